@@ -1,0 +1,41 @@
+"""Modelica-style physical modelling: compose parts through ports, and simulate in native code."""
+
+import os as _os
+
+from acausal.data.dataset import Dataset, read
+
+from acausal.errors import (
+    AcausalError,
+    DataError,
+    Interrupted,
+    ModelError,
+    ModelWarning,
+    SimulationError,
+)
+from acausal.modeling.component import Component, System
+from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable
+from acausal.modeling.expressions import Equation, Expression
+from acausal.modeling.functions import (
+    acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, ceil, clip, cos, cosh, der, exp, expm1,
+    floor, hypot, log, log1p, log2, log10, maximum, minimum, quantity, sign, sin, sinh, sqrt, tan,
+    tanh, time, where,
+)  # fmt: skip
+from acausal.modeling.ports import Across, Port, Through
+from acausal.simulation.model import Model, compile
+from acausal.simulation.result import Result
+from acausal.simulation.simulate import simulate
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AcausalError", "Across", "Component", "DataError", "Dataset", "Equation", "Expression",
+    "Input", "Interrupted", "Model", "ModelError", "ModelWarning", "Option", "Output", "Parameter",
+    "Port", "Result", "SimulationError", "System", "Through", "Variable", "acos", "acosh", "asin",
+    "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "clip", "compile", "cos", "cosh", "der",
+    "exp", "expm1", "floor", "hypot", "log", "log1p", "log2", "log10", "maximum", "minimum",
+    "quantity", "read", "sign", "simulate", "sin", "sinh", "sqrt", "tan", "tanh", "time", "where",
+]  # fmt: skip
+
+# In a checkout `components/` lies beside this package, and is installed inside it.
+if not _os.path.isdir(_os.path.join(__path__[0], "components")):
+    __path__.append(_os.path.dirname(__path__[0]))

@@ -1,0 +1,60 @@
+"""Array types and small array idioms that every layer shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Ints: TypeAlias = NDArray[np.int32]
+"""Indices that native code reads: half the memory traffic."""
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+def indices(values: Any) -> Indices:
+    return np.asarray(values, dtype=np.int64)
+
+
+def ints(values: Any) -> Ints:
+    return np.ascontiguousarray(values, dtype=np.int32)
+
+
+def joined(parts: Sequence[Any], dtype: Any = np.int64) -> NDArray[Any]:
+    """Concatenate, also where there is nothing to concatenate."""
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
+
+
+def mask_of(size: int, chosen: Any) -> Mask:
+    mask = np.zeros(size, dtype=bool)
+    mask[chosen] = True
+    return mask
+
+
+def positions(size: int, chosen: Indices) -> Indices:
+    """Where each of `range(size)` stands in `chosen`, or -1."""
+    where = np.full(size, -1, dtype=np.int64)
+    where[chosen] = np.arange(len(chosen))
+    return where
+
+
+def best_of_each(keys: Indices, costs: NDArray[Any]) -> Indices:
+    """For each distinct key the position of its lowest cost; the first one wins a tie."""
+    order = np.lexsort((costs, keys))
+    return order[np.diff(keys[order], prepend=-1) != 0]
+
+
+def equal_rows(table: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:
+    """Each distinct row of a table, with the positions at which it stands."""
+    if len(table) == 0:
+        return
+    if (table == table[0]).all():
+        yield table[0], np.arange(len(table))
+        return
+    order = np.lexsort(table.T)
+    changes = np.flatnonzero((table[order[1:]] != table[order[:-1]]).any(axis=1))
+    for members in np.split(order, changes + 1):
+        yield table[members[0]], members

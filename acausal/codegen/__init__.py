@@ -1,0 +1,1 @@
+"""Native kernels for a model: one loop for each shape."""

@@ -1,0 +1,67 @@
+"""A model's compiled kernels, and the arrays that they loop over."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, ints, joined
+from acausal.codegen.ir import TABLE_WIDTH, module_text
+from acausal.flat.groups import Group, incidence
+from acausal.native import objects
+from acausal.sparse.pattern import distinct_entries
+from acausal.symbolic.calculus import linear_coefficient
+from acausal.symbolic.nodes import Node, variable
+
+_LONGEST_OPTIMISED = 30_000  # lines of IR; LLVM's optimiser takes seconds beyond this
+
+
+@dataclass(frozen=True)
+class Table:
+    """The table that the kernels take, with the arrays that it points to."""
+
+    entries: Indices
+    coefficients: list[Floats]
+
+
+class Kernels:
+    """The residual of G, and its Jacobian with respect to every place in z but the ground."""
+
+    def __init__(self, groups: list[Group]) -> None:
+        self._groups = groups
+        self._library = _compiled(tuple(group.shape for group in groups))
+        self.residual = self._library.address("residual")
+        self.jacobian = self._library.address("jacobian")
+        rows, slots = incidence(groups)
+        is_live = slots != 0
+        self.entry_rows, self.entry_slots, place = distinct_entries(rows[is_live], slots[is_live])
+        places = np.full(len(rows), len(self.entry_rows))  # slopes by the ground go to a spare place
+        places[is_live] = place
+        self._indices = [ints(np.column_stack([group.slots, group.rows])) for group in groups]
+        self._places = np.split(ints(places), np.cumsum([group.slots.size for group in groups])[:-1])
+        varies = joined([np.tile(_varying_columns(g), len(g)) for g in groups], np.bool_)
+        self.entry_varies: Mask = np.bincount(place, varies[is_live], len(self.entry_rows)) > 0
+        """Whether each entry of the Jacobian can change during a run."""
+
+    def table(self, p: Floats) -> Table:
+        coefficients = [np.ascontiguousarray(p[group.parameters]) for group in self._groups]
+        entries = np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64)
+        for index, group in enumerate(self._groups):
+            arrays = self._indices[index], coefficients[index], self._places[index]
+            entries[index] = len(group), *(array.ctypes.data for array in arrays)
+        return Table(entries, coefficients)
+
+
+def _varying_columns(group: Group) -> list[bool]:
+    return [linear_coefficient(group.shape, variable(column)) is None for column in group.columns]
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(shapes: tuple[Node, ...]) -> objects.Library:
+    text = module_text(shapes)
+    level = 1 if text.count("\n") < _LONGEST_OPTIMISED else 0
+    key = f"kernels {hashlib.sha256(text.encode()).hexdigest()}"
+    return objects.load(key, lambda: objects.parse(text), level)

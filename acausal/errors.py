@@ -1,0 +1,97 @@
+"""The errors and warnings that users see, and helpers for wording them."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from types import FrameType
+from typing import Any
+
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_LIBRARY_FOLDER = _PACKAGE_FOLDER + "components" + os.sep
+
+
+class AcausalError(Exception):
+    """Base of every error that acausal raises."""
+
+
+class ModelError(AcausalError):
+    """The model's structure, units, parameter values or initial conditions are wrong."""
+
+
+class UnknownAttributeError(ModelError, AttributeError):
+    """A misspelt attribute; `hasattr` and `getattr` with a default still work."""
+
+
+class DataError(AcausalError):
+    """A file cannot be read or written."""
+
+
+class SimulationError(AcausalError):
+    """A run could not go on. `result` holds the run so far, and `time` is where it ended."""
+
+    def __init__(self, message: str, result: Any = None, time: float | None = None) -> None:
+        super().__init__(message)
+        self.result = result
+        self.time = time
+
+
+class StartError(SimulationError, ModelError):
+    """No consistent start was found: the model may have none, or the search went astray."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. `result` holds the run so far.
+
+    It is no `Exception`, so a loop that skips failed runs still stops.
+    """
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class ModelWarning(UserWarning):
+    """The model runs, but perhaps not as its author meant."""
+
+
+def modeller_frame() -> tuple[FrameType, int]:
+    """The nearest calling frame outside the engine, and how many calls away it is."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back is not None:
+        file = frame.f_code.co_filename
+        if not file.startswith(_PACKAGE_FOLDER) or file.startswith(_LIBRARY_FOLDER):
+            break
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def warn(message: str) -> None:
+    """Issue a `ModelWarning` that points at the user's line."""
+    warnings.warn(message, ModelWarning, stacklevel=modeller_frame()[1] + 1)
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choices, or lists them if none is close."""
+    known = list(dict.fromkeys(choices))
+    close = [choice for choice in known if choice.lower() == name.lower()]
+    if not close:
+        folded = {choice.lower(): choice for choice in known}
+        close = [folded[match] for match in difflib.get_close_matches(name.lower(), folded, 3)]
+    if close:
+        return f" Did you mean {' or '.join(map(repr, close))}?"
+    return f" There is: {listing(known, 12)}." if known else ""
+
+
+def listing(items: Sequence[str], limit: int = 8, total: int | None = None) -> str:
+    """Join names, cut short so that a message stays readable in a huge model."""
+    hidden = (len(items) if total is None else total) - min(limit, len(items))
+    return ", ".join(items[:limit]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 equation`, `2 equations`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

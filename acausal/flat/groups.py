@@ -1,0 +1,126 @@
+"""Instances of one shape. An equation is a row, and says that the sum of its terms is zero."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, joined
+from acausal.symbolic.evaluate import evaluate
+from acausal.symbolic.nodes import Node, parameter, substitute, variable, walk
+
+ORDERS = 1 << 20
+"""Until index reduction is done, a slot is `variable * ORDERS + order of derivative`."""
+
+LINEAR = parameter(0) * variable(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Terms that share a shape. Each array has one line per term."""
+
+    shape: Node
+    slots: Indices
+    """Which slot each variable of the shape reads."""
+    parameters: Indices
+    """Which parameter each parameter of the shape reads."""
+    rows: Indices
+    """Which row the term adds to."""
+    origins: Indices
+    """The row of the flat model in which the term was written."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def columns(self) -> range:
+        return range(self.slots.shape[1])
+
+    def take(self, chosen: Indices | Mask) -> Group:
+        if chosen.dtype == bool and chosen.all():
+            return self
+        arrays = (self.slots, self.parameters, self.rows, self.origins)
+        return Group(self.shape, *(array[chosen] for array in arrays))
+
+    def new_variable(self, slots: Indices) -> tuple[Group, Node]:
+        """This group with one more variable column, and the leaf that reads it."""
+        wider = replace(self, slots=np.column_stack([self.slots, slots]))
+        return wider, variable(self.slots.shape[1])
+
+    def new_parameter(self, parameters: Indices) -> tuple[Group, Node]:
+        """This group with one more parameter column, and the leaf that reads it."""
+        wider = replace(self, parameters=np.column_stack([self.parameters, parameters]))
+        return wider, parameter(self.parameters.shape[1])
+
+    def reshaped(self, shape: Node) -> Group:
+        """Another shape over the same columns, with equal columns merged and unused ones gone."""
+        shape = substitute(
+            shape, _twins(self.slots, variable) | _twins(self.parameters, parameter)
+        )
+        leaves = walk(shape)
+        variables = [node.value for node in leaves if node.op == "variable"]
+        parameters = [node.value for node in leaves if node.op == "parameter"]
+        renumbered = {variable(old): variable(new) for new, old in enumerate(variables)}
+        renumbered |= {parameter(old): parameter(new) for new, old in enumerate(parameters)}
+        columns = self.slots[:, variables], self.parameters[:, parameters]
+        return Group(substitute(shape, renumbered), *columns, self.rows, self.origins)
+
+    def evaluate(self, node: Node, p: Floats, z: Any = None, clock: Any = None) -> Floats:
+        """The value of `node` for each term. `z` may have a second axis, for many times."""
+
+        def read(leaf: Node) -> Any:
+            if leaf.op == "parameter":
+                return p[self.parameters[:, leaf.value]].reshape(-1, *[1] * len(times))
+            return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
+
+        times = () if z is None else z.shape[1:]
+        return np.broadcast_to(evaluate(node, read), (len(self), *times))
+
+
+def linear_terms(rows: Indices, slots: Indices, coefficients: Indices, origins: Indices) -> Group:
+    """Terms `p[coefficient] * z[slot]`."""
+    return Group(LINEAR, slots[:, None], coefficients[:, None], rows, origins)
+
+
+def fixed_terms(rows: Indices, values: Indices, origins: Indices) -> Group:
+    """Terms `p[value]`."""
+    return Group(parameter(0), np.empty((len(rows), 0), np.int64), values[:, None], rows, origins)
+
+
+def merged(groups: Iterable[Group]) -> list[Group]:
+    """One group for each shape."""
+    by_shape: dict[Node, list[Group]] = {}
+    for group in groups:
+        if len(group) and (group.shape.reads or group.shape.value != 0):
+            by_shape.setdefault(group.shape, []).append(group)
+    return [alike[0] if len(alike) == 1 else _concatenated(alike) for alike in by_shape.values()]
+
+
+def in_rows(groups: Iterable[Group], chosen: Mask) -> list[Group]:
+    """The terms of the chosen rows."""
+    return [part for group in groups if len(part := group.take(chosen[group.rows]))]
+
+
+def incidence(groups: list[Group]) -> tuple[Indices, Indices]:
+    """The row and the slot of every variable that a term reads, by group, term and column."""
+    rows = joined([np.repeat(group.rows, len(group.columns)) for group in groups])
+    return rows, joined([group.slots.ravel() for group in groups])
+
+
+def _concatenated(groups: list[Group]) -> Group:
+    arrays = zip(*[(g.slots, g.parameters, g.rows, g.origins) for g in groups], strict=True)
+    return Group(groups[0].shape, *map(np.concatenate, arrays))
+
+
+def _twins(table: Indices, leaf: Any) -> dict[Node, Node]:
+    """Leaves whose column repeats an earlier column."""
+    twins: dict[Node, Node] = {}
+    first_with: dict[int, int] = {}
+    for column, head in enumerate(table[:1].ravel().tolist()):
+        first = first_with.setdefault(head, column)
+        if first != column and np.array_equal(table[:, first], table[:, column]):
+            twins[leaf(column)] = leaf(first)
+    return twins

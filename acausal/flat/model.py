@@ -1,0 +1,104 @@
+"""The flat model, and where each of its equations came from."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Indices
+from acausal.flat.groups import Group
+from acausal.flat.names import Names
+from acausal.flat.parameters import RESERVED_VALUES, Parameters
+
+
+@dataclass(frozen=True)
+class Source:
+    """An equation as the modeller wrote it."""
+
+    text: str
+    file: str = ""
+    line: int = 0
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}" if self.file else ""
+
+    def __str__(self) -> str:
+        return f"{self.text}  ({self.place})" if self.file else self.text
+
+
+# The equations that nobody writes. They are the first entries of `FlatModel.sources`.
+BALANCE, INPUT = 0, 1
+IMPLIED_SOURCES = (Source("the flows sum to zero"), Source("its input takes the given value"))
+
+
+@dataclass(frozen=True)
+class Imbalance:
+    """A kind of part whose equations do not match its unknowns in number."""
+
+    parts: Indices
+    equations: int
+    needed: int
+    source: Source
+    """Where its equations are defined."""
+
+
+@dataclass(frozen=True)
+class FlatModel:
+    names: Names
+    parameters: Parameters
+    groups: list[Group]
+
+    sources: list[Source]
+    row_source: Indices
+    row_part: Indices
+    """The part that wrote each row, or -1 for a flow balance."""
+    imbalances: list[Imbalance]
+
+    node_of: Indices
+    """The variable that stands for each one: connected across variables are one unknown."""
+    balance_row: Indices
+    """For an across variable at a connection, the row that balances its flows; otherwise -1."""
+    input_row: dict[int, int]
+    """The row that drives each input."""
+    driven_inputs: frozenset[int]
+    """The inputs that follow something other than their own parameter."""
+
+    start: Indices
+    """Per variable, the parameter that holds its declared start value, or -1."""
+    helpers: list[Group]
+    """What each helper variable stands for, in order; a term's row is the variable."""
+    initial: dict[int, int]
+    """Hard conditions: for a slot, the parameter that holds its value."""
+    guess: dict[int, int]
+
+    @classmethod
+    def empty(cls) -> FlatModel:
+        none, no_numbers = np.empty(0, dtype=np.int64), np.empty(0)
+        return cls(
+            names=Names.empty(),
+            parameters=Parameters(np.array(RESERVED_VALUES), [], none, no_numbers, no_numbers),
+            groups=[],
+            sources=list(IMPLIED_SOURCES),
+            row_source=none,
+            row_part=none,
+            imbalances=[],
+            node_of=none,
+            balance_row=none,
+            input_row={},
+            driven_inputs=frozenset(),
+            start=none,
+            helpers=[],
+            initial={},
+            guess={},
+        )
+
+    @property
+    def row_count(self) -> int:
+        return len(self.row_part)
+
+    @property
+    def variable_count(self) -> int:
+        return len(self.node_of)

@@ -1,0 +1,93 @@
+"""Parameter values: given numbers, and bindings that compute one parameter from others."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, mask_of
+from acausal.errors import ModelError, listing
+from acausal.flat.groups import Group
+from acausal.flat.names import Names, ParameterInfo
+
+# Every parameter table begins with these three constants.
+ZERO_SLOT, ONE_SLOT, MINUS_ONE_SLOT = 0, 1, 2
+RESERVED_VALUES = (0.0, 1.0, -1.0)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    given: Floats
+    """NaN where there is no value yet."""
+    bindings: list[Group]
+    """Each term's row is the parameter that it computes."""
+    named: Indices
+    """The parameters that have a path. The others are constants and start values."""
+    low: Floats
+    high: Floats
+
+    def values(self, overrides: Mapping[int, float], names: Names) -> Floats:
+        """All values for one run, checked. An override cuts that parameter's binding."""
+        values = self.given.copy()
+        values[list(overrides)] = list(overrides.values())
+        cut = mask_of(len(values), list(overrides))
+        waiting = [group.take(~cut[group.rows]) for group in self.bindings]
+        pending = mask_of(len(values), [])
+        for group in waiting:
+            pending[group.rows] = True
+        self._check_given(self.named[np.isnan(values[self.named]) & ~pending[self.named]], names)
+        while waiting := [group for group in waiting if len(group)]:
+            before = pending.sum()
+            for index, group in enumerate(waiting):
+                is_ready = ~pending[group.parameters].any(axis=1)
+                ready, waiting[index] = group.take(is_ready), group.take(~is_ready)
+                values[ready.rows] = ready.evaluate(ready.shape, values)
+                pending[ready.rows] = False
+            if pending.sum() == before:
+                circle = self.named[pending[self.named]]
+                raise ModelError(
+                    f"These parameters are defined by each other: {_paths(circle, names)}. "
+                    "Give one of them a number."
+                )
+        self._check_ranges(values[self.named], names)
+        return values
+
+    def _check_given(self, missing: Indices, names: Names) -> None:
+        if len(missing) == 0:
+            return
+        part, info = names.parameter(missing[0])
+        path, unit = names.path(part, info.name), f" in {info.unit}" if info.unit else ""
+        remedy = ", or connect it to an output" if info.is_input else ""
+        others = f" Also missing: {_paths(missing[1:], names)}." if len(missing) > 1 else ""
+        raise ModelError(
+            f"{path} has no value. Give {names.describe_part(part)} its "
+            f"{'input' if info.is_input else 'parameter'} {info.name}{unit}{remedy}.{others}"
+        )
+
+    def _check_ranges(self, values: Floats, names: Names) -> None:
+        wrong = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
+        if len(wrong):
+            part, info = names.parameter(self.named[wrong[0]])
+            raise ModelError(
+                f"{names.path(part, info.name)}, a parameter of {names.describe_part(part)}: "
+                f"{range_fault(values[wrong[0]], info)}."
+            )
+
+
+def range_fault(value: float, info: ParameterInfo) -> str | None:
+    """What is wrong with this value for this parameter, if anything."""
+    unit = f" {info.unit}" if info.unit not in (None, "1") else ""
+    if math.isnan(value):
+        return "the value is NaN"
+    if value < info.low:
+        return f"{value:g}{unit} is below the minimum of {info.low:g}{unit}"
+    if value > info.high:
+        return f"{value:g}{unit} is above the maximum of {info.high:g}{unit}"
+    return None
+
+
+def _paths(parameters: Indices, names: Names) -> str:
+    return listing([names.parameter_path(p) for p in parameters[:8]], total=len(parameters))

@@ -1,0 +1,1 @@
+"""What a modeller writes, and its translation into a flat model."""

@@ -1,0 +1,220 @@
+"""The flat model while it is being put together: slots, rows, terms and bindings."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, joined
+from acausal.errors import ModelError
+from acausal.flat.groups import ORDERS, Group
+from acausal.flat.model import FlatModel, Source
+from acausal.flat.names import Layout, Names, VariableInfo
+from acausal.modeling.declarations import Declaration
+from acausal.modeling.hierarchy import Hierarchy
+from acausal.modeling.kinds import Kind
+from acausal.modeling.shapes import Column, ShapeCollector, Skeleton, skeleton_of
+from acausal.symbolic import nodes
+from acausal.symbolic.nodes import Node
+from acausal.symbolic.printing import render
+
+_LONGEST_SUM = 24  # a longer sum becomes separate terms, so that its length makes no new shape
+_HELPER_LAYOUT = Layout("helper", (VariableInfo("", None, "helper"),), ())
+_PREFIX = "\0"
+
+
+class Assembly:
+    """What the parts of `hierarchy` add to the flat model `base`."""
+
+    def __init__(self, base: FlatModel, hierarchy: Hierarchy, title: str) -> None:
+        self.base = base
+        self.hierarchy = hierarchy
+        self.names = hierarchy.names(title, base.variable_count, len(base.parameters.given))
+        kinds = hierarchy.kinds.values()
+        variables = sum(len(kind.variables) * len(kind.instances) for kind in kinds)
+        parameters = sum(len(kind.parameters) * len(kind.instances) for kind in kinds)
+        self.variable_count = base.variable_count + variables
+        self.given: list[float] = base.parameters.given.tolist() + [math.nan] * parameters
+        self.row_part: list[int] = base.row_part.tolist()
+        self.row_source: list[int] = base.row_source.tolist()
+        self.sources = {source: index for index, source in enumerate(base.sources)}
+        self.terms, self.bindings, self.helpers = (ShapeCollector() for _ in range(3))
+        self.linear_terms: list[Group] = []
+        self.helper_paths: list[str] = []
+        self.skeleton = functools.lru_cache(maxsize=1_000)(skeleton_of)
+
+    def new_rows(self, parts: Column, source: int) -> Column:
+        first = len(self.row_part)
+        self.row_part += [parts] if isinstance(parts, int) else parts.tolist()
+        self.row_source += [source] * (len(self.row_part) - first)
+        return first if isinstance(parts, int) else np.arange(first, len(self.row_part))
+
+    def source_number(self, source: Source) -> int:
+        return self.sources.setdefault(source, len(self.sources))
+
+    def store(self, values: Floats) -> Indices:
+        """New nameless parameters with these values."""
+        self.given += values.tolist()
+        return np.arange(len(self.given) - len(values), len(self.given))
+
+    def store_one(self, value: float) -> int:
+        self.given.append(value)
+        return len(self.given) - 1
+
+    def names_with_helpers(self) -> Names:
+        """Each helper variable is a part of its own, whose path is the formula it stands for."""
+        names, count = self.names, len(self.helper_paths)
+        if count == 0:
+            return names
+        return replace(
+            names,
+            paths=names.paths + self.helper_paths,
+            layouts=[*names.layouts, _HELPER_LAYOUT],
+            layout_of=joined([names.layout_of, np.full(count, len(names.layouts))]),
+            variable_base=joined([names.variable_base, self.variable_count + np.arange(-count, 0)]),
+            parameter_base=joined([names.parameter_base, np.full(count, len(self.given))]),
+            identities=joined([names.identities, np.full(count, -1)]),
+        )
+
+
+class Scope:
+    """Adds expressions that were written for the part `writer`, for it or for all of `parts`."""
+
+    def __init__(self, assembly: Assembly, writer: int, parts: Indices | None = None) -> None:
+        self.assembly = assembly
+        self.writer = writer
+        self.parts: Column = writer
+        if parts is not None:
+            self.parts = int(parts[0]) if len(parts) == 1 else parts
+        self._helper_of: dict[Node, Node] = {}
+        self._helper_variables: dict[str, Column] = {}
+
+    @classmethod
+    def of_kind(cls, assembly: Assembly, kind: Kind, parts: Indices | None = None) -> Scope:
+        return cls(assembly, kind.instances[0], indices(kind.instances) if parts is None else parts)
+
+    def own_variable(self, name: str) -> Column:
+        return self._column(self.writer, name, nodes.VARIABLES)
+
+    def own_parameter(self, name: str) -> Column:
+        return self._column(self.writer, name, nodes.PARAMETERS)
+
+    def add_equation(self, residual: Node, source: int, rows: Column | None = None) -> Column:
+        """Add `residual == 0`, in new rows unless they are given."""
+        rows = self.assembly.new_rows(self.parts, source) if rows is None else rows
+        self._add_terms(self._lowered(residual, source), rows)
+        return rows
+
+    def bind(self, targets: Column, value: Node) -> None:
+        """Let parameters follow an expression of other parameters."""
+        self._collect(self.assembly.bindings, self.assembly.skeleton(value), targets)
+
+    def parameter_for(self, value: float | Node) -> Column:
+        """A nameless parameter with this value."""
+        if isinstance(value, float):
+            return self.assembly.store_one(value)
+        targets: Column = (
+            self.assembly.store_one(math.nan)
+            if isinstance(self.parts, int)
+            else self.assembly.store(np.full(len(self.parts), math.nan))
+        )
+        self.bind(targets, value)
+        return targets
+
+    def _add_terms(self, residual: Node, rows: Column) -> None:
+        terms = list(nodes.summands(residual))
+        for term in terms if len(terms) > _LONGEST_SUM else [residual]:
+            self._collect(self.assembly.terms, self.assembly.skeleton(term), rows)
+
+    def _collect(self, collector: ShapeCollector, skeleton: Skeleton, rows: Column) -> None:
+        slots = [
+            self._symbol_column(leaf.args[0]) * ORDERS + 1
+            if leaf.op == "der"
+            else self._symbol_column(leaf) * ORDERS
+            for leaf in skeleton.variables
+        ]
+        collector.add(skeleton, rows, slots, list(map(self._symbol_column, skeleton.parameters)))
+
+    def _lowered(self, residual: Node, source: int) -> Node:
+        """Give a helper variable to each argument of `der`, and to each long sum in a formula."""
+        new: dict[Node, Node] = {}
+        length: dict[Node, int] = {}
+        for node in nodes.walk(residual):
+            args = [new[arg] for arg in node.args]
+            if node.op in ("add", "sub", "neg"):
+                length[node] = sum(length.get(arg, 1) for arg in node.args)
+            else:
+                for index, arg in enumerate(node.args):
+                    is_long = length.get(arg, 1) > _LONGEST_SUM and arg.reads & nodes.VARIABLES
+                    if is_long or (node.op == "der" and args[index].op != "symbol"):
+                        args[index] = self._helper(args[index], source)
+            new[node] = nodes.with_args(node, tuple(args))
+        return new[residual]
+
+    def _helper(self, formula: Node, source: int) -> Node:
+        if formula not in self._helper_of:
+            assembly = self.assembly
+            text = render(formula, self._symbol_path)
+            text = text if formula.op == "der" else f"({text})"
+            label = f"{len(self._helper_of)} {text}"
+            self._helper_variables[label] = variables = self._new_helper_variables(text)
+            self._helper_of[formula] = helper = nodes.symbol(self, label, nodes.VARIABLES)
+            self._add_terms(helper - formula, assembly.new_rows(self.parts, source))
+            if sum(1 for _ in nodes.summands(formula)) <= _LONGEST_SUM:
+                self._collect(assembly.helpers, assembly.skeleton(formula), variables)
+        return self._helper_of[formula]
+
+    def _new_helper_variables(self, text: str) -> Column:
+        assembly, first = self.assembly, self.assembly.variable_count
+        for part in np.atleast_1d(self.parts):
+            prefix = assembly.names.paths[part]
+            assembly.helper_paths.append(text.replace(_PREFIX, prefix + "." * bool(prefix)))
+            assembly.variable_count += 1
+        return first if isinstance(self.parts, int) else np.arange(first, assembly.variable_count)
+
+    def _symbol_path(self, symbol: Node) -> str:
+        if symbol.value[0] is self:
+            return str(symbol.value[1].partition(" ")[2])
+        names = self.assembly.names
+        part, name = self._locate(*symbol.value)
+        path, own = names.path(part, name), names.paths[self.writer]
+        return _PREFIX + path[len(own) :].lstrip(".") if self._is_inside(part) else path
+
+    def _symbol_column(self, symbol: Node) -> Column:
+        if symbol.value[0] is self:
+            return self._helper_variables[symbol.value[1]]
+        return self._column(*self._locate(*symbol.value), symbol.reads)
+
+    def _column(self, part: int, name: str, reads: int) -> Column:
+        names = self.assembly.names
+        layout = names.layout(part)
+        if reads == nodes.VARIABLES:
+            base, offset = names.variable_base, layout.variable_offsets[name]
+        else:
+            base, offset = names.parameter_base, layout.parameter_offsets[name]
+        chosen = self.parts + (part - self.writer) if self._is_inside(part) else part
+        return int(base[chosen]) + offset if isinstance(chosen, int) else base[chosen] + offset
+
+    def _is_inside(self, part: int) -> bool:
+        hierarchy = self.assembly.hierarchy
+        if self.writer < hierarchy.first:
+            return part == self.writer
+        return 0 <= part - self.writer < hierarchy.kind_of[self.writer - hierarchy.first].size
+
+    def _locate(self, holder: Any, name: str) -> tuple[int, str]:
+        names = self.assembly.names
+        if isinstance(holder, Declaration) and holder._name:  # used in the body of its class
+            found = (self.writer, holder._name) if names.member(self.writer, holder._name) else None
+        else:
+            found = self.assembly.hierarchy.locate(holder, name)
+        if found is None:
+            raise ModelError(
+                f"{names.describe_part(self.writer)} uses {name or 'a quantity'} of a "
+                f"{type(holder).__name__} that is not in the model. Assign that to an attribute "
+                "of the system or of a part."
+            )
+        return found

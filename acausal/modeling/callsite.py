@@ -1,0 +1,30 @@
+"""Where the modeller is, for errors raised before a part knows its own name."""
+
+from __future__ import annotations
+
+import dis
+import linecache
+import os
+from types import FrameType
+
+from acausal.errors import modeller_frame
+
+
+def call_site() -> str:
+    """A line for the end of a message, with the statement that is running."""
+    frame = modeller_frame()[0]
+    file, line = frame.f_code.co_filename, frame.f_lineno
+    text = linecache.getline(file, line).strip()
+    return f"\n  at {os.path.basename(file)}:{line}" + (f": {text}" if text else "")
+
+
+def name_being_assigned() -> str:
+    """In `m.coil = Inductor(...)`, seen from inside the call: `coil`. Otherwise empty."""
+    return _next_store(modeller_frame()[0])
+
+
+def _next_store(frame: FrameType) -> str:
+    for instruction in dis.get_instructions(frame.f_code):
+        if instruction.offset > frame.f_lasti and not instruction.opname.startswith("LOAD_"):
+            return str(instruction.argval) if instruction.opname == "STORE_ATTR" else ""
+    return ""

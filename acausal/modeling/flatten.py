@@ -1,0 +1,190 @@
+"""From a tree of parts to a flat model."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Indices, joined, mask_of
+from acausal.errors import ModelError
+from acausal.flat.groups import ORDERS, in_rows, incidence, merged
+from acausal.flat.model import FlatModel
+from acausal.flat.names import REPLACED, Names
+from acausal.flat.parameters import Parameters
+from acausal.modeling.assembly import Assembly, Scope
+from acausal.modeling.component import Component
+from acausal.modeling.connections import Connections
+from acausal.modeling.declarations import Parameter
+from acausal.modeling.expressions import Expression
+from acausal.modeling.hierarchy import Hierarchy
+from acausal.modeling.kinds import Kind
+from acausal.modeling.lookup import path_of, slots_named, start_value
+from acausal.modeling.signals import Signals
+from acausal.modeling.tracing import add_equations, imbalance
+
+
+def flatten(root: Component) -> FlatModel:
+    base = FlatModel.empty()
+    with _no_garbage_collection():
+        hierarchy = Hierarchy(base.names)
+        hierarchy.add(root, "")
+        return _extended(Assembly(base, hierarchy, root._title()), {})
+
+
+def with_inputs(flat: FlatModel, sources: Mapping[int, Any]) -> FlatModel:
+    """The model with these input variables driven by other numbers, blocks or expressions."""
+    paths = {variable: flat.names.variable_path(variable) for variable in sources}
+    base = _without_drivers(flat, paths)
+    hierarchy = Hierarchy(base.names)
+    for variable, source in sources.items():
+        if isinstance(source, Component):
+            hierarchy.add(source, paths[variable])
+    return _extended(Assembly(base, hierarchy, flat.names.title), sources)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Each collection would walk all the parts again, and find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _without_drivers(flat: FlatModel, paths: dict[int, str]) -> FlatModel:
+    prefixes = tuple(path + "." for path in paths.values())
+    names = replace(
+        flat.names,
+        paths=[REPLACED + p if (p + ".").startswith(prefixes) else p for p in flat.names.paths],
+        other_paths={p: k for p, k in flat.names.other_paths.items() if p not in paths.values()},
+    )
+    kept = ~mask_of(flat.row_count, [flat.input_row[variable] for variable in paths])
+    return replace(flat, names=names, groups=in_rows(flat.groups, kept))
+
+
+def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
+    base, kinds = assembly.base, assembly.hierarchy.kinds.values()
+    connections, signals = Connections(assembly), Signals(assembly)
+    signals.add_all()
+    for variable, source in new_inputs.items():
+        part, info = assembly.names.variable(variable)
+        signals.drive(part, info.name, source)
+    signals.finish()
+    imbalances = list(base.imbalances)
+    for kind in kinds:
+        _set_parameters(assembly, kind)
+        count = add_equations(assembly, kind, connections)
+        imbalances += filter(None, [imbalance(kind, count, connections, signals.connected)])
+    start = _start_values(assembly)
+    groups = merged([*base.groups, *assembly.terms.groups(assembly.store), *assembly.linear_terms])
+    helpers = base.helpers + assembly.helpers.groups(assembly.store)
+    names = assembly.names_with_helpers()
+    initial = _conditions(assembly, names, "initial", base.initial)
+    guess = _conditions(assembly, names, "guess", base.guess)
+    slots = incidence(groups)[1]
+    differentiated = mask_of(assembly.variable_count, slots[slots % ORDERS > 0] // ORDERS)
+    node_of, balance_row = connections.nodes(differentiated)
+    node_of[: base.variable_count] = base.node_of
+    balance_row[: base.variable_count] = base.balance_row
+    return FlatModel(
+        names=names,
+        parameters=_parameters(assembly),
+        groups=groups,
+        sources=list(assembly.sources),
+        row_source=np.array(assembly.row_source, dtype=np.int64),
+        row_part=np.array(assembly.row_part, dtype=np.int64),
+        imbalances=imbalances,
+        node_of=node_of,
+        balance_row=balance_row,
+        input_row=signals.input_row,
+        driven_inputs=frozenset(signals.driven),
+        start=start,
+        helpers=helpers,
+        initial=initial,
+        guess=guess,
+    )
+
+
+def _set_parameters(assembly: Assembly, kind: Kind) -> None:
+    hierarchy, given = assembly.hierarchy, assembly.given
+    settings = [hierarchy.parts[part - hierarchy.first]._settings for part in kind.instances]
+    bases = assembly.names.parameter_base[kind.instances].tolist()
+    for offset, (name, declared) in enumerate(kind.parameters.items()):
+        if isinstance(declared, Parameter):
+            for part, own, base in zip(kind.instances, settings, bases, strict=True):
+                value = own.get(name, declared.default)
+                if type(value) is float:
+                    given[base + offset] = value
+                elif value is not None:
+                    Scope(assembly, part).bind(base + offset, value._node)
+
+
+def _start_values(assembly: Assembly) -> Indices:
+    start = np.full(assembly.variable_count, -1)
+    start[: assembly.base.variable_count] = assembly.base.start
+    for kind in assembly.hierarchy.kinds.values():
+        scope = Scope.of_kind(assembly, kind)
+        for name, declared in kind.variables.items():
+            if declared.start is not None:
+                value = declared.start
+                node = value._node if isinstance(value, Expression) else value
+                start[scope.own_variable(name)] = scope.parameter_for(node)
+    return start
+
+
+def _conditions(
+    assembly: Assembly, names: Names, which: str, earlier: dict[int, int]
+) -> dict[int, int]:
+    """The entries of every part's `initial` or `guess`. A parent overrides its parts."""
+    hierarchy, conditions = assembly.hierarchy, dict(earlier)
+    for index in reversed(range(len(hierarchy.parts))):
+        part = hierarchy.first + index
+        for name, value in (hierarchy.parts[index]._settings.get(which) or {}).items():
+            for slot in _slots_within(names, part, name, which):
+                if value is None:
+                    conditions.pop(slot, None)
+                else:
+                    conditions[slot] = _stored_condition(assembly, names, part, slot, value)
+    return conditions
+
+
+def _slots_within(names: Names, part: int, name: Any, which: str) -> list[int]:
+    own = names.member(part, name) if isinstance(name, str) else None
+    if own is not None and own.variable is not None:
+        return [own.variable * ORDERS]
+    try:
+        return slots_named(names, path_of(names, name, part))
+    except ModelError as error:
+        raise ModelError(f"In {which}= of {names.describe_part(part)}: {error}") from None
+
+
+def _stored_condition(assembly: Assembly, names: Names, part: int, slot: int, value: Any) -> int:
+    if not isinstance(value, Expression):
+        return assembly.store_one(start_value(names, slot, value))
+    if not value._node.is_fixed:
+        raise ModelError(
+            f"The initial value of {names.variable_path(*divmod(slot, ORDERS))} may be a number "
+            f"or depend on parameters, but `{value!r}` changes during a run."
+        )
+    return int(Scope(assembly, part).parameter_for(value._node))
+
+
+def _parameters(assembly: Assembly) -> Parameters:
+    earlier = assembly.base.parameters
+    named, low, high = [earlier.named], [earlier.low], [earlier.high]
+    for kind in assembly.hierarchy.kinds.values():
+        infos, bases = kind.layout.parameters, assembly.names.parameter_base[kind.instances]
+        named.append((bases[:, None] + np.arange(len(infos))).ravel())
+        low.append(np.tile([info.low for info in infos], len(bases)))
+        high.append(np.tile([info.high for info in infos], len(bases)))
+    bindings = earlier.bindings + assembly.bindings.groups(assembly.store)
+    bounds = joined(low, np.float64), joined(high, np.float64)
+    return Parameters(np.array(assembly.given), bindings, joined(named), *bounds)

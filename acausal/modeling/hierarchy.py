@@ -1,0 +1,172 @@
+"""Walks a tree of parts: names them, sorts them into kinds and numbers their slots."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Indices, indices
+from acausal.errors import ModelError
+from acausal.flat.names import Names
+from acausal.modeling.class_body import held_items
+from acausal.modeling.component import Component
+from acausal.modeling.declarations import Declaration, Option, next_identity
+from acausal.modeling.kinds import Kind, declaration_fingerprint, fingerprint
+from acausal.modeling.ports import Port
+
+
+class Hierarchy:
+    """Parts in the order of a depth-first walk, numbered on from those of `earlier`."""
+
+    def __init__(self, earlier: Names) -> None:
+        self.earlier = earlier
+        self.first = len(earlier.paths)
+        self.parts: list[Component] = []
+        self.paths: list[str] = []
+        self.kind_of: list[Kind] = []
+        self.kinds: dict[Hashable, Kind] = {}
+        self.number_of: dict[int, int] = {}
+        """By `id` of the object."""
+        self._loose: dict[int, tuple[int, str]] = {}
+        self._loose_objects: dict[int, Declaration | Port] = {}
+        self._other_paths: dict[str, int] = {}
+        self._unnamed: list[tuple[str, Component]] = []
+        self._option_names: dict[type, list[str]] = {}
+
+    def add(self, part: Component, path: str) -> None:
+        """Add a part with all inside it, and the blocks that only an input holds."""
+        self._unnamed.append((path, part))
+        for name, held in self._unnamed:
+            if id(held) in self.number_of:
+                self._other_paths[name] = self.number_of[id(held)]
+            else:
+                self._visit(held, name)
+        self._unnamed.clear()
+
+    def names(self, title: str, first_variable: int, first_parameter: int) -> Names:
+        """The earlier names, followed by those of the parts added here."""
+        earlier, kinds = self.earlier, list(self.kinds.values())
+        kind_of = np.empty(len(self.parts), dtype=np.int64)
+        for index, kind in enumerate(kinds):
+            kind_of[indices(kind.instances) - self.first] = index
+        variables = first_of_each([len(kind.variables) for kind in kinds], kind_of)
+        parameters = first_of_each([len(kind.parameters) for kind in kinds], kind_of)
+        loose = {
+            declared._identity: self._loose[key] for key, declared in self._loose_objects.items()
+        }
+        return Names(
+            title,
+            earlier.paths + self.paths,
+            earlier.layouts + [kind.layout for kind in kinds],
+            np.concatenate([earlier.layout_of, kind_of + len(earlier.layouts)]),
+            np.concatenate([earlier.variable_base, variables + first_variable]),
+            np.concatenate([earlier.parameter_base, parameters + first_parameter]),
+            np.concatenate([earlier.identities, self._identities()]),
+            earlier.loose | loose,
+            earlier.other_paths | self._other_paths,
+        )
+
+    def locate(self, holder: Any, name: str) -> tuple[int, str] | None:
+        """The part that holds a quantity or port, and the name that it has there."""
+        if isinstance(holder, Component):
+            part = self.number_of.get(id(holder))
+            return locate(self.earlier, holder, name) if part is None else (part, name)
+        if id(holder) not in self._loose:
+            return locate(self.earlier, holder, name)
+        part, label = self._loose[id(holder)]
+        return part, f"{label}.{name}" if name else label
+
+    def _visit(self, part: Component, path: str) -> Kind:
+        index = len(self.parts)
+        number = self.number_of[id(part)] = self.first + index
+        self.parts.append(part)
+        self.paths.append(path)
+        self.kind_of.append(None)  # type: ignore[arg-type]
+        prefix, cls = path + "." if path else "", type(part)
+        signature: list[Hashable] = [cls, *self._option_values(part)]
+        declared: dict[str, Any] = {}
+        for attribute, value in vars(part).items():
+            for name, item in held_items(attribute, value):
+                signature += name, self._visit_item(number, prefix, name, item, declared)
+        for name, value in part._settings.items():
+            if isinstance(value, Component):
+                self._unnamed.append((prefix + name, value))
+        kind = self.kinds.get(key := tuple(signature))
+        if kind is None:
+            kind = Kind(cls, cls._declared | declared, size=len(self.parts) - index)
+            self.kinds[key] = kind
+        for name, block in kind.default_blocks.items():
+            if name not in part._settings:
+                self._unnamed.append((prefix + name, block))
+        kind.instances.append(number)
+        self.kind_of[index] = kind
+        return kind
+
+    def _visit_item(
+        self, owner: int, prefix: str, name: str, item: Any, declared: dict[str, Any]
+    ) -> Hashable:
+        if isinstance(item, Component):
+            if name.startswith("_"):  # perhaps only a reference: it names a part if nothing else does
+                self._unnamed.append((prefix + name, item))
+                return id(item)
+            if id(item) in self.number_of:
+                raise ModelError(self._explain_held_twice(item, prefix + name))
+            return self._visit(item, prefix + name)
+        if _is_loose(item) and id(item) not in self._loose:
+            declared[name] = self._loose_objects[id(item)] = item
+            self._loose[id(item)] = owner, name
+            return declaration_fingerprint(item)
+        return fingerprint(item)
+
+    def _option_values(self, part: Component) -> list[Hashable]:
+        names = self._option_names.get(type(part))
+        if names is None:
+            names = [name for name, value in part._declared.items() if isinstance(value, Option)]
+            self._option_names[type(part)] = names
+        return [fingerprint(getattr(part, name)) for name in names] if names else []
+
+    def _identities(self) -> Indices:
+        """Copies share their original's serial number until both are in one model."""
+        identities = indices([part._identity for part in self.parts])
+        is_first = np.zeros(len(identities), dtype=bool)
+        is_first[np.unique(identities, return_index=True)[1]] = True
+        for index in np.flatnonzero(~is_first):
+            identities[index] = self.parts[index]._identity = next_identity()
+        seen: set[int] = set()
+        for declared in self._loose_objects.values():
+            if declared._identity in seen:
+                declared._identity = next_identity()
+            seen.add(declared._identity)
+        return identities
+
+    def _explain_held_twice(self, part: Component, path: str) -> str:
+        first = self.paths[self.number_of[id(part)] - self.first]
+        if path.startswith(first + ".") or not first:
+            return f"{first or part._title()} contains itself, as {path}."
+        return (
+            f"{first} and {path} are one and the same {type(part).__name__}. Create a part for "
+            "each (`[part] * n` repeats one). To keep a mere reference, begin its name with _."
+        )
+
+
+def locate(names: Names, holder: Any, name: str) -> tuple[int, str] | None:
+    """Like `Hierarchy.locate`, in a model that is already flat."""
+    if isinstance(holder, Component):
+        part = names.part_with_identity(holder._identity)
+        return None if part is None else (part, name)
+    if holder._identity not in names.loose:
+        return None
+    part, label = names.loose[holder._identity]
+    return part, f"{label}.{name}" if name else label
+
+
+def first_of_each(sizes: list[int], kind_of: Indices) -> Indices:
+    """Where each part's items begin, given how many each kind has."""
+    counts = indices(sizes)[kind_of]
+    return np.cumsum(counts) - counts
+
+
+def _is_loose(item: object) -> bool:
+    return isinstance(item, Declaration) or (isinstance(item, Port) and item._part is None)

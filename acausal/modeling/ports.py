@@ -1,0 +1,113 @@
+"""Ports: where parts join, with across variables that agree and through variables that balance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
+from acausal.modeling.declarations import Variable, next_identity
+from acausal.modeling.expressions import Expression
+from acausal.symbolic import nodes
+from acausal.symbolic.units import to_si
+
+
+class _PortVariable(Variable):
+    def __get__(self, port: Any, owner: type | None = None) -> Expression:
+        if port is None:
+            return self
+        if port._part is None:
+            return Expression(nodes.symbol(port, self._name, self._reads))
+        return Expression(nodes.symbol(port._part, f"{port._name}.{self._name}", self._reads))
+
+
+class Across(_PortVariable):
+    """A potential, such as a voltage: connected ports share it."""
+
+    _role = "across"
+
+
+class Through(_PortVariable):
+    """A flow into the part, such as a current: over connected ports it sums to zero."""
+
+    _role = "through"
+
+
+class Port:
+    """Subclass it with `Across` and `Through` variables to make a physical domain.
+
+    `unconnected={"T": T_ref}` makes a port optional: while nothing is connected, its across
+    variables take these values and its flows are whatever the part needs.
+    """
+
+    __slots__ = ("_identity", "_name", "_part", "_unconnected")
+
+    _members: ClassVar[dict[str, _PortVariable]] = {}
+    _domain: ClassVar[type]
+    """The class that declared the variables. Ports connect only within one domain."""
+
+    def __init_subclass__(cls) -> None:
+        own = {name: v for name, v in vars(cls).items() if isinstance(v, Variable)}
+        if not all(isinstance(member, _PortVariable) for member in own.values()):
+            raise ModelError(f"The port {cls.__name__} may hold only ac.Across and ac.Through.")
+        if own:
+            cls._members, cls._domain = cls._members | own, cls  # type: ignore[operator]
+        across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
+        if across != through and across and through:
+            raise ModelError(
+                f"The port {cls.__name__} has {across} across and {through} through variables; "
+                "it needs as many of one as of the other."
+            )
+
+    def __init__(self, *, unconnected: Mapping[str, object] | None = None, doc: str = "") -> None:
+        self._part: Any = None
+        self._name = ""
+        self._identity = next_identity()
+        self._unconnected = None if unconnected is None else self._open_values(unconnected)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = self._name or name
+
+    def __get__(self, part: object, owner: type | None = None) -> Self:
+        if part is None:
+            return self
+        bound = object.__new__(type(self))
+        _set_part(bound, part)
+        _set_name(bound, self._name)
+        return bound
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise UnknownAttributeError(f"{self!r} has no {name!r}.{did_you_mean(name, self._members)}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self._members:
+            raise ModelError(
+                f"{name} of {self!r} is a variable and cannot be assigned. Connect a source to "
+                "the port, or give the part initial=."
+            )
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        owner = "" if self._part is None else f" of a {type(self._part).__name__}"
+        return " ".join(filter(None, ("the", type(self).__name__, self._name))) + owner
+
+    @classmethod
+    def _names_of(cls, kind: type) -> list[str]:
+        return [name for name, member in cls._members.items() if isinstance(member, kind)]
+
+    def _open_values(self, given: Mapping[str, object]) -> dict[str, float | Expression]:
+        across = self._names_of(Across)
+        if set(given) != set(across):
+            raise ModelError(
+                f"unconnected= of a {type(self).__name__} needs a value for each across "
+                f"variable, {across}, and got {list(given)}."
+            )
+        return {
+            name: value if isinstance(value, Expression) else to_si(value, self._members[name].unit)
+            for name, value in given.items()
+        }
+
+
+_set_part, _set_name = (vars(Port)[name].__set__ for name in ("_part", "_name"))

@@ -1,0 +1,93 @@
+"""The disk cache of compiled code.
+
+Entries get executed, so a folder is used only if nobody else can write to it. An entry carries a
+checksum and appears by rename, so readers see all of it or none, and need no lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import platformdirs
+
+_HEADER = b"acausal cache 1\n"
+
+
+def cached(key: str, build: Callable[[], bytes]) -> bytes:
+    """The bytes stored under `key`; built and stored if they are missing or damaged."""
+    name = hashlib.sha256(key.encode()).hexdigest()[:40] + ".bin"
+    for folder in _private_folders():
+        content = _read(folder / name)
+        if content is not None:
+            return content
+        if os.access(folder, os.W_OK):
+            break
+    content = build()
+    for folder in _private_folders():
+        with contextlib.suppress(OSError):
+            _write(folder / name, content)
+            break
+    return content
+
+
+def _private_folders() -> Iterator[Path]:
+    """The usual place, then one among the temporary files for users whose home is read-only."""
+    for locate in (_usual_folder, _temporary_folder):
+        try:
+            folder = locate()
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not _is_private(folder):
+                continue
+        except (OSError, RuntimeError):
+            continue
+        yield folder
+
+
+def _usual_folder() -> Path:
+    chosen = os.environ.get("ACAUSAL_CACHE_DIR")
+    return Path(chosen or platformdirs.user_cache_dir("acausal", appauthor=False)) / "kernels"
+
+
+def _temporary_folder() -> Path:
+    user = os.getuid() if hasattr(os, "getuid") else "user"
+    return Path(tempfile.gettempdir()) / f"acausal-{user}"
+
+
+def _is_private(folder: Path) -> bool:
+    if not hasattr(os, "getuid"):  # Windows: both places lie inside the user's profile
+        return True
+    status = folder.lstat()
+    return (
+        stat.S_ISDIR(status.st_mode)
+        and status.st_uid == os.getuid()
+        and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    )
+
+
+def _seal(path: Path, content: bytes) -> bytes:
+    return _HEADER + hashlib.sha256(path.name.encode() + content).digest()
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    content = stored[len(_HEADER) + hashlib.sha256().digest_size :]
+    return content if stored.startswith(_seal(path, content)) else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(_seal(path, content) + content)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,71 @@
+"""Plots of series over time."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from acausal.arrays import Floats
+from acausal.data.formats import write_whole
+from acausal.errors import DataError
+
+_LONGEST_LEGEND = 10
+
+
+def plot_series(
+    t: Floats,
+    values: Floats,
+    paths: list[str],
+    units: list[str],
+    title: str,
+    file: str | os.PathLike[str] | None,
+) -> Figure:
+    distinct = list(dict.fromkeys(units)) or [""]
+    size = (8, 1.2 + 2.2 * len(distinct))
+    figure, axes = plt.subplots(
+        len(distinct), sharex=True, squeeze=False, figsize=size, layout="constrained"
+    )
+    for axis, unit in zip(axes[:, 0], distinct, strict=True):
+        lines = [index for index, own in enumerate(units) if own == unit]
+        _draw(axis, t, values[lines], [paths[index] for index in lines], unit)
+    axes[-1, 0].set_xlabel("time [s]")
+    figure.suptitle(title, parse_math=False)
+    if file is not None:
+        _save(figure, Path(file))
+    return figure
+
+
+def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) -> None:
+    lines = axis.plot(t, values.T) if paths else []
+    for line, path in zip(lines, paths, strict=True):
+        line.set_label(path)
+    shown = np.arange(len(lines))
+    if len(lines) > _LONGEST_LEGEND:  # a family of curves: shade them in order, and name a few
+        shades = plt.colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
+        for line, shade in zip(lines, shades, strict=True):
+            line.set_color(shade)
+        shown = np.linspace(0, len(lines) - 1, 5).astype(int)
+    if len(lines) > 1:
+        axis.legend([lines[k] for k in shown], [paths[k] for k in shown], fontsize="small")
+    axis.set_ylabel(f"{_common_name(paths)} [{unit}]".strip() if unit else _common_name(paths))
+    axis.ticklabel_format(axis="y", useOffset=False)
+    axis.margins(x=0)
+    axis.grid(alpha=0.3)
+
+
+def _common_name(paths: list[str]) -> str:
+    if len(paths) == 1:
+        return paths[0]
+    return ", ".join(list(dict.fromkeys(path.rpartition(".")[2] for path in paths))[:3])
+
+
+def _save(figure: Figure, file: Path) -> None:
+    kind = file.suffix.lower().lstrip(".")
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise DataError(f"{file}: the name of a plot must end in .png, .svg, .pdf or the like.")
+    write_whole(file, lambda stream: figure.savefig(stream, format=kind, dpi=120))

@@ -1,0 +1,1 @@
+"""Compiling and running: joins the compiler, the kernels and the solver."""

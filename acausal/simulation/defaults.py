@@ -1,0 +1,101 @@
+"""Where each unknown starts, unless a hard condition or a constraint decides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, best_of_each, indices, joined, mask_of
+from acausal.flat.groups import ORDERS, incidence
+from acausal.flat.parameters import MINUS_ONE_SLOT
+from acausal.simulation.program import Program
+from acausal.structure.aliases import GROUND
+
+# How much a value counts against another one for the same unknown.
+_DECLARED, _NONZERO, _OWN, _DIFFERENTIATED, GUESSED = 1, 1, 2, 4, 10
+
+
+class Defaults(NamedTuple):
+    z: Floats
+    merit: Floats
+    """Zero where nobody has said anything."""
+
+
+def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[Indices, Floats]:
+    """The places and values in z that give these slots these values."""
+    elimination = program.system.elimination
+    aliases = elimination.aliases
+    places = elimination.place_in_z[aliases.root[slots]]
+    scales = np.where(places > GROUND, p[aliases.scale[slots]], 1.0)
+    return places, (values - p[aliases.offset[slots]]) / scales
+
+
+def defaults(program: Program, p: Floats, steering: Mapping[int, float]) -> Defaults:
+    """From the declared start values, and from `steering`, which outranks them."""
+    flat, system = program.flat, program.system
+    variables, merits = program.remember("declared starts", lambda: _declared(program))
+    offers = [(system.slots.first[variables], p[flat.start[variables]], merits)]
+    if flat.helpers:
+        offers += _helper_values(program, p, steering)
+    if steering:
+        slots, values = system.slots.of(list(steering)), np.array(list(steering.values()))
+        offers.append((slots[slots >= 0], values[slots >= 0], np.full((slots >= 0).sum(), GUESSED)))
+    z, merit = np.zeros((2, len(system.unknowns)))
+    for slots, values, worth in offers:
+        places, values = in_z(program, p, slots, values)
+        wins = (places > GROUND) & np.isfinite(values) & (worth >= merit[places])
+        z[places[wins]], merit[places[wins]] = values[wins], worth[wins]
+    return Defaults(z, merit)
+
+
+def _declared(program: Program) -> tuple[Indices, Indices]:
+    """For each unknown, the variable whose declared start counts, and its merit."""
+    flat, system = program.flat, program.system
+    aliases, p = system.elimination.aliases, system.recipe.values
+    variables = np.flatnonzero(flat.start >= 0)
+    slots = system.slots.first[variables]
+    places = system.elimination.place_in_z[aliases.root[slots]]
+    read = incidence(flat.groups)[1]
+    is_differentiated = mask_of(flat.variable_count, read[read % ORDERS > 0] // ORDERS)[variables]
+    # The start of an algebraic variable steers the search. It sets a state only if the two are one.
+    is_same = (aliases.scale[slots] <= MINUS_ONE_SLOT) & (p[aliases.offset[slots]] == 0)
+    counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
+    merit = _DECLARED + _NONZERO * (p[flat.start[variables]] != 0)
+    merit += _OWN * (flat.balance_row[flat.node_of[variables]] < 0)
+    merit += _DIFFERENTIATED * is_differentiated
+    best = best_of_each(places[counts], -merit[counts])
+    return variables[counts][best], merit[counts][best]
+
+
+class _ByVariable:
+    """Reads like z, for slots of the flat model. Derivatives read as zero."""
+
+    shape = (0,)
+
+    def __init__(self, values: Floats, node_of: Indices) -> None:
+        self.values, self.node_of = values, node_of
+
+    def __getitem__(self, slots: Any) -> Floats:
+        return np.where(slots % ORDERS == 0, self.values[self.node_of[slots // ORDERS]], 0.0)
+
+
+def _helper_values(
+    program: Program, p: Floats, steering: Mapping[int, float]
+) -> list[tuple[Indices, Floats, Any]]:
+    """In `der(m * v)` the state is the product: it starts where its factors do."""
+    flat = program.flat
+    values, merits = (_ByVariable(np.zeros(flat.variable_count), flat.node_of) for _ in range(2))
+    declared = np.flatnonzero(flat.start >= 0)
+    steered = indices([slot for slot in steering if slot % ORDERS == 0])
+    nodes = flat.node_of[joined([declared, steered // ORDERS])]
+    values.values[nodes] = joined([p[flat.start[declared]], [steering[s] for s in steered]], float)
+    merits.values[nodes] = np.repeat([_OWN + _DECLARED, GUESSED], [len(declared), len(steered)])
+    offers = []
+    for group in flat.helpers:
+        values.values[group.rows] = group.evaluate(group.shape, p, values, np.zeros(4))
+        merits.values[group.rows] = merits[group.slots].max(axis=1, initial=0)
+        slots = program.system.slots.first[group.rows]
+        offers.append((slots, values.values[group.rows], merits.values[group.rows]))
+    return offers

@@ -1,0 +1,179 @@
+"""Errors for what goes wrong in numbers, traced back to the modeller's equations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, joined, mask_of, positions
+from acausal.errors import ModelError, StartError, listing
+from acausal.flat.groups import ORDERS, in_rows, incidence
+from acausal.modeling.lookup import slot_unit
+from acausal.simulation.program import Program
+from acausal.solver.closure import Closure
+from acausal.solver.problem import TIME, Problem, evaluate
+from acausal.sparse.matching import match
+from acausal.sparse.pattern import components
+from acausal.structure.diagnostics import describe_rows
+from acausal.structure.reduction import unreduced_terms
+
+_LARGEST_DENSE = 400
+
+
+class SingularError(ModelError):
+    """The Jacobian is singular at the start. Other parameter values may need another structure."""
+
+
+def contradiction(
+    program: Program,
+    p: Floats,
+    initial: Mapping[int, float],
+    *,
+    slot: int = -1,
+    implied: float | None = None,
+    row: int = -1,
+) -> ModelError:
+    """For a violated condition on `slot`, or a `row` of G that the conditions violate."""
+    flat, given = program.flat, list(initial)
+    groups, row_count, slots = unreduced_terms(flat, p[: len(flat.parameters.given)])
+    rows, columns = incidence(groups)
+    rows, columns = joined([rows, row_count + np.arange(len(given))]), joined([columns, slots.of(given)])
+    shape = row_count + len(given), int(columns.max()) + 1
+    is_surplus = match(rows, columns, shape).overdetermined_rows()
+    inside = is_surplus[rows]
+    label = components(rows[inside], shape[0] + columns[inside], sum(shape))[: shape[0]]
+    if row < 0:
+        seeds = indices([row_count + given.index(slot)])
+    else:
+        origins = _origins(program, indices([row]))
+        seeds = joined([g.rows[np.isin(g.origins, origins) & is_surplus[g.rows]] for g in groups])
+    is_involved = np.isin(label, label[seeds])
+    involved = [given[k] for k in np.flatnonzero(is_involved[row_count:])] or given
+    stated = listing([_stated(program, s, initial[s]) for s in involved[:8]], total=len(involved))
+    lines = [f"The initial conditions contradict the equations: {stated}."]
+    if implied is not None:
+        lines[0] += f" The model requires {_stated(program, slot, implied)}."
+    origins = joined([group.origins for group in in_rows(groups, is_involved)])
+    if len(origins):
+        lines += ["The equations that tie them down:", *describe_rows(flat, origins)]
+    lines.append("Change or remove a condition, or make it a guess=, which gives way.")
+    return ModelError("\n".join(lines))
+
+
+def singular(
+    program: Program, problem: Problem, p: Floats, rows: Indices, slots: Indices
+) -> SingularError:
+    rows, slots = _singular_part(problem, rows, slots)
+    origins = _origins(program, rows)
+    lines = [
+        f"The equations of {program.flat.names.title!r} are singular at the start: they do not "
+        f"determine {_paths(program, slots) or 'the states'}.",
+        *describe_rows(program.flat, origins),
+    ]
+    if values := _parameters_in(program, p, origins):
+        lines.append(f"Their parameters: {values}.")
+    lines.append(
+        "Look for values that make two of them say the same, or start elsewhere with guess=."
+    )
+    return SingularError("\n".join(lines))
+
+
+def failed_start(program: Program, problem: Problem, p: Floats, closure: Closure) -> StartError:
+    time = float(problem.clock[TIME])
+    cause = undefined_equations(program, problem, p)
+    if not cause:
+        cause = "The search did not converge.\n" + unsolved_equations(program, problem, closure)
+    return StartError(
+        f"No consistent start was found for {program.flat.names.title!r} at t = {time:g} s. "
+        f"{cause}\nCheck the initial conditions and parameters, or steer the search with guess=.",
+        time=time,
+    )
+
+
+def undefined_equations(program: Program, problem: Problem, p: Floats) -> str:
+    """The equations that give NaN or infinity at the present point; empty if there are none."""
+    origins, slots = [], []
+    for group in program.system.groups:
+        is_bad = ~np.isfinite(group.evaluate(group.shape, p, problem.z, problem.clock))
+        origins.append(group.origins[is_bad])
+        slots.append(group.slots[is_bad].ravel())
+    if len(joined(origins)) == 0:
+        return ""
+    read = np.setdiff1d(joined(slots), [0])
+    lines = ["These equations give NaN or infinity:", *describe_rows(program.flat, joined(origins))]
+    if len(read):
+        lines.append(f"There, {values_at(program, problem.z, read)}.")
+    if values := _parameters_in(program, p, joined(origins)):
+        lines.append(f"Their parameters: {values}.")
+    return "\n".join(lines)
+
+
+def unsolved_equations(program: Program, problem: Problem, closure: Closure) -> str:
+    evaluate(problem)
+    sizes = (abs(problem.z[:-1]) + problem.scale)[problem.entry_slots]
+    reach = np.bincount(problem.entry_rows, abs(problem.jacobian[:-1]) * sizes, problem.row_count)
+    with np.errstate(all="ignore"):
+        misfit = np.nan_to_num(abs(problem.residual) / (reach + 1e-300), nan=np.inf)[closure.rows]
+    rows = indices(closure.rows[misfit >= 0.01 * misfit.max(initial=0)])
+    slots = np.intersect1d(problem.entry_slots[np.isin(problem.entry_rows, rows)], closure.slots)
+    lines = [f"These equations are not met, at {values_at(program, problem.z, indices(slots))}:"]
+    return "\n".join(lines + describe_rows(program.flat, _origins(program, rows)))
+
+
+def values_at(program: Program, z: Floats, places: Indices, limit: int = 6) -> str:
+    unknowns = program.system.unknowns
+    slots = unknowns.variable[places[:limit]] * ORDERS + unknowns.order[places[:limit]]
+    stated = [_stated(program, slot, z[place]) for slot, place in zip(slots, places, strict=False)]
+    return listing(stated, total=len(places))
+
+
+def _stated(program: Program, slot: int, value: float) -> str:
+    names = program.flat.names
+    unit = slot_unit(names, slot)
+    text = f"{names.variable_path(*divmod(slot, ORDERS))} = {value:.7g}"
+    return f"{text} {unit}" if unit not in (None, "1") else text
+
+
+def _paths(program: Program, places: Indices) -> str:
+    return listing([program.path(place) for place in places[:8]], total=len(places))
+
+
+def _origins(program: Program, rows: Indices) -> Indices:
+    chosen = mask_of(program.system.row_count, rows)
+    return np.unique(joined([group.origins for group in in_rows(program.system.groups, chosen)]))
+
+
+def _parameters_in(program: Program, p: Floats, origins: Indices) -> str:
+    flat = program.flat
+    groups = in_rows(flat.groups, mask_of(flat.row_count, origins))
+    used = np.intersect1d(joined([g.parameters.ravel() for g in groups]), flat.parameters.named)
+    stated = [f"{flat.names.parameter_path(k)} = {p[k]:g}" for k in used[:12]]
+    return listing(stated, 12, total=len(used))
+
+
+def _singular_part(problem: Problem, rows: Indices, slots: Indices) -> tuple[Indices, Indices]:
+    """The rows that repeat each other, and the places in z that they leave open."""
+    evaluate(problem)
+    row = positions(problem.row_count, rows)[problem.entry_rows]
+    column = positions(problem.spare, slots)[problem.entry_slots]
+    inside = (row >= 0) & (column >= 0) & (problem.jacobian[:-1] != 0)
+    row, column, values = row[inside], column[inside], problem.jacobian[:-1][inside]
+    matching = match(row, column, (len(rows), len(slots)))
+    if not matching.is_perfect:
+        return rows[matching.overdetermined_rows()], slots[matching.underdetermined_columns()]
+    block = matching.blocks()
+    sizes = np.bincount(block)
+    worst = np.inf, rows, slots
+    for label in np.flatnonzero((sizes > 1) & (sizes <= _LARGEST_DENSE))[:1_000]:
+        own_rows = np.flatnonzero(block == label)
+        own_columns = matching.column_of[own_rows]
+        i, j = positions(len(rows), own_rows)[row], positions(len(slots), own_columns)[column]
+        matrix = np.zeros((len(own_rows),) * 2)
+        matrix[i[(i >= 0) & (j >= 0)], j[(i >= 0) & (j >= 0)]] = values[(i >= 0) & (j >= 0)]
+        matrix /= abs(matrix).max(axis=1, keepdims=True)
+        left, spectrum, right = np.linalg.svd(matrix / abs(matrix).max(axis=0))
+        if spectrum[-1] < min(worst[0], 1e-8):
+            in_left, in_right = abs(left[:, -1]) > 1e-6, abs(right[-1]) > 1e-6
+            worst = spectrum[-1], rows[own_rows[in_left]], slots[own_columns[in_right]]
+    return worst[1], worst[2]

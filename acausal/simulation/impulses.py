@@ -1,0 +1,69 @@
+"""Jumps of a source that index reduction has differentiated, such as a step across a capacitor.
+
+The derivative of the jump is an impulse. Solving G for its weight tells what it does to the states.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, joined, mask_of
+from acausal.errors import SimulationError, listing
+from acausal.simulation.program import Program
+from acausal.solver import status
+from acausal.solver.closure import Closure, solve_linearised
+from acausal.solver.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
+from acausal.structure.corners import is_impulse
+from acausal.structure.diagnostics import describe_rows
+
+
+def pass_impulse(
+    program: Program, problem: Problem, p: Floats, consistency: Closure, states: Indices
+) -> str | None:
+    """Let the states jump as the impulse demands. Returns a warning if there was one."""
+    impulse, doublet = (_response(problem, consistency, order) for order in (IMPULSE, DOUBLET))
+    is_hit = (impulse != 0) | (doublet != 0)
+    if not is_hit.any():
+        return None
+    rates = program.system.unknowns.rate[states]
+    sources = "\n".join(describe_rows(program.flat, _jumping_rows(program, problem, p)))
+    where = f"At t = {problem.clock[TIME]:g} s a source jumps, and the model needs its derivative"
+    is_nonlinear = (program.kernels.entry_varies & is_hit[program.kernels.entry_slots]).any()
+    if doublet[rates].any() or (is_nonlinear and (impulse[rates].any() or len(states))):
+        paths = [program.path(state) for state in states[is_hit[rates]][:8]]
+        raise SimulationError(
+            f"{where}, so what becomes of {listing(paths) or 'the states'} is undefined:\n"
+            f"{sources}\nUse a smoother source, such as a short Ramp, or put a resistance or a "
+            "spring after it."
+        )
+    problem.z[states] += impulse[rates]
+    paths = [program.path(place) for place in np.flatnonzero(is_hit)[:4]]
+    return (
+        f"{where}:\n{sources}\nThe result leaves out the infinite impulse in {listing(paths)} and "
+        "what follows from it, but has its effect on the states. A short Ramp would show it."
+    )
+
+
+def _response(problem: Problem, consistency: Closure, order: int) -> Floats:
+    """The weight of the impulse in each place of z."""
+    evaluate(problem)
+    smooth = problem.residual.copy()
+    problem.clock[order] = 1.0
+    evaluate(problem)
+    problem.clock[order] = 0.0
+    excess = smooth - problem.residual
+    evaluate(problem)
+    problem.residual[:] = excess
+    while solve_linearised(problem, consistency) == status.NEEDS_ROOM:
+        consistency.make_room()
+    weights = np.zeros(problem.spare)
+    weights[consistency.slots] = consistency.correction
+    # A continuous source still jumps by a rounding error.
+    is_real = abs(weights) > 1e-7 * abs(weights).max() if (abs(weights) > problem.atol).any() else 0
+    return weights * is_real
+
+
+def _jumping_rows(program: Program, problem: Problem, p: Floats) -> Indices:
+    clock = problem.clock + mask_of(4, indices([IMPULSE, DOUBLET]))
+    groups = [group for group in program.system.groups if is_impulse(group.shape)]
+    return joined([g.origins[g.evaluate(g.shape, p, problem.z, clock) != 0] for g in groups])

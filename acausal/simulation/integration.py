@@ -1,0 +1,233 @@
+"""Drives the native loop through one run, in slices, and does the rare work between them."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, ints
+from acausal.errors import ModelError, SimulationError, warn
+from acausal.simulation import explain
+from acausal.simulation.impulses import pass_impulse
+from acausal.simulation.program import Program
+from acausal.simulation.progress import Progress
+from acausal.simulation.settings import Settings
+from acausal.simulation.start import find_start
+from acausal.simulation.states import Choice, choose_states
+from acausal.simulation.tolerances import set_tolerances
+from acausal.solver import status
+from acausal.solver.bdf import Stepper
+from acausal.solver.corrector import Corrector
+from acausal.solver.loop import Output, Run, advance
+from acausal.solver.problem import TIME
+
+_SLICE_SECONDS = 0.05
+_FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
+_LEAST_STEPS = 50  # where equations read the time, so that no slow pulse is stepped over
+_LEAST_STEPS_WITH_SWITCHES = 1_000
+_CHATTER_WINDOW = 300_000  # steps
+
+
+class Integration:
+    """One pass from start to stop. `kept` are the places in z that it records."""
+
+    def __init__(
+        self, program: Program, p: Floats, settings: Settings, kept: Indices, sizes: Floats
+    ) -> None:
+        self.program, self.p, self.settings = program, p, settings
+        self.run = run = Run()
+        run.problem = self.problem = program.problem(p, settings.start)
+        set_tolerances(self.problem, settings, sizes)
+        run.output = self._output(kept)
+        corners = np.unique(p[program.system.corners])
+        corners = corners[(corners > settings.start) & (corners <= settings.stop)]
+        run.stops, run.corner_count = np.append(corners, settings.stop), len(corners)
+        run.has_impulses = program.has_impulses
+        self.peak, self.worst = np.zeros((2, len(sizes)))
+        self._counts: Counter[str] = Counter()
+        self._impulse_warning: str | None = None
+        self._window = 0, 0, settings.start
+        self._use_states(find_start(program, self.problem, p, settings).states, settings.start)
+
+    @property
+    def now(self) -> float:
+        return float(self.run.stepper.origin + self.run.stepper.elapsed)
+
+    def recorded(self) -> tuple[Floats, Floats]:
+        """The output times so far, and a line of values for each."""
+        output = self.run.output
+        values = output.values.reshape(output.capacity, output.width)[: output.count]
+        return output.times[: output.count], values
+
+    def counts(self) -> Counter[str]:
+        problem = self.problem
+        totals = Counter(
+            events=self.run.next_stop,
+            residuals=problem.residual_count,
+            jacobians=problem.jacobian_count,
+            factorisations=problem.factor_count,
+        )
+        return totals + self._counts + self._stepper_counts()
+
+    def complete(self, most_steps: float = np.inf, until_recorded: bool = False) -> None:
+        """Run to the stop time, or only until all outputs are there."""
+        settings, output = self.settings, self.run.output
+        title = self.program.flat.names.title
+        progress = Progress(title, settings.start, settings.stop, settings.progress)
+        budget = max(1, _FIRST_SLICE_WORK // (self.problem.entry_count + 100))
+        try:
+            while not (until_recorded and output.count == output.capacity):
+                began = time.perf_counter()
+                outcome = advance(self.run, budget)
+                if outcome == status.FINISHED:
+                    break
+                if outcome == status.RUNNING:
+                    growth = min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-9), 4.0)
+                    budget = max(1, int(budget * growth))
+                    self._check_pace(most_steps)
+                else:
+                    self._attend(outcome)
+                progress.show(self.now)
+        finally:
+            progress.close()
+        self._note_sizes()
+
+    def warn_of_impulses(self) -> None:
+        if self._impulse_warning:
+            warn(self._impulse_warning)
+
+    def _attend(self, outcome: int) -> None:
+        run = self.run
+        if outcome == status.NEEDS_ROOM:
+            for closure in (run.consistency, run.constraints, run.stepper.corrector.closure):
+                closure.make_room()
+        elif outcome == status.OUTPUT_FULL:
+            self._enlarge(run.output, 2 * run.output.capacity)
+        elif outcome == status.AT_CORNER:
+            notice = pass_impulse(self.program, self.problem, self.p, run.consistency, self._states)
+            self._impulse_warning = self._impulse_warning or notice
+        elif outcome == status.STATES_WEAK:
+            self._choose_states_again()
+        else:
+            raise SimulationError(self._explain(outcome))
+
+    def _output(self, kept: Indices) -> Output:
+        output, times = Output(), self.settings.times
+        output.width, output.kept = len(kept), ints(kept)
+        output.every_step = times is None
+        output.times, output.values = np.empty(0), np.empty(0)
+        self._enlarge(output, 64 if times is None else len(times))
+        if times is not None:
+            output.times[:] = np.clip(times, self.settings.start, self.settings.stop)
+        return output
+
+    def _enlarge(self, output: Output, capacity: int) -> None:
+        size, limit = 8 * capacity * (output.width + 1), _memory_limit()
+        if size > limit:
+            raise (SimulationError if output.count else ModelError)(
+                f"The result would need {size / 1e9:,.1f} GB for {output.width:,} unknowns at "
+                f"{capacity:,} times; the limit is {limit / 1e9:,.1f} GB, half of this machine's "
+                "memory. Name what you need in outputs=, or ask for fewer times=."
+            )
+        times, values = np.empty(capacity), np.empty(capacity * output.width)
+        times[: len(output.times)], values[: len(output.values)] = output.times, output.values
+        output.times, output.values, output.capacity = times, values, capacity
+
+    def _use_states(self, choice: Choice, now: float) -> None:
+        program, run, none = self.program, self.run, indices([])
+        self._states = choice.free
+        is_controlled = program.system.unknowns.is_controlled
+        corrector = Corrector(self.problem, program.stepping(choice.free), is_controlled)
+        run.stepper = Stepper(corrector, self._max_step())
+        run.stepper.origin, run.must_restart = now, 1
+        run.consistency = program.holding(choice.free)
+        watched = (choice.constraints, choice.dependent) if choice.can_change else (none, none)
+        run.constraints = program.closure(*watched)
+        run.best_pivots = np.zeros(run.constraints.size)
+        is_state = np.zeros(len(is_controlled), dtype=bool)
+        is_state[choice.free] = True
+        run.output.is_solved = not is_state[run.output.kept].all()
+
+    def _max_step(self) -> float:
+        settings, program = self.settings, self.program
+        if settings.max_step is not None:
+            return settings.max_step
+        span = 0.987 * (settings.stop - settings.start)  # out of step with any round period
+        if not program.reads_time:
+            return np.inf
+        return span / (_LEAST_STEPS_WITH_SWITCHES if program.has_free_switches else _LEAST_STEPS)
+
+    def _choose_states_again(self) -> None:
+        choice = choose_states(self.program, self.problem)
+        if len(choice.free) != len(self._states) or len(choice.surplus):
+            raise SimulationError(self._explain(status.SINGULAR))
+        if np.array_equal(choice.free, self._states):
+            self.run.best_pivots[:] = 0
+            self.run.is_reviewed = 1
+        else:
+            self._note_sizes()
+            self._counts += self._stepper_counts() + Counter(state_changes=1)
+            self._use_states(choice, float(self.problem.clock[TIME]))
+
+    def _stepper_counts(self) -> Counter[str]:
+        stepper = self.run.stepper
+        rejected = stepper.rejected_count + stepper.corrector.failure_count
+        return Counter(steps=stepper.step_count, rejected_steps=rejected)
+
+    def _note_sizes(self) -> None:
+        stepper = self.run.stepper
+        slots = stepper.corrector.closure.slots
+        self.peak[slots] = np.maximum(self.peak[slots], stepper.peak)
+        self.worst[slots] = np.maximum(self.worst[slots], stepper.worst)
+
+    def _check_pace(self, most_steps: float) -> None:
+        counts, (steps, rejected, then) = self.counts(), self._window
+        if counts["steps"] > most_steps:
+            raise SimulationError(self._explain(status.STEP_TOO_SMALL))
+        if counts["steps"] - steps < _CHATTER_WINDOW:
+            return
+        self._window = counts["steps"], counts["rejected_steps"], self.now
+        is_crawling = self.now - then < 0.01 * (self.settings.stop - self.now)
+        is_struggling = counts["rejected_steps"] - rejected > 0.2 * (counts["steps"] - steps)
+        if self.program.has_free_switches and is_crawling and is_struggling:
+            raise SimulationError(
+                f"At t = {self.now:.7g} s the run makes no headway: a condition seems to switch "
+                f"back and forth at {self._culprits()}. Smooth it, with ac.tanh for example."
+            )
+
+    def _explain(self, outcome: int) -> str:
+        program, problem, stepper = self.program, self.problem, self.run.stepper
+        opening = f"The simulation of {program.flat.names.title!r} stopped at t = {self.now:.7g} s"
+        if undefined := explain.undefined_equations(program, problem, self.p):
+            return f"{opening}, at {self._culprits()}. {undefined}"
+        if outcome == status.STEP_TOO_SMALL and stepper.last_failure == status.OK:
+            return (
+                f"{opening}: the solution blows up, or changes faster than any step can follow, "
+                f"at {self._culprits()}. Look for a wrong sign, a missing limit or a division by "
+                "something that reaches zero."
+            )
+        unsolved = explain.unsolved_equations(program, problem, stepper.corrector.closure)
+        return f"{opening}: beyond it the equations have no solution nearby. {unsolved}"
+
+    def _culprits(self) -> str:
+        """The unknowns that changed most in the last step, against their tolerance."""
+        stepper = self.run.stepper
+        corrector, size = stepper.corrector, stepper.history.size
+        values, changes = stepper.history.phi[: 2 * size].reshape(2, size)
+        haste = abs(changes) * corrector.weights * np.maximum(corrector.is_controlled, 1e-3)
+        order = np.argsort(-haste, kind="stable")
+        slots = corrector.closure.slots
+        z = np.zeros(self.problem.spare)
+        z[slots] = values
+        hastiest = order[haste[order] >= 0.1 * haste.max(initial=0)]
+        return explain.values_at(self.program, z, indices(slots[hastiest]))
+
+
+def _memory_limit() -> float:
+    try:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    except (AttributeError, ValueError, OSError):
+        return np.inf

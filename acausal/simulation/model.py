@@ -1,0 +1,119 @@
+"""The compiled model."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.errors import ModelError, warn
+from acausal.flat.model import FlatModel
+from acausal.modeling.component import Component
+from acausal.modeling.flatten import flatten
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings, conditions
+from acausal.simulation.start import Start, find_start
+from acausal.simulation.summary import summarise
+from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.solver.problem import Problem
+from acausal.structure.diagnostics import describe_islands
+from acausal.structure.reduction import reduce
+
+_MOST_STRUCTURES = 6
+
+
+class Model:
+    """A snapshot of a system, compiled. It pickles, and its runs do not affect each other."""
+
+    def __init__(self, flat: FlatModel) -> None:
+        self._flat = flat
+        self._programs: list[Program] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_flat": self._flat, "_programs": self._programs}
+
+    def __repr__(self) -> str:
+        return f"<Model {self._flat.names.title!r}>"
+
+    @property
+    def states(self) -> list[str]:
+        """The paths of the states at the start."""
+        program = self._default[0]
+        is_settled = len(program.candidates) == program.system.state_count
+        places = program.candidates if is_settled else self._start[1].states.free
+        return [program.path(place) for place in places]
+
+    @property
+    def index(self) -> int:
+        """The differentiation index before reduction, as the structure shows it."""
+        return self._default[0].system.index
+
+    def summary(self) -> str:
+        """Sizes, states, start values, and what the compiler did."""
+        return summarise(self._default[0], *self._start)
+
+    @functools.cached_property
+    def _parameters(self) -> Floats:
+        return self._flat.parameters.values({}, self._flat.names)
+
+    @functools.cached_property
+    def _default(self) -> tuple[Program, Floats]:
+        return self._program(self._parameters, [*self._flat.initial, *self._flat.guess])
+
+    @functools.cached_property
+    def _start(self) -> tuple[Problem, Start]:
+        flat, (program, p) = self._flat, self._default
+        initial = conditions(flat.names, flat.initial, p, None, "initial")
+        guess = conditions(flat.names, flat.guess, p, None, "guess")
+        settings = Settings(0.0, 0.0, None, initial=initial, guess=guess)
+        problem = program.problem(p, 0.0)
+        set_tolerances(problem, settings, assumed_sizes(program))
+        return problem, find_start(program, problem, p, settings)
+
+    def _program(
+        self, parameters: Floats, pinned: Collection[int], exact: bool = False
+    ) -> tuple[Program, Floats]:
+        """A program whose structure holds for these values, and its coefficients.
+
+        With `exact` it must have been made for these very values.
+        """
+        for program in self._programs:
+            p = program.system.recipe.apply(parameters)
+            is_own = p is program.system.recipe.values
+            if p is not None and (is_own or not exact) and _can_fix(program, pinned):
+                return program, p
+        program = Program(self._flat, reduce(self._flat, parameters, pinned))
+        if program.system.islands:
+            warn(describe_islands(self._flat, program.system.islands))
+        first, others = self._programs[:1], self._programs[1:]
+        self._programs = [*first, *others[2 - _MOST_STRUCTURES :], program]
+        return program, program.system.recipe.values
+
+
+def compile(system: Component | Model, variants: Mapping[str, str] | None = None) -> Model:
+    """Check a system and compile it. Later changes to the system do not reach the model."""
+    model = as_model(system, variants)
+    _ = model._default[0].kernels
+    return model
+
+
+def as_model(system: object, variants: Mapping[str, str] | None) -> Model:
+    if variants:
+        raise ModelError(f"variants= names {list(variants)}, but the model has no variants.")
+    if isinstance(system, Model):
+        return system
+    if isinstance(system, Component):
+        return Model(flatten(system))
+    if isinstance(system, type) and issubclass(system, Component):
+        raise ModelError(f"{system.__name__} is a class; create a part with {system.__name__}(...).")
+    raise ModelError(f"Expected a System, a Component or a compiled Model, not {system!r}.")
+
+
+def _can_fix(program: Program, pinned: Collection[int]) -> bool:
+    if not pinned:
+        return True
+    slots, elimination = program.system.slots.of(list(pinned)), program.system.elimination
+    return bool(np.all(elimination.place_in_z[elimination.aliases.root[slots[slots >= 0]]] >= 0))

@@ -1,0 +1,40 @@
+"""The progress bar of long runs."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+_PATIENCE = 1.0  # seconds before a bar appears
+
+
+class Progress:
+    """Shows itself only once a run has taken a while, and by default only to a person."""
+
+    def __init__(self, title: str, start: float, stop: float, wanted: bool | None) -> None:
+        self._title, self._start, self._stop = title, start, stop
+        self._is_wanted = _is_watched() if wanted is None else wanted
+        self._due = time.perf_counter() + _PATIENCE
+        self._bar: Any = None
+
+    def show(self, now: float) -> None:
+        if self._bar is None and self._is_wanted and time.perf_counter() > self._due:
+            from tqdm import tqdm
+
+            layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+            span, done = self._stop - self._start, now - self._start
+            self._bar = tqdm(
+                total=span, initial=done, desc=self._title, bar_format=layout, leave=False
+            )
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"t = {now:.4g} s", refresh=False)
+            self._bar.update(now - self._start - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())

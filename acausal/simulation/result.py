@@ -1,0 +1,204 @@
+"""The result of a run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, positions
+from acausal.data.dataset import Series
+from acausal.data.patterns import pattern_expression
+from acausal.errors import ModelError, listing
+from acausal.flat.groups import ORDERS
+from acausal.modeling.lookup import is_pattern, members_named, path_of, slot_unit, slots_named
+from acausal.simulation.integration import Integration
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings, number
+
+
+@dataclass(frozen=True)
+class Stats:
+    """The work that a run took, over all its passes."""
+
+    solver: str = "bdf"
+    seconds: float = 0.0
+    steps: int = 0
+    rejected_steps: int = 0
+    events: int = 0
+    residuals: int = 0
+    jacobians: int = 0
+    factorisations: int = 0
+    state_changes: int = 0
+    passes: int = 1
+    """More than one if a state proved too small for the default tolerance."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a run stored, and all that it takes to run it again."""
+
+    program: Program
+    p: Floats
+    settings: Settings
+    sizes: Floats
+    outputs: list[str] | None
+    kept: Indices
+    """The places in z that were stored."""
+    values: Floats
+    """A line for each time."""
+
+
+class Result(Series):
+    """`result["rotor.w"]` is an array over `result.t`, in SI units.
+
+    Only the solver's unknowns are stored. Every other variable is computed when it is read.
+    """
+
+    def __init__(self, t: Floats, recording: Recording, stats: Stats) -> None:
+        self.t = t
+        self.stats = stats
+        self._recording = recording
+        self._names = recording.program.flat.names
+        self._title = self._names.title
+
+    @property
+    def names(self) -> list[str]:
+        outputs = self._recording.outputs
+        return [m.path for m in self._names.matching("*")] if outputs is None else list(outputs)
+
+    @property
+    def final(self) -> Snapshot:
+        """The values at the last time."""
+        if len(self.t) == 0:
+            raise ModelError("The result is empty: the run ended before its first output time.")
+        return self._snapshot(len(self.t) - 1)
+
+    def at(self, t: object) -> Snapshot:
+        """The values at one time. Between output times this runs the model again, up to `t`."""
+        time, settings = number(t, "t", "s"), self._recording.settings
+        end = self.t[-1] if len(self.t) else settings.start
+        slack = 4e-16 * max(abs(settings.start), abs(settings.stop))
+        line = int(np.searchsorted(self.t, time + slack, side="right")) - 1
+        if line >= 0 and abs(self.t[line] - time) <= slack:
+            return self._snapshot(line)
+        if not settings.start <= time <= end:
+            raise ModelError(f"t = {time:g} s is outside the run, {settings.start:g} to {end:g} s.")
+        record = self._recording
+        again = replace(settings, times=np.array([time]))
+        integration = Integration(record.program, record.p, again, record.kept, record.sizes)
+        integration.complete(until_recorded=True)
+        times, values = integration.recorded()
+        return Snapshot(Result(times, replace(record, values=values), self.stats))
+
+    def __repr__(self) -> str:
+        span = f", {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
+        return f"<Result {self._title!r}: {len(self.t):,} times{span}, {self.stats.steps:,} steps>"
+
+    def _snapshot(self, line: int) -> Snapshot:
+        recording = replace(self._recording, values=self._recording.values[line : line + 1])
+        return Snapshot(Result(self.t[line : line + 1], recording, self.stats))
+
+    def _select(self, name: Any) -> tuple[list[str], bool]:
+        path, outputs = path_of(self._names, name), self._recording.outputs
+        pattern = is_pattern(self._names, path)
+        if pattern and outputs is not None:
+            paths = list(filter(pattern_expression(path).fullmatch, outputs))
+        else:
+            paths = expand(self._recording.program, path)
+            if outputs is not None and path not in self._kept_paths:
+                paths = [path] * (locate(self._recording.program, path) < 0)
+        if not paths:
+            raise ModelError(
+                f"{path!r} was not kept: outputs= names only {listing(outputs or [])}. Add it "
+                "there, or leave outputs= out to keep everything."
+            )
+        return paths, pattern
+
+    @functools.cached_property
+    def _kept_paths(self) -> frozenset[str]:
+        return frozenset(self._recording.outputs or ())
+
+    def _values(self, paths: Sequence[str]) -> Floats:
+        record = self._recording
+        system = record.program.system
+        found = indices([locate(record.program, path) for path in paths])
+        values = np.empty((len(paths), len(self.t)))
+        values[found < 0] = record.p[~found[found < 0], None]
+        column = positions(len(system.unknowns), record.kept)
+        values[found >= 0] = system.elimination.values(
+            system.slots.of(found[found >= 0]),
+            record.p,
+            self.t,
+            lambda places: record.values[:, column[places]].T,
+        )
+        return values
+
+    def _unit(self, path: str) -> str:
+        found = locate(self._recording.program, path)
+        unit = self._names.parameter(~found)[1].unit if found < 0 else slot_unit(self._names, found)
+        return unit or ""
+
+    def _default_paths(self) -> list[str]:
+        program = self._recording.program
+        if self._recording.outputs is not None or len(program.candidates) == 0:
+            return super()._default_paths()
+        return [program.path(place) for place in program.candidates[:12]]
+
+
+class Snapshot(Mapping[Any, Any]):
+    """The values at one time `t`: a number for a path, an array for a pattern."""
+
+    def __init__(self, result: Result) -> None:
+        self.t = float(result.t[0])
+        self._result = result
+
+    def __getitem__(self, name: Any) -> Any:
+        values = self._result[name][..., 0]
+        return values if values.ndim else float(values)
+
+    def __contains__(self, name: Any) -> bool:
+        return name in self._result
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        return self[name] if name in self else default
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._result)
+
+    def __len__(self) -> int:
+        return len(self._result.names)
+
+    def __repr__(self) -> str:
+        shown = [f"{path} = {self[path]:.7g}" for path in self._result._default_paths()]
+        return f"<At t = {self.t:g} s: {listing(shown)}>"
+
+
+def expand(program: Program, path: str) -> list[str]:
+    """The paths that a path or a pattern stands for."""
+    names = program.flat.names
+    if not is_pattern(names, path):
+        locate(program, path)
+        return [path]
+    if path.startswith("der("):
+        return [names.variable_path(*divmod(slot, ORDERS)) for slot in slots_named(names, path)]
+    members = names.matching(path) or names.matching(path, parameters=True)
+    return [member.path for member in members or members_named(names, path)]
+
+
+def locate(program: Program, path: str) -> int:
+    """The slot in the flat model, or the complement of a parameter's number."""
+    names = program.flat.names
+    if not path.startswith("der("):
+        member = names.find(path)
+        return ~(member.parameter or 0) if member.variable is None else member.variable * ORDERS
+    (slot,) = slots_named(names, path)
+    if program.system.slots.of(slot) < 0:
+        raise ModelError(
+            f"The model does not compute {path}. To read it, declare a variable with an equation "
+            "such as `self.rate == ac.der(...)`."
+        )
+    return slot

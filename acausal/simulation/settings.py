@@ -1,0 +1,177 @@
+"""What a user may set for one run, checked and translated into slots and SI numbers."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.errors import ModelError
+from acausal.flat.model import FlatModel
+from acausal.flat.names import Member, Names
+from acausal.flat.parameters import range_fault
+from acausal.modeling.declarations import signal_value
+from acausal.modeling.flatten import with_inputs
+from acausal.modeling.lookup import members_named, path_of, slots_named, start_value
+from acausal.symbolic.units import is_quantity, to_si
+
+_TIGHTEST_RTOL = 1e-14
+_MOST_TIMES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    start: float
+    stop: float
+    times: Floats | None
+    """None for the solver's own steps."""
+    rtol: float = 1e-6
+    atol: float | None = None
+    max_step: float | None = None
+    progress: bool | None = False
+    initial: Mapping[int, float] = field(default_factory=dict)
+    """Hard conditions, by slot of the flat model."""
+    guess: Mapping[int, float] = field(default_factory=dict)
+
+
+def number(value: object, name: str, unit: str | None = None) -> float:
+    try:
+        result = to_si(value, unit)
+    except ModelError as error:
+        raise ModelError(f"{name}: {error}.") from None
+    if not math.isfinite(result):
+        raise ModelError(f"{name} must be a finite number, not {value!r}.")
+    return result
+
+
+def positive(value: object, name: str, unit: str | None = None) -> float:
+    result = number(value, name, unit)
+    if result <= 0:
+        raise ModelError(f"{name} must be above 0, not {value!r}.")
+    return result
+
+
+def relative_tolerance(value: object) -> float:
+    rtol = positive(value, "rtol")
+    if not _TIGHTEST_RTOL <= rtol < 1:
+        raise ModelError(f"rtol must lie between {_TIGHTEST_RTOL:g} and 1, not at {rtol:g}.")
+    return rtol
+
+
+def output_times(times: Any, start: float, stop: float) -> Floats | None:
+    if stop <= start:
+        raise ModelError(f"stop ({stop:g} s) must lie after start ({start:g} s).")
+    if isinstance(times, str) and times == "steps":
+        return None
+    if isinstance(times, numbers.Integral) and not isinstance(times, bool):
+        if not 2 <= int(times) <= _MOST_TIMES:
+            raise ModelError(f"times={times} must be a count from 2 to {_MOST_TIMES:,}.")
+        return np.linspace(start, stop, int(times))
+    try:
+        factor = to_si(1 * times.units, "s") if is_quantity(times) else 1.0
+        array = np.array(getattr(times, "magnitude", times), dtype=float) * factor
+    except (TypeError, ValueError):
+        array = np.empty(0)
+    if array.ndim != 1 or len(array) == 0:
+        raise ModelError("times must be a count, an array of times, or 'steps'.")
+    if not (np.diff(array) >= 0).all() or np.isnan(array[0]):
+        raise ModelError("times must be numbers in rising order.")
+    slack = 1e-12 * (stop - start)
+    if array[0] < start - slack or array[-1] > stop + slack:
+        raise ModelError(
+            f"times run from {array[0]:g} to {array[-1]:g} s, which is outside the run from "
+            f"{start:g} to {stop:g} s."
+        )
+    return array
+
+
+def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel, dict[int, float]]:
+    """The model with its inputs rewired where a number will not do, and the changed parameters."""
+    values: dict[int, float] = {}
+    sources: dict[int, Any] = {}
+    for member, value in _members(flat.names, inputs, "inputs"):
+        if member.variable is None or member.parameter is None:
+            kind = "a parameter: set it in parameters=" if member.parameter else "no input"
+            raise ModelError(f"In inputs=: {member.path} is {kind}.")
+        _set_input(flat, member, value, values, sources)
+    if sources:
+        flat, sources = with_inputs(flat, sources), {}
+    for member, value in _members(flat.names, parameters, "parameters"):
+        if member.parameter is None:
+            raise ModelError(
+                f"In parameters=: {member.path} is a variable, which the equations determine. "
+                "To set where it starts, use initial=."
+            )
+        if member.variable is not None:
+            _set_input(flat, member, value, values, sources)
+        else:
+            values[member.parameter] = _parameter_value(flat.names, member.parameter, value)
+    return with_inputs(flat, sources) if sources else flat, values
+
+
+def conditions(
+    names: Names, own: Mapping[int, int], p: Floats, given: Any, which: str
+) -> dict[int, float]:
+    """The model's own `initial` or `guess` entries, overridden by those given for this run."""
+    merged = dict(zip(own, p[list(own.values())].tolist(), strict=True))
+    for slot in [slot for slot, value in merged.items() if not math.isfinite(value)]:
+        start_value(names, slot, merged[slot])
+    for entries in given if isinstance(given, list | tuple) else [given]:
+        for name, value in _entries(entries, which):
+            try:
+                slots = slots_named(names, path_of(names, name))
+            except ModelError as error:
+                raise ModelError(f"In {which}=: {error}") from None
+            for slot in slots:
+                if value is None:
+                    merged.pop(slot, None)
+                else:
+                    merged[slot] = start_value(names, slot, value)
+    return merged
+
+
+def _entries(given: Any, which: str) -> list[tuple[Any, Any]]:
+    if given is not None and not isinstance(given, Mapping):
+        raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
+    return list((given or {}).items())
+
+
+def _members(names: Names, given: Any, which: str) -> Iterator[tuple[Member, Any]]:
+    for name, value in _entries(given, which):
+        try:
+            members = members_named(names, path_of(names, name), parameters=True)
+        except ModelError as error:
+            raise ModelError(f"In {which}=: {error}") from None
+        for member in members:
+            yield member, value
+
+
+def _set_input(
+    flat: FlatModel, member: Member, value: Any, values: dict[int, float], sources: dict[int, Any]
+) -> None:
+    assert member.variable is not None and member.parameter is not None
+    try:
+        source = signal_value(value, flat.names.variable(member.variable)[1].unit)
+    except ModelError as error:
+        raise ModelError(f"{member.path}: {error}.") from None
+    if isinstance(source, float) and member.variable not in flat.driven_inputs:
+        values[member.parameter] = source
+    else:
+        sources[member.variable] = source
+
+
+def _parameter_value(names: Names, parameter: int, value: Any) -> float:
+    part, info = names.parameter(parameter)
+    try:
+        result = to_si(value, info.unit)
+        if fault := range_fault(result, info):
+            raise ModelError(fault)
+    except ModelError as error:
+        where = f"{names.path(part, info.name)}, a parameter of {names.describe_part(part)}"
+        raise ModelError(f"{where}: {error}.") from None
+    return result

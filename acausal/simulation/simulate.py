@@ -1,0 +1,175 @@
+"""`simulate`: from a system and the options of a run to a result."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices
+from acausal.errors import Interrupted, ModelError, SimulationError, warn
+from acausal.modeling.component import Component
+from acausal.modeling.lookup import Name, path_of
+from acausal.native import routines
+from acausal.simulation import settings as options
+from acausal.simulation.explain import SingularError
+from acausal.simulation.integration import Integration
+from acausal.simulation.model import Model, as_model
+from acausal.simulation.program import Program
+from acausal.simulation.result import Recording, Result, Stats, expand, locate
+from acausal.simulation.settings import Settings
+from acausal.simulation.tolerances import assumed_sizes, refined_sizes
+
+_MOST_PASSES = 4
+
+
+def simulate(
+    model: Component | Model,
+    stop: object,
+    start: object = 0.0,
+    *,
+    times: Any = 501,
+    outputs: Name | Sequence[Name] | None = None,
+    solver: str = "auto",
+    max_step: object = None,
+    rtol: float = 1e-6,
+    atol: float | None = None,
+    parameters: Mapping[Any, Any] | None = None,
+    initial: Any = None,
+    guess: Any = None,
+    inputs: Mapping[Any, Any] | None = None,
+    variants: Mapping[str, str] | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Simulate a system, or a compiled model, from `start` to `stop`.
+
+    Args:
+        times: A count of evenly spaced output times, an array, or "steps" for the solver's own.
+        outputs: The paths or patterns to keep. By default every variable can be read.
+        solver: "auto" or "bdf".
+        max_step: The longest step.
+        rtol: The relative error allowed in each step.
+        atol: The absolute error allowed; by default it follows each variable's size.
+        parameters: Other parameter values, for this run only.
+        initial: Hard conditions at the start; `None` as a value releases one of the model's.
+        guess: Values that steer the search for a consistent start.
+        inputs: Other numbers, blocks or expressions for inputs, for this run only.
+        progress: Whether a long run shows a bar; by default on a terminal or in a notebook.
+
+    Raises:
+        ModelError: The model or an option is wrong.
+        SimulationError: The run could not go on. Its `result` holds the run so far.
+        Interrupted: Ctrl-C was pressed. Its `result` holds the run so far.
+    """
+    if solver not in ("auto", "bdf"):
+        raise ModelError(f"solver={solver!r} is not available; there are 'auto' and 'bdf'.")
+    first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
+    model = as_model(model, variants)
+    flat, overrides = options.overridden(model._flat, parameters, inputs)
+    model = model if flat is model._flat else Model(flat)
+    values = flat.parameters.values(overrides, flat.names) if overrides else model._parameters
+    is_unlimited = max_step is None or max_step == np.inf
+    settings = Settings(
+        start=first,
+        stop=last,
+        times=options.output_times(times, first, last),
+        rtol=options.relative_tolerance(rtol),
+        atol=None if atol is None else options.positive(atol, "atol"),
+        max_step=None if is_unlimited else options.positive(max_step, "max_step", "s"),
+        progress=progress,
+        initial=options.conditions(flat.names, flat.initial, values, initial, "initial"),
+        guess=options.conditions(flat.names, flat.guess, values, guess, "guess"),
+    )
+    pinned = [*settings.initial, *settings.guess]
+    program, p = model._program(values, pinned)
+    try:
+        return _Simulation(program, p, settings, outputs).result()
+    except SingularError:
+        if p is program.system.recipe.values:
+            raise
+    return _Simulation(*model._program(values, pinned, exact=True), settings, outputs).result()
+
+
+class _Simulation:
+    """One pass, and further ones if it shows that the tolerances were too coarse."""
+
+    def __init__(self, program: Program, p: Floats, settings: Settings, outputs: Any) -> None:
+        self.program, self.p, self.settings = program, p, settings
+        self.outputs, self.kept = _kept(program, outputs)
+        _ = program.kernels, routines.prepare()
+        self.began = time.perf_counter()
+        self.counts: Counter[str] = Counter()
+
+    def result(self) -> Result:
+        sizes = assumed_sizes(self.program)
+        integration = self._pass(sizes)
+        for _ in range(_MOST_PASSES - 1):
+            finer = refined_sizes(
+                self.program, self.settings, sizes, integration.peak, integration.worst
+            )
+            if finer is None:
+                break
+            try:
+                integration = self._pass(finer, 100_000 + 30 * integration.counts()["steps"])
+            except SimulationError as error:
+                warn(
+                    "Some states are far smaller than 1 in SI units, and a second pass with finer "
+                    f"tolerances failed, so they may be inaccurate. Give them nominal=. {error}"
+                )
+                break
+            sizes = finer
+        integration.warn_of_impulses()
+        return self._result(integration, sizes)
+
+    def _pass(self, sizes: Floats, most_steps: float = np.inf) -> Integration:
+        try:
+            integration = Integration(self.program, self.p, self.settings, self.kept, sizes)
+        except SimulationError as error:
+            error.result = self._result(None, sizes)
+            raise
+        try:
+            try:
+                integration.complete(most_steps)
+            finally:
+                events = integration.counts()["events"]
+                self.counts += integration.counts() + Counter(passes=1)
+                self.counts["events"] = events
+        except SimulationError as error:
+            error.result, error.time = self._result(integration, sizes), integration.now
+            raise
+        except KeyboardInterrupt:
+            message = f"Stopped at t = {integration.now:.7g} s; `.result` holds the run so far."
+            raise Interrupted(message, self._result(integration, sizes)) from None
+        return integration
+
+    def _result(self, integration: Integration | None, sizes: Floats) -> Result:
+        t, values = np.empty(0), np.empty((0, len(self.kept)))
+        if integration is not None:
+            t, values = integration.recorded()
+        if self.settings.times is not None:
+            t = self.settings.times[: len(t)]
+        stats = Stats("bdf", time.perf_counter() - self.began, **self.counts)
+        what = self.program, self.p, self.settings, sizes, self.outputs, self.kept, values
+        return Result(t, Recording(*what), stats)
+
+
+def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
+    """The paths that can be read afterwards, and the places in z that they need."""
+    system = program.system
+    if outputs is None:
+        return None, np.arange(1, len(system.unknowns))
+    given = outputs if hasattr(type(outputs), "__iter__") and not isinstance(outputs, str) else [outputs]
+    try:
+        patterns = [path_of(program.flat.names, name) for name in given]
+        paths = list(dict.fromkeys(p for pattern in patterns for p in expand(program, pattern)))
+    except ModelError as error:
+        raise ModelError(f"In outputs=: {error}") from None
+
+    def needed() -> Indices:
+        found = indices([locate(program, path) for path in paths])
+        return system.elimination.needs(system.slots.of(found[found >= 0]))
+
+    return paths, program.remember(("outputs", *paths), needed)

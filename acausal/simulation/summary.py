@@ -1,0 +1,80 @@
+"""The text of `Model.summary()`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+
+import numpy as np
+
+from acausal.arrays import positions
+from acausal.errors import counted, listing
+from acausal.simulation.explain import values_at
+from acausal.simulation.program import Program
+from acausal.simulation.start import Start
+from acausal.solver.problem import Problem
+from acausal.sparse.matching import match
+from acausal.structure.diagnostics import describe_islands
+
+
+def summarise(program: Program, problem: Problem, start: Start) -> str:
+    flat, system = program.flat, program.system
+    states = start.states.free
+    state_paths = listing([program.path(place) for place in states[:8]], total=len(states))
+    derivatives = int(system.differentiations.sum())
+    rows = {
+        "parts": _parts(program),
+        "equations": f"{flat.row_count:,} in {counted(len(flat.groups), 'shape')}",
+        "parameters": f"{len(flat.parameters.named):,}",
+        "index": f"{system.index}",
+        "differentiated": _differentiated(program),
+        "eliminated": counted(flat.row_count + derivatives - system.row_count, "equation"),
+        "solved each step": f"{counted(system.row_count, 'unknown')}, by "
+        f"{counted(len(system.groups), 'native loop')}, "
+        f"{'linear' if problem.is_linear else 'nonlinear'}",
+        "blocks": _blocks(program, start),
+        "states": f"{len(states):,}: {state_paths}" if len(states) else "none",
+        "default starts": values_at(program, problem.z, start.defaulted, 8) or "none",
+    }
+    if system.combined_rows:
+        rows["hidden constraints"] = f"{system.combined_rows:,}, found by exact elimination"
+    if system.islands:
+        rows["floating"] = describe_islands(flat, system.islands)
+    lines = [
+        textwrap.fill(text, 100, initial_indent=f"  {label:<20}", subsequent_indent=" " * 22)
+        for label, text in rows.items()
+    ]
+    return "\n".join([f"Model {flat.names.title!r}", *lines])
+
+
+def _parts(program: Program) -> str:
+    names = program.flat.names
+    classes: Counter[str] = Counter()
+    counts = np.bincount(names.layout_of[1:], minlength=len(names.layouts))
+    for layout, count in zip(names.layouts, counts.tolist(), strict=True):
+        if count and not any(info.role == "helper" for info in layout.variables):
+            classes[layout.class_name] += count
+    common = listing([f"{count:,} {name}" for name, count in classes.most_common()], 12)
+    return f"{classes.total():,}: {common}" if classes else "none"
+
+
+def _differentiated(program: Program) -> str:
+    flat = program.flat
+    rows = np.flatnonzero(program.system.differentiations)
+    parts = np.setdiff1d(flat.row_part[rows], [-1])
+    paths = [flat.names.paths[part] or flat.names.title for part in parts[:8]]
+    where = f", in {listing(paths, total=len(parts))}" if len(parts) else ""
+    return counted(len(rows), "equation") + where
+
+
+def _blocks(program: Program, start: Start) -> str:
+    """The blocks in which everything else follows from the states."""
+    kernels, size = program.kernels, program.system.row_count
+    slots = program.holding(start.states.free).slots.astype(np.int64)
+    columns = positions(len(program.system.unknowns), slots)[kernels.entry_slots]
+    matching = match(kernels.entry_rows[columns >= 0], columns[columns >= 0], (size, size))
+    if size == 0 or not matching.is_perfect:
+        return "none"
+    sizes = np.bincount(matching.blocks())
+    loops = counted(int((sizes > 1).sum()), "algebraic loop")
+    return f"{len(sizes):,}, with {loops}" + f", of at most {sizes.max():,}" * bool(sizes.max() > 1)

@@ -1,0 +1,291 @@
+"""One step of the variable-order, variable-step BDF method.
+
+Order and step follow the rules of Brenan, Campbell and Petzold (1996), 5.2.3. Errors are measured
+in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.corrector import (
+    Corrector,
+    estimate_noise,
+    has_usable_factors,
+    iterate,
+    renew_factors,
+    set_weights,
+)
+from acausal.solver.history import (
+    MAX_ORDER,
+    History,
+    accept,
+    begin,
+    interpolate,
+    prepare_step,
+    shorten_first_step,
+)
+from acausal.solver.newton import solve_damped
+from acausal.solver.problem import ROUNDING, TIME
+from acausal.solver.status import JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
+
+_NEWTON_TOLERANCE = 0.1
+_OUTPUT_TOLERANCE = 0.01
+_SAFETY = 4.0  # a new step aims at this fraction of the tolerance
+_LEAST_GROWTH = 1.4
+_MOST_FAILURES = 80
+
+
+class Stepper(Record):
+    corrector: Corrector
+    history: History
+    max_order: int
+    max_step: float
+
+    # Time is counted from the last restart, so a fast transient late in a run can be resolved.
+    origin: float
+    elapsed: float
+    h: float  # of the next step
+    order: int
+    steps_since_restart: int
+    equal_steps: int  # in a row with this size and order
+    is_starting: int  # the order and the step are still being raised each time
+    errors: Floats  # estimates for the orders k - 2 to k + 1, as terms of a Taylor series
+    last_failure: int
+
+    peak: Floats  # per unknown, its largest size so far,
+    worst: Floats  # and its largest local error
+    step_count: int
+    rejected_count: int
+
+    def __init__(self, corrector: Corrector, max_step: float, max_order: int = MAX_ORDER) -> None:
+        super().__init__()
+        self.corrector, self.history = corrector, History(corrector.closure.size)
+        self.max_step, self.max_order = max_step, max_order
+        self.errors = np.zeros(4)
+        self.peak, self.worst = np.zeros((2, corrector.closure.size))
+
+
+@routine
+def restart(stepper: Stepper, span: float) -> None:
+    """Begin at order 1 from the consistent values in z. `span` is the time until the next stop."""
+    corrector, history = stepper.corrector, stepper.history
+    begin(history, corrector.problem, corrector.closure, 1.0)
+    set_weights(corrector, history.phi)
+    # Short, and no round share of the span: a source that starts level must not look constant.
+    h = min(0.618e-6 * span, stepper.max_step)
+    for j in range(history.size):
+        h = min(h, 0.5 / (abs(history.phi[history.size + j]) * corrector.weights[j] + 1e-300))
+    stepper.h, stepper.order = larger(h, 1e-280), 1
+    stepper.steps_since_restart = stepper.equal_steps = corrector.has_factors = 0
+    stepper.is_starting = 1
+    _track_sizes(stepper, 0.0)
+
+
+@routine
+def step(stepper: Stepper, end: float) -> int:
+    """Make one accepted step, to at most the elapsed time `end`."""
+    history, corrector = stepper.history, stepper.corrector
+    for failures in range(_MOST_FAILURES):
+        h = _fitted_step(stepper, end - stepper.elapsed)
+        if h <= 4 * ROUNDING * stepper.elapsed:
+            break
+        if stepper.steps_since_restart == 0:
+            shorten_first_step(history, h)
+        prepare_step(history, stepper.order, h)
+        corrector.problem.clock[TIME] = stepper.origin + (stepper.elapsed + h)
+        status = _solve(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, failures > 1)
+        if status == NEEDS_ROOM:
+            return status
+        stepper.last_failure = status
+        if status != OK:
+            corrector.failure_count += 1
+            stepper.h, stepper.is_starting = 0.25 * h, 0
+            continue
+        error = _estimate_errors(stepper)
+        if error <= 1.0 or _is_algebraic_jump(stepper, h):
+            _complete(stepper, h, end)
+            return OK if error <= 1.0 else JUMPED
+        _reject(stepper, h, error, failures)
+    return STEP_TOO_SMALL
+
+
+@routine
+def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
+    """Put into z the solution at a time within the last step.
+
+    The polynomial is enough for states. With `solved`, it is corrected like a predicted step, so
+    that G holds there too. Holding the states instead would magnify their interpolation error in
+    every stiff variable, such as the current through a tiny resistance.
+    """
+    corrector, history = stepper.corrector, stepper.history
+    ahead = elapsed - stepper.elapsed
+    if not solved:
+        interpolate(history, corrector.problem, corrector.closure, history.order, ahead)
+        return OK
+    alpha = corrector.closure.alpha
+    return _solve(stepper, history.order, ahead, alpha, _OUTPUT_TOLERANCE, True)
+
+
+@routine
+def _fitted_step(stepper: Stepper, remaining: float) -> float:
+    h = min(stepper.h, stepper.max_step)
+    if h >= remaining * (1.0 - 1e-9):
+        return remaining
+    return 0.5 * remaining if 2 * h > remaining * (1.0 + 1e-9) else h
+
+
+@routine
+def _solve(
+    stepper: Stepper, order: int, ahead: float, alpha: float, tolerance: float, insist: bool
+) -> int:
+    """Predict and correct: with old factors, then with new ones, then with damping."""
+    corrector, history = stepper.corrector, stepper.history
+    problem, closure = corrector.problem, corrector.closure
+    status, is_fresh = OK, not has_usable_factors(corrector, alpha)
+    while True:
+        interpolate(history, problem, closure, order, ahead)
+        status = renew_factors(corrector, alpha) if is_fresh else OK
+        if status == OK:
+            status = iterate(corrector, alpha, tolerance)
+        if status in (OK, NEEDS_ROOM):
+            return status
+        if is_fresh:
+            break
+        is_fresh = True
+    if not insist:
+        return status
+    interpolate(history, problem, closure, order, ahead)
+    for j in range(closure.size):
+        corrector.change[j] = -problem.z[closure.slots[j]]
+    status = solve_damped(problem, closure, alpha)
+    corrector.has_factors = status == OK
+    for j in range(closure.size):
+        corrector.change[j] += problem.z[closure.slots[j]]
+    if status == OK:
+        _allow_for_noise(stepper)
+    return status
+
+
+@routine
+def _allow_for_noise(stepper: Stepper) -> None:
+    estimate_noise(stepper.corrector)
+    set_weights(stepper.corrector, stepper.history.phi)
+
+
+@routine
+def _estimate_errors(stepper: Stepper) -> float:
+    """Fill `errors`, and return the local error of this step as a share of the tolerance."""
+    history, corrector, k = stepper.history, stepper.corrector, stepper.order
+    n, phi = history.size, history.phi
+    beta, lower_beta = history.beta[k], history.beta[k - 1]
+    two_below = one_below = same = one_above = 0.0
+    for i in range(n):
+        weight, change = corrector.weights[i] * corrector.is_controlled[i], corrector.change[i]
+        difference = change + beta * phi[k * n + i]
+        same = larger(same, abs(change) * weight)
+        one_below = larger(one_below, abs(difference) * weight)
+        two_below = larger(two_below, abs(difference + lower_beta * phi[(k - 1) * n + i]) * weight)
+        one_above = larger(one_above, abs(change - phi[(k + 1) * n + i]) * weight)
+    stepper.errors[0] = (k - 1) * history.sigma[max(k - 2, 0)] * two_below
+    stepper.errors[1] = k * history.sigma[k - 1] * one_below
+    stepper.errors[2] = (k + 1) * history.sigma[k] * same
+    stepper.errors[3] = one_above
+    return history.error_constant * same
+
+
+@routine
+def _is_algebraic_jump(stepper: Stepper, h: float) -> bool:
+    """Whether a step too short to shorten fails only in unknowns that are not states."""
+    corrector = stepper.corrector
+    if h > 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30:
+        return False
+    for j in range(corrector.closure.size):
+        is_state = corrector.closure.rates[j] != corrector.problem.spare
+        if is_state and abs(corrector.change[j]) * corrector.weights[j] > 1.0:
+            return False
+        if abs(stepper.history.phi[j]) > 1e9 * corrector.problem.scale[corrector.closure.slots[j]]:
+            return False  # a pole, not a jump
+    return True
+
+
+@routine
+def _should_lower(stepper: Stepper) -> bool:
+    """The order falls when the Taylor terms do not."""
+    k, errors = stepper.order, stepper.errors
+    if k == 2:
+        return bool(errors[1] <= 0.5 * errors[2])
+    return bool(k > 2 and max(errors[0], errors[1]) <= errors[2])
+
+
+@routine
+def _step_ratio(stepper: Stepper, order: int) -> float:
+    error = stepper.errors[2 + order - stepper.order] / (order + 1)
+    return float((_SAFETY * error + 1e-10) ** (-1.0 / (order + 1)))
+
+
+@routine
+def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
+    order = stepper.order - 1 if _should_lower(stepper) else stepper.order
+    if stepper.steps_since_restart == 0:
+        ratio = min(larger(0.5 / error, 1e-3), 0.25)
+    elif failures == 0:
+        ratio = min(larger(_step_ratio(stepper, order), 0.25), 0.9)
+    else:
+        ratio = 0.25
+    stepper.h, stepper.order = ratio * h, order if failures < 2 else 1
+    stepper.is_starting = 0
+    stepper.rejected_count += 1
+    _allow_for_noise(stepper)
+
+
+@routine
+def _complete(stepper: Stepper, h: float, end: float) -> None:
+    history, corrector = stepper.history, stepper.corrector
+    is_same = h == history.psi[0] and stepper.order == history.order
+    stepper.equal_steps = stepper.equal_steps + 1 if is_same else 1
+    accept(history, stepper.order, corrector.change)
+    stepper.elapsed = end if h == end - stepper.elapsed else stepper.elapsed + h
+    stepper.step_count += 1
+    stepper.steps_since_restart += 1
+    corrector.age += 1
+    set_weights(corrector, history.phi)
+    _track_sizes(stepper, history.error_constant)
+    _plan_next(stepper, h)
+
+
+@routine
+def _track_sizes(stepper: Stepper, error_constant: float) -> None:
+    for j in range(stepper.history.size):
+        stepper.peak[j] = larger(stepper.peak[j], abs(stepper.history.phi[j]))
+        error = error_constant * abs(stepper.corrector.change[j])
+        stepper.worst[j] = larger(stepper.worst[j], error)
+
+
+@routine
+def _plan_next(stepper: Stepper, h: float) -> None:
+    k, errors = stepper.order, stepper.errors
+    if _should_lower(stepper) or k == stepper.max_order:
+        stepper.is_starting = 0
+    if stepper.is_starting:
+        if stepper.steps_since_restart > 1:
+            stepper.order, stepper.h = k + 1, 2.0 * h
+        return
+    order = k
+    if _should_lower(stepper):
+        order = k - 1
+    elif k < stepper.max_order and stepper.equal_steps > k + 1:
+        if k > 1 and errors[1] <= min(errors[2], errors[3]):
+            order = k - 1
+        elif errors[3] < (0.5 if k == 1 else 1.0) * errors[2]:
+            order = k + 1
+    # A step is kept unless it can grow by much: changes cost factorisations and stability.
+    ratio = _step_ratio(stepper, order)
+    if ratio >= 2.0 or (ratio >= _LEAST_GROWTH and stepper.equal_steps > k + 1):
+        h *= min(ratio, 2.0)
+    elif ratio < 0.95:
+        h *= min(larger(ratio, 0.5), 0.9)
+    stepper.order, stepper.h = order, h

@@ -1,0 +1,136 @@
+"""Closures: the ways of making G square.
+
+A closure names the places in z that are solved for; the others are held. In a time step each
+state takes its derivative along, at `alpha` times its own change, so that the derivative's column
+folds into the state's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Ints, ints, positions
+from acausal.native.records import Record
+from acausal.native.routines import entry, routine
+from acausal.solver.problem import Problem
+from acausal.sparse.lu import LU, factor, solve
+from acausal.sparse.ordering import pivot_order
+from acausal.sparse.pattern import compress, distinct_entries
+
+
+@dataclass
+class Layout:
+    """The part of a closure that many runs share. Rows and columns are in pivot order."""
+
+    rows: Ints
+    slots: Ints
+    rates: Ints
+    starts: Ints
+    matrix_rows: Ints
+    places: Ints
+    """Where each entry of the Jacobian of G goes in the matrix."""
+    is_rate: Ints
+    capacity: int = 0
+    """The room that its LU was last seen to need."""
+
+
+def lay_out(problem: Problem, rows: Indices, slots: Indices, rates: Indices) -> Layout:
+    """Order a closure, by the Jacobian that `problem` now holds. A rate of -1 means none."""
+    size, spare = len(slots), problem.spare
+    rates = np.where(rates < 0, spare, rates)
+    rate_column = positions(spare + 1, rates)[problem.entry_slots]
+    row = positions(problem.row_count, rows)[problem.entry_rows]
+    column = np.maximum(positions(spare, slots)[problem.entry_slots], rate_column)
+    inside = (row >= 0) & (column >= 0)
+    row, column = row[inside], column[inside]
+    row_order, column_order = pivot_order(
+        row, column, size, _merit(row, problem.jacobian[:-1][inside], rate_column[inside] >= 0)
+    )
+    row, column, place = distinct_entries(
+        positions(size, row_order)[row], positions(size, column_order)[column]
+    )
+    places = np.full(len(inside), len(row))
+    places[inside] = place
+    ordered = rows[row_order], slots[column_order], rates[column_order]
+    arrays = *ordered, compress(column, size)[0], row, places, rate_column >= 0
+    return Layout(*map(ints, arrays))  # type: ignore[arg-type]
+
+
+def _merit(rows: Indices, values: Floats, is_rate: np.ndarray) -> Floats:
+    """A derivative makes the best pivot, since short steps make it large."""
+    largest = np.full(rows.max(initial=0) + 1, 1e-300)
+    np.maximum.at(largest, rows, abs(values))
+    merit: Floats = abs(values) / largest[rows] + 2.0 * (is_rate & (values != 0))
+    return merit
+
+
+class Closure(Record):
+    size: int
+    rows: Ints
+    slots: Ints
+    rates: Ints
+    places: Ints
+    is_rate: Ints
+    lu: LU
+    alpha: float  # with which the LU was made
+    right_side: Floats
+    correction: Floats  # subtract it from z
+    direction: Floats  # of a damped step,
+    anchor: Floats  # and where that step began
+    anchor_rate: Floats
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.layout = layout
+        self.size = size = len(layout.slots)
+        self.rows, self.slots, self.rates = layout.rows, layout.slots, layout.rates
+        self.places, self.is_rate = layout.places, layout.is_rate
+        self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
+        self.right_side, self.correction = np.zeros((2, size))
+        self.direction, self.anchor, self.anchor_rate = np.zeros((3, size))
+
+    def make_room(self) -> None:
+        """If it was this LU that ran out of room, enlarge it."""
+        if self.lu.is_full:
+            self.lu.reserve(3 * self.lu.capacity)
+            self.layout.capacity = max(self.layout.capacity, self.lu.capacity)
+
+
+@routine
+def factor_closure(problem: Problem, closure: Closure, alpha: float) -> int:
+    """Factor the Jacobian that was last evaluated."""
+    values = closure.lu.values
+    for k in range(closure.lu.starts[closure.size] + 1):
+        values[k] = 0.0
+    for k in range(problem.entry_count):
+        values[closure.places[k]] += problem.jacobian[k] * (alpha if closure.is_rate[k] else 1.0)
+    closure.alpha = alpha
+    problem.factor_count += 1
+    return factor(closure.lu)
+
+
+@routine
+def find_correction(problem: Problem, closure: Closure) -> None:
+    """Newton's correction for the residual that was last evaluated."""
+    for row in range(closure.size):
+        closure.right_side[row] = problem.residual[closure.rows[row]]
+    solve(closure.lu, closure.right_side, closure.correction)
+
+
+@routine
+def move(problem: Problem, closure: Closure, change: Floats, share: float, alpha: float) -> None:
+    """Subtract a share of `change` from the unknowns, and let the derivatives follow."""
+    for j in range(closure.size):
+        problem.z[closure.slots[j]] -= share * change[j]
+        problem.z[closure.rates[j]] -= share * alpha * change[j]
+
+
+@entry
+def solve_linearised(problem: Problem, closure: Closure) -> int:
+    """Leave in `correction` the solution for the present `residual` and `jacobian`."""
+    status = factor_closure(problem, closure, 0.0)
+    if status == 0:
+        find_correction(problem, closure)
+    return status

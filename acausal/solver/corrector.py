@@ -1,0 +1,131 @@
+"""Newton's iteration within a time step, reusing the factors of earlier steps."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from acausal.arrays import Floats, Mask
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.closure import Closure, factor_closure, find_correction
+from acausal.solver.problem import (
+    Problem,
+    estimate_row_noise,
+    evaluate_jacobian,
+    evaluate_residual,
+)
+from acausal.solver.status import DIVERGED, NOT_FINITE, OK
+from acausal.sparse.lu import solve
+
+_ITERATIONS = 4
+_SLOWEST_RATE = 0.9
+_UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
+_CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
+_NOISE_MARGIN = 100.0
+
+
+class Corrector(Record):
+    problem: Problem
+    closure: Closure
+    change: Floats  # from the prediction
+    weights: Floats  # one over the tolerance of each unknown
+    is_controlled: Floats
+    atol: Floats
+    noise: Floats  # the rounding error to expect in an algebraic unknown
+
+    has_factors: int
+    age: int  # steps since the Jacobian was evaluated
+    failure_count: int
+
+    def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
+        super().__init__()
+        self.problem, self.closure = problem, closure
+        self.change, self.weights, self.noise = np.zeros((3, closure.size))
+        self.is_controlled = is_controlled[closure.slots].astype(float)
+        self.atol = problem.atol[closure.slots]
+
+
+@routine
+def set_weights(corrector: Corrector, values: Floats) -> None:
+    rtol = corrector.problem.rtol
+    for j in range(corrector.closure.size):
+        tolerance = rtol * abs(values[j]) + corrector.atol[j] + corrector.noise[j]
+        corrector.weights[j] = 1.0 / tolerance
+
+
+@routine
+def has_usable_factors(corrector: Corrector, alpha: float) -> bool:
+    """Cheap factors are renewed for every new step size. Costly ones are kept while they serve."""
+    if not corrector.has_factors:
+        return False
+    lu, ratio = corrector.closure.lu, alpha / corrector.closure.alpha
+    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
+    if lu.operations <= _CHEAP_FACTORISATION * entries:
+        return ratio == 1.0 and (corrector.problem.is_linear != 0 or corrector.age < 10)
+    return 0.6 < ratio < 1.7 and (corrector.problem.is_linear != 0 or corrector.age < 50)
+
+
+@routine
+def renew_factors(corrector: Corrector, alpha: float) -> int:
+    evaluate_jacobian(corrector.problem)
+    status = factor_closure(corrector.problem, corrector.closure, alpha)
+    corrector.has_factors, corrector.age = status == OK, 0
+    return status
+
+
+@routine
+def estimate_noise(corrector: Corrector) -> None:
+    """No step, however short, makes an algebraic unknown more exact than rounding lets it be."""
+    problem, closure = corrector.problem, corrector.closure
+    estimate_row_noise(problem)
+    for row in range(closure.size):
+        scatter = 2.0 * (0.618 * (row + 1) * (row + 2) % 1.0) - 1.0
+        closure.right_side[row] = scatter * problem.row_noise[closure.rows[row]]
+    solve(closure.lu, closure.right_side, closure.correction)
+    for j in range(closure.size):
+        noise = _NOISE_MARGIN * abs(closure.correction[j])
+        is_algebraic = closure.rates[j] == problem.spare
+        corrector.noise[j] = noise if is_algebraic and noise < math.inf else 0.0
+
+
+@routine
+def iterate(corrector: Corrector, alpha: float, tolerance: float) -> int:
+    """Correct z until what remains is below this share of the tolerances."""
+    problem, closure = corrector.problem, corrector.closure
+    # With factors for another alpha, this share is right midway between the stiff and slow parts.
+    share = 2.0 / (1.0 + alpha / closure.alpha)
+    previous = 0.0
+    for iteration in range(_ITERATIONS):
+        evaluate_residual(problem)
+        find_correction(problem, closure)
+        size = _apply(corrector, share, alpha, 1.0 if iteration else 0.0)
+        if not size < math.inf:
+            return NOT_FINITE
+        if size <= 1e-4 * tolerance or (problem.is_linear and share == 1.0):
+            return OK
+        if iteration > 0:  # an old rate could hide a Jacobian that has since become far too large
+            rate = size / previous
+            if rate > _SLOWEST_RATE:
+                return DIVERGED
+            if rate / (1.0 - rate) * size <= tolerance:
+                return OK
+        previous = size
+    return DIVERGED
+
+
+@routine
+def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> float:
+    """Returns the weighted size of the correction, or NaN."""
+    closure, z = corrector.closure, corrector.problem.z
+    size = check = 0.0
+    for j in range(closure.size):
+        change = -share * closure.correction[j]
+        z[closure.slots[j]] += change
+        z[closure.rates[j]] += alpha * change
+        corrector.change[j] = corrector.change[j] + change if kept else change
+        weight = corrector.weights[j] * larger(corrector.is_controlled[j], _UNCONTROLLED_SHARE)
+        size = larger(size, abs(change) * weight)
+        check += change
+    return size if math.isfinite(check) else math.nan

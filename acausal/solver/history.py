@@ -1,0 +1,119 @@
+"""The polynomial that a BDF method carries along, as modified divided differences.
+
+This is the fixed-leading-coefficient form, with the symbols of Brenan, Campbell and Petzold,
+"Numerical Solution of Initial-Value Problems in Differential-Algebraic Equations" (1996), 5.2.
+Its leading coefficient depends on the step and order alone, so factors stay valid for longer than
+with fully variable coefficients.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.native.records import Record, float_zeros
+from acausal.native.routines import routine
+from acausal.solver.closure import Closure
+from acausal.solver.problem import Problem
+
+MAX_ORDER = 5
+
+
+class History(Record):
+    size: int
+    order: int  # of the last step
+    phi: Floats  # difference j of unknown i is at j * size + i
+    psi: Floats  # distances back to the earlier steps
+
+    # For the step being tried.
+    next_psi: Floats
+    beta: Floats
+    sigma: Floats
+    alpha: float  # the derivative changes by this times the value
+    error_constant: float
+
+    value_weights: Floats
+    slope_weights: Floats
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.phi = float_zeros((MAX_ORDER + 2) * size)
+        self.psi, self.next_psi, self.beta, self.sigma = np.zeros((4, MAX_ORDER + 1))
+        self.value_weights, self.slope_weights = np.zeros((2, MAX_ORDER + 1))
+
+
+@routine
+def begin(history: History, problem: Problem, closure: Closure, h: float) -> None:
+    """Start from the values and derivatives in z. Algebraic unknowns start level."""
+    n = history.size
+    for i in range(n):
+        history.phi[i] = problem.z[closure.slots[i]]
+        history.phi[n + i] = h * problem.z[closure.rates[i]] * (closure.rates[i] != problem.spare)
+    history.order, history.psi[0] = 1, h
+
+
+@routine
+def shorten_first_step(history: History, h: float) -> None:
+    ratio = h / history.psi[0]
+    for i in range(history.size, 2 * history.size):
+        history.phi[i] *= ratio
+    history.psi[0] = h
+
+
+@routine
+def prepare_step(history: History, order: int, h: float) -> None:
+    psi, beta = history.next_psi, history.beta
+    psi[0], beta[0], history.sigma[0] = h, 1.0, 1.0
+    fixed_sum = variable_sum = 0.0
+    for j in range(1, order + 1):
+        psi[j] = history.psi[j - 1] + h
+        beta[j] = beta[j - 1] * psi[j - 1] / history.psi[j - 1]
+        history.sigma[j] = j * history.sigma[j - 1] * h / psi[j]
+        fixed_sum += 1.0 / j
+        variable_sum += h / psi[j - 1]
+    history.alpha = fixed_sum / h
+    history.error_constant = max(abs(h / psi[order] + variable_sum - fixed_sum), h / psi[order])
+
+
+@routine
+def interpolate(
+    history: History, problem: Problem, closure: Closure, order: int, ahead: float
+) -> None:
+    """Put into z the polynomial's values and derivatives, at a time `ahead` of the last step."""
+    value, slope = history.value_weights, history.slope_weights
+    value[0], slope[0] = 1.0, 0.0
+    for j in range(1, MAX_ORDER + 1):
+        value[j] = slope[j] = 0.0
+        if j <= order:
+            factor = (ahead + (history.psi[j - 2] if j > 1 else 0.0)) / history.psi[j - 1]
+            slope[j] = slope[j - 1] * factor + value[j - 1] / history.psi[j - 1]
+            value[j] = value[j - 1] * factor
+    _combine(history, problem, closure)
+
+
+@routine
+def _combine(history: History, problem: Problem, closure: Closure) -> None:
+    n, phi, z = history.size, history.phi, problem.z
+    a, b = history.value_weights, history.slope_weights
+    a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
+    b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
+    for i in range(n):
+        d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
+        d4, d5 = phi[4 * n + i], phi[5 * n + i]
+        z[closure.slots[i]] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
+        z[closure.rates[i]] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
+
+
+@routine
+def accept(history: History, order: int, error: Floats) -> None:
+    """Add the step that ended `error` away from its prediction."""
+    n, phi = history.size, history.phi
+    for i in range(n):
+        phi[(order + 1) * n + i] = error[i]
+    for j in range(order, -1, -1):
+        beta = history.beta[j]
+        for i in range(j * n, (j + 1) * n):
+            phi[i] = beta * phi[i] + phi[i + n]
+        history.psi[j] = history.next_psi[j]
+    history.order = order

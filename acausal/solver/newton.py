@@ -1,0 +1,119 @@
+"""Damped Newton iteration, for starts and for steps that the plain corrector cannot make.
+
+A step is damped until the next correction, found with the same factors, is smaller: the natural
+monotonicity test of Deuflhard (2004), which does not depend on how the equations are scaled.
+"""
+
+from __future__ import annotations
+
+import math
+
+from acausal.native.routines import entry, routine
+from acausal.solver.closure import Closure, factor_closure, find_correction, move
+from acausal.solver.problem import (
+    Problem,
+    estimate_row_noise,
+    evaluate_jacobian,
+    evaluate_residual,
+)
+from acausal.solver.status import DIVERGED, NOT_FINITE, OK, SINGULAR
+
+_ITERATIONS = 300  # an exponential is descended by about one e-fold each time
+_LEAST_DAMPING = 1e-14
+_NUDGES = 3
+_NOISE_MARGIN = 16.0
+
+
+@entry
+def solve_start(problem: Problem, closure: Closure) -> int:
+    return solve_with_nudges(problem, closure)
+
+
+@routine
+def solve_with_nudges(problem: Problem, closure: Closure) -> int:
+    """Solve from z; where that point is singular or undefined, as 0 often is, from beside it."""
+    status = first = solve_damped(problem, closure, 0.0)
+    nudge = 0
+    while status in (SINGULAR, NOT_FINITE) and not problem.is_linear and nudge < _NUDGES:
+        size = (1e-3, 1.0, -2.0)[nudge]
+        for j in range(closure.size):
+            slot = closure.slots[j]
+            problem.z[slot] += size * problem.scale[slot] * (0.5 + 0.618 * j % 1.0)
+        status = solve_damped(problem, closure, 0.0)
+        nudge += 1
+    return first if status == NOT_FINITE else status
+
+
+@routine
+def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
+    evaluate_residual(problem)
+    for row in range(closure.size):
+        if not math.isfinite(problem.residual[closure.rows[row]]):
+            return NOT_FINITE
+    for iteration in range(_ITERATIONS):
+        if iteration == 0 or not problem.is_linear:
+            evaluate_jacobian(problem)
+            status = factor_closure(problem, closure, alpha)
+            if status != OK:
+                return status
+        find_correction(problem, closure)
+        if _is_within(problem, closure, 1e-6) or _is_at_noise(problem, closure):
+            return OK
+        is_close = _is_within(problem, closure, 1e-2)
+        if not _take_damped_step(problem, closure, alpha):
+            return OK if is_close else DIVERGED
+    return DIVERGED
+
+
+@routine
+def _is_within(problem: Problem, closure: Closure, share: float) -> bool:
+    """Whether the correction is below this share of the tolerances."""
+    for j in range(closure.size):
+        slot = closure.slots[j]
+        size = abs(problem.z[slot])
+        tolerance = min(problem.rtol, 1e-6) * size + share * problem.atol[slot]
+        if not abs(closure.correction[j]) <= share * tolerance:
+            return False
+    return True
+
+
+@routine
+def _is_at_noise(problem: Problem, closure: Closure) -> bool:
+    estimate_row_noise(problem)
+    for index in range(closure.size):
+        row = closure.rows[index]
+        if not abs(problem.residual[row]) <= _NOISE_MARGIN * problem.row_noise[row]:
+            return False
+    return True
+
+
+@routine
+def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
+    """Leaves z and the residual at the new point, or at the old one if no step helps."""
+    for j in range(closure.size):
+        closure.direction[j] = closure.correction[j]
+        closure.anchor[j] = problem.z[closure.slots[j]]
+        closure.anchor_rate[j] = problem.z[closure.rates[j]]
+    before = _length(problem, closure)
+    damping = 1.0
+    while damping > _LEAST_DAMPING:
+        move(problem, closure, closure.direction, damping, alpha)
+        evaluate_residual(problem)
+        find_correction(problem, closure)
+        if _length(problem, closure) <= (1.0 - 0.25 * damping) * before < math.inf:
+            return True
+        for j in range(closure.size):
+            problem.z[closure.slots[j]] = closure.anchor[j]
+            problem.z[closure.rates[j]] = closure.anchor_rate[j]
+        damping *= 0.5
+    evaluate_residual(problem)
+    return False
+
+
+@routine
+def _length(problem: Problem, closure: Closure) -> float:
+    total = 0.0
+    for j in range(closure.size):
+        size = abs(closure.anchor[j]) + problem.scale[closure.slots[j]]
+        total += abs(closure.correction[j]) / size
+    return total

@@ -1,0 +1,86 @@
+"""The equations G(t, z) = 0 of one run: their kernels, current values and tolerances."""
+
+from __future__ import annotations
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record, float_zeros
+from acausal.native.routines import call_kernel, entry, routine
+
+# Places in the clock.
+TIME, SEGMENT, IMPULSE, DOUBLET = range(4)
+
+ROUNDING = 2.2e-16
+
+
+class Problem(Record):
+    residual_kernel: int
+    jacobian_kernel: int
+    table: int
+    is_linear: int  # the Jacobian is constant
+    row_count: int
+    entry_count: int
+    entry_rows: Ints
+    entry_slots: Ints
+
+    clock: Floats
+    z: Floats
+    spare: int  # the last place in z: it takes writes that belong nowhere
+    residual: Floats
+    jacobian: Floats
+    row_noise: Floats  # the rounding error to expect in each row
+
+    rtol: float
+    atol: Floats  # per place in z
+    scale: Floats  # typical sizes
+
+    residual_count: int
+    jacobian_count: int
+    factor_count: int
+
+    def __init__(self, size: int, row_count: int, entry_rows: Ints, entry_slots: Ints) -> None:
+        super().__init__()
+        self.spare, self.row_count, self.entry_count = size, row_count, len(entry_rows)
+        self.entry_rows, self.entry_slots = entry_rows, entry_slots
+        self.clock, self.z = float_zeros(4), float_zeros(size + 1)
+        self.residual, self.row_noise = float_zeros(row_count), float_zeros(row_count)
+        self.jacobian = float_zeros(len(entry_rows) + 1)
+        self.keep_alive: object = None  # whatever owns the kernels and their table
+
+
+@routine
+def evaluate_residual(problem: Problem) -> None:
+    for row in range(problem.row_count):
+        problem.residual[row] = 0.0
+    call_kernel(problem.residual_kernel, problem.clock, problem.z, problem.table, problem.residual)
+    problem.residual_count += 1
+
+
+@routine
+def evaluate_jacobian(problem: Problem) -> None:
+    if problem.is_linear and problem.jacobian_count > 0:
+        return
+    jacobian = problem.jacobian
+    for k in range(problem.entry_count):
+        jacobian[k] = 0.0
+    call_kernel(problem.jacobian_kernel, problem.clock, problem.z, problem.table, jacobian)
+    for k in range(problem.entry_count):  # such as the slope of a root at zero: go on without it
+        jacobian[k] = jacobian[k] if abs(jacobian[k]) < 1e300 else 0.0
+    problem.jacobian_count += 1
+
+
+@routine
+def estimate_row_noise(problem: Problem) -> None:
+    """How much each row changes when z is rounded."""
+    for row in range(problem.row_count):
+        problem.row_noise[row] = 0.0
+    for k in range(problem.entry_count):
+        change = abs(problem.jacobian[k] * problem.z[problem.entry_slots[k]])
+        problem.row_noise[problem.entry_rows[k]] += ROUNDING * change
+
+
+@entry
+def evaluate(problem: Problem) -> int:
+    """Bring `residual` and `jacobian` up to date."""
+    evaluate_residual(problem)
+    evaluate_jacobian(problem)
+    return 0

@@ -1,0 +1,1 @@
+"""Algorithms on sparse matrices and their graphs, shared by the compiler and the solver."""

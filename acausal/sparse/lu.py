@@ -1,0 +1,240 @@
+"""Left-looking sparse LU with threshold pivoting (Gilbert and Peierls 1988).
+
+As in KLU (Davis and Palamadai Natarajan 2010), rows are scaled, the diagonal is preferred as
+pivot, and later matrices reuse the pattern and pivots of the last. Reused pivots are checked, and
+chosen anew when one has become small.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record, float_zeros, int_zeros
+from acausal.native.routines import larger, routine
+
+FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
+
+_DIAGONAL_THRESHOLD = 0.01  # the diagonal is taken if it is this share of the best pivot
+_LARGEST_MULTIPLIER = 1e3  # beyond this a reused pivot is too small
+_CANCELLED = 1e-15  # a sum this small against its terms is rounding error, and no pivot
+
+
+class LU(Record):
+    """A square matrix in compressed columns, and its factors."""
+
+    size: int
+    starts: Ints
+    rows: Ints
+    values: Floats  # one spare place at the end takes entries that belong nowhere
+    row_scale: Floats
+
+    has_pivots: int
+    is_full: int
+    failed_column: int
+    operations: int  # multiplications in one factorisation
+    capacity: int
+    step_of_row: Ints  # the elimination step at which each row is the pivot, or -1
+    lower_starts: Ints
+    lower_rows: Ints
+    lower: Floats
+    upper_starts: Ints
+    upper_rows: Ints
+    upper: Floats
+    inverse_pivots: Floats
+
+    work: Floats
+    magnitude: Floats
+    reached: Ints
+    stack: Ints
+    cursor: Ints
+    seen_in: Ints
+
+    def __init__(self, starts: Ints, rows: Ints, capacity: int = 0) -> None:
+        super().__init__()
+        self.size = size = len(starts) - 1
+        self.starts, self.rows, self.values = starts, rows, float_zeros(len(rows) + 1)
+        self.row_scale, self.inverse_pivots, self.work, self.magnitude = np.zeros((4, size))
+        self.lower_starts, self.upper_starts = int_zeros(size + 1), int_zeros(size + 1)
+        integers = np.zeros((5, size), dtype=np.int32)
+        self.step_of_row, self.reached, self.stack, self.cursor, self.seen_in = integers
+        self.reserve(max(capacity, 2 * (len(rows) + size)))
+
+    def reserve(self, capacity: int) -> None:
+        """Make room for this many entries in each factor. The factors are lost."""
+        if capacity >= 2**31:
+            raise MemoryError("the factors of the Jacobian have more than 2^31 entries")
+        self.capacity, self.has_pivots, self.is_full = capacity, 0, 0
+        self.lower_rows, self.upper_rows = int_zeros(capacity), int_zeros(capacity)
+        self.lower, self.upper = float_zeros(capacity), float_zeros(capacity)
+
+
+@routine
+def factor(lu: LU) -> int:
+    """Factor `lu.values`. After `NEEDS_ROOM`, reserve more and call again."""
+    _scale_rows(lu)
+    if lu.has_pivots and _refactor(lu):
+        return FACTORED
+    return _factor_with_pivoting(lu)
+
+
+@routine
+def solve(lu: LU, b: Floats, x: Floats) -> None:
+    """Solve A·x = b. The two arrays must not overlap."""
+    for row in range(lu.size):
+        x[lu.step_of_row[row]] = b[row] * lu.row_scale[row]
+    for j in range(lu.size):
+        known = x[j]
+        for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
+            x[lu.lower_rows[k]] -= lu.lower[k] * known
+    for j in range(lu.size - 1, -1, -1):
+        known = x[j] * lu.inverse_pivots[j]
+        x[j] = known
+        for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
+            x[lu.upper_rows[k]] -= lu.upper[k] * known
+
+
+@routine
+def forget_pivots(lu: LU) -> None:
+    lu.has_pivots = 0
+    for row in range(lu.size):
+        lu.step_of_row[row] = lu.seen_in[row] = -1
+        lu.work[row] = lu.magnitude[row] = 0.0
+
+
+@routine
+def reach(lu: LU, j: int) -> int:
+    """Put the rows that column j touches into `reached[first:]`, in elimination order."""
+    first = lu.size
+    for k in range(lu.starts[j], lu.starts[j + 1]):
+        depth = 0 if lu.seen_in[lu.rows[k]] != j else -1
+        lu.stack[0] = lu.rows[k]
+        while depth >= 0:
+            row = lu.stack[depth]
+            step = lu.step_of_row[row]
+            if lu.seen_in[row] != j:
+                lu.seen_in[row] = j
+                lu.cursor[depth] = lu.lower_starts[step] if step >= 0 else 0
+            end = lu.lower_starts[step + 1] if step >= 0 else 0
+            place = lu.cursor[depth]
+            while place < end and lu.seen_in[lu.lower_rows[place]] == j:
+                place += 1
+            if place < end:
+                lu.cursor[depth] = place + 1
+                depth += 1
+                lu.stack[depth] = lu.lower_rows[place]
+            else:
+                depth -= 1
+                first -= 1
+                lu.reached[first] = row
+    return first
+
+
+@routine
+def has_room(lu: LU, j: int, first: int) -> bool:
+    return bool(max(lu.lower_starts[j], lu.upper_starts[j]) + lu.size - first <= lu.capacity)
+
+
+@routine
+def store_column(lu: LU, j: int, first: int, pivot_row: int, inverse_pivot: float) -> None:
+    """Move the eliminated column from `work` into the factors."""
+    below, above = lu.lower_starts[j], lu.upper_starts[j]
+    for place in range(first, lu.size):
+        row = lu.reached[place]
+        if lu.step_of_row[row] >= 0:
+            lu.upper_rows[above], lu.upper[above] = lu.step_of_row[row], lu.work[row]
+            above += 1
+        elif row != pivot_row and pivot_row >= 0:
+            lu.lower_rows[below], lu.lower[below] = row, lu.work[row] * inverse_pivot
+            below += 1
+        lu.work[row] = lu.magnitude[row] = 0.0
+    lu.lower_starts[j + 1], lu.upper_starts[j + 1] = below, above
+    lu.inverse_pivots[j] = inverse_pivot
+    if pivot_row >= 0:
+        lu.step_of_row[pivot_row] = j
+
+
+@routine
+def _scale_rows(lu: LU) -> None:
+    scale = lu.row_scale
+    for row in range(lu.size):
+        scale[row] = 1e-300
+    for k in range(lu.starts[lu.size]):
+        scale[lu.rows[k]] = larger(scale[lu.rows[k]], abs(lu.values[k]))
+    for row in range(lu.size):
+        scale[row] = 1.0 / scale[row]
+
+
+@routine
+def _factor_with_pivoting(lu: LU) -> int:
+    forget_pivots(lu)
+    lu.operations = 0
+    for j in range(lu.size):
+        first = reach(lu, j)
+        if not has_room(lu, j, first):
+            lu.is_full = 1
+            return NEEDS_ROOM
+        _eliminate_column(lu, j, first)
+        pivot_row = _choose_pivot(lu, j, first)
+        if pivot_row < 0:
+            lu.failed_column = j
+            return SINGULAR
+        store_column(lu, j, first, pivot_row, 1.0 / lu.work[pivot_row])
+    for k in range(lu.lower_starts[lu.size]):
+        lu.lower_rows[k] = lu.step_of_row[lu.lower_rows[k]]
+    lu.has_pivots = 1
+    return FACTORED
+
+
+@routine
+def _eliminate_column(lu: LU, j: int, first: int) -> None:
+    for k in range(lu.starts[j], lu.starts[j + 1]):
+        lu.work[lu.rows[k]] = lu.values[k] * lu.row_scale[lu.rows[k]]
+    for place in range(first, lu.size):
+        step = lu.step_of_row[lu.reached[place]]
+        if step >= 0:
+            known = lu.work[lu.reached[place]]
+            lu.operations += lu.lower_starts[step + 1] - lu.lower_starts[step]
+            for k in range(lu.lower_starts[step], lu.lower_starts[step + 1]):
+                change = lu.lower[k] * known
+                lu.work[lu.lower_rows[k]] -= change
+                lu.magnitude[lu.lower_rows[k]] += abs(change)
+
+
+@routine
+def _choose_pivot(lu: LU, j: int, first: int) -> int:
+    best_row, best, diagonal = -1, 1e-300, 0.0
+    for place in range(first, lu.size):
+        row = lu.reached[place]
+        size = abs(lu.work[row])
+        if lu.step_of_row[row] < 0 and size > _CANCELLED * lu.magnitude[row]:
+            if size > best:
+                best_row, best = row, size
+            if row == j:
+                diagonal = size
+    return j if diagonal >= _DIAGONAL_THRESHOLD * best else best_row
+
+
+@routine
+def _refactor(lu: LU) -> bool:
+    """Factor with the old pattern and pivots; false if a pivot has become too small."""
+    work = lu.work
+    for j in range(lu.size):
+        for k in range(lu.starts[j], lu.starts[j + 1]):
+            work[lu.step_of_row[lu.rows[k]]] = lu.values[k] * lu.row_scale[lu.rows[k]]
+        before = abs(work[j])
+        for place in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
+            step = lu.upper_rows[place]
+            known = work[step]
+            lu.upper[place], work[step] = known, 0.0
+            for k in range(lu.lower_starts[step], lu.lower_starts[step + 1]):
+                work[lu.lower_rows[k]] -= lu.lower[k] * known
+        if not abs(work[j]) > larger(_CANCELLED * before, 1e-300):
+            return False
+        inverse = 1.0 / work[j]
+        lu.inverse_pivots[j], work[j] = inverse, 0.0
+        for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
+            lu.lower[k], work[lu.lower_rows[k]] = work[lu.lower_rows[k]] * inverse, 0.0
+            if not abs(lu.lower[k]) <= _LARGEST_MULTIPLIER:
+                return False
+    return True

@@ -1,0 +1,50 @@
+"""A fill-reducing order for sparse LU: a strong diagonal, then minimum degree on A + Aᵀ."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import spilu
+
+from acausal.arrays import Floats, Indices, indices
+from acausal.sparse.matching import match
+from acausal.sparse.pattern import graph
+
+
+def pivot_order(
+    rows: Indices, columns: Indices, size: int, merit: Floats
+) -> tuple[Indices, Indices]:
+    """The rows and the columns of a square matrix, in the order in which to pivot on them.
+
+    Entries of high `merit` are put on the diagonal where possible.
+    """
+    by_merit = np.argsort(-merit, kind="stable")
+    matching = match(rows[by_merit], columns[by_merit], (size, size))
+    row_of, column_of = matching.row_of.copy(), matching.column_of.copy()
+    spare_rows, spare_columns = np.flatnonzero(column_of < 0), np.flatnonzero(row_of < 0)
+    row_of[spare_columns], column_of[spare_rows] = spare_rows, spare_columns
+    order = _minimum_degree(column_of[rows], columns, size)
+    return row_of[order], order
+
+
+def _minimum_degree(tails: Indices, heads: Indices, size: int) -> Indices:
+    """Liu's multiple minimum degree order. Hubs would make it quadratic, so they just go last."""
+    degree = np.bincount(tails, minlength=size) + np.bincount(heads, minlength=size)
+    is_hub = degree > max(100, 4 * np.sqrt(size))
+    keep = (tails != heads) & ~is_hub[tails] & ~is_hub[heads]
+    place = np.arange(size)
+    if keep.any():
+        # SciPy gives the order only with a factorisation: ask for one that drops everything.
+        dominant = graph(tails[keep], heads[keep], size) + diags_array(1e6 * (degree + 1.0))
+        factors = spilu(
+            dominant.tocsc(),
+            drop_tol=0.5,
+            fill_factor=1,
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0.0,
+            relax=1,
+            panel_size=1,
+            options={"SymmetricMode": True},
+        )
+        place = indices(factors.perm_c)
+    return np.argsort(place + size * is_hub)

@@ -1,0 +1,126 @@
+"""Exact linear dependence among the columns of a sparse matrix.
+
+Every float is a fraction, and so has a residue modulo a prime. Eliminating with residues has no
+rounding and no threshold, whatever the scale of the entries. A dependence is never missed; one is
+invented with a chance of about 1e-9 for each pivot.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, indices, ints, positions
+from acausal.native.routines import entry, routine
+from acausal.sparse.lu import LU, has_room, forget_pivots, reach, store_column
+from acausal.sparse.ordering import pivot_order
+from acausal.sparse.pattern import compress, distinct_entries
+
+_PRIME = 2147483629  # products fit in 63 bits, and residues are exact in the LU's float arrays
+_LOWEST_EXPONENT = -1130
+
+
+@dataclass(frozen=True)
+class Dependence:
+    redundant: Mask
+    """Columns without which the rest are independent."""
+    involved: Mask
+    """Columns that take part in some dependence."""
+
+
+def column_dependence(rows: Indices, columns: Indices, values: Floats, count: int) -> Dependence:
+    """Which of `count` columns depend on each other. Repeated entries add up."""
+    used, rows = np.unique(rows, return_inverse=True)
+    size = max(len(used), count)
+    rows, columns, position = distinct_entries(rows, columns)
+    residues = np.zeros(len(rows), dtype=np.int64)
+    np.add.at(residues, position, _residues(values))
+    residues %= _PRIME
+    row_order, column_order = pivot_order(rows, columns, size, 1.0 * (residues != 0))
+    step_of_column = positions(size, column_order)
+    starts, order = compress(step_of_column[columns], size)
+    lu = LU(starts, ints(positions(size, row_order)[rows[order]]))
+    lu.values[:-1] = residues[order]
+    while not _factor(lu):
+        lu.reserve(3 * lu.capacity)
+    steps = step_of_column[:count]
+    return Dependence(lu.inverse_pivots[steps] == 0, lu.work[steps] != 0)
+
+
+def _residues(values: Floats) -> Indices:
+    fractions, exponents = np.frexp(values)
+    distinct, which = np.unique(exponents, return_inverse=True)
+    powers = indices([pow(2, int(power) - _LOWEST_EXPONENT, _PRIME) for power in distinct])
+    return indices(np.ldexp(fractions, 53)) % _PRIME * powers[which] % _PRIME
+
+
+@routine
+def _subtract_product(total: float, a: float, b: float) -> float:
+    return float((int(total) + (_PRIME - int(a)) * int(b)) % _PRIME)
+
+
+@routine
+def _inverse(residue: int) -> int:
+    """By Fermat's little theorem."""
+    if residue == 1 or residue == _PRIME - 1:
+        return residue
+    result, exponent = 1, _PRIME - 2
+    while exponent:
+        if exponent & 1:
+            result = result * residue % _PRIME
+        residue = residue * residue % _PRIME
+        exponent >>= 1
+    return result
+
+
+@entry
+def _factor(lu: LU) -> int:
+    """Eliminate, and leave a generic null vector in `work`. Zero if the factors need more room."""
+    forget_pivots(lu)
+    for j in range(lu.size):
+        first = reach(lu, j)
+        if not has_room(lu, j, first):
+            return 0
+        pivot_row = _eliminate_column(lu, j, first)
+        inverse = _inverse(int(lu.work[pivot_row])) if pivot_row >= 0 else 0
+        store_column(lu, j, first, pivot_row, 1.0)
+        lu.inverse_pivots[j] = inverse
+        for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
+            lu.lower[k] = int(lu.lower[k]) * inverse % _PRIME
+    _null_vector(lu)
+    return 1
+
+
+@routine
+def _eliminate_column(lu: LU, j: int, first: int) -> int:
+    """Returns the pivot row, or -1 if nothing is left of the column."""
+    for k in range(lu.starts[j], lu.starts[j + 1]):
+        lu.work[lu.rows[k]] = lu.values[k]
+    pivot_row = -1
+    for place in range(first, lu.size):
+        row = lu.reached[place]
+        step, known = lu.step_of_row[row], lu.work[row]
+        if known == 0:
+            continue
+        if step >= 0:
+            for k in range(lu.lower_starts[step], lu.lower_starts[step + 1]):
+                target = lu.lower_rows[k]
+                lu.work[target] = _subtract_product(lu.work[target], lu.lower[k], known)
+        elif pivot_row < 0 or abs(row - j) < abs(pivot_row - j):
+            pivot_row = row
+    return pivot_row
+
+
+@routine
+def _null_vector(lu: LU) -> None:
+    weight = 1
+    for j in range(lu.size - 1, -1, -1):
+        if lu.inverse_pivots[j] == 0:
+            weight = weight * 48271 % _PRIME
+            lu.work[j] = weight
+        else:
+            lu.work[j] = int(lu.work[j]) * int(lu.inverse_pivots[j]) % _PRIME
+        for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
+            target = lu.upper_rows[k]
+            lu.work[target] = _subtract_product(lu.work[target], lu.upper[k], lu.work[j])

@@ -1,0 +1,121 @@
+"""Explains a singular model in the modeller's terms."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Indices, Mask, joined, mask_of
+from acausal.errors import ModelError, counted, listing
+from acausal.flat.groups import ORDERS
+from acausal.flat.model import BALANCE, FlatModel, Imbalance
+from acausal.sparse.matching import match
+from acausal.structure.equations import Equations
+from acausal.structure.islands import Island
+
+_SHOWN = 8
+
+
+def explain_singularity(equations: Equations) -> ModelError:
+    """Name the over- and underdetermined parts (Dulmage and Mendelsohn 1958)."""
+    flat = equations.flat
+    rows, columns, _ = equations.entries
+    matching = match(rows, columns, equations.shape)
+    surplus = equations.written_rows(np.flatnonzero(matching.overdetermined_rows()))
+    free = equations.unknowns[matching.underdetermined_columns()]
+    row_count, count = equations.shape
+    lines = [
+        f"The model {flat.names.title!r} "
+        + (
+            "is singular: its equations do not determine its variables."
+            if row_count == count
+            else f"is unbalanced: it has {counted(row_count, 'equation')} for "
+            f"{counted(count, 'variable')}."
+        )
+    ]
+    is_involved = _parts_reading(flat, free)
+    is_involved[flat.row_part[surplus[flat.row_part[surplus] >= 0]]] = True
+    suspects = [kind for kind in flat.imbalances if is_involved[kind.parts].any()]
+    suspects = suspects or (flat.imbalances if row_count != count else [])
+    lines += [_describe_imbalance(flat, kind) for kind in suspects[:3]]
+    if len(surplus):
+        lines += ["These equations repeat or contradict each other:"]
+        lines += describe_rows(flat, surplus, joined([kind.parts for kind in suspects]))
+    if len(free):
+        lines += [f"Too few equations are left for: {describe_variables(flat, free)}."]
+    if not suspects:
+        lines += [
+            "Look for sources that prescribe the same quantity (voltage sources in parallel, "
+            "current sources in series), a source whose flow has nowhere to go, or a missing "
+            "ground or support. Remove one source, or put a resistance or a spring between them."
+        ]
+    return ModelError("\n".join(lines))
+
+
+def describe_rows(flat: FlatModel, rows: Indices, first: Indices | None = None) -> list[str]:
+    """An indented line for each source line among the rows, with the parts that it stands for."""
+    rows = np.unique(rows)
+    is_suspect = np.isin(flat.row_part[rows], [] if first is None else first)
+    rows = rows[np.lexsort((flat.row_source[rows] == BALANCE, ~is_suspect))]
+    sources = flat.row_source[rows]
+    lines = []
+    distinct = list(dict.fromkeys(sources.tolist()))
+    for source in distinct[:_SHOWN]:
+        members = rows[sources == source]
+        places = list(dict.fromkeys(_describe_place(flat, row) for row in members[:4]))
+        where = listing(places, total=len(places) + len(members[4:]))
+        lines.append(f"  {where}: {flat.sources[source]}")
+    if len(distinct) > _SHOWN:
+        parts = np.unique(flat.row_part[rows[np.isin(sources, distinct[_SHOWN:])]])
+        names = [flat.names.describe_part(part) for part in parts[parts >= 0][:_SHOWN]]
+        more = listing(names, total=int((parts >= 0).sum()))
+        lines.append(f"  and more, in {more or 'connections'}")
+    return lines
+
+
+def describe_variables(flat: FlatModel, variables: Indices) -> str:
+    """The paths of variables; those of a part itself come before those of its ports."""
+    is_port = np.isin(flat.names.per_variable("role", "U8")[variables], ("across", "through"))
+    shown = variables[np.argsort(is_port, kind="stable")][:_SHOWN]
+    return listing([flat.names.variable_path(v) for v in shown], total=len(variables))
+
+
+def describe_islands(flat: FlatModel, islands: list[Island]) -> str:
+    lines = []
+    for island in islands[:3]:
+        parts = np.flatnonzero(_parts_reading(flat, island.nodes))
+        paths = [flat.names.paths[part] or flat.names.title for part in parts[:_SHOWN]]
+        lines.append(
+            f"The island of {listing(paths, total=len(parts))} is floating: nothing grounds or "
+            f"fixes it. {flat.names.variable_path(island.reference)} is taken as its reference."
+        )
+    if len(islands) > 3:
+        lines.append(f"There are {len(islands) - 3:,} more.")
+    return " ".join([*lines, "To choose the reference, connect a ground or a fixed point."])
+
+
+def _parts_reading(flat: FlatModel, nodes: Indices) -> Mask:
+    variables = np.flatnonzero(mask_of(flat.variable_count, nodes)[flat.node_of])
+    owners = np.searchsorted(flat.names.variable_base, variables, side="right") - 1
+    return mask_of(len(flat.names.paths), owners)
+
+
+def _describe_place(flat: FlatModel, row: int) -> str:
+    if flat.row_part[row] >= 0:
+        return flat.names.describe_part(flat.row_part[row])
+    flows = joined([group.slots[group.rows == row].ravel() for group in flat.groups]) // ORDERS
+    ports = [flat.names.variable_path(flow).rpartition(".")[0] for flow in flows[:4]]
+    if len(flows) == 1:
+        return f"the unconnected port {ports[0]}"
+    return f"the connection of {listing(ports, total=len(flows))}"
+
+
+def _describe_imbalance(flat: FlatModel, kind: Imbalance) -> str:
+    paths = [flat.names.paths[part] or flat.names.title for part in kind.parts[:4]]
+    excess = kind.equations - kind.needed
+    remedy = "Remove" if excess > 0 else "Add"
+    return (
+        f"{listing(paths, total=len(kind.parts))} ({flat.names.layout(kind.parts[0]).class_name}) "
+        f"has {counted(kind.equations, 'equation')} and needs {kind.needed}, one for each variable "
+        f"and each flow of a port: {abs(excess)} too {'many' if excess > 0 else 'few'}. "
+        f"{remedy} {counted(abs(excess), 'equation')}: {kind.source}"
+    )

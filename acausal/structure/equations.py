@@ -1,0 +1,125 @@
+"""The equations as the structural passes see them, before any is differentiated."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, joined, positions
+from acausal.flat.groups import ORDERS, Group, incidence
+from acausal.flat.model import FlatModel
+from acausal.structure.coefficients import Coefficients
+from acausal.structure.terms import split
+from acausal.symbolic.calculus import partial
+from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, variable, walk
+
+_GENERIC_CLOCK = (0.618, 0.618, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Rows keep the numbers that they have in the flat model."""
+
+    flat: FlatModel
+    coefficients: Coefficients
+    groups: list[Group]
+    combined: dict[int, list[int]] = field(default_factory=dict)
+    """For a row that was replaced by a combination, the rows that went into it."""
+
+    @functools.cached_property
+    def unknowns(self) -> Indices:
+        """The variable of each column."""
+        return np.flatnonzero(self.flat.node_of == np.arange(self.flat.variable_count))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.flat.row_count, len(self.unknowns)
+
+    @functools.cached_property
+    def entries(self) -> tuple[Indices, Indices, Indices]:
+        """Row, column and order of derivative of every variable that a term reads."""
+        rows, slots = incidence(self.groups)
+        columns = positions(self.flat.variable_count, self.unknowns)[slots // ORDERS]
+        return rows, columns, slots % ORDERS
+
+    @functools.cached_property
+    def slopes(self) -> tuple[Floats, Mask]:
+        """Each entry's partial derivative at a generic point, and whether it is constant.
+
+        A slope is zero only if the present parameter values make it zero everywhere.
+        """
+        p = self.coefficients.values
+        values = joined([_generic_slopes(group, p).ravel() for group in self.groups], np.float64)
+        fixed = [np.tile([s is not None for s in split(g)[0]], len(g)) for g in self.groups]
+        return values, joined(fixed, np.bool_)
+
+    def with_groups(self, groups: list[Group]) -> Equations:
+        return replace(self, groups=groups)
+
+    def written_rows(self, rows: Indices) -> Indices:
+        """The rows, with all that were combined into them."""
+        found = set(rows.tolist())
+        waiting = list(found & self.combined.keys())
+        while waiting:
+            new = set(self.combined.get(waiting.pop(), ())) - found
+            found |= new
+            waiting += new
+        return np.array(sorted(found), dtype=np.int64)
+
+
+def on_nodes(flat: FlatModel) -> list[Group]:
+    """The flat model's terms, reading one variable for each connection set."""
+    return [
+        replace(group, slots=flat.node_of[group.slots // ORDERS] * ORDERS + group.slots % ORDERS)
+        for group in flat.groups
+    ]
+
+
+@functools.lru_cache(maxsize=2_000)
+def factors_of(shape: Node) -> dict[int, list[int]]:
+    """The parameter columns that take variables out of the shape when zero, and those variables."""
+    leaves = walk(shape)
+    variables = {node.value for node in leaves if node.op == "variable"}
+    factors = {}
+    for column in [node.value for node in leaves if node.op == "parameter" and variables]:
+        left = walk(substitute(shape, {parameter(column): ZERO}))
+        if lost := variables - {node.value for node in left if node.op == "variable"}:
+            factors[column] = sorted(lost)
+    return factors
+
+
+class GenericPoint:
+    """Reads like an array of slots, and gives each a value between 0.5 and 1.5 of no significance."""
+
+    shape = (0,)
+
+    def __getitem__(self, slots: Any) -> Floats:
+        mixed = (np.asarray(slots).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+        return 0.5 + (mixed >> np.uint64(11)) / 2.0**53
+
+
+def vanishing(group: Group, p: Floats) -> Mask:
+    """For each term and column, whether parameter values take that variable out."""
+    gone = np.zeros(group.slots.shape, dtype=bool)
+    for column, variables in factors_of(group.shape).items():
+        gone[:, variables] |= p[group.parameters[:, [column]]] == 0
+    for column, slope in enumerate(split(group)[0]):
+        if slope is not None and slope.op != "parameter":
+            gone[:, column] |= group.evaluate(slope, p) == 0
+    return gone
+
+
+def _generic_slopes(group: Group, p: Floats) -> Floats:
+    values = np.empty(group.slots.shape)
+    for column, fixed in enumerate(split(group)[0]):
+        slope = partial(group.shape, variable(column))
+        found = group.evaluate(slope, p, GenericPoint(), _GENERIC_CLOCK)
+        is_accident = ~np.isfinite(found) | ((found == 0) & (fixed is None))
+        values[:, column] = found
+        values[is_accident, column] = GenericPoint()[group.rows[is_accident] * 64 + column]
+    values[vanishing(group, p)] = 0.0
+    return values

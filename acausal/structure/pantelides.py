@@ -1,0 +1,54 @@
+"""How often to differentiate each equation.
+
+This is Pantelides' algorithm (1988) in the terms of Pryce (2001). Each round differentiates the
+whole overdetermined part at once, so the number of rounds follows the index, not the size.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Indices, Mask
+from acausal.sparse.matching import Matching, match
+from acausal.structure.equations import Equations
+
+
+@dataclass(frozen=True)
+class Offsets:
+    differentiations: Indices
+    """Per row."""
+    highest_order: Indices
+    """Per column, after the rows were differentiated."""
+    is_highest: Mask
+    """Per entry: whether it belongs to the system Jacobian, by which the highest orders follow."""
+    matching: Matching
+    """Of those entries."""
+
+    @property
+    def index(self) -> int:
+        """The structural bound on the differentiation index."""
+        return int(self.differentiations.max(initial=0)) + bool((self.highest_order == 0).any())
+
+
+def find_offsets(equations: Equations) -> Offsets | None:
+    """None if no amount of differentiating gives each variable an equation."""
+    rows, columns, orders = equations.entries
+    differentiations = np.zeros(equations.shape[0], dtype=np.int64)
+    highest = np.zeros(equations.shape[1], dtype=np.int64)
+    preference = np.arange(len(rows))
+    while True:
+        reached = orders + differentiations[rows]
+        np.maximum.at(highest, columns, reached)
+        is_highest = reached == highest[columns]
+        chosen = preference[is_highest[preference]]
+        matching = match(rows[chosen], columns[chosen], equations.shape)
+        if matching.is_perfect:
+            return Offsets(differentiations, highest, is_highest, matching)
+        preference = np.argsort(matching.column_of[rows] != columns, kind="stable")
+        if not differentiations.any():
+            at_any_order = match(rows[preference], columns[preference], equations.shape)
+            if not at_any_order.is_perfect:
+                return None
+        differentiations[matching.overdetermined_rows()] += 1

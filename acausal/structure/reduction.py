@@ -1,0 +1,219 @@
+"""Runs the structural passes: exact elimination, index reduction, aliases, stamping."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, joined, mask_of, positions
+from acausal.flat.groups import ORDERS, Group, in_rows, merged
+from acausal.flat.model import FlatModel
+from acausal.structure import hidden
+from acausal.structure.aliases import GROUND, Aliases, alias_rows, find_aliases, through_aliases
+from acausal.structure.coefficients import Coefficients
+from acausal.structure.corners import schedule
+from acausal.structure.diagnostics import explain_singularity
+from acausal.structure.equations import Equations, factors_of, on_nodes
+from acausal.structure.hoisting import hoisted
+from acausal.structure.islands import Island, grounded
+from acausal.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
+from acausal.structure.pantelides import Offsets, find_offsets
+from acausal.structure.stamping import Stamper
+from acausal.structure.terms import differentiated
+
+_REPAIR_ROUNDS = 50
+
+
+def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
+    """The nodal system for these parameter values.
+
+    The `pinned` slots of the flat model stay readable from z, so that a start can fix them.
+    """
+    coefficients = Coefficients(parameters)
+    groups, corners = schedule(on_nodes(flat), coefficients)
+    _assume_factors_stay_nonzero(groups, coefficients)
+    equations, offsets, islands = _made_regular(Equations(flat, coefficients, groups))
+    roles = _roles(equations, offsets)
+    groups, row_count = _with_derivatives(equations, offsets, roles.slots)
+    index, differentiations, combined = offsets.index, offsets.differentiations, equations.combined
+    del equations, offsets  # their incidence is the largest thing in memory
+
+    groups, aliases, candidates = _without_aliases(groups, row_count, roles, coefficients)
+    kept = mask_of(len(roles.order), joined([[GROUND], candidates, candidates + 1]))
+    kept[aliases.root[_steered(flat, parameters, pinned, roles)]] = True
+    stamper = Stamper(groups, kept, flat.row_part, coefficients)
+    stamper.run()
+
+    uses = stamper.uses()
+    alive = np.flatnonzero(kept | (uses > 0))
+    place = positions(len(kept), alive)
+    rows = np.unique(joined([group.rows for group in stamper.groups]))
+    groups = [
+        hoisted(replace(g, slots=place[g.slots], rows=np.searchsorted(rows, g.rows)), coefficients)
+        for g in stamper.groups
+    ]
+    return NodalSystem(
+        groups=merged(groups),
+        row_count=len(rows),
+        unknowns=_unknowns(roles, alive, candidates, uses, aliases, coefficients.values),
+        slots=roles.slots,
+        elimination=Elimination(aliases, stamper.definitions, place),
+        recipe=coefficients.recipe(),
+        corners=corners,
+        index=index,
+        differentiations=differentiations,
+        combined_rows=len(combined),
+        islands=islands,
+    )
+
+
+def unreduced_terms(flat: FlatModel, parameters: Floats) -> tuple[list[Group], int, Slots]:
+    """All equations with their derivatives, and nothing eliminated: for explanations."""
+    equations = Equations(flat, Coefficients(parameters), on_nodes(flat))
+    equations, offsets, _ = _made_regular(equations)
+    slots = _roles(equations, offsets).slots
+    return *_with_derivatives(equations, offsets, slots), slots
+
+
+def _assume_factors_stay_nonzero(groups: list[Group], coefficients: Coefficients) -> None:
+    for group in groups:
+        factors = group.parameters[:, list(factors_of(group.shape))].ravel()
+        values = coefficients.values[factors]
+        coefficients.assume_nonzero(factors[(values != 0) & np.isfinite(values)])
+
+
+def _made_regular(equations: Equations) -> tuple[Equations, Offsets, list[Island]]:
+    """Rewrite the equations until their structure tells the truth."""
+    islands: list[Island] | None = None
+    for remaining in reversed(range(_REPAIR_ROUNDS)):
+        offsets = find_offsets(equations)
+        dependent, in_block = hidden.dependent_rows(equations, offsets) if offsets else (None, None)
+        if offsets and dependent is not None and not (dependent.any() and remaining):
+            return equations, offsets, islands or []
+        if islands is None:
+            equations, islands = grounded(equations)
+            if islands:
+                continue
+        if offsets is None or dependent is None or in_block is None:
+            break
+        repaired = hidden.without_zeros(equations, dependent) or hidden.with_combinations(
+            equations, offsets, dependent, in_block
+        )
+        if repaired is None:  # nonlinear rows: the rank check at the start has the last word
+            return equations, offsets, islands
+        equations = repaired
+    raise explain_singularity(equations)
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """What each slot is, once the index is reduced."""
+
+    slots: Slots
+    variable: Indices
+    order: Indices
+    is_candidate: Mask
+    is_preferred: Mask
+    has_start: Mask
+    is_potential: Mask
+    is_reaction: Mask
+    """Algebraic, and determined by differentiated equations: a constraint force."""
+    nominal: Floats
+
+
+def _roles(equations: Equations, offsets: Offsets) -> _Roles:
+    flat, unknowns = equations.flat, equations.unknowns
+    column = positions(flat.variable_count, unknowns)[flat.node_of]
+    counts = offsets.highest_order + 1
+    first = 1 + np.cumsum(counts) - counts
+    size, slot_of = 1 + int(counts.sum()), first[column]
+    _, columns, orders = equations.entries
+    downstream = offsets.matching.downstream_columns(np.flatnonzero(offsets.differentiations))
+    nominal = np.full(size, np.inf)
+    np.fmin.at(nominal, slot_of, flat.names.per_variable("nominal", np.float64))
+    return _Roles(
+        slots=Slots(slot_of, offsets.highest_order[column]),
+        variable=joined([[0], np.repeat(unknowns, counts)]),
+        order=np.arange(size) - joined([[0], np.repeat(first, counts)]),
+        is_candidate=mask_of(size, first[columns[orders > 0]]),
+        is_preferred=mask_of(size, slot_of[flat.names.per_variable("preferred", np.bool_)]),
+        has_start=mask_of(size, slot_of[flat.start >= 0]),
+        is_potential=mask_of(size, slot_of[flat.balance_row >= 0]),
+        is_reaction=mask_of(size, first[downstream & (counts == 1)]),
+        nominal=nominal,
+    )
+
+
+def _with_derivatives(
+    equations: Equations, offsets: Offsets, slots: Slots
+) -> tuple[list[Group], int]:
+    """Every equation with all its derivatives, and their number. The constraints stay in."""
+    layer = [
+        replace(group, slots=slots.first[group.slots // ORDERS] + group.slots % ORDERS)
+        for group in equations.groups
+    ]
+    groups, remaining = list(layer), offsets.differentiations
+    row_count = len(remaining)
+    while (again := remaining > 0).any():
+        number, remaining = np.cumsum(again) - 1, remaining[again] - 1
+        layer = merged(
+            replace(part, rows=number[part.rows])
+            for group in in_rows(layer, again)
+            for part in differentiated(group)
+        )
+        groups += [replace(group, rows=group.rows + row_count) for group in layer]
+        row_count += len(remaining)
+    return merged(groups), row_count
+
+
+def _without_aliases(
+    groups: list[Group], row_count: int, roles: _Roles, coefficients: Coefficients
+) -> tuple[list[Group], Aliases, Indices]:
+    """Also returns the state candidates that are left. Each keeps its own derivative slot."""
+    priority = 8.0 - roles.is_potential
+    priority[np.flatnonzero(roles.is_candidate) + 1] = 6
+    priority[roles.is_preferred] = 5
+    priority[roles.is_candidate] = (4 - 2 * roles.is_preferred - roles.has_start)[roles.is_candidate]
+    priority[GROUND] = 0
+    aliases, used = find_aliases(groups, row_count, priority, coefficients)
+    candidates = np.flatnonzero(roles.is_candidate & (aliases.root == np.arange(len(priority))))
+    rates = candidates[aliases.root[candidates + 1] != candidates + 1] + 1
+    origin_of = np.zeros(len(priority), dtype=np.int64)
+    for group in groups:
+        origin_of[group.slots] = group.origins[:, None]
+    ties = alias_rows(aliases, rates, row_count + np.arange(len(rates)), origin_of[rates])
+    return merged(through_aliases(in_rows(groups, ~used), aliases) + ties), aliases, candidates
+
+
+def _steered(
+    flat: FlatModel, parameters: Floats, pinned: Collection[int], roles: _Roles
+) -> Indices:
+    """The slots of which the modeller has said where they start, or that their error matters."""
+    given = roles.slots.of(list(pinned))
+    started = roles.slots.first[(flat.start >= 0) & (parameters[flat.start] != 0)]
+    return joined([given[given >= 0], started, np.flatnonzero(roles.is_preferred)])
+
+
+def _unknowns(
+    roles: _Roles, alive: Indices, candidates: Indices, uses: Indices, aliases: Aliases, p: Floats
+) -> Unknowns:
+    size = len(roles.order)
+    rate = np.full(size, -1)
+    rate[candidates] = np.searchsorted(alive, candidates + 1)
+    is_preferred = mask_of(size, aliases.root[roles.is_preferred])
+    is_coupled = (roles.order == 0) & ~roles.is_reaction & (uses > 1)
+    sized = np.flatnonzero(np.isfinite(roles.nominal) & (aliases.root != GROUND))
+    nominal = np.full(size, np.inf)
+    np.minimum.at(nominal, aliases.root[sized], roles.nominal[sized] / abs(p[aliases.scale[sized]]))
+    variable, order = roles.variable[alive], roles.order[alive]
+    return Unknowns(
+        variable=variable,
+        order=order,
+        level=roles.slots.highest_order[variable] - order if len(alive) > 1 else order,
+        rate=rate[alive],
+        is_preferred=is_preferred[alive],
+        is_controlled=((rate >= 0) | is_preferred | is_coupled)[alive],
+        nominal=nominal[alive],
+    )

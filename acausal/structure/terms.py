@@ -1,0 +1,41 @@
+"""Operations on groups of terms that several passes need."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from acausal.arrays import Indices
+from acausal.flat.groups import Group
+from acausal.structure.corners import impulse_of, is_impulse
+from acausal.symbolic.calculus import linear_coefficient, time_derivative
+from acausal.symbolic.nodes import DOUBLET, IMPULSE, ZERO, Node, substitute, variable
+
+
+@functools.lru_cache(maxsize=20_000)
+def linear_split(shape: Node, columns: int) -> tuple[tuple[Node | None, ...], Node]:
+    """Each column's fixed coefficient, or None where it is not linear; and the rest."""
+    slopes = tuple(linear_coefficient(shape, variable(column)) for column in range(columns))
+    zeros = {variable(column): ZERO for column, slope in enumerate(slopes) if slope is not None}
+    return slopes, substitute(shape, zeros)
+
+
+def split(group: Group) -> tuple[tuple[Node | None, ...], Node]:
+    return linear_split(group.shape, len(group.columns))
+
+
+def differentiated(group: Group) -> list[Group]:
+    """The time derivative of the terms. The slot after a variable's holds its derivative."""
+    if is_impulse(group.shape):
+        return [replace(group, shape=substitute(group.shape, {IMPULSE: DOUBLET}))]
+    wide = replace(group, slots=np.hstack([group.slots, group.slots + 1]))
+    shapes = time_derivative(group.shape, len(group.columns)), impulse_of(group.shape)
+    return [wide.reshaped(shape) for shape in shapes if shape is not ZERO]
+
+
+def scaled(group: Group, shape: Node, factors: Indices, rows: Indices) -> Group:
+    """Terms `p[factor] * shape` over the group's columns, in other rows."""
+    group, factor = replace(group, rows=rows).new_parameter(factors)
+    return group.reshaped(factor * shape)

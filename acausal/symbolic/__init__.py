@@ -1,0 +1,1 @@
+"""Expressions: building, differentiating and evaluating them; units."""

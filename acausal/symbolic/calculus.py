@@ -1,0 +1,106 @@
+"""Derivatives of expressions, and the linear structure that they reveal."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+from acausal.symbolic.nodes import (
+    MINUS_ONE,
+    ONE,
+    TIME,
+    TWO,
+    ZERO,
+    Node,
+    apply,
+    constant,
+    variable,
+    walk,
+)
+from acausal.symbolic.operations import CONDITIONS
+
+# The slope of each function y = f(x).
+_SLOPES: dict[str, Callable[[Node, Node], Node]] = {
+    "neg": lambda x, y: MINUS_ONE,
+    "abs": lambda x, y: apply("sign", x),
+    "sqrt": lambda x, y: ONE / (TWO * y),
+    "cbrt": lambda x, y: ONE / (constant(3) * y * y),
+    "exp": lambda x, y: y,
+    "expm1": lambda x, y: apply("exp", x),
+    "log": lambda x, y: ONE / x,
+    "log1p": lambda x, y: ONE / (ONE + x),
+    "log10": lambda x, y: constant(1 / math.log(10)) / x,
+    "log2": lambda x, y: constant(1 / math.log(2)) / x,
+    "sin": lambda x, y: apply("cos", x),
+    "cos": lambda x, y: -apply("sin", x),
+    "tan": lambda x, y: ONE + y * y,
+    "asin": lambda x, y: ONE / apply("sqrt", ONE - x * x),
+    "acos": lambda x, y: MINUS_ONE / apply("sqrt", ONE - x * x),
+    "atan": lambda x, y: ONE / (ONE + x * x),
+    "sinh": lambda x, y: apply("cosh", x),
+    "cosh": lambda x, y: apply("sinh", x),
+    "tanh": lambda x, y: ONE - y * y,
+    "asinh": lambda x, y: ONE / apply("sqrt", x * x + ONE),
+    "acosh": lambda x, y: ONE / apply("sqrt", x * x - ONE),
+    "atanh": lambda x, y: ONE / (ONE - x * x),
+}
+
+# The differential of each function y = f(a, b).
+_DIFFERENTIALS: dict[str, Callable[[Node, Node, Node, Node, Node], Node]] = {
+    "add": lambda a, b, y, da, db: da + db,
+    "sub": lambda a, b, y, da, db: da - db,
+    "mul": lambda a, b, y, da, db: da * b + a * db,
+    "div": lambda a, b, y, da, db: (da - y * db) / b,
+    "pow": lambda a, b, y, da, db: b * apply("pow", a, b - ONE) * da + y * apply("log", a) * db,
+    "min": lambda a, b, y, da, db: apply("where", apply("le", a, b), da, db),
+    "max": lambda a, b, y, da, db: apply("where", apply("le", b, a), da, db),
+    "hypot": lambda a, b, y, da, db: (a * da + b * db) / y,
+    "atan2": lambda a, b, y, da, db: (b * da - a * db) / (a * a + b * b),
+}
+
+_STEPWISE = {"sign", "floor", "ceil", *CONDITIONS}
+
+
+@functools.lru_cache(maxsize=20_000)
+def partial(shape: Node, by: Node) -> Node:
+    """The partial derivative with respect to one leaf."""
+    slopes: dict[Node, Node] = {}
+    for node in walk(shape):
+        slopes[node] = ONE if node is by else _chain(node, [slopes[arg] for arg in node.args])
+    return slopes[shape]
+
+
+@functools.lru_cache(maxsize=2_000)
+def time_derivative(shape: Node, columns: int) -> Node:
+    """The total derivative, in which column `k + columns` is the derivative of column `k`."""
+    rates: dict[Node, Node] = {}
+    for node in walk(shape):
+        if node.op == "variable":
+            rates[node] = variable(node.value + columns)
+        else:
+            rates[node] = ONE if node is TIME else _chain(node, [rates[arg] for arg in node.args])
+    return rates[shape]
+
+
+def _chain(node: Node, inner: list[Node]) -> Node:
+    if node.op in _STEPWISE or all(slope is ZERO for slope in inner):
+        return ZERO
+    if node.op == "where":
+        return apply("where", node.args[0], inner[1], inner[2])
+    if node.op in _SLOPES:
+        return _SLOPES[node.op](node.args[0], node) * inner[0]
+    return _DIFFERENTIALS[node.op](node.args[0], node.args[1], node, inner[0], inner[1])
+
+
+@functools.lru_cache(maxsize=20_000)
+def linear_coefficient(shape: Node, by: Node) -> Node | None:
+    """The fixed `c` for which the shape is `c * by` plus a rest without `by`, if there is one."""
+    slope = partial(shape, by)
+    if not slope.is_fixed:
+        return None
+    for node in walk(shape):  # a step in `by` has no slope, yet is not linear
+        stepped = node.args[:1] if node.op == "where" else node.args * (node.op in _STEPWISE)
+        if by in walk(*stepped):
+            return None
+    return slope

@@ -1,0 +1,27 @@
+"""Evaluation with NumPy, over all instances of a shape at once."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from acausal.symbolic.nodes import Node, walk
+from acausal.symbolic.operations import NUMPY_FORMS
+
+
+def evaluate(root: Node, read: Callable[[Node], Any]) -> Any:
+    """The value of an expression, where `read` gives a number or an array for each leaf."""
+    values: dict[Node, Any] = {}
+    with np.errstate(all="ignore"):
+        for node in _order(root):
+            if node.args:
+                values[node] = NUMPY_FORMS[node.op](*[values[arg] for arg in node.args])
+            else:
+                values[node] = node.value if node.op == "constant" else read(node)
+    return values[root]
+
+
+_order = functools.lru_cache(maxsize=5_000)(walk)

@@ -1,0 +1,71 @@
+"""The operations that an expression may contain, defined by what NumPy makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "pow": np.power,
+    "abs": np.absolute,
+    "sign": np.sign,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "min": np.minimum,
+    "max": np.maximum,
+    "sqrt": np.sqrt,
+    "cbrt": np.cbrt,
+    "hypot": np.hypot,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log1p": np.log1p,
+    "log10": np.log10,
+    "log2": np.log2,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "atan2": np.arctan2,
+    "sinh": np.sinh,
+    "cosh": np.cosh,
+    "tanh": np.tanh,
+    "asinh": np.arcsinh,
+    "acosh": np.arccosh,
+    "atanh": np.arctanh,
+}
+
+CONDITIONS: dict[str, np.ufunc] = {
+    "lt": np.less,
+    "le": np.less_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "not": np.logical_not,
+}
+
+PARTIAL = frozenset(
+    {"div", "pow", "sqrt", "log", "log1p", "log10", "log2", "asin", "acos", "acosh", "atanh"}
+)
+"""Operations that have no value for some finite arguments."""
+
+
+def _as_number(condition: np.ufunc) -> Callable[..., Any]:
+    return lambda *args: 1.0 * condition(*args)
+
+
+NUMPY_FORMS: dict[str, Callable[..., Any]] = {
+    **UFUNCS,
+    **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
+    "where": lambda condition, a, b: np.where(condition != 0, a, b),
+}

@@ -1,0 +1,49 @@
+"""Expressions as text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from acausal.symbolic.nodes import Node, walk
+
+_LONGEST = 160
+_ATOM = 9
+_INFIX = {
+    "lt": (" < ", 0),
+    "le": (" <= ", 0),
+    "eq": (" == ", 0),
+    "ne": (" != ", 0),
+    "or": (" | ", 1),
+    "and": (" & ", 2),
+    "add": (" + ", 3),
+    "sub": (" - ", 3),
+    "mul": (" * ", 4),
+    "div": (" / ", 4),
+    "pow": ("**", 6),
+}
+_PREFIX = {"neg": "-", "not": "~"}
+
+
+def render(root: Node, name_of: Callable[[Node], str]) -> str:
+    """Python-like text, cut short if it is long. `name_of` names variables and parameters."""
+    done: dict[Node, tuple[str, int]] = {}
+
+    def operand(node: Node, binding: int) -> str:
+        text, strength = done[node]
+        return text if strength >= binding else f"({text})"
+
+    for node in walk(root):
+        if node.op in _INFIX:
+            sign, strength = _INFIX[node.op]
+            left = operand(node.args[0], strength + (node.op == "pow"))
+            text = left + sign + operand(node.args[1], strength + 1)
+        elif node.op in _PREFIX:
+            text, strength = _PREFIX[node.op] + operand(node.args[0], 5), 5
+        elif node.args:
+            text, strength = f"{node.op}({', '.join(done[a][0] for a in node.args)})", _ATOM
+        elif node.op == "constant":
+            text, strength = f"{node.value:g}", _ATOM
+        else:
+            text, strength = "time" if node.op == "clock" else name_of(node), _ATOM
+        done[node] = (text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "...", strength)
+    return done[root][0]

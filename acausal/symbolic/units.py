@@ -1,0 +1,104 @@
+"""Quantities with units, converted to SI numbers. Pint is imported only when it is needed."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import re
+from typing import Any
+
+from acausal.errors import ModelError
+
+_NUMBER_AND_UNIT = re.compile(
+    r"\s*([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan\b|inf\b))\s*\*?\s*(.*?)\s*", re.DOTALL
+)
+_COHERENT_SYMBOL = re.compile(r"\b(kg|mol|rad|ohm|Hz|Pa|Wb|[msAKNJWCVFSTH])\b")
+
+
+def is_quantity(value: object) -> bool:
+    """Whether it is a pint quantity, of any registry."""
+    return hasattr(type(value), "magnitude") and hasattr(type(value), "to_base_units")
+
+
+def to_si(value: object, unit: str | None) -> float:
+    """A number, a string such as `"1 mH"` or a pint quantity, as an SI number that fits `unit`."""
+    if isinstance(value, str):
+        return _text_to_si(value, unit)
+    magnitude: Any = value
+    if is_quantity(value):
+        return _convert(to_si(magnitude.magnitude, None), format(magnitude.units, "D"), unit)
+    if isinstance(value, numbers.Real) or (
+        getattr(value, "shape", None) == () and magnitude.dtype.kind in "biuf"
+    ):
+        return float(magnitude)
+    raise ModelError(f"{_brief(value)} is not a number or a quantity such as '1.5 mH'")
+
+
+@functools.cache
+def si_unit(unit: str) -> str:
+    """The declared unit itself if it is coherent SI, or else the SI unit of its dimension."""
+    if not re.search(r"[^-\d\s*/^()]", _COHERENT_SYMBOL.sub("", unit)):
+        return unit
+    one = _registry().Quantity(1.0, _parse(unit)).to_base_units()
+    return unit if abs(one.magnitude - 1) < 1e-12 else format(one.units, "~C") or "1"
+
+
+@functools.lru_cache(maxsize=1_000)
+def _text_to_si(text: str, unit: str | None) -> float:
+    parts = _NUMBER_AND_UNIT.fullmatch(text)
+    if parts is None or re.match(r"[,.]|\d(?!/)", parts[2]):
+        raise ModelError(f"{text!r} is not a number with a unit, such as '1.5 mH'")
+    return _convert(float(parts[1]), parts[2], unit) if parts[2] else float(parts[1])
+
+
+def _convert(magnitude: float, given: str, unit: str | None) -> float:
+    scale, offset = _conversion(given, unit)
+    return magnitude * scale + offset
+
+
+@functools.cache
+def _conversion(given: str, unit: str | None) -> tuple[float, float]:
+    registry, parsed = _registry(), _parse(given)
+    if unit is not None:
+        wanted = _parse(unit)
+        if parsed.dimensionality != wanted.dimensionality:
+            raise ModelError(f"the unit {given} does not fit; give a value in {unit}")
+        if (_is_hertz(parsed) and _is_angular(wanted)) or (
+            _is_angular(parsed) and _is_hertz(wanted)
+        ):
+            raise ModelError(
+                f"the unit {given} does not fit {unit}: cycles and radians differ by a factor "
+                f"of 2π; give a value in {unit}"
+            )
+    zero, one = registry.Quantity(0.0, parsed), registry.Quantity(1.0, parsed)
+    if any(name.startswith(("decibel", "neper")) for name, _ in one.unit_items()):
+        raise ModelError(f"the unit {given} is logarithmic; give the plain value")
+    return float((one - zero).to_base_units().magnitude), float(zero.to_base_units().magnitude)
+
+
+def _is_hertz(unit: Any) -> bool:
+    return "hertz" in format(unit, "D")
+
+
+def _is_angular(unit: Any) -> bool:
+    return "radian" in format(_registry().get_root_units(unit)[1], "D")
+
+
+def _parse(unit: str) -> Any:
+    text = re.sub(r"(Ohm|Ω)s?\b", "ohm", unit)
+    try:
+        return _registry().parse_units("1" + text if text.startswith("/") else text)
+    except Exception as error:  # pint's parser raises many kinds
+        raise ModelError(f"{unit!r} is not a known unit") from error
+
+
+@functools.cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
+
+
+def _brief(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 40 else f"a {type(value).__name__}"

@@ -1,0 +1,133 @@
+"""The benchmark models, built from library parts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import acausal as ac
+from acausal.components import electrical as el
+from acausal.components import rotational as rot
+from acausal.components import thermal as th
+
+
+def motor():
+    """A DC motor that drives a damped load through a gear, and warms up."""
+    m = ac.System("motor")
+    m.supply = el.VoltageSource(v=24)
+    m.winding = el.Resistor(R=0.5, alpha=0.0039, T_ref=293.15)
+    m.coil = el.Inductor(L=1e-3)
+    m.emf = el.RotationalEMF(k=0.05)
+    m.ground = el.Ground()
+    m.rotor = rot.Inertia(J=1e-4)
+    m.gear = rot.IdealGear(ratio=10)
+    m.load = rot.Inertia(J=0.02)
+    m.friction = rot.Damper(d=0.05)
+    m.housing = rot.Fixed()
+    m.copper = th.HeatCapacitor(C=150, initial={"T": 293.15})
+    m.cooling = th.ThermalResistor(R=2)
+    m.air = th.TemperatureSource(T=293.15)
+    m.connect(m.supply.p, m.winding.p)
+    m.connect(m.winding.n, m.coil.p)
+    m.connect(m.coil.n, m.emf.p)
+    m.connect(m.emf.n, m.supply.n, m.ground.p)
+    m.connect(m.emf.flange, m.rotor.flange_a)
+    m.connect(m.rotor.flange_b, m.gear.flange_a)
+    m.connect(m.gear.flange_b, m.load.flange_a)
+    m.connect(m.load.flange_b, m.friction.flange_a)
+    m.connect(m.friction.flange_b, m.housing.flange)
+    m.connect(m.winding.heat_port, m.copper.port, m.cooling.port_a)
+    m.connect(m.cooling.port_b, m.air.port)
+    return m
+
+
+def _driven(name):
+    m = ac.System(name)
+    m.source = el.VoltageSource(v=1 - ac.exp(-ac.time / 0.05))
+    m.ground = el.Ground()
+    m.connect(m.source.n, m.ground.p)
+    return m
+
+
+def line(sections):
+    """An RLC transmission line with a matched load."""
+    m = _driven("line")
+    m.r = [el.Resistor(R=0.5 / sections) for _ in range(sections)]
+    m.l = [el.Inductor(L=1 / sections) for _ in range(sections)]
+    m.c = [el.Capacitor(C=1 / sections) for _ in range(sections)]
+    m.load = el.Resistor(R=1)
+    node = m.source.p
+    for resistor, inductor, capacitor in zip(m.r, m.l, m.c, strict=True):
+        m.connect(node, resistor.p)
+        m.connect(resistor.n, inductor.p)
+        m.connect(inductor.n, capacitor.p)
+        m.connect(capacitor.n, m.ground.p)
+        node = capacitor.p
+    m.connect(node, m.load.p)
+    m.connect(m.load.n, m.ground.p)
+    return m
+
+
+def ladder(sections, resistor=el.Resistor, capacitor=el.Capacitor):
+    """An RC ladder with an open end."""
+    m = _driven("ladder")
+    m.r = [resistor(R=1 / sections) for _ in range(sections)]
+    m.c = [capacitor(C=1 / sections) for _ in range(sections)]
+    node = m.source.p
+    for r, c in zip(m.r, m.c, strict=True):
+        m.connect(node, r.p)
+        m.connect(r.n, c.p)
+        m.connect(c.n, m.ground.p)
+        node = r.n
+    return m
+
+
+def plate(n):
+    """A square plate that is heated in one corner and radiates."""
+    m = ac.System("plate")
+    m.cell = [
+        [th.HeatCapacitor(C=1000 / n**2, initial={"T": 300}) for _ in range(n)] for _ in range(n)
+    ]
+    m.sky = th.TemperatureSource(T=300)
+    m.heater = th.HeatSource(Q_flow=200)
+    m.links, m.radiation = [], []
+    m.connect(m.heater.port, m.cell[0][0].port)
+
+    def join(parts, part, a, b):
+        parts.append(part)
+        m.connect(a.port, part.port_a)
+        m.connect(part.port_b, b.port)
+
+    for i in range(n):
+        for j in range(n):
+            join(m.radiation, th.BodyRadiation(Gr=0.1 / n**2), m.cell[i][j], m.sky)
+            if i > 0:
+                join(m.links, th.ThermalConductor(G=2), m.cell[i - 1][j], m.cell[i][j])
+            if j > 0:
+                join(m.links, th.ThermalConductor(G=2), m.cell[i][j - 1], m.cell[i][j])
+    return m
+
+
+@dataclass(frozen=True)
+class Workload:
+    build: Callable
+    arguments: tuple
+    stop: float
+    final: dict
+    """The outputs, with their reference values at the stop time."""
+
+    def system(self):
+        return self.build(*self.arguments)
+
+
+def _plate(n, hot, far):
+    return Workload(plate, (n,), 2000, {"cell[0][0].T": hot, f"cell[{n - 1}][{n - 1}].T": far})
+
+
+WORKLOADS = {
+    "motor": Workload(motor, (), 600, {"load.w": 43.371826, "copper.T": 310.353706}),
+    "line(100)": Workload(line, (100,), 5, {"load.v": 0.6670763}),
+    "line(1000)": Workload(line, (1000,), 5, {"load.v": 0.6670005}),
+    "ladder(10000)": Workload(ladder, (10_000,), 1, {"c[9999].v": 0.8767985}),
+    "ladder(100000)": Workload(ladder, (100_000,), 1, {"c[99999].v": 0.8768243}),
+    "plate(30)": _plate(30, 641.7186, 431.7458),
+    "plate(100)": _plate(100, 718.2334, 431.7244),
+}

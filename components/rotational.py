@@ -1,0 +1,263 @@
+"""Shafts in one dimension. A flange's torque acts on the part, in the direction of `phi`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import acausal as ac
+from acausal.components._losses import Dissipative
+
+__all__ = [
+    "AccSensor",
+    "AngleSensor",
+    "Compliant",
+    "Damper",
+    "Fixed",
+    "Flange",
+    "IdealGear",
+    "Inertia",
+    "Position",
+    "PowerSensor",
+    "RelAngleSensor",
+    "RelSpeedSensor",
+    "Speed",
+    "SpeedSensor",
+    "Spring",
+    "SpringDamper",
+    "Torque",
+    "TorqueSensor",
+]
+
+
+class Flange(ac.Port):
+    """The end of a shaft."""
+
+    phi = ac.Across("rad", doc="angle")
+    tau = ac.Through("N*m", doc="torque on the part")
+
+
+class Fixed(ac.Component):
+    """Holds its flange at the angle `phi0`."""
+
+    flange = Flange()
+    phi0 = ac.Parameter("rad", default=0)
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange.phi == self.phi0
+
+
+class Inertia(ac.Component):
+    """A rigid rotor: J·w′ is the sum of the torques on its flanges."""
+
+    flange_a = Flange()
+    flange_b = Flange()
+    J = ac.Parameter("kg*m^2", min=0, doc="moment of inertia")
+    phi = ac.Variable("rad", start=0, doc="angle")
+    w = ac.Variable("rad/s", start=0, doc="speed")
+    a = ac.Variable("rad/s^2", doc="acceleration")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange_a.phi == self.phi
+        yield self.flange_b.phi == self.phi
+        yield self.w == ac.der(self.phi)
+        yield self.a == ac.der(self.w)
+        yield self.J * self.a == self.flange_a.tau + self.flange_b.tau
+
+
+class Compliant(ac.Component):
+    """Base of massless parts that twist. A subclass adds one law for `tau`."""
+
+    flange_a = Flange()
+    flange_b = Flange()
+    # A twist is small beside the angle of a shaft that keeps turning: control its own error.
+    phi_rel = ac.Variable("rad", state="prefer", doc="flange_b.phi − flange_a.phi")
+    tau = ac.Variable("N*m", doc="torque on flange_b")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.phi_rel == self.flange_b.phi - self.flange_a.phi
+        yield self.flange_b.tau == self.tau
+        yield self.flange_a.tau == -self.tau
+
+
+class Spring(Compliant):
+    """tau = c·(phi_rel − phi_rel0)."""
+
+    c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
+    phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.tau == self.c * (self.phi_rel - self.phi_rel0)
+
+
+class _Damped(Dissipative, Compliant):
+    d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
+    w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.w_rel == ac.der(self.phi_rel)
+        yield self.loss_power == self.d * self.w_rel**2
+
+
+class Damper(_Damped):
+    """tau = d·w_rel."""
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.tau == self.d * self.w_rel
+
+
+class SpringDamper(_Damped):
+    """A spring and a damper side by side: tau = c·(phi_rel − phi_rel0) + d·w_rel."""
+
+    c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
+    phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.tau == self.c * (self.phi_rel - self.phi_rel0) + self.d * self.w_rel
+
+
+class IdealGear(ac.Component):
+    """A gear without loss or inertia: `flange_a` turns `ratio` times as far as `flange_b`."""
+
+    flange_a = Flange()
+    flange_b = Flange()
+    support = Flange(unconnected={"phi": 0})
+    ratio = ac.Parameter("1")
+    phi_a = ac.Variable("rad", doc="angle of flange_a against the support")
+    phi_b = ac.Variable("rad", doc="angle of flange_b against the support")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.phi_a == self.flange_a.phi - self.support.phi
+        yield self.phi_b == self.flange_b.phi - self.support.phi
+        yield self.phi_a == self.ratio * self.phi_b
+        yield self.ratio * self.flange_a.tau + self.flange_b.tau == 0
+        yield self.flange_a.tau + self.flange_b.tau + self.support.tau == 0
+
+
+class _Source(ac.Component):
+    flange = Flange()
+    support = Flange(unconnected={"phi": 0})
+    phi = ac.Variable("rad", doc="angle of the flange against the support")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.phi == self.flange.phi - self.support.phi
+        yield self.flange.tau + self.support.tau == 0
+
+
+class Torque(_Source):
+    """Drives what is connected with the torque `tau`. The reaction goes to the support."""
+
+    tau = ac.Input("N*m")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.flange.tau == -self.tau
+
+
+class Speed(_Source):
+    """Turns its flange at exactly the speed `w` against the support."""
+
+    w = ac.Input("rad/s")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield ac.der(self.phi) == self.w
+
+
+class Position(_Source):
+    """Holds its flange at exactly the angle `phi` against the support."""
+
+    phi = ac.Input("rad")
+
+
+class _AbsoluteSensor(ac.Component):
+    flange = Flange()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange.tau == 0
+
+
+class AngleSensor(_AbsoluteSensor):
+    """y is the angle of its flange."""
+
+    y = ac.Output("rad")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.flange.phi
+
+
+class SpeedSensor(_AbsoluteSensor):
+    """y is the speed of its flange."""
+
+    y = ac.Output("rad/s")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == ac.der(self.flange.phi)
+
+
+class AccSensor(_AbsoluteSensor):
+    """y is the acceleration of its flange."""
+
+    w = ac.Variable("rad/s", doc="speed")
+    y = ac.Output("rad/s^2")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.w == ac.der(self.flange.phi)
+        yield self.y == ac.der(self.w)
+
+
+class RelAngleSensor(Compliant):
+    """y is the angle of `flange_b` against `flange_a`. It carries no torque."""
+
+    y = ac.Output("rad")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.phi_rel
+        yield self.tau == 0
+
+
+class RelSpeedSensor(Compliant):
+    """y is the speed of `flange_b` against `flange_a`. It carries no torque."""
+
+    y = ac.Output("rad/s")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == ac.der(self.phi_rel)
+        yield self.tau == 0
+
+
+class _InlineSensor(ac.Component):
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange_a.phi == self.flange_b.phi
+        yield self.flange_a.tau + self.flange_b.tau == 0
+
+
+class TorqueSensor(_InlineSensor):
+    """y is the torque passed from `flange_a` to `flange_b`, which turn together."""
+
+    y = ac.Output("N*m")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.flange_a.tau
+
+
+class PowerSensor(_InlineSensor):
+    """y is the power passed from `flange_a` to `flange_b`, which turn together."""
+
+    y = ac.Output("W")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.flange_a.tau * ac.der(self.flange_a.phi)

@@ -1,0 +1,245 @@
+"""Motion along a line. A flange's force acts on the part, in the direction of `s`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import acausal as ac
+from acausal.components._losses import Dissipative
+
+__all__ = [
+    "AccSensor",
+    "PositionSensor",
+    "Compliant",
+    "Damper",
+    "Fixed",
+    "Flange",
+    "Mass",
+    "Position",
+    "PowerSensor",
+    "RelPositionSensor",
+    "RelSpeedSensor",
+    "Speed",
+    "SpeedSensor",
+    "Spring",
+    "SpringDamper",
+    "Force",
+    "ForceSensor",
+]
+
+
+class Flange(ac.Port):
+    """A point that moves along the line."""
+
+    s = ac.Across("m", doc="position")
+    f = ac.Through("N", doc="force on the part")
+
+
+class Fixed(ac.Component):
+    """Holds its flange at the position `s0`."""
+
+    flange = Flange()
+    s0 = ac.Parameter("m", default=0)
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange.s == self.s0
+
+
+class Mass(ac.Component):
+    """A rigid body of length `L` with its centre at `s`: m·v′ is the sum of the forces on it."""
+
+    flange_a = Flange()
+    flange_b = Flange()
+    m = ac.Parameter("kg", min=0, doc="mass")
+    L = ac.Parameter("m", default=0, doc="distance from flange_a to flange_b")
+    s = ac.Variable("m", start=0, doc="position of the centre")
+    v = ac.Variable("m/s", start=0, doc="velocity")
+    a = ac.Variable("m/s^2", doc="acceleration")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange_a.s == self.s - self.L / 2
+        yield self.flange_b.s == self.s + self.L / 2
+        yield self.v == ac.der(self.s)
+        yield self.a == ac.der(self.v)
+        yield self.m * self.a == self.flange_a.f + self.flange_b.f
+
+
+class Compliant(ac.Component):
+    """Base of massless parts that stretch. A subclass adds one law for `f`."""
+
+    flange_a = Flange()
+    flange_b = Flange()
+    # A stretch is small beside the position of a body that keeps moving: control its own error.
+    s_rel = ac.Variable("m", state="prefer", doc="flange_b.s − flange_a.s")
+    f = ac.Variable("N", doc="force on flange_b")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.s_rel == self.flange_b.s - self.flange_a.s
+        yield self.flange_b.f == self.f
+        yield self.flange_a.f == -self.f
+
+
+class Spring(Compliant):
+    """f = c·(s_rel − s_rel0)."""
+
+    c = ac.Parameter("N/m", min=0, doc="stiffness")
+    s_rel0 = ac.Parameter("m", default=0, doc="length without force")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.f == self.c * (self.s_rel - self.s_rel0)
+
+
+class _Damped(Dissipative, Compliant):
+    d = ac.Parameter("N*s/m", min=0, doc="damping")
+    v_rel = ac.Variable("m/s", doc="rate of s_rel")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.v_rel == ac.der(self.s_rel)
+        yield self.loss_power == self.d * self.v_rel**2
+
+
+class Damper(_Damped):
+    """f = d·v_rel."""
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.f == self.d * self.v_rel
+
+
+class SpringDamper(_Damped):
+    """A spring and a damper side by side: f = c·(s_rel − s_rel0) + d·v_rel."""
+
+    c = ac.Parameter("N/m", min=0, doc="stiffness")
+    s_rel0 = ac.Parameter("m", default=0, doc="length without force")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.f == self.c * (self.s_rel - self.s_rel0) + self.d * self.v_rel
+
+
+class _Source(ac.Component):
+    flange = Flange()
+    support = Flange(unconnected={"s": 0})
+    s = ac.Variable("m", doc="position of the flange against the support")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.s == self.flange.s - self.support.s
+        yield self.flange.f + self.support.f == 0
+
+
+class Force(_Source):
+    """Drives what is connected with the force `f`. The reaction goes to the support."""
+
+    f = ac.Input("N")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.flange.f == -self.f
+
+
+class Speed(_Source):
+    """Moves its flange at exactly the speed `v` against the support."""
+
+    v = ac.Input("m/s")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield ac.der(self.s) == self.v
+
+
+class Position(_Source):
+    """Holds its flange at exactly the position `s` against the support."""
+
+    s = ac.Input("m")
+
+
+class _AbsoluteSensor(ac.Component):
+    flange = Flange()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange.f == 0
+
+
+class PositionSensor(_AbsoluteSensor):
+    """y is the position of its flange."""
+
+    y = ac.Output("m")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.flange.s
+
+
+class SpeedSensor(_AbsoluteSensor):
+    """y is the speed of its flange."""
+
+    y = ac.Output("m/s")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == ac.der(self.flange.s)
+
+
+class AccSensor(_AbsoluteSensor):
+    """y is the acceleration of its flange."""
+
+    v = ac.Variable("m/s", doc="speed")
+    y = ac.Output("m/s^2")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.v == ac.der(self.flange.s)
+        yield self.y == ac.der(self.v)
+
+
+class RelPositionSensor(Compliant):
+    """y is the position of `flange_b` against `flange_a`. It carries no force."""
+
+    y = ac.Output("m")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.s_rel
+        yield self.f == 0
+
+
+class RelSpeedSensor(Compliant):
+    """y is the speed of `flange_b` against `flange_a`. It carries no force."""
+
+    y = ac.Output("m/s")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == ac.der(self.s_rel)
+        yield self.f == 0
+
+
+class _InlineSensor(ac.Component):
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.flange_a.s == self.flange_b.s
+        yield self.flange_a.f + self.flange_b.f == 0
+
+
+class ForceSensor(_InlineSensor):
+    """y is the force passed from `flange_a` to `flange_b`, which move together."""
+
+    y = ac.Output("N")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.flange_a.f
+
+
+class PowerSensor(_InlineSensor):
+    """y is the power passed from `flange_a` to `flange_b`, which move together."""
+
+    y = ac.Output("W")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.y == self.flange_a.f * ac.der(self.flange_a.s)
