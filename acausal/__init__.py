@@ -3,7 +3,6 @@
 import os as _os
 
 from acausal.data.dataset import Dataset, read
-
 from acausal.errors import (
     AcausalError,
     DataError,
@@ -16,9 +15,38 @@ from acausal.modeling.component import Component, System
 from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable
 from acausal.modeling.expressions import Equation, Expression
 from acausal.modeling.functions import (
-    acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, ceil, clip, cos, cosh, der, exp, expm1,
-    floor, hypot, log, log1p, log2, log10, maximum, minimum, quantity, sign, sin, sinh, sqrt, tan,
-    tanh, time, where,
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    cbrt,
+    ceil,
+    clip,
+    cos,
+    cosh,
+    der,
+    exp,
+    expm1,
+    floor,
+    hypot,
+    log,
+    log1p,
+    log2,
+    log10,
+    maximum,
+    minimum,
+    quantity,
+    sign,
+    sin,
+    sinh,
+    sqrt,
+    tan,
+    tanh,
+    time,
+    where,
 )  # fmt: skip
 from acausal.modeling.ports import Across, Port, Through
 from acausal.simulation.model import Model, compile

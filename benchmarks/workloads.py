@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import acausal as ac
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
+
+import acausal as ac
 
 
 def motor():

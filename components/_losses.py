@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import acausal as ac
 from acausal.components.thermal import ROOM_TEMPERATURE, HeatPort
+
+import acausal as ac
 
 
 class Dissipative(ac.Component):

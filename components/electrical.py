@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import acausal as ac
 from acausal.components._losses import Dissipative
 from acausal.components.rotational import Flange
+
+import acausal as ac
 
 __all__ = [
     "Capacitor",

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import acausal as ac
 from acausal.components._losses import Dissipative
+
+import acausal as ac
 
 __all__ = [
     "AccSensor",

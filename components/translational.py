@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import acausal as ac
 from acausal.components._losses import Dissipative
+
+import acausal as ac
 
 __all__ = [
     "AccSensor",
-    "PositionSensor",
     "Compliant",
     "Damper",
     "Fixed",
     "Flange",
+    "Force",
+    "ForceSensor",
     "Mass",
     "Position",
+    "PositionSensor",
     "PowerSensor",
     "RelPositionSensor",
     "RelSpeedSensor",
@@ -23,8 +26,6 @@ __all__ = [
     "SpeedSensor",
     "Spring",
     "SpringDamper",
-    "Force",
-    "ForceSensor",
 ]
 
 

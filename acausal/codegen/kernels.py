@@ -38,10 +38,14 @@ class Kernels:
         rows, slots = incidence(groups)
         is_live = slots != 0
         self.entry_rows, self.entry_slots, place = distinct_entries(rows[is_live], slots[is_live])
-        places = np.full(len(rows), len(self.entry_rows))  # slopes by the ground go to a spare place
+        places = np.full(
+            len(rows), len(self.entry_rows)
+        )  # slopes by the ground go to a spare place
         places[is_live] = place
         self._indices = [ints(np.column_stack([group.slots, group.rows])) for group in groups]
-        self._places = np.split(ints(places), np.cumsum([group.slots.size for group in groups])[:-1])
+        self._places = np.split(
+            ints(places), np.cumsum([group.slots.size for group in groups])[:-1]
+        )
         varies = joined([np.tile(_varying_columns(g), len(g)) for g in groups], np.bool_)
         self.entry_varies: Mask = np.bincount(place, varies[is_live], len(self.entry_rows)) > 0
         """Whether each entry of the Jacobian can change during a run."""

@@ -10,8 +10,8 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.data import formats
-from acausal.errors import DataError, ModelError, did_you_mean
 from acausal.data.patterns import pattern_expression
+from acausal.errors import DataError, ModelError, did_you_mean
 
 if TYPE_CHECKING:
     import pandas

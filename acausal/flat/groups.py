@@ -57,9 +57,7 @@ class Group:
 
     def reshaped(self, shape: Node) -> Group:
         """Another shape over the same columns, with equal columns merged and unused ones gone."""
-        shape = substitute(
-            shape, _twins(self.slots, variable) | _twins(self.parameters, parameter)
-        )
+        shape = substitute(shape, _twins(self.slots, variable) | _twins(self.parameters, parameter))
         leaves = walk(shape)
         variables = [node.value for node in leaves if node.op == "variable"]
         parameters = [node.value for node in leaves if node.op == "parameter"]

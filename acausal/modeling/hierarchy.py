@@ -108,7 +108,9 @@ class Hierarchy:
         self, owner: int, prefix: str, name: str, item: Any, declared: dict[str, Any]
     ) -> Hashable:
         if isinstance(item, Component):
-            if name.startswith("_"):  # perhaps only a reference: it names a part if nothing else does
+            if name.startswith(
+                "_"
+            ):  # perhaps only a reference: it names a part if nothing else does
                 self._unnamed.append((prefix + name, item))
                 return id(item)
             if id(item) in self.number_of:

@@ -38,7 +38,10 @@ def contradiction(
     flat, given = program.flat, list(initial)
     groups, row_count, slots = unreduced_terms(flat, p[: len(flat.parameters.given)])
     rows, columns = incidence(groups)
-    rows, columns = joined([rows, row_count + np.arange(len(given))]), joined([columns, slots.of(given)])
+    rows, columns = (
+        joined([rows, row_count + np.arange(len(given))]),
+        joined([columns, slots.of(given)]),
+    )
     shape = row_count + len(given), int(columns.max()) + 1
     is_surplus = match(rows, columns, shape).overdetermined_rows()
     inside = is_surplus[rows]

@@ -108,7 +108,9 @@ def as_model(system: object, variants: Mapping[str, str] | None) -> Model:
     if isinstance(system, Component):
         return Model(flatten(system))
     if isinstance(system, type) and issubclass(system, Component):
-        raise ModelError(f"{system.__name__} is a class; create a part with {system.__name__}(...).")
+        raise ModelError(
+            f"{system.__name__} is a class; create a part with {system.__name__}(...)."
+        )
     raise ModelError(f"Expected a System, a Component or a compiled Model, not {system!r}.")
 
 

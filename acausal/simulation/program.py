@@ -67,7 +67,9 @@ class Program:
         kernels, system = self.kernels, self.system
         problem = Problem(len(system.unknowns), system.row_count, *self._native_entries)
         is_compiled = p is system.recipe.values
-        table = self.remember("table", lambda: kernels.table(p)) if is_compiled else kernels.table(p)
+        table = (
+            self.remember("table", lambda: kernels.table(p)) if is_compiled else kernels.table(p)
+        )
         problem.table, problem.keep_alive = table.entries.ctypes.data, (table, kernels)
         problem.residual_kernel, problem.jacobian_kernel = kernels.residual, kernels.jacobian
         problem.is_linear = self._is_linear

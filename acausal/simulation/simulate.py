@@ -161,7 +161,11 @@ def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
     system = program.system
     if outputs is None:
         return None, np.arange(1, len(system.unknowns))
-    given = outputs if hasattr(type(outputs), "__iter__") and not isinstance(outputs, str) else [outputs]
+    given = (
+        outputs
+        if hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
+        else [outputs]
+    )
     try:
         patterns = [path_of(program.flat.names, name) for name in given]
         paths = list(dict.fromkeys(p for pattern in patterns for p in expand(program, pattern)))

@@ -49,11 +49,17 @@ def choose(
     """With `held` fixed, leave free the candidates of the highest `merit` that can be."""
     kernels, unknowns = program.kernels, program.system.unknowns
     is_held = mask_of(len(unknowns), held)
-    is_constraint = program.remember(("constraints", held.tobytes()), lambda: _find(program, is_held))
+    is_constraint = program.remember(
+        ("constraints", held.tobytes()), lambda: _find(program, is_held)
+    )
     entries = np.flatnonzero(is_constraint[kernels.entry_rows] & ~is_held[kernels.entry_slots])
     can_change = bool(kernels.entry_varies[entries].any())
     evaluate(problem)
-    rows, slots, values = kernels.entry_rows[entries], kernels.entry_slots[entries], problem.jacobian[entries]
+    rows, slots, values = (
+        kernels.entry_rows[entries],
+        kernels.entry_slots[entries],
+        problem.jacobian[entries],
+    )
 
     def compute() -> Choice:
         constraints = np.flatnonzero(is_constraint)

@@ -146,7 +146,9 @@ def _linear_rows(groups: list[Group], row_count: int, coefficients: Coefficients
                 factors[lines, filled[lines]] = coefficients.derive(part, slope or ZERO)
                 filled[lines] += 1
             if rest is not ZERO:
-                constant[lines] = coefficients.plus(constant[lines], coefficients.derive(part, rest))
+                constant[lines] = coefficients.plus(
+                    constant[lines], coefficients.derive(part, rest)
+                )
     return _LinearRows(rows, slots, factors, constant)
 
 

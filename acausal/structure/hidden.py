@@ -108,7 +108,9 @@ def _find_combinations(
     # Column ~r of the table records how much of row r has gone in.
     table: dict[int, Row] = {row: {~row: 1} for row in rows[chosen].tolist()}
     repeats: set[int] = set()
-    for row, column, value in zip(*(a[chosen].tolist() for a in (rows, columns, values)), strict=True):
+    for row, column, value in zip(
+        *(a[chosen].tolist() for a in (rows, columns, values)), strict=True
+    ):
         exact = int(value) if value.is_integer() else Fraction(value)
         table[row][column] = table[row].get(column, 0) + exact
         if table[row][column] == 0:

@@ -55,7 +55,9 @@ class Elimination:
             local = Group(group.shape, line_of[group.slots], group.parameters, *[group.rows] * 2)
             terms = local.evaluate(local.shape, p, table, (t, t, 0.0, 0.0))
             targets, which = np.unique(line_of[group.rows], return_inverse=True)
-            table[targets] += csr_array((np.ones(len(group)), (which, np.arange(len(group))))) @ terms
+            table[targets] += (
+                csr_array((np.ones(len(group)), (which, np.arange(len(group))))) @ terms
+            )
         aliases = self.aliases
         roots = table[line_of[aliases.root[slots]]]
         return p[aliases.scale[slots], None] * roots + p[aliases.offset[slots], None]

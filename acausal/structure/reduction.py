@@ -175,7 +175,9 @@ def _without_aliases(
     priority = 8.0 - roles.is_potential
     priority[np.flatnonzero(roles.is_candidate) + 1] = 6
     priority[roles.is_preferred] = 5
-    priority[roles.is_candidate] = (4 - 2 * roles.is_preferred - roles.has_start)[roles.is_candidate]
+    priority[roles.is_candidate] = (4 - 2 * roles.is_preferred - roles.has_start)[
+        roles.is_candidate
+    ]
     priority[GROUND] = 0
     aliases, used = find_aliases(groups, row_count, priority, coefficients)
     candidates = np.flatnonzero(roles.is_candidate & (aliases.root == np.arange(len(priority))))

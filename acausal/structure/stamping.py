@@ -65,7 +65,9 @@ class Stamper:
 
     def _drop_unused(self) -> bool:
         # A formula that can fail stays in the system, so that a run notices when it does.
-        is_taken = mask_of(self._row_count, joined([g.rows for g in self.groups if _can_fail(g.shape)]))
+        is_taken = mask_of(
+            self._row_count, joined([g.rows for g in self.groups if _can_fail(g.shape)])
+        )
         target, factor = np.full(self._row_count, -1), np.full(self._row_count, MINUS_ONE_SLOT)
         unused = (self.uses() == 1) & ~self._kept
         for group in self.groups:
@@ -114,7 +116,9 @@ class Stamper:
         slots = joined([group.slots[:, column] for group, column in offers])
         # One cost for a whole offer, so that like parts are treated alike. The scrambled part
         # breaks a chain of definitions in many places at once.
-        costs = [len(group.columns) + (index * 0.618) % 1 for index, (group, _) in enumerate(offers)]
+        costs = [
+            len(group.columns) + (index * 0.618) % 1 for index, (group, _) in enumerate(offers)
+        ]
         cost = np.repeat(costs, [len(group) for group, _ in offers])
         chosen = best_of_each(slots, cost)
         chosen = chosen[best_of_each(rows[chosen], cost[chosen])]
@@ -134,7 +138,9 @@ class Stamper:
         uses, is_local = self.uses(), self._local_slots()
         for group in in_rows(self.groups, terms_in_row == 1):
             is_cheap = (uses - 1) * (len(group.columns) - 1) <= _MOST_COPIED
-            for column, terms in self._solvable(group, is_local & is_cheap & (uses > 1) & ~self._kept):
+            for column, terms in self._solvable(
+                group, is_local & is_cheap & (uses > 1) & ~self._kept
+            ):
                 rest = substitute(group.shape, {variable(column): ZERO})
                 if len(terms) and rest is not ZERO:
                     yield group.take(terms), column
@@ -191,7 +197,9 @@ def _can_fail(shape: Node) -> bool:
         if node.op == "div":
             return not node.args[1].is_fixed
         exponent = node.args[-1]
-        is_polynomial = exponent.op == "constant" and exponent.value >= 0 and exponent.value % 1 == 0
+        is_polynomial = (
+            exponent.op == "constant" and exponent.value >= 0 and exponent.value % 1 == 0
+        )
         return not node.is_fixed and not (node.op == "pow" and is_polynomial)
 
     return any(can_fail(node) for node in walk(shape) if node.op in PARTIAL)
