@@ -34,6 +34,11 @@ def mask_of(size: int, chosen: Any) -> Mask:
     return mask
 
 
+def distinct(numbers: Indices) -> Indices:
+    """`np.unique` for numbers that are neither negative nor large, without its hashing."""
+    return np.flatnonzero(mask_of(int(numbers.max(initial=-1)) + 1, numbers))
+
+
 def positions(size: int, chosen: Indices) -> Indices:
     """Where each of `range(size)` stands in `chosen`, or -1."""
     where = np.full(size, -1, dtype=np.int64)

@@ -1,0 +1,175 @@
+"""The command line: `acausal run` and `acausal check`."""
+
+from __future__ import annotations
+
+import argparse
+import runpy
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import acausal
+from acausal.data.formats import check_writable
+from acausal.errors import (
+    AcausalError,
+    Interrupted,
+    ModelError,
+    SimulationError,
+    counted,
+    did_you_mean,
+)
+from acausal.modeling.component import Component
+from acausal.simulation.model import Model, compile
+from acausal.simulation.result import Result
+from acausal.simulation.simulate import simulate
+
+_FAILED, _INTERRUPTED = 1, 130
+_MOST_SHOWN = 20
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.command(options)
+    except KeyboardInterrupt as stop:
+        where = f" at t = {stop.time:.7g} s" if isinstance(stop, Interrupted) else ""
+        print(f"Interrupted{where}.", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception as error:
+        if options.traceback:
+            raise
+        print(f"error: {_explained(error)}", file=sys.stderr)
+        return _FAILED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="acausal", description=acausal.__doc__)
+    parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="{run,check}")
+    run = commands.add_parser("run", help="simulate a model, and print or save the result")
+    check = commands.add_parser("check", help="compile a model, find its start, and summarise it")
+    for command, function in ((run, _run), (check, _check)):
+        command.set_defaults(command=function)
+        command.add_argument("model", help="a Python file that defines `model`, or file.py:name")
+        _add_pairs(command, "--variant", "PART=LEVEL", "choose a fidelity level")
+        command.add_argument("--traceback", action="store_true", help="show Python's traceback")
+    run.add_argument("--stop", help="such as 600 or '10 min'; default: the file's `stop`, or 1")
+    run.add_argument("--start", default="0")
+    run.add_argument("--times", type=int, default=501, help="number of output times (501)")
+    run.add_argument("--rtol", type=float, default=1e-6, help="relative tolerance (1e-6)")
+    _add_pairs(run, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
+    _add_pairs(run, "--initial", "PATH=VALUE", "fix a value at the start")
+    run.add_argument("--keep", action="append", metavar="PATH", help="keep only these variables")
+    run.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
+    run.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+    return parser
+
+
+def _add_pairs(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:
+    def pair(text: str) -> tuple[str, str]:
+        name, _, value = map(str.strip, text.partition("="))
+        if not name or not value:
+            raise argparse.ArgumentTypeError(f"write {form}, not {text!r}")
+        return name, value
+
+    command.add_argument(flag, type=pair, action="append", default=[], metavar=form, help=purpose)
+
+
+def _check(options: argparse.Namespace) -> None:
+    print(compile(_load(options.model)[0], dict(options.variant)).summary())
+
+
+def _run(options: argparse.Namespace) -> None:
+    if options.out:
+        check_writable(options.out)
+    system, namespace = _load(options.model)
+    try:
+        result = simulate(
+            system,
+            options.stop or namespace.get("stop", 1.0),
+            options.start,
+            times=options.times,
+            outputs=options.keep,
+            rtol=options.rtol,
+            parameters=dict(options.set),
+            initial=dict(options.initial),
+            variants=dict(options.variant),
+        )
+    except (SimulationError, Interrupted) as error:
+        if options.out and error.result is not None and len(error.result.t):
+            _save_partial(error.result, Path(options.out))
+        raise
+    print(_report(result))
+    if options.out:
+        result.save(options.out)
+        print(f"Wrote {options.out}")
+    if options.plot:
+        result.plot(file=options.plot)
+        print(f"Wrote {options.plot}")
+
+
+def _save_partial(result: Result, out: Path) -> None:
+    """Under a name of its own, so that nothing mistakes it for a whole run or loses an old one."""
+    partial = out.with_suffix(".partial" + out.suffix)
+    result.save(partial)
+    print(f"Wrote the run so far to {partial}", file=sys.stderr)
+
+
+def _report(result: Result) -> str:
+    final, paths = result.final, result._default_paths()[:_MOST_SHOWN]
+    width = max(map(len, paths), default=0)
+    heading = (
+        f"Simulated {result._title!r} to t = {final.t:g} s, in "
+        f"{counted(result.stats.steps, 'step')} and {result.stats.seconds:.2g} s. At the end:"
+    )
+    lines = [
+        f"  {path:<{width}}  {final[path]:.7g} {result.units[path]}".rstrip() for path in paths
+    ]
+    return "\n".join([heading, *lines])
+
+
+def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:
+    """The model that `file.py[:name]` names, and all that the file defines."""
+    file, _, name = given.rpartition(":")
+    if not file or not name.isidentifier():
+        file, name = given, "model"
+    if not Path(file).is_file():
+        raise ModelError(f"There is no file {file}.")
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as for any script
+    namespace = runpy.run_path(file, run_name=Path(file).stem.strip("_"))
+    if name not in namespace:
+        models = [key for key, value in namespace.items() if isinstance(value, Component | Model)]
+        raise ModelError(
+            f"{file} defines no {name!r}. Assign the system to `model`, or name it as "
+            f"{file}:name.{did_you_mean(name, models)}"
+        )
+    found = namespace[name]
+    model = found() if callable(found) else found
+    if not isinstance(model, Component | Model):
+        raise ModelError(
+            f"{name} in {file} gives a {type(model).__name__}, not a System or a part."
+        )
+    return model, namespace
+
+
+def _explained(error: Exception) -> str:
+    """Our errors speak for themselves. A plain Python error gets the user's line."""
+    if isinstance(error, AcausalError):
+        return str(error)
+    text = "".join(traceback.format_exception_only(error)).strip()
+    ours = str(Path(__file__).parent), sys.prefix, sys.base_prefix, "<"
+    frames = traceback.extract_tb(error.__traceback__)
+    for frame in [frame for frame in frames if not frame.filename.startswith(ours)][-1:]:
+        text += f"\n  at {frame.filename}:{frame.lineno}: {frame.line}"
+    return f"{text}\nAdd --traceback for more."
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)

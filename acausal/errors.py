@@ -44,14 +44,15 @@ class StartError(SimulationError, ModelError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a run. `result` holds the run so far.
+    """Ctrl-C stopped a run. `result` holds the run so far, and `time` is where it ended.
 
     It is no `Exception`, so a loop that skips failed runs still stops.
     """
 
-    def __init__(self, message: str, result: Any = None) -> None:
+    def __init__(self, message: str, result: Any = None, time: float | None = None) -> None:
         super().__init__(message)
         self.result = result
+        self.time = time
 
 
 class ModelWarning(UserWarning):

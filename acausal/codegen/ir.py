@@ -20,7 +20,7 @@ _SIGNATURE = "(ptr noalias %clock, ptr noalias %z, ptr noalias %table, ptr noali
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "ceil": "ceil"}
-_HIGHEST_UNROLLED_POWER = 8
+_UNROLLED_POWERS = range(2, 9)
 
 
 def module_text(shapes: Sequence[Node]) -> str:
@@ -127,9 +127,8 @@ class _Loop:
         if op in ("min", "max"):  # like NumPy's, these pass a NaN on
             choice = self._select(self._compare("olt" if op == "min" else "ogt", *args), *args)
             return self._select(self._compare("uno", args[0], args[0]), args[0], choice)
-        if op == "pow" and node.args[1].value in range(2, _HIGHEST_UNROLLED_POWER + 1):
-            if node.args[1].op == "constant":
-                return self._power(args[0], int(node.args[1].value))
+        if op == "pow" and node.args[1].op == "constant" and node.args[1].value in _UNROLLED_POWERS:
+            return self._power(args[0], int(node.args[1].value))
         return self._call(f"llvm.{_INTRINSICS[op]}.f64" if op in _INTRINSICS else op, args)
 
     def _compare(self, predicate: str, a: str, b: str) -> str:

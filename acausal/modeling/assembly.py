@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from array import array
 from dataclasses import replace
 from typing import Any
 
@@ -38,9 +39,10 @@ class Assembly:
         variables = sum(len(kind.variables) * len(kind.instances) for kind in kinds)
         parameters = sum(len(kind.parameters) * len(kind.instances) for kind in kinds)
         self.variable_count = base.variable_count + variables
-        self.given: list[float] = base.parameters.given.tolist() + [math.nan] * parameters
-        self.row_part: list[int] = base.row_part.tolist()
-        self.row_source: list[int] = base.row_source.tolist()
+        self.given = array("d", base.parameters.given.tobytes())
+        self.given += array("d", [math.nan]) * parameters
+        self.row_part = array("q", base.row_part.tobytes())
+        self.row_source = array("q", base.row_source.tobytes())
         self.sources = {source: index for index, source in enumerate(base.sources)}
         self.terms, self.bindings, self.helpers = (ShapeCollector() for _ in range(3))
         self.linear_terms: list[Group] = []
@@ -49,8 +51,8 @@ class Assembly:
 
     def new_rows(self, parts: Column, source: int) -> Column:
         first = len(self.row_part)
-        self.row_part += [parts] if isinstance(parts, int) else parts.tolist()
-        self.row_source += [source] * (len(self.row_part) - first)
+        self.row_part.frombytes(indices(parts).tobytes())
+        self.row_source += array("q", [source]) * (len(self.row_part) - first)
         return first if isinstance(parts, int) else np.arange(first, len(self.row_part))
 
     def source_number(self, source: Source) -> int:
@@ -58,7 +60,7 @@ class Assembly:
 
     def store(self, values: Floats) -> Indices:
         """New nameless parameters with these values."""
-        self.given += values.tolist()
+        self.given.frombytes(values.tobytes())
         return np.arange(len(self.given) - len(values), len(self.given))
 
     def store_one(self, value: float) -> int:

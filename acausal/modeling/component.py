@@ -18,7 +18,7 @@ from acausal.modeling.declarations import (
     next_identity,
 )
 from acausal.modeling.expressions import Equation, Expression
-from acausal.modeling.ports import Port
+from acausal.modeling.ports import Port, Wiring
 
 
 class Component:
@@ -34,7 +34,7 @@ class Component:
     _declared: ClassVar[dict[str, Declaration | Port | Option[Any]]] = {}
     _settable: ClassVar[dict[str, Settable | Option[Any]]] = {}
     _settings: dict[str, Any]
-    _connections: list[tuple[Any, ...]] | None
+    _connections: Wiring | None
     _identity: int
 
     def __init_subclass__(cls) -> None:
@@ -75,17 +75,16 @@ class Component:
         """Join ports of one domain, or an output and the inputs that it drives."""
         if len(ports) < 2:
             raise ModelError(f"connect needs at least two ports.{call_site()}")
+        domain = getattr(type(ports[0]), "_domain", None)
         for port in ports:
             if not isinstance(port, Port) and not is_signal(port):
                 raise ModelError(_explain_unconnectable(port) + call_site())
-        domain = getattr(type(ports[0]), "_domain", None)
-        for port in ports:
             if getattr(type(port), "_domain", None) is not domain:
                 raise ModelError(_explain_mismatch(self, ports[0], port) + call_site())
-        if self._connections is None:
-            _set_connections(self, [ports])
-        else:
-            self._connections.append(ports)
+        wiring = self._connections
+        if wiring is None:
+            _set_connections(self, wiring := Wiring())
+        wiring.add(ports)
 
     @property
     def initial(self) -> dict[Any, Any]:
@@ -228,10 +227,8 @@ def _explain_unconnectable(value: object) -> str:
 
 
 def _explain_mismatch(owner: Component, *ends: Any) -> str:
-    described = [
-        f"{_path_within(owner, end)} ({type(end).__name__ if isinstance(end, Port) else 'a signal'})"
-        for end in ends
-    ]
+    kinds = [type(end).__name__ if isinstance(end, Port) else "a signal" for end in ends]
+    described = [f"{_path_within(owner, e)} ({kind})" for e, kind in zip(ends, kinds, strict=True)]
     return (
         f"{described[0]} cannot be connected to {described[1]}: they belong to different "
         "domains. Put a part that has both kinds of port between them, such as a source or sensor."

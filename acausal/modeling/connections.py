@@ -19,7 +19,7 @@ from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
 from acausal.modeling.assembly import Assembly
 from acausal.modeling.hierarchy import first_of_each
 from acausal.modeling.kinds import Kind
-from acausal.modeling.ports import Across, Port, Through
+from acausal.modeling.ports import Across, Port, Through, Wiring
 from acausal.sparse.pattern import components
 
 
@@ -30,7 +30,7 @@ class Connections:
         self._assembly = assembly
         self._number_ports()
         tails, heads = self._joined_ends()
-        self._is_joined = mask_of(2 * self._count, joined([tails, heads]))
+        self._is_joined = mask_of(2 * self._count, heads)
         self._set_of = components(tails, heads, 2 * self._count)
         self._find_open_ports()
         self._balance_rows: list[tuple[Indices, Indices]] = []
@@ -93,29 +93,38 @@ class Connections:
         ]
 
     def _joined_ends(self) -> tuple[Indices, Indices]:
+        """Pairs of ends: each one of a connection, with the first of that connection."""
+        wirings = self._assembly.hierarchy.wirings
+        sizes = indices([size for wiring in wirings.values() for size in wiring.sizes])
+        owners = np.repeat(indices(list(wirings)), [len(each.names) for each in wirings.values()])
+        parts, offsets = self._located(wirings)
+        ports = self._port_base[parts - self._assembly.hierarchy.first] + offsets
+        ends = 2 * ports + (parts == owners)
+        return np.repeat(ends[np.cumsum(sizes) - sizes], sizes), ends
+
+    def _located(self, wirings: dict[int, Wiring]) -> tuple[Indices, Indices]:
+        """For each connected port its part, and which of that part's ports it is."""
         hierarchy = self._assembly.hierarchy
-        bases, first = self._port_base.tolist(), hierarchy.first
+        number_of, kind_of, first = hierarchy.number_of, hierarchy.kind_of, hierarchy.first
+        parts, offsets = [], []
+        for owner, wiring in wirings.items():
+            for holder, name in zip(wiring.holders, wiring.names, strict=True):
+                part = number_of.get(id(holder))
+                if part is None:
+                    part, name = self._located_loose(owner, holder, name)
+                parts.append(part)
+                offsets.append(kind_of[part - first].port_offsets[name])
+        return indices(parts), indices(offsets)
 
-        def end(owner: int, port: Any) -> int:
-            holder, name = (port, "") if port._part is None else (port._part, port._name)
-            found = hierarchy.locate(holder, name)
-            if found is None or found[0] < first:
-                raise ModelError(
-                    f"{self._assembly.names.describe_part(owner)} connects {port!r} that no "
-                    "attribute holds. Assign the part to one, as in `m.name = part`."
-                )
-            index = found[0] - first
-            number = bases[index] + hierarchy.kind_of[index].port_offsets[found[1]]
-            return 2 * number + (found[0] == owner)  # type: ignore[no-any-return]
-
-        tails: list[int] = []
-        heads: list[int] = []
-        for owner, part in enumerate(hierarchy.parts, first):
-            for ports in part._connections or ():
-                if isinstance(ports[0], Port):
-                    tails += [end(owner, ports[0])] * (len(ports) - 1)
-                    heads += [end(owner, port) for port in ports[1:]]
-        return indices(tails), indices(heads)
+    def _located_loose(self, owner: int, holder: Any, name: str) -> tuple[int, str]:
+        found = self._assembly.hierarchy.locate(holder, name)
+        if found is None or found[0] < self._assembly.hierarchy.first:
+            port = f"the port {name} of a {type(holder).__name__}" if name else repr(holder)
+            raise ModelError(
+                f"{self._assembly.names.describe_part(owner)} connects {port} that no "
+                "attribute holds. Assign the part to one, as in `m.name = part`."
+            )
+        return found
 
     def _find_open_ports(self) -> None:
         """An optional port is open if it leads to nothing but open outer ports and its like."""

@@ -14,7 +14,7 @@ from acausal.modeling.class_body import held_items
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Declaration, Option, next_identity
 from acausal.modeling.kinds import Kind, declaration_fingerprint, fingerprint
-from acausal.modeling.ports import Port
+from acausal.modeling.ports import Port, Wiring
 
 
 class Hierarchy:
@@ -29,6 +29,7 @@ class Hierarchy:
         self.kinds: dict[Hashable, Kind] = {}
         self.number_of: dict[int, int] = {}
         """By `id` of the object."""
+        self.wirings: dict[int, Wiring] = {}
         self._loose: dict[int, tuple[int, str]] = {}
         self._loose_objects: dict[int, Declaration | Port] = {}
         self._other_paths: dict[str, int] = {}
@@ -93,6 +94,8 @@ class Hierarchy:
         for name, value in part._settings.items():
             if isinstance(value, Component):
                 self._unnamed.append((prefix + name, value))
+        if part._connections is not None:
+            self.wirings[number] = part._connections
         kind = self.kinds.get(key := tuple(signature))
         if kind is None:
             kind = Kind(cls, cls._declared | declared, size=len(self.parts) - index)

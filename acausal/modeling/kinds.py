@@ -74,7 +74,7 @@ class Kind:
         if coherent != declared.unit:
             warn(
                 f"{where} is declared in {declared.unit}, but its plain numbers, equations and "
-                f"results are in {coherent}. Declare that, and give values like '5 {declared.unit}'."
+                f"results are in {coherent}. Declare that, and write '5 {declared.unit}'."
             )
 
 

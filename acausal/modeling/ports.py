@@ -110,4 +110,29 @@ class Port:
         }
 
 
+class Wiring:
+    """The connections that one part makes.
+
+    Ports are kept in flat lists: a million small objects would keep the garbage collector busy.
+    """
+
+    def __init__(self) -> None:
+        self.holders: list[Any] = []
+        """The part of each port, or the port itself if it was made in `build`."""
+        self.names: list[str] = []
+        self.sizes: list[int] = []
+        """How many of the ports each connection joins."""
+        self.signals: list[tuple[Expression, ...]] = []
+
+    def add(self, ends: tuple[Any, ...]) -> None:
+        if not isinstance(ends[0], Port):
+            self.signals.append(ends)
+            return
+        for port in ends:
+            part = port._part
+            self.holders.append(port if part is None else part)
+            self.names.append("" if part is None else port._name)
+        self.sizes.append(len(ends))
+
+
 _set_part, _set_name = (vars(Port)[name].__set__ for name in ("_part", "_name"))

@@ -15,7 +15,6 @@ from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Output
 from acausal.modeling.expressions import Expression
-from acausal.modeling.ports import Port
 from acausal.sparse.pattern import components
 
 
@@ -112,11 +111,10 @@ class Signals:
         hierarchy = self._assembly.hierarchy
         numbers: dict[_End, int] = {}
         edges = []
-        for owner, part in enumerate(hierarchy.parts, hierarchy.first):
-            for signals in part._connections or ():
-                if not isinstance(signals[0], Port):
-                    ends = [numbers.setdefault(self._end(owner, s), len(numbers)) for s in signals]
-                    edges += [(ends[0], other) for other in ends[1:]]
+        for owner, wiring in hierarchy.wirings.items():
+            for signals in wiring.signals:
+                ends = [numbers.setdefault(self._end(owner, s), len(numbers)) for s in signals]
+                edges += [(ends[0], other) for other in ends[1:]]
         sets: dict[int, list[_End]] = {}
         labels = components(*indices(edges).T, len(numbers)).tolist() if edges else []
         for end, label in zip(numbers, labels, strict=True):

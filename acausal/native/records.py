@@ -7,6 +7,7 @@ and no negative indices, and only Python may allocate it or put another in its p
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 from typing import Any, ClassVar
 
@@ -14,7 +15,12 @@ import numpy as np
 
 from acausal.arrays import Floats, Ints
 
-_ELEMENT_TYPES: dict[Any, Any] = {Floats: np.float64, Ints: np.int32}
+_ELEMENT_TYPES: dict[Any, Any] = {Floats: np.dtype(np.float64), Ints: np.dtype(np.int32)}
+
+
+def address_of(array: Any) -> int:
+    """Four times as fast as `array.ctypes.data`, which small models feel."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
 
 
 class _Number:
@@ -30,47 +36,58 @@ class _Number:
 
 
 class _Pointer:
-    """Stores the address, and keeps the target alive as an ordinary attribute."""
+    """Stores the address, and keeps the target alive."""
 
     def __init__(self, index: int, name: str, element_type: Any) -> None:
         self.index = index
         self.name = name
         self.element_type = element_type
 
+    def __get__(self, record: Record, owner: type | None = None) -> Any:
+        target = record._targets[self.name]
+        if type(target) is tuple:  # from `allocate`: Python hardly ever looks at these
+            block, offset, size = target
+            target = record._targets[self.name] = np.ndarray(size, self.element_type, block, offset)
+        return target
+
     def __set__(self, record: Record, target: Any) -> None:
-        if self.element_type is None:
-            address = target.address
-        elif target.dtype == self.element_type and target.flags.c_contiguous:
-            address = target.ctypes.data
-        else:
-            raise TypeError(f"{self.name} needs a contiguous array of {self.element_type}")
-        record.__dict__["_integers"][self.index] = address
-        record.__dict__[self.name] = target
+        if self.element_type is not None and target.dtype != self.element_type:
+            raise TypeError(f"{self.name} needs an array of {self.element_type}")
+        address = target.address if self.element_type is None else address_of(target)
+        record._integers[self.index] = address
+        record._targets[self.name] = target
 
 
 class Record:
     """Base of shared records. Fields start as zero."""
 
     fields: ClassVar[dict[str, Any]]
+    _arrays: ClassVar[dict[str, tuple[int, int]]]
+    """The index and the element size of each array field."""
 
     def __init_subclass__(cls) -> None:
-        cls.fields = inspect.get_annotations(cls, eval_str=True)
+        cls.fields, cls._arrays = inspect.get_annotations(cls, eval_str=True), {}
         for index, (name, kind) in enumerate(cls.fields.items()):
             if kind in (int, float):
                 setattr(cls, name, _Number(index, "_integers" if kind is int else "_floats"))
             else:
                 setattr(cls, name, _Pointer(index, name, _ELEMENT_TYPES.get(kind)))
+            if kind in _ELEMENT_TYPES:
+                cls._arrays[name] = index, _ELEMENT_TYPES[kind].itemsize
 
     def __init__(self) -> None:
-        memory = np.zeros(len(self.fields), dtype=np.int64)
-        self.address: int = memory.ctypes.data
-        self._integers = memory.data
-        self._floats = memory.view(np.float64).data
+        memory = bytearray(8 * len(self.fields))
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        self._integers = memoryview(memory).cast("q")
+        self._floats = memoryview(memory).cast("d")
+        self._targets: dict[str, Any] = {}
 
-
-def float_zeros(size: int) -> Floats:
-    return np.zeros(size)
-
-
-def int_zeros(size: int) -> Ints:
-    return np.zeros(size, dtype=np.int32)
+    def allocate(self, size: int, *names: str) -> None:
+        """Give each of these fields its own array of `size` zeros."""
+        arrays, integers, targets = self._arrays, self._integers, self._targets
+        block = np.zeros(sum([size * arrays[name][1] // 8 + 1 for name in names]))
+        first, offset = address_of(block), 0
+        for name in names:
+            index, element_size = arrays[name]
+            integers[index], targets[name] = first + offset, (block, offset, size)
+            offset += size * element_size // 8 * 8 + 8

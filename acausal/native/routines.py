@@ -11,6 +11,8 @@ import functools
 import hashlib
 import importlib.metadata
 import inspect
+import os
+import subprocess
 import sys
 import threading
 from collections.abc import Callable
@@ -21,6 +23,8 @@ from acausal.arrays import Floats
 from acausal.native import objects
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE_ROOT = str(Path(__file__).parents[2])
 
 _routines: list[Callable[..., Any]] = []
 _entries: dict[str, Callable[..., Any]] = {}
@@ -43,10 +47,8 @@ def entry(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
-        result, unused_exception = ctypes.c_int64(), ctypes.c_void_p()
-        values = [getattr(argument, "address", argument) for argument in arguments]
-        _bound(name)(ctypes.byref(result), ctypes.byref(unused_exception), *values)
-        return result.value
+        result: int = _bound(name)(*[getattr(each, "address", each) for each in arguments])
+        return result
 
     return cast(Function, call)
 
@@ -77,9 +79,7 @@ def _bound(name: str) -> Any:
     prepare()
     c_types = {int: ctypes.c_int64, float: ctypes.c_double}
     arguments = [c_types.get(kind, ctypes.c_void_p) for kind in argument_types(_entries[name])]
-    # Numba's convention: a status comes back, after places for the result and an exception.
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, *arguments)
-    return prototype(_library().address(name))
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(_library().address(name))
 
 
 @functools.cache
@@ -92,8 +92,25 @@ def _library() -> objects.Library:
 
 
 def _translate() -> Any:
+    """Numba runs in a process of its own: there it keeps its memory, and its optimiser can be off.
+
+    That halves the time, since it would optimise each routine again for each of its callers.
+    """
     print("acausal: compiling the solver; this happens once...", file=sys.stderr, flush=True)
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
+    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([_PACKAGE_ROOT, *sys.path])}
+    script = f"import {__name__} as routines; print(routines.module_text())"
+    try:
+        command = [sys.executable, "-P", "-c", script]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        return objects.parse(done.stdout)
+    except (OSError, RuntimeError, TypeError, subprocess.CalledProcessError):
+        return objects.parse(module_text())  # Python is embedded, or may start no process
+
+
+def module_text() -> str:
+    """The LLVM IR of all routines."""
     from acausal.native import lowering
 
     signatures = {name: (entry, argument_types(entry)) for name, entry in _entries.items()}
-    return lowering.to_module(_routines, signatures, call_kernel, larger)
+    return str(lowering.to_module(_routines, signatures, call_kernel, larger))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
-from collections import Counter
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, ints
+from acausal.arrays import Floats, Indices, indices, ints, mask_of
 from acausal.errors import ModelError, SimulationError, warn
 from acausal.simulation import explain
 from acausal.simulation.impulses import pass_impulse
@@ -20,6 +20,7 @@ from acausal.simulation.states import Choice, choose_states
 from acausal.simulation.tolerances import set_tolerances
 from acausal.solver import status
 from acausal.solver.bdf import Stepper
+from acausal.solver.closure import Closure
 from acausal.solver.corrector import Corrector
 from acausal.solver.loop import Output, Run, advance
 from acausal.solver.problem import TIME
@@ -42,15 +43,16 @@ class Integration:
         run.problem = self.problem = program.problem(p, settings.start)
         set_tolerances(self.problem, settings, sizes)
         run.output = self._output(kept)
-        corners = np.unique(p[program.system.corners])
-        corners = corners[(corners > settings.start) & (corners <= settings.stop)]
-        run.stops, run.corner_count = np.append(corners, settings.stop), len(corners)
+        every_corner = set(p[program.system.corners].tolist())
+        corners = sorted(t for t in every_corner if settings.start < t <= settings.stop)
+        run.stops, run.corner_count = np.array([*corners, settings.stop]), len(corners)
         run.has_impulses = program.has_impulses
         self.peak, self.worst = np.zeros((2, len(sizes)))
-        self._counts: Counter[str] = Counter()
+        self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
         self._impulse_warning: str | None = None
         self._window = 0, 0, settings.start
-        self._use_states(find_start(program, self.problem, p, settings).states, settings.start)
+        start = find_start(program, self.problem, p, settings)
+        self._use_states(start.states, start.consistency, settings.start)
 
     @property
     def now(self) -> float:
@@ -62,15 +64,14 @@ class Integration:
         values = output.values.reshape(output.capacity, output.width)[: output.count]
         return output.times[: output.count], values
 
-    def counts(self) -> Counter[str]:
+    def counts(self) -> dict[str, int]:
         problem = self.problem
-        totals = Counter(
-            events=self.run.next_stop,
-            residuals=problem.residual_count,
-            jacobians=problem.jacobian_count,
-            factorisations=problem.factor_count,
-        )
-        return totals + self._counts + self._stepper_counts()
+        return self._stepper_counts() | {
+            "events": self.run.next_stop,
+            "residuals": problem.residual_count,
+            "jacobians": problem.jacobian_count,
+            "factorisations": problem.factor_count,
+        }
 
     def complete(self, most_steps: float = np.inf, until_recorded: bool = False) -> None:
         """Run to the stop time, or only until all outputs are there."""
@@ -102,8 +103,10 @@ class Integration:
     def _attend(self, outcome: int) -> None:
         run = self.run
         if outcome == status.NEEDS_ROOM:
-            for closure in (run.consistency, run.constraints, run.stepper.corrector.closure):
+            for closure in (run.consistency, run.stepper.corrector.closure):
                 closure.make_room()
+            if run.states_can_change:
+                run.constraints.make_room()
         elif outcome == status.OUTPUT_FULL:
             self._enlarge(run.output, 2 * run.output.capacity)
         elif outcome == status.AT_CORNER:
@@ -118,10 +121,9 @@ class Integration:
         output, times = Output(), self.settings.times
         output.width, output.kept = len(kept), ints(kept)
         output.every_step = times is None
-        output.times, output.values = np.empty(0), np.empty(0)
         self._enlarge(output, 64 if times is None else len(times))
         if times is not None:
-            output.times[:] = np.clip(times, self.settings.start, self.settings.stop)
+            np.minimum(np.maximum(times, self.settings.start), self.settings.stop, out=output.times)
         return output
 
     def _enlarge(self, output: Output, capacity: int) -> None:
@@ -133,23 +135,22 @@ class Integration:
                 "memory. Name what you need in outputs=, or ask for fewer times=."
             )
         times, values = np.empty(capacity), np.empty(capacity * output.width)
-        times[: len(output.times)], values[: len(output.values)] = output.times, output.values
+        if output.count:
+            times[: len(output.times)], values[: len(output.values)] = output.times, output.values
         output.times, output.values, output.capacity = times, values, capacity
 
-    def _use_states(self, choice: Choice, now: float) -> None:
-        program, run, none = self.program, self.run, indices([])
+    def _use_states(self, choice: Choice, consistency: Closure, now: float) -> None:
+        program, run = self.program, self.run
         self._states = choice.free
         is_controlled = program.system.unknowns.is_controlled
         corrector = Corrector(self.problem, program.stepping(choice.free), is_controlled)
         run.stepper = Stepper(corrector, self._max_step())
         run.stepper.origin, run.must_restart = now, 1
-        run.consistency = program.holding(choice.free)
-        watched = (choice.constraints, choice.dependent) if choice.can_change else (none, none)
-        run.constraints = program.closure(*watched)
-        run.best_pivots = np.zeros(run.constraints.size)
-        is_state = np.zeros(len(is_controlled), dtype=bool)
-        is_state[choice.free] = True
-        run.output.is_solved = not is_state[run.output.kept].all()
+        run.consistency, run.states_can_change = consistency, choice.can_change
+        if choice.can_change:
+            run.constraints = program.closure(choice.constraints, choice.dependent)
+            run.best_pivots = np.zeros(run.constraints.size)
+        run.output.is_solved = not mask_of(len(is_controlled), choice.free)[run.output.kept].all()
 
     def _max_step(self) -> float:
         settings, program = self.settings, self.program
@@ -169,13 +170,17 @@ class Integration:
             self.run.is_reviewed = 1
         else:
             self._note_sizes()
-            self._counts += self._stepper_counts() + Counter(state_changes=1)
-            self._use_states(choice, float(self.problem.clock[TIME]))
+            self._counts = self._stepper_counts()
+            self._counts["state_changes"] += 1
+            consistency = self.program.holding(choice.free)
+            self._use_states(choice, consistency, float(self.problem.clock[TIME]))
 
-    def _stepper_counts(self) -> Counter[str]:
-        stepper = self.run.stepper
-        rejected = stepper.rejected_count + stepper.corrector.failure_count
-        return Counter(steps=stepper.step_count, rejected_steps=rejected)
+    def _stepper_counts(self) -> dict[str, int]:
+        """Those of this stepper, added to those of the steppers for earlier states."""
+        stepper, counts = self.run.stepper, dict(self._counts)
+        counts["steps"] += stepper.step_count
+        counts["rejected_steps"] += stepper.rejected_count + stepper.corrector.failure_count
+        return counts
 
     def _note_sizes(self) -> None:
         stepper = self.run.stepper
@@ -226,6 +231,7 @@ class Integration:
         return explain.values_at(self.program, z, indices(slots[hastiest]))
 
 
+@functools.cache
 def _memory_limit() -> float:
     try:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2

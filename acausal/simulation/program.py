@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, ints
+from acausal.arrays import Floats, Indices, Ints, ints, mask_of
 from acausal.codegen.kernels import Kernels
 from acausal.flat.model import FlatModel
+from acausal.native.records import address_of
 from acausal.solver.closure import Closure, Layout, lay_out
 from acausal.solver.problem import SEGMENT, TIME, Problem, evaluate
+from acausal.structure.aliases import GROUND
 from acausal.structure.corners import has_free_switch, is_impulse
 from acausal.structure.equations import GenericPoint
 from acausal.structure.nodal import NodalSystem
@@ -20,14 +22,14 @@ from acausal.symbolic.nodes import CLOCK
 
 Value = TypeVar("Value")
 
-_MOST_REMEMBERED = 64
+_MOST_REMEMBERED = 32  # for each topic
 
 
 class Program:
     def __init__(self, flat: FlatModel, system: NodalSystem) -> None:
         self.flat = flat
         self.system = system
-        self._remembered: dict[Hashable, Any] = {}
+        self._remembered: dict[str, dict[Hashable, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.flat, self.system)  # addresses do not travel
@@ -53,48 +55,47 @@ class Program:
     def has_free_switches(self) -> bool:
         return any(has_free_switch(group.shape) for group in self.system.groups)
 
-    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def remember(self, topic: str, compute: Callable[[], Value], *key: Hashable) -> Value:
         """Work that other runs of this program can reuse."""
-        value: Value | None = self._remembered.get(key)
+        known = self._remembered.setdefault(topic, {})
+        value: Value | None = known.get(key)
         if value is None:
-            if len(self._remembered) >= _MOST_REMEMBERED:
-                self._remembered.clear()
-            value = self._remembered[key] = compute()
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            value = known[key] = compute()
         return value
+
+    def remember_for(
+        self, p: Floats, topic: str, compute: Callable[[], Value], *key: Hashable
+    ) -> Value:
+        """Work that can be reused as long as the parameters are those that were compiled."""
+        return self.remember(topic, compute, *key) if p is self.system.recipe.values else compute()
 
     def problem(self, p: Floats, time: float) -> Problem:
         """The native record for one run, with z still zero."""
         kernels, system = self.kernels, self.system
         problem = Problem(len(system.unknowns), system.row_count, *self._native_entries)
-        is_compiled = p is system.recipe.values
-        table = (
-            self.remember("table", lambda: kernels.table(p)) if is_compiled else kernels.table(p)
-        )
-        problem.table, problem.keep_alive = table.entries.ctypes.data, (table, kernels)
+        table = self.remember_for(p, "table", lambda: kernels.table(p))
+        problem.table, problem.keep_alive = address_of(table.entries), (table, kernels)
         problem.residual_kernel, problem.jacobian_kernel = kernels.residual, kernels.jacobian
         problem.is_linear = self._is_linear
-        problem.clock[[TIME, SEGMENT]] = time
+        problem.clock[TIME] = problem.clock[SEGMENT] = time
         return problem
 
-    def closure(self, rows: Indices, slots: Indices, rates: Indices | None = None) -> Closure:
+    def closure(self, rows: Indices, slots: Indices) -> Closure:
         """Solves these rows for these places in z."""
-        key = rows.tobytes(), slots.tobytes(), rates is not None and rates.tobytes()
-        return Closure(self.remember(key, lambda: self._layout(rows, slots, rates)))
+        layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))
+        return Closure(self.remember("closure", layout, rows.tobytes(), slots.tobytes()))
 
     def holding(self, states: Indices) -> Closure:
         """Solves for everything but the states."""
-        is_solved = np.ones(len(self.system.unknowns), dtype=bool)
-        is_solved[0] = is_solved[states] = False
-        return self.closure(np.arange(self.system.row_count), np.flatnonzero(is_solved))
+        layout = functools.partial(self._layout_without, states, states[:0])
+        return Closure(self.remember("holding", layout, states.tobytes()))
 
     def stepping(self, states: Indices) -> Closure:
         """Solves for everything but the states' derivatives, which follow the states."""
-        unknowns = self.system.unknowns
-        is_solved, rates = np.ones(len(unknowns), dtype=bool), np.full(len(unknowns), -1)
-        rates[states] = unknowns.rate[states]
-        is_solved[0] = is_solved[rates[states]] = False
-        rows = np.arange(self.system.row_count)
-        return self.closure(rows, np.flatnonzero(is_solved), rates[is_solved])
+        layout = functools.partial(self._layout_without, self.system.unknowns.rate[states], states)
+        return Closure(self.remember("stepping", layout, states.tobytes()))
 
     def path(self, place: int) -> str:
         unknowns = self.system.unknowns
@@ -108,9 +109,16 @@ class Program:
     def _is_linear(self) -> bool:
         return not self.kernels.entry_varies.any()
 
-    def _layout(self, rows: Indices, slots: Indices, rates: Indices | None) -> Layout:
+    def _layout_without(self, held: Indices, states: Indices) -> Layout:
+        unknowns = self.system.unknowns
+        is_solved, rates = ~mask_of(len(unknowns), held), np.full(len(unknowns), -1)
+        is_solved[GROUND], rates[states] = False, unknowns.rate[states]
+        rows = np.arange(self.system.row_count)
+        return self._layout(rows, np.flatnonzero(is_solved), rates[is_solved])
+
+    def _layout(self, rows: Indices, slots: Indices, rates: Indices) -> Layout:
         # Ordered at a point of no significance, so that no run depends on the one before it.
         problem = self.problem(self.system.recipe.values, 0.618)
         problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
         evaluate(problem)
-        return lay_out(problem, rows, slots, np.full(len(slots), -1) if rates is None else rates)
+        return lay_out(problem, rows, slots, rates)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, positions
+from acausal.arrays import Floats, Indices, indices
 from acausal.data.dataset import Series
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, listing
@@ -18,6 +18,7 @@ from acausal.modeling.lookup import is_pattern, members_named, path_of, slot_uni
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, number
+from acausal.structure.nodal import Reader
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Recording:
     sizes: Floats
     outputs: list[str] | None
     kept: Indices
-    """The places in z that were stored."""
+    """The places in z that were stored, in rising order."""
     values: Floats
     """A line for each time."""
 
@@ -105,11 +106,13 @@ class Result(Series):
     def _select(self, name: Any) -> tuple[list[str], bool]:
         path, outputs = path_of(self._names, name), self._recording.outputs
         pattern = is_pattern(self._names, path)
-        if pattern and outputs is not None:
+        if path in self._kept_paths:
+            paths = [path]
+        elif pattern and outputs is not None:
             paths = list(filter(pattern_expression(path).fullmatch, outputs))
         else:
             paths = expand(self._recording.program, path)
-            if outputs is not None and path not in self._kept_paths:
+            if outputs is not None:
                 paths = [path] * (locate(self._recording.program, path) < 0)
         if not paths:
             raise ModelError(
@@ -124,17 +127,13 @@ class Result(Series):
 
     def _values(self, paths: Sequence[str]) -> Floats:
         record = self._recording
-        system = record.program.system
-        found = indices([locate(record.program, path) for path in paths])
+        found, reader = reading(record.program, paths)
+        z = record.values[:, record.kept.searchsorted(reader.places)].T
+        variables = reader.values(record.p, self.t, z)
+        if len(variables) == len(paths):
+            return variables
         values = np.empty((len(paths), len(self.t)))
-        values[found < 0] = record.p[~found[found < 0], None]
-        column = positions(len(system.unknowns), record.kept)
-        values[found >= 0] = system.elimination.values(
-            system.slots.of(found[found >= 0]),
-            record.p,
-            self.t,
-            lambda places: record.values[:, column[places]].T,
-        )
+        values[found >= 0], values[found < 0] = variables, record.p[~found[found < 0], None]
         return values
 
     def _unit(self, path: str) -> str:
@@ -164,7 +163,7 @@ class Snapshot(Mapping[Any, Any]):
         return name in self._result
 
     def get(self, name: Any, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return default if name not in self._result else self[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._result)
@@ -187,6 +186,16 @@ def expand(program: Program, path: str) -> list[str]:
         return [names.variable_path(*divmod(slot, ORDERS)) for slot in slots_named(names, path)]
     members = names.matching(path) or names.matching(path, parameters=True)
     return [member.path for member in members or members_named(names, path)]
+
+
+def reading(program: Program, paths: Sequence[str]) -> tuple[Indices, Reader]:
+    """What `locate` finds for each path, and the reader of those that are variables."""
+
+    def plan() -> tuple[Indices, Reader]:
+        found, system = indices([locate(program, path) for path in paths]), program.system
+        return found, system.elimination.reader(system.slots.of(found[found >= 0]))
+
+    return program.remember("reading", plan, paths[0]) if len(paths) == 1 else plan()
 
 
 def locate(program: Program, path: str) -> int:

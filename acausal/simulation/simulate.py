@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices
+from acausal.arrays import Floats, Indices
 from acausal.errors import Interrupted, ModelError, SimulationError, warn
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import Name, path_of
@@ -19,7 +18,7 @@ from acausal.simulation.explain import SingularError
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.program import Program
-from acausal.simulation.result import Recording, Result, Stats, expand, locate
+from acausal.simulation.result import Recording, Result, Stats, expand, reading
 from acausal.simulation.settings import Settings
 from acausal.simulation.tolerances import assumed_sizes, refined_sizes
 
@@ -101,7 +100,7 @@ class _Simulation:
         self.outputs, self.kept = _kept(program, outputs)
         _ = program.kernels, routines.prepare()
         self.began = time.perf_counter()
-        self.counts: Counter[str] = Counter()
+        self.counts: dict[str, int] = {}
 
     def result(self) -> Result:
         sizes = assumed_sizes(self.program)
@@ -134,15 +133,15 @@ class _Simulation:
             try:
                 integration.complete(most_steps)
             finally:
-                events = integration.counts()["events"]
-                self.counts += integration.counts() + Counter(passes=1)
-                self.counts["events"] = events
+                self.counts["events"] = 0  # those of the last pass are the run's
+                for name, count in (*integration.counts().items(), ("passes", 1)):
+                    self.counts[name] = self.counts.get(name, 0) + count
         except SimulationError as error:
             error.result, error.time = self._result(integration, sizes), integration.now
             raise
         except KeyboardInterrupt:
             message = f"Stopped at t = {integration.now:.7g} s; `.result` holds the run so far."
-            raise Interrupted(message, self._result(integration, sizes)) from None
+            raise Interrupted(message, self._result(integration, sizes), integration.now) from None
         return integration
 
     def _result(self, integration: Integration | None, sizes: Floats) -> Result:
@@ -158,22 +157,17 @@ class _Simulation:
 
 def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
     """The paths that can be read afterwards, and the places in z that they need."""
-    system = program.system
     if outputs is None:
-        return None, np.arange(1, len(system.unknowns))
-    given = (
-        outputs
-        if hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
-        else [outputs]
-    )
+        return None, np.arange(1, len(program.system.unknowns))
+    is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
     try:
+        given = outputs if is_many else [outputs]
         patterns = [path_of(program.flat.names, name) for name in given]
-        paths = list(dict.fromkeys(p for pattern in patterns for p in expand(program, pattern)))
+        return program.remember("outputs", lambda: _needed(program, patterns), *patterns)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None
 
-    def needed() -> Indices:
-        found = indices([locate(program, path) for path in paths])
-        return system.elimination.needs(system.slots.of(found[found >= 0]))
 
-    return paths, program.remember(("outputs", *paths), needed)
+def _needed(program: Program, patterns: list[str]) -> tuple[list[str], Indices]:
+    paths = list(dict.fromkeys(path for pattern in patterns for path in expand(program, pattern)))
+    return paths, np.sort(reading(program, paths)[1].places)

@@ -30,19 +30,22 @@ class Start:
     states: Choice
     defaulted: Indices
     """The places in z that took their default values."""
+    consistency: Closure
+    """Holds those states, and solves for the rest."""
 
 
 def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
     """Leave a consistent start in `problem.z`."""
-    z, merit = defaults(program, p, {**settings.guess, **settings.initial})
-    held, values = _hard_values(program, p, settings)
+    key = *settings.initial.items(), None, *settings.guess.items()
+    z, merit, held = program.remember_for(
+        p, "start", lambda: _first_guess(program, p, settings), key
+    )
     problem.z[:-1] = z
-    problem.z[held] = values
     unknowns = program.system.unknowns
     if len(program.candidates) == program.system.state_count and (unknowns.rate[held] >= 0).all():
-        _solve(program, problem, p, program.holding(program.candidates))
+        _solve(program, problem, p, closure := program.holding(program.candidates))
         free = program.candidates[~mask_of(len(unknowns), held)[program.candidates]]
-        return Start(choose_states(program, problem), free)
+        return Start(choose_states(program, problem), free, closure)
     choice = _choose_defaults(program, problem, held, merit + 0.5 * unknowns.is_preferred)
     rows = np.flatnonzero(~mask_of(problem.row_count, choice.surplus))
     slots = np.flatnonzero(~mask_of(len(unknowns), joined([[GROUND], held, choice.free])))
@@ -53,7 +56,14 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
     states = choose_states(program, problem)
     if len(states.free) != program.system.state_count or len(states.surplus):
         raise singular(program, problem, p, states.constraints, states.dependent)
-    return Start(states, choice.free)
+    return Start(states, choice.free, program.holding(states.free))
+
+
+def _first_guess(program: Program, p: Floats, settings: Settings) -> tuple[Floats, Floats, Indices]:
+    """Values for z, their merits as defaults, and the places that hard conditions hold."""
+    z, merit = defaults(program, p, {**settings.guess, **settings.initial})
+    held, z[held] = _hard_values(program, p, settings)
+    return z, merit, held
 
 
 def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indices, Floats]:

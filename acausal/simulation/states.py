@@ -49,9 +49,7 @@ def choose(
     """With `held` fixed, leave free the candidates of the highest `merit` that can be."""
     kernels, unknowns = program.kernels, program.system.unknowns
     is_held = mask_of(len(unknowns), held)
-    is_constraint = program.remember(
-        ("constraints", held.tobytes()), lambda: _find(program, is_held)
-    )
+    is_constraint = program.remember("constraints", lambda: _find(program, is_held), held.tobytes())
     entries = np.flatnonzero(is_constraint[kernels.entry_rows] & ~is_held[kernels.entry_slots])
     can_change = bool(kernels.entry_varies[entries].any())
     evaluate(problem)
@@ -77,7 +75,7 @@ def choose(
 
     if can_change:
         return compute()
-    return program.remember((held.tobytes(), merit.tobytes(), values.tobytes()), compute)
+    return program.remember("choice", compute, held.tobytes(), merit.tobytes(), values.tobytes())
 
 
 def _find(program: Program, is_held: Mask) -> Mask:

@@ -18,7 +18,7 @@ _NEGLIGIBLE_IN_UNIT = 1e-10
 def assumed_sizes(program: Program) -> Floats:
     """The declared nominal sizes, and 1 for the rest."""
     nominal = program.system.unknowns.nominal
-    return np.where(np.isfinite(nominal), nominal, 1.0)
+    return program.remember("sizes", lambda: np.where(np.isfinite(nominal), nominal, 1.0))
 
 
 def set_tolerances(problem: Problem, settings: Settings, sizes: Floats) -> None:

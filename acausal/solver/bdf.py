@@ -6,8 +6,6 @@ in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
 
 from __future__ import annotations
 
-import numpy as np
-
 from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
@@ -65,8 +63,8 @@ class Stepper(Record):
         super().__init__()
         self.corrector, self.history = corrector, History(corrector.closure.size)
         self.max_step, self.max_order = max_step, max_order
-        self.errors = np.zeros(4)
-        self.peak, self.worst = np.zeros((2, corrector.closure.size))
+        self.allocate(4, "errors")
+        self.allocate(corrector.closure.size, "peak", "worst")
 
 
 @routine

@@ -88,8 +88,7 @@ class Closure(Record):
         self.rows, self.slots, self.rates = layout.rows, layout.slots, layout.rates
         self.places, self.is_rate = layout.places, layout.is_rate
         self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
-        self.right_side, self.correction = np.zeros((2, size))
-        self.direction, self.anchor, self.anchor_rate = np.zeros((3, size))
+        self.allocate(size, "right_side", "correction", "direction", "anchor", "anchor_rate")
 
     def make_room(self) -> None:
         """If it was this LU that ran out of room, enlarge it."""

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from acausal.arrays import Floats, Mask
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
@@ -42,7 +40,7 @@ class Corrector(Record):
     def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
         super().__init__()
         self.problem, self.closure = problem, closure
-        self.change, self.weights, self.noise = np.zeros((3, closure.size))
+        self.allocate(closure.size, "change", "weights", "noise")
         self.is_controlled = is_controlled[closure.slots].astype(float)
         self.atol = problem.atol[closure.slots]
 

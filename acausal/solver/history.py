@@ -8,10 +8,8 @@ with fully variable coefficients.
 
 from __future__ import annotations
 
-import numpy as np
-
 from acausal.arrays import Floats
-from acausal.native.records import Record, float_zeros
+from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.solver.closure import Closure
 from acausal.solver.problem import Problem
@@ -38,9 +36,9 @@ class History(Record):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size = size
-        self.phi = float_zeros((MAX_ORDER + 2) * size)
-        self.psi, self.next_psi, self.beta, self.sigma = np.zeros((4, MAX_ORDER + 1))
-        self.value_weights, self.slope_weights = np.zeros((2, MAX_ORDER + 1))
+        self.allocate((MAX_ORDER + 2) * size, "phi")
+        self.allocate(MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma")
+        self.allocate(MAX_ORDER + 1, "value_weights", "slope_weights")
 
 
 @routine

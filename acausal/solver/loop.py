@@ -41,7 +41,8 @@ class Run(Record):
     problem: Problem
     stepper: Stepper
     consistency: Closure  # holds the states, and solves for the rest
-    constraints: Closure  # empty unless the best states can change; see `_check_states`
+    states_can_change: int  # only then are the next two set; see `_check_states`
+    constraints: Closure
     best_pivots: Floats
     output: Output
 
@@ -127,7 +128,7 @@ def _record(run: Run) -> None:
 @routine
 def _step(run: Run) -> int:
     stepper, output, stop = run.stepper, run.output, run.stops[run.next_stop]
-    if run.has_jumped or (run.constraints.size > 0 and not run.is_reviewed):
+    if run.has_jumped or (run.states_can_change and not run.is_reviewed):
         status = _review_last_step(run)
         if status != OK or run.must_restart:
             return status

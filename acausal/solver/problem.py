@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from acausal.arrays import Floats, Ints
-from acausal.native.records import Record, float_zeros
+from acausal.native.records import Record
 from acausal.native.routines import call_kernel, entry, routine
 
 # Places in the clock.
@@ -41,9 +41,10 @@ class Problem(Record):
         super().__init__()
         self.spare, self.row_count, self.entry_count = size, row_count, len(entry_rows)
         self.entry_rows, self.entry_slots = entry_rows, entry_slots
-        self.clock, self.z = float_zeros(4), float_zeros(size + 1)
-        self.residual, self.row_noise = float_zeros(row_count), float_zeros(row_count)
-        self.jacobian = float_zeros(len(entry_rows) + 1)
+        self.allocate(4, "clock")
+        self.allocate(size + 1, "z")
+        self.allocate(row_count, "residual", "row_noise")
+        self.allocate(len(entry_rows) + 1, "jacobian")
         self.keep_alive: object = None  # whatever owns the kernels and their table
 
 

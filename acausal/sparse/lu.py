@@ -7,10 +7,8 @@ chosen anew when one has become small.
 
 from __future__ import annotations
 
-import numpy as np
-
 from acausal.arrays import Floats, Ints
-from acausal.native.records import Record, float_zeros, int_zeros
+from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 
 FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
@@ -53,11 +51,11 @@ class LU(Record):
     def __init__(self, starts: Ints, rows: Ints, capacity: int = 0) -> None:
         super().__init__()
         self.size = size = len(starts) - 1
-        self.starts, self.rows, self.values = starts, rows, float_zeros(len(rows) + 1)
-        self.row_scale, self.inverse_pivots, self.work, self.magnitude = np.zeros((4, size))
-        self.lower_starts, self.upper_starts = int_zeros(size + 1), int_zeros(size + 1)
-        integers = np.zeros((5, size), dtype=np.int32)
-        self.step_of_row, self.reached, self.stack, self.cursor, self.seen_in = integers
+        self.starts, self.rows = starts, rows
+        self.allocate(len(rows) + 1, "values")
+        self.allocate(size + 1, "lower_starts", "upper_starts")
+        self.allocate(size, "row_scale", "inverse_pivots", "step_of_row", "work", "magnitude")
+        self.allocate(size, "reached", "stack", "cursor", "seen_in")
         self.reserve(max(capacity, 2 * (len(rows) + size)))
 
     def reserve(self, capacity: int) -> None:
@@ -65,8 +63,7 @@ class LU(Record):
         if capacity >= 2**31:
             raise MemoryError("the factors of the Jacobian have more than 2^31 entries")
         self.capacity, self.has_pivots, self.is_full = capacity, 0, 0
-        self.lower_rows, self.upper_rows = int_zeros(capacity), int_zeros(capacity)
-        self.lower, self.upper = float_zeros(capacity), float_zeros(capacity)
+        self.allocate(capacity, "lower", "upper", "lower_rows", "upper_rows")
 
 
 @routine

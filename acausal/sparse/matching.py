@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acausal.arrays import Indices, Ints, Mask, indices, ints, mask_of
-from acausal.native.records import Record, int_zeros
+from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.sparse.pattern import components, compress, search
 
@@ -21,8 +21,8 @@ from acausal.sparse.pattern import components, compress, search
 class Matching:
     """A maximum matching of the entries `(rows, columns)`; -1 marks an unmatched row or column."""
 
-    rows: Indices
-    columns: Indices
+    rows: Ints
+    columns: Ints
     column_of: Indices
     row_of: Indices
 
@@ -48,14 +48,20 @@ class Matching:
         return search(self.columns, self.column_of[self.rows], size, self.column_of[rows])[0]
 
 
-def match(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matching:
-    """Match rows to columns. Entries that come first are preferred."""
+def match(
+    rows: Indices, columns: Indices, shape: tuple[int, int], earlier: Matching | None = None
+) -> Matching:
+    """Match rows to columns, preferring the pairs of `earlier` and then entries that come first."""
     work = _Work(rows, columns, shape)
+    if earlier is not None:
+        again = earlier.column_of[rows] == columns
+        work.column_of[rows[again]], work.row_of[columns[again]] = columns[again], rows[again]
     _match(work)
-    return Matching(rows, columns, indices(work.column_of), indices(work.row_of))
+    column_of, row_of = indices(work.column_of), indices(work.row_of)
+    return Matching(work.entry_rows, work.entry_columns, column_of, row_of)
 
 
-def _alternating(tails: Indices, heads: Indices, partner: Indices) -> Mask:
+def _alternating(tails: Ints, heads: Indices, partner: Indices) -> Mask:
     unmatched = np.flatnonzero(partner < 0)
     if len(unmatched) == 0:
         return mask_of(len(partner), unmatched)
@@ -82,10 +88,10 @@ class _Work(Record):
         self.entry_rows, self.entry_columns = ints(rows), ints(columns)
         self.starts, order = compress(rows, shape[0])
         self.columns = self.entry_columns[order]
-        self.column_of, self.row_of = int_zeros(shape[0]) - 1, int_zeros(shape[1]) - 1
+        self.column_of, self.row_of = (np.full(size, -1, dtype=np.int32) for size in shape)
         self.lookahead = self.starts.copy()
-        self.visited = int_zeros(shape[1])
-        self.path, self.tried = int_zeros(shape[0] + 1), int_zeros(shape[0] + 1)
+        self.allocate(shape[1], "visited")
+        self.allocate(shape[0] + 1, "path", "tried")
 
 
 @entry

@@ -66,7 +66,7 @@ def find_aliases(
     aliases, used = Aliases.none(len(priority)), np.zeros(row_count, dtype=bool)
     waiting = _linear_rows(groups, row_count, coefficients)
     for _ in range(_ROUNDS):
-        is_short = (aliases.root[waiting.slots] != GROUND).sum(axis=1) <= 2
+        is_short = (aliases.root != GROUND)[waiting.slots].sum(axis=1) <= 2
         edges = _as_edges(waiting.take(is_short), aliases, coefficients)
         waiting = waiting.take(~is_short)
         if len(edges.rows) == 0:
@@ -132,7 +132,7 @@ def _linear_rows(groups: list[Group], row_count: int, coefficients: Coefficients
         if not split(group)[1].is_fixed:
             is_chosen[group.rows] = False
     rows, line = np.flatnonzero(is_chosen), np.cumsum(is_chosen) - 1
-    slots = np.full((len(rows), _WIDEST_ROW), GROUND)
+    slots = np.full((len(rows), _WIDEST_ROW), GROUND, dtype=np.int32)  # the peak of memory is here
     factors, constant = np.full_like(slots, ZERO_SLOT), np.full_like(rows, ZERO_SLOT)
     filled = np.zeros_like(rows)
     for group in in_rows(groups, is_chosen):
@@ -158,7 +158,8 @@ def _as_edges(rows: _LinearRows, aliases: Aliases, coefficients: Coefficients) -
     for slots, factors in zip(rows.slots.T, rows.factors.T, strict=True):
         if (offsets := aliases.offset[slots]).any():
             constant = coefficients.plus(constant, coefficients.times(factors, offsets))
-    live_first = np.argsort(aliases.root[rows.slots] == GROUND, axis=1, kind="stable")[:, :2]
+    is_ground = (aliases.root == GROUND)[rows.slots]
+    live_first = np.argsort(is_ground, axis=1, kind="stable")[:, :2].astype(np.int8)
     slots, factors = (np.take_along_axis(a, live_first, 1) for a in (rows.slots, rows.factors))
     roots = aliases.root[slots]
     factors = coefficients.times(factors.ravel(), aliases.scale[slots.ravel()]).reshape(-1, 2)

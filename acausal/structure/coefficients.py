@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, joined
+from acausal.arrays import Floats, Indices, Mask, distinct, joined
 from acausal.flat.groups import Group
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, RESERVED_VALUES, ZERO_SLOT
 from acausal.symbolic.nodes import Node, parameter
@@ -53,7 +53,7 @@ class Coefficients:
         self._pinned: list[Indices] = []
 
     def recipe(self) -> Recipe:
-        guards = (np.unique(joined(slots)) for slots in (self._nonzero, self._pinned))
+        guards = (distinct(joined(slots)) for slots in (self._nonzero, self._pinned))
         return Recipe(self.values[: self._size].copy(), self._bindings, *guards)
 
     def assume_nonzero(self, slots: Indices) -> None:
@@ -69,8 +69,8 @@ class Coefficients:
         slots = np.full(len(values), -1)
         for slot, value in enumerate(RESERVED_VALUES):
             slots[values == value] = slot
-        distinct, which = np.unique(values[slots < 0], return_inverse=True)
-        slots[slots < 0] = self._append(distinct, literal=True)[which]
+        numbers, which = np.unique(values[slots < 0], return_inverse=True)
+        slots[slots < 0] = self._append(numbers, literal=True)[which]
         return slots
 
     def derive(self, group: Group, node: Node) -> Indices:

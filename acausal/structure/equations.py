@@ -43,7 +43,7 @@ class Equations:
         """Row, column and order of derivative of every variable that a term reads."""
         rows, slots = incidence(self.groups)
         columns = positions(self.flat.variable_count, self.unknowns)[slots // ORDERS]
-        return rows, columns, slots % ORDERS
+        return rows, columns, (slots % ORDERS).astype(np.int32)
 
     @functools.cached_property
     def slopes(self) -> tuple[Floats, Mask]:
@@ -92,7 +92,7 @@ def factors_of(shape: Node) -> dict[int, list[int]]:
 
 
 class GenericPoint:
-    """Reads like an array of slots, and gives each a value between 0.5 and 1.5 of no significance."""
+    """Reads like z, and gives each slot a value of no significance, between 0.5 and 1.5."""
 
     shape = (0,)
 

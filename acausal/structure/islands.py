@@ -47,7 +47,7 @@ def grounded(equations: Equations) -> tuple[Equations, list[Island]]:
 def _floating(equations: Equations) -> list[Island]:
     """Sets of potentials that can shift together without any equation noticing."""
     rows, columns, orders = equations.entries
-    row_count, count = equations.shape
+    row_count = equations.shape[0]
     is_potential = equations.flat.balance_row[equations.unknowns] >= 0
     is_potential[columns[orders > 0]] = False
     potentials = np.flatnonzero(is_potential)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from acausal.arrays import Floats, Indices, Mask, mask_of, positions
+from acausal.arrays import Floats, Indices, Mask, mask_of
 from acausal.flat.groups import ORDERS, Group, in_rows
 from acausal.structure.aliases import GROUND, Aliases
 from acausal.structure.coefficients import Recipe
@@ -39,38 +39,53 @@ class Elimination:
     place_in_z: Indices
     """Per slot, or -1 if it was eliminated."""
 
-    def needs(self, slots: Indices) -> Indices:
-        """The places in z from which these slots follow."""
-        places = self.place_in_z[self._plan(slots)[0]]
-        return places[places > GROUND]
-
-    def values(self, slots: Indices, p: Floats, t: Floats, read_z: Any) -> Floats:
-        """A line for each slot and a column for each time. `read_z(places)` gives the like of z."""
-        needed, steps = self._plan(slots)
-        line_of = positions(len(self.place_in_z), needed)
-        table = np.zeros((len(needed), len(t)))
-        is_stored = self.place_in_z[needed] > GROUND
-        table[is_stored] = read_z(self.place_in_z[needed[is_stored]])
-        for group in reversed(steps):
-            local = Group(group.shape, line_of[group.slots], group.parameters, *[group.rows] * 2)
-            terms = local.evaluate(local.shape, p, table, (t, t, 0.0, 0.0))
-            targets, which = np.unique(line_of[group.rows], return_inverse=True)
-            table[targets] += (
-                csr_array((np.ones(len(group)), (which, np.arange(len(group))))) @ terms
-            )
-        aliases = self.aliases
-        roots = table[line_of[aliases.root[slots]]]
-        return p[aliases.scale[slots], None] * roots + p[aliases.offset[slots], None]
-
-    def _plan(self, slots: Indices) -> tuple[Indices, list[Group]]:
-        needed = mask_of(len(self.place_in_z), self.aliases.root[slots])
+    def reader(self, slots: Indices) -> Reader:
+        roots = self.aliases.root[slots]
+        is_needed = mask_of(len(self.place_in_z), roots)
         steps: list[Group] = []
-        if (self.place_in_z[self.aliases.root[slots]] < 0).any():
+        if (self.place_in_z[roots] < 0).any():
             for definition in self.definitions:
-                for step in in_rows([definition], needed):
-                    needed[step.slots] = True
+                for step in in_rows([definition], is_needed):
+                    is_needed[step.slots] = True
                     steps.append(step)
-        return np.flatnonzero(needed), steps
+        needed = np.flatnonzero(is_needed)
+        line_of = needed.searchsorted
+        stored = np.flatnonzero(self.place_in_z[needed] > GROUND)
+        return Reader(
+            size=len(needed),
+            stored=stored,
+            places=self.place_in_z[needed[stored]],
+            steps=[
+                replace(step, slots=line_of(step.slots), rows=line_of(step.rows))
+                for step in reversed(steps)
+            ],
+            aliases=Aliases(line_of(roots), self.aliases.scale[slots], self.aliases.offset[slots]),
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Computes some slots, on a table of its own that has a line for each slot on the way."""
+
+    size: int
+    stored: Indices
+    """The lines that come straight from z."""
+    places: Indices
+    """Their places in z."""
+    steps: list[Group]
+    aliases: Aliases
+
+    def values(self, p: Floats, t: Floats, z: Floats) -> Floats:
+        """A line for each slot and a column for each time. `z` has a line for each of `places`."""
+        table = np.zeros((self.size, len(t)))
+        table[self.stored] = z
+        for step in self.steps:
+            terms = step.evaluate(step.shape, p, table, (t, t, 0.0, 0.0))
+            targets, which = np.unique(step.rows, return_inverse=True)
+            sums = csr_array((np.ones(len(step)), (which, np.arange(len(step)))))
+            table[targets] += sums @ terms
+        aliases = self.aliases
+        return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
 
 
 @dataclass(frozen=True)

@@ -37,18 +37,15 @@ def find_offsets(equations: Equations) -> Offsets | None:
     rows, columns, orders = equations.entries
     differentiations = np.zeros(equations.shape[0], dtype=np.int64)
     highest = np.zeros(equations.shape[1], dtype=np.int64)
-    preference = np.arange(len(rows))
+    matching = None
     while True:
-        reached = orders + differentiations[rows]
-        np.maximum.at(highest, columns, reached)
-        is_highest = reached == highest[columns]
-        chosen = preference[is_highest[preference]]
-        matching = match(rows[chosen], columns[chosen], equations.shape)
+        np.maximum.at(highest, columns, orders + differentiations[rows])
+        is_highest = orders + differentiations[rows] == highest[columns]
+        matching = match(rows[is_highest], columns[is_highest], equations.shape, matching)
         if matching.is_perfect:
             return Offsets(differentiations, highest, is_highest, matching)
-        preference = np.argsort(matching.column_of[rows] != columns, kind="stable")
         if not differentiations.any():
-            at_any_order = match(rows[preference], columns[preference], equations.shape)
+            at_any_order = match(rows, columns, equations.shape, matching)
             if not at_any_order.is_perfect:
                 return None
         differentiations[matching.overdetermined_rows()] += 1

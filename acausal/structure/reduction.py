@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, joined, mask_of, positions
+from acausal.arrays import Floats, Indices, Mask, distinct, joined, mask_of, positions
 from acausal.flat.groups import ORDERS, Group, in_rows, merged
 from acausal.flat.model import FlatModel
 from acausal.structure import hidden
@@ -49,7 +49,7 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
     uses = stamper.uses()
     alive = np.flatnonzero(kept | (uses > 0))
     place = positions(len(kept), alive)
-    rows = np.unique(joined([group.rows for group in stamper.groups]))
+    rows = distinct(joined([group.rows for group in stamper.groups]))
     groups = [
         hoisted(replace(g, slots=place[g.slots], rows=np.searchsorted(rows, g.rows)), coefficients)
         for g in stamper.groups

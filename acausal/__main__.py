@@ -1,0 +1,7 @@
+"""`python -m acausal`."""
+
+import sys
+
+from acausal.cli import main
+
+sys.exit(main())
