@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+matplotlib.use("agg")
+
+_BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / "shared" / "reference"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Published results. They belong to others, so they are not part of this repository."""
+    folder = Path(os.environ.get("ACAUSAL_REFERENCE", _BESIDE_THE_CHECKOUT))
+    if not folder.is_dir():
+        if "ACAUSAL_REFERENCE" in os.environ:
+            pytest.fail(f"ACAUSAL_REFERENCE names {folder}, which is no folder")
+        pytest.skip("the published reference results are absent; set ACAUSAL_REFERENCE")
+    return folder

@@ -1,0 +1,78 @@
+"""The sparse algorithms, against dense NumPy and SciPy on seeded random matrices."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sparse
+from scipy.sparse.csgraph import structural_rank
+
+from acausal.solver import status
+from acausal.solver.closure import Closure, lay_out, solve_linearised
+from acausal.solver.problem import Problem
+from acausal.sparse.matching import match
+from acausal.sparse.rank import column_dependence
+
+
+def entries(matrix):
+    rows, columns = np.nonzero(matrix)
+    return rows, columns, matrix[rows, columns]
+
+
+def linear_solver(matrix):
+    """A function that solves with new values in the pattern of `matrix`, reusing one LU."""
+    rows, columns, values = entries(matrix)
+    everything = np.arange(len(matrix))
+    problem = Problem(len(matrix), len(matrix), rows.astype(np.int32), columns.astype(np.int32))
+    problem.jacobian[:-1] = values
+    closure = Closure(lay_out(problem, everything, everything, np.full(len(matrix), -1)))
+
+    def solve(other, right_side):
+        problem.jacobian[:-1], problem.residual[:] = other[rows, columns], right_side
+        while (outcome := solve_linearised(problem, closure)) == status.NEEDS_ROOM:
+            closure.make_room()
+        return closure.correction[np.argsort(closure.slots)] if outcome == status.OK else None
+
+    return solve, closure.lu
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lu_stays_accurate_when_old_pivots_turn_bad(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.integers(2, 120)
+    pattern = (rng.random((size, size)) < 3 / size) | (np.eye(size)[rng.permutation(size)] > 0)
+    solve, _ = linear_solver(pattern * 1.0)
+    for _ in range(5):
+        matrix = pattern * rng.normal(size=pattern.shape) * 10 ** rng.uniform(-3, 3, pattern.shape)
+        right_side = rng.normal(size=size)
+        x = solve(matrix, right_side)
+        reach = abs(matrix).max(axis=1) * abs(x).max() + abs(right_side)
+        assert (abs(matrix @ x - right_side) < 1e-11 * reach).all()
+
+
+def test_lu_replaces_a_pivot_that_has_vanished():
+    solve, _ = linear_solver(np.array([[2.0, 1], [1, 2]]))
+    solve(np.array([[2.0, 1], [1, 2]]), [1, 1])
+    np.testing.assert_allclose(solve(np.array([[1e-17, 1], [1, 1e-17]]), [3, 4]), [4, 3])
+    assert solve(np.array([[1.0, 2], [2, 4]]), [1, 1]) is None
+
+
+def test_the_ordering_keeps_the_fill_of_a_mesh_low():
+    side = sparse.diags_array([-1.0, 2.1, -1.0], offsets=[-1, 0, 1], shape=(40, 40))
+    matrix = sparse.kronsum(side, side).toarray()
+    solve, lu = linear_solver(matrix)
+    solve(matrix, np.ones(1600))
+    assert lu.lower_starts[-1] < 0.4 * 40**3  # in the natural order the band fills: 40³
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_matching_and_exact_rank(seed):
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.integers(1, 25, size=2))
+    matrix = rng.choice([-1.0, 1.0, 0.5], shape) * (rng.random(shape) < 0.15)
+    rows, columns, values = entries(matrix)
+    matched = (match(rows, columns, shape).column_of >= 0).sum()
+    assert matched == structural_rank(sparse.csr_matrix(matrix))
+    dependence, rank = column_dependence(rows, columns, values, shape[1]), np.linalg.matrix_rank
+    assert (~dependence.redundant).sum() == rank(matrix)
+    for column in range(shape[1]):
+        without = matrix * (np.arange(shape[1]) != column)
+        assert dependence.involved[column] == (rank(without) == rank(matrix))
