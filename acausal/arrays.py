@@ -12,6 +12,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Ints: TypeAlias = NDArray[np.int32]
 """Indices that native code reads: half the memory traffic."""
+AnyIndices: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 
@@ -21,6 +22,10 @@ def indices(values: Any) -> Indices:
 
 def ints(values: Any) -> Ints:
     return np.ascontiguousarray(values, dtype=np.int32)
+
+
+def floats(values: Any) -> Floats:
+    return np.asarray(values, dtype=np.float64)
 
 
 def joined(parts: Sequence[Any], dtype: Any = np.int64) -> NDArray[Any]:
@@ -49,7 +54,7 @@ def positions(size: int, chosen: Indices) -> Indices:
 def best_of_each(keys: Indices, costs: NDArray[Any]) -> Indices:
     """For each distinct key the position of its lowest cost; the first one wins a tie."""
     order = np.lexsort((costs, keys))
-    return order[np.diff(keys[order], prepend=-1) != 0]
+    return indices(order[np.diff(keys[order], prepend=-1) != 0])
 
 
 def equal_rows(table: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:

@@ -1,9 +1,9 @@
 """Short ways to write small models and to compare trajectories."""
 
 import numpy as np
+from acausal.components import electrical as el
 
 import acausal as ac
-from acausal.components import electrical as el
 
 
 def system(*connections, **parts):

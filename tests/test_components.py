@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from helpers import assert_follows, circuit, system
-
-import acausal as ac
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
 from acausal.components import translational as tr
+from helpers import assert_follows, circuit, system
+
+import acausal as ac
 
 
 def ringing(t, decay, omega):

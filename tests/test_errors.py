@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pytest
 import workloads
-from helpers import assert_follows, circuit, dae, rc, system
-
-import acausal as ac
-from acausal import der
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
+from helpers import assert_follows, circuit, dae, rc, system
+
+import acausal as ac
+from acausal import der
 
 
 def message_of(action, kind=ac.ModelError):
@@ -153,7 +153,7 @@ def test_voltage_sources_in_parallel():
     [
         (lambda s: der(s.x) == (1 if s.x > 0 else 2), ["ac.where"]),
         (lambda s: der(s.x) == math.sin(s.x), ["ac.sin"]),
-        (lambda s: [1 == 2], ["False", "ac.where"]),  # noqa: PLR0133
+        (lambda s: [1 == 2], ["False", "ac.where"]),
         (lambda s: [der(s.x) - 1], ["no equation"]),
     ],
 )

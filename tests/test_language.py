@@ -7,13 +7,13 @@ import numpy as np
 import pint
 import pytest
 import workloads
+from acausal.components import blocks
+from acausal.components import electrical as el
+from acausal.components import thermal as th
 from helpers import assert_follows, circuit, dae, rc, system
 
 import acausal as ac
 from acausal import der
-from acausal.components import blocks
-from acausal.components import electrical as el
-from acausal.components import thermal as th
 
 
 class Submarine(ac.Component):

@@ -5,15 +5,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import dae, system
-
-import acausal as ac
-from acausal import der
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
 from acausal.components import translational as tr
+from helpers import dae, system
+
+import acausal as ac
+from acausal import der
 
 
 def first():

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import workloads
+from acausal.components import blocks
 from helpers import assert_follows, rc
 
 import acausal as ac
-from acausal.components import blocks
 from acausal.data import formats
 from acausal.simulation import progress
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import workloads
+from acausal.components import blocks
+from acausal.components import electrical as el
 from helpers import assert_follows, circuit, dae, rc
 from sksundae.ida import IDA
 
 import acausal as ac
 from acausal import der
-from acausal.components import blocks
-from acausal.components import electrical as el
 from acausal.simulation.integration import Integration
 from acausal.simulation.settings import Settings
 from acausal.solver import status

@@ -4,10 +4,10 @@ import numpy as np
 import peers
 import pytest
 import workloads
+from acausal.components import electrical as el
 from helpers import assert_follows
 
 import acausal as ac
-from acausal.components import electrical as el
 
 
 @pytest.mark.parametrize("name", workloads.WORKLOADS)

@@ -6,8 +6,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from acausal.arrays import Floats
 from acausal.data import formats
 from acausal.data.patterns import pattern_expression
@@ -144,7 +142,7 @@ class Dataset(Series):
         return matches, True
 
     def _values(self, paths: Sequence[str]) -> Floats:
-        return self._columns.values[np.array([self._line_of[path] for path in paths], dtype=int)]
+        return self._columns.values.take([self._line_of[path] for path in paths], axis=0)
 
     def _unit(self, path: str) -> str:
         return self._columns.units[self._line_of[path]]

@@ -137,7 +137,7 @@ def _read_npz(file: BinaryIO) -> Columns:
     return _from_arrays(np.load(file, allow_pickle=False), str)
 
 
-def _write_mat(file: BinaryIO, columns: Columns) -> None:
+def _write_mat(file: Any, columns: Columns) -> None:
     from scipy.io import savemat
 
     if columns.values.nbytes >= 2**31:
@@ -145,7 +145,7 @@ def _write_mat(file: BinaryIO, columns: Columns) -> None:
     savemat(file, _arrays(columns, object))
 
 
-def _read_mat(file: BinaryIO) -> Columns:
+def _read_mat(file: Any) -> Columns:
     from scipy.io import loadmat
 
     return _from_arrays(loadmat(file), "".join)

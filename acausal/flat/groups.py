@@ -39,7 +39,8 @@ class Group:
     def columns(self) -> range:
         return range(self.slots.shape[1])
 
-    def take(self, chosen: Indices | Mask) -> Group:
+    def take(self, chosen: Any) -> Group:
+        """The terms that indices or a mask choose."""
         if chosen.dtype == bool and chosen.all():
             return self
         arrays = (self.slots, self.parameters, self.rows, self.origins)

@@ -90,7 +90,7 @@ class Names:
         return cls("", [], [], none, none, none, none)
 
     def layout(self, part: int) -> Layout:
-        return self.layouts[self.layout_of[part]]
+        return self.layouts[int(self.layout_of[part])]
 
     def path(self, part: int, name: str) -> str:
         return ".".join(filter(None, (self.paths[part], name)))
@@ -124,7 +124,7 @@ class Names:
         flat = np.array([value for table in tables for value in table], dtype=dtype)
         shift = (np.cumsum(counts) - counts)[self.layout_of] - self.variable_base
         shifts = np.repeat(shift, counts[self.layout_of])
-        return flat[np.arange(len(shifts)) + shifts]
+        return np.asarray(flat[np.arange(len(shifts)) + shifts])
 
     def part_with_identity(self, identity: int) -> int | None:
         return self._part_by_identity.get(identity)

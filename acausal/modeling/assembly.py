@@ -187,7 +187,7 @@ class Scope:
         return _PREFIX + path[len(own) :].lstrip(".") if self._is_inside(part) else path
 
     def _symbol_column(self, symbol: Node) -> Column:
-        if symbol.value[0] is self:
+        if isinstance(symbol.value[0], Scope):
             return self._helper_variables[symbol.value[1]]
         return self._column(*self._locate(*symbol.value), symbol.reads)
 
@@ -199,7 +199,8 @@ class Scope:
         else:
             base, offset = names.parameter_base, layout.parameter_offsets[name]
         chosen = self.parts + (part - self.writer) if self._is_inside(part) else part
-        return int(base[chosen]) + offset if isinstance(chosen, int) else base[chosen] + offset
+        column = indices(base[chosen] + offset)
+        return int(column) if isinstance(chosen, int) else column
 
     def _is_inside(self, part: int) -> bool:
         hierarchy = self.assembly.hierarchy

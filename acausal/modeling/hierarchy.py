@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ class Hierarchy:
         self.parts: list[Component] = []
         self.paths: list[str] = []
         self.kind_of: list[Kind] = []
-        self.kinds: dict[Hashable, Kind] = {}
+        self.kinds: dict[object, Kind] = {}
         self.number_of: dict[int, int] = {}
         """By `id` of the object."""
         self.wirings: dict[int, Wiring] = {}
@@ -86,7 +85,7 @@ class Hierarchy:
         self.paths.append(path)
         self.kind_of.append(None)  # type: ignore[arg-type]
         prefix, cls = path + "." if path else "", type(part)
-        signature: list[Hashable] = [cls, *self._option_values(part)]
+        signature: list[object] = [cls, *self._option_values(part)]
         declared: dict[str, Any] = {}
         for attribute, value in vars(part).items():
             for name, item in held_items(attribute, value):
@@ -109,7 +108,7 @@ class Hierarchy:
 
     def _visit_item(
         self, owner: int, prefix: str, name: str, item: Any, declared: dict[str, Any]
-    ) -> Hashable:
+    ) -> object:
         if isinstance(item, Component):
             if name.startswith(
                 "_"
@@ -125,7 +124,7 @@ class Hierarchy:
             return declaration_fingerprint(item)
         return fingerprint(item)
 
-    def _option_values(self, part: Component) -> list[Hashable]:
+    def _option_values(self, part: Component) -> list[object]:
         names = self._option_names.get(type(part))
         if names is None:
             names = [name for name, value in part._declared.items() if isinstance(value, Option)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,7 +78,7 @@ class Kind:
             )
 
 
-def fingerprint(value: Any) -> Hashable:
+def fingerprint(value: Any) -> object:
     """Equal for two values only if equations traced with one hold for the other."""
     if value is None or isinstance(value, int | float | str | np.generic):
         return type(value), value
@@ -91,7 +91,7 @@ def fingerprint(value: Any) -> Hashable:
     return id(value._node if isinstance(value, Expression) else value)
 
 
-def declaration_fingerprint(declared: Declaration | Port) -> Hashable:
+def declaration_fingerprint(declared: Declaration | Port) -> object:
     if isinstance(declared, Port):
         return type(declared), fingerprint(declared._unconnected)
     public = [value for name, value in vars(declared).items() if not name.startswith("_")]

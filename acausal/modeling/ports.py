@@ -47,11 +47,11 @@ class Port:
     """The class that declared the variables. Ports connect only within one domain."""
 
     def __init_subclass__(cls) -> None:
-        own = {name: v for name, v in vars(cls).items() if isinstance(v, Variable)}
+        own: dict[str, Any] = {name: v for name, v in vars(cls).items() if isinstance(v, Variable)}
         if not all(isinstance(member, _PortVariable) for member in own.values()):
             raise ModelError(f"The port {cls.__name__} may hold only ac.Across and ac.Through.")
         if own:
-            cls._members, cls._domain = cls._members | own, cls  # type: ignore[operator]
+            cls._members, cls._domain = cls._members | own, cls
         across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
         if across != through and across and through:
             raise ModelError(

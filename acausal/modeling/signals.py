@@ -116,7 +116,8 @@ class Signals:
                 ends = [numbers.setdefault(self._end(owner, s), len(numbers)) for s in signals]
                 edges += [(ends[0], other) for other in ends[1:]]
         sets: dict[int, list[_End]] = {}
-        labels = components(*indices(edges).T, len(numbers)).tolist() if edges else []
+        tails, heads = indices(edges).reshape(-1, 2).T
+        labels = components(tails, heads, len(numbers)).tolist() if edges else []
         for end, label in zip(numbers, labels, strict=True):
             sets.setdefault(label, []).append(end)
         return list(sets.values())

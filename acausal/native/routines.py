@@ -77,7 +77,7 @@ def prepare() -> None:
 @functools.cache
 def _bound(name: str) -> Any:
     prepare()
-    c_types = {int: ctypes.c_int64, float: ctypes.c_double}
+    c_types: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
     arguments = [c_types.get(kind, ctypes.c_void_p) for kind in argument_types(_entries[name])]
     return ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(_library().address(name))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats
+from acausal.arrays import Floats, floats
 from acausal.errors import ModelError
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names
@@ -74,7 +74,7 @@ def output_times(times: Any, start: float, stop: float) -> Floats | None:
         return np.linspace(start, stop, int(times))
     try:
         factor = to_si(1 * times.units, "s") if is_quantity(times) else 1.0
-        array = np.array(getattr(times, "magnitude", times), dtype=float) * factor
+        array = floats(floats(getattr(times, "magnitude", times)) * factor)
     except (TypeError, ValueError):
         array = np.empty(0)
     if array.ndim != 1 or len(array) == 0:

@@ -98,7 +98,8 @@ class _Simulation:
     def __init__(self, program: Program, p: Floats, settings: Settings, outputs: Any) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.outputs, self.kept = _kept(program, outputs)
-        _ = program.kernels, routines.prepare()
+        routines.prepare()
+        _ = program.kernels
         self.began = time.perf_counter()
         self.counts: dict[str, int] = {}
 

@@ -82,7 +82,7 @@ def _is_at_noise(problem: Problem, closure: Closure) -> bool:
     estimate_row_noise(problem)
     for index in range(closure.size):
         row = closure.rows[index]
-        if not abs(problem.residual[row]) <= _NOISE_MARGIN * problem.row_noise[row]:
+        if not abs(problem.residual[row]) <= _NOISE_MARGIN * problem.row_noise[row] < math.inf:
             return False
     return True
 
@@ -100,7 +100,8 @@ def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
         move(problem, closure, closure.direction, damping, alpha)
         evaluate_residual(problem)
         find_correction(problem, closure)
-        if _length(problem, closure) <= (1.0 - 0.25 * damping) * before < math.inf:
+        is_better = _length(problem, closure) <= (1.0 - 0.25 * damping) * before < math.inf
+        if is_better or _is_at_noise(problem, closure):
             return True
         for j in range(closure.size):
             problem.z[closure.slots[j]] = closure.anchor[j]

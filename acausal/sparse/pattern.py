@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from acausal.arrays import Indices, Ints, Mask, ints, mask_of
+from acausal.arrays import AnyIndices, Indices, Ints, Mask, ints, mask_of
 
 
 def compress(major: Indices, count: int) -> tuple[Ints, Indices]:
@@ -21,19 +21,19 @@ def distinct_entries(rows: Indices, columns: Indices) -> tuple[Indices, Indices,
     return keys % stride, keys // stride, position
 
 
-def graph(tails: Indices, heads: Indices, size: int) -> csr_array[np.float64]:
+def graph(tails: AnyIndices, heads: AnyIndices, size: int) -> csr_array[np.float64]:
     """A directed graph in the form that `scipy.sparse.csgraph` takes."""
     return csr_array((np.ones(len(tails)), (ints(tails), ints(heads))), shape=(size, size))
 
 
-def components(tails: Indices, heads: Indices, size: int, *, strong: bool = False) -> Indices:
+def components(tails: AnyIndices, heads: AnyIndices, size: int, *, strong: bool = False) -> Indices:
     """A label for each vertex: its connected, or strongly connected, component."""
     edges = graph(tails, heads, size)
     labels = csgraph.connected_components(edges, connection="strong" if strong else "weak")[1]
     return labels.astype(np.int64)
 
 
-def search(tails: Indices, heads: Indices, size: int, roots: Indices) -> tuple[Mask, Indices]:
+def search(tails: AnyIndices, heads: AnyIndices, size: int, roots: Indices) -> tuple[Mask, Indices]:
     """Breadth-first search: the vertices reached, and their parents (`size` for a root)."""
     tails = np.concatenate([tails, np.full(len(roots), size)])
     edges = graph(tails, np.concatenate([heads, roots]), size + 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class _LinearRows:
     factors: Indices
     constant: Indices
 
-    def take(self, chosen: Mask | Indices) -> _LinearRows:
+    def take(self, chosen: Any) -> _LinearRows:
         return _LinearRows(*(array[chosen] for array in vars(self).values()))
 
 
@@ -132,7 +133,7 @@ def _linear_rows(groups: list[Group], row_count: int, coefficients: Coefficients
         if not split(group)[1].is_fixed:
             is_chosen[group.rows] = False
     rows, line = np.flatnonzero(is_chosen), np.cumsum(is_chosen) - 1
-    slots = np.full((len(rows), _WIDEST_ROW), GROUND, dtype=np.int32)  # the peak of memory is here
+    slots: Any = np.full((len(rows), _WIDEST_ROW), GROUND, dtype=np.int32)  # memory peaks here
     factors, constant = np.full_like(slots, ZERO_SLOT), np.full_like(rows, ZERO_SLOT)
     filled = np.zeros_like(rows)
     for group in in_rows(groups, is_chosen):

@@ -38,7 +38,8 @@ class Recipe:
 
 def is_usable(values: Floats) -> Mask:
     """Whether one may divide by each value."""
-    return np.isfinite(values) & (values != 0)
+    usable: Mask = np.isfinite(values) & (values != 0)
+    return usable
 
 
 class Coefficients:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, joined, positions
+from acausal.arrays import Floats, Indices, Mask, floats, joined, positions
 from acausal.flat.groups import ORDERS, Group, incidence
 from acausal.flat.model import FlatModel
 from acausal.structure.coefficients import Coefficients
@@ -99,7 +99,7 @@ class GenericPoint:
     def __getitem__(self, slots: Any) -> Floats:
         mixed = (np.asarray(slots).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-        return 0.5 + (mixed >> np.uint64(11)) / 2.0**53
+        return floats(0.5 + (mixed >> np.uint64(11)) / 2.0**53)
 
 
 def vanishing(group: Group, p: Floats) -> Mask:

@@ -13,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, equal_rows, indices, joined, mask_of
+from acausal.arrays import Floats, Indices, Mask, equal_rows, floats, indices, joined, mask_of
 from acausal.flat.groups import Group, in_rows, linear_terms, merged
 from acausal.sparse.echelon import Row, eliminate
 from acausal.sparse.pattern import compress
@@ -161,4 +161,4 @@ def _summed(equations: Equations, terms: list[tuple[Group, Floats]]) -> list[Gro
     total, size = np.bincount(which.ravel(), amount), np.bincount(which.ravel(), abs(amount))
     left = abs(total) > _CANCELLED * size
     row, slot = distinct[left].T
-    return [*groups, linear_terms(row, slot, coefficients.literals(total[left]), row)]
+    return [*groups, linear_terms(row, slot, coefficients.literals(floats(total[left])), row)]

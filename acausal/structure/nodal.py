@@ -82,7 +82,7 @@ class Reader:
         for step in self.steps:
             terms = step.evaluate(step.shape, p, table, (t, t, 0.0, 0.0))
             targets, which = np.unique(step.rows, return_inverse=True)
-            sums = csr_array((np.ones(len(step)), (which, np.arange(len(step)))))
+            sums: Any = csr_array((np.ones(len(step)), (which, np.arange(len(step)))))
             table[targets] += sums @ terms
         aliases = self.aliases
         return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]

@@ -172,7 +172,7 @@ def _without_aliases(
     groups: list[Group], row_count: int, roles: _Roles, coefficients: Coefficients
 ) -> tuple[list[Group], Aliases, Indices]:
     """Also returns the state candidates that are left. Each keeps its own derivative slot."""
-    priority = 8.0 - roles.is_potential
+    priority = np.where(roles.is_potential, 7.0, 8.0)
     priority[np.flatnonzero(roles.is_candidate) + 1] = 6
     priority[roles.is_preferred] = 5
     priority[roles.is_candidate] = (4 - 2 * roles.is_preferred - roles.has_start)[
