@@ -1,6 +1,7 @@
 """Short ways to write small models and to compare trajectories."""
 
 import numpy as np
+import pytest
 from acausal.components import electrical as el
 
 import acausal as ac
@@ -54,3 +55,14 @@ def assert_follows(actual, expected, tolerance=2e-5):
     expected = np.broadcast_to(expected, np.shape(actual))
     size = np.abs(expected).max() or 1.0
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * size, equal_nan=False)
+
+
+def message_of(action, kind=ac.ModelError):
+    with pytest.raises(kind) as caught:
+        action()
+    return str(caught.value)
+
+
+def assert_names(message, *words):
+    assert [word for word in words if word not in message] == [], message
+    assert len(message) < 2500

@@ -9,21 +9,10 @@ from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
-from helpers import assert_follows, circuit, dae, rc, system
+from helpers import assert_follows, assert_names, circuit, dae, message_of, rc, system
 
 import acausal as ac
 from acausal import der
-
-
-def message_of(action, kind=ac.ModelError):
-    with pytest.raises(kind) as caught:
-        action()
-    return str(caught.value)
-
-
-def assert_names(message, *words):
-    assert [word for word in words if word not in message] == [], message
-    assert len(message) < 2500
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,26 @@ def test_idle_states_do_not_dilute_the_error():
     np.testing.assert_allclose(crowded["x"], alone["x"], rtol=1e-9)
 
 
+@pytest.mark.parametrize("rtol", [1e-8, 1e-11])
+def test_zero_crossings_do_not_cost_the_order(rtol):
+    result = ac.simulate(rc(v=blocks.Sine(amplitude=300, f=50), C=1e-3), 0.2, rtol=rtol)
+    assert result.stats.steps < 100 * rtol ** (-1 / 6)  # the growth of a method of order 5
+
+
+def test_a_state_that_is_zero_but_for_rounding_is_left_at_that():
+    m = circuit(
+        source=(el.VoltageSource(v=ac.sin(ac.time)), 1, 0),
+        a=(el.Resistor(R=0.1), 1, 2),
+        b=(el.Resistor(R=0.7), 2, 0),
+        c=(el.Resistor(R=0.3), 1, 3),
+        d=(el.Resistor(R=2.1), 3, 0),
+        bridge=(el.Inductor(L=1), 2, 3),
+    )
+    result = ac.simulate(m, 10)
+    assert abs(result["bridge.i"]).max() < 1e-13
+    assert result.stats.steps < 2000
+
+
 def test_steps_end_exactly_at_the_corners_of_sources():
     result = ac.simulate(rc(v=blocks.Ramp(duration=0.7, start_time=0.3)), 2, times="steps")
     assert {0.3, 1.0} <= set(result.t)

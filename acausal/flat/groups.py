@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, joined
 from acausal.symbolic.evaluate import evaluate
-from acausal.symbolic.nodes import Node, parameter, substitute, variable, walk
+from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, variable, walk
 
 ORDERS = 1 << 20
 """Until index reduction is done, a slot is `variable * ORDERS + order of derivative`."""
@@ -89,11 +89,11 @@ def fixed_terms(rows: Indices, values: Indices, origins: Indices) -> Group:
     return Group(parameter(0), np.empty((len(rows), 0), np.int64), values[:, None], rows, origins)
 
 
-def merged(groups: Iterable[Group]) -> list[Group]:
+def merged(groups: Iterable[Group], keep_zeros: bool = False) -> list[Group]:
     """One group for each shape."""
     by_shape: dict[Node, list[Group]] = {}
     for group in groups:
-        if len(group) and (group.shape.reads or group.shape.value != 0):
+        if len(group) and (keep_zeros or group.shape is not ZERO):
             by_shape.setdefault(group.shape, []).append(group)
     return [alike[0] if len(alike) == 1 else _concatenated(alike) for alike in by_shape.values()]
 

@@ -64,7 +64,8 @@ class ShapeCollector:
 
     def groups(self, store: Callable[[Floats], Indices]) -> list[Group]:
         """`store` makes parameters of the numbers that differ within a group."""
-        return merged(_group(shape, terms, store) for (shape, _), terms in self._terms.items())
+        groups = [_group(shape, terms, store) for (shape, _), terms in self._terms.items()]
+        return merged(groups, keep_zeros=True)
 
 
 def _group(shape: Node, terms: list[_Term], store: Callable[[Floats], Indices]) -> Group:

@@ -33,6 +33,7 @@ from acausal.solver.status import JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
 _NEWTON_TOLERANCE = 0.1
 _OUTPUT_TOLERANCE = 0.01
 _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
+_REACH = 5.0
 _LEAST_GROWTH = 1.4
 _MOST_FAILURES = 80
 
@@ -40,7 +41,6 @@ _MOST_FAILURES = 80
 class Stepper(Record):
     corrector: Corrector
     history: History
-    max_order: int
     max_step: float
 
     # Time is counted from the last restart, so a fast transient late in a run can be resolved.
@@ -50,6 +50,7 @@ class Stepper(Record):
     order: int
     steps_since_restart: int
     equal_steps: int  # in a row with this size and order
+    steps_at_order: int
     is_starting: int  # the order and the step are still being raised each time
     errors: Floats  # estimates for the orders k - 2 to k + 1, as terms of a Taylor series
     last_failure: int
@@ -59,10 +60,10 @@ class Stepper(Record):
     step_count: int
     rejected_count: int
 
-    def __init__(self, corrector: Corrector, max_step: float, max_order: int = MAX_ORDER) -> None:
+    def __init__(self, corrector: Corrector, max_step: float) -> None:
         super().__init__()
         self.corrector, self.history = corrector, History(corrector.closure.size)
-        self.max_step, self.max_order = max_step, max_order
+        self.max_step = max_step
         self.allocate(4, "errors")
         self.allocate(corrector.closure.size, "peak", "worst")
 
@@ -72,7 +73,7 @@ def restart(stepper: Stepper, span: float) -> None:
     """Begin at order 1 from the consistent values in z. `span` is the time until the next stop."""
     corrector, history = stepper.corrector, stepper.history
     begin(history, corrector.problem, corrector.closure, 1.0)
-    set_weights(corrector, history.phi)
+    set_weights(corrector, history.phi, 0.0)
     # Short, and no round share of the span: a source that starts level must not look constant.
     h = min(0.618e-6 * span, stepper.max_step)
     for j in range(history.size):
@@ -170,8 +171,14 @@ def _solve(
 
 @routine
 def _allow_for_noise(stepper: Stepper) -> None:
-    estimate_noise(stepper.corrector)
-    set_weights(stepper.corrector, stepper.history.phi)
+    corrector, history = stepper.corrector, stepper.history
+    estimate_noise(corrector)
+    # Time is rounded too, and an algebraic unknown may follow it directly.
+    jitter = 10 * ROUNDING * abs(corrector.problem.clock[TIME]) / history.psi[0]
+    for j in range(history.size if history.order > 1 else 0):
+        if corrector.closure.rates[j] == corrector.problem.spare:
+            corrector.noise[j] += min(jitter, 1e-3) * abs(history.phi[history.size + j])
+    set_weights(corrector, history.phi, _REACH)
 
 
 @routine
@@ -245,12 +252,13 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
     history, corrector = stepper.history, stepper.corrector
     is_same = h == history.psi[0] and stepper.order == history.order
     stepper.equal_steps = stepper.equal_steps + 1 if is_same else 1
+    stepper.steps_at_order = stepper.steps_at_order + 1 if stepper.order == history.order else 1
     accept(history, stepper.order, corrector.change)
     stepper.elapsed = end if h == end - stepper.elapsed else stepper.elapsed + h
     stepper.step_count += 1
     stepper.steps_since_restart += 1
     corrector.age += 1
-    set_weights(corrector, history.phi)
+    set_weights(corrector, history.phi, _REACH)
     _track_sizes(stepper, history.error_constant)
     _plan_next(stepper, h)
 
@@ -259,14 +267,14 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
 def _track_sizes(stepper: Stepper, error_constant: float) -> None:
     for j in range(stepper.history.size):
         stepper.peak[j] = larger(stepper.peak[j], abs(stepper.history.phi[j]))
-        error = error_constant * abs(stepper.corrector.change[j])
+        error = error_constant * abs(stepper.corrector.change[j]) - stepper.corrector.noise[j]
         stepper.worst[j] = larger(stepper.worst[j], error)
 
 
 @routine
 def _plan_next(stepper: Stepper, h: float) -> None:
     k, errors = stepper.order, stepper.errors
-    if _should_lower(stepper) or k == stepper.max_order:
+    if _should_lower(stepper) or k == MAX_ORDER:
         stepper.is_starting = 0
     if stepper.is_starting:
         if stepper.steps_since_restart > 1:
@@ -275,7 +283,7 @@ def _plan_next(stepper: Stepper, h: float) -> None:
     order = k
     if _should_lower(stepper):
         order = k - 1
-    elif k < stepper.max_order and stepper.equal_steps > k + 1:
+    elif k < MAX_ORDER and (stepper.equal_steps > k + 1 or stepper.steps_at_order > 4 * k + 8):
         if k > 1 and errors[1] <= min(errors[2], errors[3]):
             order = k - 1
         elif errors[3] < (0.5 if k == 1 else 1.0) * errors[2]:

@@ -22,6 +22,7 @@ _SLOWEST_RATE = 0.9
 _UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
 _CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
 _NOISE_MARGIN = 100.0
+_NOISE_MEMORY = 0.97  # for each step: an estimate must not outlive the values that it was made for
 
 
 class Corrector(Record):
@@ -31,7 +32,7 @@ class Corrector(Record):
     weights: Floats  # one over the tolerance of each unknown
     is_controlled: Floats
     atol: Floats
-    noise: Floats  # the rounding error to expect in an algebraic unknown
+    noise: Floats  # the rounding error to expect in each unknown
 
     has_factors: int
     age: int  # steps since the Jacobian was evaluated
@@ -46,11 +47,17 @@ class Corrector(Record):
 
 
 @routine
-def set_weights(corrector: Corrector, values: Floats) -> None:
-    rtol = corrector.problem.rtol
-    for j in range(corrector.closure.size):
-        tolerance = rtol * abs(values[j]) + corrector.atol[j] + corrector.noise[j]
-        corrector.weights[j] = 1.0 / tolerance
+def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
+    """`phi` has the values, then their last changes.
+
+    A value counts as large if it gets so within `reach` such changes. Otherwise its tolerance would
+    collapse at each zero crossing, and take the step and the order with it.
+    """
+    rtol, n = corrector.problem.rtol, corrector.closure.size
+    for j in range(n):
+        size = larger(abs(phi[j]), reach * abs(phi[n + j]))
+        corrector.weights[j] = 1.0 / (rtol * size + corrector.atol[j] + corrector.noise[j])
+        corrector.noise[j] *= _NOISE_MEMORY
 
 
 @routine
@@ -75,7 +82,7 @@ def renew_factors(corrector: Corrector, alpha: float) -> int:
 
 @routine
 def estimate_noise(corrector: Corrector) -> None:
-    """No step, however short, makes an algebraic unknown more exact than rounding lets it be."""
+    """No step makes an unknown more exact than rounding lets it be."""
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
     for row in range(closure.size):
@@ -84,8 +91,7 @@ def estimate_noise(corrector: Corrector) -> None:
     solve(closure.lu, closure.right_side, closure.correction)
     for j in range(closure.size):
         noise = _NOISE_MARGIN * abs(closure.correction[j])
-        is_algebraic = closure.rates[j] == problem.spare
-        corrector.noise[j] = noise if is_algebraic and noise < math.inf else 0.0
+        corrector.noise[j] = noise if noise < math.inf else 0.0
 
 
 @routine
