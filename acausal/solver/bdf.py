@@ -6,7 +6,7 @@ in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
 
 from __future__ import annotations
 
-from acausal.arrays import Floats
+from acausal.arrays import Floats, floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.corrector import (
@@ -53,6 +53,9 @@ class Stepper(Record):
     steps_at_order: int
     is_starting: int  # the order and the step are still being raised each time
     errors: Floats  # estimates for the orders k - 2 to k + 1, as terms of a Taylor series
+    state_errors: Floats
+    is_state: Floats
+    controls_algebraic: int
     last_failure: int
 
     peak: Floats  # per unknown, its largest size so far,
@@ -64,7 +67,9 @@ class Stepper(Record):
         super().__init__()
         self.corrector, self.history = corrector, History(corrector.closure.size)
         self.max_step = max_step
-        self.allocate(4, "errors")
+        self.allocate(4, "errors", "state_errors")
+        self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
+        self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
         self.allocate(corrector.closure.size, "peak", "worst")
 
 
@@ -104,7 +109,7 @@ def step(stepper: Stepper, end: float) -> int:
             corrector.failure_count += 1
             stepper.h, stepper.is_starting = 0.25 * h, 0
             continue
-        error = _estimate_errors(stepper)
+        error = _estimate_errors(stepper, corrector.is_controlled, stepper.errors)
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
             _complete(stepper, h, end)
             return OK if error <= 1.0 else JUMPED
@@ -182,23 +187,23 @@ def _allow_for_noise(stepper: Stepper) -> None:
 
 
 @routine
-def _estimate_errors(stepper: Stepper) -> float:
-    """Fill `errors`, and return the local error of this step as a share of the tolerance."""
+def _estimate_errors(stepper: Stepper, counted: Floats, errors: Floats) -> float:
+    """Fill `errors` for the `counted` unknowns. Returns their error as a share of the tolerance."""
     history, corrector, k = stepper.history, stepper.corrector, stepper.order
     n, phi = history.size, history.phi
     beta, lower_beta = history.beta[k], history.beta[k - 1]
     two_below = one_below = same = one_above = 0.0
     for i in range(n):
-        weight, change = corrector.weights[i] * corrector.is_controlled[i], corrector.change[i]
+        weight, change = corrector.weights[i] * counted[i], corrector.change[i]
         difference = change + beta * phi[k * n + i]
         same = larger(same, abs(change) * weight)
         one_below = larger(one_below, abs(difference) * weight)
         two_below = larger(two_below, abs(difference + lower_beta * phi[(k - 1) * n + i]) * weight)
         one_above = larger(one_above, abs(change - phi[(k + 1) * n + i]) * weight)
-    stepper.errors[0] = (k - 1) * history.sigma[max(k - 2, 0)] * two_below
-    stepper.errors[1] = k * history.sigma[k - 1] * one_below
-    stepper.errors[2] = (k + 1) * history.sigma[k] * same
-    stepper.errors[3] = one_above
+    errors[0] = (k - 1) * history.sigma[max(k - 2, 0)] * two_below
+    errors[1] = k * history.sigma[k - 1] * one_below
+    errors[2] = (k + 1) * history.sigma[k] * same
+    errors[3] = one_above
     return history.error_constant * same
 
 
@@ -218,12 +223,31 @@ def _is_algebraic_jump(stepper: Stepper, h: float) -> bool:
 
 
 @routine
-def _should_lower(stepper: Stepper) -> bool:
-    """The order falls when the Taylor terms do not."""
-    k, errors = stepper.order, stepper.errors
-    if k == 2:
-        return bool(errors[1] <= 0.5 * errors[2])
-    return bool(k > 2 and max(errors[0], errors[1]) <= errors[2])
+def _next_order(stepper: Stepper, may_rise: bool) -> int:
+    """The order for the next step. Call it before this one is accepted.
+
+    An algebraic unknown that is a small difference of states shows their errors as roughness, which
+    a lower order only makes worse. So the states alone can overrule it.
+    """
+    k = stepper.order
+    order = _order_for(stepper.errors, k, may_rise)
+    if order < k + may_rise and stepper.controls_algebraic:
+        _estimate_errors(stepper, stepper.is_state, stepper.state_errors)
+        if stepper.state_errors[2] > 0:
+            return max(order, _order_for(stepper.state_errors, k, may_rise))
+    return order
+
+
+@routine
+def _order_for(errors: Floats, k: int, may_rise: bool) -> int:
+    """The order follows the Taylor terms for as long as they fall."""
+    if (k == 2 and errors[1] <= 0.5 * errors[2]) or (
+        k > 2 and max(errors[0], errors[1]) <= errors[2]
+    ):
+        return k - 1
+    if may_rise and k > 1 and errors[1] <= min(errors[2], errors[3]):
+        return k - 1
+    return k + 1 if may_rise and errors[3] < (0.5 if k == 1 else 1.0) * errors[2] else k
 
 
 @routine
@@ -234,7 +258,7 @@ def _step_ratio(stepper: Stepper, order: int) -> float:
 
 @routine
 def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
-    order = stepper.order - 1 if _should_lower(stepper) else stepper.order
+    order = _next_order(stepper, False)
     if stepper.steps_since_restart == 0:
         ratio = min(larger(0.5 / error, 1e-3), 0.25)
     elif failures == 0:
@@ -253,14 +277,17 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
     is_same = h == history.psi[0] and stepper.order == history.order
     stepper.equal_steps = stepper.equal_steps + 1 if is_same else 1
     stepper.steps_at_order = stepper.steps_at_order + 1 if stepper.order == history.order else 1
-    accept(history, stepper.order, corrector.change)
+    k = stepper.order
+    is_settled = stepper.equal_steps > k + 1 or stepper.steps_at_order > 4 * k + 8
+    order = _next_order(stepper, k < MAX_ORDER and is_settled and not stepper.is_starting)
+    accept(history, k, corrector.change)
     stepper.elapsed = end if h == end - stepper.elapsed else stepper.elapsed + h
     stepper.step_count += 1
     stepper.steps_since_restart += 1
     corrector.age += 1
     set_weights(corrector, history.phi, _REACH)
     _track_sizes(stepper, history.error_constant)
-    _plan_next(stepper, h)
+    _plan_next(stepper, h, order)
 
 
 @routine
@@ -272,22 +299,14 @@ def _track_sizes(stepper: Stepper, error_constant: float) -> None:
 
 
 @routine
-def _plan_next(stepper: Stepper, h: float) -> None:
-    k, errors = stepper.order, stepper.errors
-    if _should_lower(stepper) or k == MAX_ORDER:
+def _plan_next(stepper: Stepper, h: float, order: int) -> None:
+    k = stepper.order
+    if order < k or k == MAX_ORDER:
         stepper.is_starting = 0
     if stepper.is_starting:
         if stepper.steps_since_restart > 1:
             stepper.order, stepper.h = k + 1, 2.0 * h
         return
-    order = k
-    if _should_lower(stepper):
-        order = k - 1
-    elif k < MAX_ORDER and (stepper.equal_steps > k + 1 or stepper.steps_at_order > 4 * k + 8):
-        if k > 1 and errors[1] <= min(errors[2], errors[3]):
-            order = k - 1
-        elif errors[3] < (0.5 if k == 1 else 1.0) * errors[2]:
-            order = k + 1
     # A step is kept unless it can grow by much: changes cost factorisations and stability.
     ratio = _step_ratio(stepper, order)
     if ratio >= 2.0 or (ratio >= _LEAST_GROWTH and stepper.equal_steps > k + 1):
