@@ -13,7 +13,8 @@ from acausal.errors import (
 )
 from acausal.modeling.component import Component, System
 from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable
-from acausal.modeling.expressions import Equation, Expression
+from acausal.modeling.expressions import Equation, Expression, quantity
+from acausal.modeling.external import external
 from acausal.modeling.functions import (
     acos,
     acosh,
@@ -38,7 +39,6 @@ from acausal.modeling.functions import (
     log10,
     maximum,
     minimum,
-    quantity,
     sign,
     sin,
     sinh,
@@ -49,6 +49,8 @@ from acausal.modeling.functions import (
     where,
 )  # fmt: skip
 from acausal.modeling.ports import Across, Port, Through
+from acausal.modeling.requirements import require
+from acausal.modeling.vectors import cross, dot, transpose, vector
 from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
@@ -56,12 +58,68 @@ from acausal.simulation.simulate import simulate
 __version__ = "0.1.0"
 
 __all__ = [
-    "AcausalError", "Across", "Component", "DataError", "Dataset", "Equation", "Expression",
-    "Input", "Interrupted", "Model", "ModelError", "ModelWarning", "Option", "Output", "Parameter",
-    "Port", "Result", "SimulationError", "System", "Through", "Variable", "acos", "acosh", "asin",
-    "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "clip", "compile", "cos", "cosh", "der",
-    "exp", "expm1", "floor", "hypot", "log", "log1p", "log2", "log10", "maximum", "minimum",
-    "quantity", "read", "sign", "simulate", "sin", "sinh", "sqrt", "tan", "tanh", "time", "where",
+    "AcausalError",
+    "Across",
+    "Component",
+    "DataError",
+    "Dataset",
+    "Equation",
+    "Expression",
+    "Input",
+    "Interrupted",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "Option",
+    "Output",
+    "Parameter",
+    "Port",
+    "Result",
+    "SimulationError",
+    "System",
+    "Through",
+    "Variable",
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cbrt",
+    "ceil",
+    "clip",
+    "compile",
+    "cos",
+    "cosh",
+    "cross",
+    "der",
+    "dot",
+    "exp",
+    "expm1",
+    "external",
+    "floor",
+    "hypot",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "maximum",
+    "minimum",
+    "quantity",
+    "read",
+    "require",
+    "sign",
+    "simulate",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+    "time",
+    "transpose",
+    "vector",
+    "where",
 ]  # fmt: skip
 
 # In a checkout `components/` lies beside this package, and is installed inside it.

@@ -31,7 +31,7 @@ class SignalSource(ac.Component):
 class Step(SignalSource):
     """Jumps by `height` at `start_time`."""
 
-    height = ac.Parameter(default=1)
+    height = ac.Parameter(default=1, difference=True)
 
     def equations(self) -> Iterator[ac.Equation]:
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, self.height)
@@ -40,7 +40,7 @@ class Step(SignalSource):
 class Ramp(SignalSource):
     """Rises by `height` over `duration`, and then stays. With no duration it is a step."""
 
-    height = ac.Parameter(default=1)
+    height = ac.Parameter(default=1, difference=True)
     duration = ac.Parameter("s", min=0)
 
     def equations(self) -> Iterator[ac.Equation]:
@@ -52,7 +52,7 @@ class Ramp(SignalSource):
 class Sine(SignalSource):
     """offset + amplitude·sin(2π·f·(t − start_time) + phase), from `start_time` on."""
 
-    amplitude = ac.Parameter(default=1)
+    amplitude = ac.Parameter(default=1, difference=True)
     f = ac.Parameter("Hz", doc="frequency")
     phase = ac.Parameter("rad", default=0)
 

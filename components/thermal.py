@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 ROOM_TEMPERATURE = 293.15
-STEFAN_BOLTZMANN = ac.quantity(5.670374419e-8)  # W/(m²·K⁴), CODATA 2018
+STEFAN_BOLTZMANN = ac.quantity("5.670374419e-8 W/(m^2*K^4)")  # CODATA 2018
 
 
 class HeatPort(ac.Port):

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from acausal.components import electrical as el
+from acausal.components import rotational as rot
 from scipy.linalg import expm
 
 import acausal as ac
-from acausal.components import electrical as el
-from acausal.components import rotational as rot
 
 STOP, POINTS = 2.0, 21
 VALUES = [0.0, 0.25, 0.5, 0.5, 1.0, 1.0, 1.0, 1.5, 2.0, 2.0, 3.0, 4.0]

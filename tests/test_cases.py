@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+from acausal.components import blocks
+from acausal.components import electrical as el
+from acausal.components import rotational as rot
+from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, circuit, dae, message_of, system
 from scipy.special import ellipj, ellipk
 
 import acausal as ac
 from acausal import der
-from acausal.components import blocks
-from acausal.components import electrical as el
-from acausal.components import rotational as rot
-from acausal.components import translational as tr
 
 G = 9.81
 

@@ -106,7 +106,7 @@ def test_jacobian_matches_differences(build):
 class Diode(el.OnePort):
     def equations(self):
         yield from super().equations()
-        yield self.i == 1e-9 * ac.expm1(self.v / ac.quantity("40 mV"))
+        yield self.i == ac.quantity("1 nA") * ac.expm1(self.v / ac.quantity("40 mV"))
 
 
 def test_a_rectifier_agrees_with_ida():

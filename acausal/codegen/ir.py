@@ -1,20 +1,21 @@
 """LLVM IR for the residual and the Jacobian.
 
 Both kernels have the C signature `void f(double *clock, double *z, int64 *table, double *out)`
-and add to `out`. The table has four entries for each shape: the number of terms, and the addresses
-of their indices (slots, then the row), their coefficients, and their places in the Jacobian. So
-the code depends on the shapes alone, not on the size or the parameters of the model.
+and add to `out`. The table has five entries for each shape: the number of terms, and the addresses
+of their indices (slots, then the row), their coefficients, their places in the Jacobian, and the
+external functions. So the code depends on the shapes alone, not on the model's size or parameters.
 """
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import ZERO, Node, variable, walk
 
-TABLE_WIDTH = 4
+TABLE_WIDTH = 5
 
 _SIGNATURE = "(ptr noalias %clock, ptr noalias %z, ptr noalias %table, ptr noalias %out)"
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
@@ -39,6 +40,19 @@ def module_text(shapes: Sequence[Node]) -> str:
     return "\n".join([*sorted(declarations), *functions])
 
 
+def calls_in(shape: Node) -> list[tuple[Any, int]]:
+    """The external functions that a shape's kernels call, with their numbers of arguments."""
+    if all(node.op != "call" for node in walk(shape)):
+        return []
+    calls = [node for node in walk(shape, *_slopes(shape)) if node.op == "call"]
+    return list(dict.fromkeys((call.args[0].value, len(call.args) - 1) for call in calls))
+
+
+def _slopes(shape: Node) -> list[Node]:
+    count = sum(node.op == "variable" for node in walk(shape))
+    return [partial(shape, variable(column)) for column in range(count)]
+
+
 class _Loop:
     """The function that runs over all terms of one shape."""
 
@@ -47,12 +61,13 @@ class _Loop:
         self._declarations = declarations
         leaves = [node.op for node in walk(shape)]
         self._variables, self._parameters = leaves.count("variable"), leaves.count("parameter")
+        self._calls = calls_in(shape)
         self._lines: list[str] = []
         self._values: dict[Node, str] = {}
 
     def text(self, name: str, is_jacobian: bool) -> str:
         if is_jacobian:
-            slopes = [partial(self._shape, variable(k)) for k in range(self._variables)]
+            slopes = _slopes(self._shape)
             self._compute(slopes)
             for column, slope in enumerate(slopes):
                 if slope is not ZERO:
@@ -62,7 +77,7 @@ class _Loop:
             self._add_to(self._index("%indices", self._variables + 1, self._variables), self._shape)
         header = [f"define internal void {name}{_SIGNATURE} noinline nounwind {{", "entry:"]
         header.append("%count = load i64, ptr %table")
-        for offset, array in enumerate(("indices", "coefficients", "places"), 1):
+        for offset, array in enumerate(("indices", "coefficients", "places", "functions"), 1):
             header.append(f"%at.{array} = getelementptr i64, ptr %table, i64 {offset}")
             header.append(f"%{array} = load ptr, ptr %at.{array}")
         header += ["br label %loop", "loop:", "%i = phi i64 [0, %entry], [%next, %loop]"]
@@ -102,6 +117,8 @@ class _Loop:
             return "0x" + struct.pack(">d", node.value).hex().upper()
         if node.op == "parameter":
             return self._element("double", "%coefficients", self._parameters, node.value)
+        if node.op == "function":
+            return ""
         if node.op == "clock":
             return self._load("double", "%clock", str(node.value))
         return self._load("double", "%z", self._index("%indices", self._variables + 1, node.value))
@@ -110,6 +127,9 @@ class _Loop:
         op = node.op
         if op in _ARITHMETIC:
             return self._emit(f"{_ARITHMETIC[op]} double {args[0]}, {args[1]}")
+        if op == "call":
+            place = self._calls.index((node.args[0].value, len(args) - 1))
+            return self._invoke(self._load("ptr", "%functions", str(place)), args[1:])
         if op in _COMPARISONS:
             return self._number(self._compare(_COMPARISONS[op], *args))
         if op in ("and", "or"):
@@ -150,4 +170,7 @@ class _Loop:
     def _call(self, function: str, args: list[str]) -> str:
         types = ", ".join(["double"] * len(args))
         self._declarations.add(f"declare double @{function}({types}) nounwind memory(none)")
-        return self._emit(f"call double @{function}({', '.join(f'double {a}' for a in args)})")
+        return self._invoke(f"@{function}", args)
+
+    def _invoke(self, callee: str, args: list[str]) -> str:
+        return self._emit(f"call double {callee}({', '.join(f'double {a}' for a in args)})")

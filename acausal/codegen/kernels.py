@@ -5,16 +5,28 @@ from __future__ import annotations
 import functools
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, ints, joined
-from acausal.codegen.ir import TABLE_WIDTH, module_text
+from acausal.arrays import Floats, Indices, Mask, indices, ints, joined
+from acausal.codegen.calls import Calls
+from acausal.codegen.ir import TABLE_WIDTH, calls_in, module_text
 from acausal.flat.groups import Group, incidence
 from acausal.native import objects
+from acausal.native.records import address_of
 from acausal.sparse.pattern import distinct_entries
 from acausal.symbolic.calculus import linear_coefficient
-from acausal.symbolic.nodes import Node, variable
+from acausal.symbolic.nodes import (
+    EXPONENT_LIMIT,
+    ONE,
+    VARIABLES,
+    Node,
+    apply,
+    rewrite,
+    variable,
+    walk,
+)
 
 _LONGEST_OPTIMISED = 30_000  # lines of IR; LLVM's optimiser takes seconds beyond this
 
@@ -24,7 +36,8 @@ class Table:
     """The table that the kernels take, with the arrays that it points to."""
 
     entries: Indices
-    coefficients: list[Floats]
+    arrays: list[Any]
+    calls: Calls
 
 
 class Kernels:
@@ -32,7 +45,11 @@ class Kernels:
 
     def __init__(self, groups: list[Group]) -> None:
         self._groups = groups
-        self._library = _compiled(tuple(group.shape for group in groups))
+        shapes = tuple(_with_limited_exponentials(group.shape) for group in groups)
+        self._library = _compiled(shapes)
+        self._calls = [calls_in(shape) for shape in shapes]
+        self.has_calls = any(self._calls)
+        self.has_exponentials = any(EXPONENT_LIMIT in walk(shape) for shape in shapes)
         self.residual = self._library.address("residual")
         self.jacobian = self._library.address("jacobian")
         rows, slots = incidence(groups)
@@ -51,12 +68,29 @@ class Kernels:
         """Whether each entry of the Jacobian can change during a run."""
 
     def table(self, p: Floats) -> Table:
-        coefficients = [np.ascontiguousarray(p[group.parameters]) for group in self._groups]
-        entries = np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64)
+        table = Table(np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64), [], Calls())
         for index, group in enumerate(self._groups):
-            arrays = self._indices[index], coefficients[index], self._places[index]
-            entries[index] = len(group), *(array.ctypes.data for array in arrays)
-        return Table(entries, coefficients)
+            coefficients = np.ascontiguousarray(p[group.parameters])
+            functions = indices([table.calls.address(call) for call in self._calls[index]])
+            arrays = self._indices[index], coefficients, self._places[index], functions
+            table.entries[index] = len(group), *map(address_of, arrays)
+            table.arrays.append(arrays)
+        return table
+
+
+@functools.lru_cache(maxsize=2_000)
+def _with_limited_exponentials(shape: Node) -> Node:
+    """Beyond the limit an exponential goes on along its tangent, as in circuit simulators."""
+
+    def limited(node: Node) -> Node:
+        if node.op not in ("exp", "expm1") or not node.reads & VARIABLES:
+            return node
+        x, limit = node.args[0], EXPONENT_LIMIT
+        value = apply(node.op, apply("min", x, limit))
+        slope = value if node.op == "exp" else value + ONE
+        return apply("where", apply("lt", limit, x), value + slope * (x - limit), value)
+
+    return rewrite(shape, limited)
 
 
 def _varying_columns(group: Group) -> list[bool]:

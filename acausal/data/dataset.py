@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +29,8 @@ class Series:
         """The paths of all the series."""
         raise NotImplementedError
 
-    def _select(self, name: Any) -> tuple[list[str], bool]:
-        """The paths that a name stands for, and whether it is a pattern."""
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        """The paths that a name stands for, and the shape in which they are stacked."""
         raise NotImplementedError
 
     def _values(self, paths: Sequence[str]) -> Floats:
@@ -39,10 +41,9 @@ class Series:
         raise NotImplementedError
 
     def __getitem__(self, name: Any) -> Floats:
-        """One series, or for a pattern such as `cell[*].T` a row for each match."""
-        paths, is_pattern = self._select(name)
-        values = self._values(paths)
-        return values if is_pattern else values[0]
+        """One series, or a row for each entry of a vector or match of a pattern (`cell[*].T`)."""
+        paths, shape = self._select(name)
+        return self._values(paths).reshape(*shape, len(self.t))
 
     def __contains__(self, name: Any) -> bool:
         try:
@@ -130,16 +131,21 @@ class Dataset(Series):
     def __repr__(self) -> str:
         return f"<Dataset {self._title!r}: {len(self._line_of):,} series at {len(self.t):,} times>"
 
-    def _select(self, name: Any) -> tuple[list[str], bool]:
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if not isinstance(name, str):
             raise DataError(f"A file knows its series by path, such as 'rotor.w', not {name!r}.")
         if name in self._line_of:
-            return [name], False
+            return [name], ()
+        entry = re.compile(re.escape(name) + r"(\[\d+\])+")
+        if entries := list(filter(entry.fullmatch, self._line_of)):
+            last = re.findall(r"\d+", entries[-1].removeprefix(name))
+            shape = tuple(int(index) + 1 for index in last)
+            return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
         matches = list(filter(pattern_expression(name).fullmatch, self._line_of))
         if not matches:
             hint = did_you_mean(name, self.names[:5_000])
             raise DataError(f"{self._title} has no series {name!r}.{hint}")
-        return matches, True
+        return matches, (len(matches),)
 
     def _values(self, paths: Sequence[str]) -> Floats:
         return self._columns.values.take([self._line_of[path] for path in paths], axis=0)

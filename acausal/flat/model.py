@@ -46,6 +46,24 @@ class Imbalance:
 
 
 @dataclass(frozen=True)
+class Requirement:
+    """A condition of validity, for several parts."""
+
+    message: str
+    is_fatal: bool
+    source: Source
+    parts: Indices
+    is_fixed: bool
+    margins: Indices
+    """For each part what must not fall below zero: a variable, or if it is fixed a parameter."""
+    is_strict: bool
+    """Whether zero is too little."""
+
+    def describe(self, names: Names, part: int) -> str:
+        return f"{names.describe_part(part)}: {self.message or 'a requirement fails'}"
+
+
+@dataclass(frozen=True)
 class FlatModel:
     names: Names
     parameters: Parameters
@@ -56,6 +74,7 @@ class FlatModel:
     row_part: Indices
     """The part that wrote each row, or -1 for a flow balance."""
     imbalances: list[Imbalance]
+    requirements: list[Requirement]
 
     node_of: Indices
     """The variable that stands for each one: connected across variables are one unknown."""
@@ -85,6 +104,7 @@ class FlatModel:
             row_source=none,
             row_part=none,
             imbalances=[],
+            requirements=[],
             node_of=none,
             balance_row=none,
             input_row={},

@@ -23,6 +23,10 @@ REPLACED = "~"
 """Put before the path of a block whose input was given another source for one run."""
 
 
+def entry_name(name: str, index: tuple[int, ...]) -> str:
+    return name + "".join(f"[{position}]" for position in index)
+
+
 @dataclass(frozen=True)
 class VariableInfo:
     name: str
@@ -39,6 +43,7 @@ class ParameterInfo:
     low: float = -math.inf
     high: float = math.inf
     is_input: bool = False
+    is_difference: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +147,26 @@ class Names:
 
     def find(self, path: str) -> Member:
         """Look a path up, or explain why it names nothing."""
-        for part, name in self._readings(path):
-            member = self.member(part, name)
-            if member is not None:
-                return member
+        if member := self._member_at(path):
+            return member
         raise ModelError(self._explain_unknown(path))
+
+    def shape_of(self, path: str) -> tuple[int, ...]:
+        """The shape of the vector or matrix at a path; empty for anything else."""
+        if self._member_at(path):
+            return ()
+        depth = next((k for k in range(1, 5) if self._member_at(path + "[0]" * k)), 0)
+        shape = [0] * depth
+        for axis in range(depth):
+            while self._member_at(
+                path + "[0]" * axis + f"[{shape[axis]}]" + "[0]" * (depth - axis - 1)
+            ):
+                shape[axis] += 1
+        return tuple(shape)
+
+    def _member_at(self, path: str) -> Member | None:
+        members = (self.member(part, name) for part, name in self._readings(path))
+        return next(filter(None, members), None)
 
     def matching(self, pattern: str, parameters: bool = False) -> list[Member]:
         """The variables, or the parameters, that fit a pattern, in the order of their parts."""

@@ -46,6 +46,7 @@ class Assembly:
         self.sources = {source: index for index, source in enumerate(base.sources)}
         self.terms, self.bindings, self.helpers = (ShapeCollector() for _ in range(3))
         self.linear_terms: list[Group] = []
+        self.requirements = list(base.requirements)
         self.helper_paths: list[str] = []
         self.skeleton = functools.lru_cache(maxsize=1_000)(skeleton_of)
 
@@ -127,6 +128,10 @@ class Scope:
         self.bind(targets, value)
         return targets
 
+    def variable_for(self, value: Node, source: int) -> Column:
+        """A helper variable with this value."""
+        return self._symbol_column(self._helper(self._lowered(value, source), source))
+
     def _add_terms(self, residual: Node, rows: Column) -> None:
         terms = list(nodes.summands(residual))
         for term in terms if len(terms) > _LONGEST_SUM else [residual]:
@@ -182,14 +187,14 @@ class Scope:
         if symbol.value[0] is self:
             return str(symbol.value[1].partition(" ")[2])
         names = self.assembly.names
-        part, name = self._locate(*symbol.value)
+        part, name = self.locate(*symbol.value)
         path, own = names.path(part, name), names.paths[self.writer]
         return _PREFIX + path[len(own) :].lstrip(".") if self._is_inside(part) else path
 
     def _symbol_column(self, symbol: Node) -> Column:
         if isinstance(symbol.value[0], Scope):
             return self._helper_variables[symbol.value[1]]
-        return self._column(*self._locate(*symbol.value), symbol.reads)
+        return self._column(*self.locate(*symbol.value), symbol.reads)
 
     def _column(self, part: int, name: str, reads: int) -> Column:
         names = self.assembly.names
@@ -208,7 +213,7 @@ class Scope:
             return part == self.writer
         return 0 <= part - self.writer < hierarchy.kind_of[self.writer - hierarchy.first].size
 
-    def _locate(self, holder: Any, name: str) -> tuple[int, str]:
+    def locate(self, holder: Any, name: str) -> tuple[int, str]:
         names = self.assembly.names
         if isinstance(holder, Declaration) and holder._name:  # used in the body of its class
             found = (self.writer, holder._name) if names.member(self.writer, holder._name) else None

@@ -2,82 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from acausal.errors import ModelError
-from acausal.modeling.declarations import Declaration, Option, Settable, is_part
+from acausal.modeling.containers import held_items, map_items
+from acausal.modeling.declarations import Declaration, Option, Settable, is_declared_array, is_part
+from acausal.modeling.expressions import spread
 from acausal.modeling.ports import Port
 
 RESERVED = ("connect", "build", "equations", "initial", "guess")
 
 
-def held_items(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """What an attribute holds, through lists, tuples, dicts and arrays, each with its name."""
-    if isinstance(value, dict):
-        entries: Iterable[tuple[Any, Any]] = value.items()
-    elif isinstance(value, list | tuple) or _is_object_array(value):
-        entries = enumerate(value)
-    else:
-        yield name, value
-        return
-    for key, item in entries:
-        if is_part(item):
-            yield f"{name}[{key}]", item
-        else:
-            yield from held_items(f"{name}[{key}]", item)
+class DeclaredList:
+    """Declarations in a list, dict or array of a class body; each instance sees its own."""
 
-
-def _is_object_array(value: Any) -> bool:
-    return hasattr(type(value), "__array_interface__") and value.dtype == object
-
-
-class _DeclaredList:
-    """A list or dict of declarations in a class body; each instance sees its own quantities."""
-
-    def __init__(self, items: Any) -> None:
+    def __init__(self, items: Any, name: str) -> None:
         self.items = items
+        self._key = f"_bound {name}"
 
-    def __get__(self, part: object, owner: type | None = None) -> Any:
-        def bind(item: Any) -> Any:
-            if isinstance(item, dict):
-                return {key: bind(inner) for key, inner in item.items()}
-            if isinstance(item, list | tuple):
-                return [bind(inner) for inner in item]
-            return item.__get__(part, owner)
-
-        return bind(self.items)
+    def __get__(self, part: Any, owner: type | None = None) -> Any:
+        if part is None:
+            return self.items
+        if self._key not in part._settings:  # or a loop over `self.x[k]` would take quadratic time
+            part._settings[self._key] = map_items(self.items, lambda item: item.__get__(part))
+        return part._settings[self._key]
 
 
 def collect_declarations(cls: type) -> dict[str, Any]:
+    """What the class and its bases declare. A plain value further down is a new default."""
     declared: dict[str, Any] = {}
-    for base in reversed(cls.__mro__[1:]):
-        for attribute, value in vars(base).items():
-            items = value.items if isinstance(value, _DeclaredList) else value
-            for name, item in held_items(attribute, items):
-                if isinstance(item, Declaration | Port | Option) and item._name == name:
-                    declared[name] = item
-    for attribute, value in list(vars(cls).items()):
-        if not attribute.startswith("_") or isinstance(value, Declaration | Port | Option):
-            _declare(cls, declared, attribute, value)
+    attributes: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        for attribute, value in list(vars(base).items()):
+            items = value.items if isinstance(value, DeclaredList) else value
+            if not attribute.startswith("_") or isinstance(value, Declaration | Port | Option):
+                _declare(base, declared, attributes, attribute, items)
+    for attribute, items in attributes.items():
+        is_single = isinstance(items, Declaration | Port | Option)
+        setattr(cls, attribute, items if is_single else DeclaredList(items, attribute))
     return declared
 
 
-def _declare(cls: type, declared: dict[str, Any], attribute: str, value: Any) -> None:
-    where = f"{cls.__name__}.{attribute}"
+def _declare(
+    cls: type, declared: dict[str, Any], attributes: dict[str, Any], attribute: str, value: Any
+) -> None:
+    where, earlier = f"{cls.__name__}.{attribute}", attributes.get(attribute)
     items = dict(held_items(attribute, value))
     own = {k: v for k, v in items.items() if isinstance(v, Declaration | Port | Option)}
-    if any(is_part(item) for item in items.values()):
+    if not own and earlier is not None:
+        value = _with_defaults(where, earlier, value)
+        own = dict(held_items(attribute, value))
+    elif any(is_part(item) for item in items.values()):
         raise ModelError(f"{where} would be one part for all instances; create it in build().")
-    if attribute in RESERVED and (own or attribute in ("initial", "guess")):
+    is_conditions = attribute in ("initial", "guess") and not isinstance(value, property)
+    if is_conditions or (own and attribute in RESERVED):
         raise ModelError(f"{where}: the name {attribute!r} is reserved and cannot be declared.")
-    if not own and isinstance(declared.get(attribute), Settable | Option):
-        own = {attribute: declared[attribute]._with_default(value)}
-        setattr(cls, attribute, own[attribute])
-    elif own and attribute not in own:
-        setattr(cls, attribute, _DeclaredList(value))
     for name, item in own.items():
         if item._name not in ("", name):
             raise ModelError(f"{where} and {item._name} are one declaration; make one for each.")
         item._name = name
-    declared |= own
+    if own:
+        for name in dict(held_items(attribute, earlier)).keys() - own.keys():
+            declared.pop(name, None)
+        declared |= own
+        attributes[attribute] = value
+
+
+def _with_defaults(where: str, earlier: Any, value: Any) -> Any:
+    try:
+        if isinstance(earlier, Settable | Option):
+            return earlier._with_default(value)
+        if is_declared_array(earlier) and isinstance(earlier.flat[0], Settable):
+            values = iter(spread("", earlier.shape, value))
+            return map_items(earlier, lambda item: item._with_default(next(values)[1]))
+    except ModelError as error:
+        raise ModelError(f"{where}: {error}.") from None
+    raise ModelError(f"{where} hides a variable or port of a base class; choose another name.")

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import difflib
+import inspect
 import sys
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
 from acausal.modeling.callsite import call_site, name_being_assigned
-from acausal.modeling.class_body import RESERVED, collect_declarations, held_items
+from acausal.modeling.class_body import RESERVED, DeclaredList, collect_declarations
+from acausal.modeling.containers import held_items
 from acausal.modeling.declarations import (
     Declaration,
     Input,
     Option,
     Output,
     Settable,
+    Shaped,
+    is_declared_array,
+    is_part,
     next_identity,
 )
-from acausal.modeling.expressions import Equation, Expression
+from acausal.modeling.expressions import Array, Expression, as_array, spread
 from acausal.modeling.ports import Port, Wiring
 
 
@@ -29,10 +35,14 @@ class Component:
     """
 
     # The instance dictionary is left to the modeller's own attributes.
-    __slots__ = ("__dict__", "__weakref__", "_connections", "_identity", "_settings")
+    __slots__ = ("__dict__", "__weakref__", "_connections", "_identity", "_is_built", "_settings")
 
     _declared: ClassVar[dict[str, Declaration | Port | Option[Any]]] = {}
     _settable: ClassVar[dict[str, Settable | Option[Any]]] = {}
+    _shaped_by_options: ClassVar[dict[str, Shaped]] = {}
+    _is_shaped: ClassVar[bool] = False
+    """Whether construction does more than store values."""
+    _is_built: bool
     _settings: dict[str, Any]
     _connections: Wiring | None
     _identity: int
@@ -45,12 +55,22 @@ class Component:
             for name, declared in cls._declared.items()
             if isinstance(declared, Settable | Option)
         }
+        cls._shaped_by_options = {
+            name: value
+            for base in reversed(cls.__mro__)
+            for name, value in vars(base).items()
+            if isinstance(value, Shaped) and getattr(cls, name) is value
+        }
+        cls._is_shaped = cls.build is not Component.build or bool(cls._shaped_by_options)
+        if inspect.isgeneratorfunction(cls.build):
+            raise ModelError(f"{cls.__name__}.build yields; equations belong in equations().")
 
     def __new__(cls, *arguments: Any, **values: Any) -> Any:
         part = super().__new__(cls)
         _set_settings(part, {})
         _set_connections(part, None)
         _set_identity(part, next_identity())
+        _set_is_built(part, False)
         return part
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
@@ -61,20 +81,37 @@ class Component:
                 + call_site()
             )
         for name, value in values.items():
-            self._set(name, value)
-        self.build()
+            if name not in self._shaped_by_options:
+                self._set(name, value)
+        if self._is_shaped:
+            self._construct(values)
+
+    def _construct(self, values: dict[str, Any]) -> None:
+        _set_is_built(self, True)
+        for name, shaped in self._shaped_by_options.items():
+            vars(self)[name] = shaped.declare(self)
+            if name in values:
+                setattr(self, name, values[name])
+        try:
+            self.build()
+        except RecursionError:
+            raise ModelError(too_deep(self)) from None
+        for which in {"initial", "guess"} & values.keys():  # the caller's win over those of build
+            getattr(self, which).update(values[which] or {})
 
     def build(self) -> None:
         """Create and connect the parts inside this one. It runs at construction."""
 
-    def equations(self) -> Iterable[Equation]:
+    def equations(self) -> Iterable[Any]:
         """Yield the equations. This runs once for all instances that have the same options."""
         return ()
 
-    def connect(self, *ports: Port | Expression) -> None:
+    def connect(self, *ports: Any) -> None:
         """Join ports of one domain, or an output and the inputs that it drives."""
         if len(ports) < 2:
             raise ModelError(f"connect needs at least two ports.{call_site()}")
+        if isinstance(ports[0], Array):
+            return self._connect_entries(ports)
         domain = getattr(type(ports[0]), "_domain", None)
         for port in ports:
             if not isinstance(port, Port) and not is_signal(port):
@@ -85,6 +122,13 @@ class Component:
         if wiring is None:
             _set_connections(self, wiring := Wiring())
         wiring.add(ports)
+
+    def _connect_entries(self, signals: tuple[Any, ...]) -> None:
+        shapes = [as_array(signal).shape for signal in signals]
+        if len(set(shapes)) > 1:
+            raise ModelError(f"Signals of the shapes {shapes} cannot be connected.{call_site()}")
+        for entries in zip(*[signal.flat for signal in signals], strict=True):
+            self.connect(*entries)
 
     @property
     def initial(self) -> dict[Any, Any]:
@@ -108,15 +152,17 @@ class Component:
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self).get(name)
-        if isinstance(self._declared.get(name), Option) and type(self).build is not Component.build:
+        if isinstance(self._declared.get(name), Option) and self._is_built:
             raise ModelError(
                 f"The option {name} of {type(self).__name__} has already shaped this part. "
                 f"Create a new part with {name}={value!r}.{call_site()}"
             )
-        if name in self._declared or name in ("initial", "guess"):
+        if name in self._declared or name in ("initial", "guess") or self._array_named(name):
             self._set(name, value)
-        elif isinstance(own, Settable) and not isinstance(value, Declaration):
-            own.default = self._accepted(own, name, value)
+        elif _is_settable(own) and not _is_settable(value):
+            entries = self._spread(name, as_array(own).shape, value)
+            for declared, (entry, each) in zip(as_array(own).flat, entries, strict=True):
+                declared.default = self._accepted(declared, entry, each)
         elif name in RESERVED:
             raise ModelError(f"{name!r} is reserved; choose another name.{call_site()}")
         elif name.startswith("_") or own is not None or self._takes_attribute(name, value):
@@ -151,6 +197,11 @@ class Component:
                 self._settings.pop(name, None)
             else:
                 self._settings[name] = self._accepted(declared, name, value)
+        elif array := self._array_named(name):
+            if isinstance(value, Component) and is_declared_array(getattr(type(value), "y", None)):
+                self._settings[name], value = value, value.y  # a block with a vector as its output
+            for entry, each in self._spread(name, array.items.shape, value):
+                self._set(entry, each)
         elif name in ("initial", "guess"):
             if not hasattr(value, "items") and value is not None:
                 raise ModelError(
@@ -167,11 +218,21 @@ class Component:
         except ModelError as error:
             raise ModelError(f"{name} of {self._called()}: {error}.{call_site()}") from None
 
+    def _array_named(self, name: str) -> DeclaredList | None:
+        found = vars(type(self)).get(name)
+        return found if isinstance(found, DeclaredList) and is_declared_array(found.items) else None
+
+    def _spread(self, name: str, shape: tuple[int, ...], value: Any) -> list[tuple[str, Any]]:
+        try:
+            return spread(name, shape, value)
+        except ModelError as error:
+            raise ModelError(f"{name} of {self._called()}: {error}.{call_site()}") from None
+
     def _takes_attribute(self, name: str, value: Any) -> bool:
-        """From outside, a number under an unknown name is most likely a misspelt parameter."""
-        if isinstance(value, Component | Declaration | Port | list | tuple | dict):
+        """From outside, a value or a block under an unknown name is most likely misspelt."""
+        if hasattr(type(self), name) or sys._getframe(2).f_locals.get("self") is self:
             return True
-        return hasattr(type(self), name) or sys._getframe(2).f_locals.get("self") is self
+        return all(_is_structure(item) for _, item in held_items(name, value))
 
     def _explain_unsettable(self, name: str) -> str:
         if isinstance(self._declared.get(name), Port):
@@ -185,8 +246,9 @@ class Component:
         return f"{self._called()} has no parameter {name!r}.{hint}"
 
 
-_set_settings, _set_connections, _set_identity = (
-    vars(Component)[name].__set__ for name in ("_settings", "_connections", "_identity")
+_set_settings, _set_connections, _set_identity, _set_is_built = (
+    vars(Component)[name].__set__
+    for name in ("_settings", "_connections", "_identity", "_is_built")
 )
 
 
@@ -204,7 +266,28 @@ class System(Component):
         return str(self._settings.get("_name") or type(self).__name__)
 
     def _takes_attribute(self, name: str, value: Any) -> bool:
-        return True
+        is_values = isinstance(value, dict) and not any(map(is_part, value.values())) and value
+        return not (is_values and difflib.get_close_matches(name, ["initial", "guess"], 1, 0.75))
+
+
+def too_deep(part: Component) -> str:
+    return (
+        f"{type(part).__name__} contains itself, or parts are nested deeper than Python's "
+        f"recursion limit of {sys.getrecursionlimit():,} calls allows. Let an ac.Option count the "
+        "levels down and end there, or hold a long chain in a list."
+    )
+
+
+def _is_settable(value: object) -> bool:
+    return isinstance(as_array(value).flat[0] if is_declared_array(value) else value, Settable)
+
+
+def _is_structure(value: object) -> bool:
+    """Whether it is a declaration, a port, or a part other than a mere signal block."""
+    if isinstance(value, Component):
+        kinds = {type(declared) for declared in value._declared.values()}
+        return Output not in kinds or any(issubclass(kind, Port) for kind in kinds)
+    return isinstance(value, Declaration | Port)
 
 
 def is_signal(value: object) -> bool:

@@ -9,18 +9,24 @@ from __future__ import annotations
 import copy
 import itertools
 import math
+import numbers
 import secrets
 from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
 
 from acausal.errors import ModelError
 from acausal.flat.names import ParameterInfo, Role, VariableInfo
 from acausal.flat.parameters import range_fault
-from acausal.modeling.expressions import Expression
+from acausal.modeling.callsite import call_site
+from acausal.modeling.expressions import Array, Expression, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.units import si_unit, to_si
+from acausal.symbolic.units import Measured, si_unit, to_si, unit_of
 
 Value = TypeVar("Value")
+Shape = Any
+"""A count, an `Option` that holds one, or a tuple of these."""
 
 next_identity = itertools.count(secrets.randbits(61)).__next__
 """Serial numbers by which a compiled model knows objects, also after both were pickled."""
@@ -30,6 +36,12 @@ class Declaration(Expression):
     """A quantity with a unit and a description."""
 
     _reads: ClassVar[int] = nodes.VARIABLES
+
+    def __new__(cls, *arguments: Any, shape: Shape = None, **keywords: Any) -> Any:
+        if shape is None or shape == ():
+            return super().__new__(cls)
+        shaped = Shaped(cls, arguments, keywords, shape)
+        return shaped if shaped.reads_options else shaped.declare(None)
 
     def __init__(self, unit: str | None, doc: str) -> None:
         if not isinstance(unit, str | None):
@@ -46,6 +58,8 @@ class Declaration(Expression):
     def _node(self) -> Node:  # type: ignore[override]
         return nodes.symbol(self, "", self._reads)
 
+    _written = _node  # type: ignore[assignment]
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 
@@ -55,7 +69,7 @@ class Declaration(Expression):
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = self._name or name
 
-    def __get__(self, part: object, owner: type | None = None) -> Expression:
+    def __get__(self, part: object, owner: type | None = None) -> Any:
         if part is None:
             return self
         return Expression(nodes.symbol(part, self._name, self._reads))
@@ -64,10 +78,14 @@ class Declaration(Expression):
     def _si_unit(self) -> str | None:
         return self.unit and si_unit(self.unit)
 
-    def _fixed(self, value: object, what: str) -> float | Expression:
+    def _fixed(self, value: object, what: str, is_difference: bool = False) -> float | Expression:
         """A number in SI, or an expression of parameters."""
         if not isinstance(value, Expression):
-            return to_si(value, self.unit)
+            number = to_si(value, self.unit, is_difference)
+            if self.unit is None and (given := unit_of(value)):  # to be checked once it has one
+                number = Measured(number)
+                number.unit = given
+            return number
         if not value._node.is_fixed:
             raise ModelError(
                 f"{what} cannot follow `{value!r}`, which changes during a run; an ac.Input can"
@@ -99,7 +117,10 @@ class Settable(Declaration):
 
 
 class Parameter(Settable):
-    """A value that is constant during a run, and can change between runs without compiling."""
+    """A value that is constant during a run, and can change between runs without compiling.
+
+    With `difference`, a value such as "5 degC" means 5 K.
+    """
 
     _reads = nodes.PARAMETERS
 
@@ -110,20 +131,23 @@ class Parameter(Settable):
         default: object = None,
         min: object = None,
         max: object = None,
+        difference: bool = False,
+        shape: Shape = None,
         doc: str = "",
     ) -> None:
         super().__init__(unit, doc)
-        self.min = -math.inf if min is None else to_si(min, unit)
-        self.max = math.inf if max is None else to_si(max, unit)
+        self.difference = difference
+        self.min = -math.inf if min is None else to_si(min, unit, difference)
+        self.max = math.inf if max is None else to_si(max, unit, difference)
         self.default = None if default is None else self._accept(default)
 
     def _accept(self, value: object) -> Any:
         if type(value) is float and self.min <= value <= self.max:
             return value
-        return self._checked(self._fixed(value, "a parameter"))
+        return self._checked(self._fixed(value, "a parameter", self.difference))
 
     def _parameter_info(self, name: str) -> ParameterInfo:
-        return ParameterInfo(name, self._si_unit, self.min, self.max)
+        return ParameterInfo(name, self._si_unit, self.min, self.max, is_difference=self.difference)
 
 
 class Variable(Declaration):
@@ -142,13 +166,17 @@ class Variable(Declaration):
         start: object = None,
         nominal: object = None,
         state: str | None = None,
+        shape: Shape = None,
         doc: str = "",
     ) -> None:
         super().__init__(unit, doc)
         if state not in (None, "prefer"):
             raise ModelError(f"state= takes 'prefer' or None, not {state!r}.")
         self.start = None if start is None else self._fixed(start, "a start value")
-        self.nominal = math.nan if nominal is None else to_si(nominal, unit)
+        if isinstance(nominal, Expression) and nominal._node.op != "constant":
+            raise ModelError(f"nominal= takes a number, not `{nominal!r}`.{call_site()}")
+        nominal = nominal._node.value if isinstance(nominal, Expression) else nominal
+        self.nominal = math.nan if nominal is None else to_si(nominal, unit, is_difference=True)
         self.state = state
         if nominal is not None and not 0 < self.nominal < math.inf:
             raise ModelError(f"nominal= is a typical size and must be above 0, not {nominal!r}.")
@@ -177,6 +205,7 @@ class Input(Variable, Settable):
         default: object = None,
         start: object = None,
         nominal: object = None,
+        shape: Shape = None,
         doc: str = "",
     ) -> None:
         super().__init__(unit, start=start, nominal=nominal, doc=doc)
@@ -187,6 +216,41 @@ class Input(Variable, Settable):
 
     def _parameter_info(self, name: str) -> ParameterInfo:
         return ParameterInfo(name, self._si_unit, is_input=True)
+
+
+class Shaped:
+    """A declaration with `shape=`. It becomes an array of scalar declarations.
+
+    If the shape is given by options, each part makes its own array at construction.
+    """
+
+    def __init__(self, kind: type, arguments: Any, keywords: dict[str, Any], shape: Any) -> None:
+        self._kind, self._arguments, self._keywords = kind, arguments, keywords
+        self._sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+        self.reads_options = any(isinstance(size, Option) for size in self._sizes)
+
+    def declare(self, part: object) -> Array:
+        shape = tuple(n.__get__(part) if isinstance(n, Option) else n for n in self._sizes)
+        if not all(isinstance(size, numbers.Integral) and int(size) > 0 for size in shape):
+            raise ModelError(
+                f"shape= takes counts above 0 or options, such as 3 or (3, 3), not {shape!r}."
+                + call_site()
+            )
+        entries = {key: self._spread(key, shape) for key in self._keywords}
+        array = np.empty(math.prod(shape), dtype=object)
+        for k in range(len(array)):
+            array[k] = self._kind(*self._arguments, **{key: entries[key][k][1] for key in entries})
+        return array.reshape(shape).view(Array)
+
+    def _spread(self, key: str, shape: tuple[int, ...]) -> list[tuple[str, Any]]:
+        try:
+            return spread("", shape, self._keywords[key])
+        except ModelError as error:
+            raise ModelError(f"{key}= of a declaration: {error}.{call_site()}") from None
+
+
+def is_declared_array(value: object) -> bool:
+    return isinstance(value, Array) and value.size > 0 and isinstance(value.flat[0], Declaration)
 
 
 def is_part(value: object) -> bool:

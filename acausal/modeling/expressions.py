@@ -4,29 +4,34 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from acausal.errors import ModelError, modeller_frame
+from acausal.errors import ModelError, UnknownAttributeError, modeller_frame
+from acausal.flat.names import entry_name
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
 from acausal.symbolic.printing import render
-from acausal.symbolic.units import is_quantity, to_si
+from acausal.symbolic.units import dimension_of, is_quantity, to_si, unit_of
+
+_MANY = (np.ndarray, list, tuple)
 
 
 class Expression:
     """A formula over variables, parameters and time. `==` makes an equation of two."""
 
-    __slots__ = ("_node",)
+    __slots__ = ("_node", "_written")
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, written: Node | None = None) -> None:
         self._node = node
+        self._written = written or node
+        """With its units, and without simplifications."""
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if type(self) is Expression:  # as a dictionary key it needs its node before its state
-            return Expression, (self._node,)
+            return Expression, (self._node, self._written)
         return super().__reduce_ex__(max(protocol, 2))
 
     def __hash__(self) -> int:
@@ -50,10 +55,22 @@ class Expression:
             "shapes the model."
         )
 
+    def __getattr__(self, name: str) -> Any:
+        """An input that was given a block leads on to that block: `m.supply.v.amplitude`."""
+        if name.startswith("_") or self._node.op != "symbol":
+            raise AttributeError(name)
+        holder, own_name = self._node.value
+        block = getattr(holder, "_settings", {}).get(own_name)
+        if not hasattr(type(block), "_settings"):
+            raise UnknownAttributeError(f"{self!r} is a single quantity, and has no {name!r}.")
+        return getattr(block, name)
+
     def __index__(self) -> int:
         return int(float(self))
 
     def __eq__(self, other: Operand) -> Equation:  # type: ignore[override]
+        if isinstance(other, _MANY) and as_array(other).ndim:
+            return cast(Equation, elementwise(Equation, self, other))
         return Equation(self, other) if _is_operand(other) else NotImplemented
 
     def __ne__(self, other: Operand) -> Expression:  # type: ignore[override]
@@ -101,6 +118,9 @@ class Expression:
     def __rpow__(self, other: Operand) -> Expression:
         return operation("pow", other, self)
 
+    def __mod__(self, other: Operand) -> Expression:
+        return self - other * operation("floor", self / other)
+
     def __and__(self, other: Operand) -> Expression:
         return operation("and", self, other)
 
@@ -124,11 +144,9 @@ class Expression:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if method != "__call__" or options or ufunc not in _NUMPY_FUNCTIONS:
             raise ModelError(f"np.{ufunc.__name__} cannot be used in an equation.")
-        function = _NUMPY_FUNCTIONS[ufunc]
-        if not any(isinstance(arg, np.ndarray) and arg.ndim for arg in args):
-            return function(*args)
-        arrays = [np.asarray(arg, dtype=object) for arg in args]
-        return np.frompyfunc(function, len(args), 1)(*arrays)
+        if ufunc is np.equal:
+            _check_sides(*args)
+        return elementwise(_NUMPY_FUNCTIONS[ufunc], *args)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where:
@@ -136,6 +154,44 @@ class Expression:
         if function is np.clip and len(args) == 3:
             return operation("min", operation("max", *args[:2]), args[2])
         raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
+
+
+class Array(np.ndarray[Any, np.dtype[np.object_]]):
+    """A vector or matrix of expressions. Operators act on each entry; `@` is the matrix product."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        options.pop("out", None)  # `a += b` makes a new array, and leaves the variables alone
+        if method == "__call__" and ufunc is not np.matmul:
+            return Expression.__array_ufunc__(self, ufunc, method, *args, **options)  # type: ignore[arg-type]
+        plain = [np.asarray(as_array(arg)) for arg in args]
+        try:
+            if method == "reduce" and ufunc in (np.minimum, np.maximum):
+                ufunc = np.frompyfunc(_NUMPY_FUNCTIONS[ufunc], 2, 1)
+                plain, options = (plain, options) if self.ndim > 1 else (plain, {})
+            return _as_result(getattr(ufunc, method)(*plain, **options))
+        except ValueError:
+            raise _shape_error(plain) from None
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in (np.where, np.clip):
+            return Expression.__array_function__(self, function, types, args, options)  # type: ignore[arg-type]
+        if function is np.linalg.norm and len(args) == 1 and not options:
+            return operation("sqrt", (self * self).sum())
+        return _as_result(super().__array_function__(function, (Array,), args, options))
+
+    def __eq__(self, other: Any) -> Any:  # type: ignore[override]
+        return np.equal(self, as_array(other))
+
+    def __bool__(self) -> bool:
+        return all(map(bool, self.flat))
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.flat))
+
+    def __repr__(self) -> str:
+        return repr(self.tolist()) if self.size < 30 else f"<expressions of shape {self.shape}>"
+
+    __str__ = __repr__
 
 
 Operand: TypeAlias = Expression | float
@@ -147,8 +203,10 @@ class Equation(Expression):
     __slots__ = ("_file", "_left", "_line", "_right")
 
     def __init__(self, left: Operand, right: Operand) -> None:
-        self._left, self._right = as_node(left), as_node(right)
-        super().__init__(apply("eq", self._left, self._right))
+        sides = as_expression(left), as_expression(right)
+        self._left, self._right = sides[0]._node, sides[1]._node
+        condition = operation("eq", *sides)
+        super().__init__(condition._node, condition._written)
         frame = modeller_frame()[0]
         self._file, self._line = frame.f_code.co_filename, frame.f_lineno
 
@@ -159,19 +217,94 @@ class Equation(Expression):
     __hash__ = Expression.__hash__
 
 
-def operation(op: str, *operands: Operand) -> Expression:
-    if any(isinstance(operand, np.ndarray) and operand.ndim for operand in operands):
-        return NotImplemented  # type: ignore[no-any-return]
-    return Expression(apply(op, *map(as_node, operands)))
+def operation(op: str, *operands: Any) -> Expression:
+    """The expression `op(*operands)`; for arrays, an array of them."""
+    for operand in operands:
+        if isinstance(operand, _MANY) and (not isinstance(operand, np.ndarray) or operand.ndim):
+            return cast(Expression, elementwise(_named(op), *operands))
+    given = [as_expression(operand) for operand in operands]
+    args, written = tuple([each._node for each in given]), tuple([each._written for each in given])
+    node = nodes.derivative_of(*args) if op == "der" else apply(op, *args)
+    is_verbatim = node.op == op and node.args == written
+    return Expression(node, node if is_verbatim else nodes.verbatim(op, *written))
 
 
-def as_node(value: object) -> Node:
+def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
+    arrays = [np.asarray(as_array(operand)) for operand in operands]
+    try:
+        np.broadcast_shapes(*[array.shape for array in arrays])
+    except ValueError:
+        raise _shape_error(arrays) from None
+    with np.errstate(all="ignore"):
+        return _as_result(np.frompyfunc(function, len(arrays), 1)(*arrays))
+
+
+def spread(name: str, shape: tuple[int, ...], value: Any) -> list[tuple[str, Any]]:
+    """The name and the value of each entry of a vector or matrix. A single value goes to all."""
+    try:
+        given = as_array(value)
+    except ValueError:
+        raise ModelError("its rows differ in length") from None
+    if given.shape not in ((), shape):
+        raise ModelError(f"its shape is {shape}, and that of the value is {given.shape}")
+    values = np.broadcast_to(np.asarray(given), shape)
+    return [(entry_name(name, index), values[index]) for index in np.ndindex(shape)]
+
+
+def as_array(value: Any) -> Array:
+    """Anything as an array of objects, with nested lists as its axes. Quantities stay whole."""
+    if isinstance(value, list | tuple) and value:
+        rows = [np.asarray(as_array(row)) for row in value]
+        return np.stack(rows).view(Array)
+    if is_quantity(value) and np.ndim(value.magnitude):
+        return as_array(list(value))
+    if isinstance(value, np.ndarray | list | tuple):
+        return np.asarray(value, dtype=object).view(Array)
+    single = np.empty((), dtype=object)
+    single[()] = value
+    return single.view(Array)
+
+
+def is_symbolic(value: object) -> bool:
+    """Whether it is an expression, or holds one."""
+    if isinstance(value, list | tuple):
+        return any(map(is_symbolic, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype == object and any(map(is_symbolic, value.flat))
+    return isinstance(value, Expression)
+
+
+def quantity(value: object) -> Expression:
+    """A constant with a unit, such as `quantity("26 mV")`."""
+    number, dimension = nodes.constant(to_si(value, None)), dimension_of(unit_of(value))
+    if dimension is None:
+        return Expression(number)
+    return Expression(number, nodes.leaf("quantity", (number.value, tuple(dimension.items())), 0))
+
+
+def _as_result(value: Any) -> Any:
+    is_array = isinstance(value, np.ndarray) and value.dtype == object
+    return value if not is_array else value.view(Array) if value.ndim else value[()]
+
+
+def _check_sides(*sides: Any) -> None:
+    """Broadcasting a column against a row would quietly multiply the equations."""
+    arrays = [as_array(side) for side in sides]
+    if len({array.shape for array in arrays if array.ndim}) > 1:
+        raise _shape_error(arrays)
+
+
+def _shape_error(arrays: list[Any]) -> ModelError:
+    return ModelError(f"The shapes {' and '.join(str(each.shape) for each in arrays)} do not fit.")
+
+
+def as_expression(value: object) -> Expression:
     if isinstance(value, Expression):
-        return value._node
+        return value
     if isinstance(value, int | float | np.bool_):
-        return nodes.constant(float(value))
+        return Expression(nodes.constant(float(value)))
     if _is_operand(value):
-        return nodes.constant(to_si(value, None))
+        return quantity(value)
     hints = {"_members": "a port: use one of its variables", "_settings": "a part: use its output"}
     hint = next((text for mark, text in hints.items() if hasattr(type(value), mark)), None)
     if isinstance(value, str):
@@ -205,6 +338,7 @@ _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
     np.invert: _named("not"),
     np.fabs: _named("abs"),
     np.float_power: _named("pow"),
+    np.remainder: lambda a, b: as_expression(a) % b,
     np.positive: lambda a: a,
     np.square: lambda a: a * a,
     np.reciprocal: lambda a: 1 / a,

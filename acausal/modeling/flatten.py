@@ -23,9 +23,10 @@ from acausal.modeling.declarations import Parameter
 from acausal.modeling.expressions import Expression
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
-from acausal.modeling.lookup import path_of, slots_named, start_value
+from acausal.modeling.lookup import assignments, slots_named, start_value
 from acausal.modeling.signals import Signals
 from acausal.modeling.tracing import add_equations, imbalance
+from acausal.modeling.units import Units
 
 
 def flatten(root: Component) -> FlatModel:
@@ -72,7 +73,8 @@ def _without_drivers(flat: FlatModel, paths: dict[int, str]) -> FlatModel:
 
 def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     base, kinds = assembly.base, assembly.hierarchy.kinds.values()
-    connections, signals = Connections(assembly), Signals(assembly)
+    units = Units(assembly)
+    connections, signals = Connections(assembly), Signals(assembly, units)
     signals.add_all()
     for variable, source in new_inputs.items():
         part, info = assembly.names.variable(variable)
@@ -80,9 +82,10 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     signals.finish()
     imbalances = list(base.imbalances)
     for kind in kinds:
-        _set_parameters(assembly, kind)
-        count = add_equations(assembly, kind, connections)
+        _set_parameters(assembly, kind, units)
+        count = add_equations(assembly, kind, connections, units)
         imbalances += filter(None, [imbalance(kind, count, connections, signals.connected)])
+    units.give_implied_units()
     start = _start_values(assembly)
     groups = merged([*base.groups, *assembly.terms.groups(assembly.store), *assembly.linear_terms])
     helpers = base.helpers + assembly.helpers.groups(assembly.store)
@@ -102,6 +105,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         row_source=np.array(assembly.row_source, dtype=np.int64),
         row_part=np.array(assembly.row_part, dtype=np.int64),
         imbalances=imbalances,
+        requirements=assembly.requirements,
         node_of=node_of,
         balance_row=balance_row,
         input_row=signals.input_row,
@@ -113,7 +117,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     )
 
 
-def _set_parameters(assembly: Assembly, kind: Kind) -> None:
+def _set_parameters(assembly: Assembly, kind: Kind, units: Units) -> None:
     hierarchy, given = assembly.hierarchy, assembly.given
     settings = [hierarchy.parts[part - hierarchy.first]._settings for part in kind.instances]
     bases = assembly.names.parameter_base[kind.instances].tolist()
@@ -121,9 +125,10 @@ def _set_parameters(assembly: Assembly, kind: Kind) -> None:
         if isinstance(declared, Parameter):
             for part, own, base in zip(kind.instances, settings, bases, strict=True):
                 value = own.get(name, declared.default)
-                if type(value) is float:
+                if isinstance(value, float):
                     given[base + offset] = value
                 elif value is not None:
+                    units.check_parameter(part, name, declared.unit, value)
                     Scope(assembly, part).bind(base + offset, value._node)
 
 
@@ -148,20 +153,23 @@ def _conditions(
     for index in reversed(range(len(hierarchy.parts))):
         part = hierarchy.first + index
         for name, value in (hierarchy.parts[index]._settings.get(which) or {}).items():
-            for slot in _slots_within(names, part, name, which):
-                if value is None:
+            for slot, each in _slots_within(names, part, name, value, which):
+                if each is None:
                     conditions.pop(slot, None)
                 else:
-                    conditions[slot] = _stored_condition(assembly, names, part, slot, value)
+                    conditions[slot] = _stored_condition(assembly, names, part, slot, each)
     return conditions
 
 
-def _slots_within(names: Names, part: int, name: Any, which: str) -> list[int]:
+def _slots_within(
+    names: Names, part: int, name: Any, value: Any, which: str
+) -> list[tuple[int, Any]]:
     own = names.member(part, name) if isinstance(name, str) else None
     if own is not None and own.variable is not None:
-        return [own.variable * ORDERS]
+        return [(own.variable * ORDERS, value)]
     try:
-        return slots_named(names, path_of(names, name, part))
+        entries = assignments(names, name, value, part)
+        return [(slot, each) for path, each in entries for slot in slots_named(names, path)]
     except ModelError as error:
         raise ModelError(f"In {which}= of {names.describe_part(part)}: {error}") from None
 

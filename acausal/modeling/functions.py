@@ -5,23 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from acausal.modeling.expressions import Expression, Operand, as_node, operation
+from acausal.modeling.expressions import Expression, Operand, is_symbolic, operation
 from acausal.symbolic import nodes
 from acausal.symbolic.operations import NUMPY_FORMS
-from acausal.symbolic.units import to_si
 
 time = Expression(nodes.TIME)
 """The time of the run, in seconds."""
 
 
-def der(expression: Operand) -> Expression:
+def der(expression: Any) -> Any:
     """The time derivative of any expression. Nest it for higher orders."""
-    return Expression(nodes.derivative_of(as_node(expression)))
-
-
-def quantity(value: object) -> Expression:
-    """A constant with a unit, such as `quantity("26 mV")`."""
-    return Expression(nodes.constant(to_si(value, None)))
+    return operation("der", expression)
 
 
 def where(condition: Operand, if_true: Operand, if_false: Operand) -> Any:
@@ -35,7 +29,7 @@ def clip(value: Operand, low: Operand, high: Operand) -> Any:
 
 
 def _call(op: str, *operands: Any) -> Any:
-    if any(isinstance(operand, Expression) for operand in operands):
+    if any(map(is_symbolic, operands)):
         return operation(op, *operands)
     return NUMPY_FORMS[op](*operands)[()]
 

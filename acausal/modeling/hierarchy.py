@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from acausal.arrays import Indices, indices
 from acausal.errors import ModelError
 from acausal.flat.names import Names
-from acausal.modeling.class_body import held_items
-from acausal.modeling.component import Component
+from acausal.modeling.component import Component, too_deep
+from acausal.modeling.containers import held_items
 from acausal.modeling.declarations import Declaration, Option, next_identity
 from acausal.modeling.kinds import Kind, declaration_fingerprint, fingerprint
 from acausal.modeling.ports import Port, Wiring
@@ -29,6 +30,8 @@ class Hierarchy:
         self.number_of: dict[int, int] = {}
         """By `id` of the object."""
         self.wirings: dict[int, Wiring] = {}
+        self.default_blocks: dict[tuple[int, str], Component] = {}
+        """Each part's own copy of a block that is the default of an input."""
         self._loose: dict[int, tuple[int, str]] = {}
         self._loose_objects: dict[int, Declaration | Port] = {}
         self._other_paths: dict[str, int] = {}
@@ -42,7 +45,7 @@ class Hierarchy:
             if id(held) in self.number_of:
                 self._other_paths[name] = self.number_of[id(held)]
             else:
-                self._visit(held, name)
+                self._visit_root(held, name)
         self._unnamed.clear()
 
     def names(self, title: str, first_variable: int, first_parameter: int) -> Names:
@@ -78,6 +81,12 @@ class Hierarchy:
         part, label = self._loose[id(holder)]
         return part, f"{label}.{name}" if name else label
 
+    def _visit_root(self, part: Component, path: str) -> None:
+        try:
+            self._visit(part, path)
+        except RecursionError:
+            raise ModelError(too_deep(self.parts[-1])) from None
+
     def _visit(self, part: Component, path: str) -> Kind:
         index = len(self.parts)
         number = self.number_of[id(part)] = self.first + index
@@ -85,6 +94,11 @@ class Hierarchy:
         self.paths.append(path)
         self.kind_of.append(None)  # type: ignore[arg-type]
         prefix, cls = path + "." if path else "", type(part)
+        if cls._is_shaped and not part._is_built:
+            raise ModelError(
+                f"{path or cls.__name__} was never built: the __init__ of {cls.__name__} must call "
+                "super().__init__(**values)."
+            )
         signature: list[object] = [cls, *self._option_values(part)]
         declared: dict[str, Any] = {}
         for attribute, value in vars(part).items():
@@ -101,7 +115,8 @@ class Hierarchy:
             self.kinds[key] = kind
         for name, block in kind.default_blocks.items():
             if name not in part._settings:
-                self._unnamed.append((prefix + name, block))
+                self.default_blocks[number, name] = own = copy.deepcopy(block)
+                self._unnamed.append((prefix + name, own))
         kind.instances.append(number)
         self.kind_of[index] = kind
         return kind

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
+
+import numpy as np
 
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS
-from acausal.flat.names import Member, Names
+from acausal.flat.names import Member, Names, entry_name
 from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
+from acausal.modeling.expressions import Array, Expression, spread
 from acausal.modeling.hierarchy import locate
 from acausal.modeling.ports import Port
 from acausal.symbolic.nodes import Node
 from acausal.symbolic.units import to_si
 
-Name = str | Expression
+Name = str | Expression | Array
+
+_MATRIX_INDEX = re.compile(r"\[\d+(, *\d+)+\](?=\)*$)")  # R[0, 1] is R[0][1]
 
 
 def path_of(names: Names, name: Any, within: int = 0) -> str:
@@ -25,8 +30,32 @@ def path_of(names: Names, name: Any, within: int = 0) -> str:
         raise ModelError(f"Name a variable or parameter, not the whole of {name!r}.")
     if not isinstance(name, str):
         raise ModelError(f"{name!r} is no name: give a path such as 'rotor.w', or m.rotor.w.")
+    if "," in name:
+        name = _MATRIX_INDEX.sub(lambda found: re.sub(r", *", "][", found[0]), name)
     inner = _differentiated(name)
     return names.path(within, name) if inner is None else f"der({path_of(names, inner, within)})"
+
+
+def paths_of(names: Names, name: Any, within: int = 0) -> tuple[list[str], tuple[int, ...]]:
+    """The path of each entry, if the name is that of a vector or matrix, and its shape."""
+    if isinstance(name, Array):
+        return [path_of(names, entry) for entry in name.flat], name.shape
+    path, order = path_of(names, name, within), 0
+    while not names.has_part(path) and (inner := _differentiated(path)):
+        path, order = inner, order + 1
+    shape = names.shape_of(path)
+    entries = [entry_name(path, index) for index in np.ndindex(shape)] if shape else [path]
+    return ["der(" * order + entry + ")" * order for entry in entries], shape
+
+
+def assignments(names: Names, name: Any, value: Any, within: int = 0) -> list[tuple[str, Any]]:
+    """A path and a value for each entry of what is named."""
+    paths, shape = paths_of(names, name, within)
+    try:
+        values = [each for _, each in spread("", shape, value)] if shape else [value]
+    except ModelError as error:
+        raise ModelError(f"{paths[0].partition('[0]')[0]}: {error}.") from None
+    return list(zip(paths, values, strict=True))
 
 
 def members_named(names: Names, path: str, parameters: bool = False) -> list[Member]:
@@ -62,9 +91,9 @@ def slots_named(names: Names, path: str) -> list[int]:
 def slot_unit(names: Names, slot: int) -> str | None:
     variable, order = divmod(slot, ORDERS)
     unit = names.variable(variable)[1].unit
-    if unit is None or order == 0:
+    if not unit or order == 0:
         return unit
-    return f"{unit}/s" + f"^{order}" * (order > 1)
+    return f"{unit}/s^{order}" if order > 1 else f"{unit}/s"
 
 
 def start_value(names: Names, slot: int, value: object) -> float:

@@ -6,8 +6,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
-from acausal.modeling.declarations import Variable, next_identity
-from acausal.modeling.expressions import Expression
+from acausal.modeling.containers import held_items, map_items
+from acausal.modeling.declarations import (
+    Declaration,
+    Shaped,
+    Variable,
+    is_declared_array,
+    next_identity,
+)
+from acausal.modeling.expressions import Expression, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.units import to_si
 
@@ -33,6 +40,14 @@ class Through(_PortVariable):
     _role = "through"
 
 
+class _PortArray:
+    def __init__(self, items: Any) -> None:
+        self.items = items
+
+    def __get__(self, port: Any, owner: type | None = None) -> Any:
+        return map_items(self.items, lambda item: item.__get__(port))
+
+
 class Port:
     """Subclass it with `Across` and `Through` variables to make a physical domain.
 
@@ -47,9 +62,19 @@ class Port:
     """The class that declared the variables. Ports connect only within one domain."""
 
     def __init_subclass__(cls) -> None:
-        own: dict[str, Any] = {name: v for name, v in vars(cls).items() if isinstance(v, Variable)}
-        if not all(isinstance(member, _PortVariable) for member in own.values()):
-            raise ModelError(f"The port {cls.__name__} may hold only ac.Across and ac.Through.")
+        own: dict[str, Any] = {}
+        for attribute, value in list(vars(cls).items()):
+            if isinstance(value, Declaration | Port | Shaped) or is_declared_array(value):
+                own |= held_items(attribute, value)
+            if is_declared_array(value):
+                setattr(cls, attribute, _PortArray(value))
+        for name, member in own.items():
+            if not isinstance(member, _PortVariable):
+                raise ModelError(
+                    f"{cls.__name__}.{name}: a port holds only ac.Across and ac.Through, of fixed "
+                    "shapes. For a bundle of ports, give the part a list of them."
+                )
+            member._name = name
         if own:
             cls._members, cls._domain = cls._members | own, cls
         across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
@@ -82,7 +107,7 @@ class Port:
         raise UnknownAttributeError(f"{self!r} has no {name!r}.{did_you_mean(name, self._members)}")
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in self._members:
+        if name in self._members or f"{name}[0]" in self._members:
             raise ModelError(
                 f"{name} of {self!r} is a variable and cannot be assigned. Connect a source to "
                 "the port, or give the part initial=."
@@ -97,8 +122,11 @@ class Port:
     def _names_of(cls, kind: type) -> list[str]:
         return [name for name, member in cls._members.items() if isinstance(member, kind)]
 
-    def _open_values(self, given: Mapping[str, object]) -> dict[str, float | Expression]:
+    def _open_values(self, shaped: Mapping[str, object]) -> dict[str, float | Expression]:
         across = self._names_of(Across)
+        given: dict[str, Any] = {}
+        for name, value in shaped.items():
+            given |= spread(name, getattr(getattr(type(self), name, None), "shape", ()), value)
         if set(given) != set(across):
             raise ModelError(
                 f"unconnected= of a {type(self).__name__} needs a value for each across "

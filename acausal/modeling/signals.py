@@ -15,6 +15,7 @@ from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Output
 from acausal.modeling.expressions import Expression
+from acausal.modeling.units import Units
 from acausal.sparse.pattern import components
 
 
@@ -27,12 +28,13 @@ class _End(NamedTuple):
 
 
 class Signals:
-    def __init__(self, assembly: Assembly) -> None:
-        self._assembly = assembly
+    def __init__(self, assembly: Assembly, units: Units) -> None:
+        self._assembly, self._units = assembly, units
         self.input_row = dict(assembly.base.input_row)
         self.driven = set(assembly.base.driven_inputs)
         self.connected: set[tuple[int, str]] = set()
         """The inputs and outputs that a connection drives."""
+        self._handles: dict[_End, Expression] = {}
         self._follow_variable: list[tuple[int, int, int]] = []
         self._follow_parameter: list[tuple[int, int, int]] = []
 
@@ -42,13 +44,14 @@ class Signals:
             for end in ends:
                 if end is not source:
                     self._connect(source, end)
+        blocks = self._assembly.hierarchy.default_blocks
         for kind in self._assembly.hierarchy.kinds.values():
             inputs = [name for name, value in kind.parameters.items() if isinstance(value, Input)]
             for name in inputs:
                 for part in kind.instances:
                     if (part, name) not in self.connected:
                         value = self._given(part, name)
-                        default = kind.parameters[name].default
+                        default = blocks.get((part, name), kind.parameters[name].default)
                         self.drive(part, name, default if value is None else value)
 
     def drive(self, part: int, name: str, value: Any) -> None:
@@ -58,6 +61,8 @@ class Signals:
         row = self._row_for(part, variable)
         if isinstance(value, Component):
             value = self._output_of(value, part, name)
+        if isinstance(value, Expression):
+            self._units.check_signal(part, name, value)
         if isinstance(value, Expression) and not value._node.is_fixed:
             scope.add_equation(-value._node, INPUT, row)
             self._follow_parameter.append((row, variable, -1))
@@ -96,6 +101,7 @@ class Signals:
                 f"{self._path(sink)} is given a value and is also connected to "
                 f"{self._path(source)}. Remove one of the two."
             )
+        self._units.check_signal(sink.part, sink.name, self._handles[source])
         scope = Scope(self._assembly, sink.part)
         variable = int(scope.own_variable(sink.name))
         if sink.is_input:
@@ -132,7 +138,9 @@ class Signals:
                 "to one, as in `m.name = part`."
             )
         part, name = found
-        return _End(part, name, name in names.layout(part).parameter_offsets, part == owner)
+        end = _End(part, name, name in names.layout(part).parameter_offsets, part == owner)
+        self._handles[end] = signal
+        return end
 
     def _source_of(self, ends: list[_End]) -> _End:
         sources = [end for end in ends if end.is_input == end.is_outside]

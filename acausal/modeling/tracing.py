@@ -9,37 +9,69 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import equal_rows, indices
+from acausal.arrays import Mask, equal_rows, indices
 from acausal.errors import ModelError
+from acausal.flat import model
 from acausal.flat.model import Imbalance, Source
 from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
-from acausal.modeling.expressions import Equation, Expression, as_node
+from acausal.modeling.expressions import Equation, Expression, as_expression
 from acausal.modeling.kinds import Kind
 from acausal.modeling.ports import Through
+from acausal.modeling.requirements import Requirement, margin_of
+from acausal.modeling.units import Units
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.printing import render
 
 
-def add_equations(assembly: Assembly, kind: Kind, connections: Connections) -> int:
+def add_equations(assembly: Assembly, kind: Kind, connections: Connections, units: Units) -> int:
     """Returns how many equations each instance has."""
     part = assembly.hierarchy.parts[kind.instances[0] - assembly.hierarchy.first]
-    equations = _traced(part, assembly.names.describe_part(kind.instances[0]))
-    sources = [assembly.source_number(_source_of(equation)) for equation in equations]
+    items = _traced(part, assembly.names.describe_part(kind.instances[0]))
+    equations = [item for item in items if isinstance(item, Equation)]
+    conditions = [(r, c) for r in items if isinstance(r, Requirement) for c in r._conditions]
+    sources = [_source_of(equation) for equation in equations]
+    sources += [_line(requirement._file, requirement._line) for requirement, _ in conditions]
+    written = [each._written for each in [*equations, *(condition for _, condition in conditions)]]
+    units.check_equations(kind, written, sources)
     for is_open, members in equal_rows(connections.open_ports(kind)):
         scope = Scope.of_kind(assembly, kind, indices(kind.instances)[members])
-        open_values: dict[Node, Node] = {}
-        for name in np.array(list(kind.ports), dtype=object)[is_open]:
-            source = assembly.source_number(Source(f"{name} is unconnected"))
-            for across, value in _open_values(part, kind, name).items():
-                scope.add_equation(across - value, source)
-                open_values[across] = value
-        for equation, source in zip(equations, sources, strict=True):
+        open_values = _close_ports(scope, part, kind, is_open)
+        for equation, source in zip(equations, sources, strict=False):
             residual = equation._left - equation._right
-            scope.add_equation(nodes.substitute(residual, open_values), source)
+            residual = nodes.substitute(residual, open_values) if open_values else residual
+            scope.add_equation(residual, assembly.source_number(source))
+        for (requirement, condition), source in zip(
+            conditions, sources[len(equations) :], strict=True
+        ):
+            _add_requirement(scope, requirement, condition._node, source)
     return len(equations)
+
+
+def _close_ports(scope: Scope, part: Component, kind: Kind, is_open: Mask) -> dict[Node, Node]:
+    """Give the across variables of open ports their values, and return those."""
+    open_values: dict[Node, Node] = {}
+    for name in np.array(list(kind.ports), dtype=object)[is_open]:
+        source = scope.assembly.source_number(Source(f"{name} is unconnected"))
+        for across, value in _open_values(part, kind, name).items():
+            scope.add_equation(across - value, source)
+            open_values[across] = value
+    return open_values
+
+
+def _add_requirement(scope: Scope, given: Requirement, condition: Node, source: Source) -> None:
+    margin, is_strict = margin_of(condition)
+    if margin.is_fixed:
+        margins = scope.parameter_for(margin)
+    else:
+        margins = scope.variable_for(margin, scope.assembly.source_number(source))
+    parts, margins = (indices(np.atleast_1d(column)) for column in (scope.parts, margins))
+    scope.assembly.requirements.append(
+        model.Requirement(
+            given._message, given._is_fatal, source, parts, margin.is_fixed, margins, is_strict
+        )
+    )
 
 
 def imbalance(
@@ -61,7 +93,7 @@ def imbalance(
     return Imbalance(indices(kind.instances), equations, needed, _definition_of(kind.cls))
 
 
-def _traced(part: Component, title: str) -> list[Equation]:
+def _traced(part: Component, title: str) -> list[Equation | Requirement]:
     try:
         produced: Any = part.equations()
         if produced is None:
@@ -72,10 +104,10 @@ def _traced(part: Component, title: str) -> list[Equation]:
     return equations
 
 
-def _flattened(items: Iterable[Any]) -> list[Equation]:
-    equations = []
+def _flattened(items: Iterable[Any]) -> list[Equation | Requirement]:
+    equations: list[Equation | Requirement] = []
     for item in items:
-        if isinstance(item, Equation):
+        if isinstance(item, Equation | Requirement):
             equations.append(item)
         elif isinstance(item, Iterable) and not isinstance(item, str):
             equations += _flattened(item)
@@ -118,7 +150,7 @@ def _source_of(equation: Equation) -> Source:
     source = _line(equation._file, equation._line)
     if "==" in source.text and source.text.count("(") == source.text.count(")"):
         return source
-    sides = [render(side, lambda leaf: leaf.value[1]) for side in (equation._left, equation._right)]
+    sides = [repr(Expression(side)) for side in (equation._left, equation._right)]
     return Source(" == ".join(sides), source.file, source.line)
 
 
@@ -140,6 +172,6 @@ def _open_values(part: Component, kind: Kind, name: str) -> dict[Node, Node]:
         return nodes.symbol(part, holder_name, node.reads) if is_declared else node
 
     return {
-        getattr(port, across)._node: nodes.rewrite(as_node(value), own)
+        port._members[across].__get__(port)._node: nodes.rewrite(as_expression(value)._node, own)
         for across, value in (declared._unconnected or {}).items()
     }

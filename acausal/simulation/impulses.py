@@ -64,6 +64,6 @@ def _response(problem: Problem, consistency: Closure, order: int) -> Floats:
 
 
 def _jumping_rows(program: Program, problem: Problem, p: Floats) -> Indices:
-    clock = problem.clock + mask_of(4, indices([IMPULSE, DOUBLET]))
+    clock = problem.clock + mask_of(len(problem.clock), indices([IMPULSE, DOUBLET]))
     groups = [group for group in program.system.groups if is_impulse(group.shape)]
     return joined([g.origins[g.evaluate(g.shape, p, problem.z, clock) != 0] for g in groups])

@@ -75,8 +75,9 @@ class Program:
         """The native record for one run, with z still zero."""
         kernels, system = self.kernels, self.system
         problem = Problem(len(system.unknowns), system.row_count, *self._native_entries)
-        table = self.remember_for(p, "table", lambda: kernels.table(p))
-        problem.table, problem.keep_alive = address_of(table.entries), (table, kernels)
+        make = functools.partial(kernels.table, p)  # each run has its own record of faults in calls
+        table = make() if kernels.has_calls else self.remember_for(p, "table", make)
+        problem.table, problem.owner = address_of(table.entries), table
         problem.residual_kernel, problem.jacobian_kernel = kernels.residual, kernels.jacobian
         problem.is_linear = self._is_linear
         problem.clock[TIME] = problem.clock[SEGMENT] = time

@@ -14,7 +14,7 @@ from acausal.data.dataset import Series
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS
-from acausal.modeling.lookup import is_pattern, members_named, path_of, slot_unit, slots_named
+from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, number
@@ -103,23 +103,27 @@ class Result(Series):
         recording = replace(self._recording, values=self._recording.values[line : line + 1])
         return Snapshot(Result(self.t[line : line + 1], recording, self.stats))
 
-    def _select(self, name: Any) -> tuple[list[str], bool]:
-        path, outputs = path_of(self._names, name), self._recording.outputs
-        pattern = is_pattern(self._names, path)
-        if path in self._kept_paths:
-            paths = [path]
-        elif pattern and outputs is not None:
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        if isinstance(name, str) and name in self._kept_paths:
+            return [name], ()
+        given, shape = paths_of(self._names, name)
+        paths = [path for each in given for path in self._kept_matches(each)]
+        return paths, (len(paths),) if is_pattern(self._names, given[0]) else shape
+
+    def _kept_matches(self, path: str) -> list[str]:
+        program, outputs = self._recording.program, self._recording.outputs
+        if outputs is None:
+            paths = expand(program, path)
+        elif is_pattern(self._names, path):
             paths = list(filter(pattern_expression(path).fullmatch, outputs))
         else:
-            paths = expand(self._recording.program, path)
-            if outputs is not None:
-                paths = [path] * (locate(self._recording.program, path) < 0)
+            paths = [path] * (path in self._kept_paths or locate(program, path) < 0)
         if not paths:
             raise ModelError(
                 f"{path!r} was not kept: outputs= names only {listing(outputs or [])}. Add it "
                 "there, or leave outputs= out to keep everything."
             )
-        return paths, pattern
+        return paths
 
     @functools.cached_property
     def _kept_paths(self) -> frozenset[str]:

@@ -17,7 +17,7 @@ from acausal.flat.names import Member, Names
 from acausal.flat.parameters import range_fault
 from acausal.modeling.declarations import signal_value
 from acausal.modeling.flatten import with_inputs
-from acausal.modeling.lookup import members_named, path_of, slots_named, start_value
+from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
 from acausal.symbolic.units import is_quantity, to_si
 
 _TIGHTEST_RTOL = 1e-14
@@ -122,9 +122,9 @@ def conditions(
     for slot in [slot for slot, value in merged.items() if not math.isfinite(value)]:
         start_value(names, slot, merged[slot])
     for entries in given if isinstance(given, list | tuple) else [given]:
-        for name, value in _entries(entries, which):
+        for path, value in _entries(names, entries, which):
             try:
-                slots = slots_named(names, path_of(names, name))
+                slots = slots_named(names, path)
             except ModelError as error:
                 raise ModelError(f"In {which}=: {error}") from None
             for slot in slots:
@@ -135,16 +135,19 @@ def conditions(
     return merged
 
 
-def _entries(given: Any, which: str) -> list[tuple[Any, Any]]:
+def _entries(names: Names, given: Any, which: str) -> list[tuple[str, Any]]:
     if given is not None and not isinstance(given, Mapping):
         raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
-    return list((given or {}).items())
+    try:
+        return [each for entry in (given or {}).items() for each in assignments(names, *entry)]
+    except ModelError as error:
+        raise ModelError(f"In {which}=: {error}") from None
 
 
 def _members(names: Names, given: Any, which: str) -> Iterator[tuple[Member, Any]]:
-    for name, value in _entries(given, which):
+    for path, value in _entries(names, given, which):
         try:
-            members = members_named(names, path_of(names, name), parameters=True)
+            members = members_named(names, path, parameters=True)
         except ModelError as error:
             raise ModelError(f"In {which}=: {error}") from None
         for member in members:
@@ -168,7 +171,7 @@ def _set_input(
 def _parameter_value(names: Names, parameter: int, value: Any) -> float:
     part, info = names.parameter(parameter)
     try:
-        result = to_si(value, info.unit)
+        result = to_si(value, info.unit, info.is_difference)
         if fault := range_fault(result, info):
             raise ModelError(fault)
     except ModelError as error:

@@ -11,7 +11,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices
 from acausal.errors import Interrupted, ModelError, SimulationError, warn
 from acausal.modeling.component import Component
-from acausal.modeling.lookup import Name, path_of
+from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
 from acausal.simulation import settings as options
 from acausal.simulation.explain import SingularError
@@ -163,7 +163,7 @@ def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
     is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
     try:
         given = outputs if is_many else [outputs]
-        patterns = [path_of(program.flat.names, name) for name in given]
+        patterns = [path for name in given for path in paths_of(program.flat.names, name)[0]]
         return program.remember("outputs", lambda: _needed(program, patterns), *patterns)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None

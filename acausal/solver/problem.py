@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, entry, routine
 
 # Places in the clock.
-TIME, SEGMENT, IMPULSE, DOUBLET = range(4)
+TIME, SEGMENT, IMPULSE, DOUBLET, EXPONENT_LIMIT = range(5)
 
 ROUNDING = 2.2e-16
 
@@ -41,11 +45,11 @@ class Problem(Record):
         super().__init__()
         self.spare, self.row_count, self.entry_count = size, row_count, len(entry_rows)
         self.entry_rows, self.entry_slots = entry_rows, entry_slots
-        self.allocate(4, "clock")
+        self.clock = np.array([0.0, 0.0, 0.0, 0.0, np.inf])
         self.allocate(size + 1, "z")
         self.allocate(row_count, "residual", "row_noise")
         self.allocate(len(entry_rows) + 1, "jacobian")
-        self.keep_alive: object = None  # whatever owns the kernels and their table
+        self.owner: Any = None  # of the table that the kernels read
 
 
 @routine

@@ -10,7 +10,7 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.flat.groups import Group
 from acausal.structure.corners import impulse_of, is_impulse
-from acausal.symbolic.calculus import linear_coefficient, time_derivative
+from acausal.symbolic.calculus import NotDifferentiable, linear_coefficient, time_derivative
 from acausal.symbolic.nodes import DOUBLET, IMPULSE, ZERO, Node, substitute, variable
 
 
@@ -31,7 +31,10 @@ def differentiated(group: Group) -> list[Group]:
     if is_impulse(group.shape):
         return [replace(group, shape=substitute(group.shape, {IMPULSE: DOUBLET}))]
     wide = replace(group, slots=np.hstack([group.slots, group.slots + 1]))
-    shapes = time_derivative(group.shape, len(group.columns)), impulse_of(group.shape)
+    try:
+        shapes = time_derivative(group.shape, len(group.columns)), impulse_of(group.shape)
+    except NotDifferentiable as error:
+        raise NotDifferentiable(error.args[0], group.origins) from None
     return [wide.reshaped(shape) for shape in shapes if shape is not ZERO]
 
 

@@ -15,6 +15,7 @@ from acausal.symbolic.nodes import (
     Node,
     apply,
     constant,
+    function,
     variable,
     walk,
 )
@@ -62,6 +63,10 @@ _DIFFERENTIALS: dict[str, Callable[[Node, Node, Node, Node, Node], Node]] = {
 _STEPWISE = {"sign", "floor", "ceil", *CONDITIONS}
 
 
+class NotDifferentiable(Exception):
+    """An exact derivative is needed of the external function that this names."""
+
+
 @functools.lru_cache(maxsize=20_000)
 def partial(shape: Node, by: Node) -> Node:
     """The partial derivative with respect to one leaf."""
@@ -79,6 +84,8 @@ def time_derivative(shape: Node, columns: int) -> Node:
         if node.op == "variable":
             rates[node] = variable(node.value + columns)
         else:
+            if node.op == "call" and not node.is_fixed and node.args[0].value._slopes is None:
+                raise NotDifferentiable(node.args[0].value._name)
             rates[node] = ONE if node is TIME else _chain(node, [rates[arg] for arg in node.args])
     return rates[shape]
 
@@ -88,9 +95,25 @@ def _chain(node: Node, inner: list[Node]) -> Node:
         return ZERO
     if node.op == "where":
         return apply("where", node.args[0], inner[1], inner[2])
+    if node.op == "call":
+        parts = [
+            _call_slope(node, k) * rate for k, rate in enumerate(inner[1:]) if rate is not ZERO
+        ]
+        return sum(parts, ZERO)
     if node.op in _SLOPES:
         return _SLOPES[node.op](node.args[0], node) * inner[0]
     return _DIFFERENTIALS[node.op](node.args[0], node.args[1], node, inner[0], inner[1])
+
+
+def _call_slope(call: Node, index: int) -> Node:
+    """The given derivative, or a difference away from zero, where a domain most often ends."""
+    callee, *args = call.args
+    if slope := callee.value._slope(index, len(args)):
+        return apply("call", function(slope), *args)
+    x = args[index]
+    size = constant(1.5e-8) * apply("max", apply("abs", x), constant(1e-4))
+    args[index] = x + apply("where", apply("lt", x, ZERO), -size, size)
+    return (apply("call", callee, *args) - call) / (args[index] - x)
 
 
 @functools.lru_cache(maxsize=20_000)

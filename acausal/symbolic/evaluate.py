@@ -20,7 +20,7 @@ def evaluate(root: Node, read: Callable[[Node], Any]) -> Any:
             if node.args:
                 values[node] = NUMPY_FORMS[node.op](*[values[arg] for arg in node.args])
             else:
-                values[node] = node.value if node.op == "constant" else read(node)
+                values[node] = node.value if node.op in ("constant", "function") else read(node)
     return values[root]
 
 

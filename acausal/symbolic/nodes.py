@@ -91,12 +91,18 @@ def symbol(holder: object, name: str, reads: int) -> Node:
     return leaf("symbol", (holder, name), reads)
 
 
+def function(external: object) -> Node:
+    """The first argument of a `call`. It counts as a parameter, so no call is folded away."""
+    return leaf("function", external, PARAMETERS)
+
+
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
-# The clock is four numbers. Between two corners of the sources SEGMENT stays at the time of the
+# The clock is five numbers. Between two corners of the sources SEGMENT stays at the time of the
 # first, which freezes the conditions on time. IMPULSE and DOUBLET are zero except when a run
 # probes what a jump does to the equations that were differentiated once, and more often.
-TIME, SEGMENT, IMPULSE, DOUBLET = (leaf("clock", index, CLOCK) for index in range(4))
+# EXPONENT_LIMIT is infinite except during a hard start.
+TIME, SEGMENT, IMPULSE, DOUBLET, EXPONENT_LIMIT = (leaf("clock", k, CLOCK) for k in range(5))
 
 
 def apply(op: str, *args: Node) -> Node:
@@ -109,6 +115,14 @@ def apply(op: str, *args: Node) -> Node:
             return constant(NUMPY_FORMS[op](*[np.float64(arg.value) for arg in args]))
     simpler = _IDENTITIES[op](*args) if op in _IDENTITIES else None
     return simpler or _intern((op, *map(id, args)), args, None, reads)
+
+
+def verbatim(op: str, *args: Node) -> Node:
+    """`op(*args)` as written, for the unit check, which must see the 1 in `1 * x`."""
+    reads = VARIABLES if op == "der" else 0
+    for arg in args:
+        reads |= arg.reads
+    return _intern((op, *map(id, args)), args, None, reads)
 
 
 def _add(a: Node, b: Node) -> Node | None:

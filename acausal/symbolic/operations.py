@@ -56,6 +56,7 @@ CONDITIONS: dict[str, np.ufunc] = {
 
 PARTIAL = frozenset(
     {"div", "pow", "sqrt", "log", "log1p", "log10", "log2", "asin", "acos", "acosh", "atanh"}
+    | {"call"}
 )
 """Operations that have no value for some finite arguments."""
 
@@ -67,5 +68,6 @@ def _as_number(condition: np.ufunc) -> Callable[..., Any]:
 NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     **UFUNCS,
     **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
+    "call": lambda function, *args: function._elementwise(*args),
     "where": lambda condition, a, b: np.where(condition != 0, a, b),
 }

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
+from acausal.symbolic.dimensions import unit_text
 from acausal.symbolic.nodes import Node, walk
 
 _LONGEST = 160
@@ -22,6 +24,11 @@ _INFIX = {
     "pow": ("**", 6),
 }
 _PREFIX = {"neg": "-", "not": "~"}
+_LITERALS: dict[str, Callable[[Any], str]] = {
+    "constant": lambda value: f"{value:g}",
+    "quantity": lambda value: f"({value[0]:g} {unit_text(dict(value[1]))})",
+    "function": lambda function: function._name,
+}
 
 
 def render(root: Node, name_of: Callable[[Node], str]) -> str:
@@ -40,9 +47,10 @@ def render(root: Node, name_of: Callable[[Node], str]) -> str:
         elif node.op in _PREFIX:
             text, strength = _PREFIX[node.op] + operand(node.args[0], 5), 5
         elif node.args:
-            text, strength = f"{node.op}({', '.join(done[a][0] for a in node.args)})", _ATOM
-        elif node.op == "constant":
-            text, strength = f"{node.value:g}", _ATOM
+            name, *args = [node.op] * (node.op != "call") + [done[arg][0] for arg in node.args]
+            text, strength = f"{name}({', '.join(args)})", _ATOM
+        elif node.op in _LITERALS:
+            text, strength = _LITERALS[node.op](node.value), _ATOM
         else:
             text, strength = "time" if node.op == "clock" else name_of(node), _ATOM
         done[node] = (text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "...", strength)

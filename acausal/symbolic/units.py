@@ -8,11 +8,13 @@ import re
 from typing import Any
 
 from acausal.errors import ModelError
+from acausal.symbolic.dimensions import BASE_UNITS, Dimension, coherent_dimension, exact
 
 _NUMBER_AND_UNIT = re.compile(
     r"\s*([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan\b|inf\b))\s*\*?\s*(.*?)\s*", re.DOTALL
 )
-_COHERENT_SYMBOL = re.compile(r"\b(kg|mol|rad|ohm|Hz|Pa|Wb|[msAKNJWCVFSTH])\b")
+_PINT_DIMENSIONS = "mass length time current temperature substance luminosity"
+_BASE_UNIT_OF = dict(zip(_PINT_DIMENSIONS.split(), BASE_UNITS, strict=True))
 
 
 def is_quantity(value: object) -> bool:
@@ -20,8 +22,19 @@ def is_quantity(value: object) -> bool:
     return hasattr(type(value), "magnitude") and hasattr(type(value), "to_base_units")
 
 
-def to_si(value: object, unit: str | None) -> float:
-    """A number, a string such as `"1 mH"` or a pint quantity, as an SI number that fits `unit`."""
+class Measured(float):
+    """An SI number that remembers the unit in which it was given."""
+
+    unit: str
+
+
+def to_si(value: object, unit: str | None, is_difference: bool = False) -> float:
+    """A number, a string such as `"1 mH"` or a pint quantity, as an SI number that fits `unit`.
+
+    As a difference, 5 degC is 5 K.
+    """
+    if is_difference and (given := unit_of(value)):
+        return to_si(value, unit) - to_si(f"0 {given}", unit)
     if isinstance(value, str):
         return _text_to_si(value, unit)
     magnitude: Any = value
@@ -37,10 +50,28 @@ def to_si(value: object, unit: str | None) -> float:
 @functools.cache
 def si_unit(unit: str) -> str:
     """The declared unit itself if it is coherent SI, or else the SI unit of its dimension."""
-    if not re.search(r"[^-\d\s*/^()]", _COHERENT_SYMBOL.sub("", unit)):
+    if coherent_dimension(unit) is not None:
         return unit
     one = _registry().Quantity(1.0, _parse(unit)).to_base_units()
     return unit if abs(one.magnitude - 1) < 1e-12 else format(one.units, "~C") or "1"
+
+
+@functools.cache
+def dimension_of(unit: str | None) -> Dimension | None:
+    """None without a unit, or for one that SI cannot express."""
+    if unit is None or (dimension := coherent_dimension(unit)) is not None:
+        return None if unit is None else dimension
+    powers = {key.strip("[]"): power for key, power in _parse(unit).dimensionality.items()}
+    if not powers.keys() <= _BASE_UNIT_OF.keys():
+        return None
+    return {_BASE_UNIT_OF[key]: exact(power) for key, power in powers.items()}
+
+
+def unit_of(value: Any) -> str | None:
+    """The unit of a text such as `"1 mH"` or of a pint quantity. A plain number has none."""
+    if isinstance(value, str) and (parts := _NUMBER_AND_UNIT.fullmatch(value)):
+        return parts[2] or None
+    return format(value.units, "D") if is_quantity(value) else None
 
 
 @functools.lru_cache(maxsize=1_000)
@@ -58,6 +89,8 @@ def _convert(magnitude: float, given: str, unit: str | None) -> float:
 
 @functools.cache
 def _conversion(given: str, unit: str | None) -> tuple[float, float]:
+    if unit in (None, given) and coherent_dimension(given) is not None:
+        return 1.0, 0.0
     registry, parsed = _registry(), _parse(given)
     if unit is not None:
         wanted = _parse(unit)

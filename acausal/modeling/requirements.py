@@ -1,0 +1,55 @@
+"""`ac.require`: the range in which a model is valid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acausal.errors import ModelError, modeller_frame
+from acausal.modeling.expressions import Expression, as_array, as_expression
+from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, walk
+
+
+@dataclass(frozen=True, eq=False)
+class Requirement:
+    """What `ac.require` returns. Yield it beside the equations."""
+
+    _conditions: list[Expression]
+    _message: str
+    _is_fatal: bool
+    _file: str
+    _line: int
+
+
+def require(condition: Any, message: str = "", level: str = "error") -> Requirement:
+    """A condition that must hold throughout a run, or for every entry of a vector.
+
+    Where it fails the run stops with the message. With `level="warning"` the run goes on, and
+    `result.violations` records it.
+    """
+    if level not in ("error", "warning"):
+        raise ModelError(f"level= of ac.require is 'error' or 'warning', not {level!r}.")
+    frame = modeller_frame()[0]
+    conditions = [as_expression(each) for each in np.asarray(as_array(condition)).flat]
+    place = frame.f_code.co_filename, frame.f_lineno
+    return Requirement(conditions, str(message), level == "error", *place)
+
+
+def margin_of(condition: Node) -> tuple[Node, bool]:
+    """A value that is positive while the condition holds, and whether it fails at zero already."""
+    margins: dict[Node, tuple[Node, bool]] = {}
+    for node in walk(condition, stop=lambda node: node.op not in ("and", "or", "not")):
+        if node.op in ("lt", "le"):
+            margins[node] = node.args[1] - node.args[0], node.op == "lt"
+        elif node.op == "not":
+            margin, is_strict = margins[node.args[0]]
+            margins[node] = -margin, not is_strict
+        elif node.op in ("and", "or"):
+            (a, a_is_strict), (b, b_is_strict) = (margins[arg] for arg in node.args)
+            margin = apply("min" if node.op == "and" else "max", a, b)
+            margins[node] = margin, a_is_strict and b_is_strict
+        else:
+            margins[node] = apply("where", node, ONE, MINUS_ONE), False
+    return margins[condition]

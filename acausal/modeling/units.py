@@ -1,0 +1,156 @@
+"""Applies the unit check to a model, and gives quantities the units that their equations imply."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from acausal.errors import ModelError, warn
+from acausal.flat.model import Source
+from acausal.flat.names import Layout
+from acausal.modeling.assembly import Assembly, Scope
+from acausal.modeling.expressions import Expression
+from acausal.modeling.kinds import Kind
+from acausal.symbolic import nodes, unit_check
+from acausal.symbolic.dimensions import Dimension, unit_text
+from acausal.symbolic.nodes import Node
+from acausal.symbolic.units import Measured, dimension_of, to_si
+
+_OF_OUTPUT: Dimension = {"output": 1}
+
+
+class Units:
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
+        self._written: dict[Kind, list[Node]] = {}
+        self._implied: dict[Kind, dict[str, str]] = {}
+        self._blocks: dict[int, tuple[str, str]] = {}
+        self._warned: set[object] = set()
+        self._binding_fault = functools.lru_cache(maxsize=1_000)(self._find_binding_fault)
+
+    def check_equations(self, kind: Kind, written: list[Node], sources: list[Source]) -> None:
+        writer = kind.instances[0]
+        title = self._assembly.names.describe_part(writer)
+        findings = unit_check.check(written, functools.partial(self._declared, writer))
+        for index, fault in findings.wrong:
+            raise ModelError(
+                f"The units in an equation of {title} do not agree: {fault}. Look for a missing "
+                f"factor or a wrong declaration.\n  at {sources[index]}"
+            )
+        for index, fault in findings.doubtful:
+            self._warn_once(
+                sources[index].place,
+                f"An equation of {title} holds only if a plain number in it has a unit: {fault}. "
+                "Make that number a Parameter with its unit, or write it like "
+                f"ac.quantity('26 mV').\n  at {sources[index]}",
+            )
+        self._written[kind] = written
+        self._implied[kind] = {
+            name: unit_text(dimension) for name, dimension in self._own(writer, findings.implied)
+        }
+
+    def check_parameter(self, part: int, name: str, unit: str | None, value: Expression) -> None:
+        if fault := self._fault(part, unit, value):
+            names = self._assembly.names
+            where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
+            raise ModelError(f"{where}: {fault}.")
+
+    def check_signal(self, part: int, name: str, value: Expression) -> None:
+        """A signal may stand for something else, as a tachometer's does, so this only warns."""
+        names = self._assembly.names
+        unit = self._unit_in(part, name)
+        if fault := self._fault(part, unit, value):
+            self._warn_once(
+                (names.layout_of[part], name),
+                f"{names.path(part, name)}: {fault}. Its number is taken as it is; if that is "
+                "meant, multiply it by a gain.",
+            )
+        elif unit and value._node.op == "symbol":
+            source, output = Scope(self._assembly, part).locate(*value._node.value)
+            if source >= self._assembly.hierarchy.first and self._unit_in(source, output) is None:
+                self._blocks.setdefault(source, (output, unit))
+
+    def give_implied_units(self) -> None:
+        """A block whose output has no unit takes that of the input which it drives."""
+        names, hierarchy = self._assembly.names, self._assembly.hierarchy
+        for kind, units in self._implied.items():
+            names.layouts[names.layout_of[kind.instances[0]]] = _with_units(kind.layout, units)
+        variants: dict[object, int] = {}
+        for block, (output, unit) in self._blocks.items():
+            kind = hierarchy.kind_of[block - hierarchy.first]
+            if (kind, output, unit) not in variants:
+                variants[kind, output, unit] = len(names.layouts)
+                units = dict.fromkeys([output, *self._like_output(kind, output)], unit)
+                names.layouts.append(_with_units(names.layout(block), units))
+            names.layout_of[block] = variants[kind, output, unit]
+        for kind in hierarchy.kinds.values():
+            for name in [info.name for info in kind.layout.parameters if info.unit is None]:
+                for part in kind.instances:
+                    self._check_given(part, name, hierarchy.parts[part - hierarchy.first]._settings)
+
+    def _check_given(self, part: int, name: str, settings: Mapping[str, object]) -> None:
+        value, names = settings.get(name), self._assembly.names
+        try:
+            if isinstance(value, Measured):
+                to_si(f"1 {value.unit}", self._unit_in(part, name))
+        except ModelError as error:
+            where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
+            raise ModelError(f"{where}: {error}.") from None
+
+    def _like_output(self, kind: Kind, output: str) -> list[str]:
+        writer = kind.instances[0]
+
+        def declared(symbol: Node) -> Dimension | None:
+            is_output = Scope(self._assembly, writer).locate(*symbol.value) == (writer, output)
+            return _OF_OUTPUT if is_output else self._declared(writer, symbol)
+
+        implied = unit_check.check(self._written[kind], declared).implied
+        return [name for name, dimension in self._own(writer, implied) if dimension == _OF_OUTPUT]
+
+    def _own(self, part: int, implied: dict[Node, Dimension]) -> Iterator[tuple[str, Dimension]]:
+        scope = Scope(self._assembly, part)
+        for symbol, dimension in implied.items():
+            owner, name = scope.locate(*symbol.value)
+            if owner == part:
+                yield name, dimension
+
+    def _fault(self, part: int, unit: str | None, value: Expression) -> str | None:
+        if dimension_of(unit) is None:
+            return None
+        symbols = [node for node in nodes.walk(value._written) if node.op == "symbol"]
+        units = [self._unit_in(*Scope(self._assembly, part).locate(*s.value)) for s in symbols]
+        return self._binding_fault(value._written, unit, tuple(zip(symbols, units, strict=True)))
+
+    def _find_binding_fault(
+        self, written: Node, unit: str, units: tuple[tuple[Node, str | None], ...]
+    ) -> str | None:
+        target = nodes.leaf("quantity", (1.0, tuple((dimension_of(unit) or {}).items())), 0)
+        dimensions = {symbol: dimension_of(each) for symbol, each in units}
+        wrong = unit_check.check([nodes.verbatim("eq", written, target)], dimensions.get).wrong
+        if not wrong:
+            return None
+        given, _, wanted = wrong[0][1].rpartition(", but ")
+        return f"{given}, where {unit} is needed" if wanted.startswith("`(1 ") else wrong[0][1]
+
+    def _declared(self, writer: int, symbol: Node) -> Dimension | None:
+        return dimension_of(self._unit_in(*Scope(self._assembly, writer).locate(*symbol.value)))
+
+    def _unit_in(self, part: int, name: str) -> str | None:
+        layout = self._assembly.names.layout(part)
+        if name in layout.variable_offsets:
+            return layout.variables[layout.variable_offsets[name]].unit
+        return layout.parameters[layout.parameter_offsets[name]].unit
+
+    def _warn_once(self, key: object, message: str) -> None:
+        if key not in self._warned:
+            self._warned.add(key)
+            warn(message)
+
+
+def _with_units(layout: Layout, units: Mapping[str, str]) -> Layout:
+    if not units:
+        return layout
+    variables = [replace(info, unit=units.get(info.name, info.unit)) for info in layout.variables]
+    parameters = [replace(info, unit=units.get(info.name, info.unit)) for info in layout.parameters]
+    return replace(layout, variables=tuple(variables), parameters=tuple(parameters))
