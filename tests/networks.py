@@ -11,6 +11,7 @@ import sys
 import warnings
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 from acausal.components import electrical as el
@@ -93,7 +94,7 @@ def build(branches, rng=None, ground=0):
         flows[index] = f"b{index}.{flow}"
         for name, node in zip(names, (branch.p, branch.n), strict=False):
             ports.setdefault(node, []).append(getattr(part, name))
-    pairs = [pair for joined in ports.values() for pair in zip(joined, joined[1:], strict=False)]
+    pairs = [pair for joined in ports.values() for pair in pairwise(joined)]
     for index in shuffled(len(pairs)):
         m.connect(*pairs[index])
     return m, [flows[index] for index in range(len(branches))]

@@ -89,7 +89,7 @@ def test_a_missing_value():
 
 def test_a_derived_value_out_of_range():
     m = rc()
-    m.r.R = 1 - m.c.C
+    m.r.R = 1 - m.c.C * ac.quantity("1 ohm/F")
     assert_names(message_of(lambda: ac.simulate(m, 1, parameters={"c.C": 2})), "r.R", "minimum")
 
 
@@ -117,8 +117,8 @@ class Lawless(el.OnePort):
 class Overruled(el.OnePort):
     def equations(self):
         yield from super().equations()
-        yield self.v == 2 * self.i
-        yield self.v == 3 * self.i
+        yield self.v == 2
+        yield self.i == 3
 
 
 @pytest.mark.parametrize(("kind", "words"), [(Lawless, "1 too few"), (Overruled, "1 too many")])

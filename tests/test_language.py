@@ -101,13 +101,13 @@ def test_a_new_domain():
         port = Pipe()
 
         def equations(self):
-            yield self.port.q == 2 * der(self.port.p)
+            yield self.port.q == ac.quantity("2 m^3/Pa") * der(self.port.p)
 
     class Valve(ac.Component):
         a, b = Pipe(), Pipe()
 
         def equations(self):
-            yield self.a.q == self.a.p - self.b.p
+            yield self.a.q == ac.quantity("1 m^3/s/Pa") * (self.a.p - self.b.p)
             yield self.a.q + self.b.q == 0
 
     full = Tank(initial={"port.p": "2 bar"})

@@ -147,24 +147,24 @@ class Names:
 
     def find(self, path: str) -> Member:
         """Look a path up, or explain why it names nothing."""
-        if member := self._member_at(path):
+        if member := self.member_at(path):
             return member
         raise ModelError(self._explain_unknown(path))
 
     def shape_of(self, path: str) -> tuple[int, ...]:
         """The shape of the vector or matrix at a path; empty for anything else."""
-        if self._member_at(path):
+        if self.member_at(path):
             return ()
-        depth = next((k for k in range(1, 5) if self._member_at(path + "[0]" * k)), 0)
+        depth = next((k for k in range(1, 5) if self.member_at(path + "[0]" * k)), 0)
         shape = [0] * depth
         for axis in range(depth):
-            while self._member_at(
+            while self.member_at(
                 path + "[0]" * axis + f"[{shape[axis]}]" + "[0]" * (depth - axis - 1)
             ):
                 shape[axis] += 1
         return tuple(shape)
 
-    def _member_at(self, path: str) -> Member | None:
+    def member_at(self, path: str) -> Member | None:
         members = (self.member(part, name) for part, name in self._readings(path))
         return next(filter(None, members), None)
 

@@ -7,58 +7,86 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, best_of_each, indices, joined, mask_of
-from acausal.flat.groups import ORDERS, incidence
+from acausal.arrays import Floats, Indices, best_of_each, floats, indices, joined, mask_of
+from acausal.flat.groups import ORDERS
 from acausal.flat.parameters import MINUS_ONE_SLOT
 from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
 from acausal.structure.aliases import GROUND
 
 # How much a value counts against another one for the same unknown.
-_DECLARED, _NONZERO, _OWN, _DIFFERENTIATED, GUESSED = 1, 1, 2, 4, 10
+_DECLARED, _NONZERO, _OWN, _DIFFERENTIATED, _CARRIED, _GUESSED, _HARD = 1, 1, 2, 4, 9, 10, 20
 
 
 class Defaults(NamedTuple):
     z: Floats
     merit: Floats
-    """Zero where nobody has said anything."""
+    """Per place in z. Zero where nobody has said anything."""
+    variables: Indices
+    """Those that the modeller differentiated, with their own defaults and the ranks of those."""
+    values: Floats
+    ranks: Indices
 
 
 def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[Indices, Floats]:
     """The places and values in z that give these slots these values."""
     elimination = program.system.elimination
-    aliases = elimination.aliases
-    places = elimination.place_in_z[aliases.root[slots]]
+    aliases, places = elimination.aliases, elimination.place_of(slots)
     scales = np.where(places > GROUND, p[aliases.scale[slots]], 1.0)
     return places, (values - p[aliases.offset[slots]]) / scales
 
 
-def defaults(program: Program, p: Floats, steering: Mapping[int, float]) -> Defaults:
-    """From the declared start values, and from `steering`, which outranks them."""
+def defaults(program: Program, p: Floats, settings: Settings) -> Defaults:
+    """From declared start values, then guesses, an earlier state, and hard conditions."""
     flat, system = program.flat, program.system
-    variables, merits = program.remember("declared starts", lambda: _declared(program))
-    offers = [(system.slots.first[variables], p[flat.start[variables]], merits)]
-    if flat.helpers:
-        offers += _helper_values(program, p, steering)
-    if steering:
-        slots, values = system.slots.of(list(steering)), np.array(list(steering.values()))
-        offers.append((slots[slots >= 0], values[slots >= 0], np.full((slots >= 0).sum(), GUESSED)))
+    variables, merits = _declared(program, p)
+    declared = np.flatnonzero(flat.start >= 0)
+    starts = p[flat.start[declared]]
+    later = (
+        _helper_values(program, p, {**settings.guess, **settings.initial}) if flat.helpers else []
+    )
+    later += _given(program, settings)
     z, merit = np.zeros((2, len(system.unknowns)))
-    for slots, values, worth in offers:
+    for slots, values, worth in [
+        (system.slots.first[variables], p[flat.start[variables]], merits),
+        *later,
+    ]:
         places, values = in_z(program, p, slots, values)
         wins = (places > GROUND) & np.isfinite(values) & (worth >= merit[places])
         z[places[wins]], merit[places[wins]] = values[wins], worth[wins]
-    return Defaults(z, merit)
+    own_values, ranks = np.zeros((2, len(system.elimination.place_in_z)))
+    for slots, values, worth in [
+        (system.slots.first[declared], starts, _DECLARED + (starts != 0)),
+        *later,
+    ]:
+        wins = np.flatnonzero(np.isfinite(values) & (worth >= ranks[slots]))
+        wins = wins[np.argsort(worth[wins], kind="stable")]
+        own_values[slots[wins]], ranks[slots[wins]] = values[wins], worth[wins]
+    slots = system.slots.first[program.differentiated]
+    return Defaults(z, merit, program.differentiated, own_values[slots], indices(ranks[slots]))
 
 
-def _declared(program: Program) -> tuple[Indices, Indices]:
+def _given(program: Program, settings: Settings) -> list[tuple[Indices, Floats, Any]]:
+    offers = []
+    if settings.carried is not None:
+        slots, values = settings.carried
+        is_state = np.isin(slots, program.differentiated * ORDERS)
+        offers += [(slots[~is_state], values[~is_state], _CARRIED)]
+        offers += [(slots[is_state], values[is_state], _CARRIED + _DIFFERENTIATED)]
+    for given, merit in ((settings.guess, _GUESSED), (settings.initial, _HARD)):
+        offers.append((indices(list(given)), floats(list(given.values())), merit))
+    numbered = [(program.system.slots.of(slots), *rest) for slots, *rest in offers if len(slots)]
+    return [(k[k >= 0], v[k >= 0], np.full((k >= 0).sum(), merit)) for k, v, merit in numbered]
+
+
+def _declared(program: Program, p: Floats) -> tuple[Indices, Indices]:
     """For each unknown, the variable whose declared start counts, and its merit."""
     flat, system = program.flat, program.system
-    aliases, p = system.elimination.aliases, system.recipe.values
+    aliases = system.elimination.aliases
     variables = np.flatnonzero(flat.start >= 0)
     slots = system.slots.first[variables]
-    places = system.elimination.place_in_z[aliases.root[slots]]
-    read = incidence(flat.groups)[1]
-    is_differentiated = mask_of(flat.variable_count, read[read % ORDERS > 0] // ORDERS)[variables]
+    places = system.elimination.place_of(slots)
+    is_differentiated = mask_of(flat.variable_count, program.differentiated)[variables]
     # The start of an algebraic variable steers the search. It sets a state only if the two are one.
     is_same = (aliases.scale[slots] <= MINUS_ONE_SLOT) & (p[aliases.offset[slots]] == 0)
     counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
@@ -91,7 +119,7 @@ def _helper_values(
     steered = indices([slot for slot in steering if slot % ORDERS == 0])
     nodes = flat.node_of[joined([declared, steered // ORDERS])]
     values.values[nodes] = joined([p[flat.start[declared]], [steering[s] for s in steered]], float)
-    merits.values[nodes] = np.repeat([_OWN + _DECLARED, GUESSED], [len(declared), len(steered)])
+    merits.values[nodes] = np.repeat([_OWN + _DECLARED, _GUESSED], [len(declared), len(steered)])
     offers = []
     for group in flat.helpers:
         values.values[group.rows] = group.evaluate(group.shape, p, values, np.zeros(4))

@@ -16,7 +16,9 @@ from acausal.solver.problem import TIME, Problem, evaluate
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
 from acausal.structure.diagnostics import describe_rows
-from acausal.structure.reduction import unreduced_terms
+from acausal.structure.reduction import unreduced
+from acausal.symbolic.external import Fault
+from acausal.symbolic.nodes import walk
 
 _LARGEST_DENSE = 400
 
@@ -36,7 +38,8 @@ def contradiction(
 ) -> ModelError:
     """For a violated condition on `slot`, or a `row` of G that the conditions violate."""
     flat, given = program.flat, list(initial)
-    groups, row_count, slots = unreduced_terms(flat, p[: len(flat.parameters.given)])
+    whole = unreduced(flat, p[: len(flat.parameters.given)], given)
+    groups, row_count, slots = whole.groups, whole.row_count, whole.slots
     rows, columns = incidence(groups)
     rows, columns = (
         joined([rows, row_count + np.arange(len(given))]),
@@ -87,27 +90,44 @@ def failed_start(program: Program, problem: Problem, p: Floats, closure: Closure
     cause = undefined_equations(program, problem, p)
     if not cause:
         cause = "The search did not converge.\n" + unsolved_equations(program, problem, closure)
-    return StartError(
+    error = StartError(
         f"No consistent start was found for {program.flat.names.title!r} at t = {time:g} s. "
         f"{cause}\nCheck the initial conditions and parameters, or steer the search with guess=.",
         time=time,
     )
+    error.__cause__ = (fault := fault_at(program, problem, p)) and fault.error
+    return error
 
 
-def undefined_equations(program: Program, problem: Problem, p: Floats) -> str:
-    """The equations that give NaN or infinity at the present point; empty if there are none."""
+def fault_at(program: Program, problem: Problem, p: Floats) -> Fault | None:
+    """The exception in an external function that makes an equation undefined at this point."""
+    origins = _undefined_terms(program, problem, p)[0]
+    groups = in_rows(program.flat.groups, mask_of(program.flat.row_count, origins))
+    functions = [n.value for g in groups for n in walk(g.shape) if n.op == "function"]
+    return next(filter(None, (function._fault for function in functions)), None)
+
+
+def _undefined_terms(program: Program, problem: Problem, p: Floats) -> tuple[Indices, Indices]:
+    """Their origins, and the places in z that they read."""
     origins, slots = [], []
     for group in program.system.groups:
         is_bad = ~np.isfinite(group.evaluate(group.shape, p, problem.z, problem.clock))
         origins.append(group.origins[is_bad])
         slots.append(group.slots[is_bad].ravel())
-    if len(joined(origins)) == 0:
+    return joined(origins), np.setdiff1d(joined(slots), [0])
+
+
+def undefined_equations(program: Program, problem: Problem, p: Floats) -> str:
+    """The equations that give NaN or infinity at the present point; empty if there are none."""
+    origins, read = _undefined_terms(program, problem, p)
+    if len(origins) == 0:
         return ""
-    read = np.setdiff1d(joined(slots), [0])
-    lines = ["These equations give NaN or infinity:", *describe_rows(program.flat, joined(origins))]
+    lines = ["These equations give NaN or infinity:", *describe_rows(program.flat, origins)]
+    if fault := fault_at(program, problem, p):
+        lines.append(f"{fault}.")
     if len(read):
         lines.append(f"There, {values_at(program, problem.z, read)}.")
-    if values := _parameters_in(program, p, joined(origins)):
+    if values := _parameters_in(program, p, origins):
         lines.append(f"Their parameters: {values}.")
     return "\n".join(lines)
 
@@ -126,7 +146,7 @@ def unsolved_equations(program: Program, problem: Problem, closure: Closure) -> 
 
 def values_at(program: Program, z: Floats, places: Indices, limit: int = 6) -> str:
     unknowns = program.system.unknowns
-    slots = unknowns.variable[places[:limit]] * ORDERS + unknowns.order[places[:limit]]
+    slots = (unknowns.variable[places[:limit]] * ORDERS + unknowns.order[places[:limit]]).tolist()
     stated = [_stated(program, slot, z[place]) for slot, place in zip(slots, places, strict=False)]
     return listing(stated, total=len(places))
 

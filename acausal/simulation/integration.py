@@ -10,14 +10,15 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, ints, mask_of
 from acausal.errors import ModelError, SimulationError, warn
-from acausal.simulation import explain
+from acausal.simulation import explain, search
 from acausal.simulation.impulses import pass_impulse
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.settings import Settings
 from acausal.simulation.start import find_start
 from acausal.simulation.states import Choice, choose_states
-from acausal.simulation.tolerances import set_tolerances
+from acausal.simulation.tolerances import Extent, Sizes, resolve_small_starts, set_tolerances
+from acausal.simulation.validity import Validity
 from acausal.solver import status
 from acausal.solver.bdf import Stepper
 from acausal.solver.closure import Closure
@@ -29,6 +30,7 @@ _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
 _LEAST_STEPS = 50  # where equations read the time, so that no slow pulse is stepped over
 _LEAST_STEPS_WITH_SWITCHES = 1_000
+_STEPS_PER_PULSE = 101.3  # in each period
 _CHATTER_WINDOW = 300_000  # steps
 
 
@@ -36,7 +38,7 @@ class Integration:
     """One pass from start to stop. `kept` are the places in z that it records."""
 
     def __init__(
-        self, program: Program, p: Floats, settings: Settings, kept: Indices, sizes: Floats
+        self, program: Program, p: Floats, settings: Settings, kept: Indices, sizes: Sizes
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.run = run = Run()
@@ -47,11 +49,16 @@ class Integration:
         corners = sorted(t for t in every_corner if settings.start < t <= settings.stop)
         run.stops, run.corner_count = np.array([*corners, settings.stop]), len(corners)
         run.has_impulses = program.has_impulses
-        self.peak, self.worst = np.zeros((2, len(sizes)))
+        self.extent = Extent(*np.repeat([[np.inf], [-np.inf], [0.0]], self.problem.spare, axis=1))
+        self.validity = Validity(program, self.problem, p) if program.is_watched else None
+        if self.validity:
+            run.is_watched, run.watch = 1, self.validity.watch
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
         self._impulse_warning: str | None = None
+        self._searched_at = np.nan
         self._window = 0, 0, settings.start
         start = find_start(program, self.problem, p, settings)
+        resolve_small_starts(program, self.problem, settings)
         self._use_states(start.states, start.consistency, settings.start)
 
     @property
@@ -78,11 +85,13 @@ class Integration:
         settings, output = self.settings, self.run.output
         title = self.program.flat.names.title
         progress = Progress(title, settings.start, settings.stop, settings.progress)
-        budget = max(1, _FIRST_SLICE_WORK // (self.problem.entry_count + 100))
+        work = _FIRST_SLICE_WORK // (self.problem.entry_count + 100)
+        budget = 1 if self.program.kernels.has_calls else max(1, work)
         try:
             while not (until_recorded and output.count == output.capacity):
                 began = time.perf_counter()
                 outcome = advance(self.run, budget)
+                self.problem.owner.calls.pass_on_interruption()
                 if outcome == status.FINISHED:
                     break
                 if outcome == status.RUNNING:
@@ -96,9 +105,14 @@ class Integration:
             progress.close()
         self._note_sizes()
 
-    def warn_of_impulses(self) -> None:
+    def warn(self) -> None:
+        """Of what happened on the way."""
         if self._impulse_warning:
             warn(self._impulse_warning)
+        if self.validity:
+            self.validity.warn()
+        if fault := self.problem.owner.calls.fault:
+            warn(f"{fault}. The solver took that for NaN and went around it; check that it may.")
 
     def _attend(self, outcome: int) -> None:
         run = self.run
@@ -114,8 +128,35 @@ class Integration:
             self._impulse_warning = self._impulse_warning or notice
         elif outcome == status.STATES_WEAK:
             self._choose_states_again()
-        else:
-            raise SimulationError(self._explain(outcome))
+        elif outcome == status.VIOLATED:
+            self._note_violation()
+        elif not (run.must_restart and self._restart_by_search()):
+            fault = explain.fault_at(self.program, self.problem, self.p)
+            raise SimulationError(self._explain(outcome)) from (fault.error if fault else None)
+
+    def _restart_by_search(self) -> bool:
+        """Set out from the values before the corner, which the history still has."""
+        stepper, z = self.run.stepper, self.problem.z
+        if stepper.step_count == 0 or self._searched_at == self.now:
+            return False
+        z[stepper.corrector.closure.slots] = stepper.history.phi[: stepper.history.size]
+        z[~np.isfinite(z)], self._searched_at = 0.0, self.now
+        return search.solve(self.program, self.problem, self.run.consistency) == status.OK
+
+    def _note_violation(self) -> None:
+        assert self.validity is not None
+        run, output = self.run, self.run.output
+        when = run.stepper.origin + run.watch.elapsed
+        if reason := self.validity.note(when):
+            run.is_watched = run.is_watch_due = 0
+            run.corner_count, run.stops[run.next_stop] = run.next_stop, when
+            advance(run, output.capacity + 1)  # the outputs within this last step
+            output.count = int(output.times[: output.count].searchsorted(when, side="right"))
+            run.stepper.elapsed = run.watch.elapsed
+            title = self.program.flat.names.title
+            raise SimulationError(
+                f"The simulation of {title!r} stopped at t = {when:.7g} s. {reason}"
+            )
 
     def _output(self, kept: Indices) -> Output:
         output, times = Output(), self.settings.times
@@ -159,7 +200,9 @@ class Integration:
         span = 0.987 * (settings.stop - settings.start)  # out of step with any round period
         if not program.reads_time:
             return np.inf
-        return span / (_LEAST_STEPS_WITH_SWITCHES if program.has_free_switches else _LEAST_STEPS)
+        steps = _LEAST_STEPS_WITH_SWITCHES if program.has_free_switches else _LEAST_STEPS
+        pulses = span * np.nan_to_num(abs(self.p[program.system.pulse_rates])).max(initial=0)
+        return float(span / max(steps, _STEPS_PER_PULSE * pulses))
 
     def _choose_states_again(self) -> None:
         choice = choose_states(self.program, self.problem)
@@ -185,8 +228,10 @@ class Integration:
     def _note_sizes(self) -> None:
         stepper = self.run.stepper
         slots = stepper.corrector.closure.slots
-        self.peak[slots] = np.maximum(self.peak[slots], stepper.peak)
-        self.worst[slots] = np.maximum(self.worst[slots], stepper.worst)
+        lowest, highest, worst = self.extent
+        lowest[slots] = np.minimum(lowest[slots], stepper.lowest)
+        highest[slots] = np.maximum(highest[slots], stepper.highest)
+        worst[slots] = np.maximum(worst[slots], stepper.worst)
 
     def _check_pace(self, most_steps: float) -> None:
         counts, (steps, rejected, then) = self.counts(), self._window

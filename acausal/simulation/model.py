@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Mapping
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
 from acausal.arrays import Floats
 from acausal.errors import ModelError, warn
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import flatten
+from acausal.simulation.explain import SingularError
 from acausal.simulation.program import Program
-from acausal.simulation.settings import Settings, conditions
+from acausal.simulation.settings import Settings, own_conditions
 from acausal.simulation.start import Start, find_start
 from acausal.simulation.summary import summarise
 from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.simulation.validity import check_parameters
 from acausal.solver.problem import Problem
-from acausal.structure.diagnostics import describe_islands
+from acausal.structure.diagnostics import cautions
 from acausal.structure.reduction import reduce
+
+Value = TypeVar("Value")
 
 _MOST_STRUCTURES = 6
 
@@ -66,12 +68,24 @@ class Model:
     @functools.cached_property
     def _start(self) -> tuple[Problem, Start]:
         flat, (program, p) = self._flat, self._default
-        initial = conditions(flat.names, flat.initial, p, None, "initial")
-        guess = conditions(flat.names, flat.guess, p, None, "guess")
+        initial, guess = (own_conditions(flat.names, own, p) for own in (flat.initial, flat.guess))
         settings = Settings(0.0, 0.0, None, initial=initial, guess=guess)
         problem = program.problem(p, 0.0)
         set_tolerances(problem, settings, assumed_sizes(program))
         return problem, find_start(program, problem, p, settings)
+
+    def _with_program(
+        self, parameters: Floats, settings: Settings, use: Callable[[Program, Floats], Value]
+    ) -> Value:
+        """Values that make a program singular, such as perfect coupling, get one of their own."""
+        pinned = [*settings.initial, *settings.guess]
+        program, p = self._program(parameters, pinned)
+        try:
+            return use(program, p)
+        except SingularError:
+            if p is program.system.recipe.values:
+                raise
+        return use(*self._program(parameters, pinned, exact=True))
 
     def _program(
         self, parameters: Floats, pinned: Collection[int], exact: bool = False
@@ -86,8 +100,8 @@ class Model:
             if p is not None and (is_own or not exact) and _can_fix(program, pinned):
                 return program, p
         program = Program(self._flat, reduce(self._flat, parameters, pinned))
-        if program.system.islands:
-            warn(describe_islands(self._flat, program.system.islands))
+        for caution in cautions(self._flat, program.system):
+            warn(caution)
         first, others = self._programs[:1], self._programs[1:]
         self._programs = [*first, *others[2 - _MOST_STRUCTURES :], program]
         return program, program.system.recipe.values
@@ -96,6 +110,7 @@ class Model:
 def compile(system: Component | Model, variants: Mapping[str, str] | None = None) -> Model:
     """Check a system and compile it. Later changes to the system do not reach the model."""
     model = as_model(system, variants)
+    check_parameters(model._flat, model._parameters, None)
     _ = model._default[0].kernels
     return model
 
@@ -118,4 +133,4 @@ def _can_fix(program: Program, pinned: Collection[int]) -> bool:
     if not pinned:
         return True
     slots, elimination = program.system.slots.of(list(pinned)), program.system.elimination
-    return bool(np.all(elimination.place_in_z[elimination.aliases.root[slots[slots >= 0]]] >= 0))
+    return bool((slots >= 0).all() and (elimination.place_of(slots) >= 0).all())

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, ints, mask_of
+from acausal.arrays import Floats, Indices, Ints, distinct, ints, joined, mask_of
 from acausal.codegen.kernels import Kernels
+from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.native.records import address_of
 from acausal.solver.closure import Closure, Layout, lay_out
@@ -42,6 +43,16 @@ class Program:
     def candidates(self) -> Indices:
         """The places in z that may be states."""
         return np.flatnonzero(self.system.unknowns.rate >= 0)
+
+    @functools.cached_property
+    def differentiated(self) -> Indices:
+        """The variables of the flat model that the modeller wrote under `der`."""
+        read = [group.slots[group.slots % ORDERS > 0] // ORDERS for group in self.flat.groups]
+        return distinct(joined(read))
+
+    @functools.cached_property
+    def is_watched(self) -> bool:
+        return not all(requirement.is_fixed for requirement in self.flat.requirements)
 
     @functools.cached_property
     def reads_time(self) -> bool:
@@ -88,10 +99,10 @@ class Program:
         layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))
         return Closure(self.remember("closure", layout, rows.tobytes(), slots.tobytes()))
 
-    def holding(self, states: Indices) -> Closure:
-        """Solves for everything but the states."""
-        layout = functools.partial(self._layout_without, states, states[:0])
-        return Closure(self.remember("holding", layout, states.tobytes()))
+    def holding(self, held: Indices) -> Closure:
+        """Solves for everything but these places: the states, or their rates."""
+        layout = functools.partial(self._layout_without, held, held[:0])
+        return Closure(self.remember("holding", layout, held.tobytes()))
 
     def stepping(self, states: Indices) -> Closure:
         """Solves for everything but the states' derivatives, which follow the states."""

@@ -18,6 +18,8 @@ from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_un
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, number
+from acausal.simulation.tolerances import Sizes
+from acausal.simulation.validity import Violation
 from acausal.structure.nodal import Reader
 
 
@@ -45,12 +47,15 @@ class Recording:
     program: Program
     p: Floats
     settings: Settings
-    sizes: Floats
+    sizes: Sizes
     outputs: list[str] | None
     kept: Indices
     """The places in z that were stored, in rising order."""
     values: Floats
     """A line for each time."""
+    reached: float
+    last: Floats | None = None
+    """All of z at the last output time, if the run ended there."""
 
 
 class Result(Series):
@@ -59,9 +64,13 @@ class Result(Series):
     Only the solver's unknowns are stored. Every other variable is computed when it is read.
     """
 
-    def __init__(self, t: Floats, recording: Recording, stats: Stats) -> None:
+    def __init__(
+        self, t: Floats, recording: Recording, stats: Stats, violations: Sequence[Violation] = ()
+    ) -> None:
         self.t = t
         self.stats = stats
+        self.violations = list(violations)
+        """When each part first failed an `ac.require`, with `.time`, `.source` and `.message`."""
         self._recording = recording
         self._names = recording.program.flat.names
         self._title = self._names.title
@@ -80,27 +89,48 @@ class Result(Series):
 
     def at(self, t: object) -> Snapshot:
         """The values at one time. Between output times this runs the model again, up to `t`."""
-        time, settings = number(t, "t", "s"), self._recording.settings
-        end = self.t[-1] if len(self.t) else settings.start
-        slack = 4e-16 * max(abs(settings.start), abs(settings.stop))
+        time, record = number(t, "t", "s"), self._recording
+        start, slack = record.settings.start, 4e-16 * abs(time)
         line = int(np.searchsorted(self.t, time + slack, side="right")) - 1
-        if line >= 0 and abs(self.t[line] - time) <= slack:
+        is_corner = time in record.p[record.program.system.corners]
+        if line >= 0 and abs(self.t[line] - time) <= slack * (not is_corner):
             return self._snapshot(line)
-        if not settings.start <= time <= end:
-            raise ModelError(f"t = {time:g} s is outside the run, {settings.start:g} to {end:g} s.")
+        if not start <= time <= record.reached:
+            raise ModelError(
+                f"t = {time:g} s is outside the run, {start:g} to {record.reached:g} s."
+            )
+        return Snapshot(self._again(time, record.kept))
+
+    def _again(self, time: float, kept: Indices) -> Result:
         record = self._recording
-        again = replace(settings, times=np.array([time]))
-        integration = Integration(record.program, record.p, again, record.kept, record.sizes)
+        settings = replace(record.settings, times=np.array([time]))
+        integration = Integration(record.program, record.p, settings, kept, record.sizes)
         integration.complete(until_recorded=True)
         times, values = integration.recorded()
-        return Snapshot(Result(times, replace(record, values=values), self.stats))
+        return Result(times, replace(record, kept=kept, values=values, last=None), self.stats)
+
+    def _last_z(self) -> Floats:
+        record, time = self._recording, self.final.t
+        everything = np.arange(1, len(record.program.system.unknowns))
+        if record.last is not None:
+            return record.last
+        whole = (
+            record
+            if len(record.kept) == len(everything)
+            else self._again(time, everything)._recording
+        )
+        return np.append(0.0, whole.values[-1])
 
     def __repr__(self) -> str:
         span = f", {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
         return f"<Result {self._title!r}: {len(self.t):,} times{span}, {self.stats.steps:,} steps>"
 
     def _snapshot(self, line: int) -> Snapshot:
-        recording = replace(self._recording, values=self._recording.values[line : line + 1])
+        values, last = self._recording.values, self._recording.last
+        is_last = line == len(self.t) - 1
+        recording = replace(
+            self._recording, values=values[line : line + 1], last=last if is_last else None
+        )
         return Snapshot(Result(self.t[line : line + 1], recording, self.stats))
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:

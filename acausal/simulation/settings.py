@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
+from acausal.arrays import Floats, Indices, floats
 from acausal.errors import ModelError
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names
@@ -37,6 +37,8 @@ class Settings:
     initial: Mapping[int, float] = field(default_factory=dict)
     """Hard conditions, by slot of the flat model."""
     guess: Mapping[int, float] = field(default_factory=dict)
+    carried: tuple[Indices, Floats] | None = None
+    """Slots and values from a steady state or an earlier run. They give way to hard conditions."""
 
 
 def number(value: object, name: str, unit: str | None = None) -> float:
@@ -114,24 +116,29 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
     return with_inputs(flat, sources) if sources else flat, values
 
 
-def conditions(
-    names: Names, own: Mapping[int, int], p: Floats, given: Any, which: str
+def own_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict[int, float]:
+    """The values of the model's own `initial` or `guess` entries."""
+    values = dict(zip(own, p[list(own.values())].tolist(), strict=True))
+    for slot in [slot for slot, value in values.items() if not math.isfinite(value)]:
+        start_value(names, slot, values[slot])
+    return values
+
+
+def overriding(
+    names: Names, earlier: Mapping[int, float], given: Any, which: str
 ) -> dict[int, float]:
-    """The model's own `initial` or `guess` entries, overridden by those given for this run."""
-    merged = dict(zip(own, p[list(own.values())].tolist(), strict=True))
-    for slot in [slot for slot, value in merged.items() if not math.isfinite(value)]:
-        start_value(names, slot, merged[slot])
-    for entries in given if isinstance(given, list | tuple) else [given]:
-        for path, value in _entries(names, entries, which):
-            try:
-                slots = slots_named(names, path)
-            except ModelError as error:
-                raise ModelError(f"In {which}=: {error}") from None
-            for slot in slots:
-                if value is None:
-                    merged.pop(slot, None)
-                else:
-                    merged[slot] = start_value(names, slot, value)
+    """Conditions, with the entries of a dict that was given for this run."""
+    merged = dict(earlier)
+    for path, value in _entries(names, given, which):
+        try:
+            slots = slots_named(names, path)
+        except ModelError as error:
+            raise ModelError(f"In {which}=: {error}") from None
+        for slot in slots:
+            if value is None:
+                merged.pop(slot, None)
+            else:
+                merged[slot] = start_value(names, slot, value)
     return merged
 
 

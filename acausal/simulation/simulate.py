@@ -14,13 +14,14 @@ from acausal.modeling.component import Component
 from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
 from acausal.simulation import settings as options
-from acausal.simulation.explain import SingularError
+from acausal.simulation.conditions import with_conditions
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.program import Program
 from acausal.simulation.result import Recording, Result, Stats, expand, reading
 from acausal.simulation.settings import Settings
-from acausal.simulation.tolerances import assumed_sizes, refined_sizes
+from acausal.simulation.tolerances import Sizes, assumed_sizes, refined_sizes
+from acausal.simulation.validity import Violation, check_parameters
 
 _MOST_PASSES = 4
 
@@ -53,7 +54,8 @@ def simulate(
         rtol: The relative error allowed in each step.
         atol: The absolute error allowed; by default it follows each variable's size.
         parameters: Other parameter values, for this run only.
-        initial: Hard conditions at the start; `None` as a value releases one of the model's.
+        initial: A dict of hard conditions, in which `None` releases one of the model's; "steady";
+            a result or `result.at(t)` to go on from; or a list of these, merged left to right.
         guess: Values that steer the search for a consistent start.
         inputs: Other numbers, blocks or expressions for inputs, for this run only.
         progress: Whether a long run shows a bar; by default on a terminal or in a notebook.
@@ -79,24 +81,28 @@ def simulate(
         atol=None if atol is None else options.positive(atol, "atol"),
         max_step=None if is_unlimited else options.positive(max_step, "max_step", "s"),
         progress=progress,
-        initial=options.conditions(flat.names, flat.initial, values, initial, "initial"),
-        guess=options.conditions(flat.names, flat.guess, values, guess, "guess"),
     )
-    pinned = [*settings.initial, *settings.guess]
-    program, p = model._program(values, pinned)
-    try:
-        return _Simulation(program, p, settings, outputs).result()
-    except SingularError:
-        if p is program.system.recipe.values:
-            raise
-    return _Simulation(*model._program(values, pinned, exact=True), settings, outputs).result()
+    violations = check_parameters(flat, values, first)
+    settings = with_conditions(model, values, settings, initial, guess)
+    return model._with_program(
+        values,
+        settings,
+        lambda program, p: _Simulation(program, p, settings, outputs, violations).result(),
+    )
 
 
 class _Simulation:
     """One pass, and further ones if it shows that the tolerances were too coarse."""
 
-    def __init__(self, program: Program, p: Floats, settings: Settings, outputs: Any) -> None:
-        self.program, self.p, self.settings = program, p, settings
+    def __init__(
+        self,
+        program: Program,
+        p: Floats,
+        settings: Settings,
+        outputs: Any,
+        violations: list[Violation],
+    ) -> None:
+        self.program, self.p, self.settings, self.violations = program, p, settings, violations
         self.outputs, self.kept = _kept(program, outputs)
         routines.prepare()
         _ = program.kernels
@@ -107,28 +113,26 @@ class _Simulation:
         sizes = assumed_sizes(self.program)
         integration = self._pass(sizes)
         for _ in range(_MOST_PASSES - 1):
-            finer = refined_sizes(
-                self.program, self.settings, sizes, integration.peak, integration.worst
-            )
+            finer = refined_sizes(self.program, self.settings, sizes, integration.extent)
             if finer is None:
                 break
             try:
                 integration = self._pass(finer, 100_000 + 30 * integration.counts()["steps"])
             except SimulationError as error:
                 warn(
-                    "Some states are far smaller than 1 in SI units, and a second pass with finer "
-                    f"tolerances failed, so they may be inaccurate. Give them nominal=. {error}"
+                    "Some states change too little for the default tolerances, and a second pass "
+                    f"with finer ones failed, so they may be inaccurate. Set rtol and atol. {error}"
                 )
                 break
             sizes = finer
-        integration.warn_of_impulses()
-        return self._result(integration, sizes)
+        integration.warn()
+        return self._result(integration, sizes, is_complete=True)
 
-    def _pass(self, sizes: Floats, most_steps: float = np.inf) -> Integration:
+    def _pass(self, sizes: Sizes, most_steps: float = np.inf) -> Integration:
         try:
             integration = Integration(self.program, self.p, self.settings, self.kept, sizes)
         except SimulationError as error:
-            error.result = self._result(None, sizes)
+            error.result, error.time = self._result(None, sizes), self.settings.start
             raise
         try:
             try:
@@ -145,15 +149,23 @@ class _Simulation:
             raise Interrupted(message, self._result(integration, sizes), integration.now) from None
         return integration
 
-    def _result(self, integration: Integration | None, sizes: Floats) -> Result:
-        t, values = np.empty(0), np.empty((0, len(self.kept)))
+    def _result(
+        self, integration: Integration | None, sizes: Sizes, is_complete: bool = False
+    ) -> Result:
+        settings, violations = self.settings, self.violations
+        t, values, reached, last = np.empty(0), np.empty((0, len(self.kept))), settings.start, None
         if integration is not None:
             t, values = integration.recorded()
-        if self.settings.times is not None:
-            t = self.settings.times[: len(t)]
+            reached = settings.stop if is_complete else integration.now
+            last = integration.problem.z[:-1] if is_complete and t[-1] == reached else None
+            violations = violations + (
+                integration.validity.violations if integration.validity else []
+            )
+        if settings.times is not None:
+            t = settings.times[: len(t)]
         stats = Stats("bdf", time.perf_counter() - self.began, **self.counts)
-        what = self.program, self.p, self.settings, sizes, self.outputs, self.kept, values
-        return Result(t, Recording(*what), stats)
+        run = self.program, self.p, settings, sizes, self.outputs, self.kept
+        return Result(t, Recording(*run, values, reached, last), stats, violations)
 
 
 def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:

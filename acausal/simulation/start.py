@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.errors import ModelError
-from acausal.flat.groups import ORDERS
-from acausal.simulation.defaults import defaults, in_z
+from acausal.simulation import search
+from acausal.simulation.defaults import Defaults, defaults, in_z
 from acausal.simulation.explain import contradiction, failed_start, singular
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice, choose, choose_states
+from acausal.simulation.ties import share_out
 from acausal.solver import status
 from acausal.solver.closure import Closure
-from acausal.solver.newton import solve_start
 from acausal.solver.problem import Problem, evaluate
 from acausal.structure.aliases import GROUND
 from acausal.structure.equations import GenericPoint
@@ -36,34 +36,50 @@ class Start:
 
 def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
     """Leave a consistent start in `problem.z`."""
+    make = functools.partial(_first_guess, program, p, settings)
     key = *settings.initial.items(), None, *settings.guess.items()
-    z, merit, held = program.remember_for(
-        p, "start", lambda: _first_guess(program, p, settings), key
-    )
-    problem.z[:-1] = z
-    unknowns = program.system.unknowns
-    if len(program.candidates) == program.system.state_count and (unknowns.rate[held] >= 0).all():
-        _solve(program, problem, p, closure := program.holding(program.candidates))
-        free = program.candidates[~mask_of(len(unknowns), held)[program.candidates]]
-        return Start(choose_states(program, problem), free, closure)
-    choice = _choose_defaults(program, problem, held, merit + 0.5 * unknowns.is_preferred)
-    rows = np.flatnonzero(~mask_of(problem.row_count, choice.surplus))
-    slots = np.flatnonzero(~mask_of(len(unknowns), joined([[GROUND], held, choice.free])))
-    if len(rows) != len(slots):
-        raise singular(program, problem, p, np.arange(problem.row_count), slots)
-    _solve(program, problem, p, program.closure(rows, slots))
-    _check_surplus(program, problem, p, settings, choice.surplus)
+    given, held = make() if settings.carried else program.remember_for(p, "start", make, key)
+    problem.z[:-1] = given.z
+    unknowns, candidates = program.system.unknowns, program.candidates
+    is_plain = len(candidates) == program.system.state_count and (unknowns.rate[held] >= 0).all()
+    if is_plain:
+        free, surplus = candidates[~mask_of(len(unknowns), held)[candidates]], held[:0]
+        closure = program.holding(candidates)
+    else:
+        choice = _choose_defaults(program, problem, held, given.merit + 0.5 * unknowns.is_preferred)
+        free, surplus = choice.free, choice.surplus
+        closure = _closure_for(program, problem, p, joined([held, free]), surplus)
+    _solve(program, problem, p, closure)
     states = choose_states(program, problem)
+    if (
+        program.system.index > 1
+        and len(free)
+        and share_out(program, problem, p, given, states, free)
+    ):
+        _solve(program, problem, p, closure)
+        states = choose_states(program, problem)
+    _check_surplus(program, problem, p, settings, surplus)
     if len(states.free) != program.system.state_count or len(states.surplus):
         raise singular(program, problem, p, states.constraints, states.dependent)
-    return Start(states, choice.free, program.holding(states.free))
+    return Start(states, free, closure if is_plain else program.holding(states.free))
 
 
-def _first_guess(program: Program, p: Floats, settings: Settings) -> tuple[Floats, Floats, Indices]:
-    """Values for z, their merits as defaults, and the places that hard conditions hold."""
-    z, merit = defaults(program, p, {**settings.guess, **settings.initial})
-    held, z[held] = _hard_values(program, p, settings)
-    return z, merit, held
+def _first_guess(program: Program, p: Floats, settings: Settings) -> tuple[Defaults, Indices]:
+    """Also returns the places in z that hard conditions hold."""
+    given = defaults(program, p, settings)
+    held, values = _hard_values(program, p, settings)
+    given.z[held] = values
+    return given, held
+
+
+def _closure_for(
+    program: Program, problem: Problem, p: Floats, fixed: Indices, surplus: Indices
+) -> Closure:
+    rows = np.flatnonzero(~mask_of(problem.row_count, surplus))
+    slots = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], fixed])))
+    if len(rows) != len(slots):
+        raise singular(program, problem, p, np.arange(problem.row_count), slots)
+    return program.closure(rows, slots)
 
 
 def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indices, Floats]:
@@ -72,9 +88,6 @@ def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indic
         return indices([]), np.empty(0)
     given = list(settings.initial)
     slots = program.system.slots.of(given)
-    if (slots < 0).any():
-        path = program.flat.names.variable_path(*divmod(given[slots.argmin()], ORDERS))
-        raise ModelError(f"{path} has an initial value, but no equation has that derivative.")
     wanted = np.array(list(settings.initial.values()))
     places, values = in_z(program, p, slots, wanted)
     held, first, which = np.unique(places, return_index=True, return_inverse=True)
@@ -103,14 +116,10 @@ def _choose_defaults(program: Program, problem: Problem, held: Indices, merit: F
 
 
 def _solve(program: Program, problem: Problem, p: Floats, closure: Closure) -> None:
-    guess = problem.z.copy()
-    while (outcome := solve_start(problem, closure)) == status.NEEDS_ROOM:
-        closure.make_room()
+    outcome = search.solve(program, problem, closure)
     if outcome == status.SINGULAR:
         raise singular(program, problem, p, indices(closure.rows), indices(closure.slots))
     if outcome != status.OK:
-        if outcome == status.NOT_FINITE:
-            problem.z[:] = guess
         raise failed_start(program, problem, p, closure)
 
 

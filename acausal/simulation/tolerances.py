@@ -1,55 +1,103 @@
-"""Absolute tolerances, from the typical size of each unknown."""
+"""Tolerances, from the typical size of each unknown."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from acausal.arrays import Floats, Indices
+from acausal.arrays import Floats, Indices, joined
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver.problem import Problem
+from acausal.sparse.pattern import components
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _POORLY_RESOLVED = 10.0  # times rtol
-_NEGLIGIBLE_AMONG_LIKE = 1e-4
-_NEGLIGIBLE_IN_UNIT = 1e-10
+_NEGLIGIBLE_AMONG_LIKE = 1e-6
+_NEGLIGIBLE_IN_UNIT = 1e-12
+_SMALL_STARTS = 1e-14, 1e-4  # anything smaller is taken for the rounding error of a zero
+_TIGHTEST_SHARE, _TIGHTEST_RTOL = 1e-4, 1e-12
 
 
-def assumed_sizes(program: Program) -> Floats:
+class Sizes(NamedTuple):
+    """Per place in z."""
+
+    typical: Floats
+    share: Floats
+    """Of its value that matters: little for a temperature of 300 K that changes by 1 mK."""
+
+
+class Extent(NamedTuple):
+    """What a pass saw at each place in z."""
+
+    lowest: Floats
+    highest: Floats
+    worst_error: Floats
+
+
+def assumed_sizes(program: Program) -> Sizes:
     """The declared nominal sizes, and 1 for the rest."""
     nominal = program.system.unknowns.nominal
-    return program.remember("sizes", lambda: np.where(np.isfinite(nominal), nominal, 1.0))
+    return program.remember(
+        "sizes", lambda: Sizes(np.where(np.isfinite(nominal), nominal, 1.0), np.ones(len(nominal)))
+    )
 
 
-def set_tolerances(problem: Problem, settings: Settings, sizes: Floats) -> None:
-    problem.rtol, problem.scale = settings.rtol, sizes
+def set_tolerances(problem: Problem, settings: Settings, sizes: Sizes) -> None:
+    problem.rtol, problem.scale = settings.rtol * sizes.share, sizes.typical
     if settings.atol is None:
-        problem.atol = _SHARE_OF_SIZE * settings.rtol * sizes
+        problem.atol = _SHARE_OF_SIZE * problem.rtol * sizes.typical
     else:
-        problem.atol = np.full(len(sizes), settings.atol)
+        problem.atol = np.full(len(sizes.typical), settings.atol)
 
 
-def refined_sizes(
-    program: Program, settings: Settings, sizes: Floats, peak: Floats, worst: Floats
-) -> Floats | None:
-    """Better sizes, if a run shows that a state is too small to be resolved with these.
+def resolve_small_starts(program: Program, problem: Problem, settings: Settings) -> None:
+    """What grows from a seed of 1e-9 is as wrong in the end as the seed was."""
+    starts = abs(problem.z[program.candidates])
+    is_small = (starts > _SMALL_STARTS[0]) & (starts < _SMALL_STARTS[1])
+    if settings.atol is None and is_small.any():
+        is_small &= ~np.isfinite(program.system.unknowns.nominal[program.candidates])
+        places = program.candidates[is_small]
+        problem.atol[places] = np.minimum(problem.atol[places], settings.rtol * starts[is_small])
 
-    A state that is negligible beside others of its unit, like the far end of a long line or a
-    current that cancels, is measured against those.
-    """
-    unknowns = program.system.unknowns
-    is_judged = ((unknowns.rate >= 0) | unknowns.is_preferred) & ~np.isfinite(unknowns.nominal)
-    limit = _POORLY_RESOLVED * settings.rtol
-    if settings.atol is not None or not (is_judged & (worst > limit * peak)).any():
+
+def refined_sizes(program: Program, settings: Settings, sizes: Sizes, seen: Extent) -> Sizes | None:
+    """Better sizes, if a pass shows that the course of a state is too small for these."""
+    unknowns, worst = program.system.unknowns, seen.worst_error
+    swing, limit = seen.highest - seen.lowest, _POORLY_RESOLVED * settings.rtol
+    is_judged = ((unknowns.rate >= 0) | unknowns.is_preferred) & (worst > 0)
+    if settings.atol is not None or not (is_judged & (worst > limit * swing)).any():
         return None
-    unit = program.remember("unit groups", lambda: _unit_groups(program))
-    like = 2 * unit + unknowns.is_preferred
-    seen = np.maximum(peak, _NEGLIGIBLE_AMONG_LIKE * _largest_in_group(peak, like))
-    seen = np.maximum(seen, _NEGLIGIBLE_IN_UNIT * _largest_in_group(peak, unit))
-    is_judged &= (seen > 1e-200) & (seen < sizes)
-    if not (is_judged & (worst > limit * seen)).any():
+    peak = np.where(swing >= 0, np.maximum(seen.highest, -seen.lowest), 0.0)
+    swing = _not_negligible(program, np.maximum(swing, 0.0))
+    peak = _not_negligible(program, peak)
+    is_small = is_judged & ~np.isfinite(unknowns.nominal) & (peak > 1e-200) & (peak < sizes.typical)
+    share = np.maximum(_POORLY_RESOLVED * swing / np.maximum(peak, 1e-200), _TIGHTEST_SHARE)
+    share = np.maximum(share, _TIGHTEST_RTOL / settings.rtol)
+    is_flat = is_judged & (share < 0.1 * sizes.share) & (worst > limit * share * peak)
+    if not (is_flat | (is_small & (worst > limit * peak))).any():
         return None
-    return np.where(is_judged, seen, sizes)
+    share = np.where(is_judged, np.minimum(share, sizes.share), sizes.share)
+    return Sizes(np.where(is_small, peak, sizes.typical), share)
+
+
+def _not_negligible(program: Program, values: Floats) -> Floats:
+    """What is negligible beside its like, as the far end of a line is, is measured by those."""
+    unit, like = program.remember("like", lambda: _groups(program))
+    values = np.maximum(values, _NEGLIGIBLE_AMONG_LIKE * _largest_in_group(values, like))
+    return np.maximum(values, _NEGLIGIBLE_IN_UNIT * _largest_in_group(values, unit))
+
+
+def _groups(program: Program) -> tuple[Indices, Indices]:
+    """Labels for the unknowns of one unit, and for those of them that are also coupled."""
+    unit, kernels, count = _unit_groups(program), program.kernels, len(program.system.unknowns)
+    candidates = program.candidates
+    tails = joined([kernels.entry_slots, candidates])
+    heads = joined([count + kernels.entry_rows, program.system.unknowns.rate[candidates]])
+    network = components(tails, heads, count + program.system.row_count)[:count]
+    labels = 2 * (unit * (network.max() + 1) + network) + program.system.unknowns.is_preferred
+    return unit, np.unique(labels, return_inverse=True)[1]
 
 
 def _largest_in_group(values: Floats, groups: Indices) -> Floats:

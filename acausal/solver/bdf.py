@@ -6,6 +6,8 @@ in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
 
 from __future__ import annotations
 
+import numpy as np
+
 from acausal.arrays import Floats, floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
@@ -58,7 +60,8 @@ class Stepper(Record):
     controls_algebraic: int
     last_failure: int
 
-    peak: Floats  # per unknown, its largest size so far,
+    lowest: Floats  # per unknown, its extremes so far,
+    highest: Floats
     worst: Floats  # and its largest local error
     step_count: int
     rejected_count: int
@@ -70,7 +73,9 @@ class Stepper(Record):
         self.allocate(4, "errors", "state_errors")
         self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
         self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
-        self.allocate(corrector.closure.size, "peak", "worst")
+        self.allocate(corrector.closure.size, "worst")
+        self.lowest = np.full(corrector.closure.size, np.inf)
+        self.highest = -self.lowest
 
 
 @routine
@@ -112,7 +117,8 @@ def step(stepper: Stepper, end: float) -> int:
         error = _estimate_errors(stepper, corrector.is_controlled, stepper.errors)
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
             _complete(stepper, h, end)
-            return OK if error <= 1.0 else JUMPED
+            # Algebraic unknowns start level, so at first a steep slope looks like a jump.
+            return OK if error <= 1.0 or stepper.steps_since_restart == 1 else JUMPED
         _reject(stepper, h, error, failures)
     return STEP_TOO_SMALL
 
@@ -139,7 +145,10 @@ def _fitted_step(stepper: Stepper, remaining: float) -> float:
     h = min(stepper.h, stepper.max_step)
     if h >= remaining * (1.0 - 1e-9):
         return remaining
-    return 0.5 * remaining if 2 * h > remaining * (1.0 + 1e-9) else h
+    h = 0.5 * remaining if 2 * h > remaining * (1.0 + 1e-9) else h
+    # A step that the clock can show exactly: otherwise a steep source looks like a staircase.
+    now = stepper.origin + stepper.elapsed
+    return (now + h) - now if h > 8 * ROUNDING * abs(now) else h
 
 
 @routine
@@ -293,7 +302,8 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
 @routine
 def _track_sizes(stepper: Stepper, error_constant: float) -> None:
     for j in range(stepper.history.size):
-        stepper.peak[j] = larger(stepper.peak[j], abs(stepper.history.phi[j]))
+        stepper.highest[j] = larger(stepper.highest[j], stepper.history.phi[j])
+        stepper.lowest[j] = -larger(-stepper.lowest[j], -stepper.history.phi[j])
         error = error_constant * abs(stepper.corrector.change[j]) - stepper.corrector.noise[j]
         stepper.worst[j] = larger(stepper.worst[j], error)
 

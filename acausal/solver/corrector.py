@@ -31,6 +31,7 @@ class Corrector(Record):
     change: Floats  # from the prediction
     weights: Floats  # one over the tolerance of each unknown
     is_controlled: Floats
+    rtol: Floats
     atol: Floats
     noise: Floats  # the rounding error to expect in each unknown
 
@@ -43,7 +44,7 @@ class Corrector(Record):
         self.problem, self.closure = problem, closure
         self.allocate(closure.size, "change", "weights", "noise")
         self.is_controlled = is_controlled[closure.slots].astype(float)
-        self.atol = problem.atol[closure.slots]
+        self.rtol, self.atol = problem.rtol[closure.slots], problem.atol[closure.slots]
 
 
 @routine
@@ -53,10 +54,10 @@ def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
     A value counts as large if it gets so within `reach` such changes. Otherwise its tolerance would
     collapse at each zero crossing, and take the step and the order with it.
     """
-    rtol, n = corrector.problem.rtol, corrector.closure.size
+    rtol, n = corrector.rtol, corrector.closure.size
     for j in range(n):
         size = larger(abs(phi[j]), reach * abs(phi[n + j]))
-        corrector.weights[j] = 1.0 / (rtol * size + corrector.atol[j] + corrector.noise[j])
+        corrector.weights[j] = 1.0 / (rtol[j] * size + corrector.atol[j] + corrector.noise[j])
         corrector.noise[j] *= _NOISE_MEMORY
 
 

@@ -21,7 +21,9 @@ from acausal.solver.status import (
     SINGULAR,
     STATES_WEAK,
     STEP_TOO_SMALL,
+    VIOLATED,
 )
+from acausal.solver.watch import Watch, finds_failure
 
 _MOST_JUMPS_AT_ONCE = 50
 
@@ -45,6 +47,9 @@ class Run(Record):
     constraints: Closure
     best_pivots: Floats
     output: Output
+    is_watched: int  # only then is `watch` set
+    watch: Watch
+    is_watch_due: int
 
     stops: Floats  # the corners within the run, then its end
     corner_count: int
@@ -65,6 +70,9 @@ def advance(run: Run, budget: int) -> int:
             return OUTPUT_FULL
         if run.must_restart:
             status = _restart(run)
+        elif run.is_watch_due:
+            run.is_watch_due = finds_failure(run.watch, stepper)
+            status = VIOLATED if run.is_watch_due else OK
         elif _is_output_due(run):
             status = _record_due(run)
         elif stepper.elapsed < run.stops[run.next_stop] - stepper.origin:
@@ -85,7 +93,7 @@ def _restart(run: Run) -> int:
         return status
     stepper, output = run.stepper, run.output
     restart(stepper, run.stops[run.corner_count] - stepper.origin)
-    run.must_restart, run.is_reviewed = 0, 1
+    run.must_restart, run.is_reviewed, run.is_watch_due = 0, 1, run.is_watched
     if output.every_step:
         if output.count > 0 and output.times[output.count - 1] == stepper.origin:
             output.count -= 1  # at an event, the value is the one after it
@@ -135,7 +143,7 @@ def _step(run: Run) -> int:
     status = step(stepper, stop - stepper.origin)
     if status not in (OK, JUMPED):
         return status
-    run.has_jumped, run.is_reviewed = status == JUMPED, 0
+    run.has_jumped, run.is_reviewed, run.is_watch_due = status == JUMPED, 0, run.is_watched
     if output.every_step:
         time = _now(run)
         if time == output.times[output.count - 1]:

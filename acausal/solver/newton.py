@@ -29,6 +29,12 @@ def solve_start(problem: Problem, closure: Closure) -> int:
     return solve_with_nudges(problem, closure)
 
 
+@entry
+def solve_step(problem: Problem, closure: Closure, alpha: float) -> int:
+    """An implicit Euler step of length 1/alpha, if the derivatives in z are zero."""
+    return solve_damped(problem, closure, alpha)
+
+
 @routine
 def solve_with_nudges(problem: Problem, closure: Closure) -> int:
     """Solve from z; where that point is singular or undefined, as 0 often is, from beside it."""
@@ -71,7 +77,7 @@ def _is_within(problem: Problem, closure: Closure, share: float) -> bool:
     for j in range(closure.size):
         slot = closure.slots[j]
         size = abs(problem.z[slot])
-        tolerance = min(problem.rtol, 1e-6) * size + share * problem.atol[slot]
+        tolerance = min(problem.rtol[slot], 1e-6) * size + share * problem.atol[slot]
         if not abs(closure.correction[j]) <= share * tolerance:
             return False
     return True

@@ -33,8 +33,8 @@ class Problem(Record):
     jacobian: Floats
     row_noise: Floats  # the rounding error to expect in each row
 
-    rtol: float
-    atol: Floats  # per place in z
+    rtol: Floats  # per place in z
+    atol: Floats
     scale: Floats  # typical sizes
 
     residual_count: int

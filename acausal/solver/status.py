@@ -16,4 +16,6 @@ AT_CORNER = 8  # differentiated equations may have jumped
 STATES_WEAK = 9  # the states may need to be chosen anew
 FINISHED = 10
 
-JUMPED = 11  # a step crossed a jump of an algebraic variable
+VIOLATED = 11  # a watched margin has failed
+
+JUMPED = 12  # a step crossed a jump of an algebraic variable

@@ -69,7 +69,7 @@ class LU(Record):
 @routine
 def factor(lu: LU) -> int:
     """Factor `lu.values`. After `NEEDS_ROOM`, reserve more and call again."""
-    _scale_rows(lu)
+    scale_rows(lu)
     if lu.has_pivots and _refactor(lu):
         return FACTORED
     return _factor_with_pivoting(lu)
@@ -152,7 +152,7 @@ def store_column(lu: LU, j: int, first: int, pivot_row: int, inverse_pivot: floa
 
 
 @routine
-def _scale_rows(lu: LU) -> None:
+def scale_rows(lu: LU) -> None:
     scale = lu.row_scale
     for row in range(lu.size):
         scale[row] = 1e-300

@@ -11,6 +11,7 @@ from acausal.flat.groups import Group
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, RESERVED_VALUES, ZERO_SLOT
 from acausal.symbolic.nodes import Node, parameter
 
+_WIDEST_CHANGE = 1e5  # of a coefficient that was divided by; beyond it other pivots may be better
 _A, _B = parameter(0), parameter(1)
 
 
@@ -33,7 +34,10 @@ class Recipe:
         for group in self.bindings:
             values[group.rows] = group.evaluate(group.shape, values)
         unchanged = np.array_equal(values[self.pinned], self.values[self.pinned])
-        return values if unchanged and is_usable(values[self.nonzero]).all() else None
+        with np.errstate(all="ignore"):
+            factors = abs(values[self.nonzero] / self.values[self.nonzero])
+        is_near = (factors < _WIDEST_CHANGE) & (factors > 1 / _WIDEST_CHANGE)
+        return values if unchanged and is_near.all() else None
 
 
 def is_usable(values: Floats) -> Mask:

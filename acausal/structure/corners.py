@@ -7,6 +7,8 @@ solver stops at every corner, so no step straddles one, and none needs to be sea
 from __future__ import annotations
 
 import functools
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from acausal.arrays import Indices, joined
@@ -25,12 +27,15 @@ from acausal.symbolic.nodes import (
     ZERO,
     Node,
     apply,
+    constant,
     rewrite,
     substitute,
     walk,
 )
 
 _DEEPEST_CASES = 6
+_PERIODS = {"sin": 2 * math.pi, "cos": 2 * math.pi, "tan": math.pi, "floor": 1, "ceil": 1}
+_KEEP_WAVES = {"add", "sub", "neg", "mul", "div", "where"}
 
 
 def schedule(groups: list[Group], coefficients: Coefficients) -> tuple[list[Group], Indices]:
@@ -51,6 +56,25 @@ def has_free_switch(shape: Node) -> bool:
         and (node.reads & VARIABLES or TIME in walk(node))
         for node in walk(shape)
     )
+
+
+def pulse_rates(groups: list[Group], coefficients: Coefficients) -> Indices:
+    """Coefficients that hold the frequencies of periodic signals which may lie flat for a while.
+
+    Error control cannot see such a signal coming: `maximum(sin(t), 0)` or `t % 1 < 0.25`.
+    """
+    rates = [coefficients.derive(g, rate) for g in groups for rate in _pulse_rates(g.shape)]
+    return joined(rates)
+
+
+def _pulse_rates(shape: Node) -> Iterator[Node]:
+    if not shape.reads & CLOCK:
+        return
+    for outer in walk(shape, stop=lambda node: node.op not in _KEEP_WAVES):
+        is_bare_wave = outer.op in _KEEP_WAVES or outer.op in ("sin", "cos")
+        for node in [] if is_bare_wave else walk(outer):
+            if node.op in _PERIODS and (slope := linear_coefficient(node.args[0], TIME)):
+                yield slope / constant(_PERIODS[node.op])
 
 
 def impulse_of(shape: Node) -> Node:

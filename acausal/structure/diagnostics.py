@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from acausal.arrays import Indices, Mask, joined, mask_of
@@ -11,6 +13,7 @@ from acausal.flat.model import BALANCE, FlatModel, Imbalance
 from acausal.sparse.matching import match
 from acausal.structure.equations import Equations
 from acausal.structure.islands import Island
+from acausal.structure.nodal import NodalSystem
 
 _SHOWN = 8
 
@@ -49,6 +52,50 @@ def explain_singularity(equations: Equations) -> ModelError:
             "ground or support. Remove one source, or put a resistance or a spring between them."
         ]
     return ModelError("\n".join(lines))
+
+
+def explain_missing_derivative(flat: FlatModel, function: str, rows: Indices) -> ModelError:
+    lines = [
+        f"The model needs the time derivative of an equation that calls {function}, and "
+        f"{function} has no derivative:",
+        *describe_rows(flat, rows),
+        "Give it one, as in @ac.external(derivative=...). For a second derivative, make that "
+        "function an ac.external with a derivative of its own.",
+    ]
+    return ModelError("\n".join(lines))
+
+
+def cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
+    """What a modeller should know about a model that runs."""
+    if system.islands:
+        yield describe_islands(flat, system.islands)
+    if len(system.differentiated_switches):
+        lines = [
+            "The model needs the time derivative of an equation that switches unannounced:",
+            *describe_rows(flat, system.differentiated_switches),
+            "If its value jumps there, the result misses the impulse. Use a Step or a smooth law; "
+            "for a mere kink use ac.minimum, ac.maximum or abs.",
+        ]
+        yield "\n".join(lines)
+    if lonely := _uncompensated(flat):
+        lines = ["The model runs only because its parts make up for each other's equations:"]
+        yield "\n".join(lines + [_describe_imbalance(flat, kind) for kind in lonely[:3]])
+
+
+def _uncompensated(flat: FlatModel) -> list[Imbalance]:
+    """A part may write the laws of parts inside it. Any other imbalance is suspect."""
+    excess = {
+        flat.names.paths[part]: kind.equations - kind.needed
+        for kind in flat.imbalances
+        for part in kind.parts
+    }
+    nested = set()
+    for path in filter(None, excess):
+        outer = ["", *[path[:at] for at, sign in enumerate(path) if sign == "."]]
+        if found := [each for each in outer if each in excess]:
+            nested.update([*found, path])
+    paths = flat.names.paths
+    return [kind for kind in flat.imbalances if any(paths[k] not in nested for k in kind.parts)]
 
 
 def describe_rows(flat: FlatModel, rows: Indices, first: Indices | None = None) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,6 +29,8 @@ class Equations:
     groups: list[Group]
     combined: dict[int, list[int]] = field(default_factory=dict)
     """For a row that was replaced by a combination, the rows that went into it."""
+    wanted: Collection[int] = ()
+    """Slots that must exist, even if they are derivatives that no equation has."""
 
     @functools.cached_property
     def unknowns(self) -> Indices:

@@ -39,6 +39,10 @@ class Elimination:
     place_in_z: Indices
     """Per slot, or -1 if it was eliminated."""
 
+    def place_of(self, slots: Indices) -> Indices:
+        """The place in z of which each slot is an alias, or -1."""
+        return self.place_in_z[self.aliases.root[slots]]
+
     def reader(self, slots: Indices) -> Reader:
         roots = self.aliases.root[slots]
         is_needed = mask_of(len(self.place_in_z), roots)
@@ -120,12 +124,15 @@ class NodalSystem:
     recipe: Recipe
     corners: Indices
     """The coefficients that hold the times at which a source has a corner."""
+    pulse_rates: Indices
 
     index: int
     differentiations: Indices
     """Per row of the flat model."""
     combined_rows: int
     islands: list[Island]
+    differentiated_switches: Indices
+    """Rows that were differentiated although they may jump at an unscheduled instant."""
 
     @property
     def state_count(self) -> int:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Indices, Mask
+from acausal.arrays import Indices, Mask, indices
+from acausal.flat.groups import ORDERS
 from acausal.sparse.matching import Matching, match
 from acausal.structure.equations import Equations
 
@@ -37,6 +38,9 @@ def find_offsets(equations: Equations) -> Offsets | None:
     rows, columns, orders = equations.entries
     differentiations = np.zeros(equations.shape[0], dtype=np.int64)
     highest = np.zeros(equations.shape[1], dtype=np.int64)
+    variables, wanted_orders = np.divmod(indices(list(equations.wanted)), ORDERS)
+    wanted_columns = equations.unknowns.searchsorted(equations.flat.node_of[variables])
+    np.maximum.at(highest, wanted_columns, wanted_orders)
     matching = None
     while True:
         np.maximum.at(highest, columns, orders + differentiations[rows])

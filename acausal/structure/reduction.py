@@ -12,16 +12,17 @@ from acausal.flat.groups import ORDERS, Group, in_rows, merged
 from acausal.flat.model import FlatModel
 from acausal.structure import hidden
 from acausal.structure.aliases import GROUND, Aliases, alias_rows, find_aliases, through_aliases
-from acausal.structure.coefficients import Coefficients
-from acausal.structure.corners import schedule
-from acausal.structure.diagnostics import explain_singularity
+from acausal.structure.coefficients import Coefficients, Recipe
+from acausal.structure.corners import has_free_switch, pulse_rates, schedule
+from acausal.structure.diagnostics import explain_missing_derivative, explain_singularity
 from acausal.structure.equations import Equations, factors_of, on_nodes
 from acausal.structure.hoisting import hoisted
 from acausal.structure.islands import Island, grounded
 from acausal.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
 from acausal.structure.pantelides import Offsets, find_offsets
 from acausal.structure.stamping import Stamper
-from acausal.structure.terms import differentiated
+from acausal.structure.terms import differentiated, split
+from acausal.symbolic.calculus import NotDifferentiable
 
 _REPAIR_ROUNDS = 50
 
@@ -31,10 +32,20 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
 
     The `pinned` slots of the flat model stay readable from z, so that a start can fix them.
     """
+    try:
+        return _reduce(flat, parameters, pinned)
+    except NotDifferentiable as error:
+        raise explain_missing_derivative(flat, *error.args) from None
+
+
+def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
     groups, corners = schedule(on_nodes(flat), coefficients)
     _assume_factors_stay_nonzero(groups, coefficients)
-    equations, offsets, islands = _made_regular(Equations(flat, coefficients, groups))
+    equations, offsets, islands = _made_regular(
+        Equations(flat, coefficients, groups, wanted=pinned)
+    )
+    switching = _differentiated_switches(equations, offsets)
     roles = _roles(equations, offsets)
     groups, row_count = _with_derivatives(equations, offsets, roles.slots)
     index, differentiations, combined = offsets.index, offsets.differentiations, equations.combined
@@ -46,10 +57,11 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
     stamper = Stamper(groups, kept, flat.row_part, coefficients)
     stamper.run()
 
-    uses = stamper.uses()
-    alive = np.flatnonzero(kept | (uses > 0))
+    alive = np.flatnonzero(kept | (stamper.uses() > 0))
+    followed = _followed(stamper, aliases.root[_margins(flat, roles.slots)])
     place = positions(len(kept), alive)
     rows = distinct(joined([group.rows for group in stamper.groups]))
+    rates = pulse_rates(stamper.groups, coefficients)
     groups = [
         hoisted(replace(g, slots=place[g.slots], rows=np.searchsorted(rows, g.rows)), coefficients)
         for g in stamper.groups
@@ -57,24 +69,50 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
     return NodalSystem(
         groups=merged(groups),
         row_count=len(rows),
-        unknowns=_unknowns(roles, alive, candidates, uses, aliases, coefficients.values),
+        unknowns=_unknowns(roles, alive, candidates, followed, aliases, coefficients.values),
         slots=roles.slots,
         elimination=Elimination(aliases, stamper.definitions, place),
         recipe=coefficients.recipe(),
         corners=corners,
+        pulse_rates=rates,
         index=index,
         differentiations=differentiations,
         combined_rows=len(combined),
         islands=islands,
+        differentiated_switches=switching,
     )
 
 
-def unreduced_terms(flat: FlatModel, parameters: Floats) -> tuple[list[Group], int, Slots]:
-    """All equations with their derivatives, and nothing eliminated: for explanations."""
-    equations = Equations(flat, Coefficients(parameters), on_nodes(flat))
-    equations, offsets, _ = _made_regular(equations)
+@dataclass(frozen=True)
+class Unreduced:
+    """All equations with their derivatives, and nothing eliminated."""
+
+    groups: list[Group]
+    row_count: int
+    slots: Slots
+    unknowns: Indices
+    """The variables that stand for the others."""
+    differentiations: Indices
+    recipe: Recipe
+
+    def rows_at(self, orders: Indices) -> Indices:
+        """For each row of the flat model, the row that is its derivative of the given order."""
+        rows, first = np.arange(len(orders)), len(orders)
+        for order in range(1, orders.max(initial=0) + 1):
+            layer = np.flatnonzero(self.differentiations >= order)
+            rows[orders == order] = first + layer.searchsorted(np.flatnonzero(orders == order))
+            first += len(layer)
+        return rows
+
+
+def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
+    coefficients = Coefficients(parameters)
+    groups = schedule(on_nodes(flat), coefficients)[0]
+    equations, offsets, _ = _made_regular(Equations(flat, coefficients, groups, wanted=wanted))
     slots = _roles(equations, offsets).slots
-    return *_with_derivatives(equations, offsets, slots), slots
+    groups, row_count = _with_derivatives(equations, offsets, slots)
+    recipe = coefficients.recipe()
+    return Unreduced(groups, row_count, slots, equations.unknowns, offsets.differentiations, recipe)
 
 
 def _assume_factors_stay_nonzero(groups: list[Group], coefficients: Coefficients) -> None:
@@ -82,6 +120,11 @@ def _assume_factors_stay_nonzero(groups: list[Group], coefficients: Coefficients
         factors = group.parameters[:, list(factors_of(group.shape))].ravel()
         values = coefficients.values[factors]
         coefficients.assume_nonzero(factors[(values != 0) & np.isfinite(values)])
+
+
+def _differentiated_switches(equations: Equations, offsets: Offsets) -> Indices:
+    groups = [group for group in equations.groups if has_free_switch(group.shape)]
+    return joined([group.origins[offsets.differentiations[group.rows] > 0] for group in groups])
 
 
 def _made_regular(equations: Equations) -> tuple[Equations, Offsets, list[Island]]:
@@ -195,17 +238,32 @@ def _steered(
     """The slots of which the modeller has said where they start, or that their error matters."""
     given = roles.slots.of(list(pinned))
     started = roles.slots.first[(flat.start >= 0) & (parameters[flat.start] != 0)]
-    return joined([given[given >= 0], started, np.flatnonzero(roles.is_preferred)])
+    preferred = np.flatnonzero(roles.is_preferred)
+    return joined([given[given >= 0], started, preferred, _margins(flat, roles.slots)])
+
+
+def _margins(flat: FlatModel, slots: Slots) -> Indices:
+    return slots.first[joined([each.margins for each in flat.requirements if not each.is_fixed])]
+
+
+def _followed(stamper: Stamper, margins: Indices) -> Mask:
+    """Slots that others depend on, that could stray to another root, or that are watched."""
+    followed = stamper.uses() > 1
+    for group in stamper.groups:
+        is_implicit = [slope is None for slope in split(group)[0]]
+        followed[group.slots[:, is_implicit]] = True
+    followed[margins] = True
+    return followed
 
 
 def _unknowns(
-    roles: _Roles, alive: Indices, candidates: Indices, uses: Indices, aliases: Aliases, p: Floats
+    roles: _Roles, alive: Indices, candidates: Indices, followed: Mask, aliases: Aliases, p: Floats
 ) -> Unknowns:
     size = len(roles.order)
     rate = np.full(size, -1)
     rate[candidates] = np.searchsorted(alive, candidates + 1)
     is_preferred = mask_of(size, aliases.root[roles.is_preferred])
-    is_coupled = (roles.order == 0) & ~roles.is_reaction & (uses > 1)
+    is_coupled = (roles.order == 0) & ~roles.is_reaction & followed
     sized = np.flatnonzero(np.isfinite(roles.nominal) & (aliases.root != GROUND))
     nominal = np.full(size, np.inf)
     np.minimum.at(nominal, aliases.root[sized], roles.nominal[sized] / abs(p[aliases.scale[sized]]))

@@ -13,15 +13,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.arrays import Indices, Mask, best_of_each, equal_rows, joined, mask_of
+from acausal.arrays import Floats, Indices, Mask, best_of_each, equal_rows, joined, mask_of
 from acausal.flat.groups import Group, in_rows, incidence, merged
 from acausal.flat.parameters import MINUS_ONE_SLOT
 from acausal.structure.coefficients import Coefficients, is_usable
 from acausal.structure.terms import scaled, split
-from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, variable, walk
+from acausal.symbolic.nodes import ONE, ZERO, Node, parameter, substitute, variable, walk
 from acausal.symbolic.operations import PARTIAL
 
 _ROUNDS = 40
+_LARGEST_GAIN = 2e6  # from a potential to a flow, in SI units
+_WIDEST_GAINS = 1e9  # the largest against the smallest
 _MOST_COPIED = 24  # variables of a definition times its uses: more would fill the matrix
 
 
@@ -135,7 +137,7 @@ class Stamper:
     def _offers(self) -> Iterator[tuple[Group, int]]:
         """Equations of one term, each with a column that it could define."""
         terms_in_row = np.bincount(joined([g.rows for g in self.groups]), minlength=self._row_count)
-        uses, is_local = self.uses(), self._local_slots()
+        uses, is_local, slopes = self.uses(), self._local_slots(), self._largest_slopes()
         for group in in_rows(self.groups, terms_in_row == 1):
             is_cheap = (uses - 1) * (len(group.columns) - 1) <= _MOST_COPIED
             for column, terms in self._solvable(
@@ -143,7 +145,36 @@ class Stamper:
             ):
                 rest = substitute(group.shape, {variable(column): ZERO})
                 if len(terms) and rest is not ZERO:
-                    yield group.take(terms), column
+                    part = group.take(terms)
+                    if len(part := part.take(self._is_accurate(part, column, slopes))):
+                        yield part, column
+
+    def _largest_slopes(self) -> Floats:
+        """For each slot, the largest fixed coefficient with which it is read."""
+        largest = np.zeros(len(self._kept))
+        for group in self.groups:
+            for slots, slope in zip(group.slots.T, split(group)[0], strict=True):
+                if slope is not None:
+                    np.fmax.at(
+                        largest, slots, abs(group.evaluate(slope, self._coefficients.values))
+                    )
+        return largest
+
+    def _is_accurate(self, group: Group, column: int, largest_slopes: Floats) -> Mask:
+        """A difference is not stamped where its rounding would be magnified.
+
+        The voltage across a nano-ohm stays an unknown: the two potentials cannot resolve it.
+        """
+        rest = substitute(group.shape, {variable(column): ZERO})
+        if not any(node.op in ("add", "sub") and not node.is_fixed for node in walk(rest)):
+            return np.ones(len(group), dtype=bool)
+        p, slopes = self._coefficients.values, split(group)[0]
+        sizes = [abs(group.evaluate(slope or ONE, p)) for slope in slopes]
+        others = np.max(sizes[:column] + sizes[column + 1 :], axis=0)
+        gain = largest_slopes[group.slots[:, column]] / sizes[column] * others
+        return np.less_equal(
+            gain, min(_LARGEST_GAIN, _WIDEST_GAINS * gain[gain > 0].min(initial=1))
+        )
 
     def _local_slots(self) -> Mask:
         """Slots that one part alone reads, apart from flow balances."""

@@ -1,0 +1,108 @@
+"""What `initial=` and `guess=` of a run ask for: values, a steady state, or an earlier result."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, joined
+from acausal.errors import ModelError, StartError, listing
+from acausal.flat.groups import ORDERS
+from acausal.flat.names import Names
+from acausal.simulation.model import Model
+from acausal.simulation.program import Program
+from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.settings import Settings, overriding, own_conditions
+from acausal.simulation.start import find_start
+from acausal.simulation.steady import settle
+from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+
+
+def with_conditions(
+    model: Model, parameters: Floats, settings: Settings, initial: Any, guess: Any
+) -> Settings:
+    """The settings with the model's own conditions, overridden by each given entry in turn."""
+    flat, names = model._flat, model._flat.names
+    guesses = own_conditions(names, flat.guess, parameters)
+    for entry in _listed(guess):
+        guesses = overriding(names, guesses, entry, "guess")
+    hard = own_conditions(names, flat.initial, parameters)
+    settings = replace(settings, initial=hard, guess=guesses)
+    for entry in _listed(initial):
+        if isinstance(entry, Result | Snapshot):
+            settings = _going_on(names, settings, getattr(entry, "_result", entry))
+        elif isinstance(entry, Mapping):
+            settings = replace(
+                settings, initial=overriding(names, settings.initial, entry, "initial")
+            )
+        elif isinstance(entry, str) and entry == "steady":
+            settings = _steady(model, parameters, settings)
+        else:
+            raise ModelError(
+                f"initial= takes a dict from paths to values, 'steady', a result, or a list of "
+                f"these, not {entry!r}."
+            )
+    return settings
+
+
+def _listed(given: Any) -> list[Any]:
+    entries = given if isinstance(given, list | tuple) else [given]
+    return [entry for entry in entries if entry is not None]
+
+
+def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
+    """The conditions so far say where the search sets out, and what is conserved."""
+    unguessed = {
+        slot: value for slot, value in settings.initial.items() if slot not in settings.guess
+    }
+    before = replace(settings, initial=unguessed)
+
+    def search(program: Program, p: Floats) -> tuple[Indices, Floats]:
+        problem = program.problem(p, settings.start)
+        set_tolerances(problem, settings, assumed_sizes(program))
+        with contextlib.suppress(StartError):  # a steady state may exist all the same
+            find_start(program, problem, p, before)
+        settle(program, problem)
+        return _to_carry(program, p, problem.z, settings.start)
+
+    return replace(settings, initial={}, carried=model._with_program(parameters, before, search))
+
+
+def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
+    """Variables are matched by path, so the result may be of a model that has since changed."""
+    record = result._recording
+    slots, values = _to_carry(record.program, record.p, result._last_z(), result.final.t)
+    old = record.program.flat.names
+    if old is names:
+        return replace(settings, initial={}, carried=(slots, values))
+    members = [names.member_at(old.variable_path(variable)) for variable in slots // ORDERS]
+    variables = indices([-1 if m is None or m.variable is None else m.variable for m in members])
+    is_known = variables >= 0
+    if len(slots) and not is_known.any():
+        paths = [old.variable_path(variable) for variable in slots[:4] // ORDERS]
+        raise ModelError(
+            f"initial= is a result of {old.title!r}, and {names.title!r} has none of its variables "
+            f"({listing(paths, total=len(slots))})."
+        )
+    carried = (variables * ORDERS + slots % ORDERS)[is_known], values[is_known]
+    if settings.carried is not None:
+        carried = (
+            joined([settings.carried[0], carried[0]]),
+            np.append(settings.carried[1], carried[1]),
+        )
+    paths_of = {slot: names.variable_path(slot // ORDERS) for slot in settings.initial}
+    hard = {k: value for k, value in settings.initial.items() if not old.member_at(paths_of[k])}
+    return replace(settings, initial=hard, carried=carried)
+
+
+def _to_carry(program: Program, p: Floats, z: Floats, time: float) -> tuple[Indices, Floats]:
+    """Slots of the flat model and their values: all of z, and all that could be a state."""
+    system = program.system
+    in_z = system.unknowns.variable[1:] * ORDERS + system.unknowns.order[1:]
+    slots = np.union1d(in_z, program.differentiated * ORDERS)
+    reader = system.elimination.reader(system.slots.of(slots))
+    return slots, reader.values(p, np.array([time]), z[reader.places, None])[:, 0]

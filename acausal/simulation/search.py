@@ -1,0 +1,145 @@
+"""Solves a closure from a poor guess.
+
+Damped Newton comes first. Then the exponentials are limited and let go gradually. Then the blocks
+are solved in their order, each by Newton, homotopy, a pseudo-transient or from scattered guesses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, mask_of, positions
+from acausal.simulation.continuation import Equations, follow_homotopy, follow_transient
+from acausal.simulation.program import Program
+from acausal.solver import status
+from acausal.solver.closure import Closure, lay_out
+from acausal.solver.newton import solve_start
+from acausal.solver.problem import EXPONENT_LIMIT, Problem, evaluate
+from acausal.sparse.matching import match
+
+_EXPONENT_LIMITS = (5.0, 10.0, 20.0, 30.0, 40.0, 60.0, 100.0, 200.0, 400.0, np.inf)
+_MOST_LEVELS = 100
+_GROUPS_OF_BLOCKS = 16
+_SCATTER_SIZES = (0.1, 1.0, 3.0, 10.0, 100.0, 1e3, 1e-3, 1e4, 1e6, 1e-6, 1e9)
+_WORK = 5e7  # Jacobian entries times evaluations, so that a huge model gives up within seconds
+
+
+def solve(program: Program, problem: Problem, closure: Closure) -> int:
+    """Returns the status. After a failure, z is where it best shows the cause."""
+    guess = problem.z.copy()
+    outcome = newton(problem, closure)
+    if outcome == status.OK or problem.is_linear:
+        return outcome
+    stuck = guess if outcome == status.NOT_FINITE else problem.z.copy()
+    problem.z[:] = guess
+    if program.kernels.has_exponentials:
+        if with_limits(problem, lambda: newton(problem, closure) == status.OK):
+            return status.OK
+        problem.z[:] = guess
+    if _Blocks(program, problem).solve(closure):
+        stuck, outcome = problem.z.copy(), newton(problem, closure)
+    if outcome != status.OK:
+        problem.z[:] = stuck
+    return outcome
+
+
+def newton(problem: Problem, closure: Closure) -> int:
+    while (outcome := solve_start(problem, closure)) == status.NEEDS_ROOM:
+        closure.make_room()
+    problem.owner.calls.pass_on_interruption()
+    return outcome
+
+
+def with_limits(problem: Problem, attempt: Callable[[], bool]) -> bool:
+    """Whether `attempt` succeeds at last, as the limit on exponents is raised step by step."""
+    try:
+        for problem.clock[EXPONENT_LIMIT] in _EXPONENT_LIMITS:
+            before = problem.z.copy()
+            if not (is_solved := attempt()):
+                problem.z[:] = before
+        return is_solved
+    finally:
+        problem.clock[EXPONENT_LIMIT] = np.inf
+
+
+class _Blocks:
+    def __init__(self, program: Program, problem: Problem) -> None:
+        self._program, self._problem = program, problem
+        self._last_evaluation = problem.residual_count + max(
+            2_000, _WORK / (problem.entry_count + 200)
+        )
+
+    def solve(self, closure: Closure) -> bool:
+        for groups in _levels(self._problem, indices(closure.rows), indices(closure.slots)):
+            whole = [np.concatenate(arrays) for arrays in zip(*groups, strict=True)]
+            is_solved = len(groups) > 1 and self._by_newton(self._closure(*whole))
+            if not is_solved and not all(self._by_any_means(*group) for group in groups):
+                return False
+        return True
+
+    def _closure(self, rows: Indices, slots: Indices) -> Closure:
+        evaluate(self._problem)
+        return Closure(lay_out(self._problem, rows, slots, np.full(len(slots), -1)))
+
+    def _by_newton(self, closure: Closure, guess: Floats | None = None) -> bool:
+        """Leaves z as it was if it fails."""
+        problem, before = self._problem, self._problem.z.copy()
+        if problem.residual_count > self._last_evaluation:
+            return False
+        problem.z[closure.slots] = before[closure.slots] if guess is None else guess
+        if newton(problem, closure) == status.OK:
+            return True
+        problem.z[:] = before
+        return False
+
+    def _by_any_means(self, rows: Indices, slots: Indices) -> bool:
+        problem, closure = self._problem, self._closure(rows, slots)
+        if self._by_newton(closure):
+            return True
+        guess = problem.z[closure.slots]
+        if self._program.kernels.has_exponentials:
+            if with_limits(problem, lambda: self._by_newton(closure)):
+                return True
+            problem.z[closure.slots] = guess
+        if any(self._by_newton(closure, better) for better in self._guesses(closure, guess)):
+            return True
+        problem.z[closure.slots] = guess
+        return False
+
+    def _guesses(self, closure: Closure, guess: Floats) -> Iterator[Floats]:
+        equations = Equations(self._problem, closure, self._last_evaluation)
+        for follow in (follow_homotopy, follow_transient):
+            for sign in (1, -1):
+                if (found := follow(equations, guess, sign)) is not None:
+                    yield found
+        rng, scale = np.random.default_rng(0), self._problem.scale[closure.slots]
+        for size in _SCATTER_SIZES:
+            for signs in (1, -1, *rng.choice([1, -1], (2, len(guess)))):
+                yield guess + size * signs * scale * rng.uniform(0.5, 1.5, len(guess))
+
+
+def _levels(
+    problem: Problem, rows: Indices, slots: Indices
+) -> Iterator[list[tuple[Indices, Indices]]]:
+    """Blocks whose inputs are known by then, as rows and places in z, in a few groups."""
+    row = positions(problem.row_count, rows)[problem.entry_rows]
+    column = positions(problem.spare, slots)[problem.entry_slots]
+    row, column = row[(row >= 0) & (column >= 0)], column[(row >= 0) & (column >= 0)]
+    matching = match(row, column, (len(rows), len(slots)))
+    if not matching.is_perfect:
+        yield [(rows, slots)]
+        return
+    block = matching.blocks()
+    reader, read = block[row], block[matching.row_of[column]]
+    is_open = mask_of(len(block), block)
+    for level in range(_MOST_LEVELS + 1):
+        is_ready = is_open & ~mask_of(len(block), reader[is_open[read] & (reader != read)])
+        ready = np.flatnonzero(is_ready if level < _MOST_LEVELS else is_open)
+        if len(ready) == 0:
+            return
+        count = min(len(ready), _GROUPS_OF_BLOCKS) if level < _MOST_LEVELS else 1
+        members = [mask_of(len(block), group)[block] for group in np.array_split(ready, count)]
+        yield [(rows[chosen], slots[matching.column_of[chosen]]) for chosen in members]
+        is_open[ready] = False

@@ -1,0 +1,233 @@
+"""Steady states.
+
+Mostly all derivatives are zero. But a shaft may keep turning, and a closed system keeps its charge
+or heat; then the Jacobian is singular. With A the state matrix, the general conditions are
+
+    A·x′ = 0                    the rates are constant
+    x − x₀ = A·u for some u     what is conserved keeps its value
+
+Neither needs A itself: each is one more copy of the sparse Jacobian of G, in unknowns of its own.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from acausal.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
+from acausal.errors import StartError
+from acausal.simulation import explain, search
+from acausal.simulation.program import Program
+from acausal.simulation.states import choose_states
+from acausal.solver import status
+from acausal.solver.newton import solve_step
+from acausal.solver.problem import TIME, Problem, evaluate
+from acausal.sparse.basic import BasicSolver
+from acausal.structure.aliases import GROUND
+from acausal.structure.equations import GenericPoint
+from acausal.symbolic.units import dimension_of
+
+_ITERATIONS = 60
+_BALANCED = 1e-9  # a residual against the terms of its row
+_FIRST_STEP, _LAST_STEP = 1e-9, 1e15
+_MOST_STEPS = 400
+_ENERGY = {"kg": 1, "m": 2, "s": -2}
+
+
+def settle(program: Program, problem: Problem) -> None:
+    """Move z from a consistent start to a steady state, near it if there are several."""
+    first = problem.z.copy()
+    with np.errstate(all="ignore"):
+        for _ in _relaxation(program, problem):
+            relaxed = problem.z.copy()
+            if _Steady(program, problem, first).find():
+                return
+            problem.z[:] = relaxed
+    raise _no_steady_state(program, problem)
+
+
+def _relaxation(program: Program, problem: Problem) -> Any:
+    """Pauses at the start, and then along a transient of ever longer implicit Euler steps."""
+    yield
+    h, last_pause = _FIRST_STEP, _FIRST_STEP
+    for _ in range(0 if problem.is_linear else _MOST_STEPS):
+        states = choose_states(program, problem).free
+        if len(states) != program.system.state_count or not 1e-30 < h < _LAST_STEP:
+            return
+        before, closure = problem.z.copy(), program.stepping(states)
+        problem.z[program.system.unknowns.rate[states]] = 0
+        while (outcome := solve_step(problem, closure, 1 / h)) == status.NEEDS_ROOM:
+            closure.make_room()
+        if outcome != status.OK:
+            problem.z[:] = before
+        elif h > 100 * last_pause:
+            last_pause = h
+            yield
+        h *= 2 if outcome == status.OK else 0.3
+
+
+class _Steady:
+    def __init__(self, program: Program, problem: Problem, first: Floats) -> None:
+        self.program, self.problem, self.first = program, problem, first
+        self.states = choose_states(program, problem).free
+        self.rates = program.system.unknowns.rate[self.states]
+        self.others = np.flatnonzero(
+            ~mask_of(problem.spare, joined([[GROUND], self.states, self.rates]))
+        )
+        self.drift = np.zeros(problem.spare)
+
+    def find(self) -> bool:
+        problem, z = self.problem, self.problem.z
+        if len(self.states) != self.program.system.state_count:
+            return False
+        z[self.rates] = 0
+        if self._is_isolated():
+            closure = self.program.holding(self.rates)
+            return search.solve(self.program, problem, closure) == status.OK
+        if not self._by_newton(conserves=True):
+            return False
+        is_drifting = self._drifting()
+        z[:-1][is_drifting] = self.first[:-1][is_drifting]
+        if is_drifting.any() and not (self._newton(conserves=False) and self._drift_lasts()):
+            return False
+        _refuse_rising_potentials(self.program, self.drift * is_drifting)
+        return True
+
+    def _jacobian(self) -> Any:
+        problem = self.problem
+        evaluate(problem)
+        problem.owner.calls.pass_on_interruption()
+        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
+        return sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
+
+    def _is_isolated(self) -> bool:
+        """Whether zero rates determine everything, here or at a point of no significance."""
+        z, here = self.problem.z, self.problem.z.copy()
+        places = joined([self.states, self.others])
+        for shift in (0, 1e-3):
+            z[places] += (
+                shift * (abs(z[places]) + self.problem.scale[places]) * GenericPoint()[places]
+            )
+            nullity = _solver(self._jacobian()[:, places]).nullity
+            z[:] = here
+            if nullity == 0 or self.problem.is_linear:
+                break
+        return nullity == 0
+
+    def _by_newton(self, conserves: bool) -> bool:
+        before = self.problem.z.copy()
+        if self._newton(conserves):
+            return True
+        self.problem.z[:] = before
+        has_exponentials = self.program.kernels.has_exponentials
+        return has_exponentials and search.with_limits(
+            self.problem, lambda: self._newton(conserves)
+        )
+
+    def _newton(self, conserves: bool) -> bool:
+        z, scale = self.problem.z[:-1], self.problem.scale
+        moved = joined([self.states, self.rates, self.others])
+        for _ in range(_ITERATIONS):
+            jacobian = self._jacobian()
+            matrix = self._matrix(jacobian, conserves)
+            solver, right_side = _solver(matrix), self._right_side(jacobian, conserves)
+            step = solver.solve(right_side)
+            change, anchor = step[: len(moved)], z[moved]
+            size = abs(anchor) + scale[moved]
+            length = abs(change / size).max(initial=0)
+            for damping in 0.5 ** np.arange(40):
+                z[moved] = anchor + damping * change
+                evaluate(self.problem)
+                left = solver.solve(self._right_side(jacobian, conserves))[: len(moved)]
+                if abs(left / size).max(initial=0) <= max((1 - damping / 4) * length, 1e-10):
+                    break
+            else:
+                return False
+            if length < 1e-9:
+                self.drift[self.states] = z[self.rates]
+                self.drift[self.others] = step[len(moved) : len(moved) + len(self.others)]
+                return self._is_balanced(self.problem.residual, z) and self._drift_is_consistent()
+        return False
+
+    def _matrix(self, jacobian: Any, conserves: bool) -> Any:
+        """Columns: the changes of states, rates and others; the others' drift; u and its others."""
+        x, rate, y = (jacobian[:, places] for places in (self.states, self.rates, self.others))
+        blocks = [[x, rate, y, None, None, None], [None, x, None, y, None, None]]
+        blocks.append([rate, None, None, None, x, y])
+        return sparse.block_array(blocks if conserves else [row[:4] for row in blocks[:2]])
+
+    def _right_side(self, jacobian: Any, conserves: bool) -> Floats:
+        z, states, rates = self.problem.z, self.states, self.rates
+        parts = [self.problem.residual, jacobian[:, states] @ z[rates]]
+        if conserves:
+            parts.append(jacobian[:, rates] @ (z[states] - self.first[states]))
+        return floats(-np.concatenate(parts))
+
+    def _is_balanced(self, residual: Floats, z: Floats) -> bool:
+        reach = abs(self._jacobian()) @ (abs(z) + 1e-3 * self.problem.scale)
+        return bool((abs(residual) <= _BALANCED * reach).all())
+
+    def _drift_is_consistent(self) -> bool:
+        return self._is_balanced(self._jacobian() @ self.drift, self.drift)
+
+    def _drift_lasts(self) -> bool:
+        """A slope can be zero by accident, as that of quadratic drag is at rest."""
+        z, here = self.problem.z[:-1], self.problem.z[:-1].copy()
+        z += 0.618 * self.drift / abs(self.drift / self.problem.scale).max()
+        evaluate(self.problem)
+        lasts = self._is_balanced(self.problem.residual, z)
+        z[:] = here
+        return lasts
+
+    def _drifting(self) -> Mask:
+        """A rate counts if an equation would notice its absence."""
+        problem, z = self.problem, self.problem.z[:-1]
+        reach = abs(self._jacobian()) @ (abs(z) + 1e-3 * problem.scale)
+        effect = abs(problem.jacobian[:-1] * z[problem.entry_slots])
+        matters = mask_of(
+            len(z), problem.entry_slots[effect > _BALANCED * reach[problem.entry_rows]]
+        )
+        fastest = abs(self.drift[self.states[matters[self.rates]]]).max(initial=0)
+        is_drifting: Mask = (abs(self.drift) > 1e-9 * fastest) & (fastest > 0)
+        is_drifting[self.states] &= matters[self.rates]
+        return is_drifting
+
+
+def _solver(matrix: Any) -> BasicSolver:
+    entries = sparse.coo_array(matrix)
+    return BasicSolver(indices(entries.row), indices(entries.col), entries.data, matrix.shape[0])
+
+
+def _refuse_rising_potentials(program: Program, drift: Floats) -> None:
+    """A port's position may drift, but not its voltage or temperature: energy would pile up."""
+    flat, system = program.flat, program.system
+    nodes = np.flatnonzero(flat.balance_row >= 0)
+    places = system.elimination.place_of(system.slots.first[nodes])
+    for node in nodes[(places > GROUND) & (drift[places] != 0)]:
+        part, across = flat.names.variable(node)
+        port = across.name.rpartition(".")[0] + "."
+        flows = [v for v in flat.names.layout(part).variables if v.role == "through"]
+        units = [across.unit, *[flow.unit for flow in flows if flow.name.startswith(port)][:1]]
+        if len(units) == 2 and all(units) and dimension_of("({})*({})".format(*units)) != _ENERGY:
+            raise StartError(
+                f"{flat.names.title!r} has no steady state: {flat.names.variable_path(node)} "
+                "would change without end, since what flows in cannot flow out. Give it a way out, such "
+                "as a resistance or a loss to the surroundings, or start from initial values."
+            )
+
+
+def _no_steady_state(program: Program, problem: Problem) -> StartError:
+    states = choose_states(program, problem).free
+    rates = program.system.unknowns.rate[states]
+    haste = np.nan_to_num(abs(problem.z[rates]) / (abs(problem.z[states]) + problem.scale[states]))
+    # What merely follows from another state's change, as an angle from a speed, comes last.
+    restless: Indices = rates[np.argsort(-haste, kind="stable")][: max(1, np.count_nonzero(haste))]
+    time = float(problem.clock[TIME])
+    return StartError(
+        f"No steady state of {program.flat.names.title!r} was found for its inputs at "
+        f"t = {time:g} s. Still changing: {explain.values_at(program, problem.z, restless)}. It may "
+        "have none, as when nothing opposes a force; otherwise steer the search with guess=.",
+        time=time,
+    )

@@ -1,0 +1,131 @@
+"""Basic solutions of square systems that may be singular: what is undetermined stays zero.
+
+No fixed threshold tells a small pivot from rounding error when entries span many decades. So each
+number carries a sample of its own error, propagated to first order as in stochastic arithmetic,
+and counts as zero when that is as large as itself.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, floats, ints, positions
+from acausal.native.records import Record
+from acausal.native.routines import entry, routine
+from acausal.sparse.lu import LU, forget_pivots, has_room, reach, scale_rows, solve, store_column
+from acausal.sparse.ordering import pivot_order
+from acausal.sparse.pattern import compress, distinct_entries
+
+_NOISE = 2e-15  # of each entry and product
+_MARGIN = 300.0
+_DIAGONAL_THRESHOLD = 0.1
+
+
+class BasicSolver(Record):
+    lu: LU
+    lower_noise: Floats  # `lu.magnitude` holds the noise of the column being eliminated
+    samples: int
+    nullity: int
+    right_side: Floats
+    solution: Floats
+
+    def __init__(self, rows: Indices, columns: Indices, values: Floats, size: int) -> None:
+        super().__init__()
+        rows, columns, place = distinct_entries(rows, columns)
+        values = floats(np.bincount(place, values, len(rows)))
+        rows, columns, values = (array[values != 0] for array in (rows, columns, values))
+        self._rows, self._columns = pivot_order(rows, columns, size, abs(values))
+        starts, order = compress(positions(size, self._columns)[columns], size)
+        self.lu = LU(starts, ints(positions(size, self._rows)[rows[order]]))
+        self.lu.values[:-1] = values[order]
+        self.allocate(size, "right_side", "solution")
+        self.allocate(self.lu.capacity, "lower_noise")
+        while not _factor(self):
+            self.lu.reserve(3 * self.lu.capacity)
+            self.allocate(self.lu.capacity, "lower_noise")
+
+    def solve(self, right_side: Floats) -> Floats:
+        """Rows that repeat others are left out, so check the solution against them."""
+        self.right_side[:] = right_side[self._rows]
+        _solve(self)
+        solution = np.empty(len(right_side))
+        solution[self._columns] = self.solution
+        return solution
+
+
+@entry
+def _solve(work: BasicSolver) -> int:
+    solve(work.lu, work.right_side, work.solution)
+    return 0
+
+
+@entry
+def _factor(work: BasicSolver) -> int:
+    """Zero if the factors need more room."""
+    lu = work.lu
+    scale_rows(lu)
+    forget_pivots(lu)
+    for j in range(lu.size):
+        first = reach(lu, j)
+        if not has_room(lu, j, first):
+            return 0
+        row = _eliminate_column(work, j, first)
+        inverse, below = 1.0 / lu.work[row] if row >= 0 else 0.0, lu.lower_starts[j]
+        for place in range(first, lu.size if row >= 0 else 0):
+            other = lu.reached[place]
+            if lu.step_of_row[other] < 0 and other != row:
+                noise = lu.magnitude[other] - lu.work[other] * inverse * lu.magnitude[row]
+                work.lower_noise[below] = noise * inverse
+                below += 1
+        store_column(lu, j, first, row, inverse)
+    _pair_leftovers(work)
+    return 1
+
+
+@routine
+def _eliminate_column(work: BasicSolver, j: int, first: int) -> int:
+    """Returns the pivot row, or -1 if nothing but noise is left of the column."""
+    lu = work.lu
+    value, noise = lu.work, lu.magnitude
+    for k in range(lu.starts[j], lu.starts[j + 1]):
+        row = lu.rows[k]
+        value[row] = lu.values[k] * lu.row_scale[row]
+        noise[row] = value[row] * _sample(work)
+    best_row, best, diagonal = -1, 1e-300, 0.0
+    for place in range(first, lu.size):
+        row = lu.reached[place]
+        if abs(value[row]) <= _MARGIN * abs(noise[row]):
+            value[row] = noise[row] = 0.0
+        step = lu.step_of_row[row]
+        if step >= 0:
+            for k in range(lu.lower_starts[step], lu.lower_starts[step + 1]):
+                change, target = lu.lower[k] * value[row], lu.lower_rows[k]
+                value[target] -= change
+                noise[target] -= lu.lower[k] * noise[row] + work.lower_noise[k] * value[row]
+                noise[target] += change * _sample(work)
+        else:
+            diagonal = abs(value[row]) if row == j else diagonal
+            if abs(value[row]) > best:
+                best_row, best = row, abs(value[row])
+    return j if diagonal >= _DIAGONAL_THRESHOLD * best else best_row
+
+
+@routine
+def _sample(work: BasicSolver) -> float:
+    work.samples = (work.samples * 48271 + 1) % 2147483647
+    return _NOISE * (work.samples / 1073741823.5 - 1.0)
+
+
+@routine
+def _pair_leftovers(work: BasicSolver) -> None:
+    """Give each row without a pivot a step without one. Solving then passes over both."""
+    lu, j = work.lu, 0
+    for row in range(lu.size):
+        if lu.step_of_row[row] < 0:
+            while lu.inverse_pivots[j] != 0:
+                j += 1
+            lu.step_of_row[row], lu.row_scale[row] = j, 0.0
+            j += 1
+            work.nullity += 1
+    for k in range(lu.lower_starts[lu.size]):
+        lu.lower_rows[k] = lu.step_of_row[lu.lower_rows[k]]
