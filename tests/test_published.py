@@ -176,3 +176,111 @@ def test_robertson_stays_physical_at_default_tolerances(reference):
 def test_hires(reference, digits):
     result = ac.simulate(hires(), 321.8122, rtol=10.0**-digits, atol=10.0 ** (-digits - 4))
     assert correct_digits(result, published_solution(reference, "hires")) > digits - 2
+
+
+def chemakzo():
+    def equations(s):
+        r1, r2 = 18.7 * s.y1**4 * ac.sqrt(s.y2), 0.58 * s.y3 * s.y4
+        r3, r4 = 0.58 / 34.4 * s.y1 * s.y5, 0.09 * s.y1 * s.y4**2
+        r5 = 0.42 * s.y6**2 * ac.sqrt(s.y2)
+        yield der(s.y1) == -2 * r1 + r2 - r3 - r4
+        yield der(s.y2) == -r1 / 2 - r4 - r5 / 2 + 3.3 * (0.9 / 737 - s.y2)
+        yield der(s.y3) == r1 - r2 + r3
+        yield der(s.y4) == -r2 + r3 - 2 * r4
+        yield der(s.y5) == r2 - r3 + r5
+        yield s.y6 == 115.83 * s.y1 * s.y4
+
+    return dae(equations, y1=0.444, y2=0.00123, y3=0, y4=0.007, y5=0, y6=None)
+
+
+def ringmod():
+    def equations(s):
+        y = [None, *(getattr(s, f"y{k}") for k in range(1, 16))]
+        signal, carrier = 0.5 * ac.sin(2e3 * np.pi * ac.time), 2 * ac.sin(2e4 * np.pi * ac.time)
+        drops = [y[3] - y[5] - y[7] - carrier, y[6] - y[4] - y[7] - carrier]
+        drops += [y[4] + y[5] + y[7] + carrier, y[7] - y[3] - y[6] + carrier]
+        d1, d2, d3, d4 = (40.67286402e-9 * (ac.exp(17.7493332 * v) - 1) for v in drops)
+        yield 1.6e-8 * der(y[1]) == y[8] - (y[10] - y[11]) / 2 + y[14] - y[1] / 25000
+        yield 1.6e-8 * der(y[2]) == y[9] - (y[12] - y[13]) / 2 + y[15] - y[2] / 25000
+        currents = [y[10] - d1 + d4, d2 - d3 - y[11], y[12] + d1 - d3, d4 - d2 - y[13]]
+        yield 2e-12 * der(y[3:7]) == currents
+        yield 1e-8 * der(y[7]) == d1 + d2 - d3 - d4 - y[7] / 50
+        yield 4.45 * der(y[8:10]) == [-y[1], -y[2]]
+        voltages = [y[1] / 2 - y[3], y[4] - y[1] / 2, y[2] / 2 - y[5], y[6] - y[2] / 2]
+        yield 5e-4 * der(y[10:14]) + 17.3 * ac.vector(y[10:14]) == voltages
+        yield 2e-3 * der(y[14]) == signal - y[1] - 86.3 * y[14]
+        yield 2e-3 * der(y[15]) == -y[2] - 636.3 * y[15]
+
+    return dae(equations, **{f"y{k}": 0 for k in range(1, 16)})
+
+
+def andrews():
+    """In its index-3 form: Newton's laws for each body, projected on the seven angles."""
+    masses = [0.04325, 0.00365, 0.02373, 0.00706, 0.07050, 0.00706, 0.05498]
+    inertias = [2.194e-6, 4.410e-7, 5.255e-6, 5.667e-7, 1.169e-5, 5.667e-7, 1.912e-5]
+    turned_by = np.eye(7)
+    turned_by[1, 0] = turned_by[3, 4] = turned_by[5, 6] = 1
+    A, B, C = np.array([[-0.06934, -0.00227], [-0.03635, 0.03273], [0.014, 0.072]])
+
+    def equations(s):
+        angles = turned_by @ ac.vector([getattr(s, f"q{k}") for k in range(1, 8)])
+
+        def point(origin, *arms):
+            """A position, and its slope by each angle. An arm is a body, and lengths along e, n."""
+            slope = np.zeros((2, 7))
+            for body, along, across in arms:
+                cos, sin = ac.cos(angles[body - 1]), ac.sin(angles[body - 1])
+                x, y = along * cos - across * sin, along * sin + across * cos
+                origin = origin + ac.vector(x, y)
+                slope = slope + ac.vector(-y, x)[:, None] * turned_by[body - 1]
+            return origin, slope
+
+        F, G, H = (1, 0.007, 0), (5, 0.04, 0), (7, 0, -0.04)
+        centres = [point(0, (1, 0.00092, 0)), point(0, F, (2, -0.0115, 0))]
+        centres += [point(B, (3, 0.01043, -0.01874)), point(A, G, (4, 0, -0.00579))]
+        centres += [point(A, (5, 0.02308, 0.00916)), point(A, H, (6, 0.00579, 0))]
+        centres += [point(A, (7, -0.00449, -0.01228))]
+        forces = turned_by.T @ (inertias * der(der(angles))) - 0.033 * np.eye(7)[0]
+        for mass, (centre, slope) in zip(masses, centres, strict=True):
+            forces = forces + mass * der(der(centre)) @ slope
+        D, slope = point(B, (3, 0.02, -0.018))
+        forces = forces + 4530 * (1 - 0.07785 / np.linalg.norm(D - C)) * (D - C) @ slope
+        joint, joint_slope = point(0, F, (2, -0.028, 0))
+        ends = [point(B, (3, 0, -0.035)), point(A, G, (4, 0, -0.02)), point(A, H, (6, 0.02, 0))]
+        for multipliers, (end, slope) in zip(s.multipliers, ends, strict=True):
+            forces = forces + multipliers @ (joint_slope - slope)
+            yield joint == end
+        yield forces == 0
+
+    start = [-0.0617138900142764, 0, 0.455279819163070, 0.222668390165886]
+    start += [0.487364979543843, -0.222668390165886, 1.23054744454982]
+    angles = {f"q{k}": value for k, value in enumerate(start, 1)}
+    return dae(equations, multipliers=ac.Variable(shape=(3, 2)), **angles)
+
+
+def test_chemakzo(reference):
+    result = ac.simulate(chemakzo(), 180, rtol=1e-9)
+    assert correct_digits(result, published_solution(reference, "chemakzo")) > 7
+
+
+def test_ring_modulator(reference):
+    result = ac.simulate(ringmod(), 1e-3, rtol=1e-8, times=2)
+    assert correct_digits(result, published_solution(reference, "ringmod")) > 3.5
+
+
+def andrews_solution(reference):
+    solution = {}
+    for name, value in published_solution(reference, "andrews").items():
+        if name.startswith("λ"):
+            solution["multipliers[{}][{}]".format(*divmod(int(name[1]) - 1, 2))] = value
+        else:
+            solution["der(" * name.count("'") + name.strip("'") + ")" * name.count("'")] = value
+    return solution
+
+
+def test_andrews_mechanism(reference):
+    model, solution = ac.compile(andrews()), andrews_solution(reference)
+    result = ac.simulate(model, 0.03, rtol=1e-10)
+    assert (model.index, len(model.states), len(solution)) == (3, 2, 27)
+    assert result["multipliers[0][0]"][0] == pytest.approx(98.5668703962)
+    assert correct_digits(result, solution) > 5.5  # the published accelerations have about six

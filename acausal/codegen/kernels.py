@@ -28,6 +28,7 @@ from acausal.symbolic.nodes import (
     walk,
 )
 
+_EXPONENTIALS = {"exp": "exp", "expm1": "exp", "sinh": "cosh", "cosh": "sinh"}  # and their slopes
 _LONGEST_OPTIMISED = 30_000  # lines of IR; LLVM's optimiser takes seconds beyond this
 
 
@@ -83,12 +84,12 @@ def _with_limited_exponentials(shape: Node) -> Node:
     """Beyond the limit an exponential goes on along its tangent, as in circuit simulators."""
 
     def limited(node: Node) -> Node:
-        if node.op not in ("exp", "expm1") or not node.reads & VARIABLES:
+        if node.op not in _EXPONENTIALS or not node.reads & VARIABLES:
             return node
         x, limit = node.args[0], EXPONENT_LIMIT
-        value = apply(node.op, apply("min", x, limit))
-        slope = value if node.op == "exp" else value + ONE
-        return apply("where", apply("lt", limit, x), value + slope * (x - limit), value)
+        held = apply("min", x if node.op in ("exp", "expm1") else apply("max", x, -limit), limit)
+        value, slope = apply(node.op, held), apply(_EXPONENTIALS[node.op], held)
+        return apply("where", apply("eq", held, x), value, value + slope * (x - held))
 
     return rewrite(shape, limited)
 

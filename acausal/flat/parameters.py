@@ -12,6 +12,7 @@ from acausal.arrays import Floats, Indices, mask_of
 from acausal.errors import ModelError, listing
 from acausal.flat.groups import Group
 from acausal.flat.names import Names, ParameterInfo
+from acausal.symbolic.external import fault_in
 
 # Every parameter table begins with these three constants.
 ZERO_SLOT, ONE_SLOT, MINUS_ONE_SLOT = 0, 1, 2
@@ -71,10 +72,11 @@ class Parameters:
         wrong = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
         if len(wrong):
             part, info = names.parameter(self.named[wrong[0]])
+            fault = fault_in(g.shape for g in self.bindings if self.named[wrong[0]] in g.rows)
             raise ModelError(
                 f"{names.path(part, info.name)}, a parameter of {names.describe_part(part)}: "
-                f"{range_fault(values[wrong[0]], info)}."
-            )
+                f"{fault or range_fault(values[wrong[0]], info)}."
+            ) from (fault.error if fault else None)
 
 
 def range_fault(value: float, info: ParameterInfo) -> str | None:

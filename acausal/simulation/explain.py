@@ -17,7 +17,7 @@ from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
 from acausal.structure.diagnostics import describe_rows
 from acausal.structure.reduction import unreduced
-from acausal.symbolic.external import Fault
+from acausal.symbolic.external import Fault, fault_in
 from acausal.symbolic.nodes import walk
 
 _LARGEST_DENSE = 400
@@ -103,8 +103,7 @@ def fault_at(program: Program, problem: Problem, p: Floats) -> Fault | None:
     """The exception in an external function that makes an equation undefined at this point."""
     origins = _undefined_terms(program, problem, p)[0]
     groups = in_rows(program.flat.groups, mask_of(program.flat.row_count, origins))
-    functions = [n.value for g in groups for n in walk(g.shape) if n.op == "function"]
-    return next(filter(None, (function._fault for function in functions)), None)
+    return fault_in(group.shape for group in groups)
 
 
 def _undefined_terms(program: Program, problem: Problem, p: Floats) -> tuple[Indices, Indices]:

@@ -38,7 +38,9 @@ def solve(program: Program, problem: Problem, closure: Closure) -> int:
         if with_limits(problem, lambda: newton(problem, closure) == status.OK):
             return status.OK
         problem.z[:] = guess
-    if _Blocks(program, problem).solve(closure):
+    with np.errstate(all="ignore"):
+        is_solved = _Blocks(program, problem).solve(closure)
+    if is_solved:
         stuck, outcome = problem.z.copy(), newton(problem, closure)
     if outcome != status.OK:
         problem.z[:] = stuck

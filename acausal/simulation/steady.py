@@ -11,6 +11,8 @@ Neither needs A itself: each is one more copy of the sparse Jacobian of G, in un
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,15 +42,15 @@ def settle(program: Program, problem: Problem) -> None:
     """Move z from a consistent start to a steady state, near it if there are several."""
     first = problem.z.copy()
     with np.errstate(all="ignore"):
-        for _ in _relaxation(program, problem):
+        for attempt, _ in enumerate(_relaxation(program, problem)):
             relaxed = problem.z.copy()
-            if _Steady(program, problem, first).find():
+            if _Steady(program, problem, first).find(insist=attempt == 0):
                 return
             problem.z[:] = relaxed
     raise _no_steady_state(program, problem)
 
 
-def _relaxation(program: Program, problem: Problem) -> Any:
+def _relaxation(program: Program, problem: Problem) -> Iterator[None]:
     """Pauses at the start, and then along a transient of ever longer implicit Euler steps."""
     yield
     h, last_pause = _FIRST_STEP, _FIRST_STEP
@@ -78,19 +80,20 @@ class _Steady:
         )
         self.drift = np.zeros(problem.spare)
 
-    def find(self) -> bool:
+    def find(self, insist: bool) -> bool:
         problem, z = self.problem, self.problem.z
         if len(self.states) != self.program.system.state_count:
             return False
         z[self.rates] = 0
         if self._is_isolated():
             closure = self.program.holding(self.rates)
-            return search.solve(self.program, problem, closure) == status.OK
-        if not self._by_newton(conserves=True):
+            solve = functools.partial(search.solve, self.program) if insist else search.newton
+            return solve(problem, closure) == status.OK
+        if not self._by_newton():
             return False
         is_drifting = self._drifting()
         z[:-1][is_drifting] = self.first[:-1][is_drifting]
-        if is_drifting.any() and not (self._newton(conserves=False) and self._drift_lasts()):
+        if not self._newton(conserves=False) or (is_drifting.any() and not self._drift_lasts()):
             return False
         _refuse_rising_potentials(self.program, self.drift * is_drifting)
         return True
@@ -116,15 +119,12 @@ class _Steady:
                 break
         return nullity == 0
 
-    def _by_newton(self, conserves: bool) -> bool:
-        before = self.problem.z.copy()
-        if self._newton(conserves):
+    def _by_newton(self) -> bool:
+        before, attempt = self.problem.z.copy(), functools.partial(self._newton, conserves=True)
+        if attempt():
             return True
         self.problem.z[:] = before
-        has_exponentials = self.program.kernels.has_exponentials
-        return has_exponentials and search.with_limits(
-            self.problem, lambda: self._newton(conserves)
-        )
+        return self.program.kernels.has_exponentials and search.with_limits(self.problem, attempt)
 
     def _newton(self, conserves: bool) -> bool:
         z, scale = self.problem.z[:-1], self.problem.scale

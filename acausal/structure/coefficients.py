@@ -37,7 +37,8 @@ class Recipe:
         with np.errstate(all="ignore"):
             factors = abs(values[self.nonzero] / self.values[self.nonzero])
         is_near = (factors < _WIDEST_CHANGE) & (factors > 1 / _WIDEST_CHANGE)
-        return values if unchanged and is_near.all() else None
+        is_defined = not (np.isnan(values) > np.isnan(self.values)).any()
+        return values if unchanged and is_defined and is_near.all() else None
 
 
 def is_usable(values: Floats) -> Mask:

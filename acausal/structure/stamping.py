@@ -231,6 +231,6 @@ def _can_fail(shape: Node) -> bool:
         is_polynomial = (
             exponent.op == "constant" and exponent.value >= 0 and exponent.value % 1 == 0
         )
-        return not node.is_fixed and not (node.op == "pow" and is_polynomial)
+        return not (node.op == "pow" and is_polynomial)
 
     return any(can_fail(node) for node in walk(shape) if node.op in PARTIAL)

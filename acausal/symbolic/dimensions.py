@@ -74,7 +74,9 @@ def _of_formula(formula: ast.expr) -> Dimension:
 def unit_text(dimension: Dimension) -> str:
     """A short SI unit of this dimension, such as `V/s`."""
     spellings = [dimension] + [
-        {symbol: 1, **product(dimension, _SYMBOLS[symbol], -1)} for symbol in _DERIVED
+        {symbol: 1, **product(dimension, _SYMBOLS[symbol], -1)}
+        for symbol in _DERIVED
+        if "kg" in dimension or "A" in dimension
     ]
     shortest = min(spellings, key=lambda each: len(each) + sum(map(abs, each.values())) / 4)
     ordered = sorted(shortest.items(), key=lambda item: [*_DERIVED, *BASE_UNITS].index(item[0]))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from acausal.symbolic.nodes import Node, walk
 
 
 class Fault(NamedTuple):
@@ -67,6 +69,12 @@ class Function:
         if any(map(math.isnan, values)):
             self._fault = faults[0] if faults else None
         return np.reshape(values, points.shape)
+
+
+def fault_in(shapes: Iterable[Node]) -> Fault | None:
+    """Why an external function in these shapes last gave NaN to NumPy, if it was an exception."""
+    functions = [node.value for node in walk(*shapes) if node.op == "function"]
+    return next(filter(None, (function._fault for function in functions)), None)
 
 
 class _Element:
