@@ -107,6 +107,60 @@ def plate(n):
     return m
 
 
+class Sum(ac.Component):
+    terms = ac.Option()
+    x = ac.Variable(shape=terms, start=1)
+    total = ac.Variable()
+
+    def equations(self):
+        yield self.total == sum(self.x)
+        yield ac.der(self.x) == -self.x - self.total / self.terms
+
+
+def long_sum(terms):
+    """One equation of many terms, on which all others depend."""
+    return Sum(terms=terms)
+
+
+def hub(branches):
+    """RC branches that all meet in one node, behind a common resistor."""
+    m = ac.System("hub")
+    m.source, m.ground = el.VoltageSource(v=1), el.Ground()
+    m.feed = el.Resistor(R=1 / branches)
+    m.r = [el.Resistor(R=1) for _ in range(branches)]
+    m.c = [el.Capacitor(C=1) for _ in range(branches)]
+    m.connect(m.source.p, m.feed.p)
+    m.connect(m.feed.n, *[r.p for r in m.r])
+    m.connect(m.source.n, m.ground.p, *[c.n for c in m.c])
+    for r, c in zip(m.r, m.c, strict=True):
+        m.connect(r.n, c.p)
+    return m
+
+
+class Nest(ac.Component):
+    """A resistor in series with a smaller nest."""
+
+    p, n = el.Pin(), el.Pin()
+    depth = ac.Option()
+    R = ac.Parameter("ohm")
+
+    def build(self):
+        self.r = el.Resistor(R=self.R)
+        self.connect(self.p, self.r.p)
+        if self.depth:
+            self.inner = Nest(depth=self.depth - 1, R=self.R)
+            self.connect(self.r.n, self.inner.p)
+        self.connect(self.inner.n if self.depth else self.r.n, self.n)
+
+
+def nest(depth):
+    m = ac.System("nest")
+    m.source, m.ground, m.nest = el.VoltageSource(v=1), el.Ground(), Nest(depth=depth, R=1)
+    m.connect(m.source.p, m.nest.p)
+    m.connect(m.source.n, m.nest.n, m.ground.p)
+    return m
+
+
 @dataclass(frozen=True)
 class Workload:
     build: Callable

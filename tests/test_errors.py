@@ -180,3 +180,43 @@ def test_an_equation_that_becomes_nan():
     with pytest.raises(ac.SimulationError) as caught:
         ac.simulate(dae(equations, level=1, outflow=None), 2)
     assert_names(str(caught.value), "t = 1 s", "s.outflow == ac.sqrt(s.level)", "test_errors.py")
+
+
+def test_a_blow_up_of_a_variable_with_a_unit():
+    part = dae(
+        lambda s: der(s.x) == s.x / s.tau, x=ac.Variable("m", start=1), tau=ac.Parameter("s")
+    )
+    with pytest.raises(ac.SimulationError, match=r"x = \S+ m"):
+        ac.simulate(part, 1000, parameters={"tau": 1})
+
+
+def test_a_formula_of_parameters_that_is_nan():
+    model = ac.compile(dae(lambda s: s.y == ac.sqrt(s.k), y=None, k=ac.Parameter(default=1)))
+    message = message_of(lambda: ac.simulate(model, 1, parameters={"k": -1}))
+    assert_names(message, "NaN", "ac.sqrt(s.k)", "k = -1")
+
+
+def test_a_block_or_conditions_under_a_misspelt_name():
+    m = rc()
+    assert_names(message_of(lambda: setattr(m.source, "V", blocks.Step())), "Did you mean 'v'")
+    for part in (m, m.c):
+        assert_names(message_of(lambda p=part: setattr(p, "intial", {"v": 3})), "mean 'initial'")
+
+
+def test_a_build_that_would_never_run():
+    class Forgetful(ac.Component):
+        def __init__(self):
+            pass
+
+        def build(self):
+            self.ground = el.Ground()
+
+    assert_names(message_of(lambda: ac.compile(system(a=Forgetful()))), "a was never built")
+    with pytest.raises(ac.ModelError, match="equations belong in"):
+        type("Yields", (ac.Component,), {"build": lambda self: (yield)})
+
+
+def test_parts_whose_imbalances_cancel_get_a_warning():
+    m = circuit(a=(Lawless(), 1, 0), b=(Overruled(), 1, 0))
+    with pytest.warns(ac.ModelWarning, match=r"(?s)a \(Lawless\).*b \(Overruled\)"):
+        ac.compile(m)

@@ -8,11 +8,11 @@ import pickle
 import numba
 import numpy as np
 import pytest
+from acausal.components import electrical as el
 from helpers import assert_follows, assert_names, circuit, dae, message_of, system
 
 import acausal as ac
 from acausal import der
-from acausal.components import electrical as el
 
 
 def c_function(name, count):
@@ -130,7 +130,7 @@ class Winding(ac.Component):
 
     def equations(self):
         yield self.tau * der(self.T) == 400 - self.T
-        yield ac.require(self.T < self.T_max, "winding is too hot", level=self.level)
+        yield ac.require(self.T_max > self.T, "winding is too hot", level=self.level)
         yield ac.require(self.tau > 0, "tau must be positive")
 
 

@@ -278,3 +278,40 @@ def test_a_system_may_declare_quantities_of_its_own():
     m.r.R = m.tau / m.c.C
     result = ac.simulate(m, 3, parameters={"c.C": 5, m.tau: 0.5})
     assert_follows(result["c.v"], charging(result.t, 0.5))
+
+
+class Decay(ac.Component):
+    k = ac.Parameter(default=1)
+    u = ac.Input(default=blocks.Step(height=0))
+    x = ac.Variable(start=1)
+
+    def equations(self):
+        yield der(self.x) == self.u - self.k * self.x
+
+
+def test_a_subclass_or_a_mixin_changes_a_default():
+    class Fast:
+        k = 5
+
+    class Mixed(Fast, Decay):
+        pass
+
+    class Slow(Decay):
+        k = 0.5
+
+    result = ac.simulate(system(a=Mixed(), b=Mixed(k=2), c=Slow(), d=Decay()), 1)
+    assert result.final["*.x"] == pytest.approx(np.exp([-5, -2, -0.5, -1]), abs=1e-5)
+
+
+def test_each_part_has_its_own_default_block():
+    result = ac.simulate(system(a=Decay(), b=Decay()), 1, parameters={"a.u.height": 1})
+    assert result.final["*.x"] == pytest.approx([1, np.exp(-1)], abs=1e-5)
+
+
+def test_the_callers_conditions_win_over_those_made_in_build():
+    class Started(Decay):
+        def build(self):
+            self.initial = {"x": 2}
+
+    result = ac.simulate(system(a=Started(), b=Started(initial={"x": 5})), 1)
+    assert result["*.x"][:, 0].tolist() == [2, 5]

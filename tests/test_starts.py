@@ -5,18 +5,19 @@ import itertools
 import numpy as np
 import pytest
 import workloads
+from acausal.components import blocks
+from acausal.components import electrical as el
+from acausal.components import rotational as rot
+from acausal.components import thermal as th
+from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, circuit, dae, message_of, rc, system
+from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 from scipy.special import wrightomega
 from test_cases import Pendulum
 
 import acausal as ac
 from acausal import der
-from acausal.components import blocks
-from acausal.components import electrical as el
-from acausal.components import rotational as rot
-from acausal.components import thermal as th
-from acausal.components import translational as tr
 
 SATURATION, THERMAL_VOLTAGE = 1e-14, 0.025
 
@@ -37,7 +38,7 @@ def diode_current(v, R, count=1):
     return scale * wrightomega(exponent).real - SATURATION
 
 
-@pytest.mark.parametrize("v", [0.3, 12, 24, 1e3, 1e5, -50])
+@pytest.mark.parametrize("v", [0.3, 12, 24, 1e3, 1e5, -0.5])
 @pytest.mark.parametrize("count", [1, 2, 30])
 @pytest.mark.parametrize("is_diode_first", [False, True])
 def test_diodes_need_no_guess(v, count, is_diode_first):
@@ -62,10 +63,9 @@ def test_a_large_step_on_a_diode():
     assert ac.simulate(m, 1).final["r.i"] == pytest.approx(diode_current(400, 10))
 
 
-@pytest.mark.parametrize("initial", [None, "steady"])
-def test_a_diode_bridge(initial):
-    m = circuit(
-        source=(el.VoltageSource(v=100), 1, 0),
+def bridge(v, **more):
+    return circuit(
+        source=(el.VoltageSource(v=v), 1, 0),
         r=(el.Resistor(R=1), 1, 2),
         d1=(Diode(), 2, 3),
         d2=(Diode(), 0, 3),
@@ -73,8 +73,30 @@ def test_a_diode_bridge(initial):
         d4=(Diode(), 4, 0),
         c=(el.Capacitor(C=1e-3), 3, 4),
         load=(el.Resistor(R=99), 3, 4),
+        **more,
     )
-    result = ac.simulate(m, 0.1, initial=initial)
+
+
+@pytest.mark.parametrize("leakage", [1e6, 1e9])
+@pytest.mark.parametrize("amplitude", [10, 325])
+def test_a_diode_bridge_on_the_mains(leakage, amplitude):
+    def rate(t, v):
+        return (diode_current(abs(amplitude * np.sin(100 * np.pi * t)) - v, 1, 2) - v / 99) / 1e-3
+
+    m = bridge(blocks.Sine(amplitude=amplitude, f=50), leak=(el.Resistor(R=leakage), 4, 0))
+    result = ac.simulate(m, 0.05)
+    expected = solve_ivp(rate, (0, 0.05), [0], t_eval=result.t, rtol=1e-8, max_step=1e-4).y[0]
+    assert_follows(result["c.v"], expected, 1e-4)
+
+
+def test_a_node_that_only_blocking_diodes_hold():
+    m = bridge(blocks.Sine(amplitude=10, f=50))
+    assert_names(message_of(lambda: ac.simulate(m, 0.05), ac.SimulationError), "(Diode)", "leakage")
+
+
+@pytest.mark.parametrize("initial", [None, "steady"])
+def test_a_diode_bridge_on_a_battery(initial):
+    result = ac.simulate(bridge(100), 0.1, initial=initial)
     assert result["r.i"][0] == pytest.approx(diode_current(100, 100 if initial else 1, 2))
     assert result.final["load.i"] == pytest.approx(diode_current(100, 100, 2), rel=1e-5)
 

@@ -5,14 +5,14 @@ import warnings
 
 import pint
 import pytest
-from helpers import assert_names, circuit, dae, message_of, rc, system
-
-import acausal as ac
-from acausal import components, der
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
+from helpers import assert_names, circuit, dae, message_of, rc, system
+
+import acausal as ac
+from acausal import components, der
 from acausal.modeling.flatten import flatten
 from acausal.symbolic.dimensions import coherent_dimension, unit_text
 
@@ -35,15 +35,15 @@ def checked(equations):
         lambda s: der(der(s.x)) == s.a - 9.81,
         lambda s: s.v == ac.sqrt(2 * s.a * s.x),
         lambda s: s.x == s.V ** (1 / 3) * ac.cos(s.phi),
-        lambda s: s.F == s.p * s.x**2 * ac.sign(s.v),
+        lambda s: s.p * s.x**2 * ac.sign(s.v) == s.F,
         lambda s: s.u == 3 * ac.sin(100 * ac.time) + ac.time,
         lambda s: s.x == s.v * ac.time + s.a * ac.time**2 / 2 + s.x * ac.time,
         lambda s: s.phi == ac.sin(6.28 * s.f * ac.time) * ac.exp(-ac.time / 0.05),
         lambda s: s.i == ac.quantity("1 nA") * ac.exp(s.u / pint.Quantity(26, "mV")),
         lambda s: s.u == ac.where(s.x > 0.5, s.R * s.i, 0) * (s.v < 1),
         lambda s: s.phi == ac.atan2(s.x, s.v * s.tau),
-        lambda s: [s.y == s.k * s.x, s.F == s.y],
-        lambda s: s.F == s.k * s.x**s.y,
+        lambda s: [s.y == s.k * s.x, s.y == s.F],
+        lambda s: s.k * s.x**s.y == s.F,
         lambda s: [der(s.y) == -s.y, der(s.k) == s.k**2],
         lambda s: s.x == 0 * s.v + s.x,
     ],
@@ -55,7 +55,7 @@ def test_right_equations_pass(equations):
 @pytest.mark.parametrize(
     "equations",
     [
-        lambda s: s.V == 3.14 * s.x**2,
+        lambda s: 3.14 * s.x**2 == s.V,
         lambda s: s.y == ac.exp(s.u / 0.026),
         lambda s: s.u == 1 * s.i,
         lambda s: der(s.x) == -0.5 * s.x,

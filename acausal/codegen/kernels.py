@@ -19,7 +19,6 @@ from acausal.sparse.pattern import distinct_entries
 from acausal.symbolic.calculus import linear_coefficient
 from acausal.symbolic.nodes import (
     EXPONENT_LIMIT,
-    ONE,
     VARIABLES,
     Node,
     apply,

@@ -18,9 +18,10 @@ from acausal.sparse.pattern import components
 from acausal.structure.diagnostics import describe_rows
 from acausal.structure.reduction import unreduced
 from acausal.symbolic.external import Fault, fault_in
-from acausal.symbolic.nodes import walk
+from acausal.symbolic.nodes import VARIABLES, walk
 
 _LARGEST_DENSE = 400
+_DIED_AWAY = -5.0
 
 
 class SingularError(ModelError):
@@ -82,7 +83,9 @@ def singular(
     lines.append(
         "Look for values that make two of them say the same, or start elsewhere with guess=."
     )
-    return SingularError("\n".join(lines))
+    return SingularError(
+        "\n".join(lines) + blocking_equations(program, problem.z, p, problem.clock)
+    )
 
 
 def failed_start(program: Program, problem: Problem, p: Floats, closure: Closure) -> StartError:
@@ -90,6 +93,7 @@ def failed_start(program: Program, problem: Problem, p: Floats, closure: Closure
     cause = undefined_equations(program, problem, p)
     if not cause:
         cause = "The search did not converge.\n" + unsolved_equations(program, problem, closure)
+        cause += blocking_equations(program, problem.z, p, problem.clock)
     error = StartError(
         f"No consistent start was found for {program.flat.names.title!r} at t = {time:g} s. "
         f"{cause}\nCheck the initial conditions and parameters, or steer the search with guess=.",
@@ -128,6 +132,22 @@ def undefined_equations(program: Program, problem: Problem, p: Floats) -> str:
         lines.append(f"There, {values_at(program, problem.z, read)}.")
     if values := _parameters_in(program, p, origins):
         lines.append(f"Their parameters: {values}.")
+    return "\n".join(lines)
+
+
+def blocking_equations(program: Program, z: Floats, p: Floats, clock: Floats) -> str:
+    """A note on exponentials that have died away, after a line break; empty if there are none."""
+    origins = [
+        group.origins[~(group.evaluate(node.args[0], p, z, clock) > _DIED_AWAY)]
+        for group in program.system.groups
+        for node in walk(group.shape)
+        if node.op in ("exp", "expm1") and node.reads & VARIABLES
+    ]
+    if len(np.unique(joined(origins))) < 2:
+        return ""
+    lines = ["", "These parts block so well that a node between them may be held by nothing:"]
+    lines += describe_rows(program.flat, joined(origins))
+    lines.append("If so, give that node a leakage path, such as 1 Gohm to ground or across each.")
     return "\n".join(lines)
 
 

@@ -132,16 +132,23 @@ class Integration:
             self._note_violation()
         elif not (run.must_restart and self._restart_by_search()):
             fault = explain.fault_at(self.program, self.problem, self.p)
-            raise SimulationError(self._explain(outcome)) from (fault.error if fault else None)
+            blocking = explain.blocking_equations(
+                self.program, self._last_z(), self.p, self.problem.clock
+            )
+            raise SimulationError(self._explain(outcome) + blocking) from (fault and fault.error)
 
     def _restart_by_search(self) -> bool:
         """Set out from the values before the corner, which the history still has."""
-        stepper, z = self.run.stepper, self.problem.z
-        if stepper.step_count == 0 or self._searched_at == self.now:
+        if self.run.stepper.step_count == 0 or self._searched_at == self.now:
             return False
-        z[stepper.corrector.closure.slots] = stepper.history.phi[: stepper.history.size]
-        z[~np.isfinite(z)], self._searched_at = 0.0, self.now
+        self.problem.z[:-1], self._searched_at = self._last_z(), self.now
         return search.solve(self.program, self.problem, self.run.consistency) == status.OK
+
+    def _last_z(self) -> Floats:
+        """As after the last accepted step, without the derivatives of the states."""
+        z, history = np.zeros(self.problem.spare), self.run.stepper.history
+        z[self.run.stepper.corrector.closure.slots] = history.phi[: history.size]
+        return z
 
     def _note_violation(self) -> None:
         assert self.validity is not None
@@ -266,14 +273,13 @@ class Integration:
         """The unknowns that changed most in the last step, against their tolerance."""
         stepper = self.run.stepper
         corrector, size = stepper.corrector, stepper.history.size
-        values, changes = stepper.history.phi[: 2 * size].reshape(2, size)
+        changes = stepper.history.phi[size : 2 * size]
         haste = abs(changes) * corrector.weights * np.maximum(corrector.is_controlled, 1e-3)
         order = np.argsort(-haste, kind="stable")
-        slots = corrector.closure.slots
-        z = np.zeros(self.problem.spare)
-        z[slots] = values
         hastiest = order[haste[order] >= 0.1 * haste.max(initial=0)]
-        return explain.values_at(self.program, z, indices(slots[hastiest]))
+        return explain.values_at(
+            self.program, self._last_z(), indices(corrector.closure.slots[hastiest])
+        )
 
 
 @functools.cache

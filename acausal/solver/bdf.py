@@ -30,7 +30,7 @@ from acausal.solver.history import (
 )
 from acausal.solver.newton import solve_damped
 from acausal.solver.problem import ROUNDING, TIME
-from acausal.solver.status import JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
+from acausal.solver.status import DIVERGED, JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
 
 _NEWTON_TOLERANCE = 0.1
 _OUTPUT_TOLERANCE = 0.01
@@ -163,7 +163,7 @@ def _solve(
         interpolate(history, problem, closure, order, ahead)
         status = renew_factors(corrector, alpha) if is_fresh else OK
         if status == OK:
-            status = iterate(corrector, alpha, tolerance)
+            status = iterate(corrector, alpha, tolerance, is_fresh)
         if status in (OK, NEEDS_ROOM):
             return status
         if is_fresh:
@@ -172,14 +172,23 @@ def _solve(
     if not insist:
         return status
     interpolate(history, problem, closure, order, ahead)
+    return _solve_with_damping(stepper, alpha, tolerance)
+
+
+@routine
+def _solve_with_damping(stepper: Stepper, alpha: float, tolerance: float) -> int:
+    corrector = stepper.corrector
+    problem, closure = corrector.problem, corrector.closure
     for j in range(closure.size):
-        corrector.change[j] = -problem.z[closure.slots[j]]
+        corrector.predicted[j] = problem.z[closure.slots[j]]
     status = solve_damped(problem, closure, alpha)
-    corrector.has_factors = status == OK
-    for j in range(closure.size):
-        corrector.change[j] += problem.z[closure.slots[j]]
-    if status == OK:
+    corrector.has_factors = status in (OK, DIVERGED)
+    if corrector.has_factors:
         _allow_for_noise(stepper)
+    if status == DIVERGED:  # perhaps as close as rounding allows
+        status = iterate(corrector, alpha, tolerance, True)
+    for j in range(closure.size):
+        corrector.change[j] = problem.z[closure.slots[j]] - corrector.predicted[j]
     return status
 
 

@@ -22,6 +22,7 @@ _SLOWEST_RATE = 0.9
 _UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
 _CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
 _NOISE_MARGIN = 100.0
+_MOST_NOISE = 1e-3  # of its size; an unknown that is vaguer than that is undetermined
 _NOISE_MEMORY = 0.97  # for each step: an estimate must not outlive the values that it was made for
 
 
@@ -29,6 +30,7 @@ class Corrector(Record):
     problem: Problem
     closure: Closure
     change: Floats  # from the prediction
+    predicted: Floats
     weights: Floats  # one over the tolerance of each unknown
     is_controlled: Floats
     rtol: Floats
@@ -42,7 +44,7 @@ class Corrector(Record):
     def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
         super().__init__()
         self.problem, self.closure = problem, closure
-        self.allocate(closure.size, "change", "weights", "noise")
+        self.allocate(closure.size, "change", "predicted", "weights", "noise")
         self.is_controlled = is_controlled[closure.slots].astype(float)
         self.rtol, self.atol = problem.rtol[closure.slots], problem.atol[closure.slots]
 
@@ -87,16 +89,17 @@ def estimate_noise(corrector: Corrector) -> None:
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
     for row in range(closure.size):
-        scatter = 2.0 * (0.618 * (row + 1) * (row + 2) % 1.0) - 1.0
+        scatter = 2.0 * (0.618 * (row + 1) * (row + 2 + problem.factor_count % 1000) % 1.0) - 1.0
         closure.right_side[row] = scatter * problem.row_noise[closure.rows[row]]
     solve(closure.lu, closure.right_side, closure.correction)
     for j in range(closure.size):
-        noise = _NOISE_MARGIN * abs(closure.correction[j])
-        corrector.noise[j] = noise if noise < math.inf else 0.0
+        slot, noise = closure.slots[j], _NOISE_MARGIN * abs(closure.correction[j])
+        most = _MOST_NOISE * (abs(problem.z[slot]) + problem.scale[slot])
+        corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
 
 
 @routine
-def iterate(corrector: Corrector, alpha: float, tolerance: float) -> int:
+def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool) -> int:
     """Correct z until what remains is below this share of the tolerances."""
     problem, closure = corrector.problem, corrector.closure
     # With factors for another alpha, this share is right midway between the stiff and slow parts.
@@ -112,8 +115,8 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float) -> int:
             return OK
         if iteration > 0:  # an old rate could hide a Jacobian that has since become far too large
             rate = size / previous
-            if rate > _SLOWEST_RATE:
-                return DIVERGED
+            if rate > _SLOWEST_RATE:  # with new factors, tiny corrections that stall are rounding
+                return OK if is_fresh and max(size, previous) <= tolerance else DIVERGED
             if rate / (1.0 - rate) * size <= tolerance:
                 return OK
         previous = size

@@ -29,7 +29,6 @@ class LU(Record):
 
     has_pivots: int
     is_full: int
-    failed_column: int
     operations: int  # multiplications in one factorisation
     capacity: int
     step_of_row: Ints  # the elimination step at which each row is the pivot, or -1
@@ -174,7 +173,6 @@ def _factor_with_pivoting(lu: LU) -> int:
         _eliminate_column(lu, j, first)
         pivot_row = _choose_pivot(lu, j, first)
         if pivot_row < 0:
-            lu.failed_column = j
             return SINGULAR
         store_column(lu, j, first, pivot_row, 1.0 / lu.work[pivot_row])
     for k in range(lu.lower_starts[lu.size]):

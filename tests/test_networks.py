@@ -1,0 +1,13 @@
+"""A quick share of the random networks."""
+
+from collections import Counter
+
+import networks
+import pytest
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_random_networks_match_their_pencils_or_are_singular(first):
+    outcomes = Counter(networks.check(seed) for seed in range(first, first + 50))
+    assert outcomes["regular"] > 20
+    assert outcomes["singular"] > 5
