@@ -1,4 +1,4 @@
-"""Times models of awkward shape at two sizes. Linear growth gives a ratio near that of the sizes."""
+"""Times models of awkward shape at two sizes. Linear growth gives a ratio near ten."""
 
 import time
 

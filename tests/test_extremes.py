@@ -193,7 +193,7 @@ def contradicted(m):
 
 
 def undefined(m):
-    m.source.v = ac.sqrt(m.c[5].v - 1)
+    m.source.v = ac.sqrt(m.c[5].v * m.c[6].v - 1)
 
 
 @pytest.mark.parametrize(

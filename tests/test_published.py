@@ -161,8 +161,8 @@ def hires():
 
 @pytest.mark.parametrize("as_dae", [False, True])
 def test_robertson(reference, as_dae):
-    result = ac.simulate(robertson(as_dae), 1e11, rtol=1e-8, atol=1e-20)
-    assert correct_digits(result, published_solution(reference, "robertson")) > 5.5
+    result = ac.simulate(robertson(as_dae), 1e11, rtol=1e-9, atol=1e-22)
+    assert correct_digits(result, published_solution(reference, "robertson")) > 7.5
     np.testing.assert_allclose(result["y*"].sum(axis=0), 1, rtol=1e-12)
 
 

@@ -49,7 +49,7 @@ class Integration:
         corners = sorted(t for t in every_corner if settings.start < t <= settings.stop)
         run.stops, run.corner_count = np.array([*corners, settings.stop]), len(corners)
         run.has_impulses = program.has_impulses
-        self.extent = Extent(*np.repeat([[np.inf], [-np.inf], [0.0]], self.problem.spare, axis=1))
+        self.extent = Extent(*np.repeat([[np.inf], [-np.inf], [0], [0]], self.problem.spare, axis=1))
         self.validity = Validity(program, self.problem, p) if program.is_watched else None
         if self.validity:
             run.is_watched, run.watch = 1, self.validity.watch
@@ -235,10 +235,11 @@ class Integration:
     def _note_sizes(self) -> None:
         stepper = self.run.stepper
         slots = stepper.corrector.closure.slots
-        lowest, highest, worst = self.extent
+        lowest, highest, worst, noise = self.extent
         lowest[slots] = np.minimum(lowest[slots], stepper.lowest)
         highest[slots] = np.maximum(highest[slots], stepper.highest)
         worst[slots] = np.maximum(worst[slots], stepper.worst)
+        noise[slots] = np.maximum(noise[slots], stepper.corrector.worst_noise)
 
     def _check_pace(self, most_steps: float) -> None:
         counts, (steps, rejected, then) = self.counts(), self._window

@@ -213,8 +213,8 @@ def _refuse_rising_potentials(program: Program, drift: Floats) -> None:
         if len(units) == 2 and all(units) and dimension_of("({})*({})".format(*units)) != _ENERGY:
             raise StartError(
                 f"{flat.names.title!r} has no steady state: {flat.names.variable_path(node)} "
-                "would change without end, since what flows in cannot flow out. Give it a way out, such "
-                "as a resistance or a loss to the surroundings, or start from initial values."
+                "would change without end, since what flows in cannot flow out. Give it a way "
+                "out, such as a resistance or a loss to the surroundings."
             )
 
 
@@ -222,12 +222,11 @@ def _no_steady_state(program: Program, problem: Problem) -> StartError:
     states = choose_states(program, problem).free
     rates = program.system.unknowns.rate[states]
     haste = np.nan_to_num(abs(problem.z[rates]) / (abs(problem.z[states]) + problem.scale[states]))
-    # What merely follows from another state's change, as an angle from a speed, comes last.
     restless: Indices = rates[np.argsort(-haste, kind="stable")][: max(1, np.count_nonzero(haste))]
     time = float(problem.clock[TIME])
     return StartError(
         f"No steady state of {program.flat.names.title!r} was found for its inputs at "
-        f"t = {time:g} s. Still changing: {explain.values_at(program, problem.z, restless)}. It may "
-        "have none, as when nothing opposes a force; otherwise steer the search with guess=.",
+        f"t = {time:g} s. Still changing: {explain.values_at(program, problem.z, restless)}. It "
+        "may have none, as when nothing opposes a force; otherwise steer the search with guess=.",
         time=time,
     )

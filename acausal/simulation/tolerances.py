@@ -34,6 +34,7 @@ class Extent(NamedTuple):
     lowest: Floats
     highest: Floats
     worst_error: Floats
+    noise: Floats
 
 
 def assumed_sizes(program: Program) -> Sizes:
@@ -66,12 +67,12 @@ def refined_sizes(program: Program, settings: Settings, sizes: Sizes, seen: Exte
     """Better sizes, if a pass shows that the course of a state is too small for these."""
     unknowns, worst = program.system.unknowns, seen.worst_error
     swing, limit = seen.highest - seen.lowest, _POORLY_RESOLVED * settings.rtol
-    is_judged = ((unknowns.rate >= 0) | unknowns.is_preferred) & (worst > 0)
+    is_judged = ((unknowns.rate >= 0) | unknowns.is_preferred) & (worst > seen.noise)
     if settings.atol is not None or not (is_judged & (worst > limit * swing)).any():
         return None
     peak = np.where(swing >= 0, np.maximum(seen.highest, -seen.lowest), 0.0)
-    swing = _not_negligible(program, np.maximum(swing, 0.0))
-    peak = _not_negligible(program, peak)
+    finest = seen.noise / settings.rtol  # no size may ask for more than rounding allows
+    swing, peak = (np.maximum(_not_negligible(program, each), finest) for each in (swing, peak))
     is_small = is_judged & ~np.isfinite(unknowns.nominal) & (peak > 1e-200) & (peak < sizes.typical)
     share = np.maximum(_POORLY_RESOLVED * swing / np.maximum(peak, 1e-200), _TIGHTEST_SHARE)
     share = np.maximum(share, _TIGHTEST_RTOL / settings.rtol)

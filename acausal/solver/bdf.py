@@ -35,6 +35,7 @@ from acausal.solver.status import DIVERGED, JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMA
 _NEWTON_TOLERANCE = 0.1
 _OUTPUT_TOLERANCE = 0.01
 _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
+_NOISE_INTERVAL = 32  # steps
 _REACH = 5.0
 _LEAST_GROWTH = 1.4
 _MOST_FAILURES = 80
@@ -226,10 +227,16 @@ def _estimate_errors(stepper: Stepper, counted: Floats, errors: Floats) -> float
 
 
 @routine
+def _instant(stepper: Stepper) -> float:
+    """A time so short that the clock can hardly show it."""
+    return 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30
+
+
+@routine
 def _is_algebraic_jump(stepper: Stepper, h: float) -> bool:
     """Whether a step too short to shorten fails only in unknowns that are not states."""
     corrector = stepper.corrector
-    if h > 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30:
+    if h > _instant(stepper):
         return False
     for j in range(corrector.closure.size):
         is_state = corrector.closure.rates[j] != corrector.problem.spare
@@ -279,6 +286,8 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
     order = _next_order(stepper, False)
     if stepper.steps_since_restart == 0:
         ratio = min(larger(0.5 / error, 1e-3), 0.25)
+        if h > _instant(stepper):  # do not skip the length at which only the states are judged
+            ratio = larger(ratio, 0.5 * _instant(stepper) / h)
     elif failures == 0:
         ratio = min(larger(_step_ratio(stepper, order), 0.25), 0.9)
     else:
@@ -303,6 +312,8 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
     stepper.step_count += 1
     stepper.steps_since_restart += 1
     corrector.age += 1
+    if stepper.step_count % _NOISE_INTERVAL == 8:
+        estimate_noise(corrector)
     set_weights(corrector, history.phi, _REACH)
     _track_sizes(stepper, history.error_constant)
     _plan_next(stepper, h, order)
@@ -313,7 +324,7 @@ def _track_sizes(stepper: Stepper, error_constant: float) -> None:
     for j in range(stepper.history.size):
         stepper.highest[j] = larger(stepper.highest[j], stepper.history.phi[j])
         stepper.lowest[j] = -larger(-stepper.lowest[j], -stepper.history.phi[j])
-        error = error_constant * abs(stepper.corrector.change[j]) - stepper.corrector.noise[j]
+        error = error_constant * abs(stepper.corrector.change[j])
         stepper.worst[j] = larger(stepper.worst[j], error)
 
 

@@ -36,6 +36,7 @@ class Corrector(Record):
     rtol: Floats
     atol: Floats
     noise: Floats  # the rounding error to expect in each unknown
+    worst_noise: Floats
 
     has_factors: int
     age: int  # steps since the Jacobian was evaluated
@@ -44,7 +45,7 @@ class Corrector(Record):
     def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
         super().__init__()
         self.problem, self.closure = problem, closure
-        self.allocate(closure.size, "change", "predicted", "weights", "noise")
+        self.allocate(closure.size, "change", "predicted", "weights", "noise", "worst_noise")
         self.is_controlled = is_controlled[closure.slots].astype(float)
         self.rtol, self.atol = problem.rtol[closure.slots], problem.atol[closure.slots]
 
@@ -94,6 +95,11 @@ def estimate_noise(corrector: Corrector) -> None:
     solve(closure.lu, closure.right_side, closure.correction)
     for j in range(closure.size):
         slot, noise = closure.slots[j], _NOISE_MARGIN * abs(closure.correction[j])
+        if noise < math.inf:
+            corrector.worst_noise[j] = larger(corrector.worst_noise[j], noise)
+        # A shorter step does reduce it for a state, so there it counts only if little else is left.
+        if closure.rates[j] != problem.spare and abs(problem.z[slot]) > _NOISE_MARGIN * noise:
+            noise = 0.0
         most = _MOST_NOISE * (abs(problem.z[slot]) + problem.scale[slot])
         corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
 
@@ -108,6 +114,8 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool
     for iteration in range(_ITERATIONS):
         evaluate_residual(problem)
         find_correction(problem, closure)
+        if is_fresh and not _is_finite(closure):
+            return NOT_FINITE  # z stays at the point where it happened, for the message
         size = _apply(corrector, share, alpha, 1.0 if iteration else 0.0)
         if not size < math.inf:
             return NOT_FINITE
@@ -121,6 +129,14 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool
                 return OK
         previous = size
     return DIVERGED
+
+
+@routine
+def _is_finite(closure: Closure) -> bool:
+    largest = 0.0
+    for j in range(closure.size):
+        largest = larger(largest, 0.0 if abs(closure.correction[j]) < math.inf else 1.0)
+    return largest == 0.0
 
 
 @routine

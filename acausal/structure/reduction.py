@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, distinct, joined, mask_of, positions
+from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, Group, in_rows, merged
 from acausal.flat.model import FlatModel
 from acausal.structure import hidden
@@ -61,6 +62,11 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     followed = _followed(stamper, aliases.root[_margins(flat, roles.slots)])
     place = positions(len(kept), alive)
     rows = distinct(joined([group.rows for group in stamper.groups]))
+    if len(alive) - len(rows) != len(kept) - row_count:  # all the terms of a row have cancelled
+        raise ModelError(
+            f"The model {flat.names.title!r} is singular: an equation cancels to 0 == 0 once the "
+            "others are put into it. Look for two equations that say the same."
+        )
     rates = pulse_rates(stamper.groups, coefficients)
     groups = [
         hoisted(replace(g, slots=place[g.slots], rows=np.searchsorted(rows, g.rows)), coefficients)

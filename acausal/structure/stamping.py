@@ -132,7 +132,7 @@ class Stamper:
                 rest = substitute(part.shape, {variable(column): ZERO})
                 factor = self._inverse_slope(part, column)
                 definitions.append(scaled(part, rest, factor, part.slots[:, column]))
-        return merged(definitions) if definitions else [], rows[is_chosen]
+        return merged(definitions, keep_zeros=True), rows[is_chosen]
 
     def _offers(self) -> Iterator[tuple[Group, int]]:
         """Equations of one term, each with a column that it could define."""

@@ -76,7 +76,7 @@ def unit_text(dimension: Dimension) -> str:
     spellings = [dimension] + [
         {symbol: 1, **product(dimension, _SYMBOLS[symbol], -1)}
         for symbol in _DERIVED
-        if "kg" in dimension or "A" in dimension
+        if {"kg", "A"} & dimension.keys() and all(power % 1 == 0 for power in dimension.values())
     ]
     shortest = min(spellings, key=lambda each: len(each) + sum(map(abs, each.values())) / 4)
     ordered = sorted(shortest.items(), key=lambda item: [*_DERIVED, *BASE_UNITS].index(item[0]))
