@@ -38,7 +38,9 @@ def random_network(seed):
     kinds = list("RRRCCCLLLVI" if seed % 2 == 0 else "JJJKKKDDSGGTP")
     nodes = int(rng.integers(2, 7))
     pairs = [(node, int(rng.integers(node))) for node in range(1, nodes)]
-    pairs += [tuple(rng.choice(nodes, 2, replace=rng.random() < 0.2)) for _ in range(rng.integers(1, 7))]
+    pairs += [
+        tuple(rng.choice(nodes, 2, replace=rng.random() < 0.2)) for _ in range(rng.integers(1, 7))
+    ]
     branches = [Branch(rng.choice(kinds), rng.choice(VALUES), *rng.permutation(p)) for p in pairs]
     branches[rng.integers(len(branches))].kind = rng.choice(list("VI" if seed % 2 == 0 else "TP"))
     ends = [b.p for b in branches] + [b.n for b in branches if b.kind != "J"]

@@ -108,6 +108,22 @@ def test_perfect_coupling(compiled_with):
     assert_follows(result["load.v"], 0.5 * np.exp(-result.t / 2))
 
 
+@pytest.mark.parametrize("R", [0, 1])
+@pytest.mark.parametrize(("L1", "L2"), [(2, 3), (0.1, 0.9), (0.7, 1.3), (5, 7)])
+def test_coupling_that_is_perfect_but_for_rounding_is_named(R, L1, L2):
+    m = with_transformer(Transformer(L1=L1, L2=L2, M=0.1), True)
+    m.r.R = R
+    changes = {"transformer.M": np.sqrt(L1 * L2)}
+    message = message_of(lambda: ac.simulate(ac.compile(m), 1, parameters=changes))
+    assert_names(message, "transformer.L1", "transformer.L2", "transformer.M")
+
+
+def test_fixed_currents_in_a_perfect_transformer():
+    m, zeros = with_transformer(Transformer(), True), {"transformer.a.i": 0, "transformer.b.i": 0}
+    message = message_of(lambda: ac.simulate(m, 1, initial=zeros))
+    assert_names(message, "transformer.L1", "transformer.L2", "transformer.M")
+
+
 def test_floating_capacitors_in_parallel():
     m = circuit(
         source=(el.VoltageSource(v=1), 1, 0),
@@ -250,21 +266,31 @@ def test_the_summary_says_which_defaults_were_used():
     assert_follows(result["phi"], result.t**3 / 6)
 
 
-@pytest.mark.parametrize("damping", [0, 1])
-def test_the_twist_of_a_fast_shaft(damping):
-    m = system(
+def fast_shaft(shaft):
+    return system(
         "drive.flange a.flange_a",
         "a.flange_b shaft.flange_a",
         "shaft.flange_b b.flange_a",
         "b.flange_b load.flange",
         drive=rot.Torque(tau=100),
         a=rot.Inertia(J=1, initial={"w": 300}),
-        shaft=rot.SpringDamper(c=1e5, d=damping) if damping else rot.Spring(c=1e5),
+        shaft=shaft,
         b=rot.Inertia(J=1, initial={"w": 300}),
         load=rot.Torque(tau=-100),
     )
-    result = ac.simulate(m, 100, initial={"shaft.phi_rel": -1e-3})
+
+
+@pytest.mark.parametrize("shaft", [rot.Spring(c=1e5), rot.SpringDamper(c=1e5, d=1)])
+def test_the_twist_of_a_fast_shaft(shaft):
+    result = ac.simulate(fast_shaft(shaft), 100, initial={"shaft.phi_rel": -1e-3})
     assert_follows(result["shaft.phi_rel"], -1e-3, 1e-3)
+
+
+def test_the_ringing_of_a_fast_shaft():
+    m = fast_shaft(rot.SpringDamper(c=1e5, d=1))
+    result, omega = ac.simulate(m, 100), np.sqrt(2e5 - 1)
+    ringing = np.exp(-result.t) * (np.cos(omega * result.t) + np.sin(omega * result.t) / omega)
+    assert_follows(result["shaft.phi_rel"], -1e-3 * (1 - ringing), 1e-3)
 
 
 def test_units_of_very_different_prefixes():

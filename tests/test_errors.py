@@ -134,7 +134,33 @@ def test_an_unbalanced_part(kind, words):
 
 def test_voltage_sources_in_parallel():
     m = circuit(a=(el.VoltageSource(v=1), 1, 0), b=(el.VoltageSource(v=2), 1, 0))
-    assert_names(message_of(lambda: ac.compile(m)), "a (VoltageSource)", "b (VoltageSource)")
+    assert_names(
+        message_of(lambda: ac.compile(m)), "a (VoltageSource)", "b (VoltageSource)", "loop"
+    )
+
+
+def test_current_sources_in_series():
+    m = circuit(a=(el.CurrentSource(i=1), 0, 1), b=(el.CurrentSource(i=2), 1, 0))
+    assert_names(message_of(lambda: ac.compile(m)), "a (Current", "b (Current", "nowhere to go")
+
+
+def test_a_zero_that_shorts_a_source():
+    model = ac.compile(circuit(a=(el.VoltageSource(v=1), 1, 0), r=(el.Resistor(R=1), 1, 0)))
+    assert_names(
+        message_of(lambda: ac.simulate(model, 1, parameters={"r.R": 0})), "r.R = 0", "loop"
+    )
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        lambda s: [s.a * s.b == 1, 2 * s.a * s.b == 2],
+        lambda s: [0.1 * s.a + s.b == 1, 0.3 * s.a + 3 * s.b == 3],
+    ],
+)
+def test_equations_that_say_the_same(equations):
+    message = message_of(lambda: ac.simulate(system(part=dae(equations, a=1, b=1)), 1))
+    assert_names(message, "singular", "part (Equations)", "test_errors.py")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def test_a_conical_pendulum():
         result["r"][:2], 0.6 * np.array([np.cos(rate * result.t), np.sin(rate * result.t)])
     )
     assert_follows(result["r[2]"], -0.8)
+    assert result.stats.steps < 1000
     np.testing.assert_array_equal(result[part.r], result["r[*]"])
     np.testing.assert_array_equal(result.final["der(r)"], result.final["v"])
 

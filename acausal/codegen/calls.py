@@ -52,7 +52,7 @@ def _prototype(count: int) -> Any:
 
 def _native(function: Any, count: int) -> Any:
     """A C pointer that needs no Python, if there is one."""
-    if isinstance(function, ctypes._CFuncPtr):
+    if hasattr(function, "restype"):
         types = [function.restype, *function.argtypes]
         return function if types == [ctypes.c_double] * (count + 1) else None
     compiled = _from_numba(function, count) if hasattr(function, "py_func") else None

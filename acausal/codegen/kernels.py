@@ -28,6 +28,7 @@ from acausal.symbolic.nodes import (
 )
 
 _EXPONENTIALS = {"exp": "exp", "expm1": "exp", "sinh": "cosh", "cosh": "sinh"}  # and their slopes
+_CANCELLED = 2e-15
 _LONGEST_OPTIMISED = 30_000  # lines of IR; LLVM's optimiser takes seconds beyond this
 
 
@@ -67,6 +68,21 @@ class Kernels:
         self.entry_varies: Mask = np.bincount(place, varies[is_live], len(self.entry_rows)) > 0
         """Whether each entry of the Jacobian can change during a run."""
 
+    def cancelled_entries(self, p: Floats) -> Indices:
+        """Constant entries of the Jacobian that are zero but for rounding, like 0.3 - 3 * 0.1."""
+        sums, sizes = np.zeros((2, len(self.entry_rows) + 1))
+        for group, places in zip(self._groups, self._places, strict=False):
+            for column in group.columns:
+                slope, own = (
+                    linear_coefficient(group.shape, variable(column)),
+                    places[column :: len(group.columns)],
+                )
+                if slope is not None:
+                    np.add.at(sums, own, group.evaluate(slope, p))
+                    np.add.at(sizes, own, group.evaluate(_without_cancellation(slope), p))
+        is_noise = (abs(sums) < _CANCELLED * sizes) & (sums != 0)
+        return np.flatnonzero(is_noise[:-1] & ~self.entry_varies)
+
     def table(self, p: Floats) -> Table:
         table = Table(np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64), [], Calls())
         for index, group in enumerate(self._groups):
@@ -91,6 +107,20 @@ def _with_limited_exponentials(shape: Node) -> Node:
         return apply("where", apply("eq", held, x), value, value + slope * (x - held))
 
     return rewrite(shape, limited)
+
+
+@functools.lru_cache(maxsize=2_000)
+def _without_cancellation(value: Node) -> Node:
+    """The size that a value would have if none of its terms cancelled."""
+    sizes: dict[Node, Node] = {}
+    for node in walk(value):
+        if node.op in ("add", "sub", "mul"):
+            sizes[node] = apply(
+                "mul" if node.op == "mul" else "add", *map(sizes.__getitem__, node.args)
+            )
+        else:
+            sizes[node] = sizes[node.args[0]] if node.op == "neg" else apply("abs", node)
+    return sizes[value]
 
 
 def _varying_columns(group: Group) -> list[bool]:

@@ -26,7 +26,8 @@ class Source:
         return f"{os.path.basename(self.file)}:{self.line}" if self.file else ""
 
     def __str__(self) -> str:
-        return f"{self.text}  ({self.place})" if self.file else self.text
+        text = self.text if len(self.text) <= 200 else self.text[:197] + "..."
+        return f"{text}  ({self.place})" if self.file else text
 
 
 # The equations that nobody writes. They are the first entries of `FlatModel.sources`.

@@ -101,7 +101,8 @@ class Names:
         return ".".join(filter(None, (self.paths[part], name)))
 
     def describe_part(self, part: int) -> str:
-        return f"{self.paths[part] or self.title} ({self.layout(part).class_name})"
+        name, class_name = self.paths[part] or self.title, self.layout(part).class_name
+        return name if name == class_name else f"{name} ({class_name})"
 
     def variable(self, index: int) -> tuple[int, VariableInfo]:
         part = int(np.searchsorted(self.variable_base, index, side="right")) - 1

@@ -161,7 +161,9 @@ class Component:
             self._set(name, value)
         elif _is_settable(own) and not _is_settable(value):
             entries = self._spread(name, as_array(own).shape, value)
-            for declared, (entry, each) in zip(as_array(own).flat, entries, strict=True):
+            for declared, (entry, each) in zip(
+                as_array(own).ravel().tolist(), entries, strict=True
+            ):
                 declared.default = self._accepted(declared, entry, each)
         elif name in RESERVED:
             raise ModelError(f"{name!r} is reserved; choose another name.{call_site()}")

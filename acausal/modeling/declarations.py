@@ -58,7 +58,7 @@ class Declaration(Expression):
     def _node(self) -> Node:  # type: ignore[override]
         return nodes.symbol(self, "", self._reads)
 
-    _written = _node  # type: ignore[assignment]
+    _written = _node
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)

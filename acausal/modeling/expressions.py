@@ -179,7 +179,7 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
             return operation("sqrt", (self * self).sum())
         return _as_result(super().__array_function__(function, (Array,), args, options))
 
-    def __eq__(self, other: Any) -> Any:  # type: ignore[override]
+    def __eq__(self, other: Any) -> Any:
         return np.equal(self, as_array(other))
 
     def __bool__(self) -> bool:

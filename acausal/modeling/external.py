@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -60,7 +59,7 @@ def _wrapped(function: Any) -> Function:
 
 
 def _with_c_types(function: Any) -> Any:
-    if isinstance(function, ctypes._CFuncPtr) and function.argtypes is None:
+    if hasattr(function, "restype") and function.argtypes is None:
         raise ModelError(
             f"The C function {getattr(function, '__name__', '')} needs its types, or it would be "
             "called with integers. Set f.argtypes = [ctypes.c_double] and f.restype = "

@@ -34,7 +34,8 @@ def with_conditions(
     settings = replace(settings, initial=hard, guess=guesses)
     for entry in _listed(initial):
         if isinstance(entry, Result | Snapshot):
-            settings = _going_on(names, settings, getattr(entry, "_result", entry))
+            result = entry if isinstance(entry, Result) else entry._result
+            settings = _going_on(names, settings, result)
         elif isinstance(entry, Mapping):
             settings = replace(
                 settings, initial=overriding(names, settings.initial, entry, "initial")

@@ -67,7 +67,7 @@ def defaults(program: Program, p: Floats, settings: Settings) -> Defaults:
 
 
 def _given(program: Program, settings: Settings) -> list[tuple[Indices, Floats, Any]]:
-    offers = []
+    offers: list[tuple[Indices, Floats, int]] = []
     if settings.carried is not None:
         slots, values = settings.carried
         is_state = np.isin(slots, program.differentiated * ORDERS)
@@ -75,7 +75,7 @@ def _given(program: Program, settings: Settings) -> list[tuple[Indices, Floats, 
         offers += [(slots[is_state], values[is_state], _CARRIED + _DIFFERENTIATED)]
     for given, merit in ((settings.guess, _GUESSED), (settings.initial, _HARD)):
         offers.append((indices(list(given)), floats(list(given.values())), merit))
-    numbered = [(program.system.slots.of(slots), *rest) for slots, *rest in offers if len(slots)]
+    numbered = [(program.system.slots.of(k), v, merit) for k, v, merit in offers if len(k)]
     return [(k[k >= 0], v[k >= 0], np.full((k >= 0).sum(), merit)) for k, v, merit in numbered]
 
 

@@ -15,7 +15,7 @@ from acausal.solver.closure import Closure
 from acausal.solver.problem import TIME, Problem, evaluate
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
-from acausal.structure.diagnostics import describe_rows
+from acausal.structure.diagnostics import describe_parameters, describe_rows
 from acausal.structure.reduction import unreduced
 from acausal.symbolic.external import Fault, fault_in
 from acausal.symbolic.nodes import VARIABLES, walk
@@ -64,6 +64,8 @@ def contradiction(
     origins = joined([group.origins for group in in_rows(groups, is_involved)])
     if len(origins):
         lines += ["The equations that tie them down:", *describe_rows(flat, origins)]
+    if values := describe_parameters(flat, p, origins):
+        lines.append(f"Their parameters: {values}.")
     lines.append("Change or remove a condition, or make it a guess=, which gives way.")
     return ModelError("\n".join(lines))
 
@@ -71,6 +73,8 @@ def contradiction(
 def singular(
     program: Program, problem: Problem, p: Floats, rows: Indices, slots: Indices
 ) -> SingularError:
+    evaluate(problem)
+    problem.jacobian[program.cancelled_entries(p)] = 0.0
     rows, slots = _singular_part(problem, rows, slots)
     origins = _origins(program, rows)
     lines = [
@@ -78,7 +82,7 @@ def singular(
         f"determine {_paths(program, slots) or 'the states'}.",
         *describe_rows(program.flat, origins),
     ]
-    if values := _parameters_in(program, p, origins):
+    if values := describe_parameters(program.flat, p, origins):
         lines.append(f"Their parameters: {values}.")
     lines.append(
         "Look for values that make two of them say the same, or start elsewhere with guess=."
@@ -92,7 +96,9 @@ def failed_start(program: Program, problem: Problem, p: Floats, closure: Closure
     time = float(problem.clock[TIME])
     cause = undefined_equations(program, problem, p)
     if not cause:
-        cause = "The search did not converge.\n" + unsolved_equations(program, problem, closure)
+        cause = "The search did not converge.\n" + unsolved_equations(
+            program, problem, closure, problem.z
+        )
         cause += blocking_equations(program, problem.z, p, problem.clock)
     error = StartError(
         f"No consistent start was found for {program.flat.names.title!r} at t = {time:g} s. "
@@ -130,7 +136,7 @@ def undefined_equations(program: Program, problem: Problem, p: Floats) -> str:
         lines.append(f"{fault}.")
     if len(read):
         lines.append(f"There, {values_at(program, problem.z, read)}.")
-    if values := _parameters_in(program, p, origins):
+    if values := describe_parameters(program.flat, p, origins):
         lines.append(f"Their parameters: {values}.")
     return "\n".join(lines)
 
@@ -151,7 +157,8 @@ def blocking_equations(program: Program, z: Floats, p: Floats, clock: Floats) ->
     return "\n".join(lines)
 
 
-def unsolved_equations(program: Program, problem: Problem, closure: Closure) -> str:
+def unsolved_equations(program: Program, problem: Problem, closure: Closure, z: Floats) -> str:
+    """Those that are not met where `problem` is, with the values of their unknowns in `z`."""
     evaluate(problem)
     sizes = (abs(problem.z[:-1]) + problem.scale)[problem.entry_slots]
     reach = np.bincount(problem.entry_rows, abs(problem.jacobian[:-1]) * sizes, problem.row_count)
@@ -159,7 +166,7 @@ def unsolved_equations(program: Program, problem: Problem, closure: Closure) -> 
         misfit = np.nan_to_num(abs(problem.residual) / (reach + 1e-300), nan=np.inf)[closure.rows]
     rows = indices(closure.rows[misfit >= 0.01 * misfit.max(initial=0)])
     slots = np.intersect1d(problem.entry_slots[np.isin(problem.entry_rows, rows)], closure.slots)
-    lines = [f"These equations are not met, at {values_at(program, problem.z, indices(slots))}:"]
+    lines = [f"These equations are not met, at {values_at(program, z, indices(slots))}:"]
     return "\n".join(lines + describe_rows(program.flat, _origins(program, rows)))
 
 
@@ -186,17 +193,8 @@ def _origins(program: Program, rows: Indices) -> Indices:
     return np.unique(joined([group.origins for group in in_rows(program.system.groups, chosen)]))
 
 
-def _parameters_in(program: Program, p: Floats, origins: Indices) -> str:
-    flat = program.flat
-    groups = in_rows(flat.groups, mask_of(flat.row_count, origins))
-    used = np.intersect1d(joined([g.parameters.ravel() for g in groups]), flat.parameters.named)
-    stated = [f"{flat.names.parameter_path(k)} = {p[k]:g}" for k in used[:12]]
-    return listing(stated, 12, total=len(used))
-
-
 def _singular_part(problem: Problem, rows: Indices, slots: Indices) -> tuple[Indices, Indices]:
     """The rows that repeat each other, and the places in z that they leave open."""
-    evaluate(problem)
     row = positions(problem.row_count, rows)[problem.entry_rows]
     column = positions(problem.spare, slots)[problem.entry_slots]
     inside = (row >= 0) & (column >= 0) & (problem.jacobian[:-1] != 0)

@@ -10,7 +10,6 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.errors import SimulationError, listing
 from acausal.simulation.program import Program
-from acausal.solver import status
 from acausal.solver.closure import Closure, solve_linearised
 from acausal.solver.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
 from acausal.structure.corners import is_impulse
@@ -54,8 +53,7 @@ def _response(problem: Problem, consistency: Closure, order: int) -> Floats:
     excess = smooth - problem.residual
     evaluate(problem)
     problem.residual[:] = excess
-    while solve_linearised(problem, consistency) == status.NEEDS_ROOM:
-        consistency.make_room()
+    consistency.with_room(lambda: solve_linearised(problem, consistency))
     weights = np.zeros(problem.spare)
     weights[consistency.slots] = consistency.correction
     # A continuous source still jumps by a rounding error.

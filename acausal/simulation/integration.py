@@ -49,7 +49,9 @@ class Integration:
         corners = sorted(t for t in every_corner if settings.start < t <= settings.stop)
         run.stops, run.corner_count = np.array([*corners, settings.stop]), len(corners)
         run.has_impulses = program.has_impulses
-        self.extent = Extent(*np.repeat([[np.inf], [-np.inf], [0], [0]], self.problem.spare, axis=1))
+        self.extent = Extent(
+            *np.repeat([[np.inf], [-np.inf], [0], [0]], self.problem.spare, axis=1)
+        )
         self.validity = Validity(program, self.problem, p) if program.is_watched else None
         if self.validity:
             run.is_watched, run.watch = 1, self.validity.watch
@@ -238,7 +240,9 @@ class Integration:
         lowest, highest, worst, noise = self.extent
         lowest[slots] = np.minimum(lowest[slots], stepper.lowest)
         highest[slots] = np.maximum(highest[slots], stepper.highest)
-        worst[slots] = np.maximum(worst[slots], stepper.worst)
+        # What follows from the states, such as a constant height, may show only their errors.
+        is_judged = stepper.is_state + self.program.system.unknowns.is_preferred[slots] > 0
+        worst[slots] = np.maximum(worst[slots], np.where(is_judged, stepper.worst, np.nan))
         noise[slots] = np.maximum(noise[slots], stepper.corrector.worst_noise)
 
     def _check_pace(self, most_steps: float) -> None:
@@ -267,7 +271,9 @@ class Integration:
                 f"at {self._culprits()}. Look for a wrong sign, a missing limit or a division by "
                 "something that reaches zero."
             )
-        unsolved = explain.unsolved_equations(program, problem, stepper.corrector.closure)
+        unsolved = explain.unsolved_equations(
+            program, problem, stepper.corrector.closure, self._last_z()
+        )
         return f"{opening}: beyond it the equations have no solution nearby. {unsolved}"
 
     def _culprits(self) -> str:

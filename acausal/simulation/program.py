@@ -94,6 +94,9 @@ class Program:
         problem.clock[TIME] = problem.clock[SEGMENT] = time
         return problem
 
+    def cancelled_entries(self, p: Floats) -> Indices:
+        return self.remember_for(p, "cancelled", lambda: self.kernels.cancelled_entries(p))
+
     def closure(self, rows: Indices, slots: Indices) -> Closure:
         """Solves these rows for these places in z."""
         layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))

@@ -48,8 +48,7 @@ def solve(program: Program, problem: Problem, closure: Closure) -> int:
 
 
 def newton(problem: Problem, closure: Closure) -> int:
-    while (outcome := solve_start(problem, closure)) == status.NEEDS_ROOM:
-        closure.make_room()
+    outcome = closure.with_room(lambda: solve_start(problem, closure))
     problem.owner.calls.pass_on_interruption()
     return outcome
 

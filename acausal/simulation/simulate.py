@@ -113,11 +113,12 @@ class _Simulation:
         sizes = assumed_sizes(self.program)
         integration = self._pass(sizes)
         for _ in range(_MOST_PASSES - 1):
-            finer = refined_sizes(self.program, self.settings, sizes, integration.extent)
+            steps = self.counts["steps"]
+            finer = refined_sizes(self.program, self.settings, sizes, integration.extent, steps)
             if finer is None:
                 break
             try:
-                integration = self._pass(finer, 100_000 + 30 * integration.counts()["steps"])
+                integration = self._pass(finer, 100_000 + 30 * steps)
             except SimulationError as error:
                 warn(
                     "Some states change too little for the default tolerances, and a second pass "

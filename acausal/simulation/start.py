@@ -16,7 +16,7 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice, choose, choose_states
 from acausal.simulation.ties import share_out
 from acausal.solver import status
-from acausal.solver.closure import Closure
+from acausal.solver.closure import Closure, solve_linearised
 from acausal.solver.problem import Problem, evaluate
 from acausal.structure.aliases import GROUND
 from acausal.structure.equations import GenericPoint
@@ -117,6 +117,10 @@ def _choose_defaults(program: Program, problem: Problem, held: Indices, merit: F
 
 def _solve(program: Program, problem: Problem, p: Floats, closure: Closure) -> None:
     outcome = search.solve(program, problem, closure)
+    if outcome == status.OK and len(cancelled := program.cancelled_entries(p)):
+        evaluate(problem)
+        problem.jacobian[cancelled] = 0.0
+        outcome = closure.with_room(lambda: solve_linearised(problem, closure))
     if outcome == status.SINGULAR:
         raise singular(program, problem, p, indices(closure.rows), indices(closure.slots))
     if outcome != status.OK:

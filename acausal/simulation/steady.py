@@ -60,8 +60,7 @@ def _relaxation(program: Program, problem: Problem) -> Iterator[None]:
             return
         before, closure = problem.z.copy(), program.stepping(states)
         problem.z[program.system.unknowns.rate[states]] = 0
-        while (outcome := solve_step(problem, closure, 1 / h)) == status.NEEDS_ROOM:
-            closure.make_room()
+        outcome = closure.with_room(functools.partial(solve_step, problem, closure, 1 / h))
         if outcome != status.OK:
             problem.z[:] = before
         elif h > 100 * last_pause:

@@ -14,6 +14,7 @@ from acausal.sparse.pattern import components
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _POORLY_RESOLVED = 10.0  # times rtol
+_MANY_STEPS = 10_000
 _NEGLIGIBLE_AMONG_LIKE = 1e-6
 _NEGLIGIBLE_IN_UNIT = 1e-12
 _SMALL_STARTS = 1e-14, 1e-4  # anything smaller is taken for the rounding error of a zero
@@ -34,6 +35,7 @@ class Extent(NamedTuple):
     lowest: Floats
     highest: Floats
     worst_error: Floats
+    """NaN where it is not to be judged."""
     noise: Floats
 
 
@@ -63,24 +65,26 @@ def resolve_small_starts(program: Program, problem: Problem, settings: Settings)
         problem.atol[places] = np.minimum(problem.atol[places], settings.rtol * starts[is_small])
 
 
-def refined_sizes(program: Program, settings: Settings, sizes: Sizes, seen: Extent) -> Sizes | None:
+def refined_sizes(
+    program: Program, settings: Settings, sizes: Sizes, seen: Extent, steps: int
+) -> Sizes | None:
     """Better sizes, if a pass shows that the course of a state is too small for these."""
-    unknowns, worst = program.system.unknowns, seen.worst_error
-    swing, limit = seen.highest - seen.lowest, _POORLY_RESOLVED * settings.rtol
-    is_judged = ((unknowns.rate >= 0) | unknowns.is_preferred) & (worst > seen.noise)
+    unknowns, worst, swing = program.system.unknowns, seen.worst_error, seen.highest - seen.lowest
+    is_judged = worst > seen.noise
+    # Errors add up over the steps, so a long run is forgiven less.
+    limit = settings.rtol * min(_POORLY_RESOLVED, max(1.0, _MANY_STEPS / (steps + 1)))
     if settings.atol is not None or not (is_judged & (worst > limit * swing)).any():
         return None
     peak = np.where(swing >= 0, np.maximum(seen.highest, -seen.lowest), 0.0)
-    finest = seen.noise / settings.rtol  # no size may ask for more than rounding allows
+    finest = seen.noise / settings.rtol + 1e-200  # no size may ask for more than rounding allows
     swing, peak = (np.maximum(_not_negligible(program, each), finest) for each in (swing, peak))
-    is_small = is_judged & ~np.isfinite(unknowns.nominal) & (peak > 1e-200) & (peak < sizes.typical)
-    share = np.maximum(_POORLY_RESOLVED * swing / np.maximum(peak, 1e-200), _TIGHTEST_SHARE)
-    share = np.maximum(share, _TIGHTEST_RTOL / settings.rtol)
-    is_flat = is_judged & (share < 0.1 * sizes.share) & (worst > limit * share * peak)
-    if not (is_flat | (is_small & (worst > limit * peak))).any():
+    is_small = is_judged & ~np.isfinite(unknowns.nominal) & (peak < _SHARE_OF_SIZE * sizes.typical)
+    share = np.maximum(10 * swing / peak, max(_TIGHTEST_SHARE, _TIGHTEST_RTOL / settings.rtol))
+    is_flat = is_judged & (unknowns.rate >= 0) & (share < 0.1 * sizes.share)
+    is_poor = is_flat & (worst > _POORLY_RESOLVED * settings.rtol * share * peak)
+    if not (is_poor | (is_small & (worst > limit * peak))).any():
         return None
-    share = np.where(is_judged, np.minimum(share, sizes.share), sizes.share)
-    return Sizes(np.where(is_small, peak, sizes.typical), share)
+    return Sizes(np.where(is_small, peak, sizes.typical), np.where(is_flat, share, sizes.share))
 
 
 def _not_negligible(program: Program, values: Floats) -> Floats:

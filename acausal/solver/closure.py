@@ -7,6 +7,7 @@ folds into the state's.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from acausal.arrays import Floats, Indices, Ints, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.solver.problem import Problem
-from acausal.sparse.lu import LU, factor, solve
+from acausal.sparse.lu import LU, NEEDS_ROOM, factor, solve
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 
@@ -89,6 +90,12 @@ class Closure(Record):
         self.places, self.is_rate = layout.places, layout.is_rate
         self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
         self.allocate(size, "right_side", "correction", "direction", "anchor", "anchor_rate")
+
+    def with_room(self, call: Callable[[], int]) -> int:
+        """The status of a native call that factors this closure, with the room that it needs."""
+        while (status := call()) == NEEDS_ROOM:
+            self.make_room()
+        return status
 
     def make_room(self) -> None:
         """If it was this LU that ran out of room, enlarge it."""

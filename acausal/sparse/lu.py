@@ -15,7 +15,7 @@ FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 
 _DIAGONAL_THRESHOLD = 0.01  # the diagonal is taken if it is this share of the best pivot
 _LARGEST_MULTIPLIER = 1e3  # beyond this a reused pivot is too small
-_CANCELLED = 1e-15  # a sum this small against its terms is rounding error, and no pivot
+_CANCELLED = 2e-15  # a sum this small against its terms is rounding error, and no pivot
 
 
 class LU(Record):

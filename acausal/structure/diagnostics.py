@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.arrays import Indices, Mask, joined, mask_of
+from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of
 from acausal.errors import ModelError, counted, listing
-from acausal.flat.groups import ORDERS
+from acausal.flat.groups import ORDERS, in_rows
 from acausal.flat.model import BALANCE, FlatModel, Imbalance
 from acausal.sparse.matching import match
-from acausal.structure.equations import Equations
+from acausal.structure.equations import Equations, factors_of
 from acausal.structure.islands import Island
 from acausal.structure.nodal import NodalSystem
 
-_SHOWN = 8
+_SHOWN, _SHOWN_VALUES = 8, 16
 
 
 def explain_singularity(equations: Equations) -> ModelError:
@@ -45,13 +45,49 @@ def explain_singularity(equations: Equations) -> ModelError:
         lines += describe_rows(flat, surplus, joined([kind.parts for kind in suspects]))
     if len(free):
         lines += [f"Too few equations are left for: {describe_variables(flat, free)}."]
+    if zeros := describe_parameters(flat, equations.coefficients.values, surplus, only_zeros=True):
+        lines += [f"Zero values take variables out of them: {zeros}."]
     if not suspects:
-        lines += [
-            "Look for sources that prescribe the same quantity (voltage sources in parallel, "
-            "current sources in series), a source whose flow has nowhere to go, or a missing "
-            "ground or support. Remove one source, or put a resistance or a spring between them."
-        ]
+        lines += [_remedy(flat, surplus)]
     return ModelError("\n".join(lines))
+
+
+def _remedy(flat: FlatModel, surplus: Indices) -> str:
+    sources = flat.row_source[surplus]
+    if BALANCE in sources:
+        return (
+            "A prescribed flow has nowhere to go, as with current sources in series or a force on "
+            "nothing. Connect an open port, remove a source, or add a path such as a resistance, "
+            "a capacity or a mass."
+        )
+    if len(np.unique(flat.row_part[surplus])) > 1:
+        return (
+            "These parts form a loop of sources: they prescribe the same potential twice, as "
+            "voltage sources in parallel do. Remove one, or put a resistance or a spring between."
+        )
+    return "Replace an equation that repeats the others by one for the variables that lack one."
+
+
+def describe_parameters(flat: FlatModel, p: Floats, rows: Indices, only_zeros: bool = False) -> str:
+    """The values of the parameters that the rows read, then of the rest of their parts'."""
+    groups, named = in_rows(flat.groups, mask_of(flat.row_count, rows)), flat.parameters.named
+    if only_zeros:
+        factors = [g.parameters[:, list(factors_of(g.shape))].ravel() for g in groups]
+        chosen = np.intersect1d(joined(factors), named[p[named] == 0])
+    else:
+        read = np.intersect1d(joined([group.parameters.ravel() for group in groups]), named)
+        owners = flat.names.parameter_base.searchsorted(named, side="right") - 1
+        others = np.setdiff1d(named[np.isin(owners, flat.row_part[rows])], read)
+        chosen = joined([read, others[~np.isin(others, _input_parameters(flat))]])
+    stated = [f"{flat.names.parameter_path(k)} = {p[k]:g}" for k in chosen[:_SHOWN_VALUES]]
+    return listing(stated, _SHOWN_VALUES, total=len(chosen))
+
+
+def _input_parameters(flat: FlatModel) -> Indices:
+    """Those of inputs that follow something else, and so have no value of their own."""
+    inputs = map(flat.names.variable, flat.driven_inputs)
+    members = [flat.names.member(part, info.name) for part, info in inputs]
+    return indices([member.parameter for member in members if member])
 
 
 def explain_missing_derivative(flat: FlatModel, function: str, rows: Indices) -> ModelError:

@@ -249,7 +249,7 @@ def _steered(
 
 
 def _margins(flat: FlatModel, slots: Slots) -> Indices:
-    return slots.first[joined([each.margins for each in flat.requirements if not each.is_fixed])]
+    return slots.first.take(joined([r.margins for r in flat.requirements if not r.is_fixed]))
 
 
 def _followed(stamper: Stamper, margins: Indices) -> Mask:

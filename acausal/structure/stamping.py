@@ -172,9 +172,8 @@ class Stamper:
         sizes = [abs(group.evaluate(slope or ONE, p)) for slope in slopes]
         others = np.max(sizes[:column] + sizes[column + 1 :], axis=0)
         gain = largest_slopes[group.slots[:, column]] / sizes[column] * others
-        return np.less_equal(
-            gain, min(_LARGEST_GAIN, _WIDEST_GAINS * gain[gain > 0].min(initial=1))
-        )
+        limit = min(_LARGEST_GAIN, _WIDEST_GAINS * gain[gain > 0].min(initial=1))
+        return np.asarray(gain <= limit)
 
     def _local_slots(self) -> Mask:
         """Slots that one part alone reads, apart from flow balances."""

@@ -78,7 +78,9 @@ def unit_text(dimension: Dimension) -> str:
         for symbol in _DERIVED
         if {"kg", "A"} & dimension.keys() and all(power % 1 == 0 for power in dimension.values())
     ]
-    shortest = min(spellings, key=lambda each: len(each) + sum(map(abs, each.values())) / 4)
+    shortest = min(
+        spellings, key=lambda each: len(each) + sum(abs(float(n)) for n in each.values()) / 4
+    )
     ordered = sorted(shortest.items(), key=lambda item: [*_DERIVED, *BASE_UNITS].index(item[0]))
     above = [_power_text(symbol, power) for symbol, power in ordered if power > 0]
     below = [_power_text(symbol, -power) for symbol, power in ordered if power < 0]
