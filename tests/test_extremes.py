@@ -209,3 +209,19 @@ def test_messages_stay_short_in_a_large_model(spoil, words):
     m = workloads.ladder(5_000)
     spoil(m)
     assert_names(message_of(lambda: ac.simulate(m, 1, outputs=[])), *words)
+
+
+def test_random_well_conditioned_equations_with_tiny_coefficients():
+    for seed in range(170, 270):
+        rng = np.random.default_rng(seed)
+        shape = (size := rng.integers(2, 8)), size
+        A = (
+            rng.normal(size=shape) * (rng.random(shape) < 0.45)
+            + np.eye(size)[rng.permutation(size)]
+        )
+        A += (A == 0) * (rng.random(shape) < 0.25) * 10 ** rng.uniform(-18, -4, shape)
+        b = rng.normal(size=size) * (1 + ac.time * (seed % 2))
+        part = dae(lambda s, A=A, b=b: A @ s.x == b, x=ac.Variable(shape=size))
+        constants = ac.simulate(dae(lambda s, b=b: s.b == b, b=ac.Variable(shape=size)), 1)["b"]
+        tolerance = 1e-9 * np.linalg.cond(A)
+        assert_follows(ac.simulate(part, 1)["x"], np.linalg.solve(A, constants), tolerance)

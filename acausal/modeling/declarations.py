@@ -38,7 +38,7 @@ class Declaration(Expression):
     _reads: ClassVar[int] = nodes.VARIABLES
 
     def __new__(cls, *arguments: Any, shape: Shape = None, **keywords: Any) -> Any:
-        if shape is None or shape == ():
+        if shape is None or (isinstance(shape, tuple) and not shape):
             return super().__new__(cls)
         shaped = Shaped(cls, arguments, keywords, shape)
         return shaped if shaped.reads_options else shaped.declare(None)

@@ -20,7 +20,7 @@ GROUND = 0
 
 _WIDEST_ROW = 4  # a wider row hardly ever shrinks to two variables
 _ROUNDS = 6
-_EXTREME_SCALE = 1e60  # a long chain of gains stays as equations, rather than overflow
+_EXTREME_SCALE, _LARGEST_SHIFTED_SCALE = 1e60, 1e7
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,23 @@ def find_aliases(
         waiting = waiting.take(~is_short)
         if len(edges.rows) == 0:
             break
-        forest, rows = _spanning_forest(edges, priority, coefficients)
-        sizes = np.abs(coefficients.values[forest.scale[forest.root != GROUND]])
-        if not ((sizes < _EXTREME_SCALE) & (sizes > 1 / _EXTREME_SCALE)).all():
-            is_unit = (edges.factors <= MINUS_ONE_SLOT).all(axis=1)
-            forest, rows = _spanning_forest(edges.take(is_unit), priority, coefficients)
-        aliases = aliases.then(forest, coefficients)
+        weights = np.abs(coefficients.values[edges.factors])
+        ratios = np.where(edges.slots.all(axis=1), weights.max(axis=1) / weights.min(axis=1), 1)
+        for steepest in (np.inf, 1e3, 1):
+            forest, rows = _spanning_forest(edges.take(ratios <= steepest), priority, coefficients)
+            if _is_accurate(together := aliases.then(forest, coefficients), coefficients.values):
+                break
+        aliases = together
         used[rows] = True
     return aliases, used
+
+
+def _is_accurate(aliases: Aliases, p: Floats) -> bool:
+    """A chain of gains could overflow, and a large gain magnifies the rounding of an offset."""
+    scaled = np.flatnonzero((aliases.scale > MINUS_ONE_SLOT) & (aliases.root != GROUND))
+    sizes, has_offset = np.abs(p[aliases.scale[scaled]]), aliases.offset[scaled] != ZERO_SLOT
+    largest = np.where(has_offset, _LARGEST_SHIFTED_SCALE, _EXTREME_SCALE)
+    return bool(((sizes < largest) & (sizes > 1 / _EXTREME_SCALE)).all())
 
 
 def through_aliases(groups: list[Group], aliases: Aliases) -> list[Group]:

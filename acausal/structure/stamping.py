@@ -170,7 +170,7 @@ class Stamper:
             return np.ones(len(group), dtype=bool)
         p, slopes = self._coefficients.values, split(group)[0]
         sizes = [abs(group.evaluate(slope or ONE, p)) for slope in slopes]
-        others = np.max(sizes[:column] + sizes[column + 1 :], axis=0)
+        others = np.max(sizes[:column] + sizes[column + 1 :] or [np.ones(len(group))], axis=0)
         gain = largest_slopes[group.slots[:, column]] / sizes[column] * others
         limit = min(_LARGEST_GAIN, _WIDEST_GAINS * gain[gain > 0].min(initial=1))
         return np.asarray(gain <= limit)
