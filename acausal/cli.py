@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--rtol", type=float, default=1e-6, help="relative tolerance (1e-6)")
     _add_pairs(run, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
     _add_pairs(run, "--initial", "PATH=VALUE", "fix a value at the start")
+    run.add_argument("--steady", action="store_true", help="start from the steady state")
     run.add_argument("--keep", action="append", metavar="PATH", help="keep only these variables")
     run.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
     run.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
@@ -99,7 +100,7 @@ def _run(options: argparse.Namespace) -> None:
             outputs=options.keep,
             rtol=options.rtol,
             parameters=dict(options.set),
-            initial=dict(options.initial),
+            initial=["steady" if options.steady else None, dict(options.initial)],
             variants=dict(options.variant),
         )
     except (SimulationError, Interrupted) as error:

@@ -43,6 +43,11 @@ def test_run_with_options(capsys):
     assert Path("run.svg").exists()
 
 
+def test_run_from_the_steady_state(capsys):
+    assert main(["run", MOTOR, "--steady", "--stop", "1", "--keep", "copper.T"]) == 0
+    assert "copper.T  313.1" in capsys.readouterr().out
+
+
 def test_check_as_a_module():
     printed = subprocess.check_output([sys.executable, "-m", "acausal", "check", MOTOR], text=True)
     assert "coil.i" in printed

@@ -177,6 +177,12 @@ def test_a_result_too_large_for_memory():
     assert_names(message, "GB", "limit", "outputs=")
 
 
+def test_reading_more_than_fits_into_memory(monkeypatch):
+    result = ac.simulate(workloads.ladder(100), 1)
+    monkeypatch.setattr("acausal.simulation.memory._limit", lambda: 1e6)
+    assert_names(message_of(result.to_pandas), "limit", "fewer series")
+
+
 def shorted(m):
     m.short = el.VoltageSource(v=2)
     m.connect(m.short.p, m.source.p)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import os
 import time
 
 import numpy as np
@@ -12,6 +10,7 @@ from acausal.arrays import Floats, Indices, indices, ints, mask_of
 from acausal.errors import ModelError, SimulationError, warn
 from acausal.simulation import explain, search
 from acausal.simulation.impulses import pass_impulse
+from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.settings import Settings
@@ -106,6 +105,7 @@ class Integration:
         finally:
             progress.close()
         self._note_sizes()
+        self._release_closures()
 
     def warn(self) -> None:
         """Of what happened on the way."""
@@ -177,13 +177,9 @@ class Integration:
         return output
 
     def _enlarge(self, output: Output, capacity: int) -> None:
-        size, limit = 8 * capacity * (output.width + 1), _memory_limit()
-        if size > limit:
-            raise (SimulationError if output.count else ModelError)(
-                f"The result would need {size / 1e9:,.1f} GB for {output.width:,} unknowns at "
-                f"{capacity:,} times; the limit is {limit / 1e9:,.1f} GB, half of this machine's "
-                "memory. Name what you need in outputs=, or ask for fewer times=."
-            )
+        if reason := shortage(output.width, capacity):
+            error = SimulationError if output.count else ModelError
+            raise error(f"{reason} Name what you need in outputs=, or ask for fewer times=.")
         times, values = np.empty(capacity), np.empty(capacity * output.width)
         if output.count:
             times[: len(output.times)], values[: len(output.values)] = output.times, output.values
@@ -222,6 +218,7 @@ class Integration:
             self.run.is_reviewed = 1
         else:
             self._note_sizes()
+            self._release_closures()
             self._counts = self._stepper_counts()
             self._counts["state_changes"] += 1
             consistency = self.program.holding(choice.free)
@@ -233,6 +230,10 @@ class Integration:
         counts["steps"] += stepper.step_count
         counts["rejected_steps"] += stepper.rejected_count + stepper.corrector.failure_count
         return counts
+
+    def _release_closures(self) -> None:
+        self.run.consistency.release()
+        self.run.stepper.corrector.closure.release()
 
     def _note_sizes(self) -> None:
         stepper = self.run.stepper
@@ -287,11 +288,3 @@ class Integration:
         return explain.values_at(
             self.program, self._last_z(), indices(corrector.closure.slots[hastiest])
         )
-
-
-@functools.cache
-def _memory_limit() -> float:
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
-    except (AttributeError, ValueError, OSError):
-        return np.inf

@@ -100,17 +100,17 @@ class Program:
     def closure(self, rows: Indices, slots: Indices) -> Closure:
         """Solves these rows for these places in z."""
         layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))
-        return Closure(self.remember("closure", layout, rows.tobytes(), slots.tobytes()))
+        return self.remember("closure", layout, rows.tobytes(), slots.tobytes()).closure()
 
     def holding(self, held: Indices) -> Closure:
         """Solves for everything but these places: the states, or their rates."""
         layout = functools.partial(self._layout_without, held, held[:0])
-        return Closure(self.remember("holding", layout, held.tobytes()))
+        return self.remember("holding", layout, held.tobytes()).closure()
 
     def stepping(self, states: Indices) -> Closure:
         """Solves for everything but the states' derivatives, which follow the states."""
         layout = functools.partial(self._layout_without, self.system.unknowns.rate[states], states)
-        return Closure(self.remember("stepping", layout, states.tobytes()))
+        return self.remember("stepping", layout, states.tobytes()).closure()
 
     def path(self, place: int) -> str:
         unknowns = self.system.unknowns

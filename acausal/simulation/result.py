@@ -16,6 +16,7 @@ from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
 from acausal.simulation.integration import Integration
+from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, number
 from acausal.simulation.tolerances import Sizes
@@ -161,6 +162,8 @@ class Result(Series):
 
     def _values(self, paths: Sequence[str]) -> Floats:
         record = self._recording
+        if reason := shortage(len(paths), len(self.t)):
+            raise ModelError(f"{reason} Name fewer series, or read them in parts.")
         found, reader = reading(record.program, paths)
         z = record.values[:, record.kept.searchsorted(reader.places)].T
         variables = reader.values(record.p, self.t, z)

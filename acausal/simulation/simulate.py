@@ -175,13 +175,15 @@ def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
         return None, np.arange(1, len(program.system.unknowns))
     is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
     try:
-        given = outputs if is_many else [outputs]
-        patterns = [path for name in given for path in paths_of(program.flat.names, name)[0]]
-        return program.remember("outputs", lambda: _needed(program, patterns), *patterns)
+        given = list(outputs) if is_many else [outputs]
+        if not all(isinstance(name, str) for name in given):
+            given = [path for name in given for path in paths_of(program.flat.names, name)[0]]
+        return program.remember("outputs", lambda: _needed(program, given), *given)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None
 
 
-def _needed(program: Program, patterns: list[str]) -> tuple[list[str], Indices]:
+def _needed(program: Program, given: list[str]) -> tuple[list[str], Indices]:
+    patterns = [path for name in given for path in paths_of(program.flat.names, name)[0]]
     paths = list(dict.fromkeys(path for pattern in patterns for path in expand(program, pattern)))
     return paths, np.sort(reading(program, paths)[1].places)

@@ -8,7 +8,7 @@ folds into the state's.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from acausal.solver.problem import Problem
 from acausal.sparse.lu import LU, NEEDS_ROOM, factor, solve
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
+
+_LARGEST_KEPT = 1_000
 
 
 @dataclass
@@ -35,6 +37,14 @@ class Layout:
     is_rate: Ints
     capacity: int = 0
     """The room that its LU was last seen to need."""
+    idle: list[Closure] = field(default_factory=list)
+    """Small closures that runs are done with: making one takes as long as a short run."""
+
+    def closure(self) -> Closure:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return Closure(self)
 
 
 def lay_out(problem: Problem, rows: Indices, slots: Indices, rates: Indices) -> Layout:
@@ -90,6 +100,12 @@ class Closure(Record):
         self.places, self.is_rate = layout.places, layout.is_rate
         self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
         self.allocate(size, "right_side", "correction", "direction", "anchor", "anchor_rate")
+
+    def release(self) -> None:
+        """Let another run use it. That run chooses its own pivots."""
+        if self.size <= _LARGEST_KEPT:
+            self.lu.has_pivots = 0
+            self.layout.idle.append(self)
 
     def with_room(self, call: Callable[[], int]) -> int:
         """The status of a native call that factors this closure, with the room that it needs."""
