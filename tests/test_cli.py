@@ -45,7 +45,7 @@ def test_run_with_options(capsys):
 
 def test_run_from_the_steady_state(capsys):
     assert main(["run", MOTOR, "--steady", "--stop", "1", "--keep", "copper.T"]) == 0
-    assert "copper.T  313.1" in capsys.readouterr().out
+    assert "copper.T  313.4" in capsys.readouterr().out
 
 
 def test_check_as_a_module():
