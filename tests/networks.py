@@ -57,9 +57,12 @@ def drive(t):
     return t**6 / 64
 
 
-def part_for(branch):
+DRIVE = drive(ac.time)
+
+
+def part_for(branch, signal):
     """A part, its two ports, and the name of the flow into the first."""
-    x, u = branch.value, branch.value * drive(ac.time)
+    x, u = branch.value, branch.value * signal
     electrical = {
         "R": lambda: el.Resistor(R=x),
         "C": lambda: el.Capacitor(C=x),
@@ -83,7 +86,7 @@ def part_for(branch):
     return rotational[branch.kind](), ports, f"{ports[0]}.tau"
 
 
-def build(branches, rng=None, ground=0):
+def build(branches, rng=None, ground=0, signal=DRIVE):
     """The system and the path of each branch's flow. With `rng`, in a shuffled order."""
     shuffled = rng.permutation if rng else np.arange
     m, flows = ac.System("random"), {}
@@ -91,7 +94,7 @@ def build(branches, rng=None, ground=0):
     ports = {ground: [m.ground.p if branches[0].kind in "RCLVI" else m.ground.flange]}
     for index in shuffled(len(branches)):
         branch = branches[index]
-        part, names, flow = part_for(branch)
+        part, names, flow = part_for(branch, signal)
         setattr(m, f"b{index}", part)
         flows[index] = f"b{index}.{flow}"
         for name, node in zip(names, (branch.p, branch.n), strict=False):
@@ -189,6 +192,17 @@ def check(seed):
     return "regular"
 
 
+def check_order_with_constant_sources(seed):
+    """Rest is then no consistent start. Which defaults give way must not depend on the order."""
+    branches, flows = random_network(seed), []
+    if solve(branches):
+        for order in (None, np.random.default_rng(seed)):
+            system, paths = build(branches, order, signal=1.0)
+            result = ac.simulate(system, STOP, times=POINTS, rtol=1e-8)
+            flows = flows or [result[path] for path in paths]
+            _compare(result, paths, np.array(flows))
+
+
 _PARAMETER = {"R": "R", "C": "C", "L": "L", "J": "J", "K": "c", "D": "d", "S": "c"}
 
 
@@ -219,6 +233,7 @@ if __name__ == "__main__":
     for number in range(*map(int, sys.argv[1:])):
         try:
             outcome = check(number)
+            check_order_with_constant_sources(number)
         except Exception as error:
             outcome = "FAILED"
             print(number, type(error).__name__, " ".join(str(error).split())[:200], flush=True)

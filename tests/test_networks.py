@@ -11,3 +11,8 @@ def test_random_networks_match_their_pencils_or_are_singular(first):
     outcomes = Counter(networks.check(seed) for seed in range(first, first + 50))
     assert outcomes["regular"] > 20
     assert outcomes["singular"] > 5
+
+
+@pytest.mark.parametrize("seed", [*range(40), 1394, 1876])
+def test_the_order_of_parts_does_not_change_an_inconsistent_start(seed):
+    networks.check_order_with_constant_sources(seed)

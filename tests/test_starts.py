@@ -287,6 +287,10 @@ def test_entries_of_a_list_are_merged_in_order():
             lambda: system("q.port c.port", q=th.HeatSource(Q_flow=1), c=th.HeatCapacitor(C=1)),
             ["port.T", "without end"],
         ),
+        (
+            lambda: circuit(a=(el.VoltageSource(v=1), 1, 0), b=(el.Inductor(L=1), 1, 0)),
+            ["p.i", "without end"],
+        ),
     ],
 )
 def test_no_steady_state(build, words):

@@ -46,9 +46,10 @@ class Program:
 
     @functools.cached_property
     def differentiated(self) -> Indices:
-        """The variables of the flat model that the modeller wrote under `der`."""
+        """The variables that the modeller wrote under `der`, unless times zero."""
         read = [group.slots[group.slots % ORDERS > 0] // ORDERS for group in self.flat.groups]
-        return distinct(joined(read))
+        variables = distinct(joined(read))
+        return variables[self.system.slots.highest_order[variables] > 0]
 
     @functools.cached_property
     def is_watched(self) -> bool:

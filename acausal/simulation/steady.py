@@ -20,6 +20,7 @@ from scipy import sparse
 
 from acausal.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
 from acausal.errors import StartError
+from acausal.flat.names import Layout, VariableInfo
 from acausal.simulation import explain, search
 from acausal.simulation.program import Program
 from acausal.simulation.states import choose_states
@@ -94,7 +95,7 @@ class _Steady:
         z[:-1][is_drifting] = self.first[:-1][is_drifting]
         if not self._newton(conserves=False) or (is_drifting.any() and not self._drift_lasts()):
             return False
-        _refuse_rising_potentials(self.program, self.drift * is_drifting)
+        _refuse_endless_growth(self.program, self.drift * is_drifting)
         return True
 
     def _jacobian(self) -> Any:
@@ -199,22 +200,31 @@ def _solver(matrix: Any) -> BasicSolver:
     return BasicSolver(indices(entries.row), indices(entries.col), entries.data, matrix.shape[0])
 
 
-def _refuse_rising_potentials(program: Program, drift: Floats) -> None:
-    """A port's position may drift, but not its voltage or temperature: energy would pile up."""
-    flat, system = program.flat, program.system
-    nodes = np.flatnonzero(flat.balance_row >= 0)
-    places = system.elimination.place_of(system.slots.first[nodes])
-    for node in nodes[(places > GROUND) & (drift[places] != 0)]:
-        part, across = flat.names.variable(node)
-        port = across.name.rpartition(".")[0] + "."
-        flows = [v for v in flat.names.layout(part).variables if v.role == "through"]
-        units = [across.unit, *[flow.unit for flow in flows if flow.name.startswith(port)][:1]]
-        if len(units) == 2 and all(units) and dimension_of("({})*({})".format(*units)) != _ENERGY:
+def _refuse_endless_growth(program: Program, drift: Floats) -> None:
+    """A port's position may drift, but not its voltage or its current: energy would pile up."""
+    names, system = program.flat.names, program.system
+    if not drift.any():
+        return
+    places = system.elimination.place_of(system.slots.first)
+    for variable in np.flatnonzero((places > GROUND) & (drift[places] != 0)):
+        part, info = names.variable(variable)
+        if info.role == "through" or (
+            info.role == "across" and not _is_position(names.layout(part), info)
+        ):
             raise StartError(
-                f"{flat.names.title!r} has no steady state: {flat.names.variable_path(node)} "
-                "would change without end, since what flows in cannot flow out. Give it a way "
-                "out, such as a resistance or a loss to the surroundings."
+                f"{names.title!r} has no steady state: {names.variable_path(variable)} would "
+                "change without end, as a source fills a store that has no loss. Add a loss, such "
+                "as a resistance or cooling, or start from initial values."
             )
+
+
+def _is_position(layout: Layout, across: VariableInfo) -> bool:
+    """Times its flow it is an energy, where a voltage gives a power. Without units it may be."""
+    port = across.name.rpartition(".")[0] + "."
+    flows = [v.unit for v in layout.variables if v.role == "through" and v.name.startswith(port)]
+    if not across.unit or not flows or not all(flows):
+        return True
+    return any(dimension_of(f"({across.unit})*({flow})") == _ENERGY for flow in flows)
 
 
 def _no_steady_state(program: Program, problem: Problem) -> StartError:
