@@ -89,7 +89,7 @@ def limited(speed):
     return speed * speed
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, numba.njit])
+@pytest.mark.parametrize("wrap", [lambda f: f, numba.njit, numba.cfunc("float64(float64)")])
 def test_an_exception_reaches_the_user(wrap):
     with pytest.raises(ac.SimulationError) as caught:
         ac.simulate(Submarine(law=ac.external(wrap(limited))), 30)
@@ -177,3 +177,40 @@ def test_a_brief_violation_between_outputs_is_found():
 def test_touching_a_limit_is_no_violation():
     part = dae(lambda s: [der(s.x) == -s.x, ac.require(s.x >= 0), ac.require(s.x <= 1)], x=1)
     assert ac.simulate(part, 1000).violations == []
+
+
+@pytest.mark.parametrize("start", [1, -1])
+def test_a_requirement_explains_the_breakdown_that_it_guards(start):
+    def equations(s):
+        yield [der(s.x) == -1, s.y == ac.log(s.x), ac.require(s.x > 0, "the tank is empty")]
+
+    with pytest.raises(ac.SimulationError, match="the tank is empty"):
+        ac.simulate(dae(equations, x=start, y=None), 2)
+
+
+def test_a_requirement_that_is_not_yielded():
+    def equations(s):
+        ac.require(s.x > 0)
+        yield der(s.x) == -1
+
+    assert_names(message_of(lambda: ac.compile(dae(equations, x=1))), "yield ac.require")
+
+
+def test_a_vector_as_an_argument_is_refused():
+    part = dae(lambda s: s.y == square(s.y), y=ac.Variable(shape=2))
+    assert_names(message_of(lambda: ac.compile(part)), "square(*vector)")
+
+
+def test_a_c_function_that_takes_an_integer():
+    scale = c_function("ldexp", 2)
+    scale.argtypes = [ctypes.c_double, ctypes.c_int]
+    assert (
+        ac.simulate(dae(lambda s: s.y == ac.external(scale)(ac.time, 3), y=None), 1).final["y"] == 8
+    )
+
+
+def test_an_exception_in_a_branch_that_is_not_taken_is_harmless():
+    part = dae(
+        lambda s: s.y == ac.where(ac.time > 1, ac.external(math.sqrt)(ac.time - 1), 0), y=None
+    )
+    assert ac.simulate(part, 5).final["y"] == pytest.approx(2)

@@ -15,6 +15,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 from scipy.special import wrightomega
 from test_cases import Pendulum
+from test_published import robertson
 
 import acausal as ac
 from acausal import der
@@ -327,3 +328,74 @@ def test_going_on_in_a_changed_model():
     second = ac.simulate(m, 1, initial=first, parameters={"r.R": 2})
     assert (second["c.v"][0], second["block.T"][0]) == (first.final["c.v"], 5)
     assert_names(message_of(lambda: ac.simulate(Pendulum(), 1, initial=first)), "none of its")
+
+
+def reaction(s):
+    yield [der(s.a) == -s.a * s.b, der(s.b) == -s.a * s.b, der(s.c) == s.a * s.b]
+
+
+def epidemic(s):
+    yield [der(s.a) == -3 * s.a * s.b, der(s.b) == 3 * s.a * s.b - s.b, der(s.c) == s.b]
+
+
+def growing_capacities(s):
+    yield [s.a * der(s.a) == s.c, s.b * der(s.b) == -s.c, s.c == s.b - s.a]
+
+
+def kloss_motor(s):
+    yield [der(s.a) == 2 / (s.b / 0.2 + 0.2 / s.b) - 0.3 * s.a, s.b == 1 - s.a, s.c == 0]
+
+
+def double_well(s):
+    yield [der(s.a) == s.a - s.a**3, der(s.b) == s.c, der(s.c) == -9.81 * ac.sin(s.b) - s.c]
+
+
+@pytest.mark.parametrize(
+    ("equations", "start"),
+    [
+        (reaction, (2, 1, 0)),
+        (epidemic, (0.99, 0.01, 0)),
+        (growing_capacities, (600, 100, None)),
+        (kloss_motor, (0, None, None)),
+        (double_well, (0.5, 1.5, 0)),
+    ],
+)
+def test_the_steady_state_is_the_one_that_a_long_run_reaches(equations, start):
+    model = ac.compile(dae(equations, **dict(zip("abc", start, strict=True))))
+    steady = ac.simulate(model, 1, initial="steady")["*"][:, 0]
+    assert_follows(steady, ac.simulate(model, 1e4, rtol=1e-9).final["*"], 1e-5)
+
+
+def test_robertsons_kinetics_settle():
+    assert ac.simulate(robertson(), 1, initial="steady")["y3"][0] == pytest.approx(1)
+
+
+def test_an_integrator_that_winds_up_is_not_steady():
+    part = dae(lambda s: [der(s.i) == 5 - s.w, der(s.w) == ac.clip(s.i, -2, 2) - s.w], i=0, w=0)
+    assert_names(message_of(lambda: ac.simulate(part, 1, initial="steady")), "No steady state")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_hard_condition_makes_equal_defaults_give_way_evenly(order):
+    capacitors = [("a", (el.Capacitor(C=1), 2, 3)), ("b", (el.Capacitor(C=3), 3, 0))]
+    resistor = el.Resistor(R=1, initial={"i": 2})
+    m = circuit(
+        source=(el.VoltageSource(v=10), 1, 0), r=(resistor, 1, 2), **dict(capacitors[::order])
+    )
+    result = ac.simulate(m, 1)
+    assert [result["a.v"][0], result["b.v"][0]] == pytest.approx([4, 4])
+
+
+def test_a_balanced_bridge_of_square_root_laws():
+    def pipe(k):
+        def equations(s):
+            yield from el.OnePort.equations(s)
+            yield s.i == ac.sign(s.v) * ac.sqrt(abs(s.v) / s.k)
+
+        members = {"k": ac.Parameter(default=k * 1e8), "equations": equations}
+        return type("Pipe", (el.OnePort,), members)()
+
+    pipes = zip("abcde", (1, 2, 1, 2, 1), (1, 1, 2, 3, 2), (2, 3, 0, 0, 3), strict=True)
+    branches = {name: (pipe(k), p, n) for name, k, p, n in pipes}
+    result = ac.simulate(circuit(source=(el.VoltageSource(v=2e5), 1, 0), **branches), 1)
+    assert_follows(result["a.i"], np.sqrt(1e-3))

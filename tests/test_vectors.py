@@ -89,6 +89,32 @@ def test_a_shape_from_an_option():
         assert_follows(result.final[f"part[{k}].x"], expm(A).sum(axis=1), 1e-6)
 
 
+def test_a_subclass_changes_the_shape_with_the_default_of_the_option():
+    class Coarse(ac.Component):
+        n = ac.Option(default=2)
+        x = ac.Variable(shape=n)
+
+    class Fine(Coarse):
+        n = 10
+
+    assert (Coarse().x.shape, Fine().x.shape, Fine(n=3).x.shape) == ((2,), (10,), (3,))
+
+
+@pytest.mark.parametrize("divisor", [1, 300])
+def test_a_sum_that_every_row_shares_is_computed_once(divisor):
+    def equations(s):
+        yield s.tau * der(s.x) == np.sum(s.x) / divisor - 300 / divisor * s.x
+
+    x, tau = (
+        ac.Variable("m", shape=300, start=np.arange(300)),
+        ac.Parameter("s", default=300 / divisor),
+    )
+    model = ac.compile(dae(equations, x=x, tau=tau))
+    assert len(model._default[0].kernels.entry_rows) < 10 * 300
+    result = ac.simulate(model, 1)
+    assert_follows(result["x[0]"], 149.5 * (1 - np.exp(-result.t)))
+
+
 def test_slices_and_numpy_functions():
     def equations(s):
         padded = np.concatenate([[0], s.T, [0]])

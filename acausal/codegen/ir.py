@@ -14,6 +14,7 @@ from typing import Any
 
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import ZERO, Node, variable, walk
+from acausal.symbolic.operations import PARTIAL
 
 TABLE_WIDTH = 5
 
@@ -71,6 +72,7 @@ class _Loop:
             self._compute(slopes)
             for column, slope in enumerate(slopes):
                 if slope is not ZERO:
+                    self._drop_if_undefined(slope)
                     self._add_to(self._index("%places", self._variables, column), slope)
         else:
             self._compute([self._shape])
@@ -106,6 +108,14 @@ class _Loop:
         old = self._emit(f"load double, ptr {address}")
         total = self._emit(f"fadd double {old}, {self._values[node]}")
         self._lines.append(f"store double {total}, ptr {address}")
+
+    def _drop_if_undefined(self, slope: Node) -> None:
+        """The slope of a root at zero must not spoil the other terms of its entry."""
+        operations = {node.op for node in walk(slope) if not node.is_fixed}
+        if "call" not in operations and operations & PARTIAL:
+            value = self._values[slope]
+            is_finite = self._compare("olt", self._call("llvm.fabs.f64", [value]), "1.0e300")
+            self._values[slope] = self._select(is_finite, value, "0.0")
 
     def _compute(self, roots: list[Node]) -> None:
         for node in walk(*roots):

@@ -181,7 +181,7 @@ class Names:
             ]
             for layout in self.layouts
         ]
-        return [
+        members = [
             member
             for part, layout in enumerate(self.layout_of.tolist())
             for name in endings[layout]
@@ -189,6 +189,9 @@ class Names:
             and path[0] != REPLACED
             and (member := self.member(part, name))
         ]
+        if members or pattern.endswith(("*", "[*]")):
+            return members
+        return self.matching(pattern + "[*]", parameters)  # the entries of vectors
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -93,6 +93,8 @@ class Scope:
         self.parts: Column = writer
         if parts is not None:
             self.parts = int(parts[0]) if len(parts) == 1 else parts
+        self._lowered_nodes: dict[Node, Node] = {}
+        self._lengths: dict[Node, int] = {}
         self._helper_of: dict[Node, Node] = {}
         self._helper_variables: dict[str, Column] = {}
 
@@ -147,20 +149,29 @@ class Scope:
         collector.add(skeleton, rows, slots, list(map(self._symbol_column, skeleton.parameters)))
 
     def _lowered(self, residual: Node, source: int) -> Node:
-        """Give a helper variable to each argument of `der`, and to each long sum in a formula."""
-        new: dict[Node, Node] = {}
-        length: dict[Node, int] = {}
-        for node in nodes.walk(residual):
-            args = [new[arg] for arg in node.args]
-            if node.op in ("add", "sub", "neg"):
-                length[node] = sum(length.get(arg, 1) for arg in node.args)
-            else:
-                for index, arg in enumerate(node.args):
-                    is_long = length.get(arg, 1) > _LONGEST_SUM and arg.reads & nodes.VARIABLES
-                    if is_long or (node.op == "der" and args[index].op != "symbol"):
-                        args[index] = self._helper(args[index], source)
-            new[node] = nodes.with_args(node, tuple(args))
-        return new[residual]
+        """Give a helper variable to each argument of `der`, and to each long sum in a formula.
+
+        So does a long sum from an earlier equation, or a vector would repeat it in every row.
+        """
+        known, length = self._lowered_nodes, self._lengths
+        fresh: dict[Node, Node] = {}
+        for node in nodes.walk(residual, stop=known.__contains__):
+            if node in known:
+                continue
+            args = [fresh.get(arg) or known[arg] for arg in node.args]
+            is_sum = node.op in ("add", "sub", "neg")
+            for index, arg in enumerate(args):
+                is_long = length.get(arg, 1) > _LONGEST_SUM and arg.reads & nodes.VARIABLES
+                is_repeated = node.args[index] in known
+                if (is_long and (is_repeated or not is_sum)) or (
+                    node.op == "der" and arg.op != "symbol"
+                ):
+                    args[index] = self._helper(arg, source)
+            fresh[node] = nodes.with_args(node, tuple(args))
+            if is_sum:
+                length[fresh[node]] = sum(length.get(arg, 1) for arg in args)
+        known |= fresh
+        return known[residual]
 
     def _helper(self, formula: Node, source: int) -> Node:
         if formula not in self._helper_of:

@@ -230,7 +230,7 @@ class Shaped:
         self.reads_options = any(isinstance(size, Option) for size in self._sizes)
 
     def declare(self, part: object) -> Array:
-        shape = tuple(n.__get__(part) if isinstance(n, Option) else n for n in self._sizes)
+        shape = tuple(getattr(part, n._name) if isinstance(n, Option) else n for n in self._sizes)
         if not all(isinstance(size, numbers.Integral) and int(size) > 0 for size in shape):
             raise ModelError(
                 f"shape= takes counts above 0 or options, such as 3 or (3, 3), not {shape!r}."
@@ -240,6 +240,7 @@ class Shaped:
         array = np.empty(math.prod(shape), dtype=object)
         for k in range(len(array)):
             array[k] = self._kind(*self._arguments, **{key: entries[key][k][1] for key in entries})
+        array.flags.writeable = False
         return array.reshape(shape).view(Array)
 
     def _spread(self, key: str, shape: tuple[int, ...]) -> list[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
@@ -57,6 +58,8 @@ class Expression:
 
     def __getattr__(self, name: str) -> Any:
         """An input that was given a block leads on to that block: `m.supply.v.amplitude`."""
+        if name in _METHODS:
+            return functools.partial(_METHODS[name], self)
         if name.startswith("_") or self._node.op != "symbol":
             raise AttributeError(name)
         holder, own_name = self._node.value
@@ -151,6 +154,8 @@ class Expression:
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where:
             return operation("where", *args)
+        if function is np.polyval:
+            return functools.reduce(lambda total, term: total * args[1] + term, args[0], 0)
         if function is np.clip and len(args) == 3:
             return operation("min", operation("max", *args[:2]), args[2])
         raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
@@ -160,24 +165,28 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
     """A vector or matrix of expressions. Operators act on each entry; `@` is the matrix product."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        options.pop("out", None)  # `a += b` makes a new array, and leaves the variables alone
+        out = options.pop("out", [None])[0]
         if method == "__call__" and ufunc is not np.matmul:
-            return Expression.__array_ufunc__(self, ufunc, method, *args, **options)  # type: ignore[arg-type]
-        plain = [np.asarray(as_array(arg)) for arg in args]
-        try:
-            if method == "reduce" and ufunc in (np.minimum, np.maximum):
-                ufunc = np.frompyfunc(_NUMPY_FUNCTIONS[ufunc], 2, 1)
-                plain, options = (plain, options) if self.ndim > 1 else (plain, {})
-            return _as_result(getattr(ufunc, method)(*plain, **options))
-        except ValueError:
-            raise _shape_error(plain) from None
+            options = {key: value for key, value in options.items() if key == "where"}
+            result = Expression.__array_ufunc__(self, ufunc, method, *args, **options)  # type: ignore[arg-type]
+        else:
+            result = _on_objects(ufunc, method, [np.asarray(as_array(a)) for a in args], options)
+        if out is not None and out.dtype == object and out.flags.writeable:
+            out[...] = result  # declared arrays are read-only, so `x += 1` leaves them alone
+        return result
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function in (np.where, np.clip):
+        if function in (np.where, np.clip, np.polyval):
             return Expression.__array_function__(self, function, types, args, options)  # type: ignore[arg-type]
-        if function is np.linalg.norm and len(args) == 1 and not options:
-            return operation("sqrt", (self * self).sum())
-        return _as_result(super().__array_function__(function, (Array,), args, options))
+        if function is np.linalg.norm and len(args) == 1 and options.keys() <= {"axis", "keepdims"}:
+            return operation("sqrt", (self * self).sum(**options))
+        try:
+            return _as_result(super().__array_function__(function, (Array,), args, options))
+        except TypeError:
+            raise ModelError(
+                f"np.{function.__name__} cannot be used in an equation. For an inverse or a "
+                "linear system, declare the unknowns and write A @ x == b."
+            ) from None
 
     def __eq__(self, other: Any) -> Any:
         return np.equal(self, as_array(other))
@@ -282,6 +291,16 @@ def quantity(value: object) -> Expression:
     return Expression(number, nodes.leaf("quantity", (number.value, tuple(dimension.items())), 0))
 
 
+def _on_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:
+    """Products and reductions, which NumPy can make with Python's operators."""
+    if method == "reduce" and ufunc in (np.minimum, np.maximum):
+        ufunc = np.frompyfunc(_NUMPY_FUNCTIONS[ufunc], 2, 1, identity=None)
+    try:
+        return _as_result(getattr(ufunc, method)(*arrays, **options))
+    except ValueError:
+        raise _shape_error(arrays) from None
+
+
 def _as_result(value: Any) -> Any:
     is_array = isinstance(value, np.ndarray) and value.dtype == object
     return value if not is_array else value.view(Array) if value.ndim else value[()]
@@ -340,6 +359,7 @@ _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
     np.float_power: _named("pow"),
     np.remainder: lambda a, b: as_expression(a) % b,
     np.positive: lambda a: a,
+    np.conjugate: lambda a: a,
     np.square: lambda a: a * a,
     np.reciprocal: lambda a: 1 / a,
     np.exp2: lambda a: 2**a,
@@ -348,3 +368,6 @@ _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
     np.rad2deg: lambda a: a * (180 / np.pi),
     np.degrees: lambda a: a * (180 / np.pi),
 }
+
+# For a plain array of objects, np.sin calls the method `sin` of each, and so on.
+_METHODS = {ufunc.__name__: function for ufunc, function in _NUMPY_FUNCTIONS.items()}

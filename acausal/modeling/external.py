@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from acausal.errors import ModelError
-from acausal.modeling.expressions import Expression, is_symbolic, operation
+from acausal.modeling.expressions import Expression, as_array, is_symbolic, operation
 from acausal.symbolic import nodes
 from acausal.symbolic.external import Function
 
@@ -27,9 +28,14 @@ class External(Function):
         super().__init__(_with_c_types(function), slopes)
         functools.update_wrapper(self, function, updated=())
 
-    def __call__(self, *arguments: Any) -> Any:
-        if not any(map(is_symbolic, arguments)):
-            return self._function(*arguments)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if not is_symbolic([*arguments, *keywords.values()]):
+            return self._function(*arguments, **keywords)
+        if keywords or any(as_array(argument).ndim for argument in arguments):
+            raise ModelError(
+                f"In an equation {self._name} takes single values, by position. Pass the entries "
+                f"of a vector as {self._name}(*vector), or call it for each."
+            )
         if isinstance(self._slopes, list) and len(self._slopes) != len(arguments):
             raise ModelError(
                 f"{self._name} is called with {len(arguments)} arguments, but derivative= has "
@@ -65,4 +71,17 @@ def _with_c_types(function: Any) -> Any:
             "called with integers. Set f.argtypes = [ctypes.c_double] and f.restype = "
             "ctypes.c_double first."
         )
-    return getattr(function, "ctypes", function) if hasattr(function, "native_name") else function
+    if hasattr(function, "native_name"):  # as a numba.cfunc it would drop its exceptions
+        import numba
+
+        return numba.njit(function._pyfunc)
+    kinds = getattr(function, "argtypes", ())
+    if all(kind is ctypes.c_double for kind in kinds):
+        return function
+
+    @functools.wraps(function, updated=())
+    def converting(*values: float) -> Any:
+        pairs = zip(kinds, values, strict=True)
+        return function(*[type(kind().value)(value) for kind, value in pairs])
+
+    return converting

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,10 @@ class Requirement:
     _line: int
 
 
+made: ContextVar[list[Requirement]] = ContextVar("made")
+"""While equations are traced: all requirements, so that one that is not yielded is noticed."""
+
+
 def require(condition: Any, message: str = "", level: str = "error") -> Requirement:
     """A condition that must hold throughout a run, or for every entry of a vector.
 
@@ -34,7 +39,9 @@ def require(condition: Any, message: str = "", level: str = "error") -> Requirem
     frame = modeller_frame()[0]
     conditions = [as_expression(each) for each in np.asarray(as_array(condition)).flat]
     place = frame.f_code.co_filename, frame.f_lineno
-    return Requirement(conditions, str(message), level == "error", *place)
+    requirement = Requirement(conditions, str(message), level == "error", *place)
+    made.get([]).append(requirement)
+    return requirement
 
 
 def margin_of(condition: Node) -> tuple[Node, bool]:
@@ -43,6 +50,9 @@ def margin_of(condition: Node) -> tuple[Node, bool]:
     for node in walk(condition, stop=lambda node: node.op not in ("and", "or", "not")):
         if node.op in ("lt", "le"):
             margins[node] = node.args[1] - node.args[0], node.op == "lt"
+        elif node.op in ("eq", "ne"):
+            distance = apply("abs", node.args[0] - node.args[1])
+            margins[node] = (distance, True) if node.op == "ne" else (-distance, False)
         elif node.op == "not":
             margin, is_strict = margins[node.args[0]]
             margins[node] = -margin, not is_strict

@@ -19,7 +19,7 @@ from acausal.modeling.connections import Connections
 from acausal.modeling.expressions import Equation, Expression, as_expression
 from acausal.modeling.kinds import Kind
 from acausal.modeling.ports import Through
-from acausal.modeling.requirements import Requirement, margin_of
+from acausal.modeling.requirements import Requirement, made, margin_of
 from acausal.modeling.units import Units
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
@@ -94,13 +94,22 @@ def imbalance(
 
 
 def _traced(part: Component, title: str) -> list[Equation | Requirement]:
+    required: list[Requirement] = []
+    token = made.set(required)
     try:
         produced: Any = part.equations()
         if produced is None:
             raise ModelError("it yields nothing; write `yield left == right`.")
         equations = _flattened([produced])
+        yielded = set(map(id, equations))
+        for stray in [each for each in required if id(each) not in yielded]:
+            raise ModelError(
+                f"write `yield ac.require(...)`.\n  at {_line(stray._file, stray._line)}"
+            )
     except ModelError as error:
         raise type(error)(f"In the equations of {title}: {error}{_place_of(error)}") from error
+    finally:
+        made.reset(token)
     return equations
 
 

@@ -67,7 +67,7 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
         set_tolerances(problem, settings, assumed_sizes(program))
         with contextlib.suppress(StartError):  # a steady state may exist all the same
             find_start(program, problem, p, before)
-        settle(program, problem)
+        settle(program, problem, p, before)
         return _to_carry(program, p, problem.z, settings.start)
 
     return replace(settings, initial={}, carried=model._with_program(parameters, before, search))

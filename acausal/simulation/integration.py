@@ -6,15 +6,15 @@ import time
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, ints, mask_of
-from acausal.errors import ModelError, SimulationError, warn
+from acausal.arrays import Floats, Indices, Mask, indices, ints, mask_of
+from acausal.errors import ModelError, SimulationError, StartError, warn
 from acausal.simulation import explain, search
 from acausal.simulation.impulses import pass_impulse
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.settings import Settings
-from acausal.simulation.start import find_start
+from acausal.simulation.start import Start, find_start
 from acausal.simulation.states import Choice, choose_states
 from acausal.simulation.tolerances import Extent, Sizes, resolve_small_starts, set_tolerances
 from acausal.simulation.validity import Validity
@@ -23,7 +23,6 @@ from acausal.solver.bdf import Stepper
 from acausal.solver.closure import Closure
 from acausal.solver.corrector import Corrector
 from acausal.solver.loop import Output, Run, advance
-from acausal.solver.problem import TIME
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
@@ -41,24 +40,29 @@ class Integration:
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.run = run = Run()
-        run.problem = self.problem = program.problem(p, settings.start)
+        is_frozen = settings.frozen_at is not None
+        self.problem = program.problem(
+            p, settings.start if settings.frozen_at is None else settings.frozen_at
+        )
+        run.problem, self.problem.is_frozen = self.problem, is_frozen
         set_tolerances(self.problem, settings, sizes)
         run.output = self._output(kept)
-        every_corner = set(p[program.system.corners].tolist())
+        every_corner = set([] if is_frozen else p[program.system.corners].tolist())
         corners = sorted(t for t in every_corner if settings.start < t <= settings.stop)
         run.stops, run.corner_count = np.array([*corners, settings.stop]), len(corners)
         run.has_impulses = program.has_impulses
         self.extent = Extent(
             *np.repeat([[np.inf], [-np.inf], [0], [0]], self.problem.spare, axis=1)
         )
-        self.validity = Validity(program, self.problem, p) if program.is_watched else None
+        is_watched = program.is_watched and not is_frozen
+        self.validity = Validity(program, self.problem, p) if is_watched else None
         if self.validity:
             run.is_watched, run.watch = 1, self.validity.watch
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
         self._impulse_warning: str | None = None
         self._searched_at = np.nan
         self._window = 0, 0, settings.start
-        start = find_start(program, self.problem, p, settings)
+        start = self._find_start()
         resolve_small_starts(program, self.problem, settings)
         self._use_states(start.states, start.consistency, settings.start)
 
@@ -98,9 +102,9 @@ class Integration:
                 if outcome == status.RUNNING:
                     growth = min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-9), 4.0)
                     budget = max(1, int(budget * growth))
-                    self._check_pace(most_steps)
                 else:
                     self._attend(outcome)
+                self._check_pace(most_steps)
                 progress.show(self.now)
         finally:
             progress.close()
@@ -113,8 +117,25 @@ class Integration:
             warn(self._impulse_warning)
         if self.validity:
             self.validity.warn()
-        if fault := self.problem.owner.calls.fault:
+        # A fault in a branch of `where` that was not taken has had no effect.
+        if (fault := self.problem.owner.calls.fault) and self.problem.undefined_count:
             warn(f"{fault}. The solver took that for NaN and went around it; check that it may.")
+
+    def _find_start(self) -> Start:
+        try:
+            return find_start(self.program, self.problem, self.p, self.settings)
+        except StartError:
+            self._blame_requirement(self.settings.start, self.program.system.unknowns.rate >= 0)
+            raise
+
+    def _blame_requirement(self, now: float, is_trusted: Mask) -> None:
+        """A requirement often guards the very point at which an equation breaks down."""
+        if self.validity and (reason := self.validity.failing(self.problem.z, is_trusted)):
+            raise self._stop(now, reason)
+
+    def _stop(self, now: float, reason: str) -> SimulationError:
+        title = self.program.flat.names.title
+        return SimulationError(f"The simulation of {title!r} stopped at t = {now:.7g} s. {reason}")
 
     def _attend(self, outcome: int) -> None:
         run = self.run
@@ -133,6 +154,7 @@ class Integration:
         elif outcome == status.VIOLATED:
             self._note_violation()
         elif not (run.must_restart and self._restart_by_search()):
+            self._blame_requirement(self.now, self.program.system.unknowns.is_controlled)
             fault = explain.fault_at(self.program, self.problem, self.p)
             blocking = explain.blocking_equations(
                 self.program, self._last_z(), self.p, self.problem.clock
@@ -162,10 +184,7 @@ class Integration:
             advance(run, output.capacity + 1)  # the outputs within this last step
             output.count = int(output.times[: output.count].searchsorted(when, side="right"))
             run.stepper.elapsed = run.watch.elapsed
-            title = self.program.flat.names.title
-            raise SimulationError(
-                f"The simulation of {title!r} stopped at t = {when:.7g} s. {reason}"
-            )
+            raise self._stop(when, reason)
 
     def _output(self, kept: Indices) -> Output:
         output, times = Output(), self.settings.times
@@ -203,7 +222,7 @@ class Integration:
         if settings.max_step is not None:
             return settings.max_step
         span = 0.987 * (settings.stop - settings.start)  # out of step with any round period
-        if not program.reads_time:
+        if not program.reads_time or self.problem.is_frozen:
             return np.inf
         steps = _LEAST_STEPS_WITH_SWITCHES if program.has_free_switches else _LEAST_STEPS
         pulses = span * np.nan_to_num(abs(self.p[program.system.pulse_rates])).max(initial=0)
@@ -222,7 +241,7 @@ class Integration:
             self._counts = self._stepper_counts()
             self._counts["state_changes"] += 1
             consistency = self.program.holding(choice.free)
-            self._use_states(choice, consistency, float(self.problem.clock[TIME]))
+            self._use_states(choice, consistency, self.now)
 
     def _stepper_counts(self) -> dict[str, int]:
         """Those of this stepper, added to those of the steppers for earlier states."""

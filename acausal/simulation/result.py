@@ -146,7 +146,8 @@ class Result(Series):
         if outputs is None:
             paths = expand(program, path)
         elif is_pattern(self._names, path):
-            paths = list(filter(pattern_expression(path).fullmatch, outputs))
+            matches = (pattern_expression(each).fullmatch for each in (path, path + "[*]"))
+            paths = next(filter(None, (list(filter(match, outputs)) for match in matches)), [])
         else:
             paths = [path] * (path in self._kept_paths or locate(program, path) < 0)
         if not paths:

@@ -37,6 +37,8 @@ class Settings:
     initial: Mapping[int, float] = field(default_factory=dict)
     """Hard conditions, by slot of the flat model."""
     guess: Mapping[int, float] = field(default_factory=dict)
+    frozen_at: float | None = None
+    """The time at which the equations' clock stands, on the way to a steady state."""
     carried: tuple[Indices, Floats] | None = None
     """Slots and values from a steady state or an earlier run. They give way to hard conditions."""
 

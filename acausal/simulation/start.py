@@ -14,7 +14,7 @@ from acausal.simulation.explain import contradiction, failed_start, singular
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice, choose, choose_states
-from acausal.simulation.ties import share_out
+from acausal.simulation.ties import Ties
 from acausal.solver import status
 from acausal.solver.closure import Closure, solve_linearised
 from acausal.solver.problem import Problem, evaluate
@@ -51,13 +51,11 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
         closure = _closure_for(program, problem, p, joined([held, free]), surplus)
     _solve(program, problem, p, closure)
     states = choose_states(program, problem)
-    if (
-        program.system.index > 1
-        and len(free)
-        and share_out(program, problem, p, given, states, free)
-    ):
-        _solve(program, problem, p, closure)
-        states = choose_states(program, problem)
+    if program.system.index > 1 or not is_plain:
+        ties = Ties(program, problem, p, given, free)
+        if ties.share(states.constraints, held[:0] if is_plain else choice.constraints, closure):
+            _solve(program, problem, p, closure)
+            states = choose_states(program, problem)
     _check_surplus(program, problem, p, settings, surplus)
     if len(states.free) != program.system.state_count or len(states.surplus):
         raise singular(program, problem, p, states.constraints, states.dependent)

@@ -12,7 +12,6 @@ Neither needs A itself: each is one more copy of the sparse Jacobian of G, in un
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,9 +22,10 @@ from acausal.errors import StartError
 from acausal.flat.names import Layout, VariableInfo
 from acausal.simulation import explain, search
 from acausal.simulation.program import Program
+from acausal.simulation.relaxation import approach
+from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
 from acausal.solver import status
-from acausal.solver.newton import solve_step
 from acausal.solver.problem import TIME, Problem, evaluate
 from acausal.sparse.basic import BasicSolver
 from acausal.structure.aliases import GROUND
@@ -34,45 +34,41 @@ from acausal.symbolic.units import dimension_of
 
 _ITERATIONS = 60
 _BALANCED = 1e-9  # a residual against the terms of its row
-_FIRST_STEP, _LAST_STEP = 1e-9, 1e15
-_MOST_STEPS = 400
+_NEAR = 1e-3
 _ENERGY = {"kg": 1, "m": 2, "s": -2}
 
 
-def settle(program: Program, problem: Problem) -> None:
-    """Move z from a consistent start to a steady state, near it if there are several."""
+def settle(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
+    """Move z from a consistent start to a steady state.
+
+    A nonlinear model may have several, and what it conserves may depend on the way there. So it
+    follows its own transient, and Newton's method only finishes that. With a guess, or where the
+    transient does not settle, any steady state will do.
+    """
     first = problem.z.copy()
+
+    def is_found(origin: Floats, must_be_near: bool) -> bool:
+        problem.z[:] = origin
+        return _Steady(program, problem, first).find(must_be_near)
+
     with np.errstate(all="ignore"):
-        for attempt, _ in enumerate(_relaxation(program, problem)):
-            relaxed = problem.z.copy()
-            if _Steady(program, problem, first).find(insist=attempt == 0):
-                return
-            problem.z[:] = relaxed
-    raise _no_steady_state(program, problem)
-
-
-def _relaxation(program: Program, problem: Problem) -> Iterator[None]:
-    """Pauses at the start, and then along a transient of ever longer implicit Euler steps."""
-    yield
-    h, last_pause = _FIRST_STEP, _FIRST_STEP
-    for _ in range(0 if problem.is_linear else _MOST_STEPS):
-        states = choose_states(program, problem).free
-        if len(states) != program.system.state_count or not 1e-30 < h < _LAST_STEP:
+        if (problem.is_linear or settings.guess) and is_found(first, False):
             return
-        before, closure = problem.z.copy(), program.stepping(states)
-        problem.z[program.system.unknowns.rate[states]] = 0
-        outcome = closure.with_room(functools.partial(solve_step, problem, closure, 1 / h))
-        if outcome != status.OK:
-            problem.z[:] = before
-        elif h > 100 * last_pause:
-            last_pause = h
-            yield
-        h *= 2 if outcome == status.OK else 0.3
+        if not problem.is_linear:
+            for point, is_at_rest in approach(program, problem, p, settings, first):
+                problem.z[:] = point
+                if is_at_rest or is_found(point, True):
+                    return
+            if not settings.guess and is_found(first, False):
+                return
+    problem.z[:] = first
+    raise _no_steady_state(program, problem)
 
 
 class _Steady:
     def __init__(self, program: Program, problem: Problem, first: Floats) -> None:
         self.program, self.problem, self.first = program, problem, first
+        self.origin = problem.z.copy()
         self.states = choose_states(program, problem).free
         self.rates = program.system.unknowns.rate[self.states]
         self.others = np.flatnonzero(
@@ -80,23 +76,33 @@ class _Steady:
         )
         self.drift = np.zeros(problem.spare)
 
-    def find(self, insist: bool) -> bool:
+    def find(self, must_be_near: bool) -> bool:
         problem, z = self.problem, self.problem.z
         if len(self.states) != self.program.system.state_count:
             return False
         z[self.rates] = 0
         if self._is_isolated():
-            closure = self.program.holding(self.rates)
-            solve = functools.partial(search.solve, self.program) if insist else search.newton
-            return solve(problem, closure) == status.OK
+            solve = search.newton if must_be_near else functools.partial(search.solve, self.program)
+            is_solved = solve(problem, self.program.holding(self.rates)) == status.OK
+            return is_solved and (not must_be_near or self._is_near(self.states))
         if not self._by_newton():
             return False
         is_drifting = self._drifting()
+        # The conditions of conservation are linearised, and so hold only nearby.
+        if not (must_be_near or problem.is_linear or is_drifting.any()):
+            return False
         z[:-1][is_drifting] = self.first[:-1][is_drifting]
         if not self._newton(conserves=False) or (is_drifting.any() and not self._drift_lasts()):
             return False
+        if must_be_near and not self._is_near(self.states[~is_drifting[self.states]]):
+            return False
         _refuse_endless_growth(self.program, self.drift * is_drifting)
         return True
+
+    def _is_near(self, places: Indices) -> bool:
+        origin = self.origin[places]
+        size = abs(origin) + self.problem.scale[places]
+        return bool((abs(self.problem.z[places] - origin) <= _NEAR * size).all())
 
     def _jacobian(self) -> Any:
         problem = self.problem
@@ -162,7 +168,7 @@ class _Steady:
         z, states, rates = self.problem.z, self.states, self.rates
         parts = [self.problem.residual, jacobian[:, states] @ z[rates]]
         if conserves:
-            parts.append(jacobian[:, rates] @ (z[states] - self.first[states]))
+            parts.append(jacobian[:, rates] @ (z[states] - self.origin[states]))
         return floats(-np.concatenate(parts))
 
     def _is_balanced(self, residual: Floats, z: Floats) -> bool:
@@ -173,11 +179,13 @@ class _Steady:
         return self._is_balanced(self._jacobian() @ self.drift, self.drift)
 
     def _drift_lasts(self) -> bool:
-        """A slope can be zero by accident, as that of quadratic drag is at rest."""
+        """A slope can be zero only hereabouts, as in quadratic drag at rest or a wound-up limit."""
         z, here = self.problem.z[:-1], self.problem.z[:-1].copy()
-        z += 0.618 * self.drift / abs(self.drift / self.problem.scale).max()
-        evaluate(self.problem)
-        lasts = self._is_balanced(self.problem.residual, z)
+        direction, lasts = self.drift / abs(self.drift / (abs(z) + self.problem.scale)).max(), True
+        for distance in (0.618, -618):
+            z[:] = here + distance * direction
+            evaluate(self.problem)
+            lasts &= self._is_balanced(self.problem.residual, z)
         z[:] = here
         return lasts
 
@@ -206,7 +214,7 @@ def _refuse_endless_growth(program: Program, drift: Floats) -> None:
     if not drift.any():
         return
     places = system.elimination.place_of(system.slots.first)
-    for variable in np.flatnonzero((places > GROUND) & (drift[places] != 0)):
+    for variable in np.flatnonzero((places > GROUND) & (drift[places] != 0)).tolist():
         part, info = names.variable(variable)
         if info.role == "through" or (
             info.role == "across" and not _is_position(names.layout(part), info)
@@ -235,7 +243,7 @@ def _no_steady_state(program: Program, problem: Problem) -> StartError:
     time = float(problem.clock[TIME])
     return StartError(
         f"No steady state of {program.flat.names.title!r} was found for its inputs at "
-        f"t = {time:g} s. Still changing: {explain.values_at(program, problem.z, restless)}. It "
-        "may have none, as when nothing opposes a force; otherwise steer the search with guess=.",
+        f"t = {time:g} s. At the start, {explain.values_at(program, problem.z, restless)}. "
+        "It may have none, as when nothing opposes a force; otherwise steer with guess=.",
         time=time,
     )

@@ -8,18 +8,15 @@ That is a solve with Pryce's system Jacobian for each level of constraints, posi
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from scipy.sparse import csc_array
-from scipy.sparse.linalg import splu
 
-from acausal.arrays import Floats, Indices, Mask, joined, mask_of, positions
+from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of, positions
 from acausal.flat.groups import ORDERS, incidence
 from acausal.simulation.defaults import Defaults, in_z
 from acausal.simulation.program import Program
-from acausal.simulation.states import Choice
-from acausal.solver.problem import Problem
+from acausal.solver.closure import Closure
+from acausal.solver.problem import Problem, evaluate
+from acausal.sparse.basic import BasicSolver
 from acausal.sparse.pattern import components
 from acausal.structure.aliases import GROUND
 from acausal.structure.reduction import Unreduced, unreduced
@@ -29,44 +26,114 @@ from acausal.symbolic.nodes import variable
 _ITERATIONS = 30
 
 
-def share_out(
-    program: Program, problem: Problem, p: Floats, defaults: Defaults, states: Choice, free: Indices
+class Ties:
+    """The defaults that gave way in the start which `problem` holds, with the `free` candidates."""
+
+    def __init__(
+        self, program: Program, problem: Problem, p: Floats, defaults: Defaults, free: Indices
+    ) -> None:
+        self._program, self._problem, self._p = program, problem, p
+        self._defaults, self._free = defaults, free
+        aliases, self._slots = (
+            program.system.elimination.aliases,
+            program.system.slots.first[defaults.variables],
+        )
+        self._places = program.system.elimination.place_of(self._slots)
+        self._scales, self._offsets = p[aliases.scale[self._slots]], p[aliases.offset[self._slots]]
+        self._found = self._scales * problem.z[self._places] + self._offsets
+        self._is_open = _differ(self._found, defaults.values) & (self._places > GROUND)
+
+    def share(self, own_constraints: Indices, constraints: Indices, closure: Closure) -> bool:
+        """Change the free candidates in z that are tied; true if there are any.
+
+        `constraints` also has the rows that become constraints through hard conditions.
+        """
+        if not self._is_open.any():
+            return False
+        by_impulse = self._share_by_impulse(own_constraints)
+        return self._share_evenly(constraints, closure) or by_impulse
+
+    def _groups(self, constraints: Indices) -> tuple[Indices, Indices, Indices]:
+        """Per place in z: its group, the best rank that gave way there, and its own rank."""
+        label, ranks = _constraint_groups(self._problem, constraints), self._defaults.ranks
+        best_loser, rank = np.full((2, len(label)), -1)
+        np.maximum.at(best_loser, label[self._places[self._is_open]], ranks[self._is_open])
+        np.maximum.at(rank, self._places, ranks)
+        return label, best_loser[label], rank
+
+    def _share_by_impulse(self, constraints: Indices) -> bool:
+        (label, best_loser, rank), free, defaults = (
+            self._groups(constraints),
+            self._free,
+            self._defaults,
+        )
+        group = label[self._places]
+        is_tied = mask_of(len(label), label[free[rank[free] <= best_loser[free]]])[group]
+        if not is_tied.any():
+            return False
+        after = _after_impulse(
+            self._program, self._problem, self._p, defaults.variables, is_tied, defaults.values
+        )
+        oversteps = (defaults.ranks > best_loser[self._places]) & _differ(after, self._found)
+        is_shared = is_tied & ~mask_of(len(label), group[oversteps | np.isnan(after)])[group]
+        places, values = in_z(self._program, self._p, self._slots[is_shared], after[is_shared])
+        is_free = mask_of(len(label), free)[places]
+        self._problem.z[places[is_free]] = values[is_free]
+        self._is_open &= ~is_shared
+        return bool(is_shared.any())
+
+    def _share_evenly(self, constraints: Indices, closure: Closure) -> bool:
+        """No impulse respects a hard condition, so these stay nearest to their defaults instead."""
+        _, best_loser, rank = self._groups(constraints)
+        moved = self._free[rank[self._free] == best_loser[self._free]]
+        counted = (self._defaults.ranks == best_loser[self._places]) & (self._places > GROUND)
+        if len(moved) == 0 or best_loser[moved].max() < 0:
+            return False
+        problem, before = self._problem, self._problem.z.copy()
+        places, weights = self._places[counted], self._scales[counted] ** 2
+        targets = in_z(
+            self._program, self._p, self._slots[counted], self._defaults.values[counted]
+        )[1]
+        if not _least_change(problem, closure, moved, (places, targets, weights)):
+            problem.z[:] = before
+        return True
+
+
+def _least_change(
+    problem: Problem, closure: Closure, moved: Indices, wishes: tuple[Indices, Floats, Floats]
 ) -> bool:
-    """Change the `free` candidates in z where they are tied with a default that gave way."""
-    aliases, slots = (
-        program.system.elimination.aliases,
-        program.system.slots.first[defaults.variables],
-    )
-    places = program.system.elimination.place_of(slots)
-    found = p[aliases.scale[slots]] * problem.z[places] + p[aliases.offset[slots]]
-    has_lost = _differ(found, defaults.values) & (places > GROUND)
-    if not has_lost.any():
-        return False
-    label = _constraint_groups(program, problem, states)
-    group = label[places]
-    best_loser, rank = np.full((2, len(label)), -1)
-    np.maximum.at(best_loser, group[has_lost], defaults.ranks[has_lost])
-    np.maximum.at(rank, places[~has_lost], defaults.ranks[~has_lost])
-    is_tied = mask_of(len(label), label[free[rank[free] <= best_loser[label[free]]]])[group]
-    if not is_tied.any():
-        return False
-    after = _after_impulse(program, problem, p, defaults.variables, is_tied, defaults.values)
-    oversteps = (defaults.ranks > best_loser[group]) & _differ(after, found)
-    is_shared = is_tied & ~mask_of(len(label), group[oversteps | np.isnan(after)])[group]
-    places, values = in_z(program, p, slots[is_shared], after[is_shared])
-    problem.z[places] = values
-    return bool(is_shared.any())
+    """Gauss-Newton for the least weighted distance of some places from their targets, on G = 0."""
+    places, targets, weights = wishes
+    slots = joined([closure.slots, moved])
+    count, column_of = len(slots), positions(problem.spare, slots)
+    row = positions(problem.row_count, indices(closure.rows))[problem.entry_rows]
+    inside = (row >= 0) & (column_of[problem.entry_slots] >= 0)
+    row, column = count + row[inside], column_of[problem.entry_slots][inside]
+    own, weights = np.maximum(column_of[places], 0), weights * (column_of[places] >= 0)
+    for _ in range(_ITERATIONS):
+        evaluate(problem)
+        slopes = problem.jacobian[:-1][inside]
+        values = joined([weights, slopes, slopes], np.float64)
+        solver = BasicSolver(
+            joined([own, row, column]), joined([own, column, row]), values, count + closure.size
+        )
+        pull = np.bincount(own, weights * (problem.z[places] - targets), count)
+        change = solver.solve(np.append(pull, problem.residual[closure.rows]))[:count]
+        problem.z[slots] -= change
+        if not (abs(change) > 1e-10 * (abs(problem.z[slots]) + problem.scale[slots])).any():
+            return bool(np.isfinite(change).all())
+    return False
 
 
 def _differ(a: Floats, b: Floats) -> Mask:
     return np.greater(abs(a - b), 1e-9 * (abs(a) + abs(b)) + 1e-300)
 
 
-def _constraint_groups(program: Program, problem: Problem, states: Choice) -> Indices:
+def _constraint_groups(problem: Problem, constraints: Indices) -> Indices:
     """Places in z that constraints link share a label."""
-    if len(states.constraints) == 0:
+    if len(constraints) == 0:
         return np.arange(problem.spare)
-    chosen = mask_of(problem.row_count, states.constraints)[problem.entry_rows]
+    chosen = mask_of(problem.row_count, constraints)[problem.entry_rows]
     rows = problem.spare + problem.entry_rows[chosen]
     return components(problem.entry_slots[chosen], rows, problem.spare + problem.row_count)
 
@@ -109,11 +176,10 @@ def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, lev
         residual = np.zeros(whole.row_count)
         for group in whole.groups:
             np.add.at(residual, group.rows, group.evaluate(group.shape, p, z, clock))
-        try:
-            factors = splu(_system_jacobian(whole, p, z, clock, columns))
-        except RuntimeError:  # singular
+        solver = _system_jacobian(whole, p, z, clock, columns)
+        if solver.nullity:
             return False
-        change = factors.solve(np.where(is_constraint, residual[constraints], 0))[is_moved]
+        change = solver.solve(np.where(is_constraint, residual[constraints], 0))[is_moved]
         z[columns[is_moved] - level] -= change
         if not abs(change).max() > 1e-12 * abs(z[columns[is_moved] - level]).max():
             return bool(np.isfinite(change).all())
@@ -122,7 +188,7 @@ def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, lev
 
 def _system_jacobian(
     whole: Unreduced, p: Floats, z: Floats, clock: Floats, columns: Indices
-) -> Any:
+) -> BasicSolver:
     slopes = [
         np.stack([g.evaluate(partial(g.shape, variable(k)), p, z, clock) for k in g.columns], 1)
         for g in whole.groups
@@ -133,4 +199,4 @@ def _system_jacobian(
     row = positions(whole.row_count, whole.rows_at(whole.differentiations))[rows]
     column = positions(len(z), columns)[slots]
     inside = (row >= 0) & (column >= 0)
-    return csc_array((values[inside], (row[inside], column[inside])), shape=(len(columns),) * 2)
+    return BasicSolver(row[inside], column[inside], values[inside], len(columns))

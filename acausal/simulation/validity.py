@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, ints, joined
+from acausal.arrays import Floats, Mask, ints, joined
 from acausal.errors import ModelError, listing, warn
 from acausal.flat.model import FlatModel, Requirement
 from acausal.simulation.program import Program
@@ -78,6 +78,18 @@ class Validity:
         done = self._which == index if len(found) == _MOST_RECORDED else watch.failed
         watch.slacks[done], watch.is_strict[done] = np.inf, 0
         return self._text(requirement, part) if requirement.is_fatal else None
+
+    def failing(self, z: Floats, is_trusted: Mask) -> str | None:
+        """A fatal requirement that fails at z, as far as the trusted places show."""
+        watch = self.watch
+        margins = watch.scales * z[watch.places] + watch.offsets
+        fails = ((margins < 0) | ((margins == 0) & (watch.is_strict != 0))) & is_trusted[
+            watch.places
+        ]
+        for k in np.flatnonzero(fails):
+            if (requirement := self._requirements[self._which[k]]).is_fatal:
+                return self._text(requirement, self._parts[k])
+        return None
 
     def warn(self) -> None:
         for index, found in self._found.items():

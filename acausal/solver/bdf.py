@@ -29,8 +29,8 @@ from acausal.solver.history import (
     shorten_first_step,
 )
 from acausal.solver.newton import solve_damped
-from acausal.solver.problem import ROUNDING, TIME
-from acausal.solver.status import DIVERGED, JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
+from acausal.solver.problem import ROUNDING, TIME, set_time
+from acausal.solver.status import DIVERGED, JUMPED, NEEDS_ROOM, NOT_FINITE, OK, STEP_TOO_SMALL
 
 _NEWTON_TOLERANCE = 0.1
 _OUTPUT_TOLERANCE = 0.01
@@ -106,7 +106,7 @@ def step(stepper: Stepper, end: float) -> int:
         if stepper.steps_since_restart == 0:
             shorten_first_step(history, h)
         prepare_step(history, stepper.order, h)
-        corrector.problem.clock[TIME] = stepper.origin + (stepper.elapsed + h)
+        set_time(corrector.problem, stepper.origin + (stepper.elapsed + h))
         status = _solve(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, failures > 1)
         if status == NEEDS_ROOM:
             return status
@@ -165,6 +165,7 @@ def _solve(
         status = renew_factors(corrector, alpha) if is_fresh else OK
         if status == OK:
             status = iterate(corrector, alpha, tolerance, is_fresh)
+        problem.undefined_count += status == NOT_FINITE
         if status in (OK, NEEDS_ROOM):
             return status
         if is_fresh:
@@ -173,11 +174,11 @@ def _solve(
     if not insist:
         return status
     interpolate(history, problem, closure, order, ahead)
-    return _solve_with_damping(stepper, alpha, tolerance)
+    return _solve_with_damping(stepper, alpha)
 
 
 @routine
-def _solve_with_damping(stepper: Stepper, alpha: float, tolerance: float) -> int:
+def _solve_with_damping(stepper: Stepper, alpha: float) -> int:
     corrector = stepper.corrector
     problem, closure = corrector.problem, corrector.closure
     for j in range(closure.size):
@@ -187,7 +188,7 @@ def _solve_with_damping(stepper: Stepper, alpha: float, tolerance: float) -> int
     if corrector.has_factors:
         _allow_for_noise(stepper)
     if status == DIVERGED:  # perhaps as close as rounding allows
-        status = iterate(corrector, alpha, tolerance, True)
+        status = iterate(corrector, alpha, 1.0, True)
     for j in range(closure.size):
         corrector.change[j] = problem.z[closure.slots[j]] - corrector.predicted[j]
     return status

@@ -10,7 +10,7 @@ from acausal.native.routines import entry, routine
 from acausal.solver.bdf import Stepper, restart, state_at, step
 from acausal.solver.closure import Closure, factor_closure
 from acausal.solver.newton import solve_with_nudges
-from acausal.solver.problem import SEGMENT, TIME, Problem, evaluate_jacobian
+from acausal.solver.problem import SEGMENT, Problem, evaluate_jacobian, set_time
 from acausal.solver.status import (
     AT_CORNER,
     FINISHED,
@@ -117,7 +117,8 @@ def _is_output_due(run: Run) -> bool:
 
 @routine
 def _record_due(run: Run) -> int:
-    time = run.problem.clock[TIME] = run.output.times[run.output.count]
+    time = run.output.times[run.output.count]
+    set_time(run.problem, time)
     status = state_at(run.stepper, time - run.stepper.origin, run.output.is_solved != 0)
     if status == OK:
         _record(run)
@@ -165,7 +166,8 @@ def _review_last_step(run: Run) -> int:
     """After its outputs were taken: is the history, or the choice of states, still of use?"""
     stepper = run.stepper
     state_at(stepper, stepper.elapsed, False)
-    run.problem.clock[TIME] = now = _now(run)
+    now = _now(run)
+    set_time(run.problem, now)
     if not run.has_jumped:
         return _check_states(run)
     run.close_jumps = run.close_jumps + 1 if stepper.elapsed < 1e-9 * abs(now) + 1e-20 else 0
@@ -204,5 +206,6 @@ def _turn_corner(run: Run) -> int:
 
 @routine
 def _restart_at(run: Run, time: float) -> None:
-    run.stepper.origin = run.problem.clock[TIME] = time
+    run.stepper.origin = time
+    set_time(run.problem, time)
     run.stepper.elapsed, run.must_restart, run.has_jumped = 0.0, 1, 0

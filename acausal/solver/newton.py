@@ -55,6 +55,7 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
     evaluate_residual(problem)
     for row in range(closure.size):
         if not math.isfinite(problem.residual[closure.rows[row]]):
+            problem.undefined_count += 1
             return NOT_FINITE
     for iteration in range(_ITERATIONS):
         if iteration == 0 or not problem.is_linear:

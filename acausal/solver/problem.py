@@ -27,6 +27,7 @@ class Problem(Record):
     entry_slots: Ints
 
     clock: Floats
+    is_frozen: int  # the clock stands still while the states move on
     z: Floats
     spare: int  # the last place in z: it takes writes that belong nowhere
     residual: Floats
@@ -40,6 +41,7 @@ class Problem(Record):
     residual_count: int
     jacobian_count: int
     factor_count: int
+    undefined_count: int  # residuals and slopes that were NaN
 
     def __init__(self, size: int, row_count: int, entry_rows: Ints, entry_slots: Ints) -> None:
         super().__init__()
@@ -50,6 +52,12 @@ class Problem(Record):
         self.allocate(row_count, "residual", "row_noise")
         self.allocate(len(entry_rows) + 1, "jacobian")
         self.owner: Any = None  # of the table that the kernels read
+
+
+@routine
+def set_time(problem: Problem, time: float) -> None:
+    if not problem.is_frozen:
+        problem.clock[TIME] = time
 
 
 @routine
@@ -68,8 +76,11 @@ def evaluate_jacobian(problem: Problem) -> None:
     for k in range(problem.entry_count):
         jacobian[k] = 0.0
     call_kernel(problem.jacobian_kernel, problem.clock, problem.z, problem.table, jacobian)
-    for k in range(problem.entry_count):  # such as the slope of a root at zero: go on without it
+    undefined = 0
+    for k in range(problem.entry_count):  # Newton can go on without a slope
+        undefined += not abs(jacobian[k]) < 1e300
         jacobian[k] = jacobian[k] if abs(jacobian[k]) < 1e300 else 0.0
+    problem.undefined_count += undefined
     problem.jacobian_count += 1
 
 

@@ -24,6 +24,7 @@ _SAME_AS_TERMS = {"add", "sub", "min", "max", "hypot", "neg", "abs", "floor", "c
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
 _SECONDS: Dimension = {"s": 1}
 _MOST_CHOICES = 5
+_LARGEST_REPEATED = 200
 
 
 @dataclass
@@ -38,14 +39,14 @@ class Findings:
 
 def check(written: Sequence[Node], declared: Callable[[Node], Dimension | None]) -> Findings:
     """`declared` gives the dimension of a symbol, if it has a unit."""
-    orders = [walk(root) for root in written]
+    orders, shared = _orders(written)
     known = {n: declared(n) for order in orders for n in order if n.op == "symbol"}
     sequence = _reachable(orders, known)
     findings, unknown = Findings(), [symbol for symbol, unit in known.items() if unit is None]
-    strict = _Solver(known)
+    strict = _Solver(known, shared)
     if not unknown and all(strict.read_strictly(orders[k]) is None for k in sequence):
         return findings
-    solver, doubts = _Solver(known), {}
+    solver, doubts = _Solver(known, shared), {}
     for k in sequence:
         if fault := solver.read(orders[k], _Reading(lenient=True)):
             # der(x) == -x, for an x without a unit, counts the time as a plain number.
@@ -58,6 +59,20 @@ def check(written: Sequence[Node], declared: Callable[[Node], Dimension | None])
         if fault := doubts.get(k) or solver.read_strictly(orders[k]):
             findings.doubtful.append((k, fault))
     return findings
+
+
+def _orders(written: Sequence[Node]) -> tuple[list[list[Node]], set[Node]]:
+    """The nodes of each expression. A large part of an earlier one is not gone through again."""
+    sizes: dict[Node, int] = {}
+    orders: list[list[Node]] = []
+    shared: set[Node] = set()
+    for root in written:
+        order = walk(root, stop=lambda node: sizes.get(node, 0) > _LARGEST_REPEATED)
+        shared.update(node for node in order if sizes.get(node, 0) > _LARGEST_REPEATED)
+        for node in order:
+            sizes[node] = min(1 + sum(sizes[arg] for arg in node.args), 2 * _LARGEST_REPEATED)
+        orders.append(order)
+    return orders, shared
 
 
 def _reachable(orders: list[list[Node]], known: dict[Node, Dimension | None]) -> list[int]:
@@ -103,8 +118,9 @@ class _Reading:
 class _Solver:
     """Gaussian elimination on the unknown dimensions, one expression at a time."""
 
-    def __init__(self, known: dict[Node, Dimension | None]) -> None:
+    def __init__(self, known: dict[Node, Dimension | None], shared: set[Node]) -> None:
         self._known = known
+        self._shared = shared
         self._bound: dict[object, Dimension] = {}
         self._fresh: list[object] = []
 
@@ -121,7 +137,12 @@ class _Solver:
         self._fresh, fault = [], None
         try:
             for node in order:
-                values[node] = self._value(node, [values[arg] for arg in node.args], reading)
+                if not all(arg in values for arg in node.args):
+                    values[node] = _Value({node: 1})  # an unknown, bound where it first stood
+                    continue
+                values[node] = value = self._value(node, [values[a] for a in node.args], reading)
+                if node in self._shared and not value.is_bare:
+                    self._equate(value.form, {node: 1})
         except _Conflict as conflict:
             fault = str(conflict)
         for key in self._fresh if fault or not keep else ():

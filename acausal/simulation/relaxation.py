@@ -1,0 +1,92 @@
+"""Follows a model towards its steady state, with the clock standing still."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.errors import SimulationError
+from acausal.simulation.integration import Integration
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
+from acausal.simulation.states import choose_states
+from acausal.simulation.tolerances import assumed_sizes
+from acausal.solver import status
+from acausal.solver.newton import solve_step
+from acausal.solver.problem import Problem
+
+_TIMES = np.logspace(-9, 15, 25)
+_MOST_STEPS = 5_000
+_MOST_DAMPED_STEPS = 400
+_CALM, _AT_REST = 1e-3, 1e-6  # of a state's size
+_AGES = 1e9  # seconds
+_LONGEST_STRIDE = 0.3
+
+
+def approach(
+    program: Program, problem: Problem, p: Floats, settings: Settings, first: Floats
+) -> Iterator[tuple[Floats, bool]]:
+    """Values of z at which the model may have settled, and whether it surely has.
+
+    The latter is for equilibria so degenerate that Newton's method cannot confirm them.
+    """
+    points = [first, *_transient(program, problem, p, settings)]
+    stages = list(zip(points, points[1:], _TIMES, strict=False))
+    unrest = np.inf
+    for before, point, time in stages:
+        earlier_unrest, unrest = unrest, _unrest(program, problem, before, point, time)
+        if unrest <= min(_CALM, earlier_unrest):
+            yield point, False
+    for before, point, time in stages[::-1][:3]:
+        change = abs(point - before)[:-1] / (abs(point[:-1]) + problem.scale)
+        if time >= _AGES and change[program.candidates].max(initial=0) < _AT_REST:
+            yield point, True
+    for point in _damped(program, problem, points[-1], _TIMES[max(len(points) - 3, 0)]):
+        yield point, False
+
+
+def _transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
+    """z at as many of `_TIMES` as a limited number of steps reaches."""
+    frozen = replace(settings, start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
+    frozen = replace(frozen, frozen_at=settings.start, max_step=None, rtol=min(settings.rtol, 1e-7))
+    points = np.empty((0, problem.spare))
+    with contextlib.suppress(SimulationError):
+        kept = np.arange(problem.spare)
+        integration = Integration(program, p, frozen, kept, assumed_sizes(program))
+        with contextlib.suppress(SimulationError):
+            integration.complete(_MOST_STEPS)
+        points = integration.recorded()[1]
+    return np.pad(points, [(0, 0), (0, 1)])  # with the spare place
+
+
+def _unrest(program: Program, problem: Problem, before: Floats, now: Floats, time: float) -> float:
+    """How far the change of the rates would carry the states. A constant drift does not count."""
+    candidates = program.candidates
+    rates = program.system.unknowns.rate[candidates]
+    size = abs(now[candidates]) + problem.scale[candidates]
+    return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))
+
+
+def _damped(program: Program, problem: Problem, point: Floats, h: float) -> Iterator[Floats]:
+    """Ever longer implicit Euler steps, which calm an oscillation that would never die."""
+    last_pause = h
+    for _ in range(_MOST_DAMPED_STEPS):
+        problem.z[:] = point
+        states = choose_states(program, problem).free
+        if len(states) != program.system.state_count or not 1e-30 < h < _TIMES[-1]:
+            return
+        closure = program.stepping(states)
+        problem.z[program.system.unknowns.rate[states]] = 0
+        outcome = closure.with_room(functools.partial(solve_step, problem, closure, 1 / h))
+        if outcome != status.OK or _unrest(program, problem, point, problem.z, h) > _LONGEST_STRIDE:
+            h *= 0.3
+            continue
+        point, h = problem.z.copy(), 2 * h
+        if h > 10 * last_pause:
+            last_pause = h
+            yield point
