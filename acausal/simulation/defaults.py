@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,9 @@ from acausal.structure.aliases import GROUND
 
 # How much a value counts against another one for the same unknown.
 _DECLARED, _NONZERO, _OWN, _DIFFERENTIATED, _CARRIED, _GUESSED, _HARD = 1, 1, 2, 4, 9, 10, 20
+
+Offer = tuple[Indices, Floats, Any]
+"""Slots, values for them, and the merit of each."""
 
 
 class Defaults(NamedTuple):
@@ -38,35 +40,39 @@ def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[I
 
 def defaults(program: Program, p: Floats, settings: Settings) -> Defaults:
     """From declared start values, then guesses, an earlier state, and hard conditions."""
-    flat, system = program.flat, program.system
+    offers = _helper_values(program, p, settings) + _given(program, settings)
+    z, merit = _for_places(program, p, offers)
+    return Defaults(z, merit, *_for_variables(program, p, offers))
+
+
+def _for_places(program: Program, p: Floats, offers: list[Offer]) -> tuple[Floats, Floats]:
     variables, merits = _declared(program, p)
-    declared = np.flatnonzero(flat.start >= 0)
-    starts = p[flat.start[declared]]
-    later = (
-        _helper_values(program, p, {**settings.guess, **settings.initial}) if flat.helpers else []
-    )
-    later += _given(program, settings)
-    z, merit = np.zeros((2, len(system.unknowns)))
-    for slots, values, worth in [
-        (system.slots.first[variables], p[flat.start[variables]], merits),
-        *later,
-    ]:
+    declared = program.system.slots.first[variables], p[program.flat.start[variables]], merits
+    z, merit = np.zeros((2, len(program.system.unknowns)))
+    for slots, values, worth in [declared, *offers]:
         places, values = in_z(program, p, slots, values)
         wins = (places > GROUND) & np.isfinite(values) & (worth >= merit[places])
         z[places[wins]], merit[places[wins]] = values[wins], worth[wins]
-    own_values, ranks = np.zeros((2, len(system.elimination.place_in_z)))
-    for slots, values, worth in [
-        (system.slots.first[declared], starts, _DECLARED + (starts != 0)),
-        *later,
-    ]:
+    return z, merit
+
+
+def _for_variables(
+    program: Program, p: Floats, offers: list[Offer]
+) -> tuple[Indices, Floats, Indices]:
+    flat, first = program.flat, program.system.slots.first
+    variables = np.flatnonzero(flat.start >= 0)
+    starts = p[flat.start[variables]]
+    declared = first[variables], starts, _DECLARED + _NONZERO * (starts != 0)
+    own_values, ranks = np.zeros((2, len(program.system.elimination.place_in_z)))
+    for slots, values, worth in [declared, *offers]:
         wins = np.flatnonzero(np.isfinite(values) & (worth >= ranks[slots]))
         wins = wins[np.argsort(worth[wins], kind="stable")]
         own_values[slots[wins]], ranks[slots[wins]] = values[wins], worth[wins]
-    slots = system.slots.first[program.differentiated]
-    return Defaults(z, merit, program.differentiated, own_values[slots], indices(ranks[slots]))
+    slots = first[program.differentiated]
+    return program.differentiated, own_values[slots], indices(ranks[slots])
 
 
-def _given(program: Program, settings: Settings) -> list[tuple[Indices, Floats, Any]]:
+def _given(program: Program, settings: Settings) -> list[Offer]:
     offers: list[tuple[Indices, Floats, int]] = []
     if settings.carried is not None:
         slots, values = settings.carried
@@ -109,18 +115,18 @@ class _ByVariable:
         return np.where(slots % ORDERS == 0, self.values[self.node_of[slots // ORDERS]], 0.0)
 
 
-def _helper_values(
-    program: Program, p: Floats, steering: Mapping[int, float]
-) -> list[tuple[Indices, Floats, Any]]:
+def _helper_values(program: Program, p: Floats, settings: Settings) -> list[Offer]:
     """In `der(m * v)` the state is the product: it starts where its factors do."""
-    flat = program.flat
+    flat, steering = program.flat, {**settings.guess, **settings.initial}
+    if not flat.helpers:
+        return []
     values, merits = (_ByVariable(np.zeros(flat.variable_count), flat.node_of) for _ in range(2))
     declared = np.flatnonzero(flat.start >= 0)
     steered = indices([slot for slot in steering if slot % ORDERS == 0])
     nodes = flat.node_of[joined([declared, steered // ORDERS])]
     values.values[nodes] = joined([p[flat.start[declared]], [steering[s] for s in steered]], float)
     merits.values[nodes] = np.repeat([_OWN + _DECLARED, _GUESSED], [len(declared), len(steered)])
-    offers = []
+    offers: list[Offer] = []
     for group in flat.helpers:
         values.values[group.rows] = group.evaluate(group.shape, p, values, np.zeros(4))
         merits.values[group.rows] = merits[group.slots].max(axis=1, initial=0)

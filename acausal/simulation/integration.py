@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, ints, mask_of
+from acausal.arrays import Floats, Indices, Mask, ints, mask_of
 from acausal.errors import ModelError, SimulationError, StartError, warn
-from acausal.simulation import explain, search
+from acausal.simulation import failures, search
 from acausal.simulation.impulses import pass_impulse
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
@@ -40,23 +40,16 @@ class Integration:
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.run = run = Run()
-        is_frozen = settings.frozen_at is not None
-        self.problem = program.problem(
-            p, settings.start if settings.frozen_at is None else settings.frozen_at
-        )
-        run.problem, self.problem.is_frozen = self.problem, is_frozen
+        clock = settings.start if settings.frozen_at is None else settings.frozen_at
+        run.problem = self.problem = program.problem(p, clock)
+        self.problem.is_frozen = settings.frozen_at is not None
         set_tolerances(self.problem, settings, sizes)
-        run.output = self._output(kept)
-        every_corner = set([] if is_frozen else p[program.system.corners].tolist())
-        corners = sorted(t for t in every_corner if settings.start < t <= settings.stop)
-        run.stops, run.corner_count = np.array([*corners, settings.stop]), len(corners)
-        run.has_impulses = program.has_impulses
-        self.extent = Extent(
-            *np.repeat([[np.inf], [-np.inf], [0], [0]], self.problem.spare, axis=1)
-        )
-        is_watched = program.is_watched and not is_frozen
-        self.validity = Validity(program, self.problem, p) if is_watched else None
-        if self.validity:
+        run.output, run.stops = self._output(kept), self._stops()
+        run.corner_count, run.has_impulses = len(run.stops) - 1, program.has_impulses
+        self.extent = Extent.nothing(self.problem.spare)
+        self.validity: Validity | None = None
+        if program.is_watched and not self.problem.is_frozen:
+            self.validity = Validity(program, self.problem, p)
             run.is_watched, run.watch = 1, self.validity.watch
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
         self._impulse_warning: str | None = None
@@ -121,6 +114,12 @@ class Integration:
         if (fault := self.problem.owner.calls.fault) and self.problem.undefined_count:
             warn(f"{fault}. The solver took that for NaN and went around it; check that it may.")
 
+    def _stops(self) -> Floats:
+        """The corners within the run, then its end."""
+        start, stop = self.settings.start, self.settings.stop
+        corners = [] if self.problem.is_frozen else self.p[self.program.system.corners].tolist()
+        return np.array([*sorted({t for t in corners if start < t <= stop}), stop])
+
     def _find_start(self) -> Start:
         try:
             return find_start(self.program, self.problem, self.p, self.settings)
@@ -131,11 +130,7 @@ class Integration:
     def _blame_requirement(self, now: float, is_trusted: Mask) -> None:
         """A requirement often guards the very point at which an equation breaks down."""
         if self.validity and (reason := self.validity.failing(self.problem.z, is_trusted)):
-            raise self._stop(now, reason)
-
-    def _stop(self, now: float, reason: str) -> SimulationError:
-        title = self.program.flat.names.title
-        return SimulationError(f"The simulation of {title!r} stopped at t = {now:.7g} s. {reason}")
+            raise failures.violated(self.program, now, reason)
 
     def _attend(self, outcome: int) -> None:
         run = self.run
@@ -155,24 +150,17 @@ class Integration:
             self._note_violation()
         elif not (run.must_restart and self._restart_by_search()):
             self._blame_requirement(self.now, self.program.system.unknowns.is_controlled)
-            fault = explain.fault_at(self.program, self.problem, self.p)
-            blocking = explain.blocking_equations(
-                self.program, self._last_z(), self.p, self.problem.clock
-            )
-            raise SimulationError(self._explain(outcome) + blocking) from (fault and fault.error)
+            raise self._breakdown(outcome)
+
+    def _breakdown(self, outcome: int) -> SimulationError:
+        return failures.breakdown(self.program, self.p, self.run.stepper, outcome)
 
     def _restart_by_search(self) -> bool:
         """Set out from the values before the corner, which the history still has."""
         if self.run.stepper.step_count == 0 or self._searched_at == self.now:
             return False
-        self.problem.z[:-1], self._searched_at = self._last_z(), self.now
+        self.problem.z[:-1], self._searched_at = self.run.stepper.last_z(), self.now
         return search.solve(self.program, self.problem, self.run.consistency) == status.OK
-
-    def _last_z(self) -> Floats:
-        """As after the last accepted step, without the derivatives of the states."""
-        z, history = np.zeros(self.problem.spare), self.run.stepper.history
-        z[self.run.stepper.corrector.closure.slots] = history.phi[: history.size]
-        return z
 
     def _note_violation(self) -> None:
         assert self.validity is not None
@@ -184,7 +172,7 @@ class Integration:
             advance(run, output.capacity + 1)  # the outputs within this last step
             output.count = int(output.times[: output.count].searchsorted(when, side="right"))
             run.stepper.elapsed = run.watch.elapsed
-            raise self._stop(when, reason)
+            raise failures.violated(self.program, when, reason)
 
     def _output(self, kept: Indices) -> Output:
         output, times = Output(), self.settings.times
@@ -231,7 +219,7 @@ class Integration:
     def _choose_states_again(self) -> None:
         choice = choose_states(self.program, self.problem)
         if len(choice.free) != len(self._states) or len(choice.surplus):
-            raise SimulationError(self._explain(status.SINGULAR))
+            raise self._breakdown(status.SINGULAR)
         if np.array_equal(choice.free, self._states):
             self.run.best_pivots[:] = 0
             self.run.is_reviewed = 1
@@ -268,42 +256,11 @@ class Integration:
     def _check_pace(self, most_steps: float) -> None:
         counts, (steps, rejected, then) = self.counts(), self._window
         if counts["steps"] > most_steps:
-            raise SimulationError(self._explain(status.STEP_TOO_SMALL))
+            raise self._breakdown(status.STEP_TOO_SMALL)
         if counts["steps"] - steps < _CHATTER_WINDOW:
             return
         self._window = counts["steps"], counts["rejected_steps"], self.now
         is_crawling = self.now - then < 0.01 * (self.settings.stop - self.now)
         is_struggling = counts["rejected_steps"] - rejected > 0.2 * (counts["steps"] - steps)
         if self.program.has_free_switches and is_crawling and is_struggling:
-            raise SimulationError(
-                f"At t = {self.now:.7g} s the run makes no headway: a condition seems to switch "
-                f"back and forth at {self._culprits()}. Smooth it, with ac.tanh for example."
-            )
-
-    def _explain(self, outcome: int) -> str:
-        program, problem, stepper = self.program, self.problem, self.run.stepper
-        opening = f"The simulation of {program.flat.names.title!r} stopped at t = {self.now:.7g} s"
-        if undefined := explain.undefined_equations(program, problem, self.p):
-            return f"{opening}, at {self._culprits()}. {undefined}"
-        if outcome == status.STEP_TOO_SMALL and stepper.last_failure == status.OK:
-            return (
-                f"{opening}: the solution blows up, or changes faster than any step can follow, "
-                f"at {self._culprits()}. Look for a wrong sign, a missing limit or a division by "
-                "something that reaches zero."
-            )
-        unsolved = explain.unsolved_equations(
-            program, problem, stepper.corrector.closure, self._last_z()
-        )
-        return f"{opening}: beyond it the equations have no solution nearby. {unsolved}"
-
-    def _culprits(self) -> str:
-        """The unknowns that changed most in the last step, against their tolerance."""
-        stepper = self.run.stepper
-        corrector, size = stepper.corrector, stepper.history.size
-        changes = stepper.history.phi[size : 2 * size]
-        haste = abs(changes) * corrector.weights * np.maximum(corrector.is_controlled, 1e-3)
-        order = np.argsort(-haste, kind="stable")
-        hastiest = order[haste[order] >= 0.1 * haste.max(initial=0)]
-        return explain.values_at(
-            self.program, self._last_z(), indices(corrector.closure.slots[hastiest])
-        )
+            raise failures.chatter(self.program, self.run.stepper)

@@ -15,6 +15,7 @@ from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import with_conditions
+from acausal.simulation.failures import RequirementError
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.program import Program
@@ -119,6 +120,8 @@ class _Simulation:
                 break
             try:
                 integration = self._pass(finer, 100_000 + 30 * steps)
+            except RequirementError:
+                raise
             except SimulationError as error:
                 warn(
                     "Some states change too little for the default tolerances, and a second pass "

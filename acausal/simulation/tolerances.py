@@ -38,6 +38,10 @@ class Extent(NamedTuple):
     """NaN where it is not to be judged."""
     noise: Floats
 
+    @classmethod
+    def nothing(cls, size: int) -> Extent:
+        return cls(*np.repeat([[np.inf], [-np.inf], [0], [0]], size, axis=1))
+
 
 def assumed_sizes(program: Program) -> Sizes:
     """The declared nominal sizes, and 1 for the rest."""

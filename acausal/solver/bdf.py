@@ -78,6 +78,12 @@ class Stepper(Record):
         self.lowest = np.full(corrector.closure.size, np.inf)
         self.highest = -self.lowest
 
+    def last_z(self) -> Floats:
+        """As after the last accepted step, without the derivatives of the states."""
+        z = np.zeros(self.corrector.problem.spare)
+        z[self.corrector.closure.slots] = self.history.phi[: self.history.size]
+        return z
+
 
 @routine
 def restart(stepper: Stepper, span: float) -> None:
