@@ -13,6 +13,10 @@ def test_random_networks_match_their_pencils_or_are_singular(first):
     assert outcomes["singular"] > 5
 
 
+def test_a_twist_that_is_only_the_error_of_others_is_not_chased():
+    assert networks.check(7403) == "regular"
+
+
 @pytest.mark.parametrize("seed", [*range(40), 1394, 1876])
 def test_the_order_of_parts_does_not_change_an_inconsistent_start(seed):
     networks.check_order_with_constant_sources(seed)
