@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from acausal.arrays import AnyIndices, Indices, Ints, Mask, ints, mask_of
+from acausal.arrays import AnyIndices, Indices, Ints, Mask, ints, joined, mask_of
 
 
 def compress(major: Indices, count: int) -> tuple[Ints, Indices]:
@@ -35,7 +35,7 @@ def components(tails: AnyIndices, heads: AnyIndices, size: int, *, strong: bool 
 
 def search(tails: AnyIndices, heads: AnyIndices, size: int, roots: Indices) -> tuple[Mask, Indices]:
     """Breadth-first search: the vertices reached, and their parents (`size` for a root)."""
-    tails = np.concatenate([tails, np.full(len(roots), size)])
-    edges = graph(tails, np.concatenate([heads, roots]), size + 1)
+    tails = joined([tails, np.full(len(roots), size)], np.int32)
+    edges = graph(tails, joined([heads, roots], np.int32), size + 1)
     order, parents = csgraph.breadth_first_order(edges, size, return_predecessors=True)
     return mask_of(size, order[1:]), parents[:size].astype(np.int64)

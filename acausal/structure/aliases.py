@@ -72,15 +72,20 @@ def find_aliases(
         waiting = waiting.take(~is_short)
         if len(edges.rows) == 0:
             break
-        weights = np.abs(coefficients.values[edges.factors])
-        ratios = np.where(edges.slots.all(axis=1), weights.max(axis=1) / weights.min(axis=1), 1)
         for steepest in (np.inf, 1e3, 1):
-            forest, rows = _spanning_forest(edges.take(ratios <= steepest), priority, coefficients)
+            edges = _without_steep(edges, steepest, coefficients.values)
+            forest, rows = _spanning_forest(edges, priority, coefficients)
             if _is_accurate(together := aliases.then(forest, coefficients), coefficients.values):
                 break
         aliases = together
         used[rows] = True
     return aliases, used
+
+
+def _without_steep(edges: _LinearRows, steepest: float, p: Floats) -> _LinearRows:
+    weights = np.abs(p[edges.factors])
+    is_steep = edges.slots.all(axis=1) & (weights.max(axis=1) > steepest * weights.min(axis=1))
+    return edges.take(~is_steep) if is_steep.any() else edges
 
 
 def _is_accurate(aliases: Aliases, p: Floats) -> bool:
@@ -179,19 +184,25 @@ def _as_edges(rows: _LinearRows, aliases: Aliases, coefficients: Coefficients) -
     return _LinearRows(rows.rows, roots, factors, constant).take(is_solvable)
 
 
+def _roots(edges: _LinearRows, priority: Floats, p: Floats) -> Indices:
+    """Among equals the root is the variable that is least often the small one of a pair.
+
+    The others then follow from it without cancellation.
+    """
+    size, (x, y) = len(priority), edges.slots.T
+    touched = np.flatnonzero(mask_of(size, edges.slots))
+    labels = components(x, y, size)[touched]
+    balance = np.abs(p[edges.factors[:, 0]]) - np.abs(p[edges.factors[:, 1]])
+    handicap = np.bincount(joined([x[balance > 0], y[balance < 0]]), minlength=size)[touched]
+    return touched[best_of_each(labels, priority[touched] + handicap / (handicap + 1.0))]
+
+
 def _spanning_forest(
     edges: _LinearRows, priority: Floats, coefficients: Coefficients
 ) -> tuple[Aliases, Indices]:
     size, (x, y) = len(priority), edges.slots.T
-    # Among equals the root is the variable that is least often the small one of a pair: the
-    # others then follow from it without cancellation.
-    weights = np.abs(coefficients.values[edges.factors])
-    smaller = joined([x[weights[:, 0] > weights[:, 1]], y[weights[:, 1] > weights[:, 0]]])
-    handicap = np.bincount(smaller, minlength=size)
-    touched = np.flatnonzero(mask_of(size, edges.slots))
-    cost = priority[touched] + handicap[touched] / (handicap[touched] + 1.0)
-    roots = touched[best_of_each(components(x, y, size)[touched], cost)]
-    parent = search(joined([x, y]), joined([y, x]), size, roots)[1]
+    roots = _roots(edges, priority, coefficients.values)
+    parent = search(joined([x, y], np.int32), joined([y, x], np.int32), size, roots)[1]
     side = (parent[y] == x).astype(np.int64)
     tree = np.flatnonzero((parent[x] == y) | (parent[y] == x))
     children, first = np.unique(edges.slots[tree, side[tree]], return_index=True)
