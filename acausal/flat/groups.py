@@ -46,11 +46,6 @@ class Group:
         arrays = (self.slots, self.parameters, self.rows, self.origins)
         return Group(self.shape, *(array[chosen] for array in arrays))
 
-    def new_variable(self, slots: Indices) -> tuple[Group, Node]:
-        """This group with one more variable column, and the leaf that reads it."""
-        wider = replace(self, slots=np.column_stack([self.slots, slots]))
-        return wider, variable(self.slots.shape[1])
-
     def new_parameter(self, parameters: Indices) -> tuple[Group, Node]:
         """This group with one more parameter column, and the leaf that reads it."""
         wider = replace(self, parameters=np.column_stack([self.parameters, parameters]))

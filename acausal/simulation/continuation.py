@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-from acausal.arrays import Floats, floats, indices, positions
+from acausal.arrays import Floats, floats, indices
 from acausal.solver.closure import Closure
 from acausal.solver.problem import Problem, evaluate
 
@@ -26,10 +26,7 @@ class Equations:
     def __init__(self, problem: Problem, closure: Closure, last_evaluation: float) -> None:
         self._problem, self._last_evaluation = problem, last_evaluation
         self._rows, self._slots = indices(closure.rows), indices(closure.slots)
-        row = positions(problem.row_count, self._rows)[problem.entry_rows]
-        column = positions(problem.spare, self._slots)[problem.entry_slots]
-        self._entries = np.flatnonzero((row >= 0) & (column >= 0))
-        self._pattern = row[self._entries], column[self._entries]
+        self._entries, *self._pattern = problem.submatrix(self._rows, self._slots)
         self.scale = problem.scale[self._slots]
 
     @property

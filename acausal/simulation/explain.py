@@ -160,8 +160,7 @@ def blocking_equations(program: Program, z: Floats, p: Floats, clock: Floats) ->
 def unsolved_equations(program: Program, problem: Problem, closure: Closure, z: Floats) -> str:
     """Those that are not met where `problem` is, with the values of their unknowns in `z`."""
     evaluate(problem)
-    sizes = (abs(problem.z[:-1]) + problem.scale)[problem.entry_slots]
-    reach = np.bincount(problem.entry_rows, abs(problem.jacobian[:-1]) * sizes, problem.row_count)
+    reach = problem.reach(abs(problem.z[:-1]) + problem.scale)
     with np.errstate(all="ignore"):
         misfit = np.nan_to_num(abs(problem.residual) / (reach + 1e-300), nan=np.inf)[closure.rows]
     rows = indices(closure.rows[misfit >= 0.01 * misfit.max(initial=0)])
@@ -195,10 +194,9 @@ def _origins(program: Program, rows: Indices) -> Indices:
 
 def _singular_part(problem: Problem, rows: Indices, slots: Indices) -> tuple[Indices, Indices]:
     """The rows that repeat each other, and the places in z that they leave open."""
-    row = positions(problem.row_count, rows)[problem.entry_rows]
-    column = positions(problem.spare, slots)[problem.entry_slots]
-    inside = (row >= 0) & (column >= 0) & (problem.jacobian[:-1] != 0)
-    row, column, values = row[inside], column[inside], problem.jacobian[:-1][inside]
+    entries, row, column = problem.submatrix(rows, slots)
+    values = problem.jacobian[entries]
+    row, column, values = row[values != 0], column[values != 0], values[values != 0]
     matching = match(row, column, (len(rows), len(slots)))
     if not matching.is_perfect:
         return rows[matching.overdetermined_rows()], slots[matching.underdetermined_columns()]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, mask_of, positions
+from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.simulation.continuation import Equations, follow_homotopy, follow_transient
 from acausal.simulation.program import Program
 from acausal.solver import status
@@ -125,9 +125,7 @@ def _levels(
     problem: Problem, rows: Indices, slots: Indices
 ) -> Iterator[list[tuple[Indices, Indices]]]:
     """Blocks whose inputs are known by then, as rows and places in z, in a few groups."""
-    row = positions(problem.row_count, rows)[problem.entry_rows]
-    column = positions(problem.spare, slots)[problem.entry_slots]
-    row, column = row[(row >= 0) & (column >= 0)], column[(row >= 0) & (column >= 0)]
+    _, row, column = problem.submatrix(rows, slots)
     matching = match(row, column, (len(rows), len(slots)))
     if not matching.is_perfect:
         yield [(rows, slots)]

@@ -132,7 +132,6 @@ def _check_surplus(
     if len(rows) == 0:
         return
     evaluate(problem)
-    sizes = (abs(problem.z[:-1]) + _AGREEMENT * problem.scale)[problem.entry_slots]
-    slack = np.bincount(problem.entry_rows, abs(problem.jacobian[:-1]) * sizes, problem.row_count)
+    slack = problem.reach(abs(problem.z[:-1]) + _AGREEMENT * problem.scale)
     for row in rows[~(abs(problem.residual[rows]) <= _AGREEMENT * slack[rows])][:1]:
         raise contradiction(program, p, settings.initial, row=row)

@@ -172,8 +172,13 @@ class _Steady:
         return floats(-np.concatenate(parts))
 
     def _is_balanced(self, residual: Floats, z: Floats) -> bool:
-        reach = abs(self._jacobian()) @ (abs(z) + 1e-3 * self.problem.scale)
+        reach = self._reach(z)
         return bool((abs(residual) <= _BALANCED * reach).all())
+
+    def _reach(self, z: Floats) -> Floats:
+        evaluate(self.problem)
+        self.problem.owner.calls.pass_on_interruption()
+        return self.problem.reach(abs(z) + 1e-3 * self.problem.scale)
 
     def _drift_is_consistent(self) -> bool:
         return self._is_balanced(self._jacobian() @ self.drift, self.drift)
@@ -192,7 +197,7 @@ class _Steady:
     def _drifting(self) -> Mask:
         """A rate counts if an equation would notice its absence."""
         problem, z = self.problem, self.problem.z[:-1]
-        reach = abs(self._jacobian()) @ (abs(z) + 1e-3 * problem.scale)
+        reach = self._reach(z)
         effect = abs(problem.jacobian[:-1] * z[problem.entry_slots])
         matters = mask_of(
             len(z), problem.entry_slots[effect > _BALANCED * reach[problem.entry_rows]]

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of, positions
+from acausal.arrays import Floats, Indices, Mask, joined, mask_of, positions
 from acausal.flat.groups import ORDERS, incidence
 from acausal.simulation.defaults import Defaults, in_z
 from acausal.simulation.program import Program
@@ -106,13 +106,12 @@ def _least_change(
     places, targets, weights = wishes
     slots = joined([closure.slots, moved])
     count, column_of = len(slots), positions(problem.spare, slots)
-    row = positions(problem.row_count, indices(closure.rows))[problem.entry_rows]
-    inside = (row >= 0) & (column_of[problem.entry_slots] >= 0)
-    row, column = count + row[inside], column_of[problem.entry_slots][inside]
+    entries, row, column = problem.submatrix(closure.rows, slots)
+    row += count  # the multipliers follow the unknowns
     own, weights = np.maximum(column_of[places], 0), weights * (column_of[places] >= 0)
     for _ in range(_ITERATIONS):
         evaluate(problem)
-        slopes = problem.jacobian[:-1][inside]
+        slopes = problem.jacobian[entries]
         values = joined([weights, slopes, slopes], np.float64)
         solver = BasicSolver(
             joined([own, row, column]), joined([own, column, row]), values, count + closure.size

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Ints
+from acausal.arrays import AnyIndices, Floats, Indices, Ints, floats, indices, positions
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, entry, routine
 
@@ -52,6 +52,18 @@ class Problem(Record):
         self.allocate(row_count, "residual", "row_noise")
         self.allocate(len(entry_rows) + 1, "jacobian")
         self.owner: Any = None  # of the table that the kernels read
+
+    def submatrix(self, rows: AnyIndices, slots: AnyIndices) -> tuple[Indices, Indices, Indices]:
+        """The Jacobian's entries in these rows and places, with their row and column there."""
+        row = positions(self.row_count, indices(rows))[self.entry_rows]
+        column = positions(self.spare, indices(slots))[self.entry_slots]
+        entries = np.flatnonzero((row >= 0) & (column >= 0))
+        return entries, row[entries], column[entries]
+
+    def reach(self, sizes: Floats) -> Floats:
+        """How far each row can move when each place in z moves by its size."""
+        terms = abs(self.jacobian[:-1]) * sizes[self.entry_slots]
+        return floats(np.bincount(self.entry_rows, terms, self.row_count))
 
 
 @routine
