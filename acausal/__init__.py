@@ -12,7 +12,8 @@ from acausal.errors import (
     SimulationError,
 )
 from acausal.modeling.component import Component, System
-from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable
+from acausal.modeling.declarations import Discrete, Input, Option, Output, Parameter, Variable
+from acausal.modeling.events import assign, delay, no_event, pre, sample, terminate, when
 from acausal.modeling.expressions import Equation, Expression, quantity
 from acausal.modeling.external import external
 from acausal.modeling.functions import (
@@ -54,6 +55,7 @@ from acausal.modeling.vectors import cross, dot, transpose, vector
 from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
+from acausal.simulation.stepper import Stepper
 
 __version__ = "0.1.0"
 
@@ -63,6 +65,7 @@ __all__ = [
     "Component",
     "DataError",
     "Dataset",
+    "Discrete",
     "Equation",
     "Expression",
     "Input",
@@ -76,6 +79,7 @@ __all__ = [
     "Port",
     "Result",
     "SimulationError",
+    "Stepper",
     "System",
     "Through",
     "Variable",
@@ -83,6 +87,7 @@ __all__ = [
     "acosh",
     "asin",
     "asinh",
+    "assign",
     "atan",
     "atan2",
     "atanh",
@@ -93,6 +98,7 @@ __all__ = [
     "cos",
     "cosh",
     "cross",
+    "delay",
     "der",
     "dot",
     "exp",
@@ -106,9 +112,12 @@ __all__ = [
     "log10",
     "maximum",
     "minimum",
+    "no_event",
+    "pre",
     "quantity",
     "read",
     "require",
+    "sample",
     "sign",
     "simulate",
     "sin",
@@ -116,11 +125,13 @@ __all__ = [
     "sqrt",
     "tan",
     "tanh",
+    "terminate",
     "time",
     "transpose",
     "vector",
+    "when",
     "where",
-]  # fmt: skip
+]
 
 # In a checkout `components/` lies beside this package, and is installed inside it.
 if not _os.path.isdir(_os.path.join(__path__[0], "components")):

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import pi
 
+from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
@@ -37,6 +39,41 @@ def motor():
     m.connect(m.friction.flange_b, m.housing.flange)
     m.connect(m.winding.heat_port, m.copper.port, m.cooling.port_a)
     m.connect(m.cooling.port_b, m.air.port)
+    return m
+
+
+def buck():
+    """A step-down converter whose inductor runs dry in each period."""
+    m = ac.System("buck")
+    m.supply, m.ground = el.VoltageSource(v=24), el.Ground()
+    m.switch = el.IdealSwitch(Ron=1e-3, Goff=1e-6, closed=blocks.Pulse(period=20e-6, duty=0.4))
+    m.diode = el.IdealDiode(Ron=1e-3, Goff=1e-6)
+    m.coil, m.c, m.load = el.Inductor(L=100e-6), el.Capacitor(C=100e-6), el.Resistor(R=20)
+    m.connect(m.supply.p, m.switch.p)
+    m.connect(m.switch.n, m.diode.n, m.coil.p)
+    m.connect(m.coil.n, m.c.p, m.load.p)
+    m.connect(m.supply.n, m.diode.p, m.c.n, m.load.n, m.ground.p)
+    return m
+
+
+def inverter():
+    """Three legs at 40 kHz, with dead time and freewheel diodes, into a floating star."""
+    m = ac.System("inverter")
+    m.supply, m.ground = el.VoltageSource(v=400), el.Ground()
+    m.carrier = blocks.Triangle(period=25e-6)
+    m.switch, m.diode = [], []
+    m.r = [el.Resistor(R=5) for _ in range(3)]
+    m.coil = [el.Inductor(L=0.01) for _ in range(3)]
+    m.connect(m.supply.n, m.ground.p)
+    m.connect(*(coil.n for coil in m.coil))
+    for k, (r, coil) in enumerate(zip(m.r, m.coil, strict=True)):
+        excess = 0.8 * ac.sin(2 * pi * (50 * ac.time + k / 3)) - m.carrier.y
+        m.connect(r.n, coil.p)
+        for high, low, closed in (m.supply.p, r.p, excess > 0.004), (r.p, m.supply.n, excess < -0.004):
+            m.switch.append(switch := el.IdealSwitch(closed=closed))
+            m.diode.append(diode := el.IdealDiode())
+            m.connect(high, switch.p, diode.n)
+            m.connect(low, switch.n, diode.p)
     return m
 
 
@@ -179,6 +216,7 @@ def _plate(n, hot, far):
 
 WORKLOADS = {
     "motor": Workload(motor, (), 600, {"load.w": 43.371826, "copper.T": 310.353706}),
+    "buck": Workload(buck, (), 0.04, {"load.v": 10.266304}),
     "line(100)": Workload(line, (100,), 5, {"load.v": 0.6670763}),
     "line(1000)": Workload(line, (1000,), 5, {"load.v": 0.6670005}),
     "ladder(10000)": Workload(ladder, (10_000,), 1, {"c[9999].v": 0.8767985}),

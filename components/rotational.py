@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import inf
+from typing import Any
 
+from acausal.components._contact import Stop, one_sided
+from acausal.components._friction import DryFriction, Pressed, stribeck
 from acausal.components._losses import Dissipative
 
 import acausal as ac
@@ -11,12 +15,19 @@ import acausal as ac
 __all__ = [
     "AccSensor",
     "AngleSensor",
+    "Brake",
+    "Clutch",
     "Compliant",
     "Damper",
+    "ElastoBacklash",
+    "ElastoBacklash2",
     "Fixed",
     "Flange",
+    "Friction",
+    "HardStop",
     "IdealGear",
     "Inertia",
+    "OneWayClutch",
     "Position",
     "PowerSensor",
     "RelAngleSensor",
@@ -118,6 +129,158 @@ class SpringDamper(_Damped):
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
         yield self.tau == self.c * (self.phi_rel - self.phi_rel0) + self.d * self.w_rel
+
+
+class ElastoBacklash(Dissipative, Compliant):
+    """A spring and a damper behind the total play `b`. They never pull.
+
+    The damper's torque is at most the spring's, so the total rises from zero without a jump. With
+    no play it is a plain spring and damper.
+    """
+
+    c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
+    d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
+    b = ac.Parameter("rad", default=0, min=0, doc="total play")
+    phi_rel0 = ac.Parameter("rad", default=0, doc="twist in the middle of the play")
+    w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
+    contact = ac.Discrete("1", doc="1 or −1 on either flank, and 0 within the play")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        low, high, side = self.phi_rel0 - self.b / 2, self.phi_rel0 + self.b / 2, self.contact
+        spring = self.c * (self.phi_rel - ac.where(side > 0, high, low))
+        viscous = self.d * self.w_rel
+        on_flank = side * self._damper(side * viscous, side * spring)
+        damper = ac.where(self.b > 0, on_flank, viscous)
+        yield self.w_rel == ac.der(self.phi_rel)
+        yield side == ac.where(self.b > 0, (self.phi_rel > high) - (self.phi_rel < low), 1)
+        yield self.tau == ac.where(side, spring + damper, 0)
+        yield self.loss_power == damper * self.w_rel
+
+    def _damper(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
+        return one_sided(viscous, spring)
+
+
+class ElastoBacklash2(ElastoBacklash):
+    """The same play, with no upper limit on the damper's torque, which so jumps at an impact."""
+
+    def _damper(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
+        return ac.maximum(viscous, -spring)
+
+
+class _Slipping(ac.Component):
+    load = ac.Variable("N*m", doc="at rest: tau, or beyond its limit a measure of the acceleration")
+
+    _unit_inertia = ac.quantity("1 kg*m^2")
+
+
+class _Supported(_Slipping):
+    support = Flange(unconnected={"phi": 0})
+    phi = ac.Variable("rad", state="prefer", doc="angle against the support")
+    w = ac.Variable("rad/s", state="prefer", doc="rate of phi")
+    a = ac.Variable("rad/s^2", doc="rate of w")
+    tau = ac.Variable("N*m", doc="torque that it takes from the shaft, and passes to the support")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.w == ac.der(self.phi)
+        yield self.a == ac.der(self.w)
+        yield self.support.tau == -self.tau
+
+
+class _OnFlange(_Supported):
+    flange = Flange()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.phi == self.flange.phi - self.support.phi
+        yield self.flange.tau == self.tau
+
+
+class Friction(DryFriction, _OnFlange):
+    """Dry friction that truly sticks, until the torque on it exceeds `tau_static`.
+
+    While it slides, |tau| = tau_coulomb + (tau_static − tau_coulomb)·exp(−(w/w_stribeck)²) + d·|w|.
+    """
+
+    tau_coulomb = ac.Parameter("N*m", min=0, doc="torque while it slides")
+    tau_static = ac.Parameter("N*m", default=tau_coulomb, min=0, doc="torque to break away")
+    d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="viscous friction")
+    w_stribeck = ac.Parameter("rad/s", default=0, min=0, doc="speed over which the torque falls")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        sliding = stribeck(self.w, self.tau_coulomb, self.tau_static, self.w_stribeck)
+        yield from self._law(self.w, self.a, self.tau - self.d * self.w, self.tau_static, sliding)
+        yield self.loss_power == self.tau * self.w
+        yield ac.require(
+            self.tau_static >= self.tau_coulomb, "tau_static must be at least tau_coulomb"
+        )
+
+
+class HardStop(Stop, _OnFlange):
+    """Keeps `phi` between two rigid stops. An impact reverses the speed, times `restitution`.
+
+    Impacts conserve angular momentum. A bounce lower than `phi_small` ends in resting contact.
+    """
+
+    phi_min = ac.Parameter("rad", default=-inf)
+    phi_max = ac.Parameter("rad", default=inf)
+    phi_small = ac.Parameter("rad", default=1e-9, min=0, doc="height of the last bounce")
+    approach = ac.Discrete("rad/s^2", doc="acceleration just before it last touched")
+    kicks = ac.Discrete("rad/s", doc="sum of the changes of speed in all impacts")
+    mean_speed = ac.Discrete("rad/s", doc="during the last impact")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        limits = self.phi_min, self.phi_max, self.phi_small
+        yield from self._law(self.phi, self.w, self.a, self.tau, *limits)
+
+
+class Brake(Pressed, _Supported):
+    """Friction between a rigid shaft and the support, under the force fn_max·f_normalized.
+
+    It slides with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
+    """
+
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.phi == self.flange_a.phi - self.support.phi
+        yield self.flange_b.phi == self.flange_a.phi
+        yield self.flange_a.tau + self.flange_b.tau == self.tau
+        yield from self._pressed_law(self.w, self.a, self.tau)
+
+
+class Clutch(Pressed, _Slipping, Compliant):
+    """Friction between two flanges, which the force fn_max·f_normalized presses together.
+
+    It slips with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
+    """
+
+    w_rel = ac.Variable("rad/s", state="prefer", doc="rate of phi_rel")
+    a_rel = ac.Variable("rad/s^2", doc="rate of w_rel")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.w_rel == ac.der(self.phi_rel)
+        yield self.a_rel == ac.der(self.w_rel)
+        yield from self._pressed_law(self.w_rel, self.a_rel, self.tau)
+
+
+class OneWayClutch(Clutch):
+    """A freewheel beside a clutch: `flange_b` may overrun `flange_a`, but never fall behind it."""
+
+    f_normalized = ac.Input("1", default=0, doc="share of fn_max; at 0 it is a pure freewheel")
+    fn_max = ac.Parameter("N", default=1, min=0, doc="largest normal force")
+
+    _is_one_way = True
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.require(self.w_rel > -1e-6, "a freewheel cannot turn backwards; is its start so?")
 
 
 class IdealGear(ac.Component):

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import inf
+from typing import Any
 
+from acausal.components._contact import Stop, one_sided
+from acausal.components._friction import DryFriction, stribeck
 from acausal.components._losses import Dissipative
 
 import acausal as ac
@@ -12,10 +16,13 @@ __all__ = [
     "AccSensor",
     "Compliant",
     "Damper",
+    "ElastoGap",
     "Fixed",
     "Flange",
     "Force",
     "ForceSensor",
+    "Friction",
+    "HardStop",
     "Mass",
     "Position",
     "PositionSensor",
@@ -118,6 +125,89 @@ class SpringDamper(_Damped):
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
         yield self.f == self.c * (self.s_rel - self.s_rel0) + self.d * self.v_rel
+
+
+class ElastoGap(Dissipative, Compliant):
+    """A spring and a damper that act only while `s_rel` is below `s_rel0`, and never pull.
+
+    The spring pushes with c·s_ref·(overlap/s_ref)^n. The damper's force is at most the spring's, so
+    the total rises from zero without a jump.
+    """
+
+    c = ac.Parameter("N/m", min=0, doc="stiffness")
+    d = ac.Parameter("N*s/m", min=0, doc="damping")
+    s_rel0 = ac.Parameter("m", default=0, doc="distance at which they touch")
+    n = ac.Parameter("1", default=1, min=1, doc="exponent; 1.5 for spheres, after Hertz")
+    s_ref = ac.Parameter("m", default=1, min=0, doc="overlap at which the force is c·s_ref")
+    v_rel = ac.Variable("m/s", doc="rate of s_rel")
+    contact = ac.Discrete("1", doc="1 while they touch")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        overlap = ac.maximum(self.s_rel0 - self.s_rel, 0)
+        spring = self.c * self.s_ref * (overlap / self.s_ref) ** self.n
+        damper = one_sided(-self.d * self.v_rel, spring)
+        yield self.v_rel == ac.der(self.s_rel)
+        yield self.contact == (self.s_rel < self.s_rel0)
+        yield self.f == ac.where(self.contact, -(spring + damper), 0)
+        yield self.loss_power == ac.where(self.contact, -damper * self.v_rel, 0)
+
+
+class _Supported(ac.Component):
+    flange = Flange()
+    support = Flange(unconnected={"s": 0})
+    s = ac.Variable("m", state="prefer", doc="position of the flange against the support")
+    v = ac.Variable("m/s", state="prefer", doc="rate of s")
+    a = ac.Variable("m/s^2", doc="rate of v")
+    f = ac.Variable("N", doc="force that it takes from the flange, and passes to the support")
+    load = ac.Variable("N", doc="at rest: f, or beyond its limit a measure of the acceleration")
+
+    _unit_inertia = ac.quantity("1 kg")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.s == self.flange.s - self.support.s
+        yield self.v == ac.der(self.s)
+        yield self.a == ac.der(self.v)
+        yield self.flange.f == self.f
+        yield self.support.f == -self.f
+
+
+class Friction(DryFriction, _Supported):
+    """Dry friction that truly sticks, until the force on it exceeds `f_static`.
+
+    While it slides, |f| = f_coulomb + (f_static − f_coulomb)·exp(−(v/v_stribeck)²) + d·|v|.
+    """
+
+    f_coulomb = ac.Parameter("N", min=0, doc="force while it slides")
+    f_static = ac.Parameter("N", default=f_coulomb, min=0, doc="force at which it breaks away")
+    d = ac.Parameter("N*s/m", default=0, min=0, doc="viscous friction")
+    v_stribeck = ac.Parameter("m/s", default=0, min=0, doc="speed over which the force falls")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        sliding = stribeck(self.v, self.f_coulomb, self.f_static, self.v_stribeck)
+        yield from self._law(self.v, self.a, self.f - self.d * self.v, self.f_static, sliding)
+        yield self.loss_power == self.f * self.v
+        yield ac.require(self.f_static >= self.f_coulomb, "f_static must be at least f_coulomb")
+
+
+class HardStop(Stop, _Supported):
+    """Keeps `s` between two rigid stops. An impact reverses the speed, times `restitution`.
+
+    Impacts conserve momentum. A bounce lower than `s_small` ends in resting contact.
+    """
+
+    s_min = ac.Parameter("m", default=-inf)
+    s_max = ac.Parameter("m", default=inf)
+    s_small = ac.Parameter("m", default=1e-9, min=0, doc="height of the last bounce")
+    approach = ac.Discrete("m/s^2", doc="acceleration just before it last touched")
+    kicks = ac.Discrete("m/s", doc="sum of the changes of speed in all impacts")
+    mean_speed = ac.Discrete("m/s", doc="during the last impact")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield from self._law(self.s, self.v, self.a, self.f, self.s_min, self.s_max, self.s_small)
 
 
 class _Source(ac.Component):

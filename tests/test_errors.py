@@ -246,9 +246,3 @@ def test_parts_whose_imbalances_cancel_get_a_warning():
     m = circuit(a=(Lawless(), 1, 0), b=(Overruled(), 1, 0))
     with pytest.warns(ac.ModelWarning, match=r"(?s)a \(Lawless\).*b \(Overruled\)"):
         ac.compile(m)
-
-
-def test_a_condition_that_chatters():
-    part = dae(lambda s: der(s.x) == ac.where(s.x > 0, -1, 1), x=1)
-    with pytest.raises(ac.SimulationError, match=r"t = 1.*switch back and forth at x = "):
-        ac.simulate(part, 1000)

@@ -125,7 +125,7 @@ def test_every_pulse_of_a_square_wave_counts(period, duty):
 
 
 def test_differentiating_an_unscheduled_jump_warns():
-    source = el.VoltageSource(v=ac.floor(ac.time + 0.5))
+    source = el.VoltageSource(v=ac.no_event(ac.floor(ac.time + 0.5)))
     m = circuit(source=(source, 1, 0), a=(el.Capacitor(C=1), 1, 2), b=(el.Capacitor(C=1), 2, 0))
     with pytest.warns(ac.ModelWarning, match=r"(?s)source \(VoltageSource\).*impulse"):
         ac.compile(m)

@@ -21,7 +21,7 @@ def linear_solver(matrix):
     """A function that solves with new values in the pattern of `matrix`, reusing one LU."""
     rows, columns, values = entries(matrix)
     everything = np.arange(len(matrix))
-    problem = Problem(len(matrix), len(matrix), rows.astype(np.int32), columns.astype(np.int32))
+    problem = Problem(len(matrix), 5, len(matrix), rows.astype(np.int32), columns.astype(np.int32))
     problem.jacobian[:-1] = values
     closure = Closure(lay_out(problem, everything, everything, np.full(len(matrix), -1)))
 

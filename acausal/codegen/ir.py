@@ -25,10 +25,10 @@ _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "ceil": "ceil"}
 _UNROLLED_POWERS = range(2, 9)
 
 
-def module_text(shapes: Sequence[Node]) -> str:
+def module_text(shapes: Sequence[Node], kernels: Sequence[str]) -> str:
     declarations: set[str] = set()
     functions = []
-    for kernel in ("residual", "jacobian"):
+    for kernel in kernels:
         calls = []
         for index, shape in enumerate(shapes):
             name = f"@{kernel}{index}"
@@ -127,7 +127,7 @@ class _Loop:
             return "0x" + struct.pack(">d", node.value).hex().upper()
         if node.op == "parameter":
             return self._element("double", "%coefficients", self._parameters, node.value)
-        if node.op == "function":
+        if node.op in ("function", "table"):
             return ""
         if node.op == "clock":
             return self._load("double", "%clock", str(node.value))
@@ -140,6 +140,8 @@ class _Loop:
         if op == "call":
             place = self._calls.index((node.args[0].value, len(args) - 1))
             return self._invoke(self._load("ptr", "%functions", str(place)), args[1:])
+        if op in ("held", "delayed"):
+            return self._load("double", "%clock", self._emit(f"fptosi double {args[1]} to i64"))
         if op in _COMPARISONS:
             return self._number(self._compare(_COMPARISONS[op], *args))
         if op in ("and", "or"):

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import functools
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, ints, joined
+from acausal.arrays import Floats, Indices, Mask, indices, ints
 from acausal.codegen.calls import Calls
 from acausal.codegen.ir import TABLE_WIDTH, calls_in, module_text
 from acausal.flat.groups import Group, incidence
 from acausal.native import objects
 from acausal.native.records import address_of
 from acausal.sparse.pattern import distinct_entries
-from acausal.symbolic.calculus import linear_coefficient
+from acausal.symbolic.calculus import held_coefficient, linear_coefficient, partial
 from acausal.symbolic.nodes import (
+    DISCRETE,
     EXPONENT_LIMIT,
     VARIABLES,
     Node,
@@ -41,17 +43,40 @@ class Table:
     calls: Calls
 
 
-class Kernels:
-    """The residual of G, and its Jacobian with respect to every place in z but the ground."""
+class Formulas:
+    """A kernel that adds the value of each term to its row."""
 
-    def __init__(self, groups: list[Group]) -> None:
-        self._groups = groups
-        shapes = tuple(_with_limited_exponentials(group.shape) for group in groups)
-        self._library = _compiled(shapes)
+    _kernels: tuple[str, ...] = ("residual",)
+
+    def __init__(self, groups: list[Group], shapes: tuple[Node, ...] | None = None) -> None:
+        shapes = shapes or tuple(group.shape for group in groups)
+        self._groups, self._library = groups, _compiled(shapes, self._kernels)
         self._calls = [calls_in(shape) for shape in shapes]
         self.has_calls = any(self._calls)
-        self.has_exponentials = any(EXPONENT_LIMIT in walk(shape) for shape in shapes)
         self.residual = self._library.address("residual")
+        self._indices = [ints(np.column_stack([group.slots, group.rows])) for group in groups]
+        self._places = [ints([])] * len(groups)
+
+    def table(self, p: Floats, calls: Calls) -> Table:
+        table = Table(np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64), [], calls)
+        for index, group in enumerate(self._groups):
+            coefficients = np.ascontiguousarray(p[group.parameters])
+            functions = indices([calls.address(call) for call in self._calls[index]])
+            arrays = self._indices[index], coefficients, self._places[index], functions
+            table.entries[index] = len(group), *map(address_of, arrays)
+            table.arrays.append(arrays)
+        return table
+
+
+class Kernels(Formulas):
+    """The residual of G, and its Jacobian with respect to every place in z but the ground."""
+
+    _kernels = ("residual", "jacobian")
+
+    def __init__(self, groups: list[Group]) -> None:
+        shapes = tuple(_with_limited_exponentials(group.shape) for group in groups)
+        super().__init__(groups, shapes)
+        self.has_exponentials = any(EXPONENT_LIMIT in walk(shape) for shape in shapes)
         self.jacobian = self._library.address("jacobian")
         rows, slots = incidence(groups)
         is_live = slots != 0
@@ -60,13 +85,25 @@ class Kernels:
             len(rows), len(self.entry_rows)
         )  # slopes by the ground go to a spare place
         places[is_live] = place
-        self._indices = [ints(np.column_stack([group.slots, group.rows])) for group in groups]
         self._places = np.split(
             ints(places), np.cumsum([group.slots.size for group in groups])[:-1]
         )
-        varies = joined([np.tile(_varying_columns(g), len(g)) for g in groups], np.bool_)
-        self.entry_varies: Mask = np.bincount(place, varies[is_live], len(self.entry_rows)) > 0
+        self.entry_varies = self._entries_without(linear_coefficient)
         """Whether each entry of the Jacobian can change during a run."""
+        self.entry_moves = self._entries_without(held_coefficient)
+        """Whether it can change between events."""
+
+    def switched_entries(self) -> Mask:
+        """Whether each entry of the Jacobian reads a held value."""
+        return self._entries_without(lambda s, by: None if partial(s, by).reads & DISCRETE else s)
+
+    def _entries_without(self, coefficient: Callable[[Node, Node], Node | None]) -> Mask:
+        lacks = np.zeros(len(self.entry_rows) + 1, dtype=bool)
+        for group, places in zip(self._groups, self._places, strict=False):
+            for column in group.columns:
+                if coefficient(group.shape, variable(column)) is None:
+                    lacks[places[column :: len(group.columns)]] = True
+        return lacks[:-1]
 
     def cancelled_entries(self, p: Floats) -> Indices:
         """Constant entries of the Jacobian that are zero but for rounding, like 0.3 - 3 * 0.1."""
@@ -82,16 +119,6 @@ class Kernels:
                     np.add.at(sizes, own, group.evaluate(_without_cancellation(slope), p))
         is_noise = (abs(sums) < _CANCELLED * sizes) & (sums != 0)
         return np.flatnonzero(is_noise[:-1] & ~self.entry_varies)
-
-    def table(self, p: Floats) -> Table:
-        table = Table(np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64), [], Calls())
-        for index, group in enumerate(self._groups):
-            coefficients = np.ascontiguousarray(p[group.parameters])
-            functions = indices([table.calls.address(call) for call in self._calls[index]])
-            arrays = self._indices[index], coefficients, self._places[index], functions
-            table.entries[index] = len(group), *map(address_of, arrays)
-            table.arrays.append(arrays)
-        return table
 
 
 @functools.lru_cache(maxsize=2_000)
@@ -123,13 +150,9 @@ def _without_cancellation(value: Node) -> Node:
     return sizes[value]
 
 
-def _varying_columns(group: Group) -> list[bool]:
-    return [linear_coefficient(group.shape, variable(column)) is None for column in group.columns]
-
-
 @functools.lru_cache(maxsize=64)
-def _compiled(shapes: tuple[Node, ...]) -> objects.Library:
-    text = module_text(shapes)
+def _compiled(shapes: tuple[Node, ...], kernels: tuple[str, ...]) -> objects.Library:
+    text = module_text(shapes, kernels)
     level = 1 if text.count("\n") < _LONGEST_OPTIMISED else 0
     key = f"kernels {hashlib.sha256(text.encode()).hexdigest()}"
     return objects.load(key, lambda: objects.parse(text), level)

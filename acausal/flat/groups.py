@@ -68,10 +68,18 @@ class Group:
         def read(leaf: Node) -> Any:
             if leaf.op == "parameter":
                 return p[self.parameters[:, leaf.value]].reshape(-1, *[1] * len(times))
+            if leaf.op == "table":
+                return clock
             return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
 
         times = () if z is None else z.shape[1:]
         return np.broadcast_to(evaluate(node, read), (len(self), *times))
+
+    def held_positions(self, p: Floats, *nodes: Node) -> Indices:
+        """The positions of the clock that these nodes look up: a line for each term."""
+        found = [n.args[1] for n in walk(*nodes) if n.op in ("held", "delayed")]
+        columns = [self.evaluate(position, p) for position in found]
+        return np.array(columns, dtype=np.int64).reshape(len(found), len(self)).T
 
 
 def linear_terms(rows: Indices, slots: Indices, coefficients: Indices, origins: Indices) -> Group:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from acausal.arrays import Indices
-from acausal.flat.groups import Group
+from acausal.flat.events import NONE, Events
+from acausal.flat.groups import ORDERS, Group
 from acausal.flat.names import Names
 from acausal.flat.parameters import RESERVED_VALUES, Parameters
 
@@ -31,8 +32,12 @@ class Source:
 
 
 # The equations that nobody writes. They are the first entries of `FlatModel.sources`.
-BALANCE, INPUT = 0, 1
-IMPLIED_SOURCES = (Source("the flows sum to zero"), Source("its input takes the given value"))
+BALANCE, INPUT, HOLD = 0, 1, 2
+IMPLIED_SOURCES = (
+    Source("the flows sum to zero"),
+    Source("its input takes the given value"),
+    Source("a discrete variable keeps its value between events"),
+)
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,7 @@ class FlatModel:
     """The part that wrote each row, or -1 for a flow balance."""
     imbalances: list[Imbalance]
     requirements: list[Requirement]
+    events: Events
 
     node_of: Indices
     """The variable that stands for each one: connected across variables are one unknown."""
@@ -106,6 +112,7 @@ class FlatModel:
             row_part=none,
             imbalances=[],
             requirements=[],
+            events=Events.none(),
             node_of=none,
             balance_row=none,
             input_row={},
@@ -119,6 +126,15 @@ class FlatModel:
     @property
     def row_count(self) -> int:
         return len(self.row_part)
+
+    def target_path(self, action: int) -> str:
+        """The path of what an assignment sets."""
+        actions, discretes = self.events.actions, self.events.discretes
+        if actions.slot[action] != NONE:
+            return self.names.variable_path(*divmod(actions.slot[action], ORDERS))
+        return self.names.variable_path(
+            discretes.variable[discretes.position == actions.held[action]][0]
+        )
 
     @property
     def variable_count(self) -> int:

@@ -17,7 +17,7 @@ from acausal.arrays import Indices
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean
 
-Role = Literal["variable", "across", "through", "input", "output", "helper"]
+Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]
 
 REPLACED = "~"
 """Put before the path of a block whose input was given another source for one run."""

@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined
+from acausal.arrays import Floats, Indices, floats, indices, joined
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, Group
 from acausal.flat.model import FlatModel, Source
 from acausal.flat.names import Layout, Names, VariableInfo
 from acausal.modeling.declarations import Declaration
+from acausal.modeling.event_tables import EventTables, Formulas
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
 from acausal.modeling.shapes import Column, ShapeCollector, Skeleton, skeleton_of
+from acausal.modeling.switching import Switching
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 from acausal.symbolic.printing import render
@@ -47,6 +49,7 @@ class Assembly:
         self.terms, self.bindings, self.helpers = (ShapeCollector() for _ in range(3))
         self.linear_terms: list[Group] = []
         self.requirements = list(base.requirements)
+        self.events = EventTables(base.events)
         self.helper_paths: list[str] = []
         self.skeleton = functools.lru_cache(maxsize=1_000)(skeleton_of)
 
@@ -96,7 +99,12 @@ class Scope:
         self._lowered_nodes: dict[Node, Node] = {}
         self._lengths: dict[Node, int] = {}
         self._helper_of: dict[Node, Node] = {}
-        self._helper_variables: dict[str, Column] = {}
+        self._own_columns: dict[str, Column] = {}
+        """For the symbols that this scope has made."""
+
+    @functools.cached_property
+    def switching(self) -> Switching:
+        return Switching(self)
 
     @classmethod
     def of_kind(cls, assembly: Assembly, kind: Kind, parts: Indices | None = None) -> Scope:
@@ -111,8 +119,15 @@ class Scope:
     def add_equation(self, residual: Node, source: int, rows: Column | None = None) -> Column:
         """Add `residual == 0`, in new rows unless they are given."""
         rows = self.assembly.new_rows(self.parts, source) if rows is None else rows
-        self._add_terms(self._lowered(residual, source), rows)
+        self._add_terms(self._lowered(self.switching.frozen(residual, source), source), rows)
         return rows
+
+    def define(self, variables: Column, held: Node, source: int) -> None:
+        """Add `variable == held`."""
+        label = f"{len(self._own_columns)} #"
+        self._own_columns[label] = variables
+        residual = nodes.symbol(self, label, nodes.VARIABLES) - held
+        self._add_terms(residual, self.assembly.new_rows(self.parts, source))
 
     def bind(self, targets: Column, value: Node) -> None:
         """Let parameters follow an expression of other parameters."""
@@ -132,7 +147,44 @@ class Scope:
 
     def variable_for(self, value: Node, source: int) -> Column:
         """A helper variable with this value."""
-        return self._symbol_column(self._helper(self._lowered(value, source), source))
+        lowered = self._lowered(self.switching.frozen(value, source), source)
+        return self.column_of(self._helper(lowered, source))
+
+    def helper_for(self, frozen: Node, source: int) -> Node:
+        """A variable or a derivative with this value: itself, or else a helper."""
+        lowered = self._lowered(frozen, source)
+        return lowered if lowered.op in ("symbol", "der") else self._helper(lowered, source)
+
+    def slot_for(self, frozen: Node, source: int) -> Column:
+        return self._slot(self.helper_for(frozen, source))
+
+    def logic_for(self, held: Node) -> Column:
+        """A row of the events' `logic` with this value."""
+        return self._formula(self.assembly.events.logic, held)
+
+    def value_for(self, frozen: Node, source: int) -> Column:
+        """A row of the events' `values` with this value."""
+        return self._formula(self.assembly.events.values, self._lowered(frozen, source))
+
+    def numbers(self, values: Indices) -> Node:
+        """A nameless parameter with a value for each part, or one for all."""
+        label, stored = f"{len(self._own_columns)} #", self.assembly.store(floats(values))
+        self._own_columns[label] = int(stored[0]) if len(stored) == 1 else stored
+        return nodes.symbol(self, label, nodes.PARAMETERS)
+
+    def column_of(self, symbol: Node) -> Column:
+        if isinstance(symbol.value[0], Scope):
+            return self._own_columns[symbol.value[1]]
+        return self._column(*self.locate(*symbol.value), symbol.reads)
+
+    def _formula(self, formulas: Formulas, value: Node) -> Column:
+        rows = formulas.new_rows(self.parts)
+        self._collect(formulas.terms, self.assembly.skeleton(value), rows)
+        return rows
+
+    def _slot(self, leaf: Node) -> Column:
+        is_rate = leaf.op == "der"
+        return self.column_of(leaf.args[0] if is_rate else leaf) * ORDERS + is_rate
 
     def _add_terms(self, residual: Node, rows: Column) -> None:
         terms = list(nodes.summands(residual))
@@ -140,13 +192,8 @@ class Scope:
             self._collect(self.assembly.terms, self.assembly.skeleton(term), rows)
 
     def _collect(self, collector: ShapeCollector, skeleton: Skeleton, rows: Column) -> None:
-        slots = [
-            self._symbol_column(leaf.args[0]) * ORDERS + 1
-            if leaf.op == "der"
-            else self._symbol_column(leaf) * ORDERS
-            for leaf in skeleton.variables
-        ]
-        collector.add(skeleton, rows, slots, list(map(self._symbol_column, skeleton.parameters)))
+        slots = list(map(self._slot, skeleton.variables))
+        collector.add(skeleton, rows, slots, list(map(self.column_of, skeleton.parameters)))
 
     def _lowered(self, residual: Node, source: int) -> Node:
         """Give a helper variable to each argument of `der`, and to each long sum in a formula.
@@ -178,8 +225,8 @@ class Scope:
             assembly = self.assembly
             text = render(formula, self._symbol_path)
             text = text if formula.op == "der" else f"({text})"
-            label = f"{len(self._helper_of)} {text}"
-            self._helper_variables[label] = variables = self._new_helper_variables(text)
+            label = f"{len(self._own_columns)} {text}"
+            self._own_columns[label] = variables = self._new_helper_variables(text)
             self._helper_of[formula] = helper = nodes.symbol(self, label, nodes.VARIABLES)
             self._add_terms(helper - formula, assembly.new_rows(self.parts, source))
             if sum(1 for _ in nodes.summands(formula)) <= _LONGEST_SUM:
@@ -201,11 +248,6 @@ class Scope:
         part, name = self.locate(*symbol.value)
         path, own = names.path(part, name), names.paths[self.writer]
         return _PREFIX + path[len(own) :].lstrip(".") if self._is_inside(part) else path
-
-    def _symbol_column(self, symbol: Node) -> Column:
-        if isinstance(symbol.value[0], Scope):
-            return self._helper_variables[symbol.value[1]]
-        return self._column(*self.locate(*symbol.value), symbol.reads)
 
     def _column(self, part: int, name: str, reads: int) -> Column:
         names = self.assembly.names

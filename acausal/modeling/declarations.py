@@ -193,6 +193,20 @@ class Output(Variable):
     _role = "output"
 
 
+class Discrete(Variable):
+    """A value that only events change: by `ac.assign`, or by an equation `x == ...` of conditions.
+
+    It begins at `start`, or at 0.
+    """
+
+    _role = "discrete"
+
+    def __init__(
+        self, unit: str | None = None, *, start: object = None, shape: Shape = None, doc: str = ""
+    ) -> None:
+        super().__init__(unit, start=float(start) if isinstance(start, bool) else start, doc=doc)
+
+
 class Input(Variable, Settable):
     """A signal from outside: a number, a block, an expression, or a connected `Output`."""
 

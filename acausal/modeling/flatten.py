@@ -20,6 +20,7 @@ from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
 from acausal.modeling.declarations import Parameter
+from acausal.modeling.discretes import hold_discretes
 from acausal.modeling.expressions import Expression
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
@@ -74,6 +75,7 @@ def _without_drivers(flat: FlatModel, paths: dict[int, str]) -> FlatModel:
 def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     base, kinds = assembly.base, assembly.hierarchy.kinds.values()
     units = Units(assembly)
+    hold_discretes(assembly)
     connections, signals = Connections(assembly), Signals(assembly, units)
     signals.add_all()
     for variable, source in new_inputs.items():
@@ -89,6 +91,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     start = _start_values(assembly)
     groups = merged([*base.groups, *assembly.terms.groups(assembly.store), *assembly.linear_terms])
     helpers = base.helpers + assembly.helpers.groups(assembly.store)
+    events = assembly.events.finished(assembly.store)
     names = assembly.names_with_helpers()
     initial = _conditions(assembly, names, "initial", base.initial)
     guess = _conditions(assembly, names, "guess", base.guess)
@@ -106,6 +109,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         row_part=np.array(assembly.row_part, dtype=np.int64),
         imbalances=imbalances,
         requirements=assembly.requirements,
+        events=events,
         node_of=node_of,
         balance_row=balance_row,
         input_row=signals.input_row,

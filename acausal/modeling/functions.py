@@ -19,7 +19,7 @@ def der(expression: Any) -> Any:
 
 
 def where(condition: Operand, if_true: Operand, if_false: Operand) -> Any:
-    """One of two values. The solver stops exactly where a condition like `time > t0` changes."""
+    """One of two values. The solver locates the instant at which the condition changes."""
     return _call("where", condition, if_true, if_false)
 
 

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from acausal.errors import ModelError, modeller_frame
+from acausal.errors import ModelError
+from acausal.modeling.events import Statement
 from acausal.modeling.expressions import Expression, as_array, as_expression
 from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, walk
 
 
-@dataclass(frozen=True, eq=False)
-class Requirement:
+class Requirement(Statement):
     """What `ac.require` returns. Yield it beside the equations."""
 
-    _conditions: list[Expression]
-    _message: str
-    _is_fatal: bool
-    _file: str
-    _line: int
+    _usage = "yield ac.require(...)"
 
-
-made: ContextVar[list[Requirement]] = ContextVar("made")
-"""While equations are traced: all requirements, so that one that is not yielded is noticed."""
+    def __init__(self, conditions: list[Expression], message: str, is_fatal: bool) -> None:
+        super().__init__()
+        self._conditions, self._message, self._is_fatal = conditions, message, is_fatal
 
 
 def require(condition: Any, message: str = "", level: str = "error") -> Requirement:
@@ -36,12 +30,8 @@ def require(condition: Any, message: str = "", level: str = "error") -> Requirem
     """
     if level not in ("error", "warning"):
         raise ModelError(f"level= of ac.require is 'error' or 'warning', not {level!r}.")
-    frame = modeller_frame()[0]
     conditions = [as_expression(each) for each in np.asarray(as_array(condition)).flat]
-    place = frame.f_code.co_filename, frame.f_lineno
-    requirement = Requirement(conditions, str(message), level == "error", *place)
-    made.get([]).append(requirement)
-    return requirement
+    return Requirement(conditions, str(message), level == "error")
 
 
 def margin_of(condition: Node) -> tuple[Node, bool]:

@@ -18,6 +18,9 @@ from acausal.modeling.expressions import Expression
 from acausal.modeling.units import Units
 from acausal.sparse.pattern import components
 
+OUTSIDE = object()
+"""As the source of an input: a program sets it between steps."""
+
 
 class _End(NamedTuple):
     part: int
@@ -59,9 +62,13 @@ class Signals:
         assembly, scope = self._assembly, Scope(self._assembly, part)
         variable, parameter = int(scope.own_variable(name)), int(scope.own_parameter(name))
         row = self._row_for(part, variable)
-        if isinstance(value, Component):
+        assembly.events.outside.pop(variable, None)
+        if value is OUTSIDE:
+            positions, held = scope.switching.new_held(INPUT)
+            assembly.events.outside[variable], value = int(positions[0]), Expression(held)
+        elif isinstance(value, Component):
             value = self._output_of(value, part, name)
-        if isinstance(value, Expression):
+        if isinstance(value, Expression) and variable not in assembly.events.outside:
             self._units.check_signal(part, name, value)
         if isinstance(value, Expression) and not value._node.is_fixed:
             scope.add_equation(-value._node, INPUT, row)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import linecache
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,13 @@ from acausal.flat.model import Imbalance, Source
 from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
+from acausal.modeling.discretes import PartEvents, written_in
+from acausal.modeling.events import Statement, When, made
 from acausal.modeling.expressions import Equation, Expression, as_expression
 from acausal.modeling.kinds import Kind
 from acausal.modeling.ports import Through
-from acausal.modeling.requirements import Requirement, made, margin_of
+from acausal.modeling.requirements import Requirement, margin_of
+from acausal.modeling.switching import EventError
 from acausal.modeling.units import Units
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
@@ -31,22 +35,47 @@ def add_equations(assembly: Assembly, kind: Kind, connections: Connections, unit
     items = _traced(part, assembly.names.describe_part(kind.instances[0]))
     equations = [item for item in items if isinstance(item, Equation)]
     conditions = [(r, c) for r in items if isinstance(r, Requirement) for c in r._conditions]
+    whens = [(item, _line(item._file, item._line)) for item in items if isinstance(item, When)]
     sources = [_source_of(equation) for equation in equations]
-    sources += [_line(requirement._file, requirement._line) for requirement, _ in conditions]
+    required = [_line(requirement._file, requirement._line) for requirement, _ in conditions]
     written = [each._written for each in [*equations, *(condition for _, condition in conditions)]]
-    units.check_equations(kind, written, sources)
+    in_events = [(node, source) for when, source in whens for node in written_in(when)]
+    written += [node for node, _ in in_events]
+    units.check_equations(kind, written, [*sources, *required, *(s for _, s in in_events)])
     for is_open, members in equal_rows(connections.open_ports(kind)):
         scope = Scope.of_kind(assembly, kind, indices(kind.instances)[members])
         open_values = _close_ports(scope, part, kind, is_open)
-        for equation, source in zip(equations, sources, strict=False):
-            residual = equation._left - equation._right
-            residual = nodes.substitute(residual, open_values) if open_values else residual
-            scope.add_equation(residual, assembly.source_number(source))
-        for (requirement, condition), source in zip(
-            conditions, sources[len(equations) :], strict=True
-        ):
-            _add_requirement(scope, requirement, condition._node, source)
-    return len(equations)
+        events = PartEvents(scope, [when for when, _ in whens])
+        for equation, source in zip(equations, sources, strict=True):
+            with _blaming(scope, source):
+                _add_equation(scope, events, equation, open_values, source)
+        for (requirement, condition), source in zip(conditions, required, strict=True):
+            with _blaming(scope, source):
+                _add_requirement(scope, requirement, condition._node, source)
+        for when, source in whens:
+            with _blaming(scope, source):
+                events.add_when(when, assembly.source_number(source))
+    return len(equations) - events.defined_count
+
+
+@contextlib.contextmanager
+def _blaming(scope: Scope, source: Source) -> Iterator[None]:
+    try:
+        yield
+    except EventError as error:
+        title = scope.assembly.names.describe_part(scope.writer)
+        raise ModelError(f"In the equations of {title}: {error}\n  at {source}") from None
+
+
+def _add_equation(
+    scope: Scope, events: PartEvents, given: Equation, open_values: dict[Node, Node], source: Source
+) -> None:
+    number = scope.assembly.source_number(source)
+    if not events.add_definition(given._left, given._right, number):
+        residual = given._left - given._right
+        scope.add_equation(
+            nodes.substitute(residual, open_values) if open_values else residual, number
+        )
 
 
 def _close_ports(scope: Scope, part: Component, kind: Kind, is_open: Mask) -> dict[Node, Node]:
@@ -93,19 +122,18 @@ def imbalance(
     return Imbalance(indices(kind.instances), equations, needed, _definition_of(kind.cls))
 
 
-def _traced(part: Component, title: str) -> list[Equation | Requirement]:
-    required: list[Requirement] = []
-    token = made.set(required)
+def _traced(part: Component, title: str) -> list[Equation | Statement]:
+    statements: list[Statement] = []
+    token = made.set(statements)
     try:
         produced: Any = part.equations()
         if produced is None:
             raise ModelError("it yields nothing; write `yield left == right`.")
         equations = _flattened([produced])
-        yielded = set(map(id, equations))
-        for stray in [each for each in required if id(each) not in yielded]:
-            raise ModelError(
-                f"write `yield ac.require(...)`.\n  at {_line(stray._file, stray._line)}"
-            )
+        yielded = [each for each in equations if isinstance(each, Requirement | When)]
+        used = {id(inner) for each in yielded for inner in each._parts()}
+        for stray in [each for each in reversed(statements) if id(each) not in used]:
+            raise ModelError(f"write `{stray._usage}`.\n  at {_line(stray._file, stray._line)}")
     except ModelError as error:
         raise type(error)(f"In the equations of {title}: {error}{_place_of(error)}") from error
     finally:
@@ -113,10 +141,10 @@ def _traced(part: Component, title: str) -> list[Equation | Requirement]:
     return equations
 
 
-def _flattened(items: Iterable[Any]) -> list[Equation | Requirement]:
-    equations: list[Equation | Requirement] = []
+def _flattened(items: Iterable[Any]) -> list[Equation | Statement]:
+    equations: list[Equation | Statement] = []
     for item in items:
-        if isinstance(item, Equation | Requirement):
+        if isinstance(item, Equation | Statement):
             equations.append(item)
         elif isinstance(item, Iterable) and not isinstance(item, str):
             equations += _flattened(item)

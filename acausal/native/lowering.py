@@ -1,16 +1,19 @@
-"""Teaches numba about records, and turns routines into one self-contained LLVM module."""
+"""Teaches numba about records, and turns routines into LLVM IR."""
 
 from __future__ import annotations
 
 import functools
+import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
-from numba.core import registry
-from numba.core.typing.templates import AttributeTemplate
+from numba.core import cgutils, compiler, registry
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing.templates import AttributeTemplate, ConcreteTemplate, infer_global
 from numba.extending import (
     infer_getattr,
     lower_builtin,
@@ -26,9 +29,6 @@ from acausal.arrays import Floats, Ints
 
 Routine = Callable[..., Any]
 
-# No reference counts and no exceptions: nothing in the code may call into numba or Python.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_FLUSH_TO_ZERO = 0x8000  # a bit of the MXCSR register
 _BYTES = ir.IntType(8).as_pointer()
 
 
@@ -45,76 +45,67 @@ class _RecordAttributes(AttributeTemplate):  # type: ignore[misc]
         return _numba_type(record_type.record.fields[name])
 
 
-def to_module(
-    routines: list[Routine],
-    entries: dict[str, tuple[Routine, list[Any]]],
-    call_kernel: Routine,
-    larger: Routine,
-) -> Any:
-    """A module that exports each entry under its name, and nothing else."""
+@global_compiler_lock  # type: ignore[untyped-decorator]
+def module_text(
+    routines: dict[str, Routine], chosen: dict[str, Routine], call_kernel: Routine, larger: Routine
+) -> str:
+    """LLVM IR for the chosen routines. Calls to others are left for the linker.
+
+    Numba's own way of calling would link and compile each routine again for each of its callers.
+    """
     _register_records()
     _register_builtin(call_kernel, types.none, _lower_kernel_call)
     _register_builtin(larger, types.float64, _lower_larger)
-    for routine in routines:
-        register_jitable(**_OPTIONS)(routine)
-    module = llvm.parse_assembly("")
-    for name, (function, arguments) in entries.items():
-        module.link_in(_entry_module(f"{name}.body", function, arguments))
-        module.link_in(llvm.parse_assembly(_wrapper(name, arguments)))
-    for symbol in [*module.functions, *module.global_variables]:
-        if not symbol.is_declaration and symbol.name not in entries:
-            symbol.linkage = "internal"
-    return module
+    for name, function in routines.items():
+        _register_routine(name, function)
+    target = registry.cpu_target
+    context = target.target_context.with_aot_codegen("routines")
+    library, flags = context.codegen().create_library("routines"), compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    # No reference counts and no exceptions: nothing in the code may call into numba or Python.
+    flags.nrt, flags.error_model = False, "numpy"
+    symbols = {}
+    for name, function in chosen.items():
+        given = _signature(function)
+        arguments = function, given.args, given.return_type, flags, {}, library
+        compiled = compiler.compile_extra(target.typing_context, context, *arguments)
+        symbols[compiled.fndesc.mangled_name] = f"{name}.body"
+    library.finalize()
+    text: str = library.get_llvm_str()
+    return _defined_once(text, symbols)
 
 
-def _entry_module(name: str, function: Routine, arguments: list[Any]) -> Any:
-    options = {"nopython": True, "no_cpython_wrapper": True, **_OPTIONS}
-    dispatcher = registry.CPUDispatcher(function, targetoptions=options)
-    signature = tuple(map(_numba_type, arguments))
-    dispatcher.compile(types.int64(*signature))
-    compiled = dispatcher.overloads[signature]
-    module = llvm.parse_assembly(compiled.library.get_llvm_str())
-    module.get_function(compiled.fndesc.mangled_name).name = name
-    return module
+def _defined_once(text: str, symbols: dict[str, str]) -> str:
+    """Under the names by which they are called."""
+    for called in symbols.values():
+        text = re.sub(rf"^declare .*@{re.escape(called)}\(.*$", "", text, flags=re.MULTILINE)
+    return re.sub(r"(?<=@)_Z\w+", lambda found: symbols.get(found[0], found[0]), text)
 
 
-def _wrapper(name: str, arguments: list[Any]) -> str:
-    """A plain C function around numba's, which returns its result through a pointer.
+def _signature(function: Routine) -> Any:
+    annotations = inspect.get_annotations(function, eval_str=True)
+    result = _numba_type(annotations.pop("return"))
+    return result(*map(_numba_type, annotations.values()))
 
-    On x86 it flushes subnormal numbers to zero for the length of the call: the far end of a long
-    line is full of them, and on some processors each costs a hundred cycles.
-    """
-    kinds = [{int: "i64", float: "double"}.get(kind, "ptr") for kind in arguments]
-    passed = ", ".join(f"{kind} %a{index}" for index, kind in enumerate(kinds))
-    before = after = declarations = ""
-    if llvm.get_process_triple().startswith("x86_64"):
-        declarations = """
-            declare void @llvm.x86.sse.stmxcsr(ptr)
-            declare void @llvm.x86.sse.ldmxcsr(ptr)"""
-        before = f"""
-            %saved = alloca i32
-            %flushing = alloca i32
-            call void @llvm.x86.sse.stmxcsr(ptr %saved)
-            %old = load i32, ptr %saved
-            %new = or i32 %old, {_FLUSH_TO_ZERO}
-            store i32 %new, ptr %flushing
-            call void @llvm.x86.sse.ldmxcsr(ptr %flushing)"""
-        after = "call void @llvm.x86.sse.ldmxcsr(ptr %saved)"
-    return f"""{declarations}
-        declare i32 @{name}.body(ptr, ptr, {", ".join(kinds)})
-        define i64 @{name}({passed}) {{
-            %result = alloca i64
-            %exception = alloca ptr
-            {before}
-            call i32 @{name}.body(ptr %result, ptr %exception, {passed}) noinline
-            {after}
-            %value = load i64, ptr %result
-            ret i64 %value
-        }}"""
+
+def _register_routine(name: str, function: Routine) -> None:
+    given = _signature(function)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        convention = context.call_conv
+        prototype = convention.get_function_type(given.return_type, given.args)
+        callee = cgutils.get_or_insert_function(builder.module, prototype, f"{name}.body")
+        return convention.call_function(builder, callee, given.return_type, given.args, arguments)[1]
+
+    infer_global(function)(type(name, (ConcreteTemplate,), {"cases": [given]}))
+    lower_builtin(function, *given.args)(lower)
 
 
 def _numba_type(kind: Any) -> Any:
     plain = {
+        None: types.none,
+        bool: types.boolean,
+        complex: types.complex128,
         int: types.int64,
         float: types.float64,
         Floats: types.CPointer(types.float64),

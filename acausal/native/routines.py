@@ -15,25 +15,28 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from acausal.arrays import Floats
-from acausal.native import objects
+from acausal.native import linking, objects
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE_ROOT = str(Path(__file__).parents[2])
 
-_routines: list[Callable[..., Any]] = []
+_MOST_PROCESSES = 4
+
+_routines: dict[str, Callable[..., Any]] = {}
 _entries: dict[str, Callable[..., Any]] = {}
 _loading = threading.Lock()
 
 
 def routine(function: Function) -> Function:
-    """Let other routines and entries call `function` natively."""
-    _routines.append(function)
+    """Let other routines and entries call `function` natively. It must be fully annotated."""
+    _routines[_name(function)] = function
     return function
 
 
@@ -42,7 +45,7 @@ def entry(function: Function) -> Function:
 
     It takes records, `int` and `float`, as annotated, and returns an `int`.
     """
-    name = f"{function.__module__}.{function.__name__}".replace(".", "_")
+    name = _name(function)
     _entries[name] = function
 
     @functools.wraps(function)
@@ -51,6 +54,10 @@ def entry(function: Function) -> Function:
         return result
 
     return cast(Function, call)
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}".replace(".", "_")
 
 
 def argument_types(function: Callable[..., Any]) -> list[Any]:
@@ -84,7 +91,7 @@ def _bound(name: str) -> Any:
 
 @functools.cache
 def _library() -> objects.Library:
-    files = {Path(inspect.getfile(function)) for function in [*_routines, *_entries.values()]}
+    files = {Path(inspect.getfile(function)) for function in (_routines | _entries).values()}
     files.update(Path(__file__).parent.glob("*.py"))
     sources = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files)))
     key = f"routines {sources.hexdigest()} {importlib.metadata.version('numba')}"
@@ -92,25 +99,31 @@ def _library() -> objects.Library:
 
 
 def _translate() -> Any:
-    """Numba runs in a process of its own: there it keeps its memory, and its optimiser can be off.
-
-    That halves the time, since it would optimise each routine again for each of its callers.
-    """
     print("acausal: compiling the solver; this happens once...", file=sys.stderr, flush=True)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    count = min(cores or 1, _MOST_PROCESSES)
+    try:
+        with ThreadPoolExecutor(count) as pool:
+            texts = list(pool.map(_share_in_process, range(count), [count] * count))
+    except (OSError, RuntimeError, TypeError, subprocess.CalledProcessError):
+        texts = [module_text(0, 1)]  # Python is embedded, or may start no process
+    return linking.linked(texts, {name: argument_types(f) for name, f in _entries.items()})
+
+
+def _share_in_process(index: int, count: int) -> str:
+    """There numba keeps its memory, and its optimiser and the garbage collector can be off."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([_PACKAGE_ROOT, *sys.path])}
-    script = f"import {__name__} as routines; print(routines.module_text())"
-    try:
-        command = [sys.executable, "-P", "-c", script]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-        return objects.parse(done.stdout)
-    except (OSError, RuntimeError, TypeError, subprocess.CalledProcessError):
-        return objects.parse(module_text())  # Python is embedded, or may start no process
+    script = f"import gc; gc.disable(); import {__name__} as r; print(r.module_text({index}, {count}))"
+    command = [sys.executable, "-P", "-c", script]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    objects.parse(done.stdout)
+    return done.stdout
 
 
-def module_text() -> str:
-    """The LLVM IR of all routines."""
+def module_text(index: int, count: int) -> str:
+    """The LLVM IR of one of `count` shares of the routines."""
     from acausal.native import lowering
 
-    signatures = {name: (entry, argument_types(entry)) for name, entry in _entries.items()}
-    return str(lowering.to_module(_routines, signatures, call_kernel, larger))
+    chosen = dict(sorted((_routines | _entries).items())[index::count])
+    return str(lowering.module_text(_routines, chosen, call_kernel, larger))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined
-from acausal.errors import ModelError, StartError, listing
+from acausal.errors import ModelError, StartError, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.names import Names
 from acausal.simulation.model import Model
@@ -68,7 +69,7 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
         with contextlib.suppress(StartError):  # a steady state may exist all the same
             find_start(program, problem, p, before)
         settle(program, problem, p, before)
-        return _to_carry(program, p, problem.z, settings.start)
+        return to_carry(program, p, problem.point, settings.start)
 
     return replace(settings, initial={}, carried=model._with_program(parameters, before, search))
 
@@ -76,7 +77,12 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
 def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     """Variables are matched by path, so the result may be of a model that has since changed."""
     record = result._recording
-    slots, values = _to_carry(record.program, record.p, result._last_z(), result.final.t)
+    slots, values = to_carry(record.program, record.p, result._last_point(), result.final.t)
+    settings = replace(
+        settings, goes_on=math.isclose(result.final.t, settings.start, rel_tol=1e-15)
+    )
+    if len(record.program.flat.events.delays.slot):
+        warn("A result does not hold the past of ac.delay: the delays begin anew, at their inputs.")
     old = record.program.flat.names
     if old is names:
         return replace(settings, initial={}, carried=(slots, values))
@@ -100,10 +106,10 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     return replace(settings, initial=hard, carried=carried)
 
 
-def _to_carry(program: Program, p: Floats, z: Floats, time: float) -> tuple[Indices, Floats]:
-    """Slots of the flat model and their values: all of z, and all that could be a state."""
-    system = program.system
+def to_carry(program: Program, p: Floats, point: Floats, time: float) -> tuple[Indices, Floats]:
+    """Slots of the flat model and their values: all of z, what could be a state, and discretes."""
+    system, discretes = program.system, program.flat.events.discretes.variable
     in_z = system.unknowns.variable[1:] * ORDERS + system.unknowns.order[1:]
-    slots = np.union1d(in_z, program.differentiated * ORDERS)
-    reader = system.elimination.reader(system.slots.of(slots))
-    return slots, reader.values(p, np.array([time]), z[reader.places, None])[:, 0]
+    slots = np.union1d(in_z, joined([program.differentiated, discretes]) * ORDERS)
+    reader = system.elimination.reader(system.slots.of(slots), p)
+    return slots, reader.values(p, np.array([time]), point[reader.places, None])[:, 0]

@@ -38,9 +38,9 @@ def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[I
     return places, (values - p[aliases.offset[slots]]) / scales
 
 
-def defaults(program: Program, p: Floats, settings: Settings) -> Defaults:
+def defaults(program: Program, p: Floats, settings: Settings, clock: Floats) -> Defaults:
     """From declared start values, then guesses, an earlier state, and hard conditions."""
-    offers = _helper_values(program, p, settings) + _given(program, settings)
+    offers = _helper_values(program, p, settings, clock) + _given(program, settings)
     z, merit = _for_places(program, p, offers)
     return Defaults(z, merit, *_for_variables(program, p, offers))
 
@@ -115,7 +115,7 @@ class _ByVariable:
         return np.where(slots % ORDERS == 0, self.values[self.node_of[slots // ORDERS]], 0.0)
 
 
-def _helper_values(program: Program, p: Floats, settings: Settings) -> list[Offer]:
+def _helper_values(program: Program, p: Floats, settings: Settings, clock: Floats) -> list[Offer]:
     """In `der(m * v)` the state is the product: it starts where its factors do."""
     flat, steering = program.flat, {**settings.guess, **settings.initial}
     if not flat.helpers:
@@ -127,9 +127,14 @@ def _helper_values(program: Program, p: Floats, settings: Settings) -> list[Offe
     values.values[nodes] = joined([p[flat.start[declared]], [steering[s] for s in steered]], float)
     merits.values[nodes] = np.repeat([_OWN + _DECLARED, _GUESSED], [len(declared), len(steered)])
     offers: list[Offer] = []
+    system, is_differentiated = program.system, mask_of(flat.variable_count, program.differentiated)
     for group in flat.helpers:
-        values.values[group.rows] = group.evaluate(group.shape, p, values, np.zeros(4))
+        values.values[group.rows] = group.evaluate(group.shape, p, values, clock)
         merits.values[group.rows] = merits[group.slots].max(axis=1, initial=0)
         slots = program.system.slots.first[group.rows]
-        offers.append((slots, values.values[group.rows], merits.values[group.rows]))
+        # What is only watched, as `x - y` is in a condition, says nothing of where a state starts.
+        is_state = is_differentiated[group.rows]
+        counts = is_state | (system.unknowns.rate[system.elimination.place_of(slots)] < 0)
+        worth = merits.values[group.rows] * is_state
+        offers.append((slots[counts], values.values[group.rows][counts], worth[counts]))
     return offers

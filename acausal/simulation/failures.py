@@ -5,25 +5,39 @@ from __future__ import annotations
 import numpy as np
 
 from acausal.arrays import Floats, indices
-from acausal.errors import SimulationError
+from acausal.errors import ModelError, SimulationError
 from acausal.simulation import explain
 from acausal.simulation.program import Program
 from acausal.solver import status
-from acausal.solver.bdf import Stepper
+from acausal.solver.stepper import Stepper
+from acausal.symbolic.external import Fault
 
 
 class RequirementError(SimulationError):
     """The run has left the model's range of validity."""
 
 
+class SequenceError(SimulationError, ModelError):
+    """The model's assignments cannot be done, and only the run has shown that."""
+
+
+def unsettled(
+    program: Program, time: float, cause: str, outcome: int, fault: Fault | None
+) -> SimulationError:
+    kind = SequenceError if outcome in (status.CYCLE, status.REFUSED) else SimulationError
+    error = kind(f"{opening(program, time)}. {cause}")
+    error.__cause__ = fault.error if fault and outcome == status.UNDEFINED else None
+    return error
+
+
 def violated(program: Program, time: float, reason: str) -> RequirementError:
-    return RequirementError(f"{_opening(program, time)}. {reason}")
+    return RequirementError(f"{opening(program, time)}. {reason}")
 
 
 def breakdown(program: Program, p: Floats, stepper: Stepper, outcome: int) -> SimulationError:
     """For a native call that ended with this status, at the trial point that z still holds."""
     problem, z = stepper.corrector.problem, stepper.last_z()
-    text = _opening(program, stepper.origin + stepper.elapsed)
+    text = opening(program, stepper.origin + stepper.elapsed)
     if undefined := explain.undefined_equations(program, problem, p):
         text += f", at {_culprits(program, stepper)}. {undefined}"
     elif outcome == status.STEP_TOO_SMALL and stepper.last_failure == status.OK:
@@ -42,13 +56,13 @@ def breakdown(program: Program, p: Floats, stepper: Stepper, outcome: int) -> Si
 
 def chatter(program: Program, stepper: Stepper) -> SimulationError:
     return SimulationError(
-        f"{_opening(program, stepper.origin + stepper.elapsed)}: it makes no headway, since a "
+        f"{opening(program, stepper.origin + stepper.elapsed)}: it makes no headway, since a "
         f"condition seems to switch back and forth at {_culprits(program, stepper)}. Smooth it, "
         "with ac.tanh for example."
     )
 
 
-def _opening(program: Program, time: float) -> str:
+def opening(program: Program, time: float) -> str:
     return f"The simulation of {program.flat.names.title!r} stopped at t = {time:.7g} s"
 
 

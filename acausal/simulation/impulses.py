@@ -12,14 +12,14 @@ from acausal.errors import SimulationError, listing
 from acausal.simulation.program import Program
 from acausal.solver.closure import Closure, solve_linearised
 from acausal.solver.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
-from acausal.structure.corners import is_impulse
 from acausal.structure.diagnostics import describe_rows
+from acausal.structure.jumps import is_impulse
 
 
-def pass_impulse(
+def judge_impulse(
     program: Program, problem: Problem, p: Floats, consistency: Closure, states: Indices
 ) -> str | None:
-    """Let the states jump as the impulse demands. Returns a warning if there was one."""
+    """A warning if there is an impulse, and an error if its effect is undefined."""
     impulse, doublet = (_response(problem, consistency, order) for order in (IMPULSE, DOUBLET))
     is_hit = (impulse != 0) | (doublet != 0)
     if not is_hit.any():
@@ -27,7 +27,7 @@ def pass_impulse(
     rates = program.system.unknowns.rate[states]
     sources = "\n".join(describe_rows(program.flat, _jumping_rows(program, problem, p)))
     where = f"At t = {problem.clock[TIME]:g} s a source jumps, and the model needs its derivative"
-    is_nonlinear = (program.kernels.entry_varies & is_hit[program.kernels.entry_slots]).any()
+    is_nonlinear = (program.kernels.entry_moves & is_hit[program.kernels.entry_slots]).any()
     if doublet[rates].any() or (is_nonlinear and (impulse[rates].any() or len(states))):
         paths = [program.path(state) for state in states[is_hit[rates]][:8]]
         raise SimulationError(
@@ -35,7 +35,6 @@ def pass_impulse(
             f"{sources}\nUse a smoother source, such as a short Ramp, or put a resistance or a "
             "spring after it."
         )
-    problem.z[states] += impulse[rates]
     paths = [program.path(place) for place in np.flatnonzero(is_hit)[:4]]
     return (
         f"{where}:\n{sources}\nThe result leaves out the infinite impulse in {listing(paths)} and "

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
+from collections.abc import Callable
 
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, ints, mask_of
 from acausal.errors import ModelError, SimulationError, StartError, warn
-from acausal.simulation import failures, search
-from acausal.simulation.impulses import pass_impulse
+from acausal.simulation import discrete, event_failures, failures, search
+from acausal.simulation.event_log import EventLog, enlarge_log, new_log
+from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
@@ -17,26 +20,40 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.start import Start, find_start
 from acausal.simulation.states import Choice, choose_states
 from acausal.simulation.tolerances import Extent, Sizes, resolve_small_starts, set_tolerances
-from acausal.simulation.validity import Validity
+from acausal.simulation.validity import Validity, Violation
 from acausal.solver import status
-from acausal.solver.bdf import Stepper
 from acausal.solver.closure import Closure
 from acausal.solver.corrector import Corrector
-from acausal.solver.loop import Output, Run, advance
+from acausal.solver.crossings import Crossing
+from acausal.solver.curves import CONSTANT, Curve
+from acausal.solver.loop import advance
+from acausal.solver.methods import REMEMBERED, Method
+from acausal.solver.output import Output
+from acausal.solver.problem import STATE
+from acausal.solver.radau import Radau
+from acausal.solver.run import NOTHING, REQUEST, Run
+from acausal.solver.stepper import Stepper
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
 _LEAST_STEPS = 50  # where equations read the time, so that no slow pulse is stepped over
-_LEAST_STEPS_WITH_SWITCHES = 1_000
-_STEPS_PER_PULSE = 101.3  # in each period
 _CHATTER_WINDOW = 300_000  # steps
 
 
 class Integration:
-    """One pass from start to stop. `kept` are the places in z that it records."""
+    """One pass from start to stop. `kept` are the places in the point that it records.
+
+    The values before and after events are kept from the one numbered `first_shown` on.
+    """
 
     def __init__(
-        self, program: Program, p: Floats, settings: Settings, kept: Indices, sizes: Sizes
+        self,
+        program: Program,
+        p: Floats,
+        settings: Settings,
+        kept: Indices,
+        sizes: Sizes,
+        first_shown: int = 0,
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.run = run = Run()
@@ -44,24 +61,46 @@ class Integration:
         run.problem = self.problem = program.problem(p, clock)
         self.problem.is_frozen = settings.frozen_at is not None
         set_tolerances(self.problem, settings, sizes)
-        run.output, run.stops = self._output(kept), self._stops()
-        run.corner_count, run.has_impulses = len(run.stops) - 1, program.has_impulses
+        run.output, run.method = self._output(kept), self._method()
+        run.now, run.end, run.max_step = settings.start, settings.stop, self._max_step()
         self.extent = Extent.nothing(self.problem.spare)
         self.validity: Validity | None = None
         if program.is_watched and not self.problem.is_frozen:
             self.validity = Validity(program, self.problem, p)
             run.is_watched, run.watch = 1, self.validity.watch
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
-        self._impulse_warning: str | None = None
-        self._searched_at = np.nan
+        self._travel: Floats | None = None
+        self._notices: dict[int, str] = {}
+        self._told: set[int] = set()
+        self._searched_at = np.nan, 0
         self._window = 0, 0, settings.start
         start = self._find_start()
         resolve_small_starts(program, self.problem, settings)
-        self._use_states(start.states, start.consistency, settings.start)
+        if run.is_watched or program.flat.events:
+            run.curve = Curve()
+        if program.flat.events:
+            self._add_events(kept, first_shown)
+        self._use_states(start.states, start.consistency)
 
     @property
     def now(self) -> float:
-        return float(self.run.stepper.origin + self.run.stepper.elapsed)
+        return float(self.run.now)
+
+    @property
+    def step_count(self) -> int:
+        return self._counts["steps"] + self.run.stepper.step_count
+
+    @property
+    def violations(self) -> list[Violation]:
+        return self.validity.violations if self.validity else []
+
+    @property
+    def ending(self) -> str | None:
+        """The message of the `ac.terminate` that has ended the run."""
+        if not self.run.has_events or (action := self.run.instant.actions.ending) < 0:
+            return None
+        events = self.program.flat.events
+        return events.messages[int(events.actions.formula[action])]
 
     def recorded(self) -> tuple[Floats, Floats]:
         """The output times so far, and a line of values for each."""
@@ -69,56 +108,106 @@ class Integration:
         values = output.values.reshape(output.capacity, output.width)[: output.count]
         return output.times[: output.count], values
 
+    def event_log(self) -> EventLog | None:
+        return EventLog.of(self.run.instant.log) if self.run.has_events else None
+
+    def replayed_events(self) -> EventLog:
+        """Run until the window of events is full."""
+        log = self.run.instant.log
+        with contextlib.suppress(SimulationError):  # the run that is replayed has told of it
+            self.complete(is_enough=lambda: log.count >= log.first_shown + log.most_shown)
+        return EventLog.of(log)
+
     def counts(self) -> dict[str, int]:
         problem = self.problem
         return self._stepper_counts() | {
-            "events": self.run.next_stop,
+            "events": self.run.instant.log.count if self.run.has_events else 0,
             "residuals": problem.residual_count,
             "jacobians": problem.jacobian_count,
             "factorisations": problem.factor_count,
         }
 
-    def complete(self, most_steps: float = np.inf, until_recorded: bool = False) -> None:
-        """Run to the stop time, or only until all outputs are there."""
-        settings, output = self.settings, self.run.output
+    def motion(self) -> tuple[Floats, Floats, Floats]:
+        """For the unknowns under control: their travel so far, their swing, and their tolerance."""
+        stepper, (lowest, highest, _, _) = self.run.stepper, self.extent
+        is_controlled = stepper.corrector.is_controlled > 0
+        slots = stepper.corrector.closure.slots
+        swing = np.maximum(highest[slots], stepper.highest) - np.minimum(
+            lowest[slots], stepper.lowest
+        )
+        travel = stepper.travel + (0 if self._travel is None else self._travel[slots])
+        tolerance = self.problem.rtol[slots] * abs(self.problem.z[slots]) + self.problem.atol[slots]
+        return travel[is_controlled], swing[is_controlled], tolerance[is_controlled]
+
+    def complete(
+        self, most_steps: float = np.inf, is_enough: Callable[[], bool] | None = None
+    ) -> bool:
+        """Run to the stop time; false if `is_enough` has ended it, there or sooner."""
+        settings, outcome, has_enough = self.settings, status.RUNNING, False
         title = self.program.flat.names.title
         progress = Progress(title, settings.start, settings.stop, settings.progress)
-        work = _FIRST_SLICE_WORK // (self.problem.entry_count + 100)
-        budget = 1 if self.program.kernels.has_calls else max(1, work)
+        budget = self.first_budget()
         try:
-            while not (until_recorded and output.count == output.capacity):
+            while outcome != status.FINISHED and not has_enough:
                 began = time.perf_counter()
                 outcome = advance(self.run, budget)
-                self.problem.owner.calls.pass_on_interruption()
-                if outcome == status.FINISHED:
-                    break
                 if outcome == status.RUNNING:
                     growth = min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-9), 4.0)
                     budget = max(1, int(budget * growth))
-                else:
-                    self._attend(outcome)
-                self._check_pace(most_steps)
+                self.attend(outcome, most_steps)
+                has_enough = is_enough is not None and is_enough()
                 progress.show(self.now)
         finally:
             progress.close()
         self._note_sizes()
         self._release_closures()
+        return not has_enough
+
+    def first_budget(self) -> int:
+        work = _FIRST_SLICE_WORK // (self.problem.entry_count + 100)
+        return 1 if self.program.has_calls else max(1, work)
+
+    def attend(self, outcome: int, most_steps: float = np.inf) -> None:
+        """Do what the native loop has come back for."""
+        self.problem.owner.calls.pass_on_interruption()
+        if outcome == status.FINISHED:
+            return
+        if outcome != status.RUNNING and not self._make_room(outcome):
+            self._resolve(outcome)
+        self._check_pace(most_steps)
 
     def warn(self) -> None:
-        """Of what happened on the way."""
-        if self._impulse_warning:
-            warn(self._impulse_warning)
-        if self.validity:
-            self.validity.warn()
+        """Of what has happened on the way, each thing once."""
         # A fault in a branch of `where` that was not taken has had no effect.
         if (fault := self.problem.owner.calls.fault) and self.problem.undefined_count:
-            warn(f"{fault}. The solver took that for NaN and went around it; check that it may.")
+            text = f"{fault}. The solver took that for NaN and went around it; check that it may."
+            self._notices.setdefault(status.NOT_FINITE, text)
+        for kind in sorted(self._notices.keys() - self._told):
+            self._told.add(kind)
+            warn(self._notices[kind])
+        if self.validity:
+            self.validity.warn()
 
-    def _stops(self) -> Floats:
-        """The corners within the run, then its end."""
-        start, stop = self.settings.start, self.settings.stop
-        corners = [] if self.problem.is_frozen else self.p[self.program.system.corners].tolist()
-        return np.array([*sorted({t for t in corners if start < t <= stop}), stop])
+    def _method(self) -> Method:
+        method, settings = Method(), self.settings
+        if settings.solver == "radau":
+            method.uses_radau = 1
+            method.allocate(REMEMBERED, "first_steps")
+        method.fixed_step = settings.fixed_step or 0.0
+        return method
+
+    def _add_events(self, kept: Indices, first_shown: int) -> None:
+        run, instant = self.run, self.problem.instant
+        discrete.set_out(self.program, self.problem, self.p, self.settings)
+        instant.log = new_log(self.program.flat.events, kept, first_shown)
+        run.crossing = crossing = Crossing()
+        crossing.switches, crossing.logic, crossing.curve = (
+            instant.switches,
+            instant.logic,
+            run.curve,
+        )
+        crossing.allows_chatter = self.settings.fixed_step is not None
+        run.instant, run.has_events, run.due, run.is_scanned = instant, 1, REQUEST, 1
 
     def _find_start(self) -> Start:
         try:
@@ -132,46 +221,67 @@ class Integration:
         if self.validity and (reason := self.validity.failing(self.problem.z, is_trusted)):
             raise failures.violated(self.program, now, reason)
 
-    def _attend(self, outcome: int) -> None:
+    def _make_room(self, outcome: int) -> bool:
         run = self.run
         if outcome == status.NEEDS_ROOM:
             for closure in (run.consistency, run.stepper.corrector.closure):
                 closure.make_room()
             if run.states_can_change:
                 run.constraints.make_room()
+            if run.method.uses_radau:
+                run.method.radau.factors.make_room(run.stepper.corrector.closure.lu)
         elif outcome == status.OUTPUT_FULL:
             self._enlarge(run.output, 2 * run.output.capacity)
-        elif outcome == status.AT_CORNER:
-            notice = pass_impulse(self.program, self.problem, self.p, run.consistency, self._states)
-            self._impulse_warning = self._impulse_warning or notice
+        elif outcome == status.LOG_FULL:
+            enlarge_log(run.instant.log)
+        elif outcome == status.PAST_FULL:
+            self.problem.delays.make_room()
+        else:
+            return False
+        return True
+
+    def _resolve(self, outcome: int) -> None:
+        run, program, problem = self.run, self.program, self.problem
+        if outcome == status.AT_IMPULSE:
+            if notice := judge_impulse(program, problem, self.p, run.consistency, self._states):
+                self._notices.setdefault(outcome, notice)
+                run.instant.tells_of_impulses = not problem.is_linear or program.has_doublets
+        elif outcome == status.SHARED:
+            self._notices[outcome] = event_failures.shared(program, problem, run.consistency)
         elif outcome == status.STATES_WEAK:
             self._choose_states_again()
         elif outcome == status.VIOLATED:
             self._note_violation()
-        elif not (run.must_restart and self._restart_by_search()):
-            self._blame_requirement(self.now, self.program.system.unknowns.is_controlled)
+        elif outcome >= status.NO_MODE:
+            cause = event_failures.explain(program, problem, outcome, run.consistency)
+            raise failures.unsettled(program, self.now, cause, outcome, problem.owner.calls.fault)
+        elif not ((run.must_restart or run.is_in_event) and self._restart_by_search()):
+            self._blame_requirement(self.now, program.system.unknowns.is_controlled)
             raise self._breakdown(outcome)
 
     def _breakdown(self, outcome: int) -> SimulationError:
         return failures.breakdown(self.program, self.p, self.run.stepper, outcome)
 
     def _restart_by_search(self) -> bool:
-        """Set out from the values before the corner, which the history still has."""
-        if self.run.stepper.step_count == 0 or self._searched_at == self.now:
+        """Set out from the values before the event, which the history still has."""
+        problem, run = self.problem, self.run
+        attempt = self.now, problem.mode_count
+        if self._searched_at == attempt:
             return False
-        self.problem.z[:-1], self._searched_at = self.run.stepper.last_z(), self.now
-        return search.solve(self.program, self.problem, self.run.consistency) == status.OK
+        self._searched_at = attempt
+        if run.stepper.step_count:
+            slots = run.consistency.slots
+            problem.z[slots] = run.stepper.last_z()[slots]
+        return search.solve(self.program, problem, run.consistency) == status.OK
 
     def _note_violation(self) -> None:
         assert self.validity is not None
-        run, output = self.run, self.run.output
-        when = run.stepper.origin + run.watch.elapsed
+        run = self.run
+        when = min(run.stepper.origin + run.watch.elapsed, run.now)
         if reason := self.validity.note(when):
-            run.is_watched = run.is_watch_due = 0
-            run.corner_count, run.stops[run.next_stop] = run.next_stop, when
-            advance(run, output.capacity + 1)  # the outputs within this last step
-            output.count = int(output.times[: output.count].searchsorted(when, side="right"))
-            run.stepper.elapsed = run.watch.elapsed
+            run.is_watched = run.is_watch_due = run.is_step_unrecorded = 0
+            run.horizon, run.now, run.end, run.due = run.watch.elapsed, when, when, NOTHING
+            advance(run, run.output.capacity + 1)  # the outputs within this last step
             raise failures.violated(self.program, when, reason)
 
     def _output(self, kept: Indices) -> Output:
@@ -192,29 +302,39 @@ class Integration:
             times[: len(output.times)], values[: len(output.values)] = output.times, output.values
         output.times, output.values, output.capacity = times, values, capacity
 
-    def _use_states(self, choice: Choice, consistency: Closure, now: float) -> None:
-        program, run = self.program, self.run
+    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+        program, run, problem = self.program, self.run, self.problem
         self._states = choice.free
-        is_controlled = program.system.unknowns.is_controlled
-        corrector = Corrector(self.problem, program.stepping(choice.free), is_controlled)
-        run.stepper = Stepper(corrector, self._max_step())
-        run.stepper.origin, run.must_restart = now, 1
+        closure = program.stepping(choice.free)
+        corrector = Corrector(problem, closure, program.system.unknowns.is_controlled)
+        run.stepper = Stepper(corrector, run.max_step)
+        run.stepper.origin, run.reached, run.horizon = run.now, 0.0, 0.0
+        run.must_restart, run.bounce, problem.is_stale = 1, np.inf, 1
         run.consistency, run.states_can_change = consistency, choice.can_change
+        if run.method.uses_radau:
+            run.method.radau = Radau(closure)
         if choice.can_change:
             run.constraints = program.closure(choice.constraints, choice.dependent)
             run.best_pivots = np.zeros(run.constraints.size)
-        run.output.is_solved = not mask_of(len(is_controlled), choice.free)[run.output.kept].all()
+        is_state = mask_of(len(problem.point), choice.free)
+        if run.has_events:
+            problem.roles[:] = problem.roles & ~STATE | STATE * is_state[: len(problem.roles)]
+        if run.has_events or run.is_watched:
+            columns, own = np.full(len(problem.z), CONSTANT), np.arange(closure.size)
+            columns[closure.rates], columns[closure.slots] = -2 - own, own
+            run.curve.columns = ints(columns)
+        is_state[problem.spare :] = True  # held values need no solving either
+        run.output.is_solved = not is_state[run.output.kept].all()
 
     def _max_step(self) -> float:
-        settings, program = self.settings, self.program
+        settings = self.settings
         if settings.max_step is not None:
             return settings.max_step
-        span = 0.987 * (settings.stop - settings.start)  # out of step with any round period
-        if not program.reads_time or self.problem.is_frozen:
+        if not self.program.reads_time or self.problem.is_frozen:
             return np.inf
-        steps = _LEAST_STEPS_WITH_SWITCHES if program.has_free_switches else _LEAST_STEPS
-        pulses = span * np.nan_to_num(abs(self.p[program.system.pulse_rates])).max(initial=0)
-        return float(span / max(steps, _STEPS_PER_PULSE * pulses))
+        return (
+            0.987 * (settings.stop - settings.start) / _LEAST_STEPS
+        )  # out of step with any period
 
     def _choose_states_again(self) -> None:
         choice = choose_states(self.program, self.problem)
@@ -225,11 +345,14 @@ class Integration:
             self.run.is_reviewed = 1
         else:
             self._note_sizes()
+            stepper = self.run.stepper
+            self._travel = np.zeros(self.problem.spare) if self._travel is None else self._travel
+            self._travel[stepper.corrector.closure.slots] += stepper.travel
             self._release_closures()
             self._counts = self._stepper_counts()
             self._counts["state_changes"] += 1
             consistency = self.program.holding(choice.free)
-            self._use_states(choice, consistency, self.now)
+            self._use_states(choice, consistency)
 
     def _stepper_counts(self) -> dict[str, int]:
         """Those of this stepper, added to those of the steppers for earlier states."""

@@ -94,6 +94,7 @@ class Model:
 
         With `exact` it must have been made for these very values.
         """
+        pinned = [slot for slot in pinned if not self._flat.events.holds(slot)]
         for program in self._programs:
             p = program.system.recipe.apply(parameters)
             is_own = p is program.system.recipe.values
@@ -111,7 +112,7 @@ def compile(system: Component | Model, variants: Mapping[str, str] | None = None
     """Check a system and compile it. Later changes to the system do not reach the model."""
     model = as_model(system, variants)
     check_parameters(model._flat, model._parameters, None)
-    _ = model._default[0].kernels
+    model._default[0].compile()
     return model
 
 

@@ -9,17 +9,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Ints, distinct, ints, joined, mask_of
-from acausal.codegen.kernels import Kernels
+from acausal.codegen.calls import Calls
+from acausal.codegen.kernels import Formulas, Kernels
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.native.records import address_of
 from acausal.solver.closure import Closure, Layout, lay_out
-from acausal.solver.problem import SEGMENT, TIME, Problem, evaluate
+from acausal.solver.problem import TIME, Problem, evaluate
 from acausal.structure.aliases import GROUND
-from acausal.structure.corners import has_free_switch, is_impulse
 from acausal.structure.equations import GenericPoint
+from acausal.structure.jumps import has_free_switch, is_impulse
 from acausal.structure.nodal import NodalSystem
-from acausal.symbolic.nodes import CLOCK
+from acausal.structure.sequence import Sequence, order_actions
+from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
+from acausal.symbolic.nodes import TIME as TIME_NODE
 
 Value = TypeVar("Value")
 
@@ -40,6 +43,34 @@ class Program:
         return Kernels(self.system.groups)
 
     @functools.cached_property
+    def logic(self) -> Formulas:
+        return Formulas(self.flat.events.logic)
+
+    @functools.cached_property
+    def values(self) -> Formulas:
+        return Formulas(self.system.values)
+
+    @functools.cached_property
+    def sequence(self) -> Sequence:
+        return order_actions(self.flat, self.system)
+
+    def compile(self) -> None:
+        """Do now what a run would do first."""
+        _ = self.kernels, self.flat.events and (self.sequence, self.logic, self.values)
+
+    @functools.cached_property
+    def everything(self) -> Indices:
+        """The places in a point (z, then the clock) from which every variable follows."""
+        size = len(self.system.unknowns)
+        return joined([np.arange(1, size), size + 1 + self.flat.events.positions])
+
+    @functools.cached_property
+    def state_merit(self) -> Floats:
+        """Per place in z. What an event assigns must be a state if it can."""
+        unknowns, targets = self.system.unknowns, self.flat.events.actions.slot
+        return unknowns.is_preferred + 2.0 * mask_of(len(unknowns), self.system.place_of(targets))
+
+    @functools.cached_property
     def candidates(self) -> Indices:
         """The places in z that may be states."""
         return np.flatnonzero(self.system.unknowns.rate >= 0)
@@ -57,11 +88,20 @@ class Program:
 
     @functools.cached_property
     def reads_time(self) -> bool:
-        return any(group.shape.reads & CLOCK for group in self.system.groups)
+        return any(TIME_NODE in walk(g.shape) for g in self.system.groups if g.shape.reads & CLOCK)
+
+    @functools.cached_property
+    def has_calls(self) -> bool:
+        in_events = bool(self.flat.events) and (self.logic.has_calls or self.values.has_calls)
+        return self.kernels.has_calls or in_events
 
     @functools.cached_property
     def has_impulses(self) -> bool:
         return any(is_impulse(group.shape) for group in self.system.groups)
+
+    @functools.cached_property
+    def has_doublets(self) -> bool:
+        return self.has_impulses and any(DOUBLET in walk(g.shape) for g in self.system.groups)
 
     @functools.cached_property
     def has_free_switches(self) -> bool:
@@ -86,13 +126,16 @@ class Program:
     def problem(self, p: Floats, time: float) -> Problem:
         """The native record for one run, with z still zero."""
         kernels, system = self.kernels, self.system
-        problem = Problem(len(system.unknowns), system.row_count, *self._native_entries)
-        make = functools.partial(kernels.table, p)  # each run has its own record of faults in calls
-        table = make() if kernels.has_calls else self.remember_for(p, "table", make)
+        sizes = len(system.unknowns), self.flat.events.clock_size, system.row_count
+        problem = Problem(*sizes, *self._native_entries)
+        if self.has_calls:  # each run has its own record of faults in them
+            table = kernels.table(p, Calls())
+        else:
+            table = self.remember_for(p, "table", lambda: kernels.table(p, Calls()))
         problem.table, problem.owner = address_of(table.entries), table
         problem.residual_kernel, problem.jacobian_kernel = kernels.residual, kernels.jacobian
         problem.is_linear = self._is_linear
-        problem.clock[TIME] = problem.clock[SEGMENT] = time
+        problem.clock[TIME] = time
         return problem
 
     def cancelled_entries(self, p: Floats) -> Indices:
@@ -123,7 +166,7 @@ class Program:
 
     @functools.cached_property
     def _is_linear(self) -> bool:
-        return not self.kernels.entry_varies.any()
+        return not self.kernels.entry_moves.any()
 
     def _layout_without(self, held: Indices, states: Indices) -> Layout:
         unknowns = self.system.unknowns

@@ -31,7 +31,7 @@ _LONGEST_STRIDE = 0.3
 def approach(
     program: Program, problem: Problem, p: Floats, settings: Settings, first: Floats
 ) -> Iterator[tuple[Floats, bool]]:
-    """Values of z at which the model may have settled, and whether it surely has.
+    """Points (z and the clock) at which the model may have settled, and whether it surely has.
 
     The latter is for equilibria so degenerate that Newton's method cannot confirm them.
     """
@@ -43,7 +43,8 @@ def approach(
         if unrest <= min(_CALM, earlier_unrest):
             yield point, False
     for before, point, time in stages[::-1][:3]:
-        change = abs(point - before)[:-1] / (abs(point[:-1]) + problem.scale)
+        size = problem.spare
+        change = abs(point - before)[:size] / (abs(point[:size]) + problem.scale)
         if time >= _AGES and change[program.candidates].max(initial=0) < _AT_REST:
             yield point, True
     for point in _damped(program, problem, points[-1], _TIMES[max(len(points) - 3, 0)]):
@@ -51,17 +52,19 @@ def approach(
 
 
 def _transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
-    """z at as many of `_TIMES` as a limited number of steps reaches."""
+    """The points at as many of `_TIMES` as a limited number of steps reaches."""
     frozen = replace(settings, start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
-    frozen = replace(frozen, frozen_at=settings.start, max_step=None, rtol=min(settings.rtol, 1e-7))
-    points = np.empty((0, problem.spare))
+    frozen = replace(
+        frozen, frozen_at=settings.start, max_step=None, solver="bdf", rtol=min(settings.rtol, 1e-7)
+    )
+    points = np.empty((0, len(problem.point)))
     with contextlib.suppress(SimulationError):
-        kept = np.arange(problem.spare)
+        kept = np.arange(len(problem.point))
         integration = Integration(program, p, frozen, kept, assumed_sizes(program))
         with contextlib.suppress(SimulationError):
             integration.complete(_MOST_STEPS)
         points = integration.recorded()[1]
-    return np.pad(points, [(0, 0), (0, 1)])  # with the spare place
+    return points
 
 
 def _unrest(program: Program, problem: Problem, before: Floats, now: Floats, time: float) -> float:
@@ -76,7 +79,7 @@ def _damped(program: Program, problem: Problem, point: Floats, h: float) -> Iter
     """Ever longer implicit Euler steps, which calm an oscillation that would never die."""
     last_pause = h
     for _ in range(_MOST_DAMPED_STEPS):
-        problem.z[:] = point
+        problem.move_to(point)
         states = choose_states(program, problem).free
         if len(states) != program.system.state_count or not 1e-30 < h < _TIMES[-1]:
             return
@@ -86,7 +89,7 @@ def _damped(program: Program, problem: Problem, point: Floats, h: float) -> Iter
         if outcome != status.OK or _unrest(program, problem, point, problem.z, h) > _LONGEST_STRIDE:
             h *= 0.3
             continue
-        point, h = problem.z.copy(), 2 * h
+        point, h = problem.point.copy(), 2 * h
         if h > 10 * last_pause:
             last_pause = h
             yield point

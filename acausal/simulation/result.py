@@ -15,6 +15,7 @@ from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
+from acausal.simulation.event_log import EventList, EventLog
 from acausal.simulation.integration import Integration
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
@@ -29,6 +30,7 @@ class Stats:
     """The work that a run took, over all its passes."""
 
     solver: str = "bdf"
+    """The method that gave the result: "bdf" or "radau"."""
     seconds: float = 0.0
     steps: int = 0
     rejected_steps: int = 0
@@ -38,7 +40,7 @@ class Stats:
     factorisations: int = 0
     state_changes: int = 0
     passes: int = 1
-    """More than one if a state proved too small for the default tolerance."""
+    """More than one if a state proved too small for the default tolerance, or rang for long."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,13 @@ class Recording:
     sizes: Sizes
     outputs: list[str] | None
     kept: Indices
-    """The places in z that were stored, in rising order."""
+    """The places in a point (z, then the clock) that were stored, in rising order."""
     values: Floats
     """A line for each time."""
     reached: float
     last: Floats | None = None
-    """All of z at the last output time, if the run ended there."""
+    """The whole point at the last output time, if the run ended there."""
+    log: EventLog | None = None
 
 
 class Result(Series):
@@ -66,12 +69,19 @@ class Result(Series):
     """
 
     def __init__(
-        self, t: Floats, recording: Recording, stats: Stats, violations: Sequence[Violation] = ()
+        self,
+        t: Floats,
+        recording: Recording,
+        stats: Stats,
+        violations: Sequence[Violation] = (),
+        terminated: str | None = None,
     ) -> None:
         self.t = t
         self.stats = stats
         self.violations = list(violations)
         """When each part first failed an `ac.require`, with `.time`, `.source` and `.message`."""
+        self.terminated = terminated
+        """The message of the `ac.terminate` that ended the run, if one did."""
         self._recording = recording
         self._names = recording.program.flat.names
         self._title = self._names.title
@@ -80,6 +90,24 @@ class Result(Series):
     def names(self) -> list[str]:
         outputs = self._recording.outputs
         return [m.path for m in self._names.matching("*")] if outputs is None else list(outputs)
+
+    @functools.cached_property
+    def events(self) -> EventList:
+        """Each with `.time`, `.source`, `.before` and `.after`. A long run keeps both ends."""
+        return EventList(self._recording.log, self._recording.program.flat, self._beside_event)
+
+    def _beside_event(self, number: int, time: float, side: int) -> Snapshot:
+        record, log = self._recording, self._recording.log
+        assert log is not None
+        if not log.shows(number):
+            run = record.program, record.p, record.settings, record.kept, record.sizes
+            log.show(Integration(*run, first_shown=number).replayed_events())
+        values = log.values[number - log.first_shown, side, None]
+        recording = replace(record, values=values, last=None, log=None)
+        return Snapshot(Result(np.array([time]), recording, self.stats))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "events"}
 
     @property
     def final(self) -> Snapshot:
@@ -93,8 +121,7 @@ class Result(Series):
         time, record = number(t, "t", "s"), self._recording
         start, slack = record.settings.start, 4e-16 * abs(time)
         line = int(np.searchsorted(self.t, time + slack, side="right")) - 1
-        is_corner = time in record.p[record.program.system.corners]
-        if line >= 0 and abs(self.t[line] - time) <= slack * (not is_corner):
+        if line >= 0 and abs(self.t[line] - time) <= slack:
             return self._snapshot(line)
         if not start <= time <= record.reached:
             raise ModelError(
@@ -106,21 +133,21 @@ class Result(Series):
         record = self._recording
         settings = replace(record.settings, times=np.array([time]))
         integration = Integration(record.program, record.p, settings, kept, record.sizes)
-        integration.complete(until_recorded=True)
+        integration.complete(is_enough=lambda: integration.run.output.count > 0)
         times, values = integration.recorded()
-        return Result(times, replace(record, kept=kept, values=values, last=None), self.stats)
+        return Result(
+            times, replace(record, kept=kept, values=values, last=None, log=None), self.stats
+        )
 
-    def _last_z(self) -> Floats:
-        record, time = self._recording, self.final.t
-        everything = np.arange(1, len(record.program.system.unknowns))
+    def _last_point(self) -> Floats:
+        record, everything = self._recording, self._recording.program.everything
         if record.last is not None:
             return record.last
-        whole = (
-            record
-            if len(record.kept) == len(everything)
-            else self._again(time, everything)._recording
-        )
-        return np.append(0.0, whole.values[-1])
+        is_whole = len(record.kept) == len(everything)
+        whole = record if is_whole else self._again(self.final.t, everything)._recording
+        point = np.zeros(everything.max(initial=0) + 1)
+        point[everything] = whole.values[-1]
+        return point
 
     def __repr__(self) -> str:
         span = f", {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
@@ -130,7 +157,10 @@ class Result(Series):
         values, last = self._recording.values, self._recording.last
         is_last = line == len(self.t) - 1
         recording = replace(
-            self._recording, values=values[line : line + 1], last=last if is_last else None
+            self._recording,
+            values=values[line : line + 1],
+            last=last if is_last else None,
+            log=None,
         )
         return Snapshot(Result(self.t[line : line + 1], recording, self.stats))
 
@@ -231,7 +261,9 @@ def reading(program: Program, paths: Sequence[str]) -> tuple[Indices, Reader]:
 
     def plan() -> tuple[Indices, Reader]:
         found, system = indices([locate(program, path) for path in paths]), program.system
-        return found, system.elimination.reader(system.slots.of(found[found >= 0]))
+        return found, system.elimination.reader(
+            system.slots.of(found[found >= 0]), system.recipe.values
+        )
 
     return program.remember("reading", plan, paths[0]) if len(paths) == 1 else plan()
 

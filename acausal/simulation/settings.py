@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from acausal.flat.parameters import range_fault
 from acausal.modeling.declarations import signal_value
 from acausal.modeling.flatten import with_inputs
 from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
+from acausal.modeling.signals import OUTSIDE
 from acausal.symbolic.units import is_quantity, to_si
 
 _TIGHTEST_RTOL = 1e-14
@@ -34,6 +35,8 @@ class Settings:
     atol: float | None = None
     max_step: float | None = None
     progress: bool | None = False
+    solver: str = "bdf"
+    fixed_step: float | None = None
     initial: Mapping[int, float] = field(default_factory=dict)
     """Hard conditions, by slot of the flat model."""
     guess: Mapping[int, float] = field(default_factory=dict)
@@ -41,6 +44,10 @@ class Settings:
     """The time at which the equations' clock stands, on the way to a steady state."""
     carried: tuple[Indices, Floats] | None = None
     """Slots and values from a steady state or an earlier run. They give way to hard conditions."""
+    goes_on: bool = False
+    """Whether that run ended at this start, and so has had the events of this instant."""
+    outside: Mapping[int, float] = field(default_factory=dict)
+    """By variable, the first values of the inputs that a program sets."""
 
 
 def number(value: object, name: str, unit: str | None = None) -> float:
@@ -60,7 +67,22 @@ def positive(value: object, name: str, unit: str | None = None) -> float:
     return result
 
 
-def relative_tolerance(value: object) -> float:
+def with_method(
+    settings: Settings, solver: str, rtol: object, atol: object, max_step: object
+) -> Settings:
+    if solver not in ("auto", "bdf", "radau"):
+        raise ModelError(f"solver={solver!r} is not available; there are 'auto', 'bdf', 'radau'.")
+    is_unlimited = max_step is None or max_step == np.inf
+    return replace(
+        settings,
+        solver=solver,
+        rtol=_relative_tolerance(rtol),
+        atol=None if atol is None else positive(atol, "atol"),
+        max_step=None if is_unlimited else positive(max_step, "max_step", "s"),
+    )
+
+
+def _relative_tolerance(value: object) -> float:
     rtol = positive(value, "rtol")
     if not _TIGHTEST_RTOL <= rtol < 1:
         raise ModelError(f"rtol must lie between {_TIGHTEST_RTOL:g} and 1, not at {rtol:g}.")
@@ -98,14 +120,12 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
     """The model with its inputs rewired where a number will not do, and the changed parameters."""
     values: dict[int, float] = {}
     sources: dict[int, Any] = {}
-    for member, value in _members(flat.names, inputs, "inputs"):
-        if member.variable is None or member.parameter is None:
-            kind = "a parameter: set it in parameters=" if member.parameter else "no input"
-            raise ModelError(f"In inputs=: {member.path} is {kind}.")
+    for member, value in members(flat.names, inputs, "inputs"):
+        check_is_input(member)
         _set_input(flat, member, value, values, sources)
     if sources:
         flat, sources = with_inputs(flat, sources), {}
-    for member, value in _members(flat.names, parameters, "parameters"):
+    for member, value in members(flat.names, parameters, "parameters"):
         if member.parameter is None:
             raise ModelError(
                 f"In parameters=: {member.path} is a variable, which the equations determine. "
@@ -116,6 +136,12 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
         else:
             values[member.parameter] = _parameter_value(flat.names, member.parameter, value)
     return with_inputs(flat, sources) if sources else flat, values
+
+
+def check_is_input(member: Member) -> None:
+    if member.variable is None or member.parameter is None:
+        kind = "a parameter: set it in parameters=" if member.parameter else "no input"
+        raise ModelError(f"In inputs=: {member.path} is {kind}.")
 
 
 def own_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict[int, float]:
@@ -153,13 +179,13 @@ def _entries(names: Names, given: Any, which: str) -> list[tuple[str, Any]]:
         raise ModelError(f"In {which}=: {error}") from None
 
 
-def _members(names: Names, given: Any, which: str) -> Iterator[tuple[Member, Any]]:
+def members(names: Names, given: Any, which: str) -> Iterator[tuple[Member, Any]]:
     for path, value in _entries(names, given, which):
         try:
-            members = members_named(names, path, parameters=True)
+            found = members_named(names, path, parameters=True)
         except ModelError as error:
             raise ModelError(f"In {which}=: {error}") from None
-        for member in members:
+        for member in found:
             yield member, value
 
 
@@ -167,6 +193,9 @@ def _set_input(
     flat: FlatModel, member: Member, value: Any, values: dict[int, float], sources: dict[int, Any]
 ) -> None:
     assert member.variable is not None and member.parameter is not None
+    if value is OUTSIDE:
+        sources[member.variable] = value
+        return
     try:
         source = signal_value(value, flat.names.variable(member.variable)[1].unit)
     except ModelError as error:

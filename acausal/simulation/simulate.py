@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from acausal.errors import Interrupted, ModelError, SimulationError, warn
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
+from acausal.simulation import methods
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import with_conditions
 from acausal.simulation.failures import RequirementError
@@ -50,7 +52,7 @@ def simulate(
     Args:
         times: A count of evenly spaced output times, an array, or "steps" for the solver's own.
         outputs: The paths or patterns to keep. By default every variable can be read.
-        solver: "auto" or "bdf".
+        solver: "bdf", "radau", or "auto" to choose by the model and by how the run goes.
         max_step: The longest step.
         rtol: The relative error allowed in each step.
         atol: The absolute error allowed; by default it follows each variable's size.
@@ -66,30 +68,24 @@ def simulate(
         SimulationError: The run could not go on. Its `result` holds the run so far.
         Interrupted: Ctrl-C was pressed. Its `result` holds the run so far.
     """
-    if solver not in ("auto", "bdf"):
-        raise ModelError(f"solver={solver!r} is not available; there are 'auto' and 'bdf'.")
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
-    model = as_model(model, variants)
-    flat, overrides = options.overridden(model._flat, parameters, inputs)
-    model = model if flat is model._flat else Model(flat)
-    values = flat.parameters.values(overrides, flat.names) if overrides else model._parameters
-    is_unlimited = max_step is None or max_step == np.inf
-    settings = Settings(
-        start=first,
-        stop=last,
-        times=options.output_times(times, first, last),
-        rtol=options.relative_tolerance(rtol),
-        atol=None if atol is None else options.positive(atol, "atol"),
-        max_step=None if is_unlimited else options.positive(max_step, "max_step", "s"),
-        progress=progress,
-    )
-    violations = check_parameters(flat, values, first)
+    model, values = with_values(as_model(model, variants), parameters, inputs)
+    settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
+    settings = options.with_method(settings, solver, rtol, atol, max_step)
+    violations = check_parameters(model._flat, values, first)
     settings = with_conditions(model, values, settings, initial, guess)
     return model._with_program(
         values,
         settings,
         lambda program, p: _Simulation(program, p, settings, outputs, violations).result(),
     )
+
+
+def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, Floats]:
+    """The model with these inputs, and all its parameters."""
+    flat, overrides = options.overridden(model._flat, parameters, inputs)
+    model = model if flat is model._flat else Model(flat)
+    return model, flat.parameters.values(overrides, flat.names) if overrides else model._parameters
 
 
 class _Simulation:
@@ -103,10 +99,12 @@ class _Simulation:
         outputs: Any,
         violations: list[Violation],
     ) -> None:
-        self.program, self.p, self.settings, self.violations = program, p, settings, violations
+        self.program, self.p, self.violations = program, p, violations
+        self.settings = replace(settings, solver=methods.first_choice(program, settings.solver))
+        self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
         self.outputs, self.kept = _kept(program, outputs)
         routines.prepare()
-        _ = program.kernels
+        program.compile()
         self.began = time.perf_counter()
         self.counts: dict[str, int] = {}
 
@@ -140,7 +138,8 @@ class _Simulation:
             raise
         try:
             try:
-                integration.complete(most_steps)
+                is_ringing = methods.RingingTest(integration) if self.may_change_method else None
+                is_complete = integration.complete(most_steps, is_ringing)
             finally:
                 self.counts["events"] = 0  # those of the last pass are the run's
                 for name, count in (*integration.counts().items(), ("passes", 1)):
@@ -151,31 +150,38 @@ class _Simulation:
         except KeyboardInterrupt:
             message = f"Stopped at t = {integration.now:.7g} s; `.result` holds the run so far."
             raise Interrupted(message, self._result(integration, sizes), integration.now) from None
-        return integration
+        if is_complete:
+            return integration
+        self.settings, self.may_change_method = replace(self.settings, solver="radau"), False
+        return self._pass(sizes, most_steps)
 
     def _result(
         self, integration: Integration | None, sizes: Sizes, is_complete: bool = False
     ) -> Result:
-        settings, violations = self.settings, self.violations
-        t, values, reached, last = np.empty(0), np.empty((0, len(self.kept))), settings.start, None
+        settings, violations, ending = self.settings, self.violations, None
+        t, values, reached = np.empty(0), np.empty((0, len(self.kept))), settings.start
+        last, log = None, None
         if integration is not None:
-            t, values = integration.recorded()
-            reached = settings.stop if is_complete else integration.now
-            last = integration.problem.z[:-1] if is_complete and t[-1] == reached else None
-            violations = violations + (
-                integration.validity.violations if integration.validity else []
+            (t, values), reached, ending = (
+                integration.recorded(),
+                integration.now,
+                integration.ending,
             )
-        if settings.times is not None:
-            t = settings.times[: len(t)]
-        stats = Stats("bdf", time.perf_counter() - self.began, **self.counts)
+            t = t if settings.times is None else settings.times[: len(t)]
+            if ending is not None and not (len(t) and t[-1] >= reached):
+                t = np.append(t, reached)
+                values = np.vstack([values, integration.problem.point[self.kept]])
+            last = integration.problem.point if is_complete and t[-1] == reached else None
+            violations, log = violations + integration.violations, integration.event_log()
+        stats = Stats(settings.solver, time.perf_counter() - self.began, **self.counts)
         run = self.program, self.p, settings, sizes, self.outputs, self.kept
-        return Result(t, Recording(*run, values, reached, last), stats, violations)
+        return Result(t, Recording(*run, values, reached, last, log), stats, violations, ending)
 
 
 def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
     """The paths that can be read afterwards, and the places in z that they need."""
     if outputs is None:
-        return None, np.arange(1, len(program.system.unknowns))
+        return None, program.everything
     is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
     try:
         given = list(outputs) if is_many else [outputs]

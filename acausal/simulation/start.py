@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.simulation import search
+from acausal.simulation import discrete, search
 from acausal.simulation.defaults import Defaults, defaults, in_z
 from acausal.simulation.explain import contradiction, failed_start, singular
 from acausal.simulation.program import Program
@@ -36,24 +36,30 @@ class Start:
 
 def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
     """Leave a consistent start in `problem.z`."""
-    make = functools.partial(_first_guess, program, p, settings)
-    key = *settings.initial.items(), None, *settings.guess.items()
-    given, held = make() if settings.carried else program.remember_for(p, "start", make, key)
+    if program.flat.events:
+        settings = discrete.prepare(program, problem, p, settings)
+    make = functools.partial(_first_guess, program, p, settings, problem.clock)
+    key = *settings.initial.items(), None, *settings.guess.items(), problem.clock.tobytes()
+    given, fixed = make() if settings.carried else program.remember_for(p, "start", make, key)
     problem.z[:-1] = given.z
+    if program.flat.events:
+        discrete.guess(program, problem)
     unknowns, candidates = program.system.unknowns, program.candidates
-    is_plain = len(candidates) == program.system.state_count and (unknowns.rate[held] >= 0).all()
+    is_plain = len(candidates) == program.system.state_count and (unknowns.rate[fixed] >= 0).all()
     if is_plain:
-        free, surplus = candidates[~mask_of(len(unknowns), held)[candidates]], held[:0]
+        free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
         closure = program.holding(candidates)
     else:
-        choice = _choose_defaults(program, problem, held, given.merit + 0.5 * unknowns.is_preferred)
+        choice = _choose_defaults(
+            program, problem, fixed, given.merit + 0.5 * unknowns.is_preferred
+        )
         free, surplus = choice.free, choice.surplus
-        closure = _closure_for(program, problem, p, joined([held, free]), surplus)
+        closure = _closure_for(program, problem, p, joined([fixed, free]), surplus)
     _solve(program, problem, p, closure)
     states = choose_states(program, problem)
     if program.system.index > 1 or not is_plain:
         ties = Ties(program, problem, p, given, free)
-        if ties.share(states.constraints, held[:0] if is_plain else choice.constraints, closure):
+        if ties.share(states.constraints, fixed[:0] if is_plain else choice.constraints, closure):
             _solve(program, problem, p, closure)
             states = choose_states(program, problem)
     _check_surplus(program, problem, p, settings, surplus)
@@ -62,9 +68,11 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
     return Start(states, free, closure if is_plain else program.holding(states.free))
 
 
-def _first_guess(program: Program, p: Floats, settings: Settings) -> tuple[Defaults, Indices]:
+def _first_guess(
+    program: Program, p: Floats, settings: Settings, clock: Floats
+) -> tuple[Defaults, Indices]:
     """Also returns the places in z that hard conditions hold."""
-    given = defaults(program, p, settings)
+    given = defaults(program, p, settings, clock)
     held, values = _hard_values(program, p, settings)
     given.z[held] = values
     return given, held
@@ -115,6 +123,8 @@ def _choose_defaults(program: Program, problem: Problem, held: Indices, merit: F
 
 def _solve(program: Program, problem: Problem, p: Floats, closure: Closure) -> None:
     outcome = search.solve(program, problem, closure)
+    while outcome == status.OK and discrete.changes_modes(program, problem, closure):
+        outcome = search.solve(program, problem, closure)
     if outcome == status.OK and len(cancelled := program.cancelled_entries(p)):
         evaluate(problem)
         problem.jacobian[cancelled] = 0.0

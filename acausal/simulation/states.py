@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, floats, indices, mask_of
+from acausal.arrays import Floats, Indices, Mask, indices, mask_of
 from acausal.simulation.program import Program
 from acausal.solver.problem import Problem, evaluate
 from acausal.sparse.echelon import PivotRule, Row, eliminate
@@ -37,10 +37,10 @@ class Choice:
 
 def choose_states(program: Program, problem: Problem) -> Choice:
     """The best states at the point that `problem` holds."""
-    unknowns, none = program.system.unknowns, indices([])
+    none = indices([])
     if len(program.candidates) == program.system.state_count:
         return Choice(none, none, none, program.candidates, False)
-    return choose(program, problem, none, floats(unknowns.is_preferred), _STATE_THRESHOLD)
+    return choose(program, problem, none, program.state_merit, _STATE_THRESHOLD)
 
 
 def choose(

@@ -18,9 +18,9 @@ import numpy as np
 from scipy import sparse
 
 from acausal.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
-from acausal.errors import StartError
+from acausal.errors import StartError, warn
 from acausal.flat.names import Layout, VariableInfo
-from acausal.simulation import explain, search
+from acausal.simulation import discrete, explain, search
 from acausal.simulation.program import Program
 from acausal.simulation.relaxation import approach
 from acausal.simulation.settings import Settings
@@ -33,6 +33,7 @@ from acausal.structure.equations import GenericPoint
 from acausal.symbolic.units import dimension_of
 
 _ITERATIONS = 60
+_MOST_MODES = 20
 _BALANCED = 1e-9  # a residual against the terms of its row
 _NEAR = 1e-3
 _ENERGY = {"kg": 1, "m": 2, "s": -2}
@@ -45,23 +46,34 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
     follows its own transient, and Newton's method only finishes that. With a guess, or where the
     transient does not settle, any steady state will do.
     """
-    first = problem.z.copy()
+    first, events = problem.point.copy(), program.flat.events
+    is_linear = problem.is_linear and not len(events.switches.slot)
+    if len(events.actions.trigger) and events.actions.is_sampled.any():
+        warn(
+            "In a steady state the clock stands still, so sampled parts keep their first values. "
+            "To let them settle, run the model and go on from its result."
+        )
 
     def is_found(origin: Floats, must_be_near: bool) -> bool:
-        problem.z[:] = origin
-        return _Steady(program, problem, first).find(must_be_near)
+        problem.move_to(origin)
+        for _ in range(_MOST_MODES):
+            if not _Steady(program, problem, first[: len(problem.z)]).find(must_be_near):
+                return False
+            if not discrete.changes_modes(program, problem, None):
+                return True
+        return False
 
     with np.errstate(all="ignore"):
-        if (problem.is_linear or settings.guess) and is_found(first, False):
+        if (is_linear or settings.guess) and is_found(first, False):
             return
-        if not problem.is_linear:
+        if not is_linear:
             for point, is_at_rest in approach(program, problem, p, settings, first):
-                problem.z[:] = point
+                problem.move_to(point)
                 if is_at_rest or is_found(point, True):
                     return
             if not settings.guess and is_found(first, False):
                 return
-    problem.z[:] = first
+    problem.move_to(first)
     raise _no_steady_state(program, problem)
 
 

@@ -160,8 +160,8 @@ def _all_slots(program: Program, problem: Problem, p: Floats, whole: Unreduced) 
     counts = whole.slots.highest_order[whole.unknowns] + 1
     orders = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     own = program.system.slots.of(np.repeat(whole.unknowns, counts) * ORDERS + orders)
-    reader = program.system.elimination.reader(np.maximum(own, GROUND))
-    values = reader.values(p, problem.clock[:1], problem.z[reader.places, None])
+    reader = program.system.elimination.reader(np.maximum(own, GROUND), p)
+    values = reader.values(p, problem.clock[:1], problem.point[reader.places, None])
     return joined([[0.0], values[:, 0]], np.float64)
 
 

@@ -50,6 +50,7 @@ class Validity:
         self._names = program.flat.names
         self._requirements = [each for each in program.flat.requirements if not each.is_fixed]
         self._found: dict[int, list[Violation]] = {}
+        self._warned: set[int] = set()
         system, sizes = program.system, [len(each.parts) for each in self._requirements]
         self._which = np.repeat(np.arange(len(sizes)), sizes)
         self._parts = joined([each.parts for each in self._requirements])
@@ -92,7 +93,10 @@ class Validity:
         return None
 
     def warn(self) -> None:
-        for index, found in self._found.items():
+        """Of each requirement, once."""
+        new = {index: found for index, found in self._found.items() if index not in self._warned}
+        self._warned.update(new)
+        for index, found in new.items():
             requirement, paths = self._requirements[index], [v.source or "the model" for v in found]
             if not requirement.is_fatal:
                 warn(

@@ -6,83 +6,34 @@ in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
 
 from __future__ import annotations
 
-import numpy as np
-
-from acausal.arrays import Floats, floats
-from acausal.native.records import Record
+from acausal.arrays import Floats
 from acausal.native.routines import larger, routine
 from acausal.solver.corrector import (
-    Corrector,
-    estimate_noise,
-    has_usable_factors,
-    iterate,
-    renew_factors,
     set_weights,
 )
 from acausal.solver.history import (
     MAX_ORDER,
-    History,
     accept,
     begin,
-    interpolate,
     prepare_step,
     shorten_first_step,
 )
-from acausal.solver.newton import solve_damped
-from acausal.solver.problem import ROUNDING, TIME, set_time
-from acausal.solver.status import DIVERGED, JUMPED, NEEDS_ROOM, NOT_FINITE, OK, STEP_TOO_SMALL
+from acausal.solver.problem import ROUNDING, set_time
+from acausal.solver.status import JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
+from acausal.solver.stepper import (
+    Stepper,
+    allow_for_noise,
+    correct,
+    count_step,
+    fitted_step,
+    instant,
+    track_sizes,
+)
 
 _NEWTON_TOLERANCE = 0.1
-_OUTPUT_TOLERANCE = 0.01
 _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
-_NOISE_INTERVAL = 32  # steps
-_REACH = 5.0
 _LEAST_GROWTH = 1.4
 _MOST_FAILURES = 80
-
-
-class Stepper(Record):
-    corrector: Corrector
-    history: History
-    max_step: float
-
-    # Time is counted from the last restart, so a fast transient late in a run can be resolved.
-    origin: float
-    elapsed: float
-    h: float  # of the next step
-    order: int
-    steps_since_restart: int
-    equal_steps: int  # in a row with this size and order
-    steps_at_order: int
-    is_starting: int  # the order and the step are still being raised each time
-    errors: Floats  # estimates for the orders k - 2 to k + 1, as terms of a Taylor series
-    state_errors: Floats
-    is_state: Floats
-    controls_algebraic: int
-    last_failure: int
-
-    lowest: Floats  # per unknown, its extremes so far,
-    highest: Floats
-    worst: Floats  # and its largest local error
-    step_count: int
-    rejected_count: int
-
-    def __init__(self, corrector: Corrector, max_step: float) -> None:
-        super().__init__()
-        self.corrector, self.history = corrector, History(corrector.closure.size)
-        self.max_step = max_step
-        self.allocate(4, "errors", "state_errors")
-        self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
-        self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
-        self.allocate(corrector.closure.size, "worst")
-        self.lowest = np.full(corrector.closure.size, np.inf)
-        self.highest = -self.lowest
-
-    def last_z(self) -> Floats:
-        """As after the last accepted step, without the derivatives of the states."""
-        z = np.zeros(self.corrector.problem.spare)
-        z[self.corrector.closure.slots] = self.history.phi[: self.history.size]
-        return z
 
 
 @routine
@@ -97,8 +48,8 @@ def restart(stepper: Stepper, span: float) -> None:
         h = min(h, 0.5 / (abs(history.phi[history.size + j]) * corrector.weights[j] + 1e-300))
     stepper.h, stepper.order = larger(h, 1e-280), 1
     stepper.steps_since_restart = stepper.equal_steps = corrector.has_factors = 0
-    stepper.is_starting = 1
-    _track_sizes(stepper, 0.0)
+    stepper.is_starting, stepper.last_h = 1, 0.0
+    track_sizes(stepper, 0.0)
 
 
 @routine
@@ -106,14 +57,14 @@ def step(stepper: Stepper, end: float) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
     history, corrector = stepper.history, stepper.corrector
     for failures in range(_MOST_FAILURES):
-        h = _fitted_step(stepper, end - stepper.elapsed)
+        h = fitted_step(stepper, end - stepper.elapsed)
         if h <= 4 * ROUNDING * stepper.elapsed:
             break
         if stepper.steps_since_restart == 0:
             shorten_first_step(history, h)
         prepare_step(history, stepper.order, h)
         set_time(corrector.problem, stepper.origin + (stepper.elapsed + h))
-        status = _solve(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, failures > 1)
+        status = correct(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, failures > 1)
         if status == NEEDS_ROOM:
             return status
         stepper.last_failure = status
@@ -131,85 +82,17 @@ def step(stepper: Stepper, end: float) -> int:
 
 
 @routine
-def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
-    """Put into z the solution at a time within the last step.
-
-    The polynomial is enough for states. With `solved`, it is corrected like a predicted step, so
-    that G holds there too. Holding the states instead would magnify their interpolation error in
-    every stiff variable, such as the current through a tiny resistance.
-    """
-    corrector, history = stepper.corrector, stepper.history
-    ahead = elapsed - stepper.elapsed
-    if not solved:
-        interpolate(history, corrector.problem, corrector.closure, history.order, ahead)
-        return OK
-    alpha = corrector.closure.alpha
-    return _solve(stepper, history.order, ahead, alpha, _OUTPUT_TOLERANCE, True)
-
-
-@routine
-def _fitted_step(stepper: Stepper, remaining: float) -> float:
-    h = min(stepper.h, stepper.max_step)
-    if h >= remaining * (1.0 - 1e-9):
-        return remaining
-    h = 0.5 * remaining if 2 * h > remaining * (1.0 + 1e-9) else h
-    # A step that the clock can show exactly: otherwise a steep source looks like a staircase.
-    now = stepper.origin + stepper.elapsed
-    return (now + h) - now if h > 8 * ROUNDING * abs(now) else h
-
-
-@routine
-def _solve(
-    stepper: Stepper, order: int, ahead: float, alpha: float, tolerance: float, insist: bool
-) -> int:
-    """Predict and correct: with old factors, then with new ones, then with damping."""
-    corrector, history = stepper.corrector, stepper.history
-    problem, closure = corrector.problem, corrector.closure
-    status, is_fresh = OK, not has_usable_factors(corrector, alpha)
-    while True:
-        interpolate(history, problem, closure, order, ahead)
-        status = renew_factors(corrector, alpha) if is_fresh else OK
-        if status == OK:
-            status = iterate(corrector, alpha, tolerance, is_fresh)
-        problem.undefined_count += status == NOT_FINITE
-        if status in (OK, NEEDS_ROOM):
-            return status
-        if is_fresh:
-            break
-        is_fresh = True
-    if not insist:
-        return status
-    interpolate(history, problem, closure, order, ahead)
-    return _solve_with_damping(stepper, alpha)
-
-
-@routine
-def _solve_with_damping(stepper: Stepper, alpha: float) -> int:
-    corrector = stepper.corrector
-    problem, closure = corrector.problem, corrector.closure
-    for j in range(closure.size):
-        corrector.predicted[j] = problem.z[closure.slots[j]]
-    status = solve_damped(problem, closure, alpha)
-    corrector.has_factors = status in (OK, DIVERGED)
-    if corrector.has_factors:
-        _allow_for_noise(stepper)
-    if status == DIVERGED:  # perhaps as close as rounding allows
-        status = iterate(corrector, alpha, 1.0, True)
-    for j in range(closure.size):
-        corrector.change[j] = problem.z[closure.slots[j]] - corrector.predicted[j]
+def euler_step(stepper: Stepper, end: float) -> int:
+    """Right after a restart: a step of the planned size, whatever its error."""
+    history, h = stepper.history, fitted_step(stepper, end - stepper.elapsed)
+    shorten_first_step(history, h)
+    prepare_step(history, 1, h)
+    set_time(stepper.corrector.problem, stepper.origin + (stepper.elapsed + h))
+    stepper.last_failure = status = correct(stepper, 1, h, history.alpha, _NEWTON_TOLERANCE, True)
+    if status == OK:
+        accept(history, 1, stepper.corrector.change)
+        count_step(stepper, h, end, 0.0)
     return status
-
-
-@routine
-def _allow_for_noise(stepper: Stepper) -> None:
-    corrector, history = stepper.corrector, stepper.history
-    estimate_noise(corrector)
-    # Time is rounded too, and an algebraic unknown may follow it directly.
-    jitter = 10 * ROUNDING * abs(corrector.problem.clock[TIME]) / history.psi[0]
-    for j in range(history.size if history.order > 1 else 0):
-        if corrector.closure.rates[j] == corrector.problem.spare:
-            corrector.noise[j] += min(jitter, 1e-3) * abs(history.phi[history.size + j])
-    set_weights(corrector, history.phi, _REACH)
 
 
 @routine
@@ -234,16 +117,10 @@ def _estimate_errors(stepper: Stepper, counted: Floats, errors: Floats) -> float
 
 
 @routine
-def _instant(stepper: Stepper) -> float:
-    """A time so short that the clock can hardly show it."""
-    return 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30
-
-
-@routine
 def _is_algebraic_jump(stepper: Stepper, h: float) -> bool:
     """Whether a step too short to shorten fails only in unknowns that are not states."""
     corrector = stepper.corrector
-    if h > _instant(stepper):
+    if h > instant(stepper):
         return False
     for j in range(corrector.closure.size):
         is_state = corrector.closure.rates[j] != corrector.problem.spare
@@ -293,8 +170,8 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
     order = _next_order(stepper, False)
     if stepper.steps_since_restart == 0:
         ratio = min(larger(0.5 / error, 1e-3), 0.25)
-        if h > _instant(stepper):  # do not skip the length at which only the states are judged
-            ratio = larger(ratio, 0.5 * _instant(stepper) / h)
+        if h > instant(stepper):  # do not skip the length at which only the states are judged
+            ratio = larger(ratio, 0.5 * instant(stepper) / h)
     elif failures == 0:
         ratio = min(larger(_step_ratio(stepper, order), 0.25), 0.9)
     else:
@@ -302,7 +179,7 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
     stepper.h, stepper.order = ratio * h, order if failures < 2 else 1
     stepper.is_starting = 0
     stepper.rejected_count += 1
-    _allow_for_noise(stepper)
+    allow_for_noise(stepper)
 
 
 @routine
@@ -315,24 +192,8 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
     is_settled = stepper.equal_steps > k + 1 or stepper.steps_at_order > 4 * k + 8
     order = _next_order(stepper, k < MAX_ORDER and is_settled and not stepper.is_starting)
     accept(history, k, corrector.change)
-    stepper.elapsed = end if h == end - stepper.elapsed else stepper.elapsed + h
-    stepper.step_count += 1
-    stepper.steps_since_restart += 1
-    corrector.age += 1
-    if stepper.step_count % _NOISE_INTERVAL == 8:
-        estimate_noise(corrector)
-    set_weights(corrector, history.phi, _REACH)
-    _track_sizes(stepper, history.error_constant)
+    count_step(stepper, h, end, history.error_constant)
     _plan_next(stepper, h, order)
-
-
-@routine
-def _track_sizes(stepper: Stepper, error_constant: float) -> None:
-    for j in range(stepper.history.size):
-        stepper.highest[j] = larger(stepper.highest[j], stepper.history.phi[j])
-        stepper.lowest[j] = -larger(-stepper.lowest[j], -stepper.history.phi[j])
-        error = error_constant * abs(stepper.corrector.change[j])
-        stepper.worst[j] = larger(stepper.worst[j], error)
 
 
 @routine

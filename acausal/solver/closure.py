@@ -15,8 +15,9 @@ import numpy as np
 from acausal.arrays import Floats, Indices, Ints, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
+from acausal.solver.null_space import NullSpace, find_null_space
 from acausal.solver.problem import Problem
-from acausal.sparse.lu import LU, NEEDS_ROOM, factor, solve
+from acausal.sparse.lu import FACTORED, LU, NEEDS_ROOM, factor, solve
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 
@@ -91,6 +92,9 @@ class Closure(Record):
     direction: Floats  # of a damped step,
     anchor: Floats  # and where that step began
     anchor_rate: Floats
+    mode_count: int  # of the problem, when the pivots were chosen
+    factor_count: int
+    null_space: NullSpace  # what a singular mode leaves open
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
@@ -100,11 +104,12 @@ class Closure(Record):
         self.places, self.is_rate = layout.places, layout.is_rate
         self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
         self.allocate(size, "right_side", "correction", "direction", "anchor", "anchor_rate")
+        self.null_space = NullSpace()
 
     def release(self) -> None:
         """Let another run use it. That run chooses its own pivots."""
         if self.size <= _LARGEST_KEPT:
-            self.lu.has_pivots = 0
+            self.lu.has_pivots = self.lu.nullity = 0
             self.layout.idle.append(self)
 
     def with_room(self, call: Callable[[], int]) -> int:
@@ -114,7 +119,8 @@ class Closure(Record):
         return status
 
     def make_room(self) -> None:
-        """If it was this LU that ran out of room, enlarge it."""
+        """If it was this closure that ran out of room, enlarge it."""
+        self.null_space.make_room(self.lu)
         if self.lu.is_full:
             self.lu.reserve(3 * self.lu.capacity)
             self.layout.capacity = max(self.layout.capacity, self.lu.capacity)
@@ -130,7 +136,15 @@ def factor_closure(problem: Problem, closure: Closure, alpha: float) -> int:
         values[closure.places[k]] += problem.jacobian[k] * (alpha if closure.is_rate[k] else 1.0)
     closure.alpha = alpha
     problem.factor_count += 1
-    return factor(closure.lu)
+    closure.factor_count += 1
+    lu = closure.lu
+    if closure.mode_count != problem.mode_count:  # an old pivot may now be mere rounding
+        closure.mode_count, lu.has_pivots = problem.mode_count, 0
+    lu.may_drop = problem.has_modes and closure.size == problem.row_count
+    status = factor(lu)
+    if status == FACTORED and lu.nullity:
+        return find_null_space(closure.null_space, problem, lu, closure.slots)
+    return status
 
 
 @routine
@@ -139,6 +153,15 @@ def find_correction(problem: Problem, closure: Closure) -> None:
     for row in range(closure.size):
         closure.right_side[row] = problem.residual[closure.rows[row]]
     solve(closure.lu, closure.right_side, closure.correction)
+    null_space, n = closure.null_space, closure.size
+    for k in range(closure.lu.nullity):  # of all solutions, the least
+        share = 0.0
+        for j in range(n):
+            share += null_space.basis[k * n + j] * (
+                problem.z[closure.slots[j]] - closure.correction[j]
+            )
+        for j in range(n):
+            closure.correction[j] += share * null_space.basis[k * n + j]
 
 
 @routine

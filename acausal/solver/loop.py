@@ -1,18 +1,18 @@
-"""The run loop: steps, outputs and corners, until Python is needed."""
+"""The run loop: steps, outputs and events, until Python is needed."""
 
 from __future__ import annotations
 
 import math
 
-from acausal.arrays import Floats, Ints
-from acausal.native.records import Record
-from acausal.native.routines import entry, routine
-from acausal.solver.bdf import Stepper, restart, state_at, step
-from acausal.solver.closure import Closure, factor_closure
+from acausal.native.routines import entry, larger, routine
+from acausal.solver import events, methods
+from acausal.solver.closure import factor_closure
+from acausal.solver.logic import blur
 from acausal.solver.newton import solve_with_nudges
-from acausal.solver.problem import SEGMENT, Problem, evaluate_jacobian, set_time
+from acausal.solver.output import record, record_step
+from acausal.solver.problem import ROUNDING, evaluate_jacobian, set_time
+from acausal.solver.run import CROSSING, NOTHING, Run, restart_now
 from acausal.solver.status import (
-    AT_CORNER,
     FINISHED,
     JUMPED,
     OK,
@@ -23,157 +23,155 @@ from acausal.solver.status import (
     STEP_TOO_SMALL,
     VIOLATED,
 )
-from acausal.solver.watch import Watch, finds_failure
+from acausal.solver.stepper import state_at
+from acausal.solver.watch import finds_failure
 
 _MOST_JUMPS_AT_ONCE = 50
-
-
-class Output(Record):
-    every_step: int  # record each step, rather than at `times`
-    is_solved: int  # more than states is kept, so G must hold at each output
-    capacity: int
-    count: int
-    times: Floats
-    width: int
-    kept: Ints  # places in z
-    values: Floats  # a line for each time
-
-
-class Run(Record):
-    problem: Problem
-    stepper: Stepper
-    consistency: Closure  # holds the states, and solves for the rest
-    states_can_change: int  # only then are the next two set; see `_check_states`
-    constraints: Closure
-    best_pivots: Floats
-    output: Output
-    is_watched: int  # only then is `watch` set
-    watch: Watch
-    is_watch_due: int
-
-    stops: Floats  # the corners within the run, then its end
-    corner_count: int
-    next_stop: int
-    has_impulses: int
-    must_restart: int
-    is_reviewed: int  # Python has looked at the states after the last step, and kept them
-    has_jumped: int
-    close_jumps: int
+_LOCATED_TO = 1e-11  # of the time; an output this close to a crossing is taken after it
 
 
 @entry
 def advance(run: Run, budget: int) -> int:
-    """Go on for about `budget` steps and outputs."""
-    stepper, output = run.stepper, run.output
-    for _ in range(budget):
-        if output.every_step and output.count == output.capacity:
+    """Go on for about `budget` pieces of work. Without outputs, z is left at the end."""
+    output = run.output
+    while budget > 0:
+        if output.every_step and output.count + 2 > output.capacity:
             return OUTPUT_FULL
-        if run.must_restart:
+        cost = 1
+        if run.is_in_event:
+            status = events.go_on_with_event(run)
+        elif run.must_restart and not run.due:
             status = _restart(run)
+        elif not run.is_scanned:
+            status, cost = _scan(run), 0
         elif run.is_watch_due:
-            run.is_watch_due = finds_failure(run.watch, stepper)
-            status = VIOLATED if run.is_watch_due else OK
+            status, cost = _watch(run), 0
         elif _is_output_due(run):
             status = _record_due(run)
-        elif stepper.elapsed < run.stops[run.next_stop] - stepper.origin:
+        elif run.due:
+            status = events.begin_event(run)
+        elif run.now < run.end:
             status = _step(run)
-        elif run.next_stop < run.corner_count:
-            status = _turn_corner(run)
         else:
-            status = FINISHED
+            status = _move_to_horizon(run, True) if output.capacity == 0 else OK
+            return FINISHED if status == OK else status
         if status != OK:
             return status
+        budget -= cost
     return RUNNING
 
 
 @routine
 def _restart(run: Run) -> int:
-    status = solve_with_nudges(run.problem, run.consistency)
-    if status != OK:
-        return status
-    stepper, output = run.stepper, run.output
-    restart(stepper, run.stops[run.corner_count] - stepper.origin)
-    run.must_restart, run.is_reviewed, run.is_watch_due = 0, 1, run.is_watched
-    if output.every_step:
-        if output.count > 0 and output.times[output.count - 1] == stepper.origin:
-            output.count -= 1  # at an event, the value is the one after it
-        output.times[output.count] = stepper.origin
-        _record(run)
-    while not output.every_step and _is_output_due(run):
-        _record(run)
-    return OK
-
-
-@routine
-def _is_output_due(run: Run) -> bool:
-    output, stepper = run.output, run.stepper
-    if output.every_step or output.count == output.capacity:
-        return False
-    time = output.times[output.count]
-    if run.next_stop < run.corner_count and time >= run.stops[run.next_stop]:
-        return False
-    return bool(time - stepper.origin <= stepper.elapsed)
-
-
-@routine
-def _record_due(run: Run) -> int:
-    time = run.output.times[run.output.count]
-    set_time(run.problem, time)
-    status = state_at(run.stepper, time - run.stepper.origin, run.output.is_solved != 0)
+    problem = run.problem
+    status = solve_with_nudges(problem, run.consistency) if problem.is_stale else OK
     if status == OK:
-        _record(run)
+        methods.restart(run.method, run.stepper, larger(run.end - run.now, 1e-200), run.bounce)
+        problem.is_stale = problem.has_changed = run.must_restart = run.is_scanned = 0
+        run.is_reviewed, run.is_step_unrecorded, run.bounce = 1, run.output.every_step, math.inf
     return status
 
 
 @routine
-def _record(run: Run) -> None:
+def _scan(run: Run) -> int:
+    stepper = run.stepper
+    if stepper.elapsed > run.reached:
+        is_at_end = stepper.elapsed >= run.end - stepper.origin
+        run.now = run.end if is_at_end else min(stepper.origin + stepper.elapsed, run.end)
+    run.horizon, run.due = stepper.elapsed, NOTHING
+    status = events.find_event(run) if run.has_events else OK
+    run.is_scanned, run.is_watch_due = status == OK, run.is_watched
+    return status
+
+
+@routine
+def _watch(run: Run) -> int:
+    if run.stepper.last_h == 0:
+        state_at(run.stepper, 0.0, False)
+    run.is_watch_due = finds_failure(run.watch, run.curve, run.stepper, run.reached, run.horizon)
+    return VIOLATED if run.is_watch_due else OK
+
+
+@routine
+def _is_output_due(run: Run) -> bool:
     output = run.output
-    first = output.count * output.width
-    for k in range(output.width):
-        output.values[first + k] = run.problem.z[output.kept[k]]
-    output.count += 1
+    if output.every_step:
+        return bool(run.is_step_unrecorded and not run.due and run.horizon == run.stepper.elapsed)
+    if output.count == output.capacity:
+        return False
+    time = output.times[output.count]
+    if not run.has_events:
+        return bool(time <= run.now)
+    blurred = blur(run.instant.logic, run.now)
+    if run.due == CROSSING:
+        blurred += _LOCATED_TO * abs(run.now)
+    return bool(
+        time < run.now - blurred
+        if run.due
+        else time <= run.now + blurred * (run.reached == run.horizon)
+    )
+
+
+@routine
+def _record_due(run: Run) -> int:
+    output, stepper = run.output, run.stepper
+    if output.every_step:
+        _move_to_horizon(run, False)
+        record_step(output, run.problem, run.now)
+        run.is_step_unrecorded = 0
+        return OK
+    time = output.times[output.count]
+    set_time(run.problem, time)
+    elapsed = min(larger(time - stepper.origin, run.reached), run.horizon)
+    status = state_at(stepper, elapsed, output.is_solved != 0)
+    if status == OK:
+        record(output, run.problem)
+    return status
+
+
+@routine
+def _move_to_horizon(run: Run, is_solved: bool) -> int:
+    set_time(run.problem, run.now)
+    return state_at(run.stepper, run.horizon, is_solved and not run.problem.is_linear)
 
 
 @routine
 def _step(run: Run) -> int:
-    stepper, output, stop = run.stepper, run.output, run.stops[run.next_stop]
+    stepper, run.reached = run.stepper, run.horizon
+    if run.reached < stepper.elapsed:
+        run.is_scanned = 0
+        return OK
+    stop = (min(events.next_corner(run), run.end) if run.has_events else run.end) - stepper.origin
+    run.has_jumped |= (
+        stop - stepper.elapsed <= 8 * ROUNDING * stepper.elapsed and stepper.elapsed > 0
+    )
     if run.has_jumped or (run.states_can_change and not run.is_reviewed):
         status = _review_last_step(run)
         if status != OK or run.must_restart:
             return status
-    status = step(stepper, stop - stepper.origin)
+    status = events.prepare_step(run) if run.has_events else OK
+    status = methods.step(run.method, stepper, stop) if status == OK else status
     if status not in (OK, JUMPED):
         return status
-    run.has_jumped, run.is_reviewed, run.is_watch_due = status == JUMPED, 0, run.is_watched
-    if output.every_step:
-        time = _now(run)
-        if time == output.times[output.count - 1]:
-            output.count -= 1
-        output.times[output.count] = time
-        _record(run)
+    if run.problem.has_delays:
+        events.remember_step(run)
+    run.has_jumped, run.is_step_unrecorded = status == JUMPED, run.output.every_step
+    run.is_reviewed = run.is_scanned = 0
     return OK
-
-
-@routine
-def _now(run: Run) -> float:
-    stepper, stop = run.stepper, run.stops[run.next_stop]
-    is_at_stop = stepper.elapsed >= stop - stepper.origin
-    return float(stop if is_at_stop else min(stepper.origin + stepper.elapsed, stop))
 
 
 @routine
 def _review_last_step(run: Run) -> int:
     """After its outputs were taken: is the history, or the choice of states, still of use?"""
-    stepper = run.stepper
-    state_at(stepper, stepper.elapsed, False)
-    now = _now(run)
-    set_time(run.problem, now)
+    _move_to_horizon(run, False)
     if not run.has_jumped:
         return _check_states(run)
-    run.close_jumps = run.close_jumps + 1 if stepper.elapsed < 1e-9 * abs(now) + 1e-20 else 0
+    is_close = run.stepper.elapsed < 1e-9 * abs(run.now) + 1e-20
+    run.close_jumps = run.close_jumps + 1 if is_close else 0
     if run.close_jumps > _MOST_JUMPS_AT_ONCE:
         return STEP_TOO_SMALL
-    _restart_at(run, now)
+    restart_now(run)
+    run.problem.is_stale = 1
     return OK
 
 
@@ -193,19 +191,3 @@ def _check_states(run: Run) -> int:
             status = STATES_WEAK
         run.best_pivots[place] = math.copysign(max(abs(pivot), abs(best)), pivot)
     return status
-
-
-@routine
-def _turn_corner(run: Run) -> int:
-    state_at(run.stepper, run.stepper.elapsed, False)
-    corner = run.problem.clock[SEGMENT] = run.stops[run.next_stop]
-    run.next_stop += 1
-    _restart_at(run, corner)
-    return AT_CORNER if run.has_impulses else OK
-
-
-@routine
-def _restart_at(run: Run, time: float) -> None:
-    run.stepper.origin = time
-    set_time(run.problem, time)
-    run.stepper.elapsed, run.must_restart, run.has_jumped = 0.0, 1, 0

@@ -64,7 +64,8 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
             if status != OK:
                 return status
         find_correction(problem, closure)
-        if _is_within(problem, closure, 1e-6) or _is_at_noise(problem, closure):
+        is_regular = closure.lu.nullity == 0
+        if _is_within(problem, closure, 1e-6) or (is_regular and _is_at_noise(problem, closure)):
             return OK
         is_close = _is_within(problem, closure, 1e-2)
         if not _take_damped_step(problem, closure, alpha):

@@ -9,9 +9,16 @@ import numpy as np
 from acausal.arrays import AnyIndices, Floats, Indices, Ints, floats, indices, positions
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, entry, routine
+from acausal.solver.delays import Delays, look_back
 
-# Places in the clock.
-TIME, SEGMENT, IMPULSE, DOUBLET, EXPONENT_LIMIT = range(5)
+# Positions in the clock. Held values follow, each with its value before a jump.
+TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, FIRST_HELD = range(6)
+
+# What a held value bears on, as bits.
+IN_RESIDUAL, IN_JACOBIAN, IN_IMPULSE, IN_LOG = 1, 2, 4, 8
+
+# What a place in z is, as bits.
+SWITCHED, RATE, STATE = 1, 2, 4
 
 ROUNDING = 2.2e-16
 
@@ -20,15 +27,17 @@ class Problem(Record):
     residual_kernel: int
     jacobian_kernel: int
     table: int
-    is_linear: int  # the Jacobian is constant
+    is_linear: int  # the Jacobian is constant between events
+    has_jacobian: int
     row_count: int
     entry_count: int
     entry_rows: Ints
     entry_slots: Ints
 
     clock: Floats
+    clock_size: int
     is_frozen: int  # the clock stands still while the states move on
-    z: Floats
+    z: Floats  # the clock lies right behind it, and `point` is both
     spare: int  # the last place in z: it takes writes that belong nowhere
     residual: Floats
     jacobian: Floats
@@ -38,20 +47,38 @@ class Problem(Record):
     atol: Floats
     scale: Floats  # typical sizes
 
+    effects: Ints  # per position in the clock; these two are set only if there are events
+    roles: Ints  # per place in z
+    has_modes: int  # events change the Jacobian,
+    mode_count: int  # and have done so this often
+    is_stale: int  # z does not solve G
+    has_changed: int  # G or the states have, since the stepper was restarted
+    has_delays: int
+    delays: Delays
+
     residual_count: int
     jacobian_count: int
     factor_count: int
     undefined_count: int  # residuals and slopes that were NaN
 
-    def __init__(self, size: int, row_count: int, entry_rows: Ints, entry_slots: Ints) -> None:
+    def __init__(
+        self, size: int, clock_size: int, row_count: int, entry_rows: Ints, entry_slots: Ints
+    ) -> None:
         super().__init__()
         self.spare, self.row_count, self.entry_count = size, row_count, len(entry_rows)
         self.entry_rows, self.entry_slots = entry_rows, entry_slots
-        self.clock = np.array([0.0, 0.0, 0.0, 0.0, np.inf])
-        self.allocate(size + 1, "z")
+        self.point, self.clock_size = np.zeros(size + 1 + clock_size), clock_size
+        self.z, self.clock = self.point[: size + 1], self.point[size + 1 :]
+        self.clock[EXPONENT_LIMIT] = np.inf
         self.allocate(row_count, "residual", "row_noise")
         self.allocate(len(entry_rows) + 1, "jacobian")
         self.owner: Any = None  # of the table that the kernels read
+        self.instant: Any = None  # the record of its events, once it has a start
+
+    def move_to(self, point: Floats) -> None:
+        self.point[:] = point
+        if self.has_modes:
+            self.has_jacobian, self.mode_count = 0, self.mode_count + 1
 
     def submatrix(self, rows: AnyIndices, slots: AnyIndices) -> tuple[Indices, Indices, Indices]:
         """The Jacobian's entries in these rows and places, with their row and column there."""
@@ -70,6 +97,28 @@ class Problem(Record):
 def set_time(problem: Problem, time: float) -> None:
     if not problem.is_frozen:
         problem.clock[TIME] = time
+        if problem.has_delays:
+            look_back(problem.delays, problem.clock, time)
+
+
+@routine
+def hold(problem: Problem, position: int, value: float) -> bool:
+    """Set a held value; true if that changes it."""
+    old = problem.clock[position]
+    if old == value or (old != old and value != value):
+        return False
+    problem.clock[position] = value
+    if problem.effects[position] & IN_RESIDUAL:
+        problem.is_stale = problem.has_changed = 1
+    if problem.effects[position] & IN_JACOBIAN:
+        problem.has_jacobian = 0
+        problem.mode_count += 1
+    return True
+
+
+@routine
+def tolerance_at(problem: Problem, place: int) -> float:
+    return float(problem.rtol[place] * abs(problem.z[place]) + problem.atol[place])
 
 
 @routine
@@ -82,7 +131,7 @@ def evaluate_residual(problem: Problem) -> None:
 
 @routine
 def evaluate_jacobian(problem: Problem) -> None:
-    if problem.is_linear and problem.jacobian_count > 0:
+    if problem.is_linear and problem.has_jacobian:
         return
     jacobian = problem.jacobian
     for k in range(problem.entry_count):
@@ -94,6 +143,7 @@ def evaluate_jacobian(problem: Problem) -> None:
         jacobian[k] = jacobian[k] if abs(jacobian[k]) < 1e300 else 0.0
     problem.undefined_count += undefined
     problem.jacobian_count += 1
+    problem.has_jacobian = 1
 
 
 @routine

@@ -5,10 +5,8 @@ from __future__ import annotations
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.solver.bdf import Stepper, state_at
-
-_SAMPLES = 4  # in each step; the margins are under error control, so they are smooth within one
-_BISECTIONS = 50
+from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
+from acausal.solver.stepper import Stepper
 
 
 class Watch(Record):
@@ -25,32 +23,21 @@ class Watch(Record):
 
 
 @routine
-def finds_failure(watch: Watch, stepper: Stepper) -> bool:
-    """Whether a margin fails within the last step, or at the restart if there was none."""
-    length = stepper.history.psi[0] if stepper.steps_since_restart else 0.0
-    before = stepper.elapsed - length
-    for sample in range(_SAMPLES - 1, -1, -1):
-        after = stepper.elapsed - length * sample / _SAMPLES
-        if _fails_at(watch, stepper, after):
-            for _ in range(_BISECTIONS):
-                middle = 0.5 * (before + after)
-                if _fails_at(watch, stepper, middle):
-                    after = middle
-                else:
-                    before = middle
-            watch.elapsed = after
-            return True
-        before = after
-    return False
-
-
-@routine
-def _fails_at(watch: Watch, stepper: Stepper, elapsed: float) -> bool:
-    state_at(stepper, elapsed, False)
-    z = stepper.corrector.problem.z
+def finds_failure(watch: Watch, curve: Curve, stepper: Stepper, start: float, end: float) -> bool:
+    """Whether a margin fails between these times of the last step; after a restart, in z."""
+    watch.failed, watch.elapsed = -1, end
     for k in range(watch.count):
-        margin = watch.scales[k] * z[watch.places[k]] + watch.offsets[k]
-        if margin < -watch.slacks[k] or (margin == 0 and watch.is_strict[k]):
+        place, level = watch.places[k], -watch.slacks[k]
+        if stepper.last_h == 0:
+            margin = watch.scales[k] * stepper.corrector.problem.z[place] + watch.offsets[k]
+        else:
+            load(curve, stepper, place, watch.scales[k], watch.offsets[k])
+            margin = curve.terms[0] if watch.elapsed == stepper.elapsed else 1.0
+            if curve.terms[0] - swing(curve) < level:
+                u = first_below(curve, level, u_of(stepper, start), u_of(stepper, watch.elapsed))
+                if u != NEVER:
+                    u = crossing(curve, level, curve.above, u)
+                    watch.failed, watch.elapsed = k, elapsed_at(stepper, u)
+        if watch.failed < 0 and (margin < level or (margin == 0 and watch.is_strict[k])):
             watch.failed = k
-            return True
-    return False
+    return watch.failed >= 0

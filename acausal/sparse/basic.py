@@ -12,7 +12,16 @@ import numpy as np
 from acausal.arrays import Floats, Indices, floats, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
-from acausal.sparse.lu import LU, forget_pivots, has_room, reach, scale_rows, solve, store_column
+from acausal.sparse.lu import (
+    LU,
+    finish_pivots,
+    forget_pivots,
+    has_room,
+    reach,
+    scale_rows,
+    solve,
+    store_column,
+)
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 
@@ -78,7 +87,8 @@ def _factor(work: BasicSolver) -> int:
                 work.lower_noise[below] = noise * inverse
                 below += 1
         store_column(lu, j, first, row, inverse)
-    _pair_leftovers(work)
+    finish_pivots(lu)
+    work.nullity = lu.nullity
     return 1
 
 
@@ -114,18 +124,3 @@ def _eliminate_column(work: BasicSolver, j: int, first: int) -> int:
 def _sample(work: BasicSolver) -> float:
     work.samples = (work.samples * 48271 + 1) % 2147483647
     return _NOISE * (work.samples / 1073741823.5 - 1.0)
-
-
-@routine
-def _pair_leftovers(work: BasicSolver) -> None:
-    """Give each row without a pivot a step without one. Solving then passes over both."""
-    lu, j = work.lu, 0
-    for row in range(lu.size):
-        if lu.step_of_row[row] < 0:
-            while lu.inverse_pivots[j] != 0:
-                j += 1
-            lu.step_of_row[row], lu.row_scale[row] = j, 0.0
-            j += 1
-            work.nullity += 1
-    for k in range(lu.lower_starts[lu.size]):
-        lu.lower_rows[k] = lu.step_of_row[lu.lower_rows[k]]

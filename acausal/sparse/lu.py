@@ -29,6 +29,8 @@ class LU(Record):
 
     has_pivots: int
     is_full: int
+    may_drop: int  # a column without a pivot is passed over, and so is one row for it
+    nullity: int  # how many were
     operations: int  # multiplications in one factorisation
     capacity: int
     step_of_row: Ints  # the elimination step at which each row is the pivot, or -1
@@ -92,7 +94,7 @@ def solve(lu: LU, b: Floats, x: Floats) -> None:
 
 @routine
 def forget_pivots(lu: LU) -> None:
-    lu.has_pivots = 0
+    lu.has_pivots = lu.nullity = 0
     for row in range(lu.size):
         lu.step_of_row[row] = lu.seen_in[row] = -1
         lu.work[row] = lu.magnitude[row] = 0.0
@@ -151,6 +153,33 @@ def store_column(lu: LU, j: int, first: int, pivot_row: int, inverse_pivot: floa
 
 
 @routine
+def finish_pivots(lu: LU) -> None:
+    """Give each row without a pivot a step without one. Solving then passes over both."""
+    j = 0
+    for row in range(lu.size):
+        if lu.step_of_row[row] < 0:
+            while lu.inverse_pivots[j] != 0:
+                j += 1
+            lu.step_of_row[row], lu.row_scale[row] = j, 0.0
+            j += 1
+            lu.nullity += 1
+    for k in range(lu.lower_starts[lu.size]):
+        lu.lower_rows[k] = lu.step_of_row[lu.lower_rows[k]]
+
+
+@routine
+def null_vector(lu: LU, dropped: int, x: Floats) -> None:
+    """The solution of A·x = 0 that is 1 in this dropped column, and 0 in the others."""
+    for j in range(lu.size):
+        x[j] = 0.0
+    for j in range(dropped, -1, -1):
+        known = 1.0 if j == dropped else x[j] * lu.inverse_pivots[j]
+        x[j] = known
+        for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
+            x[lu.upper_rows[k]] -= lu.upper[k] * known
+
+
+@routine
 def scale_rows(lu: LU) -> None:
     scale = lu.row_scale
     for row in range(lu.size):
@@ -172,12 +201,11 @@ def _factor_with_pivoting(lu: LU) -> int:
             return NEEDS_ROOM
         _eliminate_column(lu, j, first)
         pivot_row = _choose_pivot(lu, j, first)
-        if pivot_row < 0:
+        if pivot_row < 0 and not lu.may_drop:
             return SINGULAR
-        store_column(lu, j, first, pivot_row, 1.0 / lu.work[pivot_row])
-    for k in range(lu.lower_starts[lu.size]):
-        lu.lower_rows[k] = lu.step_of_row[lu.lower_rows[k]]
-    lu.has_pivots = 1
+        store_column(lu, j, first, pivot_row, 1.0 / lu.work[pivot_row] if pivot_row >= 0 else 0.0)
+    finish_pivots(lu)
+    lu.has_pivots = lu.nullity == 0
     return FACTORED
 
 

@@ -14,6 +14,7 @@ from acausal.sparse.matching import match
 from acausal.structure.equations import Equations, factors_of
 from acausal.structure.islands import Island
 from acausal.structure.nodal import NodalSystem
+from acausal.symbolic.calculus import DELAY
 
 _SHOWN, _SHOWN_VALUES = 8, 16
 
@@ -91,6 +92,11 @@ def _input_parameters(flat: FlatModel) -> Indices:
 
 
 def explain_missing_derivative(flat: FlatModel, function: str, rows: Indices) -> ModelError:
+    if function == DELAY:
+        lines = ["The model needs the time derivative of a delayed signal:"]
+        lines += describe_rows(flat, rows)
+        lines.append("Delay the derivative instead, or put a lag such as a resistance after it.")
+        return ModelError("\n".join(lines))
     lines = [
         f"The model needs the time derivative of an equation that calls {function}, and "
         f"{function} has no derivative:",
@@ -109,8 +115,8 @@ def cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
         lines = [
             "The model needs the time derivative of an equation that switches unannounced:",
             *describe_rows(flat, system.differentiated_switches),
-            "If its value jumps there, the result misses the impulse. Use a Step or a smooth law; "
-            "for a mere kink use ac.minimum, ac.maximum or abs.",
+            "If its value jumps there, the result misses the impulse. Use ac.where without "
+            "ac.no_event; for a mere kink use ac.minimum, ac.maximum or abs.",
         ]
         yield "\n".join(lines)
     if lonely := _uncompensated(flat):
@@ -152,6 +158,18 @@ def describe_rows(flat: FlatModel, rows: Indices, first: Indices | None = None) 
         names = [flat.names.describe_part(part) for part in parts[parts >= 0][:_SHOWN]]
         more = listing(names, total=int((parts >= 0).sum()))
         lines.append(f"  and more, in {more or 'connections'}")
+    return lines
+
+
+def describe_held(flat: FlatModel, positions: Indices) -> list[str]:
+    """An indented line for each source line that these held values come from, with its parts."""
+    parts_of: dict[int, dict[int, None]] = {}
+    for part, source in map(flat.events.origin, positions.tolist()):
+        parts_of.setdefault(source, {})[part] = None
+    lines = []
+    for source, parts in list(parts_of.items())[:_SHOWN]:
+        places = [flat.names.describe_part(part) for part in list(parts)[:4]]
+        lines.append(f"  {listing(places, total=len(parts))}: {flat.sources[source]}")
     return lines
 
 

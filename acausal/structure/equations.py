@@ -17,8 +17,6 @@ from acausal.structure.terms import split
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, variable, walk
 
-_GENERIC_CLOCK = (0.618, 0.618, 0.0, 0.0)
-
 
 @dataclass(frozen=True)
 class Equations:
@@ -105,6 +103,11 @@ class GenericPoint:
         return floats(0.5 + (mixed >> np.uint64(11)) / 2.0**53)
 
 
+class _GenericClock(GenericPoint):
+    def __getitem__(self, positions: Any) -> Any:
+        return super().__getitem__(positions) if np.ndim(positions) else 0.618 * (positions == 0)
+
+
 def vanishing(group: Group, p: Floats) -> Mask:
     """For each term and column, whether parameter values take that variable out."""
     gone = np.zeros(group.slots.shape, dtype=bool)
@@ -120,7 +123,7 @@ def _generic_slopes(group: Group, p: Floats) -> Floats:
     values = np.empty(group.slots.shape)
     for column, fixed in enumerate(split(group)[0]):
         slope = partial(group.shape, variable(column))
-        found = group.evaluate(slope, p, GenericPoint(), _GENERIC_CLOCK)
+        found = group.evaluate(slope, p, GenericPoint(), _GenericClock())
         is_accident = ~np.isfinite(found) | ((found == 0) & (fixed is None))
         values[:, column] = found
         values[is_accident, column] = GenericPoint()[group.rows[is_accident] * 64 + column]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from acausal.arrays import Floats, Indices, Mask, mask_of
+from acausal.arrays import Floats, Indices, Mask, joined, mask_of
 from acausal.flat.groups import ORDERS, Group, in_rows
 from acausal.structure.aliases import GROUND, Aliases
 from acausal.structure.coefficients import Recipe
@@ -43,7 +43,7 @@ class Elimination:
         """The place in z of which each slot is an alias, or -1."""
         return self.place_in_z[self.aliases.root[slots]]
 
-    def reader(self, slots: Indices) -> Reader:
+    def reader(self, slots: Indices, p: Floats) -> Reader:
         roots = self.aliases.root[slots]
         is_needed = mask_of(len(self.place_in_z), roots)
         steps: list[Group] = []
@@ -55,10 +55,13 @@ class Elimination:
         needed = np.flatnonzero(is_needed)
         line_of = needed.searchsorted
         stored = np.flatnonzero(self.place_in_z[needed] > GROUND)
+        held = np.unique(joined([step.held_positions(p, step.shape).ravel() for step in steps]))
+        clock = np.count_nonzero(self.place_in_z >= 0) + 1 if len(held) else 0
         return Reader(
             size=len(needed),
             stored=stored,
-            places=self.place_in_z[needed[stored]],
+            held=held,
+            places=joined([self.place_in_z[needed[stored]], clock + held]),
             steps=[
                 replace(step, slots=line_of(step.slots), rows=line_of(step.rows))
                 for step in reversed(steps)
@@ -74,22 +77,42 @@ class Reader:
     size: int
     stored: Indices
     """The lines that come straight from z."""
+    held: Indices
+    """The positions of the clock that it reads."""
     places: Indices
-    """Their places in z."""
+    """The places of both in a point: z, its spare place, and then the clock."""
     steps: list[Group]
     aliases: Aliases
 
     def values(self, p: Floats, t: Floats, z: Floats) -> Floats:
         """A line for each slot and a column for each time. `z` has a line for each of `places`."""
         table = np.zeros((self.size, len(t)))
-        table[self.stored] = z
+        table[self.stored] = z[: len(self.stored)]
+        clock = _Clock(t, self.held, z[len(self.stored) :])
         for step in self.steps:
-            terms = step.evaluate(step.shape, p, table, (t, t, 0.0, 0.0))
+            terms = step.evaluate(step.shape, p, table, clock)
+            if len(t) == 1:
+                np.add.at(table, step.rows, terms)
+                continue
             targets, which = np.unique(step.rows, return_inverse=True)
             sums: Any = csr_array((np.ones(len(step)), (which, np.arange(len(step)))))
             table[targets] += sums @ terms
         aliases = self.aliases
         return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
+
+
+@dataclass(frozen=True)
+class _Clock:
+    """Reads like the clock, at many times."""
+
+    t: Floats
+    held: Indices
+    values: Floats
+
+    def __getitem__(self, positions: Any) -> Any:
+        if np.ndim(positions):
+            return self.values[self.held.searchsorted(positions)]
+        return self.t if positions == 0 else 0.0
 
 
 @dataclass(frozen=True)
@@ -117,14 +140,13 @@ class NodalSystem:
     """It has one row fewer than unknowns for each state."""
 
     groups: list[Group]
+    values: list[Group]
+    """The events' formulas of that name, reading z."""
     row_count: int
     unknowns: Unknowns
     slots: Slots
     elimination: Elimination
     recipe: Recipe
-    corners: Indices
-    """The coefficients that hold the times at which a source has a corner."""
-    pulse_rates: Indices
 
     index: int
     differentiations: Indices
@@ -132,7 +154,14 @@ class NodalSystem:
     combined_rows: int
     islands: list[Island]
     differentiated_switches: Indices
-    """Rows that were differentiated although they may jump at an unscheduled instant."""
+    """Rows that were differentiated although they may jump without an event."""
+
+    def place_of(self, flat_slots: Indices) -> Indices:
+        """The place in z of which each slot of the flat model is an alias; for -1, the ground."""
+        if len(flat_slots) == 0:
+            return flat_slots
+        places = self.elimination.place_of(self.slots.of(np.maximum(flat_slots, 0)))
+        return np.where(flat_slots < 0, GROUND, places)
 
     @property
     def state_count(self) -> int:

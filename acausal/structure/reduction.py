@@ -14,14 +14,14 @@ from acausal.flat.model import FlatModel
 from acausal.structure import hidden
 from acausal.structure.aliases import GROUND, Aliases, alias_rows, find_aliases, through_aliases
 from acausal.structure.coefficients import Coefficients, Recipe
-from acausal.structure.corners import has_free_switch, pulse_rates, schedule
 from acausal.structure.diagnostics import explain_missing_derivative, explain_singularity
 from acausal.structure.equations import Equations, factors_of, on_nodes
 from acausal.structure.hoisting import hoisted
 from acausal.structure.islands import Island, grounded
+from acausal.structure.jumps import has_free_switch
 from acausal.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
 from acausal.structure.pantelides import Offsets, find_offsets
-from acausal.structure.stamping import Stamper
+from acausal.structure.stamping import Stamper, implicit_slots
 from acausal.structure.terms import differentiated, split
 from acausal.symbolic.calculus import NotDifferentiable
 
@@ -41,10 +41,10 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
 
 def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
-    groups, corners = schedule(on_nodes(flat), coefficients)
+    groups, read = on_nodes(flat), flat.events.slots
     _assume_factors_stay_nonzero(groups, coefficients)
     equations, offsets, islands = _made_regular(
-        Equations(flat, coefficients, groups, wanted=pinned)
+        Equations(flat, coefficients, groups, wanted=[*pinned, *read[read % ORDERS > 0]])
     )
     switching = _differentiated_switches(equations, offsets)
     roles = _roles(equations, offsets)
@@ -59,7 +59,7 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     stamper.run()
 
     alive = np.flatnonzero(kept | (stamper.uses() > 0))
-    followed = _followed(stamper, aliases.root[_margins(flat, roles.slots)])
+    watched = mask_of(len(kept), aliases.root[_watched(flat, roles.slots)])
     place = positions(len(kept), alive)
     rows = distinct(joined([group.rows for group in stamper.groups]))
     if len(alive) - len(rows) != len(kept) - row_count:  # all the terms of a row have cancelled
@@ -67,20 +67,22 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
             f"The model {flat.names.title!r} is singular: an equation cancels to 0 == 0 once the "
             "others are put into it. Look for two equations that say the same."
         )
-    rates = pulse_rates(stamper.groups, coefficients)
     groups = [
         hoisted(replace(g, slots=place[g.slots], rows=np.searchsorted(rows, g.rows)), coefficients)
         for g in stamper.groups
     ]
+    values = [replace(g, slots=roles.slots.of(g.slots)) for g in flat.events.values]
+    values = [replace(g, slots=place[g.slots]) for g in through_aliases(values, aliases)]
+    unknowns = _unknowns(roles, alive, candidates, _followed(stamper), aliases, coefficients.values)
+    is_controlled = unknowns.is_controlled | (watched & ~mask_of(len(kept), candidates + 1))[alive]
     return NodalSystem(
         groups=merged(groups),
+        values=values,
         row_count=len(rows),
-        unknowns=_unknowns(roles, alive, candidates, followed, aliases, coefficients.values),
+        unknowns=replace(unknowns, is_controlled=is_controlled),
         slots=roles.slots,
         elimination=Elimination(aliases, stamper.definitions, place),
         recipe=coefficients.recipe(),
-        corners=corners,
-        pulse_rates=rates,
         index=index,
         differentiations=differentiations,
         combined_rows=len(combined),
@@ -113,7 +115,7 @@ class Unreduced:
 
 def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
     coefficients = Coefficients(parameters)
-    groups = schedule(on_nodes(flat), coefficients)[0]
+    groups = on_nodes(flat)
     equations, offsets, _ = _made_regular(Equations(flat, coefficients, groups, wanted=wanted))
     slots = _roles(equations, offsets).slots
     groups, row_count = _with_derivatives(equations, offsets, slots)
@@ -241,25 +243,26 @@ def _without_aliases(
 def _steered(
     flat: FlatModel, parameters: Floats, pinned: Collection[int], roles: _Roles
 ) -> Indices:
-    """The slots of which the modeller has said where they start, or that their error matters."""
+    """The slots of which the modeller has said where they start or that their error matters,
+    and those that events need."""
     given = roles.slots.of(list(pinned))
-    started = roles.slots.first[(flat.start >= 0) & (parameters[flat.start] != 0)]
+    has_start = (flat.start >= 0) & (parameters[flat.start] != 0)
+    has_start[flat.events.discretes.variable] = False
+    started, read = roles.slots.first[has_start], roles.slots.of(flat.events.slots)
     preferred = np.flatnonzero(roles.is_preferred)
-    return joined([given[given >= 0], started, preferred, _margins(flat, roles.slots)])
+    return joined([given[given >= 0], started, preferred, read, _watched(flat, roles.slots)])
 
 
-def _margins(flat: FlatModel, slots: Slots) -> Indices:
-    return slots.first.take(joined([r.margins for r in flat.requirements if not r.is_fixed]))
+def _watched(flat: FlatModel, slots: Slots) -> Indices:
+    """The slots that requirements, switches and delays follow within each step."""
+    margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
+    return slots.of(joined([margins * ORDERS, flat.events.watched_slots]))
 
 
-def _followed(stamper: Stamper, margins: Indices) -> Mask:
-    """Slots that others depend on, that could stray to another root, or that are watched."""
-    followed = stamper.uses() > 1
-    for group in stamper.groups:
-        is_implicit = [slope is None for slope in split(group)[0]]
-        followed[group.slots[:, is_implicit]] = True
-    followed[margins] = True
-    return followed
+def _followed(stamper: Stamper) -> Mask:
+    """Slots that others depend on, or that could stray to another root."""
+    uses = stamper.uses()
+    return (uses > 1) | implicit_slots(stamper.groups, len(uses))
 
 
 def _unknowns(

@@ -18,8 +18,8 @@ from acausal.flat.groups import Group, in_rows, incidence, merged
 from acausal.flat.parameters import MINUS_ONE_SLOT
 from acausal.structure.coefficients import Coefficients, is_usable
 from acausal.structure.terms import scaled, split
-from acausal.symbolic.nodes import ONE, ZERO, Node, parameter, substitute, variable, walk
-from acausal.symbolic.operations import PARTIAL
+from acausal.symbolic.calculus import is_partial
+from acausal.symbolic.nodes import CLOCK, ONE, ZERO, Node, parameter, substitute, variable, walk
 
 _ROUNDS = 40
 _LARGEST_GAIN = 2e6  # from a potential to a flow, in SI units
@@ -140,9 +140,10 @@ class Stamper:
         uses, is_local, slopes = self.uses(), self._local_slots(), self._largest_slopes()
         for group in in_rows(self.groups, terms_in_row == 1):
             is_cheap = (uses - 1) * (len(group.columns) - 1) <= _MOST_COPIED
-            for column, terms in self._solvable(
-                group, is_local & is_cheap & (uses > 1) & ~self._kept
-            ):
+            wanted = is_local & is_cheap & (uses > 1) & ~self._kept
+            if group.shape.reads & CLOCK:  # a signal stays under error control, lest a kink hide it
+                wanted &= ~implicit_slots(self.groups, len(wanted))
+            for column, terms in self._solvable(group, wanted):
                 rest = substitute(group.shape, {variable(column): ZERO})
                 if len(terms) and rest is not ZERO:
                     part = group.take(terms)
@@ -202,6 +203,14 @@ class Stamper:
         return np.setdiff1d(chosen, np.where(waits, reader, read))
 
 
+def implicit_slots(groups: list[Group], size: int) -> Mask:
+    """Those that a term reads other than linearly."""
+    is_implicit = np.zeros(size, dtype=bool)
+    for group in groups:
+        is_implicit[group.slots[:, [slope is None for slope in split(group)[0]]]] = True
+    return is_implicit
+
+
 def _with_inserted(group: Group, definitions: dict[int, Group]) -> Group:
     """The terms, with the variable of each given column replaced by its definition."""
     replacements = {}
@@ -223,13 +232,4 @@ def _with_inserted(group: Group, definitions: dict[int, Group]) -> Group:
 
 @functools.lru_cache(maxsize=2_000)
 def _can_fail(shape: Node) -> bool:
-    def can_fail(node: Node) -> bool:
-        if node.op == "div":
-            return not node.args[1].is_fixed
-        exponent = node.args[-1]
-        is_polynomial = (
-            exponent.op == "constant" and exponent.value >= 0 and exponent.value % 1 == 0
-        )
-        return not (node.op == "pow" and is_polynomial)
-
-    return any(can_fail(node) for node in walk(shape) if node.op in PARTIAL)
+    return any(map(is_partial, walk(shape)))

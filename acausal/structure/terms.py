@@ -9,9 +9,9 @@ import numpy as np
 
 from acausal.arrays import Indices
 from acausal.flat.groups import Group
-from acausal.structure.corners import impulse_of, is_impulse
+from acausal.structure.jumps import impulse_of, is_impulse
 from acausal.symbolic.calculus import NotDifferentiable, linear_coefficient, time_derivative
-from acausal.symbolic.nodes import DOUBLET, IMPULSE, ZERO, Node, substitute, variable
+from acausal.symbolic.nodes import DOUBLET, IMPULSE, KICK, ZERO, Node, substitute, variable
 
 
 @functools.lru_cache(maxsize=20_000)
@@ -31,11 +31,12 @@ def differentiated(group: Group) -> list[Group]:
     if is_impulse(group.shape):
         return [replace(group, shape=substitute(group.shape, {IMPULSE: DOUBLET}))]
     wide = replace(group, slots=np.hstack([group.slots, group.slots + 1]))
+    shape = substitute(group.shape, {KICK: ZERO})
     try:
-        shapes = time_derivative(group.shape, len(group.columns)), impulse_of(group.shape)
+        shapes = time_derivative(shape, len(group.columns)), impulse_of(shape)
     except NotDifferentiable as error:
         raise NotDifferentiable(error.args[0], group.origins) from None
-    return [wide.reshaped(shape) for shape in shapes if shape is not ZERO]
+    return [wide.reshaped(each) for each in shapes if each is not ZERO]
 
 
 def scaled(group: Group, shape: Node, factors: Indices, rows: Indices) -> Group:

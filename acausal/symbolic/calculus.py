@@ -11,6 +11,7 @@ from acausal.symbolic.nodes import (
     ONE,
     TIME,
     TWO,
+    VARIABLES,
     ZERO,
     Node,
     apply,
@@ -19,7 +20,7 @@ from acausal.symbolic.nodes import (
     variable,
     walk,
 )
-from acausal.symbolic.operations import CONDITIONS
+from acausal.symbolic.operations import CONDITIONS, PARTIAL
 
 # The slope of each function y = f(x).
 _SLOPES: dict[str, Callable[[Node, Node], Node]] = {
@@ -62,9 +63,11 @@ _DIFFERENTIALS: dict[str, Callable[[Node, Node, Node, Node, Node], Node]] = {
 
 _STEPWISE = {"sign", "floor", "ceil", *CONDITIONS}
 
+DELAY = "ac.delay"
+
 
 class NotDifferentiable(Exception):
-    """An exact derivative is needed of the external function that this names."""
+    """An exact derivative is needed of the external function that this names, or of `DELAY`."""
 
 
 @functools.lru_cache(maxsize=20_000)
@@ -86,12 +89,14 @@ def time_derivative(shape: Node, columns: int) -> Node:
         else:
             if node.op == "call" and not node.is_fixed and node.args[0].value._slopes is None:
                 raise NotDifferentiable(node.args[0].value._name)
+            if node.op == "delayed":
+                raise NotDifferentiable(DELAY)
             rates[node] = ONE if node is TIME else _chain(node, [rates[arg] for arg in node.args])
     return rates[shape]
 
 
 def _chain(node: Node, inner: list[Node]) -> Node:
-    if node.op in _STEPWISE or all(slope is ZERO for slope in inner):
+    if node.op in _STEPWISE or node.op == "delayed" or all(slope is ZERO for slope in inner):
         return ZERO
     if node.op == "where":
         return apply("where", node.args[0], inner[1], inner[2])
@@ -119,11 +124,27 @@ def _call_slope(call: Node, index: int) -> Node:
 @functools.lru_cache(maxsize=20_000)
 def linear_coefficient(shape: Node, by: Node) -> Node | None:
     """The fixed `c` for which the shape is `c * by` plus a rest without `by`, if there is one."""
+    slope = held_coefficient(shape, by)
+    return slope if slope is not None and slope.is_fixed else None
+
+
+@functools.lru_cache(maxsize=20_000)
+def held_coefficient(shape: Node, by: Node) -> Node | None:
+    """Like `linear_coefficient`, but events may change it."""
     slope = partial(shape, by)
-    if not slope.is_fixed:
+    if not slope.is_held and (slope.reads & VARIABLES or TIME in walk(slope)):
         return None
     for node in walk(shape):  # a step in `by` has no slope, yet is not linear
         stepped = node.args[:1] if node.op == "where" else node.args * (node.op in _STEPWISE)
         if by in walk(*stepped):
             return None
     return slope
+
+
+def is_partial(node: Node) -> bool:
+    """Whether this operation has no value for some finite values of what it reads."""
+    if node.op == "div":
+        return not node.args[1].is_fixed
+    if node.op == "pow" and node.args[1].op == "constant":
+        return bool(node.args[1].value < 0 or node.args[1].value % 1 != 0)
+    return node.op in PARTIAL

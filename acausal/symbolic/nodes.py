@@ -16,7 +16,7 @@ import numpy as np
 from acausal.symbolic.operations import NUMPY_FORMS
 
 # What an expression depends on, as bits of `Node.reads`.
-VARIABLES, PARAMETERS, CLOCK = 1, 2, 4
+VARIABLES, PARAMETERS, CLOCK, DISCRETE = 1, 2, 4, 8
 
 
 class Node:
@@ -33,6 +33,11 @@ class Node:
     @property
     def is_fixed(self) -> bool:
         """Whether it keeps one value throughout a run."""
+        return not self.reads & (VARIABLES | CLOCK | DISCRETE)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it keeps its value from one event to the next."""
         return not self.reads & (VARIABLES | CLOCK)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -98,11 +103,28 @@ def function(external: object) -> Node:
 
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
-# The clock is five numbers. Between two corners of the sources SEGMENT stays at the time of the
-# first, which freezes the conditions on time. IMPULSE and DOUBLET are zero except when a run
-# probes what a jump does to the equations that were differentiated once, and more often.
-# EXPONENT_LIMIT is infinite except during a hard start.
-TIME, SEGMENT, IMPULSE, DOUBLET, EXPONENT_LIMIT = (leaf("clock", k, CLOCK) for k in range(5))
+# The clock begins with five numbers. The three in the middle are zero except while a run finds out
+# what a jump does: to the equations that were differentiated once, to those that were so more
+# often, and to `der` of a discrete variable. EXPONENT_LIMIT is infinite except during a hard start.
+TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT = (leaf("clock", k, CLOCK) for k in range(5))
+
+# The rest of the clock is the values that only events change.
+_TABLE = leaf("table", None, DISCRETE)
+
+
+def held(position: Node) -> Node:
+    """The value at a position of the clock. A parameter gives that, so instances share a shape."""
+    return apply("held", _TABLE, position)
+
+
+def earlier(value: Node) -> Node:
+    """For `held(position)`: the value that it had before its latest jump."""
+    return held(value.args[1] + ONE)
+
+
+def delayed(position: Node) -> Node:
+    """Like `held`, for a position that the solver fills from the past at each time."""
+    return apply("delayed", _TABLE, position, TIME)
 
 
 def apply(op: str, *args: Node) -> Node:

@@ -65,9 +65,15 @@ def _as_number(condition: np.ufunc) -> Callable[..., Any]:
     return lambda *args: 1.0 * condition(*args)
 
 
+def _look_up(clock: Any, positions: Any, *_: Any) -> Any:
+    return clock[np.ravel(positions).astype(np.int64)]
+
+
 NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     **UFUNCS,
     **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
     "call": lambda function, *args: function._elementwise(*args),
+    "held": _look_up,
+    "delayed": _look_up,
     "where": lambda condition, a, b: np.where(condition != 0, a, b),
 }

@@ -44,10 +44,13 @@ def render(root: Node, name_of: Callable[[Node], str]) -> str:
             sign, strength = _INFIX[node.op]
             left = operand(node.args[0], strength + (node.op == "pow"))
             text = left + sign + operand(node.args[1], strength + 1)
+        elif node.op in ("table", "held", "delayed"):
+            text, strength = "delay(...)" if node.op == "delayed" else "...", _ATOM
         elif node.op in _PREFIX:
             text, strength = _PREFIX[node.op] + operand(node.args[0], 5), 5
         elif node.args:
             name, *args = [node.op] * (node.op != "call") + [done[arg][0] for arg in node.args]
+            args = args[1:] if node.op == "sample" else args  # its first argument is the time
             text, strength = f"{name}({', '.join(args)})", _ATOM
         elif node.op in _LITERALS:
             text, strength = _LITERALS[node.op](node.value), _ATOM

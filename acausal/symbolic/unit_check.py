@@ -21,6 +21,7 @@ from acausal.symbolic.nodes import ZERO, Node, walk
 from acausal.symbolic.printing import render
 
 _SAME_AS_TERMS = {"add", "sub", "min", "max", "hypot", "neg", "abs", "floor", "ceil"}
+_SAME_AS_FIRST = {"pre", "no_event", "delay"}
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
 _SECONDS: Dimension = {"s": 1}
 _MOST_CHOICES = 5
@@ -165,6 +166,12 @@ class _Solver:
         op = node.op
         if not args:
             return self._leaf(node)
+        if op in ("delay", "sample"):
+            for arg, value in zip(node.args[1:], args[1:], strict=True):
+                if not value.is_bare and not self._equate(value.form, _SECONDS):
+                    raise _Conflict(f"{self._stated(arg, value)}, but ac.{op} takes a time")
+        if op in _SAME_AS_FIRST or op == "sample":
+            return _Value({}, is_bare=True) if op == "sample" else args[0]
         if op in _SAME_AS_TERMS or op == "where":
             first = op == "where"
             return self._common(node.args[first:], args[first:])

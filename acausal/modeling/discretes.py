@@ -1,0 +1,104 @@
+"""Discrete variables, and what changes them: equations of conditions, and `when`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from acausal.arrays import Indices, indices
+from acausal.flat.events import NONE
+from acausal.flat.model import HOLD
+from acausal.modeling.assembly import Assembly, Scope
+from acausal.modeling.declarations import Discrete
+from acausal.modeling.events import Assignment, When
+from acausal.modeling.shapes import Column
+from acausal.modeling.switching import ASSIGNED, EventError, varies
+from acausal.symbolic import nodes
+from acausal.symbolic.nodes import Node
+
+_OPAQUE = {"pre", "der", "delay"}  # within these, a target does not mean its value before the event
+
+
+def hold_discretes(assembly: Assembly) -> None:
+    """Give each discrete variable its position, and a row through which it can be read."""
+    tables = assembly.events
+    for kind in assembly.hierarchy.kinds.values():
+        for name in [name for name, each in kind.variables.items() if isinstance(each, Discrete)]:
+            scope = Scope.of_kind(assembly, kind)
+            variables = np.atleast_1d(scope.own_variable(name))
+            positions, value = scope.switching.new_held(HOLD)
+            tables.add("discretes", positions, variables)
+            tables.position_of.update(zip(variables.tolist(), positions.tolist(), strict=True))
+            scope.define(scope.own_variable(name), value, HOLD)
+
+
+def written_in(when: When) -> Iterator[Node]:
+    """What the unit check must see of it."""
+    for condition, assignments, _ in when._clauses():
+        yield condition._written
+        for each in assignments:
+            yield nodes.verbatim("eq", each.target._written, each.value._written)
+
+
+class PartEvents:
+    """Adds the discrete equations and the `when`s of one kind of part."""
+
+    def __init__(self, scope: Scope, whens: list[When]) -> None:
+        self._scope, self._tables = scope, scope.assembly.events
+        clauses = [clause for when in whens for clause in when._clauses()]
+        self._settled = {each.target._node for _, assignments, _ in clauses for each in assignments}
+        self._triggers: dict[Node, Indices] = {}
+        self.defined_count = 0
+
+    def add_definition(self, left: Node, right: Node, source: int) -> bool:
+        """Whether the equation defines a discrete variable that nothing else of the part sets."""
+        switching = self._scope.switching
+        positions = None if left in self._settled else switching.discrete_positions(left)
+        if positions is None:
+            return False
+        value = switching.frozen(right, source)
+        if varies(value):
+            raise EventError(
+                "the left side is an ac.Discrete, and the right side changes between events. "
+                "Set it with ac.when and ac.assign, or declare it as an ac.Variable; to read it "
+                "into a variable, exchange the sides."
+            )
+        self._tables.add("definitions", positions, self._scope.logic_for(value))
+        self._tables.describe(positions, source)
+        self._settled.add(left)
+        self.defined_count += 1
+        return True
+
+    def add_when(self, when: When, source: int) -> None:
+        for condition, assignments, messages in when._clauses():
+            trigger = self._trigger(condition._node, source)
+            is_sampled = int(any(node.op == "sample" for node in nodes.walk(condition._node)))
+            lines = [self._assignment(each, source) for each in assignments]
+            for message in messages:
+                lines.append((len(self._tables.messages), NONE, NONE))
+                self._tables.messages.append(message)
+            for line in lines or [(NONE, NONE, NONE)]:
+                self._tables.add("actions", trigger, is_sampled, *line)
+
+    def _trigger(self, condition: Node, source: int) -> Indices:
+        switching = self._scope.switching
+        value = switching.condition(condition, source)
+        if varies(value):
+            raise EventError("the condition of ac.when must be located, so leave ac.no_event out.")
+        if value not in self._triggers:
+            self._triggers[value] = positions = switching.new_held(source)[0]
+            self._tables.add("definitions", positions, self._scope.logic_for(value))
+        return self._triggers[value]
+
+    def _assignment(self, given: Assignment, source: int) -> tuple[Column, Column, Column]:
+        scope, target = self._scope, given.target._node
+        unchanged = {node: node for node in nodes.walk(given.value._node) if node.op in _OPAQUE}
+        value = nodes.substitute(
+            given.value._node, unchanged | {target: nodes.apply("pre", target)}
+        )
+        rows = scope.value_for(scope.switching.frozen(value, source, ASSIGNED), source)
+        positions = scope.switching.discrete_positions(target)
+        if positions is not None:
+            return rows, positions, NONE
+        return rows, NONE, indices(scope.slot_for(scope.switching.frozen(target, source), source))

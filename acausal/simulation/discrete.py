@@ -1,0 +1,221 @@
+"""Builds the native records of a run's events, and finds the modes in which it starts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Ints, indices, ints, joined, mask_of
+from acausal.codegen import kernels
+from acausal.errors import ModelError, StartError
+from acausal.flat.events import FIRST_POSITION, NONE
+from acausal.flat.groups import ORDERS, Group
+from acausal.native.records import address_of
+from acausal.simulation import event_failures
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
+from acausal.solver import problem as bits
+from acausal.solver import status
+from acausal.solver.actions import Actions
+from acausal.solver.closure import Closure
+from acausal.solver.delays import Delays
+from acausal.solver.instant import Instant, arm, guess_modes, revise_modes
+from acausal.solver.logic import Formulas, Logic
+from acausal.solver.polynomials import TERMS
+from acausal.solver.problem import TIME, Problem
+from acausal.solver.switches import Switches
+from acausal.structure.diagnostics import describe_held
+from acausal.symbolic.calculus import partial
+from acausal.symbolic.nodes import DISCRETE, variable
+
+
+def prepare(program: Program, problem: Problem, p: Floats, settings: Settings) -> Settings:
+    """Give the problem its events. Returns the settings without conditions on discretes."""
+    events = program.flat.events
+    problem.effects, roles = program.remember("effects", lambda: _effects(program))
+    problem.roles, problem.has_modes = roles.copy(), bool((roles & bits.SWITCHED).any())
+    problem.instant = instant = Instant()
+    instant.problem, instant.logic = problem, _logic(program, problem, p)
+    instant.switches, instant.actions = _switches(program, p), _actions(program, problem, p)
+    instant.allocate(problem.clock_size, "before")
+    instant.has_impulses = bool((problem.effects & bits.IN_IMPULSE).any())
+    instant.allocate(problem.spare * instant.has_impulses, "saved", "weights")
+    instant.first_clock = _first_clock(program, problem, p, settings)  # type: ignore[attr-defined]
+    guess(program, problem)
+    hard = {slot: value for slot, value in settings.initial.items() if not events.holds(slot)}
+    return replace(settings, initial=hard)
+
+
+def guess(program: Program, problem: Problem) -> None:
+    """Set the held values from their first ones, the time, and the guess in z."""
+    problem.move_to(np.append(problem.z, problem.instant.first_clock))
+    _check(program, problem, guess_modes(problem.instant), None)
+
+
+def changes_modes(program: Program, problem: Problem, closure: Closure | None) -> bool:
+    """Whether z, as this closure has given it, disagrees with the modes; then they are changed."""
+    if problem.instant is None:
+        return False
+    closure = closure or program.closure(indices([]), indices([]))
+    return _check(program, problem, revise_modes(problem.instant, closure), closure) == status.AGAIN
+
+
+def set_out(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
+    """Once the start is found: let conditions fire and delays delay."""
+    instant = problem.instant
+    _check(program, problem, arm(instant, not settings.goes_on), None)
+    if not (settings.goes_on or problem.is_frozen):
+        instant.logic.ticked = -np.inf
+    instant.tells_of_impulses, instant.tells_of_sharing = program.has_impulses, 1
+    instant.last_time = -np.inf
+    if len(program.flat.events.delays.slot) and not problem.is_frozen:
+        problem.delays, problem.has_delays = _delays(program, problem, p), 1
+
+
+def _check(program: Program, problem: Problem, outcome: int, closure: Closure | None) -> int:
+    if outcome in (status.OK, status.AGAIN):
+        return outcome
+    time, title = float(problem.clock[TIME]), program.flat.names.title
+    cause = event_failures.explain(program, problem, outcome, closure)
+    raise StartError(
+        f"No consistent start was found for {title!r} at t = {time:g} s. {cause}", time=time
+    )
+
+
+def _first_clock(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
+    flat, events, clock = program.flat, program.flat.events, problem.clock.copy()
+    starts = flat.start[events.discretes.variable]
+    clock[events.discretes.position] = np.where(starts >= 0, p[starts], 0.0)
+    carried = (
+        dict(zip(*(a.tolist() for a in settings.carried), strict=True)) if settings.carried else {}
+    )
+    for slot, value in {**settings.guess, **carried, **settings.initial}.items():
+        if events.holds(slot) and slot % ORDERS == 0:
+            clock[events.position_of[slot // ORDERS]] = value
+    for name, value in settings.outside.items():
+        clock[events.outside[name]] = value
+    clock[events.delays.is_direct] = 1.0
+    return clock
+
+
+def _read(groups: list[Group], p: Floats, slopes: bool = False) -> Indices:
+    """The positions of the clock that these terms, or their slopes, look up."""
+    found = [
+        group.held_positions(p, *[partial(group.shape, variable(k)) for k in group.columns])
+        if slopes
+        else group.held_positions(p, group.shape)
+        for group in groups
+        if group.shape.reads & DISCRETE
+    ]
+    return joined([table.ravel() for table in found])
+
+
+def _effects(program: Program) -> tuple[Ints, Ints]:
+    """What each held value bears on, and the role of each place in z."""
+    events, system, p = program.flat.events, program.system, program.system.recipe.values
+    size, read = events.clock_size, _read(system.groups, p)
+    is_logged = mask_of(size, _read(program.flat.groups, p))
+    is_logged[
+        joined([events.memories.position, *events.delays[:2], [*events.outside.values()]])
+    ] = False
+    effects = bits.IN_RESIDUAL * mask_of(size, read) + bits.IN_LOG * is_logged
+    effects += bits.IN_JACOBIAN * mask_of(size, _read(system.groups, p, slopes=True))
+    effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
+    count, kernel = len(system.unknowns) + 1, program.kernels
+    roles = bits.SWITCHED * mask_of(count, kernel.entry_slots[kernel.switched_entries()])
+    roles += bits.RATE * mask_of(count, system.unknowns.rate[program.candidates])
+    return ints(effects), ints(roles)
+
+
+def _formulas(compiled: kernels.Formulas, count: int, problem: Problem, p: Floats) -> Formulas:
+    formulas = Formulas()
+    formulas.owner = table = compiled.table(p, problem.owner.calls)  # type: ignore[attr-defined]
+    formulas.kernel, formulas.table, formulas.count = (
+        compiled.residual,
+        address_of(table.entries),
+        count,
+    )
+    formulas.allocate(count, "values")
+    return formulas
+
+
+def _lines(table: Any) -> Ints:
+    return ints(np.column_stack(table).ravel())
+
+
+def _logic(program: Program, problem: Problem, p: Floats) -> Logic:
+    events, logic = program.flat.events, Logic()
+    logic.formulas = _formulas(program.logic, events.logic_count, problem, p)
+    logic.timer_count, logic.timers = len(events.timers.position), _lines(events.timers)
+    logic.definition_count = len(events.definitions.position)
+    logic.definitions, logic.start = _lines(events.definitions), problem.clock[TIME]
+    return logic
+
+
+def _aliases(
+    program: Program, p: Floats, slots: Indices, held: Any = NONE
+) -> tuple[Ints, Floats, Floats]:
+    """The place in the point, the scale and the offset of each slot, or else held value."""
+    system, is_slot = program.system, slots != NONE
+    aliases, own = system.elimination.aliases, system.slots.of(np.maximum(slots, 0))
+    in_clock = np.where(held != NONE, len(system.unknowns) + 1 + held, NONE)
+    places = ints(np.where(is_slot, system.place_of(slots), in_clock))
+    return places, np.where(is_slot, p[aliases.scale[own]], 1.0), p[aliases.offset[own]] * is_slot
+
+
+def _switches(program: Program, p: Floats) -> Switches:
+    table, switches = program.flat.events.switches, Switches()
+    switches.count = count = len(table.position)
+    switches.positions, switches.kinds = ints(table.position), ints(table.kind)
+    switches.levels = ints(table.level)
+    switches.places, switches.scales, switches.offsets = _aliases(program, p, table.slot)
+    switches.allocate(count, "largest", "noise", "widening", "flips", "tries", "peak", "first_room")
+    switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded")
+    return switches
+
+
+def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
+    events, sequence, actions = program.flat.events, program.sequence, Actions()
+    table, memories = events.actions, events.memories
+    actions.count, actions.ending = len(table.trigger), -1
+    actions.triggers, actions.is_sampled = ints(table.trigger), ints(table.is_sampled)
+    actions.stages, actions.formulas = ints(sequence.stage), ints(table.formula)
+    actions.targets, actions.scales, actions.offsets = _aliases(program, p, table.slot, table.held)
+    actions.earlier, actions.later = ints(sequence.earlier), ints(sequence.later)
+    actions.pair_count = len(sequence.earlier)
+    actions.values = _formulas(program.values, events.value_count, problem, p)
+    actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
+    actions.allocate(len(problem.point), "touched_in")
+    actions.memory_count, actions.memories = len(memories.position), ints(memories.position)
+    sources = _aliases(program, p, memories.slot, memories.held)
+    actions.sources, actions.source_scales, actions.source_offsets = sources
+    return actions
+
+
+def _delays(program: Program, problem: Problem, p: Floats) -> Delays:
+    """Their first piece of the past holds the values at the start."""
+    table, delays = program.flat.events.delays, Delays()
+    delays.count, delays.positions, delays.seconds = (
+        len(table.slot),
+        ints(table.position),
+        p[table.seconds],
+    )
+    if len(wrong := np.flatnonzero(~(delays.seconds >= 0))):
+        lines = describe_held(program.flat, table.position[wrong])
+        raise ModelError(
+            "\n".join(
+                [f"ac.delay cannot look ahead: its time is {delays.seconds[wrong[0]]:g} s.", *lines]
+            )
+        )
+    delays.places, delays.scales, delays.offsets = _aliases(program, p, table.slot)
+    delays.allocate(delays.count, "first", "last", "cursor", "jumps")
+    delays.allocate(TERMS * delays.count, "terms")
+    delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
+    delays.size = delays.capacity = 1
+    values = delays.scales * problem.z[delays.places] + delays.offsets
+    delays.terms[::TERMS] = problem.clock[table.position] = values
+    problem.clock[table.is_direct] = problem.clock[table.is_direct + 1] = delays.seconds == 0
+    problem.move_to(problem.point)
+    return delays

@@ -1,0 +1,270 @@
+"""`Stepper`: a run that a Python program advances, and steers, one step at a time."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, indices, ints
+from acausal.errors import ModelError, SimulationError
+from acausal.flat.names import Member
+from acausal.modeling.component import Component
+from acausal.modeling.declarations import is_part, signal_value
+from acausal.modeling.expressions import is_symbolic
+from acausal.modeling.signals import OUTSIDE
+from acausal.native import routines
+from acausal.simulation import settings as options
+from acausal.simulation.conditions import to_carry, with_conditions
+from acausal.simulation.integration import Integration
+from acausal.simulation.model import Model, as_model
+from acausal.simulation.pacing import Pacer
+from acausal.simulation.program import Program
+from acausal.simulation.result import Recording, Result, Stats, reading
+from acausal.simulation.settings import Settings
+from acausal.simulation.simulate import with_values
+from acausal.simulation.tolerances import assumed_sizes
+from acausal.simulation.validity import check_parameters
+from acausal.solver import status
+from acausal.solver.loop import advance
+from acausal.solver.run import REQUEST
+
+
+class Stepper:
+    """Advances a model on demand: `.step(dt, inputs={...})`, `.t`, `stepper["rotor.w"]`.
+
+    It takes the options of `simulate` that apply, and two of its own.
+
+    Args:
+        fixed_step: Take steps of this length, without error control and at bounded work.
+        realtime: Let `step` wait until the wall clock has caught up; a number is a speed-up.
+        inputs: As for `simulate`. Give a first number for each input that `step` will set, or the
+            model is compiled again when that first happens.
+    """
+
+    def __init__(
+        self,
+        model: Component | Model,
+        start: object = 0.0,
+        *,
+        fixed_step: object = None,
+        realtime: bool | float = False,
+        solver: str = "auto",
+        max_step: object = None,
+        rtol: float = 1e-6,
+        atol: float | None = None,
+        parameters: Mapping[Any, Any] | None = None,
+        initial: Any = None,
+        guess: Any = None,
+        inputs: Mapping[Any, Any] | None = None,
+        variants: Mapping[str, str] | None = None,
+    ) -> None:
+        self._t, self._carry = options.number(start, "start", "s"), 0.0
+        fixed = None if fixed_step is None else options.positive(fixed_step, "fixed_step", "s")
+        self._pacer = Pacer(options.positive(float(realtime), "realtime")) if realtime else None
+        self._failure: SimulationError | None = None
+        self._counts: dict[str, int] = {}
+        self._seconds = 0.0
+        model = as_model(model, variants)
+        given = list(options.members(model._flat.names, inputs, "inputs"))
+        numbers = {m: v for m, v in given if not (is_symbolic(v) or is_part(v))}
+        sources = {m.path: OUTSIDE if m in numbers else value for m, value in given}
+        self._model, values = with_values(model, parameters, sources)
+        settings = Settings(self._t, math.inf, np.empty(0), fixed_step=fixed)
+        settings = options.with_method(settings, solver, rtol, atol, max_step)
+        outside = {_variable(m): self._number(m, value) for m, value in numbers.items()}
+        # Any step may change an input, which is an event.
+        settings = replace(settings, solver=solver.replace("auto", "radau"), outside=outside)
+        check_parameters(self._model._flat, values, self._t)
+        self._begin(values, with_conditions(self._model, values, settings, initial, guess))
+
+    @property
+    def t(self) -> float:
+        """The time that the run has reached."""
+        return self._t
+
+    @property
+    def terminated(self) -> str | None:
+        """The message of the `ac.terminate` that has ended the run, if one has."""
+        return self._integration.ending
+
+    @property
+    def overruns(self) -> int:
+        """With `realtime`: the steps that ended later than the wall clock allowed."""
+        return self._pacer.overruns if self._pacer else 0
+
+    @property
+    def stats(self) -> Stats:
+        """The work so far. `seconds` leaves out all waiting."""
+        return Stats(self._integration.settings.solver, self._seconds, **self._total_counts())
+
+    def step(self, dt: object, inputs: Mapping[Any, Any] | None = None) -> None:
+        """Give these inputs their numbers from now on, and advance by `dt`, which may be 0."""
+        if type(dt) is not float or not 0 <= dt < math.inf:
+            dt = _duration(dt)
+        if self._is_over:
+            raise self._refusal()
+        if inputs:
+            self._request(inputs)
+        if self._pacer:
+            self._pacer.begin(self._t)
+        addend = dt + self._carry  # compensated, so that the time meets the ticks of ac.sample
+        end = self._t + addend
+        self._carry = addend - (end - self._t)
+        self._advance_to(max(end, self._t))
+        if self._pacer:
+            self._pacer.wait_for(self._t)
+
+    def __getitem__(self, name: Any) -> Any:
+        """A number for a path or a variable, and an array for a pattern or a vector."""
+        alias = self._aliases.get(name) if name.__hash__ else None
+        if alias is not None:
+            return alias[1] * self._point[alias[0]] + alias[2]
+        value = self._result(self._integration.problem.point).final[name]
+        if isinstance(value, float):
+            self._note_alias(name)
+        return value
+
+    def __repr__(self) -> str:
+        return f"<Stepper {self._model._flat.names.title!r} at t = {self._t:g} s>"
+
+    def _begin(self, values: Floats, settings: Settings, past: Any = None) -> None:
+        def started(program: Program, p: Floats) -> Integration:
+            return Integration(program, p, settings, indices([]), assumed_sizes(program))
+
+        routines.prepare()
+        self._integration = self._model._with_program(values, settings, started)
+        self._values, self._run = values, self._integration.run
+        run, problem = self._run, self._integration.problem
+        if past is not None:
+            problem.delays.take_over(past)
+        outside = self._model._flat.events.outside
+        run.request_positions, run.request_count = ints(list(outside.values())), len(outside)
+        run.requests, run.output.is_solved = problem.clock[run.request_positions], 1
+        self._requests: Any = run.requests.data  # these give plain numbers, and quickly
+        self._point: Any = problem.point.data
+        self._lines: dict[Any, tuple[int, Member]] = {}
+        self._aliases: dict[Any, tuple[int, float, float]] = {}
+        self._budget, self._is_over = max(self._integration.first_budget(), 20), False
+        self._last_point = problem.point.copy()
+        self._advance_to(self._t)
+
+    def _advance_to(self, end: float) -> None:
+        integration, run, began = self._integration, self._run, time.perf_counter()
+        self._last_point[:] = integration.problem.point
+        run.end = end
+        try:
+            outcome = advance(run, self._budget)
+            if outcome != status.FINISHED or integration.program.has_calls:
+                self._finish(outcome)
+        except SimulationError as error:
+            error.result, error.time = self._result(self._last_point), integration.now
+            integration.problem.point[:] = self._last_point
+            self._failure, self._is_over = error, True
+            raise
+        finally:
+            self._seconds += time.perf_counter() - began
+        self._t = run.now
+        if run.has_events and run.instant.actions.ending >= 0:
+            self._is_over = True
+
+    def _finish(self, outcome: int) -> None:
+        self._integration.attend(outcome)
+        while outcome != status.FINISHED:
+            outcome = advance(self._run, self._budget)
+            self._integration.attend(outcome)
+        self._integration.warn()
+
+    def _refusal(self) -> SimulationError:
+        reason = self._failure or f"ac.terminate has ended it: {self.terminated}"
+        result = self._result(self._integration.problem.point)
+        return SimulationError(
+            f"The run cannot go on from t = {self._t:g} s. {reason}", result, self._t
+        )
+
+    def _request(self, inputs: Mapping[Any, Any]) -> None:
+        if type(inputs) is not dict or not self._lines.keys() >= inputs.keys():
+            inputs = self._by_path(inputs)
+        changes = []
+        for name, value in inputs.items():
+            line, member = self._lines[name]
+            is_plain = type(value) in (float, np.float64) and value - value == 0
+            changes.append((line, value if is_plain else self._number(member, value)))
+        for line, value in changes:
+            if self._requests[line] != value:
+                self._requests[line], self._run.due = value, REQUEST
+
+    def _by_path(self, inputs: Mapping[Any, Any]) -> dict[str, Any]:
+        given = dict(options.members(self._model._flat.names, inputs, "inputs"))
+        numbers = {member.path: self._number(member, value) for member, value in given.items()}
+        if new := [m for m in given if m.variable not in self._model._flat.events.outside]:
+            self._take_over(new)
+        order = list(self._model._flat.events.outside)
+        self._lines |= {m.path: (order.index(_variable(m)), m) for m in given}
+        if len(given) == len(inputs):  # then each name stands for one input
+            self._lines |= {
+                name: self._lines[m.path] for name, m in zip(inputs, given, strict=True)
+            }
+        return numbers
+
+    def _take_over(self, members: list[Member]) -> None:
+        """Compile the model again with these inputs set from outside, and go on in it."""
+        old, problem = self._integration, self._integration.problem
+        first = {_variable(member): self[member.path] for member in members}
+        first |= dict(zip(self._model._flat.events.outside, self._requests.tolist(), strict=True))
+        carried = to_carry(old.program, old.p, problem.point, self._t)
+        self._model, values = with_values(self._model, None, {m.path: OUTSIDE for m in members})
+        values = np.append(self._values, values[len(self._values) :])
+        settings = replace(old.settings, start=self._t, initial={}, guess={}, carried=carried)
+        self._counts = self._total_counts()
+        past = problem.delays if problem.has_delays else None
+        self._begin(values, replace(settings, goes_on=True, outside=first), past)
+
+    def _total_counts(self) -> dict[str, int]:
+        counts = self._integration.counts()
+        return {name: count + self._counts.get(name, 0) for name, count in counts.items()}
+
+    def _number(self, member: Member, value: object) -> float:
+        options.check_is_input(member)
+        try:
+            number = signal_value(
+                value, self._model._flat.names.variable(_variable(member))[1].unit
+            )
+            if not isinstance(number, float):
+                raise ModelError("a step takes numbers; give blocks and expressions to the Stepper")
+        except ModelError as error:
+            raise ModelError(f"{member.path}: {error}.") from None
+        return number
+
+    def _result(self, point: Floats) -> Result:
+        """With the present time as its only one."""
+        run = self._integration
+        kept, settings = run.program.everything, replace(run.settings, start=self._t)
+        sizes, values = assumed_sizes(run.program), point[None, kept]
+        recording = Recording(run.program, run.p, settings, sizes, None, kept, values, self._t)
+        return Result(np.array([self._t]), recording, Stats(settings.solver))
+
+    def _note_alias(self, name: Any) -> None:
+        """Most variables are a place of the point, scaled and shifted, and quick to read."""
+        program, p = self._integration.program, self._integration.p
+        found, reader = reading(program, self._result(self._last_point)._select(name)[0])
+        is_held = len(reader.steps) == 1 and reader.steps[0].shape.op == "held"
+        if found[0] >= 0 and len(reader.places) == 1 and (is_held or not reader.steps):
+            scale, offset = p[reader.aliases.scale[0]], p[reader.aliases.offset[0]]
+            self._aliases[name] = int(reader.places[0]), float(scale), float(offset)
+
+
+def _variable(member: Member) -> int:
+    assert member.variable is not None
+    return member.variable
+
+
+def _duration(dt: object) -> float:
+    seconds = options.number(dt, "dt", "s")
+    if seconds < 0:
+        raise ModelError(f"A step cannot go back in time: dt is {dt!r}.")
+    return seconds

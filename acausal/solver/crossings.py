@@ -1,0 +1,186 @@
+"""Finds the first switch that changes within a step, and tells chatter from progress."""
+
+from __future__ import annotations
+
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
+from acausal.solver.logic import FLOOR, Logic, mode_of
+from acausal.solver.polynomials import slope_at, value_at
+from acausal.solver.problem import ROUNDING, hold, set_time
+from acausal.solver.status import CHATTER, OK, PILE_UP
+from acausal.solver.stepper import Stepper, state_at
+from acausal.solver.switches import (
+    RESOLUTION,
+    Switches,
+    bound,
+    least_room,
+    least_slack,
+    room,
+    tolerance_of,
+    vagueness,
+    value_of,
+)
+
+# How a switch came to change.
+CROSSED, REBOUNDED, ARRIVED = range(3)
+
+_REFINEMENTS = 6
+_MOST_STALLS = 8
+_MOST_WIGGLES = 5_000
+_MOST_TINY_BOUNCES = 3
+
+
+class Crossing(Record):
+    switches: Switches
+    logic: Logic
+    curve: Curve
+    switch: int  # or -1 if none changes
+    side: int
+    cause: int
+    u: float
+    target: float  # the room to aim at: just past zero
+    deep: float  # a u at which it is surely past that
+    allows_chatter: int
+
+
+@routine
+def find(found: Crossing, stepper: Stepper, start: float, end: float) -> None:
+    """The first change between these elapsed times, as the last step's polynomials show it."""
+    switches, problem = found.switches, stepper.corrector.problem
+    found.switch, found.u, first = -1, u_of(stepper, end), u_of(stepper, start)
+    for k in range(switches.count):
+        column = found.curve.columns[switches.places[k]]
+        if column >= 0:
+            switches.noise[k] = 0.1 * abs(switches.scales[k]) * stepper.corrector.noise[column]
+        for side in range(-1, 2, 2):
+            limit = bound(switches, found.logic, problem, k, side)
+            if abs(limit) < 1e300:
+                _load_room(found, stepper, k, side, limit)
+                _search(found, stepper, k, side, limit, first)
+
+
+@routine
+def _load_room(found: Crossing, stepper: Stepper, k: int, side: int, limit: float) -> None:
+    switches = found.switches
+    scale, offset = -side * switches.scales[k], side * (limit - switches.offsets[k])
+    load(found.curve, stepper, switches.places[k], scale, offset)
+
+
+@routine
+def _search(
+    found: Crossing, stepper: Stepper, k: int, side: int, limit: float, first: float
+) -> None:
+    switches, curve, problem = found.switches, found.curve, stepper.corrector.problem
+    last, initial = curve.terms[0], value_at(curve.terms, first)
+    if switches.is_rebounding[k] and initial < tolerance_of(switches, problem, k):
+        if slope_at(curve.terms, first) < 0:  # a reset has turned it round, right at its level
+            _note(found, k, side, REBOUNDED, first)
+            return
+        switches.is_rebounding[k] = 0
+    switches.largest[k] = larger(switches.largest[k], abs(last))
+    fine = least_slack(switches, problem, k, limit)
+    slack, curve.peak = larger(fine, switches.widening[k]), last
+    level = min(0.0, initial) - slack if first > -1.0 else -slack
+    deep = NEVER if last - swing(curve) >= level else first_below(curve, level, first, found.u)
+    switches.peak[k] = larger(switches.peak[k], curve.peak)
+    if switches.peak[k] > larger(4 * slack, vagueness(switches, problem, k)):
+        switches.widening[k] = switches.stalls[k] = switches.wiggles[k] = 0
+    if deep != NEVER:
+        target = -fine / 8 if value_at(curve.terms, curve.above) > 0 else level
+        u = crossing(curve, target, curve.above, deep)
+        if u < found.u or found.switch < 0:
+            _note(found, k, side, CROSSED, u)
+            found.target, found.deep = target, deep
+    elif last == 0 and found.switch < 0 and found.u == 0:  # it has run onto its level, and stays
+        kind, mode = switches.kinds[k], problem.clock[switches.positions[k]]
+        if mode_of(kind, limit if kind == FLOOR else 0.0) != mode:
+            _note(found, k, side, ARRIVED, 0.0)
+
+
+@routine
+def _note(found: Crossing, k: int, side: int, cause: int, u: float) -> None:
+    found.switch, found.side, found.cause, found.u = k, side, cause, u
+
+
+@routine
+def refine(found: Crossing, stepper: Stepper, start: float) -> int:
+    """Move it to where the solution of G crosses, rather than its interpolant.
+
+    If that does not cross at all, `switch` becomes -1 and `u` lies past the place.
+    """
+    switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
+    k, side, first, left = found.switch, found.side, u_of(stepper, start), 0.0
+    limit = bound(switches, logic, problem, k, side)
+    _load_room(found, stepper, k, side, limit)
+    for _ in range(_REFINEMENTS if found.cause == CROSSED else 0):
+        time = stepper.origin + elapsed_at(stepper, found.u)
+        set_time(problem, time)
+        status = state_at(stepper, elapsed_at(stepper, found.u), True)
+        if status != OK:
+            return status
+        left = room(switches, logic, problem, k, side)
+        shift = (found.target - left) / slope_at(found.curve.terms, found.u)
+        is_unresolved = abs(shift) * stepper.last_h <= ROUNDING * abs(time)
+        if abs(left - found.target) < -0.9 * found.target or is_unresolved or not abs(shift) < 0.3:
+            break
+        found.u = min(larger(found.u + shift, first), 0.0)
+    if left > tolerance_of(switches, problem, k) and found.deep < 0:
+        found.switch, found.u = -1, found.deep
+    return OK
+
+
+@routine
+def change(found: Crossing, stepper: Stepper) -> int:
+    """With z at the crossing: change its switch, and all that are passing their levels with it."""
+    switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
+    status = OK if found.allows_chatter else _judge_progress(found, stepper)
+    for k in range(switches.count):
+        for side in range(-1, 2, 2):
+            is_changing = k == found.switch and side == found.side
+            if k != found.switch and room(switches, logic, problem, k, side) < 0:
+                _load_room(found, stepper, k, side, bound(switches, logic, problem, k, side))
+                is_changing = found.cause == CROSSED and slope_at(found.curve.terms, found.u) < 0
+            if is_changing:
+                hold(problem, switches.positions[k], problem.clock[switches.positions[k]] + side)
+                switches.flips[k], switches.is_rebounding[k] = 1, found.cause == CROSSED
+                switches.has_rebounded[k] = found.cause == REBOUNDED
+                switches.peak[k], switches.first_room[k] = 0.0, -1.0
+                break
+    return status
+
+
+@routine
+def note_rooms(switches: Switches, logic: Logic, stepper: Stepper, has_reset: bool) -> None:
+    """Once the event is settled."""
+    for k in range(switches.count):
+        if switches.first_room[k] < 0:
+            left = least_room(switches, logic, stepper.corrector.problem, k)
+            switches.first_room[k] = larger(left, 0.0)
+            is_near = left < tolerance_of(switches, stepper.corrector.problem, k)
+            switches.is_rebounding[k] &= has_reset and is_near
+
+
+@routine
+def _judge_progress(found: Crossing, stepper: Stepper) -> int:
+    """A switch that has hardly left its level gets more slack, up to a few times its tolerance.
+
+    That ends the changes which noise causes. If it is driven straight back even so, it chatters.
+    """
+    switches, problem, k = found.switches, stepper.corrector.problem, found.switch
+    fine = least_slack(switches, problem, k, value_of(switches, problem, k))
+    slack, peak, switches.culprit = larger(fine, switches.widening[k]), switches.peak[k], k
+    if found.cause != CROSSED or peak > larger(4 * slack, vagueness(switches, problem, k)):
+        return OK
+    if switches.has_rebounded[k]:
+        switches.stalls[k] += peak <= 100 * fine
+        return PILE_UP if switches.stalls[k] >= _MOST_TINY_BOUNCES else OK
+    widest = 4 * tolerance_of(switches, problem, k)
+    is_driven_back = peak <= switches.first_room[k] + 0.5 * slack and slack >= 0.9 * widest
+    switches.stalls[k] = switches.stalls[k] + 1 if is_driven_back else 0
+    switches.wiggles[k] += 1
+    typical = abs(switches.scales[k]) * problem.scale[switches.places[k]]
+    if switches.wiggles[k] > 2:
+        switches.widening[k] = min(larger(4 * slack, RESOLUTION * typical), widest)
+    is_stuck = switches.stalls[k] >= _MOST_STALLS or switches.wiggles[k] >= _MOST_WIGGLES
+    return CHATTER if is_stuck else OK

@@ -1,0 +1,110 @@
+"""One unknown over the last step, as a polynomial in u, which runs from -1 to 0."""
+
+from __future__ import annotations
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.polynomials import TERMS, slope_at, value_at
+from acausal.solver.stepper import Stepper
+
+NEVER = 1.0  # as a value of u
+CONSTANT = -1
+
+_PIECES = 8  # of a step; in each a curve of degree 5 turns once at most, or else hardly at all
+
+
+class Curve(Record):
+    columns: Ints  # per place in z: the history's column j, -2 - j for its rate, or CONSTANT
+    terms: Floats
+    peak: float  # the highest value that the last search saw,
+    above: float  # and the last u at which it had not yet fallen
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.allocate(TERMS, "terms")
+
+
+@routine
+def load(curve: Curve, stepper: Stepper, place: int, scale: float, offset: float) -> None:
+    """Let it be `scale * z[place] + offset`."""
+    history, terms, column = stepper.history, curve.terms, curve.columns[place]
+    for power in range(TERMS):
+        terms[power] = 0.0
+    j = column if column >= 0 else -2 - column
+    for order in range(history.order if column != CONSTANT else -1, -1, -1):  # Horner's scheme
+        if order < history.order:
+            gain = stepper.last_h / history.psi[order]
+            shift = history.psi[order - 1] / history.psi[order] if order else 0.0
+            for power in range(TERMS - 1, 0, -1):
+                terms[power] = shift * terms[power] + gain * terms[power - 1]
+            terms[0] *= shift
+        terms[0] += scale * history.phi[order * history.size + j]
+    if column < CONSTANT:
+        for power in range(1, TERMS):
+            terms[power - 1], terms[power] = power * terms[power] / stepper.last_h, 0.0
+    terms[0] += offset
+
+
+@routine
+def swing(curve: Curve) -> float:
+    """A bound on its distance from its value at the end."""
+    total = 0.0
+    for power in range(1, TERMS):
+        total += abs(curve.terms[power])
+    return total
+
+
+@routine
+def first_below(curve: Curve, level: float, start: float, end: float) -> float:
+    """A u soon after the curve has first fallen below the level, or `NEVER`."""
+    terms, before = curve.terms, start
+    curve.peak, slope = value_at(terms, start), slope_at(terms, start)
+    for piece in range(1, _PIECES + 1):
+        after = min(piece / _PIECES - 1.0, end)
+        if after <= before:
+            continue
+        curve.above, earlier_slope, slope = before, slope, slope_at(terms, after)
+        if earlier_slope * slope < 0:
+            turn = _turn(terms, before, after)
+            if value_at(terms, turn) < level:
+                return turn
+            curve.peak, curve.above = larger(curve.peak, value_at(terms, turn)), turn
+        if value_at(terms, after) < level:
+            return after
+        curve.peak, before = larger(curve.peak, value_at(terms, after)), after
+    return NEVER
+
+
+@routine
+def crossing(curve: Curve, level: float, above: float, below: float) -> float:
+    """Where it passes the level between these two, by Newton's method within a bracket."""
+    u = above
+    for _ in range(60):
+        excess = value_at(curve.terms, u) - level
+        above, below = (u, below) if excess > 0 else (above, u)
+        guess = u - excess / slope_at(curve.terms, u)
+        if abs(guess - u) < 1e-16 or below - above < 2e-16:
+            break
+        u = guess if above < guess < below else 0.5 * (above + below)
+    return u
+
+
+@routine
+def _turn(terms: Floats, before: float, after: float) -> float:
+    rises = slope_at(terms, before) > 0
+    for _ in range(24):
+        middle = 0.5 * (before + after)
+        is_before = (slope_at(terms, middle) > 0) == rises
+        before, after = (middle, after) if is_before else (before, middle)
+    return after
+
+
+@routine
+def u_of(stepper: Stepper, elapsed: float) -> float:
+    return larger((elapsed - stepper.elapsed) / stepper.last_h, -1.0)
+
+
+@routine
+def elapsed_at(stepper: Stepper, u: float) -> float:
+    return stepper.elapsed + u * stepper.last_h

@@ -1,0 +1,103 @@
+"""The past of delayed signals: each step's polynomials, for as long as a delay may need them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.polynomials import TERMS, stored_value
+
+_PIECES_PER_STEP = 8  # more would let a step pass over a narrow pulse
+_PER_PIECE = ("starts", "lengths", "terms", "jumps")
+
+
+class Delays(Record):
+    """A delay looks only at the pieces between two jumps. Passing a jump is an event."""
+
+    count: int
+    positions: Ints
+    places: Ints
+    scales: Floats
+    offsets: Floats
+    seconds: Floats
+    first: Ints  # per delay: the pieces that it may look at,
+    last: Ints
+    cursor: Ints  # and the one that it last did
+
+    size: int
+    capacity: int
+    starts: Floats  # per piece
+    lengths: Floats
+    terms: Floats  # per piece and delay
+    jumps: Ints
+
+    def take_over(self, other: Delays) -> None:
+        """Go on with the past that the same delays have in another run."""
+        for name in ("first", "last", "cursor", "size", "capacity", *_PER_PIECE):
+            setattr(self, name, getattr(other, name))
+
+    def make_room(self) -> None:
+        """Forget what no delay needs, and make as much room again as is then in use."""
+        is_live = self.seconds > 0
+        dropped = max(int(self.cursor[is_live].min(initial=self.size)) - 4 * _PIECES_PER_STEP, 0)
+        size, widths = self.size - dropped, (1, 1, TERMS * self.count, self.count)
+        self.size, self.capacity = size, 2 * size + 1_000
+        for name, width in zip(_PER_PIECE, widths, strict=True):
+            old = getattr(self, name)
+            new = np.zeros(self.capacity * width, old.dtype)
+            new[: size * width] = old[dropped * width : (dropped + size) * width]
+            setattr(self, name, new)
+        for pieces in (self.first, self.last, self.cursor):
+            np.maximum(pieces - dropped, 0, out=pieces)
+
+
+@routine
+def look_back(delays: Delays, clock: Floats, time: float) -> None:
+    for k in range(delays.count):
+        then, piece = time - delays.seconds[k], delays.cursor[k]
+        while piece < delays.last[k] and (
+            piece < delays.first[k] or delays.starts[piece + 1] <= then
+        ):
+            piece += 1
+        while piece > delays.first[k] and delays.starts[piece] > then:
+            piece -= 1
+        delays.cursor[k] = piece
+        clock[delays.positions[k]] = past_value(delays, k, piece, then)
+
+
+@routine
+def past_value(delays: Delays, k: int, piece: int, time: float) -> float:
+    u = min(larger((time - delays.starts[piece]) / delays.lengths[piece] - 1.0, -1.0), 0.0)
+    return stored_value(delays.terms, (piece * delays.count + k) * TERMS, u)
+
+
+@routine
+def next_jump(delays: Delays, now: float) -> float:
+    """Let the delays pass the jumps up to `now`. Returns the time at which the next one arrives."""
+    soonest = math.inf
+    for k in range(delays.count):
+        while delays.last[k] + 1 < delays.size and delays.seconds[k] > 0:
+            piece = delays.last[k] + 1
+            if delays.jumps[piece * delays.count + k]:
+                arrival = delays.starts[piece] + delays.seconds[k]
+                if arrival > now:
+                    soonest = min(soonest, arrival)
+                    break
+                delays.first[k] = piece
+            delays.last[k] = piece
+    return soonest
+
+
+@routine
+def longest_step(delays: Delays, now: float) -> float:
+    longest = math.inf
+    for k in range(delays.count):
+        seconds, piece = delays.seconds[k], delays.cursor[k] + _PIECES_PER_STEP
+        if seconds > 0:
+            ahead = delays.starts[piece] + seconds - now if piece < delays.size else seconds
+            longest = min(longest, min(larger(ahead, 1e-6 * seconds), seconds))
+    return longest

@@ -1,0 +1,36 @@
+"""The values that a run records."""
+
+from __future__ import annotations
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record
+from acausal.native.routines import routine
+from acausal.solver.problem import Problem
+
+
+class Output(Record):
+    every_step: int  # record each step, rather than at `times`
+    is_solved: int  # more than states is kept, so G must hold at each output
+    capacity: int
+    count: int
+    times: Floats
+    width: int
+    kept: Ints  # places in the point: z, then the clock
+    values: Floats  # a line for each time
+
+
+@routine
+def record(output: Output, problem: Problem) -> None:
+    first = output.count * output.width
+    for k in range(output.width):
+        output.values[first + k] = problem.z[output.kept[k]]
+    output.count += 1
+
+
+@routine
+def record_step(output: Output, problem: Problem, time: float) -> None:
+    """At an event, the value is the one after it."""
+    while output.count > 0 and output.times[output.count - 1] >= time:
+        output.count -= 1
+    output.times[output.count] = time
+    record(output, problem)

@@ -1,0 +1,68 @@
+"""The state of a run."""
+
+from __future__ import annotations
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record
+from acausal.native.routines import routine
+from acausal.solver.closure import Closure
+from acausal.solver.crossings import Crossing
+from acausal.solver.curves import Curve
+from acausal.solver.instant import Instant
+from acausal.solver.methods import Method
+from acausal.solver.output import Output
+from acausal.solver.problem import Problem, set_time
+from acausal.solver.stepper import Stepper
+from acausal.solver.watch import Watch
+
+# What is due at the horizon.
+NOTHING, CORNER, CROSSING, CONFLICT, REQUEST = range(5)
+
+
+class Run(Record):
+    """A step may reach past an event. That is its *horizon*, and nothing beyond it is used."""
+
+    problem: Problem
+    stepper: Stepper
+    method: Method
+    max_step: float
+    consistency: Closure  # holds the states, and solves for the rest
+    states_can_change: int  # only then are the next two set
+    constraints: Closure
+    best_pivots: Floats
+    output: Output
+    curve: Curve  # set if there are requirements or events
+    is_watched: int  # only then is `watch` set
+    watch: Watch
+    is_watch_due: int
+
+    end: float
+    reached: float  # elapsed times of the stepper: all up to this one is done with
+    horizon: float
+    now: float  # the time at the horizon
+    is_scanned: int
+    is_step_unrecorded: int
+    must_restart: int
+    is_reviewed: int  # Python has looked at the states after the last step, and kept them
+    has_jumped: int
+    close_jumps: int
+
+    has_events: int  # only then is the rest set
+    instant: Instant
+    crossing: Crossing
+    due: int
+    is_in_event: int
+    bounce: float  # how long a state that was reset may take to come back
+    crossings_left: int  # in this step, if its work is bounded
+    recorded_before: int
+    request_count: int  # inputs that a program sets: their positions and values
+    request_positions: Ints
+    requests: Floats
+
+
+@routine
+def restart_now(run: Run) -> None:
+    run.stepper.origin = run.now
+    set_time(run.problem, run.now)
+    run.stepper.elapsed = run.reached = run.horizon = 0.0
+    run.must_restart, run.has_jumped = 1, 0

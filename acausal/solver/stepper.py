@@ -1,0 +1,190 @@
+"""What the methods of integration share: the time, the last step's polynomial, and counts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, floats
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.corrector import (
+    Corrector,
+    estimate_noise,
+    has_usable_factors,
+    iterate,
+    renew_factors,
+    set_weights,
+)
+from acausal.solver.history import (
+    History,
+    interpolate,
+)
+from acausal.solver.newton import solve_damped
+from acausal.solver.problem import ROUNDING, TIME
+from acausal.solver.status import DIVERGED, NEEDS_ROOM, NOT_FINITE, OK
+
+_OUTPUT_TOLERANCE = 0.01
+_NOISE_INTERVAL = 32  # steps
+_REACH = 5.0
+
+
+class Stepper(Record):
+    corrector: Corrector
+    history: History
+    max_step: float
+
+    # Time is counted from the last restart, so a fast transient late in a run can be resolved.
+    origin: float
+    elapsed: float
+    last_h: float  # zero after a restart
+    h: float  # of the next step
+    steps_since_restart: int
+
+    # BDF's own.
+    order: int
+    equal_steps: int  # in a row with this size and order
+    steps_at_order: int
+    is_starting: int  # the order and the step are still being raised each time
+    errors: Floats  # estimates for the orders k - 2 to k + 1, as terms of a Taylor series
+    state_errors: Floats
+    is_state: Floats
+    controls_algebraic: int
+    last_failure: int
+
+    lowest: Floats  # per unknown, its extremes so far,
+    highest: Floats
+    travel: Floats  # how far it has moved, up or down,
+    worst: Floats  # and its largest local error
+    step_count: int
+    rejected_count: int
+
+    def __init__(self, corrector: Corrector, max_step: float) -> None:
+        super().__init__()
+        self.corrector, self.history = corrector, History(corrector.closure.size)
+        self.max_step = max_step
+        self.allocate(4, "errors", "state_errors")
+        self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
+        self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
+        self.allocate(corrector.closure.size, "worst", "travel")
+        self.lowest = np.full(corrector.closure.size, np.inf)
+        self.highest = -self.lowest
+
+    def last_z(self) -> Floats:
+        """As after the last accepted step, without the derivatives of the states."""
+        z = np.zeros(self.corrector.problem.spare)
+        z[self.corrector.closure.slots] = self.history.phi[: self.history.size]
+        return z
+
+
+@routine
+def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
+    """Put into z the solution at a time within the last step.
+
+    The polynomial is enough for states. With `solved`, it is corrected like a predicted step, so
+    that G holds there too. Holding the states instead would magnify their interpolation error in
+    every stiff variable, such as the current through a tiny resistance.
+    """
+    corrector, history = stepper.corrector, stepper.history
+    ahead = elapsed - stepper.elapsed
+    if not solved or stepper.last_h == 0:
+        interpolate(history, corrector.problem, corrector.closure, history.order, ahead)
+        return OK
+    alpha = corrector.closure.alpha
+    return correct(stepper, history.order, ahead, alpha, _OUTPUT_TOLERANCE, True)
+
+
+@routine
+def fitted_step(stepper: Stepper, remaining: float) -> float:
+    h = min(stepper.h, stepper.max_step)
+    if h >= remaining * (1.0 - 1e-9):
+        return remaining
+    h = 0.5 * remaining if 2 * h > remaining * (1.0 + 1e-9) else h
+    # A step that the clock can show exactly: otherwise a steep source looks like a staircase.
+    now = stepper.origin + stepper.elapsed
+    return (now + h) - now if h > 8 * ROUNDING * abs(now) else h
+
+
+@routine
+def correct(
+    stepper: Stepper, order: int, ahead: float, alpha: float, tolerance: float, insist: bool
+) -> int:
+    """Predict and correct: with old factors, then with new ones, then with damping."""
+    corrector, history = stepper.corrector, stepper.history
+    problem, closure = corrector.problem, corrector.closure
+    status, is_fresh = OK, not has_usable_factors(corrector, alpha)
+    while True:
+        interpolate(history, problem, closure, order, ahead)
+        status = renew_factors(corrector, alpha) if is_fresh else OK
+        if status == OK:
+            status = iterate(corrector, alpha, tolerance, is_fresh)
+        problem.undefined_count += status == NOT_FINITE
+        if status in (OK, NEEDS_ROOM):
+            return status
+        if is_fresh:
+            break
+        is_fresh = True
+    if not insist:
+        return status
+    interpolate(history, problem, closure, order, ahead)
+    return _solve_with_damping(stepper, alpha)
+
+
+@routine
+def _solve_with_damping(stepper: Stepper, alpha: float) -> int:
+    corrector = stepper.corrector
+    problem, closure = corrector.problem, corrector.closure
+    for j in range(closure.size):
+        corrector.predicted[j] = problem.z[closure.slots[j]]
+    status = solve_damped(problem, closure, alpha)
+    corrector.has_factors = status in (OK, DIVERGED)
+    if corrector.has_factors:
+        allow_for_noise(stepper)
+    if status == DIVERGED:  # perhaps as close as rounding allows
+        status = iterate(corrector, alpha, 1.0, True)
+    for j in range(closure.size):
+        corrector.change[j] = problem.z[closure.slots[j]] - corrector.predicted[j]
+    return status
+
+
+@routine
+def allow_for_noise(stepper: Stepper) -> None:
+    corrector, history = stepper.corrector, stepper.history
+    estimate_noise(corrector)
+    # Time is rounded too, and an algebraic unknown may follow it directly.
+    jitter = 10 * ROUNDING * abs(corrector.problem.clock[TIME]) / history.psi[0]
+    for j in range(history.size if history.order > 1 else 0):
+        if corrector.closure.rates[j] == corrector.problem.spare:
+            corrector.noise[j] += min(jitter, 1e-3) * abs(history.phi[history.size + j])
+    set_weights(corrector, history.phi, _REACH)
+
+
+@routine
+def instant(stepper: Stepper) -> float:
+    """A time so short that the clock can hardly show it."""
+    return 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30
+
+
+@routine
+def track_sizes(stepper: Stepper, error_constant: float) -> None:
+    reach = stepper.last_h / stepper.history.psi[0]
+    for j in range(stepper.history.size):
+        stepper.highest[j] = larger(stepper.highest[j], stepper.history.phi[j])
+        stepper.lowest[j] = -larger(-stepper.lowest[j], -stepper.history.phi[j])
+        error = error_constant * abs(stepper.corrector.change[j])
+        stepper.worst[j] = larger(stepper.worst[j], error)
+        stepper.travel[j] += abs(stepper.history.phi[stepper.history.size + j]) * reach
+
+
+@routine
+def count_step(stepper: Stepper, h: float, end: float, error_constant: float) -> None:
+    """Once the history has it. Its error is that constant times the corrector's `change`."""
+    corrector = stepper.corrector
+    stepper.elapsed = end if h == end - stepper.elapsed else stepper.elapsed + h
+    stepper.last_h = h
+    stepper.step_count += 1
+    stepper.steps_since_restart += 1
+    corrector.age += 1
+    if stepper.step_count % _NOISE_INTERVAL == 8:
+        estimate_noise(corrector)
+    set_weights(corrector, stepper.history.phi, _REACH)
+    track_sizes(stepper, error_constant)

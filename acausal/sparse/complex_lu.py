@@ -1,0 +1,93 @@
+"""LU factors of a complex matrix, with the pattern and the pivots of a real one that is like it."""
+
+from __future__ import annotations
+
+from acausal.arrays import Floats
+from acausal.native.records import Record
+from acausal.native.routines import routine
+from acausal.sparse.lu import LU
+
+
+class ComplexLU(Record):
+    """Each array has real and imaginary parts in turn."""
+
+    capacity: int
+    values: Floats
+    lower: Floats
+    upper: Floats
+    inverse_pivots: Floats
+    work: Floats
+
+    def __init__(self, like: LU) -> None:
+        super().__init__()
+        self.allocate(2 * len(like.values), "values")
+        self.allocate(2 * like.size, "inverse_pivots", "work")
+        self.make_room(like)
+
+    def make_room(self, like: LU) -> None:
+        if self.capacity < like.capacity:
+            self.capacity = like.capacity
+            self.allocate(2 * like.capacity, "lower", "upper")
+
+
+@routine
+def factor_complex(factors: ComplexLU, like: LU) -> None:
+    """A poor pivot goes unnoticed here, and shows as an iteration that does not converge."""
+    work = factors.work
+    for j in range(like.size):
+        for k in range(like.starts[j], like.starts[j + 1]):
+            row = like.rows[k]
+            value = _get(factors.values, k) * like.row_scale[row]
+            _put(work, like.step_of_row[row], value)
+        for place in range(like.upper_starts[j], like.upper_starts[j + 1]):
+            step = like.upper_rows[place]
+            known = _take(work, step)
+            _put(factors.upper, place, known)
+            _subtract_lower(factors, like, step, known, work)
+        pivot, inverse = _take(work, j), 0j
+        if like.inverse_pivots[j] != 0:
+            inverse = pivot.conjugate() * (1.0 / (pivot.real**2 + pivot.imag**2))
+        else:  # a dropped column has no pattern that would clear what is left of it
+            for k in range(2 * like.size):
+                work[k] = 0.0
+        _put(factors.inverse_pivots, j, inverse)
+        for k in range(like.lower_starts[j], like.lower_starts[j + 1]):
+            _put(factors.lower, k, _take(work, like.lower_rows[k]) * inverse)
+
+
+@routine
+def solve_complex(factors: ComplexLU, like: LU, b: Floats, x: Floats) -> None:
+    for row in range(like.size):
+        _put(x, like.step_of_row[row], _get(b, row) * like.row_scale[row])
+    for j in range(like.size):
+        _subtract_lower(factors, like, j, _get(x, j), x)
+    for j in range(like.size - 1, -1, -1):
+        known = _get(x, j) * _get(factors.inverse_pivots, j)
+        _put(x, j, known)
+        for k in range(like.upper_starts[j], like.upper_starts[j + 1]):
+            row = like.upper_rows[k]
+            _put(x, row, _get(x, row) - _get(factors.upper, k) * known)
+
+
+@routine
+def _subtract_lower(factors: ComplexLU, like: LU, j: int, known: complex, x: Floats) -> None:
+    for k in range(like.lower_starts[j], like.lower_starts[j + 1]):
+        row = like.lower_rows[k]
+        _put(x, row, _get(x, row) - _get(factors.lower, k) * known)
+
+
+@routine
+def _get(pairs: Floats, k: int) -> complex:
+    return complex(pairs[2 * k], pairs[2 * k + 1])
+
+
+@routine
+def _put(pairs: Floats, k: int, value: complex) -> None:
+    pairs[2 * k], pairs[2 * k + 1] = value.real, value.imag
+
+
+@routine
+def _take(pairs: Floats, k: int) -> complex:
+    value = _get(pairs, k)
+    _put(pairs, k, 0j)
+    return value

@@ -1,0 +1,77 @@
+"""Dry friction, for straight and for turning motion.
+
+At rest the force is whatever keeps the acceleration zero, up to the static limit. The one variable
+`load` runs along that curve, so the index never changes and parts that stop together are decided
+together. The idea is that of Otter, Elmqvist and Mattsson (1999).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._losses import Dissipative
+
+import acausal as ac
+
+STUCK, OPEN = 0, 2
+
+_MOVING = 1e-9  # a speed, or an acceleration, that is no rounding error
+
+
+def stribeck(speed: Any, coulomb: Any, static: Any, width: Any) -> Any:
+    """The size of the sliding force. With no width it drops as soon as the motion begins."""
+    return coulomb + ac.where(width > 0, (static - coulomb) * ac.exp(-((speed / width) ** 2)), 0)
+
+
+class DryFriction(Dissipative):
+    """Base of parts that stick and slide. A subclass declares `load`."""
+
+    mode = ac.Discrete("1", doc="−1 or 1 at its limit or sliding, 0 stuck, 2 open")
+    motion = ac.Discrete("1", doc="the direction in which it slides, or 0")
+    heading = ac.Discrete("1", doc="the direction in which it slides or sets off, or 0")
+
+    load: Any
+    _unit_inertia: Any
+    _is_one_way = False
+
+    def _law(
+        self, v: Any, a: Any, f: Any, static: Any, sliding: Any, is_open: Any = False
+    ) -> Iterator[ac.Equation]:
+        mode, motion, load, inertial = self.mode, self.motion, self.load, self._unit_inertia * a
+        goes_on = ac.where(ac.pre(self.heading) * v < 0, 0, ac.pre(self.heading))
+        backward = 0 if self._is_one_way else v < -_MOVING
+        yield motion == ac.where(
+            is_open, 0, ac.where(v > _MOVING, 1, ac.where(backward, -1, goes_on))
+        )
+
+        at_limit = ac.where(load >= static, 1, 0 if self._is_one_way else -(load <= -static))
+        yield mode == ac.where(is_open, OPEN, ac.where(motion, motion, at_limit))
+
+        # It sets off only if it gains speed: beside a stuck part it may stay at its limit for good.
+        is_straining = (motion == 0) & (abs(mode) == 1)
+        sets_off = ac.where(is_straining, mode * a, 0) > _MOVING
+        yield self.heading == ac.where(is_straining & sets_off, mode, motion)
+
+        force = ac.where(is_open, 0, mode * ac.where(motion, sliding, static))
+        yield ac.where(mode == STUCK, inertial, f - force) == 0
+        yield load == ac.where(mode == STUCK, f, ac.where(is_straining, force + inertial, 0))
+
+
+class Pressed(DryFriction):
+    """Base of clutches and brakes."""
+
+    f_normalized = ac.Input("1", doc="share of fn_max; at 0 or below it is open")
+    fn_max = ac.Parameter("N", min=0, doc="largest normal force")
+    mu = ac.Parameter("1", default=0.5, min=0, doc="coefficient of sliding friction")
+    peak = ac.Parameter("1", default=1, min=1, doc="static friction over sliding friction")
+    cgeo = ac.Parameter(
+        "m", default=1, min=0, doc="torque over friction force: an effective radius"
+    )
+
+    def _pressed_law(self, w: Any, a: Any, tau: Any) -> Iterator[ac.Equation]:
+        is_released = self.f_normalized <= 0
+        sliding = ac.where(is_released, 0, self.cgeo * self.mu * self.fn_max * self.f_normalized)
+        is_open = False if self._is_one_way else is_released
+        yield from self._law(w, a, tau, self.peak * sliding, sliding, is_open)
+        yield self.loss_power == tau * w

@@ -1,0 +1,134 @@
+"""Blocks that sample or delay. In a chain, each sees what the one before gives at the same tick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import inf
+from typing import Any
+
+import acausal as ac
+
+
+class Sampled(ac.Component):
+    """Base of blocks that act at `start_time` and every `sample_period` after it.
+
+    A subclass assigns to `held` when `self.tick()` holds.
+    """
+
+    u = ac.Input()
+    y = ac.Output()
+    sample_period = ac.Parameter("s", min=0)
+    start_time = ac.Parameter("s", default=0, doc="time of the first tick")
+    y_start = ac.Parameter(default=0, doc="y until the first tick")
+    held = ac.Discrete(start=y_start)
+
+    def tick(self) -> ac.Expression:
+        return ac.sample(self.sample_period, self.start_time)
+
+    def equations(self) -> Iterator[Any]:
+        yield self.y == self.held
+        yield ac.require(self.sample_period > 0, "its sample_period must be above 0")
+
+
+class ZeroOrderHold(Sampled):
+    """Sample and hold: y is what `u` was at the last tick."""
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.when(self.tick(), ac.assign(self.held, self.u))
+
+
+class UnitDelay(Sampled):
+    """y is what `u` was at the tick before the last, and at first `y_start`: 1/z."""
+
+    stored = ac.Discrete(start=Sampled.y_start)
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.when(
+            self.tick(), ac.assign(self.held, ac.pre(self.stored)), ac.assign(self.stored, self.u)
+        )
+
+
+class DiscretePI(Sampled):
+    """At each tick the integral grows by k·u·sample_period/T, and y = k·u + integral.
+
+    y is kept between `y_min` and `y_max`. While it is at a limit, the integral grows no further.
+    """
+
+    k = ac.Parameter(default=1, doc="gain")
+    T = ac.Parameter("s", min=0, doc="integral time")
+    y_min = ac.Parameter(default=-inf)
+    y_max = ac.Parameter(default=inf)
+    integral = ac.Discrete(start=Sampled.y_start)
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        proportional, before = self.k * self.u, ac.pre(self.integral)
+        highest = ac.maximum(before, self.y_max - proportional)
+        lowest = ac.minimum(before, self.y_min - proportional)
+        grown = ac.clip(before + proportional * self.sample_period / self.T, lowest, highest)
+        yield ac.when(
+            self.tick(),
+            ac.assign(self.integral, grown),
+            ac.assign(self.held, ac.clip(proportional + grown, self.y_min, self.y_max)),
+        )
+        yield ac.require(self.T > 0, "its integral time T must be above 0")
+        yield ac.require(self.y_min <= self.y_max, "y_min must not lie above y_max")
+
+
+class DiscreteTransferFunction(Sampled):
+    """y(z)/u(z) = b(z)/a(z), with the coefficients in falling powers of z. It begins at rest."""
+
+    b: ac.Option[Sequence[float]] = ac.Option(default=(1,), doc="numerator")
+    a: ac.Option[Sequence[float]] = ac.Option(default=(1,), doc="denominator, at least as long")
+
+    def build(self) -> None:
+        if not 0 < len(self.b) <= len(self.a) or self.a[0] == 0:
+            raise ac.ModelError(
+                f"A DiscreteTransferFunction with b={self.b} and a={self.a} would look ahead: `a` "
+                "must be at least as long as `b`, and must not begin with 0."
+            )
+        self.x = [ac.Discrete() for _ in self.a[1:]]
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        a = [each / self.a[0] for each in self.a]
+        b = [0.0] * (len(a) - len(self.b)) + [each / self.a[0] for each in self.b]
+        before = [*map(ac.pre, self.x), 0.0]  # the transposed direct form II
+        yield ac.when(
+            self.tick(),
+            ac.assign(self.held, b[0] * self.u + before[0]),
+            [
+                ac.assign(x, before[k] + b[k] * self.u - a[k] * self.held)
+                for k, x in enumerate(self.x, 1)
+            ],
+        )
+
+
+class PWM(ac.Component):
+    """y is 1 for the first share `u` of each period. `u` is read as the period begins."""
+
+    u = ac.Input("1", doc="duty, from 0 to 1")
+    f = ac.Parameter("Hz", min=0, doc="switching frequency")
+    start_time = ac.Parameter("s", default=0, doc="time at which the first period begins")
+    duty = ac.Discrete("1", doc="of the present period")
+    y = ac.Output("1")
+
+    def equations(self) -> Iterator[Any]:
+        period = 1 / self.f
+        phase = (ac.time - self.start_time) % period
+        yield ac.when(ac.sample(period, self.start_time), ac.assign(self.duty, self.u))
+        yield self.y == (self.duty >= 1) | ((self.duty > 0) & (phase < self.duty * period))
+        yield ac.require(self.f > 0, "its frequency must be above 0")
+
+
+class FixedDelay(ac.Component):
+    """y is what `u` was `delay_time` ago, and until then its first value."""
+
+    u = ac.Input()
+    delay_time = ac.Parameter("s", min=0)
+    y = ac.Output()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.y == ac.delay(self.u, self.delay_time)

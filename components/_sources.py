@@ -1,0 +1,98 @@
+"""Signal sources. Give one to an input, or connect its output `y`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf, pi
+from typing import Any
+
+import acausal as ac
+
+
+class Constant(ac.Component):
+    """y = k."""
+
+    k = ac.Parameter(doc="value")
+    y = ac.Output()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.y == self.k
+
+
+class SignalSource(ac.Component):
+    """Base of signals that stay at `offset` until `start_time`."""
+
+    offset = ac.Parameter(default=0, doc="value before the start time, and added afterwards")
+    start_time = ac.Parameter("s", default=0)
+    y = ac.Output()
+
+
+class Step(SignalSource):
+    """Jumps by `height` at `start_time`."""
+
+    height = ac.Parameter(default=1, difference=True)
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, self.height)
+
+
+class Ramp(SignalSource):
+    """Rises by `height` over `duration`, and then stays. With no duration it is a step."""
+
+    height = ac.Parameter(default=1, difference=True)
+    duration = ac.Parameter("s", min=0)
+
+    def equations(self) -> Iterator[ac.Equation]:
+        rising = (ac.time - self.start_time) / self.duration
+        share = ac.where(ac.time < self.start_time + self.duration, rising, 1)
+        yield self.y == self.offset + self.height * ac.where(ac.time < self.start_time, 0, share)
+
+
+class Sine(SignalSource):
+    """offset + amplitude·sin(2π·f·(t − start_time) + phase), from `start_time` on."""
+
+    amplitude = ac.Parameter(default=1, difference=True)
+    f = ac.Parameter("Hz", doc="frequency")
+    phase = ac.Parameter("rad", default=0)
+
+    def equations(self) -> Iterator[ac.Equation]:
+        wave = self.amplitude * ac.sin(2 * pi * self.f * (ac.time - self.start_time) + self.phase)
+        yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
+
+
+class _Periodic(SignalSource):
+    amplitude = ac.Parameter(default=1, difference=True)
+    period = ac.Parameter("s", min=0)
+    count = ac.Parameter("1", default=inf, doc="number of periods; if negative, they never end")
+
+    def _cycle(self) -> tuple[ac.Expression, ac.Expression]:
+        """Whether it is running, and for how long its present period has."""
+        end = self.start_time + ac.where(self.count < 0, inf, self.count * self.period)
+        is_running = (ac.time >= self.start_time) & (ac.time < end)
+        return is_running, ac.where(is_running, ac.time - self.start_time, 0) % self.period
+
+    def equations(self) -> Iterator[Any]:
+        yield ac.require(self.period > 0, "its period must be above 0")
+
+
+class Pulse(_Periodic):
+    """offset + amplitude for the first share `duty` of each period, and then offset."""
+
+    duty = ac.Parameter("1", default=0.5, min=0, max=1)
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        is_running, phase = self._cycle()
+        is_high = is_running & ((phase < self.duty * self.period) | (self.duty >= 1))
+        yield self.y == self.offset + ac.where(is_high, self.amplitude, 0)
+
+
+class Triangle(_Periodic):
+    """A triangle wave that runs like a sine: from offset up by `amplitude`, and as far down."""
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        is_running, phase = self._cycle()
+        rise = 4 * phase / self.period
+        wave = ac.where(rise < 1, rise, ac.where(rise < 3, 2 - rise, rise - 4))
+        yield self.y == self.offset + ac.where(is_running, self.amplitude * wave, 0)
