@@ -69,7 +69,10 @@ def inverter():
     for k, (r, coil) in enumerate(zip(m.r, m.coil, strict=True)):
         excess = 0.8 * ac.sin(2 * pi * (50 * ac.time + k / 3)) - m.carrier.y
         m.connect(r.n, coil.p)
-        for high, low, closed in (m.supply.p, r.p, excess > 0.004), (r.p, m.supply.n, excess < -0.004):
+        for high, low, closed in (
+            (m.supply.p, r.p, excess > 0.004),
+            (r.p, m.supply.n, excess < -0.004),
+        ):
             m.switch.append(switch := el.IdealSwitch(closed=closed))
             m.diode.append(diode := el.IdealDiode())
             m.connect(high, switch.p, diode.n)

@@ -25,21 +25,24 @@ def stribeck(speed: Any, coulomb: Any, static: Any, width: Any) -> Any:
 
 
 class DryFriction(Dissipative):
-    """Base of parts that stick and slide. A subclass declares `load`."""
+    """Base of parts that stick and slide. A subclass declares `load` and `creep`, with units."""
 
     mode = ac.Discrete("1", doc="−1 or 1 at its limit or sliding, 0 stuck, 2 open")
     motion = ac.Discrete("1", doc="the direction in which it slides, or 0")
     heading = ac.Discrete("1", doc="the direction in which it slides or sets off, or 0")
 
     load: Any
+    creep: Any
     _unit_inertia: Any
     _is_one_way = False
 
     def _law(
         self, v: Any, a: Any, f: Any, static: Any, sliding: Any, is_open: Any = False
-    ) -> Iterator[ac.Equation]:
+    ) -> Iterator[Any]:
         mode, motion, load, inertial = self.mode, self.motion, self.load, self._unit_inertia * a
-        goes_on = ac.where(ac.pre(self.heading) * v < 0, 0, ac.pre(self.heading))
+        heading = ac.pre(self.heading)
+        goes_on = ac.where(heading * v < ac.minimum(heading * self.creep, 0), 0, heading)
+        yield ac.when(self.heading != 0, ac.assign(self.creep, v))
         backward = 0 if self._is_one_way else v < -_MOVING
         yield motion == ac.where(
             is_open, 0, ac.where(v > _MOVING, 1, ac.where(backward, -1, goes_on))
@@ -68,8 +71,9 @@ class Pressed(DryFriction):
     cgeo = ac.Parameter(
         "m", default=1, min=0, doc="torque over friction force: an effective radius"
     )
+    creep = ac.Discrete("rad/s", doc="what rounding had left of its speed when it last set off")
 
-    def _pressed_law(self, w: Any, a: Any, tau: Any) -> Iterator[ac.Equation]:
+    def _pressed_law(self, w: Any, a: Any, tau: Any) -> Iterator[Any]:
         is_released = self.f_normalized <= 0
         sliding = ac.where(is_released, 0, self.cgeo * self.mu * self.fn_max * self.f_normalized)
         is_open = False if self._is_one_way else is_released

@@ -206,6 +206,7 @@ class Friction(DryFriction, _OnFlange):
     tau_coulomb = ac.Parameter("N*m", min=0, doc="torque while it slides")
     tau_static = ac.Parameter("N*m", default=tau_coulomb, min=0, doc="torque to break away")
     d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="viscous friction")
+    creep = ac.Discrete("rad/s", doc="what rounding had left of its speed when it last set off")
     w_stribeck = ac.Parameter("rad/s", default=0, min=0, doc="speed over which the torque falls")
 
     def equations(self) -> Iterator[Any]:

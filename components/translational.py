@@ -182,6 +182,7 @@ class Friction(DryFriction, _Supported):
     f_coulomb = ac.Parameter("N", min=0, doc="force while it slides")
     f_static = ac.Parameter("N", default=f_coulomb, min=0, doc="force at which it breaks away")
     d = ac.Parameter("N*s/m", default=0, min=0, doc="viscous friction")
+    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
     v_stribeck = ac.Parameter("m/s", default=0, min=0, doc="speed over which the force falls")
 
     def equations(self) -> Iterator[Any]:

@@ -138,7 +138,9 @@ def test_a_thrown_ball_ends_its_run_at_the_landing(solver):
         return y[1]
 
     landing.direction = -1
-    exact = solve_ivp(slope, (0, 9), [0, 0, 20, 20], events=landing, rtol=1e-11, atol=1e-12, dense_output=True)
+    exact = solve_ivp(
+        slope, (0, 9), [0, 0, 20, 20], events=landing, rtol=1e-11, atol=1e-12, dense_output=True
+    )
     part = dae(equations, r=ac.Variable(shape=2, start=0), v=ac.Variable(shape=2, start=20))
     result = ac.simulate(part, 10, solver=solver)
     assert result.terminated == "landed"

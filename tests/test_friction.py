@@ -131,7 +131,7 @@ def test_e6_an_imposed_motion(solver):
 def test_an_imposed_motion_that_sets_out_from_rest(solver):
     m = system(
         "drive.flange friction.flange",
-        drive=tr.Position(s=-ac.maximum(ac.time - 1, 0) ** 3),
+        drive=tr.Position(s=-(ac.maximum(ac.time - 1, 0) ** 3)),
         friction=tr.Friction(f_coulomb=2),
     )
     result = ac.simulate(m, 2, times=100, solver=solver)
@@ -141,7 +141,7 @@ def test_an_imposed_motion_that_sets_out_from_rest(solver):
 @both_solvers
 def test_a_spring_loses_the_same_length_in_each_swing(solver):
     m = pushed(0, {"s": 1.05}, friction=tr.Friction(f_coulomb=0.1))
-    m.drive.f = -m.mass.s
+    m.drive.f = -ac.quantity("1 N/m") * m.mass.s
     result = ac.simulate(m, 25, solver=solver)
     t = np.minimum(result.t, 5 * np.pi - 1e-12)
     swing = t // np.pi
@@ -182,13 +182,14 @@ def test_stick_and_slip_on_a_belt():
 def clutch_train(inertias, speeds, limits, torque, steps):
     """Moreau's time stepping: each step's clutch impulses solve a bounded least-squares problem."""
     h, w, history = 2 / steps, np.array(speeds, float), [speeds]
-    slip = np.diff(np.eye(len(w)), axis=0)
     root = np.sqrt(inertias)
     for t in (np.arange(steps) + 0.5) * h:
         w[0] += h * torque(t) / inertias[0]
-        bound = h * limits(t) + 1e-300
-        impulses = lsq_linear(slip.T / root[:, None], root * w, (-bound, bound), method="bvls").x
-        w = w - slip.T @ impulses / inertias
+        is_closed = limits(t) > 0
+        slip, bound = np.diff(np.eye(len(w)), axis=0)[is_closed], h * limits(t)[is_closed]
+        if is_closed.any():
+            fit = lsq_linear(slip.T / root[:, None], root * w, (-bound, bound), method="bvls")
+            w = w - slip.T @ fit.x / inertias
         history.append(w.copy())
     return np.transpose(history)
 

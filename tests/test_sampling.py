@@ -157,7 +157,9 @@ def test_hysteresis_and_quantizer():
     )
     result = ac.simulate(m, 20)
     phase = result.t % (2 * np.pi)
-    np.testing.assert_array_equal(result["latch.y"], (phase > np.arcsin(0.8)) & (phase < 7 / 6 * np.pi))
+    np.testing.assert_array_equal(
+        result["latch.y"], (phase > np.arcsin(0.8)) & (phase < 7 / 6 * np.pi)
+    )
     assert_follows(result["steps.y"], 0.15 * np.round(np.sin(result.t) / 0.15), 1e-12)
 
 

@@ -28,7 +28,11 @@ def bridge(load, volts=10, **diode):
 def test_the_buck_converter_conducts_discontinuously(solver):
     result = ac.simulate(buck(), 0.04, solver=solver)
     assert result.final["load.v"] == pytest.approx(WORKLOADS["buck"].final["load.v"], rel=2e-5)
-    assert [event.source for event in result.events[-3:]] == ["switch.closed", "diode", "switch.closed"]
+    assert [event.source for event in result.events[-3:]] == [
+        "switch.closed",
+        "diode",
+        "switch.closed",
+    ]
     assert abs(result.events[-1].before["coil.i"]) < 1e-4
 
 

@@ -66,7 +66,7 @@ class Switching:
 
     def condition(self, root: Node, source: int) -> Node:
         """A frozen 0 or 1, for what counts as true unless it is zero."""
-        return self.frozen(root if root.op in _BOOLEAN else apply("ne", root, ZERO), source)
+        return self.frozen(root if _is_live(root) else apply("ne", root, ZERO), source)
 
     def new_held(self, source: int) -> tuple[Indices, Node]:
         positions = self._tables.new_positions(self._scope.parts, source)

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, compiler, registry
@@ -20,7 +19,6 @@ from numba.extending import (
     lower_getattr_generic,
     lower_setattr_generic,
     models,
-    register_jitable,
     register_model,
     type_callable,
 )
@@ -95,7 +93,9 @@ def _register_routine(name: str, function: Routine) -> None:
         convention = context.call_conv
         prototype = convention.get_function_type(given.return_type, given.args)
         callee = cgutils.get_or_insert_function(builder.module, prototype, f"{name}.body")
-        return convention.call_function(builder, callee, given.return_type, given.args, arguments)[1]
+        return convention.call_function(builder, callee, given.return_type, given.args, arguments)[
+            1
+        ]
 
     infer_global(function)(type(name, (ConcreteTemplate,), {"cases": [given]}))
     lower_builtin(function, *given.args)(lower)

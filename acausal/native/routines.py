@@ -15,8 +15,8 @@ import os
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -114,7 +114,9 @@ def _share_in_process(index: int, count: int) -> str:
     """There numba keeps its memory, and its optimiser and the garbage collector can be off."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([_PACKAGE_ROOT, *sys.path])}
-    script = f"import gc; gc.disable(); import {__name__} as r; print(r.module_text({index}, {count}))"
+    script = (
+        f"import gc; gc.disable(); import {__name__} as r; print(r.module_text({index}, {count}))"
+    )
     command = [sys.executable, "-P", "-c", script]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     objects.parse(done.stdout)

@@ -24,7 +24,8 @@ _SLIDING = (
 
 def explain(program: Program, problem: Problem, outcome: int, closure: Closure | None) -> str:
     flat, instant = program.flat, problem.instant
-    if outcome == status.UNDETERMINED and closure is not None:
+    is_cornered = outcome in (status.CHATTER, status.NO_MODE) and instant.switches.singular_count
+    if (outcome == status.UNDETERMINED or is_cornered) and closure is not None:
         return _undetermined(program, problem, closure)
     if outcome == status.REFUSED:
         return refused_target(flat, instant.actions.culprit)
@@ -102,7 +103,7 @@ def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
     paths, lines = _left_open(program, problem, closure)
     return "\n".join(
         [
-            f"In the present setting of its switches the model is singular: it does not determine "
+            f"In the setting of its switches that the model needs next, it is singular: it does not determine "
             f"{paths}.",
             *lines,
             "An ideal switch may be shorting a source or cutting an inductor off: give it a small "
@@ -114,7 +115,7 @@ def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
 
 def _left_open(program: Program, problem: Problem, closure: Closure) -> tuple[str, list[str]]:
     """The paths of the unknowns, and the switched equations that read them."""
-    size, count = closure.size, closure.lu.nullity
+    size, count = closure.size, closure.null_space.count
     weight = abs(closure.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)
     places = indices(closure.slots[weight > NEGLIGIBLE])
     origins = [

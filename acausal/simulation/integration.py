@@ -207,6 +207,7 @@ class Integration:
             run.curve,
         )
         crossing.allows_chatter = self.settings.fixed_step is not None
+        run.crossings_left = -1
         run.instant, run.has_events, run.due, run.is_scanned = instant, 1, REQUEST, 1
 
     def _find_start(self) -> Start:

@@ -9,6 +9,8 @@ from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.closure import Closure, factor_closure, find_correction
 from acausal.solver.problem import (
+    ROUNDING,
+    TIME,
     Problem,
     estimate_row_noise,
     evaluate_jacobian,
@@ -89,6 +91,8 @@ def estimate_noise(corrector: Corrector) -> None:
     """No step makes an unknown more exact than rounding lets it be."""
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
+    if problem.has_modes:
+        _add_noise_of_time(problem, closure)
     for row in range(closure.size):
         scatter = 2.0 * (0.618 * (row + 1) * (row + 2 + problem.factor_count % 1000) % 1.0) - 1.0
         closure.right_side[row] = scatter * problem.row_noise[closure.rows[row]]
@@ -102,6 +106,21 @@ def estimate_noise(corrector: Corrector) -> None:
             noise = 0.0
         most = _MOST_NOISE * (abs(problem.z[slot]) + problem.scale[slot])
         corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
+
+
+@routine
+def _add_noise_of_time(problem: Problem, closure: Closure) -> None:
+    """The time is rounded too, and closed switches may magnify that a billion times."""
+    time = problem.clock[TIME]
+    evaluate_residual(problem)
+    for row in range(closure.size):
+        closure.right_side[row] = problem.residual[closure.rows[row]]
+    problem.clock[TIME] = time - 10 * ROUNDING * abs(time)
+    evaluate_residual(problem)
+    problem.clock[TIME] = time
+    for row in range(closure.size):
+        change = abs(problem.residual[closure.rows[row]] - closure.right_side[row])
+        problem.row_noise[closure.rows[row]] += 0.01 * change if change < math.inf else 0.0
 
 
 @routine

@@ -9,7 +9,7 @@ from acausal.solver.logic import FLOOR, Logic, mode_of
 from acausal.solver.polynomials import slope_at, value_at
 from acausal.solver.problem import ROUNDING, hold, set_time
 from acausal.solver.status import CHATTER, OK, PILE_UP
-from acausal.solver.stepper import Stepper, state_at
+from acausal.solver.stepper import Stepper, state_for_event
 from acausal.solver.switches import (
     RESOLUTION,
     Switches,
@@ -25,7 +25,7 @@ from acausal.solver.switches import (
 # How a switch came to change.
 CROSSED, REBOUNDED, ARRIVED = range(3)
 
-_REFINEMENTS = 6
+_NEWTON_STEPS, _REFINEMENTS = 6, 70
 _MOST_STALLS = 8
 _MOST_WIGGLES = 5_000
 _MOST_TINY_BOUNCES = 3
@@ -81,17 +81,20 @@ def _search(
     switches.largest[k] = larger(switches.largest[k], abs(last))
     fine = least_slack(switches, problem, k, limit)
     slack, curve.peak = larger(fine, switches.widening[k]), last
-    level = min(0.0, initial) - slack if first > -1.0 else -slack
+    # After an event within the step, or on its way back, the curve may begin below zero.
+    is_excused = initial < 0 and (first > -1.0 or slope_at(curve.terms, first) > 0)
+    level = initial - slack if is_excused else -slack
     deep = NEVER if last - swing(curve) >= level else first_below(curve, level, first, found.u)
     switches.peak[k] = larger(switches.peak[k], curve.peak)
     if switches.peak[k] > larger(4 * slack, vagueness(switches, problem, k)):
         switches.widening[k] = switches.stalls[k] = switches.wiggles[k] = 0
     if deep != NEVER:
-        target = -fine / 8 if value_at(curve.terms, curve.above) > 0 else level
-        u = crossing(curve, target, curve.above, deep)
+        was_above = value_at(curve.terms, curve.above) > 0
+        u = crossing(curve, -fine / 8 if was_above else level, curve.above, deep)
+        target = -fine / 8 if was_above or initial < -slack else -slack
         if u < found.u or found.switch < 0:
             _note(found, k, side, CROSSED, u)
-            found.target, found.deep = target, deep
+            found.target, found.deep = target, min(larger(deep, u + 1e-3), 0.0)
     elif last == 0 and found.switch < 0 and found.u == 0:  # it has run onto its level, and stays
         kind, mode = switches.kinds[k], problem.clock[switches.positions[k]]
         if mode_of(kind, limit if kind == FLOOR else 0.0) != mode:
@@ -110,23 +113,27 @@ def refine(found: Crossing, stepper: Stepper, start: float) -> int:
     If that does not cross at all, `switch` becomes -1 and `u` lies past the place.
     """
     switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
-    k, side, first, left = found.switch, found.side, u_of(stepper, start), 0.0
-    limit = bound(switches, logic, problem, k, side)
-    _load_room(found, stepper, k, side, limit)
-    for _ in range(_REFINEMENTS if found.cause == CROSSED else 0):
+    k, side, before, past = found.switch, found.side, u_of(stepper, start), NEVER
+    _load_room(found, stepper, k, side, bound(switches, logic, problem, k, side))
+    for iteration in range(_REFINEMENTS if found.cause == CROSSED else 0):
         time = stepper.origin + elapsed_at(stepper, found.u)
         set_time(problem, time)
-        status = state_at(stepper, elapsed_at(stepper, found.u), True)
-        if status != OK:
+        status = state_for_event(stepper, elapsed_at(stepper, found.u))
+        excess = room(switches, logic, problem, k, side) - found.target
+        if status != OK or abs(excess) < -0.9 * found.target:
             return status
-        left = room(switches, logic, problem, k, side)
-        shift = (found.target - left) / slope_at(found.curve.terms, found.u)
-        is_unresolved = abs(shift) * stepper.last_h <= ROUNDING * abs(time)
-        if abs(left - found.target) < -0.9 * found.target or is_unresolved or not abs(shift) < 0.3:
-            break
-        found.u = min(larger(found.u + shift, first), 0.0)
-    if left > tolerance_of(switches, problem, k) and found.deep < 0:
-        found.switch, found.u = -1, found.deep
+        if excess > 0 and found.u >= found.deep:
+            found.switch = k if found.u == 0 else -1
+            return OK
+        before, past = (found.u, past) if excess > 0 else (before, found.u)
+        tick = 2 * ROUNDING * (abs(time) / stepper.last_h + 1.0)  # the least that u can change by
+        shift = -excess / slope_at(found.curve.terms, found.u)
+        if excess <= 0 and (abs(shift) <= tick or past - before <= tick):
+            return OK
+        found.u += larger(shift, tick) if excess > 0 else shift
+        if iteration >= _NEWTON_STEPS or not before < found.u < min(past, found.deep):
+            found.u = found.deep if past == NEVER else 0.5 * (before + past)
+            found.u = past if past - before <= tick else found.u
     return OK
 
 

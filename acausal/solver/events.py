@@ -15,7 +15,7 @@ from acausal.solver.polynomials import TERMS, value_at
 from acausal.solver.problem import ROUNDING, hold, set_time, tolerance_at
 from acausal.solver.run import CONFLICT, CORNER, CROSSING, NOTHING, REQUEST, Run, restart_now
 from acausal.solver.status import LOG_FULL, OK, PAST_FULL, SHARED
-from acausal.solver.stepper import state_at
+from acausal.solver.stepper import state_at, state_for_event
 
 _BISECTIONS = 45
 _CROSSINGS_PER_FIXED_STEP = 8
@@ -34,8 +34,10 @@ def next_corner(run: Run) -> float:
 
 @routine
 def prepare_step(run: Run) -> int:
-    delays, is_fixed = run.problem.delays, run.method.fixed_step > 0
-    run.crossings_left = _CROSSINGS_PER_FIXED_STEP if is_fixed else -1
+    delays, fixed_step = run.problem.delays, run.method.fixed_step
+    if run.now >= run.refilled_at + 0.999 * fixed_step or run.crossings_left < 0:
+        run.crossings_left = _CROSSINGS_PER_FIXED_STEP if fixed_step > 0 else -1
+        run.refilled_at = run.now
     if not run.problem.has_delays:
         return OK
     set_time(run.problem, run.now)
@@ -114,7 +116,11 @@ def begin_event(run: Run) -> int:
     set_time(problem, run.now)
     if stepper.last_h > 0 and not run.must_restart:
         is_exact = run.horizon == stepper.elapsed and problem.is_linear
-        status = state_at(stepper, run.horizon, not is_exact)
+        status = (
+            state_at(stepper, run.horizon, False)
+            if is_exact
+            else state_for_event(stepper, run.horizon)
+        )
         if status != OK:
             return status
     run.recorded_before = output.count

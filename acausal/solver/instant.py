@@ -254,15 +254,13 @@ def _judge_gap(instant: Instant) -> int:
     if instant.problem.is_frozen:
         return OK
     instant.crowd = instant.crowd + 1 if gap <= 0.01 * tiny else 0
-    if gap > 0:
+    if gap > 0 and instant.is_logged:
         instant.shrinking_gaps = instant.shrinking_gaps + 1 if gap < 0.99 * instant.last_gap else 0
+        is_tiny = gap < tiny and instant.last_gap < 1e3 * tiny
+        if is_tiny and instant.shrinking_gaps >= _SHRINKING_GAPS:
+            return PILE_UP
         instant.last_time, instant.last_gap = time, gap
-    is_closing_in = instant.shrinking_gaps >= _SHRINKING_GAPS and gap < tiny
-    return (
-        PILE_UP
-        if is_closing_in or instant.crowd > _MOST_AT_ONE_TIME + instant.switches.count
-        else OK
-    )
+    return PILE_UP if instant.crowd > _MOST_AT_ONE_TIME + instant.switches.count else OK
 
 
 @entry

@@ -105,8 +105,9 @@ def _read_periodic(logic: Logic, kind: int, origin: float, period: float) -> flo
         logic.next_corner = following
     if kind == FLOOR:
         return float(count if period > 0 else -1 - count)
-    earliest = larger(logic.ticked, logic.now - 4 * blur(logic, logic.now))
-    return 1.0 if count >= 0 and origin + count * length > earliest else 0.0
+    last = origin + count * length
+    is_now = logic.ticked < last and last >= logic.now - 4 * blur(logic, logic.now)
+    return 1.0 if count >= 0 and is_now else 0.0
 
 
 @routine

@@ -20,6 +20,7 @@ NEGLIGIBLE = 1e-9  # in a vector of length 1
 
 class NullSpace(Record):
     capacity: int
+    count: int  # as last found
     basis: Floats  # orthonormal vectors, one after the other
     vector: Floats
     moves_rates: int
@@ -36,7 +37,7 @@ def find_null_space(space: NullSpace, problem: Problem, lu: LU, slots: Ints) -> 
     """`SINGULAR` if no switch has a part in it."""
     if space.capacity < lu.nullity:
         return NEEDS_ROOM
-    count = space.moves_rates = 0
+    space.count, space.moves_rates, count = lu.nullity, 0, 0
     for dropped in range(lu.size):
         if lu.inverse_pivots[dropped] == 0:
             null_vector(lu, dropped, space.vector)

@@ -28,6 +28,9 @@ _C1, _C2 = (4 - math.sqrt(6)) / 10, (4 + math.sqrt(6)) / 10
 _POINTS = (_C1, _C2, 1.0, 0.0, 0.86)  # the stages; then where states, and the others, err most
 _SHARE_AT_START = 0.4  # the defect there overstates the error by the inverse of this
 
+# At the first two stages. It vanishes at both ends of the step, and its slope at all three stages.
+_QUARTIC = tuple(c * (c - 1) ** 2 * (c - 0.4) / 4 for c in (_C1, _C2))
+
 
 def _tables() -> tuple[tuple[float, ...], ...]:
     powers, points = np.arange(1, 4), np.array(_POINTS)[:, None]
@@ -48,7 +51,7 @@ def _tables() -> tuple[tuple[float, ...], ...]:
 # real and the complex system; and their solutions back into each stage.
 _VALUES, _SLOPES, _SPLIT, _JOIN, (_GAMMA, _ALPHA, _BETA) = _tables()
 
-_ITERATIONS = 7
+_ITERATIONS, _ITERATIONS_IF_FIXED = 7, 25
 _NEWTON_TOLERANCE = 0.01
 _UNCONTROLLED_SHARE = 0.01
 _MOST_FAILURES = 30
@@ -57,15 +60,18 @@ _MOST_TROUBLE = 6.0
 
 class Radau(Record):
     stages: Floats  # each less the value at the start of the step
+    defect: Floats  # at the start of the step, as the correction that it asks for
     right_side: Floats  # of the complex system
     solution: Floats
     factors: ComplexLU
     factor_count: int  # of the closure, when they were made
+    iterations: int  # at most
     trouble: float  # recent failures of Newton's method
 
     def __init__(self, closure: Closure) -> None:
         super().__init__()
         self.allocate(3 * closure.size, "stages")
+        self.allocate(closure.size, "defect")
         self.allocate(2 * closure.size, "right_side", "solution")
         self.factors, self.factor_count = ComplexLU(closure.lu), -1
 
@@ -73,6 +79,7 @@ class Radau(Record):
 @routine
 def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
+    radau.iterations = _ITERATIONS_IF_FIXED if is_fixed else _ITERATIONS
     for failures in range(_MOST_FAILURES):
         h = fitted_step(stepper, end - stepper.elapsed)
         if (failures and h < instant(stepper)) or radau.trouble > _MOST_TROUBLE:
@@ -175,7 +182,7 @@ def _factor(radau: Radau, stepper: Stepper, h: float) -> int:
 @routine
 def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
     previous = 0.0
-    for iteration in range(_ITERATIONS):
+    for iteration in range(radau.iterations):
         size = _correct(radau, stepper, h)
         if not size < math.inf:
             return NOT_FINITE
@@ -262,23 +269,31 @@ def _estimate_error(radau: Radau, stepper: Stepper, h: float) -> float:
             if not size < math.inf:
                 return 1e10
             corrector.change[j] = size if point == 3 else larger(size, corrector.change[j])
+            radau.defect[j] = closure.correction[j] if point == 3 else radau.defect[j]
             error = larger(error, size * corrector.is_controlled[j] * _weight(radau, stepper, j))
     return error
 
 
 @routine
 def _accept(radau: Radau, stepper: Stepper, h: float, end: float) -> None:
-    """Leave the collocation polynomial in the history, as if each stage had been a step."""
+    """Leave the collocation polynomial in the history, as if each stage had been a step.
+
+    A quartic is added that gives it the right slope at the start, and so one more order.
+    """
     history = stepper.history
     n, phi = history.size, history.phi
     for j in range(n):
         z1, z2, z3 = radau.stages[j], radau.stages[n + j], radau.stages[2 * n + j]
+        bend = 10 * _GAMMA * radau.defect[j]
+        z1, z2 = z1 + bend * _QUARTIC[0], z2 + bend * _QUARTIC[1]
         last, middle, first = (z3 - z2) / (1 - _C2), (z2 - z1) / (_C2 - _C1), z1 / _C1
         later, sooner = (last - middle) / (1 - _C1), (middle - first) / _C2
         phi[j] += z3
         phi[n + j] = z3 - z2
         phi[2 * n + j] = later * ((1 - _C2) * (1 - _C1))
         phi[3 * n + j] = (later - sooner) * ((1 - _C2) * (1 - _C1))
+        phi[4 * n + j] = bend * (0.25 * (1 - _C2) * (1 - _C1))
+    history.psi[3] = h
     history.psi[0], history.psi[1], history.psi[2] = (1 - _C2) * h, (1 - _C1) * h, h
-    history.order, radau.trouble = 3, larger(radau.trouble - 0.25, 0.0)
+    history.order, radau.trouble = 4, larger(radau.trouble - 0.25, 0.0)
     count_step(stepper, h, end, 1.0)

@@ -53,7 +53,8 @@ class Run(Record):
     due: int
     is_in_event: int
     bounce: float  # how long a state that was reset may take to come back
-    crossings_left: int  # in this step, if its work is bounded
+    crossings_left: int  # in this fixed step, or -1 for no limit
+    refilled_at: float
     recorded_before: int
     request_count: int  # inputs that a program sets: their positions and values
     request_positions: Ints

@@ -26,6 +26,7 @@ from acausal.solver.status import DIVERGED, NEEDS_ROOM, NOT_FINITE, OK
 _OUTPUT_TOLERANCE = 0.01
 _NOISE_INTERVAL = 32  # steps
 _REACH = 5.0
+_FADE = 0.02  # of a step
 
 
 class Stepper(Record):
@@ -91,6 +92,17 @@ def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
         return OK
     alpha = corrector.closure.alpha
     return correct(stepper, history.order, ahead, alpha, _OUTPUT_TOLERANCE, True)
+
+
+@routine
+def state_for_event(stepper: Stepper, elapsed: float) -> int:
+    """Solved, and yet continuous with the step before: towards that, the correction fades."""
+    status = state_at(stepper, elapsed, True)
+    corrector, share = stepper.corrector, 1.0 + (elapsed - stepper.elapsed) / stepper.last_h
+    for j in range(corrector.closure.size if status == OK and share < _FADE else 0):
+        undone = (1.0 - larger(share, 0.0) / _FADE) * corrector.is_controlled[j]
+        corrector.problem.z[corrector.closure.slots[j]] -= undone * corrector.change[j]
+    return status
 
 
 @routine

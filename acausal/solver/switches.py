@@ -45,6 +45,8 @@ class Switches(Record):
     flips: Ints  # in this search,
     tries: Ints  # and how many of them were only to leave a singular mode
     culprit: int
+    singular_count: int  # searches in a row that have met a singular mode
+    has_met_singular: int
 
     # Since each was last located; see `crossings`.
     peak: Floats
@@ -106,6 +108,8 @@ def wanted_mode(switches: Switches, logic: Logic, problem: Problem, k: int) -> f
 
 @routine
 def begin_search(switches: Switches) -> None:
+    switches.singular_count = switches.singular_count + 1 if switches.has_met_singular else 0
+    switches.has_met_singular = 0
     for k in range(switches.count):
         switches.flips[k] = switches.tries[k] = 0
 
@@ -184,5 +188,6 @@ def _leave_singular_mode(switches: Switches, problem: Problem, closure: Closure)
     if best < 0:
         return UNDETERMINED
     switches.tries[best] += 1
+    switches.has_met_singular = 1
     hold(problem, switches.positions[best], 1.0 - problem.clock[switches.positions[best]])
     return AGAIN

@@ -22,7 +22,7 @@ from acausal.structure.jumps import has_free_switch
 from acausal.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
 from acausal.structure.pantelides import Offsets, find_offsets
 from acausal.structure.stamping import Stamper, implicit_slots
-from acausal.structure.terms import differentiated, split
+from acausal.structure.terms import differentiated
 from acausal.symbolic.calculus import NotDifferentiable
 
 _REPAIR_ROUNDS = 50
