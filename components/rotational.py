@@ -165,7 +165,7 @@ class ElastoBacklash2(ElastoBacklash):
     """The same play, with no upper limit on the damper's torque, which so jumps at an impact."""
 
     def _damper(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
-        return ac.maximum(viscous, -spring)
+        return ac.where(viscous + spring < 0, -spring, viscous)
 
 
 class _Slipping(ac.Component):

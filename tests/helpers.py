@@ -6,6 +6,8 @@ from acausal.components import electrical as el
 
 import acausal as ac
 
+both_solvers = pytest.mark.parametrize("solver", ["bdf", "radau"])
+
 
 def system(*connections, **parts):
     """`system("a.p b.n", a=..., b=...)`: each text is one connection."""

@@ -169,7 +169,7 @@ def _reduce(rows, columns):
     return rank
 
 
-def check(seed):
+def check(seed, solver="auto"):
     """Raises unless acausal agrees with the reference. Returns what kind of network it was."""
     branches, rng = random_network(seed), np.random.default_rng(seed)
     expected = solve(branches)
@@ -181,7 +181,7 @@ def check(seed):
         system, paths = build(branches, order, ground)
         model = ac.compile(system)
         assert len(model.states) == states, (model.states, states)
-        _compare(ac.simulate(model, STOP, times=POINTS, rtol=1e-8), paths, flows)
+        _compare(ac.simulate(model, STOP, times=POINTS, rtol=1e-8, solver=solver), paths, flows)
     zeros = {k: b for k, b in enumerate(branches) if b.value == 0 and b.kind in _PARAMETER}
     regular = [Branch(b.kind, 0.75, b.p, b.n) if k in zeros else b for k, b in enumerate(branches)]
     if zeros and solve(regular):
@@ -232,7 +232,7 @@ if __name__ == "__main__":
     outcomes = {}
     for number in range(*map(int, sys.argv[1:])):
         try:
-            outcome = check(number)
+            outcome = check(number, ("auto", "radau")[number // 2 % 2])
             check_order_with_constant_sources(number)
         except Exception as error:
             outcome = "FAILED"

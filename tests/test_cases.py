@@ -293,6 +293,12 @@ def test_the_ringing_of_a_fast_shaft():
     assert_follows(result["shaft.phi_rel"], -1e-3 * (1 - ringing), 1e-3)
 
 
+def test_an_undamped_ringing_is_left_to_radau():
+    result = ac.simulate(fast_shaft(rot.Spring(c=1e5)), 100)
+    assert result.stats.solver == "radau"
+    assert_follows(result["shaft.phi_rel"], -1e-3 * (1 - np.cos(np.sqrt(2e5) * result.t)), 1e-3)
+
+
 def test_units_of_very_different_prefixes():
     P, tau = ac.Parameter("W", default="1 MW"), ac.Parameter("s", default="2 ms")
     store = dae(lambda s: der(s.E) == s.P - s.E / s.tau, E=ac.Variable("J"), P=P, tau=tau)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from acausal.components import blocks
-from helpers import assert_follows, assert_names, dae, message_of, rc
+from helpers import assert_follows, assert_names, both_solvers, dae, message_of, rc
 from scipy.integrate import solve_ivp
 from scipy.special import ellipk
 
@@ -14,8 +14,6 @@ import acausal as ac
 from acausal import Discrete, assign, der, pre, when, where
 
 G = 9.81
-
-both_solvers = pytest.mark.parametrize("solver", ["bdf", "radau"])
 
 
 def times_of(result):
@@ -348,7 +346,7 @@ def test_a_discrete_equation_keeps_its_memory():
         (lambda s: when(s.x > 1, s.a == 0), ["ac.assign(x, value)"]),
         (lambda s: when(True, assign(s.a, 0)), ["takes a condition"]),
         (lambda s: assign(s.a, 0), ["yield ac.when(condition, ac.assign"]),
-        (lambda s: [when(s.x > 1)] and [], ["yield ac.when(...)"]),
+        (lambda s: [when(s.x > 1)][:0], ["yield ac.when(...)"]),
         (lambda s: when(s.x > 1, assign(s.a, s.b), assign(s.b, s.a)), ["a and b", "cycle", "pre"]),
         (lambda s: when(s.x > pre(s.x), assign(s.a, 1)), ["ac.pre takes only an ac.Discrete"]),
         (lambda s: when(ac.no_event(s.x > 1), assign(s.a, 1)), ["leave ac.no_event out"]),
@@ -376,7 +374,7 @@ def test_the_units_of_an_assignment_are_checked():
         yield when(s.h < 0, assign(s.v, s.h))
 
     part = dae(equations, h=ac.Variable("m"), v=Discrete("m/s"))
-    assert_names(message_of(lambda: ac.compile(part)), "m/s", "ac.when"[3:])
+    assert_names(message_of(lambda: ac.compile(part)), "m/s", "when(s.h < 0")
 
 
 def test_an_assignment_without_a_value():

@@ -8,7 +8,7 @@ from acausal.components import blocks
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
 from acausal.components import translational as tr
-from helpers import assert_follows, assert_names, message_of, system
+from helpers import assert_follows, assert_names, both_solvers, message_of, system
 from scipy.integrate import solve_ivp
 from scipy.optimize import lsq_linear
 
@@ -16,7 +16,6 @@ import acausal as ac
 
 G = 9.81
 
-both_solvers = pytest.mark.parametrize("solver", ["bdf", "radau"])
 sharing = pytest.mark.filterwarnings("ignore:.*minimum norm")
 
 

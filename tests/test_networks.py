@@ -8,7 +8,8 @@ import pytest
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
 def test_random_networks_match_their_pencils_or_are_singular(first):
-    outcomes = Counter(networks.check(seed) for seed in range(first, first + 50))
+    solver = "radau" if first % 100 else "auto"
+    outcomes = Counter(networks.check(seed, solver) for seed in range(first, first + 50))
     assert outcomes["regular"] > 20
     assert outcomes["singular"] > 5
 

@@ -10,7 +10,7 @@ from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
 from acausal.components import translational as tr
-from helpers import dae, system
+from helpers import both_solvers, dae, system
 
 import acausal as ac
 from acausal import der
@@ -160,8 +160,9 @@ def hires():
 
 
 @pytest.mark.parametrize("as_dae", [False, True])
-def test_robertson(reference, as_dae):
-    result = ac.simulate(robertson(as_dae), 1e11, rtol=1e-9, atol=1e-22)
+@both_solvers
+def test_robertson(reference, as_dae, solver):
+    result = ac.simulate(robertson(as_dae), 1e11, rtol=1e-9, atol=1e-22, solver=solver)
     assert correct_digits(result, published_solution(reference, "robertson")) > 7.5
     np.testing.assert_allclose(result["y*"].sum(axis=0), 1, rtol=1e-12)
 
@@ -173,8 +174,11 @@ def test_robertson_stays_physical_at_default_tolerances(reference):
 
 
 @pytest.mark.parametrize("digits", [4, 6, 8, 10])
-def test_hires(reference, digits):
-    result = ac.simulate(hires(), 321.8122, rtol=10.0**-digits, atol=10.0 ** (-digits - 4))
+@both_solvers
+def test_hires(reference, digits, solver):
+    result = ac.simulate(
+        hires(), 321.8122, rtol=10.0**-digits, atol=10.0 ** (-digits - 4), solver=solver
+    )
     assert correct_digits(result, published_solution(reference, "hires")) > digits - 2
 
 
@@ -258,13 +262,15 @@ def andrews():
     return dae(equations, multipliers=ac.Variable(shape=(3, 2)), **angles)
 
 
-def test_chemakzo(reference):
-    result = ac.simulate(chemakzo(), 180, rtol=1e-9)
+@both_solvers
+def test_chemakzo(reference, solver):
+    result = ac.simulate(chemakzo(), 180, rtol=1e-9, solver=solver)
     assert correct_digits(result, published_solution(reference, "chemakzo")) > 7
 
 
-def test_ring_modulator(reference):
-    result = ac.simulate(ringmod(), 1e-3, rtol=1e-8, times=2)
+@both_solvers
+def test_ring_modulator(reference, solver):
+    result = ac.simulate(ringmod(), 1e-3, rtol=1e-8, times=2, solver=solver)
     assert correct_digits(result, published_solution(reference, "ringmod")) > 3.5
 
 
@@ -278,9 +284,10 @@ def andrews_solution(reference):
     return solution
 
 
-def test_andrews_mechanism(reference):
+@both_solvers
+def test_andrews_mechanism(reference, solver):
     model, solution = ac.compile(andrews()), andrews_solution(reference)
-    result = ac.simulate(model, 0.03, rtol=1e-10)
+    result = ac.simulate(model, 0.03, rtol=1e-10, solver=solver)
     assert (model.index, len(model.states), len(solution)) == (3, 2, 27)
     assert result["multipliers[0][0]"][0] == pytest.approx(98.5668703962)
     assert correct_digits(result, solution) > 5.5  # the published accelerations have about six

@@ -7,13 +7,11 @@ import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
-from helpers import assert_follows, assert_names, circuit, dae, message_of, rc, system
+from helpers import assert_follows, assert_names, both_solvers, circuit, dae, message_of, rc, system
 from scipy import signal
 
 import acausal as ac
 from acausal import Discrete, assign, der, sample, when
-
-both_solvers = pytest.mark.parametrize("solver", ["bdf", "radau"])
 
 
 def exact_ticks(period, offset, stop):

@@ -229,3 +229,17 @@ def test_accuracy_does_not_depend_on_the_size_of_a_state(size):
     result = ac.simulate(rc(v=blocks.Sine(amplitude=size, f=1 / (2 * np.pi))), 20)
     t = result.t
     assert_follows(result["c.v"], size * (np.sin(t) - np.cos(t) + np.exp(-t)) / 2, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("equations", "solver"),
+    [
+        (lambda s: der(der(s.x)) == -100 * ac.sin(s.x), "radau"),
+        (lambda s: der(der(s.x)) == -100 * s.x + ac.sin(ac.time), "radau"),
+        (lambda s: der(der(s.x)) == -100 * s.x - 5 * der(s.x), "bdf"),
+        (lambda s: der(s.x) == -s.x + 10 * ac.sin(10 * ac.time), "bdf"),
+        (lambda s: der(s.x) == -s.x + (ac.time > 3), "bdf"),
+    ],
+)
+def test_auto_leaves_bdf_only_for_a_free_vibration(equations, solver):
+    assert ac.simulate(dae(equations, x=1), 50).stats.solver == solver

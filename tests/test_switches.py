@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
-from helpers import assert_follows, assert_names, circuit, message_of, system
+from helpers import assert_follows, assert_names, both_solvers, circuit, message_of, system
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 from workloads import WORKLOADS, buck, inverter
 
 import acausal as ac
-
-both_solvers = pytest.mark.parametrize("solver", ["bdf", "radau"])
 
 W = 2 * np.pi * 50
 

@@ -65,7 +65,7 @@ def module_text(
     symbols = {}
     for name, function in chosen.items():
         given = _signature(function)
-        arguments = function, given.args, given.return_type, flags, {}, library
+        arguments: Any = function, given.args, given.return_type, flags, {}, library
         compiled = compiler.compile_extra(target.typing_context, context, *arguments)
         symbols[compiled.fndesc.mangled_name] = f"{name}.body"
     library.finalize()

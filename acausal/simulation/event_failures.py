@@ -103,8 +103,8 @@ def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
     paths, lines = _left_open(program, problem, closure)
     return "\n".join(
         [
-            f"In the setting of its switches that the model needs next, it is singular: it does not determine "
-            f"{paths}.",
+            f"With its switches as they must be next, the model is singular: it does not "
+            f"determine {paths}.",
             *lines,
             "An ideal switch may be shorting a source or cutting an inductor off: give it a small "
             "Ron and Goff. Friction and stops need a mass on their flange, and a prescribed motion "

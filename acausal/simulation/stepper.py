@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,8 +23,9 @@ from acausal.simulation.conditions import to_carry, with_conditions
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.pacing import Pacer
+from acausal.simulation.probes import new_probe
 from acausal.simulation.program import Program
-from acausal.simulation.result import Recording, Result, Stats, reading
+from acausal.simulation.result import Recording, Result, Stats
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import with_values
 from acausal.simulation.tolerances import assumed_sizes
@@ -121,12 +122,16 @@ class Stepper:
 
     def __getitem__(self, name: Any) -> Any:
         """A number for a path or a variable, and an array for a pattern or a vector."""
-        alias = self._aliases.get(name) if name.__hash__ else None
-        if alias is not None:
-            return alias[1] * self._point[alias[0]] + alias[2]
-        value = self._result(self._integration.problem.point).final[name]
+        probe = self._probes.get(name) if name.__hash__ else None
+        if probe is not None:
+            return probe()
+        result = self._result(self._integration.problem.point)
+        value = result.final[name]
         if isinstance(value, float):
-            self._note_alias(name)
+            run = self._integration
+            self._probes[name] = new_probe(
+                run.program, run.p, run.problem, result._select(name)[0][0]
+            )
         return value
 
     def __repr__(self) -> str:
@@ -145,10 +150,9 @@ class Stepper:
         outside = self._model._flat.events.outside
         run.request_positions, run.request_count = ints(list(outside.values())), len(outside)
         run.requests, run.output.is_solved = problem.clock[run.request_positions], 1
-        self._requests: Any = run.requests.data  # these give plain numbers, and quickly
-        self._point: Any = problem.point.data
+        self._requests: Any = run.requests.data  # it gives plain numbers, and quickly
         self._lines: dict[Any, tuple[int, Member]] = {}
-        self._aliases: dict[Any, tuple[int, float, float]] = {}
+        self._probes: dict[Any, Callable[[], float]] = {}
         self._budget, self._is_over = max(self._integration.first_budget(), 20), False
         self._last_point = problem.point.copy()
         self._advance_to(self._t)
@@ -247,15 +251,6 @@ class Stepper:
         sizes, values = assumed_sizes(run.program), point[None, kept]
         recording = Recording(run.program, run.p, settings, sizes, None, kept, values, self._t)
         return Result(np.array([self._t]), recording, Stats(settings.solver))
-
-    def _note_alias(self, name: Any) -> None:
-        """Most variables are a place of the point, scaled and shifted, and quick to read."""
-        program, p = self._integration.program, self._integration.p
-        found, reader = reading(program, self._result(self._last_point)._select(name)[0])
-        is_held = len(reader.steps) == 1 and reader.steps[0].shape.op == "held"
-        if found[0] >= 0 and len(reader.places) == 1 and (is_held or not reader.steps):
-            scale, offset = p[reader.aliases.scale[0]], p[reader.aliases.offset[0]]
-            self._aliases[name] = int(reader.places[0]), float(scale), float(offset)
 
 
 def _variable(member: Member) -> int:

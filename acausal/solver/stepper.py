@@ -178,13 +178,15 @@ def instant(stepper: Stepper) -> float:
 
 @routine
 def track_sizes(stepper: Stepper, error_constant: float) -> None:
+    n, phi = stepper.history.size, stepper.history.phi
     reach = stepper.last_h / stepper.history.psi[0]
-    for j in range(stepper.history.size):
-        stepper.highest[j] = larger(stepper.highest[j], stepper.history.phi[j])
-        stepper.lowest[j] = -larger(-stepper.lowest[j], -stepper.history.phi[j])
+    for j in range(n):
+        stepper.highest[j] = larger(stepper.highest[j], phi[j])
+        stepper.lowest[j] = -larger(-stepper.lowest[j], -phi[j])
+    for j in range(n):
         error = error_constant * abs(stepper.corrector.change[j])
         stepper.worst[j] = larger(stepper.worst[j], error)
-        stepper.travel[j] += abs(stepper.history.phi[stepper.history.size + j]) * reach
+        stepper.travel[j] += abs(phi[n + j]) * reach
 
 
 @routine
