@@ -64,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--start", default="0")
     run.add_argument("--times", type=int, default=501, help="number of output times (501)")
     run.add_argument("--rtol", type=float, default=1e-6, help="relative tolerance (1e-6)")
+    run.add_argument("--solver", default="auto", choices=["auto", "bdf", "radau"])
     _add_pairs(run, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
     _add_pairs(run, "--initial", "PATH=VALUE", "fix a value at the start")
     run.add_argument("--steady", action="store_true", help="start from the steady state")
@@ -99,6 +100,7 @@ def _run(options: argparse.Namespace) -> None:
             times=options.times,
             outputs=options.keep,
             rtol=options.rtol,
+            solver=options.solver,
             parameters=dict(options.set),
             initial=["steady" if options.steady else None, dict(options.initial)],
             variants=dict(options.variant),
@@ -126,9 +128,11 @@ def _save_partial(result: Result, out: Path) -> None:
 def _report(result: Result) -> str:
     final, paths = result.final, result._default_paths()[:_MOST_SHOWN]
     width = max(map(len, paths), default=0)
+    stats, ending = result.stats, f" ({result.terminated})" if result.terminated else ""
+    events = f", {counted(stats.events, 'event')}" if stats.events else ""
     heading = (
-        f"Simulated {result._title!r} to t = {final.t:g} s, in "
-        f"{counted(result.stats.steps, 'step')} and {result.stats.seconds:.2g} s. At the end:"
+        f"Simulated {result._title!r} to t = {final.t:g} s{ending}, in "
+        f"{counted(stats.steps, 'step')}{events} and {stats.seconds:.2g} s. At the end:"
     )
     lines = [
         f"  {path:<{width}}  {final[path]:.7g} {result.units[path]}".rstrip() for path in paths

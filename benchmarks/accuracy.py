@@ -5,6 +5,7 @@
 The digits are those of the least accurate published value at the end of the run.
 """
 
+import itertools
 import sys
 from pathlib import Path
 
@@ -18,9 +19,10 @@ TOLERANCES = (1e-4, 1e-6, 1e-8, 1e-10)
 STOPS = {"robertson": 1e11, "hires": 321.8122, "chemakzo": 180, "ringmod": 1e-3, "andrews": 0.03}
 
 
-def cell(name, rtol, reference):
+def cell(name, solver, rtol, reference):
     atol = 1e-14 * rtol if name == "robertson" else None
-    result = ac.simulate(getattr(problems, name)(), STOPS[name], times=2, rtol=rtol, atol=atol)
+    options = {"times": 2, "rtol": rtol, "atol": atol, "solver": solver}
+    result = ac.simulate(getattr(problems, name)(), STOPS[name], **options)
     is_andrews = name == "andrews"
     solution = (
         problems.andrews_solution(reference)
@@ -31,8 +33,8 @@ def cell(name, rtol, reference):
 
 
 if __name__ == "__main__":
-    print("| Problem | " + " | ".join(f"rtol {rtol:.0e}" for rtol in TOLERANCES) + " |")
-    print("| --- |" + " --: |" * len(TOLERANCES))
-    for name in STOPS:
-        cells = [cell(name, rtol, Path(sys.argv[1])) for rtol in TOLERANCES]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print("| Problem | Solver | " + " | ".join(f"rtol {rtol:.0e}" for rtol in TOLERANCES) + " |")
+    print("| --- | --- |" + " --: |" * len(TOLERANCES))
+    for name, solver in itertools.product(STOPS, ("bdf", "radau")):
+        cells = [cell(name, solver, rtol, Path(sys.argv[1])) for rtol in TOLERANCES]
+        print(f"| {name} | {solver} | {' | '.join(cells)} |", flush=True)

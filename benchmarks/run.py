@@ -87,7 +87,8 @@ def report(name, tools):
     """Prints a line for each tool, and returns whether all gave the known final values."""
     exact, known = in_new_process(reference, name), list(WORKLOADS[name].final.values())
     all_right, ours = True, None
-    for tool in tools:
+    has_peers = hasattr(peers, WORKLOADS[name].build.__name__)  # they do not locate events
+    for tool in tools if has_peers else tools[:1]:
         found = in_new_process(measure, tool, name)
         ours = ours or found
         error = (abs(found.values - exact).max(axis=1) / np.ptp(exact, axis=1)).max()

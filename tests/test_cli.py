@@ -82,3 +82,15 @@ def test_a_failed_run_saves_its_part_beside_the_old_file(capsys):
     assert "blows up" in capsys.readouterr().err
     assert Path("run.csv").read_text() == "old"
     assert 0.99 < ac.read("run.partial.csv").t[-1] < 1
+
+
+def test_a_run_that_terminates_says_so(tmp_path, capsys):
+    file = tmp_path / "timer.py"
+    file.write_text(
+        "import acausal as ac\n"
+        "class Timer(ac.Component):\n"
+        "    def equations(self):\n"
+        "        yield ac.when(ac.time >= 0.25, ac.terminate('rung'))\n"
+    )
+    assert main(["run", f"{file}:Timer", "--solver", "bdf"]) == 0
+    assert "to t = 0.25 s (rung)" in capsys.readouterr().out

@@ -281,6 +281,32 @@ def test_events_that_an_event_causes_run_at_the_same_instant():
     assert (event.time, event.after["a"], event.after["b"], result.final["y"]) == (1, 0, 1, 0)
 
 
+def test_a_condition_does_not_see_the_assignments_of_one_instant_half_done():
+    def equations(s):
+        yield when(ac.sample(1), assign(s.a, s.a + 1), assign(s.b, s.a))
+        yield when(s.a > s.b, assign(s.n, s.n + 1))
+        yield when(s.a == s.b, assign(s.n, s.n + 1))
+
+    part = dae(equations, a=Discrete(), b=Discrete(), n=Discrete())
+    assert ac.simulate(part, 5).final["n"] == 0
+
+
+def test_a_reset_does_not_hide_its_own_condition_from_others():
+    def equations(s):
+        yield der(s.x) == 1
+        yield when(s.x > 1, assign(s.x, 0))
+        yield when(2 * s.x > 2, assign(s.n, s.n + 1))
+
+    assert ac.simulate(dae(equations, x=0, n=Discrete()), 5.5).final["n"] == 5
+
+
+@both_solvers
+@pytest.mark.parametrize("stop", [0.3, 1, 7.7])
+def test_a_located_event_at_the_stop(solver, stop):
+    part = dae(lambda s: [der(s.x) == 3, when(s.x >= 3 * stop)], x=0)
+    assert times_of(ac.simulate(part, stop, solver=solver)) == pytest.approx([stop])
+
+
 def test_events_that_cause_each_other_for_ever():
     def equations(s):
         yield when((ac.time >= 1) & (s.a < 0.5), assign(s.a, 1))

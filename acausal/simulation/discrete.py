@@ -159,7 +159,7 @@ def _aliases(
 ) -> tuple[Ints, Floats, Floats]:
     """The place in the point, the scale and the offset of each slot, or else held value."""
     system, is_slot = program.system, slots != NONE
-    aliases, own = system.elimination.aliases, system.slots.of(np.maximum(slots, 0))
+    aliases, own = system.elimination.aliases, system.slots.or_ground(slots)
     in_clock = np.where(held != NONE, len(system.unknowns) + 1 + held, NONE)
     places = ints(np.where(is_slot, system.place_of(slots), in_clock))
     return places, np.where(is_slot, p[aliases.scale[own]], 1.0), p[aliases.offset[own]] * is_slot

@@ -9,6 +9,7 @@ import numpy as np
 
 from acausal.arrays import positions
 from acausal.errors import counted, listing
+from acausal.flat.events import Events
 from acausal.simulation.explain import values_at
 from acausal.simulation.program import Program
 from acausal.simulation.start import Start
@@ -36,6 +37,8 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
         "states": f"{len(states):,}: {state_paths}" if len(states) else "none",
         "default starts": values_at(program, problem.z, start.defaulted, 8) or "none",
     }
+    if flat.events:
+        rows["events"] = _events(flat.events)
     if system.combined_rows:
         rows["hidden constraints"] = f"{system.combined_rows:,}, found by exact elimination"
     if system.islands:
@@ -56,6 +59,17 @@ def _parts(program: Program) -> str:
             classes[layout.class_name] += count
     common = listing([f"{count:,} {name}" for name, count in classes.most_common()], 12)
     return f"{classes.total():,}: {common}" if classes else "none"
+
+
+def _events(events: Events) -> str:
+    counts = {
+        "located condition": len(events.switches.position),
+        "scheduled condition": len(events.timers.position),
+        "when": len(np.unique(events.actions.trigger)),
+        "discrete variable": len(events.discretes.position),
+        "delay": len(events.delays.position),
+    }
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def _differentiated(program: Program) -> str:

@@ -13,6 +13,8 @@ from acausal.solver.status import AGAIN, CYCLE, OK, REFUSED, UNDEFINED
 
 NO_TARGET = -1
 
+_LIKELY, _CERTAIN = 1, 2
+
 
 class Actions(Record):
     """A *round* is an event with all its actions. What they cause is the next round."""
@@ -61,16 +63,25 @@ def remember(actions: Actions, problem: Problem) -> bool:
 
 
 @routine
-def notice_triggers(actions: Actions, problem: Problem, is_ticking: bool) -> None:
-    """A condition with a sample counts as it stands once all that it reads has had its turn."""
+def notice_triggers(actions: Actions, problem: Problem, is_opening: bool) -> None:
+    """A condition that holds as the round opens has fired, whatever the actions do to it.
+
+    One that turns true halfway, or has a sample, counts as it stands when its actions get their
+    turn. By then all that it reads has had its own.
+    """
     for k in range(actions.count):
-        is_true = problem.clock[actions.triggers[k]] != 0
-        if is_true and not actions.was_true[k]:
-            actions.is_pending[k] = 1
-        elif is_ticking and actions.is_sampled[k] and not is_true:
-            fired_in = actions.touched_in[problem.spare + 1 + actions.triggers[k]]
-            actions.is_pending[k] &= fired_in == actions.round
-        actions.was_true[k] = is_true
+        has_begun = actions.touched_in[problem.spare + 1 + actions.triggers[k]] == actions.round
+        if actions.is_pending[k] != _CERTAIN and not has_begun:
+            is_new = problem.clock[actions.triggers[k]] != 0 and not actions.was_true[k]
+            is_certain = is_opening and not actions.is_sampled[k]
+            actions.is_pending[k] = 0 if not is_new else _CERTAIN if is_certain else _LIKELY
+
+
+@routine
+def close_round(actions: Actions, problem: Problem) -> None:
+    for k in range(actions.count):
+        actions.was_true[k] = problem.clock[actions.triggers[k]] != 0
+        actions.is_pending[k] = _CERTAIN if actions.is_pending[k] else 0
 
 
 @routine

@@ -95,10 +95,19 @@ def _search(
         if u < found.u or found.switch < 0:
             _note(found, k, side, CROSSED, u)
             found.target, found.deep = target, min(larger(deep, u + 1e-3), 0.0)
-    elif last == 0 and found.switch < 0 and found.u == 0:  # it has run onto its level, and stays
-        kind, mode = switches.kinds[k], problem.clock[switches.positions[k]]
-        if mode_of(kind, limit if kind == FLOOR else 0.0) != mode:
-            _note(found, k, side, ARRIVED, 0.0)
+    elif found.switch < 0 and found.u == 0 and _arrives(found, stepper, k, limit):
+        _note(found, k, side, ARRIVED, 0.0)
+
+
+@routine
+def _arrives(found: Crossing, stepper: Stepper, k: int, limit: float) -> bool:
+    """Whether it ends the step on a level that already counts as passed, as 1 does for `x >= 1`."""
+    kind, terms = found.switches.kinds[k], found.curve.terms
+    mode = stepper.corrector.problem.clock[found.switches.positions[k]]
+    if mode_of(kind, limit if kind == FLOOR else 0.0) == mode:
+        return False
+    moment = 1e3 * ROUNDING * abs(stepper.origin + stepper.elapsed) / stepper.last_h
+    return bool(terms[0] == 0 or abs(terms[0]) <= -terms[1] * min(moment, 1e-6))
 
 
 @routine

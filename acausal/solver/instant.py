@@ -9,7 +9,14 @@ from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.solver import log as logs
-from acausal.solver.actions import Actions, check_targets, notice_triggers, remember, run_next
+from acausal.solver.actions import (
+    Actions,
+    check_targets,
+    close_round,
+    notice_triggers,
+    remember,
+    run_next,
+)
 from acausal.solver.closure import Closure, find_correction
 from acausal.solver.log import Log
 from acausal.solver.logic import Logic, blur, update
@@ -121,7 +128,7 @@ def _act(instant: Instant) -> int:
     is_ticking = logic.ticked < logic.now
     if instant.cause < 0:
         instant.cause = _first_changed_timer(instant)
-    notice_triggers(actions, problem, is_ticking)
+    notice_triggers(actions, problem, not instant.has_acted)
     status = run_next(actions, problem)
     if status == AGAIN:
         instant.has_acted, instant.phase = 1, SEARCHING
@@ -130,6 +137,7 @@ def _act(instant: Instant) -> int:
     status = check_targets(actions, problem) if status == OK else status
     if status != OK:
         return status
+    close_round(actions, problem)
     logic.ticked = logic.now
     if not (remember(actions, problem) or instant.has_acted or _is_tick_on(instant, is_ticking)):
         return _finish(instant)
@@ -287,8 +295,7 @@ def arm(instant: Instant, is_strict: int) -> int:
     problem, logic, actions = instant.problem, instant.logic, instant.actions
     logic.is_strict = is_strict
     update(logic, problem)
-    for k in range(actions.count):
-        actions.was_true[k] = problem.clock[actions.triggers[k]] != 0
+    close_round(actions, problem)
     logic.is_strict = 0
     status = update(logic, problem)
     forget_jumps(problem)

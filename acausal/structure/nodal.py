@@ -28,6 +28,12 @@ class Slots:
         variables, orders = np.divmod(np.asarray(flat_slots, dtype=np.int64), ORDERS)
         return np.where(orders <= self.highest_order[variables], self.first[variables] + orders, -1)
 
+    def or_ground(self, flat_slots: Indices) -> Indices:
+        """Like `of`, with the ground for -1."""
+        numbers = np.full(len(flat_slots), GROUND)
+        numbers[flat_slots >= 0] = self.of(flat_slots[flat_slots >= 0])
+        return numbers
+
 
 @dataclass(frozen=True)
 class Elimination:
@@ -158,10 +164,7 @@ class NodalSystem:
 
     def place_of(self, flat_slots: Indices) -> Indices:
         """The place in z of which each slot of the flat model is an alias; for -1, the ground."""
-        if len(flat_slots) == 0:
-            return flat_slots
-        places = self.elimination.place_of(self.slots.of(np.maximum(flat_slots, 0)))
-        return np.where(flat_slots < 0, GROUND, places)
+        return self.elimination.place_of(self.slots.or_ground(flat_slots))
 
     @property
     def state_count(self) -> int:
