@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import Any
 
+import numpy as np
+
 import acausal as ac
 
 
@@ -84,17 +86,18 @@ class DiscreteTransferFunction(Sampled):
     a: ac.Option[Sequence[float]] = ac.Option(default=(1,), doc="denominator, at least as long")
 
     def build(self) -> None:
-        if not 0 < len(self.b) <= len(self.a) or self.a[0] == 0:
+        b, a = np.atleast_1d(self.b, self.a)
+        if not 0 < len(b) <= len(a) or a[0] == 0:
             raise ac.ModelError(
                 f"A DiscreteTransferFunction with b={self.b} and a={self.a} would look ahead: `a` "
                 "must be at least as long as `b`, and must not begin with 0."
             )
-        self.x = [ac.Discrete() for _ in self.a[1:]]
+        self.x = [ac.Discrete() for _ in a[1:]]
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        a = [each / self.a[0] for each in self.a]
-        b = [0.0] * (len(a) - len(self.b)) + [each / self.a[0] for each in self.b]
+        b, a = np.atleast_1d(self.b, self.a)
+        b, a = np.pad(b, (len(a) - len(b), 0)) / a[0], a / a[0]
         before = [*map(ac.pre, self.x), 0.0]  # the transposed direct form II
         yield ac.when(
             self.tick(),

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, joined
+from acausal.symbolic.calculus import partial
 from acausal.symbolic.evaluate import evaluate
-from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, variable, walk
+from acausal.symbolic.nodes import DISCRETE, ZERO, Node, parameter, substitute, variable, walk
 
 ORDERS = 1 << 20
 """Until index reduction is done, a slot is `variable * ORDERS + order of derivative`."""
@@ -110,6 +111,17 @@ def incidence(groups: list[Group]) -> tuple[Indices, Indices]:
     """The row and the slot of every variable that a term reads, by group, term and column."""
     rows = joined([np.repeat(group.rows, len(group.columns)) for group in groups])
     return rows, joined([group.slots.ravel() for group in groups])
+
+
+def held_in(groups: list[Group], p: Floats, slopes: bool = False) -> Indices:
+    """The positions of the clock that these terms, or their slopes, look up."""
+    found = []
+    for group in [group for group in groups if group.shape.reads & DISCRETE]:
+        nodes = (
+            [partial(group.shape, variable(k)) for k in group.columns] if slopes else [group.shape]
+        )
+        found.append(group.held_positions(p, *nodes).ravel())
+    return joined(found)
 
 
 def _concatenated(groups: list[Group]) -> Group:

@@ -232,7 +232,11 @@ class Component:
 
     def _takes_attribute(self, name: str, value: Any) -> bool:
         """From outside, a value or a block under an unknown name is most likely misspelt."""
-        if hasattr(type(self), name) or sys._getframe(2).f_locals.get("self") is self:
+        frame = sys._getframe(2)
+        first = (
+            next(iter(frame.f_code.co_varnames), "") if frame.f_code.co_name == "build" else "self"
+        )
+        if hasattr(type(self), name) or frame.f_locals.get(first) is self:
             return True
         return all(_is_structure(item) for _, item in held_items(name, value))
 

@@ -93,10 +93,12 @@ class PartEvents:
 
     def _assignment(self, given: Assignment, source: int) -> tuple[Column, Column, Column]:
         scope, target = self._scope, given.target._node
-        unchanged = {node: node for node in nodes.walk(given.value._node) if node.op in _OPAQUE}
-        value = nodes.substitute(
-            given.value._node, unchanged | {target: nodes.apply("pre", target)}
-        )
+        before = {
+            node: nodes.apply("pre", node) if node in given.whole else node
+            for node in nodes.walk(given.value._node, stop=lambda node: node.op in _OPAQUE)
+            if node in given.whole or node.op in _OPAQUE
+        }
+        value = nodes.substitute(given.value._node, before)
         rows = scope.value_for(scope.switching.frozen(value, source, ASSIGNED), source)
         positions = scope.switching.discrete_positions(target)
         if positions is not None:

@@ -22,6 +22,7 @@ from acausal.modeling.expressions import (
     spread,
 )
 from acausal.modeling.functions import time
+from acausal.symbolic.nodes import Node
 from acausal.symbolic.units import to_si
 
 
@@ -48,6 +49,8 @@ made: ContextVar[list[Statement]] = ContextVar("made")
 class Assignment:
     target: Expression
     value: Expression
+    whole: frozenset[Node]
+    """All entries of the target, if that is a vector."""
 
 
 class Action(Statement):
@@ -127,10 +130,12 @@ def assign(target: Any, value: Any) -> Action:
                 f"ac.assign cannot set the parameter {each!r}. Declare it as an ac.Discrete."
             )
     try:
-        values = [as_expression(each) for _, each in spread("", targets.shape, value)]
+        values = [each for _, each in spread("", targets.shape, value)]
     except ModelError as error:
         raise ModelError(f"The target of ac.assign: {str(error).rstrip('.')}.") from None
-    return Action([Assignment(*pair) for pair in zip(targets.flat, values, strict=True)], None)
+    whole = frozenset(each._node for each in targets.flat)
+    pairs = zip(targets.flat, map(as_expression, values), strict=True)
+    return Action([Assignment(entry, each, whole) for entry, each in pairs], None)
 
 
 def terminate(message: str = "") -> Action:

@@ -30,6 +30,8 @@ _LOGICAL = {"where": 1, "and": 2, "or": 2, "not": 1}  # and how many arguments a
 _BOOLEAN = {"lt", "le", "eq", "ne", "and", "or", "not"}
 _SWITCHING = {*_LOGICAL, *_BOOLEAN, "floor", "ceil", "sign", "abs", "min", "max"}
 _OPENED_FIRST = {"no_event", "pre"}
+_LINEAR, _HUGE = nodes.constant(1e5), nodes.constant(1e300)
+_BEYOND = 1e8  # all that `_bounded` gives
 
 
 class EventError(ModelError):
@@ -171,17 +173,26 @@ class Switching:
         if op == "sign":
             return self._compared("lt", ZERO, a) - self._compared("lt", a, ZERO)
         # Error control follows a kink, but cannot see a signal coming that the kink has cut off.
-        if not (a.reads | b.reads) & nodes.CLOCK or TIME not in walk(a, b):
+        if not any(n is TIME or (op != "abs" and n.op in ("sin", "cos")) for n in walk(a, b)):
             return apply(op, a) if op == "abs" else apply(op, a, b)
         choices = {"abs": (-a, a), "min": (a, b), "max": (b, a)}[op]
         return apply("where", self._compared("lt", a, b), *choices)
 
-    def _compared(self, op: str, low: Node, high: Node) -> Node:
+    def _compared(self, op: str, low: Node, high: Node, undefined: float = -_BEYOND) -> Node:
+        """Where a side has no value the comparison is false, as `undefined` would make it."""
+        if not (varies(low) or varies(high)):
+            return apply(op, low, high)
         if not varies(high):
-            return apply("not", self._compared("le" if op == "lt" else "lt", high, low))
+            return apply("not", self._compared("le" if op == "lt" else "lt", high, low, _BEYOND))
         value, level = (high - low, ZERO) if varies(low) else (high, low)
         if not varies(value):
             return apply(op, level, value)
+        if value is high and value.op in ("min", "max"):  # a kink would hide how near each side is
+            sides = [self._compared(op, low, side, undefined) for side in value.args]
+            return apply("and" if value.op == "min" else "or", *sides)
+        if _may_fail(value):
+            value, level = _bounded(value), _bounded(level)
+            value = apply("where", apply("eq", value, value), value, nodes.constant(undefined))
         result = self._held(ABOVE if op == "lt" else AT_LEAST, value, level)
         self._live[result] = apply(op, low, high)
         return result
@@ -198,9 +209,6 @@ class Switching:
         if slope is not None:
             rest = nodes.substitute(linear, {TIME: ZERO})
             return self._timer(kind, -rest / slope, divisor / slope, rest / divisor)
-        if kind != FLOOR and _may_fail(value):  # the solver needs a bounded variable to follow
-            bounded = apply("atan", value - level)
-            value, level = apply("where", apply("eq", bounded, bounded), bounded, -ONE), ZERO
         scope = self._scope
         slots, levels = scope.slot_for(value, self._source), scope.logic_for(level)
         positions, result = self.new_held(self._source)
@@ -235,6 +243,12 @@ def _is_live(condition: Node) -> bool:
     return condition.op in _BOOLEAN or condition.op == "no_event"
 
 
+def _bounded(value: Node) -> Node:
+    """Rises with the value and is near it up to `_LINEAR`; the solver can pass its poles."""
+    limited = apply("max", apply("min", value, _HUGE), -_HUGE)
+    return _LINEAR * apply("asinh", limited / _LINEAR)
+
+
 def _may_fail(value: Node) -> bool:
     """Whether it may have a pole or a gap, as in a branch that is not taken."""
-    return any(is_partial(node) and varies(node) for node in walk(value))
+    return any((is_partial(node) or node.op == "tan") and varies(node) for node in walk(value))

@@ -13,6 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, joined
 from acausal.errors import ModelError, StartError, listing, warn
 from acausal.flat.groups import ORDERS
+from acausal.flat.model import FlatModel
 from acausal.flat.names import Names
 from acausal.simulation.model import Model
 from acausal.simulation.program import Program
@@ -37,6 +38,9 @@ def with_conditions(
         if isinstance(entry, Result | Snapshot):
             result = entry if isinstance(entry, Result) else entry._result
             settings = _going_on(names, settings, result)
+            settings = replace(
+                settings, modes=modes_for(flat, result._recording.program, result._last_point())
+            )
         elif isinstance(entry, Mapping):
             settings = replace(
                 settings, initial=overriding(names, settings.initial, entry, "initial")
@@ -104,6 +108,14 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     paths_of = {slot: names.variable_path(slot // ORDERS) for slot in settings.initial}
     hard = {k: value for k, value in settings.initial.items() if not old.member_at(paths_of[k])}
     return replace(settings, initial=hard, carried=carried)
+
+
+def modes_for(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
+    """The modes at a point of an earlier run, if this model begins with the same switches."""
+    old, new = earlier.flat.events.switches, flat.events.switches
+    if not all(np.array_equal(a, b[: len(a)]) for a, b in zip(old, new, strict=True)):
+        return []
+    return list(point[len(earlier.system.unknowns) + 1 + old.position])
 
 
 def to_carry(program: Program, p: Floats, point: Floats, time: float) -> tuple[Indices, Floats]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Ints, indices, ints, joined, mask_of
 from acausal.codegen import kernels
-from acausal.errors import ModelError, StartError
+from acausal.errors import ModelError, StartError, warn
 from acausal.flat.events import FIRST_POSITION, NONE
-from acausal.flat.groups import ORDERS, Group
+from acausal.flat.groups import ORDERS, held_in
 from acausal.native.records import address_of
 from acausal.simulation import event_failures
 from acausal.simulation.program import Program
@@ -27,8 +27,8 @@ from acausal.solver.polynomials import TERMS
 from acausal.solver.problem import TIME, Problem
 from acausal.solver.switches import Switches
 from acausal.structure.diagnostics import describe_held
-from acausal.symbolic.calculus import partial
-from acausal.symbolic.nodes import DISCRETE, variable
+
+_MANY_STEPS = 5e6
 
 
 def prepare(program: Program, problem: Problem, p: Floats, settings: Settings) -> Settings:
@@ -39,6 +39,7 @@ def prepare(program: Program, problem: Problem, p: Floats, settings: Settings) -
     problem.instant = instant = Instant()
     instant.problem, instant.logic = problem, _logic(program, problem, p)
     instant.switches, instant.actions = _switches(program, p), _actions(program, problem, p)
+    instant.carried_count = len(settings.modes)
     instant.allocate(problem.clock_size, "before")
     instant.has_impulses = bool((problem.effects & bits.IN_IMPULSE).any())
     instant.allocate(problem.spare * instant.has_impulses, "saved", "weights")
@@ -71,7 +72,7 @@ def set_out(program: Program, problem: Problem, p: Floats, settings: Settings) -
     instant.tells_of_impulses, instant.tells_of_sharing = program.has_impulses, 1
     instant.last_time = -np.inf
     if len(program.flat.events.delays.slot) and not problem.is_frozen:
-        problem.delays, problem.has_delays = _delays(program, problem, p), 1
+        problem.delays, problem.has_delays = _delays(program, problem, p, settings), 1
 
 
 def _check(program: Program, problem: Problem, outcome: int, closure: Closure | None) -> int:
@@ -97,31 +98,20 @@ def _first_clock(program: Program, problem: Problem, p: Floats, settings: Settin
     for name, value in settings.outside.items():
         clock[events.outside[name]] = value
     clock[events.delays.is_direct] = 1.0
+    clock[events.switches.position[: len(settings.modes)]] = settings.modes
     return clock
-
-
-def _read(groups: list[Group], p: Floats, slopes: bool = False) -> Indices:
-    """The positions of the clock that these terms, or their slopes, look up."""
-    found = [
-        group.held_positions(p, *[partial(group.shape, variable(k)) for k in group.columns])
-        if slopes
-        else group.held_positions(p, group.shape)
-        for group in groups
-        if group.shape.reads & DISCRETE
-    ]
-    return joined([table.ravel() for table in found])
 
 
 def _effects(program: Program) -> tuple[Ints, Ints]:
     """What each held value bears on, and the role of each place in z."""
     events, system, p = program.flat.events, program.system, program.system.recipe.values
-    size, read = events.clock_size, _read(system.groups, p)
-    is_logged = mask_of(size, _read(program.flat.groups, p))
+    size, read = events.clock_size, held_in(system.groups, p)
+    is_logged = mask_of(size, held_in(program.flat.groups, p))
     is_logged[
         joined([events.memories.position, *events.delays[:2], [*events.outside.values()]])
     ] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read) + bits.IN_LOG * is_logged
-    effects += bits.IN_JACOBIAN * mask_of(size, _read(system.groups, p, slopes=True))
+    effects += bits.IN_JACOBIAN * mask_of(size, held_in(system.groups, p, slopes=True))
     effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
     count, kernel = len(system.unknowns) + 1, program.kernels
     roles = bits.SWITCHED * mask_of(count, kernel.entry_slots[kernel.switched_entries()])
@@ -184,7 +174,7 @@ def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
     actions.stages, actions.formulas = ints(sequence.stage), ints(table.formula)
     actions.targets, actions.scales, actions.offsets = _aliases(program, p, table.slot, table.held)
     actions.earlier, actions.later = ints(sequence.earlier), ints(sequence.later)
-    actions.pair_count = len(sequence.earlier)
+    actions.pair_count, actions.strengths = len(sequence.earlier), ints(sequence.strength)
     actions.values = _formulas(program.values, events.value_count, problem, p)
     actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
     actions.allocate(len(problem.point), "touched_in")
@@ -194,7 +184,7 @@ def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
     return actions
 
 
-def _delays(program: Program, problem: Problem, p: Floats) -> Delays:
+def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -> Delays:
     """Their first piece of the past holds the values at the start."""
     table, delays = program.flat.events.delays, Delays()
     delays.count, delays.positions, delays.seconds = (
@@ -209,6 +199,12 @@ def _delays(program: Program, problem: Problem, p: Floats) -> Delays:
                 [f"ac.delay cannot look ahead: its time is {delays.seconds[wrong[0]]:g} s.", *lines]
             )
         )
+    span = settings.stop - settings.start if np.isfinite(settings.stop) else 0.0
+    steps = span / np.where(delays.seconds > 0, delays.seconds, np.inf)
+    if steps.max() > _MANY_STEPS:
+        lines = describe_held(program.flat, table.position[steps > _MANY_STEPS])
+        opening = f"No step is longer than a delay, so this run takes over {steps.max():.0e} steps:"
+        warn("\n".join([opening, *lines, "Leave so short a delay out, or use a first-order lag."]))
     delays.places, delays.scales, delays.offsets = _aliases(program, p, table.slot)
     delays.allocate(delays.count, "first", "last", "cursor", "jumps")
     delays.allocate(TERMS * delays.count, "terms")

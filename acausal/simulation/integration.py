@@ -36,7 +36,7 @@ from acausal.solver.stepper import Stepper
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
-_LEAST_STEPS = 50  # where equations read the time, so that no slow pulse is stepped over
+_LONGEST_SHARE = 0.987 / 50  # of the run; out of step with any round period
 _CHATTER_WINDOW = 300_000  # steps
 
 
@@ -62,7 +62,8 @@ class Integration:
         self.problem.is_frozen = settings.frozen_at is not None
         set_tolerances(self.problem, settings, sizes)
         run.output, run.method = self._output(kept), self._method()
-        run.now, run.end, run.max_step = settings.start, settings.stop, self._max_step()
+        run.start, run.now, run.end = settings.start, settings.start, settings.stop
+        run.max_step, run.longest_share = settings.max_step or np.inf, self._longest_share()
         self.extent = Extent.nothing(self.problem.spare)
         self.validity: Validity | None = None
         if program.is_watched and not self.problem.is_frozen:
@@ -206,7 +207,6 @@ class Integration:
             instant.logic,
             run.curve,
         )
-        crossing.allows_chatter = self.settings.fixed_step is not None
         run.crossings_left = -1
         run.instant, run.has_events, run.due, run.is_scanned = instant, 1, REQUEST, 1
 
@@ -327,15 +327,12 @@ class Integration:
         is_state[problem.spare :] = True  # held values need no solving either
         run.output.is_solved = not is_state[run.output.kept].all()
 
-    def _max_step(self) -> float:
-        settings = self.settings
-        if settings.max_step is not None:
-            return settings.max_step
-        if not self.program.reads_time or self.problem.is_frozen:
-            return np.inf
-        return (
-            0.987 * (settings.stop - settings.start) / _LEAST_STEPS
-        )  # out of step with any period
+    def _longest_share(self) -> float:
+        """Where equations read the time or conditions are located, lest a slow pulse be missed."""
+        settings, program = self.settings, self.program
+        is_limited = program.reads_time or len(program.flat.events.switches.slot)
+        is_free = self.problem.is_frozen or settings.max_step or settings.fixed_step
+        return _LONGEST_SHARE if is_limited and not is_free else np.inf
 
     def _choose_states_again(self) -> None:
         choice = choose_states(self.program, self.problem)
@@ -373,7 +370,7 @@ class Integration:
         lowest[slots] = np.minimum(lowest[slots], stepper.lowest)
         highest[slots] = np.maximum(highest[slots], stepper.highest)
         # What follows from the states, such as a constant height, may show only their errors.
-        is_judged = stepper.is_state + self.program.system.unknowns.is_preferred[slots] > 0
+        is_judged = stepper.is_state + self.program.is_sized[slots] > 0
         worst[slots] = np.maximum(worst[slots], np.where(is_judged, stepper.worst, np.nan))
         noise[slots] = np.maximum(noise[slots], stepper.corrector.worst_noise)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, distinct, ints, joined, mask_of
+from acausal.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
 from acausal.codegen.calls import Calls
 from acausal.codegen.kernels import Formulas, Kernels
 from acausal.flat.groups import ORDERS
@@ -63,6 +63,12 @@ class Program:
         """The places in a point (z, then the clock) from which every variable follows."""
         size = len(self.system.unknowns)
         return joined([np.arange(1, size), size + 1 + self.flat.events.positions])
+
+    @functools.cached_property
+    def is_sized(self) -> Mask:
+        """Per place in z: whether it gets finer tolerances if it proves small, as a state does."""
+        unknowns, watched = self.system.unknowns, self.flat.events.watched_slots
+        return unknowns.is_preferred | mask_of(len(unknowns), self.system.place_of(watched))
 
     @functools.cached_property
     def state_merit(self) -> Floats:

@@ -147,6 +147,7 @@ class Result(Series):
         whole = record if is_whole else self._again(self.final.t, everything)._recording
         point = np.zeros(everything.max(initial=0) + 1)
         point[everything] = whole.values[-1]
+        self._recording = replace(record, last=point)
         return point
 
     def __repr__(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,6 +44,8 @@ class Settings:
     """The time at which the equations' clock stands, on the way to a steady state."""
     carried: tuple[Indices, Floats] | None = None
     """Slots and values from a steady state or an earlier run. They give way to hard conditions."""
+    modes: Sequence[float] = ()
+    """Those of the first switches, from the same."""
     goes_on: bool = False
     """Whether that run ended at this start, and so has had the events of this instant."""
     outside: Mapping[int, float] = field(default_factory=dict)

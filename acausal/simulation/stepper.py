@@ -19,7 +19,7 @@ from acausal.modeling.expressions import is_symbolic
 from acausal.modeling.signals import OUTSIDE
 from acausal.native import routines
 from acausal.simulation import settings as options
-from acausal.simulation.conditions import to_carry, with_conditions
+from acausal.simulation.conditions import modes_for, to_carry, with_conditions
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.pacing import Pacer
@@ -66,7 +66,11 @@ class Stepper:
     ) -> None:
         self._t, self._carry = options.number(start, "start", "s"), 0.0
         fixed = None if fixed_step is None else options.positive(fixed_step, "fixed_step", "s")
-        self._pacer = Pacer(options.positive(float(realtime), "realtime")) if realtime else None
+        self._pacer = (
+            Pacer(options.positive(1 if realtime is True else realtime, "realtime"))
+            if realtime
+            else None
+        )
         self._failure: SimulationError | None = None
         self._counts: dict[str, int] = {}
         self._seconds = 0.0
@@ -133,6 +137,9 @@ class Stepper:
                 run.program, run.p, run.problem, result._select(name)[0][0]
             )
         return value
+
+    def __reduce__(self) -> Any:
+        raise ModelError("A Stepper cannot be copied or pickled; its model can.")
 
     def __repr__(self) -> str:
         return f"<Stepper {self._model._flat.names.title!r} at t = {self._t:g} s>"
@@ -209,10 +216,10 @@ class Stepper:
             self._take_over(new)
         order = list(self._model._flat.events.outside)
         self._lines |= {m.path: (order.index(_variable(m)), m) for m in given}
-        if len(given) == len(inputs):  # then each name stands for one input
-            self._lines |= {
-                name: self._lines[m.path] for name, m in zip(inputs, given, strict=True)
-            }
+        for name, value in inputs.items():
+            named = list(options.members(self._model._flat.names, {name: value}, "inputs"))
+            if len(named) == 1 and np.ndim(value) == 0:
+                self._lines[name] = self._lines[named[0][0].path]
         return numbers
 
     def _take_over(self, members: list[Member]) -> None:
@@ -224,6 +231,7 @@ class Stepper:
         self._model, values = with_values(self._model, None, {m.path: OUTSIDE for m in members})
         values = np.append(self._values, values[len(self._values) :])
         settings = replace(old.settings, start=self._t, initial={}, guess={}, carried=carried)
+        settings = replace(settings, modes=modes_for(self._model._flat, old.program, problem.point))
         self._counts = self._total_counts()
         past = problem.delays if problem.has_delays else None
         self._begin(values, replace(settings, goes_on=True, outside=first), past)

@@ -80,8 +80,9 @@ def refined_sizes(
     if settings.atol is not None or not (is_judged & (worst > limit * swing)).any():
         return None
     peak = np.where(swing >= 0, np.maximum(seen.highest, -seen.lowest), 0.0)
-    # A preferred variable may be a difference of states; if negligible, it shows their errors.
-    is_judged &= ~unknowns.is_preferred | (peak >= _not_negligible(program, peak))
+    # A preferred or watched variable may be a difference of states, and show only their errors.
+    is_derived = unknowns.is_preferred | (program.is_sized & (unknowns.rate < 0))
+    is_judged &= ~is_derived | (peak >= _not_negligible(program, peak))
     finest = seen.noise / settings.rtol + 1e-200  # no size may ask for more than rounding allows
     swing, peak = (np.maximum(_not_negligible(program, each), finest) for each in (swing, peak))
     is_small = is_judged & ~np.isfinite(unknowns.nominal) & (peak < _SHARE_OF_SIZE * sizes.typical)

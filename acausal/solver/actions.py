@@ -30,6 +30,7 @@ class Actions(Record):
     pair_count: int
     earlier: Ints
     later: Ints
+    strengths: Ints  # in a loop, the weakest pairs give way
     values: Formulas
 
     was_true: Ints
@@ -108,12 +109,28 @@ def run_next(actions: Actions, problem: Problem) -> int:
 def _first_stage(actions: Actions) -> int:
     stage = -1
     for k in range(actions.count):
-        actions.is_blocked[k] = 0
         if actions.is_pending[k] and (stage < 0 or actions.stages[k] < stage):
             stage = actions.stages[k]
-    for pair in range(actions.pair_count):
-        actions.is_blocked[actions.later[pair]] |= actions.is_pending[actions.earlier[pair]]
+    for weakest in range(3 if stage >= 0 else 0):
+        if _block(actions, stage, weakest):
+            break
     return stage
+
+
+@routine
+def _block(actions: Actions, stage: int, weakest: int) -> bool:
+    """Mark those that must wait; true if any of the stage need not."""
+    is_free = False
+    for k in range(actions.count):
+        actions.is_blocked[k] = 0
+    for pair in range(actions.pair_count):
+        if actions.strengths[pair] >= weakest and actions.is_pending[actions.earlier[pair]]:
+            actions.is_blocked[actions.later[pair]] = 1
+    for k in range(actions.count):
+        is_free |= (
+            actions.is_pending[k] != 0 and actions.stages[k] == stage and actions.is_blocked[k] == 0
+        )
+    return is_free
 
 
 @routine

@@ -41,7 +41,6 @@ class Crossing(Record):
     u: float
     target: float  # the room to aim at: just past zero
     deep: float  # a u at which it is surely past that
-    allows_chatter: int
 
 
 @routine
@@ -73,7 +72,8 @@ def _search(
 ) -> None:
     switches, curve, problem = found.switches, found.curve, stepper.corrector.problem
     last, initial = curve.terms[0], value_at(curve.terms, first)
-    if switches.is_rebounding[k] and initial < tolerance_of(switches, problem, k):
+    fine = least_slack(switches, problem, k, limit)
+    if switches.is_rebounding[k] and initial < tolerance_of(switches, problem, k) + 4 * fine:
         if slope_at(curve.terms, first) < 0:  # a reset has turned it round, right at its level
             _note(found, k, side, REBOUNDED, first)
             return
@@ -86,7 +86,7 @@ def _search(
     level = initial - slack if is_excused else -slack
     deep = NEVER if last - swing(curve) >= level else first_below(curve, level, first, found.u)
     switches.peak[k] = larger(switches.peak[k], curve.peak)
-    if switches.peak[k] > larger(4 * slack, vagueness(switches, problem, k)):
+    if _has_left_its_level(found, stepper, k, fine):
         switches.widening[k] = switches.stalls[k] = switches.wiggles[k] = 0
     if deep != NEVER:
         was_above = value_at(curve.terms, curve.above) > 0
@@ -97,6 +97,16 @@ def _search(
             found.target, found.deep = target, min(larger(deep, u + 1e-3), 0.0)
     elif found.switch < 0 and found.u == 0 and _arrives(found, stepper, k, limit):
         _note(found, k, side, ARRIVED, 0.0)
+
+
+@routine
+def _has_left_its_level(found: Crossing, stepper: Stepper, k: int, fine: float) -> bool:
+    """Since it last changed. A bounce counts for as long as it can be resolved at all."""
+    switches = found.switches
+    if switches.has_rebounded[k]:
+        return bool(switches.peak[k] > 100 * fine)
+    vague = vagueness(switches, stepper.corrector.problem, k)
+    return bool(switches.peak[k] > larger(4 * larger(fine, switches.widening[k]), vague))
 
 
 @routine
@@ -150,7 +160,7 @@ def refine(found: Crossing, stepper: Stepper, start: float) -> int:
 def change(found: Crossing, stepper: Stepper) -> int:
     """With z at the crossing: change its switch, and all that are passing their levels with it."""
     switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
-    status = OK if found.allows_chatter else _judge_progress(found, stepper)
+    status = _judge_progress(found, stepper)
     for k in range(switches.count):
         for side in range(-1, 2, 2):
             is_changing = k == found.switch and side == found.side
@@ -173,7 +183,9 @@ def note_rooms(switches: Switches, logic: Logic, stepper: Stepper, has_reset: bo
         if switches.first_room[k] < 0:
             left = least_room(switches, logic, stepper.corrector.problem, k)
             switches.first_room[k] = larger(left, 0.0)
-            is_near = left < tolerance_of(switches, stepper.corrector.problem, k)
+            problem = stepper.corrector.problem
+            fine = least_slack(switches, problem, k, value_of(switches, problem, k))
+            is_near = left < tolerance_of(switches, problem, k) + 4 * fine
             switches.is_rebounding[k] &= has_reset and is_near
 
 
@@ -186,10 +198,10 @@ def _judge_progress(found: Crossing, stepper: Stepper) -> int:
     switches, problem, k = found.switches, stepper.corrector.problem, found.switch
     fine = least_slack(switches, problem, k, value_of(switches, problem, k))
     slack, peak, switches.culprit = larger(fine, switches.widening[k]), switches.peak[k], k
-    if found.cause != CROSSED or peak > larger(4 * slack, vagueness(switches, problem, k)):
+    if found.cause != CROSSED or _has_left_its_level(found, stepper, k, fine):
         return OK
     if switches.has_rebounded[k]:
-        switches.stalls[k] += peak <= 100 * fine
+        switches.stalls[k] += 1
         return PILE_UP if switches.stalls[k] >= _MOST_TINY_BOUNCES else OK
     widest = 4 * tolerance_of(switches, problem, k)
     is_driven_back = peak <= switches.first_room[k] + 0.5 * slack and slack >= 0.9 * widest

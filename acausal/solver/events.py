@@ -14,11 +14,11 @@ from acausal.solver.output import record_step
 from acausal.solver.polynomials import TERMS, value_at
 from acausal.solver.problem import ROUNDING, hold, set_time, tolerance_at
 from acausal.solver.run import CONFLICT, CORNER, CROSSING, NOTHING, REQUEST, Run, restart_now
-from acausal.solver.status import LOG_FULL, OK, PAST_FULL, SHARED
+from acausal.solver.status import CHATTER, LOG_FULL, OK, PAST_FULL, SHARED
 from acausal.solver.stepper import state_at, state_for_event
 
 _BISECTIONS = 45
-_CROSSINGS_PER_FIXED_STEP = 8
+_CROSSINGS_PER_FIXED_STEP = 500
 
 
 @routine
@@ -41,7 +41,7 @@ def prepare_step(run: Run) -> int:
     if not run.problem.has_delays:
         return OK
     set_time(run.problem, run.now)
-    run.stepper.max_step = min(run.max_step, longest_step(delays, run.now))
+    run.stepper.max_step = min(run.stepper.max_step, longest_step(delays, run.now))
     return PAST_FULL if delays.size == delays.capacity else OK
 
 
@@ -134,7 +134,10 @@ def begin_event(run: Run) -> int:
     if run.due == CONFLICT or (problem.has_delays and _passes_jump(run)):
         problem.is_stale = problem.has_changed = 1
     run.is_in_event, run.crossings_left = 1, run.crossings_left - (run.crossings_left > 0)
-    return crossings.change(found, stepper) if run.due == CROSSING else OK
+    status = crossings.change(found, stepper) if run.due == CROSSING else OK
+    if status == CHATTER and run.crossings_left >= 0:  # with fixed steps it goes on at their pace
+        run.crossings_left, status = 0, OK
+    return status
 
 
 @routine

@@ -53,6 +53,7 @@ class Instant(Record):
     actions: Actions
     log: Log
     phase: int
+    carried_count: int  # the first switches, whose modes come from an earlier run
     cause: int  # a position, or -1
     before: Floats  # the clock
     first_round: float
@@ -258,7 +259,8 @@ def _finish(instant: Instant) -> int:
 def _judge_gap(instant: Instant) -> int:
     """Events must not close in on one time."""
     time = instant.problem.clock[TIME]
-    gap, tiny = time - instant.last_time, _TINY_GAP * abs(time)
+    gap, tiny = time - instant.last_time, _TINY_GAP * (time - instant.logic.start)
+    tiny += 100 * blur(instant.logic, time)
     if instant.problem.is_frozen:
         return OK
     instant.crowd = instant.crowd + 1 if gap <= 0.01 * tiny else 0
@@ -278,9 +280,13 @@ def guess_modes(instant: Instant) -> int:
     logic.ticked = logic.now = problem.clock[TIME] + blur(logic, problem.clock[TIME])
     remember(instant.actions, problem)
     status = update(logic, problem)
-    for k in range(switches.count):
-        hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
     begin_search(switches)
+    for k in range(switches.count):
+        if k < instant.carried_count:  # on its level, it stays on the side where it was
+            switches.flips[k] = 1
+            switches.largest[k] = abs(switches.scales[k]) * problem.scale[switches.places[k]]
+        else:
+            hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
     return update(logic, problem) if status == OK else status
 
 

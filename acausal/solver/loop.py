@@ -27,7 +27,7 @@ from acausal.solver.stepper import state_at
 from acausal.solver.watch import finds_failure
 
 _MOST_JUMPS_AT_ONCE = 50
-_LOCATED_TO = 1e-11  # of the time; an output this close to a crossing is taken after it
+_LOCATED_TO = 1e-11  # of the time run; an output this close to a crossing is taken after it
 
 
 @entry
@@ -104,7 +104,7 @@ def _is_output_due(run: Run) -> bool:
         return bool(time <= run.now)
     blurred = blur(run.instant.logic, run.now)
     if run.due == CROSSING:
-        blurred += _LOCATED_TO * abs(run.now)
+        blurred += _LOCATED_TO * (run.now - run.start)
     return bool(
         time < run.now - blurred
         if run.due
@@ -149,6 +149,7 @@ def _step(run: Run) -> int:
         status = _review_last_step(run)
         if status != OK or run.must_restart:
             return status
+    stepper.max_step = min(run.max_step, run.longest_share * (run.end - run.start))
     status = events.prepare_step(run) if run.has_events else OK
     status = methods.step(run.method, stepper, stop) if status == OK else status
     if status not in (OK, JUMPED):

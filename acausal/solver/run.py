@@ -26,6 +26,7 @@ class Run(Record):
     stepper: Stepper
     method: Method
     max_step: float
+    longest_share: float  # of the run so far asked for, that one step may take
     consistency: Closure  # holds the states, and solves for the rest
     states_can_change: int  # only then are the next two set
     constraints: Closure
@@ -36,6 +37,7 @@ class Run(Record):
     watch: Watch
     is_watch_due: int
 
+    start: float
     end: float
     reached: float  # elapsed times of the stepper: all up to this one is done with
     horizon: float

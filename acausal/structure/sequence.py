@@ -1,8 +1,8 @@
 """The order of the assignments that fall on one instant.
 
 One waits for another if it reads that one's target, directly or through the equations. Where such
-reads form a loop, those that pass through a located condition do not count: the switch follows in
-an event of its own. A loop that is left is an error if its assignments fall together.
+assignments that fall together form a loop, it is cut at a switch of the plant, or else at any
+located condition: that follows in an event of its own. A loop with neither is an error.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 from acausal.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.errors import ModelError
 from acausal.flat.events import NONE, Events
-from acausal.flat.groups import Group, incidence
+from acausal.flat.groups import Group, held_in, incidence
 from acausal.flat.model import FlatModel
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components, search
@@ -31,6 +31,8 @@ class Sequence(NamedTuple):
     earlier: Indices
     """Within a stage, pairs of actions of which the first must come first."""
     later: Indices
+    strength: Indices
+    """Of each pair: 2 if nothing is switched between, 1 if only signals are, and otherwise 0."""
 
 
 def order_actions(flat: FlatModel, system: NodalSystem) -> Sequence:
@@ -40,7 +42,7 @@ def order_actions(flat: FlatModel, system: NodalSystem) -> Sequence:
     for action in np.flatnonzero((actions.slot != NONE) & is_determined)[:1]:
         raise ModelError(refused_target(flat, action))
     if sets.sum() < 2:
-        return Sequence(indices(~sets), indices([]), indices([]))
+        return Sequence(indices(~sets), *[indices([])] * 3)
     graph = _Graph(flat.events, system, sets)
     tails, heads = _both([graph.direct, graph.switched, graph.writes])
     loop = components(tails, heads, graph.size, strong=True)
@@ -62,6 +64,8 @@ class _Graph:
         table, clock, timers = events.actions, self._clock, events.timers
         targets = np.where(table.held != NONE, clock + table.held, system.place_of(table.slot))
         self.writes = self.actions[sets], targets[sets]
+        in_slopes = mask_of(self.size, clock + held_in(system.groups, self._p, slopes=True))
+        self._is_mode = in_slopes & ~mask_of(self.size, targets[sets])
         self.direct = _both(
             [
                 *self._through_equations(system, targets[sets & (table.held == NONE)]),
@@ -80,18 +84,30 @@ class _Graph:
             ]
         )
 
-    def waits(self, loop: Indices) -> Edges:
-        """Within each loop, the actions that read an action's target with no switch between."""
-        tails, heads = self.direct
-        inside = loop[tails] == loop[heads]
-        tails, heads, pairs = tails[inside], heads[inside], []
-        members = np.bincount(loop[self.actions], minlength=self.size)
-        for action, target in zip(*self.writes, strict=True):
-            if members[loop[action]] > 1:
-                reached = search(tails, heads, self.size, indices([target]))[0]
-                reached[self.writes[0][self.writes[1] == target]] = False
-                later = np.flatnonzero(reached[self.actions])
-                pairs.append((np.full(len(later), action - self.actions[0]), later))
+    def waits(self, loop: Indices) -> tuple[Indices, Indices, Indices]:
+        """Within each loop: the actions, those that read their targets, and how directly."""
+        everything = _both([self.direct, self.switched])
+        is_signal = ~self._is_mode[everything[0]]
+        signals = _both([self.direct, (everything[0][is_signal], everything[1][is_signal])])
+        pairs = [self._readers(edges, loop) for edges in (everything, signals, self.direct)]
+        return *_both(pairs), np.repeat(np.arange(3), [len(first) for first, _ in pairs])
+
+    def _readers(self, edges: Edges, loop: Indices) -> Edges:
+        """Loops do not overlap, so one search serves for an action of each."""
+        inside = loop[edges[0]] == loop[edges[1]]
+        tails, heads, pairs = edges[0][inside], edges[1][inside], []
+        actions, targets = self.writes
+        target_of = np.full(self.size, -1)
+        target_of[actions] = targets
+        waiting = actions[np.bincount(loop[actions])[loop[actions]] > 1]
+        while len(waiting):
+            firsts = waiting[np.unique(loop[waiting], return_index=True)[1]]
+            writer = np.full(self.size, -1)
+            writer[loop[firsts]] = firsts
+            later = actions[search(tails, heads, self.size, target_of[firsts])[0][actions]]
+            later = later[target_of[later] != target_of[writer[loop[later]]]]
+            pairs.append((writer[loop[later]] - self.actions[0], later - self.actions[0]))
+            waiting = np.setdiff1d(waiting, firsts)
         return _both(pairs)
 
     def _through_equations(self, system: NodalSystem, assigned: Indices) -> list[Edges]:
@@ -155,7 +171,7 @@ def refused_target(flat: FlatModel, action: int) -> str:
 
 def _refuse_certain_cycles(flat: FlatModel, sequence: Sequence) -> None:
     trigger = flat.events.actions.trigger
-    together = trigger[sequence.earlier] == trigger[sequence.later]
+    together = (trigger[sequence.earlier] == trigger[sequence.later]) & (sequence.strength == 2)
     edges = sequence.earlier[together], sequence.later[together]
     loop = components(*edges, len(trigger), strong=True)
     for label in np.flatnonzero(np.bincount(loop) > 1)[:1]:
