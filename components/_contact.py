@@ -9,7 +9,6 @@ from acausal.components._losses import Dissipative
 
 import acausal as ac
 
-_MOVING = 1e-9  # a speed that is no rounding error
 _FAR = 1e100
 
 
@@ -33,16 +32,22 @@ class Stop(Dissipative):
     kicks: Any
     mean_speed: Any
     _unit_inertia: Any
+    _small_speed: Any
 
     def _law(
         self, s: Any, v: Any, a: Any, f: Any, low: Any, high: Any, lowest_bounce: Any
     ) -> Iterator[Any]:
-        side, load = self.side, self.load
-        at_low = ((ac.pre(side) < 0) | ((s <= low) & (v <= 0))) & (v <= _MOVING)
-        at_high = ((ac.pre(side) > 0) | ((s >= high) & (v >= 0))) & (v >= -_MOVING)
+        side, load, slow = self.side, self.load, self._small_speed
+        # Infinite limits become finite, and no gap is finer than the position can resolve.
+        low, high = ac.maximum(low, -_FAR), ac.minimum(high, _FAR)
+        low_gap, high_gap = (lowest_bounce + 1e-11 * abs(limit) for limit in (low, high))
+        stays_low = (ac.pre(side) < 0) & (s < low + low_gap)
+        stays_high = (ac.pre(side) > 0) & (s > high - high_gap)
+        at_low = (stays_low | ((s <= low) & (v <= 0))) & (v <= slow)
+        at_high = (stays_high | ((s >= high) & (v >= 0))) & (v >= -slow)
         yield side == ac.where(at_low, -1, at_high)
 
-        presses = (side != 0) & (load >= 0)
+        presses = (side != 0) & (load > 0)
         inertial = self._unit_inertia * (a - ac.der(self.kicks))
         yield ac.where(presses, inertial, f) == 0
         yield load == side * ac.where(presses, f, inertial)
@@ -50,13 +55,14 @@ class Stop(Dissipative):
 
         # A bounce is as high as the acceleration on the way in allows.
         yield ac.when(side != 0, ac.assign(self.approach, ac.pre(a)))
-        speed, back = ac.pre(v), self.restitution * ac.pre(v)
-        after = ac.where(back**2 > 2 * abs(self.approach) * lowest_bounce, -back, 0)
+        back = self.restitution * v
+        gap = ac.where(side < 0, low_gap, high_gap)
+        after = ac.where(back**2 > 2 * abs(self.approach) * gap, -back, 0)
         yield ac.when(
-            ac.where(ac.pre(side) < 0, v < -_MOVING, (ac.pre(side) > 0) & (v > _MOVING)),
-            ac.assign(self.kicks, self.kicks + after - speed),
-            ac.assign(self.mean_speed, (speed + after) / 2),
+            ac.where(ac.pre(side) < 0, v < -slow, (ac.pre(side) > 0) & (v > slow)),
+            ac.assign(self.kicks, self.kicks + after - v),
+            ac.assign(self.mean_speed, (v + after) / 2),
         )
-        gap = ac.minimum(s - ac.maximum(low, -_FAR), ac.minimum(high, _FAR) - s)
+        is_beyond = (s < low - 1e3 * low_gap) | (s > high + 1e3 * high_gap)
         yield ac.require(low < high, "its lower stop must lie below its upper stop")
-        yield ac.require(gap > -1e3 * lowest_bounce, "it is beyond a stop; does it start there?")
+        yield ac.require(ac.where(is_beyond, 0, 1), "it is beyond a stop; does it start there?")

@@ -16,7 +16,7 @@ import acausal as ac
 
 STUCK, OPEN = 0, 2
 
-_MOVING = 1e-9  # a speed, or an acceleration, that is no rounding error
+_LONG = ac.quantity("10 s")
 
 
 def stribeck(speed: Any, coulomb: Any, static: Any, width: Any) -> Any:
@@ -34,26 +34,26 @@ class DryFriction(Dissipative):
     load: Any
     creep: Any
     _unit_inertia: Any
+    _small_speed: Any
     _is_one_way = False
 
     def _law(
         self, v: Any, a: Any, f: Any, static: Any, sliding: Any, is_open: Any = False
     ) -> Iterator[Any]:
         mode, motion, load, inertial = self.mode, self.motion, self.load, self._unit_inertia * a
-        heading = ac.pre(self.heading)
+        heading, slow = ac.pre(self.heading), self._small_speed
         goes_on = ac.where(heading * v < ac.minimum(heading * self.creep, 0), 0, heading)
         yield ac.when(self.heading != 0, ac.assign(self.creep, v))
-        backward = 0 if self._is_one_way else v < -_MOVING
-        yield motion == ac.where(
-            is_open, 0, ac.where(v > _MOVING, 1, ac.where(backward, -1, goes_on))
-        )
+        backward = 0 if self._is_one_way else v < -slow
+        yield motion == ac.where(is_open, 0, ac.where(v > slow, 1, ac.where(backward, -1, goes_on)))
 
-        at_limit = ac.where(load >= static, 1, 0 if self._is_one_way else -(load <= -static))
+        at_limit = (load >= static) - (0 if self._is_one_way else load <= -static)
         yield mode == ac.where(is_open, OPEN, ac.where(motion, motion, at_limit))
 
         # It sets off only if it gains speed: beside a stuck part it may stay at its limit for good.
         is_straining = (motion == 0) & (abs(mode) == 1)
-        sets_off = ac.where(is_straining, mode * a, 0) > _MOVING
+        gain = ac.where(is_straining, mode * a - 1e-12 * static / self._unit_inertia, 0)
+        sets_off = gain > slow / _LONG
         yield self.heading == ac.where(is_straining & sets_off, mode, motion)
 
         force = ac.where(is_open, 0, mode * ac.where(motion, sliding, static))
@@ -73,9 +73,9 @@ class Pressed(DryFriction):
     )
     creep = ac.Discrete("rad/s", doc="what rounding had left of its speed when it last set off")
 
-    def _pressed_law(self, w: Any, a: Any, tau: Any) -> Iterator[Any]:
+    def _pressed_law(self, w: Any, a: Any, tau: Any, loss: Any) -> Iterator[Any]:
         is_released = self.f_normalized <= 0
         sliding = ac.where(is_released, 0, self.cgeo * self.mu * self.fn_max * self.f_normalized)
         is_open = False if self._is_one_way else is_released
         yield from self._law(w, a, tau, self.peak * sliding, sliding, is_open)
-        yield self.loss_power == tau * w
+        yield self.loss_power == loss

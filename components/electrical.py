@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from acausal.components._losses import Dissipative
 from acausal.components.rotational import Flange
@@ -199,9 +200,8 @@ class _Ideal(Dissipative):
     Ron = ac.Parameter("ohm", default=1e-5, min=0, doc="resistance while it conducts")
     Goff = ac.Parameter("S", default=1e-5, min=0, doc="conductance while it blocks")
 
-    def _contact(self, is_closed: ac.Expression, v: ac.Expression, i: ac.Expression) -> ac.Equation:
-        misfit: ac.Expression = ac.where(is_closed, v - self.Ron * i, _OHM * (i - self.Goff * v))
-        return misfit == 0
+    def _contact(self, is_closed: ac.Expression, v: ac.Expression, i: ac.Expression) -> Any:
+        return ac.where(is_closed, v - self.Ron * i, _OHM * (i - self.Goff * v)) == 0
 
 
 class IdealSwitch(_Ideal, OnePort):
@@ -252,7 +252,7 @@ class IdealDiode(_Semiconductor):
 
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
-        yield self.off == (self.s < 0)
+        yield self.off == (self.s <= 0)
 
 
 class IdealThyristor(_Semiconductor):
@@ -263,4 +263,4 @@ class IdealThyristor(_Semiconductor):
 
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
-        yield self.off == (self.s < 0) | (ac.pre(self.off) & (self.fire <= 0.5))
+        yield self.off == (self.s <= 0) | (ac.pre(self.off) & (self.fire <= 0.5))

@@ -171,7 +171,13 @@ class ElastoBacklash2(ElastoBacklash):
 class _Slipping(ac.Component):
     load = ac.Variable("N*m", doc="at rest: tau, or beyond its limit a measure of the acceleration")
 
+    w_small = ac.Parameter("rad/s", default=1e-9, min=0, doc="a lower speed counts as rest")
+
     _unit_inertia = ac.quantity("1 kg*m^2")
+
+    @property
+    def _small_speed(self) -> Any:
+        return self.w_small
 
 
 class _Supported(_Slipping):
@@ -252,7 +258,7 @@ class Brake(Pressed, _Supported):
         yield self.phi == self.flange_a.phi - self.support.phi
         yield self.flange_b.phi == self.flange_a.phi
         yield self.flange_a.tau + self.flange_b.tau == self.tau
-        yield from self._pressed_law(self.w, self.a, self.tau)
+        yield from self._pressed_law(self.w, self.a, self.tau, self.tau * self.w)
 
 
 class Clutch(Pressed, _Slipping, Compliant):
@@ -268,7 +274,10 @@ class Clutch(Pressed, _Slipping, Compliant):
         yield from super().equations()
         yield self.w_rel == ac.der(self.phi_rel)
         yield self.a_rel == ac.der(self.w_rel)
-        yield from self._pressed_law(self.w_rel, self.a_rel, self.tau)
+        yield from self._slipping()
+
+    def _slipping(self) -> Iterator[Any]:
+        yield from self._pressed_law(self.w_rel, self.a_rel, self.tau, self.tau * self.w_rel)
 
 
 class OneWayClutch(Clutch):
@@ -277,11 +286,19 @@ class OneWayClutch(Clutch):
     f_normalized = ac.Input("1", default=0, doc="share of fn_max; at 0 it is a pure freewheel")
     fn_max = ac.Parameter("N", default=1, min=0, doc="largest normal force")
 
+    kicks = ac.Discrete("rad/s", doc="sum of the backward speeds that it has caught in impacts")
+
     _is_one_way = True
 
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield ac.require(self.w_rel > -1e-6, "a freewheel cannot turn backwards; is its start so?")
+    def _slipping(self) -> Iterator[Any]:
+        w, blow = self.w_rel, ac.der(self.kicks)
+        mean_speed = w * ac.where(blow != 0, 0.5, 1)
+        yield from self._pressed_law(w, self.a_rel - blow, self.tau, self.tau * mean_speed)
+        is_backward = w < -self.w_small
+        yield ac.when(is_backward, ac.assign(self.kicks, self.kicks - w))
+        yield ac.require(
+            ac.where(is_backward, 0, 1), "a freewheel cannot turn backwards; is its start so?"
+        )
 
 
 class IdealGear(ac.Component):

@@ -162,7 +162,13 @@ class _Supported(ac.Component):
     f = ac.Variable("N", doc="force that it takes from the flange, and passes to the support")
     load = ac.Variable("N", doc="at rest: f, or beyond its limit a measure of the acceleration")
 
+    v_small = ac.Parameter("m/s", default=1e-9, min=0, doc="a lower speed counts as rest")
+
     _unit_inertia = ac.quantity("1 kg")
+
+    @property
+    def _small_speed(self) -> Any:
+        return self.v_small
 
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()

@@ -456,3 +456,68 @@ def test_events_survive_pickling():
     assert result.events[0].source == "source.v"
     copy = pickle.loads(pickle.dumps(result))
     assert [event.after["source.v"] for event in copy.events] == [0, 1, 0, 1]
+
+
+def test_a_vector_target_means_its_value_before_the_event():
+    part = dae(
+        lambda s: when(ac.sample(1), assign(s.r, ac.vector(ac.time + 1, *s.r[:2]))),
+        r=Discrete(shape=3),
+    )
+    np.testing.assert_array_equal(ac.simulate(part, 2).final["r"], [3, 2, 1])
+
+
+@both_solvers
+@pytest.mark.parametrize("size", [1e-9, 1, 1e8])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        lambda x, size: size / (1 + 0.5 * ac.sin(x)) < 0.7 * size,
+        lambda x, size: size * ac.maximum(0, ac.sin(x) - 0.5) > 0.1 * size,
+    ],
+)
+def test_crossings_at_any_size(solver, size, condition):
+    def equations(s):
+        yield der(s.x) == 1
+        yield when(condition(s.x, size), assign(s.n, s.n + 1))
+
+    assert ac.simulate(dae(equations, x=0, n=Discrete()), 100, solver=solver).final["n"] == 16
+
+
+@both_solvers
+@pytest.mark.parametrize(
+    "condition",
+    [ac.tan(ac.time) > 1, ac.atan2(ac.sin(2 * ac.time), ac.cos(2 * ac.time)) > np.pi / 2],
+)
+def test_a_condition_may_have_poles_and_jumps(solver, condition):
+    part = dae(lambda s: [der(s.x) == -0.001 * s.x, when(condition)], x=1)
+    result = ac.simulate(part, 10, solver=solver)
+    np.testing.assert_allclose(times_of(result), np.pi * (np.arange(3) + 0.25), atol=1e-9)
+
+
+@both_solvers
+@pytest.mark.parametrize("rtol", [1e-3, 1e-7, 1e-10])
+@pytest.mark.parametrize("height", [0, 1])
+def test_no_ball_falls_through_at_any_tolerance(solver, rtol, height):
+    with pytest.raises(ac.SimulationError, match="pile up"):
+        ac.simulate(ball(0.5), 20, rtol=rtol, solver=solver, initial={"h": height})
+
+
+@both_solvers
+def test_a_run_may_be_cut_at_an_event(solver):
+    model = ac.compile(ball())
+    whole = ac.simulate(model, 1.5, solver=solver)
+    for cut in times_of(whole)[0] + np.array([-1e-12, -1e-15, 0, 1e-15, 1e-12]):
+        first = ac.simulate(model, cut, solver=solver)
+        rest = ac.simulate(model, 1.5, start=cut, initial=first, solver=solver)
+        assert rest.final["h"] == pytest.approx(whole.final["h"], abs=1e-5)
+
+
+def test_a_late_start_changes_nothing():
+    early, late = (ac.simulate(ball(), start + 2, start=start) for start in (0, 1.7e9))
+    assert_follows(late["v"], early["v"])
+
+
+def test_a_delay_that_would_take_for_ever_warns():
+    part = dae(lambda s: s.y == ac.delay(ac.sin(ac.time), 1e-9), y=None)
+    with pytest.raises(ac.ModelWarning, match="No step is longer than a delay"):
+        ac.simulate(part, 10)

@@ -178,19 +178,17 @@ def test_stick_and_slip_on_a_belt():
     assert_follows(result["mass.s"], np.where(result.t < 2, result.t, cycle))
 
 
-def clutch_train(inertias, speeds, limits, torque, steps):
-    """Moreau's time stepping: each step's clutch impulses solve a bounded least-squares problem."""
-    h, w, history = 2 / steps, np.array(speeds, float), [speeds]
-    root = np.sqrt(inertias)
-    for t in (np.arange(steps) + 0.5) * h:
-        w[0] += h * torque(t) / inertias[0]
-        is_closed = limits(t) > 0
-        slip, bound = np.diff(np.eye(len(w)), axis=0)[is_closed], h * limits(t)[is_closed]
-        if is_closed.any():
-            fit = lsq_linear(slip.T / root[:, None], root * w, (-bound, bound), method="bvls")
-            w = w - slip.T @ fit.x / inertias
-        history.append(w.copy())
-    return np.transpose(history)
+def time_stepping(inertias, speeds, slip, limits, push):
+    """Moreau's method over 2 s: each step's friction impulses solve a bounded least squares."""
+    h, w, history, root = 1e-3, np.array(speeds, float), [speeds], np.sqrt(inertias)
+    for t in (np.arange(2000) + 0.5) * h:
+        w = w + h * push(t) / inertias
+        closed, bound = slip[limits(t) > 0].T, h * limits(t)[limits(t) > 0]
+        if len(bound):
+            fit = lsq_linear(closed / root[:, None], root * w, (-bound, bound), method="bvls")
+            w = w - closed @ fit.x / inertias
+        history.append(w)
+    return np.transpose(history)[:, ::4]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -212,9 +210,9 @@ def test_a_train_of_clutches_against_time_stepping(seed):
         m.connect(m.rotor[k].flange_b, clutch.flange_a)
         m.connect(clutch.flange_b, m.rotor[k + 1].flange_a)
     result = ac.simulate(m, 2, solver=("radau", "bdf")[seed % 2])
-    limits, torque = lambda t: 0.5 * forces * (t > closing), lambda t: 10 * np.sin(6 * t)
-    expected = clutch_train(inertias, speeds, limits, torque, 2000)
-    assert_follows(result["rotor[*].w"], expected[:, ::4], 2e-3)
+    slip, first = np.diff(np.eye(count), axis=0), np.eye(count)[0]
+    limits, push = lambda t: 0.5 * forces * (t > closing), lambda t: 10 * np.sin(6 * t) * first
+    assert_follows(result["rotor[*].w"], time_stepping(inertias, speeds, slip, limits, push), 2e-3)
 
 
 @both_solvers
@@ -265,3 +263,76 @@ def test_a_hertzian_contact_gives_its_energy_back():
     s, v = result["mass.s"], result["mass.v"]
     assert_follows(G * s + v**2 / 2 + 1e7 / 2.5 * np.maximum(-s, 0) ** 2.5, G)
     assert len(result.events) == 12
+
+
+@both_solvers
+@sharing
+def test_friction_and_a_stop_on_one_mass(solver):
+    m = pushed(10 * ac.sin(ac.time), friction=tr.Friction(f_coulomb=2), stop=tr.HardStop(s_max=1))
+    result = ac.simulate(m, 6, times=np.linspace(1.1, 6, 99), solver=solver)
+    start = np.pi + np.arcsin(0.2)
+    late = np.maximum(result.t - start, 0)
+    push = 10 * (np.sin(start) + np.cos(start) * late - np.sin(start + late))
+    assert_follows(result["mass.s"], 1 + push + late**2)
+
+
+@pytest.mark.parametrize("change", [{"initial": {"mass.s": 1}}, {"parameters": {"stop.s_min": -1}}])
+def test_a_mass_that_has_rested_falls_once_the_gap_opens(change):
+    model = ac.compile(pushed(-G, {"s": 0.1}, stop=tr.HardStop(s_min=0)))
+    initial = [ac.simulate(model, 1), change.get("initial")]
+    result = ac.simulate(model, 0.4, initial=initial, parameters=change.get("parameters"))
+    assert_follows(result["mass.v"], -G * result.t)
+
+
+@pytest.mark.parametrize("options", [{"rtol": 1e-3}, {"fixed_step": 0.01}])
+def test_bounces_die_out_at_coarse_settings(options):
+    stop = tr.HardStop(s_min=1, restitution=0.8)
+    stepper = ac.Stepper(pushed(-G, {"s": 2}, stop=stop), **options)
+    stepper.step(5)
+    assert (stepper["mass.s"], stepper["mass.v"]) == pytest.approx((1, 0), abs=1e-9)
+
+
+def test_an_impact_closes_a_freewheel():
+    m = system(
+        "hammer.flange_a stop.flange",
+        "stop.support wheel.flange_a freewheel.flange_b",
+        "freewheel.flange_a pedals.flange_a",
+        hammer=rot.Inertia(J=1, initial={"w": -1, "phi": 1}),
+        stop=rot.HardStop(phi_min=0, restitution=1),
+        wheel=rot.Inertia(J=1, initial={"w": 0.2}),
+        freewheel=rot.OneWayClutch(),
+        pedals=rot.Inertia(J=1),
+    )
+    final = ac.simulate(m, 2).final
+    assert [final[f"{name}.w"] for name in ("hammer", "wheel", "pedals")] == pytest.approx(
+        [0.2, -0.5, -0.5]
+    )
+
+
+@sharing
+@pytest.mark.parametrize("seed", range(16))
+def test_loops_of_friction_against_time_stepping(seed):
+    rng = np.random.default_rng(seed)
+    masses, forces, rates = 10 ** rng.uniform(-1, 1, 3), rng.uniform(2, 8, 3), rng.uniform(2, 9, 3)
+    pairs = [
+        (0, -1),
+        (1, 0),
+        (2, 1),
+        *(sorted(rng.choice(4, 2, replace=False) - 1)[::-1] for _ in "ab"),
+    ]
+    limits, slip = rng.uniform(0.5, 3, 5), np.zeros((5, 4))
+    m = system(wall=tr.Fixed())
+    m.mass = [tr.Mass(m=mass) for mass in masses]
+    m.drive = [tr.Force(f=f * ac.sin(w * ac.time)) for f, w in zip(forces, rates, strict=True)]
+    m.friction = [tr.Friction(f_coulomb=limit) for limit in limits]
+    flanges = [*(mass.flange_a for mass in m.mass), m.wall.flange]
+    for drive, flange in zip(m.drive, flanges, strict=False):
+        m.connect(drive.flange, flange)
+    for k, (a, b) in enumerate(pairs):
+        m.connect(m.friction[k].flange, flanges[a])
+        m.connect(m.friction[k].support, flanges[b])
+        slip[k, [a, b]] = 1, -1
+    result = ac.simulate(m, 2, solver=("radau", "bdf")[seed % 2])
+    push = lambda t: forces * np.sin(rates * t)  # noqa: E731
+    expected = time_stepping(masses, np.zeros(3), slip[:, :3], lambda t: limits, push)
+    assert_follows(result["mass[*].v"], expected, 2e-3)

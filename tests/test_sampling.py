@@ -213,3 +213,25 @@ def test_a_period_is_a_parameter():
     assert len(ac.simulate(model, 2, parameters={"sample_period": "250 ms"}).events) == 9
     message = message_of(lambda: ac.simulate(model, 2, parameters={"sample_period": 0}))
     assert_names(message, "sample_period must be above 0")
+
+
+def test_a_reset_that_is_not_due_delays_nothing():
+    def equations(s):
+        yield der(s.x) == 1
+        yield when(s.u > 100, assign(s.x, 0))
+
+    m = system(plant=dae(equations, x=0, u=ac.Input()))
+    m.steps = blocks.Quantizer(u=blocks.ZeroOrderHold(u=m.plant.x, sample_period=1), step=1)
+    m.plant.u = blocks.ZeroOrderHold(u=m.steps.y, sample_period=1)
+    np.testing.assert_array_equal(ac.simulate(m, 5, times=6)["plant.u"], np.arange(6))
+
+
+def test_a_sampled_loop_through_a_switch_is_cut_there():
+    m = circuit(
+        source=(el.VoltageSource(v=1), 1, 0),
+        switch=(el.IdealSwitch(), 1, 2),
+        r=(el.Resistor(R=1), 2, 0),
+    )
+    m.sampler = blocks.ZeroOrderHold(u=m.r.v, sample_period=1)
+    m.switch.closed = blocks.ZeroOrderHold(u=m.sampler.y < 0.5, sample_period=1)
+    np.testing.assert_array_equal(ac.simulate(m, 3, times=4)["switch.closed"], [1, 0, 1, 0])

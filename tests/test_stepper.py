@@ -140,3 +140,12 @@ def test_it_paces_itself_and_counts_overruns(monkeypatch):
         clock[0] += 0.12 * (k == 5)
     assert clock[0] == pytest.approx(101, abs=1e-3)
     assert stepper.overruns == 2
+
+
+def test_a_pattern_and_a_path_among_the_inputs():
+    m = ac.System()
+    m.hold = [blocks.Comparator(u=0), blocks.Comparator(u=0)]
+    stepper = ac.Stepper(m)
+    stepper.step(1, {"hold[*].u": 1, "hold[0].u": 2})
+    stepper.step(1, {"hold[0].u": 7})
+    assert list(stepper["hold[*].u"]) == [7, 1]

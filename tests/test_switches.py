@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
-from helpers import assert_follows, assert_names, both_solvers, circuit, message_of, system
+from acausal.components import thermal as th
+from helpers import assert_follows, assert_names, both_solvers, circuit, dae, message_of, system
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 from workloads import WORKLOADS, buck, inverter
@@ -184,3 +185,39 @@ def test_an_inverter_with_a_floating_star_runs_a_million_events():
     expected = (0.8 * 200 * np.exp(1j * angles) / impedance).imag
     assert_follows(result["coil[*].i"][:, late], expected, 0.02)
     assert abs(result["coil[*].i"].sum(axis=0)).max() < 1e-9
+
+
+@both_solvers
+@pytest.mark.parametrize("Ron", [1e-5, 0.1])
+def test_the_heat_of_a_fast_transient_after_a_quiet_spell(solver, Ron):
+    m = circuit(
+        source=(el.VoltageSource(v=10), 1, 0),
+        switch=(el.IdealSwitch(closed=ac.time > 0.5, Ron=Ron, Goff=0), 1, 2),
+        c=(el.Capacitor(C=1e-6), 2, 0),
+    )
+    m.heat = th.HeatCapacitor(C=1e-6, initial={"T": 300})
+    m.connect(m.heat.port, m.switch.heat_port)
+    assert ac.simulate(m, 1, solver=solver).final["heat.T"] == pytest.approx(350, rel=1e-5)
+
+
+@both_solvers
+@pytest.mark.parametrize("leak", [0, 1e-3])
+def test_a_rectifier_with_default_parts_runs_for_long(solver, leak):
+    m = circuit(
+        source=(el.VoltageSource(v=blocks.Sine(amplitude=325, f=50)), 1, 0),
+        diode=(el.IdealDiode(), 1, 2),
+        c=(el.Capacitor(C=1e-4), 2, 0),
+        load=(el.Conductor(G=leak), 2, 0),
+    )
+    result = ac.simulate(m, 30, times=np.arange(1, 30) + 0.015, solver=solver)
+    assert_follows(result["c.v"], result["c.v"][0], 1e-6)
+    assert result["c.v"][0] == pytest.approx(325 * np.exp(-0.01 * (leak + 1e-5) / 1e-4), rel=2e-3)
+
+
+def test_perfectly_coupled_windings_that_switch_are_refused():
+    def equations(s):
+        yield ac.der(s.i1) + ac.der(s.i2) == 1 - ac.where(ac.time < 1, 1, 100) * s.i1
+        yield ac.der(s.i1) + ac.der(s.i2) == -ac.where(ac.time < 1, 100, 1) * s.i2
+
+    part = dae(equations, i1=0, i2=0)
+    assert_names(message_of(lambda: ac.simulate(part, 2), ac.SimulationError), "leakage")

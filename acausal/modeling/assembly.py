@@ -223,7 +223,7 @@ class Scope:
     def _helper(self, formula: Node, source: int) -> Node:
         if formula not in self._helper_of:
             assembly = self.assembly
-            text = render(formula, self._symbol_path)
+            text = render(self.switching.shown.get(formula, formula), self._symbol_path)
             text = text if formula.op == "der" else f"({text})"
             label = f"{len(self._own_columns)} {text}"
             self._own_columns[label] = variables = self._new_helper_variables(text)

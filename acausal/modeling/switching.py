@@ -53,6 +53,8 @@ class Switching:
         self._live: dict[Node, Node] = {}
         """For a switched condition, the one that it stands for."""
         self._source = 0
+        self.shown: dict[Node, Node] = {}
+        """For a bounded value, the one to name in messages."""
 
     def frozen(self, root: Node, source: int, reading: int = LOCATED) -> Node:
         self._source, known = source, self._known[reading]
@@ -191,8 +193,9 @@ class Switching:
             sides = [self._compared(op, low, side, undefined) for side in value.args]
             return apply("and" if value.op == "min" else "or", *sides)
         if _may_fail(value):
-            value, level = _bounded(value), _bounded(level)
+            written, value, level = value, _bounded(value), _bounded(level)
             value = apply("where", apply("eq", value, value), value, nodes.constant(undefined))
+            self.shown[value] = written
         result = self._held(ABOVE if op == "lt" else AT_LEAST, value, level)
         self._live[result] = apply(op, low, high)
         return result

@@ -13,7 +13,7 @@ from acausal.simulation.program import Program
 from acausal.solver.closure import Closure, solve_linearised
 from acausal.solver.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
 from acausal.structure.diagnostics import describe_rows
-from acausal.structure.jumps import is_impulse
+from acausal.structure.jumps import is_impulse, slopes_of_jump
 
 
 def judge_impulse(
@@ -27,6 +27,13 @@ def judge_impulse(
     rates = program.system.unknowns.rate[states]
     sources = "\n".join(describe_rows(program.flat, _jumping_rows(program, problem, p)))
     where = f"At t = {problem.clock[TIME]:g} s a source jumps, and the model needs its derivative"
+    if len(states) and len(switching := _switching_rows(program, problem, p)):
+        lines = "\n".join(describe_rows(program.flat, switching))
+        raise SimulationError(
+            f"At t = {problem.clock[TIME]:g} s a constraint between states switches, so what "
+            f"becomes of them is undefined:\n{lines}\nPut a compliance in: a leakage inductance for "
+            "perfectly coupled windings, or a spring or a clutch for a gear that shifts."
+        )
     is_nonlinear = (program.kernels.entry_moves & is_hit[program.kernels.entry_slots]).any()
     if doublet[rates].any() or (is_nonlinear and (impulse[rates].any() or len(states))):
         paths = [program.path(state) for state in states[is_hit[rates]][:8]]
@@ -61,6 +68,21 @@ def _response(problem: Problem, consistency: Closure, order: int) -> Floats:
 
 
 def _jumping_rows(program: Program, problem: Problem, p: Floats) -> Indices:
-    clock = problem.clock + mask_of(len(problem.clock), indices([IMPULSE, DOUBLET]))
+    clock = _during_impulse(problem)
     groups = [group for group in program.system.groups if is_impulse(group.shape)]
     return joined([g.origins[g.evaluate(g.shape, p, problem.z, clock) != 0] for g in groups])
+
+
+def _switching_rows(program: Program, problem: Problem, p: Floats) -> Indices:
+    clock = _during_impulse(problem)
+    return joined(
+        [
+            group.origins[group.evaluate(slope, p, problem.z, clock) != 0]
+            for group in program.system.groups
+            for slope in slopes_of_jump(group)
+        ]
+    )
+
+
+def _during_impulse(problem: Problem) -> Floats:
+    return problem.clock + mask_of(len(problem.clock), indices([IMPULSE, DOUBLET]))

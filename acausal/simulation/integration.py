@@ -246,7 +246,9 @@ class Integration:
         if outcome == status.AT_IMPULSE:
             if notice := judge_impulse(program, problem, self.p, run.consistency, self._states):
                 self._notices.setdefault(outcome, notice)
-                run.instant.tells_of_impulses = not problem.is_linear or program.has_doublets
+                run.instant.tells_of_impulses = (
+                    not problem.is_linear or program.has_doublets or program.has_switched_impulses
+                )
         elif outcome == status.SHARED:
             self._notices[outcome] = event_failures.shared(program, problem, run.consistency)
         elif outcome == status.STATES_WEAK:

@@ -18,7 +18,7 @@ from acausal.solver.closure import Closure, Layout, lay_out
 from acausal.solver.problem import TIME, Problem, evaluate
 from acausal.structure.aliases import GROUND
 from acausal.structure.equations import GenericPoint
-from acausal.structure.jumps import has_free_switch, is_impulse
+from acausal.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
 from acausal.structure.nodal import NodalSystem
 from acausal.structure.sequence import Sequence, order_actions
 from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
@@ -104,6 +104,11 @@ class Program:
     @functools.cached_property
     def has_impulses(self) -> bool:
         return any(is_impulse(group.shape) for group in self.system.groups)
+
+    @functools.cached_property
+    def has_switched_impulses(self) -> bool:
+        """Whether a jump may change how a differentiated equation reads its variables."""
+        return any(slopes_of_jump(group) for group in self.system.groups)
 
     @functools.cached_property
     def has_doublets(self) -> bool:

@@ -34,6 +34,7 @@ _NEWTON_TOLERANCE = 0.1
 _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
 _LEAST_GROWTH = 1.4
 _MOST_FAILURES = 80
+_LEAST_JUMP = 100.0  # tolerances
 _RUN_UP = 8  # steps
 
 
@@ -77,7 +78,7 @@ def step(stepper: Stepper, end: float) -> int:
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
             _complete(stepper, h, end)
             # Algebraic unknowns start level and at a low order, so a steep slope looks like a jump.
-            return OK if error <= 1.0 or stepper.steps_since_restart <= _RUN_UP else JUMPED
+            return OK if error <= _LEAST_JUMP or stepper.steps_since_restart <= _RUN_UP else JUMPED
         _reject(stepper, h, error, failures)
     return STEP_TOO_SMALL
 

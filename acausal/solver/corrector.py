@@ -120,7 +120,7 @@ def _add_noise_of_time(problem: Problem, closure: Closure) -> None:
     problem.clock[TIME] = time
     for row in range(closure.size):
         change = abs(problem.residual[closure.rows[row]] - closure.right_side[row])
-        problem.row_noise[closure.rows[row]] += 0.01 * change if change < math.inf else 0.0
+        problem.row_noise[closure.rows[row]] += 0.1 * change if change < math.inf else 0.0
 
 
 @routine

@@ -7,7 +7,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
 from acausal.solver.logic import FLOOR, Logic, mode_of
 from acausal.solver.polynomials import slope_at, value_at
-from acausal.solver.problem import ROUNDING, hold, set_time
+from acausal.solver.problem import ROUNDING, Problem, hold, set_time
 from acausal.solver.status import CHATTER, OK, PILE_UP
 from acausal.solver.stepper import Stepper, state_for_event
 from acausal.solver.switches import (
@@ -26,6 +26,7 @@ from acausal.solver.switches import (
 CROSSED, REBOUNDED, ARRIVED = range(3)
 
 _NEWTON_STEPS, _REFINEMENTS = 6, 70
+_MOST_OVERTAKEN = 3
 _MOST_STALLS = 8
 _MOST_WIGGLES = 5_000
 _MOST_TINY_BOUNCES = 3
@@ -72,8 +73,7 @@ def _search(
 ) -> None:
     switches, curve, problem = found.switches, found.curve, stepper.corrector.problem
     last, initial = curve.terms[0], value_at(curve.terms, first)
-    fine = least_slack(switches, problem, k, limit)
-    if switches.is_rebounding[k] and initial < tolerance_of(switches, problem, k) + 4 * fine:
+    if switches.is_rebounding[k] and initial < _nearness(switches, problem, k):
         if slope_at(curve.terms, first) < 0:  # a reset has turned it round, right at its level
             _note(found, k, side, REBOUNDED, first)
             return
@@ -89,14 +89,23 @@ def _search(
     if _has_left_its_level(found, stepper, k, fine):
         switches.widening[k] = switches.stalls[k] = switches.wiggles[k] = 0
     if deep != NEVER:
-        was_above = value_at(curve.terms, curve.above) > 0
-        u = crossing(curve, -fine / 8 if was_above else level, curve.above, deep)
+        was_above = curve.positive != NEVER
+        u = crossing(
+            curve, -fine / 8 if was_above else level, min(curve.positive, curve.above), deep
+        )
         target = -fine / 8 if was_above or initial < -slack else -slack
         if u < found.u or found.switch < 0:
             _note(found, k, side, CROSSED, u)
             found.target, found.deep = target, min(larger(deep, u + 1e-3), 0.0)
     elif found.switch < 0 and found.u == 0 and _arrives(found, stepper, k, limit):
         _note(found, k, side, ARRIVED, 0.0)
+
+
+@routine
+def _nearness(switches: Switches, problem: Problem, k: int) -> float:
+    """Within this room it is still at its level."""
+    fine = least_slack(switches, problem, k, value_of(switches, problem, k))
+    return tolerance_of(switches, problem, k) + 4 * larger(fine, switches.widening[k])
 
 
 @routine
@@ -114,7 +123,7 @@ def _arrives(found: Crossing, stepper: Stepper, k: int, limit: float) -> bool:
     """Whether it ends the step on a level that already counts as passed, as 1 does for `x >= 1`."""
     kind, terms = found.switches.kinds[k], found.curve.terms
     mode = stepper.corrector.problem.clock[found.switches.positions[k]]
-    if mode_of(kind, limit if kind == FLOOR else 0.0) == mode:
+    if mode_of(kind, limit if kind == FLOOR else 0.0) == mode or found.switches.widening[k] > 0:
         return False
     moment = 1e3 * ROUNDING * abs(stepper.origin + stepper.elapsed) / stepper.last_h
     return bool(terms[0] == 0 or abs(terms[0]) <= -terms[1] * min(moment, 1e-6))
@@ -129,8 +138,43 @@ def _note(found: Crossing, k: int, side: int, cause: int, u: float) -> None:
 def refine(found: Crossing, stepper: Stepper, start: float) -> int:
     """Move it to where the solution of G crosses, rather than its interpolant.
 
-    If that does not cross at all, `switch` becomes -1 and `u` lies past the place.
+    If that does not cross at all, `switch` becomes -1 and `u` lies past the place. If another has
+    crossed by then, that one comes first.
     """
+    status = _refine_one(found, stepper, start)
+    for _ in range(_MOST_OVERTAKEN):
+        if status != OK or found.switch < 0 or found.cause != CROSSED:
+            break
+        if not _is_overtaken(found, stepper):
+            break
+        status = _refine_one(found, stepper, start)
+    return status
+
+
+@routine
+def _is_overtaken(found: Crossing, stepper: Stepper) -> bool:
+    switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
+    own, earliest = found.switch, 0.0
+    for k in range(switches.count):
+        for side in range(-1, 2, 2):
+            left = room(switches, logic, problem, k, side)
+            if left < 0 and k != own:
+                limit = bound(switches, logic, problem, k, side)
+                fine = least_slack(switches, problem, k, limit)
+                _load_room(found, stepper, k, side, limit)
+                slope = slope_at(found.curve.terms, found.u)
+                if (
+                    left < -larger(fine, switches.widening[k])
+                    and slope < 0
+                    and left / slope > earliest
+                ):
+                    found.switch, found.side, found.target = k, side, -fine / 8
+                    found.deep, earliest = found.u, left / slope
+    return found.switch != own
+
+
+@routine
+def _refine_one(found: Crossing, stepper: Stepper, start: float) -> int:
     switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
     k, side, before, past = found.switch, found.side, u_of(stepper, start), NEVER
     _load_room(found, stepper, k, side, bound(switches, logic, problem, k, side))
@@ -168,6 +212,9 @@ def change(found: Crossing, stepper: Stepper) -> int:
                 _load_room(found, stepper, k, side, bound(switches, logic, problem, k, side))
                 is_changing = found.cause == CROSSED and slope_at(found.curve.terms, found.u) < 0
             if is_changing:
+                if found.cause == REBOUNDED:  # it is still just past its level
+                    left = room(switches, logic, problem, k, side)
+                    switches.widening[k] = larger(switches.widening[k], 1.5 * left)
                 hold(problem, switches.positions[k], problem.clock[switches.positions[k]] + side)
                 switches.flips[k], switches.is_rebounding[k] = 1, found.cause == CROSSED
                 switches.has_rebounded[k] = found.cause == REBOUNDED
@@ -184,8 +231,7 @@ def note_rooms(switches: Switches, logic: Logic, stepper: Stepper, has_reset: bo
             left = least_room(switches, logic, stepper.corrector.problem, k)
             switches.first_room[k] = larger(left, 0.0)
             problem = stepper.corrector.problem
-            fine = least_slack(switches, problem, k, value_of(switches, problem, k))
-            is_near = left < tolerance_of(switches, problem, k) + 4 * fine
+            is_near = left < _nearness(switches, problem, k)
             switches.is_rebounding[k] &= has_reset and is_near
 
 

@@ -18,7 +18,8 @@ class Curve(Record):
     columns: Ints  # per place in z: the history's column j, -2 - j for its rate, or CONSTANT
     terms: Floats
     peak: float  # the highest value that the last search saw,
-    above: float  # and the last u at which it had not yet fallen
+    above: float  # the last u at which it had not yet fallen,
+    positive: float  # and the last at which it was above zero, or `NEVER`
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,21 +60,30 @@ def swing(curve: Curve) -> float:
 def first_below(curve: Curve, level: float, start: float, end: float) -> float:
     """A u soon after the curve has first fallen below the level, or `NEVER`."""
     terms, before = curve.terms, start
-    curve.peak, slope = value_at(terms, start), slope_at(terms, start)
+    curve.peak, curve.positive, slope = -1e300, NEVER, slope_at(terms, start)
+    _pass(curve, start)
     for piece in range(1, _PIECES + 1):
         after = min(piece / _PIECES - 1.0, end)
         if after <= before:
             continue
-        curve.above, earlier_slope, slope = before, slope, slope_at(terms, after)
+        earlier_slope, slope = slope, slope_at(terms, after)
         if earlier_slope * slope < 0:
             turn = _turn(terms, before, after)
             if value_at(terms, turn) < level:
                 return turn
-            curve.peak, curve.above = larger(curve.peak, value_at(terms, turn)), turn
+            _pass(curve, turn)
         if value_at(terms, after) < level:
             return after
-        curve.peak, before = larger(curve.peak, value_at(terms, after)), after
+        _pass(curve, after)
+        before = after
     return NEVER
+
+
+@routine
+def _pass(curve: Curve, u: float) -> None:
+    value = value_at(curve.terms, u)
+    curve.peak, curve.above = larger(curve.peak, value), u
+    curve.positive = u if value > 0 else curve.positive
 
 
 @routine

@@ -78,7 +78,9 @@ def find_event(run: Run) -> int:
             status = crossings.refine(found, stepper, run.reached)
             if status != OK:
                 return status
-            _stop_at(run, elapsed_at(stepper, found.u), CROSSING if found.switch >= 0 else NOTHING)
+            elapsed = elapsed_at(stepper, found.u)
+            if found.switch >= 0 or elapsed > run.reached:
+                _stop_at(run, elapsed, CROSSING if found.switch >= 0 else NOTHING)
     return _find_conflict(run) if stepper.corrector.closure.lu.nullity else OK
 
 

@@ -157,7 +157,8 @@ def _is_tick_on(instant: Instant, is_ticking: bool) -> bool:
 @routine
 def _forget_cycles(switches: Switches) -> None:
     for k in range(switches.count):
-        switches.flips[k], switches.tries[k] = min(switches.flips[k], 1), 0
+        is_located = switches.first_room[k] < 0  # then it may be a step's error off its level
+        switches.flips[k], switches.tries[k] = is_located, 0
 
 
 @routine
@@ -218,7 +219,8 @@ def _jump(instant: Instant) -> None:
     problem = instant.problem
     for place in range(1, problem.spare):
         if problem.roles[place] & RATE and instant.weights[place] != 0:
-            problem.z[place - 1] += instant.weights[place]  # a rate lies right after its variable
+            # A rate lies right after its variable.
+            problem.z[place - 1] += instant.weights[place]
             instant.actions.has_reset |= abs(instant.weights[place]) > problem.atol[place - 1]
     forget_jumps(problem)
     _forget_cycles(instant.switches)

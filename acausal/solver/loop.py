@@ -26,7 +26,7 @@ from acausal.solver.status import (
 from acausal.solver.stepper import state_at
 from acausal.solver.watch import finds_failure
 
-_MOST_JUMPS_AT_ONCE = 50
+_MOST_JUMPS_AT_ONCE = 1_000
 _LOCATED_TO = 1e-11  # of the time run; an output this close to a crossing is taken after it
 
 
@@ -142,9 +142,8 @@ def _step(run: Run) -> int:
         run.is_scanned = 0
         return OK
     stop = (min(events.next_corner(run), run.end) if run.has_events else run.end) - stepper.origin
-    run.has_jumped |= (
-        stop - stepper.elapsed <= 8 * ROUNDING * stepper.elapsed and stepper.elapsed > 0
-    )
+    if min(stop - stepper.elapsed, 0.1 * stepper.h) < 8 * ROUNDING * stepper.elapsed:
+        run.has_jumped = 1  # a restart counts the time anew, and so allows shorter steps
     if run.has_jumped or (run.states_can_change and not run.is_reviewed):
         status = _review_last_step(run)
         if status != OK or run.must_restart:

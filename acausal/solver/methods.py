@@ -6,6 +6,7 @@ from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.solver import bdf
+from acausal.solver.history import shorten_first_step
 from acausal.solver.radau import Radau, radau_step
 from acausal.solver.status import GAVE_UP, OK
 from acausal.solver.stepper import Stepper, state_at
@@ -32,6 +33,7 @@ def restart(method: Method, stepper: Stepper, span: float, bounce: float) -> Non
     if not method.uses_radau:
         stepper.h = min(stepper.h, 1e-3 * bounce)
         return
+    shorten_first_step(stepper.history, stepper.h)  # tolerances follow the history's last change
     method.bdf_steps = 0
     if method.first_steps[method.kind] > 0:
         stepper.h = min(method.first_steps[method.kind], bounce)

@@ -11,6 +11,7 @@ import math
 from acausal.native.routines import entry, routine
 from acausal.solver.closure import Closure, factor_closure, find_correction, move
 from acausal.solver.problem import (
+    ROUNDING,
     Problem,
     estimate_row_noise,
     evaluate_jacobian,
@@ -67,8 +68,11 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
         is_regular = closure.lu.nullity == 0
         if _is_within(problem, closure, 1e-6) or (is_regular and _is_at_noise(problem, closure)):
             return OK
+        if problem.has_modes and iteration > 1 and _is_solved_but_for_rounding(problem, closure):
+            return OK
         is_close = _is_within(problem, closure, 1e-2)
         if not _take_damped_step(problem, closure, alpha):
+            is_close |= problem.has_modes != 0 and _is_solved_but_for_rounding(problem, closure)
             return OK if is_close else DIVERGED
     return DIVERGED
 
@@ -91,6 +95,26 @@ def _is_at_noise(problem: Problem, closure: Closure) -> bool:
     for index in range(closure.size):
         row = closure.rows[index]
         if not abs(problem.residual[row]) <= _NOISE_MARGIN * problem.row_noise[row] < math.inf:
+            return False
+    return True
+
+
+@routine
+def _is_solved_but_for_rounding(problem: Problem, closure: Closure) -> bool:
+    """Ideal switches span so many decades that the corrections may never get small.
+
+    A row then counts as met if a negligible change of what it reads would meet it.
+    """
+    allowed = problem.row_noise
+    for row in range(problem.row_count):
+        allowed[row] = 0.0
+    for k in range(problem.entry_count):
+        slot = problem.entry_slots[k]
+        change = 1e3 * ROUNDING * abs(problem.z[slot]) + 1e-4 * problem.atol[slot]
+        allowed[problem.entry_rows[k]] += abs(problem.jacobian[k]) * change
+    for index in range(closure.size):
+        row, is_dropped = closure.rows[index], closure.lu.row_scale[index] == 0
+        if not (is_dropped or abs(problem.residual[row]) <= allowed[row]):
             return False
     return True
 

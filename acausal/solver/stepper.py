@@ -26,7 +26,7 @@ from acausal.solver.status import DIVERGED, NEEDS_ROOM, NOT_FINITE, OK
 _OUTPUT_TOLERANCE = 0.01
 _NOISE_INTERVAL = 32  # steps
 _REACH = 5.0
-_FADE = 0.02  # of a step
+_EARLY = 0.1  # of a step
 
 
 class Stepper(Record):
@@ -38,6 +38,7 @@ class Stepper(Record):
     origin: float
     elapsed: float
     last_h: float  # zero after a restart
+    alpha: float  # of the factors that it was made with
     h: float  # of the next step
     steps_since_restart: int
 
@@ -90,19 +91,15 @@ def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
     if not solved or stepper.last_h == 0:
         interpolate(history, corrector.problem, corrector.closure, history.order, ahead)
         return OK
-    alpha = corrector.closure.alpha
-    return correct(stepper, history.order, ahead, alpha, _OUTPUT_TOLERANCE, True)
+    return correct(stepper, history.order, ahead, stepper.alpha, _OUTPUT_TOLERANCE, True)
 
 
 @routine
 def state_for_event(stepper: Stepper, elapsed: float) -> int:
-    """Solved, and yet continuous with the step before: towards that, the correction fades."""
-    status = state_at(stepper, elapsed, True)
-    corrector, share = stepper.corrector, 1.0 + (elapsed - stepper.elapsed) / stepper.last_h
-    for j in range(corrector.closure.size if status == OK and share < _FADE else 0):
-        undone = (1.0 - larger(share, 0.0) / _FADE) * corrector.is_controlled[j]
-        corrector.problem.z[corrector.closure.slots[j]] -= undone * corrector.change[j]
-    return status
+    """Solved. Early in the step it is corrected like a shorter step, to join the one before."""
+    ahead, order = elapsed - stepper.elapsed, stepper.history.order
+    share = min(larger((1.0 + ahead / stepper.last_h) / _EARLY, 1e-9), 1.0)
+    return correct(stepper, order, ahead, stepper.alpha / share, _OUTPUT_TOLERANCE, True)
 
 
 @routine
@@ -194,7 +191,7 @@ def count_step(stepper: Stepper, h: float, end: float, error_constant: float) ->
     """Once the history has it. Its error is that constant times the corrector's `change`."""
     corrector = stepper.corrector
     stepper.elapsed = end if h == end - stepper.elapsed else stepper.elapsed + h
-    stepper.last_h = h
+    stepper.last_h, stepper.alpha = h, corrector.closure.alpha
     stepper.step_count += 1
     stepper.steps_since_restart += 1
     corrector.age += 1

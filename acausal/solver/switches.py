@@ -150,7 +150,9 @@ def _change_those_that_disagree(switches: Switches, logic: Logic, problem: Probl
 @routine
 def _disagrees(switches: Switches, logic: Logic, problem: Problem, k: int) -> bool:
     left = least_room(switches, logic, problem, k)
-    if left == 0:
+    if left == 0 and (switches.flips[k] > 2 or switches.tries[k]):  # the other mode does not hold
+        switches.widening[k] = larger(switches.widening[k], 1e-300)
+    if left == 0 and switches.widening[k] == 0:
         return bool(
             wanted_mode(switches, logic, problem, k) != problem.clock[switches.positions[k]]
         )

@@ -16,6 +16,7 @@ FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 _DIAGONAL_THRESHOLD = 0.01  # the diagonal is taken if it is this share of the best pivot
 _LARGEST_MULTIPLIER = 1e3  # beyond this a reused pivot is too small
 _CANCELLED = 2e-15  # a sum this small against its terms is rounding error, and no pivot
+_FLUSHED = 4e-15
 
 
 class LU(Record):
@@ -214,9 +215,12 @@ def _eliminate_column(lu: LU, j: int, first: int) -> None:
     for k in range(lu.starts[j], lu.starts[j + 1]):
         lu.work[lu.rows[k]] = lu.values[k] * lu.row_scale[lu.rows[k]]
     for place in range(first, lu.size):
-        step = lu.step_of_row[lu.reached[place]]
+        row = lu.reached[place]
+        if lu.may_drop and abs(lu.work[row]) <= _FLUSHED * lu.magnitude[row]:
+            lu.work[row] = 0.0  # or it could grow into a pivot of a singular matrix
+        step = lu.step_of_row[row]
         if step >= 0:
-            known = lu.work[lu.reached[place]]
+            known = lu.work[row]
             lu.operations += lu.lower_starts[step + 1] - lu.lower_starts[step]
             for k in range(lu.lower_starts[step], lu.lower_starts[step + 1]):
                 change = lu.lower[k] * known

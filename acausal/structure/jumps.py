@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from acausal.flat.groups import Group
+from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import (
     CLOCK,
     DISCRETE,
@@ -12,6 +14,7 @@ from acausal.symbolic.nodes import (
     apply,
     earlier,
     substitute,
+    variable,
     walk,
 )
 
@@ -28,6 +31,12 @@ def impulse_of(shape: Node) -> Node:
 
 def is_impulse(shape: Node) -> bool:
     return bool(shape.reads & CLOCK) and not {IMPULSE, DOUBLET}.isdisjoint(walk(shape))
+
+
+def slopes_of_jump(group: Group) -> list[Node]:
+    """For the terms of an impulse: how the jump depends on their variables."""
+    columns = group.columns if is_impulse(group.shape) else ()
+    return [slope for k in columns if (slope := partial(group.shape, variable(k))) is not ZERO]
 
 
 def has_free_switch(shape: Node) -> bool:
