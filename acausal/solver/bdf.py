@@ -78,7 +78,9 @@ def step(stepper: Stepper, end: float) -> int:
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
             _complete(stepper, h, end)
             # Algebraic unknowns start level and at a low order, so a steep slope looks like a jump.
-            return OK if error <= _LEAST_JUMP or stepper.steps_since_restart <= _RUN_UP else JUMPED
+            is_jump = error > _LEAST_JUMP and stepper.steps_since_restart > _RUN_UP
+            is_cramped = error > 1.0 and h < 1e3 * ROUNDING * stepper.elapsed
+            return JUMPED if is_jump or is_cramped else OK
         _reject(stepper, h, error, failures)
     return STEP_TOO_SMALL
 

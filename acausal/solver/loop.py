@@ -142,8 +142,8 @@ def _step(run: Run) -> int:
         run.is_scanned = 0
         return OK
     stop = (min(events.next_corner(run), run.end) if run.has_events else run.end) - stepper.origin
-    if min(stop - stepper.elapsed, 0.1 * stepper.h) < 8 * ROUNDING * stepper.elapsed:
-        run.has_jumped = 1  # a restart counts the time anew, and so allows shorter steps
+    if stop - stepper.elapsed < 8 * ROUNDING * stepper.elapsed:
+        run.has_jumped = 1  # a restart counts the time anew, and so allows a shorter step
     if run.has_jumped or (run.states_can_change and not run.is_reviewed):
         status = _review_last_step(run)
         if status != OK or run.must_restart:

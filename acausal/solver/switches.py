@@ -1,7 +1,8 @@
 """Switches, and the search for modes that agree with the solution which they give.
 
 All switches that disagree change together. Once one has gone back and forth, they change one at a
-time, the first one first: for passive networks that rule of Murty's (1974) cannot cycle.
+time, the first one first: for passive networks that rule of Murty's (1974) cannot cycle. For other
+models it can, so they also take turns.
 """
 
 from __future__ import annotations
@@ -19,7 +20,8 @@ from acausal.solver.status import AGAIN, NO_MODE, OK, UNDETERMINED
 
 RESOLUTION = 1e-12  # of a variable's typical size
 
-_MOST_FLIPS = 60
+_TURN = 8  # flips, after which one switch lets the others go first
+_MOST_FLIPS = 200
 _MOST_TRIES = 4
 _LARGEST_CONFLICT = 1e-3
 
@@ -132,19 +134,27 @@ def revise(switches: Switches, logic: Logic, problem: Problem, closure: Closure)
 
 @routine
 def _change_those_that_disagree(switches: Switches, logic: Logic, problem: Problem) -> int:
-    is_cycling, status = False, OK
+    is_cycling, chosen = False, -1
     for k in range(switches.count):
         is_cycling |= switches.flips[k] > 2
     for k in range(switches.count):
         if _disagrees(switches, logic, problem, k):
-            hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
-            switches.flips[k] += 1
-            switches.culprit, status = k, AGAIN
-            if switches.flips[k] > _MOST_FLIPS + 2 * switches.count:
-                return NO_MODE
-            if is_cycling:
-                break
-    return status
+            if not is_cycling:
+                _flip(switches, logic, problem, k)
+            if chosen < 0 or switches.flips[k] // _TURN < switches.flips[chosen] // _TURN:
+                chosen = k
+    if chosen < 0:
+        return OK
+    if is_cycling:
+        _flip(switches, logic, problem, chosen)
+    return NO_MODE if switches.flips[chosen] > _MOST_FLIPS + 2 * switches.count else AGAIN
+
+
+@routine
+def _flip(switches: Switches, logic: Logic, problem: Problem, k: int) -> None:
+    hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
+    switches.flips[k] += 1
+    switches.culprit = k
 
 
 @routine

@@ -88,7 +88,7 @@ class _Graph:
         """Within each loop: the actions, those that read their targets, and how directly."""
         everything = _both([self.direct, self.switched])
         is_signal = ~self._is_mode[everything[0]]
-        signals = _both([self.direct, (everything[0][is_signal], everything[1][is_signal])])
+        signals = everything[0][is_signal], everything[1][is_signal]
         pairs = [self._readers(edges, loop) for edges in (everything, signals, self.direct)]
         return *_both(pairs), np.repeat(np.arange(3), [len(first) for first, _ in pairs])
 
