@@ -31,7 +31,7 @@ def judge_impulse(
         lines = "\n".join(describe_rows(program.flat, switching))
         raise SimulationError(
             f"At t = {problem.clock[TIME]:g} s a constraint between states switches, so what "
-            f"becomes of them is undefined:\n{lines}\nPut a compliance in: a leakage inductance for "
+            f"becomes of them is undefined:\n{lines}\nAdd a compliance: a leakage inductance for "
             "perfectly coupled windings, or a spring or a clutch for a gear that shifts."
         )
     is_nonlinear = (program.kernels.entry_moves & is_hit[program.kernels.entry_slots]).any()

@@ -22,6 +22,7 @@ from acausal.solver.status import DIVERGED, NOT_FINITE, OK, SINGULAR
 _ITERATIONS = 300  # an exponential is descended by about one e-fold each time
 _LEAST_DAMPING = 1e-14
 _NUDGES = 3
+_REFINEMENTS = 3
 _NOISE_MARGIN = 16.0
 
 
@@ -70,6 +71,12 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
             return OK
         if problem.has_modes and iteration > 1 and _is_solved_but_for_rounding(problem, closure):
             return OK
+        if problem.has_modes and problem.is_linear:  # damping would only react to rounding
+            move(problem, closure, closure.correction, 1.0, alpha)
+            evaluate_residual(problem)
+            if iteration == _REFINEMENTS:
+                return OK
+            continue
         is_close = _is_within(problem, closure, 1e-2)
         if not _take_damped_step(problem, closure, alpha):
             is_close |= problem.has_modes != 0 and _is_solved_but_for_rounding(problem, closure)
