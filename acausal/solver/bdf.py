@@ -77,6 +77,8 @@ def step(stepper: Stepper, end: float) -> int:
         error = _estimate_errors(stepper, corrector.is_controlled, stepper.errors)
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
             _complete(stepper, h, end)
+            if error > 1.0:  # a yet shorter step would only magnify the rounding in the rates
+                stepper.h = larger(stepper.h, 2.0 * h)
             # Algebraic unknowns start level and at a low order, so a steep slope looks like a jump.
             is_jump = error > _LEAST_JUMP and stepper.steps_since_restart > _RUN_UP
             is_cramped = error > 1.0 and h < 1e3 * ROUNDING * stepper.elapsed
