@@ -521,3 +521,44 @@ def test_a_delay_that_would_take_for_ever_warns():
     part = dae(lambda s: s.y == ac.delay(ac.sin(ac.time), 1e-9), y=None)
     with pytest.raises(ac.ModelWarning, match="No step is longer than a delay"):
         ac.simulate(part, 10)
+
+
+@both_solvers
+@pytest.mark.parametrize("speed", [1, 3])
+def test_a_ball_aimed_at_the_corners_stays_in_its_box(solver, speed):
+    def equations(s):
+        yield der(s.r) == s.v
+        yield der(s.v) == 0
+        yield when((s.r < 0) | (s.r > 1), assign(s.v, -s.v))
+
+    part = dae(equations, r=ac.Variable(shape=2, start=0.5), v=ac.Variable(shape=2, start=speed))
+    result = ac.simulate(part, 100, solver=solver)
+    assert_follows(result["r"], abs((speed * result.t + 1.5) % 2 - 1))
+
+
+@both_solvers
+@pytest.mark.parametrize("e", [0, 0.1, 0.7])
+def test_a_ball_with_a_guarded_condition_does_not_fall_through(solver, e):
+    def equations(s):
+        yield der(s.h) == s.v
+        yield der(s.v) == -G
+        yield when((s.h <= 0) & (s.v < 0), assign(s.v, -e * s.v))
+
+    with pytest.raises(ac.SimulationError, match="pile up") as caught:
+        ac.simulate(dae(equations, h=1, v=0), 3, solver=solver)
+    assert caught.value.result["h"].min() > -1e-6
+
+
+@both_solvers
+def test_a_patch_that_a_kink_cuts_out_is_not_stepped_over(solver):
+    def equations(s):
+        yield der(s.x) == s.v
+        yield der(s.v) == -2 * ac.maximum(0, 1 - abs(s.x - 50)) * s.v
+
+    result = ac.simulate(dae(equations, x=0, v=10), 1000, solver=solver)
+    assert result.final["v"] == pytest.approx(8, rel=1e-4)
+
+
+def test_an_end_on_an_output_time_adds_no_row():
+    part = dae(lambda s: [der(s.x) == 1, when(s.x > 1, ac.terminate())], x=0)
+    assert list(ac.simulate(part, 2, times=5).t) == [0, 0.5, 1]

@@ -175,7 +175,7 @@ class Switching:
         if op == "sign":
             return self._compared("lt", ZERO, a) - self._compared("lt", a, ZERO)
         # Error control follows a kink, but cannot see a signal coming that the kink has cut off.
-        if not any(n is TIME or (op != "abs" and n.op in ("sin", "cos")) for n in walk(a, b)):
+        if not any(n is TIME or (op != "abs" and _turns(n)) for n in walk(a, b)):
             return apply(op, a) if op == "abs" else apply(op, a, b)
         choices = {"abs": (-a, a), "min": (a, b), "max": (b, a)}[op]
         return apply("where", self._compared("lt", a, b), *choices)
@@ -244,6 +244,12 @@ class Switching:
 def _is_live(condition: Node) -> bool:
     """Whether it can still vary only because of `no_event`."""
     return condition.op in _BOOLEAN or condition.op == "no_event"
+
+
+def _turns(node: Node) -> bool:
+    """Whether it may rise and fall again while its argument only rises."""
+    is_square = node.op == "pow" and node.args[1] is nodes.TWO
+    return (is_square or node.op in ("sin", "cos", "abs")) and varies(node)
 
 
 def _bounded(value: Node) -> Node:

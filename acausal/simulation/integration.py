@@ -330,9 +330,11 @@ class Integration:
         run.output.is_solved = not is_state[run.output.kept].all()
 
     def _longest_share(self) -> float:
-        """Where equations read the time or conditions are located, lest a slow pulse be missed."""
+        """Where equations read the time, or have kinks or switches, lest a pulse be missed."""
         settings, program = self.settings, self.program
-        is_limited = program.reads_time or len(program.flat.events.switches.slot)
+        is_limited = (
+            program.reads_time or program.has_kinks or len(program.flat.events.switches.slot)
+        )
         is_free = self.problem.is_frozen or settings.max_step or settings.fixed_step
         return _LONGEST_SHARE if is_limited and not is_free else np.inf
 

@@ -97,6 +97,10 @@ class Program:
         return any(TIME_NODE in walk(g.shape) for g in self.system.groups if g.shape.reads & CLOCK)
 
     @functools.cached_property
+    def has_kinks(self) -> bool:
+        return any(n.op in ("min", "max") for g in self.system.groups for n in walk(g.shape))
+
+    @functools.cached_property
     def has_calls(self) -> bool:
         in_events = bool(self.flat.events) and (self.logic.has_calls or self.values.has_calls)
         return self.kernels.has_calls or in_events

@@ -27,6 +27,7 @@ from acausal.simulation.tolerances import Sizes, assumed_sizes, refined_sizes
 from acausal.simulation.validity import Violation, check_parameters
 
 _MOST_PASSES = 4
+_SAME_TIME = 1e-11  # of the run
 
 
 def simulate(
@@ -168,7 +169,8 @@ class _Simulation:
                 integration.ending,
             )
             t = t if settings.times is None else settings.times[: len(t)]
-            if ending is not None and not (len(t) and t[-1] >= reached):
+            nearly = reached - _SAME_TIME * (reached - settings.start)
+            if ending is not None and not (len(t) and t[-1] >= nearly):
                 t = np.append(t, reached)
                 values = np.vstack([values, integration.problem.point[self.kept]])
             last = integration.problem.point if is_complete and t[-1] == reached else None

@@ -8,7 +8,7 @@ from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.solver.logic import Formulas, evaluate_formulas
-from acausal.solver.problem import STATE, Problem, hold, tolerance_at
+from acausal.solver.problem import JUST_ASSIGNED, STATE, Problem, hold, tolerance_at
 from acausal.solver.status import AGAIN, CYCLE, OK, REFUSED, UNDEFINED
 
 NO_TARGET = -1
@@ -83,6 +83,8 @@ def close_round(actions: Actions, problem: Problem) -> None:
     for k in range(actions.count):
         actions.was_true[k] = problem.clock[actions.triggers[k]] != 0
         actions.is_pending[k] = _CERTAIN if actions.is_pending[k] else 0
+        if 0 <= actions.targets[k] < problem.spare:
+            problem.roles[actions.targets[k]] &= ~JUST_ASSIGNED
 
 
 @routine
@@ -150,6 +152,7 @@ def _run(actions: Actions, problem: Problem, k: int) -> bool:
         hold(problem, target - clock, value)
     elif problem.z[target] != value:
         problem.z[target] = value
+        problem.roles[target] |= JUST_ASSIGNED
         problem.is_stale = problem.has_changed = actions.has_reset = 1
     return True
 

@@ -87,7 +87,8 @@ def _search(
     deep = NEVER if last - swing(curve) >= level else first_below(curve, level, first, found.u)
     switches.peak[k] = larger(switches.peak[k], curve.peak)
     if _has_left_its_level(found, stepper, k, fine):
-        switches.widening[k] = switches.stalls[k] = switches.wiggles[k] = 0
+        switches.stalls[k] = switches.wiggles[k] = 0
+        switches.widening[k] *= initial < 0  # until it is back, another event must not flip it
     if deep != NEVER:
         was_above = curve.positive != NEVER
         u = crossing(

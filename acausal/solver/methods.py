@@ -31,7 +31,7 @@ def restart(method: Method, stepper: Stepper, span: float, bounce: float) -> Non
     planned, was_radau = stepper.h, stepper.step_count > 0 and method.bdf_steps == 0
     bdf.restart(stepper, span)
     if not method.uses_radau:
-        stepper.h = min(stepper.h, 1e-3 * bounce)
+        stepper.h = min(stepper.h, 1e-5 * bounce)
         return
     shorten_first_step(stepper.history, stepper.h)  # tolerances follow the history's last change
     method.bdf_steps = 0

@@ -15,7 +15,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.closure import Closure
 from acausal.solver.logic import EQUAL, FLOOR, Logic, mode_of, update
 from acausal.solver.null_space import NEGLIGIBLE, conflict
-from acausal.solver.problem import ROUNDING, Problem, hold, tolerance_at
+from acausal.solver.problem import JUST_ASSIGNED, ROUNDING, Problem, hold, tolerance_at
 from acausal.solver.status import AGAIN, NO_MODE, OK, UNDETERMINED
 
 RESOLUTION = 1e-12  # of a variable's typical size
@@ -155,6 +155,8 @@ def _flip(switches: Switches, logic: Logic, problem: Problem, k: int) -> None:
     hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
     switches.flips[k] += 1
     switches.culprit = k
+    if problem.roles[switches.places[k]] & JUST_ASSIGNED:  # the reset itself has taken it back
+        switches.has_rebounded[k], switches.is_rebounding[k] = switches.is_rebounding[k], 0
 
 
 @routine
@@ -162,7 +164,8 @@ def _disagrees(switches: Switches, logic: Logic, problem: Problem, k: int) -> bo
     left = least_room(switches, logic, problem, k)
     if left == 0 and (switches.flips[k] > 2 or switches.tries[k]):  # the other mode does not hold
         switches.widening[k] = larger(switches.widening[k], 1e-300)
-    if left == 0 and switches.widening[k] == 0:
+    is_given = problem.roles[switches.places[k]] & JUST_ASSIGNED  # and so without any error
+    if is_given or (left == 0 and switches.widening[k] == 0):
         return bool(
             wanted_mode(switches, logic, problem, k) != problem.clock[switches.positions[k]]
         )
