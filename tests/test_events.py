@@ -559,6 +559,14 @@ def test_a_patch_that_a_kink_cuts_out_is_not_stepped_over(solver):
     assert result.final["v"] == pytest.approx(8, rel=1e-4)
 
 
+@both_solvers
+def test_a_condition_that_an_unlocated_jump_ends_fires_again(solver):
+    angle = ac.atan2(ac.sin(ac.time), ac.cos(ac.time))
+    part = dae(lambda s: [der(s.x) == -0.001 * s.x, when(angle > 3)], x=1)
+    result = ac.simulate(part, 30, solver=solver)
+    np.testing.assert_allclose(times_of(result), 3 + 2 * np.pi * np.arange(5), atol=1e-9)
+
+
 def test_an_end_on_an_output_time_adds_no_row():
     part = dae(lambda s: [der(s.x) == 1, when(s.x > 1, ac.terminate())], x=0)
     assert list(ac.simulate(part, 2, times=5).t) == [0, 0.5, 1]

@@ -81,8 +81,9 @@ def _search(
     switches.largest[k] = larger(switches.largest[k], abs(last))
     fine = least_slack(switches, problem, k, limit)
     slack, curve.peak = larger(fine, switches.widening[k]), last
-    # After an event within the step, or on its way back, the curve may begin below zero.
+    # After an event within the step, or on its way back, the curve may begin just below zero.
     is_excused = initial < 0 and (first > -1.0 or slope_at(curve.terms, first) > 0)
+    is_excused = is_excused and -initial < 100 * _nearness(switches, problem, k)
     level = initial - slack if is_excused else -slack
     deep = NEVER if last - swing(curve) >= level else first_below(curve, level, first, found.u)
     switches.peak[k] = larger(switches.peak[k], curve.peak)

@@ -62,6 +62,8 @@ def first_below(curve: Curve, level: float, start: float, end: float) -> float:
     terms, before = curve.terms, start
     curve.peak, curve.positive, slope = -1e300, NEVER, slope_at(terms, start)
     _pass(curve, start)
+    if curve.peak < level:
+        return start
     for piece in range(1, _PIECES + 1):
         after = min(piece / _PIECES - 1.0, end)
         if after <= before:
