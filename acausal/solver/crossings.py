@@ -7,7 +7,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
 from acausal.solver.logic import FLOOR, Logic, mode_of
 from acausal.solver.polynomials import slope_at, value_at
-from acausal.solver.problem import ROUNDING, Problem, hold, set_time
+from acausal.solver.problem import ROUNDING, TIME, Problem, hold, set_time
 from acausal.solver.status import CHATTER, OK, PILE_UP
 from acausal.solver.stepper import Stepper, state_for_event
 from acausal.solver.switches import (
@@ -27,6 +27,7 @@ CROSSED, REBOUNDED, ARRIVED = range(3)
 
 _NEWTON_STEPS, _REFINEMENTS = 6, 70
 _MOST_OVERTAKEN = 3
+_BRIEF = 1e-6  # of the time run
 _MOST_STALLS = 8
 _MOST_WIGGLES = 5_000
 _MOST_TINY_BOUNCES = 3
@@ -112,12 +113,19 @@ def _nearness(switches: Switches, problem: Problem, k: int) -> float:
 
 @routine
 def _has_left_its_level(found: Crossing, stepper: Stepper, k: int, fine: float) -> bool:
-    """Since it last changed. A bounce counts for as long as it can be resolved at all."""
-    switches = found.switches
+    """Since it last changed. A brief excursion may be noise that the other mode has magnified."""
+    switches, now = found.switches, stepper.origin + stepper.elapsed
+    is_brief = now - switches.hovered_at[k] < _BRIEF * (now - found.logic.start)
+    return _is_resolved(switches, stepper.corrector.problem, k, fine) and not is_brief
+
+
+@routine
+def _is_resolved(switches: Switches, problem: Problem, k: int, fine: float) -> bool:
+    """A bounce counts for as long as it can be resolved at all."""
     if switches.has_rebounded[k]:
         return bool(switches.peak[k] > 100 * fine)
-    vague = vagueness(switches, stepper.corrector.problem, k)
-    return bool(switches.peak[k] > larger(4 * larger(fine, switches.widening[k]), vague))
+    slack = larger(fine, switches.widening[k])
+    return bool(switches.peak[k] > larger(4 * slack, vagueness(switches, problem, k)))
 
 
 @routine
@@ -251,6 +259,8 @@ def _judge_progress(found: Crossing, stepper: Stepper) -> int:
     if switches.has_rebounded[k]:
         switches.stalls[k] += 1
         return PILE_UP if switches.stalls[k] >= _MOST_TINY_BOUNCES else OK
+    if not _is_resolved(switches, problem, k, fine):
+        switches.hovered_at[k] = problem.clock[TIME]
     widest = 4 * tolerance_of(switches, problem, k)
     is_driven_back = peak <= switches.first_room[k] + 0.5 * slack and slack >= 0.9 * widest
     switches.stalls[k] = switches.stalls[k] + 1 if is_driven_back else 0

@@ -53,6 +53,7 @@ class Switches(Record):
     # Since each was last located; see `crossings`.
     peak: Floats
     first_room: Floats
+    hovered_at: Floats  # when it last changed without having left its level
     stalls: Ints
     wiggles: Ints
     is_rebounding: Ints
