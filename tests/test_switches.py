@@ -221,3 +221,19 @@ def test_perfectly_coupled_windings_that_switch_are_refused():
 
     part = dae(equations, i1=0, i2=0)
     assert_names(message_of(lambda: ac.simulate(part, 2), ac.SimulationError), "leakage")
+
+
+@both_solvers
+def test_a_fast_leakage_transient_in_each_of_many_periods_is_no_blow_up(solver):
+    duty, period, L, R = 0.4, 2e-5, 2e-5, 100
+    m = circuit(
+        supply=(el.VoltageSource(v=12), 1, 0),
+        coil=(el.Inductor(L=L), 1, 2),
+        switch=(el.IdealSwitch(closed=blocks.Pulse(period=period, duty=duty), Goff=1e-8), 2, 0),
+        diode=(el.IdealDiode(Goff=1e-8), 2, 3),
+        filter=(el.Capacitor(C=1e-5), 3, 0),
+        load=(el.Resistor(R=R), 3, 0),
+    )
+    result = ac.simulate(m, 0.03, times=np.linspace(0.03 - period, 0.03, 201), solver=solver)
+    boosted = 6 * (1 + np.sqrt(1 + 2 * duty**2 * R * period / L))  # in discontinuous conduction
+    assert result["load.v"][:-1].mean() == pytest.approx(boosted, rel=1e-4)

@@ -166,8 +166,8 @@ def _review_last_step(run: Run) -> int:
     _move_to_horizon(run, False)
     if not run.has_jumped:
         return _check_states(run)
-    is_close = run.stepper.elapsed < 1e-9 * abs(run.now) + 1e-20
-    run.close_jumps = run.close_jumps + 1 if is_close else 0
+    is_close = abs(run.now - run.jumped_at) < 1e-9 * abs(run.now) + 1e-20
+    run.close_jumps, run.jumped_at = run.close_jumps + 1 if is_close else 0, run.now
     if run.close_jumps > _MOST_JUMPS_AT_ONCE:
         return STEP_TOO_SMALL
     restart_now(run)

@@ -47,6 +47,7 @@ class Run(Record):
     must_restart: int
     is_reviewed: int  # Python has looked at the states after the last step, and kept them
     has_jumped: int
+    jumped_at: float
     close_jumps: int
 
     has_events: int  # only then is the rest set
