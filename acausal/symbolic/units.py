@@ -7,8 +7,10 @@ import numbers
 import re
 from typing import Any
 
+from acausal.arrays import Floats, floats
 from acausal.errors import ModelError
-from acausal.symbolic.dimensions import BASE_UNITS, Dimension, coherent_dimension, exact
+from acausal.symbolic.dimensions import BASE_UNITS, Dimension, coherent_dimension, exact, unit_text
+from acausal.symbolic.spellings import standard_spelling
 
 _NUMBER_AND_UNIT = re.compile(
     r"\s*([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan\b|inf\b))\s*\*?\s*(.*?)\s*", re.DOTALL
@@ -135,3 +137,33 @@ def _registry() -> Any:
 def _brief(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 40 else f"a {type(value).__name__}"
+
+
+def array_to_si(values: Any, unit: str) -> tuple[Floats, str]:
+    """Values in a unit as people spell it (`"deg C"`, `"Nm"`), as SI numbers and their SI unit."""
+    spelling = standard_spelling(unit)
+    if coherent_dimension(spelling) is not None:
+        return floats(values), spelling
+    try:
+        _parse(spelling)
+    except ModelError:
+        raise ModelError(f"{unit!r} is not a known unit") from None
+    scale, offset = _conversion(spelling, None)
+    return floats(floats(values) * scale + offset), _readable_si_unit(spelling)
+
+
+@functools.cache
+def _readable_si_unit(unit: str) -> str:
+    """Keeps apart what dimensions do not: Hz from rad/s, and N*m from J."""
+    dimension, parsed = dimension_of(unit), _parse(unit)
+    if dimension is None:
+        return si_unit(unit)
+    text = unit_text(dimension)
+    if text == "1/s" and _is_hertz(parsed):
+        return "Hz"
+    if text == "J" and re.search("newton|force", format(parsed, "D")):
+        return "N*m"
+    root = _registry().Quantity(1.0, parsed).to_root_units()
+    if dict(root.unit_items()).get("radian") == 1 and text.startswith("1"):
+        return "rad" + text[1:]
+    return text
