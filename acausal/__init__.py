@@ -3,6 +3,7 @@
 import os as _os
 
 from acausal.data.dataset import Dataset, read
+from acausal.data.table import Table
 from acausal.errors import (
     AcausalError,
     DataError,
@@ -81,6 +82,7 @@ __all__ = [
     "SimulationError",
     "Stepper",
     "System",
+    "Table",
     "Through",
     "Variable",
     "acos",

@@ -1,9 +1,10 @@
 """LLVM IR for the residual and the Jacobian.
 
 Both kernels have the C signature `void f(double *clock, double *z, int64 *table, double *out)`
-and add to `out`. The table has five entries for each shape: the number of terms, and the addresses
-of their indices (slots, then the row), their coefficients, their places in the Jacobian, and the
-external functions. So the code depends on the shapes alone, not on the model's size or parameters.
+and add to `out`. The table has six entries for each shape: the number of terms, and the addresses
+of their indices (slots, then the row), their coefficients, their places in the Jacobian, the
+external functions, and the intervals in which their lookups last were. So the code depends on the
+shapes alone, not on the model's size, parameters or tables.
 """
 
 from __future__ import annotations
@@ -12,11 +13,13 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from acausal.codegen import lookups
 from acausal.symbolic.calculus import partial
-from acausal.symbolic.nodes import ZERO, Node, variable, walk
+from acausal.symbolic.nodes import TABLES, ZERO, Node, variable, walk
 from acausal.symbolic.operations import PARTIAL
 
-TABLE_WIDTH = 5
+TABLE_WIDTH = 6
+_ARRAYS = "indices", "coefficients", "places", "functions", "hints"
 
 _SIGNATURE = "(ptr noalias %clock, ptr noalias %z, ptr noalias %table, ptr noalias %out)"
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
@@ -49,6 +52,16 @@ def calls_in(shape: Node) -> list[tuple[Any, int]]:
     return list(dict.fromkeys((call.args[0].value, len(call.args) - 1) for call in calls))
 
 
+def hints_in(shape: Node) -> tuple[dict[tuple[Node, ...], int], int]:
+    """For the arguments of each lookup the first of its hints, one for each axis; and the total."""
+    firsts: dict[tuple[Node, ...], int] = {}
+    total = 0
+    for call in [node for node in walk(shape) if node.op == "lookup" and shape.reads & TABLES]:
+        if firsts.setdefault(call.args[1:], total) == total:
+            total += len(call.args[0].value.orders)
+    return firsts, total
+
+
 def _slopes(shape: Node) -> list[Node]:
     count = sum(node.op == "variable" for node in walk(shape))
     return [partial(shape, variable(column)) for column in range(count)]
@@ -63,6 +76,7 @@ class _Loop:
         leaves = [node.op for node in walk(shape)]
         self._variables, self._parameters = leaves.count("variable"), leaves.count("parameter")
         self._calls = calls_in(shape)
+        self._hints, self._hint_count = hints_in(shape)
         self._lines: list[str] = []
         self._values: dict[Node, str] = {}
 
@@ -79,7 +93,7 @@ class _Loop:
             self._add_to(self._index("%indices", self._variables + 1, self._variables), self._shape)
         header = [f"define internal void {name}{_SIGNATURE} noinline nounwind {{", "entry:"]
         header.append("%count = load i64, ptr %table")
-        for offset, array in enumerate(("indices", "coefficients", "places", "functions"), 1):
+        for offset, array in enumerate(_ARRAYS, 1):
             header.append(f"%at.{array} = getelementptr i64, ptr %table, i64 {offset}")
             header.append(f"%{array} = load ptr, ptr %at.{array}")
         header += ["br label %loop", "loop:", "%i = phi i64 [0, %entry], [%next, %loop]"]
@@ -127,7 +141,7 @@ class _Loop:
             return "0x" + struct.pack(">d", node.value).hex().upper()
         if node.op == "parameter":
             return self._element("double", "%coefficients", self._parameters, node.value)
-        if node.op in ("function", "table"):
+        if node.op in ("function", "holdings", "reading"):
             return ""
         if node.op == "clock":
             return self._load("double", "%clock", str(node.value))
@@ -140,6 +154,8 @@ class _Loop:
         if op == "call":
             place = self._calls.index((node.args[0].value, len(args) - 1))
             return self._invoke(self._load("ptr", "%functions", str(place)), args[1:])
+        if op == "lookup":
+            return self._look_up(node, args[1:])
         if op in ("held", "delayed"):
             return self._load("double", "%clock", self._emit(f"fptosi double {args[1]} to i64"))
         if op in _COMPARISONS:
@@ -162,6 +178,14 @@ class _Loop:
         if op == "pow" and node.args[1].op == "constant" and node.args[1].value in _UNROLLED_POWERS:
             return self._power(args[0], int(node.args[1].value))
         return self._call(f"llvm.{_INTRINSICS[op]}.f64" if op in _INTRINSICS else op, args)
+
+    def _look_up(self, node: Node, args: list[str]) -> str:
+        name, definitions = lookups.function_for(node.args[0].value)
+        self._declarations.update(definitions)
+        first = self._emit(f"mul i64 %i, {self._hint_count}")
+        place = self._emit(f"add i64 {first}, {self._hints[node.args[1:]]}")
+        hints = self._emit(f"getelementptr i64, ptr %hints, i64 {place}")
+        return self._emit(f"call double {name}({''.join(f'double {a}, ' for a in args)}ptr {hints})")
 
     def _compare(self, predicate: str, a: str, b: str) -> str:
         return self._emit(f"fcmp {predicate} double {a}, {b}")

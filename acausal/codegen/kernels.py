@@ -12,7 +12,8 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, indices, ints
 from acausal.codegen.calls import Calls
-from acausal.codegen.ir import TABLE_WIDTH, calls_in, module_text
+from acausal.codegen.ir import TABLE_WIDTH, calls_in, hints_in, module_text
+from acausal.codegen.lookups import link_tables
 from acausal.flat.groups import Group, incidence
 from acausal.native import objects
 from acausal.native.records import address_of
@@ -52,6 +53,7 @@ class Formulas:
         shapes = shapes or tuple(group.shape for group in groups)
         self._groups, self._library = groups, _compiled(shapes, self._kernels)
         self._calls = [calls_in(shape) for shape in shapes]
+        self._hint_counts = [hints_in(shape)[1] for shape in shapes]
         self.has_calls = any(self._calls)
         self.residual = self._library.address("residual")
         self._indices = [ints(np.column_stack([group.slots, group.rows])) for group in groups]
@@ -62,9 +64,10 @@ class Formulas:
         for index, group in enumerate(self._groups):
             coefficients = np.ascontiguousarray(p[group.parameters])
             functions = indices([calls.address(call) for call in self._calls[index]])
-            arrays = self._indices[index], coefficients, self._places[index], functions
+            hints = np.zeros(len(group) * self._hint_counts[index], dtype=np.int64)
+            arrays = self._indices[index], coefficients, self._places[index], functions, hints
             table.entries[index] = len(group), *map(address_of, arrays)
-            table.arrays.append(arrays)
+            table.arrays.extend([arrays, link_tables(coefficients) if len(hints) else None])
         return table
 
 

@@ -58,6 +58,18 @@ class Timers(NamedTuple):
     """What is compared instead while the period is infinite."""
 
 
+class Schedules(NamedTuple):
+    """The piece of a table in which `rest + slope * time` lies."""
+
+    position: Indices
+    table: Indices
+    """A parameter."""
+    axis: Indices
+    slope: Indices
+    """Rows of `logic`."""
+    rest: Indices
+
+
 class Definitions(NamedTuple):
     """Held values that equal a row of `logic`: discrete variables, and the conditions of `when`."""
 
@@ -99,6 +111,7 @@ TABLES: dict[str, Any] = {
     "discretes": Discretes,
     "switches": Switches,
     "timers": Timers,
+    "schedules": Schedules,
     "definitions": Definitions,
     "memories": Memories,
     "actions": Actions,
@@ -112,6 +125,7 @@ class Events:
     discretes: Discretes
     switches: Switches
     timers: Timers
+    schedules: Schedules
     definitions: Definitions
     memories: Memories
     actions: Actions

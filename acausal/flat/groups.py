@@ -69,7 +69,7 @@ class Group:
         def read(leaf: Node) -> Any:
             if leaf.op == "parameter":
                 return p[self.parameters[:, leaf.value]].reshape(-1, *[1] * len(times))
-            if leaf.op == "table":
+            if leaf.op == "holdings":
                 return clock
             return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Indices
+from acausal.arrays import Floats, Indices
 from acausal.flat.events import NONE, Events
 from acausal.flat.groups import ORDERS, Group
 from acausal.flat.names import Names
 from acausal.flat.parameters import RESERVED_VALUES, Parameters
+from acausal.flat.tables import Lookup, check_tables
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,6 @@ class Requirement:
     is_strict: bool
     """Whether zero is too little."""
 
-    def describe(self, names: Names, part: int) -> str:
-        return f"{names.describe_part(part)}: {self.message or 'a requirement fails'}"
-
 
 @dataclass(frozen=True)
 class FlatModel:
@@ -81,6 +81,7 @@ class FlatModel:
     """The part that wrote each row, or -1 for a flow balance."""
     imbalances: list[Imbalance]
     requirements: list[Requirement]
+    lookups: list[Lookup]
     events: Events
 
     node_of: Indices
@@ -112,6 +113,7 @@ class FlatModel:
             row_part=none,
             imbalances=[],
             requirements=[],
+            lookups=[],
             events=Events.none(),
             node_of=none,
             balance_row=none,
@@ -126,6 +128,15 @@ class FlatModel:
     @property
     def row_count(self) -> int:
         return len(self.row_part)
+
+    @functools.cached_property
+    def tabled_inputs(self) -> frozenset[int]:
+        """The parameters of the inputs that follow a table of time."""
+        return frozenset(int(each.tables[0]) for each in self.lookups if each.is_input)
+
+    def values(self, overrides: Mapping[int, float]) -> Floats:
+        """All parameters for one run, checked."""
+        return self.parameters.values(overrides, self.names, functools.partial(check_tables, self))
 
     def target_path(self, action: int) -> str:
         """The path of what an assignment sets."""

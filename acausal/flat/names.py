@@ -112,6 +112,12 @@ class Names:
         part = int(np.searchsorted(self.parameter_base, index, side="right")) - 1
         return part, self.layout(part).parameters[index - self.parameter_base[part]]
 
+    def unit(self, part: int, name: str) -> str | None:
+        layout = self.layout(part)
+        if name in layout.variable_offsets:
+            return layout.variables[layout.variable_offsets[name]].unit
+        return layout.parameters[layout.parameter_offsets[name]].unit
+
     def has_part(self, path: str) -> bool:
         return path in self._part_by_path
 

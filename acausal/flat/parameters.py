@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from acausal.errors import ModelError, listing
 from acausal.flat.groups import Group
 from acausal.flat.names import Names, ParameterInfo
 from acausal.symbolic.external import fault_in
+from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
+from acausal.symbolic.units import to_si
 
 # Every parameter table begins with these three constants.
 ZERO_SLOT, ONE_SLOT, MINUS_ONE_SLOT = 0, 1, 2
@@ -29,9 +31,11 @@ class Parameters:
     """The parameters that have a path. The others are constants and start values."""
     low: Floats
     high: Floats
+    tables: tuple[Piecewise, ...] = ()
+    """Those whose handles are given."""
 
-    def values(self, overrides: Mapping[int, float], names: Names) -> Floats:
-        """All values for one run, checked. An override cuts that parameter's binding."""
+    def values(self, overrides: Mapping[int, float], names: Names, check: Callable[[Floats], None]) -> Floats:
+        """An override cuts that parameter's binding. `check` comes before the check of ranges."""
         values = self.given.copy()
         values[list(overrides)] = list(overrides.values())
         cut = mask_of(len(values), list(overrides))
@@ -53,6 +57,7 @@ class Parameters:
                     f"These parameters are defined by each other: {_paths(circle, names)}. "
                     "Give one of them a number."
                 )
+        check(values)
         self._check_ranges(values[self.named], names)
         return values
 
@@ -69,7 +74,11 @@ class Parameters:
         )
 
     def _check_ranges(self, values: Floats, names: Names) -> None:
-        wrong = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
+        lowest, highest = values.copy(), values.copy()
+        for k in np.flatnonzero(is_handle(values)).tolist():
+            facts = table_of(values[k]).facts
+            lowest[k], highest[k] = facts.lowest, facts.highest
+        wrong = np.flatnonzero(~((lowest >= self.low) & (highest <= self.high)))
         if len(wrong):
             part, info = names.parameter(self.named[wrong[0]])
             fault = fault_in(g.shape for g in self.bindings if self.named[wrong[0]] in g.rows)
@@ -81,6 +90,8 @@ class Parameters:
 
 def range_fault(value: float, info: ParameterInfo) -> str | None:
     """What is wrong with this value for this parameter, if anything."""
+    if is_handle(value):
+        return table_fault(table_of(value), info)
     unit = f" {info.unit}" if info.unit not in (None, "1") else ""
     if math.isnan(value):
         return "the value is NaN"
@@ -89,6 +100,18 @@ def range_fault(value: float, info: ParameterInfo) -> str | None:
     if value > info.high:
         return f"{value:g}{unit} is above the maximum of {info.high:g}{unit}"
     return None
+
+
+def table_fault(table: Piecewise, info: ParameterInfo) -> str | None:
+    """The same for a table."""
+    unit = table.facts.units[-1]
+    try:
+        if unit and info.unit:
+            to_si(f"1 {unit}", info.unit)
+    except ModelError:
+        return f"the table has values in {unit}, where {info.unit} is needed"
+    fault = range_fault(table.facts.lowest, info) or range_fault(table.facts.highest, info)
+    return fault and f"in the table, {fault}"
 
 
 def _paths(parameters: Indices, names: Names) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, floats, indices, joined
+from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, Group
 from acausal.flat.model import FlatModel, Source
@@ -21,8 +22,9 @@ from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
 from acausal.modeling.shapes import Column, ShapeCollector, Skeleton, skeleton_of
 from acausal.modeling.switching import Switching
+from acausal.modeling.tables import Lookups, table_column
 from acausal.symbolic import nodes
-from acausal.symbolic.nodes import Node
+from acausal.symbolic.nodes import TABLES, Node
 from acausal.symbolic.printing import render
 
 _LONGEST_SUM = 24  # a longer sum becomes separate terms, so that its length makes no new shape
@@ -49,6 +51,7 @@ class Assembly:
         self.terms, self.bindings, self.helpers = (ShapeCollector() for _ in range(3))
         self.linear_terms: list[Group] = []
         self.requirements = list(base.requirements)
+        self.lookups = list(base.lookups)
         self.events = EventTables(base.events)
         self.helper_paths: list[str] = []
         self.skeleton = functools.lru_cache(maxsize=1_000)(skeleton_of)
@@ -106,6 +109,10 @@ class Scope:
     def switching(self) -> Switching:
         return Switching(self)
 
+    @functools.cached_property
+    def lookups(self) -> Lookups:
+        return Lookups(self)
+
     @classmethod
     def of_kind(cls, assembly: Assembly, kind: Kind, parts: Indices | None = None) -> Scope:
         return cls(assembly, kind.instances[0], indices(kind.instances) if parts is None else parts)
@@ -119,8 +126,15 @@ class Scope:
     def add_equation(self, residual: Node, source: int, rows: Column | None = None) -> Column:
         """Add `residual == 0`, in new rows unless they are given."""
         rows = self.assembly.new_rows(self.parts, source) if rows is None else rows
-        self._add_terms(self._lowered(self.switching.frozen(residual, source), source), rows)
+        self._add_terms(self._lowered(self.frozen(residual, source), source), rows)
         return rows
+
+    def frozen(self, written: Node, source: int) -> Node:
+        """With its conditions held between events, and its lookups on record."""
+        frozen = self.switching.frozen(written, source)
+        if written.reads & TABLES:
+            self.lookups.note(written, source)
+        return frozen
 
     def define(self, variables: Column, held: Node, source: int) -> None:
         """Add `variable == held`."""
@@ -132,6 +146,8 @@ class Scope:
     def bind(self, targets: Column, value: Node) -> None:
         """Let parameters follow an expression of other parameters."""
         self._collect(self.assembly.bindings, self.assembly.skeleton(value), targets)
+        if value.reads & TABLES:
+            self.lookups.note(value, -1)
 
     def parameter_for(self, value: float | Node) -> Column:
         """A nameless parameter with this value."""
@@ -145,9 +161,21 @@ class Scope:
         self.bind(targets, value)
         return targets
 
+    def table_parameter(self, table: Node) -> Column:
+        return self.column_of(table) if table.op == "symbol" else self.parameter_for(table)
+
+    def symbol_for(self, value: Node) -> Node:
+        """A nameless parameter with the value of a fixed expression."""
+        return self.parameter_symbol(self.parameter_for(value))
+
+    def parameter_symbol(self, column: Column) -> Node:
+        label = f"{len(self._own_columns)} #"
+        self._own_columns[label] = column
+        return nodes.symbol(self, label, nodes.PARAMETERS)
+
     def variable_for(self, value: Node, source: int) -> Column:
         """A helper variable with this value."""
-        lowered = self._lowered(self.switching.frozen(value, source), source)
+        lowered = self._lowered(self.frozen(value, source), source)
         return self.column_of(self._helper(lowered, source))
 
     def helper_for(self, frozen: Node, source: int) -> Node:
@@ -168,14 +196,25 @@ class Scope:
 
     def numbers(self, values: Indices) -> Node:
         """A nameless parameter with a value for each part, or one for all."""
-        label, stored = f"{len(self._own_columns)} #", self.assembly.store(floats(values))
-        self._own_columns[label] = int(stored[0]) if len(stored) == 1 else stored
-        return nodes.symbol(self, label, nodes.PARAMETERS)
+        stored = self.assembly.store(floats(values))
+        return self.parameter_symbol(int(stored[0]) if len(stored) == 1 else stored)
 
     def column_of(self, symbol: Node) -> Column:
         if isinstance(symbol.value[0], Scope):
             return self._own_columns[symbol.value[1]]
+        if isinstance(symbol.value[0], Table):
+            return table_column(self.assembly, self.parts, symbol.value[0])
         return self._column(*self.locate(*symbol.value), symbol.reads)
+
+    def declared_unit(self, symbol: Node) -> str | None:
+        holder = symbol.value[0]
+        if isinstance(holder, Table | Scope):
+            return holder.units[-1] if isinstance(holder, Table) else None
+        return self.assembly.names.unit(*self.locate(*symbol.value))
+
+    def counterparts(self, part: int) -> Column:
+        """What a part that the writer names is for each of the parts."""
+        return self.parts + (part - self.writer) if self._is_inside(part) else part
 
     def _formula(self, formulas: Formulas, value: Node) -> Column:
         rows = formulas.new_rows(self.parts)
@@ -244,6 +283,8 @@ class Scope:
     def _symbol_path(self, symbol: Node) -> str:
         if symbol.value[0] is self:
             return str(symbol.value[1].partition(" ")[2])
+        if isinstance(symbol.value[0], Table):
+            return symbol.value[0]._name
         names = self.assembly.names
         part, name = self.locate(*symbol.value)
         path, own = names.path(part, name), names.paths[self.writer]
@@ -256,7 +297,7 @@ class Scope:
             base, offset = names.variable_base, layout.variable_offsets[name]
         else:
             base, offset = names.parameter_base, layout.parameter_offsets[name]
-        chosen = self.parts + (part - self.writer) if self._is_inside(part) else part
+        chosen = self.counterparts(part)
         column = indices(base[chosen] + offset)
         return int(column) if isinstance(chosen, int) else column
 

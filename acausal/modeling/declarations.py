@@ -15,9 +15,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.names import ParameterInfo, Role, VariableInfo
-from acausal.flat.parameters import range_fault
+from acausal.flat.parameters import range_fault, table_fault
 from acausal.modeling.callsite import call_site
 from acausal.modeling.expressions import Array, Expression, spread
 from acausal.symbolic import nodes
@@ -108,6 +109,10 @@ class Settable(Declaration):
     def _checked(self, value: Any) -> Any:
         if isinstance(value, float) and (fault := range_fault(value, self._parameter_info(""))):
             raise ModelError(fault)
+        if isinstance(value, Table) and (
+            fault := table_fault(value._piecewise, self._parameter_info(""))
+        ):
+            raise ModelError(fault)
         return value
 
     def _with_default(self, value: object) -> Self:
@@ -119,7 +124,8 @@ class Settable(Declaration):
 class Parameter(Settable):
     """A value that is constant during a run, and can change between runs without compiling.
 
-    With `difference`, a value such as "5 degC" means 5 K.
+    With `difference`, a value such as "5 degC" means 5 K. If the equations call it, as in
+    `self.curve(self.x)`, it takes a `Table` too.
     """
 
     _reads = nodes.PARAMETERS
@@ -144,6 +150,8 @@ class Parameter(Settable):
     def _accept(self, value: object) -> Any:
         if type(value) is float and self.min <= value <= self.max:
             return value
+        if isinstance(value, Table):
+            return self._checked(value)
         return self._checked(self._fixed(value, "a parameter", self.difference))
 
     def _parameter_info(self, name: str) -> ParameterInfo:
@@ -208,7 +216,7 @@ class Discrete(Variable):
 
 
 class Input(Variable, Settable):
-    """A signal from outside: a number, a block, an expression, or a connected `Output`."""
+    """A signal from outside: a number, block, expression, `Table` of time or `Output`."""
 
     _role = "input"
 
@@ -274,11 +282,17 @@ def is_part(value: object) -> bool:
 
 
 def signal_value(value: object, unit: str | None) -> Any:
-    """What an input is given: an expression, a block, or a number in SI."""
+    """What an input is given: an expression, a block, a table of time, or a number in SI."""
+    if isinstance(value, Table):
+        if len(value.axes) > 1:
+            raise ModelError("a table of time has one axis; call one that has more")
+        if fault := table_fault(value._piecewise, ParameterInfo("", unit and si_unit(unit))):
+            raise ModelError(fault)
+        return value
     if isinstance(value, Expression) or is_part(value):
         return value
     if callable(value):
-        raise ModelError("an input takes no Python function; write an expression of ac.time")
+        raise ModelError("an input takes no Python function; write an expression of ac.time, or use Table.from_function")
     number = to_si(value, unit)
     if not math.isfinite(number):
         raise ModelError(f"the value is {'NaN' if math.isnan(number) else 'infinite'}")

@@ -17,6 +17,7 @@ from acausal.modeling.switching import ASSIGNED, EventError, varies
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 
+_Line = tuple[Column, Column, Column]
 _OPAQUE = {"pre", "der", "delay"}  # within these, a target does not mean its value before the event
 
 
@@ -57,7 +58,7 @@ class PartEvents:
         positions = None if left in self._settled else switching.discrete_positions(left)
         if positions is None:
             return False
-        value = switching.frozen(right, source)
+        value = self._scope.frozen(right, source)
         if varies(value):
             raise EventError(
                 "the left side is an ac.Discrete, and the right side changes between events. "
@@ -74,7 +75,7 @@ class PartEvents:
         for condition, assignments, messages in when._clauses():
             trigger = self._trigger(condition._node, source)
             is_sampled = int(any(node.op == "sample" for node in nodes.walk(condition._node)))
-            lines = [self._assignment(each, source) for each in assignments]
+            lines = [line for each in assignments for line in self._assignment(each, source)]
             for message in messages:
                 lines.append((len(self._tables.messages), NONE, NONE))
                 self._tables.messages.append(message)
@@ -84,6 +85,7 @@ class PartEvents:
     def _trigger(self, condition: Node, source: int) -> Indices:
         switching = self._scope.switching
         value = switching.condition(condition, source)
+        self._scope.lookups.note(condition, source)
         if varies(value):
             raise EventError("the condition of ac.when must be located, so leave ac.no_event out.")
         if value not in self._triggers:
@@ -91,7 +93,8 @@ class PartEvents:
             self._tables.add("definitions", positions, self._scope.logic_for(value))
         return self._triggers[value]
 
-    def _assignment(self, given: Assignment, source: int) -> tuple[Column, Column, Column]:
+    def _assignment(self, given: Assignment, source: int) -> list[_Line]:
+        """Its own line, and one for each argument of a table, whose range the run then checks."""
         scope, target = self._scope, given.target._node
         before = {
             node: nodes.apply("pre", node) if node in given.whole else node
@@ -99,8 +102,18 @@ class PartEvents:
             if node in given.whole or node.op in _OPAQUE
         }
         value = nodes.substitute(given.value._node, before)
-        rows = scope.value_for(scope.switching.frozen(value, source, ASSIGNED), source)
-        positions = scope.switching.discrete_positions(target)
-        if positions is not None:
-            return rows, positions, NONE
-        return rows, NONE, indices(scope.slot_for(scope.switching.frozen(target, source), source))
+        lines: list[_Line] = []
+
+        def row_for(formula: Node) -> Column:
+            return scope.value_for(scope.switching.frozen(formula, source, ASSIGNED), source)
+
+        def remembered(formula: Node) -> Node:
+            positions, held = scope.switching.new_held(source)
+            lines.append((row_for(formula), positions, NONE))
+            return held
+
+        scope.lookups.note(value, source, remembered)
+        if (positions := scope.switching.discrete_positions(target)) is not None:
+            return [(row_for(value), positions, NONE), *lines]
+        slots = indices(scope.slot_for(scope.switching.frozen(target, source), source))
+        return [(row_for(value), NONE, slots), *lines]

@@ -14,6 +14,7 @@ from acausal.flat.names import entry_name
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
+from acausal.symbolic.piecewise import Reading
 from acausal.symbolic.printing import render
 from acausal.symbolic.units import dimension_of, is_quantity, to_si, unit_of
 
@@ -67,6 +68,18 @@ class Expression:
         if not hasattr(type(block), "_settings"):
             raise UnknownAttributeError(f"{self!r} is a single quantity, and has no {name!r}.")
         return getattr(block, name)
+
+    def __call__(self, *x: Any) -> Any:
+        """A parameter that holds a table looks it up. A number counts as a constant table."""
+        if not (self._node.op == "symbol" and self._node.is_fixed and x):
+            raise ModelError(f"`{self!r}` cannot be called: only a parameter can hold a table.")
+        return self._look_up(self, (0,) * len(x), x)
+
+    @staticmethod
+    def _look_up(table: Any, orders: tuple[int, ...], x: Any) -> Any:
+        if not isinstance(table, Expression):
+            table = Expression(nodes.symbol(table, "", nodes.PARAMETERS))
+        return operation("lookup", Expression(nodes.reading(Reading(orders))), table, *x)
 
     def __index__(self) -> int:
         return int(float(self))
@@ -325,7 +338,8 @@ def as_expression(value: object) -> Expression:
     if _is_operand(value):
         return quantity(value)
     hints = {"_members": "a port: use one of its variables", "_settings": "a part: use its output"}
-    hint = next((text for mark, text in hints.items() if hasattr(type(value), mark)), None)
+    hints["_measured"] = "a table: call it, as in table(ac.time)"
+    hint = next((text for mark, text in hints.items() if mark in dir(value)), None)
     if isinstance(value, str):
         hint = f"text: write ac.quantity({value!r})"
     raise ModelError(

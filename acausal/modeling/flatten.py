@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Indices, joined, mask_of
+from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, in_rows, incidence, merged
 from acausal.flat.model import FlatModel
@@ -26,8 +27,10 @@ from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
 from acausal.modeling.lookup import assignments, slots_named, start_value
 from acausal.modeling.signals import Signals
+from acausal.modeling.tables import give_table
 from acausal.modeling.tracing import add_equations, imbalance
 from acausal.modeling.units import Units
+from acausal.symbolic.piecewise import tables_in
 
 
 def flatten(root: Component) -> FlatModel:
@@ -69,7 +72,20 @@ def _without_drivers(flat: FlatModel, paths: dict[int, str]) -> FlatModel:
         other_paths={p: k for p, k in flat.names.other_paths.items() if p not in paths.values()},
     )
     kept = ~mask_of(flat.row_count, [flat.input_row[variable] for variable in paths])
-    return replace(flat, names=names, groups=in_rows(flat.groups, kept))
+    inputs = [flat.names.find(path).parameter for path in paths.values()]
+    bindings = in_rows(flat.parameters.bindings, ~mask_of(len(flat.parameters.given), inputs))
+    lookups = [
+        lookup.take(np.array([names.paths[part][:1] != REPLACED for part in lookup.parts]))
+        for lookup in flat.lookups
+        if lookup.driven not in paths
+    ]
+    return replace(
+        flat,
+        names=names,
+        parameters=replace(flat.parameters, bindings=bindings),
+        groups=in_rows(flat.groups, kept),
+        lookups=[lookup for lookup in lookups if len(lookup.parts)],
+    )
 
 
 def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
@@ -109,6 +125,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         row_part=np.array(assembly.row_part, dtype=np.int64),
         imbalances=imbalances,
         requirements=assembly.requirements,
+        lookups=assembly.lookups,
         events=events,
         node_of=node_of,
         balance_row=balance_row,
@@ -131,6 +148,8 @@ def _set_parameters(assembly: Assembly, kind: Kind, units: Units) -> None:
                 value = own.get(name, declared.default)
                 if isinstance(value, float):
                     given[base + offset] = value
+                elif isinstance(value, Table):
+                    give_table(assembly, part, base + offset, value)
                 elif value is not None:
                     units.check_parameter(part, name, declared.unit, value)
                     Scope(assembly, part).bind(base + offset, value._node)
@@ -199,4 +218,5 @@ def _parameters(assembly: Assembly) -> Parameters:
         high.append(np.tile([info.high for info in infos], len(bases)))
     bindings = earlier.bindings + assembly.bindings.groups(assembly.store)
     bounds = joined(low, np.float64), joined(high, np.float64)
-    return Parameters(np.array(assembly.given), bindings, joined(named), *bounds)
+    given = np.array(assembly.given)
+    return Parameters(given, bindings, joined(named), *bounds, tables_in(given))

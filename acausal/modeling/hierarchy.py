@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from acausal.arrays import Indices, indices
+from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.names import Names
 from acausal.modeling.component import Component, too_deep
 from acausal.modeling.containers import held_items
-from acausal.modeling.declarations import Declaration, Option, next_identity
+from acausal.modeling.declarations import Declaration, Option, Parameter, next_identity
 from acausal.modeling.kinds import Kind, declaration_fingerprint, fingerprint
 from acausal.modeling.ports import Port, Wiring
 
@@ -25,7 +27,9 @@ class Hierarchy:
         self.first = len(earlier.paths)
         self.parts: list[Component] = []
         self.paths: list[str] = []
+        self.parents: list[int] = []
         self.kind_of: list[Kind] = []
+        self.holds_tables = False
         self.kinds: dict[object, Kind] = {}
         self.number_of: dict[int, int] = {}
         """By `id` of the object."""
@@ -35,17 +39,17 @@ class Hierarchy:
         self._loose: dict[int, tuple[int, str]] = {}
         self._loose_objects: dict[int, Declaration | Port] = {}
         self._other_paths: dict[str, int] = {}
-        self._unnamed: list[tuple[str, Component]] = []
+        self._unnamed: list[tuple[str, Component, int]] = []
         self._option_names: dict[type, list[str]] = {}
 
     def add(self, part: Component, path: str) -> None:
         """Add a part with all inside it, and the blocks that only an input holds."""
-        self._unnamed.append((path, part))
-        for name, held in self._unnamed:
+        self._unnamed.append((path, part, -1))
+        for name, held, parent in self._unnamed:
             if id(held) in self.number_of:
                 self._other_paths[name] = self.number_of[id(held)]
             else:
-                self._visit_root(held, name)
+                self._visit_root(held, name, parent)
         self._unnamed.clear()
 
     def names(self, title: str, first_variable: int, first_parameter: int) -> Names:
@@ -81,17 +85,18 @@ class Hierarchy:
         part, label = self._loose[id(holder)]
         return part, f"{label}.{name}" if name else label
 
-    def _visit_root(self, part: Component, path: str) -> None:
+    def _visit_root(self, part: Component, path: str, parent: int) -> None:
         try:
-            self._visit(part, path)
+            self._visit(part, path, parent)
         except RecursionError:
             raise ModelError(too_deep(self.parts[-1])) from None
 
-    def _visit(self, part: Component, path: str) -> Kind:
+    def _visit(self, part: Component, path: str, parent: int) -> Kind:
         index = len(self.parts)
         number = self.number_of[id(part)] = self.first + index
         self.parts.append(part)
         self.paths.append(path)
+        self.parents.append(parent)
         self.kind_of.append(None)  # type: ignore[arg-type]
         prefix, cls = path + "." if path else "", type(part)
         if cls._is_shaped and not part._is_built:
@@ -106,20 +111,27 @@ class Hierarchy:
                 signature += name, self._visit_item(number, prefix, name, item, declared)
         for name, value in part._settings.items():
             if isinstance(value, Component):
-                self._unnamed.append((prefix + name, value))
+                self._unnamed.append((prefix + name, value, number))
         if part._connections is not None:
             self.wirings[number] = part._connections
         kind = self.kinds.get(key := tuple(signature))
         if kind is None:
-            kind = Kind(cls, cls._declared | declared, size=len(self.parts) - index)
-            self.kinds[key] = kind
+            kind = self.kinds[key] = self._new_kind(part, declared, len(self.parts) - index)
         for name, block in kind.default_blocks.items():
             if name not in part._settings:
                 self.default_blocks[number, name] = own = copy.deepcopy(block)
-                self._unnamed.append((prefix + name, own))
+                self._unnamed.append((prefix + name, own, number))
         kind.instances.append(number)
         self.kind_of[index] = kind
         return kind
+
+    def _new_kind(self, part: Component, declared: dict[str, Any], size: int) -> Kind:
+        options = {name: getattr(part, name) for name in self._option_names[type(part)]}
+        tables = _held_tables(options | vars(part))
+        self.holds_tables |= bool(tables)
+        parameters = {name: Parameter(table.units[-1], default=table) for name, table in tables}
+        names = {id(table): name for name, table in tables}
+        return Kind(type(part), part._declared | declared | parameters, [], size, names)
 
     def _visit_item(
         self, owner: int, prefix: str, name: str, item: Any, declared: dict[str, Any]
@@ -128,11 +140,11 @@ class Hierarchy:
             if name.startswith(
                 "_"
             ):  # perhaps only a reference: it names a part if nothing else does
-                self._unnamed.append((prefix + name, item))
+                self._unnamed.append((prefix + name, item, owner))
                 return id(item)
             if id(item) in self.number_of:
                 raise ModelError(self._explain_held_twice(item, prefix + name))
-            return self._visit(item, prefix + name)
+            return self._visit(item, prefix + name, owner)
         if _is_loose(item) and id(item) not in self._loose:
             declared[name] = self._loose_objects[id(item)] = item
             self._loose[id(item)] = owner, name
@@ -185,6 +197,14 @@ def first_of_each(sizes: list[int], kind_of: Indices) -> Indices:
     """Where each part's items begin, given how many each kind has."""
     counts = indices(sizes)[kind_of]
     return np.cumsum(counts) - counts
+
+
+def _held_tables(attributes: dict[str, Any]) -> list[tuple[str, Table]]:
+    """One that has two names is left out: the equations do not show which they mean."""
+    items = [pair for entry in attributes.items() for pair in held_items(*entry)]
+    tables = [(name, item) for name, item in items if isinstance(item, Table) and name[0] != "_"]
+    counts = Counter(table for _, table in tables)
+    return [(name, table) for name, table in tables if counts[table] == 1]
 
 
 def _is_loose(item: object) -> bool:

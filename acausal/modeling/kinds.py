@@ -26,6 +26,8 @@ class Kind:
     instances: list[int] = field(default_factory=list)
     size: int = 1
     """How many parts an instance has, itself included. They are numbered consecutively."""
+    table_names: Mapping[int, str] = field(default_factory=dict)
+    """By `id`, the tables in its attributes and options. Each is declared as a parameter."""
 
     @functools.cached_property
     def ports(self) -> dict[str, Port]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from acausal.arrays import indices
+from acausal.data.table import Table
 from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS, fixed_terms, linear_terms
 from acausal.flat.model import INPUT
@@ -15,6 +17,8 @@ from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Output
 from acausal.modeling.expressions import Expression
+from acausal.modeling.functions import time
+from acausal.modeling.tables import give_table
 from acausal.modeling.units import Units
 from acausal.sparse.pattern import components
 
@@ -58,11 +62,20 @@ class Signals:
                         self.drive(part, name, default if value is None else value)
 
     def drive(self, part: int, name: str, value: Any) -> None:
-        """Let an input follow a number, a block or an expression; with none it lacks a value."""
+        """Let an input follow a number, block, table or expression; with none it lacks a value."""
         assembly, scope = self._assembly, Scope(self._assembly, part)
         variable, parameter = int(scope.own_variable(name)), int(scope.own_parameter(name))
         row = self._row_for(part, variable)
         assembly.events.outside.pop(variable, None)
+        scope.lookups.driven = variable
+        if isinstance(value, Table):
+            give_table(assembly, part, parameter, value)
+            own = Expression(scope.parameter_symbol(parameter))
+            scope.add_equation(-own(time)._node, INPUT, row)
+            assembly.lookups[-1] = replace(assembly.lookups[-1], is_input=True)
+            self._follow_parameter.append((row, variable, -1))
+            self.driven.add(variable)
+            return
         if value is OUTSIDE:
             positions, held = scope.switching.new_held(INPUT)
             assembly.events.outside[variable], value = int(positions[0]), Expression(held)

@@ -15,10 +15,13 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.errors import ModelError
 from acausal.flat.events import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, TICK
+from acausal.flat import tables
 from acausal.modeling.shapes import Column
+from acausal.modeling.tables import may_jump
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import held_coefficient, is_partial
 from acausal.symbolic.nodes import ONE, TIME, VARIABLES, ZERO, Node, apply, walk
+from acausal.symbolic.piecewise import Reading
 
 if TYPE_CHECKING:
     from acausal.modeling.assembly import Scope
@@ -53,6 +56,7 @@ class Switching:
         self._live: dict[Node, Node] = {}
         """For a switched condition, the one that it stands for."""
         self._source = 0
+        self._argument_kinds: dict[tuple[Node, int], int] = {}
         self.shown: dict[Node, Node] = {}
         """For a bounded value, the one to name in messages."""
 
@@ -71,6 +75,9 @@ class Switching:
     def condition(self, root: Node, source: int) -> Node:
         """A frozen 0 or 1, for what counts as true unless it is zero."""
         return self.frozen(root if _is_live(root) else apply("ne", root, ZERO), source)
+
+    def kind_of_argument(self, lookup: Node, axis: int) -> int:
+        return self._argument_kinds.get((lookup, axis), tables.FREE)
 
     def new_held(self, source: int) -> tuple[Indices, Node]:
         positions = self._tables.new_positions(self._scope.parts, source)
@@ -95,6 +102,8 @@ class Switching:
             return self._sample(*args[1:])
         if node.op == "delay":
             return self._once(("delay", *args), self._delay, *args)
+        if node.op == "lookup" and reading == LOCATED:
+            return self._lookup(node, *args[1:])
         if reading == ASSIGNED and node.op in _BOOLEAN and node in self._known[LOCATED]:
             return self._known[LOCATED][node]  # it must agree with the condition that has fired
         if reading != LOCATED or node.op not in _SWITCHING or not any(map(varies, args)):
@@ -208,8 +217,7 @@ class Switching:
         if kind == FLOOR and value.op == "div" and not varies(value.args[1]):
             divisor = value.args[1]  # as the period it is exact, where 1 / (1 / T) is not
         linear = value.args[0] if divisor is not ONE else value - level
-        slope = None if linear.reads & VARIABLES else held_coefficient(linear, TIME)
-        if slope is not None:
+        if (slope := _slope_in_time(linear)) is not None:
             rest = nodes.substitute(linear, {TIME: ZERO})
             return self._timer(kind, -rest / slope, divisor / slope, rest / divisor)
         scope = self._scope
@@ -223,6 +231,34 @@ class Switching:
         rows = map(self._scope.logic_for, (origin, period, rest))
         self._tables.add("timers", positions, kind, *rows)
         return result
+
+    def _lookup(self, written: Node, table: Node, *x: Node) -> Node:
+        """Between events it keeps to one piece, if that can be scheduled or if the table jumps."""
+        pieces: dict[int, Node] = {}
+        for axis in [axis for axis, own in enumerate(x) if varies(own)]:
+            own = x[axis]
+            if (slope := _slope_in_time(own)) is not None:
+                key = tables.SCHEDULED, table, axis, own
+                pieces[axis] = self._once(key, self._schedule, table, axis, own, slope)
+                self._argument_kinds[written, axis] = tables.SCHEDULED
+            elif may_jump(self._scope, table, axis):
+                pieces[axis] = self._once(("piece", table, axis, own), self._piece, table, axis, own)
+                self._argument_kinds[written, axis] = tables.LOCATED
+        what = written.args[0].value._replace(held_axes=tuple(pieces))
+        return apply("lookup", nodes.reading(what), table, *x, *pieces.values())
+
+    def _schedule(self, table: Node, axis: int, x: Node, slope: Node) -> Node:
+        scope = self._scope
+        positions, piece = self.new_held(self._source)
+        rows = map(scope.logic_for, (slope, nodes.substitute(x, {TIME: ZERO})))
+        self._tables.add("schedules", positions, scope.table_parameter(table), axis, *rows)
+        return piece
+
+    def _piece(self, table: Node, axis: int, x: Node) -> Node:
+        ruler, pace = (self._scope.symbol_for(nodes.trait(n, axis, table)) for n in ("ruler", "pace"))
+        position = apply("lookup", nodes.reading(Reading((0,))), ruler, x) + pace * x
+        self.shown[position] = apply("floor", x)
+        return self._held(FLOOR, position, ZERO)
 
     def _sample(self, period: Node, offset: Node) -> Node:
         if varies(period) or varies(offset):
@@ -239,6 +275,11 @@ class Switching:
         self._tables.add("delays", positions, flags, slots, scope.parameter_for(seconds))
         present, past = scope.helper_for(value, source), nodes.delayed(past.args[1])
         return scope.helper_for(apply("where", is_direct, present, past), source)
+
+
+def _slope_in_time(value: Node) -> Node | None:
+    """If between events it is linear in the time, and depends on nothing else."""
+    return None if value.reads & VARIABLES else held_coefficient(value, TIME)
 
 
 def _is_live(condition: Node) -> bool:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from acausal.data.table import Table
 from acausal.errors import ModelError, warn
 from acausal.flat.model import Source
 from acausal.flat.names import Layout
@@ -59,7 +60,7 @@ class Units:
     def check_signal(self, part: int, name: str, value: Expression) -> None:
         """A signal may stand for something else, as a tachometer's does, so this only warns."""
         names = self._assembly.names
-        unit = self._unit_in(part, name)
+        unit = names.unit(part, name)
         if fault := self._fault(part, unit, value):
             self._warn_once(
                 (names.layout_of[part], name),
@@ -68,7 +69,7 @@ class Units:
             )
         elif unit and value._node.op == "symbol":
             source, output = Scope(self._assembly, part).locate(*value._node.value)
-            if source >= self._assembly.hierarchy.first and self._unit_in(source, output) is None:
+            if source >= self._assembly.hierarchy.first and names.unit(source, output) is None:
                 self._blocks.setdefault(source, (output, unit))
 
     def give_implied_units(self) -> None:
@@ -93,7 +94,7 @@ class Units:
         value, names = settings.get(name), self._assembly.names
         try:
             if isinstance(value, Measured):
-                to_si(f"1 {value.unit}", self._unit_in(part, name))
+                to_si(f"1 {value.unit}", names.unit(part, name))
         except ModelError as error:
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {error}.") from None
@@ -102,24 +103,28 @@ class Units:
         writer = kind.instances[0]
 
         def declared(symbol: Node) -> Dimension | None:
-            is_output = Scope(self._assembly, writer).locate(*symbol.value) == (writer, output)
+            is_output = self._own_name(writer, symbol) == output
             return _OF_OUTPUT if is_output else self._declared(writer, symbol)
 
         implied = unit_check.check(self._written[kind], declared).implied
         return [name for name, dimension in self._own(writer, implied) if dimension == _OF_OUTPUT]
 
     def _own(self, part: int, implied: dict[Node, Dimension]) -> Iterator[tuple[str, Dimension]]:
-        scope = Scope(self._assembly, part)
         for symbol, dimension in implied.items():
-            owner, name = scope.locate(*symbol.value)
-            if owner == part:
+            if name := self._own_name(part, symbol):
                 yield name, dimension
+
+    def _own_name(self, part: int, symbol: Node) -> str | None:
+        if isinstance(symbol.value[0], Table):
+            return None
+        owner, name = Scope(self._assembly, part).locate(*symbol.value)
+        return name if owner == part else None
 
     def _fault(self, part: int, unit: str | None, value: Expression) -> str | None:
         if dimension_of(unit) is None:
             return None
         symbols = [node for node in nodes.walk(value._written) if node.op == "symbol"]
-        units = [self._unit_in(*Scope(self._assembly, part).locate(*s.value)) for s in symbols]
+        units = [Scope(self._assembly, part).declared_unit(s) for s in symbols]
         return self._binding_fault(value._written, unit, tuple(zip(symbols, units, strict=True)))
 
     def _find_binding_fault(
@@ -134,13 +139,7 @@ class Units:
         return f"{given}, where {unit} is needed" if wanted.startswith("`(1 ") else wrong[0][1]
 
     def _declared(self, writer: int, symbol: Node) -> Dimension | None:
-        return dimension_of(self._unit_in(*Scope(self._assembly, writer).locate(*symbol.value)))
-
-    def _unit_in(self, part: int, name: str) -> str | None:
-        layout = self._assembly.names.layout(part)
-        if name in layout.variable_offsets:
-            return layout.variables[layout.variable_offsets[name]].unit
-        return layout.parameters[layout.parameter_offsets[name]].unit
+        return dimension_of(Scope(self._assembly, writer).declared_unit(symbol))
 
     def _warn_once(self, key: object, message: str) -> None:
         if key not in self._warned:

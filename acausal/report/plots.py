@@ -36,7 +36,7 @@ def plot_series(
     axes[-1, 0].set_xlabel("time [s]")
     figure.suptitle(title, parse_math=False)
     if file is not None:
-        _save(figure, Path(file))
+        save_figure(figure, Path(file))
     return figure
 
 
@@ -64,7 +64,7 @@ def _common_name(paths: list[str]) -> str:
     return ", ".join(list(dict.fromkeys(path.rpartition(".")[2] for path in paths))[:3])
 
 
-def _save(figure: Figure, file: Path) -> None:
+def save_figure(figure: Figure, file: Path) -> None:
     kind = file.suffix.lower().lstrip(".")
     if kind not in figure.canvas.get_supported_filetypes():
         raise DataError(f"{file}: the name of a plot must end in .png, .svg, .pdf or the like.")

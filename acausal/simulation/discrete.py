@@ -13,7 +13,7 @@ from acausal.errors import ModelError, StartError, warn
 from acausal.flat.events import FIRST_POSITION, NONE
 from acausal.flat.groups import ORDERS, held_in
 from acausal.native.records import address_of
-from acausal.simulation import event_failures
+from acausal.simulation import event_failures, tables
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver import problem as bits
@@ -35,6 +35,8 @@ def prepare(program: Program, problem: Problem, p: Floats, settings: Settings) -
     """Give the problem its events. Returns the settings without conditions on discretes."""
     events = program.flat.events
     problem.effects, roles = program.remember("effects", lambda: _effects(program))
+    if len(jumping := tables.jumping_positions(program.flat, p)):
+        problem.effects = ints(problem.effects | bits.IN_LOG * mask_of(events.clock_size, jumping))
     problem.roles, problem.has_modes = roles.copy(), bool((roles & bits.SWITCHED).any())
     problem.instant = instant = Instant()
     instant.problem, instant.logic = problem, _logic(program, problem, p)
@@ -107,9 +109,8 @@ def _effects(program: Program) -> tuple[Ints, Ints]:
     events, system, p = program.flat.events, program.system, program.system.recipe.values
     size, read = events.clock_size, held_in(system.groups, p)
     is_logged = mask_of(size, held_in(program.flat.groups, p))
-    is_logged[
-        joined([events.memories.position, *events.delays[:2], [*events.outside.values()]])
-    ] = False
+    silent = [events.memories.position, events.schedules.position, *events.delays[:2]]
+    is_logged[joined([*silent, [*events.outside.values()]])] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read) + bits.IN_LOG * is_logged
     effects += bits.IN_JACOBIAN * mask_of(size, held_in(system.groups, p, slopes=True))
     effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
@@ -139,6 +140,7 @@ def _logic(program: Program, problem: Problem, p: Floats) -> Logic:
     events, logic = program.flat.events, Logic()
     logic.formulas = _formulas(program.logic, events.logic_count, problem, p)
     logic.timer_count, logic.timers = len(events.timers.position), _lines(events.timers)
+    logic.schedules = tables.new_schedules(program.flat, p)
     logic.definition_count = len(events.definitions.position)
     logic.definitions, logic.start = _lines(events.definitions), problem.clock[TIME]
     return logic
@@ -149,10 +151,9 @@ def _aliases(
 ) -> tuple[Ints, Floats, Floats]:
     """The place in the point, the scale and the offset of each slot, or else held value."""
     system, is_slot = program.system, slots != NONE
-    aliases, own = system.elimination.aliases, system.slots.or_ground(slots)
+    places, scales, offsets = system.aliases_of(slots, p)
     in_clock = np.where(held != NONE, len(system.unknowns) + 1 + held, NONE)
-    places = ints(np.where(is_slot, system.place_of(slots), in_clock))
-    return places, np.where(is_slot, p[aliases.scale[own]], 1.0), p[aliases.offset[own]] * is_slot
+    return ints(np.where(is_slot, places, in_clock)), np.where(is_slot, scales, 1.0), offsets * is_slot
 
 
 def _switches(program: Program, p: Floats) -> Switches:

@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, ints, mask_of
 from acausal.errors import ModelError, SimulationError, StartError, warn
-from acausal.simulation import discrete, event_failures, failures, search
+from acausal.simulation import discrete, event_failures, failures, search, tables
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
 from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
@@ -69,6 +69,8 @@ class Integration:
         if program.is_watched and not self.problem.is_frozen:
             self.validity = Validity(program, self.problem, p)
             run.is_watched, run.watch = 1, self.validity.watch
+            if not settings.fixed_step and (peaks := tables.new_peaks(program, p)):
+                run.has_peaks, run.peaks = 1, peaks
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
         self._travel: Floats | None = None
         self._notices: dict[int, str] = {}
@@ -387,5 +389,6 @@ class Integration:
         self._window = counts["steps"], counts["rejected_steps"], self.now
         is_crawling = self.now - then < 0.01 * (self.settings.stop - self.now)
         is_struggling = counts["rejected_steps"] - rejected > 0.2 * (counts["steps"] - steps)
-        if self.program.has_free_switches and is_crawling and is_struggling:
+        may_chatter = self.program.has_free_switches or self.program.flat.lookups
+        if may_chatter and is_crawling and is_struggling:
             raise failures.chatter(self.program, self.run.stepper)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.linalg
 
+from acausal.arrays import Floats
 from acausal.flat.events import FLOOR
 from acausal.simulation.program import Program
+from acausal.simulation.tables import has_many_corners
 from acausal.solver.problem import evaluate
 
 if TYPE_CHECKING:
@@ -20,13 +22,13 @@ _FIRST_LOOK = 500  # steps
 _LARGEST_DENSE = 300
 
 
-def first_choice(program: Program, solver: str) -> str:
+def first_choice(program: Program, p: Floats, solver: str) -> str:
     if solver != "auto":
         return solver
     events = program.flat.events
     if not events:
         return "bdf"
-    is_periodic = (events.timers.kind >= FLOOR).any()
+    is_periodic = (events.timers.kind >= FLOOR).any() or has_many_corners(program.flat, p)
     is_switched = len(events.switches.slot) or len(events.actions.trigger)
     is_small = program.system.row_count <= _LARGEST_SWITCHED
     return "radau" if is_periodic or (is_switched and is_small) else "bdf"

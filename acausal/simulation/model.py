@@ -16,6 +16,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, own_conditions
 from acausal.simulation.start import Start, find_start
 from acausal.simulation.summary import summarise
+from acausal.simulation.tables import check_smoothness
 from acausal.simulation.tolerances import assumed_sizes, set_tolerances
 from acausal.simulation.validity import check_parameters
 from acausal.solver.problem import Problem
@@ -59,7 +60,7 @@ class Model:
 
     @functools.cached_property
     def _parameters(self) -> Floats:
-        return self._flat.parameters.values({}, self._flat.names)
+        return self._flat.values({})
 
     @functools.cached_property
     def _default(self) -> tuple[Program, Floats]:
@@ -94,6 +95,13 @@ class Model:
 
         With `exact` it must have been made for these very values.
         """
+        program, p = self._fitting_program(parameters, pinned, exact)
+        check_smoothness(program, p)
+        return program, p
+
+    def _fitting_program(
+        self, parameters: Floats, pinned: Collection[int], exact: bool
+    ) -> tuple[Program, Floats]:
         pinned = [slot for slot in pinned if not self._flat.events.holds(slot)]
         for program in self._programs:
             p = program.system.recipe.apply(parameters)

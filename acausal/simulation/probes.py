@@ -33,7 +33,7 @@ def new_probe(program: Program, p: Floats, problem: Problem, path: str) -> Calla
     def read(table: list[float], slots: list[int], values: list[float], leaf: Node) -> Any:
         if leaf.op in ("variable", "parameter"):
             return table[slots[leaf.value]] if leaf.op == "variable" else values[leaf.value]
-        return problem.clock if leaf.op == "table" else problem.clock[leaf.value]
+        return problem.clock if leaf.op == "holdings" else problem.clock[leaf.value]
 
     def probe() -> float:
         table = [0.0] * reader.size

@@ -21,6 +21,7 @@ from acausal.structure.equations import GenericPoint
 from acausal.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
 from acausal.structure.nodal import NodalSystem
 from acausal.structure.sequence import Sequence, order_actions
+from acausal.structure.tables import watched_arguments
 from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
 from acausal.symbolic.nodes import TIME as TIME_NODE
 
@@ -90,7 +91,8 @@ class Program:
 
     @functools.cached_property
     def is_watched(self) -> bool:
-        return not all(requirement.is_fixed for requirement in self.flat.requirements)
+        has_arguments = len(watched_arguments(self.flat, self.system.recipe.values)) > 0
+        return has_arguments or not all(each.is_fixed for each in self.flat.requirements)
 
     @functools.cached_property
     def reads_time(self) -> bool:
@@ -98,7 +100,8 @@ class Program:
 
     @functools.cached_property
     def has_kinks(self) -> bool:
-        return any(n.op in ("min", "max") for g in self.system.groups for n in walk(g.shape))
+        kinked = "min", "max", "lookup"
+        return any(n.op in kinked for g in self.system.groups for n in walk(g.shape))
 
     @functools.cached_property
     def has_calls(self) -> bool:

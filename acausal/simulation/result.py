@@ -23,6 +23,7 @@ from acausal.simulation.settings import Settings, number
 from acausal.simulation.tolerances import Sizes
 from acausal.simulation.validity import Violation
 from acausal.structure.nodal import Reader
+from acausal.symbolic.piecewise import is_handle
 
 
 @dataclass(frozen=True)
@@ -201,6 +202,8 @@ class Result(Series):
         variables = reader.values(record.p, self.t, z)
         if len(variables) == len(paths):
             return variables
+        for k in np.flatnonzero(found < 0)[is_handle(record.p[~found[found < 0]])][:1]:
+            raise ModelError(f"{paths[k]} holds a table, not a value over time.")
         values = np.empty((len(paths), len(self.t)))
         values[found >= 0], values[found < 0] = variables, record.p[~found[found < 0], None]
         return values

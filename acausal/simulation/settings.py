@@ -10,15 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, floats
-from acausal.errors import ModelError
+from acausal.arrays import Floats, Indices, floats, indices
+from acausal.data.table import Table
+from acausal.errors import ModelError, warn
 from acausal.flat.model import FlatModel
-from acausal.flat.names import Member, Names
-from acausal.flat.parameters import range_fault
+from acausal.flat.names import Member, Names, ParameterInfo
+from acausal.flat.parameters import range_fault, table_fault
+from acausal.flat.tables import parameter_uses
 from acausal.modeling.declarations import signal_value
 from acausal.modeling.flatten import with_inputs
 from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
 from acausal.modeling.signals import OUTSIDE
+from acausal.symbolic.piecewise import Piecewise, is_handle
 from acausal.symbolic.units import is_quantity, to_si
 
 _TIGHTEST_RTOL = 1e-14
@@ -50,6 +53,8 @@ class Settings:
     """Whether that run ended at this start, and so has had the events of this instant."""
     outside: Mapping[int, float] = field(default_factory=dict)
     """By variable, the first values of the inputs that a program sets."""
+    tables: tuple[Piecewise, ...] = ()
+    """Those whose handles are among the parameters."""
 
 
 def number(value: object, name: str, unit: str | None = None) -> float:
@@ -127,6 +132,9 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
         _set_input(flat, member, value, values, sources)
     if sources:
         flat, sources = with_inputs(flat, sources), {}
+    if isinstance(parameters, Mapping):
+        values |= _exchanged_tables(flat, parameters)
+        parameters = {key: each for key, each in parameters.items() if not isinstance(key, Table)}
     for member, value in members(flat.names, parameters, "parameters"):
         if member.parameter is None:
             raise ModelError(
@@ -137,7 +145,33 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
             _set_input(flat, member, value, values, sources)
         else:
             values[member.parameter] = _parameter_value(flat.names, member.parameter, value)
+    _warn_of_unread_tables(flat, values)
     return with_inputs(flat, sources) if sources else flat, values
+
+
+def _exchanged_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:
+    """A table as a key stands for all its uses."""
+    values: dict[int, float] = {}
+    for old, new in [entry for entry in parameters.items() if isinstance(entry[0], Table)]:
+        places = np.flatnonzero(flat.parameters.given == old._piecewise.handle).tolist()
+        if not places or not isinstance(new, Table):
+            fault = f"takes another table, not {new!r}" if places else "is not in the model"
+            raise ModelError(f"In parameters=: {old!r} {fault}.")
+        fault = table_fault(new._piecewise, ParameterInfo("", old.units[-1]))
+        if fault:
+            raise ModelError(f"In parameters=, for {old!r}: {fault}.")
+        values |= dict.fromkeys(places, new._piecewise.handle)
+    return values
+
+
+def _warn_of_unread_tables(flat: FlatModel, values: dict[int, float]) -> None:
+    places = indices(list(values))
+    held = places[is_handle(flat.parameters.given[places])]
+    for place in held[~parameter_uses(flat)[1][held]][:1] if len(held) else ():
+        warn(
+            f"Changing {flat.names.parameter_path(place)} has no effect: no equation calls that "
+            "table with a variable. Numbers that were taken from it stay as they are."
+        )
 
 
 def check_is_input(member: Member) -> None:
@@ -204,6 +238,8 @@ def _set_input(
         raise ModelError(f"{member.path}: {error}.") from None
     if isinstance(source, float) and member.variable not in flat.driven_inputs:
         values[member.parameter] = source
+    elif isinstance(source, Table) and member.parameter in flat.tabled_inputs:
+        values[member.parameter] = source._piecewise.handle
     else:
         sources[member.variable] = source
 
@@ -211,7 +247,10 @@ def _set_input(
 def _parameter_value(names: Names, parameter: int, value: Any) -> float:
     part, info = names.parameter(parameter)
     try:
-        result = to_si(value, info.unit, info.is_difference)
+        is_table = isinstance(value, Table)
+        result: float = (
+            value._piecewise.handle if is_table else to_si(value, info.unit, info.is_difference)
+        )
         if fault := range_fault(result, info):
             raise ModelError(fault)
     except ModelError as error:

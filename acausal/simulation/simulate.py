@@ -25,6 +25,7 @@ from acausal.simulation.result import Recording, Result, Stats, expand, reading
 from acausal.simulation.settings import Settings
 from acausal.simulation.tolerances import Sizes, assumed_sizes, refined_sizes
 from acausal.simulation.validity import Violation, check_parameters
+from acausal.symbolic.piecewise import tables_in
 
 _MOST_PASSES = 4
 _SAME_TIME = 1e-11  # of the run
@@ -57,11 +58,11 @@ def simulate(
         max_step: The longest step.
         rtol: The relative error allowed in each step.
         atol: The absolute error allowed; by default it follows each variable's size.
-        parameters: Other parameter values, for this run only.
+        parameters: Other numbers or tables for parameters, for this run only.
         initial: A dict of hard conditions, in which `None` releases one of the model's; "steady";
             a result or `result.at(t)` to go on from; or a list of these, merged left to right.
         guess: Values that steer the search for a consistent start.
-        inputs: Other numbers, blocks or expressions for inputs, for this run only.
+        inputs: Other numbers, blocks, tables or expressions for inputs, for this run only.
         progress: Whether a long run shows a bar; by default on a terminal or in a notebook.
 
     Raises:
@@ -72,6 +73,7 @@ def simulate(
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
     model, values = with_values(as_model(model, variants), parameters, inputs)
     settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
+    settings = replace(settings, tables=tables_in(values))
     settings = options.with_method(settings, solver, rtol, atol, max_step)
     violations = check_parameters(model._flat, values, first)
     settings = with_conditions(model, values, settings, initial, guess)
@@ -86,7 +88,7 @@ def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, Floa
     """The model with these inputs, and all its parameters."""
     flat, overrides = options.overridden(model._flat, parameters, inputs)
     model = model if flat is model._flat else Model(flat)
-    return model, flat.parameters.values(overrides, flat.names) if overrides else model._parameters
+    return model, flat.values(overrides) if overrides else model._parameters
 
 
 class _Simulation:
@@ -101,7 +103,7 @@ class _Simulation:
         violations: list[Violation],
     ) -> None:
         self.program, self.p, self.violations = program, p, violations
-        self.settings = replace(settings, solver=methods.first_choice(program, settings.solver))
+        self.settings = replace(settings, solver=methods.first_choice(program, p, settings.solver))
         self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
         self.outputs, self.kept = _kept(program, outputs)
         routines.prepare()

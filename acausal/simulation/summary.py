@@ -65,6 +65,7 @@ def _events(events: Events) -> str:
     counts = {
         "located condition": len(events.switches.position),
         "scheduled condition": len(events.timers.position),
+        "scheduled table": len(events.schedules.position),
         "when": len(np.unique(events.actions.trigger)),
         "discrete variable": len(events.discretes.position),
         "delay": len(events.delays.position),

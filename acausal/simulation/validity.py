@@ -1,4 +1,4 @@
-"""Holds a run to what `ac.require` demands."""
+"""Holds a run to what `ac.require` demands, and to the ranges of its tables."""
 
 from __future__ import annotations
 
@@ -8,63 +8,77 @@ import numpy as np
 
 from acausal.arrays import Floats, Mask, ints, joined
 from acausal.errors import ModelError, listing, warn
+from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel, Requirement
 from acausal.simulation.program import Program
+from acausal.simulation.tables import Limit, range_limits
 from acausal.solver.problem import Problem
 from acausal.solver.watch import Watch
 
-_MOST_RECORDED = 10  # parts for each requirement; each one interrupts the native loop
+_MOST_RECORDED = 10  # parts for each limit; each one interrupts the native loop
 
 
 @dataclass(frozen=True)
 class Violation:
-    """When a part first failed a requirement. `source` is the path of the part."""
+    """When a part first failed a requirement, or left a table. `source` is the path of the part."""
 
     time: float
     source: str
     message: str
 
 
+def _limit_of(required: Requirement) -> Limit:
+    places = required.margins * (1 if required.is_fixed else ORDERS)
+    zeros, where = np.zeros(len(places)), f"\n  at {required.source}"
+    kind = required.is_fatal, required.is_strict
+    return Limit(*kind, required.parts, places, 1.0, zeros, zeros, lambda _: required.message, where)
+
+
+def _text(flat: FlatModel, limit: Limit, member: int) -> str:
+    part = flat.names.describe_part(limit.parts[member])
+    return f"{part}: {limit.message(member) or 'a requirement fails'}{limit.where}"
+
+
 def check_parameters(flat: FlatModel, parameters: Floats, start: float | None) -> list[Violation]:
-    """The requirements that depend on parameters alone. Without a `start`, only the fatal ones."""
+    """The limits that depend on parameters alone. Without a `start`, only the fatal ones."""
     violations = []
-    for requirement in [each for each in flat.requirements if each.is_fixed]:
-        margins = parameters[requirement.margins]
-        failing = requirement.parts[~(margins > 0 if requirement.is_strict else margins >= 0)]
-        if len(failing) == 0:
-            continue
-        text = f"{requirement.describe(flat.names, failing[0])}\n  at {requirement.source}"
-        if requirement.is_fatal:
-            raise ModelError(text)
-        if start is not None:
-            warn(text)
-            paths = [flat.names.paths[part] for part in failing[:_MOST_RECORDED]]
-            violations += [Violation(start, path, requirement.message) for path in paths]
+    required = [_limit_of(each) for each in flat.requirements if each.is_fixed]
+    for limit in [*required, *range_limits(flat, parameters)]:
+        margins = limit.sign * (parameters[limit.places] - limit.levels) + limit.slacks
+        failing = np.flatnonzero(~(margins > 0 if limit.is_strict else margins >= 0))
+        if len(failing) and limit.is_fatal:
+            raise ModelError(_text(flat, limit, failing[0]))
+        if len(failing) and start is not None:
+            warn(_text(flat, limit, failing[0]))
+            violations += [
+                Violation(start, flat.names.paths[limit.parts[k]], limit.message(k))
+                for k in failing[:_MOST_RECORDED]
+            ]
     return violations
 
 
 class Validity:
-    """The requirements on variables, for one pass."""
+    """The limits on variables, for one pass."""
 
     def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
-        self._names = program.flat.names
-        self._requirements = [each for each in program.flat.requirements if not each.is_fixed]
+        self._flat = flat = program.flat
+        required = [_limit_of(each) for each in flat.requirements if not each.is_fixed]
+        self._limits = limits = [*required, *range_limits(flat, p, program)]
         self._found: dict[int, list[Violation]] = {}
         self._warned: set[int] = set()
-        system, sizes = program.system, [len(each.parts) for each in self._requirements]
-        self._which = np.repeat(np.arange(len(sizes)), sizes)
-        self._parts = joined([each.parts for each in self._requirements])
-        slots = system.slots.first[joined([each.margins for each in self._requirements])]
-        aliases = system.elimination.aliases
+        sizes = [len(each.parts) for each in limits]
+        self._which = joined([np.full(size, k) for k, size in enumerate(sizes)])
+        self._members = joined([np.arange(size) for size in sizes])
+        signs = np.array([each.sign for each in limits])[self._which]
+        places, scales, offsets = program.system.aliases_of(joined([e.places for e in limits]), p)
+        offsets -= joined([each.levels for each in limits], np.float64)
         self.watch = watch = Watch()
-        watch.count, watch.places = len(slots), ints(system.elimination.place_of(slots))
-        watch.scales, watch.offsets = p[aliases.scale[slots]], p[aliases.offset[slots]]
+        watch.count, watch.places = len(places), places
+        watch.scales, watch.offsets = signs * scales, signs * offsets
         # What only touches its limit may seem to pass it by the error of a step.
-        noise = abs(watch.scales) * problem.atol[watch.places] * (watch.places != 0)
-        watch.slacks = noise + 0.01 * problem.rtol[watch.places] * abs(watch.offsets) * (
-            watch.places != 0
-        )
-        watch.is_strict = ints(np.repeat([each.is_strict for each in self._requirements], sizes))
+        noise = abs(scales) * problem.atol[places] + 0.01 * problem.rtol[places] * abs(offsets)
+        watch.slacks = noise * (places != 0) + joined([e.slacks for e in limits], np.float64)
+        watch.is_strict = ints([each.is_strict for each in limits])[self._which]
 
     @property
     def violations(self) -> list[Violation]:
@@ -73,36 +87,32 @@ class Validity:
     def note(self, time: float) -> str | None:
         """Record the margin that has failed. Returns the reason to stop, if it is one."""
         watch = self.watch
-        index, part = int(self._which[watch.failed]), int(self._parts[watch.failed])
-        requirement, found = self._requirements[index], self._found.setdefault(index, [])
-        found.append(Violation(time, self._names.paths[part], requirement.message))
+        index, member = int(self._which[watch.failed]), int(self._members[watch.failed])
+        limit, found = self._limits[index], self._found.setdefault(index, [])
+        path = self._flat.names.paths[limit.parts[member]]
+        found.append(Violation(time, path, limit.message(member)))
         done = self._which == index if len(found) == _MOST_RECORDED else watch.failed
         watch.slacks[done], watch.is_strict[done] = np.inf, 0
-        return self._text(requirement, part) if requirement.is_fatal else None
+        return _text(self._flat, limit, member) if limit.is_fatal else None
 
     def failing(self, z: Floats, is_trusted: Mask) -> str | None:
-        """A fatal requirement that fails at z, as far as the trusted places show."""
+        """A fatal limit that fails at z, as far as the trusted places show."""
         watch = self.watch
         margins = watch.scales * z[watch.places] + watch.offsets
-        fails = ((margins < 0) | ((margins == 0) & (watch.is_strict != 0))) & is_trusted[
-            watch.places
-        ]
-        for k in np.flatnonzero(fails):
-            if (requirement := self._requirements[self._which[k]]).is_fatal:
-                return self._text(requirement, self._parts[k])
+        fails = (margins < 0) | ((margins == 0) & (watch.is_strict != 0))
+        for k in np.flatnonzero(fails & is_trusted[watch.places]):
+            if (limit := self._limits[self._which[k]]).is_fatal:
+                return _text(self._flat, limit, self._members[k])
         return None
 
     def warn(self) -> None:
-        """Of each requirement, once."""
+        """Of each limit, once."""
         new = {index: found for index, found in self._found.items() if index not in self._warned}
         self._warned.update(new)
         for index, found in new.items():
-            requirement, paths = self._requirements[index], [v.source or "the model" for v in found]
-            if not requirement.is_fatal:
+            limit, paths = self._limits[index], [v.source or "the model" for v in found]
+            if not limit.is_fatal:
                 warn(
                     f"From t = {found[0].time:.7g} s, in {listing(paths)}: "
-                    f"{requirement.message or 'a requirement fails'}\n  at {requirement.source}"
+                    f"{found[0].message or 'a requirement fails'}{limit.where}"
                 )
-
-    def _text(self, requirement: Requirement, part: int) -> str:
-        return f"{requirement.describe(self._names, part)}\n  at {requirement.source}"

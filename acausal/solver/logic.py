@@ -10,6 +10,7 @@ from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, larger, routine
 from acausal.solver.problem import ROUNDING, Problem, hold
+from acausal.solver.schedules import Schedules, read_schedule
 from acausal.solver.status import ENDLESS, OK, UNDEFINED
 
 # What a timer or a switch holds. EQUAL is 0, 1 or 2 for below, at and above.
@@ -27,6 +28,7 @@ class Logic(Record):
     formulas: Formulas
     timer_count: int
     timers: Ints  # five to a line: position, kind, and the formulas of origin, period and rest
+    schedules: Schedules
     definition_count: int
     definitions: Ints  # two to a line: position and formula
 
@@ -53,7 +55,7 @@ def blur(logic: Logic, time: float) -> float:
 
 @routine
 def update(logic: Logic, problem: Problem) -> int:
-    for _ in range(logic.timer_count + logic.definition_count + 2):
+    for _ in range(logic.timer_count + logic.schedules.size + logic.definition_count + 2):
         evaluate_formulas(logic.formulas, problem)
         values, has_changed = logic.formulas.values, False
         logic.next_corner = math.inf
@@ -62,6 +64,11 @@ def update(logic: Logic, problem: Problem) -> int:
             origin, period, rest = values[line[k + 2]], values[line[k + 3]], values[line[k + 4]]
             if hold(problem, line[k], _read_timer(logic, line[k + 1], origin, period, rest)):
                 has_changed, logic.culprit = True, line[k]
+        for k in range(logic.schedules.size):
+            position = logic.schedules.positions[k]
+            if hold(problem, position, read_schedule(logic.schedules, k, values, logic.now)):
+                has_changed, logic.culprit = True, position
+            logic.next_corner = min(logic.next_corner, logic.schedules.corner)
         for k in range(0, 2 * logic.definition_count, 2):
             if hold(problem, logic.definitions[k], values[logic.definitions[k + 1]]):
                 has_changed, logic.culprit = True, logic.definitions[k]

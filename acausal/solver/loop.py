@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import entry, larger, routine
-from acausal.solver import events, methods
+from acausal.solver import events, methods, peaks
 from acausal.solver.closure import factor_closure
 from acausal.solver.logic import blur
 from acausal.solver.newton import solve_with_nudges
@@ -149,6 +149,8 @@ def _step(run: Run) -> int:
         if status != OK or run.must_restart:
             return status
     stepper.max_step = min(run.max_step, run.longest_share * (run.end - run.start))
+    if run.has_peaks:
+        stepper.max_step = min(stepper.max_step, peaks.longest_step(run.peaks, run.curve, stepper))
     status = events.prepare_step(run) if run.has_events else OK
     status = methods.step(run.method, stepper, stop) if status == OK else status
     if status not in (OK, JUMPED):

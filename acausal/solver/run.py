@@ -11,6 +11,7 @@ from acausal.solver.curves import Curve
 from acausal.solver.instant import Instant
 from acausal.solver.methods import Method
 from acausal.solver.output import Output
+from acausal.solver.peaks import Peaks
 from acausal.solver.problem import Problem, set_time
 from acausal.solver.stepper import Stepper
 from acausal.solver.watch import Watch
@@ -32,10 +33,12 @@ class Run(Record):
     constraints: Closure
     best_pivots: Floats
     output: Output
-    curve: Curve  # set if there are requirements or events
+    curve: Curve  # set if there are requirements, tables or events
     is_watched: int  # only then is `watch` set
     watch: Watch
     is_watch_due: int
+    has_peaks: int  # only then is `peaks` set
+    peaks: Peaks
 
     start: float
     end: float

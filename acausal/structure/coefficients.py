@@ -10,6 +10,7 @@ from acausal.arrays import Floats, Indices, Mask, distinct, joined
 from acausal.flat.groups import Group
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, RESERVED_VALUES, ZERO_SLOT
 from acausal.symbolic.nodes import Node, parameter
+from acausal.symbolic.piecewise import Piecewise, is_handle, tables_in
 
 _WIDEST_CHANGE = 1e5  # of a coefficient that was divided by; beyond it other pivots may be better
 _A, _B = parameter(0), parameter(1)
@@ -24,11 +25,17 @@ class Recipe:
     bindings: list[Group]
     nonzero: Indices
     pinned: Indices
+    numbers: Indices
+    """Parameters that may be tables, and were not."""
+    tables: tuple[Piecewise, ...]
+    """Those whose handles are among the values."""
 
     def apply(self, parameters: Floats) -> Floats | None:
         """Parameters and coefficients, or None if these values need another structure."""
         if np.array_equal(parameters, self.values[: len(parameters)]):
             return self.values
+        if is_handle(parameters[self.numbers]).any():
+            return None
         values = self.values.copy()
         values[: len(parameters)] = parameters
         for group in self.bindings:
@@ -57,16 +64,21 @@ class Coefficients:
         self._bindings: list[Group] = []
         self._nonzero: list[Indices] = []
         self._pinned: list[Indices] = []
+        self._numbers: list[Indices] = []
 
     def recipe(self) -> Recipe:
         guards = (distinct(joined(slots)) for slots in (self._nonzero, self._pinned))
-        return Recipe(self.values[: self._size].copy(), self._bindings, *guards)
+        values = self.values[: self._size].copy()
+        return Recipe(values, self._bindings, *guards, joined(self._numbers), tables_in(values))  # type: ignore[call-arg]
 
     def assume_nonzero(self, slots: Indices) -> None:
         self._nonzero.append(slots[~self._is_literal[slots]])
 
     def assume_unchanged(self, slots: Indices) -> None:
         self._pinned.append(slots[~self._is_literal[slots]])
+
+    def assume_numbers(self, slots: Indices) -> None:
+        self._numbers.append(slots)
 
     def literals(self, values: Floats) -> Indices:
         """Slots for numbers that no parameter can change."""

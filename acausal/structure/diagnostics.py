@@ -15,6 +15,7 @@ from acausal.structure.equations import Equations, factors_of
 from acausal.structure.islands import Island
 from acausal.structure.nodal import NodalSystem
 from acausal.symbolic.calculus import DELAY
+from acausal.symbolic.piecewise import is_handle
 
 _SHOWN, _SHOWN_VALUES = 8, 16
 
@@ -80,7 +81,10 @@ def describe_parameters(flat: FlatModel, p: Floats, rows: Indices, only_zeros: b
         owners = flat.names.parameter_base.searchsorted(named, side="right") - 1
         others = np.setdiff1d(named[np.isin(owners, flat.row_part[rows])], read)
         chosen = joined([read, others[~np.isin(others, _input_parameters(flat))]])
-    stated = [f"{flat.names.parameter_path(k)} = {p[k]:g}" for k in chosen[:_SHOWN_VALUES]]
+    stated = [
+        f"{flat.names.parameter_path(k)} = {'a table' if is_handle(p[k]) else format(p[k], 'g')}"
+        for k in chosen[:_SHOWN_VALUES]
+    ]
     return listing(stated, _SHOWN_VALUES, total=len(chosen))
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from acausal.arrays import Floats, Indices, Mask, joined, mask_of
+from acausal.arrays import Floats, Indices, Ints, Mask, ints, joined, mask_of
 from acausal.flat.groups import ORDERS, Group, in_rows
 from acausal.structure.aliases import GROUND, Aliases
 from acausal.structure.coefficients import Recipe
 from acausal.structure.islands import Island
+from acausal.structure.tables import Slopes
 
 
 @dataclass(frozen=True)
@@ -161,10 +162,16 @@ class NodalSystem:
     islands: list[Island]
     differentiated_switches: Indices
     """Rows that were differentiated although they may jump without an event."""
+    table_slopes: list[Slopes]
 
     def place_of(self, flat_slots: Indices) -> Indices:
         """The place in z of which each slot of the flat model is an alias; for -1, the ground."""
         return self.elimination.place_of(self.slots.or_ground(flat_slots))
+
+    def aliases_of(self, flat_slots: Indices, p: Floats) -> tuple[Ints, Floats, Floats]:
+        """That place for each, and the scale and the offset that make the slot of it."""
+        aliases, own = self.elimination.aliases, self.slots.or_ground(flat_slots)
+        return ints(self.place_of(flat_slots)), p[aliases.scale[own]], p[aliases.offset[own]]
 
     @property
     def state_count(self) -> int:

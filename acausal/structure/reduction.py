@@ -22,6 +22,7 @@ from acausal.structure.jumps import has_free_switch
 from acausal.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
 from acausal.structure.pantelides import Offsets, find_offsets
 from acausal.structure.stamping import Stamper, implicit_slots
+from acausal.structure.tables import needed_slopes, watched_arguments, without_constant_lookups
 from acausal.structure.terms import differentiated
 from acausal.symbolic.calculus import NotDifferentiable
 
@@ -41,12 +42,13 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
 
 def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
-    groups, read = on_nodes(flat), flat.events.slots
+    groups, read = without_constant_lookups(flat, on_nodes(flat), coefficients), flat.events.slots
     _assume_factors_stay_nonzero(groups, coefficients)
     equations, offsets, islands = _made_regular(
         Equations(flat, coefficients, groups, wanted=[*pinned, *read[read % ORDERS > 0]])
     )
     switching = _differentiated_switches(equations, offsets)
+    table_slopes = needed_slopes(equations.groups, offsets.differentiations)
     roles = _roles(equations, offsets)
     groups, row_count = _with_derivatives(equations, offsets, roles.slots)
     index, differentiations, combined = offsets.index, offsets.differentiations, equations.combined
@@ -59,7 +61,7 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     stamper.run()
 
     alive = np.flatnonzero(kept | (stamper.uses() > 0))
-    watched = mask_of(len(kept), aliases.root[_watched(flat, roles.slots)])
+    watched = mask_of(len(kept), aliases.root[_watched(flat, parameters, roles.slots)])
     place = positions(len(kept), alive)
     rows = distinct(joined([group.rows for group in stamper.groups]))
     if len(alive) - len(rows) != len(kept) - row_count:  # all the terms of a row have cancelled
@@ -88,6 +90,7 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
         combined_rows=len(combined),
         islands=islands,
         differentiated_switches=switching,
+        table_slopes=table_slopes,
     )
 
 
@@ -115,7 +118,7 @@ class Unreduced:
 
 def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
     coefficients = Coefficients(parameters)
-    groups = on_nodes(flat)
+    groups = without_constant_lookups(flat, on_nodes(flat), coefficients)
     equations, offsets, _ = _made_regular(Equations(flat, coefficients, groups, wanted=wanted))
     slots = _roles(equations, offsets).slots
     groups, row_count = _with_derivatives(equations, offsets, slots)
@@ -250,13 +253,14 @@ def _steered(
     has_start[flat.events.discretes.variable] = False
     started, read = roles.slots.first[has_start], roles.slots.of(flat.events.slots)
     preferred = np.flatnonzero(roles.is_preferred)
-    return joined([given[given >= 0], started, preferred, read, _watched(flat, roles.slots)])
+    return joined([given[given >= 0], started, preferred, read, _watched(flat, parameters, roles.slots)])
 
 
-def _watched(flat: FlatModel, slots: Slots) -> Indices:
-    """The slots that requirements, switches and delays follow within each step."""
+def _watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
+    """The slots that requirements, switches, delays and tables follow within each step."""
     margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
-    return slots.of(joined([margins * ORDERS, flat.events.watched_slots]))
+    arguments = watched_arguments(flat, parameters)
+    return slots.of(joined([margins * ORDERS, flat.events.watched_slots, arguments]))
 
 
 def _followed(stamper: Stamper) -> Mask:

@@ -17,6 +17,7 @@ from acausal.symbolic.nodes import (
     apply,
     constant,
     function,
+    reading,
     variable,
     walk,
 )
@@ -61,7 +62,7 @@ _DIFFERENTIALS: dict[str, Callable[[Node, Node, Node, Node, Node], Node]] = {
     "atan2": lambda a, b, y, da, db: (b * da - a * db) / (a * a + b * b),
 }
 
-_STEPWISE = {"sign", "floor", "ceil", *CONDITIONS}
+_STEPWISE = {"sign", "floor", "ceil", "trait", *CONDITIONS}
 
 DELAY = "ac.delay"
 
@@ -105,6 +106,10 @@ def _chain(node: Node, inner: list[Node]) -> Node:
             _call_slope(node, k) * rate for k, rate in enumerate(inner[1:]) if rate is not ZERO
         ]
         return sum(parts, ZERO)
+    if node.op == "lookup":
+        what, *args = node.args
+        rates = enumerate(inner[2 : 2 + len(what.value.orders)])
+        return sum((apply("lookup", reading(what.value.by(k)), *args) * d for k, d in rates), ZERO)
     if node.op in _SLOPES:
         return _SLOPES[node.op](node.args[0], node) * inner[0]
     return _DIFFERENTIALS[node.op](node.args[0], node.args[1], node, inner[0], inner[1])

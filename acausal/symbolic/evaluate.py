@@ -11,6 +11,8 @@ import numpy as np
 from acausal.symbolic.nodes import Node, walk
 from acausal.symbolic.operations import NUMPY_FORMS
 
+_LITERAL = ("constant", "function", "reading")
+
 
 def evaluate(root: Node, read: Callable[[Node], Any]) -> Any:
     """The value of an expression, where `read` gives a number or an array for each leaf."""
@@ -20,7 +22,7 @@ def evaluate(root: Node, read: Callable[[Node], Any]) -> Any:
             if node.args:
                 values[node] = NUMPY_FORMS[node.op](*[values[arg] for arg in node.args])
             else:
-                values[node] = node.value if node.op in ("constant", "function") else read(node)
+                values[node] = node.value if node.op in _LITERAL else read(node)
     return values[root]
 
 

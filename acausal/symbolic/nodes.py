@@ -16,7 +16,7 @@ import numpy as np
 from acausal.symbolic.operations import NUMPY_FORMS
 
 # What an expression depends on, as bits of `Node.reads`.
-VARIABLES, PARAMETERS, CLOCK, DISCRETE = 1, 2, 4, 8
+VARIABLES, PARAMETERS, CLOCK, DISCRETE, TABLES = 1, 2, 4, 8, 16
 
 
 class Node:
@@ -101,6 +101,15 @@ def function(external: object) -> Node:
     return leaf("function", external, PARAMETERS)
 
 
+def reading(what: object) -> Node:
+    """The first argument of a `lookup` or a `trait`; see `piecewise`."""
+    return leaf("reading", what, PARAMETERS | TABLES)
+
+
+def trait(name: str, axis: int, table: Node) -> Node:
+    return apply("trait", reading((name, axis)), table)
+
+
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
 # The clock begins with five numbers. The three in the middle are zero except while a run finds out
@@ -109,12 +118,12 @@ ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT = (leaf("clock", k, CLOCK) for k in range(5))
 
 # The rest of the clock is the values that only events change.
-_TABLE = leaf("table", None, DISCRETE)
+_HOLDINGS = leaf("holdings", None, DISCRETE)
 
 
 def held(position: Node) -> Node:
     """The value at a position of the clock. A parameter gives that, so instances share a shape."""
-    return apply("held", _TABLE, position)
+    return apply("held", _HOLDINGS, position)
 
 
 def earlier(value: Node) -> Node:
@@ -124,7 +133,7 @@ def earlier(value: Node) -> Node:
 
 def delayed(position: Node) -> Node:
     """Like `held`, for a position that the solver fills from the past at each time."""
-    return apply("delayed", _TABLE, position, TIME)
+    return apply("delayed", _HOLDINGS, position, TIME)
 
 
 def apply(op: str, *args: Node) -> Node:
@@ -195,7 +204,7 @@ def derivative_of(argument: Node) -> Node:
     """`der(argument)` as a modeller wrote it. Flattening gives it a slot."""
     if argument.is_fixed:
         return ZERO
-    return _intern(("der", id(argument)), (argument,), None, VARIABLES)
+    return _intern(("der", id(argument)), (argument,), None, VARIABLES | argument.reads & TABLES)
 
 
 def walk(*roots: Node, stop: Callable[[Node], bool] | None = None) -> list[Node]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from acausal.symbolic import piecewise
+
 UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
@@ -65,7 +67,7 @@ def _as_number(condition: np.ufunc) -> Callable[..., Any]:
     return lambda *args: 1.0 * condition(*args)
 
 
-def _look_up(clock: Any, positions: Any, *_: Any) -> Any:
+def _held(clock: Any, positions: Any, *_: Any) -> Any:
     return clock[np.ravel(positions).astype(np.int64)]
 
 
@@ -73,7 +75,9 @@ NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     **UFUNCS,
     **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
     "call": lambda function, *args: function._elementwise(*args),
-    "held": _look_up,
-    "delayed": _look_up,
+    "lookup": piecewise.look_up,
+    "trait": piecewise.trait,
+    "held": _held,
+    "delayed": _held,
     "where": lambda condition, a, b: np.where(condition != 0, a, b),
 }

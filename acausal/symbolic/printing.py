@@ -44,8 +44,12 @@ def render(root: Node, name_of: Callable[[Node], str]) -> str:
             sign, strength = _INFIX[node.op]
             left = operand(node.args[0], strength + (node.op == "pow"))
             text = left + sign + operand(node.args[1], strength + 1)
-        elif node.op in ("table", "held", "delayed"):
+        elif node.op in ("holdings", "held", "delayed", "reading", "trait"):
             text, strength = "delay(...)" if node.op == "delayed" else "...", _ATOM
+        elif node.op == "lookup":
+            orders = node.args[0].value.orders
+            name, *args = [done[arg][0] for arg in node.args[1 : 2 + len(orders)]]
+            text, strength = f"{name}{'.derivative' * any(orders)}({', '.join(args)})", _ATOM
         elif node.op in _PREFIX:
             text, strength = _PREFIX[node.op] + operand(node.args[0], 5), 5
         elif node.args:

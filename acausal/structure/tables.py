@@ -1,0 +1,87 @@
+"""What the structure has to do with tables: constant ones vanish, and others are differentiated."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, equal_rows, joined
+from acausal.flat.groups import Group, merged
+from acausal.flat.model import FlatModel
+from acausal.flat.tables import FIXED
+from acausal.structure.coefficients import Coefficients
+from acausal.symbolic.nodes import TABLES, TIME, VARIABLES, ZERO, Node, rewrite, walk
+from acausal.symbolic.piecewise import is_handle
+
+
+class Slopes(NamedTuple):
+    """The derivatives that the equations take of tables, along one axis."""
+
+    axis: int
+    tables: Indices
+    """Parameters."""
+    orders: Indices
+    rows: Indices
+    """Of the flat model."""
+
+
+def without_constant_lookups(
+    flat: FlatModel, groups: list[Group], coefficients: Coefficients
+) -> list[Group]:
+    """Where a parameter that may be a table is a number, the model can stay linear."""
+    if not flat.lookups:
+        return groups
+    places = joined([lookup.tables for lookup in flat.lookups])
+    coefficients.assume_numbers(places[~is_handle(coefficients.values[places])])
+    return merged(part for group in groups for part in _specialised(group, coefficients))
+
+
+def _lookups(shape: Node) -> list[Node]:
+    found = walk(shape) if shape.reads & TABLES else []
+    return [node for node in found if node.op == "lookup" and node.args[1].op == "parameter"]
+
+
+def _specialised(group: Group, coefficients: Coefficients) -> list[Group]:
+    tables = list(dict.fromkeys(call.args[1] for call in _lookups(group.shape)))
+    places = group.parameters[:, [table.value for table in tables]]
+    is_number = ~is_handle(coefficients.values[places])
+    if not is_number.any():
+        return [group]
+    coefficients.assume_numbers(places[is_number])
+    return [
+        group.take(members).reshaped(_as_numbers(group.shape, np.array(tables)[pattern].tolist()))
+        for pattern, members in equal_rows(is_number)
+    ]
+
+
+def _as_numbers(shape: Node, tables: list[Node]) -> Node:
+    def rule(node: Node) -> Node:
+        if node.op != "lookup" or node.args[1] not in tables:
+            return node
+        return ZERO if any(node.args[0].value.orders) else node.args[1]
+
+    return rewrite(shape, rule)
+
+
+def watched_arguments(flat: FlatModel, p: Floats) -> Indices:
+    """The slots that tables are called with."""
+    return joined(
+        [
+            argument.places[is_handle(p[lookup.tables])]
+            for lookup in flat.lookups
+            for argument in lookup.arguments
+            if argument.kind != FIXED
+        ]
+    )
+
+
+def needed_slopes(groups: list[Group], differentiations: Indices) -> list[Slopes]:
+    found = []
+    for group, call in [(group, call) for group in groups for call in _lookups(group.shape)]:
+        tables = group.parameters[:, call.args[1].value]
+        for axis, (order, x) in enumerate(zip(call.args[0].value.orders, call.args[2:], strict=False)):
+            orders = order + differentiations[group.rows]
+            if (x.reads & VARIABLES or TIME in walk(x)) and orders.any():
+                found.append(Slopes(axis, tables, orders, group.origins))
+    return found

@@ -1,0 +1,244 @@
+"""Tables as the engine sees them: tensor products of piecewise polynomials.
+
+A table is run-time data. A parameter holds its *handle*, a number made from its contents, so one
+shape serves all tables and a run can exchange them. Whatever stores handles must also keep the
+tables themselves alive; `tables_in` finds them.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, equal_rows, floats, indices
+
+HANDLE_TAG = 1800
+"""The sign and exponent bits of every handle. No physical number is of that size, 1e234."""
+FRACTION_BITS = 52
+
+ORIGIN, SCALE, FIRST, SERIES = range(4)
+SMOOTH = 1_000
+"""As a continuity: that of a polynomial."""
+
+_MOST_GATHERED = 1 << 21  # coefficients at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Piece k ends at breakpoint k, so the first and the last piece lie outside.
+
+    Each has a row: ORIGIN and SCALE make u of x; from SERIES on are the polynomials in u that weigh
+    the `width` coefficients from FIRST on.
+    """
+
+    points: Floats
+    rows: Floats
+    width: int
+    recurrence: float
+    """A series is in the polynomials P[k+1] = u·P[k] − recurrence·P[k−1]: powers or Chebyshev's."""
+    method: str
+    outside: str
+    continuity: int
+    """The highest derivative that has no jump between the ends; -1 if the value has one."""
+
+    @property
+    def terms(self) -> int:
+        return (self.rows.shape[1] - SERIES) // self.width
+
+    @property
+    def period(self) -> float:
+        return float(self.points[-1] - self.points[0]) if self.outside == "periodic" else 0.0
+
+    @property
+    def end(self) -> float:
+        """Where the last piece begins. The last breakpoint has the slope of the piece before it."""
+        last = float(self.points[-1])
+        return last if self.continuity < 0 else math.nextafter(last, math.inf)
+
+    def place(self, x: Floats, piece: Floats | None = None) -> tuple[Indices, Floats]:
+        """The row for each x, and x within the period. Given pieces count on through periods."""
+        count, period = len(self.points), self.period
+        if piece is not None:
+            cycles = np.floor((piece - 1) / (count - 1)) if period else 0.0
+            rows = np.clip(np.nan_to_num(piece - cycles * (count - 1)), 0, count)
+            return indices(rows), floats(x - cycles * period)
+        if period:
+            x = x - np.floor((x - self.points[0]) / period) * period
+        rows = np.minimum(self.points.searchsorted(x, side="right"), count - 1)
+        return indices(np.maximum(rows, 1) if period else rows + (x >= self.end)), x
+
+    def weights(self, rows: Indices, x: Floats, order: int) -> Floats:
+        """A line for each x, of the derivatives of this order. By Clenshaw's recurrence."""
+        own = self.rows[rows]
+        series = own[:, SERIES:].reshape(len(own), self.width, self.terms)
+        scale = own[:, SCALE, None]
+        u = (x[:, None] - own[:, ORIGIN, None]) * scale
+        last: list[Any] = [0.0] * (order + 1)
+        before = last
+        for k in reversed(range(self.terms)):
+            sources = [series[:, :, k], *(d * last[d - 1] for d in range(1, order + 1))]
+            steps = zip(sources, last, before, strict=True)
+            last, before = [source + u * b - self.recurrence * a for source, b, a in steps], last
+        return floats(np.broadcast_to(last[order] * scale**order, series.shape[:2]))
+
+
+class Facts(NamedTuple):
+    """What messages and checks need to know of a table."""
+
+    name: str
+    units: tuple[str | None, ...]
+    """Of each axis, then of the value."""
+    lowest: float
+    highest: float
+    end_continuities: tuple[int, ...]
+    """For each axis: like `Axis.continuity`, where the table meets its continuation outside."""
+    peaks: tuple[Floats, ...]
+    """For each axis: a line with the middle and the width of each peak and dip, in rising order."""
+
+
+class Piecewise:
+    """Make one with `piecewise`."""
+
+    def __init__(self, axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float):
+        self.axes, self.coefficients, self.facts, self.handle = axes, coefficients, facts, handle
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.axes, self.coefficients, self.facts, self.handle)
+
+    def jumps(self, axis: int) -> bool:
+        return min(self.axes[axis].continuity, self.facts.end_continuities[axis]) < 0
+
+    def evaluate(
+        self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
+    ) -> Floats:
+        """At points that are given as a line of coordinates for each axis."""
+        size = max(1, _MOST_GATHERED // math.prod(axis.width for axis in self.axes))
+        values = np.empty(len(x[0]))
+        for part in [slice(first, first + size) for first in range(0, len(values), size)]:
+            chosen = [piece if piece is None else piece[part] for piece in pieces]
+            values[part] = self._contracted([each[part] for each in x], orders, chosen)
+        return values
+
+    def _contracted(
+        self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
+    ) -> Floats:
+        firsts, weights = [], []
+        for axis, own, order, piece in zip(self.axes, x, orders, pieces, strict=True):
+            rows, within = axis.place(own, piece)
+            firsts.append(indices(axis.rows[rows, FIRST]))
+            weights.append(axis.weights(rows, within, order))
+        widths = [axis.width for axis in self.axes]
+        block = np.lib.stride_tricks.sliding_window_view(self.coefficients, widths)[*firsts]  # type: ignore[call-overload]
+        for weight in reversed(weights):
+            block = np.einsum("p...w,pw->p...", block, weight)
+        return floats(block)
+
+    @functools.cached_property
+    def rulers(self) -> list[Piecewise]:
+        """For each axis a table that rises by one over each piece, less `pace` times x."""
+        return [_ruler(axis) for axis in self.axes]
+
+
+_known: weakref.WeakValueDictionary[float, Piecewise] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
+
+
+def piecewise(axes: Sequence[Axis], coefficients: Floats, facts: Facts) -> Piecewise:
+    """Equal contents give one and the same object."""
+    described = [(a.rows.shape, a.width, a.method, a.outside) for a in axes]
+    digest = hashlib.sha256(repr((described, facts.name, facts.units)).encode())
+    for array in [coefficients, *(a.rows for a in axes), *(a.points for a in axes)]:
+        digest.update(np.ascontiguousarray(array).data)
+    bits = HANDLE_TAG << FRACTION_BITS | int(digest.hexdigest()[: FRACTION_BITS // 4], 16)
+    return _registered(tuple(axes), coefficients, facts, float(np.int64(bits).view(np.float64)))
+
+
+def _registered(
+    axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float
+) -> Piecewise:
+    with _lock:
+        return _known.setdefault(handle, Piecewise(axes, coefficients, facts, handle))
+
+
+def is_handle(values: Any) -> Mask:
+    mask: Mask = floats(values).view(np.int64) >> FRACTION_BITS == HANDLE_TAG
+    return mask
+
+
+def table_of(handle: float) -> Piecewise:
+    return _known[handle]
+
+
+def tables_in(values: Floats) -> tuple[Piecewise, ...]:
+    return tuple(map(table_of, set(values[is_handle(values)].tolist())))
+
+
+class Reading(NamedTuple):
+    """What a `lookup` gives. Its arguments are this, the table, x, and the pieces that are held."""
+
+    orders: tuple[int, ...]
+    """Of the derivative, for each axis."""
+    held_axes: tuple[int, ...] = ()
+
+    def by(self, axis: int) -> Reading:
+        return self._replace(orders=tuple(n + (k == axis) for k, n in enumerate(self.orders)))
+
+
+def look_up(reading: Reading, *arguments: Any) -> Any:
+    """A number in place of a handle stands for a table that has this value everywhere."""
+    shaped = np.broadcast_arrays(*arguments)
+    handles, *rest = (floats(array).ravel() for array in shaped)
+    count, values = len(reading.orders), handles * (not any(reading.orders))
+    for (handle,), members in equal_rows(np.where(is_handle(handles), handles, 0.0)[:, None]):
+        if handle and len(table_of(handle).axes) != count:  # `flat.tables` explains it
+            values[members] = np.nan
+        elif handle:
+            own = [array[members] for array in rest]
+            pieces = dict(zip(reading.held_axes, own[count:], strict=True))
+            values[members] = table_of(handle).evaluate(
+                own[:count], reading.orders, [pieces.get(axis) for axis in range(count)]
+            )
+    return values.reshape(shaped[0].shape)
+
+
+def trait(which: tuple[str, int], handles: Any) -> Any:
+    """A number that follows from one axis of a table: its `middle`, `ruler` or `pace`."""
+    name, axis = which
+    distinct, inverse = np.unique(np.where(is_handle(handles), handles, 0.0), return_inverse=True)
+    values = [_trait(name, table_of(handle), axis) if handle else 0.0 for handle in distinct]
+    return np.array(values)[inverse].reshape(np.shape(handles))
+
+
+def _trait(name: str, table: Piecewise, axis: int) -> float:
+    if axis >= len(table.axes):
+        return math.nan
+    if name == "ruler":
+        return table.rulers[axis].handle
+    points = table.axes[axis].points
+    return _pace(table.axes[axis]) if name == "pace" else float(points[0] + points[-1]) / 2
+
+
+def _pace(axis: Axis) -> float:
+    return (len(axis.points) - 1) / axis.period if axis.period else 0.0
+
+
+def _ruler(axis: Axis) -> Piecewise:
+    x = axis.points
+    if axis.period:
+        y = np.arange(1.0, len(x) + 1) - _pace(axis) * x
+    else:
+        y = np.concatenate([[0.5], np.arange(1.0, len(x) + 1), [len(x) + 0.5]])
+        x = np.concatenate([[2 * x[0] - x[1]], x, [2 * x[-1] - x[-2]]])
+    rows = np.zeros((len(x) + 1, SERIES + 2))
+    rows[1:, ORIGIN], rows[1:-1, SCALE] = x, 1 / np.diff(x)
+    rows[:, SERIES], rows[1:-1, SERIES + 1] = [y[0], *y], np.diff(y)
+    own = Axis(x, rows, 1, 0.0, "linear", "periodic" if axis.period else "hold", 0)
+    return piecewise([own], np.ones(1), Facts("", (None, None), y.min(), y.max(), (0,), ()))
