@@ -49,6 +49,10 @@ class Axis:
     continuity: int
     """The highest derivative that has no jump between the ends; -1 if the value has one."""
 
+    def __post_init__(self) -> None:
+        for name in ("points", "rows"):  # native code reads them by address
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=float))
+
     @property
     def terms(self) -> int:
         return (self.rows.shape[1] - SERIES) // self.width
