@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._losses import Dissipative
+from acausal.components._pins import OnePort, Pin
 from acausal.components.rotational import Flange
 
 import acausal as ac
@@ -34,13 +35,6 @@ __all__ = [
 _OHM = ac.quantity("1 ohm")
 
 
-class Pin(ac.Port):
-    """An electrical terminal."""
-
-    v = ac.Across("V", doc="potential")
-    i = ac.Through("A", doc="current into the part")
-
-
 class Ground(ac.Component):
     """The reference of zero potential."""
 
@@ -48,20 +42,6 @@ class Ground(ac.Component):
 
     def equations(self) -> Iterator[ac.Equation]:
         yield self.p.v == 0
-
-
-class OnePort(ac.Component):
-    """Base of parts with two pins and one current. A subclass adds one law for `v` and `i`."""
-
-    p = Pin()
-    n = Pin()
-    v = ac.Variable("V", doc="voltage from p to n")
-    i = ac.Variable("A", doc="current from p to n")
-
-    def equations(self) -> Iterator[ac.Equation]:
-        yield self.v == self.p.v - self.n.v
-        yield self.p.i == self.i
-        yield self.n.i == -self.i
 
 
 class Resistor(Dissipative, OnePort):

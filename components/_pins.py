@@ -1,0 +1,28 @@
+"""The electrical port, and the base of parts with two pins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import acausal as ac
+
+
+class Pin(ac.Port):
+    """An electrical terminal."""
+
+    v = ac.Across("V", doc="potential")
+    i = ac.Through("A", doc="current into the part")
+
+
+class OnePort(ac.Component):
+    """Base of parts with two pins and one current. A subclass adds one law for `v` and `i`."""
+
+    p = Pin()
+    n = Pin()
+    v = ac.Variable("V", doc="voltage from p to n")
+    i = ac.Variable("A", doc="current from p to n")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield self.v == self.p.v - self.n.v
+        yield self.p.i == self.i
+        yield self.n.i == -self.i

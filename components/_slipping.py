@@ -1,0 +1,146 @@
+"""Rotational parts that stick and slip: friction, stops, brakes and clutches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+from acausal.components._contact import Stop
+from acausal.components._friction import DryFriction, Pressed, stribeck
+from acausal.components._shafts import Compliant, Flange
+
+import acausal as ac
+
+
+class _Slipping(ac.Component):
+    load = ac.Variable("N*m", doc="at rest: tau, or beyond its limit a measure of the acceleration")
+
+    w_small = ac.Parameter("rad/s", default=1e-9, min=0, doc="a lower speed counts as rest")
+
+    _unit_inertia = ac.quantity("1 kg*m^2")
+
+    @property
+    def _small_speed(self) -> Any:
+        return self.w_small
+
+
+class _Supported(_Slipping):
+    support = Flange(unconnected={"phi": 0})
+    phi = ac.Variable("rad", state="prefer", doc="angle against the support")
+    w = ac.Variable("rad/s", state="prefer", doc="rate of phi")
+    a = ac.Variable("rad/s^2", doc="rate of w")
+    tau = ac.Variable("N*m", doc="torque that it takes from the shaft, and passes to the support")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.w == ac.der(self.phi)
+        yield self.a == ac.der(self.w)
+        yield self.support.tau == -self.tau
+
+
+class _OnFlange(_Supported):
+    flange = Flange()
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.phi == self.flange.phi - self.support.phi
+        yield self.flange.tau == self.tau
+
+
+class Friction(DryFriction, _OnFlange):
+    """Dry friction that truly sticks, until the torque on it exceeds `tau_static`.
+
+    While it slides, |tau| = tau_coulomb + (tau_static − tau_coulomb)·exp(−(w/w_stribeck)²) + d·|w|.
+    """
+
+    tau_coulomb = ac.Parameter("N*m", min=0, doc="torque while it slides")
+    tau_static = ac.Parameter("N*m", default=tau_coulomb, min=0, doc="torque to break away")
+    d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="viscous friction")
+    creep = ac.Discrete("rad/s", doc="what rounding had left of its speed when it last set off")
+    w_stribeck = ac.Parameter("rad/s", default=0, min=0, doc="speed over which the torque falls")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        sliding = stribeck(self.w, self.tau_coulomb, self.tau_static, self.w_stribeck)
+        yield from self._law(self.w, self.a, self.tau - self.d * self.w, self.tau_static, sliding)
+        yield self.loss_power == self.tau * self.w
+        yield ac.require(
+            self.tau_static >= self.tau_coulomb, "tau_static must be at least tau_coulomb"
+        )
+
+
+class HardStop(Stop, _OnFlange):
+    """Keeps `phi` between two rigid stops. An impact reverses the speed, times `restitution`.
+
+    Impacts conserve angular momentum. A bounce lower than `phi_small` ends in resting contact.
+    """
+
+    phi_min = ac.Parameter("rad", default=-inf)
+    phi_max = ac.Parameter("rad", default=inf)
+    phi_small = ac.Parameter("rad", default=1e-9, min=0, doc="height of the last bounce")
+    approach = ac.Discrete("rad/s^2", doc="acceleration just before it last touched")
+    kicks = ac.Discrete("rad/s", doc="sum of the changes of speed in all impacts")
+    mean_speed = ac.Discrete("rad/s", doc="during the last impact")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        limits = self.phi_min, self.phi_max, self.phi_small
+        yield from self._law(self.phi, self.w, self.a, self.tau, *limits)
+
+
+class Brake(Pressed, _Supported):
+    """Friction between a rigid shaft and the support, under the force fn_max·f_normalized.
+
+    It slides with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
+    """
+
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.phi == self.flange_a.phi - self.support.phi
+        yield self.flange_b.phi == self.flange_a.phi
+        yield self.flange_a.tau + self.flange_b.tau == self.tau
+        yield from self._pressed_law(self.w, self.a, self.tau, self.tau * self.w)
+
+
+class Clutch(Pressed, _Slipping, Compliant):
+    """Friction between two flanges, which the force fn_max·f_normalized presses together.
+
+    It slips with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
+    """
+
+    w_rel = ac.Variable("rad/s", state="prefer", doc="rate of phi_rel")
+    a_rel = ac.Variable("rad/s^2", doc="rate of w_rel")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.w_rel == ac.der(self.phi_rel)
+        yield self.a_rel == ac.der(self.w_rel)
+        yield from self._slipping()
+
+    def _slipping(self) -> Iterator[Any]:
+        yield from self._pressed_law(self.w_rel, self.a_rel, self.tau, self.tau * self.w_rel)
+
+
+class OneWayClutch(Clutch):
+    """A freewheel beside a clutch: `flange_b` may overrun `flange_a`, but never fall behind it."""
+
+    f_normalized = ac.Input("1", default=0, doc="share of fn_max; at 0 it is a pure freewheel")
+    fn_max = ac.Parameter("N", default=1, min=0, doc="largest normal force")
+
+    kicks = ac.Discrete("rad/s", doc="sum of the backward speeds that it has caught in impacts")
+
+    _is_one_way = True
+
+    def _slipping(self) -> Iterator[Any]:
+        w, blow = self.w_rel, ac.der(self.kicks)
+        mean_speed = w * ac.where(blow != 0, 0.5, 1)
+        yield from self._pressed_law(w, self.a_rel - blow, self.tau, self.tau * mean_speed)
+        is_backward = w < -self.w_small
+        yield ac.when(is_backward, ac.assign(self.kicks, self.kicks - w))
+        yield ac.require(
+            ac.where(is_backward, 0, 1), "a freewheel cannot turn backwards; is its start so?"
+        )
