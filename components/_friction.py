@@ -66,8 +66,8 @@ class Pressed(DryFriction):
 
     f_normalized = ac.Input("1", doc="share of fn_max; at 0 or below it is open")
     fn_max = ac.Parameter("N", min=0, doc="largest normal force")
-    mu = ac.Parameter("1", default=0.5, min=0, doc="coefficient of sliding friction")
-    peak = ac.Parameter("1", default=1, min=1, doc="static friction over sliding friction")
+    mu = ac.Parameter("1", default=0.5, min=0, doc="sliding friction, or its table over slip speed")
+    peak = ac.Parameter("1", default=1, min=1, doc="static friction over sliding friction at rest")
     cgeo = ac.Parameter(
         "m", default=1, min=0, doc="torque over friction force: an effective radius"
     )
@@ -75,7 +75,10 @@ class Pressed(DryFriction):
 
     def _pressed_law(self, w: Any, a: Any, tau: Any, loss: Any) -> Iterator[Any]:
         is_released = self.f_normalized <= 0
-        sliding = ac.where(is_released, 0, self.cgeo * self.mu * self.fn_max * self.f_normalized)
+        at_rest, sliding = (
+            ac.where(is_released, 0, self.cgeo * self.mu(slip) * self.fn_max * self.f_normalized)
+            for slip in (0, abs(w))
+        )
         is_open = False if self._is_one_way else is_released
-        yield from self._law(w, a, tau, self.peak * sliding, sliding, is_open)
+        yield from self._law(w, a, tau, self.peak * at_rest, sliding, is_open)
         yield self.loss_power == loss

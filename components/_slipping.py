@@ -70,6 +70,26 @@ class Friction(DryFriction, _OnFlange):
         )
 
 
+class TableFriction(DryFriction, _OnFlange):
+    """Dry friction that truly sticks, until the torque on it exceeds `tau_static`.
+
+    While it slides, |tau| = tau_of_w(|w|), against the motion. The table begins at the speed 0.
+    """
+
+    tau_of_w = ac.Parameter("N*m", min=0, doc="table of the sliding torque over the speed")
+    tau_static = ac.Parameter("N*m", default=tau_of_w(0), min=0, doc="torque to break away")
+    creep = ac.Discrete("rad/s", doc="what rounding had left of its speed when it last set off")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        sliding = self.tau_of_w(abs(self.w))
+        yield from self._law(self.w, self.a, self.tau, self.tau_static, sliding)
+        yield self.loss_power == self.tau * self.w
+        yield ac.require(
+            self.tau_static >= self.tau_of_w(0), "tau_static must be at least tau_of_w(0)"
+        )
+
+
 class HardStop(Stop, _OnFlange):
     """Keeps `phi` between two rigid stops. An impact reverses the speed, times `restitution`.
 
@@ -93,6 +113,7 @@ class Brake(Pressed, _Supported):
     """Friction between a rigid shaft and the support, under the force fn_max·f_normalized.
 
     It slides with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
+    `mu` may be a table of |w| that begins at 0; it then sticks up to `peak` times mu(0).
     """
 
     flange_a = Flange()
@@ -110,6 +131,7 @@ class Clutch(Pressed, _Slipping, Compliant):
     """Friction between two flanges, which the force fn_max·f_normalized presses together.
 
     It slips with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
+    `mu` may be a table of |w_rel| that begins at 0; it then sticks up to `peak` times mu(0).
     """
 
     w_rel = ac.Variable("rad/s", state="prefer", doc="rate of phi_rel")

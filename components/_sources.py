@@ -60,6 +60,20 @@ class Sine(SignalSource):
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
 
 
+class TimeTable(SignalSource):
+    """offset + table(t − start_time), from `start_time` on.
+
+    The table's `method` and `outside` say what holds between its points and after the last. With
+    no offset and no delay, an input takes the table itself.
+    """
+
+    table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        signal = self.table(ac.time - self.start_time)
+        yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, signal)
+
+
 class _Periodic(SignalSource):
     amplitude = ac.Parameter(default=1, difference=True)
     period = ac.Parameter("s", min=0)

@@ -12,6 +12,7 @@ from acausal.components._logic import (
     Quantizer,
     Xor,
 )
+from acausal.components._lookups import CombiTable1Ds, CombiTable2Ds, CombiTableND
 from acausal.components._sampled import (
     PWM,
     DiscretePI,
@@ -21,11 +22,23 @@ from acausal.components._sampled import (
     UnitDelay,
     ZeroOrderHold,
 )
-from acausal.components._sources import Constant, Pulse, Ramp, SignalSource, Sine, Step, Triangle
+from acausal.components._sources import (
+    Constant,
+    Pulse,
+    Ramp,
+    SignalSource,
+    Sine,
+    Step,
+    TimeTable,
+    Triangle,
+)
 
 __all__ = [
     "PWM",
     "And",
+    "CombiTable1Ds",
+    "CombiTable2Ds",
+    "CombiTableND",
     "Comparator",
     "Constant",
     "DiscretePI",
@@ -44,6 +57,7 @@ __all__ = [
     "SignalSource",
     "Sine",
     "Step",
+    "TimeTable",
     "Triangle",
     "UnitDelay",
     "Xor",

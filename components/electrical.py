@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from acausal.components._battery import BatteryCell
 from acausal.components._losses import Dissipative
 from acausal.components._pins import OnePort, Pin
 from acausal.components.rotational import Flange
@@ -12,6 +13,7 @@ from acausal.components.rotational import Flange
 import acausal as ac
 
 __all__ = [
+    "BatteryCell",
     "Capacitor",
     "Conductor",
     "CurrentSensor",
@@ -28,6 +30,9 @@ __all__ = [
     "PowerSensor",
     "Resistor",
     "RotationalEMF",
+    "TableCapacitor",
+    "TableInductor",
+    "TableResistor",
     "VoltageSensor",
     "VoltageSource",
 ]
@@ -94,6 +99,56 @@ class Inductor(OnePort):
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
         yield self.v == self.L * ac.der(self.i)
+
+
+class TableResistor(Dissipative, OnePort):
+    """i = i_of_v(v): a diode, a varistor or a lamp, from its measured curve.
+
+    The curve holds at any temperature. Where it is level or falls, a circuit that imposes the
+    current may have no solution, or several. Where v·i is negative, so is `loss_power`.
+    """
+
+    i_of_v = ac.Parameter("A", doc="table of the current over the voltage")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.i == self.i_of_v(self.v)
+        yield self.loss_power == self.v * self.i
+
+
+class TableCapacitor(OnePort):
+    """i = q′ with q = q_of_v(v), so it conserves charge. The curve must rise; it has no hysteresis.
+
+    Its slope is the small-signal capacitance. By default it starts at v = 0.
+    """
+
+    q_of_v = ac.Parameter("C", doc="table of the charge over the voltage")
+    v = ac.Variable("V", start=0, doc="voltage from p to n")
+    q = ac.Variable("C", doc="charge on the side of p")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        charge = self.q_of_v(self.v)
+        yield self.q == charge
+        yield self.i == ac.der(charge)  # unlike der(q), this starts where v does
+
+
+class TableInductor(OnePort):
+    """v = psi′ with psi = psi_of_i(i), so it conserves flux: a core that saturates.
+
+    The curve must rise; it has no hysteresis. Its slope is the small-signal inductance. By default
+    it starts at i = 0.
+    """
+
+    psi_of_i = ac.Parameter("Wb", doc="table of the flux linkage over the current")
+    i = ac.Variable("A", start=0, doc="current from p to n")
+    psi = ac.Variable("Wb", doc="flux linkage")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        flux = self.psi_of_i(self.i)
+        yield self.psi == flux
+        yield self.v == ac.der(flux)  # unlike der(psi), this starts where i does
 
 
 class VoltageSource(OnePort):

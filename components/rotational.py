@@ -8,7 +8,14 @@ from typing import Any
 from acausal.components._contact import one_sided
 from acausal.components._losses import Dissipative
 from acausal.components._shafts import Compliant, Flange
-from acausal.components._slipping import Brake, Clutch, Friction, HardStop, OneWayClutch
+from acausal.components._slipping import (
+    Brake,
+    Clutch,
+    Friction,
+    HardStop,
+    OneWayClutch,
+    TableFriction,
+)
 
 import acausal as ac
 
@@ -36,6 +43,9 @@ __all__ = [
     "SpeedSensor",
     "Spring",
     "SpringDamper",
+    "TableDamper",
+    "TableFriction",
+    "TableSpring",
     "Torque",
     "TorqueSensor",
 ]
@@ -107,6 +117,38 @@ class SpringDamper(_Damped):
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
         yield self.tau == self.c * (self.phi_rel - self.phi_rel0) + self.d * self.w_rel
+
+
+class TableSpring(Compliant):
+    """tau = tau_of_phi(phi_rel − phi_rel0). It has no hysteresis, and so no loss.
+
+    As for `Spring`, a positive torque resists a positive twist. The table needs both signs of
+    the twist if both occur.
+    """
+
+    tau_of_phi = ac.Parameter("N*m", doc="table of the torque over the twist")
+    phi_rel0 = ac.Parameter("rad", default=0, doc="phi_rel at which the table is read at 0")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.tau == self.tau_of_phi(self.phi_rel - self.phi_rel0)
+
+
+class TableDamper(Dissipative, Compliant):
+    """tau = tau_of_w(w_rel), which may differ between the two directions.
+
+    The torque should have the sign of the speed, or the damper gives off power. For a torque
+    that jumps at rest, use `TableFriction`.
+    """
+
+    tau_of_w = ac.Parameter("N*m", doc="table of the torque over w_rel, for both signs")
+    w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.w_rel == ac.der(self.phi_rel)
+        yield self.tau == self.tau_of_w(self.w_rel)
+        yield self.loss_power == self.tau * self.w_rel
 
 
 class ElastoBacklash(Dissipative, Compliant):

@@ -15,6 +15,7 @@ __all__ = [
     "HeatPort",
     "HeatSource",
     "RelTemperatureSensor",
+    "TableConductor",
     "TemperatureSensor",
     "TemperatureSource",
     "ThermalConductor",
@@ -23,6 +24,16 @@ __all__ = [
 
 ROOM_TEMPERATURE = 293.15
 STEFAN_BOLTZMANN = ac.quantity("5.670374419e-8 W/(m^2*K^4)")  # CODATA 2018
+
+# Lobatto's five-point rule on 0 to 1, as places and weights. It includes both ends, so a table's
+# range is checked at both ports.
+_LOBATTO = (
+    (0, 9 / 180),
+    (0.5 - (3 / 28) ** 0.5, 49 / 180),
+    (0.5, 64 / 180),
+    (0.5 + (3 / 28) ** 0.5, 49 / 180),
+    (1, 9 / 180),
+)
 
 
 class HeatPort(ac.Port):
@@ -68,6 +79,25 @@ class ThermalConductor(Element1D):
     def equations(self) -> Iterator[ac.Equation]:
         yield from super().equations()
         yield self.Q_flow == self.G * self.dT
+
+
+class TableConductor(Element1D):
+    """Steady conduction through a material whose conductivity varies: Q_flow = ∫ G_of_T(T) dT,
+    from port_b.T to port_a.T.
+
+    The integral is taken from five points, which is exact for a polynomial up to degree 7. If the
+    curve has a sharp bend or a peak between the two temperatures, put several in series.
+    """
+
+    G_of_T = ac.Parameter("W/K", min=0, doc="table of the conductance over the temperature")
+    G_actual = ac.Variable("W/K", doc="mean conductance between the two temperatures")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        Ta, Tb = self.port_a.T, self.port_b.T
+        mean = sum(weight * self.G_of_T(x * Ta + (1 - x) * Tb) for x, weight in _LOBATTO)
+        yield self.G_actual == mean
+        yield self.Q_flow == mean * self.dT
 
 
 class ThermalResistor(Element1D):

@@ -33,6 +33,9 @@ __all__ = [
     "SpeedSensor",
     "Spring",
     "SpringDamper",
+    "TableDamper",
+    "TableFriction",
+    "TableSpring",
 ]
 
 
@@ -127,6 +130,38 @@ class SpringDamper(_Damped):
         yield self.f == self.c * (self.s_rel - self.s_rel0) + self.d * self.v_rel
 
 
+class TableSpring(Compliant):
+    """f = f_of_s(s_rel − s_rel0). It has no hysteresis, and so no loss.
+
+    As for `Spring`, a positive force resists a positive stretch. The table needs both signs of
+    the stretch if both occur.
+    """
+
+    f_of_s = ac.Parameter("N", doc="table of the force over the stretch")
+    s_rel0 = ac.Parameter("m", default=0, doc="s_rel at which the table is read at 0")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.f == self.f_of_s(self.s_rel - self.s_rel0)
+
+
+class TableDamper(Dissipative, Compliant):
+    """f = f_of_v(v_rel), which may differ between the two directions.
+
+    The force should have the sign of the speed, or the damper gives off power. For a force
+    that jumps at rest, use `TableFriction`.
+    """
+
+    f_of_v = ac.Parameter("N", doc="table of the force over v_rel, for both signs")
+    v_rel = ac.Variable("m/s", doc="rate of s_rel")
+
+    def equations(self) -> Iterator[ac.Equation]:
+        yield from super().equations()
+        yield self.v_rel == ac.der(self.s_rel)
+        yield self.f == self.f_of_v(self.v_rel)
+        yield self.loss_power == self.f * self.v_rel
+
+
 class ElastoGap(Dissipative, Compliant):
     """A spring and a damper that act only while `s_rel` is below `s_rel0`, and never pull.
 
@@ -197,6 +232,24 @@ class Friction(DryFriction, _Supported):
         yield from self._law(self.v, self.a, self.f - self.d * self.v, self.f_static, sliding)
         yield self.loss_power == self.f * self.v
         yield ac.require(self.f_static >= self.f_coulomb, "f_static must be at least f_coulomb")
+
+
+class TableFriction(DryFriction, _Supported):
+    """Dry friction that truly sticks, until the force on it exceeds `f_static`.
+
+    While it slides, |f| = f_of_v(|v|), against the motion. The table begins at the speed 0.
+    """
+
+    f_of_v = ac.Parameter("N", min=0, doc="table of the sliding force over the speed")
+    f_static = ac.Parameter("N", default=f_of_v(0), min=0, doc="force to break away")
+    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        sliding = self.f_of_v(abs(self.v))
+        yield from self._law(self.v, self.a, self.f, self.f_static, sliding)
+        yield self.loss_power == self.f * self.v
+        yield ac.require(self.f_static >= self.f_of_v(0), "f_static must be at least f_of_v(0)")
 
 
 class HardStop(Stop, _Supported):

@@ -1,0 +1,106 @@
+"""A battery as an equivalent circuit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from acausal.components._losses import Dissipative
+from acausal.components._pins import OnePort
+
+import acausal as ac
+
+
+class BatteryCell(Dissipative, OnePort):
+    """A cell, or a pack of `Np` strings of `Ns` equal cells. `i` is positive while it charges.
+
+    In each cell, which carries i_cell = i/Np and has the voltage v/Ns:
+
+        v/Ns = ocv + R0·i_cell + Σ v_rc[k]
+        C[k]·v_rc[k]′ = i_cell − v_rc[k]/R[k]
+        capacity·soc′ = i_cell
+
+    `R` and `C` are lists with an entry for each RC pair. They, `ocv` and `R0` belong to one cell,
+    and each is a number, a table of `soc`, or a table of `soc` and the heat port's temperature.
+    A table of both that is given only later, as for one run, must be named in `thermal_tables`.
+
+    It starts at rest and full, or as `initial=` says: give `soc`, or the resting voltage `v_oc`.
+    A run warns if `soc` leaves 0 to 1. The heat is that of the resistors, so energy is conserved
+    unless `C` varies or `ocv` depends on the temperature: there is no reversible heat. Nor is there
+    hysteresis or ageing.
+    """
+
+    thermal_tables = ac.Option[tuple[str, ...]](
+        default=(), doc='parameters that will be given a table of soc and T, as in ["R0", "R[1]"]'
+    )
+    capacity = ac.Parameter("C", min=0, doc="charge of one cell from empty to full")
+    ocv = ac.Parameter("V", min=0, doc="open-circuit voltage of one cell")
+    R0 = ac.Parameter("ohm", default=0, min=0, doc="series resistance of one cell")
+    Ns = ac.Parameter("1", default=1, min=1, doc="cells in series")
+    Np = ac.Parameter("1", default=1, min=1, doc="strings in parallel")
+    soc = ac.Variable("1", start=1, nominal=1, doc="state of charge: 0 empty, 1 full")
+    v_oc = ac.Variable("V", doc="open-circuit voltage from p to n")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        """Reads the options off the values, since equations cannot see what a parameter holds."""
+        cls = type(self)
+        lists = {name: _as_list(values.pop(name, getattr(cls, name, []))) for name in ("R", "C")}
+        laws = {name: values.get(name, getattr(cls, name).default) for name in ("ocv", "R0")}
+        laws |= {f"{name}[{k}]": law for name, own in lists.items() for k, law in enumerate(own)}
+        named = _as_list(values.get("thermal_tables", self.thermal_tables))
+        _check_shape(cls.__name__, lists, named, laws)
+        found = [name for name, x in laws.items() if isinstance(x, ac.Table) and len(x.axes) > 1]
+        self._pairs = len(lists["R"])
+        super().__init__(
+            *positional, **values | {"thermal_tables": tuple(sorted({*named, *found}))}
+        )
+        if self._pairs:
+            self.R, self.C = lists["R"], lists["C"]
+
+    def build(self) -> None:
+        if self._pairs:  # a vector cannot be empty
+            self.R = ac.Parameter("ohm", min=0, shape=self._pairs, doc="resistance of an RC pair")
+            self.C = ac.Parameter("F", min=0, shape=self._pairs, doc="capacitance of an RC pair")
+            self.v_rc = ac.Variable("V", start=0, shape=self._pairs, doc="voltage of an RC pair")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        i_cell = self.i / self.Np
+        drop = self._present(self.R0, "R0") * i_cell
+        heat = drop * i_cell
+        for k in range(self._pairs):
+            R, C = self._present(self.R[k], f"R[{k}]"), self._present(self.C[k], f"C[{k}]")
+            v_rc = self.v_rc[k]
+            yield C * ac.der(v_rc) == i_cell - v_rc / R
+            drop, heat = drop + v_rc, heat + v_rc**2 / R
+        yield self.capacity * ac.der(self.soc) == i_cell
+        yield self.v_oc == self.Ns * self._present(self.ocv, "ocv")
+        yield self.v == self.v_oc + self.Ns * drop
+        yield self.loss_power == self.Ns * self.Np * heat
+        yield ac.require(self.capacity > 0, "its capacity must be above 0")
+        yield ac.require(self.soc >= 0, "it is discharged beyond empty", level="warning")
+        yield ac.require(self.soc <= 1, "it is charged beyond full", level="warning")
+
+    def _present(self, parameter: Any, name: str) -> Any:
+        if name in self.thermal_tables:
+            return parameter(self.soc, self.heat_port.T)
+        return parameter(self.soc)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) or np.ndim(value) else [value]
+
+
+def _check_shape(
+    title: str, lists: dict[str, list[Any]], thermal: list[str], laws: dict[str, Any]
+) -> None:
+    if len(lists["R"]) != len(lists["C"]):
+        raise ac.ModelError(
+            f"{title} takes an entry of R and one of C for each RC pair, but R has "
+            f"{len(lists['R'])} and C has {len(lists['C'])}. The series resistance is R0."
+        )
+    if unknown := [name for name in thermal if name not in laws]:
+        raise ac.ModelError(
+            f"thermal_tables of {title} names {unknown[0]!r}; it can name {', '.join(laws)}."
+        )

@@ -1,0 +1,87 @@
+"""Electrical machines. A positive torque drives the flange towards positive `phi`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+from acausal.components._losses import Dissipative
+from acausal.components._pins import OnePort
+from acausal.components._shafts import Flange
+
+import acausal as ac
+
+__all__ = ["MapMotor"]
+
+_HUGE = 1e100  # the distance to an infinite limit could not be watched
+
+
+class MapMotor(Dissipative, OnePort):
+    """A motor with its inverter on a DC supply, from an efficiency map. It has no inertia or lag.
+
+    It gives the torque `tau_ref`, up to ±tau_max(|w|), and draws v·i = tau·w + loss_power:
+
+        loss_power = W·M·(1/efficiency(W, M) − 1),  W = max(|w|, w_low),  M = max(|tau|, tau_low)
+
+    The map is that of motoring forwards. The other three quadrants have the same loss at the same
+    |w| and |tau|, since the current and the frequency are the same. So braking at a crawl costs
+    more power than it returns.
+
+    An efficiency says nothing of the loss at standstill or without load. There the loss stays what
+    it is at `w_low` and `tau_low`, by default the lowest breakpoints above 0 of the map that the
+    part is created with. For a constant efficiency they are 0, and so is that loss.
+
+    The map and the limit hold at any temperature, and at any voltage, which must be above 0.
+    """
+
+    flange = Flange()
+    support = Flange(unconnected={"phi": 0})
+    tau_ref = ac.Input("N*m", doc="torque demand")
+    efficiency = ac.Parameter("1", min=0, max=1, doc="a number, or a table over speed and torque")
+    tau_max = ac.Parameter("N*m", default=inf, min=0, doc="a number, or a table over speed")
+    w_low = ac.Parameter("rad/s", default=0, min=0, doc="below it the loss falls no further")
+    tau_low = ac.Parameter("N*m", default=0, min=0, doc="below it the loss falls no further")
+    # A load of constant power has a second solution at a low voltage: search from above.
+    v = ac.Variable("V", start=1000, doc="voltage from p to n")
+    phi = ac.Variable("rad", doc="angle of the flange against the support")
+    w = ac.Variable("rad/s", doc="rate of phi")
+    tau = ac.Variable("N*m", doc="torque that it gives to what is connected")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        table = values.get("efficiency", type(self).efficiency.default)
+        if isinstance(table, ac.Table):
+            values = self._low_edges(table) | values
+        super().__init__(*positional, **values)
+
+    def _low_edges(self, table: ac.Table) -> dict[str, float]:
+        if len(table.axes) != 2 or any(axis[0] < 0 for axis in table.axes):
+            raise ac.ModelError(
+                f"The efficiency of {type(self).__name__} takes a table with two axes, speed and "
+                "then torque, for motoring forwards: no breakpoint may be negative."
+            )
+        edges = zip(("w_low", "tau_low"), table.axes, strict=True)
+        return {
+            name: float(axis[axis > 0][0])
+            for name, axis in edges
+            if getattr(type(self), name).default == 0  # a subclass may have chosen its own
+        }
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.phi == self.flange.phi - self.support.phi
+        yield self.w == ac.der(self.phi)
+        yield self.flange.tau == -self.tau
+        yield self.support.tau == self.tau
+
+        limit = ac.minimum(self.tau_max(abs(self.w)), _HUGE)
+        yield self.tau == ac.clip(self.tau_ref, -limit, limit)
+
+        speed, torque = ac.maximum(abs(self.w), self.w_low), ac.maximum(abs(self.tau), self.tau_low)
+        yield self.loss_power == speed * torque * (1 / self.efficiency(speed, torque) - 1)
+        yield self.v * self.i == self.tau * self.w + self.loss_power
+        yield ac.require(self.v > 0, "its supply must hold p above n")
+        yield ac.require(
+            self.efficiency(self.w_low, self.tau_low) > 0,
+            "its efficiency must be above 0 at w_low and tau_low",
+        )
