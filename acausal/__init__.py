@@ -2,6 +2,7 @@
 
 import os as _os
 
+from acausal.analysis.comparison import Comparison, compare
 from acausal.data.dataset import Dataset, read
 from acausal.data.table import Table
 from acausal.errors import (
@@ -51,7 +52,9 @@ from acausal.modeling.functions import (
     where,
 )  # fmt: skip
 from acausal.modeling.ports import Across, Port, Through
+from acausal.modeling.replacing import replace
 from acausal.modeling.requirements import require
+from acausal.modeling.variants import Variants
 from acausal.modeling.vectors import cross, dot, transpose, vector
 from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result
@@ -63,6 +66,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AcausalError",
     "Across",
+    "Comparison",
     "Component",
     "DataError",
     "Dataset",
@@ -85,6 +89,7 @@ __all__ = [
     "Table",
     "Through",
     "Variable",
+    "Variants",
     "acos",
     "acosh",
     "asin",
@@ -96,6 +101,7 @@ __all__ = [
     "cbrt",
     "ceil",
     "clip",
+    "compare",
     "compile",
     "cos",
     "cosh",
@@ -118,6 +124,7 @@ __all__ = [
     "pre",
     "quantity",
     "read",
+    "replace",
     "require",
     "sample",
     "sign",

@@ -16,6 +16,7 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean
+from acausal.flat.levels import Levels
 
 Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]
 
@@ -88,6 +89,7 @@ class Names:
     """Declarations made in `build`: by serial number, their part and their name in it."""
     other_paths: dict[str, int] = field(default_factory=dict)
     """A block that has a name of its own is also found under the input that it drives."""
+    levels: Levels = field(default_factory=Levels)
 
     @classmethod
     def empty(cls) -> Names:
@@ -156,6 +158,7 @@ class Names:
         """Look a path up, or explain why it names nothing."""
         if member := self.member_at(path):
             return member
+        self.levels.check_active(path)
         raise ModelError(self._explain_unknown(path))
 
     def shape_of(self, path: str) -> tuple[int, ...]:

@@ -23,6 +23,7 @@ from acausal.modeling.kinds import Kind
 from acausal.modeling.shapes import Column, ShapeCollector, Skeleton, skeleton_of
 from acausal.modeling.switching import Switching
 from acausal.modeling.tables import Lookups, table_column
+from acausal.modeling.variants import Variants
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import TABLES, Node
 from acausal.symbolic.printing import render
@@ -293,6 +294,11 @@ class Scope:
     def _column(self, part: int, name: str, reads: int) -> Column:
         names = self.assembly.names
         layout = names.layout(part)
+        if reads == nodes.VARIABLES and name not in layout.variable_offsets:
+            raise ModelError(
+                f"{names.path(part, name)} is a parameter in its active level and a variable in "
+                "another, so an equation cannot use it. Make it an ac.Input in both."
+            )
         if reads == nodes.VARIABLES:
             base, offset = names.variable_base, layout.variable_offsets[name]
         else:
@@ -313,6 +319,8 @@ class Scope:
             found = (self.writer, holder._name) if names.member(self.writer, holder._name) else None
         else:
             found = self.assembly.hierarchy.locate(holder, name)
+        if isinstance(holder, Variants) or found is None:
+            self._check_level(holder, name, found)
         if found is None:
             raise ModelError(
                 f"{names.describe_part(self.writer)} uses {name or 'a quantity'} of a "
@@ -320,3 +328,16 @@ class Scope:
                 "of the system or of a part."
             )
         return found
+
+    def _check_level(self, holder: Any, name: str, found: tuple[int, str] | None) -> None:
+        names = self.assembly.names
+        try:
+            if found is not None:
+                names.find(names.path(*found))
+            elif level := names.levels.inactive.get(holder._identity):
+                raise names.levels.inactive_error(name, *level)
+        except ModelError as error:
+            raise ModelError(
+                f"{names.describe_part(self.writer)} uses what the active level lacks: {error} Or "
+                "give each level that variable."
+            ) from None

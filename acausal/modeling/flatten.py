@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -14,6 +14,7 @@ from acausal.arrays import Indices, joined, mask_of
 from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, in_rows, incidence, merged
+from acausal.flat.levels import InactiveError
 from acausal.flat.model import FlatModel
 from acausal.flat.names import REPLACED, Names
 from acausal.flat.parameters import Parameters
@@ -26,6 +27,7 @@ from acausal.modeling.expressions import Expression
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
 from acausal.modeling.lookup import assignments, slots_named, start_value
+from acausal.modeling.selection import Rule, Selection
 from acausal.modeling.signals import Signals
 from acausal.modeling.tables import give_table
 from acausal.modeling.tracing import add_equations, imbalance
@@ -33,11 +35,12 @@ from acausal.modeling.units import Units
 from acausal.symbolic.piecewise import tables_in
 
 
-def flatten(root: Component) -> FlatModel:
+def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
     base = FlatModel.empty()
     with _no_garbage_collection():
-        hierarchy = Hierarchy(base.names)
+        hierarchy = Hierarchy(base.names, Selection(rules))
         hierarchy.add(root, "")
+        hierarchy.selection.check_all_met(hierarchy.paths)
         return _extended(Assembly(base, hierarchy, root._title()), {})
 
 
@@ -175,7 +178,10 @@ def _conditions(
     hierarchy, conditions = assembly.hierarchy, dict(earlier)
     for index in reversed(range(len(hierarchy.parts))):
         part = hierarchy.first + index
-        for name, value in (hierarchy.parts[index]._settings.get(which) or {}).items():
+        entries = hierarchy.parts[index]._settings.get(which) or {}
+        if part in hierarchy.variants:
+            entries = entries | (hierarchy.variants[part]._settings.get(which) or {})
+        for name, value in entries.items():
             for slot, each in _slots_within(names, part, name, value, which):
                 if each is None:
                     conditions.pop(slot, None)
@@ -193,6 +199,8 @@ def _slots_within(
     try:
         entries = assignments(names, name, value, part)
         return [(slot, each) for path, each in entries for slot in slots_named(names, path)]
+    except InactiveError:
+        return []
     except ModelError as error:
         raise ModelError(f"In {which}= of {names.describe_part(part)}: {error}") from None
 

@@ -64,6 +64,7 @@ def members_named(names: Names, path: str, parameters: bool = False) -> list[Mem
         return [names.find(path)]
     members = names.matching(path, parameters)
     if not members:
+        names.levels.check_active(path)
         raise ModelError(
             f"No {'parameter' if parameters else 'variable'} matches {path!r}. Only * is special "
             "in a pattern, as in 'cell[*].T'."
@@ -118,6 +119,8 @@ def _path_of_node(names: Names, node: Node, shown: Expression) -> str:
     if node.op != "symbol":
         raise ModelError(f"`{shown!r}` is a formula; name a single variable or parameter.")
     found = locate(names, *node.value)
+    if found is None and (level := names.levels.inactive.get(node.value[0]._identity)):
+        raise names.levels.inactive_error(repr(shown), *level)
     if found is None:
         raise ModelError(
             f"{shown!r} of this {type(node.value[0]).__name__} is not in the model "

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
@@ -96,9 +97,13 @@ class Port:
     def __get__(self, part: object, owner: type | None = None) -> Self:
         if part is None:
             return self
-        bound = object.__new__(type(self))
+        return self._of(part, self._name)
+
+    @classmethod
+    def _of(cls, part: object, name: str) -> Self:
+        bound = object.__new__(cls)
         _set_part(bound, part)
-        _set_name(bound, self._name)
+        _set_name(bound, name)
         return bound
 
     def __getattr__(self, name: str) -> Any:
@@ -138,6 +143,11 @@ class Port:
         }
 
 
+def is_loose(item: object) -> bool:
+    """Whether an attribute that holds it declares it, and does not merely refer to it."""
+    return isinstance(item, Declaration) or (isinstance(item, Port) and item._part is None)
+
+
 class Wiring:
     """The connections that one part makes.
 
@@ -151,6 +161,8 @@ class Wiring:
         self.sizes: list[int] = []
         """How many of the ports each connection joins."""
         self.signals: list[tuple[Expression, ...]] = []
+        self.dropped: list[tuple[Any, str]] = []
+        """The ends that were left out, since their parts do not have them."""
 
     def add(self, ends: tuple[Any, ...]) -> None:
         if not isinstance(ends[0], Port):
@@ -161,6 +173,44 @@ class Wiring:
             self.holders.append(port if part is None else part)
             self.names.append("" if part is None else port._name)
         self.sizes.append(len(ends))
+
+    def all_holders(self) -> list[Any]:
+        signals = [end._node.value[0] for ends in self.signals for end in ends]
+        return [*self.holders, *signals, *(holder for holder, _ in self.dropped)]
+
+    def rewired(self, new_end: Callable[[Any, str, Any], Any]) -> Wiring:
+        """`new_end(holder, name, end)` gives another end, or a holder and a name to drop.
+
+        What was joined only through a dropped end stays joined.
+        """
+        rewired, sets = Wiring(), list[list[Any]]()
+        set_with: dict[tuple[int, str], list[Any]] = {}
+        rewired.dropped = list(self.dropped)
+        for connection in self._connections():
+            sets.append(own := [])
+            for end in [new_end(*each) for each in connection]:
+                if not isinstance(end, tuple):
+                    own.append(end)
+                elif (key := (id(end[0]), end[1])) not in set_with:
+                    set_with[key] = own
+                    rewired.dropped.append(end)
+                else:  # one end of the earlier connection brings the others along
+                    own += set_with[key][:1]
+                    set_with[key] = set_with[key] or own
+        for ends in [ends for ends in sets if len(ends) > 1]:
+            rewired.add(tuple(ends))
+        return rewired
+
+    def _connections(self) -> Iterator[list[tuple[Any, str, Any]]]:
+        ends = zip(self.holders, self.names, strict=True)
+        for size in self.sizes:
+            yield [(*end, _port_at(*end)) for end in itertools.islice(ends, size)]
+        for signals in self.signals:
+            yield [(*signal._node.value, signal) for signal in signals]
+
+
+def _port_at(holder: Any, name: str) -> Port:
+    return Port._of(holder, name) if name else holder
 
 
 _set_part, _set_name = (vars(Port)[name].__set__ for name in ("_part", "_name"))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
+import pickle
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
@@ -11,6 +14,7 @@ from acausal.errors import ModelError, warn
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import flatten
+from acausal.modeling.selection import Rule, rules_of
 from acausal.simulation.explain import SingularError
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, own_conditions
@@ -26,17 +30,18 @@ from acausal.structure.reduction import reduce
 Value = TypeVar("Value")
 
 _MOST_STRUCTURES = 6
+_MOST_RELATIVES = 16
 
 
 class Model:
     """A snapshot of a system, compiled. It pickles, and its runs do not affect each other."""
 
-    def __init__(self, flat: FlatModel) -> None:
-        self._flat = flat
+    def __init__(self, flat: FlatModel, family: Family | None = None) -> None:
+        self._flat, self._family = flat, family
         self._programs: list[Program] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_flat": self._flat, "_programs": self._programs}
+        return {"_flat": self._flat, "_family": self._family, "_programs": self._programs}
 
     def __repr__(self) -> str:
         return f"<Model {self._flat.names.title!r}>"
@@ -116,21 +121,63 @@ class Model:
         return program, program.system.recipe.values
 
 
-def compile(system: Component | Model, variants: Mapping[str, str] | None = None) -> Model:
+class Family:
+    """What a model with variants needs to give its relatives: the system, and its own choice."""
+
+    def __init__(self, system: Component | bytes | None, rules: tuple[Rule, ...]) -> None:
+        self._system, self._rules = system, rules
+        self._relatives: dict[tuple[Rule, ...], Model] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The model itself must open even where the classes of its parts do not exist."""
+        try:
+            is_open = isinstance(self._system, Component)
+            return Family, (pickle.dumps(self._system) if is_open else self._system, self._rules)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return Family, (None, self._rules)
+
+    def relative(self, rules: tuple[Rule, ...]) -> Model:
+        model = self._relatives.get(rules)
+        if model is None:
+            if len(self._relatives) >= _MOST_RELATIVES:
+                self._relatives.clear()
+            system, joined = self._opened(), self._rules + rules
+            model = self._relatives[rules] = Model(flatten(system, joined), Family(system, joined))
+        return model
+
+    def _opened(self) -> Component:
+        if isinstance(self._system, bytes):
+            with contextlib.suppress(ImportError, AttributeError):
+                self._system = pickle.loads(self._system)
+        if not isinstance(self._system, Component):
+            raise ModelError(
+                "This model was pickled, and the classes of its other levels are not to be had "
+                "here. Define them in a module, or choose variants= before you pickle it."
+            )
+        return self._system
+
+
+def compile(system: Component | Model, variants: Mapping[Any, str] | None = None) -> Model:
     """Check a system and compile it. Later changes to the system do not reach the model."""
     model = as_model(system, variants)
+    if isinstance(system, Component) and model._flat.names.levels.choices:
+        model._family = Family(copy.deepcopy(system), rules_of(variants))
     check_parameters(model._flat, model._parameters, None)
     model._default[0].compile()
     return model
 
 
-def as_model(system: object, variants: Mapping[str, str] | None) -> Model:
-    if variants:
-        raise ModelError(f"variants= names {list(variants)}, but the model has no variants.")
-    if isinstance(system, Model):
-        return system
+def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:
+    rules = rules_of(variants)
     if isinstance(system, Component):
-        return Model(flatten(system))
+        return Model(flatten(system, rules))
+    if isinstance(system, Model):
+        choices = system._flat.names.levels.choices
+        if all(key in choices and choices[key].active == level for key, level in rules):  # type: ignore[index]
+            return system
+        if system._family is None:
+            raise ModelError(f"variants= names {list(variants or ())}, but the model has no variants.")
+        return system._family.relative(rules)
     if isinstance(system, type) and issubclass(system, Component):
         raise ModelError(
             f"{system.__name__} is a class; create a part with {system.__name__}(...)."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, floats, indices
 from acausal.data.table import Table
 from acausal.errors import ModelError, warn
+from acausal.flat.levels import InactiveError
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names, ParameterInfo
 from acausal.flat.parameters import range_fault, table_fault
@@ -194,10 +196,9 @@ def overriding(
     """Conditions, with the entries of a dict that was given for this run."""
     merged = dict(earlier)
     for path, value in _entries(names, given, which):
-        try:
+        slots = []
+        with _naming(which):
             slots = slots_named(names, path)
-        except ModelError as error:
-            raise ModelError(f"In {which}=: {error}") from None
         for slot in slots:
             if value is None:
                 merged.pop(slot, None)
@@ -209,18 +210,29 @@ def overriding(
 def _entries(names: Names, given: Any, which: str) -> list[tuple[str, Any]]:
     if given is not None and not isinstance(given, Mapping):
         raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
+    entries = []
+    for entry in (given or {}).items():
+        with _naming(which):
+            entries += assignments(names, *entry)
+    return entries
+
+
+@contextlib.contextmanager
+def _naming(which: str) -> Iterator[None]:
+    """Around the lookup of a name in this option. That of an inactive level is skipped."""
     try:
-        return [each for entry in (given or {}).items() for each in assignments(names, *entry)]
+        yield
+    except InactiveError as error:
+        warn(f"In {which}=, an entry has no effect. {error}")
     except ModelError as error:
         raise ModelError(f"In {which}=: {error}") from None
 
 
 def members(names: Names, given: Any, which: str) -> Iterator[tuple[Member, Any]]:
     for path, value in _entries(names, given, which):
-        try:
+        found = []
+        with _naming(which):
             found = members_named(names, path, parameters=True)
-        except ModelError as error:
-            raise ModelError(f"In {which}=: {error}") from None
         for member in found:
             yield member, value
 

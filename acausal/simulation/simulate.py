@@ -46,7 +46,7 @@ def simulate(
     initial: Any = None,
     guess: Any = None,
     inputs: Mapping[Any, Any] | None = None,
-    variants: Mapping[str, str] | None = None,
+    variants: Mapping[Any, str] | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Simulate a system, or a compiled model, from `start` to `stop`.
@@ -63,6 +63,7 @@ def simulate(
             a result or `result.at(t)` to go on from; or a list of these, merged left to right.
         guess: Values that steer the search for a consistent start.
         inputs: Other numbers, blocks, tables or expressions for inputs, for this run only.
+        variants: The level for each `Variants`, by its path or a pattern.
         progress: Whether a long run shows a bar; by default on a terminal or in a notebook.
 
     Raises:

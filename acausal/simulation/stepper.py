@@ -63,7 +63,7 @@ class Stepper:
         initial: Any = None,
         guess: Any = None,
         inputs: Mapping[Any, Any] | None = None,
-        variants: Mapping[str, str] | None = None,
+        variants: Mapping[Any, str] | None = None,
     ) -> None:
         self._t, self._carry = options.number(start, "start", "s"), 0.0
         fixed = None if fixed_step is None else options.positive(fixed_step, "fixed_step", "s")

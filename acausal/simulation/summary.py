@@ -37,6 +37,10 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
         "states": f"{len(states):,}: {state_paths}" if len(states) else "none",
         "default starts": values_at(program, problem.z, start.defaulted, 8) or "none",
     }
+    if (levels := flat.names.levels).choices:
+        rows["levels"] = str(levels)
+    if levels.dropped:
+        rows["dropped connections"] = f"to {listing(levels.dropped, 12)}; the active parts lack these"
     if flat.events:
         rows["events"] = _events(flat.events)
     if system.combined_rows:

@@ -1,0 +1,65 @@
+"""The picture of `ac.compare`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from acausal.analysis.comparison import Comparison, Run, label_of
+from acausal.report.plots import save_figure
+
+_MOST_OUTPUTS = 4
+
+
+def plot_comparison(comparison: Comparison, file: str | os.PathLike[str] | None) -> Figure:
+    runs = [run for run in comparison.runs if not run.failure]
+    names = list(runs[0].errors)[:_MOST_OUTPUTS]
+    figure = plt.figure(figsize=(11, max(4.2, 1 + 1.7 * len(names))), layout="constrained")
+    left, right = figure.subfigures(1, 2, width_ratios=(2, 3))
+    colors = ["k", *(f"C{k}" for k in range(len(runs) - 1))]
+    _draw_costs(left.subplots(), runs, colors)
+    panels = right.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+    for panel, name in zip(panels, names, strict=True):
+        _draw_output(panel, runs, colors, name)
+    panels[-1].set_xlabel("time [s]")
+    if file is not None:
+        save_figure(figure, Path(file))
+    return figure
+
+
+def _draw_costs(panel: Axes, runs: list[Run], colors: list[str]) -> None:
+    """The reference has no error, so it is a line. A run that equals it lies on the bottom."""
+    shown = [100 * run.error for run in runs if 0 < run.error < np.inf] or [1.0]
+    low, high = min(shown) / 5, max(shown) * 5
+    panel.axvline(runs[0].seconds, color="k", ls="--", label=f"{label_of(runs[0])} (reference)")
+    for run, color in zip(runs[1:], colors[1:], strict=True):
+        height = np.clip(100 * run.error, low, high)
+        panel.plot(run.seconds, height, "o", ms=8, color=color, label=label_of(run), clip_on=False)
+    seconds = [run.seconds for run in runs]
+    panel.set(xscale="log", yscale="log", ylim=(low, high))
+    panel.set(xlim=(min(seconds) / 2, max(seconds) * 2), xlabel="time to solve [s]")
+    panel.set_ylabel("largest error [% of range]")
+    for axis, (first, last) in ((panel.xaxis, panel.get_xlim()), (panel.yaxis, (low, high))):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if last < 100 * first else (1,)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
+    panel.legend(fontsize="small", loc="upper left", bbox_to_anchor=(0, -0.15), frameon=False)
+    panel.grid(alpha=0.3)
+
+
+def _draw_output(panel: Axes, runs: list[Run], colors: list[str], name: str) -> None:
+    for run, color in zip(runs, colors, strict=True):
+        assert run.result is not None
+        style = {"ls": "--", "lw": 1, "zorder": 3} if run is runs[0] else {}
+        panel.plot(run.result.t, run.result[name].reshape(-1, len(run.result.t)).T, color=color, **style)
+    unit = runs[0].result and runs[0].result.units[name]
+    panel.set_ylabel(f"{name} [{unit}]" if unit not in ("", "1") else name)
+    panel.ticklabel_format(axis="y", useOffset=False)
+    panel.margins(x=0)
+    panel.grid(alpha=0.3)
