@@ -6,12 +6,22 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from acausal.arrays import Floats
 from acausal.data import formats
+from acausal.data.files import timeline
+from acausal.data.files.cells import Kind
+from acausal.data.files.columns import Contents, TextColumn
+from acausal.data.files.opening import open_file
+from acausal.data.files.options import Key, listed, options_from
+from acausal.data.files.problems import reading
 from acausal.data.patterns import pattern_expression
-from acausal.errors import DataError, ModelError, did_you_mean
+from acausal.errors import DataError, ModelError, listing
 
 if TYPE_CHECKING:
     import pandas
@@ -74,7 +84,7 @@ class Series:
             import pandas
         except ImportError as error:
             raise ImportError("to_pandas needs pandas: pip install pandas") from error
-        paths = self._paths(names) if names else self.names
+        paths = self._paths(names) if names else self._all_paths()
         index = pandas.Index(self.t, name="time")
         frame = pandas.DataFrame(self._values(paths).T, index=index, columns=paths)
         frame.attrs["units"] = {path: self._unit(path) for path in paths}
@@ -83,7 +93,7 @@ class Series:
     def save(self, path: str | os.PathLike[str], *names: Any) -> None:
         """Write the given series, or all, as `.csv`, `.npz` or `.mat`. `ac.read` opens the file."""
         formats.check_writable(path)
-        paths = self._paths(names) if names else self.names
+        paths = self._paths(names) if names else self._all_paths()
         units = [self._unit(name) for name in paths]
         formats.write(path, formats.Columns(self.t, paths, units, self._values(paths)))
 
@@ -91,8 +101,11 @@ class Series:
         given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
         return list(dict.fromkeys(path for name in given for path in self._select(name)[0]))
 
+    def _all_paths(self) -> list[str]:
+        return self.names
+
     def _default_paths(self) -> list[str]:
-        return self.names[:12]
+        return self._all_paths()[:12]
 
 
 class _Units(Mapping[Any, str]):
@@ -116,44 +129,133 @@ class _Units(Mapping[Any, str]):
 
 
 class Dataset(Series):
-    """The contents of a file."""
+    """The contents of a file. `data["Voltage"]` and `data[2]` are columns, in SI units."""
 
-    def __init__(self, columns: formats.Columns, title: str) -> None:
-        self.t = columns.t
-        self._columns = columns
-        self._title = title
-        self._line_of = {name: line for line, name in enumerate(columns.names)}
+    def __init__(self, path: str | os.PathLike[str], contents: Contents, time: Key | None) -> None:
+        self._path = os.fspath(path)
+        self._title = os.path.basename(path)
+        self._contents = contents
+        self._time = timeline.time_columns(contents, time)
+        self._t = timeline.seconds(self._time) if self._time else None
+        self._is_reversed = self._t is not None and _falls(self._t)
+        if self._t is not None and self._is_reversed:
+            origin = self._t[-1] if self._time[0].kind is Kind.STAMP else 0.0
+            self._t = self._t[::-1] - origin
+        self._series = {
+            column.name: column
+            for column in contents.columns
+            if column not in self._time and column.kind is not Kind.TEXT
+        }
+
+    @property
+    def t(self) -> Floats:  # type: ignore[override]
+        """The time of each row, in seconds."""
+        if self._t is None:
+            raise DataError(
+                f"{self._title} has no column that is clearly the time. Name one with "
+                f"ac.read(..., time=), or give its position. There is: {self._contents.choices()}."
+            )
+        return self._t
 
     @property
     def names(self) -> list[str]:
-        return list(self._line_of)
+        """The series of numbers, without the time."""
+        return list(self._series)
+
+    def text(self, name: Key) -> NDArray[np.str_]:
+        """The cells of a column as they are written."""
+        with reading(self._path):
+            return self._in_order(np.array(self._contents.find(name).texts()))
+
+    def __getitem__(self, name: Any) -> Floats:
+        paths, shape = self._select(name)
+        values = self._stacked(paths)
+        return values.reshape((*shape, *values.shape[1:]))
 
     def __repr__(self) -> str:
-        return f"<Dataset {self._title!r}: {len(self._line_of):,} series at {len(self.t):,} times>"
+        times = "" if self._t is None else f" at {len(self._t):,} times"
+        return f"<Dataset {self._title!r}: {len(self._series):,} series{times}>"
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
-        if not isinstance(name, str):
+        if not isinstance(name, str | Integral):
             raise DataError(f"A file knows its series by path, such as 'rotor.w', not {name!r}.")
-        if name in self._line_of:
-            return [name], ()
-        entry = re.compile(re.escape(name) + r"(\[\d+\])+")
-        if entries := list(filter(entry.fullmatch, self._line_of)):
-            last = re.findall(r"\d+", entries[-1].removeprefix(name))
-            shape = tuple(int(index) + 1 for index in last)
-            return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
-        matches = list(filter(pattern_expression(name).fullmatch, self._line_of))
-        if not matches:
-            hint = did_you_mean(name, self.names[:5_000])
-            raise DataError(f"{self._title} has no series {name!r}.{hint}")
-        return matches, (len(matches),)
+        if isinstance(name, str) and not self._contents.named(name):
+            entry = re.compile(re.escape(name) + r"(\[\d+\])+")
+            if entries := list(filter(entry.fullmatch, self._series)):
+                last = re.findall(r"\d+", entries[-1].removeprefix(name))
+                shape = tuple(int(index) + 1 for index in last)
+                return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
+            if matches := list(filter(pattern_expression(name).fullmatch, self._series)):
+                return matches, (len(matches),)
+        with reading(self._path):
+            return [self._contents.find(name if isinstance(name, str) else int(name)).name], ()
+
+    def _in_si(self, path: str) -> tuple[Floats, str]:
+        column = self._contents.find(path)
+        if column in self._time:
+            return self.t, "s"
+        with reading(self._path):
+            values, unit = column.in_si()
+        return self._in_order(values), unit
+
+    def _in_order(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values[::-1] if self._is_reversed and values.shape[:1] == self.t.shape else values
+
+    def _stacked(self, paths: Sequence[str]) -> Floats:
+        arrays = [self._in_si(path)[0] for path in paths]
+        if len({array.shape for array in arrays}) > 1:
+            raise DataError(f"In {self._title}, {listing(paths)} differ in shape; ask for each.")
+        return np.array(arrays)
 
     def _values(self, paths: Sequence[str]) -> Floats:
-        return self._columns.values.take([self._line_of[path] for path in paths], axis=0)
+        for path in paths:
+            if (shape := self._contents.find(path).shape) != self.t.shape:
+                raise DataError(f"In {self._title}, {path!r} is no series: its shape is {shape}.")
+        return self._stacked(paths).reshape(len(paths), len(self.t))
 
     def _unit(self, path: str) -> str:
-        return self._columns.units[self._line_of[path]]
+        column = self._contents.find(path)
+        if column.kind is Kind.TEXT:
+            return ""
+        try:
+            return self._in_si(path)[1]
+        except DataError:  # an ambiguous unit is an error only for the values
+            return column.unit
+
+    def _all_paths(self) -> list[str]:
+        return [name for name, column in self._series.items() if column.shape == self.t.shape]
 
 
-def read(path: str | os.PathLike[str]) -> Dataset:
-    """Open a file that `Result.save` wrote."""
-    return Dataset(formats.read(path), os.path.basename(path))
+def _falls(t: Floats) -> bool:
+    return len(t) > 1 and t[0] > t[-1] and bool((t[1:] <= t[:-1]).all())
+
+
+def read(
+    path: str | os.PathLike[str],
+    time: Key | None = None,
+    units: Mapping[Any, str | None] | None = None,
+    *,
+    text: Key | Sequence[Key] = (),
+    **options: Any,
+) -> Dataset:
+    """Open measured data (CSV, text, xlsx, MAT, npz, Modelica tables) or a saved result.
+
+    `time` names the time column, and `units` overrides the header's units by column. `text` lists
+    columns that are not numbers although most of their cells are. The other options are needed
+    only where a file is ambiguous: `table`, `sheet`, `separator`, `decimal`, `encoding`,
+    `header_line`, `day_first`, `missing` and `max_bytes`.
+    """
+    with reading(path):
+        if not isinstance(units, Mapping | None):
+            raise DataError("units= is a dict by column, such as {'T1': 'degC'}")
+        contents = open_file(path, options_from(options), [*listed(time), *(units or {})])
+        contents.set_units(units or {})
+        for key in listed(text):
+            contents.find(key).kind = Kind.TEXT
+        for column in contents.columns:
+            # A fault is reported now, not when its column happens to be used.
+            if column.given_unit:
+                column.in_si()
+            elif isinstance(column, TextColumn) and column.kind is Kind.NUMBER:
+                column.numbers()
+        return Dataset(path, contents, time)

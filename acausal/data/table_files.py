@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from acausal.arrays import Floats
+import numpy as np
+
+from acausal.arrays import Floats, Indices, mask_of
+from acausal.data.files.cells import Kind
+from acausal.data.files.columns import ArrayColumn, Column, Contents, columns_of
+from acausal.data.files.grids import check_corner, grid_columns, is_grid
+from acausal.data.files.opening import only_matrix, open_file
+from acausal.data.files.options import Key, listed, options_from
+from acausal.data.files.problems import reading
+from acausal.data.files.titles import is_time_name
+from acausal.errors import DataError
+from acausal.symbolic.dimensions import coherent_dimension
 
 
 class TableData(NamedTuple):
@@ -22,10 +35,189 @@ class TableData(NamedTuple):
 
 def read_table(
     path: str | os.PathLike[str],
-    x: str | int | Sequence[str | int] | None = None,
-    y: str | int | None = None,
+    x: Key | Sequence[Key] | None = None,
+    y: Key | None = None,
     *,
     units: Sequence[str | None] | Mapping[Any, str | None] | None = None,
+    grid: bool | None = None,
     **options: Any,
 ) -> TableData:
-    raise NotImplementedError
+    """`x` names the columns of the axes and `y` that of the values; a grid needs neither.
+
+    `grid` says whether the first row and column are axes, where that is unclear. The other options
+    are those of `ac.read`.
+    """
+    with reading(path):
+        keys = listed(x)
+        contents = open_file(path, options_from(options), [*keys, *listed(y)])
+        if contents.are_variables:
+            contents, keys, y = _narrowed(contents, keys, y)
+        if grid or (grid is None and not keys and y is None and is_grid(contents)):
+            columns = grid_columns(contents)
+            _set_units(columns, Contents(columns), units)
+            check_corner(columns)
+            return _from_grid(columns)
+        columns = _chosen(contents, keys, y)
+        _set_units(columns, contents, units)
+        return _from_grid(_as_grid(columns)) if _spans_grid(columns) else _from_rows(columns)
+
+
+def _narrowed(
+    contents: Contents, keys: list[Key], y: Key | None
+) -> tuple[Contents, list[Key], Key | None]:
+    """An archive's table is made of named variables, or else it is one matrix."""
+    named = [contents.find(key) for key in [*keys, *listed(y)]]
+    if len(named) == 1 and len(named[0].shape) == 2:
+        return columns_of(named[0]), [], None
+    vectors = [column for column in contents.columns if len(column.shape) == 1]
+    if named or any(column.kind is not Kind.TEXT for column in vectors):
+        return contents, keys, y
+    return columns_of(only_matrix(contents)), [], None
+
+
+def _chosen(contents: Contents, keys: list[Key], y: Key | None) -> list[Column]:
+    """The axes and then the value. What is not named must follow from the columns that remain."""
+    axes, value = [contents.find(key) for key in keys], [contents.find(key) for key in listed(y)]
+    if len({*axes, *value}) < len(axes + value):
+        raise DataError("x= and y= name the same column twice")
+    if axes and value:
+        return axes + value
+    rest = [column for column in _numeric(contents) if column not in axes + value]
+    if contents.are_variables and not axes:
+        # Variables have no order that could say which is the axis.
+        rest.sort(key=lambda column: (len(column.shape), not _is_axis_name(column), column.name))
+        if not value and not (rest and _is_axis_name(rest[0])):
+            rest = []
+    columns = axes + rest + value
+    if len(rest) == 1 and len(columns) > 1:
+        return columns
+    if not axes and (len(columns) == 2 or (len(columns) > 2 and _fill_a_grid(columns[:-1]))):
+        return columns
+    raise DataError(
+        f"it is not clear which columns make the table. Choose x= and y= from "
+        f"{contents.choices()}{'' if contents.are_variables else ', or give grid=True for a map'}"
+    )
+
+
+def _numeric(contents: Contents) -> list[Column]:
+    columns = [c for c in contents.columns if c.shape and c.kind not in (Kind.TEXT, Kind.BLANK)]
+    is_index = len(columns) > 2 and not columns[0].title and all(c.title for c in columns[1:])
+    return columns[is_index:]
+
+
+def _is_axis_name(column: Column) -> bool:
+    return column.name.lower() == "x" or is_time_name(column.name)
+
+
+def _fill_a_grid(axes: list[Column]) -> bool:
+    """Whether they are long columns. One that has gaps still counts, and is reported later."""
+    if any(axis.shape != axes[0].shape for axis in axes):
+        return False
+    sizes = [len(np.unique(axis.numbers()[0])) for axis in axes]
+    rows = math.prod(axes[0].shape)
+    return min(sizes) > 1 and max(sizes) < rows and 0.7 * math.prod(sizes) <= rows
+
+
+def _set_units(columns: list[Column], contents: Contents, units: Any) -> None:
+    if isinstance(units, Mapping):
+        contents.set_units(units)
+    elif units is not None:
+        if len(listed(units)) != len(columns):
+            raise DataError(f"units= needs {len(columns)} units: of each axis, then of the value")
+        for column, unit in zip(columns, listed(units), strict=True):
+            column.given_unit = unit
+
+
+def _spans_grid(columns: list[Column]) -> bool:
+    """Whether the value is a matrix, with a vector for each of its dimensions."""
+    *axes, value = columns
+    return len(value.shape) == len(axes) > 1 and all(len(axis.shape) == 1 for axis in axes)
+
+
+def _as_grid(columns: list[Column]) -> list[Column]:
+    *axes, value = columns
+    lengths = tuple(axis.shape[0] for axis in axes)
+    if value.shape == lengths:
+        return columns
+    if value.shape != lengths[::-1] or not isinstance(value, ArrayColumn):
+        raise DataError(f"{value.name!r} has the shape {value.shape}, but its axes make {lengths}")
+    return [*axes, dataclasses.replace(value, values=value.values.T)]  # as meshgrid lays it out
+
+
+def _from_grid(columns: list[Column]) -> TableData:
+    arrays, units = zip(*(column.in_si() for column in columns), strict=True)
+    for column, array in zip(columns, arrays, strict=True):
+        _check_finite(column, array, np.arange(len(array)))
+    orders = [np.argsort(axis, kind="stable") for axis in arrays[:-1]]
+    for column, axis, order in zip(columns, arrays, orders, strict=False):
+        _check_repeats([column], axis[order], order)
+    axes = [axis[order] for axis, order in zip(arrays, orders, strict=False)]
+    return _table(axes, arrays[-1][np.ix_(*orders)], columns, units)
+
+
+def _from_rows(columns: list[Column]) -> TableData:
+    """Each row is one point of the grid, in any order."""
+    if len({column.shape for column in columns}) > 1:
+        shapes = ", ".join(f"{column.name!r} {column.shape}" for column in columns)
+        raise DataError(f"the columns of a table must be equally long, unlike {shapes}")
+    arrays, units = zip(*(column.in_si() for column in columns), strict=True)
+    points = np.array([array.ravel() for array in arrays])
+    rows = np.flatnonzero(~np.isnan(points).all(axis=0))  # other columns may be longer
+    for column, values in zip(columns, points, strict=True):
+        _check_finite(column, values[rows], rows)
+    axes, places = zip(*(np.unique(p, return_inverse=True) for p in points[:-1, rows]), strict=True)
+    shape = tuple(map(len, axes))
+    if math.prod(shape) > 100 * len(rows):
+        raise DataError(f"{len(rows):,} scattered points do not fill a grid of {shape}")
+    cells = np.ravel_multi_index(places, shape)
+    order = np.argsort(cells, kind="stable")
+    _check_repeats(columns[:-1], cells[order], rows[order])
+    if len(cells) < math.prod(shape):
+        gap = np.unravel_index(np.argmin(mask_of(math.prod(shape), cells)), shape)
+        examples = [rows[np.argmax(each == at)] for each, at in zip(places, gap, strict=True)]
+        point = " and ".join(
+            f"{_written(column, row)} (as in {column.place(row)})"
+            for column, row in zip(columns, examples, strict=False)
+        )
+        raise DataError(f"the rows do not fill a grid: there is none with {point}")
+    return _table(list(axes), points[-1, rows[order]].reshape(shape), columns, units)
+
+
+def _check_finite(column: Column, values: Floats, rows: Indices) -> None:
+    if len(wrong := np.argwhere(~np.isfinite(values))):
+        where = f"value {wrong[0][1] + 1}" if values.ndim > 1 else f"column {column.name!r}"
+        raise DataError(
+            f"{column.place(rows[wrong[0][0]])}, {where} is blank or not finite; "
+            "a table needs a number at every point"
+        )
+
+
+def _check_repeats(axes: list[Column], ordered: Any, rows: Indices) -> None:
+    if len(repeats := np.flatnonzero(ordered[1:] == ordered[:-1])):
+        first, second = rows[repeats[0] : repeats[0] + 2]
+        point = ", ".join(_written(axis, second) for axis in axes)
+        earlier, place = axes[0].place(first), axes[0].place(second)
+        origin = "" if earlier == place else f" of {earlier}"
+        raise DataError(f"{place} repeats the breakpoint {point}{origin}; remove one of the two")
+
+
+def _written(column: Column, row: int) -> str:
+    value = f"{column.numbers()[0].flat[row]:.12g}"
+    return f"{column.name} = {value}" if _label(column) else value
+
+
+def _label(column: Column) -> str:
+    return column.name if column.title or column.unit else ""
+
+
+def _table(
+    axes: list[Floats], values: Floats, columns: list[Column], units: Sequence[str]
+) -> TableData:
+    if not values.size:
+        raise DataError("the columns of the table are empty")
+    known = tuple(unit if _is_si(unit) else None for unit in units)
+    return TableData(axes, values, known, tuple(map(_label, columns)))
+
+
+def _is_si(unit: str) -> bool:
+    return bool(unit) and coherent_dimension(unit) is not None

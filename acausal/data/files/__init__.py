@@ -1,0 +1,1 @@
+"""Readers for files that other programs wrote. `docs/files.md` gives the rules."""

@@ -1,0 +1,80 @@
+"""Which column is the time."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+
+from acausal.arrays import Floats
+from acausal.data.files.cells import Kind
+from acausal.data.files.columns import Column, Contents, TextColumn
+from acausal.data.files.options import Key
+from acausal.data.files.stamps import has_date, is_clock
+from acausal.data.files.titles import is_time_name, is_time_unit
+from acausal.errors import DataError
+
+_CLOCK_FORMAT = re.compile(r"(?i)utc|gmt|local")
+
+
+def time_columns(contents: Contents, key: Key | None) -> list[Column]:
+    """None, one, or a date and a clock time that belong together."""
+    time = contents.find(key) if key is not None else contents.time or _likely_time(contents)
+    if time is None:
+        return []
+    if len(time.shape) != 1:
+        raise DataError(f"time= needs a vector, but {time.name!r} has the shape {time.shape}")
+    stamps = [c for c in contents.columns if isinstance(c, TextColumn) and c.kind is Kind.STAMP]
+    dates = [c for c in stamps if has_date(c.sample[0]) and ":" not in "".join(c.sample)]
+    clocks = [c for c in stamps if is_clock(c.sample[0])]
+    if dates and clocks and time in (dates[0], clocks[0]) and dates[0].shape == clocks[0].shape:
+        return [dates[0], clocks[0]]
+    return [time]
+
+
+def seconds(columns: list[Column]) -> Floats:
+    time = columns[-1]
+    if isinstance(time, TextColumn) and len(columns) == 2:
+        pairs = zip(columns[0].texts(), time.texts(), strict=True)
+        time = dataclasses.replace(time, cells="\n".join(map(" ".join, pairs)))
+    values, unit = time.in_si()
+    if unit not in ("", "s", "1") and not _CLOCK_FORMAT.fullmatch(unit):
+        raise DataError(
+            f"the time {time.name!r} is in {unit!r}, which is no unit of time; "
+            "give its unit in units=, or another column as time="
+        )
+    return values
+
+
+def _likely_time(contents: Contents) -> Column | None:
+    series = [c for c in contents.columns if len(c.shape) == 1 and c.shape != (1,)] or (
+        [] if contents.are_variables else contents.columns
+    )
+    series = [column for column in series if column.kind not in (Kind.TEXT, Kind.BLANK)]
+    stamps = [column for column in series if column.kind is Kind.STAMP]
+    possible = [c for c in series if c in stamps or _may_be_time_unit(c.unit)]
+    named = [column for column in possible if is_time_name(_stem(column))]
+    if contents.are_variables and len(named) > 1:
+        named = [column for column in named if "." not in column.name]
+    # A date alone is too coarse beside a column that counts seconds.
+    named.sort(key=lambda column: column.name.lower() in ("date", "datum"))
+    first = [
+        column
+        for column in possible[:1]
+        if column is contents.columns[0] and not contents.are_variables and _suggests_time(column)
+    ]
+    return next(iter(named + stamps + first), None)
+
+
+def _stem(column: Column) -> str:
+    """`time` for `log.time`, `time_ms` and `Time (UTC)`."""
+    name = re.sub(r" *[(\[#].*", "", column.name.rpartition(".")[2] or column.name)
+    return name.removesuffix(f"_{column.unit}")
+
+
+def _may_be_time_unit(unit: str) -> bool:
+    return unit.lower() in ("", "m", "d", "-") or is_time_unit(unit.lower())
+
+
+def _suggests_time(column: Column) -> bool:
+    has_time_unit = is_time_unit(column.unit) or (column.name == "T" and column.unit == "S")
+    return has_time_unit or bool(re.search(r"(?i)(?<![a-z])time(?![a-z])", column.name))
