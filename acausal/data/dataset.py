@@ -145,6 +145,7 @@ class Dataset(Series):
             column.name: column
             for column in contents.columns
             if column not in self._time and column.kind is not Kind.TEXT
+            if column.title or column.kind is not Kind.BLANK
         }
 
     @property

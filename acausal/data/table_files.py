@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, mask_of
+from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import ArrayColumn, Column, Contents, columns_of
-from acausal.data.files.grids import check_corner, grid_columns, is_grid
+from acausal.data.files.grids import check_corner, grid_columns, is_grid, upright
 from acausal.data.files.opening import only_matrix, open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
@@ -52,6 +52,8 @@ def read_table(
         contents = open_file(path, options_from(options), [*keys, *listed(y)])
         if contents.are_variables:
             contents, keys, y = _narrowed(contents, keys, y)
+        if all(isinstance(key, str) for key in [*keys, *listed(y)]):
+            contents = upright(contents)
         if grid or (grid is None and not keys and y is None and is_grid(contents)):
             columns = grid_columns(contents)
             _set_units(columns, Contents(columns), units)
@@ -169,7 +171,7 @@ def _from_rows(columns: list[Column]) -> TableData:
     shape = tuple(map(len, axes))
     if math.prod(shape) > 100 * len(rows):
         raise DataError(f"{len(rows):,} scattered points do not fill a grid of {shape}")
-    cells = np.ravel_multi_index(places, shape)
+    cells = indices(np.ravel_multi_index(places, shape))
     order = np.argsort(cells, kind="stable")
     _check_repeats(columns[:-1], cells[order], rows[order])
     if len(cells) < math.prod(shape):

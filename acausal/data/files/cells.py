@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 import re
 from collections.abc import Callable
 
@@ -69,7 +70,7 @@ def is_value(cell: str) -> bool:
 
 def usual_kind(cells: list[str]) -> Kind:
     """The commonest kind of value, unless most cells are text."""
-    kinds = [kind for kind in map(kind_of, cells) if kind is not Kind.BLANK]
+    kinds: list[Kind] = [kind for kind in map(kind_of, cells) if kind is not Kind.BLANK]
     if not kinds:
         return Kind.BLANK
     if 2 * kinds.count(Kind.TEXT) > len(kinds):
@@ -77,10 +78,18 @@ def usual_kind(cells: list[str]) -> Kind:
     return max((Kind.NUMBER, Kind.QUANTITY, Kind.STAMP), key=kinds.count)
 
 
-def proven_marks(cells: str) -> set[str]:
-    """The decimal marks that some cell cannot be read without."""
+def proven_marks(columns: list[str]) -> set[str]:
+    """The decimal marks that some cell cannot be read without. The first rows usually tell."""
+    return _marks_in([_first_rows(cells) for cells in columns]) or _marks_in(columns)
+
+
+def _first_rows(cells: str) -> str:
+    return cells[: cells.find("\n", 50_000) + 1 or None]
+
+
+def _marks_in(columns: list[str]) -> set[str]:
     marks = set()
-    for mark, other in _OTHER_MARK.items():
+    for cells, (mark, other) in itertools.product(columns, _OTHER_MARK.items()):
         if mark in cells and _PROOF[mark].search(cells):
             marks.add(mark)
         elif mark in cells and _TWO_GROUPS[mark].search(cells):
@@ -92,7 +101,9 @@ def decimal_mark(cells: str, marks_of_file: Callable[[], set[str]]) -> str:
     """A column decides for itself if it can, and otherwise the rest of its file does."""
     if "," not in cells and "." not in cells:
         return "."
-    marks = proven_marks(cells) or marks_of_file()
+    marks = _marks_in([_first_rows(cells)]) or marks_of_file()
+    if len(marks) > 1:
+        marks = _marks_in([cells]) or marks
     if len(marks) == 1:
         return next(iter(marks))
     if all(proofs := [_PROOF[mark].search(cells) for mark in ".,"]):

@@ -148,6 +148,21 @@ class TextColumn(Column):
         return cells.parse_numbers(text, mark), unit
 
 
+class MarksOfFile:
+    """The decimal marks that a file's numbers prove, found when a column first needs them."""
+
+    def __init__(self, columns: list[TextColumn]) -> None:
+        self._columns = columns
+        self._marks: set[str] | None = None
+
+    def __call__(self) -> set[str]:
+        if self._marks is None:
+            numeric = [c.cells for c in self._columns if c.kind in (Kind.NUMBER, Kind.QUANTITY)]
+            breakpoints = [c.title for c in self._columns if cells.kind_of(c.title) is Kind.NUMBER]
+            self._marks = cells.proven_marks(numeric) or cells.proven_marks(breakpoints)
+        return self._marks
+
+
 class Contents:
     """The columns of a text or a sheet, or the variables of an archive."""
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import codecs
-import csv
-import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from acausal.data.files.cells import Kind, is_value, kind_of
 from acausal.data.files.columns import Contents
 from acausal.data.files.header import HEAD_ROWS, Header, Row, find_header, is_comment, uncommented
 from acausal.data.files.options import Options
-from acausal.data.files.rows import gather, head_of
+from acausal.data.files.rows import Block, gather, head_of
+from acausal.data.files.splitting import pieces, split_block, split_rows
 from acausal.data.files.stamps import has_date, is_clock
 from acausal.errors import DataError
 
@@ -51,55 +50,36 @@ def _encoding_of(content: bytes) -> str:
 
 
 def read_delimited(text: str, options: Options) -> Contents:
-    first_lines = list(itertools.islice(filter(str.strip, _lines(text)), HEAD_ROWS))
-    if not first_lines:
+    rest, start, filled = pieces(text), [], 0
+    for _, piece in rest:
+        start.append(piece)
+        filled += len(re.findall(r"\S.*", piece))
+        if filled >= HEAD_ROWS:
+            break
+    lines = "".join(start).split("\n")
+    separator = options.separator or _separator(list(filter(str.strip, lines))[:HEAD_ROWS], options)
+    rows = split_rows("".join(start), separator)
+    if not (head := head_of(rows)):
         raise DataError("it is empty")
-    separator = options.separator or _separator(first_lines, options)
-    rows = _rows(_lines(text), separator)
-    head = head_of(rows)
-    if separator == " ":
-        head = _aligned(head, text)
+    if separator == " " or (separator == "\t" and _has_spaced_header(head)):
+        head = _aligned(head, lines)
     header = find_header(head, options.header_line)
     if separator == "," and not options.separator and not options.decimal:
         _check_for_one_column(header, head)
-    return gather(header, itertools.chain(head[header.start :], rows), options)
+    return gather(header, head, itertools.chain(rows, _body(rest, separator)), options)
 
 
-def _lines(text: str) -> Iterator[str]:
-    """In pieces, since a `StringIO` takes four bytes for each character."""
-    ends = [0]
-    while ends[-1] < len(text):
-        ends.append(text.find("\n", ends[-1] + 2**18) + 1 or len(text))
-    return itertools.chain.from_iterable(
-        io.StringIO(text[start:end]) for start, end in itertools.pairwise(ends)
-    )
-
-
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if (last := reader.line_num) > line:
-                _check_quotes(line, cells, separator)
-            yield line, cells
-            line = last + 1
-    except csv.Error:
-        raise DataError(f"line {line} has a quote that is not closed, or is not text") from None
-
-
-def _check_quotes(line: int, cells: list[str], separator: str) -> None:
-    """A cell may span lines, but one that holds a row of numbers has swallowed it."""
-    for inner in (part for cell in cells for part in cell.split("\n")[1:]):
-        pieces = inner.split(separator)
-        if len(pieces) >= max(len(cells), 2) and any(map(is_value, pieces)):
-            raise DataError(f"line {line} has a quote that is not closed")
+def _body(rest: Iterator[tuple[int, str]], separator: str) -> Iterator[Row | Block]:
+    """The last piece goes row by row, as it may hold a footer."""
+    for (line, piece), following in itertools.pairwise(itertools.chain(rest, [(0, "")])):
+        if following[1] and (block := split_block(piece, separator, line)):
+            yield block
+        else:
+            yield from split_rows(piece, separator, line)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return next(_rows([line], separator))[1]
+    return next(split_rows(line, separator), (1, []))[1]
 
 
 def _separator(lines: list[str], options: Options) -> str:
@@ -129,8 +109,8 @@ def _has_decimal_commas(lines: list[str], typical: list[str]) -> bool:
     rows = [_split(line, ",") for line in typical]
     torn = any(re.fullmatch(r"[-+\d.eE]+(\s+[-+\d.eE]+)+", c.strip()) for row in rows for c in row)
     torn |= any(re.search(r":\d\d\s+-?\d+$", cell) for row in rows for cell in row)
-    words = (_split(line, ",") for line in lines[:50] if re.search(r"[^\W\deE] *, *\D", line))
-    return torn and not any(len(row) == len(rows[-1]) for row in words)
+    header = [line for line in lines[:50] if re.match(r"\W*[^\W\d]", line)][-1:]
+    return torn and not any(len(_split(line, ",")) == len(rows[-1]) for line in header)
 
 
 def _check_for_one_column(header: Header, head: list[Row]) -> None:
@@ -145,10 +125,15 @@ def _check_for_one_column(header: Header, head: list[Row]) -> None:
         )
 
 
-def _aligned(head: list[Row], text: str) -> list[Row]:
+def _has_spaced_header(head: list[Row]) -> bool:
+    """Whether tabs separate only the numbers."""
+    tabbed = [cells for _, cells in head[:50] if len(cells) > 1]
+    return len(head[0][1]) == 1 and all(is_value(cell) for cells in tabbed for cell in cells)
+
+
+def _aligned(head: list[Row], lines: list[str]) -> list[Row]:
     """Where spaces separate, restore the titles that contain one, and a grid's blank corner."""
     data = next((cells for _, cells in reversed(head) if any(map(is_value, cells))), [])
-    lines = list(itertools.islice(_lines(text), head[-1][0] + 1))
     aligned = []
     for place, (line, cells) in enumerate(head):
         if not all(map(is_value, cells)):
@@ -156,7 +141,7 @@ def _aligned(head: list[Row], text: str) -> list[Row]:
             continue
         below = re.match(r"\s*\S*", "".join(lines[line : line + 1]).expandtabs())
         indent = re.match(r"\s*", lines[line - 1].expandtabs())
-        if len(cells) == len(data) - 1 and below and indent and indent.end() >= below.end() > 1:
+        if len(cells) == len(data) - 1 and below and indent and indent.end() > below.end() > 0:
             cells = ["", *cells]
         return [*aligned, (line, cells), *head[place + 1 :]]
     return aligned
@@ -166,8 +151,14 @@ def _titles(line: str, cells: list[str], data: list[str]) -> list[str]:
     bare = uncommented(line).strip()
     with_units = re.findall(r"(?:\[[^\]]*\]|\([^)]*\)|\S)+(?: \[[^\]]*\]| \([^)]*\))?", bare)
     has_timestamp = len(data) > 1 and has_date(data[0]) and is_clock(data[1])
+    ways = [
+        _split(bare, " "),
+        re.split(r"\s{2,}|\t", bare),
+        with_units,
+        re.split(r"(?<=[\])]) +", bare),
+    ]
     for extra in ([], ["date"])[: 1 + has_timestamp]:
-        for titles in (_split(bare + "\n", " "), re.split(r"\s{2,}|\t", bare), with_units):
+        for titles in ways:
             stands_alone = not any(title[:1] in "[(" for title in titles[1:]) or bare[:1] in "[("
             if len(extra + titles) == len(data) and stands_alone:
                 first, *rest = extra + titles

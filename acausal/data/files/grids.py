@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.data.files.cells import is_value
+from acausal.data.files.cells import Kind, is_value
 from acausal.data.files.columns import ArrayColumn, Column, Contents, TextColumn
 from acausal.data.files.titles import split_title
 from acausal.errors import DataError
@@ -26,13 +27,23 @@ def is_grid(contents: Contents) -> bool:
     if contents.are_variables or len(others) < 2:
         return False
     if any(column.title for column in others):
-        return sum(is_value(c.title) and not c.unit for c in others) > len(others) / 2
+        return 2 * sum(is_value(_heading(c)[1]) and not c.unit for c in others) >= len(others)
+    if first.kind is Kind.TEXT:
+        return False
     corner = first.numbers()[0][0]
     if corner != 0:
         return bool(np.isnan(corner))
     matrix = np.array([column.numbers()[0] for column in contents.columns]).T
     top, left = matrix[0, 1:], matrix[1:, 0]
+    if math.prod(len(np.unique(axis)) for axis in matrix.T[:-1]) == len(matrix):
+        return False  # long columns that start at 0
     return len(left) > 1 and _is_ordered(top) and _is_ordered(left) and not _is_log(matrix)
+
+
+def _heading(column: Column) -> tuple[str, str]:
+    """The label and the breakpoint in a title such as `T = 25 °C` or `25`."""
+    label, _, breakpoint_ = column.title.rpartition("=")
+    return label.strip(), breakpoint_.strip()
 
 
 def _is_ordered(axis: Floats) -> bool:
@@ -58,7 +69,7 @@ def grid_columns(contents: Contents) -> list[Column]:
     lines = first.lines
     if contents.header_line and isinstance(first, TextColumn):
         top_lines: list[int] | None = [contents.header_line] * len(others)
-        titles = "\n".join(column.title for column in others)
+        titles = "\n".join(_heading(column)[1] for column in others)
         heading = dataclasses.replace(first, name="header", unit="", cells=titles, lines=top_lines)
         top, top_unit = heading.numbers()
     else:
@@ -69,7 +80,7 @@ def grid_columns(contents: Contents) -> list[Column]:
         side_unit = ""
     return [
         _labelled("rows", side_label, side_unit, side, lines),
-        _labelled("columns", top_label, top_unit, top, top_lines),
+        _labelled("columns", top_label or _heading(others[0])[0], top_unit, top, top_lines),
         _labelled("values", "", _value_unit(others), values, lines),
     ]
 
@@ -98,6 +109,22 @@ def _value_unit(columns: list[Column]) -> str:
     if len(units) > 1:
         raise DataError(f"the columns of the map differ in their units: {sorted(units)}")
     return units.pop()
+
+
+def upright(contents: Contents) -> Contents:
+    """Series that run from left to right, each behind its name, as columns."""
+    first, *others = contents.columns
+    if contents.are_variables or contents.header_line or first.kind is not Kind.TEXT:
+        return contents
+    if not 1 < first.shape[0] <= len(others) or first.lines is None:
+        return contents
+    rows = np.array([column.numbers()[0] for column in others]).T
+    return Contents(
+        [
+            _labelled(str(line), title, "", values, [line] * len(values))
+            for title, values, line in zip(first.texts(), rows, first.lines, strict=True)
+        ]
+    )
 
 
 def check_corner(columns: list[Column]) -> None:

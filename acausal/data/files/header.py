@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from typing import NamedTuple, TypeAlias
@@ -18,6 +19,7 @@ Row: TypeAlias = tuple[int, list[str]]
 HEAD_ROWS = 1_000
 """How many rows are looked at."""
 _TYPICAL_ROWS = 30
+_PLAIN = str.maketrans("（）［］", "()[]", "\u200b\ufeff")
 _COMMENT = re.compile(r"\s*(?:#+(?![A-Z/#]+[!?A0]|#|$)|%+(?!$)|//)\s*")
 
 
@@ -41,7 +43,10 @@ def uncommented(text: str) -> str:
 
 
 def filled_width(cells: list[str]) -> int:
-    return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
 
 
 def find_header(rows: list[Row], header_line: int | None) -> Header:
@@ -59,8 +64,25 @@ def find_header(rows: list[Row], header_line: int | None) -> Header:
         start = [line for line, _ in rows].index(above[-faulty][0])
         above = above[:-faulty]
     names = above[-1] if above else None
+    if names and not rows[start][1][0].strip() and len(names[1]) < body.width:
+        names = None  # a title with a comma, above a grid
     end = names[0] if names else rows[start][0]
-    return Header(start, body.width, names, units, [cells for line, cells in rows if line < end])
+    preamble = [row for row in rows if row[0] < end]
+    _check_for_earlier_data(preamble, end)
+    return Header(start, body.width, names, units, [cells for _, cells in preamble])
+
+
+def _check_for_earlier_data(preamble: list[Row], end: int) -> None:
+    def is_data(cells: list[str]) -> bool:
+        values = sum(map(is_value, cells))
+        return values > 1 and is_value(cells[0]) and 2 * values > filled_width(cells)
+
+    for (line, cells), (_, following) in itertools.pairwise(preamble):
+        if is_data(cells) and is_data(following):
+            raise DataError(
+                f"line {line} has data that do not fit those from line {end} on; "
+                f"split the file, or give header_line={end} to skip them"
+            )
 
 
 def _stated_header(rows: list[Row], header_line: int, body: _Body) -> Header:
@@ -88,7 +110,10 @@ class _Body:
             if len(typical) == _TYPICAL_ROWS:
                 break
         if not typical:
-            raise NoNumbersError(f"there are no rows of numbers in its first {HEAD_ROWS:,} lines")
+            raise NoNumbersError(
+                "it has no rows of numbers"
+                + (f" in its first {HEAD_ROWS:,} lines" * (len(rows) == HEAD_ROWS))
+            )
         typical = typical[: max(2, (len(typical) + 1) // 2)]
         widths = Counter(map(len, typical))
         self.width = max(widths, key=lambda width: (widths[width], width))
@@ -98,11 +123,15 @@ class _Body:
         if not self.kinds:
             raise NoNumbersError("none of its columns holds numbers")
 
+    def cells_of(self, row: list[str]) -> list[str]:
+        """Those in the columns of numbers."""
+        return [row[place] for place in self.kinds if place < len(row)]
+
     def values_in(self, cells: list[str]) -> int:
         return sum(kind_of(cells[p]) is kind for p, kind in self.kinds.items() if p < len(cells))
 
     def fits(self, cells: list[str]) -> bool:
-        filled = sum(bool(cells[place].strip()) for place in self.kinds if place < len(cells))
+        filled = sum(bool(cell.strip()) for cell in self.cells_of(cells))
         return not is_comment(cells) and 0 < filled == self.values_in(cells)
 
     def is_spanned_by(self, cells: list[str]) -> bool:
@@ -140,13 +169,15 @@ class _Body:
 
 
 def _tidy(cells: list[str]) -> list[str]:
-    tidy = [" ".join(cell.split()) for cell in [uncommented(cells[0]), *cells[1:]]]
-    return [cell[1:-1] if re.fullmatch("'.+'", cell) else cell for cell in tidy]
+    cells = [uncommented(cells[0]), *cells[1:]]
+    tidy = [" ".join(cell.translate(_PLAIN).split()) for cell in cells]
+    return [re.sub(r"^'(?:(.+)'$|(?=[-=+@\d]))", r"\1", cell) for cell in tidy]
 
 
 def _header_candidates(rows: list[Row], body: _Body) -> list[Row]:
     """The rows above the data that span them. A comment counts only if it fits them well."""
-    plain, remarks = [], []
+    plain: list[Row] = []
+    remarks: list[Row] = []
     for line, written in rows:
         cells = _tidy(written)
         if all(re.fullmatch(r"[-=_*+:]*", cell) for cell in cells) and any(map(_is_rule, cells)):
@@ -162,7 +193,7 @@ def _header_candidates(rows: list[Row], body: _Body) -> list[Row]:
     later = [row for row in remarks if row[0] > last_line]
     if later and any(map(is_value, names)):
         return later
-    return plain + [row for row in later if _is_unit_row(names, row[1], body)]
+    return plain + [row for row in later if _has_units(row[1], body)]
 
 
 def _is_rule(cell: str) -> bool:
@@ -189,16 +220,22 @@ def _names_time(cells: list[str]) -> bool:
 
 
 def _is_unit_row(names: list[str], cells: list[str], body: _Body) -> bool:
-    written = [cells[place] for place in body.kinds if place < len(cells)]
-    written = [cell for cell in written if cell not in ("", "1")]
-    if not written or any(map(is_value, written)) or _names_time(cells):
+    """Below a row that names the time, words can only be units, whether known or not."""
+    is_below_time = titles.is_time_name(names[0]) and cells[0] and not _names_time(cells)
+    if is_below_time and (not any(map(is_value, names + cells)) or _looks_like_unit(cells[0])):
+        return not any(is_value(cell) for cell in body.cells_of(cells) if cell != "1")
+    return _has_units(cells, body)
+
+
+def _has_units(cells: list[str], body: _Body) -> bool:
+    written = [cell for cell in body.cells_of(cells) if cell not in ("", "1")]
+    if any(map(is_value, written)) or _names_time(cells):
         return False
-    if titles.is_time_name(names[0]) and not any(map(is_value, names[:1] + cells[:1])):
-        return bool(cells[0]) or any(map(_looks_like_unit, written))
     units = [cell for cell in written if _looks_like_unit(cell)]
     # A letter or two among other words are more likely names, as in "x,V".
     return 2 * len(units) + any(len(cell) > 1 for cell in units) > len(written)
 
 
 def _looks_like_unit(cell: str) -> bool:
-    return cell == "-" or titles.unbracketed(cell) != cell or is_common_unit(cell)
+    is_marked = cell == "-" or titles.unbracketed(cell) != cell
+    return is_marked or is_common_unit(titles.recased("", cell) if len(cell) > 1 else cell)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
 from acausal.errors import DataError, did_you_mean
@@ -43,7 +43,7 @@ def options_from(given: dict[str, Any]) -> Options:
         raise DataError(f"decimal= is '.' or ',', not {given['decimal']!r}")
     if given.get("separator") is not None and len(given["separator"]) != 1:
         raise DataError(f"separator= is one character, not {given['separator']!r}")
-    return Options(**given | {"missing": [str(mark) for mark in listed(given.get("missing"))]})
+    return replace(Options(**given), missing=[str(mark) for mark in listed(given.get("missing"))])
 
 
 def listed(value: Any) -> list[Any]:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
+import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, cast
 
 from acausal.data.files import titles
-from acausal.data.files.cells import Kind, is_value, proven_marks
-from acausal.data.files.columns import ArrayColumn, Column, Contents, TextColumn
+from acausal.data.files.cells import is_value
+from acausal.data.files.columns import ArrayColumn, Column, Contents, MarksOfFile, TextColumn
 from acausal.data.files.header import HEAD_ROWS, Header, Row, filled_width, is_comment
 from acausal.data.files.options import Options
 from acausal.errors import DataError, counted
 
 _BATCH = 500
-"""Few enough rows to stay in the cache, and out of the garbage collector's old generations."""
-_NEEDS_A_LOOK = frozenset(["", *" \t#%/"])
+
+
+class Block(NamedTuple):
+    """Consecutive rows as columns, each a string with a line for each row."""
+
+    lines: Sequence[int]
+    columns: list[str]
 
 
 def head_of(rows: Iterator[Row]) -> list[Row]:
@@ -25,14 +31,18 @@ def head_of(rows: Iterator[Row]) -> list[Row]:
     return list(itertools.islice((row for row in rows if filled_width(row[1])), HEAD_ROWS))
 
 
-def gather(header: Header, body: Iterable[Row], options: Options) -> Contents:
+def gather(
+    header: Header, head: list[Row], rest: Iterable[Row | Block], options: Options
+) -> Contents:
     names = header.names[1] if header.names else []
-    texts, lines = _transpose(_checked(body, header), options)
+    first = head[header.start :]
+    texts, lines = _joined(_Checker(header, first).blocks(itertools.chain(first, rest)), options)
     written = [
         (title, titles.unbracketed(unit), text)
         for title, unit, text in itertools.zip_longest(names, header.units, texts, fillvalue="")
-        if title or text.strip()
     ]
+    used = [place for place, (title, _, text) in enumerate(written) if title or text.strip()]
+    written = written[used[0] : used[-1] + 1]
     columns = [
         TextColumn(
             name=name or str(position),
@@ -46,7 +56,9 @@ def gather(header: Header, body: Iterable[Row], options: Options) -> Contents:
             zip(written, titles.split_titles([title for title, _, _ in written]), strict=True)
         )
     ]
-    _share_decimal_marks(columns)
+    marks = MarksOfFile(columns)
+    for column in columns:
+        column.marks_of_file = marks
     _apply_stated_units(columns, header.preamble)
     contents = Contents(_with_sampled_time(columns))
     contents.header_line = header.names[0] if header.names else None
@@ -54,77 +66,84 @@ def gather(header: Header, body: Iterable[Row], options: Options) -> Contents:
     return contents
 
 
-def _checked(body: Iterable[Row], header: Header) -> Iterator[Row]:
-    """The rows of data, all equally long. A cell too many or too few may have shifted others."""
-    names = header.names[1] if header.names else []
-    width = len(names) or header.width
-    least = _least_width(header)
-    usual = min(least, header.width)
-    footer: list[Row] = []
-    for row in body:
+class _Checker:
+    """Passes rows that fit the header. A cell too many or too few may have shifted others."""
+
+    def __init__(self, header: Header, first: list[Row]) -> None:
+        self._header = header
+        names = header.names[1] if header.names else []
+        self._width = len(names) or header.width
+        self._named = filled_width(names) or min(
+            header.width, max(filled_width(c) for _, c in first)
+        )
+        # Rows may end before columns of occasional notes, or of a constant that stands above them.
+        spare = slice(header.width, self._named)
+        extras = [cell for _, cells in first for cell in cells[spare] if cell.strip()]
+        self._least = self._named - sum(map(is_value, header.units[spare]))
+        if extras and not any(map(is_value, extras)):
+            self._least = header.width
+        self._footer: Row | None = None
+
+    def blocks(self, body: Iterable[Row | Block]) -> Iterator[Block]:
+        for are_blocks, run in itertools.groupby(body, lambda part: isinstance(part, Block)):
+            if are_blocks:
+                yield from map(self._fitted, cast(Iterator[Block], run))
+                continue
+            rows = filter(self._is_data, cast(Iterator[Row], run))
+            while batch := list(itertools.islice(rows, _BATCH)):
+                lines, cells = zip(*batch, strict=True)
+                columns = itertools.zip_longest(*cells, fillvalue="")
+                yield self._fitted(Block(lines, list(map(_as_lines, columns))))
+
+    def _is_data(self, row: Row) -> bool:
         line, cells = row
-        if len(cells) == width and cells[0][:1] not in _NEEDS_A_LOOK and cells[-1] and not footer:
-            least = usual
-            yield row
-            continue
         filled = filled_width(cells)
         if not filled or is_comment(cells):
-            continue
-        if filled == 1 < least and not any(map(is_value, cells[0].split()[:1])):
-            footer.append(row)
-            continue
-        if footer:
-            raise DataError(f"line {footer[0][0]} has text among the data: {footer[0][1][0]!r}")
-        if filled > width or len(cells) < least:
-            raise DataError(_ragged(line, max(filled, min(len(cells), width)), header))
-        least = usual
-        yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
+            return False
+        if filled == 1 < self._least and not re.match(r"\W*\d|\s*nan\s*$", cells[0], re.I):
+            self._footer = self._footer or row
+            return False
+        self._check(line, len(cells), filled)
+        return True
+
+    def _fitted(self, block: Block) -> Block:
+        lines, columns = block
+        for place, column in enumerate(columns[self._width :], self._width):
+            if cell := re.search(r"\S", column):
+                self._check(lines[column.count("\n", 0, cell.start())], len(columns), place + 1)
+        if isinstance(lines, range):  # rows that came one by one were checked so
+            self._check(lines[0], len(columns), 0)
+        blanks = ["\n" * (len(lines) - 1)] * (self._width - len(columns))
+        return Block(lines, columns[: self._width] + blanks)
+
+    def _check(self, line: int, count: int, filled: int) -> None:
+        if self._footer:
+            line, cells = self._footer
+            raise DataError(f"line {line} has text among the data: {cells[0][:40]!r}")
+        if filled > self._width or count < self._least:
+            names = self._header.names
+            others = f"the header in line {names[0]} has" if names else "other rows have"
+            values = counted(filled if filled > self._width else count, "value")
+            raise DataError(f"line {line} has {values}, but {others} {self._named}")
+        self._least = min(self._least, self._header.width)
 
 
-def _least_width(header: Header) -> int:
-    """Columns whose constant stands in the header or the first row may end there."""
-    if header.names is None:
-        return header.width
-    named = filled_width(header.names[1])
-    constants = sum(map(is_value, header.units[header.width : named]))
-    return named - constants
-
-
-def _ragged(line: int, count: int, header: Header) -> str:
-    if header.names is None:
-        expected = f"other rows have {header.width}"
-    else:
-        expected = f"the header in line {header.names[0]} has {filled_width(header.names[1])}"
-    return f"line {line} has {counted(count, 'value')}, but {expected}"
-
-
-def _transpose(rows: Iterator[Row], options: Options) -> tuple[list[str], array[int]]:
-    lines, parts = array("q"), []
-    while batch := list(itertools.islice(rows, _BATCH)):
-        numbers, cells = zip(*batch, strict=True)
-        lines.extend(numbers)
-        options.check_count(len(lines) * len(cells[0]))
-        parts.append([_joined(column) for column in zip(*cells, strict=True)])
-    if not parts:
-        raise DataError("it has no rows of data")
-    return ["\n".join(column) for column in zip(*parts, strict=True)], lines
-
-
-def _joined(cells: tuple[str, ...]) -> str:
+def _as_lines(cells: tuple[str, ...]) -> str:
     text = "\n".join(cells)
     if text.count("\n") < len(cells):
         return text
     return "\n".join(cell.replace("\n", " ") for cell in cells)
 
 
-def _share_decimal_marks(columns: list[TextColumn]) -> None:
-    @functools.cache
-    def marks_of_file() -> set[str]:
-        numeric = [c.cells for c in columns if c.kind in (Kind.NUMBER, Kind.QUANTITY)]
-        return set().union(*map(proven_marks, numeric))
-
-    for column in columns:
-        column.marks_of_file = marks_of_file
+def _joined(blocks: Iterator[Block], options: Options) -> tuple[list[str], array[int]]:
+    lines, parts = array("q"), []
+    for block in blocks:
+        lines.extend(block.lines)
+        options.check_count(len(lines) * len(block.columns))
+        parts.append(block.columns)
+    if not parts:
+        raise DataError("it has no rows of data")
+    return ["\n".join(column) for column in zip(*parts, strict=True)], lines
 
 
 def _apply_stated_units(columns: list[TextColumn], preamble: list[list[str]]) -> None:

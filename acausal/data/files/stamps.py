@@ -73,7 +73,7 @@ def parse_stamps(cells: str, day_first: bool | None, minutes_first: bool = False
 
 
 def _by_shape(cells: str) -> Iterator[tuple[Indices, re.Match[str], dict[str, Indices]]]:
-    text = re.sub("[\u00a0\u202f\t]", " ", cells).encode("ascii", "replace") + b"\n"
+    text = (cells + "\n").replace("\u202f", " ").replace("\xa0", " ").encode("ascii", "replace")
     digits = np.frombuffer(text, np.uint8)
     starts = np.append(0, np.flatnonzero(digits == ord("\n"))[:-1] + 1)
     for shape, rows in _rows_of_shapes(text.translate(_TO_SHAPE), len(starts)).items():
@@ -109,7 +109,7 @@ def _field(parts: re.Match[str], name: str, digits: Any, starts: Indices) -> Ind
 def _style(parts: re.Match[str]) -> tuple[object, ...]:
     """What must be the same in all rows for their differences to mean anything."""
     if parts["a"]:
-        return tuple(_orders(parts, None))
+        return tuple(_orders(parts, None)[:2])
     return (parts["second"] is None,)
 
 
@@ -124,7 +124,7 @@ def _clock_seconds(
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
     zone = (60 * fields["zone_hour"] + fields["zone_minute"]) * (-1 if parts["sign"] == "-" else 1)
-    return 60 * (60 * hour + minute - zone) + second
+    return indices(60 * (60 * hour + minute - zone) + second)
 
 
 def _orders(parts: re.Match[str], day_first: bool | None) -> list[str]:
@@ -139,18 +139,23 @@ def _orders(parts: re.Match[str], day_first: bool | None) -> list[str]:
         return ["dmy" if day_first else "mdy"]
     if parts["mark"] == ".":
         return ["dmy"]
-    return ["dmy", "mdy", "ymd"] if parts["mark"] == "-" and len(parts["c"]) < 4 else ["dmy", "mdy"]
+    return ["dmy", "mdy", "ymd"] if len(parts["a"]) == len(parts["c"]) == 2 else ["dmy", "mdy"]
 
 
 def _days(date: Indices, rows: Indices, orders: list[str]) -> Indices:
     """Days from the first date. Every order that fits all rows must give the same."""
     readings = [_days_in_order(date, order) for order in orders]
-    possible = [days for days, wrong in readings if not wrong.any()]
+    possible: list[Indices] = []
+    for order, (days, wrong) in zip(orders, readings, strict=True):
+        # A year of two digits seldom comes first; that counts only if it makes the log shorter.
+        is_rival = order != "ymd" or all(np.ptp(days) < np.ptp(other) for other in possible)
+        if is_rival and not wrong.any():
+            possible.append(days)
     if not possible:
         likeliest = max((wrong for _, wrong in readings), key=lambda wrong: int(wrong.argmax()))
         _refuse(likeliest, rows, "is not a date in the order of the other rows")
     for days in possible[1:]:
-        cause = "could have the day or the month first; give day_first=True or day_first=False"
+        cause = "fits several orders of day, month and year; give day_first=True or day_first=False"
         _refuse(days != possible[0], rows, cause)
     return possible[0]
 

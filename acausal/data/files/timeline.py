@@ -12,8 +12,9 @@ from acausal.data.files.options import Key
 from acausal.data.files.stamps import has_date, is_clock
 from acausal.data.files.titles import is_time_name, is_time_unit
 from acausal.errors import DataError
+from acausal.symbolic.spellings import is_common_unit
 
-_CLOCK_FORMAT = re.compile(r"(?i)utc|gmt|local")
+_ZONE = re.compile(r"(?i)utc|gmt|local")
 
 
 def time_columns(contents: Contents, key: Key | None) -> list[Column]:
@@ -37,12 +38,23 @@ def seconds(columns: list[Column]) -> Floats:
         pairs = zip(columns[0].texts(), time.texts(), strict=True)
         time = dataclasses.replace(time, cells="\n".join(map(" ".join, pairs)))
     values, unit = time.in_si()
-    if unit not in ("", "s", "1") and not _CLOCK_FORMAT.fullmatch(unit):
+    if unit not in ("", "s", "1") and not _ZONE.fullmatch(unit):
         raise DataError(
             f"the time {time.name!r} is in {unit!r}, which is no unit of time; "
             "give its unit in units=, or another column as time="
         )
+    if not unit and _looks_like_days(time.name, values):
+        raise DataError(
+            f"the time {time.name!r} could be a spreadsheet's count of days; "
+            f"give units={{{time.name!r}: 'day'}}, or 's' if it is in seconds"
+        )
     return values
+
+
+def _looks_like_days(name: str, values: Floats) -> bool:
+    """Spreadsheets count from 1900, and write that count where a cell has lost its format."""
+    is_calendar = bool(re.search("(?i)date|datum|stamp|stempel", name))
+    return is_calendar and bool(((values > 36_000) & (values < 55_000)).all())
 
 
 def _likely_time(contents: Contents) -> Column | None:
@@ -72,9 +84,10 @@ def _stem(column: Column) -> str:
 
 
 def _may_be_time_unit(unit: str) -> bool:
-    return unit.lower() in ("", "m", "d", "-") or is_time_unit(unit.lower())
+    return unit.lower() == "m" or is_time_unit(unit.lower()) or not is_common_unit(unit)
 
 
 def _suggests_time(column: Column) -> bool:
     has_time_unit = is_time_unit(column.unit) or (column.name == "T" and column.unit == "S")
-    return has_time_unit or bool(re.search(r"(?i)(?<![a-z])time(?![a-z])", column.name))
+    is_called_time = re.search(r"(?i)(?<![a-z])time(?![a-z])", column.name)
+    return has_time_unit or bool(is_called_time and not column.unit)

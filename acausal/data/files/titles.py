@@ -90,7 +90,8 @@ def split_title(title: str) -> tuple[str, str]:
     elif parts := _SET_APART.fullmatch(title):
         name, unit = parts[1] or parts[3], parts[2] or parts[4]
         is_word = not parts[1] and unit.lower() in ("in", "min", "as", "arm", "arms", "rev", "day")
-        if is_common_unit(unit) and (not is_word or is_time_name(name)):
+        is_amount = not parts[1] and re.search(r"(?<![^\W_])\d+$", name)  # Power at 25 °C
+        if is_common_unit(unit) and not is_amount and (not is_word or is_time_name(name)):
             return name, unit
     elif (parts := re.fullmatch(r"(.+)_(\w+)", title)) and is_time_name(parts[1]):
         # A suffix is part of the name, but the time axis has to be in seconds.
@@ -110,13 +111,14 @@ def meaning(name: str, unit: str) -> str:
                 f"the unit {unit!r} of {name!r} is ambiguous; say in units= whether it is "
                 f"{_AMBIGUOUS[unit]}"
             )
-        unit = _recased(name, unit)
+        unit = recased(name, unit)
     spelling = standard_spelling(unit)
     is_difference = spelling in ("degC", "degF") and re.search(_DIFFERENCE, name, re.IGNORECASE)
     return f"delta_{spelling}" if is_difference else unit
 
 
-def _recased(name: str, unit: str) -> str:
+def recased(name: str, unit: str) -> str:
+    """`ma`, and `MA` in a title of capitals, mean mA."""
     is_shouted = len(name) > 2 and (name + unit).isupper()
     if is_shouted or not is_common_unit(unit):
         return _RECASED.get(unit.lower(), unit)
@@ -127,7 +129,7 @@ def _is_unit_of(name: str, unit: str) -> bool:
     if unit in ("min", "in") and re.search(r"temp|volt|curr|press|flow|^[TPU]$", name, re.I):
         return False
     known = _BY_QUANTITY.get(unit.lower(), [])
-    return is_common_unit(_recased(name, unit)) or any(re.search(q, name, re.I) for q, _ in known)
+    return is_common_unit(recased(name, unit)) or any(re.search(q, name, re.I) for q, _ in known)
 
 
 def _is_probe(name: str, inside: str) -> bool:

@@ -115,14 +115,14 @@ def _contents(values: list[list[Any]], options: Options) -> Contents:
     rows = _as_text(values, options.decimal or _decimal_mark(values))
     head = head_of(rows)
     header = find_header(head, options.header_line)
-    return gather(header, itertools.chain(head[header.start :], rows), options)
+    return gather(header, head, rows, options)
 
 
 def _decimal_mark(values: list[list[Any]]) -> str:
     """That of the numbers that were typed as text, so that the others can be written alike."""
     texts = {value for row in values for value in row if isinstance(value, str)}
     numbers = "\n".join(text for text in texts if kind_of(text) is Kind.NUMBER)
-    return "," if proven_marks(numbers) == {","} else "."
+    return "," if proven_marks([numbers]) == {","} else "."
 
 
 def _as_text(values: list[list[Any]], mark: str) -> Iterator[Row]:
