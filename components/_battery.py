@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from acausal.components._electrical import OnePort
 from acausal.components._losses import Dissipative
-from acausal.components._pins import OnePort
 
 import acausal as ac
 

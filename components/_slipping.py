@@ -8,7 +8,7 @@ from typing import Any
 
 from acausal.components._contact import Stop
 from acausal.components._friction import DryFriction, Pressed, stribeck
-from acausal.components._shafts import Compliant, Flange
+from acausal.components._rotational import Compliant, Flange
 
 import acausal as ac
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._battery import BatteryCell
+from acausal.components._electrical import OnePort, Pin
 from acausal.components._losses import Dissipative
-from acausal.components._pins import OnePort, Pin
 from acausal.components.rotational import Flange
 
 import acausal as ac

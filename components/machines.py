@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
+from acausal.components._electrical import OnePort
 from acausal.components._losses import Dissipative
-from acausal.components._pins import OnePort
-from acausal.components._shafts import Flange
+from acausal.components._rotational import Flange
 
 import acausal as ac
 
@@ -74,7 +74,7 @@ class MapMotor(Dissipative, OnePort):
         yield self.flange.tau == -self.tau
         yield self.support.tau == self.tau
 
-        limit = ac.minimum(self.tau_max(abs(self.w)), _HUGE)
+        limit = ac.no_event(ac.minimum(self.tau_max(abs(self.w)), _HUGE))
         yield self.tau == ac.clip(self.tau_ref, -limit, limit)
 
         speed, torque = ac.maximum(abs(self.w), self.w_low), ac.maximum(abs(self.tau), self.tau_low)

@@ -7,7 +7,7 @@ from typing import Any
 
 from acausal.components._contact import one_sided
 from acausal.components._losses import Dissipative
-from acausal.components._shafts import Compliant, Flange
+from acausal.components._rotational import Compliant, Flange
 from acausal.components._slipping import (
     Brake,
     Clutch,
