@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
 from typing import Any
 
 from acausal.components._electrical import OnePort
@@ -13,8 +12,6 @@ from acausal.components._rotational import Flange
 import acausal as ac
 
 __all__ = ["MapMotor"]
-
-_HUGE = 1e100  # the distance to an infinite limit could not be watched
 
 
 class MapMotor(Dissipative, OnePort):
@@ -39,7 +36,7 @@ class MapMotor(Dissipative, OnePort):
     support = Flange(unconnected={"phi": 0})
     tau_ref = ac.Input("N*m", doc="torque demand")
     efficiency = ac.Parameter("1", min=0, max=1, doc="a number, or a table over speed and torque")
-    tau_max = ac.Parameter("N*m", default=inf, min=0, doc="a number, or a table over speed")
+    tau_max = ac.Parameter("N*m", min=0, doc="a number, or a table over speed")
     w_low = ac.Parameter("rad/s", default=0, min=0, doc="below it the loss falls no further")
     tau_low = ac.Parameter("N*m", default=0, min=0, doc="below it the loss falls no further")
     # A load of constant power has a second solution at a low voltage: search from above.
@@ -74,7 +71,7 @@ class MapMotor(Dissipative, OnePort):
         yield self.flange.tau == -self.tau
         yield self.support.tau == self.tau
 
-        limit = ac.no_event(ac.minimum(self.tau_max(abs(self.w)), _HUGE))
+        limit = self.tau_max(abs(self.w))
         yield self.tau == ac.clip(self.tau_ref, -limit, limit)
 
         speed, torque = ac.maximum(abs(self.w), self.w_low), ac.maximum(abs(self.tau), self.tau_low)

@@ -146,7 +146,7 @@ def test_a_capacitor_may_have_a_table_that_leaves_out_zero():
 def test_a_saturating_tank_circuit_follows_scipy(solver):
     amps, flux = [-9, -1, 1, 9], [-1.8, -1, 1, 1.8]
     m = circuit(
-        c=(el.TableCapacitor(q_of_v=ac.Table(ACROSS, STORED), initial={"v": 1}), 1, 0),
+        c=(el.TableCapacitor(q_of_v=ac.Table(ACROSS, STORED), initial={"v": 2}), 1, 0),
         coil=(el.TableInductor(psi_of_i=ac.Table(amps, flux)), 1, 0),
     )
     result = ac.simulate(m, 20, solver=solver, rtol=1e-9)
@@ -154,7 +154,7 @@ def test_a_saturating_tank_circuit_follows_scipy(solver):
     def rates(t, x):
         return -np.interp(x[1], flux, amps), np.interp(x[0], STORED, ACROSS)
 
-    q, psi = integrated(rates, [np.interp(1, ACROSS, STORED), 0], result.t)
+    q, psi = integrated(rates, [np.interp(2, ACROSS, STORED), 0], result.t)
     assert abs(result["coil.i"]).max() > 1.5
     assert_follows(result["c.q"], q)
     assert_follows(result["coil.psi"], psi)
@@ -332,7 +332,7 @@ def efficiency_map(speeds=SPEEDS, torques=TORQUES):
     return ac.Table([speeds, torques], w * tau / (w * tau + true_loss(w, tau)), "spline")
 
 
-def motor_on(shaft, resistance=0.0, **options):
+def motor_on(shaft, resistance=0.0, tau_max=200, **options):
     return system(
         "supply.p cable.p",
         "cable.n motor.p",
@@ -340,7 +340,7 @@ def motor_on(shaft, resistance=0.0, **options):
         f"motor.flange shaft.{'flange_a' if isinstance(shaft, rot.Inertia) else 'flange'}",
         supply=el.VoltageSource(v=300),
         cable=el.Resistor(R=resistance),
-        motor=machines.MapMotor(**options),
+        motor=machines.MapMotor(tau_max=tau_max, **options),
         ground=el.Ground(),
         shaft=shaft,
     )
