@@ -139,7 +139,11 @@ def test_parts_that_meet_at_a_dropped_port_stay_joined():
 
 
 def test_an_optional_port_opposite_a_dropped_one_counts_as_open():
-    m = circuit(supply=(el.VoltageSource(v=V), 1, 0), motor=(levels(), 1, 2), r=(el.Resistor(R=1, alpha=1), 2, 0))
+    m = circuit(
+        supply=(el.VoltageSource(v=V), 1, 0),
+        motor=(levels(), 1, 2),
+        r=(el.Resistor(R=1, alpha=1), 2, 0),
+    )
     m.load = rot.Inertia(J=J)
     m.connect(m.motor.flange, m.load.flange_a)
     m.connect(m.motor["warm"].heat_port, m.r.heat_port)
@@ -163,7 +167,9 @@ def test_levels_nest_and_serve_as_signals():
 
         def build(self):
             self.drive = drive()
-            self.drive.supply.v = ac.Variants({"on": blocks.Constant(k=V), "off": blocks.Constant(k=0)})
+            self.drive.supply.v = ac.Variants(
+                {"on": blocks.Constant(k=V), "off": blocks.Constant(k=0)}
+            )
 
         def equations(self):
             yield self.y == self.drive.load.w + 0 * self.drive.motor.i
@@ -232,7 +238,9 @@ def test_replace_works_at_any_depth_and_leaves_the_original():
 
 
 def test_replace_keeps_inputs_and_drops_only_optional_ports():
-    m = circuit(supply=(el.VoltageSource(v=blocks.Step(height=2)), 1, 0), r=(el.Resistor(R=1), 1, 0))
+    m = circuit(
+        supply=(el.VoltageSource(v=blocks.Step(height=2)), 1, 0), r=(el.Resistor(R=1), 1, 0)
+    )
     m.case = th.HeatCapacitor(C=1, initial={"T": 300})
     m.connect(m.r.heat_port, m.case.port)
     other = ac.replace(ac.replace(m, m.r, el.Inductor(L=1)), "supply", el.VoltageSource())
@@ -256,7 +264,9 @@ def test_replace_puts_levels_in_and_takes_them_out():
 
 def test_compare_measures_errors_and_picks_the_cheapest(tmp_path):
     m = drive()
-    report = ac.compare(m, 5, outputs=["load.w"], reference={"motor": "warm"}, parameters={"motor.L": 1e-3})
+    report = ac.compare(
+        m, 5, outputs=["load.w"], reference={"motor": "warm"}, parameters={"motor.L": 1e-3}
+    )
     truth = ac.simulate(m, 5, variants={"motor": "warm"})
     share = abs(truth["load.w"] - run_up(truth.t)).max() / np.ptp(truth["load.w"])
     assert [run.variants["motor"] for run in report.runs] == ["warm", "plain", "inductive"]

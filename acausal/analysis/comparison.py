@@ -153,7 +153,9 @@ def _last_levels(model: Model, fixed: dict[str, str]) -> dict[str, str]:
     for path in [path for path in choices if not any(fit(path) for fit in fits)]:
         alike.setdefault(without_indices(path), []).append(path)
     if not alike:
-        raise ModelError("There is nothing to compare: no ac.Variants of the model is left to vary.")
+        raise ModelError(
+            "There is nothing to compare: no ac.Variants of the model is left to vary."
+        )
     return {
         pattern if len(paths) > 1 else paths[0]: choices[paths[0]].levels[-1]
         for pattern, paths in alike.items()
@@ -164,7 +166,9 @@ def _combinations(model: Model, truth: dict[str, str]) -> Iterator[dict[str, str
     choices, levels = as_model(model, truth)._flat.names.levels.choices, []
     for key, own in truth.items():
         found = [choices[p].levels for p in filter(pattern_expression(key).fullmatch, choices)]
-        levels.append([level for level in found[0] if all(level in f for f in found)] if found else [])
+        levels.append(
+            [level for level in found[0] if all(level in f for f in found)] if found else []
+        )
         levels[-1] = levels[-1] if own in levels[-1] else [own, *levels[-1]]
     if (count := math.prod(map(len, levels))) > _MOST_COMBINATIONS:
         raise ModelError(
@@ -224,7 +228,9 @@ class _Trials:
         spans = np.where(spans > 1e-9 * sizes, spans, sizes)  # a constant is judged by its size
         gaps = abs(found - wanted).max(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return float(np.nan_to_num(np.where(gaps == 0, 0, gaps / spans), nan=np.inf, posinf=np.inf).max())
+            return float(
+                np.nan_to_num(np.where(gaps == 0, 0, gaps / spans), nan=np.inf, posinf=np.inf).max()
+            )
 
 
 def _work(result: Result) -> float:

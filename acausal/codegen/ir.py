@@ -185,7 +185,9 @@ class _Loop:
         first = self._emit(f"mul i64 %i, {self._hint_count}")
         place = self._emit(f"add i64 {first}, {self._hints[node.args[1:]]}")
         hints = self._emit(f"getelementptr i64, ptr %hints, i64 {place}")
-        return self._emit(f"call double {name}({''.join(f'double {a}, ' for a in args)}ptr {hints})")
+        return self._emit(
+            f"call double {name}({''.join(f'double {a}, ' for a in args)}ptr {hints})"
+        )
 
     def _compare(self, predicate: str, a: str, b: str) -> str:
         return self._emit(f"fcmp {predicate} double {a}, {b}")

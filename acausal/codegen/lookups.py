@@ -77,7 +77,9 @@ def _words(axis: Axis, stride: int) -> list[int]:
 def function_for(reading: Reading) -> tuple[str, set[str]]:
     """The name of `double f(table, x..., pieces..., ptr hints)`, and the definitions it needs."""
     count = len(reading.orders)
-    name = "@lookup." + ".".join(f"{n}{'h' * (k in reading.held_axes)}" for k, n in enumerate(reading.orders))
+    name = "@lookup." + ".".join(
+        f"{n}{'h' * (k in reading.held_axes)}" for k, n in enumerate(reading.orders)
+    )
     needed = {FLOOR, _SEARCH, _FIND, _HOLD, _lookup(name, reading), *map(_series, reading.orders)}
     if count > 1:
         needed |= {*map(_weights, reading.orders), *map(_contraction, range(1, count + 1))}
@@ -344,4 +346,7 @@ def _weighing(orders: tuple[int, ...]) -> list[str]:
             f"%block{k + 1} = getelementptr double, ptr %block{k}, i64 %shift{k}",
         ]
     count = len(orders)
-    return [*lines, f"%value = call double @sum{count}(ptr %axis0, ptr %weights, ptr %block{count})"]
+    return [
+        *lines,
+        f"%value = call double @sum{count}(ptr %axis0, ptr %weights, ptr %block{count})",
+    ]

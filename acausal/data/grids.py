@@ -103,7 +103,9 @@ def _check_shape(wanted: tuple[int, ...], found: tuple[int, ...]) -> None:
     if found == wanted:
         return
     if len(wanted) == len(found) == 1:
-        raise DataError(f"it has {counted(wanted[0], 'breakpoint')} but {counted(found[0], 'value')}")
+        raise DataError(
+            f"it has {counted(wanted[0], 'breakpoint')} but {counted(found[0], 'value')}"
+        )
     hint = " Transpose them." if found == wanted[::-1] else ""
     if len(found) == 1 and set(wanted) == set(found):
         hint = " For a list of points use Table.from_points."

@@ -77,7 +77,11 @@ def _weighed(axis: Axis, coefficients: Floats, row: int, x: float, order: int) -
 
 def _end_continuity(axis: Axis, coefficients: Floats) -> int:
     low, high = axis.points[[0, -1]]
-    seams = [((1, low), (-2, high))] if axis.period else [((0, low), (1, low)), ((-1, high), (-2, high))]
+    seams = (
+        [((1, low), (-2, high))]
+        if axis.period
+        else [((0, low), (1, low)), ((-1, high), (-2, high))]
+    )
     for order in range(_HIGHEST_COMPARED + 1):
         for seam in seams:
             a, b = (_weighed(axis, coefficients, row, x, order) for row, x in seam)

@@ -81,7 +81,11 @@ def _spaced(low: float, high: float, count: int, method: str) -> Floats:
 def _piece_errors(function: Function, table: Function, axes: list[Floats], axis: int) -> Floats:
     """The largest in each piece of one axis, along the lines of the grid."""
     x = axes[axis]
-    tests = [*axes[:axis], (x[:-1, None] + np.diff(x)[:, None] * _SHARES).ravel(), *axes[axis + 1 :]]
+    tests = [
+        *axes[:axis],
+        (x[:-1, None] + np.diff(x)[:, None] * _SHARES).ravel(),
+        *axes[axis + 1 :],
+    ]
     points = _grid_points(tests)
     errors = abs(table(*points) - sampled(function, points)).reshape([len(each) for each in tests])
     return floats(np.moveaxis(errors, axis, 0).reshape(len(x) - 1, -1).max(axis=1))
@@ -94,7 +98,11 @@ def _refined(x: Floats, coarse: Any, method: str) -> Floats:
 
 
 def _check_progress(
-    finer: list[Floats], methods: Sequence[str], axes: list[Floats], errors: list[Floats], worst: float
+    finer: list[Floats],
+    methods: Sequence[str],
+    axes: list[Floats],
+    errors: list[Floats],
+    worst: float,
 ) -> None:
     for x, method, before, error in zip(finer, methods, axes, errors, strict=True):
         if np.diff(x).min() < 1e-13 * abs(x).max():
@@ -131,7 +139,9 @@ def gridded(points: Floats, values: Floats, axes: Sequence[Floats]) -> Floats:
     try:
         found = RBFInterpolator((distinct - low) / size, means, neighbours)(wanted)
     except np.linalg.LinAlgError:
-        raise DataError("the points lie densely on a few lines; thin them out along these") from None
+        raise DataError(
+            "the points lie densely on a few lines; thin them out along these"
+        ) from None
     return floats(found).reshape([len(x) for x in axes])
 
 

@@ -135,7 +135,9 @@ class Table:
         with _blaming(options.get("name", "")):
             columns = _columns(points, np.size(getattr(values, "magnitude", values)))
             given = grids.given_units(units, len(columns))
-            pairs = list(map(grids.numbers, [*columns, values], given, _POINT_LABELS[-len(given) :]))
+            pairs = list(
+                map(grids.numbers, [*columns, values], given, _POINT_LABELS[-len(given) :])
+            )
             where, measured = np.column_stack([own for own, _ in pairs[:-1]]), pairs[-1][0].ravel()
             axes = _grid_for(where, grid, given)
             found = sampling.gridded(where, measured, axes)
@@ -270,7 +272,9 @@ def _degrees(methods: tuple[str, ...], degrees: tuple[Any, ...]) -> list[int | N
     given = [degree for degree in degrees if degree is not None]
     if given and ("chebyshev" not in methods or not all(map(_is_count, given))):
         raise DataError("degree= takes a whole number, and belongs to method='chebyshev'")
-    return [n if method == "chebyshev" else None for method, n in zip(methods, degrees, strict=True)]
+    return [
+        n if method == "chebyshev" else None for method, n in zip(methods, degrees, strict=True)
+    ]
 
 
 def _is_count(value: object) -> bool:

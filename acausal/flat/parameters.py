@@ -34,7 +34,9 @@ class Parameters:
     tables: tuple[Piecewise, ...] = ()
     """Those whose handles are given."""
 
-    def values(self, overrides: Mapping[int, float], names: Names, check: Callable[[Floats], None]) -> Floats:
+    def values(
+        self, overrides: Mapping[int, float], names: Names, check: Callable[[Floats], None]
+    ) -> Floats:
         """An override cuts that parameter's binding. `check` comes before the check of ranges."""
         values = self.given.copy()
         values[list(overrides)] = list(overrides.values())

@@ -292,7 +292,9 @@ def signal_value(value: object, unit: str | None) -> Any:
     if isinstance(value, Expression) or is_part(value):
         return value
     if callable(value):
-        raise ModelError("an input takes no Python function; write an expression of ac.time, or use Table.from_function")
+        raise ModelError(
+            "an input takes no Python function; write an expression of ac.time, or use Table.from_function"
+        )
     number = to_si(value, unit)
     if not math.isfinite(number):
         raise ModelError(f"the value is {'NaN' if math.isnan(number) else 'infinite'}")

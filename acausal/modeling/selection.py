@@ -21,7 +21,9 @@ Rule = tuple[str | int, str]
 def rules_of(variants: Any) -> tuple[Rule, ...]:
     """Within one dict a path wins over a pattern."""
     if variants is not None and not isinstance(variants, Mapping):
-        raise ModelError(f"variants= takes a dict such as {{'motor': 'thermal'}}, not {variants!r}.")
+        raise ModelError(
+            f"variants= takes a dict such as {{'motor': 'thermal'}}, not {variants!r}."
+        )
     rules: list[Rule] = []
     for key, level in (variants or {}).items():
         if not isinstance(key, str | Variants) or not isinstance(level, str):
@@ -63,7 +65,9 @@ class Selection:
                 f"{listing(list(map(repr, levels)), 20)}."
             )
         if isinstance(levels[active], Variants):
-            raise ModelError(f"The level {active!r} of {path} is a Variants; list its levels there.")
+            raise ModelError(
+                f"The level {active!r} of {path} is a Variants; list its levels there."
+            )
         others = {name: level for name, level in levels.items() if level is not levels[active]}
         self._inactive |= {level._identity: (path, name) for name, level in others.items()}
         paths = {name: self._paths_in(level) for name, level in others.items()}
@@ -111,7 +115,9 @@ def _paths_within(part: Component, prefix: str, seen: set[object]) -> Iterator[s
         for level in part._levels.values():
             yield from _paths_within(level, prefix, seen)
         return
-    held = [pair for entry in vars(part).items() if entry[0][0] != "_" for pair in held_items(*entry)]
+    held = [
+        pair for entry in vars(part).items() if entry[0][0] != "_" for pair in held_items(*entry)
+    ]
     blocks = [pair for pair in part._settings.items() if _is_block(pair[1])]
     for name, item in [*part._declared.items(), *held, *blocks]:
         path = without_indices(prefix + name)

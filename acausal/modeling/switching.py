@@ -14,8 +14,8 @@ import numpy as np
 
 from acausal.arrays import Indices
 from acausal.errors import ModelError
-from acausal.flat.events import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, TICK
 from acausal.flat import tables
+from acausal.flat.events import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, TICK
 from acausal.modeling.shapes import Column
 from acausal.modeling.tables import may_jump
 from acausal.symbolic import nodes
@@ -242,7 +242,9 @@ class Switching:
                 pieces[axis] = self._once(key, self._schedule, table, axis, own, slope)
                 self._argument_kinds[written, axis] = tables.SCHEDULED
             elif may_jump(self._scope, table, axis):
-                pieces[axis] = self._once(("piece", table, axis, own), self._piece, table, axis, own)
+                pieces[axis] = self._once(
+                    ("piece", table, axis, own), self._piece, table, axis, own
+                )
                 self._argument_kinds[written, axis] = tables.LOCATED
         what = written.args[0].value._replace(held_axes=tuple(pieces))
         return apply("lookup", nodes.reading(what), table, *x, *pieces.values())
@@ -255,7 +257,9 @@ class Switching:
         return piece
 
     def _piece(self, table: Node, axis: int, x: Node) -> Node:
-        ruler, pace = (self._scope.symbol_for(nodes.trait(n, axis, table)) for n in ("ruler", "pace"))
+        ruler, pace = (
+            self._scope.symbol_for(nodes.trait(n, axis, table)) for n in ("ruler", "pace")
+        )
         position = apply("lookup", nodes.reading(Reading((0,))), ruler, x) + pace * x
         self.shown[position] = apply("floor", x)
         return self._held(FLOOR, position, ZERO)

@@ -42,7 +42,9 @@ class Variants(Component):
 
     def __getitem__(self, level: str) -> Any:
         if level not in self._levels:
-            raise ModelError(f"There is no level {level!r}.{did_you_mean(str(level), self._levels)}")
+            raise ModelError(
+                f"There is no level {level!r}.{did_you_mean(str(level), self._levels)}"
+            )
         return self._levels[level]
 
     def __iter__(self) -> Iterator[str]:
@@ -64,7 +66,9 @@ class Variants(Component):
         raise ModelError(f"Connect within a level, or in the system around it.{call_site()}")
 
     def __repr__(self) -> str:
-        levels = ", ".join(f"{name!r}: {type(part).__name__}" for name, part in self._levels.items())
+        levels = ", ".join(
+            f"{name!r}: {type(part).__name__}" for name, part in self._levels.items()
+        )
         return f"Variants({{{levels}}}, default={self._settings['_default']!r})"
 
     def _all_levels(self) -> _Across:
@@ -95,7 +99,9 @@ class _Across:
     def _having(self, name: str) -> list[Any]:
         parts = [part for part in self._parts if hasattr(part, name)]
         if not parts:
-            known = [n for part in self._parts for n in (*part._declared, *vars(part)) if n[0] != "_"]
+            known = [
+                n for part in self._parts for n in (*part._declared, *vars(part)) if n[0] != "_"
+            ]
             raise UnknownAttributeError(
                 f"None of the levels {listing(list(self._variants))} has "
                 f"{self._prefix + name!r}.{did_you_mean(name, known)}{call_site()}"
@@ -116,7 +122,9 @@ def _joined(variants: Variants, path: str, members: list[Any]) -> Any:
         return Expression(nodes.symbol(variants, path, reads))
     if isinstance(first, Component | _Across):
         parts = [p for m in members for p in (m._parts if isinstance(m, _Across) else [m])]
-        return _Across(variants, path + ".", [part for part in parts if isinstance(part, Component)])
+        return _Across(
+            variants, path + ".", [part for part in parts if isinstance(part, Component)]
+        )
     if not isinstance(first, list | tuple | dict | Array):
         return first
     entries: dict[Any, list[Any]] = {}
@@ -133,7 +141,9 @@ def ports_of(part: Component) -> dict[str, Port | Input | Output]:
     """Its ports, inputs and outputs, as they were declared."""
     if isinstance(part, Variants):
         return {k: v for level in part._levels.values() for k, v in ports_of(level).items()}
-    made = [pair for entry in vars(part).items() for pair in held_items(*entry) if is_loose(pair[1])]
+    made = [
+        pair for entry in vars(part).items() for pair in held_items(*entry) if is_loose(pair[1])
+    ]
     members = [*part._declared.items(), *made]
     return {name: each for name, each in members if isinstance(each, Port | Input | Output)}
 

@@ -57,7 +57,9 @@ def _draw_output(panel: Axes, runs: list[Run], colors: list[str], name: str) -> 
     for run, color in zip(runs, colors, strict=True):
         assert run.result is not None
         style = {"ls": "--", "lw": 1, "zorder": 3} if run is runs[0] else {}
-        panel.plot(run.result.t, run.result[name].reshape(-1, len(run.result.t)).T, color=color, **style)
+        panel.plot(
+            run.result.t, run.result[name].reshape(-1, len(run.result.t)).T, color=color, **style
+        )
     unit = runs[0].result and runs[0].result.units[name]
     panel.set_ylabel(f"{name} [{unit}]" if unit not in ("", "1") else name)
     panel.ticklabel_format(axis="y", useOffset=False)

@@ -47,7 +47,9 @@ def _label(table: Table, k: int) -> str:
 
 def _dense(axis: Floats) -> Floats:
     """With both sides of each breakpoint, so that corners and jumps are sharp."""
-    return np.unique([*np.linspace(axis[0], axis[-1], 600), *axis, *np.nextafter(axis[1:], -np.inf)])
+    return np.unique(
+        [*np.linspace(axis[0], axis[-1], 600), *axis, *np.nextafter(axis[1:], -np.inf)]
+    )
 
 
 def _draw_curves(panel: Axes, table: Table, middles: list[int], rest: list[float]) -> None:

@@ -153,7 +153,11 @@ def _aliases(
     system, is_slot = program.system, slots != NONE
     places, scales, offsets = system.aliases_of(slots, p)
     in_clock = np.where(held != NONE, len(system.unknowns) + 1 + held, NONE)
-    return ints(np.where(is_slot, places, in_clock)), np.where(is_slot, scales, 1.0), offsets * is_slot
+    return (
+        ints(np.where(is_slot, places, in_clock)),
+        np.where(is_slot, scales, 1.0),
+        offsets * is_slot,
+    )
 
 
 def _switches(program: Program, p: Floats) -> Switches:

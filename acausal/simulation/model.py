@@ -176,7 +176,9 @@ def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:
         if all(key in choices and choices[key].active == level for key, level in rules):  # type: ignore[index]
             return system
         if system._family is None:
-            raise ModelError(f"variants= names {list(variants or ())}, but the model has no variants.")
+            raise ModelError(
+                f"variants= names {list(variants or ())}, but the model has no variants."
+            )
         return system._family.relative(rules)
     if isinstance(system, type) and issubclass(system, Component):
         raise ModelError(

@@ -80,7 +80,9 @@ class Stepper:
         numbers = {m: v for m, v in given if not (is_symbolic(v) or is_part(v) or callable(v))}
         sources = {m.path: OUTSIDE if m in numbers else value for m, value in given}
         self._model, values = with_values(model, parameters, sources)
-        settings = Settings(self._t, math.inf, np.empty(0), fixed_step=fixed, tables=tables_in(values))
+        settings = Settings(
+            self._t, math.inf, np.empty(0), fixed_step=fixed, tables=tables_in(values)
+        )
         settings = options.with_method(settings, solver, rtol, atol, max_step)
         outside = {_variable(m): self._number(m, value) for m, value in numbers.items()}
         # Any step may change an input, which is an event.
@@ -248,7 +250,9 @@ class Stepper:
                 value, self._model._flat.names.variable(_variable(member))[1].unit
             )
             if not isinstance(number, float):
-                raise ModelError("a step takes numbers; give blocks, tables and expressions to the Stepper")
+                raise ModelError(
+                    "a step takes numbers; give blocks, tables and expressions to the Stepper"
+                )
         except ModelError as error:
             raise ModelError(f"{member.path}: {error}.") from None
         return number

@@ -40,7 +40,9 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
     if (levels := flat.names.levels).choices:
         rows["levels"] = str(levels)
     if levels.dropped:
-        rows["dropped connections"] = f"to {listing(levels.dropped, 12)}; the active parts lack these"
+        rows["dropped connections"] = (
+            f"to {listing(levels.dropped, 12)}; the active parts lack these"
+        )
     if flat.events:
         rows["events"] = _events(flat.events)
     if system.combined_rows:

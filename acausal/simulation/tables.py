@@ -47,7 +47,9 @@ def check_smoothness(program: Program, p: Floats) -> None:
             table, order = table_of(p[slopes.tables[k]]), int(slopes.orders[k])
             named = describe_table(flat, slopes.tables[k], table, flat.row_part[slopes.rows[k]])
             own = table.axes[slopes.axis]
-            jumping = {-1: "value", 0: "slope", 1: "curvature"}.get(own.continuity, "third derivative")
+            jumping = {-1: "value", 0: "slope", 1: "curvature"}.get(
+                own.continuity, "third derivative"
+            )
             lines = [
                 f"The model needs the {_ORDINALS.get(order, f'{order}th ')}derivative of {named}, "
                 f"but with method={own.method!r} its {jumping} jumps at the breakpoints:",
@@ -98,7 +100,9 @@ def _limits(
         for sign, levels in [(1.0, ends[0, chosen]), (-1.0, ends[1, chosen])] * (len(chosen) > 0):
             tables = lookup.tables[chosen]
             message = functools.partial(_departure, flat, p, tables, parts, axis, sign)
-            yield Limit(fatal, False, parts, places, sign, levels, slacks, message, where(flat, lookup))
+            yield Limit(
+                fatal, False, parts, places, sign, levels, slacks, message, where(flat, lookup)
+            )
 
 
 def _departure(

@@ -31,7 +31,9 @@ def _limit_of(required: Requirement) -> Limit:
     places = required.margins * (1 if required.is_fixed else ORDERS)
     zeros, where = np.zeros(len(places)), f"\n  at {required.source}"
     kind = required.is_fatal, required.is_strict
-    return Limit(*kind, required.parts, places, 1.0, zeros, zeros, lambda _: required.message, where)
+    return Limit(
+        *kind, required.parts, places, 1.0, zeros, zeros, lambda _: required.message, where
+    )
 
 
 def _text(flat: FlatModel, limit: Limit, member: int) -> str:

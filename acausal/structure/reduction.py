@@ -253,7 +253,9 @@ def _steered(
     has_start[flat.events.discretes.variable] = False
     started, read = roles.slots.first[has_start], roles.slots.of(flat.events.slots)
     preferred = np.flatnonzero(roles.is_preferred)
-    return joined([given[given >= 0], started, preferred, read, _watched(flat, parameters, roles.slots)])
+    return joined(
+        [given[given >= 0], started, preferred, read, _watched(flat, parameters, roles.slots)]
+    )
 
 
 def _watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:

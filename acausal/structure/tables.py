@@ -80,7 +80,9 @@ def needed_slopes(groups: list[Group], differentiations: Indices) -> list[Slopes
     found = []
     for group, call in [(group, call) for group in groups for call in _lookups(group.shape)]:
         tables = group.parameters[:, call.args[1].value]
-        for axis, (order, x) in enumerate(zip(call.args[0].value.orders, call.args[2:], strict=False)):
+        for axis, (order, x) in enumerate(
+            zip(call.args[0].value.orders, call.args[2:], strict=False)
+        ):
             orders = order + differentiations[group.rows]
             if (x.reads & VARIABLES or TIME in walk(x)) and orders.any():
                 found.append(Slopes(axis, tables, orders, group.origins))
