@@ -200,6 +200,7 @@ def test_the_file_or_an_option_settles_a_doubt(read, text, options, expected):
         ("TORQUE (NM)", "TORQUE", 2, "N*m"),
         ("VOLTAGE (MV)", "VOLTAGE", 0.002, "V"),
         ("current (ma)", "current", 0.002, "A"),
+        ("Power (K W)", "Power", 2000, "W"),
         ("Current mA", "Current", 0.002, "A"),
         ("Fuel (g/kWh)", "Fuel", 2e-3 / 3.6e6, "s^2/m^2"),
         ("T1 (C)", "T1", 275.15, "K"),

@@ -47,7 +47,7 @@ def load_mat(file: Any, options: Options) -> dict[str, Any]:
 
 
 def _is_compressed(file: BinaryIO, options: Options) -> bool:
-    """Checks the size by unpacking in small pieces, as a stated size may be false."""
+    """Checks the size by unpacking in small pieces, since the stated size may be false."""
     file.seek(_MAT_HEADER - 2)
     order = "<" if file.read(2) == b"IM" else ">"
     size = 0
@@ -56,6 +56,7 @@ def _is_compressed(file: BinaryIO, options: Options) -> bool:
         if kind != _COMPRESSED:
             file.seek(length, os.SEEK_CUR)
             continue
+        options.check_size(size + _stated_size(file, order))
         unpacker = zlib.decompressobj()
         while length and (packed := file.read(min(length, _PIECE))):
             length -= len(packed)
@@ -63,6 +64,13 @@ def _is_compressed(file: BinaryIO, options: Options) -> bool:
             options.check_size(size)
     file.seek(0)
     return size > 0
+
+
+def _stated_size(file: BinaryIO, order: str) -> int:
+    start = file.tell()
+    tag = zlib.decompressobj().decompress(file.read(_PIECE), 8)
+    file.seek(start)
+    return int(struct.unpack(order + "II", tag)[1])
 
 
 def variables(arrays: Mapping[str, Any], options: Options) -> Contents:

@@ -119,6 +119,8 @@ def meaning(name: str, unit: str) -> str:
 
 def recased(name: str, unit: str) -> str:
     """`ma`, and `MA` in a title of capitals, mean mA."""
+    if re.fullmatch("[kKmM] [VAW]", unit):  # a prefix, split off like a word
+        return _RECASED.get(unit.replace(" ", "").lower(), unit)
     is_shouted = len(name) > 2 and (name + unit).isupper()
     if is_shouted or not is_common_unit(unit):
         return _RECASED.get(unit.lower(), unit)
