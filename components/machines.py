@@ -71,10 +71,10 @@ class MapMotor(Dissipative, OnePort):
         yield self.flange.tau == -self.tau
         yield self.support.tau == self.tau
 
-        limit = self.tau_max(abs(self.w))
+        limit = self.tau_max(_size(self.w, 0))
         yield self.tau == ac.clip(self.tau_ref, -limit, limit)
 
-        speed, torque = ac.maximum(abs(self.w), self.w_low), ac.maximum(abs(self.tau), self.tau_low)
+        speed, torque = _size(self.w, self.w_low), _size(self.tau, self.tau_low)
         yield self.loss_power == speed * torque * (1 / self.efficiency(speed, torque) - 1)
         yield self.v * self.i == self.tau * self.w + self.loss_power
         yield ac.require(self.v > 0, "its supply must hold p above n")
@@ -82,3 +82,8 @@ class MapMotor(Dissipative, OnePort):
             self.efficiency(self.w_low, self.tau_low) > 0,
             "its efficiency must be above 0 at w_low and tau_low",
         )
+
+
+def _size(x: Any, least: Any) -> Any:
+    """max(|x|, least), with both of its corners located as events."""
+    return ac.where(x > least, x, ac.where(x < -least, -x, least))
