@@ -109,16 +109,16 @@ def chebyshev(x: Floats, y: Floats, degree: int | None = None) -> Basis:
     highest = min(len(x) - 1, _HIGHEST_DEGREE, 20_000_000 // len(x)) if degree is None else degree
     matrix = np.polynomial.chebyshev.chebvander((x - middle) / half, highest)
     terms = _stable_terms(matrix) if degree is None else degree + 1
-    fitted = np.linalg.lstsq(matrix[:, :terms], y.reshape(len(x), -1), rcond=None)[0]
+    fitted = floats(np.linalg.lstsq(matrix[:, :terms], y.reshape(len(x), -1), rcond=None)[0])
     # The recurrence in u = 2·(x − middle)/half makes the second kind: T[n] = (U[n] − U[n−2])/2.
-    series = (np.eye(terms) - np.eye(terms, k=-2)) / 2
+    series = floats((np.eye(terms) - np.eye(terms, k=-2)) / 2)
     series[0, 0] = 1.0
-    place = floats([middle]), floats([2 / half]), np.zeros(1)
+    place = floats([middle]), floats([2 / half]), floats([0])
     return Basis(x[[0, -1]], *place, series[None], fitted.reshape(-1, *y.shape[1:]), SMOOTH, 1.0)
 
 
 def _stable_terms(matrix: Floats) -> int:
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle: Any = np.linalg.qr(matrix, mode="r")
     stable, unstable = 1, len(triangle) + 1
     while unstable - stable > 1:
         terms = (stable + unstable) // 2
@@ -128,6 +128,6 @@ def _stable_terms(matrix: Floats) -> int:
 
 
 METHODS: dict[str, Callable[[Floats, Floats], Basis]] = {
-    method.__name__: method  # type: ignore[misc]
+    method.__name__: method
     for method in (linear, previous, spline, periodic_spline, pchip, akima, chebyshev)
 }

@@ -51,9 +51,9 @@ def adapted(
 ) -> tuple[list[Floats], Floats]:
     """Axes and values. Pieces are halved until no test point is off by the tolerance."""
     count = 9 if len(ranges) < 3 else 5
-    axes = [_spaced(*ends, count, method) for ends, method in zip(ranges, methods, strict=True)]
+    axes = [_spaced(a, b, count, method) for (a, b), method in zip(ranges, methods, strict=True)]
     rng = np.random.default_rng(0)
-    scattered = [rng.uniform(*ends, 4_000) for ends in ranges]
+    scattered = [rng.uniform(low, high, 4_000) for low, high in ranges]
     truth = sampled(function, scattered)
     while True:
         values = sampled(function, _grid_points(axes)).reshape([len(x) for x in axes])

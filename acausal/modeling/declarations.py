@@ -293,7 +293,8 @@ def signal_value(value: object, unit: str | None) -> Any:
         return value
     if callable(value):
         raise ModelError(
-            "an input takes no Python function; write an expression of ac.time, or use Table.from_function"
+            "an input takes no Python function; write an expression of ac.time, or make a "
+            "table with Table.from_function"
         )
     number = to_si(value, unit)
     if not math.isfinite(number):

@@ -206,7 +206,7 @@ class Wiring:
         for size in self.sizes:
             yield [(*end, _port_at(*end)) for end in itertools.islice(ends, size)]
         for signals in self.signals:
-            yield [(*signal._node.value, signal) for signal in signals]
+            yield [(signal._node.value[0], signal._node.value[1], signal) for signal in signals]
 
 
 def _port_at(holder: Any, name: str) -> Port:

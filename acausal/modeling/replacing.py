@@ -46,7 +46,7 @@ def replace(system: System, path: str | Component, part: Component) -> System:
 
 def _parts(root: Component, with_blocks: bool = True) -> Iterator[tuple[str, Component]]:
     """With their paths, in all levels. A block at an input may belong to the system around."""
-    waiting, blocks, seen = [("", root)], [], set[int]()
+    waiting, blocks, seen = [("", root)], list[tuple[str, Component]](), set[int]()
     while waiting or (blocks and with_blocks):
         path, part = waiting.pop() if waiting else blocks.pop()
         if id(part) in seen:

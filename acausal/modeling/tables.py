@@ -131,7 +131,7 @@ class Lookups:
 
 def _calls(root: Node) -> list[tuple[Node, Node]]:
     """Each lookup, with the condition under which its value counts."""
-    gates, unlocated = {root: ONE}, set()
+    gates, unlocated = {root: ONE}, set[Node]()
     order = walk(root, stop=lambda node: not node.reads & TABLES)
     for node in [node for node in reversed(order) if node.reads & TABLES]:
         if node.op == "no_event" or node in unlocated:

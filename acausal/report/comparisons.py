@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -21,7 +22,7 @@ def plot_comparison(comparison: Comparison, file: str | os.PathLike[str] | None)
     runs = [run for run in comparison.runs if not run.failure]
     names = list(runs[0].errors)[:_MOST_OUTPUTS]
     figure = plt.figure(figsize=(11, max(4.2, 1 + 1.7 * len(names))), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(2, 3))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
     colors = ["k", *(f"C{k}" for k in range(len(runs) - 1))]
     _draw_costs(left.subplots(), runs, colors)
     panels = right.subplots(len(names), sharex=True, squeeze=False)[:, 0]
@@ -56,7 +57,7 @@ def _draw_costs(panel: Axes, runs: list[Run], colors: list[str]) -> None:
 def _draw_output(panel: Axes, runs: list[Run], colors: list[str], name: str) -> None:
     for run, color in zip(runs, colors, strict=True):
         assert run.result is not None
-        style = {"ls": "--", "lw": 1, "zorder": 3} if run is runs[0] else {}
+        style: dict[str, Any] = {"ls": "--", "lw": 1, "zorder": 3} if run is runs[0] else {}
         panel.plot(
             run.result.t, run.result[name].reshape(-1, len(run.result.t)).T, color=color, **style
         )

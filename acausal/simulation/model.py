@@ -173,7 +173,7 @@ def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:
         return Model(flatten(system, rules))
     if isinstance(system, Model):
         choices = system._flat.names.levels.choices
-        if all(key in choices and choices[key].active == level for key, level in rules):  # type: ignore[index]
+        if all(key in choices and choices[key].active == level for key, level in rules):
             return system
         if system._family is None:
             raise ModelError(

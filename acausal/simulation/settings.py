@@ -159,9 +159,8 @@ def _exchanged_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[in
         if not places or not isinstance(new, Table):
             fault = f"takes another table, not {new!r}" if places else "is not in the model"
             raise ModelError(f"In parameters=: {old!r} {fault}.")
-        fault = table_fault(new._piecewise, ParameterInfo("", old.units[-1]))
-        if fault:
-            raise ModelError(f"In parameters=, for {old!r}: {fault}.")
+        if misfit := table_fault(new._piecewise, ParameterInfo("", old.units[-1])):
+            raise ModelError(f"In parameters=, for {old!r}: {misfit}.")
         values |= dict.fromkeys(places, new._piecewise.handle)
     return values
 

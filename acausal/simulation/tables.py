@@ -122,8 +122,8 @@ def _departure(
         return f"{text}, and is extrapolated. Extend it, or say what holds there with outside=."
     remedy = "Use method='periodic_spline'" if own.period else "Let it end level, or extend it"
     return (
-        f"{text}. With outside={own.outside!r} it is not smooth there, yet the model differentiates "
-        f"it, so the result misses an impulse. {remedy}."
+        f"{text}. With outside={own.outside!r} it is not smooth there, yet the model "
+        f"differentiates it, so the result misses an impulse. {remedy}."
     )
 
 

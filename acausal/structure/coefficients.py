@@ -67,9 +67,9 @@ class Coefficients:
         self._numbers: list[Indices] = []
 
     def recipe(self) -> Recipe:
-        guards = (distinct(joined(slots)) for slots in (self._nonzero, self._pinned))
-        values = self.values[: self._size].copy()
-        return Recipe(values, self._bindings, *guards, joined(self._numbers), tables_in(values))  # type: ignore[call-arg]
+        nonzero, pinned = distinct(joined(self._nonzero)), distinct(joined(self._pinned))
+        values, numbers = self.values[: self._size].copy(), joined(self._numbers)
+        return Recipe(values, self._bindings, nonzero, pinned, numbers, tables_in(values))
 
     def assume_nonzero(self, slots: Indices) -> None:
         self._nonzero.append(slots[~self._is_literal[slots]])

@@ -78,7 +78,7 @@ def watched_arguments(flat: FlatModel, p: Floats) -> Indices:
 
 def needed_slopes(groups: list[Group], differentiations: Indices) -> list[Slopes]:
     found = []
-    for group, call in [(group, call) for group in groups for call in _lookups(group.shape)]:
+    for group, call in [(each, call) for each in groups for call in _lookups(each.shape)]:
         tables = group.parameters[:, call.args[1].value]
         for axis, (order, x) in enumerate(
             zip(call.args[0].value.orders, call.args[2:], strict=False)

@@ -55,7 +55,7 @@ class Axis:
 
     @property
     def terms(self) -> int:
-        return (self.rows.shape[1] - SERIES) // self.width
+        return int(self.rows.shape[1] - SERIES) // self.width
 
     @property
     def period(self) -> float:
@@ -140,7 +140,7 @@ class Piecewise:
             firsts.append(indices(axis.rows[rows, FIRST]))
             weights.append(axis.weights(rows, within, order))
         widths = [axis.width for axis in self.axes]
-        block = np.lib.stride_tricks.sliding_window_view(self.coefficients, widths)[*firsts]  # type: ignore[call-overload]
+        block = np.lib.stride_tricks.sliding_window_view(self.coefficients, widths)[*firsts]
         for weight in reversed(weights):
             block = np.einsum("p...w,pw->p...", block, weight)
         return floats(block)
