@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.arrays import Floats, floats
 from acausal.errors import DataError, ModelError, counted, did_you_mean
-from acausal.symbolic.units import array_to_si, is_quantity, to_si, unit_of
+from acausal.symbolic.units import array_to_si, check_fit, is_quantity, to_si, unit_of
 
 Units = tuple[str | None, ...]
 
@@ -40,7 +40,7 @@ def numbers(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None
     try:
         values, own = _with_own_unit(given)
         if own and unit:
-            to_si(f"1 {array_to_si(0, own)[1]}", array_to_si(0, unit)[1])
+            check_fit(array_to_si(0, own)[1], array_to_si(0, unit)[1])
         unit = own or unit
         values, unit = array_to_si(values, unit) if unit else (values, None)
     except ModelError as error:

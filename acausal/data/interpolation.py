@@ -66,7 +66,7 @@ def _continued(basis: Basis, method: str, outside: str) -> Axis:
         series[:, :, 1] = axis.weights(ends, points, 1) / rows[ends, SCALE, None]
     rows[ends, ORIGIN], rows[ends, SERIES:] = points, series.reshape(2, -1)
     rows[-1, FIRST] += method == "previous"
-    return axis
+    return replace(axis, rows=rows)
 
 
 def _weighed(axis: Axis, coefficients: Floats, row: int, x: float, order: int) -> Floats:

@@ -14,7 +14,7 @@ from acausal.flat.groups import Group
 from acausal.flat.names import Names, ParameterInfo
 from acausal.symbolic.external import fault_in
 from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
-from acausal.symbolic.units import to_si
+from acausal.symbolic.units import check_fit
 
 # Every parameter table begins with these three constants.
 ZERO_SLOT, ONE_SLOT, MINUS_ONE_SLOT = 0, 1, 2
@@ -109,7 +109,7 @@ def table_fault(table: Piecewise, info: ParameterInfo) -> str | None:
     unit = table.facts.units[-1]
     try:
         if unit and info.unit:
-            to_si(f"1 {unit}", info.unit)
+            check_fit(unit, info.unit)
     except ModelError:
         return f"the table has values in {unit}, where {info.unit} is needed"
     fault = range_fault(table.facts.lowest, info) or range_fault(table.facts.highest, info)

@@ -14,7 +14,7 @@ from acausal.errors import ModelError, counted
 from acausal.flat.groups import Group
 from acausal.symbolic.nodes import Node, parameter, walk
 from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
-from acausal.symbolic.units import to_si
+from acausal.symbolic.units import check_fit
 
 if TYPE_CHECKING:
     from acausal.flat.model import FlatModel
@@ -93,7 +93,7 @@ def _argument_fault(lookup: Lookup, table: Piecewise) -> str | None:
     for axis, (argument, unit) in enumerate(zip(lookup.arguments, table.facts.units, strict=False)):
         try:
             if unit and argument.unit:
-                to_si(f"1 {unit}", argument.unit)
+                check_fit(unit, argument.unit)
         except ModelError:
             which = "its axis" + f" {axis}" * (count > 1)
             return f"has {which} in {unit}, but is called with a value in {argument.unit}"

@@ -16,7 +16,7 @@ from acausal.modeling.kinds import Kind
 from acausal.symbolic import nodes, unit_check
 from acausal.symbolic.dimensions import Dimension, unit_text
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.units import Measured, dimension_of, to_si
+from acausal.symbolic.units import Measured, check_fit, dimension_of
 
 _OF_OUTPUT: Dimension = {"output": 1}
 
@@ -94,7 +94,7 @@ class Units:
         value, names = settings.get(name), self._assembly.names
         try:
             if isinstance(value, Measured):
-                to_si(f"1 {value.unit}", names.unit(part, name))
+                check_fit(value.unit, names.unit(part, name))
         except ModelError as error:
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {error}.") from None

@@ -84,6 +84,11 @@ def _text_to_si(text: str, unit: str | None) -> float:
     return _convert(float(parts[1]), parts[2], unit) if parts[2] else float(parts[1])
 
 
+def check_fit(given: str, unit: str | None) -> None:
+    """Raises a `ModelError` unless a value in the one unit can stand for one in the other."""
+    _conversion(given, unit)
+
+
 def _convert(magnitude: float, given: str, unit: str | None) -> float:
     scale, offset = _conversion(given, unit)
     return magnitude * scale + offset
@@ -98,7 +103,7 @@ def _conversion(given: str, unit: str | None) -> tuple[float, float]:
         wanted = _parse(unit)
         if parsed.dimensionality != wanted.dimensionality:
             raise ModelError(f"the unit {given} does not fit; give a value in {unit}")
-        if (_is_hertz(parsed) and _is_angular(wanted)) or (
+        if (_counts_cycles(parsed) and _is_angular(wanted)) or (
             _is_angular(parsed) and _is_hertz(wanted)
         ):
             raise ModelError(
@@ -113,6 +118,11 @@ def _conversion(given: str, unit: str | None) -> tuple[float, float]:
 
 def _is_hertz(unit: Any) -> bool:
     return "hertz" in format(unit, "D")
+
+
+def _counts_cycles(unit: Any) -> bool:
+    """Data sheets write 1/min for revolutions, whereas 1/s may well be an angular rate."""
+    return _is_hertz(unit) or format(unit, "D") == "1 / minute"
 
 
 def _is_angular(unit: Any) -> bool:
