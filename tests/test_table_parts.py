@@ -9,6 +9,7 @@ from acausal.components import thermal as th
 from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, both_solvers, circuit, message_of, system
 from scipy.integrate import quad, solve_ivp
+from scipy.interpolate import RectBivariateSpline
 from scipy.optimize import brentq
 
 import acausal as ac
@@ -352,8 +353,9 @@ def test_the_motor_has_the_loss_of_its_map_in_all_four_quadrants(solver):
     m = motor_on(shaft, efficiency=efficiency_map(), tau_ref=80 * ac.cos(ac.time))
     result = ac.simulate(m, 7, solver=solver)
     w, tau = 300 * np.sin(result.t), 80 * np.cos(result.t)
-    loss = true_loss(np.maximum(abs(w), 10), np.maximum(abs(tau), 5))
-    assert_follows(result["motor.loss_power"], loss, 5e-3)  # the map's own interpolation
+    speed, torque = np.maximum(abs(w), 10), np.maximum(abs(tau), 5)
+    efficiency = RectBivariateSpline(SPEEDS, TORQUES, efficiency_map().values).ev(speed, torque)
+    assert_follows(result["motor.loss_power"], speed * torque * (1 / efficiency - 1))
     assert_follows(300 * result["motor.i"] - result["motor.loss_power"], w * tau)
 
 

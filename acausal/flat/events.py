@@ -19,7 +19,8 @@ FIRST_POSITION = 5
 """Each held value takes two positions from here on: its own, then its value before a jump."""
 
 # What a switch or a timer holds. EQUAL is 0, 1 or 2 for below, at and above; TICK is for timers.
-ABOVE, AT_LEAST, EQUAL, FLOOR, TICK = range(5)
+# PIECE is the number of a table's breakpoints that a switch has passed.
+ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE = range(6)
 
 NONE = -1
 
@@ -43,7 +44,17 @@ class Switches(NamedTuple):
     kind: Indices
     slot: Indices
     level: Indices
-    """A row of `logic`."""
+    """A row of `logic`, or a line of `Pieces`."""
+
+
+class Pieces(NamedTuple):
+    """The tables of the switches of the kind PIECE."""
+
+    position: Indices
+    table: Indices
+    """A parameter."""
+    axis: Indices
+    has_jumping_value: Indices
 
 
 class Timers(NamedTuple):
@@ -110,6 +121,7 @@ TABLES: dict[str, Any] = {
     "origins": Origins,
     "discretes": Discretes,
     "switches": Switches,
+    "pieces": Pieces,
     "timers": Timers,
     "schedules": Schedules,
     "definitions": Definitions,
@@ -124,6 +136,7 @@ class Events:
     origins: Origins
     discretes: Discretes
     switches: Switches
+    pieces: Pieces
     timers: Timers
     schedules: Schedules
     definitions: Definitions

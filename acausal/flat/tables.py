@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from acausal.flat.model import FlatModel
 
 # How an argument changes: not at all, in a way that announces the pieces, or freely.
-FIXED, SCHEDULED, LOCATED, FREE = range(4)
+FIXED, SCHEDULED, FREE = range(3)
 
 
 class Argument(NamedTuple):
@@ -115,7 +115,7 @@ def parameter_uses(flat: FlatModel) -> tuple[Mask, Mask]:
 def _computed_with(shape: Node) -> list[int]:
     operands = [shape]
     for node in walk(shape):
-        operands += node.args[2:] if node.op in ("lookup", "trait") else node.args
+        operands += node.args[2:] if node.op in ("lookup", "middle") else node.args
     return sorted({node.value for node in operands if node.op == "parameter"})
 
 

@@ -33,6 +33,13 @@ _HELPER_LAYOUT = Layout("helper", (VariableInfo("", None, "helper"),), ())
 _PREFIX = "\0"
 
 
+def _needs_variable(node: Node, argument: Node) -> bool:
+    """That of `der` does, and so does a derivative within a function."""
+    if argument.op == "der":
+        return node.op not in ("add", "sub", "neg", "mul", "div", "where")
+    return node.op == "der" and argument.op != "symbol"
+
+
 class Assembly:
     """What the parts of `hierarchy` add to the flat model `base`."""
 
@@ -236,7 +243,7 @@ class Scope:
         collector.add(skeleton, rows, slots, list(map(self.column_of, skeleton.parameters)))
 
     def _lowered(self, residual: Node, source: int) -> Node:
-        """Give a helper variable to each argument of `der`, and to each long sum in a formula.
+        """Give a helper variable to each argument that needs one, as a long sum in a formula does.
 
         So does a long sum from an earlier equation, or a vector would repeat it in every row.
         """
@@ -250,9 +257,7 @@ class Scope:
             for index, arg in enumerate(args):
                 is_long = length.get(arg, 1) > _LONGEST_SUM and arg.reads & nodes.VARIABLES
                 is_repeated = node.args[index] in known
-                if (is_long and (is_repeated or not is_sum)) or (
-                    node.op == "der" and arg.op != "symbol"
-                ):
+                if (is_long and (is_repeated or not is_sum)) or _needs_variable(node, arg):
                     args[index] = self._helper(arg, source)
             fresh[node] = nodes.with_args(node, tuple(args))
             if is_sum:

@@ -17,11 +17,9 @@ from acausal.errors import ModelError
 from acausal.flat import tables
 from acausal.flat.events import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, TICK
 from acausal.modeling.shapes import Column
-from acausal.modeling.tables import may_jump
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import held_coefficient, is_partial
 from acausal.symbolic.nodes import ONE, TIME, VARIABLES, ZERO, Node, apply, walk
-from acausal.symbolic.piecewise import Reading
 
 if TYPE_CHECKING:
     from acausal.modeling.assembly import Scope
@@ -103,7 +101,7 @@ class Switching:
         if node.op == "delay":
             return self._once(("delay", *args), self._delay, *args)
         if node.op == "lookup" and reading == LOCATED:
-            return self._lookup(node, *args[1:])
+            return self._lookup(node, order, *args[1:])
         if reading == ASSIGNED and node.op in _BOOLEAN and node in self._known[LOCATED]:
             return self._known[LOCATED][node]  # it must agree with the condition that has fired
         if reading != LOCATED or node.op not in _SWITCHING or not any(map(varies, args)):
@@ -232,22 +230,21 @@ class Switching:
         self._tables.add("timers", positions, kind, *rows)
         return result
 
-    def _lookup(self, written: Node, table: Node, *x: Node) -> Node:
-        """Between events it keeps to one piece, if that can be scheduled or if the table jumps."""
-        pieces: dict[int, Node] = {}
-        for axis in [axis for axis, own in enumerate(x) if varies(own)]:
-            own = x[axis]
+    def _lookup(self, written: Node, order: list[Node], table: Node, *x: Node) -> Node:
+        """An argument that is linear in time keeps to one piece between scheduled events.
+
+        Any other becomes a variable, which `structure.pieces` can locate if it must.
+        """
+        arguments, pieces = list(x), dict[int, Node]()
+        for axis, own in [(axis, own) for axis, own in enumerate(x) if varies(own)]:
             if (slope := _slope_in_time(own)) is not None:
                 key = tables.SCHEDULED, table, axis, own
                 pieces[axis] = self._once(key, self._schedule, table, axis, own, slope)
                 self._argument_kinds[written, axis] = tables.SCHEDULED
-            elif may_jump(self._scope, table, axis):
-                pieces[axis] = self._once(
-                    ("piece", table, axis, own), self._piece, table, axis, own
-                )
-                self._argument_kinds[written, axis] = tables.LOCATED
+            elif not (_may_fail(own) and any(node.op in _LOGICAL for node in order)):
+                arguments[axis] = self._scope.helper_for(own, self._source)
         what = written.args[0].value._replace(held_axes=tuple(pieces))
-        return apply("lookup", nodes.reading(what), table, *x, *pieces.values())
+        return apply("lookup", nodes.reading(what), table, *arguments, *pieces.values())
 
     def _schedule(self, table: Node, axis: int, x: Node, slope: Node) -> Node:
         scope = self._scope
@@ -255,14 +252,6 @@ class Switching:
         rows = map(scope.logic_for, (slope, nodes.substitute(x, {TIME: ZERO})))
         self._tables.add("schedules", positions, scope.table_parameter(table), axis, *rows)
         return piece
-
-    def _piece(self, table: Node, axis: int, x: Node) -> Node:
-        ruler, pace = (
-            self._scope.symbol_for(nodes.trait(n, axis, table)) for n in ("ruler", "pace")
-        )
-        position = apply("lookup", nodes.reading(Reading((0,))), ruler, x) + pace * x
-        self.shown[position] = apply("floor", x)
-        return self._held(FLOOR, position, ZERO)
 
     def _sample(self, period: Node, offset: Node) -> Node:
         if varies(period) or varies(offset):

@@ -10,7 +10,6 @@ from acausal.arrays import indices
 from acausal.data.table import Table
 from acausal.flat.events import NONE
 from acausal.flat.tables import FIXED, Argument, Lookup
-from acausal.modeling.expressions import Expression
 from acausal.modeling.shapes import Column
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ONE, TABLES, TIME, Node, apply, walk
@@ -52,32 +51,6 @@ def _holder(assembly: Assembly, part: int, table: Table, other_than: int = NONE)
     return None
 
 
-def may_jump(scope: Scope, table: Node, axis: int) -> bool:
-    """Whether one of the tables that the parts were given there jumps along this axis."""
-    holder, name = table.value if table.op == "symbol" else (None, "")
-    given = {holder} if isinstance(holder, Table) or holder is None else _given(scope, holder, name)
-    pieces = [each._piecewise for each in given if isinstance(each, Table)]
-    return any(axis < len(each.axes) and each.jumps(axis) for each in pieces)
-
-
-def _given(scope: Scope, holder: Any, name: str) -> set[Any]:
-    hierarchy, found = scope.assembly.hierarchy, set()
-    owner, name = scope.locate(holder, name)
-    for part in np.atleast_1d(scope.counterparts(owner)).tolist():
-        own = name
-        for _ in hierarchy.parts:  # through parameters that are tied to others, but not in circles
-            if part < hierarchy.first:
-                break
-            index = part - hierarchy.first
-            default = hierarchy.kind_of[index].parameters[own].default
-            value = hierarchy.parts[index]._settings.get(own, default)
-            if not (isinstance(value, Expression) and value._node.op == "symbol"):
-                found.add(value if isinstance(value, Table) else None)
-                break
-            part, own = type(scope)(scope.assembly, part).locate(*value._node.value)
-    return found
-
-
 class Lookups:
     """Records the calls of tables in one scope, so that a run can check and watch them."""
 
@@ -104,7 +77,7 @@ class Lookups:
         arguments = []
         for axis, x in enumerate(call.args[2:]):
             is_plain = gate is ONE and not at_event
-            middle = x if is_plain else scope.symbol_for(nodes.trait("middle", axis, table))
+            middle = x if is_plain else scope.symbol_for(nodes.middle(axis, table))
             value = apply("where", gate, x, middle)
             if at_event and not value.is_fixed:
                 value = at_event(value - middle) + middle

@@ -164,7 +164,10 @@ def _switches(program: Program, p: Floats) -> Switches:
     table, switches = program.flat.events.switches, Switches()
     switches.count = count = len(table.position)
     switches.positions, switches.kinds = ints(table.position), ints(table.kind)
-    switches.levels = ints(table.level)
+    switches.levels, switches.pieces = (
+        ints(table.level),
+        tables.breakpoints_of_pieces(program.flat, p),
+    )
     switches.places, switches.scales, switches.offsets = _aliases(program, p, table.slot)
     switches.allocate(count, "largest", "noise", "widening", "flips", "tries", "peak", "first_room")
     switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded")

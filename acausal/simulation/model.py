@@ -25,6 +25,7 @@ from acausal.simulation.tolerances import assumed_sizes, set_tolerances
 from acausal.simulation.validity import check_parameters
 from acausal.solver.problem import Problem
 from acausal.structure.diagnostics import cautions
+from acausal.structure.pieces import jump_alike
 from acausal.structure.reduction import reduce
 
 Value = TypeVar("Value")
@@ -110,8 +111,10 @@ class Model:
         pinned = [slot for slot in pinned if not self._flat.events.holds(slot)]
         for program in self._programs:
             p = program.system.recipe.apply(parameters)
-            is_own = p is program.system.recipe.values
-            if p is not None and (is_own or not exact) and _can_fix(program, pinned):
+            if p is None or not _can_fix(program, pinned):
+                continue
+            own = program.system.recipe.values
+            if p is own or (not exact and jump_alike(program.system.table_slopes, p, own)):
                 return program, p
         program = Program(self._flat, reduce(self._flat, parameters, pinned))
         for caution in cautions(self._flat, program.system):

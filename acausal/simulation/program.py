@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from acausal.structure.equations import GenericPoint
 from acausal.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
 from acausal.structure.nodal import NodalSystem
 from acausal.structure.sequence import Sequence, order_actions
-from acausal.structure.tables import watched_arguments
+from acausal.structure.tables import argument_entries, watched_arguments
 from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
 from acausal.symbolic.nodes import TIME as TIME_NODE
 
@@ -32,7 +33,7 @@ _MOST_REMEMBERED = 32  # for each topic
 
 class Program:
     def __init__(self, flat: FlatModel, system: NodalSystem) -> None:
-        self.flat = flat
+        self.flat = flat if flat.events is system.events else replace(flat, events=system.events)
         self.system = system
         self._remembered: dict[str, dict[Hashable, Any]] = {}
 
@@ -75,7 +76,14 @@ class Program:
     def state_merit(self) -> Floats:
         """Per place in z. What an event assigns must be a state if it can."""
         unknowns, targets = self.system.unknowns, self.flat.events.actions.slot
-        return unknowns.is_preferred + 2.0 * mask_of(len(unknowns), self.system.place_of(targets))
+        merit: Floats = unknowns.is_preferred + 0.5 * mask_of(
+            len(unknowns), self.argument_entries[1]
+        )
+        return merit + 2.0 * mask_of(len(unknowns), self.system.place_of(targets))
+
+    @functools.cached_property
+    def argument_entries(self) -> tuple[Indices, Indices, Indices]:
+        return argument_entries(self.system.groups)
 
     @functools.cached_property
     def candidates(self) -> Indices:
@@ -153,6 +161,7 @@ class Program:
         problem.table, problem.owner = address_of(table.entries), table
         problem.residual_kernel, problem.jacobian_kernel = kernels.residual, kernels.jacobian
         problem.is_linear = self._is_linear
+        problem.has_kinks = not self._is_linear and (self.has_kinks or self.has_free_switches)
         problem.clock[TIME] = time
         return problem
 

@@ -56,7 +56,7 @@ def choose(
     rows, slots, values = (
         kernels.entry_rows[entries],
         kernels.entry_slots[entries],
-        problem.jacobian[entries],
+        _with_gentle_tables(program, problem.jacobian, entries),
     )
 
     def compute() -> Choice:
@@ -76,6 +76,22 @@ def choose(
     if can_change:
         return compute()
     return program.remember("choice", compute, held.tobytes(), merit.tobytes(), values.tobytes())
+
+
+def _with_gentle_tables(program: Program, jacobian: Floats, entries: Indices) -> Floats:
+    """These entries, with no table steeper than a constant entry beside it.
+
+    Then y = table(x) is solved for y, which still works when the table turns level.
+    """
+    kernels, size, values = program.kernels, len(program.system.unknowns), jacobian[entries]
+    if len(program.argument_entries[0]) == 0:
+        return values
+    rows, (own_rows, own_slots, _) = kernels.entry_rows[entries], program.argument_entries
+    is_slope = np.isin(size * rows + kernels.entry_slots[entries], size * own_rows + own_slots)
+    limits = np.zeros(program.system.row_count)
+    np.maximum.at(limits, rows, abs(values) * ~kernels.entry_varies[entries])
+    limit = np.where(is_slope & (limits[rows] > 0), limits[rows], np.inf)
+    return np.clip(values, -limit, limit)
 
 
 def _find(program: Program, is_held: Mask) -> Mask:

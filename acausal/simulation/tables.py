@@ -14,9 +14,9 @@ from acausal.flat.model import FlatModel
 from acausal.flat.tables import FIXED, FREE, SCHEDULED, Lookup, describe_table, where
 from acausal.simulation.program import Program
 from acausal.solver.peaks import Peaks
-from acausal.solver.schedules import Schedules
+from acausal.solver.schedules import Breakpoints, Schedules
 from acausal.structure.diagnostics import describe_rows
-from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
+from acausal.symbolic.piecewise import Axis, Piecewise, is_handle, per_table, table_of
 
 _ORDINALS = {1: "", 2: "second ", 3: "third "}
 _SMOOTHER = {1: "'linear', 'pchip' or 'spline'", 2: "'spline' or 'pchip'", 3: "'spline'"}
@@ -42,8 +42,10 @@ class Limit(NamedTuple):
 def check_smoothness(program: Program, p: Floats) -> None:
     """A derivative may jump, but the one before it must not: that would be an impulse."""
     flat = program.flat
-    for slopes in program.system.table_slopes:
-        for k in np.flatnonzero(slopes.orders > 1 + _per_table(p[slopes.tables], slopes.axis))[:1]:
+    for slopes in [each for each in program.system.table_slopes if each.orders.any()]:
+        for k in np.flatnonzero(slopes.orders > 1 + _continuities(p[slopes.tables], slopes.axis))[
+            :1
+        ]:
             table, order = table_of(p[slopes.tables[k]]), int(slopes.orders[k])
             named = describe_table(flat, slopes.tables[k], table, flat.row_part[slopes.rows[k]])
             own = table.axes[slopes.axis]
@@ -60,20 +62,22 @@ def check_smoothness(program: Program, p: Floats) -> None:
             raise ModelError("\n".join(lines))
 
 
-def _per_table(handles: Floats, axis: int) -> Floats:
-    """The continuity of each; a number is perfectly smooth."""
-    distinct, which = np.unique(np.where(is_handle(handles), handles, 0.0), return_inverse=True)
-    return floats([table_of(h).axes[axis].continuity if h else np.inf for h in distinct])[which]
+def _continuities(handles: Floats, axis: int) -> Floats:
+    return per_table(handles, lambda table: table.axes[axis].continuity, np.inf)
 
 
-def range_limits(flat: FlatModel, p: Floats, program: Program | None = None) -> Iterator[Limit]:
+def range_limits(
+    flat: FlatModel, p: Floats, program: Program | None = None, rtol: float = 0.0
+) -> Iterator[Limit]:
     """For the arguments that vary in this program; without one, for those that are fixed."""
     for lookup in flat.lookups:
         for axis, argument in enumerate(lookup.arguments):
             if (argument.kind == FIXED) == (program is None):
                 is_free = program is not None and argument.kind == FREE
                 orders = _orders(program, axis, len(p))[lookup.tables] if is_free else None  # type: ignore[arg-type]
-                yield from _limits(flat, p, lookup, axis, orders)
+                # One that only touches an end may seem to pass it by the error of the run.
+                blur = min(3 * rtol, 1e-3) if is_free else 0.0
+                yield from _limits(flat, p, lookup, axis, orders, blur)
 
 
 def _orders(program: Program, axis: int, size: int) -> Indices:
@@ -85,7 +89,7 @@ def _orders(program: Program, axis: int, size: int) -> Indices:
 
 
 def _limits(
-    flat: FlatModel, p: Floats, lookup: Lookup, axis: int, orders: Indices | None
+    flat: FlatModel, p: Floats, lookup: Lookup, axis: int, orders: Indices | None, blur: float
 ) -> Iterator[Limit]:
     ends, is_fatal = np.full((2, len(lookup.parts)), np.nan), np.zeros(len(lookup.parts), bool)
     for table, members in lookup.by_table(p):
@@ -96,7 +100,7 @@ def _limits(
     for fatal in (True, False):
         chosen = np.flatnonzero((is_fatal == fatal) & ~np.isnan(ends[0]))
         parts, places = lookup.parts[chosen], lookup.arguments[axis].places[chosen]
-        slacks = 1e-9 * (ends[1] - ends[0])[chosen] + 1e-15 * abs(ends).max(axis=0)[chosen]
+        slacks = 1e-9 * (ends[1] - ends[0])[chosen] + (1e-15 + blur) * abs(ends).max(axis=0)[chosen]
         for sign, levels in [(1.0, ends[0, chosen]), (-1.0, ends[1, chosen])] * (len(chosen) > 0):
             tables = lookup.tables[chosen]
             message = functools.partial(_departure, flat, p, tables, parts, axis, sign)
@@ -155,23 +159,39 @@ def has_many_corners(flat: FlatModel, p: Floats) -> bool:
 
 
 def jumping_positions(flat: FlatModel, p: Floats) -> Indices:
-    """Of the schedules whose corners are events for the user, and not mere kinks."""
+    """Of the schedules and pieces whose corners are events for the user, and not mere kinks."""
     lines = [k for k, table, axis in _scheduled(flat, p) if table.jumps(axis)]
-    return flat.events.schedules.position[lines]
+    pieces = flat.events.pieces
+    return joined(
+        [flat.events.schedules.position[lines], pieces.position[pieces.has_jumping_value > 0]]
+    )
 
 
 def new_schedules(flat: FlatModel, p: Floats) -> Schedules:
-    lines, schedules, pool = flat.events.schedules, Schedules(), _Pool()
+    lines, schedules = flat.events.schedules, Schedules()
     found = _scheduled(flat, p) if len(lines.table) else []
+    schedules.breakpoints = _breakpoints([table.axes[axis] for _, table, axis in found])
     if found:
-        chosen, axes = [k for k, _, _ in found], [table.axes[axis] for _, table, axis in found]
+        chosen = [k for k, _, _ in found]
         schedules.size, schedules.positions = len(found), ints(lines.position[chosen])
         schedules.slopes, schedules.rests = ints(lines.slope[chosen]), ints(lines.rest[chosen])
-        schedules.firsts = ints([pool.first_of(axis, axis.points) for axis in axes])
-        schedules.counts = ints([len(axis.points) for axis in axes])
-        schedules.periods = floats([axis.period for axis in axes])
-        schedules.points = joined(pool.arrays, np.float64)
     return schedules
+
+
+def breakpoints_of_pieces(flat: FlatModel, p: Floats) -> Breakpoints:
+    pieces = flat.events.pieces
+    lines = zip(p[pieces.table].tolist(), pieces.axis.tolist(), strict=True)
+    return _breakpoints([table_of(handle).axes[axis] for handle, axis in lines])
+
+
+def _breakpoints(axes: list[Axis]) -> Breakpoints:
+    breakpoints, pool = Breakpoints(), _Pool()
+    if axes:
+        breakpoints.firsts = ints([pool.first_of(axis, axis.points) for axis in axes])
+        breakpoints.counts = ints([len(axis.points) for axis in axes])
+        breakpoints.periods = floats([axis.period for axis in axes])
+        breakpoints.points = joined(pool.arrays, np.float64)
+    return breakpoints
 
 
 def new_peaks(program: Program, p: Floats) -> Peaks | None:

@@ -11,6 +11,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver.problem import Problem
 from acausal.sparse.pattern import components
+from acausal.symbolic.piecewise import per_table
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _POORLY_RESOLVED = 10.0  # times rtol
@@ -59,14 +60,25 @@ def set_tolerances(problem: Problem, settings: Settings, sizes: Sizes) -> None:
         problem.atol = np.full(len(sizes.typical), settings.atol)
 
 
-def resolve_small_starts(program: Program, problem: Problem, settings: Settings) -> None:
+def resolve_small_starts(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
     """What grows from a seed of 1e-9 is as wrong in the end as the seed was."""
     starts = abs(problem.z[program.candidates])
     is_small = (starts > _SMALL_STARTS[0]) & (starts < _SMALL_STARTS[1])
     if settings.atol is None and is_small.any():
         is_small &= ~np.isfinite(program.system.unknowns.nominal[program.candidates])
+        is_small &= starts > _rounding_of_tables(program, p)[program.candidates]
         places = program.candidates[is_small]
         problem.atol[places] = np.minimum(problem.atol[places], settings.rtol * starts[is_small])
+
+
+def _rounding_of_tables(program: Program, p: Floats) -> Floats:
+    """Per place in z. Between two breakpoints, a table misses zero by this much."""
+    (rows, _, tables), kernels = program.argument_entries, program.kernels
+    sizes = per_table(p[tables], lambda table: max(table.facts.highest, -table.facts.lowest), 0.0)
+    of_rows, rounding = np.zeros(program.system.row_count), np.zeros(len(program.system.unknowns))
+    np.maximum.at(of_rows, rows, 1e-14 * sizes)
+    np.maximum.at(rounding, kernels.entry_slots, of_rows[kernels.entry_rows])
+    return rounding
 
 
 def refined_sizes(

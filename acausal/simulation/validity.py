@@ -65,7 +65,7 @@ class Validity:
     def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
         self._flat = flat = program.flat
         required = [_limit_of(each) for each in flat.requirements if not each.is_fixed]
-        self._limits = limits = [*required, *range_limits(flat, p, program)]
+        self._limits = limits = [*required, *range_limits(flat, p, program, problem.rtol.max())]
         self._found: dict[int, list[Violation]] = {}
         self._warned: set[int] = set()
         sizes = [len(each.parts) for each in limits]

@@ -66,7 +66,8 @@ def step(stepper: Stepper, end: float) -> int:
             shorten_first_step(history, h)
         prepare_step(history, stepper.order, h)
         set_time(corrector.problem, stepper.origin + (stepper.elapsed + h))
-        status = correct(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, failures > 1)
+        insists = failures > 1 or h < instant(stepper)
+        status = correct(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, insists)
         if status == NEEDS_ROOM:
             return status
         stepper.last_failure = status

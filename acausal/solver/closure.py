@@ -16,12 +16,13 @@ from acausal.arrays import Floats, Indices, Ints, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.solver.null_space import NullSpace, find_null_space
-from acausal.solver.problem import Problem
+from acausal.solver.problem import Problem, evaluate_jacobian
 from acausal.sparse.lu import FACTORED, LU, NEEDS_ROOM, factor, solve
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 
 _LARGEST_KEPT = 1_000
+_FLATTER = 30.0
 
 
 @dataclass
@@ -87,6 +88,7 @@ class Closure(Record):
     is_rate: Ints
     lu: LU
     alpha: float  # with which the LU was made
+    factored: Floats  # the Jacobian of G then, if that has kinks
     right_side: Floats
     correction: Floats  # subtract it from z
     direction: Floats  # of a damped step,
@@ -104,6 +106,7 @@ class Closure(Record):
         self.places, self.is_rate = layout.places, layout.is_rate
         self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
         self.allocate(size, "right_side", "correction", "direction", "anchor", "anchor_rate")
+        self.allocate(len(layout.places), "factored")
         self.null_space = NullSpace()
 
     def release(self) -> None:
@@ -134,6 +137,8 @@ def factor_closure(problem: Problem, closure: Closure, alpha: float) -> int:
         values[k] = 0.0
     for k in range(problem.entry_count):
         values[closure.places[k]] += problem.jacobian[k] * (alpha if closure.is_rate[k] else 1.0)
+    for k in range(problem.entry_count if problem.has_kinks else 0):
+        closure.factored[k] = problem.jacobian[k]
     closure.alpha = alpha
     problem.factor_count += 1
     closure.factor_count += 1
@@ -145,6 +150,21 @@ def factor_closure(problem: Problem, closure: Closure, alpha: float) -> int:
     if status == FACTORED and lu.nullity:
         return find_null_space(closure.null_space, problem, lu, closure.slots)
     return status
+
+
+@routine
+def has_flattened(problem: Problem, closure: Closure) -> bool:
+    """Whether z has passed a kink to a far smaller slope than the factors have.
+
+    Their corrections are then too small to show how far off z still is.
+    """
+    if not problem.has_kinks:
+        return False
+    evaluate_jacobian(problem)
+    count = 0
+    for k in range(problem.entry_count):
+        count += _FLATTER * abs(problem.jacobian[k]) < abs(closure.factored[k])
+    return count > 0
 
 
 @routine

@@ -7,7 +7,7 @@ import math
 from acausal.arrays import Floats, Mask
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.closure import Closure, factor_closure, find_correction
+from acausal.solver.closure import Closure, factor_closure, find_correction, has_flattened
 from acausal.solver.problem import (
     ROUNDING,
     TIME,
@@ -20,6 +20,7 @@ from acausal.solver.status import DIVERGED, NOT_FINITE, OK
 from acausal.sparse.lu import solve
 
 _ITERATIONS = 4
+_KINKS = 3  # that one correction may pass
 _SLOWEST_RATE = 0.9
 _UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
 _CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
@@ -126,6 +127,20 @@ def _add_noise_of_time(problem: Problem, closure: Closure) -> None:
 @routine
 def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool) -> int:
     """Correct z until what remains is below this share of the tolerances."""
+    for attempt in range(_KINKS):
+        status = _converge(corrector, alpha, tolerance, is_fresh or attempt > 0, attempt)
+        if status != OK or not has_flattened(corrector.problem, corrector.closure):
+            return status
+        status = renew_factors(corrector, alpha)
+        if status != OK:
+            return status
+    return OK
+
+
+@routine
+def _converge(
+    corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool, attempt: int
+) -> int:
     problem, closure = corrector.problem, corrector.closure
     # With factors for another alpha, this share is right midway between the stiff and slow parts.
     share = 2.0 / (1.0 + alpha / closure.alpha)
@@ -135,7 +150,7 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool
         find_correction(problem, closure)
         if is_fresh and not _is_finite(closure):
             return NOT_FINITE  # z stays at the point where it happened, for the message
-        size = _apply(corrector, share, alpha, 1.0 if iteration else 0.0)
+        size = _apply(corrector, share, alpha, 1.0 if iteration + attempt else 0.0)
         if not size < math.inf:
             return NOT_FINITE
         if size <= 1e-4 * tolerance or (problem.is_linear and share == 1.0):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
-from acausal.solver.logic import FLOOR, Logic, mode_of
+from acausal.solver.logic import FLOOR, PIECE, Logic, mode_of
 from acausal.solver.polynomials import slope_at, value_at
 from acausal.solver.problem import ROUNDING, TIME, Problem, hold, set_time
 from acausal.solver.status import CHATTER, OK, PILE_UP
@@ -100,7 +100,7 @@ def _search(
         if u < found.u or found.switch < 0:
             _note(found, k, side, CROSSED, u)
             found.target, found.deep = target, min(larger(deep, u + 1e-3), 0.0)
-    elif found.switch < 0 and found.u == 0 and _arrives(found, stepper, k, limit):
+    elif found.switch < 0 and found.u == 0 and _arrives(found, stepper, k, side):
         _note(found, k, side, ARRIVED, 0.0)
 
 
@@ -129,11 +129,12 @@ def _is_resolved(switches: Switches, problem: Problem, k: int, fine: float) -> b
 
 
 @routine
-def _arrives(found: Crossing, stepper: Stepper, k: int, limit: float) -> bool:
+def _arrives(found: Crossing, stepper: Stepper, k: int, side: int) -> bool:
     """Whether it ends the step on a level that already counts as passed, as 1 does for `x >= 1`."""
     kind, terms = found.switches.kinds[k], found.curve.terms
     mode = stepper.corrector.problem.clock[found.switches.positions[k]]
-    if mode_of(kind, limit if kind == FLOOR else 0.0) == mode or found.switches.widening[k] > 0:
+    is_own_level = side < 0 if kind in (FLOOR, PIECE) else mode_of(kind, 0.0) == mode
+    if is_own_level or found.switches.widening[k] > 0:
         return False
     moment = 1e3 * ROUNDING * abs(stepper.origin + stepper.elapsed) / stepper.last_h
     return bool(terms[0] == 0 or abs(terms[0]) <= -terms[1] * min(moment, 1e-6))

@@ -14,7 +14,7 @@ from acausal.solver.schedules import Schedules, read_schedule
 from acausal.solver.status import ENDLESS, OK, UNDEFINED
 
 # What a timer or a switch holds. EQUAL is 0, 1 or 2 for below, at and above.
-ABOVE, AT_LEAST, EQUAL, FLOOR, TICK = range(5)
+ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE = range(6)
 
 
 class Formulas(Record):

@@ -139,7 +139,9 @@ def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
         move(problem, closure, closure.direction, damping, alpha)
         evaluate_residual(problem)
         find_correction(problem, closure)
-        is_better = _length(problem, closure) <= (1.0 - 0.25 * damping) * before < math.inf
+        # Just past a kink into a flatter piece, a step gains little, but it is the right way.
+        gain = 1e-9 if damping == 1.0 and _falls_short(closure) else 0.25 * damping
+        is_better = _length(problem, closure) <= (1.0 - gain) * before < math.inf
         if is_better or _is_at_noise(problem, closure):
             return True
         for j in range(closure.size):
@@ -148,6 +150,15 @@ def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
         damping *= 0.5
     evaluate_residual(problem)
     return False
+
+
+@routine
+def _falls_short(closure: Closure) -> bool:
+    """Whether the unknown that is to move most must go on in its direction."""
+    largest = 0
+    for j in range(closure.size):
+        largest = j if abs(closure.correction[j]) > abs(closure.correction[largest]) else largest
+    return bool(closure.correction[largest] * closure.direction[largest] > 0)
 
 
 @routine

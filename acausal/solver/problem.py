@@ -49,6 +49,7 @@ class Problem(Record):
 
     effects: Ints  # per position in the clock; these two are set only if there are events
     roles: Ints  # per place in z
+    has_kinks: int  # it may jump between events
     has_modes: int  # events change the Jacobian,
     mode_count: int  # and have done so this often
     is_stale: int  # z does not solve G

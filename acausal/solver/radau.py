@@ -15,7 +15,7 @@ import numpy as np
 from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.closure import Closure, find_correction
+from acausal.solver.closure import Closure, find_correction, has_flattened
 from acausal.solver.corrector import has_usable_factors, renew_factors
 from acausal.solver.history import interpolate
 from acausal.solver.problem import evaluate_residual, set_time
@@ -126,8 +126,11 @@ def _solve_stages(radau: Radau, stepper: Stepper, h: float) -> int:
         if not (is_kept and has_usable_factors(corrector, closure.alpha)):
             _place(radau, stepper, 1, h)
             status = _factor(radau, stepper, h)
-        if status == OK:
-            status = _iterate(radau, stepper, h)
+        for _ in range(2):
+            status = _iterate(radau, stepper, h) if status == OK else status
+            if status != OK or not has_flattened(corrector.problem, closure):
+                break
+            status = _factor(radau, stepper, h)
         corrector.problem.undefined_count += status == NOT_FINITE
         if status in (OK, NEEDS_ROOM):
             break

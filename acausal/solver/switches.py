@@ -13,9 +13,10 @@ from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.closure import Closure
-from acausal.solver.logic import EQUAL, FLOOR, Logic, mode_of, update
+from acausal.solver.logic import EQUAL, FLOOR, PIECE, Logic, mode_of, update
 from acausal.solver.null_space import NEGLIGIBLE, conflict
 from acausal.solver.problem import JUST_ASSIGNED, ROUNDING, Problem, hold, tolerance_at
+from acausal.solver.schedules import Breakpoints, breakpoint_at, count_below
 from acausal.solver.status import AGAIN, NO_MODE, OK, UNDETERMINED
 
 RESOLUTION = 1e-12  # of a variable's typical size
@@ -36,7 +37,8 @@ class Switches(Record):
     count: int
     positions: Ints
     kinds: Ints
-    levels: Ints  # formulas of the logic
+    levels: Ints  # formulas of the logic, or lines of `pieces`
+    pieces: Breakpoints
     places: Ints
     scales: Floats
     offsets: Floats
@@ -66,6 +68,8 @@ def bound(switches: Switches, logic: Logic, problem: Problem, k: int, side: int)
     mode, kind = problem.clock[switches.positions[k]], switches.kinds[k]
     if kind == FLOOR:
         return float(mode + 1.0 if side > 0 else mode)
+    if kind == PIECE:
+        return breakpoint_at(switches.pieces, switches.levels[k], mode if side > 0 else mode - 1.0)
     is_last = mode == (0 if side < 0 else 2 if kind == EQUAL else 1)
     return float(side * math.inf if is_last else logic.formulas.values[switches.levels[k]])
 
@@ -105,8 +109,10 @@ def vagueness(switches: Switches, problem: Problem, k: int) -> float:
 
 @routine
 def wanted_mode(switches: Switches, logic: Logic, problem: Problem, k: int) -> float:
-    level = logic.formulas.values[switches.levels[k]]
-    return mode_of(switches.kinds[k], value_of(switches, problem, k) - level)
+    value = value_of(switches, problem, k)
+    if switches.kinds[k] == PIECE:
+        return count_below(switches.pieces, switches.levels[k], value, 0.0, 0.0)
+    return mode_of(switches.kinds[k], value - logic.formulas.values[switches.levels[k]])
 
 
 @routine

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from acausal.arrays import Floats, Indices, Ints, Mask, ints, joined, mask_of
+from acausal.flat.events import Events
 from acausal.flat.groups import ORDERS, Group, in_rows
 from acausal.structure.aliases import GROUND, Aliases
 from acausal.structure.coefficients import Recipe
@@ -163,6 +164,8 @@ class NodalSystem:
     differentiated_switches: Indices
     """Rows that were differentiated although they may jump without an event."""
     table_slopes: list[Slopes]
+    events: Events
+    """Those of the flat model, and the switches that hold the pieces of tables."""
 
     def place_of(self, flat_slots: Indices) -> Indices:
         """The place in z of which each slot of the flat model is an alias; for -1, the ground."""

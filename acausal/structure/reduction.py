@@ -21,9 +21,10 @@ from acausal.structure.islands import Island, grounded
 from acausal.structure.jumps import has_free_switch
 from acausal.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
 from acausal.structure.pantelides import Offsets, find_offsets
+from acausal.structure.pieces import PieceHolder
 from acausal.structure.stamping import Stamper, implicit_slots
 from acausal.structure.tables import needed_slopes, watched_arguments, without_constant_lookups
-from acausal.structure.terms import differentiated
+from acausal.structure.terms import differentiated, nonlinear_slots
 from acausal.symbolic.calculus import NotDifferentiable
 
 _REPAIR_ROUNDS = 50
@@ -54,11 +55,14 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     index, differentiations, combined = offsets.index, offsets.differentiations, equations.combined
     del equations, offsets  # their incidence is the largest thing in memory
 
-    groups, aliases, candidates = _without_aliases(groups, row_count, roles, coefficients)
-    kept = mask_of(len(roles.order), joined([[GROUND], candidates, candidates + 1]))
-    kept[aliases.root[_steered(flat, parameters, pinned, roles)]] = True
-    stamper = Stamper(groups, kept, flat.row_part, coefficients)
-    stamper.run()
+    holder = PieceHolder(flat, roles.variable * ORDERS + roles.order, coefficients)
+    groups = holder.hold(groups)
+    flat = replace(flat, events=holder.events())
+    steered = _steered(flat, parameters, pinned, roles)
+    aliases, candidates, kept, stamper = _eliminated(
+        groups, row_count, roles, steered, flat, coefficients
+    )
+    del groups
 
     alive = np.flatnonzero(kept | (stamper.uses() > 0))
     watched = mask_of(len(kept), aliases.root[_watched(flat, parameters, roles.slots)])
@@ -91,6 +95,7 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
         islands=islands,
         differentiated_switches=switching,
         table_slopes=table_slopes,
+        events=flat.events,
     )
 
 
@@ -222,12 +227,44 @@ def _with_derivatives(
     return merged(groups), row_count
 
 
+def _eliminated(
+    groups: list[Group],
+    row_count: int,
+    roles: _Roles,
+    steered: Indices,
+    flat: FlatModel,
+    coefficients: Coefficients,
+) -> tuple[Aliases, Indices, Mask, Stamper]:
+    """The aliases, the state candidates, the slots that must stay, and the stamped terms.
+
+    Newton's method judges a rate by its state, which it hardly moves in a short step. So where a
+    rate proves to be read nonlinearly, this is done again with one of its aliases as an unknown.
+    """
+    bent = steered[:0]
+    while True:
+        left, aliases, candidates = _without_aliases(groups, row_count, roles, coefficients, bent)
+        kept = mask_of(len(roles.order), joined([[GROUND], candidates, candidates + 1]))
+        kept[aliases.root[joined([steered, bent])]] = True
+        stamper = Stamper(left, kept, flat.row_part, coefficients)
+        stamper.run()
+        is_rate = mask_of(len(kept), np.flatnonzero(roles.is_candidate) + 1) & ~roles.is_candidate
+        is_bent = mask_of(len(kept), nonlinear_slots(stamper.groups)) & is_rate
+        is_bent &= mask_of(len(kept), aliases.root[roles.order == 0])
+        if len(bent) or not is_bent.any():
+            return aliases, candidates, kept, stamper
+        bent = np.flatnonzero(is_rate & is_bent[aliases.root])
+
+
 def _without_aliases(
-    groups: list[Group], row_count: int, roles: _Roles, coefficients: Coefficients
+    groups: list[Group], row_count: int, roles: _Roles, coefficients: Coefficients, last: Indices
 ) -> tuple[list[Group], Aliases, Indices]:
-    """Also returns the state candidates that are left. Each keeps its own derivative slot."""
+    """Also returns the state candidates that are left. Each keeps its own derivative slot.
+
+    The slots in `last` are the last to stand for their aliases.
+    """
     priority = np.where(roles.is_potential, 7.0, 8.0)
     priority[np.flatnonzero(roles.is_candidate) + 1] = 6
+    priority[last] = 9
     priority[roles.is_preferred] = 5
     priority[roles.is_candidate] = (4 - 2 * roles.is_preferred - roles.has_start)[
         roles.is_candidate

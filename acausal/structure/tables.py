@@ -16,7 +16,7 @@ from acausal.symbolic.piecewise import is_handle
 
 
 class Slopes(NamedTuple):
-    """The derivatives that the equations take of tables, along one axis."""
+    """The highest derivatives that the equations read of tables, along an axis that varies."""
 
     axis: int
     tables: Indices
@@ -37,13 +37,13 @@ def without_constant_lookups(
     return merged(part for group in groups for part in _specialised(group, coefficients))
 
 
-def _lookups(shape: Node) -> list[Node]:
+def lookups_in(shape: Node) -> list[Node]:
     found = walk(shape) if shape.reads & TABLES else []
     return [node for node in found if node.op == "lookup" and node.args[1].op == "parameter"]
 
 
 def _specialised(group: Group, coefficients: Coefficients) -> list[Group]:
-    tables = list(dict.fromkeys(call.args[1] for call in _lookups(group.shape)))
+    tables = list(dict.fromkeys(call.args[1] for call in lookups_in(group.shape)))
     places = group.parameters[:, [table.value for table in tables]]
     is_number = ~is_handle(coefficients.values[places])
     if not is_number.any():
@@ -76,14 +76,27 @@ def watched_arguments(flat: FlatModel, p: Floats) -> Indices:
     )
 
 
+def argument_entries(groups: list[Group]) -> tuple[Indices, Indices, Indices]:
+    """The row, the slot and the table's parameter, for each slot in the argument of a lookup."""
+    found = [
+        (group.rows, group.slots[:, node.value], group.parameters[:, call.args[1].value])
+        for group in groups
+        for call in lookups_in(group.shape)
+        for node in walk(*call.args[2:])
+        if node.op == "variable"
+    ]
+    rows, slots, tables = (joined([each[k] for each in found]) for k in range(3))
+    return rows, slots, tables
+
+
 def needed_slopes(groups: list[Group], differentiations: Indices) -> list[Slopes]:
     found = []
-    for group, call in [(each, call) for each in groups for call in _lookups(each.shape)]:
+    for group, call in [(each, call) for each in groups for call in lookups_in(each.shape)]:
         tables = group.parameters[:, call.args[1].value]
         for axis, (order, x) in enumerate(
             zip(call.args[0].value.orders, call.args[2:], strict=False)
         ):
             orders = order + differentiations[group.rows]
-            if (x.reads & VARIABLES or TIME in walk(x)) and orders.any():
+            if x.reads & VARIABLES or TIME in walk(x):
                 found.append(Slopes(axis, tables, orders, group.origins))
     return found

@@ -7,11 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.arrays import Indices
+from acausal.arrays import Indices, joined
 from acausal.flat.groups import Group
 from acausal.structure.jumps import impulse_of, is_impulse
-from acausal.symbolic.calculus import NotDifferentiable, linear_coefficient, time_derivative
-from acausal.symbolic.nodes import DOUBLET, IMPULSE, KICK, ZERO, Node, substitute, variable
+from acausal.symbolic.calculus import (
+    NotDifferentiable,
+    linear_coefficient,
+    partial,
+    time_derivative,
+)
+from acausal.symbolic.nodes import DOUBLET, IMPULSE, KICK, ZERO, Node, substitute, variable, walk
 
 
 @functools.lru_cache(maxsize=20_000)
@@ -24,6 +29,18 @@ def linear_split(shape: Node, columns: int) -> tuple[tuple[Node | None, ...], No
 
 def split(group: Group) -> tuple[tuple[Node | None, ...], Node]:
     return linear_split(group.shape, len(group.columns))
+
+
+def nonlinear_slots(groups: list[Group]) -> Indices:
+    """Those by which a slope depends on the slot itself."""
+    return joined(
+        [group.slots[:, k] for group in groups for k in group.columns if _bends(group.shape, k)]
+    )
+
+
+@functools.lru_cache(maxsize=20_000)
+def _bends(shape: Node, column: int) -> bool:
+    return variable(column) in walk(partial(shape, variable(column)))
 
 
 def differentiated(group: Group) -> list[Group]:

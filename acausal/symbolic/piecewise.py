@@ -7,12 +7,11 @@ tables themselves alive; `tables_in` finds them.
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import math
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -120,6 +119,11 @@ class Piecewise:
     def jumps(self, axis: int) -> bool:
         return min(self.axes[axis].continuity, self.facts.end_continuities[axis]) < 0
 
+    def inner_continuity(self, axis: int) -> int:
+        """Between the ends, or of a periodic table everywhere."""
+        own = self.axes[axis]
+        return min(own.continuity, self.facts.end_continuities[axis] if own.period else SMOOTH)
+
     def evaluate(
         self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
     ) -> Floats:
@@ -144,11 +148,6 @@ class Piecewise:
         for weight in reversed(weights):
             block = np.einsum("p...w,pw->p...", block, weight)
         return floats(block)
-
-    @functools.cached_property
-    def rulers(self) -> list[Piecewise]:
-        """For each axis a table that rises by one over each piece, less `pace` times x."""
-        return [_ruler(axis) for axis in self.axes]
 
 
 _known: weakref.WeakValueDictionary[float, Piecewise] = weakref.WeakValueDictionary()
@@ -213,36 +212,16 @@ def look_up(reading: Reading, *arguments: Any) -> Any:
     return values.reshape(shaped[0].shape)
 
 
-def trait(which: tuple[str, int], handles: Any) -> Any:
-    """A number that follows from one axis of a table: its `middle`, `ruler` or `pace`."""
-    name, axis = which
+def per_table(handles: Any, fact: Callable[[Piecewise], float], of_number: float) -> Floats:
     distinct, inverse = np.unique(np.where(is_handle(handles), handles, 0.0), return_inverse=True)
-    values = [_trait(name, table_of(handle), axis) if handle else 0.0 for handle in distinct]
-    return np.array(values)[inverse].reshape(np.shape(handles))
+    values = [fact(table_of(handle)) if handle else of_number for handle in distinct]
+    return floats(values)[inverse].reshape(np.shape(handles))
 
 
-def _trait(name: str, table: Piecewise, axis: int) -> float:
-    if axis >= len(table.axes):
-        return math.nan
-    if name == "ruler":
-        return table.rulers[axis].handle
-    points = table.axes[axis].points
-    return _pace(table.axes[axis]) if name == "pace" else float(points[0] + points[-1]) / 2
+def middle(axis: int, handles: Any) -> Any:
+    """Of the range of an axis."""
 
+    def of(table: Piecewise) -> float:
+        return table.axes[axis].points[[0, -1]].mean() if axis < len(table.axes) else math.nan
 
-def _pace(axis: Axis) -> float:
-    return (len(axis.points) - 1) / axis.period if axis.period else 0.0
-
-
-def _ruler(axis: Axis) -> Piecewise:
-    x = axis.points
-    if axis.period:
-        y = np.arange(1.0, len(x) + 1) - _pace(axis) * x
-    else:
-        y = np.concatenate([[0.5], np.arange(1.0, len(x) + 1), [len(x) + 0.5]])
-        x = np.concatenate([[2 * x[0] - x[1]], x, [2 * x[-1] - x[-2]]])
-    rows = np.zeros((len(x) + 1, SERIES + 2))
-    rows[1:, ORIGIN], rows[1:-1, SCALE] = x, 1 / np.diff(x)
-    rows[:, SERIES], rows[1:-1, SERIES + 1] = [y[0], *y], np.diff(y)
-    own = Axis(x, rows, 1, 0.0, "linear", "periodic" if axis.period else "hold", 0)
-    return piecewise([own], np.ones(1), Facts("", (None, None), y.min(), y.max(), (0,), ()))
+    return per_table(handles, of, 0.0)
