@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import runpy
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import acausal
+from acausal.config.checking import summary_for
+from acausal.config.reading import OPTIONS, read_config
+from acausal.config.request import Config
 from acausal.data.formats import check_writable
 from acausal.errors import (
     AcausalError,
@@ -22,7 +26,7 @@ from acausal.errors import (
     did_you_mean,
 )
 from acausal.modeling.component import Component
-from acausal.simulation.model import Model, compile
+from acausal.simulation.model import Model
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
 
@@ -58,20 +62,36 @@ def _parser() -> argparse.ArgumentParser:
     for command, function in ((run, _run), (check, _check)):
         command.set_defaults(command=function)
         command.add_argument("model", help="a Python file that defines `model`, or file.py:name")
-        _add_pairs(command, "--variant", "PART=LEVEL", "choose a fidelity level")
+        command.add_argument(
+            "--config", action=_Once, metavar="FILE", help="a TOML file, which flags override"
+        )
+        _add_pairs(command, "--variant", "PART=LEVEL", "choose a level, such as 'cell[*]=fine'")
+        _add_pairs(command, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
+        _add_pairs(command, "--initial", "PATH=VALUE", "fix a value at the start")
+        command.add_argument("--steady", action="store_true", help="start from the steady state")
         command.add_argument("--traceback", action="store_true", help="show Python's traceback")
     run.add_argument("--stop", help="such as 600 or '10 min'; default: the file's `stop`, or 1")
-    run.add_argument("--start", default="0")
-    run.add_argument("--times", type=int, default=501, help="number of output times (501)")
-    run.add_argument("--rtol", type=float, default=1e-6, help="relative tolerance (1e-6)")
-    run.add_argument("--solver", default="auto", choices=["auto", "bdf", "radau"])
-    _add_pairs(run, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
-    _add_pairs(run, "--initial", "PATH=VALUE", "fix a value at the start")
-    run.add_argument("--steady", action="store_true", help="start from the steady state")
-    run.add_argument("--keep", action="append", metavar="PATH", help="keep only these variables")
+    run.add_argument("--start", help="the first time (0)")
+    run.add_argument("--times", type=int, help="number of output times (501)")
+    run.add_argument("--rtol", type=float, help="relative tolerance (1e-6)")
+    run.add_argument("--atol", type=float, help="absolute tolerance (by each variable's size)")
+    run.add_argument("--max-step", metavar="TIME", help="the longest step")
+    run.add_argument("--solver", choices=["auto", "bdf", "radau"])
+    run.add_argument(
+        "--keep", dest="outputs", action="append", metavar="PATH", help="keep only these variables"
+    )
     run.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
     run.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
     return parser
+
+
+class _Once(argparse.Action):
+    """By default a second value would silently take the place of the first."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"give {flag} once")
+        setattr(namespace, self.dest, value)
 
 
 def _add_pairs(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:
@@ -84,38 +104,47 @@ def _add_pairs(command: argparse.ArgumentParser, flag: str, form: str, purpose: 
     command.add_argument(flag, type=pair, action="append", default=[], metavar=form, help=purpose)
 
 
+@contextlib.contextmanager
+def _requested(options: argparse.Namespace) -> Iterator[tuple[Model, dict[str, Any]]]:
+    """The model and the options of its run: the flags over the TOML file over the model's file."""
+    config = Config() if options.config is None else read_config(options.config)
+    flags = Config(
+        {name: value for name in OPTIONS if (value := getattr(options, name, None)) is not None},
+        variants=dict(options.variant),
+        parameters=dict(options.set),
+        initial=["steady" if options.steady else None, dict(options.initial)],
+    )
+    arguments = config.arguments(flags)
+    if "out" in arguments:
+        check_writable(arguments["out"])
+    system, namespace = _load(options.model)
+    with config.blamed(system):
+        model = config.model(system, flags)
+    with config.blamed(model):
+        yield model, {"stop": namespace.get("stop", 1.0)} | arguments
+
+
 def _check(options: argparse.Namespace) -> None:
-    print(compile(_load(options.model)[0], dict(options.variant)).summary())
+    with _requested(options) as (model, arguments):
+        print(summary_for(model, arguments))
 
 
 def _run(options: argparse.Namespace) -> None:
-    if options.out:
-        check_writable(options.out)
-    system, namespace = _load(options.model)
-    try:
-        result = simulate(
-            system,
-            options.stop or namespace.get("stop", 1.0),
-            options.start,
-            times=options.times,
-            outputs=options.keep,
-            rtol=options.rtol,
-            solver=options.solver,
-            parameters=dict(options.set),
-            initial=["steady" if options.steady else None, dict(options.initial)],
-            variants=dict(options.variant),
-        )
-    except (SimulationError, Interrupted) as error:
-        if options.out and error.result is not None and len(error.result.t):
-            _save_partial(error.result, Path(options.out))
-        raise
+    with _requested(options) as (model, arguments):
+        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        try:
+            result = simulate(model, **arguments)
+        except (SimulationError, Interrupted) as error:
+            if out and error.result is not None and len(error.result.t):
+                _save_partial(error.result, Path(out))
+            raise
     print(_report(result))
-    if options.out:
-        result.save(options.out)
-        print(f"Wrote {options.out}")
-    if options.plot:
-        result.plot(file=options.plot)
-        print(f"Wrote {options.plot}")
+    if out:
+        result.save(out)
+        print(f"Wrote {out}")
+    if plot:
+        result.plot(file=plot)
+        print(f"Wrote {plot}")
 
 
 def _save_partial(result: Result, out: Path) -> None:
