@@ -3,6 +3,7 @@
 import os as _os
 
 from acausal.analysis.comparison import Comparison, compare
+from acausal.analysis.tabulation import tabulate
 from acausal.data.dataset import Dataset, read
 from acausal.data.table import Table
 from acausal.errors import (
@@ -132,6 +133,7 @@ __all__ = [
     "sin",
     "sinh",
     "sqrt",
+    "tabulate",
     "tan",
     "tanh",
     "terminate",

@@ -1,0 +1,168 @@
+"""The steady states of one model over some of its parameters and inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.equilibrium import Equilibrium
+from acausal.analysis.timing import timed_parts
+from acausal.arrays import Floats, floats
+from acausal.errors import AcausalError, ModelError, ModelWarning, StartError, listing, warn
+from acausal.flat.names import REPLACED
+from acausal.modeling.component import Component
+from acausal.modeling.expressions import Expression
+from acausal.simulation.model import Model
+from acausal.simulation.result import Result
+from acausal.simulation.settings import number
+from acausal.simulation.simulate import simulate, with_values
+
+Point = tuple[float, ...]
+
+_MOST_WARNINGS = 3
+_MOST_SEEDS = 5
+_INSTANT = 1e-9  # the length of a run that is wanted only for its start
+
+
+class SteadyPoints:
+    """Each point is solved from the model's own start, so none depends on the order of the work."""
+
+    def __init__(
+        self, model: Model, over: Point, paths: list[str], outputs: list[str], **options: Any
+    ) -> None:
+        """`over` is any point that is wanted, and `paths` name its coordinates."""
+        self.paths, self.outputs = paths, outputs
+        self.is_steered = any(options.get(name) is not None for name in ("initial", "guess"))
+        self._solved: dict[Point, tuple[Floats, Result]] = {}
+        self._warnings: dict[str, Point] = {}
+        start, initial = options.pop("start", None), options.pop("initial", None)
+        self._start = 0.0 if start is None else number(start, "start", "s")
+        self._initial = list(initial) if isinstance(initial, list | tuple) else [initial]
+        parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
+        with self._at(over):
+            self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
+        self._parameters = _unwired(parameters)
+        self._options: dict[str, Any] = options | {"inputs": _unwired(inputs), "progress": False}
+        if start is None and (timed := timed_parts(self._model._flat, values)):
+            raise ModelError(
+                f"ac.tabulate needs a model that does not depend on the time, unlike "
+                f"{listing(timed)}. Give numbers in inputs=, or give start= for the time at which "
+                "the clock shall stand."
+            )
+
+    def values(self, points: list[Point]) -> Floats:
+        """A line of outputs for each point."""
+        wanted = [point for point in points if point not in self._solved]
+        if wanted and not self._solved:  # outwards from a first success, so that neighbours help
+            wanted = [wanted[k] for k in np.argsort(_distances(wanted, self._seed(wanted)))]
+        for point in wanted:
+            self._solve(point)
+        return np.array([self._solved[point][0] for point in points])
+
+    def coming_from(self, neighbour: Point, point: Point) -> Floats:
+        """The outputs after a step from one solved point to another."""
+        try:
+            result = self._settled(point, neighbour)
+        except ModelError:  # no second steady state shows, as where R = 0 takes a state away
+            return self._solved[point][0]
+        return result._values(self.outputs)[:, 0]
+
+    def describe(self, point: Point) -> str:
+        return ", ".join(f"{path} = {value:.7g}" for path, value in self._named(point).items())
+
+    def pass_warnings_on(self) -> None:
+        for text, point in list(self._warnings.items())[:_MOST_WARNINGS]:
+            warn(f"In ac.tabulate, first at {self.describe(point)}: {text}")
+
+    def _seed(self, points: list[Point]) -> Point:
+        faults = []
+        for k in np.unique(np.linspace(0, len(points) - 1, _MOST_SEEDS).round()):
+            try:
+                self._solve(points[int(k)])
+                return points[int(k)]
+            except StartError as error:
+                faults.append(error)
+        raise faults[0]
+
+    def _solve(self, point: Point) -> None:
+        try:
+            self._keep(point, None)
+        except StartError:
+            if known := list(self._solved):
+                with contextlib.suppress(ModelError):
+                    self._keep(point, known[np.argmin(_distances(known, point))])
+            if point not in self._solved:
+                raise
+
+    def _keep(self, point: Point, neighbour: Point | None) -> None:
+        if point not in self._solved:
+            result = self._settled(point, neighbour)
+            with self._at(point):
+                self._solved[point] = self._lasting_values(result), result
+
+    def _settled(self, point: Point, neighbour: Point | None) -> Result:
+        initial = self._initial if neighbour is None else _states_of(self._solved[neighbour][1])
+        start = self._start
+        with self._at(point):
+            return simulate(
+                self._model,
+                start + _INSTANT * max(1, abs(start)),
+                start,
+                times=[start],
+                parameters=self._parameters | self._named(point),
+                initial=[*initial, "steady"],
+                **self._options,
+            )
+
+    def _lasting_values(self, result: Result) -> Floats:
+        equilibrium = Equilibrium(result)
+        if rate := equilibrium.growth_rate():
+            raise StartError(
+                f"The steady state is unstable (a disturbance grows at {rate:.3g} 1/s), so the "
+                "model would run away or oscillate. Narrow the range, or steer with guess=."
+            )
+        for k in np.flatnonzero(equilibrium.drifts(self.outputs))[:1]:
+            raise ModelError(f"{self.outputs[k]} never comes to rest. Tabulate its rate instead.")
+        values = result._values(self.outputs)[:, 0]
+        for k in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise ModelError(f"{self.outputs[k]} is {values[k]}. Narrow the range.")
+        return values
+
+    def _named(self, point: Point) -> dict[str, float]:
+        return dict(zip(self.paths, point, strict=True))
+
+    @contextlib.contextmanager
+    def _at(self, point: Point) -> Iterator[None]:
+        """Errors get the name of the point, and warnings are kept to be given once."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ModelWarning)
+            try:
+                yield
+            except AcausalError as error:
+                error.args = (f"In ac.tabulate, at {self.describe(point)}: {error}",)
+                raise
+        for each in caught:
+            self._warnings.setdefault(str(each.message), point)
+
+
+def _states_of(result: Result) -> list[dict[str, Any]]:
+    """As hard conditions. The result itself would also impose the modes of its switches."""
+    program = result._recording.program
+    discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
+    paths = [*map(program.path, Equilibrium(result).states), *discretes]
+    paths = [path for path in paths if not path.startswith(REPLACED)]
+    return [{"*": None}, {path: float(result[path][0]) for path in paths}]
+
+
+def _distances(points: list[Point], point: Point) -> Floats:
+    sizes = np.ptp([*points, point], axis=0) + 1e-300
+    return floats(abs((np.array(points) - point) / sizes).sum(axis=1))
+
+
+def _unwired(given: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Blocks and expressions are in the model by now. Giving them again would compile it anew."""
+    return {k: value for k, value in given.items() if not isinstance(value, Component | Expression)}
