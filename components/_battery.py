@@ -41,6 +41,10 @@ class BatteryCell(Dissipative, OnePort):
     Np = ac.Parameter("1", default=1, min=1, doc="strings in parallel")
     soc = ac.Variable("1", start=1, nominal=1, doc="state of charge: 0 empty, 1 full")
     v_oc = ac.Variable("V", doc="open-circuit voltage from p to n")
+    # Declared in `build`, with an entry for each RC pair.
+    R: Any
+    C: Any
+    v_rc: Any
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         """Reads the options off the values, since equations cannot see what a parameter holds."""

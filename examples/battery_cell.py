@@ -1,6 +1,6 @@
 """A Nissan Leaf cell is identified from its pulse test, and then predicts a separate discharge.
 
-Run it with `python battery_cell.py FOLDER`. The folder holds the three measured files that
+Run it with `python battery_cell.py FOLDER`. The folder holds the two measured files that
 docs/battery.md describes. Nothing in the cell comes from the discharge.
 """
 
@@ -17,6 +17,7 @@ import acausal as ac
 
 TIME_CONSTANTS = (10, 100, 1000)  # s: a decade each, from within a pulse to within a rest
 LEAST_RESISTANCE = 1e-5  # ohm
+LONG_REST = 3000  # s
 CUT_OFF = 3.0  # V
 AH = 3600  # C
 
@@ -50,9 +51,10 @@ class Record:
 def read_pulse_test(folder):
     """From the full cell on. Also returns the rows at which the long rests end, and their volts."""
     test = Record.read(folder / "leaf_cell_hppc_25C.csv")
-    rests = ac.read(folder / "leaf_cell_ocv_25C.csv", time="time_s")
-    test = test[test.t >= rests.t[0]]
-    return test, np.searchsorted(test.t, rests.t), rests["voltage_V"]
+    last_with_current = np.maximum.accumulate(np.where(test.i != 0, test.t, test.t[0]))
+    is_rested = test.t - last_with_current > LONG_REST
+    ends = np.flatnonzero(is_rested[:-1] & ~is_rested[1:])
+    return test[ends[0] :], ends - ends[0], test.v[ends]
 
 
 def read_discharges(folder):
@@ -140,17 +142,18 @@ def describe(title, record, volts):
 
 
 def draw(discharges, predictions, file):
-    figure, (top, bottom) = plt.subplots(2, sharex=True, layout="constrained")
+    figure, (top, bottom) = plt.subplots(2, sharex=True, figsize=(8, 6), layout="constrained")
     for k, (record, volts) in enumerate(zip(discharges, predictions, strict=True), start=1):
         drawn = -record.charge()[1:] / AH
         top.plot(drawn, record.v[1:], ".", markersize=3, label=f"discharge {k}")
         bottom.plot(drawn, 1e3 * (volts - record.v[1:]))
     top.plot(drawn, volts, "k", linewidth=1, label="predicted from the pulse test")
-    top.set(ylabel="voltage (V)")
+    top.set(ylabel="voltage [V]", title="Nissan Leaf cell, discharged at 1C")
     top.legend()
-    bottom.set(xlabel="charge drawn (Ah)", ylabel="predicted − measured (mV)")
-    bottom.grid()
-    figure.savefig(file)
+    bottom.set(xlabel="charge drawn [Ah]", ylabel="predicted − measured [mV]")
+    for panel in (top, bottom):
+        panel.grid(alpha=0.3)
+    figure.savefig(file, dpi=120)
 
 
 def main(folder):
@@ -174,4 +177,7 @@ def main(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the measured files are")
-    main(parser.parse_args().folder)
+    try:
+        main(parser.parse_args().folder)
+    except ac.DataError as error:
+        parser.error(str(error))

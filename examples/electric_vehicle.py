@@ -153,13 +153,13 @@ m.connect(m.cell_cooling.port_b, m.stator_cooling.port_b, m.air.port)
 
 if __name__ == "__main__":
     truth = {"motor": "circuit"}
-    questions = {"the charge": ["battery.soc"], "the motor's temperature": ["stator.T"]}
-    for question, outputs in questions.items():
-        report = ac.compare(model, stop, outputs=outputs, reference=truth)
-        print(f"For {question} within 5 %, the cheapest is {report.cheapest(tol=0.05)}")
-
     outputs = ["car.body.v", "battery.soc", "cells.T", "stator.T"]
     report = ac.compare(model, stop, outputs=outputs, reference=truth)
-    print(report)
+    print(report, end="\n\n")
+
+    for question, output in {"the charge": "battery.soc", "the motor's heat": "stator.T"}.items():
+        choice = ac.compare(model, stop, outputs=[output], reference=truth).cheapest(tol=0.05)
+        print(f"For {question} within 5 %, the cheapest level is {choice['motor']!r}.")
+
     report.plot(file="electric_vehicle.png")
     print("Wrote electric_vehicle.png")

@@ -72,7 +72,8 @@ def test_a_cold_cell_warms_itself(solver):
         return -(np.interp(soc, SOC, [3, 3.6, 4.1]) + a + b) / (0.4 + 0.02 * factor((soc, T)))
 
     def rates(t, x):
-        (soc, T, a, b), i, R = x, current(*x), 0.01 * factor(tuple(x[:2]))
+        soc, T, a, b = x
+        i, R = current(*x), 0.01 * factor((soc, T))
         heat = 2 * R * i**2 + a**2 / 0.01 + b**2 / R
         return i / 7200, heat / 40, (i - a / 0.01) / (200 + 200 * soc), (i - b / R) / 5000
 

@@ -25,6 +25,7 @@ def plot_comparison(comparison: Comparison, file: str | os.PathLike[str] | None)
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
     colors = ["k", *(f"C{k}" for k in range(len(runs) - 1))]
     _draw_costs(left.subplots(), runs, colors)
+    left.legend(loc="outside upper left", frameon=False)
     panels = right.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for panel, name in zip(panels, names, strict=True):
         _draw_output(panel, runs, colors, name)
@@ -38,19 +39,19 @@ def _draw_costs(panel: Axes, runs: list[Run], colors: list[str]) -> None:
     """The reference has no error, so it is a line. A run that equals it lies on the bottom."""
     shown = [100 * run.error for run in runs if 0 < run.error < np.inf] or [1.0]
     low, high = min(shown) / 5, max(shown) * 5
-    panel.axvline(runs[0].seconds, color="k", ls="--", label=f"{label_of(runs[0])} (reference)")
-    for run, color in zip(runs[1:], colors[1:], strict=True):
+    scale, unit = (1e3, "ms") if runs[0].seconds < 1 else (1, "s")
+    costs = [scale * run.seconds for run in runs]
+    panel.axvline(costs[0], color="k", ls="--", label=f"{label_of(runs[0])} (reference)")
+    for run, cost, color in zip(runs[1:], costs[1:], colors[1:], strict=True):
         height = np.clip(100 * run.error, low, high)
-        panel.plot(run.seconds, height, "o", ms=8, color=color, label=label_of(run), clip_on=False)
-    seconds = [run.seconds for run in runs]
+        panel.plot(cost, height, "o", ms=8, color=color, label=label_of(run), clip_on=False)
     panel.set(xscale="log", yscale="log", ylim=(low, high))
-    panel.set(xlim=(min(seconds) / 2, max(seconds) * 2), xlabel="time to solve [s]")
+    panel.set(xlim=(min(costs) / 2, max(costs) * 2), xlabel=f"time to solve [{unit}]")
     panel.set_ylabel("largest error [% of range]")
     for axis, (first, last) in ((panel.xaxis, panel.get_xlim()), (panel.yaxis, (low, high))):
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if last < 100 * first else (1,)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
-    panel.legend(fontsize="small", loc="upper left", bbox_to_anchor=(0, -0.15), frameon=False)
     panel.grid(alpha=0.3)
 
 
