@@ -126,7 +126,7 @@ def _requested(options: argparse.Namespace) -> Iterator[tuple[Model, dict[str, A
 
 def _check(options: argparse.Namespace) -> None:
     with _requested(options) as (model, arguments):
-        print(summary_for(model, arguments))
+        print(summary_for(model, arguments, checks_times=options.config is not None))
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -163,9 +163,8 @@ def _report(result: Result) -> str:
         f"Simulated {result._title!r} to t = {final.t:g} s{ending}, in "
         f"{counted(stats.steps, 'step')}{events} and {stats.seconds:.2g} s. At the end:"
     )
-    lines = [
-        f"  {path:<{width}}  {final[path]:.7g} {result.units[path]}".rstrip() for path in paths
-    ]
+    units = {path: "" if result.units[path] == "1" else result.units[path] for path in paths}
+    lines = [f"  {path:<{width}}  {final[path]:.7g} {units[path]}".rstrip() for path in paths]
     return "\n".join([heading, *lines])
 
 

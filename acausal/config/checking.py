@@ -19,12 +19,13 @@ from acausal.simulation.validity import check_parameters
 from acausal.symbolic.piecewise import tables_in
 
 
-def summary_for(model: Model, given: Mapping[str, Any]) -> str:
+def summary_for(model: Model, given: Mapping[str, Any], checks_times: bool) -> str:
     """Like `model.summary()`, with these arguments of `simulate`."""
     model, values = with_values(model, given["parameters"], given["inputs"])
     check_outputs(model, given.get("outputs", []))
     start = given.get("start", 0.0)
-    output_times(given.get("times", 2), start, number(given["stop"], "stop", "s"))
+    if checks_times:
+        output_times(given.get("times", 2), start, number(given["stop"], "stop", "s"))
     settings = Settings(start, start, None, tables=tables_in(values))
     settings = with_method(settings, "bdf", given.get("rtol", 1e-6), given.get("atol"), None)
     check_parameters(model._flat, values, start)
