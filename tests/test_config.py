@@ -229,6 +229,14 @@ def test_a_wrong_flag_is_not_blamed_on_the_file(capsys):
     assert "a.toml" not in capsys.readouterr().err
 
 
+def test_the_file_in_the_manual_runs():
+    root = Path(__file__).parents[1]
+    text = (root / "docs" / "running.md").read_text("utf-8").split("```toml")[1].split("```")[0]
+    assert command("run", text, model=str(root / "examples" / "electric_vehicle.py")) == 0
+    data = ac.read("cases/cold.csv")
+    assert (data.t[-1], data["stator.T"][0]) == pytest.approx((300, 278.15))
+
+
 def test_a_missing_file_and_two_files(capsys):
     Path("fast.toml").touch()
     assert main(["run", "m.py", "--config", "fats.toml"]) == 1
