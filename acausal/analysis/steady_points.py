@@ -150,7 +150,7 @@ class SteadyPoints:
 
 
 def _states_of(result: Result) -> list[dict[str, Any]]:
-    """As hard conditions. The result itself would also impose the modes of its switches."""
+    """As hard conditions, which leave the other variables free to follow the new point."""
     program = result._recording.program
     discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
     paths = [*map(program.path, Equilibrium(result).states), *discretes]

@@ -75,7 +75,8 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
         settle(program, problem, p, before)
         return to_carry(program, p, problem.point, settings.start)
 
-    return replace(settings, initial={}, carried=model._with_program(parameters, before, search))
+    carried = model._with_program(parameters, before, search)
+    return replace(settings, initial={}, carried=carried, modes=[])
 
 
 def _going_on(names: Names, settings: Settings, result: Result) -> Settings:

@@ -94,6 +94,7 @@ class Closure(Record):
     direction: Floats  # of a damped step,
     anchor: Floats  # and where that step began
     anchor_rate: Floats
+    overshoot: float  # the least share of that step which went too far, or 0
     mode_count: int  # of the problem, when the pivots were chosen
     factor_count: int
     null_space: NullSpace  # what a singular mode leaves open

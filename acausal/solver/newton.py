@@ -22,6 +22,7 @@ from acausal.solver.status import DIVERGED, NOT_FINITE, OK, SINGULAR
 _ITERATIONS = 300  # an exponential is descended by about one e-fold each time
 _LEAST_DAMPING = 1e-14
 _NUDGES = 3
+_LEAPS = 2
 _REFINEMENTS = 3
 _NOISE_MARGIN = 16.0
 
@@ -59,6 +60,7 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
         if not math.isfinite(problem.residual[closure.rows[row]]):
             problem.undefined_count += 1
             return NOT_FINITE
+    leaps = 0
     for iteration in range(_ITERATIONS):
         if iteration == 0 or not problem.is_linear:
             evaluate_jacobian(problem)
@@ -80,7 +82,12 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
         is_close = _is_within(problem, closure, 1e-2)
         if not _take_damped_step(problem, closure, alpha):
             is_close |= problem.has_modes != 0 and _is_solved_but_for_rounding(problem, closure)
-            return OK if is_close else DIVERGED
+            if is_close or leaps == _LEAPS or closure.overshoot == 0:
+                return OK if is_close else DIVERGED
+            # It may be stuck just before a kink into a far steeper piece: go on from behind that.
+            move(problem, closure, closure.direction, closure.overshoot, alpha)
+            evaluate_residual(problem)
+            leaps += 1
     return DIVERGED
 
 
@@ -134,16 +141,18 @@ def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
         closure.anchor[j] = problem.z[closure.slots[j]]
         closure.anchor_rate[j] = problem.z[closure.rates[j]]
     before = _length(problem, closure)
-    damping = 1.0
+    damping, closure.overshoot = 1.0, 0.0
     while damping > _LEAST_DAMPING:
         move(problem, closure, closure.direction, damping, alpha)
         evaluate_residual(problem)
         find_correction(problem, closure)
         # Just past a kink into a flatter piece, a step gains little, but it is the right way.
-        gain = 1e-9 if damping == 1.0 and _falls_short(closure) else 0.25 * damping
-        is_better = _length(problem, closure) <= (1.0 - gain) * before < math.inf
-        if is_better or _is_at_noise(problem, closure):
+        is_short, after = _falls_short(closure), _length(problem, closure)
+        gain = 1e-9 if damping == 1.0 and is_short else 0.25 * damping
+        if after <= (1.0 - gain) * before < math.inf or _is_at_noise(problem, closure):
             return True
+        if problem.has_kinks and not is_short and after < math.inf:
+            closure.overshoot = damping
         for j in range(closure.size):
             problem.z[closure.slots[j]] = closure.anchor[j]
             problem.z[closure.rates[j]] = closure.anchor_rate[j]
