@@ -16,6 +16,7 @@ from acausal.errors import (
 )
 from acausal.modeling.component import Component, System
 from acausal.modeling.declarations import Discrete, Input, Option, Output, Parameter, Variable
+from acausal.modeling.energy import dissipates, stores, supplies
 from acausal.modeling.events import assign, delay, no_event, pre, sample, terminate, when
 from acausal.modeling.expressions import Equation, Expression, quantity
 from acausal.modeling.external import external
@@ -109,6 +110,7 @@ __all__ = [
     "cross",
     "delay",
     "der",
+    "dissipates",
     "dot",
     "exp",
     "expm1",
@@ -133,6 +135,8 @@ __all__ = [
     "sin",
     "sinh",
     "sqrt",
+    "stores",
+    "supplies",
     "tabulate",
     "tan",
     "tanh",

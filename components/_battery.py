@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from acausal.components._electrical import OnePort
-from acausal.components._losses import Dissipative
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
@@ -82,6 +82,7 @@ class BatteryCell(Dissipative, OnePort):
         yield self.v_oc == self.Ns * self._present(self.ocv, "ocv")
         yield self.v == self.v_oc + self.Ns * drop
         yield self.loss_power == self.Ns * self.Np * heat
+        yield ac.stores(rate=self.v * self.i - self.loss_power)
         yield ac.require(self.capacity > 0, "its capacity must be above 0")
         yield ac.require(self.soc >= 0, "it is discharged beyond empty", level="warning")
         yield ac.require(self.soc <= 1, "it is charged beyond full", level="warning")

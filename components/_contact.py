@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._losses import Dissipative
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 

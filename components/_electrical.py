@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import acausal as ac
 
@@ -22,7 +23,7 @@ class OnePort(ac.Component):
     v = ac.Variable("V", doc="voltage from p to n")
     i = ac.Variable("A", doc="current from p to n")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.v == self.p.v - self.n.v
         yield self.p.i == self.i
         yield self.n.i == -self.i

@@ -15,7 +15,7 @@ class Comparator(ac.Component):
     reference = ac.Input(default=0)
     y = ac.Output("1")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == (self.u > self.reference)
 
 
@@ -71,7 +71,7 @@ class Not(ac.Component):
     u = ac.Input("1")
     y = ac.Output("1")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == ~(self.u > 0.5)
 
 
@@ -80,7 +80,7 @@ class _Gate(ac.Component):
     u2 = ac.Input("1")
     y = ac.Output("1")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self._rule(self.u1 > 0.5, self.u2 > 0.5)
 
     def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:

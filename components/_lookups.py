@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import acausal as ac
 
@@ -17,7 +18,7 @@ class CombiTable1Ds(_Lookup):
 
     u = ac.Input()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.table(self.u)
 
 
@@ -27,7 +28,7 @@ class CombiTable2Ds(_Lookup):
     u1 = ac.Input()
     u2 = ac.Input()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.table(self.u1, self.u2)
 
 
@@ -37,5 +38,5 @@ class CombiTableND(_Lookup):
     nin = ac.Option(default=3, doc="number of inputs")
     u = ac.Input(shape=nin)
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.table(*self.u)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import acausal as ac
 
@@ -23,7 +24,7 @@ class Compliant(ac.Component):
     phi_rel = ac.Variable("rad", state="prefer", doc="flange_b.phi − flange_a.phi")
     tau = ac.Variable("N*m", doc="torque on flange_b")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.phi_rel == self.flange_b.phi - self.flange_a.phi
         yield self.flange_b.tau == self.tau
         yield self.flange_a.tau == -self.tau

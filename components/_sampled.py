@@ -133,5 +133,5 @@ class FixedDelay(ac.Component):
     delay_time = ac.Parameter("s", min=0)
     y = ac.Output()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == ac.delay(self.u, self.delay_time)

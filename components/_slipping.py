@@ -32,7 +32,7 @@ class _Supported(_Slipping):
     a = ac.Variable("rad/s^2", doc="rate of w")
     tau = ac.Variable("N*m", doc="torque that it takes from the shaft, and passes to the support")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.w == ac.der(self.phi)
         yield self.a == ac.der(self.w)
@@ -42,7 +42,7 @@ class _Supported(_Slipping):
 class _OnFlange(_Supported):
     flange = Flange()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.phi == self.flange.phi - self.support.phi
         yield self.flange.tau == self.tau

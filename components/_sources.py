@@ -15,7 +15,7 @@ class Constant(ac.Component):
     k = ac.Parameter(doc="value")
     y = ac.Output()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.k
 
 
@@ -32,7 +32,7 @@ class Step(SignalSource):
 
     height = ac.Parameter(default=1, difference=True)
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, self.height)
 
 
@@ -42,7 +42,7 @@ class Ramp(SignalSource):
     height = ac.Parameter(default=1, difference=True)
     duration = ac.Parameter("s", min=0)
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         rising = (ac.time - self.start_time) / self.duration
         share = ac.where(ac.time < self.start_time + self.duration, rising, 1)
         yield self.y == self.offset + self.height * ac.where(ac.time < self.start_time, 0, share)
@@ -55,7 +55,7 @@ class Sine(SignalSource):
     f = ac.Parameter("Hz", doc="frequency")
     phase = ac.Parameter("rad", default=0)
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         wave = self.amplitude * ac.sin(2 * pi * self.f * (ac.time - self.start_time) + self.phase)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
 
@@ -69,7 +69,7 @@ class TimeTable(SignalSource):
 
     table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         signal = self.table(ac.time - self.start_time)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, signal)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from acausal.components._battery import BatteryCell
 from acausal.components._electrical import OnePort, Pin
-from acausal.components._losses import Dissipative
 from acausal.components.rotational import Flange
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
@@ -45,8 +45,9 @@ class Ground(ac.Component):
 
     p = Pin()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.p.v == 0
+        yield ac.stores(0)
 
 
 class Resistor(Dissipative, OnePort):
@@ -56,7 +57,7 @@ class Resistor(Dissipative, OnePort):
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient")
     R_actual = ac.Variable("ohm", doc="resistance at the present temperature")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         resistance = self.R * (1 + self.alpha * (self.heat_port.T - self.T_ref))
         yield self.R_actual == resistance
@@ -71,7 +72,7 @@ class Conductor(Dissipative, OnePort):
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of the resistance")
     G_actual = ac.Variable("S", doc="conductance at the present temperature")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         conductance = self.G / (1 + self.alpha * (self.heat_port.T - self.T_ref))
         yield self.G_actual == conductance
@@ -85,9 +86,10 @@ class Capacitor(OnePort):
     C = ac.Parameter("F", min=0, doc="capacitance")
     v = ac.Variable("V", start=0, doc="voltage from p to n")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.i == self.C * ac.der(self.v)
+        yield ac.stores(self.C * self.v**2 / 2)
 
 
 class Inductor(OnePort):
@@ -96,9 +98,10 @@ class Inductor(OnePort):
     L = ac.Parameter("H", min=0, doc="inductance")
     i = ac.Variable("A", start=0, doc="current from p to n")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v == self.L * ac.der(self.i)
+        yield ac.stores(self.L * self.i**2 / 2)
 
 
 class TableResistor(Dissipative, OnePort):
@@ -110,7 +113,7 @@ class TableResistor(Dissipative, OnePort):
 
     i_of_v = ac.Parameter("A", doc="table of the current over the voltage")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.i == self.i_of_v(self.v)
         yield self.loss_power == self.v * self.i
@@ -126,11 +129,12 @@ class TableCapacitor(OnePort):
     v = ac.Variable("V", start=0, doc="voltage from p to n")
     q = ac.Variable("C", doc="charge on the side of p")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         charge = self.q_of_v(self.v)
         yield self.q == charge
         yield self.i == ac.der(charge)  # unlike der(q), this starts where v does
+        yield ac.stores(rate=self.v * self.i)
 
 
 class TableInductor(OnePort):
@@ -144,11 +148,12 @@ class TableInductor(OnePort):
     i = ac.Variable("A", start=0, doc="current from p to n")
     psi = ac.Variable("Wb", doc="flux linkage")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         flux = self.psi_of_i(self.i)
         yield self.psi == flux
         yield self.v == ac.der(flux)  # unlike der(psi), this starts where i does
+        yield ac.stores(rate=self.v * self.i)
 
 
 class VoltageSource(OnePort):
@@ -156,11 +161,19 @@ class VoltageSource(OnePort):
 
     v = ac.Input("V")
 
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.supplies()
+
 
 class CurrentSource(OnePort):
     """Drives the current `i` through itself from `p` to `n`, and so out of `n`."""
 
     i = ac.Input("A")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.supplies()
 
 
 class RotationalEMF(OnePort):
@@ -172,13 +185,14 @@ class RotationalEMF(OnePort):
     phi = ac.Variable("rad", doc="angle of the flange against the support")
     w = ac.Variable("rad/s", doc="speed of the flange against the support")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.phi == self.flange.phi - self.support.phi
         yield self.w == ac.der(self.phi)
         yield self.v == self.k * self.w
         yield self.flange.tau == -self.k * self.i
         yield self.support.tau == -self.flange.tau
+        yield ac.stores(0)
 
 
 class PotentialSensor(ac.Component):
@@ -187,7 +201,7 @@ class PotentialSensor(ac.Component):
     p = Pin()
     y = ac.Output("V")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.p.v
         yield self.p.i == 0
 
@@ -197,7 +211,7 @@ class VoltageSensor(OnePort):
 
     y = ac.Output("V")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.v
         yield self.i == 0
@@ -208,7 +222,7 @@ class CurrentSensor(OnePort):
 
     y = ac.Output("A")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.i
         yield self.v == 0
@@ -223,7 +237,7 @@ class PowerSensor(ac.Component):
     nv = Pin()
     y = ac.Output("W")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.pc.v == self.nc.v
         yield self.pc.i + self.nc.i == 0
         yield self.pv.i == 0
@@ -244,7 +258,7 @@ class IdealSwitch(_Ideal, OnePort):
 
     closed = ac.Input("1")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self._contact(self.closed > 0.5, self.v, self.i)
         yield self.loss_power == self.v * self.i
@@ -258,7 +272,7 @@ class IdealTwoWaySwitch(_Ideal):
     n2 = Pin()
     control = ac.Input("1")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         v1, v2, is_thrown = self.n1.v - self.p.v, self.n2.v - self.p.v, self.control > 0.5
         yield self._contact(~is_thrown, v1, self.n1.i)
@@ -275,7 +289,7 @@ class _Semiconductor(_Ideal, OnePort):
     s = ac.Variable("V", doc="place on the curve: the voltage past the knee, or the current at 1 Ω")
     off = ac.Discrete("1", start=1, doc="1 while it blocks")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v == self.Vknee + self.s * ac.where(self.off, 1, self.Ron / _OHM)
         yield self.i == self.Goff * self.Vknee + self.s * ac.where(self.off, self.Goff, 1 / _OHM)
@@ -285,7 +299,7 @@ class _Semiconductor(_Ideal, OnePort):
 class IdealDiode(_Semiconductor):
     """Blocks below `Vknee` with i = Goff·v, and conducts above it with Ron. `p` is the anode."""
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.off == (self.s <= 0)
 
@@ -296,6 +310,6 @@ class IdealThyristor(_Semiconductor):
 
     fire = ac.Input("1")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.off == (self.s <= 0) | (ac.pre(self.off) & (self.fire <= 0.5))

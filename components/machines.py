@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._electrical import OnePort
-from acausal.components._losses import Dissipative
 from acausal.components._rotational import Flange
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 

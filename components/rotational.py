@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._contact import one_sided
-from acausal.components._losses import Dissipative
 from acausal.components._rotational import Compliant, Flange
 from acausal.components._slipping import (
     Brake,
@@ -16,6 +15,7 @@ from acausal.components._slipping import (
     OneWayClutch,
     TableFriction,
 )
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
@@ -57,7 +57,7 @@ class Fixed(ac.Component):
     flange = Flange()
     phi0 = ac.Parameter("rad", default=0)
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange.phi == self.phi0
 
 
@@ -71,12 +71,13 @@ class Inertia(ac.Component):
     w = ac.Variable("rad/s", start=0, doc="speed")
     a = ac.Variable("rad/s^2", doc="acceleration")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange_a.phi == self.phi
         yield self.flange_b.phi == self.phi
         yield self.w == ac.der(self.phi)
         yield self.a == ac.der(self.w)
         yield self.J * self.a == self.flange_a.tau + self.flange_b.tau
+        yield ac.stores(self.J * self.w**2 / 2)
 
 
 class Spring(Compliant):
@@ -85,16 +86,17 @@ class Spring(Compliant):
     c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
     phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == self.c * (self.phi_rel - self.phi_rel0)
+        yield ac.stores(self.c * (self.phi_rel - self.phi_rel0) ** 2 / 2)
 
 
 class _Damped(Dissipative, Compliant):
     d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
     w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.w_rel == ac.der(self.phi_rel)
         yield self.loss_power == self.d * self.w_rel**2
@@ -103,7 +105,7 @@ class _Damped(Dissipative, Compliant):
 class Damper(_Damped):
     """tau = d·w_rel."""
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == self.d * self.w_rel
 
@@ -114,9 +116,10 @@ class SpringDamper(_Damped):
     c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
     phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == self.c * (self.phi_rel - self.phi_rel0) + self.d * self.w_rel
+        yield ac.stores(self.c * (self.phi_rel - self.phi_rel0) ** 2 / 2)
 
 
 class TableSpring(Compliant):
@@ -129,9 +132,10 @@ class TableSpring(Compliant):
     tau_of_phi = ac.Parameter("N*m", doc="table of the torque over the twist")
     phi_rel0 = ac.Parameter("rad", default=0, doc="phi_rel at which the table is read at 0")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == self.tau_of_phi(self.phi_rel - self.phi_rel0)
+        yield ac.stores(rate=self.tau * ac.der(self.phi_rel))
 
 
 class TableDamper(Dissipative, Compliant):
@@ -144,7 +148,7 @@ class TableDamper(Dissipative, Compliant):
     tau_of_w = ac.Parameter("N*m", doc="table of the torque over w_rel, for both signs")
     w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.w_rel == ac.der(self.phi_rel)
         yield self.tau == self.tau_of_w(self.w_rel)
@@ -165,10 +169,11 @@ class ElastoBacklash(Dissipative, Compliant):
     w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
     contact = ac.Discrete("1", doc="1 or −1 on either flank, and 0 within the play")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         low, high, side = self.phi_rel0 - self.b / 2, self.phi_rel0 + self.b / 2, self.contact
-        spring = self.c * (self.phi_rel - ac.where(side > 0, high, low))
+        twist = self.phi_rel - ac.where(side > 0, high, low)
+        spring = self.c * twist
         viscous = self.d * self.w_rel
         on_flank = side * self._damper(side * viscous, side * spring)
         damper = ac.where(self.b > 0, on_flank, viscous)
@@ -176,6 +181,7 @@ class ElastoBacklash(Dissipative, Compliant):
         yield side == ac.where(self.b > 0, (self.phi_rel > high) - (self.phi_rel < low), 1)
         yield self.tau == ac.where(side, spring + damper, 0)
         yield self.loss_power == damper * self.w_rel
+        yield ac.stores(ac.where(side, spring * twist / 2, 0))
 
     def _damper(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
         return one_sided(viscous, spring)
@@ -198,12 +204,13 @@ class IdealGear(ac.Component):
     phi_a = ac.Variable("rad", doc="angle of flange_a against the support")
     phi_b = ac.Variable("rad", doc="angle of flange_b against the support")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.phi_a == self.flange_a.phi - self.support.phi
         yield self.phi_b == self.flange_b.phi - self.support.phi
         yield self.phi_a == self.ratio * self.phi_b
         yield self.ratio * self.flange_a.tau + self.flange_b.tau == 0
         yield self.flange_a.tau + self.flange_b.tau + self.support.tau == 0
+        yield ac.stores(0)
 
 
 class _Source(ac.Component):
@@ -211,9 +218,10 @@ class _Source(ac.Component):
     support = Flange(unconnected={"phi": 0})
     phi = ac.Variable("rad", doc="angle of the flange against the support")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.phi == self.flange.phi - self.support.phi
         yield self.flange.tau + self.support.tau == 0
+        yield ac.supplies()
 
 
 class Torque(_Source):
@@ -221,7 +229,7 @@ class Torque(_Source):
 
     tau = ac.Input("N*m")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.flange.tau == -self.tau
 
@@ -231,7 +239,7 @@ class Speed(_Source):
 
     w = ac.Input("rad/s")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.der(self.phi) == self.w
 
@@ -245,7 +253,7 @@ class Position(_Source):
 class _AbsoluteSensor(ac.Component):
     flange = Flange()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange.tau == 0
 
 
@@ -254,7 +262,7 @@ class AngleSensor(_AbsoluteSensor):
 
     y = ac.Output("rad")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange.phi
 
@@ -264,7 +272,7 @@ class SpeedSensor(_AbsoluteSensor):
 
     y = ac.Output("rad/s")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == ac.der(self.flange.phi)
 
@@ -275,7 +283,7 @@ class AccSensor(_AbsoluteSensor):
     w = ac.Variable("rad/s", doc="speed")
     y = ac.Output("rad/s^2")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.w == ac.der(self.flange.phi)
         yield self.y == ac.der(self.w)
@@ -286,7 +294,7 @@ class RelAngleSensor(Compliant):
 
     y = ac.Output("rad")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.phi_rel
         yield self.tau == 0
@@ -297,7 +305,7 @@ class RelSpeedSensor(Compliant):
 
     y = ac.Output("rad/s")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == ac.der(self.phi_rel)
         yield self.tau == 0
@@ -307,7 +315,7 @@ class _InlineSensor(ac.Component):
     flange_a = Flange()
     flange_b = Flange()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange_a.phi == self.flange_b.phi
         yield self.flange_a.tau + self.flange_b.tau == 0
 
@@ -317,7 +325,7 @@ class TorqueSensor(_InlineSensor):
 
     y = ac.Output("N*m")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange_a.tau
 
@@ -327,6 +335,6 @@ class PowerSensor(_InlineSensor):
 
     y = ac.Output("W")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange_a.tau * ac.der(self.flange_a.phi)

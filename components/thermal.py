@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import acausal as ac
 
 __all__ = [
     "BodyRadiation",
     "Convection",
+    "Dissipative",
     "Element1D",
     "HeatCapacitor",
     "HeatFlowSensor",
@@ -43,6 +45,21 @@ class HeatPort(ac.Port):
     Q_flow = ac.Through("W", doc="heat flow into the part")
 
 
+class Dissipative(ac.Component):
+    """Base of parts whose `loss_power` leaves through an optional `heat_port`."""
+
+    T_ref = ac.Parameter(
+        "K", default=ROOM_TEMPERATURE, min=0, doc="temperature while the heat port is unconnected"
+    )
+    heat_port = HeatPort(unconnected={"T": T_ref})
+    loss_power = ac.Variable("W", doc="power turned into heat")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.heat_port.Q_flow == -self.loss_power
+        yield ac.dissipates(self.loss_power)
+
+
 class HeatCapacitor(ac.Component):
     """A body at one temperature that stores heat: C·T′ = Q_flow."""
 
@@ -51,10 +68,11 @@ class HeatCapacitor(ac.Component):
     T = ac.Variable("K", start=ROOM_TEMPERATURE, doc="temperature")
     der_T = ac.Variable("K/s", doc="rate of warming")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.T == self.port.T
         yield self.der_T == ac.der(self.T)
         yield self.C * ac.der(self.T) == self.port.Q_flow
+        yield ac.stores(self.C * self.T)
 
 
 class Element1D(ac.Component):
@@ -65,10 +83,11 @@ class Element1D(ac.Component):
     dT = ac.Variable("K", doc="port_a.T − port_b.T")
     Q_flow = ac.Variable("W", doc="heat flow from port_a to port_b")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.dT == self.port_a.T - self.port_b.T
         yield self.port_a.Q_flow == self.Q_flow
         yield self.port_b.Q_flow == -self.Q_flow
+        yield ac.stores(0)
 
 
 class ThermalConductor(Element1D):
@@ -76,7 +95,7 @@ class ThermalConductor(Element1D):
 
     G = ac.Parameter("W/K", min=0, doc="thermal conductance")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.Q_flow == self.G * self.dT
 
@@ -92,7 +111,7 @@ class TableConductor(Element1D):
     G_of_T = ac.Parameter("W/K", min=0, doc="table of the conductance over the temperature")
     G_actual = ac.Variable("W/K", doc="mean conductance between the two temperatures")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         Ta, Tb = self.port_a.T, self.port_b.T
         mean = sum(weight * self.G_of_T(x * Ta + (1 - x) * Tb) for x, weight in _LOBATTO)
@@ -105,7 +124,7 @@ class ThermalResistor(Element1D):
 
     R = ac.Parameter("K/W", min=0, doc="thermal resistance")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.dT == self.R * self.Q_flow
 
@@ -115,7 +134,7 @@ class BodyRadiation(Element1D):
 
     Gr = ac.Parameter("m^2", min=0, doc="net radiation conductance, such as emissivity times area")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.Q_flow == self.Gr * STEFAN_BOLTZMANN * (self.port_a.T**4 - self.port_b.T**4)
 
@@ -129,11 +148,12 @@ class Convection(ac.Component):
     dT = ac.Variable("K", doc="solid.T − fluid.T")
     Q_flow = ac.Variable("W", doc="heat flow from the solid to the fluid")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.dT == self.solid.T - self.fluid.T
         yield self.solid.Q_flow == self.Q_flow
         yield self.fluid.Q_flow == -self.Q_flow
         yield self.Q_flow == self.Gc * self.dT
+        yield ac.stores(0)
 
 
 class HeatSource(ac.Component):
@@ -142,8 +162,9 @@ class HeatSource(ac.Component):
     port = HeatPort()
     Q_flow = ac.Input("W")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.port.Q_flow == -self.Q_flow
+        yield ac.supplies()
 
 
 class TemperatureSource(ac.Component):
@@ -152,8 +173,9 @@ class TemperatureSource(ac.Component):
     port = HeatPort()
     T = ac.Input("K")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.port.T == self.T
+        yield ac.supplies()
 
 
 class TemperatureSensor(ac.Component):
@@ -162,7 +184,7 @@ class TemperatureSensor(ac.Component):
     port = HeatPort()
     y = ac.Output("K")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.y == self.port.T
         yield self.port.Q_flow == 0
 
@@ -172,7 +194,7 @@ class RelTemperatureSensor(Element1D):
 
     y = ac.Output("K")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.dT
         yield self.Q_flow == 0
@@ -183,7 +205,7 @@ class HeatFlowSensor(Element1D):
 
     y = ac.Output("W")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.Q_flow
         yield self.dT == 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from acausal.components._contact import Stop, one_sided
 from acausal.components._friction import DryFriction, stribeck
-from acausal.components._losses import Dissipative
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
@@ -52,7 +52,7 @@ class Fixed(ac.Component):
     flange = Flange()
     s0 = ac.Parameter("m", default=0)
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange.s == self.s0
 
 
@@ -67,12 +67,13 @@ class Mass(ac.Component):
     v = ac.Variable("m/s", start=0, doc="velocity")
     a = ac.Variable("m/s^2", doc="acceleration")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange_a.s == self.s - self.L / 2
         yield self.flange_b.s == self.s + self.L / 2
         yield self.v == ac.der(self.s)
         yield self.a == ac.der(self.v)
         yield self.m * self.a == self.flange_a.f + self.flange_b.f
+        yield ac.stores(self.m * self.v**2 / 2)
 
 
 class Compliant(ac.Component):
@@ -84,7 +85,7 @@ class Compliant(ac.Component):
     s_rel = ac.Variable("m", state="prefer", doc="flange_b.s − flange_a.s")
     f = ac.Variable("N", doc="force on flange_b")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.s_rel == self.flange_b.s - self.flange_a.s
         yield self.flange_b.f == self.f
         yield self.flange_a.f == -self.f
@@ -96,16 +97,17 @@ class Spring(Compliant):
     c = ac.Parameter("N/m", min=0, doc="stiffness")
     s_rel0 = ac.Parameter("m", default=0, doc="length without force")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == self.c * (self.s_rel - self.s_rel0)
+        yield ac.stores(self.c * (self.s_rel - self.s_rel0) ** 2 / 2)
 
 
 class _Damped(Dissipative, Compliant):
     d = ac.Parameter("N*s/m", min=0, doc="damping")
     v_rel = ac.Variable("m/s", doc="rate of s_rel")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v_rel == ac.der(self.s_rel)
         yield self.loss_power == self.d * self.v_rel**2
@@ -114,7 +116,7 @@ class _Damped(Dissipative, Compliant):
 class Damper(_Damped):
     """f = d·v_rel."""
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == self.d * self.v_rel
 
@@ -125,9 +127,10 @@ class SpringDamper(_Damped):
     c = ac.Parameter("N/m", min=0, doc="stiffness")
     s_rel0 = ac.Parameter("m", default=0, doc="length without force")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == self.c * (self.s_rel - self.s_rel0) + self.d * self.v_rel
+        yield ac.stores(self.c * (self.s_rel - self.s_rel0) ** 2 / 2)
 
 
 class TableSpring(Compliant):
@@ -140,9 +143,10 @@ class TableSpring(Compliant):
     f_of_s = ac.Parameter("N", doc="table of the force over the stretch")
     s_rel0 = ac.Parameter("m", default=0, doc="s_rel at which the table is read at 0")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == self.f_of_s(self.s_rel - self.s_rel0)
+        yield ac.stores(rate=self.f * ac.der(self.s_rel))
 
 
 class TableDamper(Dissipative, Compliant):
@@ -155,7 +159,7 @@ class TableDamper(Dissipative, Compliant):
     f_of_v = ac.Parameter("N", doc="table of the force over v_rel, for both signs")
     v_rel = ac.Variable("m/s", doc="rate of s_rel")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v_rel == ac.der(self.s_rel)
         yield self.f == self.f_of_v(self.v_rel)
@@ -177,7 +181,7 @@ class ElastoGap(Dissipative, Compliant):
     v_rel = ac.Variable("m/s", doc="rate of s_rel")
     contact = ac.Discrete("1", doc="1 while they touch")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         overlap = ac.maximum(self.s_rel0 - self.s_rel, 0)
         spring = self.c * self.s_ref * (overlap / self.s_ref) ** self.n
@@ -186,6 +190,7 @@ class ElastoGap(Dissipative, Compliant):
         yield self.contact == (self.s_rel < self.s_rel0)
         yield self.f == ac.where(self.contact, -(spring + damper), 0)
         yield self.loss_power == ac.where(self.contact, -damper * self.v_rel, 0)
+        yield ac.stores(spring * overlap / (self.n + 1))
 
 
 class _Supported(ac.Component):
@@ -205,7 +210,7 @@ class _Supported(ac.Component):
     def _small_speed(self) -> Any:
         return self.v_small
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.s == self.flange.s - self.support.s
         yield self.v == ac.der(self.s)
@@ -275,9 +280,10 @@ class _Source(ac.Component):
     support = Flange(unconnected={"s": 0})
     s = ac.Variable("m", doc="position of the flange against the support")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.s == self.flange.s - self.support.s
         yield self.flange.f + self.support.f == 0
+        yield ac.supplies()
 
 
 class Force(_Source):
@@ -285,7 +291,7 @@ class Force(_Source):
 
     f = ac.Input("N")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.flange.f == -self.f
 
@@ -295,7 +301,7 @@ class Speed(_Source):
 
     v = ac.Input("m/s")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.der(self.s) == self.v
 
@@ -309,7 +315,7 @@ class Position(_Source):
 class _AbsoluteSensor(ac.Component):
     flange = Flange()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange.f == 0
 
 
@@ -318,7 +324,7 @@ class PositionSensor(_AbsoluteSensor):
 
     y = ac.Output("m")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange.s
 
@@ -328,7 +334,7 @@ class SpeedSensor(_AbsoluteSensor):
 
     y = ac.Output("m/s")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == ac.der(self.flange.s)
 
@@ -339,7 +345,7 @@ class AccSensor(_AbsoluteSensor):
     v = ac.Variable("m/s", doc="speed")
     y = ac.Output("m/s^2")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v == ac.der(self.flange.s)
         yield self.y == ac.der(self.v)
@@ -350,7 +356,7 @@ class RelPositionSensor(Compliant):
 
     y = ac.Output("m")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.s_rel
         yield self.f == 0
@@ -361,7 +367,7 @@ class RelSpeedSensor(Compliant):
 
     y = ac.Output("m/s")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == ac.der(self.s_rel)
         yield self.f == 0
@@ -371,7 +377,7 @@ class _InlineSensor(ac.Component):
     flange_a = Flange()
     flange_b = Flange()
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield self.flange_a.s == self.flange_b.s
         yield self.flange_a.f + self.flange_b.f == 0
 
@@ -381,7 +387,7 @@ class ForceSensor(_InlineSensor):
 
     y = ac.Output("N")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange_a.f
 
@@ -391,6 +397,6 @@ class PowerSensor(_InlineSensor):
 
     y = ac.Output("W")
 
-    def equations(self) -> Iterator[ac.Equation]:
+    def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange_a.f * ac.der(self.flange_a.s)

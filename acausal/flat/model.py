@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acausal.arrays import Floats, Indices
+from acausal.flat.energy import EnergyTerms
 from acausal.flat.events import NONE, Events
 from acausal.flat.groups import ORDERS, Group
 from acausal.flat.names import Names
@@ -83,6 +84,7 @@ class FlatModel:
     requirements: list[Requirement]
     lookups: list[Lookup]
     events: Events
+    energy: EnergyTerms
 
     node_of: Indices
     """The variable that stands for each one: connected across variables are one unknown."""
@@ -115,6 +117,7 @@ class FlatModel:
             requirements=[],
             lookups=[],
             events=Events.none(),
+            energy=EnergyTerms.none(),
             node_of=none,
             balance_row=none,
             input_row={},

@@ -17,6 +17,7 @@ from acausal.flat.groups import ORDERS, Group
 from acausal.flat.model import FlatModel, Source
 from acausal.flat.names import Layout, Names, VariableInfo
 from acausal.modeling.declarations import Declaration
+from acausal.modeling.energy import Accounts
 from acausal.modeling.event_tables import EventTables, Formulas
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
@@ -61,6 +62,7 @@ class Assembly:
         self.requirements = list(base.requirements)
         self.lookups = list(base.lookups)
         self.events = EventTables(base.events)
+        self.accounts = Accounts(base.energy)
         self.helper_paths: list[str] = []
         self.skeleton = functools.lru_cache(maxsize=1_000)(skeleton_of)
 
@@ -201,6 +203,10 @@ class Scope:
     def value_for(self, frozen: Node, source: int) -> Column:
         """A row of the events' `values` with this value."""
         return self._formula(self.assembly.events.values, self._lowered(frozen, source))
+
+    def collect(self, collector: ShapeCollector, value: Node) -> None:
+        """As it is written, with each part as its row."""
+        self._collect(collector, self.assembly.skeleton(value), self.parts)
 
     def numbers(self, values: Indices) -> Node:
         """A nameless parameter with a value for each part, or one for all."""

@@ -111,6 +111,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     groups = merged([*base.groups, *assembly.terms.groups(assembly.store), *assembly.linear_terms])
     helpers = base.helpers + assembly.helpers.groups(assembly.store)
     events = assembly.events.finished(assembly.store)
+    energy = assembly.accounts.finished(assembly.store)
     names = assembly.names_with_helpers()
     initial = _conditions(assembly, names, "initial", base.initial)
     guess = _conditions(assembly, names, "guess", base.guess)
@@ -130,6 +131,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         requirements=assembly.requirements,
         lookups=assembly.lookups,
         events=events,
+        energy=energy,
         node_of=node_of,
         balance_row=balance_row,
         input_row=signals.input_row,

@@ -54,6 +54,9 @@ class Port:
 
     `unconnected={"T": T_ref}` makes a port optional: while nothing is connected, its across
     variables take these values and its flows are whatever the part needs.
+
+    The energy audit takes a port's power from its units: across times through, or through times
+    the rate of across, or through alone if that is in W. A method `power(self)` says otherwise.
     """
 
     __slots__ = ("_identity", "_name", "_part", "_unconnected")

@@ -18,10 +18,11 @@ from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
 from acausal.modeling.discretes import PartEvents, written_in
+from acausal.modeling.energy import Account, PortUse
 from acausal.modeling.events import Statement, When, made
 from acausal.modeling.expressions import Equation, Expression, as_expression
 from acausal.modeling.kinds import Kind
-from acausal.modeling.ports import Through
+from acausal.modeling.ports import Port, Through
 from acausal.modeling.requirements import Requirement, margin_of
 from acausal.modeling.switching import EventError
 from acausal.modeling.units import Units
@@ -40,11 +41,15 @@ def add_equations(assembly: Assembly, kind: Kind, connections: Connections, unit
     required = [_line(requirement._file, requirement._line) for requirement, _ in conditions]
     written = [each._written for each in [*equations, *(condition for _, condition in conditions)]]
     in_events = [(node, source) for when, source in whens for node in written_in(when)]
-    written += [node for node, _ in in_events]
-    units.check_equations(kind, written, [*sources, *required, *(s for _, s in in_events)])
+    accounts = [item for item in items if isinstance(item, Account)]
+    others = in_events + [(n, _line(a._file, a._line)) for a in accounts for n in a._written()]
+    written += [node for node, _ in others]
+    units.check_equations(kind, written, [*sources, *required, *(s for _, s in others)])
+    is_passed_on = connections.is_connected_within(kind)
     for is_open, members in equal_rows(connections.open_ports(kind)):
         scope = Scope.of_kind(assembly, kind, indices(kind.instances)[members])
         open_values = _close_ports(scope, part, kind, is_open)
+        assembly.accounts.add(scope, _port_uses(part, kind, is_open, is_passed_on), accounts)
         events = PartEvents(scope, [when for when, _ in whens])
         for equation, source in zip(equations, sources, strict=True):
             with _blaming(scope, source):
@@ -89,6 +94,17 @@ def _close_ports(scope: Scope, part: Component, kind: Kind, is_open: Mask) -> di
     return open_values
 
 
+def _port_uses(part: Component, kind: Kind, is_open: Mask, is_passed_on: Mask) -> list[PortUse]:
+    return [
+        PortUse(_bound(part, kind, name), declared._unconnected is not None, *flags)
+        for (name, declared), *flags in zip(kind.ports.items(), is_open, is_passed_on, strict=True)
+    ]
+
+
+def _bound(part: Component, kind: Kind, name: str) -> Port:
+    return kind.ports[name].__get__(part) if name in part._declared else kind.ports[name]
+
+
 def _add_requirement(scope: Scope, given: Requirement, condition: Node, source: Source) -> None:
     margin, is_strict = margin_of(condition)
     if margin.is_fixed:
@@ -130,7 +146,7 @@ def _traced(part: Component, title: str) -> list[Equation | Statement]:
         if produced is None:
             raise ModelError("it yields nothing; write `yield left == right`.")
         equations = _flattened([produced])
-        yielded = [each for each in equations if isinstance(each, Requirement | When)]
+        yielded = [each for each in equations if isinstance(each, Requirement | When | Account)]
         used = {id(inner) for each in yielded for inner in each._parts()}
         for stray in [each for each in reversed(statements) if id(each) not in used]:
             raise ModelError(f"write `{stray._usage}`.\n  at {_line(stray._file, stray._line)}")
@@ -200,8 +216,7 @@ def _definition_of(cls: Any) -> Source:
 
 def _open_values(part: Component, kind: Kind, name: str) -> dict[Node, Node]:
     """The across variables of an open port, with their values in terms of this part."""
-    declared = kind.ports[name]
-    port = declared.__get__(part) if name in part._declared else declared
+    declared, port = kind.ports[name], _bound(part, kind, name)
 
     def own(node: Node) -> Node:
         holder_name = getattr(node.value[0], "_name", "") if node.op == "symbol" else ""

@@ -1,0 +1,33 @@
+"""The terms of each part's energy balance. A run ignores them; only the audit evaluates them.
+
+received + supplied = stored + dissipated − kept as heat
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acausal.arrays import Indices
+from acausal.flat.groups import Group
+
+# All but STORED are powers. STORING is the rate of a store that has no closed form.
+RECEIVED, SUPPLIED, DISSIPATED, KEPT, STORING, STORED = ROLES = range(6)
+
+
+@dataclass(frozen=True)
+class EnergyTerms:
+    groups: tuple[list[Group], ...]
+    """For each role. The row of a term is its part."""
+    declared: Indices
+    """The parts that have said what becomes of their energy."""
+    sources: Indices
+    """Those that supply whatever their balance lacks."""
+    unknown_ports: frozenset[str]
+    """The classes of ports whose power is not known."""
+
+    @classmethod
+    def none(cls) -> EnergyTerms:
+        nothing = np.empty(0, dtype=np.int64)
+        return cls(tuple([] for _ in ROLES), nothing, nothing, frozenset())
