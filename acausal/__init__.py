@@ -58,6 +58,7 @@ from acausal.modeling.replacing import replace
 from acausal.modeling.requirements import require
 from acausal.modeling.variants import Variants
 from acausal.modeling.vectors import cross, dot, transpose, vector
+from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
@@ -73,6 +74,7 @@ __all__ = [
     "DataError",
     "Dataset",
     "Discrete",
+    "EnergyAudit",
     "Equation",
     "Expression",
     "Input",

@@ -68,3 +68,9 @@ def message_of(action, kind=ac.ModelError):
 def assert_names(message, *words):
     assert [word for word in words if word not in message] == [], message
     assert len(message) < 2500
+
+
+def add(m, part):
+    """Put a part into the system's list `others`."""
+    m.others.append(part)
+    return part

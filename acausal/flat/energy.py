@@ -24,10 +24,12 @@ class EnergyTerms:
     """The parts that have said what becomes of their energy."""
     sources: Indices
     """Those that supply whatever their balance lacks."""
+    heat_stores: Indices
+    """Those that have no ports but for heat."""
     unknown_ports: frozenset[str]
     """The classes of ports whose power is not known."""
 
     @classmethod
     def none(cls) -> EnergyTerms:
         nothing = np.empty(0, dtype=np.int64)
-        return cls(tuple([] for _ in ROLES), nothing, nothing, frozenset())
+        return cls(tuple([] for _ in ROLES), nothing, nothing, nothing, frozenset())

@@ -125,6 +125,7 @@ class Accounts:
         self._base = base
         self._terms = [ShapeCollector() for _ in ROLES]
         self._declared, self._sources = [base.declared], [base.sources]
+        self._heat_stores = [base.heat_stores]
         self._unknown_ports = set(base.unknown_ports)
 
     def add(self, scope: Scope, ports: list[PortUse], said: list[Account]) -> None:
@@ -143,6 +144,7 @@ class Accounts:
         parts = np.atleast_1d(scope.parts)
         self._declared += [parts] * bool(said)
         self._sources += [parts] * any(account._is_open_ended for account in said)
+        self._heat_stores += [parts] * (len(heat_ports) == len(ports) > 0)
 
     def _of_ports(self, ports: list[PortUse]) -> list[Node]:
         """An open port leads out of the model. One that is passed on leaves nothing in its part."""
@@ -163,6 +165,7 @@ class Accounts:
             tuple(earlier + new.groups(store) for earlier, new in pairs),
             joined(self._declared),
             joined(self._sources),
+            joined(self._heat_stores),
             frozenset(self._unknown_ports),
         )
 

@@ -15,8 +15,10 @@ from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
+from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.event_log import EventList, EventLog
 from acausal.simulation.integration import Integration
+from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, number
@@ -61,6 +63,7 @@ class Recording:
     last: Floats | None = None
     """The whole point at the last output time, if the run ended there."""
     log: EventLog | None = None
+    is_complete: bool = False
 
 
 class Result(Series):
@@ -129,6 +132,22 @@ class Result(Series):
                 f"t = {time:g} s is outside the run, {start:g} to {record.reached:g} s."
             )
         return Snapshot(self._again(time, record.kept))
+
+    def energy(self, start: object = None, stop: object = None) -> EnergyAudit:
+        """What each part has supplied, stored and dissipated, by default over the whole run.
+
+        This runs the model again and integrates within its steps, so output times do not matter.
+        """
+        record = self._recording
+        whole = record.settings.start, record.reached if record.is_complete else self.final.t
+        first = whole[0] if start is None else number(start, "start", "s")
+        last = whole[1] if stop is None else number(stop, "stop", "s")
+        if not whole[0] <= first < last <= record.reached:
+            raise ModelError(
+                f"The audit from {first:g} to {last:g} s is not a stretch of the run, which goes "
+                f"from {whole[0]:g} to {record.reached:g} s."
+            )
+        return EnergyAudit(record.program.flat, integrated(record, first, last), first, last)
 
     def _again(self, time: float, kept: Indices) -> Result:
         record = self._recording

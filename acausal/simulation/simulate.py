@@ -180,7 +180,8 @@ class _Simulation:
             violations, log = violations + integration.violations, integration.event_log()
         stats = Stats(settings.solver, time.perf_counter() - self.began, **self.counts)
         run = self.program, self.p, settings, sizes, self.outputs, self.kept
-        return Result(t, Recording(*run, values, reached, last, log), stats, violations, ending)
+        recording = Recording(*run, values, reached, last, log, is_complete)
+        return Result(t, recording, stats, violations, ending)
 
 
 def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import larger, routine
-from acausal.solver import crossings, instant, log
+from acausal.solver import crossings, instant, log, samples
 from acausal.solver.curves import elapsed_at, load
 from acausal.solver.delays import longest_step, next_jump, past_value
 from acausal.solver.logic import blur
@@ -125,6 +125,8 @@ def begin_event(run: Run) -> int:
         )
         if status != OK:
             return status
+    if run.is_sampled:
+        samples.note(run.samples, problem, run.now, samples.BEFORE)
     run.recorded_before = output.count
     just_before = run.now - ROUNDING * abs(run.now)
     if output.every_step and output.count and output.times[output.count - 1] < just_before:
@@ -167,6 +169,8 @@ def go_on_with_event(run: Run) -> int:
             record_step(output, problem, run.now)
         else:
             output.count = run.recorded_before
+    if run.is_sampled:
+        samples.note(run.samples, problem, run.now, samples.AFTER)
     if is_ending:
         run.end = run.now
     if problem.has_changed or is_ending:

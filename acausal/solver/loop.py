@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import entry, larger, routine
-from acausal.solver import events, methods, peaks
+from acausal.solver import events, methods, peaks, samples
 from acausal.solver.closure import factor_closure
 from acausal.solver.logic import blur
 from acausal.solver.newton import solve_with_nudges
@@ -37,6 +37,8 @@ def advance(run: Run, budget: int) -> int:
     while budget > 0:
         if output.every_step and output.count + 2 > output.capacity:
             return OUTPUT_FULL
+        if run.is_sampled and samples.is_full(run.samples):
+            return OUTPUT_FULL
         cost = 1
         if run.is_in_event:
             status = events.go_on_with_event(run)
@@ -46,6 +48,8 @@ def advance(run: Run, budget: int) -> int:
             status, cost = _scan(run), 0
         elif run.is_watch_due:
             status, cost = _watch(run), 0
+        elif run.is_sampled and run.samples.is_due:
+            status = samples.sample_panel(run.samples, run.stepper, run.reached, run.horizon)
         elif _is_output_due(run):
             status = _record_due(run)
         elif run.due:
@@ -81,6 +85,8 @@ def _scan(run: Run) -> int:
     run.horizon, run.due = stepper.elapsed, NOTHING
     status = events.find_event(run) if run.has_events else OK
     run.is_scanned, run.is_watch_due = status == OK, run.is_watched
+    if run.is_sampled:
+        run.samples.is_due = 1
     return status
 
 

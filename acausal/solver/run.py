@@ -13,6 +13,7 @@ from acausal.solver.methods import Method
 from acausal.solver.output import Output
 from acausal.solver.peaks import Peaks
 from acausal.solver.problem import Problem, set_time
+from acausal.solver.samples import Samples
 from acausal.solver.stepper import Stepper
 from acausal.solver.watch import Watch
 
@@ -39,6 +40,8 @@ class Run(Record):
     is_watch_due: int
     has_peaks: int  # only then is `peaks` set
     peaks: Peaks
+    is_sampled: int  # only then is `samples` set
+    samples: Samples
 
     start: float
     end: float

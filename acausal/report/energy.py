@@ -1,0 +1,62 @@
+"""The picture of an energy audit."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from acausal.report.plots import save_figure
+from acausal.simulation.energy import EnergyAudit
+
+_MOST_BARS = 16
+_COLORS = {"supplied": "C2", "stored": "C0", "dissipated": "C3", "undeclared": "0.5"}
+
+
+def plot_energy(audit: EnergyAudit, file: str | os.PathLike[str] | None) -> Figure:
+    figure, (bars, course) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
+    _draw_shares(bars, audit)
+    _draw_course(course, audit)
+    title = f"{audit._parts.names.title}: the balance is off by {audit.balance_error:.2g} J"
+    figure.suptitle(title, parse_math=False)
+    if file is not None:
+        save_figure(figure, Path(file))
+    return figure
+
+
+def _draw_shares(panel: Axes, audit: EnergyAudit) -> None:
+    rows = audit._shown_rows(_MOST_BARS, deepest=1)
+    columns = [name for name in audit._notable_columns() if name in _COLORS]
+    values = np.array([audit._sums(name, rows) for name in columns])
+    is_shown = abs(values) > 1e-7 * abs(values).max(initial=0)
+    count = np.maximum(is_shown.sum(axis=0), 1)  # the bars of a part share its row
+    places = np.arange(len(rows)) + 0.8 * ((np.cumsum(is_shown, axis=0) - 0.5) / count - 0.5)
+    for name, y, own, shown in zip(columns, places, values, is_shown, strict=True):
+        if shown.any():
+            drawn = panel.barh(y[shown], own[shown], 0.75 / count[shown], color=_COLORS[name])
+            drawn.set_label(name)
+            panel.bar_label(drawn, fmt="%.4g", padding=3, fontsize="small")
+    panel.set_yticks(range(len(rows)), list(rows), parse_math=False)
+    panel.axvline(0, color="k", lw=0.8)
+    panel.use_sticky_edges = False
+    panel.margins(x=0.2)
+    panel.invert_yaxis()
+    panel.set_xlabel("energy [J]")
+    if is_shown.any():
+        panel.legend()
+
+
+def _draw_course(panel: Axes, audit: EnergyAudit) -> None:
+    times, supplied, stored, dissipated, kept = audit._history
+    for name, values in zip(_COLORS, (supplied, stored, dissipated), strict=False):
+        panel.plot(times, values, color=_COLORS[name], label=name)
+    if "kept_as_heat" in audit._notable_columns():
+        panel.plot(times, kept, "--", color="C1", label="of that, kept as heat")
+    panel.set(xlabel="time [s]", ylabel="energy so far [J]")
+    panel.margins(x=0)
+    panel.grid(alpha=0.3)
+    panel.legend()

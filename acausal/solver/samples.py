@@ -1,0 +1,68 @@
+"""Records a run densely enough to integrate over it: within every step, and around every event."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.output import Output, record
+from acausal.solver.problem import Problem, set_time
+from acausal.solver.status import OK
+from acausal.solver.stepper import Stepper, state_at
+
+NODE_COUNT = 5
+NODES = tuple(((np.polynomial.legendre.leggauss(NODE_COUNT)[0] + 1) / 2).tolist())
+"""Gauss's. None lies at an end, where a stiff variable is least certain."""
+
+# In place of a length, for the lines that are no nodes.
+FIRST, BEFORE, AFTER = -1.0, -2.0, -3.0
+
+
+class Samples(Record):
+    """Each step is cut into panels, and each panel gives a line for each of its nodes."""
+
+    lines: Output
+    lengths: Floats  # of each line's panel
+    begins: float  # a time
+    has_begun: int
+    longest: float  # panel
+    is_due: int
+    done: float  # panels of this step
+
+
+@routine
+def is_full(samples: Samples) -> bool:
+    return bool(samples.lines.count + NODE_COUNT + 3 > samples.lines.capacity)
+
+
+@routine
+def note(samples: Samples, problem: Problem, time: float, length: float) -> None:
+    if samples.has_begun:
+        lines = samples.lines
+        lines.times[lines.count], samples.lengths[lines.count] = time, length
+        record(lines, problem)
+
+
+@routine
+def sample_panel(samples: Samples, stepper: Stepper, start: float, end: float) -> int:
+    """The next one between these elapsed times."""
+    problem, start = stepper.corrector.problem, larger(start, samples.begins - stepper.origin)
+    if end <= start:
+        samples.is_due = 0
+        return OK
+    panels = larger(np.ceil((end - start) / samples.longest), 1.0)
+    length, first_line = (end - start) / panels, samples.lines.count
+    for node in range(0 if samples.has_begun else -1, NODE_COUNT):
+        elapsed = start + (samples.done + NODES[node]) * length if node >= 0 else start
+        set_time(problem, stepper.origin + elapsed)
+        status = state_at(stepper, elapsed, node >= 0)
+        if status != OK:
+            samples.lines.count = first_line
+            return status
+        samples.has_begun, first_line = 1, first_line + (node < 0)
+        note(samples, problem, stepper.origin + elapsed, length if node >= 0 else FIRST)
+    samples.is_due = samples.done + 1 < panels
+    samples.done = samples.done + 1 if samples.is_due else 0.0
+    return OK
