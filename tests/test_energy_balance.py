@@ -31,7 +31,8 @@ def drive_pin(m, port, wave):
     source, r = add(m, el.VoltageSource(v=wave)), add(m, el.Resistor(R=1))
     m.connect(source.n, add(m, el.Ground()).p)
     m.connect(source.p, r.p)
-    m.connect(r.n, port)
+    m.connect(r.n, port, (load := add(m, el.Resistor(R=10))).p)
+    m.connect(load.n, source.n)
 
 
 def drive_flange(m, port, source, link, body):

@@ -162,3 +162,30 @@ def test_a_plot_shows_the_data(count, tmp_path):
     data = next(line for line in figure.axes[0].lines if line.get_marker() == "o")
     assert data.get_ydata().tolist() == values[:, *[0, 2][: count - 1]].tolist()
     assert (tmp_path / "table.png").stat().st_size > 0
+
+
+@pytest.mark.parametrize("outside", ["linear", "hold", "periodic"])
+@pytest.mark.parametrize("method", [*SCIPY, "chebyshev"])
+def test_the_integral_is_that_of_the_values(method, outside):
+    table = ac.Table([0, 1, 2.5, 3, 4], [2, 0, 1, 5, 3], method, outside)
+    edges = np.linspace(-3, 9, 24 * 500 + 1)
+    expected = np.cumsum(table((edges[1:] + edges[:-1]) / 2) * np.diff(edges))
+    assert_follows(table.integral(-3, edges[1:]), expected, 1e-6)
+
+
+def test_later_periods_keep_their_breakpoints():
+    table = ac.Table([0, 0.1, 0.2, 0.3], [1, 2, 3, 1], "previous", "periodic")
+    assert table(np.arange(300) / 10).tolist() == [1, 2, 3] * 100
+
+
+def test_from_function_with_units():
+    ranges = "0 degC", "373.15 K"
+    table = ac.Table.from_function(lambda celsius: 40 * celsius, ranges, units=("degC", "uV"))
+    assert table.axes[0][[0, -1]] == pytest.approx([273.15, 373.15])
+    assert table(323.15) == pytest.approx(2e-3)
+    assert ac.Table.from_function(np.square, ("0 rpm", "60 rpm")).units[0] == "rad/s"
+
+
+def test_from_function_with_a_function_that_misreads_arrays():
+    table = ac.Table.from_function(lambda x: x / np.linalg.norm(np.append(x, 1)), (0, 2))
+    assert table(0.75) == pytest.approx(0.6, abs=1e-6)

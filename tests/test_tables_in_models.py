@@ -255,3 +255,32 @@ def test_tables_in_a_steady_start_and_a_stepper():
 def test_a_table_where_a_number_is_needed_is_named():
     m = circuit(source=(el.VoltageSource(v=1), 1, 0), r=(el.Resistor(R=ac.Table(*T1)), 1, 0))
     assert_names(message_of(lambda: ac.simulate(m, 1)), "r.R", "TableResistor")
+
+
+@both_solvers
+@pytest.mark.parametrize("stairs", [ac.Table([0, 1, 2], [0, 1, 1], "previous", "hold"), ac.floor])
+def test_chatter_on_a_step_is_named(stairs, solver):
+    part = dae(lambda s: der(s.x) == 1 - 2 * stairs(s.x), x=0)
+    message = message_of(lambda: ac.simulate(part, 3, solver=solver), ac.SimulationError)
+    assert_names(message, "t = 1", "chatters", "stairs(s.x)")
+    loop = dae(lambda s: s.y == stairs(ac.time - s.y / 2), y=0)
+    message = message_of(lambda: ac.simulate(loop, 3, solver=solver), ac.SimulationError)
+    assert_names(message, "t = 1", "stairs(ac.time")
+
+
+@pytest.mark.parametrize(
+    ("law", "area", "slope", "last"),
+    [(3.0, 4.5, 0, 0), (ac.Table([-1, 1, 2], [0, 2, 6]), 3, 4, 2)],
+)
+def test_a_parameter_gives_the_integral_slope_and_breakpoints_of_its_table(law, area, slope, last):
+    def equations(s):
+        yield der(s.x) == 1
+        yield der(s.area) == der(s.law.integral(0, s.x))
+        yield s.slope == s.law.derivative(s.x)
+        yield s.last == s.law.breakpoint(-1)
+
+    part = dae(equations, x=0, area=0, slope=None, last=None, law=ac.Parameter(default=1))
+    final = ac.simulate(part, 1.5, parameters={"law": law}).final
+    assert [final[name] for name in ("area", "slope", "last")] == pytest.approx(
+        [area, slope, last], rel=1e-5
+    )

@@ -278,3 +278,9 @@ def test_a_self_heating_network_becomes_a_cheaper_level():
     quick = {"source.v.f": 1000, "c.C": 1e-6}
     fast = ac.compare(m, 2e-3, outputs=["load.i"], parameters=quick)
     assert fast.runs[1].error > 0.01 and fast.cheapest(0.01) == {"load": "network"}
+
+
+def test_several_solutions_without_states_are_found():
+    tunnel = el.TableResistor(i_of_v=ac.Table([0, 1, 2, 3, 6], [0, 3, 0.5, 1, 6]))
+    m = circuit(s=(el.VoltageSource(v=1), 1, 0), r=(el.Resistor(R=1), 1, 2), d=(tunnel, 2, 0))
+    assert "several" in message_of(lambda: ac.tabulate(m, {"s.v": [0, 3, 6]}, "d.i"))

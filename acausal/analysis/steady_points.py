@@ -106,7 +106,9 @@ class SteadyPoints:
 
     def _settled(self, point: Point, neighbour: Point | None) -> Result:
         initial = self._initial if neighbour is None else _states_of(self._solved[neighbour][1])
-        start = self._start
+        start, options = self._start, self._options
+        if neighbour is not None:
+            options = options | _guess_from(self._solved[neighbour][1])
         with self._at(point):
             return simulate(
                 self._model,
@@ -115,7 +117,7 @@ class SteadyPoints:
                 times=[start],
                 parameters=self._parameters | self._named(point),
                 initial=[*initial, "steady"],
-                **self._options,
+                **options,
             )
 
     def _lasting_values(self, result: Result) -> Floats:
@@ -156,6 +158,17 @@ def _states_of(result: Result) -> list[dict[str, Any]]:
     paths = [*map(program.path, Equilibrium(result).states), *discretes]
     paths = [path for path in paths if not path.startswith(REPLACED)]
     return [{"*": None}, {path: float(result[path][0]) for path in paths}]
+
+
+def _guess_from(result: Result) -> dict[str, Any]:
+    """Without states, only the search remembers which of several solutions it was on."""
+    program = result._recording.program
+    unknowns, names = program.system.unknowns, program.flat.names
+    if len(program.candidates):
+        return {}
+    variables = [k for k in unknowns.variable[1:] if names.variable(k)[1].role != "helper"]
+    paths = [path for path in map(names.variable_path, variables) if not path.startswith(REPLACED)]
+    return {"guess": {path: float(result[path][0]) for path in paths}}
 
 
 def _distances(points: list[Point], point: Point) -> Floats:

@@ -56,6 +56,20 @@ def numbers(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None
     return values, unit
 
 
+def ranges_in_units(ranges: Any, units: Any) -> tuple[list[Floats], Units]:
+    """Each in the unit that is given for it. One that brings its own is otherwise in SI."""
+    pairs = split_axes(ranges)
+    ends, known = [], list(given_units(units, len(pairs)))
+    for k, pair in enumerate(pairs):
+        values, own = numbers(pair, None, "the ranges")
+        if own and known[k]:
+            zero, one = numbers([0, 1], known[k], "units=")[0]
+            values = (numbers(pair, known[k], "the ranges")[0] - zero) / (one - zero)
+        ends.append(values)
+        known[k] = known[k] or own
+    return ends, tuple(known)
+
+
 def _with_own_unit(given: Any) -> tuple[Floats, str | None]:
     if is_quantity(given):
         return np.array(given.magnitude, dtype=float), unit_of(given)

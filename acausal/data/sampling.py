@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,7 +27,9 @@ def sampled(function: Function, coordinates: Sequence[Floats]) -> Floats:
     try:
         with np.errstate(all="ignore"):
             values = floats(function(*[each.copy() for each in coordinates]))
-        is_elementwise = values.shape == coordinates[0].shape
+        is_elementwise = values.shape == coordinates[0].shape and _agrees(
+            function, coordinates, values
+        )
     except (TypeError, ValueError):
         is_elementwise = False
     if not is_elementwise:
@@ -36,6 +39,16 @@ def sampled(function: Function, coordinates: Sequence[Floats]) -> Floats:
         point = ", ".join(f"{each[k]:g}" for each in coordinates)
         raise DataError(f"the function gives {values[k]} at {point}. Narrow the range")
     return values
+
+
+def _agrees(function: Function, coordinates: Sequence[Floats], values: Floats) -> bool:
+    """A function of single numbers may accept arrays, and mean something else by them."""
+    for k in (0, len(values) // 3, -1):
+        with contextlib.suppress(TypeError, IndexError, AttributeError), np.errstate(all="ignore"):
+            alone = function(*[each[[k]] for each in coordinates])
+            if not np.allclose(alone, values[k], 1e-9, 1e-12 * abs(values).max(), equal_nan=True):
+                return False
+    return True
 
 
 def _grid_points(axes: Sequence[Floats]) -> list[Floats]:

@@ -108,10 +108,11 @@ class Table:
     ) -> Self:
         """Choose breakpoints so that the table is off by at most `tol`, in the unit of the value.
 
-        `ranges` is `(low, high)`, or a list with such a pair for each argument.
+        `ranges` is `(low, high)`, or a list with such a pair for each argument. The function works
+        in the `units` that are given, and otherwise in SI.
         """
         with _blaming(name):
-            ends = [grids.numbers(each, None, "the ranges")[0] for each in grids.split_axes(ranges)]
+            ends, units = grids.ranges_in_units(ranges, units)
             if any(each.shape != (2,) or not each[0] < each[1] for each in ends):
                 raise DataError(f"each range must be (low, high), not {ranges!r}")
             methods = grids.per_axis(method, len(ends), "method", METHODS)
@@ -185,12 +186,23 @@ class Table:
             )
         if len(orders) != count or not all(isinstance(n, int) and n >= 0 for n in orders):
             raise DataError(f"order= takes a count for each of the {count} axes, not {order!r}.")
-        if look_up := _symbolic_lookup(x):
-            return look_up(self, orders, x)
+        if kind := _symbolic_kind(x):
+            return kind._look_up(self, orders, x)
         shaped = np.broadcast_arrays(*map(self._coordinates, range(count), x))
         with np.errstate(all="ignore"):
             values = self._piecewise.evaluate([a.ravel() for a in shaped], orders, [None] * count)
         return values.reshape(shaped[0].shape) if shaped[0].ndim else float(values[0])
+
+    def integral(self, low: Any, high: Any) -> Any:
+        """The exact integral of a table with one axis."""
+        if len(self._axes) > 1:
+            raise DataError(f"{describe(self._piecewise)} has several axes, so no integral.")
+        if kind := _symbolic_kind([low, high]):
+            return kind._integrate(self, low, high)
+        ends = np.array(np.broadcast_arrays(self._coordinates(0, low), self._coordinates(0, high)))
+        area, drift = self._piecewise.integral
+        values = area.evaluate([ends.ravel()], [0], [None]).reshape(ends.shape) + drift * ends
+        return values[1] - values[0]
 
     def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the table over the data that it was made from, and save that if asked."""
@@ -227,7 +239,8 @@ class Table:
         return np.clip(x, -1e200, 1e200)
 
     def _warn_if_points_are_missed(self) -> None:
-        missed = abs(self(*np.meshgrid(*self._axes, indexing="ij")) - self._values).max()
+        inside = [np.append(x[:-1], x[-1] - 1e-12 * np.ptp(x)) for x in self._axes]  # of a period
+        missed = abs(self(*np.meshgrid(*inside, indexing="ij")) - self._values).max()
         if missed > _MISSED * np.ptp(self._values) + 1e-12 * abs(self._values).max():
             warn(
                 f"{describe(self._piecewise)} misses its points by up to {missed:.3g}: a Chebyshev "
@@ -325,12 +338,12 @@ def _grid_for(points: Floats, grid: Any, units: Sequence[str | None]) -> list[Fl
     return axes
 
 
-def _symbolic_lookup(arguments: Sequence[Any]) -> Any:
+def _symbolic_kind(arguments: Sequence[Any]) -> Any:
     """Expressions lie in a layer above this one, and bring their own way to look a table up."""
     for argument in arguments:
         is_many = isinstance(argument, list | tuple) or getattr(argument, "dtype", None) == "O"
-        found = getattr(type(argument), "_look_up", None)
-        if found := found or (is_many and _symbolic_lookup(list(argument))):
+        found: Any = hasattr(type(argument), "_look_up") and type(argument)
+        if found := found or (is_many and _symbolic_kind(list(argument))):
             return found
     return None
 

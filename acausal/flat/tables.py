@@ -115,7 +115,7 @@ def parameter_uses(flat: FlatModel) -> tuple[Mask, Mask]:
 def _computed_with(shape: Node) -> list[int]:
     operands = [shape]
     for node in walk(shape):
-        operands += node.args[2:] if node.op in ("lookup", "middle") else node.args
+        operands += node.args[2:] if node.op in ("lookup", "trait") else node.args
     return sorted({node.value for node in operands if node.op == "parameter"})
 
 

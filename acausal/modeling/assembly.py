@@ -112,6 +112,7 @@ class Scope:
         self._lowered_nodes: dict[Node, Node] = {}
         self._lengths: dict[Node, int] = {}
         self._helper_of: dict[Node, Node] = {}
+        self._trait_symbols: dict[Node, Node] = {}
         self._own_columns: dict[str, Column] = {}
         """For the symbols that this scope has made."""
 
@@ -172,7 +173,7 @@ class Scope:
         return targets
 
     def table_parameter(self, table: Node) -> Column:
-        return self.column_of(table) if table.op == "symbol" else self.parameter_for(table)
+        return self.column_of(self._without_traits(table))
 
     def symbol_for(self, value: Node) -> Node:
         """A nameless parameter with the value of a fixed expression."""
@@ -232,14 +233,22 @@ class Scope:
 
     def _formula(self, formulas: Formulas, value: Node) -> Column:
         rows = formulas.new_rows(self.parts)
-        self._collect(formulas.terms, self.assembly.skeleton(value), rows)
+        self._collect(formulas.terms, self.assembly.skeleton(self._without_traits(value)), rows)
         return rows
+
+    def _without_traits(self, root: Node) -> Node:
+        """Kernels cannot work out what follows from a table, so each becomes a parameter."""
+        found = [n for n in nodes.walk(root) if n.op == "trait"] if root.reads & TABLES else []
+        for node in [node for node in found if node not in self._trait_symbols]:
+            self._trait_symbols[node] = self.parameter_symbol(self.parameter_for(node))
+        return nodes.substitute(root, self._trait_symbols) if found else root
 
     def _slot(self, leaf: Node) -> Column:
         is_rate = leaf.op == "der"
         return self.column_of(leaf.args[0] if is_rate else leaf) * ORDERS + is_rate
 
     def _add_terms(self, residual: Node, rows: Column) -> None:
+        residual = self._without_traits(residual)
         terms = list(nodes.summands(residual))
         for term in terms if len(terms) > _LONGEST_SUM else [residual]:
             self._collect(self.assembly.terms, self.assembly.skeleton(term), rows)

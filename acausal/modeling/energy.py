@@ -21,7 +21,7 @@ from acausal.flat.energy import (
     EnergyTerms,
 )
 from acausal.modeling.events import Statement
-from acausal.modeling.expressions import Expression, as_array, as_expression, quantity
+from acausal.modeling.expressions import Expression, as_array, as_expression
 from acausal.modeling.functions import der
 from acausal.modeling.ports import Across, Port, Through
 from acausal.modeling.shapes import ShapeCollector
@@ -41,6 +41,7 @@ class Account(Statement):
         self._usage, self._role = f"yield ac.{function}(...)", role
         entries: Any = [] if value is None else np.asarray(as_array(value)).flat
         self._values = [as_expression(each) for each in entries]
+        self._unit = "J" if role == STORED else "W"
         self._is_open_ended = value is None
         for node in nodes.walk(*(each._node for each in self._values)):
             if node.op in ("pre", "delay", "sample") or (
@@ -50,11 +51,6 @@ class Account(Statement):
                     f"ac.{function} takes variables and their first derivatives. Declare a "
                     f"variable for `{Expression(node)!r}`."
                 )
-
-    def _written(self) -> list[Node]:
-        """For the unit check."""
-        unit = quantity("1 J" if self._role == STORED else "1 W")._written
-        return [nodes.verbatim("eq", each._written, unit) for each in self._values]
 
 
 def stores(energy: Any = None, *, rate: Any = None) -> Account:

@@ -71,9 +71,34 @@ class Expression:
 
     def __call__(self, *x: Any) -> Any:
         """A parameter that holds a table looks it up. A number counts as a constant table."""
-        if not (self._node.op == "symbol" and self._node.is_fixed and x):
+        return self._look_up(Expression(self._as_table(bool(x))), (0,) * len(x), x)
+
+    def derivative(self, *x: Any, order: int | tuple[int, ...] = 1) -> Any:
+        """Of the table that a parameter holds, as for `Table`."""
+        orders = tuple(np.atleast_1d(order).tolist())
+        if len(orders) != len(x):
+            raise ModelError(f"order= takes a count for each of the {len(x)} axes, not {order!r}.")
+        return self._look_up(Expression(self._as_table(bool(x))), orders, x)
+
+    def integral(self, low: Any, high: Any) -> Any:
+        """Of the table with one axis that a parameter holds."""
+        return self._integrate(self._as_table(), low, high)
+
+    def breakpoint(self, number: int, axis: int = 0) -> Expression:
+        """Of the table that a parameter holds; −1 is the last. For a number it is 0."""
+        return Expression(nodes.trait(self._as_table(), "breakpoint", axis, number))
+
+    def _as_table(self, has_arguments: bool = True) -> Node:
+        if not (self._node.op == "symbol" and self._node.is_fixed and has_arguments):
             raise ModelError(f"`{self!r}` cannot be called: only a parameter can hold a table.")
-        return self._look_up(self, (0,) * len(x), x)
+        return self._node
+
+    @classmethod
+    def _integrate(cls, table: Any, low: Any, high: Any) -> Any:
+        table = table if isinstance(table, Node) else nodes.symbol(table, "", nodes.PARAMETERS)
+        area, drift = (Expression(nodes.trait(table, name)) for name in ("integral", "drift"))
+        ends = [cls._look_up(area, (0,), [x]) for x in (low, high)]
+        return ends[1] - ends[0] + drift * (high - low)
 
     @staticmethod
     def _look_up(table: Any, orders: tuple[int, ...], x: Any) -> Any:

@@ -77,7 +77,7 @@ class Lookups:
         arguments = []
         for axis, x in enumerate(call.args[2:]):
             is_plain = gate is ONE and not at_event
-            middle = x if is_plain else scope.symbol_for(nodes.middle(axis, table))
+            middle = x if is_plain else scope.symbol_for(nodes.trait(table, "middle", axis))
             value = apply("where", gate, x, middle)
             if at_event and not value.is_fixed:
                 value = at_event(value - middle) + middle

@@ -41,10 +41,11 @@ def add_equations(assembly: Assembly, kind: Kind, connections: Connections, unit
     required = [_line(requirement._file, requirement._line) for requirement, _ in conditions]
     written = [each._written for each in [*equations, *(condition for _, condition in conditions)]]
     in_events = [(node, source) for when, source in whens for node in written_in(when)]
+    written += [node for node, _ in in_events]
+    units.check_equations(kind, written, [*sources, *required, *(s for _, s in in_events)])
     accounts = [item for item in items if isinstance(item, Account)]
-    others = in_events + [(n, _line(a._file, a._line)) for a in accounts for n in a._written()]
-    written += [node for node, _ in others]
-    units.check_equations(kind, written, [*sources, *required, *(s for _, s in others)])
+    for account in accounts:
+        units.check_account(kind, account, _line(account._file, account._line))
     is_passed_on = connections.is_connected_within(kind)
     for is_open, members in equal_rows(connections.open_ports(kind)):
         scope = Scope.of_kind(assembly, kind, indices(kind.instances)[members])

@@ -11,6 +11,7 @@ from acausal.errors import ModelError, warn
 from acausal.flat.model import Source
 from acausal.flat.names import Layout
 from acausal.modeling.assembly import Assembly, Scope
+from acausal.modeling.energy import Account
 from acausal.modeling.expressions import Expression
 from acausal.modeling.kinds import Kind
 from acausal.symbolic import nodes, unit_check
@@ -56,6 +57,13 @@ class Units:
             names = self._assembly.names
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {fault}.")
+
+    def check_account(self, kind: Kind, account: Account, source: Source) -> None:
+        writer = kind.instances[0]
+        for value in account._values:
+            if fault := self._fault(writer, account._unit, value):
+                title = self._assembly.names.describe_part(writer)
+                raise ModelError(f"In the energy of {title}: {fault}.\n  at {source}")
 
     def check_signal(self, part: int, name: str, value: Expression) -> None:
         """A signal may stand for something else, as a tachometer's does, so this only warns."""

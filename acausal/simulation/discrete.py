@@ -170,7 +170,7 @@ def _switches(program: Program, p: Floats) -> Switches:
     )
     switches.places, switches.scales, switches.offsets = _aliases(program, p, table.slot)
     switches.allocate(count, "largest", "noise", "widening", "flips", "tries", "peak", "first_room")
-    switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded")
+    switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded", "entered_from")
     switches.hovered_at = np.full(count, -np.inf)
     return switches
 

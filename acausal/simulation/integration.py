@@ -78,7 +78,7 @@ class Integration:
         self._searched_at = np.nan, 0
         self._window = 0, 0, settings.start
         start = self._find_start()
-        resolve_small_starts(program, self.problem, p, settings)
+        resolve_small_starts(program, self.problem, p, start.states.free, settings)
         if run.is_watched or program.flat.events:
             run.curve = Curve()
         if program.flat.events:

@@ -47,6 +47,8 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
     transient does not settle, any steady state will do.
     """
     first, events = problem.point.copy(), program.flat.events
+    if len(program.candidates) == 0 and len(events.actions.trigger) == 0:
+        return
     is_linear = problem.is_linear and not len(events.switches.slot)
     if len(events.actions.trigger) and events.actions.is_sampled.any():
         warn(

@@ -60,14 +60,16 @@ def set_tolerances(problem: Problem, settings: Settings, sizes: Sizes) -> None:
         problem.atol = np.full(len(sizes.typical), settings.atol)
 
 
-def resolve_small_starts(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
+def resolve_small_starts(
+    program: Program, problem: Problem, p: Floats, states: Indices, settings: Settings
+) -> None:
     """What grows from a seed of 1e-9 is as wrong in the end as the seed was."""
-    starts = abs(problem.z[program.candidates])
+    starts = abs(problem.z[states])
     is_small = (starts > _SMALL_STARTS[0]) & (starts < _SMALL_STARTS[1])
     if settings.atol is None and is_small.any():
-        is_small &= ~np.isfinite(program.system.unknowns.nominal[program.candidates])
-        is_small &= starts > _rounding_of_tables(program, p)[program.candidates]
-        places = program.candidates[is_small]
+        is_small &= ~np.isfinite(program.system.unknowns.nominal[states])
+        is_small &= starts > _rounding_of_tables(program, p)[states]
+        places = states[is_small]
         problem.atol[places] = np.minimum(problem.atol[places], settings.rtol * starts[is_small])
 
 

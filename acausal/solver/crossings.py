@@ -87,7 +87,8 @@ def _search(
     is_excused = is_excused and -initial < 100 * _nearness(switches, problem, k)
     level = initial - slack if is_excused else -slack
     deep = NEVER if last - swing(curve) >= level else first_below(curve, level, first, found.u)
-    switches.peak[k] = larger(switches.peak[k], curve.peak)
+    if switches.entered_from[k] != -side or switches.kinds[k] < FLOOR:
+        switches.peak[k] = larger(switches.peak[k], curve.peak)
     if _has_left_its_level(found, stepper, k, fine):
         switches.stalls[k] = switches.wiggles[k] = 0
         switches.widening[k] *= initial < 0  # until it is back, another event must not flip it
@@ -228,7 +229,10 @@ def change(found: Crossing, stepper: Stepper) -> int:
                     switches.widening[k] = larger(switches.widening[k], 1.5 * left)
                 hold(problem, switches.positions[k], problem.clock[switches.positions[k]] + side)
                 switches.flips[k], switches.is_rebounding[k] = 1, found.cause == CROSSED
-                switches.has_rebounded[k] = found.cause == REBOUNDED
+                switches.has_rebounded[k], switches.entered_from[k] = (
+                    found.cause == REBOUNDED,
+                    -side,
+                )
                 switches.peak[k], switches.first_room[k] = 0.0, -1.0
                 break
     return status

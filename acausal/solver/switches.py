@@ -53,7 +53,8 @@ class Switches(Record):
     has_met_singular: int
 
     # Since each was last located; see `crossings`.
-    peak: Floats
+    peak: Floats  # of its room on the side
+    entered_from: Ints  # by which it came in, or on both for 0
     first_room: Floats
     hovered_at: Floats  # when it last changed without having left its level
     stalls: Ints
@@ -159,7 +160,9 @@ def _change_those_that_disagree(switches: Switches, logic: Logic, problem: Probl
 
 @routine
 def _flip(switches: Switches, logic: Logic, problem: Problem, k: int) -> None:
-    hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
+    mode = wanted_mode(switches, logic, problem, k)
+    switches.entered_from[k] = 1 if mode < problem.clock[switches.positions[k]] else -1
+    hold(problem, switches.positions[k], mode)
     switches.flips[k] += 1
     switches.culprit = k
     if problem.roles[switches.places[k]] & JUST_ASSIGNED:  # the reset itself has taken it back

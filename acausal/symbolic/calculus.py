@@ -62,7 +62,7 @@ _DIFFERENTIALS: dict[str, Callable[[Node, Node, Node, Node, Node], Node]] = {
     "atan2": lambda a, b, y, da, db: (b * da - a * db) / (a * a + b * b),
 }
 
-_STEPWISE = {"sign", "floor", "ceil", "middle", *CONDITIONS}
+_STEPWISE = {"sign", "floor", "ceil", "trait", *CONDITIONS}
 
 DELAY = "ac.delay"
 

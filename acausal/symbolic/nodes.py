@@ -102,12 +102,12 @@ def function(external: object) -> Node:
 
 
 def reading(what: object) -> Node:
-    """The first argument of a `lookup` or a `middle`; see `piecewise`."""
+    """The first argument of a `lookup` or a `trait`; see `piecewise`."""
     return leaf("reading", what, PARAMETERS | TABLES)
 
 
-def middle(axis: int, table: Node) -> Node:
-    return apply("middle", reading(axis), table)
+def trait(table: Node, name: str, axis: int = 0, number: int = 0) -> Node:
+    return apply("trait", reading((name, axis, number)), table)
 
 
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)

@@ -76,7 +76,7 @@ NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
     "call": lambda function, *args: function._elementwise(*args),
     "lookup": piecewise.look_up,
-    "middle": piecewise.middle,
+    "trait": piecewise.trait,
     "held": _held,
     "delayed": _held,
     "where": lambda condition, a, b: np.where(condition != 0, a, b),

@@ -7,12 +7,13 @@ tables themselves alive; `tables_in` finds them.
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,8 +75,11 @@ class Axis:
             rows = np.clip(np.nan_to_num(piece - cycles * (count - 1)), 0, count)
             return indices(rows), floats(x - cycles * period)
         if period:
-            x = x - np.floor((x - self.points[0]) / period) * period
-        rows = np.minimum(self.points.searchsorted(x, side="right"), count - 1)
+            blur = 4e-16 * abs(x)  # a breakpoint of a later period must not fall just short
+            cycles = np.floor((x + blur - self.points[0]) / period)
+            x = x - cycles * period
+        sought = x + blur * (cycles != 0) if period else x
+        rows = np.minimum(self.points.searchsorted(sought, side="right"), count - 1)
         return indices(np.maximum(rows, 1) if period else rows + (x >= self.end)), x
 
     def weights(self, rows: Indices, x: Floats, order: int) -> Floats:
@@ -123,6 +127,11 @@ class Piecewise:
         """Between the ends, or of a periodic table everywhere."""
         own = self.axes[axis]
         return min(own.continuity, self.facts.end_continuities[axis] if own.period else SMOOTH)
+
+    @functools.cached_property
+    def integral(self) -> tuple[Piecewise, float]:
+        """With one axis: its antiderivative as a table, less a *drift* times x; and that drift."""
+        return _integrated(self)
 
     def evaluate(
         self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
@@ -218,10 +227,46 @@ def per_table(handles: Any, fact: Callable[[Piecewise], float], of_number: float
     return floats(values)[inverse].reshape(np.shape(handles))
 
 
-def middle(axis: int, handles: Any) -> Any:
-    """Of the range of an axis."""
+def trait(which: tuple[str, int, int], handles: Any) -> Any:
+    """A number that follows from a table. For a number in its place all are 0 but the `drift`."""
+    name, axis, number = which
 
     def of(table: Piecewise) -> float:
-        return table.axes[axis].points[[0, -1]].mean() if axis < len(table.axes) else math.nan
+        if (
+            axis >= len(table.axes)
+            or not -(count := len(table.axes[axis].points)) <= number < count
+        ):
+            return math.nan
+        points = table.axes[axis].points
+        if name in ("middle", "breakpoint"):
+            return float(points[number] if name == "breakpoint" else points[[0, -1]].mean())
+        if len(table.axes) > 1:
+            return table.handle  # the check of its call explains it
+        return table.integral[0].handle if name == "integral" else table.integral[1]
 
-    return per_table(handles, of, 0.0)
+    values = per_table(handles, of, 0.0)
+    return np.where(is_handle(handles), values, handles) if name == "drift" else values
+
+
+def _integrated(table: Piecewise) -> tuple[Piecewise, float]:
+    """Term by term: ∫P[n] du = (P[n+1] − recurrence·P[n−1]) / (n + 1)."""
+    axis, facts = table.axes[0], table.facts
+    count, terms = len(axis.points), axis.terms
+    pieces, ends = np.arange(count), axis.points
+
+    def integrated(drift: float) -> tuple[Axis, Floats]:
+        series = axis.rows[:, SERIES:] - drift * np.eye(1, terms)
+        series = series / np.arange(1, terms + 1) / axis.rows[:, SCALE, None]
+        rows = np.column_stack([axis.rows[:, :SERIES], np.zeros(count + 1), series])
+        rows[:, SERIES : SERIES + terms - 1] -= axis.recurrence * series[:, 1:]
+        loose = replace(axis, rows=rows)
+        left, right = (loose.weights(each, ends, 0)[:, 0] for each in (pieces, pieces + 1))
+        offsets = np.append(0.0, np.cumsum(left - right)) - left[0]
+        rows[:, SERIES] += offsets
+        return replace(axis, rows=rows, continuity=axis.continuity + 1), left + offsets[:-1]
+
+    drift = integrated(0.0)[1][-1] / axis.period if axis.period else 0.0
+    own, values = integrated(drift)
+    facts = facts._replace(units=(facts.units[0], None), lowest=values.min(), highest=values.max())
+    facts = facts._replace(end_continuities=(facts.end_continuities[0] + 1,))
+    return piecewise([own], np.ones(1), facts), float(drift)

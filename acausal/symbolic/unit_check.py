@@ -170,6 +170,8 @@ class _Solver:
             for arg, value in zip(node.args[1:], args[1:], strict=True):
                 if not value.is_bare and not self._equate(value.form, _SECONDS):
                     raise _Conflict(f"{self._stated(arg, value)}, but ac.{op} takes a time")
+        if op == "trait":
+            return _Value({object(): 1})
         if op == "lookup":  # its axes are checked against the table that a run has
             return _Value({object(): 1}) if any(node.args[0].value.orders) else args[1]
         if op in _SAME_AS_FIRST or op == "sample":
