@@ -157,7 +157,7 @@ def test_a_part_without_ports():
 
 
 def test_declarations_are_checked():
-    wrong = dae(lambda s: [der(s.v) == -s.v, ac.stores(s.v)], v=ac.Variable("V"))
+    wrong = dae(lambda s: [s.v == 1, ac.stores(s.v)], v=ac.Variable("V"))
     assert_names(message_of(lambda: ac.compile(wrong)), "J is needed", "ac.stores")
     lost = dae(lambda s: [der(s.v) == -s.v, ac.supplies()][:1], v=1)
     assert "yield ac.supplies" in message_of(lambda: ac.compile(lost))

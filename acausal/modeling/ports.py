@@ -59,7 +59,7 @@ class Port:
     the rate of across, or through alone if that is in W. A method `power(self)` says otherwise.
     """
 
-    __slots__ = ("_identity", "_name", "_part", "_unconnected")
+    __slots__ = ("_doc", "_identity", "_name", "_part", "_unconnected")
 
     _members: ClassVar[dict[str, _PortVariable]] = {}
     _domain: ClassVar[type]
@@ -90,7 +90,7 @@ class Port:
 
     def __init__(self, *, unconnected: Mapping[str, object] | None = None, doc: str = "") -> None:
         self._part: Any = None
-        self._name = ""
+        self._name, self._doc = "", doc
         self._identity = next_identity()
         self._unconnected = None if unconnected is None else self._open_values(unconnected)
 

@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from acausal.report.plots import save_figure
 from acausal.simulation.energy import EnergyAudit
@@ -28,6 +29,10 @@ def plot_energy(audit: EnergyAudit, file: str | os.PathLike[str] | None) -> Figu
     return figure
 
 
+def _joules(value: float) -> str:
+    return EngFormatter(unit="J").format_data(float(f"{value:.3g}"))
+
+
 def _draw_shares(panel: Axes, audit: EnergyAudit) -> None:
     rows = audit._shown_rows(_MOST_BARS, deepest=1)
     columns = [name for name in audit._notable_columns() if name in _COLORS]
@@ -39,7 +44,7 @@ def _draw_shares(panel: Axes, audit: EnergyAudit) -> None:
         if shown.any():
             drawn = panel.barh(y[shown], own[shown], 0.75 / count[shown], color=_COLORS[name])
             drawn.set_label(name)
-            panel.bar_label(drawn, fmt="%.4g", padding=3, fontsize="small")
+            panel.bar_label(drawn, fmt=_joules, padding=3, fontsize="small")
     panel.set_yticks(range(len(rows)), list(rows), parse_math=False)
     panel.axvline(0, color="k", lw=0.8)
     panel.use_sticky_edges = False

@@ -1,0 +1,123 @@
+"""Writes the library's reference pages from its classes.
+
+python docs/make_library.py
+"""
+
+import inspect
+import math
+from pathlib import Path
+
+import numpy as np
+
+import acausal as ac
+from acausal import components
+from acausal.modeling.class_body import DeclaredList
+from acausal.modeling.containers import held_items
+from acausal.modeling.declarations import Declaration, Shaped
+
+FOLDER = Path(__file__).with_name("library")
+NOTICE = "<!-- Written by docs/make_library.py. Edit the classes, not this page. -->"
+ORDER = ac.Port, ac.Option, ac.Parameter, ac.Input, ac.Output, ac.Discrete, ac.Variable
+
+
+def modules():
+    return {name: getattr(components, name) for name in components.__all__}
+
+
+def classes_of(module):
+    found = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
+    return {name: cls for name, cls in found.items() if inspect.isclass(cls)}
+
+
+def members_of(cls):
+    """By name, what the class declares. A vector or a list is shown by its first entry."""
+    members = {}
+    for name, value in {k: v for base in cls.__mro__[::-1] for k, v in vars(base).items()}.items():
+        if isinstance(value, Shaped):
+            sizes = "".join(f"[{getattr(size, '_name', size)}]" for size in value._sizes)
+            keywords = {k: v for k, v in value._keywords.items() if np.ndim(v) == 0}
+            members[name + sizes] = value._kind(*value._arguments, **keywords)
+        elif isinstance(value, DeclaredList):
+            entries = dict(held_items(name, value.items))
+            members[f"{name}[{len(entries)}]"] = next(iter(entries.values()))
+        elif isinstance(value, Declaration | ac.Port | ac.Option) and not name.startswith("_"):
+            members[name] = value
+    return dict(sorted(members.items(), key=lambda item: _rank(item[1])))
+
+
+def _rank(member):
+    return next(k for k, kind in enumerate(ORDER) if isinstance(member, kind))
+
+
+def _value(value):
+    if type(value) is object or value is None:
+        return ""
+    return f"{value:.6g}".replace("inf", "∞") if isinstance(value, float) else f"`{value!r}`"
+
+
+def _bounds(member):
+    low, high = getattr(member, "min", -math.inf), getattr(member, "max", math.inf)
+    if math.isfinite(low) and math.isfinite(high):
+        return f"{low:g} to {high:g}"
+    return f"≥ {low:g}" if math.isfinite(low) else f"≤ {high:g}" if math.isfinite(high) else ""
+
+
+def _row(name, member):
+    if isinstance(member, ac.Port):
+        kind = type(member).__name__
+        open_values = ", ".join(
+            f"{k} = {_value(v)}" for k, v in (member._unconnected or {}).items()
+        )
+        return name, "optional " * bool(open_values) + kind, "", open_values, "", member._doc
+    if isinstance(member, ac.Option):
+        return name, "option", "", _value(member.default), "", member.doc
+    default = member.default if isinstance(member, ac.Parameter | ac.Input) else member.start
+    unit = f"`{member.unit}`" if member.unit else ""
+    return name, type(member).__name__.lower(), unit, _value(default), _bounds(member), member.doc
+
+
+def _prose(text):
+    """Outside of code, Markdown would read these signs as markup."""
+    lines = inspect.cleandoc(text).splitlines()
+    return "\n".join(line if line.startswith("    ") else _escaped(line) for line in lines)
+
+
+def _escaped(text):
+    pieces = text.split("`")
+    pieces[::2] = [piece.replace("*", r"\*").replace("<", "&lt;") for piece in pieces[::2]]
+    return "`".join(pieces)
+
+
+def section(name, cls):
+    lines = [f"## {name}", "", _prose(cls.__doc__), ""]
+    if rows := [_row(*item) for item in members_of(cls).items()]:
+        lines += ["| Name | Kind | Unit | Default | Bounds | Meaning |", "| --- " * 6 + "|"]
+        for own, *cells in rows:
+            cells = [_escaped(cell).replace("|", r"\|") for cell in cells]
+            lines.append(f"| `{own}` | " + " | ".join(cells) + " |")
+    return "\n".join(lines).rstrip()
+
+
+def page(name, module):
+    classes = classes_of(module)
+    links = ", ".join(f"[{each}](#{each.lower()})" for each in classes)
+    sections = [section(*item) for item in classes.items()]
+    return "\n\n".join([NOTICE, f"# `{name}`", _prose(module.__doc__), links, *sections]) + "\n"
+
+
+def index():
+    rows = [
+        f"| [`{name}`]({name}.md) | {', '.join(classes_of(module))} |"
+        for name, module in modules().items()
+    ]
+    table = "\n".join(["| Module | Classes |", "| --- | --- |", *rows])
+    return "\n\n".join([NOTICE, "# The library", _prose(components.__doc__), table]) + "\n"
+
+
+def pages():
+    return {"index.md": index()} | {f"{name}.md": page(name, m) for name, m in modules().items()}
+
+
+if __name__ == "__main__":
+    for file, text in pages().items():
+        (FOLDER / file).write_text(text, "utf-8")
