@@ -11,19 +11,19 @@ import acausal as ac
 class Comparator(ac.Component):
     """y is 1 while `u` is above `reference`."""
 
-    u = ac.Input()
-    reference = ac.Input(default=0)
-    y = ac.Output("1")
+    u = ac.Input(doc="input signal")
+    reference = ac.Input(default=0, doc="threshold")
+    y = ac.Output("1", doc="logical output")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == (self.u > self.reference)
 
 
 class _Latching(ac.Component):
-    u = ac.Input()
+    u = ac.Input(doc="input signal")
     pre_y_start = ac.Parameter("1", default=0, min=0, max=1, doc="y before the start")
-    is_on = ac.Discrete("1", start=pre_y_start)
-    y = ac.Output("1")
+    is_on = ac.Discrete("1", start=pre_y_start, doc="y, as it is remembered")
+    y = ac.Output("1", doc="logical output")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.is_on
@@ -32,8 +32,8 @@ class _Latching(ac.Component):
 class Hysteresis(_Latching):
     """y turns 1 when `u` rises above `u_high`, and 0 when it falls below `u_low`."""
 
-    u_low = ac.Parameter()
-    u_high = ac.Parameter()
+    u_low = ac.Parameter(doc="lower threshold")
+    u_high = ac.Parameter(doc="upper threshold")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -44,8 +44,8 @@ class Hysteresis(_Latching):
 class OnOffController(_Latching):
     """y turns 1 when `u` falls below reference − bandwidth/2, and 0 at reference + bandwidth/2."""
 
-    reference = ac.Input()
-    bandwidth = ac.Parameter(min=0, difference=True)
+    reference = ac.Input(doc="set point")
+    bandwidth = ac.Parameter(min=0, difference=True, doc="distance between the two thresholds")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -56,9 +56,9 @@ class OnOffController(_Latching):
 class Quantizer(ac.Component):
     """y is the multiple of `step` that is nearest to `u`. Each change of y is an event."""
 
-    u = ac.Input()
-    step = ac.Parameter(min=0, difference=True)
-    y = ac.Output()
+    u = ac.Input(doc="input signal")
+    step = ac.Parameter(min=0, difference=True, doc="distance between levels")
+    y = ac.Output(doc="output signal")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.step * ac.floor(self.u / self.step + 0.5)
@@ -68,17 +68,17 @@ class Quantizer(ac.Component):
 class Not(ac.Component):
     """y is 1 while `u` is false."""
 
-    u = ac.Input("1")
-    y = ac.Output("1")
+    u = ac.Input("1", doc="logical input")
+    y = ac.Output("1", doc="logical output")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == ~(self.u > 0.5)
 
 
 class _Gate(ac.Component):
-    u1 = ac.Input("1")
-    u2 = ac.Input("1")
-    y = ac.Output("1")
+    u1 = ac.Input("1", doc="first logical input")
+    u2 = ac.Input("1", doc="second logical input")
+    y = ac.Output("1", doc="logical output")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self._rule(self.u1 > 0.5, self.u2 > 0.5)

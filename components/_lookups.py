@@ -10,13 +10,13 @@ import acausal as ac
 
 class _Lookup(ac.Component):
     table = ac.Parameter(doc="table with an axis for each input")
-    y = ac.Output()
+    y = ac.Output(doc="value of the table")
 
 
 class CombiTable1Ds(_Lookup):
     """y = table(u)."""
 
-    u = ac.Input()
+    u = ac.Input(doc="position on the axis")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.table(self.u)
@@ -25,8 +25,8 @@ class CombiTable1Ds(_Lookup):
 class CombiTable2Ds(_Lookup):
     """y = table(u1, u2)."""
 
-    u1 = ac.Input()
-    u2 = ac.Input()
+    u1 = ac.Input(doc="position on the first axis")
+    u2 = ac.Input(doc="position on the second axis")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.table(self.u1, self.u2)
@@ -36,7 +36,7 @@ class CombiTableND(_Lookup):
     """y = table(u[0], u[1], …), for a table with `nin` axes."""
 
     nin = ac.Option(default=3, doc="number of inputs")
-    u = ac.Input(shape=nin)
+    u = ac.Input(shape=nin, doc="position on each axis")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.table(*self.u)

@@ -17,12 +17,12 @@ class Sampled(ac.Component):
     A subclass assigns to `held` when `self.tick()` holds.
     """
 
-    u = ac.Input()
-    y = ac.Output()
-    sample_period = ac.Parameter("s", min=0)
+    u = ac.Input(doc="input signal")
+    y = ac.Output(doc="output signal")
+    sample_period = ac.Parameter("s", min=0, doc="time between ticks")
     start_time = ac.Parameter("s", default=0, doc="time of the first tick")
     y_start = ac.Parameter(default=0, doc="y until the first tick")
-    held = ac.Discrete(start=y_start)
+    held = ac.Discrete(start=y_start, doc="y since the last tick")
 
     def tick(self) -> ac.Expression:
         return ac.sample(self.sample_period, self.start_time)
@@ -43,7 +43,7 @@ class ZeroOrderHold(Sampled):
 class UnitDelay(Sampled):
     """y is what `u` was at the tick before the last, and at first `y_start`: 1/z."""
 
-    stored = ac.Discrete(start=Sampled.y_start)
+    stored = ac.Discrete(start=Sampled.y_start, doc="u at the last tick")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -60,9 +60,9 @@ class DiscretePI(Sampled):
 
     k = ac.Parameter(default=1, doc="gain")
     T = ac.Parameter("s", min=0, doc="integral time")
-    y_min = ac.Parameter(default=-inf)
-    y_max = ac.Parameter(default=inf)
-    integral = ac.Discrete(start=Sampled.y_start)
+    y_min = ac.Parameter(default=-inf, doc="lower limit of y")
+    y_max = ac.Parameter(default=inf, doc="upper limit of y")
+    integral = ac.Discrete(start=Sampled.y_start, doc="integral part of y")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -116,7 +116,7 @@ class PWM(ac.Component):
     f = ac.Parameter("Hz", min=0, doc="switching frequency")
     start_time = ac.Parameter("s", default=0, doc="time at which the first period begins")
     duty = ac.Discrete("1", doc="of the present period")
-    y = ac.Output("1")
+    y = ac.Output("1", doc="logical output")
 
     def equations(self) -> Iterator[Any]:
         period = 1 / self.f
@@ -129,9 +129,9 @@ class PWM(ac.Component):
 class FixedDelay(ac.Component):
     """y is what `u` was `delay_time` ago, and until then its first value."""
 
-    u = ac.Input()
-    delay_time = ac.Parameter("s", min=0)
-    y = ac.Output()
+    u = ac.Input(doc="input signal")
+    delay_time = ac.Parameter("s", min=0, doc="delay")
+    y = ac.Output(doc="output signal")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == ac.delay(self.u, self.delay_time)

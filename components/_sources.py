@@ -13,7 +13,7 @@ class Constant(ac.Component):
     """y = k."""
 
     k = ac.Parameter(doc="value")
-    y = ac.Output()
+    y = ac.Output(doc="output signal")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.k
@@ -23,14 +23,14 @@ class SignalSource(ac.Component):
     """Base of signals that stay at `offset` until `start_time`."""
 
     offset = ac.Parameter(default=0, doc="value before the start time, and added afterwards")
-    start_time = ac.Parameter("s", default=0)
-    y = ac.Output()
+    start_time = ac.Parameter("s", default=0, doc="time at which the signal begins")
+    y = ac.Output(doc="output signal")
 
 
 class Step(SignalSource):
     """Jumps by `height` at `start_time`."""
 
-    height = ac.Parameter(default=1, difference=True)
+    height = ac.Parameter(default=1, difference=True, doc="size of the jump")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, self.height)
@@ -39,8 +39,8 @@ class Step(SignalSource):
 class Ramp(SignalSource):
     """Rises by `height` over `duration`, and then stays. With no duration it is a step."""
 
-    height = ac.Parameter(default=1, difference=True)
-    duration = ac.Parameter("s", min=0)
+    height = ac.Parameter(default=1, difference=True, doc="size of the rise")
+    duration = ac.Parameter("s", min=0, doc="length of the rise")
 
     def equations(self) -> Iterator[Any]:
         rising = (ac.time - self.start_time) / self.duration
@@ -51,9 +51,9 @@ class Ramp(SignalSource):
 class Sine(SignalSource):
     """offset + amplitude·sin(2π·f·(t − start_time) + phase), from `start_time` on."""
 
-    amplitude = ac.Parameter(default=1, difference=True)
+    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude")
     f = ac.Parameter("Hz", doc="frequency")
-    phase = ac.Parameter("rad", default=0)
+    phase = ac.Parameter("rad", default=0, doc="phase at start_time")
 
     def equations(self) -> Iterator[Any]:
         wave = self.amplitude * ac.sin(2 * pi * self.f * (ac.time - self.start_time) + self.phase)
@@ -75,8 +75,8 @@ class TimeTable(SignalSource):
 
 
 class _Periodic(SignalSource):
-    amplitude = ac.Parameter(default=1, difference=True)
-    period = ac.Parameter("s", min=0)
+    amplitude = ac.Parameter(default=1, difference=True, doc="height above offset")
+    period = ac.Parameter("s", min=0, doc="length of a period")
     count = ac.Parameter("1", default=inf, doc="number of periods; if negative, they never end")
 
     def _cycle(self) -> tuple[ac.Expression, ac.Expression]:
@@ -92,7 +92,7 @@ class _Periodic(SignalSource):
 class Pulse(_Periodic):
     """offset + amplitude for the first share `duty` of each period, and then offset."""
 
-    duty = ac.Parameter("1", default=0.5, min=0, max=1)
+    duty = ac.Parameter("1", default=0.5, min=0, max=1, doc="share of each period that is high")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -110,3 +110,26 @@ class Triangle(_Periodic):
         rise = 4 * phase / self.period
         wave = ac.where(rise < 1, rise, ac.where(rise < 3, 2 - rise, rise - 4))
         yield self.y == self.offset + ac.where(is_running, self.amplitude * wave, 0)
+
+
+class Trapezoid(_Periodic):
+    """Each period rises from offset by `amplitude`, stays for `width`, falls, and then rests.
+
+    An edge that takes no time is a jump.
+    """
+
+    rising = ac.Parameter("s", default=0, min=0, doc="duration of the rise")
+    width = ac.Parameter("s", default=0.5, min=0, doc="duration of the top")
+    falling = ac.Parameter("s", default=0, min=0, doc="duration of the fall")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        is_running, phase = self._cycle()
+        top_end = self.rising + self.width
+        end = top_end + self.falling
+        share = ac.where((phase < end) & (self.falling > 0), (end - phase) / self.falling, 0)
+        share = ac.where((phase < top_end) | (top_end >= self.period), 1, share)
+        share = ac.where((phase < self.rising) & (self.rising > 0), phase / self.rising, share)
+        yield self.y == self.offset + self.amplitude * ac.where(is_running, share, 0)
+        fits = end <= self.period * (1 + 1e-12)  # 0.1 + 0.1 + 0.1 is above 0.3
+        yield ac.require(fits, "rising + width + falling must not exceed its period")
