@@ -66,7 +66,9 @@ class Derivative(SISO):
     x = ac.Variable(start=x_start, doc="u, filtered")
 
     def equations(self) -> Iterator[Any]:
-        yield self.T * ac.der(self.x) == self.u - self.x
+        # Switched off, as by Td = 0 in a controller, it must not ask for the derivative of a jump.
+        lag = ac.where((self.k == 0) & (self.T <= 0), 1, self.T)
+        yield lag * ac.der(self.x) == self.u - self.x
         yield self.y == self.k * ac.der(self.x)
 
 

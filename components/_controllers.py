@@ -84,7 +84,8 @@ class LimPID(_ThreeTerms):
     plant whose output falls as y rises.
 
     It starts from `xi_start` and `xd_start`. For a settled start use
-    `initial={"der(I.y)": 0, "D.y": 0}`, and for a given output `initial={"y": ..., "D.y": 0}`.
+    `initial={"der(I.y)": 0, "D.y": 0}`, and for a given output `initial={"y": ..., "D.y": 0}`. To
+    settle at a limit, use `initial="steady"` in the run.
     """
 
     controller_type = ac.Option(default="PID", doc='"P", "PI", "PD" or "PID"')

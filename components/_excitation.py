@@ -76,6 +76,7 @@ class Multisine(SignalSource):
     f = ac.Parameter("Hz", min=0, shape=tones, doc="frequency of each tone")
     amplitude = ac.Parameter(default=1, difference=True, shape=tones, doc="amplitude of each tone")
     phase = ac.Parameter("rad", shape=tones, doc="phase of each tone at start_time")
+    tone = ac.Variable(shape=tones, doc="each term of the sum")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         f, seed = needed(self, values, "f", "[1, 2, 3]"), values.get("seed")
@@ -89,8 +90,8 @@ class Multisine(SignalSource):
 
     def equations(self) -> Iterator[Any]:
         angles = 2 * pi * self.f * (ac.time - self.start_time) + self.phase
-        wave = ac.dot(self.amplitude, ac.sin(angles))
-        yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
+        yield self.tone == self.amplitude * ac.sin(angles)  # as one sum it is slow to compile
+        yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, self.tone.sum())
 
 
 def _random_phases(seed: Any, count: int) -> Any:

@@ -110,14 +110,16 @@ class StateSpace(ac.Component):
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         if positional:
             raise ac.ModelError("A state-space block takes keywords only: A=, B=, C= and D=.")
-        A, B, C = (self._rows(values, name) for name in "ABC")
+        A, B, C = (self._rows(values, name, is_row=name == "C") for name in "ABC")
+        if is_list(values.get("D")):
+            values["D"] = self._rows(values, "D", is_row=len(C) == 1)
         sizes = {"nx": len(A), "nin": len(B[0]), "nout": len(C)}
         super().__init__(**sizes | values | {"A": A, "B": B, "C": C})
 
-    def _rows(self, values: dict[str, Any], name: str) -> list[list[Any]]:
-        """A plain list is the one row of C, or the one column of B."""
+    def _rows(self, values: dict[str, Any], name: str, is_row: bool) -> list[list[Any]]:
+        """A plain list is a single row or a single column."""
         rows = needed(self, values, name, "[[1, 0], [0, 1]]")
-        return [rows] if name == "C" and not is_list(rows[0]) else [entries(row) for row in rows]
+        return [rows] if is_row and not is_list(rows[0]) else [entries(row) for row in rows]
 
     def build(self) -> None:
         self.x = ac.Variable(start=self.x_start, shape=self.nx, doc="states")

@@ -146,4 +146,4 @@ def _watch(condition: ac.Expression) -> Any:
 
     `ac.where` would do that too, but its branches can alternate for ever in an algebraic loop.
     """
-    return ac.when(condition)
+    return [ac.when(condition), ac.when(~condition)]

@@ -34,6 +34,7 @@ def is_list(value: Any) -> bool:
 
 def entries(value: Any) -> list[Any]:
     """A single value counts as a list of one."""
+    value = np.asarray(value) if isinstance(value, np.matrix) else value
     return list(value) if is_list(value) else [value]
 
 

@@ -117,10 +117,7 @@ def _split(roots: list[Any], name: str) -> tuple[list[Any], list[complex]]:
 
 
 def _sections(zeros: list[_Factor], poles: list[_Factor]) -> list[_Section]:
-    """Each zero joins the nearest poles with room for it, and the sharpest resonance comes last.
-
-    That is the usual rule for cascaded filters: it keeps the signals between sections moderate.
-    """
+    """Each zero joins the nearest poles that have room for it, as is usual in cascaded filters."""
     sections = [_Section([pole]) for pole in poles]
     for zero in sorted(zeros, key=lambda zero: -zero.order):
         sections.sort(key=lambda section: _distance(zero.value, section.poles[0].value))
@@ -130,7 +127,30 @@ def _sections(zeros: list[_Factor], poles: list[_Factor]) -> list[_Section]:
             fitting[0].poles += fitting[1].poles
             sections = [section for section in sections if section is not fitting[1]]
         fitting[0].zeros.append(zero)
-    return sorted(sections, key=lambda section: abs(math.sin(np.angle(section.poles[0].value))))
+    return _interleaved(sections) if sections else []
+
+
+def _interleaved(sections: list[_Section]) -> list[_Section]:
+    """An order in which the response builds up evenly, at the frequencies of all poles.
+
+    Sorted by damping, the first half of a steep filter would all but remove a band that the second
+    half restores, and the solver's errors would be amplified with it.
+    """
+    w = np.array([abs(pole.value) or 1 for section in sections for pole in section.poles])
+    s = 1j * np.append(w, w.min() / 10)
+    gains = np.array([_log_size(each.zeros, s) - _log_size(each.poles, s) for each in sections])
+    gains -= gains.mean(axis=0)
+    waiting, so_far, ordered = list(range(len(sections))), np.zeros(len(s)), []
+    while waiting:
+        best = waiting.pop(int(np.ptp(so_far + gains[waiting], axis=1).argmin()))
+        so_far += gains[best]
+        ordered.append(sections[best])
+    return ordered
+
+
+def _log_size(factors: list[_Factor], s: Any) -> Any:
+    roots = [x for each in factors for x in (each.value, each.value.conjugate())[: each.order]]
+    return sum(np.log(abs(s - root) + _ROUNDING * abs(s)) for root in roots)
 
 
 def _distance(a: complex, b: complex) -> float:

@@ -212,6 +212,8 @@ def test_library_example(reference, solver, initial):
     sheet = (reference / "msl" / "PID_Controller.md").read_text(encoding="utf-8")
     options = {"times": table.index, "rtol": 1e-9, "solver": solver, "initial": initial}
     result = ac.simulate(pid_controller(), 4, **options)
+    instants = table.index[table.index.duplicated()]
+    assert [event.time for event in result.events] == pytest.approx(instants, abs=2e-5)
     for column, values in table.items():
         own_error = float(re.search(rf"`{re.escape(column)}` \| (\S+) \|", sheet)[1])
         assert abs(result[column] - values).max() <= (1.5 * own_error + 1e-8) * np.ptp(values)

@@ -84,7 +84,7 @@ def test_a_transfer_function_has_the_same_accuracy_and_cost_at_any_frequency(sol
 @pytest.mark.parametrize(
     ("zpk", "stop"),
     [
-        (signal.cheby1(30, 1, 1e4, analog=True, output="zpk"), 0.01),
+        (signal.cheby1(60, 1, 1e4, analog=True, output="zpk"), 0.01),
         (signal.ellip(8, 1, 80, [900, 1100], "bandpass", analog=True, output="zpk"), 0.1),
         (signal.butter(15, 1e-2, "highpass", analog=True, output="zpk"), 3000),
         ((-np.logspace(-2.5, 4.5, 8), -np.logspace(-3, 5, 9), 1e5), 100),
@@ -115,7 +115,7 @@ def test_a_run_overrides_coefficients():
     m = system(
         tf=blocks.TransferFunction(b=[0, 1], a=[1, 2, 0], u=drive(5)),
         zp=blocks.ZerosAndPoles(z=[-1], p=[-1 + 1j, -2, -1 - 1j], u=drive(5)),
-        ss=blocks.StateSpace(A=[[0, 1], [0, -1]], B=[0, 1], C=[1, 0], u=drive(5)),
+        ss=blocks.StateSpace(A=[[0, 1], [0, -1]], B=[0, 1], C=[1, 0], D=[0], u=drive(5)),
     )
     changes = {"tf.b": [2, 1], "tf.a[2]": 9, "ss.A[1][0]": -4, "ss.D": 1}
     changes |= {"zp.z_real[0]": 0, "zp.p_pairs[0]": [-0.5, 3], "zp.k": 4}
@@ -188,6 +188,13 @@ def test_a_given_output_sets_the_state():
     result = ac.simulate(m, 1)
     for name in ("pi.y", "pid.y", "integrator.y"):
         assert_follows(result[name], 5 + 2 * result.t)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_controller_without_derivative_action_takes_a_step():
+    model = ac.compile(blocks.PID(Ti=2, u=blocks.Step(start_time=1)))
+    result = ac.simulate(model, 3, parameters={"Td": 0})
+    assert_follows(result["y"], (result.t >= 1) * (1 + result.t) / 2)
 
 
 def test_exact_derivatives():
