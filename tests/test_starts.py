@@ -399,3 +399,39 @@ def test_a_balanced_bridge_of_square_root_laws():
     branches = {name: (pipe(k), p, n) for name, k, p, n in pipes}
     result = ac.simulate(circuit(source=(el.VoltageSource(v=2e5), 1, 0), **branches), 1)
     assert_follows(result["a.i"], np.sqrt(1e-3))
+
+
+def test_a_ramp_that_ends_is_no_steady_drift():
+    limited = blocks.SlewRateLimiter(Rising=2, u=5, y_start=1), blocks.LimIntegrator(out_max=5, u=1)
+    for block in limited:
+        assert ac.simulate(block, 1, initial="steady")["y"][0] == pytest.approx(5)
+
+
+def test_a_held_source_has_no_slope():
+    m = circuit(
+        source=(el.VoltageSource(v=1 + ac.sin(ac.time)), 1, 0),
+        r=(el.Resistor(R=1), 1, 2),
+        c1=(el.Capacitor(C=1), 1, 2),
+        c2=(el.Capacitor(C=1), 2, 0),
+    )
+    result = ac.simulate(m, 1, initial="steady")
+    assert (result["c2.v"][0], result["c2.i"][0]) == pytest.approx((1, 0.5))
+
+
+def test_two_zeros_together_take_a_state_away():
+    def equations(s):
+        yield (s.a * ac.exp(s.x) + s.b * (2 + s.x**2)) * der(s.x) + s.x == ac.sin(ac.time)
+
+    result = ac.simulate(
+        dae(equations, x=0, a=ac.Parameter(default=0), b=ac.Parameter(default=0)), 3
+    )
+    assert_follows(result["x"], np.sin(result.t))
+
+
+def test_the_start_of_a_preferred_variable_sets_its_state():
+    def equations(s):
+        yield s.flux == -1 - 2 * s.i
+        yield s.i == der(s.flux)
+
+    result = ac.simulate(dae(equations, i=ac.Variable(start=3, state="prefer"), flux=None), 1)
+    assert_follows(result["i"], 3 * np.exp(-result.t / 2))

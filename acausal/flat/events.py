@@ -15,7 +15,7 @@ import numpy as np
 from acausal.arrays import Indices, indices, joined
 from acausal.flat.groups import ORDERS, Group
 
-FIRST_POSITION = 5
+FIRST_POSITION = 6
 """Each held value takes two positions from here on: its own, then its value before a jump."""
 
 # What a switch or a timer holds. EQUAL is 0, 1 or 2 for below, at and above; TICK is for timers.

@@ -179,6 +179,10 @@ class Signals:
 
     def _output_of(self, block: Component, part: int, name: str) -> Expression:
         outputs = [key for key, value in block._declared.items() if isinstance(value, Output)]
+        if isinstance(vector := getattr(block, "y", None), np.ndarray):
+            if vector.size == 1:
+                return vector.flat[0]  # type: ignore[no-any-return]
+            outputs = [f"y[{k}]" for k in range(vector.size)]
         if "y" not in outputs and len(outputs) != 1:
             raise ModelError(
                 f"{self._assembly.names.path(part, name)} is given a {type(block).__name__}, "

@@ -93,8 +93,10 @@ def _declared(program: Program, p: Floats) -> tuple[Indices, Indices]:
     slots = system.slots.first[variables]
     places = system.elimination.place_of(slots)
     is_differentiated = mask_of(flat.variable_count, program.differentiated)[variables]
-    # The start of an algebraic variable steers the search. It sets a state only if the two are one.
+    # The start of an algebraic variable steers the search. It sets a state only if the two are one,
+    # or if it is itself preferred as a state.
     is_same = (aliases.scale[slots] <= MINUS_ONE_SLOT) & (p[aliases.offset[slots]] == 0)
+    is_same |= flat.names.per_variable("preferred", np.bool_)[variables]
     counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
     merit = _DECLARED + _NONZERO * (p[flat.start[variables]] != 0)
     merit += _OWN * (flat.balance_row[flat.node_of[variables]] < 0)

@@ -29,7 +29,7 @@ from acausal.solver.curves import CONSTANT, Curve
 from acausal.solver.loop import advance
 from acausal.solver.methods import REMEMBERED, Method
 from acausal.solver.output import Output
-from acausal.solver.problem import STATE
+from acausal.solver.problem import STATE, STILL
 from acausal.solver.radau import Radau
 from acausal.solver.run import NOTHING, REQUEST, Run
 from acausal.solver.stepper import Stepper
@@ -78,6 +78,7 @@ class Integration:
         self._searched_at = np.nan, 0
         self._window = 0, 0, settings.start
         start = self._find_start()
+        self.problem.clock[STILL] = self.problem.is_frozen
         resolve_small_starts(program, self.problem, p, start.states.free, settings)
         if run.is_watched or program.flat.events:
             run.curve = Curve()

@@ -29,13 +29,12 @@ _LONGEST_STRIDE = 0.3
 
 
 def approach(
-    program: Program, problem: Problem, p: Floats, settings: Settings, first: Floats
+    program: Program, problem: Problem, points: list[Floats]
 ) -> Iterator[tuple[Floats, bool]]:
-    """Points (z and the clock) at which the model may have settled, and whether it surely has.
+    """After this transient: where the model may have settled, and whether it surely has.
 
     The latter is for equilibria so degenerate that Newton's method cannot confirm them.
     """
-    points = [first, *_transient(program, problem, p, settings)]
     stages = list(zip(points, points[1:], _TIMES, strict=False))
     unrest = np.inf
     for before, point, time in stages:
@@ -51,8 +50,8 @@ def approach(
         yield point, False
 
 
-def _transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
-    """The points at as many of `_TIMES` as a limited number of steps reaches."""
+def transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
+    """The points (z and the clock) at as many of `_TIMES` as a limited number of steps reaches."""
     frozen = replace(settings, start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
     frozen = replace(
         frozen, frozen_at=settings.start, max_step=None, solver="bdf", rtol=min(settings.rtol, 1e-7)

@@ -22,11 +22,11 @@ from acausal.errors import StartError, warn
 from acausal.flat.names import Layout, VariableInfo
 from acausal.simulation import discrete, explain, search
 from acausal.simulation.program import Program
-from acausal.simulation.relaxation import approach
+from acausal.simulation.relaxation import approach, transient
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
 from acausal.solver import status
-from acausal.solver.problem import TIME, Problem, evaluate
+from acausal.solver.problem import STILL, TIME, Problem, evaluate
 from acausal.sparse.basic import BasicSolver
 from acausal.structure.aliases import GROUND
 from acausal.structure.equations import GenericPoint
@@ -46,6 +46,7 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
     follows its own transient, and Newton's method only finishes that. With a guess, or where the
     transient does not settle, any steady state will do.
     """
+    problem.clock[STILL] = 1
     first, events = problem.point.copy(), program.flat.events
     if len(program.candidates) == 0 and len(events.actions.trigger) == 0:
         return
@@ -56,10 +57,11 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
             "To let them settle, run the model and go on from its result."
         )
 
-    def is_found(origin: Floats, must_be_near: bool) -> bool:
+    def is_found(origin: Floats, must_be_near: bool, last: Floats | None = None) -> bool:
         problem.move_to(origin)
         for _ in range(_MOST_MODES):
-            if not _Steady(program, problem, first[: len(problem.z)]).find(must_be_near):
+            steady = _Steady(program, problem, first[: len(problem.z)])
+            if not steady.find(must_be_near) or (last is not None and steady.drift_ends(last)):
                 return False
             if not discrete.changes_modes(program, problem, None):
                 return True
@@ -69,11 +71,12 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
         if (is_linear or settings.guess) and is_found(first, False):
             return
         if not is_linear:
-            for point, is_at_rest in approach(program, problem, p, settings, first):
+            points = [first, *transient(program, problem, p, settings)]
+            for point, is_at_rest in approach(program, problem, points):
                 problem.move_to(point)
-                if is_at_rest or is_found(point, True):
+                if is_at_rest or is_found(point, True, points[-1]):
                     return
-            if not settings.guess and is_found(first, False):
+            if not settings.guess and is_found(first, False, points[-1]):
                 return
     problem.move_to(first)
     raise _no_steady_state(program, problem)
@@ -112,6 +115,13 @@ class _Steady:
             return False
         _refuse_endless_growth(self.program, self.drift * is_drifting)
         return True
+
+    def drift_ends(self, last: Floats) -> bool:
+        """Whether what drifts here has stopped by the end of the transient, as at a limit."""
+        is_drifting = self._drifting()[self.states]
+        rates, later = self.drift[self.states][is_drifting], last[self.rates][is_drifting]
+        has_set_off = abs(last[self.states] - self.first[self.states])[is_drifting] > 0
+        return bool((has_set_off & (abs(later) < 1e-3 * abs(rates))).any())
 
     def _is_near(self, places: Indices) -> bool:
         origin = self.origin[places]

@@ -197,6 +197,31 @@ def _set_impulse(problem: Problem, size: float) -> None:
 
 @routine
 def _weigh_impulse(instant: Instant, closure: Closure) -> None:
+    """It is weighed again halfway through the jump, which gives a loss f·v its mean speed."""
+    problem = instant.problem
+    for attempt in range(1 if problem.is_linear else 2):
+        if attempt:
+            _move_states(instant, 0.5)
+            _set_impulse(problem, _HUGE)
+            if solve_with_nudges(problem, closure) != OK:
+                break
+        _weigh(instant, closure)
+    _set_impulse(problem, 0.0)
+    for place in range(problem.spare):
+        problem.z[place] = instant.saved[place]
+    instant.phase = JUMPING
+
+
+@routine
+def _move_states(instant: Instant, share: float) -> None:
+    problem = instant.problem
+    for place in range(1, problem.spare):
+        if problem.roles[place] & RATE:  # a rate lies right after its variable
+            problem.z[place - 1] += share * instant.weights[place]
+
+
+@routine
+def _weigh(instant: Instant, closure: Closure) -> None:
     """Twice the impulse, less the impulse, leaves out all that is finite."""
     problem = instant.problem
     evaluate_residual(problem)
@@ -208,19 +233,14 @@ def _weigh_impulse(instant: Instant, closure: Closure) -> None:
     find_correction(problem, closure)
     for j in range(closure.size):
         instant.weights[closure.slots[j]] -= closure.correction[j] / _HUGE
-    _set_impulse(problem, 0.0)
-    for place in range(problem.spare):
-        problem.z[place] = instant.saved[place]
-    instant.phase = JUMPING
 
 
 @routine
 def _jump(instant: Instant) -> None:
     problem = instant.problem
+    _move_states(instant, 1.0)
     for place in range(1, problem.spare):
-        if problem.roles[place] & RATE and instant.weights[place] != 0:
-            # A rate lies right after its variable.
-            problem.z[place - 1] += instant.weights[place]
+        if problem.roles[place] & RATE:
             instant.actions.has_reset |= abs(instant.weights[place]) > problem.atol[place - 1]
     forget_jumps(problem)
     _forget_cycles(instant.switches)

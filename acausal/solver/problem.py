@@ -12,7 +12,7 @@ from acausal.native.routines import call_kernel, entry, routine
 from acausal.solver.delays import Delays, look_back
 
 # Positions in the clock. Held values follow, each with its value before a jump.
-TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, FIRST_HELD = range(6)
+TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL, FIRST_HELD = range(7)
 
 # What a held value bears on, as bits.
 IN_RESIDUAL, IN_JACOBIAN, IN_IMPULSE, IN_LOG = 1, 2, 4, 8

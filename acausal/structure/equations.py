@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, floats, joined, positions
+from acausal.arrays import Floats, Indices, Mask, equal_rows, floats, joined, positions
 from acausal.flat.groups import ORDERS, Group, incidence
 from acausal.flat.model import FlatModel
 from acausal.structure.coefficients import Coefficients
@@ -82,14 +82,15 @@ def on_nodes(flat: FlatModel) -> list[Group]:
 @functools.lru_cache(maxsize=2_000)
 def factors_of(shape: Node) -> dict[int, list[int]]:
     """The parameter columns that take variables out of the shape when zero, and those variables."""
-    leaves = walk(shape)
-    variables = {node.value for node in leaves if node.op == "variable"}
-    factors = {}
-    for column in [node.value for node in leaves if node.op == "parameter" and variables]:
-        left = walk(substitute(shape, {parameter(column): ZERO}))
-        if lost := variables - {node.value for node in left if node.op == "variable"}:
-            factors[column] = sorted(lost)
-    return factors
+    columns = [node.value for node in walk(shape) if node.op == "parameter"]
+    return {column: lost for column in columns if (lost := _lost(shape, column))}
+
+
+@functools.lru_cache(maxsize=20_000)
+def _lost(shape: Node, *zeros: int) -> list[int]:
+    """The variables that the shape no longer reads if these parameter columns are zero."""
+    left = walk(substitute(shape, {parameter(column): ZERO for column in zeros}))
+    return sorted(node.value for node in {*walk(shape)} - {*left} if node.op == "variable")
 
 
 class GenericPoint:
@@ -113,6 +114,11 @@ def vanishing(group: Group, p: Floats) -> Mask:
     gone = np.zeros(group.slots.shape, dtype=bool)
     for column, variables in factors_of(group.shape).items():
         gone[:, variables] |= p[group.parameters[:, [column]]] == 0
+    is_zero = p[group.parameters] == 0
+    several = np.flatnonzero(is_zero.sum(axis=1) > 1)  # it may take all of them, as in (a + b*x)*y
+    for pattern, members in equal_rows(is_zero[several]):
+        lost = _lost(group.shape, *np.flatnonzero(pattern).tolist())
+        gone[several[members, None], lost] = True
     for column, slope in enumerate(split(group)[0]):
         if slope is not None and slope.op != "parameter":
             gone[:, column] |= group.evaluate(slope, p) == 0

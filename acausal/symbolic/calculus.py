@@ -9,6 +9,7 @@ from collections.abc import Callable
 from acausal.symbolic.nodes import (
     MINUS_ONE,
     ONE,
+    STILL,
     TIME,
     TWO,
     VARIABLES,
@@ -92,7 +93,8 @@ def time_derivative(shape: Node, columns: int) -> Node:
                 raise NotDifferentiable(node.args[0].value._name)
             if node.op == "delayed":
                 raise NotDifferentiable(DELAY)
-            rates[node] = ONE if node is TIME else _chain(node, [rates[arg] for arg in node.args])
+            inner = [rates[arg] for arg in node.args]
+            rates[node] = ONE - STILL if node is TIME else _chain(node, inner)
     return rates[shape]
 
 

@@ -112,10 +112,11 @@ def trait(table: Node, name: str, axis: int = 0, number: int = 0) -> Node:
 
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
-# The clock begins with five numbers. The three in the middle are zero except while a run finds out
+# The clock begins with six numbers. The three after TIME are zero except while a run finds out
 # what a jump does: to the equations that were differentiated once, to those that were so more
 # often, and to `der` of a discrete variable. EXPONENT_LIMIT is infinite except during a hard start.
-TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT = (leaf("clock", k, CLOCK) for k in range(5))
+# STILL is 1 while the time stands still for a steady state, so that sources have no slope.
+TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL = (leaf("clock", k, CLOCK) for k in range(6))
 
 # The rest of the clock is the values that only events change.
 _HOLDINGS = leaf("holdings", None, DISCRETE)
