@@ -92,7 +92,7 @@ def test_units_come_from_the_header_unless_given(read):
     assert_allclose([table.axes[0], table.values], [[0, math.tau], [1e-3, 2e-3]])
     assert_allclose(read(text, units=("percent", None)).axes[0], [0, 0.6])
     assert_allclose(read(text, y=1, units={"U": "degC"}).values, [274.15, 275.15])
-    assert read("0,1\n1,2\n")[2:] == ((None, None), ("", ""))
+    assert read("0,1\n1,2\n")[2:4] == ((None, None), ("", ""))
 
 
 @pytest.mark.parametrize(
@@ -130,3 +130,123 @@ def test_a_map_from_variables(tmp_path, suffix):
         assert_is_the_map(read_table(path, x, y))
     with pytest.raises(ac.DataError, match="equally long"):
         read_table(path, "a", "b")
+
+
+RPM, BODY = math.tau / 60, "1,1.5,2,3\n2,4,5,6\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "side", "top", "names"),
+    [
+        ("SOC/Temp (°C),10,20,30", 1, 283.15, ("SOC", "Temp")),
+        ("Torque/Speed (rpm),10,20,30", 1, 10 * RPM, ("Torque", "Speed")),
+        ("Load/Speed (km/h),10,20,30", 1, 10 / 3.6, ("Load", "Speed")),
+        ("SOC (%) / T,10,20,30", 0.01, 10, ("SOC", "T")),
+        ("v (km/h)/F (kN),10,20,30", 1 / 3.6, 1e4, ("v", "F")),
+        ("rpm\\kN,10,20,30", RPM, 1e4, ("rpm", "kN")),
+        ("v / km/h \\ F / kN,10,20,30", 1 / 3.6, 1e4, ("v", "F")),
+        ("SOC (%),10 °C,20 °C,30 °C", 0.01, 283.15, ("SOC", "columns")),
+        ("speed (rpm),10,20,30\ntorque (kN*m),,,", 1e3, 10 * RPM, ("torque", "speed")),
+    ],
+)
+def test_each_unit_of_a_corner_goes_to_its_axis(read, head, side, top, names):
+    table = read(f"{head}\n{BODY}")
+    assert_allclose([table.axes[0][0], table.axes[1][0]], [side, top])
+    assert_array_equal(table.values, VALUES)
+    assert table.names[:2] == names
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Voltage (mV),10,20,30",
+        "Pressure drop (bar),10,20,30",
+        "Speed (rpm),10,20,30",
+        "U / mV,10,20,30",
+        "kW,10,20,30",
+        "rpm/Nm,10,20,30",
+        "Voltage (mV),T=10,T=20,T=30",
+        "Air/fuel ratio (%),10,20,30",
+        "Torque/Speed (Nm/rpm),10,20,30",
+        "Loss (kW) vs speed,10,20,30",
+        "Voltage (mV),10,20,30\nSOC (%),,,",
+    ],
+)
+def test_a_corner_whose_unit_has_no_clear_owner_needs_units(read, head):
+    with pytest.raises(ac.DataError, match=r"map\.csv: line 1: .*corner.*units="):
+        read(f"{head}\n{BODY}")
+    assert_is_the_map(read(f"{head}\n{BODY}", units=("", "", "")))
+
+
+def test_a_doubtful_unit_that_converts_nothing_is_left_out(read):
+    table = read(f"Voltage (V),10,20,30\n{BODY}")
+    assert_is_the_map(table)
+    assert table.units == (None, None, None)
+
+
+def test_breakpoints_keep_their_own_units_beside_a_corner(read):
+    assert_is_the_map(read("a\\b,10,20,30\n100 %,1.5,2,3\n200 %,4,5,6\n"))
+
+
+@pytest.mark.parametrize("grid", [None, True])
+def test_x_names_and_orders_the_axes_of_a_grid(read, grid):
+    text = f"speed\\torque,10,20,30\n{BODY}"
+    assert_is_the_map(read(text, ["speed", "torque"], grid=grid))
+    turned = read(text, ["Torque", "speed"], grid=grid, units=("kN*m", None, None))
+    assert_array_equal(turned.axes[0], [1e4, 2e4, 3e4])
+    assert_array_equal(turned.values.T, VALUES)
+    for x, y in [(["speed", "load"], None), (["speed", "speed"], None), (["speed", "torque"], "z")]:
+        with pytest.raises(ac.DataError, match="axes 'speed', 'torque'"):
+            read(text, x, y, grid=grid)
+
+
+def test_a_table_has_one_column_of_values(read):
+    with pytest.raises(ac.DataError, match="y= names one column"):
+        read("x,a,b\n0,1,2\n0,3,4\n1,1,5\n1,3,6\n", "x", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(k, 3 + k / 10, 20 + k) for k in range(3)],
+        [(k, 3 + k / 10, 20 + k) for k in range(8)],
+        [(k, 3 + k / 10, 20 + k, 50 - k) for k in range(5)],
+        [(k, 30 * (k > 0), 4.2 - 0.1 * (k > 0) - k / 1000) for k in range(200)],
+    ],
+)
+def test_a_log_from_time_zero_is_not_taken_for_a_map(read, rows):
+    text = "\n".join(",".join(map(str, row)) for row in rows)
+    with pytest.raises(ac.DataError, match=r"line 1 begins with 0.*x= and y=.*grid=True"):
+        read(text)
+    assert len(read(text, 0, 2).values) == len(read(text, grid=True).values) + 1 == len(rows)
+
+
+def test_timestamps_that_run_backwards_count_from_the_earliest(read, tmp_path):
+    table = read("Time,P\n" + "".join(f"2024-01-01 00:0{k}:00,{k}\n" for k in (3, 1, 0)))
+    assert_array_equal([table.axes[0], table.values], [[0, 60, 180], [0, 1, 3]])
+    assert_array_equal(ac.read(tmp_path / "map.csv").t, table.axes[0])
+
+
+@pytest.mark.parametrize("unit", ["mV", "degF"])
+def test_plain_smoothing_is_in_the_unit_of_the_values(tmp_path, unit):
+    y, path = [(k - 10) ** 2 + (-1) ** k for k in range(20)], tmp_path / "noisy.csv"
+    wanted = ac.Table(range(20), y, units=(None, unit), smoothing=1).values
+    for title, options in [(f"y ({unit})", {}), ("y (kV)", {"units": (None, unit)})]:
+        path.write_text(f"x,{title}\n" + "".join(f"{k},{v}\n" for k, v in enumerate(y)))
+        assert_allclose(ac.Table.read(path, smoothing=1, **options).values, wanted)
+
+
+@pytest.mark.parametrize("suffix", [".mat", ".npz"])
+def test_a_named_matrix_finds_its_axes(tmp_path, suffix):
+    def read(**arrays):
+        path = tmp_path / f"map{suffix}"
+        savemat(path, arrays) if suffix == ".mat" else np.savez(path, **arrays)
+        return read_table(path, y="z")
+
+    a, b = [1.0, 2], [10.0, 20, 30]
+    assert_is_the_map(read(b=b, a=a, z=VALUES, gain=2.0))
+    assert_array_equal(read(z=[[0, 1], [1, 3], [2, 4]]).values, [1, 3, 4])
+    meshes = dict(zip("AB", np.meshgrid(a, b, indexing="ij"), strict=True))
+    for arrays in [{"a": a, "b": a, "z": np.eye(2)}, {"b": b, "z": VALUES}, meshes | {"z": VALUES}]:
+        with pytest.raises(ac.DataError, match=r"axes of 'z'; give x=.*table='z'"):
+            read(**arrays)

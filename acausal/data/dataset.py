@@ -139,8 +139,7 @@ class Dataset(Series):
         self._t = timeline.seconds(self._time) if self._time else None
         self._is_reversed = self._t is not None and _falls(self._t)
         if self._t is not None and self._is_reversed:
-            origin = self._t[-1] if self._time[0].kind is Kind.STAMP else 0.0
-            self._t = self._t[::-1] - origin
+            self._t = self._t[::-1].copy()
         self._series = {
             column.name: column
             for column in contents.columns

@@ -84,10 +84,13 @@ class Table:
         """From a file: the columns `x` (one for each axis) and `y`, or else a grid.
 
         The other options, such as `units=`, `sheet=` and `table=`, say how to read the file.
+        A plain number for `smoothing` is in the unit in which the values are written.
         """
         from acausal.data.table_files import read_table
 
         data = read_table(path, x, y, **options)
+        if isinstance(smoothing, numbers.Real) and smoothing is not True and float(smoothing) > 0:
+            smoothing = float(smoothing) * data.scale
         settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
         name = name or os.path.basename(path)
         table = cls(data.axes, data.values, method, outside, name=name, **settings)

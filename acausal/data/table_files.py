@@ -13,7 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import ArrayColumn, Column, Contents, columns_of
-from acausal.data.files.grids import check_corner, grid_columns, is_grid, upright
+from acausal.data.files.grids import grid_columns, is_grid, upright
 from acausal.data.files.opening import only_matrix, open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
@@ -31,6 +31,8 @@ class TableData(NamedTuple):
     """The SI unit of each axis and then of the value; None where unknown."""
     names: tuple[str, ...]
     """The label of each axis and then of the value; empty where there is none."""
+    scale: float
+    """What a difference of 1 between the values as they are written amounts to in SI."""
 
 
 def read_table(
@@ -48,33 +50,85 @@ def read_table(
     are those of `ac.read`.
     """
     with reading(path):
-        keys = listed(x)
+        keys, y = listed(x), _single(y)
         contents = open_file(path, options_from(options), [*keys, *listed(y)])
         if contents.are_variables:
-            contents, keys, y = _narrowed(contents, keys, y)
+            contents, keys, y = _narrowed(contents, keys, y, bool(grid))
         if all(isinstance(key, str) for key in [*keys, *listed(y)]):
             contents = upright(contents)
-        if grid or (grid is None and not keys and y is None and is_grid(contents)):
-            columns = grid_columns(contents)
+        if grid or (grid is None and _may_mean_grid(contents, keys, y) and is_grid(contents)):
+            columns = _arranged(grid_columns(contents), keys, y)
             _set_units(columns, Contents(columns), units)
-            check_corner(columns)
             return _from_grid(columns)
         columns = _chosen(contents, keys, y)
         _set_units(columns, contents, units)
         return _from_grid(_as_grid(columns)) if _spans_grid(columns) else _from_rows(columns)
 
 
+def _single(y: Any) -> Key | None:
+    if len(keys := listed(y)) > 1:
+        raise DataError(f"y= names one column, not {keys!r}; read a table for each")
+    return keys[0] if keys else None
+
+
+def _may_mean_grid(contents: Contents, keys: list[Key], y: Key | None) -> bool:
+    """Nothing is named, or two axes that are no columns."""
+    if not keys:
+        return y is None
+    return len(keys) == 2 and bool(contents.header_line) and not all(map(contents.matches, keys))
+
+
+def _arranged(columns: list[Column], keys: list[Key], y: Key | None) -> list[Column]:
+    """The axes of a grid in the order of `keys`."""
+    side, top, value = columns
+    axes = Contents([side, top])
+    found = [axis for key in keys for axis in axes.matches(key)]
+    if y is not None or (keys and (len(keys) != 2 or found not in ([side, top], [top, side]))):
+        raise DataError(
+            f"as a grid it has the axes {axes.choices()} and values without a name; leave out y=, "
+            "and give x= both axes in the order that you want, or leave it out too"
+        )
+    if found != [top, side]:
+        return columns
+    assert isinstance(value, ArrayColumn)
+    _check_finite(value, value.numbers()[0], np.arange(value.shape[0]))  # while rows are lines
+    return [top, side, dataclasses.replace(value, values=value.values.T, lines=None)]
+
+
 def _narrowed(
-    contents: Contents, keys: list[Key], y: Key | None
+    contents: Contents, keys: list[Key], y: Key | None, is_one_grid: bool
 ) -> tuple[Contents, list[Key], Key | None]:
     """An archive's table is made of named variables, or else it is one matrix."""
     named = [contents.find(key) for key in [*keys, *listed(y)]]
-    if len(named) == 1 and len(named[0].shape) == 2:
-        return columns_of(named[0]), [], None
+    if len(named) == 1 and len(named[0].shape) > 1:
+        if not is_one_grid and (axes := _axes_of(named[0], contents)):
+            return contents, [axis.name for axis in axes], named[0].name
+        if len(named[0].shape) == 2:
+            return columns_of(named[0]), [], None
     vectors = [column for column in contents.columns if len(column.shape) == 1]
     if named or any(column.kind is not Kind.TEXT for column in vectors):
         return contents, keys, y
     return columns_of(only_matrix(contents)), [], None
+
+
+def _axes_of(matrix: Column, contents: Contents) -> list[Column]:
+    """The one vector that fits each dimension; none if no variable could be an axis."""
+    others = [c for c in contents.columns if c is not matrix and c.kind is not Kind.TEXT]
+    fitting = [c for c in others if _could_span(c, matrix.shape)]
+    axes = [[c for c in fitting if c.shape == (size,)] for size in matrix.shape]
+    if not fitting or (len(fitting) == len(axes) and all(len(each) == 1 for each in axes)):
+        return [each[0] for each in axes if each]
+    raise DataError(
+        f"it is not clear which of {contents.choices(fitting)} are the axes of {matrix.name!r}; "
+        f"give x= one for each dimension, or table={matrix.name!r} if it holds its own breakpoints"
+    )
+
+
+def _could_span(column: Column, shape: tuple[int, ...]) -> bool:
+    """Whether it is a vector along one dimension, or such a vector as meshgrid repeats it."""
+    if column.shape != shape or not isinstance(column, ArrayColumn):
+        return len(column.shape) == 1 and column.shape[0] in shape
+    return sum(bool(np.diff(column.values, axis=k).any()) for k in range(len(shape))) == 1
 
 
 def _chosen(contents: Contents, keys: list[Key], y: Key | None) -> list[Column]:
@@ -218,7 +272,7 @@ def _table(
     if not values.size:
         raise DataError("the columns of the table are empty")
     known = tuple(unit if _is_si(unit) else None for unit in units)
-    return TableData(axes, values, known, tuple(map(_label, columns)))
+    return TableData(axes, values, known, tuple(map(_label, columns)), columns[-1].scale())
 
 
 def _is_si(unit: str) -> bool:

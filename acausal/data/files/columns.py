@@ -74,6 +74,14 @@ class Column:
                 pass
         return values, unit
 
+    def scale(self) -> float:
+        """What a difference of 1 as it is written amounts to in SI."""
+        given = None if self.kind is Kind.STAMP else self.given_unit
+        step = ArrayColumn(
+            name=self.name, unit=self.numbers()[1], given_unit=given, values=np.arange(2)
+        )
+        return float(np.ptp(step.in_si()[0]))
+
 
 @dataclass(eq=False, kw_only=True)
 class ArrayColumn(Column):
@@ -93,6 +101,9 @@ class ArrayColumn(Column):
 
     def in_si(self) -> tuple[Floats, str]:
         return self.numbers() if self.is_si and self.given_unit is None else super().in_si()
+
+    def scale(self) -> float:
+        return 1.0 if self.is_si and self.given_unit is None else super().scale()
 
 
 @dataclass(eq=False, kw_only=True)
@@ -173,6 +184,8 @@ class Contents:
         """The time axis, where the format itself says which it is."""
         self.captions: list[str] = []
         """The cells of the row above the header."""
+        self.stub = ""
+        """A lone first cell between the header and the data."""
         self.header_line: int | None = None
         self._labels = [column.name for column in columns]
         _make_names_unique(columns)

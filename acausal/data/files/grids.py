@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,14 +11,21 @@ import numpy as np
 from acausal.arrays import Floats
 from acausal.data.files.cells import Kind, is_value
 from acausal.data.files.columns import ArrayColumn, Column, Contents, TextColumn
+from acausal.data.files.corners import Label, read_corner
 from acausal.data.files.titles import split_title
 from acausal.errors import DataError
-from acausal.symbolic.spellings import is_common_unit
+from acausal.symbolic.spellings import standard_spelling
 
-_TWO_LABELS = re.compile(r"(.+?) *(?:\\+|\|| / |(?<=[\])]) */| vs\.? ) *(.+)")
-_USUAL_AXIS = re.compile(
-    r"(?i)speed|drehzahl|rpm|soc|temp|time|freq|angle|pos|curr|volt|torque|load|press|^[ntxiw]$"
-)
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class _Axis(ArrayColumn):
+    doubt: str = ""
+    """Why it cannot be read without `units=`."""
+
+    def in_si(self) -> tuple[Floats, str]:
+        if self.doubt and self.given_unit is None:
+            raise DataError(self.doubt)
+        return super().in_si()
 
 
 def is_grid(contents: Contents) -> bool:
@@ -37,7 +43,14 @@ def is_grid(contents: Contents) -> bool:
     top, left = matrix[0, 1:], matrix[1:, 0]
     if math.prod(len(np.unique(axis)) for axis in matrix.T[:-1]) == len(matrix):
         return False  # long columns that start at 0
-    return len(left) > 1 and _is_ordered(top) and _is_ordered(left) and not _is_log(matrix)
+    if len(left) < 2 or not _is_ordered(top) or not _is_ordered(left):
+        return False
+    if _may_be_log(matrix):
+        raise DataError(
+            f"{first.place(0)} begins with 0, and could be the first row of series over time or "
+            "the breakpoints of a map. Choose x= and y=, or give grid=True"
+        )
+    return True
 
 
 def _heading(column: Column) -> tuple[str, str]:
@@ -52,11 +65,15 @@ def _is_ordered(axis: Floats) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all()) and bool(steps.any())
 
 
-def _is_log(matrix: Floats) -> bool:
-    """A few long series from time 0 also have 0 in the corner, but their first row fits in."""
-    steps = np.abs(np.diff(matrix, axis=0))
-    is_tall = len(matrix) > 3 * matrix.shape[1]
-    return is_tall and bool(matrix[1, 0] > 0 and (steps[0] <= 2 * steps[1:].max(axis=0)).all())
+def _may_be_log(matrix: Floats) -> bool:
+    """Series from time 0 also have 0 in the corner. They are long, or their first row fits in."""
+    rows, columns = matrix.shape
+    if not 0 < matrix[1, 0] <= matrix[-1, 0]:
+        return False
+    steps = np.abs(np.diff(matrix[:, 1:], axis=0))
+    fits_in = steps[0] <= 2 * steps[1:].max(axis=0)
+    # Any two numbers are in order, so a first row of two is no sign of an axis.
+    return rows > (3 if columns == 3 else 3 * columns) or bool(fits_in.mean() > 0.5)
 
 
 def grid_columns(contents: Contents) -> list[Column]:
@@ -75,24 +92,54 @@ def grid_columns(contents: Contents) -> list[Column]:
     else:
         top, top_unit, side, values = values[0], "", side[1:], values[1:]
         top_lines, lines = ([lines[0]] * len(top), lines[1:]) if lines else (None, None)
-    side_label, top_label = _labels(first.title, contents.captions)
-    if top_label and side_label != first.title:
-        side_unit = ""
-    return [
-        _labelled("rows", side_label, side_unit, side, lines),
-        _labelled("columns", top_label or _heading(others[0])[0], top_unit, top, top_lines),
-        _labelled("values", "", _value_unit(others), values, lines),
+    if first.kind is not Kind.QUANTITY and side_unit and side_unit in first.title:
+        side_unit = ""  # it is the corner's
+    axes = [
+        _Axis(name="rows", unit=side_unit, values=side, lines=lines),
+        _Axis(name="columns", unit=top_unit, values=top, lines=top_lines),
     ]
+    _label_axes(contents, *axes)
+    return [*axes, _labelled("values", "", _value_unit(others), values, lines)]
 
 
-def _labels(corner: str, captions: list[str]) -> tuple[str, str]:
-    """From a corner such as `speed \\ torque`, or from the corner and a caption above the top."""
-    if parts := _TWO_LABELS.fullmatch(corner):
-        return (
-            (corner, "") if is_common_unit(parts[2]) and " / " in corner else (parts[1], parts[2])
+def _label_axes(contents: Contents, side: _Axis, top: _Axis) -> None:
+    first, heading = contents.columns[0], _heading(contents.columns[1])[0]
+    corner = read_corner(
+        first.title,
+        above=contents.captions,
+        below=contents.stub,
+        is_top_marked=bool(heading or top.unit),
+    )
+    doubt = (
+        f"line {contents.header_line}: the unit in the corner {{!r}} could be that of the first "
+        "column, of the first row or of the values; give all three in this order, as in "
+        "units=('rpm', '', 'kW') with '' for none, or write the corner as 'a (unit) \\ b (unit)'"
+    )
+    _apply(corner.side, side, corner.is_clear, doubt)
+    if corner.top.title:
+        _apply(corner.top, top, corner.is_clear, doubt)
+    else:
+        _apply(Label(heading, *split_title(heading)), top, True, doubt)
+
+
+def _apply(label: Label, axis: _Axis, is_clear: bool, doubt: str) -> None:
+    """A unit whose owner is in doubt is left out if it changes no number."""
+    axis.name, axis.title = label.name or axis.name, label.title
+    if not label.unit or standard_spelling(label.unit) == standard_spelling(axis.unit):
+        return
+    if is_clear and not axis.unit:
+        axis.unit = label.unit
+    elif _converts(label):
+        axis.doubt = doubt.format(label.title)
+
+
+def _converts(label: Label) -> bool:
+    try:
+        return bool(
+            ArrayColumn(name=label.name, unit=label.unit, values=np.ones(1)).in_si()[0] != 1
         )
-    above = [cell.strip() for cell in captions[1:] if cell.strip()]
-    return corner, above[0] if len(above) == 1 and not captions[0].strip() else ""
+    except DataError:
+        return True
 
 
 def _labelled(
@@ -125,14 +172,3 @@ def upright(contents: Contents) -> Contents:
             for title, values, line in zip(first.texts(), rows, first.lines, strict=True)
         ]
     )
-
-
-def check_corner(columns: list[Column]) -> None:
-    """A single label in the corner may describe the first column, or all the values."""
-    side, top, _ = columns
-    is_clear = side.given_unit is not None or top.unit or top.title or _USUAL_AXIS.search(side.name)
-    if side.title and side.unit and not is_clear:
-        raise DataError(
-            f"the unit in the corner {side.title!r} could be that of the first column or of the "
-            "values; give units=(first column, first row, values), with '' for none"
-        )

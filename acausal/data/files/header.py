@@ -31,6 +31,8 @@ class Header(NamedTuple):
     names: Row | None
     units: list[str]
     preamble: list[list[str]]
+    stub: str = ""
+    """A lone first cell between the names and the data."""
 
 
 def is_comment(cells: list[str]) -> bool:
@@ -69,7 +71,13 @@ def find_header(rows: list[Row], header_line: int | None) -> Header:
     end = names[0] if names else rows[start][0]
     preamble = [row for row in rows if row[0] < end]
     _check_for_earlier_data(preamble, end)
-    return Header(start, body.width, names, units, [cells for _, cells in preamble])
+    stub = _stub(rows[start - 1][1]) if names and not units and rows[start - 1][0] > end else ""
+    return Header(start, body.width, names, units, [cells for _, cells in preamble], stub)
+
+
+def _stub(cells: list[str]) -> str:
+    is_lone = filled_width(cells) == 1 and not is_comment(cells) and not is_value(cells[0])
+    return _tidy(cells)[0] if is_lone and re.search(r"[^\W_]", cells[0]) else ""
 
 
 def _check_for_earlier_data(preamble: list[Row], end: int) -> None:

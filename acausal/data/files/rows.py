@@ -63,6 +63,7 @@ def gather(
     contents = Contents(_with_sampled_time(columns))
     contents.header_line = header.names[0] if header.names else None
     contents.captions = header.preamble[-1] if header.preamble else []
+    contents.stub = header.stub
     return contents
 
 

@@ -49,7 +49,7 @@ def is_clock(cell: str) -> bool:
 
 
 def parse_stamps(cells: str, day_first: bool | None, minutes_first: bool = False) -> Floats:
-    """Seconds from the first cell that is not blank."""
+    """Seconds from the first cell that is not blank, or from the last if they run backwards."""
     count = cells.count("\n") + 1
     date, clock = np.ones((3, count), np.int64), np.zeros(count, np.int64)
     fraction = np.full(count, np.nan)
@@ -69,7 +69,9 @@ def parse_stamps(cells: str, day_first: bool | None, minutes_first: bool = False
         clock[filled] += _DAY * _days(date[:, filled], filled, _orders(first, day_first))
     elif clock.max() < _DAY:
         clock[filled] = np.unwrap(clock[filled], period=_DAY, discont=0.75 * _DAY)  # midnight
-    return floats(clock - clock[filled[0]] + (fraction - fraction[filled[0]]))
+    steps = np.diff(clock[filled]) + np.diff(fraction[filled])
+    origin = filled[-1 if (steps <= 0).all() else 0]
+    return floats(clock - clock[origin] + (fraction - fraction[origin]))
 
 
 def _by_shape(cells: str) -> Iterator[tuple[Indices, re.Match[str], dict[str, Indices]]]:
