@@ -10,6 +10,9 @@ from acausal.symbolic.spellings import is_common_unit
 
 _BRACKETS = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]")
 _MARKS = (r"\\+|\|", r" vs\.? ", r"(?<=[\])]) */| / ", "/")
+_UNMISTAKABLE = re.compile(
+    r"%|°.?|[mk][VAWNJm]|cm|ms|MW|kg|Nm|Hz|Pa|[AW]h|hp|.+/[sh]|(?!min$|./.$).{3,}"
+)
 _INDEPENDENT = re.compile(
     r"(?i)((engine|motor|shaft|rotor|vehicle) )?(speed|drehzahl|rpm)|soc|time|freq(uency)?"
     r"|angle|pos(ition)?|temp(erature?)?|[ntw]"
@@ -70,11 +73,11 @@ def _two_labels(corner: str) -> Corner | None:
 
 
 def _label(title: str) -> Label:
-    """A label may be a mere unit, but a single letter is more likely a name."""
+    """A label may be a mere unit, but `T`, `dT` and `pH` are more likely names."""
     name, unit = split_title(title)
     bare = unbracketed(title)
-    if not unit and re.search(r"%|°|[^\W\d]{2}|/[sh]$", bare) and is_common_unit(bare):
-        unit = "" if title in ("in", "min") else bare
+    if not unit and _UNMISTAKABLE.fullmatch(bare) and is_common_unit(bare):
+        unit = bare
     return Label(title, name, unit)
 
 
