@@ -188,6 +188,11 @@ class Component:
     def _title(self) -> str:
         return type(self).__name__
 
+    def _blocks_at(self, name: str) -> list[Component]:
+        """Those that an input was given."""
+        given = self._settings.get(name)
+        return [given] if isinstance(given, Component) else []
+
     def _called(self) -> str:
         name = name_being_assigned()
         return f"{name} ({type(self).__name__})" if name else self._title()

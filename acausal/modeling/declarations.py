@@ -60,6 +60,7 @@ class Declaration(Expression):
         return nodes.symbol(self, "", self._reads)
 
     _written = _node
+    __setattr__ = object.__setattr__
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
@@ -232,6 +233,16 @@ class Input(Variable, Settable):
     ) -> None:
         super().__init__(unit, start=start, nominal=nominal, doc=doc)
         self.default = None if default is None else self._accept(default)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "default" in vars(self) and name not in vars(self):
+            Expression.__setattr__(self, name, value)
+        else:
+            object.__setattr__(self, name, value)
+
+    def _blocks_at(self, name: str) -> list[Any]:
+        default = vars(self).get("default")
+        return [default] if is_part(default) else []
 
     def _accept(self, value: object) -> Any:
         return signal_value(value, self.unit)

@@ -11,6 +11,7 @@ import numpy as np
 
 from acausal.errors import ModelError, UnknownAttributeError, modeller_frame
 from acausal.flat.names import entry_name
+from acausal.modeling.callsite import call_site
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
@@ -26,10 +27,13 @@ class Expression:
 
     __slots__ = ("_node", "_written")
 
+    _node: Node
+    _written: Node
+    """With its units, and without simplifications."""
+
     def __init__(self, node: Node, written: Node | None = None) -> None:
-        self._node = node
-        self._written = written or node
-        """With its units, and without simplifications."""
+        _set_node(self, node)
+        _set_written(self, written or node)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if type(self) is Expression:  # as a dictionary key it needs its node before its state
@@ -63,11 +67,28 @@ class Expression:
             return functools.partial(_METHODS[name], self)
         if name.startswith("_") or self._node.op != "symbol":
             raise AttributeError(name)
-        holder, own_name = self._node.value
-        block = getattr(holder, "_settings", {}).get(own_name)
-        if not hasattr(type(block), "_settings"):
+        if not (blocks := self._blocks()):
             raise UnknownAttributeError(f"{self!r} is a single quantity, and has no {name!r}.")
-        return getattr(block, name)
+        if len(blocks) > 1:  # one in each level of a Variants
+            holder, own_name = self._node.value
+            return holder._across(own_name, blocks).__getattr__(name)
+        return getattr(blocks[0], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            return object.__setattr__(self, name, value)
+        if not (blocks := self._blocks()):
+            raise UnknownAttributeError(
+                f"`{self!r}` holds no block of its own, so it has no {name!r} to set. Assign it a "
+                f"value or a block, or set {name!r} in the block that drives it.{call_site()}"
+            )
+        for block in [each for each in blocks if hasattr(each, name)] or blocks:
+            setattr(block, name, value)
+
+    def _blocks(self) -> list[Any]:
+        """Those that this input was given."""
+        holder, name = self._node.value if self._node.op == "symbol" else (None, "")
+        return holder._blocks_at(name) if hasattr(type(holder), "_blocks_at") else []
 
     def __call__(self, *x: Any) -> Any:
         """A parameter that holds a table looks it up. A number counts as a constant table."""
@@ -174,6 +195,9 @@ class Expression:
         raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
 
 
+_set_node, _set_written = (vars(Expression)[name].__set__ for name in ("_node", "_written"))
+
+
 class Array(np.ndarray[Any, np.dtype[np.object_]]):
     """A vector or matrix of expressions. Operators act on each entry; `@` is the matrix product."""
 
@@ -237,6 +261,7 @@ class Equation(Expression):
         return self._left is self._right or super().__bool__()
 
     __hash__ = Expression.__hash__
+    __setattr__ = object.__setattr__
 
 
 def operation(op: str, *operands: Any) -> Expression:

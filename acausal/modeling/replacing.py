@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, TypeVar
 
 from acausal.data.patterns import pattern_expression
@@ -14,13 +13,11 @@ from acausal.modeling.containers import held_items, map_items
 from acausal.modeling.declarations import Declaration, Input, Settable
 from acausal.modeling.expressions import Expression
 from acausal.modeling.ports import Port, Wiring, is_loose
-from acausal.modeling.variants import Variants, are_alike, kind_of_port, ports_of
+from acausal.modeling.variants import Across, Variants, are_alike, kind_of_port, member_at, ports_of
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 
 System = TypeVar("System", bound=Component)
-
-_STEP = re.compile(r"\.?([^.\[\]]+)|\[([^\]]*)\]")
 
 
 def replace(system: System, path: str | Component, part: Component) -> System:
@@ -39,6 +36,7 @@ def replace(system: System, path: str | Component, part: Component) -> System:
     own = {id(item) for _, item in _contents(part)}
     outside = {id(item): item for _, item in _contents(system) if id(item) not in own}
     exchange = _Exchange([(at, old, copy.deepcopy(part, dict(outside))) for at, old in targets])
+    exchange.check_independent(part, outside)
     for _, owner in _parts(system):
         exchange.apply(owner)
     return system
@@ -75,25 +73,13 @@ def _contents(root: Component) -> Iterator[tuple[str, object]]:
 def _targets(system: Component, path: Any) -> list[tuple[str, Component]]:
     parts = [pair for pair in _parts(system) if pair[0]]
     fits = pattern_expression(path).fullmatch if isinstance(path, str) else None
-    found = [(at, part) for at, part in parts if (fits(at) if fits else part is path)]
+    named = set(map(id, path._parts if isinstance(path, Across) else [path]))
+    found = [(at, part) for at, part in parts if (fits(at) if fits else id(part) in named)]
     if not found:
         hint = did_you_mean(path, [at for at, _ in parts[:5_000]]) if fits else ""
         raise ModelError(f"ac.replace: {path!r} is no part of {system._title()!r}.{hint}")
     inner = {id(each) for _, part in found for _, each in _contents(part) if each is not part}
     return [(at, part) for at, part in found if id(part) not in inner]
-
-
-def _member(part: Any, path: str) -> Any:
-    """What is at a path within a part, or None."""
-    for name, key in _STEP.findall(path):
-        if name:
-            part = getattr(part, name, None)
-        elif isinstance(part, dict):
-            part = next((item for own, item in part.items() if str(own) == key), None)
-        else:
-            is_there = key.isdigit() and hasattr(part, "__len__") and int(key) < len(part)
-            part = part[int(key)] if is_there else None
-    return part
 
 
 class _Exchange:
@@ -102,8 +88,19 @@ class _Exchange:
         self._origins: dict[int, tuple[str, Component, Component, str]] = {}
         """For all within an old part: the path, the old and the new part, and the path within."""
         for path, old, new in pairs:
-            _pass_inputs_on(old, new)
+            _pass_inputs_on(path, old, new)
             self._origins |= {id(item): (path, old, new, inner) for inner, item in _contents(old)}
+
+    def check_independent(self, part: Component, outside: Container[int]) -> None:
+        """A parameter of an old part would turn into that of the new one, perhaps into itself."""
+        owners = [owner for _, owner in _parts(part) if id(owner) not in outside]
+        for leaf in [leaf for owner in owners for leaf in _parameters_read(owner)]:
+            if id(leaf.value[0]) in self._origins and id(leaf.value[0]) in outside:
+                path, _, _, inner = self._origin(*leaf.value)
+                raise ModelError(
+                    f"ac.replace: the new part reads {path}.{inner}, which leaves with the old "
+                    "part. Give a number, or keep the value in an ac.Parameter of the system."
+                )
 
     def apply(self, owner: Component) -> None:
         """To what one part of the system holds and connects."""
@@ -128,7 +125,7 @@ class _Exchange:
         if node.op != "symbol" or id(node.value[0]) not in self._origins:
             return node
         path, _, new, inner = self._origin(*node.value)
-        found = _member(new, inner)
+        found = member_at(new, inner)
         if not isinstance(found, Expression):
             raise ModelError(
                 f"ac.replace: the system uses {path}.{inner}, and {type(new).__name__} has no "
@@ -151,8 +148,8 @@ class _Exchange:
         if id(holder) not in self._origins:
             return end
         path, old, new, inner = self._origin(holder, name)
-        found, title = _member(new, inner), type(new).__name__
-        before = _member(old, inner)
+        found, title = member_at(new, inner), type(new).__name__
+        before = member_at(old, inner)
         if isinstance(found, Port) and isinstance(before, Port) and not are_alike(found, before):
             raise ModelError(
                 f"ac.replace: {path}.{inner} is {kind_of_port(before)}, and in {title} it is "
@@ -172,17 +169,44 @@ class _Exchange:
 def _is_optional(part: Any, path: str) -> bool:
     if isinstance(part, Variants):
         levels = part._levels.values()
-        return any(_member(level, path) is None or _is_optional(level, path) for level in levels)
+        return any(member_at(level, path) is None or _is_optional(level, path) for level in levels)
     head, _, name = path.rpartition(".")
-    owner = _member(part, head)
+    owner = member_at(part, head)
     port = ports_of(owner).get(name) if isinstance(owner, Component) else None
     return isinstance(port, Port) and port._unconnected is not None
 
 
-def _pass_inputs_on(old: Component, new: Component) -> None:
-    source = old._levels[old._settings["_default"]] if isinstance(old, Variants) else old
-    for target in new._levels.values() if isinstance(new, Variants) else [new]:
+def _parameters_read(part: Component) -> Iterator[Node]:
+    """By the values that it was given."""
+    for entry in [*part._settings.items(), *vars(part).items()]:
+        for _, item in held_items(*entry):
+            value = item.default if isinstance(item, Settable) else item
+            if isinstance(value, Expression):
+                yield from (n for n in nodes.walk(value._node) if n.op == "symbol" and n.is_fixed)
+
+
+def _pass_inputs_on(path: str, old: Component, new: Component) -> None:
+    for level, target in new._levels.items() if isinstance(new, Variants) else [(None, new)]:
         for name, declared in target._declared.items():
-            is_open = isinstance(declared, Input) and name not in target._settings
-            if is_open and isinstance(source._declared.get(name), Input):
-                setattr(target, name, source._settings.get(name))
+            if isinstance(declared, Input) and name not in target._settings:
+                setattr(target, name, _source_of(path, old, level, name))
+
+
+def _source_of(path: str, old: Component, level: str | None, name: str) -> Any:
+    """What an input was given: in the level of the same name, the default one, or any other."""
+    levels = old._levels if isinstance(old, Variants) else {"": old}
+    given = {
+        key: part._settings.get(name)
+        for key, part in levels.items()
+        if isinstance(part._declared.get(name), Input)
+    }
+    for key in (level, old._settings.get("_default", "")):
+        if key is not None and key in given:
+            return given[key]
+    sources = {v if isinstance(v, float) else id(v): v for v in given.values() if v is not None}
+    if len(sources) > 1:
+        raise ModelError(
+            f"ac.replace: the levels {listing(list(given))} give {path}.{name} different sources. "
+            f"Give the new part its own, with {name}=."
+        )
+    return next(iter(sources.values()), None)

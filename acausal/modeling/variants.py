@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from acausal.modeling.declarations import Declaration, Input, Output
 from acausal.modeling.expressions import Array, Expression, as_array
 from acausal.modeling.ports import Port, is_loose
 from acausal.symbolic import nodes
+
+_STEP = re.compile(r"\.?([^.\[\]]+)|\[([^\]]*)\]")
 
 
 class Variants(Component):
@@ -60,7 +63,6 @@ class Variants(Component):
             object.__setattr__(self, name, value)
         else:
             setattr(self._all_levels(), name, value)
-            self._settings[name] = value  # for `m.source.v.amplitude`
 
     def connect(self, *ports: Any) -> None:
         raise ModelError(f"Connect within a level, or in the system around it.{call_site()}")
@@ -71,12 +73,23 @@ class Variants(Component):
         )
         return f"Variants({{{levels}}}, default={self._settings['_default']!r})"
 
-    def _all_levels(self) -> _Across:
+    def _all_levels(self) -> Across:
+        return Across(self, "", self._default_first())
+
+    def _default_first(self) -> list[Component]:
         default = self._levels[self._settings["_default"]]
-        return _Across(self, "", [default, *(p for p in self._levels.values() if p is not default)])
+        return [default, *(part for part in self._levels.values() if part is not default)]
+
+    def _across(self, path: str, parts: list[Component]) -> Across:
+        return Across(self, path + ".", parts)
+
+    def _blocks_at(self, name: str) -> list[Component]:
+        inputs = [member_at(level, name) for level in self._default_first()]
+        blocks = [b for each in inputs if isinstance(each, Expression) for b in each._blocks()]
+        return list({id(block): block for block in blocks}.values())
 
 
-class _Across:
+class Across:
     """What the levels have at one path. Its handles find the active level when it is known."""
 
     _variants: Variants
@@ -95,6 +108,9 @@ class _Across:
     def __setattr__(self, name: str, value: Any) -> None:
         for part in self._having(name):
             setattr(part, name, value)
+
+    def __repr__(self) -> str:
+        return f"<{self._prefix[:-1]} of {self._variants!r}>"
 
     def _having(self, name: str) -> list[Any]:
         parts = [part for part in self._parts if hasattr(part, name)]
@@ -120,11 +136,9 @@ def _joined(variants: Variants, path: str, members: list[Any]) -> Any:
         varies = any(isinstance(each, Expression) and not each._node.is_fixed for each in members)
         reads = nodes.VARIABLES if varies else nodes.PARAMETERS
         return Expression(nodes.symbol(variants, path, reads))
-    if isinstance(first, Component | _Across):
-        parts = [p for m in members for p in (m._parts if isinstance(m, _Across) else [m])]
-        return _Across(
-            variants, path + ".", [part for part in parts if isinstance(part, Component)]
-        )
+    if isinstance(first, Component | Across):
+        parts = [p for m in members for p in (m._parts if isinstance(m, Across) else [m])]
+        return variants._across(path, [part for part in parts if isinstance(part, Component)])
     if not isinstance(first, list | tuple | dict | Array):
         return first
     entries: dict[Any, list[Any]] = {}
@@ -135,6 +149,19 @@ def _joined(variants: Variants, path: str, members: list[Any]) -> Any:
     if isinstance(first, dict):
         return joined
     return as_array([*joined.values()]) if isinstance(first, Array) else [*joined.values()]
+
+
+def member_at(part: Any, path: str) -> Any:
+    """What is at a path within a part, or None."""
+    for name, key in _STEP.findall(path):
+        if name:
+            part = getattr(part, name, None)
+        elif isinstance(part, dict):
+            part = next((item for own, item in part.items() if str(own) == key), None)
+        else:
+            is_there = key.isdigit() and hasattr(part, "__len__") and int(key) < len(part)
+            part = part[int(key)] if is_there else None
+    return part
 
 
 def ports_of(part: Component) -> dict[str, Port | Input | Output]:
@@ -169,6 +196,11 @@ def _check_levels(levels: Any, default: object) -> None:
         name, value = wrong[0]
         hint = f"; create one with {value.__name__}(...)" if isinstance(value, type) else ""
         fault = f"has {value!r} as its level {name!r}, which is no part{hint}"
+    elif nested := [name for name, level in levels.items() if isinstance(level, Variants)]:
+        fault = (
+            f"has another Variants as its level {nested[0]!r}. List its levels beside the others, "
+            "or wrap it in a Component"
+        )
     elif not all(isinstance(name, str) for name in levels):
         fault = "takes texts as the names of its levels"
     elif default is not None and default not in list(levels):

@@ -94,12 +94,8 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     members = [names.member_at(old.variable_path(variable)) for variable in slots // ORDERS]
     variables = indices([-1 if m is None or m.variable is None else m.variable for m in members])
     is_known = variables >= 0
-    if len(slots) and not is_known.any():
-        paths = [old.variable_path(variable) for variable in slots[:4] // ORDERS]
-        raise ModelError(
-            f"initial= is a result of {old.title!r}, and {names.title!r} has none of its variables "
-            f"({listing(paths, total=len(slots))})."
-        )
+    if not is_known.any():
+        _check_related(old, names, slots)
     carried = (variables * ORDERS + slots % ORDERS)[is_known], values[is_known]
     if settings.carried is not None:
         carried = (
@@ -109,6 +105,18 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     paths_of = {slot: names.variable_path(slot // ORDERS) for slot in settings.initial}
     hard = {k: value for k, value in settings.initial.items() if not old.member_at(paths_of[k])}
     return replace(settings, initial=hard, carried=carried)
+
+
+def _check_related(old: Names, new: Names, slots: Indices) -> None:
+    """Nothing is carried over. That is in order only if it all belonged to another level."""
+    parts = [path for path in old.levels.choices | new.levels.choices if new.has_part(path)]
+    prefixes = tuple(path + "." * bool(path) for path in parts)
+    paths = [old.variable_path(variable) for variable in np.unique(slots // ORDERS)]
+    if not all(path.startswith(prefixes) for path in paths):
+        raise ModelError(
+            f"initial= is a result of {old.title!r}, and {new.title!r} has none of its variables "
+            f"({listing(paths, 4)})."
+        )
 
 
 def modes_for(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
