@@ -89,7 +89,7 @@ class Table:
         from acausal.data.table_files import read_table
 
         data = read_table(path, x, y, **options)
-        if isinstance(smoothing, numbers.Real) and smoothing is not True and float(smoothing) > 0:
+        if smoothing is not True and isinstance(smoothing, numbers.Real) and float(smoothing) > 0:
             smoothing = float(smoothing) * data.scale
         settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
         name = name or os.path.basename(path)

@@ -60,7 +60,7 @@ class Declaration(Expression):
         return nodes.symbol(self, "", self._reads)
 
     _written = _node
-    __setattr__ = object.__setattr__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)

@@ -87,7 +87,9 @@ class Expression:
 
     def _blocks(self) -> list[Any]:
         """Those that this input was given."""
-        holder, name = self._node.value if self._node.op == "symbol" else (None, "")
+        if self._node.op != "symbol":
+            return []
+        holder, name = self._node.value
         return holder._blocks_at(name) if hasattr(type(holder), "_blocks_at") else []
 
     def __call__(self, *x: Any) -> Any:
@@ -261,7 +263,7 @@ class Equation(Expression):
         return self._left is self._right or super().__bool__()
 
     __hash__ = Expression.__hash__
-    __setattr__ = object.__setattr__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
 
 
 def operation(op: str, *operands: Any) -> Expression:
