@@ -6,102 +6,105 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._battery import BatteryCell
+from acausal.components._bridges import (
+    AveragedFullBridge,
+    AveragedHalfBridge,
+    FullBridge,
+    HalfBridge,
+)
 from acausal.components._electrical import OnePort, Pin
+from acausal.components._junctions import NPN, PNP, Diode, ZDiode
+from acausal.components._linear_circuit import Capacitor, Conductor, Ground, Inductor, Resistor
+from acausal.components._lines import OLine, Star, ThreePhaseSource
+from acausal.components._mosfets import NMOS, PMOS
+from acausal.components._op_amps import (
+    IdealizedOpAmpLimited,
+    IdealOpAmp,
+    IdealOpAmp3Pin,
+    IdealOpAmpLimited,
+)
+from acausal.components._two_ports import (
+    CCC,
+    CCV,
+    VCC,
+    VCV,
+    Gyrator,
+    IdealTransformer,
+    Transformer,
+    TwoPort,
+)
+from acausal.components._varying_circuit import (
+    SaturatingCapacitor,
+    SaturatingInductor,
+    SaturatingResistor,
+    VariableCapacitor,
+    VariableConductor,
+    VariableInductor,
+    VariableResistor,
+)
 from acausal.components.rotational import Flange
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
 __all__ = [
+    "CCC",
+    "CCV",
+    "NMOS",
+    "NPN",
+    "PMOS",
+    "PNP",
+    "VCC",
+    "VCV",
+    "AveragedFullBridge",
+    "AveragedHalfBridge",
     "BatteryCell",
     "Capacitor",
     "Conductor",
     "CurrentSensor",
     "CurrentSource",
+    "Diode",
+    "FullBridge",
     "Ground",
+    "Gyrator",
+    "HalfBridge",
     "IdealDiode",
+    "IdealOpAmp",
+    "IdealOpAmp3Pin",
+    "IdealOpAmpLimited",
     "IdealSwitch",
     "IdealThyristor",
+    "IdealTransformer",
     "IdealTwoWaySwitch",
+    "IdealizedOpAmpLimited",
     "Inductor",
+    "OLine",
     "OnePort",
     "Pin",
     "PotentialSensor",
     "PowerSensor",
     "Resistor",
     "RotationalEMF",
+    "SaturatingCapacitor",
+    "SaturatingInductor",
+    "SaturatingResistor",
+    "Star",
     "TableCapacitor",
     "TableInductor",
     "TableResistor",
+    "ThreePhaseSource",
+    "Transformer",
+    "TwoPort",
+    "VariableCapacitor",
+    "VariableConductor",
+    "VariableInductor",
+    "VariableResistor",
     "VoltageSensor",
     "VoltageSource",
+    "ZDiode",
 ]
 
 _OHM = ac.quantity("1 ohm")
-
-
-class Ground(ac.Component):
-    """The reference of zero potential."""
-
-    p = Pin()
-
-    def equations(self) -> Iterator[Any]:
-        yield self.p.v == 0
-        yield ac.stores(0)
-
-
-class Resistor(Dissipative, OnePort):
-    """v = R·(1 + alpha·(T − T_ref))·i, where T is the temperature of the heat port."""
-
-    R = ac.Parameter("ohm", min=0, doc="resistance at T_ref")
-    alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient")
-    R_actual = ac.Variable("ohm", doc="resistance at the present temperature")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        resistance = self.R * (1 + self.alpha * (self.heat_port.T - self.T_ref))
-        yield self.R_actual == resistance
-        yield self.v == resistance * self.i
-        yield self.loss_power == self.v * self.i
-
-
-class Conductor(Dissipative, OnePort):
-    """i = G·v / (1 + alpha·(T − T_ref)), where T is the temperature of the heat port."""
-
-    G = ac.Parameter("S", min=0, doc="conductance at T_ref")
-    alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of the resistance")
-    G_actual = ac.Variable("S", doc="conductance at the present temperature")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        conductance = self.G / (1 + self.alpha * (self.heat_port.T - self.T_ref))
-        yield self.G_actual == conductance
-        yield self.i == conductance * self.v
-        yield self.loss_power == self.v * self.i
-
-
-class Capacitor(OnePort):
-    """i = C·v′."""
-
-    C = ac.Parameter("F", min=0, doc="capacitance")
-    v = ac.Variable("V", start=0, doc="voltage from p to n")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.i == self.C * ac.der(self.v)
-        yield ac.stores(self.C * self.v**2 / 2)
-
-
-class Inductor(OnePort):
-    """v = L·i′."""
-
-    L = ac.Parameter("H", min=0, doc="inductance")
-    i = ac.Variable("A", start=0, doc="current from p to n")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.v == self.L * ac.der(self.i)
-        yield ac.stores(self.L * self.i**2 / 2)
 
 
 class TableResistor(Dissipative, OnePort):
@@ -159,7 +162,7 @@ class TableInductor(OnePort):
 class VoltageSource(OnePort):
     """Holds `p` at `v` above `n`. While it delivers power, `i` is negative."""
 
-    v = ac.Input("V")
+    v = ac.Input("V", doc="voltage from p to n")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -169,7 +172,7 @@ class VoltageSource(OnePort):
 class CurrentSource(OnePort):
     """Drives the current `i` through itself from `p` to `n`, and so out of `n`."""
 
-    i = ac.Input("A")
+    i = ac.Input("A", doc="current from p to n")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -179,8 +182,8 @@ class CurrentSource(OnePort):
 class RotationalEMF(OnePort):
     """A lossless electromechanical converter: v = k·w, and the torque k·i drives the flange."""
 
-    flange = Flange()
-    support = Flange(unconnected={"phi": 0})
+    flange = Flange(doc="shaft")
+    support = Flange(unconnected={"phi": 0}, doc="housing")
     k = ac.Parameter("N*m/A", doc="torque and back-EMF constant")
     phi = ac.Variable("rad", doc="angle of the flange against the support")
     w = ac.Variable("rad/s", doc="speed of the flange against the support")
@@ -199,7 +202,7 @@ class PotentialSensor(ac.Component):
     """y is the potential of `p`. It draws no current."""
 
     p = Pin()
-    y = ac.Output("V")
+    y = ac.Output("V", doc="potential of p")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.p.v
@@ -209,7 +212,7 @@ class PotentialSensor(ac.Component):
 class VoltageSensor(OnePort):
     """y is the voltage from `p` to `n`. It draws no current."""
 
-    y = ac.Output("V")
+    y = ac.Output("V", doc="voltage from p to n")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -220,7 +223,7 @@ class VoltageSensor(OnePort):
 class CurrentSensor(OnePort):
     """y is the current from `p` to `n`. It drops no voltage."""
 
-    y = ac.Output("A")
+    y = ac.Output("A", doc="current from p to n")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -231,11 +234,11 @@ class CurrentSensor(OnePort):
 class PowerSensor(ac.Component):
     """y is the current from `pc` to `nc` times the voltage from `pv` to `nv`."""
 
-    pc = Pin()
-    nc = Pin()
-    pv = Pin()
-    nv = Pin()
-    y = ac.Output("W")
+    pc = Pin(doc="the measured current enters here")
+    nc = Pin(doc="the measured current leaves here")
+    pv = Pin(doc="positive side of the measured voltage")
+    nv = Pin(doc="negative side of the measured voltage")
+    y = ac.Output("W", doc="power")
 
     def equations(self) -> Iterator[Any]:
         yield self.pc.v == self.nc.v
@@ -256,7 +259,7 @@ class _Ideal(Dissipative):
 class IdealSwitch(_Ideal, OnePort):
     """v = Ron·i while the input `closed` is above 0.5, and otherwise i = Goff·v."""
 
-    closed = ac.Input("1")
+    closed = ac.Input("1", doc="above 0.5 to conduct")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -267,10 +270,10 @@ class IdealSwitch(_Ideal, OnePort):
 class IdealTwoWaySwitch(_Ideal):
     """A commuting switch: it joins `p` to `n2` while `control` is above 0.5, or else to `n1`."""
 
-    p = Pin()
-    n1 = Pin()
-    n2 = Pin()
-    control = ac.Input("1")
+    p = Pin(doc="common contact")
+    n1 = Pin(doc="contact that is closed at rest")
+    n2 = Pin(doc="contact that control closes")
+    control = ac.Input("1", doc="above 0.5 to choose n2")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -308,7 +311,7 @@ class IdealThyristor(_Semiconductor):
     """An ideal diode that begins to conduct only while `fire` is above 0.5, and then goes on until
     its current reverses."""
 
-    fire = ac.Input("1")
+    fire = ac.Input("1", doc="above 0.5 to let it begin to conduct")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

@@ -1,0 +1,126 @@
+"""Half and full bridges, each as a switched and an averaged level for `ac.Variants`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._electrical import Pin
+from acausal.components.blocks import PWM
+from acausal.components.thermal import Dissipative
+
+import acausal as ac
+
+
+class _Bridge(Dissipative):
+    """Both levels share one law, in which `on` is the switches' state or its mean."""
+
+    dc_p = Pin(doc="positive rail")
+    dc_n = Pin(doc="negative rail")
+    duty = ac.Input("1", doc="share of each period in which the output is high; cut to 0 to 1")
+    Ron = ac.Parameter("ohm", default=1e-5, min=0, doc="resistance of a closed switch at T_ref")
+    alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of Ron")
+    on = ac.Variable("1", doc="1 while the output is high and else 0, or the mean of that")
+    v_dc = ac.Variable("V", doc="voltage from dc_p to dc_n")
+    i_dc = ac.Variable("A", doc="current into dc_p")
+    v_out = ac.Variable("V", doc="voltage across the load")
+    i_out = ac.Variable("A", doc="current out to the load")
+
+    def _conversion(self, ratio: Any, switches_in_series: int) -> Iterator[Any]:
+        warming = 1 + self.alpha * (self.heat_port.T - self.T_ref)
+        drop = switches_in_series * self.Ron * warming * self.i_out
+        yield self.v_dc == self.dc_p.v - self.dc_n.v
+        yield self.i_dc == self.dc_p.i
+        yield self.v_out == ratio * self.v_dc - drop
+        yield self.i_dc == ratio * self.i_out
+        yield self.loss_power == drop * self.i_out
+
+
+class _Half(_Bridge):
+    out = Pin(doc="midpoint")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield from self._conversion(self.on, 1)
+        yield self.v_out == self.out.v - self.dc_n.v
+        yield self.i_out == -self.out.i
+        yield self.dc_p.i + self.dc_n.i + self.out.i == 0
+
+
+class _Full(_Bridge):
+    out_p = Pin(doc="midpoint of the first leg")
+    out_n = Pin(doc="midpoint of the second leg")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield from self._conversion(2 * self.on - 1, 2)
+        yield self.v_out == self.out_p.v - self.out_n.v
+        yield self.out_p.v + self.out_n.v == self.dc_p.v + self.dc_n.v  # the legs mirror each other
+        yield self.out_p.i == -self.i_out
+        yield self.out_n.i == self.i_out
+        yield self.dc_n.i == -self.i_dc
+
+
+class _Switched(_Bridge):
+    f = ac.Parameter("Hz", min=0, doc="switching frequency")
+    start_time = ac.Parameter("s", default=0, doc="time at which the first period begins")
+
+    def build(self) -> None:
+        self.pwm = PWM(u=self.duty, f=self.f, start_time=self.start_time)
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.on == self.pwm.y
+
+
+class _Averaged(_Bridge):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.on == ac.clip(self.duty, 0, 1)
+
+
+class HalfBridge(_Switched, _Half):
+    """Joins `out` to `dc_p` for the first share `duty` of each period, and then to `dc_n`.
+
+        v_out = on·v_dc − Ron·i_out
+        i_dc = on·i_out
+
+    `v_out` is from `out` to `dc_n`, and `i_out` leaves at `out`. `duty` is read as a period
+    begins. Current flows either way, so it is a synchronous buck or boost converter, or a leg of
+    an inverter. There is no dead time, leakage or switching loss.
+    """
+
+
+class AveragedHalfBridge(_Averaged, _Half):
+    """The mean of a `HalfBridge` over a period, with the same ports and input, and no events.
+
+        v_out = duty·v_dc − Ron·i_out
+        i_dc = duty·i_out
+
+    It holds where an inductor smooths `i_out` and a source or capacitor smooths `v_dc`, for changes
+    far slower than the switching. It lacks the ripple and its loss, and the delay of the sampling.
+    """
+
+
+class FullBridge(_Switched, _Full):
+    """Two legs that switch in opposition: +v_dc for the first share `duty` of a period, then −v_dc.
+
+        v_out = (2·on − 1)·v_dc − 2·Ron·i_out
+        i_dc = (2·on − 1)·i_out
+
+    `v_out` is from `out_p` to `out_n`, and its mean is 0 at a duty of 0.5. `i_out` leaves at
+    `out_p`, and the load must return all of it to `out_n`; for other loads, or for unipolar
+    modulation, use two of `HalfBridge`. `duty` is read as a period begins. There is no dead time,
+    leakage or switching loss.
+    """
+
+
+class AveragedFullBridge(_Averaged, _Full):
+    """The mean of a `FullBridge` over a period, with the same ports and input, and no events.
+
+        v_out = (2·duty − 1)·v_dc − 2·Ron·i_out
+        i_dc = (2·duty − 1)·i_out
+
+    It holds where an inductor smooths `i_out` and a source or capacitor smooths `v_dc`, for changes
+    far slower than the switching. It lacks the ripple and its loss, and the delay of the sampling.
+    """

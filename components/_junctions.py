@@ -1,0 +1,266 @@
+"""Diodes and bipolar transistors, with the laws of the Modelica Standard Library 4.0.
+
+Their pieces join with equal slopes, so they need no events.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._electrical import OnePort, Pin
+from acausal.components.thermal import Dissipative
+
+import acausal as ac
+
+NOMINAL_TEMPERATURE = 300.15
+_K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in the SI
+
+
+class Semiconductor(Dissipative):
+    """Base of devices whose parameters were measured at one temperature."""
+
+    use_temperature_dependency = ac.Option(
+        default=True, doc="if False, it gives off heat but behaves as at its nominal temperature"
+    )
+
+    def _temperature(self, nominal: Any) -> Any:
+        return self.heat_port.T if self.use_temperature_dependency else nominal
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.require(self.heat_port.T > 0, "its temperature must be above 0 K")
+
+
+def _exp(x: Any, limit: Any) -> Any:
+    """exp(x), continued by its tangent above `limit` so that it cannot overflow."""
+    return ac.exp(_at_most(x, limit)) * (1 + (x - _at_most(x, limit)))
+
+
+def _at_most(x: Any, limit: Any) -> Any:
+    return ac.no_event(ac.where(x > limit, limit, x))
+
+
+def _stored_charge(
+    v: Any, diffusion: Any, Cj: Any, Phi: Any, M: Any
+) -> tuple[ac.Expression, list[Any]]:
+    """The current that charges a junction, and its energy accounts.
+
+    The depletion capacitance is Cj·(1 − v/Phi)^−M, continued by its tangent above v = 0.
+    """
+    reverse = _at_most(v / Phi, 0)
+    forward, width = v / Phi - reverse, 1 - reverse
+    depletion = Cj * (width**-M + M * forward)
+    below = (1 - width ** (1 - M)) / (1 - M) - (1 - width ** (2 - M)) / (2 - M)
+    above = forward**2 / 2 + M * forward**3 / 3
+    return (diffusion + depletion) * ac.der(v), [
+        ac.stores(Cj * Phi**2 * (below + above)),
+        ac.stores(rate=v * diffusion * ac.der(v)),  # it depends on the temperature's history
+    ]
+
+
+class _Diode(Semiconductor, OnePort):
+    Ids = ac.Parameter("A", default=1e-6, min=0, doc="saturation current at TNOM")
+    R = ac.Parameter("ohm", default=1e8, min=0, doc="parallel resistance")
+    TNOM = ac.Parameter(
+        "K", default=NOMINAL_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
+    )
+    T_ref = ac.Parameter(
+        "K", default=TNOM, min=0, doc="temperature while the heat port is unconnected"
+    )
+    EG = ac.Parameter("V", default=1.11, min=0, doc="band gap over the elementary charge")
+    XTI = ac.Parameter("1", default=3, doc="temperature exponent of the saturation current")
+    Tau = ac.Parameter("s", default=0, min=0, doc="transit time; give Cj with it")
+    Cj = ac.Parameter("F", default=0, min=0, doc="depletion capacitance at v = 0")
+    Phi = ac.Parameter("V", default=1, min=0, doc="built-in voltage")
+    M = ac.Parameter("1", default=0.5, min=0, max=0.9, doc="grading exponent")
+    v = ac.Variable("V", start=0, doc="voltage from the anode p to the cathode n")
+    Vt: Any
+    Maxexp: Any
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        T = self._temperature(self.TNOM)
+        theta, emission = T / self.TNOM, self.Vt / (_K_OVER_Q * self.TNOM)
+        u = self.Vt * theta
+        saturation = self.Ids * theta ** (self.XTI / emission) * ac.exp((theta - 1) * self.EG / u)
+        forward = saturation * (_exp(self.v / u, self.Maxexp) - 1)
+        slope = saturation / u * ac.exp(_at_most(self.v / u, self.Maxexp))
+        conducted = forward - self._breakdown(T, u) + self.v / self.R
+        charging, accounts = _stored_charge(self.v, self.Tau * slope, self.Cj, self.Phi, self.M)
+        yield self.i == conducted + charging
+        yield self.loss_power == self.v * conducted
+        yield from accounts
+        yield ac.require(
+            (self.Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
+            "Vt, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
+        )
+
+    def _breakdown(self, T: Any, u: Any) -> Any:
+        return 0
+
+
+class Diode(_Diode):
+    """Shockley's diode, at the temperature T of its heat port. `p` is the anode.
+
+        i = Is·(exp(v/u) − 1) + v/R + C·v′
+        u = Vt·θ,   θ = T/TNOM
+        Is = Ids·θ^(XTI/N)·exp((θ − 1)·EG/u)
+        C = Tau·Is·exp(v/u)/u + Cj·(1 − v/Phi)^−M
+
+    Give either `N` or `Vt`, which is N·k·TNOM/q. While the heat port is unconnected, T is `T_ref`,
+    by default TNOM. The exponential goes on as its tangent above `Maxexp`, and so does the last
+    term above v = 0. `Maxexp` is 15, plus 2·ln(1 µA/Ids) for a smaller `Ids`, unless it is given.
+
+    By default it stores no charge; `Tau` and `Cj` give it reverse recovery. It has no series
+    resistance and no breakdown. This is SPICE's diode with FC = 0.
+    """
+
+    N = ac.Parameter("1", default=1, min=0, doc="emission coefficient")
+    Vt = ac.Parameter(
+        "V", default=N * _K_OVER_Q * _Diode.TNOM, min=0, doc="rise of v for a factor e, at TNOM"
+    )
+    # A fixed 15 would end the exponential of a silicon diode, Ids = 10 fA, at 33 nA.
+    Maxexp = ac.Parameter(
+        "1",
+        default=15 - 2 * ac.log(ac.clip(_Diode.Ids / ac.quantity("1 uA"), 1e-40, 1)),
+        min=0,
+        doc="exponent above which the curve is straight",
+    )
+
+
+class ZDiode(_Diode):
+    """A Zener diode: a `Diode` that also conducts backwards, near v = −Bv. `p` is the anode.
+
+        i = (the current of a Diode) − Ibv·exp(−(v + B)/(Nbv·u))
+        B = Bv·(1 + alpha_Bv·(T − TNOM)),   u = Vt·T/TNOM
+
+    T is the heat port's temperature, by default TNOM. Both exponentials go on as their tangents
+    above `Maxexp`. It has no series resistance. Bv must be many times Nbv·Vt, or a current
+    remains at v = 0.
+    """
+
+    Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at TNOM")
+    Maxexp = ac.Parameter("1", default=30, min=0, doc="exponent above which the curve is straight")
+    Bv = ac.Parameter("V", default=5.1, min=0, doc="breakdown voltage at TNOM")
+    Ibv = ac.Parameter("A", default=0.7, min=0, doc="reverse current at the breakdown voltage")
+    Nbv = ac.Parameter("1", default=0.74, min=0, doc="factor on Vt in breakdown")
+    alpha_Bv = ac.Parameter("1/K", default=0, doc="temperature coefficient of Bv")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.require(self.Nbv > 0, "Nbv must be above 0")
+
+    def _breakdown(self, T: Any, u: Any) -> Any:
+        knee = self.Bv * (1 + self.alpha_Bv * (T - self.TNOM))
+        return self.Ibv * _exp(-(self.v + knee) / (self.Nbv * u), self.Maxexp)
+
+
+class _Bipolar(Semiconductor):
+    _polarity: int
+
+    C = Pin(doc="collector")
+    B = Pin(doc="base")
+    E = Pin(doc="emitter")
+    S = Pin(unconnected={"v": 0}, doc="substrate; grounded while unconnected")
+    Bf = ac.Parameter("1", default=50, min=0, doc="forward current gain at Tnom")
+    Br = ac.Parameter("1", default=0.1, min=0, doc="reverse current gain at Tnom")
+    Is = ac.Parameter("A", default=1e-16, min=0, doc="saturation current at Tnom")
+    Vak = ac.Parameter("1/V", default=0.02, min=0, doc="reciprocal of the Early voltage")
+    Tauf = ac.Parameter("s", default=0.12e-9, min=0, doc="forward transit time")
+    Taur = ac.Parameter("s", default=5e-9, min=0, doc="reverse transit time")
+    Ccs = ac.Parameter("F", default=1e-12, min=0, doc="capacitance from collector to substrate")
+    Cje = ac.Parameter("F", default=0.4e-12, min=0, doc="base-emitter capacitance without bias")
+    Cjc = ac.Parameter("F", default=0.5e-12, min=0, doc="base-collector capacitance without bias")
+    Phie = ac.Parameter("V", default=0.8, min=0, doc="base-emitter built-in voltage")
+    Me = ac.Parameter("1", default=0.4, min=0, max=0.9, doc="base-emitter grading exponent")
+    Phic = ac.Parameter("V", default=0.8, min=0, doc="base-collector built-in voltage")
+    Mc = ac.Parameter("1", default=0.333, min=0, max=0.9, doc="base-collector grading exponent")
+    Gbc = ac.Parameter("S", default=1e-15, min=0, doc="leakage of the base-collector diode")
+    Gbe = ac.Parameter("S", default=1e-15, min=0, doc="leakage of the base-emitter diode")
+    NF = ac.Parameter("1", default=1, min=0, doc="forward emission coefficient")
+    NR = ac.Parameter("1", default=1, min=0, doc="reverse emission coefficient")
+    EMax = ac.Parameter("1", default=40, min=0, doc="a diode is straight above Is·exp(EMax)")
+    Tnom = ac.Parameter(
+        "K", default=NOMINAL_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
+    )
+    T_ref = ac.Parameter(
+        "K", default=Tnom, min=0, doc="temperature while the heat port is unconnected"
+    )
+    Vt = ac.Parameter("V", default=_K_OVER_Q * Tnom, min=0, doc="thermal voltage at Tnom")
+    EG = ac.Parameter("V", default=1.11, min=0, doc="band gap over the elementary charge")
+    XTI = ac.Parameter("1", default=3, doc="temperature exponent of Is")
+    XTB = ac.Parameter("1", default=0, doc="temperature exponent of Bf and Br")
+    vbe = ac.Variable("V", start=0, doc="voltage from base to emitter")
+    vbc = ac.Variable("V", start=0, doc="voltage from base to collector")
+    vcs = ac.Variable("V", start=0, doc="voltage from collector to substrate")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.vbe == self.B.v - self.E.v
+        yield self.vbc == self.B.v - self.C.v
+        yield self.vcs == self.C.v - self.S.v
+        yield self.S.i == -self.Ccs * ac.der(self.vcs)
+        yield self.B.i + self.C.i + self.E.i + self.S.i == 0
+        yield ac.stores(self.Ccs * self.vcs**2 / 2)
+        yield from self._transport(self._polarity * self.vbe, self._polarity * self.vbc)
+        for name in ("Bf", "Br", "Phie", "Phic", "NF", "NR", "Vt", "Tnom"):
+            yield ac.require(getattr(self, name) > 0, f"{name} must be above 0")
+
+    def _transport(self, a: Any, b: Any) -> Iterator[Any]:
+        """The transport form of Ebers and Moll's model, for the junctions' forward voltages."""
+        theta = self._temperature(self.Tnom) / self.Tnom
+        forward, slope_f = self._diode(a, self.NF, self.Gbe, theta)
+        reverse, slope_r = self._diode(b, self.NR, self.Gbc, theta)
+        charging_e, accounts_e = _stored_charge(
+            a, self.Tauf * slope_f, self.Cje, self.Phie, self.Me
+        )
+        charging_c, accounts_c = _stored_charge(
+            b, self.Taur * slope_r, self.Cjc, self.Phic, self.Mc
+        )
+        base_e, base_c = (
+            forward / (self.Bf * theta**self.XTB),
+            reverse / (self.Br * theta**self.XTB),
+        )
+        through = (forward - reverse) * (1 - self.Vak * b)
+        yield self.B.i == self._polarity * (base_e + charging_e + base_c + charging_c)
+        yield self.E.i == -self._polarity * (base_e + charging_e + through)
+        yield self.loss_power == a * base_e + b * base_c + (a - b) * through
+        yield from (*accounts_e, *accounts_c)
+
+    def _diode(self, v: Any, emission: Any, leakage: Any, theta: Any) -> tuple[Any, Any]:
+        """Its current, and the slope of the exponential."""
+        u = self.Vt * theta
+        # Inside the exponent, the temperature leaves the tangent's start at the same current.
+        warming = self.XTI * ac.log(theta) + (theta - 1) * self.EG / u
+        x = v / (emission * u) + warming
+        current = self.Is * (_exp(x, self.EMax) - ac.exp(warming)) + leakage * v
+        return current, self.Is * ac.exp(_at_most(x, self.EMax)) / (emission * u)
+
+
+class NPN(_Bipolar):
+    """An NPN transistor after Ebers and Moll, with the Early effect and stored charge.
+
+        jF = Is·(exp(vbe/(NF·u)) − 1) + Gbe·vbe
+        jR = Is·(exp(vbc/(NR·u)) − 1) + Gbc·vbc
+        from C to E:  (jF − jR)·(1 − Vak·vbc)
+        from B to E:  jF/Bf + (Tauf·djF/dvbe + Cje·(1 − vbe/Phie)^−Me)·vbe′
+        from B to C:  jR/Br + (Taur·djR/dvbc + Cjc·(1 − vbc/Phic)^−Mc)·vbc′
+        from C to S:  Ccs·vcs′
+
+    With the heat port's temperature T, by default Tnom, and θ = T/Tnom: u = Vt·θ, Is grows by
+    θ^XTI·exp((θ − 1)·EG/u), and Bf and Br by θ^XTB. The depletion capacitances go on as their
+    tangents under forward bias, as in SPICE with FC = 0. It has no series resistances, no loss of
+    gain at high or low currents, and no breakdown.
+    """
+
+    _polarity = 1
+
+
+class PNP(_Bipolar):
+    """A PNP transistor: the law of `NPN`, with every voltage and current reversed.
+
+    Its parameters are positive too. While it amplifies, `vbe`, `B.i` and `C.i` are negative.
+    """
+
+    _polarity = -1
