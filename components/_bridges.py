@@ -26,14 +26,16 @@ class _Bridge(Dissipative):
     v_out = ac.Variable("V", doc="voltage across the load")
     i_out = ac.Variable("A", doc="current out to the load")
 
-    def _conversion(self, ratio: Any, switches_in_series: int) -> Iterator[Any]:
-        warming = 1 + self.alpha * (self.heat_port.T - self.T_ref)
-        drop = switches_in_series * self.Ron * warming * self.i_out
+    def _legs(self, *legs: tuple[Pin, Any]) -> Iterator[Any]:
+        """Each leg is its midpoint, and whether its upper switch is the closed one."""
+        resistance = self.Ron * (1 + self.alpha * (self.heat_port.T - self.T_ref))
+        for pin, high in legs:
+            yield pin.v - self.dc_n.v == high * self.v_dc + resistance * pin.i
         yield self.v_dc == self.dc_p.v - self.dc_n.v
         yield self.i_dc == self.dc_p.i
-        yield self.v_out == ratio * self.v_dc - drop
-        yield self.i_dc == ratio * self.i_out
-        yield self.loss_power == drop * self.i_out
+        yield self.i_dc == -sum(high * pin.i for pin, high in legs)
+        yield self.dc_p.i + self.dc_n.i + sum(pin.i for pin, _ in legs) == 0
+        yield self.loss_power == resistance * sum(pin.i**2 for pin, _ in legs)
 
 
 class _Half(_Bridge):
@@ -41,10 +43,9 @@ class _Half(_Bridge):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield from self._conversion(self.on, 1)
+        yield from self._legs((self.out, self.on))
         yield self.v_out == self.out.v - self.dc_n.v
         yield self.i_out == -self.out.i
-        yield self.dc_p.i + self.dc_n.i + self.out.i == 0
 
 
 class _Full(_Bridge):
@@ -53,12 +54,9 @@ class _Full(_Bridge):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield from self._conversion(2 * self.on - 1, 2)
+        yield from self._legs((self.out_p, self.on), (self.out_n, 1 - self.on))
         yield self.v_out == self.out_p.v - self.out_n.v
-        yield self.out_p.v + self.out_n.v == self.dc_p.v + self.dc_n.v  # the legs mirror each other
-        yield self.out_p.i == -self.i_out
-        yield self.out_n.i == self.i_out
-        yield self.dc_n.i == -self.i_dc
+        yield self.i_out == -self.out_p.i
 
 
 class _Switched(_Bridge):
@@ -109,9 +107,9 @@ class FullBridge(_Switched, _Full):
         i_dc = (2·on − 1)·i_out
 
     `v_out` is from `out_p` to `out_n`, and its mean is 0 at a duty of 0.5. `i_out` leaves at
-    `out_p`, and the load must return all of it to `out_n`; for other loads, or for unipolar
-    modulation, use two of `HalfBridge`. `duty` is read as a period begins. There is no dead time,
-    leakage or switching loss.
+    `out_p`; the formulas are for a load that returns it to `out_n`. `duty` is read as a period
+    begins. There is no dead time, leakage or switching loss. For unipolar modulation, use two of
+    `HalfBridge`.
     """
 
 

@@ -29,34 +29,32 @@ class Semiconductor(Dissipative):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield ac.require(self.T_ref > 0, "T_ref must be above 0 K")
         yield ac.require(self.heat_port.T > 0, "its temperature must be above 0 K")
 
 
 def _exp(x: Any, limit: Any) -> Any:
     """exp(x), continued by its tangent above `limit` so that it cannot overflow."""
-    return ac.exp(_at_most(x, limit)) * (1 + (x - _at_most(x, limit)))
+    capped = ac.minimum(x, limit)
+    return ac.exp(capped) * (1 + (x - capped))
 
 
-def _at_most(x: Any, limit: Any) -> Any:
-    return ac.no_event(ac.where(x > limit, limit, x))
+def _depletion(v: Any, Phi: Any, M: Any) -> Any:
+    """A junction's capacitance over that at v = 0, continued by its tangent above v = 0."""
+    reverse = ac.minimum(v / Phi, 0)
+    return (1 - reverse) ** -M + M * (v / Phi - reverse)
 
 
-def _stored_charge(
-    v: Any, diffusion: Any, Cj: Any, Phi: Any, M: Any
-) -> tuple[ac.Expression, list[Any]]:
-    """The current that charges a junction, and its energy accounts.
-
-    The depletion capacitance is Cj·(1 − v/Phi)^−M, continued by its tangent above v = 0.
-    """
-    reverse = _at_most(v / Phi, 0)
-    forward, width = v / Phi - reverse, 1 - reverse
-    depletion = Cj * (width**-M + M * forward)
+def _depletion_energy(v: Any, Phi: Any, M: Any) -> Any:
+    """The integral of v·_depletion(v) from 0."""
+    forward, width = ac.maximum(v / Phi, 0), 1 - ac.minimum(v / Phi, 0)
     below = (1 - width ** (1 - M)) / (1 - M) - (1 - width ** (2 - M)) / (2 - M)
-    above = forward**2 / 2 + M * forward**3 / 3
-    return (diffusion + depletion) * ac.der(v), [
-        ac.stores(Cj * Phi**2 * (below + above)),
-        ac.stores(rate=v * diffusion * ac.der(v)),  # it depends on the temperature's history
-    ]
+    return Phi**2 * (below + forward**2 / 2 + M * forward**3 / 3)
+
+
+def _largest_exponent(usual: float, Ids: Any) -> Any:
+    """A fixed 15 would end the exponential of a silicon diode, Ids = 10 fA, at 33 nA."""
+    return usual - 2 * ac.log(ac.clip(Ids / ac.quantity("1 uA"), 1e-40, 1))
 
 
 class _Diode(Semiconductor, OnePort):
@@ -75,6 +73,8 @@ class _Diode(Semiconductor, OnePort):
     Phi = ac.Parameter("V", default=1, min=0, doc="built-in voltage")
     M = ac.Parameter("1", default=0.5, min=0, max=0.9, doc="grading exponent")
     v = ac.Variable("V", start=0, doc="voltage from the anode p to the cathode n")
+    i_diffusion = ac.Variable("A", doc="current into the charge in transit")
+    i_depletion = ac.Variable("A", doc="current into the depletion layer")
     Vt: Any
     Maxexp: Any
 
@@ -85,12 +85,14 @@ class _Diode(Semiconductor, OnePort):
         u = self.Vt * theta
         saturation = self.Ids * theta ** (self.XTI / emission) * ac.exp((theta - 1) * self.EG / u)
         forward = saturation * (_exp(self.v / u, self.Maxexp) - 1)
-        slope = saturation / u * ac.exp(_at_most(self.v / u, self.Maxexp))
+        slope = saturation / u * ac.exp(ac.minimum(self.v / u, self.Maxexp))
         conducted = forward - self._breakdown(T, u) + self.v / self.R
-        charging, accounts = _stored_charge(self.v, self.Tau * slope, self.Cj, self.Phi, self.M)
-        yield self.i == conducted + charging
+        yield self.i == conducted + self.i_diffusion + self.i_depletion
+        yield self.i_diffusion == self.Tau * slope * ac.der(self.v)
+        yield self.i_depletion == self.Cj * _depletion(self.v, self.Phi, self.M) * ac.der(self.v)
         yield self.loss_power == self.v * conducted
-        yield from accounts
+        yield ac.stores(self.Cj * _depletion_energy(self.v, self.Phi, self.M))
+        yield ac.stores(rate=self.v * self.i_diffusion)  # no closed form while T changes
         yield ac.require(
             (self.Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
             "Vt, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
@@ -120,10 +122,9 @@ class Diode(_Diode):
     Vt = ac.Parameter(
         "V", default=N * _K_OVER_Q * _Diode.TNOM, min=0, doc="rise of v for a factor e, at TNOM"
     )
-    # A fixed 15 would end the exponential of a silicon diode, Ids = 10 fA, at 33 nA.
     Maxexp = ac.Parameter(
         "1",
-        default=15 - 2 * ac.log(ac.clip(_Diode.Ids / ac.quantity("1 uA"), 1e-40, 1)),
+        default=_largest_exponent(15, _Diode.Ids),
         min=0,
         doc="exponent above which the curve is straight",
     )
@@ -136,12 +137,17 @@ class ZDiode(_Diode):
         B = Bv·(1 + alpha_Bv·(T − TNOM)),   u = Vt·T/TNOM
 
     T is the heat port's temperature, by default TNOM. Both exponentials go on as their tangents
-    above `Maxexp`. It has no series resistance. Bv must be many times Nbv·Vt, or a current
-    remains at v = 0.
+    above `Maxexp`, by default 30, plus 2·ln(1 µA/Ids) for a smaller `Ids`. It has no series
+    resistance. Bv must be many times Nbv·Vt, or a current remains at v = 0.
     """
 
     Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at TNOM")
-    Maxexp = ac.Parameter("1", default=30, min=0, doc="exponent above which the curve is straight")
+    Maxexp = ac.Parameter(
+        "1",
+        default=_largest_exponent(30, _Diode.Ids),
+        min=0,
+        doc="exponent above which the curve is straight",
+    )
     Bv = ac.Parameter("V", default=5.1, min=0, doc="breakdown voltage at TNOM")
     Ibv = ac.Parameter("A", default=0.7, min=0, doc="reverse current at the breakdown voltage")
     Nbv = ac.Parameter("1", default=0.74, min=0, doc="factor on Vt in breakdown")
@@ -194,6 +200,8 @@ class _Bipolar(Semiconductor):
     vbe = ac.Variable("V", start=0, doc="voltage from base to emitter")
     vbc = ac.Variable("V", start=0, doc="voltage from base to collector")
     vcs = ac.Variable("V", start=0, doc="voltage from collector to substrate")
+    i_diffusion = ac.Variable("A", shape=2, doc="from B to E and to C, into the charge in transit")
+    i_depletion = ac.Variable("A", shape=2, doc="from B to E and to C, into the depletion layers")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -203,30 +211,31 @@ class _Bipolar(Semiconductor):
         yield self.S.i == -self.Ccs * ac.der(self.vcs)
         yield self.B.i + self.C.i + self.E.i + self.S.i == 0
         yield ac.stores(self.Ccs * self.vcs**2 / 2)
-        yield from self._transport(self._polarity * self.vbe, self._polarity * self.vbc)
+        yield from self._transport(self._polarity)
         for name in ("Bf", "Br", "Phie", "Phic", "NF", "NR", "Vt", "Tnom"):
             yield ac.require(getattr(self, name) > 0, f"{name} must be above 0")
 
-    def _transport(self, a: Any, b: Any) -> Iterator[Any]:
-        """The transport form of Ebers and Moll's model, for the junctions' forward voltages."""
+    def _transport(self, sign: int) -> Iterator[Any]:
+        """The transport form of Ebers and Moll's model, mirrored into an NPN by `sign`."""
+        a, b = sign * self.vbe, sign * self.vbc
         theta = self._temperature(self.Tnom) / self.Tnom
         forward, slope_f = self._diode(a, self.NF, self.Gbe, theta)
         reverse, slope_r = self._diode(b, self.NR, self.Gbc, theta)
-        charging_e, accounts_e = _stored_charge(
-            a, self.Tauf * slope_f, self.Cje, self.Phie, self.Me
-        )
-        charging_c, accounts_c = _stored_charge(
-            b, self.Taur * slope_r, self.Cjc, self.Phic, self.Mc
-        )
-        base_e, base_c = (
-            forward / (self.Bf * theta**self.XTB),
-            reverse / (self.Br * theta**self.XTB),
-        )
+        base_e = forward / (self.Bf * theta**self.XTB)
+        base_c = reverse / (self.Br * theta**self.XTB)
         through = (forward - reverse) * (1 - self.Vak * b)
-        yield self.B.i == self._polarity * (base_e + charging_e + base_c + charging_c)
-        yield self.E.i == -self._polarity * (base_e + charging_e + through)
+        charging_e, charging_c = self.i_diffusion + self.i_depletion
+        yield self.B.i == sign * (base_e + base_c) + charging_e + charging_c
+        yield self.E.i == -sign * (base_e + through) - charging_e
         yield self.loss_power == a * base_e + b * base_c + (a - b) * through
-        yield from (*accounts_e, *accounts_c)
+        yield from self._charge(0, self.vbe, self.Tauf * slope_f, self.Cje, self.Phie, self.Me)
+        yield from self._charge(1, self.vbc, self.Taur * slope_r, self.Cjc, self.Phic, self.Mc)
+
+    def _charge(self, k: int, v: Any, diffusion: Any, Cj: Any, Phi: Any, M: Any) -> Iterator[Any]:
+        yield self.i_diffusion[k] == diffusion * ac.der(v)
+        yield self.i_depletion[k] == Cj * _depletion(self._polarity * v, Phi, M) * ac.der(v)
+        yield ac.stores(Cj * _depletion_energy(self._polarity * v, Phi, M))
+        yield ac.stores(rate=v * self.i_diffusion[k])  # no closed form while T changes
 
     def _diode(self, v: Any, emission: Any, leakage: Any, theta: Any) -> tuple[Any, Any]:
         """Its current, and the slope of the exponential."""
@@ -235,7 +244,7 @@ class _Bipolar(Semiconductor):
         warming = self.XTI * ac.log(theta) + (theta - 1) * self.EG / u
         x = v / (emission * u) + warming
         current = self.Is * (_exp(x, self.EMax) - ac.exp(warming)) + leakage * v
-        return current, self.Is * ac.exp(_at_most(x, self.EMax)) / (emission * u)
+        return current, self.Is * ac.exp(ac.minimum(x, self.EMax)) / (emission * u)
 
 
 class NPN(_Bipolar):

@@ -11,10 +11,6 @@ from acausal.components._junctions import NOMINAL_TEMPERATURE, Semiconductor
 import acausal as ac
 
 
-def _positive(x: Any) -> Any:
-    return ac.no_event(ac.where(x > 0, x, 0))
-
-
 class _Mosfet(Semiconductor):
     """The defaults are those of the n-channel."""
 
@@ -74,11 +70,16 @@ class _Mosfet(Semiconductor):
         threshold = self.Vt * (1 + self.kvt * (T - self.Tnom))
         body = self.K2 * (1 + self.kk2 * (T - self.Tnom))
         drain, bulk = sign * self.vds, sign * (self.B.v - self.S.v)
-        low, high = -_positive(-drain), ac.no_event(ac.where(drain >= 0, drain, 0))
-        pinch = self.K5 * (sign * (self.vgs - threshold) - low - body * _positive(low - bulk))
-        span = high - low
-        current = gain / 2 * (_positive(pinch) ** 2 - _positive(pinch - span) ** 2)
-        return ac.no_event(ac.where(drain >= 0, 1, -1)) * current * (1 + self.Lambda * span)
+        low = ac.minimum(drain, 0)
+        overdrive = sign * (self.vgs - threshold) - low - body * ac.maximum(low - bulk, 0)
+        pinch = ac.maximum(self.K5 * overdrive, 0)
+
+        def current(span: Any) -> Any:
+            open_span = ac.minimum(span, pinch)
+            return gain * open_span * (pinch - open_span / 2) * (1 + self.Lambda * span)
+
+        # One of the two is 0. Both spans come from `low`, so the slope is right at vds = 0 too.
+        return current(drain - low) - current(-low)
 
 
 class NMOS(_Mosfet):
