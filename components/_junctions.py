@@ -97,6 +97,11 @@ class _Diode(Semiconductor, OnePort):
             (self.Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
             "Vt, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
         )
+        yield ac.require(
+            (self.Tau <= 0) | (self.Cj > 0),
+            "with Tau alone its voltage jumps as the charge runs out; give Cj too",
+            level="warning",
+        )
 
     def _breakdown(self, T: Any, u: Any) -> Any:
         return 0

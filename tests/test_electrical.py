@@ -106,16 +106,56 @@ def test_a_limited_op_amp_clips(make, gain, solver):
     assert_follows(result["load.v"], np.clip(-gain * np.sin(result.t), -2, 3), 1e-7)
 
 
+FLIPPING = [
+    (el.IdealOpAmpLimited, np.inf),
+    (lambda: el.IdealizedOpAmpLimited(Tau=1e-6, initial={"v_out": 3}), 15000),
+]
+
+
 @both_solvers
-@pytest.mark.parametrize("make", [el.IdealOpAmpLimited, lambda: el.IdealizedOpAmpLimited(V0=1e9)])
-def test_a_schmitt_trigger(make, solver):
+@pytest.mark.parametrize(("make", "gain"), FLIPPING)
+def test_a_schmitt_trigger(make, gain, solver):
     """With positive feedback it flips as the input passes −3/4 and 2/4."""
     m = amplifier(make(), "sum 0 out top low", **rails())
     m.source.v = ac.cos(ac.time)
     result = ac.simulate(m, 13, solver=solver)
     angle = result.t % (2 * np.pi)
-    is_low = (angle > np.arccos(-0.75)) & (angle < 2 * np.pi - np.arccos(0.5))
-    assert_follows(result["load.v"], np.where(is_low, -2, 3), 1e-9)
+    share = 1 / 4 - 5 / 4 / gain
+    is_low = (angle > np.arccos(-3 * share)) & (angle < 2 * np.pi - np.arccos(2 * share))
+    assert_follows(result["load.v"], np.where(is_low, -2, 3))
+
+
+@both_solvers
+@pytest.mark.parametrize(("make", "gain"), FLIPPING)
+def test_a_relaxation_oscillator(make, gain, solver):
+    low, high = np.array([-2, 3]) * (1 / 2 - 1 / gain)
+    m = wired(
+        part=(make(), "p n out top low"),
+        r1=(el.Resistor(R=1e3), "p 0"),
+        r2=(el.Resistor(R=1e3), "p out"),
+        r=(el.Resistor(R=1e3), "n out"),
+        c=(el.Capacitor(C=1e-3, initial={"v": low}), "n 0"),
+        **rails(),
+    )
+    result = ac.simulate(m, 8, solver=solver, rtol=1e-8)
+    rise, fall = np.log((3 - low) / (3 - high)), np.log((2 + high) / (2 + low))
+    t = result.t % (rise + fall)
+    expected = np.where(t < rise, 3 - (3 - low) * np.exp(-t), (2 + high) * np.exp(rise - t) - 2)
+    assert_follows(result["c.v"], expected, 5e-5)  # each of seven flips is late by Tau
+
+
+@both_solvers
+@pytest.mark.parametrize("make", [el.IdealOpAmpLimited, lambda: el.IdealizedOpAmpLimited(V0=1e6)])
+def test_a_precision_rectifier(make, solver):
+    m = wired(
+        part=(make(), "a k out top low"),
+        source=(el.VoltageSource(v=WAVE), "a 0"),
+        d=(el.Diode(Ids=1e-14, R=1e12), "out k"),
+        load=(el.Resistor(R=1e3), "k 0"),
+        **rails(),
+    )
+    result = ac.simulate(m, 13, solver=solver)
+    assert_follows(result["load.v"], np.maximum(np.sin(result.t), 0))
 
 
 def test_an_ideal_op_amp_without_feedback_compares():

@@ -116,13 +116,6 @@ def agree(tmp_path):
         m = our_model(netlist, devices, T)
         result = ac.simulate(m, t[-1], times=t, initial=initial, rtol=1e-8, solver=solver)
         for node, values in zip(nodes, expected, strict=True):
-            print(
-                "DEV",
-                node,
-                abs(result[f"{node}.v"] - values).max() / abs(values).max(),
-                values[0],
-                np.ptp(values),
-            )
             assert_follows(result[f"{node}.v"], values, tolerance)
         return result
 

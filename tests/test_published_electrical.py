@@ -93,5 +93,4 @@ def test_library_example(reference, name, solver):
     result = ac.simulate(MSL[name](), table.index[-1], times=table.index, rtol=1e-8, solver=solver)
     for column, values in table.items():
         own_error = float(re.search(rf"`{re.escape(column)}` \| (\S+) \|", sheet)[1])
-        print("DEV", name, column, abs(result[column] - values).max() / np.ptp(values), own_error)
         assert abs(result[column] - values).max() <= (1.1 * own_error + 1e-6) * np.ptp(values)

@@ -134,3 +134,9 @@ def test_an_inverter_without_capacitances(solver):
 def test_bad_values_are_explained(make, nodes, words):
     m = wired(source=(el.CurrentSource(i=1e-3), "0 a"), part=(make(), nodes))
     assert_names(message_of(lambda: ac.simulate(m, 1), ac.AcausalError), "part", *words)
+
+
+def test_a_transit_time_without_a_capacitance_warns():
+    m = wired(source=(el.CurrentSource(i=1e-3), "0 a"), d=(el.Diode(Tau=1e-3), "a 0"))
+    with pytest.warns(ac.ModelWarning, match="give Cj too"):
+        ac.simulate(m, 1)
