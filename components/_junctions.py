@@ -98,7 +98,7 @@ class _Diode(Semiconductor, OnePort):
             "Vt, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
         )
         yield ac.require(
-            (self.Tau <= 0) | (self.Cj > 0),
+            (self.Tau < 1e-30) | (self.Cj > 0),
             "with Tau alone its voltage jumps as the charge runs out; give Cj too",
             level="warning",
         )

@@ -72,40 +72,40 @@ class OLine(ac.Component):
 
 
 class ThreePhaseSource(ac.Component):
-    """Three sine voltages in a star, from the pins `p[0]`, `p[1]`, `p[2]` to the neutral `n`.
+    """Three sine voltages in a star, from the pins `plug_p[0]` to `plug_p[2]` to `pin_n`.
 
         v[k] = V·sin(2π·f·t + phase − k·2π/3)
 
     `V` is the peak of a phase: √(2/3) times the RMS voltage between two lines. A negative `f`
-    reverses the sequence. As in every source, `i[k]` enters at `p[k]`.
+    reverses the sequence. As in every source, `i[k]` enters at `plug_p[k]`.
     """
 
-    p = [Pin(doc="line") for _ in range(3)]  # noqa: RUF012
-    n = Pin(doc="neutral")
+    plug_p = [Pin(doc="line") for _ in range(3)]  # noqa: RUF012
+    pin_n = Pin(doc="neutral")
     V = ac.Input("V", doc="peak voltage from a line to the neutral")
     f = ac.Parameter("Hz", doc="frequency")
     phase = ac.Parameter("rad", default=0, doc="angle of v[0] at the time 0")
-    v = ac.Variable("V", shape=3, doc="voltage from p[k] to n")
-    i = ac.Variable("A", shape=3, doc="current from p[k] to n")
+    v = ac.Variable("V", shape=3, doc="voltage from plug_p[k] to pin_n")
+    i = ac.Variable("A", shape=3, doc="current from plug_p[k] to pin_n")
 
     def equations(self) -> Iterator[Any]:
         angle = 2 * pi * self.f * ac.time + self.phase
-        for k, pin in enumerate(self.p):
+        for k, pin in enumerate(self.plug_p):
             yield self.v[k] == self.V * ac.sin(angle - k * 2 * pi / 3)
-            yield self.v[k] == pin.v - self.n.v
+            yield self.v[k] == pin.v - self.pin_n.v
             yield self.i[k] == pin.i
-        yield self.n.i + sum(pin.i for pin in self.p) == 0
+        yield self.pin_n.i + sum(pin.i for pin in self.plug_p) == 0
         yield ac.supplies()
 
 
 class Star(ac.Component):
-    """Joins the pins `p[0]` to `p[m − 1]` to the star point `n`, which floats while unconnected."""
+    """Joins the `m` pins `plug_p[k]` to the star point `pin_n`, which floats while unconnected."""
 
     m = ac.Option(default=3, doc="number of phases")
-    n = Pin(doc="star point")
+    pin_n = Pin(doc="star point")
 
     def build(self) -> None:
         if not isinstance(self.m, Integral) or self.m < 1:
             raise ac.ModelError(f"m of Star counts phases; give 1 or more, not {self.m!r}.")
-        self.p = [Pin(doc="phase") for _ in range(self.m)]
-        self.connect(self.n, *self.p)
+        self.plug_p = [Pin(doc="phase") for _ in range(self.m)]
+        self.connect(self.pin_n, *self.plug_p)

@@ -278,17 +278,17 @@ def test_a_three_phase_load_with_a_floating_star():
     m = ac.System("grid")
     m.source, m.star, m.ground = el.ThreePhaseSource(V=100, f=50), el.Star(), el.Ground()
     m.r, m.l = [el.Resistor(R=10) for _ in range(3)], [el.Inductor(L=0.01) for _ in range(3)]
-    m.connect(m.source.n, m.ground.p)
+    m.connect(m.source.pin_n, m.ground.p)
     for k in range(3):
-        m.connect(m.source.p[k], m.r[k].p)
+        m.connect(m.source.plug_p[k], m.r[k].p)
         m.connect(m.r[k].n, m.l[k].p)
-        m.connect(m.l[k].n, m.star.p[k])
+        m.connect(m.l[k].n, m.star.plug_p[k])
     model = ac.compile(m)
     result = ac.simulate(model, 0.05)
     lag = np.arctan(np.pi / 10) + 2 * np.pi / 3 * np.arange(3)[:, None]
     shape = np.sin(100 * np.pi * result.t - lag) + np.sin(lag) * np.exp(-1000 * result.t)
     assert len(model.states) == 2
-    assert abs(result["star.n.v"]).max() < 1e-9
+    assert abs(result["star.pin_n.v"]).max() < 1e-9
     assert_follows(-result["source.i"], 9.54028 * shape)
 
 
