@@ -1,17 +1,39 @@
-"""Electrical machines. A positive torque drives the flange towards positive `phi`."""
+"""Electrical machines, linear actuators and the Peltier module.
+
+A positive torque drives the flange towards positive `phi`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
+from acausal.components._ac_machines import IM_SquirrelCage, SM_PermanentMagnet
+from acausal.components._dc_machines import (
+    DC_ElectricalExcited,
+    DC_PermanentMagnet,
+    DC_SeriesExcited,
+    DC_ShuntExcited,
+)
 from acausal.components._electrical import OnePort
 from acausal.components._rotational import Flange
+from acausal.components._transducers import Peltier, Solenoid, VoiceCoil
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
-__all__ = ["MapMotor"]
+__all__ = [
+    "DC_ElectricalExcited",
+    "DC_PermanentMagnet",
+    "DC_SeriesExcited",
+    "DC_ShuntExcited",
+    "IM_SquirrelCage",
+    "MapMotor",
+    "Peltier",
+    "SM_PermanentMagnet",
+    "Solenoid",
+    "VoiceCoil",
+]
 
 
 class MapMotor(Dissipative, OnePort):
@@ -32,8 +54,8 @@ class MapMotor(Dissipative, OnePort):
     The map and the limit hold at any temperature, and at any voltage, which must be above 0.
     """
 
-    flange = Flange()
-    support = Flange(unconnected={"phi": 0})
+    flange = Flange(doc="the shaft")
+    support = Flange(unconnected={"phi": 0}, doc="the housing")
     tau_ref = ac.Input("N*m", doc="torque demand")
     efficiency = ac.Parameter("1", min=0, max=1, doc="a number, or a table over speed and torque")
     tau_max = ac.Parameter("N*m", min=0, doc="a number, or a table over speed")

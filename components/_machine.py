@@ -1,0 +1,55 @@
+"""What all rotating machines share: the shaft, the housing, friction and warm windings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._rotational import Flange
+from acausal.components.thermal import Dissipative
+
+import acausal as ac
+
+_TWENTY_CELSIUS = ac.quantity("293.15 K")
+
+
+class Machine(Dissipative):
+    """Base of rotating machines. A subclass gives `tau_electrical` and `loss_power`."""
+
+    flange = Flange(doc="the shaft")
+    support = Flange(unconnected={"phi": 0}, doc="the housing")
+    Jr = ac.Parameter("kg*m^2", min=0, doc="moment of inertia of the rotor")
+    Js = ac.Parameter("kg*m^2", min=0, doc="that of the stator; it counts if the support turns")
+    d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="friction torque over the speed")
+    d_windage = ac.Parameter(
+        "N*m*s^2/rad^2", default=0, min=0, doc="friction torque over the square of the speed"
+    )
+    phi_mechanical = ac.Variable("rad", start=0, doc="angle of the rotor against the stator")
+    w_mechanical = ac.Variable("rad/s", start=0, doc="speed of the rotor against the stator")
+    w_stator = ac.Variable("rad/s", doc="speed of the support")
+    tau_electrical = ac.Variable("N*m", doc="torque of the field on the rotor")
+    tau_shaft = ac.Variable("N*m", doc="torque that it gives to what is connected")
+    loss_power_friction = ac.Variable("W", doc="loss in bearings and air")
+    loss_power_core = ac.Variable("W", doc="loss in the iron")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        w, w_rotor = self.w_mechanical, self.w_mechanical + self.w_stator
+        friction = (self.d + self.d_windage * abs(w)) * w
+        yield self.phi_mechanical == self.flange.phi - self.support.phi
+        yield w == ac.der(self.phi_mechanical)
+        yield self.w_stator == ac.der(self.support.phi)
+        yield self.tau_shaft == -self.flange.tau
+        yield self.Jr * ac.der(w_rotor) == self.flange.tau + self.tau_electrical - friction
+        yield self.Js * ac.der(self.w_stator) == self.support.tau - self.tau_electrical + friction
+        yield self.loss_power_friction == friction * w
+        yield ac.stores((self.Jr * w_rotor**2 + self.Js * self.w_stator**2) / 2)
+
+    def _warm(self, R: Any, alpha20: Any) -> Any:
+        """A winding's resistance at the temperature of the heat port."""
+        return resistance_at(self.heat_port.T, R, self.T_ref, alpha20)
+
+
+def resistance_at(T: Any, R: Any, T_ref: Any, alpha20: Any) -> Any:
+    """From the resistance at `T_ref`, and the temperature coefficient at 20 °C."""
+    return R * (1 + alpha20 * (T - _TWENTY_CELSIUS)) / (1 + alpha20 * (T_ref - _TWENTY_CELSIUS))
