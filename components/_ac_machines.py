@@ -59,8 +59,9 @@ class _ThreePhase(Machine):
             yield self.vs[k] == start.v - end.v
             yield start.i == self.is_[k]
             yield end.i == -self.is_[k]
-        yield self.vs == R * self.is_ + self.vi
-        yield self.is_ == _phases(current[0], current[1], self.i_0_s) + self.Gc * self.vi
+        inductive = _phases(current[0], current[1], self.i_0_s)
+        yield self.is_ == inductive + self.Gc * self.vi
+        yield self.vs == R * inductive + (1 + R * self.Gc) * self.vi  # R·is + vi, without a loop
         yield self.Lszero * ac.der(self.i_0_s) == _clarke(self.vi)[2]
         yield self.loss_power_stator_winding == R * ac.dot(self.is_, self.is_)
         yield self.loss_power_core == self.Gc * ac.dot(self.vi, self.vi)
@@ -110,14 +111,18 @@ class IM_SquirrelCage(_ThreePhase):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         stator, rotor, R = self.idq_ss, self.idq_rs, self._warm(self.Rr, self.alpha20r)
-        main = self.Lm * (stator + rotor)
-        psi_s, psi_r = self.Lssigma * stator + main, self.Lrsigma * rotor + main
+        psi_s, psi_r = self._fluxes(stator, rotor)
+        rate_s, rate_r = self._fluxes(ac.der(stator), ac.der(rotor))
         yield from self._stator(stator)
-        yield _clarke(self.vi)[:2] == ac.der(psi_s)
-        yield R * rotor + ac.der(psi_r) == self.p * self.w_mechanical * _ahead(psi_r)
+        yield _clarke(self.vi)[:2] == rate_s
+        yield R * rotor + rate_r == self.p * self.w_mechanical * _ahead(psi_r)
         yield self.tau_electrical == 1.5 * self.p * self.Lm * ac.dot(_ahead(rotor), stator)
         yield self.loss_power_rotor_winding == 1.5 * R * ac.dot(rotor, rotor)
         yield ac.stores(0.75 * (ac.dot(psi_s, stator) + ac.dot(psi_r, rotor)))
+
+    def _fluxes(self, stator: Any, rotor: Any) -> tuple[Any, Any]:
+        main = self.Lm * (stator + rotor)
+        return self.Lssigma * stator + main, self.Lrsigma * rotor + main
 
 
 class SM_PermanentMagnet(_ThreePhase):
@@ -156,28 +161,30 @@ class SM_PermanentMagnet(_ThreePhase):
     Lrsigmaq = ac.Parameter("H", default=Lrsigmad, min=0, doc="cage leakage along q")
     Rrd = ac.Parameter("ohm", default=0.04, min=0, doc="cage resistance along d, at T_ref")
     Rrq = ac.Parameter("ohm", default=Rrd, min=0, doc="cage resistance along q, at T_ref")
-    idq_sr = ac.Variable("A", shape=2, start=0, state="prefer", doc="stator currents id and iq")
+    # Currents that follow the rotor tell nothing of its angle, so that must stay a state.
+    phi_mechanical = ac.Variable(
+        "rad", start=0, state="prefer", doc="angle of the rotor against the stator"
+    )
+    idq_sr = ac.Variable("A", shape=2, start=0, doc="stator currents id and iq")
     idq_dr = ac.Variable("A", shape=2, start=0, doc="cage currents ird and irq")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        stator, angle = self.idq_sr, self.p * self.phi_mechanical
-        main = ac.vector(self.Lmd, self.Lmq) * (stator + self.idq_dr)
-        own = self.Lssigma * stator + main
+        stator, cage, angle = self.idq_sr, self.idq_dr, self.p * self.phi_mechanical
+        psi_s, psi_r = self._fluxes(stator, cage)
+        rate_s, rate_r = self._fluxes(ac.der(stator), ac.der(cage))
         # The magnets warm too slowly to induce a voltage by that.
         magnets = self.psi_m * (1 + self.alpha_Br * (self.heat_port.T - self.T_ref))
-        psi = own + ac.vector(magnets, 0)
-        induced = ac.der(own) + self.p * self.w_mechanical * _ahead(psi)
+        turning = _ahead(psi_s + ac.vector(magnets, 0))
+        drop = self._warm(ac.vector(self.Rrd, self.Rrq), self.alpha20r) * cage
         yield from self._stator(_turned(stator, angle))
-        yield _turned(_clarke(self.vi)[:2], -angle) == induced
-        yield self.tau_electrical == 1.5 * self.p * ac.dot(_ahead(psi), stator)
-        yield ac.stores(0.75 * ac.dot(own, stator))
-        yield from self._cage(main)
+        yield _turned(_clarke(self.vi)[:2], -angle) == rate_s + self.p * self.w_mechanical * turning
+        yield (drop + rate_r if self.use_damper_cage else cage) == 0
+        yield self.tau_electrical == 1.5 * self.p * ac.dot(turning, stator)
+        yield self.loss_power_rotor_winding == 1.5 * ac.dot(drop, cage)
+        yield ac.stores(0.75 * (ac.dot(psi_s, stator) + ac.dot(psi_r, cage)))
 
-    def _cage(self, main: Any) -> Iterator[Any]:
-        current = self.idq_dr
-        drop = self._warm(ac.vector(self.Rrd, self.Rrq), self.alpha20r) * current
-        psi = ac.vector(self.Lrsigmad, self.Lrsigmaq) * current + main
-        yield (drop + ac.der(psi) if self.use_damper_cage else current) == 0
-        yield self.loss_power_rotor_winding == 1.5 * ac.dot(drop, current)
-        yield ac.stores(0.75 * ac.dot(psi, current))
+    def _fluxes(self, stator: Any, cage: Any) -> tuple[Any, Any]:
+        """Those of the currents alone."""
+        main = ac.vector(self.Lmd, self.Lmq) * (stator + cage)
+        return self.Lssigma * stator + main, ac.vector(self.Lrsigmad, self.Lrsigmaq) * cage + main

@@ -83,11 +83,11 @@ class _FixedShape(TwoPort):
         yield ac.require(self.B_my_max > 0, "B_my_max must be above 0")
 
     def _measured(self) -> Iterator[Any]:
-        curve, H = self.material, self.H
         # Unlike sign(H)·curve(|H|), this keeps its slope at H = 0, where most runs start.
-        yield self.B == ac.no_event(ac.where(H < 0, -curve(-H), curve(H)))
-        probe = ac.maximum(abs(H), ac.quantity("1e-9 A/m"))
-        yield self.mu_r == curve(probe) / (MU_0 * probe)
+        size = ac.hypot(self.H, ac.quantity("1e-6 A/m"))
+        mu = self.material(size) / size
+        yield self.mu_r == mu / MU_0
+        yield self.B == mu * self.H
 
 
 def _check_curve(curve: ac.Table) -> None:
@@ -142,7 +142,7 @@ class HollowCylinderRadialFlux(_FixedShape):
 
         Phi = 2π·μ0·mu_r·l/ln(r_o/r_i)·V_m
 
-    `B`, `H` and `mu_r` are those at the mean radius. Split a thick ring that saturates into several.
+    `B`, `H` and `mu_r` are those at the mean radius. Split a thick ring that saturates.
     """
 
     l = ac.Parameter("m", default=0.01, min=0, doc="axial length")  # noqa: E741

@@ -40,8 +40,9 @@ class Machine(Dissipative):
         yield w == ac.der(self.phi_mechanical)
         yield self.w_stator == ac.der(self.support.phi)
         yield self.tau_shaft == -self.flange.tau
-        yield self.Jr * ac.der(w_rotor) == self.flange.tau + self.tau_electrical - friction
-        yield self.Js * ac.der(self.w_stator) == self.support.tau - self.tau_electrical + friction
+        a_stator, between = ac.der(self.w_stator), self.tau_electrical - friction
+        yield self.Jr * (ac.der(w) + a_stator) == self.flange.tau + between
+        yield self.Js * a_stator == self.support.tau - between
         yield self.loss_power_friction == friction * w
         yield ac.stores((self.Jr * w_rotor**2 + self.Js * self.w_stator**2) / 2)
 

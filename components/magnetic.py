@@ -172,7 +172,8 @@ class ElectroMagneticConverter(TwoPort, OnePort):
     """A winding without resistance or leakage: V_m = N·i and v = −N·Phi′.
 
     A current into `p` drives flux out of `port_p`, so `Phi` then is negative. By default it starts
-    at i = 0, with whatever flux a magnet gives.
+    without flux. In a circuit with a `PermanentMagnet` that takes a current, so give it
+    `initial={"i": 0}` there.
     """
 
     N = ac.Parameter("1", doc="number of turns; negative if wound the other way")

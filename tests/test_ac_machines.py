@@ -125,7 +125,7 @@ def test_open_phases_show_the_back_emf():
     motor = machines.SM_PermanentMagnet()
     m = system("motor.flange load.flange", motor=motor, load=rot.Speed(w=W / 2), ground=el.Ground())
     m.connect(*motor.plug_sn, m.ground.p)
-    result = ac.simulate(m, 0.04)
+    result = ac.simulate(m, 0.04, rtol=1e-8)
     assert_follows(result["motor.vs"], waves(112.3j * 2**0.5, result.t))
 
 

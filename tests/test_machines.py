@@ -175,7 +175,7 @@ def test_voice_coil(slope):
 
 def test_solenoid_against_its_flux_linkage_as_the_state():
     coil = machines.Solenoid(R=10, N=500, area=1e-4, l0=2e-3, l_iron=2e-4, L_leak=5e-3)
-    result = ac.simulate(actuated(coil, -7), 0.05, rtol=1e-8)
+    result = ac.simulate(actuated(coil, -4.5), 0.05, rtol=1e-8)
 
     def inductance(s):
         return 5e-3 + 4e-7 * np.pi * 25 / (2.2e-3 + s)
@@ -183,7 +183,7 @@ def test_solenoid_against_its_flux_linkage_as_the_state():
     def rates(t, x):
         psi, s, v = x
         i, slope = psi / inductance(s), inductance(s + 1e-20j).imag / 1e-20
-        return -7 - 10 * i, v, (i**2 / 2 * slope - 4000 * s - v) / 0.02
+        return -4.5 - 10 * i, v, (i**2 / 2 * slope - 4000 * s - v) / 0.02
 
     psi, s, _ = solved(rates, [0, 0, 0], result.t)
     assert_follows(result["coil.i"], psi / inductance(s))

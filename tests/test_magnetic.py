@@ -152,7 +152,7 @@ def test_a_coil_on_a_magnet_starts_without_current_and_then_steadily():
     magnet = mag.PermanentMagnet(l=5e-3, area=1e-4, B_r=1.2, H_cB=9e5, alpha_Br=-1e-3, T_op=393.15)
     m = wound(el.VoltageSource(v=10), 2, 100, magnet=magnet, gap=mag.Cuboid(l=1e-3))
     R_m = 9e5 * 5e-3 / 1.2e-4 + 1e-3 / (MU_0 * 1e-4)
-    result = ac.simulate(m, 5e-4)
+    result = ac.simulate(m, 5e-4, initial={"coil.i": 0})
     i = 5 * (1 - np.exp(-result.t * 2 * R_m / 100**2))
     assert_follows(result["coil.i"], i)
     assert_follows(result["magnet.B"], (0.9 * 4500 - 100 * i) / R_m / 1e-4)
