@@ -45,7 +45,7 @@ class _ThreePhase(Machine):
     Gc = ac.Parameter("S", default=0, min=0, doc="core-loss conductance of a phase, behind Rs")
     vs = ac.Variable("V", shape=3, doc="voltages of the phases")
     is_ = ac.Variable("A", shape=3, doc="currents of the phases, into plug_sp")
-    vi = ac.Variable("V", shape=3, doc="voltages of the phases behind Rs")
+    vi = ac.Variable("V", shape=2, doc="voltage behind Rs, in the frame of the stator")
     i_0_s = ac.Variable("A", start=0, doc="zero-sequence current")
     loss_power_stator_winding = ac.Variable("W", doc="loss in the stator's copper")
     loss_power_rotor_winding = ac.Variable("W", doc="loss in the cage")
@@ -59,12 +59,12 @@ class _ThreePhase(Machine):
             yield self.vs[k] == start.v - end.v
             yield start.i == self.is_[k]
             yield end.i == -self.is_[k]
-        inductive = _phases(current[0], current[1], self.i_0_s)
-        yield self.is_ == inductive + self.Gc * self.vi
-        yield self.vs == R * inductive + (1 + R * self.Gc) * self.vi  # R·is + vi, without a loop
-        yield self.Lszero * ac.der(self.i_0_s) == _clarke(self.vi)[2]
+        v, total = _clarke(self.vs), current + self.Gc * self.vi
+        yield self.is_ == _phases(total[0], total[1], self.i_0_s)
+        yield v[:2] == R * total + self.vi
+        yield v[2] == R * self.i_0_s + self.Lszero * ac.der(self.i_0_s)
         yield self.loss_power_stator_winding == R * ac.dot(self.is_, self.is_)
-        yield self.loss_power_core == self.Gc * ac.dot(self.vi, self.vi)
+        yield self.loss_power_core == 1.5 * self.Gc * ac.dot(self.vi, self.vi)
         copper = self.loss_power_stator_winding + self.loss_power_rotor_winding
         yield self.loss_power == copper + self.loss_power_core + self.loss_power_friction
         yield ac.stores(3 * self.Lszero * self.i_0_s**2 / 2)
@@ -92,8 +92,9 @@ class IM_SquirrelCage(_ThreePhase):
     to the next `plug_sp` for a delta. The sequence 0, 1, 2 turns it forward. The friction torque
     is (d + d_windage·|w|)·w.
 
-    All losses leave through `heat_port`, whose temperature both windings have. There is no
-    saturation, skin effect or harmonic of the field.
+    The core loss is that of eddy currents: a conductance `Gc` between `Rs` and `Lssigma`. All
+    losses leave through `heat_port`, whose temperature both windings have. There is no saturation,
+    skin effect or harmonic of the field.
     """
 
     Lssigma = ac.Parameter(
@@ -114,7 +115,7 @@ class IM_SquirrelCage(_ThreePhase):
         psi_s, psi_r = self._fluxes(stator, rotor)
         rate_s, rate_r = self._fluxes(ac.der(stator), ac.der(rotor))
         yield from self._stator(stator)
-        yield _clarke(self.vi)[:2] == rate_s
+        yield self.vi == rate_s
         yield R * rotor + rate_r == self.p * self.w_mechanical * _ahead(psi_r)
         yield self.tau_electrical == 1.5 * self.p * self.Lm * ac.dot(_ahead(rotor), stator)
         yield self.loss_power_rotor_winding == 1.5 * R * ac.dot(rotor, rotor)
@@ -136,7 +137,7 @@ class SM_PermanentMagnet(_ThreePhase):
         tau_electrical = 3/2·p·(Ψd·iq − Ψq·id)
 
     So a data sheet's Ld is Lssigma + Lmd. Give `psi_m`, or `Vs_open_circuit`. The magnets' axis d
-    lies on phase 0 at phi_mechanical = 0. The pins and the friction are as in `IM_SquirrelCage`.
+    lies on phase 0 at phi_mechanical = 0. Pins, friction and core loss are as in `IM_SquirrelCage`.
 
     All losses leave through `heat_port`, whose temperature the windings and the magnets have.
     There is no saturation or cogging, and the back-EMF is a sine.
@@ -153,7 +154,7 @@ class SM_PermanentMagnet(_ThreePhase):
         doc="peak flux linkage of the magnets with a phase, at T_ref",
     )
     alpha_Br = ac.Parameter("1/K", default=0, doc="temperature coefficient of psi_m")
-    Lssigma = ac.Parameter("H", default=_with_reactance(0.1), min=0, doc="stator leakage")
+    Lssigma = ac.Parameter("H", default=_with_reactance(0.1), min=0, doc="leakage inductance")
     Lszero = ac.Parameter("H", default=Lssigma, min=0, doc="zero-sequence inductance")
     Lmd = ac.Parameter("H", default=_with_reactance(0.3), min=0, doc="main inductance along d")
     Lmq = ac.Parameter("H", default=_with_reactance(0.3), min=0, doc="main inductance along q")
@@ -178,7 +179,7 @@ class SM_PermanentMagnet(_ThreePhase):
         turning = _ahead(psi_s + ac.vector(magnets, 0))
         drop = self._warm(ac.vector(self.Rrd, self.Rrq), self.alpha20r) * cage
         yield from self._stator(_turned(stator, angle))
-        yield _turned(_clarke(self.vi)[:2], -angle) == rate_s + self.p * self.w_mechanical * turning
+        yield _turned(self.vi, -angle) == rate_s + self.p * self.w_mechanical * turning
         yield (drop + rate_r if self.use_damper_cage else cage) == 0
         yield self.tau_electrical == 1.5 * self.p * ac.dot(turning, stator)
         yield self.loss_power_rotor_winding == 1.5 * ac.dot(drop, cage)

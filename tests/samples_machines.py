@@ -1,8 +1,10 @@
 """Machines and magnetic parts for the energy balance. All data are synthetic."""
 
+from acausal.components import electrical as el
 from acausal.components import machines
 from acausal.components import magnetic as mag
-from helpers import add
+from acausal.components import rotational as rot
+from helpers import add, circuit
 
 import acausal as ac
 
@@ -14,7 +16,17 @@ SALIENT = {"psi_m": 0.3, "alpha_Br": -0.002, "Lmd": 0.1, "Lmq": 0.25, **STATOR}
 STEEL = mag.SoftMagnetic(mu_i=1e5, B_my_max=0.1, c_a=1e6, c_b=2, n=6)
 CURVE = ac.Table([0, 0.5, 1, 10], [0, 0.1, 0.15, 0.2], "pchip")
 
+
+def map_motor():
+    part = machines.MapMotor(efficiency=0.8, tau_max=1, tau_ref=2 * ac.sin(5 * ac.time))
+    m = circuit(source=(el.VoltageSource(v=2), 1, 0), part=(part, 1, 0))
+    m.rotor = rot.Inertia(J=0.1, initial={"w": -1})
+    m.connect(part.flange, m.rotor.flange_a)
+    return m
+
+
 SAMPLES = [
+    map_motor,
     lambda: machines.DC_PermanentMagnet(k=0.7, alpha_Br=-0.002, **ARMATURE),
     lambda: machines.DC_ElectricalExcited(**FIELD),
     lambda: machines.DC_SeriesExcited(**FIELD),

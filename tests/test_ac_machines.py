@@ -5,6 +5,7 @@ import pytest
 from acausal.components import electrical as el
 from acausal.components import machines
 from acausal.components import rotational as rot
+from acausal.components import thermal as th
 from helpers import assert_follows, both_solvers, system
 from scipy.integrate import solve_ivp
 
@@ -119,6 +120,28 @@ def test_a_swinging_rotor_with_a_cage_against_its_fluxes(solver):
     x = solve_ivp(rates, (0, 0.3), start, "DOP853", result.t, rtol=1e-12, atol=1e-12).y
     assert_follows(result["motor.idq_sr"], [along_d[0] @ (x[:2] - magnets), along_q[0] @ x[2:4]])
     assert_follows(2 * result["motor.w_mechanical"] - W, x[4] - W, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "warming", "warmed"),
+    [
+        (machines.IM_SquirrelCage, {}, {"Rr": 0.05}),
+        (
+            machines.SM_PermanentMagnet,
+            {"psi_m": 0.5, "alpha_Br": -0.001},
+            {"psi_m": 0.45, "Rrd": 0.05},
+        ),
+    ],
+)
+def test_a_machine_at_120_degrees_is_one_with_other_parameters(kind, warming, warmed):
+    hot = kind(alpha20s=0.004, alpha20r=0.0025, Gc=0.01, **warming)
+    m = fed(hot, mains(phase=-np.pi / 2), rot.Speed(w=140))
+    m.oven = th.TemperatureSource(T="120 degC")
+    m.connect(hot.heat_port, m.oven.port)
+    other = fed(kind(Rs=0.042, Gc=0.01, **warmed), mains(phase=-np.pi / 2), rot.Speed(w=140))
+    a, b = (ac.simulate(each, 0.05, rtol=1e-8) for each in (m, other))
+    assert_follows(a["motor.is_"], b["motor.is_"])
+    assert_follows(a["oven.port.Q_flow"], b["motor.loss_power"])
 
 
 def test_open_phases_show_the_back_emf():
