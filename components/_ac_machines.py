@@ -137,7 +137,7 @@ class SM_PermanentMagnet(_ThreePhase):
         tau_electrical = 3/2·p·(Ψd·iq − Ψq·id)
 
     So a data sheet's Ld is Lssigma + Lmd. Give `psi_m`, or `Vs_open_circuit`. The magnets' axis d
-    lies on phase 0 at phi_mechanical = 0. Pins, friction and core loss are as in `IM_SquirrelCage`.
+    lies on phase 0 at phi_mechanical = 0. For pins, friction and core loss see `IM_SquirrelCage`.
 
     All losses leave through `heat_port`, whose temperature the windings and the magnets have.
     There is no saturation or cogging, and the back-EMF is a sine.

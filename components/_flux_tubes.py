@@ -69,7 +69,7 @@ class _FixedShape(TwoPort):
         yield self.V_m == self.H * length
         if self.material is None or not self.non_linear_permeability:
             yield self.mu_r == self.mu_r_const
-            yield self.B == MU_0 * self.mu_r_const * self.H
+            yield self.B == MU_0 * self.mu_r_const * self.H  # noqa: SIM300
             yield ac.stores(self.V_m * self.Phi / 2)
         else:
             yield from self._measured() if isinstance(self.material, ac.Table) else self._fitted()
@@ -79,7 +79,7 @@ class _FixedShape(TwoPort):
         beta = abs(self.B) / self.B_my_max
         mu_r = 1 + (self.mu_i - 1 + self.c_a * beta) / (1 + self.c_b * beta + beta**self.n)
         yield self.mu_r == mu_r
-        yield self.H == self.B / (MU_0 * mu_r)
+        yield self.H == self.B / (MU_0 * mu_r)  # noqa: SIM300
         yield ac.require(self.B_my_max > 0, "B_my_max must be above 0")
 
     def _measured(self) -> Iterator[Any]:
@@ -87,7 +87,7 @@ class _FixedShape(TwoPort):
         size = ac.hypot(self.H, ac.quantity("1e-6 A/m"))
         mu = self.material(size) / size
         yield self.mu_r == mu / MU_0
-        yield self.B == mu * self.H
+        yield self.B == mu * self.H  # noqa: SIM300
 
 
 def _check_curve(curve: ac.Table) -> None:

@@ -72,7 +72,7 @@ class Solenoid(_Actuator):
         yield from super().equations()
         path = self.l0 + self.s + self.l_iron
         main = MU_0 * self.N**2 * self.area / path
-        yield self.L == self.L_leak + main
+        yield self.L == self.L_leak + main  # noqa: SIM300
         yield from self._coil(self.L * ac.der(self.i) - main / path * ac.der(self.s) * self.i)
         yield self.f == -main / path * self.i**2 / 2
         yield ac.stores(self.L * self.i**2 / 2)

@@ -164,7 +164,7 @@ class PermanentMagnet(TwoPort):
         yield ac.require(strength >= 0, "T_op is beyond the range of alpha_Br")
         yield self.Phi == -self.B * self.area
         yield self.V_m == self.H * self.l
-        yield self.B == self.B_r * (strength - self.H / self.H_cB)
+        yield self.B == self.B_r * (strength - self.H / self.H_cB)  # noqa: SIM300
         yield ac.stores(self.l * self.area * self.B_r / self.H_cB * self.H**2 / 2)
 
 
