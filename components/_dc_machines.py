@@ -62,7 +62,7 @@ _TOO_LOW = "must be above 0: give it, or a Va_nominal above the voltage drop at 
 
 
 class DC_PermanentMagnet(_Commutator):
-    """A DC machine with magnets, and with its rotor's inertia. A positive current drives it forward.
+    """A DC machine with magnets and its rotor's inertia. A positive current drives it forward.
 
         va = Ra·ia + La·ia′ + V_brush·sign(ia) + vi,  vi = k·w_mechanical
         tau_electrical = k·(ia − Gc·vi)
