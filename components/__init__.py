@@ -10,6 +10,14 @@ In the reference, the default of a variable is its start value, and that of an o
 holds while it is unconnected. A parameter without a default must be given.
 """
 
-from acausal.components import blocks, electrical, machines, rotational, thermal, translational
+from acausal.components import (
+    blocks,
+    electrical,
+    machines,
+    magnetic,
+    rotational,
+    thermal,
+    translational,
+)
 
-__all__ = ["blocks", "electrical", "machines", "rotational", "thermal", "translational"]
+__all__ = ["blocks", "electrical", "machines", "magnetic", "rotational", "thermal", "translational"]

@@ -84,6 +84,10 @@ class BatteryCell(Dissipative, OnePort):
         yield self.loss_power == self.Ns * self.Np * heat
         yield ac.stores(rate=self.v * self.i - self.loss_power)
         yield ac.require(self.capacity > 0, "its capacity must be above 0")
+        yield ac.require(
+            self.ocv.breakpoint(-1) < 2,
+            'the axis of ocv must run from 0 to 1; for percent, say units=("percent", "V")',
+        )
         yield ac.require(self.soc >= 0, "it is discharged beyond empty", level="warning")
         yield ac.require(self.soc <= 1, "it is charged beyond full", level="warning")
 

@@ -137,7 +137,7 @@ class TableCapacitor(OnePort):
         charge = self.q_of_v(self.v)
         yield self.q == charge
         yield self.i == ac.der(charge)  # unlike der(q), this starts where v does
-        yield ac.stores(rate=self.v * self.i)
+        yield ac.stores(self.v * self.q - self.q_of_v.integral(0, self.v))
 
 
 class TableInductor(OnePort):
@@ -156,7 +156,7 @@ class TableInductor(OnePort):
         flux = self.psi_of_i(self.i)
         yield self.psi == flux
         yield self.v == ac.der(flux)  # unlike der(psi), this starts where i does
-        yield ac.stores(rate=self.v * self.i)
+        yield ac.stores(self.i * self.psi - self.psi_of_i.integral(0, self.i))
 
 
 class VoltageSource(OnePort):

@@ -36,6 +36,12 @@ __all__ = [
 ]
 
 
+def _lowest(table: Any, axis: int) -> Any:
+    """The lowest breakpoint above 0."""
+    first = table.breakpoint(0, axis)
+    return ac.where(first > 0, first, table.breakpoint(1, axis))
+
+
 class MapMotor(Dissipative, OnePort):
     """A motor with its inverter on a DC supply, from an efficiency map. It has no inertia or lag.
 
@@ -48,8 +54,8 @@ class MapMotor(Dissipative, OnePort):
     more power than it returns.
 
     An efficiency says nothing of the loss at standstill or without load. There the loss stays what
-    it is at `w_low` and `tau_low`, by default the lowest breakpoints above 0 of the map that the
-    part is created with. For a constant efficiency they are 0, and so is that loss.
+    it is at `w_low` and `tau_low`, by default the lowest breakpoints above 0 of the map. For a
+    constant efficiency they are 0, and so is that loss.
 
     The map and the limit hold at any temperature, and at any voltage, which must be above 0.
     """
@@ -59,32 +65,17 @@ class MapMotor(Dissipative, OnePort):
     tau_ref = ac.Input("N*m", doc="torque demand")
     efficiency = ac.Parameter("1", min=0, max=1, doc="a number, or a table over speed and torque")
     tau_max = ac.Parameter("N*m", min=0, doc="a number, or a table over speed")
-    w_low = ac.Parameter("rad/s", default=0, min=0, doc="below it the loss falls no further")
-    tau_low = ac.Parameter("N*m", default=0, min=0, doc="below it the loss falls no further")
+    w_low = ac.Parameter(
+        "rad/s", default=_lowest(efficiency, 0), min=0, doc="below it the loss falls no further"
+    )
+    tau_low = ac.Parameter(
+        "N*m", default=_lowest(efficiency, 1), min=0, doc="below it the loss falls no further"
+    )
     # A load of constant power has a second solution at a low voltage: search from above.
     v = ac.Variable("V", start=1000, doc="voltage from p to n")
     phi = ac.Variable("rad", doc="angle of the flange against the support")
     w = ac.Variable("rad/s", doc="rate of phi")
     tau = ac.Variable("N*m", doc="torque that it gives to what is connected")
-
-    def __init__(self, /, *positional: Any, **values: Any) -> None:
-        table = values.get("efficiency", type(self).efficiency.default)
-        if isinstance(table, ac.Table):
-            values = self._low_edges(table) | values
-        super().__init__(*positional, **values)
-
-    def _low_edges(self, table: ac.Table) -> dict[str, float]:
-        if len(table.axes) != 2 or any(axis[0] < 0 for axis in table.axes):
-            raise ac.ModelError(
-                f"The efficiency of {type(self).__name__} takes a table with two axes, speed and "
-                "then torque, for motoring forwards: no breakpoint may be negative."
-            )
-        edges = zip(("w_low", "tau_low"), table.axes, strict=True)
-        return {
-            name: float(axis[axis > 0][0])
-            for name, axis in edges
-            if getattr(type(self), name).default == 0  # a subclass may have chosen its own
-        }
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -99,6 +90,10 @@ class MapMotor(Dissipative, OnePort):
         speed, torque = _size(self.w, self.w_low), _size(self.tau, self.tau_low)
         yield self.loss_power == speed * torque * (1 / self.efficiency(speed, torque) - 1)
         yield self.v * self.i == self.tau * self.w + self.loss_power
+        yield ac.require(
+            (self.efficiency.breakpoint(0, 0) >= 0) & (self.efficiency.breakpoint(0, 1) >= 0),
+            "its efficiency is for motoring forwards: no breakpoint may be negative",
+        )
         yield ac.require(self.v > 0, "its supply must hold p above n")
         yield ac.require(
             self.efficiency(self.w_low, self.tau_low) > 0,

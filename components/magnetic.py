@@ -172,8 +172,8 @@ class ElectroMagneticConverter(TwoPort, OnePort):
     """A winding without resistance or leakage: V_m = N·i and v = −N·Phi′.
 
     A current into `p` drives flux out of `port_p`, so `Phi` then is negative. By default it starts
-    without flux. In a circuit with a `PermanentMagnet` that takes a current, so give it
-    `initial={"i": 0}` there.
+    without current if all windings can, and otherwise without flux. Beside a `PermanentMagnet` the
+    latter takes a current: then give `initial={"i": 0}` to the windings that should have none.
     """
 
     N = ac.Parameter("1", doc="number of turns; negative if wound the other way")

@@ -99,6 +99,7 @@ def test_slew_rate_limiter(solver):
         ({"initial": {"y": 1}}, {}, 1),
         ({}, {"parameters": {"y_start": 1}}, 1),
         ({}, {"initial": {"y": 1, "departure": None}}, 1),
+        ({"y_start": 1}, {"initial": "steady"}, 5),
     ],
 )
 def test_where_a_slew_rate_limiter_starts(own, run, first):

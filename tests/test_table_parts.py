@@ -406,7 +406,14 @@ def test_behind_a_resistance_the_motor_finds_the_higher_voltage(solver, tau):
 
 def test_a_map_with_negative_torques_is_refused():
     table = ac.Table([[10, 20], [-5, 5]], np.full((2, 2), 0.9))
-    assert_names(message_of(lambda: machines.MapMotor(efficiency=table)), "efficiency", "negative")
+    m = motor_on(rot.Fixed(), efficiency=table, tau_ref=1)
+    assert_names(message_of(lambda: ac.compile(m)), "motor", "efficiency", "negative")
+
+
+def test_a_replaced_map_brings_its_own_lowest_breakpoints():
+    model = ac.compile(motor_on(rot.Speed(w=5), efficiency=efficiency_map(), tau_ref=50))
+    result = ac.simulate(model, 1, parameters={"motor.efficiency": 0.9})
+    assert_follows(result["motor.loss_power"], 250 * (1 / 0.9 - 1))
 
 
 def test_a_reversed_supply_is_refused():

@@ -89,7 +89,7 @@ def _argument_fault(lookup: Lookup, table: Piecewise) -> str | None:
     count, given = len(table.axes), len(lookup.arguments)
     if count != given:
         axes = "one axis" if count == 1 else f"{count} axes"
-        return f"has {axes}, but is called with {counted(given, 'argument')}"
+        return f"has {axes}, but is called with {counted(given, 'argument')}; see the part's help"
     for axis, (argument, unit) in enumerate(zip(lookup.arguments, table.facts.units, strict=False)):
         try:
             if unit and argument.unit:

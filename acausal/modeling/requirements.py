@@ -9,7 +9,9 @@ import numpy as np
 from acausal.errors import ModelError
 from acausal.modeling.events import Statement
 from acausal.modeling.expressions import Expression, as_array, as_expression
-from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, walk
+from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, constant, walk
+
+_TINY = constant(1e-300)
 
 
 class Requirement(Statement):
@@ -48,6 +50,8 @@ def margin_of(condition: Node) -> tuple[Node, bool]:
             margins[node] = -margin, not is_strict
         elif node.op in ("and", "or"):
             (a, a_is_strict), (b, b_is_strict) = (margins[arg] for arg in node.args)
+            if a_is_strict != b_is_strict:  # then zero must already be too little for that side
+                a, b = a - _TINY * constant(a_is_strict), b - _TINY * constant(b_is_strict)
             margin = apply("min" if node.op == "and" else "max", a, b)
             margins[node] = margin, a_is_strict and b_is_strict
         else:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, best_of_each, floats, indices, joined, mask_of
+from acausal.arrays import Floats, Indices, Mask, best_of_each, floats, indices, joined, mask_of
 from acausal.flat.groups import ORDERS
 from acausal.flat.parameters import MINUS_ONE_SLOT
 from acausal.simulation.program import Program
@@ -28,6 +28,11 @@ class Defaults(NamedTuple):
     """Those that the modeller differentiated, with their own defaults and the ranks of those."""
     values: Floats
     ranks: Indices
+
+
+def is_declared(merit: Floats) -> Mask:
+    """Whether a value with this merit is a declared start, and nothing that a run has given."""
+    return (merit > 0) & (merit < _CARRIED)
 
 
 def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[Indices, Floats]:

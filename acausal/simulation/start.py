@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
+from acausal.errors import ModelError
 from acausal.simulation import discrete, search
-from acausal.simulation.defaults import Defaults, defaults, in_z
+from acausal.simulation.defaults import Defaults, defaults, in_z, is_declared
 from acausal.simulation.explain import contradiction, failed_start, singular
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
@@ -41,6 +43,39 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
     make = functools.partial(_first_guess, program, p, settings, problem.clock)
     key = *settings.initial.items(), None, *settings.guess.items(), problem.clock.tobytes()
     given, fixed = make() if settings.carried else program.remember_for(p, "start", make, key)
+    wished = _wished(program, given, fixed)
+    if len(wished):
+        with contextlib.suppress(ModelError):
+            start = _start_from(program, problem, p, settings, given, joined([fixed, wished]))
+            if not _has_displaced_a_start(program, problem, given, fixed, start):
+                return start
+    return _start_from(program, problem, p, settings, given, fixed)
+
+
+def _wished(program: Program, given: Defaults, fixed: Indices) -> Indices:
+    """The preferred variables with a start that cannot be states, as a coil's current may be."""
+    unknowns = program.system.unknowns
+    is_wished = unknowns.is_preferred & (unknowns.rate < 0) & is_declared(given.merit)
+    return np.setdiff1d(np.flatnonzero(is_wished), fixed) if is_wished.any() else fixed[:0]
+
+
+def _has_displaced_a_start(
+    program: Program, problem: Problem, given: Defaults, fixed: Indices, start: Start
+) -> bool:
+    """Only states without any start of their own give way to those."""
+    states = np.setdiff1d(start.states.free, fixed)
+    has_moved = abs(problem.z[states] - given.z[states]) > problem.atol[states]
+    return bool((has_moved & (given.merit[states] > 0)).any())
+
+
+def _start_from(
+    program: Program,
+    problem: Problem,
+    p: Floats,
+    settings: Settings,
+    given: Defaults,
+    fixed: Indices,
+) -> Start:
     problem.z[:-1] = given.z
     if program.flat.events:
         discrete.guess(program, problem)

@@ -81,7 +81,7 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
             continue
         is_close = _is_within(problem, closure, 1e-2)
         if not _take_damped_step(problem, closure, alpha):
-            is_close |= problem.has_modes != 0 and _is_solved_but_for_rounding(problem, closure)
+            is_close = is_close or _is_solved_but_for_rounding(problem, closure)
             if is_close or leaps == _LEAPS or closure.overshoot == 0:
                 return OK if is_close else DIVERGED
             # It may be stuck just before a kink into a far steeper piece: go on from behind that.

@@ -44,7 +44,11 @@ def render(root: Node, name_of: Callable[[Node], str]) -> str:
             sign, strength = _INFIX[node.op]
             left = operand(node.args[0], strength + (node.op == "pow"))
             text = left + sign + operand(node.args[1], strength + 1)
-        elif node.op in ("holdings", "held", "delayed", "reading", "trait"):
+        elif node.op == "trait":
+            name, axis, number = node.args[0].value
+            call = f"({number}, {axis})" * (name == "breakpoint")
+            text, strength = f"{done[node.args[1]][0]}.{name}{call}", _ATOM
+        elif node.op in ("holdings", "held", "delayed", "reading"):
             text, strength = "delay(...)" if node.op == "delayed" else "...", _ATOM
         elif node.op == "lookup":
             orders = node.args[0].value.orders
