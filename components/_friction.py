@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
@@ -22,6 +23,27 @@ _LONG = ac.quantity("10 s")
 def stribeck(speed: Any, coulomb: Any, static: Any, width: Any) -> Any:
     """The size of the sliding force. With no width it drops as soon as the motion begins."""
     return coulomb + ac.where(width > 0, (static - coulomb) * ac.exp(-((speed / width) ** 2)), 0)
+
+
+def columns(rows: Any, name: str, headings: list[str]) -> list[Any]:
+    """The columns after the first, as tables of the first. A single row gives numbers."""
+    try:
+        data = np.array(rows, dtype=float, ndmin=2)
+    except (TypeError, ValueError):
+        data = np.empty((0, 0))
+    if data.shape[1:] != (len(headings),) or not len(data) or data[0, 0] != 0:
+        raise ac.ModelError(
+            f"{name} takes rows of the numbers [{', '.join(headings)}], the first at the speed 0."
+        )
+    speeds, *others = data.T
+    return [ac.Table(speeds, each) if len(each) > 1 else float(each[0]) for each in others]
+
+
+def with_table(values: dict[str, Any], name: str, headings: list[str]) -> dict[str, Any]:
+    """The keywords of a part, with rows of two numbers under `name` turned into a table."""
+    if not isinstance(values.get(name), list | tuple | np.ndarray):
+        return values
+    return values | {name: columns(values[name], name, headings)[0]}
 
 
 class DryFriction(Dissipative):
@@ -59,6 +81,16 @@ class DryFriction(Dissipative):
         force = ac.where(is_open, 0, mode * ac.where(motion, sliding, static))
         yield ac.where(mode == STUCK, inertial, f - force) == 0
         yield load == ac.where(mode == STUCK, f, ac.where(is_straining, force + inertial, 0))
+
+    def _coulomb_law(
+        self, v: Any, a: Any, f: Any, static: Any, coulomb: Any, d: Any, width: Any
+    ) -> Iterator[Any]:
+        yield from self._law(v, a, f - d * v, static, stribeck(v, coulomb, static, width))
+        yield self.loss_power == f * v
+
+    def _table_law(self, v: Any, a: Any, f: Any, static: Any, table: Any) -> Iterator[Any]:
+        yield from self._law(v, a, f, static, table(abs(v)))
+        yield self.loss_power == f * v
 
 
 class Pressed(DryFriction):

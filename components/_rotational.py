@@ -1,4 +1,4 @@
-"""The rotational port, and the base of parts that twist."""
+"""The rotational port, and the bases of parts that twist or that turn against a support."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ class Flange(ac.Port):
 
 
 class Compliant(ac.Component):
-    """Base of massless parts that twist. A subclass adds one law for `tau`."""
+    """Base of massless parts that twist. A subclass adds one law for `tau`.
+
+    A positive `tau` holds back what is connected to `flange_b`, and drives that at `flange_a`.
+    """
 
     flange_a = Flange()
     flange_b = Flange()
@@ -28,3 +31,16 @@ class Compliant(ac.Component):
         yield self.phi_rel == self.flange_b.phi - self.flange_a.phi
         yield self.flange_b.tau == self.tau
         yield self.flange_a.tau == -self.tau
+
+
+class Supported(ac.Component):
+    """Base of massless parts that act between a flange and a support. A subclass adds one law."""
+
+    flange = Flange()
+    support = Flange(unconnected={"phi": 0}, doc="takes the reaction; by default the fixed world")
+    phi = ac.Variable("rad", doc="angle of the flange against the support")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.phi == self.flange.phi - self.support.phi
+        yield self.flange.tau + self.support.tau == 0

@@ -7,13 +7,15 @@ from math import inf
 from typing import Any
 
 from acausal.components._contact import Stop
-from acausal.components._friction import DryFriction, Pressed, stribeck
+from acausal.components._friction import DryFriction, Pressed, with_table
 from acausal.components._rotational import Compliant, Flange
 
 import acausal as ac
 
 
-class _Slipping(ac.Component):
+class Slipping(ac.Component):
+    """What `DryFriction` and `Stop` need, in the units of a shaft."""
+
     load = ac.Variable("N*m", doc="at rest: tau, or beyond its limit a measure of the acceleration")
 
     w_small = ac.Parameter("rad/s", default=1e-9, min=0, doc="a lower speed counts as rest")
@@ -25,8 +27,8 @@ class _Slipping(ac.Component):
         return self.w_small
 
 
-class _Supported(_Slipping):
-    support = Flange(unconnected={"phi": 0})
+class _Supported(Slipping):
+    support = Flange(unconnected={"phi": 0}, doc="takes the reaction; by default the fixed world")
     phi = ac.Variable("rad", state="prefer", doc="angle against the support")
     w = ac.Variable("rad/s", state="prefer", doc="rate of phi")
     a = ac.Variable("rad/s^2", doc="rate of w")
@@ -48,6 +50,17 @@ class _OnFlange(_Supported):
         yield self.flange.tau == self.tau
 
 
+class _OnShaft(_Supported):
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.phi == self.flange_a.phi - self.support.phi
+        yield self.flange_b.phi == self.flange_a.phi
+        yield self.flange_a.tau + self.flange_b.tau == self.tau
+
+
 class Friction(DryFriction, _OnFlange):
     """Dry friction that truly sticks, until the torque on it exceeds `tau_static`.
 
@@ -62,9 +75,8 @@ class Friction(DryFriction, _OnFlange):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        sliding = stribeck(self.w, self.tau_coulomb, self.tau_static, self.w_stribeck)
-        yield from self._law(self.w, self.a, self.tau - self.d * self.w, self.tau_static, sliding)
-        yield self.loss_power == self.tau * self.w
+        curve = self.tau_static, self.tau_coulomb, self.d, self.w_stribeck
+        yield from self._coulomb_law(self.w, self.a, self.tau, *curve)
         yield ac.require(
             self.tau_static >= self.tau_coulomb, "tau_static must be at least tau_coulomb"
         )
@@ -82,12 +94,31 @@ class TableFriction(DryFriction, _OnFlange):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        sliding = self.tau_of_w(abs(self.w))
-        yield from self._law(self.w, self.a, self.tau, self.tau_static, sliding)
-        yield self.loss_power == self.tau * self.w
+        yield from self._table_law(self.w, self.a, self.tau, self.tau_static, self.tau_of_w)
         yield ac.require(
             self.tau_static >= self.tau_of_w(0), "tau_static must be at least tau_of_w(0)"
         )
+
+
+class BearingFriction(DryFriction, _OnShaft):
+    """Friction between a rigid shaft, from `flange_a` to `flange_b`, and its housing `support`.
+
+    It slides with |tau| = tau_pos(|w|), against the motion, and truly sticks up to peak·tau_pos(0).
+    `tau_pos` is a number, a `Table` that begins at the speed 0, or rows of [w, tau]. It does not
+    depend on the load.
+    """
+
+    tau_pos = ac.Parameter("N*m", min=0, doc="sliding torque, or its table over the speed")
+    peak = ac.Parameter("1", default=1, min=1, doc="static friction over sliding friction at rest")
+    creep = ac.Discrete("rad/s", doc="what rounding had left of its speed when it last set off")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        super().__init__(*positional, **with_table(values, "tau_pos", ["w", "tau"]))
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        static = self.peak * self.tau_pos(0)
+        yield from self._table_law(self.w, self.a, self.tau, static, self.tau_pos)
 
 
 class HardStop(Stop, _OnFlange):
@@ -96,8 +127,8 @@ class HardStop(Stop, _OnFlange):
     Impacts conserve angular momentum. A bounce lower than `phi_small` ends in resting contact.
     """
 
-    phi_min = ac.Parameter("rad", default=-inf)
-    phi_max = ac.Parameter("rad", default=inf)
+    phi_min = ac.Parameter("rad", default=-inf, doc="lower stop")
+    phi_max = ac.Parameter("rad", default=inf, doc="upper stop")
     phi_small = ac.Parameter("rad", default=1e-9, min=0, doc="height of the last bounce")
     approach = ac.Discrete("rad/s^2", doc="acceleration just before it last touched")
     kicks = ac.Discrete("rad/s", doc="sum of the changes of speed in all impacts")
@@ -109,25 +140,19 @@ class HardStop(Stop, _OnFlange):
         yield from self._law(self.phi, self.w, self.a, self.tau, *limits)
 
 
-class Brake(Pressed, _Supported):
+class Brake(Pressed, _OnShaft):
     """Friction between a rigid shaft and the support, under the force fn_max·f_normalized.
 
     It slides with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
     `mu` may be a table of |w| that begins at 0; it then sticks up to `peak` times mu(0).
     """
 
-    flange_a = Flange()
-    flange_b = Flange()
-
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.phi == self.flange_a.phi - self.support.phi
-        yield self.flange_b.phi == self.flange_a.phi
-        yield self.flange_a.tau + self.flange_b.tau == self.tau
         yield from self._pressed_law(self.w, self.a, self.tau, self.tau * self.w)
 
 
-class Clutch(Pressed, _Slipping, Compliant):
+class Clutch(Pressed, Slipping, Compliant):
     """Friction between two flanges, which the force fn_max·f_normalized presses together.
 
     It slips with the torque cgeo·mu times that force, and sticks up to `peak` times as much.

@@ -6,8 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._contact import one_sided
-from acausal.components._rotational import Compliant, Flange
+from acausal.components._drag import LinearSpeedDependentTorque, QuadraticSpeedDependentTorque, drag
+from acausal.components._gears import IdealGear, IdealGearR2T, IdealPlanetary, IdealRollingWheel
+from acausal.components._lossy_gears import LeadScrew, LossyGear
+from acausal.components._rotational import Compliant, Flange, Supported
 from acausal.components._slipping import (
+    BearingFriction,
     Brake,
     Clutch,
     Friction,
@@ -15,6 +19,7 @@ from acausal.components._slipping import (
     OneWayClutch,
     TableFriction,
 )
+from acausal.components._structure import FlexibleStructure
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
@@ -22,6 +27,7 @@ import acausal as ac
 __all__ = [
     "AccSensor",
     "AngleSensor",
+    "BearingFriction",
     "Brake",
     "Clutch",
     "Compliant",
@@ -30,13 +36,22 @@ __all__ = [
     "ElastoBacklash2",
     "Fixed",
     "Flange",
+    "FlexibleStructure",
     "Friction",
     "HardStop",
     "IdealGear",
+    "IdealGearR2T",
+    "IdealPlanetary",
+    "IdealRollingWheel",
     "Inertia",
+    "LeadScrew",
+    "LinearSpeedDependentTorque",
+    "LossyGear",
     "OneWayClutch",
     "Position",
     "PowerSensor",
+    "QuadraticDrag",
+    "QuadraticSpeedDependentTorque",
     "RelAngleSensor",
     "RelSpeedSensor",
     "Speed",
@@ -55,10 +70,11 @@ class Fixed(ac.Component):
     """Holds its flange at the angle `phi0`."""
 
     flange = Flange()
-    phi0 = ac.Parameter("rad", default=0)
+    phi0 = ac.Parameter("rad", default=0, doc="angle")
 
     def equations(self) -> Iterator[Any]:
         yield self.flange.phi == self.phi0
+        yield ac.stores(0)
 
 
 class Inertia(ac.Component):
@@ -155,6 +171,26 @@ class TableDamper(Dissipative, Compliant):
         yield self.loss_power == self.tau * self.w_rel
 
 
+class QuadraticDrag(Dissipative, Supported):
+    """The load of a fan, a pump or windage, which opposes the motion of `flange` against `support`.
+
+        tau = k·w·|w|
+
+    It holds for turbulent flow. For laminar flow, use a `Damper`.
+    """
+
+    k = ac.Parameter("N*m*s^2/rad^2", min=0, doc="torque over the square of the speed")
+    w = ac.Variable("rad/s", doc="rate of phi")
+    tau = ac.Variable("N*m", doc="torque that it takes from the flange, and passes to the support")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.w == ac.der(self.phi)
+        yield self.flange.tau == self.tau
+        yield self.tau == drag(self.k, self.w)
+        yield self.loss_power == self.tau * self.w
+
+
 class ElastoBacklash(Dissipative, Compliant):
     """A spring and a damper behind the total play `b`. They never pull.
 
@@ -194,40 +230,16 @@ class ElastoBacklash2(ElastoBacklash):
         return ac.where(viscous + spring < 0, -spring, viscous)
 
 
-class IdealGear(ac.Component):
-    """A gear without loss or inertia: `flange_a` turns `ratio` times as far as `flange_b`."""
-
-    flange_a = Flange()
-    flange_b = Flange()
-    support = Flange(unconnected={"phi": 0})
-    ratio = ac.Parameter("1")
-    phi_a = ac.Variable("rad", doc="angle of flange_a against the support")
-    phi_b = ac.Variable("rad", doc="angle of flange_b against the support")
-
+class _Source(Supported):
     def equations(self) -> Iterator[Any]:
-        yield self.phi_a == self.flange_a.phi - self.support.phi
-        yield self.phi_b == self.flange_b.phi - self.support.phi
-        yield self.phi_a == self.ratio * self.phi_b
-        yield self.ratio * self.flange_a.tau + self.flange_b.tau == 0
-        yield self.flange_a.tau + self.flange_b.tau + self.support.tau == 0
-        yield ac.stores(0)
-
-
-class _Source(ac.Component):
-    flange = Flange()
-    support = Flange(unconnected={"phi": 0})
-    phi = ac.Variable("rad", doc="angle of the flange against the support")
-
-    def equations(self) -> Iterator[Any]:
-        yield self.phi == self.flange.phi - self.support.phi
-        yield self.flange.tau + self.support.tau == 0
+        yield from super().equations()
         yield ac.supplies()
 
 
 class Torque(_Source):
     """Drives what is connected with the torque `tau`. The reaction goes to the support."""
 
-    tau = ac.Input("N*m")
+    tau = ac.Input("N*m", doc="torque, in the direction of phi")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -237,7 +249,7 @@ class Torque(_Source):
 class Speed(_Source):
     """Turns its flange at exactly the speed `w` against the support."""
 
-    w = ac.Input("rad/s")
+    w = ac.Input("rad/s", doc="speed of the flange against the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -247,7 +259,7 @@ class Speed(_Source):
 class Position(_Source):
     """Holds its flange at exactly the angle `phi` against the support."""
 
-    phi = ac.Input("rad")
+    phi = ac.Input("rad", doc="angle of the flange against the support")
 
 
 class _AbsoluteSensor(ac.Component):
@@ -255,12 +267,13 @@ class _AbsoluteSensor(ac.Component):
 
     def equations(self) -> Iterator[Any]:
         yield self.flange.tau == 0
+        yield ac.stores(0)
 
 
 class AngleSensor(_AbsoluteSensor):
     """y is the angle of its flange."""
 
-    y = ac.Output("rad")
+    y = ac.Output("rad", doc="angle")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -270,7 +283,7 @@ class AngleSensor(_AbsoluteSensor):
 class SpeedSensor(_AbsoluteSensor):
     """y is the speed of its flange."""
 
-    y = ac.Output("rad/s")
+    y = ac.Output("rad/s", doc="speed")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -281,7 +294,7 @@ class AccSensor(_AbsoluteSensor):
     """y is the acceleration of its flange."""
 
     w = ac.Variable("rad/s", doc="speed")
-    y = ac.Output("rad/s^2")
+    y = ac.Output("rad/s^2", doc="acceleration")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -289,26 +302,31 @@ class AccSensor(_AbsoluteSensor):
         yield self.y == ac.der(self.w)
 
 
-class RelAngleSensor(Compliant):
+class _RelativeSensor(Compliant):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.tau == 0
+        yield ac.stores(0)
+
+
+class RelAngleSensor(_RelativeSensor):
     """y is the angle of `flange_b` against `flange_a`. It carries no torque."""
 
-    y = ac.Output("rad")
+    y = ac.Output("rad", doc="angle")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.phi_rel
-        yield self.tau == 0
 
 
-class RelSpeedSensor(Compliant):
+class RelSpeedSensor(_RelativeSensor):
     """y is the speed of `flange_b` against `flange_a`. It carries no torque."""
 
-    y = ac.Output("rad/s")
+    y = ac.Output("rad/s", doc="speed")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == ac.der(self.phi_rel)
-        yield self.tau == 0
 
 
 class _InlineSensor(ac.Component):
@@ -318,12 +336,13 @@ class _InlineSensor(ac.Component):
     def equations(self) -> Iterator[Any]:
         yield self.flange_a.phi == self.flange_b.phi
         yield self.flange_a.tau + self.flange_b.tau == 0
+        yield ac.stores(0)
 
 
 class TorqueSensor(_InlineSensor):
     """y is the torque passed from `flange_a` to `flange_b`, which turn together."""
 
-    y = ac.Output("N*m")
+    y = ac.Output("N*m", doc="torque")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -333,7 +352,7 @@ class TorqueSensor(_InlineSensor):
 class PowerSensor(_InlineSensor):
     """y is the power passed from `flange_a` to `flange_b`, which turn together."""
 
-    y = ac.Output("W")
+    y = ac.Output("W", doc="power")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

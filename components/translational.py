@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
 from typing import Any
 
-from acausal.components._contact import Stop, one_sided
-from acausal.components._friction import DryFriction, stribeck
+from acausal.components._contact import one_sided
+from acausal.components._drag import LinearSpeedDependentForce, QuadraticSpeedDependentForce, drag
+from acausal.components._gears import IdealGearR2T, IdealRollingWheel, Lever
+from acausal.components._lossy_gears import LeadScrew
+from acausal.components._sliding import Friction, HardStop, SupportFriction, TableFriction
+from acausal.components._structure import FlexibleStructure
+from acausal.components._translational import Compliant, Flange, Supported
+from acausal.components._translational_emf import TranslationalEMF
+from acausal.components._vehicle import Vehicle
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
@@ -19,76 +25,86 @@ __all__ = [
     "ElastoGap",
     "Fixed",
     "Flange",
+    "FlexibleStructure",
     "Force",
     "ForceSensor",
     "Friction",
     "HardStop",
+    "IdealGearR2T",
+    "IdealRollingWheel",
+    "LeadScrew",
+    "Lever",
+    "LinearSpeedDependentForce",
     "Mass",
     "Position",
     "PositionSensor",
     "PowerSensor",
+    "QuadraticDrag",
+    "QuadraticSpeedDependentForce",
     "RelPositionSensor",
     "RelSpeedSensor",
+    "Rod",
     "Speed",
     "SpeedSensor",
     "Spring",
     "SpringDamper",
+    "SupportFriction",
     "TableDamper",
     "TableFriction",
     "TableSpring",
+    "TranslationalEMF",
+    "Vehicle",
 ]
-
-
-class Flange(ac.Port):
-    """A point that moves along the line."""
-
-    s = ac.Across("m", doc="position")
-    f = ac.Through("N", doc="force on the part")
 
 
 class Fixed(ac.Component):
     """Holds its flange at the position `s0`."""
 
     flange = Flange()
-    s0 = ac.Parameter("m", default=0)
+    s0 = ac.Parameter("m", default=0, doc="position")
 
     def equations(self) -> Iterator[Any]:
         yield self.flange.s == self.s0
+        yield ac.stores(0)
 
 
-class Mass(ac.Component):
+class _Rigid(ac.Component):
+    flange_a = Flange(doc="at s − L/2")
+    flange_b = Flange(doc="at s + L/2")
+    L = ac.Parameter("m", default=0, doc="distance from flange_a to flange_b")
+    s = ac.Variable("m", doc="position of the centre")
+
+    def equations(self) -> Iterator[Any]:
+        yield self.flange_a.s == self.s - self.L / 2
+        yield self.flange_b.s == self.s + self.L / 2
+
+
+class Mass(_Rigid):
     """A rigid body of length `L` with its centre at `s`: m·v′ is the sum of the forces on it."""
 
-    flange_a = Flange()
-    flange_b = Flange()
     m = ac.Parameter("kg", min=0, doc="mass")
-    L = ac.Parameter("m", default=0, doc="distance from flange_a to flange_b")
     s = ac.Variable("m", start=0, doc="position of the centre")
     v = ac.Variable("m/s", start=0, doc="velocity")
     a = ac.Variable("m/s^2", doc="acceleration")
 
     def equations(self) -> Iterator[Any]:
-        yield self.flange_a.s == self.s - self.L / 2
-        yield self.flange_b.s == self.s + self.L / 2
+        yield from super().equations()
         yield self.v == ac.der(self.s)
         yield self.a == ac.der(self.v)
         yield self.m * self.a == self.flange_a.f + self.flange_b.f
         yield ac.stores(self.m * self.v**2 / 2)
 
 
-class Compliant(ac.Component):
-    """Base of massless parts that stretch. A subclass adds one law for `f`."""
+class Rod(_Rigid):
+    """A rigid link without mass, which keeps `flange_b` the distance `L` ahead of `flange_a`.
 
-    flange_a = Flange()
-    flange_b = Flange()
-    # A stretch is small beside the position of a body that keeps moving: control its own error.
-    s_rel = ac.Variable("m", state="prefer", doc="flange_b.s − flange_a.s")
-    f = ac.Variable("N", doc="force on flange_b")
+    For a rod that stretches and carries waves, use `FlexibleStructure`.
+    """
 
     def equations(self) -> Iterator[Any]:
-        yield self.s_rel == self.flange_b.s - self.flange_a.s
-        yield self.flange_b.f == self.f
-        yield self.flange_a.f == -self.f
+        yield from super().equations()
+        yield self.flange_a.f + self.flange_b.f == 0
+        yield ac.stores(0)
 
 
 class Spring(Compliant):
@@ -166,6 +182,27 @@ class TableDamper(Dissipative, Compliant):
         yield self.loss_power == self.f * self.v_rel
 
 
+class QuadraticDrag(Dissipative, Supported):
+    """The drag of a turbulent flow, which opposes the motion of `flange` against `support`.
+
+        f = k·v·|v|
+
+    A body with the frontal area A and the drag coefficient Cd has k = rho·A·Cd/2. The support is
+    the fluid: move it for a wind or a current. For creeping flow, use a `Damper`.
+    """
+
+    k = ac.Parameter("kg/m", min=0, doc="force over the square of the speed")
+    v = ac.Variable("m/s", doc="rate of s")
+    f = ac.Variable("N", doc="force that it takes from the flange, and passes to the support")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.v == ac.der(self.s)
+        yield self.flange.f == self.f
+        yield self.f == drag(self.k, self.v)
+        yield self.loss_power == self.f * self.v
+
+
 class ElastoGap(Dissipative, Compliant):
     """A spring and a damper that act only while `s_rel` is below `s_rel0`, and never pull.
 
@@ -193,103 +230,16 @@ class ElastoGap(Dissipative, Compliant):
         yield ac.stores(spring * overlap / (self.n + 1))
 
 
-class _Supported(ac.Component):
-    flange = Flange()
-    support = Flange(unconnected={"s": 0})
-    s = ac.Variable("m", state="prefer", doc="position of the flange against the support")
-    v = ac.Variable("m/s", state="prefer", doc="rate of s")
-    a = ac.Variable("m/s^2", doc="rate of v")
-    f = ac.Variable("N", doc="force that it takes from the flange, and passes to the support")
-    load = ac.Variable("N", doc="at rest: f, or beyond its limit a measure of the acceleration")
-
-    v_small = ac.Parameter("m/s", default=1e-9, min=0, doc="a lower speed counts as rest")
-
-    _unit_inertia = ac.quantity("1 kg")
-
-    @property
-    def _small_speed(self) -> Any:
-        return self.v_small
-
+class _Source(Supported):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.s == self.flange.s - self.support.s
-        yield self.v == ac.der(self.s)
-        yield self.a == ac.der(self.v)
-        yield self.flange.f == self.f
-        yield self.support.f == -self.f
-
-
-class Friction(DryFriction, _Supported):
-    """Dry friction that truly sticks, until the force on it exceeds `f_static`.
-
-    While it slides, |f| = f_coulomb + (f_static − f_coulomb)·exp(−(v/v_stribeck)²) + d·|v|.
-    """
-
-    f_coulomb = ac.Parameter("N", min=0, doc="force while it slides")
-    f_static = ac.Parameter("N", default=f_coulomb, min=0, doc="force at which it breaks away")
-    d = ac.Parameter("N*s/m", default=0, min=0, doc="viscous friction")
-    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
-    v_stribeck = ac.Parameter("m/s", default=0, min=0, doc="speed over which the force falls")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        sliding = stribeck(self.v, self.f_coulomb, self.f_static, self.v_stribeck)
-        yield from self._law(self.v, self.a, self.f - self.d * self.v, self.f_static, sliding)
-        yield self.loss_power == self.f * self.v
-        yield ac.require(self.f_static >= self.f_coulomb, "f_static must be at least f_coulomb")
-
-
-class TableFriction(DryFriction, _Supported):
-    """Dry friction that truly sticks, until the force on it exceeds `f_static`.
-
-    While it slides, |f| = f_of_v(|v|), against the motion. The table begins at the speed 0.
-    """
-
-    f_of_v = ac.Parameter("N", min=0, doc="table of the sliding force over the speed")
-    f_static = ac.Parameter("N", default=f_of_v(0), min=0, doc="force to break away")
-    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        sliding = self.f_of_v(abs(self.v))
-        yield from self._law(self.v, self.a, self.f, self.f_static, sliding)
-        yield self.loss_power == self.f * self.v
-        yield ac.require(self.f_static >= self.f_of_v(0), "f_static must be at least f_of_v(0)")
-
-
-class HardStop(Stop, _Supported):
-    """Keeps `s` between two rigid stops. An impact reverses the speed, times `restitution`.
-
-    Impacts conserve momentum. A bounce lower than `s_small` ends in resting contact.
-    """
-
-    s_min = ac.Parameter("m", default=-inf)
-    s_max = ac.Parameter("m", default=inf)
-    s_small = ac.Parameter("m", default=1e-9, min=0, doc="height of the last bounce")
-    approach = ac.Discrete("m/s^2", doc="acceleration just before it last touched")
-    kicks = ac.Discrete("m/s", doc="sum of the changes of speed in all impacts")
-    mean_speed = ac.Discrete("m/s", doc="during the last impact")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield from self._law(self.s, self.v, self.a, self.f, self.s_min, self.s_max, self.s_small)
-
-
-class _Source(ac.Component):
-    flange = Flange()
-    support = Flange(unconnected={"s": 0})
-    s = ac.Variable("m", doc="position of the flange against the support")
-
-    def equations(self) -> Iterator[Any]:
-        yield self.s == self.flange.s - self.support.s
-        yield self.flange.f + self.support.f == 0
         yield ac.supplies()
 
 
 class Force(_Source):
     """Drives what is connected with the force `f`. The reaction goes to the support."""
 
-    f = ac.Input("N")
+    f = ac.Input("N", doc="force, in the direction of s")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -299,7 +249,7 @@ class Force(_Source):
 class Speed(_Source):
     """Moves its flange at exactly the speed `v` against the support."""
 
-    v = ac.Input("m/s")
+    v = ac.Input("m/s", doc="speed of the flange against the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -309,7 +259,7 @@ class Speed(_Source):
 class Position(_Source):
     """Holds its flange at exactly the position `s` against the support."""
 
-    s = ac.Input("m")
+    s = ac.Input("m", doc="position of the flange against the support")
 
 
 class _AbsoluteSensor(ac.Component):
@@ -317,12 +267,13 @@ class _AbsoluteSensor(ac.Component):
 
     def equations(self) -> Iterator[Any]:
         yield self.flange.f == 0
+        yield ac.stores(0)
 
 
 class PositionSensor(_AbsoluteSensor):
     """y is the position of its flange."""
 
-    y = ac.Output("m")
+    y = ac.Output("m", doc="position")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -332,7 +283,7 @@ class PositionSensor(_AbsoluteSensor):
 class SpeedSensor(_AbsoluteSensor):
     """y is the speed of its flange."""
 
-    y = ac.Output("m/s")
+    y = ac.Output("m/s", doc="speed")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -343,7 +294,7 @@ class AccSensor(_AbsoluteSensor):
     """y is the acceleration of its flange."""
 
     v = ac.Variable("m/s", doc="speed")
-    y = ac.Output("m/s^2")
+    y = ac.Output("m/s^2", doc="acceleration")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -351,26 +302,31 @@ class AccSensor(_AbsoluteSensor):
         yield self.y == ac.der(self.v)
 
 
-class RelPositionSensor(Compliant):
+class _RelativeSensor(Compliant):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.f == 0
+        yield ac.stores(0)
+
+
+class RelPositionSensor(_RelativeSensor):
     """y is the position of `flange_b` against `flange_a`. It carries no force."""
 
-    y = ac.Output("m")
+    y = ac.Output("m", doc="position")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.s_rel
-        yield self.f == 0
 
 
-class RelSpeedSensor(Compliant):
+class RelSpeedSensor(_RelativeSensor):
     """y is the speed of `flange_b` against `flange_a`. It carries no force."""
 
-    y = ac.Output("m/s")
+    y = ac.Output("m/s", doc="speed")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == ac.der(self.s_rel)
-        yield self.f == 0
 
 
 class _InlineSensor(ac.Component):
@@ -380,12 +336,13 @@ class _InlineSensor(ac.Component):
     def equations(self) -> Iterator[Any]:
         yield self.flange_a.s == self.flange_b.s
         yield self.flange_a.f + self.flange_b.f == 0
+        yield ac.stores(0)
 
 
 class ForceSensor(_InlineSensor):
     """y is the force passed from `flange_a` to `flange_b`, which move together."""
 
-    y = ac.Output("N")
+    y = ac.Output("N", doc="force")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -395,7 +352,7 @@ class ForceSensor(_InlineSensor):
 class PowerSensor(_InlineSensor):
     """y is the power passed from `flange_a` to `flange_b`, which move together."""
 
-    y = ac.Output("W")
+    y = ac.Output("W", doc="power")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
