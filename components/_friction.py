@@ -88,6 +88,11 @@ class DryFriction(Dissipative):
         yield from self._law(v, a, f - d * v, static, stribeck(v, coulomb, static, width))
         yield self.loss_power == f * v
 
+    def _loaded_law(self, v: Any, a: Any, f: Any, static: Any, sliding: Any) -> Iterator[Any]:
+        """For limits that vanish with the load. Keeping them apart makes it start out stuck."""
+        least = self._unit_inertia * self._small_speed / _LONG
+        yield from self._law(v, a, f, static + least, sliding)
+
     def _table_law(self, v: Any, a: Any, f: Any, static: Any, table: Any) -> Iterator[Any]:
         yield from self._law(v, a, f, static, table(abs(v)))
         yield self.loss_power == f * v

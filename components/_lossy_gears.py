@@ -62,7 +62,7 @@ class LossyGear(DryFriction, Slipping, Gearbox):
         # Its limits differ between the directions, so friction is counted from their middle.
         forward, backward = self._loss(self.tau_out), self._loss(-self.tau_out)
         middle, limit = (forward - backward) / 2, (forward + backward) / 2
-        yield from self._law(self.w_a, self.a_a, self.tau_loss - middle, limit, limit)
+        yield from self._loaded_law(self.w_a, self.a_a, self.tau_loss - middle, limit, limit)
         yield self.loss_power == self.tau_loss * self.w_a
         yield ac.require(abs(self.ratio) > 0, "its ratio must not be 0")
         yield ac.require(self.eta_mf1(0) > 0, "eta_mf1 must be above 0; it locks by eta_mf2 ≤ 0")
@@ -118,7 +118,8 @@ class LeadScrew(DryFriction, Slipping, RotaryToLinear):
         pressing = abs(radius * thrust + slope * tau)
         at_rest, sliding = (self.mu(w) / ac.cos(self.flank_angle) for w in (0, abs(self.w)))
         static = self.peak * at_rest
-        yield from self._law(self.w, self.a, self.tau_loss, static * pressing, sliding * pressing)
+        limits = static * pressing, sliding * pressing
+        yield from self._loaded_law(self.w, self.a, self.tau_loss, *limits)
         yield self.loss_power == self.tau_loss * self.w
         yield ac.require(self.diameter > 0, "its diameter must be above 0")
         yield ac.require(
