@@ -30,8 +30,11 @@ class LossyGear(DryFriction, Slipping, Gearbox):
 
     With eta_mf2 ≤ 0 it locks itself, as a worm gear does: no load turns it, and lowering one takes
     −eta_mf2 times its torque. Then `flange_a` needs a prescribed motion, or an inertia above
-    −eta_mf2/ratio² times that at `flange_b`. With less, a rigid gear jams as it brakes: put a
-    `SpringDamper` before the load. Do so too if an impact can reach it and the heat matters.
+    −eta_mf2/ratio² times that at `flange_b`. With less, a rigid gear jams as it lowers or
+    brakes, and the run stops: put a `SpringDamper` before the load.
+
+    End its travel with an `ElastoBacklash`. Against a `HardStop` a gear that locks itself can wedge
+    and stop the run, and any other overstates its heat in the impact.
     """
 
     eta_mf1 = ac.Parameter("1", default=1, min=0, max=1, doc="efficiency while flange_a drives")
@@ -89,8 +92,11 @@ class LeadScrew(DryFriction, Slipping, RotaryToLinear):
     `BearingFriction`; for a known efficiency, use a `LossyGear` and an `IdealGearR2T`.
 
     With µ > t, `flange_r` needs a prescribed motion, or an inertia above the nut's mass times
-    (diameter/2)²·t·(µ − t)/(1 + µ·t). With less, a rigid screw jams as it brakes: put a
-    `SpringDamper` before the load. Do so too if an impact can reach it and the heat matters.
+    (diameter/2)²·t·(µ − t)/(1 + µ·t). With less, a rigid screw jams as it lowers or brakes, and
+    the run stops: keep some inertia on the shaft, and put a `SpringDamper` before the load.
+
+    End its travel with an `ElastoGap`. Against a `HardStop` a screw that locks itself can wedge and
+    stop the run, and any other overstates its heat in the impact.
     """
 
     lead = ac.Parameter("m", doc="travel for each turn; negative for a left-hand thread")

@@ -6,6 +6,7 @@ from acausal.components import blocks
 from acausal.components import rotational as rot
 from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, both_solvers, message_of, system
+from scipy.integrate import solve_ivp
 
 import acausal as ac
 
@@ -206,6 +207,50 @@ def test_a_screw_without_inertia_lifts_and_then_holds(solver):
         result.t < 1, rising * result.t, np.maximum(rising - 10 * (result.t - 1), 0)
     )
     assert_follows(result["mass.v"], expected)
+
+
+@both_solvers
+def test_a_light_screw_lowers_a_heavy_load_through_a_spring(solver):
+    """Rigidly joined, these two would jam."""
+    m = system(
+        "drive.flange rotor.flange_a screw.flange_r",
+        "screw.flange_t link.flange_a",
+        "link.flange_b mass.flange_a gravity.flange",
+        drive=rot.Torque(tau=-0.6),
+        rotor=rot.Inertia(J=1e-5, initial={"phi": 0}),
+        screw=tr.LeadScrew(lead=0.004, diameter=0.03, mu=0.08),
+        link=tr.SpringDamper(c=1e6, d=0),
+        mass=tr.Mass(m=100, initial={"s": -1e-3}),
+        gravity=tr.Force(f=-1000),
+    )
+
+    def rates(t, state):
+        nut, speed, s, v = state
+        thrust = 1e6 * (nut - s)
+        torque = thrust * torque_per_load(-np.sign(thrust), 0.08)
+        return speed, (-0.6 - torque) / 1e-5 * 0.004 / (2 * np.pi), v, thrust / 100 - 10
+
+    result = ac.simulate(m, 0.06, solver=solver, rtol=1e-8)
+    expected = solve_ivp(
+        rates, (0, 0.06), [0, 0, -1e-3, 0], t_eval=result.t, rtol=1e-10, atol=1e-14
+    )
+    assert_follows(result["screw.s"], expected.y[0])
+    assert_follows(result["mass.v"], expected.y[3])
+
+
+@both_solvers
+def test_a_screw_that_runs_into_a_buffer_keeps_it_compressed(solver):
+    m = jack(0, weight=0, J=0.01, mu=0.08)
+    m.rotor.initial["w"] = 100
+    m.buffer, m.wall = tr.ElastoGap(c=1e6, d=0), tr.Fixed(s0=0.01)
+    m.connect(m.mass.flange_b, m.buffer.flange_a)
+    m.connect(m.buffer.flange_b, m.wall.flange)
+    result = ac.simulate(m, 1, solver=solver, rtol=1e-8)
+    advance, arm = 0.004 / (2 * np.pi), torque_per_load(1, 0.08)
+    omega, speed = np.sqrt(1e6 * arm / (0.01 / advance + 100 * arm)), 100 * advance
+    phase = np.clip(omega * (result.t - 0.01 / speed), 0, np.pi / 2)
+    free = np.minimum(speed * result.t, 0.01)
+    assert_follows(result["mass.s"], free + speed / omega * np.sin(phase))
 
 
 @pytest.mark.parametrize(
