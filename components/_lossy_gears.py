@@ -15,6 +15,11 @@ import acausal as ac
 _LOSSES = ["eta_mf1", "eta_mf2", "tau_bf1", "tau_bf2"]
 
 
+def _larger(a: Any, b: Any) -> Any:
+    """With a located corner: parts that are stuck together share their load only by linear laws."""
+    return ac.where(a > b, a, b)
+
+
 class LossyGear(DryFriction, Slipping, Gearbox):
     """A gear whose efficiency depends on which side drives. It has bearing friction, and sticks.
 
@@ -75,7 +80,7 @@ class LossyGear(DryFriction, Slipping, Gearbox):
         eta1, eta2, bearing1, bearing2 = (getattr(self, name)(abs(self.w_a)) for name in _LOSSES)
         driving = (output + bearing1) / eta1
         driven = eta2 * output + abs(eta2) * bearing2
-        return ac.maximum(driving, driven) - output
+        return _larger(driving, driven) - output
 
 
 class LeadScrew(DryFriction, Slipping, RotaryToLinear):
@@ -121,7 +126,8 @@ class LeadScrew(DryFriction, Slipping, RotaryToLinear):
         yield self.a == ac.der(self.w)
         yield tau == advance * thrust + self.tau_loss
         # The thrust and the torque both press the flanks together.
-        pressing = abs(radius * thrust + slope * tau)
+        normal = radius * thrust + slope * tau
+        pressing = _larger(normal, -normal)
         at_rest, sliding = (self.mu(w) / ac.cos(self.flank_angle) for w in (0, abs(self.w)))
         static = self.peak * at_rest
         limits = static * pressing, sliding * pressing

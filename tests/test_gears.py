@@ -253,6 +253,26 @@ def test_a_screw_that_runs_into_a_buffer_keeps_it_compressed(solver):
     assert_follows(result["mass.s"], free + speed / omega * np.sin(phase))
 
 
+@both_solvers
+@pytest.mark.filterwarnings("ignore:.*minimum norm")
+def test_a_gear_and_a_screw_set_off_together_from_no_load(solver):
+    m = system(
+        "drive.flange motor.flange_a gear.flange_a",
+        "gear.flange_b shaft.flange_a screw.flange_r",
+        "screw.flange_t mass.flange_a",
+        drive=rot.Torque(tau=ac.sin(3 * ac.time)),
+        motor=rot.Inertia(J=0.3),
+        gear=rot.LossyGear(ratio=2, eta_mf1=0.8, eta_mf2=0.7),
+        shaft=rot.Inertia(J=1),
+        screw=tr.LeadScrew(lead=1, diameter=1, mu=0.5),
+        mass=tr.Mass(m=1),
+    )
+    result = ac.simulate(m, 1, solver=solver)
+    nut = 0.5 * np.tan(np.arctan(1 / np.pi) + np.arctan(0.5)) / (2 * np.pi)
+    inertia = 0.3 + (1 + nut) / (4 * 0.8)
+    assert_follows(result["motor.w"], (1 - np.cos(3 * result.t)) / 3 / inertia)
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [
