@@ -83,7 +83,8 @@ def _matrix(name: str, value: Any) -> Any:
     """A copy in compressed rows, without stored zeros."""
     where = f"{name} of a FlexibleStructure"
     try:
-        matrix = sparse.csr_array(value if sparse.issparse(value) else np.array(value), copy=True)
+        entries: Any = value if sparse.issparse(value) else np.array(value)
+        matrix = sparse.csr_array(entries, copy=True)
     except (TypeError, ValueError):
         raise ac.ModelError(f"{where} takes a matrix of plain numbers, sparse or dense.") from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
