@@ -26,26 +26,6 @@ cycle = ac.Table(
 )
 
 
-class Car(ac.Component):
-    """A mass on wheels that do not slip. Its rolling resistance also holds it at a halt."""
-
-    axle = rot.Flange()
-    m = ac.Parameter("kg", default=1600)
-    radius = ac.Parameter("m", default=0.31)
-    drag = ac.Parameter("kg/m", default=0.4, doc="air resistance over the square of the speed")
-    rolling = ac.Parameter("m/s^2", default=0.1, doc="rolling resistance over the mass")
-
-    def build(self):
-        self.body = tr.Mass(m=self.m)
-        self.tyres = tr.Friction(f_coulomb=self.rolling * self.m)
-        air = self.drag * self.body.v * abs(self.body.v)
-        self.push = tr.Force(f=self.axle.tau / self.radius - air)
-        self.connect(self.body.flange_a, self.tyres.flange, self.push.flange)
-
-    def equations(self):
-        yield self.radius * self.axle.phi == self.body.s
-
-
 class Driver(ac.Component):
     """Asks for torque in proportion to the speed that is missing. The motor does all braking."""
 
@@ -132,15 +112,15 @@ m.motor = ac.Variants(
 m.ground = el.Ground()
 m.rotor = rot.Inertia(J=0.05)
 m.gear = rot.IdealGear(ratio=8)
-m.car = Car()
-m.driver = Driver(wanted=cycle, v=m.car.body.v)
+m.car = tr.Vehicle(m=1600, R=0.31, A=2, Cd=1 / 3, cr=0.01, g=10)
+m.driver = Driver(wanted=cycle, v=m.car.v)
 
 m.connect(m.driver.y, m.motor.tau_ref)
 m.connect(m.battery.p, m.motor.p)
 m.connect(m.battery.n, m.motor.n, m.ground.p)
 m.connect(m.motor.flange, m.rotor.flange_a)
 m.connect(m.rotor.flange_b, m.gear.flange_a)
-m.connect(m.gear.flange_b, m.car.axle)
+m.connect(m.gear.flange_b, m.car.flange_r)
 
 m.cells = th.HeatCapacitor(C="150 kJ/K")
 m.stator = th.HeatCapacitor(C="10 kJ/K")
@@ -152,13 +132,13 @@ m.connect(m.motor.heat_port, m.stator.port, m.stator_cooling.port_a)
 m.connect(m.cell_cooling.port_b, m.stator_cooling.port_b, m.air.port)
 
 if __name__ == "__main__":
-    truth = {"motor": "circuit"}
-    outputs = ["car.body.v", "battery.soc", "cells.T", "stator.T"]
-    report = ac.compare(model, stop, outputs=outputs, reference=truth)
+    options = {"reference": {"motor": "circuit"}, "solver": "radau"}  # one solver, for fair costs
+    outputs = ["car.v", "battery.soc", "cells.T", "stator.T"]
+    report = ac.compare(model, stop, outputs=outputs, **options)
     print(report, end="\n\n")
 
     for question, output in {"the charge": "battery.soc", "the motor's heat": "stator.T"}.items():
-        choice = ac.compare(model, stop, outputs=[output], reference=truth).cheapest(tol=0.05)
+        choice = ac.compare(model, stop, outputs=[output], **options).cheapest(tol=0.05)
         print(f"For {question} within 5 %, the cheapest level is {choice['motor']!r}.")
 
     report.plot(file="electric_vehicle.png")
