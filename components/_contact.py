@@ -30,7 +30,6 @@ class Stop(Dissipative):
     load: Any
     approach: Any
     kicks: Any
-    mean_speed: Any
     _unit_inertia: Any
     _small_speed: Any
 
@@ -51,7 +50,7 @@ class Stop(Dissipative):
         inertial = self._unit_inertia * (a - ac.der(self.kicks))
         yield ac.where(presses, inertial, f) == 0
         yield load == side * ac.where(presses, f, inertial)
-        yield self.loss_power == ac.where(ac.der(self.kicks) != 0, f * self.mean_speed, 0)
+        yield self.loss_power == ac.where(ac.der(self.kicks) != 0, f * v, 0)
 
         # A bounce is as high as the acceleration on the way in allows.
         yield ac.when(side != 0, ac.assign(self.approach, ac.pre(a)))
@@ -61,7 +60,6 @@ class Stop(Dissipative):
         yield ac.when(
             ac.where(ac.pre(side) < 0, v < -slow, (ac.pre(side) > 0) & (v > slow)),
             ac.assign(self.kicks, self.kicks + after - v),
-            ac.assign(self.mean_speed, (v + after) / 2),
         )
         is_beyond = (s < low - 1e3 * low_gap) | (s > high + 1e3 * high_gap)
         yield ac.require(low < high, "its lower stop must lie below its upper stop")

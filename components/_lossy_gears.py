@@ -39,7 +39,7 @@ class LossyGear(DryFriction, Slipping, Gearbox):
     brakes, and the run stops: put a `SpringDamper` before the load.
 
     End its travel with an `ElastoBacklash`. Against a `HardStop` a gear that locks itself can wedge
-    and stop the run, and any other overstates its heat in the impact.
+    and stop the run.
     """
 
     eta_mf1 = ac.Parameter("1", default=1, min=0, max=1, doc="efficiency while flange_a drives")
@@ -101,7 +101,7 @@ class LeadScrew(DryFriction, Slipping, RotaryToLinear):
     the run stops: keep some inertia on the shaft, and put a `SpringDamper` before the load.
 
     End its travel with an `ElastoGap`. Against a `HardStop` a screw that locks itself can wedge and
-    stop the run, and any other overstates its heat in the impact.
+    stop the run.
     """
 
     lead = ac.Parameter("m", doc="travel for each turn; negative for a left-hand thread")

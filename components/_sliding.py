@@ -116,7 +116,6 @@ class HardStop(Stop, _OnFlange):
     s_small = ac.Parameter("m", default=1e-9, min=0, doc="height of the last bounce")
     approach = ac.Discrete("m/s^2", doc="acceleration just before it last touched")
     kicks = ac.Discrete("m/s", doc="sum of the changes of speed in all impacts")
-    mean_speed = ac.Discrete("m/s", doc="during the last impact")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

@@ -132,7 +132,6 @@ class HardStop(Stop, _OnFlange):
     phi_small = ac.Parameter("rad", default=1e-9, min=0, doc="height of the last bounce")
     approach = ac.Discrete("rad/s^2", doc="acceleration just before it last touched")
     kicks = ac.Discrete("rad/s", doc="sum of the changes of speed in all impacts")
-    mean_speed = ac.Discrete("rad/s", doc="during the last impact")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -184,8 +183,7 @@ class OneWayClutch(Clutch):
 
     def _slipping(self) -> Iterator[Any]:
         w, blow = self.w_rel, ac.der(self.kicks)
-        mean_speed = w * ac.where(blow != 0, 0.5, 1)
-        yield from self._pressed_law(w, self.a_rel - blow, self.tau, self.tau * mean_speed)
+        yield from self._pressed_law(w, self.a_rel - blow, self.tau, self.tau * w)
         is_backward = w < -self.w_small
         yield ac.when(is_backward, ac.assign(self.kicks, self.kicks - w))
         yield ac.require(

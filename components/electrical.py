@@ -23,6 +23,7 @@ from acausal.components._op_amps import (
     IdealOpAmp3Pin,
     IdealOpAmpLimited,
 )
+from acausal.components._translational_emf import TranslationalEMF
 from acausal.components._two_ports import (
     CCC,
     CCV,
@@ -94,6 +95,7 @@ __all__ = [
     "TableResistor",
     "ThreePhaseSource",
     "Transformer",
+    "TranslationalEMF",
     "TwoPort",
     "VariableCapacitor",
     "VariableConductor",

@@ -151,7 +151,7 @@ class TableSpring(Compliant):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == self.tau_of_phi(self.phi_rel - self.phi_rel0)
-        yield ac.stores(rate=self.tau * ac.der(self.phi_rel))
+        yield ac.stores(self.tau_of_phi.integral(0, self.phi_rel - self.phi_rel0))
 
 
 class TableDamper(Dissipative, Compliant):

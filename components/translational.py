@@ -162,7 +162,7 @@ class TableSpring(Compliant):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == self.f_of_s(self.s_rel - self.s_rel0)
-        yield ac.stores(rate=self.f * ac.der(self.s_rel))
+        yield ac.stores(self.f_of_s.integral(0, self.s_rel - self.s_rel0))
 
 
 class TableDamper(Dissipative, Compliant):

@@ -29,7 +29,7 @@ def integral(run, values):
 @pytest.mark.parametrize("level", LEVELS)
 def test_what_the_battery_gives_goes_to_the_road_and_to_heat(drives, level):
     example, run = drives[0], drives[1][level]
-    v, warmth = run["car.body.v"], run["stator.T"] - 293.15
+    v, warmth = run["car.v"], run["stator.T"] - 293.15
     # The lag is largest where most torque is needed: on reaching 100 km/h in 30 s.
     force = (1600 + 0.05 * (8 / 0.31) ** 2) * 100 / 3.6 / 30 + 160 + 0.4 * v[34_000] ** 2
     lag = abs(v - example["cycle"](run.t)).max()
@@ -43,7 +43,7 @@ def test_what_the_battery_gives_goes_to_the_road_and_to_heat(drives, level):
 def test_cruising_losses_are_those_of_each_level_s_law(drives):
     for level, run in drives[1].items():
         now = run.at(500)
-        v = now["car.body.v"]
+        v = now["car.v"]
         w, tau = v * 8 / 0.31, (0.4 * v**2 + 160) * 0.31 / 8
         warmth = now["stator.T"] - 293.15 if level == "circuit" else 0
         machine = 0.012 * (1 + 0.0039 * warmth) * ((tau + 1e-3 * w) / 0.3) ** 2 + 1e-3 * w**2
