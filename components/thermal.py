@@ -5,17 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from acausal.components._conduction import CauerNetwork, FosterNetwork, LayeredWall
+from acausal.components._coolant import CoolantChannel
+from acausal.components._thermal import ROOM_TEMPERATURE, Element1D, HeatPort
+
 import acausal as ac
 
 __all__ = [
+    "ROOM_TEMPERATURE",
     "BodyRadiation",
+    "CauerNetwork",
+    "ContactResistance",
     "Convection",
+    "CoolantChannel",
     "Dissipative",
     "Element1D",
+    "FosterNetwork",
     "HeatCapacitor",
     "HeatFlowSensor",
     "HeatPort",
     "HeatSource",
+    "LayeredWall",
     "RelTemperatureSensor",
     "TableConductor",
     "TemperatureSensor",
@@ -24,7 +34,6 @@ __all__ = [
     "ThermalResistor",
 ]
 
-ROOM_TEMPERATURE = 293.15
 STEFAN_BOLTZMANN = ac.quantity("5.670374419e-8 W/(m^2*K^4)")  # CODATA 2018
 
 # Lobatto's five-point rule on 0 to 1, as places and weights. It includes both ends, so a table's
@@ -38,20 +47,13 @@ _LOBATTO = (
 )
 
 
-class HeatPort(ac.Port):
-    """A surface at one temperature."""
-
-    T = ac.Across("K", start=ROOM_TEMPERATURE, doc="temperature")
-    Q_flow = ac.Through("W", doc="heat flow into the part")
-
-
 class Dissipative(ac.Component):
     """Base of parts whose `loss_power` leaves through an optional `heat_port`."""
 
     T_ref = ac.Parameter(
         "K", default=ROOM_TEMPERATURE, min=0, doc="temperature while the heat port is unconnected"
     )
-    heat_port = HeatPort(unconnected={"T": T_ref})
+    heat_port = HeatPort(unconnected={"T": T_ref}, doc="gives off the loss")
     loss_power = ac.Variable("W", doc="power turned into heat")
 
     def equations(self) -> Iterator[Any]:
@@ -61,7 +63,13 @@ class Dissipative(ac.Component):
 
 
 class HeatCapacitor(ac.Component):
-    """A body at one temperature that stores heat: C·T′ = Q_flow."""
+    """A body at one temperature that stores the heat which enters its `port`.
+
+        C·T′ = port.Q_flow
+
+    That suits a body which conducts far better within than its surface does (a Biot number below
+    about 0.1). Otherwise use `LayeredWall`.
+    """
 
     port = HeatPort()
     C = ac.Parameter("J/K", min=0, doc="heat capacity")
@@ -75,23 +83,8 @@ class HeatCapacitor(ac.Component):
         yield ac.stores(self.C * self.T)
 
 
-class Element1D(ac.Component):
-    """Base of parts that pass heat from `port_a` to `port_b` and store none."""
-
-    port_a = HeatPort()
-    port_b = HeatPort()
-    dT = ac.Variable("K", doc="port_a.T − port_b.T")
-    Q_flow = ac.Variable("W", doc="heat flow from port_a to port_b")
-
-    def equations(self) -> Iterator[Any]:
-        yield self.dT == self.port_a.T - self.port_b.T
-        yield self.port_a.Q_flow == self.Q_flow
-        yield self.port_b.Q_flow == -self.Q_flow
-        yield ac.stores(0)
-
-
 class ThermalConductor(Element1D):
-    """Q_flow = G·dT."""
+    """Linear conduction from `port_a` to `port_b`: Q_flow = G·dT. A slab has G = k·A/thickness."""
 
     G = ac.Parameter("W/K", min=0, doc="thermal conductance")
 
@@ -120,7 +113,7 @@ class TableConductor(Element1D):
 
 
 class ThermalResistor(Element1D):
-    """dT = R·Q_flow."""
+    """Linear conduction from `port_a` to `port_b`: dT = R·Q_flow."""
 
     R = ac.Parameter("K/W", min=0, doc="thermal resistance")
 
@@ -129,8 +122,28 @@ class ThermalResistor(Element1D):
         yield self.dT == self.R * self.Q_flow
 
 
+class ContactResistance(Element1D):
+    """A joint, or a thin layer of paste, between two surfaces. It stores no heat.
+
+        A·dT = r·Q_flow
+
+    `r` is what data sheets of interface materials give, as in "0.2 K*cm^2/W", and holds for one
+    contact pressure. It is the reciprocal of the contact conductance; 0 is a perfect joint.
+    """
+
+    r = ac.Parameter("K*m^2/W", min=0, doc="thermal resistance times area")
+    A = ac.Parameter("m^2", min=0, doc="area of the joint")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.A * self.dT == self.r * self.Q_flow
+
+
 class BodyRadiation(Element1D):
-    """Radiation between two surfaces: Q_flow = Gr·σ·(Ta⁴ − Tb⁴)."""
+    """Radiation between two grey surfaces, through a medium that absorbs none of it.
+
+        Q_flow = Gr·σ·(port_a.T⁴ − port_b.T⁴)
+    """
 
     Gr = ac.Parameter("m^2", min=0, doc="net radiation conductance, such as emissivity times area")
 
@@ -142,8 +155,8 @@ class BodyRadiation(Element1D):
 class Convection(ac.Component):
     """Heat from a solid to a fluid, with a conductance that may vary: Q_flow = Gc·dT."""
 
-    solid = HeatPort()
-    fluid = HeatPort()
+    solid = HeatPort(doc="the surface")
+    fluid = HeatPort(doc="the fluid, away from the surface")
     Gc = ac.Input("W/K", doc="convective conductance")
     dT = ac.Variable("K", doc="solid.T − fluid.T")
     Q_flow = ac.Variable("W", doc="heat flow from the solid to the fluid")
@@ -160,7 +173,7 @@ class HeatSource(ac.Component):
     """Delivers the heat flow `Q_flow` to whatever is connected."""
 
     port = HeatPort()
-    Q_flow = ac.Input("W")
+    Q_flow = ac.Input("W", doc="heat flow out of the port; negative to cool")
 
     def equations(self) -> Iterator[Any]:
         yield self.port.Q_flow == -self.Q_flow
@@ -168,10 +181,10 @@ class HeatSource(ac.Component):
 
 
 class TemperatureSource(ac.Component):
-    """Holds its port at the temperature `T`."""
+    """Holds its port at the temperature `T`, whatever heat that takes."""
 
     port = HeatPort()
-    T = ac.Input("K")
+    T = ac.Input("K", doc="temperature of the port")
 
     def equations(self) -> Iterator[Any]:
         yield self.port.T == self.T
@@ -182,17 +195,18 @@ class TemperatureSensor(ac.Component):
     """y is the temperature of its port. It draws no heat."""
 
     port = HeatPort()
-    y = ac.Output("K")
+    y = ac.Output("K", doc="temperature")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.port.T
         yield self.port.Q_flow == 0
+        yield ac.stores(0)
 
 
 class RelTemperatureSensor(Element1D):
     """y = port_a.T − port_b.T. It passes no heat."""
 
-    y = ac.Output("K")
+    y = ac.Output("K", doc="difference of temperature")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -203,7 +217,7 @@ class RelTemperatureSensor(Element1D):
 class HeatFlowSensor(Element1D):
     """y is the heat flow from `port_a` to `port_b`, which have one temperature."""
 
-    y = ac.Output("W")
+    y = ac.Output("W", doc="heat flow")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

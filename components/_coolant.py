@@ -1,0 +1,60 @@
+"""Heat that a flowing coolant carries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._thermal import ROOM_TEMPERATURE, HeatPort, checked_count
+
+import acausal as ac
+
+
+class CoolantChannel(ac.Component):
+    """A channel of `cells` stirred volumes in a row, each with a port `wall[k]`.
+
+        m/cells·cp·T[k]′ = |m_flow|·cp·(T_upstream − T[k]) + wall[k].Q_flow
+        wall[k].Q_flow = Gc/cells·(wall[k].T − T[k])
+
+    A positive `m_flow` enters cell 0 at `T_in`, and leaves the last cell at `T_out`. A negative one
+    enters the last cell at `T_in_reverse`, and leaves cell 0 at `T_out_reverse`. It may be zero.
+    For a wall at one temperature, connect all its ports: `connect(plate.port, *channel.wall)`.
+    `first.feeds(second)` chains two channels, also into a loop; give both the same `m_flow`.
+
+    The coolant is incompressible, keeps its phase and conducts no heat along the channel. The
+    upwind scheme conserves heat and never overshoots, but it spreads a sharp front over about
+    1/√cells of the transit time, and its steady error falls as 1/cells.
+    """
+
+    cells = ac.Option(default=10, doc="number of volumes")
+    m = ac.Parameter("kg", min=0, doc="mass of the coolant in the whole channel")
+    cp = ac.Parameter("J/(kg*K)", default=4184, min=0, doc="specific heat; by default of water")
+    Gc = ac.Input("W/K", doc="convective conductance of the whole wall")
+    m_flow = ac.Input("kg/s", doc="mass flow from cell 0 to the last cell")
+    T_in = ac.Input("K", doc="temperature of what enters cell 0")
+    T_in_reverse = ac.Input("K", default=T_in, doc="temperature of what enters the last cell")
+    T_out = ac.Output("K", doc="temperature of the last cell")
+    T_out_reverse = ac.Output("K", doc="temperature of cell 0")
+    T = ac.Variable("K", start=ROOM_TEMPERATURE, shape=cells, doc="temperature of a cell")
+    Q_flow = ac.Variable("W", doc="heat flow from the whole wall into the coolant")
+
+    def build(self) -> None:
+        self.wall = [HeatPort(doc="wall of a cell") for _ in range(checked_count(self, self.cells))]
+
+    def feeds(self, other: CoolantChannel) -> None:
+        """Joins its last cell to cell 0 of `other`, for both directions of flow."""
+        other.T_in = self.T_out
+        self.T_in_reverse = other.T_out_reverse
+
+    def equations(self) -> Iterator[Any]:
+        forward, backward = (self.cp * ac.maximum(way * self.m_flow, 0) for way in (1, -1))
+        T, C = [self.T_in, *self.T, self.T_in_reverse], self.m * self.cp / self.cells
+        for k, wall in enumerate(self.wall, start=1):
+            carried = forward * (T[k - 1] - T[k]) + backward * (T[k + 1] - T[k])
+            yield wall.Q_flow == self.Gc / self.cells * (wall.T - T[k])
+            yield C * ac.der(T[k]) == carried + wall.Q_flow
+        yield self.T_out == self.T[-1]
+        yield self.T_out_reverse == self.T[0]
+        yield self.Q_flow == sum(wall.Q_flow for wall in self.wall)
+        yield ac.stores(C * sum(self.T))
+        yield ac.supplies(forward * (T[0] - T[-2]) + backward * (T[-1] - T[1]))

@@ -1,0 +1,41 @@
+"""The heat port, and the base of parts with two of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import acausal as ac
+
+ROOM_TEMPERATURE = 293.15
+
+
+class HeatPort(ac.Port):
+    """A surface at one temperature."""
+
+    T = ac.Across("K", start=ROOM_TEMPERATURE, doc="temperature")
+    Q_flow = ac.Through("W", doc="heat flow into the part")
+
+
+class Element1D(ac.Component):
+    """Base of parts that pass heat from `port_a` to `port_b` and store none."""
+
+    port_a = HeatPort()
+    port_b = HeatPort()
+    dT = ac.Variable("K", doc="port_a.T − port_b.T")
+    Q_flow = ac.Variable("W", doc="heat flow from port_a to port_b")
+
+    def equations(self) -> Iterator[Any]:
+        yield self.dT == self.port_a.T - self.port_b.T
+        yield self.port_a.Q_flow == self.Q_flow
+        yield self.port_b.Q_flow == -self.Q_flow
+        yield ac.stores(0)
+
+
+def checked_count(part: ac.Component, cells: Any) -> int:
+    if not isinstance(cells, Integral) or int(cells) < 1:
+        raise ac.ModelError(
+            f"cells of a {type(part).__name__} must be a whole number of at least 1, not {cells!r}."
+        )
+    return int(cells)
