@@ -25,7 +25,7 @@ class _Listed(ac.Component):
         lengths = {name: _length(values[name]) for name in self._lists if name in values}
         lists = {name: length for name, length in lengths.items() if length is not None}
         count = values.pop("count", self.count) or max(lists.values(), default=1)
-        if any(length != count for length in lists.values()):
+        if not count or any(length != count for length in lists.values()):
             raise ac.ModelError(
                 f"{type(self).__name__} takes an entry of {', '.join(self._lists)} for each "
                 f"{self._entry}, and at least one, but the lengths of its lists are {lists}."

@@ -131,6 +131,7 @@ class Cylinder(Dissipative):
     p_b = ac.Variable("Pa", start=0, doc="pressure in chamber b")
     f = ac.Variable("N", doc="force with which the rod pushes its load")
     f_stop = ac.Variable("N", doc="force of the stops on the piston, in the direction of s")
+    side = ac.Discrete("1", doc="−1 or 1 while it presses on the stop at 0 or at stroke, or else 0")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -146,6 +147,7 @@ class Cylinder(Dissipative):
         low, low_loss = yield from self._stop(-self.s, -self.v)
         high, high_loss = yield from self._stop(-room, self.v)
         yield self.f_stop == low - high
+        yield self.side == (room < 0) - (self.s < 0)
         friction = self.d * self.v**2 + leak * (self.p_a - self.p_b)
         yield self.loss_power == friction + low_loss + high_loss
         yield ac.require(self.beta > 0, "its bulk modulus beta must be above 0")
@@ -162,7 +164,7 @@ class Cylinder(Dissipative):
 
     def _stop(self, depth: Any, rate: Any) -> Generator[Any, None, tuple[Any, Any]]:
         """Returns its push and its loss."""
-        spring = self.c_stop * ac.where(depth > 0, depth, 0)
-        damper = one_sided(self.d_stop * rate, ac.maximum(spring, 0))
+        spring = self.c_stop * ac.maximum(depth, 0)
+        damper = one_sided(self.d_stop * rate, spring)
         yield ac.stores(spring * depth / 2)
         return spring + damper, damper * rate

@@ -79,11 +79,13 @@ class Tank(ac.Component):
 
     def _limits(self, rim: Any) -> Iterator[Any]:
         yield ac.require(self.A > 0, "its area A must be above 0")
+        # Unless the level rests on a limit, a coarse step may cut across that.
+        below, above = (ac.where(rests, 1e-5, 1e-2) for rests in (self.empty, self.full))
         yield ac.require(
-            self.h > -1e-5,
+            self.h > -below,
             "its level is below the bottom: stop the flow that is forced out of the empty tank",
         )
-        yield ac.require(self.h < rim + 1e-5, "its level is above h_max; does it start there?")
+        yield ac.require(self.h < rim + above, "its level is above h_max; does it start there?")
 
 
 class Volume(ac.Component):
