@@ -12,6 +12,8 @@ from acausal.components._thermal import ROOM_TEMPERATURE, Element1D, HeatPort, c
 
 import acausal as ac
 
+_NEGLIGIBLE = 1e-9  # share of a network's resistance
+
 
 class _Listed(ac.Component):
     """Base of parts whose parameters are lists of one length, which then shapes the part."""
@@ -143,8 +145,8 @@ class CauerNetwork(_Listed):
     def from_foster(cls, R: Sequence[Any], tau: Sequence[Any], **values: Any) -> Self:
         """The ladder that has the impedance of `FosterNetwork(R=R, tau=tau)`.
 
-        Stages with one time constant merge, and those without resistance drop out. The ladder
-        includes whatever the data sheet's measurement did, such as paste under the case.
+        Stages with next to the same time constant merge, and those without resistance drop out.
+        The ladder includes whatever the data sheet's measurement did, such as paste under the case.
         """
         resistances, times = _numbers(R, "R", "K/W"), _numbers(tau, "tau", "s")
         if len(resistances) != len(times) or not any(resistances):
@@ -187,7 +189,9 @@ def _continued_fraction(R: list[Fraction], tau: list[Fraction]) -> Iterator[tupl
             bottom = np.convolve(bottom, [t, 1])
     if instant := merged.get(Fraction(0)):
         yield 0.0, float(instant)
-    while len(top) > 1:
+    # Near-equal time constants leave a tail of huge bodies behind next to no resistance. It would
+    # only fill the heat flows with rounding noise.
+    while len(top) > 1 and top[-1] / bottom[-1] > _NEGLIGIBLE * sum(R):
         capacity = bottom[0] / top[1]
         bottom = (bottom - capacity * np.append(top[1:], 0))[1:]
         resistance = top[1] / bottom[0]

@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from acausal.components import rotational, translational
-from acausal.components._contact import one_sided
 from acausal.components._hydraulic import (
     BULK_MODULUS,
     FluidPort,
@@ -95,9 +94,9 @@ class Cylinder(Dissipative):
         (V_dead + A_a·s)/beta·p_a′ = port_a.q − A_a·v − G_leak·(p_a − p_b)
         (V_dead + A_b·(stroke − s))/beta·p_b′ = port_b.q + A_b·v + G_leak·(p_a − p_b)
 
-    The end stops are stiff springs with dampers, which like `translational.ElastoGap` never pull.
-    By default they give by 0.01 mm for each 100 bar on A_a. For rigid ones, put a
-    `translational.HardStop` just within the stroke.
+    The end stops are stiff and damped springs, after Hunt and Crossley (1975). Pressed in by x, one
+    pushes with c_stop·x·(1 + x′/v_stop), but never pulls. By default they give by 0.01 mm for each
+    100 bar on A_a. For rigid ones, put a `translational.HardStop` just within the stroke.
 
     The piston has no mass or dry friction: add those to `flange`. Without a mass, `d` must be
     above 0; by default it takes 1 bar on A_a for each m/s. A run warns if a chamber falls below
@@ -122,9 +121,7 @@ class Cylinder(Dissipative):
     c_stop = ac.Parameter(
         "N/m", default=A_a * ac.quantity("1e12 Pa/m"), min=0, doc="stiffness of a stop"
     )
-    d_stop = ac.Parameter(
-        "N*s/m", default=c_stop * ac.quantity("1 ms"), min=0, doc="damping of a stop"
-    )
+    v_stop = ac.Parameter("m/s", default=0.01, min=0, doc="highest speed of rebound from a stop")
     s = ac.Variable("m", start=0, state="prefer", doc="flange.s − support.s")
     v = ac.Variable("m/s", doc="rate of s")
     p_a = ac.Variable("Pa", start=0, doc="pressure in chamber a")
@@ -150,6 +147,7 @@ class Cylinder(Dissipative):
         yield self.side == (room < 0) - (self.s < 0)
         friction = self.d * self.v**2 + leak * (self.p_a - self.p_b)
         yield self.loss_power == friction + low_loss + high_loss
+        yield ac.require(self.v_stop > 0, "v_stop must be above 0")
         yield ac.require(self.beta > 0, "its bulk modulus beta must be above 0")
 
     def _chamber(self, port: Any, p: Any, A: Any, length: Any, v: Any, leak: Any) -> Iterator[Any]:
@@ -165,6 +163,6 @@ class Cylinder(Dissipative):
     def _stop(self, depth: Any, rate: Any) -> Generator[Any, None, tuple[Any, Any]]:
         """Returns its push and its loss."""
         spring = self.c_stop * ac.maximum(depth, 0)
-        damper = one_sided(self.d_stop * rate, spring)
+        damper = spring * ac.maximum(rate / self.v_stop, -1)
         yield ac.stores(spring * depth / 2)
         return spring + damper, damper * rate

@@ -14,6 +14,7 @@ from acausal.components._hydraulic import (
     FluidPort,
     above_vacuum,
 )
+from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
@@ -22,10 +23,10 @@ _SECOND = ac.quantity("1 s")
 # infinite, they let it stand right beside a pressure source, another tank or a pipe.
 _OPEN = ac.quantity("1e-8 s")
 _DRY = ac.quantity("1e12 s")
-_FORGETTING = ac.quantity("1e3 s")
+_RETURN = ac.quantity("1e3 s")
 
 
-class Tank(ac.Component):
+class Tank(Dissipative):
     """An open tank with upright walls, which may run empty or over.
 
         A·h′ = port.q + inlet.q − q_overflow
@@ -37,7 +38,7 @@ class Tank(ac.Component):
     surplus leaves through `overflow`: connect that to the `inlet` of a lower tank, or let it spill.
 
     The energy audit counts from the bottom, so what is poured in or spills over is supplied or
-    taken away with the height of the surface.
+    taken away with the height of the surface. Its only loss is the work done against the suction.
     """
 
     port = FluidPort(doc="in the bottom")
@@ -56,18 +57,20 @@ class Tank(ac.Component):
     full = ac.Discrete("1", doc="1 while it runs over")
 
     def equations(self) -> Iterator[Any]:
+        yield from super().equations()
         weight, h, s = self.rho * self.g, self.h, self.s_port
         net, rim = self.port.q + self.inlet.q, ac.minimum(self.h_max, 1e100)
         yield self.empty == (h <= 0) & (s < 0)
         yield self.full == (h >= rim) & (s > 0)
-        yield from self._diode(self.empty, s, net, self.port.p - weight * h)
+        # What seeps from an empty tank is drawn back, or it would add up to a level far below 0.
+        back = ac.where(self.empty, -self.A * h / _RETURN, 0)
+        yield from self._diode(self.empty, s, net - back, self.port.p - weight * h)
         yield from self._diode(self.s_inlet < 0, self.s_inlet, self.inlet.q, self.inlet.p)
         yield self.q_overflow == ac.where(self.full, net, 0)
         yield self.overflow.q == -self.q_overflow
-        # What seeps from an empty tank must not add up to a level below the bottom.
-        forgotten = ac.where(self.empty, h / _FORGETTING, 0)
-        yield ac.der(h) == ac.where(self.full, 0, net / self.A) - forgotten
+        yield ac.der(h) == ac.where(self.full, 0, net / self.A)
         yield self.V == self.A * h
+        yield self.loss_power == (self.port.p - weight * h) * self.port.q + self.inlet.p * self.inlet.q
         yield ac.stores(weight * self.A * h**2 / 2)
         spilt = (weight * h - self.overflow.p) * self.q_overflow
         yield ac.supplies(weight * h * self.inlet.q - spilt)

@@ -59,7 +59,7 @@ SAMPLES = [
     lambda: hy.Pump(dp_of_q=ac.Table([0, 0.3, 0.5], [1, 0.7, 0]), speed=0.5 + swing()),
     lambda: hy.DisplacementPump(D=0.3 + 0.5 * swing(), G_leak=0.1, d=0.1),
     lambda: hy.Cylinder(
-        A_a=1, A_b=0.6, stroke=0.5, V_dead=1, beta=5, G_leak=0.1, d=0.2, c_stop=100, d_stop=2
+        A_a=1, A_b=0.6, stroke=0.5, V_dead=1, beta=5, G_leak=0.1, d=0.2, c_stop=100, v_stop=0.5
     ),
     lambda: hy.Reservoir(p=0.5),
     lambda: hy.PressureSource(p=0.5),
