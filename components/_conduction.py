@@ -159,7 +159,7 @@ class CauerNetwork(_Listed):
 
     def equations(self) -> Iterator[Any]:
         T = [*self.T, self.port_b.T]
-        yield self.port_a.T == T[0]
+        yield T[0] == self.port_a.T
         for i in range(self.count):
             yield T[i] - T[i + 1] == self.R[i] * self.Q_flow[i]
         yield from _ladder(self, self.C, self.T, [self.port_a.Q_flow, *self.Q_flow])

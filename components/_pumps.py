@@ -144,7 +144,7 @@ class Cylinder(Dissipative):
         low, low_loss = yield from self._stop(-self.s, -self.v)
         high, high_loss = yield from self._stop(-room, self.v)
         yield self.f_stop == low - high
-        yield self.side == (room < 0) - (self.s < 0)
+        yield self.side == (-room > 0) - (-self.s > 0)
         friction = self.d * self.v**2 + leak * (self.p_a - self.p_b)
         yield self.loss_power == friction + low_loss + high_loss
         yield ac.require(self.v_stop > 0, "v_stop must be above 0")
@@ -162,7 +162,7 @@ class Cylinder(Dissipative):
 
     def _stop(self, depth: Any, rate: Any) -> Generator[Any, None, tuple[Any, Any]]:
         """Returns its push and its loss."""
-        spring = self.c_stop * ac.maximum(depth, 0)
+        spring = self.c_stop * ac.where(depth > 0, depth, 0)
         damper = spring * ac.maximum(rate / self.v_stop, -1)
         yield ac.stores(spring * depth / 2)
         return spring + damper, damper * rate

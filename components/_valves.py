@@ -14,6 +14,8 @@ from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
+_BAR = ac.quantity("1 bar")
+
 
 class _Throttling(Dissipative):
     A = ac.Parameter("m^2", min=0, doc="area of the opening, when fully open")
@@ -89,7 +91,7 @@ class ReliefValve(_Closing, _Jet):
 
     dp_crack = ac.Parameter("Pa", min=0, doc="pressure drop at which it begins to open")
     dp_open = ac.Parameter(
-        "Pa", default=1.1 * dp_crack + 1, min=0, doc="pressure drop at which it is fully open"
+        "Pa", default=1.1 * dp_crack, min=0, doc="pressure drop at which it is fully open"
     )
     opening = ac.Variable("1", doc="0 closed, 1 fully open")
 
@@ -101,13 +103,27 @@ class ReliefValve(_Closing, _Jet):
         yield ac.require(self.dp_open > self.dp_crack, "dp_open must be above dp_crack")
 
 
-class CheckValve(ReliefValve):
-    """Passes flow from `port_a` to `port_b` as an `Orifice` does, and only leaks in reverse.
+class CheckValve(_Closing, TwoPort):
+    """Passes flow from `port_a` to `port_b` once dp exceeds `dp_crack`, and otherwise only leaks.
 
-    Its law is that of `ReliefValve`. By default it has no spring, and is fully open at 1 Pa.
+        q = Cd·A·√(2·max(dp − dp_crack, 0)/rho) + G·dp
+
+    The leak is laminar: at 1 bar, G·dp is the share `leakage` of what an `Orifice` of that area
+    passes. The valve opens fully and at once, with no inertia or hysteresis.
     """
 
-    dp_crack = 0
+    dp_crack = ac.Parameter("Pa", default=0, min=0, doc="pressure drop at which it opens")
+    v = ac.Variable("m/s", doc="speed of the jet; while closed, a measure of dp − dp_crack")
+    closed = ac.Discrete("1", doc="1 while it is closed")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        v, at_one_bar = self.v, ac.sqrt(2 * _BAR / self.rho)
+        leak = self.leakage * at_one_bar * self.dp / _BAR
+        yield self.closed == (v <= 0)
+        yield self.dp == self.dp_crack + ac.where(self.closed, _BAR * v / at_one_bar, self._drop(v))
+        yield self.q == self.Cd * self.A * (ac.where(self.closed, 0, v) + leak)
+        yield self.loss_power == self.dp * self.q
 
 
 class DirectionalValve(_Closing):

@@ -22,8 +22,8 @@ _SECOND = ac.quantity("1 s")
 # A tank's openings are ideal diodes, with these heads per rate of level. Being neither zero nor
 # infinite, they let it stand right beside a pressure source, another tank or a pipe.
 _OPEN = ac.quantity("1e-8 s")
-_DRY = ac.quantity("1e12 s")
-_RETURN = ac.quantity("1e3 s")
+_DRY = ac.quantity("1e10 s")
+_RETURN = ac.quantity("10 s")
 
 
 class Tank(Dissipative):
@@ -36,6 +36,7 @@ class Tank(Dissipative):
     to whatever suction holds that back. A flow that is forced out even then stops the run.
     `inlet` pours in from above, at the pressure 0, and lets nothing back. At the rim `h_max`, all
     surplus leaves through `overflow`: connect that to the `inlet` of a lower tank, or let it spill.
+    Against suction, either opening seeps by 1e-10 m of level a second for each metre of head.
 
     The energy audit counts from the bottom, so what is poured in or spills over is supplied or
     taken away with the height of the surface. Its only loss is the work done against the suction.
@@ -60,17 +61,18 @@ class Tank(Dissipative):
         yield from super().equations()
         weight, h, s = self.rho * self.g, self.h, self.s_port
         net, rim = self.port.q + self.inlet.q, ac.minimum(self.h_max, 1e100)
+        suction = self.port.p - weight * h
         yield self.empty == (h <= 0) & (s < 0)
         yield self.full == (h >= rim) & (s > 0)
         # What seeps from an empty tank is drawn back, or it would add up to a level far below 0.
         back = ac.where(self.empty, -self.A * h / _RETURN, 0)
-        yield from self._diode(self.empty, s, net - back, self.port.p - weight * h)
+        yield from self._diode(self.empty, s, net - back, suction)
         yield from self._diode(self.s_inlet < 0, self.s_inlet, self.inlet.q, self.inlet.p)
         yield self.q_overflow == ac.where(self.full, net, 0)
         yield self.overflow.q == -self.q_overflow
         yield ac.der(h) == ac.where(self.full, 0, net / self.A)
-        yield self.V == self.A * h
-        yield self.loss_power == (self.port.p - weight * h) * self.port.q + self.inlet.p * self.inlet.q
+        yield self.A * h == self.V
+        yield self.loss_power == suction * self.port.q + self.inlet.p * self.inlet.q
         yield ac.stores(weight * self.A * h**2 / 2)
         spilt = (weight * h - self.overflow.p) * self.q_overflow
         yield ac.supplies(weight * h * self.inlet.q - spilt)
@@ -142,7 +144,7 @@ class Accumulator(ac.Component):
         compliance = ac.where(self.empty, 0, self.V0 * ac.exp(-squeeze) / (n * gas))
         yield p == self.port.p
         yield self.empty == (p < self.p_precharge)
-        yield self.V == -self.V0 * ac.expm1(-squeeze)
+        yield -self.V0 * ac.expm1(-squeeze) == self.V
         yield (compliance + self.V_dead / self.beta) * ac.der(p) == self.port.q
         excess = ac.maximum(n - 1, 1e-12)  # gives the isothermal limit too
         work = first * self.V0 * ac.expm1(excess * squeeze) / excess - self.p_ambient * self.V

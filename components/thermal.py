@@ -142,7 +142,7 @@ class ContactResistance(Element1D):
 class BodyRadiation(Element1D):
     """Radiation between two grey surfaces, through a medium that absorbs none of it.
 
-        Q_flow = Gr·σ·(port_a.T⁴ − port_b.T⁴)
+    Q_flow = Gr·σ·(port_a.T⁴ − port_b.T⁴)
     """
 
     Gr = ac.Parameter("m^2", min=0, doc="net radiation conductance, such as emissivity times area")

@@ -19,7 +19,11 @@ CURVE = ac.Table([0, 0.01, 0.02, 0.03], [9e5, 8e5, 5e5, 0], "spline")  # 9e5 −
 
 def across(part, source):
     return system(
-        "source.port part.port_a", "part.port_b air.port", part=part, source=source, air=hy.Reservoir()
+        "source.port part.port_a",
+        "part.port_b air.port",
+        part=part,
+        source=source,
+        air=hy.Reservoir(),
     )
 
 
@@ -38,7 +42,6 @@ def solved(rates, start, t, atol):
 VALVES = {
     "orifice": (lambda: hy.Orifice(A=1e-5), lambda t, dp: 1),
     "valve": (lambda: hy.Valve(A=1e-5, opening=ac.time / 4 - 0.2), lambda t, dp: t / 4 - 0.2),
-    "check": (lambda: hy.CheckValve(A=1e-5), lambda t, dp: dp),
     "relief": (
         lambda: hy.ReliefValve(A=1e-5, dp_crack="50 bar", dp_open="70 bar"),
         lambda t, dp: (dp / BAR - 50) / 20,
@@ -54,6 +57,32 @@ def test_valves_under_a_pressure_that_reverses(solver, kind):
     dp = 1e7 * np.sin(r.t)
     assert_follows(r["part.q"], jet(dp, 1e-5 * share(opening(r.t, dp))))
     assert_follows(r["part.loss_power"], dp * r["part.q"])
+
+
+@both_solvers
+@pytest.mark.parametrize("crack", [0, 2e4])
+@pytest.mark.parametrize("leakage", [0, 1e-3])
+def test_a_check_valve(solver, crack, leakage):
+    valve = hy.CheckValve(A=1e-5, dp_crack=crack, leakage=leakage)
+    r = ac.simulate(across(valve, hy.PressureSource(p=BAR * ac.sin(ac.time))), 10, solver=solver)
+    leak = leakage * jet(BAR, 1e-5) * np.sin(r.t)
+    assert_follows(r["part.q"], jet(np.maximum(BAR * np.sin(r.t) - crack, 0), 1e-5) + leak)
+
+
+@both_solvers
+def test_valves_in_series_close_together_at_a_high_pressure(solver):
+    m = system(
+        "source.port check.port_a",
+        "check.port_b valve.port_a",
+        "valve.port_b line.port",
+        source=hy.PressureSource(p=2e7 + 1e7 * ac.sin(ac.time)),
+        check=hy.CheckValve(A=1e-5),
+        valve=hy.Valve(A=1e-5, opening=ac.sin(3 * ac.time)),
+        line=hy.Reservoir(p=2e7),
+    )
+    r = ac.simulate(m, 7, solver=solver)
+    area = 1e-5 / np.hypot(1, 1 / share(np.sin(3 * r.t)))
+    assert_follows(r["valve.q"], jet(1e7 * np.maximum(np.sin(r.t), 0), area), 3e-5)
 
 
 @both_solvers
@@ -206,7 +235,7 @@ def press(spool, mass=50, overlap=0.1, **cylinder):
         back=hy.Reservoir(p=5 * BAR),
         valve=hy.DirectionalValve(A=5e-6, spool=spool, overlap=overlap),
         ram=hy.Cylinder(A_a=2e-3, A_b=1.2e-3, stroke=0.1, beta=1e9, **cylinder),
-        load=tr.Mass(m=mass),
+        load=tr.Mass(m=mass) if mass else tr.ForceSensor(),
     )
 
 
@@ -246,6 +275,22 @@ def test_a_cylinder_rests_on_either_stop(solver, mass):
     assert_follows(r["ram.s"][(r.t > 1.2) & (r.t < 1.9)] - 0.1, out / 2e9, 1e-4)
     assert_follows(r["ram.s"][(r.t > 3.2) & (r.t < 3.9)], back / 2e9, 1e-4)
     assert r.stats.events < 40
+
+
+@both_solvers
+def test_a_cylinder_between_rigid_stops(solver):
+    m = system(
+        "push.port ram.port_a",
+        "air.port ram.port_b",
+        "ram.flange load.flange_a stop.flange",
+        push=hy.PressureSource(p=1e4),
+        air=hy.Reservoir(),
+        ram=hy.Cylinder(A_a=1e-3, stroke=0.5, d=0, initial={"s": 0.1}),
+        load=tr.Mass(m=5),
+        stop=tr.HardStop(s_min=0.01, s_max=0.49),
+    )
+    r = ac.simulate(m, 1, solver=solver)
+    assert_follows(r["ram.s"], np.minimum(0.1 + r.t**2, 0.49))
 
 
 def test_sources_and_sensors_in_a_loop():

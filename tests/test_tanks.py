@@ -57,7 +57,7 @@ def root(head):
 def test_f1_a_tank_runs_empty(solver, rtol):
     r = ac.simulate(draining(), 100, times=around(EMPTY, 100), solver=solver, rtol=rtol)
     left = np.maximum(1 - r.t / EMPTY, 0)
-    assert EMPTY == pytest.approx(45.15236)
+    assert pytest.approx(45.15236) == EMPTY
     assert_follows(r["tank.h"], left**2, 3 * rtol)
     assert_follows(r["hole.q"], K * left, max(10 * rtol, 1e-5))
     assert r["tank.h"].min() > -1e-10
@@ -113,7 +113,7 @@ def test_suction_takes_no_more_than_enters_an_empty_tank(solver, at):
     r = ac.simulate(m, 70, solver=solver)
     first, dry, last = r.t < 18.7, (r.t > 18.71) & (r.t < 50), r.t >= 50
     assert_follows(r["tank.h"][first], (2**0.5 - r.t[first] / EMPTY) ** 2 - 1)
-    assert_follows(r["tank.h"][dry], 0, 1e-10)
+    assert_follows(r["tank.h"][dry], 0, 2e-9)  # it seeps down by 1e-9 of the suction head
     assert_follows(r["hole.q"][dry], r["tap.q"][dry], 1e-6)
     t = np.r_[50, r.t[last]]
     again = solved(lambda t, h: K * ((t - 30) / 20 - np.sqrt(1 + h)), [0], t)
@@ -157,7 +157,9 @@ def test_a_cascade_runs_over_and_recovers(solver):
     r = ac.simulate(m, 200, solver=solver)
     early, late = r.t < 60, r.t >= 60
     rise = solved(lambda t, h: K * (2 - root(h)), [0], r.t[early])[0]
-    fall = solved(lambda t, h: K * (max(1 - (t - 60) / EMPTY, 0) - root(h)), [1], r.t[r.t >= 60][:130])
+    fall = solved(
+        lambda t, h: K * (max(1 - (t - 60) / EMPTY, 0) - root(h)), [1], r.t[r.t >= 60][:130]
+    )
     assert_follows(r["upper.h"], np.clip(1 - (r.t - 60) / EMPTY, 0, 1) ** 2, 3e-6)
     assert_follows(r["upper.q_overflow"], K * early)
     assert_follows(r["lower.q_overflow"][early], K * (rise > 1))
@@ -201,6 +203,32 @@ def test_tanks_may_be_joined_directly_or_to_a_pressure(solver):
 def test_steady_levels(h, inflow, below, level):
     r = ac.simulate(draining(h, inflow, below=below, h_max=1.5), 10, initial="steady")
     np.testing.assert_allclose(r["tank.h"], level, atol=1e-7)
+
+
+@both_solvers
+def test_a_pump_runs_its_sump_dry_and_no_liquid_is_lost(solver):
+    m = system(
+        "sump.port pump.port_a",
+        "pump.port_b check.port_a",
+        "check.port_b riser.port_a",
+        "riser.port_b top.inlet",
+        "top.port hole.port_a",
+        "hole.port_b sump.inlet",
+        sump=tank(1),
+        pump=hy.Pump(dp_of_q=ac.Table([0, 0.03], [9e5, 0]), speed=ac.time % 200 < 120),
+        check=hy.CheckValve(A=2e-3),
+        riser=hy.Pipe(length=50, diameter=0.08, height_ab=20),
+        top=tank(),
+        hole=hole(1e-3),
+    )
+    r = ac.simulate(m, 500, solver=solver)
+    assert_follows(r["sump.V"] + r["top.V"], 1, 1e-9)
+    dry, off = (r.t % 200 > 80) & (r.t % 200 < 120), r.t % 200 > 121
+    assert_follows(r["riser.q"][dry], K / 10)
+    assert_follows(r["top.h"][off], (1 - (r.t[off] % 200 - 120) / (10 * EMPTY)) ** 2, 1e-4)
+    audit = r.energy()
+    assert abs(audit.balance_error) < 1e-5 * audit.supplied["pump"]
+    assert_follows(ac.simulate(m, 1, initial="steady", solver=solver)["top.h"], 1, 1e-6)
 
 
 def test_impossible_levels_are_named():
