@@ -61,9 +61,13 @@ class LayeredWall(_Listed):
     rho = ac.Parameter("kg/m^3", min=0, shape=_Listed.count, doc="density of a layer")
     cp = ac.Parameter("J/(kg*K)", min=0, shape=_Listed.count, doc="specific heat of a layer")
 
+    # Declared in `build`.
+    T: Any
+    Q_flow: Any
+
     def build(self) -> None:
         slices = sum(self._slices())
-        self.T = ac.Variable("K", start=ROOM_TEMPERATURE, shape=slices, doc="of a slice")
+        self.T = ac.Variable("K", start=ROOM_TEMPERATURE, shape=slices, doc="at a slice's centre")
         self.Q_flow = ac.Variable("W", shape=slices + 1, doc="through a face, towards port_b")
 
     def _slices(self) -> list[int]:
@@ -185,8 +189,8 @@ def _continued_fraction(R: list[Fraction], tau: list[Fraction]) -> Iterator[tupl
     top, bottom = np.array([Fraction(0)]), np.array([Fraction(1)])
     for t, r in merged.items():
         if r and t:
-            top = np.convolve(top, [t, 1]) + np.append(0, r * bottom)
-            bottom = np.convolve(bottom, [t, 1])
+            top = np.append(t * top, 0) + np.append(0, top) + np.append(0, r * bottom)
+            bottom = np.append(t * bottom, 0) + np.append(0, bottom)
     if instant := merged.get(Fraction(0)):
         yield 0.0, float(instant)
     # Near-equal time constants leave a tail of huge bodies behind next to no resistance. It would

@@ -84,13 +84,14 @@ class Tank(Dissipative):
 
     def _limits(self, rim: Any) -> Iterator[Any]:
         yield ac.require(self.A > 0, "its area A must be above 0")
-        # Unless the level rests on a limit, a coarse step may cut across that.
-        below, above = (ac.where(rests, 1e-5, 1e-2) for rests in (self.empty, self.full))
+        yield ac.require(rim > 0, "its rim h_max must be above 0")
         yield ac.require(
-            self.h > -below,
+            ac.where(self.empty, self.h, 0) > -1e-5,
             "its level is below the bottom: stop the flow that is forced out of the empty tank",
         )
-        yield ac.require(self.h < rim + above, "its level is above h_max; does it start there?")
+        # These leave room for a coarse step that cuts the corner.
+        yield ac.require(self.h > -0.01, "its level is below the bottom; does it start there?")
+        yield ac.require(self.h <= 1.01 * rim, "its level is above h_max; does it start there?")
 
 
 class Volume(ac.Component):

@@ -17,6 +17,21 @@ def swing():
     return ac.sin(4 * ac.time)
 
 
+def beside_a_flow(sensor, *ports):
+    """A sensor that takes no power, in a rig that moves some."""
+    is_thermal = isinstance(getattr(sensor, ports[0]), th.HeatPort)
+    m = ac.System("rig")
+    m.part = sensor
+    m.source = th.HeatSource(Q_flow=1) if is_thermal else hy.FlowSource(q=1)
+    m.link = th.ThermalResistor(R=1) if is_thermal else hy.Resistance(R=1)
+    m.sink = th.TemperatureSource(T=300) if is_thermal else hy.Reservoir()
+    m.connect(m.source.port, m.link.port_a)
+    m.connect(m.link.port_b, m.sink.port)
+    for name, end in zip(ports, (m.source.port, m.sink.port), strict=False):
+        m.connect(getattr(sensor, name), end)
+    return m
+
+
 DRIVERS = {hy.FluidPort: drive_liquid}
 ACTIVE = (
     th.HeatSource,
@@ -38,8 +53,8 @@ SAMPLES = [
     lambda: th.Convection(Gc=2 + swing()),
     lambda: th.HeatSource(Q_flow=1),
     lambda: th.TemperatureSource(T=310),
-    lambda: th.TemperatureSensor(),
-    lambda: th.RelTemperatureSensor(),
+    lambda: beside_a_flow(th.TemperatureSensor(), "port"),
+    lambda: beside_a_flow(th.RelTemperatureSensor(), "port_a", "port_b"),
     lambda: th.HeatFlowSensor(),
     lambda: th.LayeredWall(A=1, thickness=[0.1, 0.2], k=[1, 0.3], rho=2, cp=[3, 1], cells=2),
     lambda: th.FosterNetwork(R=[1, 2], tau=[0.1, 1]),
@@ -64,8 +79,8 @@ SAMPLES = [
     lambda: hy.Reservoir(p=0.5),
     lambda: hy.PressureSource(p=0.5),
     lambda: hy.FlowSource(q=0.5),
-    lambda: hy.PressureSensor(),
-    lambda: hy.RelPressureSensor(),
+    lambda: beside_a_flow(hy.PressureSensor(), "port"),
+    lambda: beside_a_flow(hy.RelPressureSensor(), "port_a", "port_b"),
     lambda: hy.FlowSensor(),
     lambda: hy.PowerSensor(),
 ]

@@ -1,4 +1,4 @@
-"""Hydraulic lines, vessels, valves and drives against closed forms and SciPy. Data are synthetic."""
+"""Hydraulic lines, vessels, valves and drives against closed forms and SciPy; synthetic data."""
 
 import numpy as np
 import pytest
