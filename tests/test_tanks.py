@@ -225,9 +225,9 @@ def test_a_pump_runs_its_sump_dry_and_no_liquid_is_lost(solver):
     assert_follows(r["sump.V"] + r["top.V"], 1, 1e-9)
     dry, off = (r.t % 200 > 80) & (r.t % 200 < 120), r.t % 200 > 121
     assert_follows(r["riser.q"][dry], K / 10)
-    coasting = K / 10 / (np.pi * 0.04**2) * 50 / (20 * G)  # until its weight has stopped the column
-    since = r.t[off] % 200 - 120
-    assert_follows(r["top.h"][off], (1 - since / (10 * EMPTY)) ** 2 + K / 20 * coasting, 1e-4)
+    assert_follows(r["top.h"][dry], 1, 1e-6)
+    line = np.sqrt(r["top.h"][off]) + r.t[off] % 200 / (10 * EMPTY)  # constant, by Torricelli's law
+    assert_follows(line, line[0], 1e-6)
     audit = r.energy()
     assert abs(audit.balance_error) < 1e-5 * audit.supplied["pump"]
     assert_follows(ac.simulate(m, 1, initial="steady", solver=solver)["top.h"], 1, 1e-6)
