@@ -91,7 +91,7 @@ class Tank(Dissipative):
         )
         # These leave room for a coarse step that cuts the corner.
         yield ac.require(self.h > -0.01, "its level is below the bottom; does it start there?")
-        yield ac.require(self.h <= 1.01 * rim, "its level is above h_max; does it start there?")
+        yield ac.require(self.h / rim < 1.01, "its level is above h_max; does it start there?")
 
 
 class Volume(ac.Component):
