@@ -13,6 +13,7 @@ holds while it is unconnected. A parameter without a default must be given.
 from acausal.components import (
     blocks,
     electrical,
+    hydraulic,
     machines,
     magnetic,
     rotational,
@@ -20,4 +21,13 @@ from acausal.components import (
     translational,
 )
 
-__all__ = ["blocks", "electrical", "machines", "magnetic", "rotational", "thermal", "translational"]
+__all__ = [
+    "blocks",
+    "electrical",
+    "hydraulic",
+    "machines",
+    "magnetic",
+    "rotational",
+    "thermal",
+    "translational",
+]

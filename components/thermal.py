@@ -36,16 +36,6 @@ __all__ = [
 
 STEFAN_BOLTZMANN = ac.quantity("5.670374419e-8 W/(m^2*K^4)")  # CODATA 2018
 
-# Lobatto's five-point rule on 0 to 1, as places and weights. It includes both ends, so a table's
-# range is checked at both ports.
-_LOBATTO = (
-    (0, 9 / 180),
-    (0.5 - (3 / 28) ** 0.5, 49 / 180),
-    (0.5, 64 / 180),
-    (0.5 + (3 / 28) ** 0.5, 49 / 180),
-    (1, 9 / 180),
-)
-
 
 class Dissipative(ac.Component):
     """Base of parts whose `loss_power` leaves through an optional `heat_port`."""
@@ -95,10 +85,7 @@ class ThermalConductor(Element1D):
 
 class TableConductor(Element1D):
     """Steady conduction through a material whose conductivity varies: Q_flow = ∫ G_of_T(T) dT,
-    from port_b.T to port_a.T.
-
-    The integral is taken from five points, which is exact for a polynomial up to degree 7. If the
-    curve has a sharp bend or a peak between the two temperatures, put several in series.
+    from port_b.T to port_a.T. The integral is exact.
     """
 
     G_of_T = ac.Parameter("W/K", min=0, doc="table of the conductance over the temperature")
@@ -107,9 +94,9 @@ class TableConductor(Element1D):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         Ta, Tb = self.port_a.T, self.port_b.T
-        mean = sum(weight * self.G_of_T(x * Ta + (1 - x) * Tb) for x, weight in _LOBATTO)
-        yield self.G_actual == mean
-        yield self.Q_flow == mean * self.dT
+        is_level = ac.no_event(abs(self.dT) < 1e-6)
+        yield self.Q_flow == self.G_of_T.integral(Tb, Ta)
+        yield self.G_actual == ac.where(is_level, self.G_of_T(Ta), self.Q_flow / self.dT)
 
 
 class ThermalResistor(Element1D):

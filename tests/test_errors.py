@@ -246,3 +246,18 @@ def test_parts_whose_imbalances_cancel_get_a_warning():
     m = circuit(a=(Lawless(), 1, 0), b=(Overruled(), 1, 0))
     with pytest.warns(ac.ModelWarning, match=r"(?s)a \(Lawless\).*b \(Overruled\)"):
         ac.compile(m)
+
+
+@pytest.mark.parametrize("join", [lambda a, b: (a <= 0) | (b > 0), lambda a, b: (a >= 0) & (b > 0)])
+def test_a_strict_side_of_a_requirement_fails_at_its_limit(join):
+    declared = {"a": ac.Parameter(default=1), "b": ac.Parameter(default=0)}
+    part = dae(lambda s: [s.x == 1, ac.require(join(s.a, s.b), "no b")], x=0, **declared)
+    assert "no b" in message_of(lambda: ac.simulate(part, 1))
+
+
+def test_a_requirement_may_have_an_infinite_limit():
+    limit = ac.Parameter(default=float("inf"))
+    model = ac.compile(dae(lambda s: [ac.der(s.x) == 1, ac.require(s.x < s.m)], x=0, m=limit))
+    assert ac.simulate(model, 1).final["x"] == pytest.approx(1)
+    stopped = message_of(lambda: ac.simulate(model, 1, parameters={"m": 0.5}), ac.SimulationError)
+    assert "t = 0.5" in stopped

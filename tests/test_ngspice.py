@@ -143,7 +143,7 @@ def test_a_bipolar_switch_that_saturates(agree, cls, sign, T):
     assert (sign * result["Q1.vbc"]).max() > 0.3
 
 
-AMPLIFIER = """V1 top 0 12; V2 low 0 -12; V3 sig 0 0 0.3 2e4 1e-5;
+AMPLIFIER = """V1 top 0 12; V2 low 0 -12; V3 sig 0 0 0.3 2e4;
     C1 sig inp 1e-6; R1 inp 0 1e4;
     Q1 c1 inp tail n; Q2 c2 fb tail n; Q3 c1 c2 top p; Q4 c2 c2 top p;
     Q5 tail bias low n; Q6 bias bias low n; R2 0 bias 1e4;
@@ -162,7 +162,7 @@ def test_an_amplifier_of_three_stages_finds_its_operating_point(agree, T, solver
 
 @temperatures
 def test_a_transmission_gate_conducts_both_ways(agree, T):
-    netlist = """V1 top 0 3; V2 a 0 1.5 1.5 1e7 1e-8; V3 g 0 1.5 1.5 3e6 1e-8;
+    netlist = """V1 top 0 3; V2 a 0 1.5 1.5 1e7; V3 g 0 1.5 1.5 3e6;
         M1 a g b 0 n; M2 a 0 b top p; C1 b 0 5e-12; R1 b 0 1e5"""
     devices = {"n": mosfet(el.NMOS, T), "p": mosfet(el.PMOS, T)}
     result = agree(netlist, devices, T, 4e-7, "b", 2e-5)

@@ -435,3 +435,13 @@ def test_the_start_of_a_preferred_variable_sets_its_state():
 
     result = ac.simulate(dae(equations, i=ac.Variable(start=3, state="prefer"), flux=None), 1)
     assert_follows(result["i"], 3 * np.exp(-result.t / 2))
+
+
+def test_a_coil_on_a_magnet_starts_without_current():
+    def equations(s):
+        yield s.flux == ac.tanh(1 + s.i + s.other)
+        yield s.other == 0.1 * s.flux
+        yield s.i == -der(s.flux)
+
+    part = dae(equations, i=ac.Variable(start=0, state="prefer"), flux=None, other=None)
+    assert_follows(ac.simulate(part, 1)["i"], 0, 1e-9)

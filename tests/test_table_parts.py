@@ -420,3 +420,17 @@ def test_a_reversed_supply_is_refused():
     m = motor_on(rot.Fixed(), efficiency=0.9, tau_ref=1)
     run = lambda: ac.simulate(m, 1, parameters={"supply.v": -300})  # noqa: E731
     assert_names(message_of(run, ac.SimulationError), "motor", "p above n")
+
+
+def test_a_conductor_integrates_a_peaked_curve_exactly():
+    T, G = [4, 10, 20, 50, 100, 300], [600, 1500, 2400, 1000, 460, 400]
+    m = system(
+        "hot.port bar.port_a",
+        "bar.port_b cold.port",
+        hot=th.TemperatureSource(T=300),
+        bar=th.TableConductor(G_of_T=ac.Table(T, G)),
+        cold=th.TemperatureSource(T=4),
+    )
+    final = ac.simulate(m, 1).final
+    assert final["bar.Q_flow"] == pytest.approx(np.trapezoid(G, T), rel=1e-12)
+    assert final["bar.G_actual"] == pytest.approx(np.trapezoid(G, T) / 296)

@@ -107,6 +107,14 @@ def test_dimensions_are_written_as_pint_reads_them(unit):
     assert pint.Quantity(1, unit_text(coherent_dimension(unit))).m_as(unit) == pytest.approx(1)
 
 
+SHAPING = {
+    "Multisine": {"f": [1, 2]},
+    "StateSpace": {"A": -1, "B": 1, "C": 1},
+    "TransferFunction": {"b": [1], "a": [1, 2]},
+    "FlexibleStructure": {"M": [[1.0]], "K": [[2.0]], "dofs_t": [0]},
+}
+
+
 def library_classes():
     modules = [getattr(components, name) for name in components.__all__]
     classes = [getattr(module, name) for module in modules for name in module.__all__]
@@ -119,7 +127,7 @@ def library_classes():
 def test_the_library_passes_without_a_warning(cls):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        flatten(cls())
+        flatten(cls(**SHAPING.get(cls.__name__, {})))
     assert caught == []
 
 

@@ -136,8 +136,8 @@ halve:
 %middle = lshr i64 %sum, 1
 {_entry("point", "%points", "%middle")}
 %is_higher = fcmp oge double %x, %point
-%new_below = select i1 %is_higher, i64 %middle, i64 %below
-%new_above = select i1 %is_higher, i64 %above, i64 %middle
+%new_below = select i1 %is_higher, i64 %middle, i64 %below, !unpredictable !{{}}
+%new_above = select i1 %is_higher, i64 %above, i64 %middle, !unpredictable !{{}}
 %gap = sub i64 %new_above, %new_below
 %is_wide = icmp sgt i64 %gap, 1
 br i1 %is_wide, label %halve, label %found

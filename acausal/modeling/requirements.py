@@ -11,7 +11,7 @@ from acausal.modeling.events import Statement
 from acausal.modeling.expressions import Expression, as_array, as_expression
 from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, constant, walk
 
-_TINY = constant(1e-300)
+_TINY, _FAR = constant(1e-300), constant(1e100)
 
 
 class Requirement(Statement):
@@ -36,12 +36,23 @@ def require(condition: Any, message: str = "", level: str = "error") -> Requirem
     return Requirement(conditions, str(message), level == "error")
 
 
+def _gap(low: Node, high: Node) -> Node:
+    """A limit that is a parameter may be infinite, and a margin that the solver follows may not."""
+    gap = high - low
+    for limit, sign in ((high, ONE), (low, MINUS_ONE)):
+        if limit.is_fixed and limit.op != "constant" and not gap.is_fixed:
+            gap = apply(
+                "where", apply("lt", apply("abs", limit), _FAR), gap, sign * apply("sign", limit)
+            )
+    return gap
+
+
 def margin_of(condition: Node) -> tuple[Node, bool]:
     """A value that is positive while the condition holds, and whether it fails at zero already."""
     margins: dict[Node, tuple[Node, bool]] = {}
     for node in walk(condition, stop=lambda node: node.op not in ("and", "or", "not")):
         if node.op in ("lt", "le"):
-            margins[node] = node.args[1] - node.args[0], node.op == "lt"
+            margins[node] = _gap(*node.args), node.op == "lt"
         elif node.op in ("eq", "ne"):
             distance = apply("abs", node.args[0] - node.args[1])
             margins[node] = (distance, True) if node.op == "ne" else (-distance, False)
