@@ -211,3 +211,109 @@ def test_a_failed_and_a_terminated_run():
     with pytest.raises(ac.SimulationError) as caught:
         ac.simulate(dae(lambda s: equations(s, lambda x: ac.require(x < 1.505)), x=0), 5)
     assert caught.value.result.energy().stored.total == close(3)
+
+
+IMPULSES = pytest.mark.filterwarnings("ignore:.*a source jumps")
+
+
+@IMPULSES
+def test_each_stepping_source_does_its_own_work():
+    m = system(
+        "drive.flange mass.flange_a friction.flange",
+        "supply.p c.p",
+        "supply.n c.n ground.p",
+        "lift.flange spring.flange_a",
+        "spring.flange_b wall.flange",
+        command=blocks.Step(offset=10, height=-10, start_time=1),
+        drive=tr.Speed(),
+        mass=tr.Mass(m=2),
+        friction=tr.Friction(f_coulomb=0.1),
+        supply=el.VoltageSource(v=blocks.Step(height=3, start_time=1)),
+        c=el.Capacitor(C=2),
+        ground=el.Ground(),
+        lift=tr.Position(s=blocks.Step(height=2, start_time=1)),
+        spring=tr.Spring(c=3),
+        wall=tr.Fixed(),
+    )
+    m.connect(m.command.y, m.drive.v)
+    audit = ac.simulate(m, 2).energy()
+    assert [audit.supplied[name] for name in ("drive", "supply", "lift")] == close([-99, 9, 6])
+    assert audit.dissipated["friction"] == close(1)
+    assert audit.relative_error < 1e-6
+
+
+@both_solvers
+def test_impacts_at_one_instant_and_on_a_moving_stop(solver):
+    m = system(
+        "a.flange_a floor.flange",
+        "b.flange_a bat.flange",
+        "bat.support arm.flange",
+        "floor.heat_port air.port",
+        a=tr.Mass(m=3, initial={"s": 1, "v": -1}),
+        floor=tr.HardStop(s_min=0),
+        air=th.TemperatureSource(T=300),
+        b=tr.Mass(m=1, initial={"s": 1, "v": 0}),
+        bat=tr.HardStop(s_min=0, restitution=0.5),
+        arm=tr.Speed(v=1, initial={"s": 0}),
+    )
+    audit = ac.simulate(m, 2, solver=solver).energy()
+    assert [audit.dissipated[name] for name in ("floor", "bat")] == close([1.5, 0.375])
+    assert [audit.supplied[name] for name in ("air", "arm")] == close([-1.5, 1.5])
+    assert audit.kept_as_heat.total == close(1.5)
+
+
+def test_a_reset_is_the_doing_of_its_part():
+    def equations(s):
+        yield der(s.v) == 0
+        yield ac.when(ac.sample(10, 1), ac.assign(s.v, 3))
+        yield ac.when(ac.sample(10, 2), ac.assign(s.v, 1))
+        yield ac.stores(s.v**2)
+
+    audit = ac.simulate(dae(equations, v=0), 3).energy()
+    assert (audit.supplied.total, audit.dissipated.total, audit.stored.total) == close((9, 8, 1))
+
+
+def test_energy_that_swings_within_one_part_is_no_error():
+    def equations(s):
+        return [der(s.x) == s.v, der(s.v) == -s.x, ac.stores((s.x**2 + s.v**2) / 2)]
+
+    assert ac.simulate(dae(equations, x=1, v=0), 10).energy().relative_error < 1e-4
+
+
+class Housed(ac.Component):
+    """A heater in a housing that is cooled through an optional port."""
+
+    heat_port = th.HeatPort(unconnected={"T": 300})
+
+    def build(self):
+        self.source, self.ground = el.VoltageSource(v=1), el.Ground()
+        self.r, self.wall = el.Resistor(R=1), th.ThermalConductor(G=1)
+        self.body = th.HeatCapacitor(C=1, initial={"T": 300})
+        self.connect(self.source.p, self.r.p)
+        self.connect(self.source.n, self.r.n, self.ground.p)
+        self.connect(self.r.heat_port, self.body.port, self.wall.port_a)
+        self.connect(self.wall.port_b, self.heat_port)
+
+
+def test_heat_through_the_open_port_of_a_subsystem():
+    m = system(heater=Housed())
+    audit, warming = ac.simulate(m, 2).energy(), 1 - np.exp(-2)
+    assert (audit.supplied["heater"], audit.dissipated["heater"]) == close((2, 2))
+    assert (audit.kept_as_heat["heater"], audit.stored["heater"]) == close((warming, warming), 1e-4)
+    cooling = ac.simulate(m, 2, inputs={"heater.source.v": 0}, initial={"heater.body.T": 310})
+    assert cooling.energy().supplied["heater"] == close(-10 * warming, 1e-4)
+
+
+def test_a_heat_port_that_only_senses():
+    class Sensing(Leak):
+        heat_port = th.HeatPort(unconnected={"T": 300})
+
+        def equations(self):
+            yield from super().equations()
+            yield self.heat_port.Q_flow == 0
+            yield ac.dissipates(self.port.p * self.port.q)
+
+    m = system("a.port b.port", a=Bladder(), b=ac.Variants({"only": Sensing()}))
+    audit = ac.simulate(m, 1).energy()
+    assert audit.dissipated[m.b] == audit.dissipated[m.a, m.b] == close(9 * (1 - np.exp(-1)))
+    assert audit.relative_error < 1e-5

@@ -13,7 +13,8 @@ from acausal.arrays import Indices
 from acausal.flat.groups import Group
 
 # All but STORED are powers. STORING is the rate of a store that has no closed form.
-RECEIVED, SUPPLIED, DISSIPATED, KEPT, STORING, STORED = ROLES = range(6)
+# OUTLET is the heat that a subsystem passes out of the model. SUPPLIED has it too, as a negative.
+RECEIVED, SUPPLIED, DISSIPATED, KEPT, OUTLET, STORING, STORED = ROLES = range(7)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from acausal.errors import ModelError
 from acausal.flat.energy import (
     DISSIPATED,
     KEPT,
+    OUTLET,
     RECEIVED,
     ROLES,
     STORED,
@@ -26,7 +27,7 @@ from acausal.modeling.functions import der
 from acausal.modeling.ports import Across, Port, Through
 from acausal.modeling.shapes import ShapeCollector
 from acausal.symbolic import nodes
-from acausal.symbolic.nodes import ZERO, Node
+from acausal.symbolic.nodes import ZERO, Node, apply
 from acausal.symbolic.units import dimension_of
 
 if TYPE_CHECKING:
@@ -130,10 +131,12 @@ class Accounts:
             terms[account._role] += sum((_plain(each._node) for each in account._values), ZERO)
         heat_ports = [use for use in ports if _carries_heat(use.port) and not use.is_passed_on]
         outlets = [power_of(use.port) or ZERO for use in heat_ports if use.is_optional]
-        if not any(account._role == DISSIPATED for account in said):
+        if len(heat_ports) < len(ports) and not any(each._role == DISSIPATED for each in said):
             terms[DISSIPATED] -= sum(outlets, ZERO)
-        if heat_ports:
-            terms[KEPT] += terms[DISSIPATED]
+        # Through open ports the loss leaves the model. A port that passes nothing only senses.
+        flows = sum((apply("abs", power_of(use.port) or ZERO) for use in heat_ports), ZERO)
+        given_off = apply("where", apply("ne", flows, ZERO), terms[DISSIPATED], ZERO)
+        terms[SUPPLIED if all(use.is_open for use in heat_ports) else KEPT] += given_off
         for collector, term in zip(self._terms, terms, strict=True):
             if term is not ZERO:
                 scope.collect(collector, term)
@@ -150,7 +153,9 @@ class Accounts:
                 self._unknown_ports.add(use.port._domain.__name__)
                 continue
             if use.is_open:
-                terms[KEPT if _carries_heat(use.port) else SUPPLIED] += power
+                terms[SUPPLIED] += power
+            if use.is_open and use.is_passed_on and _carries_heat(use.port):
+                terms[OUTLET] -= power
             if use.is_open == use.is_passed_on:
                 terms[RECEIVED] += -power if use.is_open else power
         return terms

@@ -58,7 +58,8 @@ def _draw_shares(panel: Axes, audit: EnergyAudit) -> None:
 def _draw_course(panel: Axes, audit: EnergyAudit) -> None:
     times, supplied, stored, dissipated, kept = audit._history
     for name, values in zip(_COLORS, (supplied, stored, dissipated), strict=False):
-        panel.plot(times, values, color=_COLORS[name], label=name)
+        width = 4 if name == "supplied" else 1.5  # another curve may lie right on it
+        panel.plot(times, values, color=_COLORS[name], lw=width, label=name)
     if "kept_as_heat" in audit._notable_columns():
         panel.plot(times, kept, "--", color="C1", label="of that, kept as heat")
     panel.set(xlabel="time [s]", ylabel="energy so far [J]")

@@ -13,7 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean, listing
-from acausal.flat.energy import DISSIPATED, KEPT, RECEIVED, STORED, STORING, SUPPLIED
+from acausal.flat.energy import DISSIPATED, KEPT, OUTLET, RECEIVED, STORED, STORING, SUPPLIED
 from acausal.flat.model import FlatModel
 from acausal.flat.names import REPLACED, Names
 from acausal.simulation.ledger import Ledger
@@ -48,6 +48,8 @@ class _Parts:
         return [path for path in own if not any(above in own for above in _prefixes(path)[:-1])]
 
     def find(self, name: Any) -> list[int]:
+        if isinstance(name, list | tuple):
+            return sorted({k for each in name for k in self.find(each)})
         path = name if isinstance(name, str) else self._path_of(name)
         if path in self.below:
             return self.below[path]
@@ -59,7 +61,9 @@ class _Parts:
         return sorted({k for each in matches for k in self.below.get(each, [])})
 
     def _path_of(self, part: Any) -> str:
-        found = np.flatnonzero(self.names.identities == getattr(part, "_identity", -2))
+        levels = getattr(part, "_levels", {}).values()  # of a Variants
+        identities = [getattr(each, "_identity", -2) for each in (part, *levels)]
+        found = np.flatnonzero(np.isin(self.names.identities, identities))
         if len(found) == 0:
             raise _UnknownPartError(f"{part!r} is no part of {self.names.title!r}.")
         return self.names.paths[int(found[0])]
@@ -102,6 +106,29 @@ class Energies(Mapping[Any, float]):
         return f"<{self.total:.6g} J" + f"; {listing(shares, total=count)}" * bool(shares) + ">"
 
 
+def _with_outlets(sums: Floats, parts: _Parts) -> Floats:
+    """A loss that leaves through the open heat port of its subsystem was not kept after all."""
+    sums = sums.copy()
+    for outer in np.flatnonzero(sums[OUTLET] > 0)[::-1]:
+        path = parts.names.paths[outer]
+        inner = parts.numbers[parts.below[path]] if path else parts.numbers
+        kept = np.maximum(sums[KEPT, inner], 0)
+        passed = kept * min(1, sums[OUTLET, outer] / (kept.sum() + 1e-300))
+        sums[KEPT, inner] -= passed
+        sums[RECEIVED, inner] += passed
+        sums[RECEIVED, outer] -= passed.sum()
+        sums[SUPPLIED, outer] += passed.sum()
+    return sums
+
+
+def _history(start: float, ledger: Ledger) -> Floats:
+    """The times, and by then what was supplied, stored, dissipated and kept as heat."""
+    moments = np.array([[start, 0, 0, 0, 0, 0], *ledger.history.values()])
+    times, supplied, stored, dissipated, kept, outlet = moments.T
+    passed = np.maximum(np.minimum(kept, outlet), 0)
+    return np.array([times, supplied + passed, stored, dissipated, kept - passed])
+
+
 class EnergyAudit:
     """Where the energy of a run came from and where it went, from `start` to `stop`, in joules.
 
@@ -127,7 +154,8 @@ class EnergyAudit:
         numbers = np.flatnonzero(mask_of(sums.shape[1], joined(rows)) | sums.any(axis=0))
         self._parts, self._unknown_ports = _Parts(flat.names, numbers), sorted(terms.unknown_ports)
         self.start, self.stop = start, stop
-        self._history = np.array([[start, 0, 0, 0, 0], *ledger.history.values()]).T
+        self._history = _history(start, ledger)
+        sums = _with_outlets(sums, self._parts)
 
         stored = sums[STORED] + sums[STORING]
         missing = sums[RECEIVED] + sums[SUPPLIED] - stored - sums[DISSIPATED] + sums[KEPT]
@@ -139,7 +167,8 @@ class EnergyAudit:
         self.undeclared = energies(missing * ~is_declared)
         self.error = energies(missing * (is_declared & ~is_source))
         self.balance_error = self.error.total - self.received.total
-        self._moved = float(max(ledger.turnover.max(), abs(stored).max(), abs(sums).sum() / 4))
+        held = ledger.first_stores * ~mask_of(len(stored), terms.heat_stores)  # it may swing within
+        self._moved = float(abs(np.array([ledger.turnover, stored, held])).max())
         errors = abs(self.error._values).sum() + abs(self.received.total)
         self.relative_error = float(errors / self._moved) if self._moved else 0.0
 
@@ -199,7 +228,9 @@ class EnergyAudit:
             path = re.sub(r"\[[^]]*\]", "[*]", path) if is_folded else path
             for prefix in _prefixes(path or "(itself)")[:depth]:
                 rows.setdefault(prefix, []).append(k)
-        return {path: indices(members) for path, members in rows.items()}
+        place = {path: k for k, path in enumerate(rows)}
+        ordered = sorted(rows, key=lambda path: [place[prefix] for prefix in _prefixes(path)])
+        return {path: indices(rows[path]) for path in ordered}
 
     def _shown_rows(self, most: int, deepest: int | None = None) -> dict[str, Indices]:
         """The finest view that fits, of the parts that matter; and else the largest."""

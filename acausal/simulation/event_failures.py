@@ -65,7 +65,7 @@ def _endless(instant: Instant, outcome: int) -> tuple[str, Indices, str]:
     if outcome == status.PILE_UP:
         remedy = (
             "End the sequence once it no longer matters, as the library's HardStop does when it "
-            "comes to rest."
+            "comes to rest. A switch or a diode that cuts off an inductor needs some leakage."
         )
         return "Events pile up without end (Zeno behaviour):", _recent(instant), remedy
     opening = "The events of this instant cause each other without end:"

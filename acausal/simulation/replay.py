@@ -17,7 +17,7 @@ from acausal.solver.samples import Samples
 if TYPE_CHECKING:
     from acausal.simulation.result import Recording
 
-LAST = -4.0
+LAST = -0.5
 """Beside the marks of `solver.samples`."""
 
 

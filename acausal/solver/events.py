@@ -159,6 +159,8 @@ def go_on_with_event(run: Run) -> int:
     """An event that leaves G and the states alone costs no restart."""
     event, problem, output = run.instant, run.problem, run.output
     status = instant.settle(event, run.consistency)
+    if run.is_sampled and event.phase == instant.JUMPING:
+        samples.note_impulse(run.samples, event, run.now)
     if status != OK or event.phase != instant.SETTLED:
         return status
     has_reset, is_ending = event.actions.has_reset != 0, event.actions.ending >= 0

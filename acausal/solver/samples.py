@@ -7,9 +7,10 @@ import numpy as np
 from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
+from acausal.solver.instant import Instant
 from acausal.solver.output import Output, record
 from acausal.solver.problem import Problem, set_time
-from acausal.solver.status import OK
+from acausal.solver.status import NEEDS_ROOM, OK
 from acausal.solver.stepper import Stepper, state_at
 
 NODE_COUNT = 5
@@ -17,7 +18,8 @@ NODES = tuple(((np.polynomial.legendre.leggauss(NODE_COUNT)[0] + 1) / 2).tolist(
 """Gauss's. None lies at an end, where a stiff variable is least certain."""
 
 # In place of a length, for the lines that are no nodes.
-FIRST, BEFORE, AFTER = -1.0, -2.0, -3.0
+# Within an event, each impulse has a line as it strikes, and one with its weights in place of z.
+FIRST, BEFORE, AFTER, STRUCK, WEIGHTS = -1.0, -2.0, -3.0, -4.0, -5.0
 
 
 class Samples(Record):
@@ -46,6 +48,16 @@ def note(samples: Samples, problem: Problem, time: float, length: float) -> None
 
 
 @routine
+def note_impulse(samples: Samples, instant: Instant, time: float) -> None:
+    problem = instant.problem
+    for line in range(3):
+        for place in range(problem.spare):
+            problem.z[place] = instant.weights[place] if line == 1 else instant.saved[place]
+        if line < 2:
+            note(samples, problem, time, WEIGHTS if line else STRUCK)
+
+
+@routine
 def sample_panel(samples: Samples, stepper: Stepper, start: float, end: float) -> int:
     """The next one between these elapsed times."""
     problem, start = stepper.corrector.problem, larger(start, samples.begins - stepper.origin)
@@ -58,9 +70,11 @@ def sample_panel(samples: Samples, stepper: Stepper, start: float, end: float) -
         elapsed = start + (samples.done + NODES[node]) * length if node >= 0 else start
         set_time(problem, stepper.origin + elapsed)
         status = state_at(stepper, elapsed, node >= 0)
-        if status != OK:
+        if status == NEEDS_ROOM:
             samples.lines.count = first_line
             return status
+        if status != OK:  # as at a fold, which the run itself has passed
+            state_at(stepper, elapsed, False)
         samples.has_begun, first_line = 1, first_line + (node < 0)
         note(samples, problem, stepper.origin + elapsed, length if node >= 0 else FIRST)
     samples.is_due = samples.done + 1 < panels

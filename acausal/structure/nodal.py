@@ -15,6 +15,9 @@ from acausal.structure.aliases import GROUND, Aliases
 from acausal.structure.coefficients import Recipe
 from acausal.structure.islands import Island
 from acausal.structure.tables import Slopes
+from acausal.symbolic.nodes import IMPULSE, KICK
+
+_STRIKING = IMPULSE.value, KICK.value
 
 
 @dataclass(frozen=True)
@@ -92,11 +95,11 @@ class Reader:
     steps: list[Group]
     aliases: Aliases
 
-    def values(self, p: Floats, t: Floats, z: Floats) -> Floats:
+    def values(self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0) -> Floats:
         """A line for each slot and a column for each time. `z` has a line for each of `places`."""
         table = np.zeros((self.size, len(t)))
         table[self.stored] = z[: len(self.stored)]
-        clock = _Clock(t, self.held, z[len(self.stored) :])
+        clock = _Clock(t, self.held, z[len(self.stored) :], impulse)
         for step in self.steps:
             terms = step.evaluate(step.shape, p, table, clock)
             if len(t) == 1:
@@ -116,11 +119,12 @@ class _Clock:
     t: Floats
     held: Indices
     values: Floats
+    impulse: float
 
     def __getitem__(self, positions: Any) -> Any:
         if np.ndim(positions):
             return self.values[self.held.searchsorted(positions)]
-        return self.t if positions == 0 else 0.0
+        return self.t if positions == 0 else self.impulse * (positions in _STRIKING)
 
 
 @dataclass(frozen=True)
