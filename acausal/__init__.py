@@ -16,6 +16,7 @@ from acausal.errors import (
 )
 from acausal.modeling.component import Component, System
 from acausal.modeling.declarations import Discrete, Input, Option, Output, Parameter, Variable
+from acausal.modeling.drawing import draws
 from acausal.modeling.energy import dissipates, stores, supplies
 from acausal.modeling.events import assign, delay, no_event, pre, sample, terminate, when
 from acausal.modeling.expressions import Equation, Expression, quantity
@@ -56,6 +57,7 @@ from acausal.modeling.functions import (
 from acausal.modeling.ports import Across, Port, Through
 from acausal.modeling.replacing import replace
 from acausal.modeling.requirements import require
+from acausal.modeling.surroundings import anchor, leads, link, outer
 from acausal.modeling.variants import Variants
 from acausal.modeling.vectors import cross, dot, transpose, vector
 from acausal.simulation.energy import EnergyAudit
@@ -96,6 +98,7 @@ __all__ = [
     "Variants",
     "acos",
     "acosh",
+    "anchor",
     "asin",
     "asinh",
     "assign",
@@ -114,11 +117,14 @@ __all__ = [
     "der",
     "dissipates",
     "dot",
+    "draws",
     "exp",
     "expm1",
     "external",
     "floor",
     "hypot",
+    "leads",
+    "link",
     "log",
     "log1p",
     "log2",
@@ -126,6 +132,7 @@ __all__ = [
     "maximum",
     "minimum",
     "no_event",
+    "outer",
     "pre",
     "quantity",
     "read",

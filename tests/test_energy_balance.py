@@ -23,8 +23,8 @@ import acausal as ac
 from acausal import components
 from acausal.flat.names import Names
 from acausal.modeling.hierarchy import Hierarchy
+from acausal.modeling.kinds import bound_port
 from acausal.modeling.selection import Selection
-from acausal.modeling.tracing import _bound
 
 
 def drive_pin(m, port, wave):
@@ -86,9 +86,7 @@ def ports_of(part):
     hierarchy = Hierarchy(Names.empty(), Selection(()))
     hierarchy.add(part, "")
     kind = hierarchy.kind_of[0]
-    return [
-        (_bound(part, kind, n), port._unconnected is not None) for n, port in kind.ports.items()
-    ]
+    return [(bound_port(part, n), port._unconnected is not None) for n, port in kind.ports.items()]
 
 
 @pytest.mark.parametrize("with_optional", [False, True], ids=["open", "connected"])

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from acausal.arrays import Floats, Indices
+from acausal.flat.drawings import Drawings
 from acausal.flat.energy import EnergyTerms
 from acausal.flat.events import NONE, Events
 from acausal.flat.groups import ORDERS, Group
+from acausal.flat.mechanism import Mechanism
 from acausal.flat.names import Names
 from acausal.flat.parameters import RESERVED_VALUES, Parameters
 from acausal.flat.tables import Lookup, check_tables
@@ -85,6 +87,8 @@ class FlatModel:
     lookups: list[Lookup]
     events: Events
     energy: EnergyTerms
+    mechanism: Mechanism
+    drawings: Drawings
 
     node_of: Indices
     """The variable that stands for each one: connected across variables are one unknown."""
@@ -118,6 +122,8 @@ class FlatModel:
             lookups=[],
             events=Events.none(),
             energy=EnergyTerms.none(),
+            mechanism=Mechanism(),
+            drawings=Drawings(),
             node_of=none,
             balance_row=none,
             input_row={},

@@ -17,6 +17,7 @@ from acausal.flat.groups import ORDERS, Group
 from acausal.flat.model import FlatModel, Source
 from acausal.flat.names import Layout, Names, VariableInfo
 from acausal.modeling.declarations import Declaration
+from acausal.modeling.drawing import Drawer
 from acausal.modeling.energy import Accounts
 from acausal.modeling.event_tables import EventTables, Formulas
 from acausal.modeling.hierarchy import Hierarchy
@@ -62,7 +63,7 @@ class Assembly:
         self.requirements = list(base.requirements)
         self.lookups = list(base.lookups)
         self.events = EventTables(base.events)
-        self.accounts = Accounts(base.energy)
+        self.accounts, self.drawer = Accounts(base.energy), Drawer(base.drawings)
         self.helper_paths: list[str] = []
         self.skeleton = functools.lru_cache(maxsize=1_000)(skeleton_of)
 
@@ -199,11 +200,11 @@ class Scope:
 
     def logic_for(self, held: Node) -> Column:
         """A row of the events' `logic` with this value."""
-        return self._formula(self.assembly.events.logic, held)
+        return self.formula(self.assembly.events.logic, held)
 
     def value_for(self, frozen: Node, source: int) -> Column:
         """A row of the events' `values` with this value."""
-        return self._formula(self.assembly.events.values, self._lowered(frozen, source))
+        return self.formula(self.assembly.events.values, self._lowered(frozen, source))
 
     def collect(self, collector: ShapeCollector, value: Node) -> None:
         """As it is written, with each part as its row."""
@@ -231,7 +232,8 @@ class Scope:
         """What a part that the writer names is for each of the parts."""
         return self.parts + (part - self.writer) if self._is_inside(part) else part
 
-    def _formula(self, formulas: Formulas, value: Node) -> Column:
+    def formula(self, formulas: Formulas, value: Node) -> Column:
+        """New rows of these formulas, with this value."""
         rows = formulas.new_rows(self.parts)
         self._collect(formulas.terms, self.assembly.skeleton(self._without_traits(value)), rows)
         return rows
@@ -280,10 +282,14 @@ class Scope:
         known |= fresh
         return known[residual]
 
-    def _helper(self, formula: Node, source: int) -> Node:
+    def named_helper(self, formula: Node, source: int, name: str, title: str) -> Node:
+        """A variable with this value, which messages call by a title and a name in the part."""
+        return self._helper(self._lowered(formula, source), source, f"{title} {_PREFIX}{name}")
+
+    def _helper(self, formula: Node, source: int, text: str = "") -> Node:
         if formula not in self._helper_of:
             assembly = self.assembly
-            text = render(self.switching.shown.get(formula, formula), self._symbol_path)
+            text = text or render(self.switching.shown.get(formula, formula), self._symbol_path)
             text = text if formula.op == "der" else f"({text})"
             label = f"{len(self._own_columns)} {text}"
             self._own_columns[label] = variables = self._new_helper_variables(text)

@@ -44,12 +44,38 @@ class Connections:
         """For each port of the first instance, whether the part itself connects it."""
         return self._is_joined[2 * self._ports_of(kind)[0] + 1]  # type: ignore[no-any-return]
 
+    def overdetermined_nodes(self) -> dict[tuple[int, str], int]:
+        """For each such port, by its part and its name: a number that connected ones share."""
+        found = [
+            (kind, k, name)
+            for kind in self._assembly.hierarchy.kinds.values()
+            for k, (name, port) in enumerate(kind.ports.items())
+            if port._is_overdetermined
+        ]
+        label = self._labels() if found else self._set_of
+        return {
+            (part, name): node
+            for kind, k, name in found
+            for part, node in zip(
+                kind.instances, label[self._ports_of(kind)[:, k]].tolist(), strict=True
+            )
+        }
+
+    def detach(self, part: int, name: str) -> None:
+        """Its flows stay in their balances, but its across variables become its own."""
+        hierarchy = self._assembly.hierarchy
+        offset = hierarchy.kind_of[part - hierarchy.first].port_offsets[name]
+        self._is_detached[2 * (self._port_base[part - hierarchy.first] + offset)] = True
+
+    def _labels(self) -> Indices:
+        """For each port, its node."""
+        ends, size = np.flatnonzero(~self._is_detached), self._count + len(self._set_of)
+        return components(ends // 2, self._count + self._set_of[ends], size)[: self._count]
+
     def nodes(self, differentiated: Mask) -> tuple[Indices, Indices]:
         """`node_of` and `balance_row` of the flat model. A differentiated variable names a node."""
         node_of = np.arange(len(differentiated))
-        ends = np.flatnonzero(~self._is_detached)
-        size = self._count + len(self._set_of)
-        label = components(ends // 2, self._count + self._set_of[ends], size)[: self._count]
+        label, size = self._labels(), self._count + len(self._set_of)
         for ports, variables in self._members(Across):
             leaders = best_of_each(label[ports], ~differentiated[variables])
             leader_of = np.empty(size, dtype=np.int64)

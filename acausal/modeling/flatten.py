@@ -30,7 +30,8 @@ from acausal.modeling.lookup import assignments, slots_named, start_value
 from acausal.modeling.selection import Rule, Selection
 from acausal.modeling.signals import Signals
 from acausal.modeling.tables import give_table
-from acausal.modeling.tracing import add_equations, imbalance
+from acausal.modeling.traces import Traces
+from acausal.modeling.tracing import add_equations, imbalance, traced
 from acausal.modeling.units import Units
 from acausal.symbolic.piecewise import tables_in
 
@@ -102,9 +103,11 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         signals.drive(part, info.name, source)
     signals.finish()
     imbalances = list(base.imbalances)
+    traces = Traces(assembly, connections, traced)
     for kind in kinds:
         _set_parameters(assembly, kind, units)
-        count = add_equations(assembly, kind, connections, units)
+        for trace in traces.of(kind):
+            count = add_equations(assembly, kind, trace, connections, units)
         imbalances += filter(None, [imbalance(kind, count, connections, signals.connected)])
     units.give_implied_units()
     start = _start_values(assembly)
@@ -112,6 +115,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     helpers = base.helpers + assembly.helpers.groups(assembly.store)
     events = assembly.events.finished(assembly.store)
     energy = assembly.accounts.finished(assembly.store)
+    drawings = assembly.drawer.finished(assembly.store)
     names = assembly.names_with_helpers()
     initial = _conditions(assembly, names, "initial", base.initial)
     guess = _conditions(assembly, names, "guess", base.guess)
@@ -132,6 +136,8 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         lookups=assembly.lookups,
         events=events,
         energy=energy,
+        drawings=drawings,
+        mechanism=traces.mechanism,
         node_of=node_of,
         balance_row=balance_row,
         input_row=signals.input_row,

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from acausal.errors import ModelError, warn
 from acausal.flat.names import Layout
 from acausal.modeling.component import Component
+from acausal.modeling.containers import held_items
 from acausal.modeling.declarations import Declaration, Option, Settable, Variable
 from acausal.modeling.expressions import Expression
 from acausal.modeling.ports import Port
@@ -78,6 +79,15 @@ class Kind:
                 f"{where} is declared in {declared.unit}, but its plain numbers, equations and "
                 f"results are in {coherent}. Declare that, and write '5 {declared.unit}'."
             )
+
+
+def bound_port(part: Component, name: str) -> Port:
+    """By its name in the part's kind. One that was made in `build` stands for itself."""
+    if name in part._declared:
+        return cast(Port, part._declared[name]).__get__(part)
+    held = dict(held_items(attribute := name.partition("[")[0], getattr(part, attribute)))
+    port: Port = held[name]
+    return port
 
 
 def fingerprint(value: Any) -> object:

@@ -57,6 +57,8 @@ class Port:
 
     The energy audit takes a port's power from its units: across times through, or through times
     the rate of across, or through alone if that is in W. A method `power(self)` says otherwise.
+
+    With a method `residual(self, other)` the port is overdetermined; see `ac.link`.
     """
 
     __slots__ = ("_doc", "_identity", "_name", "_part", "_unconnected")
@@ -64,6 +66,7 @@ class Port:
     _members: ClassVar[dict[str, _PortVariable]] = {}
     _domain: ClassVar[type]
     """The class that declared the variables. Ports connect only within one domain."""
+    _is_overdetermined: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         own: dict[str, Any] = {}
@@ -82,10 +85,11 @@ class Port:
         if own:
             cls._members, cls._domain = cls._members | own, cls
         across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
-        if across != through and across and through:
+        cls._is_overdetermined = callable(getattr(cls, "residual", None))
+        if across != through and across and through and not cls._is_overdetermined:
             raise ModelError(
                 f"The port {cls.__name__} has {across} across and {through} through variables; "
-                "it needs as many of one as of the other."
+                "it needs as many of one as of the other, or else a method `residual`."
             )
 
     def __init__(self, *, unconnected: Mapping[str, object] | None = None, doc: str = "") -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Mask, equal_rows, indices
+from acausal.arrays import Indices, Mask, equal_rows, indices
 from acausal.errors import ModelError
 from acausal.flat import model
 from acausal.flat.model import Imbalance, Source
@@ -18,22 +18,32 @@ from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
 from acausal.modeling.discretes import PartEvents, written_in
+from acausal.modeling.drawing import Drawing
 from acausal.modeling.energy import Account, PortUse
 from acausal.modeling.events import Statement, When, made
 from acausal.modeling.expressions import Equation, Expression, as_expression
-from acausal.modeling.kinds import Kind
-from acausal.modeling.ports import Port, Through
+from acausal.modeling.kinds import Kind, bound_port
+from acausal.modeling.ports import Across, Through
 from acausal.modeling.requirements import Requirement, margin_of
+from acausal.modeling.surroundings import Link
 from acausal.modeling.switching import EventError
 from acausal.modeling.units import Units
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 
+_YIELDED = Requirement, When, Account, Link, Drawing
 
-def add_equations(assembly: Assembly, kind: Kind, connections: Connections, units: Units) -> int:
-    """Returns how many equations each instance has."""
+
+def add_equations(
+    assembly: Assembly,
+    kind: Kind,
+    trace: tuple[list[Equation | Statement], Indices],
+    connections: Connections,
+    units: Units,
+) -> int:
+    """For some instances. Returns how many equations each has, less the surplus of its links."""
+    items, chosen = trace
     part = assembly.hierarchy.parts[kind.instances[0] - assembly.hierarchy.first]
-    items = _traced(part, assembly.names.describe_part(kind.instances[0]))
     equations = [item for item in items if isinstance(item, Equation)]
     conditions = [(r, c) for r in items if isinstance(r, Requirement) for c in r._conditions]
     whens = [(item, _line(item._file, item._line)) for item in items if isinstance(item, When)]
@@ -47,10 +57,12 @@ def add_equations(assembly: Assembly, kind: Kind, connections: Connections, unit
     for account in accounts:
         units.check_account(kind, account, _line(account._file, account._line))
     is_passed_on = connections.is_connected_within(kind)
-    for is_open, members in equal_rows(connections.open_ports(kind)):
-        scope = Scope.of_kind(assembly, kind, indices(kind.instances)[members])
+    for is_open, members in equal_rows(connections.open_ports(kind)[chosen]):
+        scope = Scope.of_kind(assembly, kind, indices(kind.instances)[chosen[members]])
         open_values = _close_ports(scope, part, kind, is_open)
         assembly.accounts.add(scope, _port_uses(part, kind, is_open, is_passed_on), accounts)
+        for drawing in [item for item in items if isinstance(item, Drawing)]:
+            assembly.drawer.add(scope, drawing)
         events = PartEvents(scope, [when for when, _ in whens])
         for equation, source in zip(equations, sources, strict=True):
             with _blaming(scope, source):
@@ -61,7 +73,9 @@ def add_equations(assembly: Assembly, kind: Kind, connections: Connections, unit
         for when, source in whens:
             with _blaming(scope, source):
                 events.add_when(when, assembly.source_number(source))
-    return len(equations) - events.defined_count
+    linked = [item._ports[0] for item in items if isinstance(item, Link)]
+    surplus = sum(len(port._names_of(Across)) - len(port._names_of(Through)) for port in linked)
+    return len(equations) - events.defined_count - surplus
 
 
 @contextlib.contextmanager
@@ -97,13 +111,9 @@ def _close_ports(scope: Scope, part: Component, kind: Kind, is_open: Mask) -> di
 
 def _port_uses(part: Component, kind: Kind, is_open: Mask, is_passed_on: Mask) -> list[PortUse]:
     return [
-        PortUse(_bound(part, kind, name), declared._unconnected is not None, *flags)
+        PortUse(bound_port(part, name), declared._unconnected is not None, *flags)
         for (name, declared), *flags in zip(kind.ports.items(), is_open, is_passed_on, strict=True)
     ]
-
-
-def _bound(part: Component, kind: Kind, name: str) -> Port:
-    return kind.ports[name].__get__(part) if name in part._declared else kind.ports[name]
 
 
 def _add_requirement(scope: Scope, given: Requirement, condition: Node, source: Source) -> None:
@@ -139,7 +149,7 @@ def imbalance(
     return Imbalance(indices(kind.instances), equations, needed, _definition_of(kind.cls))
 
 
-def _traced(part: Component, title: str) -> list[Equation | Statement]:
+def traced(part: Component, title: str) -> list[Equation | Statement]:
     statements: list[Statement] = []
     token = made.set(statements)
     try:
@@ -147,7 +157,7 @@ def _traced(part: Component, title: str) -> list[Equation | Statement]:
         if produced is None:
             raise ModelError("it yields nothing; write `yield left == right`.")
         equations = _flattened([produced])
-        yielded = [each for each in equations if isinstance(each, Requirement | When | Account)]
+        yielded = [each for each in equations if isinstance(each, _YIELDED)]
         used = {id(inner) for each in yielded for inner in each._parts()}
         for stray in [each for each in reversed(statements) if id(each) not in used]:
             raise ModelError(f"write `{stray._usage}`.\n  at {_line(stray._file, stray._line)}")
@@ -217,7 +227,7 @@ def _definition_of(cls: Any) -> Source:
 
 def _open_values(part: Component, kind: Kind, name: str) -> dict[Node, Node]:
     """The across variables of an open port, with their values in terms of this part."""
-    declared, port = kind.ports[name], _bound(part, kind, name)
+    declared, port = kind.ports[name], bound_port(part, name)
 
     def own(node: Node) -> Node:
         holder_name = getattr(node.value[0], "_name", "") if node.op == "symbol" else ""

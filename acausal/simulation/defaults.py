@@ -6,12 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, best_of_each, floats, indices, joined, mask_of
+from acausal.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    best_of_each,
+    floats,
+    indices,
+    joined,
+    mask_of,
+    positions,
+)
 from acausal.flat.groups import ORDERS
 from acausal.flat.parameters import MINUS_ONE_SLOT
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.structure.aliases import GROUND
+from acausal.structure.poses import assemble
 
 # How much a value counts against another one for the same unknown.
 _DECLARED, _NONZERO, _OWN, _DIFFERENTIATED, _CARRIED, _GUESSED, _HARD = 1, 1, 2, 4, 9, 10, 20
@@ -47,7 +58,26 @@ def defaults(program: Program, p: Floats, settings: Settings, clock: Floats) -> 
     """From declared start values, then guesses, an earlier state, and hard conditions."""
     offers = _helper_values(program, p, settings, clock) + _given(program, settings)
     z, merit = _for_places(program, p, offers)
-    return Defaults(z, merit, *_for_variables(program, p, offers))
+    given = Defaults(z, merit, *_for_variables(program, p, offers))
+    if program.flat.mechanism and settings.carried is None:
+        _assemble(program, p, settings, given)
+    return given
+
+
+def _assemble(program: Program, p: Floats, settings: Settings, given: Defaults) -> None:
+    """A mechanism's defaults become a pose that fits together. Frames only follow the joints."""
+    flat, system = program.flat, program.system
+    pose = assemble(flat.mechanism.whole or flat, p, settings.initial, settings.guess)
+    if pose is None:
+        return
+    places, values = in_z(program, p, system.slots.first[pose[0]], pose[1])
+    given.z[places[places > GROUND]] = values[places > GROUND]
+    frames = system.elimination.place_of(system.slots.first[flat.mechanism.poses])
+    frames = frames[(frames > GROUND) & ~system.unknowns.is_preferred[frames]]
+    given.merit[frames] *= ~is_declared(given.merit[frames])
+    lines = positions(flat.variable_count, pose[0])[flat.node_of[given.variables]]
+    given.values[lines >= 0] = pose[1][lines[lines >= 0]]
+    given.ranks[np.isin(given.variables, flat.mechanism.poses) & (given.ranks < _CARRIED)] = 0
 
 
 def _for_places(program: Program, p: Floats, offers: list[Offer]) -> tuple[Floats, Floats]:

@@ -9,6 +9,8 @@ import pickle
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from acausal.arrays import Floats
 from acausal.errors import ModelError, warn
 from acausal.flat.model import FlatModel
@@ -26,6 +28,7 @@ from acausal.simulation.validity import check_parameters
 from acausal.solver.problem import Problem
 from acausal.structure.diagnostics import cautions
 from acausal.structure.pieces import jump_alike
+from acausal.structure.poses import redundant_closures, without_closures
 from acausal.structure.reduction import reduce
 
 Value = TypeVar("Value")
@@ -109,19 +112,31 @@ class Model:
         self, parameters: Floats, pinned: Collection[int], exact: bool
     ) -> tuple[Program, Floats]:
         pinned = [slot for slot in pinned if not self._flat.events.holds(slot)]
+        redundant = self._redundant_closures(parameters)
         for program in self._programs:
             p = program.system.recipe.apply(parameters)
-            if p is None or not _can_fix(program, pinned):
+            if (
+                p is None
+                or program.flat.mechanism.redundant != redundant
+                or not _can_fix(program, pinned)
+            ):
                 continue
             own = program.system.recipe.values
             if p is own or (not exact and jump_alike(program.system.table_slopes, p, own)):
                 return program, p
-        program = Program(self._flat, reduce(self._flat, parameters, pinned))
-        for caution in cautions(self._flat, program.system):
+        flat = without_closures(self._flat, redundant)
+        program = Program(flat, reduce(flat, parameters, pinned))
+        for caution in cautions(flat, program.system):
             warn(caution)
         first, others = self._programs[:1], self._programs[1:]
         self._programs = [*first, *others[2 - _MOST_STRUCTURES :], program]
         return program, program.system.recipe.values
+
+    def _redundant_closures(self, parameters: Floats) -> tuple[int, ...]:
+        for program in self._programs[:1]:
+            if np.array_equal(parameters, program.system.recipe.values[: len(parameters)]):
+                return program.flat.mechanism.redundant
+        return redundant_closures(self._flat, parameters)
 
 
 class Family:

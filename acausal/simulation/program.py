@@ -100,7 +100,10 @@ class Program:
     @functools.cached_property
     def is_watched(self) -> bool:
         has_arguments = len(watched_arguments(self.flat, self.system.recipe.values)) > 0
-        return has_arguments or not all(each.is_fixed for each in self.flat.requirements)
+        has_gaps = bool(self.flat.mechanism.redundant)
+        return (
+            has_arguments or has_gaps or not all(each.is_fixed for each in self.flat.requirements)
+        )
 
     @functools.cached_property
     def reads_time(self) -> bool:

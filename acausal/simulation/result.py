@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,11 +22,15 @@ from acausal.simulation.integration import Integration
 from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
-from acausal.simulation.settings import Settings, number
+from acausal.simulation.scenes import scenes
+from acausal.simulation.settings import Settings, number, positive
 from acausal.simulation.tolerances import Sizes
 from acausal.simulation.validity import Violation
 from acausal.structure.nodal import Reader
 from acausal.symbolic.piecewise import is_handle
+
+if TYPE_CHECKING:
+    from acausal.report.animation import Animation
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,7 @@ class Result(Series):
         This runs the model again and integrates within its steps, so output times do not matter.
         """
         record = self._recording
-        whole = record.settings.start, record.reached if record.is_complete else self.final.t
+        whole = record.settings.start, self._end
         first = whole[0] if start is None else number(start, "start", "s")
         last = whole[1] if stop is None else number(stop, "stop", "s")
         if not whole[0] <= first < last <= record.reached:
@@ -148,6 +153,37 @@ class Result(Series):
                 f"from {whole[0]:g} to {record.reached:g} s."
             )
         return EnergyAudit(record.program.flat, integrated(record, first, last), first, last)
+
+    def animate(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        duration: float | None = None,
+        fps: float = 25,
+    ) -> Animation:
+        """Show the mechanism in motion, and save that if asked. This runs the model again.
+
+        `duration` is how many seconds it plays: by default as long as the run, within 3 to 10.
+        """
+        from acausal.report.animation import Animation
+
+        first, last = self._recording.settings.start, self._end
+        seconds = (
+            np.clip(last - first, 3, 10)
+            if duration is None
+            else positive(duration, "duration", "s")
+        )
+        rate = positive(fps, "fps", "1")
+        times = np.linspace(first, last, max(2, round(seconds * rate) + 1))
+        film = Animation(self._title, times, scenes(self._recording, times), rate)
+        if file is not None:
+            film.save(file)
+        return film
+
+    @property
+    def _end(self) -> float:
+        """Up to here the run can be repeated."""
+        return self._recording.reached if self._recording.is_complete else self.final.t
 
     def _again(self, time: float, kept: Indices) -> Result:
         record = self._recording

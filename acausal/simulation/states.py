@@ -6,12 +6,14 @@ decides, at the start, which default values give way to hard conditions.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, mask_of
+from acausal.arrays import Floats, Indices, Mask, distinct, indices, joined, mask_of
+from acausal.simulation.explicit import find_explicit, without_explicit
 from acausal.simulation.program import Program
 from acausal.solver.problem import Problem, evaluate
 from acausal.sparse.echelon import PivotRule, Row, eliminate
@@ -32,7 +34,7 @@ class Choice:
     free: Indices
     """The candidates that are neither held nor dependent."""
     can_change: bool
-    """Whether the constraints are nonlinear."""
+    """Whether another point may need another choice."""
 
 
 def choose_states(program: Program, problem: Problem) -> Choice:
@@ -53,45 +55,37 @@ def choose(
     entries = np.flatnonzero(is_constraint[kernels.entry_rows] & ~is_held[kernels.entry_slots])
     can_change = bool(kernels.entry_varies[entries].any())
     evaluate(problem)
-    rows, slots, values = (
-        kernels.entry_rows[entries],
-        kernels.entry_slots[entries],
-        _with_gentle_tables(program, problem.jacobian, entries),
-    )
+    rows, slots = kernels.entry_rows[entries], kernels.entry_slots[entries]
+    values, constraints = problem.jacobian[entries], np.flatnonzero(is_constraint)
+    rank = np.where(unknowns.rate >= 0, 1 + merit, 0)
 
-    def compute() -> Choice:
-        constraints = np.flatnonzero(is_constraint)
-        table: dict[int, Row] = {row: {} for row in constraints.tolist()}
-        scaled = values * _LEVEL_RATIO ** np.minimum(unknowns.level[slots], 10)
-        for row, slot, value in zip(rows.tolist(), slots.tolist(), scaled.tolist(), strict=True):
+    def compute(explicit: tuple[Indices, Indices]) -> Choice:
+        table: dict[int, Row] = {row: {} for row in np.setdiff1d(constraints, explicit[0]).tolist()}
+        may_change = can_change and bool(table)
+        own_rows, own_slots, own_values = without_explicit((rows, slots, values), explicit)
+        scaled = own_values * _LEVEL_RATIO ** np.minimum(unknowns.level[own_slots], 10)
+        for row, slot, value in zip(
+            *(a.tolist() for a in (own_rows, own_slots, scaled)), strict=True
+        ):
             if value != 0:
                 table[row][slot] = value
-        rank = np.where(unknowns.rate[slots] >= 0, 1 + merit[slots], 0)
-        ranks = dict(zip(slots.tolist(), rank.tolist(), strict=True))
-        dependent = indices(sorted(_pivot_columns(table, ranks, threshold if can_change else 0.0)))
+        ranks = dict(zip(own_slots.tolist(), rank[own_slots].tolist(), strict=True))
+        pivots = _pivot_columns(table, ranks, threshold if can_change else 0.0)
+        dependent = np.sort(joined([explicit[1], pivots]))
         is_free = ~is_held & ~mask_of(len(unknowns), dependent)
         free = program.candidates[is_free[program.candidates]]
-        return Choice(constraints, dependent, indices(list(table)), free, can_change)
+        return Choice(constraints, dependent, indices(list(table)), free, may_change)
 
-    if can_change:
-        return compute()
-    return program.remember("choice", compute, held.tobytes(), merit.tobytes(), values.tobytes())
-
-
-def _with_gentle_tables(program: Program, jacobian: Floats, entries: Indices) -> Floats:
-    """These entries, with no table steeper than a constant entry beside it.
-
-    Then y = table(x) is solved for y, which still works when the table turns level.
-    """
-    kernels, size, values = program.kernels, len(program.system.unknowns), jacobian[entries]
-    if len(program.argument_entries[0]) == 0:
-        return values
-    rows, (own_rows, own_slots, _) = kernels.entry_rows[entries], program.argument_entries
-    is_slope = np.isin(size * rows + kernels.entry_slots[entries], size * own_rows + own_slots)
-    limits = np.zeros(program.system.row_count)
-    np.maximum.at(limits, rows, abs(values) * ~kernels.entry_varies[entries])
-    limit = np.where(is_slope & (limits[rows] > 0), limits[rows], np.inf)
-    return np.clip(values, -limit, limit)
+    key = held.tobytes(), merit.tobytes()
+    if not can_change:
+        return program.remember("choice", lambda: compute((held[:0],) * 2), *key, values.tobytes())
+    # Only what has no merit follows explicitly. Candidates are the first to count as given.
+    is_constant, read = ~kernels.entry_varies[entries] & (values != 0), distinct(slots)
+    lowest = read[rank[read] <= 1]
+    find = functools.partial(
+        find_explicit, rows, slots, is_constant, lowest[np.argsort(-rank[lowest], kind="stable")]
+    )
+    return compute(program.remember("explicit", find, *key, is_constant.tobytes()))
 
 
 def _find(program: Program, is_held: Mask) -> Mask:

@@ -16,6 +16,7 @@ from acausal.simulation.start import Start
 from acausal.solver.problem import Problem
 from acausal.sparse.matching import match
 from acausal.structure.diagnostics import describe_islands
+from acausal.structure.poses import describe_redundancy
 
 
 def summarise(program: Program, problem: Problem, start: Start) -> str:
@@ -47,6 +48,10 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
         rows["events"] = _events(flat.events)
     if system.combined_rows:
         rows["hidden constraints"] = f"{system.combined_rows:,}, found by exact elimination"
+    if flat.mechanism.loops:
+        rows["closed loops"] = f"{len(flat.mechanism.loops):,}"
+    if flat.mechanism.redundant:
+        rows["redundant"] = describe_redundancy(flat)
     if system.islands:
         rows["floating"] = describe_islands(flat, system.islands)
     lines = [

@@ -14,6 +14,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.tables import Limit, range_limits
 from acausal.solver.problem import Problem
 from acausal.solver.watch import Watch
+from acausal.structure.poses import describe_loop
 
 _MOST_RECORDED = 10  # parts for each limit; each one interrupts the native loop
 
@@ -34,6 +35,23 @@ def _limit_of(required: Requirement) -> Limit:
     return Limit(
         *kind, required.parts, places, 1.0, zeros, zeros, lambda _: required.message, where
     )
+
+
+def _gap_limits(flat: FlatModel, rtol: float) -> list[Limit]:
+    """A closure that was dropped as redundant must go on holding by itself."""
+    mechanism, chosen = flat.mechanism, list(flat.mechanism.redundant)
+    parts, places = flat.row_part[mechanism.rows[chosen]], mechanism.gaps[chosen] * ORDERS
+    levels, slacks = np.zeros(len(chosen)), np.full(len(chosen), max(1e-6, 100 * rtol))
+
+    def message(k: int) -> str:
+        return (
+            f"{describe_loop(flat, mechanism.loop_of[chosen[k]])} comes apart. A constraint that "
+            "was redundant at the start no longer is, as after a singular pose. Let the loop "
+            "close with a joint that leaves more freedom, such as a spherical one."
+        )
+
+    signs = (1.0, -1.0) * bool(chosen)
+    return [Limit(True, False, parts, places, sign, levels, slacks, message, "") for sign in signs]
 
 
 def _text(flat: FlatModel, limit: Limit, member: int) -> str:
@@ -65,7 +83,11 @@ class Validity:
     def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
         self._flat = flat = program.flat
         required = [_limit_of(each) for each in flat.requirements if not each.is_fixed]
-        self._limits = limits = [*required, *range_limits(flat, p, program, problem.rtol.max())]
+        self._limits = limits = [
+            *required,
+            *range_limits(flat, p, program, problem.rtol.max()),
+            *_gap_limits(flat, problem.rtol.max()),
+        ]
         self._found: dict[int, list[Violation]] = {}
         self._warned: set[int] = set()
         sizes = [len(each.parts) for each in limits]

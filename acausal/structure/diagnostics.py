@@ -14,6 +14,7 @@ from acausal.sparse.matching import match
 from acausal.structure.equations import Equations, factors_of
 from acausal.structure.islands import Island
 from acausal.structure.nodal import NodalSystem
+from acausal.structure.poses import describe_redundancy
 from acausal.symbolic.calculus import DELAY
 from acausal.symbolic.piecewise import is_handle
 
@@ -115,6 +116,8 @@ def cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
     """What a modeller should know about a model that runs."""
     if system.islands:
         yield describe_islands(flat, system.islands)
+    if flat.mechanism.redundant:
+        yield f"The mechanism has {describe_redundancy(flat)}"
     if len(system.differentiated_switches):
         lines = [
             "The model needs the time derivative of an equation that switches unannounced:",

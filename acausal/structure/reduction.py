@@ -299,7 +299,8 @@ def _watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
     """The slots that requirements, switches, delays and tables follow within each step."""
     margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
     arguments = watched_arguments(flat, parameters)
-    return slots.of(joined([margins * ORDERS, flat.events.watched_slots, arguments]))
+    gaps = flat.mechanism.gaps[list(flat.mechanism.redundant)] * ORDERS
+    return slots.of(joined([margins * ORDERS, flat.events.watched_slots, arguments, gaps]))
 
 
 def _followed(stamper: Stamper) -> Mask:

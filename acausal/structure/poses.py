@@ -1,0 +1,236 @@
+"""Assembles a mechanism, and finds which of its closures follow from the others.
+
+This works on the flat model, before any index reduction, with the equations that relate poses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from acausal.arrays import Floats, Indices, Mask, distinct, floats, joined, mask_of, positions
+from acausal.errors import ModelError, counted, listing
+from acausal.flat.groups import ORDERS, in_rows, incidence, linear_terms, merged
+from acausal.flat.model import FlatModel
+from acausal.flat.parameters import ONE_SLOT
+from acausal.structure.equations import on_nodes
+from acausal.symbolic.calculus import partial
+from acausal.symbolic.nodes import CLOCK, DISCRETE, variable
+
+# How readily an unknown moves: a hard condition, a guess, a joint's default, anything else.
+_HARD, _GUESSED, _DEFAULT, _FREE = 0.0, 1e-2, 1.0, 1e4
+_ITERATIONS = 80
+_LONGEST_MOVE = 0.5  # of a joint, in one iteration
+_SHUT = 1e-12
+_SHAKES = (0.0, 0.01, 0.1, 0.1, 0.3, 0.3, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0)
+_ASIDE = 0.05  # how far the joints are moved to leave a singular pose
+_LEAST_SINGULAR = 1e-8
+
+
+class Kinematics:
+    """The equations of the mechanism's parts that hold no flow, derivative or event."""
+
+    def __init__(
+        self, flat: FlatModel, p: Floats, hard: Mapping[int, float], guess: Mapping[int, float]
+    ) -> None:
+        self._flat, self._p, mechanism = flat, p, flat.mechanism
+        self._values, mobility = _first_guess(flat, p, hard, guess)
+        is_pose = mask_of(flat.variable_count, flat.node_of[mechanism.poses])
+        groups = on_nodes(flat)
+        self._is_row = _kinematic_rows(flat, groups, is_pose | (mobility < _FREE))
+        self._groups = [replace(g, slots=g.slots // ORDERS) for g in in_rows(groups, self._is_row)]
+        self._entries = incidence(self._groups)
+        self.variables = distinct(self._entries[1])
+        self._mobility = mobility[self.variables]
+        self._is_joint = ~is_pose[self.variables] & (self._mobility < _FREE)
+        self._is_closure = mask_of(flat.row_count, mechanism.rows)[self._is_row]
+        self._first = self._values[self.variables]
+        self._rng = np.random.default_rng(0)
+        self._least_gaps = np.full(len(mechanism.rows), np.inf)
+
+    def assembled(self) -> Floats | None:
+        """The values of `variables` nearest to their guesses; or else from guesses shaken up."""
+        can_move = self._is_joint & (self._mobility > _HARD)
+        for shake in _SHAKES[: None if self._is_closure.any() and can_move.any() else 1]:
+            x = self._first + shake * can_move * self._rng.uniform(-1, 1, len(self._first))
+            if (pose := self._solved(x, self._mobility)) is not None:
+                return pose
+        return None
+
+    def redundant(self, x: Floats) -> tuple[int, ...]:
+        """By pivoted QR. A singular pose would show too many, so a pose beside it is tried too."""
+        mobility = np.where(self._is_joint, _DEFAULT, _FREE)
+        moved = x + _ASIDE * self._is_joint * self._rng.uniform(-1, 1, len(x))
+        poses = [pose for pose in (x, self._solved(moved, mobility)) if pose is not None]
+        return min(map(self._dependent_closures, poses), key=len)
+
+    def open_loops(self) -> list[int]:
+        """After a failure: those that have stayed farthest from closing."""
+        is_open = self._least_gaps > 1e-3 * np.nan_to_num(self._least_gaps, posinf=0).max(initial=0)
+        return sorted(set(self._flat.mechanism.loop_of[is_open].tolist()))
+
+    def _dependent_closures(self, x: Floats) -> tuple[int, ...]:
+        jacobian = self._linearised(x)[1]
+        tree, closures = jacobian[~self._is_closure], jacobian[self._is_closure].toarray()
+        solve = _least_change(tree, np.ones(len(x)), np.zeros(tree.shape[0]))
+        along_tree = closures.T - solve(tree @ closures.T)
+        triangle, order = scipy.linalg.qr(along_tree, mode="r", pivoting=True)
+        rank = np.count_nonzero(abs(triangle.diagonal()) > _LEAST_SINGULAR)
+        return tuple(sorted(order[rank:].tolist()))
+
+    def _solved(self, x: Floats, mobility: Floats) -> Floats | None:
+        """The open tree follows its joints first. Then Levenberg and Marquardt shut the gaps."""
+        x, is_tree = x.copy(), ~self._is_closure
+        held = np.where(self._is_joint, 1e-8 * mobility, mobility)
+        for rows, moves in ((is_tree, held), (is_tree | True, mobility)):
+            for _ in range(_ITERATIONS):
+                residual, jacobian = self._linearised(x)
+                if abs(residual[rows]).max(initial=0) <= _SHUT * max(1, abs(x).max(initial=0)):
+                    break
+                damping = 1e-3 * (residual @ residual) * self._is_closure
+                step = _least_change(jacobian[rows], moves, damping[rows])(residual[rows])
+                x -= step / max(1, abs(step[self._is_joint]).max(initial=0) / _LONGEST_MOVE)
+            else:
+                gaps = abs(x[self.variables.searchsorted(self._flat.mechanism.gaps)])
+                gaps = np.maximum(gaps, abs(residual[self._is_closure]))
+                self._least_gaps = min(self._least_gaps, gaps, key=np.sum)
+                return None
+        return x
+
+    def _linearised(self, x: Floats) -> tuple[Floats, Any]:
+        values, p, count = self._values, self._p, len(self._is_row)
+        values[self.variables] = x
+        residual, slopes = np.zeros(count), []
+        for group in self._groups:
+            residual += np.bincount(group.rows, group.evaluate(group.shape, p, values), count)
+            partials = [partial(group.shape, variable(k)) for k in group.columns]
+            slopes.append(
+                np.transpose([group.evaluate(each, p, values) for each in partials]).ravel()
+            )
+        rows = positions(count, np.flatnonzero(self._is_row))[self._entries[0]]
+        entries = np.nan_to_num(joined(slopes, np.float64), posinf=0, neginf=0)
+        places = rows, self.variables.searchsorted(self._entries[1])
+        shape = len(self._is_closure), len(x)
+        return floats(residual[self._is_row]), sparse.csr_array((entries, places), shape=shape)
+
+
+def _least_change(jacobian: Any, mobility: Floats, damping: Floats) -> Any:
+    """A function that solves `jacobian @ step = residual` with the least Σ step²/mobility."""
+    root = sparse.diags_array(np.sqrt(mobility))
+    scaled, count = jacobian @ root, len(mobility)
+    blocks = [[sparse.eye_array(count), scaled.T], [scaled, sparse.diags_array(-damping - 1e-16)]]
+    try:
+        factors = splu(sparse.block_array(blocks, format="csc"))
+    except RuntimeError:
+        return lambda residual: np.full((count, *residual.shape[1:]), np.nan)
+
+    def solve(residual: Floats) -> Floats:
+        right_side = np.concatenate([np.zeros((count, *residual.shape[1:])), residual])
+        return floats(root @ factors.solve(right_side)[:count])
+
+    return solve
+
+
+def _first_guess(
+    flat: FlatModel, p: Floats, hard: Mapping[int, float], guess: Mapping[int, float]
+) -> tuple[Floats, Floats]:
+    """For each variable that stands for its node: its value and its mobility."""
+    values, mobility = np.zeros(flat.variable_count), np.full(flat.variable_count, _FREE)
+    declared = np.flatnonzero(flat.start >= 0)
+    values[flat.node_of[declared]] = p[flat.start[declared]]
+    mobility[declared[flat.names.per_variable("preferred", np.bool_)[declared]]] = _DEFAULT
+    for given, own in ((guess, _GUESSED), (hard, _HARD)):
+        for slot, value in given.items():
+            if slot % ORDERS == 0:
+                values[flat.node_of[slot // ORDERS]] = value
+                mobility[flat.node_of[slot // ORDERS]] = own
+    return values, mobility
+
+
+def _kinematic_rows(flat: FlatModel, groups: list[Any], matters: Mask) -> Mask:
+    """Without those that only define a variable which does not matter, such as a spring's force."""
+    rows, slots = incidence(groups)
+    variables, is_row = slots // ORDERS, np.isin(flat.row_part, flat.mechanism.parts)
+    is_flow = flat.names.per_variable("role", object) == "through"
+    is_row[rows[(slots % ORDERS > 0) | is_flow[variables]]] = False
+    is_row[joined([g.rows for g in groups if g.shape.reads & (CLOCK | DISCRETE)])] = False
+    while True:
+        uses = np.bincount(variables[is_row[rows]], minlength=flat.variable_count)
+        loose = rows[is_row[rows] & (uses[variables] == 1) & ~matters[variables]]
+        if len(loose) == 0:
+            return is_row
+        is_row[loose] = False
+
+
+def assemble(
+    flat: FlatModel, p: Floats, hard: Mapping[int, float], guess: Mapping[int, float]
+) -> tuple[Indices, Floats] | None:
+    """Variables and their values in a pose that meets the hard conditions, if there is one."""
+    kinematics = Kinematics(flat, p, hard, guess)
+    pose = kinematics.assembled()
+    if pose is None and len(flat.mechanism.rows):
+        raise _cannot_close(flat, kinematics, hard)
+    return None if pose is None else (kinematics.variables, pose)
+
+
+def redundant_closures(flat: FlatModel, p: Floats) -> tuple[int, ...]:
+    if len(flat.mechanism.rows) == 0:
+        return ()
+    hints = {slot: p[place] for slot, place in (flat.guess | flat.initial).items()}
+    kinematics = Kinematics(flat, p, {}, hints)
+    if (pose := kinematics.assembled()) is None:
+        raise _cannot_close(flat, kinematics, {})
+    return kinematics.redundant(pose)
+
+
+def without_closures(flat: FlatModel, redundant: tuple[int, ...]) -> FlatModel:
+    """Their reactions are zero instead. `assemble` needs the model as it was."""
+    if not redundant:
+        return flat
+    mechanism = flat.mechanism
+    rows, reactions = mechanism.rows[list(redundant)], mechanism.reactions[list(redundant)]
+    zeros = linear_terms(rows, reactions * ORDERS, np.full(len(rows), ONE_SLOT), rows)
+    groups = merged([*in_rows(flat.groups, ~mask_of(flat.row_count, rows)), zeros])
+    return replace(
+        flat, groups=groups, mechanism=replace(mechanism, redundant=redundant, whole=flat)
+    )
+
+
+def describe_loop(flat: FlatModel, loop: int) -> str:
+    """By its joints: the parts that have a coordinate. A loop without any is named in full."""
+    names, parts = flat.names, flat.mechanism.loops[loop]
+    joints = [k for k in parts if any(info.preferred for info in names.layout(k).variables)]
+    return f"the loop through {listing([names.paths[k] for k in joints or parts], 12)}"
+
+
+def describe_redundancy(flat: FlatModel) -> str:
+    mechanism, chosen = flat.mechanism, list(flat.mechanism.redundant)
+    loops = [describe_loop(flat, k) for k in distinct(mechanism.loop_of[chosen])]
+    reactions = [flat.names.variable_path(each) for each in mechanism.reactions[chosen]]
+    return (
+        f"{counted(len(chosen), 'redundant constraint')} in {listing(loops, 3)}. The motion is "
+        f"exact, but rigid parts leave the reactions {listing(reactions, 9)} undetermined. They "
+        "are taken as zero, and the other joints of the loop carry their share."
+    )
+
+
+def _cannot_close(flat: FlatModel, kinematics: Kinematics, hard: Mapping[int, float]) -> ModelError:
+    loops = listing([describe_loop(flat, k) for k in kinematics.open_loops()], 3)
+    nodes = set(kinematics.variables.tolist())
+    fixed = [s // ORDERS for s in hard if s % ORDERS == 0 and flat.node_of[s // ORDERS] in nodes]
+    if fixed:
+        paths = listing([flat.names.variable_path(each) for each in fixed])
+        return ModelError(
+            f"In {flat.names.title!r}, {loops} cannot close with the initial values of {paths}. "
+            "Fix only as many as it has degrees of freedom, and give the others as guess=."
+        )
+    return ModelError(
+        f"In {flat.names.title!r}, {loops} cannot close. Check the lengths and the axes of its "
+        "parts, or steer the assembly with guess=."
+    )

@@ -1,0 +1,104 @@
+"""The frame in space, the world, and the bases of parts between two frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components import _quaternions as turns
+
+import acausal as ac
+
+STANDARD_GRAVITY = 9.80665
+
+
+class Frame(ac.Port):
+    """A point with three axes. `f` and `t` act on the part, and are given in these axes."""
+
+    r_0 = ac.Across("m", shape=3, doc="position in the world's axes")
+    q = ac.Across("1", shape=4, start=turns.IDENTITY, doc="orientation, a quaternion (x, y, z, w)")
+    f = ac.Through("N", shape=3, doc="force")
+    t = ac.Through("N*m", shape=3, doc="torque about the point")
+
+    def residual(self, other: Frame) -> list[Any]:
+        """The shift and the small turn to the other frame, along each force and torque."""
+        turn = turns.product(turns.inverse(self.q), other.q)
+        return [*turns.inward(self.q, other.r_0 - self.r_0), *2 * turn[:3]]
+
+    def constraints(self) -> list[Any]:
+        return [ac.dot(self.q, self.q) - 1]
+
+    def power(self) -> Any:
+        pushing = ac.dot(turns.outward(self.q, self.f), ac.der(self.r_0))
+        return pushing + ac.dot(self.t, turns.angular_velocity(self.q))
+
+
+class World(ac.Component):
+    """The fixed frame, and the uniform gravity of every body in this subsystem and those in it."""
+
+    frame_b = Frame(doc="the origin, with the world's axes")
+    g = ac.Parameter("m/s^2", shape=3, default=(0, -STANDARD_GRAVITY, 0), doc="gravity")
+
+    def equations(self) -> Iterator[Any]:
+        yield self.frame_b.r_0 == 0
+        yield self.frame_b.q == turns.IDENTITY
+        yield ac.anchor(self.frame_b)
+        yield ac.draws("ground", self.frame_b.r_0)
+        yield ac.stores(0)
+
+
+def gravity(world: type[Any]) -> Any:
+    """That of the nearest part of this class."""
+    if (found := ac.outer(world)) is None:
+        module = "multibody" if world is World else "planar"
+        raise ac.ModelError(f"it needs gravity. Add {module}.World() to the system, once.")
+    return found.g
+
+
+class Link(ac.Component):
+    """Base of massless parts that place `frame_b` against `frame_a`.
+
+    A subclass yields from `placing`, and adds a law for each way in which it can move.
+    """
+
+    frame_a = Frame()
+    frame_b = Frame()
+
+    def placing(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
+        """`frame_b` is shifted along the axes of `frame_a`, and turned by a quaternion."""
+        a, b = self.frame_a, self.frame_b
+        force, torque = (v if turn is None else turns.outward(turn, v) for v in (b.f, b.t))
+        yield b.r_0 == (a.r_0 if shift is None else a.r_0 + turns.outward(a.q, shift))
+        yield b.q == (a.q if turn is None else turns.product(a.q, turn))
+        yield a.f == -force
+        yield a.t == -(torque if shift is None else torque + ac.cross(shift, force))
+        yield ac.link(a, b)
+        yield ac.draws("joint", b.r_0) if shift is None else ac.draws("rod", a.r_0, b.r_0)
+        yield ac.stores(0)
+
+
+class LineForce(ac.Component):
+    """Base of massless parts that pull along the line between two frames. A subclass gives `f`.
+
+    Where only such parts meet, the knot lies where their forces balance, with the world's axes.
+    """
+
+    frame_a = Frame()
+    frame_b = Frame()
+    s_small = ac.Parameter("m", default=1e-10, min=0, doc="a shorter line has no direction")
+    s = ac.Variable("m", doc="distance between the frames")
+    f = ac.Variable("N", doc="tension")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        a: Any = self.frame_a
+        b: Any = self.frame_b
+        line = b.r_0 - a.r_0
+        yield self.s == ac.sqrt(ac.dot(line, line) + self.s_small**2)
+        for frame, sign in ((a, -1), (b, 1)):
+            yield frame.f == turns.inward(frame.q, sign * self.f * line / self.s)
+            if ac.leads(frame):
+                yield frame.q[:3] == 0
+                yield ac.require(abs(frame.t) < 1e-9, "a knot without a body takes no torque")
+            else:
+                yield frame.t == 0
