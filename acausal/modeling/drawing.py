@@ -53,7 +53,7 @@ class Drawer:
     def add(self, scope: Scope, drawing: Drawing) -> None:
         rows = [scope.formula(self._formulas, node) for node in drawing._coordinates]
         self._figures.append(
-            Figure(drawing._style, np.transpose(rows).reshape(-1, *drawing._shape))
+            Figure(drawing._style, np.array(rows).T.reshape(-1, *drawing._shape))
         )
 
     def finished(self, store: Callable[[Floats], Indices]) -> Drawings:

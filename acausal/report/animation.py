@@ -92,7 +92,7 @@ class Animation:
         """A figure, and the function that shows one picture in it."""
         figure = Figure(figsize=(6, 4.8), dpi=80)
         panel = self._spatial_panel(figure) if self._is_spatial else self._plane_panel(figure)
-        nowhere = [[]] * (2 + self._is_spatial)
+        nowhere: list[Any] = [[]] * (2 + self._is_spatial)
         lines = {style: panel.plot(*nowhere, **_LOOKS[style])[0] for style in self._strokes}
         for style, line in lines.items():
             count = np.isfinite(self._strokes[style][0, :, 0]).sum()
