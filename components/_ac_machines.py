@@ -5,10 +5,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import pi, sqrt
-from typing import Any
+from typing import Any, ClassVar
 
 from acausal.components._electrical import Pin
 from acausal.components._machine import Machine
+from acausal.components._thermal import HeatPort
 
 import acausal as ac
 
@@ -42,6 +43,10 @@ class _ThreePhase(Machine):
     Rs = ac.Parameter("ohm", default=0.03, min=0, doc="resistance of a phase at T_ref")
     alpha20s = ac.Parameter("1/K", default=0, doc="temperature coefficient of Rs at 20 °C")
     alpha20r = ac.Parameter("1/K", default=0, doc="temperature coefficient of the cage at 20 °C")
+    Ts_operational = ac.Parameter(
+        "K", default=Machine.T_ref, min=0, doc="temperature while the heat port is unconnected"
+    )
+    heat_port = HeatPort(unconnected={"T": Ts_operational}, doc="gives off the loss")
     Gc = ac.Parameter("S", default=0, min=0, doc="core-loss conductance of a phase, behind Rs")
     vs = ac.Variable("V", shape=3, doc="voltages of the phases")
     is_ = ac.Variable("A", shape=3, doc="currents of the phases, into plug_sp")
@@ -51,6 +56,10 @@ class _ThreePhase(Machine):
     loss_power_rotor_winding = ac.Variable("W", doc="loss in the cage")
 
     Lszero: Any
+    _hints: ClassVar = {
+        **dict.fromkeys(["Ts_ref", "Tr_ref"], "Give T_ref, which holds for all windings."),
+        "Tr_operational": "Give Ts_operational, which holds for all windings.",
+    }
 
     def _stator(self, current: Any) -> Iterator[Any]:
         """`current` is the space vector that makes the field, in the frame of the stator."""

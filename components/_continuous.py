@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
-from acausal.components._signals import SISO
+from acausal.components._signals import SISO, starting_at
 
 import acausal as ac
 
@@ -57,13 +57,16 @@ class Derivative(SISO):
         y = k·s/(T·s + 1)·u
 
     With T = 0 it is exact. A `u` that starts away from `x_start` counts as a step, and gives a
-    spike of k/T times its height; `initial={"y": 0}` starts without one.
+    spike of k/T times its height; `initial={"y": 0}`, or `y_start=0`, starts without one.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
     T = ac.Parameter("s", default=0.01, min=0, doc="time constant of the filter")
     x_start = ac.Parameter(default=0, doc="x at the start")
     x = ac.Variable(start=x_start, doc="u, filtered")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        super().__init__(*positional, **starting_at(values))
 
     def equations(self) -> Iterator[Any]:
         # Switched off, as by Td = 0 in a controller, it must not ask for the derivative of a jump.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import inf
-from typing import Any
+from typing import Any, ClassVar
 
 from acausal.components._continuous import Derivative, Integrator
+from acausal.components._hints import INIT_TYPE
 from acausal.components._math import Limiter
-from acausal.components._signals import SISO
+from acausal.components._signals import SISO, starting_at
 
 import acausal as ac
 
@@ -20,13 +21,16 @@ class PI(SISO):
 
         y = k·(u + x),   x′ = u/T
 
-    To start from a given output, use `initial={"y": ...}`. For limits see `LimPID`.
+    To start from a given output, use `initial={"y": ...}` or `y_start=`. For limits see `LimPID`.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
     T = ac.Parameter("s", min=0, doc="integral time; infinite for no integral action")
     x_start = ac.Parameter(default=0, difference=True, doc="x at the start")
     x = ac.Variable(start=x_start, doc="integral part, before the gain")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        super().__init__(*positional, **starting_at(values))
 
     def equations(self) -> Iterator[Any]:
         yield ac.der(self.x) == self.u / self.T
@@ -35,12 +39,21 @@ class PI(SISO):
 
 
 class _ThreeTerms(ac.Component):
+    _hints: ClassVar = INIT_TYPE
+
     k = ac.Parameter(default=1, difference=True, doc="gain")
     Ti = ac.Parameter("s", default=0.5, min=0, doc="integral time; infinite for no integral action")
     Td = ac.Parameter("s", default=0.1, min=0, doc="derivative time; 0 for no derivative action")
     Nd = ac.Parameter("1", default=10, min=0, doc="Td over the time constant of its filter")
     xi_start = ac.Parameter(default=0, difference=True, doc="I.y at the start")
     xd_start = ac.Parameter(default=0, doc="D.x, the filtered input of D, at the start")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        terms = values.get("controller_type", getattr(type(self), "controller_type", None))
+        terms = getattr(terms, "default", terms) or "PID"
+        if terms == "P" and values.get("y_start") is not None:
+            raise ac.ModelError("A P controller has no state, so it cannot start at y_start.")
+        super().__init__(*positional, **starting_at(values, {"D.y": 0} if terms == "PID" else {}))
 
     def _integrator(self) -> Integrator:
         return Integrator(k=1 / self.Ti, y_start=self.xi_start)
@@ -59,7 +72,7 @@ class PID(_ThreeTerms, SISO):
         y = k·(1 + 1/(Ti·s) + Td·s/(1 + s·Td/Nd))·u
 
     Before the gain, the integral part is `I.y` and the derivative part `D.y`. To start from a given
-    output, use `initial={"y": ..., "D.y": 0}`. For limits see `LimPID`.
+    output, use `initial={"y": ..., "D.y": 0}`, or `y_start=` for short. For limits see `LimPID`.
     """
 
     def build(self) -> None:
@@ -84,8 +97,8 @@ class LimPID(_ThreeTerms):
     plant whose output falls as y rises.
 
     It starts from `xi_start` and `xd_start`. For a settled start use
-    `initial={"der(I.y)": 0, "D.y": 0}`, and for a given output `initial={"y": ..., "D.y": 0}`. To
-    settle at a limit, use `initial="steady"` in the run.
+    `initial={"der(I.y)": 0, "D.y": 0}`, and for a given output `initial={"y": ..., "D.y": 0}`, or
+    `y_start=` for short. To settle at a limit, use `initial="steady"` in the run.
     """
 
     controller_type = ac.Option(default="PID", doc='"P", "PI", "PD" or "PID"')
@@ -100,6 +113,11 @@ class LimPID(_ThreeTerms):
     Ni = ac.Parameter("1", default=0.9, min=0, doc="time constant of the anti-windup, over Ti")
     kFF = ac.Parameter(default=1, difference=True, doc="gain of the feed-forward signal")
     control_error = ac.Variable(doc="u_s − u_m")
+
+    _hints: ClassVar = {
+        "with_feed_forward": "It needs none: give u_ff, which is 0 by default.",
+        "strict": "Leave it out: y never passes its limits.",
+    }
 
     def build(self) -> None:
         if self.controller_type not in _CONTROLLER_TYPES:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from acausal.components._electrical import Pin
 from acausal.components._machine import Machine, resistance_at
+from acausal.components._thermal import HeatPort
 
 import acausal as ac
+
+
+class _Inductance(ac.Component):
+    """Shows a winding's current under the name that the Modelica Standard Library has for it."""
+
+    i = ac.Input("A", doc="current")
 
 
 class _Commutator(Machine):
@@ -23,13 +30,25 @@ class _Commutator(Machine):
     Ia_nominal = ac.Parameter("A", default=100, doc="rated current; negative for a generator")
     w_nominal = ac.Parameter("rad/s", default="1425 rpm", min=0, doc="rated speed")
     Ta_nominal = ac.Parameter("K", default=Machine.T_ref, min=0, doc="rated winding temperature")
+    Ta_operational = ac.Parameter(
+        "K", default=Machine.T_ref, min=0, doc="temperature while the heat port is unconnected"
+    )
+    heat_port = HeatPort(unconnected={"T": Ta_operational}, doc="gives off the loss")
     V_brush = ac.Parameter("V", default=0, min=0, doc="voltage drop of both brushes together")
     Gc = ac.Parameter("S", default=0, min=0, doc="core loss over the square of the induced voltage")
     va = ac.Variable("V", doc="voltage from pin_ap to pin_an")
-    ia = ac.Variable("A", start=0, doc="armature current")
+    ia = ac.Variable("A", start=0, doc="armature current; also la.i")
     vi = ac.Variable("V", doc="induced voltage")
     loss_power_armature = ac.Variable("W", doc="loss in the armature winding")
     loss_power_brush = ac.Variable("W", doc="loss in the brushes")
+
+    _hints: ClassVar = {
+        **dict.fromkeys(["Ta_ref", "Te_ref"], "Give T_ref, which holds for all windings."),
+        "Te_operational": "Give Ta_operational, which holds for all windings.",
+    }
+
+    def build(self) -> None:
+        self.la = _Inductance(i=self.ia)
 
     def _armature(self, k: Any, field_loss: Any = 0, field_current: Any = 0) -> Iterator[Any]:
         """`k` is the torque per current; `field_current` also passes the armature's pins."""

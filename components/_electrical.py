@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from acausal.components.thermal import Dissipative
+
 import acausal as ac
 
 
@@ -27,3 +29,11 @@ class OnePort(ac.Component):
         yield self.v == self.p.v - self.n.v
         yield self.p.i == self.i
         yield self.n.i == -self.i
+
+
+class Resistive(Dissipative, OnePort):
+    """Base of resistors and conductors, whose values hold at 27 °C as in SPICE."""
+
+    T_ref = ac.Parameter(
+        "K", default=300.15, min=0, doc="temperature while the heat port is unconnected"
+    )

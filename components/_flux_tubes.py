@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from math import pi
-from typing import Any
+from typing import Any, Self
 
 from acausal.components._magnetic import MU_0, TwoPort
 
 import acausal as ac
+
+_TINY = 1e-30  # keeps R_m and G_m finite where the other is 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,12 @@ class SoftMagnetic:
     c_b: Any
     n: Any
 
+    def __new__(cls, *positional: Any, **values: Any) -> Self:
+        names = [field.name for field in fields(cls)]
+        for name in sorted(values.keys() - names):
+            raise ac.ModelError(f"SoftMagnetic has no {name!r}. It takes {', '.join(names)}.")
+        return super().__new__(cls)
+
 
 class _FixedShape(TwoPort):
     material = ac.Option[Any](
@@ -38,6 +46,8 @@ class _FixedShape(TwoPort):
     B = ac.Variable("T", doc="flux density")
     H = ac.Variable("A/m", doc="field strength")
     mu_r = ac.Variable("1", doc="relative permeability, B/(μ0·H)")
+    R_m = ac.Variable("1/H", doc="reluctance, V_m/Phi")
+    G_m = ac.Variable("H", doc="permeance, Phi/V_m")
 
     def _shape(self) -> tuple[Any, Any]:
         """The length and the section of the straight tube that has the same permeance."""
@@ -67,7 +77,11 @@ class _FixedShape(TwoPort):
         yield ac.require(area > 0, "its cross-section must be above 0")
         yield self.Phi == self.B * area
         yield self.V_m == self.H * length
-        if self.material is None or not self.non_linear_permeability:
+        is_linear = self.material is None or not self.non_linear_permeability
+        section = MU_0 * (self.mu_r_const if is_linear else self.mu_r) * area
+        yield self.R_m == length / ac.maximum(section, _TINY)
+        yield self.G_m == section / ac.maximum(length, _TINY)
+        if is_linear:
             yield self.mu_r == self.mu_r_const
             yield self.B == MU_0 * self.mu_r_const * self.H  # noqa: SIM300
             yield ac.stores(self.V_m * self.Phi / 2)
@@ -160,6 +174,8 @@ class HollowCylinderRadialFlux(_FixedShape):
 
 class _Fringe(TwoPort):
     l = ac.Parameter("m", default=0.1, min=0, doc="length of the edge")  # noqa: E741
+    R_m = ac.Variable("1/H", doc="reluctance, V_m/Phi")
+    G_m = ac.Variable("H", doc="permeance, Phi/V_m")
 
     def _factor(self) -> Any:
         """The permeance over μ0·l."""
@@ -167,7 +183,10 @@ class _Fringe(TwoPort):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.Phi == self._factor() * MU_0 * self.l * self.V_m
+        permeance = self._factor() * MU_0 * self.l
+        yield self.Phi == permeance * self.V_m
+        yield self.G_m == permeance
+        yield self.R_m == 1 / ac.maximum(permeance, _TINY)
         yield ac.stores(self.V_m * self.Phi / 2)
 
 

@@ -6,7 +6,7 @@ Their pieces join with equal slopes, so they need no events.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from acausal.components._electrical import OnePort, Pin
 from acausal.components.thermal import Dissipative
@@ -18,24 +18,55 @@ _K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in t
 
 
 class Semiconductor(Dissipative):
-    """Base of devices whose parameters were measured at one temperature."""
+    """Base of devices that have a law with the temperature, and one without."""
 
     use_temperature_dependency = ac.Option(
-        default=True, doc="if False, it gives off heat but behaves as at its nominal temperature"
+        default=False,
+        doc="whether it follows its temperature; T_ref, or a parameter of that law, turns it on",
     )
+    _thermal_only: tuple[str, ...] = ()
+    _fixed_only: tuple[str, ...] = ()
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        given = {name for name, value in values.items() if value is not None}
+        own = {n for n in self._thermal_only if getattr(type(self), n).default != self._usual(n)}
+        if own or given & {"T_ref", *self._thermal_only}:
+            values.setdefault("use_temperature_dependency", True)
+        super().__init__(*positional, **values)
+        for name in sorted(given.intersection(self._unused())):
+            raise ac.ModelError(f"{type(self).__name__}: {self._misplaced(name)}.")
+
+    def _usual(self, name: str) -> Any:
+        """The library's default, which a subclass may have changed."""
+        cls = next(c for c in type(self).__mro__ if c.__module__.startswith("acausal."))
+        return getattr(cls, name).default
+
+    def _unused(self) -> tuple[str, ...]:
+        return self._fixed_only if self.use_temperature_dependency else self._thermal_only
+
+    def _misplaced(self, name: str) -> str:
+        if not self.use_temperature_dependency:
+            return f"{name} counts only with use_temperature_dependency=True"
+        others = ", ".join(self._thermal_only)
+        return (
+            f"{name} belongs to the law without temperature; give either it, or "
+            f"use_temperature_dependency=True and any of {others}, T_ref"
+        )
 
     def _temperature(self, nominal: Any) -> Any:
         return self.heat_port.T if self.use_temperature_dependency else nominal
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        for name in self._unused():  # also if it is set later, or for one run
+            yield ac.require(getattr(self, name) == self._usual(name), self._misplaced(name))
         yield ac.require(self.T_ref > 0, "T_ref must be above 0 K")
         yield ac.require(self.heat_port.T > 0, "its temperature must be above 0 K")
 
 
-def _exp(x: Any, limit: Any) -> Any:
+def _exp(x: Any, limit: Any, lowest: Any = None) -> Any:
     """exp(x), continued by its tangent above `limit` so that it cannot overflow."""
-    capped = ac.minimum(x, limit)
+    capped = ac.minimum(x if lowest is None else ac.maximum(x, lowest), limit)
     return ac.exp(capped) * (1 + (x - capped))
 
 
@@ -81,8 +112,9 @@ class _Diode(Semiconductor, OnePort):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         T = self._temperature(self.TNOM)
-        theta, emission = T / self.TNOM, self.Vt / (_K_OVER_Q * self.TNOM)
-        u = self.Vt * theta
+        Vt = self._nominal_voltage()
+        theta, emission = T / self.TNOM, Vt / (_K_OVER_Q * self.TNOM)
+        u = Vt * theta
         saturation = self.Ids * theta ** (self.XTI / emission) * ac.exp((theta - 1) * self.EG / u)
         forward = saturation * (_exp(self.v / u, self.Maxexp) - 1)
         slope = saturation / u * ac.exp(ac.minimum(self.v / u, self.Maxexp))
@@ -94,8 +126,8 @@ class _Diode(Semiconductor, OnePort):
         yield ac.stores(self.Cj * _depletion_energy(self.v, self.Phi, self.M))
         yield ac.stores(rate=self.v * self.i_diffusion)  # no closed form while T changes
         yield ac.require(
-            (self.Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
-            "Vt, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
+            (Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
+            "Vt or N, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
         )
         yield ac.require(
             (self.Tau < 1e-30) | (self.Cj > 0),
@@ -103,36 +135,46 @@ class _Diode(Semiconductor, OnePort):
             level="warning",
         )
 
+    def _nominal_voltage(self) -> Any:
+        return self.Vt
+
     def _breakdown(self, T: Any, u: Any) -> Any:
         return 0
 
 
 class Diode(_Diode):
-    """Shockley's diode, at the temperature T of its heat port. `p` is the anode.
+    """Shockley's diode. `p` is the anode.
 
         i = Is·(exp(v/u) − 1) + v/R + C·v′
-        u = Vt·θ,   θ = T/TNOM
-        Is = Ids·θ^(XTI/N)·exp((θ − 1)·EG/u)
         C = Tau·Is·exp(v/u)/u + Cj·(1 − v/Phi)^−M
 
-    Give either `N` or `Vt`, which is N·k·TNOM/q. While the heat port is unconnected, T is `T_ref`,
-    by default TNOM. The exponential goes on as its tangent above `Maxexp`, and so does the last
-    term above v = 0. `Maxexp` is 15, plus 2·ln(1 µA/Ids) for a smaller `Ids`, unless it is given.
+    By default u = Vt and Is = Ids at any temperature. With `use_temperature_dependency`, or any of
+    `N`, `EG`, `XTI`, `TNOM` and `T_ref`, it takes no `Vt` and follows the temperature T of its heat
+    port, which is `T_ref` while that is unconnected:
+
+        u = N·k·T/q,   θ = T/TNOM
+        Is = Ids·θ^(XTI/N)·exp((θ − 1)·EG/u)
+
+    The exponential goes on as its tangent above `Maxexp`, and so does the last term of C above
+    v = 0. `Maxexp` is 15, plus 2·ln(1 µA/Ids) for a smaller `Ids`, unless it is given.
 
     By default it stores no charge; `Tau` and `Cj` give it reverse recovery. It has no series
     resistance and no breakdown. This is SPICE's diode with FC = 0.
     """
 
     N = ac.Parameter("1", default=1, min=0, doc="emission coefficient")
-    Vt = ac.Parameter(
-        "V", default=N * _K_OVER_Q * _Diode.TNOM, min=0, doc="rise of v for a factor e, at TNOM"
-    )
+    Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at any temperature")
     Maxexp = ac.Parameter(
         "1",
         default=_largest_exponent(15, _Diode.Ids),
         min=0,
         doc="exponent above which the curve is straight",
     )
+    _thermal_only = ("N", "EG", "XTI", "TNOM")
+    _fixed_only = ("Vt",)
+
+    def _nominal_voltage(self) -> Any:
+        return self.N * _K_OVER_Q * self.TNOM if self.use_temperature_dependency else self.Vt
 
 
 class ZDiode(_Diode):
@@ -141,9 +183,10 @@ class ZDiode(_Diode):
         i = (the current of a Diode) − Ibv·exp(−(v + B)/(Nbv·u))
         B = Bv·(1 + alpha_Bv·(T − TNOM)),   u = Vt·T/TNOM
 
-    T is the heat port's temperature, by default TNOM. Both exponentials go on as their tangents
-    above `Maxexp`, by default 30, plus 2·ln(1 µA/Ids) for a smaller `Ids`. It has no series
-    resistance. Bv must be many times Nbv·Vt, or a current remains at v = 0.
+    T is TNOM, or with `use_temperature_dependency` the heat port's temperature. Any of `alpha_Bv`,
+    `EG`, `XTI`, `TNOM` and `T_ref` turns that on. Both exponentials go on as their tangents above
+    `Maxexp`, by default 30, plus 2·ln(1 µA/Ids) for a smaller `Ids`. It has no series resistance.
+    Bv must be many times Nbv·Vt, or a current remains at v = 0.
     """
 
     Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at TNOM")
@@ -157,6 +200,7 @@ class ZDiode(_Diode):
     Ibv = ac.Parameter("A", default=0.7, min=0, doc="reverse current at the breakdown voltage")
     Nbv = ac.Parameter("1", default=0.74, min=0, doc="factor on Vt in breakdown")
     alpha_Bv = ac.Parameter("1/K", default=0, doc="temperature coefficient of Bv")
+    _thermal_only = ("alpha_Bv", "EG", "XTI", "TNOM")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -169,6 +213,9 @@ class ZDiode(_Diode):
 
 class _Bipolar(Semiconductor):
     _polarity: int
+    _thermal_only = ("EG", "XTI", "XTB", "Tnom")
+    _fixed_only = ("Vt",)
+    _hints: ClassVar = dict.fromkeys(["IC", "UIC"], 'Give initial={"vcs": ...} instead.')
 
     C = Pin(doc="collector")
     B = Pin(doc="base")
@@ -191,6 +238,7 @@ class _Bipolar(Semiconductor):
     Gbe = ac.Parameter("S", default=1e-15, min=0, doc="leakage of the base-emitter diode")
     NF = ac.Parameter("1", default=1, min=0, doc="forward emission coefficient")
     NR = ac.Parameter("1", default=1, min=0, doc="reverse emission coefficient")
+    EMin = ac.Parameter("1", default=-100, max=0, doc="a diode is straight below Is·exp(EMin)")
     EMax = ac.Parameter("1", default=40, min=0, doc="a diode is straight above Is·exp(EMax)")
     Tnom = ac.Parameter(
         "K", default=NOMINAL_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
@@ -198,7 +246,7 @@ class _Bipolar(Semiconductor):
     T_ref = ac.Parameter(
         "K", default=Tnom, min=0, doc="temperature while the heat port is unconnected"
     )
-    Vt = ac.Parameter("V", default=_K_OVER_Q * Tnom, min=0, doc="thermal voltage at Tnom")
+    Vt = ac.Parameter("V", default=0.02585, min=0, doc="thermal voltage, at any temperature")
     EG = ac.Parameter("V", default=1.11, min=0, doc="band gap over the elementary charge")
     XTI = ac.Parameter("1", default=3, doc="temperature exponent of Is")
     XTB = ac.Parameter("1", default=0, doc="temperature exponent of Bf and Br")
@@ -244,12 +292,14 @@ class _Bipolar(Semiconductor):
 
     def _diode(self, v: Any, emission: Any, leakage: Any, theta: Any) -> tuple[Any, Any]:
         """Its current, and the slope of the exponential."""
-        u = self.Vt * theta
+        u = _K_OVER_Q * self.Tnom * theta if self.use_temperature_dependency else self.Vt
         # Inside the exponent, the temperature leaves the tangent's start at the same current.
         warming = self.XTI * ac.log(theta) + (theta - 1) * self.EG / u
         x = v / (emission * u) + warming
-        current = self.Is * (_exp(x, self.EMax) - ac.exp(warming)) + leakage * v
-        return current, self.Is * ac.exp(ac.minimum(x, self.EMax)) / (emission * u)
+        current = self.Is * (_exp(x, self.EMax, self.EMin) - ac.exp(warming)) + leakage * v
+        return current, self.Is * ac.exp(ac.minimum(ac.maximum(x, self.EMin), self.EMax)) / (
+            emission * u
+        )
 
 
 class NPN(_Bipolar):
@@ -262,10 +312,12 @@ class NPN(_Bipolar):
         from B to C:  jR/Br + (Taur·djR/dvbc + Cjc·(1 − vbc/Phic)^−Mc)·vbc′
         from C to S:  Ccs·vcs′
 
-    With the heat port's temperature T, by default Tnom, and θ = T/Tnom: u = Vt·θ, Is grows by
-    θ^XTI·exp((θ − 1)·EG/u), and Bf and Br by θ^XTB. The depletion capacitances go on as their
-    tangents under forward bias, as in SPICE with FC = 0. It has no series resistances, no loss of
-    gain at high or low currents, and no breakdown.
+    By default u = Vt. With `use_temperature_dependency`, or any of `EG`, `XTI`, `XTB`, `Tnom` and
+    `T_ref`, it takes no `Vt` and follows the heat port's temperature T = θ·Tnom: u = k·T/q, Is
+    grows by θ^XTI·exp((θ − 1)·EG/u), and Bf and Br by θ^XTB.
+
+    The depletion capacitances go on as their tangents under forward bias, as in SPICE with FC = 0.
+    It has no series resistances, no loss of gain at high or low currents, and no breakdown.
     """
 
     _polarity = 1

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
+from acausal.components._hints import INIT_TYPE
 from acausal.components._signals import SISO, entries, is_list, needed
 
 import acausal as ac
@@ -95,6 +96,8 @@ class StateSpace(ac.Component):
     is a parameter, such as `"A[0][1]"`; the sizes are fixed at construction. It starts at
     `x_start`, or settled with `initial={"der(x)": 0}`.
     """
+
+    _hints: ClassVar = INIT_TYPE
 
     nx = ac.Option(default=1, doc="number of states, which A sets")
     nin = ac.Option(default=1, doc="number of inputs, which B sets")

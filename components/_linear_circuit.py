@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from acausal.components._electrical import OnePort, Pin
-from acausal.components.thermal import Dissipative
+from acausal.components._electrical import OnePort, Pin, Resistive
 
 import acausal as ac
 
@@ -21,8 +20,13 @@ class Ground(ac.Component):
         yield ac.stores(0)
 
 
-class Resistor(Dissipative, OnePort):
-    """v = R·(1 + alpha·(T − T_ref))·i, where T is the temperature of the heat port."""
+class Resistor(Resistive):
+    """v = R·(1 + alpha·(T − T_ref))·i, where T is the temperature of the heat port.
+
+    For a negative resistance, use `VariableResistor`.
+    """
+
+    _hints: ClassVar = {"R": "A VariableResistor takes a negative R."}
 
     R = ac.Parameter("ohm", min=0, doc="resistance at T_ref")
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient")
@@ -36,8 +40,13 @@ class Resistor(Dissipative, OnePort):
         yield self.loss_power == self.v * self.i
 
 
-class Conductor(Dissipative, OnePort):
-    """i = G·v / (1 + alpha·(T − T_ref)), where T is the temperature of the heat port."""
+class Conductor(Resistive):
+    """i = G·v / (1 + alpha·(T − T_ref)), where T is the temperature of the heat port.
+
+    For a negative conductance, use `VariableConductor`.
+    """
+
+    _hints: ClassVar = {"G": "A VariableConductor takes a negative G."}
 
     G = ac.Parameter("S", min=0, doc="conductance at T_ref")
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of the resistance")

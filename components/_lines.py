@@ -109,3 +109,19 @@ class Star(ac.Component):
             raise ac.ModelError(f"m of Star counts phases; give 1 or more, not {self.m!r}.")
         self.plug_p = [Pin(doc="phase") for _ in range(self.m)]
         self.connect(self.pin_n, *self.plug_p)
+
+
+class Delta(ac.Component):
+    """Joins each `plug_n[k]` to the next `plug_p`, and the last to the first.
+
+    With windings between the two plugs, they form a polygon whose corners are `plug_p`.
+    """
+
+    m = ac.Option(default=3, doc="number of phases")
+
+    def build(self) -> None:
+        if not isinstance(self.m, Integral) or self.m < 2:
+            raise ac.ModelError(f"m of Delta counts phases; give 2 or more, not {self.m!r}.")
+        self.plug_p = [Pin(doc="start of a winding") for _ in range(self.m)]
+        self.plug_n = [Pin(doc="end of a winding") for _ in range(self.m)]
+        self.connect(self.plug_n, self.plug_p[1:] + self.plug_p[:1])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._rotational import Flange
-from acausal.components.thermal import Dissipative
+from acausal.components.thermal import ROOM_TEMPERATURE, Dissipative
 
 import acausal as ac
 
@@ -18,6 +18,9 @@ class Machine(Dissipative):
 
     flange = Flange(doc="the shaft")
     support = Flange(unconnected={"phi": 0}, doc="the housing")
+    T_ref = ac.Parameter(
+        "K", default=ROOM_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
+    )
     Jr = ac.Parameter("kg*m^2", min=0, doc="moment of inertia of the rotor")
     Js = ac.Parameter("kg*m^2", min=0, doc="that of the stator; it counts if the support turns")
     d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="friction torque over the speed")

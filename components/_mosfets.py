@@ -15,6 +15,7 @@ class _Mosfet(Semiconductor):
     """The defaults are those of the n-channel."""
 
     _polarity: int
+    _thermal_only = ("kvt", "kk2", "Tnom")
 
     D = Pin(doc="drain")
     G = Pin(doc="gate")
@@ -48,7 +49,7 @@ class _Mosfet(Semiconductor):
         yield from super().equations()
         vgs, vds = self.vgs, self.vds
         conducted = self._polarity * self._channel() + vds / self.RDS
-        miller = self.Cgd * (ac.der(vgs) - ac.der(vds))
+        miller = self.Cgd * ac.der(vgs) - self.Cgd * ac.der(vds)
         yield vgs == self.G.v - self.S.v
         yield vds == self.D.v - self.S.v
         yield self.G.i == self.Cgs * ac.der(vgs) + miller
@@ -91,8 +92,9 @@ class NMOS(_Mosfet):
         u = K5·(vgs − Vt − K2·max(S.v − B.v, 0))
         b = Beta·(W + dW)/(L + dL)·(1 + Lambda·vds)
 
-    plus vds/RDS. For vds < 0, drain and source swap roles. With the heat port's temperature T, by
-    default Tnom, Beta goes as (T/Tnom)^−1.5, and Vt and K2 change linearly by `kvt` and `kk2`.
+    plus vds/RDS. For vds < 0, drain and source swap roles. With `use_temperature_dependency`, or
+    any of `kvt`, `kk2`, `Tnom` and `T_ref`, it follows the heat port's temperature T: Beta goes as
+    (T/Tnom)^−1.5, and Vt and K2 change linearly by `kvt` and `kk2`.
 
     With K5 = 1 and K2 = 0 the channel is that of SPICE's level 1. The capacitances are constant,
     and 0 by default. There is no current below the threshold, no breakdown, and no body diode:

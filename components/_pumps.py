@@ -98,9 +98,9 @@ class Cylinder(Dissipative):
     pushes with c_stop·x·(1 + x′/v_stop), but never pulls. By default they give by 0.01 mm for each
     100 bar on A_a. For rigid ones, put a `translational.HardStop` just within the stroke.
 
-    The piston has no mass or dry friction: add those to `flange`. Without a mass, `d` must be
-    above 0; by default it takes 1 bar on A_a for each m/s. A run warns if a chamber falls below
-    vacuum, as behind a load that runs ahead.
+    The piston has no mass or dry friction: add those to `flange`, where a `Friction` or a
+    `HardStop` needs a `Mass` too. Without a mass, `d` must be above 0; by default it takes 1 bar on
+    A_a for each m/s. A run warns if a chamber falls below vacuum, as behind a load that runs ahead.
     """
 
     port_a = FluidPort(doc="to the chamber that extends it")

@@ -40,6 +40,42 @@ class ZeroOrderHold(Sampled):
         yield ac.when(self.tick(), ac.assign(self.held, self.u))
 
 
+class Sampler(ZeroOrderHold):
+    """A `ZeroOrderHold`: y is what `u` was at the last tick."""
+
+
+class _Averaging(ac.Component):
+    u = ac.Input(doc="input signal")
+    y = ac.Output(doc="output signal")
+    f = ac.Parameter("Hz", min=0, doc="base frequency")
+    start_time = ac.Parameter("s", default=0, doc="time at which the first period begins")
+    x0 = ac.Parameter(default=0, doc="x at the start")
+    y0 = ac.Parameter(default=0, doc="y until the first period ends")
+    x = ac.Variable(start=x0, doc="integral over the present period")
+    held = ac.Discrete(start=y0, doc="y since the last period ended")
+
+    def _average(self, integrand: Any, result: Any) -> Iterator[Any]:
+        ends = ac.sample(1 / self.f, self.start_time + 1 / self.f)
+        yield ac.der(self.x) == ac.where(ac.time < self.start_time, 0, integrand)
+        yield ac.when(ends, ac.assign(self.held, result), ac.assign(self.x, 0))
+        yield self.y == self.held
+        yield ac.require(self.f > 0, "its frequency must be above 0")
+
+
+class Mean(_Averaging):
+    """y is the mean of `u` over the last whole period 1/f. Periods count from `start_time`."""
+
+    def equations(self) -> Iterator[Any]:
+        yield from self._average(self.u, self.f * ac.pre(self.x))
+
+
+class RootMeanSquare(_Averaging):
+    """y is the RMS of `u` over the last whole period 1/f. Periods count from `start_time`."""
+
+    def equations(self) -> Iterator[Any]:
+        yield from self._average(self.u**2, ac.sqrt(ac.maximum(self.f * ac.pre(self.x), 0)))
+
+
 class UnitDelay(Sampled):
     """y is what `u` was at the tick before the last, and at first `y_start`: 1/z."""
 

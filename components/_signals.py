@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from acausal.components._hints import INIT_TYPE
 
 import acausal as ac
 
 
 class SISO(ac.Component):
     """Base of blocks with one input and one output."""
+
+    _hints: ClassVar = INIT_TYPE
 
     u = ac.Input(doc="input signal")
     y = ac.Output(doc="output signal")
@@ -22,6 +25,15 @@ class SI2SO(ac.Component):
     u1 = ac.Input(doc="first input signal")
     u2 = ac.Input(doc="second input signal")
     y = ac.Output(doc="output signal")
+
+
+def starting_at(values: dict[str, Any], conditions: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The keywords of a block whose output is no state, with `y_start` as a hard condition."""
+    others = {name: value for name, value in values.items() if name != "y_start"}
+    if values.get("y_start") is None:
+        return others
+    initial = {"y": values["y_start"], **(conditions or {}), **(values.get("initial") or {})}
+    return others | {"initial": initial}
 
 
 def is_list(value: Any) -> bool:

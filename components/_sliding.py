@@ -49,6 +49,8 @@ class Friction(DryFriction, _OnFlange):
     """Dry friction that truly sticks, until the force on it exceeds `f_static`.
 
     While it slides, |f| = f_coulomb + (f_static − f_coulomb)·exp(−(v/v_stribeck)²) + d·|v|.
+
+    It has no mass: its flange needs a `Mass`, or a prescribed motion.
     """
 
     f_coulomb = ac.Parameter("N", min=0, doc="force while it slides")
@@ -68,6 +70,8 @@ class TableFriction(DryFriction, _OnFlange):
     """Dry friction that truly sticks, until the force on it exceeds `f_static`.
 
     While it slides, |f| = f_of_v(|v|), against the motion. The table begins at the speed 0.
+
+    It has no mass: its flange needs a `Mass`, or a prescribed motion.
     """
 
     f_of_v = ac.Parameter("N", min=0, doc="table of the sliding force over the speed")
@@ -86,6 +90,8 @@ class SupportFriction(DryFriction, _Supported):
     It slides with |f| = f_pos(|v|), against the motion, and truly sticks up to peak·f_pos(0).
     `f_pos` is a number, a `Table` that begins at the speed 0, or rows of [v, f]. It does not
     depend on the load.
+
+    It has no mass: its flange needs a `Mass`, or a prescribed motion.
     """
 
     flange_a = Flange()
@@ -109,6 +115,8 @@ class HardStop(Stop, _OnFlange):
     """Keeps `s` between two rigid stops. An impact reverses the speed, times `restitution`.
 
     Impacts conserve momentum. A bounce lower than `s_small` ends in resting contact.
+
+    It has no mass: its flange needs a `Mass`, or a prescribed motion.
     """
 
     s_min = ac.Parameter("m", default=-inf, doc="lower stop")

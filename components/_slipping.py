@@ -65,6 +65,8 @@ class Friction(DryFriction, _OnFlange):
     """Dry friction that truly sticks, until the torque on it exceeds `tau_static`.
 
     While it slides, |tau| = tau_coulomb + (tau_static − tau_coulomb)·exp(−(w/w_stribeck)²) + d·|w|.
+
+    It has no inertia: its flange needs an `Inertia`, or a prescribed motion.
     """
 
     tau_coulomb = ac.Parameter("N*m", min=0, doc="torque while it slides")
@@ -86,6 +88,8 @@ class TableFriction(DryFriction, _OnFlange):
     """Dry friction that truly sticks, until the torque on it exceeds `tau_static`.
 
     While it slides, |tau| = tau_of_w(|w|), against the motion. The table begins at the speed 0.
+
+    It has no inertia: its flange needs an `Inertia`, or a prescribed motion.
     """
 
     tau_of_w = ac.Parameter("N*m", min=0, doc="table of the sliding torque over the speed")
@@ -106,6 +110,8 @@ class BearingFriction(DryFriction, _OnShaft):
     It slides with |tau| = tau_pos(|w|), against the motion, and truly sticks up to peak·tau_pos(0).
     `tau_pos` is a number, a `Table` that begins at the speed 0, or rows of [w, tau]. It does not
     depend on the load.
+
+    It has no inertia: its flange needs an `Inertia`, or a prescribed motion.
     """
 
     tau_pos = ac.Parameter("N*m", min=0, doc="sliding torque, or its table over the speed")
@@ -125,6 +131,8 @@ class HardStop(Stop, _OnFlange):
     """Keeps `phi` between two rigid stops. An impact reverses the speed, times `restitution`.
 
     Impacts conserve angular momentum. A bounce lower than `phi_small` ends in resting contact.
+
+    It has no inertia: its flange needs an `Inertia`, or a prescribed motion.
     """
 
     phi_min = ac.Parameter("rad", default=-inf, doc="lower stop")
@@ -144,6 +152,8 @@ class Brake(Pressed, _OnShaft):
 
     It slides with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
     `mu` may be a table of |w| that begins at 0; it then sticks up to `peak` times mu(0).
+
+    It has no inertia: its flange needs an `Inertia`, or a prescribed motion.
     """
 
     def equations(self) -> Iterator[Any]:
@@ -156,6 +166,8 @@ class Clutch(Pressed, Slipping, Compliant):
 
     It slips with the torque cgeo·mu times that force, and sticks up to `peak` times as much.
     `mu` may be a table of |w_rel| that begins at 0; it then sticks up to `peak` times mu(0).
+
+    It has no inertia: each flange needs an `Inertia`, or a prescribed motion.
     """
 
     w_rel = ac.Variable("rad/s", state="prefer", doc="rate of phi_rel")
@@ -172,7 +184,10 @@ class Clutch(Pressed, Slipping, Compliant):
 
 
 class OneWayClutch(Clutch):
-    """A freewheel beside a clutch: `flange_b` may overrun `flange_a`, but never fall behind it."""
+    """A freewheel beside a clutch: `flange_b` may overrun `flange_a`, but never fall behind it.
+
+    It has no inertia: each flange needs an `Inertia`, or a prescribed motion.
+    """
 
     f_normalized = ac.Input("1", default=0, doc="share of fn_max; at 0 it is a pure freewheel")
     fn_max = ac.Parameter("N", default=1, min=0, doc="largest normal force")

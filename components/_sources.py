@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import inf, pi
-from typing import Any
+from typing import Any, ClassVar
+
+from acausal.components._lookups import from_matrix
 
 import acausal as ac
 
@@ -60,14 +62,45 @@ class Sine(SignalSource):
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
 
 
+class Cosine(SignalSource):
+    """offset + amplitude·cos(2π·f·(t − start_time) + phase), from `start_time` on."""
+
+    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude")
+    f = ac.Parameter("Hz", doc="frequency")
+    phase = ac.Parameter("rad", default=0, doc="phase at start_time")
+
+    def equations(self) -> Iterator[Any]:
+        wave = self.amplitude * ac.cos(2 * pi * self.f * (ac.time - self.start_time) + self.phase)
+        yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
+
+
+class ExpSine(SignalSource):
+    """A `Sine` whose amplitude falls as exp(−damping·(t − start_time))."""
+
+    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude at start_time")
+    f = ac.Parameter("Hz", doc="frequency")
+    phase = ac.Parameter("rad", default=0, doc="phase at start_time")
+    damping = ac.Parameter("1/s", doc="rate of decay")
+
+    def equations(self) -> Iterator[Any]:
+        is_early = ac.time < self.start_time
+        t = ac.where(is_early, 0, ac.time - self.start_time)
+        wave = self.amplitude * ac.exp(-self.damping * t) * ac.sin(2 * pi * self.f * t + self.phase)
+        yield self.y == self.offset + ac.where(is_early, 0, wave)
+
+
 class TimeTable(SignalSource):
     """offset + table(t − start_time), from `start_time` on.
 
     The table's `method` and `outside` say what holds between its points and after the last. With
-    no offset and no delay, an input takes the table itself.
+    no offset and no delay, an input takes the table itself. `table` may also be given as rows of
+    [time, value].
     """
 
     table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        super().__init__(*positional, **from_matrix(self, values))
 
     def equations(self) -> Iterator[Any]:
         signal = self.table(ac.time - self.start_time)
@@ -78,6 +111,8 @@ class _Periodic(SignalSource):
     amplitude = ac.Parameter(default=1, difference=True, doc="height above offset")
     period = ac.Parameter("s", min=0, doc="length of a period")
     count = ac.Parameter("1", default=inf, doc="number of periods; if negative, they never end")
+
+    _hints: ClassVar = {"nperiod": "Give the number of periods as count."}
 
     def _cycle(self) -> tuple[ac.Expression, ac.Expression]:
         """Whether it is running, and for how long its present period has."""
@@ -94,11 +129,22 @@ class Pulse(_Periodic):
 
     duty = ac.Parameter("1", default=0.5, min=0, max=1, doc="share of each period that is high")
 
+    _hints: ClassVar = {"width": "Give duty, from 0 to 1 and not in percent."}
+
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         is_running, phase = self._cycle()
         is_high = is_running & ((phase < self.duty * self.period) | (self.duty >= 1))
         yield self.y == self.offset + ac.where(is_high, self.amplitude, 0)
+
+
+class SawTooth(_Periodic):
+    """Rises from offset by `amplitude` over each period, and drops back at its end."""
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        is_running, phase = self._cycle()
+        yield self.y == self.offset + ac.where(is_running, self.amplitude * phase / self.period, 0)
 
 
 class Triangle(_Periodic):

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from math import pi
 from typing import Any
 
-from acausal.components._electrical import OnePort
+from acausal.components._electrical import OnePort, Resistive
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
 
-class VariableResistor(Dissipative, OnePort):
+class VariableResistor(Resistive):
     """v = R·(1 + alpha·(T − T_ref))·i, where `R` is an input and T the heat port's temperature.
 
-    R may pass through 0 if the circuit then limits the current.
+    R may be negative, and may pass through 0 if the circuit then limits the current.
     """
 
     R = ac.Input("ohm", doc="resistance at T_ref")
@@ -30,10 +30,10 @@ class VariableResistor(Dissipative, OnePort):
         yield self.loss_power == self.v * self.i
 
 
-class VariableConductor(Dissipative, OnePort):
+class VariableConductor(Resistive):
     """i = G·v / (1 + alpha·(T − T_ref)), where `G` is an input and T the heat port's temperature.
 
-    G may pass through 0 if the circuit then sets the voltage.
+    G may be negative, and may pass through 0 if the circuit then sets the voltage.
     """
 
     G = ac.Input("S", doc="conductance at T_ref")

@@ -7,6 +7,8 @@ Signals and gains declare no unit, so they fit any quantity. Modelica's `initTyp
     SteadyState            initial={"der(y)": 0}, or "der(x)"; for a whole model, initial="steady"
 """
 
+from typing import TYPE_CHECKING
+
 from acausal.components._continuous import (
     Der,
     Derivative,
@@ -18,6 +20,7 @@ from acausal.components._continuous import (
 )
 from acausal.components._controllers import PI, PID, LimPID
 from acausal.components._excitation import PRBS, Chirp, Multisine, NormalNoise, UniformNoise
+from acausal.components._hints import explain_missing
 from acausal.components._linear import StateSpace, TransferFunction
 from acausal.components._logic import (
     And,
@@ -53,14 +56,20 @@ from acausal.components._sampled import (
     DiscretePI,
     DiscreteTransferFunction,
     FixedDelay,
+    Mean,
+    RootMeanSquare,
     Sampled,
+    Sampler,
     UnitDelay,
     ZeroOrderHold,
 )
 from acausal.components._sources import (
     Constant,
+    Cosine,
+    ExpSine,
     Pulse,
     Ramp,
+    SawTooth,
     SignalSource,
     Sine,
     Step,
@@ -85,12 +94,14 @@ __all__ = [
     "CombiTableND",
     "Comparator",
     "Constant",
+    "Cosine",
     "DeadZone",
     "Der",
     "Derivative",
     "DiscretePI",
     "DiscreteTransferFunction",
     "Division",
+    "ExpSine",
     "Feedback",
     "FirstOrder",
     "FixedDelay",
@@ -102,6 +113,7 @@ __all__ = [
     "LimPID",
     "Limiter",
     "Max",
+    "Mean",
     "Min",
     "Multisine",
     "Nand",
@@ -114,7 +126,10 @@ __all__ = [
     "Pulse",
     "Quantizer",
     "Ramp",
+    "RootMeanSquare",
     "Sampled",
+    "Sampler",
+    "SawTooth",
     "SecondOrder",
     "SignalSource",
     "Sine",
@@ -133,3 +148,17 @@ __all__ = [
     "ZeroOrderHold",
     "ZerosAndPoles",
 ]
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = explain_missing(
+        globals(),
+        {},
+        CombiTimeTable="TimeTable(table=...)",
+        BooleanPulse="Pulse(period=..., duty=...)",
+        BooleanStep="Step(start_time=...)",
+        GreaterThreshold="the condition itself, as in u > 0",
+        LessThreshold="the condition itself, as in u < 0",
+        Sqrt="ac.sqrt(u)",
+        VariableLimiter="ac.clip(u, low, high)",
+    )

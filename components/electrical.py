@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acausal.components._battery import BatteryCell
 from acausal.components._bridges import (
@@ -13,9 +13,10 @@ from acausal.components._bridges import (
     HalfBridge,
 )
 from acausal.components._electrical import OnePort, Pin
+from acausal.components._hints import explain_missing
 from acausal.components._junctions import NPN, PNP, Diode, ZDiode
 from acausal.components._linear_circuit import Capacitor, Conductor, Ground, Inductor, Resistor
-from acausal.components._lines import OLine, Star, ThreePhaseSource
+from acausal.components._lines import Delta, OLine, Star, ThreePhaseSource
 from acausal.components._mosfets import NMOS, PMOS
 from acausal.components._op_amps import (
     IdealizedOpAmpLimited,
@@ -64,15 +65,18 @@ __all__ = [
     "Conductor",
     "CurrentSensor",
     "CurrentSource",
+    "Delta",
     "Diode",
     "FullBridge",
     "Ground",
     "Gyrator",
     "HalfBridge",
+    "IdealClosingSwitch",
     "IdealDiode",
     "IdealOpAmp",
     "IdealOpAmp3Pin",
     "IdealOpAmpLimited",
+    "IdealOpeningSwitch",
     "IdealSwitch",
     "IdealThyristor",
     "IdealTransformer",
@@ -269,6 +273,30 @@ class IdealSwitch(_Ideal, OnePort):
         yield self.loss_power == self.v * self.i
 
 
+class _Controlled(_Ideal, OnePort):
+    control = ac.Input("1", doc="above 0.5 to operate it")
+
+    _closes: bool
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        is_operated = self.control > 0.5
+        yield self._contact(is_operated if self._closes else ~is_operated, self.v, self.i)
+        yield self.loss_power == self.v * self.i
+
+
+class IdealClosingSwitch(_Controlled):
+    """An `IdealSwitch` that conducts while `control` is above 0.5."""
+
+    _closes = True
+
+
+class IdealOpeningSwitch(_Controlled):
+    """An `IdealSwitch` that conducts unless `control` is above 0.5."""
+
+    _closes = False
+
+
 class IdealTwoWaySwitch(_Ideal):
     """A commuting switch: it joins `p` to `n2` while `control` is above 0.5, or else to `n1`."""
 
@@ -302,7 +330,10 @@ class _Semiconductor(_Ideal, OnePort):
 
 
 class IdealDiode(_Semiconductor):
-    """Blocks below `Vknee` with i = Goff·v, and conducts above it with Ron. `p` is the anode."""
+    """Blocks below `Vknee` with i = Goff·v, and conducts above it with Ron. `p` is the anode.
+
+    Where it cuts an inductor off, as in a rectifier behind a choke, it needs a small `Goff`, not 0.
+    """
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -318,3 +349,13 @@ class IdealThyristor(_Semiconductor):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.off == (self.s <= 0) | (ac.pre(self.off) & (self.fire <= 0.5))
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = explain_missing(
+        globals(),
+        {"Voltage": "VoltageSource(v=", "Current": "CurrentSource(i="},
+        Short="connect(a, b), or Resistor(R=0)",
+        OpAmp="IdealizedOpAmpLimited(V0=...)",
+        IdealCommutingSwitch="IdealTwoWaySwitch(control=...)",
+    )

@@ -6,7 +6,7 @@ Each magnetic circuit needs a `Ground`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acausal.components._air_gaps import AirGap, CuboidOrthogonalFlux, CuboidParallelFlux
 from acausal.components._electrical import OnePort
@@ -21,6 +21,7 @@ from acausal.components._flux_tubes import (
     QuarterHollowCylinder,
     SoftMagnetic,
 )
+from acausal.components._hints import explain_missing
 from acausal.components._magnetic import MagneticPort, TwoPort
 from acausal.components.thermal import ROOM_TEMPERATURE, Dissipative
 
@@ -252,3 +253,13 @@ class MagneticFluxSensor(TwoPort):
         yield self.y == self.Phi
         yield self.V_m == 0
         yield ac.stores(0)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = explain_missing(
+        globals(),
+        {
+            "MagneticPotentialDifference": "MagneticPotentialDifferenceSource(V_m=",
+            "MagneticFlux": "MagneticFluxSource(Phi=",
+        },
+    )

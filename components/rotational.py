@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acausal.components._contact import one_sided
 from acausal.components._drag import LinearSpeedDependentTorque, QuadraticSpeedDependentTorque, drag
 from acausal.components._gears import IdealGear, IdealGearR2T, IdealPlanetary, IdealRollingWheel
+from acausal.components._hints import explain_missing
 from acausal.components._lossy_gears import LeadScrew, LossyGear
 from acausal.components._rotational import Compliant, Flange, Supported
 from acausal.components._slipping import (
@@ -357,3 +358,7 @@ class PowerSensor(_InlineSensor):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange_a.tau * ac.der(self.flange_a.phi)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = explain_missing(globals(), {"Torque": "Torque(tau=", "Speed": "Speed(w="})

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acausal.components._conduction import CauerNetwork, FosterNetwork, LayeredWall
 from acausal.components._coolant import CoolantChannel
+from acausal.components._hints import explain_missing
 from acausal.components._thermal import ROOM_TEMPERATURE, Element1D, HeatPort
 
 import acausal as ac
@@ -210,3 +211,9 @@ class HeatFlowSensor(Element1D):
         yield from super().equations()
         yield self.y == self.Q_flow
         yield self.dT == 0
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = explain_missing(
+        globals(), {"Temperature": "TemperatureSource(T=", "HeatFlow": "HeatSource(Q_flow="}
+    )

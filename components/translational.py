@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acausal.components._contact import one_sided
 from acausal.components._drag import LinearSpeedDependentForce, QuadraticSpeedDependentForce, drag
 from acausal.components._gears import IdealGearR2T, IdealRollingWheel, Lever
+from acausal.components._hints import explain_missing
 from acausal.components._lossy_gears import LeadScrew
 from acausal.components._sliding import Friction, HardStop, SupportFriction, TableFriction
 from acausal.components._structure import FlexibleStructure
@@ -357,3 +358,7 @@ class PowerSensor(_InlineSensor):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.y == self.flange_a.f * ac.der(self.flange_a.s)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = explain_missing(globals(), {"Force": "Force(f=", "Speed": "Speed(v="})

@@ -3,6 +3,7 @@
 python docs/make_library.py
 """
 
+import copy
 import inspect
 import math
 from pathlib import Path
@@ -18,6 +19,14 @@ from acausal.modeling.declarations import Declaration, Shaped
 FOLDER = Path(__file__).with_name("library")
 NOTICE = "<!-- Written by docs/make_library.py. Edit the classes, not this page. -->"
 ORDER = ac.Port, ac.Option, ac.Parameter, ac.Input, ac.Output, ac.Discrete, ac.Variable
+STEEL = components.magnetic.SoftMagnetic(mu_i=1, B_my_max=1, c_a=0, c_b=0, n=1)
+# The keywords with which a part can be created, and declares all that it can.
+EXAMPLES = {
+    "IdealTransformer": {"consider_magnetization": True},
+    "StateSpace": {"A": [[0]], "B": [[1]], "C": [[1]], "D": [[0]]},
+    "TransferFunction": {"b": [1], "a": [1, 1]},
+    "FlexibleStructure": {"M": [[1]], "K": [[1]]},
+}
 
 
 def modules():
@@ -27,6 +36,27 @@ def modules():
 def classes_of(module):
     found = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
     return {name: cls for name, cls in found.items() if inspect.isclass(cls)}
+
+
+def _built(cls):
+    """What `build` declares, as an instance has it. A list is shown by its first entry."""
+    if cls is components.magnetic.SoftMagnetic:
+        return _declared_in(components.magnetic.Cuboid(material=STEEL))
+    if not issubclass(cls, ac.Component) or cls.build is ac.Component.build:
+        return {}
+    return _declared_in(cls(**EXAMPLES.get(cls.__name__, {})))
+
+
+def _declared_in(part):
+    members = {}
+    for name, value in vars(part).items():
+        items = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+        first = next((item for _, item in held_items(name, items)), None)
+        is_new = not name.startswith("_") and not hasattr(type(part), name)
+        if is_new and isinstance(first, Declaration | ac.Port):
+            member = members[name if first is value else f"{name}[k]"] = copy.copy(first)
+            vars(member).update(dict.fromkeys({"default", "start"} & vars(member).keys()))
+    return members
 
 
 def members_of(cls):
@@ -42,6 +72,7 @@ def members_of(cls):
             members[f"{name}[{len(entries)}]"] = next(iter(entries.values()))
         elif isinstance(value, Declaration | ac.Port | ac.Option) and not name.startswith("_"):
             members[name] = value
+    members |= _built(cls)
     return dict(sorted(members.items(), key=lambda item: _rank(item[1])))
 
 

@@ -54,7 +54,7 @@ class CircuitMotor(el.OnePort):
     v = ac.Variable("V", start=400)
 
     def build(self):
-        self.winding = el.Resistor(R=R, alpha=0.0039)
+        self.winding = el.Resistor(R=R, alpha=0.0039, T_ref="20 degC")
         self.coil = el.Inductor(L="0.2 mH")
         self.emf = el.RotationalEMF(k=K)
         self.iron = rot.Damper(d=D)

@@ -182,7 +182,7 @@ def test_a_variable_resistance_passes_zero_and_follows_the_temperature(cls, name
     m = wired(
         source=(el.VoltageSource(v=1), "a 0"), r=(el.Resistor(R=1), "a b"), part=(part, "b 0")
     )
-    m.oven = th.TemperatureSource(T=393.15)
+    m.oven = th.TemperatureSource(T=400.15)
     m.connect(m.oven.port, part.heat_port)
     result = ac.simulate(m, 7)
     x = 1 - np.cos(result.t)

@@ -29,7 +29,7 @@ class Transistor(ac.Component):
 
 
 def difference_amplifier():
-    burst = 0.2 * ac.exp(-1e7 * ac.time) * ac.sin(2 * np.pi * 2e8 * ac.time)
+    burst = blocks.ExpSine(amplitude=0.2, f=2e8, damping=1e7)
     places = ["b1 0", "c1 0", "b2 0", "0 c2", "e 0"]
     return wired(
         V1=(el.VoltageSource(v=burst), "a 0"),
@@ -48,7 +48,7 @@ def difference_amplifier():
 def heating_rectifier():
     m = wired(
         source=(el.VoltageSource(v=blocks.Sine(f=1)), "a 0"),
-        diode=(el.Diode(), "a k"),
+        diode=(el.Diode(Ids=1e-6, N=1, EG=1.11, XTI=3, TNOM=300.15, Maxexp=15, R=1e8), "a k"),
         Capacitor1=(el.Capacitor(C=1), "k 0"),
         R=(el.Resistor(R=1), "k 0"),
     )

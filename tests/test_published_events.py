@@ -88,7 +88,7 @@ def controlled_temperature():
         "onOffController.u sensor.y",
         source=el.VoltageSource(v=10),
         switch=el.IdealSwitch(),
-        resistor=el.Resistor(R=10, alpha=1 / 255),
+        resistor=el.Resistor(R=10, alpha=1 / 255, T_ref=293.15),
         ground=el.Ground(),
         heatCapacitor=th.HeatCapacitor(C=1),
         conductor=th.ThermalConductor(G=0.1),

@@ -17,7 +17,8 @@ WAVE = ac.sin(ac.time)
 
 @both_solvers
 @pytest.mark.parametrize(
-    ("values", "u"), [({}, U), ({"N": 2}, 2 * U), ({"Vt": 0.04}, 0.04), ({"Ids": 1e-15}, U)]
+    ("values", "u"),
+    [({}, 0.04), ({"N": 2}, 2 * U), ({"Vt": 0.03}, 0.03), ({"Ids": 1e-15, "N": 1}, U)],
 )
 def test_a_diode_behind_a_resistor(values, u, solver):
     m = wired(
@@ -41,8 +42,9 @@ def test_a_diode_as_a_thermometer(follows):
     m.connect(m.oven.port, diode.heat_port)
     result = ac.simulate(m, 1)
     theta = (220 + 200 * result.t) / 300.15 if follows else 1
+    u = U * theta if follows else 0.04
     saturation = 1e-14 * theta**3 * np.exp((1 - 1 / theta) * 1.11 / U)
-    assert_follows(result["d.v"], U * theta * np.log1p(1e-3 / saturation), 1e-6)
+    assert_follows(result["d.v"], u * np.log1p(1e-3 / saturation), 1e-6)
     assert_follows(result["d.loss_power"], 1e-3 * result["d.v"], 1e-6)
 
 
@@ -51,7 +53,7 @@ def test_a_bridge_rectifier_with_a_floating_source(solver):
     m = wired(
         source=(el.VoltageSource(v=10 * WAVE), "a b"),
         load=(el.Resistor(R=100), "top 0"),
-        **{f"d{k}": (el.Diode(), n) for k, n in enumerate(["a top", "b top", "0 a", "0 b"])},
+        **{f"d{k}": (el.Diode(N=1), n) for k, n in enumerate(["a top", "b top", "0 a", "0 b"])},
     )
     result = ac.simulate(m, 13, solver=solver)
     v = abs(10 * np.sin(result.t))
@@ -78,7 +80,7 @@ def test_the_output_curve_of_a_bipolar_transistor(cls, sign, charge):
         q=(cls(**charge), "c b 0"),
     )
     result = ac.simulate(m, 10, initial="steady")
-    vbe = U * np.log(50 * 1e-4 / 1e-16)
+    vbe = 0.02585 * np.log(50 * 1e-4 / 1e-16)
     assert_follows(sign * result["q.C.i"], 5e-3 * (1 + 0.02 * (1 + result.t - vbe)), 1e-6)
 
 

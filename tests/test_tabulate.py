@@ -184,7 +184,9 @@ def test_a_point_without_a_steady_state_is_named():
 
 
 def test_thermal_runaway_is_not_taken_for_a_negative_temperature():
-    m = circuit(source=(el.CurrentSource(i=1), 0, 1), r=(el.Resistor(R=1, alpha=0.01), 1, 0))
+    m = circuit(
+        source=(el.CurrentSource(i=1), 0, 1), r=(el.Resistor(R=1, alpha=0.01, T_ref=293.15), 1, 0)
+    )
     m.body, m.mount = th.HeatCapacitor(C=1), th.ThermalConductor(G=1)
     m.air = th.TemperatureSource(T=m.r.T_ref)
     m.connect(m.r.heat_port, m.body.port, m.mount.port_a)

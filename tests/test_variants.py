@@ -47,7 +47,7 @@ class Warm(ac.Component):
     i = ac.Variable("A")
 
     def build(self):
-        self.winding = el.Resistor(R=self.R, alpha=0.004)
+        self.winding = el.Resistor(R=self.R, alpha=0.004, T_ref=293.15)
         self.coil, self.emf = el.Inductor(L=1e-3), el.RotationalEMF(k=self.k)
         self.connect(self.p, self.winding.p)
         self.connect(self.winding.n, self.coil.p)
@@ -142,7 +142,7 @@ def test_an_optional_port_opposite_a_dropped_one_counts_as_open():
     m = circuit(
         supply=(el.VoltageSource(v=V), 1, 0),
         motor=(levels(), 1, 2),
-        r=(el.Resistor(R=1, alpha=1), 2, 0),
+        r=(el.Resistor(R=1, alpha=1, T_ref=293.15), 2, 0),
     )
     m.load = rot.Inertia(J=J)
     m.connect(m.motor.flange, m.load.flange_a)

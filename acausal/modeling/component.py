@@ -26,6 +26,8 @@ from acausal.modeling.declarations import (
 from acausal.modeling.expressions import Array, Expression, as_array, spread
 from acausal.modeling.ports import Port, Wiring
 
+_SEVERAL = (Array, list, tuple)
+
 
 class Component:
     """A part. Subclass it, declare its quantities and ports, and write `equations` or `build`.
@@ -42,6 +44,9 @@ class Component:
     _shaped_by_options: ClassVar[dict[str, Shaped]] = {}
     _is_shaped: ClassVar[bool] = False
     """Whether construction does more than store values."""
+    _hints: ClassVar[dict[str, str]] = {}
+    """By a name that users try, what to write instead; by one that it has, what to do about a
+    number out of its range. Those of base classes count too."""
     _is_built: bool
     _settings: dict[str, Any]
     _connections: Wiring | None
@@ -107,14 +112,19 @@ class Component:
         return ()
 
     def connect(self, *ports: Any) -> None:
-        """Join ports of one domain, or an output and the inputs that it drives."""
+        """Join ports of one domain, or an output and the inputs that it drives.
+
+        Lists of ports and vectors of signals are joined entry by entry.
+        """
         if len(ports) < 2:
             raise ModelError(f"connect needs at least two ports.{call_site()}")
-        if isinstance(ports[0], Array):
+        if isinstance(ports[0], _SEVERAL):
             return self._connect_entries(ports)
         domain = getattr(type(ports[0]), "_domain", None)
         for port in ports:
             if not isinstance(port, Port) and not is_signal(port):
+                if isinstance(port, _SEVERAL):
+                    return self._connect_entries(ports)
                 raise ModelError(_explain_unconnectable(port) + call_site())
             if getattr(type(port), "_domain", None) is not domain:
                 raise ModelError(_explain_mismatch(self, ports[0], port) + call_site())
@@ -123,11 +133,15 @@ class Component:
             _set_connections(self, wiring := Wiring())
         wiring.add(ports)
 
-    def _connect_entries(self, signals: tuple[Any, ...]) -> None:
-        shapes = [as_array(signal).shape for signal in signals]
+    def _connect_entries(self, ends: tuple[Any, ...]) -> None:
+        shapes = [_shape_of(end) for end in ends]
         if len(set(shapes)) > 1:
-            raise ModelError(f"Signals of the shapes {shapes} cannot be connected.{call_site()}")
-        for entries in zip(*[signal.flat for signal in signals], strict=True):
+            raise ModelError(
+                f"Lists and vectors are connected entry by entry, so they need equal lengths, and "
+                f"these have the shapes {shapes}. To join all entries at one point, unpack them: "
+                f"connect(a, *b).{call_site()}"
+            )
+        for entries in zip(*ends, strict=True):
             self.connect(*entries)
 
     @property
@@ -175,7 +189,7 @@ class Component:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        hint = did_you_mean(name, [*self._declared, *vars(self)])
+        hint = hint_for(type(self), name) or did_you_mean(name, [*self._declared, *vars(self)])
         raise UnknownAttributeError(f"{self._title()} has no {name!r}.{hint}{call_site()}")
 
     def __repr__(self) -> str:
@@ -223,7 +237,8 @@ class Component:
         try:
             return declared._accept(value)
         except ModelError as error:
-            raise ModelError(f"{name} of {self._called()}: {error}.{call_site()}") from None
+            hint = hint_for(type(self), name) if isinstance(value, int | float) else ""
+            raise ModelError(f"{name} of {self._called()}: {error}.{hint}{call_site()}") from None
 
     def _array_named(self, name: str) -> DeclaredList | None:
         found = vars(type(self)).get(name)
@@ -253,7 +268,8 @@ class Component:
                 f"{name} of {self._called()} is a variable, which the equations determine. "
                 f"To set where it starts, give initial={{{name!r}: ...}}."
             )
-        hint = did_you_mean(name, [*self._settable, "initial", "guess"])
+        known = [*self._settable, "initial", "guess"]
+        hint = hint_for(type(self), name) or did_you_mean(name, known)
         return f"{self._called()} has no parameter {name!r}.{hint}"
 
 
@@ -281,12 +297,31 @@ class System(Component):
         return not (is_values and difflib.get_close_matches(name, ["initial", "guess"], 1, 0.75))
 
 
+def hint_for(cls: type[Component], name: str) -> str:
+    """What the class says of this name, in any case and with or without underscores."""
+    hints = {
+        f"use_{own}": f"It needs none: {own} is optional, so connect it or leave it open."
+        for own, port in cls._declared.items()
+        if isinstance(port, Port) and port._unconnected is not None
+    }
+    for base in reversed(cls.__mro__):
+        hints |= vars(base).get("_hints", {})
+    folded = {key.replace("_", "").lower(): f" {text}" for key, text in hints.items()}
+    return folded.get(name.replace("_", "").lower(), "")
+
+
 def too_deep(part: Component) -> str:
     return (
         f"{type(part).__name__} contains itself, or parts are nested deeper than Python's "
         f"recursion limit of {sys.getrecursionlimit():,} calls allows. Let an ac.Option count the "
         "levels down and end there, or hold a long chain in a list."
     )
+
+
+def _shape_of(end: Any) -> tuple[int, ...]:
+    if isinstance(end, list | tuple):
+        return (len(end), *_shape_of(end[0])) if end else (0,)
+    return end.shape if isinstance(end, Array) else ()
 
 
 def _is_settable(value: object) -> bool:
