@@ -5,7 +5,7 @@ Their pieces join with equal slopes, so they need no events.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, ClassVar
 
 from acausal.components._electrical import OnePort, Pin
@@ -15,6 +15,7 @@ import acausal as ac
 
 NOMINAL_TEMPERATURE = 300.15
 _K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in the SI
+_SECOND = ac.quantity("1 s")
 
 
 class Semiconductor(Dissipative):
@@ -26,6 +27,8 @@ class Semiconductor(Dissipative):
     )
     _thermal_only: tuple[str, ...] = ()
     _fixed_only: tuple[str, ...] = ()
+    v_charged: Any
+    v_rate: Any
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         given = {name for name, value in values.items() if value is not None}
@@ -52,6 +55,17 @@ class Semiconductor(Dissipative):
             f"{name} belongs to the law without temperature; give either it, or "
             f"use_temperature_dependency=True and any of {others}, T_ref"
         )
+
+    def _rate(self, k: int, v: Any, is_stored: Any) -> Generator[Any, None, Any]:
+        """Returns v′, or 0 where that moves no charge.
+
+        C·v′ would ask for the derivative even with C = 0, and a jump of v would be an impulse.
+        Here a copy of v is differentiated, and a zero cuts the copy off.
+        """
+        has, copy, rate = ac.where(is_stored, 1, 0), self.v_charged[k], self.v_rate[k]
+        yield has * (ac.der(copy) - rate) + (1 - has) * copy / _SECOND == 0
+        yield has * (copy - v) + (1 - has) * rate * _SECOND == 0
+        return rate
 
     def _temperature(self, nominal: Any) -> Any:
         return self.heat_port.T if self.use_temperature_dependency else nominal
@@ -106,6 +120,8 @@ class _Diode(Semiconductor, OnePort):
     v = ac.Variable("V", start=0, doc="voltage from the anode p to the cathode n")
     i_diffusion = ac.Variable("A", doc="current into the charge in transit")
     i_depletion = ac.Variable("A", doc="current into the depletion layer")
+    v_charged = ac.Variable("V", shape=1, start=0, doc="v where charge is stored, or else 0")
+    v_rate = ac.Variable("V/s", shape=1, doc="rate of v_charged")
     Vt: Any
     Maxexp: Any
 
@@ -119,9 +135,10 @@ class _Diode(Semiconductor, OnePort):
         forward = saturation * (_exp(self.v / u, self.Maxexp) - 1)
         slope = saturation / u * ac.exp(ac.minimum(self.v / u, self.Maxexp))
         conducted = forward - self._breakdown(T, u) + self.v / self.R
+        change = yield from self._rate(0, self.v, (self.Tau > 0) | (self.Cj > 0))
         yield self.i == conducted + self.i_diffusion + self.i_depletion
-        yield self.i_diffusion == self.Tau * slope * ac.der(self.v)
-        yield self.i_depletion == self.Cj * _depletion(self.v, self.Phi, self.M) * ac.der(self.v)
+        yield self.i_diffusion == self.Tau * slope * change
+        yield self.i_depletion == self.Cj * _depletion(self.v, self.Phi, self.M) * change
         yield self.loss_power == self.v * conducted
         yield ac.stores(self.Cj * _depletion_energy(self.v, self.Phi, self.M))
         yield ac.stores(rate=self.v * self.i_diffusion)  # no closed form while T changes
@@ -253,6 +270,10 @@ class _Bipolar(Semiconductor):
     vbe = ac.Variable("V", start=0, doc="voltage from base to emitter")
     vbc = ac.Variable("V", start=0, doc="voltage from base to collector")
     vcs = ac.Variable("V", start=0, doc="voltage from collector to substrate")
+    v_charged = ac.Variable(
+        "V", shape=3, start=0, doc="vbe, vbc, vcs where charge is stored, or else 0"
+    )
+    v_rate = ac.Variable("V/s", shape=3, doc="rate of v_charged")
     i_diffusion = ac.Variable("A", shape=2, doc="from B to E and to C, into the charge in transit")
     i_depletion = ac.Variable("A", shape=2, doc="from B to E and to C, into the depletion layers")
 
@@ -261,7 +282,8 @@ class _Bipolar(Semiconductor):
         yield self.vbe == self.B.v - self.E.v
         yield self.vbc == self.B.v - self.C.v
         yield self.vcs == self.C.v - self.S.v
-        yield self.S.i == -self.Ccs * ac.der(self.vcs)
+        change = yield from self._rate(2, self.vcs, self.Ccs > 0)
+        yield self.S.i == -self.Ccs * change
         yield self.B.i + self.C.i + self.E.i + self.S.i == 0
         yield ac.stores(self.Ccs * self.vcs**2 / 2)
         yield from self._transport(self._polarity)
@@ -281,12 +303,15 @@ class _Bipolar(Semiconductor):
         yield self.B.i == sign * (base_e + base_c) + charging_e + charging_c
         yield self.E.i == -sign * (base_e + through) - charging_e
         yield self.loss_power == a * base_e + b * base_c + (a - b) * through
-        yield from self._charge(0, self.vbe, self.Tauf * slope_f, self.Cje, self.Phie, self.Me)
-        yield from self._charge(1, self.vbc, self.Taur * slope_r, self.Cjc, self.Phic, self.Mc)
+        yield from self._charge(0, self.vbe, self.Tauf, slope_f, self.Cje, self.Phie, self.Me)
+        yield from self._charge(1, self.vbc, self.Taur, slope_r, self.Cjc, self.Phic, self.Mc)
 
-    def _charge(self, k: int, v: Any, diffusion: Any, Cj: Any, Phi: Any, M: Any) -> Iterator[Any]:
-        yield self.i_diffusion[k] == diffusion * ac.der(v)
-        yield self.i_depletion[k] == Cj * _depletion(self._polarity * v, Phi, M) * ac.der(v)
+    def _charge(
+        self, k: int, v: Any, Tau: Any, slope: Any, Cj: Any, Phi: Any, M: Any
+    ) -> Iterator[Any]:
+        change = yield from self._rate(k, v, (Tau > 0) | (Cj > 0))
+        yield self.i_diffusion[k] == Tau * slope * change
+        yield self.i_depletion[k] == Cj * _depletion(self._polarity * v, Phi, M) * change
         yield ac.stores(Cj * _depletion_energy(self._polarity * v, Phi, M))
         yield ac.stores(rate=v * self.i_diffusion[k])  # no closed form while T changes
 

@@ -9,6 +9,8 @@ import numpy as np
 
 import acausal as ac
 
+_JUMP = 1e-12  # of the axis: the width of the step between two rows at one place
+
 
 def from_matrix(part: ac.Component, values: dict[str, Any], axes: int = 1) -> dict[str, Any]:
     """The keywords of a block, with a matrix in Modelica's layout turned into a table."""
@@ -23,6 +25,7 @@ def from_matrix(part: ac.Component, values: dict[str, Any], axes: int = 1) -> di
         raise ac.ModelError(f"table of {type(part).__name__} takes a Table, or rows of {layout}.")
     if axes == 2:
         return values | {"table": ac.Table([data[1:, 0], data[0, 1:]], data[1:, 1:])}
+    data[:-1, 0] -= _JUMP * np.ptp(data[:, 0]) * (np.diff(data[:, 0]) == 0)
     return values | {"table": ac.Table(*data.T) if len(data) > 1 else float(data[0, 1])}
 
 

@@ -44,16 +44,20 @@ class _Mosfet(Semiconductor):
     kk2 = ac.Parameter("1/K", default=6e-4, doc="temperature coefficient of K2")
     vgs = ac.Variable("V", start=0, doc="voltage from gate to source")
     vds = ac.Variable("V", start=0, doc="voltage from drain to source")
+    v_charged = ac.Variable("V", shape=2, start=0, doc="vgs, vds where charge is stored, or else 0")
+    v_rate = ac.Variable("V/s", shape=2, doc="rate of v_charged")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         vgs, vds = self.vgs, self.vds
         conducted = self._polarity * self._channel() + vds / self.RDS
-        miller = self.Cgd * ac.der(vgs) - self.Cgd * ac.der(vds)
+        gate = yield from self._rate(0, vgs, self.Cgs + self.Cgd > 0)
+        drain = yield from self._rate(1, vds, self.Cds + self.Cgd > 0)
+        miller = self.Cgd * (gate - drain)
         yield vgs == self.G.v - self.S.v
         yield vds == self.D.v - self.S.v
-        yield self.G.i == self.Cgs * ac.der(vgs) + miller
-        yield self.D.i == conducted + self.Cds * ac.der(vds) - miller
+        yield self.G.i == self.Cgs * gate + miller
+        yield self.D.i == conducted + self.Cds * drain - miller
         yield self.B.i == 0
         yield self.D.i + self.G.i + self.S.i == 0
         yield self.loss_power == vds * conducted

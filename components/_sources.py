@@ -94,7 +94,7 @@ class TimeTable(SignalSource):
 
     The table's `method` and `outside` say what holds between its points and after the last. With
     no offset and no delay, an input takes the table itself. `table` may also be given as rows of
-    [time, value].
+    [time, value], where two rows with one time make a jump.
     """
 
     table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")

@@ -17,6 +17,10 @@ import acausal as ac
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+def settled(m):
+    return ac.simulate(m, 1, initial="steady").final
+
+
 def biased(part, nodes="a 0", T=None):
     m = wired(source=(el.CurrentSource(i=1e-4), "0 a"), part=(part, nodes))
     if T:
@@ -38,7 +42,7 @@ def biased(part, nodes="a 0", T=None):
 )
 def test_a_semiconductor_follows_the_temperature_only_if_asked(cls, nodes, asking):
     def v(T, **values):
-        return ac.steady_state(biased(cls(**values), nodes, T))["source.v"]
+        return settled(biased(cls(**values), nodes, T))["source.v"]
 
     assert v(350) == pytest.approx(v(None), rel=1e-6)
     assert v(350, **asking) != pytest.approx(v(300.15, **asking), rel=0.01)
@@ -48,7 +52,7 @@ def test_a_subclass_asks_for_the_temperature_by_its_defaults():
     class Rectifier(el.Diode):
         N = 2
 
-    v = ac.steady_state(biased(Rectifier()))["part.v"]
+    v = settled(biased(Rectifier()))["part.v"]
     assert v == pytest.approx(2 * 0.025864926 * np.log(101), rel=1e-4)
 
 
@@ -70,12 +74,12 @@ def test_a_run_cannot_set_a_parameter_of_the_other_law(values, name):
 )
 def test_a_resistance_holds_at_27_celsius(cls, name):
     m = biased(cls(**{name: 1}, alpha=0.004), T=300.15)
-    assert ac.steady_state(m)["part.v"] == pytest.approx(1e-4)
+    assert settled(m)["part.v"] == pytest.approx(1e-4)
 
 
 def test_variable_resistors_may_be_negative():
     for part in el.VariableResistor(R=-1), el.VariableConductor(G=-1):
-        assert ac.steady_state(biased(part))["part.v"] == pytest.approx(-1e-4)
+        assert settled(biased(part))["part.v"] == pytest.approx(-1e-4)
 
 
 @both_solvers
@@ -109,6 +113,29 @@ def test_a_junction_without_charge_takes_pulses(make, nodes, i):
     pulse = el.VoltageSource(v=blocks.Pulse(amplitude=0.5, period=2))
     result = ac.simulate(wired(s=(pulse, "a 0"), q=(make(), nodes)), 3, times=[0.5, 1.5, 2.5])
     assert_follows(result["s.i"], [-i, 0, -i], 1e-6)
+
+
+def test_a_peak_detector_takes_pulses():
+    m = wired(
+        source=(el.VoltageSource(v=blocks.Pulse(amplitude=0.4, period=2)), "a 0"),
+        d=(el.Diode(), "a k"),
+        c=(el.Capacitor(C=1), "k 0"),
+    )
+    charged = 0.04 * np.log1p(2e-6 / 0.04 * np.exp(10))
+    assert ac.simulate(m, 4).final["c.v"] == pytest.approx(charged, rel=1e-3)
+
+
+def test_a_run_can_give_a_mosfet_its_capacitance():
+    m = wired(gate=(el.VoltageSource(v=ac.time**2), "g 0"), q=(el.NMOS(), "0 g 0 0"))
+    result = ac.simulate(ac.compile(m), 1, parameters={"q.Cgs": 3})
+    assert_follows(result["q.G.i"], 6 * result.t)
+
+
+def test_a_mosfet_starts_at_a_given_voltage():
+    m = wired(r=(el.Resistor(R=1), "g 0"), q=(el.NMOS(Cgs=1, initial={"vgs": 2}), "0 g 0 0"))
+    result = ac.simulate(m, 1)
+    assert len(ac.compile(m).states) == 1
+    assert_follows(result["q.vgs"], 2 * np.exp(-result.t))
 
 
 def test_the_closing_and_the_opening_switch():

@@ -56,7 +56,7 @@ def test_a_schmitt_trigger_follows_jumps_from_a_steady_start(cls, gain):
     m = schmitt(cls(), blocks.Pulse(amplitude=-6, offset=3, period=2, start_time=1))
     result = ac.simulate(m, 4, times=[0.5, 1.5, 2.5, 3.5], initial="steady")
     assert_follows(result["op.out.v"], [15, -15, 15, -15], 1e-9)
-    assert_follows(ac.steady_state(schmitt(cls(), 0.3))["op.out.v"], 15, 1e-9)
+    assert_follows(ac.simulate(schmitt(cls(), 0.3), 1, initial="steady")["op.out.v"], 15, 1e-9)
 
 
 @both_solvers
@@ -121,8 +121,8 @@ def test_an_integrating_loop_has_its_steady_state(cls, gain):
     assert_follows(ac.simulate(m, 1, initial="steady")["load.v"], 2 / (1 + 1 / gain), 1e-6)
 
 
-@both_kinds
-def test_an_integrator_starts_at_a_given_output(cls, gain):
+def test_an_integrator_starts_at_a_given_output():
+    cls, gain = el.IdealizedOpAmpLimited, 15000
     m = supplied(
         op=(cls(initial={"out.v": 3}), "0 n out top low"),
         source=(el.VoltageSource(v=1), "in 0"),

@@ -306,7 +306,11 @@ def hint_for(cls: type[Component], name: str) -> str:
     }
     for base in reversed(cls.__mro__):
         hints |= vars(base).get("_hints", {})
-    folded = {key.replace("_", "").lower(): f" {text}" for key, text in hints.items()}
+    if name in cls._declared:
+        return f" {hints[name]}" if name in hints else ""
+    folded = {
+        k.replace("_", "").lower(): f" {v}" for k, v in hints.items() if k not in cls._declared
+    }
     return folded.get(name.replace("_", "").lower(), "")
 
 
