@@ -5,8 +5,8 @@ Their pieces join with equal slopes, so they need no events.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Generator, Iterator
+from typing import Any, ClassVar
 
 from acausal.components._electrical import OnePort, Pin
 from acausal.components.thermal import Dissipative
@@ -15,27 +15,72 @@ import acausal as ac
 
 NOMINAL_TEMPERATURE = 300.15
 _K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in the SI
+_SECOND = ac.quantity("1 s")
 
 
 class Semiconductor(Dissipative):
-    """Base of devices whose parameters were measured at one temperature."""
+    """Base of devices that have a law with the temperature, and one without."""
 
     use_temperature_dependency = ac.Option(
-        default=True, doc="if False, it gives off heat but behaves as at its nominal temperature"
+        default=False,
+        doc="whether it follows its temperature; T_ref, or a parameter of that law, turns it on",
     )
+    _thermal_only: tuple[str, ...] = ()
+    _fixed_only: tuple[str, ...] = ()
+    v_charged: Any
+    v_rate: Any
+
+    def __init__(self, /, *positional: Any, **values: Any) -> None:
+        given = {name for name, value in values.items() if value is not None}
+        own = {n for n in self._thermal_only if getattr(type(self), n).default != self._usual(n)}
+        if own or given & {"T_ref", *self._thermal_only}:
+            values.setdefault("use_temperature_dependency", True)
+        super().__init__(*positional, **values)
+        for name in sorted(given.intersection(self._unused())):
+            raise ac.ModelError(f"{type(self).__name__}: {self._misplaced(name)}.")
+
+    def _usual(self, name: str) -> Any:
+        """The library's default, which a subclass may have changed."""
+        cls = next(c for c in type(self).__mro__ if c.__module__.startswith("acausal."))
+        return getattr(cls, name).default
+
+    def _unused(self) -> tuple[str, ...]:
+        return self._fixed_only if self.use_temperature_dependency else self._thermal_only
+
+    def _misplaced(self, name: str) -> str:
+        if not self.use_temperature_dependency:
+            return f"{name} counts only with use_temperature_dependency=True"
+        others = ", ".join(self._thermal_only)
+        return (
+            f"{name} belongs to the law without temperature; give either it, or "
+            f"use_temperature_dependency=True and any of {others}, T_ref"
+        )
+
+    def _rate(self, k: int, v: Any, is_stored: Any) -> Generator[Any, None, Any]:
+        """Returns v′, or 0 where that moves no charge.
+
+        C·v′ would ask for the derivative even with C = 0, and a jump of v would be an impulse.
+        Here a copy of v is differentiated, and a zero cuts the copy off.
+        """
+        has, copy, rate = ac.where(is_stored, 1, 0), self.v_charged[k], self.v_rate[k]
+        yield has * (ac.der(copy) - rate) + (1 - has) * copy / _SECOND == 0
+        yield has * (copy - v) + (1 - has) * rate * _SECOND == 0
+        return rate
 
     def _temperature(self, nominal: Any) -> Any:
         return self.heat_port.T if self.use_temperature_dependency else nominal
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        for name in self._unused():  # also if it is set later, or for one run
+            yield ac.require(getattr(self, name) == self._usual(name), self._misplaced(name))
         yield ac.require(self.T_ref > 0, "T_ref must be above 0 K")
         yield ac.require(self.heat_port.T > 0, "its temperature must be above 0 K")
 
 
-def _exp(x: Any, limit: Any) -> Any:
+def _exp(x: Any, limit: Any, lowest: Any = None) -> Any:
     """exp(x), continued by its tangent above `limit` so that it cannot overflow."""
-    capped = ac.minimum(x, limit)
+    capped = ac.minimum(x if lowest is None else ac.maximum(x, lowest), limit)
     return ac.exp(capped) * (1 + (x - capped))
 
 
@@ -75,27 +120,31 @@ class _Diode(Semiconductor, OnePort):
     v = ac.Variable("V", start=0, doc="voltage from the anode p to the cathode n")
     i_diffusion = ac.Variable("A", doc="current into the charge in transit")
     i_depletion = ac.Variable("A", doc="current into the depletion layer")
+    v_charged = ac.Variable("V", shape=1, start=0, doc="v where charge is stored, or else 0")
+    v_rate = ac.Variable("V/s", shape=1, doc="rate of v_charged")
     Vt: Any
     Maxexp: Any
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         T = self._temperature(self.TNOM)
-        theta, emission = T / self.TNOM, self.Vt / (_K_OVER_Q * self.TNOM)
-        u = self.Vt * theta
+        Vt = self._nominal_voltage()
+        theta, emission = T / self.TNOM, Vt / (_K_OVER_Q * self.TNOM)
+        u = Vt * theta
         saturation = self.Ids * theta ** (self.XTI / emission) * ac.exp((theta - 1) * self.EG / u)
         forward = saturation * (_exp(self.v / u, self.Maxexp) - 1)
         slope = saturation / u * ac.exp(ac.minimum(self.v / u, self.Maxexp))
         conducted = forward - self._breakdown(T, u) + self.v / self.R
+        change = yield from self._rate(0, self.v, (self.Tau > 0) | (self.Cj > 0))
         yield self.i == conducted + self.i_diffusion + self.i_depletion
-        yield self.i_diffusion == self.Tau * slope * ac.der(self.v)
-        yield self.i_depletion == self.Cj * _depletion(self.v, self.Phi, self.M) * ac.der(self.v)
+        yield self.i_diffusion == self.Tau * slope * change
+        yield self.i_depletion == self.Cj * _depletion(self.v, self.Phi, self.M) * change
         yield self.loss_power == self.v * conducted
         yield ac.stores(self.Cj * _depletion_energy(self.v, self.Phi, self.M))
         yield ac.stores(rate=self.v * self.i_diffusion)  # no closed form while T changes
         yield ac.require(
-            (self.Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
-            "Vt, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
+            (Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
+            "Vt or N, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
         )
         yield ac.require(
             (self.Tau < 1e-30) | (self.Cj > 0),
@@ -103,36 +152,46 @@ class _Diode(Semiconductor, OnePort):
             level="warning",
         )
 
+    def _nominal_voltage(self) -> Any:
+        return self.Vt
+
     def _breakdown(self, T: Any, u: Any) -> Any:
         return 0
 
 
 class Diode(_Diode):
-    """Shockley's diode, at the temperature T of its heat port. `p` is the anode.
+    """Shockley's diode. `p` is the anode.
 
         i = Is·(exp(v/u) − 1) + v/R + C·v′
-        u = Vt·θ,   θ = T/TNOM
-        Is = Ids·θ^(XTI/N)·exp((θ − 1)·EG/u)
         C = Tau·Is·exp(v/u)/u + Cj·(1 − v/Phi)^−M
 
-    Give either `N` or `Vt`, which is N·k·TNOM/q. While the heat port is unconnected, T is `T_ref`,
-    by default TNOM. The exponential goes on as its tangent above `Maxexp`, and so does the last
-    term above v = 0. `Maxexp` is 15, plus 2·ln(1 µA/Ids) for a smaller `Ids`, unless it is given.
+    By default u = Vt and Is = Ids at any temperature. With `use_temperature_dependency`, or any of
+    `N`, `EG`, `XTI`, `TNOM` and `T_ref`, it takes no `Vt` and follows the temperature T of its heat
+    port, which is `T_ref` while that is unconnected:
+
+        u = N·k·T/q,   θ = T/TNOM
+        Is = Ids·θ^(XTI/N)·exp((θ − 1)·EG/u)
+
+    The exponential goes on as its tangent above `Maxexp`, and so does the last term of C above
+    v = 0. `Maxexp` is 15, plus 2·ln(1 µA/Ids) for a smaller `Ids`, unless it is given.
 
     By default it stores no charge; `Tau` and `Cj` give it reverse recovery. It has no series
     resistance and no breakdown. This is SPICE's diode with FC = 0.
     """
 
     N = ac.Parameter("1", default=1, min=0, doc="emission coefficient")
-    Vt = ac.Parameter(
-        "V", default=N * _K_OVER_Q * _Diode.TNOM, min=0, doc="rise of v for a factor e, at TNOM"
-    )
+    Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at any temperature")
     Maxexp = ac.Parameter(
         "1",
         default=_largest_exponent(15, _Diode.Ids),
         min=0,
         doc="exponent above which the curve is straight",
     )
+    _thermal_only = ("N", "EG", "XTI", "TNOM")
+    _fixed_only = ("Vt",)
+
+    def _nominal_voltage(self) -> Any:
+        return self.N * _K_OVER_Q * self.TNOM if self.use_temperature_dependency else self.Vt
 
 
 class ZDiode(_Diode):
@@ -141,9 +200,10 @@ class ZDiode(_Diode):
         i = (the current of a Diode) − Ibv·exp(−(v + B)/(Nbv·u))
         B = Bv·(1 + alpha_Bv·(T − TNOM)),   u = Vt·T/TNOM
 
-    T is the heat port's temperature, by default TNOM. Both exponentials go on as their tangents
-    above `Maxexp`, by default 30, plus 2·ln(1 µA/Ids) for a smaller `Ids`. It has no series
-    resistance. Bv must be many times Nbv·Vt, or a current remains at v = 0.
+    T is TNOM, or with `use_temperature_dependency` the heat port's temperature. Any of `alpha_Bv`,
+    `EG`, `XTI`, `TNOM` and `T_ref` turns that on. Both exponentials go on as their tangents above
+    `Maxexp`, by default 30, plus 2·ln(1 µA/Ids) for a smaller `Ids`. It has no series resistance.
+    Bv must be many times Nbv·Vt, or a current remains at v = 0.
     """
 
     Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at TNOM")
@@ -157,6 +217,7 @@ class ZDiode(_Diode):
     Ibv = ac.Parameter("A", default=0.7, min=0, doc="reverse current at the breakdown voltage")
     Nbv = ac.Parameter("1", default=0.74, min=0, doc="factor on Vt in breakdown")
     alpha_Bv = ac.Parameter("1/K", default=0, doc="temperature coefficient of Bv")
+    _thermal_only = ("alpha_Bv", "EG", "XTI", "TNOM")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -169,6 +230,9 @@ class ZDiode(_Diode):
 
 class _Bipolar(Semiconductor):
     _polarity: int
+    _thermal_only = ("EG", "XTI", "XTB", "Tnom")
+    _fixed_only = ("Vt",)
+    _hints: ClassVar = dict.fromkeys(["IC", "UIC"], 'Give initial={"vcs": ...} instead.')
 
     C = Pin(doc="collector")
     B = Pin(doc="base")
@@ -191,6 +255,7 @@ class _Bipolar(Semiconductor):
     Gbe = ac.Parameter("S", default=1e-15, min=0, doc="leakage of the base-emitter diode")
     NF = ac.Parameter("1", default=1, min=0, doc="forward emission coefficient")
     NR = ac.Parameter("1", default=1, min=0, doc="reverse emission coefficient")
+    EMin = ac.Parameter("1", default=-100, max=0, doc="a diode is straight below Is·exp(EMin)")
     EMax = ac.Parameter("1", default=40, min=0, doc="a diode is straight above Is·exp(EMax)")
     Tnom = ac.Parameter(
         "K", default=NOMINAL_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
@@ -198,13 +263,17 @@ class _Bipolar(Semiconductor):
     T_ref = ac.Parameter(
         "K", default=Tnom, min=0, doc="temperature while the heat port is unconnected"
     )
-    Vt = ac.Parameter("V", default=_K_OVER_Q * Tnom, min=0, doc="thermal voltage at Tnom")
+    Vt = ac.Parameter("V", default=0.02585, min=0, doc="thermal voltage, at any temperature")
     EG = ac.Parameter("V", default=1.11, min=0, doc="band gap over the elementary charge")
     XTI = ac.Parameter("1", default=3, doc="temperature exponent of Is")
     XTB = ac.Parameter("1", default=0, doc="temperature exponent of Bf and Br")
     vbe = ac.Variable("V", start=0, doc="voltage from base to emitter")
     vbc = ac.Variable("V", start=0, doc="voltage from base to collector")
     vcs = ac.Variable("V", start=0, doc="voltage from collector to substrate")
+    v_charged = ac.Variable(
+        "V", shape=3, start=0, doc="vbe, vbc, vcs where charge is stored, or else 0"
+    )
+    v_rate = ac.Variable("V/s", shape=3, doc="rate of v_charged")
     i_diffusion = ac.Variable("A", shape=2, doc="from B to E and to C, into the charge in transit")
     i_depletion = ac.Variable("A", shape=2, doc="from B to E and to C, into the depletion layers")
 
@@ -213,7 +282,8 @@ class _Bipolar(Semiconductor):
         yield self.vbe == self.B.v - self.E.v
         yield self.vbc == self.B.v - self.C.v
         yield self.vcs == self.C.v - self.S.v
-        yield self.S.i == -self.Ccs * ac.der(self.vcs)
+        change = yield from self._rate(2, self.vcs, self.Ccs > 0)
+        yield self.S.i == -self.Ccs * change
         yield self.B.i + self.C.i + self.E.i + self.S.i == 0
         yield ac.stores(self.Ccs * self.vcs**2 / 2)
         yield from self._transport(self._polarity)
@@ -233,23 +303,28 @@ class _Bipolar(Semiconductor):
         yield self.B.i == sign * (base_e + base_c) + charging_e + charging_c
         yield self.E.i == -sign * (base_e + through) - charging_e
         yield self.loss_power == a * base_e + b * base_c + (a - b) * through
-        yield from self._charge(0, self.vbe, self.Tauf * slope_f, self.Cje, self.Phie, self.Me)
-        yield from self._charge(1, self.vbc, self.Taur * slope_r, self.Cjc, self.Phic, self.Mc)
+        yield from self._charge(0, self.vbe, self.Tauf, slope_f, self.Cje, self.Phie, self.Me)
+        yield from self._charge(1, self.vbc, self.Taur, slope_r, self.Cjc, self.Phic, self.Mc)
 
-    def _charge(self, k: int, v: Any, diffusion: Any, Cj: Any, Phi: Any, M: Any) -> Iterator[Any]:
-        yield self.i_diffusion[k] == diffusion * ac.der(v)
-        yield self.i_depletion[k] == Cj * _depletion(self._polarity * v, Phi, M) * ac.der(v)
+    def _charge(
+        self, k: int, v: Any, Tau: Any, slope: Any, Cj: Any, Phi: Any, M: Any
+    ) -> Iterator[Any]:
+        change = yield from self._rate(k, v, (Tau > 0) | (Cj > 0))
+        yield self.i_diffusion[k] == Tau * slope * change
+        yield self.i_depletion[k] == Cj * _depletion(self._polarity * v, Phi, M) * change
         yield ac.stores(Cj * _depletion_energy(self._polarity * v, Phi, M))
         yield ac.stores(rate=v * self.i_diffusion[k])  # no closed form while T changes
 
     def _diode(self, v: Any, emission: Any, leakage: Any, theta: Any) -> tuple[Any, Any]:
         """Its current, and the slope of the exponential."""
-        u = self.Vt * theta
+        u = _K_OVER_Q * self.Tnom * theta if self.use_temperature_dependency else self.Vt
         # Inside the exponent, the temperature leaves the tangent's start at the same current.
         warming = self.XTI * ac.log(theta) + (theta - 1) * self.EG / u
         x = v / (emission * u) + warming
-        current = self.Is * (_exp(x, self.EMax) - ac.exp(warming)) + leakage * v
-        return current, self.Is * ac.exp(ac.minimum(x, self.EMax)) / (emission * u)
+        current = self.Is * (_exp(x, self.EMax, self.EMin) - ac.exp(warming)) + leakage * v
+        return current, self.Is * ac.exp(ac.minimum(ac.maximum(x, self.EMin), self.EMax)) / (
+            emission * u
+        )
 
 
 class NPN(_Bipolar):
@@ -262,10 +337,12 @@ class NPN(_Bipolar):
         from B to C:  jR/Br + (Taur·djR/dvbc + Cjc·(1 − vbc/Phic)^−Mc)·vbc′
         from C to S:  Ccs·vcs′
 
-    With the heat port's temperature T, by default Tnom, and θ = T/Tnom: u = Vt·θ, Is grows by
-    θ^XTI·exp((θ − 1)·EG/u), and Bf and Br by θ^XTB. The depletion capacitances go on as their
-    tangents under forward bias, as in SPICE with FC = 0. It has no series resistances, no loss of
-    gain at high or low currents, and no breakdown.
+    By default u = Vt. With `use_temperature_dependency`, or any of `EG`, `XTI`, `XTB`, `Tnom` and
+    `T_ref`, it takes no `Vt` and follows the heat port's temperature T = θ·Tnom: u = k·T/q, Is
+    grows by θ^XTI·exp((θ − 1)·EG/u), and Bf and Br by θ^XTB.
+
+    The depletion capacitances go on as their tangents under forward bias, as in SPICE with FC = 0.
+    It has no series resistances, no loss of gain at high or low currents, and no breakdown.
     """
 
     _polarity = 1

@@ -15,6 +15,7 @@ class _Mosfet(Semiconductor):
     """The defaults are those of the n-channel."""
 
     _polarity: int
+    _thermal_only = ("kvt", "kk2", "Tnom")
 
     D = Pin(doc="drain")
     G = Pin(doc="gate")
@@ -43,16 +44,20 @@ class _Mosfet(Semiconductor):
     kk2 = ac.Parameter("1/K", default=6e-4, doc="temperature coefficient of K2")
     vgs = ac.Variable("V", start=0, doc="voltage from gate to source")
     vds = ac.Variable("V", start=0, doc="voltage from drain to source")
+    v_charged = ac.Variable("V", shape=2, start=0, doc="vgs, vds where charge is stored, or else 0")
+    v_rate = ac.Variable("V/s", shape=2, doc="rate of v_charged")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         vgs, vds = self.vgs, self.vds
         conducted = self._polarity * self._channel() + vds / self.RDS
-        miller = self.Cgd * (ac.der(vgs) - ac.der(vds))
+        gate = yield from self._rate(0, vgs, self.Cgs + self.Cgd > 0)
+        drain = yield from self._rate(1, vds, self.Cds + self.Cgd > 0)
+        miller = self.Cgd * (gate - drain)
         yield vgs == self.G.v - self.S.v
         yield vds == self.D.v - self.S.v
-        yield self.G.i == self.Cgs * ac.der(vgs) + miller
-        yield self.D.i == conducted + self.Cds * ac.der(vds) - miller
+        yield self.G.i == self.Cgs * gate + miller
+        yield self.D.i == conducted + self.Cds * drain - miller
         yield self.B.i == 0
         yield self.D.i + self.G.i + self.S.i == 0
         yield self.loss_power == vds * conducted
@@ -91,8 +96,9 @@ class NMOS(_Mosfet):
         u = K5·(vgs − Vt − K2·max(S.v − B.v, 0))
         b = Beta·(W + dW)/(L + dL)·(1 + Lambda·vds)
 
-    plus vds/RDS. For vds < 0, drain and source swap roles. With the heat port's temperature T, by
-    default Tnom, Beta goes as (T/Tnom)^−1.5, and Vt and K2 change linearly by `kvt` and `kk2`.
+    plus vds/RDS. For vds < 0, drain and source swap roles. With `use_temperature_dependency`, or
+    any of `kvt`, `kk2`, `Tnom` and `T_ref`, it follows the heat port's temperature T: Beta goes as
+    (T/Tnom)^−1.5, and Vt and K2 change linearly by `kvt` and `kk2`.
 
     With K5 = 1 and K2 = 0 the channel is that of SPICE's level 1. The capacitances are constant,
     and 0 by default. There is no current below the threshold, no breakdown, and no body diode:
