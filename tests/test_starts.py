@@ -445,3 +445,10 @@ def test_a_coil_on_a_magnet_starts_without_current():
 
     part = dae(equations, i=ac.Variable(start=0, state="prefer"), flux=None, other=None)
     assert_follows(ac.simulate(part, 1)["i"], 0, 1e-9)
+
+
+def test_a_condition_that_only_the_guessed_mode_contradicts():
+    values = {"u_s": 3, "u_m": 1, "k": 10, "y_max": 5, "initial": {"der(I.y)": 0}}
+    result = ac.simulate(blocks.LimPID(controller_type="PI", **values), 1)
+    assert_follows(result["der(I.y)"], 0, 1e-9)
+    assert_follows(result["y"], 5)

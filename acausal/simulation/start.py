@@ -84,13 +84,10 @@ def _start_from(
     if is_plain:
         free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
         closure = program.holding(candidates)
+        _solve(program, problem, p, closure)
     else:
-        choice = _choose_defaults(
-            program, problem, fixed, given.merit + 0.5 * unknowns.is_preferred
-        )
+        choice, closure = _solve_with_choice(program, problem, p, given, fixed)
         free, surplus = choice.free, choice.surplus
-        closure = _closure_for(program, problem, p, joined([fixed, free]), surplus)
-    _solve(program, problem, p, closure)
     states = choose_states(program, problem)
     if program.system.index > 1 or not is_plain:
         ties = Ties(program, problem, p, given, free)
@@ -101,6 +98,21 @@ def _start_from(
     if len(states.free) != program.system.state_count or len(states.surplus):
         raise singular(program, problem, p, states.constraints, states.dependent)
     return Start(states, free, closure if is_plain else program.holding(states.free))
+
+
+def _solve_with_choice(
+    program: Program, problem: Problem, p: Floats, given: Defaults, fixed: Indices
+) -> tuple[Choice, Closure]:
+    """A condition may be one too many only in the modes that were guessed, as at a limit."""
+    merit, surplus = given.merit + 0.5 * program.system.unknowns.is_preferred, np.inf
+    while len((choice := _choose_defaults(program, problem, fixed, merit)).surplus) < surplus:
+        closure = _closure_for(program, problem, p, joined([fixed, choice.free]), choice.surplus)
+        problem.z[choice.free] = given.z[choice.free]
+        _solve(program, problem, p, closure)
+        best, surplus = (choice, closure), len(choice.surplus)
+        if surplus == 0:
+            break
+    return best
 
 
 def _first_guess(
