@@ -44,7 +44,32 @@ def angular_velocity(q: Any) -> Any:
     return 2 * product(inverse(q), ac.der(q))[:3]
 
 
+def spin(q: Any) -> Any:
+    """The angular velocity in the outer axes."""
+    return 2 * product(ac.der(q), inverse(q))[:3]
+
+
 def from_angles(angles: Any) -> Any:
     """Rx(a)·Ry(b)·Rz(c)."""
     x, y, z = (about([k == 0, k == 1, k == 2], angle) for k, angle in enumerate(angles))
     return product(product(x, y), z)
+
+
+def matrix(q: Any) -> Any:
+    """Its columns are the turned axes."""
+    x, y, z, w = q
+    return [
+        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
+        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
+        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+    ]
+
+
+def starting_at(angles: Any, name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """A part's keywords, with its `angles_start` as an initial condition on a quaternion."""
+    if angles is None:
+        return values
+    if not hasattr(angles, "__len__") or len(angles) != 3:
+        raise ac.ModelError("angles_start takes three angles: about x, the new y and the new z.")
+    radians = [ac.quantity(a) if isinstance(a, str) or hasattr(a, "units") else a for a in angles]
+    return values | {"initial": {name: from_angles(radians)} | (values.get("initial") or {})}

@@ -55,17 +55,48 @@ def gravity(world: type[Any]) -> Any:
     return found.g
 
 
+def axes_of(part: Any, *frames: str) -> Any:
+    """The orientation that a part's option `resolve_in_frame` names."""
+    choices = "world", *frames
+    if part.resolve_in_frame not in choices:
+        raise ac.ModelError(
+            f"resolve_in_frame is {part.resolve_in_frame!r}. Choose "
+            f"{' or '.join(map(repr, choices))}."
+        )
+    if part.resolve_in_frame == "world":
+        return ac.vector(turns.IDENTITY)
+    return getattr(part, part.resolve_in_frame).q
+
+
+def without_torque(frame: Any) -> Iterator[Any]:
+    """For a part that acts on a point. Where nothing else sets the axes, they are the world's."""
+    if ac.leads(frame):
+        yield frame.q[:3] == 0
+        yield ac.require(abs(frame.t) < 1e-9, "a point takes no torque; put a Body with I there")
+    else:
+        yield frame.t == 0
+
+
+def is_direction(vector: Any, name: str) -> Any:
+    return ac.require(ac.dot(vector, vector) > 0, f"its {name} must not be zero")
+
+
 class Link(ac.Component):
     """Base of massless parts that place `frame_b` against `frame_a`.
 
     A subclass yields from `placing`, and adds a law for each way in which it can move.
     """
 
-    frame_a = Frame()
-    frame_b = Frame()
+    frame_a = Frame(doc="the side in whose axes the part's vectors are given")
+    frame_b = Frame(doc="the side that it places")
 
     def placing(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
         """`frame_b` is shifted along the axes of `frame_a`, and turned by a quaternion."""
+        a, b = self.frame_a, self.frame_b
+        yield from self._holding(shift, turn)
+        yield ac.draws("joint", b.r_0) if shift is None else ac.draws("rod", a.r_0, b.r_0)
+
+    def _holding(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
         a, b = self.frame_a, self.frame_b
         force, torque = (v if turn is None else turns.outward(turn, v) for v in (b.f, b.t))
         yield b.r_0 == (a.r_0 if shift is None else a.r_0 + turns.outward(a.q, shift))
@@ -73,7 +104,6 @@ class Link(ac.Component):
         yield a.f == -force
         yield a.t == -(torque if shift is None else torque + ac.cross(shift, force))
         yield ac.link(a, b)
-        yield ac.draws("joint", b.r_0) if shift is None else ac.draws("rod", a.r_0, b.r_0)
         yield ac.stores(0)
 
 
@@ -83,8 +113,8 @@ class LineForce(ac.Component):
     Where only such parts meet, the knot lies where their forces balance, with the world's axes.
     """
 
-    frame_a = Frame()
-    frame_b = Frame()
+    frame_a = Frame(doc="one end")
+    frame_b = Frame(doc="the other end")
     s_small = ac.Parameter("m", default=1e-10, min=0, doc="a shorter line has no direction")
     s = ac.Variable("m", doc="distance between the frames")
     f = ac.Variable("N", doc="tension")
@@ -95,10 +125,11 @@ class LineForce(ac.Component):
         b: Any = self.frame_b
         line = b.r_0 - a.r_0
         yield self.s == ac.sqrt(ac.dot(line, line) + self.s_small**2)
+        shared = self._carried()
         for frame, sign in ((a, -1), (b, 1)):
-            yield frame.f == turns.inward(frame.q, sign * self.f * line / self.s)
-            if ac.leads(frame):
-                yield frame.q[:3] == 0
-                yield ac.require(abs(frame.t) < 1e-9, "a knot without a body takes no torque")
-            else:
-                yield frame.t == 0
+            yield frame.f == turns.inward(frame.q, sign * self.f * line / self.s + shared)
+            yield from without_torque(frame)
+
+    def _carried(self) -> Any:
+        """The force that each end needs besides, in the world's axes."""
+        return 0
