@@ -54,6 +54,7 @@ _VALUES, _SLOPES, _SPLIT, _JOIN, (_GAMMA, _ALPHA, _BETA) = _tables()
 _ITERATIONS, _ITERATIONS_IF_FIXED = 7, 25
 _NEWTON_TOLERANCE = 0.01
 _UNCONTROLLED_SHARE = 0.01
+_LEVELS = 2  # an error may grow this often, on its way from positions to speeds to forces
 _MOST_FAILURES = 30
 _MOST_TROUBLE = 6.0
 
@@ -193,9 +194,11 @@ def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
             return OK
         if iteration > 0:
             rate = size / previous
-            if rate > 0.9:  # tiny corrections that stall are rounding
-                return OK if max(size, previous) <= 10 * _NEWTON_TOLERANCE else DIVERGED
-            if rate / (1.0 - rate) * size <= _NEWTON_TOLERANCE:
+            if rate > 0.9 and max(size, previous) <= 10 * _NEWTON_TOLERANCE:
+                return OK  # tiny corrections that stall are rounding
+            if rate > 0.9 and iteration > _LEVELS:
+                return DIVERGED
+            if rate <= 0.9 and rate / (1.0 - rate) * size <= _NEWTON_TOLERANCE:
                 return OK
         previous = size
     return DIVERGED

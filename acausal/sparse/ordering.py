@@ -1,14 +1,22 @@
-"""A fill-reducing order for sparse LU: a strong diagonal, then minimum degree on A + Aᵀ."""
+"""A fill-reducing order for sparse LU: a strong diagonal, then minimum degree on A + Aᵀ.
+
+That suits pivots that stay on the diagonal. In a lopsided pattern many do not, so as in UMFPACK the
+degrees are then those of AᵀA, which bounds the fill for any pivots.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy.sparse import diags_array
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spilu
 
 from acausal.arrays import Floats, Indices, indices
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import graph
+
+_LEAST_SYMMETRY = 0.5
+_LEAST_LOPSIDED = 100  # unknowns; fewer cannot fill much
 
 
 def pivot_order(
@@ -27,6 +35,16 @@ def pivot_order(
     return row_of[order], order
 
 
+def _is_lopsided(tails: Indices, heads: Indices, size: int) -> bool:
+    """Whether few entries have a mirror image, as in a mechanism. Networks are near symmetric."""
+    if size < _LEAST_LOPSIDED:
+        return False
+    block = connected_components(graph(tails, heads, size), connection="strong")[1]
+    inside = block[tails] == block[heads]  # a triangular part needs no other pivots
+    pattern = graph(tails[inside], heads[inside], size).astype(bool)
+    return bool(pattern.multiply(pattern.T).nnz < _LEAST_SYMMETRY * pattern.nnz)
+
+
 def _minimum_degree(tails: Indices, heads: Indices, size: int) -> Indices:
     """Liu's multiple minimum degree order. Hubs would make it quadratic, so they just go last."""
     degree = np.bincount(tails, minlength=size) + np.bincount(heads, minlength=size)
@@ -34,17 +52,18 @@ def _minimum_degree(tails: Indices, heads: Indices, size: int) -> Indices:
     keep = (tails != heads) & ~is_hub[tails] & ~is_hub[heads]
     place = np.arange(size)
     if keep.any():
+        is_lopsided = _is_lopsided(tails[keep], heads[keep], size)
         # SciPy gives the order only with a factorisation: ask for one that drops everything.
         dominant = graph(tails[keep], heads[keep], size) + diags_array(1e6 * (degree + 1.0))
         factors = spilu(
             dominant.tocsc(),
             drop_tol=0.5,
             fill_factor=1,
-            permc_spec="MMD_AT_PLUS_A",
+            permc_spec="COLAMD" if is_lopsided else "MMD_AT_PLUS_A",
             diag_pivot_thresh=0.0,
             relax=1,
             panel_size=1,
-            options={"SymmetricMode": True},
+            options={"SymmetricMode": not is_lopsided},
         )
         place = indices(factors.perm_c)
     return np.argsort(place + size * is_hub)

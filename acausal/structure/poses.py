@@ -58,7 +58,8 @@ class Kinematics:
         """The values of `variables` nearest to their guesses; or else from guesses shaken up."""
         can_move = self._is_joint & (self._mobility > _HARD)
         for shake in _SHAKES[: None if self._is_closure.any() and can_move.any() else 1]:
-            x = self._first + shake * can_move * self._rng.uniform(-1, 1, len(self._first))
+            x = self._first.copy()
+            x[can_move] += shake * self._rng.uniform(-1, 1, np.count_nonzero(can_move))
             if (pose := self._solved(x, self._mobility)) is not None:
                 return pose
         return None
