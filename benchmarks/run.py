@@ -87,7 +87,7 @@ def report(name, tools):
     """Prints a line for each tool, and returns whether all gave the known final values."""
     exact, known = in_new_process(reference, name), list(WORKLOADS[name].final.values())
     all_right, ours = True, None
-    has_peers = hasattr(peers, WORKLOADS[name].build.__name__)  # they do not locate events
+    has_peers = hasattr(peers, WORKLOADS[name].build.__name__)  # they have no events or joints
     for tool in tools if has_peers else tools[:1]:
         found = in_new_process(measure, tool, name)
         ours = ours or found

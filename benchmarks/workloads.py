@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import pi
 
-from acausal.components import blocks
+from acausal.components import blocks, planar
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
@@ -201,6 +201,22 @@ def nest(depth):
     return m
 
 
+def chain(links, library=planar):
+    """Point masses on massless rods, 1 m in all, released straight at 30° from hanging."""
+    down = (0, -1) if library is planar else (0, -1, 0)
+    m = ac.System("chain")
+    m.world = library.World(g=[9.81 * x for x in down])
+    m.joint = [library.Revolute(initial={"phi": pi / 6 * (k == 0), "w": 0}) for k in range(links)]
+    m.rod = [library.FixedTranslation(r=[x / links for x in down]) for _ in range(links)]
+    m.body = [library.Body(m=1, I=0) for _ in range(links)]
+    end = m.world.frame_b
+    for joint, rod, body in zip(m.joint, m.rod, m.body, strict=True):
+        m.connect(end, joint.frame_a)
+        m.connect(joint.frame_b, rod.frame_a)
+        m.connect(end := rod.frame_b, body.frame_a)
+    return m
+
+
 @dataclass(frozen=True)
 class Workload:
     build: Callable
@@ -226,4 +242,6 @@ WORKLOADS = {
     "ladder(100000)": Workload(ladder, (100_000,), 1, {"c[99999].v": 0.8768243}),
     "plate(30)": _plate(30, 641.7186, 431.7458),
     "plate(100)": _plate(100, 718.2334, 431.7244),
+    "chain(3)": Workload(chain, (3,), 2, {"body[2].frame_a.r_0[0]": 0.4533355}),
+    "chain(20)": Workload(chain, (20,), 2, {"body[19].frame_a.r_0[0]": 0.3019456}),
 }

@@ -52,9 +52,7 @@ class Drawer:
 
     def add(self, scope: Scope, drawing: Drawing) -> None:
         rows = [scope.formula(self._formulas, node) for node in drawing._coordinates]
-        self._figures.append(
-            Figure(drawing._style, np.array(rows).T.reshape(-1, *drawing._shape))
-        )
+        self._figures.append(Figure(drawing._style, np.array(rows).T.reshape(-1, *drawing._shape)))
 
     def finished(self, store: Callable[[Floats], Indices]) -> Drawings:
         groups = self._base.groups + self._formulas.terms.groups(store)

@@ -6,6 +6,8 @@ degrees are then those of AᵀA, which bounds the fill for any pivots.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import diags_array
 from scipy.sparse.csgraph import connected_components
@@ -41,7 +43,7 @@ def _is_lopsided(tails: Indices, heads: Indices, size: int) -> bool:
         return False
     block = connected_components(graph(tails, heads, size), connection="strong")[1]
     inside = block[tails] == block[heads]  # a triangular part needs no other pivots
-    pattern = graph(tails[inside], heads[inside], size).astype(bool)
+    pattern: Any = graph(tails[inside], heads[inside], size).astype(bool)
     return bool(pattern.multiply(pattern.T).nnz < _LEAST_SYMMETRY * pattern.nnz)
 
 
