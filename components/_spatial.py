@@ -16,7 +16,9 @@ class Frame(ac.Port):
     """A point with three axes. `f` and `t` act on the part, and are given in these axes."""
 
     r_0 = ac.Across("m", shape=3, doc="position in the world's axes")
-    q = ac.Across("1", shape=4, start=turns.IDENTITY, doc="orientation, a quaternion (x, y, z, w)")
+    q = ac.Across(
+        "1", shape=4, start=turns.IDENTITY, nominal=1, doc="orientation, a quaternion (x, y, z, w)"
+    )
     f = ac.Through("N", shape=3, doc="force")
     t = ac.Through("N*m", shape=3, doc="torque about the point")
 

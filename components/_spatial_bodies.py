@@ -87,13 +87,16 @@ class Body(_Massive):
         speed = turns.inward(frame.q, self.v_0) + ac.cross(w, r)
         centre = self.r_0 + turns.outward(frame.q, r)
         height = -ac.dot(g, centre)
-        yield ac.draws("line", self.r_0, centre)
-        yield ac.draws("mass", centre)
+        yield from self._drawings(centre)
         yield ac.stores(self.m * (ac.dot(speed, speed) / 2 + height) + ac.dot(w, self.I @ w) / 2)
 
     def _load(self) -> tuple[Any, Any]:
         """The force from all frames, and their torque about `frame_a`."""
         return self.frame_a.f, self.frame_a.t
+
+    def _drawings(self, centre: Any) -> Iterator[Any]:
+        yield ac.draws("line", self.r_0, centre)
+        yield ac.draws("mass", centre)
 
 
 def _with_matrix(values: dict[str, Any]) -> dict[str, Any]:
@@ -133,16 +136,25 @@ class BodyShape(Body):
         yield b.r_0 == a.r_0 + turns.outward(a.q, self.r)
         yield b.q == a.q
         yield ac.link(a, b)
-        yield ac.draws("rod", a.r_0, b.r_0)
+
+    def _drawings(self, centre: Any) -> Iterator[Any]:
+        yield from super()._drawings(centre)
+        yield ac.draws("rod", self.r_0, self.frame_b.r_0)
 
     def _load(self) -> tuple[Any, Any]:
         a, b = self.frame_a, self.frame_b
         return a.f + b.f, a.t + b.t + ac.cross(self.r, b.f)
 
 
+def _unit(vector: Any) -> Any:
+    """Zero stays zero, so that it is a requirement that reports it."""
+    size = ac.sqrt(ac.dot(vector, vector))
+    return ac.vector(vector) / ac.where(size > 0, size, 1)
+
+
 def _along(direction: Any) -> Any:
     """The matrix that projects on a direction."""
-    return np.outer(direction, direction) / ac.dot(direction, direction)
+    return np.outer(unit := _unit(direction), unit)
 
 
 class _Solid(BodyShape):
@@ -160,7 +172,7 @@ class _Solid(BodyShape):
     r_CM = ac.Parameter(
         "m",
         shape=3,
-        default=r_shape + turns.unit(length_direction) * length / 2,
+        default=r_shape + _unit(length_direction) * length / 2,
         doc="from frame_a to the centre of mass",
     )
 
@@ -168,11 +180,16 @@ class _Solid(BodyShape):
         yield is_direction(self.length_direction, "length_direction, by default r − r_shape,")
         yield from super().equations()
 
+    def _drawings(self, centre: Any) -> Iterator[Any]:
+        base = self.r_0 + turns.outward(self.frame_a.q, self.r_shape)
+        yield ac.draws("rod", base, 2 * centre - base)
+        yield ac.draws("line", self.r_0, self.frame_b.r_0)
+
 
 def _box_inertia(along: Any, across: Any, length: Any, outer: Any, inner: Any) -> Any:
     """For unit mass. If the width is given along the length, y or else x stands in for it."""
-    along = turns.unit(along)
-    normal = ac.cross(along, turns.unit(across))
+    along = _unit(along)
+    normal = ac.cross(along, _unit(across))
     spare = ac.where(abs(along[0]) > 1e-6, ac.cross(along, (0, 1, 0)), ac.cross(along, (1, 0, 0)))
     normal = ac.where(ac.dot(normal, normal) > 1e-6, normal, spare)
     whole, hole = outer[0] * outer[1], inner[0] * inner[1]
@@ -202,7 +219,7 @@ class BodyBox(_Solid):
     inner_height = ac.Parameter("m", default=inner_width, min=0, doc="height of the hollow")
     m = ac.Parameter(
         "kg",
-        default=_Solid.density * _Solid.length * (width * height - inner_width * inner_height),
+        default=_Solid.density * _Solid.length * abs(width * height - inner_width * inner_height),
         doc="mass",
         min=0,
     )
@@ -240,7 +257,7 @@ class BodyCylinder(_Solid):
     inner_diameter = ac.Parameter("m", default=0, min=0, doc="diameter of the hollow")
     m = ac.Parameter(
         "kg",
-        default=_Solid.density * _Solid.length * np.pi * (diameter**2 - inner_diameter**2) / 4,
+        default=_Solid.density * _Solid.length * np.pi * abs(diameter**2 - inner_diameter**2) / 4,
         min=0,
         doc="mass",
     )

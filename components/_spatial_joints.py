@@ -151,6 +151,7 @@ class Spherical(Link):
         "1",
         shape=4,
         start=turns.IDENTITY,
+        nominal=1,
         state="prefer",
         doc="turn of frame_b against frame_a, a quaternion (x, y, z, w)",
     )

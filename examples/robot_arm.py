@@ -43,8 +43,8 @@ X, Y, Z = np.eye(3)
 AXES = Y, Z, Z, X, Z, X  # waist, shoulder, elbow, and three in the wrist
 LINKS = 0.4 * Y, 0.5 * X, 0.25 * X, 0.2 * X, 0.1 * X, 0.08 * X + 0.06 * Y
 DIAMETERS = 0.12, 0.06, 0.05, 0.04, 0.04, 0.03
-FIRST = np.radians([-50, 20, -70, 0, -40, 0])
-LAST = np.radians([60, 80, -50, 90, 45, -120])
+FIRST = np.radians([0, 20, -70, 0, -40, 0])
+LAST = np.radians([110, 70, -90, 90, 45, -120])
 
 share = ac.clip((ac.time - 0.3) / 1.7, 0, 1)
 progress = share**3 * (10 - 15 * share + 6 * share**2)  # with the least jerk
