@@ -127,7 +127,10 @@ def library_classes():
 def test_the_library_passes_without_a_warning(cls):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        flatten(cls(**SHAPING.get(cls.__name__, {})))
+        part = cls(**SHAPING.get(cls.__name__, {}))
+        flatten(
+            system(part=part, plane=components.planar.World(), space=components.multibody.World())
+        )
     assert caught == []
 
 

@@ -18,6 +18,25 @@ def _nothing() -> Indices:
 
 
 @dataclass(frozen=True)
+class Redundancy:
+    """The closures that follow from others; see `structure.closures`."""
+
+    idle: tuple[int, ...] = ()
+    mixed: tuple[int, ...] = ()
+    mixed_rank: int = 0
+    open: tuple[int, ...] = field(default=(), compare=False)
+    """Those whose reactions are undetermined."""
+
+    @property
+    def count(self) -> int:
+        return len(self.idle) + len(self.mixed) - self.mixed_rank
+
+    @property
+    def closures(self) -> list[int]:
+        return [*self.idle, *self.mixed]
+
+
+@dataclass(frozen=True)
 class Mechanism:
     """Each loop is cut at a port. There a *closure* says that a gap is zero, for each flow."""
 
@@ -33,10 +52,11 @@ class Mechanism:
     loop_of: Indices = field(default_factory=_nothing)
     loops: tuple[tuple[int, ...], ...] = ()
     """The parts along each."""
-    redundant: tuple[int, ...] = ()
-    """The closures that follow from the others. Their rows say that the reaction is zero."""
+    redundancy: Redundancy = field(default_factory=Redundancy)
+    mixing: Indices = field(default_factory=_nothing)
+    """The positions in the clock of the matrix for the mixed closures."""
     whole: FlatModel | None = None
-    """If there are such, the model that still has them."""
+    """If closures were taken out, the model that still has them."""
 
     def __bool__(self) -> bool:
         return len(self.parts) > 0

@@ -207,7 +207,11 @@ def _place_of(error: ModelError) -> str:
 
 
 def _line(file: str, line: int) -> Source:
-    return Source(linecache.getline(file, line).strip().removeprefix("yield "), file, line)
+    return Source(
+        linecache.getline(file, line).strip().removeprefix("yield ").removeprefix("from "),
+        file,
+        line,
+    )
 
 
 def _source_of(equation: Equation) -> Source:

@@ -50,7 +50,7 @@ def breakdown(program: Program, p: Floats, stepper: Stepper, outcome: int) -> Si
         unsolved = explain.unsolved_equations(program, problem, stepper.corrector.closure, z)
         text += f": beyond it the equations have no solution nearby. {unsolved}"
     if program.flat.mechanism.loops:
-        text += "\nA closed loop may have reached a dead centre, past which it cannot be driven."
+        text += "\nA closed loop may be at a dead centre, or at another singular pose."
     error = SimulationError(text + explain.blocking_equations(program, z, p, problem.clock))
     error.__cause__ = (fault := explain.fault_at(program, problem, p)) and fault.error
     return error

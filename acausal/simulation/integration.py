@@ -14,6 +14,7 @@ from acausal.simulation import discrete, event_failures, failures, search, table
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
 from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
+from acausal.simulation.mixing import renew_mixing
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.settings import Settings
@@ -342,10 +343,11 @@ class Integration:
         return _LONGEST_SHARE if is_limited and not is_free else np.inf
 
     def _choose_states_again(self) -> None:
+        is_remixed = renew_mixing(self.program, self.problem, self.p)
         choice = choose_states(self.program, self.problem)
         if len(choice.free) != len(self._states) or len(choice.surplus):
             raise self._breakdown(status.SINGULAR)
-        if np.array_equal(choice.free, self._states):
+        if np.array_equal(choice.free, self._states) and not is_remixed:
             self.run.best_pivots[:] = 0
             self.run.is_reviewed = 1
         else:
@@ -385,11 +387,14 @@ class Integration:
         counts, (steps, rejected, then) = self.counts(), self._window
         if counts["steps"] > most_steps:
             raise self._breakdown(status.STEP_TOO_SMALL)
-        if counts["steps"] - steps < _CHATTER_WINDOW:
+        has_loops = bool(self.program.flat.mechanism.loops)
+        if counts["steps"] - steps < _CHATTER_WINDOW / (20 if has_loops else 1):
             return
         self._window = counts["steps"], counts["rejected_steps"], self.now
         is_crawling = self.now - then < 0.01 * (self.settings.stop - self.now)
         is_struggling = counts["rejected_steps"] - rejected > 0.2 * (counts["steps"] - steps)
+        if has_loops and is_crawling and is_struggling:
+            raise self._breakdown(status.STEP_TOO_SMALL)
         may_chatter = self.program.has_free_switches or self.program.flat.lookups
         if may_chatter and is_crawling and is_struggling:
             raise failures.chatter(self.program, self.run.stepper)

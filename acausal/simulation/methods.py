@@ -26,7 +26,7 @@ def first_choice(program: Program, p: Floats, solver: str) -> str:
     if solver != "auto":
         return solver
     events = program.flat.events
-    if not events:
+    if not events or program.flat.mechanism.loops:  # BDF steps across a loop's singular poses
         return "bdf"
     is_periodic = (events.timers.kind >= FLOOR).any() or has_many_corners(program.flat, p)
     is_switched = len(events.switches.slot) or len(events.actions.trigger)

@@ -13,6 +13,7 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.errors import ModelError, warn
+from acausal.flat.mechanism import Redundancy
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import flatten
@@ -26,9 +27,10 @@ from acausal.simulation.tables import check_smoothness
 from acausal.simulation.tolerances import assumed_sizes, set_tolerances
 from acausal.simulation.validity import check_parameters
 from acausal.solver.problem import Problem
+from acausal.structure.closures import without_closures
 from acausal.structure.diagnostics import cautions
 from acausal.structure.pieces import jump_alike
-from acausal.structure.poses import redundant_closures, without_closures
+from acausal.structure.poses import find_redundancy
 from acausal.structure.reduction import reduce
 
 Value = TypeVar("Value")
@@ -112,19 +114,19 @@ class Model:
         self, parameters: Floats, pinned: Collection[int], exact: bool
     ) -> tuple[Program, Floats]:
         pinned = [slot for slot in pinned if not self._flat.events.holds(slot)]
-        redundant = self._redundant_closures(parameters)
+        redundancy = self._redundancy(parameters)
         for program in self._programs:
             p = program.system.recipe.apply(parameters)
             if (
                 p is None
-                or program.flat.mechanism.redundant != redundant
+                or program.flat.mechanism.redundancy != redundancy
                 or not _can_fix(program, pinned)
             ):
                 continue
             own = program.system.recipe.values
             if p is own or (not exact and jump_alike(program.system.table_slopes, p, own)):
                 return program, p
-        flat = without_closures(self._flat, redundant)
+        flat = without_closures(self._flat, redundancy)
         program = Program(flat, reduce(flat, parameters, pinned))
         for caution in cautions(flat, program.system):
             warn(caution)
@@ -132,11 +134,11 @@ class Model:
         self._programs = [*first, *others[2 - _MOST_STRUCTURES :], program]
         return program, program.system.recipe.values
 
-    def _redundant_closures(self, parameters: Floats) -> tuple[int, ...]:
+    def _redundancy(self, parameters: Floats) -> Redundancy:
         for program in self._programs[:1]:
             if np.array_equal(parameters, program.system.recipe.values[: len(parameters)]):
-                return program.flat.mechanism.redundant
-        return redundant_closures(self._flat, parameters)
+                return program.flat.mechanism.redundancy
+        return find_redundancy(self._flat, parameters)
 
 
 class Family:

@@ -100,7 +100,7 @@ class Program:
     @functools.cached_property
     def is_watched(self) -> bool:
         has_arguments = len(watched_arguments(self.flat, self.system.recipe.values)) > 0
-        has_gaps = bool(self.flat.mechanism.redundant)
+        has_gaps = bool(self.flat.mechanism.redundancy.count)
         return (
             has_arguments or has_gaps or not all(each.is_fixed for each in self.flat.requirements)
         )

@@ -106,6 +106,7 @@ class _Simulation:
         self.program, self.p, self.violations = program, p, violations
         self.settings = replace(settings, solver=methods.first_choice(program, p, settings.solver))
         self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
+        self.may_change_method &= not program.flat.mechanism.loops
         self.outputs, self.kept = _kept(program, outputs)
         routines.prepare()
         program.compile()

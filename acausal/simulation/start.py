@@ -13,6 +13,7 @@ from acausal.errors import ModelError
 from acausal.simulation import discrete, search
 from acausal.simulation.defaults import Defaults, defaults, in_z, is_declared
 from acausal.simulation.explain import contradiction, failed_start, singular
+from acausal.simulation.mixing import renew_mixing
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice, choose, choose_states
@@ -79,6 +80,7 @@ def _start_from(
     problem.z[:-1] = given.z
     if program.flat.events:
         discrete.guess(program, problem)
+    renew_mixing(program, problem, p)
     unknowns, candidates = program.system.unknowns, program.candidates
     is_plain = len(candidates) == program.system.state_count and (unknowns.rate[fixed] >= 0).all()
     if is_plain:
@@ -88,6 +90,8 @@ def _start_from(
     else:
         choice, closure = _solve_with_choice(program, problem, p, given, fixed)
         free, surplus = choice.free, choice.surplus
+    if renew_mixing(program, problem, p):  # a drive has taken it elsewhere
+        _solve(program, problem, p, closure)
     states = choose_states(program, problem)
     if program.system.index > 1 or not is_plain:
         ties = Ties(program, problem, p, given, free)

@@ -15,8 +15,8 @@ from acausal.simulation.program import Program
 from acausal.simulation.start import Start
 from acausal.solver.problem import Problem
 from acausal.sparse.matching import match
+from acausal.structure.closures import describe_redundancy
 from acausal.structure.diagnostics import describe_islands
-from acausal.structure.poses import describe_redundancy
 
 
 def summarise(program: Program, problem: Problem, start: Start) -> str:
@@ -50,7 +50,7 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
         rows["hidden constraints"] = f"{system.combined_rows:,}, found by exact elimination"
     if flat.mechanism.loops:
         rows["closed loops"] = f"{len(flat.mechanism.loops):,}"
-    if flat.mechanism.redundant:
+    if flat.mechanism.redundancy.count:
         rows["redundant"] = describe_redundancy(flat)
     if system.islands:
         rows["floating"] = describe_islands(flat, system.islands)

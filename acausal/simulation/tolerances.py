@@ -94,6 +94,8 @@ def refined_sizes(
     if settings.atol is not None or not (is_judged & (worst > limit * swing)).any():
         return None
     peak = np.where(swing >= 0, np.maximum(seen.highest, -seen.lowest), 0.0)
+    vectors = program.remember("vectors", lambda: _vectors(program))
+    swing, peak = (_largest_in_group(each, vectors) for each in (swing, peak))
     # A preferred or watched variable may be a difference of states, and show only their errors.
     is_derived = unknowns.is_preferred | (program.is_sized & (unknowns.rate < 0))
     is_judged &= ~is_derived | (peak >= _not_negligible(program, peak))
@@ -124,6 +126,20 @@ def _groups(program: Program) -> tuple[Indices, Indices]:
     network = components(tails, heads, count + program.system.row_count)[:count]
     labels = 2 * (unit * (network.max() + 1) + network) + program.system.unknowns.is_preferred
     return unit, np.unique(labels, return_inverse=True)[1]
+
+
+def _vectors(program: Program) -> Indices:
+    """Labels that the entries of a vector in space share: one that stays zero shows only errors."""
+    names, unknowns = program.flat.names, program.system.unknowns
+    labels = np.arange(len(unknowns))
+    if program.flat.mechanism:
+        parts = np.searchsorted(names.variable_base, unknowns.variable, side="right") - 1
+        own, first = names.per_variable("name", object)[unknowns.variable], dict[object, int]()
+        for k in np.flatnonzero(np.isin(parts, program.flat.mechanism.parts) & (labels > 0)):
+            labels[k] = first.setdefault(
+                (parts[k], own[k].rpartition("[")[0] or k, unknowns.order[k]), k
+            )
+    return labels
 
 
 def _largest_in_group(values: Floats, groups: Indices) -> Floats:

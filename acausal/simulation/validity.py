@@ -14,7 +14,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.tables import Limit, range_limits
 from acausal.solver.problem import Problem
 from acausal.solver.watch import Watch
-from acausal.structure.poses import describe_loop
+from acausal.structure.closures import describe_loop
 
 _MOST_RECORDED = 10  # parts for each limit; each one interrupts the native loop
 
@@ -39,7 +39,7 @@ def _limit_of(required: Requirement) -> Limit:
 
 def _gap_limits(flat: FlatModel, rtol: float) -> list[Limit]:
     """A closure that was dropped as redundant must go on holding by itself."""
-    mechanism, chosen = flat.mechanism, list(flat.mechanism.redundant)
+    mechanism, chosen = flat.mechanism, flat.mechanism.redundancy.closures
     parts, places = flat.row_part[mechanism.rows[chosen]], mechanism.gaps[chosen] * ORDERS
     levels, slacks = np.zeros(len(chosen)), np.full(len(chosen), max(1e-6, 100 * rtol))
 

@@ -200,7 +200,7 @@ def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
                 return DIVERGED
             if rate <= 0.9 and rate / (1.0 - rate) * size <= _NEWTON_TOLERANCE:
                 return OK
-        previous = size
+        previous = min(previous, size) if iteration else size  # a swing out proves no convergence
     return DIVERGED
 
 

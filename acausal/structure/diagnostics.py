@@ -11,10 +11,10 @@ from acausal.errors import ModelError, counted, listing
 from acausal.flat.groups import ORDERS, in_rows
 from acausal.flat.model import BALANCE, FlatModel, Imbalance
 from acausal.sparse.matching import match
+from acausal.structure.closures import describe_redundancy
 from acausal.structure.equations import Equations, factors_of
 from acausal.structure.islands import Island
 from acausal.structure.nodal import NodalSystem
-from acausal.structure.poses import describe_redundancy
 from acausal.symbolic.calculus import DELAY
 from acausal.symbolic.piecewise import is_handle
 
@@ -116,7 +116,7 @@ def cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
     """What a modeller should know about a model that runs."""
     if system.islands:
         yield describe_islands(flat, system.islands)
-    if flat.mechanism.redundant:
+    if flat.mechanism.redundancy.count:
         yield f"The mechanism has {describe_redundancy(flat)}"
     if len(system.differentiated_switches):
         lines = [

@@ -10,15 +10,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from acausal.arrays import Floats, Indices, Mask, distinct, floats, joined, mask_of, positions
-from acausal.errors import ModelError, counted, listing
-from acausal.flat.groups import ORDERS, in_rows, incidence, linear_terms, merged
+from acausal.errors import ModelError, listing
+from acausal.flat.groups import ORDERS, in_rows, incidence
+from acausal.flat.mechanism import Redundancy
 from acausal.flat.model import FlatModel
-from acausal.flat.parameters import ONE_SLOT
+from acausal.structure.closures import describe_loop
 from acausal.structure.equations import on_nodes
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import CLOCK, DISCRETE, variable
@@ -57,33 +57,57 @@ class Kinematics:
     def assembled(self) -> Floats | None:
         """The values of `variables` nearest to their guesses; or else from guesses shaken up."""
         can_move = self._is_joint & (self._mobility > _HARD)
-        for shake in _SHAKES[: None if self._is_closure.any() and can_move.any() else 1]:
+        for shake in _SHAKES[: None if can_move.any() else 1]:
             x = self._first.copy()
             x[can_move] += shake * self._rng.uniform(-1, 1, np.count_nonzero(can_move))
             if (pose := self._solved(x, self._mobility)) is not None:
                 return pose
-        return None
+        return self._driven_to_conditions()
 
-    def redundant(self, x: Floats) -> tuple[int, ...]:
-        """By pivoted QR. A singular pose would show too many, so a pose beside it is tried too."""
+    def redundancy(self, x: Floats) -> Redundancy:
+        """A singular pose would show too much of it, so a pose beside it is tried too."""
         mobility = np.where(self._is_joint, _DEFAULT, _FREE)
         moved = x + _ASIDE * self._is_joint * self._rng.uniform(-1, 1, len(x))
         poses = [pose for pose in (x, self._solved(moved, mobility)) if pose is not None]
-        return min(map(self._dependent_closures, poses), key=len)
+        slopes, loop_of = list(map(self.closure_slopes, poses)), self._flat.mechanism.loop_of
+        is_idle = np.linalg.norm(np.hstack(slopes), axis=1) < _LEAST_SINGULAR
+        nulls = min((_left_null_space(each[~is_idle]) for each in slopes), key=len)
+        is_open = is_idle.copy()
+        is_open[~is_idle] = (abs(nulls) > 1e-6).any(axis=0)
+        mixed = np.flatnonzero(np.isin(loop_of, loop_of[is_open & ~is_idle]) & ~is_idle)
+        idle, opened = (tuple(np.flatnonzero(each).tolist()) for each in (is_idle, is_open))
+        return Redundancy(idle, tuple(mixed.tolist()), len(mixed) - len(nulls), opened)
+
+    def closure_slopes(self, x: Floats) -> Floats:
+        """A line for each closure: how its gap follows the ways in which the open tree can move."""
+        jacobian = self._linearised(x)[1]
+        tree, closures = jacobian[~self._is_closure], jacobian[self._is_closure].toarray()
+        solve = _least_change(tree, np.ones(len(x)), np.zeros(tree.shape[0]))
+        return floats(closures - solve(tree @ closures.T).T)
 
     def open_loops(self) -> list[int]:
         """After a failure: those that have stayed farthest from closing."""
         is_open = self._least_gaps > 1e-3 * np.nan_to_num(self._least_gaps, posinf=0).max(initial=0)
         return sorted(set(self._flat.mechanism.loop_of[is_open].tolist()))
 
-    def _dependent_closures(self, x: Floats) -> tuple[int, ...]:
-        jacobian = self._linearised(x)[1]
-        tree, closures = jacobian[~self._is_closure], jacobian[self._is_closure].toarray()
-        solve = _least_change(tree, np.ones(len(x)), np.zeros(tree.shape[0]))
-        along_tree = closures.T - solve(tree @ closures.T)
-        triangle, order = scipy.linalg.qr(along_tree, mode="r", pivoting=True)
-        rank = np.count_nonzero(abs(triangle.diagonal()) > _LEAST_SINGULAR)
-        return tuple(sorted(order[rank:].tolist()))
+    def _driven_to_conditions(self) -> Floats | None:
+        """From a pose that ignores the hard conditions, by small moves of the joints they fix."""
+        is_hard, x = self._is_joint & (self._mobility == _HARD), self._first.copy()
+        x[is_hard] = 0
+        pose = (
+            self._solved(x, np.where(is_hard, _DEFAULT, self._mobility)) if is_hard.any() else None
+        )
+        if pose is None:
+            return None
+        count = min(int(abs(self._first - pose)[is_hard].max() / 0.13) + 1, 100)
+        change = 0 * pose
+        for values in np.linspace(pose[is_hard], self._first[is_hard], count + 1)[1:]:
+            x = pose + change  # going straight on keeps to one branch
+            x[is_hard] = values
+            if (found := self._solved(x, self._mobility)) is None:
+                return None
+            pose, change = found, found - pose
+        return pose
 
     def _solved(self, x: Floats, mobility: Floats) -> Floats | None:
         """The open tree follows its joints first. Then Levenberg and Marquardt shut the gaps."""
@@ -105,7 +129,7 @@ class Kinematics:
         return x
 
     def _linearised(self, x: Floats) -> tuple[Floats, Any]:
-        values, p, count = self._values, self._p, len(self._is_row)
+        values, p, count = self._values.copy(), self._p, len(self._is_row)
         values[self.variables] = x
         residual, slopes = np.zeros(count), []
         for group in self._groups:
@@ -119,6 +143,11 @@ class Kinematics:
         places = rows, self.variables.searchsorted(self._entries[1])
         shape = len(self._is_closure), len(x)
         return floats(residual[self._is_row]), sparse.csr_array((entries, places), shape=shape)
+
+
+def _left_null_space(slopes: Floats) -> Floats:
+    vectors, sizes, _ = np.linalg.svd(slopes, full_matrices=len(slopes) > slopes.shape[1])
+    return floats(vectors.T[np.count_nonzero(sizes > _LEAST_SINGULAR) :])
 
 
 def _least_change(jacobian: Any, mobility: Floats, damping: Floats) -> Any:
@@ -180,45 +209,14 @@ def assemble(
     return None if pose is None else (kinematics.variables, pose)
 
 
-def redundant_closures(flat: FlatModel, p: Floats) -> tuple[int, ...]:
+def find_redundancy(flat: FlatModel, p: Floats) -> Redundancy:
     if len(flat.mechanism.rows) == 0:
-        return ()
+        return Redundancy()
     hints = {slot: p[place] for slot, place in (flat.guess | flat.initial).items()}
     kinematics = Kinematics(flat, p, {}, hints)
     if (pose := kinematics.assembled()) is None:
         raise _cannot_close(flat, kinematics, {})
-    return kinematics.redundant(pose)
-
-
-def without_closures(flat: FlatModel, redundant: tuple[int, ...]) -> FlatModel:
-    """Their reactions are zero instead. `assemble` needs the model as it was."""
-    if not redundant:
-        return flat
-    mechanism = flat.mechanism
-    rows, reactions = mechanism.rows[list(redundant)], mechanism.reactions[list(redundant)]
-    zeros = linear_terms(rows, reactions * ORDERS, np.full(len(rows), ONE_SLOT), rows)
-    groups = merged([*in_rows(flat.groups, ~mask_of(flat.row_count, rows)), zeros])
-    return replace(
-        flat, groups=groups, mechanism=replace(mechanism, redundant=redundant, whole=flat)
-    )
-
-
-def describe_loop(flat: FlatModel, loop: int) -> str:
-    """By its joints: the parts that have a coordinate. A loop without any is named in full."""
-    names, parts = flat.names, flat.mechanism.loops[loop]
-    joints = [k for k in parts if any(info.preferred for info in names.layout(k).variables)]
-    return f"the loop through {listing([names.paths[k] for k in joints or parts], 12)}"
-
-
-def describe_redundancy(flat: FlatModel) -> str:
-    mechanism, chosen = flat.mechanism, list(flat.mechanism.redundant)
-    loops = [describe_loop(flat, k) for k in distinct(mechanism.loop_of[chosen])]
-    reactions = [flat.names.variable_path(each) for each in mechanism.reactions[chosen]]
-    return (
-        f"{counted(len(chosen), 'redundant constraint')} in {listing(loops, 3)}. The motion is "
-        f"exact, but rigid parts leave the reactions {listing(reactions, 9)} undetermined. They "
-        "are taken as zero, and the other joints of the loop carry their share."
-    )
+    return kinematics.redundancy(pose)
 
 
 def _cannot_close(flat: FlatModel, kinematics: Kinematics, hard: Mapping[int, float]) -> ModelError:
@@ -229,7 +227,7 @@ def _cannot_close(flat: FlatModel, kinematics: Kinematics, hard: Mapping[int, fl
         paths = listing([flat.names.variable_path(each) for each in fixed])
         return ModelError(
             f"In {flat.names.title!r}, {loops} cannot close with the initial values of {paths}. "
-            "Fix only as many as it has degrees of freedom, and give the others as guess=."
+            "Fix only as many joints as it has degrees of freedom, and give the others a guess=."
         )
     return ModelError(
         f"In {flat.names.title!r}, {loops} cannot close. Check the lengths and the axes of its "

@@ -13,6 +13,7 @@ from acausal.flat.groups import ORDERS, Group, in_rows, merged
 from acausal.flat.model import FlatModel
 from acausal.structure import hidden
 from acausal.structure.aliases import GROUND, Aliases, alias_rows, find_aliases, through_aliases
+from acausal.structure.closures import mixing_terms
 from acausal.structure.coefficients import Coefficients, Recipe
 from acausal.structure.diagnostics import explain_missing_derivative, explain_singularity
 from acausal.structure.equations import Equations, factors_of, on_nodes
@@ -43,7 +44,7 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
 
 def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
-    groups, read = without_constant_lookups(flat, on_nodes(flat), coefficients), flat.events.slots
+    groups, read = _terms(flat, coefficients), flat.events.slots
     _assume_factors_stay_nonzero(groups, coefficients)
     equations, offsets, islands = _made_regular(
         Equations(flat, coefficients, groups, wanted=[*pinned, *read[read % ORDERS > 0]])
@@ -123,12 +124,17 @@ class Unreduced:
 
 def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
     coefficients = Coefficients(parameters)
-    groups = without_constant_lookups(flat, on_nodes(flat), coefficients)
+    groups = _terms(flat, coefficients)
     equations, offsets, _ = _made_regular(Equations(flat, coefficients, groups, wanted=wanted))
     slots = _roles(equations, offsets).slots
     groups, row_count = _with_derivatives(equations, offsets, slots)
     recipe = coefficients.recipe()
     return Unreduced(groups, row_count, slots, equations.unknowns, offsets.differentiations, recipe)
+
+
+def _terms(flat: FlatModel, coefficients: Coefficients) -> list[Group]:
+    groups = without_constant_lookups(flat, on_nodes(flat), coefficients)
+    return groups + mixing_terms(flat, coefficients)
 
 
 def _assume_factors_stay_nonzero(groups: list[Group], coefficients: Coefficients) -> None:
@@ -299,7 +305,7 @@ def _watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
     """The slots that requirements, switches, delays and tables follow within each step."""
     margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
     arguments = watched_arguments(flat, parameters)
-    gaps = flat.mechanism.gaps[list(flat.mechanism.redundant)] * ORDERS
+    gaps = flat.mechanism.gaps[flat.mechanism.redundancy.closures] * ORDERS
     return slots.of(joined([margins * ORDERS, flat.events.watched_slots, arguments, gaps]))
 
 
