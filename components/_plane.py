@@ -19,6 +19,14 @@ def turned(vector: Any, angle: Any) -> Any:
     return ac.cos(angle) * ac.vector(vector) + ac.sin(angle) * ahead(vector)
 
 
+def axes_angle(part: Any, *frames: str) -> Any:
+    """The angle of the axes that the part's `resolve_in_frame` names: the world or a frame."""
+    if (name := part.resolve_in_frame) not in (names := ("world", *frames)):
+        choices = " or ".join(map(repr, names))
+        raise ac.ModelError(f"resolve_in_frame must be {choices}, not {name!r}.")
+    return 0 if name == "world" else getattr(part, name).phi
+
+
 class Frame(ac.Port):
     """A point with an angle. `f` and `t` act on the part; `f` is given in the world's axes."""
 

@@ -10,64 +10,83 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._joints import Hinged, Sliding
-from acausal.components._plane import Frame, LineForce, Link, World, ahead, turned
+from acausal.components._plane import Frame, LineForce, Link, World, turned
+from acausal.components._plane_bodies import Body, BodyShape
+from acausal.components._plane_forces import (
+    Damper,
+    Force,
+    Spring,
+    SpringDamper,
+    Torque,
+    WorldForce,
+    WorldTorque,
+)
+from acausal.components._plane_ground import GroundContact, RollingWheel
+from acausal.components._plane_sensors import (
+    AbsoluteAngle,
+    AbsoluteAngularVelocity,
+    AbsolutePosition,
+    AbsoluteVelocity,
+    CutForce,
+    CutTorque,
+    Distance,
+    RelativeAngle,
+    RelativeAngularVelocity,
+    RelativePosition,
+    RelativeVelocity,
+)
 from acausal.components._quaternions import unit
-from acausal.components._spatial import gravity
 
 import acausal as ac
 
 __all__ = [
+    "AbsoluteAngle",
+    "AbsoluteAngularVelocity",
+    "AbsolutePosition",
+    "AbsoluteVelocity",
     "Body",
+    "BodyShape",
+    "CutForce",
+    "CutTorque",
+    "Damper",
+    "Distance",
+    "Fixed",
+    "FixedRotation",
     "FixedTranslation",
+    "Force",
     "Frame",
+    "GroundContact",
     "LineForce",
     "Link",
     "Prismatic",
+    "RelativeAngle",
+    "RelativeAngularVelocity",
+    "RelativePosition",
+    "RelativeVelocity",
     "Revolute",
+    "RollingWheel",
+    "Spring",
+    "SpringDamper",
+    "Torque",
     "World",
+    "WorldForce",
+    "WorldTorque",
 ]
 
 
-class Body(ac.Component):
-    """A rigid body, by Newton's and Euler's laws. With I = 0 it is a point mass.
+class Fixed(ac.Component):
+    """A frame that is fixed in the world."""
 
-    A body that no joint holds is free: start it with `initial=` on `r_0`, `v_0`, `phi` and `w`.
-    """
-
-    frame_a = Frame()
-    m = ac.Parameter("kg", min=0, doc="mass")
-    I = ac.Parameter("kg*m^2", default=0, min=0, doc="inertia about the centre of mass")  # noqa: E741
-    r_CM = ac.Parameter("m", shape=2, default=0, doc="from frame_a to the centre of mass")
-    r_0 = ac.Variable("m", shape=2, doc="position of frame_a in the world's axes")
-    v_0 = ac.Variable("m/s", shape=2, doc="rate of r_0")
-    a_0 = ac.Variable("m/s^2", shape=2, doc="rate of v_0")
-    phi = ac.Variable("rad", doc="angle against the world's axes")
-    w = ac.Variable("rad/s", doc="rate of phi")
-    z = ac.Variable("rad/s^2", doc="rate of w")
+    frame_b = Frame()
+    r = ac.Parameter("m", shape=2, default=0, doc="position in the world's axes")
+    angle = ac.Parameter("rad", default=0, doc="angle against the world's axes")
 
     def equations(self) -> Iterator[Any]:
-        frame, arm, g = self.frame_a, turned(self.r_CM, self.phi), gravity(World)
-        yield self.r_0 == frame.r_0
-        yield self.v_0 == ac.der(self.r_0)
-        yield self.a_0 == ac.der(self.v_0)
-        yield self.phi == frame.phi
-        yield self.w == ac.der(self.phi)
-        yield self.z == ac.der(self.w)
-
-        inertia = self.I
-        if ac.leads(frame, rank=1):  # a free point keeps its axes, as any body without torque does
-            is_point = (self.I == 0) & (ac.dot(self.r_CM, self.r_CM) == 0)
-            inertia = ac.where(is_point, ac.quantity("1 kg*m^2"), inertia)
-            yield ac.require(
-                abs(self.w) * is_point < 1e-9, "a free point mass takes no torque; give it I"
-            )
-        yield frame.f == self.m * (self.a_0 - g + self.z * ahead(arm) - self.w**2 * arm)
-        yield frame.t == inertia * self.z + ac.cross(arm, frame.f)
-
-        speed, height = self.v_0 + self.w * ahead(arm), -ac.dot(g, self.r_0 + arm)
-        yield ac.stores(self.m * (ac.dot(speed, speed) / 2 + height) + self.I * self.w**2 / 2)
-        yield ac.draws("line", self.r_0, self.r_0 + arm)
-        yield ac.draws("mass", self.r_0 + arm)
+        yield self.frame_b.r_0 == self.r
+        yield self.frame_b.phi == self.angle
+        yield ac.anchor(self.frame_b)
+        yield ac.draws("ground", self.frame_b.r_0)
+        yield ac.stores(0)
 
 
 class FixedTranslation(Link):
@@ -77,6 +96,16 @@ class FixedTranslation(Link):
 
     def equations(self) -> Iterator[Any]:
         yield from self.placing(shift=self.r)
+
+
+class FixedRotation(Link):
+    """A massless bracket: `frame_b` lies at `r` from `frame_a`, and is turned by `angle`."""
+
+    angle = ac.Parameter("rad", doc="angle of frame_b against frame_a")
+    r = ac.Parameter("m", shape=2, default=0, doc="from frame_a to frame_b")
+
+    def equations(self) -> Iterator[Any]:
+        yield from self.placing(shift=self.r, turn=self.angle)
 
 
 class Revolute(Hinged, Link):

@@ -1,0 +1,118 @@
+"""Rolling and contact on a straight ground line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from acausal.components import rotational
+from acausal.components._contact import one_sided
+from acausal.components._plane import Frame, ahead, turned
+from acausal.components._plane_bodies import Rigid
+from acausal.components.thermal import Dissipative
+
+import acausal as ac
+
+_CIRCLE = [np.array([np.cos(angle), np.sin(angle)]) for angle in np.linspace(0, 2 * np.pi, 25)]
+
+
+class _OnGround(ac.Component):
+    slope = ac.Parameter("rad", default=0, doc="angle of the ground against the world's x")
+    r_ground = ac.Parameter("m", shape=2, default=0, doc="the point of the ground where s = 0")
+    f_n = ac.Variable("N", doc="push of the ground, at a right angle to it")
+    f_t = ac.Variable("N", doc="force of the ground, in the direction of s")
+
+    def _directions(self) -> tuple[Any, Any]:
+        """Along the ground, and up from it."""
+        along = ac.vector(ac.cos(self.slope), ac.sin(self.slope))
+        return along, ahead(along)
+
+    def _scene(self, centre: Any, radius: Any, *places: Any) -> Iterator[Any]:
+        """The rim, and the ground around these values of s."""
+        along, _ = self._directions()
+        ends = [s + side * 1.5 * radius for s in places for side in (-1, 1)]
+        yield ac.draws("line", *(self.r_ground + along * s for s in ends))
+        yield ac.draws("line", *(centre + radius * point for point in _CIRCLE))
+
+
+class RollingWheel(_OnGround, Rigid):
+    """A wheel that rolls without slip on a straight ground. `frame_a` is its hub and turns too.
+
+        s = s0 − radius·phi
+
+    So a clockwise torque drives it towards larger `s`. Hold a chassis or a pendulum on the hub with
+    a `Revolute`, and drive that joint's axis; a torque on the wheel's own `axis` reacts on the
+    world. The wheel neither slips nor lifts off, and warns if the ground has to pull. For slip and
+    flight, use a `Body` with a `GroundContact`.
+    """
+
+    axis = rotational.Flange(doc="turns by phi, against the world")
+    radius = ac.Parameter("m", min=0, doc="radius")
+    s0 = ac.Parameter("m", default=0, doc="s at phi = 0")
+    s = ac.Variable("m", start=s0, state="prefer", doc="position along the ground")
+    v = ac.Variable("m/s", start=0, state="prefer", doc="rate of s")
+
+    def equations(self) -> Iterator[Any]:
+        hub, (along, up) = self.frame_a, self._directions()
+        yield hub.r_0 == self.r_ground + along * self.s + up * self.radius
+        yield hub.phi == (self.s0 - self.s) / self.radius
+        yield ac.anchor(hub)
+        yield self.v == ac.der(self.s)
+        yield self.axis.phi == hub.phi
+
+        force = hub.f + along * self.f_t + up * self.f_n
+        yield from self._moved_by(force, hub.t + self.axis.tau + self.radius * self.f_t, self.I)
+        yield ac.require(self.radius > 0, "its radius must be above zero")
+        yield ac.require(
+            self.f_n > -1e-6,
+            "the ground pulls on it, so it would lift off; a Body with a GroundContact can",
+            level="warning",
+        )
+        yield from self._scene(hub.r_0, self.radius, self.s0, self.s)
+        yield ac.draws("line", hub.r_0, hub.r_0 + turned((self.radius, 0), hub.phi))
+
+
+class GroundContact(Dissipative, _OnGround):
+    """A point, or a disc about it, meets a straight ground that yields, rubs and never pulls.
+
+        f_n = c·overlap + d·overlap′
+        f_t = −mu·f_n·v_slip/√(v_slip² + v_small²)
+
+    The damper's force is at most the spring's, so the push rises from zero without a jump. Friction
+    is Coulomb's, rounded off: what would stick creeps, at a speed of the order of `v_small`.
+    """
+
+    frame_a = Frame(doc="the point, or the centre of the disc")
+    c = ac.Parameter("N/m", min=0, doc="stiffness")
+    d = ac.Parameter("N*s/m", default=0, min=0, doc="damping")
+    mu = ac.Parameter("1", default=0, min=0, doc="coefficient of friction")
+    radius = ac.Parameter("m", default=0, min=0, doc="radius of the disc")
+    v_small = ac.Parameter("m/s", default=1e-4, min=0, doc="slip below which friction fades")
+    s = ac.Variable("m", doc="position along the ground")
+    gap = ac.Variable("m", doc="height above the ground; negative while they overlap")
+    v_n = ac.Variable("m/s", doc="rate of gap")
+    v_slip = ac.Variable("m/s", doc="speed of the lowest point along the ground")
+    contact = ac.Discrete("1", doc="1 while they touch")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        frame, (along, up) = self.frame_a, self._directions()
+        yield self.s == ac.dot(along, frame.r_0 - self.r_ground)
+        yield self.gap == ac.dot(up, frame.r_0 - self.r_ground) - self.radius
+        yield self.v_n == ac.dot(up, ac.der(frame.r_0))
+        yield self.v_slip == ac.dot(along, ac.der(frame.r_0)) + self.radius * ac.der(frame.phi)
+        yield self.contact == (self.gap < 0)
+
+        overlap = ac.maximum(-self.gap, 0)
+        spring = self.c * overlap
+        damper = one_sided(-self.d * self.v_n, spring)
+        direction = self.v_slip / ac.sqrt(self.v_slip**2 + self.v_small**2)
+        yield self.f_n == spring + damper
+        yield self.f_t == -self.mu * self.f_n * direction
+        yield frame.f == -along * self.f_t - up * self.f_n
+        yield frame.t == -self.radius * self.f_t
+        yield self.loss_power == -damper * self.v_n - self.f_t * self.v_slip
+        yield ac.require(self.v_small > 0, "v_small must be above zero")
+        yield ac.stores(spring * overlap / 2)
+        yield from self._scene(frame.r_0, self.radius, 0, self.s)
