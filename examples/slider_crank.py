@@ -3,6 +3,8 @@
 Run it with `python slider_crank.py`, or with `acausal run slider_crank.py --set load.d=300`.
 """
 
+import math
+
 from acausal.components import electrical as el
 from acausal.components import machines, planar
 from acausal.components import rotational as rot
@@ -54,7 +56,7 @@ if __name__ == "__main__":
     print(compiled.summary())
 
     result = ac.simulate(compiled, stop, times=3001)
-    turns, temperature = result.final["bearing.phi"] / ac.pi / 2, result.final["copper.T"]
+    turns, temperature = result.final["bearing.phi"] / math.tau, result.final["copper.T"]
     print(f"After {stop} s: {turns:.2f} turns, winding temperature {temperature:.2f} K")
     print(result.energy())
 

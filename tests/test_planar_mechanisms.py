@@ -229,7 +229,8 @@ def parallelogram(cranks, start):
 
 @both_solvers
 def test_a_double_parallelogram_has_one_redundant_constraint(solver):
-    model = ac.compile(parallelogram(3, {"phi": 1, "w": 0}))
+    with pytest.warns(ac.ModelWarning, match="1 redundant constraint"):
+        model = ac.compile(parallelogram(3, {"phi": 1, "w": 0}))
     assert len(model.states) == 2
     assert "1 redundant constraint" in model.summary()
     result = ac.simulate(model, 5, rtol=1e-9, solver=solver)
@@ -237,10 +238,14 @@ def test_a_double_parallelogram_has_one_redundant_constraint(solver):
         assert_follows(result[f"upper[{k}].phi"], swing(result.t, 1, np.sqrt(3.5 * G / 3)), 1e-6)
 
 
-@pytest.fixture(scope="module")
-def example(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slider_crank")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        path = Path(__file__).parents[1] / "examples" / "slider_crank.py"
-        return runpy.run_path(str(path), run_name="__main__"), folder
+def test_the_example_writes_its_pictures_and_slows_as_it_warms(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    path = Path(__file__).parents[1] / "examples" / "slider_crank.py"
+    result = runpy.run_path(str(path), run_name="__main__")["result"]
+    assert_names(capsys.readouterr().out, "turns", "motor", "load")
+    assert all(Path(f"slider_crank.{kind}").stat().st_size > 10_000 for kind in ("png", "gif"))
+    assert_follows(result["slide.s"], stroke(result["bearing.phi"])[0], 1e-5)
+    assert result.energy().relative_error < 1e-4
+    assert result.final["copper.T"] > 330
+    turn_times = np.diff(np.interp(2 * np.pi * np.arange(1, 30), result["bearing.phi"], result.t))
+    assert (np.diff(turn_times) > 0).all()
