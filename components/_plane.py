@@ -62,6 +62,7 @@ class Link(ac.Component):
 
     frame_a = Frame()
     frame_b = Frame()
+    _look = "rod"
 
     def placing(self, shift: Any = None, turn: Any = 0) -> Iterator[Any]:
         """`frame_b` is shifted along the axes of `frame_a`, and turned by an angle."""
@@ -72,7 +73,7 @@ class Link(ac.Component):
         yield a.f == -b.f
         yield a.t == -b.t - ac.cross(arm, b.f)
         yield ac.link(a, b)
-        yield ac.draws("joint", b.r_0) if shift is None else ac.draws("rod", a.r_0, b.r_0)
+        yield ac.draws("joint", b.r_0) if shift is None else ac.draws(self._look, a.r_0, b.r_0)
         yield ac.stores(0)
 
 
@@ -80,6 +81,7 @@ class LineForce(ac.Component):
     """Base of massless parts that pull along the line between two frames. A subclass gives `f`.
 
     Where only such parts meet, the knot lies where their forces balance, with the world's axes.
+    The length of a damper on such a knot is a state: give its `s` with `initial=`.
     """
 
     frame_a = Frame()

@@ -40,7 +40,7 @@ class SpringDamper(Dissipative, LineForce):
     """f = c·(s − s_unstretched) + d·s′, along the line between the frames."""
 
     c = ac.Parameter("N/m", min=0, doc="stiffness")
-    d = ac.Parameter("N*s/m", min=0, doc="damping")
+    d = ac.Parameter("N*s/m", default=0, min=0, doc="damping")
     s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
 
     def equations(self) -> Iterator[Any]:
@@ -50,6 +50,9 @@ class SpringDamper(Dissipative, LineForce):
         yield self.loss_power == self.d * speed**2
         yield ac.stores(self.c * stretch**2 / 2)
         yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)
+
+
+SpringDamperParallel = SpringDamper  # its name in the Modelica Standard Library
 
 
 class WorldForce(ac.Component):

@@ -45,6 +45,8 @@ class RollingWheel(_OnGround, Rigid):
     a `Revolute`, and drive that joint's axis; a torque on the wheel's own `axis` reacts on the
     world. The wheel neither slips nor lifts off, and warns if the ground has to pull. For slip and
     flight, use a `Body` with a `GroundContact`.
+
+    In a cart, start one wheel with `initial=`, and give the others their `s` with `guess=`.
     """
 
     axis = rotational.Flange(doc="turns by phi, against the world")
@@ -76,8 +78,8 @@ class RollingWheel(_OnGround, Rigid):
 class GroundContact(Dissipative, _OnGround):
     """A point, or a disc about it, meets a straight ground that yields, rubs and never pulls.
 
-        f_n = c·overlap + d·overlap′
-        f_t = −mu·f_n·v_slip/√(v_slip² + v_small²)
+        f_n = c·depth + d·depth′, while depth > 0
+        f_t = −mu·f_n·slip/√(slip² + v_small²)
 
     The damper's force is at most the spring's, so the push rises from zero without a jump. Friction
     is Coulomb's, rounded off: what would stick creeps, at a speed of the order of `v_small`.
@@ -90,29 +92,29 @@ class GroundContact(Dissipative, _OnGround):
     radius = ac.Parameter("m", default=0, min=0, doc="radius of the disc")
     v_small = ac.Parameter("m/s", default=1e-4, min=0, doc="slip below which friction fades")
     s = ac.Variable("m", doc="position along the ground")
-    gap = ac.Variable("m", doc="height above the ground; negative while they overlap")
-    v_n = ac.Variable("m/s", doc="rate of gap")
-    v_slip = ac.Variable("m/s", doc="speed of the lowest point along the ground")
+    depth = ac.Variable("m", doc="how far it is in the ground; negative above it")
+    v_n = ac.Variable("m/s", doc="speed away from the ground")
+    slip = ac.Variable("m/s", doc="speed of the lowest point along the ground")
     contact = ac.Discrete("1", doc="1 while they touch")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         frame, (along, up) = self.frame_a, self._directions()
         yield self.s == ac.dot(along, frame.r_0 - self.r_ground)
-        yield self.gap == ac.dot(up, frame.r_0 - self.r_ground) - self.radius
+        yield self.depth == self.radius - ac.dot(up, frame.r_0 - self.r_ground)
         yield self.v_n == ac.dot(up, ac.der(frame.r_0))
-        yield self.v_slip == ac.dot(along, ac.der(frame.r_0)) + self.radius * ac.der(frame.phi)
-        yield self.contact == (self.gap < 0)
+        yield self.slip == ac.dot(along, ac.der(frame.r_0)) + self.radius * ac.der(frame.phi)
+        yield self.contact == (self.depth > 0)
 
-        overlap = ac.maximum(-self.gap, 0)
+        overlap = ac.maximum(self.depth, 0)
         spring = self.c * overlap
         damper = one_sided(-self.d * self.v_n, spring)
-        direction = self.v_slip / ac.sqrt(self.v_slip**2 + self.v_small**2)
+        direction = self.slip / ac.sqrt(self.slip**2 + self.v_small**2)
         yield self.f_n == spring + damper
         yield self.f_t == -self.mu * self.f_n * direction
         yield frame.f == -along * self.f_t - up * self.f_n
         yield frame.t == -self.radius * self.f_t
-        yield self.loss_power == -damper * self.v_n - self.f_t * self.v_slip
+        yield self.loss_power == -damper * self.v_n - self.f_t * self.slip
         yield ac.require(self.v_small > 0, "v_small must be above zero")
         yield ac.stores(spring * overlap / 2)
         yield from self._scene(frame.r_0, self.radius, 0, self.s)

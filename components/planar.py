@@ -17,6 +17,7 @@ from acausal.components._plane_forces import (
     Force,
     Spring,
     SpringDamper,
+    SpringDamperParallel,
     Torque,
     WorldForce,
     WorldTorque,
@@ -67,6 +68,7 @@ __all__ = [
     "RollingWheel",
     "Spring",
     "SpringDamper",
+    "SpringDamperParallel",
     "Torque",
     "World",
     "WorldForce",
@@ -101,7 +103,7 @@ class FixedTranslation(Link):
 class FixedRotation(Link):
     """A massless bracket: `frame_b` lies at `r` from `frame_a`, and is turned by `angle`."""
 
-    angle = ac.Parameter("rad", doc="angle of frame_b against frame_a")
+    angle = ac.Parameter("rad", default=0, doc="angle of frame_b against frame_a")
     r = ac.Parameter("m", shape=2, default=0, doc="from frame_a to frame_b")
 
     def equations(self) -> Iterator[Any]:
@@ -121,6 +123,7 @@ class Prismatic(Sliding, Link):
     """A slide: `frame_b` moves against `frame_a` by `s` along `n`."""
 
     n = ac.Parameter("1", shape=2, default=(1, 0), doc="direction of the axis")
+    _look = "line"
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

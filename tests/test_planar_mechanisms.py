@@ -10,7 +10,6 @@ from acausal.components import planar as pl
 from acausal.components import rotational as rot
 from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, both_solvers, message_of, system
-from scipy.integrate import solve_ivp
 from scipy.special import ellipj, ellipk
 
 import acausal as ac

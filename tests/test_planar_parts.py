@@ -117,6 +117,22 @@ def test_a_knot_between_springs_with_rest_lengths():
     assert_follows(xy(result, "point.r_0"), 1j * (rest - (3 + rest) * np.cos(2 * result.t)), 1e-6)
 
 
+@both_solvers
+def test_a_spring_relaxes_through_a_damper_in_series(solver):
+    m = system(
+        "world.frame_b spring.frame_a",
+        "spring.frame_b damper.frame_a",
+        "damper.frame_b end.frame_b",
+        world=pl.World(),
+        spring=pl.Spring(c=30, s_unstretched=1, guess={"frame_b.r_0": (1, 1)}),
+        damper=pl.Damper(d=60, initial={"s": 2}),
+        end=pl.Fixed(r=(3, 4)),
+    )
+    result = run(m, 4, solver=solver)
+    knot = (1 + 2 * np.exp(-result.t / 2)) * (0.6 + 0.8j)
+    assert_follows(xy(result, "spring.frame_b.r_0"), knot, 1e-7)
+
+
 @pytest.mark.parametrize("axes", ["world", "frame_b"])
 def test_forces_from_the_world(axes):
     m = system(
@@ -169,7 +185,7 @@ def test_sensors_of_motion(axes):
     two = {"resolve_in_frame": axes} if axes else {}
     one = two if axes == "world" else {}
     m = system(
-        "a.frame_a " + " ".join(f"{k}.frame_a" for k in "r v phi w dr dv dphi dw s".split()),
+        "a.frame_a " + " ".join(f"{k}.frame_a" for k in ["r", "v", "phi", "w", "dr", "dv", "dphi", "dw", "s"]),
         "b.frame_a dr.frame_b dv.frame_b dphi.frame_b dw.frame_b s.frame_b",
         world=pl.World(g=(0, 0)),
         a=pl.Body(m=1, I=1, initial={"r_0": (1, 0), "v_0": (1, 2), "w": 4}),
@@ -260,7 +276,9 @@ def test_a_wheel_with_a_pendulum_follows_lagrange(solver):
         return [v, w, *np.linalg.solve(masses, np.sin(angle) * np.array([0.4 * w**2, -G]))]
 
     result = run(m, 3, solver=solver)
-    s, angle, *_ = solve_ivp(slopes, (0, 3), [0, 1, 0, 0], "DOP853", result.t, rtol=1e-11, atol=1e-12).y
+    s, angle, *_ = solve_ivp(
+        slopes, (0, 3), [0, 1, 0, 0], "DOP853", result.t, rtol=1e-11, atol=1e-12
+    ).y
     assert_follows(result["wheel.s"], s, 1e-6)
     assert_follows(result["bob.phi"], angle, 1e-6)
 
@@ -293,6 +311,14 @@ def test_a_cart_climbs_and_shifts_its_load(s0, solver):
     assert_follows(result["rear.f_n"], 7 * G * np.cos(0.1) + 10, 1e-6)
 
 
+def test_a_wheel_and_a_contact_can_be_drawn():
+    m = on_ground({"r_0": (0, 1)}, c=1e4, radius=0.1)
+    m.wheel = pl.RollingWheel(m=1, radius=0.5, s0=1, initial={"v": 2})
+    lines = run(m, 1).animate().frame().axes[0].lines
+    x, y = np.concatenate([line.get_xydata() for line in lines]).T
+    assert np.isclose(abs(x + 1j * y - (3 + 0.5j)), 0.5).sum() > 24
+
+
 def on_ground(start, I=0, **contact):  # noqa: E741
     return system(
         "body.frame_a ground.frame_a",
@@ -319,7 +345,7 @@ def test_a_damped_contact_never_pulls_and_comes_to_rest(solver):
     m = on_ground({"r_0": (0, 0.2), "v_0": (1, 0)}, c=1e4, d=60, mu=0.5)
     result = ac.simulate(m, 2, times=4001, solver=solver)
     assert result["ground.f_n"].min() > -1e-6
-    assert result.final["ground.gap"] == pytest.approx(-G / 1e4, rel=1e-4)
+    assert result.final["ground.depth"] == pytest.approx(G / 1e4, rel=1e-4)
     lost = 0.5 + G * 0.2 + G**2 / 2e4
     assert result.energy().dissipated["ground"] == pytest.approx(lost, rel=1e-4)
 
@@ -334,7 +360,7 @@ def test_a_block_on_a_slope_slides_or_creeps(mu, solver):
         a = G * (mu * np.cos(0.5) - np.sin(0.5))
         assert_follows(result["ground.s"], a * result.t**2 / 2, 2e-6)
     else:
-        assert_follows(result["ground.v_slip"][1:], -1e-6 * share / np.sqrt(1 - share**2), 1e-2)
+        assert_follows(result["ground.slip"][1:], -1e-6 * share / np.sqrt(1 - share**2), 1e-2)
 
 
 @both_solvers
