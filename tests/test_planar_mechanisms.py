@@ -1,6 +1,7 @@
 """Planar joints with one-dimensional parts on their axes, and closed loops."""
 
 import runpy
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -221,20 +222,23 @@ def parallelogram(cranks, start):
     m.offset = [pl.FixedTranslation(r=(-k, 0)) for k in range(cranks)]
     for k in range(cranks):
         chain = m.top[k], m.upper[k], m.crank[k], m.lower[k], m.offset[k], m.bar
-        for one, following in zip(chain, chain[1:], strict=False):
+        for one, following in pairwise(chain):
             m.connect(one.frame_b, following.frame_a)
     return m
 
 
 @both_solvers
-def test_a_double_parallelogram_has_one_redundant_constraint(solver):
+@pytest.mark.parametrize("angle", [0.5, 1])
+def test_a_double_parallelogram_has_one_redundant_constraint(angle, solver):
     with pytest.warns(ac.ModelWarning, match="1 redundant constraint"):
-        model = ac.compile(parallelogram(3, {"phi": 1, "w": 0}))
+        model = ac.compile(parallelogram(3, {"phi": angle, "w": 0}))
     assert len(model.states) == 2
     assert "1 redundant constraint" in model.summary()
     result = ac.simulate(model, 5, rtol=1e-9, solver=solver)
     for k in range(3):
-        assert_follows(result[f"upper[{k}].phi"], swing(result.t, 1, np.sqrt(3.5 * G / 3)), 1e-6)
+        assert_follows(
+            result[f"upper[{k}].phi"], swing(result.t, angle, np.sqrt(3.5 * G / 3)), 1e-6
+        )
 
 
 def test_the_example_writes_its_pictures_and_slows_as_it_warms(tmp_path, monkeypatch, capsys):

@@ -185,7 +185,8 @@ def test_sensors_of_motion(axes):
     two = {"resolve_in_frame": axes} if axes else {}
     one = two if axes == "world" else {}
     m = system(
-        "a.frame_a " + " ".join(f"{k}.frame_a" for k in ["r", "v", "phi", "w", "dr", "dv", "dphi", "dw", "s"]),
+        "a.frame_a r.frame_a v.frame_a phi.frame_a w.frame_a",
+        "a.frame_a dr.frame_a dv.frame_a dphi.frame_a dw.frame_a s.frame_a",
         "b.frame_a dr.frame_b dv.frame_b dphi.frame_b dw.frame_b s.frame_b",
         world=pl.World(g=(0, 0)),
         a=pl.Body(m=1, I=1, initial={"r_0": (1, 0), "v_0": (1, 2), "w": 4}),
