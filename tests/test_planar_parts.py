@@ -125,7 +125,7 @@ def test_a_spring_relaxes_through_a_damper_in_series(solver):
         "damper.frame_b end.frame_b",
         world=pl.World(),
         spring=pl.Spring(c=30, s_unstretched=1, guess={"frame_b.r_0": (1, 1)}),
-        damper=pl.Damper(d=60, initial={"s": 2}),
+        damper=pl.Damper(d=60, initial={"s": 2}, guess={"frame_b.r_0": (3, 4)}),
         end=pl.Fixed(r=(3, 4)),
     )
     result = run(m, 4, solver=solver)
