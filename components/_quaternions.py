@@ -65,11 +65,16 @@ def matrix(q: Any) -> Any:
     ]
 
 
+class _Orientation(ac.Component):
+    angles_start = ac.Parameter("rad", shape=3)
+
+
 def starting_at(angles: Any, name: str, values: dict[str, Any]) -> dict[str, Any]:
     """A part's keywords, with its `angles_start` as an initial condition on a quaternion."""
     if angles is None:
         return values
     if not hasattr(angles, "__len__") or len(angles) != 3:
         raise ac.ModelError("angles_start takes three angles: about x, the new y and the new z.")
+    _Orientation(angles_start=angles)  # checks the units
     radians = [ac.quantity(a) if isinstance(a, str) or hasattr(a, "units") else a for a in angles]
     return values | {"initial": {name: from_angles(radians)} | (values.get("initial") or {})}

@@ -105,8 +105,10 @@ def _with_matrix(values: dict[str, Any]) -> dict[str, Any]:
     if "I" in values:
         if entries:
             raise ac.ModelError("A body takes either I or the entries I_11 to I_33, not both.")
-        if np.shape(given := values["I"]) in ((), (3,)):
-            entries = {(k, k): given[k] if np.ndim(given) else given for k in range(3)}
+        given = values["I"]
+        diagonal = given if isinstance(given, list | tuple) or np.ndim(given) else [given] * 3
+        if len(diagonal) == 3 and not any(map(np.ndim, diagonal)):
+            entries = {(k, k): own for k, own in enumerate(diagonal)}
     if not entries:
         return values
     matrix = [[entries.get((max(i, j), min(i, j)), 0) for j in range(3)] for i in range(3)]

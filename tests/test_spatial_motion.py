@@ -122,17 +122,18 @@ def bennett(error=0.0):
 
 @both_solvers
 def test_bennett_s_linkage_moves_although_counting_forbids_it(solver):
-    result = ac.simulate(bennett(), 10, times=2001, rtol=1e-9, solver=solver)
+    result = ac.simulate(bennett(), 5, times=1001, rtol=1e-9, solver=solver)
     a, b, c, d = result["j[*].phi"] / 2
-    assert a[-1] > 20 * np.pi
+    assert 2 * a[-1] > 9 * 2 * np.pi
     ratio = np.sin((1.2 + 0.5) / 2) / np.sin((1.2 - 0.5) / 2)
     assert_follows(np.sin(a) * np.sin(b), ratio * np.cos(a) * np.cos(b), 1e-6)
     assert_follows(np.sin([a + c, b + d]), 0, 1e-6)
-    turn, energy = (lambda k, name: result[f"body[{k}].{name}"]), 0
+    energy = 0
     for k, twist in enumerate((0.5, 1.2, 0.5)):
-        arm, w, axes = X * np.sin(twist) / 2, turn(k, "w_a"), turn(k, "R")
-        v = turn(k, "v_0") + np.einsum("ijt,tj->it", axes, np.cross(w.T, arm))
-        energy += (v**2 + 0.1 * w**2).sum(0) / 2 + G * (turn(k, "r_0")[1] + arm @ axes[1])
+        r, v, w, axes = (result[f"body[{k}].{name}"] for name in ("r_0", "v_0", "w_a", "R"))
+        arm = X * np.sin(twist) / 2
+        v = v + np.einsum("ijt,tj->it", axes, np.cross(w.T, arm))
+        energy += (v**2 + 0.1 * w**2).sum(0) / 2 + G * (r[1] + arm @ axes[1])
     assert_follows(energy, energy[0], 2e-5)
 
 

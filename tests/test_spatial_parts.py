@@ -277,6 +277,8 @@ def test_sensors_on_a_turntable(axes):
         (lambda: mb.Body(m=1, I=(1, -1, 1)), ["part", "negative"]),
         (lambda: mb.Body(m=1, I=np.ones((3, 3))), ["part", "nine equal"]),
         (lambda: mb.Body(m=1, angles_start=1), ["angles_start", "three"]),
+        (lambda: mb.Spherical(angles_start=("1 m", 0, 0)), ["angles_start", "rad"]),
+        (lambda: mb.Body(m=1, I=[[1, 2], [1]]), ["I of Body"]),
         (lambda: mb.BodyBox(r=0), ["part", "length_direction"]),
         (lambda: mb.BodyBox(r=X, inner_width=0.06, inner_height=0.01), ["part", "inner_width"]),
         (lambda: mb.BodyCylinder(r=X, inner_diameter=1), ["part", "inner_diameter"]),
