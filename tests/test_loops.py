@@ -9,6 +9,7 @@ from acausal.components import multibody, planar
 from acausal.components import rotational as rot
 from helpers import assert_follows, assert_names, dae, message_of, system
 from PIL import Image
+from test_planar_mechanisms import parallelogram
 
 import acausal as ac
 
@@ -216,3 +217,9 @@ def test_what_cannot_be_animated_says_why(tmp_path):
     assert "ac.draws" in message_of(ac.simulate(workloads.motor(), 1).animate)
     film = ac.simulate(workloads.chain(1), 1).animate()
     assert ".gif" in message_of(lambda: film.save(tmp_path / "film.avi"), ac.DataError)
+
+
+@pytest.mark.parametrize("angle", [1.8, 2.5, -2])
+def test_a_double_parallelogram_is_assembled_past_its_flat_pose(angle):
+    result = ac.simulate(parallelogram(3, {"phi": angle, "w": 0}), 0.01)
+    assert np.cos(result["upper[*].phi"][:, 0] - angle) == pytest.approx(1)

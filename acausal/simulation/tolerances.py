@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, joined
+from acausal.arrays import Floats, Indices, Mask, joined
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver.problem import Problem
@@ -28,6 +28,8 @@ class Sizes(NamedTuple):
     typical: Floats
     share: Floats
     """Of its value that matters: little for a temperature of 300 K that changes by 1 mK."""
+    floor: Floats
+    """The share of its size below which its error is absolute."""
 
 
 class Extent(NamedTuple):
@@ -47,15 +49,29 @@ class Extent(NamedTuple):
 def assumed_sizes(program: Program) -> Sizes:
     """The declared nominal sizes, and 1 for the rest."""
     nominal = program.system.unknowns.nominal
-    return program.remember(
-        "sizes", lambda: Sizes(np.where(np.isfinite(nominal), nominal, 1.0), np.ones(len(nominal)))
-    )
+
+    def sizes() -> Sizes:
+        # An entry of a vector in space may be zero, but it has the errors of the others.
+        is_entry = _in_mechanism(program) & ~program.system.unknowns.is_preferred
+        floor = np.where(is_entry, 1.0, _SHARE_OF_SIZE)
+        return Sizes(np.where(np.isfinite(nominal), nominal, 1.0), np.ones(len(nominal)), floor)
+
+    return program.remember("sizes", sizes)
+
+
+def _owners(program: Program) -> Indices:
+    variables = program.system.unknowns.variable
+    return np.searchsorted(program.flat.names.variable_base, variables, side="right") - 1
+
+
+def _in_mechanism(program: Program) -> Mask:
+    return np.isin(_owners(program), program.flat.mechanism.parts)
 
 
 def set_tolerances(problem: Problem, settings: Settings, sizes: Sizes) -> None:
     problem.rtol, problem.scale = settings.rtol * sizes.share, sizes.typical
     if settings.atol is None:
-        problem.atol = _SHARE_OF_SIZE * problem.rtol * sizes.typical
+        problem.atol = sizes.floor * problem.rtol * sizes.typical
     else:
         problem.atol = np.full(len(sizes.typical), settings.atol)
 
@@ -101,13 +117,18 @@ def refined_sizes(
     is_judged &= ~is_derived | (peak >= _not_negligible(program, peak))
     finest = seen.noise / settings.rtol + 1e-200  # no size may ask for more than rounding allows
     swing, peak = (np.maximum(_not_negligible(program, each), finest) for each in (swing, peak))
-    is_small = is_judged & ~np.isfinite(unknowns.nominal) & (peak < _SHARE_OF_SIZE * sizes.typical)
+    is_small = (
+        is_judged
+        & ~np.isfinite(unknowns.nominal)
+        & (peak < np.minimum(sizes.floor, 0.1) * sizes.typical)
+    )
     share = np.maximum(10 * swing / peak, max(_TIGHTEST_SHARE, _TIGHTEST_RTOL / settings.rtol))
     is_flat = is_judged & (unknowns.rate >= 0) & (share < 0.1 * sizes.share)
     is_poor = is_flat & (worst > _POORLY_RESOLVED * settings.rtol * share * peak)
     if not (is_poor | (is_small & (worst > limit * peak))).any():
         return None
-    return Sizes(np.where(is_small, peak, sizes.typical), np.where(is_flat, share, sizes.share))
+    typical, share = np.where(is_small, peak, sizes.typical), np.where(is_flat, share, sizes.share)
+    return sizes._replace(typical=typical, share=share)
 
 
 def _not_negligible(program: Program, values: Floats) -> Floats:
@@ -133,12 +154,11 @@ def _vectors(program: Program) -> Indices:
     names, unknowns = program.flat.names, program.system.unknowns
     labels = np.arange(len(unknowns))
     if program.flat.mechanism:
-        parts = np.searchsorted(names.variable_base, unknowns.variable, side="right") - 1
-        own, first = names.per_variable("name", object)[unknowns.variable], dict[object, int]()
-        for k in np.flatnonzero(np.isin(parts, program.flat.mechanism.parts) & (labels > 0)):
-            labels[k] = first.setdefault(
-                (parts[k], own[k].rpartition("[")[0] or k, unknowns.order[k]), k
-            )
+        own, parts = names.per_variable("name", object)[unknowns.variable], _owners(program)
+        first: dict[object, int] = {}
+        for k in np.flatnonzero(_in_mechanism(program) & (labels > 0)).tolist():
+            vector = own[k].rpartition("[")[0] or k
+            labels[k] = first.setdefault((parts[k], vector, unknowns.order[k]), k)
     return labels
 
 

@@ -67,7 +67,7 @@ def describe_redundancy(flat: FlatModel) -> str:
     loops = [describe_loop(flat, k) for k in distinct(mechanism.loop_of[redundancy.closures])]
     reactions = [flat.names.variable_path(k) for k in mechanism.reactions[list(redundancy.open)]]
     return (
-        f"{counted(redundancy.count, 'redundant constraint')} in {listing(loops, 3)}. The motion is "
-        f"exact, but rigid parts leave the reactions {listing(reactions, 9)} undetermined, and with "
-        "them those of the other joints there. The result shows one set that is in balance."
+        f"{counted(redundancy.count, 'redundant constraint')} in {listing(loops, 3)}. The motion "
+        f"is exact, but rigid parts leave the reactions {listing(reactions, 9)} undetermined, and "
+        "with them those of the other joints there. The result shows one set that is in balance."
     )

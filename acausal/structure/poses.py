@@ -29,7 +29,7 @@ _ITERATIONS = 80
 _LONGEST_MOVE = 0.5  # of a joint, in one iteration
 _SHUT = 1e-12
 _SHAKES = (0.0, 0.01, 0.1, 0.1, 0.3, 0.3, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0)
-_ASIDE = 0.05  # how far the joints are moved to leave a singular pose
+_ASIDE = 0.05, 0.3  # how far the joints are moved to leave a singular pose
 _LEAST_SINGULAR = 1e-8
 
 
@@ -49,6 +49,10 @@ class Kinematics:
         self.variables = distinct(self._entries[1])
         self._mobility = mobility[self.variables]
         self._is_joint = ~is_pose[self.variables] & (self._mobility < _FREE)
+        self._is_measure = (
+            self._is_joint & ~flat.names.per_variable("preferred", np.bool_)[self.variables]
+        )
+        """Those with a condition that are no joint's coordinate, such as the length of a damper."""
         self._is_closure = mask_of(flat.row_count, mechanism.rows)[self._is_row]
         self._first = self._values[self.variables]
         self._rng = np.random.default_rng(0)
@@ -57,6 +61,10 @@ class Kinematics:
     def assembled(self) -> Floats | None:
         """The values of `variables` nearest to their guesses; or else from guesses shaken up."""
         can_move = self._is_joint & (self._mobility > _HARD)
+        if self._is_measure.any():  # let the frames find their places before these pull at them
+            placed = self._solved(self._first, np.where(self._is_measure, _FREE**2, self._mobility))
+            if placed is not None:
+                self._first = np.where(self._is_joint, self._first, placed)
         for shake in _SHAKES[: None if can_move.any() else 1]:
             x = self._first.copy()
             x[can_move] += shake * self._rng.uniform(-1, 1, np.count_nonzero(can_move))
@@ -65,11 +73,14 @@ class Kinematics:
         return self._driven_to_conditions()
 
     def redundancy(self, x: Floats) -> Redundancy:
-        """A singular pose would show too much of it, so a pose beside it is tried too."""
+        """A singular pose would show too much of it, so poses beside it are tried too."""
         mobility = np.where(self._is_joint, _DEFAULT, _FREE)
-        moved = x + _ASIDE * self._is_joint * self._rng.uniform(-1, 1, len(x))
-        poses = [pose for pose in (x, self._solved(moved, mobility)) if pose is not None]
+        poses = [x]
+        for distance in _ASIDE:
+            moved = x + distance * self._is_joint * self._rng.uniform(-1, 1, len(x))
+            poses += [pose for pose in [self._solved(moved, mobility)] if pose is not None]
         slopes, loop_of = list(map(self.closure_slopes, poses)), self._flat.mechanism.loop_of
+        slopes = [each for each in slopes if _has_clear_rank(each)] or slopes
         is_idle = np.linalg.norm(np.hstack(slopes), axis=1) < _LEAST_SINGULAR
         nulls = min((_left_null_space(each[~is_idle]) for each in slopes), key=len)
         is_open = is_idle.copy()
@@ -145,6 +156,12 @@ class Kinematics:
         return floats(residual[self._is_row]), sparse.csr_array((entries, places), shape=shape)
 
 
+def _has_clear_rank(slopes: Floats) -> bool:
+    """A singular pose is found only to the root of the rounding error, which blurs its rank."""
+    sizes = np.linalg.svd(slopes, compute_uv=False)
+    return not ((sizes > _LEAST_SINGULAR) & (sizes < 1e3 * _LEAST_SINGULAR)).any()
+
+
 def _left_null_space(slopes: Floats) -> Floats:
     vectors, sizes, _ = np.linalg.svd(slopes, full_matrices=len(slopes) > slopes.shape[1])
     return floats(vectors.T[np.count_nonzero(sizes > _LEAST_SINGULAR) :])
@@ -212,11 +229,12 @@ def assemble(
 def find_redundancy(flat: FlatModel, p: Floats) -> Redundancy:
     if len(flat.mechanism.rows) == 0:
         return Redundancy()
-    hints = {slot: p[place] for slot, place in (flat.guess | flat.initial).items()}
-    kinematics = Kinematics(flat, p, {}, hints)
-    if (pose := kinematics.assembled()) is None:
-        raise _cannot_close(flat, kinematics, {})
-    return kinematics.redundancy(pose)
+    hard, guess = ({slot: p[k] for slot, k in own.items()} for own in (flat.initial, flat.guess))
+    for conditions in ((hard, guess), ({}, guess | hard)):  # a run may yet replace the hard ones
+        kinematics = Kinematics(flat, p, *conditions)
+        if (pose := kinematics.assembled()) is not None:
+            return kinematics.redundancy(pose)
+    raise _cannot_close(flat, kinematics, {})
 
 
 def _cannot_close(flat: FlatModel, kinematics: Kinematics, hard: Mapping[int, float]) -> ModelError:
