@@ -38,7 +38,9 @@ class Rigid(ac.Component):
         yield torque == inertia * self.z + ac.cross(arm, force)
 
         speed, height = self.v_0 + self.w * ahead(arm), -ac.dot(g, self.r_0 + arm)
-        yield ac.stores(self.m * (ac.dot(speed, speed) / 2 + height) + self.I * self.w**2 / 2)
+        yield ac.stores(
+            self.m * height + self.m * ac.dot(speed, speed) / 2 + self.I * self.w**2 / 2
+        )
         yield ac.draws("line", self.r_0, self.r_0 + arm)
         yield ac.draws("mass", self.r_0 + arm)
 

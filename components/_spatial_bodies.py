@@ -40,7 +40,7 @@ class PointMass(_Massive):
         frame, g = self.frame_a, gravity(World)
         yield frame.f == self.m * turns.inward(frame.q, self.a_0 - g)
         yield from without_torque(frame)
-        yield ac.stores(self.m * (ac.dot(self.v_0, self.v_0) / 2 - ac.dot(g, self.r_0)))
+        yield ac.stores(self.m * ac.dot(self.v_0, self.v_0) / 2 - self.m * ac.dot(g, self.r_0))
         yield ac.draws("mass", self.r_0)
 
 
@@ -88,7 +88,9 @@ class Body(_Massive):
         centre = self.r_0 + turns.outward(frame.q, r)
         height = -ac.dot(g, centre)
         yield from self._drawings(centre)
-        yield ac.stores(self.m * (ac.dot(speed, speed) / 2 + height) + ac.dot(w, self.I @ w) / 2)
+        yield ac.stores(
+            self.m * height + (self.m * ac.dot(speed, speed) + ac.dot(w, self.I @ w)) / 2
+        )
 
     def _load(self) -> tuple[Any, Any]:
         """The force from all frames, and their torque about `frame_a`."""
@@ -162,7 +164,7 @@ def _along(direction: Any) -> Any:
 class _Solid(BodyShape):
     r_shape = ac.Parameter("m", shape=3, default=0, doc="from frame_a to the middle of its base")
     length_direction = ac.Parameter(
-        shape=3, default=BodyShape.r - r_shape, doc="from its base to its other end"
+        "m", shape=3, default=BodyShape.r - r_shape, doc="from its base to its other end"
     )
     length = ac.Parameter(
         "m",

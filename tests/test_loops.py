@@ -223,3 +223,12 @@ def test_what_cannot_be_animated_says_why(tmp_path):
 def test_a_double_parallelogram_is_assembled_past_its_flat_pose(angle):
     result = ac.simulate(parallelogram(3, {"phi": angle, "w": 0}), 0.01)
     assert np.cos(result["upper[*].phi"][:, 0] - angle) == pytest.approx(1)
+
+
+@both_libraries
+def test_the_audit_of_a_pendulum_that_keeps_its_energy_to_itself(library):
+    parts = {"hinge": library.Revolute(), "bob": library.Body(m=1, r_CM=along_x(library, 1))}
+    m = system(
+        "world.frame_b hinge.frame_a", "hinge.frame_b bob.frame_a", world=library.World(), **parts
+    )
+    assert ac.simulate(m, 5).energy().relative_error < 1e-4

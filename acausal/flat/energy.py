@@ -12,9 +12,10 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.flat.groups import Group
 
-# All but STORED are powers. STORING is the rate of a store that has no closed form.
+# All before STORED are powers. STORING is the rate of a store that has no closed form.
 # OUTLET is the heat that a subsystem passes out of the model. SUPPLIED has it too, as a negative.
-RECEIVED, SUPPLIED, DISSIPATED, KEPT, OUTLET, STORING, STORED = ROLES = range(7)
+# SWINGING sums the sizes of the forms that a part stores, between which energy may swing unseen.
+RECEIVED, SUPPLIED, DISSIPATED, KEPT, OUTLET, STORING, STORED, SWINGING = ROLES = range(8)
 
 
 @dataclass(frozen=True)

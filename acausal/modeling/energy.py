@@ -19,6 +19,7 @@ from acausal.flat.energy import (
     STORED,
     STORING,
     SUPPLIED,
+    SWINGING,
     EnergyTerms,
 )
 from acausal.modeling.events import Statement
@@ -129,6 +130,10 @@ class Accounts:
         terms = self._of_ports(ports)
         for account in said:
             terms[account._role] += sum((_plain(each._node) for each in account._values), ZERO)
+        stored = [_plain(each._node) for own in said if own._role == STORED for each in own._values]
+        forms = [form for each in stored for form in nodes.summands(each)]
+        if len(stored) > 1 or len(forms) > 1 or not ports:
+            terms[SWINGING] = sum((apply("abs", form) for form in forms), ZERO)
         heat_ports = [use for use in ports if _carries_heat(use.port) and not use.is_passed_on]
         outlets = [power_of(use.port) or ZERO for use in heat_ports if use.is_optional]
         if len(heat_ports) < len(ports) and not any(each._role == DISSIPATED for each in said):

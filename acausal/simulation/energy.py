@@ -168,7 +168,9 @@ class EnergyAudit:
         self.error = energies(missing * (is_declared & ~is_source))
         self.balance_error = self.error.total - self.received.total
         held = ledger.first_stores * ~mask_of(len(stored), terms.heat_stores)  # it may swing within
-        self._moved = float(abs(np.array([ledger.turnover, stored, held])).max())
+        self._moved = float(
+            abs(np.array([ledger.turnover, stored, held])).max(initial=ledger.swing)
+        )
         errors = abs(self.error._values).sum() + abs(self.received.total)
         self.relative_error = float(errors / self._moved) if self._moved else 0.0
 

@@ -8,7 +8,17 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, floats, mask_of
 from acausal.errors import warn
-from acausal.flat.energy import DISSIPATED, KEPT, OUTLET, RECEIVED, ROLES, STORED, STORING, SUPPLIED
+from acausal.flat.energy import (
+    DISSIPATED,
+    KEPT,
+    OUTLET,
+    RECEIVED,
+    ROLES,
+    STORED,
+    STORING,
+    SUPPLIED,
+    SWINGING,
+)
 from acausal.flat.events import NONE
 from acausal.simulation.energy_jumps import Jumps
 from acausal.simulation.energy_terms import Terms
@@ -27,7 +37,8 @@ _COARSE = np.zeros(NODE_COUNT)  # a rule of degree 3, on every other node
 _COARSE[::2] = 1 / np.arange(1, 4) @ np.linalg.inv(_POWERS[::2, :3])
 
 _COARSE_ERROR = 1e-3  # the rule of degree 9 is then good to about its square
-_MOST_PANELS = 20_000_000
+_MOST_PANELS = 5_000_000
+_LEAST_POWER = 1e-13  # W; less may be all rounding, which no shorter panel resolves
 _BATCH = 2_000_000  # numbers
 _MOMENTS = 1_000  # in the history
 
@@ -60,6 +71,8 @@ class Ledger:
         self.history: dict[int, Floats] = {}
         """The time, and by then the totals of SUPPLIED, STORED, DISSIPATED, KEPT and OUTLET."""
         self._doubts, self._doubtful_length, self._totals_so_far = np.zeros(parts), 0.0, np.zeros(5)
+        self.swing, self._may_swing = 0.0, ~mask_of(parts, flat.energy.heat_stores)
+        """The most that a part has held, in forms between which it may swing."""
         self._is_source = mask_of(parts, flat.energy.sources)
 
     def add(self, batch: Batch) -> None:
@@ -78,6 +91,9 @@ class Ledger:
         self.turnover += abs(jumps).sum(axis=2).max(axis=0)
 
         stores = _in_panels(self._terms.by_part(STORED, values, times)) @ _AT_END
+        if self._terms.has(SWINGING):
+            forms = self._terms.by_part(SWINGING, values, times)
+            self.swing = max(self.swing, forms[self._may_swing].max(initial=0))
         middles = times[NODE_COUNT // 2 :: NODE_COUNT]
         totals = self._running_totals(energies, jumps, jump_times.searchsorted(middles))
         gained = stores - self.first_stores[:, None]
@@ -86,8 +102,9 @@ class Ledger:
 
     def longest_sound_panel(self) -> float:
         """Infinite if those that it had were short enough."""
-        allowed = _COARSE_ERROR * self.turnover + self._rtol * self.turnover.max()
-        is_sound = not (self._doubts > allowed).any()
+        allowed = _COARSE_ERROR * self.turnover + self._rtol * max(self.turnover.max(), self.swing)
+        is_noise = self.turnover.max() < _LEAST_POWER * (self._span[1] - self._span[0])
+        is_sound = is_noise or not (self._doubts > allowed).any()
         return np.inf if is_sound else 0.25 * self._doubtful_length / float(self._doubts.sum())
 
     def _with_rates(self, values: Floats, lengths: Floats) -> Floats:

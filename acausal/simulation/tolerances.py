@@ -52,7 +52,9 @@ def assumed_sizes(program: Program) -> Sizes:
 
     def sizes() -> Sizes:
         # An entry of a vector in space may be zero, but it has the errors of the others.
+        labels = _vectors(program)
         is_entry = _in_mechanism(program) & ~program.system.unknowns.is_preferred
+        is_entry |= np.bincount(labels)[labels] > 1
         floor = np.where(is_entry, 1.0, _SHARE_OF_SIZE)
         return Sizes(np.where(np.isfinite(nominal), nominal, 1.0), np.ones(len(nominal)), floor)
 

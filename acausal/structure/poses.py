@@ -25,7 +25,7 @@ from acausal.symbolic.nodes import CLOCK, DISCRETE, variable
 
 # How readily an unknown moves: a hard condition, a guess, a joint's default, anything else.
 _HARD, _GUESSED, _DEFAULT, _FREE = 0.0, 1e-2, 1.0, 1e4
-_ITERATIONS = 80
+_ITERATIONS, _PATIENCE = 80, 8
 _LONGEST_MOVE = 0.5  # of a joint, in one iteration
 _SHUT = 1e-12
 _SHAKES = (0.0, 0.01, 0.1, 0.1, 0.3, 0.3, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0)
@@ -125,19 +125,29 @@ class Kinematics:
         x, is_tree = x.copy(), ~self._is_closure
         held = np.where(self._is_joint, 1e-8 * mobility, mobility)
         for rows, moves in ((is_tree, held), (is_tree | True, mobility)):
-            for _ in range(_ITERATIONS):
-                residual, jacobian = self._linearised(x)
-                if abs(residual[rows]).max(initial=0) <= _SHUT * max(1, abs(x).max(initial=0)):
-                    break
-                damping = 1e-3 * (residual @ residual) * self._is_closure
-                step = _least_change(jacobian[rows], moves, damping[rows])(residual[rows])
-                x -= step / max(1, abs(step[self._is_joint]).max(initial=0) / _LONGEST_MOVE)
-            else:
+            if not self._converges(x, rows, moves):
                 gaps = abs(x[self.variables.searchsorted(self._flat.mechanism.gaps)])
-                gaps = np.maximum(gaps, abs(residual[self._is_closure]))
-                self._least_gaps = min(self._least_gaps, gaps, key=np.sum)
+                self._least_gaps = min(
+                    self._least_gaps, gaps + abs(self._linearised(x)[0][~is_tree]), key=np.sum
+                )
                 return None
         return x
+
+    def _converges(self, x: Floats, rows: Mask, mobility: Floats) -> bool:
+        """Moves x. It gives up once the residual has stopped falling."""
+        least, idle = np.inf, 0
+        for _ in range(_ITERATIONS):
+            residual, jacobian = self._linearised(x)
+            size = abs(residual[rows]).max(initial=0)
+            if size <= _SHUT * max(1, abs(x).max(initial=0)):
+                return True
+            least, idle = (size, 0) if size < 0.9 * least else (least, idle + 1)
+            if idle > _PATIENCE:
+                break
+            damping = 1e-3 * (residual @ residual) * self._is_closure
+            step = _least_change(jacobian[rows], mobility, damping[rows])(residual[rows])
+            x -= step / max(1, abs(step[self._is_joint]).max(initial=0) / _LONGEST_MOVE)
+        return False
 
     def _linearised(self, x: Floats) -> tuple[Floats, Any]:
         values, p, count = self._values.copy(), self._p, len(self._is_row)
@@ -230,7 +240,8 @@ def find_redundancy(flat: FlatModel, p: Floats) -> Redundancy:
     if len(flat.mechanism.rows) == 0:
         return Redundancy()
     hard, guess = ({slot: p[k] for slot, k in own.items()} for own in (flat.initial, flat.guess))
-    for conditions in ((hard, guess), ({}, guess | hard)):  # a run may yet replace the hard ones
+    attempts: list[Any] = [(hard, guess), ({}, guess | hard)]  # a run may replace the hard ones
+    for conditions in attempts[: 1 + bool(hard)]:
         kinematics = Kinematics(flat, p, *conditions)
         if (pose := kinematics.assembled()) is not None:
             return kinematics.redundancy(pose)
