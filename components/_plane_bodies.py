@@ -17,7 +17,9 @@ class Rigid(ac.Component):
     frame_a = Frame()
     m = ac.Parameter("kg", min=0, doc="mass")
     I = ac.Parameter("kg*m^2", default=0, min=0, doc="inertia about the centre of mass")  # noqa: E741
-    r_CM = ac.Parameter("m", shape=2, default=0, doc="from frame_a to the centre of mass")
+    r_CM = ac.Parameter(
+        "m", shape=2, directed=True, default=0, doc="from frame_a to the centre of mass"
+    )
     r_0 = ac.Variable("m", shape=2, doc="position of frame_a in the world's axes")
     v_0 = ac.Variable("m/s", shape=2, doc="rate of r_0")
     a_0 = ac.Variable("m/s^2", shape=2, doc="rate of v_0")
@@ -69,7 +71,7 @@ class BodyShape(Rigid):
     """
 
     frame_b = Frame()
-    r = ac.Parameter("m", shape=2, doc="from frame_a to frame_b")
+    r = ac.Parameter("m", shape=2, directed=True, doc="from frame_a to frame_b")
 
     def equations(self) -> Iterator[Any]:
         a, b = self.frame_a, self.frame_b

@@ -59,7 +59,7 @@ class WorldForce(ac.Component):
     """Drives what is connected with `force`. The reaction goes to the world."""
 
     frame_b = Frame()
-    force = ac.Input("N", shape=2, doc="force on what is connected")
+    force = ac.Input("N", shape=2, directed=True, doc="force on what is connected")
     resolve_in_frame = ac.Option(default="world", doc='the axes of force: "world" or "frame_b"')
 
     def equations(self) -> Iterator[Any]:
@@ -85,7 +85,7 @@ class Force(ac.Component):
 
     frame_a = Frame()
     frame_b = Frame()
-    force = ac.Input("N", shape=2, doc="force on what is connected to frame_b")
+    force = ac.Input("N", shape=2, directed=True, doc="force on what is connected to frame_b")
     resolve_in_frame = ac.Option(
         default="frame_b", doc='the axes of force: "world", "frame_a" or "frame_b"'
     )

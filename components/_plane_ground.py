@@ -19,7 +19,9 @@ _CIRCLE = [np.array([np.cos(angle), np.sin(angle)]) for angle in np.linspace(0, 
 
 class _OnGround(ac.Component):
     slope = ac.Parameter("rad", default=0, doc="angle of the ground against the world's x")
-    r_ground = ac.Parameter("m", shape=2, default=0, doc="the point of the ground where s = 0")
+    r_ground = ac.Parameter(
+        "m", shape=2, directed=True, default=0, doc="the point of the ground where s = 0"
+    )
     f_n = ac.Variable("N", doc="push of the ground, at a right angle to it")
     f_t = ac.Variable("N", doc="force of the ground, in the direction of s")
 

@@ -39,7 +39,9 @@ class World(ac.Component):
     """The fixed frame, and the uniform gravity of every body in this subsystem and those in it."""
 
     frame_b = Frame(doc="the origin, with the world's axes")
-    g = ac.Parameter("m/s^2", shape=3, default=(0, -STANDARD_GRAVITY, 0), doc="gravity")
+    g = ac.Parameter(
+        "m/s^2", shape=3, directed=True, default=(0, -STANDARD_GRAVITY, 0), doc="gravity"
+    )
 
     def equations(self) -> Iterator[Any]:
         yield self.frame_b.r_0 == 0

@@ -55,7 +55,9 @@ class Body(_Massive):
     """
 
     I = ac.Parameter("kg*m^2", shape=(3, 3), default=0, doc="inertia about the centre of mass")  # noqa: E741
-    r_CM = ac.Parameter("m", shape=3, default=0, doc="from frame_a to the centre of mass")
+    r_CM = ac.Parameter(
+        "m", shape=3, directed=True, default=0, doc="from frame_a to the centre of mass"
+    )
     w_a = ac.Variable("rad/s", shape=3, doc="angular velocity in the body's axes")
     z_a = ac.Variable("rad/s^2", shape=3, doc="rate of w_a")
     R = ac.Variable("1", shape=(3, 3), doc="turns components in the body's axes into the world's")
@@ -122,6 +124,13 @@ def _is_inertia(matrix: Any) -> Iterator[Any]:
     skew = sum(abs(matrix[i, j] - matrix[j, i]) for i, j in pairs)
     yield ac.require(skew <= slack, "its inertia I must be symmetric")
     yield ac.require(matrix.diagonal() >= -slack, "the diagonal of I must not be negative")
+    minors = [matrix[i, i] * matrix[j, j] - matrix[i, j] ** 2 for i, j in pairs]
+    volume = ac.dot(matrix[0], ac.cross(matrix[1], matrix[2]))
+    size = sum(abs(matrix.diagonal()))
+    yield ac.require(
+        (sum(minors) >= -slack * size) & (volume >= -slack * size**2),
+        "I has a negative principal moment; check its entries off the diagonal",
+    )
     yield ac.require(
         (sum(abs(matrix - matrix[0, 0]).flat) > 0) | (slack == 0),
         "no body has nine equal entries in I; give the whole matrix",
@@ -132,7 +141,7 @@ class BodyShape(Body):
     """A `Body` with a second frame: `frame_b` lies at `r` from `frame_a`, with parallel axes."""
 
     frame_b = Frame(doc="lies at r")
-    r = ac.Parameter("m", shape=3, doc="from frame_a to frame_b")
+    r = ac.Parameter("m", shape=3, directed=True, doc="from frame_a to frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -162,9 +171,15 @@ def _along(direction: Any) -> Any:
 
 
 class _Solid(BodyShape):
-    r_shape = ac.Parameter("m", shape=3, default=0, doc="from frame_a to the middle of its base")
+    r_shape = ac.Parameter(
+        "m", shape=3, directed=True, default=0, doc="from frame_a to the middle of its base"
+    )
     length_direction = ac.Parameter(
-        "m", shape=3, default=BodyShape.r - r_shape, doc="from its base to its other end"
+        "m",
+        shape=3,
+        directed=True,
+        default=BodyShape.r - r_shape,
+        doc="from its base to its other end",
     )
     length = ac.Parameter(
         "m",
@@ -176,6 +191,7 @@ class _Solid(BodyShape):
     r_CM = ac.Parameter(
         "m",
         shape=3,
+        directed=True,
         default=r_shape + _unit(length_direction) * length / 2,
         doc="from frame_a to the centre of mass",
     )
@@ -213,7 +229,7 @@ class BodyBox(_Solid):
     """
 
     width_direction = ac.Parameter(
-        "1", shape=3, default=(0, 1, 0), doc="only its part across the length counts"
+        "1", shape=3, directed=True, default=(0, 1, 0), doc="only its part across the length counts"
     )
     width = ac.Parameter(
         "m", default=_Solid.length / _SLENDERNESS, min=0, doc="size along width_direction"

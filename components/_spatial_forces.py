@@ -72,7 +72,7 @@ class _FromOutside(ac.Component):
 class WorldForce(_FromOutside):
     """Pushes what is connected with `force`. The reaction goes to the world."""
 
-    force = ac.Input("N", shape=3, doc="force on what is connected")
+    force = ac.Input("N", shape=3, directed=True, doc="force on what is connected")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -83,7 +83,7 @@ class WorldForce(_FromOutside):
 class WorldTorque(_FromOutside):
     """Turns what is connected with `torque`. The reaction goes to the world."""
 
-    torque = ac.Input("N*m", shape=3, doc="torque on what is connected")
+    torque = ac.Input("N*m", shape=3, directed=True, doc="torque on what is connected")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -112,7 +112,7 @@ class Force(_Between):
     What is at `frame_a` takes the opposite force, and the torque that keeps the pair in balance.
     """
 
-    force = ac.Input("N", shape=3, doc="force on what is at frame_b")
+    force = ac.Input("N", shape=3, directed=True, doc="force on what is at frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -126,7 +126,7 @@ class Force(_Between):
 class Torque(_Between):
     """Turns what is at `frame_b` with `torque`, and what is at `frame_a` with its opposite."""
 
-    torque = ac.Input("N*m", shape=3, doc="torque on what is at frame_b")
+    torque = ac.Input("N*m", shape=3, directed=True, doc="torque on what is at frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -152,8 +152,8 @@ class GroundContact(Dissipative):
     d = ac.Parameter("N*s/m", default=0, min=0, doc="damping")
     mu = ac.Parameter("1", default=0, min=0, doc="coefficient of friction")
     v_small = ac.Parameter("m/s", default=1e-4, min=0, doc="slip at which friction has built up")
-    n = ac.Parameter("1", shape=3, default=(0, 1, 0), doc="points out of the ground")
-    r_ground = ac.Parameter("m", shape=3, default=0, doc="a point of the ground")
+    n = ac.Parameter("1", shape=3, directed=True, default=(0, 1, 0), doc="points out of the ground")
+    r_ground = ac.Parameter("m", shape=3, directed=True, default=0, doc="a point of the ground")
     radius = ac.Parameter("m", default=0, min=0, doc="radius of the ball")
     depth = ac.Variable("m", doc="how far it is in the ground; negative above it")
     slip = ac.Variable("m/s", shape=3, doc="velocity of the contact, in the world's axes")

@@ -16,7 +16,7 @@ class Fixed(ac.Component):
     """A frame at rest at `r`, with the world's axes."""
 
     frame_b = Frame(doc="lies at r")
-    r = ac.Parameter("m", shape=3, default=0, doc="position in the world's axes")
+    r = ac.Parameter("m", shape=3, directed=True, default=0, doc="position in the world's axes")
 
     def equations(self) -> Iterator[Any]:
         yield self.frame_b.r_0 == self.r
@@ -29,7 +29,7 @@ class Fixed(ac.Component):
 class FixedTranslation(Link):
     """A massless rod: `frame_b` lies at `r` from `frame_a`, with parallel axes."""
 
-    r = ac.Parameter("m", shape=3, doc="from frame_a to frame_b")
+    r = ac.Parameter("m", shape=3, directed=True, doc="from frame_a to frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from self.placing(shift=self.r)
@@ -42,8 +42,8 @@ class FixedRotation(Link):
     the Modelica Standard Library has degrees: write `angle="30 deg"`.
     """
 
-    r = ac.Parameter("m", shape=3, default=0, doc="from frame_a to frame_b")
-    n = ac.Parameter("1", shape=3, default=(1, 0, 0), doc="direction of the axis")
+    r = ac.Parameter("m", shape=3, directed=True, default=0, doc="from frame_a to frame_b")
+    n = ac.Parameter("1", shape=3, directed=True, default=(1, 0, 0), doc="direction of the axis")
     angle = ac.Parameter("rad", default=0, doc="right-handed turn about n")
     angles = ac.Parameter("rad", shape=3, default=0, doc="turns about x, the new y and the new z")
 
@@ -56,7 +56,7 @@ class FixedRotation(Link):
 class Revolute(Hinged, Link):
     """A hinge: `frame_b` turns against `frame_a` by `phi` about `n`, right-handed."""
 
-    n = ac.Parameter("1", shape=3, default=(0, 0, 1), doc="direction of the axis")
+    n = ac.Parameter("1", shape=3, directed=True, default=(0, 0, 1), doc="direction of the axis")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -68,7 +68,7 @@ class Revolute(Hinged, Link):
 class Prismatic(Sliding, Link):
     """A slide: `frame_b` moves against `frame_a` by `s` along `n`."""
 
-    n = ac.Parameter("1", shape=3, default=(1, 0, 0), doc="direction of the axis")
+    n = ac.Parameter("1", shape=3, directed=True, default=(1, 0, 0), doc="direction of the axis")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -86,7 +86,7 @@ class Cylindrical(ac.Component):
 
     frame_a = Frame(doc="the sleeve")
     frame_b = Frame(doc="the shaft")
-    n = ac.Parameter("1", shape=3, default=(1, 0, 0), doc="direction of the axis")
+    n = ac.Parameter("1", shape=3, directed=True, default=(1, 0, 0), doc="direction of the axis")
     s = ac.Variable("m", doc="position of frame_b against frame_a")
     v = ac.Variable("m/s", doc="rate of s")
     a = ac.Variable("m/s^2", doc="rate of v")
@@ -113,8 +113,12 @@ class Universal(ac.Component):
 
     frame_a = Frame(doc="the fork that holds n_a")
     frame_b = Frame(doc="the fork that holds n_b")
-    n_a = ac.Parameter("1", shape=3, default=(1, 0, 0), doc="first axis, in the axes of frame_a")
-    n_b = ac.Parameter("1", shape=3, default=(0, 1, 0), doc="second axis, in the axes of frame_b")
+    n_a = ac.Parameter(
+        "1", shape=3, directed=True, default=(1, 0, 0), doc="first axis, in the axes of frame_a"
+    )
+    n_b = ac.Parameter(
+        "1", shape=3, directed=True, default=(0, 1, 0), doc="second axis, in the axes of frame_b"
+    )
     phi_a = ac.Variable("rad", doc="angle about n_a")
     w_a = ac.Variable("rad/s", doc="rate of phi_a")
     a_a = ac.Variable("rad/s^2", doc="rate of w_a")

@@ -80,7 +80,7 @@ class Fixed(ac.Component):
     """A frame that is fixed in the world."""
 
     frame_b = Frame()
-    r = ac.Parameter("m", shape=2, default=0, doc="position in the world's axes")
+    r = ac.Parameter("m", shape=2, directed=True, default=0, doc="position in the world's axes")
     angle = ac.Parameter("rad", default=0, doc="angle against the world's axes")
 
     def equations(self) -> Iterator[Any]:
@@ -94,7 +94,7 @@ class Fixed(ac.Component):
 class FixedTranslation(Link):
     """A massless rod: `frame_b` lies at `r` from `frame_a`, with parallel axes."""
 
-    r = ac.Parameter("m", shape=2, doc="from frame_a to frame_b")
+    r = ac.Parameter("m", shape=2, directed=True, doc="from frame_a to frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from self.placing(shift=self.r)
@@ -104,7 +104,7 @@ class FixedRotation(Link):
     """A massless bracket: `frame_b` lies at `r` from `frame_a`, and is turned by `angle`."""
 
     angle = ac.Parameter("rad", default=0, doc="angle of frame_b against frame_a")
-    r = ac.Parameter("m", shape=2, default=0, doc="from frame_a to frame_b")
+    r = ac.Parameter("m", shape=2, directed=True, default=0, doc="from frame_a to frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from self.placing(shift=self.r, turn=self.angle)
@@ -122,7 +122,7 @@ class Revolute(Hinged, Link):
 class Prismatic(Sliding, Link):
     """A slide: `frame_b` moves against `frame_a` by `s` along `n`."""
 
-    n = ac.Parameter("1", shape=2, default=(1, 0), doc="direction of the axis")
+    n = ac.Parameter("1", shape=2, directed=True, default=(1, 0), doc="direction of the axis")
     _look = "line"
 
     def equations(self) -> Iterator[Any]:

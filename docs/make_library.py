@@ -69,11 +69,20 @@ def members_of(cls):
             members[name + sizes] = value._kind(*value._arguments, **keywords)
         elif isinstance(value, DeclaredList):
             entries = dict(held_items(name, value.items))
-            members[f"{name}[{len(entries)}]"] = next(iter(entries.values()))
+            members[f"{name}[{len(entries)}]"] = _with_all_defaults(list(entries.values()))
         elif isinstance(value, Declaration | ac.Port | ac.Option) and not name.startswith("_"):
             members[name] = value
     members |= _built(cls)
     return dict(sorted(members.items(), key=lambda item: _rank(item[1])))
+
+
+def _with_all_defaults(entries):
+    defaults = [vars(entry).get("default") for entry in entries]
+    if not all(type(each) is float for each in defaults) or len(set(defaults)) == 1:
+        return entries[0]
+    shown = copy.copy(entries[0])
+    shown.default = tuple(defaults)
+    return shown
 
 
 def _rank(member):

@@ -45,6 +45,7 @@ class ParameterInfo:
     high: float = math.inf
     is_input: bool = False
     is_difference: bool = False
+    is_directed: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,7 +174,7 @@ class Component:
         if name in self._declared or name in ("initial", "guess") or self._array_named(name):
             self._set(name, value)
         elif _is_settable(own) and not _is_settable(value):
-            entries = self._spread(name, as_array(own).shape, value)
+            entries = self._spread(name, as_array(own), value)
             for declared, (entry, each) in zip(
                 as_array(own).ravel().tolist(), entries, strict=True
             ):
@@ -221,7 +221,7 @@ class Component:
         elif array := self._array_named(name):
             if isinstance(value, Component) and is_declared_array(getattr(type(value), "y", None)):
                 self._settings[name], value = value, value.y  # a block with a vector as its output
-            for entry, each in self._spread(name, array.items.shape, value):
+            for entry, each in self._spread(name, array.items, value):
                 self._set(entry, each)
         elif name in ("initial", "guess"):
             if not hasattr(value, "items") and value is not None:
@@ -244,9 +244,9 @@ class Component:
         found = vars(type(self)).get(name)
         return found if isinstance(found, DeclaredList) and is_declared_array(found.items) else None
 
-    def _spread(self, name: str, shape: tuple[int, ...], value: Any) -> list[tuple[str, Any]]:
+    def _spread(self, name: str, declared: Any, value: Any) -> list[tuple[str, Any]]:
         try:
-            return spread(name, shape, value)
+            return spread(name, declared.shape, value, declared.flat[0]._is_directed)
         except ModelError as error:
             raise ModelError(f"{name} of {self._called()}: {error}.{call_site()}") from None
 

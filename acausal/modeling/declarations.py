@@ -37,6 +37,7 @@ class Declaration(Expression):
     """A quantity with a unit and a description."""
 
     _reads: ClassVar[int] = nodes.VARIABLES
+    _is_directed = False
 
     def __new__(cls, *arguments: Any, shape: Shape = None, **keywords: Any) -> Any:
         if shape is None or (isinstance(shape, tuple) and not shape):
@@ -126,7 +127,8 @@ class Parameter(Settable):
     """A value that is constant during a run, and can change between runs without compiling.
 
     With `difference`, a value such as "5 degC" means 5 K. If the equations call it, as in
-    `self.curve(self.x)`, it takes a `Table` too.
+    `self.curve(self.x)`, it takes a `Table` too. A single value goes to all entries of a `shape`,
+    unless that is `directed`, as a position is: then only 0 does.
     """
 
     _reads = nodes.PARAMETERS
@@ -140,10 +142,11 @@ class Parameter(Settable):
         max: object = None,
         difference: bool = False,
         shape: Shape = None,
+        directed: bool = False,
         doc: str = "",
     ) -> None:
         super().__init__(unit, doc)
-        self.difference = difference
+        self.difference, self._is_directed = difference, directed
         self.min = -math.inf if min is None else to_si(min, unit, difference)
         self.max = math.inf if max is None else to_si(max, unit, difference)
         self.default = None if default is None else self._accept(default)
@@ -156,7 +159,8 @@ class Parameter(Settable):
         return self._checked(self._fixed(value, "a parameter", self.difference))
 
     def _parameter_info(self, name: str) -> ParameterInfo:
-        return ParameterInfo(name, self._si_unit, self.min, self.max, is_difference=self.difference)
+        kind = False, self.difference, self._is_directed
+        return ParameterInfo(name, self._si_unit, self.min, self.max, *kind)
 
 
 class Variable(Declaration):
@@ -229,9 +233,11 @@ class Input(Variable, Settable):
         start: object = None,
         nominal: object = None,
         shape: Shape = None,
+        directed: bool = False,
         doc: str = "",
     ) -> None:
         super().__init__(unit, start=start, nominal=nominal, doc=doc)
+        self._is_directed = directed
         self.default = None if default is None else self._accept(default)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -248,7 +254,7 @@ class Input(Variable, Settable):
         return signal_value(value, self.unit)
 
     def _parameter_info(self, name: str) -> ParameterInfo:
-        return ParameterInfo(name, self._si_unit, is_input=True)
+        return ParameterInfo(name, self._si_unit, is_input=True, is_directed=self._is_directed)
 
 
 class Shaped:

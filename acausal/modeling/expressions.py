@@ -313,7 +313,9 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
         return _as_result(np.frompyfunc(function, len(arrays), 1)(*arrays))
 
 
-def spread(name: str, shape: tuple[int, ...], value: Any) -> list[tuple[str, Any]]:
+def spread(
+    name: str, shape: tuple[int, ...], value: Any, is_directed: bool = False
+) -> list[tuple[str, Any]]:
     """The name and the value of each entry of a vector or matrix. A single value goes to all."""
     try:
         given = as_array(value)
@@ -321,6 +323,11 @@ def spread(name: str, shape: tuple[int, ...], value: Any) -> list[tuple[str, Any
         raise ModelError("its rows differ in length") from None
     if given.shape not in ((), shape):
         raise ModelError(f"its shape is {shape}, and that of the value is {given.shape}")
+    is_nothing = value is None or (isinstance(value, int | float) and value == 0)
+    if is_directed and given.shape == () and not is_nothing:
+        raise ModelError(
+            f"it has a direction, so give its {shape[0]} entries, not the single value {value!r}"
+        )
     values = np.broadcast_to(np.asarray(given), shape)
     return [(entry_name(name, index), values[index]) for index in np.ndindex(shape)]
 

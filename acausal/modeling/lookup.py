@@ -51,8 +51,11 @@ def paths_of(names: Names, name: Any, within: int = 0) -> tuple[list[str], tuple
 def assignments(names: Names, name: Any, value: Any, within: int = 0) -> list[tuple[str, Any]]:
     """A path and a value for each entry of what is named."""
     paths, shape = paths_of(names, name, within)
+    first = names.member_at(paths[0]) if shape else None
+    parameter = first.parameter if first else None
+    is_directed = parameter is not None and names.parameter(parameter)[1].is_directed
     try:
-        values = [each for _, each in spread("", shape, value)] if shape else [value]
+        values = [each for _, each in spread("", shape, value, is_directed)] if shape else [value]
     except ModelError as error:
         raise ModelError(f"{paths[0].partition('[0]')[0]}: {error}.") from None
     return list(zip(paths, values, strict=True))

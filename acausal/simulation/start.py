@@ -160,8 +160,9 @@ def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indic
 
 def _choose_defaults(program: Program, problem: Problem, held: Indices, merit: Floats) -> Choice:
     choice = choose(program, problem, held, merit, _DEFAULT_THRESHOLD)
-    if len(choice.surplus) and choice.can_change:
-        # A slope may be zero only at the guess, as that of y² is at 0: look beside it.
+    if len(choice.surplus) and choice.can_change and not program.flat.mechanism:
+        # A slope may be zero only at the guess, as that of y² is at 0: look beside it. Not so for
+        # an assembled pose, whose conditions repeat each other only where its constraints hold.
         guess = problem.z.copy()
         moved = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], held])))
         problem.z[moved] += 0.1 * problem.scale[moved] * GenericPoint()[moved]

@@ -7,7 +7,6 @@ decides, at the start, which default values give way to hard conditions.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +20,7 @@ from acausal.sparse.matching import match
 
 _STATE_THRESHOLD = 0.7  # of the largest entry in its row; above the 0.5 at which the run asks again
 _LEVEL_RATIO = 1e-6  # a velocity constraint is solved for a velocity, if it can be
+_POSE_NOISE = 1e-12  # of the largest entry that a row had
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,21 @@ def choose(
         table: dict[int, Row] = {row: {} for row in np.setdiff1d(constraints, explicit[0]).tolist()}
         may_change = can_change and bool(table)
         own_rows, own_slots, own_values = without_explicit((rows, slots, values), explicit)
-        scaled = own_values * _LEVEL_RATIO ** np.minimum(unknowns.level[own_slots], 10)
+        weights = _LEVEL_RATIO ** np.minimum(unknowns.level[own_slots], 10)
+        scaled = own_values * weights
         for row, slot, value in zip(
             *(a.tolist() for a in (own_rows, own_slots, scaled)), strict=True
         ):
             if value != 0:
                 table[row][slot] = value
         ranks = dict(zip(own_slots.tolist(), rank[own_slots].tolist(), strict=True))
-        pivots = _pivot_columns(table, ranks, threshold if can_change else 0.0)
+        # A pose is exact only to rounding: sin φ at φ = π is no slope, even alone in its row.
+        noise = _POSE_NOISE * bool(program.flat.mechanism and can_change) * abs(own_values)
+        floors = np.zeros(problem.row_count)
+        np.maximum.at(floors, own_rows, noise)
+        weight_of = dict(zip(own_slots.tolist(), weights.tolist(), strict=True))
+        rule = _rule(table, ranks, threshold if can_change else 0.0, floors, weight_of)
+        pivots = _pivot_columns(table, ranks, rule)
         dependent = np.sort(joined([explicit[1], pivots]))
         is_free = ~is_held & ~mask_of(len(unknowns), dependent)
         free = program.candidates[is_free[program.candidates]]
@@ -97,22 +104,31 @@ def _find(program: Program, is_held: Mask) -> Mask:
     return matching.overdetermined_rows()
 
 
-def _pivot_columns(table: dict[int, Row], ranks: dict[int, float], threshold: float) -> list[int]:
+def _pivot_columns(table: dict[int, Row], ranks: dict[int, float], rule: PivotRule) -> list[int]:
     """Eliminate, and leave in the table only the rows that found no pivot."""
     columns: list[int] = []
-    while pivots := eliminate(table, ranks, _rule(table, ranks.__getitem__, threshold)):
+    while pivots := eliminate(table, ranks, rule):
         columns += pivots
         for row in pivots.values():
             del table[row]
     return columns
 
 
-def _rule(table: dict[int, Row], rank_of: Callable[[int], float], threshold: float) -> PivotRule:
+def _rule(
+    table: dict[int, Row],
+    ranks: dict[int, float],
+    threshold: float,
+    floors: Floats,
+    weights: dict[int, float],
+) -> PivotRule:
     def shortest_sound_row(column: int, holders: set[int]) -> int | None:
         sizes = {row: abs(table[row][column]) for row in holders}
+        sizes = {row: size for row, size in sizes.items() if size > floors[row] * weights[column]}
+        if not sizes:
+            return None
         if threshold:
             sizes = {row: size / max(map(abs, table[row].values())) for row, size in sizes.items()}
-        least = threshold if threshold and rank_of(column) else 1e-3 * max(sizes.values())
+        least = threshold if threshold and ranks[column] else 1e-3 * max(sizes.values())
         sound = [row for row, size in sizes.items() if size >= least]
         return min(sound, key=lambda row: (len(table[row]), row), default=None)
 

@@ -61,16 +61,21 @@ class Kinematics:
     def assembled(self) -> Floats | None:
         """The values of `variables` nearest to their guesses; or else from guesses shaken up."""
         can_move = self._is_joint & (self._mobility > _HARD)
-        if self._is_measure.any():  # let the frames find their places before these pull at them
-            placed = self._solved(self._first, np.where(self._is_measure, _FREE**2, self._mobility))
-            if placed is not None:
-                self._first = np.where(self._is_joint, self._first, placed)
+        self._first = self._with_frames_placed(self._first)
         for shake in _SHAKES[: None if can_move.any() else 1]:
             x = self._first.copy()
             x[can_move] += shake * self._rng.uniform(-1, 1, np.count_nonzero(can_move))
+            x = self._with_frames_placed(x) if shake else x
             if (pose := self._solved(x, self._mobility)) is not None:
                 return pose
         return self._driven_to_conditions()
+
+    def _with_frames_placed(self, x: Floats) -> Floats:
+        """The frames follow the joints, before any measure pulls at them."""
+        if not self._is_measure.any():
+            return x
+        placed = self._solved(x, np.where(self._is_measure, _FREE**2, self._mobility))
+        return x if placed is None else np.where(self._is_joint, x, placed)
 
     def redundancy(self, x: Floats) -> Redundancy:
         """A singular pose would show too much of it, so poses beside it are tried too."""
