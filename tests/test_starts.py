@@ -452,3 +452,8 @@ def test_a_condition_that_only_the_guessed_mode_contradicts():
     result = ac.simulate(blocks.LimPID(controller_type="PI", **values), 1)
     assert_follows(result["der(I.y)"], 0, 1e-9)
     assert_follows(result["y"], 5)
+
+
+def test_an_initial_value_can_be_named_among_the_parameters():
+    result = ac.simulate(rc(v=0), 1, parameters={"initial(c.v)": "500 mV", "r.R": 2})
+    assert_follows(result["c.v"], 0.5 * np.exp(-result.t / 2))

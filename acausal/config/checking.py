@@ -10,7 +10,13 @@ from acausal.config.request import check_outputs
 from acausal.simulation.conditions import with_conditions
 from acausal.simulation.model import Model
 from acausal.simulation.program import Program
-from acausal.simulation.settings import Settings, number, output_times, with_method
+from acausal.simulation.settings import (
+    Settings,
+    number,
+    output_times,
+    with_method,
+    with_named_initials,
+)
 from acausal.simulation.simulate import with_values
 from acausal.simulation.start import find_start
 from acausal.simulation.summary import summarise
@@ -29,7 +35,8 @@ def summary_for(model: Model, given: Mapping[str, Any], checks_times: bool) -> s
     settings = Settings(start, start, None, tables=tables_in(values))
     settings = with_method(settings, "bdf", given.get("rtol", 1e-6), given.get("atol"), None)
     check_parameters(model._flat, values, start)
-    settings = with_conditions(model, values, settings, given["initial"], given["guess"])
+    initial = with_named_initials(given["initial"], given["parameters"])
+    settings = with_conditions(model, values, settings, initial, given["guess"])
 
     def summary(program: Program, p: Floats) -> str:
         program.compile()

@@ -136,7 +136,11 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
         flat, sources = with_inputs(flat, sources), {}
     if isinstance(parameters, Mapping):
         values |= _exchanged_tables(flat, parameters)
-        parameters = {key: each for key, each in parameters.items() if not isinstance(key, Table)}
+        parameters = {
+            key: each
+            for key, each in parameters.items()
+            if not isinstance(key, Table) and initial_named(key) is None
+        }
     for member, value in members(flat.names, parameters, "parameters"):
         if member.parameter is None:
             raise ModelError(
@@ -149,6 +153,20 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
             values[member.parameter] = _parameter_value(flat.names, member.parameter, value)
     _warn_of_unread_tables(flat, values)
     return with_inputs(flat, sources) if sources else flat, values
+
+
+def initial_named(name: object) -> str | None:
+    """The path within "initial(path)", which may stand wherever a parameter does."""
+    is_initial = isinstance(name, str) and name.startswith("initial(") and name.endswith(")")
+    return str(name)[len("initial(") : -1].strip() if is_initial else None
+
+
+def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
+    """The entries of `initial=`, followed by the initial values that `parameters=` names."""
+    entries = list(initial) if isinstance(initial, list | tuple) else [initial]
+    given = parameters.items() if isinstance(parameters, Mapping) else ()
+    named = {path: value for name, value in given if (path := initial_named(name))}
+    return [*entries, named or None]
 
 
 def _exchanged_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:

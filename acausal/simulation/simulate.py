@@ -58,7 +58,8 @@ def simulate(
         max_step: The longest step.
         rtol: The relative error allowed in each step.
         atol: The absolute error allowed; by default it follows each variable's size.
-        parameters: Other numbers or tables for parameters, for this run only.
+        parameters: Other numbers or tables for parameters, for this run only. The name
+            "initial(path)" stands for an initial value.
         initial: A dict of hard conditions, in which `None` releases one of the model's; "steady";
             a result or `result.at(t)` to go on from; or a list of these, merged left to right.
         guess: Values that steer the search for a consistent start.
@@ -77,6 +78,7 @@ def simulate(
     settings = replace(settings, tables=tables_in(values))
     settings = options.with_method(settings, solver, rtol, atol, max_step)
     violations = check_parameters(model._flat, values, first)
+    initial = options.with_named_initials(initial, parameters)
     settings = with_conditions(model, values, settings, initial, guess)
     return model._with_program(
         values,

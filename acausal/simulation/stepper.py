@@ -88,6 +88,7 @@ class Stepper:
         # Any step may change an input, which is an event.
         settings = replace(settings, solver=solver.replace("auto", "radau"), outside=outside)
         check_parameters(self._model._flat, values, self._t)
+        initial = options.with_named_initials(initial, parameters)
         self._begin(values, with_conditions(self._model, values, settings, initial, guess))
 
     @property
