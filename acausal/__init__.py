@@ -3,7 +3,20 @@
 import os as _os
 
 from acausal.analysis.comparison import Comparison, compare
+from acausal.analysis.dimensionless import dimensionless_groups
+from acausal.analysis.distributions import Normal, Uniform
+from acausal.analysis.frequency import frequency_response
+from acausal.analysis.linear_model import LinearModel
+from acausal.analysis.linearization import linearize
+from acausal.analysis.operating_point import OperatingPoint
+from acausal.analysis.responses import FrequencyResponse
+from acausal.analysis.scaling import time_constants
+from acausal.analysis.sensitivities import Sensitivity, sensitivity
+from acausal.analysis.series import OperatingSeries
+from acausal.analysis.steady_states import steady_state, trim
+from acausal.analysis.sweeping import Sweep, sweep
 from acausal.analysis.tabulation import tabulate
+from acausal.analysis.uncertainty import Uncertainty, propagate
 from acausal.data.dataset import Dataset, read
 from acausal.data.table import Table
 from acausal.errors import (
@@ -79,21 +92,30 @@ __all__ = [
     "EnergyAudit",
     "Equation",
     "Expression",
+    "FrequencyResponse",
     "Input",
     "Interrupted",
+    "LinearModel",
     "Model",
     "ModelError",
     "ModelWarning",
+    "Normal",
+    "OperatingPoint",
+    "OperatingSeries",
     "Option",
     "Output",
     "Parameter",
     "Port",
     "Result",
+    "Sensitivity",
     "SimulationError",
     "Stepper",
+    "Sweep",
     "System",
     "Table",
     "Through",
+    "Uncertainty",
+    "Uniform",
     "Variable",
     "Variants",
     "acos",
@@ -115,6 +137,7 @@ __all__ = [
     "cross",
     "delay",
     "der",
+    "dimensionless_groups",
     "dissipates",
     "dot",
     "draws",
@@ -122,8 +145,10 @@ __all__ = [
     "expm1",
     "external",
     "floor",
+    "frequency_response",
     "hypot",
     "leads",
+    "linearize",
     "link",
     "log",
     "log1p",
@@ -134,24 +159,30 @@ __all__ = [
     "no_event",
     "outer",
     "pre",
+    "propagate",
     "quantity",
     "read",
     "replace",
     "require",
     "sample",
+    "sensitivity",
     "sign",
     "simulate",
     "sin",
     "sinh",
     "sqrt",
+    "steady_state",
     "stores",
     "supplies",
+    "sweep",
     "tabulate",
     "tan",
     "tanh",
     "terminate",
     "time",
+    "time_constants",
     "transpose",
+    "trim",
     "vector",
     "when",
     "where",

@@ -1,0 +1,4 @@
+"""To be written."""
+
+Normal = None
+Uniform = None

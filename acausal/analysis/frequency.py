@@ -1,0 +1,3 @@
+"""To be written."""
+
+frequency_response = None

@@ -1,0 +1,4 @@
+"""To be written."""
+
+Sensitivity = None
+sensitivity = None

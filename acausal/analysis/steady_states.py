@@ -1,0 +1,4 @@
+"""To be written."""
+
+steady_state = None
+trim = None

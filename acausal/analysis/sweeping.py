@@ -1,0 +1,4 @@
+"""To be written."""
+
+Sweep = None
+sweep = None

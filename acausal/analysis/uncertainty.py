@@ -1,0 +1,4 @@
+"""To be written."""
+
+Uncertainty = None
+propagate = None
