@@ -21,8 +21,9 @@ from acausal.solver import status
 from acausal.solver.actions import Actions
 from acausal.solver.closure import Closure
 from acausal.solver.delays import Delays
+from acausal.solver.formulas import Formulas
 from acausal.solver.instant import Instant, arm, guess_modes, revise_modes
-from acausal.solver.logic import Formulas, Logic
+from acausal.solver.logic import Logic
 from acausal.solver.polynomials import TERMS
 from acausal.solver.problem import TIME, Problem
 from acausal.solver.switches import Switches
@@ -120,7 +121,9 @@ def _effects(program: Program) -> tuple[Ints, Ints]:
     return ints(effects), ints(roles)
 
 
-def _formulas(compiled: kernels.Formulas, count: int, problem: Problem, p: Floats) -> Formulas:
+def native_formulas(
+    compiled: kernels.Formulas, count: int, problem: Problem, p: Floats
+) -> Formulas:
     formulas = Formulas()
     formulas.owner = table = compiled.table(p, problem.owner.calls)  # type: ignore[attr-defined]
     formulas.kernel, formulas.table, formulas.count = (
@@ -138,15 +141,16 @@ def _lines(table: Any) -> Ints:
 
 def _logic(program: Program, problem: Problem, p: Floats) -> Logic:
     events, logic = program.flat.events, Logic()
-    logic.formulas = _formulas(program.logic, events.logic_count, problem, p)
+    logic.formulas = native_formulas(program.logic, events.logic_count, problem, p)
     logic.timer_count, logic.timers = len(events.timers.position), _lines(events.timers)
+    logic.allocate(problem.clock_size, "is_deferred")
     logic.schedules = tables.new_schedules(program.flat, p)
     logic.definition_count = len(events.definitions.position)
     logic.definitions, logic.start = _lines(events.definitions), problem.clock[TIME]
     return logic
 
 
-def _aliases(
+def aliases_in_point(
     program: Program, p: Floats, slots: Indices, held: Any = NONE
 ) -> tuple[Ints, Floats, Floats]:
     """The place in the point, the scale and the offset of each slot, or else held value."""
@@ -168,7 +172,7 @@ def _switches(program: Program, p: Floats) -> Switches:
         ints(table.level),
         tables.breakpoints_of_pieces(program.flat, p),
     )
-    switches.places, switches.scales, switches.offsets = _aliases(program, p, table.slot)
+    switches.places, switches.scales, switches.offsets = aliases_in_point(program, p, table.slot)
     switches.allocate(count, "largest", "noise", "widening", "flips", "tries", "peak", "first_room")
     switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded", "entered_from")
     switches.hovered_at = np.full(count, -np.inf)
@@ -181,14 +185,16 @@ def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
     actions.count, actions.ending = len(table.trigger), -1
     actions.triggers, actions.is_sampled = ints(table.trigger), ints(table.is_sampled)
     actions.stages, actions.formulas = ints(sequence.stage), ints(table.formula)
-    actions.targets, actions.scales, actions.offsets = _aliases(program, p, table.slot, table.held)
+    actions.targets, actions.scales, actions.offsets = aliases_in_point(
+        program, p, table.slot, table.held
+    )
     actions.earlier, actions.later = ints(sequence.earlier), ints(sequence.later)
     actions.pair_count, actions.strengths = len(sequence.earlier), ints(sequence.strength)
-    actions.values = _formulas(program.values, events.value_count, problem, p)
+    actions.values = native_formulas(program.values, events.value_count, problem, p)
     actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
     actions.allocate(len(problem.point), "touched_in")
     actions.memory_count, actions.memories = len(memories.position), ints(memories.position)
-    sources = _aliases(program, p, memories.slot, memories.held)
+    sources = aliases_in_point(program, p, memories.slot, memories.held)
     actions.sources, actions.source_scales, actions.source_offsets = sources
     return actions
 
@@ -214,9 +220,10 @@ def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -
         lines = describe_held(program.flat, table.position[steps > _MANY_STEPS])
         opening = f"No step is longer than a delay, so this run takes over {steps.max():.0e} steps:"
         warn("\n".join([opening, *lines, "Leave so short a delay out, or use a first-order lag."]))
-    delays.places, delays.scales, delays.offsets = _aliases(program, p, table.slot)
+    delays.places, delays.scales, delays.offsets = aliases_in_point(program, p, table.slot)
     delays.allocate(delays.count, "first", "last", "cursor", "jumps")
     delays.allocate(TERMS * delays.count, "terms")
+    delays.allocate(0, "tangent_terms", "shifts")
     delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
     delays.size = delays.capacity = 1
     values = delays.scales * problem.z[delays.places] + delays.offsets

@@ -24,6 +24,7 @@ from acausal.simulation.tolerances import Extent, Sizes, resolve_small_starts, s
 from acausal.simulation.validity import Validity, Violation
 from acausal.solver import status
 from acausal.solver.closure import Closure
+from acausal.solver.collocation import Radau
 from acausal.solver.corrector import Corrector
 from acausal.solver.crossings import Crossing
 from acausal.solver.curves import CONSTANT, Curve
@@ -31,7 +32,6 @@ from acausal.solver.loop import advance
 from acausal.solver.methods import REMEMBERED, Method
 from acausal.solver.output import Output
 from acausal.solver.problem import STATE, STILL
-from acausal.solver.radau import Radau
 from acausal.solver.run import NOTHING, REQUEST, Run
 from acausal.solver.stepper import Stepper
 

@@ -7,7 +7,7 @@ import math
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.solver.logic import Formulas, evaluate_formulas
+from acausal.solver.formulas import Formulas, evaluate_formulas
 from acausal.solver.problem import JUST_ASSIGNED, STATE, Problem, hold, tolerance_at
 from acausal.solver.status import AGAIN, CYCLE, OK, REFUSED, UNDEFINED
 

@@ -26,9 +26,11 @@ from acausal.solver.stepper import (
     correct,
     count_step,
     fitted_step,
+    follow_with_tangents,
     instant,
     track_sizes,
 )
+from acausal.solver.tangent_corrector import begin_tangents
 
 _NEWTON_TOLERANCE = 0.1
 _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
@@ -43,6 +45,8 @@ def restart(stepper: Stepper, span: float) -> None:
     """Begin at order 1 from the consistent values in z. `span` is the time until the next stop."""
     corrector, history = stepper.corrector, stepper.history
     begin(history, corrector.problem, corrector.closure, 1.0)
+    if stepper.has_tangents:
+        begin_tangents(stepper.tangents, history, corrector.closure, corrector.problem.spare)
     set_weights(corrector, history.phi, 0.0)
     # Short, and no round share of the span: a source that starts level must not look constant.
     h = min(0.618e-6 * span, stepper.max_step)
@@ -68,6 +72,8 @@ def step(stepper: Stepper, end: float) -> int:
         set_time(corrector.problem, stepper.origin + (stepper.elapsed + h))
         insists = failures > 1 or h < instant(stepper)
         status = correct(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, insists)
+        if stepper.has_tangents and status == OK:
+            status = _step_tangents(stepper, h)
         if status == NEEDS_ROOM:
             return status
         stepper.last_failure = status
@@ -89,6 +95,17 @@ def step(stepper: Stepper, end: float) -> int:
 
 
 @routine
+def _step_tangents(stepper: Stepper, h: float) -> int:
+    """Unless z has failed already. No step is short enough for the error of a tangent's jump."""
+    stepper.tangents.has_stepped = 0
+    error = _estimate_errors(stepper, stepper.corrector.is_controlled, stepper.errors)
+    if error > 1.0 and not _is_algebraic_jump(stepper, h):
+        return OK
+    stepper.tangents.has_stepped = h > instant(stepper)
+    return follow_with_tangents(stepper, OK, stepper.history.alpha)
+
+
+@routine
 def euler_step(stepper: Stepper, end: float) -> int:
     """Right after a restart: a step of the planned size, whatever its error."""
     history, h = stepper.history, fitted_step(stepper, end - stepper.elapsed)
@@ -106,21 +123,40 @@ def euler_step(stepper: Stepper, end: float) -> int:
 def _estimate_errors(stepper: Stepper, counted: Floats, errors: Floats) -> float:
     """Fill `errors` for the `counted` unknowns. Returns their error as a share of the tolerance."""
     history, corrector, k = stepper.history, stepper.corrector, stepper.order
-    n, phi = history.size, history.phi
-    beta, lower_beta = history.beta[k], history.beta[k - 1]
-    two_below = one_below = same = one_above = 0.0
+    errors[0] = errors[1] = errors[2] = errors[3] = 0.0
+    _raise(errors, stepper, history.phi, history.size, corrector.change, corrector.weights, counted)
+    if stepper.has_tangents and stepper.tangents.has_stepped:
+        own, phi, count = stepper.tangents, history.tangents, history.tangent_count
+        _raise(errors, stepper, phi, count, own.change, own.weights, own.is_counted)
+    same = errors[2]
+    errors[0] *= (k - 1) * history.sigma[max(k - 2, 0)]
+    errors[1] *= k * history.sigma[k - 1]
+    errors[2] *= (k + 1) * history.sigma[k]
+    return float(history.error_constant * same)
+
+
+@routine
+def _raise(
+    errors: Floats,
+    stepper: Stepper,
+    phi: Floats,
+    n: int,
+    changes: Floats,
+    weights: Floats,
+    counted: Floats,
+) -> None:
+    """To the largest weighted differences of the orders k - 1 to k + 2."""
+    k = stepper.order
+    beta, lower_beta = stepper.history.beta[k], stepper.history.beta[k - 1]
+    two_below, one_below, same, one_above = errors[0], errors[1], errors[2], errors[3]
     for i in range(n):
-        weight, change = corrector.weights[i] * counted[i], corrector.change[i]
+        weight, change = weights[i] * counted[i], changes[i]
         difference = change + beta * phi[k * n + i]
         same = larger(same, abs(change) * weight)
         one_below = larger(one_below, abs(difference) * weight)
         two_below = larger(two_below, abs(difference + lower_beta * phi[(k - 1) * n + i]) * weight)
         one_above = larger(one_above, abs(change - phi[(k + 1) * n + i]) * weight)
-    errors[0] = (k - 1) * history.sigma[max(k - 2, 0)] * two_below
-    errors[1] = k * history.sigma[k - 1] * one_below
-    errors[2] = (k + 1) * history.sigma[k] * same
-    errors[3] = one_above
-    return history.error_constant * same
+    errors[0], errors[1], errors[2], errors[3] = two_below, one_below, same, one_above
 
 
 @routine

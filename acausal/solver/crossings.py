@@ -220,7 +220,8 @@ def change(found: Crossing, stepper: Stepper) -> int:
     for k in range(switches.count):
         for side in range(-1, 2, 2):
             is_changing = k == found.switch and side == found.side
-            if k != found.switch and room(switches, logic, problem, k, side) < 0:
+            may_join = k != found.switch and not logic.is_deferred[switches.positions[k]]
+            if may_join and room(switches, logic, problem, k, side) < 0:
                 _load_room(found, stepper, k, side, bound(switches, logic, problem, k, side))
                 is_changing = found.cause == CROSSED and slope_at(found.curve.terms, found.u) < 0
             if is_changing:

@@ -29,6 +29,19 @@ class Curve(Record):
 @routine
 def load(curve: Curve, stepper: Stepper, place: int, scale: float, offset: float) -> None:
     """Let it be `scale * z[place] + offset`."""
+    _load(curve, stepper, stepper.history.phi, place, scale, 1, 0)
+    curve.terms[0] += offset
+
+
+@routine
+def load_tangent(curve: Curve, stepper: Stepper, place: int, scale: float, direction: int) -> None:
+    _load(curve, stepper, stepper.history.tangents, place, scale, stepper.tangents.width, direction)
+
+
+@routine
+def _load(
+    curve: Curve, stepper: Stepper, phi: Floats, place: int, scale: float, width: int, k: int
+) -> None:
     history, terms, column = stepper.history, curve.terms, curve.columns[place]
     for power in range(TERMS):
         terms[power] = 0.0
@@ -40,11 +53,20 @@ def load(curve: Curve, stepper: Stepper, place: int, scale: float, offset: float
             for power in range(TERMS - 1, 0, -1):
                 terms[power] = shift * terms[power] + gain * terms[power - 1]
             terms[0] *= shift
-        terms[0] += scale * history.phi[order * history.size + j]
+        terms[0] += scale * phi[(order * history.size + j) * width + k]
     if column < CONSTANT:
         for power in range(1, TERMS):
             terms[power - 1], terms[power] = power * terms[power] / stepper.last_h, 0.0
-    terms[0] += offset
+
+
+@routine
+def rate_of(curve: Curve, stepper: Stepper, place: int, u: float) -> float:
+    """With z at u. A state has its rate there; any other takes the slope of its polynomial."""
+    problem, column = stepper.corrector.problem, curve.columns[place]
+    if column >= 0 and stepper.is_state[column]:
+        return float(problem.z[stepper.corrector.closure.rates[column]])
+    load(curve, stepper, place, 1.0, 0.0)
+    return slope_at(curve.terms, u) / stepper.last_h
 
 
 @routine

@@ -9,10 +9,10 @@ import numpy as np
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.polynomials import TERMS, stored_value
+from acausal.solver.polynomials import TERMS, stored_slope, stored_value
 
 _PIECES_PER_STEP = 8  # more would let a step pass over a narrow pulse
-_PER_PIECE = ("starts", "lengths", "terms", "jumps")
+_PER_PIECE = ("starts", "lengths", "terms", "jumps", "tangent_terms", "shifts")
 
 
 class Delays(Record):
@@ -35,6 +35,11 @@ class Delays(Record):
     terms: Floats  # per piece and delay
     jumps: Ints
 
+    width: int  # directions of the tangents
+    second_tangents: Floats
+    tangent_terms: Floats  # per piece, delay and direction
+    shifts: Floats  # per piece and direction: of the event before it
+
     def take_over(self, other: Delays) -> None:
         """Go on with the past that the same delays have in another run."""
         for name in ("first", "last", "cursor", "size", "capacity", *_PER_PIECE):
@@ -44,7 +49,8 @@ class Delays(Record):
         """Forget what no delay needs, and make as much room again as is then in use."""
         is_live = self.seconds > 0
         dropped = max(int(self.cursor[is_live].min(initial=self.size)) - 4 * _PIECES_PER_STEP, 0)
-        size, widths = self.size - dropped, (1, 1, TERMS * self.count, self.count)
+        size, terms = self.size - dropped, TERMS * self.count
+        widths = 1, 1, terms, self.count, terms * self.width, self.width
         self.size, self.capacity = size, 2 * size + 1_000
         for name, width in zip(_PER_PIECE, widths, strict=True):
             old = getattr(self, name)
@@ -67,6 +73,21 @@ def look_back(delays: Delays, clock: Floats, time: float) -> None:
             piece -= 1
         delays.cursor[k] = piece
         clock[delays.positions[k]] = past_value(delays, k, piece, then)
+
+
+@routine
+def look_back_tangents(delays: Delays, point: Floats, clock: int, time: float) -> None:
+    """After `look_back`. The lines of the clock begin at `clock`, with that of the time."""
+    width = delays.width
+    for j in range(delays.count):
+        piece = delays.cursor[j]
+        line, length = piece * delays.count + j, delays.lengths[piece]
+        u = min(larger((time - delays.seconds[j] - delays.starts[piece]) / length - 1.0, -1.0), 0.0)
+        rate = stored_slope(delays.terms, line * TERMS, u) / length
+        for k in range(width):
+            later = point[clock * width + k] - delays.second_tangents[j * width + k]
+            past = stored_value(delays.tangent_terms, (line * width + k) * TERMS, u)
+            point[(clock + delays.positions[j]) * width + k] = past + rate * later
 
 
 @routine

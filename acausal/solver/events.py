@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import larger, routine
-from acausal.solver import crossings, instant, log, samples
+from acausal.solver import crossings, instant, log, samples, tangent_events
 from acausal.solver.curves import elapsed_at, load
 from acausal.solver.delays import longest_step, next_jump, past_value
 from acausal.solver.logic import blur
@@ -15,7 +15,7 @@ from acausal.solver.polynomials import TERMS, value_at
 from acausal.solver.problem import ROUNDING, hold, set_time, tolerance_at
 from acausal.solver.run import CONFLICT, CORNER, CROSSING, NOTHING, REQUEST, Run, restart_now
 from acausal.solver.status import CHATTER, LOG_FULL, OK, PAST_FULL, SHARED
-from acausal.solver.stepper import state_at, state_for_event
+from acausal.solver.stepper import follow_with_tangents, state_at, state_for_event
 
 _BISECTIONS = 45
 _CROSSINGS_PER_FIXED_STEP = 500
@@ -60,6 +60,8 @@ def remember_step(run: Run) -> None:
         delays.jumps[piece * delays.count + k] = is_jump
         for power in range(TERMS):
             delays.terms[(piece * delays.count + k) * TERMS + power] = curve.terms[power]
+    if stepper.has_tangents:
+        tangent_events.remember_step(run.tangent_events, run.crossing, stepper)
 
 
 @routine
@@ -116,15 +118,10 @@ def begin_event(run: Run) -> int:
     if log.is_full(run.instant.log):
         return LOG_FULL
     set_time(problem, run.now)
-    if stepper.last_h > 0 and not run.must_restart:
-        is_exact = run.horizon == stepper.elapsed and problem.is_linear
-        status = (
-            state_at(stepper, run.horizon, False)
-            if is_exact
-            else state_for_event(stepper, run.horizon)
-        )
-        if status != OK:
-            return status
+    is_in_step = stepper.last_h > 0 and not run.must_restart
+    status = _move_to_event(run) if is_in_step else OK
+    if status != OK:
+        return status
     if run.is_sampled:
         samples.note(run.samples, problem, run.now, samples.BEFORE)
     run.recorded_before = output.count
@@ -133,6 +130,9 @@ def begin_event(run: Run) -> int:
         record_step(output, problem, just_before)
     cause = found.switches.positions[found.switch] if run.due == CROSSING else -1
     instant.begin(run.instant, cause)
+    if stepper.has_tangents:
+        horizon = run.horizon if is_in_step else -1.0
+        tangent_events.begin(run.tangent_events, run.instant, found, stepper, horizon)
     for k in range(run.request_count):
         hold(problem, run.request_positions[k], run.requests[k])
     if run.due == CONFLICT or (problem.has_delays and _passes_jump(run)):
@@ -141,6 +141,28 @@ def begin_event(run: Run) -> int:
     status = crossings.change(found, stepper) if run.due == CROSSING else OK
     if status == CHATTER and run.crossings_left >= 0:  # with fixed steps it goes on at their pace
         run.crossings_left, status = 0, OK
+    return status
+
+
+@routine
+def _move_to_event(run: Run) -> int:
+    stepper = run.stepper
+    if run.horizon == stepper.elapsed and run.problem.is_linear:
+        return state_at(stepper, run.horizon, False)
+    status = state_for_event(stepper, run.horizon)
+    return follow_with_tangents(stepper, status, stepper.corrector.closure.alpha)
+
+
+@routine
+def _settle_with_tangents(run: Run) -> int:
+    event, tangents = run.instant, run.tangent_events
+    status, phase = tangent_events.before_phase(tangents, event, run.consistency), event.phase
+    status = instant.settle(event, run.consistency) if status == OK else status
+    if status == OK and phase == instant.ACTING:
+        tangent_events.after_acting(tangents, event)
+    if status == OK and event.phase == instant.SETTLED:
+        tangent_events.finish(tangents, event)
+        run.problem.has_changed |= run.output.every_step  # the restart records them as they are
     return status
 
 
@@ -158,7 +180,8 @@ def _passes_jump(run: Run) -> bool:
 def go_on_with_event(run: Run) -> int:
     """An event that leaves G and the states alone costs no restart."""
     event, problem, output = run.instant, run.problem, run.output
-    status = instant.settle(event, run.consistency)
+    has_tangents = run.stepper.has_tangents
+    status = _settle_with_tangents(run) if has_tangents else instant.settle(event, run.consistency)
     if run.is_sampled and event.phase == instant.JUMPING:
         samples.note_impulse(run.samples, event, run.now)
     if status != OK or event.phase != instant.SETTLED:
@@ -175,6 +198,8 @@ def go_on_with_event(run: Run) -> int:
         samples.note(run.samples, problem, run.now, samples.AFTER)
     if is_ending:
         run.end = run.now
+    elif has_tangents and run.tangent_events.shifts.waiting:
+        run.due = CORNER
     if problem.has_changed or is_ending:
         run.bounce = run.horizon if has_reset and run.horizon > 0 else math.inf
         run.method.kind = event.kind

@@ -32,6 +32,11 @@ class History(Record):
 
     value_weights: Floats
     slope_weights: Floats
+    weighted_order: int
+
+    tangent_count: int  # size times directions; without any, the next two are not set
+    tangents: Floats  # like `phi`
+    tangent_change: Floats
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -56,6 +61,8 @@ def shorten_first_step(history: History, h: float) -> None:
     ratio = h / history.psi[0]
     for i in range(history.size, 2 * history.size):
         history.phi[i] *= ratio
+    for i in range(history.tangent_count, 2 * history.tangent_count):
+        history.tangents[i] *= ratio
     history.psi[0] = h
 
 
@@ -79,6 +86,13 @@ def interpolate(
     history: History, problem: Problem, closure: Closure, order: int, ahead: float
 ) -> None:
     """Put into z the polynomial's values and derivatives, at a time `ahead` of the last step."""
+    weigh(history, order, ahead)
+    _combine(history, problem, closure)
+
+
+@routine
+def weigh(history: History, order: int, ahead: float) -> None:
+    history.weighted_order = order
     value, slope = history.value_weights, history.slope_weights
     value[0], slope[0] = 1.0, 0.0
     for j in range(1, MAX_ORDER + 1):
@@ -87,7 +101,6 @@ def interpolate(
             factor = (ahead + (history.psi[j - 2] if j > 1 else 0.0)) / history.psi[j - 1]
             slope[j] = slope[j - 1] * factor + value[j - 1] / history.psi[j - 1]
             value[j] = value[j - 1] * factor
-    _combine(history, problem, closure)
 
 
 @routine
@@ -106,12 +119,20 @@ def _combine(history: History, problem: Problem, closure: Closure) -> None:
 @routine
 def accept(history: History, order: int, error: Floats) -> None:
     """Add the step that ended `error` away from its prediction."""
-    n, phi = history.size, history.phi
+    _add_differences(history, order, history.phi, history.size, error)
+    _add_differences(
+        history, order, history.tangents, history.tangent_count, history.tangent_change
+    )
+    for j in range(order + 1):
+        history.psi[j] = history.next_psi[j]
+    history.order = order
+
+
+@routine
+def _add_differences(history: History, order: int, phi: Floats, n: int, error: Floats) -> None:
     for i in range(n):
         phi[(order + 1) * n + i] = error[i]
     for j in range(order, -1, -1):
         beta = history.beta[j]
         for i in range(j * n, (j + 1) * n):
             phi[i] = beta * phi[i] + phi[i + n]
-        history.psi[j] = history.next_psi[j]
-    history.order = order

@@ -40,7 +40,7 @@ from acausal.solver.switches import Switches, begin_search, revise, wanted_mode
 
 SETTLED, SEARCHING, STRIKING, JUMPING, ACTING = range(5)
 
-_HUGE = 1e9  # an impulse is taken for a force this many times its weight
+HUGE = 1e9  # an impulse is taken for a force this many times its weight
 _MOST_ROUNDS = 10_000
 _SHRINKING_GAPS, _TINY_GAP = 8, 1e-11
 _MOST_AT_ONE_TIME = 2_000
@@ -185,12 +185,12 @@ def _strike(instant: Instant) -> None:
     problem = instant.problem
     for place in range(problem.spare):
         instant.saved[place] = problem.z[place]
-    _set_impulse(problem, _HUGE)
+    set_impulse(problem, HUGE)
     instant.phase = STRIKING
 
 
 @routine
-def _set_impulse(problem: Problem, size: float) -> None:
+def set_impulse(problem: Problem, size: float) -> None:
     problem.clock[IMPULSE] = problem.clock[KICK] = size
     problem.has_jacobian, problem.is_stale = 0, 1
 
@@ -201,19 +201,19 @@ def _weigh_impulse(instant: Instant, closure: Closure) -> None:
     problem = instant.problem
     for attempt in range(1 if problem.is_linear else 2):
         if attempt:
-            _move_states(instant, 0.5)
-            _set_impulse(problem, _HUGE)
+            move_states(instant, 0.5)
+            set_impulse(problem, HUGE)
             if solve_with_nudges(problem, closure) != OK:
                 break
         _weigh(instant, closure)
-    _set_impulse(problem, 0.0)
+    set_impulse(problem, 0.0)
     for place in range(problem.spare):
         problem.z[place] = instant.saved[place]
     instant.phase = JUMPING
 
 
 @routine
-def _move_states(instant: Instant, share: float) -> None:
+def move_states(instant: Instant, share: float) -> None:
     problem = instant.problem
     for place in range(1, problem.spare):
         if problem.roles[place] & RATE:  # a rate lies right after its variable
@@ -227,18 +227,18 @@ def _weigh(instant: Instant, closure: Closure) -> None:
     evaluate_residual(problem)
     find_correction(problem, closure)
     for j in range(closure.size):
-        instant.weights[closure.slots[j]] = closure.correction[j] / _HUGE
-    _set_impulse(problem, 2 * _HUGE)
+        instant.weights[closure.slots[j]] = closure.correction[j] / HUGE
+    set_impulse(problem, 2 * HUGE)
     evaluate_residual(problem)
     find_correction(problem, closure)
     for j in range(closure.size):
-        instant.weights[closure.slots[j]] -= closure.correction[j] / _HUGE
+        instant.weights[closure.slots[j]] -= closure.correction[j] / HUGE
 
 
 @routine
 def _jump(instant: Instant) -> None:
     problem = instant.problem
-    _move_states(instant, 1.0)
+    move_states(instant, 1.0)
     for place in range(1, problem.spare):
         if problem.roles[place] & RATE:
             instant.actions.has_reset |= abs(instant.weights[place]) > problem.atol[place - 1]

@@ -6,22 +6,16 @@ import math
 
 import numpy as np
 
-from acausal.arrays import Floats, Ints
+from acausal.arrays import Ints
 from acausal.native.records import Record
-from acausal.native.routines import call_kernel, larger, routine
+from acausal.native.routines import larger, routine
+from acausal.solver.formulas import Formulas, evaluate_formulas
 from acausal.solver.problem import ROUNDING, Problem, hold
 from acausal.solver.schedules import Schedules, read_schedule
 from acausal.solver.status import ENDLESS, OK, UNDEFINED
 
 # What a timer or a switch holds. EQUAL is 0, 1 or 2 for below, at and above.
 ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE = range(6)
-
-
-class Formulas(Record):
-    kernel: int
-    table: int
-    count: int
-    values: Floats
 
 
 class Logic(Record):
@@ -38,13 +32,7 @@ class Logic(Record):
     is_strict: int  # the instant itself is meant, not what follows it
     next_corner: float
     culprit: int  # the position that changed last
-
-
-@routine
-def evaluate_formulas(formulas: Formulas, problem: Problem) -> None:
-    for row in range(formulas.count):
-        formulas.values[row] = 0.0
-    call_kernel(formulas.kernel, problem.clock, problem.z, formulas.table, formulas.values)
+    is_deferred: Ints  # per position: it does not change in this event; see `shifts`
 
 
 @routine
@@ -62,11 +50,13 @@ def update(logic: Logic, problem: Problem) -> int:
         for k in range(0, 5 * logic.timer_count, 5):
             line = logic.timers
             origin, period, rest = values[line[k + 2]], values[line[k + 3]], values[line[k + 4]]
-            if hold(problem, line[k], _read_timer(logic, line[k + 1], origin, period, rest)):
+            mode = read_timer(logic, line[k + 1], origin, period, rest)
+            if not logic.is_deferred[line[k]] and hold(problem, line[k], mode):
                 has_changed, logic.culprit = True, line[k]
         for k in range(logic.schedules.size):
             position = logic.schedules.positions[k]
-            if hold(problem, position, read_schedule(logic.schedules, k, values, logic.now)):
+            piece = read_schedule(logic.schedules, k, values, logic.now)
+            if not logic.is_deferred[position] and hold(problem, position, piece):
                 has_changed, logic.culprit = True, position
             logic.next_corner = min(logic.next_corner, logic.schedules.corner)
         for k in range(0, 2 * logic.definition_count, 2):
@@ -87,7 +77,7 @@ def mode_of(kind: int, excess: float) -> float:
 
 
 @routine
-def _read_timer(logic: Logic, kind: int, origin: float, period: float, rest: float) -> float:
+def read_timer(logic: Logic, kind: int, origin: float, period: float, rest: float) -> float:
     if not abs(period) < math.inf:
         return 0.0 if kind == TICK else mode_of(kind, rest)
     if kind in (FLOOR, TICK):

@@ -24,6 +24,7 @@ from acausal.solver.status import (
     VIOLATED,
 )
 from acausal.solver.stepper import state_at
+from acausal.solver.tangents import close_tangents
 from acausal.solver.watch import finds_failure
 
 _MOST_JUMPS_AT_ONCE = 1_000
@@ -69,6 +70,8 @@ def advance(run: Run, budget: int) -> int:
 def _restart(run: Run) -> int:
     problem = run.problem
     status = solve_with_nudges(problem, run.consistency) if problem.is_stale else OK
+    if status == OK and run.stepper.has_tangents:
+        status = close_tangents(run.stepper.tangents, problem, run.consistency)
     if status == OK:
         methods.restart(run.method, run.stepper, larger(run.end - run.now, 1e-200), run.bounce)
         problem.is_stale = problem.has_changed = run.must_restart = run.is_scanned = 0

@@ -6,8 +6,9 @@ from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.solver import bdf
+from acausal.solver.collocation import Radau
 from acausal.solver.history import shorten_first_step
-from acausal.solver.radau import Radau, radau_step
+from acausal.solver.radau import radau_step
 from acausal.solver.status import GAVE_UP, OK
 from acausal.solver.stepper import Stepper, state_at
 

@@ -6,6 +6,7 @@ from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.solver.problem import Problem
+from acausal.sparse.blocks import set_line
 
 
 class Output(Record):
@@ -17,6 +18,9 @@ class Output(Record):
     width: int
     kept: Ints  # places in the point: z, then the clock
     values: Floats  # a line for each time
+    directions: int  # of the tangents; without any, the next two are not set
+    tangent_point: Floats
+    tangent_values: Floats
 
 
 @routine
@@ -24,6 +28,9 @@ def record(output: Output, problem: Problem) -> None:
     first = output.count * output.width
     for k in range(output.width):
         output.values[first + k] = problem.z[output.kept[k]]
+    for k in range(output.width if output.directions else 0):
+        place, width = output.kept[k], output.directions
+        set_line(output.tangent_values, first + k, 1.0, output.tangent_point, place, width)
     output.count += 1
 
 

@@ -23,8 +23,13 @@ def value_at(terms: Floats, u: float) -> float:
 
 
 @routine
-def slope_at(terms: Floats, u: float) -> float:
+def stored_slope(terms: Floats, first: int, u: float) -> float:
     total = 0.0
     for power in range(TERMS - 1, 0, -1):
-        total = total * u + power * terms[power]
+        total = total * u + power * terms[first + power]
     return total
+
+
+@routine
+def slope_at(terms: Floats, u: float) -> float:
+    return stored_slope(terms, 0, u)

@@ -15,6 +15,7 @@ from acausal.solver.peaks import Peaks
 from acausal.solver.problem import Problem, set_time
 from acausal.solver.samples import Samples
 from acausal.solver.stepper import Stepper
+from acausal.solver.tangent_events import TangentEvents
 from acausal.solver.watch import Watch
 
 # What is due at the horizon.
@@ -59,6 +60,7 @@ class Run(Record):
     has_events: int  # only then is the rest set
     instant: Instant
     crossing: Crossing
+    tangent_events: TangentEvents  # set if the stepper has tangents
     due: int
     is_in_event: int
     bounce: float  # how long a state that was reset may take to come back

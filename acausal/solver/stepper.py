@@ -22,6 +22,8 @@ from acausal.solver.history import (
 from acausal.solver.newton import solve_damped
 from acausal.solver.problem import ROUNDING, TIME
 from acausal.solver.status import DIVERGED, NEEDS_ROOM, NOT_FINITE, OK
+from acausal.solver.tangent_corrector import correct_tangents, interpolate_tangents
+from acausal.solver.tangents import Tangents
 
 _OUTPUT_TOLERANCE = 0.01
 _NOISE_INTERVAL = 32  # steps
@@ -33,6 +35,8 @@ class Stepper(Record):
     corrector: Corrector
     history: History
     max_step: float
+    has_tangents: int
+    tangents: Tangents
 
     # Time is counted from the last restart, so a fast transient late in a run can be resolved.
     origin: float
@@ -90,8 +94,21 @@ def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
     ahead = elapsed - stepper.elapsed
     if not solved or stepper.last_h == 0:
         interpolate(history, corrector.problem, corrector.closure, history.order, ahead)
+        if stepper.has_tangents:
+            interpolate_tangents(
+                stepper.tangents, history, corrector.closure, corrector.problem.spare
+            )
         return OK
-    return correct(stepper, history.order, ahead, stepper.alpha, _OUTPUT_TOLERANCE, True)
+    status = correct(stepper, history.order, ahead, stepper.alpha, _OUTPUT_TOLERANCE, True)
+    return follow_with_tangents(stepper, status, corrector.closure.alpha)
+
+
+@routine
+def follow_with_tangents(stepper: Stepper, status: int, alpha: float) -> int:
+    """After `correct` has ended with this status."""
+    if status != OK or not stepper.has_tangents:
+        return status
+    return correct_tangents(stepper.tangents, stepper.corrector, stepper.history, alpha)
 
 
 @routine
