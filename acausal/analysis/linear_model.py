@@ -1,3 +1,256 @@
-"""To be written."""
+"""`LinearModel`: the state-space matrices that `ac.linearize` returns."""
 
-LinearModel = None
+from __future__ import annotations
+
+import functools
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acausal.analysis.poles import (
+    Complexes,
+    Mode,
+    Verdict,
+    modes_of,
+    sorted_poles,
+    spectrum,
+    verdict,
+)
+from acausal.analysis.resolvents import gains_at, telling_frequencies
+from acausal.analysis.responses import FrequencyResponse, frequencies_of, position_of
+from acausal.analysis.transfer_functions import TransferFunction
+from acausal.analysis.wording import amount, mode_table, ratio_unit, table
+from acausal.analysis.zeros import Matrices, factors_of, transmission_zeros
+from acausal.arrays import Floats, floats
+from acausal.data.formats import write_whole
+from acausal.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.flat.names import Names
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["LinearModel", "sorted_poles", "verdict"]
+
+_FORMAT_KEY, _FORMAT_VERSION = "acausal_linear_format", 1
+_MOST_PRINTED = 6  # rows or columns of a matrix
+_MOST_STATES_FOR_REPORT = 1_500  # a report should not take minutes
+
+File = str | os.PathLike[str]
+
+
+class LinearModel:
+    """dx/dt = A·x + B·u and y = C·x + D·u, for small departures from x0, u0 and y0, in SI units.
+
+    `rates` is dx/dt at the point itself, or None if that is at rest. With `names`, a model's own
+    objects can stand for their paths.
+    """
+
+    def __init__(
+        self,
+        A: Any,
+        B: Any,
+        C: Any,
+        D: Any,
+        *,
+        states: Sequence[str],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        x0: Any,
+        u0: Any,
+        y0: Any,
+        units: Mapping[str, str],
+        title: str = "",
+        t: float = 0.0,
+        rates: Any = None,
+        notes: Sequence[str] = (),
+        names: Names | None = None,
+    ) -> None:
+        self.states, self.inputs, self.outputs = list(states), list(inputs), list(outputs)
+        self.A, self.B = _matrix("A", A, states, states), _matrix("B", B, states, inputs)
+        self.C, self.D = _matrix("C", C, outputs, states), _matrix("D", D, outputs, inputs)
+        self.x0, self.u0, self.y0 = floats(x0), floats(u0), floats(y0)
+        self.rates = None if rates is None else floats(rates)
+        self.units, self.title, self.t, self.notes = dict(units), title, t, tuple(notes)
+        self._names = names
+
+    def poles(self) -> Complexes:
+        """All eigenvalues of A in 1/s, slowest first."""
+        return sorted_poles(self.A)
+
+    def modes(self) -> list[Mode]:
+        """Each real pole or pair, with its natural frequency, damping and time constant."""
+        return modes_of(spectrum(self.A), self.states)
+
+    @property
+    def stability(self) -> Verdict:
+        return verdict(self.poles())
+
+    def zeros(self, input: Any = None, output: Any = None) -> Complexes:
+        """The finite transmission zeros in 1/s: of all channels together, or of those named."""
+        return transmission_zeros(self._matrices().channels(*self._chosen(input, output)))
+
+    def transfer_function(self, input: Any = None, output: Any = None) -> TransferFunction:
+        """Of one channel. An end needs no name if the model has only one."""
+        rows, columns = self._chosen(input, output)
+        for kind, chosen, paths in (
+            ("input", columns, self.inputs),
+            ("output", rows, self.outputs),
+        ):
+            if len(chosen) > 1:
+                raise ModelError(
+                    f"A transfer function has one {kind}. Give {kind}= one of {listing(paths)}."
+                )
+        source, target = self.inputs[columns[0]], self.outputs[rows[0]]
+        unit = ratio_unit(self.units.get(target, ""), self.units.get(source, ""))
+        factors = factors_of(self._matrices().channels(rows, columns))
+        return TransferFunction(factors, source, target, unit)
+
+    def frequency_response(self, hertz: Any = None) -> FrequencyResponse:
+        """At frequencies in Hz. By default they span the poles and zeros, and resolve the peaks."""
+        self._chosen(None, None)
+        system = self._matrices().connected()
+        hertz = telling_frequencies(system) if hertz is None else frequencies_of(hertz)
+        return FrequencyResponse(
+            hertz,
+            gains_at(system, 1j * math.tau * hertz),
+            inputs=self.inputs,
+            outputs=self.outputs,
+            units=self.units,
+            title=self.title,
+            notes=self.notes,
+            names=self._names,
+        )
+
+    def to_scipy(self) -> Any:
+        """A `scipy.signal.StateSpace`."""
+        from scipy import signal
+
+        self._chosen(None, None)
+        return signal.StateSpace(*(matrix.copy() for matrix in self._matrices()))
+
+    def to_control(self) -> Any:
+        """A python-control `StateSpace`. It allows no dots, so `rotor.w` becomes `rotor_w`."""
+        try:
+            import control
+        except ImportError as error:
+            raise AcausalError(
+                "to_control() needs python-control: pip install 'acausal[control]'."
+            ) from error
+        self._chosen(None, None)
+        signals = {kind: _labels(getattr(self, kind)) for kind in ("states", "inputs", "outputs")}
+        name = _labels([self.title])[0] or None
+        return control.ss(*self._matrices(), **signals, name=name, remove_useless_states=False)
+
+    def save(self, path: File) -> None:
+        """Write the matrices, the point, and the names with their units, as .npz or .mat."""
+        from scipy.io import savemat
+
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".npz", ".mat"):
+            raise DataError(f"{path}: the name of a linear model must end in .npz or .mat.")
+        arrays: dict[str, Any] = {_FORMAT_KEY: _FORMAT_VERSION, **self._matrices()._asdict()}
+        rates = np.zeros(len(self.states)) if self.rates is None else self.rates
+        arrays |= {"x0": self.x0, "u0": self.u0, "y0": self.y0, "rates": rates, "t": self.t}
+        texts = functools.partial(np.array, dtype=str if suffix == ".npz" else object)
+        for kind, paths in self._signals():
+            arrays[f"{kind}s"] = texts(paths)
+            arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
+
+        def fill(file: Any) -> None:
+            if suffix == ".npz":
+                np.savez(file, **arrays)
+            else:
+                savemat(file, arrays, oned_as="column")
+
+        write_whole(path, fill)
+
+    def plot(self, file: File | None = None) -> Figure:
+        """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
+        from acausal.report.linear import plot_linear_model
+
+        return plot_linear_model(self, file)
+
+    def plot_bode(self, file: File | None = None, *, hertz: Any = None) -> Figure:
+        return self.frequency_response(hertz).plot(file)
+
+    def plot_poles(self, file: File | None = None) -> Figure:
+        """Draw the poles and the transmission zeros in the complex plane."""
+        from acausal.report.linear import plot_poles
+
+        return plot_poles(self, file)
+
+    def _matrices(self) -> Matrices:
+        return Matrices(self.A, self.B, self.C, self.D)
+
+    def _signals(self) -> list[tuple[str, list[str]]]:
+        return [("state", self.states), ("input", self.inputs), ("output", self.outputs)]
+
+    def _chosen(self, input: Any, output: Any) -> tuple[list[int], list[int]]:
+        """The rows and the columns of D."""
+        found = []
+        for kind, name, paths in (("input", input, self.inputs), ("output", output, self.outputs)):
+            if not paths:
+                raise ModelError(
+                    f"This linear model has no {kind}. Name one in {kind}s= of ac.linearize."
+                )
+            every = list(range(len(paths)))
+            found.append(every if name is None else [position_of(name, paths, kind, self._names)])
+        return found[1], found[0]
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(counted(len(paths), kind) for kind, paths in self._signals())
+        point = "at rest" if self.rates is None else f"at t = {self.t:g} s, not at rest"
+        lines = [f"Linear model{f' of {self.title}' * bool(self.title)} {point}: {sizes}"]
+        points = self.x0, self.u0, self.y0
+        for (kind, paths), values in zip(self._signals(), points, strict=True):
+            shown = zip(paths[:_MOST_PRINTED], values, strict=False)
+            texts = [f"{path} = {amount(value, self.units.get(path, ''))}" for path, value in shown]
+            lines += [f"  {kind + 's:':9}{listing(texts, total=len(paths))}"] * bool(paths)
+        return "\n".join([*lines, *self._matrix_lines(), *self._pole_lines(), *self.notes])
+
+    def _matrix_lines(self) -> list[str]:
+        columns = [*self.states, *self.inputs]
+        labels = [*(f"der({path})" for path in self.states), *self.outputs]
+        if not labels or not columns or max(len(labels), len(columns)) > _MOST_PRINTED:
+            return []
+        whole = np.block([[self.A, self.B], [self.C, self.D]]) + 0.0
+        cells = [[f"{entry:.6g}" for entry in row] for row in whole]
+        rows = [[label, *row] for label, row in zip(labels, cells, strict=True)]
+        return ["[A B; C D]:", *table([["", *columns], *rows], "<" + ">" * len(columns))]
+
+    def _pole_lines(self) -> list[str]:
+        if not 0 < len(self.states) <= _MOST_STATES_FOR_REPORT:
+            return []
+        found = spectrum(self.A)
+        return [f"Poles ({verdict(found.values)}):", *mode_table(modes_of(found, self.states))]
+
+
+def _matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) -> Floats:
+    matrix, shape = floats(given), (len(rows), len(columns))
+    if matrix.size != math.prod(shape) or (
+        matrix.size and matrix.ndim == 2 and matrix.shape != shape
+    ):
+        raise ModelError(f"{name} has the shape {matrix.shape}, but the names need {shape}.")
+    matrix = matrix.reshape(shape)
+    for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
+        raise ModelError(
+            f"The slope of {rows[row]} against {columns[column]} in {name} is not finite. "
+            "Linearise at another point."
+        )
+    return matrix
+
+
+def _labels(paths: list[str]) -> list[str]:
+    """Distinct names of letters, digits and underscores."""
+    labels: dict[str, None] = {}
+    for path in paths:
+        label = re.sub(r"\W+", "_", path.rstrip(")]"))
+        while label in labels:
+            label += "_"
+        labels[label] = None
+    return list(labels)

@@ -1,3 +1,184 @@
-"""To be written."""
+"""`FrequencyResponse`: complex gains over frequency."""
 
-FrequencyResponse = None
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acausal.analysis.poles import Complexes
+from acausal.analysis.wording import amount, ratio_unit, table
+from acausal.arrays import Floats, floats
+from acausal.errors import ModelError, did_you_mean
+from acausal.flat.names import Names
+from acausal.modeling.lookup import path_of
+from acausal.symbolic.units import is_quantity, to_si, unit_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_CHANNELS = 8
+_NOTICEABLE_PEAK = 1 + 1e-6
+
+
+class FrequencyResponse:
+    """How small sines at the inputs come out, in the SI units of both ends.
+
+    `values` is complex, with a last axis for `hertz`. It has only that axis for one input and one
+    output, and otherwise the shape (outputs, inputs, frequencies). `H[output, input]` is the
+    response of one channel. With `names`, a model's own objects can stand for their paths.
+    """
+
+    def __init__(
+        self,
+        hertz: Any,
+        values: Any,
+        *,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        units: Mapping[str, str],
+        title: str = "",
+        notes: Sequence[str] = (),
+        names: Names | None = None,
+    ) -> None:
+        self.hertz = np.atleast_1d(floats(hertz))
+        self.inputs, self.outputs = list(inputs), list(outputs)
+        self.units, self.title, self.notes = dict(units), title, tuple(notes)
+        self._names = names
+        shape = len(self.outputs), len(self.inputs), len(self.hertz)
+        grid = np.asarray(values, dtype=complex).reshape(shape)
+        self.values: Complexes = grid[0, 0] if shape[:2] == (1, 1) else grid
+
+    @property
+    def magnitude(self) -> Floats:
+        return floats(abs(self.values))
+
+    @property
+    def decibels(self) -> Floats:
+        """20·log₁₀ of the magnitude."""
+        with np.errstate(divide="ignore"):
+            return floats(20 * np.log10(self.magnitude))
+
+    @property
+    def phase(self) -> Floats:
+        """In radians, unwrapped upwards from the lowest frequency. NaN where there is none."""
+        order = self.hertz.argsort()
+        phases = np.full(self.values.shape, np.nan)
+        for index in np.ndindex(self.values.shape[:-1]):
+            values = self.values[index]
+            known = order[np.isfinite(values[order]) & (values[order] != 0)]
+            phases[index][known] = np.unwrap(np.angle(values[known] + 0.0j))
+        return phases
+
+    @property
+    def phase_degrees(self) -> Floats:
+        return floats(np.degrees(self.phase))
+
+    def __getitem__(self, channel: tuple[Any, Any]) -> FrequencyResponse:
+        if not isinstance(channel, tuple) or len(channel) != 2:
+            raise ModelError("Name a channel as H[output, input]. The numbers are in H.values.")
+        row = position_of(channel[0], self.outputs, "output", self._names)
+        column = position_of(channel[1], self.inputs, "input", self._names)
+        return FrequencyResponse(
+            self.hertz,
+            self.values.reshape(len(self.outputs), len(self.inputs), -1)[row, column],
+            inputs=[self.inputs[column]],
+            outputs=[self.outputs[row]],
+            units=self.units,
+            title=self.title,
+            notes=self.notes,
+            names=self._names,
+        )
+
+    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw a Bode diagram, and save it if asked."""
+        from acausal.report.linear import plot_bode
+
+        return plot_bode(self, file)
+
+    def _channels(self, most: int) -> list[FrequencyResponse]:
+        width = len(self.inputs)
+        return [self[divmod(k, width)] for k in range(len(self.outputs) * width)[:most]]
+
+    def _unit(self) -> str:
+        return ratio_unit(*(self.units.get(ends[0], "") for ends in (self.outputs, self.inputs)))
+
+    def __repr__(self) -> str:
+        low, high, count = self.hertz.min(), self.hertz.max(), len(self.hertz)
+        span = f"{count:,} frequencies from {low:.4g} to " * (count > 1) + f"{high:.4g} Hz"
+        rows = [["from", "to", f"at {low:.4g} Hz", "peak", "within 3 dB"]]
+        rows += [channel._row() for channel in self._channels(_MOST_CHANNELS)]
+        lines = [f"Frequency response{f' of {self.title}' * bool(self.title)} at {span}"]
+        lines += table(rows, "<<<<<")
+        if (hidden := len(self.outputs) * len(self.inputs) - _MOST_CHANNELS) > 0:
+            lines.append(f"  and {hidden:,} more channels")
+        return "\n".join([*lines, *self.notes])
+
+    def _row(self) -> list[str]:
+        order = self.hertz.argsort()
+        hertz, gains, phase = self.hertz[order], self.magnitude[order], self.phase_degrees[order[0]]
+        first = amount(gains[0], self._unit(), 4)
+        first += f", {round(phase, 1) + 0.0:g}°" * bool(np.isfinite(phase))
+        top, peak = int(gains.argmax()), ""
+        if gains[top] > _NOTICEABLE_PEAK * max(gains[0], gains[-1]):
+            peak = f"{amount(gains[top], self._unit(), 4)} near {hertz[top]:.4g} Hz"
+        return [self.inputs[0], self.outputs[0], first, peak, _band_text(hertz, gains)]
+
+
+def _band_text(hertz: Floats, gains: Floats) -> str:
+    """The band is measured from a level end of the range if there is one, or else from the peak."""
+    usable = (hertz > 0) & (gains > 0) & np.isfinite(gains) & (np.diff(hertz, prepend=-1) > 0)
+    if usable.sum() < 3:
+        return ""
+    x, y = np.log(hertz[usable]), np.log(gains[usable])
+    slopes, top = np.diff(y) / np.diff(x), int(y.argmax())
+    level_ends = [end for end in (0, -1) if abs(slopes[end]) < 0.02 and y[end] >= y[-1 - end]]
+    if not level_ends and top in (0, len(y) - 1):
+        return ""
+    start = level_ends[0] % len(y) if level_ends else top
+    level = y[start] - np.log(2) / 2
+    low, high = _edge(x[start::-1], y[start::-1], level), _edge(x[start:], y[start:], level)
+    if low and high:
+        return f"{low:.3g} to {high:.3g} Hz"
+    return f"up to {high:.3g} Hz" if high else f"from {low:.3g} Hz" if low else ""
+
+
+def _edge(x: Floats, y: Floats, level: float) -> float | None:
+    k = int((y < level).argmax())
+    return float(np.exp(np.interp(level, y[[k, k - 1]], x[[k, k - 1]]))) if k else None
+
+
+def position_of(name: Any, paths: list[str], kind: str, names: Names | None) -> int:
+    """Which input or output is meant by a path, an object or a number."""
+    if isinstance(name, numbers.Integral):
+        if not -len(paths) <= int(name) < len(paths):
+            raise ModelError(f"There is no {kind} number {name}.{did_you_mean('', paths)}")
+        return int(name) % len(paths)
+    if not isinstance(name, str):
+        if names is None:
+            raise ModelError(f"Name the {kind} by its path.{did_you_mean('', paths)}")
+        name = path_of(names, name)
+    if name not in paths:
+        raise ModelError(f"{name!r} is not among the {kind}s.{did_you_mean(name, paths)}")
+    return paths.index(name)
+
+
+def frequencies_of(hertz: Any) -> Floats:
+    """Numbers, texts such as `"1 kHz"` or a pint quantity, as a checked array in Hz."""
+    try:
+        if is_quantity(hertz):
+            found = floats(hertz.magnitude) * to_si(f"1 {unit_of(hertz)}", "Hz")
+        else:
+            given = np.asarray(hertz, dtype=object)
+            found = floats([to_si(each, "Hz") for each in given.flat]).reshape(given.shape)
+    except ModelError as error:
+        raise ModelError(f"The frequencies: {error}.") from None
+    if found.ndim > 1 or not found.size or not (np.isfinite(found) & (found >= 0)).all():
+        raise ModelError(
+            "The frequencies must be one or more finite numbers in Hz, none of them negative, "
+            "such as np.geomspace(1, 1e4, 200)."
+        )
+    return np.atleast_1d(found)
