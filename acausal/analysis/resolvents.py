@@ -12,12 +12,14 @@ from scipy.sparse.linalg import splu
 
 from acausal.analysis.poles import Complexes, sorted_poles
 from acausal.analysis.transfer_functions import TransferFunction
-from acausal.analysis.zeros import Matrices, factors_of, transmission_zeros
+from acausal.analysis.zeros import Matrices, factors_of
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError
 
 _POINTS_IN_A_DECADE = 50
 _MOST_PEAKS = 40
+_MOST_CHANNELS = 10
+_MANY = 300  # states, for which the zeros are not worth their time
 
 
 def gains_at(system: Matrices, points: Complexes) -> Complexes:
@@ -48,8 +50,9 @@ def gains_at(system: Matrices, points: Complexes) -> Complexes:
 def telling_frequencies(system: Matrices) -> Floats:
     """In Hz: whole decades around the poles and zeros, with more points at peaks and notches."""
     roots = sorted_poles(system.A)
-    with contextlib.suppress(ModelError):  # the poles alone then set the range
-        roots = np.concatenate([roots, transmission_zeros(system)])
+    for row, column in list(np.ndindex(system.D.shape))[: _MOST_CHANNELS * (len(roots) < _MANY)]:
+        with contextlib.suppress(ModelError):  # the poles alone then set the range
+            roots = np.concatenate([roots, factors_of(system.channels([row], [column])).zeros])
     roots = roots[roots != 0] / math.tau
     sizes = np.log10(abs(roots)) if len(roots) else np.zeros(1)
     low, high = math.floor(sizes.min() - 1.5), math.ceil(sizes.max() + 1.5)

@@ -19,7 +19,8 @@ from acausal.errors import ModelError
 from acausal.report.plots import save_figure
 
 _MOST_CURVES = 10
-_WIDEST_LINEAR_RANGE = 100  # of the largest root to the smallest
+_MOST_LABELLED = 30
+_WIDEST_LINEAR_RANGE = 30  # of the largest root to the smallest
 
 File = str | os.PathLike[str] | None
 
@@ -87,6 +88,9 @@ def _draw_bode(gain: Axes, phase: Axes, response: FrequencyResponse) -> None:
 def _draw_roots(panel: Axes, model: LinearModel) -> None:
     poles = model.poles()
     panel.plot(poles.real, poles.imag, "x", ms=8, mew=1.5, label="poles")
+    for pole, count in zip(*np.unique(poles, return_counts=True), strict=True):
+        if count > 1 and len(poles) <= _MOST_LABELLED:
+            panel.annotate(f"({count})", (pole.real, pole.imag), (6, 6), textcoords="offset points")
     try:
         zeros = model.zeros() if model.D.size else poles[:0]
     except ModelError:
