@@ -11,7 +11,8 @@ from acausal.analysis.linearization import linearize
 from acausal.analysis.operating_point import OperatingPoint
 from acausal.analysis.responses import FrequencyResponse
 from acausal.analysis.scaling import time_constants
-from acausal.analysis.sensitivities import Sensitivity, sensitivity
+from acausal.analysis.sensitivities import sensitivity
+from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.series import OperatingSeries
 from acausal.analysis.steady_states import steady_state, trim
 from acausal.analysis.sweeping import Sweep, sweep

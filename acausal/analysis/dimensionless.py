@@ -178,7 +178,7 @@ def dimensionless_groups(
     entries = _as_list(parameters)
     changes = {k: v for entry in entries if isinstance(entry, Mapping) for k, v in entry.items()}
     wanted = [entry for entry in entries if not isinstance(entry, Mapping)]
-    source = _Source(*overridden(as_model(model, variants)._flat, changes, inputs), changes)
+    source = _Source(*overridden(as_model(model, variants)._flat, changes, inputs)[:2], changes)
     quantities, notes = (source.named(wanted, "parameters"), []) if wanted else source.relevant()
     fixed = source.named(_as_list(repeating), "repeating")
     quantities = list(dict.fromkeys([*quantities, *fixed]))

@@ -1,3 +1,129 @@
-"""To be written."""
+"""`ac.frequency_response`: one sparse solve for each frequency, on the model's own Jacobian."""
 
-frequency_response = None
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.opening import Opened, Opening, warn_of_sampling
+from acausal.analysis.responses import FrequencyResponse, frequencies_of
+from acausal.arrays import Floats, indices
+from acausal.errors import ModelError, warn
+from acausal.modeling.component import Component
+from acausal.simulation.model import Model
+from acausal.simulation.steady import moving_states
+from acausal.tangents.directions import Lines
+from acausal.tangents.linear import Pencil
+from acausal.tangents.point import Tangent
+from acausal.tangents.reading import read_slots, read_tangents
+
+_BESIDE_A_POLE = 1e-11
+
+
+def frequency_response(
+    model: Component | Model,
+    inputs: Any,
+    outputs: Any,
+    hertz: Any,
+    *,
+    at: Any = None,
+    start: object = None,
+    parameters: Mapping[Any, Any] | None = None,
+    initial: Any = None,
+    guess: Any = None,
+    variants: Mapping[Any, str] | None = None,
+    rtol: float = 1e-6,
+    atol: float | None = None,
+) -> FrequencyResponse:
+    """The response of outputs to small sines in inputs, at these frequencies in Hz.
+
+    It stays sparse at any size, and it includes delays and derivatives of the inputs. The other
+    arguments are those of `linearize`.
+    """
+    frequencies = frequencies_of(hertz)
+    options = {"start": start, "parameters": parameters, "initial": initial, "guess": guess}
+    opening = Opening(model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol})
+    read = opening.slots(outputs, "outputs")
+    if not (opening.inputs and read):
+        raise ModelError("A frequency response needs an input and an output.")
+    opened = opening.opened(read, [])
+    point, program = opened.at, opened.at.program
+    if at is None and initial is None and not point.problem.is_linear and len(moving_states(point.problem, point.states, point.rates)):
+        warn(
+            "The model is not linear, and its start is no steady state. The response is that at "
+            "the start; give at='steady' or an operating point for another."
+        )
+    response = _Response(opened, read)
+    values = np.stack([response.at(2j * math.pi * each) for each in frequencies.tolist()], axis=-1)
+    return FrequencyResponse(
+        frequencies,
+        values,
+        inputs=[member.path for member in opened.inputs],
+        outputs=list(map(opened.path, read)),
+        units=opened.units(read),
+        title=program.flat.names.title,
+        notes=warn_of_sampling(program),
+        names=opening.names,
+    )
+
+
+class _Response:
+    """What comes out of each delay is one more input, and what goes in one more output."""
+
+    def __init__(self, opened: Opened, read: list[int]) -> None:
+        at, self._opened, self._count = opened.at, opened, len(read)
+        program, problem, p, delays = at.program, at.problem, at.p, at.program.flat.events.delays
+        late = np.flatnonzero(p[delays.seconds] > 0)
+        self._seconds, positions = p[delays.seconds[late]], delays.position[late]
+        slots = indices([*read, *delays.slot[late]])
+        dp = Lines(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, len(late)))))
+        tangent = Tangent(program, problem, p, dp)
+        tangent.settle_held()
+        if len(late):
+            problem.clock[positions] = read_slots(tangent, delays.slot[late])[0]
+            problem.clock[delays.is_direct[late]] = problem.clock[delays.is_direct[late] + 1] = 0
+            problem.move_to(problem.point)
+            tangent.clock[positions, opened.dp.width + np.arange(len(late))] = 1
+        self._forcing, self._direct = tangent.residual(), read_slots(tangent, slots)[1]
+        self._pencil = Pencil(at)
+        reader = program.system.elimination.reader(program.system.slots.of(slots), p)
+        self._places = reader.places[: len(reader.stored)]
+        self._slopes = _slopes_by_places(reader, p, problem.clock[:1], problem.point)
+
+    def at(self, s: complex) -> Any:
+        """By output and input. At a pole that the outputs do not see, it is the limit."""
+        if (values := self._solved(s)) is not None:
+            return values
+        step = _BESIDE_A_POLE * (abs(s) or 1)
+        near, far = self._solved(s + step), self._solved(s + 2 * step)
+        if near is None or far is None:
+            raise ModelError("The linearised equations are singular at this point, at any frequency.")
+        is_growing, is_vanishing = abs(near) > 1.5 * abs(far), abs(far) > 1.5 * abs(near)
+        return np.where(is_growing, np.inf, np.where(is_vanishing, 0, 2 * near - far))
+
+    def _solved(self, s: complex) -> Any:
+        count, inputs, delays = self._count, len(self._opened.inputs), len(self._seconds)
+        mixing = np.zeros((self._forcing.shape[1], inputs + delays), dtype=complex)
+        powers = s ** np.arange(self._opened.orders)
+        mixing[: len(mixing) - delays, :inputs] = np.kron(powers[:, None], np.eye(inputs))
+        mixing[len(mixing) - delays :, inputs:] = np.diag(np.exp(-s * self._seconds))
+        if (z := self._pencil.respond(s, self._forcing @ mixing)) is None:
+            return None
+        gains = self._slopes @ z[self._places] + self._direct @ mixing
+        try:
+            loop = np.linalg.solve(np.eye(delays) - gains[count:, inputs:], gains[count:, :inputs])
+        except np.linalg.LinAlgError:
+            return None
+        return gains[:count, :inputs] + gains[:count, inputs:] @ loop
+
+
+def _slopes_by_places(reader: Any, p: Floats, t: Floats, point: Floats) -> Floats:
+    """Of what a reader gives, by the places in z that it reads."""
+    count, width, parts = len(reader.stored), max(1, 2_000_000 // (reader.size + 1)), []
+    for first in range(0, max(count, 1), width):
+        changes = np.eye(len(reader.places), min(width, count - first), -first)[:, None]
+        parts.append(read_tangents(reader, p, Lines.none(changes.shape[2]), t, point[reader.places, None], changes)[:, 0])
+    return np.hstack(parts)

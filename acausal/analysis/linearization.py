@@ -1,3 +1,206 @@
-"""To be written."""
+"""`ac.linearize`: the state-space form of a model at one point, in states of the user's choice."""
 
-linearize = None
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from acausal.analysis.linear_model import LinearModel
+from acausal.analysis.opening import Opened, Opening, read_at, warn_of_sampling
+from acausal.arrays import Floats, Indices, Mask, floats, indices
+from acausal.errors import ModelError, counted, listing, warn
+from acausal.flat.groups import ORDERS
+from acausal.flat.names import REPLACED
+from acausal.modeling.component import Component
+from acausal.simulation.model import Model
+from acausal.simulation.steady import moving_states
+
+_MOST_STATES = 5_000
+_CANCELLED = 1e-11  # a sum this small against its terms is zero
+_DEPENDENT = 1e-10
+
+
+def linearize(
+    model: Component | Model,
+    inputs: Any = None,
+    outputs: Any = None,
+    *,
+    at: Any = None,
+    states: Any = None,
+    start: object = None,
+    parameters: Mapping[Any, Any] | None = None,
+    initial: Any = None,
+    guess: Any = None,
+    variants: Mapping[Any, str] | None = None,
+    rtol: float = 1e-6,
+    atol: float | None = None,
+) -> LinearModel:
+    """The linear model for small departures from one point, from exact derivatives.
+
+    Args:
+        inputs: Each is cut loose from what drives it, and keeps the value that it has there.
+        outputs: Variables, their derivatives, or formulas. By default they are the states.
+        at: An operating point, "steady", `result.at(t)`, or a dict with values of some variables
+            and inputs. By default it is the model's start.
+        states: The variables or formulas that are to be the states, in order; in a dict each has
+            a name. Those of the solver that they do not replace are frozen.
+
+    The other arguments are those of `simulate`.
+    """
+    options = {"start": start, "parameters": parameters, "initial": initial, "guess": guess}
+    opening = Opening(model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol})
+    read, chosen = opening.slots(outputs, "outputs"), opening.slots(states, "states")
+    opened = opening.opened(read, chosen)
+    own = _own_states(opened)
+    chosen = own[np.array([opened.path(s)[0] != REPLACED for s in own.tolist()], dtype=bool)].tolist() if states is None else chosen
+    read = chosen if outputs is None else read
+    form = _in_states(opened, own, chosen, read)
+    form, notes = _without_input_rates(form, opened, chosen, read)
+    program, problem = opened.at.program, opened.at.problem
+    notes += warn_of_sampling(program) + _warn_of_delays(opened)
+    values = read_at(opened.at, [*chosen, *read, *(slot + 1 for slot in chosen)])
+    x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
+    is_at_rest = opened.is_still or not len(moving_states(problem, opened.at.states, opened.at.rates))
+    return LinearModel(
+        form.A, form.B[0], form.C, form.D[0],
+        states=list(map(opened.path, chosen)),
+        inputs=[member.path for member in opened.inputs],
+        outputs=list(map(opened.path, read)),
+        x0=x0, u0=opened.input_values(), y0=y0,
+        units=opened.units([*chosen, *read]),
+        title=program.flat.names.title,
+        t=float(problem.clock[0]),
+        rates=None if is_at_rest else rates,
+        notes=[*form.notes, *notes],
+        names=opening.names,
+    )
+
+
+class _Form(NamedTuple):
+    """B and D have a matrix for the inputs, one for their first derivatives, and so on."""
+
+    A: Floats
+    B: Floats
+    C: Floats
+    D: Floats
+    notes: list[str]
+
+
+def _own_states(opened: Opened) -> Indices:
+    """As slots of the flat model."""
+    states, unknowns = opened.at.states, opened.at.program.system.unknowns
+    if len(states) > _MOST_STATES:
+        raise ModelError(
+            f"The model has {len(states):,} states, and the dense matrices of ac.linearize may "
+            f"have {_MOST_STATES:,}. ac.frequency_response stays sparse at any size."
+        )
+    return unknowns.variable[states] * ORDERS + unknowns.order[states]
+
+
+def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int]) -> _Form:
+    """With T the slopes of the new states and W those of their rates, A is W·T⁻¹."""
+    count, slots = len(chosen), indices([*chosen, *(slot + 1 for slot in chosen), *read])
+    rates, by_states = opened.at.by_states(slots)
+    by_inputs = np.zeros((len(own) + len(slots), 0))
+    if opened.inputs:
+        by_inputs = np.vstack(opened.at.by_parameters(opened.dp, slots))
+    if chosen == own.tolist():
+        slopes, pushes = by_states[count:], by_inputs[2 * count :]
+        return _split(opened, np.vstack([rates, slopes[count:]]), np.vstack([by_inputs[:count], pushes[count:]]), count, [])
+    frozen = _left_over(opened, by_states[:count], chosen)
+    inverse = np.linalg.inv(np.vstack([by_states[:count], np.eye(len(own))[frozen]]))
+    slopes = _product(np.vstack([by_states[count:], rates[frozen]]), inverse)
+    own_pushes, shifts, pushes = np.split(by_inputs, [len(own), len(own) + count])
+    pushes = _sum(np.vstack([pushes, own_pushes[frozen]]), -slopes[:, :count], shifts)
+    kept = len(slopes) - len(frozen)
+    felt = own[frozen][_matter(slopes, pushes, count, kept)].tolist()
+    notes = []
+    if paths := [path for path in map(opened.path, felt) if path[0] != REPLACED]:
+        notes.append(f"{listing(paths)} {'is' if len(paths) == 1 else 'are'} frozen, which changes the response.")
+        warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
+    return _split(opened, slopes[:kept, :count], pushes[:kept], count, notes)
+
+
+def _split(opened: Opened, slopes: Floats, pushes: Floats, count: int, notes: list[str]) -> _Form:
+    by_order = pushes.reshape(len(pushes), opened.orders, len(opened.inputs)).transpose(1, 0, 2).copy()
+    return _Form(slopes[:count], by_order[:, :count], slopes[count:], by_order[:, count:], notes)
+
+
+def _product(a: Floats, b: Floats) -> Floats:
+    return _sum(np.zeros((len(a), b.shape[1])), a, b)
+
+
+def _sum(first: Floats, a: Floats, b: Floats) -> Floats:
+    """first + a·b, with what has cancelled made exactly zero."""
+    total = first + a @ b
+    return np.where(abs(total) > _CANCELLED * (abs(first) + abs(a) @ abs(b)), total, 0.0)
+
+
+def _left_over(opened: Opened, slopes: Floats, chosen: list[int]) -> Indices:
+    """The solver's states that the chosen ones do not replace."""
+    at = opened.at
+    scaled = slopes * (abs(at.problem.z[at.states]) + at.problem.scale[at.states])
+    scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True, initial=0), 1e-300)
+    sizes = np.zeros(len(chosen))
+    diagonal = abs(np.linalg.qr(scaled.T, mode="r").diagonal()) if scaled.size else []
+    sizes[: len(diagonal)] = diagonal
+    for k in np.flatnonzero(sizes < _DEPENDENT)[:1].tolist():
+        others = listing(list(map(opened.path, chosen[:k])))
+        reason = f"follows from {others}" if scaled[k].any() else "does not depend on any state there"
+        own = listing([at.program.path(place) for place in at.states[:8]], 8, len(at.states))
+        raise ModelError(
+            f"In states=: {opened.path(chosen[k])} cannot be a state, since it {reason}. The model "
+            f"has {counted(len(at.states), 'state')}" + f", such as {own}." * bool(own) + "." * (not own)
+        )
+    if not chosen:
+        return np.arange(len(at.states))
+    return np.sort(indices(linalg.qr(scaled, mode="r", pivoting=True)[1][len(chosen) :]))
+
+
+def _matter(slopes: Floats, pushes: Floats, count: int, kept: int) -> Mask:
+    """The frozen states that would be moved, and would then be seen."""
+    among = slopes[kept:, count:] != 0
+    is_moved = (slopes[kept:, :count] != 0).any(axis=1) | (pushes[kept:] != 0).any(axis=1)
+    is_seen = (slopes[:kept, count:] != 0).any(axis=0)
+    while True:
+        moved, seen = is_moved | among[:, is_moved].any(axis=1), is_seen | among[is_seen].any(axis=0)
+        if (moved == is_moved).all() and (seen == is_seen).all():
+            return np.asarray(moved & seen)
+        is_moved, is_seen = moved, seen
+
+
+def _without_input_rates(form: _Form, opened: Opened, chosen: list[int], read: list[int]) -> tuple[_Form, list[str]]:
+    """The states x − B₁·u no longer feel u′, and so on down from the highest derivative."""
+    A, B, C, D, _ = form
+    is_shifted = np.zeros(B.shape[1:], dtype=bool)
+    for order in reversed(range(1, len(B))):
+        is_shifted |= B[order] != 0
+        B[order - 1], D[order - 1] = _sum(B[order - 1], A, B[order]), _sum(D[order - 1], C, B[order])
+        for output, k in np.argwhere(D[order] != 0)[:1].tolist():
+            path = opened.inputs[k].path
+            raise ModelError(
+                f"{opened.path(read[output])} follows {'der(' * order}{path}{')' * order}, a derivative of the input "
+                f"{path}. That response is improper, so it has no state-space form. Choose another "
+                "output, put a lag such as a resistance or a spring behind the input, or use "
+                "ac.frequency_response."
+            )
+    if not is_shifted.any():
+        return form, []
+    states = listing([opened.path(chosen[k]) for k in np.flatnonzero(is_shifted.any(axis=1))])
+    inputs = listing([opened.inputs[k].path for k in np.flatnonzero(is_shifted.any(axis=0))])
+    return form, [f"The states leave out what follows {inputs} at once, in {states}; D has it."]
+
+
+def _warn_of_delays(opened: Opened) -> list[str]:
+    flat = opened.at.program.flat
+    delays = flat.events.delays
+    positions = delays.position[opened.at.p[delays.seconds] > 0].tolist()
+    parts = [flat.names.paths[flat.events.origin(k)[0]] or flat.names.title for k in positions]
+    if not (parts := [path for path in dict.fromkeys(parts) if path[0] != REPLACED]):
+        return []
+    note = f"The delay in {listing(parts)} is left out."
+    warn(f"{note} It has no finite number of states; ac.frequency_response includes it.")
+    return [note]

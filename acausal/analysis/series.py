@@ -1,3 +1,146 @@
-"""To be written."""
+"""A series of operating points, followed by continuation."""
 
-OperatingSeries = None
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acausal.analysis.operating_point import OperatingPoint
+from acausal.analysis.poles import Verdict
+from acausal.analysis.wording import amount, table
+from acausal.arrays import Floats
+from acausal.errors import SimulationError, StartError, counted, listing, collected_warnings, warn
+from acausal.simulation.steady import moving_states
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHORTEST = 1e-5  # of the way between two points
+_SMALL_CHANGE = 0.03  # of a state's size
+_MOST_ROWS, _MOST_COLUMNS = 12, 5
+
+Solve = Callable[[Floats, OperatingPoint | None], OperatingPoint]
+"""For values of what is varied, and from a point or else the model's start."""
+Step = Callable[[Floats, OperatingPoint], OperatingPoint | None]
+
+
+class OperatingSeries:
+    """`series["rotor.w"]` has a value for each of the `points`, and `series[k]` is one of them."""
+
+    def __init__(self, varied: list[str]) -> None:
+        self.varied, self.points = varied, list[OperatingPoint]()
+        self.jumps: list[int] = []
+        """The points that lie on another branch than the one before, which has ended."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __iter__(self) -> Iterator[OperatingPoint]:
+        return iter(self.points)
+
+    def __getitem__(self, name: Any) -> Any:
+        if isinstance(name, int | np.integer):
+            return self.points[name]
+        return np.array([point[name] for point in self.points])
+
+    @property
+    def stability(self) -> list[Verdict]:
+        return [point.stability for point in self.points]
+
+    @property
+    def units(self) -> Mapping[Any, str]:
+        return self.points[0].units
+
+    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw values over what was varied, with unstable points hollow; and save that if asked."""
+        from acausal.report.operating_points import plot_series_of_points
+
+        paths = self.points[0]._result._paths(names) if names else self._shown()
+        return plot_series_of_points(self, paths, file)
+
+    def _shown(self) -> list[str]:
+        first = self.points[0]
+        paths = [row[0] for row in first._value_rows() if row[1] and row[2] != "keeps moving"]
+        return [path for path in paths if path not in self.varied][: _MOST_COLUMNS - 1]
+
+    def __repr__(self) -> str:
+        if not self.points:
+            return "No operating points."
+        paths = [*self.varied[:2], *self._shown()]
+        chosen = np.unique(np.linspace(0, len(self) - 1, _MOST_ROWS).round().astype(int))
+        rows = [[*paths, "stability"]]
+        for point in [self.points[k] for k in chosen]:
+            rows.append([*(amount(point[path], point.units[path]) for path in paths), point.stability])
+        title, some = self.points[0]._result._title, f", of which {len(chosen)}" * (len(chosen) < len(self))
+        jumps = [f"It jumps to another branch at point {listing(list(map(str, self.jumps)))}."]
+        heading = f"{counted(len(self), 'operating point')} of {title!r}{some}:"
+        return "\n".join([heading, *table(rows, ">" * len(paths) + "<"), *jumps * bool(self.jumps)])
+
+
+def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> OperatingSeries:
+    """`values` has a line for each point. Where a branch ends, the model finds another."""
+    series = OperatingSeries(varied)
+    for k, wanted in enumerate(values):
+        try:
+            point, share = _along(series.points[-1], values[k - 1], wanted, step) if k else (None, 0.0)
+            if point is None or share < 1:
+                last, point = point, solve(wanted, point)
+                if last is not None and not _continues(last, point, values[k - 1], wanted, share, step):
+                    series.jumps.append(k)
+                    end = _said(varied, values[k - 1] + share * (wanted - values[k - 1]))
+                    warn(f"The branch of steady states ends near {end}. The series goes on along another.")
+            series.points.append(point._checked())
+        except SimulationError as error:
+            raise StartError(
+                f"At point {k} of the series, {_said(varied, wanted)}: "
+                f"{str(error).removesuffix(' `.result` holds that state.')} `.result` holds the series so far.",
+                series,
+                error.time,
+            ) from None
+    return series
+
+
+def _said(varied: list[str], values: Floats) -> str:
+    return listing([f"{path} = {value:.5g}" for path, value in zip(varied, values, strict=True)])
+
+
+def _continues(last: OperatingPoint, point: OperatingPoint, first: Floats, wanted: Floats, share: float, step: Step) -> bool:
+    """Newton's method may be stuck at a mere kink. Then the way back leads to the same place."""
+    back, reached = _along(point, wanted, first + share * (wanted - first), step)
+    return reached > 0.99 and bool(abs(_change(last, back)).max(initial=0) < _SMALL_CHANGE)
+
+
+def _along(point: OperatingPoint, first: Floats, last: Floats, step: Step) -> tuple[OperatingPoint, float]:
+    """As far as the branch goes, and what share of the way that is.
+
+    A step stays on it if it changes little, or if its two halves change alike.
+    """
+    done, length = 0.0, 1.0
+    while done < 1 and length > _SHORTEST:
+        share = min(done + length, 1.0)
+        with collected_warnings():
+            middle = step(first + (done + share) / 2 * (last - first), point)
+            end = middle and step(last if share == 1 else first + share * (last - first), middle)
+        if middle is not None and end is not None and _is_smooth(point, middle, end):
+            point, done, length = end, share, 2 * length
+        else:
+            length /= 2
+    return point, done
+
+
+def _is_smooth(first: OperatingPoint, middle: OperatingPoint, last: OperatingPoint) -> bool:
+    a, b = _change(first, middle), _change(middle, last)
+    return bool((abs(a - b) <= np.maximum(_SMALL_CHANGE, 0.25 * abs(a + b))).all())
+
+
+def _change(first: OperatingPoint, second: OperatingPoint) -> Floats:
+    """Of each unknown, against its size."""
+    old, new = first._found, second._found
+    if old.program.system.unknowns is not new.program.system.unknowns:
+        return np.zeros(1)
+    count, scale = len(old.program.system.unknowns), first._result._recording.sizes.typical
+    a, b = old.point[:count], new.point[:count]
+    return np.asarray((b - a) / (np.maximum(abs(a), abs(b)) + 0.01 * scale))

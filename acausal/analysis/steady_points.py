@@ -17,9 +17,10 @@ from acausal.flat.names import REPLACED
 from acausal.modeling.component import Component
 from acausal.modeling.expressions import Expression
 from acausal.simulation.model import Model
+from acausal.simulation.preparation import with_values
 from acausal.simulation.result import Result
 from acausal.simulation.settings import number
-from acausal.simulation.simulate import simulate, with_values
+from acausal.simulation.simulate import simulate
 
 Point = tuple[float, ...]
 

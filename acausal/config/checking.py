@@ -9,6 +9,7 @@ from acausal.arrays import Floats
 from acausal.config.request import check_outputs
 from acausal.simulation.conditions import with_conditions
 from acausal.simulation.model import Model
+from acausal.simulation.preparation import with_values
 from acausal.simulation.program import Program
 from acausal.simulation.settings import (
     Settings,
@@ -17,7 +18,6 @@ from acausal.simulation.settings import (
     with_method,
     with_named_initials,
 )
-from acausal.simulation.simulate import with_values
 from acausal.simulation.start import find_start
 from acausal.simulation.summary import summarise
 from acausal.simulation.tolerances import assumed_sizes, set_tolerances

@@ -102,7 +102,7 @@ class Config:
 
 
 def _values(model: Model, parameters: Any, inputs: Any) -> object:
-    flat, overrides = settings.overridden(model._flat, parameters, inputs)
+    flat, overrides, _ = settings.overridden(model._flat, parameters, inputs)
     return flat.values(overrides)
 
 

@@ -45,14 +45,19 @@ def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
         return _extended(Assembly(base, hierarchy, root._title()), {})
 
 
-def with_inputs(flat: FlatModel, sources: Mapping[int, Any]) -> FlatModel:
-    """The model with these input variables driven by other numbers, blocks or expressions."""
+def with_inputs(flat: FlatModel, sources: Mapping[int, Any], parts: Mapping[str, Component] | None = None) -> FlatModel:
+    """The model with these input variables driven by other numbers, blocks or expressions.
+
+    `parts` are added beside them, by their paths.
+    """
     paths = {variable: flat.names.variable_path(variable) for variable in sources}
     base = _without_drivers(flat, paths)
     hierarchy = Hierarchy(base.names)
     for variable, source in sources.items():
         if isinstance(source, Component):
             hierarchy.add(source, paths[variable])
+    for path, part in (parts or {}).items():
+        hierarchy.add(part, path)
     return _extended(Assembly(base, hierarchy, flat.names.title), sources)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined
-from acausal.errors import ModelError, StartError, listing, warn
+from acausal.errors import ModelError, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Names
@@ -19,9 +18,8 @@ from acausal.simulation.model import Model
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import Settings, overriding, own_conditions
-from acausal.simulation.start import find_start
-from acausal.simulation.steady import settle
-from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.simulation.settling import settled, started
+from acausal.solver.problem import STILL
 
 
 def with_conditions(
@@ -29,21 +27,23 @@ def with_conditions(
 ) -> Settings:
     """The settings with the model's own conditions, overridden by each given entry in turn."""
     flat, names = model._flat, model._flat.names
-    guesses = own_conditions(names, flat.guess, parameters)
+    guesses = own_guesses = own_conditions(names, flat.guess, parameters)
     for entry in _listed(guess):
         guesses = overriding(names, guesses, entry, "guess")
     hard = own_conditions(names, flat.initial, parameters)
-    settings = replace(settings, initial=hard, guess=guesses)
+    restated = frozenset[int](), _restated(own_guesses, guesses)
+    settings = replace(settings, initial=hard, guess=guesses, restated=restated)
     for entry in _listed(initial):
         if isinstance(entry, Result | Snapshot):
             result = entry if isinstance(entry, Result) else entry._result
-            settings = _going_on(names, settings, result)
+            settings = _going_on(names, replace(settings, settled=None), result)
             settings = replace(
                 settings, modes=modes_for(flat, result._recording.program, result._last_point())
             )
         elif isinstance(entry, Mapping):
+            given = overriding(names, settings.initial, entry, "initial")
             settings = replace(
-                settings, initial=overriding(names, settings.initial, entry, "initial")
+                settings, initial=given, restated=(_restated(hard, given), restated[1])
             )
         elif isinstance(entry, str) and entry == "steady":
             settings = _steady(model, parameters, settings)
@@ -55,28 +55,44 @@ def with_conditions(
     return settings
 
 
+def trimmed_values(flat: FlatModel, initial: Any) -> dict[str, float]:
+    """What trimmed points among these entries have set, unless the model now says otherwise."""
+    values, given = {}, flat.parameters.given
+    for entry in [entry for entry in _listed(initial) if isinstance(entry, Snapshot)]:
+        for path, (value, then) in entry._trimmed.items():
+            member = flat.names.member_at(path)
+            if member is None or member.parameter is None or member.variable in flat.driven_inputs:
+                continue
+            if np.array_equal(given[member.parameter], then, equal_nan=True):
+                values[path] = value
+    return values
+
+
+def _restated(own: Mapping[int, float], merged: Mapping[int, float]) -> frozenset[int]:
+    """By identity, since a run may well give the number that a formula of the model has now."""
+    return frozenset(slot for slot, value in own.items() if merged.get(slot) is not value)
+
+
 def _listed(given: Any) -> list[Any]:
     entries = given if isinstance(given, list | tuple) else [given]
     return [entry for entry in entries if entry is not None]
 
 
-def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
-    """The conditions so far say where the search sets out, and what is conserved."""
+def before_settling(settings: Settings) -> Settings:
+    """Its conditions say where the search sets out, and what is conserved. A guess goes first."""
     unguessed = {
         slot: value for slot, value in settings.initial.items() if slot not in settings.guess
     }
-    before = replace(settings, initial=unguessed)
+    return replace(settings, initial=unguessed)
 
-    def search(program: Program, p: Floats) -> tuple[Indices, Floats]:
-        problem = program.problem(p, settings.start)
-        set_tolerances(problem, settings, assumed_sizes(program))
-        with contextlib.suppress(StartError):  # a steady state may exist all the same
-            find_start(program, problem, p, before)
-        settle(program, problem, p, before)
-        return to_carry(program, p, problem.point, settings.start)
 
-    carried = model._with_program(parameters, before, search)
-    return replace(settings, initial={}, carried=carried, modes=[])
+def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
+    before = before_settling(settings)
+    found = model._with_program(
+        parameters, before, lambda program, p: settled(started(program, p, before))
+    )
+    carried = to_carry(found.program, found.p, found.point, settings.start)
+    return replace(settings, initial={}, carried=carried, modes=[], settled=found)
 
 
 def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
@@ -127,10 +143,21 @@ def modes_for(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
     return list(point[len(earlier.system.unknowns) + 1 + old.position])
 
 
-def to_carry(program: Program, p: Floats, point: Floats, time: float) -> tuple[Indices, Floats]:
-    """Slots of the flat model and their values: all of z, what could be a state, and discretes."""
+def carried_slots(program: Program) -> Indices:
+    """Of the flat model: all of z, what could be a state, and the discrete variables."""
     system, discretes = program.system, program.flat.events.discretes.variable
     in_z = system.unknowns.variable[1:] * ORDERS + system.unknowns.order[1:]
-    slots = np.union1d(in_z, joined([program.differentiated, discretes]) * ORDERS)
-    reader = system.elimination.reader(system.slots.of(slots), p)
-    return slots, reader.values(p, np.array([time]), point[reader.places, None])[:, 0]
+    return np.union1d(in_z, joined([program.differentiated, discretes]) * ORDERS)
+
+
+def to_carry(program: Program, p: Floats, point: Floats, time: float) -> tuple[Indices, Floats]:
+    """Those slots and their values."""
+    slots = carried_slots(program)
+    return slots, to_read(program, p, point, time, slots)
+
+
+def to_read(program: Program, p: Floats, point: Floats, time: float, slots: Any) -> Floats:
+    """The values of these slots of the flat model."""
+    reader = program.system.elimination.reader(program.system.slots.of(slots), p)
+    is_still = bool(point[len(program.system.unknowns) + 1 + STILL :][:1].any())
+    return reader.values(p, np.array([time]), point[reader.places, None], is_still=is_still)[:, 0]

@@ -35,10 +35,15 @@ class Defaults(NamedTuple):
     z: Floats
     merit: Floats
     """Per place in z. Zero where nobody has said anything."""
+    slots: Indices
+    """Per place in z, the numbered slot whose value it has taken."""
     variables: Indices
     """Those that the modeller differentiated, with their own defaults and the ranks of those."""
     values: Floats
     ranks: Indices
+    assembled: Indices = indices([])
+    """The places that belong to the pose of a mechanism."""
+    has_moved_joints: bool = False
 
 
 def is_declared(merit: Floats) -> Mask:
@@ -56,39 +61,44 @@ def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[I
 
 def defaults(program: Program, p: Floats, settings: Settings, clock: Floats) -> Defaults:
     """From declared start values, then guesses, an earlier state, and hard conditions."""
-    offers = _helper_values(program, p, settings, clock) + _given(program, settings)
-    z, merit = _for_places(program, p, offers)
-    given = Defaults(z, merit, *_for_variables(program, p, offers))
+    offers = helper_values(program, p, settings, clock)[0] if program.flat.helpers else []
+    offers += _given(program, settings)
+    given = Defaults(*_for_places(program, p, offers), *_for_variables(program, p, offers))
     if program.flat.mechanism and settings.carried is None:
-        _assemble(program, p, settings, given)
+        return _assemble(program, p, settings, given)
     return given
 
 
-def _assemble(program: Program, p: Floats, settings: Settings, given: Defaults) -> None:
+def _assemble(program: Program, p: Floats, settings: Settings, given: Defaults) -> Defaults:
     """A mechanism's defaults become a pose that fits together. Frames only follow the joints."""
     flat, system = program.flat, program.system
     pose = assemble(flat.mechanism.whole or flat, p, settings.initial, settings.guess)
     if pose is None:
-        return
+        return given
     places, values = in_z(program, p, system.slots.first[pose[0]], pose[1])
-    given.z[places[places > GROUND]] = values[places > GROUND]
+    places, values = places[places > GROUND], values[places > GROUND]
+    has_moved = (abs(values - given.z[places]) > 1e-9)[system.unknowns.is_preferred[places]].any()
+    given.z[places] = values
     frames = system.elimination.place_of(system.slots.first[flat.mechanism.poses])
     frames = frames[(frames > GROUND) & ~system.unknowns.is_preferred[frames]]
     given.merit[frames] *= ~is_declared(given.merit[frames])
     lines = positions(flat.variable_count, pose[0])[flat.node_of[given.variables]]
     given.values[lines >= 0] = pose[1][lines[lines >= 0]]
     given.ranks[np.isin(given.variables, flat.mechanism.poses) & (given.ranks < _CARRIED)] = 0
+    return given._replace(assembled=places, has_moved_joints=bool(has_moved))
 
 
-def _for_places(program: Program, p: Floats, offers: list[Offer]) -> tuple[Floats, Floats]:
+def _for_places(program: Program, p: Floats, offers: list[Offer]) -> tuple[Floats, Floats, Indices]:
     variables, merits = _declared(program, p)
     declared = program.system.slots.first[variables], p[program.flat.start[variables]], merits
     z, merit = np.zeros((2, len(program.system.unknowns)))
+    winners = np.full(len(z), GROUND)
     for slots, values, worth in [declared, *offers]:
         places, values = in_z(program, p, slots, values)
         wins = (places > GROUND) & np.isfinite(values) & (worth >= merit[places])
         z[places[wins]], merit[places[wins]] = values[wins], worth[wins]
-    return z, merit
+        winners[places[wins]] = slots[wins]
+    return z, merit, winners
 
 
 def _for_variables(
@@ -152,11 +162,11 @@ class _ByVariable:
         return np.where(slots % ORDERS == 0, self.values[self.node_of[slots // ORDERS]], 0.0)
 
 
-def _helper_values(program: Program, p: Floats, settings: Settings, clock: Floats) -> list[Offer]:
+def helper_values(
+    program: Program, p: Floats, settings: Settings, clock: Floats
+) -> tuple[list[Offer], Any]:
     """In `der(m * v)` the state is the product: it starts where its factors do."""
     flat, steering = program.flat, {**settings.guess, **settings.initial}
-    if not flat.helpers:
-        return []
     values, merits = (_ByVariable(np.zeros(flat.variable_count), flat.node_of) for _ in range(2))
     declared = np.flatnonzero(flat.start >= 0)
     steered = indices([slot for slot in steering if slot % ORDERS == 0])
@@ -174,4 +184,4 @@ def _helper_values(program: Program, p: Floats, settings: Settings, clock: Float
         counts = is_state | (system.unknowns.rate[system.elimination.place_of(slots)] < 0)
         worth = merits.values[group.rows] * is_state
         offers.append((slots[counts], values.values[group.rows][counts], worth[counts]))
-    return offers
+    return offers, values

@@ -58,6 +58,14 @@ def guess(program: Program, problem: Problem) -> None:
     _check(program, problem, guess_modes(problem.instant), None)
 
 
+def keep_modes(program: Program, problem: Problem) -> None:
+    """Take the clock as it stands, and renew only what follows from it."""
+    instant = problem.instant
+    instant.first_clock, instant.carried_count = problem.clock.copy(), instant.switches.count
+    guess(program, problem)
+    instant.switches.flips[:] = 0
+
+
 def changes_modes(program: Program, problem: Problem, closure: Closure | None) -> bool:
     """Whether z, as this closure has given it, disagrees with the modes; then they are changed."""
     if problem.instant is None:

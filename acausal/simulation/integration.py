@@ -300,8 +300,11 @@ class Integration:
             np.minimum(np.maximum(times, self.settings.start), self.settings.stop, out=output.times)
         return output
 
+    def _values_per_line(self, output: Output) -> int:
+        return output.width
+
     def _enlarge(self, output: Output, capacity: int) -> None:
-        if reason := shortage(output.width, capacity):
+        if reason := shortage(self._values_per_line(output), capacity):
             error = SimulationError if output.count else ModelError
             raise error(f"{reason} Name what you need in outputs=, or ask for fewer times=.")
         times, values = np.empty(capacity), np.empty(capacity * output.width)

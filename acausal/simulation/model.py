@@ -90,7 +90,7 @@ class Model:
         self, parameters: Floats, settings: Settings, use: Callable[[Program, Floats], Value]
     ) -> Value:
         """Values that make a program singular, such as perfect coupling, get one of their own."""
-        pinned = [*settings.initial, *settings.guess]
+        pinned = [*settings.initial, *settings.guess, *settings.wanted]
         program, p = self._program(parameters, pinned)
         try:
             return use(program, p)

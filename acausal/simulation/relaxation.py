@@ -30,8 +30,8 @@ _LONGEST_STRIDE = 0.3
 
 def approach(
     program: Program, problem: Problem, points: list[Floats]
-) -> Iterator[tuple[Floats, bool]]:
-    """After this transient: where the model may have settled, and whether it surely has.
+) -> Iterator[tuple[Floats, float, bool]]:
+    """After this transient: where and when the model may have settled, and whether it surely has.
 
     The latter is for equilibria so degenerate that Newton's method cannot confirm them.
     """
@@ -40,22 +40,26 @@ def approach(
     for before, point, time in stages:
         earlier_unrest, unrest = unrest, _unrest(program, problem, before, point, time)
         if unrest <= min(_CALM, earlier_unrest):
-            yield point, False
+            yield point, time, False
     for before, point, time in stages[::-1][:3]:
         size = problem.spare
         change = abs(point - before)[:size] / (abs(point[:size]) + problem.scale)
         if time >= _AGES and change[program.candidates].max(initial=0) < _AT_REST:
-            yield point, True
+            yield point, time, True
     for point in _damped(program, problem, points[-1], _TIMES[max(len(points) - 3, 0)]):
-        yield point, False
+        yield point, stages[-1][2] if stages else 0.0, False
+
+
+def frozen_settings(settings: Settings) -> Settings:
+    frozen = replace(settings, start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
+    return replace(
+        frozen, frozen_at=settings.start, max_step=None, solver="bdf", rtol=min(settings.rtol, 1e-7)
+    )
 
 
 def transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
     """The points (z and the clock) at as many of `_TIMES` as a limited number of steps reaches."""
-    frozen = replace(settings, start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
-    frozen = replace(
-        frozen, frozen_at=settings.start, max_step=None, solver="bdf", rtol=min(settings.rtol, 1e-7)
-    )
+    frozen = frozen_settings(settings)
     points = np.empty((0, len(problem.point)))
     with contextlib.suppress(SimulationError):
         kept = np.arange(len(problem.point))

@@ -254,7 +254,9 @@ class Result(Series):
             raise ModelError(f"{reason} Name fewer series, or read them in parts.")
         found, reader = reading(record.program, paths)
         z = record.values[:, record.kept.searchsorted(reader.places)].T
-        variables = reader.values(record.p, self.t, z)
+        variables = reader.values(
+            record.p, self.t, z, is_still=record.settings.frozen_at is not None
+        )
         if len(variables) == len(paths):
             return variables
         for k in np.flatnonzero(found < 0)[is_handle(record.p[~found[found < 0]])][:1]:
@@ -281,6 +283,8 @@ class Snapshot(Mapping[Any, Any]):
     def __init__(self, result: Result) -> None:
         self.t = float(result.t[0])
         self._result = result
+        self._trimmed: dict[str, tuple[float, float]] = {}
+        """For what `trim` has set: its value, and the number that the model then had for it."""
 
     def __getitem__(self, name: Any) -> Any:
         values = self._result[name][..., 0]

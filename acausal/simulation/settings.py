@@ -7,7 +7,7 @@ import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,20 @@ class Settings:
     """By variable, the first values of the inputs that a program sets."""
     tables: tuple[Piecewise, ...] = ()
     """Those whose handles are among the parameters."""
+    wanted: Sequence[int] = ()
+    """Derivatives that must be computed, though no equation asks for them."""
+    is_steered: bool = False
+    """Whether the start is a guess of the steady state."""
+
+    # Where the values have come from, for those who differentiate them or take them over.
+    overrides: Mapping[int, float] = field(default_factory=dict)
+    """The parameters that this run has set."""
+    rewired: Mapping[int, bool] = field(default_factory=dict)
+    """The inputs that it has given another source, and whether each was driven before."""
+    restated: tuple[frozenset[int], frozenset[int]] = frozenset(), frozenset()
+    """The model's own hard conditions and guesses for which it has given other values."""
+    settled: Any = None
+    """The `settling.Settled` from which `carried` comes."""
 
 
 def number(value: object, name: str, unit: str | None = None) -> float:
@@ -125,15 +139,22 @@ def output_times(times: Any, start: float, stop: float) -> Floats | None:
     return array
 
 
-def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel, dict[int, float]]:
+class Overridden(NamedTuple):
+    flat: FlatModel
+    values: dict[int, float]
+    rewired: dict[int, bool]
+
+
+def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> Overridden:
     """The model with its inputs rewired where a number will not do, and the changed parameters."""
     values: dict[int, float] = {}
+    driven, rewired = flat.driven_inputs, []
     sources: dict[int, Any] = {}
     for member, value in members(flat.names, inputs, "inputs"):
         check_is_input(member)
         _set_input(flat, member, value, values, sources)
     if sources:
-        flat, sources = with_inputs(flat, sources), {}
+        flat, rewired, sources = with_inputs(flat, sources), list(sources), {}
     if isinstance(parameters, Mapping):
         values |= _exchanged_tables(flat, parameters)
         parameters = {
@@ -150,9 +171,10 @@ def overridden(flat: FlatModel, parameters: Any, inputs: Any) -> tuple[FlatModel
         if member.variable is not None:
             _set_input(flat, member, value, values, sources)
         else:
-            values[member.parameter] = _parameter_value(flat.names, member.parameter, value)
+            values[member.parameter] = parameter_value(flat.names, member.parameter, value)
     _warn_of_unread_tables(flat, values)
-    return with_inputs(flat, sources) if sources else flat, values
+    flat = with_inputs(flat, sources) if sources else flat
+    return Overridden(flat, values, {each: each in driven for each in [*rewired, *sources]})
 
 
 def initial_named(name: object) -> str | None:
@@ -273,7 +295,7 @@ def _set_input(
         sources[member.variable] = source
 
 
-def _parameter_value(names: Names, parameter: int, value: Any) -> float:
+def parameter_value(names: Names, parameter: int, value: Any) -> float:
     part, info = names.parameter(parameter)
     try:
         is_table = isinstance(value, Table)

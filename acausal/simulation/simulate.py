@@ -16,16 +16,15 @@ from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
 from acausal.simulation import methods
 from acausal.simulation import settings as options
-from acausal.simulation.conditions import with_conditions
 from acausal.simulation.failures import RequirementError
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
 from acausal.simulation.result import Recording, Result, Stats, expand, reading
 from acausal.simulation.settings import Settings
 from acausal.simulation.tolerances import Sizes, assumed_sizes, refined_sizes
-from acausal.simulation.validity import Violation, check_parameters
-from acausal.symbolic.piecewise import tables_in
+from acausal.simulation.validity import Violation
 
 _MOST_PASSES = 4
 _SAME_TIME = 1e-11  # of the run
@@ -61,7 +60,8 @@ def simulate(
         parameters: Other numbers or tables for parameters, for this run only. The name
             "initial(path)" stands for an initial value.
         initial: A dict of hard conditions, in which `None` releases one of the model's; "steady";
-            a result or `result.at(t)` to go on from; or a list of these, merged left to right.
+            an operating point, a result or `result.at(t)` to go on from; or a list of these,
+            merged left to right.
         guess: Values that steer the search for a consistent start.
         inputs: Other numbers, blocks, tables or expressions for inputs, for this run only.
         variants: The level for each `Variants`, by its path or a pattern.
@@ -73,28 +73,15 @@ def simulate(
         Interrupted: Ctrl-C was pressed. Its `result` holds the run so far.
     """
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
-    model, values = with_values(as_model(model, variants), parameters, inputs)
     settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
-    settings = replace(settings, tables=tables_in(values))
     settings = options.with_method(settings, solver, rtol, atol, max_step)
-    violations = check_parameters(model._flat, values, first)
-    initial = options.with_named_initials(initial, parameters)
-    settings = with_conditions(model, values, settings, initial, guess)
-    return model._with_program(
-        values,
-        settings,
-        lambda program, p: _Simulation(program, p, settings, outputs, violations).result(),
+    run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
+    return run.with_program(
+        lambda program, p: Simulation(program, p, run.settings, outputs, run.violations).result()
     )
 
 
-def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, Floats]:
-    """The model with these inputs, and all its parameters."""
-    flat, overrides = options.overridden(model._flat, parameters, inputs)
-    model = model if flat is model._flat else Model(flat)
-    return model, flat.values(overrides) if overrides else model._parameters
-
-
-class _Simulation:
+class Simulation:
     """One pass, and further ones if it shows that the tolerances were too coarse."""
 
     def __init__(
@@ -109,7 +96,7 @@ class _Simulation:
         self.settings = replace(settings, solver=methods.first_choice(program, p, settings.solver))
         self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
         self.may_change_method &= not program.flat.mechanism.loops
-        self.outputs, self.kept = _kept(program, outputs)
+        self.outputs, self.kept = kept_for(program, outputs)
         routines.prepare()
         program.compile()
         self.began = time.perf_counter()
@@ -137,9 +124,12 @@ class _Simulation:
         integration.warn()
         return self._result(integration, sizes, is_complete=True)
 
+    def _integration(self, sizes: Sizes) -> Integration:
+        return Integration(self.program, self.p, self.settings, self.kept, sizes)
+
     def _pass(self, sizes: Sizes, most_steps: float = np.inf) -> Integration:
         try:
-            integration = Integration(self.program, self.p, self.settings, self.kept, sizes)
+            integration = self._integration(sizes)
         except SimulationError as error:
             error.result, error.time = self._result(None, sizes), self.settings.start
             raise
@@ -187,7 +177,7 @@ class _Simulation:
         return Result(t, recording, stats, violations, ending)
 
 
-def _kept(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
+def kept_for(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
     """The paths that can be read afterwards, and the places in z that they need."""
     if outputs is None:
         return None, program.everything

@@ -35,6 +35,11 @@ class Start:
     """The places in z that took their default values."""
     consistency: Closure
     """Holds those states, and solves for the rest."""
+    closure: Closure
+    """The one that gave this start, from the hard conditions and these defaults."""
+    given: Defaults
+    constraints: Indices
+    """Among the candidates, with those that the hard conditions make."""
 
 
 def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
@@ -101,7 +106,9 @@ def _start_from(
     _check_surplus(program, problem, p, settings, surplus)
     if len(states.free) != program.system.state_count or len(states.surplus):
         raise singular(program, problem, p, states.constraints, states.dependent)
-    return Start(states, free, closure if is_plain else program.holding(states.free))
+    consistency = closure if is_plain else program.holding(states.free)
+    constraints = states.constraints if is_plain else choice.constraints
+    return Start(states, free, consistency, closure, given, constraints)
 
 
 def _solve_with_choice(

@@ -11,6 +11,7 @@ Neither needs A itself: each is one more copy of the sparse Jacobian of G, in un
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any
 
@@ -39,8 +40,10 @@ _NEAR = 1e-3
 _ENERGY = {"kg": 1, "m": 2, "s": -2}
 
 
-def settle(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
-    """Move z from a consistent start to a steady state.
+def settle(
+    program: Program, problem: Problem, p: Floats, settings: Settings
+) -> tuple[Floats, float]:
+    """Move z from a consistent start to a steady state. Returns where and when the search set out.
 
     A nonlinear model may have several, and what it conserves may depend on the way there. So it
     follows its own transient, and Newton's method only finishes that. With a guess, or where the
@@ -49,8 +52,9 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
     problem.clock[STILL] = 1
     first, events = problem.point.copy(), program.flat.events
     if len(program.candidates) == 0 and len(events.actions.trigger) == 0:
-        return
+        return _still(program, problem, p, first), 0.0
     is_linear = problem.is_linear and not len(events.switches.slot)
+    is_steered = bool(settings.guess) or settings.is_steered
     if len(events.actions.trigger) and events.actions.is_sampled.any():
         warn(
             "In a steady state the clock stands still, so sampled parts keep their first values. "
@@ -60,7 +64,7 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
     def is_found(origin: Floats, must_be_near: bool, last: Floats | None = None) -> bool:
         problem.move_to(origin)
         for _ in range(_MOST_MODES):
-            steady = _Steady(program, problem, first[: len(problem.z)])
+            steady = Steady(program, problem, first[: len(problem.z)])
             if not steady.find(must_be_near) or (last is not None and steady.drift_ends(last)):
                 return False
             if not discrete.changes_modes(program, problem, None):
@@ -68,25 +72,36 @@ def settle(program: Program, problem: Problem, p: Floats, settings: Settings) ->
         return False
 
     with np.errstate(all="ignore"):
-        if (is_linear or settings.guess) and is_found(first, False):
-            return
+        if (is_linear or is_steered) and is_found(first, False):
+            return first, 0.0
         if not is_linear:
             points = [first, *transient(program, problem, p, settings)]
-            for point, is_at_rest in approach(program, problem, points):
+            for point, time, is_at_rest in approach(program, problem, points):
                 problem.move_to(point)
                 if is_at_rest or is_found(point, True, points[-1]):
-                    return
-            if not settings.guess and is_found(first, False, points[-1]):
-                return
+                    return point, time
+            if not is_steered and is_found(first, False, points[-1]):
+                return first, 0.0
     problem.move_to(first)
     raise _no_steady_state(program, problem)
 
 
-class _Steady:
-    def __init__(self, program: Program, problem: Problem, first: Floats) -> None:
+def _still(program: Program, problem: Problem, p: Floats, first: Floats) -> Floats:
+    """Without states all is solved already, unless the start has failed or a source had a slope."""
+    closure = program.holding(program.candidates)
+    for _ in range(_MOST_MODES):
+        if search.solve(program, problem, closure) != status.OK:
+            break
+        if not discrete.changes_modes(program, problem, closure):
+            return first
+    raise explain.failed_start(program, problem, p, closure)
+
+
+class Steady:
+    def __init__(self, program: Program, problem: Problem, first: Floats, states: Indices | None = None) -> None:
         self.program, self.problem, self.first = program, problem, first
         self.origin = problem.z.copy()
-        self.states = choose_states(program, problem).free
+        self.states = choose_states(program, problem).free if states is None else states
         self.rates = program.system.unknowns.rate[self.states]
         self.others = np.flatnonzero(
             ~mask_of(problem.spare, joined([[GROUND], self.states, self.rates]))
@@ -104,7 +119,7 @@ class _Steady:
             return is_solved and (not must_be_near or self._is_near(self.states))
         if not self._by_newton():
             return False
-        is_drifting = self._drifting()
+        is_drifting = self.drifting()
         # The conditions of conservation are linearised, and so hold only nearby.
         if not (must_be_near or problem.is_linear or is_drifting.any()):
             return False
@@ -113,12 +128,26 @@ class _Steady:
             return False
         if must_be_near and not self._is_near(self.states[~is_drifting[self.states]]):
             return False
-        _refuse_endless_growth(self.program, self.drift * is_drifting)
+        refuse_endless_growth(self.program, self.drift * is_drifting)
         return True
+
+    def lasts_with(self, drift: Floats) -> bool:
+        """Whether z, which another search has found, is steady with this drift."""
+        self.drift = drift
+        evaluate(self.problem)
+        if not self._is_balanced(self.problem.residual.copy(), self.problem.z[:-1]):
+            return False
+        is_drifting = self.drifting()
+        if not is_drifting.any():
+            return True
+        with contextlib.suppress(StartError):
+            refuse_endless_growth(self.program, drift * is_drifting)
+            return self._drift_is_consistent() and self._drift_lasts()
+        return False
 
     def drift_ends(self, last: Floats) -> bool:
         """Whether what drifts here has stopped by the end of the transient, as at a limit."""
-        is_drifting = self._drifting()[self.states]
+        is_drifting = self.drifting()[self.states]
         rates, later = self.drift[self.states][is_drifting], last[self.rates][is_drifting]
         has_set_off = abs(last[self.states] - self.first[self.states])[is_drifting] > 0
         return bool((has_set_off & (abs(later) < 1e-3 * abs(rates))).any())
@@ -128,7 +157,7 @@ class _Steady:
         size = abs(origin) + self.problem.scale[places]
         return bool((abs(self.problem.z[places] - origin) <= _NEAR * size).all())
 
-    def _jacobian(self) -> Any:
+    def jacobian(self) -> Any:
         problem = self.problem
         evaluate(problem)
         problem.owner.calls.pass_on_interruption()
@@ -143,7 +172,7 @@ class _Steady:
             z[places] += (
                 shift * (abs(z[places]) + self.problem.scale[places]) * GenericPoint()[places]
             )
-            nullity = _solver(self._jacobian()[:, places]).nullity
+            nullity = solver_for(self.jacobian()[:, places]).nullity
             z[:] = here
             if nullity == 0 or self.problem.is_linear:
                 break
@@ -160,9 +189,9 @@ class _Steady:
         z, scale = self.problem.z[:-1], self.problem.scale
         moved = joined([self.states, self.rates, self.others])
         for _ in range(_ITERATIONS):
-            jacobian = self._jacobian()
-            matrix = self._matrix(jacobian, conserves)
-            solver, right_side = _solver(matrix), self._right_side(jacobian, conserves)
+            jacobian = self.jacobian()
+            matrix = self.matrix(jacobian, conserves)
+            solver, right_side = solver_for(matrix), self.right_side(jacobian, conserves)
             step = solver.solve(right_side)
             change, anchor = step[: len(moved)], z[moved]
             size = abs(anchor) + scale[moved]
@@ -170,7 +199,7 @@ class _Steady:
             for damping in 0.5 ** np.arange(40):
                 z[moved] = anchor + damping * change
                 evaluate(self.problem)
-                left = solver.solve(self._right_side(jacobian, conserves))[: len(moved)]
+                left = solver.solve(self.right_side(jacobian, conserves))[: len(moved)]
                 if abs(left / size).max(initial=0) <= max((1 - damping / 4) * length, 1e-10):
                     break
             else:
@@ -181,14 +210,14 @@ class _Steady:
                 return self._is_balanced(self.problem.residual, z) and self._drift_is_consistent()
         return False
 
-    def _matrix(self, jacobian: Any, conserves: bool) -> Any:
+    def matrix(self, jacobian: Any, conserves: bool) -> Any:
         """Columns: the changes of states, rates and others; the others' drift; u and its others."""
         x, rate, y = (jacobian[:, places] for places in (self.states, self.rates, self.others))
         blocks = [[x, rate, y, None, None, None], [None, x, None, y, None, None]]
         blocks.append([rate, None, None, None, x, y])
         return sparse.block_array(blocks if conserves else [row[:4] for row in blocks[:2]])
 
-    def _right_side(self, jacobian: Any, conserves: bool) -> Floats:
+    def right_side(self, jacobian: Any, conserves: bool) -> Floats:
         z, states, rates = self.problem.z, self.states, self.rates
         parts = [self.problem.residual, jacobian[:, states] @ z[rates]]
         if conserves:
@@ -205,7 +234,7 @@ class _Steady:
         return self.problem.reach(abs(z) + 1e-3 * self.problem.scale)
 
     def _drift_is_consistent(self) -> bool:
-        return self._is_balanced(self._jacobian() @ self.drift, self.drift)
+        return self._is_balanced(self.jacobian() @ self.drift, self.drift)
 
     def _drift_lasts(self) -> bool:
         """A slope can be zero only hereabouts, as in quadratic drag at rest or a wound-up limit."""
@@ -218,26 +247,29 @@ class _Steady:
         z[:] = here
         return lasts
 
-    def _drifting(self) -> Mask:
-        """A rate counts if an equation would notice its absence."""
-        problem, z = self.problem, self.problem.z[:-1]
-        reach = self._reach(z)
-        effect = abs(problem.jacobian[:-1] * z[problem.entry_slots])
-        matters = mask_of(
-            len(z), problem.entry_slots[effect > _BALANCED * reach[problem.entry_rows]]
-        )
-        fastest = abs(self.drift[self.states[matters[self.rates]]]).max(initial=0)
+    def drifting(self) -> Mask:
+        moving = moving_states(self.problem, self.states, self.rates)
+        fastest = abs(self.drift[moving]).max(initial=0)
         is_drifting: Mask = (abs(self.drift) > 1e-9 * fastest) & (fastest > 0)
-        is_drifting[self.states] &= matters[self.rates]
+        is_drifting[self.states] &= np.isin(self.states, moving)
         return is_drifting
 
 
-def _solver(matrix: Any) -> BasicSolver:
+def moving_states(problem: Problem, states: Indices, rates: Indices) -> Indices:
+    """A rate counts if an equation would notice its absence."""
+    evaluate(problem)
+    z = problem.z[:-1]
+    reach = problem.reach(abs(z) + 1e-3 * problem.scale)[problem.entry_rows]
+    matters = abs(problem.jacobian[:-1] * z[problem.entry_slots]) > _BALANCED * reach
+    return states[mask_of(len(z), problem.entry_slots[matters])[rates]]
+
+
+def solver_for(matrix: Any) -> BasicSolver:
     entries = sparse.coo_array(matrix)
     return BasicSolver(indices(entries.row), indices(entries.col), entries.data, matrix.shape[0])
 
 
-def _refuse_endless_growth(program: Program, drift: Floats) -> None:
+def refuse_endless_growth(program: Program, drift: Floats) -> None:
     """A port's position may drift, but not its voltage or its current: energy would pile up."""
     names, system = program.flat.names, program.system
     if not drift.any():

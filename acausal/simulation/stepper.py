@@ -23,11 +23,11 @@ from acausal.simulation.conditions import modes_for, to_carry, with_conditions
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.pacing import Pacer
+from acausal.simulation.preparation import with_overrides, with_values
 from acausal.simulation.probes import new_probe
 from acausal.simulation.program import Program
 from acausal.simulation.result import Recording, Result, Stats
 from acausal.simulation.settings import Settings
-from acausal.simulation.simulate import with_values
 from acausal.simulation.tolerances import assumed_sizes
 from acausal.simulation.validity import check_parameters
 from acausal.solver import status
@@ -79,7 +79,9 @@ class Stepper:
         given = list(options.members(model._flat.names, inputs, "inputs"))
         numbers = {m: v for m, v in given if not (is_symbolic(v) or is_part(v) or callable(v))}
         sources = {m.path: OUTSIDE if m in numbers else value for m, value in given}
-        self._model, values = with_values(model, parameters, sources)
+        self._model, values, _ = with_overrides(
+            model, Settings(0, 0, None), parameters, sources, initial
+        )
         settings = Settings(
             self._t, math.inf, np.empty(0), fixed_step=fixed, tables=tables_in(values)
         )

@@ -53,6 +53,12 @@ class Ties:
         by_impulse = self._share_by_impulse(own_constraints)
         return self._share_evenly(constraints, closure) or by_impulse
 
+    def has_ties(self, constraints: Indices, would_give_way: Mask) -> bool:
+        """Whether a free candidate ranks no higher than a default that gives way, or would."""
+        self._is_open |= would_give_way & (self._places > GROUND)
+        _, best_loser, rank = self._groups(constraints)
+        return bool(((rank <= best_loser) & (best_loser >= 0))[self._free].any())
+
     def _groups(self, constraints: Indices) -> tuple[Indices, Indices, Indices]:
         """Per place in z: its group, the best rank that gave way there, and its own rank."""
         label, ranks = _constraint_groups(self._problem, constraints), self._defaults.ranks

@@ -119,6 +119,18 @@ class Validity:
         watch.slacks[done], watch.is_strict[done] = np.inf, 0
         return _text(self._flat, limit, member) if limit.is_fatal else None
 
+    def check_point(self, z: Floats, time: float) -> str | None:
+        """Record the margins that fail at z. Returns the reason to stop, if there is one."""
+        watch = self.watch
+        while True:
+            margins = watch.scales * z[watch.places] + watch.offsets
+            fails = (margins < -watch.slacks) | ((margins == 0) & (watch.is_strict != 0))
+            if not fails.any():
+                return None
+            watch.failed = int(fails.argmax())
+            if reason := self.note(time):
+                return reason
+
     def failing(self, z: Floats, is_trusted: Mask) -> str | None:
         """A fatal limit that fails at z, as far as the trusted places show."""
         watch = self.watch
@@ -129,7 +141,7 @@ class Validity:
                 return _text(self._flat, limit, self._members[k])
         return None
 
-    def warn(self) -> None:
+    def warn(self, when: str = "") -> None:
         """Of each limit, once."""
         new = {index: found for index, found in self._found.items() if index not in self._warned}
         self._warned.update(new)
@@ -137,6 +149,6 @@ class Validity:
             limit, paths = self._limits[index], [v.source or "the model" for v in found]
             if not limit.is_fatal:
                 warn(
-                    f"From t = {found[0].time:.7g} s, in {listing(paths)}: "
+                    f"{when or f'From t = {found[0].time:.7g} s'}, in {listing(paths)}: "
                     f"{found[0].message or 'a requirement fails'}{limit.where}"
                 )

@@ -13,6 +13,7 @@ from acausal.solver.closure import Closure
 from acausal.solver.corrector import renew_factors
 from acausal.solver.history import History
 from acausal.solver.problem import set_time
+from acausal.solver.shifted import factor_shifted
 from acausal.solver.status import NEEDS_ROOM, OK
 from acausal.solver.stepper import Stepper
 from acausal.sparse.complex_lu import ComplexLU, factor_complex
@@ -89,19 +90,11 @@ def place(radau: Radau, stepper: Stepper, point: int, h: float) -> None:
 @routine
 def factor_stages(radau: Radau, stepper: Stepper, h: float) -> int:
     problem, closure = stepper.corrector.problem, stepper.corrector.closure
-    status, values = renew_factors(stepper.corrector, GAMMA / h), radau.factors.values
-    if status != OK or radau.factors.capacity < closure.lu.capacity:
-        return NEEDS_ROOM if status == OK else status
-    for k in range(2 * closure.lu.starts[closure.size] + 2):
-        values[k] = 0.0
-    real, imaginary = _ALPHA / h, _BETA / h
-    for k in range(problem.entry_count):
-        place, is_rate = 2 * closure.places[k], closure.is_rate[k]
-        values[place] += problem.jacobian[k] * (real if is_rate else 1.0)
-        values[place + 1] += problem.jacobian[k] * (imaginary if is_rate else 0.0)
-    factor_complex(radau.factors, closure.lu)
-    radau.factor_count = closure.factor_count
-    return OK
+    status = renew_factors(stepper.corrector, GAMMA / h)
+    if status == OK:
+        status = factor_shifted(radau.factors, problem, closure, _ALPHA / h, _BETA / h)
+    radau.factor_count = closure.factor_count if status == OK else -1
+    return status
 
 
 @routine

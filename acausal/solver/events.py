@@ -199,7 +199,7 @@ def go_on_with_event(run: Run) -> int:
     if is_ending:
         run.end = run.now
     elif has_tangents and run.tangent_events.shifts.waiting:
-        run.due = CORNER
+        run.due, run.is_scanned = CORNER, 1
     if problem.has_changed or is_ending:
         run.bounce = run.horizon if has_reset and run.horizon > 0 else math.inf
         run.method.kind = event.kind

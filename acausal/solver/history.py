@@ -45,6 +45,10 @@ class History(Record):
         self.allocate(MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma")
         self.allocate(MAX_ORDER + 1, "value_weights", "slope_weights")
 
+    def add_tangents(self, change: Floats) -> None:
+        self.tangent_count, self.tangent_change = len(change), change
+        self.allocate((MAX_ORDER + 2) * len(change), "tangents")
+
 
 @routine
 def begin(history: History, problem: Problem, closure: Closure, h: float) -> None:

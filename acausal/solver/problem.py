@@ -76,6 +76,10 @@ class Problem(Record):
         self.owner: Any = None  # of the table that the kernels read
         self.instant: Any = None  # the record of its events, once it has a start
 
+    @property
+    def is_still(self) -> bool:
+        return bool(self.clock[STILL])
+
     def move_to(self, point: Floats) -> None:
         self.point[:] = point
         if self.has_modes:

@@ -125,8 +125,12 @@ def close_tangents(tangents: Tangents, problem: Problem, closure: Closure) -> in
 
 @entry
 def solve_tangents(tangents: Tangents, problem: Problem, closure: Closure) -> int:
-    """Also leaves their `residual` up to date, for the rows outside the closure."""
     closure.lu.has_pivots = 0
-    status = close_tangents(tangents, problem, closure)
+    return close_tangents(tangents, problem, closure)
+
+
+@entry
+def evaluate_tangents(tangents: Tangents, problem: Problem) -> int:
+    evaluate_jacobian(problem)
     evaluate_tangent_residual(tangents, problem)
-    return status
+    return 0

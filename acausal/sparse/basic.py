@@ -61,6 +61,10 @@ class BasicSolver(Record):
         solution[self._columns] = self.solution
         return solution
 
+    def dropped_columns(self) -> list[int]:
+        """Those that found no pivot, and stay zero in every solution."""
+        return list(self._columns[self.lu.inverse_pivots == 0].tolist())
+
 
 @entry
 def _solve(work: BasicSolver) -> int:

@@ -39,9 +39,13 @@ def slopes_of_jump(group: Group) -> list[Node]:
     return [slope for k in columns if (slope := partial(group.shape, variable(k))) is not ZERO]
 
 
+def free_switches(shape: Node) -> list[Node]:
+    """The operations that can jump without an event."""
+    return [n for n in walk(shape, stop=_is_guard) if n.args and n.op in _JUMPING and not n.is_held]
+
+
 def has_free_switch(shape: Node) -> bool:
-    """Whether the value can jump without an event."""
-    return any(n.op in _JUMPING and not n.is_held for n in walk(shape, stop=_is_guard) if n.args)
+    return bool(free_switches(shape))
 
 
 def _is_guard(node: Node) -> bool:

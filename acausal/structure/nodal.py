@@ -15,7 +15,7 @@ from acausal.structure.aliases import GROUND, Aliases
 from acausal.structure.coefficients import Recipe
 from acausal.structure.islands import Island
 from acausal.structure.tables import Slopes
-from acausal.symbolic.nodes import IMPULSE, KICK
+from acausal.symbolic.nodes import IMPULSE, KICK, STILL
 
 _STRIKING = IMPULSE.value, KICK.value
 
@@ -95,11 +95,19 @@ class Reader:
     steps: list[Group]
     aliases: Aliases
 
-    def values(self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0) -> Floats:
+    def values(
+        self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
+    ) -> Floats:
         """A line for each slot and a column for each time. `z` has a line for each of `places`."""
+        table, aliases = self.table(p, t, z, impulse, is_still)[0], self.aliases
+        return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
+
+    def table(
+        self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
+    ) -> tuple[Floats, Clock]:
         table = np.zeros((self.size, len(t)))
         table[self.stored] = z[: len(self.stored)]
-        clock = _Clock(t, self.held, z[len(self.stored) :], impulse)
+        clock = Clock(t, self.held, z[len(self.stored) :], impulse, is_still)
         for step in self.steps:
             terms = step.evaluate(step.shape, p, table, clock)
             if len(t) == 1:
@@ -108,22 +116,24 @@ class Reader:
             targets, which = np.unique(step.rows, return_inverse=True)
             sums: Any = csr_array((np.ones(len(step)), (which, np.arange(len(step)))))
             table[targets] += sums @ terms
-        aliases = self.aliases
-        return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
+        return table, clock
 
 
 @dataclass(frozen=True)
-class _Clock:
+class Clock:
     """Reads like the clock, at many times."""
 
     t: Floats
     held: Indices
     values: Floats
     impulse: float
+    is_still: bool
 
     def __getitem__(self, positions: Any) -> Any:
         if np.ndim(positions):
             return self.values[self.held.searchsorted(positions)]
+        if positions == STILL.value:
+            return float(self.is_still)
         return self.t if positions == 0 else self.impulse * (positions in _STRIKING)
 
 

@@ -1,0 +1,82 @@
+"""Finds what the arguments of an analysis name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.errors import ModelError
+from acausal.flat.groups import ORDERS
+from acausal.flat.model import FlatModel
+from acausal.flat.names import Member, Names
+from acausal.modeling.expressions import Array
+from acausal.modeling.lookup import members_named, paths_of, slots_named
+from acausal.simulation.settings import initial_named
+from acausal.symbolic.piecewise import is_handle
+
+
+def listed(given: Any) -> list[Any]:
+    """One name, or several."""
+    if given is None:
+        return []
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | Array)
+    return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
+
+
+def slots_for(names: Names, given: Any, which: str) -> list[int]:
+    """Of the variables and derivatives that these names and patterns stand for."""
+    try:
+        paths = [path for name in listed(given) for path in paths_of(names, name)[0]]
+        return [slot for path in paths for slot in slots_named(names, path)]
+    except ModelError as error:
+        raise ModelError(f"In {which}=: {error}") from None
+
+
+def slot_path(names: Names, slot: int) -> str:
+    return names.variable_path(*divmod(slot, ORDERS))
+
+
+def settable_for(names: Names, given: Any, which: str) -> list[Member]:
+    """The parameters and inputs that these names and patterns stand for."""
+    try:
+        paths = [path for name in listed(given) for path in paths_of(names, name)[0]]
+        members = [member for path in paths for member in members_named(names, path, True)]
+    except ModelError as error:
+        raise ModelError(f"In {which}=: {error}") from None
+    for member in [member for member in members if member.parameter is None]:
+        hint = f' For where it starts, write "initial({member.path})".' * (which == "wrt")
+        raise ModelError(
+            f"In {which}=: {member.path} is a variable, which the equations determine. Name an "
+            f"input or a parameter.{hint}"
+        )
+    return members
+
+
+def index_of(member: Member) -> int:
+    assert member.parameter is not None
+    return member.parameter
+
+
+def check_numbers(members: list[Member], values: Floats, which: str) -> None:
+    for member in [member for member in members if is_handle(values[index_of(member)])]:
+        raise ModelError(
+            f"In {which}=: {member.path} holds a table. Name a number, such as a factor on it."
+        )
+
+
+def lacks_value(flat: FlatModel, member: Member) -> bool:
+    index = index_of(member)
+    is_bound = any(index in group.rows for group in flat.parameters.bindings)
+    return bool(np.isnan(flat.parameters.given[index])) and not is_bound
+
+
+def split_settable(names: Names, entries: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """The entries that name parameters and inputs, and the others."""
+    settable, others = {}, {}
+    for name, value in entries.items():
+        member = None if initial_named(name) else names.member_at(paths_of(names, name)[0][0])
+        (settable if member and member.parameter is not None else others)[name] = value
+    return settable, others

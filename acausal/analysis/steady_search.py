@@ -1,0 +1,73 @@
+"""The options of a search for steady states, ready to be tried with other values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.naming import listed, slots_for
+from acausal.errors import ModelError
+from acausal.simulation import settings as options
+from acausal.simulation.conditions import before_settling
+from acausal.simulation.model import Model
+from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.settings import Settings
+from acausal.simulation.settling import Settled, settled, started
+
+
+def base_settings(start: object, rtol: object, atol: object) -> Settings:
+    time = options.number(start, "start", "s")
+    return options.with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
+
+
+def entries_of(given: Any) -> list[Any]:
+    """Those of `initial=` or `guess=`."""
+    entries = given if isinstance(given, list | tuple) else [given]
+    return [entry for entry in entries if entry is not None]
+
+
+class SteadySearch:
+    def __init__(
+        self, model: Model, settings: Settings, frozen: Any, parameters: Any, inputs: Any, initial: Any, guess: Any
+    ) -> None:
+        """A point among the guesses is where the search sets out."""
+        points = [each for each in entries_of(guess) if isinstance(each, Snapshot | Result)]
+        self._guess = [each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)]
+        self._initial = options.with_named_initials([*points, *entries_of(initial)], parameters)
+        self.is_steered = bool(points) or any(self._guess)
+        settings = replace(settings, is_steered=bool(points))
+        self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
+        self.flat, self._settings = self.base.model._flat, settings
+        self.frozen = slots_for(self.flat.names, listed(frozen), "frozen")
+
+    def run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
+        """With these parameters, from the model's start or else from that point."""
+        run, base = self.base, self.base.settings
+        if changes or after is not None:
+            settings = replace(self._settings, overrides={**base.overrides, **changes})
+            initial, guess = (self._initial, self._guess) if after is None else (after, None)
+            run = prepare(run.model, settings, None, None, initial, guess)
+            run = run._replace(settings=replace(run.settings, rewired=base.rewired))
+        own = run.settings if after is None else replace(run.settings, guess={})
+        return run._replace(settings=before_settling(own))
+
+    def started(self, run: Prepared, frozen: Sequence[int] = ()) -> Settled:
+        held = [*self.frozen, *frozen]
+        return run.with_program(lambda program, p: started(program, p, run.settings, held))
+
+    def settled(self, run: Prepared) -> Settled:
+        held = self.frozen
+        return run.with_program(lambda program, p: settled(started(program, p, run.settings, held)))
+
+
+def series_of(values: Any, name: str) -> list[Any] | None:
+    """The entries, if this is a series of values and not a single one."""
+    if isinstance(values, str) or np.ndim(getattr(values, "magnitude", values)) == 0:
+        return None
+    if len(values) == 0:
+        raise ModelError(f"The series of values for {name} is empty.")
+    return list(values)

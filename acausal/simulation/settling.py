@@ -1,0 +1,127 @@
+"""Finds the steady state that a start leads to, with some states frozen if asked."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, joined
+from acausal.errors import ModelError, StartError, listing
+from acausal.flat.groups import ORDERS, Group, merged
+from acausal.simulation import discrete
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
+from acausal.simulation.start import find_start
+from acausal.simulation.steady import settle
+from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.solver.problem import Problem
+from acausal.symbolic.nodes import parameter, variable
+
+
+class Unfrozen(NamedTuple):
+    """What a program with frozen states was made from, and their places."""
+
+    program: Program
+    p: Floats
+    settings: Settings
+    places: Indices
+
+
+@dataclass(frozen=True)
+class Settled:
+    program: Program
+    p: Floats
+    settings: Settings
+    """Of the start from which it was found."""
+    point: Floats
+    origin: Floats
+    """Where Newton's method set out,"""
+    time: float
+    """after a transient of this length."""
+    unfrozen: Unfrozen | None = None
+
+    def problem(self) -> Problem:
+        return problem_at(self.program, self.p, self.settings, self.point)
+
+
+def new_problem(program: Program, p: Floats, settings: Settings) -> Problem:
+    problem = program.problem(p, settings.start)
+    set_tolerances(problem, settings, assumed_sizes(program))
+    return problem
+
+
+def problem_at(program: Program, p: Floats, settings: Settings, point: Floats) -> Problem:
+    """With the modes and discrete variables of that point, and what follows from them and p."""
+    problem = new_problem(program, p, settings)
+    if program.flat.events:
+        discrete.prepare(program, problem, p, settings)
+        problem.move_to(point)
+        discrete.keep_modes(program, problem)
+    else:
+        problem.move_to(point)
+    return problem
+
+
+def started(program: Program, p: Floats, settings: Settings, frozen: Sequence[int] = ()) -> Settled:
+    """Not yet settled: at the start from which the search sets out, as far as there is one."""
+    problem = new_problem(program, p, settings)
+    with contextlib.suppress(*[StartError] * (not frozen)):  # a steady state may exist all the same
+        find_start(program, problem, p, settings)
+    point = problem.point.copy()
+    if not frozen:
+        return Settled(program, p, settings, point, point, 0.0)
+    places = _places_of_states(program, indices(frozen))
+    is_kept = ~np.isin(program.system.place_of(indices(list(settings.initial))), places)
+    hard = dict(
+        entry for entry, kept in zip(settings.initial.items(), is_kept, strict=True) if kept
+    )
+    held = program.remember("frozen", lambda: _with_frozen(program, places), places.tobytes())
+    unfrozen = Unfrozen(program, p, settings, places)
+    values = np.append(p, problem.z[places])
+    return Settled(held, values, replace(settings, initial=hard), point, point, 0.0, unfrozen)
+
+
+def settled(start: Settled) -> Settled:
+    problem = start.problem()
+    origin, time = settle(start.program, problem, start.p, start.settings)
+    return replace(start, point=problem.point, origin=origin, time=time)
+
+
+def _places_of_states(program: Program, slots: Indices) -> Indices:
+    places = program.system.place_of(slots)
+    wrong = slots[(places <= 0) | (program.system.unknowns.rate[places] < 0)]
+    if len(wrong):
+        paths = [program.flat.names.variable_path(*divmod(slot, ORDERS)) for slot in wrong]
+        states = [program.path(place) for place in program.candidates[:8]]
+        raise ModelError(
+            f"In frozen=: {listing(paths)} can be no state, since the equations determine it from "
+            f"others. The states are among: {listing(states, 8, len(program.candidates)) or 'none'}."
+        )
+    return np.unique(places)
+
+
+def _with_frozen(program: Program, places: Indices) -> Program:
+    """Each is tied to a new coefficient by a new row. Its rate is then an unknown like any other."""
+    system, count = program.system, len(places)
+    new, rates = np.arange(count), system.unknowns.rate.copy()
+    rates[places] = -1
+    coefficients = len(system.recipe.values) + new[:, None]
+    ties = Group(
+        variable(0) - parameter(0), places[:, None], coefficients, system.row_count + new, 0 * new
+    )
+    return Program(
+        program.flat,
+        replace(
+            system,
+            groups=merged([*system.groups, ties]),
+            row_count=system.row_count + count,
+            unknowns=replace(system.unknowns, rate=rates),
+            recipe=replace(
+                system.recipe, values=joined([system.recipe.values, np.ones(count)], float)
+            ),
+        ),
+    )

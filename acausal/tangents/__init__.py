@@ -1,0 +1,1 @@
+"""Exact derivatives of starts, runs and steady states by their parameters."""

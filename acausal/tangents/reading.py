@@ -1,0 +1,66 @@
+"""The tangents of any variable, from those of the places that a run has kept."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices
+from acausal.flat.groups import Group
+from acausal.solver.problem import TIME
+from acausal.structure.nodal import Clock, Reader
+from acausal.symbolic import nodes
+from acausal.symbolic.calculus import partial
+from acausal.tangents.directions import Lines, parameter_slopes, slope_values
+from acausal.tangents.point import Tangent, held_leaves
+
+
+def read_tangents(
+    reader: Reader, p: Floats, dp: Lines, t: Floats, z: Floats, dz: Floats, dt: Floats | None = None
+) -> Floats:
+    """By slot, time and direction. `z` and `dz` have a line for each of the reader's places."""
+    stored, aliases = len(reader.stored), reader.aliases
+    table, clock = reader.table(p, t, z)
+    tangents = np.zeros((reader.size, *dz.shape[1:]))
+    tangents[reader.stored] = dz[:stored]
+    for step in reader.steps:
+        for terms, slope, change in _changes(step, p, dp, tangents, clock, dz[stored:], dt):
+            if slope is not nodes.ZERO:
+                part = step.take(terms)
+                slopes = slope_values(part, slope, p, table, clock)
+                np.add.at(tangents, part.rows, slopes[:, :, None] * change)
+    by_alias = (
+        dp[aliases.scale][:, None] * table[aliases.root, :, None] + dp[aliases.offset][:, None]
+    )
+    return np.asarray(p[aliases.scale, None, None] * tangents[aliases.root] + by_alias)
+
+
+def _changes(
+    step: Group,
+    p: Floats,
+    dp: Lines,
+    tangents: Floats,
+    clock: Clock,
+    held: Floats,
+    dt: Floats | None,
+) -> Iterator[tuple[Indices, nodes.Node, Any]]:
+    every = np.arange(len(step))
+    for column in step.columns:
+        yield every, partial(step.shape, nodes.variable(column)), tangents[step.slots[:, column]]
+    for terms, slope, lines in parameter_slopes(step, dp):
+        yield terms, slope, dp.table[lines, None]
+    for node, positions in held_leaves(step, p):
+        yield every, partial(step.shape, node), held[clock.held.searchsorted(positions)]
+    if dt is not None:
+        yield every, partial(step.shape, nodes.TIME), dt
+
+
+def read_slots(tangent: Tangent, slots: Indices) -> tuple[Floats, Floats]:
+    """The values of these slots of the flat model at the point, and a line of tangents for each."""
+    system, problem, p = tangent.program.system, tangent.problem, tangent.p
+    reader = system.elimination.reader(system.slots.of(slots), p)
+    t, z = problem.clock[[TIME]], problem.point[reader.places, None]
+    tangents = read_tangents(reader, p, tangent.dp, t, z, tangent.point[reader.places, None])
+    return reader.values(p, t, z, is_still=problem.is_still)[:, 0], tangents[:, 0]

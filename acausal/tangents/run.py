@@ -1,0 +1,142 @@
+"""A run that carries tangents along."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, floats, joined, mask_of
+from acausal.errors import warn
+from acausal.simulation.result import Result, reading
+from acausal.simulation.simulate import Simulation
+from acausal.simulation.validity import Violation
+from acausal.solver.problem import TIME
+from acausal.structure.diagnostics import describe_rows
+from acausal.tangents.jumps import unlocated_jumps
+from acausal.tangents.reading import read_tangents
+from acausal.simulation.integration import Integration
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
+from acausal.simulation.start import Start
+from acausal.simulation.states import Choice
+from acausal.simulation.tolerances import Sizes
+from acausal.solver.closure import Closure
+from acausal.solver.output import Output
+from acausal.solver.polynomials import TERMS
+from acausal.tangents.start import StartTangents
+
+
+class TangentIntegration(Integration):
+    def __init__(
+        self,
+        program: Program,
+        p: Floats,
+        settings: Settings,
+        kept: Indices,
+        sizes: Sizes,
+        start: StartTangents,
+    ) -> None:
+        self._start_tangents, self._width = start, start.dp.width
+        super().__init__(program, p, settings, kept, sizes)
+        output = self.run.output
+        output.directions, output.tangent_point = self._width, self.tangent.native.point
+        if self.problem.has_delays:
+            self._add_to_delays()
+
+    def recorded_tangents(self) -> Floats:
+        """By time, kept place and direction."""
+        output = self.run.output
+        shape = output.capacity, output.width, self._width
+        return output.tangent_values.reshape(shape)[: output.count]
+
+    def _find_start(self) -> Start:
+        start = super()._find_start()
+        self.tangent = self._start_tangents.at(self.problem, start)
+        if self.tangent.events is not None:
+            self.run.tangent_events = self.tangent.events
+        return start
+
+    def _add_to_delays(self) -> None:
+        """Their first piece of the past holds the tangents at the start."""
+        delays, tangent, table = self.problem.delays, self.tangent, self.program.flat.events.delays
+        assert tangent.events is not None
+        scales, offsets = (
+            each.reshape(-1, self._width)
+            for each in (tangent.events.delayed.scales, tangent.events.delayed.offsets)
+        )
+        first = delays.scales[:, None] * tangent.z[delays.places] + offsets
+        first += scales * self.problem.z[delays.places, None]
+        delays.width, delays.second_tangents = self._width, tangent.dp[table.seconds].ravel()
+        delays.allocate(self._width, "shifts")
+        delays.allocate(first.size * TERMS, "tangent_terms")
+        delays.tangent_terms[::TERMS] = first.ravel()
+
+    def _values_per_line(self, output: Output) -> int:
+        return output.width * (1 + self._width)
+
+    def _enlarge(self, output: Output, capacity: int) -> None:
+        super()._enlarge(output, capacity)
+        values: Any = np.empty(capacity * output.width * self._width)
+        if output.count:
+            values[: len(output.tangent_values)] = output.tangent_values
+        output.tangent_values = values
+
+    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+        super()._use_states(choice, consistency)
+        stepper, tangents = self.run.stepper, self.tangent.native
+        delayed = self.program.system.place_of(self.program.flat.events.delays.slot)
+        is_counted = mask_of(self.problem.spare, joined([choice.free, delayed]))
+        tangents.is_counted = floats(
+            np.repeat(is_counted[stepper.corrector.closure.slots], self._width)
+        )
+        stepper.has_tangents, stepper.tangents = 1, tangents
+        stepper.history.add_tangents(tangents.change)
+        if self.run.method.uses_radau:
+            self.run.method.radau.add_tangents(len(tangents.change))
+
+
+class TangentSimulation(Simulation):
+    def __init__(
+        self, program: Program, p: Floats, settings: Settings, outputs: list[str], violations: list[Violation], start: StartTangents
+    ) -> None:
+        super().__init__(program, p, settings, outputs, violations)
+        self._start, self._paths = start, outputs
+
+    def outcome(self) -> tuple[Result, Floats]:
+        """The result, and the tangents by output, direction and time."""
+        result = self.result()
+        last, record, dp = self._last, result._recording, self._start.dp
+        tangents, shifts = last.recorded_tangents(), None
+        if result.terminated is not None:  # its last point moves with its end
+            tangents = np.vstack([tangents[: len(result.t) - 1], last.tangent.point[None, self.kept]])
+            shifts = np.zeros((len(result.t), dp.width))
+            shifts[-1] = last.tangent.clock[TIME]
+        slots, reader = reading(self.program, self._paths)
+        lines = record.kept.searchsorted(reader.places)
+        z, dz = record.values[:, lines].T, tangents[:, lines].transpose(1, 0, 2)
+        values = np.repeat(dp[np.where(slots < 0, ~slots, -1)][:, None], len(result.t), axis=1)
+        values[slots >= 0] = read_tangents(reader, self.p, dp, result.t, z, dz, shifts)
+        self._warn_of_gaps()
+        return result, values.transpose(0, 2, 1)
+
+    def _integration(self, sizes: Sizes) -> Integration:
+        self._running = TangentIntegration(self.program, self.p, self.settings, self.kept, sizes, self._start)
+        return self._running
+
+    def _pass(self, sizes: Sizes, most_steps: float = np.inf) -> Integration:
+        integration = super()._pass(sizes, most_steps)
+        self._last = self._running
+        return integration
+
+    def _warn_of_gaps(self) -> None:
+        flat, events = self.program.flat, self._last.tangent.events
+        if events is not None and not np.isnan(events.shifts.doubted_at):
+            warn(
+                f"At t = {events.shifts.doubted_at:g} s an event only just happens, or meets another "
+                "from which a parameter in wrt= would part it. From there on the derivatives may "
+                "hold for only one side. Move the events apart, or compare with differences."
+            )
+        if self.program.has_free_switches and len(rows := unlocated_jumps(flat, self.p)):
+            opening = "These equations jump without an event. If the run passes such a jump, the sensitivities miss its shift:"
+            warn("\n".join([opening, *describe_rows(flat, rows), "Take ac.no_event away there."]))

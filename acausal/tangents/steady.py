@@ -1,0 +1,148 @@
+"""The tangents of a steady state, by the implicit function theorem on its own conditions."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+import numpy as np
+
+from acausal.arrays import Floats, joined
+from acausal.errors import ModelError, StartError
+from acausal.simulation.conditions import carried_slots
+from acausal.simulation.program import Program
+from acausal.simulation.relaxation import frozen_settings
+from acausal.simulation.settings import Settings
+from acausal.simulation.settling import Settled, new_problem
+from acausal.simulation.start import find_start
+from acausal.simulation.steady import Steady, solver_for
+from acausal.simulation.tolerances import assumed_sizes
+from acausal.tangents.directions import Lines, Seeds, follow_bindings, structural_directions
+from acausal.tangents.point import Tangent
+from acausal.tangents.reading import read_slots
+from acausal.tangents.run import TangentIntegration
+from acausal.tangents.start import StartTangents
+
+_PROBE = 1e-4  # of the size of z, for the curvature of a nonlinear model
+
+
+class StructuralError(Exception):
+    """These directions change the structure, so its equations do not show their effect."""
+
+    def __init__(self, directions: list[int]) -> None:
+        super().__init__()
+        self.directions = directions
+
+
+def start_tangents(program: Program, p: Floats, settings: Settings, seeds: Seeds) -> StartTangents:
+    dp = follow_bindings(program, p, seeds.parameters, settings.overrides)
+    if len(structural := structural_directions(program, dp)):
+        raise StructuralError(structural.tolist())
+    carried = Lines.none(seeds.width)
+    if settings.settled is not None:
+        tangent = steady_tangent(settings.settled, replace(seeds, initial=carried))
+        slots = carried_slots(tangent.program)
+        carried = Lines(slots, read_slots(tangent, slots)[1])
+    return StartTangents(program, p, settings, dp, seeds.initial, carried)
+
+
+def steady_tangent(settled: Settled, seeds: Seeds) -> Tangent:
+    program, p, problem = settled.program, settled.p, settled.problem()
+    starts = _with_frozen(settled, seeds)
+    tangent, steady = Tangent(program, problem, p, starts.dp), Steady(program, problem, problem.z)
+    is_isolated = (
+        solver_for(steady.jacobian()[:, joined([steady.states, steady.others])]).nullity == 0
+    )
+    if not is_isolated or len(program.flat.events.discretes.position):
+        first = _first(settled, starts)
+        is_moved = not is_isolated or len(program.flat.events.actions.trigger)
+        origin = _after_transient(settled, starts) if settled.time and is_moved else first
+        tangent.clock[1:] = origin[len(problem.z) + 1 :]
+    tangent.settle_held()
+    if is_isolated:
+        tangent.solve(program.holding(steady.rates))
+    else:
+        steady.origin = settled.origin[: len(problem.z)]
+        _solve_with_drift(tangent, steady, first, origin)
+    return tangent
+
+
+def _with_frozen(settled: Settled, seeds: Seeds) -> StartTangents:
+    """A frozen state is tied to a coefficient, which follows its start."""
+    if settled.unfrozen is None:
+        return start_tangents(settled.program, settled.p, settled.settings, seeds)
+    program, p, settings, places = settled.unfrozen
+    starts, problem = start_tangents(program, p, settings, seeds), new_problem(program, p, settings)
+    lines = starts.at(problem, find_start(program, problem, p, settings)).z[places]
+    dp = starts.dp.plus(len(p) + np.arange(len(places)), lines)
+    return StartTangents(
+        settled.program, settled.p, settled.settings, dp, seeds.initial, starts.carried
+    )
+
+
+def _first(settled: Settled, starts: StartTangents) -> Floats:
+    program, p, settings = settled.program, settled.p, settled.settings
+    problem = new_problem(program, p, settings)
+    with contextlib.suppress(StartError):
+        return starts.at(problem, find_start(program, problem, p, settings)).point
+    return np.zeros((len(problem.point), starts.dp.width))
+
+
+def _after_transient(settled: Settled, starts: StartTangents) -> Floats:
+    """What a nonlinear model conserves, and what its events assign, depends on the way."""
+    program, time = settled.program, settled.time
+    settings = replace(frozen_settings(settled.settings), stop=time, times=np.array([time]))
+    kept = np.arange(len(settled.point))
+    run = TangentIntegration(program, settled.p, settings, kept, assumed_sizes(program), starts)
+    run.complete()
+    return np.asarray(run.recorded_tangents()[0])
+
+
+def _solve_with_drift(tangent: Tangent, steady: Steady, first: Floats, origin: Floats) -> None:
+    """Differentiates the conditions of `simulation.steady`, and solves them in the same order."""
+    problem, states, rates, others = tangent.problem, steady.states, steady.rates, steady.others
+    jacobian, moved = steady.jacobian(), joined([states, rates, others])
+    solver = solver_for(steady.matrix(jacobian, True))
+    sizes = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
+    change, _, _, drift, u, w = np.split(solver.solve(steady.right_side(jacobian, True)), sizes)
+    way, tangent.z[:] = np.zeros(problem.spare), 0
+    steady.drift[states], steady.drift[others] = problem.z[rates], drift
+    way[states], way[rates], way[others] = u, problem.z[states] + change - steady.origin[states], w
+    by_drift = _curvature(tangent, steady.drift)
+    by_way = _curvature(tangent, way) - jacobian[:, rates] @ origin[states]
+    right_side = -np.vstack([tangent.residual(), by_drift, by_way])
+    tangent.z[moved] = np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
+    if len(drifting := np.flatnonzero(steady.drifting())):
+        tangent.z[drifting] = first[drifting]
+        solver = solver_for(steady.matrix(jacobian, False))
+        right_side = -np.vstack(
+            [tangent.residual(), by_drift + jacobian[:, states] @ tangent.z[rates]]
+        )
+        tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
+    reach = problem.reach(
+        abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-3 * problem.scale
+    )
+    if not (abs(tangent.residual()).max(axis=1) <= 1e-6 * reach).all():
+        raise ModelError(_no_derivative(tangent))
+
+
+def _no_derivative(tangent: Tangent) -> str:
+    return (
+        f"The steady state of {tangent.program.flat.names.title!r} has no finite derivative here: "
+        "it is degenerate, as under quadratic drag at rest. Take another operating point."
+    )
+
+
+def _curvature(tangent: Tangent, along: Floats) -> Floats:
+    """How G_p·dp changes as z moves along a vector, while the tangents of z are zero."""
+    problem = tangent.problem
+    z, here = problem.z[:-1], problem.z[:-1].copy()
+    length = abs(along / (abs(z) + problem.scale)).max()
+    if length == 0:
+        return np.zeros((problem.row_count, tangent.dp.width))
+    h, sides = (1.0 if problem.is_linear else _PROBE) / length, []
+    for sign in (1, -1):
+        z[:] = here + sign * h * along
+        sides.append(tangent.residual())
+    z[:] = here
+    return np.asarray((sides[0] - sides[1]) / (2 * h))
