@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _LIBRARY_FOLDER = _PACKAGE_FOLDER + "components" + os.sep
+_thread = threading.local()
 
 
 class AcausalError(Exception):
@@ -72,7 +75,20 @@ def modeller_frame() -> tuple[FrameType, int]:
 
 def warn(message: str) -> None:
     """Issue a `ModelWarning` that points at the user's line."""
-    warnings.warn(message, ModelWarning, stacklevel=modeller_frame()[1] + 1)
+    if (collected := getattr(_thread, "warnings", None)) is not None:
+        collected.append(message)
+    else:
+        warnings.warn(message, ModelWarning, stacklevel=modeller_frame()[1] + 1)
+
+
+@contextlib.contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Takes what this thread gives to `warn`. `catch_warnings` would affect all threads."""
+    outer, _thread.warnings = getattr(_thread, "warnings", None), []
+    try:
+        yield _thread.warnings
+    finally:
+        _thread.warnings = outer
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -1,0 +1,1 @@
+"""The two methods of `ac.propagate`, and what they share."""

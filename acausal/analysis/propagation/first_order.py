@@ -1,0 +1,201 @@
+"""Uncertainty from the slopes at the mean, and a few runs that test whether those suffice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.propagation.inputs import Inputs
+from acausal.analysis.propagation.spread import Spread
+from acausal.analysis.runs.cases import Cases
+from acausal.analysis.runs.dispatch import run_all
+from acausal.analysis.runs.study import Outcome, Study, shared_times
+from acausal.analysis.sensitivities import sensitivity
+from acausal.arrays import Floats, floats
+from acausal.errors import ModelError, collected_warnings, listing, warn
+
+_REACH = 2.0  # standard deviations, of the probes along single inputs
+_MOST_AXES = 4
+_ALLOWED = 0.3  # a probe's deviation from the tangent in output stds, for each std of its reach
+_NEIGHBOURS = 0.05  # of the times, on either side
+_NEGLIGIBLE = 0.1  # of an output's largest std
+_RUN_ERROR = 30  # times rtol
+_ROUNDING = 1e-13
+_REMEDY = "Use method='monte-carlo'."
+
+
+class FirstOrder(Spread):
+    """The outputs count as normal, around their values at the inputs' means."""
+
+    method = "first order"
+
+    def __init__(self, study: Study, inputs: Inputs, outputs: Any, executor: Any) -> None:
+        if inputs.boundless:
+            names = listing(inputs.boundless)
+            raise ModelError(f"The distribution of {names} has no finite variance. {_REMEDY}")
+        centre = inputs.cases(inputs.means[:, None])
+        study.prepare(centre, outputs)
+        self.t, self.mean, slopes = _slopes(study, inputs, centre)
+        is_uncertain = inputs.stds[:, None] > 0
+        effects = np.where(is_uncertain, slopes, 0) * inputs.stds[:, None]
+        parts = effects * (inputs.correlation @ effects)
+        variance = parts.sum(axis=1)
+        # What opposite effects leave of each other is rounding.
+        variance[variance < _ROUNDING * (effects**2).sum(axis=1)] = 0
+        self.std = np.sqrt(variance)
+        self.shares = parts / np.where(variance > 0, variance, np.inf)[:, None]
+        """By output, input and time. They sum to 1."""
+        self.notes = list(_Check(self, study, inputs, effects).doubts(executor))
+        for text in dict.fromkeys(study.warnings):
+            warn(text)
+
+    def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
+        from scipy.special import ndtri
+
+        scores = np.where(self.std[row] > 0, ndtri(levels)[:, None], 0)
+        return floats(self.mean[row] + scores * self.std[row])
+
+    def probability(self, row: int, above: float, below: float) -> Floats:
+        from scipy.special import ndtr
+
+        mean, std = self.mean[row], self.std[row]
+        with np.errstate(all="ignore"):
+            low, high = (above - mean) / std, (below - mean) / std
+        inside = np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low))
+        return floats(np.where(std == 0, (above < mean) & (mean < below), inside))
+
+
+def _slopes(study: Study, inputs: Inputs, centre: Cases) -> tuple[Floats | None, Floats, Floats]:
+    paths, arguments = study.outputs.paths, study.arguments(centre[0])
+    with collected_warnings() as caught:
+        found = sensitivity(study.model, study.stop, wrt=inputs.paths, outputs=paths, **arguments)
+    study.warnings += caught
+    values = np.array([found.values[path] for path in paths], dtype=float)
+    slopes = np.array([[found[path, name] for name in inputs.paths] for path in paths], dtype=float)
+    if found.t is None:
+        return None, values[:, None], slopes[..., None]
+    columns = [*range(len(found.t)), -1]
+    return found.t, values[:, columns], slopes[..., columns]
+
+
+class _Check:
+    """Holds runs at the edge of the likely values against the tangent."""
+
+    def __init__(self, spread: FirstOrder, study: Study, inputs: Inputs, effects: Floats) -> None:
+        self._spread, self._study, self._inputs, self._effects = spread, study, inputs, effects
+        self._scores = _probes(inputs, spread.shares)
+        self._values = inputs.values(self._scores)
+        self._cases = inputs.cases(self._values)
+
+    def doubts(self, executor: Any) -> Iterator[str]:
+        if not len(self._scores):
+            return
+        outcomes: dict[int, Outcome] = {}
+        run_all(self._study, self._cases, executor, outcomes.__setitem__)
+        if failed := [probe for probe in sorted(outcomes) if outcomes[probe].error]:
+            yield (
+                "First order may mislead: the model fails for likely values, such as "
+                f"{self._cases.describe(failed[0])}: {outcomes[failed[0]].error}"
+            )
+        allowed = self._allowed()
+        worst, culprits = np.zeros(allowed.shape[1:]), np.zeros(allowed.shape[1:], dtype=int)
+        for probe in sorted(outcomes):
+            found = self._aligned(outcomes[probe])
+            excess = abs(found - self._tangent(probe)) / allowed[int(self._is_axis(probe))]
+            culprits[excess > worst], worst = probe, np.fmax(worst, excess)
+        worst[~np.isfinite(self._spread.std)] = np.inf
+        if len(rows := np.flatnonzero((worst > 1).any(axis=1))):
+            row = int(rows[0])
+            column = int(np.argmax(worst[row])) if worst[row, -1] <= 1 else -1
+            probe = int(culprits[row, column])
+            paths = [self._study.outputs.paths[each] for each in rows]
+            yield (
+                f"First order is not good enough for {listing(paths)}{self._when(worst[row] > 1)}. "
+                f"{self._example(row, column, probe, outcomes[probe])} {_REMEDY}"
+            )
+        elif early := [k for k in sorted(outcomes) if self._ends_otherwise(outcomes[k])]:
+            yield (
+                f"First order does not see that the run ends at t = {outcomes[early[0]].end:.6g} s "
+                f"for likely values, such as {self._cases.describe(early[0])}. {_REMEDY}"
+            )
+
+    def _is_axis(self, probe: int) -> bool:
+        return bool(abs(self._scores[probe]).max() == _REACH)
+
+    def _ends_otherwise(self, outcome: Outcome) -> bool:
+        own, wanted = self._spread.t, self._study.t
+        if own is None or wanted is None or outcome.terminated is None:
+            return False
+        return bool(outcome.end < own[-1] == wanted[-1])
+
+    def _allowed(self) -> Floats:
+        """For diagonal probes, and for those along an axis.
+
+        A std that passes through zero, or has died away, is no fair measure at that time.
+        """
+        from scipy.ndimage import maximum_filter1d
+
+        mean, std = self._spread.mean, np.nan_to_num(self._spread.std, posinf=0)
+        window = 1 + 2 * int(_NEIGHBOURS * std.shape[1])
+        nearby = maximum_filter1d(std, window, axis=1, mode="nearest")
+        measure = np.maximum(nearby, _NEGLIGIBLE * std.max(axis=1, keepdims=True))
+        error = self._study.rtol * (1 if self._study.is_steady else _RUN_ERROR)
+        noise = error * abs(mean).max(axis=1, keepdims=True) + _ROUNDING
+        return np.array([_ALLOWED * reach * measure + noise for reach in (1, _REACH)])
+
+    def _tangent(self, probe: int) -> Floats:
+        inputs = self._inputs
+        steps = (self._values[:, probe] - inputs.means) / np.where(inputs.stds > 0, inputs.stds, 1)
+        return floats(self._spread.mean + steps @ self._effects)
+
+    def _aligned(self, outcome: Outcome) -> Floats:
+        """Like the spread's arrays. The instant of an `ac.terminate` is each run's own."""
+        values = np.full(self._spread.mean.shape, np.nan)
+        own, wanted = self._spread.t, self._study.t
+        count = 0 if own is None or wanted is None else shared_times(own, wanted)
+        if outcome.final is not None:
+            values[:, count:] = outcome.final[:, None]
+        if outcome.values is not None:
+            known = outcome.values[:, :count]
+            values[:, : known.shape[1]] = known
+        return values
+
+    def _when(self, is_bad: Any) -> str:
+        if (t := self._spread.t) is None:
+            return ""
+        times = t[is_bad[:-1]] if is_bad[:-1].any() else t[-1:]
+        if len(times) == 1:
+            return f" at t = {times[0]:.6g} s"
+        return f" at {len(times):,} of {len(t):,} times, from {times[0]:.6g} to {times[-1]:.6g} s"
+
+    def _example(self, row: int, column: int, probe: int, outcome: Outcome) -> str:
+        outputs, t, mean = self._study.outputs, self._spread.t, self._spread.mean[row, column]
+        if not np.isfinite(self._spread.std[row, column]):
+            return f"The slope of {outputs.paths[row]} is not finite."
+        found, predicted = (v[row, column] for v in (self._aligned(outcome), self._tangent(probe)))
+        when = "" if t is None else f" at t = {t[min(column, len(t) - 1)]:.6g} s"
+        unit = f" {outputs.units[row]}".rstrip()
+        return (
+            f"With {self._cases.describe(probe)}, {outputs.paths[row]}{when} changes by "
+            f"{found - mean:.3g}{unit}, where its slopes predict {predicted - mean:.3g}{unit}."
+        )
+
+
+def _probes(inputs: Inputs, shares: Floats) -> Floats:
+    """In opposite pairs: along the inputs that matter most, and along diagonals.
+
+    The diagonals move all inputs at once, so they show products, and inputs without a slope.
+    """
+    uncertain = np.flatnonzero(inputs.stds > 0)
+    weights = np.nan_to_num(abs(shares)).mean(axis=2).max(axis=0)[uncertain]
+    chosen = uncertain[np.argsort(-weights, kind="stable")[:_MOST_AXES]]
+    axes = _REACH * np.eye(len(inputs))[chosen]
+    # Any two inputs move together on the first diagonal, and most move apart on another.
+    count = min(_MOST_AXES, 1 + (len(uncertain) - 1).bit_length()) if len(uncertain) else 0
+    diagonals = np.zeros((count, len(inputs)))
+    diagonals[:, uncertain] = 1 - 2 * (
+        2 * np.arange(len(uncertain)) >> np.arange(count)[:, None] & 1
+    )
+    return np.vstack([axes, -axes, diagonals, -diagonals])

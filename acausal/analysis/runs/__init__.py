@@ -1,0 +1,1 @@
+"""Many runs of one model: their cases, the workers that do them, and what comes back."""

@@ -1,0 +1,161 @@
+"""Threads, processes and Dask clusters behind one interface."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import pickle
+import secrets
+import threading
+import time
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any
+
+from acausal.analysis.runs.cases import Case
+from acausal.analysis.runs.shipping import Batch, packed, run_batch, run_packed
+from acausal.analysis.runs.study import Study
+from acausal.errors import ModelError
+
+_RECOUNT_AFTER = 2.0  # seconds; a cluster may grow
+
+
+class Pool:
+    """Any executor. What it is given is packed, since it may leave this process."""
+
+    batch_seconds = 0.25
+
+    def __init__(self, executor: Any, study: Study) -> None:
+        self._executor, self._token, self._study = executor, secrets.token_hex(16), packed(study)
+
+    def workers(self) -> int:
+        return getattr(self._executor, "_max_workers", None) or max(16, cores())
+
+    def submit(self, cases: list[Case]) -> Any:
+        return self._executor.submit(run_packed, self._token, self._study, packed(cases))
+
+    def result(self, future: Any) -> Batch:
+        batch: Batch = pickle.loads(future.result())
+        return batch
+
+    def is_loss(self, error: BaseException) -> bool:
+        """Whether a worker has died, perhaps of one of its runs."""
+        return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
+
+    def recover(self, error: BaseException) -> bool:
+        """After a loss, with nothing under way: whether the work can go on."""
+        return not isinstance(error, BrokenExecutor)
+
+    def close(self) -> None:
+        """The user's executor stays open."""
+
+
+class _Threads(Pool):
+    batch_seconds = 0.05
+
+    def __init__(self, executor: ThreadPoolExecutor | None, study: Study) -> None:
+        self._is_own, self._shared = executor is None, study
+        self._executor = executor or ThreadPoolExecutor(cores(), "acausal")
+        self._busy: set[int] = set()
+        self._lock, self._is_closed = threading.Lock(), False
+
+    def submit(self, cases: list[Case]) -> Any:
+        return self._executor.submit(self._run, cases)
+
+    def result(self, future: Any) -> Batch:
+        batch: Batch = future.result()
+        return batch
+
+    def close(self) -> None:
+        """Ctrl-C reaches only the main thread, so pass it on to the runs that are under way."""
+        with self._lock:
+            self._is_closed = True
+            for thread in self._busy:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
+                )
+        if self._is_own:
+            self._executor.shutdown(cancel_futures=True)
+
+    def _run(self, cases: list[Case]) -> Batch:
+        try:
+            with self._lock:
+                if self._is_closed:
+                    return [], 0.0
+                self._busy.add(threading.get_ident())
+            return run_batch(self._shared, cases)
+        finally:
+            with self._lock:
+                self._busy.discard(threading.get_ident())
+
+
+class _Processes(Pool):
+    """A process that dies breaks its whole pool for good, so a like one takes over."""
+
+    _is_own = False
+
+    def recover(self, error: BaseException) -> bool:
+        self.close()
+        old, self._is_own = self._executor, True
+        self._executor = ProcessPoolExecutor(
+            old._max_workers, old._mp_context, old._initializer, old._initargs
+        )
+        with contextlib.suppress(BrokenExecutor):
+            return bool(self._executor.submit(os.getpid).result())
+        return False
+
+    def close(self) -> None:
+        if self._is_own:
+            self._executor.shutdown(cancel_futures=True)
+
+
+class _Cluster(Pool):
+    def __init__(self, client: Any, study: Study) -> None:
+        super().__init__(client, study)
+        # As the result of a task it is sent once, and unlike scattered data it outlives a worker.
+        self._study = client.submit(bytes, self._study, key=f"study-{self._token}")
+        self._count, self._counted_at = 1, -_RECOUNT_AFTER
+
+    def workers(self) -> int:
+        if time.monotonic() > self._counted_at + _RECOUNT_AFTER:
+            self._count = max(1, sum(self._executor.nthreads().values()))
+            self._counted_at = time.monotonic()
+        return self._count
+
+    def submit(self, cases: list[Case]) -> Any:
+        arguments = self._token, self._study, packed(cases)
+        return self._executor.submit(run_packed, *arguments, pure=False)
+
+
+def pool_for(executor: Any, study: Study) -> Pool:
+    if executor is None or isinstance(executor, ThreadPoolExecutor):
+        return _Threads(executor, study)
+    if isinstance(executor, ProcessPoolExecutor):
+        return _Processes(executor, study)
+    check_executor(executor)
+    try:
+        return (_Cluster if hasattr(executor, "nthreads") else Pool)(executor, study)
+    except ModelError:
+        raise
+    except Exception as error:
+        raise refusal(error) from error
+
+
+def check_executor(executor: Any) -> None:
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise ModelError(
+            "executor= takes an executor of concurrent.futures, such as ThreadPoolExecutor(4), or "
+            f"a dask.distributed.Client, not {executor!r}."
+        )
+
+
+def refusal(error: BaseException) -> ModelError:
+    return ModelError(
+        f"The executor cannot do the runs: {error!r}. It must be open, and its workers must be "
+        "able to import acausal and the modules of any ac.external function. A script that starts "
+        "processes needs `if __name__ == '__main__':`."
+    )
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
