@@ -78,7 +78,7 @@ def warn(message: str) -> None:
     if (collected := getattr(_thread, "warnings", None)) is not None:
         collected.append(message)
     else:
-        warnings.warn(message, ModelWarning, stacklevel=modeller_frame()[1] + 1)
+        warnings.warn(message, ModelWarning, stacklevel=modeller_frame()[1])
 
 
 @contextlib.contextmanager

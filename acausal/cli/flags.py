@@ -1,0 +1,98 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import acausal
+from acausal.cli import running, studies
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="acausal", description=acausal.__doc__)
+    parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="{run,check,sweep,linearize}")
+
+    def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
+        command = commands.add_parser(function.__name__, help=purpose)
+        command.set_defaults(command=function)
+        _add_model_flags(command, steady)
+        return command
+
+    _add_run_flags(add(running.run, "simulate a model, and print or save the result"), "")
+    add(running.check, "compile a model, find its start, and summarise it")
+    _add_sweep_flags(add(studies.sweep, "run a model for many values, on all cores"))
+    _add_linear_flags(
+        add(studies.linearize, "find the state-space model at a point", "at the steady state")
+    )
+    return parser
+
+
+def _add_model_flags(command: argparse.ArgumentParser, steady: str) -> None:
+    command.add_argument("model", help="a Python file that defines `model`, or file.py:name")
+    command.add_argument(
+        "--config", action=_Once, metavar="FILE", help="a TOML file, which flags override"
+    )
+    _add_pairs(command, "--variant", "PART=LEVEL", "choose a level, such as 'cell[*]=fine'")
+    _add_pairs(command, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
+    _add_pairs(command, "--initial", "PATH=VALUE", "fix a value at the start")
+    command.add_argument("--steady", action="store_true", help=steady)
+    command.add_argument("--traceback", action="store_true", help="show Python's traceback")
+
+
+def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
+    command.add_argument(
+        "--stop", help=f"such as 600 or '10 min'{other_stops}; default: the file's `stop`, or 1"
+    )
+    command.add_argument("--start", help="the first time (0)")
+    command.add_argument("--times", type=int, help="number of output times (501)")
+    command.add_argument("--rtol", type=float, help="relative tolerance (1e-6)")
+    command.add_argument("--atol", type=float, help="absolute tolerance (by each variable's size)")
+    command.add_argument("--max-step", metavar="TIME", help="the longest step")
+    command.add_argument("--solver", choices=["auto", "bdf", "radau"])
+    command.add_argument(
+        "--keep", dest="outputs", action="append", metavar="PATH", help="keep only these variables"
+    )
+    command.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
+    command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+
+def _add_sweep_flags(command: argparse.ArgumentParser) -> None:
+    purpose = "a list such as 1,2,5, or FROM:TO:COUNT, or FROM:TO:COUNT:log; several make a grid"
+    _add_pairs(command, "--vary", "PATH=VALUES", purpose)
+    command.add_argument("--workers", type=int, metavar="N", help="threads (one for each core)")
+    _add_run_flags(command, ", or 'steady' for steady states")
+
+
+def _add_linear_flags(command: argparse.ArgumentParser) -> None:
+    for flag, name, purpose in (
+        ("--input", "inputs", "an input of the linear model"),
+        ("--output", "outputs", "an output of the linear model"),
+        ("--state", "states", "choose and order the states"),
+        ("--free", "free", "an input or parameter that may change to meet the targets"),
+    ):
+        command.add_argument(flag, dest=name, action="append", metavar="PATH", help=purpose)
+    _add_pairs(command, "--target", "PATH=VALUE", "at the steady state in which this holds")
+    command.add_argument("--start", help="the time of the point (0)")
+    command.add_argument("--out", dest="matrices", metavar="FILE", help="save as .npz or .mat")
+    command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+
+class _Once(argparse.Action):
+    """By default a second value would silently take the place of the first."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"give {flag} once")
+        setattr(namespace, self.dest, value)
+
+
+def _add_pairs(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:
+    def pair(text: str) -> tuple[str, str]:
+        name, _, value = map(str.strip, text.partition("="))
+        if not name or not value:
+            raise argparse.ArgumentTypeError(f"write {form}, not {text!r}")
+        return name, value
+
+    command.add_argument(flag, type=pair, action="append", default=[], metavar=form, help=purpose)

@@ -1,0 +1,78 @@
+"""The model that a command names, and what its flags and files ask of it."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import runpy
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from acausal.config.reading import OPTIONS, read_config
+from acausal.config.request import Config
+from acausal.data.formats import check_writable
+from acausal.errors import ModelError, did_you_mean
+from acausal.modeling.component import Component
+from acausal.simulation.model import Model
+
+
+@contextlib.contextmanager
+def requested(options: argparse.Namespace) -> Iterator[tuple[Model, dict[str, Any]]]:
+    """The model and the options of its run: the flags over the TOML file over the model's file."""
+    config = Config() if options.config is None else read_config(options.config)
+    flags = Config(
+        {name: value for name in OPTIONS if (value := getattr(options, name, None)) is not None},
+        variants=dict(options.variant),
+        parameters=dict(options.set),
+        initial=["steady" if options.steady else None, dict(options.initial)],
+    )
+    arguments = config.arguments(flags)
+    if "out" in arguments:
+        check_writable(arguments["out"])
+    system, namespace = _load(options.model)
+    with config.blamed(system):
+        model = config.model(system, flags)
+    with config.blamed(model):
+        yield model, {"stop": namespace.get("stop", 1.0)} | arguments
+
+
+def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:
+    """The model that `file.py[:name]` names, and all that the file defines."""
+    file, _, name = given.rpartition(":")
+    if not file or not name.isidentifier():
+        file, name = given, "model"
+    if not Path(file).is_file():
+        raise ModelError(f"There is no file {file}.")
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as for any script
+    namespace = runpy.run_path(file, run_name=Path(file).stem.strip("_"))
+    if name not in namespace:
+        models = [key for key, value in namespace.items() if isinstance(value, Component | Model)]
+        raise ModelError(
+            f"{file} defines no {name!r}. Assign the system to `model`, or name it as "
+            f"{file}:name.{did_you_mean(name, models)}"
+        )
+    found = namespace[name]
+    model = found() if callable(found) else found
+    if not isinstance(model, Component | Model):
+        raise ModelError(
+            f"{name} in {file} gives a {type(model).__name__}, not a System or a part."
+        )
+    return model, namespace
+
+
+def write(result: Any, out: Any, plot: Any) -> None:
+    if out:
+        result.save(out)
+        print(f"Wrote {out}")
+    if plot:
+        result.plot(file=plot)
+        print(f"Wrote {plot}")
+
+
+def save_partial(result: Any, out: Path, noun: str) -> None:
+    """Under a name of its own, so that nothing mistakes it for a whole run or loses an old one."""
+    partial = out.with_suffix(".partial" + out.suffix)
+    result.save(partial)
+    print(f"Wrote the {noun} so far to {partial}", file=sys.stderr)

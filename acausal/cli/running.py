@@ -1,0 +1,46 @@
+"""`acausal run` and `acausal check`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from acausal.cli.request import requested, save_partial, write
+from acausal.config.checking import summary_for
+from acausal.errors import Interrupted, SimulationError, counted
+from acausal.simulation.result import Result
+from acausal.simulation.simulate import simulate
+
+_MOST_SHOWN = 20
+
+
+def check(options: argparse.Namespace) -> None:
+    with requested(options) as (model, arguments):
+        print(summary_for(model, arguments, checks_times=options.config is not None))
+
+
+def run(options: argparse.Namespace) -> None:
+    with requested(options) as (model, arguments):
+        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        try:
+            result = simulate(model, **arguments)
+        except (SimulationError, Interrupted) as error:
+            if out and error.result is not None and len(error.result.t):
+                save_partial(error.result, Path(out), "run")
+            raise
+    print(_report(result))
+    write(result, out, plot)
+
+
+def _report(result: Result) -> str:
+    final, paths = result.final, result._default_paths()[:_MOST_SHOWN]
+    width = max(map(len, paths), default=0)
+    stats, ending = result.stats, f" ({result.terminated})" if result.terminated else ""
+    events = f", {counted(stats.events, 'event')}" if stats.events else ""
+    heading = (
+        f"Simulated {result._title!r} to t = {final.t:g} s{ending}, in "
+        f"{counted(stats.steps, 'step')}{events} and {stats.seconds:.2g} s. At the end:"
+    )
+    units = {path: "" if result.units[path] == "1" else result.units[path] for path in paths}
+    lines = [f"  {path:<{width}}  {final[path]:.7g} {units[path]}".rstrip() for path in paths]
+    return "\n".join([heading, *lines])

@@ -1,0 +1,101 @@
+"""`acausal sweep` and `acausal linearize`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis import linearization, steady_states, sweeping
+from acausal.analysis.runs.targets import Target
+from acausal.cli.request import requested, save_partial, write
+from acausal.errors import Interrupted, ModelError, SimulationError, counted
+from acausal.simulation.model import Model
+from acausal.simulation.settings import overridden
+
+_OVER_TIME = "times", "solver", "max_step"
+
+
+def sweep(options: argparse.Namespace) -> None:
+    if not options.vary:
+        raise ModelError("Say what to vary, as in --vary winding.R=0.4,0.5,0.6.")
+    if options.workers is not None and options.workers < 1:
+        raise ModelError(f"--workers takes a count from 1, not {options.workers}.")
+    threads = ThreadPoolExecutor(options.workers) if options.workers else contextlib.nullcontext()
+    with requested(options) as (model, arguments), threads as executor:
+        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        for name in _OVER_TIME if arguments["stop"] == "steady" else ():
+            arguments[name] = getattr(options, name)  # those of a TOML file are for its runs
+        values = _grid(model, arguments, options.vary)
+        try:
+            runs = sweeping.sweep(model, values=values, executor=executor, **arguments)
+        except Interrupted as stop:
+            if out and stop.result.ok.any():
+                save_partial(stop.result, Path(out), "sweep")
+            raise
+    print(runs)
+    write(runs, out, plot)
+    if runs.failures:
+        raise SimulationError(f"{counted(len(runs.failures), 'run')} of {len(runs):,} failed.")
+
+
+def _grid(model: Model, arguments: dict[str, Any], given: list[tuple[str, str]]) -> dict[str, Any]:
+    names = overridden(model._flat, None, arguments["inputs"])[0].names
+    grid = {}
+    for path, text in given:
+        if path in grid:
+            raise ModelError(f"--vary names {path} twice. Give all its values at once.")
+        grid[path] = _range(Target(names, path), text) if ":" in text else text.split(",")
+    return grid
+
+
+def _range(target: Target, text: str) -> Any:
+    first, last, count, *spacing = [*map(str.strip, text.split(":")), *[""] * (text.count(":") < 2)]
+    if not count.isdecimal() or int(count) < 2 or spacing not in ([], ["log"]):
+        raise ModelError(
+            f"In --vary {target.label}, write FROM:TO:COUNT with a count from 2, as in 0.4:0.6:5, "
+            f"or FROM:TO:COUNT:log; not {text!r}."
+        )
+    ends = np.array([target.checked(first), target.checked(last)])
+    if not np.isfinite(ends).all() or (spacing and not (ends[0] * ends[1] > 0).all()):
+        sign = ", of one sign and not 0" * len(spacing)
+        raise ModelError(f"In --vary {target.label}, the ends of {text!r} must be finite{sign}.")
+    return (np.geomspace if spacing else np.linspace)(ends[0], ends[1], int(count))
+
+
+def linearize(options: argparse.Namespace) -> None:
+    out = options.matrices
+    if out and (Path(out).suffix.lower() not in (".npz", ".mat") or not Path(out).parent.is_dir()):
+        raise ModelError(f"--out takes a .npz or .mat file in a folder that exists, not {out}.")
+    if bool(options.target) != bool(options.free):
+        raise ModelError("--target and --free go together: free one input for each target.")
+    with requested(options) as (model, arguments):
+        conditions = _conditions(arguments)
+        point: Any = "steady" if "steady" in arguments["initial"] else None
+        if options.target:
+            point = steady_states.trim(model, dict(options.target), options.free, **conditions)
+            print(point)
+        linear = linearization.linearize(
+            model,
+            inputs=options.inputs or [],
+            outputs=arguments.get("outputs", []),
+            at=point,
+            states=options.states,
+            **conditions,
+        )
+    print(linear)
+    write(linear, out, options.plot)
+
+
+def _conditions(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`inputs=` has another meaning here, and `parameters=` takes values of inputs too."""
+    return {
+        "start": arguments.get("start", 0.0),
+        "parameters": arguments["inputs"] | arguments["parameters"],
+        "initial": [entry for entry in arguments["initial"] if entry != "steady"],
+        "guess": arguments["guess"],
+    }
