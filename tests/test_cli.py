@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import acausal as ac
@@ -94,3 +95,67 @@ def test_a_run_that_terminates_says_so(tmp_path, capsys):
     )
     assert main(["run", f"{file}:Timer", "--solver", "bdf"]) == 0
     assert "to t = 0.25 s (rung)" in capsys.readouterr().out
+
+
+RC = """
+from helpers import rc
+model = rc()
+"""
+
+
+def test_sweep_over_lists_and_ranges(capsys):
+    Path("m.py").write_text(RC)
+    Path("run.toml").write_text('stop = "2 s"\ntimes = 3\n[parameters]\nsource.v = 5\n')
+    vary = ["--vary", "r.R=1 ohm:0.1 kohm:3:log", "--vary", "initial(c.v)=0, 1000 mV"]
+    files = ["--config", "run.toml", "--out", "runs.npz", "--plot", "runs.png"]
+    assert main(["sweep", "m.py", *vary, "--set", "c.C=2", "--workers", "3", *files]) == 0
+    data = ac.read("runs.npz")
+    assert list(data["r.R"][::3]) == pytest.approx([1, 1, 10, 10, 100, 100])
+    exact = 5 + (data["initial(c.v)"] - 5) * np.exp(-data.t / (2 * data["r.R"]))
+    assert data["c.v"] == pytest.approx(exact, abs=1e-4)
+    assert "6 runs" in capsys.readouterr().out and Path("runs.png").exists()
+
+
+@pytest.mark.filterwarnings("default::acausal.ModelWarning")
+def test_sweep_with_a_failed_steady_state_still_saves_the_others(capsys):
+    flags = ["--stop", "steady", "--vary", "winding.R=-0.5:0.5:3", "--out", "runs.csv"]
+    assert main(["sweep", MOTOR, *flags, "--keep", "rotor.w"]) == 1
+    assert "1 run of 3 failed" in capsys.readouterr().err
+    data = ac.read("runs.csv")
+    assert list(data["ok"]) == [0, 1, 1] and data["rotor.w"][1] == pytest.approx(24 / 0.05)
+
+
+def test_linearize_at_a_trimmed_point(capsys):
+    Path("m.py").write_text(
+        "import acausal as ac\n"
+        "class Hull(ac.Component):\n"
+        "    F = ac.Input('N', default=9)\n"
+        "    M = ac.Parameter('kg', default=1)\n"
+        "    V = ac.Variable('m/s', start=1)\n"
+        "    def equations(self):\n"
+        "        yield self.M * ac.der(self.V) == self.F - ac.quantity('1 kg/m') * self.V**2\n"
+    )
+    flags = ["linearize", "m.py:Hull", "--input", "F", "--output", "V", "--set", "M=4"]
+    for point, V in ([], 1), (["--steady"], 3), (["--target", "V=18 km/h", "--free", "F"], 5):
+        assert main([*flags, *point, "--out", "hull.npz"]) == 0
+        with np.load("hull.npz") as saved:
+            assert (saved["A"].item(), saved["B"].item()) == pytest.approx((-2 * V / 4, 1 / 4))
+    assert main([*flags, "--plot", "hull.png"]) == 0 and Path("hull.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["sweep", MOTOR], "--vary winding.R="),
+        (["sweep", MOTOR, "--vary", "winding.r=1,2"], "Did you mean 'winding.R'"),
+        (["sweep", MOTOR, "--vary", "winding.R=1:2"], "FROM:TO:COUNT"),
+        (["sweep", MOTOR, "--vary", "winding.R=1:2:0.1"], "FROM:TO:COUNT"),
+        (["sweep", MOTOR, "--vary", "winding.R=0:2:3:log"], "not 0"),
+        (["sweep", MOTOR, "--vary", "winding.R=1", "--vary", "winding.R=2"], "twice"),
+        (["linearize", MOTOR, "--target", "load.w=1"], "--free"),
+        (["linearize", MOTOR, "--out", "a.csv"], ".npz or .mat"),
+    ],
+)
+def test_studies_refuse_bad_flags(capsys, arguments, words):
+    assert main(arguments) == 1
+    assert words in capsys.readouterr().err

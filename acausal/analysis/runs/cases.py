@@ -27,6 +27,7 @@ class Cases(Sequence[Case]):
     def __init__(self, targets: list[Target], columns: list[Any], is_grid: bool) -> None:
         self.targets, self.columns, self.is_grid = targets, columns, is_grid
         self.shape = tuple(map(len, columns if is_grid else columns[:1]))
+        self._values: dict[int, NDArray[Any]] = {}
 
     def __len__(self) -> int:
         return math.prod(self.shape)
@@ -47,6 +48,12 @@ class Cases(Sequence[Case]):
 
     def values(self, column: int) -> NDArray[Any]:
         """For each run: numbers if they all are, and otherwise objects."""
+        if column not in self._values:
+            self._values[column] = self._for_each_run(column)
+            self._values[column].flags.writeable = False
+        return self._values[column]
+
+    def _for_each_run(self, column: int) -> NDArray[Any]:
         given = self.columns[column]
         try:
             array = np.array(given, dtype=float) if all(map(_is_numeric, given)) else None

@@ -181,6 +181,8 @@ class Study:
                 for entry in entries:
                     if isinstance(entry, dict):
                         slots += settings.overriding(flat.names, {}, entry, which)
+                    elif isinstance(entry, str) and (which, entry) != ("initial", "steady"):
+                        raise ModelError(f"{which}= takes a dict of values, not {entry!r}.")
         return slots
 
     def _program_for(self, case: Case, pinned: list[int]) -> Program | ModelError:
