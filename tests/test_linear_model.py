@@ -104,6 +104,7 @@ def test_free_shafts_are_marginal_and_their_twist_is_of_second_order(seed):
         ([[-1e9 / 3, 1e9 / 3], [1e9 / 7, -1e9 / 7]], "marginal"),
         ([[0, 1, 0], [1, 0, 1], [0, -1, -1e9]], "unstable"),
         ([[0, 1], [-1e12, -1e-2]], "stable"),
+        ([[-1e-3, 1e12], [-1e-9, 0]], "stable"),
         ([[0, 1], [-1, 1e-7]], "unstable"),
         ([[0, 1, 0, 0], [1e-16, 0, 3, 0], [0, 0, 0, 1], [0, 0, -9, -1]], "marginal"),
     ],
@@ -165,6 +166,14 @@ def test_outputs_have_only_their_common_zeros():
 def test_residues_of_rounding_make_no_huge_zeros():
     G = linear([[0, 1], [-4, -1]], [3e-17, 1], [1, 2e-17], [[1e-17]]).transfer_function()
     assert_allclose(G.numerator, [1])
+
+
+def test_zeros_far_beyond_the_poles_are_kept():
+    """Each damped spring between the two ends of a chain gives a zero at -k/d."""
+    stretch = np.eye(5) - np.eye(5, k=-1)
+    K = stretch.T @ stretch
+    lin = linear(np.block([[0 * K, np.eye(5)], [-K, -1e-5 * K]]), np.eye(10)[5], np.eye(10)[4])
+    assert_allclose(np.poly(lin.zeros() / 1e5), [1, 4, 6, 4, 1], rtol=1e-9)
 
 
 def test_a_balanced_bridge_has_no_response():

@@ -105,8 +105,9 @@ def _leaders(shares: Floats, states: list[str]) -> dict[str, float]:
 
 
 def _entry_errors(A: Floats) -> Floats:
+    """Units alone can spread a row over many decades, so a residue must also be tiny in itself."""
     sizes = abs(A)
-    is_residue = sizes < _RESIDUE * sizes.max(axis=1, keepdims=True)
+    is_residue = sizes < _RESIDUE * sizes.max(axis=1, keepdims=True).clip(max=100)
     return floats(sizes * np.where(is_residue, 1.0, _ENTRY_ERROR))
 
 

@@ -7,11 +7,13 @@ the terms that made it, whatever its unit.
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.csgraph import breadth_first_order
+from scipy.sparse.csgraph import dijkstra
 
 from acausal.analysis.poles import Complexes, Spectrum, slowest_first, spectrum
 from acausal.arrays import Floats, Mask, floats, mask_of
@@ -21,16 +23,8 @@ _SAME_ROOT = 1e-9
 _MOST_POLISHED = 12
 _HIDDEN = 1e-10  # a singular value of the Popov-Belevitch-Hautus test
 _AGREEMENT = 1e-5  # of a factored transfer function with its matrices
-
-
-class _Tolerance(NamedTuple):
-    cancelled: float
-    """A sum counts as zero below this share of its terms."""
-    negligible: float
-    """A feedthrough counts as zero below this share of the path through the states."""
-
-
-_TOLERANCES = _Tolerance(1e-11, 1e-13), _Tolerance(1e-14, 1e-13), _Tolerance(4e-16, 0.0)
+_RESIDUE = 1e-14  # of the entries beside it
+_TOLERANCES = 1e-11, 1e-14, 4e-16  # a sum counts as zero below such a share of its terms
 
 
 class Matrices(NamedTuple):
@@ -47,7 +41,8 @@ class Matrices(NamedTuple):
 
     def connected(self) -> Matrices:
         """Without the states that lie on no path from an input to an output."""
-        kept = _reached(self.A.T, self.B.any(axis=1)) & _reached(self.A, self.C.any(axis=0))
+        driven = _distances(self.A.T, self.B.any(axis=1))
+        kept = np.isfinite(driven + _distances(self.A, self.C.any(axis=0)))
         return Matrices(self.A[np.ix_(kept, kept)], self.B[kept], self.C[:, kept], self.D)
 
 
@@ -66,17 +61,16 @@ class Factors(NamedTuple):
 def factors_of(channel: Matrices) -> Factors:
     """Of one input and one output: the simplest form that still gives the matrices' response."""
     system = _balanced(channel.connected())
-    poles = spectrum(system.A)
-    probes = [(s, *_response(system, s)) for s in _probes(poles.values)]
-    for tolerance in _TOLERANCES:
-        rest, pivots = _deflated(system, tolerance)
+    poles, pivot_rules = spectrum(system.A), (_nearest_input, _largest)
+    attempts = itertools.product([_cleared(system), system], _TOLERANCES, pivot_rules)
+    for matrices, tolerance, pivot_rule in attempts:
+        rest, pivots = _deflated(matrices, tolerance, pivot_rule)
+        found = Factors(poles.values[:0], poles.values[:0], np.zeros(1))
         if len(rest.D):
             zeros, shown = _cancelled(spectrum(_zero_dynamics(rest, tolerance)), poles)
-            zeros = _polished(system, zeros, poles.values)
+            zeros = _polished(matrices, zeros, poles.values)
             found = Factors(zeros, shown, floats([*pivots, rest.D[0, 0]]))
-        else:
-            found = Factors(poles.values[:0], poles.values[:0], np.zeros(1))
-        if all(abs(np.exp(found.logarithm(s)) - value) <= slack for s, value, slack in probes):
+        if all(_agrees(found, system, s) for s in _probes(np.append(poles.values, found.zeros))):
             return found
     raise ModelError(
         f"Rounding hides the zeros of this model of {len(system.A):,} states. Use its frequency "
@@ -87,7 +81,7 @@ def factors_of(channel: Matrices) -> Factors:
 def transmission_zeros(system: Matrices) -> Complexes:
     if system.D.shape == (1, 1):
         return factors_of(system).zeros
-    system = _balanced(system.connected())
+    system = _cleared(_balanced(system.connected()))
     zeros, poles = _invariant_zeros(system), spectrum(system.A)
     smaller = system
     for pole in poles.values[_coincide(zeros, poles).any(axis=0) & (poles.values.imag >= 0)]:
@@ -95,12 +89,12 @@ def transmission_zeros(system: Matrices) -> Complexes:
     return (zeros if len(smaller.A) == len(system.A) else _invariant_zeros(smaller)).values
 
 
-def _reached(links: Floats, sources: Any) -> Mask:
-    count = len(links)
-    graph = np.zeros((count + 1, count + 1), dtype=bool)
-    graph[:count, :count], graph[count, :count] = links != 0, sources
-    order = breadth_first_order(sparse.csr_array(graph), count, return_predecessors=False)
-    return mask_of(count + 1, order)[:count]
+def _distances(links: Floats, sources: Any) -> Floats:
+    """The number of links from the nearest source to each state."""
+    graph, starts = sparse.csr_array(links != 0), np.flatnonzero(sources)
+    if not len(starts):
+        return np.full(len(links), np.inf)
+    return floats(dijkstra(graph, indices=starts, unweighted=True, min_only=True))
 
 
 def _balanced(system: Matrices) -> Matrices:
@@ -115,31 +109,55 @@ def _balanced(system: Matrices) -> Matrices:
     return Matrices(A * scales / scales[:, None], B / scales[:, None], C * scales, D)
 
 
-def _sum(first: Any, left: Floats, right: Floats, tolerance: _Tolerance) -> Floats:
+def _cleared(system: Matrices) -> Matrices:
+    """Without entries that rounding left in place of zeros: each would add huge zeros."""
+    A, B, C, _ = map(abs, system)
+    if not len(A):
+        return system
+    pushes, views = B.max(axis=0), C.max(axis=1, keepdims=True)
+    neighbours = np.minimum(A.max(axis=0), A.max(axis=1, keepdims=True))
+    sizes = neighbours, pushes, views, views * pushes / (A.max() or np.inf)
+    pairs = zip(system, sizes, strict=True)
+    return Matrices(*(np.where(abs(each) > _RESIDUE * size, each, 0) for each, size in pairs))
+
+
+def _sum(first: Any, left: Floats, right: Floats, tolerance: float) -> Floats:
     """first + left @ right, with zero where the terms cancel."""
     total, terms = first + left @ right, abs(first) + abs(left) @ abs(right)
-    return floats(np.where(abs(total) > tolerance.cancelled * terms, total, 0))
+    return floats(np.where(abs(total) > tolerance * terms, total, 0))
 
 
-def _deflated(system: Matrices, tolerance: _Tolerance) -> tuple[Matrices, list[float]]:
+def _largest(system: Matrices, row: Floats) -> int:
+    return int(abs(row).argmax())
+
+
+def _nearest_input(system: Matrices, row: Floats) -> int:
+    """This pivot keeps the structure of a chain, in which each link has its own zeros."""
+    if np.count_nonzero(row) > 1:
+        distances = _distances(system.A.T, system.B.any(axis=1))
+        row = row * (distances == distances[row != 0].min())
+    return _largest(system, row)
+
+
+def _deflated(
+    system: Matrices, tolerance: float, pivot_rule: Callable[[Matrices, Floats], int]
+) -> tuple[Matrices, list[float]]:
     """The same finite zeros, with a feedthrough of full row rank; and the pivots on the way."""
     pivots: list[float] = []
     while True:
-        A, B, C, D = system = _row_reduced(system, tolerance)
-        unfed = np.flatnonzero(~D.any(axis=1))
-        if not len(unfed):
+        system = _row_reduced(system, tolerance)
+        if (is_fed := system.D.any(axis=1)).all():
             return system, pivots
-        row = C[unfed[0]]
-        pivots.append(float(row[abs(row).argmax()]))
-        system = _held_at_zero(Matrices(A, B, C, D), int(unfed[0]), tolerance)
+        output = int(is_fed.argmin())
+        pivot = pivot_rule(system, system.C[output])
+        pivots.append(float(system.C[output, pivot]))
+        system = _held_at_zero(system, output, pivot, tolerance)
 
 
-def _row_reduced(system: Matrices, tolerance: _Tolerance) -> Matrices:
+def _row_reduced(system: Matrices, tolerance: float) -> Matrices:
     """Combine outputs until the nonzero rows of D are independent; drop those that vanish."""
     A, B, C, D = system
-    rate = max(A.max(initial=0), -A.min(initial=0)) or 1.0
-    through = np.outer(abs(C).max(axis=1, initial=0), abs(B).max(axis=0, initial=0)) / rate
-    rows = np.hstack([np.where(abs(D) > tolerance.negligible * through, D, 0), C])
+    rows = np.hstack([D, C])
     width, waiting = D.shape[1], np.ones(len(D), dtype=bool)
     while (sizes := abs(rows[:, :width]) * waiting[:, None]).any():
         i, j = np.unravel_index(sizes.argmax(), sizes.shape)
@@ -151,10 +169,9 @@ def _row_reduced(system: Matrices, tolerance: _Tolerance) -> Matrices:
     return Matrices(A, B, rows[:, width:], rows[:, :width])
 
 
-def _held_at_zero(system: Matrices, output: int, tolerance: _Tolerance) -> Matrices:
+def _held_at_zero(system: Matrices, output: int, pivot: int, tolerance: float) -> Matrices:
     """An output that stays zero fixes one state, and its derivative is the next output."""
     A, B, C, D = system
-    pivot = int(abs(C[output]).argmax())
     row = C[[output]] / C[output, pivot]
     seen = np.flatnonzero(row)
     whole = np.block([[A, B], [C, D]])
@@ -164,15 +181,15 @@ def _held_at_zero(system: Matrices, output: int, tolerance: _Tolerance) -> Matri
     return Matrices(whole[:n, :n], whole[:n, n:], whole[n:, :n], whole[n:, n:])
 
 
-def _zero_dynamics(system: Matrices, tolerance: _Tolerance) -> Floats:
+def _zero_dynamics(system: Matrices, tolerance: float) -> Floats:
     A, B, C, D = system
     return _sum(A, -B, floats(np.linalg.solve(D, C)), tolerance) if D.size else A
 
 
 def _invariant_zeros(system: Matrices) -> Spectrum:
     tolerance = _TOLERANCES[0]
-    wide = _deflated(system, tolerance)[0]
-    return spectrum(_zero_dynamics(_deflated(wide.dual(), tolerance)[0], tolerance))
+    wide = _deflated(system, tolerance, _largest)[0]
+    return spectrum(_zero_dynamics(_deflated(wide.dual(), tolerance, _largest)[0], tolerance))
 
 
 def _coincide(zeros: Spectrum, poles: Spectrum) -> Mask:
@@ -228,17 +245,18 @@ def _without_unseen(system: Matrices, pole: complex) -> Matrices:
     return Matrices(A, B, C[:, kept], D)
 
 
-def _probes(poles: Complexes) -> Complexes:
-    """Points across the range of the poles, on a ray that physical poles have no reason to meet."""
-    sizes = abs(poles[poles != 0]) if poles.any() else np.ones(1)
+def _probes(roots: Complexes) -> Complexes:
+    """Points across the range of the roots, on a ray that physical poles have no reason to meet."""
+    sizes = abs(roots[roots != 0]) if roots.any() else np.ones(1)
     return np.asarray(np.geomspace(sizes.min() / 3, sizes.max() * 2, 7) * np.exp(1.1j))
 
 
-def _response(system: Matrices, s: complex) -> tuple[complex, float]:
-    """The value at s, and how far from it a factored form may be."""
+def _agrees(factors: Factors, system: Matrices, s: complex) -> bool:
     A, B, C, D = system
     matrix = s * np.eye(len(A)) - A
     x, y = np.linalg.solve(matrix, B[:, 0]), np.linalg.solve(matrix.T, C[0])
     value = complex(C[0] @ x + D[0, 0])
     terms = abs(y) @ abs(matrix) @ abs(x) + abs(D[0, 0])
-    return value, float(_AGREEMENT * abs(value) + 1e-13 * terms + 1e-250)
+    slack = _AGREEMENT * abs(value) + 1e-13 * terms + 1e-250
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(abs(np.exp(factors.logarithm(s)) - value) <= slack)
