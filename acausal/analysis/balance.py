@@ -77,11 +77,19 @@ class _Search:
         values, start = np.clip(values, self._goal.low, self._goal.high), self._start
         if np.array_equal(values, self._free):
             return True
-        overrides = {**start.settings.overrides, **dict(zip(self._goal.free.tolist(), values.tolist(), strict=True))}
+        overrides = {
+            **start.settings.overrides,
+            **dict(zip(self._goal.free.tolist(), values.tolist(), strict=True)),
+        }
         with contextlib.suppress(ModelError):
-            if (p := self._program.system.recipe.apply(self._program.flat.values(overrides))) is not None:
+            if (
+                p := self._program.system.recipe.apply(self._program.flat.values(overrides))
+            ) is not None:
                 count = len(start.unfrozen.p) if start.unfrozen else len(p)
-                p, settings = np.append(p[:count], start.p[count:]), replace(start.settings, overrides=overrides)
+                p, settings = (
+                    np.append(p[:count], start.p[count:]),
+                    replace(start.settings, overrides=overrides),
+                )
                 self.state = replace(start, p=p, settings=settings, point=self._problem.point)
                 self._problem, self._free = self.state.problem(), values
                 return True
@@ -107,7 +115,10 @@ class _Search:
 
     def _confirms(self, system: _System) -> bool:
         steady = Steady(self._program, self._problem, self._problem.z)
-        size = abs(self._goal.targets) + 1e-3 * abs(self.state.p[self._scales]) * self._problem.scale[self._places]
+        size = (
+            abs(self._goal.targets)
+            + 1e-3 * abs(self.state.p[self._scales]) * self._problem.scale[self._places]
+        )
         if not ((abs(self.misses()) <= _MET * size).all() and steady.lasts_with(system.drift)):
             return False
         if steady.drifting()[self._places].any():
@@ -118,7 +129,9 @@ class _Search:
 
     def misses(self) -> Floats:
         p = self.state.p
-        return floats(p[self._scales] * self._problem.z[self._places] + p[self._offsets] - self._goal.targets)
+        return floats(
+            p[self._scales] * self._problem.z[self._places] + p[self._offsets] - self._goal.targets
+        )
 
     def _newton(self, states: Indices, form: int) -> _System | None:
         if form == AT_REST:
@@ -132,7 +145,9 @@ class _Search:
             for damping in 0.5 ** np.arange(_HALVINGS):
                 values, free = np.split(anchor + damping * step, [len(system.moved)])
                 self._problem.z[system.moved] = values
-                if self.move_free(free) and abs(self._step(system) / size).max(initial=0) <= max((1 - damping / 4) * length, 1e-10):
+                if self.move_free(free) and abs(self._step(system) / size).max(initial=0) <= max(
+                    (1 - damping / 4) * length, 1e-10
+                ):
                     break
             else:
                 return None
@@ -144,11 +159,20 @@ class _Search:
         evaluate(self._problem)
         self._problem.owner.calls.pass_on_interruption()
         away = self._problem.z - self._start.point[: len(self._problem.z)]
-        return system.step(self._problem.residual, self.misses(), self._problem.z, away, self._free - self._first_free)
+        return system.step(
+            self._problem.residual,
+            self.misses(),
+            self._problem.z,
+            away,
+            self._free - self._first_free,
+        )
 
     def _linearised(self, states: Indices, form: int) -> _System | None:
         goal, state, problem, count = self._goal, self.state, self._problem, len(self._goal.free)
-        by_free, of_targets = np.zeros((problem.row_count, count)), np.zeros((len(goal.slots), count))
+        by_free, of_targets = (
+            np.zeros((problem.row_count, count)),
+            np.zeros((len(goal.slots), count)),
+        )
         if count:
             seeds = Lines.none(count).plus(goal.free, np.eye(count))
             dp = follow_bindings(self._program, state.p, seeds, state.settings.overrides)
@@ -159,7 +183,8 @@ class _Search:
             by_free = tangent.residual()
             of_targets = dp[self._scales] * problem.z[self._places, None] + dp[self._offsets]
         targets = sparse.csc_array(
-            (state.p[self._scales], (np.arange(len(goal.slots)), self._places)), shape=(len(goal.slots), problem.spare)
+            (state.p[self._scales], (np.arange(len(goal.slots)), self._places)),
+            shape=(len(goal.slots), problem.spare),
         )
         free_scale = np.where(self._first_free != 0, abs(self._first_free), 1.0)
         steady = Steady(self._program, problem, problem.z, states)
@@ -173,7 +198,9 @@ class _Search:
 class _System:
     """One of Newton's matrices. Its first columns are the places in `moved` and the free values."""
 
-    def __init__(self, steady: Steady, targets: Any, free: tuple[Floats, Floats, Floats], form: int) -> None:
+    def __init__(
+        self, steady: Steady, targets: Any, free: tuple[Floats, Floats, Floats], form: int
+    ) -> None:
         self._steady, self._form, self._targets = steady, form, targets
         self._jacobian = jacobian = steady.jacobian()
         states, rates, others = steady.states, steady.rates, steady.others
@@ -184,7 +211,14 @@ class _System:
         if form != AT_REST:  # the drift of the others; then the way to here, with their part in it
             blocks = [[*row, None, None] for row in blocks]
             for both in (jacobian, targets):
-                blocks.append([self._columns(both[:, states], len(states) + len(others)), None, both[:, others], None])
+                blocks.append(
+                    [
+                        self._columns(both[:, states], len(states) + len(others)),
+                        None,
+                        both[:, others],
+                        None,
+                    ]
+                )
             way = sparse.hstack([jacobian[:, states], jacobian[:, others], by_free])
             blocks.append([self._columns(jacobian[:, rates], 0), None, None, way])
             blocks = blocks if form == CONSERVING else [row[:3] for row in blocks[:-1]]
@@ -212,10 +246,14 @@ class _System:
         sizes = abs(self._open[:count]) / self.scale[:, None]
         matters = sizes.max(axis=0, initial=0) > 0
         self._open = self._open[:, matters] / sizes.max(axis=0, initial=0)[matters]
-        of_free = abs(self._open[count - free_count : count]) / self.scale[count - free_count :, None]
+        of_free = (
+            abs(self._open[count - free_count : count]) / self.scale[count - free_count :, None]
+        )
         self.open_free = np.flatnonzero((of_free > 1e-9).any(axis=1))
 
-    def step(self, residual: Floats, misses: Floats, z: Floats, away: Floats, freed: Floats) -> Floats:
+    def step(
+        self, residual: Floats, misses: Floats, z: Floats, away: Floats, freed: Floats
+    ) -> Floats:
         """`away` and `freed` are how far z and the free values have come from the start."""
         steady, jacobian, count = self._steady, self._jacobian, len(self.scale)
         states, rates, parts = steady.states, steady.rates, [residual, misses]
@@ -226,10 +264,23 @@ class _System:
         right_side = -np.concatenate(parts)
         step = self._solver.solve(np.pad(right_side, (0, self._size - len(right_side))))
         if self._open.size:
-            distance = joined([away[states], 0 * steady.others, z[rates], freed], float) + step[:count]
-            sizes = joined([1 + 0 * states, 0 * steady.others, 1e-3 + 0 * rates, _WEIGHT_OF_FREE + 0 * freed], float)
+            distance = (
+                joined([away[states], 0 * steady.others, z[rates], freed], float) + step[:count]
+            )
+            sizes = joined(
+                [1 + 0 * states, 0 * steady.others, 1e-3 + 0 * rates, _WEIGHT_OF_FREE + 0 * freed],
+                float,
+            )
             weights = sizes / self.scale
-            step -= self._open @ np.linalg.lstsq(weights[:, None] * self._open[:count], weights * distance, rcond=1e-11)[0]
+            step -= (
+                self._open
+                @ np.linalg.lstsq(
+                    weights[:, None] * self._open[:count], weights * distance, rcond=1e-11
+                )[0]
+            )
         if self._form != AT_REST:
-            self.drift[states], self.drift[steady.others] = z[rates], step[count : count + len(steady.others)]
+            self.drift[states], self.drift[steady.others] = (
+                z[rates],
+                step[count : count + len(steady.others)],
+            )
         return step[:count]

@@ -45,13 +45,20 @@ def frequency_response(
     """
     frequencies = frequencies_of(hertz)
     options = {"start": start, "parameters": parameters, "initial": initial, "guess": guess}
-    opening = Opening(model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol})
+    opening = Opening(
+        model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol}
+    )
     read = opening.slots(outputs, "outputs")
     if not (opening.inputs and read):
         raise ModelError("A frequency response needs an input and an output.")
     opened = opening.opened(read, [])
     point, program = opened.at, opened.at.program
-    if at is None and initial is None and not point.problem.is_linear and len(moving_states(point.problem, point.states, point.rates)):
+    if (
+        at is None
+        and initial is None
+        and not point.problem.is_linear
+        and len(moving_states(point.problem, point.states, point.rates))
+    ):
         warn(
             "The model is not linear, and its start is no steady state. The response is that at "
             "the start; give at='steady' or an operating point for another."
@@ -100,7 +107,9 @@ class _Response:
         step = _BESIDE_A_POLE * (abs(s) or 1)
         near, far = self._solved(s + step), self._solved(s + 2 * step)
         if near is None or far is None:
-            raise ModelError("The linearised equations are singular at this point, at any frequency.")
+            raise ModelError(
+                "The linearised equations are singular at this point, at any frequency."
+            )
         is_growing, is_vanishing = abs(near) > 1.5 * abs(far), abs(far) > 1.5 * abs(near)
         return np.where(is_growing, np.inf, np.where(is_vanishing, 0, 2 * near - far))
 
@@ -125,5 +134,9 @@ def _slopes_by_places(reader: Any, p: Floats, t: Floats, point: Floats) -> Float
     count, width, parts = len(reader.stored), max(1, 2_000_000 // (reader.size + 1)), []
     for first in range(0, max(count, 1), width):
         changes = np.eye(len(reader.places), min(width, count - first), -first)[:, None]
-        parts.append(read_tangents(reader, p, Lines.none(changes.shape[2]), t, point[reader.places, None], changes)[:, 0])
+        parts.append(
+            read_tangents(
+                reader, p, Lines.none(changes.shape[2]), t, point[reader.places, None], changes
+            )[:, 0]
+        )
     return np.hstack(parts)

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.opening import Opened, Opening, read_at, warn_of_sampling
-from acausal.arrays import Floats, Indices, Mask, floats, indices
+from acausal.arrays import Floats, Indices, Mask, indices
 from acausal.errors import ModelError, counted, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.names import REPLACED
@@ -51,11 +51,17 @@ def linearize(
     The other arguments are those of `simulate`.
     """
     options = {"start": start, "parameters": parameters, "initial": initial, "guess": guess}
-    opening = Opening(model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol})
+    opening = Opening(
+        model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol}
+    )
     read, chosen = opening.slots(outputs, "outputs"), opening.slots(states, "states")
     opened = opening.opened(read, chosen)
     own = _own_states(opened)
-    chosen = own[np.array([opened.path(s)[0] != REPLACED for s in own.tolist()], dtype=bool)].tolist() if states is None else chosen
+    chosen = (
+        own[np.array([opened.path(s)[0] != REPLACED for s in own.tolist()], dtype=bool)].tolist()
+        if states is None
+        else chosen
+    )
     read = chosen if outputs is None else read
     form = _in_states(opened, own, chosen, read)
     form, notes = _without_input_rates(form, opened, chosen, read)
@@ -63,13 +69,20 @@ def linearize(
     notes += warn_of_sampling(program) + _warn_of_delays(opened)
     values = read_at(opened.at, [*chosen, *read, *(slot + 1 for slot in chosen)])
     x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
-    is_at_rest = opened.is_still or not len(moving_states(problem, opened.at.states, opened.at.rates))
+    is_at_rest = opened.is_still or not len(
+        moving_states(problem, opened.at.states, opened.at.rates)
+    )
     return LinearModel(
-        form.A, form.B[0], form.C, form.D[0],
+        form.A,
+        form.B[0],
+        form.C,
+        form.D[0],
         states=list(map(opened.path, chosen)),
         inputs=[member.path for member in opened.inputs],
         outputs=list(map(opened.path, read)),
-        x0=x0, u0=opened.input_values(), y0=y0,
+        x0=x0,
+        u0=opened.input_values(),
+        y0=y0,
         units=opened.units([*chosen, *read]),
         title=program.flat.names.title,
         t=float(problem.clock[0]),
@@ -109,7 +122,13 @@ def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int])
         by_inputs = np.vstack(opened.at.by_parameters(opened.dp, slots))
     if chosen == own.tolist():
         slopes, pushes = by_states[count:], by_inputs[2 * count :]
-        return _split(opened, np.vstack([rates, slopes[count:]]), np.vstack([by_inputs[:count], pushes[count:]]), count, [])
+        return _split(
+            opened,
+            np.vstack([rates, slopes[count:]]),
+            np.vstack([by_inputs[:count], pushes[count:]]),
+            count,
+            [],
+        )
     frozen = _left_over(opened, by_states[:count], chosen)
     inverse = np.linalg.inv(np.vstack([by_states[:count], np.eye(len(own))[frozen]]))
     slopes = _product(np.vstack([by_states[count:], rates[frozen]]), inverse)
@@ -119,13 +138,17 @@ def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int])
     felt = own[frozen][_matter(slopes, pushes, count, kept)].tolist()
     notes = []
     if paths := [path for path in map(opened.path, felt) if path[0] != REPLACED]:
-        notes.append(f"{listing(paths)} {'is' if len(paths) == 1 else 'are'} frozen, which changes the response.")
+        notes.append(
+            f"{listing(paths)} {'is' if len(paths) == 1 else 'are'} frozen, which changes the response."
+        )
         warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
     return _split(opened, slopes[:kept, :count], pushes[:kept], count, notes)
 
 
 def _split(opened: Opened, slopes: Floats, pushes: Floats, count: int, notes: list[str]) -> _Form:
-    by_order = pushes.reshape(len(pushes), opened.orders, len(opened.inputs)).transpose(1, 0, 2).copy()
+    by_order = (
+        pushes.reshape(len(pushes), opened.orders, len(opened.inputs)).transpose(1, 0, 2).copy()
+    )
     return _Form(slopes[:count], by_order[:, :count], slopes[count:], by_order[:, count:], notes)
 
 
@@ -149,11 +172,15 @@ def _left_over(opened: Opened, slopes: Floats, chosen: list[int]) -> Indices:
     sizes[: len(diagonal)] = diagonal
     for k in np.flatnonzero(sizes < _DEPENDENT)[:1].tolist():
         others = listing(list(map(opened.path, chosen[:k])))
-        reason = f"follows from {others}" if scaled[k].any() else "does not depend on any state there"
+        reason = (
+            f"follows from {others}" if scaled[k].any() else "does not depend on any state there"
+        )
         own = listing([at.program.path(place) for place in at.states[:8]], 8, len(at.states))
         raise ModelError(
             f"In states=: {opened.path(chosen[k])} cannot be a state, since it {reason}. The model "
-            f"has {counted(len(at.states), 'state')}" + f", such as {own}." * bool(own) + "." * (not own)
+            f"has {counted(len(at.states), 'state')}"
+            + f", such as {own}." * bool(own)
+            + "." * (not own)
         )
     if not chosen:
         return np.arange(len(at.states))
@@ -166,19 +193,27 @@ def _matter(slopes: Floats, pushes: Floats, count: int, kept: int) -> Mask:
     is_moved = (slopes[kept:, :count] != 0).any(axis=1) | (pushes[kept:] != 0).any(axis=1)
     is_seen = (slopes[:kept, count:] != 0).any(axis=0)
     while True:
-        moved, seen = is_moved | among[:, is_moved].any(axis=1), is_seen | among[is_seen].any(axis=0)
+        moved, seen = (
+            is_moved | among[:, is_moved].any(axis=1),
+            is_seen | among[is_seen].any(axis=0),
+        )
         if (moved == is_moved).all() and (seen == is_seen).all():
             return np.asarray(moved & seen)
         is_moved, is_seen = moved, seen
 
 
-def _without_input_rates(form: _Form, opened: Opened, chosen: list[int], read: list[int]) -> tuple[_Form, list[str]]:
+def _without_input_rates(
+    form: _Form, opened: Opened, chosen: list[int], read: list[int]
+) -> tuple[_Form, list[str]]:
     """The states x − B₁·u no longer feel u′, and so on down from the highest derivative."""
     A, B, C, D, _ = form
     is_shifted = np.zeros(B.shape[1:], dtype=bool)
     for order in reversed(range(1, len(B))):
         is_shifted |= B[order] != 0
-        B[order - 1], D[order - 1] = _sum(B[order - 1], A, B[order]), _sum(D[order - 1], C, B[order])
+        B[order - 1], D[order - 1] = (
+            _sum(B[order - 1], A, B[order]),
+            _sum(D[order - 1], C, B[order]),
+        )
         for output, k in np.argwhere(D[order] != 0)[:1].tolist():
             path = opened.inputs[k].path
             raise ModelError(

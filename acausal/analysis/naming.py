@@ -73,7 +73,9 @@ def lacks_value(flat: FlatModel, member: Member) -> bool:
     return bool(np.isnan(flat.parameters.given[index])) and not is_bound
 
 
-def split_settable(names: Names, entries: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+def split_settable(
+    names: Names, entries: Mapping[Any, Any]
+) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """The entries that name parameters and inputs, and the others."""
     settable, others = {}, {}
     for name, value in entries.items():

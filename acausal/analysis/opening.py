@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +13,7 @@ from acausal.analysis.operating_point import OperatingPoint
 from acausal.analysis.steady_search import SteadySearch, base_settings, entries_of
 from acausal.analysis.steady_states import settle
 from acausal.arrays import Floats, indices
-from acausal.errors import ModelError, listing, collected_warnings, warn
+from acausal.errors import ModelError, collected_warnings, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.names import REPLACED, Member
 from acausal.modeling.component import Component
@@ -28,7 +27,6 @@ from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, Snapshot
-from acausal.simulation.settings import Settings
 from acausal.simulation.settling import new_problem
 from acausal.simulation.start import find_start
 from acausal.solver.problem import STILL, Problem
@@ -49,7 +47,9 @@ class _Signal(Component):
     def equations(self) -> Iterator[Any]:
         value = self.derivatives[_DERIVATIVES - 1]
         for order in reversed(range(1, _DERIVATIVES)):
-            value = self.derivatives[order - 1] + value * (time - self.now) / (order * quantity("1 s"))
+            value = self.derivatives[order - 1] + value * (time - self.now) / (
+                order * quantity("1 s")
+            )
         yield self.y == value
 
 
@@ -92,24 +92,39 @@ class Opened:
 class Opening:
     """First the point is found, in the model as it is."""
 
-    def __init__(self, model: Component | Model, inputs: Any, at: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self, model: Component | Model, inputs: Any, at: Any, options: dict[str, Any]
+    ) -> None:
         entries = [*entries_of(options["initial"]), *entries_of(at)]
-        points = [each.final if isinstance(each, Result) else each for each in entries if isinstance(each, Snapshot | Result)]
+        points = [
+            each.final if isinstance(each, Result) else each
+            for each in entries
+            if isinstance(each, Snapshot | Result)
+        ]
         model = as_model(model, options["variants"] or _levels_of(points, model))
         self.names = model._flat.names
         self.inputs = list(dict.fromkeys(naming.settable_for(self.names, inputs, "inputs")))
         start = points[-1].t if points and options["start"] is None else options["start"] or 0.0
         settings = base_settings(start, options["rtol"], options["atol"])
-        lacking = {m.path: 0.0 for m in self.inputs if m.variable is not None and naming.lacks_value(model._flat, m)}
+        lacking = {
+            m.path: 0.0
+            for m in self.inputs
+            if m.variable is not None and naming.lacks_value(model._flat, m)
+        }
         values, numbers = _taken_over(points, model)
-        values = {path: 0.0 for path in lacking if self.names.find(path).parameter not in numbers} | values
+        values = {
+            path: 0.0 for path in lacking if self.names.find(path).parameter not in numbers
+        } | values
         values |= options["parameters"] or {}
         for k, entry in enumerate(entries):
             if isinstance(entry, Mapping) and not isinstance(entry, Snapshot):
                 own, entries[k] = _split(model, entry)
                 values |= own
         settings, guess = replace(settings, overrides=numbers), options["guess"]
-        self.is_still = any(isinstance(each, OperatingPoint) or (isinstance(each, str) and each == "steady") for each in entries[-1:])
+        self.is_still = any(
+            isinstance(each, OperatingPoint) or (isinstance(each, str) and each == "steady")
+            for each in entries[-1:]
+        )
         if entries and isinstance(entries[-1], str) and entries[-1] == "steady":
             search = SteadySearch(model, settings, None, values, None, entries[:-1], guess)
             self.run = search.run({})
@@ -117,10 +132,14 @@ class Opening:
             self._program, self._p, self._problem = found.program, found.p, found.problem()
         else:
             for entry in [each for each in entries if not isinstance(each, Mapping | Result | str)]:
-                raise ModelError(f"at= takes an operating point, result.at(t), 'steady' or a dict of values, not {entry!r}.")
+                raise ModelError(
+                    f"at= takes an operating point, result.at(t), 'steady' or a dict of values, not {entry!r}."
+                )
             self.run = prepare(model, settings, values, None, entries, guess)
             self._program, self._p, self._problem = self._started(self.run)
-        naming.check_numbers([m for m in self.inputs if m.variable is None], self.run.values, "inputs")
+        naming.check_numbers(
+            [m for m in self.inputs if m.variable is None], self.run.values, "inputs"
+        )
         self._formulas: dict[str, Any] = {}
 
     def _started(self, run: Prepared) -> tuple[Program, Floats, Problem]:
@@ -135,7 +154,11 @@ class Opening:
     def slots(self, given: Any, which: str) -> list[int]:
         """Formulas get new variables. In a dict each has a name."""
         slots = []
-        for label, name in given.items() if isinstance(given, Mapping) else [(None, each) for each in naming.listed(given)]:
+        for label, name in (
+            given.items()
+            if isinstance(given, Mapping)
+            else [(None, each) for each in naming.listed(given)]
+        ):
             if isinstance(name, Expression) and (label or name._node.op not in ("symbol", "der")):
                 label = str(label or repr(name))
                 self._formulas.setdefault(label, name)
@@ -147,13 +170,27 @@ class Opening:
     def opened(self, read: list[int], differentiated: list[int]) -> Opened:
         """The slots of formulas in both lists are put right."""
         run, flat, labels = self.run, self.run.model._flat, {}
-        missing = [s for s in [*read, *(s + 1 for s in differentiated)] if s >= 0 and self._lacks(s)]
+        missing = [
+            s for s in [*read, *(s + 1 for s in differentiated)] if s >= 0 and self._lacks(s)
+        ]
         is_plain = not (missing or self._formulas or self._program.system.differentiations.any())
         is_plain &= self._program.system.combined_rows == 0
-        cut = [m for m in self.inputs if m.variable is not None and (m.variable in flat.driven_inputs or not is_plain or not self._lacks(m.variable * ORDERS + 1))]
+        cut = [
+            m
+            for m in self.inputs
+            if m.variable is not None
+            and (
+                m.variable in flat.driven_inputs
+                or not is_plain
+                or not self._lacks(m.variable * ORDERS + 1)
+            )
+        ]
         program, p, problem = self._program, self._p, self._problem
         if cut or missing or self._formulas:
-            parts = {f"{REPLACED}formula{k}": _Formula(u=each) for k, each in enumerate(self._formulas.values())}
+            parts = {
+                f"{REPLACED}formula{k}": _Formula(u=each)
+                for k, each in enumerate(self._formulas.values())
+            }
             if cut or parts:
                 with collected_warnings():
                     flat = with_inputs(flat, {m.variable or 0: self._signal(m) for m in cut}, parts)
@@ -162,7 +199,9 @@ class Opening:
             for slots in (read, differentiated):
                 slots[:] = [slot if slot >= 0 else own[~slot] for slot in slots]
             wanted = [*(s for s in read if s % ORDERS), *(s + 1 for s in differentiated)]
-            program, p, problem = self._carried_over(run.model if flat is run.model._flat else Model(flat), cut, wanted)
+            program, p, problem = self._carried_over(
+                run.model if flat is run.model._flat else Model(flat), cut, wanted
+            )
         problem.clock[STILL] = 0  # or else the inputs would have no derivatives
         problem.has_jacobian = 0
         dp = self._directions(program, p, cut)
@@ -176,14 +215,22 @@ class Opening:
         slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
         slots, now = slots[self._program.system.slots.of(slots) >= 0], self.run.settings.start
         values = to_read(self._program, self._p, self._problem.point, now, slots)
-        return _Signal(now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist())
+        return _Signal(
+            now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist()
+        )
 
-    def _carried_over(self, model: Model, cut: list[Member], wanted: list[int]) -> tuple[Program, Floats, Problem]:
+    def _carried_over(
+        self, model: Model, cut: list[Member], wanted: list[int]
+    ) -> tuple[Program, Floats, Problem]:
         """The new model has the variables of the old one, under the same numbers."""
         old, point = self.run.settings, self._problem.point
         overrides = {k: v for k, v in old.overrides.items() if k not in map(naming.index_of, cut)}
         settings = replace(
-            old, initial={}, guess={}, wanted=wanted, settled=None,
+            old,
+            initial={},
+            guess={},
+            wanted=wanted,
+            settled=None,
             carried=to_carry(self._program, self._p, point, old.start),
             modes=modes_for(model._flat, self._program, point),
         )
@@ -192,7 +239,10 @@ class Opening:
 
     def _directions(self, program: Program, p: Floats, cut: list[Member]) -> Lines:
         names, system, count = program.flat.names, program.system, len(self.inputs)
-        highest = int(system.differentiations.max(initial=0) + system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0))
+        highest = int(
+            system.differentiations.max(initial=0)
+            + system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0)
+        )
         orders = min(highest + 1 + bool(system.combined_rows), _DERIVATIVES) if cut else 1
         seeds = {}
         for k, member in enumerate(self.inputs):
@@ -201,10 +251,16 @@ class Opening:
                     f"In inputs=: {member.path} is a parameter. In a model with constraints its "
                     "rate of change may matter, so it has to be declared as an ac.Input."
                 )
-            paths = [f"{member.path}.derivatives[{order}]" for order in range(orders)] if member in cut else [member.path]
+            paths = (
+                [f"{member.path}.derivatives[{order}]" for order in range(orders)]
+                if member in cut
+                else [member.path]
+            )
             for order, path in enumerate(paths):
                 seeds[naming.index_of(names.find(path))] = np.eye(count * orders)[order * count + k]
-        dp = follow_bindings(program, p, Lines.of(seeds, count * orders), self.run.settings.overrides)
+        dp = follow_bindings(
+            program, p, Lines.of(seeds, count * orders), self.run.settings.overrides
+        )
         for k in structural_directions(program, dp)[:1]:
             raise ModelError(
                 f"In inputs=: the structure of the model rests on the value of {self.inputs[k % count].path}. "
@@ -227,7 +283,11 @@ def _split(model: Model, entry: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict
 def _levels_of(points: list[Snapshot], model: Component | Model) -> dict[str, str] | None:
     """Those of the point, if it is one of this system."""
     for names in [point._result._names for point in points[-1:]]:
-        own = model._flat.names.identities[0] if isinstance(model, Model) else getattr(model, "_identity", None)
+        own = (
+            model._flat.names.identities[0]
+            if isinstance(model, Model)
+            else getattr(model, "_identity", None)
+        )
         if names.levels.choices and names.identities[0] == own:
             return {path: choice.active for path, choice in names.levels.choices.items()}
     return None
@@ -245,22 +305,35 @@ def _taken_over(points: list[Snapshot], model: Model) -> tuple[dict[Any, Any], d
         for index, value in record.settings.overrides.items():
             member = flat.names.member_at(old.parameter_path(index))
             if member and member.parameter is not None:
-                if member.variable not in flat.driven_inputs or (is_handle(value) and member.parameter in flat.tabled_inputs):
+                if member.variable not in flat.driven_inputs or (
+                    is_handle(value) and member.parameter in flat.tabled_inputs
+                ):
                     numbers[member.parameter] = value
         for variable, was_driven in record.settings.rewired.items():
             member = flat.names.member_at(old.variable_path(variable))
-            if member and member.parameter is not None and (was_driven or member.variable not in flat.driven_inputs):
+            if (
+                member
+                and member.parameter is not None
+                and (was_driven or member.variable not in flat.driven_inputs)
+            ):
                 slots = indices([variable * ORDERS])
-                inputs[member.path] = float(to_read(record.program, record.p, result._last_point(), point.t, slots)[0])
+                inputs[member.path] = float(
+                    to_read(record.program, record.p, result._last_point(), point.t, slots)[0]
+                )
     return inputs, numbers
 
 
 def warn_of_sampling(program: Program) -> list[str]:
     """Returns the same as a note for the report."""
     flat, actions = program.flat, program.flat.events.actions
-    reading = {row for group in flat.events.values if group.slots.size for row in group.rows.tolist()}
+    reading = {
+        row for group in flat.events.values if group.slots.size for row in group.rows.tolist()
+    }
     triggers = actions.trigger[(actions.is_sampled != 0) & np.isin(actions.formula, list(reading))]
-    parts = [flat.names.paths[flat.events.origin(each)[0]] or flat.names.title for each in triggers.tolist()]
+    parts = [
+        flat.names.paths[flat.events.origin(each)[0]] or flat.names.title
+        for each in triggers.tolist()
+    ]
     if not (parts := [path for path in dict.fromkeys(parts) if path[0] != REPLACED]):
         return []
     note = f"What is sampled is held, so no signal passes through {listing(parts)}."

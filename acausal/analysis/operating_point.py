@@ -39,7 +39,9 @@ class _Dynamics(NamedTuple):
 class OperatingPoint(Snapshot):
     """`op["copper.T"]` is a number in SI units. It serves as `initial=`, `guess=` and `at=`."""
 
-    def __init__(self, found: Settled, violations: Sequence[Violation] = (), shown: Sequence[str] = ()) -> None:
+    def __init__(
+        self, found: Settled, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
+    ) -> None:
         program, p = found.unfrozen[:2] if found.unfrozen else (found.program, found.p)
         kept, time = program.everything, found.settings.start
         settings = replace(found.settings, frozen_at=time)
@@ -55,7 +57,9 @@ class OperatingPoint(Snapshot):
             problem = found.problem()
             validity = Validity(found.program, problem, found.p)
             if reason := validity.check_point(problem.z, self.t):
-                raise StartError(f"The steady state of {result._title!r} is not valid. {reason}", self, self.t)
+                raise StartError(
+                    f"The steady state of {result._title!r} is not valid. {reason}", self, self.t
+                )
             validity.warn("In the steady state")
             result.violations += validity.violations
         return self
@@ -102,7 +106,9 @@ class OperatingPoint(Snapshot):
 
     def _heading(self) -> str:
         word = {"marginal": "marginally stable"}.get(self.stability, self.stability)
-        return f"{'Trimmed' if self._trimmed else 'Steady'} state of {self._result._title!r}: {word}"
+        return (
+            f"{'Trimmed' if self._trimmed else 'Steady'} state of {self._result._title!r}: {word}"
+        )
 
     def _value_rows(self) -> list[list[str]]:
         program, units = self._result._recording.program, self.units
@@ -110,7 +116,9 @@ class OperatingPoint(Snapshot):
         paths = list(dict.fromkeys([*self._shown, *states])) or self._result._default_paths()
         frozen = self._found.unfrozen
         notes = dict.fromkeys(self._dynamics.moving, "keeps moving")
-        notes |= {program.path(k): "frozen" for k in (frozen.places[:_MOST_SHOWN] if frozen else ())}
+        notes |= {
+            program.path(k): "frozen" for k in (frozen.places[:_MOST_SHOWN] if frozen else ())
+        }
         notes |= dict.fromkeys(self._shown, "target") | dict.fromkeys(self._trimmed, "free")
         rows = [[path, amount(self[path], units[path], 7), notes.get(path, "")] for path in paths]
         hidden = len(program.candidates) - len(states)
@@ -120,7 +128,9 @@ class OperatingPoint(Snapshot):
         poles, _, ignored, _ = self._dynamics
         events, notes = self._found.program.flat.events, []
         if self.stability == "unstable":
-            notes.append(f"Its fastest growing pole is {root_text(poles[poles.real.argmax()])} 1/s.")
+            notes.append(
+                f"Its fastest growing pole is {root_text(poles[poles.real.argmax()])} 1/s."
+            )
         elif len(decaying := poles[poles.real < 0]):
             notes.append(f"Its longest time constant is {-1 / decaying.real.max():.4g} s.")
         if ignored:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.steady_search import SteadySearch, base_settings, entries_of
 from acausal.analysis.steady_states import settle
 from acausal.arrays import Floats, floats, indices
-from acausal.errors import ModelError, collected_warnings, listing, warn
+from acausal.errors import ModelError, collected_warnings, listing
 from acausal.flat.names import Member, Names
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import slot_unit
@@ -69,7 +68,9 @@ def sensitivity(
     """
     model, given = as_model(model, variants), (parameters, inputs, initial, guess)
     if isinstance(stop, str) and stop == "steady":
-        return _Study(_Steady(model, base_settings(start, rtol, atol), frozen, given), wrt, outputs).report()
+        return _Study(
+            _Steady(model, base_settings(start, rtol, atol), frozen, given), wrt, outputs
+        ).report()
     if frozen is not None:
         raise ModelError("frozen= applies only to a steady state; give stop='steady' with it.")
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
@@ -93,7 +94,9 @@ class _Transient:
     def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
         def simulate(program: Program, p: Floats) -> _Outcome:
             start = start_tangents(program, p, run.settings, seeds)
-            return _Outcome(*TangentSimulation(program, p, run.settings, paths, run.violations, start).outcome())
+            return _Outcome(
+                *TangentSimulation(program, p, run.settings, paths, run.violations, start).outcome()
+            )
 
         return run.with_program(simulate)
 
@@ -101,21 +104,30 @@ class _Transient:
         settings = replace(self._settings, overrides={**self.run.settings.overrides, **changes})
         settings = replace(settings, times=like.t, rtol=min(settings.rtol, _DIFFERENCE_RTOL))
         initial, guess = self._conditions
-        run = prepare(self.run.model, settings, None, None, [*entries_of(initial), *self._named], guess)
-        result = run.with_program(lambda program, p: Simulation(program, p, run.settings, paths, []).result())
+        run = prepare(
+            self.run.model, settings, None, None, [*entries_of(initial), *self._named], guess
+        )
+        result = run.with_program(
+            lambda program, p: Simulation(program, p, run.settings, paths, []).result()
+        )
         if len(result.t) != len(like.t):
             raise ModelError("The run ends at another time, so it has no such derivative.")
         return result._values(paths)
 
 
 class _Steady:
-    def __init__(self, model: Model, settings: Settings, frozen: Any, given: tuple[Any, Any, Any, Any]) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, frozen: Any, given: tuple[Any, Any, Any, Any]
+    ) -> None:
         self._search = SteadySearch(model, settings, frozen, *given)
         self.run = self._search.run({})
 
     def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
         found = settle(self._search, run, self._search.is_steered)
-        point, tangent = OperatingPoint(found, run.violations)._checked(), steady_tangent(found, seeds)
+        point, tangent = (
+            OperatingPoint(found, run.violations)._checked(),
+            steady_tangent(found, seeds),
+        )
         slots = reading(found.program, paths)[0]
         tangents = tangent.dp[np.where(slots < 0, ~slots, -1)]
         tangents[slots >= 0] = read_slots(tangent, slots[slots >= 0])[1]
@@ -134,20 +146,26 @@ class _Study:
         self._wrt = _resolved(self._names, wrt)
         members = [each for each in self._wrt.values() if isinstance(each, Member)]
         _check_settable(kind.run, members)
-        self._run = _holding(kind.run, [each for each in self._wrt.values() if isinstance(each, int)])
+        self._run = _holding(
+            kind.run, [each for each in self._wrt.values() if isinstance(each, int)]
+        )
         self._outputs = self._run.with_program(lambda program, _: _paths(program, outputs))
         values, hard = self._run.values, self._run.settings.initial
         self._nominal = {
             path: float(hard[each] if isinstance(each, int) else values[naming.index_of(each)])
             for path, each in self._wrt.items()
         }
-        self._lengths = floats([abs(value) if 0 < abs(value) < np.inf else 1 for value in self._nominal.values()])
+        self._lengths = floats(
+            [abs(value) if 0 < abs(value) < np.inf else 1 for value in self._nominal.values()]
+        )
 
     def report(self) -> Sensitivity:
         structural: set[int] = set()
         while True:
             try:
-                values, tangents = self._kind.with_tangents(self._run, self._seeds(structural), self._outputs)
+                values, tangents = self._kind.with_tangents(
+                    self._run, self._seeds(structural), self._outputs
+                )
                 break
             except StructuralError as error:
                 structural |= set(error.directions)
@@ -157,7 +175,9 @@ class _Study:
         paths = listing([list(self._wrt)[k] for k in sorted(structural)])
         notes = [f"The structure depends on {paths}, so these come from differences of runs."]
         units = {path: self._unit(each) for path, each in self._wrt.items()}
-        return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes * bool(structural))
+        return Sensitivity(
+            values, self._outputs, self._nominal, units, matrix, notes * bool(structural)
+        )
 
     def _unit(self, each: Member | int) -> str:
         if isinstance(each, int):
@@ -188,7 +208,10 @@ class _Study:
         if value + h > info.high or value - h < info.low:
             h, weights = -h if value + h > info.high else h, {0: -1.5, 1: 2, 2: -0.5}
         with collected_warnings():
-            sides = {n: self._kind.beside({naming.index_of(member): value + n * h}, self._outputs, like) for n in weights}
+            sides = {
+                n: self._kind.beside({naming.index_of(member): value + n * h}, self._outputs, like)
+                for n in weights
+            }
         return floats(sum(weight * sides[n] for n, weight in weights.items()) / h)
 
 

@@ -46,14 +46,20 @@ class Sensitivity:
 
     def __getitem__(self, pair: tuple[Any, Any]) -> Any:
         if not (isinstance(pair, tuple) and len(pair) == 2):
-            raise ModelError(f"Name an output and a parameter, as in s[{self.outputs[0]!r}, {self.wrt[0]!r}].")
+            raise ModelError(
+                f"Name an output and a parameter, as in s[{self.outputs[0]!r}, {self.wrt[0]!r}]."
+            )
         return self._pick(self.matrix, *pair)
 
     def relative(self, output: Any, parameter: Any = None) -> Any:
         """(p/y)·∂y/∂p: percent of the output for each percent of the parameter. NaN where y is 0."""
-        output, parameter = output if parameter is None and isinstance(output, tuple) else (output, parameter)
+        output, parameter = (
+            output if parameter is None and isinstance(output, tuple) else (output, parameter)
+        )
         outputs = self._outputs()[:, None]
-        return self._pick(self._scaled() / np.where(outputs != 0, outputs, np.nan), output, parameter or "*")
+        return self._pick(
+            self._scaled() / np.where(outputs != 0, outputs, np.nan), output, parameter or "*"
+        )
 
     def ranking(self, output: Any = None) -> list[tuple[str, float]]:
         """The parameters by their effect, largest first: the peak of p·∂y/∂p over the peak of y.
@@ -68,7 +74,9 @@ class Sensitivity:
         """Draw what 1 % of each parameter does to each output, and save that if asked."""
         from acausal.report.sensitivities import plot_sensitivity
 
-        rows = [k for name in outputs or "*" for k in self._positions(name, self.outputs, "outputs")[0]]
+        rows = [
+            k for name in outputs or "*" for k in self._positions(name, self.outputs, "outputs")[0]
+        ]
         return plot_sensitivity(self, rows, file)
 
     def _outputs(self) -> Floats:
@@ -81,15 +89,21 @@ class Sensitivity:
     def _effects(self) -> Floats:
         shape = len(self.outputs), len(self.wrt), -1
         peaks = abs(self._outputs()).reshape(shape[0], 1, -1).max(axis=2)
-        return np.asarray(abs(self._scaled()).reshape(shape).max(axis=2) / np.where(peaks > 0, peaks, np.inf))
+        return np.asarray(
+            abs(self._scaled()).reshape(shape).max(axis=2) / np.where(peaks > 0, peaks, np.inf)
+        )
 
     def _pick(self, matrix: Floats, output: Any, parameter: Any) -> Any:
         rows, row_shape = self._positions(output, self.outputs, "outputs")
         columns, column_shape = self._positions(parameter, self.wrt, "wrt")
-        values = matrix[np.ix_(rows, columns)].reshape((*row_shape, *column_shape, *matrix.shape[2:]))
+        values = matrix[np.ix_(rows, columns)].reshape(
+            (*row_shape, *column_shape, *matrix.shape[2:])
+        )
         return values if values.ndim else float(values)
 
-    def _positions(self, name: Any, paths: list[str], which: str) -> tuple[list[int], tuple[int, ...]]:
+    def _positions(
+        self, name: Any, paths: list[str], which: str
+    ) -> tuple[list[int], tuple[int, ...]]:
         if isinstance(name, str) and name in paths:
             return [paths.index(name)], ()
         inner = initial_named(name)

@@ -12,8 +12,7 @@ from acausal.analysis.operating_point import OperatingPoint
 from acausal.analysis.poles import Verdict
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
-from acausal.errors import SimulationError, StartError, counted, listing, collected_warnings, warn
-from acausal.simulation.steady import moving_states
+from acausal.errors import SimulationError, StartError, collected_warnings, counted, listing, warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,8 +72,13 @@ class OperatingSeries:
         chosen = np.unique(np.linspace(0, len(self) - 1, _MOST_ROWS).round().astype(int))
         rows = [[*paths, "stability"]]
         for point in [self.points[k] for k in chosen]:
-            rows.append([*(amount(point[path], point.units[path]) for path in paths), point.stability])
-        title, some = self.points[0]._result._title, f", of which {len(chosen)}" * (len(chosen) < len(self))
+            rows.append(
+                [*(amount(point[path], point.units[path]) for path in paths), point.stability]
+            )
+        title, some = (
+            self.points[0]._result._title,
+            f", of which {len(chosen)}" * (len(chosen) < len(self)),
+        )
         jumps = [f"It jumps to another branch at point {listing(list(map(str, self.jumps)))}."]
         heading = f"{counted(len(self), 'operating point')} of {title!r}{some}:"
         return "\n".join([heading, *table(rows, ">" * len(paths) + "<"), *jumps * bool(self.jumps)])
@@ -85,13 +89,19 @@ def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> Opera
     series = OperatingSeries(varied)
     for k, wanted in enumerate(values):
         try:
-            point, share = _along(series.points[-1], values[k - 1], wanted, step) if k else (None, 0.0)
+            point, share = (
+                _along(series.points[-1], values[k - 1], wanted, step) if k else (None, 0.0)
+            )
             if point is None or share < 1:
                 last, point = point, solve(wanted, point)
-                if last is not None and not _continues(last, point, values[k - 1], wanted, share, step):
+                if last is not None and not _continues(
+                    last, point, values[k - 1], wanted, share, step
+                ):
                     series.jumps.append(k)
                     end = _said(varied, values[k - 1] + share * (wanted - values[k - 1]))
-                    warn(f"The branch of steady states ends near {end}. The series goes on along another.")
+                    warn(
+                        f"The branch of steady states ends near {end}. The series goes on along another."
+                    )
             series.points.append(point._checked())
         except SimulationError as error:
             raise StartError(
@@ -107,13 +117,22 @@ def _said(varied: list[str], values: Floats) -> str:
     return listing([f"{path} = {value:.5g}" for path, value in zip(varied, values, strict=True)])
 
 
-def _continues(last: OperatingPoint, point: OperatingPoint, first: Floats, wanted: Floats, share: float, step: Step) -> bool:
+def _continues(
+    last: OperatingPoint,
+    point: OperatingPoint,
+    first: Floats,
+    wanted: Floats,
+    share: float,
+    step: Step,
+) -> bool:
     """Newton's method may be stuck at a mere kink. Then the way back leads to the same place."""
     back, reached = _along(point, wanted, first + share * (wanted - first), step)
     return reached > 0.99 and bool(abs(_change(last, back)).max(initial=0) < _SMALL_CHANGE)
 
 
-def _along(point: OperatingPoint, first: Floats, last: Floats, step: Step) -> tuple[OperatingPoint, float]:
+def _along(
+    point: OperatingPoint, first: Floats, last: Floats, step: Step
+) -> tuple[OperatingPoint, float]:
     """As far as the branch goes, and what share of the way that is.
 
     A step stays on it if it changes little, or if its two halves change alike.
@@ -123,7 +142,7 @@ def _along(point: OperatingPoint, first: Floats, last: Floats, step: Step) -> tu
         share = min(done + length, 1.0)
         with collected_warnings():
             middle = step(first + (done + share) / 2 * (last - first), point)
-            end = middle and step(last if share == 1 else first + share * (last - first), middle)
+            end = None if middle is None else step(last if share == 1 else first + share * (last - first), middle)
         if middle is not None and end is not None and _is_smooth(point, middle, end):
             point, done, length = end, share, 2 * length
         else:

@@ -32,11 +32,20 @@ def entries_of(given: Any) -> list[Any]:
 
 class SteadySearch:
     def __init__(
-        self, model: Model, settings: Settings, frozen: Any, parameters: Any, inputs: Any, initial: Any, guess: Any
+        self,
+        model: Model,
+        settings: Settings,
+        frozen: Any,
+        parameters: Any,
+        inputs: Any,
+        initial: Any,
+        guess: Any,
     ) -> None:
         """A point among the guesses is where the search sets out."""
         points = [each for each in entries_of(guess) if isinstance(each, Snapshot | Result)]
-        self._guess = [each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)]
+        self._guess = [
+            each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)
+        ]
         self._initial = options.with_named_initials([*points, *entries_of(initial)], parameters)
         self.is_steered = bool(points) or any(self._guess)
         settings = replace(settings, is_steered=bool(points))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, overload
@@ -31,9 +30,13 @@ from acausal.symbolic.units import to_si
 
 
 @overload
-def steady_state(model: Component | Model, *, along: None = None, **options: Any) -> OperatingPoint: ...
+def steady_state(
+    model: Component | Model, *, along: None = None, **options: Any
+) -> OperatingPoint: ...
 @overload
-def steady_state(model: Component | Model, *, along: Mapping[Any, Any], **options: Any) -> OperatingSeries: ...
+def steady_state(
+    model: Component | Model, *, along: Mapping[Any, Any], **options: Any
+) -> OperatingSeries: ...
 def steady_state(  # type: ignore[misc]
     model: Component | Model,
     *,
@@ -62,17 +65,26 @@ def steady_state(  # type: ignore[misc]
     """
     model = as_model(model, variants)
     varied, values = _along(model._flat.names, along)
-    parameters = {**(parameters or {}), **{m.path: v[0] for m, v in zip(varied, values, strict=True)}}
-    search = SteadySearch(model, base_settings(start, rtol, atol), frozen, parameters, inputs, initial, guess)
+    parameters = {
+        **(parameters or {}),
+        **{m.path: v[0] for m, v in zip(varied, values, strict=True)},
+    }
+    search = SteadySearch(
+        model, base_settings(start, rtol, atol), frozen, parameters, inputs, initial, guess
+    )
 
     def run_for(line: Floats, after: OperatingPoint | None) -> Prepared:
-        return search.run(dict(zip(map(naming.index_of, varied), line.tolist(), strict=True)), after)
+        return search.run(
+            dict(zip(map(naming.index_of, varied), line.tolist(), strict=True)), after
+        )
 
     def solve(line: Floats, after: OperatingPoint | None) -> OperatingPoint:
         run = run_for(line, after)
         if after is not None:  # its branch has ended, so let the model find its way
             run = run._replace(settings=replace(run.settings, is_steered=False))
-        return OperatingPoint(settle(search, run, search.is_steered and after is None), run.violations)
+        return OperatingPoint(
+            settle(search, run, search.is_steered and after is None), run.violations
+        )
 
     def step(line: Floats, after: OperatingPoint) -> OperatingPoint | None:
         found = Trimming(search, Goal.none()).near(run := run_for(line, after))
@@ -125,18 +137,32 @@ def trim(
     names, (varied, values) = model._flat.names, _along(model._flat.names, along)
     freed, bounds, firsts = _free(model._flat, free)
     given = {m.path: v[0] for m, v in zip(varied, values, strict=True)}
-    given |= {m.path: value for m, value in members(names, _by_name(parameters), "parameters") if m in freed}
+    given |= {
+        m.path: value
+        for m, value in members(names, _by_name(parameters), "parameters")
+        if m in freed
+    }
     guesses = []
     for entry in entries_of(guess):
         if isinstance(entry, Snapshot):
-            given |= {path: value for path, (value, _) in entry._trimmed.items() if names.member_at(path) in freed}
+            given |= {
+                path: value
+                for path, (value, _) in entry._trimmed.items()
+                if names.member_at(path) in freed
+            }
         elif isinstance(entry, Mapping):
             of_free, entry = naming.split_settable(names, entry)
             given |= {m.path: value for m, value in members(names, of_free, "guess") if m in freed}
         guesses.append(entry)
-    given = {m.path: value for m, value in members(names, inputs, "inputs") if m in freed and _is_number(value)} | given
+    given = {
+        m.path: value
+        for m, value in members(names, inputs, "inputs")
+        if m in freed and _is_number(value)
+    } | given
     parameters = {**(parameters or {}), **firsts[0], **given, **firsts[1]}
-    search = SteadySearch(model, base_settings(start, rtol, atol), frozen, parameters, inputs, initial, guesses)
+    search = SteadySearch(
+        model, base_settings(start, rtol, atol), frozen, parameters, inputs, initial, guesses
+    )
     naming.check_numbers(freed, search.base.values, "free")
     slots, wanted, series = _targets(search.flat, targets)
     goal = Goal(indices(list(map(naming.index_of, freed))), *bounds, indices(slots), wanted[:, 0])
@@ -146,11 +172,17 @@ def trim(
         changes = dict(zip(map(naming.index_of, varied), line.tolist(), strict=False))
         first = (search.base.values if after is None else after._found.p)[goal.free]
         changes |= dict(zip(goal.free.tolist(), np.clip(first, *bounds).tolist(), strict=True))
-        run, trimming = search.run(changes, after), Trimming(search, goal._replace(targets=line[len(varied) :]))
+        run, trimming = (
+            search.run(changes, after),
+            Trimming(search, goal._replace(targets=line[len(varied) :])),
+        )
         if (found := trimming.near(run) if is_near else trimming.anywhere(run)) is None:
             return None
         result, own = OperatingPoint(found, run.violations, shown), model._flat.parameters.given
-        result._trimmed = {m.path: (float(found.p[k]), float(own[k])) for m, k in zip(freed, goal.free, strict=True)}
+        result._trimmed = {
+            m.path: (float(found.p[k]), float(own[k]))
+            for m, k in zip(freed, goal.free, strict=True)
+        }
         return result
 
     def solve(line: Floats, after: OperatingPoint | None) -> OperatingPoint:
@@ -187,7 +219,9 @@ def _along(names: Names, along: Any) -> tuple[list[Member], list[Floats]]:
         for member in naming.settable_for(names, name, "along"):
             entries = series_of(given, member.path) or [given]
             varied.append(member)
-            values.append(floats([parameter_value(names, naming.index_of(member), v) for v in entries]))
+            values.append(
+                floats([parameter_value(names, naming.index_of(member), v) for v in entries])
+            )
     return varied, _of_one_length(values)
 
 
@@ -210,32 +244,48 @@ def _targets(flat: FlatModel, targets: Any) -> tuple[list[int], Floats, list[str
         naming.slots_for(names, name, "targets")
         entries = None if paths_of(names, name)[1] else series_of(given, str(name))
         for path, value in assignments(names, name, None if entries else given):
-            for slot in naming.slots_for(names, path, "targets") if entries or value is not None else ():
+            for slot in (
+                naming.slots_for(names, path, "targets") if entries or value is not None else ()
+            ):
                 if flat.events.holds(slot):
-                    raise ModelError(f"In targets=: {path} is discrete, and no steady state sets it.")
-                lines[slot] = floats([start_value(names, slot, each) for each in entries or [value]])
+                    raise ModelError(
+                        f"In targets=: {path} is discrete, and no steady state sets it."
+                    )
+                lines[slot] = floats(
+                    [start_value(names, slot, each) for each in entries or [value]]
+                )
                 series += [naming.slot_path(names, slot)] * bool(entries)
     values = floats(_of_one_length(list(lines.values())))
     return list(lines), values if lines else np.empty((0, 1)), series
 
 
-def _free(flat: FlatModel, free: Any) -> tuple[list[Member], tuple[Floats, Floats], tuple[dict[str, Any], dict[str, Any]]]:
+def _free(
+    flat: FlatModel, free: Any
+) -> tuple[list[Member], tuple[Floats, Floats], tuple[dict[str, Any], dict[str, Any]]]:
     """The members, their bounds, and first values: for want of any other, and those given here."""
-    entries = free.items() if isinstance(free, Mapping) else [(name, None) for name in naming.listed(free)]
+    entries = (
+        free.items()
+        if isinstance(free, Mapping)
+        else [(name, None) for name in naming.listed(free)]
+    )
     bounds, fallbacks, guesses = {}, {}, {}
     for name, given in entries:
         for member in naming.settable_for(flat.names, name, "free"):
             info = flat.names.parameter(naming.index_of(member))[1]
             first, *limits = given if isinstance(given, tuple | list) else (given, None, None)
             if len(limits) != 2:
-                raise ModelError(f"In free=: give {member.path} a guess or (guess, low, high), not {given!r}.")
+                raise ModelError(
+                    f"In free=: give {member.path} a guess or (guess, low, high), not {given!r}."
+                )
             low, high = (
                 own if limit is None else to_si(limit, info.unit, info.is_difference)
                 for own, limit in zip((info.low, info.high), limits, strict=True)
             )
             bounds[member] = low, high = max(low, info.low), min(high, info.high)
             if not low < high:
-                raise ModelError(f"In free=: the bounds of {member.path}, {low:g} and {high:g}, leave it no room.")
+                raise ModelError(
+                    f"In free=: the bounds of {member.path}, {low:g} and {high:g}, leave it no room."
+                )
             if first is not None:
                 guesses[member.path] = first
             elif member.variable in flat.driven_inputs or naming.lacks_value(flat, member):

@@ -14,8 +14,15 @@ from acausal.analysis.naming import slot_path
 from acausal.analysis.operating_point import OperatingPoint
 from acausal.analysis.steady_search import SteadySearch
 from acausal.analysis.wording import amount
-from acausal.arrays import Floats, floats, indices
-from acausal.errors import AcausalError, ModelError, StartError, counted, listing, collected_warnings
+from acausal.arrays import Floats, floats
+from acausal.errors import (
+    AcausalError,
+    ModelError,
+    StartError,
+    collected_warnings,
+    counted,
+    listing,
+)
 from acausal.flat.groups import ORDERS
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation.preparation import Prepared
@@ -65,8 +72,12 @@ class Trimming:
         moving = moving[system.unknowns.rate[system.place_of(moving)] >= 0]
         if len(moving):
             is_held = np.isin(goal.slots, moving)
-            held = dict(zip(goal.slots[is_held].tolist(), goal.targets[is_held].tolist(), strict=True))
-            run = run._replace(settings=replace(run.settings, initial={**run.settings.initial, **held}))
+            held = dict(
+                zip(goal.slots[is_held].tolist(), goal.targets[is_held].tolist(), strict=True)
+            )
+            run = run._replace(
+                settings=replace(run.settings, initial={**run.settings.initial, **held})
+            )
             rest = goal._replace(slots=goal.slots[~is_held], targets=goal.targets[~is_held])
             yield rest, self._search.started(run, moving.tolist())
 
@@ -92,38 +103,60 @@ class Trimming:
         self._sizes = np.where(goal.targets != 0, abs(goal.targets), 1.0)
         scale = np.where(first != 0, abs(first), 1.0)
         ways = np.vstack([np.eye(len(first)), np.ones((int(len(first) > 1), len(first)))])
-        for step in [0 * first, *(sign * k * way * scale for k in _SCANNED for way in ways for sign in (1, -1))]:
+        for step in [
+            0 * first,
+            *(sign * k * way * scale for k in _SCANNED for way in ways for sign in (1, -1)),
+        ]:
             self._misses(np.clip(first + step, goal.low, goal.high))
         if len(first) == len(goal.slots) == 1:
             self._bisect(first[0])
         if (best := self._best()) is not None and len(first) and len(goal.slots):
             free, limits = best.p[goal.free], {"xtol": 1e-12, "ftol": 1e-12, "gtol": None}
             sizes = np.where(free != 0, abs(free), scale)
-            with contextlib.suppress(ValueError), warnings.catch_warnings(), np.errstate(all="ignore"):
+            with (
+                contextlib.suppress(ValueError),
+                warnings.catch_warnings(),
+                np.errstate(all="ignore"),
+            ):
                 least_squares(
-                    lambda q: self._misses(q * sizes), free / sizes, bounds=(goal.low / sizes, goal.high / sizes),
-                    diff_step=1e-6, max_nfev=40, **limits,
+                    lambda q: self._misses(q * sizes),
+                    free / sizes,
+                    bounds=(goal.low / sizes, goal.high / sizes),
+                    diff_step=1e-6,
+                    max_nfev=40,
+                    **limits,
                 )
         return self._polished(self._best())
 
     def _bisect(self, first: float) -> None:
         from scipy.optimize import brentq
 
-        tried = sorted((np.frombuffer(key)[0], misses[0]) for key, (misses, _) in self._tried.items())
-        spans = [(a, b) for (a, low), (b, high) in zip(tried, tried[1:], strict=False) if low * high < 0]
+        tried = sorted(
+            (np.frombuffer(key)[0], misses[0]) for key, (misses, _) in self._tried.items()
+        )
+        spans = [
+            (a, b) for (a, low), (b, high) in zip(tried, tried[1:], strict=False) if low * high < 0
+        ]
         if spans:
             a, b = min(spans, key=lambda span: abs(span[0] + span[1] - 2 * first))
             with contextlib.suppress(ValueError, RuntimeError):
-                brentq(lambda q: self._misses(floats([q]))[0], a, b, xtol=1e-12 * (b - a), maxiter=60)
+                brentq(
+                    lambda q: self._misses(floats([q]))[0], a, b, xtol=1e-12 * (b - a), maxiter=60
+                )
 
     def _misses(self, free: Floats) -> Floats:
         """Against the sizes of the targets. NaN where there is no steady state."""
         if free.tobytes() not in self._tried:
             goal, found, values = self._goal, None, np.full(len(self._goal.slots), np.nan)
-            changes = {**self._run.settings.overrides, **dict(zip(goal.free.tolist(), free.tolist(), strict=True))}
+            changes = {
+                **self._run.settings.overrides,
+                **dict(zip(goal.free.tolist(), free.tolist(), strict=True)),
+            }
             with contextlib.suppress(AcausalError):
                 run = self._search.run(changes)
-                found = self._search.settled(run._replace(settings=replace(run.settings, wanted=goal.slots.tolist())))
+                found = self._search.settled(
+                    run._replace(settings=replace(run.settings, wanted=goal.slots.tolist()))
+                )
                 values = self._values(found)
             self._tried[free.tobytes()] = (values - goal.targets) / self._sizes, found
         return self._tried[free.tobytes()][0]
@@ -168,7 +201,8 @@ class Trimming:
         return StartError(
             f"In {names.title!r}, the target {self._said(goal.targets, is_missed)} cannot be reached. The "
             f"nearest steady state that was found has {self._said(values, is_missed)}"
-            + f", with {listing(settings)}" * bool(settings)
+            + f", with {listing(settings)}"
+            * bool(settings)
             + ". Change the target, or free something that acts on it; if you know of a solution, "
             "steer with guess=. `.result` holds that state.",
             OperatingPoint(best, shown=[slot_path(names, slot) for slot in goal.slots]),
@@ -177,4 +211,9 @@ class Trimming:
 
     def _said(self, values: Floats, chosen: object = slice(None)) -> str:
         pairs = zip(self._goal.slots[chosen].tolist(), values[chosen], strict=True)  # type: ignore[call-overload]
-        return listing([f"{slot_path(self._names, slot)} = {amount(value, slot_unit(self._names, slot) or '')}" for slot, value in pairs])
+        return listing(
+            [
+                f"{slot_path(self._names, slot)} = {amount(value, slot_unit(self._names, slot) or '')}"
+                for slot, value in pairs
+            ]
+        )

@@ -81,8 +81,8 @@ def linearize(options: argparse.Namespace) -> None:
             print(point)
         linear = linearization.linearize(
             model,
-            inputs=options.inputs or [],
-            outputs=arguments.get("outputs", []),
+            inputs=options.inputs,
+            outputs=arguments.get("outputs"),
             at=point,
             states=options.states,
             **conditions,

@@ -45,7 +45,9 @@ def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
         return _extended(Assembly(base, hierarchy, root._title()), {})
 
 
-def with_inputs(flat: FlatModel, sources: Mapping[int, Any], parts: Mapping[str, Component] | None = None) -> FlatModel:
+def with_inputs(
+    flat: FlatModel, sources: Mapping[int, Any], parts: Mapping[str, Component] | None = None
+) -> FlatModel:
     """The model with these input variables driven by other numbers, blocks or expressions.
 
     `parts` are added beside them, by their paths.

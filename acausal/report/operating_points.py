@@ -17,9 +17,19 @@ _WIDEST_LINEAR_RANGE = 30
 def plot_operating_point(point: OperatingPoint, file: File) -> Figure:
     figure, (words, roots) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
     words.axis("off")
-    words.text(0, 0.5, "\n".join(repr(point).splitlines()[1:]), family="monospace", va="center", parse_math=False, wrap=True)
+    words.text(
+        0,
+        0.5,
+        "\n".join(repr(point).splitlines()[1:]),
+        family="monospace",
+        va="center",
+        parse_math=False,
+        wrap=True,
+    )
     poles = point.poles()
-    roots.scatter(poles.real, poles.imag, marker="x", c=np.where(poles.real > 0, "C3", "C0"), zorder=3)
+    roots.scatter(
+        poles.real, poles.imag, marker="x", c=np.where(poles.real > 0, "C3", "C0"), zorder=3
+    )
     sizes = abs(poles[poles != 0])
     if len(sizes) and sizes.max() > _WIDEST_LINEAR_RANGE * sizes.min():
         roots.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(sizes.min())))
@@ -33,7 +43,11 @@ def plot_operating_point(point: OperatingPoint, file: File) -> Figure:
 def plot_series_of_points(series: OperatingSeries, paths: list[str], file: File) -> Figure:
     paths = paths or series.varied[:1]
     figure, panels = plt.subplots(
-        len(paths), sharex=True, squeeze=False, figsize=(8, 1.2 + 2 * len(paths)), layout="constrained"
+        len(paths),
+        sharex=True,
+        squeeze=False,
+        figsize=(8, 1.2 + 2 * len(paths)),
+        layout="constrained",
     )
     for panel, path in zip(panels[:, 0], paths, strict=True):
         _draw_branches(panel, series, path)

@@ -98,7 +98,9 @@ def _still(program: Program, problem: Problem, p: Floats, first: Floats) -> Floa
 
 
 class Steady:
-    def __init__(self, program: Program, problem: Problem, first: Floats, states: Indices | None = None) -> None:
+    def __init__(
+        self, program: Program, problem: Problem, first: Floats, states: Indices | None = None
+    ) -> None:
         self.program, self.problem, self.first = program, problem, first
         self.origin = problem.z.copy()
         self.states = choose_states(program, problem).free if states is None else states

@@ -14,9 +14,9 @@ from acausal.solver.corrector import renew_factors
 from acausal.solver.history import History
 from acausal.solver.problem import set_time
 from acausal.solver.shifted import factor_shifted
-from acausal.solver.status import NEEDS_ROOM, OK
+from acausal.solver.status import OK
 from acausal.solver.stepper import Stepper
-from acausal.sparse.complex_lu import ComplexLU, factor_complex
+from acausal.sparse.complex_lu import ComplexLU
 
 _C1, _C2 = (4 - math.sqrt(6)) / 10, (4 + math.sqrt(6)) / 10
 POINTS = (_C1, _C2, 1.0, 0.0, 0.86)  # the stages; then where states, and the others, err most

@@ -30,7 +30,9 @@ class Shifted(Record):
 
 
 @routine
-def factor_shifted(factors: ComplexLU, problem: Problem, closure: Closure, real: float, imaginary: float) -> int:
+def factor_shifted(
+    factors: ComplexLU, problem: Problem, closure: Closure, real: float, imaginary: float
+) -> int:
     """With the pivots that the closure has just found for a real shift of about that size."""
     if factors.capacity < closure.lu.capacity:
         return NEEDS_ROOM
@@ -45,11 +47,17 @@ def factor_shifted(factors: ComplexLU, problem: Problem, closure: Closure, real:
 
 
 @entry
-def solve_shifted(work: Shifted, problem: Problem, closure: Closure, real: float, imaginary: float, is_new: int) -> int:
+def solve_shifted(
+    work: Shifted, problem: Problem, closure: Closure, real: float, imaginary: float, is_new: int
+) -> int:
     status = OK
     if is_new:
         status = factor_closure(problem, closure, math.sqrt(real**2 + imaginary**2))
-        status = factor_shifted(work.factors, problem, closure, real, imaginary) if status == OK else status
+        status = (
+            factor_shifted(work.factors, problem, closure, real, imaginary)
+            if status == OK
+            else status
+        )
     if status == OK:
         solve_complex_block(work.factors, closure.lu, work.right_side, work.solution, work.width)
     return status

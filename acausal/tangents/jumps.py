@@ -33,7 +33,11 @@ def _jumps(group: Group, switch: nodes.Node, p: Floats, flat: FlatModel) -> bool
     def read(leaf: nodes.Node) -> Any:
         if leaf.op == "parameter":
             return p[group.parameters[0, leaf.value]]
-        return np.ones(flat.events.clock_size) if leaf.op == "holdings" else np.float64(values.get(leaf, 0))
+        return (
+            np.ones(flat.events.clock_size)
+            if leaf.op == "holdings"
+            else np.float64(values.get(leaf, 0))
+        )
 
     gap = switch.args[0] if switch.op == "sign" else switch.args[0] - switch.args[1]
     branches = [

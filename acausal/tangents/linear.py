@@ -71,7 +71,9 @@ class Pencil:
         solution = self._by_known_pivots(s, right_side)
         if solution is None:
             try:
-                solution = splu(sparse.csc_array(self._values + complex(s) * self._rates)).solve(right_side)
+                solution = splu(sparse.csc_array(self._values + complex(s) * self._rates)).solve(
+                    right_side
+                )
             except RuntimeError:
                 return None
         z = np.zeros((len(self._problem.z), forcing.shape[1]), dtype=complex)
@@ -85,7 +87,9 @@ class Pencil:
         solution, left = 0.0, right_side
         for attempt in range(3):
             native.sides[:, 0], native.sides[:, 1] = left.real, left.imag
-            while (outcome := solve_shifted(native, problem, closure, s.real, s.imag, attempt == 0)) == status.NEEDS_ROOM:
+            while (
+                outcome := solve_shifted(native, problem, closure, s.real, s.imag, attempt == 0)
+            ) == status.NEEDS_ROOM:
                 closure.make_room()
                 native.factors.make_room(closure.lu)
             if outcome != status.OK:
@@ -102,6 +106,8 @@ class Pencil:
         """By Arnoldi's method on the inverse, shifted a little since zero may be a pole."""
         shift, size = 1e-9, self._closure.size
         factors = splu(sparse.csc_array(self._values + shift * self._rates))
-        inverse: Any = LinearOperator((size, size), lambda x: factors.solve(self._rates @ x), dtype=float)  # type: ignore[call-overload,misc,unused-ignore]
+        inverse: Any = LinearOperator(
+            (size, size), lambda x: factors.solve(self._rates @ x), dtype=float
+        )  # type: ignore[call-overload,misc,unused-ignore]
         first = np.cos(np.arange(size))
         return shift - 1 / eigs(inverse, count, v0=first, tol=1e-10, return_eigenvectors=False)

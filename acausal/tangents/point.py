@@ -38,13 +38,17 @@ class Tangent:
     One that is only `of_z` needs no slopes but the Jacobian.
     """
 
-    def __init__(self, program: Program, problem: Problem, p: Floats, dp: Lines, of_z: bool = False) -> None:
+    def __init__(
+        self, program: Program, problem: Problem, p: Floats, dp: Lines, of_z: bool = False
+    ) -> None:
         self.program, self.problem, self.p, self.dp = program, problem, p, dp
         size, first = len(problem.point), len(problem.z)
         lines = np.zeros((size + len(dp.keys), dp.width))
         lines[size:] = dp.table
         self.point, self.z, self.clock = lines[:size], lines[:first], lines[first:size]
-        self.native = Tangents(problem, lines, self._slopes(*(("none", []) if of_z else ("G", program.system.groups))))
+        self.native = Tangents(
+            problem, lines, self._slopes(*(("none", []) if of_z else ("G", program.system.groups)))
+        )
         self.events = self._events() if problem.instant is not None and not of_z else None
 
     def settle_held(self) -> None:
@@ -80,7 +84,7 @@ class Tangent:
         events.delayed = self._aliased(tables.delays.slot)
         has_slots = any(group.slots.size for group in program.system.values)
         events.reads_z = has_slots or bool((tables.memories.slot != NONE).any())
-        events.allocate(self.z.size * program.has_impulses, "saved", "weights", "estimate")
+        events.allocate(self.z.size * self.problem.instant.has_impulses, "saved", "weights", "estimate")
         return events
 
     def _aliased(self, slots: Indices) -> Aliased:

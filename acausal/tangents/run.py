@@ -8,22 +8,22 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, floats, joined, mask_of
 from acausal.errors import warn
+from acausal.simulation.integration import Integration
+from acausal.simulation.program import Program
 from acausal.simulation.result import Result, reading
+from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation
+from acausal.simulation.start import Start
+from acausal.simulation.states import Choice
+from acausal.simulation.tolerances import Sizes
 from acausal.simulation.validity import Violation
+from acausal.solver.closure import Closure
+from acausal.solver.output import Output
+from acausal.solver.polynomials import TERMS
 from acausal.solver.problem import TIME
 from acausal.structure.diagnostics import describe_rows
 from acausal.tangents.jumps import unlocated_jumps
 from acausal.tangents.reading import read_tangents
-from acausal.simulation.integration import Integration
-from acausal.simulation.program import Program
-from acausal.simulation.settings import Settings
-from acausal.simulation.start import Start
-from acausal.simulation.states import Choice
-from acausal.simulation.tolerances import Sizes
-from acausal.solver.closure import Closure
-from acausal.solver.output import Output
-from acausal.solver.polynomials import TERMS
 from acausal.tangents.start import StartTangents
 
 
@@ -98,7 +98,13 @@ class TangentIntegration(Integration):
 
 class TangentSimulation(Simulation):
     def __init__(
-        self, program: Program, p: Floats, settings: Settings, outputs: list[str], violations: list[Violation], start: StartTangents
+        self,
+        program: Program,
+        p: Floats,
+        settings: Settings,
+        outputs: list[str],
+        violations: list[Violation],
+        start: StartTangents,
     ) -> None:
         super().__init__(program, p, settings, outputs, violations)
         self._start, self._paths = start, outputs
@@ -109,7 +115,9 @@ class TangentSimulation(Simulation):
         last, record, dp = self._last, result._recording, self._start.dp
         tangents, shifts = last.recorded_tangents(), None
         if result.terminated is not None:  # its last point moves with its end
-            tangents = np.vstack([tangents[: len(result.t) - 1], last.tangent.point[None, self.kept]])
+            tangents = np.vstack(
+                [tangents[: len(result.t) - 1], last.tangent.point[None, self.kept]]
+            )
             shifts = np.zeros((len(result.t), dp.width))
             shifts[-1] = last.tangent.clock[TIME]
         slots, reader = reading(self.program, self._paths)
@@ -121,7 +129,9 @@ class TangentSimulation(Simulation):
         return result, values.transpose(0, 2, 1)
 
     def _integration(self, sizes: Sizes) -> Integration:
-        self._running = TangentIntegration(self.program, self.p, self.settings, self.kept, sizes, self._start)
+        self._running = TangentIntegration(
+            self.program, self.p, self.settings, self.kept, sizes, self._start
+        )
         return self._running
 
     def _pass(self, sizes: Sizes, most_steps: float = np.inf) -> Integration:

@@ -138,7 +138,9 @@ class StartTangents:
             return True
         slots = given.variables * ORDERS
         found, wanted = read_slots(tangent, slots)[1], offered[program.system.slots.of(slots)]
-        parts = np.asarray((abs(found - wanted) > 1e-9 * (abs(found) + abs(wanted)) + 1e-14).any(axis=1))
+        parts = np.asarray(
+            (abs(found - wanted) > 1e-9 * (abs(found) + abs(wanted)) + 1e-14).any(axis=1)
+        )
         return Ties(program, problem, self._p, given, free).has_ties(start.constraints, parts)
 
     def _differences(self, problem: Problem) -> Floats:

@@ -11,14 +11,14 @@ from acausal.errors import ModelError, listing
 from acausal.modeling.lookup import is_pattern, paths_of, slot_unit
 from acausal.simulation.program import Program
 from acausal.simulation.result import expand, locate
-from acausal.simulation.simulate import _kept
+from acausal.simulation.simulate import kept_for
 
 
 class Outputs:
     def __init__(self, program: Program, given: Any) -> None:
         """Without names it is all variables."""
         self.names = program.flat.names
-        named = _kept(program, given)[0]
+        named = kept_for(program, given)[0]
         if named == []:
             raise ModelError("outputs= must name at least one variable.")
         self.paths = named or expand(program, "*")

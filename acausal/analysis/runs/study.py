@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.naming import slots_for
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.outputs import Outputs
 from acausal.analysis.runs.targets import key_of
@@ -21,6 +22,7 @@ from acausal.modeling.expressions import Expression
 from acausal.native import routines
 from acausal.simulation import settings
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.preparation import with_overrides
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
@@ -61,8 +63,8 @@ class Study:
 
     def __init__(self, model: Component | Model, stop: object, options: dict[str, Any]) -> None:
         self.is_steady = isinstance(stop, str) and stop == "steady"
-        _check_names(options, self.is_steady)
         self.options = {name: value for name, value in options.items() if value is not None}
+        _check_names(self.options, self.is_steady)
         self.progress: bool | None = self.options.pop("progress", None)
         self.start = settings.number(self.options.pop("start", 0.0), "start", "s")
         self.stop = "steady" if self.is_steady else settings.number(stop, "stop", "s")
@@ -72,6 +74,7 @@ class Study:
         self.model = Model(given._flat)
         self.model._programs = given._programs[:1]  # the others depend on what has been run
         self.warnings: list[str] = []
+        slots_for(given._flat.names, self.options.get("frozen"), "frozen")
         self._rewire(self.options.get("parameters"), self.options.get("inputs"))
         for name in self.options.keys() & {"parameters", "inputs"}:
             self.options[name] = self._unwired(self.options[name])
@@ -189,11 +192,8 @@ class Study:
         arguments = self.arguments(case)
         try:
             with collected_warnings() as caught:
-                flat, overrides = settings.overridden(
-                    self.model._flat, arguments["parameters"], arguments.get("inputs")
-                )
-                values = flat.values(overrides)
-                model = self.model if flat is self.model._flat else Model(flat)
+                given = map(arguments.get, ("parameters", "inputs", "initial"))
+                model, values, _ = with_overrides(self.model, settings.Settings(0, 0, None), *given)
                 program = model._fitting_program(values, pinned, exact=False)[0]
                 program.compile()
         except ModelError as error:
