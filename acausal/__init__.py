@@ -8,13 +8,14 @@ from acausal.analysis.distributions import Normal, Uniform
 from acausal.analysis.frequency import frequency_response
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
-from acausal.analysis.operating_point import OperatingPoint
+from acausal.analysis.points.operating_point import OperatingPoint
+from acausal.analysis.points.series import OperatingSeries
+from acausal.analysis.points.steady_states import steady_state
+from acausal.analysis.points.trim import trim
 from acausal.analysis.responses import FrequencyResponse
 from acausal.analysis.scaling import time_constants
 from acausal.analysis.sensitivities import sensitivity
 from acausal.analysis.sensitivity_report import Sensitivity
-from acausal.analysis.series import OperatingSeries
-from acausal.analysis.steady_states import steady_state, trim
 from acausal.analysis.sweeping import Sweep, sweep
 from acausal.analysis.tabulation import tabulate
 from acausal.analysis.uncertainty import Uncertainty, propagate

@@ -95,9 +95,10 @@ class TableConductor(Element1D):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         Ta, Tb = self.port_a.T, self.port_b.T
-        is_level = ac.no_event(abs(self.dT) < 1e-6)
-        yield self.Q_flow == self.G_of_T.integral(Tb, Ta)
-        yield self.G_actual == ac.where(is_level, self.G_of_T(Ta), self.Q_flow / self.dT)
+        is_level = ac.no_event(abs(Ta - Tb) < 1e-6)
+        conducted = self.G_of_T.integral(Tb, Ta)
+        yield self.Q_flow == conducted
+        yield self.G_actual == ac.where(is_level, self.G_of_T(Ta), conducted / (Ta - Tb))
 
 
 class ThermalResistor(Element1D):

@@ -59,4 +59,4 @@ def test_the_gain_rights_the_pole(example):
     closed = ac.steady_state(example.model, inputs={"drive.f": force})
     poles = np.linalg.eigvals(lin.A - lin.B * gain)
     assert closed.stability == "stable"
-    assert_allclose(np.sort_complex(closed.poles), np.sort_complex(poles), rtol=1e-7)
+    assert_allclose(np.sort_complex(closed.poles()), np.sort_complex(poles), rtol=1e-7)

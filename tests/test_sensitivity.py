@@ -5,7 +5,6 @@ import pytest
 import workloads
 from acausal.components import blocks, multibody, planar
 from acausal.components import electrical as el
-from acausal.components import rotational as rot
 from acausal.components import thermal as th
 from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, both_solvers, circuit, dae, message_of, rc, system
@@ -30,9 +29,13 @@ def differences(model, stop, s, name, step=1e-4, **options):
 def assert_like_differences(system, stop, wrt, outputs, tolerance=2e-4, solver="auto", **options):
     """No output time is round, since at an event a difference would span the jump."""
     model, times = ac.compile(system), stop * np.linspace(0.0137, 0.9973, 53)
-    s = ac.sensitivity(model, stop, wrt=wrt, outputs=outputs, times=times, solver=solver, rtol=1e-7, **options)
+    s = ac.sensitivity(
+        model, stop, wrt=wrt, outputs=outputs, times=times, solver=solver, rtol=1e-7, **options
+    )
     for name in s.wrt:
-        for path, expected in zip(s.outputs, differences(model, stop, s, name, **options), strict=True):
+        for path, expected in zip(
+            s.outputs, differences(model, stop, s, name, **options), strict=True
+        ):
             noise = 1e-6 * abs(s.values[path]).max() / (abs(s.nominal[name]) or 1)
             error = abs(s[path, name] - expected).max()
             assert error <= tolerance * abs(expected).max() + noise, (path, name)
@@ -62,8 +65,11 @@ def test_tangents_are_resolved_where_the_run_itself_is_at_rest(solver):
 
 @both_solvers
 def test_every_parameter_of_a_motor_that_warms_up(solver):
-    wrt = "winding.R winding.alpha coil.L emf.k rotor.J gear.ratio friction.d copper.C supply.v air.T initial(copper.T)"
-    assert_like_differences(workloads.motor(), 2, wrt.split(), ["load.w", "copper.T", "coil.v"], solver=solver)
+    wrt = "winding.R winding.alpha coil.L emf.k rotor.J gear.ratio friction.d"
+    wrt += " copper.C supply.v air.T initial(copper.T)"
+    assert_like_differences(
+        workloads.motor(), 2, wrt.split(), ["load.w", "copper.T", "coil.v"], solver=solver
+    )
 
 
 class Ball(ac.Component):
@@ -86,7 +92,9 @@ def test_a_bounce_shifts_with_the_height(solver):
     # After the bounce h = (1 + e)·g·τ·(t − τ) − g·(t² − τ²)/2, and dτ/dh₀ = 1/(g·τ).
     after = 1.8 * (s.t - 2 * landing) / landing + 1
     assert_follows(s["h", "initial(h)"], np.where(s.t < landing, 1, after))
-    assert_like_differences(Ball(), 3, ["e", "g", "floor", "initial(h)", "initial(v)"], ["h", "v"], solver=solver)
+    assert_like_differences(
+        Ball(), 3, ["e", "g", "floor", "initial(h)", "initial(v)"], ["h", "v"], solver=solver
+    )
 
 
 @both_solvers
@@ -113,7 +121,14 @@ def test_a_mass_on_a_hard_stop_and_with_friction(solver):
 def test_the_duty_of_a_buck_converter(solver):
     wrt = ["switch.closed.duty", "switch.closed.period", "coil.L", "load.R"]
     m = ac.compile(workloads.buck())
-    s = ac.sensitivity(m, 1e-3, wrt=wrt, outputs=["c.v", "coil.i"], times=np.linspace(1.37e-5, 9.97e-4, 41), solver=solver)
+    s = ac.sensitivity(
+        m,
+        1e-3,
+        wrt=wrt,
+        outputs=["c.v", "coil.i"],
+        times=np.linspace(1.37e-5, 9.97e-4, 41),
+        solver=solver,
+    )
     for name in wrt:
         for path, expected in zip(s.outputs, differences(m, 1e-3, s, name, 1e-6), strict=True):
             assert_follows(s[path, name], expected, 1e-3)
@@ -121,7 +136,10 @@ def test_the_duty_of_a_buck_converter(solver):
 
 @both_solvers
 def test_edges_at_one_instant_shift_apart(solver):
-    first, second = blocks.Pulse(period=1, duty=0.5), blocks.Pulse(amplitude=3, period=1, duty=0.5, start_time=0.5)
+    first, second = (
+        blocks.Pulse(period=1, duty=0.5),
+        blocks.Pulse(amplitude=3, period=1, duty=0.5, start_time=0.5),
+    )
     m = system(a=first, b=second, c=blocks.ZeroOrderHold(sample_period=0.5, u=first.y))
     m.lag = blocks.FirstOrder(T=1, u=m.a.y + m.b.y)
     assert_like_differences(m, 3, ["a.duty", "b.duty", "b.start_time"], ["lag.y"], solver=solver)
@@ -132,9 +150,17 @@ def test_a_sampled_controller_that_starts_at_rest(solver):
     def equations(s):
         yield der(s.x) == s.u - s.x**3
         error = s.r - s.x
-        yield ac.when(ac.sample(s.T), ac.assign(s.sum, s.sum + s.T * error), ac.assign(s.u, s.k * error + s.sum))
+        yield ac.when(
+            ac.sample(s.T),
+            ac.assign(s.sum, s.sum + s.T * error),
+            ac.assign(s.u, s.k * error + s.sum),
+        )
 
-    numbers = {"k": ac.Parameter(default=2), "T": ac.Parameter(default=0.1), "r": ac.Parameter(default=1)}
+    numbers = {
+        "k": ac.Parameter(default=2),
+        "T": ac.Parameter(default=0.1),
+        "r": ac.Parameter(default=1),
+    }
     m = dae(equations, x=0, u=ac.Discrete(), sum=ac.Discrete(), **numbers)
     assert_like_differences(m, 2, ["k", "T", "r", "initial(sum)"], ["x", "u"], solver=solver)
     s = assert_like_differences(m, 2, ["r"], ["x"], solver=solver, parameters={"r": 0})
@@ -150,7 +176,14 @@ def test_a_step_across_capacitors(solver):
         r=(el.Resistor(R=0.5), 2, 0),
     )
     with pytest.warns(ac.ModelWarning, match="impulse"):
-        s = ac.sensitivity(m, 1, wrt=["a.C", "source.v.height", "source.v.start_time"], outputs="b.v", solver=solver, times=48)
+        s = ac.sensitivity(
+            m,
+            1,
+            wrt=["a.C", "source.v.height", "source.v.start_time"],
+            outputs="b.v",
+            solver=solver,
+            times=48,
+        )
     since = s.t - 0.3
     v = np.exp(-since / 1.5) * (since >= 0)
     assert_follows(s["b.v", "source.v.height"], v / 3)
@@ -161,10 +194,17 @@ def test_a_step_across_capacitors(solver):
 @both_solvers
 def test_delays_and_the_jumps_that_they_pass_on(solver):
     def equations(s):
-        yield der(s.x) == ac.delay(ac.where(ac.time > s.begin, 1, 0), s.dead) - s.k * ac.delay(s.x, s.lag)
+        yield der(s.x) == ac.delay(ac.where(ac.time > s.begin, 1, 0), s.dead) - s.k * ac.delay(
+            s.x, s.lag
+        )
 
-    numbers = {name: ac.Parameter(default=v) for name, v in {"begin": 0.2, "dead": 0.35, "k": 1.5, "lag": 0.41}.items()}
-    assert_like_differences(dae(equations, x=0.5, **numbers), 3, [*numbers, "initial(x)"], ["x"], solver=solver)
+    numbers = {
+        name: ac.Parameter(default=v)
+        for name, v in {"begin": 0.2, "dead": 0.35, "k": 1.5, "lag": 0.41}.items()
+    }
+    assert_like_differences(
+        dae(equations, x=0.5, **numbers), 3, [*numbers, "initial(x)"], ["x"], solver=solver
+    )
 
 
 @both_solvers
@@ -184,14 +224,18 @@ def test_a_pendulum_that_changes_its_states(solver):
         yield s.x**2 + s.y**2 == s.L**2
 
     m = dae(equations, x=0, y=-1, pull=0, g=ac.Parameter(default=9.81), L=ac.Parameter(default=1))
-    s = assert_like_differences(m, 2, ["g", "L"], ["x", "y", "pull"], solver=solver, initial={"x": 0, "der(x)": 7})
+    s = assert_like_differences(
+        m, 2, ["g", "L"], ["x", "y", "pull"], solver=solver, initial={"x": 0, "der(x)": 7}
+    )
     assert s.values.stats.state_changes > 3
 
 
 @pytest.mark.parametrize("library", [planar, multibody])
 def test_mechanisms(library):
     wrt = ["body[1].m", "rod[0].r[1]", "initial(joint[0].phi)", "world.g[1]"]
-    assert_like_differences(workloads.chain(2, library), 1, wrt, ["body[1].r_0[0]", "joint[0].frame_a.f[1]"])
+    assert_like_differences(
+        workloads.chain(2, library), 1, wrt, ["body[1].r_0[0]", "joint[0].frame_a.f[1]"]
+    )
 
 
 def test_a_closed_loop():
@@ -233,7 +277,13 @@ def test_defaults_that_share_a_conflict(volts):
 def test_a_start_from_the_steady_state():
     m = workloads.motor()
     m.supply.v = blocks.Step(height=-4, offset=24, start_time=0.1)
-    assert_like_differences(m, 1, ["winding.R", "supply.v.offset", "cooling.R"], ["load.w", "copper.T"], initial="steady")
+    assert_like_differences(
+        m,
+        1,
+        ["winding.R", "supply.v.offset", "cooling.R"],
+        ["load.w", "copper.T"],
+        initial="steady",
+    )
 
 
 def test_a_run_that_ends_at_an_event_gives_the_derivative_of_its_end():
@@ -263,11 +313,18 @@ def test_an_actuator_in_the_steady_state():
 def test_the_steady_state_of_a_turning_shaft(frozen):
     m = ac.compile(workloads.motor())
     wrt = ["winding.R", "gear.ratio", "supply.v", "cooling.R", "initial(copper.T)", "rotor.J"]
-    s = ac.sensitivity(m, "steady", wrt=wrt, outputs=["load.w", "copper.T", "rotor.phi"], frozen=frozen)
+    s = ac.sensitivity(
+        m, "steady", wrt=wrt, outputs=["load.w", "copper.T", "rotor.phi"], frozen=frozen
+    )
     for name, value in s.nominal.items():
-        ahead, behind = (ac.steady_state(m, frozen=frozen, parameters={name: value * k}) for k in (1.0001, 0.9999))
+        ahead, behind = (
+            ac.steady_state(m, frozen=frozen, parameters={name: value * k})
+            for k in (1.0001, 0.9999)
+        )
         for path in s.outputs:
-            assert s[path, name] * value == pytest.approx((ahead[path] - behind[path]) / 2e-4, rel=1e-6, abs=1e-6)
+            assert s[path, name] * value == pytest.approx(
+                (ahead[path] - behind[path]) / 2e-4, rel=1e-6, abs=1e-6
+            )
 
 
 @pytest.mark.parametrize("link", [lambda: th.ThermalConductor(G=2), lambda: th.BodyRadiation(Gr=1)])
@@ -286,17 +343,25 @@ def test_a_parameter_on_which_the_structure_rests():
         r=(el.Resistor(R=0), 1, 2),
         c=(el.Capacitor(C=1), 2, 0),
     )
-    assert_names(message_of(lambda: ac.sensitivity(m, 1, wrt="r.R", outputs="c.i")), "r.R = 0", "structure")
+    assert_names(
+        message_of(lambda: ac.sensitivity(m, 1, wrt="r.R", outputs="c.i")), "r.R = 0", "structure"
+    )
 
 
 def test_a_ranking_and_the_pictures(tmp_path):
-    s = ac.sensitivity(workloads.motor(), 5, wrt=["copper.C", "supply.v", "load.J"], outputs=["load.w", "copper.T"])
+    s = ac.sensitivity(
+        workloads.motor(), 5, wrt=["copper.C", "supply.v", "load.J"], outputs=["load.w", "copper.T"]
+    )
     assert [path for path, _ in s.ranking("load.w")] == ["supply.v", "load.J", "copper.C"]
     assert len(s.plot(file=tmp_path / "s.png").axes) == 2
 
 
 def test_a_jump_without_an_event_is_warned_of():
-    m = dae(lambda s: [der(s.x) == ac.no_event(ac.where(s.x < s.a, 2, 1))], x=0, a=ac.Parameter(default=1))
+    m = dae(
+        lambda s: [der(s.x) == ac.no_event(ac.where(s.x < s.a, 2, 1))],
+        x=0,
+        a=ac.Parameter(default=1),
+    )
     with pytest.warns(ac.ModelWarning, match="jump without an event"):
         ac.sensitivity(m, 1, wrt="a", outputs="x")
 

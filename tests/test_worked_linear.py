@@ -89,7 +89,8 @@ def test_mass_spring_and_damper_in_either_states(uses_momentum):
     m = system(
         "wall.flange spring.flange_a damper.flange_a",
         f"spring.flange_b damper.flange_b push.flange body.{port}",
-        wall=tr.Fixed(), spring=tr.Spring(c=k), damper=tr.Damper(d=c), push=tr.Force(f=0), body=body,
+        wall=tr.Fixed(), spring=tr.Spring(c=k), damper=tr.Damper(d=c), push=tr.Force(f=0),
+        body=body,
     )  # fmt: skip
     states = ["spring.s_rel", "body.p" if uses_momentum else "body.v"]
     lin = ac.linearize(m, inputs=["push.f"], outputs=["spring.s_rel"], states=states)
@@ -163,7 +164,7 @@ def test_three_equilibria(guess, x, stability):
     for m, polynomial in ((first, [1, 3 * x**2 - 1]), (well, [1, 1, 3 * x**2 - 1])):
         op = ac.steady_state(m, guess={"x": guess})
         assert (op["x"], op.stability) == (approx(x, abs=1e-9), stability)
-        assert_allclose(np.poly(op.poles), polynomial, atol=1e-8)
+        assert_allclose(np.poly(op.poles()), polynomial, atol=1e-8)
 
 
 def test_a_vehicle_that_burns_its_mass_is_time_varying():
@@ -235,7 +236,8 @@ def test_a_cartesian_pendulum_has_two_states(y, stability):
 
 def test_geared_inertias_have_one_speed():
     m = system(
-        "drive.flange motor.flange_a", "motor.flange_b gear.flange_a", "gear.flange_b load.flange_a",
+        "drive.flange motor.flange_a", "motor.flange_b gear.flange_a",
+        "gear.flange_b load.flange_a",
         drive=rot.Torque(tau=0), motor=rot.Inertia(J=0.1), gear=rot.IdealGear(ratio=5),
         load=rot.Inertia(J=10),
     )  # fmt: skip

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.locating import Conditions, Located
 from acausal.analysis.opening import Opened, Opening, warn_of_sampling
 from acausal.analysis.responses import FrequencyResponse, frequencies_of
 from acausal.arrays import Floats, indices
@@ -44,21 +45,15 @@ def frequency_response(
     arguments are those of `linearize`.
     """
     frequencies = frequencies_of(hertz)
-    options = {"start": start, "parameters": parameters, "initial": initial, "guess": guess}
-    opening = Opening(
-        model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol}
-    )
+    conditions = Conditions(start, parameters, initial, guess, variants, rtol, atol)
+    opening = Opening(Located(model, inputs, at, conditions))
     read = opening.slots(outputs, "outputs")
     if not (opening.inputs and read):
         raise ModelError("A frequency response needs an input and an output.")
     opened = opening.opened(read, [])
     point, program = opened.at, opened.at.program
-    if (
-        at is None
-        and initial is None
-        and not point.problem.is_linear
-        and len(moving_states(point.problem, point.states, point.rates))
-    ):
+    is_unstated = at is None and initial is None and not point.problem.is_linear
+    if is_unstated and len(moving_states(point.problem, point.states, point.rates)):
         warn(
             "The model is not linear, and its start is no steady state. The response is that at "
             "the start; give at='steady' or an operating point for another."

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from acausal.analysis.linear_model import LinearModel
+from acausal.analysis.locating import Conditions, Located
 from acausal.analysis.opening import Opened, Opening, read_at, warn_of_sampling
 from acausal.arrays import Floats, Indices, Mask, indices
 from acausal.errors import ModelError, counted, listing, warn
@@ -50,18 +51,13 @@ def linearize(
 
     The other arguments are those of `simulate`.
     """
-    options = {"start": start, "parameters": parameters, "initial": initial, "guess": guess}
-    opening = Opening(
-        model, inputs, at, options | {"variants": variants, "rtol": rtol, "atol": atol}
-    )
+    conditions = Conditions(start, parameters, initial, guess, variants, rtol, atol)
+    opening = Opening(Located(model, inputs, at, conditions))
     read, chosen = opening.slots(outputs, "outputs"), opening.slots(states, "states")
     opened = opening.opened(read, chosen)
     own = _own_states(opened)
-    chosen = (
-        own[np.array([opened.path(s)[0] != REPLACED for s in own.tolist()], dtype=bool)].tolist()
-        if states is None
-        else chosen
-    )
+    if states is None:
+        chosen = [slot for slot in own.tolist() if opened.path(slot)[0] != REPLACED]
     read = chosen if outputs is None else read
     form = _in_states(opened, own, chosen, read)
     form, notes = _without_input_rates(form, opened, chosen, read)
@@ -138,9 +134,8 @@ def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int])
     felt = own[frozen][_matter(slopes, pushes, count, kept)].tolist()
     notes = []
     if paths := [path for path in map(opened.path, felt) if path[0] != REPLACED]:
-        notes.append(
-            f"{listing(paths)} {'is' if len(paths) == 1 else 'are'} frozen, which changes the response."
-        )
+        verb = "is" if len(paths) == 1 else "are"
+        notes.append(f"{listing(paths)} {verb} frozen, which changes the response.")
         warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
     return _split(opened, slopes[:kept, :count], pushes[:kept], count, notes)
 
@@ -168,7 +163,7 @@ def _left_over(opened: Opened, slopes: Floats, chosen: list[int]) -> Indices:
     scaled = slopes * (abs(at.problem.z[at.states]) + at.problem.scale[at.states])
     scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True, initial=0), 1e-300)
     sizes = np.zeros(len(chosen))
-    diagonal = abs(np.linalg.qr(scaled.T, mode="r").diagonal()) if scaled.size else []
+    diagonal = abs(linalg.qr(scaled.T, mode="r")[0].diagonal()) if scaled.size else sizes[:0]
     sizes[: len(diagonal)] = diagonal
     for k in np.flatnonzero(sizes < _DEPENDENT)[:1].tolist():
         others = listing(list(map(opened.path, chosen[:k])))
@@ -217,10 +212,10 @@ def _without_input_rates(
         for output, k in np.argwhere(D[order] != 0)[:1].tolist():
             path = opened.inputs[k].path
             raise ModelError(
-                f"{opened.path(read[output])} follows {'der(' * order}{path}{')' * order}, a derivative of the input "
-                f"{path}. That response is improper, so it has no state-space form. Choose another "
-                "output, put a lag such as a resistance or a spring behind the input, or use "
-                "ac.frequency_response."
+                f"{opened.path(read[output])} follows {'der(' * order}{path}{')' * order}, a "
+                f"derivative of the input {path}. That response is improper, so it has no "
+                "state-space form. Choose another output, put a lag such as a resistance or a "
+                "spring behind the input, or use ac.frequency_response."
             )
     if not is_shifted.any():
         return form, []

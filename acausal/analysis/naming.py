@@ -11,11 +11,12 @@ from acausal.arrays import Floats
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
-from acausal.flat.names import Member, Names
+from acausal.flat.names import Member, Names, ParameterInfo
 from acausal.modeling.expressions import Array
 from acausal.modeling.lookup import members_named, paths_of, slots_named
 from acausal.simulation.settings import initial_named
 from acausal.symbolic.piecewise import is_handle
+from acausal.symbolic.units import to_si
 
 
 def listed(given: Any) -> list[Any]:
@@ -73,11 +74,33 @@ def lacks_value(flat: FlatModel, member: Member) -> bool:
     return bool(np.isnan(flat.parameters.given[index])) and not is_bound
 
 
+def guess_and_bounds(
+    path: str, info: ParameterInfo, given: Any, which: str
+) -> tuple[Any, float, float]:
+    """From a guess or (guess, low, high), where None leaves the declared bound."""
+    guess, *limits = given if isinstance(given, tuple | list) else (given, None, None)
+    if len(limits) != 2:
+        raise ModelError(f"In {which}=: give {path} a guess or (guess, low, high), not {given!r}.")
+    try:
+        low, high = (
+            own if limit is None else to_si(limit, info.unit, info.is_difference)
+            for own, limit in zip((info.low, info.high), limits, strict=True)
+        )
+    except ModelError as error:
+        raise ModelError(f"In {which}=, a bound of {path}: {error}.") from None
+    low, high = max(low, info.low), min(high, info.high)
+    if not low < high:
+        raise ModelError(
+            f"In {which}=: the bounds of {path}, {low:g} and {high:g}, leave it no room."
+        )
+    return guess, low, high
+
+
 def split_settable(
     names: Names, entries: Mapping[Any, Any]
 ) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """The entries that name parameters and inputs, and the others."""
-    settable, others = {}, {}
+    settable, others = dict[Any, Any](), dict[Any, Any]()
     for name, value in entries.items():
         member = None if initial_named(name) else names.member_at(paths_of(names, name)[0][0])
         (settable if member and member.parameter is not None else others)[name] = value

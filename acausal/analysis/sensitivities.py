@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis import naming
-from acausal.analysis.operating_point import OperatingPoint
+from acausal.analysis.points.operating_point import OperatingPoint
+from acausal.analysis.points.search import SteadySearch, base_settings, entries_of
+from acausal.analysis.points.steady_states import settle
 from acausal.analysis.sensitivity_report import Sensitivity
-from acausal.analysis.steady_search import SteadySearch, base_settings, entries_of
-from acausal.analysis.steady_states import settle
 from acausal.arrays import Floats, floats, indices
 from acausal.errors import ModelError, collected_warnings, listing
 from acausal.flat.names import Member, Names
@@ -123,7 +123,7 @@ class _Steady:
         self.run = self._search.run({})
 
     def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
-        found = settle(self._search, run, self._search.is_steered)
+        found = settle(self._search, run)
         point, tangent = (
             OperatingPoint(found, run.violations)._checked(),
             steady_tangent(found, seeds),
@@ -134,7 +134,7 @@ class _Steady:
         return _Outcome(point, tangents)
 
     def beside(self, changes: dict[int, float], paths: list[str], like: Any) -> Floats:
-        found = settle(self._search, self._search.run(changes), self._search.is_steered)
+        found = settle(self._search, self._search.run(changes))
         return OperatingPoint(found)._result._values(paths)[:, 0]
 
 
@@ -195,7 +195,7 @@ class _Study:
         return Seeds(Lines.of(parameters, count), Lines.of(initial, count))
 
     def _by_differences(self, k: int, like: Result | OperatingPoint) -> Floats:
-        """The compiler has used its very value, as in combining equations, so each side compiles."""
+        """The compiler has used its very value, as to combine equations, so each side compiles."""
         path, member = list(self._wrt.items())[k]
         value = self._nominal[path]
         if value == 0 or not isinstance(member, Member):
@@ -249,10 +249,10 @@ def _holding(run: Prepared, slots: list[int]) -> Prepared:
         find_start(program, problem, p, settings)
         return to_read(program, p, problem.point, settings.start, indices(new))
 
-    found = run._replace(settings=replace(settings, wanted=new)).with_program(values)
+    found = run.with_settings(wanted=new).with_program(values)
     hard = {**settings.initial, **dict(zip(new, found.tolist(), strict=True))}
     restated = settings.restated[0] | set(new), settings.restated[1]
-    return run._replace(settings=replace(settings, initial=hard, restated=restated))
+    return run.with_settings(initial=hard, restated=restated)
 
 
 def _paths(program: Program, outputs: Any) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.operating_point import OperatingPoint
+from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import amount, ratio_unit, table
 from acausal.arrays import Floats
 from acausal.data.patterns import pattern_expression
@@ -52,21 +52,19 @@ class Sensitivity:
         return self._pick(self.matrix, *pair)
 
     def relative(self, output: Any, parameter: Any = None) -> Any:
-        """(p/y)·∂y/∂p: percent of the output for each percent of the parameter. NaN where y is 0."""
-        output, parameter = (
-            output if parameter is None and isinstance(output, tuple) else (output, parameter)
-        )
+        """(p/y)·∂y/∂p: percent of y for each percent of p. It is NaN where y is 0."""
+        if parameter is None:
+            output, parameter = output if isinstance(output, tuple) else (output, "*")
         outputs = self._outputs()[:, None]
-        return self._pick(
-            self._scaled() / np.where(outputs != 0, outputs, np.nan), output, parameter or "*"
-        )
+        shares = self._scaled() / np.where(outputs != 0, outputs, np.nan)
+        return self._pick(shares, output, parameter)
 
     def ranking(self, output: Any = None) -> list[tuple[str, float]]:
         """The parameters by their effect, largest first: the peak of p·∂y/∂p over the peak of y.
 
         Without an output, each has its largest effect on any.
         """
-        rows = self._positions(output or "*", self.outputs, "outputs")[0]
+        rows = self._positions("*" if output is None else output, self.outputs, "outputs")[0]
         effects = self._effects()[rows].max(axis=0)
         return [(self.wrt[k], float(effects[k])) for k in np.argsort(-effects, kind="stable")]
 

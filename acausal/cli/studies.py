@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis import linearization, steady_states, sweeping
+from acausal.analysis import linearization, sweeping
+from acausal.analysis.points.trim import trim
 from acausal.analysis.runs.targets import Target
 from acausal.cli.request import requested, save_partial, write
 from acausal.errors import Interrupted, ModelError, SimulationError, counted
@@ -77,7 +78,7 @@ def linearize(options: argparse.Namespace) -> None:
         conditions = _conditions(arguments)
         point: Any = "steady" if "steady" in arguments["initial"] else None
         if options.target:
-            point = steady_states.trim(model, dict(options.target), options.free, **conditions)
+            point = trim(model, dict(options.target), options.free, **conditions)
             print(point)
         linear = linearization.linearize(
             model,

@@ -100,15 +100,15 @@ def slot_unit(names: Names, slot: int) -> str | None:
     return f"{unit}/s^{order}" if order > 1 else f"{unit}/s"
 
 
-def start_value(names: Names, slot: int, value: object) -> float:
-    """A value given for a slot in `initial=` or `guess=`, in SI."""
+def start_value(names: Names, slot: int, value: object, role: str = "initial value") -> float:
+    """A value given for a slot in `initial=`, `guess=` or `targets=`, in SI."""
     try:
         number = to_si(value, slot_unit(names, slot) if type(value) is not float else None)
         if number - number != 0:
             raise ModelError(f"{number} is not a finite number")
     except ModelError as error:
         path = names.variable_path(*divmod(slot, ORDERS))
-        raise ModelError(f"The initial value of {path}: {error}.") from None
+        raise ModelError(f"The {role} of {path}: {error}.") from None
     return number
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from acausal.analysis.operating_point import OperatingPoint
-from acausal.analysis.series import OperatingSeries
+from acausal.analysis.points.operating_point import OperatingPoint
+from acausal.analysis.points.series import OperatingSeries
 from acausal.report.linear import File, finished
 
 _WIDEST_LINEAR_RANGE = 30

@@ -24,6 +24,9 @@ class Prepared(NamedTuple):
     settings: Settings
     violations: list[Violation]
 
+    def with_settings(self, **changes: Any) -> Prepared:
+        return self._replace(settings=replace(self.settings, **changes))
+
     def with_program(self, use: Callable[[Program, Floats], Value]) -> Value:
         return self.model._with_program(self.values, self.settings, use)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -46,6 +46,22 @@ class Settled:
 
     def problem(self) -> Problem:
         return problem_at(self.program, self.p, self.settings, self.point)
+
+    def with_parameters(self, changes: Mapping[int, float]) -> Settled | None:
+        """None if the model does not take them, or only with another structure."""
+        overrides = {**self.settings.overrides, **changes}
+        try:
+            p = self.program.system.recipe.apply(self.program.flat.values(overrides))
+        except ModelError:
+            return None
+        if p is None:
+            return None
+        if unfrozen := self.unfrozen:
+            count, settings = len(unfrozen.p), replace(unfrozen.settings, overrides=overrides)
+            unfrozen = unfrozen._replace(p=p[:count], settings=settings)
+            p = np.append(p[:count], self.p[count:])
+        settings = replace(self.settings, overrides=overrides)
+        return replace(self, p=p, settings=settings, unfrozen=unfrozen)
 
 
 def new_problem(program: Program, p: Floats, settings: Settings) -> Problem:
@@ -99,13 +115,13 @@ def _places_of_states(program: Program, slots: Indices) -> Indices:
         states = [program.path(place) for place in program.candidates[:8]]
         raise ModelError(
             f"In frozen=: {listing(paths)} can be no state, since the equations determine it from "
-            f"others. The states are among: {listing(states, 8, len(program.candidates)) or 'none'}."
+            f"others. The states are: {listing(states, 8, len(program.candidates)) or 'none'}."
         )
     return np.unique(places)
 
 
 def _with_frozen(program: Program, places: Indices) -> Program:
-    """Each is tied to a new coefficient by a new row. Its rate is then an unknown like any other."""
+    """Each is tied to a new coefficient by a new row. Its rate is then a plain unknown."""
     system, count = program.system, len(places)
     new, rates = np.arange(count), system.unknowns.rate.copy()
     rates[places] = -1

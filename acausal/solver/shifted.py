@@ -1,4 +1,4 @@
-"""A step's matrix with a complex shift in place of alpha, for Radau's method and for frequencies."""
+"""A step's matrix with a complex shift in place of alpha, for Radau and for frequencies."""
 
 from __future__ import annotations
 

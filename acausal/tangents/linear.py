@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigs, splu
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
 
 from acausal.arrays import Floats, Indices
 from acausal.simulation.program import Program
@@ -20,6 +21,9 @@ from acausal.tangents.reading import read_slots
 
 _MOST_AT_ONCE = 2_000_000  # places times directions
 _BACKWARD_ERROR = 1e-11
+_SHIFTS = 1.618 * 10.0 ** np.arange(15)
+
+Operator = Callable[[Any], Any]
 
 
 class Linearised:
@@ -81,10 +85,10 @@ class Pencil:
         return z
 
     def _by_known_pivots(self, s: complex, right_side: Any) -> Any:
-        """Those of the real matrix for |s|. They may fail at a resonance, so the answer is checked."""
+        """Those of the real matrix for |s|. They may fail at a resonance, hence the check."""
         closure, problem = self._closure, self._problem
         native = self._native = self._native or Shifted(closure, right_side.shape[1])
-        solution, left = 0.0, right_side
+        solution, left = 0 * right_side, right_side
         for attempt in range(3):
             native.sides[:, 0], native.sides[:, 1] = left.real, left.imag
             while (
@@ -104,10 +108,35 @@ class Pencil:
 
     def slowest_poles(self, count: int) -> Any:
         """By Arnoldi's method on the inverse, shifted a little since zero may be a pole."""
-        shift, size = 1e-9, self._closure.size
+        shift = 1e-9
+        return shift - 1 / self._largest(self._inverse(shift), count, tol=1e-10)
+
+    def growing_poles(self, slowest: float) -> Any:
+        """Cayley's (σ + λ)/(σ − λ) is largest for those, and tells best for those near σ."""
+        probe, is_state = np.cos(np.arange(self._closure.size)), self._sizes[1].sum(axis=0) > 0
+        for shift in (slowest or 1) * _SHIFTS:
+            inverse = self._inverse(shift)
+            try:
+                gains = self._largest(_cayley(inverse, shift), 1, tol=1e-9, ncv=30, maxiter=2)
+            except ArpackNoConvergence as unfinished:
+                gains = np.asarray(unfinished.eigenvalues)
+            if len(gains := gains[abs(gains) > 1 + 1e-6]):
+                poles = shift * (gains - 1) / (gains + 1)
+                return np.union1d(poles, poles.conj())
+            if abs(shift * inverse(probe) - probe)[is_state].max() < 0.01:  # past the fastest pole
+                break
+        return np.zeros(0, dtype=complex)
+
+    def _inverse(self, shift: float) -> Operator:
+        """Its eigenvalues are 1/(shift − λ)."""
         factors = splu(sparse.csc_array(self._values + shift * self._rates))
-        inverse: Any = LinearOperator(
-            (size, size), lambda x: factors.solve(self._rates @ x), dtype=float
-        )  # type: ignore[call-overload,misc,unused-ignore]
-        first = np.cos(np.arange(size))
-        return shift - 1 / eigs(inverse, count, v0=first, tol=1e-10, return_eigenvectors=False)
+        return lambda x: factors.solve(self._rates @ x)
+
+    def _largest(self, operator: Operator, count: int, **options: Any) -> Any:
+        size, kind = self._closure.size, cast("Any", LinearOperator)
+        matrix, first = kind((size, size), operator, dtype=float), np.cos(np.arange(size))
+        return eigs(matrix, count, v0=first, return_eigenvectors=False, **options)
+
+
+def _cayley(inverse: Operator, shift: float) -> Operator:
+    return lambda x: 2 * shift * inverse(x) - x

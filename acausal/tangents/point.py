@@ -84,7 +84,9 @@ class Tangent:
         events.delayed = self._aliased(tables.delays.slot)
         has_slots = any(group.slots.size for group in program.system.values)
         events.reads_z = has_slots or bool((tables.memories.slot != NONE).any())
-        events.allocate(self.z.size * self.problem.instant.has_impulses, "saved", "weights", "estimate")
+        events.allocate(
+            self.z.size * self.problem.instant.has_impulses, "saved", "weights", "estimate"
+        )
         return events
 
     def _aliased(self, slots: Indices) -> Aliased:

@@ -143,10 +143,14 @@ class TangentSimulation(Simulation):
         flat, events = self.program.flat, self._last.tangent.events
         if events is not None and not np.isnan(events.shifts.doubted_at):
             warn(
-                f"At t = {events.shifts.doubted_at:g} s an event only just happens, or meets another "
-                "from which a parameter in wrt= would part it. From there on the derivatives may "
-                "hold for only one side. Move the events apart, or compare with differences."
+                f"At t = {events.shifts.doubted_at:g} s an event only just happens, or meets "
+                "another from which a parameter in wrt= would part it. From there on the "
+                "derivatives may hold for only one side. Move the events apart, or compare with "
+                "differences."
             )
         if self.program.has_free_switches and len(rows := unlocated_jumps(flat, self.p)):
-            opening = "These equations jump without an event. If the run passes such a jump, the sensitivities miss its shift:"
+            opening = (
+                "These equations jump without an event. If the run passes such a jump, the "
+                "sensitivities miss its shift:"
+            )
             warn("\n".join([opening, *describe_rows(flat, rows), "Take ac.no_event away there."]))

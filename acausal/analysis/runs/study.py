@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.naming import slots_for
+from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.outputs import Outputs
 from acausal.analysis.runs.targets import key_of
-from acausal.analysis.steady_states import steady_state
 from acausal.arrays import Floats
 from acausal.errors import ModelError, collected_warnings, did_you_mean
 from acausal.flat.levels import InactiveError

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.operating_point import OperatingPoint
+from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.poles import Verdict
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
@@ -89,45 +89,42 @@ def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> Opera
     series = OperatingSeries(varied)
     for k, wanted in enumerate(values):
         try:
-            point, share = (
-                _along(series.points[-1], values[k - 1], wanted, step) if k else (None, 0.0)
-            )
-            if point is None or share < 1:
-                last, point = point, solve(wanted, point)
-                if last is not None and not _continues(
-                    last, point, values[k - 1], wanted, share, step
-                ):
-                    series.jumps.append(k)
-                    end = _said(varied, values[k - 1] + share * (wanted - values[k - 1]))
-                    warn(
-                        f"The branch of steady states ends near {end}. The series goes on along another."
-                    )
+            if k == 0:
+                point = solve(wanted, None)
+            else:
+                point = _next(series, values[k - 1], wanted, solve, step)
             series.points.append(point._checked())
         except SimulationError as error:
+            cause = str(error).removesuffix(" `.result` holds that state.")
             raise StartError(
-                f"At point {k} of the series, {_said(varied, wanted)}: "
-                f"{str(error).removesuffix(' `.result` holds that state.')} `.result` holds the series so far.",
+                f"At point {k} of the series, {_said(varied, wanted)}: {cause} `.result` holds "
+                "the series so far.",
                 series,
                 error.time,
             ) from None
     return series
 
 
+def _next(
+    series: OperatingSeries, first: Floats, wanted: Floats, solve: Solve, step: Step
+) -> OperatingPoint:
+    """Newton's method may be stuck at a mere kink. Then the way back leads to the same place."""
+    last, share = _along(series.points[-1], first, wanted, step)
+    if share == 1:
+        return last
+    point, end = solve(wanted, last), first + share * (wanted - first)
+    back, reached = _along(point, wanted, end, step)
+    if not (reached > 0.99 and abs(_change(last, back)).max(initial=0) < _SMALL_CHANGE):
+        series.jumps.append(len(series))
+        warn(
+            f"The branch of steady states ends near {_said(series.varied, end)}. The series goes "
+            "on along another."
+        )
+    return point
+
+
 def _said(varied: list[str], values: Floats) -> str:
     return listing([f"{path} = {value:.5g}" for path, value in zip(varied, values, strict=True)])
-
-
-def _continues(
-    last: OperatingPoint,
-    point: OperatingPoint,
-    first: Floats,
-    wanted: Floats,
-    share: float,
-    step: Step,
-) -> bool:
-    """Newton's method may be stuck at a mere kink. Then the way back leads to the same place."""
-    back, reached = _along(point, wanted, first + share * (wanted - first), step)
-    return reached > 0.99 and bool(abs(_change(last, back)).max(initial=0) < _SMALL_CHANGE)
 
 
 def _along(
@@ -140,9 +137,10 @@ def _along(
     done, length = 0.0, 1.0
     while done < 1 and length > _SHORTEST:
         share = min(done + length, 1.0)
+        there = last if share == 1 else first + share * (last - first)
         with collected_warnings():
             middle = step(first + (done + share) / 2 * (last - first), point)
-            end = None if middle is None else step(last if share == 1 else first + share * (last - first), middle)
+            end = None if middle is None else step(there, middle)
         if middle is not None and end is not None and _is_smooth(point, middle, end):
             point, done, length = end, share, 2 * length
         else:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.naming import listed, slots_for
-from acausal.errors import ModelError
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import before_settling
 from acausal.simulation.model import Model
@@ -60,7 +59,7 @@ class SteadySearch:
             settings = replace(self._settings, overrides={**base.overrides, **changes})
             initial, guess = (self._initial, self._guess) if after is None else (after, None)
             run = prepare(run.model, settings, None, None, initial, guess)
-            run = run._replace(settings=replace(run.settings, rewired=base.rewired))
+            run = run.with_settings(rewired=base.rewired)
         own = run.settings if after is None else replace(run.settings, guess={})
         return run._replace(settings=before_settling(own))
 
@@ -71,12 +70,3 @@ class SteadySearch:
     def settled(self, run: Prepared) -> Settled:
         held = self.frozen
         return run.with_program(lambda program, p: settled(started(program, p, run.settings, held)))
-
-
-def series_of(values: Any, name: str) -> list[Any] | None:
-    """The entries, if this is a series of values and not a single one."""
-    if isinstance(values, str) or np.ndim(getattr(values, "magnitude", values)) == 0:
-        return None
-    if len(values) == 0:
-        raise ModelError(f"The series of values for {name} is empty.")
-    return list(values)

@@ -24,7 +24,7 @@ from acausal.tangents.linear import Linearised, Pencil
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_DENSE, _SLOWEST = 600, 8  # states; poles of a model that has more
+_MOST_DENSE, _SLOWEST = 1200, 8  # states; poles of a model that has more
 _MOST_SHOWN = 12
 
 
@@ -93,9 +93,12 @@ class OperatingPoint(Snapshot):
         at = Linearised(found.program, found.problem(), found.p)
         moving = [found.program.path(k) for k in moving_states(at.problem, at.states, at.rates)]
         if len(at.states) > _MOST_DENSE:
-            poles = Pencil(at).slowest_poles(_SLOWEST)
-            poles = poles[slowest_first(poles)]
+            pencil = Pencil(at)
+            poles = pencil.slowest_poles(_SLOWEST)
             poles[abs(poles) < 1e-7 * abs(poles).max()] = 0
+            if verdict(poles) != "unstable":
+                poles = np.append(poles, pencil.growing_poles(abs(poles).max()))
+            poles = poles[slowest_first(poles)]
             return _Dynamics(poles, verdict(poles[bool(moving) :]), [], moving)
         matrix = at.by_states(indices([]))[0]
         is_felt = matrix.any(axis=0) | (not matrix.any())
@@ -136,7 +139,10 @@ class OperatingPoint(Snapshot):
         if ignored:
             notes.append(f"Nothing depends on {listing(ignored, 4)}.")
         if self._found.program.system.state_count > _MOST_DENSE:
-            notes.append(f"Stability is judged by the {_SLOWEST} slowest poles.")
+            notes.append(
+                f"Stability is judged by the {_SLOWEST} slowest poles and a search for growing "
+                "ones, which can miss a fast swing that grows slowly."
+            )
         if len(events.delays.slot) or events.actions.is_sampled.any():
             notes.append("Stability is judged without delays, and with sampled parts held.")
         return notes

@@ -1,0 +1,1 @@
+"""Operating points: steady states, trimming, and series of them."""

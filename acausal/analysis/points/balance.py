@@ -1,0 +1,196 @@
+"""Newton's method on the conditions of a steady state, with free values and targets beside them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from acausal.analysis.points.balance_matrix import BalanceMatrix, Form, Freed
+from acausal.arrays import Floats, Indices, floats, indices
+from acausal.errors import ModelError
+from acausal.simulation import discrete
+from acausal.simulation.settling import Settled
+from acausal.simulation.steady import Steady
+from acausal.solver.problem import STILL, evaluate
+from acausal.tangents.directions import Lines, follow_bindings, structural_directions
+from acausal.tangents.point import Tangent
+
+_ITERATIONS, _HALVINGS, _MOST_MODES = 60, 20, 20
+_MET = 1e-8  # of a target's size
+
+
+class Goal(NamedTuple):
+    free: Indices
+    """Parameters."""
+    low: Floats
+    high: Floats
+    sizes: Floats
+    """Of the free values, as they were first guessed."""
+    slots: Indices
+    """Of the flat model."""
+    targets: Floats
+
+    @classmethod
+    def none(cls) -> Goal:
+        return cls(indices([]), floats([]), floats([]), floats([]), indices([]), floats([]))
+
+    def scale(self, free: Floats) -> Floats:
+        return np.maximum(abs(free), self.sizes)
+
+    def with_free(self, values: Floats) -> dict[int, float]:
+        return dict(zip(self.free.tolist(), values.tolist(), strict=True))
+
+    def by_slot(self) -> dict[int, float]:
+        return dict(zip(self.slots.tolist(), self.targets.tolist(), strict=True))
+
+    def only(self, chosen: object) -> Goal:
+        kept = np.arange(len(self.slots))[np.asarray(chosen)]
+        return self._replace(slots=self.slots[kept], targets=self.targets[kept])
+
+
+class Balance(NamedTuple):
+    state: Settled
+    open_free: Indices
+    """The parameters that could change without missing a target."""
+
+
+def balanced(start: Settled, goal: Goal, seed: Floats, free: Floats) -> Balance | None:
+    """Sets out from that point and those free values. `start` says what is conserved."""
+    with np.errstate(all="ignore"):
+        for form in Form:
+            search = _Search(start, goal, seed)
+            if search.move_free(free) and (found := search.find(form)):
+                return found
+            if search.is_isolated:
+                break
+    return None
+
+
+def sizes_of(values: Floats) -> Floats:
+    return np.where(values != 0, abs(values), 1.0)
+
+
+class _Search:
+    def __init__(self, start: Settled, goal: Goal, seed: Floats) -> None:
+        self._start, self._goal, self._program = start, goal, start.program
+        self._state = replace(start, point=seed)
+        self._problem = self._state.problem()
+        self._problem.clock[STILL] = 1
+        self._free = self._first_free = start.p[goal.free]
+        system = self._program.system
+        aliases, own = system.elimination.aliases, system.slots.of(goal.slots)
+        self._places = system.place_of(goal.slots)
+        self._scales, self._offsets = aliases.scale[own], aliases.offset[own]
+        self.is_isolated = False
+        """Whether zero rates determine everything, so that no other form can do better."""
+
+    def move_free(self, values: Floats) -> bool:
+        """False if the model does not take them, or only with another structure."""
+        values = np.clip(values, self._goal.low, self._goal.high)
+        if np.array_equal(values, self._free):
+            return True
+        moved = self._start.with_parameters(self._goal.with_free(values))
+        if moved is None:
+            return False
+        self._state = replace(moved, point=self._problem.point)
+        self._problem, self._free = self._state.problem(), values
+        return True
+
+    def find(self, form: Form) -> Balance | None:
+        for _ in range(_MOST_MODES):
+            states = self._steady().states
+            if len(states) != self._program.system.state_count:
+                return None
+            if (matrix := self._newton(states, form)) is None:
+                return None
+            try:
+                if not discrete.changes_modes(self._program, self._problem, None):
+                    return self._confirmed(matrix)
+            except ModelError:
+                return None
+        return None
+
+    def _steady(self, states: Indices | None = None) -> Steady:
+        return Steady(self._program, self._problem, self._problem.z, states)
+
+    def _confirmed(self, matrix: BalanceMatrix) -> Balance | None:
+        steady, point = self._steady(), self._problem.point.copy()
+        typical = abs(self._state.p[self._scales]) * self._problem.scale[self._places]
+        is_met = abs(self._misses()) <= _MET * (abs(self._goal.targets) + 1e-3 * typical)
+        if not (is_met.all() and steady.lasts_with(matrix.drift)):
+            return None
+        if steady.drifting()[self._places].any():
+            return None
+        state = replace(self._state, point=point, origin=point)
+        return Balance(state, self._goal.free[matrix.open_free])
+
+    def _misses(self) -> Floats:
+        p, z = self._state.p, self._problem.z[self._places]
+        return floats(p[self._scales] * z + p[self._offsets] - self._goal.targets)
+
+    def _newton(self, states: Indices, form: Form) -> BalanceMatrix | None:
+        if form is Form.AT_REST:
+            self._problem.z[self._program.system.unknowns.rate[states]] = 0
+        for _ in range(_ITERATIONS):
+            if (matrix := self._linearised(states, form)) is None:
+                return None
+            if (length := self._damped_step(matrix)) is None:
+                return None
+            if length < 1e-9:
+                return matrix
+        return None
+
+    def _damped_step(self, matrix: BalanceMatrix) -> float | None:
+        """By Deuflhard's natural monotonicity test. Returns the length of the full step."""
+        anchor, step = np.append(self._problem.z[matrix.moved], self._free), self._step(matrix)
+        size = abs(anchor) + matrix.scale
+        length = float(abs(step / size).max(initial=0))
+        for damping in 0.5 ** np.arange(_HALVINGS):
+            values, free = np.split(anchor + damping * step, [len(matrix.moved)])
+            self._problem.z[matrix.moved] = values
+            if self.move_free(free):
+                left = abs(self._step(matrix) / size).max(initial=0)
+                if left <= max((1 - damping / 4) * length, 1e-10):
+                    return length
+        return None
+
+    def _step(self, matrix: BalanceMatrix) -> Floats:
+        problem = self._problem
+        evaluate(problem)
+        problem.owner.calls.pass_on_interruption()
+        away = problem.z - self._start.point[: len(problem.z)]
+        freed = self._free - self._first_free
+        return matrix.step(problem.residual, self._misses(), problem.z, away, freed)
+
+    def _linearised(self, states: Indices, form: Form) -> BalanceMatrix | None:
+        if (freed := self._slopes_by_free()) is None:
+            return None
+        count = len(self._places)
+        entries = self._state.p[self._scales], (np.arange(count), self._places)
+        targets = sparse.csc_array(entries, shape=(count, self._problem.spare))
+        matrix = BalanceMatrix(self._steady(states), targets, freed, form)
+        if form is not Form.AT_REST:
+            return matrix
+        self.is_isolated |= matrix.is_regular
+        return matrix if matrix.is_regular else None
+
+    def _slopes_by_free(self) -> Freed | None:
+        state, problem, count = self._state, self._problem, len(self._free)
+        scale = self._goal.scale(self._first_free)
+        if count == 0:
+            return Freed(np.zeros((problem.row_count, 0)), np.zeros((len(self._places), 0)), scale)
+        seeds = Lines.none(count).plus(self._goal.free, np.eye(count))
+        dp = follow_bindings(self._program, state.p, seeds, state.settings.overrides)
+        if len(structural_directions(self._program, dp)):
+            return None
+        tangent = Tangent(self._program, problem, state.p, dp)
+        tangent.settle_held()
+        in_rows = tangent.residual()
+        reach = problem.reach(abs(problem.z[:-1]) + 1e-3 * problem.scale)
+        is_rounding = abs(in_rows) * np.maximum(scale, 1) < 1e-14 * reach[:, None]
+        in_rows[is_rounding] = 0  # such as the slope by a mass at rest
+        in_targets = dp[self._scales] * problem.z[self._places, None] + dp[self._offsets]
+        return Freed(in_rows, in_targets, scale)

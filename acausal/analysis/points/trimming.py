@@ -1,0 +1,86 @@
+"""Finds the free values that put a steady state on its targets."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from acausal.analysis.points.balance import Goal, balanced
+from acausal.analysis.points.nearest import Nearest
+from acausal.analysis.points.search import SteadySearch
+from acausal.arrays import Floats
+from acausal.errors import ModelError, collected_warnings, counted, listing, warn
+from acausal.flat.groups import ORDERS
+from acausal.simulation.preparation import Prepared
+from acausal.simulation.settling import Settled, started
+
+_OTHER_GUESSES = 1.0, -1.0, 30.0, 1e3  # times the size of a free value, added to it
+
+
+class Trimming:
+    def __init__(self, search: SteadySearch, goal: Goal) -> None:
+        self._search, self._goal = search, goal
+
+    def near(self, run: Prepared) -> Settled | None:
+        """Only by Newton's method, from the start of this run."""
+        for goal, start in self._starts(run):
+            if found := self._balanced(start, goal, start.point, start.p[goal.free]):
+                return found
+        return None
+
+    def anywhere(self, run: Prepared) -> Settled:
+        for goal, start in self._starts(run):
+            for seed, free in _seeds(start, goal):
+                if found := self._balanced(start, goal, seed, free):
+                    return found
+        goal = self._goal
+        with collected_warnings():
+            nearest = Nearest(self._search, goal, run)
+        if best := nearest.best:
+            if found := self._balanced(best, goal, best.point, best.p[goal.free]):
+                return found
+            if nearest.is_on_target():
+                return best
+        raise nearest.error()
+
+    def _balanced(self, start: Settled, goal: Goal, seed: Floats, free: Floats) -> Settled | None:
+        if (found := balanced(start, goal, seed, free)) is None:
+            return None
+        if paths := listing([self._search.flat.names.parameter_path(k) for k in found.open_free]):
+            if len(goal.free) > len(goal.slots):
+                raise ModelError(
+                    f"With {counted(len(goal.slots), 'target')} for "
+                    f"{counted(len(goal.free), 'free value')}, many values of {paths} would do. "
+                    "Add a target, or take a name out of free=."
+                )
+            warn(f"The targets do not determine {paths}: other values would meet them as well.")
+        return found.state
+
+    def _starts(self, run: Prepared) -> Iterator[tuple[Goal, Settled]]:
+        """A rate that cannot last, such as an acceleration, holds only with its state frozen."""
+        goal = self._goal
+        run = run.with_settings(wanted=goal.slots.tolist())
+        yield goal, (start := self._search.started(run))
+        system, moving = start.program.system, goal.slots[goal.slots % ORDERS == 1] - 1
+        moving = moving[system.unknowns.rate[system.place_of(moving)] >= 0]
+        if len(moving):
+            is_held = np.isin(goal.slots, moving)
+            run = run.with_settings(
+                initial={**run.settings.initial, **goal.only(is_held).by_slot()}
+            )
+            yield goal.only(~is_held), self._search.started(run, moving.tolist())
+
+
+def _seeds(start: Settled, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
+    """A start that has the targets as its conditions is most often in the right modes."""
+    old, free, points = start.settings, start.p[goal.free], [start.point]
+    for hard, guess in (({}, goal.by_slot()), (goal.by_slot(), {})):
+        settings = replace(old, initial=hard, guess={**old.initial, **old.guess, **guess})
+        with contextlib.suppress(ModelError), collected_warnings():
+            points.insert(0, started(start.program, start.p, settings).point)
+    yield from ((point, free) for point in points)
+    for size in _OTHER_GUESSES if len(free) else ():
+        yield points[0], free + size * goal.scale(free)
