@@ -20,7 +20,7 @@ from acausal.sparse.blocks import add_line, clear, set_line
 NEWTON_TOLERANCE = 0.02
 _ITERATIONS = 4
 _REACH = 5.0  # a tangent counts as large if it gets so within this many steps
-_SHARE_OF_TOLERANCE = 1e-3  # of z: the tangent's tolerance is never finer
+_SHARE_OF_TOLERANCE = 0.1  # of z: the tangent's tolerance is never finer
 
 
 @routine
@@ -38,15 +38,20 @@ def interpolate_tangents(
     tangents: Tangents, history: History, closure: Closure, spare: int
 ) -> None:
     """At the time for which the history last made its weights."""
-    point, phi, width, n = tangents.point, history.tangents, tangents.width, history.size
-    for j in range(n):
-        place, rate = closure.slots[j], closure.rates[j]
-        set_line(point, place, 1.0, phi, j, width)
-        set_line(point, rate, 0.0, phi, j, width)
-        for order in range(1, history.weighted_order + 1):
-            add_line(point, place, history.value_weights[order], phi, order * n + j, width)
-            if rate != spare:
-                add_line(point, rate, history.slope_weights[order], phi, order * n + j, width)
+    phi, n, width = history.tangents, history.tangent_count, tangents.width
+    values, slopes = tangents.correction, tangents.right_side  # both are idle here
+    a, b = history.value_weights, history.slope_weights
+    a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
+    b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
+    for i in range(n):
+        d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
+        d4, d5 = phi[4 * n + i], phi[5 * n + i]
+        values[i] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
+        slopes[i] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
+    for j in range(history.size):
+        set_line(tangents.point, closure.slots[j], 1.0, values, j, width)
+        if closure.rates[j] != spare:
+            set_line(tangents.point, closure.rates[j], 1.0, slopes, j, width)
 
 
 @routine
