@@ -5,6 +5,7 @@ import os as _os
 from acausal.analysis.comparison import Comparison, compare
 from acausal.analysis.dimensionless import dimensionless_groups
 from acausal.analysis.distributions import Normal, Uniform
+from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.frequency import frequency_response
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
@@ -93,6 +94,7 @@ __all__ = [
     "Discrete",
     "EnergyAudit",
     "Equation",
+    "Experiment",
     "Expression",
     "FrequencyResponse",
     "Input",

@@ -35,7 +35,7 @@ def given_units(units: Any, count: int) -> Units:
     return tuple(units)
 
 
-def numbers(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None]:
+def numbers_with_gaps(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None]:
     """A new array in SI, and its unit if that is known. Quantities and texts bring their own."""
     try:
         values, own = _with_own_unit(given)
@@ -47,6 +47,11 @@ def numbers(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None
         raise DataError(f"{what}: {error}") from None
     except (TypeError, ValueError):
         raise DataError(f"{what} must be real numbers, in rows of equal length") from None
+    return values, unit
+
+
+def numbers(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None]:
+    values, unit = numbers_with_gaps(given, unit, what)
     if not np.isfinite(values).all():
         at = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]
         raise DataError(

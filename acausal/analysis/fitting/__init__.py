@@ -1,0 +1,1 @@
+"""Calibration against measurements, and validation on others."""
