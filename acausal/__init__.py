@@ -5,7 +5,11 @@ import os as _os
 from acausal.analysis.comparison import Comparison, compare
 from acausal.analysis.dimensionless import dimensionless_groups
 from acausal.analysis.distributions import Normal, Uniform
+from acausal.analysis.fitting.excitation import Excitation, excitation
 from acausal.analysis.fitting.experiment import Experiment
+from acausal.analysis.fitting.fit import fit
+from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.validation import Validation, validate
 from acausal.analysis.frequency import frequency_response
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
@@ -94,8 +98,10 @@ __all__ = [
     "Discrete",
     "EnergyAudit",
     "Equation",
+    "Excitation",
     "Experiment",
     "Expression",
+    "Fit",
     "FrequencyResponse",
     "Input",
     "Interrupted",
@@ -120,6 +126,7 @@ __all__ = [
     "Through",
     "Uncertainty",
     "Uniform",
+    "Validation",
     "Variable",
     "Variants",
     "acos",
@@ -145,9 +152,11 @@ __all__ = [
     "dissipates",
     "dot",
     "draws",
+    "excitation",
     "exp",
     "expm1",
     "external",
+    "fit",
     "floor",
     "frequency_response",
     "hypot",
@@ -187,6 +196,7 @@ __all__ = [
     "time_constants",
     "transpose",
     "trim",
+    "validate",
     "vector",
     "when",
     "where",

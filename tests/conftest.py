@@ -1,10 +1,12 @@
 import os
+import signal
 from pathlib import Path
 
 import matplotlib
 import pytest
 
 matplotlib.use("agg")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
 
 _BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / "shared" / "reference"
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.propagation.first_order import FirstOrder
 from acausal.analysis.propagation.inputs import Inputs, places_of
 from acausal.analysis.propagation.monte_carlo import MonteCarlo, scores
@@ -31,7 +32,7 @@ _MOST_LINES, _MOST_SHARES = 20, 4
 def propagate(
     model: Component | Model,
     stop: object,
-    uncertain: Mapping[Any, Any],
+    uncertain: Mapping[Any, Any] | Fit,
     *,
     outputs: Any = None,
     method: str = "linear",
@@ -47,7 +48,8 @@ def propagate(
     Args:
         stop: A time, or "steady".
         uncertain: For each name an `ac.Normal`, an `ac.Uniform` or a frozen distribution of
-            `scipy.stats`. Each match of a pattern varies on its own.
+            `scipy.stats`. Each match of a pattern varies on its own. Or a fit, which brings its
+            correlations, and the parameters and levels that it was made with.
         outputs: The paths or patterns to keep. By default it is all variables.
         method: "linear" for first order, which warns where it is not good enough; or "monte-carlo".
         correlation: A matrix in the order of `uncertain`, a dict from pairs of names to numbers, or
@@ -63,6 +65,9 @@ def propagate(
     if method not in ("linear", "monte-carlo"):
         raise ModelError(f"method={method!r} is not available; there are 'linear', 'monte-carlo'.")
     check_executor(executor)
+    if isinstance(uncertain, Fit):
+        correlation = uncertain.correlation if correlation is None else correlation
+        options, uncertain = uncertain._beneath(options), uncertain.distributions
     study = Study(model, stop, options)
     inputs = Inputs(study.model._flat.names, uncertain, correlation)
     if method == "linear":

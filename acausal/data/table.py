@@ -60,7 +60,7 @@ class Table:
             degrees = _degrees(methods, grids.per_axis(degree, len(axes), "degree"))
             self._axes, self._measured = tuple(axes), values
             self._values = _without_noise(axes, values, smoothing, (units or si_units)[-1])
-            label = str(name), si_units
+            label, self._degrees = (str(name), si_units), degrees
             self._piecewise = interpolate(axes, self._values, methods, policies, degrees, label)
         self._labels = ("",) * len(si_units)
         self._scattered: tuple[Floats, Floats] | None = None
@@ -220,6 +220,21 @@ class Table:
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
+
+    @classmethod
+    def _of(cls, table: Piecewise) -> Self:
+        """What a model has kept of a table, as a table again."""
+        axes, facts = [axis.points for axis in table.axes], table.facts
+        if "chebyshev" in (methods := [axis.method for axis in table.axes]):
+            raise DataError(f"{describe(table)} is a polynomial. Give the ac.Table as the guess.")
+        grid = [each.ravel() for each in np.meshgrid(*axes, indexing="ij")]
+        values = table.evaluate(grid, [0] * len(axes), [None] * len(axes))
+        shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
+        return cls(axes, shaped, methods, outside, units=facts.units, name=facts.name)
+
+    def _with_values(self, values: Floats) -> Table:
+        options: dict[str, Any] = {"units": self.units, "degree": self._degrees, "name": self.name}
+        return Table(list(self._axes), values, self.method, self.outside, **options)
 
     @property
     def _name(self) -> str:

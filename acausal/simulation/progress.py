@@ -18,7 +18,7 @@ class Progress:
         self._due = time.perf_counter() + _PATIENCE
         self._bar: Any = None
 
-    def show(self, now: float) -> None:
+    def show(self, now: float, note: str = "") -> None:
         if self._bar is None and self._is_wanted and time.perf_counter() > self._due:
             from tqdm import tqdm
 
@@ -28,7 +28,7 @@ class Progress:
                 total=span, initial=done, desc=self._title, bar_format=layout, leave=False
             )
         if self._bar is not None:
-            self._bar.set_postfix_str(f"t = {now:.4g} s", refresh=False)
+            self._bar.set_postfix_str(note or f"t = {now:.4g} s", refresh=False)
             self._bar.update(now - self._start - self._bar.n)
 
     def close(self) -> None:

@@ -42,6 +42,7 @@ class Settings:
     progress: bool | None = False
     solver: str = "bdf"
     fixed_step: float | None = None
+    most_steps: float = math.inf
     initial: Mapping[int, float] = field(default_factory=dict)
     """Hard conditions, by slot of the flat model."""
     guess: Mapping[int, float] = field(default_factory=dict)

@@ -104,7 +104,7 @@ class Simulation:
 
     def result(self) -> Result:
         sizes = assumed_sizes(self.program)
-        integration = self._pass(sizes)
+        integration = self._pass(sizes, self.settings.most_steps)
         for _ in range(_MOST_PASSES - 1):
             steps = self.counts["steps"]
             finer = refined_sizes(self.program, self.settings, sizes, integration.extent, steps)

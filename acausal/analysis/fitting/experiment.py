@@ -262,6 +262,13 @@ def experiments_of(given: Any, which: str = "experiments") -> list[Experiment]:
     return experiments
 
 
+def measured_experiments(given: Any, which: str = "experiments") -> list[Experiment]:
+    experiments = experiments_of(given, which)
+    for each in [each for each in experiments if each.is_planned]:
+        raise DataError(f"{each._in}measured= has only names. Give it {{path: samples}}.")
+    return experiments
+
+
 def _has(values: Any) -> bool:
     return type(values) is np.ndarray
 

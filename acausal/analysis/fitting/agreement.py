@@ -1,0 +1,169 @@
+"""What a fit and a validation both tell: how runs and measurements agree."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from acausal.analysis.fitting.checks import Finding, findings_in
+from acausal.analysis.fitting.experiment import Experiment, label
+from acausal.analysis.fitting.trial import Channel, Trial
+from acausal.analysis.runs.outputs import ByName
+from acausal.analysis.runs.targets import key_of
+from acausal.analysis.wording import amount, table
+from acausal.arrays import Floats
+from acausal.errors import ModelError, did_you_mean
+from acausal.modeling.lookup import paths_of
+from acausal.simulation.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_LINES = 12
+
+MEASURES: dict[str, Callable[[Floats], Any]] = {
+    "rmse": lambda r: np.sqrt(np.nanmean(r**2)),
+    "mae": lambda r: np.nanmean(abs(r)),
+    "max_abs_error": lambda r: np.nanmax(abs(r)),
+    "bias": np.nanmean,
+}
+
+
+class Pair(NamedTuple):
+    """A measured series beside the model's."""
+
+    experiment: int
+    channel: Channel
+    simulated: Floats
+
+    @property
+    def residuals(self) -> Floats:
+        return self.channel.measured - self.simulated
+
+
+class Agreement:
+    """Errors are by output, over all experiments, in SI units. `runs` has each one's result."""
+
+    def __init__(self, trials: Sequence[Trial], runs: Sequence[Result]) -> None:
+        self.experiments: list[Experiment] = [trial.experiment for trial in trials]
+        self.runs, self._titles = list(runs), [trial.title for trial in trials]
+        self._names = runs[0]._names
+        self._pairs = [
+            Pair(k, channel, runs[k][channel.path])
+            for k, trial in enumerate(trials)
+            for channel in trial.channels
+        ]
+        self._units = {pair.channel.path: pair.channel.unit for pair in self._pairs}
+
+    @property
+    def residuals(self) -> Mapping[Any, Any]:
+        """Measured less simulated, one experiment after the other, with NaN in the gaps.
+
+        `residuals[k]` has those of one experiment.
+        """
+
+        def read(name: Any) -> Any:
+            if isinstance(name, int | np.integer):
+                own = range(len(self.runs))[name]
+                return self._by_output(lambda r: r, [p for p in self._pairs if p.experiment == own])
+            return self._by_output(lambda r: r)[name]
+
+        return ByName(list(self._units), read)
+
+    @property
+    def rmse(self) -> Mapping[Any, float]:
+        return self._measure("rmse")
+
+    @property
+    def mae(self) -> Mapping[Any, float]:
+        return self._measure("mae")
+
+    @property
+    def max_abs_error(self) -> Mapping[Any, float]:
+        return self._measure("max_abs_error")
+
+    @property
+    def bias(self) -> Mapping[Any, float]:
+        """The mean residual."""
+        return self._measure("bias")
+
+    @functools.cached_property
+    def findings(self) -> list[Finding]:
+        """Where residuals do not look like noise; each has `kind`, `output` and `message`."""
+        return [finding for pair in self._pairs for finding in self._findings_in(pair)]
+
+    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw the model over the measurements, and the residuals; and save that if asked."""
+        from acausal.report.fits import plot_agreement
+
+        paths = [self._path(name) for name in names] or list(self._units)
+        return plot_agreement(self, [p for p in self._pairs if p.channel.path in paths], file)
+
+    def _heading(self) -> str:
+        raise NotImplementedError
+
+    def _limit_of(self, path: str) -> float | None:
+        return None
+
+    def _path(self, name: Any) -> str:
+        path = name if isinstance(name, str) and name in self._units else key_of(self._names, name)
+        if path not in self._units:
+            raise ModelError(f"{path!r} was not measured.{did_you_mean(path, self._units)}")
+        return str(path)
+
+    def _measure(self, name: str) -> Mapping[Any, float]:
+        return self._by_output(lambda r: float(MEASURES[name](r)))
+
+    def _by_output(self, of: Callable[[Floats], Any], pairs: Any = None) -> Mapping[Any, Any]:
+        pairs = self._pairs if pairs is None else pairs
+        paths = list(dict.fromkeys(pair.channel.path for pair in pairs))
+
+        def read(name: Any) -> Any:
+            if (path := self._path(name)) not in paths:
+                raise ModelError(f"{path!r} was not measured in that experiment.")
+            return of(np.concatenate([p.residuals for p in pairs if p.channel.path == path]))
+
+        return ByName(paths, read)
+
+    def _findings_in(self, pair: Pair) -> Iterator[Finding]:
+        experiment, channel = self.experiments[pair.experiment], pair.channel
+        valid, rtol = channel.is_valid, self.runs[pair.experiment]._recording.settings.rtol
+        residuals = pair.residuals[valid]
+        if abs(residuals).max() <= 100 * rtol * abs(pair.simulated).max():
+            return  # that is the solver's own error
+        sampled = [(k, u) for k, u in experiment.inputs.items() if type(u) is np.ndarray]
+        inputs = {label(paths_of(self._names, key)[0][0]): u[valid] for key, u in sampled}
+        series = experiment.t[valid], residuals, channel.sigma[valid]
+        for kind, message in findings_in(*series, channel.unit, inputs):
+            yield Finding(kind, channel.path, pair.experiment, message)
+
+    def _label(self, path: str, experiment: int) -> str:
+        return path + f" in {self._titles[experiment]}" * (len(self.runs) > 1)
+
+    def _error_lines(self) -> list[str]:
+        rows = [["output", "RMSE", "MAE", "largest", "bias", "of the range"]]
+        for pair in self._pairs[:_MOST_LINES]:
+            errors = [measure(pair.residuals) for measure in MEASURES.values()]
+            span = np.nanmax(pair.channel.measured) - np.nanmin(pair.channel.measured)
+            amounts = [amount(error, pair.channel.unit, 4) for error in errors]
+            share = f"{100 * errors[0] / span:.3g} %" if span else ""
+            rows.append([self._label(pair.channel.path, pair.experiment), *amounts, share])
+        rows[0][-1] = "RMSE/range"
+        return table(rows, "<>>>>>") + more(len(self._pairs))
+
+    def _finding_lines(self) -> list[str]:
+        if not self.findings:
+            return ["The residuals show no pattern."]
+        lines = [
+            f"  {self._label(each.output, each.experiment)}, {each.kind}: {each.message}"
+            for each in self.findings[:_MOST_LINES]
+        ]
+        return ["The residuals are not mere noise:", *lines, *more(len(self.findings))]
+
+
+def more(count: int, most: int = _MOST_LINES) -> list[str]:
+    return [f"  ({count - most:,} more)"] * (count > most)

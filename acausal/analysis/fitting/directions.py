@@ -1,0 +1,33 @@
+"""Which directions among the unknowns the data see."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, floats
+
+
+class Directions:
+    """The singular values of the weighted slopes, with each column scaled to the length 1."""
+
+    def __init__(self, slopes: Floats, negligible: Floats, error: float) -> None:
+        """A column is rounding if it is no longer than `negligible`."""
+        lengths = np.linalg.norm(slopes, axis=0)
+        self.has_effect = lengths > negligible
+        self.lengths = np.where(self.has_effect, lengths, 1.0)
+        scaled = slopes * (self.has_effect / self.lengths)
+        scaled = np.pad(scaled, ((0, max(0, len(lengths) - len(scaled))), (0, 0)))
+        left, values, right = np.linalg.svd(scaled, full_matrices=False)
+        self.rank = rank = int((values > error).sum())
+        self.left, self.values = left[: len(slopes), :rank], values[:rank]
+        self.seen, self.unseen = right[:rank], right[rank:]
+
+    @property
+    def square(self) -> Floats:
+        """The slopes are `left` times this."""
+        return floats(self.values[:, None] * self.seen * self.lengths)
+
+    @property
+    def inverse(self) -> Floats:
+        """Of `square`, within the directions that are seen."""
+        return floats(self.seen.T / self.values / self.lengths[:, None])

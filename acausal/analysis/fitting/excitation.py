@@ -1,0 +1,99 @@
+"""`ac.excitation`: what a planned test would tell about the parameters."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acausal.analysis.fitting.agreement import more
+from acausal.analysis.fitting.calibration import Calibration
+from acausal.analysis.fitting.directions import Directions
+from acausal.analysis.fitting.experiment import Experiment, experiments_of
+from acausal.analysis.fitting.precision import Correlation, Precision
+from acausal.analysis.fitting.search import sizes_of
+from acausal.analysis.fitting.trial import Options, trials_of
+from acausal.analysis.propagation.spread import with_uncertainty
+from acausal.analysis.wording import amount, table
+from acausal.errors import ModelError, listing
+from acausal.modeling.component import Component
+from acausal.simulation.model import Model, as_model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ASSUMED_NOISE = 0.01  # of an output's range
+_MOST_LINES = 30
+
+
+def excitation(
+    model: Component | Model,
+    experiments: Experiment | Sequence[Experiment],
+    estimate: Any,
+    *,
+    parameters: Mapping[Any, Any] | None = None,
+    inputs: Mapping[Any, Any] | None = None,
+    initial: Any = None,
+    guess: Any = None,
+    variants: Mapping[Any, str] | None = None,
+    solver: str = "auto",
+    max_step: object = None,
+    rtol: float = 1e-8,
+    atol: float | None = None,
+) -> Excitation:
+    """The standard errors that a fit to these tests would have, if its guesses were right.
+
+    The experiments need only name what is measured. Without a sigma the noise is 1 % of each
+    output's range. The arguments are those of `fit`.
+    """
+    options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
+    trials = trials_of(as_model(model, variants), experiments_of(experiments), options)
+    problem = Calibration(trials, estimate)
+    if not problem.unknowns:
+        raise ModelError("estimate= names nothing. Give it the parameters that a fit is to find.")
+    return Excitation(problem)
+
+
+class Excitation:
+    """`std`, `correlation` and `unidentifiable` are as for a fit: the Cramér-Rao bound."""
+
+    def __init__(self, problem: Calibration) -> None:
+        self._title, self._unknowns = problem.model._flat.names.title, problem.unknowns
+        simulated, slopes = problem.simulated(problem.guesses), problem.slopes(problem.guesses)
+        sigma, self._assumed = problem.sigma.copy(), []
+        units = {channel.path: channel.unit for channel in problem.channels}
+        for k, path in enumerate(problem.outputs):
+            if (members := (problem.groups == k) & np.isnan(sigma)).any():
+                span, peak = np.ptp(simulated[members]), abs(simulated[members]).max()
+                sigma[members] = size = _ASSUMED_NOISE * (span if span > 1e-6 * peak else peak or 1)
+                self._assumed.append(f"{amount(size, units[path], 3)} in {path}")
+        slopes, simulated = slopes / sigma[:, None], simulated / sigma
+        negligible = 1e-12 * np.linalg.norm(simulated) / sizes_of(problem, slopes, simulated)
+        seen = Directions(slopes, negligible, problem.slope_error)
+        self._precision = found = Precision(
+            problem.unknowns, problem.guesses, seen, np.eye(seen.rank)
+        )
+        labels = [unknown.label for unknown in problem.unknowns]
+        self.std = dict(zip(labels, found.std.tolist(), strict=True))
+        self.correlation = Correlation.of(found.correlation, labels)
+        self.unidentifiable, self.combinations = found.unidentifiable, found.combinations
+
+    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw the expected errors as shares of the values, and save that if asked."""
+        from acausal.report.fits import plot_excitation
+
+        return plot_excitation(self, file)
+
+    def __repr__(self) -> str:
+        verdict = "cannot determine all" if self.unidentifiable else "determines all"
+        rows = [["estimate", "guess ± expected error", "share"]]
+        for each in self._unknowns[:_MOST_LINES]:
+            std = self.std[each.label]
+            share = f"{100 * std / abs(each.guess):.2g} %" if each.guess and std < np.inf else ""
+            rows.append([each.label, with_uncertainty(each.guess, std, each.unit), share])
+        lines = [f"The planned test of {self._title!r} {verdict} of:", *table(rows, "<<>")]
+        lines += [*more(len(self._unknowns), _MOST_LINES), *self._precision.notes()]
+        assumed = [f"This assumes a noise of {listing(self._assumed)}."] * bool(self._assumed)
+        return "\n".join(lines + assumed)

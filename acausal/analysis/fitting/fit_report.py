@@ -1,0 +1,219 @@
+"""What `ac.fit` returns."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.distributions import Normal
+from acausal.analysis.fitting.agreement import Agreement, more
+from acausal.analysis.fitting.calibration import Calibration
+from acausal.analysis.fitting.noise import Noise
+from acausal.analysis.fitting.precision import Correlation
+from acausal.analysis.fitting.reuse import FittedData, marked
+from acausal.analysis.fitting.search import Outcome
+from acausal.analysis.fitting.standard_errors import StandardErrors
+from acausal.analysis.fitting.trial import Options
+from acausal.analysis.fitting.unknowns import as_parameters
+from acausal.analysis.propagation.spread import with_uncertainty
+from acausal.analysis.runs.targets import key_of
+from acausal.analysis.wording import table
+from acausal.errors import ModelError, counted, did_you_mean, listing
+from acausal.flat.names import Names
+from acausal.simulation.settings import number
+
+_MOST_ESTIMATES = 30
+
+
+class ByPath(dict[Any, Any]):
+    """A dict by path that also finds an entry by its object."""
+
+    _names: Names | None = None
+
+    @classmethod
+    def of(cls, entries: Mapping[Any, Any], names: Names) -> ByPath:
+        made = cls(entries)
+        made._names = names
+        return made
+
+    def __missing__(self, name: Any) -> Any:
+        if (
+            not isinstance(name, str)
+            and self._names
+            and (path := key_of(self._names, name)) in self
+        ):
+            return self[path]
+        raise KeyError(f"{name!r} is no estimate.{did_you_mean(str(name), map(str, self))}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class Fit(Agreement):
+    """`parameters` has the estimates in SI units, ready for `parameters=`.
+
+    `std` has their standard errors by the same names, and `correlation` is a matrix in that order.
+    An experiment's own estimates are in `own_parameters[k]` and `own_std[k]`.
+    """
+
+    def __init__(
+        self, problem: Calibration, noise: Noise, outcomes: Sequence[Outcome], options: Options
+    ) -> None:
+        best = outcomes[0]
+        super().__init__(problem.trials, problem.runs(best.values, keeps_all=True))
+        self._model, self._options, self._loss = problem.model, options, noise.loss.name
+        self._unknowns, self._values, self._fault = problem.unknowns, best.values, best.fault
+        self._errors = errors = StandardErrors(problem, noise, best)
+        self._precision, self._data = errors.precision, FittedData.of(self.experiments)
+        self._deviances = [noise.deviance(each.residuals) for each in outcomes]
+        self.converged, self.iterations = not best.fault, best.iterations
+        self.parameters, self.std = self._estimates(None)
+        own = [self._estimates(k) for k in range(len(self.runs))]
+        self.own_parameters, self.own_std = [each[0] for each in own], [each[1] for each in own]
+        self.unidentifiable = errors.precision.unidentifiable
+        """The names of what the data cannot determine. The report says why."""
+        self.sigma = {
+            path: float(np.sqrt(np.mean(errors.sigma[problem.groups == k] ** 2)))
+            for k, path in enumerate(problem.outputs)
+        }
+        """The noise of each output, as given or as estimated."""
+        self.parameter_count = count = errors.rank + len(noise.open)
+        self.aic = self._deviances[0] + 2 * count
+        self.bic = self._deviances[0] + count * math.log(len(best.residuals))
+        for experiment in self.experiments:
+            experiment._fitted = [*experiment._fitted[-20:], dict(self.parameters)]
+
+    @property
+    def correlation(self) -> Correlation:
+        shared = self._owned_by(None)
+        matrix = self._precision.correlation[np.ix_(shared, shared)]
+        return Correlation.of(matrix, [self._unknowns[j].path for j in shared])
+
+    @property
+    def covariance(self) -> Correlation:
+        shared = self._owned_by(None)
+        std, paths = self._precision.std[shared], [self._unknowns[j].path for j in shared]
+        correlation = np.asarray(self.correlation)
+        return Correlation.of(
+            correlation * np.where(correlation != 0, np.outer(std, std), 0), paths
+        )
+
+    @property
+    def combinations(self) -> list[dict[str, float]]:
+        """Each is a change of some estimates, in proportion, that the data cannot see."""
+        return self._precision.combinations
+
+    @property
+    def distributions(self) -> dict[str, Normal]:
+        """For `propagate`, beside `correlation`."""
+        shared = [self._unknowns[j] for j in self._owned_by(None)]
+        if tables := list(dict.fromkeys(u.path.partition("[")[0] for u in shared if u.entry)):
+            raise ModelError(
+                f"The values of a table, as in {listing(tables)}, cannot be uncertain."
+            )
+        if unseen := [u.path for u in shared if self.std[u.path] == np.inf]:
+            raise ModelError(
+                f"The fit does not determine {listing(unseen)}, so they have no distribution. Fix "
+                "as many of them as it takes, and fit again."
+            )
+        return {u.path: Normal(float(self.parameters[u.path]), self.std[u.path]) for u in shared}
+
+    def interval(self, name: Any, level: object = 0.95) -> tuple[Any, Any]:
+        """The range that holds the true value with this confidence, if the model is right."""
+        from scipy.special import stdtrit
+
+        if not 0 < (share := number(level, "level", "1")) < 1:
+            raise ModelError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        half = float(stdtrit(min(self._errors.freedom, 1e9), (1 + share) / 2)) * self.std[name]
+        value = getattr(self.parameters[name], "values", self.parameters[name])
+        return value - half, value + half
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The product's version, the model's hash, the options and the data's hashes."""
+        from acausal.analysis.fitting.saving import provenance_of
+
+        return provenance_of(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the estimates and where they came from, as the TOML file that `--config` reads."""
+        from acausal.analysis.fitting.saving import save_fit
+
+        save_fit(self, path)
+
+    def __repr__(self) -> str:
+        lines = [self._heading(), *self._estimate_lines(), *self._error_lines()]
+        lines += [*self._warnings(), *self._errors.notes, *self._start_lines()]
+        return "\n".join(
+            [*lines, *self._finding_lines(), f"AIC {self.aic:.1f}, BIC {self.bic:.1f}"]
+        )
+
+    def _beneath(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Those options, above the levels and the fixed parameters of this fit."""
+        levels = {path: choice.active for path, choice in self._names.levels.choices.items()}
+        own = {"variants": levels, "parameters": dict(self._options.parameters or {})}
+        return {**options, **{k: v | dict(options.get(k) or {}) for k, v in own.items() if v}}
+
+    def _owned_by(self, owner: int | None) -> list[int]:
+        return [j for j, unknown in enumerate(self._unknowns) if unknown.owner == owner]
+
+    def _estimates(self, owner: int | None) -> tuple[ByPath, ByPath]:
+        """A table's errors are an array of its shape."""
+        chosen = self._owned_by(owner)
+        unknowns, std = [self._unknowns[j] for j in chosen], dict[Any, Any]()
+        values = as_parameters(unknowns, self._values[chosen])
+        for unknown, error in zip(unknowns, self._precision.std[chosen].tolist(), strict=True):
+            if entry := unknown.entry:
+                std.setdefault(entry.key, np.full(entry.table.values.shape, np.nan))[
+                    entry.position
+                ] = error
+            else:
+                std[unknown.path] = error
+        estimates = {key: marked(values[key], self._data) for key in std}
+        return ByPath.of(estimates, self._names), ByPath.of(std, self._names)
+
+    def _heading(self) -> str:
+        count = sum(int(pair.channel.is_valid.sum()) for pair in self._pairs)
+        data = counted(count, "sample") + f" in {len(self.runs)} experiments" * (len(self.runs) > 1)
+        verdict = "converged" if self.converged else "NOT CONVERGED"
+        return f"Fit of {self._names.title!r} to {data}: {verdict}"
+
+    def _is_on_bound(self, j: int) -> bool:
+        unknown, value, std = self._unknowns[j], self._values[j], self._precision.std[j]
+        near = min(0.02 * std, 1e-4 * max(abs(value), abs(unknown.guess)) or np.inf)
+        return bool(min(value - unknown.low, unknown.high - value) <= near < np.inf)
+
+    def _estimate_lines(self) -> list[str]:
+        rows, unidentifiable = [["estimate", "value ± standard error", "note"]], self.unidentifiable
+        for j, unknown in enumerate(self._unknowns[:_MOST_ESTIMATES]):
+            text = with_uncertainty(self._values[j], self._precision.std[j], unknown.unit)
+            notes = ["not determined"] * (unknown.label in unidentifiable)
+            rows.append(
+                [unknown.label, text, ", ".join(notes + ["on its bound"] * self._is_on_bound(j))]
+            )
+        return table(rows, "<<<") + more(len(self._unknowns), _MOST_ESTIMATES)
+
+    def _warnings(self) -> list[str]:
+        if not self.converged:
+            return [f"The fit did not converge: {self._fault}, or give other guesses."]
+        messages = []
+        if notes := self._precision.notes():
+            opening = "The data cannot determine all estimates:"
+            remedy = "Fix some, or add an experiment. If the fit is poor, try starts=10."
+            messages.append("\n  ".join([opening, *notes]) + f"\n{remedy}")
+        if bound := [u.label for j, u in enumerate(self._unknowns) if self._is_on_bound(j)]:
+            messages.append(
+                f"The fit ends on a bound of {listing(bound)}, so the errors are a rough guide."
+            )
+        return messages
+
+    def _start_lines(self) -> list[str]:
+        slack = (1 + 1e-3 * len(self._errors.sigma)) * self._errors.widening.max() ** 2
+        alike = sum(each <= self._deviances[0] + slack for each in self._deviances)
+        return [f"{alike} of {len(self._deviances)} starts fit this well."] * (
+            len(self._deviances) > 1
+        )

@@ -1,0 +1,244 @@
+"""One experiment, repeated on a model."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.analysis import naming
+from acausal.analysis.fitting.experiment import Experiment, label
+from acausal.analysis.points.search import entries_of
+from acausal.analysis.runs.targets import key_of, shown_unit
+from acausal.analysis.sensitivities import sensitivity
+from acausal.arrays import Floats, Mask
+from acausal.errors import AcausalError, DataError, ModelError, SimulationError, warn
+from acausal.flat.levels import InactiveError
+from acausal.flat.names import Names
+from acausal.modeling.component import Component
+from acausal.modeling.expressions import Expression
+from acausal.modeling.lookup import slot_unit
+from acausal.simulation import settings
+from acausal.simulation.model import Model
+from acausal.simulation.preparation import prepare, with_overrides
+from acausal.simulation.result import Result
+from acausal.simulation.settings import Settings, initial_named
+from acausal.simulation.simulate import Simulation
+from acausal.symbolic.units import check_fit
+
+
+class Options(NamedTuple):
+    """Those of `simulate`, for all experiments. Each one's own conditions lie above them."""
+
+    parameters: Any = None
+    inputs: Any = None
+    initial: Any = None
+    guess: Any = None
+    solver: str = "auto"
+    rtol: float = 1e-8
+    atol: float | None = None
+    max_step: object = None
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One measured series."""
+
+    key: Any
+    path: str
+    unit: str
+    measured: Floats
+    sigma: Floats
+    """NaN if it is not given."""
+
+    @property
+    def is_valid(self) -> Mask:
+        return ~np.isnan(self.measured)
+
+
+class Trial:
+    def __init__(self, model: Model, experiment: Experiment, options: Options, title: str) -> None:
+        self.experiment, self.title, self._options, self.model = experiment, title, options, model
+        times = Settings(experiment.start, float(experiment.t[-1]), experiment.t)
+        method = options.solver, options.rtol, options.atol, options.max_step
+        self.settings, names = settings.with_method(times, *method), model._flat.names
+        self._parameters: dict[Any, Any] = {}
+        self.base = model
+        """Before the experiment has rewired its inputs."""
+        with self.blamed():
+            self.channels = channels_of(experiment, names)
+            sources = {key: experiment._source(key) for key in experiment.inputs}
+            self.own = _keyed(names, sources, "inputs")
+            self._inputs = _merged(_keyed(names, options.inputs, "inputs"), self.own)
+            self.rewire({})
+            self._take_conditions()
+        self.paths = [channel.path for channel in self.channels]
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Says which experiment an error belongs to."""
+        try:
+            yield
+        except AcausalError as error:
+            text = str(error)
+            text = (
+                f"In {self.title}, in {text[3:]}"
+                if text[:3] == "In "
+                else f"In {self.title}: {text}"
+            )
+            error.args = (text,)
+            raise
+
+    def rewire(self, estimates: Mapping[Any, Any]) -> None:
+        """Another kind of source makes another model, which each run would compile again."""
+        parameters = _merged(self._parameters, estimates)
+        self.model = with_overrides(self.model, self.settings, parameters, self._inputs)[0]
+        self._inputs, self._parameters = _unwired(self._inputs), _unwired(self._parameters)
+
+    def _take_conditions(self) -> None:
+        """`own` gets all that the experiment sets by itself."""
+        options, experiment, names = self._options, self.experiment, self.model._flat.names
+        shared, own = (_keyed(names, e.parameters, "parameters") for e in (options, experiment))
+        self._initial = [
+            *settings.with_named_initials(options.initial, shared),
+            *settings.with_named_initials(experiment.initial, own),
+        ]
+        merged = _merged({k: v for k, v in shared.items() if k not in self.own}, own)
+        self._parameters = {k: v for k, v in merged.items() if initial_named(k) is None}
+        self.own |= {k: v for k, v in own.items() if initial_named(k) is None}
+        self.rewire({})
+
+    def value_of(self, path: str) -> float:
+        """The parameter or initial value, before any estimate."""
+        if inner := initial_named(path):
+            first = replace(self.settings, times=np.array([self.settings.start]))
+            first = replace(first, stop=first.start + 1e-9 * (first.stop - first.start))
+            return float(self._simulated(first, {}, [inner])[inner][0])
+        flat, overrides, _ = settings.overridden(self.model._flat, self._parameters, self._inputs)
+        member = flat.names.find(path)
+        if naming.index_of(member) in overrides:
+            return overrides[naming.index_of(member)]
+        if member.variable in flat.driven_inputs or naming.lacks_value(flat, member):
+            return np.nan
+        try:
+            return float(flat.values(overrides)[naming.index_of(member)])
+        except ModelError:  # others have no value yet
+            return float(flat.parameters.given[naming.index_of(member)])
+
+    def run(self, estimates: Mapping[Any, Any], keeps_all: bool = False, **changes: Any) -> Result:
+        """`changes` are to its settings."""
+        paths = None if keeps_all else self.paths
+        result = self._simulated(replace(self.settings, **changes), estimates, paths)
+        self._check_complete(result)
+        return result
+
+    def slopes(self, estimates: Mapping[Any, Any], wrt: list[str]) -> Floats:
+        """By channel, name and time."""
+        own, options = self.settings, self._options
+        found = sensitivity(
+            self.model,
+            own.stop,
+            own.start,
+            wrt=wrt,
+            outputs=self.paths,
+            times=own.times,
+            solver=own.solver,
+            max_step=own.max_step,
+            rtol=own.rtol,
+            atol=own.atol,
+            parameters=_merged(self._parameters, estimates),
+            initial=self._initial,
+            guess=options.guess,
+            inputs=self._inputs,
+            progress=False,
+        )
+        assert isinstance(found.values, Result)
+        self._check_complete(found.values)
+        return np.array([[found[path, name] for name in wrt] for path in self.paths])
+
+    def _simulated(self, own: Settings, estimates: Mapping[Any, Any], paths: Any) -> Result:
+        parameters, guess = _merged(self._parameters, estimates), self._options.guess
+        run = prepare(self.model, own, parameters, self._inputs, self._initial, guess)
+        return run.with_program(
+            lambda program, p: Simulation(program, p, run.settings, paths, run.violations).result()
+        )
+
+    def _check_complete(self, result: Result) -> None:
+        if len(result.t) != len(self.experiment.t) or result.t[-1] != self.settings.stop:
+            raise SimulationError(
+                f"The run ends at t = {result.t[-1]:g} s ({result.terminated!r}), before the last "
+                f"sample at {self.settings.stop:g} s.",
+                result,
+                float(result.t[-1]),
+            )
+
+
+def trials_of(model: Model, experiments: list[Experiment], options: Options) -> list[Trial]:
+    options = options._replace(initial=entries_of(options.initial))
+    return [
+        Trial(model, each, options, title_of(experiments, k)) for k, each in enumerate(experiments)
+    ]
+
+
+def title_of(experiments: list[Experiment], k: int) -> str:
+    name = f" {experiments[k].name!r}" * bool(experiments[k].name)
+    return f"experiment {k}{name}" if len(experiments) > 1 else f"the experiment{name}"
+
+
+def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
+    channels, count = [], len(experiment.t)
+    for key, values in experiment.measured.items():
+        slots = naming.slots_for(names, [key], "measured")
+        lines = np.zeros((len(slots), count)) if values is None else values.reshape(-1, count)
+        if len(lines) != len(slots):
+            raise DataError(
+                f"{label(key)} stands for {len(slots):,} variables, but has {len(lines):,} rows of "
+                "samples."
+            )
+        sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), lines.shape)
+        for slot, line, sigma in zip(slots, lines, sigmas, strict=True):
+            path, unit = naming.slot_path(names, slot), slot_unit(names, slot)
+            _check_unit(path, experiment.units.get(key), unit)
+            channels.append(
+                Channel(key, path, shown_unit(unit or experiment.units.get(key)), line, sigma)
+            )
+    paths = [channel.path for channel in channels]
+    for path in [path for path in paths if paths.count(path) > 1][:1]:
+        raise ModelError(f"{path} is measured twice. Give each record an experiment of its own.")
+    return channels
+
+
+def _check_unit(path: str, given: str | None, unit: str | None) -> None:
+    try:
+        if given and unit:
+            check_fit(given, unit)
+    except ModelError as error:
+        raise ModelError(f"the measurement of {path}: {error}.") from None
+
+
+def _keyed(names: Names, given: Any, which: str) -> dict[Any, Any]:
+    """By path, so that an object and its path are one name."""
+    if not isinstance(given, Mapping | None):
+        raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
+    keyed = {}
+    for name, value in (given or {}).items():
+        try:
+            keyed[key_of(names, name)] = value
+        except InactiveError as error:
+            warn(f"In {which}=, an entry has no effect. {error}")
+        except ModelError as error:
+            raise ModelError(f"In {which}=: {error}") from None
+    return keyed
+
+
+def _merged(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The second's entries come last, so that they override patterns."""
+    return {key: value for key, value in first.items() if key not in second} | dict(second)
+
+
+def _unwired(given: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Without the blocks and expressions, which are in the model by now."""
+    return {k: v for k, v in given.items() if not isinstance(v, Component | Expression)}
