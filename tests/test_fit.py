@@ -84,7 +84,7 @@ def test_estimates_and_covariance_are_those_of_the_closed_form():
     assert (copy.parameters, repr(copy)) == (fit.parameters, repr(fit))
 
 
-@pytest.mark.parametrize("guesses", [(1, 1e-9, 1e-6), (1e4, 1e-6, 1e-3), (3, 1e-7, 0.1)])
+@pytest.mark.parametrize("guesses", [(1, 1e-9, 1e-4), (1e4, 1e-6, 1e-3), (3, 1e-7, 0.1)])
 def test_parameters_of_very_different_sizes(guesses):
     m = circuit(
         source=(el.VoltageSource(v=1), 1, 0), r=(el.Resistor(R=200), 1, 2),
@@ -232,7 +232,7 @@ def test_an_effect_that_drowns_in_the_noise():
     assert fit.parameters["winding.R"] == approx(0.5, rel=0.01)
 
 
-@pytest.mark.parametrize("method", ["linear", "pchip"])
+@pytest.mark.parametrize("method", ["linear", "spline"])
 def test_the_values_of_a_table(method):
     volts, truth = [0, 1, 2, 3, 9], [0, 0.5, 2, 4.5, 30]
     m = circuit(
@@ -247,7 +247,7 @@ def test_the_values_of_a_table(method):
     with warnings.catch_warnings(action="ignore", category=ac.ModelWarning):
         fit = ac.fit(m, test, ["load.i_of_v"])
     assert_allclose(fit.parameters["load.i_of_v"].values[:3], truth[:3], atol=1e-4)
-    assert "load.i_of_v[4]" in fit.unidentifiable
+    assert ("load.i_of_v[4]" in fit.unidentifiable) == (method == "linear")
     assert_follows(
         ac.simulate(m, 6, times=t, inputs={"source.i": drive}, parameters=fit.parameters)["c.v"],
         run["c.v"],

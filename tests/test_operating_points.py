@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import workloads
-from acausal.components import blocks, planar
+from acausal.components import blocks, multibody, planar
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
@@ -66,8 +66,10 @@ def test_what_is_conserved_keeps_its_value():
     )  # fmt: skip
     op = ac.steady_state(m)
     assert (op["b.T"], op.stability) == (approx(325), "marginal")
-    with pytest.warns(ac.ModelWarning, match="do not determine b.C"):
-        assert ac.trim(m, {"a.T": 350}, ["b.C"])["b.T"] == approx(350)
+    assert ac.trim(m, {"a.T": 350}, ["b.C"])["b.C"] == approx(1)
+    assert ac.steady_state(m, along={"a.C": [1, 2, 3]})["b.T"] == approx([325, 340, 350])
+    with pytest.warns(ac.ModelWarning, match="do not determine wall.G"):
+        assert ac.trim(m, {"a.T": 350}, ["wall.G"])["b.T"] == approx(350)
 
 
 def test_a_trimmed_point_starts_a_run_that_stays_there():
@@ -221,6 +223,76 @@ def test_a_large_model_with_a_fast_instability_is_not_called_stable():
     m.runaway = dae(lambda s: [der(s.x) == 1e5 * s.x], x=0)
     op = ac.steady_state(m, inputs={"source.v": 2})
     assert (op.stability, op.poles()[-1]) == ("unstable", approx(1e5))
+
+
+def actuator():
+    """An electrostatic one of micrometres and picocoulombs, which pulls in at 5.175 V."""
+
+    def equations(s):
+        yield der(s.x) == s.v
+        yield 1e-11 * der(s.v) == s.q**2 / (2 * 8.85e-20) - s.x - 1e-6 * s.v
+        yield 1e6 * der(s.q) == s.V - s.q * (2e-6 - s.x) / 8.85e-20
+
+    return dae(equations, x=0, v=0, q=0, V=ac.Input(default=5))
+
+
+def test_tiny_states_are_solved_at_their_own_size():
+    def volts(x):
+        return np.sqrt(2 * x / 8.85e-20) * (2e-6 - x)
+
+    op = ac.steady_state(actuator())
+    assert (volts(op["x"]), op.stability) == (approx(5, rel=1e-5), "stable")
+    assert ac.trim(actuator(), {"x": 1e-6}, "V")["V"] == approx(volts(1e-6), rel=1e-5)
+
+
+@pytest.mark.parametrize("size", [1, 1e-12, 1e-13])
+def test_a_tiny_state_that_never_rests_is_not_called_steady(size):
+    m = dae(lambda s: [der(s.x) == size * (1 + (s.x / size - 2) ** 2)], x=0)
+    assert "No steady state" in message_of(lambda: ac.steady_state(m))
+
+
+def test_no_steady_state_lies_beyond_a_when():
+    def equations(s):
+        yield der(s.x) == 10 * s.on - s.x
+        yield ac.when(s.x > 5, ac.assign(s.on, 0))
+        yield ac.when(s.x < 4, ac.assign(s.on, 1))
+
+    thermostat = dae(equations, x=0, on=ac.Discrete(start=1))
+    assert "No steady state" in message_of(lambda: ac.steady_state(thermostat))
+
+
+def test_a_clutch_leaves_both_sides_turning():
+    m = system(
+        "a.flange_b clutch.flange_a", "clutch.flange_b b.flange_a",
+        a=rot.Inertia(J=1, initial={"w": 10}), b=rot.Inertia(J=2),
+        clutch=rot.Clutch(fn_max=20, f_normalized=1),
+    )  # fmt: skip
+    assert ac.steady_state(m)["a.w"] == approx(10 / 3)
+
+
+@pytest.mark.parametrize("kind", ["slide", "rotor"])
+def test_a_joint_may_keep_moving(kind):
+    library, line = (planar, tr) if kind == "slide" else (multibody, rot)
+    m = system(
+        "world.frame_b joint.frame_a", "joint.frame_b body.frame_a",
+        "push.flange joint.axis drag.flange_a", "joint.support drag.flange_b",
+        world=library.World(), drag=line.Damper(d=2),
+        joint=planar.Prismatic(n=(1, 0)) if kind == "slide" else multibody.Revolute(),
+        body=library.Body(m=1, I=1 if kind == "slide" else np.eye(3)),
+        push=tr.Force(f=3) if kind == "slide" else rot.Torque(tau=3),
+    )  # fmt: skip
+    assert ac.steady_state(m)["joint.v" if kind == "slide" else "joint.w"] == approx(1.5)
+
+
+def test_vectors_in_series_and_guesses():
+    m = dae(
+        lambda s: [der(s.x) == s.u * s.u - s.x],
+        x=ac.Variable(shape=3, start=0), u=ac.Input(shape=3, default=1),
+    )  # fmt: skip
+    inputs = np.array([(1, 2, 3), (2, 3, 4)])
+    assert_allclose(ac.steady_state(m, along={"u": inputs})["x"], inputs**2)
+    series = ac.trim(m, {"x": inputs**2}, {"u": (-1, 1, -1)})
+    assert_allclose(series["u"], inputs * [-1, 1, -1])
 
 
 def test_a_point_plots_itself(tmp_path):

@@ -1,5 +1,7 @@
 """Sensitivities against closed forms and against differences of runs."""
 
+import warnings
+
 import numpy as np
 import pytest
 import workloads
@@ -379,3 +381,33 @@ def test_a_jump_without_an_event_is_warned_of():
 def test_what_cannot_be_varied_says_why(wrt, words):
     m = rc(blocks.Sine(amplitude=1, f=1))
     assert_names(message_of(lambda: ac.sensitivity(m, 1, wrt=wrt, outputs="c.v")), *words)
+
+
+def test_a_guess_does_not_cut_a_steady_start_loose():
+    m = dae(lambda s: [der(s.x) == s.u - s.x**2], x=0, u=ac.Parameter(default=4))
+    s = ac.sensitivity(m, 1, wrt="u", outputs="x", initial="steady", guess={"x": 1.5})
+    assert_follows(s["x", "u"], 0.25)
+
+
+def test_where_friction_has_stopped_a_mass_depends_on_the_way():
+    m = system(
+        "body.flange_a push.flange spring.flange_b rub.flange", "spring.flange_a wall.flange",
+        body=tr.Mass(m=1), push=tr.Force(f=3), spring=tr.Spring(c=10), wall=tr.Fixed(),
+        rub=tr.Friction(f_coulomb=1, f_static=1.5),
+    )  # fmt: skip
+    s = ac.sensitivity(m, "steady", wrt=["push.f", "rub.f_coulomb"], outputs="body.s")
+    assert_follows(s.matrix[0], [0.2, -0.2], 1e-4)  # half a swing, to 2·(f − f_coulomb)/c
+
+
+def test_a_continuum_of_steady_states():
+    m = system(
+        "world.frame_b joint.frame_a", "joint.frame_b body.frame_a twist.frame_b",
+        world=multibody.World(), joint=multibody.Spherical(),
+        body=multibody.Body(m=2, I=np.diag([0.1, 0.05, 0.2]), r_CM=(0, -0.5, 0)),
+        twist=multibody.WorldTorque(torque=(1, 0, 0)),
+    )  # fmt: skip
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The steady state is not isolated")
+        s = ac.sensitivity(m, "steady", wrt="twist.torque[0]", outputs="joint.q[0]")
+    tilt = np.arcsin(1 / 9.80665)
+    assert_follows(s.matrix, np.cos(tilt / 2) / (2 * 9.80665 * np.cos(tilt)), 1e-4)

@@ -13,7 +13,7 @@ from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names, ParameterInfo
 from acausal.modeling.expressions import Array
-from acausal.modeling.lookup import members_named, paths_of, slots_named
+from acausal.modeling.lookup import assignments, members_named, paths_of, slots_named
 from acausal.simulation.settings import initial_named
 from acausal.symbolic.piecewise import is_handle
 from acausal.symbolic.units import to_si
@@ -42,6 +42,12 @@ def slot_path(names: Names, slot: int) -> str:
 
 def settable_for(names: Names, given: Any, which: str) -> list[Member]:
     """The parameters and inputs that these names and patterns stand for."""
+    for inner in [inner for name in listed(given) if (inner := initial_named(name))]:
+        remedy = {
+            "free": f"Leave it out: a target sets what the equations leave open, {inner} too",
+            "along": "Use ac.sweep with 'steady' for that",
+        }
+        raise ModelError(f"{which}= takes no initial value. {remedy.get(which, 'Name an input')}.")
     try:
         paths = [path for name in listed(given) for path in paths_of(names, name)[0]]
         members = [member for path in paths for member in members_named(names, path, True)]
@@ -72,6 +78,22 @@ def lacks_value(flat: FlatModel, member: Member) -> bool:
     index = index_of(member)
     is_bound = any(index in group.rows for group in flat.parameters.bindings)
     return bool(np.isnan(flat.parameters.given[index])) and not is_bound
+
+
+def guess_for_each(names: Names, name: Any, given: Any) -> list[tuple[str, Any]]:
+    """By entry of a vector, whose guess is a vector too: alone, or in (guess, low, high)."""
+    paths, shape = paths_of(names, name)
+    if not shape or given is None:
+        return [(path, given) for path in paths]
+    is_triple = isinstance(given, tuple) and len(given) == 3
+    is_triple = is_triple and (shape != (3,) or not all(map(np.isscalar, given)))
+    columns = [
+        [each] * len(paths)
+        if np.isscalar(each) or each is None
+        else [v for _, v in assignments(names, name, each)]
+        for each in (given if is_triple else (given, None, None))
+    ]
+    return list(zip(paths, zip(*columns, strict=True), strict=True))
 
 
 def guess_and_bounds(

@@ -14,7 +14,7 @@ from acausal.analysis.points.search import SteadySearch, base_settings, entries_
 from acausal.analysis.points.steady_states import settle
 from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.arrays import Floats, floats, indices
-from acausal.errors import ModelError, collected_warnings, listing
+from acausal.errors import ModelError, collected_warnings, listing, warn
 from acausal.flat.names import Member, Names
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import slot_unit
@@ -143,7 +143,7 @@ class _Study:
 
     def __init__(self, kind: _Transient | _Steady, wrt: Any, outputs: Any) -> None:
         self._kind, self._names = kind, kind.run.model._flat.names
-        self._wrt = _resolved(self._names, wrt)
+        self._wrt, self._is_degenerate = _resolved(self._names, wrt), False
         members = [each for each in self._wrt.values() if isinstance(each, Member)]
         _check_settable(kind.run, members)
         self._run = _holding(
@@ -169,11 +169,17 @@ class _Study:
                 break
             except StructuralError as error:
                 structural |= set(error.directions)
+                self._is_degenerate |= error.is_degenerate
         matrix = tangents / self._lengths.reshape(-1, *[1] * (tangents.ndim - 2))
         for k in sorted(structural):
             matrix[:, k] = self._by_differences(k, values)
         paths = listing([list(self._wrt)[k] for k in sorted(structural)])
         notes = [f"The structure depends on {paths}, so these come from differences of runs."]
+        if self._is_degenerate:
+            notes = [
+                f"The steady state is not isolated. The derivatives by {paths} are differences."
+            ]
+            warn(f"{notes[0]} Those of what it leaves open, such as a free heading, mean little.")
         units = {path: self._unit(each) for path, each in self._wrt.items()}
         return Sensitivity(
             values, self._outputs, self._nominal, units, matrix, notes * bool(structural)
@@ -198,12 +204,14 @@ class _Study:
         """The compiler has used its very value, as to combine equations, so each side compiles."""
         path, member = list(self._wrt.items())[k]
         value = self._nominal[path]
-        if value == 0 or not isinstance(member, Member):
+        if not isinstance(member, Member):
+            raise ModelError(f"In wrt=: the steady state has no derivative by {path}.")
+        if value == 0 and not self._is_degenerate:
             raise ModelError(
                 f"In wrt=: with {path} = 0 the model has another structure than with any other "
                 "value, such as a state less. Give it a small value in parameters=."
             )
-        info, h = self._names.parameter(naming.index_of(member))[1], _STEP * abs(value)
+        info, h = self._names.parameter(naming.index_of(member))[1], _STEP * self._lengths[k]
         weights = {1: 0.5, -1: -0.5}
         if value + h > info.high or value - h < info.low:
             h, weights = -h if value + h > info.high else h, {0: -1.5, 1: 2, 2: -0.5}

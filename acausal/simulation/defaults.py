@@ -82,6 +82,12 @@ def _assemble(program: Program, p: Floats, settings: Settings, given: Defaults) 
     frames = system.elimination.place_of(system.slots.first[flat.mechanism.poses])
     frames = frames[(frames > GROUND) & ~system.unknowns.is_preferred[frames]]
     given.merit[frames] *= ~is_declared(given.merit[frames])
+    slots, aliases = system.slots.first[given.variables], system.elimination.aliases
+    own = system.elimination.place_of(slots)
+    follows = np.isin(own, places)  # as a damper follows the angle of its joint
+    given.values[follows] = (p[aliases.scale[slots]] * given.z[own] + p[aliases.offset[slots]])[
+        follows
+    ]
     lines = positions(flat.variable_count, pose[0])[flat.node_of[given.variables]]
     given.values[lines >= 0] = pose[1][lines[lines >= 0]]
     given.ranks[np.isin(given.variables, flat.mechanism.poses) & (given.ranks < _CARRIED)] = 0

@@ -9,19 +9,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.arrays import Floats
+from acausal.arrays import Floats, Indices
 from acausal.errors import SimulationError
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
-from acausal.simulation.tolerances import assumed_sizes
+from acausal.simulation.tolerances import assumed_sizes, refined_sizes
 from acausal.solver import status
 from acausal.solver.newton import solve_step
 from acausal.solver.problem import Problem
 
 _TIMES = np.logspace(-9, 15, 25)
 _MOST_STEPS = 5_000
+_MOST_PASSES, _FAR_SMALLER = 3, 1e-5  # than the size that was assumed for a state
 _MOST_DAMPED_STEPS = 400
 _CALM, _AT_REST = 1e-3, 1e-6  # of a state's size
 _AGES = 1e9  # seconds
@@ -36,12 +37,17 @@ def approach(
     The latter is for equilibria so degenerate that Newton's method cannot confirm them.
     """
     stages = list(zip(points, points[1:], _TIMES, strict=False))
-    unrest = np.inf
+    problem.move_to(points[-1])
+    unrest, states = np.inf, choose_states(program, problem).free  # a frame's axes may turn on
     for before, point, time in stages:
-        earlier_unrest, unrest = unrest, _unrest(program, problem, before, point, time)
+        earlier_unrest, unrest = unrest, _unrest(program, problem, states, before, point, time)
         if unrest <= min(_CALM, earlier_unrest):
             yield point, time, False
-    for before, point, time in stages[::-1][:3]:
+    peaks = (
+        abs(np.array(points)[:, program.candidates]).max(axis=0) / problem.scale[program.candidates]
+    )
+    is_resolved = not ((peaks > 1e-15) & (peaks < _AT_REST)).any()
+    for before, point, time in stages[::-1][: 3 * is_resolved]:
         size = problem.spare
         change = abs(point - before)[:size] / (abs(point[:size]) + problem.scale)
         if time >= _AGES and change[program.candidates].max(initial=0) < _AT_REST:
@@ -60,21 +66,25 @@ def frozen_settings(settings: Settings) -> Settings:
 def transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
     """The points (z and the clock) at as many of `_TIMES` as a limited number of steps reaches."""
     frozen = frozen_settings(settings)
-    points = np.empty((0, len(problem.point)))
+    points, sizes = np.empty((0, len(problem.point))), assumed_sizes(program)
     with contextlib.suppress(SimulationError):
-        kept = np.arange(len(problem.point))
-        integration = Integration(program, p, frozen, kept, assumed_sizes(program))
-        with contextlib.suppress(SimulationError):
-            integration.complete(_MOST_STEPS)
-        points = integration.recorded()[1]
+        for _ in range(_MOST_PASSES):
+            integration = Integration(program, p, frozen, np.arange(len(problem.point)), sizes)
+            with contextlib.suppress(SimulationError):
+                integration.complete(_MOST_STEPS)
+            if len(integration.recorded()[1]) < len(points):
+                break
+            points = integration.recorded()[1]
+            finer = refined_sizes(program, frozen, sizes, integration.extent, 0)
+            if finer is None or not (finer.typical < _FAR_SMALLER * sizes.typical).any():
+                break
+            sizes = sizes._replace(typical=finer.typical)
     return points
 
 
-def _unrest(program: Program, problem: Problem, before: Floats, now: Floats, time: float) -> float:
+def _unrest(program: Program, problem: Problem, states: Indices, before: Floats, now: Floats, time: float) -> float:
     """How far the change of the rates would carry the states. A constant drift does not count."""
-    candidates = program.candidates
-    rates = program.system.unknowns.rate[candidates]
-    size = abs(now[candidates]) + problem.scale[candidates]
+    rates, size = program.system.unknowns.rate[states], abs(now[states]) + problem.scale[states]
     return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))
 
 
@@ -89,7 +99,8 @@ def _damped(program: Program, problem: Problem, point: Floats, h: float) -> Iter
         closure = program.stepping(states)
         problem.z[program.system.unknowns.rate[states]] = 0
         outcome = closure.with_room(functools.partial(solve_step, problem, closure, 1 / h))
-        if outcome != status.OK or _unrest(program, problem, point, problem.z, h) > _LONGEST_STRIDE:
+        stride = _unrest(program, problem, program.candidates, point, problem.z, h)
+        if outcome != status.OK or stride > _LONGEST_STRIDE:
             h *= 0.3
             continue
         point, h = problem.point.copy(), 2 * h

@@ -24,6 +24,7 @@ from acausal.flat.names import Layout, VariableInfo
 from acausal.simulation import discrete, explain, search
 from acausal.simulation.program import Program
 from acausal.simulation.relaxation import approach, transient
+from acausal.simulation.resolution import Resolution
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
 from acausal.solver import status
@@ -61,14 +62,18 @@ def settle(
             "To let them settle, run the model and go on from its result."
         )
 
+    triggers = events.actions.trigger[events.actions.is_sampled == 0]
+
     def is_found(origin: Floats, must_be_near: bool, last: Floats | None = None) -> bool:
         problem.move_to(origin)
+        was_true = problem.clock[triggers] != 0
         for _ in range(_MOST_MODES):
             steady = Steady(program, problem, first[: len(problem.z)])
             if not steady.find(must_be_near) or (last is not None and steady.drift_ends(last)):
                 return False
             if not discrete.changes_modes(program, problem, None):
-                return True
+                # A `when` on the way there would have taken the model elsewhere.
+                return not (problem.clock[triggers] != 0)[~was_true].any()
         return False
 
     with np.errstate(all="ignore"):
@@ -115,23 +120,56 @@ class Steady:
         if len(self.states) != self.program.system.state_count:
             return False
         z[self.rates] = 0
-        if self._is_isolated():
-            solve = search.newton if must_be_near else functools.partial(search.solve, self.program)
-            is_solved = solve(problem, self.program.holding(self.rates)) == status.OK
-            return is_solved and (not must_be_near or self._is_near(self.states))
+        at_rest, is_isolated = z.copy(), self._is_isolated(0)
+        if is_isolated or (not problem.is_linear and self._is_isolated(1e-3)):
+            if self._comes_to_rest(must_be_near):
+                return True
+            z[:] = at_rest
+        return not is_isolated and self._drifts_or_conserves(must_be_near)
+
+    def _comes_to_rest(self, must_be_near: bool) -> bool:
+        solve = search.newton if must_be_near else functools.partial(search.solve, self.program)
+        is_solved = solve(self.problem, self.program.holding(self.rates)) == status.OK
+        return (
+            is_solved and self._is_resolved() and (not must_be_near or self._is_near(self.states))
+        )
+
+    def _drifts_or_conserves(self, must_be_near: bool) -> bool:
         if not self._by_newton():
             return False
         is_drifting = self.drifting()
         # The conditions of conservation are linearised, and so hold only nearby.
-        if not (must_be_near or problem.is_linear or is_drifting.any()):
+        if not (must_be_near or self.problem.is_linear or is_drifting.any()):
             return False
-        z[:-1][is_drifting] = self.first[:-1][is_drifting]
-        if not self._newton(conserves=False) or (is_drifting.any() and not self._drift_lasts()):
+        if not self._take_back(is_drifting) or (is_drifting.any() and not self._drift_lasts()):
             return False
         if must_be_near and not self._is_near(self.states[~is_drifting[self.states]]):
             return False
         refuse_endless_growth(self.program, self.drift * is_drifting)
         return True
+
+    def _take_back(self, is_drifting: Mask) -> bool:
+        """What drifts gets its first value. If that moves a state at rest, only the states do."""
+        problem, z = self.problem, self.problem.z[:-1]
+        z[is_drifting] = self.first[:-1][is_drifting]
+        reset, resting = z.copy(), self.states[~is_drifting[self.states]]
+        is_solved = self._newton(conserves=False)
+        change = abs(z - reset)[resting] / (abs(reset) + problem.scale)[resting]
+        if not is_drifting.any() or (is_solved and (change <= _NEAR).all()):
+            return is_solved
+        z[:] = reset
+        is_solved = search.newton(problem, self.program.holding(self.states)) == status.OK
+        return is_solved and self._newton(conserves=False)
+
+    def _is_resolved(self) -> bool:
+        """At rest, after further steps if its own size asks for them."""
+        problem, resolution = self.problem, Resolution()
+        places = joined([self.states, self.others])
+        for _ in range(_ITERATIONS):
+            if resolution.holds(problem):
+                return True
+            problem.z[places] -= solver_for(self.jacobian()[:, places]).solve(problem.residual)
+        return resolution.holds_at_zero(problem)
 
     def lasts_with(self, drift: Floats) -> bool:
         """Whether z, which another search has found, is steady with this drift."""
@@ -166,18 +204,13 @@ class Steady:
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
         return sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
 
-    def _is_isolated(self) -> bool:
+    def _is_isolated(self, shift: float) -> bool:
         """Whether zero rates determine everything, here or at a point of no significance."""
         z, here = self.problem.z, self.problem.z.copy()
         places = joined([self.states, self.others])
-        for shift in (0, 1e-3):
-            z[places] += (
-                shift * (abs(z[places]) + self.problem.scale[places]) * GenericPoint()[places]
-            )
-            nullity = solver_for(self.jacobian()[:, places]).nullity
-            z[:] = here
-            if nullity == 0 or self.problem.is_linear:
-                break
+        z[places] += shift * (abs(z[places]) + self.problem.scale[places]) * GenericPoint()[places]
+        nullity = solver_for(self.jacobian()[:, places]).nullity
+        z[:] = here
         return nullity == 0
 
     def _by_newton(self) -> bool:
@@ -189,7 +222,7 @@ class Steady:
 
     def _newton(self, conserves: bool) -> bool:
         z, scale = self.problem.z[:-1], self.problem.scale
-        moved = joined([self.states, self.rates, self.others])
+        moved, resolution = joined([self.states, self.rates, self.others]), Resolution()
         for _ in range(_ITERATIONS):
             jacobian = self.jacobian()
             matrix = self.matrix(jacobian, conserves)
@@ -206,11 +239,14 @@ class Steady:
                     break
             else:
                 return False
-            if length < 1e-9:
-                self.drift[self.states] = z[self.rates]
-                self.drift[self.others] = step[len(moved) : len(moved) + len(self.others)]
-                return self._is_balanced(self.problem.residual, z) and self._drift_is_consistent()
-        return False
+            if length < 1e-9 and resolution.holds(self.problem):
+                break
+        else:
+            if not (length < 1e-9 and resolution.holds_at_zero(self.problem)):
+                return False
+        self.drift[self.states] = z[self.rates]
+        self.drift[self.others] = step[len(moved) : len(moved) + len(self.others)]
+        return self._is_balanced(self.problem.residual, z) and self._drift_is_consistent()
 
     def matrix(self, jacobian: Any, conserves: bool) -> Any:
         """Columns: the changes of states, rates and others; the others' drift; u and its others."""
@@ -241,13 +277,29 @@ class Steady:
     def _drift_lasts(self) -> bool:
         """A slope can be zero only hereabouts, as in quadratic drag at rest or a wound-up limit."""
         z, here = self.problem.z[:-1], self.problem.z[:-1].copy()
-        direction, lasts = self.drift / abs(self.drift / (abs(z) + self.problem.scale)).max(), True
+        drift = self.drift * self.drifting()
+        direction, lasts = (
+            drift / abs(drift / (abs(z) + self.problem.scale)).max(initial=1e-300),
+            True,
+        )
         for distance in (0.618, -618):
             z[:] = here + distance * direction
             evaluate(self.problem)
-            lasts &= self._is_balanced(self.problem.residual, z)
+            lasts = lasts and (
+                self._is_balanced(self.problem.residual, z) or self._keeps_rates(here)
+            )
         z[:] = here
         return lasts
+
+    def _keeps_rates(self, before: Floats) -> bool:
+        """Once the others have followed, which may go with the sine of an angle that drifts."""
+        problem, z = self.problem, self.problem.z[:-1]
+        z[self.others] = before[self.others]
+        if search.newton(problem, self.program.holding(self.states)) != status.OK:
+            return False
+        z[self.rates] = before[self.rates]
+        evaluate(problem)
+        return self._is_balanced(problem.residual, z)
 
     def drifting(self) -> Mask:
         moving = moving_states(self.problem, self.states, self.rates)
@@ -279,6 +331,8 @@ def refuse_endless_growth(program: Program, drift: Floats) -> None:
     places = system.elimination.place_of(system.slots.first)
     for variable in np.flatnonzero((places > GROUND) & (drift[places] != 0)).tolist():
         part, info = names.variable(variable)
+        if part in program.flat.mechanism.parts:  # a reaction may grow with its lever
+            continue
         if info.role == "through" or (
             info.role == "across" and not _is_position(names.layout(part), info)
         ):

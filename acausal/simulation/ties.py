@@ -24,6 +24,7 @@ from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import variable
 
 _ITERATIONS = 30
+_ROUNDING = 1e-15  # of a variable's size
 
 
 class Ties:
@@ -42,6 +43,8 @@ class Ties:
         self._scales, self._offsets = p[aliases.scale[self._slots]], p[aliases.offset[self._slots]]
         self._found = self._scales * problem.z[self._places] + self._offsets
         self._is_open = _differ(self._found, defaults.values) & (self._places > GROUND)
+        rounding = _ROUNDING * abs(self._scales) * problem.scale[self._places]
+        self._is_open &= abs(self._found - defaults.values) > rounding
 
     def share(self, own_constraints: Indices, constraints: Indices, closure: Closure) -> bool:
         """Change the free candidates in z that are tied; true if there are any.

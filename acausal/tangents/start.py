@@ -81,8 +81,8 @@ class StartTangents:
         values = self.dp[np.where(slots % ORDERS == 0, start, -1)]
         carried = settings.carried[0] if settings.carried and carries else ()
         for given, lines in (
-            (carried, self.carried),
             (list(settings.guess), self._guessed),
+            (carried, self.carried),
             (list(settings.initial), self._hard),
         ):
             is_given = np.isin(slots, given)
@@ -95,8 +95,8 @@ class StartTangents:
         declared = np.flatnonzero(self.dp.find(flat.start) >= 0)
         layers = [(declared * ORDERS, self.dp[flat.start[declared]]), self._helpers(problem)]
         for given, lines in (
-            (settings.carried[0] if settings.carried else (), self.carried),
             (list(settings.guess), self._guessed),
+            (settings.carried[0] if settings.carried else (), self.carried),
             (list(settings.initial), self._hard),
         ):
             layers.append((indices(given), lines[indices(given)]))

@@ -17,21 +17,26 @@ from acausal.simulation.settling import Settled, new_problem
 from acausal.simulation.start import find_start
 from acausal.simulation.steady import Steady, solver_for
 from acausal.simulation.tolerances import assumed_sizes
+from acausal.structure.equations import GenericPoint
 from acausal.tangents.directions import Lines, Seeds, follow_bindings, structural_directions
 from acausal.tangents.point import Tangent
 from acausal.tangents.reading import read_slots
 from acausal.tangents.run import TangentIntegration
 from acausal.tangents.start import StartTangents
 
+_BESIDE = 1e-9  # of z
 _PROBE = 1e-4  # of the size of z, for the curvature of a nonlinear model
 
 
 class StructuralError(Exception):
-    """These directions change the structure, so its equations do not show their effect."""
+    """The equations do not show the effect of these directions.
 
-    def __init__(self, directions: list[int]) -> None:
+    Either they change the structure, or the steady state is one of a continuum.
+    """
+
+    def __init__(self, directions: list[int], is_degenerate: bool = False) -> None:
         super().__init__()
-        self.directions = directions
+        self.directions, self.is_degenerate = directions, is_degenerate
 
 
 def start_tangents(program: Program, p: Floats, settings: Settings, seeds: Seeds) -> StartTangents:
@@ -60,11 +65,27 @@ def steady_tangent(settled: Settled, seeds: Seeds) -> Tangent:
         tangent.clock[1:] = origin[len(problem.z) + 1 :]
     tangent.settle_held()
     if is_isolated:
-        tangent.solve(program.holding(steady.rates))
+        _solve_isolated(tangent, steady)
     else:
         steady.origin = settled.origin[: len(problem.z)]
         _solve_with_drift(tangent, steady, first, origin)
     return tangent
+
+
+def _solve_isolated(tangent: Tangent, steady: Steady) -> None:
+    """On a continuum of steady states only the error of z keeps the matrix from being singular."""
+    problem, closure = tangent.problem, tangent.program.holding(steady.rates)
+    z, here, outcomes = problem.z, problem.z.copy(), []
+    sizes = abs(here[steady.states]) + problem.scale[steady.states]
+    for shift in (0,) if problem.is_linear else (_BESIDE, 0):
+        z[:] = here * (1 + shift * GenericPoint()[np.arange(len(z))])
+        tangent.z[:] = 0
+        tangent.solve(closure)
+        outcomes.append(tangent.z[steady.states] / sizes[:, None])
+    doubts = abs(outcomes[0] - outcomes[-1]).max(axis=0, initial=0)
+    is_doubtful = doubts > 1e-3 * abs(outcomes[-1]).max(axis=0, initial=0) + 1e-7
+    if is_doubtful.any():
+        raise StructuralError(np.flatnonzero(is_doubtful).tolist(), is_degenerate=True)
 
 
 def _with_frozen(settled: Settled, seeds: Seeds) -> StartTangents:
@@ -109,9 +130,11 @@ def _solve_with_drift(tangent: Tangent, steady: Steady, first: Floats, origin: F
     steady.drift[states], steady.drift[others] = problem.z[rates], drift
     way[states], way[rates], way[others] = u, problem.z[states] + change - steady.origin[states], w
     by_drift = _curvature(tangent, steady.drift)
-    by_way = _curvature(tangent, way) - jacobian[:, rates] @ origin[states]
-    right_side = -np.vstack([tangent.residual(), by_drift, by_way])
-    tangent.z[moved] = np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
+    by_way = _curvature(tangent, way)
+    tangent.z[moved] = origin[moved]  # what the conditions leave open stays there
+    still = by_drift + jacobian[:, states] @ tangent.z[rates]
+    right_side = -np.vstack([tangent.residual(), still, by_way])
+    tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
     if len(drifting := np.flatnonzero(steady.drifting())):
         tangent.z[drifting] = first[drifting]
         solver = solver_for(steady.matrix(jacobian, False))

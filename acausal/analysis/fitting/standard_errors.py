@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from acausal.analysis.fitting.autoregression import spread_along
 from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.directions import Directions
-from acausal.analysis.fitting.memory import spread_along
 from acausal.analysis.fitting.noise import Noise
 from acausal.analysis.fitting.precision import Precision
 from acausal.analysis.fitting.search import Outcome, directions_of, sizes_of

@@ -16,7 +16,6 @@ from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.model import FlatModel
 from acausal.flat.names import ParameterInfo, entry_name
-from acausal.modeling.lookup import assignments
 from acausal.simulation.settings import initial_named
 from acausal.symbolic.piecewise import is_handle, table_of
 
@@ -89,11 +88,8 @@ def _named(
         yield from _of_table(name, name._name, ParameterInfo("", name.units[-1]), given, name)
         return
     target = Target(flat.names, name)
-    if isinstance(given, list | np.ndarray) and len(target.scalars) > 1 and "*" not in target.key:
-        path = initial_named(target.key) or target.key
-        guesses = [each for _, each in assignments(flat.names, path, given)]  # of a vector
-    else:
-        guesses = [given] * len(target.scalars)
+    entries = naming.guess_for_each(flat.names, initial_named(target.key) or target.key, given)
+    guesses = [own for _, own in entries] * (len(target.scalars) // len(entries))
     for scalar, own in zip(target.scalars, guesses, strict=True):
         info = _info(flat, scalar)
         first = own[0] if isinstance(own, tuple) and own else own

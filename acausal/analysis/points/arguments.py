@@ -26,11 +26,12 @@ class Along:
             )
         self._indices, self.paths, values = [], [], []
         for name, given in (along or {}).items():
-            for member in naming.settable_for(names, name, "along"):
-                index, entries = naming.index_of(member), _series_of(given, member.path) or [given]
-                self._indices.append(index)
-                self.paths.append(member.path)
-                values.append(floats([parameter_value(names, index, each) for each in entries]))
+            naming.settable_for(names, name, "along")
+            for path, entries in _by_entry(names, name, given)[0].items():
+                for member in naming.settable_for(names, path, "along"):
+                    self._indices.append(index := naming.index_of(member))
+                    self.paths.append(member.path)
+                    values.append(floats([parameter_value(names, index, v) for v in entries]))
         self.values = of_one_length(values)
         self.first = {path: line[0] for path, line in zip(self.paths, values, strict=True)}
 
@@ -48,10 +49,10 @@ class Targets:
         self._flat, self._lines, self.varied = flat, dict[int, Floats](), list[str]()
         for name, given in (targets or {}).items():
             naming.slots_for(flat.names, name, "targets")
-            series = None if paths_of(flat.names, name)[1] else _series_of(given, str(name))
-            for path, value in assignments(flat.names, name, None if series else given):
-                if series or value is not None:
-                    self._add(path, series or [value], bool(series))
+            entries, is_series = _by_entry(flat.names, name, given)
+            for path, values in entries.items():
+                if values[0] is not None:
+                    self._add(path, values, is_series)
         self.slots, self.values = indices(list(self._lines)), of_one_length([*self._lines.values()])
         self.paths = [naming.slot_path(flat.names, slot) for slot in self._lines]
 
@@ -80,8 +81,12 @@ class Free(NamedTuple):
     def of(cls, flat: FlatModel, free: Any) -> Free:
         is_dict = isinstance(free, Mapping)
         bounds, fallbacks, guesses = {}, {}, {}
-        for name, given in free.items() if is_dict else [(n, None) for n in naming.listed(free)]:
-            for member in naming.settable_for(flat.names, name, "free"):
+        entries = free.items() if is_dict else [(name, None) for name in naming.listed(free)]
+        naming.settable_for(flat.names, [name for name, _ in entries], "free")
+        for path, given in [
+            e for entry in entries for e in naming.guess_for_each(flat.names, *entry)
+        ]:
+            for member in naming.settable_for(flat.names, path, "free"):
                 info = flat.names.parameter(naming.index_of(member))[1]
                 first, low, high = naming.guess_and_bounds(member.path, info, given, "free")
                 bounds[member] = low, high
@@ -103,10 +108,19 @@ def of_one_length(series: list[Floats]) -> list[Floats]:
     return [np.broadcast_to(each, max(lengths, default=1)) for each in series]
 
 
-def _series_of(values: Any, name: str) -> list[Any] | None:
-    """The entries, if this is a series of values and not a single one."""
-    if isinstance(values, str) or np.ndim(getattr(values, "magnitude", values)) == 0:
-        return None
-    if len(values) == 0:
+def _by_entry(names: Names, name: Any, given: Any) -> tuple[dict[str, list[Any]], bool]:
+    """The values for each entry of what is named, and whether they are a series."""
+    is_series, entries = _depth(given) > len(paths_of(names, name)[1]), dict[str, list[Any]]()
+    if is_series and len(given) == 0:
         raise ModelError(f"The series of values for {name} is empty.")
-    return list(values)
+    for each in given if is_series else [given]:
+        for path, value in assignments(names, name, each):
+            entries.setdefault(path, []).append(value)
+    return entries, is_series
+
+
+def _depth(given: Any) -> int:
+    given = getattr(given, "magnitude", given)
+    if isinstance(given, list | tuple | range):
+        return 1 + (_depth(given[0]) if len(given) else 0)
+    return len(getattr(given, "shape", ()))

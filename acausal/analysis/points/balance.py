@@ -12,6 +12,7 @@ from acausal.analysis.points.balance_matrix import BalanceMatrix, Form, Freed
 from acausal.arrays import Floats, Indices, floats, indices
 from acausal.errors import ModelError
 from acausal.simulation import discrete
+from acausal.simulation.resolution import Resolution
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady import Steady
 from acausal.solver.problem import STILL, evaluate
@@ -134,14 +135,15 @@ class _Search:
     def _newton(self, states: Indices, form: Form) -> BalanceMatrix | None:
         if form is Form.AT_REST:
             self._problem.z[self._program.system.unknowns.rate[states]] = 0
+        resolution = Resolution()
         for _ in range(_ITERATIONS):
             if (matrix := self._linearised(states, form)) is None:
                 return None
             if (length := self._damped_step(matrix)) is None:
                 return None
-            if length < 1e-9:
+            if length < 1e-9 and resolution.holds(self._problem):
                 return matrix
-        return None
+        return matrix if resolution.holds_at_zero(self._problem) else None
 
     def _damped_step(self, matrix: BalanceMatrix) -> float | None:
         """By Deuflhard's natural monotonicity test. Returns the length of the full step."""

@@ -108,9 +108,13 @@ class BalanceMatrix:
         return np.asarray(directions[:, sizes > 0] / sizes[sizes > 0])
 
     def _shortest(self, distance: Floats) -> Floats:
-        """How much of each open direction is in that distance from the start."""
+        """How much of each open direction is in that distance from the start.
+
+        A free value serves to keep a state where it is, unless there are more of them than targets.
+        """
         states, others = len(self._steady.states), len(self._steady.others)
         counts = [states, others, states, len(self.scale) - len(self.moved)]
-        weights = np.repeat([1, 0, _WEIGHT_OF_RATE, _WEIGHT_OF_FREE], counts) / self.scale
+        of_free = _WEIGHT_OF_FREE if counts[-1] <= self._targets.shape[0] else 1 / _WEIGHT_OF_RATE
+        weights = np.repeat([1, 0, _WEIGHT_OF_RATE, of_free], counts) / self.scale
         directions = weights[:, None] * self._open[: len(self.scale)]
         return np.asarray(np.linalg.lstsq(directions, weights * distance, rcond=1e-11)[0])

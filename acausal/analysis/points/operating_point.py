@@ -19,6 +19,7 @@ from acausal.simulation.settling import Settled
 from acausal.simulation.steady import moving_states
 from acausal.simulation.tolerances import assumed_sizes
 from acausal.simulation.validity import Validity, Violation
+from acausal.symbolic.nodes import CLOCK
 from acausal.tangents.linear import Linearised, Pencil
 
 if TYPE_CHECKING:
@@ -107,6 +108,12 @@ class OperatingPoint(Snapshot):
         is_turning = bool(moving) and not ignored and len(felt) > 1  # that is its pole at zero
         return _Dynamics(poles, verdict(felt[is_turning:]), ignored, moving)
 
+    @property
+    def _conserves(self) -> bool:
+        """Whether it depends on where the model has started, beyond states that nothing feels."""
+        poles, _, ignored, moving = self._dynamics
+        return int((poles == 0).sum()) > max(len(ignored), len(moving))
+
     def _heading(self) -> str:
         word = {"marginal": "marginally stable"}.get(self.stability, self.stability)
         return (
@@ -136,6 +143,11 @@ class OperatingPoint(Snapshot):
             )
         elif len(decaying := poles[poles.real < 0]):
             notes.append(f"Its longest time constant is {-1 / decaying.real.max():.4g} s.")
+        flat = self._found.program.flat
+        if any(group.shape.reads & CLOCK for group in flat.groups) or len(events.timers.position):
+            notes.append(
+                f"What depends on time, as an AC source does, stands still at {self.t:g} s."
+            )
         if ignored:
             notes.append(f"Nothing depends on {listing(ignored, 4)}.")
         if self._found.program.system.state_count > _MOST_DENSE:

@@ -46,9 +46,9 @@ class SteadySearch:
             each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)
         ]
         self._initial = options.with_named_initials([*points, *entries_of(initial)], parameters)
-        self.is_steered = bool(points) or any(self._guess)
         settings = replace(settings, is_steered=bool(points))
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
+        self.is_steered = bool(points or self.base.settings.guess)
         self.flat, self._settings = self.base.model._flat, settings
         self.frozen = slots_for(self.flat.names, listed(frozen), "frozen")
 

@@ -85,11 +85,14 @@ class OperatingSeries:
 
 
 def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> OperatingSeries:
-    """`values` has a line for each point. Where a branch ends, the model finds another."""
+    """`values` has a line for each point. Where a branch ends, the model finds another.
+
+    What is conserved is a matter of the model's start, so each such point sets out from there.
+    """
     series = OperatingSeries(varied)
     for k, wanted in enumerate(values):
         try:
-            if k == 0:
+            if k == 0 or series.points[-1]._conserves:
                 point = solve(wanted, None)
             else:
                 point = _next(series, values[k - 1], wanted, solve, step)

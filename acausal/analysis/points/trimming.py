@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.analysis.points.balance import Goal, balanced
+from acausal.analysis.points.balance import Balance, Goal, balanced
 from acausal.analysis.points.nearest import Nearest
 from acausal.analysis.points.search import SteadySearch
 from acausal.arrays import Floats
@@ -27,28 +27,38 @@ class Trimming:
     def near(self, run: Prepared) -> Settled | None:
         """Only by Newton's method, from the start of this run."""
         for goal, start in self._starts(run):
-            if found := self._balanced(start, goal, start.point, start.p[goal.free]):
-                return found
+            if found := balanced(start, goal, start.point, start.p[goal.free]):
+                return self._accepted(found, goal)
         return None
 
     def anywhere(self, run: Prepared) -> Settled:
+        """Free values that Newton's method leaves open may yet act through what is conserved."""
+        goal, found = self._by_newton(run)
+        if found and (not len(found.open_free) or len(goal.free) > len(goal.slots)):
+            return self._accepted(found, goal)
+        with collected_warnings():
+            nearest = Nearest(self._search, self._goal, run)
+        best = nearest.best
+        if best and not found:
+            goal = self._goal
+            found = balanced(best, goal, best.point, best.p[goal.free])
+        if best and nearest.is_on_target():
+            is_moved = not np.array_equal(best.p[goal.free], run.values[goal.free])
+            if not found or (len(found.open_free) and is_moved):
+                surplus = goal.free[: len(goal.free) * (len(goal.free) > len(goal.slots))]
+                found = Balance(best, surplus)
+        if not found:
+            raise nearest.error()
+        return self._accepted(found, goal)
+
+    def _by_newton(self, run: Prepared) -> tuple[Goal, Balance | None]:
         for goal, start in self._starts(run):
             for seed, free in _seeds(start, goal):
-                if found := self._balanced(start, goal, seed, free):
-                    return found
-        goal = self._goal
-        with collected_warnings():
-            nearest = Nearest(self._search, goal, run)
-        if best := nearest.best:
-            if found := self._balanced(best, goal, best.point, best.p[goal.free]):
-                return found
-            if nearest.is_on_target():
-                return best
-        raise nearest.error()
+                if found := balanced(start, goal, seed, free):
+                    return goal, found
+        return self._goal, None
 
-    def _balanced(self, start: Settled, goal: Goal, seed: Floats, free: Floats) -> Settled | None:
-        if (found := balanced(start, goal, seed, free)) is None:
-            return None
+    def _accepted(self, found: Balance, goal: Goal) -> Settled:
         if paths := listing([self._search.flat.names.parameter_path(k) for k in found.open_free]):
             if len(goal.free) > len(goal.slots):
                 raise ModelError(
@@ -56,7 +66,10 @@ class Trimming:
                     f"{counted(len(goal.free), 'free value')}, many values of {paths} would do. "
                     "Add a target, or take a name out of free=."
                 )
-            warn(f"The targets do not determine {paths}: other values would meet them as well.")
+            warn(
+                f"The targets do not determine {paths}: other values would meet them as well. "
+                "From its own start the model may settle elsewhere."
+            )
         return found.state
 
     def _starts(self, run: Prepared) -> Iterator[tuple[Goal, Settled]]:

@@ -49,7 +49,8 @@ def rounded(value: float, std: float) -> str:
     value = round(float(value), -last) + 0.0
     if abs(last) < _PLAIN_DIGITS or value == 0:
         return f"{value:.{max(0, -last)}f}"
-    return f"{value:#.{max(1, math.floor(math.log10(abs(value))) - last + 1)}g}"
+    digits = max(1, math.floor(math.log10(abs(value))) - last + 1)
+    return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
 
 
 def _last_place(std: float) -> int:

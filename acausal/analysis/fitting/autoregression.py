@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from acausal.analysis.fitting.wandering import wandering_covariance
 from acausal.arrays import Floats, Indices, floats
 
 _HIGHEST_ORDER, _SAMPLES_PER_ORDER = 30, 10
@@ -15,32 +16,46 @@ _CORRECTIONS = 4
 def spread_along(basis: Floats, residuals: Floats, ends: Indices) -> Floats | None:
     """The noise's covariance along these orthonormal columns; None if all series look white.
 
-    A fit takes that very part out of the residuals, so they look less correlated than the noise
-    is. What it is expected to have taken is added back.
+    Each series counts by the more cautious of two descriptions.
     """
     parts = [slice(first, last) for first, last in pairwise(ends)]
-    measured = [_autocovariance(residuals[part]) for part in parts]
-    orders = [
-        _best_order(each, part.stop - part.start)
-        for each, part in zip(measured, parts, strict=True)
-    ]
-    if not any(orders):
+    wanders = [wandering_covariance(residuals[part], basis[part]) for part in parts]
+    models = _autoregressions(basis, residuals, parts)
+    if all(each is None for each in wanders) and max(map(len, models)) == 1:
         return None
-    models = measured = [each[: order + 1] for each, order in zip(measured, orders, strict=True)]
-    for _ in range(_CORRECTIONS + 1):
+    spread = np.zeros((basis.shape[1], basis.shape[1]))
+    for part, model, wander in zip(parts, models, wanders, strict=True):
+        own = [
+            basis[part].T @ _applied(each, basis[part])
+            for each in (model, wander)
+            if each is not None
+        ]
+        spread += max(own, key=np.trace)
+    return spread
+
+
+def _autoregressions(basis: Floats, residuals: Floats, parts: list[slice]) -> list[Floats]:
+    """Each as its first autocovariances.
+
+    A fit takes the part along the basis out of the residuals, so they look less correlated than
+    the noise is. What it is expected to have taken is added back.
+    """
+    models = measured = [_autocovariance(residuals[part]) for part in parts]
+    for _ in range(_CORRECTIONS * (max(map(len, models)) > 1)):
         images = [_applied(model, basis[part]) for model, part in zip(models, parts, strict=True)]
         spread = basis.T @ np.concatenate(images)
-        restored = [
-            own + _taken(basis[part], image, spread, model)
+        models = [
+            _towards(model, own + _taken(basis[part], image, spread, model))
             for own, part, image, model in zip(measured, parts, images, models, strict=True)
         ]
-        models = [_towards(old, new) for old, new in zip(models, restored, strict=True)]
-    return floats(spread)
+    return models
 
 
 def _autocovariance(r: Floats) -> Floats:
+    """Up to the order that suits."""
     lags = range(min(_HIGHEST_ORDER, len(r) // _SAMPLES_PER_ORDER) + 1)
-    return floats([r[lag:] @ r[: len(r) - lag] / len(r) for lag in lags])
+    covariance = floats([r[lag:] @ r[: len(r) - lag] / len(r) for lag in lags])
+    return covariance[: _best_order(covariance, len(r)) + 1]
 
 
 def _levinson(covariance: Floats) -> tuple[Floats, list[float]]:
@@ -80,9 +95,9 @@ def _applied(covariance: Floats, columns: Floats) -> Floats:
     from scipy.linalg import matmul_toeplitz
     from scipy.signal import lfilter, lfiltic
 
-    denominator, count = np.append(1, -_levinson(covariance)[0]), len(columns)
-    whole = np.pad(covariance, (0, count - len(covariance)))
-    if len(denominator) > 1:
+    whole = np.pad(covariance, (0, len(columns) - len(covariance)))
+    if 1 < len(covariance) < len(columns):
+        denominator = np.append(1, -_levinson(covariance)[0])
         past = lfiltic([1.0], denominator, covariance[:0:-1])
         whole[len(covariance) :] = lfilter([1.0], denominator, whole[len(covariance) :], zi=past)[0]
     return floats(matmul_toeplitz((whole, whole), columns))
