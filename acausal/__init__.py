@@ -81,8 +81,9 @@ from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
+from acausal.version import VERSION as _VERSION
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 __all__ = [
     "AcausalError",

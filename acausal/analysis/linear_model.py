@@ -28,6 +28,7 @@ from acausal.analysis.wording import amount, mode_table, ratio_unit, table
 from acausal.analysis.zeros import Matrices, factors_of, transmission_zeros
 from acausal.arrays import Floats, floats
 from acausal.data.formats import write_whole
+from acausal.data.provenance import Provenance, as_entry
 from acausal.errors import AcausalError, DataError, ModelError, counted, listing
 from acausal.flat.names import Names
 
@@ -69,6 +70,7 @@ class LinearModel:
         rates: Any = None,
         notes: Sequence[str] = (),
         names: Names | None = None,
+        provenance: Provenance | None = None,
     ) -> None:
         self.states, self.inputs, self.outputs = list(states), list(inputs), list(outputs)
         self.A, self.B = _matrix("A", A, states, states), _matrix("B", B, states, inputs)
@@ -76,7 +78,7 @@ class LinearModel:
         self.x0, self.u0, self.y0 = floats(x0), floats(u0), floats(y0)
         self.rates = None if rates is None else floats(rates)
         self.units, self.title, self.t, self.notes = dict(units), title, t, tuple(notes)
-        self._names = names
+        self._names, self.provenance = names, provenance
 
     def poles(self) -> Complexes:
         """All eigenvalues of A in 1/s, slowest first."""
@@ -160,6 +162,8 @@ class LinearModel:
         for kind, paths in self._signals():
             arrays[f"{kind}s"] = texts(paths)
             arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
+
+        arrays |= as_entry(self.provenance)
 
         def fill(file: Any) -> None:
             if suffix == ".npz":

@@ -52,7 +52,8 @@ def linearize(
     The other arguments are those of `simulate`.
     """
     conditions = Conditions(start, parameters, initial, guess, variants, rtol, atol)
-    opening = Opening(Located(model, inputs, at, conditions))
+    located = Located(model, inputs, at, conditions)
+    opening = Opening(located)
     read, chosen = opening.slots(outputs, "outputs"), opening.slots(states, "states")
     opened = opening.opened(read, chosen)
     own = _own_states(opened)
@@ -85,6 +86,7 @@ def linearize(
         rates=None if is_at_rest else rates,
         notes=[*form.notes, *notes],
         names=opening.names,
+        provenance=located.provenance(),
     )
 
 

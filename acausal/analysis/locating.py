@@ -19,6 +19,7 @@ from acausal.simulation.conditions import to_read
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.program import Program
+from acausal.simulation.provenance import provenance_of
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import initial_named
 from acausal.simulation.settling import new_problem
@@ -71,6 +72,11 @@ class Located:
             self.found = self.started(self.run)
         parameters = [member for member in self.inputs if member.variable is None]
         naming.check_numbers(parameters, self.run.values, "inputs")
+
+    def provenance(self) -> dict[str, Any]:
+        provenance = provenance_of(self.run.model._flat, self.run.values, self.run.settings)
+        provenance["solver"]["method"] = "steady" if self.is_still else "start"
+        return provenance
 
     def started(self, run: Prepared) -> Found:
         def start(program: Program, p: Floats) -> Found:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from acausal.analysis.runs.cases import Cases, cases_from, shown
 from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.outputs import ByName, titled
+from acausal.analysis.runs.provenance import sweep_provenance
 from acausal.analysis.runs.record import Record
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.targets import key_of
@@ -148,6 +149,11 @@ class Sweep:
         """The messages of `ac.terminate`, by the number of the run."""
         return self._record.terminated
 
+    @property
+    def provenance(self) -> dict[str, Any] | None:
+        """That of the first run that has a start, and under "sweep" the values of all runs."""
+        return sweep_provenance(self._study, self.cases, np.argsort(~self.ok, kind="stable"))
+
     def grid(self, name: Any) -> NDArray[Any]:
         """Like `runs[name]`, with an axis for each swept name in place of the first."""
         values = self[name]
@@ -188,7 +194,8 @@ class Sweep:
         values = np.vstack([repeated, self._values.reshape(len(self._outputs), -1)])
         units = [unit for unit, _ in per_run.values()] + self._outputs.units
         names = [*per_run, *self.names]
-        formats.write(path, formats.Columns(np.tile(t, len(self)), names, units, values))
+        columns = formats.Columns(np.tile(t, len(self)), names, units, values, self.provenance)
+        formats.write(path, columns)
 
     def __repr__(self) -> str:
         record, failures = self._record, self.failures

@@ -21,6 +21,7 @@ from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
 from acausal.data.patterns import pattern_expression
+from acausal.data.provenance import Provenance
 from acausal.errors import DataError, ModelError, listing
 
 if TYPE_CHECKING:
@@ -37,6 +38,11 @@ class Series:
     @property
     def names(self) -> list[str]:
         """The paths of all the series."""
+        raise NotImplementedError
+
+    @property
+    def provenance(self) -> Provenance | None:
+        """What the series were made from."""
         raise NotImplementedError
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
@@ -95,7 +101,8 @@ class Series:
         formats.check_writable(path)
         paths = self._paths(names) if names else self._all_paths()
         units = [self._unit(name) for name in paths]
-        formats.write(path, formats.Columns(self.t, paths, units, self._values(paths)))
+        columns = formats.Columns(self.t, paths, units, self._values(paths), self.provenance)
+        formats.write(path, columns)
 
     def _paths(self, names: Sequence[Any]) -> list[str]:
         given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
@@ -135,6 +142,8 @@ class Dataset(Series):
         self._path = os.fspath(path)
         self._title = os.path.basename(path)
         self._contents = contents
+        self.sha256 = contents.sha256
+        """Of the file's bytes at the time they were read, in hex."""
         self._time = timeline.time_columns(contents, time)
         self._t = timeline.seconds(self._time) if self._time else None
         self._is_reversed = self._t is not None and _falls(self._t)
@@ -161,6 +170,11 @@ class Dataset(Series):
     def names(self) -> list[str]:
         """The series of numbers, without the time."""
         return list(self._series)
+
+    @property
+    def provenance(self) -> Provenance | None:
+        """That of the result which was saved here; None for the files of other programs."""
+        return self._contents.provenance
 
     def text(self, name: Key) -> NDArray[np.str_]:
         """The cells of a column as they are written."""

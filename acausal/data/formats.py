@@ -9,13 +9,14 @@ import re
 import secrets
 import shutil
 from collections.abc import Callable, Mapping
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from acausal.arrays import Floats
+from acausal.data.provenance import Provenance, as_decimals, as_entry, from_decimals
 from acausal.errors import DataError
 
 FORMAT_VERSION = 1
@@ -34,6 +35,7 @@ class Columns(NamedTuple):
     units: list[str]
     values: Floats
     """A line for each name."""
+    provenance: Provenance | None = None
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -79,8 +81,10 @@ def _write_csv(file: BinaryIO, columns: Columns) -> None:
     header = io.StringIO()
     csv.writer(header).writerow(["time [s]", *titles, VERSION_KEY])
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    tails = chain(as_decimals(columns.provenance, len(columns.t)), repeat(""))
     for time, values in zip(columns.t.tolist(), columns.values.T, strict=True):
-        file.write((",".join(map(repr, [time, *values.tolist(), FORMAT_VERSION])) + "\n").encode())
+        cells = ",".join(map(repr, [time, *values.tolist(), FORMAT_VERSION]))
+        file.write(f"{cells}{next(tails)}\n".encode())
 
 
 def _title(name: str, unit: str) -> str:
@@ -102,6 +106,9 @@ def read_csv(file: BinaryIO) -> Columns | None:
         table = np.empty((len(header), 0))
         if first.strip():
             table = np.loadtxt(chain([first], text), delimiter=",", comments=None, ndmin=2).T
+        text.seek(0)
+        next(csv.reader(text))
+        provenance = from_decimals(text)
     except (ValueError, csv.Error):
         return None
     finally:
@@ -111,13 +118,14 @@ def read_csv(file: BinaryIO) -> Columns | None:
     check_version(table[-1].max(initial=FORMAT_VERSION))
     titles = [_TEXT_MARK.sub("", title) for title in header[1:-1]]
     parts = [m.groups() if (m := _NAME_AND_UNIT.fullmatch(t)) else (t, "") for t in titles]
-    return Columns(table[0], [name for name, _ in parts], [unit for _, unit in parts], table[1:-1])
+    names, units = [name for name, _ in parts], [unit for _, unit in parts]
+    return Columns(table[0], names, units, table[1:-1], provenance)
 
 
 def _arrays(columns: Columns, text_type: Any) -> dict[str, Any]:
     names, units = (np.array(texts, dtype=text_type) for texts in (columns.names, columns.units))
     arrays = {"t": columns.t, "names": names, "units": units, "values": columns.values}
-    return {VERSION_KEY: FORMAT_VERSION, **arrays}
+    return {VERSION_KEY: FORMAT_VERSION, **arrays, **as_entry(columns.provenance)}
 
 
 def from_arrays(arrays: Mapping[str, Any], text_of: Callable[[Any], str]) -> Columns:

@@ -34,9 +34,9 @@ def interpolate(
     methods: Sequence[str],
     outside: Sequence[str],
     degrees: Sequence[int | None],
-    label: tuple[str, tuple[str | None, ...]],
+    label: tuple[str, tuple[str | None, ...], str],
 ) -> Piecewise:
-    """`label` is its name and its units."""
+    """`label` is its name, its units and its digest."""
     axes, ends, coefficients = [], [], values
     for k, (x, method, degree) in enumerate(zip(grid, methods, degrees, strict=True)):
         y = np.moveaxis(coefficients, k, 0)
@@ -47,7 +47,8 @@ def interpolate(
     if len(axes) == 1:
         axes, coefficients = [_multiplied_out(axes[0], coefficients)], np.ones(1)
     peaks = tuple(_peaks(x, np.moveaxis(values, k, -1)) for k, x in enumerate(grid))
-    facts = Facts(*label, values.min(), values.max(), tuple(ends), peaks)
+    name, units, digest = label
+    facts = Facts(name, units, values.min(), values.max(), tuple(ends), peaks, digest)
     return piecewise(axes, np.array(coefficients, order="C"), facts)
 
 

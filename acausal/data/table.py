@@ -15,7 +15,8 @@ from acausal.data import grids, sampling
 from acausal.data.bases import METHODS
 from acausal.data.interpolation import OUTSIDE, interpolate
 from acausal.errors import DataError, ModelError, counted, warn
-from acausal.symbolic.piecewise import Piecewise
+from acausal.symbolic.digests import digest
+from acausal.symbolic.piecewise import File, Piecewise, piecewise
 from acausal.symbolic.units import is_quantity, to_si
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ class Table:
             degrees = _degrees(methods, grids.per_axis(degree, len(axes), "degree"))
             self._axes, self._measured = tuple(axes), values
             self._values = _without_noise(axes, values, smoothing, (units or si_units)[-1])
-            label = str(name), si_units
+            noise = (str(smoothing), (units or si_units)[-1]) if smoothing else None
+            made_from = axes, values, methods, policies, degrees, noise, si_units
+            label = str(name), si_units, digest(*made_from)
             self._piecewise = interpolate(axes, self._values, methods, policies, degrees, label)
         self._labels = ("",) * len(si_units)
         self._scattered: tuple[Floats, Floats] | None = None
@@ -94,6 +97,8 @@ class Table:
         settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
         name = name or os.path.basename(path)
         table = cls(data.axes, data.values, method, outside, name=name, **settings)
+        own, file = table._piecewise, File(os.path.basename(path), data.sha256)
+        table._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(file=file))
         table._labels = data.names
         return table
 

@@ -33,6 +33,8 @@ class TableData(NamedTuple):
     """The label of each axis and then of the value; empty where there is none."""
     scale: float
     """What a difference of 1 between the values as they are written amounts to in SI."""
+    sha256: str = ""
+    """Of the file."""
 
 
 def read_table(
@@ -52,6 +54,7 @@ def read_table(
     with reading(path):
         keys, y = listed(x), _single(y)
         contents = open_file(path, options_from(options), [*keys, *listed(y)])
+        sha256 = contents.sha256
         if contents.are_variables:
             contents, keys, y = _narrowed(contents, keys, y, bool(grid))
         if all(isinstance(key, str) for key in [*keys, *listed(y)]):
@@ -59,10 +62,11 @@ def read_table(
         if grid or (grid is None and _may_mean_grid(contents, keys, y) and is_grid(contents)):
             columns = _arranged(grid_columns(contents), keys, y)
             _set_units(columns, Contents(columns), units)
-            return _from_grid(columns)
+            return _from_grid(columns)._replace(sha256=sha256)
         columns = _chosen(contents, keys, y)
         _set_units(columns, contents, units)
-        return _from_grid(_as_grid(columns)) if _spans_grid(columns) else _from_rows(columns)
+        data = _from_grid(_as_grid(columns)) if _spans_grid(columns) else _from_rows(columns)
+        return data._replace(sha256=sha256)
 
 
 def _single(y: Any) -> Key | None:

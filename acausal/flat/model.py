@@ -14,6 +14,7 @@ from acausal.flat.drawings import Drawings
 from acausal.flat.energy import EnergyTerms
 from acausal.flat.events import NONE, Events
 from acausal.flat.groups import ORDERS, Group
+from acausal.flat.hashing import structure_hash
 from acausal.flat.mechanism import Mechanism
 from acausal.flat.names import Names
 from acausal.flat.parameters import RESERVED_VALUES, Parameters
@@ -73,6 +74,15 @@ class Requirement:
 
 
 @dataclass(frozen=True)
+class Rewiring:
+    """How a model came from another, by giving some inputs other sources."""
+
+    original: FlatModel
+    sources: dict[int, str | None]
+    """For each such input, its source in words; None if its parameter holds that."""
+
+
+@dataclass(frozen=True)
 class FlatModel:
     names: Names
     parameters: Parameters
@@ -106,6 +116,7 @@ class FlatModel:
     initial: dict[int, int]
     """Hard conditions: for a slot, the parameter that holds its value."""
     guess: dict[int, int]
+    rewiring: Rewiring | None = None
 
     @classmethod
     def empty(cls) -> FlatModel:
@@ -137,6 +148,11 @@ class FlatModel:
     @property
     def row_count(self) -> int:
         return len(self.row_part)
+
+    @functools.cached_property
+    def structure_hash(self) -> str:
+        """Of all but the values of its parameters."""
+        return structure_hash(self)
 
     @functools.cached_property
     def tabled_inputs(self) -> frozenset[int]:

@@ -15,7 +15,7 @@ from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, in_rows, incidence, merged
 from acausal.flat.levels import InactiveError
-from acausal.flat.model import FlatModel
+from acausal.flat.model import FlatModel, Rewiring
 from acausal.flat.names import REPLACED, Names
 from acausal.flat.parameters import Parameters
 from acausal.modeling.assembly import Assembly, Scope
@@ -28,12 +28,14 @@ from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
 from acausal.modeling.lookup import assignments, slots_named, start_value
 from acausal.modeling.selection import Rule, Selection
-from acausal.modeling.signals import Signals
+from acausal.modeling.signals import OUTSIDE, Signals
 from acausal.modeling.tables import give_table
 from acausal.modeling.traces import Traces
 from acausal.modeling.tracing import add_equations, imbalance, traced
 from acausal.modeling.units import Units
 from acausal.symbolic.piecewise import tables_in
+
+_LONGEST_SOURCE = 500  # letters
 
 
 def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
@@ -60,7 +62,16 @@ def with_inputs(
             hierarchy.add(source, paths[variable])
     for path, part in (parts or {}).items():
         hierarchy.add(part, path)
-    return _extended(Assembly(base, hierarchy, flat.names.title), sources)
+    rewired = _extended(Assembly(base, hierarchy, flat.names.title), sources)
+    earlier = flat.rewiring or Rewiring(flat, {})
+    words = {variable: _in_words(source) for variable, source in sources.items()}
+    return replace(rewired, rewiring=Rewiring(earlier.original, earlier.sources | words))
+
+
+def _in_words(source: Any) -> str | None:
+    if source is OUTSIDE:
+        return "set between steps"
+    return repr(source)[:_LONGEST_SOURCE] if isinstance(source, Component | Expression) else None
 
 
 @contextmanager

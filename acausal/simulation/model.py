@@ -13,6 +13,7 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.errors import ModelError, warn
+from acausal.flat.hashing import model_hash
 from acausal.flat.mechanism import Redundancy
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
@@ -64,6 +65,11 @@ class Model:
     def index(self) -> int:
         """The differentiation index before reduction, as the structure shows it."""
         return self._default[0].system.index
+
+    @property
+    def hash(self) -> str:
+        """A SHA-256 digest of its equations, connections, values, tables and variants, in hex."""
+        return model_hash(self._flat, {})
 
     def summary(self) -> str:
         """Sizes, states, start values, and what the compiler did."""

@@ -22,6 +22,7 @@ from acausal.simulation.integration import Integration
 from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
+from acausal.simulation.provenance import provenance_of
 from acausal.simulation.scenes import scenes
 from acausal.simulation.settings import Settings, number, positive
 from acausal.simulation.tolerances import Sizes
@@ -99,6 +100,12 @@ class Result(Series):
     def names(self) -> list[str]:
         outputs = self._recording.outputs
         return [m.path for m in self._names.matching("*")] if outputs is None else list(outputs)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The version, model, values, options and data files of the run. `save` records it."""
+        record = self._recording
+        return provenance_of(record.program.flat, record.p, record.settings)
 
     @functools.cached_property
     def events(self) -> EventList:
@@ -285,6 +292,11 @@ class Snapshot(Mapping[Any, Any]):
         self._result = result
         self._trimmed: dict[str, tuple[float, float]] = {}
         """For what `trim` has set: its value, and the number that the model then had for it."""
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """That of the run, or of the search for a steady state."""
+        return self._result.provenance
 
     def __getitem__(self, name: Any) -> Any:
         values = self._result[name][..., 0]

@@ -97,6 +97,13 @@ class Axis:
         return floats(np.broadcast_to(last[order] * scale**order, series.shape[:2]))
 
 
+class File(NamedTuple):
+    """The file from which a table was read."""
+
+    name: str
+    sha256: str
+
+
 class Facts(NamedTuple):
     """What messages and checks need to know of a table."""
 
@@ -109,6 +116,9 @@ class Facts(NamedTuple):
     """For each axis: like `Axis.continuity`, where the table meets its continuation outside."""
     peaks: tuple[Floats, ...]
     """For each axis: a line with the middle and the width of each peak and dip, in rising order."""
+    digest: str = ""
+    """Of the data and options that it was made from. Unlike the handle it is free of rounding."""
+    file: File | None = None
 
 
 class Piecewise:
@@ -166,7 +176,8 @@ _lock = threading.Lock()
 def piecewise(axes: Sequence[Axis], coefficients: Floats, facts: Facts) -> Piecewise:
     """Equal contents give one and the same object."""
     described = [(a.rows.shape, a.width, a.method, a.outside) for a in axes]
-    digest = hashlib.sha256(repr((described, facts.name, facts.units)).encode())
+    label = facts.name, facts.units, facts.digest, facts.file
+    digest = hashlib.sha256(repr((described, label)).encode())
     for array in [coefficients, *(a.rows for a in axes), *(a.points for a in axes)]:
         digest.update(np.ascontiguousarray(array).data)
     bits = HANDLE_TAG << FRACTION_BITS | int(digest.hexdigest()[: FRACTION_BITS // 4], 16)

@@ -69,6 +69,13 @@ class OperatingPoint(Snapshot):
         return self._result.units
 
     @property
+    def provenance(self) -> dict[str, Any]:
+        provenance = super().provenance
+        if frozen := self._found.unfrozen:
+            provenance["solver"]["frozen"] = list(map(frozen.program.path, frozen.places))
+        return provenance
+
+    @property
     def violations(self) -> list[Violation]:
         return self._result.violations
 

@@ -187,6 +187,9 @@ class Contents:
         self.stub = ""
         """A lone first cell between the header and the data."""
         self.header_line: int | None = None
+        self.sha256 = ""
+        """Of the bytes that were read."""
+        self.provenance: dict[str, Any] | None = None
         self._labels = [column.name for column in columns]
         _make_names_unique(columns)
         self._by_name = {column.name: column for column in columns}

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from acausal.data import formats
+import numpy as np
+
+from acausal.data import formats, provenance
 from acausal.data.files import archives
 from acausal.data.files.columns import ArrayColumn, Column, Contents, columns_of
 from acausal.data.files.delimited import decode, read_delimited
@@ -27,6 +30,19 @@ def open_file(path: str | os.PathLike[str], options: Options, wanted: Sequence[K
         raise DataError("it is not a file")
     with open(path, "rb") as file:
         contents = _contents(file, Path(path).suffix.lower(), options, wanted)
+        sha256 = contents.sha256 or _sha256(file)
+    chosen = _chosen_table(contents, options, wanted)
+    chosen.sha256, chosen.provenance = sha256, contents.provenance
+    return chosen
+
+
+def _sha256(file: Any) -> str:
+    """Through the handle that was read, since the name may stand for another file by now."""
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _chosen_table(contents: Contents, options: Options, wanted: Sequence[Key]) -> Contents:
     if options.table is not None:
         if not contents.are_variables:
             raise DataError("table= is for MAT, NumPy and Modelica files; a workbook takes sheet=")
@@ -64,7 +80,12 @@ def _contents(file: BinaryIO, suffix: str, options: Options, wanted: Sequence[Ke
         return _of_arrays(archives.load_mat(file, options), "".join, options)
     if start.startswith(_OLD_OR_LOCKED_WORKBOOK):
         raise DataError("it is an old .xls workbook or has a password; save it as a plain .xlsx")
-    return _of_text(decode(file.read(), options.encoding), options)
+    written = file.read()  # only once, since a log may still be growing
+    sha256, text = hashlib.sha256(written).hexdigest(), decode(written, options.encoding)
+    del written
+    contents = _of_text(text, options)
+    contents.sha256 = sha256
+    return contents
 
 
 def _of_text(text: str, options: Options) -> Contents:
@@ -92,10 +113,14 @@ def _of_zip(file: BinaryIO, size: int, options: Options, wanted: Sequence[Key]) 
 
 
 def _of_arrays(arrays: dict[str, Any], text_of: Callable[[Any], str], options: Options) -> Contents:
+    recorded = arrays.pop(provenance.KEY, ())
     if formats.VERSION_KEY not in arrays:
-        return archives.variables(arrays, options)
-    with parsing("result"):
-        return _of_result(formats.from_arrays(arrays, text_of))
+        contents = archives.variables(arrays, options)
+    else:
+        with parsing("result"):
+            contents = _of_result(formats.from_arrays(arrays, text_of))
+    contents.provenance = provenance.from_text("".join(map(str, np.ravel(recorded))))
+    return contents
 
 
 def _of_result(saved: formats.Columns) -> Contents:
@@ -106,5 +131,5 @@ def _of_result(saved: formats.Columns) -> Contents:
         for name, unit, values in zip(saved.names, saved.units, saved.values, strict=True)
     ]
     contents = Contents([time, *series])
-    contents.time = time
+    contents.time, contents.provenance = time, saved.provenance
     return contents
