@@ -20,6 +20,8 @@ from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.sweeping import Sweep, sweep
 from acausal.analysis.tabulation import tabulate
 from acausal.analysis.uncertainty import Uncertainty, propagate
+from acausal.analysis.verifying.verification import Verification
+from acausal.analysis.verifying.verify import verify
 from acausal.data.dataset import Dataset, read
 from acausal.data.table import Table
 from acausal.errors import (
@@ -123,6 +125,7 @@ __all__ = [
     "Uniform",
     "Variable",
     "Variants",
+    "Verification",
     "acos",
     "acosh",
     "anchor",
@@ -189,6 +192,7 @@ __all__ = [
     "transpose",
     "trim",
     "vector",
+    "verify",
     "when",
     "where",
 ]

@@ -1,4 +1,4 @@
-"""The command line: `acausal run`, `check`, `sweep` and `linearize`."""
+"""The command line: `acausal run`, `check`, `sweep`, `linearize` and `verify`."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from acausal.cli import running, studies
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="acausal", description=acausal.__doc__)
     parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="{run,check,sweep,linearize}")
+    commands = parser.add_subparsers(required=True, metavar="{run,check,sweep,linearize,verify}")
 
     def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
         command = commands.add_parser(function.__name__, help=purpose)
@@ -26,6 +26,9 @@ def parser() -> argparse.ArgumentParser:
     _add_linear_flags(
         add(studies.linearize, "find the state-space model at a point", "at the steady state")
     )
+    verify = add(running.verify, "estimate the numerical error of a run")
+    verify.add_argument("--tol", help="fail if an error exceeds this share of its output's range")
+    _add_run_flags(verify, "")
     return parser
 
 

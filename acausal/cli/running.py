@@ -1,10 +1,11 @@
-"""`acausal run` and `acausal check`."""
+"""`acausal run`, `check` and `verify`."""
 
 from __future__ import annotations
 
 import argparse
 from pathlib import Path
 
+from acausal.analysis.verifying.verify import verify as verified
 from acausal.cli.request import requested, save_partial, write
 from acausal.config.checking import summary_for
 from acausal.errors import Interrupted, SimulationError, counted
@@ -30,6 +31,17 @@ def run(options: argparse.Namespace) -> None:
             raise
     print(_report(result))
     write(result, out, plot)
+
+
+def verify(options: argparse.Namespace) -> None:
+    with requested(options) as (model, arguments):
+        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        found = verified(model, tol=options.tol, **arguments)
+    print(found)
+    write(found.result, out, None)
+    write(found, None, plot)
+    if found.passed is False or not found.trusted:
+        raise SimulationError("The run is not verified.")
 
 
 def _report(result: Result) -> str:

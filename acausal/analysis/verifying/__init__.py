@@ -1,0 +1,1 @@
+"""`ac.verify`: the numerical error of a run, from runs at tighter tolerances."""

@@ -1,0 +1,214 @@
+"""What `ac.verify` returns."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acausal.analysis.runs.outputs import ByName
+from acausal.analysis.verifying.estimate import Estimate
+from acausal.analysis.wording import amount, table
+from acausal.arrays import Floats, Mask
+from acausal.errors import ModelError, counted, did_you_mean, listing
+from acausal.simulation.energy import EnergyAudit
+from acausal.simulation.event_log import Event
+from acausal.simulation.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_SHOWN, _MOST_DRAWN = 12, 4
+_LARGE_GAIN = 1e4
+
+
+class Verification:
+    """The numerical error of a run, in SI units. Each mapping takes a name or a pattern.
+
+    Attributes:
+        result: The run at the given tolerances.
+        reference: The finest run, which has stood for the truth.
+        trusted: Whether the finer runs agree, so that the errors are good estimates.
+        passed: Whether they are trusted and within `tol`; None without a `tol`.
+        suggestion: If the run has not passed, options of `simulate` with which a trial run did.
+        event_shift: The most by which the instant of an event is off, in seconds.
+        energy: The run's energy audit; None if the model has no energy balance.
+        notes: What else was noticed, in words.
+    """
+
+    def __init__(self, estimate: Estimate, tol: float | None) -> None:
+        runs = estimate.runs
+        self.result, self.reference = runs.given.result, estimate.reference.result
+        self.t, self.outputs, self.tol = self.result.t, runs.paths, tol
+        self.trusted = estimate.is_trusted
+        self.passed = None if tol is None else self.trusted and estimate.meets(runs.given, tol)
+        is_curable = self.trusted and not self.passed
+        self.suggestion = estimate.options_that_meet(tol) if tol and is_curable else None
+        self.event_shift = estimate.deviation.shift
+        self.energy = _audit(self.result)
+        self._differences, self._errors = estimate.deviation.values, estimate.deviation.largest
+        self._scales, self._is_converged = estimate.scale, estimate.is_converged
+        self._is_constant, self._tightest = estimate.is_constant, estimate.reference.rtol
+        self.notes = [*self._cause_notes(estimate), *self._event_notes(estimate)]
+        self._has_failure = bool(estimate.failure)
+        self.notes += [estimate.failure] * self._has_failure
+
+    @property
+    def error(self) -> Mapping[Any, Any]:
+        """The largest at any output time."""
+        return self._by_name(self._errors)
+
+    @property
+    def relative_error(self) -> Mapping[Any, Any]:
+        """The same as a share of the output's range."""
+        return self._by_name(self._errors / self._scales)
+
+    @property
+    def error_over_time(self) -> Mapping[Any, Floats]:
+        """The run less the reference, over `t`."""
+        return self._by_name(self._differences)
+
+    def plot(self, *outputs: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw outputs beside their errors, by default the worst, and save that if asked."""
+        from acausal.report.verification import plot_verification
+
+        rows = [k for name in outputs for k in self._rows(name)[0]]
+        return plot_verification(self, rows or self._worst_first()[:_MOST_DRAWN], file)
+
+    def _by_name(self, values: Floats) -> Mapping[Any, Any]:
+        def pick(name: Any) -> Any:
+            rows, shape = self._rows(name)
+            chosen = values[rows].reshape((*shape, *values.shape[1:]))
+            return chosen if chosen.ndim else float(chosen)
+
+        return ByName(self.outputs, pick)
+
+    def _rows(self, name: Any) -> tuple[list[int], tuple[int, ...]]:
+        paths, shape = self.result._select(name)
+        if isinstance(name, str) and "*" in name:  # the run may keep more than was verified
+            paths = [path for path in paths if path in self._row_of] or paths
+            shape = (len(paths),)
+        for path in [path for path in paths if path not in self._row_of][:1]:
+            raise ModelError(
+                f"{path!r} was not verified; name it in outputs=.{did_you_mean(path, self.outputs)}"
+            )
+        return [self._row_of[path] for path in paths], shape
+
+    @functools.cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {path: k for k, path in enumerate(self.outputs)}
+
+    def _worst_first(self) -> list[int]:
+        return list(np.lexsort((-self._errors / self._scales, self._is_converged)).tolist())
+
+    def _named(self, chosen: Mask) -> str:
+        return listing([self.outputs[k] for k in np.flatnonzero(chosen)], 4)
+
+    def _cause_notes(self, estimate: Estimate) -> Iterator[str]:
+        if (overlooked := estimate.overlooked()).any():
+            sizes = abs(self._differences[overlooked]) / self._errors[overlooked, None]
+            line = int((sizes >= 0.5).any(axis=0).argmax())
+            yield (
+                f"The run seems to have stepped over a brief pulse, between t = "
+                f"{self.t[max(line - 1, 0)]:.6g} and {self.t[line]:.6g} s, which shows in "
+                f"{self._named(overlooked)}. Give a max_step that is shorter than the pulse."
+            )
+        gain = self._errors / self._scales / estimate.runs.given.rtol
+        if (amplified := (gain > _LARGE_GAIN) & self._is_converged & ~overlooked).any():
+            yield (
+                f"The error in {self._named(amplified)} is up to {gain[amplified].max():.0e} times "
+                "rtol: the model amplifies errors, as in chaos, long ringing or a steep front."
+            )
+
+    def _event_notes(self, estimate: Estimate) -> Iterator[str]:
+        own, true, found = self.result, self.reference, estimate.deviation
+        if own.stats.events != true.stats.events:
+            yield (
+                f"The run has {counted(own.stats.events, 'event')}, and the finest has "
+                f"{true.stats.events:,}.{_first_lone(found.lone)}"
+            )
+        if not estimate.ends_alike(estimate.runs.given):
+            yield f"The run {_ending(own)}, but the finest {_ending(true)}."
+        if found.shift:
+            yield f"Events are off by up to {found.shift:.2g} s."
+        if found.straddled:
+            yield (
+                f"At {counted(found.straddled, 'output time')}, only one of the runs has already "
+                "jumped. The error there is taken on the same side of the jump."
+            )
+
+    def __repr__(self) -> str:
+        settings = self.result._recording.settings
+        heading = (
+            f"Numerical error of {self.result._title!r} at rtol = {settings.rtol:g}, "
+            f"{settings.start:g} to {self.t[-1]:g} s"
+        )
+        lines = [*self._table(), self._trust(), *self.notes, *self._balance(), *self._verdict()]
+        return "\n".join([heading, *lines])
+
+    def _table(self) -> list[str]:
+        rows = map(self._table_row, self._worst_first()[:_MOST_SHOWN])
+        hidden = len(self.outputs) - _MOST_SHOWN
+        lines = table([["output", "error", "of its range", "at", ""], *rows], "<>>><")
+        return lines + [f"  ({hidden:,} more)"] * (hidden > 0)
+
+    def _table_row(self, k: int) -> list[str]:
+        path, error, scale = self.outputs[k], self._errors[k], self._scales[k]
+        unit, remark = self.result._unit(path), "" if self._is_converged[k] else "not converged"
+        if not error:
+            return [path, amount(0, unit), "0", "", remark]
+        if self._is_constant[k] and not remark:
+            remark = f"constant, so as a share of {amount(scale, unit, 3)}"
+        when = amount(self.t[np.nanargmax(abs(self._differences[k]))], "s", 4)
+        return [path, amount(error, unit, 2), f"{error / scale:.1e}", when, remark]
+
+    def _trust(self) -> str:
+        runs = f"the runs down to rtol = {self._tightest:.2g}"
+        if self.trusted:
+            return f"The estimate can be trusted: {runs} converge."
+        if self._is_converged.all() or self._has_failure:
+            return f"The estimate cannot be trusted: {runs} do not all end alike."
+        return (
+            f"The estimate cannot be trusted: {runs} do not converge in "
+            f"{self._named(~self._is_converged)}. The model may be chaotic, or have a pulse or "
+            "an event that only some runs find. Try a shorter run, or a max_step."
+        )
+
+    def _balance(self) -> list[str]:
+        if self.energy is None:
+            return ["The model has no energy balance: it has no ports, and declares no energy."]
+        first, *others = self.energy._remarks()
+        return [
+            first.replace("The balance", "The energy balance"),
+            *(r for r in others if "kept as heat" not in r),
+        ]
+
+    def _verdict(self) -> list[str]:
+        if self.tol is None or self.passed:
+            return [f"Passed: all errors are within tol = {self.tol:g}."] if self.passed else []
+        if self.suggestion:
+            options = ", ".join(f"{name}={value:g}" for name, value in self.suggestion.items())
+            return [f"Failed for tol = {self.tol:g}. A run with {options} meets it."]
+        return [f"Failed for tol = {self.tol:g}. No rtol was found that meets it."]
+
+
+def _first_lone(event: Event | None) -> str:
+    if event is None:
+        return ""
+    return f" The first that only one has is at t = {event.time:.6g} s, in {event.source}."
+
+
+def _ending(result: Result) -> str:
+    if result.terminated is None:
+        return "goes on to the end"
+    return f"terminates at t = {result.t[-1]:.6g} s ({result.terminated})"
+
+
+def _audit(result: Result) -> EnergyAudit | None:
+    record = result._recording
+    terms = record.program.flat.energy
+    has_energy = any(terms.groups) or terms.unknown_ports
+    return result.energy() if has_energy and record.reached > record.settings.start else None
