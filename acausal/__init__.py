@@ -24,6 +24,8 @@ from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.sweeping import Sweep, sweep
 from acausal.analysis.tabulation import tabulate
 from acausal.analysis.uncertainty import Uncertainty, propagate
+from acausal.analysis.verifying.verification import Verification
+from acausal.analysis.verifying.verify import verify
 from acausal.data.dataset import Dataset, read
 from acausal.data.table import Table
 from acausal.errors import (
@@ -85,8 +87,9 @@ from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
+from acausal.version import VERSION as _VERSION
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 __all__ = [
     "AcausalError",
@@ -129,6 +132,7 @@ __all__ = [
     "Validation",
     "Variable",
     "Variants",
+    "Verification",
     "acos",
     "acosh",
     "anchor",
@@ -198,6 +202,7 @@ __all__ = [
     "trim",
     "validate",
     "vector",
+    "verify",
     "when",
     "where",
 ]
