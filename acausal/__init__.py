@@ -9,6 +9,7 @@ from acausal.analysis.fitting.excitation import Excitation, excitation
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.fitting.fit import fit
 from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.saving import read_config
 from acausal.analysis.fitting.validation import Validation, validate
 from acausal.analysis.frequency import frequency_response
 from acausal.analysis.linear_model import LinearModel
@@ -179,6 +180,7 @@ __all__ = [
     "propagate",
     "quantity",
     "read",
+    "read_config",
     "replace",
     "require",
     "sample",

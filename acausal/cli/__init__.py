@@ -1,4 +1,4 @@
-"""The command line: `acausal run`, `check`, `sweep`, `linearize` and `verify`."""
+"""The command line."""
 
 from __future__ import annotations
 

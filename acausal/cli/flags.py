@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import acausal
-from acausal.cli import running, studies
+from acausal.cli import measurements, running, studies
+
+_GUESS = "PATH[=GUESS[:LOW:HIGH]]"
 
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="acausal", description=acausal.__doc__)
     parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="{run,check,sweep,linearize,verify}")
+    commands = parser.add_subparsers(required=True, metavar="command")
 
     def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
         command = commands.add_parser(function.__name__, help=purpose)
@@ -29,6 +32,11 @@ def parser() -> argparse.ArgumentParser:
     verify = add(running.verify, "estimate the numerical error of a run")
     verify.add_argument("--tol", help="fail if an error exceeds this share of its output's range")
     _add_run_flags(verify, "")
+    _add_fit_flags(add(measurements.fit, "estimate parameters from measurements"))
+    validate = add(measurements.validate, "hold a model to other measurements; fails if it misses")
+    _add_data_flags(validate)
+    purpose = "the largest RMSE; or PATH:mae=, PATH:max_abs_error= or PATH:bias="
+    _add_pairs(validate, "--limit", "PATH=VALUE", purpose)
     return parser
 
 
@@ -80,6 +88,29 @@ def _add_linear_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--start", help="the time of the point (0)")
     command.add_argument("--out", dest="matrices", metavar="FILE", help="save as .npz or .mat")
     command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+
+def _add_data_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--data", action="append", metavar="FILE", help="one for each experiment")
+    _add_pairs(command, "--input", "PATH=COLUMN", "drive an input by a column")
+    _add_pairs(command, "--measured", "PATH=COLUMN", "compare a variable with a column")
+    _add_pairs(command, "--sigma", "PATH=VALUE", "the standard deviation of a measurement's noise")
+    _add_pairs(command, "--unit", "COLUMN=UNIT", "where the header has none")
+    command.add_argument("--time", metavar="COLUMN", help="if it is not clear which is the time")
+    command.add_argument("--method", default="linear", help="for inputs; 'previous' holds them")
+    purpose = "an unknown of each experiment, such as 'initial(tank.h)=0.5'"
+    command.add_argument("--estimate-each", action="append", default=[], metavar=_GUESS, help=purpose)
+    command.add_argument("--rtol", type=float, help="relative tolerance (1e-8)")
+    command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+
+def _add_fit_flags(command: argparse.ArgumentParser) -> None:
+    _add_data_flags(command)
+    command.add_argument("--estimate", action="append", default=[], metavar=_GUESS, help="an unknown")
+    command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
+    command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
+    command.add_argument("--max-iterations", type=int, default=200, metavar="N")
+    command.add_argument("--out", dest="estimates", type=Path, metavar="FILE", help="save as .toml")
 
 
 class _Once(argparse.Action):

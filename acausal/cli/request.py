@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import runpy
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,11 @@ from acausal.simulation.model import Model
 
 
 @contextlib.contextmanager
-def requested(options: argparse.Namespace) -> Iterator[tuple[Model, dict[str, Any]]]:
-    """The model and the options of its run: the flags over the TOML file over the model's file."""
+def requested(options: argparse.Namespace, defined: Iterable[str] = ()) -> Iterator[tuple[Model, dict[str, Any]]]:
+    """The model and the options of its run: the flags over the TOML file over the model's file.
+
+    Of that file they have `stop`, and what it has `defined`.
+    """
     config = Config() if options.config is None else read_config(options.config)
     flags = Config(
         {name: value for name in OPTIONS if (value := getattr(options, name, None)) is not None},
@@ -35,7 +38,8 @@ def requested(options: argparse.Namespace) -> Iterator[tuple[Model, dict[str, An
     with config.blamed(system):
         model = config.model(system, flags)
     with config.blamed(model):
-        yield model, {"stop": namespace.get("stop", 1.0)} | arguments
+        own = {name: namespace[name] for name in ("stop", *defined) if name in namespace}
+        yield model, {"stop": 1.0} | own | arguments
 
 
 def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:

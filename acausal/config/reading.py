@@ -15,7 +15,7 @@ from acausal.data.table import Table
 from acausal.errors import AcausalError, DataError, did_you_mean
 from acausal.simulation import settings
 
-_FORMAT = 1
+FORMAT = 1
 _GROUPS = "solver", "run", "simulation"
 _SYNONYMS = {"method": "solver", "keep": "outputs"}
 _SOLVERS = "auto", "bdf", "radau"
@@ -57,7 +57,7 @@ def read_config(file: str | Path) -> Config:
     reader = _Reader(Path(file))
     document = _document(Path(file))
     with reader.at("format"):
-        _check_format(document.pop("format", _FORMAT))
+        _check_format(document.pop("format", FORMAT))
     reader.read(document, "")
     return reader.config
 
@@ -93,10 +93,10 @@ def _syntax_hint(text: str, error: Exception) -> str:
 
 def _check_format(version: Any) -> None:
     if type(version) is not int or version < 1:
-        raise DataError(f"it takes a whole number such as {_FORMAT}, not {_shown(version)}")
-    if version > _FORMAT:
+        raise DataError(f"it takes a whole number such as {FORMAT}, not {_shown(version)}")
+    if version > FORMAT:
         raise DataError(
-            f"it has format {version}, and this version reads up to {_FORMAT}. Upgrade acausal"
+            f"it has format {version}, and this version reads up to {FORMAT}. Upgrade acausal"
         )
 
 
@@ -117,6 +117,8 @@ class _Reader:
             place = f"[{heading}] {key}" if heading else key
             if key in _GROUPS and isinstance(value, dict):
                 self.read(value, f"{heading}.{key}".lstrip("."))
+            elif key == "fit" and not heading and isinstance(value, dict):
+                self.config.fit = value
             elif key == "initial":
                 self._read_initial(value, place)
             elif key in SECTIONS:

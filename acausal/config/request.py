@@ -36,6 +36,8 @@ class Config:
     initial: list[Any] = field(default_factory=list)
     """Dicts of conditions and "steady", to be merged left to right."""
     file: Path | None = None
+    fit: dict[str, Any] = field(default_factory=dict)
+    """What a saved fit tells of the origin of its values."""
 
     def model(self, system: Component | Model, flags: Config) -> Model:
         """With the levels of this file, and then of the flags, whose patterns win too."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +13,9 @@ from acausal.analysis.fitting.agreement import Agreement, Pair
 from acausal.analysis.fitting.excitation import Excitation
 from acausal.analysis.runs.outputs import titled
 from acausal.report.linear import File, finished
+
+if TYPE_CHECKING:
+    from acausal.analysis.fitting.ranking import Ranking
 
 _MOST_PAIRS, _MOST_DOTS = 6, 2000
 _HOPELESS = 1e3  # percent
@@ -62,3 +67,16 @@ def plot_excitation(found: Excitation, file: File) -> Figure:
     panel.set_xlabel("expected standard error [%]; red is not determined")
     panel.grid(alpha=0.3, axis="x")
     return finished(figure, f"{found._title}: what the planned test would tell", file)
+
+
+def plot_ranking(found: Ranking, file: File) -> Figure:
+    names = found.order()[::-1]
+    size = (10, 1.6 + 0.45 * len(names))
+    figure, panels = plt.subplots(1, 2 + bool(found.held_out), sharey=True, figsize=size, layout="constrained")
+    for panel, label, scores in zip(panels, ("AIC", "BIC"), (found.aic, found.bic), strict=False):
+        panel.barh(names, [scores[name] - min(scores.values()) for name in names], height=0.6)
+        panel.set_xlabel(f"{label} above the best")
+    if found.held_out:
+        panels[-1].barh(names, [found.held_out[name] for name in names], height=0.6, color="C1")
+        panels[-1].set_xlabel(titled("held-out error", found._unit))
+    return finished(figure, "Candidates, the best first", file)

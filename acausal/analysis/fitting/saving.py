@@ -1,0 +1,162 @@
+"""A fit as the TOML file of a run, and such a file as options."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acausal.analysis.fitting.reuse import FittedData, marked
+from acausal.analysis.points.search import entries_of
+from acausal.analysis.runs.targets import key_of
+from acausal.config import reading
+from acausal.config.request import Config
+from acausal.data.dataset import Dataset
+from acausal.data.formats import write_whole
+from acausal.data.table import Table
+from acausal.errors import DataError
+from acausal.flat.model import FlatModel
+from acausal.symbolic.units import is_quantity, unit_of
+
+if TYPE_CHECKING:
+    from acausal.analysis.fitting.fit_report import Fit
+
+_HEADER = "# Estimates in SI units, for `--config` or ac.read_config. [fit] only tells their origin.\n"
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """A saved fit, or any file for `--config`, as keywords for `simulate` or `validate`."""
+    config = reading.read_config(Path(path))
+    options = config.arguments(Config()) | {"variants": config.variants}
+    options["parameters"] = with_origin(options["parameters"], config)
+    is_empty = {key: isinstance(each, dict | list) and not each for key, each in options.items()}
+    return {k: v for k, v in options.items() if k not in ("out", "plot") and not is_empty[k]}
+
+
+def with_origin(parameters: Mapping[str, Any], config: Config) -> dict[str, Any]:
+    """Those that the file has from a fit remember its data."""
+    estimated, digests = config.fit.get("std"), config.fit.get("series")
+    if not (isinstance(estimated, dict) and isinstance(digests, list)):
+        return dict(parameters)
+    data = FittedData(frozenset(map(str, digests)))
+    return {
+        path: marked(value, data) if path in estimated and isinstance(value, float | Table) else value
+        for path, value in parameters.items()
+    }
+
+
+def provenance_of(fit: Fit) -> dict[str, Any]:
+    of_runs = [run.provenance for run in fit.runs]
+    files = {name: digest for each in of_runs for name, digest in each["files"].items()}
+    experiments = []
+    for experiment, own, estimates in zip(fit.experiments, of_runs, fit.own_parameters, strict=True):
+        read = {s._title: s.sha256 for s in experiment._sources if isinstance(s, Dataset)}
+        files |= {n if files.get(n, d) == d else f"{n} ({d[:8]})": d for n, d in read.items()}
+        experiments.append({
+            "name": experiment.name,
+            "samples": len(experiment.t),
+            "files": read,
+            "estimates": {k: float(v) for k, v in estimates.items() if not isinstance(v, Table)},
+            "overridden": own["parameters"]["overridden"],
+            **{key: own[key] for key in ("inputs", "initial", "solver")},
+        })  # fmt: skip
+    shared = {key: of_runs[0][key] for key in ("version", "model", "parameters", "variants")}
+    solver = {key: of_runs[0]["solver"][key] for key in ("method", "rtol", "atol", "max_step")}
+    more = {"loss": fit._loss, "series": sorted(fit._data.digests), "experiments": experiments}
+    return shared | {"solver": solver, "files": files} | more
+
+
+def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
+    import tomli_w
+
+    check_name(path)
+    flat, options, record = fit.runs[0]._recording.program.flat, fit._options, provenance_of(fit)
+    fixed = _section(flat, options.parameters)
+    solver = record["solver"] | {"method": options.solver}
+    document: dict[str, Any] = {
+        "format": reading.FORMAT,
+        "solver": solver,
+        "variants": {key: each.active for key, each in flat.names.levels.choices.items()},
+        "parameters": fixed | _section(flat, fit.parameters),
+        "inputs": _section(flat, options.inputs),
+        "initial": [e if isinstance(e, str) else _section(flat, e) for e in entries_of(options.initial)],
+        "guess": {k: v for e in entries_of(options.guess) for k, v in _section(flat, e).items()},
+        "fit": {
+            "converged": fit.converged,
+            "aic": fit.aic,
+            "bic": fit.bic,
+            "unidentifiable": fit.unidentifiable,
+            "correlation": fit.correlation.tolist(),
+            "std": _section(flat, fit.std),
+            "rmse": dict(fit.rmse),
+            **record,
+        },
+    }
+    document["inputs"] = {k: v for k, v in document["inputs"].items() if k not in document["parameters"]}
+    text = _HEADER + tomli_w.dumps(_without_blanks(document))
+    write_whole(path, lambda file: file.write(text.encode()))
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() != ".toml":
+        raise DataError(f"A fit is saved as a .toml file, not as {path}.")
+    if not Path(path).parent.is_dir():
+        raise DataError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
+
+
+def _section(flat: FlatModel, entries: Any) -> dict[str, Any]:
+    if not isinstance(entries, dict | None):
+        raise DataError("A file cannot hold a result as a condition. Put it in the experiments.")
+    return {
+        path: _plain(path, value)
+        for name, value in (entries or {}).items()
+        for path in _paths(flat, name)
+    }
+
+
+def _paths(flat: FlatModel, name: Any) -> list[str]:
+    if not isinstance(name, Table):
+        return [name if isinstance(name, str) else key_of(flat.names, name)]
+    named = flat.parameters.named
+    holders = named[flat.parameters.given[named] == name._piecewise.handle].tolist()
+    if not holders:
+        raise DataError(f"{name!r} has no path, so a file cannot name it. Make it an attribute.")
+    return [flat.names.parameter_path(each) for each in holders]
+
+
+def _plain(path: str, value: Any) -> Any:
+    if isinstance(value, Table):
+        axes = [axis.tolist() for axis in value.axes]
+        units, degrees = [unit or "" for unit in value.units], [n or 0 for n in value._degrees]
+        return {
+            "x": axes if len(axes) > 1 else axes[0],
+            "y": value.values.tolist(),
+            "method": value.method,
+            "outside": value.outside,
+            "units": units if any(units) else None,
+            "degree": degrees if any(degrees) else None,
+            "name": value.name or None,
+        }
+    if isinstance(value, list | tuple) or np.ndim(getattr(value, "magnitude", 0)) or type(value) is np.ndarray:
+        return [_plain(path, each) for each in value]
+    if is_quantity(value):
+        return f"{float(value.magnitude)!r} {unit_of(value)}"
+    if isinstance(value, str | int | float | np.number):
+        return value if isinstance(value, str) else float(value)
+    raise DataError(
+        f"A file cannot hold what the fit gives {path}, {value!r}. Put that in the model, or in "
+        "the experiments."
+    )
+
+
+def _without_blanks(value: Any) -> Any:
+    """TOML has no None."""
+    if isinstance(value, list | tuple):
+        return [_without_blanks(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    entries = {key: _without_blanks(each) for key, each in value.items() if each is not None}
+    return {key: each for key, each in entries.items() if each not in ({}, [])}
