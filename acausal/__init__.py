@@ -7,6 +7,10 @@ from acausal.analysis.dimensionless import dimensionless_groups
 from acausal.analysis.distributions import Normal, Uniform
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.frequency import frequency_response
+from acausal.analysis.identification.black_box import BlackBox
+from acausal.analysis.identification.estimate_response import estimate_response
+from acausal.analysis.identification.identify import identify
+from acausal.analysis.identification.measured_response import MeasuredResponse
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
 from acausal.analysis.points.operating_point import OperatingPoint
@@ -87,6 +91,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AcausalError",
     "Across",
+    "BlackBox",
     "Comparison",
     "Component",
     "DataError",
@@ -100,6 +105,7 @@ __all__ = [
     "Input",
     "Interrupted",
     "LinearModel",
+    "MeasuredResponse",
     "Model",
     "ModelError",
     "ModelWarning",
@@ -145,12 +151,14 @@ __all__ = [
     "dissipates",
     "dot",
     "draws",
+    "estimate_response",
     "exp",
     "expm1",
     "external",
     "floor",
     "frequency_response",
     "hypot",
+    "identify",
     "leads",
     "linearize",
     "link",

@@ -1,0 +1,1 @@
+"""Linear models and frequency responses from measured signals alone."""
