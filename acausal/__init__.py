@@ -9,9 +9,14 @@ from acausal.analysis.fitting.excitation import Excitation, excitation
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.fitting.fit import fit
 from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.ranking import Ranking, rank
 from acausal.analysis.fitting.saving import read_config
 from acausal.analysis.fitting.validation import Validation, validate
 from acausal.analysis.frequency import frequency_response
+from acausal.analysis.identification.black_box import BlackBox
+from acausal.analysis.identification.estimate_response import estimate_response
+from acausal.analysis.identification.identify import identify
+from acausal.analysis.identification.measured_response import MeasuredResponse
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
 from acausal.analysis.points.operating_point import OperatingPoint
@@ -95,6 +100,7 @@ __version__ = _VERSION
 __all__ = [
     "AcausalError",
     "Across",
+    "BlackBox",
     "Comparison",
     "Component",
     "DataError",
@@ -110,6 +116,7 @@ __all__ = [
     "Input",
     "Interrupted",
     "LinearModel",
+    "MeasuredResponse",
     "Model",
     "ModelError",
     "ModelWarning",
@@ -120,6 +127,7 @@ __all__ = [
     "Output",
     "Parameter",
     "Port",
+    "Ranking",
     "Result",
     "Sensitivity",
     "SimulationError",
@@ -157,6 +165,7 @@ __all__ = [
     "dissipates",
     "dot",
     "draws",
+    "estimate_response",
     "excitation",
     "exp",
     "expm1",
@@ -165,6 +174,7 @@ __all__ = [
     "floor",
     "frequency_response",
     "hypot",
+    "identify",
     "leads",
     "linearize",
     "link",
@@ -179,6 +189,7 @@ __all__ = [
     "pre",
     "propagate",
     "quantity",
+    "rank",
     "read",
     "read_config",
     "replace",

@@ -59,7 +59,13 @@ def tank_candidates():
     offset = spill | {"offset": 0}
     threshold = offset | {"threshold": 0}
     bend = threshold | {"bend": 0}
-    stages = {"plain": plain, "spill": spill, "offset": offset, "threshold": threshold, "bend": bend}
+    stages = {
+        "plain": plain,
+        "spill": spill,
+        "offset": offset,
+        "threshold": threshold,
+        "bend": bend,
+    }
     return {name: (m, estimate) for name, estimate in stages.items()}
 
 

@@ -15,7 +15,9 @@ TRUTH = {"sink.R": 3, "case.C": 160}
 
 
 def write_log(path, power=20, R=3, noise=0.0):
-    celsius = warming(T, R, power=power) - 273.15 + np.random.default_rng(power).normal(0, noise, len(T))
+    celsius = (
+        warming(T, R, power=power) - 273.15 + np.random.default_rng(power).normal(0, noise, len(T))
+    )
     table = {"Time (min)": T / 60, "Power (mW)": 1000.0 * power, "Case (degC)": celsius}
     pd.DataFrame(table).to_csv(path, index=False)
     return path

@@ -52,7 +52,9 @@ def test_without_limits_there_is_no_verdict(fit):
 
 @pytest.mark.parametrize("rows", [slice(None), slice(100), slice(None, None, 3)])
 def test_data_that_were_fitted_are_recognised(fit, rows):
-    again = ac.Experiment(T[rows], {"loss.Q_flow": 20}, {"case.T": heated().measured["case.T"][rows]})
+    again = ac.Experiment(
+        T[rows], {"loss.Q_flow": 20}, {"case.T": heated().measured["case.T"][rows]}
+    )
     with pytest.warns(ac.ModelWarning, match="were fitted to"):
         assert "does not validate" in repr(ac.validate(controller(), again, dict(fit.parameters)))
 
@@ -81,7 +83,9 @@ def test_where_a_run_left_a_table_or_a_requirement(outside, recwarn):
         yield s.y == s.curve(s.x)
         yield ac.require(s.x < 3, "too far", level="warning")
 
-    m = dae(equations, x=0, y=0, curve=ac.Parameter(default=ac.Table([0, 2], [0, 1], outside=outside)))
+    m = dae(
+        equations, x=0, y=0, curve=ac.Parameter(default=ac.Table([0, 2], [0, 1], outside=outside))
+    )
     t = np.linspace(0, 4, 401)
     check = ac.validate(m, ac.Experiment(t, measured={"y": t / 2}))
     assert sorted(each.time for each in check.violations) == approx([2, 3], abs=0.011)
@@ -128,7 +132,10 @@ def test_a_saved_fit_tells_its_origin_and_opens_again(tmp_path):
     saved = tomllib.loads((tmp_path / "fit.toml").read_text("utf-8"))
     assert saved["format"] == 1
     assert saved["fit"]["files"] == {"log.csv": hashlib.sha256(log.read_bytes()).hexdigest()}
-    assert (saved["fit"]["version"], saved["fit"]["model"]["hash"]) == (ac.__version__, ac.compile(m).hash)
+    assert (saved["fit"]["version"], saved["fit"]["model"]["hash"]) == (
+        ac.__version__,
+        ac.compile(m).hash,
+    )
     assert (saved["fit"]["std"], saved["solver"]["max_step"]) == (fit.std, 100)
     options = ac.read_config(tmp_path / "fit.toml")
     assert options["parameters"] == {"air.T": "25 degC", **fit.parameters}
@@ -138,18 +145,27 @@ def test_a_saved_fit_tells_its_origin_and_opens_again(tmp_path):
 
 def test_a_saved_fit_keeps_tables_and_levels(tmp_path):
     curve = ac.Table([0, 1, 2], [0, 1, 2], "spline", units=("V", "A"))
-    load = ac.Variants({"plain": el.Resistor(R=1), "curved": el.TableResistor(i_of_v=curve)}, default="plain")
+    load = ac.Variants(
+        {"plain": el.Resistor(R=1), "curved": el.TableResistor(i_of_v=curve)}, default="plain"
+    )
     m = circuit(source=(el.VoltageSource(v=0), 1, 0), load=(load, 1, 0))
     t = np.linspace(0, 2, 21)
     test = ac.Experiment(t, {"source.v": t}, {"load.i": t**2})
     ac.fit(m, test, {curve: None}, variants={"load": "curved"}).save(tmp_path / "fit.toml")
-    result = ac.simulate(m, 2, times=t, inputs={"source.v": ac.time}, **ac.read_config(tmp_path / "fit.toml"))
+    result = ac.simulate(
+        m, 2, times=t, inputs={"source.v": ac.time}, **ac.read_config(tmp_path / "fit.toml")
+    )
     assert result["load.i"] == approx(t**2, abs=1e-6)
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path):
     (path := tmp_path / "fit.toml").write_text("old")
-    fit = ac.fit(controller(), heated(), BOTH, inputs={"air.T": 298.15 + 0 * ac.sin(ac.time) + 1e-9 * ac.time})
+    fit = ac.fit(
+        controller(),
+        heated(),
+        BOTH,
+        inputs={"air.T": 298.15 + 0 * ac.sin(ac.time) + 1e-9 * ac.time},
+    )
     assert "air.T" in message_of(lambda: fit.save(path), ac.DataError)
     assert ".toml" in message_of(lambda: fit.save(tmp_path / "fit.csv"), ac.DataError)
     assert path.read_text() == "old"
@@ -195,7 +211,10 @@ def test_the_models_file_may_define_all_that(folder):
     imports = "from test_fit import controller as model, heated, BOTH as estimate"
     (folder / "m.py").write_text("\n".join([imports, *lines]))
     assert main(["fit", "m.py", "--out", "fit.toml"]) == 0
-    assert (main(["validate", "m.py", "--config", "fit.toml"]), main(["validate", "m.py"])) == (0, 1)
+    assert (main(["validate", "m.py", "--config", "fit.toml"]), main(["validate", "m.py"])) == (
+        0,
+        1,
+    )
     before = (folder / "fit.toml").read_text()
     assert main(["fit", "m.py", "--out", "fit.toml", "--max-iterations", "1"]) == 1
     assert (folder / "fit.toml").read_text() == before

@@ -99,14 +99,18 @@ def _add_data_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--time", metavar="COLUMN", help="if it is not clear which is the time")
     command.add_argument("--method", default="linear", help="for inputs; 'previous' holds them")
     purpose = "an unknown of each experiment, such as 'initial(tank.h)=0.5'"
-    command.add_argument("--estimate-each", action="append", default=[], metavar=_GUESS, help=purpose)
+    command.add_argument(
+        "--estimate-each", action="append", default=[], metavar=_GUESS, help=purpose
+    )
     command.add_argument("--rtol", type=float, help="relative tolerance (1e-8)")
     command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
 
 
 def _add_fit_flags(command: argparse.ArgumentParser) -> None:
     _add_data_flags(command)
-    command.add_argument("--estimate", action="append", default=[], metavar=_GUESS, help="an unknown")
+    command.add_argument(
+        "--estimate", action="append", default=[], metavar=_GUESS, help="an unknown"
+    )
     command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
     command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
     command.add_argument("--max-iterations", type=int, default=200, metavar="N")

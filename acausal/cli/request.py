@@ -19,7 +19,9 @@ from acausal.simulation.model import Model
 
 
 @contextlib.contextmanager
-def requested(options: argparse.Namespace, defined: Iterable[str] = ()) -> Iterator[tuple[Model, dict[str, Any]]]:
+def requested(
+    options: argparse.Namespace, defined: Iterable[str] = ()
+) -> Iterator[tuple[Model, dict[str, Any]]]:
     """The model and the options of its run: the flags over the TOML file over the model's file.
 
     Of that file they have `stop`, and what it has `defined`.

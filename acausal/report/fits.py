@@ -72,7 +72,9 @@ def plot_excitation(found: Excitation, file: File) -> Figure:
 def plot_ranking(found: Ranking, file: File) -> Figure:
     names = found.order()[::-1]
     size = (10, 1.6 + 0.45 * len(names))
-    figure, panels = plt.subplots(1, 2 + bool(found.held_out), sharey=True, figsize=size, layout="constrained")
+    figure, panels = plt.subplots(
+        1, 2 + bool(found.held_out), sharey=True, figsize=size, layout="constrained"
+    )
     for panel, label, scores in zip(panels, ("AIC", "BIC"), (found.aic, found.bic), strict=False):
         panel.barh(names, [scores[name] - min(scores.values()) for name in names], height=0.6)
         panel.set_xlabel(f"{label} above the best")

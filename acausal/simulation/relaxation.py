@@ -82,7 +82,9 @@ def transient(program: Program, problem: Problem, p: Floats, settings: Settings)
     return points
 
 
-def _unrest(program: Program, problem: Problem, states: Indices, before: Floats, now: Floats, time: float) -> float:
+def _unrest(
+    program: Program, problem: Problem, states: Indices, before: Floats, now: Floats, time: float
+) -> float:
     """How far the change of the rates would carry the states. A constant drift does not count."""
     rates, size = program.system.unknowns.rate[states], abs(now[states]) + problem.scale[states]
     return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))

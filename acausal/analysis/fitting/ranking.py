@@ -104,7 +104,9 @@ class Ranking:
         basis = "on the held-out data" if self.held_out else "by BIC"
         lines = [f"The best candidate {basis} is {self.best!r}.", *table(rows, "<>>>><")]
         lines += [f"{name} failed: {error}" for name, error in self.failures.items()]
-        if any(each.kind == "autocorrelation" for each in getattr(self.fits[self.best], "findings", ())):
+        if any(
+            each.kind == "autocorrelation" for each in getattr(self.fits[self.best], "findings", ())
+        ):
             lines.append("The residuals are correlated in time, so AIC and BIC overstate the gaps.")
         return "\n".join(lines)
 
@@ -114,7 +116,9 @@ class Ranking:
             series, unit = predicted
             errors = [np.nanmean(residuals**2) for residuals, _ in series]
             spreads = [np.nanvar(measured) or 1.0 for _, measured in series]
-            self.held_out[name] = math.sqrt(np.mean(np.divide(errors, spreads if errors[1:] else 1)))
+            self.held_out[name] = math.sqrt(
+                np.mean(np.divide(errors, spreads if errors[1:] else 1))
+            )
             self._unit = self._unit or unit * (len(errors) == 1)
 
 
@@ -156,6 +160,8 @@ def _predictions(found: Fit | BlackBox, experiments: list[Experiment]) -> _Predi
         pairs = validate(found._model, experiments, **options)._pairs
         unit = pairs[0].channel.unit
         for pair in pairs:
-            by_output.setdefault(pair.channel.path, []).append((pair.residuals, pair.channel.measured))
+            by_output.setdefault(pair.channel.path, []).append(
+                (pair.residuals, pair.channel.measured)
+            )
     joined = [np.concatenate(each, axis=-1) for each in by_output.values()]
     return [(each[0], each[1]) for each in joined], unit

@@ -24,7 +24,9 @@ from acausal.symbolic.units import is_quantity, unit_of
 if TYPE_CHECKING:
     from acausal.analysis.fitting.fit_report import Fit
 
-_HEADER = "# Estimates in SI units, for `--config` or ac.read_config. [fit] only tells their origin.\n"
+_HEADER = (
+    "# Estimates in SI units, for `--config` or ac.read_config. [fit] only tells their origin.\n"
+)
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -43,7 +45,9 @@ def with_origin(parameters: Mapping[str, Any], config: Config) -> dict[str, Any]
         return dict(parameters)
     data = FittedData(frozenset(map(str, digests)))
     return {
-        path: marked(value, data) if path in estimated and isinstance(value, float | Table) else value
+        path: marked(value, data)
+        if path in estimated and isinstance(value, float | Table)
+        else value
         for path, value in parameters.items()
     }
 
@@ -52,7 +56,9 @@ def provenance_of(fit: Fit) -> dict[str, Any]:
     of_runs = [run.provenance for run in fit.runs]
     files = {name: digest for each in of_runs for name, digest in each["files"].items()}
     experiments = []
-    for experiment, own, estimates in zip(fit.experiments, of_runs, fit.own_parameters, strict=True):
+    for experiment, own, estimates in zip(
+        fit.experiments, of_runs, fit.own_parameters, strict=True
+    ):
         read = {s._title: s.sha256 for s in experiment._sources if isinstance(s, Dataset)}
         files |= {n if files.get(n, d) == d else f"{n} ({d[:8]})": d for n, d in read.items()}
         experiments.append({
@@ -82,7 +88,9 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         "variants": {key: each.active for key, each in flat.names.levels.choices.items()},
         "parameters": fixed | _section(flat, fit.parameters),
         "inputs": _section(flat, options.inputs),
-        "initial": [e if isinstance(e, str) else _section(flat, e) for e in entries_of(options.initial)],
+        "initial": [
+            e if isinstance(e, str) else _section(flat, e) for e in entries_of(options.initial)
+        ],
         "guess": {k: v for e in entries_of(options.guess) for k, v in _section(flat, e).items()},
         "fit": {
             "converged": fit.converged,
@@ -95,7 +103,9 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
             **record,
         },
     }
-    document["inputs"] = {k: v for k, v in document["inputs"].items() if k not in document["parameters"]}
+    document["inputs"] = {
+        k: v for k, v in document["inputs"].items() if k not in document["parameters"]
+    }
     text = _HEADER + tomli_w.dumps(_without_blanks(document))
     write_whole(path, lambda file: file.write(text.encode()))
 
@@ -140,7 +150,11 @@ def _plain(path: str, value: Any) -> Any:
             "degree": degrees if any(degrees) else None,
             "name": value.name or None,
         }
-    if isinstance(value, list | tuple) or np.ndim(getattr(value, "magnitude", 0)) or type(value) is np.ndarray:
+    if (
+        isinstance(value, list | tuple)
+        or np.ndim(getattr(value, "magnitude", 0))
+        or type(value) is np.ndarray
+    ):
         return [_plain(path, each) for each in value]
     if is_quantity(value):
         return f"{float(value.magnitude)!r} {unit_of(value)}"
