@@ -21,8 +21,8 @@ import acausal as ac
 class Tanks(ac.Component):
     """A pump fills a tank that drains into another. Part of what runs over lands there too.
 
-    The records give only volts. So the lower area, the upper rim and the sensor's gain are chosen,
-    and the estimates hold relative to those. The lower tank is full at 10 V.
+    The records give only volts. So the rims and the lower area are chosen, and the estimates hold
+    relative to those. The sensor shows 10 V when the lower tank is full.
     """
 
     u, y = ac.Input("V", default=0), ac.Output("V")
@@ -30,13 +30,14 @@ class Tanks(ac.Component):
     bend = ac.Parameter("1/V", default=0, doc="of the pump's curve")
     threshold = ac.Parameter("V", default=0, doc="below which the pump delivers nothing")
     share = ac.Parameter(default=0, min=0, max=1, doc="of the overflow that reaches the lower tank")
-    gain, offset = ac.Parameter("V/m", default=40), ac.Parameter("V", default=0)
+    offset = ac.Parameter("V", default=0, doc="of the sensor")
+    curve = ac.Parameter(default=0, min=-1, max=1, doc="of the sensor's characteristic")
 
     def build(self):
         drive = ac.maximum(self.u - self.threshold, 0)
         self.pump = hy.FlowSource(q=self.delivery * drive * (1 + self.bend * drive))
         self.upper = hy.Tank(A=1e-3, h_max=0.25)
-        self.lower = hy.Tank(A=1e-3, h_max=(ac.quantity("10 V") - self.offset) / self.gain)
+        self.lower = hy.Tank(A=1e-3, h_max=0.25)
         self.upper_hole, self.lower_hole = hy.Orifice(A=3e-6), hy.Orifice(A=3e-6)
         self.splash = hy.FlowSource(q=self.share * self.upper.q_overflow)
         self.basin = hy.Reservoir()
@@ -47,7 +48,8 @@ class Tanks(ac.Component):
         self.connect(self.lower_hole.port_b, self.basin.port)
 
     def equations(self):
-        yield self.y == self.gain * self.lower.h + self.offset
+        filled, span = self.lower.h / self.lower.h_max, ac.quantity("10 V") - self.offset
+        yield self.y == self.offset + span * filled * (1 - self.curve * (1 - filled))
 
 
 def tank_candidates():
@@ -55,18 +57,11 @@ def tank_candidates():
     m = ac.compile(Tanks())
     plain = dict.fromkeys(["delivery", "upper_hole.A", "lower_hole.A", "upper.A"])
     plain |= {"initial(upper.h)": (0.12, 0, 0.25), "initial(lower.h)": (0.13, 0, 0.25)}
-    spill = plain | {"share": 0.5}
-    offset = spill | {"offset": 0}
-    threshold = offset | {"threshold": 0}
-    bend = threshold | {"bend": 0}
-    stages = {
-        "plain": plain,
-        "spill": spill,
-        "offset": offset,
-        "threshold": threshold,
-        "bend": bend,
-    }
-    return {name: (m, estimate) for name, estimate in stages.items()}
+    candidates, estimate = {"plain": (m, plain)}, plain
+    for name, guess in {"share": 0.5, "offset": 0, "threshold": 0, "curve": 0, "bend": 0}.items():
+        estimate = estimate | {name: guess}
+        candidates[f"+ {name}"] = m, estimate
+    return candidates
 
 
 def tank_record(folder, which):

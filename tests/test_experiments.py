@@ -45,7 +45,8 @@ def test_a_stretch_of_a_file_with_its_own_start(tmp_path):
 def test_samples_in_other_units_and_containers():
     celsius, m = warming(T) - 273.15, controller()
     for test in (
-        ac.Experiment(T / 60 * UNITS.minute, {"loss.Q_flow": 20}, {"case.T": UNITS.Quantity(celsius, "degC")}),
+        ac.Experiment(T / 60 * UNITS.minute, {"loss.Q_flow": 20},
+                      {"case.T": UNITS.Quantity(celsius, "degC")}),
         ac.Experiment(list(T / 60), {m.loss.Q_flow: [20] * len(T)}, {m.case.T: pd.Series(celsius)},
                       units={"t": "min", m.case.T: "degC"}),
         ac.Experiment(T, {"loss.Q_flow": "0.02 kW"}, {"*.port_a.T": warming(T)[None]}),

@@ -39,8 +39,8 @@ def heated(power=20, noise=0.2, seed=0, R=3, first=298.15, **options):
 
 
 def gain():
-    return dae(lambda s: [s.y == s.a * s.x + s.b], y=0, x=ac.Input(default=0), a=ac.Parameter(default=1),
-               b=ac.Parameter(default=0))  # fmt: skip
+    return dae(lambda s: [s.y == s.a * s.x + s.b], y=0, x=ac.Input(default=0),
+               a=ac.Parameter(default=1), b=ac.Parameter(default=0))  # fmt: skip
 
 
 BOTH = {"sink.R": 1, "case.C": 100}

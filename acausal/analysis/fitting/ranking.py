@@ -17,7 +17,7 @@ from acausal.analysis.fitting.validation import validate
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.identify import identify
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats
+from acausal.arrays import Floats, floats
 from acausal.errors import AcausalError, ModelError, collected_warnings, did_you_mean, listing, warn
 
 if TYPE_CHECKING:
@@ -114,11 +114,9 @@ class Ranking:
         self.fits[name], self.aic[name], self.bic[name] = found, found.aic, found.bic
         if predicted is not None:
             series, unit = predicted
-            errors = [np.nanmean(residuals**2) for residuals, _ in series]
-            spreads = [np.nanvar(measured) or 1.0 for _, measured in series]
-            self.held_out[name] = math.sqrt(
-                np.mean(np.divide(errors, spreads if errors[1:] else 1))
-            )
+            errors = floats([np.nanmean(residuals**2) for residuals, _ in series])
+            spreads = floats([np.nanvar(measured) or 1.0 for _, measured in series])
+            self.held_out[name] = math.sqrt(np.mean(errors / spreads if series[1:] else errors))
             self._unit = self._unit or unit * (len(errors) == 1)
 
 
