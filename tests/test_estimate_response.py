@@ -47,6 +47,11 @@ def test_periods_give_the_excited_lines_without_leakage():
     assert ac.estimate_response(noisy, period=1).hertz == pytest.approx(lines)
 
 
+def test_leakage_is_not_taken_for_a_response():
+    H = ac.estimate_response(record(multisine([7.3]), multisine([7.3], lag(7.3))), segment=4)
+    assert abs(H.hertz[H.coherence > 0.5] - 7.3).max() < 2
+
+
 def test_a_hold_is_taken_out():
     lines = np.array([1, 4, 9])
     system, u = ([], [-20, -30], 600), multisine(lines)
@@ -113,7 +118,7 @@ def test_a_coherence_that_would_be_1_by_construction_is_not_silent():
         (record(), {"skip": 1}, "needs period="),
         (record(), {"window": "round"}, "unknown"),
         (record(multisine([1])), {"period": 1, "skip": 16}, "0 usable periods"),
-        (record(y=np.where(U > 0, Y, np.nan)), {}, "gaps"),
+        (record(y=np.where(U > 1, Y, np.nan)), {}, "gaps"),
         (ac.Experiment(T, {"u": U, "v": 2 * U}, {"y": Y}), {}, "move together"),
     ],
 )

@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
+from acausal.components import rotational as rot
 from scipy import linalg, signal, stats
 
 import acausal as ac
-from acausal.components import rotational as rot
 
 T = 0.02 * np.arange(1000)
 U = np.repeat(np.random.default_rng(0).normal(size=100), 10)

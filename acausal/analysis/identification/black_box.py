@@ -74,12 +74,16 @@ class BlackBox:
         """Of one channel. An end needs no name if the model has only one."""
         return self.linear.transfer_function(*self._names(input, output))
 
-    def block(self, **options: Any) -> Component:
+    def block(self, *, u: Any = None, initial: dict[Any, Any] | None = None) -> Component:
         """A new part with input `u` and output `y`, which are lists if there are several.
 
         It starts at rest at `linear.u0`. With `initial={"der(x)": 0}` it is settled at its input.
         """
-        return BlackBoxBlock.of(self.linear, **options)
+        part = BlackBoxBlock.of(self.linear)
+        part.initial.update(initial or {})
+        if u is not None:
+            part.drive_with(u)
+        return part
 
     def predict(self, experiment: Experiment, *, at_rest: bool = False) -> dict[Any, Floats]:
         """The simulated outputs, by the experiment's keys. Only the initial state is estimated.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.analysis.linear_model import LinearModel
+from acausal.errors import ModelError
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable
 from acausal.modeling.functions import der
@@ -23,17 +24,21 @@ class BlackBoxBlock(Component):
     output_sizes: Option[tuple[float, ...]] = Option(doc="the typical size of each output")
 
     @classmethod
-    def of(cls, model: LinearModel, **options: Any) -> BlackBoxBlock:
+    def of(cls, model: LinearModel) -> BlackBoxBlock:
         part = cls(
             nx=len(model.A),
             input_units=tuple(map(model.units.get, model.inputs)),
             output_units=tuple(map(model.units.get, model.outputs)),
             output_sizes=tuple(abs(model.C).max(axis=1).tolist()),
-            **options,
         )
         for name in ("A", "B", "C", "D", "u0", "y0"):
             setattr(part, name, getattr(model, name).tolist())
         return part
+
+    def drive_with(self, source: Any) -> None:
+        if len(self.input_units) > 1:
+            raise ModelError("This block has several inputs. Connect u[0], u[1] and so on.")
+        self.u = source
 
     def build(self) -> None:
         n, m, p = self.nx, len(self.input_units), len(self.output_units)
@@ -44,7 +49,8 @@ class BlackBoxBlock(Component):
         inputs = [Input(unit) for unit in self.input_units]
         pairs = zip(self.output_units, self.output_sizes, strict=True)
         outputs = [Output(unit, nominal=size) for unit, size in pairs]
-        self.u, self.y = (each[0] if len(each) == 1 else each for each in (inputs, outputs))
+        self.u = inputs if m > 1 else inputs[0]
+        self.y: Any = outputs if p > 1 else outputs[0]
 
     def equations(self) -> Iterator[Any]:
         own: Any = self

@@ -30,7 +30,7 @@ class _Plan(NamedTuple):
     kind: str
 
     @property
-    def count(self) -> int:
+    def averages(self) -> int:
         return sum(map(len, self.cut.records))
 
 
@@ -73,9 +73,9 @@ def estimate_response(
     return MeasuredResponse(
         cycles / step,
         gains,
-        plan.count,
+        plan.averages,
         channels,
-        f"{counted(plan.count, plan.kind)} of {len(plan.window) * step:.6g} s",
+        f"{counted(plan.averages, plan.kind)} of {len(plan.window) * step:.6g} s",
         [*_remarks(plan, channels.inputs, is_held), *doubts],
     )
 
@@ -106,9 +106,9 @@ def _welch_plan(records: list[Signals], step: float, segment: Any, window: Any) 
 
 def _check_plan(plan: _Plan, step: float, inputs: int) -> list[str]:
     each = f"{plan.kind} of {len(plan.window) * step:.6g} s"
-    if plan.count < inputs:
+    if plan.averages < inputs:
         raise DataError(
-            f"The records hold {counted(plan.count, f'usable {plan.kind}')} of "
+            f"The records hold {counted(plan.averages, f'usable {plan.kind}')} of "
             f"{len(plan.window) * step:.6g} s, and at least one is needed for each input."
             + f" {plan.cut.dropped:,} have gaps, which ac.identify allows."
             * bool(plan.cut.dropped)
@@ -137,7 +137,7 @@ def _averaged(
         doubts = excitation.doubts_about_periods(cuts, inputs, channels.outputs)
         is_excited = excitation.excited_lines(cuts, U)
     else:
-        is_excited = excitation.above_rounding(U)
+        is_excited = excitation.above_leakage(np.concatenate(cuts), plan.window, U)
     for k in np.flatnonzero(~is_excited.any(axis=0)):
         raise DataError(f"The input {inputs[k]} excites nothing within the {plan.kind}s used.")
     if plan.kind == "segment":
@@ -145,7 +145,7 @@ def _averaged(
     kept = is_excited.any(axis=1)
     cycles = (1 + np.flatnonzero(kept)) / len(plan.window)
     U = U[kept] * np.where(is_held, hold_response(cycles)[:, None], 1)[:, None]
-    inflation = overlap_inflation(plan.window, plan.cut.overlapping, plan.count)
+    inflation = overlap_inflation(plan.window, plan.cut.overlapping, plan.averages)
     gains = solved(U, Y[kept], is_excited[kept], inflation)
     return cycles, gains, doubts + _check_gains(gains, inputs, plan)
 
@@ -163,7 +163,7 @@ def _check_gains(gains: Gains, inputs: list[str], plan: _Plan) -> list[str]:
         doubts.append(f"{together} at {is_unsolved.sum():,} of the frequencies, which are NaN.")
     if np.isnan(gains.coherence[0, ~is_unsolved]).any():
         doubts.append(
-            f"With only {counted(plan.count, plan.kind)} the noise cannot be told from the "
+            f"With only {counted(plan.averages, plan.kind)} the noise cannot be told from the "
             "response, so the coherence and the standard error are NaN. Average more."
         )
     return doubts

@@ -6,21 +6,33 @@ import numpy as np
 
 from acausal.analysis.identification.spectra import spectra_of
 from acausal.analysis.poles import Complexes
-from acausal.arrays import Floats, Mask
+from acausal.arrays import Floats, Mask, floats
 from acausal.errors import DataError
 
 _WEAKEST_LINE = 1e-6  # in power, against the strongest
 _ABOVE_NOISE = 20.0  # in power
 _NEIGHBOURS = 15  # lines over which the power of noise is averaged
 _ROUNDING = 1e-20  # in power
+_LEAKED = 0.1  # the share of a line's power that must remain
 _NOT_PERIODIC, _NOT_QUITE_PERIODIC = 0.25, 0.01  # shares of the power
 _TRANSIENT = 3.0  # in power
 
 
-def above_rounding(U: Complexes) -> Mask:
-    """(lines, inputs)."""
+def above_leakage(segments: Floats, window: Floats, U: Complexes) -> Mask:
+    """(lines, inputs). What leaks from a strong line is coherent, but has that line's gain.
+
+    It is known by vanishing under a window with lower side lobes.
+    """
+    from scipy.signal import get_window
+
     power = (abs(U) ** 2).mean(axis=1)
-    return np.asarray(power > _ROUNDING * power.max(axis=0))
+    is_excited = power > _ROUNDING * power.max(axis=0)
+    if len(segments) > 4 and window[0] < 0.5 * window.max():
+        sharp = floats(get_window(("kaiser", 20), len(window)))
+        sharp *= np.linalg.norm(window) / np.linalg.norm(sharp)
+        clean = (abs(spectra_of(segments[:, : U.shape[2]], sharp)) ** 2).mean(axis=1)
+        is_excited &= clean > _LEAKED * power
+    return np.asarray(is_excited)
 
 
 def excited_lines(periods: list[Floats], U: Complexes) -> Mask:
@@ -37,7 +49,7 @@ def excited_lines(periods: list[Floats], U: Complexes) -> Mask:
 
 def _changes(periods: list[Floats]) -> Floats:
     """Scaled to the power that noise has in one period."""
-    return np.concatenate([np.diff(each, axis=0) for each in periods]) / np.sqrt(2.0)
+    return floats(np.concatenate([np.diff(each, axis=0) for each in periods]) / np.sqrt(2))
 
 
 def doubts_about_periods(periods: list[Floats], inputs: list[str], outputs: list[str]) -> list[str]:

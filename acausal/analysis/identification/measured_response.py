@@ -69,8 +69,8 @@ class MeasuredResponse(FrequencyResponse):
         (values, std, coherence), one = self._gains, copy.copy(self)
         lines = np.flatnonzero(~np.isnan(values[row, column]))
         one.outputs, one.inputs = [self.outputs[row]], [self.inputs[column]]
-        one.hertz, cells = self.hertz[lines], np.ix_([row], [column], lines)
-        one._take(Gains(values[cells], std[cells], coherence[np.ix_([row], lines)]))
+        one.hertz, cells = self.hertz[lines], (None, None, row, column, lines)
+        one._take(Gains(values[cells], std[cells], coherence[row, lines][None]))
         return one
 
     def plot(

@@ -8,7 +8,7 @@ import numpy as np
 
 from acausal.analysis.identification.signals import Signals
 from acausal.analysis.identification.stepping import Grid, derivatives_in_steps, stacked
-from acausal.arrays import Floats
+from acausal.arrays import Floats, floats
 
 
 class Scales(NamedTuple):
@@ -54,7 +54,7 @@ class Record:
         """(samples, states). The last column of B takes the constant."""
         steps = self.grid.transitions(A, B, self.drive.shape[2])
         forcing = self.grid.applied(steps[:, :, len(A) :], self.driving())
-        return self.grid.run(steps, start[None], forcing[None])[0]
+        return floats(self.grid.run(steps, start[None], forcing[None])[0])
 
     def responses(self, A: Floats, C: Floats, drive: Floats) -> Floats:
         """What each signal gives at each output if it enters at each state, and last what each

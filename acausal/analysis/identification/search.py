@@ -75,11 +75,14 @@ class Candidate:
                 return np.full(count, np.inf)  # which shortens the step
             return fit_at(tuple(x)).residuals
 
+        def jacobian(x: Floats) -> Floats:
+            return fit_at(tuple(x)).jacobian(of_A, of_C)
+
         with np.errstate(divide="ignore", invalid="ignore"):  # a Jacobian may be all zero
             found = least_squares(
                 residuals,
                 np.zeros(len(of_A)),
-                lambda x: fit_at(tuple(x)).jacobian(of_A, of_C),
+                jacobian,
                 ftol=0.02 * _NEGLIGIBLE / count,
                 xtol=1e-10,
                 max_nfev=allowed + 1,

@@ -62,4 +62,4 @@ def overlap_inflation(window: Floats, pairs: int, count: int) -> float:
 
 def hold_response(cycles_per_step: Floats) -> Complexes:
     """What holding its samples does to a signal: half a step of delay, and a slight droop."""
-    return np.sinc(cycles_per_step) * np.exp(-1j * np.pi * cycles_per_step)
+    return np.asarray(np.sinc(cycles_per_step) * np.exp(-1j * np.pi * cycles_per_step))

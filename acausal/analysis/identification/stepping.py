@@ -37,7 +37,7 @@ class Grid:
     def applied(self, matrices: Floats, vectors: Floats) -> Floats:
         """Each step's matrix times that step's vector. Leading axes of `vectors` are kept."""
         if len(self.steps) == 1:
-            return vectors @ matrices[0].T
+            return floats(vectors @ matrices[0].T)
         return floats(np.einsum("kij,...kj->...ki", matrices[self.which], vectors))
 
     def run(self, matrices: Floats, starts: Floats, forcing: Floats) -> Floats:
