@@ -49,7 +49,7 @@ def test_periods_give_the_excited_lines_without_leakage():
 
 def test_leakage_is_not_taken_for_a_response():
     H = ac.estimate_response(record(multisine([7.3]), multisine([7.3], lag(7.3))), segment=4)
-    assert abs(H.hertz[H.coherence > 0.5] - 7.3).max() < 2
+    assert abs(H.hertz - 7.3).max() < 2
 
 
 def test_a_hold_is_taken_out():

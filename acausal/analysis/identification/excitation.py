@@ -30,7 +30,9 @@ def above_leakage(segments: Floats, window: Floats, U: Complexes) -> Mask:
     if len(segments) > 4 and window[0] < 0.5 * window.max():
         sharp = floats(get_window(("kaiser", 20), len(window)))
         sharp *= np.linalg.norm(window) / np.linalg.norm(sharp)
-        clean = (abs(spectra_of(segments[:, : U.shape[2]], sharp)) ** 2).mean(axis=1)
+        inputs = segments[:, : U.shape[2]]
+        centred = inputs - (inputs @ sharp / sharp.sum())[:, :, None]  # a plain mean would leak
+        clean = (abs(np.fft.rfft(centred * sharp)) ** 2).mean(axis=0).T[1 : len(U) + 1]
         is_excited &= clean > _LEAKED * power
     return np.asarray(is_excited)
 
