@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,8 +100,8 @@ class _Transient:
         return run.with_program(simulate)
 
     def beside(self, changes: dict[int, float], paths: list[str], like: Any) -> Floats:
-        settings = replace(self._settings, overrides={**self.run.settings.overrides, **changes})
-        settings = replace(settings, times=like.t, rtol=min(settings.rtol, _DIFFERENCE_RTOL))
+        settings = self._settings.but(overrides={**self.run.settings.overrides, **changes})
+        settings = settings.but(times=like.t, rtol=min(settings.rtol, _DIFFERENCE_RTOL))
         initial, guess = self._conditions
         run = prepare(
             self.run.model, settings, None, None, [*entries_of(initial), *self._named], guess

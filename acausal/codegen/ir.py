@@ -18,7 +18,7 @@ from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import TABLES, ZERO, Node, variable, walk
 from acausal.symbolic.operations import PARTIAL
 
-TABLE_WIDTH = 6
+COUNT, INDICES, COEFFICIENTS, PLACES, FUNCTIONS, HINTS, TABLE_WIDTH = range(7)
 _ARRAYS = "indices", "coefficients", "places", "functions", "hints"
 
 _SIGNATURE = "(ptr noalias %clock, ptr noalias %z, ptr noalias %table, ptr noalias %out)"

@@ -5,16 +5,28 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, ints
+from acausal.arrays import Floats, Indices, Mask, floats, indices, ints, joined
 from acausal.codegen.calls import Calls
-from acausal.codegen.ir import TABLE_WIDTH, calls_in, hints_in, module_text
+from acausal.codegen.ir import (
+    COEFFICIENTS,
+    COUNT,
+    FUNCTIONS,
+    HINTS,
+    INDICES,
+    PLACES,
+    TABLE_WIDTH,
+    calls_in,
+    hints_in,
+    module_text,
+)
 from acausal.codegen.lookups import link_tables
 from acausal.flat.groups import Group, incidence
+from acausal.flat.parameters import ONE_SLOT
 from acausal.native import objects
 from acausal.native.records import address_of
 from acausal.sparse.pattern import distinct_entries
@@ -60,15 +72,28 @@ class Formulas:
         self._places = [ints([])] * len(groups)
 
     def table(self, p: Floats, calls: Calls) -> Table:
-        table = Table(np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64), [], calls)
+        table = Table(self._fixed_entries.copy(), [], calls)
         for index, group in enumerate(self._groups):
             coefficients = np.ascontiguousarray(p[group.parameters])
-            functions = indices([calls.address(call) for call in self._calls[index]])
-            hints = np.zeros(len(group) * self._hint_counts[index], dtype=np.int64)
-            arrays = self._indices[index], coefficients, self._places[index], functions, hints
-            table.entries[index] = len(group), *map(address_of, arrays)
-            table.arrays.extend([arrays, link_tables(coefficients) if len(hints) else None])
+            arrays: dict[int, Any] = {COEFFICIENTS: coefficients}
+            if self._calls[index]:
+                arrays[FUNCTIONS] = indices([calls.address(call) for call in self._calls[index]])
+            if self._hint_counts[index]:
+                arrays[HINTS] = np.zeros(len(group) * self._hint_counts[index], dtype=np.int64)
+                table.arrays.append(link_tables(coefficients))
+            for column, array in arrays.items():
+                table.entries[index, column] = address_of(array)
+            table.arrays.append(arrays)
+        table.arrays.append((self._indices, self._places))
         return table
+
+    @functools.cached_property
+    def _fixed_entries(self) -> Indices:
+        entries = np.zeros((len(self._groups), TABLE_WIDTH), dtype=np.int64)
+        entries[:, COUNT] = list(map(len, self._groups))
+        entries[:, INDICES] = list(map(address_of, self._indices))
+        entries[:, PLACES] = list(map(address_of, self._places[: len(self._groups)]))
+        return entries
 
 
 class Kernels(Formulas):
@@ -110,18 +135,42 @@ class Kernels(Formulas):
 
     def cancelled_entries(self, p: Floats) -> Indices:
         """Constant entries of the Jacobian that are zero but for rounding, like 0.3 - 3 * 0.1."""
-        sums, sizes = np.zeros((2, len(self.entry_rows) + 1))
-        for group, places in zip(self._groups, self._places, strict=False):
-            for column in group.columns:
-                slope, own = (
-                    linear_coefficient(group.shape, variable(column)),
-                    places[column :: len(group.columns)],
+        entries, parameters, factors, formulas = self._cancelling
+        terms, count = p[parameters] * factors, len(self.entry_rows)
+        sums, sizes = (floats(np.bincount(entries, each, count)) for each in (terms, abs(terms)))
+        for group in formulas:
+            np.add.at(sums, group.rows, group.evaluate(group.shape, p))
+            np.add.at(sizes, group.rows, group.evaluate(_without_cancellation(group.shape), p))
+        return np.flatnonzero((abs(sums) < _CANCELLED * sizes) & (sums != 0))
+
+    @functools.cached_property
+    def _cancelling(self) -> tuple[Indices, Indices, Floats, list[Group]]:
+        """The slopes in the constant entries that are sums: multiples of parameters, and others."""
+        slopes = [
+            (replace(group, rows=indices(places[column :: len(group.columns)])), slope)
+            for group, places in zip(self._groups, self._places, strict=False)
+            for column in group.columns
+            if (slope := linear_coefficient(group.shape, variable(column))) is not None
+        ]
+        counts = np.zeros(len(self.entry_rows) + 1)
+        for group, slope in slopes:
+            np.add.at(counts, group.rows, 1 + any(n.op in ("add", "sub") for n in walk(slope)))
+        is_sum = (counts > 1) & ~np.append(self.entry_varies, True)
+        entries, parameters, factors, formulas = [], [], [], []
+        for group, slope in [
+            (g.take(is_sum[g.rows]), s) for g, s in slopes if is_sum[g.rows].any()
+        ]:
+            sign, leaf = (-1.0, slope.args[0]) if slope.op == "neg" else (1.0, slope)
+            if leaf.op in ("parameter", "constant"):
+                is_number = leaf.op == "constant"
+                entries.append(group.rows)
+                parameters.append(
+                    np.full(len(group), ONE_SLOT) if is_number else group.parameters[:, leaf.value]
                 )
-                if slope is not None:
-                    np.add.at(sums, own, group.evaluate(slope, p))
-                    np.add.at(sizes, own, group.evaluate(_without_cancellation(slope), p))
-        is_noise = (abs(sums) < _CANCELLED * sizes) & (sums != 0)
-        return np.flatnonzero(is_noise[:-1] & ~self.entry_varies)
+                factors.append(np.full(len(group), sign * leaf.value if is_number else sign))
+            else:
+                formulas.append(replace(group, shape=slope))
+        return joined(entries), joined(parameters), joined(factors, float), formulas
 
 
 @functools.lru_cache(maxsize=2_000)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, joined
+from acausal.arrays import Floats, Indices, Mask, floats, joined
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.evaluate import evaluate
 from acausal.symbolic.nodes import DISCRETE, ZERO, Node, parameter, substitute, variable, walk
@@ -74,7 +74,8 @@ class Group:
             return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
 
         times = () if z is None else z.shape[1:]
-        return np.broadcast_to(evaluate(node, read), (len(self), *times))
+        values, shape = evaluate(node, read), (len(self.rows), *times)
+        return floats(values) if np.shape(values) == shape else np.broadcast_to(values, shape)
 
     def held_positions(self, p: Floats, *nodes: Node) -> Indices:
         """The positions of the clock that these nodes look up: a line for each term."""

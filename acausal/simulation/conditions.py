@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,19 +31,17 @@ def with_conditions(
         guesses = overriding(names, guesses, entry, "guess")
     hard = own_conditions(names, flat.initial, parameters)
     restated = frozenset[int](), _restated(own_guesses, guesses)
-    settings = replace(settings, initial=hard, guess=guesses, restated=restated)
+    settings = settings.but(initial=hard, guess=guesses, restated=restated)
     for entry in _listed(initial):
         if isinstance(entry, Result | Snapshot):
             result = entry if isinstance(entry, Result) else entry._result
-            settings = _going_on(names, replace(settings, settled=None), result)
-            settings = replace(
-                settings, modes=modes_for(flat, result._recording.program, result._last_point())
+            settings = _going_on(names, settings.but(settled=None), result)
+            settings = settings.but(
+                modes=modes_for(flat, result._recording.program, result._last_point())
             )
         elif isinstance(entry, Mapping):
             given = overriding(names, settings.initial, entry, "initial")
-            settings = replace(
-                settings, initial=given, restated=(_restated(hard, given), restated[1])
-            )
+            settings = settings.but(initial=given, restated=(_restated(hard, given), restated[1]))
         elif isinstance(entry, str) and entry == "steady":
             settings = _steady(model, parameters, settings)
         else:
@@ -83,7 +80,7 @@ def before_settling(settings: Settings) -> Settings:
     unguessed = {
         slot: value for slot, value in settings.initial.items() if slot not in settings.guess
     }
-    return replace(settings, initial=unguessed)
+    return settings.but(initial=unguessed)
 
 
 def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
@@ -92,21 +89,19 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
         parameters, before, lambda program, p: settled(started(program, p, before))
     )
     carried = to_carry(found.program, found.p, found.point, settings.start)
-    return replace(settings, initial={}, carried=carried, modes=[], settled=found)
+    return settings.but(initial={}, carried=carried, modes=[], settled=found)
 
 
 def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     """Variables are matched by path, so the result may be of a model that has since changed."""
     record = result._recording
     slots, values = to_carry(record.program, record.p, result._last_point(), result.final.t)
-    settings = replace(
-        settings, goes_on=math.isclose(result.final.t, settings.start, rel_tol=1e-15)
-    )
+    settings = settings.but(goes_on=math.isclose(result.final.t, settings.start, rel_tol=1e-15))
     if len(record.program.flat.events.delays.slot):
         warn("A result does not hold the past of ac.delay: the delays begin anew, at their inputs.")
     old = record.program.flat.names
     if old is names:
-        return replace(settings, initial={}, carried=(slots, values))
+        return settings.but(initial={}, carried=(slots, values))
     members = [names.member_at(old.variable_path(variable)) for variable in slots // ORDERS]
     variables = indices([-1 if m is None or m.variable is None else m.variable for m in members])
     is_known = variables >= 0
@@ -120,7 +115,7 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
         )
     paths_of = {slot: names.variable_path(slot // ORDERS) for slot in settings.initial}
     hard = {k: value for k, value in settings.initial.items() if not old.member_at(paths_of[k])}
-    return replace(settings, initial=hard, carried=carried)
+    return settings.but(initial=hard, carried=carried)
 
 
 def _check_related(old: Names, new: Names, slots: Indices) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ def prepare(program: Program, problem: Problem, p: Floats, settings: Settings) -
     instant.first_clock = _first_clock(program, problem, p, settings)  # type: ignore[attr-defined]
     guess(program, problem)
     hard = {slot: value for slot, value in settings.initial.items() if not events.holds(slot)}
-    return replace(settings, initial=hard)
+    return settings.but(initial=hard)
 
 
 def guess(program: Program, problem: Problem) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, ints, mask_of
+from acausal.arrays import Floats, Indices, Mask, indices, ints, mask_of, positions
 from acausal.errors import ModelError, SimulationError, StartError, warn
 from acausal.simulation import discrete, event_failures, failures, search, tables
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
@@ -335,6 +335,7 @@ class Integration:
             run.curve.columns = ints(columns)
         is_state[problem.spare :] = True  # held values need no solving either
         run.output.is_solved = not is_state[run.output.kept].all()
+        run.output.columns = ints(positions(len(is_state), indices(closure.slots))[run.output.kept])
 
     def _longest_share(self) -> float:
         """Where equations read the time, or have kinks or switches, lest a pulse be missed."""

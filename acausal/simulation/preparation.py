@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from acausal.arrays import Floats
@@ -25,7 +24,7 @@ class Prepared(NamedTuple):
     violations: list[Violation]
 
     def with_settings(self, **changes: Any) -> Prepared:
-        return self._replace(settings=replace(self.settings, **changes))
+        return self._replace(settings=self.settings.but(**changes))
 
     def with_program(self, use: Callable[[Program, Floats], Value]) -> Value:
         return self.model._with_program(self.values, self.settings, use)
@@ -57,7 +56,7 @@ def with_overrides(
     return (
         model,
         values,
-        replace(settings, tables=tables_in(values), overrides=overrides, rewired=rewired),
+        settings.but(tables=tables_in(values), overrides=overrides, rewired=rewired),
     )
 
 

@@ -14,12 +14,13 @@ class Progress:
 
     def __init__(self, title: str, start: float, stop: float, wanted: bool | None) -> None:
         self._title, self._start, self._stop = title, start, stop
-        self._is_wanted = _is_watched() if wanted is None else wanted
+        self._is_wanted = wanted
         self._due = time.perf_counter() + _PATIENCE
         self._bar: Any = None
 
     def show(self, now: float, note: str = "") -> None:
-        if self._bar is None and self._is_wanted and time.perf_counter() > self._due:
+        is_due = self._bar is None and time.perf_counter() > self._due
+        if is_due and (_is_watched() if self._is_wanted is None else self._is_wanted):
             from tqdm import tqdm
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"

@@ -57,7 +57,7 @@ def approach(
 
 
 def frozen_settings(settings: Settings) -> Settings:
-    frozen = replace(settings, start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
+    frozen = settings.but(start=0.0, stop=_TIMES[-1], times=_TIMES, progress=False)
     return replace(
         frozen, frozen_at=settings.start, max_step=None, solver="bdf", rtol=min(settings.rtol, 1e-7)
     )

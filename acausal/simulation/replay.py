@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -35,7 +34,7 @@ class Replay(Integration):
     def __init__(
         self, record: Recording, span: tuple[float, float], kept: Indices, size: int, longest: float
     ) -> None:
-        settings = replace(record.settings, stop=span[1], times=np.empty(0))
+        settings = record.settings.but(stop=span[1], times=np.empty(0))
         super().__init__(record.program, record.p, settings, kept[:0], record.sizes)
         self._kept, self.run.is_sampled, self.run.is_watched = kept, 1, 0
         self.run.samples = samples = Samples()

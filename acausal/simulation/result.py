@@ -194,7 +194,7 @@ class Result(Series):
 
     def _again(self, time: float, kept: Indices) -> Result:
         record = self._recording
-        settings = replace(record.settings, times=np.array([time]))
+        settings = record.settings.but(times=np.array([time]))
         integration = Integration(record.program, record.p, settings, kept, record.sizes)
         integration.complete(is_enough=lambda: integration.run.output.count > 0)
         times, values = integration.recorded()

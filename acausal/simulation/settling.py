@@ -57,10 +57,10 @@ class Settled:
         if p is None:
             return None
         if unfrozen := self.unfrozen:
-            count, settings = len(unfrozen.p), replace(unfrozen.settings, overrides=overrides)
+            count, settings = len(unfrozen.p), unfrozen.settings.but(overrides=overrides)
             unfrozen = unfrozen._replace(p=p[:count], settings=settings)
             p = np.append(p[:count], self.p[count:])
-        settings = replace(self.settings, overrides=overrides)
+        settings = self.settings.but(overrides=overrides)
         return replace(self, p=p, settings=settings, unfrozen=unfrozen)
 
 
@@ -98,7 +98,7 @@ def started(program: Program, p: Floats, settings: Settings, frozen: Sequence[in
     held = program.remember("frozen", lambda: _with_frozen(program, places), places.tobytes())
     unfrozen = Unfrozen(program, p, settings, places)
     values = np.append(p, problem.z[places])
-    return Settled(held, values, replace(settings, initial=hard), point, point, 0.0, unfrozen)
+    return Settled(held, values, settings.but(initial=hard), point, point, 0.0, unfrozen)
 
 
 def settled(start: Settled) -> Settled:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -93,7 +92,7 @@ class Simulation:
         violations: list[Violation],
     ) -> None:
         self.program, self.p, self.violations = program, p, violations
-        self.settings = replace(settings, solver=methods.first_choice(program, p, settings.solver))
+        self.settings = settings.but(solver=methods.first_choice(program, p, settings.solver))
         self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
         self.may_change_method &= not program.flat.mechanism.loops
         self.outputs, self.kept = kept_for(program, outputs)
@@ -149,7 +148,7 @@ class Simulation:
             raise Interrupted(message, self._result(integration, sizes), integration.now) from None
         if is_complete:
             return integration
-        self.settings, self.may_change_method = replace(self.settings, solver="radau"), False
+        self.settings, self.may_change_method = self.settings.but(solver="radau"), False
         return self._pass(sizes, most_steps)
 
     def _result(

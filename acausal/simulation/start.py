@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined, mask_of
+from acausal.arrays import Floats, Indices, distinct, indices, joined, mask_of
 from acausal.errors import ModelError
 from acausal.simulation import discrete, search
 from acausal.simulation.defaults import Defaults, defaults, in_z, is_declared
@@ -26,6 +26,7 @@ from acausal.structure.equations import GenericPoint
 
 _AGREEMENT = 1e-6  # conditions that repeat each other must agree this well
 _DEFAULT_THRESHOLD = 1e-6
+_MOST_COMPARED = 5_000  # parameters
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,12 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
         settings = discrete.prepare(program, problem, p, settings)
     make = functools.partial(_first_guess, program, p, settings, problem.clock)
     key = *settings.initial.items(), None, *settings.guess.items(), problem.clock.tobytes()
-    given, fixed = make() if settings.carried else program.remember_for(p, "start", make, key)
+    if settings.carried:
+        given, fixed = make()
+    elif program.flat.helpers or program.flat.mechanism or len(p) > _MOST_COMPARED:
+        given, fixed = program.remember_for(p, "start", make, key)
+    else:
+        given, fixed = program.remember("start", make, key, p[_read(program, settings)].tobytes())
     wished = _wished(program, given, fixed)
     if len(wished):
         with contextlib.suppress(ModelError):
@@ -56,6 +62,19 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
             if not _has_displaced_a_start(program, problem, given, fixed, start):
                 return start
     return _start_from(program, problem, p, settings, given, fixed)
+
+
+def _read(program: Program, settings: Settings) -> Indices:
+    """The parameters on which the first guess depends. Most runs change none of them."""
+    given = *settings.initial, *settings.guess
+
+    def find() -> Indices:
+        flat, system = program.flat, program.system
+        declared, aliases = np.flatnonzero(flat.start >= 0), system.elimination.aliases
+        slots = joined([system.slots.first[declared], system.slots.of(indices(given))])
+        return distinct(joined([flat.start[declared], aliases.scale[slots], aliases.offset[slots]]))
+
+    return program.remember("read at the start", find, *given)
 
 
 def _wished(program: Program, given: Defaults, fixed: Indices) -> Indices:

@@ -88,7 +88,7 @@ class Stepper:
         settings = options.with_method(settings, solver, rtol, atol, max_step)
         outside = {_variable(m): self._number(m, value) for m, value in numbers.items()}
         # Any step may change an input, which is an event.
-        settings = replace(settings, solver=solver.replace("auto", "radau"), outside=outside)
+        settings = settings.but(solver=solver.replace("auto", "radau"), outside=outside)
         check_parameters(self._model._flat, values, self._t)
         initial = options.with_named_initials(initial, parameters)
         self._begin(values, with_conditions(self._model, values, settings, initial, guess))
@@ -237,10 +237,10 @@ class Stepper:
         self._model, values = with_values(self._model, None, {m.path: OUTSIDE for m in members})
         values = np.append(self._values, values[len(self._values) :])
         settings = replace(old.settings, start=self._t, initial={}, guess={}, carried=carried)
-        settings = replace(settings, modes=modes_for(self._model._flat, old.program, problem.point))
+        settings = settings.but(modes=modes_for(self._model._flat, old.program, problem.point))
         self._counts = self._total_counts()
         past = problem.delays if problem.has_delays else None
-        self._begin(values, replace(settings, goes_on=True, outside=first), past)
+        self._begin(values, settings.but(goes_on=True, outside=first), past)
 
     def _total_counts(self) -> dict[str, int]:
         counts = self._integration.counts()
@@ -263,7 +263,7 @@ class Stepper:
     def _result(self, point: Floats) -> Result:
         """With the present time as its only one."""
         run = self._integration
-        kept, settings = run.program.everything, replace(run.settings, start=self._t)
+        kept, settings = run.program.everything, run.settings.but(start=self._t)
         sizes, values = assumed_sizes(run.program), point[None, kept]
         recording = Recording(run.program, run.p, settings, sizes, None, kept, values, self._t)
         return Result(np.array([self._t]), recording, Stats(settings.solver))

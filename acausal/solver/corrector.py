@@ -20,6 +20,7 @@ from acausal.solver.status import DIVERGED, NOT_FINITE, OK
 from acausal.sparse.lu import solve
 
 _ITERATIONS = 4
+_UNDEFINED = 1e308
 _KINKS = 3  # that one correction may pass
 _SLOWEST_RATE = 0.9
 _UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
@@ -177,13 +178,16 @@ def _is_finite(closure: Closure) -> bool:
 def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> float:
     """Returns the weighted size of the correction, or NaN."""
     closure, z = corrector.closure, corrector.problem.z
-    size = check = 0.0
+    size = 0.0
     for j in range(closure.size):
+        change = -share * closure.correction[j]
+        before = corrector.change[j]
+        corrector.change[j] = before + change if kept else change
+        weight = corrector.weights[j] * larger(corrector.is_controlled[j], _UNCONTROLLED_SHARE)
+        weighted = abs(change) * weight
+        size = larger(size, weighted if weighted < _UNDEFINED else _UNDEFINED)
+    for j in range(closure.size):  # apart, so that the first loop is vectorised
         change = -share * closure.correction[j]
         z[closure.slots[j]] += change
         z[closure.rates[j]] += alpha * change
-        corrector.change[j] = corrector.change[j] + change if kept else change
-        weight = corrector.weights[j] * larger(corrector.is_controlled[j], _UNCONTROLLED_SHARE)
-        size = larger(size, abs(change) * weight)
-        check += change
-    return size if math.isfinite(check) else math.nan
+    return size if size < _UNDEFINED else math.nan

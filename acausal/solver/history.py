@@ -15,6 +15,7 @@ from acausal.solver.closure import Closure
 from acausal.solver.problem import Problem
 
 MAX_ORDER = 5
+_BLOCK = 128  # unknowns
 
 
 class History(Record):
@@ -33,6 +34,7 @@ class History(Record):
     value_weights: Floats
     slope_weights: Floats
     weighted_order: int
+    block: Floats
 
     tangent_count: int  # size times directions; without any, the next two are not set
     tangents: Floats  # like `phi`
@@ -42,8 +44,10 @@ class History(Record):
         super().__init__()
         self.size = size
         self.allocate((MAX_ORDER + 2) * size, "phi")
-        self.allocate(MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma")
-        self.allocate(MAX_ORDER + 1, "value_weights", "slope_weights")
+        self.allocate(
+            MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma", "value_weights", "slope_weights"
+        )
+        self.allocate(2 * _BLOCK, "block")
 
     def add_tangents(self, change: Floats) -> None:
         self.tangent_count, self.tangent_change = len(change), change
@@ -113,11 +117,25 @@ def _combine(history: History, problem: Problem, closure: Closure) -> None:
     a, b = history.value_weights, history.slope_weights
     a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
     b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
-    for i in range(n):
-        d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
-        d4, d5 = phi[4 * n + i], phi[5 * n + i]
-        z[closure.slots[i]] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
-        z[closure.rates[i]] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
+    block = history.block  # the sums are vectorised only if they go to consecutive places
+    for first in range(0, n, _BLOCK):
+        count = min(_BLOCK, n - first)
+        for k in range(count):
+            i = first + k
+            d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
+            d4, d5 = phi[4 * n + i], phi[5 * n + i]
+            block[k] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
+            block[_BLOCK + k] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
+        for k in range(count):
+            z[closure.slots[first + k]], z[closure.rates[first + k]] = block[k], block[_BLOCK + k]
+
+
+@routine
+def value_of(history: History, i: int) -> float:
+    """Of one unknown, at the time that was last weighed."""
+    n, phi, a = history.size, history.phi, history.value_weights
+    d1, d2, d3, d4, d5 = phi[n + i], phi[2 * n + i], phi[3 * n + i], phi[4 * n + i], phi[5 * n + i]
+    return float(phi[i] + (a[1] * d1 + a[2] * d2 + a[3] * d3 + a[4] * d4 + a[5] * d5))
 
 
 @routine
@@ -134,9 +152,17 @@ def accept(history: History, order: int, error: Floats) -> None:
 
 @routine
 def _add_differences(history: History, order: int, phi: Floats, n: int, error: Floats) -> None:
+    """In one pass for all orders: each difference above `order` becomes the error."""
+    beta = history.beta
+    b1, b2, b3 = beta[1], beta[2] if order > 1 else 0.0, beta[3] if order > 2 else 0.0
+    b4, b5 = beta[4] if order > 3 else 0.0, beta[5] if order > 4 else 0.0
     for i in range(n):
-        phi[(order + 1) * n + i] = error[i]
-    for j in range(order, -1, -1):
-        beta = history.beta[j]
-        for i in range(j * n, (j + 1) * n):
-            phi[i] = beta * phi[i] + phi[i + n]
+        d6 = error[i]
+        d5 = b5 * phi[5 * n + i] + d6
+        d4 = b4 * phi[4 * n + i] + d5
+        d3 = b3 * phi[3 * n + i] + d4
+        d2 = b2 * phi[2 * n + i] + d3
+        d1 = b1 * phi[n + i] + d2
+        phi[i] += d1
+        phi[n + i], phi[2 * n + i], phi[3 * n + i] = d1, d2, d3
+        phi[4 * n + i], phi[5 * n + i], phi[6 * n + i] = d4, d5, d6

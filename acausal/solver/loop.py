@@ -9,7 +9,7 @@ from acausal.solver import events, methods, peaks, samples
 from acausal.solver.closure import factor_closure
 from acausal.solver.logic import blur
 from acausal.solver.newton import solve_with_nudges
-from acausal.solver.output import record, record_step
+from acausal.solver.output import record, record_states, record_step
 from acausal.solver.problem import ROUNDING, evaluate_jacobian, set_time
 from acausal.solver.run import CROSSING, NOTHING, Run, restart_now
 from acausal.solver.status import (
@@ -132,6 +132,9 @@ def _record_due(run: Run) -> int:
     time = output.times[output.count]
     set_time(run.problem, time)
     elapsed = min(larger(time - stepper.origin, run.reached), run.horizon)
+    if not (output.is_solved or output.directions) and output.count + 1 < output.capacity:
+        record_states(output, run.problem, stepper.history, elapsed - stepper.elapsed)
+        return OK  # the last one leaves all of z
     status = state_at(stepper, elapsed, output.is_solved != 0)
     if status == OK:
         record(output, run.problem)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
+from acausal.solver.history import History, value_of, weigh
 from acausal.solver.problem import Problem
 from acausal.sparse.blocks import set_line
 
@@ -17,6 +18,7 @@ class Output(Record):
     times: Floats
     width: int
     kept: Ints  # places in the point: z, then the clock
+    columns: Ints  # of each in the history; -1 for one of the clock
     values: Floats  # a line for each time
     directions: int  # of the tangents; without any, the next two are not set
     tangent_point: Floats
@@ -31,6 +33,17 @@ def record(output: Output, problem: Problem) -> None:
     for k in range(output.width if output.directions else 0):
         place, width = output.kept[k], output.directions
         set_line(output.tangent_values, first + k, 1.0, output.tangent_point, place, width)
+    output.count += 1
+
+
+@routine
+def record_states(output: Output, problem: Problem, history: History, ahead: float) -> None:
+    """Straight from the polynomial, at no cost for the unknowns that are not kept."""
+    weigh(history, history.order, ahead)
+    for k in range(output.width):
+        column = output.columns[k]
+        value = value_of(history, column) if column >= 0 else problem.z[output.kept[k]]
+        output.values[output.count * output.width + k] = value
     output.count += 1
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, distinct, joined
+from acausal.arrays import Floats, Indices, Mask, distinct, joined, mask_of
 from acausal.flat.groups import Group
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, RESERVED_VALUES, ZERO_SLOT
 from acausal.symbolic.nodes import Node, parameter
@@ -29,16 +29,18 @@ class Recipe:
     """Parameters that may be tables, and were not."""
     tables: tuple[Piecewise, ...]
     """Those whose handles are among the values."""
+    _reached: dict[bytes, list[Group]] = field(default_factory=dict, init=False, repr=False)
 
     def apply(self, parameters: Floats) -> Floats | None:
         """Parameters and coefficients, or None if these values need another structure."""
-        if np.array_equal(parameters, self.values[: len(parameters)]):
+        changed = np.flatnonzero(parameters != self.values[: len(parameters)])
+        if len(changed) == 0:
             return self.values
         if is_handle(parameters[self.numbers]).any():
             return None
         values = self.values.copy()
         values[: len(parameters)] = parameters
-        for group in self.bindings:
+        for group in self._following(changed):
             values[group.rows] = group.evaluate(group.shape, values)
         unchanged = np.array_equal(values[self.pinned], self.values[self.pinned])
         with np.errstate(all="ignore"):
@@ -46,6 +48,19 @@ class Recipe:
         is_near = (factors < _WIDEST_CHANGE) & (factors > 1 / _WIDEST_CHANGE)
         is_defined = not (np.isnan(values) > np.isnan(self.values)).any()
         return values if unchanged and is_defined and is_near.all() else None
+
+    def _following(self, changed: Indices) -> list[Group]:
+        """The bindings that these parameters reach. Run after run it is mostly the same ones."""
+        key, known = changed.tobytes(), self._reached
+        if (groups := known.get(key)) is None:
+            is_moved, groups = mask_of(len(self.values), changed), []
+            for group in self.bindings:
+                if len(part := group.take(is_moved[group.parameters].any(axis=1))):
+                    is_moved[part.rows] = True
+                    groups.append(part)
+            known.clear()
+            known[key] = groups
+        return groups
 
 
 def is_usable(values: Floats) -> Mask:

@@ -99,7 +99,8 @@ class Reader:
         self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
     ) -> Floats:
         """A line for each slot and a column for each time. `z` has a line for each of `places`."""
-        table, aliases = self.table(p, t, z, impulse, is_still)[0], self.aliases
+        aliases, is_stored = self.aliases, len(self.stored) == self.size
+        table = z if is_stored and not self.steps else self.table(p, t, z, impulse, is_still)[0]
         return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
 
     def table(

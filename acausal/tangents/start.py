@@ -165,9 +165,7 @@ class StartTangents:
         )
         if old.carried is not None:
             slots, values = old.carried
-            settings = replace(
-                settings, carried=(slots, values + h * self.carried[slots][:, direction])
-            )
+            settings = settings.but(carried=(slots, values + h * self.carried[slots][:, direction]))
         problem = self._program.problem(p, float(like.clock[0]))
         problem.rtol, problem.atol, problem.scale = like.rtol, like.atol, like.scale
         find_start(self._program, problem, p, settings)

@@ -114,7 +114,7 @@ class Trial:
     def value_of(self, path: str) -> float:
         """The parameter or initial value, before any estimate."""
         if inner := initial_named(path):
-            first = replace(self.settings, times=np.array([self.settings.start]))
+            first = self.settings.but(times=np.array([self.settings.start]))
             first = replace(first, stop=first.start + 1e-9 * (first.stop - first.start))
             return float(self._simulated(first, {}, [inner])[inner][0])
         flat, overrides, _ = settings.overridden(self.model._flat, self._parameters, self._inputs)
@@ -131,7 +131,7 @@ class Trial:
     def run(self, estimates: Mapping[Any, Any], keeps_all: bool = False, **changes: Any) -> Result:
         """`changes` are to its settings."""
         paths = None if keeps_all else self.paths
-        result = self._simulated(replace(self.settings, **changes), estimates, paths)
+        result = self._simulated(self.settings.but(**changes), estimates, paths)
         self._check_complete(result)
         return result
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -45,7 +44,7 @@ class OperatingPoint(Snapshot):
     ) -> None:
         program, p = found.unfrozen[:2] if found.unfrozen else (found.program, found.p)
         kept, time = program.everything, found.settings.start
-        settings = replace(found.settings, frozen_at=time)
+        settings = found.settings.but(frozen_at=time)
         run = program, p, settings, assumed_sizes(program), None, kept
         recording = Recording(*run, found.point[None, kept], time, found.point)
         super().__init__(Result(np.array([time]), recording, Stats(), violations))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ class SteadySearch:
             each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)
         ]
         self._initial = options.with_named_initials([*points, *entries_of(initial)], parameters)
-        settings = replace(settings, is_steered=bool(points))
+        settings = settings.but(is_steered=bool(points))
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
         self.is_steered = bool(points or self.base.settings.guess)
         self.flat, self._settings = self.base.model._flat, settings
@@ -56,11 +55,11 @@ class SteadySearch:
         """With these parameters, from the model's start or else from that point."""
         run, base = self.base, self.base.settings
         if changes or after is not None:
-            settings = replace(self._settings, overrides={**base.overrides, **changes})
+            settings = self._settings.but(overrides={**base.overrides, **changes})
             initial, guess = (self._initial, self._guess) if after is None else (after, None)
             run = prepare(run.model, settings, None, None, initial, guess)
             run = run.with_settings(rewired=base.rewired)
-        own = run.settings if after is None else replace(run.settings, guess={})
+        own = run.settings if after is None else run.settings.but(guess={})
         return run._replace(settings=before_settling(own))
 
     def started(self, run: Prepared, frozen: Sequence[int] = ()) -> Settled:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import math
 import queue
+import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from acausal.analysis.runs.cases import Cases
-from acausal.analysis.runs.pools import Pool, pool_for, refusal
+from acausal.analysis.runs.pools import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.errors import ModelError, SimulationError
 from acausal.simulation.progress import _is_watched
@@ -17,26 +19,42 @@ from acausal.simulation.progress import _is_watched
 Keep = Callable[[int, Outcome], None]
 
 _LARGEST_BATCH = 4_000_000  # bytes
+_FEWEST_FORKED, _SHORT = 200, 0.008  # runs; seconds for one
 _POLL = 0.2  # seconds; on Windows, Ctrl-C does not end a wait
 _DEATH = "The worker process died during this run, also when it was repeated alone"
 
 
 def run_all(study: Study, cases: Cases, executor: Any, keep: Keep) -> None:
     """Calls `keep` once for each run, in this thread and in any order."""
+    done, seconds = 0, math.inf
+    if executor is None and len(cases) >= _FEWEST_FORKED and may_fork(study):
+        done, seconds = _first_runs(study, cases, keep)
     with (
-        contextlib.closing(pool_for(executor, study)) as pool,
-        _progress(study, len(cases)) as advance,
-        contextlib.closing(_Dispatch(pool, study, cases).outcomes()) as outcomes,
+        contextlib.closing(forked_pool(study) if seconds < _SHORT else pool_for(executor, study)) as pool,
+        _progress(study, len(cases), done) as advance,
+        contextlib.closing(_Dispatch(pool, study, cases, done).outcomes()) as outcomes,
     ):
         for run, outcome in outcomes:
             keep(run, outcome)
             advance()
 
 
+def _first_runs(study: Study, cases: Cases, keep: Keep) -> tuple[int, float]:
+    """How many were made, and how long the last took. The very first has more to set up."""
+    seconds = 0.0
+    for run in range(2):
+        if seconds > 20 * _SHORT:
+            return run, seconds
+        began = time.perf_counter()
+        keep(run, study.run(cases[run]))
+        seconds = time.perf_counter() - began
+    return 2, seconds
+
+
 class _Dispatch:
-    def __init__(self, pool: Pool, study: Study, cases: Cases) -> None:
+    def __init__(self, pool: Pool, study: Study, cases: Cases, first: int) -> None:
         self._pool, self._cases = pool, cases
-        self._next, self._size, self._has_results = 0, 1, False
+        self._next, self._size, self._has_results = first, 1, first > 0
         run_bytes = 8 * len(study.outputs) * (1 if study.t is None else len(study.t))
         self._largest = max(1, _LARGEST_BATCH // run_bytes)
         self._under_way: dict[Any, range] = {}
@@ -125,7 +143,7 @@ class _Dispatch:
 
 
 @contextlib.contextmanager
-def _progress(study: Study, count: int) -> Iterator[Callable[[], object]]:
+def _progress(study: Study, count: int, done: int) -> Iterator[Callable[[], object]]:
     """Unless asked for, it shows only to a person, and only after a second."""
     if not (_is_watched() if study.progress is None else study.progress):
         yield lambda: None
@@ -133,5 +151,5 @@ def _progress(study: Study, count: int) -> Iterator[Callable[[], object]]:
     from tqdm import tqdm
 
     title, delay = study.model._flat.names.title, 0 if study.progress else 1
-    with tqdm(total=count, desc=title, unit="run", delay=delay, leave=False) as bar:
+    with tqdm(total=count, initial=done, desc=title, unit="run", delay=delay, leave=False) as bar:
         yield bar.update

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import multiprocessing
 import os
 import pickle
 import secrets
+import sys
 import threading
 import time
+import warnings
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
 
@@ -125,6 +128,29 @@ class _Cluster(Pool):
     def submit(self, cases: list[Case]) -> Any:
         arguments = self._token, self._study, packed(cases)
         return self._executor.submit(run_packed, *arguments, pure=False)
+
+
+def may_fork(study: Study) -> bool:
+    """Only a process without other threads can safely, and a user's function may have a state."""
+    others = [each for each in threading.enumerate() if type(each).__name__ != "TMonitor"]
+    is_alone = len(others) == 1 and not multiprocessing.current_process().daemon
+    has_calls = any(program.has_calls for program in study.model._programs)
+    return sys.platform == "linux" and cores() > 1 and is_alone and not has_calls
+
+
+def forked_pool(study: Study) -> Pool:
+    """For runs so short that Python's share of them, which holds the GIL, makes threads useless."""
+    executor = ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"))
+    try:
+        pool = _Processes(executor, study)
+        with warnings.catch_warnings():  # about the threads of BLAS, which looks after them
+            warnings.simplefilter("ignore", DeprecationWarning)
+            executor.submit(os.getpid).result()
+    except (ModelError, OSError, BrokenExecutor):
+        executor.shutdown(cancel_futures=True)
+        return _Threads(None, study)
+    pool._is_own, pool.batch_seconds = True, _Threads.batch_seconds
+    return pool
 
 
 def pool_for(executor: Any, study: Study) -> Pool:

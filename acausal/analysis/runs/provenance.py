@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,7 @@ def _described(study: Study, cases: Cases, number: int) -> dict[str, Any]:
 def _prepared(study: Study, case: Case) -> Prepared:
     given = study.arguments(case)
     settings = Settings(study.start, study.start if study.is_steady else float(study.stop), None)
-    settings = replace(settings, frozen_at=study.start if study.is_steady else None)
+    settings = settings.but(frozen_at=study.start if study.is_steady else None)
     method = given.get("solver", "auto"), study.rtol, given.get("atol"), given.get("max_step")
     conditions = map(given.get, ("parameters", "inputs", "initial", "guess"))
     return prepare(copy.copy(study.model), with_method(settings, *method), *conditions)
