@@ -332,3 +332,48 @@ def test_a_planned_test_is_judged_before_it_is_made():
     assert poor.unidentifiable == ["case.C"]
     assert_names(repr(poor), "cannot determine", "case.C", "assumes a noise")
     assert "only names" in message_of(lambda: ac.fit(m, plan, BOTH), ac.DataError)
+
+
+def test_an_output_that_is_matched_exactly_does_not_end_the_search():
+    measured = {"case.T": heated().measured["case.T"], "air.port.T": np.full(len(T), 298.15)}
+    fit = ac.fit(controller(), ac.Experiment(T, {"loss.Q_flow": 20}, measured), BOTH)
+    assert fit.parameters == approx(ac.fit(controller(), heated(), BOTH).parameters, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["huber", "cauchy"])
+def test_a_quantised_record_that_mostly_rests(loss):
+    t, m = np.linspace(0, 20, 401), blocks.FirstOrder(T=0.3, u=blocks.Step(start_time=12))
+    y = np.round(2 * (1 - np.exp(-np.maximum(t - 12, 0) / 1.5)), 2)
+    fit = ac.fit(m, ac.Experiment(t, measured={"y": y}), ["k", "T"], loss=loss)
+    assert fit.parameters == approx({"k": 2, "T": 1.5}, rel=2e-3)
+    assert 1e-4 < fit.std["T"] < 1e-2
+
+
+def test_an_experiment_keeps_its_own_values_against_shared_unknowns():
+    own = {"initial": {"case.T": 330}, "parameters": {"sink.*R": 2}}
+    tests = [heated(noise=0, first=310), heated(noise=0, R=2, first=330, **own)]
+    fit = ac.fit(controller(), tests, BOTH | {"initial(case.T)": 300})
+    assert list(fit.parameters.values()) == approx([3, 160, 310])
+    start = {"case.T": 280}
+    run = ac.simulate(controller(), 1, parameters=fit.parameters, initial=start)
+    band = ac.propagate(controller(), 1, fit, outputs="case.T", initial=start)
+    assert (run["case.T"][0], band.mean["case.T"][0]) == (280, 280)
+
+
+def test_records_with_different_noise():
+    noisy = {"noise": 1, "first": 320, "estimate": ["initial(case.T)"]}
+    tests = [heated(noise=0.02, seed=k) for k in range(8)] + [heated(seed=9, **noisy)]
+    fit = ac.fit(controller(), tests, BOTH)
+    expected = 1 / np.linalg.norm(np.exp(-T / 480))
+    assert fit.own_std[8]["initial(case.T)"] == approx(expected, rel=0.3)
+
+
+def test_a_parameter_without_a_value_and_a_guess_of_next_to_nothing():
+    t = np.linspace(0, 3, 30)
+    m = circuit(
+        source=(el.VoltageSource(), 1, 0), r=(el.Resistor(), 1, 2), c=(el.Capacitor(C=1), 2, 0)
+    )
+    test = ac.Experiment(t, measured={"c.v": 2 * (1 - np.exp(-t / 0.5))})
+    fit = ac.fit(m, test, {"r.R": 1, "source.v": 1e-13})
+    assert fit.parameters == approx({"r.R": 0.5, "source.v": 2})
+    assert fit.provenance["parameters"]["values"]["r.R"] == approx(0.5)

@@ -59,6 +59,18 @@ def test_data_that_were_fitted_are_recognised(fit, rows):
         assert "does not validate" in repr(ac.validate(controller(), again, dict(fit.parameters)))
 
 
+@pytest.mark.parametrize("noise", [0.005, 0.02])
+def test_a_quantised_repeat_is_other_data(noise):
+    def record(seed):
+        rounded = heated(noise=noise, seed=seed).measured["case.T"].round(2)
+        return ac.Experiment(T, {"loss.Q_flow": 20}, {"case.T": rounded, "air.T": 298.15 + 0 * T})
+
+    parameters = ac.fit(controller(), record(0), BOTH).parameters
+    assert all(
+        ac.validate(controller(), record(k), parameters, limits=LIMITS).passed for k in (1, 2, 3)
+    )
+
+
 def test_so_they_are_when_the_estimates_have_gone_into_the_model():
     m, first, second = controller(), heated(), heated(15, seed=1)
     ac.fit(m, second, BOTH)

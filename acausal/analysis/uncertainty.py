@@ -66,8 +66,8 @@ def propagate(
         raise ModelError(f"method={method!r} is not available; there are 'linear', 'monte-carlo'.")
     check_executor(executor)
     if isinstance(uncertain, Fit):
-        correlation = uncertain.correlation if correlation is None else correlation
-        options, uncertain = uncertain._beneath(options), uncertain.distributions
+        uncertain, own, options = uncertain._for_propagation(options)
+        correlation = own if correlation is None else correlation
     study = Study(model, stop, options)
     inputs = Inputs(study.model._flat.names, uncertain, correlation)
     if method == "linear":

@@ -11,7 +11,6 @@ from acausal.analysis.fitting import saving, validation
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.fitting.trial import Options
 from acausal.cli.request import requested, write
-from acausal.config.reading import read_config
 from acausal.errors import AcausalError, ModelError
 
 
@@ -40,9 +39,6 @@ def fit(options: argparse.Namespace) -> None:
 def validate(options: argparse.Namespace) -> None:
     with requested(options, ["validation", "limits"]) as (model, arguments):
         conditions = _conditions(arguments)
-        if options.config:
-            config = read_config(options.config)
-            conditions["parameters"] = saving.with_origin(conditions["parameters"], config)
         experiments = _experiments(options, arguments, "validation")
         limits = _limits(options.limit) or arguments.get("limits")
         check = validation.validate(model, experiments, limits=limits, **conditions)

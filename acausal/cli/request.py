@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from acausal.analysis.fitting.saving import with_origin
 from acausal.config.reading import OPTIONS, read_config
 from acausal.config.request import Config
 from acausal.data.formats import check_writable
@@ -34,6 +35,7 @@ def requested(
         initial=["steady" if options.steady else None, dict(options.initial)],
     )
     arguments = config.arguments(flags)
+    arguments["parameters"] = with_origin(arguments["parameters"], config)
     if "out" in arguments:
         check_writable(arguments["out"])
     system, namespace = _load(options.model)

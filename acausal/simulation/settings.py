@@ -192,11 +192,15 @@ def initial_named(name: object) -> str | None:
 
 
 def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
-    """The entries of `initial=`, followed by the initial values that `parameters=` names."""
+    """The entries of `initial=`, followed by the initial values that `parameters=` names.
+
+    One that a fit has estimated was that of its own records, so it gives way to those entries.
+    """
     entries = list(initial) if isinstance(initial, list | tuple) else [initial]
     given = parameters.items() if isinstance(parameters, Mapping) else ()
     named = {path: value for name, value in given if (path := initial_named(name))}
-    return [*entries, named or None]
+    fitted = {path: value for path, value in named.items() if getattr(value, "gives_way", False)}
+    return [fitted or None, *entries, {k: v for k, v in named.items() if k not in fitted} or None]
 
 
 def _exchanged_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:

@@ -10,8 +10,9 @@ import numpy as np
 from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.fitting.unknowns import Unknown, as_parameters, unknowns_of
 from acausal.arrays import Floats, floats, joined
-from acausal.errors import ModelError, SimulationError, collected_warnings, counted
+from acausal.errors import ModelError, SimulationError, collected_warnings, counted, warn
 from acausal.simulation.result import Result
+from acausal.simulation.settings import initial_named
 
 _TABLE_STEP, _TABLE_RTOL = 1e-3, 1e-10
 _PATIENCE, _LEAST_STEPS = 50, 200_000  # times the steps of the first run
@@ -22,7 +23,7 @@ class Calibration:
 
     def __init__(self, trials: Sequence[Trial], estimate: Any) -> None:
         self.trials, self.unknowns = list(trials), _all_unknowns(trials, estimate)
-        self.model = trials[0].base
+        self.model, self._kept = trials[0].base, _kept_by_each(trials, self.unknowns)
         self.guesses = floats([unknown.guess for unknown in self.unknowns])
         self.low, self.high = floats([(u.low, u.high) for u in self.unknowns]).reshape(-1, 2).T
         for k, trial in enumerate(trials):
@@ -34,6 +35,7 @@ class Calibration:
         self.sigma = np.concatenate([c.sigma[c.is_valid] for c in channels])
         counts = [int(channel.is_valid.sum()) for channel in channels]
         self.groups = np.repeat([self.outputs.index(c.path) for c in channels], counts)
+        self.peaks = self.peaks_of(self.measured)
         self.ends = joined([[0], np.cumsum(counts)])
         """Where each channel begins in the line, and where the last one ends."""
         self.rtol, self._most_steps = trials[0].settings.rtol, [np.inf] * len(trials)
@@ -43,6 +45,12 @@ class Calibration:
         """How far the slopes can be trusted, against their size."""
         has_tables = any(unknown.entry for unknown in self.unknowns)
         return max(1e-5 if has_tables else 1e-6, min(30 * self.rtol, 1e-3))
+
+    def peaks_of(self, line: Floats) -> Floats:
+        """For each sample, that of its output; or 1."""
+        peaks = np.zeros(len(self.outputs))
+        np.maximum.at(peaks, self.groups, abs(line))
+        return floats(np.where(peaks > 0, peaks, 1.0)[self.groups])
 
     def check_enough_samples(self) -> None:
         if len(self.measured) < len(self.unknowns):
@@ -90,12 +98,12 @@ class Calibration:
         return matrix
 
     def _columns(self, k: int) -> list[int]:
-        """An experiment's own unknown takes the place of a shared one of that name."""
-        own = {unknown.path for unknown in self.unknowns if unknown.owner == k}
+        """What an experiment sets or estimates by itself takes the place of a shared unknown."""
+        own = {unknown.key for unknown in self.unknowns if unknown.owner == k} | self._kept[k]
         return [
             j
             for j, unknown in enumerate(self.unknowns)
-            if unknown.owner == k or (unknown.owner is None and unknown.path not in own)
+            if unknown.owner == k or (unknown.owner is None and unknown.key not in own)
         ]
 
     def _slopes_of(self, k: int, values: Floats) -> Floats:
@@ -130,11 +138,21 @@ def _all_unknowns(trials: Sequence[Trial], estimate: Any) -> list[Unknown]:
         unknowns = unknowns_of(trials[0].model._flat, estimate, trials[0].value_of)
         for k, trial in enumerate(trials):
             with trial.blamed():
-                own = unknowns_of(trial.model._flat, trial.experiment.estimate, trial.value_of, k)
-                for unknown in [u for u in unknowns if u.owner is None and u.key in trial.own][:1]:
-                    raise ModelError(
-                        f"it sets {unknown.path}, which is also in the fit's estimate=. Take it "
-                        "out of one, or put it in the estimate= of the experiments that lack it."
-                    )
-            unknowns += own
+                own = trial.experiment.estimate
+                unknowns += unknowns_of(trial.model._flat, own, trial.value_of, k)
     return unknowns
+
+
+def _kept_by_each(trials: Sequence[Trial], unknowns: list[Unknown]) -> list[set[Any]]:
+    """The shared unknowns for which an experiment has a value of its own."""
+    shared = dict.fromkeys(unknown.key for unknown in unknowns if unknown.owner is None)
+    kept = [trial.set_by_itself() & shared.keys() for trial in trials]
+    for key in [key for key in shared if all(key in own for own in kept)]:
+        if not initial_named(key):
+            raise ModelError(
+                f"Every experiment sets {key}, which is also in the fit's estimate=. Take it out "
+                "of one of the two."
+            )
+        warn(f"{key} is estimated, in place of the value that every experiment gives it.")
+        kept = [own - {key} for own in kept]
+    return kept

@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.analysis.fitting.agreement import more
 from acausal.analysis.fitting.calibration import Calibration
-from acausal.analysis.fitting.directions import Directions
+from acausal.analysis.fitting.directions import Directions, has_effects
 from acausal.analysis.fitting.experiment import Experiment, experiments_of
 from acausal.analysis.fitting.precision import Correlation, Precision
 from acausal.analysis.fitting.search import sizes_of
@@ -69,9 +69,10 @@ class Excitation:
                 span, peak = np.ptp(simulated[members]), abs(simulated[members]).max()
                 sigma[members] = size = _ASSUMED_NOISE * (span if span > 1e-6 * peak else peak or 1)
                 self._assumed.append(f"{amount(size, units[path], 3)} in {path}")
-        slopes, simulated = slopes / sigma[:, None], simulated / sigma
-        negligible = 1e-12 * np.linalg.norm(simulated) / sizes_of(problem, slopes, simulated)
-        seen = Directions(slopes, negligible, problem.slope_error)
+        weighted = slopes / sigma[:, None]
+        sizes = sizes_of(problem, weighted, simulated / sigma)
+        has_effect = has_effects(slopes, problem.peaks_of(simulated), sizes)
+        seen = Directions(weighted, has_effect, problem.slope_error)
         self._precision = found = Precision(
             problem.unknowns, problem.guesses, seen, np.eye(seen.rank)
         )

@@ -10,7 +10,7 @@ from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.experiment import Experiment, measured_experiments
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.noise import Loss, Noise
-from acausal.analysis.fitting.search import Outcome, Search, starts_of
+from acausal.analysis.fitting.search import Outcome, Search, other_starts
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.fitting.unknowns import as_parameters
 from acausal.errors import AcausalError, Interrupted, ModelError, warn
@@ -77,7 +77,8 @@ def searched(
     """The best first. A start from which the model cannot run is passed over."""
     bar, outcomes, errors = Progress("fit", 0, starts * most, progress), [], []
     try:
-        for k, first in enumerate(starts_of(problem, starts, seed)):
+        firsts = [problem.guesses]
+        for k, first in enumerate(firsts):
 
             def tell(iteration: int, k: int = k) -> None:
                 bar.show(k * most + iteration, f"start {k + 1}, iteration {iteration}")
@@ -87,6 +88,8 @@ def searched(
                 outcomes.append(search.outcome(first))
             except AcausalError as error:
                 errors.append(error)
+            if k == 0 and starts > 1:  # the first search has shown how large a guess of 0 is
+                firsts += list(other_starts(problem, starts - 1, seed, search.sizes))
     except KeyboardInterrupt:
         best = min(outcomes, key=lambda each: noise.deviance(each.residuals), default=search)
         shared = [j for j, unknown in enumerate(problem.unknowns) if unknown.owner is None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -19,12 +20,15 @@ from acausal.analysis.fitting.search import Outcome
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.fitting.unknowns import as_parameters
+from acausal.analysis.naming import slot_path
+from acausal.analysis.points.search import entries_of
 from acausal.analysis.propagation.spread import with_uncertainty
-from acausal.analysis.runs.targets import key_of
+from acausal.analysis.runs.targets import Target, key_of
 from acausal.analysis.wording import table
+from acausal.arrays import Floats
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.flat.names import Names
-from acausal.simulation.settings import number
+from acausal.simulation.settings import initial_named, number, overriding
 
 _MOST_ESTIMATES = 30
 
@@ -128,8 +132,15 @@ class Fit(Agreement):
 
         if not 0 < (share := number(level, "level", "1")) < 1:
             raise ModelError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
-        half = float(stdtrit(min(self._errors.freedom, 1e9), (1 + share) / 2)) * self.std[name]
-        value = getattr(self.parameters[name], "values", self.parameters[name])
+        entries = {u.path: j for j, u in enumerate(self._unknowns) if u.entry and u.owner is None}
+        if name in entries:
+            value, std = self._values[entries[name]], self._precision.std[entries[name]]
+        else:
+            value, std = (
+                getattr(self.parameters[name], "values", self.parameters[name]),
+                self.std[name],
+            )
+        half = float(stdtrit(min(self._errors.freedom, 1e9), (1 + share) / 2)) * std
         return value - half, value + half
 
     @property
@@ -152,11 +163,25 @@ class Fit(Agreement):
             [*lines, *self._finding_lines(), f"AIC {self.aic:.1f}, BIC {self.bic:.1f}"]
         )
 
-    def _beneath(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Those options, above the levels and the fixed parameters of this fit."""
+    def _for_propagation(self, options: Mapping[str, Any]) -> tuple[Any, Floats, dict[str, Any]]:
+        """The distributions that these options do not set, their correlation, and all options."""
         levels = {path: choice.active for path, choice in self._names.levels.choices.items()}
         own = {"variants": levels, "parameters": dict(self._options.parameters or {})}
-        return {**options, **{k: v | dict(options.get(k) or {}) for k, v in own.items() if v}}
+        merged = {**options, **{k: v | dict(options.get(k) or {}) for k, v in own.items() if v}}
+        names, taken = self._names, set()
+        for name in [*(options.get("parameters") or ()), *(options.get("inputs") or ())]:
+            with contextlib.suppress(ModelError):  # the run explains it
+                taken |= {scalar.path for scalar in Target(names, name).scalars}
+        every = self.distributions
+        for entry in entries_of(options.get("initial")):
+            slots = overriding(names, {}, entry, "initial") if isinstance(entry, dict) else None
+            starts = filter(initial_named, every)
+            taken |= set(
+                starts if slots is None else (f"initial({slot_path(names, k)})" for k in slots)
+            )
+        kept = [k for k, path in enumerate(every) if path not in taken]
+        distributions = {path: each for path, each in every.items() if path not in taken}
+        return distributions, self.correlation[np.ix_(kept, kept)], merged
 
     def _owned_by(self, owner: int | None) -> list[int]:
         return [j for j, unknown in enumerate(self._unknowns) if unknown.owner == owner]

@@ -56,9 +56,7 @@ class Noise:
     def __init__(self, calibration: Calibration, loss: Loss) -> None:
         self.loss, self._given, measured = loss, calibration.sigma, calibration.measured
         groups, self.is_given = calibration.groups, ~np.isnan(calibration.sigma)
-        peaks = np.zeros(len(calibration.outputs))
-        np.maximum.at(peaks, groups, abs(measured))
-        self.floor = calibration.rtol * np.where(peaks > 0, peaks, 1.0)[groups]
+        self.floor = calibration.rtol * calibration.peaks
         """What the solver itself may be off by."""
         self.open = [(groups == k) & ~self.is_given for k in np.unique(groups[~self.is_given])]
         self._measured = measured
@@ -74,8 +72,8 @@ class Noise:
     def sigma(self, residuals: Floats) -> Floats:
         sigma = self._given.copy()
         for members in self.open:
-            own = abs(residuals[members])
-            size = np.median(own) / _MEDIAN_OF_NORMAL if self.loss.is_robust else _rms(own)
+            own, measured = residuals[members], self._measured[members]
+            size = _robust_size(own, measured) if self.loss.is_robust else _rms(own)
             sigma[members] = np.maximum(size, self.floor[members])
         return sigma
 
@@ -89,6 +87,15 @@ class Noise:
         sigma = self.sigma(residuals)
         constant = len(sigma) * math.log(math.tau) + 2 * float(np.log(sigma).sum())
         return self.loss.cost(residuals / sigma) + constant
+
+
+def _robust_size(residuals: Floats, measured: Floats) -> float:
+    """By the median. Where a quantised record rests, its residuals tell nothing."""
+    moves, levels = np.append(True, np.diff(measured) != 0), np.unique(measured)
+    if moves.mean() > 0.8 or len(levels) < 3:
+        return float(np.median(abs(residuals))) / _MEDIAN_OF_NORMAL
+    rounding = float(np.diff(levels).min()) / math.sqrt(12)
+    return max(float(np.median(abs(residuals[moves]))) / _MEDIAN_OF_NORMAL, rounding)
 
 
 def _rms(values: Floats) -> float:

@@ -108,6 +108,8 @@ class Ranking:
             each.kind == "autocorrelation" for each in getattr(self.fits[self.best], "findings", ())
         ):
             lines.append("The residuals are correlated in time, so AIC and BIC overstate the gaps.")
+        if len({getattr(each, "_loss", "linear") for each in self.fits.values()}) > 1:
+            lines.append("The losses differ, so AIC and BIC cannot be compared.")
         return "\n".join(lines)
 
     def _add(self, name: str, found: Fit | BlackBox, predicted: _Predicted | None) -> None:
@@ -128,7 +130,8 @@ def _check(candidates: Any, fitted: FittedData, held_out: list[Experiment]) -> N
     if not isinstance(candidates, Mapping) or not candidates:
         raise ModelError("Give the candidates as a dict, such as {'simple': (model, estimate)}.")
     for name, each in candidates.items():
-        if not (type(each) is int or (isinstance(each, tuple | list) and len(each) in (2, 3))):
+        is_model = isinstance(each, tuple | list) and len(each) in (2, 3)
+        if not (type(each) is int or (is_model and all(isinstance(o, Mapping) for o in each[2:]))):
             raise ModelError(
                 f"The candidate {name!r} must be (model, estimate), (model, estimate, options), or "
                 "the order of a black box."

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.fitting.experiment import Experiment
-from acausal.arrays import Floats
+from acausal.arrays import Floats, joined
 from acausal.data.table import Table
 
-_WINDOW = 8
-_SHARED = 0.1  # of a series
+_WINDOW = 40
+_SHARED = 0.1  # of a series, in stretches
+_NEARLY_ALL = 0.995  # of its single samples; in a quantised repeat many agree by chance
+_FEWEST_LEVELS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +29,18 @@ class FittedData:
     @classmethod
     def of(cls, experiments: Sequence[Experiment]) -> FittedData:
         series = [each for experiment in experiments for each in _series(experiment)]
-        marks = [mark for t, y in series for mark in _marks(t, y)]
-        return cls(frozenset(_digest(y) for _, y in series), np.unique(np.concatenate(marks)))
+        marks = [mark for t, y in series for mark in (_mixed([t, y]), _stretches(y))]
+        digests = frozenset(_digest(y) for _, y in series)
+        return cls(digests, np.unique(joined(marks, np.uint64)))
 
     def share_of(self, experiment: Experiment) -> float:
         """Of the series that it shares most of; 0 for a mere coincidence."""
         shares = [0.0]
         for t, y in _series(experiment):
-            shares.append(float(_digest(y) in self.digests))
-            shares += [np.isin(mark, self.marks).mean() for mark in _marks(t, y) if len(mark)]
+            is_known = np.isin(_mixed([t, y]), self.marks).mean() >= _NEARLY_ALL
+            shares.append(float(_digest(y) in self.digests or (is_known and len(y) >= _WINDOW)))
+            if len(stretches := _stretches(y)):
+                shares.append(np.isin(stretches, self.marks).mean())
         return max(shares) * (max(shares) >= _SHARED)
 
 
@@ -43,6 +48,8 @@ class Estimate(float):
     """A number that remembers the data that it came from."""
 
     _fitted_to: FittedData
+    gives_way = True
+    """As an initial value, to the `initial=` of a run."""
 
 
 def marked(value: Any, data: FittedData) -> Any:
@@ -59,20 +66,23 @@ def origins_of(parameters: Mapping[Any, Any] | None) -> Iterable[FittedData]:
 def _series(experiment: Experiment) -> Iterator[tuple[Floats, Floats]]:
     for values in experiment.measured.values():
         for y in values.reshape(-1, len(experiment.t)):
-            yield experiment.t[~np.isnan(y)], y[~np.isnan(y)]
+            t, y = experiment.t[~np.isnan(y)], y[~np.isnan(y)]
+            if len(np.unique(y)) >= min(_FEWEST_LEVELS, len(y)):  # a constant tells nothing
+                yield t, y
 
 
 def _digest(y: Floats) -> str:
     return hashlib.sha256((y + 0.0).astype("<f8").tobytes()).hexdigest()
 
 
-def _marks(t: Floats, y: Floats) -> list[Any]:
-    """Of samples with their times, and of stretches without. What stands still tells nothing."""
-    moves = np.append(False, np.diff(y) != 0)
-    t, y = t[moves], y[moves]
-    stretches = [y[k : len(y) - _WINDOW + 1 + k] for k in range(_WINDOW)]
-    marks = [_mixed([t, y]), _mixed(stretches) if len(y) >= _WINDOW else np.zeros(0, np.uint64)]
-    return [mark if len(np.unique(y)) > 2 * _WINDOW else mark[:0] for mark in marks]
+def _stretches(y: Floats) -> Any:
+    """A mark for each run of successive changes, whenever it is."""
+    y = y[np.append(True, np.diff(y) != 0)]
+    count = max(len(y) - _WINDOW + 1, 0)
+    marks = _mixed([y[k : count + k] for k in range(_WINDOW)])
+    if count == 0 or len(np.unique(abs(np.diff(y)).round(12))) > _FEWEST_LEVELS:
+        return marks
+    return marks[:0]  # it only counts through the levels of a converter, as any repeat would
 
 
 def _mixed(columns: list[Floats]) -> Any:

@@ -30,7 +30,7 @@ _HEADER = (
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A saved fit, or any file for `--config`, as keywords for `simulate` or `validate`."""
+    """A `--config` file as keywords for `simulate`. Those of a saved fit suit `validate` too."""
     config = reading.read_config(Path(path))
     options = config.arguments(Config()) | {"variants": config.variants}
     options["parameters"] = with_origin(options["parameters"], config)

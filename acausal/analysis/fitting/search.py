@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.fitting.calibration import Calibration
-from acausal.analysis.fitting.directions import Directions
+from acausal.analysis.fitting.directions import Directions, has_effects
 from acausal.analysis.fitting.noise import Noise
 from acausal.arrays import Floats, floats
 from acausal.errors import AcausalError, collected_warnings
@@ -19,6 +19,8 @@ _MOST_WEIGHINGS = 30
 _LOGARITHMIC_FROM = 1e-3  # of the guess, for a value that cannot change its sign
 _SCATTER = np.log(10)  # of other starts, where the bounds leave it open
 _FARTHEST = 200.0
+_RECENT = 5  # iterations
+_AS_GOOD_AS_ZERO = 1e-9  # of the value that would explain the residuals
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Outcome:
     iterations: int
     fault: str
     """Why it has not converged, if so."""
+    sizes: Floats
 
 
 class Scale:
@@ -69,7 +72,12 @@ class Search:
         self, problem: Calibration, noise: Noise, most_iterations: int, tell: Callable[[int], None]
     ) -> None:
         self._problem, self._noise, self._most, self._tell = problem, noise, most_iterations, tell
-        self.values, self._iterations, self._failure = problem.guesses, 0, ""
+        self.values, self.sizes, self._iterations = (
+            problem.guesses,
+            np.ones(len(problem.guesses)),
+            0,
+        )
+        self._failure, self._failed_at = "", -np.inf
 
     def outcome(self, first: Floats) -> Outcome:
         """The outputs are weighed anew until their noise and their weights agree."""
@@ -78,10 +86,10 @@ class Search:
         with collected_warnings():
             self._slopes = problem.slopes(first)
         self._sigma = noise.first_sigma(self._residuals)
-        self._sizes = sizes_of(
+        self.sizes = sizes_of(
             problem, self._slopes / self._sigma[:, None], self._residuals / self._sigma
         )
-        self._scale = Scale(first, self._sizes, problem.low, problem.high)
+        self._scale = Scale(first, self.sizes, problem.low, problem.high)
         for _ in range(_MOST_WEIGHINGS):
             self._minimise()
             if self._iterations >= self._most or noise.has_settled(
@@ -91,7 +99,9 @@ class Search:
             self._sigma = noise.sigma(self._residuals)
         if not (fault := self._fault()):
             self._polish()
-        return Outcome(self.values, self._residuals, self._slopes, self._iterations, fault)
+        return Outcome(
+            self.values, self._residuals, self._slopes, self._iterations, fault, self.sizes
+        )
 
     def _minimise(self) -> None:
         from scipy.optimize import least_squares
@@ -116,7 +126,7 @@ class Search:
         try:
             return self._problem.measured - self._problem.simulated(values)
         except AcausalError as error:
-            self._failure = str(error)
+            self._failure, self._failed_at = str(error), self._iterations
             return np.full(len(self._sigma), np.nan)
 
     def _jacobian(self, x: Floats) -> Floats:
@@ -125,9 +135,9 @@ class Search:
             (self.values, self._residuals), self._iterations = self._tried, self._iterations + 1
             self._tell(self._iterations)
             try:
-                self._slopes, self._failure = self._problem.slopes(self.values), ""
+                self._slopes = self._problem.slopes(self.values)
             except AcausalError as error:  # the last slopes will have to do
-                self._failure = str(error)
+                self._failure, self._failed_at = str(error), self._iterations
         if self._iterations >= self._most or self._is_near(1e-4 + 1e-7 * len(self._sigma)):
             raise _Done
         seen, stretch = self._directions(1 / self._sigma), self._scale.slopes(self.values)
@@ -135,7 +145,7 @@ class Search:
         return np.vstack([seen.left @ seen.square * stretch, np.diag(damping)])
 
     def _directions(self, weights: Floats) -> Directions:
-        sizes = np.maximum(abs(self.values), self._sizes)
+        sizes = np.maximum(abs(self.values), self.sizes)
         return directions_of(self._problem, self._slopes, weights, sizes)
 
     def _newton_step(self) -> tuple[Floats, float, float]:
@@ -155,8 +165,10 @@ class Search:
         )
         step = lsq_linear(matrix, wanted / size, (low, high), "bvls", 1e-14).x * size
         gain = max(float(wanted @ wanted - ((wanted - matrix @ step) ** 2).sum()), 0.0)
-        variance, floor = float(np.mean(r**2)) or 1.0, self._noise.floor * weights
-        return step / seen.lengths * seen.has_effect, gain / variance, gain / float(floor @ floor)
+        step = step / seen.lengths * seen.has_effect
+        effects = np.bincount(problem.groups, (self._slopes @ step / self._noise.floor) ** 2)
+        effect = float((effects / np.bincount(problem.groups)).max())
+        return step, gain / (float(np.mean(r**2)) or 1.0), effect
 
     def _is_near(self, allowed_gain: float) -> bool:
         """Bates and Watts's relative offset: the step that is left, against the uncertainty."""
@@ -170,7 +182,7 @@ class Search:
         _, gain, effect = self._newton_step()
         if gain <= 1 + 1e-3 * len(self._sigma) or effect <= 1e4:
             return ""
-        if self._failure:
+        if self._iterations - self._failed_at <= _RECENT:
             return f"better values make the run fail. {self._failure.rstrip('.')}. Set bounds"
         return "it is stuck where the slopes promise a better fit, as at a jump. Try starts=10"
 
@@ -178,39 +190,40 @@ class Search:
         """One more step, which is exact for a model that is linear in its unknowns."""
         step, cost = self._newton_step()[0], self._noise.loss.cost
         values = np.clip(self.values + step, self._problem.low, self._problem.high)
-        if (abs(step) <= 0.1 * np.maximum(abs(self.values), self._sizes)).all():
+        if (abs(step) <= 0.1 * np.maximum(abs(self.values), self.sizes)).all():
             residuals = self._residuals_at(values)
             if cost(residuals / self._sigma) <= cost(self._residuals / self._sigma):
                 self.values, self._residuals = values, residuals
 
 
 def sizes_of(problem: Calibration, slopes: Floats, residuals: Floats) -> Floats:
-    """That of the guess; for a guess of zero, what would explain the residuals."""
-    lengths, room = np.linalg.norm(slopes, axis=0), problem.high - problem.low
-    needed = np.linalg.norm(residuals) / np.where(lengths > 0, lengths, np.inf)
-    needed = np.minimum(np.where(needed > 0, needed, 1.0), room)
-    return floats(np.where(problem.guesses != 0, abs(problem.guesses), needed))
+    """That of the guess; for a guess of about zero, what would explain the residuals."""
+    lengths, misfit = np.linalg.norm(slopes, axis=0), np.linalg.norm(residuals)
+    needed = misfit / np.where(lengths > 0, lengths, np.inf)
+    needed = np.minimum(np.where(needed > 0, needed, 1.0), problem.high - problem.low)
+    is_no_rounding = abs(residuals @ slopes) > 0.3 * lengths * misfit
+    is_tiny = is_no_rounding & (abs(problem.guesses) < _AS_GOOD_AS_ZERO * needed)
+    return floats(np.where(is_tiny | (problem.guesses == 0), needed, abs(problem.guesses)))
 
 
 def directions_of(
     problem: Calibration, slopes: Floats, weights: Floats, sizes: Floats
 ) -> Directions:
-    negligible = 1e-12 * np.linalg.norm(problem.measured * weights) / sizes
-    return Directions(slopes * weights[:, None], negligible, problem.slope_error)
+    has_effect = has_effects(slopes, problem.peaks, sizes)
+    return Directions(slopes * weights[:, None], has_effect, problem.slope_error)
 
 
-def starts_of(problem: Calibration, count: int, seed: Any) -> list[Floats]:
-    """The guess, and a Latin hypercube: between the bounds, or within a factor of ten."""
+def other_starts(problem: Calibration, count: int, seed: Any, sizes: Floats) -> Floats:
+    """A Latin hypercube: between the bounds, or else within a factor of ten of the guess."""
     from scipy.stats import qmc
 
     guesses, low, high = problem.guesses, problem.low, problem.high
-    if count == 1:
-        return [guesses]
-    shares = qmc.LatinHypercube(len(guesses), seed=np.random.default_rng(seed)).random(count - 1)
-    is_boxed = np.isfinite(high - low)
+    shares = qmc.LatinHypercube(len(guesses), seed=np.random.default_rng(seed)).random(count)
+    is_boxed, around = np.isfinite(high - low), 2 * shares - 1
     with np.errstate(all="ignore"):
         is_wide = is_boxed & (low > 0) & (high > 10 * low)
         boxed = np.where(is_wide, low * (high / low) ** shares, low + shares * (high - low))
-    scattered = np.where(guesses != 0, guesses * np.exp(_SCATTER * (2 * shares - 1)), 0)
-    is_inside = (low < scattered) & (scattered < high)
-    return [guesses, *np.where(is_boxed, boxed, np.where(is_inside, scattered, guesses))]
+    scattered = np.where(guesses != 0, guesses * np.exp(_SCATTER * around), sizes * around)
+    for other in (-scattered, guesses):
+        scattered = np.where((low < scattered) & (scattered < high), scattered, other)
+    return floats(np.where(is_boxed, boxed, scattered))

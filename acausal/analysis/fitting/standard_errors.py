@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
 from acausal.analysis.fitting.autoregression import spread_along
@@ -9,10 +11,11 @@ from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.directions import Directions
 from acausal.analysis.fitting.noise import Noise
 from acausal.analysis.fitting.precision import Precision
-from acausal.analysis.fitting.search import Outcome, directions_of, sizes_of
+from acausal.analysis.fitting.search import Outcome, directions_of
 from acausal.arrays import Floats, floats
 
 _CHANCE = 1e-3  # that a sigma which is right gets doubted
+_STRETCH, _MOST_STRETCHES = 25, 20  # samples; in one series
 
 
 class StandardErrors:
@@ -21,8 +24,8 @@ class StandardErrors:
     def __init__(self, problem: Calibration, noise: Noise, best: Outcome) -> None:
         self._problem, self._noise, self.notes = problem, noise, list[str]()
         self.sigma = sigma = noise.sigma(best.residuals)
-        sizes = sizes_of(problem, best.slopes / sigma[:, None], problem.measured / sigma)
-        seen = directions_of(problem, best.slopes, 1 / sigma, np.maximum(abs(best.values), sizes))
+        sizes = np.maximum(abs(best.values), best.sizes)
+        seen = directions_of(problem, best.slopes, 1 / sigma, sizes)
         residuals, self.rank = noise.loss.effective(best.residuals / sigma), seen.rank
         variances, self.freedom = self._variances(residuals, seen)
         spread = seen.left.T @ (variances[:, None] * seen.left)
@@ -33,6 +36,12 @@ class StandardErrors:
             self.precision = Precision(problem.unknowns, best.values, seen, spread)
             self.precision.at_least(white.std)
             self._widen(white.std)
+        elif is_noise and (local := self._local_variances(residuals, seen, variances)) is not None:
+            spread = seen.left.T @ (local[:, None] * seen.left)
+            self.precision = Precision(problem.unknowns, best.values, seen, spread)
+        if len(residuals) == seen.rank and noise.open:
+            self.precision.std[:] = np.nan
+            self.notes.append("No sample is left over to tell the noise. Give a sigma for errors.")
 
     def _variances(self, residuals: Floats, seen: Directions) -> tuple[Floats, float]:
         """Of the weighted samples; and the degrees of freedom, where they are estimated."""
@@ -49,7 +58,7 @@ class StandardErrors:
                 variances[members] = 1 / 0.95 if noise.loss.is_robust else 1
                 continue
             least = float((noise.floor / self.sigma)[members].max() ** 2)
-            variances[members] = max(square / count, least) if count > 0.01 else 1e100
+            variances[members] = max(square / count, least) if count > 0.01 else 1
             freedom = min(freedom, max(count, 1))
             if is_given:
                 self.notes.append(
@@ -57,6 +66,29 @@ class StandardErrors:
                     "and the errors allow for that."
                 )
         return variances, freedom
+
+    def _local_variances(
+        self, residuals: Floats, seen: Directions, pooled: Floats
+    ) -> Floats | None:
+        """By stretches of each series, if they clearly differ by Bartlett's test."""
+        from scipy.special import chdtrc
+
+        left_over, variances, terms = 1 - (seen.left**2).sum(axis=1), pooled.copy(), []
+        for first, last in pairwise(self._problem.ends):
+            count = min(max((last - first) // _STRETCH, 1), _MOST_STRETCHES)
+            for part in np.array_split(np.arange(first, last), count):
+                if (freedom := left_over[part].sum()) >= 5:
+                    variances[part] = max(residuals[part] @ residuals[part] / freedom, 1e-12)
+                    ratio = variances[part[0]] / pooled[part[0]]
+                    terms.append(freedom * (ratio - 1 - np.log(ratio)))
+        if len(terms) < 2 or chdtrc(len(terms), sum(terms)) > _CHANCE / 100:
+            return None
+        self.freedom = min(self.freedom, _STRETCH)
+        self.notes.append(
+            "The noise differs within or between the records, and the errors allow for that. "
+            "With a sigma for each, the estimates would be better."
+        )
+        return variances
 
     def _widen(self, white: Floats) -> None:
         """Correlated samples count for fewer, also in what they tell of the noise."""

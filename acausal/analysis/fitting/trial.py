@@ -12,7 +12,7 @@ import numpy as np
 from acausal.analysis import naming
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.points.search import entries_of
-from acausal.analysis.runs.targets import key_of, shown_unit
+from acausal.analysis.runs.targets import Target, key_of, shown_unit
 from acausal.analysis.sensitivities import sensitivity
 from acausal.arrays import Floats, Mask
 from acausal.errors import AcausalError, DataError, ModelError, SimulationError, warn
@@ -23,7 +23,7 @@ from acausal.modeling.expressions import Expression
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings
 from acausal.simulation.model import Model
-from acausal.simulation.preparation import prepare, with_overrides
+from acausal.simulation.preparation import prepare
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, initial_named
 from acausal.simulation.simulate import Simulation
@@ -71,8 +71,8 @@ class Trial:
         with self.blamed():
             self.channels = channels_of(experiment, names)
             sources = {key: experiment._source(key) for key in experiment.inputs}
-            self.own = _keyed(names, sources, "inputs")
-            self._inputs = _merged(_keyed(names, options.inputs, "inputs"), self.own)
+            self._own = _keyed(names, sources, "inputs")
+            self._inputs = _merged(_keyed(names, options.inputs, "inputs"), self._own)
             self.rewire({})
             self._take_conditions()
         self.paths = [channel.path for channel in self.channels]
@@ -95,21 +95,33 @@ class Trial:
     def rewire(self, estimates: Mapping[Any, Any]) -> None:
         """Another kind of source makes another model, which each run would compile again."""
         parameters = _merged(self._parameters, estimates)
-        self.model = with_overrides(self.model, self.settings, parameters, self._inputs)[0]
+        flat = settings.overridden(self.model._flat, parameters, self._inputs).flat
+        self.model = self.model if flat is self.model._flat else Model(flat)
         self._inputs, self._parameters = _unwired(self._inputs), _unwired(self._parameters)
 
     def _take_conditions(self) -> None:
-        """`own` gets all that the experiment sets by itself."""
         options, experiment, names = self._options, self.experiment, self.model._flat.names
         shared, own = (_keyed(names, e.parameters, "parameters") for e in (options, experiment))
         self._initial = [
             *settings.with_named_initials(options.initial, shared),
             *settings.with_named_initials(experiment.initial, own),
         ]
-        merged = _merged({k: v for k, v in shared.items() if k not in self.own}, own)
+        merged = _merged({k: v for k, v in shared.items() if k not in self._own}, own)
         self._parameters = {k: v for k, v in merged.items() if initial_named(k) is None}
-        self.own |= {k: v for k, v in own.items() if initial_named(k) is None}
+        self._own |= own
         self.rewire({})
+
+    def set_by_itself(self) -> set[Any]:
+        """The paths of all that the experiment gives a value, starts included."""
+        names, keys = self.model._flat.names, list(self._own)
+        with self.blamed():
+            for entry in [
+                each for each in entries_of(self.experiment.initial) if type(each) is dict
+            ]:
+                slots = settings.overriding(names, {}, entry, "initial")
+                keys += [f"initial({naming.slot_path(names, slot)})" for slot in slots]
+            scalars = [scalar for key in self._own for scalar in Target(names, key).scalars]
+        return {*keys, *(scalar.path for scalar in scalars)}
 
     def value_of(self, path: str) -> float:
         """The parameter or initial value, before any estimate."""

@@ -13,7 +13,7 @@ from acausal.analysis.fitting.held_tables import departures
 from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.reuse import origins_of
 from acausal.analysis.fitting.trial import Options, Trial, trials_of
-from acausal.analysis.runs.targets import key_of
+from acausal.analysis.naming import slot_path, slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.data.table import Table
@@ -150,15 +150,16 @@ def _limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
     if not isinstance(given, Mapping | None):
         raise ModelError("limits= takes a dict by output, such as {'case.T': '0.5 K'}.")
     units, limits = {c.path: c.unit for trial in trials for c in trial.channels}, {}
+    names = trials[0].model._flat.names
     for name, stated in (given or {}).items():
         try:
-            path = key_of(trials[0].model._flat.names, name)
-            if path not in units:
-                raise ModelError(f"{path!r} is not measured.{did_you_mean(path, units)}")
             by_measure = stated if isinstance(stated, Mapping) else {"rmse": stated}
-            limits[path] = {key: _limit(key, each, units[path]) for key, each in by_measure.items()}
+            for slot in slots_for(names, [name], "limits"):
+                if (path := slot_path(names, slot)) not in units:
+                    raise ModelError(f"{path!r} is not measured.{did_you_mean(path, units)}")
+                limits[path] = {k: _limit(k, each, units[path]) for k, each in by_measure.items()}
         except ModelError as error:
-            raise ModelError(f"In limits=: {error}") from None
+            raise ModelError(f"In limits=: {str(error).removeprefix('In limits=: ')}") from None
     return limits
 
 

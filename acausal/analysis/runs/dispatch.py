@@ -30,7 +30,9 @@ def run_all(study: Study, cases: Cases, executor: Any, keep: Keep) -> None:
     if executor is None and len(cases) >= _FEWEST_FORKED and may_fork(study):
         done, seconds = _first_runs(study, cases, keep)
     with (
-        contextlib.closing(forked_pool(study) if seconds < _SHORT else pool_for(executor, study)) as pool,
+        contextlib.closing(
+            forked_pool(study) if seconds < _SHORT else pool_for(executor, study)
+        ) as pool,
         _progress(study, len(cases), done) as advance,
         contextlib.closing(_Dispatch(pool, study, cases, done).outcomes()) as outcomes,
     ):

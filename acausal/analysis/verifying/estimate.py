@@ -19,6 +19,7 @@ _FEWEST_STEPS = 1_999, 7_993  # of the finer runs; primes are out of step with a
 _CONVERGED = 0.25  # of the error: the most by which the two finest runs may differ
 _MOST_DOUBT = 0.02  # of the range, lest chaotic runs seem to converge by chance
 _NEGLIGIBLE = 0.2  # times rtol
+_PILED_UP = 1e-8  # of the range: rounding over very many steps, which no tolerance reduces
 _MOST_TRIALS = 4
 
 
@@ -121,7 +122,9 @@ class Estimate:
         if len(self.finer) > 1:
             self.doubt = deviation(runs, *self.finer[-2:]).largest
         self.scale, self.is_constant, self._is_unresolved = scales(runs, self.reference, self.doubt)
-        floor = _NEGLIGIBLE * runs.given.rtol * self.scale + ROUNDING * peaks_of(self.reference)
+        floor = max(_NEGLIGIBLE * runs.given.rtol, _PILED_UP) * self.scale + ROUNDING * peaks_of(
+            self.reference
+        )
         limit = np.minimum(_CONVERGED * self.deviation.largest, _MOST_DOUBT * self.scale)
         limit = np.maximum(limit, floor)
         self.is_converged: Mask = (self.doubt <= limit) & np.isfinite(self.doubt)
