@@ -34,6 +34,7 @@ from acausal.solver.output import Output
 from acausal.solver.problem import STATE, STILL
 from acausal.solver.run import NOTHING, REQUEST, Run
 from acausal.solver.stepper import Stepper
+from acausal.sparse.suitesparse import Outside, take_over
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
@@ -85,6 +86,7 @@ class Integration:
             run.curve = Curve()
         if program.flat.events:
             self._add_events(kept, first_shown)
+        self._outside: Outside | None = None
         self._use_states(start.states, start.consistency)
 
     @property
@@ -94,6 +96,10 @@ class Integration:
     @property
     def step_count(self) -> int:
         return self._counts["steps"] + self.run.stepper.step_count
+
+    @property
+    def linear_solver(self) -> str:
+        return self._outside.name if self._outside and self._outside.is_used else "builtin"
 
     @property
     def violations(self) -> list[Violation]:
@@ -175,6 +181,8 @@ class Integration:
     def attend(self, outcome: int, most_steps: float = np.inf) -> None:
         """Do what the native loop has come back for."""
         self.problem.owner.calls.pass_on_interruption()
+        if self._outside:
+            self._outside.pass_on()
         if outcome == status.FINISHED:
             return
         if outcome != status.RUNNING and not self._make_room(outcome):
@@ -316,6 +324,8 @@ class Integration:
         program, run, problem = self.program, self.run, self.problem
         self._states = choice.free
         closure = program.stepping(choice.free)
+        if not (run.method.uses_radau or problem.has_modes):
+            self._outside = take_over(closure.lu, self.settings.linear_solver)
         corrector = Corrector(problem, closure, program.system.unknowns.is_controlled)
         run.stepper = Stepper(corrector, run.max_step)
         run.stepper.origin, run.reached, run.horizon = run.now, 0.0, 0.0
@@ -373,6 +383,8 @@ class Integration:
         return counts
 
     def _release_closures(self) -> None:
+        if self._outside:
+            self._outside.close()
         self.run.consistency.release()
         self.run.stepper.corrector.closure.release()
 

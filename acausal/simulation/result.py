@@ -50,6 +50,8 @@ class Stats:
     state_changes: int = 0
     passes: int = 1
     """More than one if a state proved too small for the default tolerance, or rang for long."""
+    linear_solver: str = "builtin"
+    """What factored the steps' matrices: "builtin", "cholmod" or "klu"."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, floats, indices
 from acausal.data.table import Table
-from acausal.errors import ModelError, warn
+from acausal.errors import ModelError, did_you_mean, warn
 from acausal.flat.levels import InactiveError
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names, ParameterInfo
@@ -23,8 +23,11 @@ from acausal.modeling.declarations import signal_value
 from acausal.modeling.flatten import with_inputs
 from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
 from acausal.modeling.signals import OUTSIDE
+from acausal.sparse import suitesparse
 from acausal.symbolic.piecewise import Piecewise, is_handle
 from acausal.symbolic.units import is_quantity, to_si
+
+LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu"
 
 _TIGHTEST_RTOL = 1e-14
 _MOST_TIMES = 200_000_000
@@ -41,6 +44,7 @@ class Settings:
     max_step: float | None = None
     progress: bool | None = False
     solver: str = "bdf"
+    linear_solver: str = "auto"
     fixed_step: float | None = None
     most_steps: float = math.inf
     initial: Mapping[int, float] = field(default_factory=dict)
@@ -109,6 +113,21 @@ def with_method(
         atol=None if atol is None else positive(atol, "atol"),
         max_step=None if is_unlimited else positive(max_step, "max_step", "s"),
     )
+
+
+def with_linear_solver(settings: Settings, name: str) -> Settings:
+    if name not in LINEAR_SOLVERS:
+        raise ModelError(f"There is no linear_solver={name!r}.{did_you_mean(name, LINEAR_SOLVERS)}")
+    if name in ("auto", "builtin"):
+        return settings.but(linear_solver=name)
+    if not suitesparse.module(name):
+        raise ModelError(
+            f"linear_solver={name!r} needs scikit-sparse{' 0.5' * (name == 'klu')}. Install "
+            "SuiteSparse and then acausal[suitesparse], or scikit-sparse from conda-forge."
+        )
+    if settings.solver == "radau":
+        raise ModelError(f"linear_solver={name!r} works only with solver='bdf'.")
+    return settings.but(linear_solver=name, solver="bdf")
 
 
 def _relative_tolerance(value: object) -> float:

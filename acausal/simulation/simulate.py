@@ -37,6 +37,7 @@ def simulate(
     times: Any = 501,
     outputs: Name | Sequence[Name] | None = None,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-6,
     atol: float | None = None,
@@ -53,6 +54,7 @@ def simulate(
         times: A count of evenly spaced output times, an array, or "steps" for the solver's own.
         outputs: The paths or patterns to keep. By default every variable can be read.
         solver: "bdf", "radau", or "auto" to choose by the model and by how the run goes.
+        linear_solver: "builtin"; "cholmod" or "klu" of the extra [suitesparse]; or "auto".
         max_step: The longest step.
         rtol: The relative error allowed in each step.
         atol: The absolute error allowed; by default it follows each variable's size.
@@ -74,6 +76,7 @@ def simulate(
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
     settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
     settings = options.with_method(settings, solver, rtol, atol, max_step)
+    settings = options.with_linear_solver(settings, linear_solver)
     run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
     return run.with_program(
         lambda program, p: Simulation(program, p, run.settings, outputs, run.violations).result()
@@ -121,6 +124,11 @@ class Simulation:
                 break
             sizes = finer
         integration.warn()
+        if self.settings.linear_solver not in ("auto", integration.linear_solver):
+            warn(
+                f"linear_solver={self.settings.linear_solver!r} was not used. It takes no model "
+                "with switches, and CHOLMOD only one that is symmetric, such as a thermal mesh."
+            )
         return self._result(integration, sizes, is_complete=True)
 
     def _integration(self, sizes: Sizes) -> Integration:
@@ -170,7 +178,8 @@ class Simulation:
                 values = np.vstack([values, integration.problem.point[self.kept]])
             last = integration.problem.point if is_complete and t[-1] == reached else None
             violations, log = violations + integration.violations, integration.event_log()
-        stats = Stats(settings.solver, time.perf_counter() - self.began, **self.counts)
+        seconds, name = time.perf_counter() - self.began, integration and integration.linear_solver
+        stats = Stats(settings.solver, seconds, linear_solver=name or "builtin", **self.counts)
         run = self.program, self.p, settings, sizes, self.outputs, self.kept
         recording = Recording(*run, values, reached, last, log, is_complete)
         return Result(t, recording, stats, violations, ending)

@@ -111,7 +111,8 @@ class Stepper:
     @property
     def stats(self) -> Stats:
         """The work so far. `seconds` leaves out all waiting."""
-        return Stats(self._integration.settings.solver, self._seconds, **self._total_counts())
+        counts, own = self._total_counts(), self._integration
+        return Stats(own.settings.solver, self._seconds, linear_solver=own.linear_solver, **counts)
 
     def step(self, dt: object, inputs: Mapping[Any, Any] | None = None) -> None:
         """Give these inputs their numbers from now on, and advance by `dt`, which may be 0."""

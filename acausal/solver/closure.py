@@ -57,9 +57,10 @@ def lay_out(problem: Problem, rows: Indices, slots: Indices, rates: Indices) -> 
     row = positions(problem.row_count, rows)[problem.entry_rows]
     column = np.maximum(positions(spare, slots)[problem.entry_slots], rate_column)
     inside = (row >= 0) & (column >= 0)
-    row, column = row[inside], column[inside]
+    row, column, is_rate = row[inside], column[inside], rate_column >= 0
+    del rate_column
     row_order, column_order = pivot_order(
-        row, column, size, _merit(row, problem.jacobian[:-1][inside], rate_column[inside] >= 0)
+        row, column, size, _merit(row, problem.jacobian[:-1][inside], is_rate[inside])
     )
     row, column, place = distinct_entries(
         positions(size, row_order)[row], positions(size, column_order)[column]
@@ -67,7 +68,7 @@ def lay_out(problem: Problem, rows: Indices, slots: Indices, rates: Indices) -> 
     places = np.full(len(inside), len(row))
     places[inside] = place
     ordered = rows[row_order], slots[column_order], rates[column_order]
-    arrays = *ordered, compress(column, size)[0], row, places, rate_column >= 0
+    arrays = *ordered, compress(column, size)[0], row, places, is_rate
     return Layout(*map(ints, arrays))  # type: ignore[arg-type]
 
 

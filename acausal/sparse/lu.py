@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
-from acausal.native.routines import larger, routine
+from acausal.native.routines import call_kernel, larger, routine
 
 FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 
@@ -27,6 +27,10 @@ class LU(Record):
     rows: Ints
     values: Floats  # one spare place at the end takes entries that belong nowhere
     row_scale: Floats
+
+    outside_factor: int  # kernels that take the work over, if any: see `suitesparse`
+    outside_solve: int
+    is_outside: int  # they have made the present factors
 
     has_pivots: int
     is_full: int
@@ -71,6 +75,10 @@ class LU(Record):
 @routine
 def factor(lu: LU) -> int:
     """Factor `lu.values`. After `NEEDS_ROOM`, reserve more and call again."""
+    if lu.outside_factor:
+        call_kernel(lu.outside_factor, lu.values, lu.values, 0, lu.work)
+        if lu.is_outside:
+            return FACTORED
     scale_rows(lu)
     if lu.has_pivots and _refactor(lu):
         return FACTORED
@@ -80,6 +88,9 @@ def factor(lu: LU) -> int:
 @routine
 def solve(lu: LU, b: Floats, x: Floats) -> None:
     """Solve A·x = b. The two arrays must not overlap."""
+    if lu.is_outside:
+        call_kernel(lu.outside_solve, b, b, 0, x)
+        return
     for row in range(lu.size):
         x[lu.step_of_row[row]] = b[row] * lu.row_scale[row]
     for j in range(lu.size):

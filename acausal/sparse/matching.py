@@ -45,6 +45,8 @@ class Matching:
     def downstream_columns(self, rows: Indices) -> Mask:
         """For a perfect matching, the columns whose solution depends on the given rows."""
         size = len(self.row_of)
+        if len(rows) == 0:
+            return np.zeros(size, dtype=bool)
         return search(self.columns, self.column_of[self.rows], size, self.column_of[rows])[0]
 
 

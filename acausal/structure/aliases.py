@@ -33,7 +33,8 @@ class Aliases:
 
     @classmethod
     def none(cls, size: int) -> Aliases:
-        return cls(np.arange(size), np.full(size, ONE_SLOT), np.full(size, ZERO_SLOT))
+        narrow: Any = np.int32  # several of these are alive where memory peaks
+        return cls(np.arange(size), *(np.full(size, k, narrow) for k in (ONE_SLOT, ZERO_SLOT)))
 
     def then(self, other: Aliases, coefficients: Coefficients) -> Aliases:
         """These aliases, with their roots replaced through `other`."""
@@ -68,8 +69,8 @@ def find_aliases(
     waiting = _linear_rows(groups, row_count, coefficients)
     for _ in range(_ROUNDS):
         is_short = (aliases.root != GROUND)[waiting.slots].sum(axis=1) <= 2
-        edges = _as_edges(waiting.take(is_short), aliases, coefficients)
-        waiting = waiting.take(~is_short)
+        edges, waiting = waiting.take(is_short), waiting.take(~is_short)
+        edges = _as_edges(edges, aliases, coefficients)
         if len(edges.rows) == 0:
             break
         for steepest in (np.inf, 1e3, 1):
@@ -77,8 +78,8 @@ def find_aliases(
             forest, rows = _spanning_forest(edges, priority, coefficients)
             if _is_accurate(together := aliases.then(forest, coefficients), coefficients.values):
                 break
-        aliases = together
-        used[rows] = True
+        aliases, used[rows] = together, True
+        del edges, forest
     return aliases, used
 
 
@@ -181,7 +182,8 @@ def _as_edges(rows: _LinearRows, aliases: Aliases, coefficients: Coefficients) -
     factors[roots == GROUND] = ONE_SLOT
     is_solvable = is_usable(coefficients.values[factors]).all(axis=1)
     is_solvable &= np.isfinite(coefficients.values[constant]) & (roots[:, 0] != roots[:, 1])
-    return _LinearRows(rows.rows, roots, factors, constant).take(is_solvable)
+    edges = _LinearRows(rows.rows, roots, factors, constant)
+    return edges if is_solvable.all() else edges.take(is_solvable)
 
 
 def _roots(edges: _LinearRows, priority: Floats, p: Floats) -> Indices:
@@ -203,16 +205,19 @@ def _spanning_forest(
     size, (x, y) = len(priority), edges.slots.T
     roots = _roots(edges, priority, coefficients.values)
     parent = search(joined([x, y], np.int32), joined([y, x], np.int32), size, roots)[1]
-    side = (parent[y] == x).astype(np.int64)
+    side = (parent[y] == x).astype(np.int8)
     tree = np.flatnonzero((parent[x] == y) | (parent[y] == x))
     children, first = np.unique(edges.slots[tree, side[tree]], return_index=True)
     tree = tree[first]
+    del first
     own, other = edges.factors[tree, side[tree]], edges.factors[tree, 1 - side[tree]]
     coefficients.assume_nonzero(joined([own, other]))
     forest = Aliases.none(size)
     forest.root[children] = parent[children]
     forest.scale[children] = coefficients.minus_ratio(other, own)
     forest.offset[children] = coefficients.minus_ratio(edges.constant[tree], own)
+    rows = edges.rows[tree]
+    del parent, side, tree, children, own, other
     while (forest.root[forest.root] != forest.root).any():  # each pass halves the depth
         forest = forest.then(forest, coefficients)
-    return forest, edges.rows[tree]
+    return forest, rows

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, distinct, joined, mask_of
+from acausal.arrays import Floats, Indices, Mask, distinct, ints, joined, mask_of
 from acausal.flat.groups import Group
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, RESERVED_VALUES, ZERO_SLOT
 from acausal.symbolic.nodes import Node, parameter
@@ -120,7 +121,10 @@ class Coefficients:
         if not is_literal.all():
             slots[~is_literal] = targets = self._append(values[~is_literal], literal=False)
             bound = group.take(~is_literal)
-            self._bindings.append(Group(bound.shape, bound.slots, bound.parameters, *[targets] * 2))
+            read, written = (
+                cast("Any", ints(a)) for a in (bound.parameters, targets)
+            )  # for memory
+            self._bindings.append(Group(bound.shape, bound.slots, read, written, written))
         return slots
 
     def plus(self, a: Indices, b: Indices) -> Indices:

@@ -46,7 +46,7 @@ class Equations:
         columns = positions(self.flat.variable_count, self.unknowns)[slots // ORDERS]
         return rows, columns, (slots % ORDERS).astype(np.int32)
 
-    @functools.cached_property
+    @property
     def slopes(self) -> tuple[Floats, Mask]:
         """Each entry's partial derivative at a generic point, and whether it is constant.
 

@@ -13,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, equal_rows, floats, indices, joined, mask_of
+from acausal.arrays import Floats, Indices, Mask, equal_rows, floats, indices, ints, joined, mask_of
 from acausal.flat.groups import Group, in_rows, linear_terms, merged
 from acausal.sparse.echelon import Row, eliminate
 from acausal.sparse.pattern import compress
@@ -29,8 +29,8 @@ _CANCELLED = 1e-13
 def dependent_rows(equations: Equations, offsets: Offsets) -> tuple[Mask, Mask]:
     """The rows that make a block of the system Jacobian singular, and the entries in blocks."""
     rows, columns, _ = equations.entries
+    block = ints(offsets.matching.blocks())  # narrow, and before the slopes: memory peaks here
     values = equations.slopes[0]
-    block = offsets.matching.blocks()
     in_block = offsets.is_highest & (block[rows] == block[offsets.matching.row_of[columns]])
     # A block that is one nonzero entry is regular, and most blocks are.
     entry_count = np.bincount(block[rows[in_block]], minlength=len(block))

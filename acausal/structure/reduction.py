@@ -52,9 +52,10 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     switching = _differentiated_switches(equations, offsets)
     table_slopes = needed_slopes(equations.groups, offsets.differentiations)
     roles = _roles(equations, offsets)
-    groups, row_count = _with_derivatives(equations, offsets, roles.slots)
     index, differentiations, combined = offsets.index, offsets.differentiations, equations.combined
+    groups = equations.groups
     del equations, offsets  # their incidence is the largest thing in memory
+    groups, row_count = _with_derivatives(groups, differentiations, roles.slots)
 
     holder = PieceHolder(flat, roles.variable * ORDERS + roles.order, coefficients)
     groups = holder.hold(groups)
@@ -127,7 +128,7 @@ def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ())
     groups = _terms(flat, coefficients)
     equations, offsets, _ = _made_regular(Equations(flat, coefficients, groups, wanted=wanted))
     slots = _roles(equations, offsets).slots
-    groups, row_count = _with_derivatives(equations, offsets, slots)
+    groups, row_count = _with_derivatives(equations.groups, offsets.differentiations, slots)
     recipe = coefficients.recipe()
     return Unreduced(groups, row_count, slots, equations.unknowns, offsets.differentiations, recipe)
 
@@ -212,14 +213,14 @@ def _roles(equations: Equations, offsets: Offsets) -> _Roles:
 
 
 def _with_derivatives(
-    equations: Equations, offsets: Offsets, slots: Slots
+    written: list[Group], differentiations: Indices, slots: Slots
 ) -> tuple[list[Group], int]:
     """Every equation with all its derivatives, and their number. The constraints stay in."""
     layer = [
         replace(group, slots=slots.first[group.slots // ORDERS] + group.slots % ORDERS)
-        for group in equations.groups
+        for group in written
     ]
-    groups, remaining = list(layer), offsets.differentiations
+    groups, remaining = list(layer), differentiations
     row_count = len(remaining)
     while (again := remaining > 0).any():
         number, remaining = np.cumsum(again) - 1, remaining[again] - 1

@@ -38,7 +38,7 @@ class TangentIntegration(Integration):
         start: StartTangents,
     ) -> None:
         self._start_tangents, self._width = start, start.dp.width
-        super().__init__(program, p, settings, kept, sizes)
+        super().__init__(program, p, settings.but(linear_solver="builtin"), kept, sizes)
         output = self.run.output
         output.directions, output.tangent_point = self._width, self.tangent.native.point
         if self.problem.has_delays:

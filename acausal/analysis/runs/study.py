@@ -38,7 +38,7 @@ _COMMON = (
     "atol",
     "progress",
 )
-_OVER_TIME = "times", "solver", "max_step"
+_OVER_TIME = "times", "solver", "linear_solver", "max_step"
 _STEADY = ("frozen",)
 _MOST_READ_SINGLY = 16  # a program remembers how to read a few single paths
 

@@ -1,0 +1,211 @@
+"""SuiteSparse's CHOLMOD and KLU in place of the built-in LU, where scikit-sparse is installed.
+
+The native loop calls back for each factorisation and solve. A matrix that the library cannot take,
+such as one that is not positive definite, goes to the built-in LU after all.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from acausal.arrays import Floats, Indices, indices, positions
+from acausal.sparse.lu import LU
+from acausal.sparse.pattern import components, search
+
+# Below these CHOLMOD's gain does not pay for the calls: unknowns, and those across the mesh.
+_SMALLEST_MESH, _NARROWEST_MESH = 15_000, 100
+_ASYMMETRY = 1e-12
+_COSTLY = 1 << 60  # operations, so that factors are kept while they serve
+_KERNEL = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
+
+Solve = Callable[[Floats], Any]
+
+
+@functools.cache
+def module(name: str) -> Any:
+    """None if this version of scikit-sparse lacks it, or if there is none."""
+    try:
+        return importlib.import_module(f"sksparse.{name}")
+    except ImportError:
+        return None
+
+
+class Outside:
+    """Takes over an LU until it is closed."""
+
+    def __init__(self, lu: LU, method: _Cholmod | _Klu, is_mesh: bool) -> None:
+        self._lu, self._method, self._is_mesh = lu, method, is_mesh
+        self.name, self.is_used = method.name, False
+        self._raised: BaseException | None = None
+        self._callbacks = [_KERNEL(self._guarded(each)) for each in (self._factor, self._solve)]
+        addresses = [ctypes.cast(each, ctypes.c_void_p).value or 0 for each in self._callbacks]
+        lu.outside_factor, lu.outside_solve = addresses
+
+    def close(self) -> None:
+        self._lu.outside_factor = self._lu.is_outside = 0
+
+    def pass_on(self) -> None:
+        """What was raised in a callback, such as Ctrl-C, cannot pass through native code."""
+        raised, self._raised = self._raised, None
+        if raised is not None:
+            raise raised
+
+    def _guarded(self, work: Callable[[int, int], None]) -> Callable[..., None]:
+        def callback(source: int, _: int, __: int, target: int) -> None:
+            for _attempt in range(3):
+                try:
+                    return work(source, target)
+                except BaseException as error:
+                    self._raised = self._raised or error
+            self._view(target)[:] = np.nan
+
+        return callback
+
+    def _factor(self, *_: int) -> None:
+        lu = self._lu
+        lu.is_outside = 0
+        if (solve := self._method.factored(lu.values[:-1])) is not None:
+            self._solved, self.is_used = solve, True
+            lu.is_outside, lu.nullity, lu.has_pivots = 1, 0, 0
+            lu.operations = _COSTLY * self._is_mesh
+        elif not self.is_used:
+            self.close()
+
+    def _solve(self, source: int, target: int) -> None:
+        self._view(target)[:] = self._solved(self._view(source))
+
+    def _view(self, address: int) -> Floats:
+        memory: Any = (ctypes.c_double * self._lu.size).from_address(address)
+        return np.frombuffer(memory)
+
+
+def take_over(lu: LU, choice: str) -> Outside | None:
+    """For "auto", only a large mesh goes to CHOLMOD. KLU is no faster than the built-in LU."""
+    if choice == "builtin" or (choice == "auto" and lu.size < _SMALLEST_MESH):
+        return None
+    numbers = np.arange(1.0, len(lu.rows) + 1)
+    pattern = sparse.csc_array((numbers, lu.rows, lu.starts), shape=(lu.size, lu.size))
+    is_mesh = _is_mesh(pattern)
+    if choice == "auto" and not (is_mesh and module("cholmod")):
+        return None
+    return Outside(lu, _Klu(pattern) if choice == "klu" else _Cholmod(pattern), is_mesh)
+
+
+def _is_mesh(pattern: Any) -> bool:
+    """Whether it has many cycles, and no order gathers it in a narrow band."""
+    size, entries = pattern.shape[0], pattern.tocoo()
+    if pattern.nnz < 3.6 * size:
+        return False
+    place = positions(size, indices(reverse_cuthill_mckee(sparse.csr_matrix(pattern))))
+    return bool(abs(place[entries.row] - place[entries.col]).max() >= _NARROWEST_MESH)
+
+
+class _Block:
+    """Some rows and columns of a matrix whose entries are their own numbers, from 1."""
+
+    def __init__(self, pattern: Any, rows: Indices, columns: Indices) -> None:
+        self._pattern = block = sparse.csc_matrix(pattern[rows][:, columns])
+        block.sort_indices()
+        self.entries = indices(block.data) - 1
+
+    def of(self, values: Floats) -> Any:
+        own = self._pattern
+        return sparse.csc_matrix((values[self.entries], own.indices, own.indptr), shape=own.shape)
+
+
+class _Klu:
+    name = "klu"
+
+    def __init__(self, pattern: Any) -> None:
+        every = np.arange(pattern.shape[0])
+        self._whole = _Block(pattern, every, every)
+
+    def factored(self, values: Floats) -> Solve | None:
+        """With new pivots each time, since KLU does not check old ones."""
+        klu = module("klu")
+        try:
+            with warnings.catch_warnings(action="error", category=klu.KLUWarning):
+                solve: Solve = klu.klu_factor(sparse.csc_array(self._whole.of(values))).solve
+        except (klu.KLUError, klu.KLUWarning):
+            return None
+        return solve
+
+
+class _Cholmod:
+    """Only the largest block need be symmetric: not the sources before it, nor sensors after."""
+
+    name = "cholmod"
+
+    def __init__(self, pattern: Any) -> None:
+        size, entries = pattern.shape[0], pattern.tocoo()
+        labels = components(entries.row, entries.col, size, strong=True)
+        is_core, every = labels == np.bincount(labels).argmax(), np.arange(size)
+        is_read = search(entries.row, entries.col, size, np.flatnonzero(is_core)[:1])[0]
+        self._stages = [
+            (own, _Block(pattern, own, own), _Block(pattern, own, every))
+            for own in map(np.flatnonzero, (is_read & ~is_core, is_core, ~is_read))
+        ]
+        self._factors: Any = None
+
+    def factored(self, values: Floats) -> Solve | None:
+        solves: list[tuple[Indices, Solve, Any]] = []
+        for k, (own, block, rows) in enumerate(self._stages):
+            if len(own):
+                solve = (self._cholesky if k == 1 else _superlu)(block.of(values))
+                if solve is None:
+                    return None
+                solves.append((own, solve, rows.of(values).tocsr() if solves else None))
+
+        def in_turn(b: Floats) -> Floats:
+            x = np.zeros(len(b))
+            for own, solve, rows in solves:
+                x[own] = solve(b[own] if rows is None else b[own] - rows @ x)
+            return x
+
+        return in_turn
+
+    def _cholesky(self, matrix: Any) -> Solve | None:
+        """Each balance may have been written with either sign."""
+        cholmod, signs = module("cholmod"), np.sign(matrix.diagonal())
+        matrix.data *= signs[matrix.indices]
+        if not _is_symmetric(matrix):
+            return None
+        try:
+            if hasattr(cholmod, "CholeskyFactor"):  # from version 0.5 on
+                matrix = sparse.csc_array(matrix)
+                if self._factors is None:
+                    self._factors = cholmod.CholeskyFactor(matrix, supernodal_mode="supernodal")
+                self._factors.factorize(matrix)
+                return lambda b: self._factors.solve(signs * b)
+            if self._factors is None:
+                self._factors = cholmod.analyze(matrix, mode="supernodal")
+            self._factors.cholesky_inplace(matrix)
+        except cholmod.CholmodError:
+            return None
+        return lambda b: self._factors(signs * b)
+
+
+def _is_symmetric(matrix: Any) -> bool:
+    mirror = matrix.T.tocsc()
+    if not np.array_equal(mirror.indices, matrix.indices):
+        return False
+    return bool((abs(mirror.data - matrix.data) <= _ASYMMETRY * abs(matrix.data)).all())
+
+
+def _superlu(matrix: Any) -> Solve | None:
+    from scipy.sparse.linalg import splu
+
+    try:
+        solve: Solve = splu(matrix).solve
+    except RuntimeError:
+        return None
+    return solve

@@ -1,0 +1,80 @@
+"""CHOLMOD and KLU against the built-in LU. They skip without scikit-sparse."""
+
+import numpy as np
+import pytest
+import workloads
+from acausal.components import thermal as th
+from helpers import assert_follows, assert_names, dae, message_of, rc
+
+import acausal as ac
+from acausal.sparse import suitesparse
+
+
+def needs(name):
+    return pytest.mark.skipif(not suitesparse.module(name), reason=f"no sksparse.{name}")
+
+
+def driven_plate(n):
+    """With a source before the mesh and a meter after it, which are not symmetric."""
+    m = workloads.plate(n)
+    m.oven, m.wall = (
+        th.TemperatureSource(T=300 + 50 * ac.sin(ac.time / 90)),
+        th.ThermalConductor(G=3),
+    )
+    m.connect(m.oven.port, m.wall.port_a)
+    m.connect(m.wall.port_b, m.cell[-1][0].port)
+    m.meter = dae(lambda s: [ac.der(s.dose) == s.u], dose=0, u=ac.Input())
+    m.meter.u = m.cell[1][1].T
+    return m
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=needs(n)) for n in ("cholmod", "klu")])
+@pytest.mark.parametrize("build", [driven_plate, workloads.plate])
+def test_the_results_agree(name, build):
+    model = ac.compile(build(12))
+    own, other = (ac.simulate(model, 500, linear_solver=each, rtol=1e-9) for each in ("auto", name))
+    assert (own.stats.linear_solver, other.stats.linear_solver) == ("builtin", name)
+    for path in model.states:
+        assert_follows(other[path], own[path], 1e-7)
+    assert ac.simulate(model, 1).stats.linear_solver == "builtin"
+
+
+@needs("cholmod")
+def test_a_large_mesh_goes_to_cholmod_by_itself():
+    model, path = ac.compile(workloads.plate(125)), "cell[0][0].T"
+    other, own = (
+        ac.simulate(model, 20, outputs=path, linear_solver=n) for n in ("auto", "builtin")
+    )
+    assert (other.stats.linear_solver, own.stats.linear_solver) == ("cholmod", "builtin")
+    assert_follows(other[path], own[path], 1e-6)
+    assert np.isfinite(ac.sensitivity(model, 0.1, wrt="heater.Q_flow", outputs=path).matrix).all()
+    assert ac.simulate(workloads.ladder(16_000), 0.01, times=2).stats.linear_solver == "builtin"
+
+
+@needs("cholmod")
+def test_a_matrix_that_is_not_symmetric_goes_to_the_builtin_lu():
+    model = ac.compile(workloads.line(5))
+    with pytest.warns(ac.ModelWarning, match="was not used"):
+        result = ac.simulate(model, 5, linear_solver="cholmod")
+    assert_follows(result["load.v"], ac.simulate(model, 5)["load.v"], 1e-12)
+
+
+@needs("cholmod")
+def test_ctrl_c_passes_through_a_solve(monkeypatch):
+    solve, calls = suitesparse.Outside._solve, []
+
+    def interrupted(*arguments):
+        calls.append(solve(*arguments))
+        if len(calls) == 20:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(suitesparse.Outside, "_solve", interrupted)
+    with pytest.raises(ac.Interrupted):
+        ac.simulate(workloads.plate(5), 2000, linear_solver="cholmod")
+
+
+def test_without_it_the_option_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(suitesparse, "module", lambda name: None)
+    message = message_of(lambda: ac.simulate(rc(), 1, linear_solver="cholmod"))
+    assert_names(message, "scikit-sparse", "[suitesparse]")
+    assert "'cholmod'" in message_of(lambda: ac.simulate(rc(), 1, linear_solver="colmod"))
