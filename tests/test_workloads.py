@@ -1,11 +1,11 @@
 """The benchmark models give their known values, and agree with hand-written equations."""
 
 import numpy as np
-import peers
 import pytest
 import workloads
 from acausal.components import electrical as el
 from helpers import assert_follows
+from peers import equations, scipy_ivp
 
 import acausal as ac
 
@@ -29,7 +29,7 @@ def test_final_values(name):
 )
 def test_trajectories_agree_with_scipy(name, arguments, stop, outputs):
     result = ac.simulate(getattr(workloads, name)(*arguments), stop, rtol=1e-8)
-    expected = peers.scipy_bdf(getattr(peers, name)(*arguments), result.t, 1e-10, 1e-12)()
+    expected = scipy_ivp.solve(getattr(equations, name)(*arguments), result.t, "BDF", 1e-10, 1e-12)
     for path, line in zip(outputs, expected, strict=True):
         assert_follows(result[path], line, 1e-6)
 

@@ -1,4 +1,4 @@
-"""The same workloads as equations prepared by hand, for CasADi's IDAS and SciPy's BDF.
+"""The workloads as equations prepared by hand, for CasADi and SciPy.
 
 Each peer gets the smallest system there is, an explicit ODE, with its exact sparse Jacobian.
 """
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sparse
-from scipy.integrate import solve_ivp
 
 STEFAN_BOLTZMANN = 5.670374419e-8
 
@@ -74,7 +73,7 @@ def _laplacian(count):
 
 
 def ladder(sections):
-    matrix = _laplacian(sections).tolil()
+    matrix = _laplacian(sections).tocsc()
     matrix[0, 0] = -2
     return _driven(matrix * float(sections) ** 2, float(sections) ** 2)
 
@@ -92,43 +91,3 @@ def plate(n):
 
     matrix = sparse.csc_array(2 / capacity * sparse.kronsum(_laplacian(n), _laplacian(n)))
     return Ode(matrix, rest, rest_jacobian, np.full(n * n, 300.0), [0, n * n - 1])
-
-
-def scipy_bdf(ode, times, rtol, atol):
-    """Returns a function that solves, and gives a line for each output."""
-    matrix = ode.matrix.toarray() if len(ode.start) < 10 else ode.matrix.tocsr()
-    jacobian = matrix if ode.rest_jacobian is None else lambda t, x: matrix + ode.rest_jacobian(x)
-
-    def solve():
-        solution = solve_ivp(
-            lambda t, x: matrix @ x + ode.rest(t, x, np),
-            (times[0], times[-1]),
-            ode.start,
-            method="BDF",
-            t_eval=times,
-            jac=jacobian,
-            rtol=rtol,
-            atol=atol,
-        )
-        return solution.y[ode.outputs]
-
-    return solve
-
-
-def casadi_idas(ode, times, rtol, atol):
-    """Returns a function that solves, and gives a line for each output."""
-    import casadi
-
-    t, x = casadi.SX.sym("t"), casadi.SX.sym("x", len(ode.start))
-    rates = casadi.mtimes(casadi.DM(sparse.csc_matrix(ode.matrix)), x) + ode.rest(t, x, casadi)
-    slope = casadi.Function("slope", [t, x], [rates])(times[0], ode.start).full().ravel()
-    options = {"reltol": rtol, "abstol": atol, "max_num_steps": 10**7, "calc_ic": False}
-    options |= {"init_xdot": list(slope), "linear_solver": "csparse" if len(slope) > 10 else "qr"}
-    problem = {"t": t, "x": x, "ode": rates}
-    integrator = casadi.integrator("idas", "idas", problem, times[0], times[1:], options)
-
-    def solve():
-        later = integrator(x0=ode.start)["xf"][ode.outputs, :].full()
-        return np.column_stack([ode.start[ode.outputs], later])
-
-    return solve

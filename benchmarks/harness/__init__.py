@@ -1,0 +1,1 @@
+"""Runs, checks and reports the comparison that `run.py` starts."""

@@ -1,0 +1,1 @@
+"""The workloads for other simulators, each with its best settings."""
