@@ -20,7 +20,7 @@ from harness.cases import MILLION_PARTS, case_named
 from workloads import WORKLOADS
 
 ALL = [*WORKLOADS, MILLION_PARTS]
-QUICK = ["motor", "buck", "line(100)", "ladder(1000)", "plate(10)", "chain(3)"]
+QUICK = ["motor", "buck", "line(100)", "ladder(300)", "plate(10)", "chain(3)"]
 FIGURES = Path(__file__).parents[1] / "build" / "benchmarks.json"
 
 

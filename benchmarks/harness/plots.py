@@ -4,6 +4,7 @@ import math
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 STYLES = {
     "acausal": {"color": "black", "marker": "o", "linewidth": 2},
@@ -21,7 +22,16 @@ def draw(figures, folder):
     workloads = {name: found for name, found in figures["workloads"].items() if "ours" in found}
     for name, plot in {"work_precision": _work_precision, "scaling": _scaling}.items():
         if figure := plot(workloads):
+            for axes in figure.axes:
+                _plain_ticks(axes)
             figure.savefig(folder / f"{name}.png", dpi=110)
+
+
+def _plain_ticks(axes):
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.tick_params(which="minor", labelleft=False, labelbottom=False)
 
 
 def _tools(found):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def run(command, limit, folder=None, environment=None, deep_stack=False):
 def failure(text):
     """With the last line that speaks of an error, or else the last of all."""
     lines = text.strip().splitlines() or ["no message"]
-    errors = [line for line in lines if "error" in line.lower()]
+    errors = [line for line in lines if re.search(r"error(?! test)", line, re.IGNORECASE)]
     return NoAnswer(f"failed: {(errors or lines)[-1].strip()[:200]}")
 
 

@@ -37,7 +37,8 @@ class PythonTool(Tool):
 
     def python(self, arguments, limit, **environment):
         path = os.pathsep.join(filter(None, [BENCHMARKS, os.environ.get("PYTHONPATH")]))
-        environment["PYTHONPATH"] = path
+        # Bytecode is kept, as an installed package has it.
+        environment |= {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
         return processes.run([sys.executable, "-P", *arguments], limit, environment=environment)
 
     def _work(self, module, case, rtols, budget):

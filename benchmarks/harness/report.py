@@ -71,7 +71,7 @@ def _ratio(peer, ours, key):
 def _references(workloads):
     def check(found):
         if not (other := found.get("cross_check")):
-            return "no peer"
+            return "no peer did"
         return f"{other['tool']} to {other['difference']:.0e}"
 
     checks = "; ".join(f"{name}, {check(found)}" for name, found in workloads.items())

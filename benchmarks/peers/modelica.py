@@ -71,7 +71,7 @@ class OpenModelica(Tool):
     def _simulate(self, case, rtol):
         """Its own timer leaves out the start of the process, and reading the model's files."""
         folder = self.folder / case.folder_name
-        flags = [f"-tolerance={rtol}", "-lv=LOG_STATS", f"-s={SETTINGS[case.family][0]}"]
+        flags = [f"-tolerance={rtol}", "-lv=LOG_STATS", f"-s={_solver(case, rtol)}"]
         finished = self._run([folder / "Run", *flags], folder)
         seconds = float(re.search(r"(\S+)s +\[ *100\.0%\] total", finished.text)[1])
         return finished, seconds, _read(folder / "Run_res.csv", case)
@@ -95,6 +95,12 @@ def _environment():
         if path := next(programs.glob(pattern), None):
             environment[variable] = str(path)
     return environment
+
+
+def _solver(case, rtol):
+    """Cvode fails at the tolerance of a cross-check."""
+    solver, _ = SETTINGS[case.family]
+    return "dassl" if solver == "cvode" and rtol < 1e-8 else solver
 
 
 def _script(case):
