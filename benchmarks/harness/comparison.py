@@ -16,7 +16,8 @@ FIRST_RUNGS = 7  # the tighter ones are tried only where a peer is more accurate
 CROSS_CHECKERS = "casadi", "openmodelica", "scipy"
 REFERENCE_MARGIN = 0.1  # of the smallest error among the peers
 SLOW_SOLVE = 1.5  # seconds; the first solve of a process is then as good as a later one
-MOST_COLD_RUNS = 5
+SLOWEST_CURVE = 3  # seconds; a slower peer runs at one tolerance only
+MOST_COLD_RUNS = 3
 
 
 class Effort(NamedTuple):
@@ -27,7 +28,7 @@ class Effort(NamedTuple):
     """For the work-precision plot."""
 
 
-FULL, QUICK = Effort(4, 0.5, (1e-4, 1e-5, 1e-7, 1e-8)), Effort(0, 0.2, ())
+FULL, QUICK = Effort(3, 0.4, (1e-4, 1e-8)), Effort(0, 0.2, ())
 
 
 def compare(case, ours, peers, effort, is_named=False):
@@ -113,8 +114,7 @@ class _Comparison:
         except NoAnswer as reason:
             return {"failure": str(reason)}
         found["curve"] = [{key: found[key] for key in ("rtol", "solve", "error", "fault")}]
-        is_slow = found["solve"] >= SLOW_SOLVE
-        for rtol in self.effort.peer_rtols[: 1 if is_slow else None]:
+        for rtol in self.effort.peer_rtols if found["solve"] < SLOWEST_CURVE else ():
             with contextlib.suppress(NoAnswer):
                 found["curve"] += self._curve(peer, [rtol], found["solve"])
         return found
