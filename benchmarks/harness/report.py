@@ -71,11 +71,11 @@ def _ratio(peer, ours, key):
 def _references(workloads):
     def check(found):
         if not (other := found.get("cross_check")):
-            return "no peer did"
+            return "none"
         return f"{other['tool']} to {other['difference']:.0e}"
 
     checks = "; ".join(f"{name}, {check(found)}" for name, found in workloads.items())
-    return f"The reference is acausal at a tight tolerance, confirmed by: {checks}."
+    return f"The reference is acausal at a tight tolerance. Its cross-checks: {checks}."
 
 
 def _targets(figures):
