@@ -76,3 +76,18 @@ def test_matching_and_exact_rank(seed):
     for column in range(shape[1]):
         without = matrix * (np.arange(shape[1]) != column)
         assert dependence.involved[column] == (rank(without) == rank(matrix))
+
+
+@pytest.mark.parametrize("is_symmetric", [True, False])
+def test_supernodes_solve_a_mesh(is_symmetric):
+    rng, path = (
+        np.random.default_rng(0),
+        sparse.diags_array([1, 1, 1], offsets=[-1, 0, 1], shape=(25, 25), dtype=float),
+    )
+    pattern = sparse.kron(path, path).toarray() > 0
+    pattern[3, 400] = not is_symmetric
+    solve, lu = linear_solver(pattern + 9 * np.eye(625))
+    for _ in range(3):
+        matrix, b = pattern * rng.normal(size=pattern.shape) + 9 * np.eye(625), rng.normal(size=625)
+        np.testing.assert_allclose(solve(matrix, b), np.linalg.solve(matrix, b), atol=1e-12)
+    assert (lu.has_supernodes, lu.has_mirror, lu.run_length.max() > 8) == (1, is_symmetric, True)

@@ -8,6 +8,7 @@ from helpers import assert_follows
 from peers import equations, scipy_ivp
 
 import acausal as ac
+from acausal.structure import stamping
 
 
 @pytest.mark.parametrize("name", workloads.WORKLOADS)
@@ -64,3 +65,20 @@ def test_own_parts_reduce_like_the_librarys():
     assert own._default[0].system.row_count == library._default[0].system.row_count
     results = [ac.simulate(model, 1)["c[199].p.v"] for model in (own, library)]
     np.testing.assert_allclose(*results, atol=1e-6)
+
+
+def test_a_line_is_the_same_without_its_inner_nodes(monkeypatch):
+    def run():
+        model = ac.compile(workloads.line(40))
+        return ac.simulate(model, 3, rtol=1e-9, parameters={"r[7].R": 0.3, "l[7].L": 0.1})
+
+    condensed = run()
+    monkeypatch.setattr(stamping, "_FEWEST_CONDENSED", 1000)
+    whole = run()
+    assert (
+        condensed._recording.program.system.row_count
+        <= 82
+        < whole._recording.program.system.row_count
+    )
+    for pattern in ("r[*].n.v", "r[*].i", "l[*].v", "c[*].v"):
+        assert_follows(condensed[pattern], whole[pattern], 1e-6)

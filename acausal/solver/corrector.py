@@ -177,7 +177,7 @@ def _is_finite(closure: Closure) -> bool:
 @routine
 def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> float:
     """Returns the weighted size of the correction, or NaN."""
-    closure, z = corrector.closure, corrector.problem.z
+    closure, z, spare = corrector.closure, corrector.problem.z, corrector.problem.spare
     size = 0.0
     for j in range(closure.size):
         change = -share * closure.correction[j]
@@ -189,5 +189,6 @@ def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> flo
     for j in range(closure.size):  # apart, so that the first loop is vectorised
         change = -share * closure.correction[j]
         z[closure.slots[j]] += change
-        z[closure.rates[j]] += alpha * change
+        if closure.rates[j] != spare:  # or each sum there would wait for the one before
+            z[closure.rates[j]] += alpha * change
     return size if size < _UNDEFINED else math.nan

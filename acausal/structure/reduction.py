@@ -65,6 +65,8 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
         groups, row_count, roles, steered, flat, coefficients
     )
     del groups
+    if not (differentiations.any() or flat.events):  # constraints and impulses need their rows
+        stamper.condense(mask_of(len(kept), candidates + 1))
 
     alive = np.flatnonzero(kept | (stamper.uses() > 0))
     watched = mask_of(len(kept), aliases.root[_watched(flat, parameters, roles.slots)])

@@ -15,7 +15,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, best_of_each, equal_rows, joined, mask_of
 from acausal.flat.groups import Group, in_rows, incidence, merged
-from acausal.flat.parameters import MINUS_ONE_SLOT
+from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
 from acausal.structure.coefficients import Coefficients, is_usable
 from acausal.structure.terms import scaled, split
 from acausal.symbolic.calculus import is_partial
@@ -25,6 +25,8 @@ _ROUNDS = 40
 _LARGEST_GAIN = 2e6  # from a potential to a flow, in SI units
 _WIDEST_GAINS = 1e9  # the largest against the smallest
 _MOST_COPIED = 24  # variables of a definition times its uses: more would fill the matrix
+_WIDEST_CONDENSED = 4  # variables in a node's row
+_FEWEST_CONDENSED = 32  # nodes; fewer gain nothing, and messages name them best as they are
 
 
 class Stamper:
@@ -79,14 +81,58 @@ class Stamper:
                 is_taken[part.rows] = True
                 target[part.rows] = part.slots[:, column]
                 factor[part.rows] = self._inverse_slope(part, column)
-        for group in in_rows(self.groups, target >= 0):
-            for is_target, terms in equal_rows(group.slots == target[group.rows, None]):
-                part = group.take(terms)
-                zeros = {variable(column): ZERO for column in np.flatnonzero(is_target).tolist()}
-                rest = substitute(part.shape, zeros)
-                self.definitions.append(scaled(part, rest, factor[part.rows], target[part.rows]))
-        self.groups = in_rows(self.groups, target < 0)
+        self._define(target, factor)
         return bool((target >= 0).any())
+
+    def _define(self, target: Indices, factor: Indices) -> list[Group]:
+        """Rows with a target leave, and define it. Returns their terms without it."""
+        rests = [part for g in in_rows(self.groups, target >= 0) for part in _without(g, target)]
+        self.definitions += [scaled(g, g.shape, factor[g.rows], target[g.rows]) for g in rests]
+        self.groups = in_rows(self.groups, target < 0)
+        return rests
+
+    def condense(self, is_rate: Mask) -> None:
+        """Take out the nodes that only lead into a state's equation, as between R and L in series.
+
+        The node's own linear row is added to that equation.
+        """
+        count, wanted = self._row_count, (self.uses() == 2) & ~self._kept
+        rows, slots = incidence(self.groups)
+        has_rate, widths = mask_of(count, rows[is_rate[slots]]), np.bincount(rows, minlength=count)
+        bent = joined([g.rows for g in self.groups if not split(g)[1].is_fixed])
+        is_own = ~has_rate & ~mask_of(count, bent) & (widths <= _WIDEST_CONDENSED)
+        row_of, slope_of = np.full((2, 2, len(wanted)), -1)
+        for side, chosen in enumerate((is_own, has_rate)):
+            for group in in_rows(self.groups, chosen):
+                for column, terms in self._solvable(group, wanted):
+                    part = group.take(terms)
+                    slope = self._coefficients.derive(part, split(group)[0][column] or ZERO)
+                    row_of[side, part.slots[:, column]] = part.rows
+                    slope_of[side, part.slots[:, column]] = slope
+        nodes = np.flatnonzero((row_of >= 0).all(axis=0))
+        for side in (0, 1):
+            nodes = nodes[np.unique(row_of[side, nodes], return_index=True)[1]]
+        if len(nodes) >= _FEWEST_CONDENSED:
+            self._merge_rows(nodes, row_of[:, nodes], slope_of[:, nodes])
+
+    def _merge_rows(self, nodes: Indices, rows: Indices, slopes: Indices) -> None:
+        """`rows` and `slopes` have a line for each node's own row, and one for the state's."""
+        coefficients, (own, other) = self._coefficients, rows
+        target, factor, weight, into, read = np.full((5, self._row_count), -1)
+        coefficients.assume_nonzero(slopes[0])
+        factor[own] = coefficients.minus_ratio(np.full_like(nodes, ONE_SLOT), slopes[0])
+        target[own], weight[own], into[own] = (
+            nodes,
+            coefficients.times(slopes[1], factor[own]),
+            other,
+        )
+        read[other] = nodes
+        moved = [
+            scaled(g, g.shape, weight[g.rows], into[g.rows]) for g in self._define(target, factor)
+        ]
+        left = [part for g in in_rows(self.groups, read >= 0) for part in _without(g, read)]
+        left = [part.reshaped(part.shape) for part in left]
+        self.groups = merged([*in_rows(self.groups, read < 0), *left, *moved])
 
     def _stamp(self) -> bool:
         definitions, rows = self._choose_definitions()
@@ -201,6 +247,13 @@ class Stamper:
             (cost[reader] == cost[read]) & (scramble[reader] > scramble[read])
         )
         return np.setdiff1d(chosen, np.where(waits, reader, read))
+
+
+def _without(group: Group, slot_of_row: Indices) -> Iterator[Group]:
+    """The terms, with zero in place of each row's slot."""
+    for is_gone, terms in equal_rows(group.slots == slot_of_row[group.rows, None]):
+        zeros = {variable(column): ZERO for column in np.flatnonzero(is_gone).tolist()}
+        yield replace(group.take(terms), shape=substitute(group.shape, zeros))
 
 
 def implicit_slots(groups: list[Group], size: int) -> Mask:
