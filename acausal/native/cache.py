@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import secrets
 import stat
 import tempfile
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
         content = _read(folder / name)
         if content is not None:
             return content
-        if os.access(folder, os.W_OK):
+        if _is_writable(folder):
             break
     content = build()
     for folder in _private_folders():
@@ -51,7 +52,8 @@ def _private_folders() -> Iterator[Path]:
 
 def _usual_folder() -> Path:
     chosen = os.environ.get("ACAUSAL_CACHE_DIR")
-    return Path(chosen or platformdirs.user_cache_dir("acausal", appauthor=False)) / "kernels"
+    folder = Path(chosen or platformdirs.user_cache_dir("acausal", appauthor=False))
+    return folder.expanduser() / "kernels"  # the shells of Windows leave a ~ as it is
 
 
 def _temporary_folder() -> Path:
@@ -84,10 +86,24 @@ def _read(path: Path) -> bytes | None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(_seal(path, content) + content)
+    with _draft(path.parent, _seal(path, content) + content) as draft:
         os.replace(draft, path)
+
+
+def _is_writable(folder: Path) -> bool:
+    """Only trying tells: `os.access` knows nothing of a full disk, or of permissions on Windows."""
+    with contextlib.suppress(OSError), _draft(folder, _HEADER):
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def _draft(folder: Path, content: bytes) -> Iterator[Path]:
+    """A closed, private file. On Windows `mkstemp` may retry for hours where it may not write."""
+    path = folder / f"{secrets.token_hex(8)}.tmp"
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+        path.write_bytes(content)
+        yield path
     finally:
-        Path(draft).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from acausal.native.c_library import bind_maths
 from acausal.native.cache import cached
 
 _lock = threading.RLock()
@@ -19,6 +20,7 @@ class Library:
     """Loaded machine code. Its addresses are valid for as long as this object lives."""
 
     def __init__(self, object_code: bytes) -> None:
+        bind_maths()
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         self._engine.finalize_object()

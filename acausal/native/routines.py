@@ -100,14 +100,21 @@ def _library() -> objects.Library:
 
 def _translate() -> Any:
     print("acausal: compiling the solver; this happens once...", file=sys.stderr, flush=True)
+    texts = _shares_from_processes() or [module_text(0, 1)]
+    return linking.linked(texts, {name: argument_types(f) for name, f in _entries.items()})
+
+
+def _shares_from_processes() -> list[str] | None:
+    """None if no Python can be started."""
+    if getattr(sys, "frozen", False) or "python" not in Path(sys.executable or "").name.lower():
+        return None  # Python is embedded, and `sys.executable` would start the whole application
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     count = min(cores or 1, _MOST_PROCESSES)
     try:
         with ThreadPoolExecutor(count) as pool:
-            texts = list(pool.map(_share_in_process, range(count), [count] * count))
-    except (OSError, RuntimeError, TypeError, subprocess.CalledProcessError):
-        texts = [module_text(0, 1)]  # Python is embedded, or may start no process
-    return linking.linked(texts, {name: argument_types(f) for name, f in _entries.items()})
+            return list(pool.map(_share_in_process, range(count), [count] * count))
+    except (OSError, RuntimeError, TypeError, ValueError, subprocess.CalledProcessError):
+        return None
 
 
 def _share_in_process(index: int, count: int) -> str:
@@ -115,12 +122,14 @@ def _share_in_process(index: int, count: int) -> str:
     environment = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([_PACKAGE_ROOT, *sys.path])}
     script = (
-        f"import gc; gc.disable(); import {__name__} as r; print(r.module_text({index}, {count}))"
+        f"import gc, sys; gc.disable(); import {__name__} as r; "
+        f"sys.stdout.buffer.write(r.module_text({index}, {count}).encode())"
     )
     command = [sys.executable, "-P", "-c", script]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    objects.parse(done.stdout)
-    return done.stdout
+    done = subprocess.run(command, input=b"", env=environment, capture_output=True, check=True)
+    text = done.stdout.decode()
+    objects.parse(text)
+    return text
 
 
 def module_text(index: int, count: int) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
+import sys
 from pathlib import Path
 
 
@@ -22,14 +24,26 @@ def shortage(series: int, times: int) -> str | None:
 
 @functools.cache
 def _limit() -> float:
-    """The least of what the machine has, what its container has, and what `ulimit -v` allows."""
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with contextlib.suppress(ValueError, OSError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    with contextlib.suppress(ImportError):
+    """Half the least of the machine's memory, its container's, and what `ulimit -v` allows."""
+    return min((limit for limit in _system_limits() if limit > 0), default=math.inf) / 2
+
+
+if sys.platform == "win32":
+
+    def _system_limits() -> list[int]:
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX: its size, then the physical memory
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return [status[1]]
+
+else:
+
+    def _system_limits() -> list[int]:
         import resource
 
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    return min(limit for limit in limits if limit > 0) / 2
+        limits = [resource.getrlimit(resource.RLIMIT_AS)[0]]
+        with contextlib.suppress(ValueError, OSError):
+            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        for name in ("memory.max", "memory/memory.limit_in_bytes"):  # cgroups 2 and 1
+            with contextlib.suppress(ValueError, OSError):
+                limits.append(int(Path("/sys/fs/cgroup", name).read_bytes()))
+        return limits
