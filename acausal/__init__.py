@@ -32,6 +32,7 @@ from acausal.analysis.tabulation import tabulate
 from acausal.analysis.uncertainty import Uncertainty, propagate
 from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify
+from acausal.console import spell_out_missing_symbols as _spell_out_missing_symbols
 from acausal.data.dataset import Dataset, read
 from acausal.data.table import Table
 from acausal.errors import (
@@ -219,6 +220,8 @@ __all__ = [
     "when",
     "where",
 ]
+
+_spell_out_missing_symbols()
 
 # In a checkout `components/` lies beside this package, and is installed inside it.
 if not _os.path.isdir(_os.path.join(__path__[0], "components")):
