@@ -58,13 +58,15 @@ def write_whole(path: str | os.PathLike[str], fill: Callable[[BinaryIO], object]
         try:
             with open(draft, "xb") as file:
                 fill(file)
-            if target.is_file():
+            if target.is_file() and os.name != "nt":  # there a read-only draft could not be deleted
                 shutil.copymode(target, draft)
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error
+        may_be_open = os.name == "nt" and isinstance(error, PermissionError)
+        hint = " If another program has it open, close it there." * may_be_open
+        raise DataError(f"Cannot write {path}: {error.strerror or error}.{hint}") from error
 
 
 def check_version(version: float) -> None:
