@@ -1,5 +1,9 @@
 """Short ways to write small models and to compare trajectories."""
 
+import ctypes
+import ctypes.util
+import sys
+
 import numpy as np
 import pytest
 from acausal.components import electrical as el
@@ -7,6 +11,14 @@ from acausal.components import electrical as el
 import acausal as ac
 
 both_solvers = pytest.mark.parametrize("solver", ["bdf", "radau"])
+
+
+def c_function(name, count):
+    """From the C library, with `count` doubles for arguments."""
+    library = "ucrtbase" if sys.platform == "win32" else ctypes.util.find_library("m")
+    function = getattr(ctypes.CDLL(library), name)
+    function.restype, function.argtypes = ctypes.c_double, [ctypes.c_double] * count
+    return function
 
 
 def system(*connections, **parts):

@@ -1,7 +1,5 @@
 """Sweeps and Monte Carlo in other processes."""
 
-import ctypes
-import ctypes.util
 import multiprocessing
 import os
 import subprocess
@@ -11,12 +9,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import assert_follows, dae, message_of, rc
+from helpers import assert_follows, c_function, dae, message_of, rc
 
 import acausal as ac
 
-FORKS = "fork" in multiprocessing.get_all_start_methods()
-needs_fork = pytest.mark.skipif(not FORKS, reason="processes cannot fork here")
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # forking is quicker
 
 # Given with -c, so that no worker can import it.
 SCRIPT = """
@@ -79,8 +76,8 @@ def run_script(ending, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def forking(workers):
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
+def processes(workers):
+    return ProcessPoolExecutor(workers, multiprocessing.get_context(START_METHOD))
 
 
 def decay(function):
@@ -96,12 +93,11 @@ def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_dies(tmp_path):
     run_script(DASK, tmp_path)
 
 
-@needs_fork
 def test_a_run_that_kills_its_process_loses_no_other():
     home = os.getpid()
     deadly = ac.external(lambda k: os._exit(1) if k == 5 and os.getpid() != home else k)
     k = np.arange(1.0, 13)
-    with forking(2) as pool:
+    with processes(2) as pool:
         with pytest.warns(ac.ModelWarning, match="1 of 12 runs failed"):
             runs = ac.sweep(decay(deadly), 0.1, {"k": k}, executor=pool)
         assert "died" in str(runs.failures[4])
@@ -109,7 +105,6 @@ def test_a_run_that_kills_its_process_loses_no_other():
         assert ac.sweep(rc(), 1, {"r.R": [1, 2]}, executor=pool).ok.all()
 
 
-@needs_fork
 def test_partial_results_tables_and_warnings_come_back_from_processes():
     def equations(self):
         yield ac.der(self.x) == self.u
@@ -117,19 +112,16 @@ def test_partial_results_tables_and_warnings_come_back_from_processes():
         yield ac.require(self.x < 2.2, "too far")
 
     tables = [ac.Table([0, 1], [u, u]) for u in (0.5, 2, 4)]
-    with forking(2) as pool, pytest.warns(ac.ModelWarning) as caught:
+    with processes(2) as pool, pytest.warns(ac.ModelWarning) as caught:
         runs = ac.sweep(dae(equations, x=0, u=ac.Input()), 1, {"u": tables}, executor=pool, times=5)
     assert ["far" in str(each.message) for each in caught] == [True, True]
     assert_follows(runs.failures[2].result["x"], [0, 1, 2])
     assert_follows(runs.final["x"][:2], [0.5, 2])
 
 
-@needs_fork
-@pytest.mark.skipif(not ctypes.util.find_library("m"), reason="there is no libm")
 def test_a_c_function_travels_by_its_name():
-    cbrt = ctypes.CDLL(ctypes.util.find_library("m")).cbrt
-    cbrt.argtypes, cbrt.restype = [ctypes.c_double], ctypes.c_double
-    with forking(1) as pool:
+    cbrt = c_function("cbrt", 1)
+    with processes(1) as pool:
         runs = ac.sweep(decay(ac.external(cbrt)), 1, {"k": [1, 8]}, executor=pool)
     assert_follows(runs.final["x"], np.exp([-1, -2]))
 

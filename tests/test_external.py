@@ -1,7 +1,6 @@
 """`ac.external` and `ac.require`."""
 
 import ctypes
-import ctypes.util
 import math
 import pickle
 
@@ -9,16 +8,10 @@ import numba
 import numpy as np
 import pytest
 from acausal.components import electrical as el
-from helpers import assert_follows, assert_names, circuit, dae, message_of, system
+from helpers import assert_follows, assert_names, c_function, circuit, dae, message_of, system
 
 import acausal as ac
 from acausal import der
-
-
-def c_function(name, count):
-    function = getattr(ctypes.CDLL(ctypes.util.find_library("m")), name)
-    function.restype, function.argtypes = ctypes.c_double, [ctypes.c_double] * count
-    return function
 
 
 @ac.external

@@ -1,6 +1,5 @@
 """Reading, plotting and saving results."""
 
-import os
 import signal
 import threading
 import time
@@ -138,7 +137,7 @@ def test_runs_on_threads_do_not_disturb_each_other():
 def test_ctrl_c_keeps_the_run_so_far(monkeypatch):
     def press_ctrl_c(self, now):
         if now > 3:
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
             time.sleep(5)
 
     assert threading.current_thread() is threading.main_thread()

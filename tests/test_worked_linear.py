@@ -1,7 +1,5 @@
 """Textbook problems in trimming and linearising, against their closed forms."""
 
-import ctypes
-import ctypes.util
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +8,7 @@ from acausal.components import blocks, planar
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import translational as tr
-from helpers import assert_follows, circuit, dae, system
+from helpers import assert_follows, c_function, circuit, dae, system
 from numpy.testing import assert_allclose
 from pytest import approx
 
@@ -131,9 +129,7 @@ def submarine(form):
         m.connect(m.drag.y, m.net.u2)
         return m, "net.u1", "speed.y"
     if form == "C":
-        power = ctypes.CDLL(ctypes.util.find_library("m")).pow
-        power.restype, power.argtypes = ctypes.c_double, [ctypes.c_double] * 2
-        power = ac.external(power)
+        power = ac.external(c_function("pow", 2))
     else:
         power = pow if form == "equations" else ac.external(lambda x, n: x**n)
 
