@@ -5,12 +5,13 @@ import stat
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from acausal.native import cache, routines
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX permissions")
+needs_posix = pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX permissions")
 
 RUN = """
 import acausal as ac
@@ -33,6 +34,7 @@ def never():
     pytest.fail("the entry should have been in the cache")
 
 
+@needs_posix
 def test_entries_are_reused_and_private(folder):
     assert cache.cached("key", lambda: b"code") == cache.cached("key", never) == b"code"
     for path in (folder, *folder.iterdir()):
@@ -47,6 +49,7 @@ def test_a_damaged_entry_is_rebuilt(folder, damage):
     assert cache.cached("key", lambda: b"anew") == cache.cached("key", never) == b"anew"
 
 
+@needs_posix
 def test_a_folder_that_others_can_write_is_not_trusted(folder):
     cache.cached("key", lambda: b"planted")
     folder.chmod(0o777)
@@ -58,6 +61,30 @@ def test_without_a_usable_home_the_temporary_folder_serves(folder, tmp_path, mon
     assert cache.cached("key", lambda: b"code") == cache.cached("key", never)
     monkeypatch.setattr(tempfile, "tempdir", str(folder.parent))
     assert cache.cached("key", lambda: b"uncached") == b"uncached"
+
+
+def test_a_folder_that_refuses_files_is_read_and_the_temporary_one_written(folder, monkeypatch):
+    """As on a full disk, or on Windows, where `os.access` calls every folder writable."""
+    cache.cached("old", lambda: b"kept")
+    write = Path.write_bytes
+
+    def write_elsewhere(path, content):
+        if path.parent == folder:
+            raise OSError(28, "No space left on device")
+        write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_elsewhere)
+    assert cache.cached("old", never) == b"kept"
+    assert cache.cached("new", lambda: b"code") == cache.cached("new", never)
+    assert len(list(folder.iterdir())) == 1
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("ACAUSAL_CACHE_DIR", "~/code")
+    cache.cached("key", lambda: b"code")
+    assert len(list(tmp_path.glob("code/kernels/*"))) == 1
 
 
 def test_concurrent_first_runs_and_a_corrupt_cache(tmp_path):
