@@ -49,7 +49,7 @@ def beside_the_model(tmp_path, monkeypatch):
 
 
 def command(name, text, *flags, model="m.py", encoding="utf-8"):
-    Path("cases/a.toml").write_text(text, encoding)
+    Path("cases/a.toml").write_text(text, encoding, newline="")
     return main([name, model, "--config", "cases/a.toml", *flags])
 
 
