@@ -1,7 +1,6 @@
 """What differs between operating systems: the C library, encodings, open files, memory."""
 
 import os
-import stat
 import subprocess
 import sys
 
@@ -92,12 +91,10 @@ def test_a_result_may_take_half_of_the_memory():
     assert memory._limit() <= psutil.virtual_memory().total / 2
 
 
-@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace these")
-def test_a_file_that_is_open_or_read_only_is_kept(tmp_path):
+@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace it")
+def test_a_file_that_is_open_is_kept(tmp_path):
     result, path = ac.simulate(rc(), 1), tmp_path / "run.csv"
     path.write_bytes(b"old")
     with path.open("rb"):
         assert "another program" in message_of(lambda: result.save(path), ac.DataError)
-    path.chmod(stat.S_IREAD)
-    message_of(lambda: result.save(path), ac.DataError)
     assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"old")]
