@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from acausal.components._joints import Hinged, Sliding
 from acausal.components._plane import Frame, LineForce, Link, World, turned
 from acausal.components._plane_bodies import Body, BodyShape
@@ -110,13 +111,27 @@ class FixedRotation(Link):
         yield from self.placing(shift=self.r, turn=self.angle)
 
 
+def _sense_of(n: Any) -> int:
+    """1 for an axis out of the plane, and −1 for one into it."""
+    axis = np.asarray(n)
+    if axis.shape != (3,) or axis.dtype.kind not in "iuf" or axis[:2].any() or not abs(axis[2]) > 0:
+        raise ac.ModelError(
+            f"the axis n of a planar Revolute must be (0, 0, 1) or (0, 0, -1), not {n!r}. "
+            "For any other, use multibody.Revolute."
+        )
+    return 1 if axis[2] > 0 else -1
+
+
 class Revolute(Hinged, Link):
     """A pin joint: `frame_b` turns against `frame_a` by `phi`."""
 
+    n = ac.Option(default=(0, 0, 1), doc="direction of the axis; with (0, 0, -1) phi is clockwise")
+
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield from self.placing(turn=self.phi)
-        yield self.tau == -self.frame_b.t
+        sense = _sense_of(self.n)
+        yield from self.placing(turn=sense * self.phi)
+        yield self.tau == -sense * self.frame_b.t
 
 
 class Prismatic(Sliding, Link):
