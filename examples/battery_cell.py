@@ -1,7 +1,8 @@
-"""A Nissan Leaf cell is identified from its pulse test, and then predicts a separate discharge.
+"""A battery cell is identified from its pulse test, and then predicts a separate discharge.
 
-Run it with `python battery_cell.py FOLDER`. The folder holds the two measured files that
-docs/battery.md describes. Nothing in the cell comes from the discharge.
+`python battery_cell.py` takes both records from a synthetic cell. `python battery_cell.py FOLDER`
+takes them from the measurements of a Nissan Leaf cell that docs/battery.md describes. Either way,
+nothing in the identified cell comes from the discharge.
 """
 
 import argparse
@@ -113,7 +114,7 @@ def cycler(parameters):
     m.ground = el.Ground()
     m.connect(m.source.n, m.cell.p)
     m.connect(m.source.p, m.cell.n, m.ground.p)
-    return ac.compile(m)
+    return m
 
 
 def replay(model, record):
@@ -122,6 +123,34 @@ def replay(model, record):
     times = record.t[1:] - 1e-3
     result = ac.simulate(model, times[-1], record.t[0], times=times, inputs={"source.i": current})
     return result["cell.v"]
+
+
+# The synthetic cell. Its time constants are not those of the fit.
+model = cycler(
+    {
+        "capacity": "30 A*h",
+        "ocv": ac.Table([0, 0.03, 0.1, 0.5, 0.9, 1], [2.9, 3.4, 3.6, 3.9, 4.1, 4.2], "pchip"),
+        "R0": ac.Table([0, 0.2, 1], [2.4e-3, 1.6e-3, 1.5e-3]),
+        "R": ["0.6 mohm", "1 mohm"],
+        "C": ["30 kF", "300 kF"],
+    }
+)
+model.source.i, stop = -30, 3500  # a discharge at 1C
+
+
+def synthetic_records():
+    """Its pulse test, as `read_pulse_test` gives one, and its discharge. The noise is 0.5 mV."""
+    noise = np.random.default_rng(0)
+
+    def logged(currents):  # one for each 5 s
+        record = Record(5.0 * np.arange(len(currents) + 1), np.r_[0, currents], np.empty(0))
+        record.v = np.r_[4.2, replay(model, record)] + noise.normal(0, 5e-4, len(record.t))
+        return record
+
+    one_round = np.repeat([0, -30, 0, 20, -10], [720, 6, 8, 2, 202])  # rest, pulses, discharge
+    test = logged(np.tile(one_round, 10)[:-2])
+    rests = 720 + len(one_round) * np.arange(10)
+    return (test, rests, test.v[rests]), [logged(np.full(stop // 5, -30))]
 
 
 def charge_to_cut_off(model, current, capacity):
@@ -141,14 +170,14 @@ def describe(title, record, volts):
     )
 
 
-def draw(discharges, predictions, file):
+def draw(title, discharges, predictions, file):
     figure, (top, bottom) = plt.subplots(2, sharex=True, figsize=(8, 6), layout="constrained")
     for k, (record, volts) in enumerate(zip(discharges, predictions, strict=True), start=1):
         drawn = -record.charge()[1:] / AH
         top.plot(drawn, record.v[1:], ".", markersize=3, label=f"discharge {k}")
         bottom.plot(drawn, 1e3 * (volts - record.v[1:]))
     top.plot(drawn, volts, "k", linewidth=1, label="predicted from the pulse test")
-    top.set(ylabel="voltage [V]", title="Nissan Leaf cell, discharged at 1C")
+    top.set(ylabel="voltage [V]", title=f"{title}, discharged at 1C")
     top.legend()
     bottom.set(xlabel="charge drawn [Ah]", ylabel="predicted − measured [mV]")
     for panel in (top, bottom):
@@ -156,28 +185,32 @@ def draw(discharges, predictions, file):
     figure.savefig(file, dpi=120)
 
 
-def main(folder):
-    test, *rests = read_pulse_test(folder)
+def main(title, pulse_test, discharges):
+    test, *rests = pulse_test
     parameters = identify(test, *rests)
-    model = cycler(parameters)
-    print(describe("Pulse test, fitted", test, replay(model, test)))
+    cell = ac.compile(cycler(parameters))
+    print(title)
+    print(describe("Pulse test, fitted", test, replay(cell, test)))
 
-    discharges = read_discharges(folder)
-    predictions = [replay(model, record) for record in discharges]
+    predictions = [replay(cell, record) for record in discharges]
     for k, (record, volts) in enumerate(zip(discharges, predictions, strict=True), start=1):
         print(describe(f"Discharge {k}, predicted", record, volts))
     current = -np.median(discharges[0].i)
-    charge = charge_to_cut_off(model, current, parameters["capacity"])
+    charge = charge_to_cut_off(cell, current, parameters["capacity"])
     print(f"At {current:.1f} A the model reaches {CUT_OFF} V after {charge / AH:.2f} Ah")
 
-    draw(discharges, predictions, "battery_cell.png")
+    draw(title, discharges, predictions, "battery_cell.png")
     print("Wrote battery_cell.png")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where the measured files are")
+    parser.add_argument("folder", type=Path, nargs="?", help="where the measured files are")
+    folder = parser.parse_args().folder
     try:
-        main(parser.parse_args().folder)
+        if folder is None:
+            main("Synthetic cell", *synthetic_records())
+        else:
+            main("Nissan Leaf cell", read_pulse_test(folder), read_discharges(folder))
     except ac.DataError as error:
         parser.error(str(error))

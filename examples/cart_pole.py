@@ -10,9 +10,9 @@ from scipy.linalg import solve_continuous_are
 
 import acausal as ac
 
-stop = 6
-
 model = m = ac.System("cart-pole")
+stop = 6  # seconds
+
 m.world = planar.World()
 m.rail = planar.Prismatic(n=(1, 0))
 m.cart = planar.Body(m=1)
@@ -26,7 +26,7 @@ m.connect(m.drive.flange, m.rail.axis)
 
 STATES = {"rail.s": m.rail.s, "hinge.phi": m.hinge.phi, "rail.v": m.rail.v, "hinge.w": m.hinge.w}
 TOLERATED = np.array([0.5, 0.2, 2, 2])  # of each state, for Bryson's rule
-TOLERATED_FORCE = 5
+TOLERATED_FORCE = 5  # N
 
 
 def linearised():
@@ -52,7 +52,7 @@ def balanced(force, tilt):
 
 if __name__ == "__main__":
     lin = linearised()
-    print(lin)
+    print(f"Upright it is {lin.stability}, with the poles", lin.poles().real.round(3))
     gain = lqr_gain(lin)
     print("Gain:", gain.round(3))
 

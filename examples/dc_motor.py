@@ -1,6 +1,7 @@
 """A DC motor drives a damped load through a gear. Its winding warms up, and the motor slows.
 
-Run it with `python dc_motor.py`, or with `acausal run dc_motor.py --set winding.R=0.6`.
+One run spans three domains, and time scales from the inrush of milliseconds to the heating of
+minutes. Run it with `python dc_motor.py`, or with `acausal run dc_motor.py --set winding.R=0.6`.
 """
 
 from acausal.components import electrical as el

@@ -18,7 +18,6 @@ import acausal as ac
 AMBIENT = 293.15  # K
 
 # Town, country road and motorway, with a halt after each.
-stop = 600  # seconds
 cycle = ac.Table(
     [0, 5, 20, 70, 85, 100, 125, 200, 215, 270, 295, 310, 340, 360, 520, 550, 580, 600],
     [0, 0, 50, 50, 0, 0, 80, 80, 60, 60, 0, 0, 100, 120, 120, 60, 0, 0],
@@ -88,6 +87,7 @@ def efficiency_map():
 
 
 model = m = ac.System("electric vehicle")
+stop = 600  # seconds
 
 soc, celsius = [0, 0.1, 0.5, 0.9, 1], [0, 20, 50]
 milliohms = np.outer([1.6, 1.2, 1, 1, 1.1], [3, 1.5, 1])

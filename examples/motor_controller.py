@@ -10,7 +10,7 @@ from acausal.components import thermal as th
 import acausal as ac
 
 model = m = ac.System("motor controller")
-stop = 2400
+stop = 2400  # seconds
 
 m.loss = th.HeatSource(Q_flow=20)
 m.case = th.HeatCapacitor(C=100, initial={"T": "25 degC"})
@@ -23,6 +23,7 @@ noise = np.random.default_rng(0)
 
 
 def bench_test(name, watts, R=3, C=160):
+    """A synthetic record: the exact warming, with 0.2 K of noise."""
     t = np.linspace(0, stop, 241)
     celsius = 25 + watts * R * (1 - np.exp(-t / (R * C))) + noise.normal(0, 0.2, len(t))
     return ac.Experiment(
@@ -30,6 +31,7 @@ def bench_test(name, watts, R=3, C=160):
     )
 
 
+# The command line looks for these four names.
 experiments, estimate = [bench_test("20 W", 20)], ["sink.R", "case.C"]
 validation, limits = [bench_test("15 W", 15)], {"case.T": "0.5 K"}
 
@@ -42,5 +44,6 @@ if __name__ == "__main__":
     print(check, end="\n\n")
     check.plot(file="motor_controller.png")
 
+    print("At 25 W, with the errors of the fit:")
     print(ac.propagate(model, "steady", fit, outputs=["case.T"], inputs={"loss.Q_flow": 25}))
     print("Wrote motor_controller.png")

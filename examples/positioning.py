@@ -9,9 +9,9 @@ from acausal.components import translational as tr
 
 import acausal as ac
 
-stop = 25
-
 model = m = ac.System("positioning")
+stop = 25  # seconds
+
 m.slide = tr.Mass(m=2)
 m.guide = tr.Friction(f_coulomb=2, f_static=4, d=10)
 m.end_stop = tr.HardStop(s_min=-0.01, s_max=0.11, restitution=0.5)

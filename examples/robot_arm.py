@@ -11,8 +11,6 @@ from acausal.components import rotational as rot
 
 import acausal as ac
 
-stop = 2.5
-
 
 class Servo(ac.Component):
     """Turns its flange to the angle `target`."""
@@ -50,6 +48,8 @@ share = ac.clip((ac.time - 0.3) / 1.7, 0, 1)
 progress = share**3 * (10 - 15 * share + 6 * share**2)  # with the least jerk
 
 model = m = ac.System("robot arm")
+stop = 2.5  # seconds
+
 m.world = multibody.World()
 m.joint, m.link, m.servo = [], [], []
 frame = m.world.frame_b

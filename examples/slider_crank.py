@@ -1,5 +1,6 @@
 """A geared DC motor drives a piston through a crank. Its winding warms up, and the crank slows.
 
+The linkage is a closed loop of ordinary joints, and the energy audit spans all four domains.
 Run it with `python slider_crank.py`, or with `acausal run slider_crank.py --set load.d=300`.
 """
 
@@ -13,7 +14,7 @@ from acausal.components import translational as tr
 
 import acausal as ac
 
-model = m = ac.System("Slider-crank")
+model = m = ac.System("slider-crank")
 stop = 30  # seconds
 
 # Four ordinary joints close the loop. The guess puts the piston to the right of the crank.
@@ -53,8 +54,6 @@ m.connect(m.cooling.port_b, m.air.port)
 
 if __name__ == "__main__":
     compiled = ac.compile(model)
-    print(compiled.summary())
-
     result = ac.simulate(compiled, stop, times=3001)
     turns, temperature = result.final["bearing.phi"] / math.tau, result.final["copper.T"]
     print(f"After {stop} s: {turns:.2f} turns, winding temperature {temperature:.2f} K")
