@@ -1,5 +1,6 @@
 """The benchmark models, built from library parts."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import pi
@@ -144,6 +145,21 @@ def plate(n):
                 join(m.links, th.ThermalConductor(G=2), m.cell[i - 1][j], m.cell[i][j])
             if j > 0:
                 join(m.links, th.ThermalConductor(G=2), m.cell[i][j - 1], m.cell[i][j])
+    return m
+
+
+def cube(n):
+    """A solid block that is heated in one corner."""
+    m = ac.System("cube")
+    places = list(itertools.product(range(n), repeat=3))
+    m.cell = [th.HeatCapacitor(C=1000 / n**3, initial={"T": 300}) for _ in places]
+    m.heater, m.links = th.HeatSource(Q_flow=200), []
+    m.connect(m.heater.port, m.cell[0].port)
+    for k, place in enumerate(places):
+        for stride in itertools.compress((n * n, n, 1), place):
+            m.links.append(link := th.ThermalConductor(G=2 / n))
+            m.connect(m.cell[k - stride].port, link.port_a)
+            m.connect(link.port_b, m.cell[k].port)
     return m
 
 

@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import structural_rank
 from acausal.solver import status
 from acausal.solver.closure import Closure, lay_out, solve_linearised
 from acausal.solver.problem import Problem
+from acausal.sparse.factors import LU
+from acausal.sparse.fill import work_per_entry
 from acausal.sparse.matching import match
 from acausal.sparse.rank import column_dependence
 
@@ -91,3 +93,13 @@ def test_supernodes_solve_a_mesh(is_symmetric):
         matrix, b = pattern * rng.normal(size=pattern.shape) + 9 * np.eye(625), rng.normal(size=625)
         np.testing.assert_allclose(solve(matrix, b), np.linalg.solve(matrix, b), atol=1e-12)
     assert (lu.has_supernodes, lu.has_mirror, lu.run_length.max() > 8) == (1, is_symmetric, True)
+
+
+def test_the_fill_is_that_of_a_dense_cholesky_factor():
+    half = np.random.default_rng(1).random((60, 60))
+    half *= half > 0.96
+    matrix = half + half.T + 60 * np.eye(60)
+    heights = np.count_nonzero(np.linalg.cholesky(matrix), axis=0) - 1
+    pattern = sparse.csc_array(matrix)
+    expected = heights @ heights / (2 * heights.sum() + 60)
+    assert work_per_entry(LU(pattern.indptr, pattern.indices)) == pytest.approx(expected)

@@ -40,15 +40,15 @@ def test_the_results_agree(name, build):
 
 
 @needs("cholmod")
-def test_a_large_mesh_goes_to_cholmod_by_itself():
-    model, path = ac.compile(workloads.plate(125)), "cell[0][0].T"
+def test_a_solid_mesh_goes_to_cholmod_by_itself():
+    model, path = ac.compile(workloads.cube(18)), "cell[0].T"
     other, own = (
-        ac.simulate(model, 20, outputs=path, linear_solver=n) for n in ("auto", "builtin")
+        ac.simulate(model, 0.02, outputs=path, linear_solver=n) for n in ("auto", "builtin")
     )
     assert (other.stats.linear_solver, own.stats.linear_solver) == ("cholmod", "builtin")
     assert_follows(other[path], own[path], 1e-6)
-    assert np.isfinite(ac.sensitivity(model, 0.1, wrt="heater.Q_flow", outputs=path).matrix).all()
-    assert ac.simulate(workloads.ladder(16_000), 0.01, times=2).stats.linear_solver == "builtin"
+    assert np.isfinite(ac.sensitivity(model, 1e-5, wrt="heater.Q_flow", outputs=path).matrix).all()
+    assert ac.simulate(workloads.plate(60), 0.01, times=2).stats.linear_solver == "builtin"
 
 
 @needs("cholmod")

@@ -17,7 +17,8 @@ from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.solver.null_space import NullSpace, find_null_space
 from acausal.solver.problem import Problem, evaluate_jacobian
-from acausal.sparse.lu import FACTORED, LU, NEEDS_ROOM, factor, solve
+from acausal.sparse.factors import LU
+from acausal.sparse.lu import FACTORED, NEEDS_ROOM, factor, solve
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 

@@ -13,7 +13,8 @@ from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.problem import RATE, SWITCHED, Problem, evaluate_residual, tolerance_at
 from acausal.solver.status import NEEDS_ROOM, OK, SINGULAR
-from acausal.sparse.lu import LU, null_vector
+from acausal.sparse.factors import LU
+from acausal.sparse.lu import null_vector
 
 NEGLIGIBLE = 1e-9  # in a vector of length 1
 

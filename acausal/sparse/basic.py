@@ -12,8 +12,8 @@ import numpy as np
 from acausal.arrays import Floats, Indices, floats, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
+from acausal.sparse.factors import LU
 from acausal.sparse.lu import (
-    LU,
     finish_pivots,
     forget_pivots,
     has_room,

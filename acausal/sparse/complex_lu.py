@@ -5,7 +5,7 @@ from __future__ import annotations
 from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.sparse.lu import LU
+from acausal.sparse.factors import LU
 
 
 class ComplexLU(Record):

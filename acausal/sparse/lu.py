@@ -2,15 +2,15 @@
 
 As in KLU (Davis and Palamadai Natarajan 2010), rows are scaled, the diagonal is preferred as
 pivot, and later matrices reuse the pattern and pivots of the last. Reused pivots are checked, and
-chosen anew when one has become small. Where there is much fill, four columns with the same rows
-are applied at once (Demmel and others 1999).
+chosen anew when one has become small.
 """
 
 from __future__ import annotations
 
-from acausal.arrays import Floats, Ints
-from acausal.native.records import Record
+from acausal.arrays import Floats
 from acausal.native.routines import call_kernel, larger, routine
+from acausal.sparse.factors import LU
+from acausal.sparse.supernodes import eliminate_four, find_supernodes, substitute_by_rows
 
 FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 
@@ -19,67 +19,6 @@ _LARGEST_MULTIPLIER = 1e3  # beyond this a reused pivot is too small
 _CANCELLED = 2e-15  # a sum this small against its terms is rounding error, and no pivot
 _FLUSHED = 4e-15
 _MUCH_FILL = 4  # multiplications for each entry of the factors
-
-
-class LU(Record):
-    """A square matrix in compressed columns, and its factors."""
-
-    size: int
-    starts: Ints
-    rows: Ints
-    values: Floats  # one spare place at the end takes entries that belong nowhere
-    row_scale: Floats
-
-    outside_factor: int  # kernels that take the work over, if any: see `suitesparse`
-    outside_solve: int
-    is_outside: int  # they have made the present factors
-
-    has_pivots: int
-    is_full: int
-    may_drop: int  # a column without a pivot is passed over, and so is one row for it
-    nullity: int  # how many were
-    operations: int  # multiplications in one factorisation
-    capacity: int
-    step_of_row: Ints  # the elimination step at which each row is the pivot, or -1
-    lower_starts: Ints
-    lower_rows: Ints
-    lower: Floats
-    upper_starts: Ints
-    upper_rows: Ints
-    upper: Floats
-    inverse_pivots: Floats
-
-    # Where the factors have much fill.
-    has_supernodes: int  # their rows are sorted, and the next two are set
-    run_length: Ints  # how many columns from each on have the same rows below them all
-    has_mirror: int  # U has the pattern of Lᵀ,
-    mirror: Floats  # and these are its values in the places of L,
-    mirrored: Ints  # from these places
-
-    work: Floats
-    magnitude: Floats
-    reached: Ints
-    stack: Ints
-    cursor: Ints
-    seen_in: Ints
-
-    def __init__(self, starts: Ints, rows: Ints, capacity: int = 0) -> None:
-        super().__init__()
-        self.size = size = len(starts) - 1
-        self.starts, self.rows = starts, rows
-        self.allocate(len(rows) + 1, "values")
-        self.allocate(size + 1, "lower_starts", "upper_starts")
-        self.allocate(size, "row_scale", "inverse_pivots", "step_of_row", "work", "magnitude")
-        self.allocate(size, "reached", "stack", "cursor", "seen_in", "run_length")
-        self.reserve(max(capacity, 2 * (len(rows) + size)))
-
-    def reserve(self, capacity: int) -> None:
-        """Make room for this many entries in each factor. The factors are lost."""
-        if capacity >= 2**31:
-            raise MemoryError("the factors of the Jacobian have more than 2^31 entries")
-        self.capacity, self.has_pivots, self.is_full = capacity, 0, 0
-        self.has_supernodes = self.has_mirror = 0
-        self.allocate(capacity, "lower", "upper", "mirror", "mirrored", "lower_rows", "upper_rows")
 
 
 @routine
@@ -106,11 +45,11 @@ def solve(lu: LU, b: Floats, x: Floats) -> None:
         x[lu.step_of_row[row]] = b[row] * lu.row_scale[row]
     j = 0
     while j < lu.size * lu.has_supernodes:
-        j += _eliminate_four(lu, j, x) if lu.run_length[j] >= 4 else _eliminate(lu, j, x)
+        j += eliminate_four(lu, j, x) if lu.run_length[j] >= 4 else _eliminate(lu, j, x)
     for step in range(j, lu.size):
         _eliminate(lu, step, x)
     if lu.has_mirror:
-        _substitute_by_rows(lu, x)
+        substitute_by_rows(lu, x)
         return
     for j in range(lu.size - 1, -1, -1):
         known = x[j] * lu.inverse_pivots[j]
@@ -124,92 +63,6 @@ def _eliminate(lu: LU, j: int, x: Floats) -> int:
     known = x[j]
     for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
         x[lu.lower_rows[k]] -= lu.lower[k] * known
-    return 1
-
-
-@routine
-def _eliminate_four(lu: LU, j: int, x: Floats) -> int:
-    """Columns of one supernode, so that each row below them is looked up and written only once."""
-    starts, lower = lu.lower_starts, lu.lower
-    a, b, c, d = starts[j] + 3, starts[j + 1] + 2, starts[j + 2] + 1, starts[j + 3]
-    x0 = x[j]
-    x1 = x[j + 1] - lower[a - 3] * x0
-    x2 = x[j + 2] - lower[a - 2] * x0 - lower[b - 2] * x1
-    x3 = x[j + 3] - lower[a - 1] * x0 - lower[b - 1] * x1 - lower[c - 1] * x2
-    x[j + 1], x[j + 2], x[j + 3] = x1, x2, x3
-    for k in range(starts[j + 4] - d):
-        pair = lower[a + k] * x0 + lower[b + k] * x1
-        x[lu.lower_rows[d + k]] -= pair + (lower[c + k] * x2 + lower[d + k] * x3)
-    return 4
-
-
-@routine
-def _substitute_by_rows(lu: LU, x: Floats) -> None:
-    starts, upper, inverse, j = lu.lower_starts, lu.mirror, lu.inverse_pivots, lu.size - 1
-    while j >= 0:
-        d, x3 = starts[j], x[j]
-        if j >= 3 and lu.run_length[j - 3] >= 4:
-            a, b, c = starts[j - 3] + 3, starts[j - 2] + 2, starts[j - 1] + 1
-            x0, x1, x2 = x[j - 3], x[j - 2], x[j - 1]
-            for k in range(starts[j + 1] - d):
-                known = x[lu.lower_rows[d + k]]
-                x0, x1 = x0 - upper[a + k] * known, x1 - upper[b + k] * known
-                x2, x3 = x2 - upper[c + k] * known, x3 - upper[d + k] * known
-            x3 *= inverse[j]
-            x2 = (x2 - upper[c - 1] * x3) * inverse[j - 1]
-            x1 = (x1 - upper[b - 1] * x3 - upper[b - 2] * x2) * inverse[j - 2]
-            x0 = (x0 - upper[a - 1] * x3 - upper[a - 2] * x2 - upper[a - 3] * x1) * inverse[j - 3]
-            x[j - 3], x[j - 2], x[j - 1], x[j] = x0, x1, x2, x3
-            j -= 4
-        else:
-            for k in range(d, starts[j + 1]):
-                x3 -= upper[k] * x[lu.lower_rows[k]]
-            x[j] = x3 * inverse[j]
-            j -= 1
-
-
-@routine
-def _find_supernodes(lu: LU) -> None:
-    starts, rows = lu.lower_starts, lu.lower_rows
-    for j in range(lu.size - 1, -1, -1):
-        _sort(rows, lu.lower, starts[j], starts[j + 1])
-        _sort(lu.upper_rows, lu.upper, lu.upper_starts[j], lu.upper_starts[j + 1])
-        count = starts[j + 1] - starts[j]
-        joins = (
-            count > 0 and rows[starts[j]] == j + 1 and starts[j + 2] - starts[j + 1] == count - 1
-        )
-        for k in range(starts[j] + 1, starts[j + 1] if joins else 0):
-            joins = joins and rows[k] == rows[k + count - 1]
-        lu.run_length[j] = lu.run_length[j + 1] + 1 if joins else 1
-    lu.has_supernodes, lu.has_mirror = 1, starts[lu.size] == lu.upper_starts[lu.size]
-    lu.has_mirror = lu.has_mirror and _find_mirror(lu)
-
-
-@routine
-def _sort(rows: Ints, values: Floats, first: int, end: int) -> None:
-    """Shell's method, which needs no room."""
-    gap = end - first
-    while gap > 1:
-        gap = (gap + 1) // 3
-        for k in range(first + gap, end):
-            row, value, place = rows[k], values[k], k
-            while place - gap >= first and rows[place - gap] > row:
-                rows[place], values[place] = rows[place - gap], values[place - gap]
-                place -= gap
-            rows[place], values[place] = row, value
-
-
-@routine
-def _find_mirror(lu: LU) -> int:
-    """Returns whether the patterns agree."""
-    for j in range(lu.size):
-        lu.cursor[j] = lu.lower_starts[j]
-        for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
-            step = lu.upper_rows[k]
-            place = lu.cursor[step]
-            if place == lu.lower_starts[step + 1] or lu.lower_rows[place] != j:
-                return 0
-            lu.mirrored[place], lu.cursor[step] = k, place + 1
     return 1
 
 
@@ -329,7 +182,7 @@ def _factor_with_pivoting(lu: LU) -> int:
     lu.has_pivots = lu.nullity == 0
     entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
     if lu.has_pivots and lu.operations > _MUCH_FILL * entries:
-        _find_supernodes(lu)
+        find_supernodes(lu)
     return FACTORED
 
 
@@ -377,7 +230,7 @@ def _refactor(lu: LU) -> bool:
         while place < end:
             step, width = lu.upper_rows[place], 1
             if lu.has_supernodes and lu.run_length[step] >= 4 and step + 4 <= j:
-                width = _eliminate_four(lu, step, work)
+                width = eliminate_four(lu, step, work)
             else:
                 _eliminate(lu, step, work)
             for k in range(width):

@@ -13,7 +13,8 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, indices, ints, positions
 from acausal.native.routines import entry, routine
-from acausal.sparse.lu import LU, forget_pivots, has_room, reach, store_column
+from acausal.sparse.factors import LU
+from acausal.sparse.lu import forget_pivots, has_room, reach, store_column
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 

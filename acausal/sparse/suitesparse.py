@@ -15,16 +15,17 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from acausal.arrays import Floats, Indices, indices, positions
-from acausal.sparse.lu import LU
+from acausal.arrays import Floats, Indices, indices
+from acausal.sparse.factors import LU
+from acausal.sparse.fill import work_per_entry
 from acausal.sparse.pattern import components, search
 
-# Below these CHOLMOD's gain does not pay for the calls: unknowns, and those across the mesh.
-_SMALLEST_MESH, _NARROWEST_MESH = 15_000, 100
-_ASYMMETRY = 1e-12
+# CHOLMOD's solves are slower than the built-in ones, so it wins only where factoring dominates.
+_FEWEST_UNKNOWNS = 2000
+_THIN_FACTORS, _DENSE_FACTORS = 4, 120  # multiplications for each entry
 _COSTLY = 1 << 60  # operations, so that factors are kept while they serve
+_ASYMMETRY = 1e-12
 _KERNEL = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 
 Solve = Callable[[Floats], Any]
@@ -42,8 +43,8 @@ def module(name: str) -> Any:
 class Outside:
     """Takes over an LU until it is closed."""
 
-    def __init__(self, lu: LU, method: _Cholmod | _Klu, is_mesh: bool) -> None:
-        self._lu, self._method, self._is_mesh = lu, method, is_mesh
+    def __init__(self, lu: LU, method: _Cholmod | _Klu, work: float) -> None:
+        self._lu, self._method, self._work = lu, method, work
         self.name, self.is_used = method.name, False
         self._raised: BaseException | None = None
         self._callbacks = [_KERNEL(self._guarded(each)) for each in (self._factor, self._solve)]
@@ -76,7 +77,7 @@ class Outside:
         if (solve := self._method.factored(lu.values[:-1])) is not None:
             self._solved, self.is_used = solve, True
             lu.is_outside, lu.nullity, lu.has_pivots = 1, 0, 0
-            lu.operations = _COSTLY * self._is_mesh
+            lu.operations = _COSTLY * (self._work > _THIN_FACTORS)
         elif not self.is_used:
             self.close()
 
@@ -89,24 +90,15 @@ class Outside:
 
 
 def take_over(lu: LU, choice: str) -> Outside | None:
-    """For "auto", only a large mesh goes to CHOLMOD. KLU is no faster than the built-in LU."""
-    if choice == "builtin" or (choice == "auto" and lu.size < _SMALLEST_MESH):
+    """KLU is no faster than the built-in LU, so "auto" never takes it."""
+    if choice == "builtin" or (choice == "auto" and lu.size < _FEWEST_UNKNOWNS):
+        return None
+    work = work_per_entry(lu)
+    if choice == "auto" and not (work >= _DENSE_FACTORS and module("cholmod")):
         return None
     numbers = np.arange(1.0, len(lu.rows) + 1)
     pattern = sparse.csc_array((numbers, lu.rows, lu.starts), shape=(lu.size, lu.size))
-    is_mesh = _is_mesh(pattern)
-    if choice == "auto" and not (is_mesh and module("cholmod")):
-        return None
-    return Outside(lu, _Klu(pattern) if choice == "klu" else _Cholmod(pattern), is_mesh)
-
-
-def _is_mesh(pattern: Any) -> bool:
-    """Whether it has many cycles, and no order gathers it in a narrow band."""
-    size, entries = pattern.shape[0], pattern.tocoo()
-    if pattern.nnz < 3.6 * size:
-        return False
-    place = positions(size, indices(reverse_cuthill_mckee(sparse.csr_matrix(pattern))))
-    return bool(abs(place[entries.row] - place[entries.col]).max() >= _NARROWEST_MESH)
+    return Outside(lu, _Klu(pattern) if choice == "klu" else _Cholmod(pattern), work)
 
 
 class _Block:

@@ -1,0 +1,97 @@
+"""Factors with much fill: four columns with the same rows are applied at once.
+
+Such columns are a supernode (Demmel and others 1999). Where U has the pattern of Lᵀ, a copy of it
+by rows lets the back substitution use them too.
+"""
+
+from __future__ import annotations
+
+from acausal.arrays import Floats, Ints
+from acausal.native.routines import routine
+from acausal.sparse.factors import LU
+
+
+@routine
+def eliminate_four(lu: LU, j: int, x: Floats) -> int:
+    """Columns of one supernode, so that each row below them is looked up and written only once."""
+    starts, lower = lu.lower_starts, lu.lower
+    a, b, c, d = starts[j] + 3, starts[j + 1] + 2, starts[j + 2] + 1, starts[j + 3]
+    x0 = x[j]
+    x1 = x[j + 1] - lower[a - 3] * x0
+    x2 = x[j + 2] - lower[a - 2] * x0 - lower[b - 2] * x1
+    x3 = x[j + 3] - lower[a - 1] * x0 - lower[b - 1] * x1 - lower[c - 1] * x2
+    x[j + 1], x[j + 2], x[j + 3] = x1, x2, x3
+    for k in range(starts[j + 4] - d):
+        pair = lower[a + k] * x0 + lower[b + k] * x1
+        x[lu.lower_rows[d + k]] -= pair + (lower[c + k] * x2 + lower[d + k] * x3)
+    return 4
+
+
+@routine
+def substitute_by_rows(lu: LU, x: Floats) -> None:
+    starts, upper, inverse, j = lu.lower_starts, lu.mirror, lu.inverse_pivots, lu.size - 1
+    while j >= 0:
+        d, x3 = starts[j], x[j]
+        if j >= 3 and lu.run_length[j - 3] >= 4:
+            a, b, c = starts[j - 3] + 3, starts[j - 2] + 2, starts[j - 1] + 1
+            x0, x1, x2 = x[j - 3], x[j - 2], x[j - 1]
+            for k in range(starts[j + 1] - d):
+                known = x[lu.lower_rows[d + k]]
+                x0, x1 = x0 - upper[a + k] * known, x1 - upper[b + k] * known
+                x2, x3 = x2 - upper[c + k] * known, x3 - upper[d + k] * known
+            x3 *= inverse[j]
+            x2 = (x2 - upper[c - 1] * x3) * inverse[j - 1]
+            x1 = (x1 - upper[b - 1] * x3 - upper[b - 2] * x2) * inverse[j - 2]
+            x0 = (x0 - upper[a - 1] * x3 - upper[a - 2] * x2 - upper[a - 3] * x1) * inverse[j - 3]
+            x[j - 3], x[j - 2], x[j - 1], x[j] = x0, x1, x2, x3
+            j -= 4
+        else:
+            for k in range(d, starts[j + 1]):
+                x3 -= upper[k] * x[lu.lower_rows[k]]
+            x[j] = x3 * inverse[j]
+            j -= 1
+
+
+@routine
+def find_supernodes(lu: LU) -> None:
+    starts, rows = lu.lower_starts, lu.lower_rows
+    for j in range(lu.size - 1, -1, -1):
+        _sort(rows, lu.lower, starts[j], starts[j + 1])
+        _sort(lu.upper_rows, lu.upper, lu.upper_starts[j], lu.upper_starts[j + 1])
+        count = starts[j + 1] - starts[j]
+        joins = (
+            count > 0 and rows[starts[j]] == j + 1 and starts[j + 2] - starts[j + 1] == count - 1
+        )
+        for k in range(starts[j] + 1, starts[j + 1] if joins else 0):
+            joins = joins and rows[k] == rows[k + count - 1]
+        lu.run_length[j] = lu.run_length[j + 1] + 1 if joins else 1
+    lu.has_supernodes, lu.has_mirror = 1, starts[lu.size] == lu.upper_starts[lu.size]
+    lu.has_mirror = lu.has_mirror and _find_mirror(lu)
+
+
+@routine
+def _sort(rows: Ints, values: Floats, first: int, end: int) -> None:
+    """Shell's method, which needs no room."""
+    gap = end - first
+    while gap > 1:
+        gap = (gap + 1) // 3
+        for k in range(first + gap, end):
+            row, value, place = rows[k], values[k], k
+            while place - gap >= first and rows[place - gap] > row:
+                rows[place], values[place] = rows[place - gap], values[place - gap]
+                place -= gap
+            rows[place], values[place] = row, value
+
+
+@routine
+def _find_mirror(lu: LU) -> int:
+    """Returns whether the patterns agree."""
+    for j in range(lu.size):
+        lu.cursor[j] = lu.lower_starts[j]
+        for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
+            step = lu.upper_rows[k]
+            place = lu.cursor[step]
+            if place == lu.lower_starts[step + 1] or lu.lower_rows[place] != j:
+                return 0
+            lu.mirrored[place], lu.cursor[step] = k, place + 1
+    return 1
