@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,11 @@ def indices(values: Any) -> Indices:
 
 def ints(values: Any) -> Ints:
     return np.ascontiguousarray(values, dtype=np.int32)
+
+
+def narrowed(values: Indices, dtype: type[np.signedinteger[Any]]) -> Indices:
+    """For what is kept for each variable or row, and only compared or used as an index."""
+    return cast(Indices, values.astype(dtype))
 
 
 def floats(values: Any) -> Floats:

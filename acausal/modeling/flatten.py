@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Indices, joined, mask_of
+from acausal.arrays import Indices, joined, mask_of, narrowed
 from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, in_rows, incidence, merged
@@ -157,10 +157,10 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         drawings=drawings,
         mechanism=traces.mechanism,
         node_of=node_of,
-        balance_row=balance_row,
+        balance_row=narrowed(balance_row, np.int32),
         input_row=signals.input_row,
         driven_inputs=frozenset(signals.driven),
-        start=start,
+        start=narrowed(start, np.int32),
         helpers=helpers,
         initial=initial,
         guess=guess,

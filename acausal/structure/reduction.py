@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, distinct, joined, mask_of, positions
+from acausal.arrays import Floats, Indices, Mask, distinct, joined, mask_of, narrowed, positions
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, Group, in_rows, merged
 from acausal.flat.model import FlatModel
@@ -52,8 +52,8 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     switching = _differentiated_switches(equations, offsets)
     table_slopes = needed_slopes(equations.groups, offsets.differentiations)
     roles = _roles(equations, offsets)
-    index, differentiations, combined = offsets.index, offsets.differentiations, equations.combined
-    groups = equations.groups
+    index, differentiations = offsets.index, narrowed(offsets.differentiations, np.int8)
+    groups, combined = equations.groups, equations.combined
     del equations, offsets  # their incidence is the largest thing in memory
     groups, row_count = _with_derivatives(groups, differentiations, roles.slots)
 
@@ -202,9 +202,9 @@ def _roles(equations: Equations, offsets: Offsets) -> _Roles:
     nominal = np.full(size, np.inf)
     np.fmin.at(nominal, slot_of, flat.names.per_variable("nominal", np.float64))
     return _Roles(
-        slots=Slots(slot_of, offsets.highest_order[column]),
+        slots=Slots(slot_of, narrowed(offsets.highest_order[column], np.int8)),
         variable=joined([[0], np.repeat(unknowns, counts)]),
-        order=np.arange(size) - joined([[0], np.repeat(first, counts)]),
+        order=narrowed(np.arange(size) - joined([[0], np.repeat(first, counts)]), np.int8),
         is_candidate=mask_of(size, first[columns[orders > 0]]),
         is_preferred=mask_of(size, slot_of[flat.names.per_variable("preferred", np.bool_)]),
         has_start=mask_of(size, slot_of[flat.start >= 0]),
