@@ -298,3 +298,16 @@ def test_vectors_in_series_and_guesses():
 def test_a_point_plots_itself(tmp_path):
     ac.steady_state(workloads.motor()).plot(tmp_path / "point.png")
     assert (tmp_path / "point.png").stat().st_size > 5000
+
+
+def test_a_state_that_only_the_transient_moves_keeps_its_initial_value():
+    def equations(s):
+        return [ac.der(s.w) == s.k * (s.v - s.w), ac.der(s.T) == s.R * (s.v - s.w) ** 2]
+
+    numbers = {name: ac.Parameter(default=2.0) for name in ("k", "v", "R")}
+    model = ac.compile(dae(equations, w=0, T=290, **numbers))
+    assert ac.simulate(model, 50).final["T"] == pytest.approx(292, abs=1e-3)
+    point = ac.steady_state(model)
+    assert (point["w"], point["T"]) == (pytest.approx(2), 290)
+    slopes = ac.sensitivity(model, "steady", wrt=["R", "v", "initial(T)"], outputs=["T", "w"])
+    np.testing.assert_allclose(slopes.matrix.squeeze(), [[0, 0, 1], [0, 1, 0]], atol=1e-7)

@@ -84,6 +84,7 @@ def settle(
             for point, time, is_at_rest in approach(program, problem, points):
                 problem.move_to(point)
                 if is_at_rest or is_found(point, True, points[-1]):
+                    return_idle_states(Steady(program, problem, first[: len(problem.z)]))
                     return point, time
             if not is_steered and is_found(first, False, points[-1]):
                 return first, 0.0
@@ -120,8 +121,8 @@ class Steady:
         if len(self.states) != self.program.system.state_count:
             return False
         z[self.rates] = 0
-        at_rest, is_isolated = z.copy(), self._is_isolated(0)
-        if is_isolated or (not problem.is_linear and self._is_isolated(1e-3)):
+        at_rest, is_isolated = z.copy(), self.is_isolated(0)
+        if is_isolated or (not problem.is_linear and self.is_isolated(1e-3)):
             if self._comes_to_rest(must_be_near):
                 return True
             z[:] = at_rest
@@ -204,7 +205,7 @@ class Steady:
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
         return sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
 
-    def _is_isolated(self, shift: float) -> bool:
+    def is_isolated(self, shift: float) -> bool:
         """Whether zero rates determine everything, here or at a point of no significance."""
         z, here = self.problem.z, self.problem.z.copy()
         places = joined([self.states, self.others])
@@ -286,12 +287,12 @@ class Steady:
             z[:] = here + distance * direction
             evaluate(self.problem)
             lasts = lasts and (
-                self._is_balanced(self.problem.residual, z) or self._keeps_rates(here)
+                self._is_balanced(self.problem.residual, z) or self.keeps_rates(here)
             )
         z[:] = here
         return lasts
 
-    def _keeps_rates(self, before: Floats) -> bool:
+    def keeps_rates(self, before: Floats) -> bool:
         """Once the others have followed, which may go with the sine of an angle that drifts."""
         problem, z = self.problem, self.problem.z[:-1]
         z[self.others] = before[self.others]
@@ -307,6 +308,44 @@ class Steady:
         is_drifting: Mask = (abs(self.drift) > 1e-9 * fastest) & (fastest > 0)
         is_drifting[self.states] &= np.isin(self.states, moving)
         return is_drifting
+
+
+def return_idle_states(steady: Steady) -> None:
+    """Give its first value to what only the transient has moved, as inrush warms a winding.
+
+    Such a state is one that the linearised conditions conserve all by itself.
+    """
+    program, problem, states = steady.program, steady.problem, steady.states
+    if len(states) != program.system.state_count or steady.is_isolated(0):
+        return
+    steady.origin, jacobian, found = steady.first, steady.jacobian(), problem.point.copy()
+    step = solver_for(steady.matrix(jacobian, True)).solve(steady.right_side(jacobian, True))
+    way = steady.first[states] - found[states]
+    is_idle = abs(step[: len(states)] - way) < 1e-6 * abs(way)
+    if is_idle.any() and _conserves_totals(steady, way * is_idle):
+        problem.z[states[is_idle]] = steady.first[states[is_idle]]
+        if not steady.keeps_rates(found) or discrete.changes_modes(program, problem, None):
+            problem.move_to(found)
+
+
+def _conserves_totals(steady: Steady, change: Floats) -> bool:
+    """No conserved sum sees a change that is A₁·u₁ + A₂·u₂, at two points of no significance."""
+    problem, here = steady.problem, steady.problem.z.copy()
+    blocks: list[Any] = []
+    moved = joined([steady.states, steady.others])
+    sizes = abs(here[moved]) + problem.scale[moved]
+    for shift in (0.03, 0.1):
+        problem.z[moved] += shift * sizes * GenericPoint()[moved + len(blocks)]
+        jacobian = steady.jacobian()
+        blocks += [jacobian[:, steady.rates], jacobian[:, moved]]
+    problem.z[:] = here
+    matrix = sparse.block_array([[*blocks[:2], None], [-blocks[2], None, blocks[3]]])
+    matrix.resize(2 * matrix.shape[1:])  # square, with empty rows
+    right_side = np.zeros(matrix.shape[0])
+    right_side[problem.row_count : 2 * problem.row_count] = -blocks[2] @ change
+    solution = solver_for(matrix).solve(right_side)
+    reach = abs(matrix) @ abs(solution) + abs(right_side)
+    return bool((abs(matrix @ solution - right_side) <= _BALANCED * reach).all())
 
 
 def moving_states(problem: Problem, states: Indices, rates: Indices) -> Indices:

@@ -25,6 +25,7 @@ from acausal.tangents.run import TangentIntegration
 from acausal.tangents.start import StartTangents
 
 _BESIDE = 1e-9  # of z
+_IDLE = 1e-7  # of a state
 _PROBE = 1e-4  # of the size of z, for the curvature of a nonlinear model
 
 
@@ -135,8 +136,10 @@ def _solve_with_drift(tangent: Tangent, steady: Steady, first: Floats, origin: F
     still = by_drift + jacobian[:, states] @ tangent.z[rates]
     right_side = -np.vstack([tangent.residual(), still, by_way])
     tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
-    if len(drifting := np.flatnonzero(steady.drifting())):
-        tangent.z[drifting] = first[drifting]
+    is_returned = steady.drifting()  # or idle: then the conditions would have it elsewhere
+    is_returned[states] |= abs(change) > _IDLE * (abs(problem.z[states]) + problem.scale[states])
+    if len(returned := np.flatnonzero(is_returned)):
+        tangent.z[returned] = first[returned]
         solver = solver_for(steady.matrix(jacobian, False))
         right_side = -np.vstack(
             [tangent.residual(), by_drift + jacobian[:, states] @ tangent.z[rates]]
