@@ -10,7 +10,7 @@ from acausal.components.thermal import Dissipative
 import acausal as ac
 
 
-class Pin(ac.Port):
+class Pin(ac.Port, domain="electrical", color="#1f66c1"):
     """An electrical terminal."""
 
     v = ac.Across("V", doc="potential")

@@ -15,7 +15,7 @@ BULK_MODULUS = 2.2e9
 VISCOSITY = 1e-6
 
 
-class FluidPort(ac.Port):
+class FluidPort(ac.Port, domain="hydraulic", color="#12a5b8"):
     """An opening for a liquid. The kinetic energy of what passes it is neglected."""
 
     p = ac.Across("Pa", doc="pressure above the atmosphere")

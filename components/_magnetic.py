@@ -10,7 +10,7 @@ import acausal as ac
 MU_0 = ac.quantity("1.25663706212e-6 H/m")  # CODATA 2018
 
 
-class MagneticPort(ac.Port):
+class MagneticPort(ac.Port, domain="magnetic", color="#c43fa4"):
     """The end face of a flux tube. The power into it is V_m·Phi′."""
 
     V_m = ac.Across("A", doc="magnetic potential")

@@ -27,7 +27,7 @@ def axes_angle(part: Any, *frames: str) -> Any:
     return 0 if name == "world" else getattr(part, name).phi
 
 
-class Frame(ac.Port):
+class Frame(ac.Port, domain="planar", color="#e08a00"):
     """A point with an angle. `f` and `t` act on the part; `f` is given in the world's axes."""
 
     r_0 = ac.Across("m", shape=2, doc="position in the world's axes")

@@ -8,7 +8,7 @@ from typing import Any
 import acausal as ac
 
 
-class Flange(ac.Port):
+class Flange(ac.Port, domain="rotational", color="#2a9147"):
     """The end of a shaft."""
 
     phi = ac.Across("rad", doc="angle")

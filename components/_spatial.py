@@ -12,7 +12,7 @@ import acausal as ac
 STANDARD_GRAVITY = 9.80665
 
 
-class Frame(ac.Port):
+class Frame(ac.Port, domain="multibody", color="#7650b8"):
     """A point with three axes. `f` and `t` act on the part, and are given in these axes."""
 
     r_0 = ac.Across("m", shape=3, doc="position in the world's axes")

@@ -11,7 +11,7 @@ import acausal as ac
 ROOM_TEMPERATURE = 293.15
 
 
-class HeatPort(ac.Port):
+class HeatPort(ac.Port, domain="thermal", color="#d6402b"):
     """A surface at one temperature."""
 
     T = ac.Across("K", start=ROOM_TEMPERATURE, doc="temperature")

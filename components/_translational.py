@@ -8,7 +8,7 @@ from typing import Any
 import acausal as ac
 
 
-class Flange(ac.Port):
+class Flange(ac.Port, domain="translational", color="#8c6d1f"):
     """A point that moves along the line."""
 
     s = ac.Across("m", doc="position")

@@ -19,6 +19,7 @@ from acausal.flat.mechanism import Mechanism
 from acausal.flat.names import Names
 from acausal.flat.parameters import RESERVED_VALUES, Parameters
 from acausal.flat.tables import Lookup, check_tables
+from acausal.flat.topology import Topology
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,8 @@ class FlatModel:
     energy: EnergyTerms
     mechanism: Mechanism
     drawings: Drawings
+    topology: Topology
+    """As the system was written, whatever a run has rewired."""
 
     node_of: Indices
     """The variable that stands for each one: connected across variables are one unknown."""
@@ -135,6 +138,7 @@ class FlatModel:
             energy=EnergyTerms.none(),
             mechanism=Mechanism(),
             drawings=Drawings(),
+            topology=Topology.empty(),
             node_of=none,
             balance_row=none,
             input_row={},

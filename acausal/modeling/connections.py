@@ -7,8 +7,6 @@ through both ends of a port.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from acausal.arrays import Indices, Mask, best_of_each, indices, joined, mask_of
@@ -16,20 +14,21 @@ from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, linear_terms
 from acausal.flat.model import BALANCE
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
+from acausal.flat.topology import Topology
 from acausal.modeling.assembly import Assembly
 from acausal.modeling.hierarchy import first_of_each
 from acausal.modeling.kinds import Kind
-from acausal.modeling.ports import Across, Port, Through, Wiring
+from acausal.modeling.ports import Across, Port, Through
 from acausal.sparse.pattern import components
 
 
 class Connections:
     """Port `k` has the inside end `2k` and the outside end `2k + 1`."""
 
-    def __init__(self, assembly: Assembly) -> None:
+    def __init__(self, assembly: Assembly, topology: Topology) -> None:
         self._assembly = assembly
         self._number_ports()
-        tails, heads = self._joined_ends()
+        tails, heads = self._joined_ends(topology)
         self._is_joined = mask_of(2 * self._count, heads)
         self._set_of = components(tails, heads, 2 * self._count)
         self._find_open_ports()
@@ -118,39 +117,12 @@ class Connections:
             for name in domain._names_of(role)
         ]
 
-    def _joined_ends(self) -> tuple[Indices, Indices]:
+    def _joined_ends(self, topology: Topology) -> tuple[Indices, Indices]:
         """Pairs of ends: each one of a connection, with the first of that connection."""
-        wirings = self._assembly.hierarchy.wirings
-        sizes = indices([size for wiring in wirings.values() for size in wiring.sizes])
-        owners = np.repeat(indices(list(wirings)), [len(each.names) for each in wirings.values()])
-        parts, offsets = self._located(wirings)
-        ports = self._port_base[parts - self._assembly.hierarchy.first] + offsets
-        ends = 2 * ports + (parts == owners)
+        parts, sizes = topology.end_part, topology.sizes
+        ports = self._port_base[parts - self._assembly.hierarchy.first] + topology.end_port
+        ends = 2 * ports + (parts == topology.end_owner)
         return np.repeat(ends[np.cumsum(sizes) - sizes], sizes), ends
-
-    def _located(self, wirings: dict[int, Wiring]) -> tuple[Indices, Indices]:
-        """For each connected port its part, and which of that part's ports it is."""
-        hierarchy = self._assembly.hierarchy
-        number_of, kind_of, first = hierarchy.number_of, hierarchy.kind_of, hierarchy.first
-        parts, offsets = [], []
-        for owner, wiring in wirings.items():
-            for holder, name in zip(wiring.holders, wiring.names, strict=True):
-                part = number_of.get(id(holder))
-                if part is None:
-                    part, name = self._located_loose(owner, holder, name)
-                parts.append(part)
-                offsets.append(kind_of[part - first].port_offsets[name])
-        return indices(parts), indices(offsets)
-
-    def _located_loose(self, owner: int, holder: Any, name: str) -> tuple[int, str]:
-        found = self._assembly.hierarchy.locate(holder, name)
-        if found is None or found[0] < self._assembly.hierarchy.first:
-            port = f"the port {name} of a {type(holder).__name__}" if name else repr(holder)
-            raise ModelError(
-                f"{self._assembly.names.describe_part(owner)} connects {port} that no "
-                "attribute holds. Assign the part to one, as in `m.name = part`."
-            )
-        return found
 
     def _find_open_ports(self) -> None:
         """An optional port is open if it leads to nothing but open outer ports and its like."""

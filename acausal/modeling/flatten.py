@@ -18,6 +18,7 @@ from acausal.flat.levels import InactiveError
 from acausal.flat.model import FlatModel, Rewiring
 from acausal.flat.names import REPLACED, Names
 from acausal.flat.parameters import Parameters
+from acausal.flat.topology import Topology
 from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
@@ -30,6 +31,7 @@ from acausal.modeling.lookup import assignments, slots_named, start_value
 from acausal.modeling.selection import Rule, Selection
 from acausal.modeling.signals import OUTSIDE, Signals
 from acausal.modeling.tables import give_table
+from acausal.modeling.topology import topology_of
 from acausal.modeling.traces import Traces
 from acausal.modeling.tracing import add_equations, imbalance, traced
 from acausal.modeling.units import Units
@@ -39,12 +41,21 @@ _LONGEST_SOURCE = 500  # letters
 
 
 def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
-    base = FlatModel.empty()
     with _no_garbage_collection():
-        hierarchy = Hierarchy(base.names, Selection(rules))
-        hierarchy.add(root, "")
-        hierarchy.selection.check_all_met(hierarchy.paths)
-        return _extended(Assembly(base, hierarchy, root._title()), {})
+        return _extended(Assembly(FlatModel.empty(), _walked(root, rules), root._title()), {})
+
+
+def topology_alone(root: Component, rules: Sequence[Rule] = ()) -> Topology:
+    with _no_garbage_collection():
+        hierarchy = _walked(root, rules)
+        return topology_of(hierarchy, hierarchy.names(root._title(), 0, 0))
+
+
+def _walked(root: Component, rules: Sequence[Rule]) -> Hierarchy:
+    hierarchy = Hierarchy(Names.empty(), Selection(rules))
+    hierarchy.add(root, "")
+    hierarchy.selection.check_all_met(hierarchy.paths)
+    return hierarchy
 
 
 def with_inputs(
@@ -114,7 +125,8 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
     base, kinds = assembly.base, assembly.hierarchy.kinds.values()
     units = Units(assembly)
     hold_discretes(assembly)
-    connections, signals = Connections(assembly), Signals(assembly, units)
+    topology = topology_of(assembly.hierarchy, assembly.names)
+    connections, signals = Connections(assembly, topology), Signals(assembly, units)
     signals.add_all()
     for variable, source in new_inputs.items():
         part, info = assembly.names.variable(variable)
@@ -155,6 +167,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         events=events,
         energy=energy,
         drawings=drawings,
+        topology=base.topology if base.names.paths else topology,
         mechanism=traces.mechanism,
         node_of=node_of,
         balance_row=balance_row,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
+from acausal.flat.topology import Domain
 from acausal.modeling.containers import held_items, map_items
 from acausal.modeling.declarations import (
     Declaration,
@@ -59,16 +60,19 @@ class Port:
     the rate of across, or through alone if that is in W. A method `power(self)` says otherwise.
 
     With a method `residual(self, other)` the port is overdetermined; see `ac.link`.
+
+    `class Pipe(ac.Port, domain="air", color="teal")` gives it a name and a colour for diagrams.
     """
 
     __slots__ = ("_doc", "_identity", "_name", "_part", "_unconnected")
 
     _members: ClassVar[dict[str, _PortVariable]] = {}
-    _domain: ClassVar[type]
+    _domain: ClassVar[type[Port]]
     """The class that declared the variables. Ports connect only within one domain."""
+    _look: ClassVar[Domain] = Domain("Port")
     _is_overdetermined: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, *, domain: str | None = None, color: str | None = None) -> None:
         own: dict[str, Any] = {}
         for attribute, value in list(vars(cls).items()):
             if isinstance(value, Declaration | Port | Shaped) or is_declared_array(value):
@@ -84,6 +88,12 @@ class Port:
             member._name = name
         if own:
             cls._members, cls._domain = cls._members | own, cls
+            cls._look = Domain(str(domain or cls.__name__), color)
+        elif domain or color:
+            raise ModelError(
+                f"{cls.__name__} declares no variables, so it is no domain of its own and takes "
+                "no domain= or color=."
+            )
         across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
         cls._is_overdetermined = callable(getattr(cls, "residual", None))
         if across != through and across and through and not cls._is_overdetermined:

@@ -12,12 +12,14 @@ from acausal.data.table import Table
 from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS, fixed_terms, linear_terms
 from acausal.flat.model import INPUT
+from acausal.flat.names import Names
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
 from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Output
 from acausal.modeling.expressions import Expression
 from acausal.modeling.functions import time
+from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.tables import give_table
 from acausal.modeling.units import Units
 from acausal.sparse.pattern import components
@@ -34,6 +36,52 @@ class _End(NamedTuple):
     """Connected by its own part: then an input is the source, and an output the sink."""
 
 
+class SignalSets:
+    """The inputs and outputs that connections join."""
+
+    def __init__(self, hierarchy: Hierarchy, names: Names) -> None:
+        self._hierarchy, self._names = hierarchy, names
+        self.handles: dict[_End, Expression] = {}
+
+    def all(self) -> list[list[_End]]:
+        numbers: dict[_End, int] = {}
+        edges = []
+        for owner, wiring in self._hierarchy.wirings.items():
+            for signals in wiring.signals:
+                ends = [numbers.setdefault(self._end(owner, s), len(numbers)) for s in signals]
+                edges += [(ends[0], other) for other in ends[1:]]
+        sets: dict[int, list[_End]] = {}
+        tails, heads = indices(edges).reshape(-1, 2).T
+        labels = components(tails, heads, len(numbers)).tolist() if edges else []
+        for end, label in zip(numbers, labels, strict=True):
+            sets.setdefault(label, []).append(end)
+        return list(sets.values())
+
+    def sources_of(self, ends: list[_End]) -> list[_End]:
+        """More than one is a fault."""
+        sources = [end for end in ends if end.is_input == end.is_outside]
+        inputs = [end for end in ends if end.is_input]
+        given = [end for end in inputs if self.given(end.part, end.name) is not None]
+        return sources or (given or [end for end in ends if not end.is_input] or inputs)[:1]
+
+    def given(self, part: int, name: str) -> Any:
+        return self._hierarchy.parts[part - self._hierarchy.first]._settings.get(name)
+
+    def _end(self, owner: int, signal: Expression) -> _End:
+        names = self._names
+        found = self._hierarchy.locate(*signal._node.value)
+        if found is None:
+            raise ModelError(
+                f"{names.describe_part(owner)} connects {signal!r} of a "
+                f"{type(signal._node.value[0]).__name__} that no attribute holds. Assign the part "
+                "to one, as in `m.name = part`."
+            )
+        part, name = found
+        end = _End(part, name, name in names.layout(part).parameter_offsets, part == owner)
+        self.handles[end] = signal
+        return end
+
+
 class Signals:
     def __init__(self, assembly: Assembly, units: Units) -> None:
         self._assembly, self._units = assembly, units
@@ -41,12 +89,12 @@ class Signals:
         self.driven = set(assembly.base.driven_inputs)
         self.connected: set[tuple[int, str]] = set()
         """The inputs and outputs that a connection drives."""
-        self._handles: dict[_End, Expression] = {}
+        self._sets = SignalSets(assembly.hierarchy, assembly.names)
         self._follow_variable: list[tuple[int, int, int]] = []
         self._follow_parameter: list[tuple[int, int, int]] = []
 
     def add_all(self) -> None:
-        for ends in self._sets():
+        for ends in self._sets.all():
             source = self._source_of(ends)
             for end in ends:
                 if end is not source:
@@ -57,7 +105,7 @@ class Signals:
             for name in inputs:
                 for part in kind.instances:
                     if (part, name) not in self.connected:
-                        value = self._given(part, name)
+                        value = self._sets.given(part, name)
                         default = blocks.get((part, name), kind.parameters[name].default)
                         self.drive(part, name, default if value is None else value)
 
@@ -116,12 +164,12 @@ class Signals:
         self._assembly.given[parameter] = 0.0
 
     def _connect(self, source: _End, sink: _End) -> None:
-        if sink.is_input and self._given(sink.part, sink.name) is not None:
+        if sink.is_input and self._sets.given(sink.part, sink.name) is not None:
             raise ModelError(
                 f"{self._path(sink)} is given a value and is also connected to "
                 f"{self._path(source)}. Remove one of the two."
             )
-        self._units.check_signal(sink.part, sink.name, self._handles[source])
+        self._units.check_signal(sink.part, sink.name, self._sets.handles[source])
         scope = Scope(self._assembly, sink.part)
         variable = int(scope.own_variable(sink.name))
         if sink.is_input:
@@ -133,49 +181,14 @@ class Signals:
         self._follow_variable.append((row, variable, driver))
         self.connected.add((sink.part, sink.name))
 
-    def _sets(self) -> list[list[_End]]:
-        hierarchy = self._assembly.hierarchy
-        numbers: dict[_End, int] = {}
-        edges = []
-        for owner, wiring in hierarchy.wirings.items():
-            for signals in wiring.signals:
-                ends = [numbers.setdefault(self._end(owner, s), len(numbers)) for s in signals]
-                edges += [(ends[0], other) for other in ends[1:]]
-        sets: dict[int, list[_End]] = {}
-        tails, heads = indices(edges).reshape(-1, 2).T
-        labels = components(tails, heads, len(numbers)).tolist() if edges else []
-        for end, label in zip(numbers, labels, strict=True):
-            sets.setdefault(label, []).append(end)
-        return list(sets.values())
-
-    def _end(self, owner: int, signal: Expression) -> _End:
-        names = self._assembly.names
-        found = self._assembly.hierarchy.locate(*signal._node.value)
-        if found is None:
-            raise ModelError(
-                f"{names.describe_part(owner)} connects {signal!r} of a "
-                f"{type(signal._node.value[0]).__name__} that no attribute holds. Assign the part "
-                "to one, as in `m.name = part`."
-            )
-        part, name = found
-        end = _End(part, name, name in names.layout(part).parameter_offsets, part == owner)
-        self._handles[end] = signal
-        return end
-
     def _source_of(self, ends: list[_End]) -> _End:
-        sources = [end for end in ends if end.is_input == end.is_outside]
+        sources = self._sets.sources_of(ends)
         if len(sources) > 1:
             raise ModelError(
                 f"{listing([self._path(end) for end in sources])} are connected, and each of them "
                 "is a source of the signal. Keep one, or add them up in an expression."
             )
-        inputs = [end for end in ends if end.is_input]
-        given = [end for end in inputs if self._given(end.part, end.name) is not None]
-        return (sources or given or [end for end in ends if not end.is_input] or inputs)[0]
-
-    def _given(self, part: int, name: str) -> Any:
-        hierarchy = self._assembly.hierarchy
-        return hierarchy.parts[part - hierarchy.first]._settings.get(name)
+        return sources[0]
 
     def _output_of(self, block: Component, part: int, name: str) -> Expression:
         outputs = [key for key, value in block._declared.items() if isinstance(value, Output)]
