@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 from acausal.components._electrical import Pin
 from acausal.components._machine import Machine
-from acausal.components._thermal import HeatPort
 
 import acausal as ac
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from acausal.cli.flags import parser
+from acausal.cli.flags import parsed
 from acausal.errors import AcausalError, Interrupted
 
 _FAILED, _INTERRUPTED = 1, 130
@@ -17,7 +17,7 @@ _FAILED, _INTERRUPTED = 1, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
-    options = parser().parse_args(arguments)
+    options = parsed(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,15 @@ import acausal
 from acausal.cli import measurements, running, studies
 
 _GUESS = "PATH[=GUESS[:LOW:HIGH]]"
+
+
+def parsed(arguments: Sequence[str]) -> argparse.Namespace:
+    """In `--diagram model.py`, the file is the model and no name for the picture."""
+    words = list(arguments)
+    for k, following in enumerate(words[1:]):
+        if words[k] == "--diagram" and re.search(r"\.py(:\w+)?$", following):
+            words[k] = "--diagram="
+    return parser().parse_args(words)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -24,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
         return command
 
     _add_run_flags(add(running.run, "simulate a model, and print or save the result"), "")
-    add(running.check, "compile a model, find its start, and summarise it")
+    _add_diagram_flags(add(running.check, "compile a model, find its start, and summarise it"))
     _add_sweep_flags(add(studies.sweep, "run a model for many values, on all cores"))
     _add_linear_flags(
         add(studies.linearize, "find the state-space model at a point", "at the steady state")
@@ -67,6 +78,13 @@ def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
     )
     command.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
     command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+
+def _add_diagram_flags(command: argparse.ArgumentParser) -> None:
+    purpose = "draw the connections as .png, .svg or .pdf (the model's name with _diagram.png)"
+    command.add_argument("--diagram", nargs="?", const="", metavar="FILE", help=purpose)
+    purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
+    command.add_argument("--expand", action="append", default=[], metavar="PATH", help=purpose)
 
 
 def _add_sweep_flags(command: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from acausal.analysis.verifying.verify import verify as verified
 from acausal.cli.request import requested, save_partial, write
 from acausal.config.checking import summary_for
 from acausal.errors import Interrupted, SimulationError, counted
+from acausal.flat.topology import Topology
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
 
@@ -17,7 +18,18 @@ _MOST_SHOWN = 20
 
 def check(options: argparse.Namespace) -> None:
     with requested(options) as (model, arguments):
+        _draw(options, model._flat.topology)
         print(summary_for(model, arguments, checks_times=options.config is not None))
+
+
+def _draw(options: argparse.Namespace, topology: Topology) -> None:
+    """It comes before the checks, since a picture helps most where they fail."""
+    if options.diagram is not None or options.expand:
+        from acausal.report.diagram import plot_diagram
+
+        file = options.diagram or f"{Path(options.model).stem}_diagram.png"
+        plot_diagram(topology, options.expand, file)
+        print(f"Wrote {file}")
 
 
 def run(options: argparse.Namespace) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from acausal.arrays import Floats
 from acausal.data import formats
+from acausal.data.cards import Card, Listing, Shown, extent, unit_text
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Contents, TextColumn
@@ -22,14 +23,17 @@ from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
 from acausal.data.patterns import pattern_expression
 from acausal.data.provenance import Provenance
-from acausal.errors import DataError, ModelError, listing
+from acausal.errors import DataError, ModelError, counted, listing
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+Units = Mapping[Any, str] | Sequence[str] | None
+"""Those in which to show series."""
 
-class Series:
+
+class Series(Shown):
     """What results and files have in common. `series[path]` is an array over `t`."""
 
     t: Floats
@@ -56,6 +60,13 @@ class Series:
     def _unit(self, path: str) -> str:
         raise NotImplementedError
 
+    def _is_difference(self, path: str) -> bool | None:
+        """Whether a series in K is a difference of temperatures, if that is known."""
+        return None
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.names
+
     def __getitem__(self, name: Any) -> Floats:
         """One series, or a row for each entry of a vector or match of a pattern (`cell[*].T`)."""
         paths, shape = self._select(name)
@@ -76,13 +87,17 @@ class Series:
         """The SI unit of each series; empty where none is declared."""
         return _Units(self)
 
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
-        """Plot series over time, with one pair of axes for each unit, and save that if asked."""
-        from acausal.report.plots import plot_series
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
+        """Plot series over time, with one pair of axes for each unit, and save that if asked.
 
-        paths = self._paths(names) if names else self._default_paths()
-        units = [self._unit(path) for path in paths]
-        return plot_series(self.t, self._values(paths), paths, units, self._title, file)
+        `units` is a dict by path or pattern, such as `{"copper.T": "degC", "time": "min"}`, or a
+        list such as `["degC", "rpm"]`, each of which applies to all that it fits.
+        """
+        from acausal.report.plots import plot_paths
+
+        return plot_paths(self, self._paths(names) if names else self._default_paths(), units, file)
 
     def to_pandas(self, *names: Any) -> pandas.DataFrame:
         """A table indexed by time, of the given series or all. Units are in `attrs["units"]`."""
@@ -133,6 +148,9 @@ class _Units(Mapping[Any, str]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._series._ipython_key_completions_()
 
 
 class Dataset(Series):
@@ -188,7 +206,26 @@ class Dataset(Series):
 
     def __repr__(self) -> str:
         times = "" if self._t is None else f" at {len(self._t):,} times"
-        return f"<Dataset {self._title!r}: {len(self._series):,} series{times}>"
+        names = f": {listing(self.names)}" * bool(self._series)
+        return f"<Dataset {self._title!r}: {len(self._series):,} series{times}{names}>"
+
+    def _card(self) -> Card:
+        span = (
+            "" if self._t is None or not len(self._t) else f", {self._t[0]:g} to {self._t[-1]:g} s"
+        )
+        times = "" if self._t is None else f" at {counted(len(self._t), 'time')}{span}"
+        header = "series", "unit", "first", "last", "least", "greatest", "note"
+        columns = Listing(header, map(self._row, self._series), len(self._series))
+        return Card(self._title, f"{len(self._series):,} series{times}", [columns])
+
+    def _row(self, path: str) -> list[str]:
+        try:
+            values, unit = self._in_si(path)
+        except DataError as error:
+            return [path, *[""] * 5, str(error)]
+        blanks = int(np.isnan(values).sum())
+        note = f"shape {values.shape}" if values.ndim != 1 else f"{blanks:,} blank" * bool(blanks)
+        return [path, unit_text(unit), *extent(values), note]
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if not isinstance(name, str | Integral):

@@ -13,6 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, floats
 from acausal.data import grids, sampling
 from acausal.data.bases import METHODS
+from acausal.data.cards import Card, Listing, Shown, unit_text
 from acausal.data.interpolation import OUTSIDE, interpolate
 from acausal.errors import DataError, ModelError, counted, warn
 from acausal.symbolic.digests import digest
@@ -25,10 +26,11 @@ if TYPE_CHECKING:
 Choice = str | Sequence[str]
 """One for all axes, or one for each."""
 
+_MOST_ROWS, _MOST_COLUMNS = 12, 8
 _MISSED = 1e-3  # of the range of the values
 
 
-class Table:
+class Table(Shown):
     """Values on a grid. Call it with numbers, with arrays, or in an equation. It never changes.
 
     Args:
@@ -223,6 +225,37 @@ class Table:
         name = f" {self.name!r}" if self.name else ""
         shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
         return f"<Table{name}: {shape} points, {self.method}>"
+
+    def _card(self) -> Card:
+        """With more than two axes, the values are those at the first breakpoints of the others."""
+        count, arrays = len(self._axes), [*self._axes, self._values]
+        plain = [*(["x"] if count == 1 else [f"axis {k}" for k in range(count)]), "value"]
+        labels = [label or other for label, other in zip(self._labels, plain, strict=True)]
+        ways = [(axis.method, axis.outside) for axis in self._piecewise.axes]
+        ranges = [
+            (label, unit_text(unit), f"{array.min():.6g} to {array.max():.6g}", *way)
+            for label, unit, array, way in zip(
+                labels, self.units, arrays, [*ways, ("", "")], strict=True
+            )
+        ]
+        held = "".join(f", shown at {labels[k]} = {arrays[k][0]:.6g}" for k in range(2, count))
+        shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
+        header = "", "unit", "range", "method", "outside"
+        listings = [Listing(header, ranges), self._grid(labels)]
+        return Card(self.name or "Table", f"{shape} points{held}", listings)
+
+    def _grid(self, labels: list[str]) -> Listing:
+        x, is_curve = self._axes[0], len(self._axes) == 1
+        values = self._values.reshape(len(x), 1 if is_curve else len(self._axes[1]), -1)
+        heads = (
+            [labels[-1]] if is_curve else [f"{y:.6g}" for y in self._axes[1][: _MOST_COLUMNS + 1]]
+        )
+        corner, more = " \\ ".join(labels[: 2 - is_curve]), ["…"] * (len(heads) > _MOST_COLUMNS)
+        rows = [
+            [f"{number:.6g}" for number in (x[k], *values[k, :_MOST_COLUMNS, 0])] + more
+            for k in range(min(len(x), _MOST_ROWS))
+        ]
+        return Listing([corner, *heads[:_MOST_COLUMNS], *more], rows, len(x))
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import difflib
 import functools
+import itertools
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +25,9 @@ Role = Literal["variable", "across", "through", "input", "output", "discrete", "
 
 REPLACED = "~"
 """Put before the path of a block whose input was given another source for one run."""
+
+_MOST_COMPLETED_PARTS = 5_000
+_LATE_ENTRY = re.compile(r"\[\d\d+\]")
 
 
 def entry_name(name: str, index: tuple[int, ...]) -> str:
@@ -202,6 +208,15 @@ class Names:
         if members or pattern.endswith(("*", "[*]")):
             return members
         return self.matching(pattern + "[*]", parameters)  # the entries of vectors
+
+    def completions(self) -> list[str]:
+        """The paths that Tab offers. In a large model they are of the first entries of arrays."""
+        parts: Iterable[int] = range(len(self.paths))
+        if len(self.paths) > _MOST_COMPLETED_PARTS:
+            parts = (part for part in parts if not _LATE_ENTRY.search(self.paths[part]))
+        chosen = itertools.islice(parts, _MOST_COMPLETED_PARTS)
+        paths = (path for part in chosen for path in self._own_paths(part))
+        return [path for path in dict.fromkeys(paths) if path[0] != REPLACED]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -78,7 +78,7 @@ class Topology:
         return cls("", [], none, [], none, {}, none, none, none, none, [])
 
     def outline(self, part: int) -> Outline:
-        return self.outlines[self.outline_of[part]]
+        return self.outlines[int(self.outline_of[part])]
 
     def path(self, part: int, name: str) -> str:
         return f"{self.paths[part]}.{name}" if part else name

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import os
 import sys
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
+from acausal.data.cards import Card, Shown, shortened
+from acausal.errors import ModelError, UnknownAttributeError, counted, did_you_mean
 from acausal.modeling.callsite import call_site, name_being_assigned
 from acausal.modeling.class_body import RESERVED, DeclaredList, collect_declarations
 from acausal.modeling.containers import held_items
@@ -24,12 +26,22 @@ from acausal.modeling.declarations import (
     next_identity,
 )
 from acausal.modeling.expressions import Array, Expression, as_array, spread
+from acausal.modeling.keywords import Keywords
 from acausal.modeling.ports import Port, Wiring
 
+if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.figure import Figure
+
+    from acausal.flat.names import Names
+    from acausal.flat.topology import Topology
+
 _SEVERAL = (Array, list, tuple)
+OFFERED = ("graph", "diagram")
+_LONGEST_REPR = 1_000  # letters
 
 
-class Component:
+class Component(Shown):
     """A part. Subclass it, declare its quantities and ports, and write `equations` or `build`.
 
     Keywords set parameters, options and inputs. `initial=` gives hard conditions at the start and
@@ -38,6 +50,7 @@ class Component:
 
     # The instance dictionary is left to the modeller's own attributes.
     __slots__ = ("__dict__", "__weakref__", "_connections", "_identity", "_is_built", "_settings")
+    __signature__ = Keywords()
 
     _declared: ClassVar[dict[str, Declaration | Port | Option[Any]]] = {}
     _settable: ClassVar[dict[str, Settable | Option[Any]]] = {}
@@ -70,7 +83,7 @@ class Component:
         if inspect.isgeneratorfunction(cls.build):
             raise ModelError(f"{cls.__name__}.build yields; equations belong in equations().")
 
-    def __new__(cls, *arguments: Any, **values: Any) -> Any:
+    def __new__(cls, *arguments: Any, **values: Any) -> Self:
         part = super().__new__(cls)
         _set_settings(part, {})
         _set_connections(part, None)
@@ -144,6 +157,30 @@ class Component:
         for entries in zip(*ends, strict=True):
             self.connect(*entries)
 
+    def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
+        """Like `Model.graph`. It works even if the model does not compile."""
+        return self._topology(variants)[0].graph()
+
+    def diagram(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        expand: Any = (),
+        variants: Mapping[Any, str] | None = None,
+    ) -> Figure:
+        """Like `Model.diagram`. It works even if the model does not compile."""
+        from acausal.modeling.lookup import part_paths
+        from acausal.report.diagram import plot_diagram
+
+        topology, names = self._topology(variants)
+        return plot_diagram(topology, part_paths(names, expand), file)
+
+    def _topology(self, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
+        from acausal.modeling.flatten import topology_alone
+        from acausal.modeling.selection import rules_of
+
+        return topology_alone(self, rules_of(variants))
+
     @property
     def initial(self) -> dict[Any, Any]:
         """Hard conditions at the start."""
@@ -194,7 +231,26 @@ class Component:
 
     def __repr__(self) -> str:
         shown = [f"{k}={v!r}" for k, v in self._settings.items() if not k.startswith("_")]
-        return f"{type(self).__name__}({', '.join(shown)})"
+        return f"{type(self).__name__}({shortened(', '.join(shown), _LONGEST_REPR)})"
+
+    def _card(self) -> Card:
+        from acausal.modeling.cards import part_card
+
+        return part_card(self)
+
+    def _parts(self) -> dict[str, list[tuple[str, Component]]]:
+        """For each attribute that holds any, the parts with their names."""
+        held = {
+            attribute: [pair for pair in held_items(attribute, value) if is_part(pair[1])]
+            for attribute, value in vars(self).items()
+            if not attribute.startswith("_")
+        }
+        return {attribute: parts for attribute, parts in held.items() if parts}
+
+    def _contents(self) -> str:
+        wiring, parts = self._connections or Wiring(), sum(map(len, self._parts().values()))
+        connections = len(wiring.sizes) + len(wiring.signals)
+        return f"{counted(parts, 'part')}, {counted(connections, 'connection')}"
 
     def __copy__(self) -> Component:
         raise ModelError(f"A copy would share its inner parts; use copy.deepcopy.{call_site()}")
@@ -256,7 +312,9 @@ class Component:
         first = (
             next(iter(frame.f_code.co_varnames), "") if frame.f_code.co_name == "build" else "self"
         )
-        if hasattr(type(self), name) or frame.f_locals.get(first) is self:
+        if (hasattr(type(self), name) and not is_offered(self, name)) or frame.f_locals.get(
+            first
+        ) is self:
             return True
         return all(_is_structure(item) for _, item in held_items(name, value))
 
@@ -287,7 +345,7 @@ class System(Component):
         super().__init__(**values)
 
     def __repr__(self) -> str:
-        return f"<System {self._title()!r}>"
+        return f"<System {self._title()!r}: {self._contents()}>"
 
     def _title(self) -> str:
         return str(self._settings.get("_name") or type(self).__name__)
@@ -295,6 +353,16 @@ class System(Component):
     def _takes_attribute(self, name: str, value: Any) -> bool:
         is_values = isinstance(value, dict) and not any(map(is_part, value.values())) and value
         return not (is_values and difflib.get_close_matches(name, ["initial", "guess"], 1, 0.75))
+
+
+def is_offered(part: object, name: str) -> bool:
+    """Whether the name leads to a method that any modeller may take over for something else."""
+    method = getattr(getattr(part, name, None), "__func__", None) if name in OFFERED else None
+    return method is not None and method is vars(Component)[name]
+
+
+def has_own(part: object, name: str) -> bool:
+    return hasattr(part, name) and not is_offered(part, name)
 
 
 def hint_for(cls: type[Component], name: str) -> str:

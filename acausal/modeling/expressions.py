@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from acausal.data.cards import Card, Shown
 from acausal.errors import ModelError, UnknownAttributeError, modeller_frame
 from acausal.flat.names import entry_name
 from acausal.modeling.callsite import call_site
@@ -22,7 +23,7 @@ from acausal.symbolic.units import dimension_of, is_quantity, to_si, unit_of
 _MANY = (np.ndarray, list, tuple)
 
 
-class Expression:
+class Expression(Shown):
     """A formula over variables, parameters and time. `==` makes an equation of two."""
 
     __slots__ = ("_node", "_written")
@@ -45,6 +46,14 @@ class Expression:
 
     def __repr__(self) -> str:
         return render(self._node, _describe_symbol)
+
+    def __dir__(self) -> list[str]:
+        return [*{*super().__dir__(), *(name for block in self._blocks() for name in dir(block))}]
+
+    def _card(self) -> Card:
+        from acausal.modeling.cards import expression_card
+
+        return expression_card(self)
 
     def __bool__(self) -> bool:
         raise ModelError(

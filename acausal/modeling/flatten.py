@@ -45,10 +45,12 @@ def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
         return _extended(Assembly(FlatModel.empty(), _walked(root, rules), root._title()), {})
 
 
-def topology_alone(root: Component, rules: Sequence[Rule] = ()) -> Topology:
+def topology_alone(root: Component, rules: Sequence[Rule]) -> tuple[Topology, Names]:
+    """Without a look at any equation."""
     with _no_garbage_collection():
         hierarchy = _walked(root, rules)
-        return topology_of(hierarchy, hierarchy.names(root._title(), 0, 0))
+        names = hierarchy.names(root._title(), 0, 0)
+        return topology_of(hierarchy, names), names
 
 
 def _walked(root: Component, rules: Sequence[Rule]) -> Hierarchy:

@@ -11,6 +11,7 @@ from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS
 from acausal.flat.names import Member, Names, entry_name
 from acausal.modeling.component import Component
+from acausal.modeling.containers import held_items
 from acausal.modeling.expressions import Array, Expression, spread
 from acausal.modeling.hierarchy import locate
 from acausal.modeling.ports import Port
@@ -46,6 +47,17 @@ def paths_of(names: Names, name: Any, within: int = 0) -> tuple[list[str], tuple
     shape = names.shape_of(path)
     entries = [entry_name(path, index) for index in np.ndindex(shape)] if shape else [path]
     return ["der(" * order + entry + ")" * order for entry in entries], shape
+
+
+def part_paths(names: Names, given: Any) -> list[str]:
+    """For paths, patterns and parts, in lists or not."""
+    paths = []
+    for _, each in held_items("", () if given is None else given):
+        found = locate(names, each, "") if isinstance(each, Component) else None
+        if found is None and not isinstance(each, str):
+            raise ModelError(f"{each!r} is no part of {names.title!r}, and no path of one.")
+        paths.append(each if found is None else names.paths[found[0]])
+    return paths
 
 
 def assignments(names: Names, name: Any, value: Any, within: int = 0) -> list[tuple[str, Any]]:

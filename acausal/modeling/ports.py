@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
+from acausal.data.cards import Card, Shown
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
 from acausal.flat.topology import Domain
 from acausal.modeling.containers import held_items, map_items
@@ -50,7 +51,7 @@ class _PortArray:
         return map_items(self.items, lambda item: item.__get__(port))
 
 
-class Port:
+class Port(Shown):
     """Subclass it with `Across` and `Through` variables to make a physical domain.
 
     `unconnected={"T": T_ref}` makes a port optional: while nothing is connected, its across
@@ -139,6 +140,11 @@ class Port:
     def __repr__(self) -> str:
         owner = "" if self._part is None else f" of a {type(self._part).__name__}"
         return " ".join(filter(None, ("the", type(self).__name__, self._name))) + owner
+
+    def _card(self) -> Card:
+        from acausal.modeling.cards import port_card
+
+        return port_card(self)
 
     @classmethod
     def _names_of(cls, kind: type) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean, listing
 from acausal.modeling.callsite import call_site
-from acausal.modeling.component import Component, is_signal
+from acausal.modeling.component import OFFERED, Component, has_own, is_signal
 from acausal.modeling.containers import held_items
 from acausal.modeling.declarations import Declaration, Input, Output
 from acausal.modeling.expressions import Array, Expression, as_array
@@ -50,8 +50,19 @@ class Variants(Component):
             )
         return self._levels[level]
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._levels)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._levels)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in OFFERED and any(has_own(level, name) for level in self._levels.values()):
+            raise AttributeError(name)  # which leads on to the levels
+        return super().__getattribute__(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *dir(self._all_levels())]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._all_levels(), name) if name[0] != "_" else super().__getattr__(name)
@@ -109,11 +120,15 @@ class Across:
         for part in self._having(name):
             setattr(part, name, value)
 
+    def __dir__(self) -> list[str]:
+        names = {name for part in self._parts for name in dir(part) if name[0] != "_"}
+        return [name for name in names if any(has_own(part, name) for part in self._parts)]
+
     def __repr__(self) -> str:
         return f"<{self._prefix[:-1]} of {self._variants!r}>"
 
     def _having(self, name: str) -> list[Any]:
-        parts = [part for part in self._parts if hasattr(part, name)]
+        parts = [part for part in self._parts if has_own(part, name)]
         if not parts:
             known = [
                 n for part in self._parts for n in (*part._declared, *vars(part)) if n[0] != "_"

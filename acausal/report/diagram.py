@@ -20,6 +20,7 @@ from matplotlib.patches import FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox
 
+from acausal.data.cards import shortened
 from acausal.errors import ModelError
 from acausal.flat.model import FlatModel
 from acausal.flat.topology import SIGNAL, Domain, Topology
@@ -28,6 +29,7 @@ from acausal.report.layout import Layout, laid_out
 from acausal.report.routing import Frame, Point, Route
 
 _TRACK = 8.0  # points
+_STACK = 0.6  # tracks; how far the cards behind an array stick out
 _NAME, _CAPTION, _PORT, _TITLE, _LEGEND = 9.0, 7.5, 6.5, 12.0, 8.5  # font sizes
 _LONGEST_TEXT = 40  # letters
 _INK, _FAINT = "#1a1a1a", "#5c5c5c"
@@ -72,7 +74,7 @@ class _Picture:
         ]
         self._layout = laid_out(self._boxes, self._wires, widths)
         self._colors = _colors(self._boxes, self._wires)
-        self._occupied = _Occupied(self._layout)
+        self._occupied = _Occupied(self._layout, self._boxes)
 
     def draw(self, figure: Figure) -> Figure:
         self._frame_page(figure)
@@ -124,7 +126,9 @@ class _Picture:
         x, y, w, h = frame
         color = self._colors[box.domain] if box.domain else _FAINT
         tint = to_hex(0.9 + 0.1 * np.array(to_rgb(color)))
-        for shift in (0.6, 0.3, 0.0) if box.count > 1 else (0.0,):  # an array is a stack of cards
+        for shift in (
+            (_STACK, _STACK / 2, 0.0) if box.count > 1 else (0.0,)
+        ):  # an array is a stack of cards
             corner, shape = (x - w + shift, y - h - shift), "round,pad=0,rounding_size=0.5"
             card = FancyBboxPatch(corner, 2 * w, 2 * h, shape, fc=tint, ec=color, lw=1, zorder=3)
             self._axes.add_patch(card)
@@ -163,25 +167,30 @@ class _Picture:
         text = _legible(name, _LONGEST_TEXT // 2)
         for place in _places_beside(stub, _width(text, _PORT), _PORT / _TRACK):
             if self._occupied.claim(place):
-                self._text(*place.get_points().mean(axis=0), text, _PORT, color=_FAINT)
+                x, y = place.get_points().mean(axis=0)
+                self._text(x, y, text, _PORT, color=_FAINT)
                 return
 
     def _text(self, x: float, y: float, text: str, size: float, **style: Any) -> None:
-        plain = {"color": _INK, "parse_math": False, "usetex": False, "zorder": 6}
+        plain: dict[str, Any] = {"color": _INK, "parse_math": False, "usetex": False, "zorder": 6}
         self._axes.text(x, y, text, size=size, ha="center", va="center", **(plain | style))
 
 
 class _Occupied:
     """Where a label may not go."""
 
-    def __init__(self, layout: Layout) -> None:
-        areas = [(x - w, y - h, x + w, y + h) for x, y, w, h in layout.frames]
+    def __init__(self, layout: Layout, boxes: Sequence[Box]) -> None:
+        stacks = [_STACK * (box.count > 1) for box in boxes]
+        areas = [
+            (x - w, y - h - stack, x + w + stack, y + h)
+            for (x, y, w, h), stack in zip(layout.frames, stacks, strict=True)
+        ]
         for branch in (branch for route in layout.routes for branch in route.branches):
             areas += [(*min(step), *max(step)) for step in itertools.pairwise(branch)]
         self._areas, self._size = np.array(areas, dtype=float), layout.size
 
     def claim(self, place: Bbox) -> bool:
-        low, high = place.min - 0.1, place.max + 0.1
+        low, high = place.padded(0.25, 0.1).get_points()
         is_hit = ((self._areas[:, :2] < high) & (self._areas[:, 2:] > low)).all(axis=1).any()
         if is_hit or low.min() < -0.5 or high[0] > self._size[0] - 0.5:
             return False
@@ -191,8 +200,8 @@ class _Occupied:
 
 def _places_beside(stub: tuple[Point, Point], width: float, height: float) -> Iterator[Bbox]:
     (x, y), (dx, dy) = stub[0], np.subtract(stub[1], stub[0])
-    along, across = (0.45, 0.25) if dx else (0.3, 0.45)
-    for shift in (0.0, 0.6):  # clear of the cards behind an array
+    along, across = (0.45, 0.35) if dx else (0.3, 0.45)
+    for shift in (0.0, _STACK):  # clear of the cards behind an array
         for side in (-1, 1) if dx else (1, -1):
             sx, sy = (dx, side) if dx else (side, dy)
             x0 = x + sx * (along + shift if dx else across)
@@ -216,8 +225,9 @@ def _colors(boxes: Sequence[Box], wires: Sequence[Wire]) -> dict[Domain, str]:
 
 
 def _legible(text: str, most: int = _LONGEST_TEXT) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    """The end of a long path says most, so the middle goes."""
+    short = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return shortened(short, most)
 
 
 def _width(text: str, size: float, weight: Any = "normal") -> float:

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acausal.arrays import Mask
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean
 from acausal.flat.topology import SIGNAL, Domain, End, Topology
 
 _LONGEST_ARRAY = 8
 _MOST_BOXES = 60
-_MOST_EXPANDED = 250
+_MOST_EXPANDED = 150
+_MOST_WIRES = 250
 _INDEX, _DIGITS = re.compile(r"\[[^\]]*\]"), re.compile(r"\d+")
 
 Pin = tuple[int, str]
@@ -52,9 +54,9 @@ def folded(topology: Topology, expand: Sequence[str]) -> tuple[list[Box], list[W
 
 class _View:
     def __init__(self, topology: Topology, expand: Sequence[str]) -> None:
-        self._topology, self._parents = topology, topology.parents.tolist()
-        self._subsystems = _subsystems(topology)
-        self._opened, self._singled = _chosen(topology, self._subsystems, expand)
+        self._topology, self._parents = topology, _holders(topology)
+        self._subsystems = {0, *self._parents}
+        self._opened, self._singled = _chosen(topology.paths, self._parents, expand)
         self._shown_as = list(range(len(self._parents)))
         for part, parent in enumerate(self._parents):
             if part and parent not in self._opened:
@@ -103,7 +105,7 @@ class _View:
             else:
                 yield end
 
-    def _reaching(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    def _reaching(self) -> Mask:
         """The ends of connections that a folded part makes to something outside itself."""
         topology, shown_as = self._topology, np.array(self._shown_as)
         connection = np.repeat(np.arange(len(topology.sizes)), topology.sizes)
@@ -205,26 +207,32 @@ class _View:
             ][:_LONGEST_ARRAY]
 
 
-def _subsystems(topology: Topology) -> set[int]:
-    return set(topology.parents[1:].tolist()) | {0}
+def _holders(topology: Topology) -> list[int]:
+    """For each part, what it is folded into. A block that an input was given stands beside it."""
+    holders: list[int] = topology.parents.tolist()
+    for (source, _), sink in topology.signals:
+        if sink[0] and topology.paths[source] == topology.path(*sink).removesuffix("[0]"):
+            holders[source] = holders[sink[0]]
+    return holders
 
 
 def _chosen(
-    topology: Topology, subsystems: set[int], expand: Sequence[str]
+    paths: list[str], holders: list[int], expand: Sequence[str]
 ) -> tuple[set[int], set[int]]:
-    """The subsystems to open, and the entries of arrays that get boxes of their own."""
-    paths, opened, singled = topology.paths, {0}, set[int]()
+    """The subsystems to open, and the parts that get boxes of their own."""
+    subsystems, opened, singled = set(holders), {0}, set[int]()
+    part_at = {path: part for part, path in enumerate(paths)} if expand else {}
     for name in expand:
-        fits = pattern_expression(name).fullmatch
-        named = [part for part, path in enumerate(paths) if fits(path)]
-        entries = [part for part, path in enumerate(paths) if _is_entry(path, name)]
+        fits = pattern_expression(name).fullmatch if name not in part_at else None
+        named = [part_at[path] for path in filter(fits, paths)] if fits else [part_at[name]]
+        entries = [] if named else [part_at[path] for path in paths if _is_entry(path, name)]
         if not named and not entries:
-            hint = did_you_mean(name, list(dict.fromkeys(p.partition("[")[0] for p in paths[1:])))
+            hint = did_you_mean(name, dict.fromkeys(p.partition("[")[0] for p in paths[1:]))
             raise ModelError(f"In expand=: {name!r} names no part.{hint}")
-        singled.update(entries, [] if "*" in name else set(named) - subsystems)
+        singled.update(entries, set() if fits else set(named) - subsystems)
         opened.update(subsystems.intersection(named))
         for part in (*named, *entries):
-            while part and (part := int(topology.parents[part])) not in opened:
+            while part and (part := holders[part]) not in opened:
                 opened.add(part)
     if len(singled) > _MOST_EXPANDED:
         raise ModelError(
@@ -244,15 +252,29 @@ def _bundled(wires: list[Wire], boxes: list[Box]) -> list[Wire]:
     A net at the edge of an array is a typical one with pins missing, and is taken as one of them.
     What else it joins, such as a heater in a corner, is wired to its first pin in an array.
     """
-    counts = Counter((wire.domain, frozenset(wire.pins)) for wire in wires)
-    distinct = {(wire.domain, frozenset(wire.pins)): wire for wire in wires}
+    counts = Counter(frozenset(wire.pins) for wire in wires)
+    distinct = {frozenset(wire.pins): wire for wire in wires}
+    arrayed = {
+        key: [p for p in wire.pins if boxes[p[0]].count > 1] for key, wire in distinct.items()
+    }
+    if len(distinct) > _MOST_WIRES:
+        return _merged(list(distinct.values()), boxes)
     kept: list[Wire] = []
-    for key, wire in sorted(distinct.items(), key=lambda entry: -len(entry[1].pins)):
-        arrayed = [pin for pin in wire.pins if boxes[pin[0]].count > 1]
-        single = [pin for pin in wire.pins if pin not in arrayed]
-        is_edge = arrayed and any(k.is_bundle and set(arrayed) <= set(k.pins) for k in kept)
-        if not is_edge:
-            kept.append(wire._replace(is_bundle=counts[key] > 1))
+    for key in sorted(distinct, key=lambda key: (-len(arrayed[key]), -counts[key])):
+        own, single = arrayed[key], [pin for pin in distinct[key].pins if pin not in arrayed[key]]
+        if not (own and any(wire.is_bundle and set(own) <= set(wire.pins) for wire in kept)):
+            kept.append(distinct[key]._replace(is_bundle=counts[key] > 1))
         elif single:
-            kept.append(wire._replace(pins=(*single, arrayed[0])))
+            kept.append(distinct[key]._replace(pins=(*single, own[0])))
     return kept
+
+
+def _merged(wires: list[Wire], boxes: list[Box]) -> list[Wire]:
+    """Arrays that are wired with no pattern get one bundle for each domain."""
+    plain, pins = [], defaultdict[Domain, dict[Pin, None]](dict)
+    for wire in wires:
+        if any(boxes[box].count > 1 for box, _ in wire.pins):
+            pins[wire.domain] |= dict.fromkeys(wire.pins)
+        else:
+            plain.append(wire)
+    return plain + [Wire(domain, tuple(own), is_bundle=True) for domain, own in pins.items()]

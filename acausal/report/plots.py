@@ -11,10 +11,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.arrays import Floats
+from acausal.data.dataset import Series, Units
 from acausal.data.formats import write_whole
 from acausal.errors import DataError
+from acausal.report.scales import SECONDS, Scale, literal, scales_for
 
 _LONGEST_LEGEND = 10
+
+
+def plot_paths(
+    series: Series, paths: list[str], units: Units, file: str | os.PathLike[str] | None
+) -> Figure:
+    values = series._values(paths)
+    time, scales = scales_for(series, paths, units, values.__getitem__)
+    if units:
+        values = np.reshape([*map(Scale.of, scales, values)], values.shape)
+    shown = [scale.unit for scale in scales]
+    return plot_series(series.t, values, paths, shown, series._title, file, time)
 
 
 def plot_series(
@@ -24,6 +37,7 @@ def plot_series(
     units: list[str],
     title: str,
     file: str | os.PathLike[str] | None,
+    time: Scale = SECONDS,
 ) -> Figure:
     distinct = list(dict.fromkeys(units)) or [""]
     size = (8, 1.2 + 2.2 * len(distinct))
@@ -32,8 +46,8 @@ def plot_series(
     )
     for axis, unit in zip(axes[:, 0], distinct, strict=True):
         lines = [index for index, own in enumerate(units) if own == unit]
-        _draw(axis, t, values[lines], [paths[index] for index in lines], unit)
-    axes[-1, 0].set_xlabel("time [s]")
+        _draw(axis, time.of(t), values[lines], [paths[index] for index in lines], unit)
+    axes[-1, 0].set_xlabel(time.label("time"))
     figure.suptitle(title, parse_math=False)
     if file is not None:
         save_figure(figure, Path(file))
@@ -42,8 +56,9 @@ def plot_series(
 
 def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) -> None:
     lines = axis.plot(t, values.T) if paths else []
-    for line, path in zip(lines, paths, strict=True):
-        line.set_label(path)
+    labels = list(map(literal, paths))
+    for line, label in zip(lines, labels, strict=True):
+        line.set_label(label)
     shown = np.arange(len(lines))
     if len(lines) > _LONGEST_LEGEND:  # a family of curves: shade them in order, and name a few
         shades = plt.colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
@@ -51,8 +66,8 @@ def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) ->
             line.set_color(shade)
         shown = np.linspace(0, len(lines) - 1, 5).astype(int)
     if len(lines) > 1:
-        axis.legend([lines[k] for k in shown], [paths[k] for k in shown], fontsize="small")
-    axis.set_ylabel(f"{_common_name(paths)} [{unit}]".strip() if unit else _common_name(paths))
+        axis.legend([lines[k] for k in shown], [labels[k] for k in shown], fontsize="small")
+    axis.set_ylabel(Scale(unit).label(_common_name(paths)))
     axis.ticklabel_format(axis="y", useOffset=False)
     axis.margins(x=0)
     axis.grid(alpha=0.3)

@@ -87,7 +87,7 @@ class Router:
         return self._take_pin(box, [pin, self._pins[box][pin]])
 
     def _add_box(self, frame: Frame) -> dict[int, int]:
-        """Returns the nodes on its border, each with the one outside it. Central ones come first."""
+        """Returns the nodes on its border, central ones first, each with the one outside it."""
         x, y, w, h = frame
         self._toll[0, x - w - 1 : x + w + 2, [y - h - 1, y + h + 1]] += _CLOSE * 2
         self._toll[1, [x - w - 1, x + w + 1], y - h - 1 : y + h + 2] += _CLOSE * 2
@@ -112,7 +112,7 @@ class Router:
         self._toll[axis, x, y] += _TAKEN
         for step in (-1, 1):  # a track's distance from the next wire leaves room for a label
             beside = np.clip([x + step * axis, y + step * (1 - axis)], 0, self._last)
-            self._toll[axis, *beside] += _CLOSE / 4
+            self._toll[axis, *beside] += _CLOSE / 2
 
     @property
     def _last(self) -> list[list[int]]:
@@ -123,4 +123,5 @@ class Router:
         return [node % half + shift for node in nodes for shift in (0, half)]
 
     def _point(self, node: int) -> Point:
-        return divmod(node % self._node[0].size, self._node.shape[2])
+        x, y = divmod(node % self._node[0].size, self._node.shape[2])
+        return x, y

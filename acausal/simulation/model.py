@@ -5,25 +5,28 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import os
 import pickle
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.errors import ModelError, warn
+from acausal.data.cards import Card, Shown
+from acausal.errors import ModelError, counted, warn
 from acausal.flat.hashing import model_hash
 from acausal.flat.mechanism import Redundancy
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import flatten
+from acausal.modeling.lookup import part_paths
 from acausal.modeling.selection import Rule, rules_of
 from acausal.simulation.explain import SingularError
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, own_conditions
 from acausal.simulation.start import Start, find_start
-from acausal.simulation.summary import summarise
+from acausal.simulation.summary import overview, summarise
 from acausal.simulation.tables import check_smoothness
 from acausal.simulation.tolerances import assumed_sizes, set_tolerances
 from acausal.simulation.validity import check_parameters
@@ -34,13 +37,17 @@ from acausal.structure.pieces import jump_alike
 from acausal.structure.poses import find_redundancy
 from acausal.structure.reduction import reduce
 
+if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.figure import Figure
+
 Value = TypeVar("Value")
 
 _MOST_STRUCTURES = 6
 _MOST_RELATIVES = 16
 
 
-class Model:
+class Model(Shown):
     """A snapshot of a system, compiled. It pickles, and its runs do not affect each other."""
 
     def __init__(self, flat: FlatModel, family: Family | None = None) -> None:
@@ -51,7 +58,15 @@ class Model:
         return {"_flat": self._flat, "_family": self._family, "_programs": self._programs}
 
     def __repr__(self) -> str:
-        return f"<Model {self._flat.names.title!r}>"
+        return f"<Model {self._flat.names.title!r}: {self._sizes()}>"
+
+    def _sizes(self) -> str:
+        parts = counted(len(self._flat.topology.paths) - 1, "part")
+        return f"{parts}, {counted(self._flat.row_count, 'equation')}"
+
+    def _card(self) -> Card:
+        """It solves nothing, so it also shows a model that has no start."""
+        return Card(self._flat.names.title, self._sizes(), overview(self._flat))
 
     @property
     def states(self) -> list[str]:
@@ -74,6 +89,26 @@ class Model:
     def summary(self) -> str:
         """Sizes, states, start values, and what the compiler did."""
         return summarise(self._default[0], *self._start)
+
+    def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
+        """The parts by their paths, and an edge for each two connected ports and each signal."""
+        return as_model(self, variants)._flat.topology.graph()
+
+    def diagram(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        expand: Any = (),
+        variants: Mapping[Any, str] | None = None,
+    ) -> Figure:
+        """Draw the parts and their connections, and save that if asked.
+
+        `expand` names the subsystems and arrays to open, by paths, patterns or the parts.
+        """
+        from acausal.report.diagram import plot_diagram
+
+        flat = as_model(self, variants)._flat
+        return plot_diagram(flat.topology, part_paths(flat.names, expand), file)
 
     @functools.cached_property
     def _parameters(self) -> Floats:

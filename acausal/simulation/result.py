@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices
+from acausal.data.cards import MOST_ROWS, Card, Listing, extent, unit_text
 from acausal.data.dataset import Series
 from acausal.data.patterns import pattern_expression
-from acausal.errors import ModelError, listing
+from acausal.errors import ModelError, counted, listing
 from acausal.flat.groups import ORDERS
+from acausal.flat.temperatures import Temperatures
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
 from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.event_log import EventList, EventLog
@@ -32,6 +34,8 @@ from acausal.symbolic.piecewise import is_handle
 
 if TYPE_CHECKING:
     from acausal.report.animation import Animation
+
+_CACHES = ("events", "final", "_temperatures")
 
 
 @dataclass(frozen=True)
@@ -125,9 +129,9 @@ class Result(Series):
         return Snapshot(Result(np.array([time]), recording, self.stats))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "events"}
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
 
-    @property
+    @functools.cached_property  # IPython completes `result.final[` only if it is no property
     def final(self) -> Snapshot:
         """The values at the last time."""
         if len(self.t) == 0:
@@ -218,6 +222,37 @@ class Result(Series):
     def __repr__(self) -> str:
         span = f", {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
         return f"<Result {self._title!r}: {len(self.t):,} times{span}, {self.stats.steps:,} steps>"
+
+    def _card(self) -> Card:
+        stats, paths = self.stats, self._default_paths()[:MOST_ROWS]
+        span = f" from {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
+        facts = [counted(len(self.t), "time") + span, f"{counted(stats.steps, 'step')}"]
+        facts += [counted(stats.events, "event")] * bool(stats.events)
+        facts += [f"ended by: {self.terminated}"] * bool(self.terminated)
+        rows = [[path, unit_text(self._unit(path)), *extent(self[path])] for path in paths]
+        header = "series", "unit", "first", "last", "least", "greatest"
+        failed = [(f"{v.time:g} s", str(v.source), v.message) for v in self.violations]
+        listings = [Listing(header, rows, self._count), Listing(("time", "part", "unmet"), failed)]
+        return Card(self._title, ", ".join(facts), listings)
+
+    @property
+    def _count(self) -> int:
+        """The length of `names`, which is slow to make for a large model."""
+        if self._recording.outputs is not None:
+            return len(self._recording.outputs)
+        named = [sum(bool(v.name) for v in layout.variables) for layout in self._names.layouts]
+        return int(indices(named)[self._names.layout_of].sum())
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._names.completions() if self._recording.outputs is None else self.names
+
+    def _is_difference(self, path: str) -> bool | None:
+        member = self._names.member_at(path)
+        return member and self._temperatures.is_difference(member)
+
+    @functools.cached_property
+    def _temperatures(self) -> Temperatures:
+        return Temperatures(self._recording.program.flat, self._recording.p)
 
     def _snapshot(self, line: int) -> Snapshot:
         values, last = self._recording.values, self._recording.last
@@ -319,6 +354,18 @@ class Snapshot(Mapping[Any, Any]):
     def __repr__(self) -> str:
         shown = [f"{path} = {self[path]:.7g}" for path in self._result._default_paths()]
         return f"<At t = {self.t:g} s: {listing(shown)}>"
+
+    def _repr_html_(self) -> str | None:
+        if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has a report of its own
+            return None
+        result = self._result
+        paths = result._default_paths()[:MOST_ROWS]
+        rows = [(path, f"{self[path]:.7g}", unit_text(result._unit(path))) for path in paths]
+        values = Listing(("name", "value", "unit"), rows, result._count)
+        return Card(result._title, f"at t = {self.t:g} s", [values]).html()
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._result._ipython_key_completions_()
 
 
 def expand(program: Program, path: str) -> list[str]:

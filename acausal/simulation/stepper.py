@@ -145,6 +145,9 @@ class Stepper:
             )
         return value
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._model._flat.names.completions()
+
     def __reduce__(self) -> Any:
         raise ModelError("A Stepper cannot be copied or pickled; its model can.")
 

@@ -1,15 +1,18 @@
-"""The text of `Model.summary()`."""
+"""What a model says of itself: the text of `Model.summary()`, and its tables in a notebook."""
 
 from __future__ import annotations
 
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from acausal.arrays import positions
+from acausal.data.cards import Listing
 from acausal.errors import counted, listing
 from acausal.flat.events import Events
+from acausal.flat.model import FlatModel
+from acausal.flat.topology import Topology
 from acausal.simulation.explain import values_at
 from acausal.simulation.program import Program
 from acausal.simulation.start import Start
@@ -59,6 +62,25 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
         for label, text in rows.items()
     ]
     return "\n".join([f"Model {flat.names.title!r}", *lines])
+
+
+def overview(flat: FlatModel) -> list[Listing]:
+    """The outermost parts, of which an array takes one row, and the levels in use."""
+    topology, parts = flat.topology, defaultdict[str, list[int]](list)
+    for part in np.flatnonzero(topology.parents == 0).tolist():
+        name, bracket, _ = topology.paths[part].partition("[")
+        parts[name + "[*]" * bool(bracket)].append(part)
+    rows = (_overview_row(topology, name, own) for name, own in parts.items())
+    return [Listing(("part", "class", "level", "domains"), rows, len(parts))]
+
+
+def _overview_row(topology: Topology, name: str, parts: list[int]) -> tuple[str, ...]:
+    outlines = [topology.outlines[k] for k in np.unique(topology.outline_of[parts])]
+    classes = ", ".join(dict.fromkeys(outline.class_name for outline in outlines))
+    levels = dict.fromkeys(topology.levels[part] for part in parts if part in topology.levels)
+    domains = dict.fromkeys(domain.name for outline in outlines for domain in outline.domains)
+    count = f"{len(parts):,} × " * name.endswith("]")
+    return name, count + classes, ", ".join(levels), ", ".join(domains)
 
 
 def _parts(program: Program) -> str:

@@ -1,0 +1,115 @@
+"""The units in which a plot shows its series: what `units=` comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats
+from acausal.data.dataset import Series, Units
+from acausal.errors import ModelError, warn
+from acausal.flat.temperatures import LOWEST_USUAL
+from acausal.symbolic.display_units import display_conversion, is_same_kind
+
+_SYMBOLS = {"degC": "°C", "degF": "°F", "delta_degC": "Δ°C", "delta_degF": "Δ°F", "percent": "%"}
+
+
+class Scale(NamedTuple):
+    """An SI value is `size` times the shown one, plus `zero`."""
+
+    unit: str
+    size: float = 1.0
+    zero: float = 0.0
+
+    def of(self, values: Any) -> Floats:
+        return np.asarray((values - self.zero) / self.size)
+
+    def label(self, name: str) -> str:
+        return literal(f"{name} [{self.unit}]".strip() if self.unit not in ("", "1") else name)
+
+
+SECONDS = Scale("s")
+
+
+def literal(text: str) -> str:
+    """matplotlib would set what lies between two $ as a formula."""
+    return text.replace("$", r"\$")
+
+
+def scales_for(
+    series: Series, paths: Sequence[str], units: Units, values: Callable[[int], Any]
+) -> tuple[Scale, list[Scale]]:
+    """Those of the time and of each path. `values(k)` are the SI values of path `k`."""
+    own = [series._unit(path) for path in paths]
+    if isinstance(units, Mapping):
+        time, *wanted = _by_name(series, paths, units)
+    else:
+        time, *wanted = _by_fit(["s", *own], units)
+    scales = list(map(_scale, paths, own, wanted))
+    for k, path in enumerate(paths):
+        if scales[k].zero and _is_difference(path, series._is_difference(path), values(k)):
+            scales[k] = Scale("Δ" + scales[k].unit, scales[k].size)
+    return _scale("the time", "s", time), scales
+
+
+def _by_name(series: Series, paths: Sequence[str], units: Mapping[Any, str]) -> list[str | None]:
+    """A path wins over a pattern. A series that is not drawn may have a unit too."""
+    _check_texts(list(units.values()))
+    time, wanted = None, dict[str, str]()
+    for name in sorted(units, key=lambda name: not (isinstance(name, str) and "*" in name)):
+        if isinstance(name, str) and name in ("time", "t") and name not in paths:
+            time = units[name]
+        else:
+            wanted |= dict.fromkeys(series._select(name)[0], units[name])
+    return [time, *map(wanted.get, paths)]
+
+
+def _by_fit(own: list[str], units: str | Sequence[str] | None) -> list[str | None]:
+    given: Any = [] if units is None else [units] if isinstance(units, str) else units
+    _check_texts(given)
+    fitting = {unit: [each for each in given if is_same_kind(each, unit)] for unit in set(own)}
+    if isinstance(units, str) and not any(fitting.values()):
+        shown = ", ".join(dict.fromkeys(unit or "no unit" for unit in own))
+        raise ModelError(f"units={units!r} fits nothing in this plot, which has {shown}.")
+    return [next(iter(fitting[unit]), None) for unit in own]
+
+
+def _check_texts(units: Any) -> None:
+    if not isinstance(units, list | tuple) or not all(isinstance(each, str) for each in units):
+        raise ModelError(
+            "units= takes texts, as in {'rotor.w': 'rpm', 'time': 'ms'} or ['degC', 'rpm'], "
+            f"not {units!r}."
+        )
+    for unit in units:
+        try:
+            display_conversion(unit, None)
+        except ModelError as error:
+            raise ModelError(f"In units=: {error}.") from None
+
+
+def _scale(name: str, own: str, wanted: str | None) -> Scale:
+    if wanted is None:
+        return Scale(own)
+    if not own:
+        raise ModelError(
+            f"In units=: {name} has no unit, so it cannot be shown in {wanted}. Give it one where "
+            "it is declared, or in ac.read(..., units=)."
+        )
+    try:
+        return Scale(_SYMBOLS.get(wanted, wanted), *display_conversion(wanted, own))
+    except ModelError as error:
+        raise ModelError(f"In units=: {name} cannot be shown in {wanted}. {error}.") from None
+
+
+def _is_difference(path: str, is_known_as_one: bool | None, values: Floats) -> bool:
+    if is_known_as_one is not None:
+        return is_known_as_one
+    lowest = np.fmin.reduce(values, axis=None, initial=np.inf)
+    if 0 < lowest < LOWEST_USUAL:
+        warn(
+            f"{path} is drawn as a temperature, though it is as low as {lowest:.3g} K. If it is a "
+            f"difference, give units={{{path!r}: 'delta_degC'}}."
+        )
+    return bool(lowest <= 0)
