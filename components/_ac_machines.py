@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from acausal.components._electrical import Pin
 from acausal.components._machine import Machine
+from acausal.components.thermal import HeatPort
 
 import acausal as ac
 

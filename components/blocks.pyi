@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -13,7 +12,6 @@ class PI(ac.Component):
     T: Any
     x_start: Any
     x: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = 1, T: Any = ..., x_start: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -26,7 +24,6 @@ class PID(ac.Component):
     Nd: Any
     xi_start: Any
     xd_start: Any
-    def equations(self) -> Iterator[Any]: ...
     I: Integrator
     D: Derivative
     def __init__(self, /, *, u: Any = ..., k: Any = 1, Ti: Any = 0.5, Td: Any = 0.1, Nd: Any = 10,
@@ -37,10 +34,6 @@ class PRBS(SignalSource):
     order: Any
     amplitude: Any
     sample_period: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, order: Any = 7,
         amplitude: Any = 1, sample_period: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -51,14 +44,12 @@ class PWM(ac.Component):
     start_time: Any
     duty: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class Abs(ac.Component):
     u: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -68,7 +59,6 @@ class Add(ac.Component):
     y: Any
     k1: Any
     k2: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., k1: Any = 1, k2: Any = 1,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -80,7 +70,6 @@ class Add3(ac.Component):
     k1: Any
     k2: Any
     k3: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., u3: Any = ..., k1: Any = 1, k2: Any = 1,
         k3: Any = 1, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -88,7 +77,6 @@ class And(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -99,10 +87,6 @@ class Chirp(SignalSource):
     f_end: Any
     duration: Any
     phase: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, sweep: Any = ...,
         amplitude: Any = 1, f_start: Any = ..., f_end: Any = ..., duration: Any = ...,
         phase: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
@@ -111,7 +95,6 @@ class CombiTable1Ds(ac.Component):
     table: Any
     y: Any
     u: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, table: Any = ..., u: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -120,7 +103,6 @@ class CombiTable2Ds(ac.Component):
     y: Any
     u1: Any
     u2: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, table: Any = ..., u1: Any = ..., u2: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -129,7 +111,6 @@ class CombiTableND(ac.Component):
     y: Any
     nin: Any
     u: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, table: Any = ..., nin: Any = 3, u: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -137,14 +118,12 @@ class Comparator(ac.Component):
     u: Any
     reference: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., reference: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Constant(ac.Component):
     k: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, k: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -152,10 +131,6 @@ class Cosine(SignalSource):
     amplitude: Any
     f: Any
     phase: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, amplitude: Any = 1, f: Any = ...,
         phase: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -164,14 +139,12 @@ class DeadZone(ac.Component):
     y: Any
     u_max: Any
     u_min: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., u_max: Any = ..., u_min: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class Der(ac.Component):
     u: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -182,7 +155,6 @@ class Derivative(ac.Component):
     T: Any
     x_start: Any
     x: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = 1, T: Any = 0.01, x_start: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -192,13 +164,6 @@ class DiscretePI(Sampled):
     y_min: Any
     y_max: Any
     integral: Any
-    def equations(self) -> Iterator[Any]: ...
-    u: Any
-    y: Any
-    sample_period: Any
-    start_time: Any
-    y_start: Any
-    held: Any
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
         y_start: Any = 0, k: Any = 1, T: Any = ..., y_min: Any = ..., y_max: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
@@ -206,13 +171,6 @@ class DiscretePI(Sampled):
 class DiscreteTransferFunction(Sampled):
     b: Any
     a: Any
-    def equations(self) -> Iterator[Any]: ...
-    u: Any
-    y: Any
-    sample_period: Any
-    start_time: Any
-    y_start: Any
-    held: Any
     x: Any
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
         y_start: Any = 0, b: Any = ..., a: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -222,7 +180,6 @@ class Division(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -231,10 +188,6 @@ class ExpSine(SignalSource):
     f: Any
     phase: Any
     damping: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, amplitude: Any = 1, f: Any = ...,
         phase: Any = 0, damping: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -243,7 +196,6 @@ class Feedback(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -253,7 +205,6 @@ class FirstOrder(ac.Component):
     k: Any
     T: Any
     y_start: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = 1, T: Any = ..., y_start: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -261,7 +212,6 @@ class FixedDelay(ac.Component):
     u: Any
     delay_time: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., delay_time: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -269,7 +219,6 @@ class Gain(ac.Component):
     u: Any
     y: Any
     k: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -278,7 +227,6 @@ class Hysteresis(ac.Component):
     pre_y_start: Any
     is_on: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     u_low: Any
     u_high: Any
     def __init__(self, /, *, u: Any = ..., pre_y_start: Any = 0, u_low: Any = ...,
@@ -289,13 +237,11 @@ class Integrator(ac.Component):
     y: Any
     k: Any
     y_start: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = 1, y_start: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class KinematicPTP(ac.Component):
     start_time: Any
-    def equations(self) -> Iterator[Any]: ...
     deltaq: Any
     qd_max: Any
     qdd_max: Any
@@ -310,7 +256,6 @@ class LimIntegrator(ac.Component):
     out_max: Any
     out_min: Any
     y_start: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = 1, out_max: Any = ..., out_min: Any = ...,
         y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -321,7 +266,6 @@ class LimPID(ac.Component):
     Nd: Any
     xi_start: Any
     xd_start: Any
-    def equations(self) -> Iterator[Any]: ...
     controller_type: Any
     u_s: Any
     u_m: Any
@@ -348,7 +292,6 @@ class Limiter(ac.Component):
     y: Any
     u_max: Any
     u_min: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., u_max: Any = ..., u_min: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -356,7 +299,6 @@ class Max(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -369,7 +311,6 @@ class Mean(ac.Component):
     y0: Any
     x: Any
     held: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = 0, x0: Any = 0,
         y0: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -377,7 +318,6 @@ class Min(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -388,10 +328,6 @@ class Multisine(SignalSource):
     amplitude: Any
     phase: Any
     tone: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, tones: Any = 1, seed: Any = ...,
         amplitude: Any = ..., f: Any = ..., phase: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -400,7 +336,6 @@ class Nand(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -408,7 +343,6 @@ class Nor(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -418,7 +352,6 @@ class NormalNoise(ac.Component):
     start_time: Any
     y_off: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     mu: Any
     sigma: Any
     def __init__(self, /, *, sample_period: Any = ..., seed: Any = ..., start_time: Any = 0,
@@ -428,7 +361,6 @@ class NormalNoise(ac.Component):
 class Not(ac.Component):
     u: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -437,7 +369,6 @@ class OnOffController(ac.Component):
     pre_y_start: Any
     is_on: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     reference: Any
     bandwidth: Any
     def __init__(self, /, *, u: Any = ..., pre_y_start: Any = 0, reference: Any = ...,
@@ -447,7 +378,6 @@ class Or(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -455,7 +385,6 @@ class Product(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -463,10 +392,6 @@ class Pulse(SignalSource):
     amplitude: Any
     period: Any
     count: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     duty: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, amplitude: Any = 1,
         period: Any = ..., count: Any = ..., duty: Any = 0.5, initial: Any = ..., guess: Any = ...,
@@ -476,17 +401,12 @@ class Quantizer(ac.Component):
     u: Any
     step: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., step: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Ramp(SignalSource):
     height: Any
     duration: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, height: Any = 1,
         duration: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -499,7 +419,6 @@ class RootMeanSquare(ac.Component):
     y0: Any
     x: Any
     held: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = 0, x0: Any = 0,
         y0: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -511,17 +430,10 @@ class Sampled(ac.Component):
     y_start: Any
     held: Any
     def tick(self) -> Any: ...
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
         y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Sampler(ZeroOrderHold):
-    u: Any
-    y: Any
-    sample_period: Any
-    start_time: Any
-    y_start: Any
-    held: Any
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
         y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -529,10 +441,6 @@ class SawTooth(SignalSource):
     amplitude: Any
     period: Any
     count: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, amplitude: Any = 1,
         period: Any = ..., count: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -546,7 +454,6 @@ class SecondOrder(ac.Component):
     y_start: Any
     yd_start: Any
     yd: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., k: Any = 1, w: Any = ..., D: Any = ..., y_start: Any = 0,
         yd_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -561,10 +468,6 @@ class Sine(SignalSource):
     amplitude: Any
     f: Any
     phase: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, amplitude: Any = 1, f: Any = ...,
         phase: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -576,7 +479,6 @@ class SlewRateLimiter(ac.Component):
     Td: Any
     y_start: Any
     departure: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., Rising: Any = ..., Falling: Any = ..., Td: Any = 0.001,
         y_start: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -591,17 +493,12 @@ class StateSpace(ac.Component):
     x_start: Any
     u: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, nx: Any = 1, nin: Any = 1, nout: Any = 1, A: Any = ..., B: Any = ...,
         C: Any = ..., D: Any = ..., u: Any = ..., x_start: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class Step(SignalSource):
     height: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, height: Any = 1,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -610,7 +507,6 @@ class Sum(ac.Component):
     u: Any
     k: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, nin: Any = 1, k: Any = ..., u: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -619,16 +515,11 @@ class Switch(ac.Component):
     u2: Any
     u3: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., u3: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class TimeTable(SignalSource):
     table: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, table: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -639,7 +530,6 @@ class TransferFunction(ac.Component):
     na: Any
     b: Any
     a: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u: Any = ..., nb: Any = 1, na: Any = 1, a: Any = ..., b: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -647,10 +537,6 @@ class Trapezoid(SignalSource):
     amplitude: Any
     period: Any
     count: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     rising: Any
     width: Any
     falling: Any
@@ -662,10 +548,6 @@ class Triangle(SignalSource):
     amplitude: Any
     period: Any
     count: Any
-    def equations(self) -> Iterator[Any]: ...
-    offset: Any
-    start_time: Any
-    y: Any
     def __init__(self, /, *, offset: Any = 0, start_time: Any = 0, amplitude: Any = 1,
         period: Any = ..., count: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -676,7 +558,6 @@ class UniformNoise(ac.Component):
     start_time: Any
     y_off: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     y_min: Any
     y_max: Any
     def __init__(self, /, *, sample_period: Any = ..., seed: Any = ..., start_time: Any = 0,
@@ -685,13 +566,6 @@ class UniformNoise(ac.Component):
 
 class UnitDelay(Sampled):
     stored: Any
-    def equations(self) -> Iterator[Any]: ...
-    u: Any
-    y: Any
-    sample_period: Any
-    start_time: Any
-    y_start: Any
-    held: Any
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
         y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -699,18 +573,10 @@ class Xor(ac.Component):
     u1: Any
     u2: Any
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, u1: Any = ..., u2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class ZeroOrderHold(Sampled):
-    def equations(self) -> Iterator[Any]: ...
-    u: Any
-    y: Any
-    sample_period: Any
-    start_time: Any
-    y_start: Any
-    held: Any
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
         y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 

@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -12,38 +11,16 @@ from acausal.components import translational as _translational
 
 class CCC(TwoPort):
     gain: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, gain: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class CCV(TwoPort):
     trans_resistance: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, trans_resistance: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class NMOS(_thermal.Dissipative):
     use_temperature_dependency: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     D: Pin
     G: Pin
     S: Pin
@@ -76,10 +53,6 @@ class NMOS(_thermal.Dissipative):
 
 class NPN(_thermal.Dissipative):
     use_temperature_dependency: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     C: Pin
     B: Pin
     E: Pin
@@ -125,10 +98,6 @@ class NPN(_thermal.Dissipative):
 
 class PMOS(_thermal.Dissipative):
     use_temperature_dependency: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     D: Pin
     G: Pin
     S: Pin
@@ -162,10 +131,6 @@ class PMOS(_thermal.Dissipative):
 
 class PNP(_thermal.Dissipative):
     use_temperature_dependency: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     C: Pin
     B: Pin
     E: Pin
@@ -211,29 +176,11 @@ class PNP(_thermal.Dissipative):
 
 class VCC(TwoPort):
     trans_conductance: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, trans_conductance: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class VCV(TwoPort):
     gain: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, gain: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -248,12 +195,8 @@ class AveragedFullBridge(_thermal.Dissipative):
     i_dc: Any
     v_out: Any
     i_out: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     out_p: Pin
     out_n: Pin
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 293.15, duty: Any = ..., Ron: Any = 1e-05, alpha: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -268,11 +211,7 @@ class AveragedHalfBridge(_thermal.Dissipative):
     i_dc: Any
     v_out: Any
     i_out: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     out: Pin
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 293.15, duty: Any = ..., Ron: Any = 1e-05, alpha: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -285,58 +224,27 @@ class BatteryCell(_thermal.Dissipative, OnePort):
     Np: Any
     soc: Any
     v_oc: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, thermal_tables: Any = ..., capacity: Any = ...,
         ocv: Any = ..., R0: Any = 0, Ns: Any = 1, Np: Any = 1, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Capacitor(OnePort):
     C: Any
-    v: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    i: Any
     def __init__(self, /, *, C: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Conductor(_thermal.Dissipative, OnePort):
-    T_ref: Any
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     G: Any
     alpha: Any
     G_actual: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 300.15, G: Any = ..., alpha: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class CurrentSensor(OnePort):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class CurrentSource(OnePort):
-    i: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
     def __init__(self, /, *, i: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -349,10 +257,6 @@ class Delta(ac.Component):
 
 class Diode(_thermal.Dissipative, OnePort):
     use_temperature_dependency: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     Ids: Any
     R: Any
     TNOM: Any
@@ -362,14 +266,10 @@ class Diode(_thermal.Dissipative, OnePort):
     Cj: Any
     Phi: Any
     M: Any
-    v: Any
     i_diffusion: Any
     i_depletion: Any
     v_charged: Any
     v_rate: Any
-    p: Pin
-    n: Pin
-    i: Any
     N: Any
     Vt: Any
     Maxexp: Any
@@ -389,12 +289,8 @@ class FullBridge(_thermal.Dissipative):
     i_dc: Any
     v_out: Any
     i_out: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     out_p: Pin
     out_n: Pin
-    def equations(self) -> Iterator[Any]: ...
     f: Any
     start_time: Any
     pwm: _blocks.PWM
@@ -404,21 +300,11 @@ class FullBridge(_thermal.Dissipative):
 
 class Ground(ac.Component):
     p: Pin
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Gyrator(TwoPort):
     G1: Any
     G2: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, G1: Any = ..., G2: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -433,11 +319,7 @@ class HalfBridge(_thermal.Dissipative):
     i_dc: Any
     v_out: Any
     i_out: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     out: Pin
-    def equations(self) -> Iterator[Any]: ...
     f: Any
     start_time: Any
     pwm: _blocks.PWM
@@ -448,59 +330,32 @@ class HalfBridge(_thermal.Dissipative):
 class IdealClosingSwitch(_thermal.Dissipative, OnePort):
     Ron: Any
     Goff: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     control: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, T_ref: Any = 293.15, Ron: Any = 1e-05, Goff: Any = 1e-05,
         control: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealDiode(_thermal.Dissipative, OnePort):
     Ron: Any
     Goff: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     Vknee: Any
     s: Any
     off: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, T_ref: Any = 293.15, Ron: Any = 1e-05, Goff: Any = 1e-05,
         Vknee: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealOpAmp(TwoPort):
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealOpAmp3Pin(ac.Component):
     in_p: Pin
     in_n: Pin
     out: Pin
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealOpAmpLimited(ac.Component):
     in_p: Pin
     in_n: Pin
     out: Pin
-    def equations(self) -> Iterator[Any]: ...
     rail: Any
     released: Any
     lead: Any
@@ -514,47 +369,23 @@ class IdealOpAmpLimited(ac.Component):
 class IdealOpeningSwitch(_thermal.Dissipative, OnePort):
     Ron: Any
     Goff: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     control: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, T_ref: Any = 293.15, Ron: Any = 1e-05, Goff: Any = 1e-05,
         control: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealSwitch(_thermal.Dissipative, OnePort):
     Ron: Any
     Goff: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     closed: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, T_ref: Any = 293.15, Ron: Any = 1e-05, Goff: Any = 1e-05,
         closed: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealThyristor(_thermal.Dissipative, OnePort):
     Ron: Any
     Goff: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     Vknee: Any
     s: Any
     off: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     fire: Any
     def __init__(self, /, *, T_ref: Any = 293.15, Ron: Any = 1e-05, Goff: Any = 1e-05,
         Vknee: Any = 0, fire: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -564,29 +395,16 @@ class IdealTransformer(TwoPort):
     consider_magnetization: Any
     n: Any
     im1: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
-    i1: Any
-    i2: Any
     def __init__(self, /, *, Lm1: Any = ..., consider_magnetization: Any = False, n: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class IdealTwoWaySwitch(_thermal.Dissipative):
     Ron: Any
     Goff: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     p: Pin
     n1: Pin
     n2: Pin
     control: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 293.15, Ron: Any = 1e-05, Goff: Any = 1e-05,
         control: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -594,7 +412,6 @@ class IdealizedOpAmpLimited(ac.Component):
     in_p: Pin
     in_n: Pin
     out: Pin
-    def equations(self) -> Iterator[Any]: ...
     rail: Any
     released: Any
     lead: Any
@@ -614,11 +431,6 @@ class IdealizedOpAmpLimited(ac.Component):
 
 class Inductor(OnePort):
     L: Any
-    i: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
     def __init__(self, /, *, L: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -641,7 +453,6 @@ class OLine(ac.Component):
     i1: Any
     i2: Any
     loss_power: Any
-    def equations(self) -> Iterator[Any]: ...
     R: list[Resistor]
     L: list[Inductor]
     C: list[Capacitor]
@@ -655,7 +466,6 @@ class OnePort(ac.Component):
     n: Pin
     v: Any
     i: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Pin(ac.Port):
@@ -665,7 +475,6 @@ class Pin(ac.Port):
 class PotentialSensor(ac.Component):
     p: Pin
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class PowerSensor(ac.Component):
@@ -674,21 +483,12 @@ class PowerSensor(ac.Component):
     pv: Pin
     nv: Pin
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Resistor(_thermal.Dissipative, OnePort):
-    T_ref: Any
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     R: Any
     alpha: Any
     R_actual: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 300.15, R: Any = ..., alpha: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -698,11 +498,6 @@ class RotationalEMF(OnePort):
     k: Any
     phi: Any
     w: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, k: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -711,13 +506,8 @@ class SaturatingCapacitor(OnePort):
     Cnom: Any
     Czer: Any
     Cinf: Any
-    v: Any
     Q: Any
     Cact: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    i: Any
     def __init__(self, /, *, Vnom: Any = ..., Cnom: Any = ..., Czer: Any = ..., Cinf: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -726,13 +516,8 @@ class SaturatingInductor(OnePort):
     Lnom: Any
     Lzer: Any
     Linf: Any
-    i: Any
     Psi: Any
     Lact: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
     def __init__(self, /, *, Inom: Any = ..., Lnom: Any = ..., Lzer: Any = ..., Linf: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -740,14 +525,6 @@ class SaturatingResistor(_thermal.Dissipative, OnePort):
     R: Any
     Isat: Any
     Gp: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, R: Any = ..., Isat: Any = ..., Gp: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -760,36 +537,18 @@ class Star(ac.Component):
 
 class TableCapacitor(OnePort):
     q_of_v: Any
-    v: Any
     q: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    i: Any
     def __init__(self, /, *, q_of_v: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class TableInductor(OnePort):
     psi_of_i: Any
-    i: Any
     psi: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
     def __init__(self, /, *, psi_of_i: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class TableResistor(_thermal.Dissipative, OnePort):
     i_of_v: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, i_of_v: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -801,7 +560,6 @@ class ThreePhaseSource(ac.Component):
     phase: Any
     v: Any
     i: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, V: Any = ..., f: Any = ..., phase: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -809,15 +567,6 @@ class Transformer(TwoPort):
     L1: Any
     L2: Any
     M: Any
-    i1: Any
-    i2: Any
-    def equations(self) -> Iterator[Any]: ...
-    p1: Pin
-    n1: Pin
-    p2: Pin
-    n2: Pin
-    v1: Any
-    v2: Any
     def __init__(self, /, *, L1: Any = ..., L2: Any = ..., M: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -825,15 +574,10 @@ class TranslationalEMF(OnePort):
     flange: _translational.Flange
     support: _translational.Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     k: Any
     vel: Any
     f: Any
     f_electrical: Any
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, k: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -846,33 +590,19 @@ class TwoPort(ac.Component):
     v2: Any
     i1: Any
     i2: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class VariableCapacitor(OnePort):
     C: Any
     Cmin: Any
     Q: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, C: Any = ..., Cmin: Any = 1e-18, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class VariableConductor(_thermal.Dissipative, OnePort):
-    T_ref: Any
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     G: Any
     alpha: Any
     G_actual: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 300.15, G: Any = ..., alpha: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -880,53 +610,26 @@ class VariableInductor(OnePort):
     L: Any
     Lmin: Any
     Psi: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, L: Any = ..., Lmin: Any = 1e-15, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class VariableResistor(_thermal.Dissipative, OnePort):
-    T_ref: Any
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     R: Any
     alpha: Any
     R_actual: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 300.15, R: Any = ..., alpha: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class VoltageSensor(OnePort):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class VoltageSource(OnePort):
-    v: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: Pin
-    n: Pin
-    i: Any
     def __init__(self, /, *, v: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class ZDiode(_thermal.Dissipative, OnePort):
     use_temperature_dependency: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     Ids: Any
     R: Any
     TNOM: Any
@@ -936,14 +639,10 @@ class ZDiode(_thermal.Dissipative, OnePort):
     Cj: Any
     Phi: Any
     M: Any
-    v: Any
     i_diffusion: Any
     i_depletion: Any
     v_charged: Any
     v_rate: Any
-    p: Pin
-    n: Pin
-    i: Any
     Vt: Any
     Maxexp: Any
     Bv: Any

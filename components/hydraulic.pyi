@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -20,7 +19,6 @@ class Accumulator(ac.Component):
     p: Any
     V: Any
     empty: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, V0: Any = ..., p_precharge: Any = ..., n: Any = 1.4, V_dead: Any = ...,
         beta: Any = 2.2e+09, p_ambient: Any = 101325, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -30,18 +28,10 @@ class CheckValve(_thermal.Dissipative, TwoPort):
     Cd: Any
     rho: Any
     dp_small: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     leakage: Any
     dp_crack: Any
     v: Any
     closed: Any
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     def __init__(self, /, *, T_ref: Any = 293.15, A: Any = ..., Cd: Any = 0.61, rho: Any = 1000,
         dp_small: Any = 1e-06, leakage: Any = 1e-06, dp_crack: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -67,10 +57,6 @@ class Cylinder(_thermal.Dissipative):
     f: Any
     f_stop: Any
     side: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, A_a: Any = ..., A_b: Any = ..., stroke: Any = ...,
         V_dead: Any = ..., beta: Any = 2.2e+09, G_leak: Any = 0, d: Any = ..., c_stop: Any = ...,
         v_stop: Any = 0.01, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
@@ -80,10 +66,6 @@ class DirectionalValve(_thermal.Dissipative):
     Cd: Any
     rho: Any
     dp_small: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     leakage: Any
     port_p: FluidPort
     port_t: FluidPort
@@ -106,30 +88,16 @@ class DisplacementPump(_thermal.Dissipative, TwoPort):
     phi: Any
     w: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, D: Any = ..., G_leak: Any = 0, d: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class FlowSensor(TwoPort):
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class FlowSource(ac.Component):
     port: FluidPort
     inlet: FluidPort
-    def equations(self) -> Iterator[Any]: ...
     q: Any
     def __init__(self, /, *, q: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -143,15 +111,7 @@ class Orifice(_thermal.Dissipative, TwoPort):
     Cd: Any
     rho: Any
     dp_small: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     v: Any
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     def __init__(self, /, *, T_ref: Any = 293.15, A: Any = ..., Cd: Any = 0.61, rho: Any = 1000,
         dp_small: Any = 1e-06, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -167,38 +127,23 @@ class Pipe(_thermal.Dissipative, TwoPort):
     v: Any
     Re: Any
     dp_friction: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, length: Any = ..., diameter: Any = ...,
         roughness: Any = 2.5e-05, height_ab: Any = 0, zeta: Any = 0, rho: Any = 1000,
         nu: Any = 1e-06, g: Any = 9.80665, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class PowerSensor(TwoPort):
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class PressureSensor(ac.Component):
     port: FluidPort
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class PressureSource(ac.Component):
     port: FluidPort
     inlet: FluidPort
-    def equations(self) -> Iterator[Any]: ...
     p: Any
     def __init__(self, /, *, p: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -209,21 +154,11 @@ class Pump(TwoPort):
     q_max: Any
     speed: Any
     power: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     def __init__(self, /, *, dp_of_q: Any = ..., q_min: Any = 0, q_max: Any = ..., speed: Any = 1,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelPressureSensor(TwoPort):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class ReliefValve(_thermal.Dissipative, TwoPort):
@@ -231,15 +166,7 @@ class ReliefValve(_thermal.Dissipative, TwoPort):
     Cd: Any
     rho: Any
     dp_small: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     v: Any
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     leakage: Any
     dp_crack: Any
     dp_open: Any
@@ -251,20 +178,11 @@ class ReliefValve(_thermal.Dissipative, TwoPort):
 class Reservoir(ac.Component):
     port: FluidPort
     p: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, p: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Resistance(_thermal.Dissipative, TwoPort):
     R: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, R: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -283,10 +201,6 @@ class Tank(_thermal.Dissipative):
     s_inlet: Any
     empty: Any
     full: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, A: Any = ..., h_max: Any = ..., rho: Any = 1000,
         g: Any = 9.80665, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -295,7 +209,6 @@ class TwoPort(ac.Component):
     port_b: FluidPort
     dp: Any
     q: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Valve(_thermal.Dissipative, TwoPort):
@@ -303,15 +216,7 @@ class Valve(_thermal.Dissipative, TwoPort):
     Cd: Any
     rho: Any
     dp_small: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     v: Any
-    port_a: FluidPort
-    port_b: FluidPort
-    dp: Any
-    q: Any
     leakage: Any
     opening: Any
     def __init__(self, /, *, T_ref: Any = 293.15, A: Any = ..., Cd: Any = 0.61, rho: Any = 1000,
@@ -323,6 +228,5 @@ class Volume(ac.Component):
     V: Any
     beta: Any
     p: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, V: Any = ..., beta: Any = 2.2e+09, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...

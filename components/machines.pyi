@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -13,7 +12,6 @@ from acausal.components import translational as _translational
 class DC_ElectricalExcited(_thermal.Dissipative):
     flange: _rotational.Flange
     support: _rotational.Flange
-    T_ref: Any
     Jr: Any
     Js: Any
     d: Any
@@ -25,9 +23,6 @@ class DC_ElectricalExcited(_thermal.Dissipative):
     tau_shaft: Any
     loss_power_friction: Any
     loss_power_core: Any
-    def equations(self) -> Iterator[Any]: ...
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     pin_ap: _electrical.Pin
     pin_an: _electrical.Pin
     Ra: Any
@@ -66,7 +61,6 @@ class DC_ElectricalExcited(_thermal.Dissipative):
 class DC_PermanentMagnet(_thermal.Dissipative):
     flange: _rotational.Flange
     support: _rotational.Flange
-    T_ref: Any
     Jr: Any
     Js: Any
     d: Any
@@ -78,9 +72,6 @@ class DC_PermanentMagnet(_thermal.Dissipative):
     tau_shaft: Any
     loss_power_friction: Any
     loss_power_core: Any
-    def equations(self) -> Iterator[Any]: ...
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     pin_ap: _electrical.Pin
     pin_an: _electrical.Pin
     Ra: Any
@@ -111,7 +102,6 @@ class DC_PermanentMagnet(_thermal.Dissipative):
 class DC_SeriesExcited(_thermal.Dissipative):
     flange: _rotational.Flange
     support: _rotational.Flange
-    T_ref: Any
     Jr: Any
     Js: Any
     d: Any
@@ -123,9 +113,6 @@ class DC_SeriesExcited(_thermal.Dissipative):
     tau_shaft: Any
     loss_power_friction: Any
     loss_power_core: Any
-    def equations(self) -> Iterator[Any]: ...
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     pin_ap: _electrical.Pin
     pin_an: _electrical.Pin
     Ra: Any
@@ -163,7 +150,6 @@ class DC_SeriesExcited(_thermal.Dissipative):
 class DC_ShuntExcited(_thermal.Dissipative):
     flange: _rotational.Flange
     support: _rotational.Flange
-    T_ref: Any
     Jr: Any
     Js: Any
     d: Any
@@ -175,9 +161,6 @@ class DC_ShuntExcited(_thermal.Dissipative):
     tau_shaft: Any
     loss_power_friction: Any
     loss_power_core: Any
-    def equations(self) -> Iterator[Any]: ...
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     pin_ap: _electrical.Pin
     pin_an: _electrical.Pin
     Ra: Any
@@ -214,7 +197,6 @@ class DC_ShuntExcited(_thermal.Dissipative):
 class IM_SquirrelCage(_thermal.Dissipative):
     flange: _rotational.Flange
     support: _rotational.Flange
-    T_ref: Any
     Jr: Any
     Js: Any
     d: Any
@@ -226,9 +208,6 @@ class IM_SquirrelCage(_thermal.Dissipative):
     tau_shaft: Any
     loss_power_friction: Any
     loss_power_core: Any
-    def equations(self) -> Iterator[Any]: ...
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     plug_sp: list[_electrical.Pin]
     plug_sn: list[_electrical.Pin]
     p: Any
@@ -265,17 +244,9 @@ class MapMotor(_thermal.Dissipative, _electrical.OnePort):
     tau_max: Any
     w_low: Any
     tau_low: Any
-    v: Any
     phi: Any
     w: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: _electrical.Pin
-    n: _electrical.Pin
-    i: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, tau_ref: Any = ..., efficiency: Any = ...,
         tau_max: Any = ..., w_low: Any = ..., tau_low: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -288,18 +259,12 @@ class Peltier(_electrical.OnePort):
     G: Any
     dT: Any
     loss_power: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: _electrical.Pin
-    n: _electrical.Pin
-    v: Any
-    i: Any
     def __init__(self, /, *, S: Any = ..., R: Any = ..., G: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class SM_PermanentMagnet(_thermal.Dissipative):
     flange: _rotational.Flange
     support: _rotational.Flange
-    T_ref: Any
     Jr: Any
     Js: Any
     d: Any
@@ -311,9 +276,6 @@ class SM_PermanentMagnet(_thermal.Dissipative):
     tau_shaft: Any
     loss_power_friction: Any
     loss_power_core: Any
-    def equations(self) -> Iterator[Any]: ...
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     plug_sp: list[_electrical.Pin]
     plug_sn: list[_electrical.Pin]
     p: Any
@@ -356,22 +318,14 @@ class Solenoid(_thermal.Dissipative, _electrical.OnePort):
     support: _translational.Flange
     R: Any
     alpha: Any
-    i: Any
     s: Any
     f: Any
-    p: _electrical.Pin
-    n: _electrical.Pin
-    v: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     N: Any
     area: Any
     l0: Any
     l_iron: Any
     L_leak: Any
     L: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 293.15, R: Any = ..., alpha: Any = 0, N: Any = ...,
         area: Any = ..., l0: Any = 0, l_iron: Any = ..., L_leak: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -381,17 +335,9 @@ class VoiceCoil(_thermal.Dissipative, _electrical.OnePort):
     support: _translational.Flange
     R: Any
     alpha: Any
-    i: Any
     s: Any
     f: Any
-    p: _electrical.Pin
-    n: _electrical.Pin
-    v: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     L: Any
     k: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 293.15, R: Any = ..., alpha: Any = 0, L: Any = ...,
         k: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...

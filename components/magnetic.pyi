@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -19,32 +18,17 @@ class AirGap(TwoPort):
     l: Any
     B: Any
     F_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     area: Any
     def __init__(self, /, *, mu_r: Any = 1, l0: Any = 0, dl_by_dx: Any = 1, area: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class ConstantPermeance(TwoPort):
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, G_m: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class ConstantReluctance(TwoPort):
     R_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, R_m: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -57,11 +41,6 @@ class Cuboid(TwoPort):
     mu_r: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     l: Any
     a: Any
     b: Any
@@ -79,11 +58,6 @@ class CuboidOrthogonalFlux(TwoPort):
     l: Any
     B: Any
     F_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     a: Any
     b: Any
     def __init__(self, /, *, mu_r: Any = 1, l0: Any = 0, dl_by_dx: Any = 1, a: Any = 0.01,
@@ -99,11 +73,6 @@ class CuboidParallelFlux(TwoPort):
     l: Any
     B: Any
     F_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     a: Any
     b: Any
     def __init__(self, /, *, mu_r: Any = 1, l0: Any = 0, dl_by_dx: Any = 1, a: Any = 0.01,
@@ -114,29 +83,12 @@ class EddyCurrent(_thermal.Dissipative, TwoPort):
     l: Any
     A: Any
     G: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, rho: Any = 9.8e-08, l: Any = ..., A: Any = ...,
         G: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class ElectroMagneticConverter(TwoPort, _electrical.OnePort):
     N: Any
-    i: Any
     Psi: Any
-    def equations(self) -> Iterator[Any]: ...
-    p: _electrical.Pin
-    n: _electrical.Pin
-    v: Any
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, N: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -149,11 +101,6 @@ class GenericFluxTube(TwoPort):
     mu_r: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     l: Any
     area: Any
     def __init__(self, /, *, material: Any = ..., non_linear_permeability: Any = True,
@@ -162,18 +109,12 @@ class GenericFluxTube(TwoPort):
 
 class Ground(ac.Component):
     port: MagneticPort
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class HalfCylinder(TwoPort):
     l: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, l: Any = 0.1, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -181,11 +122,6 @@ class HalfHollowCylinder(TwoPort):
     l: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     ratio: Any
     def __init__(self, /, *, l: Any = 0.1, ratio: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -199,11 +135,6 @@ class HollowCylinderAxialFlux(TwoPort):
     mu_r: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     l: Any
     r_i: Any
     r_o: Any
@@ -220,11 +151,6 @@ class HollowCylinderRadialFlux(TwoPort):
     mu_r: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     l: Any
     r_i: Any
     r_o: Any
@@ -235,29 +161,14 @@ class HollowCylinderRadialFlux(TwoPort):
 class LeakageWithCoefficient(TwoPort):
     c_useful_flux: Any
     R_m_useful_tot: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, c_useful_flux: Any = ..., R_m_useful_tot: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class MagneticFluxSensor(TwoPort):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class MagneticFluxSource(TwoPort):
-    Phi: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
     def __init__(self, /, *, Phi: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -268,19 +179,9 @@ class MagneticPort(ac.Port):
 
 class MagneticPotentialDifferenceSensor(TwoPort):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class MagneticPotentialDifferenceSource(TwoPort):
-    V_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    Phi: Any
     def __init__(self, /, *, V_m: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -294,11 +195,6 @@ class PermanentMagnet(TwoPort):
     T_op: Any
     B: Any
     H: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, l: Any = ..., area: Any = ..., B_r: Any = ..., H_cB: Any = ...,
         alpha_Br: Any = 0, T_ref: Any = 293.15, T_op: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -307,11 +203,6 @@ class QuarterCylinder(TwoPort):
     l: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, l: Any = 0.1, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -319,11 +210,6 @@ class QuarterHollowCylinder(TwoPort):
     l: Any
     R_m: Any
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     ratio: Any
     def __init__(self, /, *, l: Any = 0.1, ratio: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -336,25 +222,14 @@ class TwoPort(ac.Component):
     port_n: MagneticPort
     V_m: Any
     Phi: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class VariablePermeance(TwoPort):
     G_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, G_m: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class VariableReluctance(TwoPort):
     R_m: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_p: MagneticPort
-    port_n: MagneticPort
-    V_m: Any
-    Phi: Any
     def __init__(self, /, *, R_m: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...

@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -12,7 +11,6 @@ from acausal.components import translational as _translational
 class AbsoluteAngularVelocity(ac.Component):
     frame_a: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -20,7 +18,6 @@ class AbsoluteAngularVelocity(ac.Component):
 class AbsolutePosition(ac.Component):
     frame_a: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -28,7 +25,6 @@ class AbsolutePosition(ac.Component):
 class AbsoluteVelocity(ac.Component):
     frame_a: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -39,7 +35,6 @@ class Body(ac.Component):
     r_0: Any
     v_0: Any
     a_0: Any
-    def equations(self) -> Iterator[Any]: ...
     I: Any
     r_CM: Any
     w_a: Any
@@ -53,19 +48,6 @@ class BodyBox(BodyShape):
     length_direction: Any
     length: Any
     density: Any
-    r_CM: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    m: Any
-    r_0: Any
-    v_0: Any
-    a_0: Any
-    I: Any
-    w_a: Any
-    z_a: Any
-    R: Any
-    frame_b: Frame
-    r: Any
     width_direction: Any
     width: Any
     height: Any
@@ -82,19 +64,6 @@ class BodyCylinder(BodyShape):
     length_direction: Any
     length: Any
     density: Any
-    r_CM: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    m: Any
-    r_0: Any
-    v_0: Any
-    a_0: Any
-    I: Any
-    w_a: Any
-    z_a: Any
-    R: Any
-    frame_b: Frame
-    r: Any
     diameter: Any
     inner_diameter: Any
     def __init__(self, /, *, angles_start: Any = ..., m: Any = ..., length: Any = ...,
@@ -105,34 +74,17 @@ class BodyCylinder(BodyShape):
 class BodyShape(Body):
     frame_b: Frame
     r: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    m: Any
-    r_0: Any
-    v_0: Any
-    a_0: Any
-    I: Any
-    r_CM: Any
-    w_a: Any
-    z_a: Any
-    R: Any
     def __init__(self, /, *, angles_start: Any = ..., m: Any = ..., I: Any = ..., r: Any = ...,
         r_CM: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class CutForce(Link):
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class CutTorque(Link):
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -147,7 +99,6 @@ class Cylindrical(ac.Component):
     phi: Any
     w: Any
     wd: Any
-    def equations(self) -> Iterator[Any]: ...
     prismatic: Prismatic
     revolute: Revolute
     def __init__(self, /, *, n: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -155,33 +106,17 @@ class Cylindrical(ac.Component):
 
 class Damper(_thermal.Dissipative, LineForce):
     d: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, s_small: Any = 1e-10, T_ref: Any = 293.15, d: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Distance(LineForce):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
     def __init__(self, /, *, s_small: Any = 1e-10, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Fixed(ac.Component):
     frame_b: Frame
     r: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, r: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -190,17 +125,11 @@ class FixedRotation(Link):
     n: Any
     angle: Any
     angles: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, angle: Any = 0, angles: Any = ..., n: Any = ..., r: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class FixedTranslation(Link):
     r: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, r: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -208,7 +137,6 @@ class Force(ac.Component):
     frame_a: Frame
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     force: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., force: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -236,10 +164,6 @@ class GroundContact(_thermal.Dissipative):
     f_n: Any
     f_t: Any
     contact: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, c: Any = ..., d: Any = 0, mu: Any = 0,
         v_small: Any = 0.0001, radius: Any = 0, n: Any = ..., r_ground: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
@@ -250,7 +174,6 @@ class LineForce(ac.Component):
     s_small: Any
     s: Any
     f: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, s_small: Any = 1e-10, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -266,7 +189,6 @@ class PointMass(ac.Component):
     r_0: Any
     v_0: Any
     a_0: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, m: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -277,10 +199,7 @@ class Prismatic(Link):
     v: Any
     a: Any
     f: Any
-    def equations(self) -> Iterator[Any]: ...
     n: Any
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, n: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -288,7 +207,6 @@ class RelativeAngularVelocity(ac.Component):
     frame_a: Frame
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -297,7 +215,6 @@ class RelativePosition(ac.Component):
     frame_a: Frame
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -306,7 +223,6 @@ class RelativeVelocity(ac.Component):
     frame_a: Frame
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -318,19 +234,13 @@ class Revolute(Link):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     n: Any
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, n: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class Spherical(Link):
     q: Any
     w_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, angles_start: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -338,24 +248,12 @@ class SphericalSpherical(LineForce):
     rod_length: Any
     m: Any
     v_CM_0: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
     def __init__(self, /, *, s_small: Any = 1e-10, rod_length: Any = ..., m: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Spring(LineForce):
     c: Any
     s_unstretched: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
     def __init__(self, /, *, s_small: Any = 1e-10, c: Any = ..., s_unstretched: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -363,15 +261,6 @@ class SpringDamperParallel(_thermal.Dissipative, LineForce):
     c: Any
     s_unstretched: Any
     d: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, s_small: Any = 1e-10, T_ref: Any = 293.15, c: Any = ...,
         s_unstretched: Any = 0, d: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -380,7 +269,6 @@ class Torque(ac.Component):
     frame_a: Frame
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     torque: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., torque: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -396,7 +284,6 @@ class Universal(ac.Component):
     phi_b: Any
     w_b: Any
     a_b: Any
-    def equations(self) -> Iterator[Any]: ...
     revolute_a: Revolute
     revolute_b: Revolute
     def __init__(self, /, *, n_a: Any = ..., n_b: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -405,14 +292,12 @@ class Universal(ac.Component):
 class World(ac.Component):
     frame_b: Frame
     g: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, g: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class WorldForce(ac.Component):
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     force: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., force: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -420,7 +305,6 @@ class WorldForce(ac.Component):
 class WorldTorque(ac.Component):
     frame_b: Frame
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     torque: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., torque: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...

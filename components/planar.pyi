@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -11,19 +10,16 @@ from acausal.components import translational as _translational
 
 class AbsoluteAngle(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class AbsoluteAngularVelocity(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class AbsolutePosition(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     resolve_in_frame: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -31,7 +27,6 @@ class AbsolutePosition(ac.Component):
 
 class AbsoluteVelocity(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     resolve_in_frame: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -48,7 +43,6 @@ class Body(ac.Component):
     phi: Any
     w: Any
     z: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, m: Any = ..., I: Any = 0, r_CM: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -65,14 +59,12 @@ class BodyShape(ac.Component):
     z: Any
     frame_b: Frame
     r: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, m: Any = ..., I: Any = 0, r: Any = ..., r_CM: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class CutForce(ac.Component):
     frame_a: Frame
     frame_b: Frame
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     resolve_in_frame: Any
     def __init__(self, /, *, resolve_in_frame: Any = ..., initial: Any = ..., guess: Any = ...,
@@ -81,27 +73,16 @@ class CutForce(ac.Component):
 class CutTorque(ac.Component):
     frame_a: Frame
     frame_b: Frame
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Damper(_thermal.Dissipative, LineForce):
     d: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, s_small: Any = 1e-10, T_ref: Any = 293.15, d: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Distance(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     frame_b: Frame
     y: Any
     s_small: Any
@@ -112,24 +93,17 @@ class Fixed(ac.Component):
     frame_b: Frame
     r: Any
     angle: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, angle: Any = 0, r: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class FixedRotation(Link):
     angle: Any
     r: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, angle: Any = 0, r: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class FixedTranslation(Link):
     r: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, r: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -138,7 +112,6 @@ class Force(ac.Component):
     frame_b: Frame
     force: Any
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, resolve_in_frame: Any = ..., force: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -165,10 +138,6 @@ class GroundContact(_thermal.Dissipative):
     v_n: Any
     slip: Any
     contact: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, slope: Any = 0, T_ref: Any = 293.15, c: Any = ..., d: Any = 0,
         mu: Any = 0, radius: Any = 0, v_small: Any = 0.0001, r_ground: Any = ...,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
@@ -179,7 +148,6 @@ class LineForce(ac.Component):
     s_small: Any
     s: Any
     f: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, s_small: Any = 1e-10, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -196,30 +164,24 @@ class Prismatic(Link):
     v: Any
     a: Any
     f: Any
-    def equations(self) -> Iterator[Any]: ...
     n: Any
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, n: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class RelativeAngle(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     frame_b: Frame
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelativeAngularVelocity(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     frame_b: Frame
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelativePosition(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     frame_b: Frame
     y: Any
     resolve_in_frame: Any
@@ -228,7 +190,6 @@ class RelativePosition(ac.Component):
 
 class RelativeVelocity(ac.Component):
     frame_a: Frame
-    def equations(self) -> Iterator[Any]: ...
     frame_b: Frame
     y: Any
     resolve_in_frame: Any
@@ -242,9 +203,6 @@ class Revolute(Link):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RollingWheel(ac.Component):
@@ -267,7 +225,6 @@ class RollingWheel(ac.Component):
     s0: Any
     s: Any
     v: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, m: Any = ..., I: Any = 0, slope: Any = 0, radius: Any = ...,
         s0: Any = 0, r_CM: Any = ..., r_ground: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -275,12 +232,6 @@ class RollingWheel(ac.Component):
 class Spring(LineForce):
     c: Any
     s_unstretched: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
     def __init__(self, /, *, s_small: Any = 1e-10, c: Any = ..., s_unstretched: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -288,15 +239,6 @@ class SpringDamper(_thermal.Dissipative, LineForce):
     c: Any
     d: Any
     s_unstretched: Any
-    def equations(self) -> Iterator[Any]: ...
-    frame_a: Frame
-    frame_b: Frame
-    s_small: Any
-    s: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, s_small: Any = 1e-10, T_ref: Any = 293.15, c: Any = ..., d: Any = 0,
         s_unstretched: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -306,14 +248,12 @@ class Torque(ac.Component):
     frame_a: Frame
     frame_b: Frame
     torque: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, torque: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class World(ac.Component):
     frame_b: Frame
     g: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, g: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -321,13 +261,11 @@ class WorldForce(ac.Component):
     frame_b: Frame
     force: Any
     resolve_in_frame: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, resolve_in_frame: Any = ..., force: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class WorldTorque(ac.Component):
     frame_b: Frame
     torque: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, torque: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...

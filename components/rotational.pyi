@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -10,14 +9,12 @@ from acausal.components import translational as _translational
 
 class AccSensor(ac.Component):
     flange: Flange
-    def equations(self) -> Iterator[Any]: ...
     w: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class AngleSensor(ac.Component):
     flange: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -29,15 +26,11 @@ class BearingFriction(_thermal.Dissipative):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     flange_a: Flange
     flange_b: Flange
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     tau_pos: Any
     peak: Any
     creep: Any
@@ -52,15 +45,11 @@ class Brake(_thermal.Dissipative):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     flange_a: Flange
     flange_b: Flange
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     f_normalized: Any
     fn_max: Any
     mu: Any
@@ -77,9 +66,6 @@ class Clutch(_thermal.Dissipative, Compliant):
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     f_normalized: Any
     fn_max: Any
     mu: Any
@@ -88,11 +74,6 @@ class Clutch(_thermal.Dissipative, Compliant):
     creep: Any
     w_rel: Any
     a_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
     def __init__(self, /, *, w_small: Any = 1e-09, T_ref: Any = 293.15, f_normalized: Any = ...,
         fn_max: Any = ..., mu: Any = 0.5, peak: Any = 1, cgeo: Any = 1, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -102,20 +83,11 @@ class Compliant(ac.Component):
     flange_b: Flange
     phi_rel: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Damper(_thermal.Dissipative, Compliant):
     d: Any
     w_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, d: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -126,38 +98,16 @@ class ElastoBacklash(_thermal.Dissipative, Compliant):
     phi_rel0: Any
     w_rel: Any
     contact: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, c: Any = ..., d: Any = ..., b: Any = 0,
         phi_rel0: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class ElastoBacklash2(ElastoBacklash):
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
-    c: Any
-    d: Any
-    b: Any
-    phi_rel0: Any
-    w_rel: Any
-    contact: Any
     def __init__(self, /, *, T_ref: Any = 293.15, c: Any = ..., d: Any = ..., b: Any = 0,
         phi_rel0: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Fixed(ac.Component):
     flange: Flange
     phi0: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, phi0: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -172,10 +122,6 @@ class FlexibleStructure(_thermal.Dissipative):
     dofs_t: Any
     dofs_r: Any
     energy: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, M: Any = ..., D: Any = ..., K: Any = ...,
         dofs_t: Any = ..., dofs_r: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -188,14 +134,10 @@ class Friction(_thermal.Dissipative):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     flange: Flange
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     tau_coulomb: Any
     tau_static: Any
     d: Any
@@ -213,13 +155,9 @@ class HardStop(_thermal.Dissipative):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     flange: Flange
     restitution: Any
     side: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     phi_min: Any
     phi_max: Any
     phi_small: Any
@@ -236,7 +174,6 @@ class IdealGear(ac.Component):
     ratio: Any
     phi_a: Any
     phi_b: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, ratio: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -247,7 +184,6 @@ class IdealGearR2T(ac.Component):
     support_t: _translational.Flange
     phi: Any
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     ratio: Any
     def __init__(self, /, *, ratio: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -257,7 +193,6 @@ class IdealPlanetary(ac.Component):
     carrier: Flange
     ring: Flange
     ratio: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, ratio: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -268,7 +203,6 @@ class IdealRollingWheel(ac.Component):
     support_t: _translational.Flange
     phi: Any
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     radius: Any
     def __init__(self, /, *, radius: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -280,7 +214,6 @@ class Inertia(ac.Component):
     phi: Any
     w: Any
     a: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, J: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -291,15 +224,11 @@ class LeadScrew(_thermal.Dissipative):
     support_t: _translational.Flange
     phi: Any
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     load: Any
     w_small: Any
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     lead: Any
     diameter: Any
     mu: Any
@@ -317,7 +246,6 @@ class LinearSpeedDependentTorque(ac.Component):
     flange: Flange
     support: Flange
     phi: Any
-    def equations(self) -> Iterator[Any]: ...
     torque_direction: Any
     tau_nominal: Any
     w_nominal: Any
@@ -333,15 +261,11 @@ class LossyGear(_thermal.Dissipative):
     ratio: Any
     phi_a: Any
     phi_b: Any
-    def equations(self) -> Iterator[Any]: ...
     load: Any
     w_small: Any
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     eta_mf1: Any
     eta_mf2: Any
     tau_bf1: Any
@@ -356,27 +280,7 @@ class LossyGear(_thermal.Dissipative):
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class OneWayClutch(Clutch):
-    f_normalized: Any
-    fn_max: Any
     kicks: Any
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
-    load: Any
-    w_small: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
-    mode: Any
-    motion: Any
-    heading: Any
-    mu: Any
-    peak: Any
-    cgeo: Any
-    creep: Any
-    w_rel: Any
-    a_rel: Any
     def __init__(self, /, *, w_small: Any = 1e-09, T_ref: Any = 293.15, f_normalized: Any = 0,
         fn_max: Any = 1, mu: Any = 0.5, peak: Any = 1, cgeo: Any = 1, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -385,14 +289,12 @@ class Position(ac.Component):
     flange: Flange
     support: Flange
     phi: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, phi: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class PowerSensor(ac.Component):
     flange_a: Flange
     flange_b: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -400,13 +302,9 @@ class QuadraticDrag(_thermal.Dissipative):
     flange: Flange
     support: Flange
     phi: Any
-    def equations(self) -> Iterator[Any]: ...
     k: Any
     w: Any
     tau: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, k: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -414,7 +312,6 @@ class QuadraticSpeedDependentTorque(ac.Component):
     flange: Flange
     support: Flange
     phi: Any
-    def equations(self) -> Iterator[Any]: ...
     torque_direction: Any
     tau_nominal: Any
     w_nominal: Any
@@ -424,20 +321,10 @@ class QuadraticSpeedDependentTorque(ac.Component):
         w_nominal: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelAngleSensor(Compliant):
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelSpeedSensor(Compliant):
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -445,39 +332,24 @@ class Speed(ac.Component):
     flange: Flange
     support: Flange
     phi: Any
-    def equations(self) -> Iterator[Any]: ...
     w: Any
     def __init__(self, /, *, w: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class SpeedSensor(ac.Component):
     flange: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Spring(Compliant):
     c: Any
     phi_rel0: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
     def __init__(self, /, *, c: Any = ..., phi_rel0: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class SpringDamper(_thermal.Dissipative, Compliant):
     d: Any
     w_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     c: Any
     phi_rel0: Any
     def __init__(self, /, *, T_ref: Any = 293.15, d: Any = ..., c: Any = ..., phi_rel0: Any = 0,
@@ -486,14 +358,6 @@ class SpringDamper(_thermal.Dissipative, Compliant):
 class TableDamper(_thermal.Dissipative, Compliant):
     tau_of_w: Any
     w_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, tau_of_w: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -505,14 +369,10 @@ class TableFriction(_thermal.Dissipative):
     w: Any
     a: Any
     tau: Any
-    def equations(self) -> Iterator[Any]: ...
     flange: Flange
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     tau_of_w: Any
     tau_static: Any
     creep: Any
@@ -522,11 +382,6 @@ class TableFriction(_thermal.Dissipative):
 class TableSpring(Compliant):
     tau_of_phi: Any
     phi_rel0: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    phi_rel: Any
-    tau: Any
     def __init__(self, /, *, tau_of_phi: Any = ..., phi_rel0: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -534,7 +389,6 @@ class Torque(ac.Component):
     flange: Flange
     support: Flange
     phi: Any
-    def equations(self) -> Iterator[Any]: ...
     tau: Any
     def __init__(self, /, *, tau: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -542,6 +396,5 @@ class Torque(ac.Component):
 class TorqueSensor(ac.Component):
     flange_a: Flange
     flange_b: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...

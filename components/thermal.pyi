@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -10,11 +9,6 @@ ROOM_TEMPERATURE: Any
 
 class BodyRadiation(Element1D):
     Gr: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, Gr: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -27,18 +21,12 @@ class CauerNetwork(ac.Component):
     T: Any
     Q_flow: Any
     from_foster: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, count: Any = 0, C: Any = ..., R: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class ContactResistance(Element1D):
     r: Any
     A: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, r: Any = ..., A: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -48,7 +36,6 @@ class Convection(ac.Component):
     Gc: Any
     dT: Any
     Q_flow: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, Gc: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -65,7 +52,6 @@ class CoolantChannel(ac.Component):
     T: Any
     Q_flow: Any
     def feeds(self, other: Any) -> Any: ...
-    def equations(self) -> Iterator[Any]: ...
     wall: list[HeatPort]
     def __init__(self, /, *, cells: Any = 10, m: Any = ..., cp: Any = 4184, Gc: Any = ...,
         m_flow: Any = ..., T_in: Any = ..., T_in_reverse: Any = ..., initial: Any = ...,
@@ -75,7 +61,6 @@ class Dissipative(ac.Component):
     T_ref: Any
     heat_port: HeatPort
     loss_power: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T_ref: Any = 293.15, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -84,7 +69,6 @@ class Element1D(ac.Component):
     port_b: HeatPort
     dT: Any
     Q_flow: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class FosterNetwork(Element1D):
@@ -92,11 +76,6 @@ class FosterNetwork(Element1D):
     R: Any
     tau: Any
     dT_stage: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, count: Any = 0, R: Any = ..., tau: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -105,17 +84,11 @@ class HeatCapacitor(ac.Component):
     C: Any
     T: Any
     der_T: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, C: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class HeatFlowSensor(Element1D):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class HeatPort(ac.Port):
@@ -125,7 +98,6 @@ class HeatPort(ac.Port):
 class HeatSource(ac.Component):
     port: HeatPort
     Q_flow: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, Q_flow: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -139,7 +111,6 @@ class LayeredWall(ac.Component):
     k: Any
     rho: Any
     cp: Any
-    def equations(self) -> Iterator[Any]: ...
     T: Any
     Q_flow: Any
     def __init__(self, /, *, count: Any = 0, cells: Any = 5, A: Any = ..., cp: Any = ...,
@@ -148,53 +119,31 @@ class LayeredWall(ac.Component):
 
 class RelTemperatureSensor(Element1D):
     y: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class TableConductor(Element1D):
     G_of_T: Any
     G_actual: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, G_of_T: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class TemperatureSensor(ac.Component):
     port: HeatPort
     y: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class TemperatureSource(ac.Component):
     port: HeatPort
     T: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, T: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class ThermalConductor(Element1D):
     G: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, G: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class ThermalResistor(Element1D):
     R: Any
-    def equations(self) -> Iterator[Any]: ...
-    port_a: HeatPort
-    port_b: HeatPort
-    dT: Any
-    Q_flow: Any
     def __init__(self, /, *, R: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...

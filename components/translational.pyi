@@ -1,7 +1,6 @@
 # Written by scripts/make_stubs.py. Edit the classes, not this file.
 # fmt: off
 # ruff: noqa
-from collections.abc import Iterator
 from typing import Any
 
 import acausal as ac
@@ -11,7 +10,6 @@ from acausal.components import thermal as _thermal
 
 class AccSensor(ac.Component):
     flange: Flange
-    def equations(self) -> Iterator[Any]: ...
     v: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
@@ -21,20 +19,11 @@ class Compliant(ac.Component):
     flange_b: Flange
     s_rel: Any
     f: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Damper(_thermal.Dissipative, Compliant):
     d: Any
     v_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, d: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -46,14 +35,6 @@ class ElastoGap(_thermal.Dissipative, Compliant):
     s_ref: Any
     v_rel: Any
     contact: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, c: Any = ..., d: Any = ..., s_rel0: Any = 0,
         n: Any = 1, s_ref: Any = 1, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -61,7 +42,6 @@ class ElastoGap(_thermal.Dissipative, Compliant):
 class Fixed(ac.Component):
     flange: Flange
     s0: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, s0: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -75,7 +55,6 @@ class Force(ac.Component):
     flange: Flange
     support: Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     f: Any
     def __init__(self, /, *, f: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -83,7 +62,6 @@ class Force(ac.Component):
 class ForceSensor(ac.Component):
     flange_a: Flange
     flange_b: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -95,14 +73,10 @@ class Friction(_thermal.Dissipative):
     f: Any
     load: Any
     v_small: Any
-    def equations(self) -> Iterator[Any]: ...
     flange: Flange
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     f_coulomb: Any
     f_static: Any
     d: Any
@@ -120,13 +94,9 @@ class HardStop(_thermal.Dissipative):
     f: Any
     load: Any
     v_small: Any
-    def equations(self) -> Iterator[Any]: ...
     flange: Flange
     restitution: Any
     side: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     s_min: Any
     s_max: Any
     s_small: Any
@@ -149,7 +119,6 @@ class Lever(ac.Component):
     ratio: Any
     s_a: Any
     s_b: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, ratio: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -157,7 +126,6 @@ class LinearSpeedDependentForce(ac.Component):
     flange: Flange
     support: Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     force_direction: Any
     f_nominal: Any
     v_nominal: Any
@@ -171,7 +139,6 @@ class Mass(ac.Component):
     flange_b: Flange
     L: Any
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     m: Any
     v: Any
     a: Any
@@ -182,20 +149,17 @@ class Position(ac.Component):
     flange: Flange
     support: Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, s: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class PositionSensor(ac.Component):
     flange: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class PowerSensor(ac.Component):
     flange_a: Flange
     flange_b: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -203,13 +167,9 @@ class QuadraticDrag(_thermal.Dissipative):
     flange: Flange
     support: Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     k: Any
     v: Any
     f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, k: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -217,7 +177,6 @@ class QuadraticSpeedDependentForce(ac.Component):
     flange: Flange
     support: Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     force_direction: Any
     f_nominal: Any
     v_nominal: Any
@@ -227,20 +186,10 @@ class QuadraticSpeedDependentForce(ac.Component):
         v_nominal: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelPositionSensor(Compliant):
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelSpeedSensor(Compliant):
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
@@ -249,7 +198,6 @@ class Rod(ac.Component):
     flange_b: Flange
     L: Any
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     def __init__(self, /, *, L: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
@@ -257,39 +205,24 @@ class Speed(ac.Component):
     flange: Flange
     support: Flange
     s: Any
-    def equations(self) -> Iterator[Any]: ...
     v: Any
     def __init__(self, /, *, v: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class SpeedSensor(ac.Component):
     flange: Flange
-    def equations(self) -> Iterator[Any]: ...
     y: Any
     def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Spring(Compliant):
     c: Any
     s_rel0: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
     def __init__(self, /, *, c: Any = ..., s_rel0: Any = 0, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
 class SpringDamper(_thermal.Dissipative, Compliant):
     d: Any
     v_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     c: Any
     s_rel0: Any
     def __init__(self, /, *, T_ref: Any = 293.15, d: Any = ..., c: Any = ..., s_rel0: Any = 0,
@@ -303,13 +236,9 @@ class SupportFriction(_thermal.Dissipative):
     f: Any
     load: Any
     v_small: Any
-    def equations(self) -> Iterator[Any]: ...
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     flange_a: Flange
     flange_b: Flange
     f_pos: Any
@@ -321,14 +250,6 @@ class SupportFriction(_thermal.Dissipative):
 class TableDamper(_thermal.Dissipative, Compliant):
     f_of_v: Any
     v_rel: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, f_of_v: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -340,14 +261,10 @@ class TableFriction(_thermal.Dissipative):
     f: Any
     load: Any
     v_small: Any
-    def equations(self) -> Iterator[Any]: ...
     flange: Flange
     mode: Any
     motion: Any
     heading: Any
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     f_of_v: Any
     f_static: Any
     creep: Any
@@ -357,11 +274,6 @@ class TableFriction(_thermal.Dissipative):
 class TableSpring(Compliant):
     f_of_s: Any
     s_rel0: Any
-    def equations(self) -> Iterator[Any]: ...
-    flange_a: Flange
-    flange_b: Flange
-    s_rel: Any
-    f: Any
     def __init__(self, /, *, f_of_s: Any = ..., s_rel0: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -387,10 +299,6 @@ class Vehicle(_thermal.Dissipative):
     f_drag: Any
     f_roll: Any
     f_grav: Any
-    def equations(self) -> Iterator[Any]: ...
-    T_ref: Any
-    heat_port: _thermal.HeatPort
-    loss_power: Any
     def __init__(self, /, *, T_ref: Any = 293.15, m: Any = ..., g: Any = 9.80665, J: Any = 0,
         R: Any = ..., A: Any = ..., Cd: Any = ..., rho: Any = 1.2, v_reg: Any = 0.001,
         cr: Any = 0.015, inclination: Any = 0, v_wind: Any = 0, initial: Any = ...,

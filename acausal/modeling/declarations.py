@@ -11,7 +11,8 @@ import itertools
 import math
 import numbers
 import secrets
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -76,6 +77,14 @@ class Declaration(Expression):
         if part is None:
             return self
         return Expression(nodes.symbol(part, self._name, self._reads))
+
+    if TYPE_CHECKING:  # with `shape=`, what a type checker takes for a declaration is an array
+
+        def __getitem__(self, index: Any) -> Any: ...
+        def __iter__(self) -> Iterator[Any]: ...
+        def __len__(self) -> int: ...
+        def __matmul__(self, other: Any) -> Any: ...
+        def __rmatmul__(self, other: Any) -> Any: ...
 
     @property
     def _si_unit(self) -> str | None:
