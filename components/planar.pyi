@@ -203,7 +203,9 @@ class Revolute(Link):
     w: Any
     a: Any
     tau: Any
-    def __init__(self, /, *, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
+    n: Any
+    def __init__(self, /, *, n: Any = ..., initial: Any = ..., guess: Any = ...,
+        **values: Any) -> None: ...
 
 class RollingWheel(ac.Component):
     frame_a: Frame

@@ -62,5 +62,5 @@ if __name__ == "__main__":
         f"The cart needs up to {abs(result['drive.f']).max():.1f} N and "
         f"{abs(result['rail.s']).max():.2f} m. After {stop} s the pole is {abs(tilt):.3f}° off."
     )
-    result.plot("hinge.phi", "rail.s", "drive.f", file="cart_pole.png")
+    result.plot("hinge.phi", "rail.s", "drive.f", units={"hinge.phi": "deg"}, file="cart_pole.png")
     print("Wrote cart_pole.png")

@@ -48,7 +48,7 @@ if __name__ == "__main__":
     speed, temperature = result.final["load.w"], result.final["copper.T"]
     print(f"After {stop} s: load speed {speed:.4f} rad/s, winding temperature {temperature:.3f} K")
 
-    figure = result.plot("coil.i", "load.w", "copper.T")
+    figure = result.plot("coil.i", "load.w", "copper.T", units=["rpm", "degC"])
     figure.axes[0].set(xscale="log", xlim=(1e-4, stop))
     figure.savefig("dc_motor.png")
     print("Wrote dc_motor.png")

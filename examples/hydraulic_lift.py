@@ -45,5 +45,6 @@ if __name__ == "__main__":
     print(result.energy())
 
     pressures = "line.p", "cylinder.p_a", "cylinder.p_b"
-    result.plot("cylinder.s", *pressures, "relief.q", file="hydraulic_lift.png")
+    units = ["bar", "L/min"]
+    result.plot("cylinder.s", *pressures, "relief.q", units=units, file="hydraulic_lift.png")
     print("Wrote hydraulic_lift.png")

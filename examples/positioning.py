@@ -29,5 +29,5 @@ if __name__ == "__main__":
             before, after = event.before["slide.v"], event.after["slide.v"]
             print(f"At {event.time:.4f} s it hits the stop: {before:.3f} m/s, then {after:.3f} m/s")
 
-    result.plot("slide.s", "slide.v", "drive.f", "guide.f", file="positioning.png")
+    result.plot("slide.s", "slide.v", "drive.f", "guide.f", units=["mm"], file="positioning.png")
     print("Wrote positioning.png")

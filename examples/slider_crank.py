@@ -59,6 +59,6 @@ if __name__ == "__main__":
     print(f"After {stop} s: {turns:.2f} turns, winding temperature {temperature:.2f} K")
     print(result.energy())
 
-    result.plot("bearing.w", "motor.ia", "copper.T").savefig("slider_crank.png")
+    result.plot("bearing.w", "motor.ia", "copper.T", units=["rpm", "degC"], file="slider_crank.png")
     ac.simulate(compiled, 0.9).animate("slider_crank.gif", duration=2, fps=15)  # about one turn
     print("Wrote slider_crank.png and slider_crank.gif")

@@ -48,5 +48,6 @@ if __name__ == "__main__":
         print(f"It begins to {action} after {1e3 * delay:.2f} ms, at {current:.3f} A")
     print(f"The core reaches {result['core.B'].max():.2f} T")
 
-    result.plot("coil.i", "core.B", "armature.s", file="solenoid.png")
+    units = {"armature.s": "mm", "time": "ms"}
+    result.plot("coil.i", "core.B", "armature.s", units=units, file="solenoid.png")
     print("Wrote solenoid.png")
