@@ -72,6 +72,35 @@ with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         check(client)
 """
 
+# It needs a process without other threads. The runs count as short on any machine.
+FORKED = """
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+from acausal.analysis.runs import dispatch, pools
+
+class Plain(Decay):
+    def equations(self):
+        yield ac.der(self.x) == -self.k * self.x
+        yield ac.require(self.k < 2.995, "too fast")
+
+made = []
+dispatch._SHORT, pools.cores = np.inf, lambda: 2
+dispatch.forked_pool = lambda study: made.append(pools.forked_pool(study)) or made[-1]
+warnings.simplefilter("ignore", ac.ModelWarning)
+k = np.linspace(1, 3, 200)
+forked = ac.sweep(Plain(), 1, {"k": k}, times=5)
+assert [type(pool) for pool in made] == [pools._Processes]
+assert not multiprocessing.active_children()
+with ThreadPoolExecutor(2) as threads:
+    threaded = ac.sweep(Plain(), 1, {"k": k}, times=5, executor=threads)
+assert np.array_equal(forked["x"], threaded["x"], equal_nan=True)
+assert np.allclose(forked.final["x"][:-1], np.exp(-k[:-1]), rtol=1e-4)
+assert list(forked.failures) == [199] and repr(forked) == repr(threaded)
+
+ac.sweep(Decay(), 1, {"k": k}, times=5)  # an external function may have a state
+assert len(made) == 1
+"""
+
 
 def run_script(ending, tmp_path):
     command = [sys.executable, "-c", SCRIPT + ending, str(tmp_path / "died")]
@@ -89,6 +118,11 @@ def decay(function):
 
 def test_spawned_processes_run_the_parts_and_functions_of_a_script(tmp_path):
     run_script(SPAWN, tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere threads do all runs")
+def test_many_short_runs_fork_and_give_the_numbers_of_threads(tmp_path):
+    run_script(FORKED, tmp_path)
 
 
 def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_dies(tmp_path):

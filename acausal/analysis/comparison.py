@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.options import check_names, options_of
 from acausal.data.patterns import pattern_expression
 from acausal.errors import AcausalError, ModelError, ModelWarning, listing, warn
 from acausal.flat.levels import without_indices
@@ -124,6 +125,7 @@ def compare(
         variants: The levels of the parts that are not compared.
         options: Those of `simulate`.
     """
+    check_names(options, options_of(simulate, compare))
     if isinstance(options.get("times"), str):
         raise ModelError("ac.compare needs common output times, so times='steps' will not do.")
     plan = _Plan(model, variants, reference)

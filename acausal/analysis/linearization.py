@@ -43,6 +43,7 @@ def linearize(
 
     Args:
         inputs: Each is cut loose from what drives it, and keeps the value that it has there.
+            In a dict each has a value, as for `simulate`.
         outputs: Variables, their derivatives, or formulas. By default they are the states.
         at: An operating point, "steady", `result.at(t)`, or a dict with values of some variables
             and inputs. By default it is the model's start.

@@ -54,6 +54,7 @@ class Located:
         self.inputs = list(dict.fromkeys(naming.settable_for(self.names, inputs, "inputs")))
         numbers = {k: v for each in points for k, v in _numbers_of(each, model._flat).items()}
         values = self._values(model._flat, points, numbers) | dict(given.parameters or {})
+        values |= inputs if isinstance(inputs, Mapping) else {}
         for k, entry in enumerate(entries):
             if isinstance(entry, Mapping) and not isinstance(entry, Snapshot):
                 own, entries[k] = self._split(entry)

@@ -27,6 +27,14 @@ def listed(given: Any) -> list[Any]:
     return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
 
 
+def only_names(given: Any, which: str) -> list[Any]:
+    """Like `listed`, which would drop the values of a dict without a word."""
+    if isinstance(given, Mapping):
+        home = "initial" if which == "frozen" else "parameters"
+        raise ModelError(f"{which}= takes a list of names, not a dict. Give the values in {home}=.")
+    return listed(given)
+
+
 def slots_for(names: Names, given: Any, which: str) -> list[int]:
     """Of the variables and derivatives that these names and patterns stand for."""
     try:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
+from acausal.analysis.options import check_names, options_of
 from acausal.analysis.poles import Mode, verdict
 from acausal.analysis.wording import mode_table
 from acausal.arrays import Floats, floats
@@ -68,9 +69,13 @@ def time_constants(
 
     Args:
         at: As for `linearize`: "steady", an operating point, `result.at(t)` or a dict.
-        options: Those of `linearize`, such as `parameters=`, `states=` and `variants=`.
+        options: Those of `linearize`, such as `parameters=`, `states=` and `variants=`. A dict in
+            `inputs=` is as for `simulate`.
     """
     if not isinstance(model, LinearModel):
+        check_names(options, options_of(linearize))
+        if isinstance(options.get("inputs"), Mapping):  # to cut them loose would open their loops
+            options["parameters"] = {**(options.get("parameters") or {}), **options.pop("inputs")}
         model = linearize(model, at=at, **{"inputs": [], "outputs": [], **options})
     elif at is not None or options:
         raise ModelError("A linear model has its point already. Give the options to ac.linearize.")

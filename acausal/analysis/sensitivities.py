@@ -45,6 +45,7 @@ def sensitivity(
     frozen: Any = None,
     times: Any = 501,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-6,
     atol: float | None = None,
@@ -62,6 +63,7 @@ def sensitivity(
         wrt: Parameters, inputs that have a number, and starts such as "initial(copper.T)".
         outputs: By default the first states.
         frozen: As for `steady_state`.
+        linear_solver: Derivatives need the built-in one, so any other gives a warning.
 
     The other arguments are those of `simulate`.
     """
@@ -75,6 +77,9 @@ def sensitivity(
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
     settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
     settings = options.with_method(settings, solver, rtol, atol, max_step)
+    if options.with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
+        warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
+    settings = settings.but(linear_solver="builtin" if linear_solver == "builtin" else "auto")
     return _Study(_Transient(model, settings, given), wrt, outputs).report()
 
 
@@ -225,7 +230,7 @@ class _Study:
 def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
     """By path: a parameter, or the slot of an initial value."""
     found: dict[str, Member | int] = {}
-    for name in naming.listed(wrt):
+    for name in naming.only_names(wrt, "wrt"):
         if inner := options.initial_named(name):
             slots = naming.slots_for(names, inner, "wrt")
             found |= {f"initial({naming.slot_path(names, slot)})": slot for slot in slots}

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from acausal.analysis.equilibrium import Equilibrium
+from acausal.analysis.options import unwired
 from acausal.analysis.timing import timed_parts
 from acausal.arrays import Floats, floats
 from acausal.errors import AcausalError, ModelError, ModelWarning, StartError, listing, warn
 from acausal.flat.names import REPLACED
-from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import with_values
 from acausal.simulation.result import Result
@@ -46,8 +45,8 @@ class SteadyPoints:
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._at(over):
             self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
-        self._parameters = _unwired(parameters)
-        self._options: dict[str, Any] = options | {"inputs": _unwired(inputs), "progress": False}
+        self._parameters = unwired(parameters)
+        self._options: dict[str, Any] = options | {"inputs": unwired(inputs), "progress": False}
         if start is None and (timed := timed_parts(self._model._flat, values)):
             raise ModelError(
                 f"ac.tabulate needs a model that does not depend on the time, unlike "
@@ -175,8 +174,3 @@ def _guess_from(result: Result) -> dict[str, Any]:
 def _distances(points: list[Point], point: Point) -> Floats:
     sizes = np.ptp([*points, point], axis=0) + 1e-300
     return floats(abs((np.array(points) - point) / sizes).sum(axis=1))
-
-
-def _unwired(given: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Blocks and expressions are in the model by now. Giving them again would compile it anew."""
-    return {k: value for k, value in given.items() if not isinstance(value, Component | Expression)}

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.options import check_names, options_of
 from acausal.analysis.steady_points import Point, SteadyPoints
 from acausal.arrays import Floats, Mask, floats
 from acausal.data import grids
@@ -92,9 +93,7 @@ def tabulate(
         ModelError: A point has no steady state, an unstable one or several; or an output drifts.
         DataError: An output jumps, or `tol` needs too many points.
     """
-    for name in options.keys() - _OPTIONS:
-        known = [*_OPTIONS, "tol", "method", "outside"]
-        raise TypeError(f"ac.tabulate has no option {name!r}.{did_you_mean(name, known)}")
+    check_names(options, [*_OPTIONS, *options_of(tabulate)])
     model = as_model(model, options.pop("variants", None))
     names = overridden(model._flat, None, options.get("inputs"))[0].names  # with its new blocks
     axes, units = _axes(names, over, method), _output_units(names, output)

@@ -16,6 +16,7 @@ from acausal.analysis.fitting.reuse import FittedData
 from acausal.analysis.fitting.validation import validate
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.identify import identify
+from acausal.analysis.options import check_names, options_of
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats, floats
 from acausal.errors import AcausalError, ModelError, collected_warnings, did_you_mean, listing, warn
@@ -40,6 +41,7 @@ def rank(
         held_out: Experiments that none is fitted to, and that all have to predict.
         options: Those of `fit`, for all.
     """
+    check_names(options, options_of(fit, rank))
     experiments = measured_experiments(experiments)
     others = [] if held_out is None else measured_experiments(held_out, "held_out")
     _check(candidates, FittedData.of(experiments), others)

@@ -11,6 +11,7 @@ import numpy as np
 
 from acausal.analysis import naming
 from acausal.analysis.fitting.experiment import Experiment, label
+from acausal.analysis.options import unwired
 from acausal.analysis.points.search import entries_of
 from acausal.analysis.runs.targets import Target, key_of, shown_unit
 from acausal.analysis.sensitivities import sensitivity
@@ -18,8 +19,6 @@ from acausal.arrays import Floats, Mask
 from acausal.errors import AcausalError, DataError, ModelError, SimulationError, warn
 from acausal.flat.levels import InactiveError
 from acausal.flat.names import Names
-from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings
 from acausal.simulation.model import Model
@@ -97,7 +96,7 @@ class Trial:
         parameters = _merged(self._parameters, estimates)
         flat = settings.overridden(self.model._flat, parameters, self._inputs).flat
         self.model = self.model if flat is self.model._flat else Model(flat)
-        self._inputs, self._parameters = _unwired(self._inputs), _unwired(self._parameters)
+        self._inputs, self._parameters = unwired(self._inputs), unwired(self._parameters)
 
     def _take_conditions(self) -> None:
         options, experiment, names = self._options, self.experiment, self.model._flat.names
@@ -249,8 +248,3 @@ def _keyed(names: Names, given: Any, which: str) -> dict[Any, Any]:
 def _merged(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, Any]:
     """The second's entries come last, so that they override patterns."""
     return {key: value for key, value in first.items() if key not in second} | dict(second)
-
-
-def _unwired(given: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Without the blocks and expressions, which are in the model by now."""
-    return {k: v for k, v in given.items() if not isinstance(v, Component | Expression)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from acausal.analysis.identification.output_error import Problem
 from acausal.analysis.identification.records import Record, Scales
 from acausal.analysis.identification.search import best_model
 from acausal.analysis.identification.signals import Channels
+from acausal.analysis.options import whole_number
 from acausal.errors import DataError, ModelError, counted
 
 
@@ -41,8 +41,8 @@ def identify(
         max_evaluations: How many models the search may try from each start.
     """
     experiments = experiments_of(experiments)
-    _check_count(order, "order", 1)
-    _check_count(max_evaluations, "max_evaluations", 1)
+    whole_number(order, "order", 1)
+    whole_number(max_evaluations, "max_evaluations", 1)
     channels = Channels(experiments, inputs, outputs)
     lag = _relative_degree(channels, order, zeros, feedthrough)
     signals = channels.varying_signals(experiments)
@@ -55,16 +55,11 @@ def identify(
     return BlackBox(best, scales, channels, experiments, [*notes, *doubts_about(best, scales.step)])
 
 
-def _check_count(given: object, name: str, least: int) -> None:
-    if isinstance(given, bool) or not isinstance(given, numbers.Integral) or int(given) < least:
-        raise ModelError(f"{name} must be a whole number of at least {least}, not {given!r}.")
-
-
 def _relative_degree(channels: Channels, order: int, zeros: int | None, feedthrough: bool) -> int:
     """Poles less zeros."""
     if zeros is None:
         return 0 if feedthrough else 1
-    _check_count(zeros, "zeros", 0)
+    whole_number(zeros, "zeros", 0)
     if len(channels.names) > 2:
         raise ModelError(
             "zeros= is for one input and one output. Choose those with inputs= and outputs=, or "

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import listed, slots_for
+from acausal.analysis.naming import only_names, slots_for
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import before_settling
 from acausal.simulation.model import Model
@@ -49,7 +49,7 @@ class SteadySearch:
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
         self.is_steered = bool(points or self.base.settings.guess)
         self.flat, self._settings = self.base.model._flat, settings
-        self.frozen = slots_for(self.flat.names, listed(frozen), "frozen")
+        self.frozen = slots_for(self.flat.names, only_names(frozen, "frozen"), "frozen")
 
     def run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
         """With these parameters, from the model's start or else from that point."""

@@ -69,6 +69,8 @@ class FirstOrder(Spread):
 
 def _slopes(study: Study, inputs: Inputs, centre: Cases) -> tuple[Floats | None, Floats, Floats]:
     paths, arguments = study.outputs.paths, study.arguments(centre[0])
+    arguments.pop("linear_solver", None)  # it is for the probes, which carry no derivatives
+    arguments["progress"] = study.progress
     with collected_warnings() as caught:
         found = sensitivity(study.model, study.stop, wrt=inputs.paths, outputs=paths, **arguments)
     study.warnings += caught

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import slots_for
+from acausal.analysis.naming import only_names, slots_for
+from acausal.analysis.options import check_names, unwired
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.outputs import Outputs
 from acausal.analysis.runs.targets import key_of
 from acausal.arrays import Floats
-from acausal.errors import ModelError, collected_warnings, did_you_mean
+from acausal.errors import ModelError, collected_warnings
 from acausal.flat.levels import InactiveError
 from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
 from acausal.native import routines
 from acausal.simulation import settings
 from acausal.simulation.model import Model, as_model
@@ -69,12 +70,12 @@ class Study:
         self.start = settings.number(self.options.pop("start", 0.0), "start", "s")
         self.stop = "steady" if self.is_steady else settings.number(stop, "stop", "s")
         self.t = None if self.is_steady else self._times()
-        self.rtol = _checked_rtol(self.options)
+        self.rtol = _checked_method(self.options).rtol
         given = as_model(model, self.options.pop("variants", None))
         self.model = Model(given._flat)
         self.model._programs = given._programs[:1]  # the others depend on what has been run
         self.warnings: list[str] = []
-        slots_for(given._flat.names, self.options.get("frozen"), "frozen")
+        slots_for(given._flat.names, only_names(self.options.get("frozen"), "frozen"), "frozen")
         self._rewire(self.options.get("parameters"), self.options.get("inputs"))
         for name in self.options.keys() & {"parameters", "inputs"}:
             self.options[name] = self._unwired(self.options[name])
@@ -158,14 +159,10 @@ class Study:
             self.model = Model(flat)
 
     def _unwired(self, given: Mapping[Any, Any]) -> Case:
-        """Without the blocks and expressions, which are in the model by now."""
         plain = {}
-        for name, value in given.items():
-            if not isinstance(value, Component | Expression):
-                try:
-                    plain[key_of(self.model._flat.names, name)] = value
-                except InactiveError:
-                    continue
+        for name, value in unwired(given).items():
+            with contextlib.suppress(InactiveError):
+                plain[key_of(self.model._flat.names, name)] = value
         return plain
 
     def _pinned(self, cases: Cases) -> list[int]:
@@ -210,14 +207,14 @@ def shared_times(own: Floats, wanted: Floats) -> int:
 
 def _check_names(options: Mapping[str, Any], is_steady: bool) -> None:
     known = _COMMON + (_STEADY if is_steady else _OVER_TIME)
-    for name in [name for name in options if name not in known]:
-        if name in _STEADY + _OVER_TIME:
+    for name in options:
+        if name in (_OVER_TIME if is_steady else _STEADY):
             raise ModelError(f"{name}= is {'not' if is_steady else 'only'} for stop='steady'.")
-        raise ModelError(f"There is no option {name}=.{did_you_mean(name, known)}")
+    check_names(options, known)
 
 
-def _checked_rtol(options: Mapping[str, Any]) -> float:
+def _checked_method(options: Mapping[str, Any]) -> settings.Settings:
+    """A wrong option is to raise at once, and not to fail each run."""
     method = options.get("solver", "auto"), options.get("rtol", 1e-6), options.get("atol")
-    return settings.with_method(
-        settings.Settings(0, 0, None), *method, options.get("max_step")
-    ).rtol
+    own = settings.with_method(settings.Settings(0, 0, None), *method, options.get("max_step"))
+    return settings.with_linear_solver(own, options.get("linear_solver", "auto"))

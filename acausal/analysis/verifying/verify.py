@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
+from acausal.analysis.options import check_names, options_of
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.verifying.runs import Runs
 from acausal.analysis.verifying.verification import Verification
-from acausal.errors import ModelError, did_you_mean
+from acausal.errors import ModelError
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.settings import positive
@@ -46,9 +46,7 @@ def verify(
 
 
 def _check(stop: object, options: dict[str, Any]) -> None:
-    known = list(inspect.signature(simulate).parameters)
-    for name in [name for name in options if name not in known]:
-        raise ModelError(f"There is no option {name}=.{did_you_mean(name, [*known, 'tol'])}")
+    check_names(options, options_of(simulate, verify))
     if isinstance(stop, str) and stop == "steady":
         raise ModelError("ac.verify judges a run over time, so stop='steady' will not do.")
     if "rtol" in options and positive(options["rtol"], "rtol") < _TIGHTEST_GIVEN:
