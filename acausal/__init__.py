@@ -2,7 +2,8 @@
 
 import os as _os
 
-from acausal.analysis.comparison import Comparison, compare
+from acausal.analysis.comparing.compare import compare
+from acausal.analysis.comparison import Comparison
 from acausal.analysis.dimensionless import dimensionless_groups
 from acausal.analysis.distributions import Normal, Uniform
 from acausal.analysis.fitting.excitation import Excitation, excitation
@@ -28,7 +29,7 @@ from acausal.analysis.scaling import time_constants
 from acausal.analysis.sensitivities import sensitivity
 from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.sweeping import Sweep, sweep
-from acausal.analysis.tabulation import tabulate
+from acausal.analysis.tabulating.tabulate import tabulate
 from acausal.analysis.uncertainty import Uncertainty, propagate
 from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify

@@ -1,1 +1,1 @@
-"""Questions that take several runs to answer."""
+"""Studies of a model: its steady states, slopes, uncertainty and fit to measurements."""

@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from acausal.analysis.buckingham import are_independent, powers_for, simplest_basis
+from acausal.analysis.points.search import entries_of
 from acausal.analysis.relevance import independent_parameters
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
@@ -175,12 +176,12 @@ def dimensionless_groups(
             the list, changes values as in `simulate`.
         repeating: Parameters that are to set the scales. By default the exponents are kept small.
     """
-    entries = _as_list(parameters)
+    entries = entries_of(parameters)
     changes = {k: v for entry in entries if isinstance(entry, Mapping) for k, v in entry.items()}
     wanted = [entry for entry in entries if not isinstance(entry, Mapping)]
     source = _Source(*overridden(as_model(model, variants)._flat, changes, inputs)[:2], changes)
     quantities, notes = (source.named(wanted, "parameters"), []) if wanted else source.relevant()
-    fixed = source.named(_as_list(repeating), "repeating")
+    fixed = source.named(entries_of(repeating), "repeating")
     quantities = list(dict.fromkeys([*quantities, *fixed]))
     if not quantities:
         raise ModelError(
@@ -256,10 +257,6 @@ class _Source:
                 starts[slot] = float(self._p[self.flat.start[variable]])
             if slot in starts:
                 yield _Quantity(f"initial({label})", starts[slot], slot_unit(names, slot))
-
-
-def _as_list(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _key(quantity: _Quantity) -> object:

@@ -15,7 +15,7 @@ import numpy as np
 from acausal.analysis.poles import (
     Complexes,
     Mode,
-    Verdict,
+    Stability,
     modes_of,
     sorted_poles,
     spectrum,
@@ -35,7 +35,6 @@ from acausal.flat.names import Names
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["LinearModel", "sorted_poles", "verdict"]
 
 _FORMAT_KEY, _FORMAT_VERSION = "acausal_linear_format", 1
 _MOST_PRINTED = 6  # rows or columns of a matrix
@@ -89,7 +88,7 @@ class LinearModel:
         return modes_of(spectrum(self.A), self.states)
 
     @property
-    def stability(self) -> Verdict:
+    def stability(self) -> Stability:
         return verdict(self.poles())
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:

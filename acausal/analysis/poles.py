@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from acausal.arrays import Floats, Indices, equal_rows, floats, indices
 
 Complexes: TypeAlias = NDArray[np.complex128]
-Verdict: TypeAlias = Literal["stable", "marginal", "unstable"]
+Stability: TypeAlias = Literal["stable", "marginal", "unstable"]
 
 _ENTRY_ERROR = 16 * np.finfo(float).eps
 _RESIDUE = 1e-14  # an entry this far below the largest of its row may be all rounding
@@ -57,7 +57,7 @@ def sorted_poles(A: Any) -> Complexes:
     return spectrum(floats(A)).values
 
 
-def verdict(poles: Any) -> Verdict:
+def verdict(poles: Any) -> Stability:
     """Whether all modes decay, some stay, or some grow. Give it the result of `sorted_poles`.
 
     A stiff model's fastest pole says little about the error of its slowest, so the allowance

@@ -1,4 +1,4 @@
-"""Pieces of the reports of linear analysis."""
+"""Pieces of the printed reports: tables, amounts with units, and poles."""
 
 from __future__ import annotations
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from acausal.analysis.fitting.saving import with_origin
-from acausal.config.reading import OPTIONS, read_config
+from acausal.config.options import OPTIONS
+from acausal.config.reading import read_config
 from acausal.config.request import Config
 from acausal.data.formats import check_writable
 from acausal.errors import ModelError, did_you_mean

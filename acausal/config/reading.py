@@ -6,19 +6,18 @@ import codecs
 import contextlib
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from acausal.config.options import FILES, OPTIONS, shown, typed
 from acausal.config.request import SECTIONS, Config
 from acausal.data.table import Table
 from acausal.errors import AcausalError, DataError, did_you_mean
-from acausal.simulation import settings
 
 FORMAT = 1
 _GROUPS = "solver", "run", "simulation"
 _SYNONYMS = {"method": "solver", "keep": "outputs"}
-_SOLVERS = "auto", "bdf", "radau"
 
 # The keys of a table, and the types that each takes.
 _TABLE_KEYS: dict[str, tuple[type, ...]] = {
@@ -41,14 +40,6 @@ _FILE_KEYS = _TABLE_KEYS | {
     "max_bytes": (int, float),
     **dict.fromkeys(["file", "table", "separator", "decimal", "encoding"], (str,)),
     **dict.fromkeys(["grid", "day_first"], (bool,)),
-}
-_TYPE_NAMES = {
-    str: "a text",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list",
-    dict: "a TOML table",
 }
 
 
@@ -93,7 +84,7 @@ def _syntax_hint(text: str, error: Exception) -> str:
 
 def _check_format(version: Any) -> None:
     if type(version) is not int or version < 1:
-        raise DataError(f"it takes a whole number such as {FORMAT}, not {_shown(version)}")
+        raise DataError(f"it takes a whole number such as {FORMAT}, not {shown(version)}")
     if version > FORMAT:
         raise DataError(
             f"it has format {version}, and this version reads up to {FORMAT}. Upgrade acausal"
@@ -140,8 +131,8 @@ class _Reader:
             self._claim(name, place)
             if name != "steady":
                 option = OPTIONS[name](value, name)
-                self.config.options[name] = self._folder / option if name in _FILES else option
-            elif _typed(value, (bool,)):
+                self.config.options[name] = self._folder / option if name in FILES else option
+            elif typed(value, (bool,)):
                 self.config.initial.insert(0, "steady")
 
     def _read_initial(self, value: Any, place: str) -> None:
@@ -155,7 +146,7 @@ class _Reader:
                 self.config.initial.append(entry)
             else:
                 with self.at(place):
-                    raise DataError(f'it takes "steady" or conditions, not {_shown(entry)}')
+                    raise DataError(f'it takes "steady" or conditions, not {shown(entry)}')
 
     def _section(self, name: str, entries: Any, scope: object) -> dict[str, Any]:
         if not isinstance(entries, dict):
@@ -174,7 +165,7 @@ class _Reader:
     def _value(self, section: str, value: Any) -> Any:
         if section == "variants":
             if not isinstance(value, str):
-                raise DataError(f"it takes the name of a level in quotes, not {_shown(value)}")
+                raise DataError(f"it takes the name of a level in quotes, not {shown(value)}")
             return value
         if isinstance(value, list):
             return [self._value(section, each) for each in value]
@@ -182,7 +173,7 @@ class _Reader:
             return self._table(value)
         is_flag = isinstance(value, bool) and section != "parameters"
         if not is_flag and type(value) not in (int, float, str):
-            raise DataError(f'it takes a number, or a text such as "2 mH", not {_shown(value)}')
+            raise DataError(f'it takes a number, or a text such as "2 mH", not {shown(value)}')
         return value
 
     def _table(self, given: dict[str, Any]) -> Table:
@@ -191,7 +182,7 @@ class _Reader:
             known = _TABLE_KEYS if is_inline else _FILE_KEYS
             if key not in known:
                 raise DataError(f"a table has no key {key!r}.{did_you_mean(key, known)}")
-            _typed(value, known[key], f"its {key}")
+            typed(value, known[key], f"its {key}")
         if "file" not in given and not (is_inline and "x" in given):
             raise DataError('a table needs file = "name.csv", or the lists x and y')
         options = {key: value for key, value in given.items() if key != "file"}
@@ -237,61 +228,3 @@ def _suggestion(key: str, value: Any) -> str:
     if not hint.endswith("?") and ("." in key or isinstance(value, dict)):
         return " Paths belong under [parameters], [inputs], [initial], [guess] or [variants]."
     return hint
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return _TYPE_NAMES[type(value)] if value else "an empty one"
-    return repr(value) if isinstance(value, str) else str(value).lower()
-
-
-def _typed(value: Any, types: tuple[type, ...], subject: str = "it") -> Any:
-    if type(value) not in types:
-        wanted = [_TYPE_NAMES[each] for each in types if each is not int or float not in types]
-        raise DataError(f"{subject} takes {' or '.join(wanted)}, not {_shown(value)}")
-    return value
-
-
-def _time(value: Any, name: str) -> float:
-    return settings.number(_typed(value, (int, float, str)), name, "s")
-
-
-def _step_option(value: Any, name: str) -> Any:
-    given = {"rtol": 1e-6, "atol": None, "max_step": None, name: _typed(value, (int, float, str))}
-    return getattr(settings.with_method(settings.Settings(0, 0, None), "auto", **given), name)
-
-
-def _solver(value: Any, name: str) -> str:
-    if (solver := str(_typed(value, (str,))).lower()) not in _SOLVERS:
-        raise DataError(f"there is no solver {value!r}.{did_you_mean(value, _SOLVERS)}")
-    return solver
-
-
-def _times(value: Any, name: str) -> Any:
-    if isinstance(value, list) and value:
-        return [_time(each, name) for each in value]
-    if value != "steps" and not (type(value) is int and value >= 2):
-        raise DataError(f'it takes a count from 2, a list of times or "steps", not {_shown(value)}')
-    return value
-
-
-def _outputs(value: Any, name: str) -> list[str]:
-    paths = value if isinstance(value, list) and value else [value]
-    return [_typed(path, (str,), "each entry") for path in paths]
-
-
-def _file(value: Any, name: str) -> str:
-    if not _typed(value, (str,)):
-        raise DataError("it takes the name of a file")
-    return str(value)
-
-
-_FILES = "out", "plot"
-OPTIONS: dict[str, Callable[[Any, str], Any]] = {
-    **dict.fromkeys(["stop", "start"], _time),
-    **dict.fromkeys(["rtol", "atol", "max_step"], _step_option),
-    "solver": _solver,
-    "times": _times,
-    "outputs": _outputs,
-    **dict.fromkeys(_FILES, _file),
-}

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from acausal.config.options import OPTIONS
 from acausal.errors import AcausalError, ModelError
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import flatten
@@ -20,7 +21,7 @@ from acausal.simulation import settings
 from acausal.simulation.model import Model, as_model
 
 SECTIONS = "variants", "parameters", "inputs", "initial", "guess"
-_OPTION_NAMES = "stop start rtol atol max_step solver times outputs out plot initial steady format"
+_OPTION_NAMES = (*OPTIONS, "initial", "steady", "format")
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Config:
         reason = re.sub(rf"^(In \w+=|{re.escape(name)}): ", "", reason)
         reason += "." * (reason[-1] not in ".?")
         # TOML puts every line after a heading under that heading.
-        if heading[1:] in SECTIONS and name in _OPTION_NAMES.split():
+        if heading[1:] in SECTIONS and name in _OPTION_NAMES:
             reason += f" If the option {name} is meant, put it above the first [heading]."
         return f"In {self.file}, {key}: {reason}"
 

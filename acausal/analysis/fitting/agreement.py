@@ -145,14 +145,13 @@ class Agreement:
         return path + f" in {self._titles[experiment]}" * (len(self.runs) > 1)
 
     def _error_lines(self) -> list[str]:
-        rows = [["output", "RMSE", "MAE", "largest", "bias", "of the range"]]
+        rows = [["output", "RMSE", "MAE", "largest", "bias", "RMSE/range"]]
         for pair in self._pairs[:_MOST_LINES]:
             errors = [measure(pair.residuals) for measure in MEASURES.values()]
             span = np.nanmax(pair.channel.measured) - np.nanmin(pair.channel.measured)
             amounts = [amount(error, pair.channel.unit, 4) for error in errors]
             share = f"{100 * errors[0] / span:.3g} %" if span else ""
             rows.append([self._label(pair.channel.path, pair.experiment), *amounts, share])
-        rows[0][-1] = "RMSE/range"
         return table(rows, "<>>>>>") + more(len(self._pairs))
 
     def _finding_lines(self) -> list[str]:

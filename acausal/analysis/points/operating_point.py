@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.poles import Complexes, Verdict, slowest_first, sorted_poles, verdict
+from acausal.analysis.poles import Complexes, Stability, slowest_first, sorted_poles, verdict
 from acausal.analysis.wording import amount, root_text, table
 from acausal.arrays import indices
 from acausal.errors import StartError, listing
@@ -30,7 +30,7 @@ _MOST_SHOWN = 12
 
 class _Dynamics(NamedTuple):
     poles: Complexes
-    stability: Verdict
+    stability: Stability
     ignored: list[str]
     """States that nothing depends on."""
     moving: list[str]
@@ -80,7 +80,7 @@ class OperatingPoint(Snapshot):
         return self._result.violations
 
     @property
-    def stability(self) -> Verdict:
+    def stability(self) -> Stability:
         """Whether small departures die out ("stable"), stay ("marginal") or grow ("unstable")."""
         return self._dynamics.stability
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.poles import Verdict
+from acausal.analysis.poles import Stability
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.errors import SimulationError, StartError, collected_warnings, counted, listing, warn
@@ -46,7 +46,7 @@ class OperatingSeries:
         return np.array([point[name] for point in self.points])
 
     @property
-    def stability(self) -> list[Verdict]:
+    def stability(self) -> list[Stability]:
         return [point.stability for point in self.points]
 
     @property

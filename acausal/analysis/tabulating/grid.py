@@ -1,4 +1,4 @@
-"""`ac.tabulate`: the steady states of a system as tables, to serve as a cheaper level.
+"""The breakpoints of the tables, refined until they meet the tolerance.
 
 `Table.from_function` spends thousands of samples on its checks. Here each sample is a solve, so the
 test points are the breakpoints of the next two halvings, and every output shares them.
@@ -8,28 +8,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from acausal.analysis.options import check_names, options_of
-from acausal.analysis.steady_points import Point, SteadyPoints
+from acausal.analysis.tabulating.steady_points import Point, SteadyPoints
 from acausal.arrays import Floats, Mask, floats
-from acausal.data import grids
-from acausal.data.bases import METHODS
 from acausal.data.table import Choice, Table
-from acausal.errors import DataError, ModelError, did_you_mean, warn
-from acausal.flat.groups import ORDERS
-from acausal.flat.names import Names
-from acausal.modeling.component import Component
-from acausal.modeling.lookup import members_named, path_of, paths_of, slot_unit, slots_named
-from acausal.simulation.model import Model, as_model
-from acausal.simulation.settings import overridden
-from acausal.symbolic.units import si_unit, to_si
+from acausal.errors import DataError, ModelError, warn
 
-_OPTIONS = "parameters", "inputs", "variants", "initial", "guess", "start", "rtol", "atol"
 _DEFAULT_SHARE = 1e-4  # of an output's range
 _NOISE, _LEAST_NOISE = 1e-7, 1e-14  # of an output's size, and in SI
 _MARGIN = 0.7  # of the tolerance, since the worst point may lie between two tests
@@ -40,7 +27,7 @@ _MOST_CHEBYSHEV = 257
 
 
 @dataclass(frozen=True)
-class _Axis:
+class Axis:
     path: str
     unit: str | None
     method: str
@@ -58,7 +45,7 @@ class _Axis:
             shares = (1 - np.cos(np.pi * shares)) / 2
         return floats(self.given[0] * (1 - shares) + self.given[-1] * shares)
 
-    def halved(self, pieces: Mask) -> _Axis:
+    def halved(self, pieces: Mask) -> Axis:
         if self.shares is None or not pieces.any():
             return self
         middles = (self.shares[:-1] + self.shares[1:]) / 2
@@ -66,128 +53,11 @@ class _Axis:
         return replace(self, shares=np.union1d(self.shares, chosen))
 
 
-def tabulate(
-    model: Component | Model,
-    over: Mapping[Any, Any],
-    output: Any,
-    *,
-    tol: Any = None,
-    method: Choice | None = None,
-    outside: Choice = "linear",
-    **options: Any,
-) -> Any:
-    """A `Table` of an output in the steady state, over parameters and inputs.
-
-    Args:
-        over: An entry for each axis: a tuple `(low, high)` to have breakpoints chosen, or a list
-            or an array of breakpoints.
-        output: A variable. A list, a pattern or a vector gives a dict of tables, by path.
-        tol: The error allowed within ranges, in the unit of the output; or a dict by output. By
-            default it is 1e-4 of the output's range.
-        method: As for `Table`. By default "spline" for a range and "linear" for breakpoints.
-        outside: As for `Table`.
-        options: `parameters`, `inputs`, `variants`, `initial`, `guess`, `rtol` and `atol`, as for
-            `simulate`. A model that depends on the time needs `start`, at which its clock stands.
-
-    Raises:
-        ModelError: A point has no steady state, an unstable one or several; or an output drifts.
-        DataError: An output jumps, or `tol` needs too many points.
-    """
-    check_names(options, [*_OPTIONS, *options_of(tabulate)])
-    model = as_model(model, options.pop("variants", None))
-    names = overridden(model._flat, None, options.get("inputs"))[0].names  # with its new blocks
-    axes, units = _axes(names, over, method), _output_units(names, output)
-    _refuse_repeats(names, axes, options)
-    corner = tuple(float(axis.given[0]) for axis in axes)
-    points = SteadyPoints(model, corner, [axis.path for axis in axes], list(units), **options)
-    grid = _Grid(points, axes, units, _tolerances(names, tol, units), outside)
-    grid.refine()
-    grid.check_uniqueness()
-    points.pass_warnings_on()
-    tables = dict(zip(units, grid.tables(), strict=True))
-    is_one = not isinstance(output, list | tuple | np.ndarray) and path_of(names, output) in tables
-    return tables.popitem()[1] if is_one else tables
-
-
-def _axes(names: Names, over: Any, method: Choice | None) -> list[_Axis]:
-    if not isinstance(over, Mapping) or not over:
-        raise ModelError(f"over= takes a dict such as {{'source.v': (0, 2)}}, not {over!r}.")
-    methods = grids.per_axis(method, len(over), "method", () if method is None else METHODS)
-    axes = []
-    for (name, given), own in zip(over.items(), methods, strict=True):
-        try:
-            axes.append(_axis(names, path_of(names, name), given, own, 9 if len(over) < 3 else 5))
-        except ModelError as error:
-            raise ModelError(f"In over=, for {name!r}: {str(error).rstrip('.')}.") from None
-    return axes
-
-
-def _axis(names: Names, path: str, given: Any, method: str | None, count: int) -> _Axis:
-    member = members_named(names, path, parameters=True)[0]
-    if member.parameter is None:
-        raise ModelError("it is a variable. Drive it with a source, and name that source's input")
-    info = names.parameter(member.parameter)[1]
-    if not isinstance(given, list | tuple) and np.ndim(getattr(given, "magnitude", given)) != 1:
-        raise ModelError(f"give (low, high) or a list of breakpoints, not {given!r}")
-    values = floats([to_si(each, info.unit, info.is_difference) for each in given])
-    is_range = isinstance(given, tuple) and len(given) == 2
-    if len(values) < 2 or len(set(values)) < len(values) or not np.isfinite(values).all():
-        raise ModelError("give at least two values, all finite and different")
-    unit, shares = info.unit and si_unit(info.unit), np.linspace(0, 1, count) if is_range else None
-    method = method or ("spline" if is_range else "linear")
-    return _Axis(path, unit, method, np.sort(values), shares)
-
-
-def _refuse_repeats(names: Names, axes: list[_Axis], options: Mapping[str, Any]) -> None:
-    fixed = [
-        path
-        for which in ("parameters", "inputs")
-        for name in options.get(which) or ()
-        if not isinstance(name, Table)
-        for path in paths_of(names, name)[0]
-    ]
-    for axis in axes:
-        if axis.path in fixed:
-            raise ModelError(f"{axis.path} is an axis in over=, and is given a second time.")
-        fixed.append(axis.path)
-
-
-def _output_units(names: Names, output: Any) -> dict[str, str | None]:
-    given = output if isinstance(output, list | tuple) else [output]
-    try:
-        paths = [path for name in given for path in paths_of(names, name)[0]]
-        slots = [slot for path in paths for slot in slots_named(names, path)]
-    except ModelError as error:
-        raise ModelError(f"In output=: {error}") from None
-    if not slots:
-        raise ModelError("output= of ac.tabulate must name at least one variable.")
-    units = {names.variable_path(*divmod(slot, ORDERS)): slot_unit(names, slot) for slot in slots}
-    return {path: unit and si_unit(unit) for path, unit in units.items()}
-
-
-def _tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Floats:
-    """NaN where the default holds."""
-    given = (
-        tol if isinstance(tol, Mapping) else dict.fromkeys(units if tol is not None else (), tol)
-    )
-    found = dict.fromkeys(units, np.nan)
-    for name, value in given.items():
-        if (path := path_of(names, name)) not in units:
-            raise ModelError(f"In tol=: {path} is no output.{did_you_mean(path, units)}")
-        try:
-            found[path] = to_si(value, units[path], is_difference=True)
-        except ModelError as error:
-            raise ModelError(f"In tol=, for {path}: {error}.") from None
-        if not 0 < found[path] < np.inf:
-            raise ModelError(f"tol= must be above 0, not {value!r}.")
-    return floats(list(found.values()))
-
-
-class _Grid:
+class Grid:
     def __init__(
         self,
         points: SteadyPoints,
-        axes: list[_Axis],
+        axes: list[Axis],
         units: dict[str, str | None],
         tolerances: Floats,
         outside: Choice,
@@ -288,7 +158,7 @@ class _Grid:
         for k, pieces in coarse.items():
             pieces[self._axes[k].points[1:-1].searchsorted(columns[k][is_off])] = True
 
-    def _check_progress(self, axis: _Axis, pieces: Mask) -> None:
+    def _check_progress(self, axis: Axis, pieces: Mask) -> None:
         assert axis.shares is not None
         is_narrow = np.diff(axis.shares) <= _NARROWEST
         is_narrow |= np.diff(axis.points) <= 1e-13 * abs(axis.given).max()

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from acausal.analysis.equilibrium import Equilibrium
 from acausal.analysis.options import unwired
-from acausal.analysis.timing import timed_parts
+from acausal.analysis.points.search import entries_of
+from acausal.analysis.tabulating.equilibrium import Equilibrium
+from acausal.analysis.tabulating.timing import timed_parts
 from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, ModelError, ModelWarning, StartError, listing, warn
+from acausal.errors import AcausalError, ModelError, StartError, collected_warnings, listing, warn
 from acausal.flat.names import REPLACED
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import with_values
@@ -41,7 +41,7 @@ class SteadyPoints:
         self._warnings: dict[str, Point] = {}
         start, initial = options.pop("start", None), options.pop("initial", None)
         self._start = 0.0 if start is None else number(start, "start", "s")
-        self._initial = list(initial) if isinstance(initial, list | tuple) else [initial]
+        self._initial = entries_of(initial)
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._at(over):
             self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
@@ -140,15 +140,14 @@ class SteadyPoints:
     @contextlib.contextmanager
     def _at(self, point: Point) -> Iterator[None]:
         """Errors get the name of the point, and warnings are kept to be given once."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ModelWarning)
+        with collected_warnings() as caught:
             try:
                 yield
             except AcausalError as error:
                 error.args = (f"In ac.tabulate, at {self.describe(point)}: {error}",)
                 raise
-        for each in caught:
-            self._warnings.setdefault(str(each.message), point)
+        for text in caught:
+            self._warnings.setdefault(text, point)
 
 
 def _states_of(result: Result) -> list[dict[str, Any]]:

@@ -1,0 +1,140 @@
+"""The choices of levels that a comparison runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from acausal.data.patterns import pattern_expression
+from acausal.errors import ModelError, listing
+from acausal.flat.levels import without_indices
+from acausal.flat.model import FlatModel
+from acausal.modeling.component import Component
+from acausal.modeling.hierarchy import Hierarchy
+from acausal.modeling.selection import Finding, Rule, Survey, is_pattern, rules_of
+from acausal.simulation.model import Model, as_model
+
+_MOST_COMBINATIONS = 64
+_NOTHING = "There is nothing to compare: no ac.Variants of the model is left to vary."
+
+_Found = dict[str, Finding]
+
+
+class Plan:
+    """Which runs to make. Each names only parts that exist at its levels."""
+
+    def __init__(self, model: Component | Model, variants: Any, reference: Any) -> None:
+        self._model, self._is_default = model, not reference
+        self._given = [variants or {}, reference or {}]
+        self._truth = rules_of(reference)
+        self._fixed = tuple(r for r in rules_of(variants) if r[0] not in dict(self._truth))
+        self._rules = tuple(sorted(self._fixed + self._truth, key=lambda r: not is_pattern(r[0])))
+        self._system, self._own = _source_of(model)
+        self._used: set[Rule] = set()
+
+    def runs(self, candidates: Sequence[Mapping[Any, str]] | None) -> list[dict[str, str]]:
+        """The reference comes first."""
+        found = self._survey(())
+        others = map(self._candidate, candidates) if candidates else self._combinations({})
+        surveys = [(found, self._keys(found)), *others]
+        truth = _shortened(*surveys[0])
+        self._report_unused(truth, [*self._given, *(candidates or ())])
+        if not candidates and not any(map(self._is_varied, found.values())):
+            raise ModelError(_NOTHING)
+        distinct: dict[object, dict[str, str]] = {}
+        for each, keys in surveys:
+            active = tuple((path, finding.active) for path, finding in each.items())
+            distinct.setdefault(active, _shortened(each, keys))
+        return list(distinct.values())
+
+    def _survey(self, rules: tuple[Rule, ...]) -> _Found:
+        own = () if self._is_default else self._own
+        survey = Survey(own + self._rules + rules, self._is_default)
+        Hierarchy(FlatModel.empty().names, survey).add(self._system, "")
+        self._used |= survey.used
+        return survey.found
+
+    def _is_varied(self, finding: Finding) -> bool:
+        return finding.rule is None if self._is_default else finding.rule in self._truth
+
+    def _keys(self, found: _Found) -> dict[str, str]:
+        """For each part whose level a run has to name: the pattern that it may share."""
+        keys = {}
+        for path, (_, _, rule) in found.items():
+            if rule is None and self._is_default:
+                keys[path] = without_indices(path)
+            elif rule is not None and (rule not in self._own or rule in self._rules):
+                keys[path] = rule[0] if isinstance(rule[0], str) else path
+        return keys
+
+    def _candidate(self, variants: Mapping[Any, str]) -> tuple[_Found, dict[str, str]]:
+        """It overrides the reference, but its patterns spare the parts that are fixed by path."""
+        rules = [rule for rule in self._fixed if not is_pattern(rule[0])] + [*rules_of(variants)]
+        found = self._survey(tuple(sorted(rules, key=lambda rule: not is_pattern(rule[0]))))
+        named = {path: path for path, finding in found.items() if finding.rule in rules}
+        return found, named | self._keys(found)
+
+    def _combinations(
+        self, chosen: dict[str, tuple[str, str]]
+    ) -> list[tuple[_Found, dict[str, str]]]:
+        """`chosen` has a key and a level by path. Like parts under one key change together."""
+        found = self._survey(tuple((path, level) for path, (_, level) in chosen.items()))
+        keys = self._keys(found) | {path: key for path, (key, _) in chosen.items()}
+        varied = {path for path in found.keys() - chosen.keys() if self._is_varied(found[path])}
+        groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        for path in [p for p in found if p in varied and varied.isdisjoint(_enclosing(p))]:
+            groups.setdefault((keys[path], found[path].levels), []).append(path)
+        if not groups:
+            return [(found, keys)]
+        names, runs = [key for key, _ in groups], list[tuple[_Found, dict[str, str]]]()
+        _check_count(math.prod(len(levels) for _, levels in groups), names)
+        for levels in itertools.product(*(levels for _, levels in groups)):
+            picks = zip(names, levels, groups.values(), strict=True)
+            more = {path: (key, level) for key, level, paths in picks for path in paths}
+            runs += self._combinations(chosen | more)
+            _check_count(len(runs), names)
+        return runs
+
+    def _report_unused(self, truth: dict[str, str], given: list[Mapping[Any, str]]) -> None:
+        """An entry that no run has a use for gets the error or the warning of `variants=`."""
+        for entry in [{key: level} for variants in given for key, level in variants.items()]:
+            if rules_of(entry)[0] not in self._used:
+                as_model(self._model, truth | entry)
+
+
+def _source_of(model: Component | Model) -> tuple[Component, tuple[Rule, ...]]:
+    """The system, and the levels that it was compiled with."""
+    if isinstance(model, Component):
+        return model, ()
+    if (family := as_model(model, None)._family) is None:
+        raise ModelError(_NOTHING)
+    return family._opened(), family._rules
+
+
+def _enclosing(path: str) -> list[str]:
+    return [path[:k] for k, letter in enumerate(path) if letter == "." or k == 0]
+
+
+def _check_count(count: int, parts: list[str]) -> None:
+    if count > _MOST_COMBINATIONS:
+        raise ModelError(
+            f"The levels of {listing(parts)} make {count:,} or more combinations. Name fewer "
+            "parts in reference=, let a pattern change many at once, or give candidates=."
+        )
+
+
+def _shortened(found: _Found, keys: dict[str, str]) -> dict[str, str]:
+    """A dict for `variants=`, with a pattern wherever that chooses no other part wrongly."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for path in filter(keys.__contains__, found):
+        groups.setdefault((keys[path], found[path].active), []).append(path)
+    variants: dict[str, str] = {}
+    for (key, level), paths in groups.items():
+        is_shared = len(paths) > 1 and key not in variants
+        matches = filter(pattern_expression(key).fullmatch, found) if is_shared else ()
+        exposed = [found[p] for p in matches if keys.get(p) != p and level in found[p].levels]
+        is_shared = is_shared and all(each.active == level for each in exposed)
+        variants |= dict.fromkeys([key] if is_shared else paths, level)
+    return variants

@@ -1,0 +1,1 @@
+"""`ac.tabulate`: tables of steady states, to serve as a cheaper level."""
