@@ -1,18 +1,24 @@
 """Modelica-style physical modelling: compose parts through ports, and simulate in native code."""
 
 import os as _os
+import typing as _typing
 
 from acausal.analysis.comparing.compare import compare
-from acausal.analysis.comparison import Comparison
-from acausal.analysis.dimensionless import dimensionless_groups
+from acausal.analysis.comparison import ComparedRun, Comparison
+from acausal.analysis.dimensionless import (
+    DimensionlessGroups,
+    ParameterProduct,
+    dimensionless_groups,
+)
 from acausal.analysis.distributions import Normal, Uniform
+from acausal.analysis.fitting.checks import Finding
 from acausal.analysis.fitting.excitation import Excitation, excitation
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.fitting.fit import fit
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.ranking import Ranking, rank
 from acausal.analysis.fitting.saving import read_config
-from acausal.analysis.fitting.validation import Validation, validate
+from acausal.analysis.fitting.validation import Validation, Verdict, validate
 from acausal.analysis.frequency import frequency_response
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.estimate_response import estimate_response
@@ -24,12 +30,14 @@ from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.series import OperatingSeries
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.points.trim import trim
+from acausal.analysis.poles import Mode
 from acausal.analysis.responses import FrequencyResponse
-from acausal.analysis.scaling import time_constants
+from acausal.analysis.scaling import TimeConstants, time_constants
 from acausal.analysis.sensitivities import sensitivity
 from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.sweeping import Sweep, sweep
 from acausal.analysis.tabulating.tabulate import tabulate
+from acausal.analysis.transfer_functions import TransferFunction
 from acausal.analysis.uncertainty import Uncertainty, propagate
 from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify
@@ -89,35 +97,62 @@ from acausal.modeling.requirements import require
 from acausal.modeling.surroundings import anchor, leads, link, outer
 from acausal.modeling.variants import Variants
 from acausal.modeling.vectors import cross, dot, transpose, vector
-from acausal.simulation.energy import EnergyAudit
+from acausal.simulation.energy import Energies, EnergyAudit
+from acausal.simulation.event_log import Event, EventList
 from acausal.simulation.model import Model, compile
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, Snapshot, Stats
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
+from acausal.simulation.validity import Violation
 from acausal.version import VERSION as _VERSION
+
+if _typing.TYPE_CHECKING:
+    from acausal.report.animation import Animation
+else:
+
+    def __getattr__(name):
+        if name != "Animation":
+            raise AttributeError(f"module 'acausal' has no attribute {name!r}")
+        from acausal.report.animation import Animation  # it imports matplotlib, which is slow
+
+        return Animation
+
+
+def __dir__() -> list[str]:
+    """Without the subpackages, which are private."""
+    return [*__all__, "__version__"]
+
 
 __version__ = _VERSION
 
 __all__ = [
     "AcausalError",
     "Across",
+    "Animation",
     "BlackBox",
+    "ComparedRun",
     "Comparison",
     "Component",
     "DataError",
     "Dataset",
+    "DimensionlessGroups",
     "Discrete",
+    "Energies",
     "EnergyAudit",
     "Equation",
+    "Event",
+    "EventList",
     "Excitation",
     "Experiment",
     "Expression",
+    "Finding",
     "Fit",
     "FrequencyResponse",
     "Input",
     "Interrupted",
     "LinearModel",
     "MeasuredResponse",
+    "Mode",
     "Model",
     "ModelError",
     "ModelWarning",
@@ -127,22 +162,29 @@ __all__ = [
     "Option",
     "Output",
     "Parameter",
+    "ParameterProduct",
     "Port",
     "Ranking",
     "Result",
     "Sensitivity",
     "SimulationError",
+    "Snapshot",
+    "Stats",
     "Stepper",
     "Sweep",
     "System",
     "Table",
     "Through",
+    "TimeConstants",
+    "TransferFunction",
     "Uncertainty",
     "Uniform",
     "Validation",
     "Variable",
     "Variants",
+    "Verdict",
     "Verification",
+    "Violation",
     "acos",
     "acosh",
     "anchor",

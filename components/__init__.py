@@ -35,3 +35,4 @@ __all__ = [
     "thermal",
     "translational",
 ]
+__dir__ = __all__.copy

@@ -148,6 +148,7 @@ __all__ = [
     "ZeroOrderHold",
     "ZerosAndPoles",
 ]
+__dir__ = __all__.copy
 
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -109,6 +109,7 @@ __all__ = [
     "VoltageSource",
     "ZDiode",
 ]
+__dir__ = __all__.copy
 
 _OHM = ac.quantity("1 ohm")
 

@@ -50,6 +50,7 @@ __all__ = [
     "Valve",
     "Volume",
 ]
+__dir__ = __all__.copy
 
 _CREEPING = 100  # a Reynolds number at which Churchill's formula is 64/Re to the last digit
 

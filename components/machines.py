@@ -34,6 +34,7 @@ __all__ = [
     "Solenoid",
     "VoiceCoil",
 ]
+__dir__ = __all__.copy
 
 
 def _lowest(table: Any, axis: int) -> Any:

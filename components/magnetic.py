@@ -56,6 +56,7 @@ __all__ = [
     "VariablePermeance",
     "VariableReluctance",
 ]
+__dir__ = __all__.copy
 
 
 class Ground(ac.Component):

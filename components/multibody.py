@@ -76,3 +76,4 @@ __all__ = [
     "WorldForce",
     "WorldTorque",
 ]
+__dir__ = __all__.copy

@@ -74,6 +74,7 @@ __all__ = [
     "WorldForce",
     "WorldTorque",
 ]
+__dir__ = __all__.copy
 
 
 class Fixed(ac.Component):

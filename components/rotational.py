@@ -65,6 +65,7 @@ __all__ = [
     "Torque",
     "TorqueSensor",
 ]
+__dir__ = __all__.copy
 
 
 class Fixed(ac.Component):

@@ -34,6 +34,7 @@ __all__ = [
     "ThermalConductor",
     "ThermalResistor",
 ]
+__dir__ = __all__.copy
 
 STEFAN_BOLTZMANN = ac.quantity("5.670374419e-8 W/(m^2*K^4)")  # CODATA 2018
 

@@ -56,6 +56,7 @@ __all__ = [
     "TranslationalEMF",
     "Vehicle",
 ]
+__dir__ = __all__.copy
 
 
 class Fixed(ac.Component):

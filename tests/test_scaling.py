@@ -174,7 +174,7 @@ def test_a_stiff_circuit_names_the_state_of_each_time_constant():
 def test_time_constants_depend_on_the_point():
     m = dae(lambda s: [ac.der(s.x) == 8 - s.x**3], x=1)
     assert_allclose(ac.time_constants(m).values, [1 / 3])
-    assert_allclose(ac.time_constants(m, "steady").values, [1 / 12])
+    assert_allclose(ac.time_constants(m, at="steady").values, [1 / 12])
     assert_allclose(ac.time_constants(ac.linearize(m, at={"x": 3})).values, [1 / 27])
 
 

@@ -248,7 +248,7 @@ def test_requirements_hold_at_each_point_and_a_warning_comes_once():
         ({"source.v": (0, "1 A")}, "c.v", {}, ["does not fit"]),
         ({"c.C": (-1, 1)}, "c.v", {}, ["c.C = -1"]),
         ({}, "c.v", {}, ["over="]),
-        ({"r.R": (1, 2)}, "c.V", {}, ["output=", "'c.v'"]),
+        ({"r.R": (1, 2)}, "c.V", {}, ["outputs=", "'c.v'"]),
         ({"r.R": (1, 2)}, "c.v", {"tol": "1 A"}, ["tol=", "does not fit"]),
         ({"r.R": (1, 2)}, "c.v", {"tol": 0}, ["above 0"]),
         ({"r.R": (1, 2)}, "c.v", {"parameters": {"r.R": 3}}, ["second time"]),

@@ -12,7 +12,6 @@ from acausal.components import thermal as th
 from helpers import assert_follows, assert_names, circuit, message_of
 
 import acausal as ac
-from acausal.analysis.comparison import Run
 
 J, V = 0.01, 10.0
 
@@ -279,7 +278,7 @@ def test_compare_measures_errors_and_picks_the_cheapest(tmp_path):
 
 def test_cheapest_prefers_less_work_only_where_the_times_are_close():
     def run(name, error, seconds, work):
-        return Run({"motor": name}, None, {"w": error}, seconds, None, work)
+        return ac.ComparedRun({"motor": name}, None, {"w": error}, seconds, None, work)
 
     report = ac.Comparison([run("a", 0, 9, 9), run("b", 0.01, 1, 5), run("c", 0.02, 1.1, 4)])
     assert [report.cheapest(tol)["motor"] for tol in (0.001, "1 %", 0.1)] == ["a", "b", "c"]

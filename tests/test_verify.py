@@ -222,7 +222,7 @@ def test_the_report_has_units_and_the_energy_balance(tmp_path):
 
 def test_it_takes_the_options_of_a_run():
     options = {"parameters": {"r.R": 2}, "inputs": {"source.v": ac.time}, "initial": {"c.v": -1}}
-    found = ac.verify(rc(), "3 s", 1, **options)
+    found = ac.verify(rc(), "3 s", start=1, **options)
     np.testing.assert_allclose(found.reference["c.v"], found.t - 2, atol=1e-9)
 
 

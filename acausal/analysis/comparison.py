@@ -19,16 +19,23 @@ _SAME_COST = 1.5  # times within this factor may differ only by chance
 
 
 @dataclass(frozen=True)
-class Run:
-    """One choice of levels."""
+class ComparedRun:
+    """One choice of levels in a `Comparison`.
+
+    Attributes:
+        variants: Its levels, as a dict for `variants=`.
+        result: Its run; after a failure the run so far, or None.
+        errors: For each output, its largest deviation as a share of its range in the reference.
+        seconds: The time that it took to solve.
+        failure: The error that ended it, or None.
+    """
 
     variants: dict[str, str]
     result: Result | None = None
     errors: dict[str, float] = field(default_factory=dict)
-    """For each output: its largest deviation, as a share of its range in the reference."""
     seconds: float = math.nan
     failure: AcausalError | None = None
-    _work: float = math.inf
+    _work: float = field(default=math.inf, repr=False)
 
     @property
     def error(self) -> float:
@@ -36,10 +43,17 @@ class Run:
         return math.inf if self.failure else max(self.errors.values())
 
 
-class Comparison:
-    """What `ac.compare` returns. `runs` has the reference first, and then the others."""
+Run = ComparedRun
 
-    def __init__(self, runs: list[Run]) -> None:
+
+class Comparison:
+    """What `ac.compare` returns: the error and the cost of each choice of levels.
+
+    Attributes:
+        runs: A `ComparedRun` for each choice, with the reference first.
+    """
+
+    def __init__(self, runs: list[ComparedRun]) -> None:
         self.runs = runs
 
     def cheapest(self, tol: object = 0.01) -> dict[str, str]:
@@ -69,11 +83,11 @@ class Comparison:
         return "\n".join([heading, *lines, *failures])
 
 
-def label_of(run: Run) -> str:
+def label_of(run: ComparedRun) -> str:
     return ", ".join(f"{part} = {level}" for part, level in run.variants.items())
 
 
-def _cells(run: Run, is_reference: bool, count: int) -> list[str]:
+def _cells(run: ComparedRun, is_reference: bool, count: int) -> list[str]:
     if run.result is None or run.failure:
         return ["", "", "failed", *[""] * count]
     states = run.result._recording.program.system.state_count

@@ -51,8 +51,17 @@ _MOST_PRINTED = 20
 
 
 @dataclass(frozen=True)
-class Product:
-    """A product of powers of parameters. A negative parameter counts by its size."""
+class ParameterProduct:
+    """A dimensionless group or a scale: a product of powers of parameters.
+
+    A negative parameter counts by its size.
+
+    Attributes:
+        exponents: The exact power of each parameter, by path.
+        formula: The product as text, such as `R·√(C/L)`.
+        value: In SI units. `float(product)` gives it too.
+        unit: Empty for a dimensionless group.
+    """
 
     exponents: dict[str, Fraction]
     formula: str
@@ -84,11 +93,17 @@ class _Quantity(NamedTuple):
         return "has no unit" if dimension_of(self.unit) is None else None
 
 
-class DimensionlessGroups(Sequence[Product]):
-    """A complete and independent set of groups: one for each parameter that does not repeat.
+class DimensionlessGroups(Sequence[ParameterProduct]):
+    """What `ac.dimensionless_groups` returns: a sequence of `ParameterProduct`.
 
-    `parameters` has the values that were used. `scales` has, by name, the time, length and so on
-    that the `repeating` ones form.
+    The groups are complete and independent, one for each parameter that does not repeat.
+
+    Attributes:
+        parameters: The values that were used, by path.
+        repeating: The paths of the parameters that set the scales.
+        scales: The "time", "length" and so on that these form, by name.
+        title: The system's name.
+        notes: What was left out, in words.
     """
 
     def __init__(
@@ -98,17 +113,17 @@ class DimensionlessGroups(Sequence[Product]):
         self.repeating = [each.path for each in repeating]
         self.title, self.notes = title, tuple(notes)
         self._basis = [each.dimension for each in repeating]
-        self.groups = list(self._groups(quantities))
+        self._groups = list(self._each_group(quantities))
         scales = {name: self._scale(unit) for name, unit in _SCALES.items()}
         self.scales = {name: scale for name, scale in scales.items() if scale}
 
     def __len__(self) -> int:
-        return len(self.groups)
+        return len(self._groups)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.groups[index]
+        return self._groups[index]
 
-    def scale(self, unit: str) -> Product:
+    def scale(self, unit: str) -> ParameterProduct:
         """The product of the repeating parameters that has this unit, or that of a named scale."""
         if scale := self._scale(si_unit(_SCALES.get(unit, unit))):
             return scale
@@ -123,7 +138,7 @@ class DimensionlessGroups(Sequence[Product]):
 
         return plot_groups(self, file)
 
-    def _groups(self, quantities: list[_Quantity]) -> Iterator[Product]:
+    def _each_group(self, quantities: list[_Quantity]) -> Iterator[ParameterProduct]:
         """The second parameter of a dimension is simply divided by the first."""
         firsts: dict[object, str] = {}
         for each in [each for each in quantities if each.path not in self.repeating]:
@@ -138,20 +153,20 @@ class DimensionlessGroups(Sequence[Product]):
         powers = powers_for(dimension, self._basis) if dimension else None
         return {self.repeating[k]: power for k, power in powers.items()} if powers else None
 
-    def _scale(self, unit: str) -> Product | None:
+    def _scale(self, unit: str) -> ParameterProduct | None:
         powers = self._powers(dimension_of(unit))
         return self._product(powers, unit) if powers else None
 
-    def _product(self, exponents: dict[str, Fraction], unit: str = "") -> Product:
+    def _product(self, exponents: dict[str, Fraction], unit: str = "") -> ParameterProduct:
         values = self.parameters
         value = math.prod(abs(values[path]) ** float(power) for path, power in exponents.items())
         symbols = {f"|{path}|" if values[path] < 0 else path: n for path, n in exponents.items()}
-        return Product(exponents, _formula(symbols), value, unit)
+        return ParameterProduct(exponents, _formula(symbols), value, unit)
 
     def __repr__(self) -> str:
         count = counted(len(self), "dimensionless group")
         heading = f"{self.title}: {counted(len(self.parameters), 'parameter')}, {count}"
-        shown = enumerate(self.groups[:_MOST_PRINTED], 1)
+        shown = enumerate(self._groups[:_MOST_PRINTED], 1)
         lines = [heading, *(f"  Π{number} = {group}" for number, group in shown)]
         lines += [f"  and {len(self) - _MOST_PRINTED:,} more"] * (len(self) > _MOST_PRINTED)
         if self.scales:

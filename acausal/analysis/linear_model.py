@@ -44,10 +44,17 @@ File = str | os.PathLike[str]
 
 
 class LinearModel:
-    """dx/dt = A·x + B·u and y = C·x + D·u, for small departures from x0, u0 and y0, in SI units.
+    """What `ac.linearize` returns: dx/dt = A·x + B·u and y = C·x + D·u, in SI units.
 
-    `rates` is dx/dt at the point itself, or None if that is at rest. With `names`, a model's own
-    objects can stand for their paths.
+    Attributes:
+        A, B, C, D: The matrices, for small departures from the point.
+        states, inputs, outputs: The paths, in the order of the matrices.
+        x0, u0, y0, t: The point and its time.
+        rates: dx/dt at the point, or None if that is at rest.
+        units: The SI unit of each path.
+        title: The system's name.
+        notes: What the matrices leave out, in words.
+        provenance: What it was made from, as for a `Result`; None for a black box.
     """
 
     def __init__(
@@ -89,6 +96,7 @@ class LinearModel:
 
     @property
     def stability(self) -> Stability:
+        """Whether departures die out ("stable"), stay ("marginal") or grow ("unstable")."""
         return verdict(self.poles())
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:
@@ -96,7 +104,7 @@ class LinearModel:
         return transmission_zeros(self._matrices().channels(*self._chosen(input, output)))
 
     def transfer_function(self, input: Any = None, output: Any = None) -> TransferFunction:
-        """Of one channel. An end needs no name if the model has only one."""
+        """The transfer function of one channel. A sole input or output needs no name."""
         rows, columns = self._chosen(input, output)
         for kind, chosen, paths in (
             ("input", columns, self.inputs),
@@ -112,7 +120,7 @@ class LinearModel:
         return TransferFunction(factors, source, target, unit)
 
     def frequency_response(self, hertz: Any = None) -> FrequencyResponse:
-        """At frequencies in Hz. By default they span the poles and zeros, and resolve the peaks."""
+        """The response at frequencies in Hz. By default they span the poles and zeros."""
         self._chosen(None, None)
         system = self._matrices().connected()
         hertz = telling_frequencies(system) if hertz is None else frequencies_of(hertz)
@@ -128,7 +136,7 @@ class LinearModel:
         )
 
     def to_scipy(self) -> Any:
-        """A `scipy.signal.StateSpace`."""
+        """The same model as a `scipy.signal.StateSpace`."""
         from scipy import signal
 
         self._chosen(None, None)
@@ -179,6 +187,7 @@ class LinearModel:
         return plot_linear_model(self, file)
 
     def plot_bode(self, file: File | None = None, *, hertz: Any = None) -> Figure:
+        """Draw the Bode diagram, and save it if asked. `hertz` is as for `frequency_response`."""
         return self.frequency_response(hertz).plot(file)
 
     def plot_poles(self, file: File | None = None) -> Figure:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,16 +21,21 @@ _RESIDUE = 1e-14  # an entry this far below the largest of its row may be all ro
 _ROOT_OF_ROUNDING = 1e-7  # how far rounding splits a double eigenvalue
 
 
-class Mode(NamedTuple):
-    """A real pole, or a conjugate pair given by its upper member."""
+@dataclass(frozen=True)
+class Mode:
+    """A real pole of a linear model, or a conjugate pair.
+
+    Attributes:
+        pole: In 1/s. Of a pair it is the upper one.
+        states: The states that take the largest part in it, with their shares.
+    """
 
     pole: complex
     states: dict[str, float]
-    """The states that take the largest part in it, with their shares."""
 
     @property
     def natural_frequency(self) -> float:
-        """In rad/s."""
+        """The size of the pole, in rad/s."""
         return abs(self.pole)
 
     @property

@@ -27,9 +27,16 @@ _NOTICEABLE_PEAK = 1 + 1e-6
 class FrequencyResponse:
     """How small sines at the inputs come out, in the SI units of both ends.
 
-    `values` is complex, with a last axis for `hertz`. It has only that axis for one input and one
-    output, and otherwise the shape (outputs, inputs, frequencies). `H[output, input]` is the
-    response of one channel. With `names`, a model's own objects can stand for their paths.
+    `H[output, input]` is the response of one channel.
+
+    Attributes:
+        hertz: The frequencies, in Hz.
+        values: The complex gains, with the shape (outputs, inputs, frequencies). For one input
+            and one output they have only the last axis.
+        inputs, outputs: The paths.
+        units: The SI unit of each path.
+        title: The system's name.
+        notes: What the response leaves out, in words.
     """
 
     def __init__(
@@ -54,6 +61,7 @@ class FrequencyResponse:
 
     @property
     def magnitude(self) -> Floats:
+        """The size of `values`."""
         return floats(abs(self.values))
 
     @property
@@ -75,6 +83,7 @@ class FrequencyResponse:
 
     @property
     def phase_degrees(self) -> Floats:
+        """`phase` in degrees."""
         return floats(np.degrees(self.phase))
 
     def __getitem__(self, channel: tuple[Any, Any]) -> FrequencyResponse:

@@ -22,7 +22,14 @@ if TYPE_CHECKING:
 
 
 class TimeConstants:
-    """The `modes`, slowest first. The arrays have an entry for each, so one for a swinging pair."""
+    """What `ac.time_constants` returns. Its arrays have an entry for each mode.
+
+    Attributes:
+        modes: A `Mode` for each real pole or swinging pair, slowest first.
+        stability: "stable", "marginal" or "unstable".
+        title: The system's name.
+        notes: What the linear model leaves out, in words.
+    """
 
     def __init__(self, modes: list[Mode], title: str, notes: Sequence[str]) -> None:
         self.modes, self.title, self.notes = modes, title, tuple(notes)
@@ -35,11 +42,12 @@ class TimeConstants:
 
     @property
     def natural_frequencies(self) -> Floats:
-        """In rad/s."""
+        """The sizes of the poles, in rad/s."""
         return floats([mode.natural_frequency for mode in self.modes])
 
     @property
     def damping(self) -> Floats:
+        """The damping ratios ζ."""
         return floats([mode.damping for mode in self.modes])
 
     @property
@@ -63,7 +71,7 @@ class TimeConstants:
 
 
 def time_constants(
-    model: Component | Model | LinearModel, at: Any = None, **options: Any
+    model: Component | Model | LinearModel, *, at: Any = None, **options: Any
 ) -> TimeConstants:
     """The modes of a model that is linearised at a point, by default its start.
 

@@ -38,8 +38,8 @@ _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 def sensitivity(
     model: Component | Model,
     stop: object,
-    start: object = 0.0,
     *,
+    start: object = 0.0,
     wrt: Any,
     outputs: Any = None,
     frozen: Any = None,

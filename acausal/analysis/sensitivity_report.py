@@ -24,9 +24,18 @@ _MOST_OUTPUTS, _MOST_PARAMETERS = 6, 10
 
 
 class Sensitivity:
-    """`s["rotor.w", "winding.R"]` is ∂w/∂R in SI units: an array over `t`, or a number if steady.
+    """What `ac.sensitivity` returns. `s["rotor.w", "winding.R"]` is ∂w/∂R in SI units.
 
-    `matrix` has them all, by output, parameter and time. `values` is the run itself.
+    That is an array over `t`, or a number for a steady state.
+
+    Attributes:
+        t: The output times; None for a steady state.
+        outputs, wrt: The paths of the outputs and of the parameters.
+        matrix: All derivatives, by output, parameter and time.
+        values: The run itself, as a `Result` or an `OperatingPoint`.
+        nominal: The value of each parameter.
+        units: The SI unit of each output and parameter.
+        notes: Which derivatives come from differences of runs, in words.
     """
 
     def __init__(
@@ -41,7 +50,8 @@ class Sensitivity:
         self.values, self.matrix = values, matrix
         self.t = values.t if isinstance(values, Result) else None
         self.outputs, self.wrt, self.nominal = outputs, list(nominal), nominal
-        self.units, self.notes = {path: values.units[path] for path in outputs} | units, list(notes)
+        self.units = {path: values.units[path] for path in outputs} | units
+        self.notes = tuple(notes)
         self._names = (values if isinstance(values, Result) else values._result)._names
 
     def __getitem__(self, pair: tuple[Any, Any]) -> Any:

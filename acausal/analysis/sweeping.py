@@ -76,18 +76,20 @@ def sweep(
 
 
 class Sweep:
-    """`runs["rotor.w"][k]` is run k over `runs.t`, in SI units; of steady states, a number.
+    """What `ac.sweep` returns. `runs["rotor.w"][k]` is run k over `t`, in SI units.
 
-    It is NaN from where a run failed or terminated.
+    Of steady states it is a number. It is NaN from where a run failed or terminated.
+
+    Attributes:
+        t: The output times; None for steady states.
+        cases: A sequence with the dict for `parameters=` of each run.
+        shape: That of the grid: the number of values of each swept name.
     """
 
     def __init__(self, study: Study, cases: Cases) -> None:
         self.t = study.t
-        """None for steady states."""
         self.cases = cases
-        """For each run, its dict for `parameters=`."""
         self.shape = cases.shape
-        """That of the grid."""
         self._study, self._outputs = study, study.outputs
         self._record = Record(study, cases, "run")
         self._final = np.full((len(study.outputs), len(cases)), np.nan)

@@ -16,7 +16,13 @@ _HIGHEST_PRINTED_ORDER = 6
 
 
 class TransferFunction:
-    """gain · Π(s − zero) / Π(s − pole), without the modes that cancel. Call it with s in 1/s."""
+    """gain · Π(s − zero) / Π(s − pole), without the modes that cancel. Call it with s in 1/s.
+
+    Attributes:
+        zeros, poles: Complex arrays in 1/s, slowest first.
+        input, output: The paths of its two ends.
+        unit: That of its values.
+    """
 
     def __init__(self, factors: Factors, input: str, output: str, unit: str) -> None:
         self.zeros, self.poles = factors.zeros, factors.poles

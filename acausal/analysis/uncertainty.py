@@ -89,15 +89,18 @@ def propagate(
 
 
 class Uncertainty:
-    """`u.mean["rotor.w"]` and `u.std["rotor.w"]` are arrays over `u.t`, in SI units.
+    """What `ac.propagate` returns. `u.mean["rotor.w"]` and `u.std["rotor.w"]` are in SI units.
 
-    For a steady state, and in `u.final`, they are numbers and `t` is None.
+    They are arrays over `t`; for a steady state, and in `u.final`, they are numbers.
+
+    Attributes:
+        t: The output times; None where the values are numbers.
+        inputs: The paths of the uncertain inputs.
     """
 
     def __init__(self, spread: Spread, outputs: Outputs, inputs: list[str]) -> None:
         self.t = spread.t
         self.inputs = inputs
-        """The paths of the uncertain inputs."""
         self._spread, self._outputs = spread, outputs
 
     @property
@@ -107,17 +110,19 @@ class Uncertainty:
 
     @property
     def units(self) -> Mapping[Any, str]:
+        """The SI unit of each output."""
         return ByName(
             self.names, lambda name: self._outputs.units[self._outputs.select(name)[0][0]]
         )
 
     @property
     def mean(self) -> Mapping[Any, Any]:
-        """To first order, it is the value at the inputs' means."""
+        """The mean of each output. To first order, it is the value at the inputs' means."""
         return self._by_name(self._spread.mean.__getitem__)
 
     @property
     def std(self) -> Mapping[Any, Any]:
+        """The standard deviation of each output."""
         return self._by_name(self._spread.std.__getitem__)
 
     @property

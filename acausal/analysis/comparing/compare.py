@@ -19,8 +19,8 @@ from acausal.simulation.simulate import simulate
 def compare(
     model: Component | Model,
     stop: object,
-    start: object = 0.0,
     *,
+    start: object = 0.0,
     outputs: Any,
     reference: Mapping[Any, str] | None = None,
     candidates: Sequence[Mapping[Any, str]] | None = None,

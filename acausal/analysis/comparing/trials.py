@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.comparison import Run, label_of
+from acausal.analysis.comparison import ComparedRun, label_of
 from acausal.errors import AcausalError, ModelError, collected_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
@@ -25,13 +25,13 @@ class Trials:
         self._model, self._span, self._options = model, span, options
         self._warnings: list[tuple[str, str]] = []
 
-    def reference(self, variants: dict[str, str], model: Model) -> Run:
+    def reference(self, variants: dict[str, str], model: Model) -> ComparedRun:
         self._truth, seconds = self._timed(variants, model)
         if len(self._truth.t) < 2:
             raise ModelError("ac.compare needs at least two output times within the reference run.")
-        return Run(variants, self._truth, {}, seconds, None, _work(self._truth))
+        return ComparedRun(variants, self._truth, {}, seconds, None, _work(self._truth))
 
-    def candidate(self, variants: dict[str, str]) -> Run:
+    def candidate(self, variants: dict[str, str]) -> ComparedRun:
         with self._noting_warnings(variants):
             model = as_model(self._model, variants)  # a faulty model is no failed run
         try:
@@ -39,10 +39,10 @@ class Trials:
             for name in self._options["outputs"]:
                 self._shared(name, [result])
         except AcausalError as error:
-            return Run(variants, getattr(error, "result", None), failure=error)
-        return Run(variants, result, {}, seconds, None, _work(result))
+            return ComparedRun(variants, getattr(error, "result", None), failure=error)
+        return ComparedRun(variants, result, {}, seconds, None, _work(result))
 
-    def judged(self, runs: list[Run]) -> list[Run]:
+    def judged(self, runs: list[ComparedRun]) -> list[ComparedRun]:
         """With their errors. A pattern stands for the matches that all of them have."""
         good = [(run, run.result) for run in runs if run.result is not None and not run.failure]
         for name in self._options["outputs"]:
@@ -68,7 +68,7 @@ class Trials:
     def _noting_warnings(self, variants: dict[str, str]) -> Iterator[None]:
         with collected_warnings() as caught:
             yield
-        self._warnings += [(label_of(Run(variants)), text) for text in caught]
+        self._warnings += [(label_of(ComparedRun(variants)), text) for text in caught]
 
     def _timed(self, variants: dict[str, str], model: Model) -> tuple[Result, float]:
         times: list[float] = []

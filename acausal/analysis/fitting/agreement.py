@@ -46,7 +46,12 @@ class Pair(NamedTuple):
 
 
 class Agreement:
-    """Errors are by output, over all experiments, in SI units. `runs` has each one's result."""
+    """Errors are by output, over all experiments, in SI units.
+
+    Attributes:
+        experiments: The `Experiment`s, in order.
+        runs: The `Result` of the model for each.
+    """
 
     def __init__(self, trials: Sequence[Trial], runs: Sequence[Result]) -> None:
         self.experiments: list[Experiment] = [trial.experiment for trial in trials]
@@ -76,19 +81,22 @@ class Agreement:
 
     @property
     def rmse(self) -> Mapping[Any, float]:
+        """For each output, the root mean square of its residuals."""
         return self._measure("rmse")
 
     @property
     def mae(self) -> Mapping[Any, float]:
+        """For each output, the mean size of its residuals."""
         return self._measure("mae")
 
     @property
     def max_abs_error(self) -> Mapping[Any, float]:
+        """For each output, the largest size of a residual."""
         return self._measure("max_abs_error")
 
     @property
     def bias(self) -> Mapping[Any, float]:
-        """The mean residual."""
+        """For each output, the mean of its residuals."""
         return self._measure("bias")
 
     @functools.cached_property

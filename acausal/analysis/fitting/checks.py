@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -18,7 +19,17 @@ _FEWEST, _MOST_LAGS = 8, 20
 _LARGE = 0.5  # a correlation that counts however smooth the residuals are
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
+    """A pattern in the residuals of a fit or a validation, which noise would not have.
+
+    Attributes:
+        kind: "bias", "trend", "autocorrelation", "variance" or "input".
+        output: The path of the measured variable.
+        experiment: The number of the experiment, from 0.
+        message: What was found, in words.
+    """
+
     kind: Kind
     output: str
     experiment: int

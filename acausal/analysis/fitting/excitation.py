@@ -57,7 +57,14 @@ def excitation(
 
 
 class Excitation:
-    """`std`, `correlation` and `unidentifiable` are as for a fit: the Cramér-Rao bound."""
+    """What `ac.excitation` returns: the precision that a fit would have (the Cramér-Rao bound).
+
+    Attributes:
+        std: The expected standard error of each estimate.
+        correlation: A matrix in that order, which also takes a pair of names.
+        unidentifiable: The names of what the test cannot determine.
+        combinations: Each is a change of some estimates, in proportion, that it cannot see.
+    """
 
     def __init__(self, problem: Calibration) -> None:
         self._title, self._unknowns = problem.model._flat.names.title, problem.unknowns

@@ -37,6 +37,8 @@ class Experiment:
         units: A dict with the unit of samples that are not SI. The time is "t".
         start: When the initial conditions hold, if that is before the first sample.
         name: For reports.
+
+    Each argument is kept as an attribute of the same name. `units` then has the SI units.
     """
 
     def __init__(
@@ -44,20 +46,20 @@ class Experiment:
         t: Any,
         inputs: Mapping[Any, Any] | None = None,
         measured: Mapping[Any, Any] | Sequence[Any] | None = None,
+        *,
         sigma: Any = None,
         method: str | Mapping[Any, str] = "linear",
         initial: Any = None,
         parameters: Mapping[Any, Any] | None = None,
         estimate: Any = None,
-        *,
         units: Mapping[Any, str | None] | None = None,
         start: object = None,
         name: str = "",
     ) -> None:
         self.name, self.initial, self.estimate = str(name), initial, estimate
         self.parameters = dict(_checked_dict(parameters, "parameters"))
-        self.is_planned = isinstance(measured, list | tuple | str | Expression | Array)
-        if self.is_planned:
+        self._is_planned = isinstance(measured, list | tuple | str | Expression | Array)
+        if self._is_planned:
             names = measured if isinstance(measured, list | tuple) else [measured]
             measured = dict.fromkeys(names)
         inputs, measured = _checked_dict(inputs, "inputs"), _checked_dict(measured, "measured")
@@ -86,7 +88,7 @@ class Experiment:
     @classmethod
     def read(
         cls,
-        file: str | os.PathLike[str] | Series,
+        path: str | os.PathLike[str] | Series,
         inputs: Mapping[Any, Any] | None = None,
         measured: Mapping[Any, Any] | None = None,
         *,
@@ -99,11 +101,11 @@ class Experiment:
         of `ac.read`, such as `time=` and `units=` by column.
         """
         own = {key: options.pop(key) for key in list(options) if key in _OWN_OPTIONS}
-        if isinstance(file, Series) and options:
+        if isinstance(path, Series) and options:
             raise DataError(
                 f"The data have been read already, so {listing(list(options))} is late."
             )
-        data = file if isinstance(file, Series) else read(file, **options)
+        data = path if isinstance(path, Series) else read(path, **options)
         rows, units = _rows_between(data, between), {}
 
         def column(key: Any, value: Any) -> Any:
@@ -222,7 +224,7 @@ class Experiment:
         )
 
     def _measurement(self, key: Any, given: Any) -> Any:
-        return None if self.is_planned else self._samples(key, given)
+        return None if self._is_planned else self._samples(key, given)
 
     def _sigma(self, key: Any, given: Any) -> Floats:
         """It is a difference, so 0.5 degC is 0.5 K."""
@@ -241,7 +243,7 @@ class Experiment:
                 f"{self._in}{what} has {sigma.shape[-1]:,} values, but t has {len(self.t):,}. "
                 "Their lengths must be the same."
             )
-        is_gap = False if self.is_planned else np.isnan(self.measured[key])
+        is_gap = False if self._is_planned else np.isnan(self.measured[key])
         if not (((sigma > 0) & (sigma < np.inf)) | is_gap).all():
             raise DataError(f"{self._in}{what} must be a finite number above 0.")
         return sigma
@@ -264,7 +266,7 @@ def experiments_of(given: Any, which: str = "experiments") -> list[Experiment]:
 
 def measured_experiments(given: Any, which: str = "experiments") -> list[Experiment]:
     experiments = experiments_of(given, which)
-    for each in [each for each in experiments if each.is_planned]:
+    for each in [each for each in experiments if each._is_planned]:
         raise DataError(f"{each._in}measured= has only names. Give it {{path: samples}}.")
     return experiments
 

@@ -30,6 +30,7 @@ _CRITERIA = "aic", "bic", "held_out"
 def rank(
     candidates: Mapping[str, Any],
     experiments: Experiment | Sequence[Experiment],
+    *,
     held_out: Experiment | Sequence[Experiment] | None = None,
     **options: Any,
 ) -> Ranking:
@@ -61,10 +62,14 @@ def rank(
 
 
 class Ranking:
-    """`fits`, `aic`, `bic` and `held_out` are by name, and smaller is better.
+    """What `ac.rank` returns. Its dicts are by the candidates' names, and smaller is better.
 
-    `held_out` is the RMSE there. Of several outputs it is that of the errors as shares of each
-    output's standard deviation.
+    Attributes:
+        fits: The `Fit` or `BlackBox` of each candidate.
+        aic, bic: Their information criteria.
+        held_out: The RMSE on the held-out data. Of several outputs it is that of the errors as
+            shares of each output's standard deviation.
+        failures: The errors of the candidates that could not be fitted.
     """
 
     def __init__(self) -> None:
@@ -75,7 +80,7 @@ class Ranking:
 
     @property
     def best(self) -> str:
-        """By the held-out data if there are any, and else by BIC."""
+        """The name of the best candidate: on the held-out data if there are any, or by BIC."""
         return self.order()[0]
 
     def order(self, by: str | None = None) -> list[str]:

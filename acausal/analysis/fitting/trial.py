@@ -152,7 +152,7 @@ class Trial:
         found = sensitivity(
             self.model,
             own.stop,
-            own.start,
+            start=own.start,
             wrt=wrt,
             outputs=self.paths,
             times=own.times,

@@ -30,7 +30,7 @@ _ROUNDING = float(np.finfo(float).eps)
 
 
 class BlackBox:
-    """A linear model that was fitted to measurements.
+    """What `ac.identify` returns: a linear model that was fitted to measurements.
 
     Attributes:
         linear: The `LinearModel`, with the offsets as its `u0` and `y0`.
@@ -38,6 +38,8 @@ class BlackBox:
         rmse: For each output, their root mean square.
         parameter_count: Coefficients, offsets, initial states, and each σ that was estimated.
         aic, bic: From the full Gaussian likelihood of the residuals in SI units.
+        converged: Whether the search came to an end.
+        notes: Reasons for doubt, in words.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class BlackBox:
         self.bic = deviance + self.parameter_count * math.log(counts.sum())
 
     def poles(self) -> Complexes:
-        """In 1/s, slowest first."""
+        """The poles in 1/s, slowest first."""
         return self.linear.poles()
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:
@@ -71,7 +73,7 @@ class BlackBox:
         return self.linear.zeros(*self._names(input, output))
 
     def transfer_function(self, input: Any = None, output: Any = None) -> TransferFunction:
-        """Of one channel. An end needs no name if the model has only one."""
+        """The transfer function of one channel. A sole input or output needs no name."""
         return self.linear.transfer_function(*self._names(input, output))
 
     def block(self, *, u: Any = None, initial: dict[Any, Any] | None = None) -> Component:
@@ -100,7 +102,7 @@ class BlackBox:
                 f"way.{did_you_mean(first, self.linear.outputs)}"
             )
         signals = self._channels.signals(experiment)
-        start = self._settled(signals.u[:, 0]) if at_rest or experiment.is_planned else None
+        start = self._settled(signals.u[:, 0]) if at_rest or experiment._is_planned else None
         noise = np.maximum(list(self.rmse.values()), 1e-9 * self._spread)
         y = simulated(self.linear, signals, start, noise)
         return {key: y[keys[key]] for key in wanted}

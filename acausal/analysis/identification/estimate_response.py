@@ -36,9 +36,9 @@ class _Plan(NamedTuple):
 
 def estimate_response(
     experiments: Any,
+    *,
     inputs: Any = None,
     outputs: Any = None,
-    *,
     period: Any = None,
     skip: int = 0,
     segment: Any = None,

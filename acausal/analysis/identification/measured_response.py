@@ -24,7 +24,7 @@ _COHERENT = 0.9
 
 
 class MeasuredResponse(FrequencyResponse):
-    """A frequency response that was estimated from signals.
+    """What `ac.estimate_response` returns: a frequency response from measured signals.
 
     Attributes:
         coherence: The share of an output's power that all inputs together explain. With several

@@ -60,7 +60,7 @@ class Channels:
 
     def varying_signals(self, experiments: list[Experiment]) -> list[Signals]:
         """Of experiments from which something can be learnt."""
-        for planned in [each for each in experiments if each.is_planned]:
+        for planned in [each for each in experiments if each._is_planned]:
             raise DataError(f"{planned._in}measured= has only names. Give it {{name: samples}}.")
         records = [self.signals(each) for each in experiments]
         for k, name in enumerate(self.inputs):

@@ -37,7 +37,10 @@ class _Dynamics(NamedTuple):
 
 
 class OperatingPoint(Snapshot):
-    """`op["copper.T"]` is a number in SI units. It serves as `initial=`, `guess=` and `at=`."""
+    """What `ac.steady_state` and `ac.trim` return. `op["copper.T"]` is a number in SI units.
+
+    It serves as `initial=`, `guess=` and `at=`.
+    """
 
     def __init__(
         self, found: Settled, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
@@ -66,10 +69,12 @@ class OperatingPoint(Snapshot):
 
     @property
     def units(self) -> Mapping[Any, str]:
+        """The SI unit of each variable."""
         return self._result.units
 
     @property
     def provenance(self) -> dict[str, Any]:
+        """The version, model, values and options with which it was found."""
         provenance = super().provenance
         if frozen := self._found.unfrozen:
             provenance["solver"]["frozen"] = list(map(frozen.program.path, frozen.places))
@@ -77,6 +82,7 @@ class OperatingPoint(Snapshot):
 
     @property
     def violations(self) -> list[Violation]:
+        """Where it fails an `ac.require` that only warns, or lies outside a table."""
         return self._result.violations
 
     @property

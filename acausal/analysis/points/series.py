@@ -27,56 +27,64 @@ Step = Callable[[Floats, OperatingPoint], OperatingPoint | None]
 
 
 class OperatingSeries:
-    """`series["rotor.w"]` has a value for each of the `points`, and `series[k]` is one of them."""
+    """Operating points along a series of values, from `along=` or a series of targets.
+
+    `series["rotor.w"]` has a value for each point, and `series[k]` is one `OperatingPoint`.
+
+    Attributes:
+        varied: The paths of what changes from point to point.
+        jumps: The numbers of the points at which a branch has ended and another goes on.
+    """
 
     def __init__(self, varied: list[str]) -> None:
-        self.varied, self.points = varied, list[OperatingPoint]()
+        self.varied, self._points = varied, list[OperatingPoint]()
         self.jumps: list[int] = []
-        """The points that lie on another branch than the one before, which has ended."""
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self._points)
 
     def __iter__(self) -> Iterator[OperatingPoint]:
-        return iter(self.points)
+        return iter(self._points)
 
     def __getitem__(self, name: Any) -> Any:
         if isinstance(name, int | np.integer):
-            return self.points[name]
-        return np.array([point[name] for point in self.points])
+            return self._points[name]
+        return np.array([point[name] for point in self._points])
 
     @property
     def stability(self) -> list[Stability]:
-        return [point.stability for point in self.points]
+        """For each point: "stable", "marginal" or "unstable"."""
+        return [point.stability for point in self._points]
 
     @property
     def units(self) -> Mapping[Any, str]:
-        return self.points[0].units
+        """The SI unit of each variable."""
+        return self._points[0].units
 
     def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw values over what was varied, with unstable points hollow; and save that if asked."""
         from acausal.report.operating_points import plot_series_of_points
 
-        paths = self.points[0]._result._paths(names) if names else self._shown()
+        paths = self._points[0]._result._paths(names) if names else self._shown()
         return plot_series_of_points(self, paths, file)
 
     def _shown(self) -> list[str]:
-        first = self.points[0]
+        first = self._points[0]
         paths = [row[0] for row in first._value_rows() if row[1] and row[2] != "keeps moving"]
         return [path for path in paths if path not in self.varied][: _MOST_COLUMNS - 1]
 
     def __repr__(self) -> str:
-        if not self.points:
+        if not self._points:
             return "No operating points."
         paths = [*self.varied[:2], *self._shown()]
         chosen = np.unique(np.linspace(0, len(self) - 1, _MOST_ROWS).round().astype(int))
         rows = [[*paths, "stability"]]
-        for point in [self.points[k] for k in chosen]:
+        for point in [self._points[k] for k in chosen]:
             rows.append(
                 [*(amount(point[path], point.units[path]) for path in paths), point.stability]
             )
         title, some = (
-            self.points[0]._result._title,
+            self._points[0]._result._title,
             f", of which {len(chosen)}" * (len(chosen) < len(self)),
         )
         jumps = [f"It jumps to another branch at point {listing(list(map(str, self.jumps)))}."]
@@ -92,11 +100,11 @@ def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> Opera
     series = OperatingSeries(varied)
     for k, wanted in enumerate(values):
         try:
-            if k == 0 or series.points[-1]._conserves:
+            if k == 0 or series._points[-1]._conserves:
                 point = solve(wanted, None)
             else:
                 point = _next(series, values[k - 1], wanted, solve, step)
-            series.points.append(point._checked())
+            series._points.append(point._checked())
         except SimulationError as error:
             cause = str(error).removesuffix(" `.result` holds that state.")
             raise StartError(
@@ -112,7 +120,7 @@ def _next(
     series: OperatingSeries, first: Floats, wanted: Floats, solve: Solve, step: Step
 ) -> OperatingPoint:
     """Newton's method may be stuck at a mere kink. Then the way back leads to the same place."""
-    last, share = _along(series.points[-1], first, wanted, step)
+    last, share = _along(series._points[-1], first, wanted, step)
     if share == 1:
         return last
     point, end = solve(wanted, last), first + share * (wanted - first)

@@ -29,7 +29,7 @@ _OPTIONS = "parameters", "inputs", "variants", "initial", "guess", "start", "rto
 def tabulate(
     model: Component | Model,
     over: Mapping[Any, Any],
-    output: Any,
+    outputs: Any,
     *,
     tol: Any = None,
     method: Choice | None = None,
@@ -41,7 +41,7 @@ def tabulate(
     Args:
         over: An entry for each axis: a tuple `(low, high)` to have breakpoints chosen, or a list
             or an array of breakpoints.
-        output: A variable. A list, a pattern or a vector gives a dict of tables, by path.
+        outputs: A variable. A list, a pattern or a vector gives a dict of tables, by path.
         tol: The error allowed within ranges, in the unit of the output; or a dict by output. By
             default it is 1e-4 of the output's range.
         method: As for `Table`. By default "spline" for a range and "linear" for breakpoints.
@@ -56,7 +56,7 @@ def tabulate(
     check_names(options, [*_OPTIONS, *options_of(tabulate)])
     model = as_model(model, options.pop("variants", None))
     names = overridden(model._flat, None, options.get("inputs"))[0].names  # with its new blocks
-    axes, units = _axes(names, over, method), _output_units(names, output)
+    axes, units = _axes(names, over, method), _output_units(names, outputs)
     _refuse_repeats(names, axes, options)
     corner = tuple(float(axis.given[0]) for axis in axes)
     points = SteadyPoints(model, corner, [axis.path for axis in axes], list(units), **options)
@@ -65,8 +65,8 @@ def tabulate(
     grid.check_uniqueness()
     points.pass_warnings_on()
     tables = dict(zip(units, grid.tables(), strict=True))
-    is_one = not isinstance(output, list | tuple | np.ndarray) and path_of(names, output) in tables
-    return tables.popitem()[1] if is_one else tables
+    is_many = isinstance(outputs, list | tuple | np.ndarray)
+    return tables if is_many else tables.get(path_of(names, outputs), tables)
 
 
 def _axes(names: Names, over: Any, method: Choice | None) -> list[Axis]:
@@ -112,9 +112,9 @@ def _refuse_repeats(names: Names, axes: list[Axis], options: Mapping[str, Any]) 
         fixed.append(axis.path)
 
 
-def _output_units(names: Names, output: Any) -> dict[str, str | None]:
-    if not (slots := slots_for(names, output, "output")):
-        raise ModelError("output= of ac.tabulate must name at least one variable.")
+def _output_units(names: Names, outputs: Any) -> dict[str, str | None]:
+    if not (slots := slots_for(names, outputs, "outputs")):
+        raise ModelError("outputs= of ac.tabulate must name at least one variable.")
     units = {slot_path(names, slot): slot_unit(names, slot) for slot in slots}
     return {path: unit and si_unit(unit) for path, unit in units.items()}
 

@@ -26,9 +26,14 @@ _LARGE_GAIN = 1e4
 
 
 class Verification:
-    """The numerical error of a run, in SI units. Each mapping takes a name or a pattern.
+    """What `ac.verify` returns: the numerical error of a run, in SI units.
+
+    Each mapping takes a name or a pattern.
 
     Attributes:
+        t: The output times.
+        outputs: The paths that were judged.
+        tol: The share of each output's range that was allowed, or None.
         result: The run at the given tolerances.
         reference: The finest run, which has stood for the truth.
         trusted: Whether the finer runs agree, so that the errors are good estimates.
@@ -52,23 +57,23 @@ class Verification:
         self._differences, self._errors = estimate.deviation.values, estimate.deviation.largest
         self._scales, self._is_converged = estimate.scale, estimate.is_converged
         self._is_constant, self._tightest = estimate.is_constant, estimate.reference.rtol
-        self.notes = [*self._cause_notes(estimate), *self._event_notes(estimate)]
         self._has_failure = bool(estimate.failure)
-        self.notes += [estimate.failure] * self._has_failure
+        failure = [estimate.failure] * self._has_failure
+        self.notes = (*self._cause_notes(estimate), *self._event_notes(estimate), *failure)
 
     @property
     def error(self) -> Mapping[Any, Any]:
-        """The largest at any output time."""
+        """For each output, the largest error at any output time."""
         return self._by_name(self._errors)
 
     @property
     def relative_error(self) -> Mapping[Any, Any]:
-        """The same as a share of the output's range."""
+        """For each output, its `error` as a share of its range."""
         return self._by_name(self._errors / self._scales)
 
     @property
     def error_over_time(self) -> Mapping[Any, Floats]:
-        """The run less the reference, over `t`."""
+        """For each output, the run less the reference, over `t`."""
         return self._by_name(self._differences)
 
     def plot(self, *outputs: Any, file: str | os.PathLike[str] | None = None) -> Figure:

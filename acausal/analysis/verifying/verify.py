@@ -20,8 +20,8 @@ _TIGHTEST_GIVEN = 1e-12
 def verify(
     model: Component | Model,
     stop: object,
-    start: object = 0.0,
     *,
+    start: object = 0.0,
     outputs: Any = None,
     tol: object = None,
     **options: Any,
