@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from acausal.analysis.equilibrium import Equilibrium
-from acausal.analysis.timing import timed_parts
+from acausal.analysis.options import unwired
+from acausal.analysis.points.search import entries_of
+from acausal.analysis.tabulating.equilibrium import Equilibrium
+from acausal.analysis.tabulating.timing import timed_parts
 from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, ModelError, ModelWarning, StartError, listing, warn
+from acausal.errors import AcausalError, ModelError, StartError, collected_warnings, listing, warn
 from acausal.flat.names import REPLACED
-from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import with_values
 from acausal.simulation.result import Result
@@ -42,12 +41,12 @@ class SteadyPoints:
         self._warnings: dict[str, Point] = {}
         start, initial = options.pop("start", None), options.pop("initial", None)
         self._start = 0.0 if start is None else number(start, "start", "s")
-        self._initial = list(initial) if isinstance(initial, list | tuple) else [initial]
+        self._initial = entries_of(initial)
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._at(over):
             self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
-        self._parameters = _unwired(parameters)
-        self._options: dict[str, Any] = options | {"inputs": _unwired(inputs), "progress": False}
+        self._parameters = unwired(parameters)
+        self._options: dict[str, Any] = options | {"inputs": unwired(inputs), "progress": False}
         if start is None and (timed := timed_parts(self._model._flat, values)):
             raise ModelError(
                 f"ac.tabulate needs a model that does not depend on the time, unlike "
@@ -141,15 +140,14 @@ class SteadyPoints:
     @contextlib.contextmanager
     def _at(self, point: Point) -> Iterator[None]:
         """Errors get the name of the point, and warnings are kept to be given once."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ModelWarning)
+        with collected_warnings() as caught:
             try:
                 yield
             except AcausalError as error:
                 error.args = (f"In ac.tabulate, at {self.describe(point)}: {error}",)
                 raise
-        for each in caught:
-            self._warnings.setdefault(str(each.message), point)
+        for text in caught:
+            self._warnings.setdefault(text, point)
 
 
 def _states_of(result: Result) -> list[dict[str, Any]]:
@@ -175,8 +173,3 @@ def _guess_from(result: Result) -> dict[str, Any]:
 def _distances(points: list[Point], point: Point) -> Floats:
     sizes = np.ptp([*points, point], axis=0) + 1e-300
     return floats(abs((np.array(points) - point) / sizes).sum(axis=1))
-
-
-def _unwired(given: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Blocks and expressions are in the model by now. Giving them again would compile it anew."""
-    return {k: value for k, value in given.items() if not isinstance(value, Component | Expression)}
