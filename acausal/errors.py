@@ -75,6 +75,8 @@ def modeller_frame() -> tuple[FrameType, int]:
 
 def warn(message: str) -> None:
     """Issue a `ModelWarning` that points at the user's line."""
+    for noted in getattr(_thread, "notes", ()):
+        noted.append(message)
     if (collected := getattr(_thread, "warnings", None)) is not None:
         collected.append(message)
     else:
@@ -84,11 +86,23 @@ def warn(message: str) -> None:
 @contextlib.contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """Takes what this thread gives to `warn`. `catch_warnings` would affect all threads."""
-    outer, _thread.warnings = getattr(_thread, "warnings", None), []
+    outer = getattr(_thread, "warnings", None), getattr(_thread, "notes", ())
+    _thread.warnings, _thread.notes = [], ()
     try:
         yield _thread.warnings
     finally:
-        _thread.warnings = outer
+        _thread.warnings, _thread.notes = outer
+
+
+@contextlib.contextmanager
+def noted_warnings(noted: list[str]) -> Iterator[list[str]]:
+    """Adds to `noted` the warnings that pass on their way out, even if a filter then hides them."""
+    outer = getattr(_thread, "notes", ())
+    _thread.notes = (*outer, noted)
+    try:
+        yield noted
+    finally:
+        _thread.notes = outer
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -16,7 +16,7 @@ from acausal.errors import AcausalError, ModelError
 
 def fit(options: argparse.Namespace) -> None:
     if options.estimates:
-        saving.check_name(options.estimates)
+        saving.check_fit_name(options.estimates)
     with requested(options, ["experiments", "estimate"]) as (model, arguments):
         found = fitting.fit(
             model,
@@ -30,7 +30,7 @@ def fit(options: argparse.Namespace) -> None:
     print(found)
     out = options.estimates
     if out and not found.converged:  # it must not take the place of a good one
-        out = out.with_suffix(".partial.toml")
+        out = out.with_suffix(".partial" + out.suffix)
     write(found, out, options.plot)
     if not found.converged:
         raise AcausalError("The fit did not converge.")

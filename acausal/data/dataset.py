@@ -97,8 +97,16 @@ class Series:
         return frame
 
     def save(self, path: str | os.PathLike[str], *names: Any) -> None:
-        """Write the given series, or all, as `.csv`, `.npz` or `.mat`. `ac.read` opens the file."""
+        """Write the given series, or all, as `.csv`, `.npz` or `.mat`, which `ac.read` opens.
+
+        A name that ends in `.html` gives a report: one page for a browser, which works offline.
+        """
         formats.check_writable(path)
+        if formats.is_page(path):
+            from acausal.report.page import save_series
+
+            save_series(self, path, self._paths(names) if names else None)
+            return
         paths = self._paths(names) if names else self._all_paths()
         units = [self._unit(name) for name in paths]
         columns = formats.Columns(self.t, paths, units, self._values(paths), self.provenance)

@@ -27,6 +27,7 @@ _NAME_AND_UNIT = re.compile(r"(.*) \[([^\[\]]*)\]", re.DOTALL)
 _NOT_TEXT = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@'\d.#$(]|[\t\r]|(?i:true|false)$)""")
 _TEXT_MARK = re.compile(r"(?:^|(?<=[;\t\r\n]))'")
 _LONGEST_HEADER = 2**26
+_PAGE_SUFFIXES = ".html", ".htm"
 
 
 class Columns(NamedTuple):
@@ -38,10 +39,20 @@ class Columns(NamedTuple):
     provenance: Provenance | None = None
 
 
+def is_page(path: str | os.PathLike[str]) -> bool:
+    """Whether the name asks for a report, which `report.page` writes."""
+    return Path(path).suffix.lower() in _PAGE_SUFFIXES
+
+
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a hopeless path before any work is spent on its contents."""
+    if not is_page(path):
+        _writer_of(Path(path))
+    check_folder(path)
+
+
+def check_folder(path: str | os.PathLike[str]) -> None:
     file = Path(path)
-    _writer_of(file)
     if not file.parent.is_dir():
         raise DataError(f"Cannot write {file}: there is no folder {file.parent}.")
 
@@ -152,5 +163,6 @@ _WRITERS = {".csv": _write_csv, ".npz": _write_npz, ".mat": _write_mat}
 
 def _writer_of(path: Path) -> Callable[[BinaryIO, Columns], None]:
     if path.suffix.lower() not in _WRITERS:
-        raise DataError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
+        pages = "Only a single run, a fit or a validation makes a report, as .html."
+        raise DataError(f"{path}: the name must end in one of {', '.join(_WRITERS)}. {pages}")
     return _WRITERS[path.suffix.lower()]

@@ -49,7 +49,9 @@ def plain(value: float) -> Any:
 
 def tables_read(flat: FlatModel, p: Floats) -> tuple[Piecewise, ...]:
     """Without those that a run has put out of use, by giving an input another source."""
-    return tables_in(p[joined([_in_use(flat), *(lookup.tables for lookup in flat.lookups)])])
+    return tables_in(
+        p[joined([parameters_in_use(flat), *(lookup.tables for lookup in flat.lookups)])]
+    )
 
 
 def files_of(tables: Iterable[Piecewise]) -> dict[str, str]:
@@ -89,7 +91,7 @@ def _own_parameter(names: Names, variable: int) -> int:
     return int(names.parameter_base[part]) + names.layout(part).parameter_offsets[info.name]
 
 
-def _in_use(flat: FlatModel) -> Indices:
+def parameters_in_use(flat: FlatModel) -> Indices:
     """The named parameters, but not those of a replaced block or of an input that is driven."""
     names, named = flat.names, np.sort(flat.parameters.named)
     is_replaced = np.array([path.startswith(REPLACED) for path in names.paths])
@@ -99,7 +101,7 @@ def _in_use(flat: FlatModel) -> Indices:
 
 
 def _parameters(flat: FlatModel, p: Floats, overrides: Mapping[int, float]) -> dict[str, Any]:
-    names, used = flat.names, _in_use(flat)
+    names, used = flat.names, parameters_in_use(flat)
     if len(used) > MOST_ENTRIES:  # those of the outer parts say most
         depths = np.array([path.count(".") + path.count("[") for path in names.paths])
         used = used[np.argsort(depths[_owners(names, used)], kind="stable")]

@@ -94,6 +94,9 @@ class Result(Series):
         """When each part first failed an `ac.require`, with `.time`, `.source` and `.message`."""
         self.terminated = terminated
         """The message of the `ac.terminate` that ended the run, if one did."""
+        self._warnings: list[str] = []
+        self._failure: str | None = None
+        """Why the run could not go on, if this is the run so far."""
         self._recording = recording
         self._names = recording.program.flat.names
         self._title = self._names.title

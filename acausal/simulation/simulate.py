@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices
-from acausal.errors import Interrupted, ModelError, SimulationError, warn
+from acausal.errors import (
+    Interrupted,
+    ModelError,
+    SimulationError,
+    collected_warnings,
+    noted_warnings,
+    warn,
+)
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
@@ -77,10 +84,10 @@ def simulate(
     settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
     settings = options.with_method(settings, solver, rtol, atol, max_step)
     settings = options.with_linear_solver(settings, linear_solver)
-    run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
-    return run.with_program(
-        lambda program, p: Simulation(program, p, run.settings, outputs, run.violations).result()
-    )
+    with noted_warnings([]) as noted:
+        run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
+        given = run.settings, outputs, run.violations, noted
+        return run.with_program(lambda program, p: Simulation(program, p, *given).result())
 
 
 class Simulation:
@@ -93,8 +100,11 @@ class Simulation:
         settings: Settings,
         outputs: Any,
         violations: list[Violation],
+        warnings: Sequence[str] = (),
     ) -> None:
+        """`violations` and `warnings` are those of the run's preparation."""
         self.program, self.p, self.violations = program, p, violations
+        self.warnings = list(warnings)
         self.settings = settings.but(solver=methods.first_choice(program, p, settings.solver))
         self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
         self.may_change_method &= not program.flat.mechanism.loops
@@ -105,6 +115,10 @@ class Simulation:
         self.counts: dict[str, int] = {}
 
     def result(self) -> Result:
+        with noted_warnings(self.warnings):
+            return self._after_all_passes()
+
+    def _after_all_passes(self) -> Result:
         sizes = assumed_sizes(self.program)
         integration = self._pass(sizes, self.settings.most_steps)
         for _ in range(_MOST_PASSES - 1):
@@ -138,7 +152,7 @@ class Simulation:
         try:
             integration = self._integration(sizes)
         except SimulationError as error:
-            error.result, error.time = self._result(None, sizes), self.settings.start
+            error.result, error.time = self._so_far(None, sizes, error), self.settings.start
             raise
         try:
             try:
@@ -149,15 +163,27 @@ class Simulation:
                 for name, count in (*integration.counts().items(), ("passes", 1)):
                     self.counts[name] = self.counts.get(name, 0) + count
         except SimulationError as error:
-            error.result, error.time = self._result(integration, sizes), integration.now
+            error.result, error.time = self._so_far(integration, sizes, error), integration.now
             raise
         except KeyboardInterrupt:
-            message = f"Stopped at t = {integration.now:.7g} s; `.result` holds the run so far."
-            raise Interrupted(message, self._result(integration, sizes), integration.now) from None
+            stopped = f"Stopped at t = {integration.now:.7g} s"
+            so_far = self._so_far(integration, sizes, f"{stopped} by Ctrl-C.")
+            message = f"{stopped}; `.result` holds the run so far."
+            raise Interrupted(message, so_far, integration.now) from None
         if is_complete:
             return integration
         self.settings, self.may_change_method = self.settings.but(solver="radau"), False
         return self._pass(sizes, most_steps)
+
+    def _so_far(self, integration: Integration | None, sizes: Sizes, reason: object) -> Result:
+        """It also knows the warnings that the run would have given at its end."""
+        result = self._result(integration, sizes)
+        with collected_warnings() as untold:
+            if integration is not None:
+                integration.warn()
+        result._failure = str(reason)
+        result._warnings += untold
+        return result
 
     def _result(
         self, integration: Integration | None, sizes: Sizes, is_complete: bool = False
@@ -182,7 +208,9 @@ class Simulation:
         stats = Stats(settings.solver, seconds, linear_solver=name or "builtin", **self.counts)
         run = self.program, self.p, settings, sizes, self.outputs, self.kept
         recording = Recording(*run, values, reached, last, log, is_complete)
-        return Result(t, recording, stats, violations, ending)
+        result = Result(t, recording, stats, violations, ending)
+        result._warnings += self.warnings
+        return result
 
 
 def kept_for(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:

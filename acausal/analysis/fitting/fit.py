@@ -13,7 +13,7 @@ from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.search import Outcome, Search, other_starts
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.fitting.unknowns import as_parameters
-from acausal.errors import AcausalError, Interrupted, ModelError, warn
+from acausal.errors import AcausalError, Interrupted, ModelError, noted_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.progress import Progress
@@ -59,15 +59,17 @@ def fit(
         Loss(loss),
     )
     options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
-    trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
-    problem = Calibration(trials, estimate)
-    if not problem.unknowns:
-        raise ModelError("estimate= names nothing. Give it a guess for each unknown parameter.")
-    problem.check_enough_samples()
-    noise = Noise(problem, weighing)
-    found = Fit(problem, noise, searched(problem, noise, *counts, seed, progress), options)
-    for message in found._warnings():
-        warn(message)
+    with noted_warnings([]) as noted:
+        trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
+        problem = Calibration(trials, estimate)
+        if not problem.unknowns:
+            raise ModelError("estimate= names nothing. Give it a guess for each unknown parameter.")
+        problem.check_enough_samples()
+        noise = Noise(problem, weighing)
+        found = Fit(problem, noise, searched(problem, noise, *counts, seed, progress), options)
+        for message in found._warnings():
+            warn(message)
+    found._noted = noted
     return found
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.distributions import Normal
+from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.noise import Noise
@@ -26,6 +27,7 @@ from acausal.analysis.propagation.spread import with_uncertainty
 from acausal.analysis.runs.targets import Target, key_of
 from acausal.analysis.wording import table
 from acausal.arrays import Floats
+from acausal.data.formats import is_page
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.flat.names import Names
 from acausal.simulation.settings import initial_named, number, overriding
@@ -39,7 +41,7 @@ class ByPath(dict[Any, Any]):
     _names: Names | None = None
 
     @classmethod
-    def of(cls, entries: Mapping[Any, Any], names: Names) -> ByPath:
+    def _of(cls, entries: Mapping[Any, Any], names: Names) -> ByPath:
         made = cls(entries)
         made._names = names
         return made
@@ -74,7 +76,9 @@ class Fit(Agreement):
         self._errors = errors = StandardErrors(problem, noise, best)
         self._precision, self._data = errors.precision, FittedData.of(self.experiments)
         self._deviances = [noise.deviance(each.residuals) for each in outcomes]
-        self.converged, self.iterations = not best.fault, best.iterations
+        self.converged, self._iterations = not best.fault, best.iterations
+        self._noted: list[str] = []
+        """The warnings of the call that made it."""
         self.parameters, self.std = self._estimates(None)
         own = [self._estimates(k) for k in range(len(self.runs))]
         self.own_parameters, self.own_std = [each[0] for each in own], [each[1] for each in own]
@@ -111,8 +115,7 @@ class Fit(Agreement):
         """Each is a change of some estimates, in proportion, that the data cannot see."""
         return self._precision.combinations
 
-    @property
-    def distributions(self) -> dict[str, Normal]:
+    def _distributions(self) -> dict[str, Normal]:
         """For `propagate`, beside `correlation`."""
         shared = [self._unknowns[j] for j in self._owned_by(None)]
         if tables := list(dict.fromkeys(u.path.partition("[")[0] for u in shared if u.entry)):
@@ -128,8 +131,6 @@ class Fit(Agreement):
 
     def interval(self, name: Any, level: object = 0.95) -> tuple[Any, Any]:
         """The range that holds the true value with this confidence, if the model is right."""
-        from scipy.special import stdtrit
-
         if not 0 < (share := number(level, "level", "1")) < 1:
             raise ModelError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
         entries = {u.path: j for j, u in enumerate(self._unknowns) if u.entry and u.owner is None}
@@ -140,21 +141,23 @@ class Fit(Agreement):
                 getattr(self.parameters[name], "values", self.parameters[name]),
                 self.std[name],
             )
-        half = float(stdtrit(min(self._errors.freedom, 1e9), (1 + share) / 2)) * std
+        half = self._coverage_factor(share) * std
         return value - half, value + half
 
     @property
     def provenance(self) -> dict[str, Any]:
         """The product's version, the model's hash, the options and the data's hashes."""
-        from acausal.analysis.fitting.saving import provenance_of
-
-        return provenance_of(self)
+        return saving.provenance_of(self) | {"loss": self._loss}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the estimates and where they came from, as the TOML file that `--config` reads."""
-        from acausal.analysis.fitting.saving import save_fit
+        """Write the `.toml` file that `--config` reads, or an `.html` report for a browser."""
+        saving.check_fit_name(path)
+        if is_page(path):
+            from acausal.report.page import save_fit
 
-        save_fit(self, path)
+            save_fit(self, path)
+        else:
+            saving.save_fit(self, path)
 
     def __repr__(self) -> str:
         lines = [self._heading(), *self._estimate_lines(), *self._error_lines()]
@@ -172,7 +175,7 @@ class Fit(Agreement):
         for name in [*(options.get("parameters") or ()), *(options.get("inputs") or ())]:
             with contextlib.suppress(ModelError):  # the run explains it
                 taken |= {scalar.path for scalar in Target(names, name).scalars}
-        every = self.distributions
+        every = self._distributions()
         for entry in entries_of(options.get("initial")):
             slots = overriding(names, {}, entry, "initial") if isinstance(entry, dict) else None
             starts = filter(initial_named, every)
@@ -182,6 +185,12 @@ class Fit(Agreement):
         kept = [k for k, path in enumerate(every) if path not in taken]
         distributions = {path: each for path, each in every.items() if path not in taken}
         return distributions, self.correlation[np.ix_(kept, kept)], merged
+
+    def _coverage_factor(self, share: float) -> float:
+        """How many standard errors to each side hold the truth with this confidence."""
+        from scipy.special import stdtrit
+
+        return float(stdtrit(min(self._errors.freedom, 1e9), (1 + share) / 2))
 
     def _owned_by(self, owner: int | None) -> list[int]:
         return [j for j, unknown in enumerate(self._unknowns) if unknown.owner == owner]
@@ -199,7 +208,7 @@ class Fit(Agreement):
             else:
                 std[unknown.path] = error
         estimates = {key: marked(values[key], self._data) for key in std}
-        return ByPath.of(estimates, self._names), ByPath.of(std, self._names)
+        return ByPath._of(estimates, self._names), ByPath._of(std, self._names)
 
     def _heading(self) -> str:
         count = sum(int(pair.channel.is_valid.sum()) for pair in self._pairs)
@@ -212,14 +221,15 @@ class Fit(Agreement):
         near = min(0.02 * std, 1e-4 * max(abs(value), abs(unknown.guess)) or np.inf)
         return bool(min(value - unknown.low, unknown.high - value) <= near < np.inf)
 
+    def _note_on(self, j: int) -> str:
+        notes = ["not determined"] * (self._unknowns[j].label in self.unidentifiable)
+        return ", ".join(notes + ["on its bound"] * self._is_on_bound(j))
+
     def _estimate_lines(self) -> list[str]:
-        rows, unidentifiable = [["estimate", "value ± standard error", "note"]], self.unidentifiable
+        rows = [["estimate", "value ± standard error", "note"]]
         for j, unknown in enumerate(self._unknowns[:_MOST_ESTIMATES]):
             text = with_uncertainty(self._values[j], self._precision.std[j], unknown.unit)
-            notes = ["not determined"] * (unknown.label in unidentifiable)
-            rows.append(
-                [unknown.label, text, ", ".join(notes + ["on its bound"] * self._is_on_bound(j))]
-            )
+            rows.append([unknown.label, text, self._note_on(j)])
         return table(rows, "<<<") + more(len(self._unknowns), _MOST_ESTIMATES)
 
     def _warnings(self) -> list[str]:

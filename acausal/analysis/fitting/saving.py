@@ -15,7 +15,7 @@ from acausal.analysis.runs.targets import key_of
 from acausal.config import reading
 from acausal.config.request import Config
 from acausal.data.dataset import Dataset
-from acausal.data.formats import write_whole
+from acausal.data.formats import check_folder, is_page, write_whole
 from acausal.data.table import Table
 from acausal.errors import DataError
 from acausal.flat.model import FlatModel
@@ -23,6 +23,7 @@ from acausal.symbolic.units import is_quantity, unit_of
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.fit_report import Fit
+    from acausal.analysis.fitting.validation import Validation
 
 _HEADER = (
     "# Estimates in SI units, for `--config` or ac.read_config. [fit] only tells their origin.\n"
@@ -52,12 +53,12 @@ def with_origin(parameters: Mapping[str, Any], config: Config) -> dict[str, Any]
     }
 
 
-def provenance_of(fit: Fit) -> dict[str, Any]:
-    of_runs = [run.provenance for run in fit.runs]
+def provenance_of(found: Fit | Validation) -> dict[str, Any]:
+    of_runs = [run.provenance for run in found.runs]
     files = {name: digest for each in of_runs for name, digest in each["files"].items()}
     experiments = []
     for experiment, own, estimates in zip(
-        fit.experiments, of_runs, fit.own_parameters, strict=True
+        found.experiments, of_runs, found.own_parameters, strict=True
     ):
         read = {s._title: s.sha256 for s in experiment._sources if isinstance(s, Dataset)}
         files |= {n if files.get(n, d) == d else f"{n} ({d[:8]})": d for n, d in read.items()}
@@ -71,15 +72,14 @@ def provenance_of(fit: Fit) -> dict[str, Any]:
         })  # fmt: skip
     shared = {key: of_runs[0][key] for key in ("version", "model", "parameters", "variants")}
     solver = {key: of_runs[0]["solver"][key] for key in ("method", "rtol", "atol", "max_step")}
-    more = {"loss": fit._loss, "series": sorted(fit._data.digests), "experiments": experiments}
-    return shared | {"solver": solver, "files": files} | more
+    data = {"files": files, "series": sorted(FittedData.of(found.experiments).digests)}
+    return shared | {"solver": solver} | data | {"experiments": experiments}
 
 
 def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     import tomli_w
 
-    check_name(path)
-    flat, options, record = fit.runs[0]._recording.program.flat, fit._options, provenance_of(fit)
+    flat, options, record = fit.runs[0]._recording.program.flat, fit._options, fit.provenance
     fixed = _section(flat, options.parameters)
     solver = record["solver"] | {"method": options.solver}
     document: dict[str, Any] = {
@@ -110,11 +110,16 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     write_whole(path, lambda file: file.write(text.encode()))
 
 
-def check_name(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() != ".toml":
-        raise DataError(f"A fit is saved as a .toml file, not as {path}.")
-    if not Path(path).parent.is_dir():
-        raise DataError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
+def check_fit_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() != ".toml" and not is_page(path):
+        raise DataError(f"A fit is saved as a .toml file or an .html report, not as {path}.")
+    check_folder(path)
+
+
+def check_validation_name(path: str | os.PathLike[str]) -> None:
+    if not is_page(path):
+        raise DataError(f"A validation is saved as an .html report, not as {path}.")
+    check_folder(path)
 
 
 def _section(flat: FlatModel, entries: Any) -> dict[str, Any]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import MEASURES, Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.experiment import Experiment, measured_experiments
@@ -17,9 +19,10 @@ from acausal.analysis.naming import slot_path, slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.data.table import Table
-from acausal.errors import ModelError, did_you_mean, listing, warn
+from acausal.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.provenance import plain
 from acausal.simulation.validity import Violation
 from acausal.symbolic.units import to_si
 
@@ -54,17 +57,24 @@ def validate(
     The other arguments are those of `simulate`. An experiment's own conditions override them.
     """
     options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
-    trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
+    with noted_warnings([]) as noted:
+        trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
+        found = _validated(trials, parameters, limits, progress)
+    found._noted = noted
+    return found
+
+
+def _validated(
+    trials: list[Trial], parameters: Any, limits: Any, progress: bool | None
+) -> Validation:
     stated, problem = _limits(trials, limits), Calibration(trials, None)
     values, doubts = problem.guesses, [d for trial in trials for d in _reuse(trial, parameters)]
     if problem.unknowns:
-        best = searched(problem, Noise(problem, Loss("linear")), 1, _MOST_ITERATIONS, 0, progress)[
-            0
-        ]
+        noise = Noise(problem, Loss("linear"))
+        (best,) = searched(problem, noise, 1, _MOST_ITERATIONS, 0, progress)
         values = best.values
-        doubts += [f"The experiments' own estimates did not converge: {best.fault}."] * bool(
-            best.fault
-        )
+        if best.fault:
+            doubts.append(f"The experiments' own estimates did not converge: {best.fault}.")
     for doubt in doubts:
         warn(doubt)
     return Validation(problem, values, stated, doubts)
@@ -96,6 +106,8 @@ class Validation(Agreement):
     ) -> None:
         super().__init__(problem.trials, problem.runs(values, keeps_all=True))
         self._limits, self._doubts = limits, doubts
+        self._noted: list[str] = []
+        """The warnings of the call that made it."""
         self.verdicts = [
             Verdict(
                 p.channel.path, p.experiment, name, abs(float(MEASURES[name](p.residuals))), most
@@ -105,7 +117,7 @@ class Validation(Agreement):
         ]
         self.passed = all(each.passed for each in self.verdicts) if self.verdicts else None
         self.own_parameters = [problem.estimates(k, values) for k in range(len(self.runs))]
-        self._adjusted = [unknown.label for unknown in problem.unknowns]
+        self._unknowns, self._values = problem.unknowns, values
         self._violations = [[*run.violations, *departures(run)] for run in self.runs]
 
     @property
@@ -113,9 +125,26 @@ class Validation(Agreement):
         """Where a run left the range of a table, or failed an `ac.require`."""
         return [each for of_run in self._violations for each in of_run]
 
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The product's version, the model's hash, the options, the data's hashes, the limits."""
+        limits = {
+            path: {measure: plain(most) for measure, most in own.items()}
+            for path, own in self._limits.items()
+        }
+        return saving.provenance_of(self) | {"limits": limits}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an `.html` report: one page for a browser, which works offline."""
+        from acausal.report.page import save_validation
+
+        saving.check_validation_name(path)
+        save_validation(self, path)
+
     def __repr__(self) -> str:
         lines = [self._heading(), *self._error_lines(), *self._verdict_lines(), *self._doubts]
-        lines += [f"Adjusted to these data: {listing(self._adjusted)}."] * bool(self._adjusted)
+        if adjusted := [unknown.label for unknown in self._unknowns]:
+            lines.append(f"Adjusted to these data: {listing(adjusted)}.")
         return "\n".join([*lines, *self._violation_lines(), *self._finding_lines()])
 
     def _heading(self) -> str:

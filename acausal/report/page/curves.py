@@ -1,0 +1,86 @@
+"""The numbers behind a page's plots, in bounded room."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+from typing import Any
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices
+
+MOST_NUMBERS = 1_500_000
+"""In all the variables of a page; 16 MB as text."""
+LEAST_ROOM, MOST_ROOM = 2_000, 250_000
+"""Numbers for one curve: enough for the width of a screen, and what a browser draws briskly."""
+
+
+class Arrays:
+    """Each is stored once, as little-endian doubles in base 64, which keeps NaN and every digit."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = {}
+
+    def add(self, values: Floats) -> int:
+        is_constant = len(values) > 1 and bool((values == values[0]).all())
+        packed = np.asarray(values[:1] if is_constant else values, "<f8").tobytes()
+        return self._numbers.setdefault(packed, len(self._numbers))
+
+    def texts(self) -> list[str]:
+        return [base64.b64encode(packed).decode("ascii") for packed in self._numbers]
+
+
+class Curves:
+    """Stores series over the same times. Those of more than `room` samples are thinned."""
+
+    def __init__(self, arrays: Arrays, t: Floats, room: int) -> None:
+        self._arrays, self._t = arrays, t
+        room = min(max(room, LEAST_ROOM), MOST_ROOM)
+        # A stretch keeps two samples, each with its time.
+        self._edges = stretches(t, room // 4) if len(t) > room else None
+        self._times = arrays.add(t) if self._edges is None else None
+
+    @property
+    def stretch_count(self) -> int:
+        """Zero if every sample is kept."""
+        return 0 if self._edges is None else len(self._edges) - 1
+
+    def curve(self, name: str, values: Floats, **more: Any) -> dict[str, Any]:
+        times, gaps = self._times, int(np.count_nonzero(~np.isfinite(values)))
+        if self._edges is not None:
+            kept = extremes(values, self._edges)
+            times, values = self._arrays.add(self._t[kept]), values[kept]
+        stored = {"t": times, "y": self._arrays.add(values), "count": len(values), "gaps": gaps}
+        return {"name": name, **stored, **more}
+
+
+def stretches(t: Floats, most: int) -> Indices:
+    """Where each begins, and the last one ends. None spans much time, or many samples."""
+    by_count = np.linspace(0, len(t), most + 1).astype(np.int64)
+    by_time = np.searchsorted(t, np.linspace(t[0], t[-1], most + 1)[:-1]).clip(0, len(t))
+    if abs(by_time - by_count[:-1]).max() <= 2:  # even times
+        return indices(np.unique(by_count))
+    return indices(np.union1d([*by_count[::2], len(t)], by_time[::2]))
+
+
+def extremes(values: Floats, edges: Indices) -> Indices:
+    """Both ends, and of each stretch the lowest and highest sample and one that is not finite."""
+    is_finite, starts = np.isfinite(values), edges[:-1]
+    finite = np.where(is_finite, values, np.nan)
+    wanted = (
+        finite == np.repeat(extreme.reduceat(finite, starts), np.diff(edges))
+        for extreme in (np.fmin, np.fmax)
+    )
+    kept = [np.array([0, len(values) - 1])]
+    for places in map(np.flatnonzero, itertools.chain(wanted, [~is_finite])):
+        firsts = places.searchsorted(starts)
+        kept.append(places[firsts[firsts < len(places)]])
+    return indices(np.unique(np.concatenate(kept)))
+
+
+def thinning_note(samples: int, curves: Curves) -> str:
+    return (
+        f"The {samples:,} times are thinned: of each of {curves.stretch_count:,} stretches a curve "
+        "keeps its lowest and its highest sample. No peak is lost, but zooming in shows no more."
+    )

@@ -1,0 +1,220 @@
+// Panels over one time axis, drawn by plotly.
+"use strict";
+
+// Okabe and Ito's colours, which people with any kind of colour vision tell apart, and three more.
+const COLOURS = [
+  "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
+  "#56b4e9", "#333333", "#7a4fb5", "#8c6d31", "#8a9a00",
+];
+const FAINT = "#5d6878";
+const MOST_DOTS = 3000;
+const PLOT_OPTIONS = {
+  displaylogo: false,
+  showSendToCloud: false,
+  showTips: false,
+  typesetMath: false,
+  doubleClick: "autosize",
+  modeBarButtons: [["zoom2d", "pan2d", "zoomOut2d", "autoScale2d", "toImage"]],
+  toImageButtonOptions: { filename: "plot", scale: 2 },
+};
+
+const packedArrays = JSON.parse(document.getElementById("arrays").textContent);
+
+// A constant is stored as one number.
+function numbers(index, count) {
+  const text = atob(packedArrays[index]);
+  const bytes = new DataView(new ArrayBuffer(text.length));
+  for (let k = 0; k < text.length; k++) bytes.setUint8(k, text.charCodeAt(k));
+  const stride = text.length > 8 ? 8 : 0;
+  return Array.from({ length: count }, (_, k) => bytes.getFloat64(stride * k, true));
+}
+
+function samples(curve) {
+  curve.samples ??= { t: numbers(curve.t, curve.count), y: numbers(curve.y, curve.count) };
+  return curve.samples;
+}
+
+// Of the finite values; infinite if there is none.
+function extent(values) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const value of values) {
+    if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  }
+  return [low, high];
+}
+
+// plotly reads tags, entities, %{templates} and $formulas$ in every text.
+function literal(text) {
+  return text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+}
+
+function lookOf(curve, colour) {
+  const hasRoomForDots = curve.count <= MOST_DOTS;
+  if (curve.style === "samples" || curve.style === "residuals") {
+    const color = curve.style === "samples" ? "#98a1ae" : COLOURS[1];
+    const mode = hasRoomForDots ? "markers" : "lines";
+    return { mode, marker: { color, size: 4 }, line: { color, width: 1 } };
+  }
+  // A line does not show a sample that has no finite neighbour.
+  const needsDots = curve.count <= 30 || (curve.gaps > 0 && hasRoomForDots);
+  return {
+    mode: needsDots ? "lines+markers" : "lines",
+    marker: { color: colour, size: 4 },
+    line: { color: colour, width: curve.style === "wide" ? 4.5 : 1.7 },
+  };
+}
+
+function tracesOf(panel) {
+  let next = 0;
+  const traces = panel.curves.map((curve) => ({
+    type: "scatter",
+    name: literal(curve.name),
+    x: samples(curve).t,
+    y: samples(curve).y,
+    hovertemplate: "%{y:.7~g}",
+    ...lookOf(curve, curve.colour ?? COLOURS[curve.style === "samples" ? 0 : next++]),
+  }));
+  return panel.events?.length ? [...traces, eventTrace(panel.events)] : traces;
+}
+
+function eventTrace(events) {
+  return {
+    type: "scatter",
+    name: "event",
+    mode: "markers",
+    x: events.map(([time]) => time),
+    y: events.map(() => 0.975),
+    yaxis: "y2",
+    text: events.map(([, source]) => literal(source)),
+    hovertemplate: "%{text}",
+    marker: { symbol: "triangle-down", size: 7, color: FAINT },
+    showlegend: false,
+  };
+}
+
+function titleOf(panel) {
+  const unit = panel.unit && panel.unit !== "1" ? `[${panel.unit}]` : "";
+  const label = panel.label.length > 28 ? `…${panel.label.slice(-27)}` : panel.label;
+  return literal(`${label} ${unit}`.trim());
+}
+
+function limitShapes(limit) {
+  if (limit === undefined) return [];
+  const band = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: -limit, y1: limit };
+  return [{ ...band, layer: "below", fillcolor: "rgba(0,158,115,0.13)", line: { width: 0 } }];
+}
+
+// The values to show between two times, with the samples on either side. Null leaves it to plotly.
+function rangeWithin(panel, [first, last]) {
+  const seen = panel.curves.map(samples).flatMap(({ t, y }) =>
+    extent(y.filter((_, k) => (t[k + 1] ?? t[k]) >= first && (t[k - 1] ?? t[k]) <= last)),
+  );
+  const [low, high] = extent(seen);
+  const margin = 0.06 * (high - low);
+  return margin > 1e-13 * Math.abs(high) ? [low - margin, high + margin] : null;
+}
+
+class Figure {
+  constructor(holder) {
+    this.holder = holder;
+    this.panels = [];
+    this.plots = [];
+    this.isLogarithmic = false;
+    this.span = null; // of the zoomed time axis, in plotly's terms
+    this.width = 0;
+    // This also draws a figure once its fold is opened.
+    new ResizeObserver(() => {
+      if (holder.clientWidth !== this.width) requestAnimationFrame(() => this.draw());
+    }).observe(holder);
+  }
+
+  show(panels) {
+    this.panels = panels;
+    this.draw();
+  }
+
+  // `except` is the plot in which the reader has dragged a box, which keeps its own ranges.
+  zoom(span, except) {
+    this.span = span;
+    this.draw(except);
+  }
+
+  draw(except) {
+    this.width = this.holder.clientWidth;
+    if (!this.width) return;
+    for (const plot of this.plots.splice(this.panels.length)) {
+      Plotly.purge(plot);
+      plot.remove();
+    }
+    this.panels.forEach((panel, k) => {
+      const isNew = k === this.plots.length;
+      if (isNew) this.plots.push(this.holder.appendChild(element("div", "panel")));
+      const plot = this.plots[k];
+      if (plot === except) return;
+      panel.traces ??= tracesOf(panel);
+      Plotly.react(plot, panel.traces, this.layoutOf(panel), PLOT_OPTIONS);
+      if (isNew) plot.on("plotly_relayout", (change) => this.follow(plot, change));
+    });
+  }
+
+  follow(plot, change) {
+    const moves = (axis) => Object.keys(change).some((key) => key.startsWith(`${axis}.`));
+    if (!moves("xaxis")) return;
+    const { autorange, range } = plot.layout.xaxis;
+    this.zoom(autorange ? null : [...range], !autorange && moves("yaxis") ? plot : undefined);
+  }
+
+  // The same for all panels, whatever marks or gaps each one has.
+  wholeSpan() {
+    const times = this.panels.flatMap((panel) => panel.curves).map((curve) => samples(curve).t);
+    const firstOf = (t) => (this.isLogarithmic ? t.find((time) => time > 0) : t[0]);
+    const [first, last] = extent(times.flatMap((t) => [firstOf(t), t.at(-1)]));
+    if (!(first < last)) return null;
+    return this.isLogarithmic ? [first, last].map(Math.log10) : [first, last];
+  }
+
+  layoutOf(panel) {
+    const isLast = panel === this.panels.at(-1);
+    const hasLegend = panel.curves.length > 1 && panel.curves.length <= 12;
+    const times = this.span?.map((end) => (this.isLogarithmic ? 10 ** end : end));
+    const ranged = (range) => (range ? { range: [...range], autorange: false } : { autorange: true });
+    const axis = { gridcolor: "#e9ecf1", zerolinecolor: "#c4cbd6", linecolor: "#c4cbd6" };
+    Object.assign(axis, { showline: true, exponentformat: "e", minexponent: 4 });
+    const letters = panel.curves.reduce((sum, curve) => sum + curve.name.length + 8, 0);
+    const top = 26 + (hasLegend ? 19 * Math.min(Math.floor((8 * letters) / this.width), 5) : 0);
+    const bottom = isLast ? 44 : 24;
+    const height = panel.low ? 110 : this.panels.length > 2 ? 150 : 250;
+    return {
+      width: this.width,
+      height: top + height + bottom,
+      margin: { l: this.width < 500 ? 58 : 76, r: 14, t: top, b: bottom },
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: FAINT },
+      showlegend: hasLegend,
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", maxheight: top + 8 },
+      modebar: { orientation: "v" },
+      hovermode: panel.curves.length <= 12 ? "x unified" : "closest",
+      hoverlabel: { namelength: -1 },
+      shapes: limitShapes(panel.limit),
+      xaxis: {
+        ...axis,
+        ...ranged(this.span ?? this.wholeSpan()),
+        type: this.isLogarithmic ? "log" : "linear",
+        title: { text: isLast ? "time [s]" : "", font: { size: 12 } },
+        hoverformat: ".9~g",
+        zeroline: false,
+      },
+      yaxis: {
+        ...axis,
+        ...ranged(times && rangeWithin(panel, times)),
+        type: "linear",
+        title: { text: titleOf(panel), font: { size: 12 }, standoff: 6 },
+        automargin: true,
+      },
+      yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
+    };
+  }
+}
+
+function element(tag, className = "", text = "") {
+  return Object.assign(document.createElement(tag), { className, textContent: text });
+}

@@ -1,0 +1,139 @@
+// The list of variables, the searches, and the start of the page.
+"use strict";
+
+const MOST_LISTED = 400;
+const MOST_AT_ONCE = 50;
+
+const byId = (id) => document.getElementById(id);
+const dataOf = (holder) => JSON.parse(holder.querySelector("script").textContent);
+const counted = (count) => count.toLocaleString("en");
+
+// Every word must occur, and as in Python only * is special.
+function matcher(query) {
+  const words = query.toLowerCase().split(/\s+/).map((word) => word.split("*"));
+  const occurs = (text, pieces) => {
+    let from = 0;
+    return pieces.every((piece) => {
+      const at = text.indexOf(piece, from);
+      from = at + piece.length;
+      return at >= 0;
+    });
+  };
+  return (text) => words.every((pieces) => occurs(text.toLowerCase(), pieces));
+}
+
+function makeSearchable(input) {
+  const rows = [...input.parentElement.querySelectorAll("tbody tr")];
+  const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" "));
+  input.addEventListener("input", () => {
+    const matches = matcher(input.value);
+    rows.forEach((row, k) => (row.hidden = !matches(texts[k])));
+  });
+}
+
+function numberText(value) {
+  if (!Number.isFinite(value)) return String(value).replace("Infinity", "inf");
+  const rounded = Number(value.toPrecision(7));
+  const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e7);
+  return isPlain ? String(rounded) : rounded.toExponential();
+}
+
+class Explorer {
+  constructor({ variables, events }) {
+    this.variables = variables;
+    this.events = events;
+    this.chosen = new Set();
+    this.figure = new Figure(byId("chosen-plots"));
+    this.listen();
+    this.choose(variables.filter((variable) => variable.shown));
+    this.list();
+  }
+
+  listen() {
+    const on = (id, kind, action) => byId(id).addEventListener(kind, action);
+    on("search", "input", () => this.list());
+    on("search", "keydown", (event) => event.key === "Enter" && byId("plot-matches").click());
+    on("plot-matches", "click", () => this.chooseOnly(this.matches));
+    on("clear", "click", () => this.chooseOnly([]));
+    on("reset", "click", () => this.figure.zoom(null));
+    on("marks", "change", () => this.plot());
+    on("logarithmic", "change", (event) => {
+      this.figure.isLogarithmic = event.target.checked;
+      this.figure.zoom(null);
+    });
+  }
+
+  list() {
+    const matches = matcher(byId("search").value);
+    this.matches = this.variables.filter((each) => matches(`${each.name} ${each.unit}`));
+    const count = this.matches.length;
+    const rows = this.matches.slice(0, MOST_LISTED).map((variable) => this.rowOf(variable));
+    if (count > MOST_LISTED) {
+      rows.push(element("p", "message", `Search to reach ${counted(count - MOST_LISTED)} more.`));
+    }
+    byId("variables").replaceChildren(...rows);
+    byId("match-count").textContent = `${counted(count)} of ${counted(this.variables.length)}`;
+    byId("plot-matches").disabled = count === 0 || count > MOST_AT_ONCE;
+    byId("plot-matches").title = `Plot only the matches, if there are at most ${MOST_AT_ONCE}`;
+  }
+
+  rowOf(variable) {
+    const box = Object.assign(element("input"), { type: "checkbox", value: variable.name });
+    box.checked = this.chosen.has(variable);
+    box.addEventListener("change", () => {
+      if (!box.checked) this.chosen.delete(variable);
+      this.choose(box.checked ? [variable] : []);
+    });
+    const row = element("label");
+    row.append(box, element("span", "name", variable.name), element("span", "unit", variable.unit));
+    return row;
+  }
+
+  chooseOnly(variables) {
+    this.chosen.clear();
+    this.choose(variables);
+    this.list();
+  }
+
+  // A curve keeps its colour while others come and go.
+  choose(variables) {
+    for (const variable of variables) {
+      const uses = COLOURS.map((c) => [...this.chosen].filter((v) => v.colour === c).length);
+      variable.colour = COLOURS[uses.indexOf(Math.min(...uses))];
+      this.chosen.add(variable);
+    }
+    this.plot();
+  }
+
+  plot() {
+    const chosen = [...this.chosen];
+    const panels = [...new Set(chosen.map((variable) => variable.unit))].map((unit, k) => {
+      const curves = chosen.filter((variable) => variable.unit === unit);
+      const events = k === 0 && byId("marks").checked ? this.events : [];
+      return { label: curves.length === 1 ? curves[0].name : "", unit, curves, events };
+    });
+    this.figure.show(panels);
+    byId("nothing-chosen").hidden = chosen.length > 0;
+    byId("chosen-values").hidden = chosen.length === 0;
+    byId("chosen-values").tBodies[0].replaceChildren(...chosen.map(valueRow));
+  }
+}
+
+function valueRow(variable) {
+  const { y } = samples(variable);
+  const range = extent(y).map((end) => (Number.isFinite(end) ? end : NaN));
+  const name = element("td", "path", variable.name);
+  name.prepend(element("span", "swatch"));
+  name.firstChild.style.background = variable.colour;
+  const row = element("tr", variable.gaps ? "doubt" : "");
+  const values = [y[0], ...range, y.at(-1)].map((x) => element("td", "number", numberText(x)));
+  row.append(name, ...values, element("td", "text", variable.unit));
+  if (variable.gaps) {
+    row.append(element("td", "text", `NaN or infinite, and not drawn: ${counted(variable.gaps)}`));
+  }
+  return row;
+}
+
+document.querySelectorAll(".table > input").forEach(makeSearchable);
+for (const holder of document.querySelectorAll(".explorer")) new Explorer(dataOf(holder));
+for (const holder of document.querySelectorAll(".figure")) new Figure(holder).show(dataOf(holder));
