@@ -55,12 +55,15 @@ function lookOf(curve, colour) {
     const mode = hasRoomForDots ? "markers" : "lines";
     return { mode, marker: { color, size: 4 }, line: { color, width: 1 } };
   }
+  if (curve.style === "wide") {
+    return { mode: "lines", opacity: 0.4, line: { color: colour, width: 6 } };
+  }
   // A line does not show a sample that has no finite neighbour.
   const needsDots = curve.count <= 30 || (curve.gaps > 0 && hasRoomForDots);
   return {
     mode: needsDots ? "lines+markers" : "lines",
     marker: { color: colour, size: 4 },
-    line: { color: colour, width: curve.style === "wide" ? 4.5 : 1.7 },
+    line: { color: colour, width: 1.7 },
   };
 }
 
@@ -187,7 +190,7 @@ class Figure {
     return {
       width: this.width,
       height: top + height + bottom,
-      margin: { l: this.width < 500 ? 58 : 76, r: 14, t: top, b: bottom },
+      margin: { l: this.width < 500 ? 60 : 88, r: 14, t: top, b: bottom },
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: FAINT },
       showlegend: hasLegend,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", maxheight: top + 8 },

@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.analysis.fitting.agreement import MEASURES, Pair
 from acausal.analysis.fitting.fit_report import Fit
-from acausal.analysis.fitting.validation import Validation
+from acausal.analysis.fitting.validation import Validation, Verdict
 from acausal.errors import counted
 from acausal.report.page import estimates, notices
 from acausal.report.page.curves import MOST_NUMBERS, Curves, thinning_note
@@ -94,21 +94,22 @@ def _bounded(table: Table, where: str) -> list[Block]:
 def _limit_blocks(check: Validation) -> list[Block]:
     if not check.verdicts:
         return [Message("Without a limit nothing can pass. Give ac.validate some, in limits=.")]
-    rows = []
-    for each in sorted(check.verdicts, key=lambda each: each.passed):
-        label, unit = check._label(each.output, each.experiment), check._units[each.output]
-        cells = [
-            label,
-            _MEASURE_TITLES[each.measure],
-            f"{each.value:.4g}",
-            f"{each.limit:.4g}",
-            unit,
-        ]
-        rows.append(
-            Row([*cells, "passed"], "good") if each.passed else Row([*cells, "failed"], "bad")
-        )
-    titles = "Output", "Measure", "Is", "May be", "Unit", "Verdict"
-    return _bounded(Table(titles, "ptnntt", rows), ".verdicts has all")
+    failed_first = sorted(check.verdicts, key=lambda each: each.passed)
+    rows = [_limit_row(check, each) for each in failed_first]
+    titles = "Verdict", "Output", "Measure", "Is", "May be", "Unit"
+    return _bounded(Table(titles, "tptnnt", rows), ".verdicts has all")
+
+
+def _limit_row(check: Validation, verdict: Verdict) -> Row:
+    cells = [
+        "passed" if verdict.passed else "failed",
+        check._label(verdict.output, verdict.experiment),
+        _MEASURE_TITLES[verdict.measure],
+        f"{verdict.value:.4g}",
+        f"{verdict.limit:.4g}",
+        check._units[verdict.output],
+    ]
+    return Row(cells, "good" if verdict.passed else "bad")
 
 
 def _error_blocks(found: Fit | Validation) -> list[Block]:
@@ -175,7 +176,7 @@ def _plot_blocks(page: Page, found: Fit | Validation) -> list[Block]:
         blocks.append(Message(text, "doubt"))
     for k, run in enumerate(runs):
         variables = Variables(run, None, page.arrays, _ROOM // len(runs))
-        own = variables.entries(found._label("", k))
+        own = variables.entries(f" in experiment {k}" * (len(found.runs) > 1))
         entries += [entry | {"shown": False} for entry in own] if k else own
         blocks += variables.omissions(f"{name}.runs[{k}]")
     return [*blocks, Explorer(entries, event_marks(runs[0]) if len(runs) == 1 else [])]

@@ -135,5 +135,8 @@ function valueRow(variable) {
 }
 
 document.querySelectorAll(".table > input").forEach(makeSearchable);
+for (const drawing of document.querySelectorAll(".drawing")) {
+  drawing.addEventListener("click", () => drawing.classList.toggle("enlarged"));
+}
 for (const holder of document.querySelectorAll(".explorer")) new Explorer(dataOf(holder));
 for (const holder of document.querySelectorAll(".figure")) new Figure(holder).show(dataOf(holder));
