@@ -82,5 +82,6 @@ def extremes(values: Floats, edges: Indices) -> Indices:
 def thinning_note(samples: int, curves: Curves) -> str:
     return (
         f"The {samples:,} times are thinned: of each of {curves.stretch_count:,} stretches a curve "
-        "keeps its lowest and its highest sample. No peak is lost, but zooming in shows no more."
+        "keeps its lowest and its highest sample. Peaks keep their height, but detail within a "
+        "stretch is lost."
     )

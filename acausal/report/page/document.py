@@ -46,7 +46,7 @@ class Table(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """Panels over one time axis, as `page.js` reads them."""
+    """Panels over one time axis, as `figures.js` reads them."""
 
     panels: list[dict[str, Any]]
 

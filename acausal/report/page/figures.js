@@ -38,7 +38,9 @@ function samples(curve) {
 function extent(values) {
   let [low, high] = [Infinity, -Infinity];
   for (const value of values) {
-    if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    if (!Number.isFinite(value)) continue;
+    low = Math.min(low, value);
+    high = Math.max(high, value);
   }
   return [low, high];
 }
@@ -149,13 +151,14 @@ class Figure {
       Plotly.purge(plot);
       plot.remove();
     }
+    const span = this.span ?? this.wholeSpan();
     this.panels.forEach((panel, k) => {
       const isNew = k === this.plots.length;
       if (isNew) this.plots.push(this.holder.appendChild(element("div", "panel")));
       const plot = this.plots[k];
       if (plot === except) return;
       panel.traces ??= tracesOf(panel);
-      Plotly.react(plot, panel.traces, this.layoutOf(panel), PLOT_OPTIONS);
+      Plotly.react(plot, panel.traces, this.layoutOf(panel, span), PLOT_OPTIONS);
       if (isNew) plot.on("plotly_relayout", (change) => this.follow(plot, change));
     });
   }
@@ -169,14 +172,15 @@ class Figure {
 
   // The same for all panels, whatever marks or gaps each one has.
   wholeSpan() {
-    const times = this.panels.flatMap((panel) => panel.curves).map((curve) => samples(curve).t);
-    const firstOf = (t) => (this.isLogarithmic ? t.find((time) => time > 0) : t[0]);
-    const [first, last] = extent(times.flatMap((t) => [firstOf(t), t.at(-1)]));
+    const curves = this.panels.flatMap((panel) => panel.curves);
+    const times = new Map(curves.map((curve) => [curve.t, samples(curve).t]));
+    const drawn = (t) => (this.isLogarithmic ? t.filter((time) => time > 0) : t);
+    const [first, last] = extent([...times.values()].flatMap((t) => extent(drawn(t))));
     if (!(first < last)) return null;
     return this.isLogarithmic ? [first, last].map(Math.log10) : [first, last];
   }
 
-  layoutOf(panel) {
+  layoutOf(panel, span) {
     const isLast = panel === this.panels.at(-1);
     const hasLegend = panel.curves.length > 1 && panel.curves.length <= 12;
     const times = this.span?.map((end) => (this.isLogarithmic ? 10 ** end : end));
@@ -200,7 +204,7 @@ class Figure {
       shapes: limitShapes(panel.limit),
       xaxis: {
         ...axis,
-        ...ranged(this.span ?? this.wholeSpan()),
+        ...ranged(span),
         type: this.isLogarithmic ? "log" : "linear",
         title: { text: isLast ? "time [s]" : "", font: { size: 12 } },
         hoverformat: ".9~g",

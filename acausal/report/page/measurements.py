@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -166,7 +167,7 @@ def _overlay(found: Fit | Validation, pair: Pair, curves: Curves) -> Figure:
 
 
 def _plot_blocks(page: Page, found: Fit | Validation) -> list[Block]:
-    runs, blocks, entries = found.runs[:_MOST_RUNS], list[Block](), []
+    runs, blocks, entries = found.runs[:_MOST_RUNS], list[Block](), list[dict[str, Any]]()
     name = "fit" if isinstance(found, Fit) else "validation"
     if len(runs) < len(found.runs):
         text = (

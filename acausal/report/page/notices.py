@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from acausal.analysis.fitting.held_tables import departures
@@ -25,7 +26,8 @@ def run_warnings(result: Result) -> Iterator[str]:
     held = departures(result) if result._recording.outputs is None and len(result.t) else ()
     for each in [*result.violations, *held]:
         message = each.message or "a requirement fails"
-        if not any(message in text and each.source in text for text in told):
+        source = re.compile(rf"(?<![\w.]){re.escape(each.source)}[ ,:]" if each.source else "")
+        if not any(message in text and source.search(text) for text in told):
             yield f"From t = {each.time:.7g} s, in {each.source or 'the model'}: {message}"
 
 

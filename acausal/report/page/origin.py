@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.data.provenance import Provenance
-from acausal.report.page.document import Block, Fold, Listing, Message, Row, Table
+from acausal.report.page.document import Block, Fold, Listing, Row, Table
 
 _MOST_ROWS = 60
 _ONLY_IN_FULL = "parameters / values", "experiments", "series"
 
 
-def provenance_blocks(provenance: Provenance | None) -> list[Block]:
-    if provenance is None:
-        return [Message("The file does not say what made it.")]
+def provenance_blocks(provenance: Provenance) -> list[Block]:
     rows = [Row(each) for key, value in provenance.items() for each in _facts(key, value)]
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS:] = [Row([f"{len(rows) - _MOST_ROWS:,} more", "See the whole record."])]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from acausal.data.dataset import Series
+from acausal.data.dataset import Dataset, Series
 from acausal.errors import counted
 from acausal.report.diagram import diagram_svg
 from acausal.report.page import notices
@@ -28,7 +28,8 @@ def save_series(series: Series, path: str | os.PathLike[str], named: list[str] |
     page.sections["Plots"] = _plot_blocks(page, series, named)
     if isinstance(series, Result):
         add_runs(page, {"": series})
-    page.sections["Provenance"] = provenance_blocks(series.provenance)
+    read = {"read from": {series._title: series.sha256}} if isinstance(series, Dataset) else {}
+    page.sections["Provenance"] = provenance_blocks(read | (series.provenance or {}))
     page.write(path)
 
 
@@ -58,8 +59,8 @@ def _add_outcome(page: Page, result: Result) -> None:
         has_doubts = bool(warnings) or result.terminated is not None
         text = outcome + f" with {counted(len(set(texts)), 'warning')}" * bool(warnings)
         page.verdict = Message(text, "doubt" if has_doubts else "good")
-    page.facts += [counted(stats.steps, f"{stats.solver.upper()} step")]
-    page.facts += [counted(stats.events, "event"), f"solved in {stats.seconds:.2g} s"]
+    page.facts += [counted(stats.steps, "step"), counted(stats.events, "event")]
+    page.facts += [f"computed in {stats.seconds:.3g} s"]
     page.sections["Warnings"] = [*notices.ending(result), *warnings] or [Message("None.")]
 
 

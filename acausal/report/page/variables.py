@@ -14,9 +14,9 @@ from acausal.report.page.curves import LEAST_ROOM, Arrays, Curves, thinning_note
 from acausal.report.page.document import Message
 
 _LEAST_COST = 500  # numbers; however short a curve is, it takes time to read and room in the list
-_MOST_THINNING = 64  # samples that are read for each number that is stored
+_MOST_THINNING = 256  # samples that are read for each number that is stored
 _BATCH = 4_000_000  # samples
-_MOST_SHOWN, _MOST_PANELS = 12, 4
+_MOST_SHOWN, _MOST_PANELS = 10, 4  # at first; there are ten colours
 
 
 class Variables:
@@ -62,7 +62,7 @@ class Variables:
         paths = [path for path in self._series._default_paths() if path in known]
         units = {path: self._series._unit(path) for path in paths or self._all[:_MOST_SHOWN]}
         first = list(dict.fromkeys(units.values()))[:_MOST_PANELS]
-        return [path for path, unit in units.items() if unit in first]
+        return [path for path, unit in units.items() if unit in first][:_MOST_SHOWN]
 
     def _chosen(self, most: int) -> Sequence[str]:
         if len(self._all) <= most:
