@@ -60,10 +60,17 @@ class ByPath(dict[Any, Any]):
 
 
 class Fit(Agreement):
-    """`parameters` has the estimates in SI units, ready for `parameters=`.
+    """What `ac.fit` returns.
 
-    `std` has their standard errors by the same names, and `correlation` is a matrix in that order.
-    An experiment's own estimates are in `own_parameters[k]` and `own_std[k]`.
+    Attributes:
+        parameters: The estimates in SI units, ready for `parameters=`.
+        std: Their standard errors, by the same names.
+        own_parameters, own_std: For each experiment, the same for its own estimates.
+        converged: Whether the search has found a minimum.
+        unidentifiable: The names of what the data cannot determine. Printing the fit says why.
+        sigma: The noise of each output, as given or as estimated.
+        aic, bic: The information criteria, from the Gaussian likelihood.
+        parameter_count: The unknowns that those count, the estimated noise included.
     """
 
     def __init__(
@@ -83,12 +90,10 @@ class Fit(Agreement):
         own = [self._estimates(k) for k in range(len(self.runs))]
         self.own_parameters, self.own_std = [each[0] for each in own], [each[1] for each in own]
         self.unidentifiable = errors.precision.unidentifiable
-        """The names of what the data cannot determine. The report says why."""
         self.sigma = {
             path: float(np.sqrt(np.mean(errors.sigma[problem.groups == k] ** 2)))
             for k, path in enumerate(problem.outputs)
         }
-        """The noise of each output, as given or as estimated."""
         self.parameter_count = count = errors.rank + len(noise.open)
         self.aic = self._deviances[0] + 2 * count
         self.bic = self._deviances[0] + count * math.log(len(best.residuals))
@@ -97,12 +102,14 @@ class Fit(Agreement):
 
     @property
     def correlation(self) -> Correlation:
+        """A matrix in the order of `parameters`, which also takes a pair of their names."""
         shared = self._owned_by(None)
         matrix = self._precision.correlation[np.ix_(shared, shared)]
         return Correlation.of(matrix, [self._unknowns[j].path for j in shared])
 
     @property
     def covariance(self) -> Correlation:
+        """A matrix like `correlation`, in SI units."""
         shared = self._owned_by(None)
         std, paths = self._precision.std[shared], [self._unknowns[j].path for j in shared]
         correlation = np.asarray(self.correlation)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import MEASURES, Agreement, more
@@ -80,8 +81,16 @@ def _validated(
     return Validation(problem, values, stated, doubts)
 
 
-class Verdict(NamedTuple):
-    """One limit, for one experiment."""
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of one limit, for one experiment.
+
+    Attributes:
+        output: The path of the measured variable.
+        experiment: The number of the experiment, from 0.
+        measure: "rmse", "mae", "max_abs_error" or "bias".
+        value, limit: How large that is, and how large it may be, in SI units.
+    """
 
     output: str
     experiment: int
@@ -91,11 +100,18 @@ class Verdict(NamedTuple):
 
     @property
     def passed(self) -> bool:
+        """Whether the limit is met."""
         return self.value <= self.limit
 
 
 class Validation(Agreement):
-    """`passed` says whether all limits are met, and is None without any."""
+    """What `ac.validate` returns.
+
+    Attributes:
+        passed: Whether all limits are met; None without any.
+        verdicts: The outcome of each limit, for each experiment.
+        own_parameters: For each experiment, what was adjusted to it.
+    """
 
     def __init__(
         self,
