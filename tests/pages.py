@@ -92,10 +92,11 @@ def odd_run():
 
 
 def gappy_data(folder):
-    """`root` is NaN before t = 1, and `inverse` is infinite at t = 1."""
+    """`root` is NaN before t = 1, `inverse` is infinite at t = 1, and `rare` has three samples."""
     t = np.linspace(0, 2, 81)
     with np.errstate(all="ignore"):
-        np.savez(folder / "gappy.npz", time=t, root=np.sqrt(t - 1), inverse=1 / (t - 1))
+        series = {"root": np.sqrt(t - 1), "inverse": 1 / (t - 1)}
+    np.savez(folder / "gappy.npz", time=t, rare=np.where(t % 1 == 0, t, np.nan), **series)
     return ac.read(folder / "gappy.npz")
 
 

@@ -90,6 +90,8 @@ def test_search_select_and_zoom(opened):
     assert ranges(page, "yaxis")[1] == approx([-10 * np.exp(-1), -10 * np.exp(-2)], abs=0.25)
     page.click("#reset")
     assert ranges(page, "xaxis") == [[0, 5]] * 2
+    page.click("#reset")  # now it changes nothing
+    assert ranges(page, "yaxis") == [approx([0, 10], abs=0.7), approx([-10, 0], abs=0.7)]
     page.check("#logarithmic")
     assert ranges(page, "xaxis") == [approx(np.log10([0.01, 5]))] * 2
 
@@ -122,13 +124,14 @@ def test_odd_texts_stay_text(opened):
 
 
 def test_values_that_are_not_finite_leave_gaps(opened, tmp_path):
-    page = opened(gappy_data(tmp_path), "root", "inverse")
+    page = opened(gappy_data(tmp_path), "root", "inverse", "rare")
     low, high = ranges(page, "yaxis")[0]
     assert -50 < low < -40 and 40 < high < 50
     lines = page.locator(f"{PANELS} .trace").evaluate_all(
         "all => all.map(trace => trace.querySelectorAll('.js-line').length)"
     )
-    assert lines == [1, 2]
+    assert lines[:2] == [1, 2]
+    assert page.locator(f"{PANELS} .point").count() == 3
     assert "not drawn: 40" in page.text_content("#chosen-values")
 
 

@@ -163,6 +163,6 @@ _WRITERS = {".csv": _write_csv, ".npz": _write_npz, ".mat": _write_mat}
 
 def _writer_of(path: Path) -> Callable[[BinaryIO, Columns], None]:
     if path.suffix.lower() not in _WRITERS:
-        pages = "Only a single run, a fit or a validation makes a report, as .html."
+        pages = "A single run can also be saved as an .html report."
         raise DataError(f"{path}: the name must end in one of {', '.join(_WRITERS)}. {pages}")
     return _WRITERS[path.suffix.lower()]

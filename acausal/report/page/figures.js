@@ -60,10 +60,8 @@ function lookOf(curve, colour) {
   if (curve.style === "wide") {
     return { mode: "lines", opacity: 0.4, line: { color: colour, width: 6 } };
   }
-  // A line does not show a sample that has no finite neighbour.
-  const needsDots = curve.count <= 30 || (curve.gaps > 0 && hasRoomForDots);
   return {
-    mode: needsDots ? "lines+markers" : "lines",
+    mode: curve.count <= 30 ? "lines+markers" : "lines",
     marker: { color: colour, size: 4 },
     line: { color: colour, width: 1.7 },
   };
@@ -79,7 +77,18 @@ function tracesOf(panel) {
     hovertemplate: "%{y:.7~g}",
     ...lookOf(curve, curve.colour ?? COLOURS[curve.style === "samples" ? 0 : next++]),
   }));
-  return panel.events?.length ? [...traces, eventTrace(panel.events)] : traces;
+  const marks = panel.events?.length ? [eventTrace(panel.events)] : [];
+  return [...traces, ...traces.flatMap(loneSamples), ...marks];
+}
+
+// A line does not show a sample between two gaps, so that gets a dot.
+function loneSamples(trace) {
+  const isFinite = (k) => Number.isFinite(trace.y[k]);
+  const isLone = (_, k) => isFinite(k) && !isFinite(k - 1) && !isFinite(k + 1);
+  if (trace.mode !== "lines" || !trace.y.some(isLone)) return [];
+  const [x, y] = [trace.x.filter(isLone), trace.y.filter(isLone)];
+  const marker = { color: trace.line.color, size: 4 };
+  return [{ type: "scatter", mode: "markers", x, y, marker, hoverinfo: "skip", showlegend: false }];
 }
 
 function eventTrace(events) {
@@ -127,6 +136,7 @@ class Figure {
     this.isLogarithmic = false;
     this.span = null; // of the zoomed time axis, in plotly's terms
     this.width = 0;
+    this.revision = 0; // if nothing seemed new, plotly would forget the ranges that it has found
     // This also draws a figure once its fold is opened.
     new ResizeObserver(() => {
       if (holder.clientWidth !== this.width) requestAnimationFrame(() => this.draw());
@@ -192,6 +202,7 @@ class Figure {
     const bottom = isLast ? 44 : 24;
     const height = panel.low ? 110 : this.panels.length > 2 ? 150 : 250;
     return {
+      datarevision: ++this.revision,
       width: this.width,
       height: top + height + bottom,
       margin: { l: this.width < 500 ? 60 : 88, r: 14, t: top, b: bottom },
