@@ -32,7 +32,7 @@ class Listing:
 
     def html(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:
-            return f"<tr>{''.join(f'<{tag} {_LEFT}>{_escaped(c)}</{tag}>' for c in cells)}</tr>"
+            return f"<tr>{''.join(f'<{tag} {_LEFT}>{html.escape(c)}</{tag}>' for c in cells)}</tr>"
 
         body = "".join(line("td", row) for row in [*self.rows, *[[self.rest]] * bool(self.rest)])
         return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
@@ -50,15 +50,14 @@ class Card(NamedTuple):
     listings: Sequence[Listing] = ()
 
     def html(self) -> str:
-        title, note = _escaped(shortened(self.title)), _escaped(shortened(self.note, 300))
+        title, note = html.escape(shortened(self.title)), html.escape(shortened(self.note, 300))
         tables = "".join(each.html() for each in self.listings if each.rows)
         # These classes keep a notebook from setting what lies between two $ as a formula.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{title}</b> {note}</p>{tables}</div>'
-        )
+        heading = ": ".join(filter(None, (title and f"<b>{title}</b>", note)))
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{tables}</div>'
 
     def text(self) -> str:
-        heading = f"{shortened(self.title)} {shortened(self.note, 300)}".strip()
+        heading = ": ".join(filter(None, (shortened(self.title), shortened(self.note, 300))))
         return "\n\n".join([heading, *(each.text() for each in self.listings if each.rows)])
 
 
@@ -92,7 +91,3 @@ def extent(values: Floats) -> list[str]:
     known = values[~np.isnan(values)]
     ends = [known[0], known[-1], known.min(), known.max()] if known.size else []
     return [f"{value:.6g}" for value in ends] or [""] * 4
-
-
-def _escaped(text: str) -> str:
-    return html.escape(text).replace("$", "<span>$</span>")

@@ -6,6 +6,8 @@ at ports move, and the equations that only add and subtract temperatures pass th
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -18,7 +20,7 @@ from acausal.symbolic.calculus import linear_coefficient
 from acausal.symbolic.display_units import is_temperature
 
 LOWEST_USUAL = 150.0
-"""In K. A bare number above it is taken for a temperature, and one below it is in doubt."""
+"""In K. A given value above it is taken for a temperature, and one below it is in doubt."""
 _LONGEST_CHAIN = 100  # equations
 
 
@@ -34,23 +36,21 @@ class Temperatures:
     def is_difference(self, member: Member) -> bool | None:
         """None if the equations do not show it."""
         if member.variable is None:
-            return self._flat.names.parameter(member.parameter or 0)[1].is_difference
-        shift = round(float(self._shifts[member.variable]), 9)
-        return {0.0: True, 1.0: False}.get(shift)
+            shift = self._parameter_shifts[member.parameter]
+        else:
+            shift = self._shifts[member.variable]
+        return {0.0: True, 1.0: False}.get(round(float(shift), 9))
 
     def _shifts_of_parameters(self) -> Floats:
         names, p = self._flat.names, self._p
-        shifts = np.sign(p) * (abs(p) > LOWEST_USUAL)
+        shifts = _shift_of_number(p)
         for kind, layout in enumerate(names.layouts):
             bases = names.parameter_base[names.layout_of == kind]
             for offset, info in enumerate(layout.parameters):
-                if not is_temperature(info.unit):
-                    shifts[bases + offset] = 0
-                elif not info.is_input:
-                    shifts[bases + offset] = not info.is_difference
-                else:  # a cold source and a small difference look alike
-                    shifts[bases + offset] = np.where(p[bases + offset] > LOWEST_USUAL, 1, np.nan)
-        return np.asarray(shifts)
+                may_move = is_temperature(info.unit) and not info.is_difference
+                shift = np.where(p[bases + offset] > LOWEST_USUAL, 1, np.nan) if may_move else 0
+                shifts[bases + offset] = shift
+        return shifts
 
     def _spread(self, shifts: Floats) -> Floats:
         matrix, offsets = self._sums()
@@ -90,5 +90,11 @@ class Temperatures:
         """How far the part of each term that has no variable would move."""
         zeros = {nodes.variable(k): nodes.ZERO for k in group.columns}
         fixed = nodes.substitute(group.shape, zeros)
-        moved = group.evaluate(fixed, self._p + self._parameter_shifts)
+        numbers = [node for node in nodes.walk(fixed) if node.op == "constant"]
+        shifted = {n: nodes.constant(n.value + _shift_of_number(n.value)) for n in numbers}
+        moved = group.evaluate(nodes.substitute(fixed, shifted), self._p + self._parameter_shifts)
         return moved - group.evaluate(fixed, self._p)
+
+
+def _shift_of_number(value: Any) -> Any:
+    return np.sign(value) * (abs(value) > LOWEST_USUAL)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from acausal.arrays import Indices, indices
+from acausal.flat.garbage import no_garbage_collection
 from acausal.sparse.pattern import components
 
 if TYPE_CHECKING:
@@ -94,6 +95,7 @@ class Topology:
         kinds, offsets = self.outline_of[self.end_part].tolist(), self.end_port.tolist()
         return [self.outlines[kind].ports[k] for kind, k in zip(kinds, offsets, strict=True)]
 
+    @no_garbage_collection()
     def graph(self) -> nx.MultiGraph[str]:
         import networkx as nx
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from acausal.data.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.errors import counted
-from acausal.modeling.component import Component
+from acausal.modeling.component import Component, contents_of, parts_of
 from acausal.modeling.containers import held_items
 from acausal.modeling.declarations import Declaration, Option, Settable
 from acausal.modeling.expressions import Expression
@@ -36,7 +36,7 @@ def part_card(part: Component) -> Card:
 
 def port_card(port: Port) -> Card:
     rows = [_row(None, name, member) for name, member in port._members.items()]
-    return Card(repr(port), f"({port._domain._look.name})", [Listing(_COLUMNS, rows)])
+    return Card(repr(port), port._domain._look.name, [Listing(_COLUMNS, rows)])
 
 
 def expression_card(expression: Expression) -> Card:
@@ -54,14 +54,14 @@ def expression_card(expression: Expression) -> Card:
         port, _, member = name.rpartition(".")
         declared = holder._declared[port]._members[member] if port else holder._declared[name]
         row = _row(holder, name, declared)
-    owner = f"of a {type(holder).__name__}" if isinstance(holder, Component) else ""
+    owner = f"in a {type(holder).__name__}" if isinstance(holder, Component) else ""
     return Card(repr(expression), owner, [Listing(_COLUMNS[1:], [row[1:]])])
 
 
 def _note(part: Component) -> str:
     doc = "" if type(part).__module__ == Component.__module__ else type(part).__doc__ or ""
     summary = " ".join(inspect.cleandoc(doc).partition("\n\n")[0].split())
-    return summary or part._contents()
+    return summary or contents_of(part) * bool(vars(part) or not part._declared)
 
 
 def _declared(part: Component) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def _value_text(value: object) -> str:
 
 def _inner(part: Component) -> Iterator[tuple[str, str]]:
     """A long array takes one row."""
-    for attribute, parts in part._parts().items():
+    for attribute, parts in parts_of(part).items():
         if len(parts) <= MOST_ROWS // 5:
             yield from ((name, repr(each)) for name, each in parts)
         else:

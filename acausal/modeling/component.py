@@ -159,7 +159,7 @@ class Component(Shown):
 
     def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
         """Like `Model.graph`. It works even if the model does not compile."""
-        return self._topology(variants)[0].graph()
+        return _topology(self, variants)[0].graph()
 
     def diagram(
         self,
@@ -172,14 +172,8 @@ class Component(Shown):
         from acausal.modeling.lookup import part_paths
         from acausal.report.diagram import plot_diagram
 
-        topology, names = self._topology(variants)
+        topology, names = _topology(self, variants)
         return plot_diagram(topology, part_paths(names, expand), file)
-
-    def _topology(self, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
-        from acausal.modeling.flatten import topology_alone
-        from acausal.modeling.selection import rules_of
-
-        return topology_alone(self, rules_of(variants))
 
     @property
     def initial(self) -> dict[Any, Any]:
@@ -237,20 +231,6 @@ class Component(Shown):
         from acausal.modeling.cards import part_card
 
         return part_card(self)
-
-    def _parts(self) -> dict[str, list[tuple[str, Component]]]:
-        """For each attribute that holds any, the parts with their names."""
-        held = {
-            attribute: [pair for pair in held_items(attribute, value) if is_part(pair[1])]
-            for attribute, value in vars(self).items()
-            if not attribute.startswith("_")
-        }
-        return {attribute: parts for attribute, parts in held.items() if parts}
-
-    def _contents(self) -> str:
-        wiring, parts = self._connections or Wiring(), sum(map(len, self._parts().values()))
-        connections = len(wiring.sizes) + len(wiring.signals)
-        return f"{counted(parts, 'part')}, {counted(connections, 'connection')}"
 
     def __copy__(self) -> Component:
         raise ModelError(f"A copy would share its inner parts; use copy.deepcopy.{call_site()}")
@@ -345,7 +325,7 @@ class System(Component):
         super().__init__(**values)
 
     def __repr__(self) -> str:
-        return f"<System {self._title()!r}: {self._contents()}>"
+        return f"<System {self._title()!r}: {contents_of(self)}>"
 
     def _title(self) -> str:
         return str(self._settings.get("_name") or type(self).__name__)
@@ -353,6 +333,29 @@ class System(Component):
     def _takes_attribute(self, name: str, value: Any) -> bool:
         is_values = isinstance(value, dict) and not any(map(is_part, value.values())) and value
         return not (is_values and difflib.get_close_matches(name, ["initial", "guess"], 1, 0.75))
+
+
+def parts_of(owner: Component) -> dict[str, list[tuple[str, Component]]]:
+    """For each attribute that holds any, the parts with their names."""
+    held = {
+        attribute: [pair for pair in held_items(attribute, value) if is_part(pair[1])]
+        for attribute, value in vars(owner).items()
+        if not attribute.startswith("_")
+    }
+    return {attribute: parts for attribute, parts in held.items() if parts}
+
+
+def contents_of(owner: Component) -> str:
+    wiring, parts = owner._connections or Wiring(), sum(map(len, parts_of(owner).values()))
+    connections = len(wiring.sizes) + len(wiring.signals)
+    return f"{counted(parts, 'part')}, {counted(connections, 'connection')}"
+
+
+def _topology(root: Component, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
+    from acausal.modeling.flatten import topology_alone
+    from acausal.modeling.selection import rules_of
+
+    return topology_alone(root, rules_of(variants))
 
 
 def is_offered(part: object, name: str) -> bool:

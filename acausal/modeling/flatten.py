@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 from acausal.arrays import Indices, joined, mask_of
 from acausal.data.table import Table
 from acausal.errors import ModelError
+from acausal.flat.garbage import no_garbage_collection
 from acausal.flat.groups import ORDERS, in_rows, incidence, merged
 from acausal.flat.levels import InactiveError
 from acausal.flat.model import FlatModel, Rewiring
@@ -41,13 +40,13 @@ _LONGEST_SOURCE = 500  # letters
 
 
 def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
-    with _no_garbage_collection():
+    with no_garbage_collection():
         return _extended(Assembly(FlatModel.empty(), _walked(root, rules), root._title()), {})
 
 
 def topology_alone(root: Component, rules: Sequence[Rule]) -> tuple[Topology, Names]:
     """Without a look at any equation."""
-    with _no_garbage_collection():
+    with no_garbage_collection():
         hierarchy = _walked(root, rules)
         names = hierarchy.names(root._title(), 0, 0)
         return topology_of(hierarchy, names), names
@@ -85,18 +84,6 @@ def _in_words(source: Any) -> str | None:
     if source is OUTSIDE:
         return "set between steps"
     return repr(source)[:_LONGEST_SOURCE] if isinstance(source, Component | Expression) else None
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Each collection would walk all the parts again, and find nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _without_drivers(flat: FlatModel, paths: dict[int, str]) -> FlatModel:

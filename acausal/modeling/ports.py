@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from acausal.data.cards import Card, Shown
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
@@ -20,6 +20,8 @@ from acausal.modeling.declarations import (
 from acausal.modeling.expressions import Expression, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.units import to_si
+
+AnyPort = TypeVar("AnyPort", bound="Port")
 
 
 class _PortVariable(Variable):
@@ -112,7 +114,8 @@ class Port(Shown):
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = self._name or name
 
-    def __get__(self, part: object, owner: type | None = None) -> Self:
+    # Not `Self`, which jedi takes for this base class.
+    def __get__(self: AnyPort, part: object, owner: type | None = None) -> AnyPort:
         if part is None:
             return self
         return self._of(part, self._name)

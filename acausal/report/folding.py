@@ -13,6 +13,7 @@ import numpy as np
 from acausal.arrays import Mask
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean
+from acausal.flat.garbage import no_garbage_collection
 from acausal.flat.topology import SIGNAL, Domain, End, Topology
 
 _LONGEST_ARRAY = 8
@@ -46,6 +47,7 @@ class Wire(NamedTuple):
     is_bundle: bool = False
 
 
+@no_garbage_collection()
 def folded(topology: Topology, expand: Sequence[str]) -> tuple[list[Box], list[Wire]]:
     view = _View(topology, expand)
     wires = [*view.port_wires(), *view.signal_wires()]
@@ -68,6 +70,9 @@ class _View:
         for name, parts in self._groups(self._shown_parts()).items():
             self._box_of |= dict.fromkeys(parts, len(self.boxes))
             self.boxes.append(self._box(name, parts))
+        for port in topology.outline(0).ports:
+            if not port.is_optional:
+                self._pin((0, port.name), port.domain)
 
     def port_wires(self) -> list[Wire]:
         topology, nets = self._topology, defaultdict[tuple[int, Domain], list[Pin]](list)
@@ -87,7 +92,8 @@ class _View:
         sinks = defaultdict[Pin, dict[Pin, None]](dict)
         for sink in feeds:
             for source in self._origins(sink, feeds):
-                is_inner = self._shown_as[source[0]] == self._shown_as[sink[0]]
+                shown = self._shown_as[sink[0]]
+                is_inner = shown == self._shown_as[source[0]] and shown in self._subsystems
                 if not is_inner and (to := self._pin(sink, SIGNAL)):
                     sinks[self._pin(source, SIGNAL) or to][to] = None
         return [

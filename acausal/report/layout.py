@@ -43,7 +43,7 @@ def laid_out(boxes: Sequence[Box], wires: Sequence[Wire], widths: Sequence[float
 
 def _half_size(width: float, pins: int, has_caption: bool) -> Point:
     """Large enough for its text, and to leave half of its border free of wires."""
-    half_width, half_height = max(2, math.ceil(width / 2 + 0.6)), 1 + has_caption
+    half_width, half_height = max(2, math.ceil(width / 2 + 0.8)), 1 + has_caption
     growth = max(0, math.ceil((pins / 2 + 1 - half_width - half_height) / 2))
     return half_width + growth, half_height + growth
 
@@ -56,6 +56,8 @@ def _ties(boxes: Sequence[Box], wires: Sequence[Wire]) -> list[Tie]:
             ties += [Tie((joined[0], sink), 0.8, is_directed=True) for sink in joined[1:]]
         elif len(joined) > 1:
             ties.append(Tie(joined))
+    tied = {box for tie in ties for box in tie.boxes}
+    ties += [Tie((box - 1, box), 0.5) for box in range(1, len(boxes)) if box not in tied]
     siblings = defaultdict[str, list[int]](list)
     for index, box in enumerate(boxes):
         siblings[box.within].append(index)
