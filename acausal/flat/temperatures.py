@@ -28,9 +28,10 @@ class Temperatures:
     def __init__(self, flat: FlatModel, p: Floats) -> None:
         self._flat, self._p = flat, p
         units = flat.names.per_variable("unit", object)
-        self._is_kelvin = np.isin(units, [unit for unit in set(units) if is_temperature(unit)])
+        kelvins = [unit for unit in set(units) if is_temperature(unit)]
+        self._may_be_kelvin = np.isin(units, np.array([*kelvins, None]))  # as in a block
         self._parameter_shifts = self._shifts_of_parameters()
-        is_at_port = self._is_kelvin & (flat.names.per_variable("role", object) == "across")
+        is_at_port = np.isin(units, kelvins) & (flat.names.per_variable("role", object) == "across")
         self._shifts = self._spread(np.where(is_at_port, 1.0, np.nan))
 
     def is_difference(self, member: Member) -> bool | None:
@@ -43,11 +44,13 @@ class Temperatures:
 
     def _shifts_of_parameters(self) -> Floats:
         names, p = self._flat.names, self._p
-        shifts = _shift_of_number(p)
+        shifts: Floats = _shift_of_number(p)
         for kind, layout in enumerate(names.layouts):
             bases = names.parameter_base[names.layout_of == kind]
             for offset, info in enumerate(layout.parameters):
-                may_move = is_temperature(info.unit) and not info.is_difference
+                may_move = (
+                    info.unit is None or is_temperature(info.unit)
+                ) and not info.is_difference
                 shift = np.where(p[bases + offset] > LOWEST_USUAL, 1, np.nan) if may_move else 0
                 shifts[bases + offset] = shift
         return shifts
@@ -84,7 +87,7 @@ class Temperatures:
     def _fitting(self, group: Group) -> Mask:
         is_plain = not group.shape.reads & ~(nodes.VARIABLES | nodes.PARAMETERS)
         variables, orders = np.divmod(group.slots, ORDERS)
-        return np.asarray((self._is_kelvin[variables] & (orders == 0)).all(axis=1) & is_plain)
+        return np.asarray((self._may_be_kelvin[variables] & (orders == 0)).all(axis=1) & is_plain)
 
     def _offsets(self, group: Group) -> Floats:
         """How far the part of each term that has no variable would move."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.data.dataset import Series, Units
+from acausal.data.dataset import Dataset, Series, Units
 from acausal.errors import ModelError, warn
 from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.symbolic.display_units import display_conversion, is_same_kind
@@ -47,6 +47,8 @@ def scales_for(
         time, *wanted = _by_name(series, paths, units)
     else:
         time, *wanted = _by_fit(["s", *own], units)
+    if isinstance(series, Dataset):
+        _check_known(paths, own, wanted)
     scales = list(map(_scale, paths, own, wanted))
     for k, path in enumerate(paths):
         if scales[k].zero and _is_difference(path, series._is_difference(path), values(k)):
@@ -89,16 +91,21 @@ def _check_texts(units: Any) -> None:
             raise ModelError(f"In units=: {error}.") from None
 
 
+def _check_known(paths: Sequence[str], own: list[str], wanted: list[str | None]) -> None:
+    """A result is in SI even where no unit is declared, but a file may be in anything."""
+    for path, unit, other in zip(paths, own, wanted, strict=True):
+        if other and not unit:
+            raise ModelError(
+                f"In units=: {path} has no unit, so it cannot be shown in {other}. Give it one "
+                "in ac.read(..., units=)."
+            )
+
+
 def _scale(name: str, own: str, wanted: str | None) -> Scale:
     if wanted is None:
         return Scale(own)
-    if not own:
-        raise ModelError(
-            f"In units=: {name} has no unit, so it cannot be shown in {wanted}. Give it one where "
-            "it is declared, or in ac.read(..., units=)."
-        )
     try:
-        return Scale(_SYMBOLS.get(wanted, wanted), *display_conversion(wanted, own))
+        return Scale(_SYMBOLS.get(wanted, wanted), *display_conversion(wanted, own or None))
     except ModelError as error:
         raise ModelError(f"In units=: {name} cannot be shown in {wanted}. {error}.") from None
 
