@@ -90,7 +90,7 @@ def test_a_difference_of_temperatures_gets_no_offset(result):
         "gauge.ambient": 20,
         "sensor.y": 626.85,
     }
-    figure = result.plot(*celsius, units={"*": "degC"})
+    figure = result.plot(*celsius, units=dict.fromkeys(celsius, "degC"))
     assert {path: y[-1] for path, y in curves(figure).items()} == pytest.approx(celsius)
     assert [label[-5:] for label in labels(figure)[:2]] == ["[Δ°C]", " [°C]"]
     fahrenheit = curves(result.plot("wall.dT", "furnace.T", units="degF"))
