@@ -48,6 +48,7 @@ def parser() -> argparse.ArgumentParser:
     _add_data_flags(validate)
     purpose = "the largest RMSE; or PATH:mae=, PATH:max_abs_error= or PATH:bias="
     _add_pairs(validate, "--limit", "PATH=VALUE", purpose)
+    validate.add_argument("--out", dest="report", metavar="FILE", help="save a report as .html")
     return parser
 
 
@@ -76,7 +77,9 @@ def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
     command.add_argument(
         "--keep", dest="outputs", action="append", metavar="PATH", help="keep only these variables"
     )
-    command.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
+    command.add_argument(
+        "--out", metavar="FILE", help="save as .csv, .npz or .mat; or one run as .html"
+    )
     command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
 
 
@@ -132,7 +135,10 @@ def _add_fit_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
     command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
     command.add_argument("--max-iterations", type=int, default=200, metavar="N")
-    command.add_argument("--out", dest="estimates", type=Path, metavar="FILE", help="save as .toml")
+    purpose = "save as .toml, or a report as .html; give it twice for both"
+    command.add_argument(
+        "--out", dest="files", action="append", default=[], type=Path, metavar="FILE", help=purpose
+    )
 
 
 class _Once(argparse.Action):

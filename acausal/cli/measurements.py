@@ -15,8 +15,8 @@ from acausal.errors import AcausalError, ModelError
 
 
 def fit(options: argparse.Namespace) -> None:
-    if options.estimates:
-        saving.check_fit_name(options.estimates)
+    for file in options.files:
+        saving.check_fit_name(file)
     with requested(options, ["experiments", "estimate"]) as (model, arguments):
         found = fitting.fit(
             model,
@@ -28,22 +28,23 @@ def fit(options: argparse.Namespace) -> None:
             **_conditions(arguments),
         )
     print(found)
-    out = options.estimates
-    if out and not found.converged:  # it must not take the place of a good one
-        out = out.with_suffix(".partial" + out.suffix)
-    write(found, out, options.plot)
+    for file in options.files:  # a failed fit must not take the place of a good one
+        write(found, file if found.converged else file.with_suffix(".partial" + file.suffix), None)
+    write(found, None, options.plot)
     if not found.converged:
         raise AcausalError("The fit did not converge.")
 
 
 def validate(options: argparse.Namespace) -> None:
+    if options.report:
+        saving.check_validation_name(options.report)
     with requested(options, ["validation", "limits"]) as (model, arguments):
         conditions = _conditions(arguments)
         experiments = _experiments(options, arguments, "validation")
         limits = _limits(options.limit) or arguments.get("limits")
         check = validation.validate(model, experiments, limits=limits, **conditions)
     print(check)
-    write(check, None, options.plot)
+    write(check, options.report, options.plot)
     if check.passed is None:
         raise AcausalError("Without a limit nothing can pass. Give one, as in --limit case.T=0.5.")
     if not check.passed:

@@ -14,6 +14,7 @@ from acausal.analysis import linearization, sweeping
 from acausal.analysis.points.trim import trim
 from acausal.analysis.runs.targets import Target
 from acausal.cli.request import requested, save_partial, write
+from acausal.data.formats import is_page
 from acausal.errors import Interrupted, ModelError, SimulationError, counted
 from acausal.simulation.model import Model
 from acausal.simulation.settings import overridden
@@ -29,6 +30,8 @@ def sweep(options: argparse.Namespace) -> None:
     threads = ThreadPoolExecutor(options.workers) if options.workers else contextlib.nullcontext()
     with requested(options) as (model, arguments), threads as executor:
         out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        if out and is_page(out):
+            raise ModelError(f"A sweep is saved as .csv, .npz or .mat, not as {out}.")
         for name in _OVER_TIME if arguments["stop"] == "steady" else ():
             arguments[name] = getattr(options, name)  # those of a TOML file are for its runs
         values = _grid(model, arguments, options.vary)

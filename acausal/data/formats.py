@@ -44,6 +44,14 @@ def is_page(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() in _PAGE_SUFFIXES
 
 
+def refuse_page(start: bytes) -> None:
+    """By the first bytes of a file that is to be read."""
+    if start.lower().startswith(b"<!doctype html") and VERSION_KEY.encode() in start:
+        raise DataError(
+            "it is a report, for a browser. To read a result again, save it as .csv, .npz or .mat"
+        )
+
+
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a hopeless path before any work is spent on its contents."""
     if not is_page(path):

@@ -120,6 +120,8 @@ class FlatModel:
     """Hard conditions: for a slot, the parameter that holds its value."""
     guess: dict[int, int]
     rewiring: Rewiring | None = None
+    warnings: tuple[str, ...] = ()
+    """Those that flattening gave, for the reports of later runs."""
 
     @classmethod
     def empty(cls) -> FlatModel:

@@ -52,6 +52,7 @@ class ParameterInfo:
     is_input: bool = False
     is_difference: bool = False
     is_directed: bool = False
+    doc: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,7 +169,7 @@ class Parameter(Settable):
 
     def _parameter_info(self, name: str) -> ParameterInfo:
         kind = False, self.difference, self._is_directed
-        return ParameterInfo(name, self._si_unit, self.min, self.max, *kind)
+        return ParameterInfo(name, self._si_unit, self.min, self.max, *kind, self.doc)
 
 
 class Variable(Declaration):
@@ -263,7 +263,9 @@ class Input(Variable, Settable):
         return signal_value(value, self.unit)
 
     def _parameter_info(self, name: str) -> ParameterInfo:
-        return ParameterInfo(name, self._si_unit, is_input=True, is_directed=self._is_directed)
+        return ParameterInfo(
+            name, self._si_unit, is_input=True, is_directed=self._is_directed, doc=self.doc
+        )
 
 
 class Shaped:

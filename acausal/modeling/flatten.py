@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.arrays import Indices, joined, mask_of, narrowed
 from acausal.data.table import Table
-from acausal.errors import ModelError
+from acausal.errors import ModelError, noted_warnings
 from acausal.flat.garbage import no_garbage_collection
 from acausal.flat.groups import ORDERS, in_rows, incidence, merged
 from acausal.flat.levels import InactiveError
@@ -40,8 +40,9 @@ _LONGEST_SOURCE = 500  # letters
 
 
 def flatten(root: Component, rules: Sequence[Rule] = ()) -> FlatModel:
-    with no_garbage_collection():
-        return _extended(Assembly(FlatModel.empty(), _walked(root, rules), root._title()), {})
+    with no_garbage_collection(), noted_warnings([]) as noted:
+        flat = _extended(Assembly(FlatModel.empty(), _walked(root, rules), root._title()), {})
+    return replace(flat, warnings=tuple(noted))
 
 
 def topology_alone(root: Component, rules: Sequence[Rule]) -> tuple[Topology, Names]:
@@ -164,6 +165,7 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         driven_inputs=frozenset(signals.driven),
         start=narrowed(start, np.int32),
         helpers=helpers,
+        warnings=base.warnings,
         initial=initial,
         guess=guess,
     )

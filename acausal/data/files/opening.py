@@ -64,6 +64,7 @@ def only_matrix(contents: Contents) -> Column:
 def _contents(file: BinaryIO, suffix: str, options: Options, wanted: Sequence[Key]) -> Contents:
     start, size = file.read(256), os.fstat(file.fileno()).st_size
     file.seek(0)
+    formats.refuse_page(start)
     if start.startswith(b"time [s],") and (saved := formats.read_csv(file)):
         return _of_result(saved)
     file.seek(0)

@@ -16,7 +16,7 @@ _MOST_MESSAGES = 200
 def compiler_warnings(result: Result) -> list[str]:
     """A model that was compiled earlier has given them then, and not in this run."""
     program = result._recording.program
-    return [*cautions(program.flat, program.system)]
+    return [*program.flat.warnings, *cautions(program.flat, program.system)]
 
 
 def run_warnings(result: Result) -> Iterator[str]:

@@ -51,7 +51,7 @@ def _row(record: Recording, parameter: int) -> Row:
         names.path(part, info.name),
         value_text(record.p[parameter]),
         unit_text(info.unit),
-        "",
+        str(info.doc or ""),
         names.layout(part).class_name,
         "set for this run" * (parameter in record.settings.overrides),
     ])  # fmt: skip
