@@ -2,6 +2,10 @@
 
 import re
 import runpy
+import shlex
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,29 +13,93 @@ import matplotlib.pyplot as plt
 import pytest
 
 import acausal as ac
+from acausal import cli
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FENCE = re.compile(r"^( *)```(\w*).*\n((?s:.*?))^\1```", re.MULTILINE)
+FILE_NAME = re.compile(r"# (\w+\.\w+)\n")
 PAGES = {
-    page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    page.relative_to(ROOT).as_posix(): page.read_text("utf-8")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 
 
-def run_page(name, folder):
-    script, namespace = folder / "page.py", {}
-    script.write_text("\n".join(BLOCK.findall(PAGES[name])), "utf-8")
-    exec(compile(script.read_text("utf-8"), script, "exec"), namespace)
+def blocks_of(text):
+    return [(language, textwrap.dedent(code)) for _, language, code in FENCE.findall(text)]
+
+
+def run_python(code, namespace):
+    """From a file, since messages quote the lines of equations."""
+    script = Path(f"block_{len(list(Path().glob('block_*.py')))}.py").resolve()
+    script.write_text(code, "utf-8")
+    exec(compile(code, script, "exec"), namespace)
+
+
+def run_shell(code):
+    """Scripts have their own tests, and `.ci/run` installs, so those need only name real files."""
+    for line in re.split(r"\n|&&", code.replace("\\\n", "")):
+        match shlex.split(line, comments=True):
+            case ["acausal", *arguments] | ["python", "-m", "acausal", *arguments]:
+                assert cli.main(arguments) == 0, line
+            case ["python" | "pytest", script, *_] if script.endswith(".py"):
+                assert (ROOT / script).exists() or (ROOT / "examples" / script).exists(), line
+
+
+def run_page(text):
+    namespace = {"__name__": "manual"}
+    for language, code in blocks_of(text):
+        if named := FILE_NAME.match(code):
+            Path(named[1]).write_text(code, "utf-8")
+        if language == "python":
+            run_python(code, namespace)
+        elif language == "sh":
+            run_shell(code)
+        elif language == "toml":
+            assert named, "begin a TOML block with a comment that names its file"
+            assert ac.read_config(named[1])
+        else:
+            assert language in ("text", "modelica"), f"a block of {language!r} would not be run"
     plt.close("all")
     return namespace
 
 
-@pytest.mark.parametrize("name", sorted(name for name in PAGES if BLOCK.search(PAGES[name])))
-def test_the_blocks_of_a_page_run_in_order(name, tmp_path, monkeypatch):
+@pytest.fixture
+def beside_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    namespace = run_page(name, tmp_path)
-    if name == "tutorial.md":
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.mark.usefixtures("beside_the_examples")
+@pytest.mark.parametrize("name", [name for name in PAGES if blocks_of(PAGES[name])])
+def test_the_blocks_of_a_page_run_in_order(name):
+    namespace = run_page(PAGES[name])
+    if name == "docs/tutorial.md":
         assert namespace["result"].final["rotor.w"] == pytest.approx(480, abs=0.1)
         assert namespace["soft"]["coil.i"].max() < namespace["result"]["coil.i"].max() / 3
+        assert namespace["point"]["supply.v"] == pytest.approx(16.7, abs=0.05)
+        assert namespace["point"]["copper.T"] == pytest.approx(273.15 + 29.0, abs=0.05)
+
+
+@pytest.mark.usefixtures("beside_the_examples")
+@pytest.mark.parametrize(
+    ("page", "error"),
+    [
+        ("1. In a list:\n\n    ```python\n    1 / 0\n    ```\n", ZeroDivisionError),
+        ("```sh\nacausal run examples/dc_motor.py \\\n  --set typo=1\n```\n", AssertionError),
+        ("```toml\n# run.toml\ntypo = 1\n```\n", ac.DataError),
+        ("```\nprint()\n```\n", AssertionError),
+    ],
+)
+def test_a_faulty_block_is_noticed(page, error):
+    with pytest.raises(error):
+        run_page(page)
+
+
+def test_no_code_hides_outside_a_fence():
+    for name, text in PAGES.items():
+        prose = FENCE.sub("", text)
+        assert not re.search(r"```|^ {4,}(acausal|import|python) ", prose, re.MULTILINE), name
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +125,13 @@ def test_every_part_and_parameter_is_described(library):
     assert missing == []
 
 
-def test_links_lead_to_pages():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
-        for target in re.findall(r"\]\(([\w/.]+\.md)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+def test_links_lead_to_files():
+    """The manual's build checks anchors too, but not the README."""
+    for name, text in PAGES.items():
+        for target in re.findall(r"\]\(([\w/.-]+\.\w+)[)#]", text):
+            assert ((ROOT / name).parent / target).exists(), f"{name}: {target}"
+
+
+def test_the_readme_lists_every_page():
+    pages = [name for name in PAGES if Path(name).parent.name == "docs"]
+    assert [name for name in pages if f"({name})" not in PAGES["README.md"]] == []
