@@ -1,6 +1,5 @@
 site_name: acausal
 site_description: Modelica-style physical modelling in Python
-use_directory_urls: false  # so that the pages also open from disk
 
 theme:
   name: material
@@ -13,6 +12,7 @@ theme:
     accent: deep orange
 extra_css: [style.css]
 
+plugins: [search, offline]  # so that the pages also open from disk
 hooks: [docs/hooks/reference.py, docs/hooks/repository.py]
 exclude_docs: |
   *.py
@@ -46,7 +46,8 @@ nav:
       - Swap fidelity: fidelity.md
       - See a model: seeing.md
   - Use measured data:
-      - Read data files: files.md
+      - From a file to a model: measurements.md
+      - Data files: files.md
       - Tables: tables.md
       - A battery cell: battery.md
   - Run:

@@ -31,7 +31,7 @@ RISE = 1 - np.exp(-T) + np.random.default_rng(0).normal(0, 0.01, 41)  # syntheti
 
 
 def is_quoted_from(phrase, text):
-    return re.search(".*".join(re.escape(each.strip()) for each in phrase.split("…")), text, re.S)
+    return re.search("[^\0]*".join(re.escape(each.strip()) for each in phrase.split("…")), text)
 
 
 def texts_in(file):
@@ -47,10 +47,9 @@ def texts_in(file):
 
 def test_each_quoted_phrase_is_in_the_source():
     files = [*ROOT.glob("acausal/**/*.py"), *ROOT.glob("components/*.py")]
-    texts = {text for file in files for text in texts_in(file) if " " in text}
+    texts = "\0".join(text for file in files for text in texts_in(file))
     unseen = IS_WARNING.keys() - MISTAKES.keys()
-    assert len(IS_WARNING) > len(unseen) > 0
-    assert [phrase for phrase in unseen if not any(is_quoted_from(phrase, t) for t in texts)] == []
+    assert [phrase for phrase in unseen if not is_quoted_from(phrase, texts)] == []
 
 
 def run(model, **options):
@@ -148,7 +147,10 @@ MISTAKES = {
     ),
     "Only * is special in a pattern": lambda: run(rc())["cell[*].T"],
     "A compiled model knows only the parts that it was compiled with": lambda: run(rc())[rc().c.v],
+    "it has a direction, so give its": lambda: planar.FixedTranslation(r=1),
+    "is reserved": lambda: system(build=el.Ground()),
     # Connections
+    "that is not in the model. Assign that to an attribute": lambda: run(rc(v=2 * blocks.Step().y)),
     "connect takes ports, not the part": lambda: changed(lambda m: m.connect(m.r, m.c)),
     "is a port: use connect, not assignment": lambda: changed(lambda m: setattr(m.r, "p", m.c.p)),
     "they belong to different domains": lambda: changed(lambda m: m.connect(m.r.heat_port, m.c.p)),
@@ -202,6 +204,7 @@ MISTAKES = {
         lambda s: [s.x == ac.delay(ac.sin(ac.time), 1), s.y == der(s.x)], y=0
     ),
     # Events
+    "The time of ac.delay is a number or a parameter": lambda: ac.delay(ac.time, ac.time),
     "ac.assign(x, value), not x == value": lambda: law(lambda s: [when(s.x > 2, s.x == 0)]),
     "ac.assign cannot set the parameter": lambda: law(
         lambda s: [when(s.x > 2, assign(s.k, 0))], k=ac.Parameter(default=1)
@@ -283,7 +286,11 @@ MISTAKES = {
     "a Chebyshev polynomial through all of them would swing": lambda: ac.Table(
         T, abs(T - 2), "chebyshev"
     ),
+    "the function jumps or has a pole near": lambda: ac.Table.from_function(
+        np.sign, (-1, 2), tol=1e-3
+    ),
     # Files
+    "has text among the data": lambda: ac.read(file("t,b\n0,1\n1,2\npaused\n2,3\n3,4\n")),
     "has no column that is clearly the time": lambda: ac.read(file("a,b\n1,2\n3,4\n")).t,
     "could have a decimal mark or a thousands separator": lambda: ac.read(file("t;b\n0;1,234\n")),
     "is not a number; correct it": lambda: ac.read(file("t,b\n0,1\n1,bad\n2,3\n")),

@@ -14,13 +14,15 @@ from acausal.cli.flags import parser
 
 log = logging.getLogger("mkdocs.hooks.reference")
 
+MATHEMATICS = "Mathematical functions"
 # A name goes under the longest of these that its module begins with.
 TOPICS = {
     "acausal.modeling": "Building models",
-    "acausal.modeling.functions": "Mathematical functions",
-    "acausal.modeling.vectors": "Mathematical functions",
+    "acausal.modeling.functions": MATHEMATICS,
+    "acausal.modeling.vectors": MATHEMATICS,
     "acausal.simulation": "Running",
     "acausal.data": "Tables and data",
+    "acausal.report": "Running",
     "acausal": "Analysis",
     "acausal.analysis.fitting": "Fitting",
     "acausal.analysis.identification": "Fitting",
@@ -59,8 +61,15 @@ def names():
         topics[TOPICS[package]][name] = value
     pieces = []
     for title, values in topics.items():
-        links = ", ".join(f"[`{name}`](#ac.{name})" for name in values)
-        pieces += [f"## {title}", links, *itertools.starmap(_entry, values.items())]
+        if title == MATHEMATICS:  # many, with a line each
+            rows = [
+                (f"`{_signature(f'ac.{k}', each)}`", each.__doc__ or "")
+                for k, each in values.items()
+            ]
+            pieces += [f"## {title}", _table("Function", rows)]
+        else:
+            links = ", ".join(f"[`{name}`](#ac.{name})" for name in values)
+            pieces += [f"## {title}", links, *itertools.starmap(_entry, values.items())]
     return "\n\n".join(pieces)
 
 
@@ -139,14 +148,18 @@ def _targets(statement):
 
 
 def _call(name, function):
-    """The signature without its annotations, most of which name private types."""
+    text = textwrap.fill(_signature(name, function), WIDTH, subsequent_indent="    ")
+    return f"```python\n{text}\n```"
+
+
+def _signature(name, function):
+    """Without its annotations, most of which name private types."""
     parameters = [
         each.replace(annotation=each.empty)
         for each in inspect.signature(function).parameters.values()
         if each.name != "self"
     ]
-    text = re.sub(r"<[^>]* at 0x\w+>", "...", f"{name}{inspect.Signature(parameters)}")
-    return f"```python\n{textwrap.fill(text, WIDTH, subsequent_indent='    ')}\n```"
+    return re.sub(r"<[^>]* at 0x\w+>", "...", f"{name}{inspect.Signature(parameters)}")
 
 
 def _prose(docstring):

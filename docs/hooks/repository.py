@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from mkdocs.plugins import event_priority
 from mkdocs.structure.files import File, InclusionLevel
 
 LINK = re.compile(r"(?<=\]\()\.\./[\w./-]+(?=\))")
@@ -22,6 +23,12 @@ def _listing(path, config):
     text = f"# {path}\n\n````{source.suffix[1:]}\n{source.read_text('utf-8')}````\n"
     unlisted = InclusionLevel.NOT_IN_NAV
     return File.generated(config, f"source/{path}.md", content=text, inclusion=unlisted)
+
+
+@event_priority(-100)
+def on_config(config):
+    """The offline plugin adds a script from another host. Only search from disk needs it."""
+    config.extra.pop("polyfills", None)
 
 
 def on_files(files, config):
