@@ -42,7 +42,7 @@ def run_shell(code):
             case ["acausal", *arguments] | ["python", "-m", "acausal", *arguments]:
                 assert cli.main(arguments) == 0, line
             case ["python" | "pytest", script, *_] if script.endswith(".py"):
-                assert (ROOT / script).exists() or (ROOT / "examples" / script).exists(), line
+                assert Path(script).exists() or (ROOT / script).exists(), line
 
 
 def run_page(text):
@@ -65,7 +65,9 @@ def run_page(text):
 
 @pytest.fixture
 def beside_the_examples(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    """A page may speak as from the checkout, or as from a folder with a saved example."""
+    for folder in (tmp_path, tmp_path / "examples"):
+        shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
