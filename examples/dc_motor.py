@@ -1,6 +1,7 @@
 """A DC motor drives a damped load through a gear. Its winding warms up, and the motor slows.
 
-Run it with `python dc_motor.py`, or with `acausal run dc_motor.py --set winding.R=0.6`.
+One run spans three domains, and time scales from the inrush of milliseconds to the heating of
+minutes. Run it with `python dc_motor.py`, or with `acausal run dc_motor.py --set winding.R=0.6`.
 """
 
 from acausal.components import electrical as el
@@ -47,7 +48,7 @@ if __name__ == "__main__":
     speed, temperature = result.final["load.w"], result.final["copper.T"]
     print(f"After {stop} s: load speed {speed:.4f} rad/s, winding temperature {temperature:.3f} K")
 
-    figure = result.plot("coil.i", "load.w", "copper.T")
+    figure = result.plot("coil.i", "load.w", "copper.T", units=["rpm", "degC"])
     figure.axes[0].set(xscale="log", xlim=(1e-4, stop))
     figure.savefig("dc_motor.png")
     print("Wrote dc_motor.png")

@@ -9,9 +9,9 @@ from acausal.components import translational as tr
 
 import acausal as ac
 
-stop = 25
-
 model = m = ac.System("positioning")
+stop = 25  # seconds
+
 m.slide = tr.Mass(m=2)
 m.guide = tr.Friction(f_coulomb=2, f_static=4, d=10)
 m.end_stop = tr.HardStop(s_min=-0.01, s_max=0.11, restitution=0.5)
@@ -29,5 +29,5 @@ if __name__ == "__main__":
             before, after = event.before["slide.v"], event.after["slide.v"]
             print(f"At {event.time:.4f} s it hits the stop: {before:.3f} m/s, then {after:.3f} m/s")
 
-    result.plot("slide.s", "slide.v", "drive.f", "guide.f", file="positioning.png")
+    result.plot("slide.s", "slide.v", "drive.f", "guide.f", units=["mm"], file="positioning.png")
     print("Wrote positioning.png")
