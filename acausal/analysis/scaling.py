@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from acausal.analysis.linear_model import LinearModel
 from acausal.analysis.linearization import linearize
+from acausal.analysis.options import check_names, options_of
 from acausal.analysis.poles import Mode, verdict
 from acausal.analysis.wording import mode_table
 from acausal.arrays import Floats, floats
@@ -21,7 +22,14 @@ if TYPE_CHECKING:
 
 
 class TimeConstants:
-    """The `modes`, slowest first. The arrays have an entry for each, so one for a swinging pair."""
+    """What `ac.time_constants` returns. Its arrays have an entry for each mode.
+
+    Attributes:
+        modes: A `Mode` for each real pole or swinging pair, slowest first.
+        stability: "stable", "marginal" or "unstable".
+        title: The system's name.
+        notes: What the linear model leaves out, in words.
+    """
 
     def __init__(self, modes: list[Mode], title: str, notes: Sequence[str]) -> None:
         self.modes, self.title, self.notes = modes, title, tuple(notes)
@@ -34,11 +42,12 @@ class TimeConstants:
 
     @property
     def natural_frequencies(self) -> Floats:
-        """In rad/s."""
+        """The sizes of the poles, in rad/s."""
         return floats([mode.natural_frequency for mode in self.modes])
 
     @property
     def damping(self) -> Floats:
+        """The damping ratios ζ."""
         return floats([mode.damping for mode in self.modes])
 
     @property
@@ -62,15 +71,19 @@ class TimeConstants:
 
 
 def time_constants(
-    model: Component | Model | LinearModel, at: Any = None, **options: Any
+    model: Component | Model | LinearModel, *, at: Any = None, **options: Any
 ) -> TimeConstants:
     """The modes of a model that is linearised at a point, by default its start.
 
     Args:
         at: As for `linearize`: "steady", an operating point, `result.at(t)` or a dict.
-        options: Those of `linearize`, such as `parameters=`, `states=` and `variants=`.
+        options: Those of `linearize`, such as `parameters=`, `states=` and `variants=`. A dict in
+            `inputs=` is as for `simulate`.
     """
     if not isinstance(model, LinearModel):
+        check_names(options, options_of(linearize))
+        if isinstance(options.get("inputs"), Mapping):  # to cut them loose would open their loops
+            options["parameters"] = {**(options.get("parameters") or {}), **options.pop("inputs")}
         model = linearize(model, at=at, **{"inputs": [], "outputs": [], **options})
     elif at is not None or options:
         raise ModelError("A linear model has its point already. Give the options to ac.linearize.")
