@@ -273,6 +273,7 @@ MISTAKES = {
     "The model does not compute": lambda: run(rc())["der(r.i)"],
     "the name must end in one of": lambda: run(rc()).save("run.doc"),
     "there is no folder": lambda: run(rc()).save("absent/run.csv"),
+    "cannot be shown in": lambda: run(rc()).plot("c.v", units={"c.v": "rpm"}),
     # Tables
     "must rise or fall throughout": lambda: ac.Table([0, 2, 1], [0, 1, 2]),
     "Remove one; for a jump use method='previous'": lambda: ac.Table([0, 1, 1], [0, 1, 2]),
