@@ -1,4 +1,4 @@
-"""The result file formats. `docs/results.md` describes them."""
+"""The result file formats. `docs/limits.md` describes them."""
 
 from __future__ import annotations
 
