@@ -265,3 +265,17 @@ def test_check_draws_a_model_that_does_not_compile(capsys):
     assert Path("bad_diagram.png").exists()
     assert main(["check", "bad.py", "--diagram", "a.txt"]) == 1
     assert "must end in .png" in capsys.readouterr().err
+
+
+def test_check_draws_a_model_whose_equations_are_wrong(capsys):
+    source = """
+import acausal as ac
+class Wrong(ac.Component):
+    x, v = ac.Variable("m"), ac.Variable("V")
+    def equations(self):
+        yield self.x == self.v
+model = Wrong()
+"""
+    Path("wrong.py").write_text(source)
+    assert main(["check", "wrong.py", "--diagram", "a.svg"]) == 1
+    assert Path("a.svg").exists() and "units" in capsys.readouterr().err

@@ -141,3 +141,30 @@ def test_a_file_is_plotted_alike_and_its_names_stay_text(tmp_path):
     assert [y[-1] for y in curves(figure).values()] == pytest.approx([36.85, 10, 2])
     with pytest.raises(ac.ModelError, match="plain has no unit"):
         data.plot(units={"plain": "mV"})
+
+
+def test_studies_are_plotted_alike():
+    m, units = workloads.motor(), ["degC", "rpm", "min"]
+    m.spare = ac.Variants({"a": th.TemperatureSource(T=300), "b": th.TemperatureSource(T=310)})
+    model, outputs = ac.compile(m), ["copper.T", "cooling.dT"]
+    run, values = ac.simulate(model, 60), {"winding.R": [0.5, 0.6]}
+    runs = ac.sweep(model, 60, values, outputs=outputs)
+    assert {"copper.T", "winding.R"} <= set(runs._ipython_key_completions_())
+    spread = ac.propagate(model, 60, {"winding.R": ac.Normal(0.5, 0.01)}, outputs=outputs)
+    figures = [
+        runs.plot(units={"*T": "degC", "rotor.w": "rpm", "time": "min"}),
+        spread.plot(units=units),
+        ac.verify(model, 60, outputs=outputs).plot(*outputs, units=units),
+        ac.compare(m, 60, outputs=outputs).plot(units=units),
+    ]
+    for figure in figures:
+        lines = {axes.get_ylabel(): axes.lines[0] for axes in figure.axes}
+        for label, rise in ("copper.T [°C]", 20), ("cooling.dT [Δ°C]", 0):
+            end = lines[label].get_xydata()[-1]
+            assert end == pytest.approx([1, run.final["cooling.dT"] + rise], rel=1e-4)
+    density = spread.final.plot(units=units).axes[0]
+    assert density.lines[-1].get_xdata()[0] == pytest.approx(spread.mean["copper.T"][-1] - 273.15)
+    speed = ac.steady_state(model)["rotor.w"] * 30 / math.pi
+    for steady in ac.sweep(model, "steady", values), ac.steady_state(model, along=values):
+        line = steady.plot("rotor.w", units=units).axes[0].lines[0]
+        assert line.get_ydata()[0] == pytest.approx(speed)

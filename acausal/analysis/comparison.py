@@ -29,6 +29,8 @@ from acausal.simulation.simulate import simulate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_COMBINATIONS = 64
 _TIMED_FOR, _MOST_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
 _SAME_COST = 1.5  # times within this factor may differ only by chance
@@ -69,11 +71,11 @@ class Comparison:
         close = [run for run in good if run.seconds <= _SAME_COST * quickest]
         return dict(min(close, key=lambda run: run._work).variants)
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, file: str | os.PathLike[str] | None = None, *, units: Units = None) -> Figure:
         """Draw error against cost beside the outputs, and save that if asked."""
         from acausal.report.comparisons import plot_comparison
 
-        return plot_comparison(self, file)
+        return plot_comparison(self, file, units)
 
     def __repr__(self) -> str:
         reference = self.runs[0]

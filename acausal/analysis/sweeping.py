@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
 
 
@@ -105,6 +107,9 @@ class Sweep:
     def __contains__(self, name: Any) -> bool:
         return name in self.final or name in self.values
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self.units)
+
     def __iter__(self) -> Any:
         return iter(self.names)
 
@@ -163,11 +168,13 @@ class Sweep:
         """Repeat one run for its whole `Result`, or its `OperatingPoint`."""
         return self._study.solve(self.cases[run])
 
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw a curve for each run, or steady states over a swept name, and save that if asked."""
         from acausal.report.sweeps import plot_sweep
 
-        return plot_sweep(self, self._outputs.rows(names, 4), file)
+        return plot_sweep(self, self._outputs.rows(names, 4), file, units)
 
     def to_pandas(self) -> pandas.DataFrame:
         """A line for each run, with its swept values, its final outputs and its error."""

@@ -26,6 +26,8 @@ from acausal.simulation.settings import number
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_LINES, _MOST_SHARES = 20, 4
 
 
@@ -201,11 +203,13 @@ class Uncertainty:
         """The last value with the digits that its uncertainty warrants, as in `24.0 ± 0.9 W`."""
         return ", ".join(map(self._text, self._outputs.select(name)[0]))
 
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw bands over time, or the distribution of numbers, and save that if asked."""
         from acausal.report.uncertainty import plot_uncertainty
 
-        return plot_uncertainty(self, self._outputs.rows(names, 4), file)
+        return plot_uncertainty(self, self._outputs.rows(names, 4), file, units)
 
     def __repr__(self) -> str:
         spread, rows = self._spread, self._outputs.foremost

@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import runpy
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,17 @@ from acausal.errors import ModelError, did_you_mean
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model
 
+Preview = Callable[[Component | Model, list[dict[str, str]]], None]
+
 
 @contextlib.contextmanager
 def requested(
-    options: argparse.Namespace, defined: Iterable[str] = ()
+    options: argparse.Namespace, defined: Iterable[str] = (), preview: Preview | None = None
 ) -> Iterator[tuple[Model, dict[str, Any]]]:
     """The model and the options of its run: the flags over the TOML file over the model's file.
 
-    Of that file they have `stop`, and what it has `defined`.
+    Of that file they have `stop`, and what it has `defined`. `preview` gets the system and its
+    variants before any equation is read.
     """
     config = Config() if options.config is None else read_config(options.config)
     flags = Config(
@@ -40,6 +43,8 @@ def requested(
         check_writable(arguments["out"])
     system, namespace = _load(options.model)
     with config.blamed(system):
+        if preview:
+            preview(system, [config.variants, flags.variants])
         model = config.model(system, flags)
     with config.blamed(model):
         own = {name: namespace[name] for name in ("stop", *defined) if name in namespace}

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from pathlib import Path
 
 from acausal.analysis.verifying.verify import verify as verified
 from acausal.cli.request import requested, save_partial, write
 from acausal.config.checking import summary_for
 from acausal.errors import Interrupted, SimulationError, counted
-from acausal.flat.topology import Topology
+from acausal.modeling.component import Component
+from acausal.modeling.flatten import topology_alone
+from acausal.modeling.selection import rules_of
+from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
 
@@ -17,19 +21,25 @@ _MOST_SHOWN = 20
 
 
 def check(options: argparse.Namespace) -> None:
-    with requested(options) as (model, arguments):
-        _draw(options, model._flat.topology)
+    with requested(options, preview=functools.partial(_draw, options)) as (model, arguments):
         print(summary_for(model, arguments, checks_times=options.config is not None))
 
 
-def _draw(options: argparse.Namespace, topology: Topology) -> None:
+def _draw(
+    options: argparse.Namespace, system: Component | Model, choices: list[dict[str, str]]
+) -> None:
     """It comes before the checks, since a picture helps most where they fail."""
-    if options.diagram is not None or options.expand:
-        from acausal.report.diagram import plot_diagram
+    if options.diagram is None and not options.expand:
+        return
+    from acausal.report.diagram import plot_diagram
 
-        file = options.diagram or f"{Path(options.model).stem}_diagram.png"
-        plot_diagram(topology, options.expand, file)
-        print(f"Wrote {file}")
+    if isinstance(system, Component):
+        topology = topology_alone(system, [rule for each in choices for rule in rules_of(each)])[0]
+    else:
+        topology = functools.reduce(as_model, choices, system)._flat.topology
+    file = options.diagram or f"{Path(options.model).stem}_diagram.png"
+    plot_diagram(topology, options.expand, file)
+    print(f"Wrote {file}")
 
 
 def run(options: argparse.Namespace) -> None:

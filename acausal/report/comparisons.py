@@ -13,23 +13,31 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from acausal.analysis.comparison import Comparison, Run, label_of
+from acausal.data.dataset import Units
 from acausal.report.plots import save_figure
+from acausal.report.scales import Scale, scales_for
 
 _MOST_OUTPUTS = 4
 
 
-def plot_comparison(comparison: Comparison, file: str | os.PathLike[str] | None) -> Figure:
+def plot_comparison(
+    comparison: Comparison, file: str | os.PathLike[str] | None, units: Units
+) -> Figure:
     runs = [run for run in comparison.runs if not run.failure]
     names = list(runs[0].errors)[:_MOST_OUTPUTS]
+    reference = runs[0].result
+    assert reference is not None
+    firsts = [reference._select(name)[0][0] for name in names]
+    time, scales = scales_for(reference, firsts, units, lambda k: reference[firsts[k]])
     figure = plt.figure(figsize=(11, max(4.2, 1 + 1.7 * len(names))), layout="constrained")
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
     colors = ["k", *(f"C{k}" for k in range(len(runs) - 1))]
     _draw_costs(left.subplots(), runs, colors)
     left.legend(loc="outside upper left", frameon=False)
     panels = right.subplots(len(names), sharex=True, squeeze=False)[:, 0]
-    for panel, name in zip(panels, names, strict=True):
-        _draw_output(panel, runs, colors, name)
-    panels[-1].set_xlabel("time [s]")
+    for panel, name, scale in zip(panels, names, scales, strict=True):
+        _draw_output(panel, runs, colors, name, time, scale)
+    panels[-1].set_xlabel(time.label("time"))
     if file is not None:
         save_figure(figure, Path(file))
     return figure
@@ -55,15 +63,15 @@ def _draw_costs(panel: Axes, runs: list[Run], colors: list[str]) -> None:
     panel.grid(alpha=0.3)
 
 
-def _draw_output(panel: Axes, runs: list[Run], colors: list[str], name: str) -> None:
+def _draw_output(
+    panel: Axes, runs: list[Run], colors: list[str], name: str, time: Scale, scale: Scale
+) -> None:
     for run, color in zip(runs, colors, strict=True):
         assert run.result is not None
         style: dict[str, Any] = {"ls": "--", "lw": 1, "zorder": 3} if run is runs[0] else {}
-        panel.plot(
-            run.result.t, run.result[name].reshape(-1, len(run.result.t)).T, color=color, **style
-        )
-    unit = runs[0].result and runs[0].result.units[name]
-    panel.set_ylabel(f"{name} [{unit}]" if unit not in ("", "1") else name)
+        values = scale.of(run.result[name]).reshape(-1, len(run.result.t))
+        panel.plot(time.of(run.result.t), values.T, color=color, **style)
+    panel.set_ylabel(scale.label(name))
     panel.ticklabel_format(axis="y", useOffset=False)
     panel.margins(x=0)
     panel.grid(alpha=0.3)

@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.series import OperatingSeries
+from acausal.data.dataset import Units
 from acausal.report.linear import File, finished
+from acausal.report.scales import Scale, scales_for
 
 _WIDEST_LINEAR_RANGE = 30
 
@@ -40,8 +42,12 @@ def plot_operating_point(point: OperatingPoint, file: File) -> Figure:
     return finished(figure, point._heading(), file)
 
 
-def plot_series_of_points(series: OperatingSeries, paths: list[str], file: File) -> Figure:
+def plot_series_of_points(
+    series: OperatingSeries, paths: list[str], file: File, units: Units
+) -> Figure:
     paths = paths or series.varied[:1]
+    names = [series.varied[0], *paths]
+    along, *scales = scales_for(series[0]._result, names, units, lambda k: series[names[k]])[1]
     figure, panels = plt.subplots(
         len(paths),
         sharex=True,
@@ -49,24 +55,23 @@ def plot_series_of_points(series: OperatingSeries, paths: list[str], file: File)
         figsize=(8, 1.2 + 2 * len(paths)),
         layout="constrained",
     )
-    for panel, path in zip(panels[:, 0], paths, strict=True):
-        _draw_branches(panel, series, path)
-    panels[-1, 0].set_xlabel(_label(series, series.varied[0]))
+    for panel, path, scale in zip(panels[:, 0], paths, scales, strict=True):
+        _draw_branches(panel, series, path, along, scale)
+    panels[-1, 0].set_xlabel(along.label(names[0]))
     panels[0, 0].legend(fontsize="small")
     return finished(figure, series[0]._result._title, file)
 
 
-def _draw_branches(panel: Axes, series: OperatingSeries, path: str) -> None:
-    x, y, stability = series[series.varied[0]], series[path], np.array(series.stability)
+def _draw_branches(
+    panel: Axes, series: OperatingSeries, path: str, along: Scale, scale: Scale
+) -> None:
+    x, y = along.of(series[series.varied[0]]), scale.of(series[path])
+    stability = np.array(series.stability)
     for branch in np.split(np.arange(len(x)), series.jumps):
         panel.plot(x[branch], y[branch], "C0", lw=1)
     for word, face in (("stable", "C0"), ("marginal", "0.8"), ("unstable", "w")):
         if (chosen := stability == word).any():
             panel.plot(x[chosen], y[chosen], "o", color="C0", mfc=face, ms=5, label=word)
-    panel.set_ylabel(_label(series, path))
+    panel.set_ylabel(scale.label(path))
     panel.ticklabel_format(axis="y", useOffset=False)
     panel.grid(alpha=0.3)
-
-
-def _label(series: OperatingSeries, path: str) -> str:
-    return path + f" [{series.units[path]}]" * (series.units[path] not in ("", "1"))

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.data.dataset import Dataset, Series, Units
+from acausal.data.dataset import Dataset, Units
 from acausal.errors import ModelError, warn
 from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.symbolic.display_units import display_conversion, is_same_kind
 
 _SYMBOLS = {"degC": "°C", "degF": "°F", "delta_degC": "Δ°C", "delta_degF": "Δ°F", "percent": "%"}
+
+
+class Source(Protocol):
+    """A result, a file, or the outputs of a study."""
+
+    def _unit(self, path: str) -> str: ...
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]: ...
+    def _is_difference(self, path: str) -> bool | None: ...
 
 
 class Scale(NamedTuple):
@@ -25,6 +33,9 @@ class Scale(NamedTuple):
 
     def of(self, values: Any) -> Floats:
         return np.asarray((values - self.zero) / self.size)
+
+    def of_change(self, values: Any) -> Floats:
+        return np.asarray(values / self.size)
 
     def label(self, name: str) -> str:
         return literal(f"{name} [{self.unit}]".strip() if self.unit not in ("", "1") else name)
@@ -39,7 +50,7 @@ def literal(text: str) -> str:
 
 
 def scales_for(
-    series: Series, paths: Sequence[str], units: Units, values: Callable[[int], Any]
+    series: Source, paths: Sequence[str], units: Units, values: Callable[[int], Any]
 ) -> tuple[Scale, list[Scale]]:
     """Those of the time and of each path. `values(k)` are the SI values of path `k`."""
     own = [series._unit(path) for path in paths]
@@ -56,7 +67,7 @@ def scales_for(
     return _scale("the time", "s", time), scales
 
 
-def _by_name(series: Series, paths: Sequence[str], units: Mapping[Any, str]) -> list[str | None]:
+def _by_name(series: Source, paths: Sequence[str], units: Mapping[Any, str]) -> list[str | None]:
     """A path wins over a pattern. A series that is not drawn may have a unit too."""
     _check_texts(list(units.values()))
     time, wanted = None, dict[str, str]()

@@ -18,16 +18,27 @@ from acausal.analysis.runs.cases import shown
 from acausal.analysis.runs.outputs import titled
 from acausal.analysis.sweeping import Sweep
 from acausal.arrays import Floats, Indices
+from acausal.data.dataset import Units
 from acausal.report.plots import save_figure
+from acausal.report.scales import Scale, scales_for
 
 _LONGEST_LEGEND = 10
 _MOST_CURVES = 1_000
 _SHADES = ListedColormap(plt.colormaps["viridis"](np.linspace(0, 0.9, 256)))
 
 
-def plot_sweep(runs: Sweep, rows: list[int], file: str | os.PathLike[str] | None) -> Figure:
-    figure, panels = _stacked_panels([runs._outputs.title(row) for row in rows])
-    (_draw_steady if runs.t is None else _draw_runs)(figure, panels, runs, rows)
+def plot_sweep(
+    runs: Sweep, rows: list[int], file: str | os.PathLike[str] | None, units: Units
+) -> Figure:
+    paths = [runs._outputs.paths[row] for row in rows]
+    time, scales = scales_for(runs._outputs, paths, units, lambda k: runs._values[rows[k]])
+    stored = runs._final if runs.t is None else runs._values
+    values = [scale.of(stored[row]) for scale, row in zip(scales, rows, strict=True)]
+    figure, panels = _stacked_panels(list(map(Scale.label, scales, paths)))
+    if runs.t is None:
+        _draw_steady(figure, panels, runs, values)
+    else:
+        _draw_runs(figure, panels, runs, values, time)
     missing = len(runs) - int(runs.ok.sum())
     note = f" ({missing:,} of {len(runs):,} runs are incomplete)" if missing else ""
     figure.suptitle(runs._outputs.names.title + note, parse_math=False)
@@ -48,18 +59,20 @@ def _stacked_panels(titles: list[str]) -> tuple[Figure, list[Axes]]:
     return figure, list(axes[:, 0])
 
 
-def _draw_runs(figure: Figure, panels: list[Axes], runs: Sweep, rows: list[int]) -> None:
+def _draw_runs(
+    figure: Figure, panels: list[Axes], runs: Sweep, values: list[Floats], time: Scale
+) -> None:
     assert runs.t is not None
     chosen = _at_most(np.arange(len(runs)))
     colors = _key(figure, panels, runs, chosen, list(range(len(runs.cases.targets))))
-    for panel, row in zip(panels, rows, strict=True):
+    for panel, own in zip(panels, values, strict=True):
         panel.set_prop_cycle(color=colors)
-        panel.plot(runs.t, runs._values[row, chosen].T, lw=1.5 if len(chosen) < 30 else 0.7)
+        panel.plot(time.of(runs.t), own[chosen].T, lw=1.5 if len(chosen) < 30 else 0.7)
         panel.margins(x=0)
-    panels[-1].set_xlabel("time [s]")
+    panels[-1].set_xlabel(time.label("time"))
 
 
-def _draw_steady(figure: Figure, panels: list[Axes], runs: Sweep, rows: list[int]) -> None:
+def _draw_steady(figure: Figure, panels: list[Axes], runs: Sweep, values: list[Floats]) -> None:
     """Over the name with the most values, with a curve for each combination of the others."""
     cases, numbers = runs.cases, np.arange(len(runs))
     along = int(np.argmax(runs.shape))
@@ -71,11 +84,11 @@ def _draw_steady(figure: Figure, panels: list[Axes], runs: Sweep, rows: list[int
     x = _numbers(runs, along) if is_one_name else None
     if x is not None:
         lines = lines[:, np.argsort(x[lines[0]])]
-    for panel, row in zip(panels, rows, strict=True):
+    for panel, own in zip(panels, values, strict=True):
         panel.set_prop_cycle(color=colors)
         panel.plot(
             np.arange(lines.shape[1]) if x is None else x[lines[0]],
-            runs._final[row, lines].T,
+            own[lines].T,
             "o" if x is None else ".-",
         )
     target, last = cases.targets[along], panels[-1]

@@ -9,51 +9,53 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.verifying.verification import Verification
+from acausal.data.dataset import Units
 from acausal.report.linear import finished
+from acausal.report.scales import Scale, scales_for
 
 _MOST_OUTPUTS = 8
 
 
 def plot_verification(
-    found: Verification, rows: list[int], file: str | os.PathLike[str] | None
+    found: Verification, rows: list[int], file: str | os.PathLike[str] | None, units: Units
 ) -> Figure:
     rows = rows[:_MOST_OUTPUTS]
+    paths = [found.outputs[row] for row in rows]
+    time, scales = scales_for(found.result, paths, units, lambda k: found.result[paths[k]])
     size = 10, 1.2 + 2.1 * len(rows)
     figure, panels = plt.subplots(
         len(rows), 2, sharex=True, squeeze=False, figsize=size, layout="constrained"
     )
-    for (left, right), row in zip(panels, rows, strict=True):
-        _draw_runs(left, found, found.outputs[row])
-        _draw_error(right, found, row)
+    for (left, right), row, scale in zip(panels, rows, scales, strict=True):
+        _draw_runs(left, found, found.outputs[row], time, scale)
+        _draw_error(right, found, row, time, scale)
     for panel in panels.flat:
         panel.margins(x=0)
         panel.grid(alpha=0.3)
     for panel in panels[-1]:
-        panel.set_xlabel("time [s]")
+        panel.set_xlabel(time.label("time"))
     entries = [entry for panel in panels[0] for entry in panel.get_legend_handles_labels()[0]]
     figure.legend(handles=entries, loc="outside lower center", ncols=4, frameon=False)
     doubt = "" if found.trusted else ", not to be trusted"
     return finished(figure, f"{found.result._title}: the estimated numerical error{doubt}", file)
 
 
-def _labelled(name: str, unit: str) -> str:
-    return name + f" [{unit}]" * (unit not in ("", "1"))
-
-
-def _draw_runs(panel: Axes, found: Verification, path: str) -> None:
+def _draw_runs(panel: Axes, found: Verification, path: str, time: Scale, scale: Scale) -> None:
     for result, style in (found.result, "C0-"), (found.reference, "C1--"):
         label = f"rtol = {result._recording.settings.rtol:.2g}"
-        panel.plot(result.t, result[path], style, lw=1.2, label=label)
-    panel.set_ylabel(_labelled(path, found.result.units[path]))
+        panel.plot(time.of(result.t), scale.of(result[path]), style, lw=1.2, label=label)
+    panel.set_ylabel(scale.label(path))
 
 
-def _draw_error(panel: Axes, found: Verification, row: int) -> None:
+def _draw_error(panel: Axes, found: Verification, row: int, time: Scale, scale: Scale) -> None:
     path = found.outputs[row]
-    panel.plot(found.t, found.error_over_time[path], "C3", lw=1.2, label="error")
+    panel.plot(
+        time.of(found.t), scale.of_change(found.error_over_time[path]), "C3", lw=1.2, label="error"
+    )
     if found.tol is not None:
         limit = found.tol * found._scales[row]
         is_near = bool(limit < 10 * found.error[path])  # or it would flatten the curve
         for level, label in [(limit, "tol"), (-limit, None)] * is_near:
-            panel.axhline(level, color="k", ls=":", lw=1, label=label)
-    panel.set_ylabel(_labelled("error", found.result.units[path]))
+            panel.axhline(level / scale.size, color="k", ls=":", lw=1, label=label)
+    panel.set_ylabel(scale.label("error"))
     panel.ticklabel_format(axis="y", scilimits=(-2, 3))

@@ -17,6 +17,8 @@ from acausal.errors import SimulationError, StartError, collected_warnings, coun
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _SHORTEST = 1e-5  # of the way between two points
 _SMALL_CHANGE = 0.03  # of a state's size
 _MOST_ROWS, _MOST_COLUMNS = 12, 5
@@ -45,6 +47,9 @@ class OperatingSeries:
             return self.points[name]
         return np.array([point[name] for point in self.points])
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.points[0]._ipython_key_completions_() if self.points else []
+
     @property
     def stability(self) -> list[Verdict]:
         return [point.stability for point in self.points]
@@ -53,12 +58,14 @@ class OperatingSeries:
     def units(self) -> Mapping[Any, str]:
         return self.points[0].units
 
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw values over what was varied, with unstable points hollow; and save that if asked."""
         from acausal.report.operating_points import plot_series_of_points
 
         paths = self.points[0]._result._paths(names) if names else self._shown()
-        return plot_series_of_points(self, paths, file)
+        return plot_series_of_points(self, paths, file, units)
 
     def _shown(self) -> list[str]:
         first = self.points[0]

@@ -8,7 +8,8 @@ from typing import Any
 from acausal.analysis.runs.targets import shown_unit
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, listing
-from acausal.modeling.lookup import is_pattern, paths_of, slot_unit
+from acausal.flat.temperatures import Temperatures
+from acausal.modeling.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
 from acausal.simulation.program import Program
 from acausal.simulation.result import expand, locate
 from acausal.simulation.simulate import kept_for
@@ -18,6 +19,7 @@ class Outputs:
     def __init__(self, program: Program, given: Any) -> None:
         """Without names it is all variables."""
         self.names = program.flat.names
+        self._model = program.flat, program.system.recipe.values
         named = kept_for(program, given)[0]
         if named == []:
             raise ModelError("outputs= must name at least one variable.")
@@ -47,6 +49,22 @@ class Outputs:
 
     def title(self, row: int) -> str:
         return titled(self.paths[row], self.units[row])
+
+    def _unit(self, path: str) -> str:
+        return self.units[self._rows[path]]
+
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        """For `units=` of a plot, which may also name what was not kept."""
+        try:
+            rows, shape = self.select(name)
+        except ModelError:
+            members_named(self.names, path_of(self.names, name))
+            return [], ()
+        return [self.paths[row] for row in rows], shape
+
+    def _is_difference(self, path: str) -> bool | None:
+        member = self.names.member_at(path)
+        return member and Temperatures(*self._model).is_difference(member)
 
     def _matches(self, path: str) -> list[int]:
         for pattern in (path, path + "[*]"):
@@ -80,6 +98,9 @@ class ByName(Mapping[Any, Any]):
 
     def __len__(self) -> int:
         return len(self._paths)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._paths
 
     def __repr__(self) -> str:
         return repr(dict(self)) if len(self) <= 8 else f"<values of {listing(self._paths)}>"

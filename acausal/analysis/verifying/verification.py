@@ -21,6 +21,8 @@ from acausal.simulation.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_SHOWN, _MOST_DRAWN = 12, 4
 _LARGE_GAIN = 1e4
 
@@ -71,12 +73,14 @@ class Verification:
         """The run less the reference, over `t`."""
         return self._by_name(self._differences)
 
-    def plot(self, *outputs: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *outputs: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw outputs beside their errors, by default the worst, and save that if asked."""
         from acausal.report.verification import plot_verification
 
         rows = [k for name in outputs for k in self._rows(name)[0]]
-        return plot_verification(self, rows or self._worst_first()[:_MOST_DRAWN], file)
+        return plot_verification(self, rows or self._worst_first()[:_MOST_DRAWN], file, units)
 
     def _by_name(self, values: Floats) -> Mapping[Any, Any]:
         def pick(name: Any) -> Any:
