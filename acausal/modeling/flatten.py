@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Indices, joined, mask_of
+from acausal.arrays import Indices, joined, mask_of, narrowed
 from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.garbage import no_garbage_collection
@@ -159,10 +159,10 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         topology=base.topology if base.names.paths else topology,
         mechanism=traces.mechanism,
         node_of=node_of,
-        balance_row=balance_row,
+        balance_row=narrowed(balance_row, np.int32),
         input_row=signals.input_row,
         driven_inputs=frozenset(signals.driven),
-        start=start,
+        start=narrowed(start, np.int32),
         helpers=helpers,
         initial=initial,
         guess=guess,
