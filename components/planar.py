@@ -75,6 +75,7 @@ __all__ = [
     "WorldForce",
     "WorldTorque",
 ]
+__dir__ = __all__.copy
 
 
 class Fixed(ac.Component):

@@ -46,7 +46,12 @@ class Pair(NamedTuple):
 
 
 class Agreement:
-    """Errors are by output, over all experiments, in SI units. `runs` has each one's result."""
+    """Errors are by output, over all experiments, in SI units.
+
+    Attributes:
+        experiments: The `Experiment`s, in order.
+        runs: The `Result` of the model for each.
+    """
 
     def __init__(self, trials: Sequence[Trial], runs: Sequence[Result]) -> None:
         self.experiments: list[Experiment] = [trial.experiment for trial in trials]
@@ -76,19 +81,22 @@ class Agreement:
 
     @property
     def rmse(self) -> Mapping[Any, float]:
+        """For each output, the root mean square of its residuals."""
         return self._measure("rmse")
 
     @property
     def mae(self) -> Mapping[Any, float]:
+        """For each output, the mean size of its residuals."""
         return self._measure("mae")
 
     @property
     def max_abs_error(self) -> Mapping[Any, float]:
+        """For each output, the largest size of a residual."""
         return self._measure("max_abs_error")
 
     @property
     def bias(self) -> Mapping[Any, float]:
-        """The mean residual."""
+        """For each output, the mean of its residuals."""
         return self._measure("bias")
 
     @functools.cached_property
@@ -145,14 +153,13 @@ class Agreement:
         return path + f" in {self._titles[experiment]}" * (len(self.runs) > 1)
 
     def _error_lines(self) -> list[str]:
-        rows = [["output", "RMSE", "MAE", "largest", "bias", "of the range"]]
+        rows = [["output", "RMSE", "MAE", "largest", "bias", "RMSE/range"]]
         for pair in self._pairs[:_MOST_LINES]:
             errors = [measure(pair.residuals) for measure in MEASURES.values()]
             span = np.nanmax(pair.channel.measured) - np.nanmin(pair.channel.measured)
             amounts = [amount(error, pair.channel.unit, 4) for error in errors]
             share = f"{100 * errors[0] / span:.3g} %" if span else ""
             rows.append([self._label(pair.channel.path, pair.experiment), *amounts, share])
-        rows[0][-1] = "RMSE/range"
         return table(rows, "<>>>>>") + more(len(self._pairs))
 
     def _finding_lines(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.poles import Complexes, Verdict, slowest_first, sorted_poles, verdict
+from acausal.analysis.poles import Complexes, Stability, slowest_first, sorted_poles, verdict
 from acausal.analysis.wording import amount, root_text, table
 from acausal.arrays import indices
 from acausal.errors import StartError, listing
@@ -30,14 +30,17 @@ _MOST_SHOWN = 12
 
 class _Dynamics(NamedTuple):
     poles: Complexes
-    stability: Verdict
+    stability: Stability
     ignored: list[str]
     """States that nothing depends on."""
     moving: list[str]
 
 
 class OperatingPoint(Snapshot):
-    """`op["copper.T"]` is a number in SI units. It serves as `initial=`, `guess=` and `at=`."""
+    """What `ac.steady_state` and `ac.trim` return. `op["copper.T"]` is a number in SI units.
+
+    It serves as `initial=`, `guess=` and `at=`.
+    """
 
     def __init__(
         self, found: Settled, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
@@ -66,10 +69,12 @@ class OperatingPoint(Snapshot):
 
     @property
     def units(self) -> Mapping[Any, str]:
+        """The SI unit of each variable."""
         return self._result.units
 
     @property
     def provenance(self) -> dict[str, Any]:
+        """The version, model, values and options with which it was found."""
         provenance = super().provenance
         if frozen := self._found.unfrozen:
             provenance["solver"]["frozen"] = list(map(frozen.program.path, frozen.places))
@@ -77,10 +82,11 @@ class OperatingPoint(Snapshot):
 
     @property
     def violations(self) -> list[Violation]:
+        """Where it fails an `ac.require` that only warns, or lies outside a table."""
         return self._result.violations
 
     @property
-    def stability(self) -> Verdict:
+    def stability(self) -> Stability:
         """Whether small departures die out ("stable"), stay ("marginal") or grow ("unstable")."""
         return self._dynamics.stability
 
