@@ -15,6 +15,8 @@ from acausal.simulation.settings import positive
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _SAME_COST = 1.5  # times within this factor may differ only by chance
 
 
@@ -64,11 +66,11 @@ class Comparison:
         close = [run for run in good if run.seconds <= _SAME_COST * quickest]
         return dict(min(close, key=lambda run: run._work).variants)
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, file: str | os.PathLike[str] | None = None, *, units: Units = None) -> Figure:
         """Draw error against cost beside the outputs, and save that if asked."""
         from acausal.report.comparisons import plot_comparison
 
-        return plot_comparison(self, file)
+        return plot_comparison(self, file, units)
 
     def __repr__(self) -> str:
         reference = self.runs[0]
