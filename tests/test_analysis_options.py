@@ -4,7 +4,7 @@ import inspect
 
 import numpy as np
 import pytest
-from helpers import assert_follows, assert_names, dae, message_of
+from helpers import assert_follows, assert_names, dae, message_of, rc
 
 import acausal as ac
 
@@ -84,6 +84,21 @@ def test_an_analysis_at_rest_takes_those_that_need_no_run(name):
 def test_a_wrong_linear_solver_is_refused_before_any_run(name):
     message = message_of(lambda: OVER_TIME[name](levels(), outputs=[Y], linear_solver="colmod"))
     assert_names(message, "linear_solver", "'cholmod'")
+
+
+@pytest.mark.parametrize("linear_solver", ["builtin", "cholmod"])
+def test_fits_and_steppers_take_a_linear_solver(linear_solver):
+    if linear_solver == "cholmod":
+        pytest.importorskip("sksparse.cholmod")
+    m, t, options = rc(R=2), np.linspace(0, 2, 11), {"linear_solver": linear_solver}
+    stepper = ac.Stepper(m, **options)
+    stepper.step(2)
+    assert_follows(stepper["c.v"], 1 - np.exp(-1))
+    first, second = (ac.Experiment(s, measured={"c.v": 1 - np.exp(-s / 2)}) for s in (t, 2 * t))
+    check, fit = ac.validate(m, second, **options), ac.fit(m, first, {"r.R": 1}, **options)
+    assert_follows(fit.parameters["r.R"], 2)
+    assert {run.stats.linear_solver for run in (stepper, *check.runs, *fit.runs)} == {linear_solver}
+    assert ac.excitation(m, first, ["r.R"], **options).unidentifiable == []
 
 
 def test_derivatives_say_that_they_use_no_outside_solver():

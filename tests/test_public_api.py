@@ -10,6 +10,7 @@ from public_api import FILE, additions, breaks, from_text, members_of, own_class
 
 import acausal as ac
 from acausal import components
+from acausal.cli.flags import parser
 
 MODULES = [ac, components, *(getattr(components, name) for name in components.__all__)]
 # Statements are only there to be yielded, and a correlation matrix counts as an array.
@@ -68,6 +69,12 @@ def test_each_function_and_class_has_a_docstring_of_its_own(module):
     assert [name for name, text in texts.items() if not text] + made_up == []
 
 
+def test_each_method_and_property_has_a_docstring():
+    classes = filter(inspect.isclass, (getattr(ac, name) for name in ac.__all__))
+    members = [(cls, name) for cls in classes for name in members_of(cls)]
+    assert [each for each in members if not inspect.getdoc(getattr(*each))] == []
+
+
 def test_each_type_that_a_function_or_method_returns_can_be_imported():
     values = [getattr(ac, name) for name in ac.__all__]
     functions = [each for each in values if inspect.isfunction(each)]
@@ -80,6 +87,13 @@ def test_each_type_that_a_function_or_method_returns_can_be_imported():
     ]
     ours = {each.__name__ for each in returned if inspect.isclass(each) and own_classes(each)}
     assert ours - set(ac.__all__) == OPAQUE
+
+
+def test_a_flag_cannot_be_abbreviated(capsys):
+    assert parser().parse_args(["run", "model.py", "--stop", "1"]).stop == "1"
+    with pytest.raises(SystemExit):
+        parser().parse_args(["run", "model.py", "--sto", "1"])
+    assert "--sto" in capsys.readouterr().err
 
 
 def test_the_import_is_light():

@@ -45,9 +45,6 @@ class ComparedRun:
         return math.inf if self.failure else max(self.errors.values())
 
 
-Run = ComparedRun
-
-
 class Comparison:
     """What `ac.compare` returns: the error and the cost of each choice of levels.
 

@@ -24,12 +24,15 @@ def parsed(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="acausal", description=acausal.__doc__)
+    # With abbreviations, any new flag could make one in a user's script ambiguous.
+    parser = argparse.ArgumentParser(
+        prog="acausal", description=acausal.__doc__, allow_abbrev=False
+    )
     parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
     commands = parser.add_subparsers(required=True, metavar="command")
 
     def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
-        command = commands.add_parser(function.__name__, help=purpose)
+        command = commands.add_parser(function.__name__, help=purpose, allow_abbrev=False)
         command.set_defaults(command=function)
         _add_model_flags(command, steady)
         return command

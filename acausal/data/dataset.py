@@ -291,9 +291,9 @@ def _falls(t: Floats) -> bool:
 
 def read(
     path: str | os.PathLike[str],
+    *,
     time: Key | None = None,
     units: Mapping[Any, str | None] | None = None,
-    *,
     text: Key | Sequence[Key] = (),
     **options: Any,
 ) -> Dataset:

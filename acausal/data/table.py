@@ -79,9 +79,9 @@ class Table(Shown):
         path: str | os.PathLike[str],
         x: str | int | Sequence[str | int] | None = None,
         y: str | int | None = None,
+        *,
         method: Choice = "linear",
         outside: Choice = "linear",
-        *,
         smoothing: object = None,
         degree: int | Sequence[int | None] | None = None,
         name: str = "",
@@ -174,14 +174,17 @@ class Table(Shown):
 
     @property
     def name(self) -> str:
+        """As it was given; by default that of its file, or empty."""
         return self._piecewise.facts.name
 
     @property
     def method(self) -> Choice:
+        """The method of interpolation, or a tuple with that of each axis."""
         return _one_or_all([axis.method for axis in self._piecewise.axes])
 
     @property
     def outside(self) -> Choice:
+        """What it does beyond its range, or a tuple with that for each axis."""
         return _one_or_all([axis.outside for axis in self._piecewise.axes])
 
     def __call__(self, *x: Any) -> Any:

@@ -24,7 +24,7 @@ class Requirement(Statement):
         self._conditions, self._message, self._is_fatal = conditions, message, is_fatal
 
 
-def require(condition: Any, message: str = "", level: str = "error") -> Requirement:
+def require(condition: Any, message: str = "", *, level: str = "error") -> Requirement:
     """A condition that must hold throughout a run, or for every entry of a vector.
 
     Where it fails the run stops with the message. With `level="warning"` the run goes on, and

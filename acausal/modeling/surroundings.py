@@ -40,7 +40,7 @@ def anchor(port: Port) -> Link:
     return Link("anchor", (port,))
 
 
-def leads(port: Port, rank: int = 0) -> bool:
+def leads(port: Port, *, rank: int = 0) -> bool:
     """Whether this port must settle what nothing else does where it is connected.
 
     That is so for one port of each connection that no link or anchor reaches: of those that ask,

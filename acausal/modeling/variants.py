@@ -76,6 +76,7 @@ class Variants(Component):
             setattr(self._all_levels(), name, value)
 
     def connect(self, *ports: Any) -> None:
+        """Refused: connect within a level, or in the system around it."""
         raise ModelError(f"Connect within a level, or in the system around it.{call_site()}")
 
     def __repr__(self) -> str:

@@ -91,8 +91,11 @@ def _bound(name: str) -> Any:
 
 @functools.cache
 def _library() -> objects.Library:
-    files = {Path(inspect.getfile(function)) for function in (_routines | _entries).values()}
-    files.update(Path(__file__).parent.glob("*.py"))
+    # Whole folders, since a file without routines may hold constants that are compiled in.
+    defining = [__file__, *map(inspect.getfile, (_routines | _entries).values())]
+    files = [
+        file for folder in {Path(each).parent for each in defining} for file in folder.glob("*.py")
+    ]
     sources = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files)))
     key = f"routines {sources.hexdigest()} {importlib.metadata.version('numba')}"
     return objects.load(key, _translate, level=2)

@@ -57,9 +57,9 @@ class Animation:
         show(-1 if t is None else int(np.argmin(abs(self.t - t))))
         return figure
 
-    def save(self, file: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """As .gif, .html, or .mp4 if ffmpeg is installed; or its last picture as .png."""
-        path = Path(file)
+        path = Path(path)
         suffix = path.suffix.lower()
         if suffix not in _SUFFIXES:
             raise DataError(f"{path}: an animation is saved as {', '.join(_SUFFIXES)}.")

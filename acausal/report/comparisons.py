@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from acausal.analysis.comparison import Comparison, Run, label_of
+from acausal.analysis.comparison import ComparedRun, Comparison, label_of
 from acausal.data.dataset import Units
 from acausal.report.plots import save_figure
 from acausal.report.scales import Scale, scales_for
@@ -43,7 +43,7 @@ def plot_comparison(
     return figure
 
 
-def _draw_costs(panel: Axes, runs: list[Run], colors: list[str]) -> None:
+def _draw_costs(panel: Axes, runs: list[ComparedRun], colors: list[str]) -> None:
     """The reference has no error, so it is a line. A run that equals it lies on the bottom."""
     shown = [100 * run.error for run in runs if 0 < run.error < np.inf] or [1.0]
     low, high = min(shown) / 5, max(shown) * 5
@@ -64,7 +64,7 @@ def _draw_costs(panel: Axes, runs: list[Run], colors: list[str]) -> None:
 
 
 def _draw_output(
-    panel: Axes, runs: list[Run], colors: list[str], name: str, time: Scale, scale: Scale
+    panel: Axes, runs: list[ComparedRun], colors: list[str], name: str, time: Scale, scale: Scale
 ) -> None:
     for run, color in zip(runs, colors, strict=True):
         assert run.result is not None

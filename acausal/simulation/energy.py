@@ -85,6 +85,7 @@ class Energies(Mapping[Any, float]):
 
     @property
     def total(self) -> float:
+        """The sum over the whole model, in joules."""
         return float(self._values.sum())
 
     def __getitem__(self, name: Any) -> float:

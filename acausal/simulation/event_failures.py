@@ -39,7 +39,7 @@ def explain(program: Program, problem: Problem, outcome: int, closure: Closure |
 
 def shared(program: Program, problem: Problem, closure: Closure) -> str:
     """The warning for a singular mode whose equations agree."""
-    paths, lines = _left_open(program, problem, closure)
+    paths, lines = _left_open(program, closure)
     return "\n".join(
         [
             f"At t = {problem.clock[0]:g} s the equations leave {paths} open, as when two stuck "
@@ -100,7 +100,7 @@ def _undefined(program: Program, problem: Problem) -> str:
 
 
 def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
-    paths, lines = _left_open(program, problem, closure)
+    paths, lines = _left_open(program, closure)
     return "\n".join(
         [
             f"With its switches as they must be next, the model is singular: it does not "
@@ -113,7 +113,7 @@ def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
     )
 
 
-def _left_open(program: Program, problem: Problem, closure: Closure) -> tuple[str, list[str]]:
+def _left_open(program: Program, closure: Closure) -> tuple[str, list[str]]:
     """The paths of the unknowns, and the switched equations that read them."""
     size, count = closure.size, closure.null_space.count
     weight = abs(closure.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)

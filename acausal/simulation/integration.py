@@ -135,7 +135,7 @@ class Integration:
             "events": self.run.instant.log.count if self.run.has_events else 0,
             "residuals": problem.residual_count,
             "jacobians": problem.jacobian_count,
-            "factorisations": problem.factor_count,
+            "factorizations": problem.factor_count,
         }
 
     def motion(self) -> tuple[Floats, Floats, Floats]:

@@ -218,14 +218,14 @@ class Family:
         return self._system
 
 
-def compile(system: Component | Model, variants: Mapping[Any, str] | None = None) -> Model:
+def compile(model: Component | Model, variants: Mapping[Any, str] | None = None) -> Model:
     """Check a system and compile it. Later changes to the system do not reach the model."""
-    model = as_model(system, variants)
-    if isinstance(system, Component) and model._flat.names.levels.choices:
-        model._family = Family(copy.deepcopy(system), rules_of(variants))
-    check_parameters(model._flat, model._parameters, None)
-    model._default[0].compile()
-    return model
+    compiled = as_model(model, variants)
+    if isinstance(model, Component) and compiled._flat.names.levels.choices:
+        compiled._family = Family(copy.deepcopy(model), rules_of(variants))
+    check_parameters(compiled._flat, compiled._parameters, None)
+    compiled._default[0].compile()
+    return compiled
 
 
 def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:

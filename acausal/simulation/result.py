@@ -40,7 +40,15 @@ _CACHES = ("events", "final", "_temperatures")
 
 @dataclass(frozen=True)
 class Stats:
-    """The work that a run took, over all its passes."""
+    """The work that a run took, over all its passes.
+
+    Attributes:
+        seconds: The time that solving took, without compiling.
+        steps, rejected_steps: The steps that were taken, and those that were tried in vain.
+        events: The instants at which something switched or fired.
+        residuals, jacobians, factorizations: How often each was computed.
+        state_changes: How often other variables were chosen as the states.
+    """
 
     solver: str = "bdf"
     """The method that gave the result: "bdf" or "radau"."""
@@ -50,7 +58,7 @@ class Stats:
     events: int = 0
     residuals: int = 0
     jacobians: int = 0
-    factorisations: int = 0
+    factorizations: int = 0
     state_changes: int = 0
     passes: int = 1
     """More than one if a state proved too small for the default tolerance, or rang for long."""
@@ -82,6 +90,10 @@ class Result(Series):
     """`result["rotor.w"]` is an array over `result.t`, in SI units.
 
     Only the solver's unknowns are stored. Every other variable is computed when it is read.
+
+    Attributes:
+        t: The output times, in seconds.
+        stats: The work that the run took.
     """
 
     def __init__(
@@ -107,6 +119,7 @@ class Result(Series):
 
     @property
     def names(self) -> list[str]:
+        """The paths of the variables that can be read."""
         outputs = self._recording.outputs
         return [m.path for m in self._names.matching("*")] if outputs is None else list(outputs)
 
@@ -346,6 +359,7 @@ class Snapshot(Mapping[Any, Any]):
         return name in self._result
 
     def get(self, name: Any, default: Any = None) -> Any:
+        """The value of a name, or the default if the result has no such name."""
         return default if name not in self._result else self[name]
 
     def __iter__(self) -> Iterator[str]:

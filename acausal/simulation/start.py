@@ -59,7 +59,7 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
     if len(wished):
         with contextlib.suppress(ModelError):
             start = _start_from(program, problem, p, settings, given, joined([fixed, wished]))
-            if not _has_displaced_a_start(program, problem, given, fixed, start):
+            if not _has_displaced_a_start(problem, given, fixed, start):
                 return start
     return _start_from(program, problem, p, settings, given, fixed)
 
@@ -84,9 +84,7 @@ def _wished(program: Program, given: Defaults, fixed: Indices) -> Indices:
     return np.setdiff1d(np.flatnonzero(is_wished), fixed) if is_wished.any() else fixed[:0]
 
 
-def _has_displaced_a_start(
-    program: Program, problem: Problem, given: Defaults, fixed: Indices, start: Start
-) -> bool:
+def _has_displaced_a_start(problem: Problem, given: Defaults, fixed: Indices, start: Start) -> bool:
     """Only states without any start of their own give way to those."""
     states = np.setdiff1d(start.states.free, fixed)
     has_moved = abs(problem.z[states] - given.z[states]) > problem.atol[states]

@@ -44,6 +44,7 @@ class Stepper:
     Args:
         fixed_step: Take steps of this length, without error control and at bounded work.
         realtime: Let `step` wait until the wall clock has caught up; a number is a speed-up.
+        linear_solver: `stats.linear_solver` tells whether the model could use it.
         inputs: As for `simulate`. Give a first number for each input that `step` will set, or the
             model is compiled again when that first happens.
     """
@@ -51,11 +52,12 @@ class Stepper:
     def __init__(
         self,
         model: Component | Model,
-        start: object = 0.0,
         *,
+        start: object = 0.0,
         fixed_step: object = None,
         realtime: bool | float = False,
         solver: str = "auto",
+        linear_solver: str = "auto",
         max_step: object = None,
         rtol: float = 1e-6,
         atol: float | None = None,
@@ -86,9 +88,10 @@ class Stepper:
             self._t, math.inf, np.empty(0), fixed_step=fixed, tables=tables_in(values)
         )
         settings = options.with_method(settings, solver, rtol, atol, max_step)
+        settings = options.with_linear_solver(settings, linear_solver)
         outside = {_variable(m): self._number(m, value) for m, value in numbers.items()}
         # Any step may change an input, which is an event.
-        settings = settings.but(solver=solver.replace("auto", "radau"), outside=outside)
+        settings = settings.but(solver=settings.solver.replace("auto", "radau"), outside=outside)
         check_parameters(self._model._flat, values, self._t)
         initial = options.with_named_initials(initial, parameters)
         self._begin(values, with_conditions(self._model, values, settings, initial, guess))

@@ -117,6 +117,8 @@ def _class_details(name, cls):
     members = _members(cls)
     attributes = {own: text for base in _own_bases(cls) for own, text in _attributes(base)}
     attributes |= {own: each.__doc__ for own, each in members.items() if isinstance(each, PROPERTY)}
+    told = re.findall(r"\w+(?=[\w, ]*: )", (cls.__doc__ or "").partition("Attributes:")[2])
+    attributes = {own: text for own, text in attributes.items() if text or own not in told}
     if base := next(filter(_is_public, cls.__mro__[1:]), None):
         yield f"It extends [`{base.__name__}`](#ac.{base.__name__})."
     yield _table("Attribute", [(f"`{own}`", text) for own, text in attributes.items() if text])

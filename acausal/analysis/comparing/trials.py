@@ -98,4 +98,4 @@ class Trials:
 def _work(result: Result) -> float:
     """Unlike the time, this is the same in each run."""
     stats, program = result.stats, result._recording.program
-    return (stats.residuals + stats.factorisations) * len(program.kernels.entry_rows)
+    return (stats.residuals + stats.factorizations) * len(program.kernels.entry_rows)

@@ -39,6 +39,7 @@ def excitation(
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-8,
     atol: float | None = None,
@@ -48,7 +49,9 @@ def excitation(
     The experiments need only name what is measured. Without a sigma the noise is 1 % of each
     output's range. The arguments are those of `fit`.
     """
-    options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
+    options = Options(
+        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
+    )
     trials = trials_of(as_model(model, variants), experiments_of(experiments), options)
     problem = Calibration(trials, estimate)
     if not problem.unknowns:

@@ -34,6 +34,7 @@ def fit(
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-8,
     atol: float | None = None,
@@ -58,7 +59,9 @@ def fit(
         (_count(starts, "starts"), _count(max_iterations, "max_iterations")),
         Loss(loss),
     )
-    options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
+    options = Options(
+        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
+    )
     with noted_warnings([]) as noted:
         trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
         problem = Calibration(trials, estimate)

@@ -71,6 +71,7 @@ class Fit(Agreement):
         sigma: The noise of each output, as given or as estimated.
         aic, bic: The information criteria, from the Gaussian likelihood.
         parameter_count: The unknowns that those count, the estimated noise included.
+        experiments, runs: Each `Experiment`, and the model's `Result` for it.
     """
 
     def __init__(

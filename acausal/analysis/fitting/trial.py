@@ -40,6 +40,8 @@ class Options(NamedTuple):
     rtol: float = 1e-8
     atol: float | None = None
     max_step: object = None
+    linear_solver: str = "auto"
+    """For the runs without derivatives."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Trial:
         self.experiment, self.title, self._options, self.model = experiment, title, options, model
         times = Settings(experiment.start, float(experiment.t[-1]), experiment.t)
         method = options.solver, options.rtol, options.atol, options.max_step
-        self.settings, names = settings.with_method(times, *method), model._flat.names
+        own, names = settings.with_method(times, *method), model._flat.names
+        self.settings = settings.with_linear_solver(own, options.linear_solver)
         self._parameters: dict[Any, Any] = {}
         self.base = model
         """Before the experiment has rewired its inputs."""

@@ -41,6 +41,7 @@ def validate(
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-8,
     atol: float | None = None,
@@ -57,7 +58,9 @@ def validate(
 
     The other arguments are those of `simulate`. An experiment's own conditions override them.
     """
-    options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
+    options = Options(
+        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
+    )
     with noted_warnings([]) as noted:
         trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
         found = _validated(trials, parameters, limits, progress)
@@ -111,6 +114,7 @@ class Validation(Agreement):
         passed: Whether all limits are met; None without any.
         verdicts: The outcome of each limit, for each experiment.
         own_parameters: For each experiment, what was adjusted to it.
+        experiments, runs: Each `Experiment`, and the model's `Result` for it.
     """
 
     def __init__(

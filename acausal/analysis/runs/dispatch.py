@@ -14,7 +14,7 @@ from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.pools import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.errors import ModelError, SimulationError
-from acausal.simulation.progress import _is_watched
+from acausal.simulation.progress import is_watched
 
 Keep = Callable[[int, Outcome], None]
 
@@ -147,7 +147,7 @@ class _Dispatch:
 @contextlib.contextmanager
 def _progress(study: Study, count: int, done: int) -> Iterator[Callable[[], object]]:
     """Unless asked for, it shows only to a person, and only after a second."""
-    if not (_is_watched() if study.progress is None else study.progress):
+    if not (is_watched() if study.progress is None else study.progress):
         yield lambda: None
         return
     from tqdm import tqdm
