@@ -4,7 +4,7 @@ import os as _os
 import typing as _typing
 
 from acausal.analysis.comparing.compare import compare
-from acausal.analysis.comparison import ComparedRun, Comparison
+from acausal.analysis.comparing.comparison import ComparedRun, Comparison
 from acausal.analysis.dimensionless import (
     DimensionlessGroups,
     ParameterProduct,
@@ -19,25 +19,25 @@ from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.ranking import Ranking, rank
 from acausal.analysis.fitting.saving import read_config
 from acausal.analysis.fitting.validation import Validation, Verdict, validate
-from acausal.analysis.frequency import frequency_response
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.estimate_response import estimate_response
 from acausal.analysis.identification.identify import identify
 from acausal.analysis.identification.measured_response import MeasuredResponse
-from acausal.analysis.linear_model import LinearModel
-from acausal.analysis.linearization import linearize
+from acausal.analysis.linear.frequency import frequency_response
+from acausal.analysis.linear.linear_model import LinearModel
+from acausal.analysis.linear.linearization import linearize
+from acausal.analysis.linear.poles import Mode
+from acausal.analysis.linear.responses import FrequencyResponse
+from acausal.analysis.linear.scaling import TimeConstants, time_constants
+from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.series import OperatingSeries
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.points.trim import trim
-from acausal.analysis.poles import Mode
-from acausal.analysis.responses import FrequencyResponse
-from acausal.analysis.scaling import TimeConstants, time_constants
 from acausal.analysis.sensitivities import sensitivity
 from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.analysis.sweeping import Sweep, sweep
 from acausal.analysis.tabulating.tabulate import tabulate
-from acausal.analysis.transfer_functions import TransferFunction
 from acausal.analysis.uncertainty import Uncertainty, propagate
 from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify

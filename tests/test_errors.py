@@ -135,7 +135,11 @@ def test_an_unbalanced_part(kind, words):
 def test_voltage_sources_in_parallel():
     m = circuit(a=(el.VoltageSource(v=1), 1, 0), b=(el.VoltageSource(v=2), 1, 0))
     assert_names(
-        message_of(lambda: ac.compile(m)), "a (VoltageSource)", "b (VoltageSource)", "loop"
+        message_of(lambda: ac.compile(m)),
+        "a (VoltageSource)",
+        "b (VoltageSource)",
+        "loop",
+        "helpers.py:",
     )
 
 

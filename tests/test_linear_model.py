@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import io, linalg, signal
 
 import acausal as ac
-from acausal.analysis.poles import sorted_poles, verdict
+from acausal.analysis.linear.poles import sorted_poles, verdict
 
 
 def linear(A, B, C, D=None, **options):

@@ -3,6 +3,7 @@
 import inspect
 import warnings
 
+import numpy as np
 import pint
 import pytest
 from acausal.components import blocks
@@ -162,3 +163,34 @@ def test_a_signal_of_another_dimension_warns():
     m.connect(m.probe.y, m.source.v)
     with pytest.warns(ac.ModelWarning, match="source.v: `y` is in K, where V is needed"):
         assert ac.simulate(m, 1).final["r.i"] == pytest.approx(293.15)
+
+
+class Turning(ac.Component):
+    f = ac.Parameter("Hz", default=50)
+    w = ac.Parameter("rad/s", default=50)
+    part = ac.Option()
+
+    def build(self):
+        self.drive = self.part(self)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda s: rot.Speed(w=s.f),
+        lambda s: rot.Speed(w=ac.quantity("50 Hz")),
+        lambda s: blocks.Sine(amplitude=1, f=s.w),
+        lambda s: blocks.Sine(amplitude=1, f=ac.quantity("3000 rpm")),
+    ],
+)
+def test_a_binding_does_not_take_cycles_for_radians(part):
+    assert_names(message_of(lambda: ac.compile(Turning(part=part))), "drive.", "2π")
+
+
+def test_a_binding_may_convert_cycles():
+    model = ac.compile(Turning(part=lambda s: rot.Speed(w=2 * np.pi * s.f)))
+    assert ac.simulate(model, 1).final["drive.w"] == pytest.approx(100 * np.pi)
+    for option in ("inputs", "parameters"):
+        given = {option: {"drive.w": ac.quantity("50 Hz")}}
+        with pytest.raises(ac.ModelError, match=r"drive\.w"):
+            ac.simulate(model, 1, **given)

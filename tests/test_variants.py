@@ -9,7 +9,7 @@ from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
-from helpers import assert_follows, assert_names, circuit, message_of
+from helpers import assert_follows, assert_names, circuit, message_of, rc
 
 import acausal as ac
 
@@ -298,3 +298,12 @@ def test_compare_varies_arrays_together_and_records_a_failure():
     assert isinstance(report.runs[2].failure, ac.SimulationError)
     assert "inductive failed" in str(report)
     assert report.cheapest(1e9) != {"axle[*].motor": "inductive"}
+
+
+def test_replace_takes_a_compiled_model_while_its_system_is_unchanged():
+    m = rc()
+    model = ac.compile(m)
+    result = ac.simulate(ac.replace(model, "r", el.Resistor(R=2)), 1)
+    assert_follows(result["c.v"], 1 - np.exp(-result.t / 2), 1e-5)
+    m.c.C = 3
+    assert_names(message_of(lambda: ac.replace(model, "r", el.Resistor(R=2))), "has changed")

@@ -10,7 +10,6 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from acausal.analysis.buckingham import are_independent, powers_for, simplest_basis
-from acausal.analysis.points.search import entries_of
 from acausal.analysis.relevance import independent_parameters
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
@@ -19,6 +18,7 @@ from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
+from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.settings import (
     initial_named,

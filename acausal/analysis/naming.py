@@ -9,7 +9,6 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.errors import ModelError
-from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names, ParameterInfo
 from acausal.modeling.expressions import Array
@@ -42,10 +41,6 @@ def slots_for(names: Names, given: Any, which: str) -> list[int]:
         return [slot for path in paths for slot in slots_named(names, path)]
     except ModelError as error:
         raise ModelError(f"In {which}=: {error}") from None
-
-
-def slot_path(names: Names, slot: int) -> str:
-    return names.variable_path(*divmod(slot, ORDERS))
 
 
 def settable_for(names: Names, given: Any, which: str) -> list[Member]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.analysis import naming
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.search import SteadySearch, base_settings, entries_of
+from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.steady_states import settle
 from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.arrays import Floats, floats, indices
@@ -18,7 +18,7 @@ from acausal.flat.names import Member, Names
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings as options
-from acausal.simulation.conditions import to_read
+from acausal.simulation.conditions import entries_of, to_read
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.program import Program
@@ -233,7 +233,7 @@ def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
     for name in naming.only_names(wrt, "wrt"):
         if inner := options.initial_named(name):
             slots = naming.slots_for(names, inner, "wrt")
-            found |= {f"initial({naming.slot_path(names, slot)})": slot for slot in slots}
+            found |= {f"initial({names.slot_path(slot)})": slot for slot in slots}
         else:
             found |= {member.path: member for member in naming.settable_for(names, name, "wrt")}
     if not found:

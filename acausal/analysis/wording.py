@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from acausal.analysis.poles import Mode
+from acausal.analysis.linear.poles import Mode
 from acausal.errors import listing
 
 _MOST_MODES = 10

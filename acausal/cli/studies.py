@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis import linearization, sweeping
+from acausal.analysis import sweeping
+from acausal.analysis.linear import linearization
 from acausal.analysis.points.trim import trim
 from acausal.analysis.runs.targets import Target
 from acausal.cli.request import requested, save_partial, write

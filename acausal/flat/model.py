@@ -13,7 +13,7 @@ from acausal.arrays import Floats, Indices
 from acausal.flat.drawings import Drawings
 from acausal.flat.energy import EnergyTerms
 from acausal.flat.events import NONE, Events
-from acausal.flat.groups import ORDERS, Group
+from acausal.flat.groups import Group
 from acausal.flat.hashing import structure_hash
 from acausal.flat.mechanism import Mechanism
 from acausal.flat.names import Names
@@ -173,7 +173,7 @@ class FlatModel:
         """The path of what an assignment sets."""
         actions, discretes = self.events.actions, self.events.discretes
         if actions.slot[action] != NONE:
-            return self.names.variable_path(*divmod(actions.slot[action], ORDERS))
+            return self.names.slot_path(actions.slot[action])
         return self.names.variable_path(
             discretes.variable[discretes.position == actions.held[action]][0]
         )

@@ -19,6 +19,7 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean
+from acausal.flat.groups import ORDERS
 from acausal.flat.levels import Levels
 
 Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]
@@ -134,6 +135,9 @@ class Names:
     def variable_path(self, index: int, order: int = 0) -> str:
         part, info = self.variable(index)
         return "der(" * order + self.path(part, info.name) + ")" * order
+
+    def slot_path(self, slot: int) -> str:
+        return self.variable_path(*divmod(slot, ORDERS))
 
     def parameter_path(self, index: int) -> str:
         part, info = self.parameter(index)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import linecache
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Indices, indices
+from acausal.arrays import Indices, indices, mask_of
 from acausal.flat.garbage import no_garbage_collection
 from acausal.sparse.pattern import components
 
@@ -28,6 +30,17 @@ class Domain(NamedTuple):
 
 
 SIGNAL = Domain("signal", "#555555")
+
+
+class Place(NamedTuple):
+    """A line of the modeller's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        text = linecache.getline(self.file, self.line).strip()[:200]
+        return f"{text}  ({os.path.basename(self.file)}:{self.line})".strip()
 
 
 class PortInfo(NamedTuple):
@@ -72,11 +85,13 @@ class Topology:
     """The part that made the connection."""
     signals: list[tuple[End, End]]
     """Each source with an input or output that follows it."""
+    places: list[Place]
+    """Where each connection was made."""
 
     @classmethod
     def empty(cls) -> Topology:
         none = indices([])
-        return cls("", [], none, [], none, {}, none, none, none, none, [])
+        return cls("", [], none, [], none, {}, none, none, none, none, [], [])
 
     def outline(self, part: int) -> Outline:
         return self.outlines[int(self.outline_of[part])]
@@ -90,6 +105,16 @@ class Topology:
         ports, port_of = np.unique(self.end_part * widest + self.end_port, return_inverse=True)
         firsts = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
         return components(port_of[firsts], port_of, len(ports))[port_of] if len(ports) else ports
+
+    def places_joining(self, parts: Indices) -> list[Place]:
+        """Where these parts, or those around them, are connected: to each other if they are."""
+        is_chosen = mask_of(len(self.paths), parts[parts < len(self.paths)])
+        while len(parts := np.setdiff1d(self.parents[is_chosen], [-1, *np.flatnonzero(is_chosen)])):
+            is_chosen[parts] = True
+        connection = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        counts = np.bincount(connection[is_chosen[self.end_part]], minlength=len(self.sizes))
+        found = np.flatnonzero(counts >= min(2, counts.max(initial=1)))
+        return list(dict.fromkeys(self.places[k] for k in found.tolist()))
 
     def end_ports(self) -> list[PortInfo]:
         kinds, offsets = self.outline_of[self.end_part].tolist(), self.end_port.tolist()

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import dis
+import functools
 import linecache
 import os
+import sys
 from types import FrameType
 
 from acausal.errors import modeller_frame
+from acausal.flat.topology import Place
 
 
 def call_site() -> str:
@@ -16,6 +19,17 @@ def call_site() -> str:
     file, line = frame.f_code.co_filename, frame.f_lineno
     text = linecache.getline(file, line).strip()
     return f"\n  at {os.path.basename(file)}:{line}" + (f": {text}" if text else "")
+
+
+def place_of_caller() -> Place:
+    """Of the call to the function that asks. It is quick, and equal places share their memory."""
+    frame = sys._getframe(2)
+    if frame.f_code.co_name == "_connect_entries":
+        frame = modeller_frame()[0]
+    return _shared(frame.f_code.co_filename, frame.f_lineno)
+
+
+_shared = functools.lru_cache(maxsize=1_000)(Place)
 
 
 def name_being_assigned() -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from acausal.data.cards import Card, Shown, shortened
 from acausal.errors import ModelError, UnknownAttributeError, counted, did_you_mean
-from acausal.modeling.callsite import call_site, name_being_assigned
+from acausal.modeling.callsite import call_site, name_being_assigned, place_of_caller
 from acausal.modeling.class_body import RESERVED, DeclaredList, collect_declarations
 from acausal.modeling.containers import held_items
 from acausal.modeling.declarations import (
@@ -83,7 +83,7 @@ class Component(Shown):
         if inspect.isgeneratorfunction(cls.build):
             raise ModelError(f"{cls.__name__}.build yields; equations belong in equations().")
 
-    def __new__(cls, *arguments: Any, **values: Any) -> Self:
+    def __new__(cls, /, *arguments: Any, **values: Any) -> Self:
         part = super().__new__(cls)
         _set_settings(part, {})
         _set_connections(part, None)
@@ -144,7 +144,7 @@ class Component(Shown):
         wiring = self._connections
         if wiring is None:
             _set_connections(self, wiring := Wiring())
-        wiring.add(ports)
+        wiring.add(ports, place_of_caller())
 
     def _connect_entries(self, ends: tuple[Any, ...]) -> None:
         shapes = [_shape_of(end) for end in ends]

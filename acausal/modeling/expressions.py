@@ -369,7 +369,8 @@ def quantity(value: object) -> Expression:
     number, dimension = nodes.constant(to_si(value, None)), dimension_of(unit_of(value))
     if dimension is None:
         return Expression(number)
-    return Expression(number, nodes.leaf("quantity", (number.value, tuple(dimension.items())), 0))
+    written = number.value, tuple(dimension.items()), unit_of(value)
+    return Expression(number, nodes.leaf("quantity", written, 0))
 
 
 def _on_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:

@@ -240,7 +240,7 @@ def _stored_condition(assembly: Assembly, names: Names, part: int, slot: int, va
         return assembly.store_one(start_value(names, slot, value))
     if not value._node.is_fixed:
         raise ModelError(
-            f"The initial value of {names.variable_path(*divmod(slot, ORDERS))} may be a number "
+            f"The initial value of {names.slot_path(slot)} may be a number "
             f"or depend on parameters, but `{value!r}` changes during a run."
         )
     return int(Scope(assembly, part).parameter_for(value._node))

@@ -119,7 +119,7 @@ def start_value(names: Names, slot: int, value: object, role: str = "initial val
         if number - number != 0:
             raise ModelError(f"{number} is not a finite number")
     except ModelError as error:
-        path = names.variable_path(*divmod(slot, ORDERS))
+        path = names.slot_path(slot)
         raise ModelError(f"The {role} of {path}: {error}.") from None
     return number
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from acausal.data.cards import Card, Shown
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
-from acausal.flat.topology import Domain
+from acausal.flat.topology import Domain, Place
 from acausal.modeling.containers import held_items, map_items
 from acausal.modeling.declarations import (
     Declaration,
@@ -186,11 +186,12 @@ class Wiring:
         self.names: list[str] = []
         self.sizes: list[int] = []
         """How many of the ports each connection joins."""
+        self.places: list[Place] = []
         self.signals: list[tuple[Expression, ...]] = []
         self.dropped: list[tuple[Any, str]] = []
         """The ends that were left out, since their parts do not have them."""
 
-    def add(self, ends: tuple[Any, ...]) -> None:
+    def add(self, ends: tuple[Any, ...], place: Place) -> None:
         if not isinstance(ends[0], Port):
             self.signals.append(ends)
             return
@@ -199,6 +200,7 @@ class Wiring:
             self.holders.append(port if part is None else part)
             self.names.append("" if part is None else port._name)
         self.sizes.append(len(ends))
+        self.places.append(place)
 
     def all_holders(self) -> list[Any]:
         signals = [end._node.value[0] for ends in self.signals for end in ends]
@@ -223,8 +225,9 @@ class Wiring:
                 else:  # one end of the earlier connection brings the others along
                     own += set_with[key][:1]
                     set_with[key] = set_with[key] or own
-        for ends in [ends for ends in sets if len(ends) > 1]:
-            rewired.add(tuple(ends))
+        for ends, place in itertools.zip_longest(sets, self.places):  # signals have no places
+            if len(ends) > 1:
+                rewired.add(tuple(ends), place)
         return rewired
 
     def _connections(self) -> Iterator[list[tuple[Any, str, Any]]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Container, Iterator
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean, listing
@@ -20,14 +20,20 @@ from acausal.symbolic.nodes import Node
 System = TypeVar("System", bound=Component)
 
 
-def replace(system: System, path: str | Component, part: Component) -> System:
+class Compiled(Protocol):
+    def _as_system(self) -> Any: ...
+
+
+def replace(system: System | Compiled, path: str | Component, part: Component) -> System:
     """A new system with a copy of `part` at a path, or at each match of a pattern.
 
     Connections go to the ports of the same names, and inputs keep their sources. A connection to
     an optional port that the new part lacks is dropped, and `summary()` lists it.
     """
     if not isinstance(system, Component):
-        raise ModelError(f"ac.replace takes a system before it is compiled, not {system!r}.")
+        if not hasattr(type(system), "_as_system"):
+            raise ModelError(f"ac.replace takes a system or a compiled model, not {system!r}.")
+        return cast(System, replace(system._as_system(), path, part))
     if not isinstance(part, Component):
         hint = f"; create one with {part.__name__}(...)" if isinstance(part, type) else ""
         raise ModelError(f"ac.replace puts a part in, and {part!r} is none{hint}.")

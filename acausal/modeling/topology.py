@@ -37,6 +37,7 @@ def topology_of(hierarchy: Hierarchy, names: Names) -> Topology:
         end_port=offsets,
         end_owner=np.repeat(indices(list(wirings)), [len(w.names) for w in wirings.values()]),
         signals=[*_connected_signals(hierarchy, names), *_given_signals(hierarchy)],
+        places=[place for wiring in wirings.values() for place in wiring.places],
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -70,6 +71,8 @@ class Units:
         names = self._assembly.names
         unit = names.unit(part, name)
         if fault := self._fault(part, unit, value):
+            if "2π" in fault and value._node.is_fixed:
+                raise ModelError(f"{names.path(part, name)}: {fault}.")
             self._warn_once(
                 (names.layout_of[part], name),
                 f"{names.path(part, name)}: {fault}. Its number is taken as it is; if that is "
@@ -142,7 +145,7 @@ class Units:
         dimensions = {symbol: dimension_of(each) for symbol, each in units}
         wrong = unit_check.check([nodes.verbatim("eq", written, target)], dimensions.get).wrong
         if not wrong:
-            return None
+            return _cycles_for_radians(written, dict(units), unit)
         given, _, wanted = wrong[0][1].rpartition(", but ")
         return f"{given}, where {unit} is needed" if wanted.startswith("`(1 ") else wrong[0][1]
 
@@ -153,6 +156,18 @@ class Units:
         if key not in self._warned:
             self._warned.add(key)
             warn(message)
+
+
+def _cycles_for_radians(written: Node, units: Mapping[Node, str | None], unit: str) -> str | None:
+    """Their dimensions agree. Only a bare value is refused: a formula may hold the 2π."""
+    given = written.value[2] if written.op == "quantity" else units.get(written)
+    if given is None or given == unit or not re.search("Hz|hertz|min", given + unit):
+        return None
+    try:
+        check_fit(given, unit)
+    except ModelError as error:
+        return str(error)
+    return None
 
 
 def _with_units(layout: Layout, units: Mapping[str, str]) -> Layout:

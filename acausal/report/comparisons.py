@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from acausal.analysis.comparison import ComparedRun, Comparison, label_of
+from acausal.analysis.comparing.comparison import ComparedRun, Comparison, label_of
 from acausal.data.dataset import Units
 from acausal.report.plots import save_figure
 from acausal.report.scales import Scale, scales_for

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from acausal.report.plots import save_figure
+from acausal.report.plots import finished
 from acausal.simulation.energy import EnergyAudit
 
 _MOST_BARS = 16
@@ -23,10 +22,7 @@ def plot_energy(audit: EnergyAudit, file: str | os.PathLike[str] | None) -> Figu
     _draw_shares(bars, audit)
     _draw_course(course, audit)
     title = f"{audit._parts.names.title}: the balance is off by {audit.balance_error:.2g} J"
-    figure.suptitle(title, parse_math=False)
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finished(figure, title, file)
 
 
 def _joules(value: float) -> str:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from acausal.analysis.fitting.agreement import Agreement, Pair
 from acausal.analysis.fitting.excitation import Excitation
 from acausal.analysis.runs.outputs import titled
-from acausal.report.linear import File, finished
+from acausal.report.plots import File, finished
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.ranking import Ranking

@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator
 
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.measured_response import MeasuredResponse
-from acausal.analysis.responses import FrequencyResponse
+from acausal.analysis.linear.responses import FrequencyResponse
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError, listing
-from acausal.report.linear import File, finished
+from acausal.report.plots import File, finished
 
 _MOST_RECORDS = 4
 _MOST_OUTPUTS = 4

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -12,17 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from acausal.analysis.linear_model import LinearModel
-from acausal.analysis.poles import Complexes
-from acausal.analysis.responses import FrequencyResponse
+from acausal.analysis.linear.linear_model import LinearModel
+from acausal.analysis.linear.poles import Complexes
+from acausal.analysis.linear.responses import FrequencyResponse
 from acausal.errors import ModelError
-from acausal.report.plots import save_figure
+from acausal.report.plots import File, finished
 
 _MOST_CURVES = 10
 _MOST_LABELLED = 30
 _WIDEST_LINEAR_RANGE = 30  # of the largest root to the smallest
-
-File = str | os.PathLike[str] | None
 
 
 def plot_bode(response: FrequencyResponse, file: File) -> Figure:
@@ -52,13 +48,6 @@ def plot_linear_model(model: LinearModel, file: File) -> Figure:
     _draw_roots(panels["roots"], model)
     _draw_bode(panels["gain"], panels["phase"], response)
     return finished(figure, model.title, file)
-
-
-def finished(figure: Figure, title: str, file: File) -> Figure:
-    figure.suptitle(title, parse_math=False)
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
 
 
 def _draw_bode(gain: Axes, phase: Axes, response: FrequencyResponse) -> None:

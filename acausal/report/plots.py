@@ -16,6 +16,8 @@ from acausal.data.formats import write_whole
 from acausal.errors import DataError
 from acausal.report.scales import SECONDS, Scale, literal, scales_for
 
+File = str | os.PathLike[str] | None
+
 _LONGEST_LEGEND = 10
 
 
@@ -48,10 +50,7 @@ def plot_series(
         lines = [index for index, own in enumerate(units) if own == unit]
         _draw(axis, time.of(t), values[lines], [paths[index] for index in lines], unit)
     axes[-1, 0].set_xlabel(time.label("time"))
-    figure.suptitle(title, parse_math=False)
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finished(figure, title, file)
 
 
 def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) -> None:
@@ -77,6 +76,13 @@ def _common_name(paths: list[str]) -> str:
     if len(paths) == 1:
         return paths[0]
     return ", ".join(list(dict.fromkeys(path.rpartition(".")[2] for path in paths))[:3])
+
+
+def finished(figure: Figure, title: str, file: File) -> Figure:
+    figure.suptitle(title, parse_math=False)
+    if file is not None:
+        save_figure(figure, Path(file))
+    return figure
 
 
 def save_figure(figure: Figure, file: Path) -> None:

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.dimensionless import DimensionlessGroups
-from acausal.analysis.scaling import TimeConstants
+from acausal.analysis.linear.scaling import TimeConstants
 from acausal.errors import ModelError
-from acausal.report.linear import File, finished
+from acausal.report.plots import File, finished
 
 _MOST_ROWS = 25
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.sensitivity_report import Sensitivity
-from acausal.report.linear import finished
+from acausal.report.plots import finished
 
 _MOST_OUTPUTS, _MOST_PARAMETERS = 4, 10
 

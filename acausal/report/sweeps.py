@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -19,7 +18,7 @@ from acausal.analysis.runs.outputs import titled
 from acausal.analysis.sweeping import Sweep
 from acausal.arrays import Floats, Indices
 from acausal.data.dataset import Units
-from acausal.report.plots import save_figure
+from acausal.report.plots import finished
 from acausal.report.scales import Scale, scales_for
 
 _LONGEST_LEGEND = 10
@@ -41,10 +40,7 @@ def plot_sweep(
         _draw_runs(figure, panels, runs, values, time)
     missing = len(runs) - int(runs.ok.sum())
     note = f" ({missing:,} of {len(runs):,} runs are incomplete)" if missing else ""
-    figure.suptitle(runs._outputs.names.title + note, parse_math=False)
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finished(figure, runs._outputs.names.title + note, file)
 
 
 def _stacked_panels(titles: list[str]) -> tuple[Figure, list[Axes]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
@@ -12,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.arrays import Floats
-from acausal.report.plots import save_figure
+from acausal.report.plots import finished
 
 if TYPE_CHECKING:
     from acausal.data.table import Table
@@ -32,10 +31,7 @@ def plot_table(table: Table, file: str | os.PathLike[str] | None) -> Figure:
     if count == 2:
         _draw_map(figure, panels[0, 1], table, rest)
     held = [f"{_label(table, k + 2)} = {value:g}" for k, value in enumerate(rest)]
-    figure.suptitle(", ".join(filter(None, [table.name, *held])), parse_math=False)
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finished(figure, ", ".join(filter(None, [table.name, *held])), file)
 
 
 def _label(table: Table, k: int) -> str:

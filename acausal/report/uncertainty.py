@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,7 +13,7 @@ from acausal.analysis.propagation.first_order import FirstOrder
 from acausal.analysis.uncertainty import Uncertainty
 from acausal.arrays import Floats
 from acausal.data.dataset import Units
-from acausal.report.plots import save_figure
+from acausal.report.plots import finished
 from acausal.report.scales import Scale, scales_for
 
 _MOST_SHARES = 8
@@ -51,10 +50,7 @@ def plot_uncertainty(
         if has_shares:
             axes[0, 1].legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     doubt = "; see the warnings" if u._spread.notes else ""
-    figure.suptitle(f"{u._outputs.names.title} ({u._spread.method}{doubt})", parse_math=False)
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finished(figure, f"{u._outputs.names.title} ({u._spread.method}{doubt})", file)
 
 
 def _draw_bands(panel: Axes, u: Uncertainty, row: int, scale: Scale, t: Floats) -> None:

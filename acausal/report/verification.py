@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.verifying.verification import Verification
 from acausal.data.dataset import Units
-from acausal.report.linear import finished
+from acausal.report.plots import finished
 from acausal.report.scales import Scale, scales_for
 
 _MOST_OUTPUTS = 8

@@ -27,12 +27,12 @@ def with_conditions(
     """The settings with the model's own conditions, overridden by each given entry in turn."""
     flat, names = model._flat, model._flat.names
     guesses = own_guesses = own_conditions(names, flat.guess, parameters)
-    for entry in _listed(guess):
+    for entry in entries_of(guess):
         guesses = overriding(names, guesses, entry, "guess")
     hard = own_conditions(names, flat.initial, parameters)
     restated = frozenset[int](), _restated(own_guesses, guesses)
     settings = settings.but(initial=hard, guess=guesses, restated=restated)
-    for entry in _listed(initial):
+    for entry in entries_of(initial):
         if isinstance(entry, Result | Snapshot):
             result = entry if isinstance(entry, Result) else entry._result
             settings = _going_on(names, settings.but(settled=None), result)
@@ -55,7 +55,7 @@ def with_conditions(
 def trimmed_values(flat: FlatModel, initial: Any) -> dict[str, float]:
     """What trimmed points among these entries have set, unless the model now says otherwise."""
     values, given = {}, flat.parameters.given
-    for entry in [entry for entry in _listed(initial) if isinstance(entry, Snapshot)]:
+    for entry in [entry for entry in entries_of(initial) if isinstance(entry, Snapshot)]:
         for path, (value, then) in entry._trimmed.items():
             member = flat.names.member_at(path)
             if member is None or member.parameter is None or member.variable in flat.driven_inputs:
@@ -70,7 +70,8 @@ def _restated(own: Mapping[int, float], merged: Mapping[int, float]) -> frozense
     return frozenset(slot for slot, value in own.items() if merged.get(slot) is not value)
 
 
-def _listed(given: Any) -> list[Any]:
+def entries_of(given: Any) -> list[Any]:
+    """Those of `initial=` or `guess=`."""
     entries = given if isinstance(given, list | tuple) else [given]
     return [entry for entry in entries if entry is not None]
 

@@ -177,7 +177,10 @@ class EnergyAudit:
 
     def to_pandas(self) -> Any:
         """A row for each part and subsystem. A subsystem's includes its parts."""
-        import pandas as pd
+        try:
+            import pandas as pd
+        except ImportError as error:
+            raise ImportError("to_pandas needs pandas: pip install pandas") from error
 
         rows, names = self._rows(None, False), ["received", *self._columns()]
         columns = {name: self._sums(name, rows) for name in names}

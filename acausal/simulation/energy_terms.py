@@ -62,6 +62,6 @@ class Terms:
                 slot, names = self._slots[group.slots[term, column]], self._names
                 raise ModelError(
                     f"The energy that {names.describe_part(group.rows[term])} stores needs "
-                    f"{names.variable_path(*divmod(slot, ORDERS))}, which the model does not "
+                    f"{names.slot_path(slot)}, which the model does not "
                     "compute. Declare a variable for it."
                 )

@@ -179,7 +179,7 @@ def values_at(program: Program, z: Floats, places: Indices, limit: int = 6) -> s
 def _stated(program: Program, slot: int, value: float) -> str:
     names = program.flat.names
     unit = slot_unit(names, slot)
-    text = f"{names.variable_path(*divmod(slot, ORDERS))} = {value + 0.0:.7g}"
+    text = f"{names.slot_path(slot)} = {value + 0.0:.7g}"
     return f"{text} {unit}" if unit not in (None, "1") else text
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.data.cards import Card, Shown
-from acausal.errors import ModelError, counted, warn
+from acausal.errors import ModelError, collected_warnings, counted, warn
 from acausal.flat.hashing import model_hash
 from acausal.flat.mechanism import Redundancy
 from acausal.flat.model import FlatModel
@@ -50,6 +50,9 @@ _MOST_RELATIVES = 16
 class Model(Shown):
     """A snapshot of a system, compiled. It pickles, and its runs do not affect each other."""
 
+    _source: Component | None = None
+    """The system itself, which may have changed since. A copy would cost as much as compiling."""
+
     def __init__(self, flat: FlatModel, family: Family | None = None) -> None:
         self._flat, self._family = flat, family
         self._programs: list[Program] = []
@@ -59,6 +62,17 @@ class Model(Shown):
 
     def __repr__(self) -> str:
         return f"<Model {self._flat.names.title!r}: {self._sizes()}>"
+
+    def _as_system(self) -> Component:
+        if self._source is not None:
+            with collected_warnings():
+                now = Model(flatten(self._source, ()))
+            if now.hash == self.hash:
+                return self._source
+        raise ModelError(
+            "This model no longer matches a system: it was pickled or compiled with variants=, or "
+            "its system has changed since. Give ac.replace the system itself."
+        )
 
     def _sizes(self) -> str:
         parts = counted(len(self._flat.topology.paths) - 1, "part")
@@ -223,6 +237,8 @@ def compile(model: Component | Model, variants: Mapping[Any, str] | None = None)
     compiled = as_model(model, variants)
     if isinstance(model, Component) and compiled._flat.names.levels.choices:
         compiled._family = Family(copy.deepcopy(model), rules_of(variants))
+    if isinstance(model, Component):
+        compiled._source = model
     check_parameters(compiled._flat, compiled._parameters, None)
     compiled._default[0].compile()
     return compiled

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.flat.groups import ORDERS
 from acausal.flat.hashing import model_hash
 from acausal.flat.model import FlatModel
 from acausal.flat.names import REPLACED, Names
@@ -75,7 +74,7 @@ def _by_path(names: Names, p: Floats, places: Any) -> dict[str, Any]:
 
 def _by_slot(names: Names, values: Mapping[int, float | None]) -> dict[str, Any]:
     entries = (
-        (names.variable_path(*divmod(slot, ORDERS)), None if value is None else plain(value))
+        (names.slot_path(slot), None if value is None else plain(value))
         for slot, value in values.items()
     )
     return _bounded(entries, len(values))

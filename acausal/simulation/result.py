@@ -392,7 +392,7 @@ def expand(program: Program, path: str) -> list[str]:
         locate(program, path)
         return [path]
     if path.startswith("der("):
-        return [names.variable_path(*divmod(slot, ORDERS)) for slot in slots_named(names, path)]
+        return [names.slot_path(slot) for slot in slots_named(names, path)]
     members = names.matching(path) or names.matching(path, parameters=True)
     return [member.path for member in members or members_named(names, path)]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined
 from acausal.errors import ModelError, StartError, listing
-from acausal.flat.groups import ORDERS, Group, merged
+from acausal.flat.groups import Group, merged
 from acausal.simulation import discrete
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
@@ -111,7 +111,7 @@ def _places_of_states(program: Program, slots: Indices) -> Indices:
     places = program.system.place_of(slots)
     wrong = slots[(places <= 0) | (program.system.unknowns.rate[places] < 0)]
     if len(wrong):
-        paths = [program.flat.names.variable_path(*divmod(slot, ORDERS)) for slot in wrong]
+        paths = [program.flat.names.slot_path(slot) for slot in wrong]
         states = [program.path(place) for place in program.candidates[:8]]
         raise ModelError(
             f"In frozen=: {listing(paths)} can be no state, since the equations determine it from "

@@ -89,7 +89,7 @@ def _parts(program: Program) -> str:
     counts = np.bincount(names.layout_of[1:], minlength=len(names.layouts))
     for layout, count in zip(names.layouts, counts.tolist(), strict=True):
         if count and not any(info.role == "helper" for info in layout.variables):
-            classes[layout.class_name] += count
+            classes[layout.class_name.lstrip("_")] += count
     common = listing([f"{count:,} {name}" for name, count in classes.most_common()], 12)
     return f"{classes.total():,}: {common}" if classes else "none"
 

@@ -51,8 +51,14 @@ def explain_singularity(equations: Equations) -> ModelError:
     if zeros := describe_parameters(flat, equations.coefficients.values, surplus, only_zeros=True):
         lines += [f"Zero values take variables out of them: {zeros}."]
     if not suspects:
-        lines += [_remedy(flat, surplus)]
+        lines += [_remedy(flat, surplus), *describe_connections(flat, np.flatnonzero(is_involved))]
     return ModelError("\n".join(lines))
+
+
+def describe_connections(flat: FlatModel, parts: Indices) -> list[str]:
+    """The laws of library parts are right, so the modeller needs these lines."""
+    places = flat.topology.places_joining(parts)[:3]
+    return ["They are connected at:", *(f"  {place}" for place in places)] if places else []
 
 
 def _remedy(flat: FlatModel, surplus: Indices) -> str:

@@ -186,7 +186,7 @@ class StartTangents:
         misses = abs(tangent.residual()).max(axis=1) > _AGREEMENT * reach
         is_torn |= misses[surplus].any() | np.isin(places, places[is_torn])
         if is_torn.any():
-            paths = [program.flat.names.variable_path(*divmod(s, ORDERS)) for s in slots[is_torn]]
+            paths = [program.flat.names.slot_path(s) for s in slots[is_torn]]
             raise ModelError(
                 f"The initial values of {listing(paths)} agree with the equations only as they "
                 "stand, so no derivative exists by what is in wrt=. Fix only as many of them as "

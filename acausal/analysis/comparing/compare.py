@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from acausal.analysis.comparing.comparison import Comparison
 from acausal.analysis.comparing.plan import Plan
 from acausal.analysis.comparing.trials import Trials
-from acausal.analysis.comparison import Comparison
 from acausal.analysis.options import check_names, options_of
 from acausal.errors import ModelError
 from acausal.modeling.component import Component

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.comparison import ComparedRun, label_of
+from acausal.analysis.comparing.comparison import ComparedRun, label_of
 from acausal.errors import AcausalError, ModelError, collected_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model

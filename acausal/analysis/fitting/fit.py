@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.search import Outcome, Search, other_starts
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.fitting.unknowns import as_parameters
+from acausal.analysis.options import whole_number
 from acausal.errors import AcausalError, Interrupted, ModelError, noted_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
@@ -56,7 +56,7 @@ def fit(
         Interrupted: Ctrl-C was pressed. Its `result` has the best values so far.
     """
     counts, weighing = (
-        (_count(starts, "starts"), _count(max_iterations, "max_iterations")),
+        (whole_number(starts, "starts", 1), whole_number(max_iterations, "max_iterations", 1)),
         Loss(loss),
     )
     options = Options(
@@ -106,9 +106,3 @@ def searched(
         errors[0].args = (f"The fit cannot set out from its guesses. {errors[0]}",)
         raise errors[0]
     return sorted(outcomes, key=lambda each: noise.deviance(each.residuals) + bool(each.fault))
-
-
-def _count(value: Any, name: str) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ModelError(f"{name}= takes a whole number from 1, not {value!r}.")
-    return int(value)

@@ -21,8 +21,6 @@ from acausal.analysis.fitting.search import Outcome
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.fitting.unknowns import as_parameters
-from acausal.analysis.naming import slot_path
-from acausal.analysis.points.search import entries_of
 from acausal.analysis.propagation.spread import with_uncertainty
 from acausal.analysis.runs.targets import Target, key_of
 from acausal.analysis.wording import table
@@ -30,6 +28,7 @@ from acausal.arrays import Floats
 from acausal.data.formats import is_page
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.flat.names import Names
+from acausal.simulation.conditions import entries_of
 from acausal.simulation.settings import initial_named, number, overriding
 
 _MOST_ESTIMATES = 30
@@ -188,7 +187,7 @@ class Fit(Agreement):
             slots = overriding(names, {}, entry, "initial") if isinstance(entry, dict) else None
             starts = filter(initial_named, every)
             taken |= set(
-                starts if slots is None else (f"initial({slot_path(names, k)})" for k in slots)
+                starts if slots is None else (f"initial({names.slot_path(k)})" for k in slots)
             )
         kept = [k for k, path in enumerate(every) if path not in taken]
         distributions = {path: each for path, each in every.items() if path not in taken}

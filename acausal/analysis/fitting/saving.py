@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.fitting.reuse import FittedData, marked
-from acausal.analysis.points.search import entries_of
 from acausal.analysis.runs.targets import key_of
 from acausal.config import reading
 from acausal.config.request import Config
@@ -19,6 +18,7 @@ from acausal.data.formats import check_folder, is_page, write_whole
 from acausal.data.table import Table
 from acausal.errors import DataError
 from acausal.flat.model import FlatModel
+from acausal.simulation.conditions import entries_of
 from acausal.symbolic.units import is_quantity, unit_of
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ import numpy as np
 from acausal.analysis import naming
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.options import unwired
-from acausal.analysis.points.search import entries_of
 from acausal.analysis.runs.targets import Target, key_of, shown_unit
 from acausal.analysis.sensitivities import sensitivity
 from acausal.arrays import Floats, Mask
@@ -21,6 +20,7 @@ from acausal.flat.levels import InactiveError
 from acausal.flat.names import Names
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings
+from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import prepare
 from acausal.simulation.result import Result
@@ -121,7 +121,7 @@ class Trial:
                 each for each in entries_of(self.experiment.initial) if type(each) is dict
             ]:
                 slots = settings.overriding(names, {}, entry, "initial")
-                keys += [f"initial({naming.slot_path(names, slot)})" for slot in slots]
+                keys += [f"initial({names.slot_path(slot)})" for slot in slots]
             scalars = [scalar for key in self._own for scalar in Target(names, key).scalars]
         return {*keys, *(scalar.path for scalar in scalars)}
 
@@ -214,7 +214,7 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
             )
         sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), lines.shape)
         for slot, line, sigma in zip(slots, lines, sigmas, strict=True):
-            path, unit = naming.slot_path(names, slot), slot_unit(names, slot)
+            path, unit = names.slot_path(slot), slot_unit(names, slot)
             _check_unit(path, experiment.units.get(key), unit)
             channels.append(
                 Channel(key, path, shown_unit(unit or experiment.units.get(key)), line, sigma)

@@ -16,7 +16,7 @@ from acausal.analysis.fitting.held_tables import departures
 from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.reuse import origins_of
 from acausal.analysis.fitting.trial import Options, Trial, trials_of
-from acausal.analysis.naming import slot_path, slots_for
+from acausal.analysis.naming import slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.data.table import Table
@@ -204,7 +204,7 @@ def _limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
         try:
             by_measure = stated if isinstance(stated, Mapping) else {"rmse": stated}
             for slot in slots_for(names, [name], "limits"):
-                if (path := slot_path(names, slot)) not in units:
+                if (path := names.slot_path(slot)) not in units:
                     raise ModelError(f"{path!r} is not measured.{did_you_mean(path, units)}")
                 limits[path] = {k: _limit(k, each, units[path]) for k, each in by_measure.items()}
         except ModelError as error:

@@ -16,8 +16,8 @@ from acausal.analysis.identification.realisation import integrates, linear_model
 from acausal.analysis.identification.records import Scales
 from acausal.analysis.identification.search import Candidate
 from acausal.analysis.identification.signals import Channels
-from acausal.analysis.poles import Complexes
-from acausal.analysis.transfer_functions import TransferFunction
+from acausal.analysis.linear.poles import Complexes
+from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.wording import amount, roots_text, table
 from acausal.arrays import Floats, floats
 from acausal.errors import DataError, ModelError, counted, did_you_mean, warn

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.analysis.linear_model import LinearModel
+from acausal.analysis.linear.linear_model import LinearModel
 from acausal.errors import ModelError
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from acausal.analysis.identification.spectra import spectra_of
-from acausal.analysis.poles import Complexes
+from acausal.analysis.linear.poles import Complexes
 from acausal.arrays import Floats, Mask, floats
 from acausal.errors import DataError
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.analysis.identification.signals import Channels
 from acausal.analysis.identification.spectra import Gains
-from acausal.analysis.responses import FrequencyResponse, position_of
+from acausal.analysis.linear.responses import FrequencyResponse, position_of
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.errors import ModelError

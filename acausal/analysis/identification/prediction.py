@@ -7,7 +7,7 @@ import numpy as np
 from acausal.analysis.identification.records import Record, Scales
 from acausal.analysis.identification.regression import Span
 from acausal.analysis.identification.signals import Signals
-from acausal.analysis.linear_model import LinearModel
+from acausal.analysis.linear.linear_model import LinearModel
 from acausal.arrays import Floats, floats
 from acausal.errors import DataError, counted
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.poles import Complexes
+from acausal.analysis.linear.poles import Complexes
 from acausal.arrays import Floats, Mask
 
 _DEPENDENT = 1e-10  # least eigenvalue of the inputs' matrix of coherences

@@ -54,7 +54,7 @@ class Targets:
                 if values[0] is not None:
                     self._add(path, values, is_series)
         self.slots, self.values = indices(list(self._lines)), of_one_length([*self._lines.values()])
-        self.paths = [naming.slot_path(flat.names, slot) for slot in self._lines]
+        self.paths = [flat.names.slot_path(slot) for slot in self._lines]
 
     def _add(self, path: str, values: list[Any], is_series: bool) -> None:
         names = self._flat.names
@@ -62,7 +62,7 @@ class Targets:
             if self._flat.events.holds(slot):
                 raise ModelError(f"In targets=: {path} is discrete, and no steady state sets it.")
             self._lines[slot] = floats([start_value(names, slot, v, "target") for v in values])
-            self.varied += [naming.slot_path(names, slot)] * is_series
+            self.varied += [names.slot_path(slot)] * is_series
 
 
 class Free(NamedTuple):

@@ -11,7 +11,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from acausal.analysis.naming import slot_path
 from acausal.analysis.points.balance import Goal, sizes_of
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.search import SteadySearch
@@ -67,7 +66,7 @@ class Nearest:
             f"The nearest steady state that was found has {self._said(reached)}"
             f"{', with ' * bool(free)}{free}. Change the target, or free something that acts on "
             "it; if you know of a solution, steer with guess=. `.result` holds that state.",
-            OperatingPoint(best, shown=[slot_path(names, slot) for slot in goal.slots]),
+            OperatingPoint(best, shown=[names.slot_path(slot) for slot in goal.slots]),
             time,
         )
 
@@ -136,5 +135,5 @@ class Nearest:
     def _said(self, goal: Goal) -> str:
         names, targets = self._names, goal.by_slot().items()
         return listing(
-            [f"{slot_path(names, s)} = {amount(v, slot_unit(names, s) or '')}" for s, v in targets]
+            [f"{names.slot_path(s)} = {amount(v, slot_unit(names, s) or '')}" for s, v in targets]
         )

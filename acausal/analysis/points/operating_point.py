@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.poles import Complexes, Stability, slowest_first, sorted_poles, verdict
+from acausal.analysis.linear.poles import Complexes, Stability, slowest_first, sorted_poles, verdict
 from acausal.analysis.wording import amount, root_text, table
 from acausal.arrays import indices
 from acausal.errors import StartError, listing

@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.analysis.naming import only_names, slots_for
 from acausal.simulation import settings as options
-from acausal.simulation.conditions import before_settling
+from acausal.simulation.conditions import before_settling, entries_of
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.result import Result, Snapshot
@@ -20,12 +20,6 @@ from acausal.simulation.settling import Settled, settled, started
 def base_settings(start: object, rtol: object, atol: object) -> Settings:
     time = options.number(start, "start", "s")
     return options.with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
-
-
-def entries_of(given: Any) -> list[Any]:
-    """Those of `initial=` or `guess=`."""
-    entries = given if isinstance(given, list | tuple) else [given]
-    return [entry for entry in entries if entry is not None]
 
 
 class SteadySearch:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.linear.poles import Stability
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.poles import Stability
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.errors import SimulationError, StartError, collected_warnings, counted, listing, warn

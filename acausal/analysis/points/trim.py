@@ -11,13 +11,14 @@ from acausal.analysis import naming
 from acausal.analysis.points.arguments import Along, Free, Targets, of_one_length
 from acausal.analysis.points.balance import Goal, sizes_of
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.search import SteadySearch, base_settings, entries_of
+from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.series import follow
 from acausal.analysis.points.trimming import Trimming
 from acausal.arrays import Floats, floats
 from acausal.data.table import Table
 from acausal.flat.names import Names
 from acausal.modeling.component import Component
+from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.result import Snapshot

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import slot_path, slots_for
+from acausal.analysis.naming import slots_for
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.study import Study
 from acausal.arrays import Indices
@@ -35,7 +35,7 @@ def _described(study: Study, cases: Cases, number: int) -> dict[str, Any]:
     flat = run.model._flat
     provenance = provenance_of(flat, run.values, run.settings)
     if frozen := slots_for(flat.names, study.options.get("frozen"), "frozen"):
-        provenance["solver"]["frozen"] = [slot_path(flat.names, slot) for slot in frozen]
+        provenance["solver"]["frozen"] = [flat.names.slot_path(slot) for slot in frozen]
     swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
     provenance["files"] = files_of([*tables_read(flat, run.values), *swept])
     values = {

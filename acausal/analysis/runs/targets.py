@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import slot_path
 from acausal.data.table import Table
 from acausal.errors import ModelError
 from acausal.flat.names import Names
@@ -113,7 +112,7 @@ def shown_unit(unit: str | None) -> str:
 
 def _initial_values(names: Names, path: str) -> Iterable[Scalar]:
     for slot in slots_named(names, path):
-        yield Scalar(f"initial({slot_path(names, slot)})", slot_unit(names, slot))
+        yield Scalar(f"initial({names.slot_path(slot)})", slot_unit(names, slot))
 
 
 def _parameters(names: Names, path: str) -> Iterable[Scalar]:

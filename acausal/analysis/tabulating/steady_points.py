@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.options import unwired
-from acausal.analysis.points.search import entries_of
 from acausal.analysis.tabulating.equilibrium import Equilibrium
 from acausal.analysis.tabulating.timing import timed_parts
 from acausal.arrays import Floats, floats
 from acausal.errors import AcausalError, ModelError, StartError, collected_warnings, listing, warn
 from acausal.flat.names import REPLACED
+from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import with_values
 from acausal.simulation.result import Result

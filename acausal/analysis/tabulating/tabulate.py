@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import slot_path, slots_for
+from acausal.analysis.naming import slots_for
 from acausal.analysis.options import check_names, options_of
 from acausal.analysis.tabulating.grid import Axis, Grid
 from acausal.analysis.tabulating.steady_points import SteadyPoints
@@ -115,7 +115,7 @@ def _refuse_repeats(names: Names, axes: list[Axis], options: Mapping[str, Any]) 
 def _output_units(names: Names, outputs: Any) -> dict[str, str | None]:
     if not (slots := slots_for(names, outputs, "outputs")):
         raise ModelError("outputs= of ac.tabulate must name at least one variable.")
-    units = {slot_path(names, slot): slot_unit(names, slot) for slot in slots}
+    units = {names.slot_path(slot): slot_unit(names, slot) for slot in slots}
     return {path: unit and si_unit(unit) for path, unit in units.items()}
 
 

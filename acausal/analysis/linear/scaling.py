@@ -7,10 +7,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from acausal.analysis.linear_model import LinearModel
-from acausal.analysis.linearization import linearize
+from acausal.analysis.linear.linear_model import LinearModel
+from acausal.analysis.linear.linearization import linearize
+from acausal.analysis.linear.poles import Mode, verdict
 from acausal.analysis.options import check_names, options_of
-from acausal.analysis.poles import Mode, verdict
 from acausal.analysis.wording import mode_table
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError, counted

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from acausal.analysis import naming
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.search import SteadySearch, base_settings, entries_of
+from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.steady_states import settle
 from acausal.arrays import Floats, indices
 from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.modeling.component import Component
-from acausal.simulation.conditions import to_read
+from acausal.simulation.conditions import entries_of, to_read
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.program import Program

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.poles import Complexes
+from acausal.analysis.linear.poles import Complexes
 from acausal.analysis.wording import amount, ratio_unit, table
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError, did_you_mean

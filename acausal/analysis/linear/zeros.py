@@ -15,7 +15,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import dijkstra
 
-from acausal.analysis.poles import Complexes, Spectrum, slowest_first, spectrum
+from acausal.analysis.linear.poles import Complexes, Spectrum, slowest_first, spectrum
 from acausal.arrays import Floats, Mask, floats, mask_of
 from acausal.errors import ModelError
 

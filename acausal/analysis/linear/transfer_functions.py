@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.poles import Complexes
+from acausal.analysis.linear.poles import Complexes
+from acausal.analysis.linear.zeros import Factors
 from acausal.analysis.wording import amount, roots_text
-from acausal.analysis.zeros import Factors
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis import naming
-from acausal.analysis.locating import Located
+from acausal.analysis.linear.locating import Located
 from acausal.arrays import Floats, indices
 from acausal.errors import ModelError, collected_warnings, listing, warn
 from acausal.flat.groups import ORDERS
@@ -68,7 +68,7 @@ class Opened:
         return self.dp.width // len(self.inputs) if self.inputs else 1
 
     def path(self, slot: int) -> str:
-        return self.labels.get(slot) or naming.slot_path(self.at.program.flat.names, slot)
+        return self.labels.get(slot) or self.at.program.flat.names.slot_path(slot)
 
     def units(self, slots: list[int]) -> dict[str, str]:
         names = self.at.program.flat.names

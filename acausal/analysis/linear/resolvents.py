@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from acausal.analysis.poles import Complexes, sorted_poles
-from acausal.analysis.transfer_functions import TransferFunction
-from acausal.analysis.zeros import Matrices, factors_of
+from acausal.analysis.linear.poles import Complexes, sorted_poles
+from acausal.analysis.linear.transfer_functions import TransferFunction
+from acausal.analysis.linear.zeros import Matrices, factors_of
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError
 

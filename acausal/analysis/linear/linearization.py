@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from acausal.analysis.linear_model import LinearModel
-from acausal.analysis.locating import Conditions, Located
-from acausal.analysis.opening import Opened, Opening, read_at, warn_of_sampling
+from acausal.analysis.linear.linear_model import LinearModel
+from acausal.analysis.linear.locating import Conditions, Located
+from acausal.analysis.linear.opening import Opened, Opening, read_at, warn_of_sampling
 from acausal.arrays import Floats, Indices, Mask, indices
 from acausal.errors import ModelError, counted, listing, warn
 from acausal.flat.groups import ORDERS

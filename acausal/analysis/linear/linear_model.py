@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.poles import (
+from acausal.analysis.linear.poles import (
     Complexes,
     Mode,
     Stability,
@@ -21,11 +21,11 @@ from acausal.analysis.poles import (
     spectrum,
     verdict,
 )
-from acausal.analysis.resolvents import gains_at, telling_frequencies
-from acausal.analysis.responses import FrequencyResponse, frequencies_of, position_of
-from acausal.analysis.transfer_functions import TransferFunction
+from acausal.analysis.linear.resolvents import gains_at, telling_frequencies
+from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of, position_of
+from acausal.analysis.linear.transfer_functions import TransferFunction
+from acausal.analysis.linear.zeros import Matrices, factors_of, transmission_zeros
 from acausal.analysis.wording import amount, mode_table, ratio_unit, table
-from acausal.analysis.zeros import Matrices, factors_of, transmission_zeros
 from acausal.arrays import Floats, floats
 from acausal.data.formats import write_whole
 from acausal.data.provenance import Provenance, as_entry

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.locating import Conditions, Located
-from acausal.analysis.opening import Opened, Opening, warn_of_sampling
-from acausal.analysis.responses import FrequencyResponse, frequencies_of
+from acausal.analysis.linear.locating import Conditions, Located
+from acausal.analysis.linear.opening import Opened, Opening, warn_of_sampling
+from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of
 from acausal.arrays import Floats, indices
 from acausal.errors import ModelError, warn
 from acausal.modeling.component import Component

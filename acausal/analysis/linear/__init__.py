@@ -1,0 +1,1 @@
+"""Linear models: state space, poles and zeros, frequency response, time constants."""
