@@ -9,10 +9,9 @@ from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
-from helpers import assert_follows, assert_names, circuit, message_of
+from helpers import assert_follows, assert_names, circuit, message_of, rc
 
 import acausal as ac
-from acausal.analysis.comparison import Run
 
 J, V = 0.01, 10.0
 
@@ -279,7 +278,7 @@ def test_compare_measures_errors_and_picks_the_cheapest(tmp_path):
 
 def test_cheapest_prefers_less_work_only_where_the_times_are_close():
     def run(name, error, seconds, work):
-        return Run({"motor": name}, None, {"w": error}, seconds, None, work)
+        return ac.ComparedRun({"motor": name}, None, {"w": error}, seconds, None, work)
 
     report = ac.Comparison([run("a", 0, 9, 9), run("b", 0.01, 1, 5), run("c", 0.02, 1.1, 4)])
     assert [report.cheapest(tol)["motor"] for tol in (0.001, "1 %", 0.1)] == ["a", "b", "c"]
@@ -299,3 +298,12 @@ def test_compare_varies_arrays_together_and_records_a_failure():
     assert isinstance(report.runs[2].failure, ac.SimulationError)
     assert "inductive failed" in str(report)
     assert report.cheapest(1e9) != {"axle[*].motor": "inductive"}
+
+
+def test_replace_takes_a_compiled_model_while_its_system_is_unchanged():
+    m = rc()
+    model = ac.compile(m)
+    result = ac.simulate(ac.replace(model, "r", el.Resistor(R=2)), 1)
+    assert_follows(result["c.v"], 1 - np.exp(-result.t / 2), 1e-5)
+    m.c.C = 3
+    assert_names(message_of(lambda: ac.replace(model, "r", el.Resistor(R=2))), "has changed")

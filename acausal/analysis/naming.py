@@ -9,7 +9,6 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.errors import ModelError
-from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Member, Names, ParameterInfo
 from acausal.modeling.expressions import Array
@@ -27,6 +26,14 @@ def listed(given: Any) -> list[Any]:
     return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
 
 
+def only_names(given: Any, which: str) -> list[Any]:
+    """Like `listed`, which would drop the values of a dict without a word."""
+    if isinstance(given, Mapping):
+        home = "initial" if which == "frozen" else "parameters"
+        raise ModelError(f"{which}= takes a list of names, not a dict. Give the values in {home}=.")
+    return listed(given)
+
+
 def slots_for(names: Names, given: Any, which: str) -> list[int]:
     """Of the variables and derivatives that these names and patterns stand for."""
     try:
@@ -34,10 +41,6 @@ def slots_for(names: Names, given: Any, which: str) -> list[int]:
         return [slot for path in paths for slot in slots_named(names, path)]
     except ModelError as error:
         raise ModelError(f"In {which}=: {error}") from None
-
-
-def slot_path(names: Names, slot: int) -> str:
-    return names.variable_path(*divmod(slot, ORDERS))
 
 
 def settable_for(names: Names, given: Any, which: str) -> list[Member]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.analysis import naming
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.search import SteadySearch, base_settings, entries_of
+from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.steady_states import settle
 from acausal.analysis.sensitivity_report import Sensitivity
 from acausal.arrays import Floats, floats, indices
@@ -18,7 +18,7 @@ from acausal.flat.names import Member, Names
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings as options
-from acausal.simulation.conditions import to_read
+from acausal.simulation.conditions import entries_of, to_read
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.program import Program
@@ -38,13 +38,14 @@ _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 def sensitivity(
     model: Component | Model,
     stop: object,
-    start: object = 0.0,
     *,
+    start: object = 0.0,
     wrt: Any,
     outputs: Any = None,
     frozen: Any = None,
     times: Any = 501,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-6,
     atol: float | None = None,
@@ -62,6 +63,7 @@ def sensitivity(
         wrt: Parameters, inputs that have a number, and starts such as "initial(copper.T)".
         outputs: By default the first states.
         frozen: As for `steady_state`.
+        linear_solver: Derivatives need the built-in one, so any other gives a warning.
 
     The other arguments are those of `simulate`.
     """
@@ -75,6 +77,9 @@ def sensitivity(
     first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
     settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
     settings = options.with_method(settings, solver, rtol, atol, max_step)
+    if options.with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
+        warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
+    settings = settings.but(linear_solver="builtin" if linear_solver == "builtin" else "auto")
     return _Study(_Transient(model, settings, given), wrt, outputs).report()
 
 
@@ -225,10 +230,10 @@ class _Study:
 def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
     """By path: a parameter, or the slot of an initial value."""
     found: dict[str, Member | int] = {}
-    for name in naming.listed(wrt):
+    for name in naming.only_names(wrt, "wrt"):
         if inner := options.initial_named(name):
             slots = naming.slots_for(names, inner, "wrt")
-            found |= {f"initial({naming.slot_path(names, slot)})": slot for slot in slots}
+            found |= {f"initial({names.slot_path(slot)})": slot for slot in slots}
         else:
             found |= {member.path: member for member in naming.settable_for(names, name, "wrt")}
     if not found:

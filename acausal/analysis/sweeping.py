@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
 
 
@@ -76,18 +78,20 @@ def sweep(
 
 
 class Sweep:
-    """`runs["rotor.w"][k]` is run k over `runs.t`, in SI units; of steady states, a number.
+    """What `ac.sweep` returns. `runs["rotor.w"][k]` is run k over `t`, in SI units.
 
-    It is NaN from where a run failed or terminated.
+    Of steady states it is a number. It is NaN from where a run failed or terminated.
+
+    Attributes:
+        t: The output times; None for steady states.
+        cases: A sequence with the dict for `parameters=` of each run.
+        shape: That of the grid: the number of values of each swept name.
     """
 
     def __init__(self, study: Study, cases: Cases) -> None:
         self.t = study.t
-        """None for steady states."""
         self.cases = cases
-        """For each run, its dict for `parameters=`."""
         self.shape = cases.shape
-        """That of the grid."""
         self._study, self._outputs = study, study.outputs
         self._record = Record(study, cases, "run")
         self._final = np.full((len(study.outputs), len(cases)), np.nan)
@@ -104,6 +108,9 @@ class Sweep:
 
     def __contains__(self, name: Any) -> bool:
         return name in self.final or name in self.values
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self.units)
 
     def __iter__(self) -> Any:
         return iter(self.names)
@@ -163,11 +170,13 @@ class Sweep:
         """Repeat one run for its whole `Result`, or its `OperatingPoint`."""
         return self._study.solve(self.cases[run])
 
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw a curve for each run, or steady states over a swept name, and save that if asked."""
         from acausal.report.sweeps import plot_sweep
 
-        return plot_sweep(self, self._outputs.rows(names, 4), file)
+        return plot_sweep(self, self._outputs.rows(names, 4), file, units)
 
     def to_pandas(self) -> pandas.DataFrame:
         """A line for each run, with its swept values, its final outputs and its error."""

@@ -26,6 +26,8 @@ from acausal.simulation.settings import number
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_LINES, _MOST_SHARES = 20, 4
 
 
@@ -89,15 +91,18 @@ def propagate(
 
 
 class Uncertainty:
-    """`u.mean["rotor.w"]` and `u.std["rotor.w"]` are arrays over `u.t`, in SI units.
+    """What `ac.propagate` returns. `u.mean["rotor.w"]` and `u.std["rotor.w"]` are in SI units.
 
-    For a steady state, and in `u.final`, they are numbers and `t` is None.
+    They are arrays over `t`; for a steady state, and in `u.final`, they are numbers.
+
+    Attributes:
+        t: The output times; None where the values are numbers.
+        inputs: The paths of the uncertain inputs.
     """
 
     def __init__(self, spread: Spread, outputs: Outputs, inputs: list[str]) -> None:
         self.t = spread.t
         self.inputs = inputs
-        """The paths of the uncertain inputs."""
         self._spread, self._outputs = spread, outputs
 
     @property
@@ -107,17 +112,19 @@ class Uncertainty:
 
     @property
     def units(self) -> Mapping[Any, str]:
+        """The SI unit of each output."""
         return ByName(
             self.names, lambda name: self._outputs.units[self._outputs.select(name)[0][0]]
         )
 
     @property
     def mean(self) -> Mapping[Any, Any]:
-        """To first order, it is the value at the inputs' means."""
+        """The mean of each output. To first order, it is the value at the inputs' means."""
         return self._by_name(self._spread.mean.__getitem__)
 
     @property
     def std(self) -> Mapping[Any, Any]:
+        """The standard deviation of each output."""
         return self._by_name(self._spread.std.__getitem__)
 
     @property
@@ -201,11 +208,13 @@ class Uncertainty:
         """The last value with the digits that its uncertainty warrants, as in `24.0 ± 0.9 W`."""
         return ", ".join(map(self._text, self._outputs.select(name)[0]))
 
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw bands over time, or the distribution of numbers, and save that if asked."""
         from acausal.report.uncertainty import plot_uncertainty
 
-        return plot_uncertainty(self, self._outputs.rows(names, 4), file)
+        return plot_uncertainty(self, self._outputs.rows(names, 4), file, units)
 
     def __repr__(self) -> str:
         spread, rows = self._spread, self._outputs.foremost

@@ -1,11 +1,11 @@
-"""Pieces of the reports of linear analysis."""
+"""Pieces of the printed reports: tables, amounts with units, and poles."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
-from acausal.analysis.poles import Mode
+from acausal.analysis.linear.poles import Mode
 from acausal.errors import listing
 
 _MOST_MODES = 10

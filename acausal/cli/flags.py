@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +14,31 @@ from acausal.cli import measurements, running, studies
 _GUESS = "PATH[=GUESS[:LOW:HIGH]]"
 
 
+def parsed(arguments: Sequence[str]) -> argparse.Namespace:
+    """In `--diagram model.py`, the file is the model and no name for the picture."""
+    words = list(arguments)
+    for k, following in enumerate(words[1:]):
+        if words[k] == "--diagram" and re.search(r"\.py(:\w+)?$", following):
+            words[k] = "--diagram="
+    return parser().parse_args(words)
+
+
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="acausal", description=acausal.__doc__)
+    # With abbreviations, any new flag could make one in a user's script ambiguous.
+    parser = argparse.ArgumentParser(
+        prog="acausal", description=acausal.__doc__, allow_abbrev=False
+    )
     parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
     commands = parser.add_subparsers(required=True, metavar="command")
 
     def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
-        command = commands.add_parser(function.__name__, help=purpose)
+        command = commands.add_parser(function.__name__, help=purpose, allow_abbrev=False)
         command.set_defaults(command=function)
         _add_model_flags(command, steady)
         return command
 
     _add_run_flags(add(running.run, "simulate a model, and print or save the result"), "")
-    add(running.check, "compile a model, find its start, and summarise it")
+    _add_diagram_flags(add(running.check, "compile a model, find its start, and summarise it"))
     _add_sweep_flags(add(studies.sweep, "run a model for many values, on all cores"))
     _add_linear_flags(
         add(studies.linearize, "find the state-space model at a point", "at the steady state")
@@ -37,6 +51,7 @@ def parser() -> argparse.ArgumentParser:
     _add_data_flags(validate)
     purpose = "the largest RMSE; or PATH:mae=, PATH:max_abs_error= or PATH:bias="
     _add_pairs(validate, "--limit", "PATH=VALUE", purpose)
+    validate.add_argument("--out", dest="report", metavar="FILE", help="save a report as .html")
     return parser
 
 
@@ -65,8 +80,17 @@ def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
     command.add_argument(
         "--keep", dest="outputs", action="append", metavar="PATH", help="keep only these variables"
     )
-    command.add_argument("--out", metavar="FILE", help="save the result as .csv, .npz or .mat")
+    command.add_argument(
+        "--out", metavar="FILE", help="save as .csv, .npz or .mat; or one run as .html"
+    )
     command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+
+def _add_diagram_flags(command: argparse.ArgumentParser) -> None:
+    purpose = "draw the connections as .png, .svg or .pdf (the model's name with _diagram.png)"
+    command.add_argument("--diagram", nargs="?", const="", metavar="FILE", help=purpose)
+    purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
+    command.add_argument("--expand", action="append", default=[], metavar="PATH", help=purpose)
 
 
 def _add_sweep_flags(command: argparse.ArgumentParser) -> None:
@@ -114,7 +138,10 @@ def _add_fit_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
     command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
     command.add_argument("--max-iterations", type=int, default=200, metavar="N")
-    command.add_argument("--out", dest="estimates", type=Path, metavar="FILE", help="save as .toml")
+    purpose = "save as .toml, or a report as .html; give it twice for both"
+    command.add_argument(
+        "--out", dest="files", action="append", default=[], type=Path, metavar="FILE", help=purpose
+    )
 
 
 class _Once(argparse.Action):

@@ -13,12 +13,13 @@ from acausal.arrays import Floats, Indices
 from acausal.flat.drawings import Drawings
 from acausal.flat.energy import EnergyTerms
 from acausal.flat.events import NONE, Events
-from acausal.flat.groups import ORDERS, Group
+from acausal.flat.groups import Group
 from acausal.flat.hashing import structure_hash
 from acausal.flat.mechanism import Mechanism
 from acausal.flat.names import Names
 from acausal.flat.parameters import RESERVED_VALUES, Parameters
 from acausal.flat.tables import Lookup, check_tables
+from acausal.flat.topology import Topology
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,8 @@ class FlatModel:
     energy: EnergyTerms
     mechanism: Mechanism
     drawings: Drawings
+    topology: Topology
+    """As the system was written, whatever a run has rewired."""
 
     node_of: Indices
     """The variable that stands for each one: connected across variables are one unknown."""
@@ -117,6 +120,8 @@ class FlatModel:
     """Hard conditions: for a slot, the parameter that holds its value."""
     guess: dict[int, int]
     rewiring: Rewiring | None = None
+    warnings: tuple[str, ...] = ()
+    """Those that flattening gave, for the reports of later runs."""
 
     @classmethod
     def empty(cls) -> FlatModel:
@@ -135,6 +140,7 @@ class FlatModel:
             energy=EnergyTerms.none(),
             mechanism=Mechanism(),
             drawings=Drawings(),
+            topology=Topology.empty(),
             node_of=none,
             balance_row=none,
             input_row={},
@@ -167,7 +173,7 @@ class FlatModel:
         """The path of what an assignment sets."""
         actions, discretes = self.events.actions, self.events.discretes
         if actions.slot[action] != NONE:
-            return self.names.variable_path(*divmod(actions.slot[action], ORDERS))
+            return self.names.slot_path(actions.slot[action])
         return self.names.variable_path(
             discretes.variable[discretes.position == actions.held[action]][0]
         )

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import difflib
 import functools
+import itertools
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -16,12 +19,16 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, did_you_mean
+from acausal.flat.groups import ORDERS
 from acausal.flat.levels import Levels
 
 Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]
 
 REPLACED = "~"
 """Put before the path of a block whose input was given another source for one run."""
+
+_MOST_COMPLETED_PARTS = 5_000
+_LATE_ENTRY = re.compile(r"\[\d\d+\]")
 
 
 def entry_name(name: str, index: tuple[int, ...]) -> str:
@@ -46,6 +53,7 @@ class ParameterInfo:
     is_input: bool = False
     is_difference: bool = False
     is_directed: bool = False
+    doc: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +136,9 @@ class Names:
         part, info = self.variable(index)
         return "der(" * order + self.path(part, info.name) + ")" * order
 
+    def slot_path(self, slot: int) -> str:
+        return self.variable_path(*divmod(slot, ORDERS))
+
     def parameter_path(self, index: int) -> str:
         part, info = self.parameter(index)
         return self.path(part, info.name)
@@ -202,6 +213,15 @@ class Names:
         if members or pattern.endswith(("*", "[*]")):
             return members
         return self.matching(pattern + "[*]", parameters)  # the entries of vectors
+
+    def completions(self) -> list[str]:
+        """The paths that Tab offers. In a large model they are of the first entries of arrays."""
+        parts: Iterable[int] = range(len(self.paths))
+        if len(self.paths) > _MOST_COMPLETED_PARTS:
+            parts = (part for part in parts if not _LATE_ENTRY.search(self.paths[part]))
+        chosen = itertools.islice(parts, _MOST_COMPLETED_PARTS)
+        paths = (path for part in chosen for path in self._own_paths(part))
+        return [path for path in dict.fromkeys(paths) if path[0] != REPLACED]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
+from acausal.data.cards import Card, Shown
 from acausal.errors import ModelError, UnknownAttributeError, did_you_mean
+from acausal.flat.topology import Domain, Place
 from acausal.modeling.containers import held_items, map_items
 from acausal.modeling.declarations import (
     Declaration,
@@ -18,6 +20,8 @@ from acausal.modeling.declarations import (
 from acausal.modeling.expressions import Expression, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.units import to_si
+
+AnyPort = TypeVar("AnyPort", bound="Port")
 
 
 class _PortVariable(Variable):
@@ -49,7 +53,7 @@ class _PortArray:
         return map_items(self.items, lambda item: item.__get__(port))
 
 
-class Port:
+class Port(Shown):
     """Subclass it with `Across` and `Through` variables to make a physical domain.
 
     `unconnected={"T": T_ref}` makes a port optional: while nothing is connected, its across
@@ -59,16 +63,19 @@ class Port:
     the rate of across, or through alone if that is in W. A method `power(self)` says otherwise.
 
     With a method `residual(self, other)` the port is overdetermined; see `ac.link`.
+
+    `class Pipe(ac.Port, domain="air", color="teal")` gives it a name and a colour for diagrams.
     """
 
     __slots__ = ("_doc", "_identity", "_name", "_part", "_unconnected")
 
     _members: ClassVar[dict[str, _PortVariable]] = {}
-    _domain: ClassVar[type]
+    _domain: ClassVar[type[Port]]
     """The class that declared the variables. Ports connect only within one domain."""
+    _look: ClassVar[Domain] = Domain("Port")
     _is_overdetermined: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, *, domain: str | None = None, color: str | None = None) -> None:
         own: dict[str, Any] = {}
         for attribute, value in list(vars(cls).items()):
             if isinstance(value, Declaration | Port | Shaped) or is_declared_array(value):
@@ -84,6 +91,12 @@ class Port:
             member._name = name
         if own:
             cls._members, cls._domain = cls._members | own, cls
+            cls._look = Domain(str(domain or cls.__name__), color)
+        elif domain or color:
+            raise ModelError(
+                f"{cls.__name__} declares no variables, so it is no domain of its own and takes "
+                "no domain= or color=."
+            )
         across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
         cls._is_overdetermined = callable(getattr(cls, "residual", None))
         if across != through and across and through and not cls._is_overdetermined:
@@ -101,7 +114,8 @@ class Port:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = self._name or name
 
-    def __get__(self, part: object, owner: type | None = None) -> Self:
+    # Not `Self`, which jedi takes for this base class.
+    def __get__(self: AnyPort, part: object, owner: type | None = None) -> AnyPort:
         if part is None:
             return self
         return self._of(part, self._name)
@@ -129,6 +143,11 @@ class Port:
     def __repr__(self) -> str:
         owner = "" if self._part is None else f" of a {type(self._part).__name__}"
         return " ".join(filter(None, ("the", type(self).__name__, self._name))) + owner
+
+    def _card(self) -> Card:
+        from acausal.modeling.cards import port_card
+
+        return port_card(self)
 
     @classmethod
     def _names_of(cls, kind: type) -> list[str]:
@@ -167,11 +186,12 @@ class Wiring:
         self.names: list[str] = []
         self.sizes: list[int] = []
         """How many of the ports each connection joins."""
+        self.places: list[Place] = []
         self.signals: list[tuple[Expression, ...]] = []
         self.dropped: list[tuple[Any, str]] = []
         """The ends that were left out, since their parts do not have them."""
 
-    def add(self, ends: tuple[Any, ...]) -> None:
+    def add(self, ends: tuple[Any, ...], place: Place) -> None:
         if not isinstance(ends[0], Port):
             self.signals.append(ends)
             return
@@ -180,6 +200,7 @@ class Wiring:
             self.holders.append(port if part is None else part)
             self.names.append("" if part is None else port._name)
         self.sizes.append(len(ends))
+        self.places.append(place)
 
     def all_holders(self) -> list[Any]:
         signals = [end._node.value[0] for ends in self.signals for end in ends]
@@ -204,8 +225,9 @@ class Wiring:
                 else:  # one end of the earlier connection brings the others along
                     own += set_with[key][:1]
                     set_with[key] = set_with[key] or own
-        for ends in [ends for ends in sets if len(ends) > 1]:
-            rewired.add(tuple(ends))
+        for ends, place in itertools.zip_longest(sets, self.places):  # signals have no places
+            if len(ends) > 1:
+                rewired.add(tuple(ends), place)
         return rewired
 
     def _connections(self) -> Iterator[list[tuple[Any, str, Any]]]:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.flat.groups import ORDERS
 from acausal.flat.hashing import model_hash
 from acausal.flat.model import FlatModel
 from acausal.flat.names import REPLACED, Names
@@ -49,7 +48,9 @@ def plain(value: float) -> Any:
 
 def tables_read(flat: FlatModel, p: Floats) -> tuple[Piecewise, ...]:
     """Without those that a run has put out of use, by giving an input another source."""
-    return tables_in(p[joined([_in_use(flat), *(lookup.tables for lookup in flat.lookups)])])
+    return tables_in(
+        p[joined([parameters_in_use(flat), *(lookup.tables for lookup in flat.lookups)])]
+    )
 
 
 def files_of(tables: Iterable[Piecewise]) -> dict[str, str]:
@@ -73,7 +74,7 @@ def _by_path(names: Names, p: Floats, places: Any) -> dict[str, Any]:
 
 def _by_slot(names: Names, values: Mapping[int, float | None]) -> dict[str, Any]:
     entries = (
-        (names.variable_path(*divmod(slot, ORDERS)), None if value is None else plain(value))
+        (names.slot_path(slot), None if value is None else plain(value))
         for slot, value in values.items()
     )
     return _bounded(entries, len(values))
@@ -89,7 +90,7 @@ def _own_parameter(names: Names, variable: int) -> int:
     return int(names.parameter_base[part]) + names.layout(part).parameter_offsets[info.name]
 
 
-def _in_use(flat: FlatModel) -> Indices:
+def parameters_in_use(flat: FlatModel) -> Indices:
     """The named parameters, but not those of a replaced block or of an input that is driven."""
     names, named = flat.names, np.sort(flat.parameters.named)
     is_replaced = np.array([path.startswith(REPLACED) for path in names.paths])
@@ -99,7 +100,7 @@ def _in_use(flat: FlatModel) -> Indices:
 
 
 def _parameters(flat: FlatModel, p: Floats, overrides: Mapping[int, float]) -> dict[str, Any]:
-    names, used = flat.names, _in_use(flat)
+    names, used = flat.names, parameters_in_use(flat)
     if len(used) > MOST_ENTRIES:  # those of the outer parts say most
         depths = np.array([path.count(".") + path.count("[") for path in names.paths])
         used = used[np.argsort(depths[_owners(names, used)], kind="stable")]

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices
+from acausal.data.cards import MOST_ROWS, Card, Listing, extent, unit_text
 from acausal.data.dataset import Series
 from acausal.data.patterns import pattern_expression
-from acausal.errors import ModelError, listing
+from acausal.errors import ModelError, counted, listing
 from acausal.flat.groups import ORDERS
+from acausal.flat.temperatures import Temperatures
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
 from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.event_log import EventList, EventLog
@@ -33,10 +35,20 @@ from acausal.symbolic.piecewise import is_handle
 if TYPE_CHECKING:
     from acausal.report.animation import Animation
 
+_CACHES = ("events", "final", "_temperatures")
+
 
 @dataclass(frozen=True)
 class Stats:
-    """The work that a run took, over all its passes."""
+    """The work that a run took, over all its passes.
+
+    Attributes:
+        seconds: The time that solving took, without compiling.
+        steps, rejected_steps: The steps that were taken, and those that were tried in vain.
+        events: The instants at which something switched or fired.
+        residuals, jacobians, factorizations: How often each was computed.
+        state_changes: How often other variables were chosen as the states.
+    """
 
     solver: str = "bdf"
     """The method that gave the result: "bdf" or "radau"."""
@@ -46,7 +58,7 @@ class Stats:
     events: int = 0
     residuals: int = 0
     jacobians: int = 0
-    factorisations: int = 0
+    factorizations: int = 0
     state_changes: int = 0
     passes: int = 1
     """More than one if a state proved too small for the default tolerance, or rang for long."""
@@ -78,6 +90,10 @@ class Result(Series):
     """`result["rotor.w"]` is an array over `result.t`, in SI units.
 
     Only the solver's unknowns are stored. Every other variable is computed when it is read.
+
+    Attributes:
+        t: The output times, in seconds.
+        stats: The work that the run took.
     """
 
     def __init__(
@@ -94,12 +110,16 @@ class Result(Series):
         """When each part first failed an `ac.require`, with `.time`, `.source` and `.message`."""
         self.terminated = terminated
         """The message of the `ac.terminate` that ended the run, if one did."""
+        self._warnings: list[str] = []
+        self._failure: str | None = None
+        """Why the run could not go on, if this is the run so far."""
         self._recording = recording
         self._names = recording.program.flat.names
         self._title = self._names.title
 
     @property
     def names(self) -> list[str]:
+        """The paths of the variables that can be read."""
         outputs = self._recording.outputs
         return [m.path for m in self._names.matching("*")] if outputs is None else list(outputs)
 
@@ -125,9 +145,9 @@ class Result(Series):
         return Snapshot(Result(np.array([time]), recording, self.stats))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "events"}
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
 
-    @property
+    @functools.cached_property  # IPython completes `result.final[` only if it is no property
     def final(self) -> Snapshot:
         """The values at the last time."""
         if len(self.t) == 0:
@@ -219,6 +239,37 @@ class Result(Series):
         span = f", {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
         return f"<Result {self._title!r}: {len(self.t):,} times{span}, {self.stats.steps:,} steps>"
 
+    def _card(self) -> Card:
+        stats, paths = self.stats, self._default_paths()[:MOST_ROWS]
+        span = f" from {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
+        facts = [counted(len(self.t), "time") + span, f"{counted(stats.steps, 'step')}"]
+        facts += [counted(stats.events, "event")] * bool(stats.events)
+        facts += [f"ended by: {self.terminated}"] * bool(self.terminated)
+        rows = [[path, unit_text(self._unit(path)), *extent(self[path])] for path in paths]
+        header = "series", "unit", "first", "last", "least", "greatest"
+        failed = [(f"{v.time:g} s", str(v.source), v.message) for v in self.violations]
+        listings = [Listing(header, rows, self._count), Listing(("time", "part", "unmet"), failed)]
+        return Card(self._title, ", ".join(facts), listings)
+
+    @property
+    def _count(self) -> int:
+        """The length of `names`, which is slow to make for a large model."""
+        if self._recording.outputs is not None:
+            return len(self._recording.outputs)
+        named = [sum(bool(v.name) for v in layout.variables) for layout in self._names.layouts]
+        return int(indices(named)[self._names.layout_of].sum())
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._names.completions() if self._recording.outputs is None else self.names
+
+    def _is_difference(self, path: str) -> bool | None:
+        member = self._names.member_at(path)
+        return member and self._temperatures.is_difference(member)
+
+    @functools.cached_property
+    def _temperatures(self) -> Temperatures:
+        return Temperatures(self._recording.program.flat, self._recording.p)
+
     def _snapshot(self, line: int) -> Snapshot:
         values, last = self._recording.values, self._recording.last
         is_last = line == len(self.t) - 1
@@ -308,6 +359,7 @@ class Snapshot(Mapping[Any, Any]):
         return name in self._result
 
     def get(self, name: Any, default: Any = None) -> Any:
+        """The value of a name, or the default if the result has no such name."""
         return default if name not in self._result else self[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -320,6 +372,18 @@ class Snapshot(Mapping[Any, Any]):
         shown = [f"{path} = {self[path]:.7g}" for path in self._result._default_paths()]
         return f"<At t = {self.t:g} s: {listing(shown)}>"
 
+    def _repr_html_(self) -> str | None:
+        if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has a report of its own
+            return None
+        result = self._result
+        paths = result._default_paths()[:MOST_ROWS]
+        rows = [(path, f"{self[path]:.7g}", unit_text(result._unit(path))) for path in paths]
+        values = Listing(("name", "value", "unit"), rows, result._count)
+        return Card(result._title, f"at t = {self.t:g} s", [values]).html()
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._result._ipython_key_completions_()
+
 
 def expand(program: Program, path: str) -> list[str]:
     """The paths that a path or a pattern stands for."""
@@ -328,7 +392,7 @@ def expand(program: Program, path: str) -> list[str]:
         locate(program, path)
         return [path]
     if path.startswith("der("):
-        return [names.variable_path(*divmod(slot, ORDERS)) for slot in slots_named(names, path)]
+        return [names.slot_path(slot) for slot in slots_named(names, path)]
     members = names.matching(path) or names.matching(path, parameters=True)
     return [member.path for member in members or members_named(names, path)]
 

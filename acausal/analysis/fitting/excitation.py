@@ -39,6 +39,7 @@ def excitation(
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-8,
     atol: float | None = None,
@@ -48,7 +49,9 @@ def excitation(
     The experiments need only name what is measured. Without a sigma the noise is 1 % of each
     output's range. The arguments are those of `fit`.
     """
-    options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
+    options = Options(
+        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
+    )
     trials = trials_of(as_model(model, variants), experiments_of(experiments), options)
     problem = Calibration(trials, estimate)
     if not problem.unknowns:
@@ -57,7 +60,14 @@ def excitation(
 
 
 class Excitation:
-    """`std`, `correlation` and `unidentifiable` are as for a fit: the Cramér-Rao bound."""
+    """What `ac.excitation` returns: the precision that a fit would have (the Cramér-Rao bound).
+
+    Attributes:
+        std: The expected standard error of each estimate.
+        correlation: A matrix in that order, which also takes a pair of names.
+        unidentifiable: The names of what the test cannot determine.
+        combinations: Each is a change of some estimates, in proportion, that it cannot see.
+    """
 
     def __init__(self, problem: Calibration) -> None:
         self._title, self._unknowns = problem.model._flat.names.title, problem.unknowns

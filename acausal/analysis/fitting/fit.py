@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,8 @@ from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.search import Outcome, Search, other_starts
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.fitting.unknowns import as_parameters
-from acausal.errors import AcausalError, Interrupted, ModelError, warn
+from acausal.analysis.options import whole_number
+from acausal.errors import AcausalError, Interrupted, ModelError, noted_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.progress import Progress
@@ -34,6 +34,7 @@ def fit(
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
     solver: str = "auto",
+    linear_solver: str = "auto",
     max_step: object = None,
     rtol: float = 1e-8,
     atol: float | None = None,
@@ -55,19 +56,23 @@ def fit(
         Interrupted: Ctrl-C was pressed. Its `result` has the best values so far.
     """
     counts, weighing = (
-        (_count(starts, "starts"), _count(max_iterations, "max_iterations")),
+        (whole_number(starts, "starts", 1), whole_number(max_iterations, "max_iterations", 1)),
         Loss(loss),
     )
-    options = Options(parameters, inputs, initial, guess, solver, rtol, atol, max_step)
-    trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
-    problem = Calibration(trials, estimate)
-    if not problem.unknowns:
-        raise ModelError("estimate= names nothing. Give it a guess for each unknown parameter.")
-    problem.check_enough_samples()
-    noise = Noise(problem, weighing)
-    found = Fit(problem, noise, searched(problem, noise, *counts, seed, progress), options)
-    for message in found._warnings():
-        warn(message)
+    options = Options(
+        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
+    )
+    with noted_warnings([]) as noted:
+        trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
+        problem = Calibration(trials, estimate)
+        if not problem.unknowns:
+            raise ModelError("estimate= names nothing. Give it a guess for each unknown parameter.")
+        problem.check_enough_samples()
+        noise = Noise(problem, weighing)
+        found = Fit(problem, noise, searched(problem, noise, *counts, seed, progress), options)
+        for message in found._warnings():
+            warn(message)
+    found._noted = noted
     return found
 
 
@@ -101,9 +106,3 @@ def searched(
         errors[0].args = (f"The fit cannot set out from its guesses. {errors[0]}",)
         raise errors[0]
     return sorted(outcomes, key=lambda each: noise.deviance(each.residuals) + bool(each.fault))
-
-
-def _count(value: Any, name: str) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ModelError(f"{name}= takes a whole number from 1, not {value!r}.")
-    return int(value)

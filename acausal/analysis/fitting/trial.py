@@ -11,17 +11,16 @@ import numpy as np
 
 from acausal.analysis import naming
 from acausal.analysis.fitting.experiment import Experiment, label
-from acausal.analysis.points.search import entries_of
+from acausal.analysis.options import unwired
 from acausal.analysis.runs.targets import Target, key_of, shown_unit
 from acausal.analysis.sensitivities import sensitivity
 from acausal.arrays import Floats, Mask
 from acausal.errors import AcausalError, DataError, ModelError, SimulationError, warn
 from acausal.flat.levels import InactiveError
 from acausal.flat.names import Names
-from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
 from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings
+from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import prepare
 from acausal.simulation.result import Result
@@ -41,6 +40,8 @@ class Options(NamedTuple):
     rtol: float = 1e-8
     atol: float | None = None
     max_step: object = None
+    linear_solver: str = "auto"
+    """For the runs without derivatives."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Trial:
         self.experiment, self.title, self._options, self.model = experiment, title, options, model
         times = Settings(experiment.start, float(experiment.t[-1]), experiment.t)
         method = options.solver, options.rtol, options.atol, options.max_step
-        self.settings, names = settings.with_method(times, *method), model._flat.names
+        own, names = settings.with_method(times, *method), model._flat.names
+        self.settings = settings.with_linear_solver(own, options.linear_solver)
         self._parameters: dict[Any, Any] = {}
         self.base = model
         """Before the experiment has rewired its inputs."""
@@ -97,7 +99,7 @@ class Trial:
         parameters = _merged(self._parameters, estimates)
         flat = settings.overridden(self.model._flat, parameters, self._inputs).flat
         self.model = self.model if flat is self.model._flat else Model(flat)
-        self._inputs, self._parameters = _unwired(self._inputs), _unwired(self._parameters)
+        self._inputs, self._parameters = unwired(self._inputs), unwired(self._parameters)
 
     def _take_conditions(self) -> None:
         options, experiment, names = self._options, self.experiment, self.model._flat.names
@@ -119,7 +121,7 @@ class Trial:
                 each for each in entries_of(self.experiment.initial) if type(each) is dict
             ]:
                 slots = settings.overriding(names, {}, entry, "initial")
-                keys += [f"initial({naming.slot_path(names, slot)})" for slot in slots]
+                keys += [f"initial({names.slot_path(slot)})" for slot in slots]
             scalars = [scalar for key in self._own for scalar in Target(names, key).scalars]
         return {*keys, *(scalar.path for scalar in scalars)}
 
@@ -153,7 +155,7 @@ class Trial:
         found = sensitivity(
             self.model,
             own.stop,
-            own.start,
+            start=own.start,
             wrt=wrt,
             outputs=self.paths,
             times=own.times,
@@ -212,7 +214,7 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
             )
         sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), lines.shape)
         for slot, line, sigma in zip(slots, lines, sigmas, strict=True):
-            path, unit = naming.slot_path(names, slot), slot_unit(names, slot)
+            path, unit = names.slot_path(slot), slot_unit(names, slot)
             _check_unit(path, experiment.units.get(key), unit)
             channels.append(
                 Channel(key, path, shown_unit(unit or experiment.units.get(key)), line, sigma)
@@ -249,8 +251,3 @@ def _keyed(names: Names, given: Any, which: str) -> dict[Any, Any]:
 def _merged(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, Any]:
     """The second's entries come last, so that they override patterns."""
     return {key: value for key, value in first.items() if key not in second} | dict(second)
-
-
-def _unwired(given: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Without the blocks and expressions, which are in the model by now."""
-    return {k: v for k, v in given.items() if not isinstance(v, Component | Expression)}

@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.analysis.identification.signals import Channels
 from acausal.analysis.identification.spectra import Gains
-from acausal.analysis.responses import FrequencyResponse, position_of
+from acausal.analysis.linear.responses import FrequencyResponse, position_of
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.errors import ModelError
@@ -24,7 +24,7 @@ _COHERENT = 0.9
 
 
 class MeasuredResponse(FrequencyResponse):
-    """A frequency response that was estimated from signals.
+    """What `ac.estimate_response` returns: a frequency response from measured signals.
 
     Attributes:
         coherence: The share of an output's power that all inputs together explain. With several

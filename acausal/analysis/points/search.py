@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import listed, slots_for
+from acausal.analysis.naming import only_names, slots_for
 from acausal.simulation import settings as options
-from acausal.simulation.conditions import before_settling
+from acausal.simulation.conditions import before_settling, entries_of
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.result import Result, Snapshot
@@ -20,12 +20,6 @@ from acausal.simulation.settling import Settled, settled, started
 def base_settings(start: object, rtol: object, atol: object) -> Settings:
     time = options.number(start, "start", "s")
     return options.with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
-
-
-def entries_of(given: Any) -> list[Any]:
-    """Those of `initial=` or `guess=`."""
-    entries = given if isinstance(given, list | tuple) else [given]
-    return [entry for entry in entries if entry is not None]
 
 
 class SteadySearch:
@@ -49,7 +43,7 @@ class SteadySearch:
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
         self.is_steered = bool(points or self.base.settings.guess)
         self.flat, self._settings = self.base.model._flat, settings
-        self.frozen = slots_for(self.flat.names, listed(frozen), "frozen")
+        self.frozen = slots_for(self.flat.names, only_names(frozen, "frozen"), "frozen")
 
     def run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
         """With these parameters, from the model's start or else from that point."""

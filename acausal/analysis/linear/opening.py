@@ -1,0 +1,228 @@
+"""A model at one point, with chosen inputs cut loose from what drives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis import naming
+from acausal.analysis.linear.locating import Located
+from acausal.arrays import Floats, indices
+from acausal.errors import ModelError, collected_warnings, listing, warn
+from acausal.flat.groups import ORDERS
+from acausal.flat.names import REPLACED, Member
+from acausal.modeling.component import Component
+from acausal.modeling.declarations import Input, Output, Parameter
+from acausal.modeling.expressions import Expression, quantity
+from acausal.modeling.flatten import with_inputs
+from acausal.modeling.functions import time
+from acausal.modeling.lookup import slot_unit
+from acausal.simulation.conditions import modes_for, to_carry, to_read
+from acausal.simulation.model import Model
+from acausal.simulation.preparation import Prepared
+from acausal.simulation.program import Program
+from acausal.solver.problem import STILL, Problem
+from acausal.tangents.directions import Lines, follow_bindings, structural_directions
+from acausal.tangents.linear import Linearised
+
+_DERIVATIVES = 7  # of an input, from its value on
+
+
+class _Signal(Component):
+    """A polynomial in time. The slopes by its parameters are those by its value and derivatives."""
+
+    y = Output()
+    now = Parameter("s")
+    derivatives = Parameter(shape=_DERIVATIVES)
+
+    def equations(self) -> Iterator[Any]:
+        value = self.derivatives[_DERIVATIVES - 1]
+        for order in reversed(range(1, _DERIVATIVES)):
+            value = self.derivatives[order - 1] + value * (time - self.now) / (
+                order * quantity("1 s")
+            )
+        yield self.y == value
+
+
+class _Formula(Component):
+    """Gives an expression a variable."""
+
+    u = Input()
+
+
+@dataclass(frozen=True)
+class Opened:
+    at: Linearised
+    inputs: list[Member]
+    dp: Lines
+    """A direction for each input, then for each first derivative, and so on."""
+    is_still: bool
+    labels: Mapping[int, str]
+    """The names of the formulas, by slot."""
+
+    @property
+    def orders(self) -> int:
+        return self.dp.width // len(self.inputs) if self.inputs else 1
+
+    def path(self, slot: int) -> str:
+        return self.labels.get(slot) or self.at.program.flat.names.slot_path(slot)
+
+    def units(self, slots: list[int]) -> dict[str, str]:
+        names = self.at.program.flat.names
+        own = {m.path: names.parameter(naming.index_of(m))[1].unit or "" for m in self.inputs}
+        return own | {self.path(slot): slot_unit(names, slot) or "" for slot in slots}
+
+    def input_values(self) -> Floats:
+        values = self.at.p[[naming.index_of(member) for member in self.inputs]]
+        signals = [k for k, member in enumerate(self.inputs) if member.variable is not None]
+        slots = indices([self.inputs[k].variable for k in signals]) * ORDERS
+        values[signals] = read_at(self.at, slots)
+        return values
+
+
+class Opening:
+    def __init__(self, point: Located) -> None:
+        self.names, self.inputs, self.is_still = point.names, point.inputs, point.is_still
+        self.run, self._point = point.run, point
+        self._program, self._p, self._problem = point.found
+        self._formulas: dict[str, Any] = {}
+
+    def slots(self, given: Any, which: str) -> list[int]:
+        """Formulas get new variables. In a dict each has a name."""
+        slots = []
+        is_dict = isinstance(given, Mapping)
+        for label, name in given.items() if is_dict else [(None, n) for n in naming.listed(given)]:
+            if isinstance(name, Expression) and (label or name._node.op not in ("symbol", "der")):
+                label = str(label or repr(name))
+                self._formulas.setdefault(label, name)
+                slots.append(~list(self._formulas).index(label))
+            else:
+                slots += naming.slots_for(self.names, name, which)
+        return slots
+
+    def opened(self, read: list[int], differentiated: list[int]) -> Opened:
+        """The slots of formulas in both lists are put right."""
+        needed = [*read, *(slot + 1 for slot in differentiated)]
+        is_complete = not (self._formulas or any(map(self._lacks, needed)))
+        cut = [member for member in self.inputs if self._needs_signal(member, is_complete)]
+        (program, p, problem), labels = self._point.found, {}
+        if cut or not is_complete:
+            model, own = self._rewired(cut)
+            labels = dict(zip(own, self._formulas, strict=True))
+            for slots in (read, differentiated):
+                slots[:] = [slot if slot >= 0 else own[~slot] for slot in slots]
+            wanted = [*(s for s in read if s % ORDERS), *(s + 1 for s in differentiated)]
+            program, p, problem = self._carried_over(model, cut, wanted)
+        problem.clock[STILL] = 0  # or else the inputs would have no derivatives
+        problem.has_jacobian = 0
+        dp = self._directions(program, p, cut)
+        return Opened(Linearised(program, problem, p), self.inputs, dp, self.is_still, labels)
+
+    def _needs_signal(self, member: Member, is_complete: bool) -> bool:
+        """Its number serves as the input only if nothing drives it or can need its derivative."""
+        system = self._program.system
+        if member.variable is None:
+            return False
+        if not is_complete or system.differentiations.any() or system.combined_rows:
+            return True
+        is_driven = member.variable in self._program.flat.driven_inputs
+        return is_driven or not self._lacks(member.variable * ORDERS + 1)
+
+    def _rewired(self, cut: list[Member]) -> tuple[Model, list[int]]:
+        """With a signal at each of these inputs; and the slots of the formulas."""
+        formulas = enumerate(self._formulas.values())
+        parts = {f"{REPLACED}formula{k}": _Formula(u=each) for k, each in formulas}
+        if not (cut or parts):
+            return self.run.model, []
+        with collected_warnings():
+            signals = {member.variable or 0: self._signal(member) for member in cut}
+            flat = with_inputs(self.run.model._flat, signals, parts)
+        own = [flat.names.find(f"{path}.u").variable or 0 for path in parts]
+        return Model(flat), [variable * ORDERS for variable in own]
+
+    def _lacks(self, slot: int) -> bool:
+        return bool(self._program.system.slots.of(slot) < 0)
+
+    def _signal(self, member: Member) -> _Signal:
+        """It goes on as the input does at the point."""
+        slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
+        slots, now = slots[self._program.system.slots.of(slots) >= 0], self.run.settings.start
+        values = to_read(self._program, self._p, self._problem.point, now, slots)
+        return _Signal(
+            now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist()
+        )
+
+    def _carried_over(
+        self, model: Model, cut: list[Member], wanted: list[int]
+    ) -> tuple[Program, Floats, Problem]:
+        """The new model has the variables of the old one, under the same numbers."""
+        old, point = self.run.settings, self._problem.point
+        overrides = {k: v for k, v in old.overrides.items() if k not in map(naming.index_of, cut)}
+        settings = replace(
+            old,
+            initial={},
+            guess={},
+            wanted=wanted,
+            settled=None,
+            carried=to_carry(self._program, self._p, point, old.start),
+            modes=modes_for(model._flat, self._program, point),
+        )
+        with collected_warnings():
+            return self._point.started(Prepared(model, model._flat.values(overrides), settings, []))
+
+    def _directions(self, program: Program, p: Floats, cut: list[Member]) -> Lines:
+        names, system, count = program.flat.names, program.system, len(self.inputs)
+        highest = int(
+            system.differentiations.max(initial=0)
+            + system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0)
+        )
+        orders = min(highest + 1 + bool(system.combined_rows), _DERIVATIVES) if cut else 1
+        seeds = {}
+        for k, member in enumerate(self.inputs):
+            if member.variable is None and system.differentiations.any():
+                raise ModelError(
+                    f"In inputs=: {member.path} is a parameter. In a model with constraints its "
+                    "rate of change may matter, so it has to be declared as an ac.Input."
+                )
+            paths = (
+                [f"{member.path}.derivatives[{order}]" for order in range(orders)]
+                if member in cut
+                else [member.path]
+            )
+            for order, path in enumerate(paths):
+                seeds[naming.index_of(names.find(path))] = np.eye(count * orders)[order * count + k]
+        dp = follow_bindings(
+            program, p, Lines.of(seeds, count * orders), self.run.settings.overrides
+        )
+        for k in structural_directions(program, dp)[:1]:
+            raise ModelError(
+                "In inputs=: the structure of the model rests on the value of "
+                f"{self.inputs[k % count].path}. Give it a value other than zero, or declare it as "
+                "an ac.Input."
+            )
+        return dp
+
+
+def read_at(at: Linearised, slots: Any) -> Floats:
+    return to_read(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)
+
+
+def warn_of_sampling(program: Program) -> list[str]:
+    """Returns the same as a note for the report."""
+    flat, actions = program.flat, program.flat.events.actions
+    reading = {
+        row for group in flat.events.values if group.slots.size for row in group.rows.tolist()
+    }
+    triggers = actions.trigger[(actions.is_sampled != 0) & np.isin(actions.formula, list(reading))]
+    parts = [
+        flat.names.paths[flat.events.origin(each)[0]] or flat.names.title
+        for each in triggers.tolist()
+    ]
+    if not (parts := [path for path in dict.fromkeys(parts) if path[0] != REPLACED]):
+        return []
+    note = f"What is sampled is held, so no signal passes through {listing(parts)}."
+    warn(f"{note} To include them, linearise a continuous counterpart.")
+    return [note]
