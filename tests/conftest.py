@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import matplotlib
@@ -9,6 +10,14 @@ matplotlib.use("agg")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
 
 _BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / "shared" / "reference"
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    """Matplotlib warns of the twenty-first open figure, so tests would depend on their order."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(scope="session")
