@@ -9,6 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from acausal.arrays import ints
+
 Point = tuple[int, int]
 
 # Costs, against 2 for a step along a free track.
@@ -42,7 +44,8 @@ class Router:
         tails = np.concatenate([node[0, :-1].flat, node[1, :, :-1].flat, node[0].flat])
         heads = np.concatenate([node[0, 1:].flat, node[1, :, 1:].flat, node[1].flat])
         extra = np.where(heads - tails == node[0].size, _BEND, 1e-9)
-        self._links = csr_array((np.r_[extra, extra], (np.r_[tails, heads], np.r_[heads, tails])))
+        ends = ints(np.r_[tails, heads]), ints(np.r_[heads, tails])  # older SciPy needs 32 bits
+        self._links = csr_array((np.r_[extra, extra], ends))
         self._tails = np.repeat(node.ravel(), np.diff(self._links.indptr))
         self.cost = 0.0
         self.is_crowded = False
