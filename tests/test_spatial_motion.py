@@ -178,6 +178,14 @@ def test_a_spatial_slider_crank_coasts_through_many_turns(rod, solver):
     assert_follows(energy, energy[0], 2e-5)
 
 
+def test_a_change_of_states_survives_rounding_at_any_speed():
+    model = ac.compile(slider_crank(RODS["ball last"]()))
+    for speed in (28, 29, 31):
+        result = ac.simulate(model, 3.7, rtol=1e-9, initial={"hinge.w": speed})
+        s = np.sqrt(0.5**2 - 0.15**2 - 0.1**2 - 0.03 * np.cos(result["hinge.phi"]))
+        assert_follows(result["slide.s"], s, 1e-7)
+
+
 @pytest.mark.parametrize("rod", ["without spin", "ball last"])
 def test_a_rod_that_is_too_short_is_an_error_that_names_it(rod):
     m = slider_crank(RODS[rod]())

@@ -34,6 +34,7 @@ def replace(system: System | Compiled, path: str | Component, part: Component) -
         if not hasattr(type(system), "_as_system"):
             raise ModelError(f"ac.replace takes a system or a compiled model, not {system!r}.")
         return cast(System, replace(system._as_system(), path, part))
+    system = cast(System, system)
     if not isinstance(part, Component):
         hint = f"; create one with {part.__name__}(...)" if isinstance(part, type) else ""
         raise ModelError(f"ac.replace puts a part in, and {part!r} is none{hint}.")

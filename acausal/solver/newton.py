@@ -20,6 +20,7 @@ from acausal.solver.problem import (
 from acausal.solver.status import DIVERGED, NOT_FINITE, OK, SINGULAR
 
 _ITERATIONS = 300  # an exponential is descended by about one e-fold each time
+_DITHERING = 30  # iterations; among rounding errors some short step always seems to help
 _LEAST_DAMPING = 1e-14
 _NUDGES = 3
 _LEAPS = 2
@@ -79,7 +80,10 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
             if iteration == _REFINEMENTS:
                 return OK
             continue
-        is_close = _is_within(problem, closure, 1e-2)
+        # Where all is smooth, only rounding can keep a short step from helping.
+        is_close = _is_within(problem, closure, 1e-2 if problem.has_kinks else 1.0)
+        if is_close and iteration >= _DITHERING:
+            return OK
         if not _take_damped_step(problem, closure, alpha):
             is_close = is_close or _is_solved_but_for_rounding(problem, closure)
             if is_close or leaps == _LEAPS or closure.overshoot == 0:
