@@ -147,3 +147,30 @@ def test_a_nonlinear_model_away_from_rest_is_pointed_out():
 )
 def test_bad_arguments_are_explained(options, words):
     assert_names(message_of(lambda: ac.linearize(rc(), **options)), *words)
+
+
+def damped(force):
+    return dae(lambda s: [ac.der(s.v) == s.u - force(s.v)], v=0, u=ac.Input(default=0))
+
+
+@pytest.mark.parametrize(
+    "force",
+    [
+        lambda v: ac.where(v > 0, 2.5, 1) * v,
+        lambda v: ac.where(v >= 0, 2.5, 1) * v,
+        lambda v: v + ac.maximum(v, 0),
+        lambda v: 2 * v + abs(v),
+        ac.Table([-1, 0, 1], [-1, 0, 2.5]),
+    ],
+)
+def test_a_point_on_a_kink_is_warned_of(force):
+    model = ac.compile(damped(force))
+    with pytest.warns(ac.ModelWarning, match=r"on a kink[\s\S]*test_linearize"):
+        assert "kink" in str(ac.linearize(model, "u", "v"))
+    with pytest.warns(ac.ModelWarning, match="on a kink"):
+        ac.frequency_response(model, "u", "v", [1])
+    assert ac.linearize(model, "u", "v", at={"v": -0.01}).A[0, 0] == pytest.approx(-1)
+
+
+def test_quadratic_drag_at_rest_is_no_kink():
+    assert ac.linearize(damped(lambda v: v + v * abs(v)), "u", "v").A[0, 0] == -1

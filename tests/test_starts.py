@@ -457,3 +457,18 @@ def test_a_condition_that_only_the_guessed_mode_contradicts():
 def test_an_initial_value_can_be_named_among_the_parameters():
     result = ac.simulate(rc(v=0), 1, parameters={"initial(c.v)": "500 mV", "r.R": 2})
     assert_follows(result["c.v"], 0.5 * np.exp(-result.t / 2))
+
+
+@pytest.mark.parametrize("volume", [lambda s: 1e-3, lambda s: 1e-3 * (1 + s.x**2)])
+def test_a_state_without_a_start_does_not_empty_a_chamber(volume):
+    def equations(s):
+        return [s.p * volume(s) == 84e3 * s.m, ac.der(s.m) == 0, ac.der(s.x) == 1]
+
+    result = ac.simulate(dae(equations, p=5e5, m=ac.Variable(), x=0), 1)
+    assert (result["p"][0], result["m"][0]) == pytest.approx((5e5, 500 / 84e3))
+
+
+def test_a_start_that_chooses_a_root_leaves_the_state_at_zero():
+    model = dae(lambda s: [s.y**2 == s.x + 4, ac.der(s.x) == 1], y=-1, x=ac.Variable())
+    result = ac.simulate(model, 1)
+    assert (result["x"][0], result["y"][0]) == pytest.approx((0, -2))

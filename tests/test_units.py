@@ -194,3 +194,33 @@ def test_a_binding_may_convert_cycles():
         given = {option: {"drive.w": ac.quantity("50 Hz")}}
         with pytest.raises(ac.ModelError, match=r"drive\.w"):
             ac.simulate(model, 1, **given)
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        lambda u, unit: blocks.OnOffController(u=u, reference=f"20 {unit}", bandwidth=1),
+        lambda u, unit: blocks.Hysteresis(u=u, u_low=f"19 {unit}", u_high=f"21 {unit}"),
+        lambda u, unit: blocks.Limiter(u=u, u_max=f"20 {unit}", u_min=0),
+    ],
+)
+def test_a_threshold_must_fit_its_signal(switch):
+    def room(unit):
+        m = system(air=th.HeatCapacitor(C=1))
+        m.switch = switch(m.air.T, unit)
+        return m
+
+    ac.compile(room("degC"))
+    assert_names(message_of(lambda: ac.compile(room("C"))), "switch.", "does not fit")
+
+
+def test_a_temperature_that_is_bound_to_a_difference_is_warned_of():
+    class Thermostat(ac.Component):
+        band = ac.Parameter("K", default="1 degC")
+
+        def build(self):
+            self.relay = blocks.OnOffController(u=0, reference=0, bandwidth=self.band)
+
+    with pytest.warns(ac.ModelWarning, match=r"relay\.bandwidth is a difference.*274\.15 K"):
+        ac.compile(Thermostat())
+    ac.compile(Thermostat(band="1 K"))

@@ -24,7 +24,7 @@ from acausal.modeling.callsite import call_site
 from acausal.modeling.expressions import Array, Expression, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.units import Measured, si_unit, to_si, unit_of
+from acausal.symbolic.units import measured, si_unit, to_si
 
 Value = TypeVar("Value")
 Shape = Any
@@ -93,11 +93,7 @@ class Declaration(Expression):
     def _fixed(self, value: object, what: str, is_difference: bool = False) -> float | Expression:
         """A number in SI, or an expression of parameters."""
         if not isinstance(value, Expression):
-            number = to_si(value, self.unit, is_difference)
-            if self.unit is None and (given := unit_of(value)):  # to be checked once it has one
-                number = Measured(number)
-                number.unit = given
-            return number
+            return measured(value, self.unit, is_difference)
         if not value._node.is_fixed:
             raise ModelError(
                 f"{what} cannot follow `{value!r}`, which changes during a run; an ac.Input can"
@@ -324,7 +320,7 @@ def signal_value(value: object, unit: str | None) -> Any:
             "an input takes no Python function; write an expression of ac.time, or make a "
             "table with Table.from_function"
         )
-    number = to_si(value, unit)
+    number = measured(value, unit)
     if not math.isfinite(number):
         raise ModelError(f"the value is {'NaN' if math.isnan(number) else 'infinite'}")
     return number

@@ -185,6 +185,8 @@ def _set_parameters(assembly: Assembly, kind: Kind, units: Units) -> None:
                     give_table(assembly, part, base + offset, value)
                 elif value is not None:
                     units.check_parameter(part, name, declared.unit, value)
+                    if declared.difference:
+                        units.check_difference(part, name, value._node)
                     Scope(assembly, part).bind(base + offset, value._node)
 
 

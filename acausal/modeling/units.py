@@ -29,6 +29,7 @@ class Units:
         self._written: dict[Kind, list[Node]] = {}
         self._implied: dict[Kind, dict[str, str]] = {}
         self._blocks: dict[int, tuple[str, str]] = {}
+        self._fed: list[tuple[int, str, str | None]] = []
         self._warned: set[object] = set()
         self._binding_fault = functools.lru_cache(maxsize=1_000)(self._find_binding_fault)
 
@@ -59,6 +60,21 @@ class Units:
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {fault}.")
 
+    def check_difference(self, part: int, name: str, value: Node) -> None:
+        """A "1 degC" that an outer parameter has made 274.15 K is hardly meant as a difference."""
+        hierarchy, names = self._assembly.hierarchy, self._assembly.names
+        found = hierarchy.locate(*value.value) if value.op == "symbol" else None
+        if found is None or (index := found[0] - hierarchy.first) < 0:
+            return
+        default = getattr(hierarchy.kind_of[index].parameters.get(found[1]), "default", None)
+        given = hierarchy.parts[index]._settings.get(found[1], default)
+        if isinstance(given, Measured) and given.has_offset:
+            self._warn_once(
+                (names.layout_of[found[0]], found[1]),
+                f"{names.path(part, name)} is a difference, and gets {given:g} K from "
+                f"{names.path(*found)}. Declare that with difference=True, or give it in K.",
+            )
+
     def check_account(self, kind: Kind, account: Account, source: Source) -> None:
         writer = kind.instances[0]
         for value in account._values:
@@ -78,10 +94,21 @@ class Units:
                 f"{names.path(part, name)}: {fault}. Its number is taken as it is; if that is "
                 "meant, multiply it by a gain.",
             )
+        elif unit is None and value._node.op == "symbol":
+            self._check_thresholds(part, name, value._node)
         elif unit and value._node.op == "symbol":
             source, output = Scope(self._assembly, part).locate(*value._node.value)
             if source >= self._assembly.hierarchy.first and names.unit(source, output) is None:
                 self._blocks.setdefault(source, (output, unit))
+
+    def _check_thresholds(self, block: int, name: str, signal: Node) -> None:
+        """What a block compares with an input, or adds to it, must fit that input's signal."""
+        hierarchy = self._assembly.hierarchy
+        if block < hierarchy.first:
+            return
+        settings = hierarchy.parts[block - hierarchy.first]._settings
+        if any(isinstance(value, Measured) for value in settings.values()):
+            self._fed.append((block, name, Scope(self._assembly, block).declared_unit(signal)))
 
     def give_implied_units(self) -> None:
         """A block whose output has no unit takes that of the input which it drives."""
@@ -93,24 +120,29 @@ class Units:
             kind = hierarchy.kind_of[block - hierarchy.first]
             if (kind, output, unit) not in variants:
                 variants[kind, output, unit] = len(names.layouts)
-                units = dict.fromkeys([output, *self._like_output(kind, output)], unit)
+                units = dict.fromkeys([output, *self._like(kind, output)], unit)
                 names.layouts.append(_with_units(names.layout(block), units))
             names.layout_of[block] = variants[kind, output, unit]
         for kind in hierarchy.kinds.values():
             for name in [info.name for info in kind.layout.parameters if info.unit is None]:
                 for part in kind.instances:
-                    self._check_given(part, name, hierarchy.parts[part - hierarchy.first]._settings)
+                    self._check_given(part, name, None)
+        for block, signal, fed_unit in self._fed:
+            for name in self._like(hierarchy.kind_of[block - hierarchy.first], signal):
+                self._check_given(block, name, fed_unit)
 
-    def _check_given(self, part: int, name: str, settings: Mapping[str, object]) -> None:
-        value, names = settings.get(name), self._assembly.names
+    def _check_given(self, part: int, name: str, unit: str | None) -> None:
+        hierarchy, names = self._assembly.hierarchy, self._assembly.names
+        value = hierarchy.parts[part - hierarchy.first]._settings.get(name)
         try:
             if isinstance(value, Measured):
-                check_fit(value.unit, names.unit(part, name))
+                check_fit(value.unit, unit or names.unit(part, name))
         except ModelError as error:
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {error}.") from None
 
-    def _like_output(self, kind: Kind, output: str) -> list[str]:
+    def _like(self, kind: Kind, output: str) -> list[str]:
+        """The quantities that must have the same unit as this one."""
         writer = kind.instances[0]
 
         def declared(symbol: Node) -> Dimension | None:

@@ -145,8 +145,9 @@ def _declared(program: Program, p: Floats) -> tuple[Indices, Indices]:
     places = system.elimination.place_of(slots)
     is_differentiated = mask_of(flat.variable_count, program.differentiated)[variables]
     # The start of an algebraic variable steers the search. It sets a state only if the two are one,
-    # or if it is itself preferred as a state.
-    is_same = (aliases.scale[slots] <= MINUS_ONE_SLOT) & (p[aliases.offset[slots]] == 0)
+    # if it is itself preferred as a state, or if a state at zero would take it to zero too.
+    is_same = (aliases.scale[slots] <= MINUS_ONE_SLOT) | (p[flat.start[variables]] != 0)
+    is_same &= p[aliases.offset[slots]] == 0
     is_same |= flat.names.per_variable("preferred", np.bool_)[variables]
     counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
     merit = _DECLARED + _NONZERO * (p[flat.start[variables]] != 0)

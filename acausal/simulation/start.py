@@ -55,13 +55,19 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
         given, fixed = program.remember_for(p, "start", make, key)
     else:
         given, fixed = program.remember("start", make, key, p[_read(program, settings)].tobytes())
-    wished = _wished(program, given, fixed)
-    if len(wished):
+
+    def holding_too(wished: Indices) -> Start | None:
         with contextlib.suppress(ModelError):
             start = _start_from(program, problem, p, settings, given, joined([fixed, wished]))
-            if not _has_displaced_a_start(problem, given, fixed, start):
-                return start
-    return _start_from(program, problem, p, settings, given, fixed)
+            return None if _has_displaced_a_start(problem, given, fixed, start) else start
+        return None
+
+    if len(wished := _wished(program, given, fixed)) and (start := holding_too(wished)):
+        return start
+    start = _start_from(program, problem, p, settings, given, fixed)
+    if len(emptied := _emptied(program, problem, given, start)):
+        return holding_too(emptied) or _start_from(program, problem, p, settings, given, fixed)
+    return start
 
 
 def _read(program: Program, settings: Settings) -> Indices:
@@ -82,6 +88,14 @@ def _wished(program: Program, given: Defaults, fixed: Indices) -> Indices:
     unknowns = program.system.unknowns
     is_wished = unknowns.is_preferred & (unknowns.rate < 0) & is_declared(given.merit)
     return np.setdiff1d(np.flatnonzero(is_wished), fixed) if is_wished.any() else fixed[:0]
+
+
+def _emptied(program: Program, problem: Problem, given: Defaults, start: Start) -> Indices:
+    """What has a start, yet is zero beside states that have none, as the pressure of no gas is."""
+    if given.merit[start.defaulted].all():
+        return start.defaulted[:0]
+    is_zero = abs(problem.z[:-1]) < 1e-9 * abs(given.z)
+    return np.flatnonzero(is_zero & is_declared(given.merit) & (program.system.unknowns.rate < 0))
 
 
 def _has_displaced_a_start(problem: Problem, given: Defaults, fixed: Indices, start: Start) -> bool:

@@ -28,6 +28,19 @@ class Measured(float):
     """An SI number that remembers the unit in which it was given."""
 
     unit: str
+    has_offset: bool
+
+
+def measured(value: object, unit: str | None, is_difference: bool = False) -> float:
+    """As `to_si`. It keeps its unit for later checks if it has none to fit, or has an offset."""
+    number = to_si(value, unit, is_difference)
+    if unit in (None, "K") and (given := unit_of(value)):
+        number = Measured(number)
+        number.unit, number.has_offset = (
+            given,
+            not is_difference and _conversion(given, unit)[1] != 0,
+        )
+    return number
 
 
 def to_si(value: object, unit: str | None, is_difference: bool = False) -> float:

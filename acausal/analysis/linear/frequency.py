@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.linear.kinks import warn_of_kinks
 from acausal.analysis.linear.locating import Conditions, Located
 from acausal.analysis.linear.opening import Opened, Opening, warn_of_sampling
 from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of
@@ -67,7 +68,7 @@ def frequency_response(
         outputs=list(map(opened.path, read)),
         units=opened.units(read),
         title=program.flat.names.title,
-        notes=warn_of_sampling(program),
+        notes=warn_of_sampling(program) + warn_of_kinks(program, point.problem),
         names=opening.names,
     )
 

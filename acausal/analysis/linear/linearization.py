@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from acausal.analysis.linear.kinks import warn_of_kinks
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.locating import Conditions, Located
 from acausal.analysis.linear.opening import Opened, Opening, read_at, warn_of_sampling
@@ -64,7 +65,7 @@ def linearize(
     form = _in_states(opened, own, chosen, read)
     form, notes = _without_input_rates(form, opened, chosen, read)
     program, problem = opened.at.program, opened.at.problem
-    notes += warn_of_sampling(program) + _warn_of_delays(opened)
+    notes += warn_of_sampling(program) + warn_of_kinks(program, problem) + _warn_of_delays(opened)
     values = read_at(opened.at, [*chosen, *read, *(slot + 1 for slot in chosen)])
     x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
     is_at_rest = opened.is_still or not len(

@@ -1,0 +1,75 @@
+"""Finds whether a point lies on a kink, where a linear model can show only one side."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices, joined
+from acausal.errors import warn
+from acausal.flat.events import AT_LEAST
+from acausal.flat.groups import Group
+from acausal.simulation.program import Program
+from acausal.solver.problem import Problem, evaluate
+from acausal.structure.diagnostics import describe_rows
+from acausal.structure.equations import GenericPoint
+from acausal.symbolic.nodes import walk
+
+_BESIDE, _FURTHER = 1e-11, 1e-8  # of each unknown's size
+_KINKED = "abs", "min", "max", "lookup", "where", "held"
+_JUMP = 1e-3  # of the slope
+
+
+def warn_of_kinks(program: Program, problem: Problem) -> list[str]:
+    """Returns the same as a note for the report."""
+    if problem.is_linear and not problem.has_modes:
+        return []
+    entries = _jumping_entries(program, problem)
+    if len(entries) == 0:
+        return []
+    rows = program.kernels.entry_rows[entries]
+    origins = joined([g.origins[np.isin(g.rows, rows)] for g in _bent(program)])
+    note = "The point lies on a kink, and the linear model has the slopes of one side only"
+    lines = describe_rows(program.flat, origins)[:3]
+    warn("\n".join([f"{note}:", *lines, "Choose a point beside it, or smooth the law."]))
+    return [f"{note}."]
+
+
+def _bent(program: Program) -> list[Group]:
+    return [g for g in program.system.groups if any(n.op in _KINKED for n in walk(g.shape))]
+
+
+def _jumping_entries(program: Program, problem: Problem) -> Indices:
+    """A jump in the Jacobian stays as large when the two sides come closer. A curve's does not."""
+    point, balanced = problem.point.copy(), _balanced_switches(program, problem)
+    size = problem.spare
+    way = (abs(point[:size]) + problem.scale) * GenericPoint()[np.arange(size)]
+
+    def slopes(shift: float) -> Floats:
+        problem.point[:] = point
+        problem.z[1:size] += shift * way[1:]
+        if shift < 0:
+            problem.clock[balanced] = problem.clock[balanced] == 0
+        problem.has_jacobian = 0
+        evaluate(problem)
+        return problem.jacobian[:-1].copy()
+
+    with np.errstate(all="ignore"):
+        above, below = slopes(_BESIDE), slopes(-_BESIDE)
+        near, far = abs(above - below), abs(slopes(_FURTHER) - slopes(-_FURTHER))
+        is_jump = (near > _JUMP * (abs(above) + abs(below))) & (abs(near - far) < 0.1 * far)
+    slopes(0)
+    return np.flatnonzero(is_jump)
+
+
+def _balanced_switches(program: Program, problem: Problem) -> Indices:
+    """The positions in the clock of the comparisons whose two sides are equal."""
+    if problem.instant is None:
+        return indices([])
+    table, switches = program.flat.events.switches, problem.instant.switches
+    chosen = np.flatnonzero(table.kind <= AT_LEAST)
+    chosen = chosen[switches.places[chosen] < problem.spare]
+    places, scales = switches.places[chosen], switches.scales[chosen]
+    levels = problem.instant.logic.formulas.values[table.level[chosen]]
+    gaps = scales * problem.z[places] + switches.offsets[chosen] - levels
+    sizes = abs(levels) + abs(scales) * problem.scale[places]
+    return indices(table.position[chosen[abs(gaps) <= _BESIDE * sizes]])
