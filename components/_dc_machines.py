@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -28,7 +29,7 @@ class _Commutator(Machine):
     alpha20a = ac.Parameter("1/K", default=0, doc="temperature coefficient of Ra at 20 °C")
     Va_nominal = ac.Parameter("V", default=100, min=0, doc="rated voltage")
     Ia_nominal = ac.Parameter("A", default=100, doc="rated current; negative for a generator")
-    w_nominal = ac.Parameter("rad/s", default="1425 rpm", min=0, doc="rated speed")
+    w_nominal = ac.Parameter("rad/s", default=1425 * math.pi / 30, min=0, doc="rated speed")
     Ta_nominal = ac.Parameter("K", default=Machine.T_ref, min=0, doc="rated winding temperature")
     Ta_operational = ac.Parameter(
         "K", default=Machine.T_ref, min=0, doc="temperature while the heat port is unconnected"

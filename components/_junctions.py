@@ -99,7 +99,7 @@ def _depletion_energy(v: Any, Phi: Any, M: Any) -> Any:
 
 def _largest_exponent(usual: float, Ids: Any) -> Any:
     """A fixed 15 would end the exponential of a silicon diode, Ids = 10 fA, at 33 nA."""
-    return usual - 2 * ac.log(ac.clip(Ids / ac.quantity("1 uA"), 1e-40, 1))
+    return usual - 2 * ac.log(ac.clip(Ids / ac.quantity("1e-6 A"), 1e-40, 1))
 
 
 class _Diode(Semiconductor, OnePort):

@@ -14,7 +14,7 @@ import acausal as ac
 # Finite, since an infinite gain leaves the output open at the instant when a comparator flips.
 _HUGE_GAIN = 1e9
 # It leaves a rail this late, so that the side on which it comes out is not left to rounding.
-_MARGIN = ac.quantity("1 nV")
+_MARGIN = ac.quantity("1e-9 V")
 _VOLT = ac.quantity("1 V")
 _FAR = 1e4  # V, beyond any supply
 

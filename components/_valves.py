@@ -14,7 +14,7 @@ from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
-_BAR = ac.quantity("1 bar")
+_BAR = ac.quantity("1e5 Pa")
 
 
 class _Throttling(Dissipative):

@@ -104,5 +104,6 @@ def test_concurrent_first_runs_and_a_corrupt_cache(tmp_path):
 
 def test_a_warm_run_imports_nothing_slow():
     routines.prepare()
-    check = "import sys; print({'numba', 'pint', 'matplotlib', 'pandas'} & set(sys.modules))"
+    slow = {"numba", "pint", "matplotlib", "pandas", "plotly", "networkx", "jinja2"}
+    check = f"import sys, acausal.components; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", RUN + check], text=True) == "0.5\nset()\n"
