@@ -175,7 +175,7 @@ class DC_SeriesExcited(_FieldPins):
     saturate, so the torque far above the rated current is too high.
     """
 
-    w_nominal = ac.Parameter("rad/s", default="1410 rpm", min=0, doc="rated speed")
+    w_nominal = ac.Parameter("rad/s", default=1410 * math.pi / 30, min=0, doc="rated speed")
     Re = ac.Parameter("ohm", default=0.01, min=0, doc="field resistance at T_ref")
     Le = ac.Parameter("H", default=0.0005, min=0, doc="field inductance")
     Lae = ac.Parameter(
