@@ -1,7 +1,8 @@
-"""Times a sweep on one thread, on all cores, and in processes. Each figure is the best of three."""
+"""Times a sweep on one thread, by default, and in threads. Each figure is the best of three."""
 
+import contextlib
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -21,19 +22,20 @@ class VanDerPol(ac.Component):
         yield ac.der(self.v) == self.mu * (1 - self.x**2) * self.v - self.x
 
 
-def seconds(model, stop, executor):
+def seconds(model, stop, threads):
+    """Each pool ends with its sweep, since a sweep does not fork beside other threads."""
     values = {"mu": np.linspace(1, 2, RUNS[stop])}
     began = time.perf_counter()
-    ac.sweep(model, stop, values, outputs="x", solver="bdf", executor=executor, progress=False)
+    with ThreadPoolExecutor(threads) if threads else contextlib.nullcontext() as executor:
+        ac.sweep(model, stop, values, outputs="x", solver="bdf", executor=executor, progress=False)
     return time.perf_counter() - began
 
 
 if __name__ == "__main__":
     model = ac.compile(VanDerPol())
-    print(f"| One run, ms | Speed-up with {cores()} threads | With {cores()} processes |")
+    print(f"| One run, ms | Speed-up by default | With {cores()} threads |")
     print("| --: | --: | --: |")
-    with ProcessPoolExecutor(cores()) as processes, ThreadPoolExecutor(1) as one:
-        for stop, count in RUNS.items():
-            rounds = [[seconds(model, stop, e) for e in (one, None, processes)] for _ in range(3)]
-            alone, threaded, spread = np.min(rounds, axis=0)
-            print(f"| {1e3 * alone / count:.3g} | {alone / threaded:.2f} | {alone / spread:.2f} |")
+    for stop, count in RUNS.items():
+        rounds = [[seconds(model, stop, each) for each in (1, None, cores())] for _ in range(3)]
+        alone, default, threaded = np.min(rounds, axis=0)
+        print(f"| {1e3 * alone / count:.3g} | {alone / default:.2f} | {alone / threaded:.2f} |")
