@@ -14,6 +14,8 @@ from typing import Any
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _LIBRARY_FOLDER = _PACKAGE_FOLDER + "components" + os.sep
+_GO_BETWEENS = frozenset({"contextlib", "copy", "functools", "numpy", "scipy"})
+"""Packages through which the engine calls itself."""
 _thread = threading.local()
 
 
@@ -67,10 +69,15 @@ def modeller_frame() -> tuple[FrameType, int]:
     frame, depth = sys._getframe(1), 1
     while frame.f_back is not None:
         file = frame.f_code.co_filename
-        if not file.startswith(_PACKAGE_FOLDER) or file.startswith(_LIBRARY_FOLDER):
+        is_engine = file.startswith(_PACKAGE_FOLDER) and not file.startswith(_LIBRARY_FOLDER)
+        if not is_engine and _package_of(frame) not in _GO_BETWEENS:
             break
         frame, depth = frame.f_back, depth + 1
     return frame, depth
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def warn(message: str) -> None:

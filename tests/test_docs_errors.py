@@ -155,6 +155,8 @@ MISTAKES = {
     "is a port: use connect, not assignment": lambda: changed(lambda m: setattr(m.r, "p", m.c.p)),
     "they belong to different domains": lambda: changed(lambda m: m.connect(m.r.heat_port, m.c.p)),
     "that no attribute holds": lambda: changed(lambda m: m.connect(m.c.p, el.Ground().p)),
+    "that was replaced afterwards": lambda: changed(lambda m: setattr(m, "r", el.Resistor(R=5))),
+    "Add parentheses": lambda: run(system("a.p b.p", a=el.Ground, b=el.Ground())),
     "are one and the same": lambda: run(system(r=[el.Resistor(R=1)] * 2)),
     "connected entry by entry, so they need equal lengths": lambda: changed(
         lambda m: m.connect([m.r.p], [m.c.p, m.c.n])
@@ -177,6 +179,11 @@ MISTAKES = {
         lambda s: [s.x + s.y == 1, 2 * s.x + 2 * s.y == 2], y=0
     ),
     "Python cannot decide": lambda: law(lambda s: der(s.x) == max(s.x, 0)),
+    "Python applies & and": lambda: law(lambda s: der(s.x) == (s.x > 0 & s.x < 1)),
+    "as one of its sides": lambda: law(lambda s: der(s.x) == ((s.x > 0) & s.x < 1)),
+    "Comparisons cannot be chained": lambda: law(lambda s: der(s.x) == (0 < s.x < 1)),
+    "^ is no power in Python": lambda: law(lambda s: der(s.x) == s.x ^ 2),
+    "cannot be used in an expression": lambda: law(lambda s: s.x == 2 * s.p, p=el.Pin()),
     "is no Python number": lambda: law(lambda s: der(s.x) == math.sin(s.x)),
     "it yields nothing": lambda: law(lambda s: None),
     "which is no equation": lambda: law(lambda s: [der(s.x) - 1]),
@@ -206,6 +213,9 @@ MISTAKES = {
     # Events
     "The time of ac.delay is a number or a parameter": lambda: ac.delay(ac.time, ac.time),
     "ac.assign(x, value), not x == value": lambda: law(lambda s: [when(s.x > 2, s.x == 0)]),
+    "nothing gives a value between events": lambda: law(
+        lambda s: [when(ac.sample(1), assign(s.x, 0))]
+    ),
     "ac.assign cannot set the parameter": lambda: law(
         lambda s: [when(s.x > 2, assign(s.k, 0))], k=ac.Parameter(default=1)
     ),

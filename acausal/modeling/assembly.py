@@ -23,6 +23,7 @@ from acausal.modeling.event_tables import EventTables, Formulas
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
 from acausal.modeling.shapes import Column, ShapeCollector, Skeleton, skeleton_of
+from acausal.modeling.strays import explain_stray, is_declared_by
 from acausal.modeling.switching import Switching
 from acausal.modeling.tables import Lookups, table_column
 from acausal.modeling.variants import Variants
@@ -342,11 +343,13 @@ class Scope:
     def locate(self, holder: Any, name: str) -> tuple[int, str]:
         names = self.assembly.names
         if isinstance(holder, Declaration) and holder._name:  # used in the body of its class
-            found = (self.writer, holder._name) if names.member(self.writer, holder._name) else None
+            found = (self.writer, holder._name) if self._is_own(holder) else None
         else:
             found = self.assembly.hierarchy.locate(holder, name)
         if isinstance(holder, Variants) or found is None:
             self._check_level(holder, name, found)
+        if found is None and (cause := explain_stray(self.assembly.hierarchy, holder, name)):
+            raise ModelError(f"{names.describe_part(self.writer)} uses {cause}")
         if found is None:
             raise ModelError(
                 f"{names.describe_part(self.writer)} uses {name or 'a quantity'} of a "
@@ -354,6 +357,15 @@ class Scope:
                 "of the system or of a part."
             )
         return found
+
+    def _is_own(self, declared: Declaration) -> bool:
+        """A variable of another class must not pass for the writer's own of the same name."""
+        hierarchy = self.assembly.hierarchy
+        if not self.assembly.names.member(self.writer, declared._name):
+            return False
+        if declared._reads != nodes.VARIABLES or self.writer < hierarchy.first:
+            return True
+        return is_declared_by(type(hierarchy.parts[self.writer - hierarchy.first]), declared)
 
     def _check_level(self, holder: Any, name: str, found: tuple[int, str] | None) -> None:
         names = self.assembly.names

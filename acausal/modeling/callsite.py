@@ -37,6 +37,18 @@ def name_being_assigned() -> str:
     return _next_store(modeller_frame()[0])
 
 
+def is_within_chain() -> bool:
+    """Whether the modeller's line has just made the first comparison of one like `a < b < c`."""
+    frame = modeller_frame()[0]
+    done = [
+        step.opname
+        for step in dis.get_instructions(frame.f_code)
+        if step.offset < frame.f_lasti and step.opname not in ("EXTENDED_ARG", "TO_BOOL")
+    ]
+    chain = ["SWAP", "COPY", "COMPARE_OP"]
+    return done[-3:] == chain or done[-4:] == [*chain, "COPY"]
+
+
 def _next_store(frame: FrameType) -> str:
     for instruction in dis.get_instructions(frame.f_code):
         if instruction.offset > frame.f_lasti and not instruction.opname.startswith("LOAD_"):

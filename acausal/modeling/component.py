@@ -25,7 +25,7 @@ from acausal.modeling.declarations import (
     is_part,
     next_identity,
 )
-from acausal.modeling.expressions import Array, Expression, as_array, spread
+from acausal.modeling.expressions import Array, Expression, as_array, refuse_arithmetic, spread
 from acausal.modeling.keywords import Keywords
 from acausal.modeling.ports import Port, Wiring
 
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 _SEVERAL = (Array, list, tuple)
 OFFERED = ("graph", "diagram")
+FORMERLY = "_formerly"
+"""In the settings of a part: the attribute that held it, and where that was given another value."""
 _LONGEST_REPR = 1_000  # letters
 
 
@@ -213,6 +215,8 @@ class Component(Shown):
         elif name in RESERVED:
             raise ModelError(f"{name!r} is reserved; choose another name.{call_site()}")
         elif name.startswith("_") or own is not None or self._takes_attribute(name, value):
+            if own is not None and own is not value and is_part(own):
+                own._settings[FORMERLY] = name, call_site()
             object.__setattr__(self, name, value)
         else:
             self._set(name, value)
@@ -311,6 +315,7 @@ class Component(Shown):
         return f"{self._called()} has no parameter {name!r}.{hint}"
 
 
+refuse_arithmetic(Component)
 _set_settings, _set_connections, _set_identity, _set_is_built = (
     vars(Component)[name].__set__
     for name in ("_settings", "_connections", "_identity", "_is_built")
@@ -426,6 +431,11 @@ def _explain_unconnectable(value: object) -> str:
         return (
             f"connect takes ports, not the part {type(value).__name__} itself. "
             f"Its ports are: {', '.join(ports) or 'none'}."
+        )
+    if isinstance(value, type):
+        name = value.__name__
+        return (
+            f"connect was given the class {name} itself. Add parentheses to create one: {name}()."
         )
     return f"connect takes ports, inputs and outputs, and `{value!r}` is none of these."
 

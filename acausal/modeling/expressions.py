@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import numbers
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, NoReturn, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
 from acausal.data.cards import Card, Shown
-from acausal.errors import ModelError, UnknownAttributeError, modeller_frame
+from acausal.errors import ModelError, UnknownAttributeError, listing, modeller_frame, warn
 from acausal.flat.names import entry_name
-from acausal.modeling.callsite import call_site
+from acausal.modeling.callsite import call_site, is_within_chain
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
@@ -21,6 +21,11 @@ from acausal.symbolic.printing import render
 from acausal.symbolic.units import dimension_of, is_quantity, to_si, unit_of
 
 _MANY = (np.ndarray, list, tuple)
+CARET = "^ is no power in Python. Write ** for a power, as in x**2."
+_PARENTHESES = (
+    "Python applies & and | before it compares. Put parentheses around each comparison, as in "
+    "(a > b) & (b > 0)."
+)
 
 
 class Expression(Shown):
@@ -56,6 +61,8 @@ class Expression(Shown):
         return expression_card(self)
 
     def __bool__(self) -> bool:
+        if is_within_chain():
+            raise ModelError(_explain_chain(self))
         raise ModelError(
             f"Python cannot decide `{self!r}` while the model is built: variables and parameters "
             "get their values only in a run. For a choice inside an equation use "
@@ -150,16 +157,16 @@ class Expression(Shown):
         return operation("ne", self, other) if _is_operand(other) else NotImplemented
 
     def __lt__(self, other: Operand) -> Expression:
-        return operation("lt", self, other)
+        return _ordered("lt", self, other)
 
     def __le__(self, other: Operand) -> Expression:
-        return operation("le", self, other)
+        return _ordered("le", self, other)
 
     def __gt__(self, other: Operand) -> Expression:
-        return operation("lt", other, self)
+        return _ordered("lt", other, self)
 
     def __ge__(self, other: Operand) -> Expression:
-        return operation("le", other, self)
+        return _ordered("le", other, self)
 
     def __add__(self, other: Operand) -> Expression:
         return operation("add", self, other)
@@ -193,6 +200,9 @@ class Expression(Shown):
 
     def __mod__(self, other: Operand) -> Expression:
         return self - other * operation("floor", self / other)
+
+    def __rmod__(self, other: Operand) -> Expression:
+        return as_expression(other) % self
 
     def __and__(self, other: Operand) -> Expression:
         return operation("and", self, other)
@@ -231,6 +241,26 @@ class Expression(Shown):
         raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
 
 
+def refuse_operators(cls: type, names: str, explain: Callable[[Any], str]) -> None:
+    """Let these operators raise a `ModelError`. Type checkers go on seeing that they are absent."""
+
+    def refuse(self: Any, *others: Any) -> NoReturn:
+        raise ModelError(explain(self))
+
+    for name in names.split():
+        setattr(cls, f"__{name}__", refuse)
+
+
+def refuse_arithmetic(cls: type) -> None:
+    """For ports and parts, which are easily written in place of one of their variables."""
+    binary = "add sub mul truediv floordiv mod pow matmul and or xor"
+    reflected = " ".join("r" + name for name in binary.split())
+    refuse_operators(cls, f"{binary} {reflected} neg pos abs invert lt le gt ge", _explain_operand)
+
+
+refuse_operators(Expression, "xor rxor", lambda _: CARET)
+refuse_operators(Expression, "floordiv rfloordiv", lambda _: "Write ac.floor(a / b) for a // b.")
+refuse_operators(Expression, "round", lambda _: "Write ac.floor(x + 0.5) for round(x).")
 _set_node, _set_written = (vars(Expression)[name].__set__ for name in ("_node", "_written"))
 
 
@@ -310,6 +340,27 @@ def operation(op: str, *operands: Any) -> Expression:
     node = nodes.derivative_of(*args) if op == "der" else apply(op, *args)
     is_verbatim = node.op == op and node.args == written
     return Expression(node, node if is_verbatim else nodes.verbatim(op, *written))
+
+
+def _ordered(op: str, low: Operand, high: Operand) -> Expression:
+    """`(a > b) & b > 0` is valid Python, but compares the result of &."""
+    for side in (low, high):
+        if _is_logic(side) and sum(arg.op in CONDITIONS for arg in side._written.args) == 1:
+            warn(f"A comparison has `{side!r}` as one of its sides. {_PARENTHESES}{call_site()}")
+    return operation(op, low, high)
+
+
+def _is_logic(value: object) -> TypeGuard[Expression]:
+    return type(value) is Expression and value._written.op in ("and", "or")
+
+
+def _explain_chain(first: Expression) -> str:
+    if any(side.op in ("and", "or") for side in first._written.args):
+        return _PARENTHESES
+    return (
+        "Comparisons cannot be chained. Write (a < x) & (x < b) for a < x < b, and put parentheses "
+        "around a comparison that is one side of an equation, as in y == (x > 0)."
+    )
 
 
 def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
@@ -406,14 +457,26 @@ def as_expression(value: object) -> Expression:
         return Expression(nodes.constant(float(value)))
     if _is_operand(value):
         return quantity(value)
-    hints = {"_members": "a port: use one of its variables", "_settings": "a part: use its output"}
-    hints["_measured"] = "a table: call it, as in table(ac.time)"
-    hint = next((text for mark, text in hints.items() if mark in dir(value)), None)
+    raise ModelError(_explain_operand(value))
+
+
+def _explain_operand(value: Any) -> str:
+    opening, known = f"{value!r} cannot be used in an expression.", dir(value)
+    if isinstance(value, type):
+        name = value.__name__
+        return f"{name} is a class, and cannot be used in an expression. Add parentheses: {name}()."
+    if "_members" in known:
+        names = [".".join(filter(None, (value._name, name))) for name in value._members]
+        return f"{opening} It is a port: use one of its variables ({listing(names)})."
+    if "_settings" in known:
+        outputs = [k for k, v in value._declared.items() if getattr(v, "_role", "") == "output"]
+        advice = f"its output ({listing(outputs)})" if outputs else "one of its variables"
+        return f"{opening} It is a part: use {advice}."
+    if "_measured" in known:
+        return f"{opening} It is a table: call it, as in table(ac.time)."
     if isinstance(value, str):
-        hint = f"text: write ac.quantity({value!r})"
-    raise ModelError(
-        f"{value!r} cannot be used in an expression" + (f". It is {hint}." if hint else ".")
-    )
+        return f"{opening} It is text: write ac.quantity({value!r})."
+    return opening
 
 
 def _is_operand(value: object) -> bool:
@@ -437,6 +500,7 @@ _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
     np.greater_equal: lambda a, b: operation("le", b, a),
     np.bitwise_and: _named("and"),
     np.bitwise_or: _named("or"),
+    np.bitwise_xor: lambda a, b: as_expression(a) ^ b,  # type: ignore[operator]
     np.invert: _named("not"),
     np.fabs: _named("abs"),
     np.float_power: _named("pow"),

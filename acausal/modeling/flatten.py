@@ -128,7 +128,8 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         _set_parameters(assembly, kind, units)
         for trace in traces.of(kind):
             count = add_equations(assembly, kind, trace, connections, units)
-        imbalances += filter(None, [imbalance(kind, count, connections, signals.connected)])
+        found = imbalance(assembly.hierarchy, kind, trace[0], count, connections, signals.connected)
+        imbalances += filter(None, [found])
     units.give_implied_units()
     start = _start_values(assembly)
     groups = merged([*base.groups, *assembly.terms.groups(assembly.store), *assembly.linear_terms])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from acausal.data.cards import Shown
 from acausal.modeling.expressions import Expression, Operand, is_symbolic, operation
 from acausal.symbolic import nodes
 from acausal.symbolic.operations import NUMPY_FORMS
@@ -29,7 +30,8 @@ def clip(value: Operand, low: Operand, high: Operand) -> Any:
 
 
 def _call(op: str, *operands: Any) -> Any:
-    if any(map(is_symbolic, operands)):
+    # Ports, parts and text are no numbers either, and `operation` says what to write for them.
+    if any(is_symbolic(each) or isinstance(each, Shown | str) for each in operands):
         return operation(op, *operands)
     return NUMPY_FORMS[op](*operands)[()]
 

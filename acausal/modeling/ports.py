@@ -17,7 +17,7 @@ from acausal.modeling.declarations import (
     is_declared_array,
     next_identity,
 )
-from acausal.modeling.expressions import Expression, spread
+from acausal.modeling.expressions import Expression, refuse_arithmetic, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.units import to_si
 
@@ -167,6 +167,9 @@ class Port(Shown):
             name: value if isinstance(value, Expression) else to_si(value, self._members[name].unit)
             for name, value in given.items()
         }
+
+
+refuse_arithmetic(Port)
 
 
 def is_loose(item: object) -> bool:

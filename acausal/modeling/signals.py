@@ -20,6 +20,7 @@ from acausal.modeling.declarations import Input, Output
 from acausal.modeling.expressions import Expression
 from acausal.modeling.functions import time
 from acausal.modeling.hierarchy import Hierarchy
+from acausal.modeling.strays import explain_stray, explain_unheld
 from acausal.modeling.tables import give_table
 from acausal.modeling.units import Units
 from acausal.sparse.pattern import components
@@ -71,11 +72,10 @@ class SignalSets:
         names = self._names
         found = self._hierarchy.locate(*signal._node.value)
         if found is None:
-            raise ModelError(
-                f"{names.describe_part(owner)} connects {signal!r} of a "
-                f"{type(signal._node.value[0]).__name__} that no attribute holds. Assign the part "
-                "to one, as in `m.name = part`."
+            cause = explain_stray(self._hierarchy, *signal._node.value) or explain_unheld(
+                f"{signal!r} of a {type(signal._node.value[0]).__name__}"
             )
+            raise ModelError(f"{names.describe_part(owner)} connects {cause}")
         part, name = found
         end = _End(part, name, name in names.layout(part).parameter_offsets, part == owner)
         self.handles[end] = signal

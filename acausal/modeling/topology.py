@@ -10,13 +10,15 @@ import numpy as np
 from acausal.arrays import Indices, indices
 from acausal.errors import ModelError
 from acausal.flat.names import Names
-from acausal.flat.topology import SIGNAL, Domain, End, Outline, PortInfo, Topology
+from acausal.flat.topology import SIGNAL, Domain, End, Outline, Place, PortInfo, Topology
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Output
 from acausal.modeling.expressions import Expression
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
+from acausal.modeling.ports import Wiring
 from acausal.modeling.signals import SignalSets
+from acausal.modeling.strays import explain_stray, explain_unheld
 from acausal.symbolic import nodes
 
 
@@ -70,21 +72,25 @@ def _located(hierarchy: Hierarchy, names: Names) -> tuple[Indices, Indices]:
         for holder, name in zip(wiring.holders, wiring.names, strict=True):
             part = number_of.get(id(holder))
             if part is None:
-                part, name = _located_loose(hierarchy, names.describe_part(owner), holder, name)
+                part, name = _located_loose(hierarchy, names, owner, holder, name)
             parts.append(part)
             offsets.append(kind_of[part - first].port_offsets[name])
     return indices(parts), indices(offsets)
 
 
-def _located_loose(hierarchy: Hierarchy, owner: str, holder: Any, name: str) -> End:
+def _located_loose(hierarchy: Hierarchy, names: Names, owner: int, holder: Any, name: str) -> End:
     found = hierarchy.locate(holder, name)
     if found is None or found[0] < hierarchy.first:
         port = f"the port {name} of a {type(holder).__name__}" if name else repr(holder)
-        raise ModelError(
-            f"{owner} connects {port} that no attribute holds. Assign the part to one, as in "
-            "`m.name = part`."
-        )
+        cause = explain_stray(hierarchy, holder, name) or explain_unheld(port)
+        place = _place_of(hierarchy.wirings[owner], holder)
+        raise ModelError(f"{names.describe_part(owner)} connects {cause}\n  connected at {place}")
     return found
+
+
+def _place_of(wiring: Wiring, holder: Any) -> Place:
+    end = next(k for k, each in enumerate(wiring.holders) if each is holder)
+    return wiring.places[np.searchsorted(np.cumsum(wiring.sizes), end, side="right")]
 
 
 def _connected_signals(hierarchy: Hierarchy, names: Names) -> Iterator[tuple[End, End]]:

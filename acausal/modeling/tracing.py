@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import linecache
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -21,9 +20,11 @@ from acausal.modeling.discretes import PartEvents, written_in
 from acausal.modeling.drawing import Drawing
 from acausal.modeling.energy import Account, PortUse
 from acausal.modeling.events import Statement, When, made
-from acausal.modeling.expressions import Equation, Expression, as_expression
+from acausal.modeling.expressions import CARET, Equation, Expression, as_expression
+from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind, bound_port
 from acausal.modeling.ports import Across, Through
+from acausal.modeling.remedies import remedy
 from acausal.modeling.requirements import Requirement, margin_of
 from acausal.modeling.surroundings import Link
 from acausal.modeling.switching import EventError
@@ -131,7 +132,12 @@ def _add_requirement(scope: Scope, given: Requirement, condition: Node, source: 
 
 
 def imbalance(
-    kind: Kind, equations: int, connections: Connections, connected: set[tuple[int, str]]
+    hierarchy: Hierarchy,
+    kind: Kind,
+    items: list[Equation | Statement],
+    equations: int,
+    connections: Connections,
+    connected: set[tuple[int, str]],
 ) -> Imbalance | None:
     """A part needs an equation for each variable and output, and for each flow of a port.
 
@@ -146,7 +152,14 @@ def imbalance(
         needed += 0 if is_passed_on else len(port._names_of(Through))
     if needed == equations:
         return None
-    return Imbalance(indices(kind.instances), equations, needed, _definition_of(kind.cls))
+    unwired = [name for name, is_wired in zip(kind.ports, within, strict=True) if not is_wired]
+    unwired += [
+        info.name
+        for info in kind.layout.variables
+        if info.role == "output" and (kind.instances[0], info.name) not in connected
+    ]
+    advice = remedy(hierarchy, kind, items, unwired, needed - equations)
+    return Imbalance(indices(kind.instances), equations, needed, advice)
 
 
 def traced(part: Component, title: str) -> list[Equation | Statement]:
@@ -163,6 +176,10 @@ def traced(part: Component, title: str) -> list[Equation | Statement]:
             raise ModelError(f"write `{stray._usage}`.\n  at {_line(stray._file, stray._line)}")
     except ModelError as error:
         raise type(error)(f"In the equations of {title}: {error}{_place_of(error)}") from error
+    except TypeError as error:
+        if "for ^:" not in str(error):  # between plain numbers, where no operator of ours is asked
+            raise
+        raise ModelError(f"In the equations of {title}: {CARET}{_place_of(error)}") from error
     finally:
         made.reset(token)
     return equations
@@ -184,7 +201,8 @@ def _explain_non_equation(item: object) -> str:
     if isinstance(item, bool | np.bool_):
         return (
             f"it yields the Python value {item}, since neither side of that comparison holds a "
-            "variable. Use ac.where for a choice within an equation, or an ac.Option."
+            "variable, or one side is a whole port, a part, a class or text. Name a variable, as "
+            "in self.port.v. Use ac.where for a choice within an equation, or an ac.Option."
         )
     hint = " Write `left == right`." if isinstance(item, Expression) else ""
     return f"it yields `{item!r}`, which is no equation.{hint}"
@@ -195,7 +213,7 @@ def _paused_at(items: Any) -> str:
     return f"\n  at {_line(frame.f_code.co_filename, frame.f_lineno)}" if frame else ""
 
 
-def _place_of(error: ModelError) -> str:
+def _place_of(error: Exception) -> str:
     """The innermost line of an `equations` method that the error passed through."""
     place, trace = "", error.__traceback__
     while trace is not None and "\n  at " not in str(error):
@@ -220,13 +238,6 @@ def _source_of(equation: Equation) -> Source:
         return source
     sides = [repr(Expression(side)) for side in (equation._left, equation._right)]
     return Source(" == ".join(sides), source.file, source.line)
-
-
-def _definition_of(cls: Any) -> Source:
-    if cls.equations is Component.equations:
-        return Source(f"{cls.__name__} has no equations()")
-    code = inspect.unwrap(cls.equations).__code__
-    return Source(cls.equations.__qualname__, code.co_filename, code.co_firstlineno)
 
 
 def _open_values(part: Component, kind: Kind, name: str) -> dict[Node, Node]:

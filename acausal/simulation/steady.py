@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 
 from acausal.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
-from acausal.errors import StartError, warn
+from acausal.errors import AcausalError, StartError, warn
 from acausal.flat.names import Layout, VariableInfo
 from acausal.simulation import discrete, explain, search
 from acausal.simulation.program import Program
@@ -31,6 +31,7 @@ from acausal.solver import status
 from acausal.solver.problem import STILL, TIME, Problem, evaluate
 from acausal.sparse.basic import BasicSolver
 from acausal.structure.aliases import GROUND
+from acausal.structure.diagnostics import describe_held
 from acausal.structure.equations import GenericPoint
 from acausal.symbolic.units import dimension_of
 
@@ -397,9 +398,44 @@ def _no_steady_state(program: Program, problem: Problem) -> StartError:
     haste = np.nan_to_num(abs(problem.z[rates]) / (abs(problem.z[states]) + problem.scale[states]))
     restless: Indices = rates[np.argsort(-haste, kind="stable")][: max(1, np.count_nonzero(haste))]
     time = float(problem.clock[TIME])
-    return StartError(
+    opening = (
         f"No steady state of {program.flat.names.title!r} was found for its inputs at "
-        f"t = {time:g} s. At the start, {explain.values_at(program, problem.z, restless)}. "
+        f"t = {time:g} s."
+    )
+    if len(cycling := _cycling(program, problem)):
+        lines = [
+            f"{opening} It keeps switching: wherever it would come to rest, one of these changes "
+            "first, as in on/off control:",
+            *describe_held(program.flat, cycling),
+            "Start from initial values and simulate until the cycle repeats, or put a continuous "
+            "law such as a PI controller in the place of the switch. For the mean load, let "
+            "ac.trim free the input that it drives.",
+        ]
+        return StartError("\n".join(lines), time=time)
+    return StartError(
+        f"{opening} At the start, {explain.values_at(program, problem.z, restless)}. "
         "It may have none, as when nothing opposes a force; otherwise steer with guess=.",
         time=time,
     )
+
+
+def _cycling(program: Program, problem: Problem) -> Indices:
+    """The held values that go round when each mode's point of rest calls for another mode."""
+    events, first = program.flat.events, problem.point.copy()
+    positions, seen = events.positions, list[Floats]()
+    triggers = events.actions.trigger[events.actions.is_sampled == 0]
+    unfired = triggers[problem.clock[triggers] == 0] if len(triggers) else triggers
+    try:
+        with np.errstate(all="ignore"), contextlib.suppress(AcausalError):
+            for _ in range(_MOST_MODES if len(events.switches.slot) else 0):
+                mode = problem.clock[positions]
+                for at in [k for k, earlier in enumerate(seen) if np.array_equal(earlier, mode)]:
+                    return indices(positions[(np.array(seen[at:]) != mode).any(axis=0)])
+                seen.append(mode)
+                if not Steady(program, problem, first[: len(problem.z)]).find(False):
+                    break
+                if not discrete.changes_modes(program, problem, None):
+                    return indices(unfired[problem.clock[unfired] != 0])
+        return indices([])
+    finally:
+        problem.move_to(first)

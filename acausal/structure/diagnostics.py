@@ -226,10 +226,10 @@ def _describe_place(flat: FlatModel, row: int) -> str:
 def _describe_imbalance(flat: FlatModel, kind: Imbalance) -> str:
     paths = [flat.names.paths[part] or flat.names.title for part in kind.parts[:4]]
     excess = kind.equations - kind.needed
-    remedy = "Remove" if excess > 0 else "Add"
+    remedy, place = kind.source.text, kind.source.place
     return (
         f"{listing(paths, total=len(kind.parts))} ({flat.names.layout(kind.parts[0]).class_name}) "
         f"has {counted(kind.equations, 'equation')} and needs {kind.needed}, one for each variable "
         f"and each flow of a port: {abs(excess)} too {'many' if excess > 0 else 'few'}. "
-        f"{remedy} {counted(abs(excess), 'equation')}: {kind.source}"
+        + (f"{remedy}  ({place})" if place else remedy)
     )
