@@ -224,6 +224,13 @@ def test_a_model_that_cycles_has_no_steady_state(control):
     assert_names(message, "keeps switching", "thermostat", "ac.trim")
 
 
+def test_a_cycle_is_found_in_a_nonlinear_model_with_an_energy_meter():
+    m = room(blocks.OnOffController(reference=293, bandwidth=1))
+    m.meter = dae(lambda s: der(s.E) == s.P**2, E=0, P=ac.Input())
+    m.meter.P = m.thermostat.y * m.air.T
+    assert_names(message_of(lambda: ac.steady_state(m)), "keeps switching", "thermostat")
+
+
 def test_a_switch_that_stays_put_is_not_blamed_for_a_missing_steady_state():
     part = dae(lambda s: der(s.x) == ac.where(s.x > -5, 1, 2) + s.x**2, x=0)
     assert "keeps switching" not in message_of(lambda: ac.steady_state(part))

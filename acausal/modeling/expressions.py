@@ -500,7 +500,7 @@ _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
     np.greater_equal: lambda a, b: operation("le", b, a),
     np.bitwise_and: _named("and"),
     np.bitwise_or: _named("or"),
-    np.bitwise_xor: lambda a, b: as_expression(a) ^ b,  # type: ignore[operator]
+    np.bitwise_xor: lambda a, b: as_expression(a) ^ b,
     np.invert: _named("not"),
     np.fabs: _named("abs"),
     np.float_power: _named("pow"),

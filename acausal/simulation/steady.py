@@ -28,6 +28,7 @@ from acausal.simulation.resolution import Resolution
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
 from acausal.solver import status
+from acausal.solver.newton import solve_step
 from acausal.solver.problem import STILL, TIME, Problem, evaluate
 from acausal.sparse.basic import BasicSolver
 from acausal.structure.aliases import GROUND
@@ -432,10 +433,20 @@ def _cycling(program: Program, problem: Problem) -> Indices:
                 for at in [k for k, earlier in enumerate(seen) if np.array_equal(earlier, mode)]:
                     return indices(positions[(np.array(seen[at:]) != mode).any(axis=0)])
                 seen.append(mode)
-                if not Steady(program, problem, first[: len(problem.z)]).find(False):
+                if not _leap(program, problem):
                     break
                 if not discrete.changes_modes(program, problem, None):
                     return indices(unfired[problem.clock[unfired] != 0])
         return indices([])
     finally:
         problem.move_to(first)
+
+
+def _leap(program: Program, problem: Problem) -> bool:
+    """To where this mode leads, by one very long implicit step, which lets a meter count on."""
+    states = choose_states(program, problem).free
+    if len(states) != program.system.state_count:
+        return False
+    closure = program.stepping(states)
+    problem.z[program.system.unknowns.rate[states]] = 0
+    return closure.with_room(functools.partial(solve_step, problem, closure, 1e-9)) == status.OK
