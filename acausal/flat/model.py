@@ -56,7 +56,7 @@ class Imbalance:
     equations: int
     needed: int
     source: Source
-    """Where its equations are defined."""
+    """The remedy, with the place to look at."""
 
 
 @dataclass(frozen=True)
