@@ -13,6 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import ArrayColumn, Column, Contents, columns_of
+from acausal.data.files.durations import take_titled_unit
 from acausal.data.files.grids import grid_columns, is_grid, upright
 from acausal.data.files.opening import only_matrix, open_file
 from acausal.data.files.options import Key, listed, options_from
@@ -186,6 +187,8 @@ def _set_units(columns: list[Column], contents: Contents, units: Any) -> None:
             raise DataError(f"units= needs {len(columns)} units: of each axis, then of the value")
         for column, unit in zip(columns, listed(units), strict=True):
             column.given_unit = unit
+    for axis in columns[:-1]:
+        take_titled_unit(axis)
 
 
 def _spans_grid(columns: list[Column]) -> bool:

@@ -51,10 +51,12 @@ _REWRITES = [
     (r"[μµ]", "u"),
     (r"[−–]", "-"),
     (r"(?<=\w)\s*[·⋅×]\s*|(?<=[A-Za-z])[-.](?=[A-Za-z])", "*"),
+    (r"(?i)\b(deg|sec|hr)(s?)\.", r"\1\2"),
     (r"Ω|(?<=[umkM])Ohms?\b", "ohm"),
     # A degree sign often arrives as the letters of another encoding.
     (
-        r"(?i)(?:\bdeg(?:rees?)?[ _*]*|\bgrad |[^\x00-\x7f]+ ?|\bo)(c|f|k)(?:elsius|ahrenheit)?\b",
+        r"(?i)(?:\bdeg(?:ree)?s?[ _*]*|\bgrad |[^\x00-\x7f]+ ?|\bo)"
+        r"(c|f|k)(?:elsius|entigrade|ahrenheit|elvin)?\b",
         r"deg\1",
     ),
     (r"°", "deg"),

@@ -8,6 +8,7 @@ import re
 from acausal.arrays import Floats
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column, Contents, TextColumn
+from acausal.data.files.durations import is_calendar_field, take_titled_unit, titled_unit
 from acausal.data.files.options import Key
 from acausal.data.files.stamps import has_date, is_clock
 from acausal.data.files.titles import is_time_name, is_time_unit
@@ -37,6 +38,7 @@ def seconds(columns: list[Column]) -> Floats:
     if isinstance(time, TextColumn) and len(columns) == 2:
         pairs = zip(columns[0].texts(), time.texts(), strict=True)
         time = dataclasses.replace(time, cells="\n".join(map(" ".join, pairs)))
+    take_titled_unit(time, is_time=True)
     values, unit = time.in_si()
     if unit not in ("", "s", "1") and not _ZONE.fullmatch(unit):
         raise DataError(
@@ -72,7 +74,8 @@ def _likely_time(contents: Contents) -> Column | None:
     first = [
         column
         for column in possible[:1]
-        if column is contents.columns[0] and not contents.are_variables and _suggests_time(column)
+        if column is contents.columns[0] and not contents.are_variables
+        if _suggests_time(column) or _counts_time(column, series)
     ]
     return next(iter(named + stamps + first), None)
 
@@ -91,3 +94,9 @@ def _suggests_time(column: Column) -> bool:
     has_time_unit = is_time_unit(column.unit) or (column.name == "T" and column.unit == "S")
     is_called_time = re.search(r"(?i)(?<![a-z])time(?![a-z])", column.name)
     return has_time_unit or bool(is_called_time and not column.unit)
+
+
+def _counts_time(column: Column, series: list[Column]) -> bool:
+    """`hour` does, unless it is one field of a date, as beside `day`."""
+    others = [other for other in series if other is not column]
+    return bool(titled_unit(column)) and not column.unit and not any(map(is_calendar_field, others))
