@@ -51,7 +51,7 @@ def propagate(
         stop: A time, or "steady".
         uncertain: For each name an `ac.Normal`, an `ac.Uniform` or a frozen distribution of
             `scipy.stats`. Each match of a pattern varies on its own. Or a fit, which brings its
-            correlations, and the parameters and levels that it was made with.
+            correlations and the options that it was made with; those given here override them.
         outputs: The paths or patterns to keep. By default it is all variables.
         method: "linear" for first order, which warns where it is not good enough; or "monte-carlo".
         correlation: A matrix in the order of `uncertain`, a dict from pairs of names to numbers, or
@@ -68,7 +68,10 @@ def propagate(
         raise ModelError(f"method={method!r} is not available; there are 'linear', 'monte-carlo'.")
     check_executor(executor)
     if isinstance(uncertain, Fit):
-        uncertain, own, options = uncertain._for_propagation(options)
+        given = options
+        uncertain, own, options = uncertain._for_propagation(given)
+        if isinstance(stop, str) and stop == "steady":
+            options = _for_steady_state(options, given)
         correlation = own if correlation is None else correlation
     study = Study(model, stop, options)
     inputs = Inputs(study.model._flat.names, uncertain, correlation)
@@ -88,6 +91,12 @@ def propagate(
     for note in spread.notes:
         warn(note)
     return Uncertainty(spread, study.outputs, inputs.paths)
+
+
+def _for_steady_state(options: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Without what a fit has brought that concerns only a run over time."""
+    kept = {k: v for k, v in options.items() if k in given or k not in ("solver", "max_step")}
+    return kept | {"initial": [e for e in kept["initial"] or () if not isinstance(e, str)] or None}
 
 
 class Uncertainty:

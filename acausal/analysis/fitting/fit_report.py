@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from acausal.analysis.distributions import Normal
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
+from acausal.analysis.fitting.conditions import options_after, paths_set_by
 from acausal.analysis.fitting.noise import Noise
 from acausal.analysis.fitting.precision import Correlation
 from acausal.analysis.fitting.reuse import FittedData, marked
@@ -22,7 +22,7 @@ from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.fitting.unknowns import as_parameters
 from acausal.analysis.propagation.spread import with_uncertainty
-from acausal.analysis.runs.targets import Target, key_of
+from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import table
 from acausal.arrays import Floats
 from acausal.data.formats import is_page
@@ -175,13 +175,8 @@ class Fit(Agreement):
 
     def _for_propagation(self, options: Mapping[str, Any]) -> tuple[Any, Floats, dict[str, Any]]:
         """The distributions that these options do not set, their correlation, and all options."""
-        levels = {path: choice.active for path, choice in self._names.levels.choices.items()}
-        own = {"variants": levels, "parameters": dict(self._options.parameters or {})}
-        merged = {**options, **{k: v | dict(options.get(k) or {}) for k, v in own.items() if v}}
-        names, taken = self._names, set()
-        for name in [*(options.get("parameters") or ()), *(options.get("inputs") or ())]:
-            with contextlib.suppress(ModelError):  # the run explains it
-                taken |= {scalar.path for scalar in Target(names, name).scalars}
+        names, merged = self._names, options_after(self, options)
+        taken = paths_set_by(names, options)
         every = self._distributions()
         for entry in entries_of(options.get("initial")):
             slots = overriding(names, {}, entry, "initial") if isinstance(entry, dict) else None
@@ -191,6 +186,8 @@ class Fit(Agreement):
             )
         kept = [k for k, path in enumerate(every) if path not in taken]
         distributions = {path: each for path, each in every.items() if path not in taken}
+        if isinstance(fixed := merged["parameters"], dict):
+            merged["parameters"] = {k: v for k, v in fixed.items() if k not in distributions}
         return distributions, self.correlation[np.ix_(kept, kept)], merged
 
     def _coverage_factor(self, share: float) -> float:

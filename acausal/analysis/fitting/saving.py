@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.fitting.conditions import starts_of
 from acausal.analysis.fitting.reuse import FittedData, marked
 from acausal.analysis.runs.targets import key_of
 from acausal.config import reading
@@ -88,9 +89,7 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         "variants": {key: each.active for key, each in flat.names.levels.choices.items()},
         "parameters": fixed | _section(flat, fit.parameters),
         "inputs": _section(flat, options.inputs),
-        "initial": [
-            e if isinstance(e, str) else _section(flat, e) for e in entries_of(options.initial)
-        ],
+        "initial": [e if isinstance(e, str) else _section(flat, e) for e in starts_of(fit)],
         "guess": {k: v for e in entries_of(options.guess) for k, v in _section(flat, e).items()},
         "fit": {
             "converged": fit.converged,

@@ -191,7 +191,12 @@ class Trial:
 
 
 def trials_of(model: Model, experiments: list[Experiment], options: Options) -> list[Trial]:
-    options = options._replace(initial=entries_of(options.initial))
+    names = model._flat.names
+    options = options._replace(
+        initial=entries_of(options.initial),
+        parameters=_active(names, options.parameters, "parameters"),
+        inputs=_active(names, options.inputs, "inputs"),
+    )
     return [
         Trial(model, each, options, title_of(experiments, k)) for k, each in enumerate(experiments)
     ]
@@ -246,6 +251,22 @@ def _keyed(names: Names, given: Any, which: str) -> dict[Any, Any]:
         except ModelError as error:
             raise ModelError(f"In {which}=: {error}") from None
     return keyed
+
+
+def _active(names: Names, given: Any, which: str) -> Any:
+    """Without the entries of inactive levels, of which every run would warn again."""
+    if not isinstance(given, Mapping):
+        return given
+    kept = dict(given)
+    for name in given:
+        try:
+            Target(names, name)
+        except InactiveError as error:
+            warn(f"In {which}=, an entry has no effect. {error}")
+            del kept[name]
+        except ModelError:  # a run explains it, unless an experiment's source brings the name
+            pass
+    return kept
 
 
 def _merged(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -10,8 +10,10 @@ from typing import Any
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import MEASURES, Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
+from acausal.analysis.fitting.conditions import options_after
 from acausal.analysis.fitting.experiment import Experiment, measured_experiments
 from acausal.analysis.fitting.fit import searched
+from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.held_tables import departures
 from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.reuse import origins_of
@@ -33,17 +35,17 @@ _MOST_ITERATIONS, _MOST_LINES = 200, 12
 def validate(
     model: Component | Model,
     experiments: Experiment | Sequence[Experiment],
-    parameters: Mapping[Any, Any] | None = None,
+    parameters: Mapping[Any, Any] | Fit | None = None,
     *,
     limits: Mapping[Any, Any] | None = None,
     inputs: Mapping[Any, Any] | None = None,
     initial: Any = None,
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
-    solver: str = "auto",
+    solver: str | None = None,
     linear_solver: str = "auto",
     max_step: object = None,
-    rtol: float = 1e-8,
+    rtol: float | None = None,
     atol: float | None = None,
     progress: bool | None = None,
 ) -> Validation:
@@ -52,18 +54,31 @@ def validate(
     Only what an experiment has in its own `estimate`, such as its initial state, is adjusted.
 
     Args:
-        parameters: Such as `fit.parameters`.
+        parameters: A dict; or a fit, which brings its estimates and the options that it was made
+            with. Those given here override them.
+        solver, rtol: By default those of the fit, or else "auto" and 1e-8.
         limits: For each output the largest RMSE, or a dict with any of "rmse", "mae",
             "max_abs_error" and "bias". Each experiment has to meet them.
 
     The other arguments are those of `simulate`. An experiment's own conditions override them.
     """
-    options = Options(
-        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
-    )
+    given: dict[str, Any] = {
+        "inputs": inputs,
+        "initial": initial,
+        "guess": guess,
+        "variants": variants,
+    }
+    given |= {"solver": solver, "rtol": rtol, "atol": atol, "max_step": max_step}
+    if isinstance(parameters, Fit):
+        given = options_after(parameters, given)
+    else:
+        given["parameters"] = parameters
+    variants = given.pop("variants")
+    stated = {name: value for name, value in given.items() if value is not None}
+    options = Options(**stated, linear_solver=linear_solver)
     with noted_warnings([]) as noted:
         trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
-        found = _validated(trials, parameters, limits, progress)
+        found = _validated(trials, options.parameters, limits, progress)
     found._noted = noted
     return found
 

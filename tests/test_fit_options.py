@@ -1,0 +1,78 @@
+"""A fit brings its options to `validate` and `propagate`, as its file does."""
+
+import warnings
+
+import numpy as np
+import pytest
+from acausal.components import thermal as th
+from pytest import approx
+
+import acausal as ac
+
+T = np.linspace(0, 1000, 41)
+
+
+def box():
+    m = ac.System("box")
+    m.loss, m.air = th.HeatSource(Q_flow=0), th.TemperatureSource(T=300)
+    m.case = th.HeatCapacitor(C=100, initial={"T": 280})
+    m.sink = ac.Variants({"G": th.ThermalConductor(G=1), "R": th.ThermalResistor(R=2)})
+    m.connect(m.loss.port, m.case.port, m.sink.port_a)
+    m.connect(m.sink.port_b, m.air.port)
+    return m
+
+
+def record(kelvin, seed):
+    noise = np.random.default_rng(seed).normal(0, 0.01, len(T))
+    return ac.Experiment(T, measured={"case.T": kelvin + noise})
+
+
+@pytest.fixture(scope="module")
+def fit():
+    m = box()
+    options = {"variants": {"sink": "R"}, "initial": "steady", "inputs": {m.loss.Q_flow: 10}}
+    return ac.fit(m, [record(320, 0)], ["sink.R"], parameters={"air.T": 290}, **options)
+
+
+def test_validate_takes_the_fit(fit, tmp_path):
+    fit.save(tmp_path / "fit.toml")
+    test = record(320, 1)
+    check = ac.validate(box(), [test], fit, limits={"case.T": 0.015})
+    saved = ac.validate(box(), [test], **ac.read_config(tmp_path / "fit.toml"))
+    assert check.passed and check.rmse["case.T"] == approx(saved.rmse["case.T"], rel=1e-12)
+    assert ac.validate(box(), record(350, 1), fit, inputs={"loss.Q_flow": 20}).rmse["case.T"] < 0.02
+    assert ac.validate(box(), record(330, 1), fit, inputs={"air.T": 300}).rmse["case.T"] < 0.02
+    with pytest.warns(ac.ModelWarning, match="were fitted to the data"):
+        ac.validate(box(), fit.experiments, fit)
+
+
+@pytest.mark.parametrize("stop", [1, "steady"])
+def test_propagate_takes_the_start_and_the_inputs(fit, stop):
+    def final(**options):
+        u = ac.propagate(box(), stop, fit, outputs=["case.T"], **options).final
+        return u.mean["case.T"], u.std["case.T"]
+
+    R, std = fit.parameters["sink.R"], fit.std["sink.R"]
+    assert final() == approx((290 + 10 * R, 10 * std), rel=1e-6)
+    assert final(parameters={"loss.Q_flow": 20}) == approx((290 + 20 * R, 20 * std), rel=1e-6)
+
+
+def test_an_estimated_start_lies_between_the_fit_s_initial_and_the_run_s(tmp_path):
+    m, file = box(), tmp_path / "fit.toml"
+    tests = [record(300 + 15 * np.exp(-T / 100), seed) for seed in (0, 1)]
+    fit = ac.fit(m, tests[0], {"initial(case.T)": 310}, initial="steady")
+    fit.save(file)
+    starts = [
+        ac.simulate(m, 1, **ac.read_config(file))["case.T"][0],
+        ac.validate(m, tests[1], fit).runs[0]["case.T"][0],
+        ac.propagate(m, 1, fit, outputs=["case.T"]).mean["case.T"][0],
+        ac.validate(m, tests[1], fit, initial={"case.T": 305}).runs[0]["case.T"][0],
+    ]
+    assert starts == approx([315, 315, 315, 305], abs=0.03)
+
+
+def test_a_parameter_of_an_inactive_level_warns_once(fit):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        ac.validate(box(), [record(320, 1), record(320, 2)], fit.parameters)
+    assert [("has no effect" in str(w.message), w.filename) for w in caught] == [(True, __file__)]
