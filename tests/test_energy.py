@@ -196,7 +196,7 @@ def test_subsystems_and_patterns_give_sums(ladder):
 
 
 def test_the_plot_has_the_totals_over_time(tmp_path):
-    figure = ac.simulate(rc(), 5).energy().plot(tmp_path / "energy.png")
+    figure = ac.simulate(rc(), 5).energy().plot(file=tmp_path / "energy.png")
     t, supplied = figure.axes[1].lines[0].get_data()
     assert_follows(supplied, 1 - np.exp(-t))
     assert_follows(figure.axes[1].lines[1].get_ydata(), (1 - np.exp(-t)) ** 2 / 2)

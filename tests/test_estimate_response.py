@@ -82,7 +82,7 @@ def test_inputs_on_lines_of_their_own(tmp_path):
     assert (H.values.shape, H.coherence.shape) == ((2, 2, 4), (2, 4))
     assert (H["y", "v"].hertz, H["y", "v"].values) == (pytest.approx([2, 4]), pytest.approx(-1))
     assert "16 periods" in repr(H)
-    H.plot(tmp_path / "bode.png", model=H)
+    H.plot(file=tmp_path / "bode.png", model=H)
 
 
 def test_gaps_and_records_of_different_length():

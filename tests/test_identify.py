@@ -132,7 +132,7 @@ def test_objects_as_names_and_several_channels(tmp_path):
     assert box.predict(test)[b.w] == pytest.approx(other, abs=1e-6)
     assert box.rmse[a.w] == box.rmse["w"] < 1e-8
     assert "order 3" in repr(box)
-    box.plot(tmp_path / "box.png")
+    box.plot(file=tmp_path / "box.png")
     m = ac.System("plant")
     m.box = box.block()
     result = ac.simulate(m, 30, inputs={"box.u[0]": 1, "box.u[1]": 2})

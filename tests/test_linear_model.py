@@ -237,7 +237,9 @@ def test_plots(tmp_path):
     lin = motor()
     gain = lin.plot_bode(hertz=[0, 1, 10]).axes[0].lines[0].get_ydata()
     assert_allclose(gain, lin.frequency_response([1, 10]).decibels)
-    assert_allclose(lin.plot(tmp_path / "a.png").axes[0].lines[0].get_xdata(), lin.poles().real)
+    assert_allclose(
+        lin.plot(file=tmp_path / "a.png").axes[0].lines[0].get_xdata(), lin.poles().real
+    )
     assert (tmp_path / "a.png").stat().st_size > 5000
     plt.close("all")
 

@@ -296,7 +296,7 @@ def test_vectors_in_series_and_guesses():
 
 
 def test_a_point_plots_itself(tmp_path):
-    ac.steady_state(workloads.motor()).plot(tmp_path / "point.png")
+    ac.steady_state(workloads.motor()).plot(file=tmp_path / "point.png")
     assert (tmp_path / "point.png").stat().st_size > 5000
 
 

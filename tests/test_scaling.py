@@ -179,9 +179,9 @@ def test_time_constants_depend_on_the_point():
 
 
 def test_plots(tmp_path):
-    groups = ac.dimensionless_groups(oscillator()).plot(tmp_path / "groups.png")
+    groups = ac.dimensionless_groups(oscillator()).plot(file=tmp_path / "groups.png")
     assert_allclose(groups.axes[0].lines[0].get_xdata(), [0.3])
-    times = ac.time_constants(oscillator()).plot(tmp_path / "times.svg")
+    times = ac.time_constants(oscillator()).plot(file=tmp_path / "times.svg")
     assert_allclose(times.axes[0].lines[0].get_xdata(), [4 / 3])
     assert len(list(tmp_path.iterdir())) == 2
     plt.close("all")

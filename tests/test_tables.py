@@ -158,7 +158,7 @@ def test_a_table_pickles_and_ignores_later_changes_to_its_data():
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_a_plot_shows_the_data(count, tmp_path):
     values = np.random.default_rng(0).normal(size=[5] * count)
-    figure = ac.Table([np.arange(5)] * count, values, "spline").plot(tmp_path / "table.png")
+    figure = ac.Table([np.arange(5)] * count, values, "spline").plot(file=tmp_path / "table.png")
     data = next(line for line in figure.axes[0].lines if line.get_marker() == "o")
     assert data.get_ydata().tolist() == values[:, *[0, 2][: count - 1]].tolist()
     assert (tmp_path / "table.png").stat().st_size > 0

@@ -132,7 +132,7 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
             "one that sets such a size to parameters=: an input, or 'initial(path)'."
         )
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw how far each group is from 1, and save that if asked."""
         from acausal.report.scaling import plot_groups
 

@@ -12,6 +12,7 @@ from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import amount, ratio_unit, table
 from acausal.arrays import Floats
 from acausal.data.patterns import pattern_expression
+from acausal.data.plotting import explaining_files
 from acausal.errors import ModelError, did_you_mean
 from acausal.modeling.lookup import is_pattern, paths_of
 from acausal.simulation.result import Result
@@ -78,6 +79,7 @@ class Sensitivity:
         effects = self._effects()[rows].max(axis=0)
         return [(self.wrt[k], float(effects[k])) for k in np.argsort(-effects, kind="stable")]
 
+    @explaining_files
     def plot(self, *outputs: Any, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw what 1 % of each parameter does to each output, and save that if asked."""
         from acausal.report.sensitivities import plot_sensitivity

@@ -18,6 +18,7 @@ from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.targets import key_of
 from acausal.arrays import Floats, Mask, mask_of
 from acausal.data import formats
+from acausal.data.plotting import explaining_files
 from acausal.errors import Interrupted, ModelError, counted, listing, warn
 from acausal.flat.names import entry_name
 from acausal.modeling.component import Component
@@ -170,6 +171,7 @@ class Sweep:
         """Repeat one run for its whole `Result`, or its `OperatingPoint`."""
         return self._study.solve(self.cases[run])
 
+    @explaining_files
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

@@ -18,6 +18,7 @@ from acausal.analysis.runs.outputs import ByName, Outputs
 from acausal.analysis.runs.pools import check_executor
 from acausal.analysis.runs.study import Study
 from acausal.arrays import Floats
+from acausal.data.plotting import explaining_files
 from acausal.errors import Interrupted, ModelError, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model
@@ -217,6 +218,7 @@ class Uncertainty:
         """The last value with the digits that its uncertainty warrants, as in `24.0 ± 0.9 W`."""
         return ", ".join(map(self._text, self._outputs.select(name)[0]))
 
+    @explaining_files
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

@@ -22,6 +22,7 @@ from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
 from acausal.data.patterns import pattern_expression
+from acausal.data.plotting import explaining_files
 from acausal.data.provenance import Provenance
 from acausal.errors import DataError, ModelError, counted, listing
 
@@ -87,6 +88,7 @@ class Series(Shown):
         """The SI unit of each series; empty where none is declared."""
         return _Units(self)
 
+    @explaining_files
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

@@ -218,7 +218,7 @@ class Table(Shown):
         values = area.evaluate([ends.ravel()], [0], [None]).reshape(ends.shape) + drift * ends
         return values[1] - values[0]
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the table over the data that it was made from, and save that if asked."""
         from acausal.report.tables import plot_table
 

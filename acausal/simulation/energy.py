@@ -186,7 +186,7 @@ class EnergyAudit:
         columns = {name: self._sums(name, rows) for name in names}
         return pd.DataFrame(columns, index=pd.Index(list(rows), name="part"))
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the shares of the parts beside the totals over time, and save that if asked."""
         from acausal.report.energy import plot_energy
 

@@ -63,7 +63,7 @@ class Comparison:
         close = [run for run in good if run.seconds <= _SAME_COST * quickest]
         return dict(min(close, key=lambda run: run._work).variants)
 
-    def plot(self, file: str | os.PathLike[str] | None = None, *, units: Units = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
         """Draw error against cost beside the outputs, and save that if asked."""
         from acausal.report.comparisons import plot_comparison
 

@@ -16,6 +16,7 @@ from acausal.analysis.runs.outputs import ByName
 from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
+from acausal.data.plotting import explaining_files
 from acausal.errors import ModelError, did_you_mean
 from acausal.modeling.lookup import paths_of
 from acausal.simulation.result import Result
@@ -104,6 +105,7 @@ class Agreement:
         """Where residuals do not look like noise; each has `kind`, `output` and `message`."""
         return [finding for pair in self._pairs for finding in self._findings_in(pair)]
 
+    @explaining_files
     def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the model over the measurements, and the residuals; and save that if asked."""
         from acausal.report.fits import plot_agreement

@@ -91,7 +91,7 @@ class Excitation:
         self.correlation = Correlation.of(found.correlation, labels)
         self.unidentifiable, self.combinations = found.unidentifiable, found.combinations
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the expected errors as shares of the values, and save that if asked."""
         from acausal.report.fits import plot_excitation
 

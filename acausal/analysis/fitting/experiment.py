@@ -120,7 +120,7 @@ class Experiment:
         made._sources = [data]
         return made
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the samples, and save that if asked."""
         from acausal.report.plots import plot_series
 

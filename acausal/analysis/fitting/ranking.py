@@ -92,7 +92,7 @@ class Ranking:
             raise ModelError("This ranking has no held_out= experiments.")
         return sorted(scores, key=scores.get)
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the criteria side by side, and save that if asked."""
         from acausal.report.fits import plot_ranking
 

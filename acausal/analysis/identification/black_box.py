@@ -107,7 +107,7 @@ class BlackBox:
         y = simulated(self.linear, signals, start, noise)
         return {key: y[keys[key]] for key in wanted}
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the measurements, the model and the residuals, and save that if asked."""
         from acausal.report.identification import plot_black_box
 

@@ -74,7 +74,7 @@ class MeasuredResponse(FrequencyResponse):
         return one
 
     def plot(
-        self, file: str | os.PathLike[str] | None = None, *, model: FrequencyResponse | None = None
+        self, *, file: str | os.PathLike[str] | None = None, model: FrequencyResponse | None = None
     ) -> Figure:
         """Draw a Bode diagram with the coherence and a model's response, and save it if asked."""
         from acausal.report.identification import plot_measured_response

@@ -180,17 +180,17 @@ class LinearModel:
 
         write_whole(path, fill)
 
-    def plot(self, file: File | None = None) -> Figure:
+    def plot(self, *, file: File | None = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
         from acausal.report.linear import plot_linear_model
 
         return plot_linear_model(self, file)
 
-    def plot_bode(self, file: File | None = None, *, hertz: Any = None) -> Figure:
+    def plot_bode(self, *, file: File | None = None, hertz: Any = None) -> Figure:
         """Draw the Bode diagram, and save it if asked. `hertz` is as for `frequency_response`."""
-        return self.frequency_response(hertz).plot(file)
+        return self.frequency_response(hertz).plot(file=file)
 
-    def plot_poles(self, file: File | None = None) -> Figure:
+    def plot_poles(self, *, file: File | None = None) -> Figure:
         """Draw the poles and the transmission zeros in the complex plane."""
         from acausal.report.linear import plot_poles
 

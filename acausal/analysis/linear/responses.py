@@ -102,7 +102,7 @@ class FrequencyResponse:
             names=self._names,
         )
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw a Bode diagram, and save it if asked."""
         from acausal.report.linear import plot_bode
 

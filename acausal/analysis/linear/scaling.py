@@ -56,7 +56,7 @@ class TimeConstants:
         sizes = [abs(mode.pole) for mode in self.modes if mode.pole]
         return max(sizes) / min(sizes) if sizes else math.nan
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw each mode's time constant and period, and save that if asked."""
         from acausal.report.scaling import plot_time_constants
 

@@ -94,7 +94,7 @@ class OperatingPoint(Snapshot):
         """Slowest first, without those of frozen states. A large model gives its slowest few."""
         return self._dynamics.poles.copy()
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw its poles beside its values, and save that if asked."""
         from acausal.report.operating_points import plot_operating_point
 

@@ -12,6 +12,7 @@ from acausal.analysis.linear.poles import Stability
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
+from acausal.data.plotting import explaining_files
 from acausal.errors import SimulationError, StartError, collected_warnings, counted, listing, warn
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class OperatingSeries:
         """The SI unit of each variable."""
         return self._points[0].units
 
+    @explaining_files
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

@@ -13,6 +13,7 @@ from acausal.analysis.runs.outputs import ByName
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats, Mask
+from acausal.data.plotting import explaining_files
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.event_log import Event
@@ -78,6 +79,7 @@ class Verification:
         """For each output, the run less the reference, over `t`."""
         return self._by_name(self._differences)
 
+    @explaining_files
     def plot(
         self, *outputs: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
