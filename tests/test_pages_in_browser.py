@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from acausal.components import blocks
 from helpers import rc
 from pages import ODD, gappy_data, heater, heating, odd_run
 from pytest import approx
@@ -161,3 +162,15 @@ def test_a_table_is_searched(opened):
     cells = page.locator("#parameters tbody tr:visible td").all_text_contents()
     assert cells[:3] == ["spares[3].R", "4", "ohm"]
     assert page.locator("#parameters tbody tr:visible").count() == 1
+
+
+def test_frequent_events_hide_neither_rare_ones_nor_the_curve(opened):
+    m = ac.System("sampled")
+    m.lag = blocks.FirstOrder(T=0.1, u=blocks.Step(height=1, start_time=0.2025))
+    m.hold = blocks.ZeroOrderHold(sample_period=0.005, u=m.lag.y)
+    page = opened(ac.simulate(m, 1), "lag.y")
+    script = "plot => plot.data.slice(1).map(trace => [trace.x.length, trace.y[0]])"
+    (ticks, upper), (marks, lower) = page.eval_on_selector(PANELS, script)
+    low, high = ranges(page, "yaxis")[0]
+    assert ticks >= 200 and marks == 1
+    assert (1 - low) / (high - low) + 0.04 < lower < upper - 0.04

@@ -168,3 +168,33 @@ def test_studies_are_plotted_alike():
     for steady in ac.sweep(model, "steady", values), ac.steady_state(model, along=values):
         line = steady.plot("rotor.w", units=units).axes[0].lines[0]
         assert line.get_ydata()[0] == pytest.approx(speed)
+
+
+def test_an_audit_in_other_units(result):
+    audit = result.energy()
+    for units in (["Wh", "min"], {"energy": "Wh", "time": "min"}):
+        bars, course = audit.plot(units=units).axes
+        assert (bars.get_xlabel(), course.get_xlabel()) == ("energy [Wh]", "time [min]")
+        end = course.lines[0].get_xydata()[-1]
+        assert end == pytest.approx([2, audit.supplied.total / 3600])
+        assert sum(bar.get_width() for bar in bars.containers[0]) == pytest.approx(end[1])
+    with pytest.raises(ac.ModelError, match="only 'energy' and 'time'"):
+        audit.plot(units={"rotor.w": "rpm"})
+
+
+def test_a_file_is_a_keyword(result, tmp_path):
+    runs = ac.sweep(blocks.FirstOrder(T=1, u=1), 1, {"T": [1, 2]})
+    for subject, file in [(result, "x.png"), (result, tmp_path / "x.svg"), (runs, "x.pdf")]:
+        with pytest.raises(ac.ModelError, match="To save the plot, write file="):
+            subject.plot(file)
+    with pytest.raises(TypeError):
+        ac.Table([0, 1], [0, 1]).plot(tmp_path / "x.png")
+
+
+def test_a_table_in_other_units():
+    table = ac.Table([[-10, 10], [30, 40]], [[1, 2], [3, 4]], units=("degC", "degC", "kW"))
+    for units in (["degC", "kW"], {"axis 0": "degC", "axis 1": "degC", "value": "kW"}):
+        lines, area, _ = table.plot(units=units).axes
+        assert [text.get_text() for text in lines.get_legend().texts] == ["30", "40"]
+        assert lines.lines[0].get_xydata()[-1] == pytest.approx([10, 3])
+        assert (area.get_ylabel(), area.get_ylim()) == ("axis 1 [°C]", pytest.approx((30, 40)))

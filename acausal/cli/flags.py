@@ -37,7 +37,10 @@ def parser() -> argparse.ArgumentParser:
         _add_model_flags(command, steady)
         return command
 
-    _add_run_flags(add(running.run, "simulate a model, and print or save the result"), "")
+    run = add(running.run, "simulate a model, and print or save the result")
+    _add_run_flags(run, "")
+    purpose = "for the plot and the .html report: such as degC,h, or copper.T=degC,time=h"
+    run.add_argument("--units", action="append", default=[], metavar="UNITS", help=purpose)
     _add_diagram_flags(add(running.check, "compile a model, find its start, and summarise it"))
     _add_sweep_flags(add(studies.sweep, "run a model for many values, on all cores"))
     _add_linear_flags(

@@ -14,7 +14,8 @@ from acausal.analysis.fitting.saving import with_origin
 from acausal.config.options import OPTIONS
 from acausal.config.reading import read_config
 from acausal.config.request import Config
-from acausal.data.formats import check_writable
+from acausal.data.dataset import Units
+from acausal.data.formats import check_writable, is_page
 from acausal.errors import ModelError, did_you_mean
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model
@@ -76,12 +77,13 @@ def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:
     return model, namespace
 
 
-def write(result: Any, out: Any, plot: Any) -> None:
+def write(result: Any, out: Any, plot: Any, units: Units = None) -> None:
+    shown = {"units": units} if units else {}
     if out:
-        result.save(out)
+        result.save(out, **(shown if is_page(out) else {}))
         print(f"Wrote {out}")
     if plot:
-        result.plot(file=plot)
+        result.plot(file=plot, **shown)
         print(f"Wrote {plot}")
 
 

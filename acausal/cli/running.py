@@ -9,7 +9,9 @@ from pathlib import Path
 from acausal.analysis.verifying.verify import verify as verified
 from acausal.cli.request import requested, save_partial, write
 from acausal.config.checking import summary_for
-from acausal.errors import Interrupted, SimulationError, counted
+from acausal.data.dataset import Units
+from acausal.data.formats import is_page
+from acausal.errors import Interrupted, ModelError, SimulationError, counted
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import topology_alone
 from acausal.modeling.selection import rules_of
@@ -45,6 +47,7 @@ def _draw(
 def run(options: argparse.Namespace) -> None:
     with requested(options) as (model, arguments):
         out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        units = _units(options.units, out, plot)
         try:
             result = simulate(model, **arguments)
         except (SimulationError, Interrupted) as error:
@@ -52,7 +55,23 @@ def run(options: argparse.Namespace) -> None:
                 save_partial(error.result, Path(out), "run")
             raise
     print(_report(result))
-    write(result, out, plot)
+    write(result, out, plot, units)
+
+
+def _units(flags: list[str], out: str | None, plot: str | None) -> Units:
+    """As far as they can be checked before the run."""
+    entries = [entry.rpartition("=") for flag in flags for entry in flag.split(",")]
+    if not entries:
+        return None
+    from acausal.report.scales import check_texts
+
+    if not plot and not (out and is_page(out)):
+        raise ModelError("--units needs --plot, or --out with .html. Data files are in SI units.")
+    paths, units = ([entry[k].strip() for entry in entries] for k in (0, 2))
+    if any(paths) != all(paths):
+        raise ModelError("--units takes either units, as in degC,h, or only PATH=UNIT pairs.")
+    check_texts(units)
+    return dict(zip(paths, units, strict=True)) if all(paths) else units
 
 
 def verify(options: argparse.Namespace) -> None:

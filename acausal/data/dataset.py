@@ -113,20 +113,22 @@ class Series(Shown):
         frame.attrs["units"] = {path: self._unit(path) for path in paths}
         return frame
 
-    def save(self, path: str | os.PathLike[str], *names: Any) -> None:
+    def save(self, path: str | os.PathLike[str], *names: Any, units: Units = None) -> None:
         """Write the given series, or all, as `.csv`, `.npz` or `.mat`, which `ac.read` opens.
 
         A name that ends in `.html` gives a report: one page for a browser, which works offline.
+        Only that takes `units`, as `plot` does.
         """
         formats.check_writable(path)
+        formats.check_units_suit(path, units)
         if formats.is_page(path):
             from acausal.report.page import save_series
 
-            save_series(self, path, self._paths(names) if names else None)
+            save_series(self, path, self._paths(names) if names else None, units)
             return
         paths = self._paths(names) if names else self._all_paths()
-        units = [self._unit(name) for name in paths]
-        columns = formats.Columns(self.t, paths, units, self._values(paths), self.provenance)
+        own = [self._unit(name) for name in paths]
+        columns = formats.Columns(self.t, paths, own, self._values(paths), self.provenance)
         formats.write(path, columns)
 
     def _paths(self, names: Sequence[Any]) -> list[str]:

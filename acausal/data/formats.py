@@ -59,6 +59,13 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     check_folder(path)
 
 
+def check_units_suit(path: str | os.PathLike[str], units: object) -> None:
+    if units is not None and not is_page(path):
+        raise DataError(
+            f"{path}: a data file is always in SI units. units= is for .html reports and plots."
+        )
+
+
 def check_folder(path: str | os.PathLike[str]) -> None:
     file = Path(path)
     if not file.parent.is_dir():

@@ -23,6 +23,8 @@ from acausal.symbolic.units import is_quantity, to_si
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 Choice = str | Sequence[str]
 """One for all axes, or one for each."""
 
@@ -218,11 +220,14 @@ class Table(Shown):
         values = area.evaluate([ends.ravel()], [0], [None]).reshape(ends.shape) + drift * ends
         return values[1] - values[0]
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
-        """Draw the table over the data that it was made from, and save that if asked."""
+    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
+        """Draw the table over the data that it was made from, and save that if asked.
+
+        `units` is a list such as `["degC", "kW"]`, or a dict by the labels of the plot.
+        """
         from acausal.report.tables import plot_table
 
-        return plot_table(self, file)
+        return plot_table(self, file, units)
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""

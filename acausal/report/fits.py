@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from acausal.analysis.fitting.agreement import Agreement, Pair
 from acausal.analysis.fitting.excitation import Excitation
 from acausal.analysis.runs.outputs import titled
+from acausal.data.dataset import Units
 from acausal.report.plots import File, finished
+from acausal.report.scales import Scale, scales_for
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.ranking import Ranking
@@ -21,8 +23,10 @@ _MOST_PAIRS, _MOST_DOTS = 6, 2000
 _HOPELESS = 1e3  # percent
 
 
-def plot_agreement(found: Agreement, pairs: list[Pair], file: File) -> Figure:
+def plot_agreement(found: Agreement, pairs: list[Pair], file: File, units: Units) -> Figure:
     pairs = pairs[:_MOST_PAIRS]
+    paths = [pair.channel.path for pair in pairs]
+    time, scales = scales_for(found, paths, units, lambda k: found._simulated(paths[k]))
     columns = 1 if len(pairs) < 3 else 2
     rows = -(-len(pairs) // columns)
     figure = plt.figure(figsize=(3 + 5 * columns, 0.6 + 4 * rows), layout="constrained")
@@ -30,25 +34,27 @@ def plot_agreement(found: Agreement, pairs: list[Pair], file: File) -> Figure:
     for k, pair in enumerate(pairs):
         above = figure.add_subplot(grid[2 * (k // columns), k % columns])
         below = figure.add_subplot(grid[2 * (k // columns) + 1, k % columns], sharex=above)
-        _draw_pair(above, below, found, pair)
+        _draw_pair(above, below, found, pair, time, scales[k])
     return finished(figure, found._heading(), file)
 
 
-def _draw_pair(above: Axes, below: Axes, found: Agreement, pair: Pair) -> None:
-    t, channel = found.experiments[pair.experiment].t, pair.channel
+def _draw_pair(
+    above: Axes, below: Axes, found: Agreement, pair: Pair, time: Scale, scale: Scale
+) -> None:
+    t, channel = time.of(found.experiments[pair.experiment].t), pair.channel
     style = "." if len(t) <= _MOST_DOTS else "-"
-    above.plot(t, channel.measured, style, color="0.55", ms=3, lw=2.5, label="measured")
-    above.plot(t, pair.simulated, lw=1.3, label="model")
-    above.set_ylabel(titled(channel.path, channel.unit))
+    above.plot(t, scale.of(channel.measured), style, color="0.55", ms=3, lw=2.5, label="measured")
+    above.plot(t, scale.of(pair.simulated), lw=1.3, label="model")
+    above.set_ylabel(scale.label(channel.path))
     above.tick_params(labelbottom=False)
     above.legend(fontsize="small")
     if len(found.runs) > 1:
         above.set_title(found._titles[pair.experiment], fontsize="medium", parse_math=False)
-    below.plot(t, pair.residuals, style, color="C1", ms=3, lw=0.7)
+    below.plot(t, scale.of_change(pair.residuals), style, color="C1", ms=3, lw=0.7)
     below.axhline(0, color="k", lw=0.8)
     if limit := found._limit_of(channel.path):
-        below.axhspan(-limit, limit, color="C2", alpha=0.15)
-    below.set(xlabel="time [s]", ylabel=titled("residual", channel.unit))
+        below.axhspan(-limit / scale.size, limit / scale.size, color="C2", alpha=0.15)
+    below.set(xlabel=time.label("time"), ylabel=scale.change.label("residual"))
     for panel in (above, below):
         panel.ticklabel_format(axis="y", useOffset=False)
         panel.margins(x=0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.arrays import Floats
 from acausal.data.dataset import Dataset, Units
-from acausal.errors import ModelError, warn
+from acausal.errors import DataError, ModelError, warn
 from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.symbolic.display_units import display_conversion, is_same_kind
 
@@ -37,11 +37,16 @@ class Scale(NamedTuple):
     def of_change(self, values: Any) -> Floats:
         return np.asarray(values / self.size)
 
+    @property
+    def change(self) -> Scale:
+        """That of a difference between two values."""
+        return Scale("Δ" + self.unit, self.size) if self.zero else self
+
     def label(self, name: str) -> str:
         return literal(f"{name} [{self.unit}]".strip() if self.unit not in ("", "1") else name)
 
 
-SECONDS = Scale("s")
+SECONDS, JOULES = Scale("s"), Scale("J")
 
 
 def literal(text: str) -> str:
@@ -62,26 +67,44 @@ def scales_for(
         _check_known(paths, own, wanted)
     scales = list(map(_scale, paths, own, wanted))
     for k, path in enumerate(paths):
-        if scales[k].zero and _is_difference(path, series._is_difference(path), values(k)):
-            scales[k] = Scale("Δ" + scales[k].unit, scales[k].size)
+        if scales[k].zero:
+            is_difference = series._is_difference(path)
+            if _seems_difference(path, values(k)) if is_difference is None else is_difference:
+                scales[k] = scales[k].change
     return _scale("the time", "s", time), scales
+
+
+def audit_scales(units: Units) -> tuple[Scale, Scale]:
+    """Those of the time and of the energy."""
+    if not isinstance(units, Mapping):
+        time, energy = _by_fit(["s", "J"], units)
+    elif others := [name for name in units if name not in ("time", "t", "energy")]:
+        raise ModelError(f"In units=: an audit has only 'energy' and 'time', not {others[0]!r}.")
+    else:
+        check_texts(list(units.values()))
+        time, energy = units.get("time", units.get("t")), units.get("energy")
+    return _scale("the time", "s", time), _scale("the energy", "J", energy)
 
 
 def _by_name(series: Source, paths: Sequence[str], units: Mapping[Any, str]) -> list[str | None]:
     """A path wins over a pattern. A series that is not drawn may have a unit too."""
-    _check_texts(list(units.values()))
+    check_texts(list(units.values()))
     time, wanted = None, dict[str, str]()
     for name in sorted(units, key=lambda name: not (isinstance(name, str) and "*" in name)):
         if isinstance(name, str) and name in ("time", "t") and name not in paths:
             time = units[name]
-        else:
+            continue
+        try:
             wanted |= dict.fromkeys(series._select(name)[0], units[name])
+        except (ModelError, DataError):
+            if not (isinstance(name, str) and name == "energy"):  # that of an audit
+                raise
     return [time, *map(wanted.get, paths)]
 
 
 def _by_fit(own: list[str], units: str | Sequence[str] | None) -> list[str | None]:
     given: Any = [] if units is None else [units] if isinstance(units, str) else units
-    _check_texts(given)
+    check_texts(given)
     fitting = {unit: [each for each in given if is_same_kind(each, unit)] for unit in set(own)}
     if isinstance(units, str) and not any(fitting.values()):
         shown = ", ".join(dict.fromkeys(unit or "no unit" for unit in own))
@@ -89,7 +112,7 @@ def _by_fit(own: list[str], units: str | Sequence[str] | None) -> list[str | Non
     return [next(iter(fitting[unit]), None) for unit in own]
 
 
-def _check_texts(units: Any) -> None:
+def check_texts(units: Any) -> None:
     if not isinstance(units, list | tuple) or not all(isinstance(each, str) for each in units):
         raise ModelError(
             "units= takes texts, as in {'rotor.w': 'rpm', 'time': 'ms'} or ['degC', 'rpm'], "
@@ -121,9 +144,7 @@ def _scale(name: str, own: str, wanted: str | None) -> Scale:
         raise ModelError(f"In units=: {name} cannot be shown in {wanted}. {error}.") from None
 
 
-def _is_difference(path: str, is_known_as_one: bool | None, values: Floats) -> bool:
-    if is_known_as_one is not None:
-        return is_known_as_one
+def _seems_difference(path: str, values: Floats) -> bool:
     lowest = np.fmin.reduce(values, axis=None, initial=np.inf)
     if 0 < lowest < LOWEST_USUAL:
         warn(

@@ -21,6 +21,8 @@ from acausal.simulation.ledger import Ledger
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_ROWS = 40
 _NOTABLE = 1e-4  # of the energy that has moved
 _NEGLIGIBLE = 1e-11
@@ -186,11 +188,14 @@ class EnergyAudit:
         columns = {name: self._sums(name, rows) for name in names}
         return pd.DataFrame(columns, index=pd.Index(list(rows), name="part"))
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
-        """Draw the shares of the parts beside the totals over time, and save that if asked."""
+    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
+        """Draw the shares of the parts beside the totals over time, and save that if asked.
+
+        `units` is a list such as `["kWh", "h"]`, or a dict with "energy" and "time".
+        """
         from acausal.report.energy import plot_energy
 
-        return plot_energy(self, file)
+        return plot_energy(self, file, units)
 
     def __repr__(self) -> str:
         columns, rows = self._notable_columns(), self._shown_rows(_MOST_ROWS)
@@ -220,8 +225,9 @@ class EnergyAudit:
         order = np.argsort(-sizes)[: np.count_nonzero(sizes > _NOTABLE * self._moved)]
         return [self._parts.names.describe_part(self._parts.numbers[k]) for k in order]
 
-    def _cell(self, column: str, value: float) -> str:
-        is_nothing = abs(value) <= _NEGLIGIBLE * self._moved
+    def _cell(self, column: str, value: float, size: float = 1.0) -> str:
+        """`size` is that of the unit, in joules."""
+        is_nothing, value = abs(value) <= _NEGLIGIBLE * self._moved, value / size
         return "" if is_nothing else f"{value:.2g}" if column == "error" else f"{value:.6g}"
 
     def _sums(self, column: str, rows: dict[str, Indices]) -> Floats:

@@ -24,6 +24,8 @@ from acausal.simulation.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from acausal.data.dataset import Units
+
 _MOST_LINES = 12
 
 MEASURES: dict[str, Callable[[Floats], Any]] = {
@@ -106,12 +108,28 @@ class Agreement:
         return [finding for pair in self._pairs for finding in self._findings_in(pair)]
 
     @explaining_files
-    def plot(self, *names: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
         """Draw the model over the measurements, and the residuals; and save that if asked."""
         from acausal.report.fits import plot_agreement
 
         paths = [self._path(name) for name in names] or list(self._units)
-        return plot_agreement(self, [p for p in self._pairs if p.channel.path in paths], file)
+        pairs = [pair for pair in self._pairs if pair.channel.path in paths]
+        return plot_agreement(self, pairs, file, units)
+
+    def _unit(self, path: str) -> str:
+        return self._units[path]
+
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        return self.runs[0]._select(name)
+
+    def _is_difference(self, path: str) -> bool | None:
+        return self.runs[0]._is_difference(path)
+
+    def _simulated(self, path: str) -> Floats:
+        """In all experiments."""
+        return np.concatenate([p.simulated for p in self._pairs if p.channel.path == path])
 
     def _heading(self) -> str:
         raise NotImplementedError

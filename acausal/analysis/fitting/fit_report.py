@@ -25,7 +25,8 @@ from acausal.analysis.propagation.spread import with_uncertainty
 from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import table
 from acausal.arrays import Floats
-from acausal.data.formats import is_page
+from acausal.data.dataset import Units
+from acausal.data.formats import check_units_suit, is_page
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.flat.names import Names
 from acausal.simulation.conditions import entries_of
@@ -156,13 +157,17 @@ class Fit(Agreement):
         """The product's version, the model's hash, the options and the data's hashes."""
         return saving.provenance_of(self) | {"loss": self._loss}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the `.toml` file that `--config` reads, or an `.html` report for a browser."""
+    def save(self, path: str | os.PathLike[str], *, units: Units = None) -> None:
+        """Write the `.toml` file that `--config` reads, or an `.html` report for a browser.
+
+        `units` is as for `plot`, and only for a report.
+        """
         saving.check_fit_name(path)
+        check_units_suit(path, units)
         if is_page(path):
             from acausal.report.page import save_fit
 
-            save_fit(self, path)
+            save_fit(self, path, units)
         else:
             saving.save_fit(self, path)
 

@@ -21,6 +21,7 @@ from acausal.analysis.fitting.trial import Options, Trial, trials_of
 from acausal.analysis.naming import slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
+from acausal.data.dataset import Units
 from acausal.data.table import Table
 from acausal.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.modeling.component import Component
@@ -169,12 +170,15 @@ class Validation(Agreement):
         }
         return saving.provenance_of(self) | {"limits": limits}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an `.html` report: one page for a browser, which works offline."""
+    def save(self, path: str | os.PathLike[str], *, units: Units = None) -> None:
+        """Write an `.html` report: one page for a browser, which works offline.
+
+        `units` is as for `plot`.
+        """
         from acausal.report.page import save_validation
 
         saving.check_validation_name(path)
-        save_validation(self, path)
+        save_validation(self, path, units)
 
     def __repr__(self) -> str:
         lines = [self._heading(), *self._error_lines(), *self._verdict_lines(), *self._doubts]

@@ -24,7 +24,8 @@ _SYMBOLS = {"h": "h", "d": "day"}  # alone, they may be a height and a diameter
 _TIME_WORDS = {"t", "time", "zeit", "elapsed"}
 _FILLERS = _TIME_WORDS | {"in", "since", "start", "sim", "simulation", "test", "run", "total"}
 _NO_SECONDS = re.compile(
-    r"(?<!per )\b(hrs?|mins|(hour|minute|day|week|month|year|m(illi|icro)second)s?|jahre?|monate?)\b"
+    r"(?<!per )\b(hrs?|mins|jahre?|monate?"
+    r"|(hour|minute|day|week|month|year|millisecond|microsecond)s?)\b"
 )
 _CALENDAR = re.compile("(year|month|week|day|hour|minute|min|second|sec)s?|jahr|monat|tag")
 

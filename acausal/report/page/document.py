@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from acausal.data import formats
 from acausal.report.page.curves import Arrays
+from acausal.report.page.units import PageUnits
 from acausal.version import VERSION
 
 Tone: TypeAlias = Literal["", "good", "doubt", "bad", "total"]
@@ -79,6 +80,7 @@ Block: TypeAlias = Message | Table | Figure | Explorer | Drawing | Listing | Fol
 class Page:
     kind: str
     title: str
+    units: PageUnits
     verdict: Message | None = None
     facts: list[str] = field(default_factory=list)
     sections: dict[str, Sequence[Block]] = field(default_factory=dict)

@@ -6,8 +6,9 @@ import numpy as np
 
 from acausal.arrays import indices
 from acausal.errors import collected_warnings
-from acausal.report.page.curves import MOST_ROOM, Arrays, Curves
-from acausal.report.page.document import Block, Figure, Message, Row, Table
+from acausal.report.page.curves import MOST_ROOM, Curves
+from acausal.report.page.document import Block, Figure, Message, Page, Row, Table
+from acausal.report.scales import JOULES, Scale
 from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.ledger import Ledger
 from acausal.simulation.replay import Replay
@@ -19,7 +20,7 @@ _LONGEST_RUN = 10.0  # seconds; the audit repeats it
 _MOST_ROWS = 60
 
 
-def energy_blocks(result: Result, arrays: Arrays, share: float = 1.0) -> list[Block]:
+def energy_blocks(result: Result, page: Page, share: float = 1.0) -> list[Block]:
     """`share` is this run's part of the work that a page may take."""
     terms = result._recording.program.flat.energy
     if not any(terms.groups):
@@ -30,7 +31,7 @@ def energy_blocks(result: Result, arrays: Arrays, share: float = 1.0) -> list[Bl
         with collected_warnings(), np.errstate(all="ignore"):  # the run has given its warnings
             audit = _quick_audit(result, share)
             if audit is not None:
-                return _blocks(audit, arrays)
+                return _blocks(audit, page)
         reason = "it would take long. result.energy() computes it, also for a shorter stretch."
     except Exception as error:  # the rest of the report is still worth having
         reason = f"the audit failed. {type(error).__name__}: {error}"
@@ -54,28 +55,34 @@ def _quick_audit(result: Result, share: float) -> EnergyAudit | None:
     return None
 
 
-def _blocks(audit: EnergyAudit, arrays: Arrays) -> list[Block]:
+def _blocks(audit: EnergyAudit, page: Page) -> list[Block]:
     if not np.isfinite([audit.balance_error, audit.relative_error]).all():
         return [Message("The balance is left out: some power or energy is not finite.", "doubt")]
-    opening = Message(f"In joules, from {audit.start:g} to {audit.stop:g} s.")
-    return [opening, _table(audit), *map(Message, audit._remarks()), _course(audit, arrays)]
+    time, energy = page.units.time, page.units.energy
+    span = f"{time.of(audit.start):g} to {time.of(audit.stop):g} {time.unit}"
+    opening = Message(f"In {'joules' if energy == JOULES else energy.unit}, from {span}.")
+    return [opening, _table(audit, energy), *map(Message, audit._remarks()), _course(audit, page)]
 
 
-def _table(audit: EnergyAudit) -> Table:
+def _table(audit: EnergyAudit, energy: Scale) -> Table:
     columns, parts = audit._notable_columns(), audit._shown_rows(_MOST_ROWS)
     everything = {"total": indices(np.arange(len(audit._parts.paths)))}
     rows = []
     for members in (parts, everything):
-        cells = [[audit._cell(name, x) for x in audit._sums(name, members)] for name in columns]
+        cells = [
+            [audit._cell(name, x, energy.size) for x in audit._sums(name, members)]
+            for name in columns
+        ]
         lines = zip(members, *cells, strict=True)
         rows += [Row(line, "total" if members is everything else "") for line in lines]
     titles = ["Part", *(name.replace("_", " ").capitalize() for name in columns)]
     return Table(titles, "p" + "n" * len(columns), rows)
 
 
-def _course(audit: EnergyAudit, arrays: Arrays) -> Figure:
-    times, supplied, stored, dissipated, kept = audit._history
-    store = Curves(arrays, times, MOST_ROOM)
+def _course(audit: EnergyAudit, page: Page) -> Figure:
+    energy = page.units.energy
+    supplied, stored, dissipated, kept = energy.of(audit._history[1:])
+    store = Curves(page.arrays, page.units.time.of(audit._history[0]), MOST_ROOM)
     curves = [
         store.curve("supplied", supplied, style="wide"),  # another curve may lie right on it
         store.curve("stored", stored),
@@ -83,4 +90,4 @@ def _course(audit: EnergyAudit, arrays: Arrays) -> Figure:
     ]
     if "kept_as_heat" in audit._notable_columns():
         curves.append(store.curve("of that, kept as heat", kept))
-    return Figure([{"label": "energy so far", "unit": "J", "curves": curves}])
+    return Figure([{"label": "energy so far", "unit": energy.unit, "curves": curves}])

@@ -6,18 +6,19 @@ from collections import defaultdict
 
 from acausal.errors import counted
 from acausal.report.page.document import Block, Fold, Message, Row, Table
+from acausal.report.scales import Scale
 from acausal.simulation.event_log import Event
 from acausal.simulation.result import Result
 
 _LISTED_AT_EACH_END, _MOST_CAUSES, _MOST_MARKS = 250, 100, 2_000
 
 
-def event_blocks(result: Result) -> list[Block]:
+def event_blocks(result: Result, time: Scale) -> list[Block]:
     events = result.events
     if not events:
         return [Message("The run had no events.")]
     total = len(events) + events.dropped
-    blocks = _causes(result)
+    blocks = _causes(result, time)
     if events.dropped:
         text = (
             f"Of {total:,} events the run has kept the first and the last {len(events) // 2:,}. "
@@ -33,37 +34,46 @@ def event_blocks(result: Result) -> list[Block]:
             f"The first and the last {_LISTED_AT_EACH_END} of {total:,} events; result.events has "
             "more"
         )
-    rows = [_row(k + 1 + events.dropped * (2 * k >= len(events)), events[k]) for k in lines]
-    table = Table(("Number", "Time [s]", "Parts", "Condition"), "nnpt", rows, is_searchable=True)
+    rows = [_row(k + 1 + events.dropped * (2 * k >= len(events)), events[k], time) for k in lines]
+    titles = "Number", f"Time [{time.unit}]", "Parts", "Condition"
+    table = Table(titles, "nnpt", rows, is_searchable=True)
     return [*blocks, Fold(title, [table], is_open=total <= 20)]
 
 
-def event_marks(result: Result) -> list[tuple[float, str]]:
+def event_marks(result: Result, time: Scale) -> list[tuple[float, str]]:
     """None of a run with many: some marks would look like all."""
     is_few = len(result.events) <= _MOST_MARKS
-    return [(event.time, event.source) for event in result.events] if is_few else []
+    return [(event.time / time.size, event.source) for event in result.events] if is_few else []
 
 
-def _causes(result: Result) -> list[Block]:
+def _causes(result: Result, time: Scale) -> list[Block]:
     events, log = result.events, result._recording.log
     assert log is not None
     origin, alike = result._recording.program.flat.events.origin, defaultdict(list)
     for event, position in zip(events, log.positions[:, 0].tolist(), strict=True):
         alike[origin(position)].append(event)
     rows = [
-        Row([own[0].source, own[0].condition, f"{len(own):,}", _time(own[0]), _time(own[-1])])
+        Row(
+            [
+                own[0].source,
+                own[0].condition,
+                f"{len(own):,}",
+                *(_time(own[k], time) for k in (0, -1)),
+            ]
+        )
         for own in sorted(alike.values(), key=len, reverse=True)[:_MOST_CAUSES]
     ]
-    table = Table(("Source", "Condition", "Count", "First [s]", "Last [s]"), "ptnnn", rows)
+    titles = "Source", "Condition", "Count", f"First [{time.unit}]", f"Last [{time.unit}]"
+    table = Table(titles, "ptnnn", rows)
     if len(rows) == len(alike):
         return [table]
     text = f"These are the {len(rows)} most frequent of {len(alike):,} causes in result.events."
     return [Message(text, "doubt"), table]
 
 
-def _row(number: int, event: Event) -> Row:
-    return Row([f"{number:,}", _time(event), ", ".join(event.parts), event.condition])
+def _row(number: int, event: Event, time: Scale) -> Row:
+    return Row([f"{number:,}", _time(event, time), ", ".join(event.parts), event.condition])
 
 
-def _time(event: Event) -> str:
-    return f"{event.time:.10g}"
+def _time(event: Event, time: Scale) -> str:
+    return f"{event.time / time.size:.10g}"

@@ -8,6 +8,8 @@ const COLOURS = [
 ];
 const FAINT = "#5d6878";
 const MOST_DOTS = 3000;
+const MOST_TRIANGLES = 50; // of one source; more would merge into a bar
+const TIME_TITLE = literal(`time [${document.body.dataset.timeUnit}]`);
 const PLOT_OPTIONS = {
   displaylogo: false,
   showSendToCloud: false,
@@ -77,8 +79,7 @@ function tracesOf(panel) {
     hovertemplate: "%{y:.7~g}",
     ...lookOf(curve, curve.colour ?? COLOURS[curve.style === "samples" ? 0 : next++]),
   }));
-  const marks = panel.events?.length ? [eventTrace(panel.events)] : [];
-  return [...traces, ...traces.flatMap(loneSamples), ...marks];
+  return [...traces, ...traces.flatMap(loneSamples), ...eventTraces(panel.events ?? [])];
 }
 
 // A line does not show a sample between two gaps, so that gets a dot.
@@ -91,17 +92,30 @@ function loneSamples(trace) {
   return [{ type: "scatter", mode: "markers", x, y, marker, hoverinfo: "skip", showlegend: false }];
 }
 
-function eventTrace(events) {
+// A frequent source, such as a sampler, gets thin ticks in a row above the marks of the others.
+function eventTraces(events) {
+  const counts = new Map();
+  for (const [, source] of events) counts.set(source, (counts.get(source) ?? 0) + 1);
+  const isFrequent = ([, source]) => counts.get(source) > MOST_TRIANGLES;
+  const tick = { symbol: "line-ns-open", size: 4, color: "#aab3c0", line: { width: 1 } };
+  const triangle = { symbol: "triangle-down", size: 7, color: FAINT };
+  return [
+    eventTrace(events.filter(isFrequent), 0.98, tick),
+    eventTrace(events.filter((event) => !isFrequent(event)), 0.93, triangle),
+  ].filter((trace) => trace.x.length);
+}
+
+function eventTrace(events, height, marker) {
   return {
     type: "scatter",
     name: "event",
     mode: "markers",
     x: events.map(([time]) => time),
-    y: events.map(() => 0.975),
+    y: events.map(() => height),
     yaxis: "y2",
     text: events.map(([, source]) => literal(source)),
     hovertemplate: "%{text}",
-    marker: { symbol: "triangle-down", size: 7, color: FAINT },
+    marker,
     showlegend: false,
   };
 }
@@ -125,7 +139,8 @@ function rangeWithin(panel, [first, last]) {
   );
   const [low, high] = extent(seen);
   const margin = 0.06 * (high - low);
-  return margin > 1e-13 * Math.abs(high) ? [low - margin, high + margin] : null;
+  const above = panel.events?.length ? 3 * margin : margin; // the marks need room
+  return margin > 1e-13 * Math.abs(high) ? [low - margin, high + above] : null;
 }
 
 class Figure {
@@ -193,7 +208,8 @@ class Figure {
   layoutOf(panel, span) {
     const isLast = panel === this.panels.at(-1);
     const hasLegend = panel.curves.length > 1 && panel.curves.length <= 12;
-    const times = this.span?.map((end) => (this.isLogarithmic ? 10 ** end : end));
+    const zoomed = this.span?.map((end) => (this.isLogarithmic ? 10 ** end : end));
+    const times = zoomed ?? (panel.events?.length ? [-Infinity, Infinity] : null);
     const ranged = (range) => (range ? { range: [...range], autorange: false } : { autorange: true });
     const axis = { gridcolor: "#e9ecf1", zerolinecolor: "#c4cbd6", linecolor: "#c4cbd6" };
     Object.assign(axis, { showline: true, exponentformat: "e", minexponent: 4 });
@@ -217,7 +233,7 @@ class Figure {
         ...axis,
         ...ranged(span),
         type: this.isLogarithmic ? "log" : "linear",
-        title: { text: isLast ? "time [s]" : "", font: { size: 12 } },
+        title: { text: isLast ? TIME_TITLE : "", font: { size: 12 } },
         hoverformat: ".9~g",
         zeroline: false,
       },

@@ -11,6 +11,7 @@ import numpy as np
 from acausal.analysis.fitting.agreement import MEASURES, Pair
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.validation import Validation, Verdict
+from acausal.data.dataset import Units
 from acausal.errors import counted
 from acausal.report.page import estimates, notices
 from acausal.report.page.curves import MOST_NUMBERS, Curves, thinning_note
@@ -18,20 +19,26 @@ from acausal.report.page.document import Block, Explorer, Figure, Fold, Message,
 from acausal.report.page.events import event_marks
 from acausal.report.page.origin import provenance_blocks
 from acausal.report.page.runs import add_runs
+from acausal.report.page.units import PageUnits
 from acausal.report.page.variables import Variables
+from acausal.report.scales import Scale
+
+Scales = dict[str, Scale]
+"""By measured output."""
 
 _MOST_RUNS, _MOST_OVERLAYS, _OPEN_OVERLAYS, _MOST_ROWS = 8, 100, 4, 1_000
 _ROOM = MOST_NUMBERS // 2  # for the overlays, and as much for the variables
 _MEASURE_TITLES = {"rmse": "RMSE", "mae": "MAE", "max_abs_error": "Largest error", "bias": "Bias"}
 
 
-def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
+def save_fit(fit: Fit, path: str | os.PathLike[str], units: Units) -> None:
     verdict = Message("not converged", "bad")
     if fit.converged:
         verdict = Message("converged", "good")
         if fit.unidentifiable:
             verdict = Message("converged, but not all is determined", "doubt")
-    page = _opened("Fit", fit, verdict)
+    page = _opened("Fit", fit, verdict, units)
+    scales = _scales(page, fit)
     page.facts += [
         counted(fit._iterations, "iteration"),
         f"AIC {fit.aic:.1f}",
@@ -39,10 +46,10 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     ]
     page.sections["Estimates"] = estimates.estimate_blocks(fit)
     page.sections["Correlations"] = estimates.correlation_blocks(fit)
-    _finish(page, fit, path)
+    _finish(page, fit, scales, path)
 
 
-def save_validation(check: Validation, path: str | os.PathLike[str]) -> None:
+def save_validation(check: Validation, path: str | os.PathLike[str], units: Units) -> None:
     verdicts = {
         True: Message("passed", "good"),
         False: Message("failed", "bad"),
@@ -51,19 +58,24 @@ def save_validation(check: Validation, path: str | os.PathLike[str]) -> None:
     verdict = verdicts[check.passed]
     if check.passed and check._doubts:
         verdict = Message("passed, but see the warnings", "doubt")
-    page = _opened("Validation", check, verdict)
-    page.sections["Limits"] = _limit_blocks(check)
+    page = _opened("Validation", check, verdict, units)
+    scales = _scales(page, check)
+    page.sections["Limits"] = _limit_blocks(check, scales)
     if check._unknowns:
         page.sections["Estimates"] = estimates.adjusted_blocks(check)
-    _finish(page, check, path)
+    _finish(page, check, scales, path)
 
 
-def _opened(kind: str, found: Fit | Validation, verdict: Message) -> Page:
+def _opened(kind: str, found: Fit | Validation, verdict: Message, units: Units) -> Page:
     samples = sum(int(pair.channel.is_valid.sum()) for pair in found._pairs)
     facts = [counted(len(found.runs), "experiment"), counted(samples, "sample")]
-    page = Page(kind, found._names.title, verdict, facts)
+    page = Page(kind, found._names.title, PageUnits(found, units), verdict, facts)
     page.sections["Warnings"] = notices.warning_messages(_warnings(found)) or [Message("None.")]
     return page
+
+
+def _scales(page: Page, found: Fit | Validation) -> Scales:
+    return page.units.scales(found, list(found._units), found._simulated)
 
 
 def _warnings(found: Fit | Validation) -> Iterator[str]:
@@ -76,9 +88,11 @@ def _warnings(found: Fit | Validation) -> Iterator[str]:
             yield f"In {title}: {text}" if len(found.runs) > 1 else text
 
 
-def _finish(page: Page, found: Fit | Validation, path: str | os.PathLike[str]) -> None:
-    page.sections["Errors"] = _error_blocks(found)
-    page.sections["Overlays"] = _overlay_blocks(page, found)
+def _finish(
+    page: Page, found: Fit | Validation, scales: Scales, path: str | os.PathLike[str]
+) -> None:
+    page.sections["Errors"] = _error_blocks(found, scales)
+    page.sections["Overlays"] = _overlay_blocks(page, found, scales)
     page.sections["Plots"] = _plot_blocks(page, found)
     add_runs(page, dict(zip(found._titles[:_MOST_RUNS], found.runs, strict=False)))
     page.sections["Provenance"] = provenance_blocks(found.provenance)
@@ -92,31 +106,31 @@ def _bounded(table: Table, where: str) -> list[Block]:
     return [Message(text, "doubt"), table._replace(rows=table.rows[:_MOST_ROWS])]
 
 
-def _limit_blocks(check: Validation) -> list[Block]:
+def _limit_blocks(check: Validation, scales: Scales) -> list[Block]:
     if not check.verdicts:
         return [Message("Without a limit nothing can pass. Give ac.validate some, in limits=.")]
     failed_first = sorted(check.verdicts, key=lambda each: each.passed)
-    rows = [_limit_row(check, each) for each in failed_first]
+    rows = [_limit_row(check, each, scales[each.output].change) for each in failed_first]
     titles = "Verdict", "Output", "Measure", "Is", "May be", "Unit"
     return _bounded(Table(titles, "tptnnt", rows), ".verdicts has all")
 
 
-def _limit_row(check: Validation, verdict: Verdict) -> Row:
+def _limit_row(check: Validation, verdict: Verdict, scale: Scale) -> Row:
     cells = [
         "passed" if verdict.passed else "failed",
         check._label(verdict.output, verdict.experiment),
         _MEASURE_TITLES[verdict.measure],
-        f"{verdict.value:.4g}",
-        f"{verdict.limit:.4g}",
-        check._units[verdict.output],
+        f"{scale.of(verdict.value):.4g}",
+        f"{scale.of(verdict.limit):.4g}",
+        scale.unit,
     ]
     return Row(cells, "good" if verdict.passed else "bad")
 
 
-def _error_blocks(found: Fit | Validation) -> list[Block]:
+def _error_blocks(found: Fit | Validation, scales: Scales) -> list[Block]:
     titles = ["Output", *(_MEASURE_TITLES[name] for name in MEASURES), "Unit", "RMSE/range"]
-    errors = Table(titles, "pnnnntn", [_error_row(found, pair) for pair in found._pairs])
-    blocks = _bounded(errors, ".residuals has all")
+    errors = [_error_row(found, pair, scales[pair.channel.path].change) for pair in found._pairs]
+    blocks = _bounded(Table(titles, "pnnnntn", errors), ".residuals has all")
     if not found.findings:
         return [*blocks, Message("The residuals show no pattern.")]
     rows = [Row([found._label(f.output, f.experiment), f.kind, f.message]) for f in found.findings]
@@ -124,15 +138,15 @@ def _error_blocks(found: Fit | Validation) -> list[Block]:
     return [*blocks, Message("The residuals are not mere noise.", "doubt"), *patterns]
 
 
-def _error_row(found: Fit | Validation, pair: Pair) -> Row:
+def _error_row(found: Fit | Validation, pair: Pair, scale: Scale) -> Row:
     channel, errors = pair.channel, [measure(pair.residuals) for measure in MEASURES.values()]
     span = np.nanmax(channel.measured) - np.nanmin(channel.measured)
     share = f"{100 * errors[0] / span:.3g} %" if span else ""
     label = found._label(channel.path, pair.experiment)
-    return Row([label, *(f"{error:.4g}" for error in errors), channel.unit, share])
+    return Row([label, *(f"{scale.of(error):.4g}" for error in errors), scale.unit, share])
 
 
-def _overlay_blocks(page: Page, found: Fit | Validation) -> list[Block]:
+def _overlay_blocks(page: Page, found: Fit | Validation, scales: Scales) -> list[Block]:
     """Those that have failed a limit come first."""
     verdicts = found.verdicts if isinstance(found, Validation) else []
     failed = {(each.output, each.experiment) for each in verdicts if not each.passed}
@@ -144,25 +158,28 @@ def _overlay_blocks(page: Page, found: Fit | Validation) -> list[Block]:
         )
         blocks.append(Message(text, "doubt"))
     for k, pair in enumerate(shown):
-        t = found.experiments[pair.experiment].t
+        t = page.units.time.of(found.experiments[pair.experiment].t)
         curves = Curves(page.arrays, t, _ROOM // (4 * len(shown)))
         notes = [Message(thinning_note(len(t), curves), "doubt")] * bool(curves.stretch_count)
         title = found._label(pair.channel.path, pair.experiment)
-        blocks.append(Fold(title, [*notes, _overlay(found, pair, curves)], k < _OPEN_OVERLAYS))
+        overlay = _overlay(found, pair, curves, scales[pair.channel.path])
+        blocks.append(Fold(title, [*notes, overlay], k < _OPEN_OVERLAYS))
     return blocks
 
 
-def _overlay(found: Fit | Validation, pair: Pair, curves: Curves) -> Figure:
+def _overlay(found: Fit | Validation, pair: Pair, curves: Curves, scale: Scale) -> Figure:
     channel, limit = pair.channel, found._limit_of(pair.channel.path)
     both = [
-        curves.curve("measured", channel.measured, style="samples"),
-        curves.curve("model", pair.simulated),
+        curves.curve("measured", scale.of(channel.measured), style="samples"),
+        curves.curve("model", scale.of(pair.simulated)),
     ]
-    residuals = [curves.curve("measured − model", pair.residuals, style="residuals")]
-    band = {"limit": limit} if limit is not None and limit < np.inf else {}
+    residuals = [
+        curves.curve("measured − model", scale.of_change(pair.residuals), style="residuals")
+    ]
+    band = {"limit": limit / scale.size} if limit is not None and limit < np.inf else {}
     return Figure([
-        {"label": channel.path, "unit": channel.unit, "curves": both},
-        {"label": "residual", "unit": channel.unit, "curves": residuals, "low": True, **band},
+        {"label": channel.path, "unit": scale.unit, "curves": both},
+        {"label": "residual", "unit": scale.change.unit, "curves": residuals, "low": True, **band},
     ])  # fmt: skip
 
 
@@ -176,8 +193,9 @@ def _plot_blocks(page: Page, found: Fit | Validation) -> list[Block]:
         )
         blocks.append(Message(text, "doubt"))
     for k, run in enumerate(runs):
-        variables = Variables(run, None, page.arrays, _ROOM // len(runs))
+        variables = Variables(run, None, page, _ROOM // len(runs))
         own = variables.entries(f" in experiment {k}" * (len(found.runs) > 1))
         entries += [entry | {"shown": False} for entry in own] if k else own
         blocks += variables.omissions(f"{name}.runs[{k}]")
-    return [*blocks, Explorer(entries, event_marks(runs[0]) if len(runs) == 1 else [])]
+    marks = event_marks(runs[0], page.units.time) if len(runs) == 1 else []
+    return [*blocks, Explorer(entries, marks)]

@@ -61,7 +61,10 @@ def value_text(value: float) -> str:
     if not is_handle(value):
         return f"{value + 0.0:.12g}"
     facts = table_of(value).facts
-    return f"table {facts.name}".strip() + (f" from {facts.file.name}" if facts.file else "")
+    if facts.file is None:
+        return f"table {facts.name}".strip()
+    name = f" {facts.name}" * (facts.name != facts.file.name)
+    return f"table{name} from {facts.file.name}"
 
 
 def unit_text(unit: str | None) -> str:

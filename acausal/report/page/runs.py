@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from acausal.data.dataset import Dataset, Series
+from acausal.data.dataset import Dataset, Series, Units
 from acausal.errors import counted
 from acausal.report.diagram import diagram_svg
 from acausal.report.page import notices
@@ -15,14 +15,18 @@ from acausal.report.page.energy import energy_blocks
 from acausal.report.page.events import event_blocks, event_marks
 from acausal.report.page.origin import provenance_blocks
 from acausal.report.page.parameters import parameter_blocks
+from acausal.report.page.units import PageUnits
 from acausal.report.page.variables import Variables
 from acausal.simulation.result import Result
 
 
-def save_series(series: Series, path: str | os.PathLike[str], named: list[str] | None) -> None:
-    page = Page("Simulation" if isinstance(series, Result) else "Data", series._title)
-    if len(t := series.t):
-        page.facts += [f"{t[0]:g} to {t[-1]:g} s", counted(len(t), "time")]
+def save_series(
+    series: Series, path: str | os.PathLike[str], named: list[str] | None, units: Units
+) -> None:
+    kind = "Simulation" if isinstance(series, Result) else "Data"
+    page = Page(kind, series._title, PageUnits(series, units))
+    if len(t := page.units.time.of(series.t)):
+        page.facts += [f"{t[0]:g} to {t[-1]:g} {page.units.time.unit}", counted(len(t), "time")]
     if isinstance(series, Result):
         _add_outcome(page, series)
     page.sections["Plots"] = _plot_blocks(page, series, named)
@@ -44,8 +48,8 @@ def add_runs(page: Page, runs: Mapping[str, Result]) -> None:
     first = next(iter(runs.values()))
     page.sections["Diagram"] = [Drawing(diagram_svg(first._recording.program.flat))]
     page.sections["Parameters"] = of_each(lambda run: parameter_blocks(run._recording))
-    page.sections["Events"] = of_each(event_blocks)
-    page.sections["Energy"] = of_each(lambda run: energy_blocks(run, page.arrays, 1 / len(runs)))
+    page.sections["Events"] = of_each(lambda run: event_blocks(run, page.units.time))
+    page.sections["Energy"] = of_each(lambda run: energy_blocks(run, page, 1 / len(runs)))
 
 
 def _add_outcome(page: Page, result: Result) -> None:
@@ -67,8 +71,8 @@ def _add_outcome(page: Page, result: Result) -> None:
 def _plot_blocks(page: Page, series: Series, named: list[str] | None) -> list[Block]:
     if len(series.t) == 0:
         return [Message("There is nothing to plot: no output time was reached.")]
-    variables = Variables(series, named, page.arrays, MOST_NUMBERS)
-    marks = event_marks(series) if isinstance(series, Result) else []
+    variables = Variables(series, named, page, MOST_NUMBERS)
+    marks = event_marks(series, page.units.time) if isinstance(series, Result) else []
     blocks: list[Block] = [*variables.omissions("result"), Explorer(variables.entries(), marks)]
     if named is not None:
         blocks.append(

@@ -10,8 +10,8 @@ import numpy as np
 from acausal.arrays import Floats
 from acausal.data.dataset import Series
 from acausal.report.page.choosing import by_priority
-from acausal.report.page.curves import LEAST_ROOM, Arrays, Curves, thinning_note
-from acausal.report.page.document import Message
+from acausal.report.page.curves import LEAST_ROOM, Curves, thinning_note
+from acausal.report.page.document import Message, Page
 
 _LEAST_COST = 500  # numbers; however short a curve is, it takes time to read and room in the list
 _MOST_THINNING = 256  # samples that are read for each number that is stored
@@ -22,19 +22,23 @@ _MOST_SHOWN, _MOST_PANELS = 10, 4  # at first; there are ten colours
 class Variables:
     """Those that fit into `room` numbers: of the named ones, or else of all."""
 
-    def __init__(self, series: Series, named: list[str] | None, arrays: Arrays, room: int) -> None:
+    def __init__(self, series: Series, named: list[str] | None, page: Page, room: int) -> None:
         self._series, self._all = series, series._all_paths() if named is None else named
         self._shown = self._all[:_MOST_SHOWN] if named is not None else self._shown_by_default()
         times = len(series.t)
         cost = max(_LEAST_COST, min(times, LEAST_ROOM), times // _MOST_THINNING)
         self._paths = self._chosen(max(room // cost, _MOST_SHOWN))
-        self._curves = Curves(arrays, series.t, room // max(len(self._paths), 1))
+        self._scales = page.units.scales(series, self._paths, self._line)
+        t = page.units.time.of(series.t)
+        self._curves = Curves(page.arrays, t, room // max(len(self._paths), 1))
 
     def entries(self, suffix: str = "") -> list[dict[str, Any]]:
-        series, shown = self._series, set(self._shown)
+        shown = set(self._shown)
         return [
-            self._curves.curve(path + suffix, values, unit=series._unit(path), shown=path in shown)
-            for path, values in zip(self._paths, self._lines(), strict=True)
+            self._curves.curve(
+                path + suffix, scale.of(values), unit=scale.unit, shown=path in shown
+            )
+            for (path, scale), values in zip(self._scales.items(), self._lines(), strict=True)
         ]
 
     def omissions(self, saver: str) -> list[Message]:
@@ -70,6 +74,10 @@ class Variables:
         leading = (self._all[k] for k in by_priority(self._all)[:most])
         chosen = set(list(dict.fromkeys([*self._shown, *leading]))[:most])
         return [path for path in self._all if path in chosen]
+
+    def _line(self, path: str) -> Floats:
+        with np.errstate(all="ignore"):
+            return self._series._values([path])
 
     def _lines(self) -> Iterator[Floats]:
         size = max(1, _BATCH // len(self._series.t))
