@@ -40,7 +40,7 @@ if __name__ == "__main__":
     print(fit, end="\n\n")
 
     tests = [*validation, bench_test("15 W, restricted airflow", 15, R=3.6)]
-    check = ac.validate(model, tests, parameters=fit.parameters, limits=limits)
+    check = ac.validate(model, tests, fit, limits=limits)
     print(check, end="\n\n")
     check.plot(file="motor_controller.png")
 
