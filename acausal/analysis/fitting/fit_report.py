@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from acausal.analysis.distributions import Normal
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
+from acausal.analysis.fitting.conditions import options_after, paths_set_by
 from acausal.analysis.fitting.noise import Noise
 from acausal.analysis.fitting.precision import Correlation
 from acausal.analysis.fitting.reuse import FittedData, marked
@@ -22,10 +22,11 @@ from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.fitting.unknowns import as_parameters
 from acausal.analysis.propagation.spread import with_uncertainty
-from acausal.analysis.runs.targets import Target, key_of
+from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import table
 from acausal.arrays import Floats
-from acausal.data.formats import is_page
+from acausal.data.dataset import Units
+from acausal.data.formats import check_units_suit, is_page
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.flat.names import Names
 from acausal.simulation.conditions import entries_of
@@ -156,13 +157,17 @@ class Fit(Agreement):
         """The product's version, the model's hash, the options and the data's hashes."""
         return saving.provenance_of(self) | {"loss": self._loss}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the `.toml` file that `--config` reads, or an `.html` report for a browser."""
+    def save(self, path: str | os.PathLike[str], *, units: Units = None) -> None:
+        """Write the `.toml` file that `--config` reads, or an `.html` report for a browser.
+
+        `units` is as for `plot`, and only for a report.
+        """
         saving.check_fit_name(path)
+        check_units_suit(path, units)
         if is_page(path):
             from acausal.report.page import save_fit
 
-            save_fit(self, path)
+            save_fit(self, path, units)
         else:
             saving.save_fit(self, path)
 
@@ -175,13 +180,8 @@ class Fit(Agreement):
 
     def _for_propagation(self, options: Mapping[str, Any]) -> tuple[Any, Floats, dict[str, Any]]:
         """The distributions that these options do not set, their correlation, and all options."""
-        levels = {path: choice.active for path, choice in self._names.levels.choices.items()}
-        own = {"variants": levels, "parameters": dict(self._options.parameters or {})}
-        merged = {**options, **{k: v | dict(options.get(k) or {}) for k, v in own.items() if v}}
-        names, taken = self._names, set()
-        for name in [*(options.get("parameters") or ()), *(options.get("inputs") or ())]:
-            with contextlib.suppress(ModelError):  # the run explains it
-                taken |= {scalar.path for scalar in Target(names, name).scalars}
+        names, merged = self._names, options_after(self, options)
+        taken = paths_set_by(names, options)
         every = self._distributions()
         for entry in entries_of(options.get("initial")):
             slots = overriding(names, {}, entry, "initial") if isinstance(entry, dict) else None
@@ -191,6 +191,8 @@ class Fit(Agreement):
             )
         kept = [k for k, path in enumerate(every) if path not in taken]
         distributions = {path: each for path, each in every.items() if path not in taken}
+        if isinstance(fixed := merged["parameters"], dict):
+            merged["parameters"] = {k: v for k, v in fixed.items() if k not in distributions}
         return distributions, self.correlation[np.ix_(kept, kept)], merged
 
     def _coverage_factor(self, share: float) -> float:

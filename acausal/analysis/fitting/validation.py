@@ -10,8 +10,10 @@ from typing import Any
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import MEASURES, Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
+from acausal.analysis.fitting.conditions import options_after
 from acausal.analysis.fitting.experiment import Experiment, measured_experiments
 from acausal.analysis.fitting.fit import searched
+from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.held_tables import departures
 from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.reuse import origins_of
@@ -19,6 +21,7 @@ from acausal.analysis.fitting.trial import Options, Trial, trials_of
 from acausal.analysis.naming import slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
+from acausal.data.dataset import Units
 from acausal.data.table import Table
 from acausal.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.modeling.component import Component
@@ -33,17 +36,17 @@ _MOST_ITERATIONS, _MOST_LINES = 200, 12
 def validate(
     model: Component | Model,
     experiments: Experiment | Sequence[Experiment],
-    parameters: Mapping[Any, Any] | None = None,
+    parameters: Mapping[Any, Any] | Fit | None = None,
     *,
     limits: Mapping[Any, Any] | None = None,
     inputs: Mapping[Any, Any] | None = None,
     initial: Any = None,
     guess: Any = None,
     variants: Mapping[Any, str] | None = None,
-    solver: str = "auto",
+    solver: str | None = None,
     linear_solver: str = "auto",
     max_step: object = None,
-    rtol: float = 1e-8,
+    rtol: float | None = None,
     atol: float | None = None,
     progress: bool | None = None,
 ) -> Validation:
@@ -52,18 +55,31 @@ def validate(
     Only what an experiment has in its own `estimate`, such as its initial state, is adjusted.
 
     Args:
-        parameters: Such as `fit.parameters`.
+        parameters: A dict; or a fit, which brings its estimates and the options that it was made
+            with. Those given here override them.
+        solver, rtol: By default those of the fit, or else "auto" and 1e-8.
         limits: For each output the largest RMSE, or a dict with any of "rmse", "mae",
             "max_abs_error" and "bias". Each experiment has to meet them.
 
     The other arguments are those of `simulate`. An experiment's own conditions override them.
     """
-    options = Options(
-        parameters, inputs, initial, guess, solver, rtol, atol, max_step, linear_solver
-    )
+    given: dict[str, Any] = {
+        "inputs": inputs,
+        "initial": initial,
+        "guess": guess,
+        "variants": variants,
+    }
+    given |= {"solver": solver, "rtol": rtol, "atol": atol, "max_step": max_step}
+    if isinstance(parameters, Fit):
+        given = options_after(parameters, given)
+    else:
+        given["parameters"] = parameters
+    variants = given.pop("variants")
+    stated = {name: value for name, value in given.items() if value is not None}
+    options = Options(**stated, linear_solver=linear_solver)
     with noted_warnings([]) as noted:
         trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
-        found = _validated(trials, parameters, limits, progress)
+        found = _validated(trials, options.parameters, limits, progress)
     found._noted = noted
     return found
 
@@ -154,12 +170,15 @@ class Validation(Agreement):
         }
         return saving.provenance_of(self) | {"limits": limits}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an `.html` report: one page for a browser, which works offline."""
+    def save(self, path: str | os.PathLike[str], *, units: Units = None) -> None:
+        """Write an `.html` report: one page for a browser, which works offline.
+
+        `units` is as for `plot`.
+        """
         from acausal.report.page import save_validation
 
         saving.check_validation_name(path)
-        save_validation(self, path)
+        save_validation(self, path, units)
 
     def __repr__(self) -> str:
         lines = [self._heading(), *self._error_lines(), *self._verdict_lines(), *self._doubts]
