@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from acausal.native import cache, routines
+from acausal.native import cache, objects, routines
 
 needs_posix = pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX permissions")
 
@@ -87,13 +87,20 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("code/kernels/*"))) == 1
 
 
-def test_concurrent_first_runs_and_a_corrupt_cache(tmp_path):
+def test_concurrent_first_runs_and_a_corrupt_cache(tmp_path, monkeypatch):
+    """Compiling the solver three times would take minutes, so they race for the model's code."""
+
     def run_at_once(count):
-        environment = os.environ | {"ACAUSAL_CACHE_DIR": str(tmp_path)}
-        options = {"env": environment, "stdout": subprocess.PIPE, "text": True}
+        options = {"stdout": subprocess.PIPE, "text": True}
         runs = [subprocess.Popen([sys.executable, "-c", RUN], **options) for _ in range(count)]
         assert [run.communicate()[0] for run in runs] == ["0.5\n"] * count
 
+    entries = {}
+    monkeypatch.setattr(objects, "cached", lambda *a: entries.setdefault(a[0], cache.cached(*a)))
+    routines._library.__wrapped__()
+    monkeypatch.setenv("ACAUSAL_CACHE_DIR", str(tmp_path))
+    for key, code in entries.items():
+        cache.cached(key, lambda code=code: code)
     run_at_once(3)
     kernels, solver = sorted((tmp_path / "kernels").iterdir(), key=lambda path: path.stat().st_size)
     whole, made = kernels.read_bytes(), solver.stat().st_mtime_ns
