@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -7,9 +8,16 @@ import matplotlib
 import pytest
 
 matplotlib.use("agg")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers, which use all cores already
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
 
 _BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / "shared" / "reference"
+
+
+def pytest_collection_finish():
+    """Or each full collection would walk all the modules and tests."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

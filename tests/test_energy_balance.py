@@ -89,8 +89,16 @@ def ports_of(part):
     return [(bound_port(part, n), port._unconnected is not None) for n, port in kind.ports.items()]
 
 
-@pytest.mark.parametrize("with_optional", [False, True], ids=["open", "connected"])
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda make: type(subject(make())).__name__)
+def rigs():
+    for sample in SAMPLES:
+        made = sample()
+        name = type(subject(made)).__name__
+        yield pytest.param(sample, False, id=name)
+        if not isinstance(made, ac.System) and any(optional for _, optional in ports_of(made)):
+            yield pytest.param(sample, True, id=f"{name}-connected")
+
+
+@pytest.mark.parametrize(("sample", "with_optional"), list(rigs()))
 def test_the_balance_holds(sample, with_optional):
     made = sample()
     m = made if isinstance(made, ac.System) else driven(made, with_optional)

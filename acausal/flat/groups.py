@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, floats, joined
 from acausal.symbolic.calculus import partial
-from acausal.symbolic.evaluate import evaluate
+from acausal.symbolic.evaluate import evaluate, evaluate_all
 from acausal.symbolic.nodes import DISCRETE, ZERO, Node, parameter, substitute, variable, walk
 
 ORDERS = 1 << 20
@@ -54,28 +55,37 @@ class Group:
 
     def reshaped(self, shape: Node) -> Group:
         """Another shape over the same columns, with equal columns merged and unused ones gone."""
-        shape = substitute(shape, _twins(self.slots, variable) | _twins(self.parameters, parameter))
-        leaves = walk(shape)
-        variables = [node.value for node in leaves if node.op == "variable"]
-        parameters = [node.value for node in leaves if node.op == "parameter"]
-        renumbered = {variable(old): variable(new) for new, old in enumerate(variables)}
-        renumbered |= {parameter(old): parameter(new) for new, old in enumerate(parameters)}
+        shape, variables, parameters = _renumbered(
+            shape, *_twins(self.slots, variable), *_twins(self.parameters, parameter)
+        )
         columns = self.slots[:, variables], self.parameters[:, parameters]
-        return Group(substitute(shape, renumbered), *columns, self.rows, self.origins)
+        return Group(shape, *columns, self.rows, self.origins)
 
     def evaluate(self, node: Node, p: Floats, z: Any = None, clock: Any = None) -> Floats:
         """The value of `node` for each term. `z` may have a second axis, for many times."""
+        values = evaluate(node, self._reader(p, z, clock))
+        shape = (len(self.rows), *(() if z is None else z.shape[1:]))
+        return floats(values) if np.shape(values) == shape else np.broadcast_to(values, shape)
+
+    def slopes(self, p: Floats, z: Any, clock: Any = None) -> Floats:
+        """By each of `slots`, at one time."""
+        slopes = np.empty(self.slots.shape)
+        partials = [partial(self.shape, variable(k)) for k in self.columns]
+        for column, values in enumerate(evaluate_all(partials, self._reader(p, z, clock))):
+            slopes[:, column] = values
+        return slopes
+
+    def _reader(self, p: Floats, z: Any, clock: Any) -> Callable[[Node], Any]:
+        shape = (-1,) if z is None else (-1, *[1] * len(z.shape[1:]))
 
         def read(leaf: Node) -> Any:
             if leaf.op == "parameter":
-                return p[self.parameters[:, leaf.value]].reshape(-1, *[1] * len(times))
+                return p[self.parameters[:, leaf.value]].reshape(shape)
             if leaf.op == "holdings":
                 return clock
             return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
 
-        times = () if z is None else z.shape[1:]
-        values, shape = evaluate(node, read), (len(self.rows), *times)
-        return floats(values) if np.shape(values) == shape else np.broadcast_to(values, shape)
+        return read
 
     def held_positions(self, p: Floats, *nodes: Node) -> Indices:
         """The positions of the clock that these nodes look up: a line for each term."""
@@ -130,12 +140,22 @@ def _concatenated(groups: list[Group]) -> Group:
     return Group(groups[0].shape, *map(np.concatenate, arrays))
 
 
-def _twins(table: Indices, leaf: Any) -> dict[Node, Node]:
-    """Leaves whose column repeats an earlier column."""
-    twins: dict[Node, Node] = {}
+@functools.lru_cache(maxsize=5_000)
+def _renumbered(shape: Node, *twins: tuple[Node, Node]) -> tuple[Node, list[int], list[int]]:
+    """Also returns the old columns of its variables and of its parameters."""
+    shape = substitute(shape, dict(twins)) if twins else shape
+    leaves = walk(shape)
+    variables = [node.value for node in leaves if node.op == "variable"]
+    parameters = [node.value for node in leaves if node.op == "parameter"]
+    renumbered = {variable(old): variable(new) for new, old in enumerate(variables)}
+    renumbered |= {parameter(old): parameter(new) for new, old in enumerate(parameters)}
+    return substitute(shape, renumbered), variables, parameters
+
+
+def _twins(table: Indices, leaf: Any) -> Iterator[tuple[Node, Node]]:
+    """Each leaf whose column repeats an earlier column, with the leaf of that."""
     first_with: dict[int, int] = {}
     for column, head in enumerate(table[:1].ravel().tolist()):
         first = first_with.setdefault(head, column)
         if first != column and np.array_equal(table[:, first], table[:, column]):
-            twins[leaf(column)] = leaf(first)
-    return twins
+            yield leaf(column), leaf(first)

@@ -59,12 +59,16 @@ def without_explicit(entries: Entries, explicit: tuple[Indices, Indices]) -> Ent
     is_left = ~mask_of(height, own_rows)[rows]
     if len(own_rows) == 0 or not mask_of(width, own_slots)[slots[is_left]].any():
         return rows[is_left], slots[is_left], values[is_left]
-    left, others = np.unique(rows[is_left]), np.flatnonzero(positions(width, own_slots) < 0)
-    whole: Any = sparse.csr_array((values, (rows, slots)), shape=(height, width))
-    own, rest = whole[own_rows], whole[left]
-    triangle = splu(own[:, own_slots].T.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
-    shares = sparse.csr_array(triangle.solve(rest[:, own_slots].toarray().T).T)
-    reduced = (rest - shares @ own)[:, others].tocoo()
-    sizes = (abs(rest) + abs(shares) @ abs(own))[:, others].max(axis=1).toarray().ravel()
-    is_real = abs(reduced.data) > _CANCELLED * sizes[reduced.row]
-    return left[reduced.row[is_real]], others[reduced.col[is_real]], reduced.data[is_real]
+    left, left_row = np.unique(rows[is_left], return_inverse=True)
+    rest = np.zeros((width, len(left)))  # all these matrices are transposed
+    rest[slots[is_left], left_row] = values[is_left]
+    own_row = positions(height, own_rows)[rows[~is_left]]
+    own: Any = sparse.csr_array(
+        (values[~is_left], (slots[~is_left], own_row)), shape=(width, len(own_rows))
+    )
+    triangle = splu(own[own_slots].tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
+    shares = triangle.solve(rest[own_slots])
+    reduced, sizes = rest - own @ shares, abs(rest) + abs(own) @ abs(shares)
+    reduced[own_slots] = sizes[own_slots] = 0
+    row, slot = np.nonzero((abs(reduced) > _CANCELLED * sizes.max(axis=0)).T)
+    return left[row], slot, reduced[slot, row]

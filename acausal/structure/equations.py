@@ -14,8 +14,7 @@ from acausal.flat.groups import ORDERS, Group, incidence
 from acausal.flat.model import FlatModel
 from acausal.structure.coefficients import Coefficients
 from acausal.structure.terms import split
-from acausal.symbolic.calculus import partial
-from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, variable, walk
+from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, walk
 
 
 @dataclass(frozen=True)
@@ -126,12 +125,9 @@ def vanishing(group: Group, p: Floats) -> Mask:
 
 
 def _generic_slopes(group: Group, p: Floats) -> Floats:
-    values = np.empty(group.slots.shape)
-    for column, fixed in enumerate(split(group)[0]):
-        slope = partial(group.shape, variable(column))
-        found = group.evaluate(slope, p, GenericPoint(), _GenericClock())
-        is_accident = ~np.isfinite(found) | ((found == 0) & (fixed is None))
-        values[:, column] = found
-        values[is_accident, column] = GenericPoint()[group.rows[is_accident] * 64 + column]
+    values = group.slopes(p, GenericPoint(), _GenericClock())
+    varies = np.array([fixed is None for fixed in split(group)[0]], dtype=bool)
+    terms, columns = np.nonzero(~np.isfinite(values) | ((values == 0) & varies))  # by accident
+    values[terms, columns] = GenericPoint()[group.rows[terms] * 64 + columns]
     values[vanishing(group, p)] = 0.0
     return values

@@ -18,6 +18,7 @@ from acausal.structure.tables import Slopes
 from acausal.symbolic.nodes import IMPULSE, KICK, STILL
 
 _STRIKING = IMPULSE.value, KICK.value
+_FEW_TERMS = 10_000  # they are added sooner than a sparse matrix is made
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class Reader:
         clock = Clock(t, self.held, z[len(self.stored) :], impulse, is_still)
         for step in self.steps:
             terms = step.evaluate(step.shape, p, table, clock)
-            if len(t) == 1:
+            if len(t) == 1 or terms.size <= _FEW_TERMS:
                 np.add.at(table, step.rows, terms)
                 continue
             targets, which = np.unique(step.rows, return_inverse=True)

@@ -20,8 +20,7 @@ from acausal.flat.mechanism import Redundancy
 from acausal.flat.model import FlatModel
 from acausal.structure.closures import describe_loop
 from acausal.structure.equations import on_nodes
-from acausal.symbolic.calculus import partial
-from acausal.symbolic.nodes import CLOCK, DISCRETE, variable
+from acausal.symbolic.nodes import CLOCK, DISCRETE
 
 # How readily an unknown moves: a hard condition, a guess, a joint's default, anything else.
 _HARD, _GUESSED, _DEFAULT, _FREE = 0.0, 1e-2, 1.0, 1e4
@@ -160,10 +159,7 @@ class Kinematics:
         residual, slopes = np.zeros(count), []
         for group in self._groups:
             residual += np.bincount(group.rows, group.evaluate(group.shape, p, values), count)
-            partials = [partial(group.shape, variable(k)) for k in group.columns]
-            slopes.append(
-                np.transpose([group.evaluate(each, p, values) for each in partials]).ravel()
-            )
+            slopes.append(group.slopes(p, values).ravel())
         rows = positions(count, np.flatnonzero(self._is_row))[self._entries[0]]
         entries = np.nan_to_num(joined(slopes, np.float64), posinf=0, neginf=0)
         places = rows, self.variables.searchsorted(self._entries[1])
@@ -184,17 +180,22 @@ def _left_null_space(slopes: Floats) -> Floats:
 
 def _least_change(jacobian: Any, mobility: Floats, damping: Floats) -> Any:
     """A function that solves `jacobian @ step = residual` with the least Σ step²/mobility."""
-    root = sparse.diags_array(np.sqrt(mobility))
-    scaled, count = jacobian @ root, len(mobility)
-    blocks = [[sparse.eye_array(count), scaled.T], [scaled, sparse.diags_array(-damping - 1e-16)]]
+    root, entries, count = np.sqrt(mobility), jacobian.tocoo(), len(mobility)
+    scaled, below = entries.data * root[entries.col], count + entries.row
+    diagonal = np.arange(count + len(damping))
+    values = joined([np.ones(count), -damping - 1e-16, scaled, scaled], np.float64)
+    places = joined([diagonal, below, entries.col]), joined([diagonal, entries.col, below])
+    is_entry = values != 0
     try:
-        factors = splu(sparse.block_array(blocks, format="csc"))
+        factors = splu(
+            sparse.csc_array((values[is_entry], (places[0][is_entry], places[1][is_entry])))
+        )
     except RuntimeError:
         return lambda residual: np.full((count, *residual.shape[1:]), np.nan)
 
     def solve(residual: Floats) -> Floats:
         right_side = np.concatenate([np.zeros((count, *residual.shape[1:])), residual])
-        return floats(root @ factors.solve(right_side)[:count])
+        return floats((root * factors.solve(right_side)[:count].T).T)
 
     return solve
 
