@@ -95,6 +95,24 @@ def test_supernodes_solve_a_mesh(is_symmetric):
     assert (lu.has_supernodes, lu.has_mirror, lu.run_length.max() > 8) == (1, is_symmetric, True)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_symmetric_values_give_the_same_factors_with_half_the_work(seed):
+    rng = np.random.default_rng(seed)
+    path = sparse.diags_array([1, 1, 1], offsets=[-1, 0, 1], shape=(7, 7), dtype=float)
+    pattern = sparse.kron(sparse.kron(path, path), path).toarray() > 0
+    solve, lu = linear_solver(pattern + 9 * np.eye(343))
+    took_half = []  # pivoting leaves `magnitude` zero
+    for skew, diagonal in [(0, 20), (0, 20), (0.01, 20), (0, -20), (0, 1e-9), (0, 20)]:
+        half, sizes = pattern * rng.normal(size=pattern.shape), 10 ** rng.uniform(-0.5, 0.5, 343)
+        matrix = half + half.T + skew * half
+        np.fill_diagonal(matrix, diagonal)
+        matrix, b = matrix * np.outer(sizes, sizes), rng.normal(size=343)
+        x = solve(matrix, b)
+        assert abs(matrix @ x - b).max() < 1e-11 * abs(matrix).max() * abs(x).max()
+        took_half.append(bool(lu.magnitude.any()))
+    assert took_half[:2] == [False, True]
+
+
 def test_the_fill_is_that_of_a_dense_cholesky_factor():
     half = np.random.default_rng(1).random((60, 60))
     half *= half > 0.96

@@ -11,6 +11,7 @@ from acausal.arrays import Floats
 from acausal.native.routines import call_kernel, larger, routine
 from acausal.sparse.factors import LU
 from acausal.sparse.supernodes import eliminate_four, find_supernodes, substitute_by_rows
+from acausal.sparse.symmetric import can_take_half, eliminate_below
 
 FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 
@@ -29,7 +30,11 @@ def factor(lu: LU) -> int:
         if lu.is_outside:
             return FACTORED
     scale_rows(lu)
-    status = FACTORED if lu.has_pivots and _refactor(lu) else _factor_with_pivoting(lu)
+    takes_half = lu.has_pivots != 0 and can_take_half(lu)
+    is_done = lu.has_pivots != 0 and _refactor(lu, takes_half)
+    if is_done and takes_half:
+        return FACTORED
+    status = FACTORED if is_done else _factor_with_pivoting(lu)
     for k in range(lu.lower_starts[lu.size] * lu.has_mirror):
         lu.mirror[k] = lu.upper[lu.mirrored[k]]
     return status
@@ -219,23 +224,17 @@ def _choose_pivot(lu: LU, j: int, first: int) -> int:
 
 
 @routine
-def _refactor(lu: LU) -> bool:
+def _refactor(lu: LU, takes_half: bool) -> bool:
     """Factor with the old pattern and pivots; false if a pivot has become too small."""
     work = lu.work
     for j in range(lu.size):
         for k in range(lu.starts[j], lu.starts[j + 1]):
             work[lu.step_of_row[lu.rows[k]]] = lu.values[k] * lu.row_scale[lu.rows[k]]
         before = abs(work[j])
-        place, end = lu.upper_starts[j], lu.upper_starts[j + 1]
-        while place < end:
-            step, width = lu.upper_rows[place], 1
-            if lu.has_supernodes and lu.run_length[step] >= 4 and step + 4 <= j:
-                width = eliminate_four(lu, step, work)
-            else:
-                _eliminate(lu, step, work)
-            for k in range(width):
-                lu.upper[place + k], work[step + k] = work[step + k], 0.0
-            place += width
+        if takes_half:
+            eliminate_below(lu, j)
+        else:
+            _eliminate_again(lu, j)
         if not abs(work[j]) > larger(_CANCELLED * before, 1e-300):
             return False
         inverse = 1.0 / work[j]
@@ -245,3 +244,17 @@ def _refactor(lu: LU) -> bool:
             if not abs(lu.lower[k]) <= _LARGEST_MULTIPLIER:
                 return False
     return True
+
+
+@routine
+def _eliminate_again(lu: LU, j: int) -> None:
+    work, place, end = lu.work, lu.upper_starts[j], lu.upper_starts[j + 1]
+    while place < end:
+        step, width = lu.upper_rows[place], 1
+        if lu.has_supernodes and lu.run_length[step] >= 4 and step + 4 <= j:
+            width = eliminate_four(lu, step, work)
+        else:
+            _eliminate(lu, step, work)
+        for k in range(width):
+            lu.upper[place + k], work[step + k] = work[step + k], 0.0
+        place += width
