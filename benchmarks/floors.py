@@ -48,9 +48,9 @@ def row(name, workload, arithmetic_rate):
     stats, lu = min((run.stats for run in runs), key=lambda s: s.seconds), factors_of(runs[0])
     filled = int(lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size])
     history, matrices = HISTORY_BYTES * lu.size, ENTRY_BYTES * (len(lu.rows) + filled)
-    traffic = stats.steps * history + (stats.residuals + stats.factorisations) * matrices
+    traffic = stats.steps * history + (stats.residuals + stats.factorizations) * matrices
     memory = traffic / bytes_per_second(history // 2 + matrices)
-    arithmetic = (stats.residuals * filled + stats.factorisations * lu.operations) / arithmetic_rate
+    arithmetic = (stats.residuals * filled + stats.factorizations * lu.operations) / arithmetic_rate
     times = 1e9 * np.array([stats.seconds, memory, arithmetic]) / (lu.size * stats.steps)
     cells = [f"{lu.size:,}", f"{stats.steps:,}", *(f"{each:.3g}" for each in times)]
     return " | ".join(["", name, *cells, f"{times[0] / times[1:].max():.1f}", ""]).strip()

@@ -1,8 +1,10 @@
 """The benchmark harness notices wrong answers and missing peers."""
 
+import floors
 import numpy as np
 from harness import answers, suite
 from harness.cases import case_named
+from workloads import WORKLOADS
 
 
 def test_a_wrong_answer_fails_the_check():
@@ -23,3 +25,8 @@ def test_a_missing_peer_is_named(tmp_path, monkeypatch):
     assert [peer.name for peer in peers] == ["scipy"]
     assert [sentence.split()[0] for sentence in missing] == ["openmodelica", "ngspice"]
     assert "omcompiler" in missing[0]
+
+
+def test_the_floor_counts_the_unknowns_of_a_step():
+    cells = floors.row("line", WORKLOADS["line(100)"], 1e10).split("|")
+    assert (cells[1].strip(), int(cells[2])) == ("line", 201)

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from harness import processes
+from harness.cases import MILLION_PARTS
 from harness.tool import ColdRun, Solves, Tool
 
 BENCHMARKS = str(Path(__file__).parents[1])
@@ -45,7 +46,8 @@ class PythonTool(Tool):
         job, answer = self.folder / "job.json", self.folder / "answer.json"
         task = {"module": module, "case": case, "rtols": rtols, "budget": budget}
         job.write_text(json.dumps(task))
-        finished = self.python(["-m", "harness.worker", job, answer], self.limit * len(rtols))
+        limit = self.limit * len(rtols) * (5 if case.name == MILLION_PARTS else 1)
+        finished = self.python(["-m", "harness.worker", job, answer], limit)
         found = json.loads(answer.read_text())
         solves = [Solves(seconds, np.array(values)) for seconds, values in found["solves"]]
         return finished, found["build"], solves
