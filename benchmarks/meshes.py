@@ -1,4 +1,4 @@
-"""Times the built-in LU against CHOLMOD and KLU on thermal meshes. It needs [suitesparse]."""
+"""Times the built-in LU against CHOLMOD, KLU and AMD on thermal meshes. It needs [suitesparse]."""
 
 import statistics
 
@@ -20,7 +20,7 @@ def timed(model, name):
 
 
 def main():
-    others = [name for name in ("cholmod", "klu") if suitesparse.module(name)]
+    others = [name for name in ("cholmod", "klu", "amd") if suitesparse.module(name)]
     print("| Mesh | Unknowns | Chosen | builtin, s |", *(f"{name}, s |" for name in others))
     print("| --- | --: | --- | --: |" + " --: |" * len(others))
     for family, size in MESHES:

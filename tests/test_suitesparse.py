@@ -1,4 +1,6 @@
-"""CHOLMOD and KLU against the built-in LU. They skip without scikit-sparse."""
+"""CHOLMOD, KLU and AMD against the built-in LU. They skip without scikit-sparse."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,7 +30,9 @@ def driven_plate(n):
     return m
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=needs(n)) for n in ("cholmod", "klu")])
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=needs(n)) for n in ("cholmod", "klu", "amd")]
+)
 @pytest.mark.parametrize("build", [driven_plate, workloads.plate])
 def test_the_results_agree(name, build):
     model = ac.compile(build(12))
@@ -71,6 +75,30 @@ def test_ctrl_c_passes_through_a_solve(monkeypatch):
     monkeypatch.setattr(suitesparse.Outside, "_solve", interrupted)
     with pytest.raises(ac.Interrupted):
         ac.simulate(workloads.plate(5), 2000, linear_solver="cholmod")
+
+
+@pytest.mark.parametrize(
+    ("build", "stop", "path"),
+    [(workloads.buck, 2e-4, "load.v"), (lambda: workloads.chain(3), 1, "body[2].frame_a.r_0[0]")],
+)
+@pytest.mark.parametrize("solver", ["bdf", "radau"])
+def test_another_order_serves_every_method(monkeypatch, build, stop, path, solver):
+    """Where AMD is missing, a random order stands in for it."""
+    installed, patterns = suitesparse.module("amd"), []
+
+    def amd(pattern):
+        patterns.append(pattern)
+        shuffled = np.random.default_rng(0).permutation(pattern.shape[0])
+        return installed.amd(pattern) if installed else shuffled
+
+    monkeypatch.setattr(suitesparse, "module", lambda name: SimpleNamespace(amd=amd))
+    model, options = ac.compile(build()), {"solver": solver, "rtol": 1e-9}
+    own = ac.simulate(model, stop, **options)
+    assert not patterns
+    other = ac.simulate(model, stop, linear_solver="amd", **options)
+    assert patterns
+    assert (other.stats.linear_solver, other.stats.solver) == ("amd", solver)
+    assert_follows(other[path], own[path], 1e-7)
 
 
 def test_without_it_the_option_says_what_to_install(monkeypatch):

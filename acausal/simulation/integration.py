@@ -34,7 +34,7 @@ from acausal.solver.output import Output
 from acausal.solver.problem import STATE, STILL
 from acausal.solver.run import NOTHING, REQUEST, Run
 from acausal.solver.stepper import Stepper
-from acausal.sparse.suitesparse import Outside, take_over
+from acausal.sparse.suitesparse import Outside, amd_order, take_over
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
@@ -99,7 +99,9 @@ class Integration:
 
     @property
     def linear_solver(self) -> str:
-        return self._outside.name if self._outside and self._outside.is_used else "builtin"
+        if self._outside and self._outside.is_used:
+            return self._outside.name
+        return "amd" if self.settings.linear_solver == "amd" else "builtin"
 
     @property
     def violations(self) -> list[Violation]:
@@ -323,7 +325,8 @@ class Integration:
     def _use_states(self, choice: Choice, consistency: Closure) -> None:
         program, run, problem = self.program, self.run, self.problem
         self._states = choice.free
-        closure = program.stepping(choice.free)
+        ordering = amd_order if self.settings.linear_solver == "amd" else None
+        closure = program.stepping(choice.free, ordering)
         if not (run.method.uses_radau or problem.has_modes):
             self._outside = take_over(closure.lu, self.settings.linear_solver)
         corrector = Corrector(problem, closure, program.system.unknowns.is_controlled)

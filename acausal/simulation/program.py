@@ -17,6 +17,7 @@ from acausal.flat.model import FlatModel
 from acausal.native.records import address_of
 from acausal.solver.closure import Closure, Layout, lay_out
 from acausal.solver.problem import TIME, Problem, evaluate
+from acausal.sparse.ordering import Ordering
 from acausal.structure.aliases import GROUND
 from acausal.structure.equations import GenericPoint
 from acausal.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
@@ -181,10 +182,11 @@ class Program:
         layout = functools.partial(self._layout_without, held, held[:0])
         return self.remember("holding", layout, held.tobytes()).closure()
 
-    def stepping(self, states: Indices) -> Closure:
+    def stepping(self, states: Indices, ordering: Ordering | None = None) -> Closure:
         """Solves for everything but the states' derivatives, which follow the states."""
-        layout = functools.partial(self._layout_without, self.system.unknowns.rate[states], states)
-        return self.remember("stepping", layout, states.tobytes()).closure()
+        rates = self.system.unknowns.rate[states]
+        layout = functools.partial(self._layout_without, rates, states, ordering)
+        return self.remember("stepping", layout, states.tobytes(), ordering).closure()
 
     def path(self, place: int) -> str:
         unknowns = self.system.unknowns
@@ -198,16 +200,20 @@ class Program:
     def _is_linear(self) -> bool:
         return not self.kernels.entry_moves.any()
 
-    def _layout_without(self, held: Indices, states: Indices) -> Layout:
+    def _layout_without(
+        self, held: Indices, states: Indices, ordering: Ordering | None = None
+    ) -> Layout:
         unknowns = self.system.unknowns
         is_solved, rates = ~mask_of(len(unknowns), held), np.full(len(unknowns), -1)
         is_solved[GROUND], rates[states] = False, unknowns.rate[states]
         rows = np.arange(self.system.row_count)
-        return self._layout(rows, np.flatnonzero(is_solved), rates[is_solved])
+        return self._layout(rows, np.flatnonzero(is_solved), rates[is_solved], ordering)
 
-    def _layout(self, rows: Indices, slots: Indices, rates: Indices) -> Layout:
+    def _layout(
+        self, rows: Indices, slots: Indices, rates: Indices, ordering: Ordering | None = None
+    ) -> Layout:
         # Ordered at a point of no significance, so that no run depends on the one before it.
         problem = self.problem(self.system.recipe.values, 0.618)
         problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
         evaluate(problem)
-        return lay_out(problem, rows, slots, rates)
+        return lay_out(problem, rows, slots, rates, ordering)

@@ -63,7 +63,7 @@ class Stats:
     passes: int = 1
     """More than one if a state proved too small for the default tolerance, or rang for long."""
     linear_solver: str = "builtin"
-    """What factored the steps' matrices: "builtin", "cholmod" or "klu"."""
+    """What factored the steps' matrices: "builtin", "cholmod", "klu", or "amd" for its order."""
 
 
 @dataclass(frozen=True)

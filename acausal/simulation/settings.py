@@ -27,7 +27,7 @@ from acausal.sparse import suitesparse
 from acausal.symbolic.piecewise import Piecewise, is_handle
 from acausal.symbolic.units import is_quantity, to_si
 
-LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu"
+LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu", "amd"
 
 _TIGHTEST_RTOL = 1e-14
 _MOST_TIMES = 200_000_000
@@ -122,9 +122,11 @@ def with_linear_solver(settings: Settings, name: str) -> Settings:
         return settings.but(linear_solver=name)
     if not suitesparse.module(name):
         raise ModelError(
-            f"linear_solver={name!r} needs scikit-sparse{' 0.5' * (name == 'klu')}. Install "
+            f"linear_solver={name!r} needs scikit-sparse{' 0.5' * (name != 'cholmod')}. Install "
             "SuiteSparse and then acausal[suitesparse], or scikit-sparse from conda-forge."
         )
+    if name == "amd":  # only an order, which suits every method
+        return settings.but(linear_solver=name)
     if settings.solver == "radau":
         raise ModelError(f"linear_solver={name!r} works only with solver='bdf'.")
     return settings.but(linear_solver=name, solver="bdf")

@@ -61,7 +61,7 @@ def simulate(
         times: A count of evenly spaced output times, an array, or "steps" for the solver's own.
         outputs: The paths or patterns to keep. By default every variable can be read.
         solver: "bdf", "radau", or "auto" to choose by the model and by how the run goes.
-        linear_solver: "builtin"; "cholmod" or "klu" of the extra [suitesparse]; or "auto".
+        linear_solver: "builtin"; "cholmod", "klu" or "amd" of the extra [suitesparse]; or "auto".
         max_step: The longest step.
         rtol: The relative error allowed in each step.
         atol: The absolute error allowed; by default it follows each variable's size.

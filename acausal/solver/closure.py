@@ -19,7 +19,7 @@ from acausal.solver.null_space import NullSpace, find_null_space
 from acausal.solver.problem import Problem, evaluate_jacobian
 from acausal.sparse.factors import LU
 from acausal.sparse.lu import FACTORED, NEEDS_ROOM, factor, solve
-from acausal.sparse.ordering import pivot_order
+from acausal.sparse.ordering import Ordering, pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 
 _LARGEST_KEPT = 1_000
@@ -50,7 +50,13 @@ class Layout:
             return Closure(self)
 
 
-def lay_out(problem: Problem, rows: Indices, slots: Indices, rates: Indices) -> Layout:
+def lay_out(
+    problem: Problem,
+    rows: Indices,
+    slots: Indices,
+    rates: Indices,
+    ordering: Ordering | None = None,
+) -> Layout:
     """Order a closure, by the Jacobian that `problem` now holds. A rate of -1 means none."""
     size, spare = len(slots), problem.spare
     rates = np.where(rates < 0, spare, rates)
@@ -61,7 +67,7 @@ def lay_out(problem: Problem, rows: Indices, slots: Indices, rates: Indices) -> 
     row, column, is_rate = row[inside], column[inside], rate_column >= 0
     del rate_column
     row_order, column_order = pivot_order(
-        row, column, size, _merit(row, problem.jacobian[:-1][inside], is_rate[inside])
+        row, column, size, _merit(row, problem.jacobian[:-1][inside], is_rate[inside]), ordering
     )
     row, column, place = distinct_entries(
         positions(size, row_order)[row], positions(size, column_order)[column]

@@ -6,6 +6,7 @@ degrees are then those of AᵀA, which bounds the fill for any pivots.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,11 @@ from acausal.sparse.pattern import graph
 _LEAST_SYMMETRY = 0.5
 _LEAST_LOPSIDED = 100  # unknowns; fewer cannot fill much
 
+Ordering = Callable[[Indices, Indices, int], Indices]  # of a graph's tails, heads and size
+
 
 def pivot_order(
-    rows: Indices, columns: Indices, size: int, merit: Floats
+    rows: Indices, columns: Indices, size: int, merit: Floats, ordering: Ordering | None = None
 ) -> tuple[Indices, Indices]:
     """The rows and the columns of a square matrix, in the order in which to pivot on them.
 
@@ -33,7 +36,7 @@ def pivot_order(
     row_of, column_of = matching.row_of.copy(), matching.column_of.copy()
     spare_rows, spare_columns = np.flatnonzero(column_of < 0), np.flatnonzero(row_of < 0)
     row_of[spare_columns], column_of[spare_rows] = spare_rows, spare_columns
-    order = _minimum_degree(column_of[rows], columns, size)
+    order = (ordering or _minimum_degree)(column_of[rows], columns, size)
     return row_of[order], order
 
 

@@ -1,7 +1,8 @@
 """SuiteSparse's CHOLMOD and KLU in place of the built-in LU, where scikit-sparse is installed.
 
 The native loop calls back for each factorisation and solve. A matrix that the library cannot take,
-such as one that is not positive definite, goes to the built-in LU after all.
+such as one that is not positive definite, goes to the built-in LU after all. AMD only gives the
+built-in LU another order.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from scipy import sparse
 from acausal.arrays import Floats, Indices, indices
 from acausal.sparse.factors import LU
 from acausal.sparse.fill import work_per_entry
-from acausal.sparse.pattern import components, search
+from acausal.sparse.pattern import components, graph, search
 
 # CHOLMOD's solves are slower than the built-in ones, so it wins only where factoring dominates.
 _FEWEST_UNKNOWNS = 2000
@@ -38,6 +39,12 @@ def module(name: str) -> Any:
         return importlib.import_module(f"sksparse.{name}")
     except ImportError:
         return None
+
+
+def amd_order(tails: Indices, heads: Indices, size: int) -> Indices:
+    """Approximate minimum degree. It fills about as much as our order, so "auto" never takes it."""
+    pattern = sparse.csc_array(graph(tails, heads, size))
+    return indices(module("amd").amd(pattern) if size else [])
 
 
 class Outside:
@@ -91,7 +98,7 @@ class Outside:
 
 def take_over(lu: LU, choice: str) -> Outside | None:
     """KLU is no faster than the built-in LU, so "auto" never takes it."""
-    if choice == "builtin" or (choice == "auto" and lu.size < _FEWEST_UNKNOWNS):
+    if choice in ("builtin", "amd") or (choice == "auto" and lu.size < _FEWEST_UNKNOWNS):
         return None
     work = work_per_entry(lu)
     if choice == "auto" and not (work >= _DENSE_FACTORS and module("cholmod")):
@@ -175,9 +182,12 @@ class _Cholmod:
             if hasattr(cholmod, "CholeskyFactor"):  # from version 0.5 on
                 matrix = sparse.csc_array(matrix)
                 if self._factors is None:
-                    self._factors = cholmod.CholeskyFactor(matrix, supernodal_mode="supernodal")
-                self._factors.factorize(matrix)
-                return lambda b: self._factors.solve(signs * b)
+                    self._factors = cholmod.CholeskyFactor(
+                        matrix, supernodal_mode="supernodal", order="default"
+                    )
+                factors = self._factors.copy()  # once factored, it has lost its supernodes
+                factors.factorize(matrix)
+                return lambda b: factors.solve(signs * b)
             if self._factors is None:
                 self._factors = cholmod.analyze(matrix, mode="supernodal")
             self._factors.cholesky_inplace(matrix)
