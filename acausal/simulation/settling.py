@@ -16,7 +16,7 @@ from acausal.simulation import discrete
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.start import find_start
-from acausal.simulation.steady import settle
+from acausal.simulation.steady_search import settle
 from acausal.simulation.tolerances import assumed_sizes, set_tolerances
 from acausal.solver.problem import Problem
 from acausal.symbolic.nodes import parameter, variable

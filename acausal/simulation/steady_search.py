@@ -1,0 +1,144 @@
+"""The search for a steady state, along the transient and through the modes, and why it failed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, indices
+from acausal.errors import AcausalError, StartError, warn
+from acausal.simulation import discrete, explain, search
+from acausal.simulation.program import Program
+from acausal.simulation.relaxation import approach, transient
+from acausal.simulation.settings import Settings
+from acausal.simulation.states import choose_states
+from acausal.simulation.steady import Steady, return_idle_states
+from acausal.solver import status
+from acausal.solver.newton import solve_step
+from acausal.solver.problem import STILL, TIME, Problem
+from acausal.structure.diagnostics import describe_held
+
+_MOST_MODES = 20
+
+
+def settle(
+    program: Program, problem: Problem, p: Floats, settings: Settings
+) -> tuple[Floats, float]:
+    """Move z from a consistent start to a steady state. Returns where and when the search set out.
+
+    A nonlinear model may have several, and what it conserves may depend on the way there. So it
+    follows its own transient, and Newton's method only finishes that. With a guess, or where the
+    transient does not settle, any steady state will do.
+    """
+    problem.clock[STILL] = 1
+    first, events = problem.point.copy(), program.flat.events
+    if len(program.candidates) == 0 and len(events.actions.trigger) == 0:
+        return _still(program, problem, p, first), 0.0
+    is_linear = problem.is_linear and not len(events.switches.slot)
+    is_steered = bool(settings.guess) or settings.is_steered
+    if len(events.actions.trigger) and events.actions.is_sampled.any():
+        warn(
+            "In a steady state the clock stands still, so sampled parts keep their first values. "
+            "To let them settle, run the model and go on from its result."
+        )
+
+    triggers = events.actions.trigger[events.actions.is_sampled == 0]
+
+    def is_found(origin: Floats, must_be_near: bool, last: Floats | None = None) -> bool:
+        problem.move_to(origin)
+        was_true = problem.clock[triggers] != 0
+        for _ in range(_MOST_MODES):
+            steady = Steady(program, problem, first[: len(problem.z)])
+            if not steady.find(must_be_near) or (last is not None and steady.drift_ends(last)):
+                return False
+            if not discrete.changes_modes(program, problem, None):
+                # A `when` on the way there would have taken the model elsewhere.
+                return not (problem.clock[triggers] != 0)[~was_true].any()
+        return False
+
+    with np.errstate(all="ignore"):
+        if (is_linear or is_steered) and is_found(first, False):
+            return first, 0.0
+        if not is_linear:
+            points = [first, *transient(program, problem, p, settings)]
+            for point, time, is_at_rest in approach(program, problem, points):
+                problem.move_to(point)
+                if is_at_rest or is_found(point, True, points[-1]):
+                    return_idle_states(Steady(program, problem, first[: len(problem.z)]))
+                    return point, time
+            if not is_steered and is_found(first, False, points[-1]):
+                return first, 0.0
+    problem.move_to(first)
+    raise _no_steady_state(program, problem)
+
+
+def _still(program: Program, problem: Problem, p: Floats, first: Floats) -> Floats:
+    """Without states all is solved already, unless the start has failed or a source had a slope."""
+    closure = program.holding(program.candidates)
+    for _ in range(_MOST_MODES):
+        if search.solve(program, problem, closure) != status.OK:
+            break
+        if not discrete.changes_modes(program, problem, closure):
+            return first
+    raise explain.failed_start(program, problem, p, closure)
+
+
+def _no_steady_state(program: Program, problem: Problem) -> StartError:
+    states = choose_states(program, problem).free
+    rates = program.system.unknowns.rate[states]
+    haste = np.nan_to_num(abs(problem.z[rates]) / (abs(problem.z[states]) + problem.scale[states]))
+    restless: Indices = rates[np.argsort(-haste, kind="stable")][: max(1, np.count_nonzero(haste))]
+    time = float(problem.clock[TIME])
+    opening = (
+        f"No steady state of {program.flat.names.title!r} was found for its inputs at "
+        f"t = {time:g} s."
+    )
+    if len(cycling := _cycling(program, problem)):
+        lines = [
+            f"{opening} It keeps switching: wherever it would come to rest, one of these changes "
+            "first, as in on/off control:",
+            *describe_held(program.flat, cycling),
+            "Start from initial values and simulate until the cycle repeats, or put a continuous "
+            "law such as a PI controller in the place of the switch. For the mean load, let "
+            "ac.trim free the input that it drives.",
+        ]
+        return StartError("\n".join(lines), time=time)
+    return StartError(
+        f"{opening} At the start, {explain.values_at(program, problem.z, restless)}. "
+        "It may have none, as when nothing opposes a force; otherwise steer with guess=.",
+        time=time,
+    )
+
+
+def _cycling(program: Program, problem: Problem) -> Indices:
+    """The held values that go round when each mode's point of rest calls for another mode."""
+    events, first = program.flat.events, problem.point.copy()
+    positions, seen = events.positions, list[Floats]()
+    triggers = events.actions.trigger[events.actions.is_sampled == 0]
+    unfired = triggers[problem.clock[triggers] == 0] if len(triggers) else triggers
+    try:
+        with np.errstate(all="ignore"), contextlib.suppress(AcausalError):
+            for _ in range(_MOST_MODES if len(events.switches.slot) else 0):
+                mode = problem.clock[positions]
+                for at in [k for k, earlier in enumerate(seen) if np.array_equal(earlier, mode)]:
+                    return indices(positions[(np.array(seen[at:]) != mode).any(axis=0)])
+                seen.append(mode)
+                if not _leap(program, problem):
+                    break
+                if not discrete.changes_modes(program, problem, None):
+                    return indices(unfired[problem.clock[unfired] != 0])
+        return indices([])
+    finally:
+        problem.move_to(first)
+
+
+def _leap(program: Program, problem: Problem) -> bool:
+    """To where this mode leads, by one very long implicit step, which lets a meter count on."""
+    states = choose_states(program, problem).free
+    if len(states) != program.system.state_count:
+        return False
+    closure = program.stepping(states)
+    problem.z[program.system.unknowns.rate[states]] = 0
+    return closure.with_room(functools.partial(solve_step, problem, closure, 1e-9)) == status.OK
