@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import diags_array
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spilu
 
 from acausal.arrays import Floats, Indices, indices
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import graph
+from acausal.sparse.pattern import components, graph
 
 _LEAST_SYMMETRY = 0.5
 _LEAST_LOPSIDED = 100  # unknowns; fewer cannot fill much
@@ -44,7 +43,7 @@ def _is_lopsided(tails: Indices, heads: Indices, size: int) -> bool:
     """Whether few entries have a mirror image, as in a mechanism. Networks are near symmetric."""
     if size < _LEAST_LOPSIDED:
         return False
-    block = connected_components(graph(tails, heads, size), connection="strong")[1]
+    block = components(tails, heads, size, strong=True)
     inside = block[tails] == block[heads]  # a triangular part needs no other pivots
     pattern: Any = graph(tails[inside], heads[inside], size).astype(bool)
     return bool(pattern.multiply(pattern.T).nnz < _LEAST_SYMMETRY * pattern.nnz)
