@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acausal.arrays import Floats
-from acausal.data import formats
+from acausal.data import formats, statistics
 from acausal.data.cards import Card, Listing, Shown, extent, unit_text
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
@@ -24,7 +24,8 @@ from acausal.data.files.problems import reading
 from acausal.data.patterns import pattern_expression
 from acausal.data.plotting import explaining_files
 from acausal.data.provenance import Provenance
-from acausal.errors import DataError, ModelError, counted, listing
+from acausal.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.symbolic.units import to_si
 
 if TYPE_CHECKING:
     import pandas
@@ -37,8 +38,15 @@ Units = Mapping[Any, str] | Sequence[str] | None
 class Series(Shown):
     """What results and files have in common. `series[path]` is an array over `t`."""
 
-    t: Floats
+    _t: Floats
+    """The times themselves. Code that reads them often uses this, since `t` makes a copy."""
     _title = ""
+    _error: type[AcausalError] = ModelError
+
+    @property
+    def t(self) -> Floats:
+        """The times, in seconds. This is a copy, which you may change."""
+        return self._t.copy()
 
     @property
     def names(self) -> list[str]:
@@ -65,13 +73,41 @@ class Series(Shown):
         """Whether a series in K is a difference of temperatures, if that is known."""
         return None
 
+    def _span(self) -> tuple[float, float]:
+        """Return the first and the last time that `start=` and `stop=` may name."""
+        t = self._t[np.isfinite(self._t)]
+        if len(t) == 0:
+            raise self._error(f"{self._title} is empty: it has no times.")
+        return float(t.min()), float(t.max())
+
+    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest value of each path, in a window within the span."""
+        lowest, highest = np.empty((2, len(paths)))
+        for k, (t, y) in enumerate(self._samples(paths)):
+            if stop < t[0] or t[-1] < start:
+                raise self._beyond_values(paths[k], t)
+            inside = statistics.cut_window(t, y, start, stop)[1]
+            lowest[k], highest[k] = inside.min(), inside.max()
+        return lowest, highest
+
+    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        """Return the integrals of each path and of its square, over a window within the span."""
+        of_value, of_square = np.empty((2, len(paths)))
+        rounding = statistics.time_rounding(start, stop)
+        for k, (t, y) in enumerate(self._samples(paths)):
+            if start < t[0] - rounding or t[-1] + rounding < stop:
+                raise self._beyond_values(paths[k], t)
+            window = statistics.cut_window(t, y, start, stop)
+            of_value[k], of_square[k] = statistics.integrate_lines(*window)
+        return of_value, of_square
+
     def _ipython_key_completions_(self) -> list[str]:
         return self.names
 
     def __getitem__(self, name: Any) -> Floats:
         """One series, or a row for each entry of a vector or match of a pattern (`cell[*].T`)."""
         paths, shape = self._select(name)
-        return self._values(paths).reshape(*shape, len(self.t))
+        return self._values(paths).reshape(*shape, len(self._t))
 
     def __contains__(self, name: Any) -> bool:
         try:
@@ -87,6 +123,36 @@ class Series(Shown):
     def units(self) -> Mapping[Any, str]:
         """The SI unit of each series; empty where none is declared."""
         return _Units(self)
+
+    def max(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the highest value from `start` to `stop`, by default of all times.
+
+        A path gives a number, and a pattern or a vector an array. Times are in seconds, or text
+        with a unit, as in `result.max("coil.i", start="4 ms")`.
+        """
+        return _plain(self._find_extremes(name, start, stop)[1])
+
+    def min(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the lowest value. The arguments are those of `max`."""
+        return _plain(self._find_extremes(name, start, stop)[0])
+
+    def peak_to_peak(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the highest value minus the lowest. The arguments are those of `max`."""
+        lowest, highest = self._find_extremes(name, start, stop)
+        return _plain(highest - lowest)
+
+    def mean(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the mean over time. The arguments are those of `max`."""
+        return _plain(self._find_means(name, start, stop)[0])
+
+    def rms(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the root of the mean square over time. The arguments are those of `max`."""
+        return _plain(np.sqrt(self._find_means(name, start, stop)[1]))
+
+    def integral(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the integral over time. The arguments are those of `max`."""
+        paths, shape = self._select(name)
+        return _plain(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
 
     @explaining_files
     def plot(
@@ -128,8 +194,73 @@ class Series(Shown):
             return
         paths = self._paths(names) if names else self._all_paths()
         own = [self._unit(name) for name in paths]
-        columns = formats.Columns(self.t, paths, own, self._values(paths), self.provenance)
+        columns = formats.Columns(self._t, paths, own, self._values(paths), self.provenance)
         formats.write(path, columns)
+
+    def _find_extremes(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
+        paths, shape = self._select(name)
+        lowest, highest = self._extremes(paths, *self._window(start, stop))
+        return lowest.reshape(shape), highest.reshape(shape)
+
+    def _find_means(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
+        """Return the means over time of the value and of its square."""
+        paths, shape = self._select(name)
+        first, last = self._window(start, stop)
+        if first == last:
+            raise self._error(
+                f"A mean needs a stretch of time, but this one starts and stops at {first:.12g} s."
+            )
+        of_value, of_square = self._integrals(paths, first, last)
+        return of_value.reshape(shape) / (last - first), of_square.reshape(shape) / (last - first)
+
+    def _window(self, start: object, stop: object) -> tuple[float, float]:
+        """Convert a user's `start=` and `stop=` to seconds, and check them against the span."""
+        first, last = self._span()
+        rounding = statistics.time_rounding(first, last)
+
+        def convert(given: object, keyword: str) -> float:
+            try:
+                time = to_si(given, "s")
+            except ModelError as error:
+                raise self._error(f"{keyword}: {error}.") from None
+            if not first - rounding <= time <= last + rounding:
+                raise self._error(
+                    f"{keyword}={given!r} is outside the times of {self._title}, which go from "
+                    f"{first:.15g} to {last:.15g} s."
+                )
+            return min(max(time, first), last)
+
+        low = first if start is None else convert(start, "start")
+        high = last if stop is None else convert(stop, "stop")
+        if low > high:
+            raise self._error(f"start={start!r} lies after stop={stop!r}.")
+        return low, high
+
+    def _samples(self, paths: Sequence[str]) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the times and values of each path, without the rows in which it is blank."""
+        for path, values in zip(paths, self._values(paths), strict=True):
+            rows = np.flatnonzero(~np.isnan(values))
+            t = self._t[rows]
+            if len(rows) == 0:
+                raise self._error(f"In {self._title}, {path!r} has no values.")
+            if not np.isfinite(t).all():
+                raise self._error(
+                    f"In {self._title}, {path!r} has a value without a time, after "
+                    f"{counted(int(np.isfinite(t).argmin()), 'sample')}. Fill in the time, or "
+                    "remove the row."
+                )
+            if (falls := np.flatnonzero(t[1:] < t[:-1])).size:
+                raise self._error(
+                    f"In {self._title}, the time goes back from {t[falls[0]]:.15g} to "
+                    f"{t[falls[0] + 1]:.15g} s. Sort the rows, or name another column with time=."
+                )
+            yield t, values[rows]
+
+    def _beyond_values(self, path: str, t: Floats) -> AcausalError:
+        return self._error(
+            f"In {self._title}, {path!r} has values only from {t[0]:.15g} to {t[-1]:.15g} s. "
+            "Give start= and stop= within these times."
+        )
 
     def _paths(self, names: Sequence[Any]) -> list[str]:
         given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
@@ -140,6 +271,10 @@ class Series(Shown):
 
     def _default_paths(self) -> list[str]:
         return self._all_paths()[:12]
+
+
+def _plain(values: Floats) -> Any:
+    return values if np.ndim(values) else float(values)
 
 
 class _Units(Mapping[Any, str]):
@@ -168,6 +303,8 @@ class _Units(Mapping[Any, str]):
 class Dataset(Series):
     """The contents of a file. `data["Voltage"]` and `data[2]` are columns, in SI units."""
 
+    _error = DataError
+
     def __init__(self, path: str | os.PathLike[str], contents: Contents, time: Key | None) -> None:
         self._path = os.fspath(path)
         self._title = os.path.basename(path)
@@ -175,10 +312,10 @@ class Dataset(Series):
         self.sha256 = contents.sha256
         """Of the file's bytes at the time they were read, in hex."""
         self._time = timeline.time_columns(contents, time)
-        self._t = timeline.seconds(self._time) if self._time else None
-        self._is_reversed = self._t is not None and _falls(self._t)
-        if self._t is not None and self._is_reversed:
-            self._t = self._t[::-1].copy()
+        self._seconds = timeline.seconds(self._time) if self._time else None
+        self._is_reversed = self._seconds is not None and _falls(self._seconds)
+        if self._seconds is not None and self._is_reversed:
+            self._seconds = self._seconds[::-1].copy()
         self._series = {
             column.name: column
             for column in contents.columns
@@ -187,14 +324,13 @@ class Dataset(Series):
         }
 
     @property
-    def t(self) -> Floats:  # type: ignore[override]
-        """The time of each row, in seconds."""
-        if self._t is None:
+    def _t(self) -> Floats:  # type: ignore[override]
+        if self._seconds is None:
             raise DataError(
                 f"{self._title} has no column that is clearly the time. Name one with "
                 f"ac.read(..., time=), or give its position. There is: {self._contents.choices()}."
             )
-        return self._t
+        return self._seconds
 
     @property
     def names(self) -> list[str]:
@@ -217,15 +353,14 @@ class Dataset(Series):
         return values.reshape((*shape, *values.shape[1:]))
 
     def __repr__(self) -> str:
-        times = "" if self._t is None else f" at {len(self._t):,} times"
+        times = "" if self._seconds is None else f" at {len(self._seconds):,} times"
         names = f": {listing(self.names)}" * bool(self._series)
         return f"<Dataset {self._title!r}: {len(self._series):,} series{times}{names}>"
 
     def _card(self) -> Card:
-        span = (
-            "" if self._t is None or not len(self._t) else f", {self._t[0]:g} to {self._t[-1]:g} s"
-        )
-        times = "" if self._t is None else f" at {counted(len(self._t), 'time')}{span}"
+        t = self._seconds
+        span = "" if t is None or not len(t) else f", {t[0]:g} to {t[-1]:g} s"
+        times = "" if t is None else f" at {counted(len(t), 'time')}{span}"
         header = "series", "unit", "first", "last", "least", "greatest", "note"
         columns = Listing(header, map(self._row, self._series), len(self._series))
         return Card(self._title, f"{len(self._series):,} series{times}", [columns])
@@ -253,16 +388,34 @@ class Dataset(Series):
         with reading(self._path):
             return [self._contents.find(name if isinstance(name, str) else int(name)).name], ()
 
+    def _find_extremes(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
+        if start is not None or stop is not None:
+            return super()._find_extremes(name, start, stop)
+        # The extremes of a whole column need no times, which a file may lack or have in disorder.
+        paths, shape = self._select(name)
+        lowest, highest = np.empty((2, len(paths)))
+        for k, path in enumerate(paths):
+            values = self._in_si(path)[0]
+            if values.ndim > 1:
+                raise self._no_series(path, values.shape)
+            if np.isnan(values).all():
+                raise DataError(f"In {self._title}, {path!r} has no values.")
+            lowest[k], highest[k] = np.nanmin(values), np.nanmax(values)
+        return lowest.reshape(shape), highest.reshape(shape)
+
+    def _no_series(self, path: str, shape: tuple[int, ...]) -> DataError:
+        return DataError(f"In {self._title}, {path!r} is no series: its shape is {shape}.")
+
     def _in_si(self, path: str) -> tuple[Floats, str]:
         column = self._contents.find(path)
         if column in self._time:
-            return self.t, "s"
+            return self._t, "s"
         with reading(self._path):
             values, unit = column.in_si()
         return self._in_order(values), unit
 
     def _in_order(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values[::-1] if self._is_reversed and values.shape[:1] == self.t.shape else values
+        return values[::-1] if self._is_reversed and values.shape[:1] == self._t.shape else values
 
     def _stacked(self, paths: Sequence[str]) -> Floats:
         arrays = [self._in_si(path)[0] for path in paths]
@@ -272,9 +425,9 @@ class Dataset(Series):
 
     def _values(self, paths: Sequence[str]) -> Floats:
         for path in paths:
-            if (shape := self._contents.find(path).shape) != self.t.shape:
-                raise DataError(f"In {self._title}, {path!r} is no series: its shape is {shape}.")
-        return self._stacked(paths).reshape(len(paths), len(self.t))
+            if (shape := self._contents.find(path).shape) != self._t.shape:
+                raise self._no_series(path, shape)
+        return self._stacked(paths).reshape(len(paths), len(self._t))
 
     def _unit(self, path: str) -> str:
         column = self._contents.find(path)
@@ -286,7 +439,7 @@ class Dataset(Series):
             return column.unit
 
     def _all_paths(self) -> list[str]:
-        return [name for name, column in self._series.items() if column.shape == self.t.shape]
+        return [name for name, column in self._series.items() if column.shape == self._t.shape]
 
 
 def _falls(t: Floats) -> bool:

@@ -92,7 +92,6 @@ class Result(Series):
     Only the solver's unknowns are stored. Every other variable is computed when it is read.
 
     Attributes:
-        t: The output times, in seconds.
         stats: The work that the run took.
     """
 
@@ -104,7 +103,7 @@ class Result(Series):
         violations: Sequence[Violation] = (),
         terminated: str | None = None,
     ) -> None:
-        self.t = t
+        self._t = t
         self.stats = stats
         self.violations = list(violations)
         """When each part first failed an `ac.require`, with `.time`, `.source` and `.message`."""
@@ -150,16 +149,16 @@ class Result(Series):
     @functools.cached_property  # IPython completes `result.final[` only if it is no property
     def final(self) -> Snapshot:
         """The values at the last time."""
-        if len(self.t) == 0:
+        if len(self._t) == 0:
             raise ModelError("The result is empty: the run ended before its first output time.")
-        return self._snapshot(len(self.t) - 1)
+        return self._snapshot(len(self._t) - 1)
 
     def at(self, t: object) -> Snapshot:
         """The values at one time. Between output times this runs the model again, up to `t`."""
         time, record = number(t, "t", "s"), self._recording
         start, slack = record.settings.start, 4e-16 * abs(time)
-        line = int(np.searchsorted(self.t, time + slack, side="right")) - 1
-        if line >= 0 and abs(self.t[line] - time) <= slack:
+        line = int(np.searchsorted(self._t, time + slack, side="right")) - 1
+        if line >= 0 and abs(self._t[line] - time) <= slack:
             return self._snapshot(line)
         if not start <= time <= record.reached:
             raise ModelError(
@@ -236,13 +235,13 @@ class Result(Series):
         return point
 
     def __repr__(self) -> str:
-        span = f", {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
-        return f"<Result {self._title!r}: {len(self.t):,} times{span}, {self.stats.steps:,} steps>"
+        span = f", {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
+        return f"<Result {self._title!r}: {len(self._t):,} times{span}, {self.stats.steps:,} steps>"
 
     def _card(self) -> Card:
         stats, paths = self.stats, self._default_paths()[:MOST_ROWS]
-        span = f" from {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
-        facts = [counted(len(self.t), "time") + span, f"{counted(stats.steps, 'step')}"]
+        span = f" from {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
+        facts = [counted(len(self._t), "time") + span, f"{counted(stats.steps, 'step')}"]
         facts += [counted(stats.events, "event")] * bool(stats.events)
         facts += [f"ended by: {self.terminated}"] * bool(self.terminated)
         rows = [[path, unit_text(self._unit(path)), *extent(self[path])] for path in paths]
@@ -272,14 +271,14 @@ class Result(Series):
 
     def _snapshot(self, line: int) -> Snapshot:
         values, last = self._recording.values, self._recording.last
-        is_last = line == len(self.t) - 1
+        is_last = line == len(self._t) - 1
         recording = replace(
             self._recording,
             values=values[line : line + 1],
             last=last if is_last else None,
             log=None,
         )
-        return Snapshot(Result(self.t[line : line + 1], recording, self.stats))
+        return Snapshot(Result(self._t[line : line + 1], recording, self.stats))
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if isinstance(name, str) and name in self._kept_paths:
@@ -310,18 +309,18 @@ class Result(Series):
 
     def _values(self, paths: Sequence[str]) -> Floats:
         record = self._recording
-        if reason := shortage(len(paths), len(self.t)):
+        if reason := shortage(len(paths), len(self._t)):
             raise ModelError(f"{reason} Name fewer series, or read them in parts.")
         found, reader = reading(record.program, paths)
         z = record.values[:, record.kept.searchsorted(reader.places)].T
         variables = reader.values(
-            record.p, self.t, z, is_still=record.settings.frozen_at is not None
+            record.p, self._t, z, is_still=record.settings.frozen_at is not None
         )
         if len(variables) == len(paths):
             return variables
         for k in np.flatnonzero(found < 0)[is_handle(record.p[~found[found < 0]])][:1]:
             raise ModelError(f"{paths[k]} holds a table, not a value over time.")
-        values = np.empty((len(paths), len(self.t)))
+        values = np.empty((len(paths), len(self._t)))
         values[found >= 0], values[found < 0] = variables, record.p[~found[found < 0], None]
         return values
 
@@ -341,7 +340,7 @@ class Snapshot(Mapping[Any, Any]):
     """The values at one time `t`: a number for a path, an array for a pattern."""
 
     def __init__(self, result: Result) -> None:
-        self.t = float(result.t[0])
+        self.t = float(result._t[0])
         self._result = result
         self._trimmed: dict[str, tuple[float, float]] = {}
         """For what `trim` has set: its value, and the number that the model then had for it."""
