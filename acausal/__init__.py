@@ -43,6 +43,7 @@ from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify
 from acausal.console import spell_out_missing_symbols as _spell_out_missing_symbols
 from acausal.data.dataset import Dataset, read
+from acausal.data.events import Event, EventList
 from acausal.data.table import Table
 from acausal.errors import (
     AcausalError,
@@ -99,7 +100,6 @@ from acausal.modeling.surroundings import anchor, leads, link, outer
 from acausal.modeling.variants import Variants
 from acausal.modeling.vectors import cross, dot, transpose, vector
 from acausal.simulation.energy import Energies, EnergyAudit
-from acausal.simulation.event_log import Event, EventList
 from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result, Snapshot, Stats
 from acausal.simulation.simulate import simulate

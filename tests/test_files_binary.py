@@ -140,7 +140,7 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names = ["=1+1", "+a", "-b", "@c", "1e5", "f;=g", "plain"]
     formats.write(tmp_path / "a.csv", formats.Columns(np.zeros(1), names, [""] * 7, np.eye(7, 1)))
     header = next(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
-    assert header[1:-1] == ["'=1+1", "'+a", "'-b", "'@c", "'1e5", "f;'=g", "plain"]
+    assert header[1:] == ["'=1+1", "'+a", "'-b", "'@c", "'1e5", "f;'=g", "plain"]
 
 
 def test_a_result_that_a_spreadsheet_saved_again(tmp_path):

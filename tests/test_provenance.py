@@ -9,7 +9,6 @@ import runpy
 import shutil
 import subprocess
 import sys
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -271,12 +270,11 @@ def test_the_csv_is_all_numbers_under_one_header(tmp_path):
     result, path = ac.simulate(rc(), 1, outputs=["c.v"]), tmp_path / "run.csv"
     result.save(path)
     frame = pd.read_csv(path)
-    assert list(frame) == ["time [s]", "c.v [V]", "acausal_format"]
-    assert frame["acausal_format"].tolist() == [1] * 501
+    assert list(frame) == ["time [s]", "c.v [V]"]
     np.testing.assert_array_equal(np.loadtxt(path, delimiter=",", skiprows=1)[:, 1], result["c.v"])
-    digits = "".join(cell[22:] for cell in pd.read_csv(path, dtype=str)["acausal_format"])
-    packed = bytes(int(digits[k : k + 3]) for k in range(0, len(digits), 3))
-    assert json.loads(zlib.decompress(packed)) == result.provenance
+    metadata = json.loads((tmp_path / "run.csv.acausal.json").read_text())
+    assert (metadata["acausal_format"], metadata["sha256"]) == (2, sha256(path))
+    assert metadata["provenance"] == result.provenance
 
 
 def test_files_without_a_whole_provenance_still_open(tmp_path):
@@ -285,11 +283,10 @@ def test_files_without_a_whole_provenance_still_open(tmp_path):
     np.savez(tmp_path / "old.npz", acausal_format=1, **arrays)
     for data in ac.read(tmp_path / "old.csv"), ac.read(tmp_path / "old.npz"):
         assert (data["x"].tolist(), data.provenance) == ([2, 3], None)
-    ac.simulate(rc(), 1).save(tmp_path / "run.csv")
-    lines = (tmp_path / "run.csv").read_text().splitlines()
+    lines = (Path(__file__).parent / "saved/0.1.0/result.csv").read_text().splitlines()
     (tmp_path / "run.csv").write_text("\n".join(lines[:3] + lines[4:]))
     data = ac.read(tmp_path / "run.csv")
-    assert (len(data.t), data.provenance) == (500, None)
+    assert (len(data.t), data.provenance) == (20, None)
 
 
 def test_operating_points_and_linear_models(tmp_path):

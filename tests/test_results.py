@@ -93,13 +93,13 @@ def test_other_programs_read_the_csv(motor, tmp_path):
 def test_a_damaged_or_newer_file_is_refused(motor, tmp_path, monkeypatch, suffix):
     path = tmp_path / f"run{suffix}"
     with monkeypatch.context() as future:
-        future.setattr(formats, "FORMAT_VERSION", 2)
+        future.setattr(formats, "FORMAT_VERSION", formats.FORMAT_VERSION + 1)
         motor.save(path)
     with pytest.raises(ac.DataError, match="upgrade"):
         ac.read(path)
     motor.save(path)
     path.write_bytes(path.read_bytes()[:-1000])
-    with pytest.raises(ac.DataError, match="run"):
+    with pytest.raises((ac.DataError, ac.ModelWarning), match=r"run.*(damaged|cut short)"):
         ac.read(path)
 
 

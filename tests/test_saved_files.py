@@ -1,6 +1,7 @@
 """Every release must open the files of all earlier ones. Those in `saved/` are synthetic.
 
 Add those of a new release with `python tests/test_saved_files.py`. Never write old ones again.
+`saved/format-2` holds a run with events in that format of results.
 """
 
 import json
@@ -15,7 +16,8 @@ from scipy.io import loadmat
 import acausal as ac
 
 SAVED = Path(__file__).with_name("saved")
-each_release = pytest.mark.parametrize("folder", sorted(SAVED.glob("*/")), ids=lambda f: f.name)
+RELEASES = sorted(SAVED.glob("[0-9]*/"))
+each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda f: f.name)
 T = np.linspace(0, 2, 21)
 
 
@@ -50,7 +52,11 @@ def contents(file):
     if file.suffix == ".toml":
         return tomllib.loads(file.read_text("utf-8"))
     if file.suffix == ".csv":
-        return dict.fromkeys(file.read_text("utf-8").splitlines()[0].split(","))
+        titles = dict.fromkeys(file.read_text("utf-8").splitlines()[0].split(","))
+        metadata = file.with_suffix(".csv.acausal.json")
+        return titles | (contents(metadata) if metadata.exists() else {})
+    if file.suffix == ".json":
+        return json.loads(file.read_text("utf-8"))
     if file.suffix == ".mat":
         return {k: v for k, v in loadmat(file, squeeze_me=True).items() if k[0] != "_"}
     with np.load(file) as arrays:
@@ -85,7 +91,21 @@ def test_a_result_opens_whole(folder, suffix):
     assert np.array_equal(data["*"], arrays["values"])
     assert data.provenance == json.loads(str(arrays["acausal_provenance"]))
     assert data.provenance["version"] == folder.name
+    assert (data.events, data.events.dropped, data.terminated) == ([], 0, None)
     assert data.provenance["parameters"]["overridden"] == {"r.R": 2}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz", "mat"])
+def test_a_result_of_format_2_opens_with_its_events(suffix):
+    """A ball falls from 5 m under 10 m/s², and keeps half of its speed at each bounce."""
+    data = ac.read(SAVED / "format-2" / f"ball.{suffix}")
+    assert (data.names, dict(data.units)) == (["h", "v"], {"h": "m", "v": "m/s"})
+    assert (data.terminated, data.events.dropped) == ("time is up", 0)
+    assert [event.time for event in data.events] == pytest.approx([1, 2, 2.25], rel=1e-6)
+    assert [event.before["v"] for event in data.events] == pytest.approx([-10, -5, 0], abs=1e-5)
+    assert [event.after["v"] for event in data.events] == pytest.approx([5, 2.5, 0], abs=1e-5)
+    assert (data.events[0].parts, data.provenance["model"]["name"]) == (["Ball"], "Ball")
+    assert "self.h < 0" in data.events[0].condition
 
 
 @each_release

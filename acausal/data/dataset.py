@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
+import functools
 import math
 import os
 import re
@@ -15,9 +18,10 @@ from numpy.typing import NDArray
 from acausal.arrays import Floats
 from acausal.data import formats, statistics
 from acausal.data.cards import Card, Listing, Shown, extent, unit_text
+from acausal.data.events import EventList, EventTable, SavedEvents
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
-from acausal.data.files.columns import Contents, TextColumn
+from acausal.data.files.columns import ArrayColumn, Contents, TextColumn
 from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
@@ -71,6 +75,10 @@ class Series(Shown):
 
     def _is_difference(self, path: str) -> bool | None:
         """Whether a series in K is a difference of temperatures, if that is known."""
+        return None
+
+    def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
+        """Return the events for a file that holds these series."""
         return None
 
     def _span(self) -> tuple[float, float]:
@@ -182,6 +190,7 @@ class Series(Shown):
     def save(self, path: str | os.PathLike[str], *names: Any, units: Units = None) -> None:
         """Write the given series, or all, as `.csv`, `.npz` or `.mat`, which `ac.read` opens.
 
+        The file holds the events too; for a `.csv` they are in a metadata file beside it.
         A name that ends in `.html` gives a report: one page for a browser, which works offline.
         Only that takes `units`, as `plot` does.
         """
@@ -194,8 +203,8 @@ class Series(Shown):
             return
         paths = self._paths(names) if names else self._all_paths()
         own = [self._unit(name) for name in paths]
-        columns = formats.Columns(self._t, paths, own, self._values(paths), self.provenance)
-        formats.write(path, columns)
+        values, events = self._values(paths), self._saved_events(paths)
+        formats.write(path, formats.Columns(self._t, paths, own, values, self.provenance, events))
 
     def _find_extremes(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
         paths, shape = self._select(name)
@@ -340,7 +349,18 @@ class Dataset(Series):
     @property
     def provenance(self) -> Provenance | None:
         """That of the result which was saved here; None for the files of other programs."""
-        return self._contents.provenance
+        return copy.deepcopy(self._contents.provenance)
+
+    @functools.cached_property
+    def events(self) -> EventList:
+        """Those of the run that was saved here, as in `result.events`. Other files have none."""
+        saved = self._contents.events
+        return EventList(saved.table if saved else EventTable.empty(), self._beside_event)
+
+    @property
+    def terminated(self) -> str | None:
+        """The message of the `ac.terminate` that ended the saved run, if one did."""
+        return self._contents.events.terminated if self._contents.events else None
 
     def text(self, name: Key) -> NDArray[np.str_]:
         """The cells of a column as they are written."""
@@ -403,6 +423,39 @@ class Dataset(Series):
             lowest[k], highest[k] = np.nanmin(values), np.nanmax(values)
         return lowest.reshape(shape), highest.reshape(shape)
 
+    def _beside_event(self, line: int, side: int) -> EventValues:
+        saved = self._contents.events
+        assert saved is not None
+        time, entry = float(saved.table.times[line]), int(saved.lines.searchsorted(line))
+        if line not in saved.lines[entry : entry + 1]:
+            raise DataError(
+                f"{self._title} holds the values before and after {len(saved.lines):,} of its "
+                f"events, but not those at {time:.10g} s. Run the model again, and save fewer "
+                "series."
+            )
+        return EventValues(self, time, saved.values[entry, side])
+
+    def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
+        if (saved := self._contents.events) is None:
+            return None
+        times = saved.table.times[saved.lines, None]
+        return saved._replace(values=self._event_series(paths, times, saved.values))
+
+    def _event_series(self, paths: Sequence[str], times: Floats | float, stored: Floats) -> Floats:
+        """Pick series along the last axis of values at events, and apply `units=` to them."""
+        chosen = np.empty((*stored.shape[:-1], len(paths)))
+        for k, path in enumerate(paths):
+            column = self._contents.find(path)
+            assert isinstance(column, ArrayColumn)
+            position = self._positions[column.name]
+            values = stored[..., position - 1] if position else np.asarray(times)
+            chosen[..., k] = dataclasses.replace(column, values=values).in_si()[0]
+        return chosen
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self._contents.columns)}
+
     def _no_series(self, path: str, shape: tuple[int, ...]) -> DataError:
         return DataError(f"In {self._title}, {path!r} is no series: its shape is {shape}.")
 
@@ -440,6 +493,35 @@ class Dataset(Series):
 
     def _all_paths(self) -> list[str]:
         return [name for name, column in self._series.items() if column.shape == self._t.shape]
+
+
+class EventValues(Mapping[Any, Any]):
+    """A file's series on one side of an event: a number for a path, an array for a pattern."""
+
+    def __init__(self, data: Dataset, t: float, stored: Floats) -> None:
+        self.t = t
+        self._data, self._stored = data, stored
+
+    def __getitem__(self, name: Any) -> Any:
+        paths, shape = self._data._select(name)
+        return _plain(self._data._event_series(paths, self.t, self._stored).reshape(shape))
+
+    def __contains__(self, name: Any) -> bool:
+        return name in self._data
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        """The value of a name, or the default if the file has no such name."""
+        return default if name not in self._data else self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data.names)
+
+    def __repr__(self) -> str:
+        shown = [f"{path} = {self[path]:.7g}" for path in self._data._default_paths()]
+        return f"<At t = {self.t:g} s: {listing(shown)}>"
 
 
 def _falls(t: Floats) -> bool:

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
+import hashlib
 import io
+import json
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Mapping
-from itertools import chain, repeat
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.data.provenance import Provenance, as_decimals, as_entry, from_decimals
-from acausal.errors import DataError
+from acausal.data import event_storage
+from acausal.data.events import SavedEvents
+from acausal.data.provenance import Provenance, as_entry, from_decimals
+from acausal.errors import DataError, warn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PAGE_VERSION = 1
 VERSION_KEY = "acausal_format"
 _NAME_AND_UNIT = re.compile(r"(.*) \[([^\[\]]*)\]", re.DOTALL)
 # An apostrophe keeps a spreadsheet from reading a formula, a number or a date. Depending on its
@@ -28,6 +34,8 @@ _NOT_TEXT = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@'\d.#$(]|[\t\r]|(?i
 _TEXT_MARK = re.compile(r"(?:^|(?<=[;\t\r\n]))'")
 _LONGEST_HEADER = 2**26
 _PAGE_SUFFIXES = ".html", ".htm"
+_DATA_SUFFIXES = ".csv", ".npz", ".mat"
+_METADATA_SUFFIX = ".acausal.json"
 
 
 class Columns(NamedTuple):
@@ -37,6 +45,7 @@ class Columns(NamedTuple):
     values: Floats
     """A line for each name."""
     provenance: Provenance | None = None
+    events: SavedEvents | None = None
 
 
 def is_page(path: str | os.PathLike[str]) -> bool:
@@ -55,8 +64,15 @@ def refuse_page(start: bytes) -> None:
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a hopeless path before any work is spent on its contents."""
     if not is_page(path):
-        _writer_of(Path(path))
-    check_folder(path)
+        _data_suffix(path)
+    for file in files_written(path):
+        check_folder(file)
+
+
+def files_written(path: str | os.PathLike[str]) -> list[Path]:
+    """Return the files that saving under this name writes: a CSV file has its metadata."""
+    file = Path(path)
+    return [file, _metadata_files(file)[-1]] if file.suffix.lower() == ".csv" else [file]
 
 
 def check_units_suit(path: str | os.PathLike[str], units: object) -> None:
@@ -67,23 +83,44 @@ def check_units_suit(path: str | os.PathLike[str], units: object) -> None:
 
 
 def check_folder(path: str | os.PathLike[str]) -> None:
+    """Refuse a file that has no folder, or that may not be replaced."""
     file = Path(path)
-    if not file.parent.is_dir():
+    if not os.path.isdir(file.parent):
         raise DataError(f"Cannot write {file}: there is no folder {file.parent}.")
+    if os.path.exists(file) and not os.path.isfile(file):
+        raise DataError(f"Cannot write {file}: that is a folder or a device, not a file.")
+    # Renaming a draft over a file needs no permission on it, so nothing else would stop us.
+    if os.path.exists(file) and not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
+        raise DataError(
+            f"Cannot write {file}: it is read-only. Choose another name, or allow writing to it."
+        )
 
 
 def write(path: str | os.PathLike[str], columns: Columns) -> None:
-    write_whole(path, lambda file: _writer_of(Path(path))(file, columns))
+    suffix = _data_suffix(path)
+    if suffix == ".csv":
+        _write_csv(Path(path), columns)
+    else:
+        with _replacing(path) as file:
+            (_write_npz if suffix == ".npz" else _write_mat)(file, columns)
 
 
 def write_whole(path: str | os.PathLike[str], fill: Callable[[BinaryIO], object]) -> None:
     """Replace a file only once its new contents are complete."""
+    with _replacing(path) as file:
+        fill(file)
+
+
+@contextlib.contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a draft, which takes the place of the file if the block ends without an error."""
+    check_folder(path)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         try:
             with open(draft, "xb") as file:
-                fill(file)
+                yield file
             if target.is_file() and os.name != "nt":  # there a read-only draft could not be deleted
                 shutil.copymode(target, draft)
             os.replace(draft, target)
@@ -96,23 +133,49 @@ def write_whole(path: str | os.PathLike[str], fill: Callable[[BinaryIO], object]
 
 
 def check_version(version: float) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise DataError(
-            f"it has format {version:g}, and this version of acausal reads format "
+            f"it has format {version:g}, and this version of acausal reads formats up to "
             f"{FORMAT_VERSION}; upgrade acausal"
         )
 
 
-def _write_csv(file: BinaryIO, columns: Columns) -> None:
-    # The version is a column, not a comment, so that any program reads the file as it is.
-    titles = map(_title, columns.names, columns.units)
+def _metadata_files(path: Path) -> list[Path]:
+    """Return the name beside this one, and for a link also that beside the file it leads to."""
+    names = [path, Path(os.path.realpath(path))] if os.path.islink(path) else [path]
+    return [each.with_name(each.name + _METADATA_SUFFIX) for each in names]
+
+
+def _write_csv(path: Path, columns: Columns) -> None:
+    """Write the table and its metadata. Both drafts are complete before either file changes."""
+    digest = hashlib.sha256()
+    with _replacing(files_written(path)[1]) as metadata_file, _replacing(path) as file:
+        for line in _csv_lines(columns):
+            file.write(line)
+            digest.update(_without_returns(line))
+        metadata = {
+            VERSION_KEY: FORMAT_VERSION,
+            "sha256": digest.hexdigest(),
+            "provenance": columns.provenance,
+            "events": columns.events and event_storage.write_json(columns.events),
+        }
+        if os.path.isfile(path) and os.name != "nt":  # a private table has private metadata
+            shutil.copymode(path, metadata_file.name)
+        metadata_file.write(json.dumps(metadata).encode() + b"\n")
+        metadata_file.flush()
+
+
+def _csv_lines(columns: Columns) -> Iterator[bytes]:
     header = io.StringIO()
-    csv.writer(header).writerow(["time [s]", *titles, VERSION_KEY])
-    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-    tails = chain(as_decimals(columns.provenance, len(columns.t)), repeat(""))
+    csv.writer(header).writerow(["time [s]", *map(_title, columns.names, columns.units)])
+    yield header.getvalue().removesuffix("\r\n").encode() + b"\n"
     for time, values in zip(columns.t.tolist(), columns.values.T, strict=True):
-        cells = ",".join(map(repr, [time, *values.tolist(), FORMAT_VERSION]))
-        file.write(f"{cells}{next(tails)}\n".encode())
+        yield ",".join(map(repr, [time, *values.tolist()])).encode() + b"\n"
+
+
+def _without_returns(text: bytes) -> bytes:
+    """Git and editors change line ends on Windows, and the table is still the same."""
+    return text.replace(b"\r", b"")
 
 
 def _title(name: str, unit: str) -> str:
@@ -120,47 +183,96 @@ def _title(name: str, unit: str) -> str:
     return _NOT_TEXT.sub("'", title)
 
 
-def read_csv(file: BinaryIO) -> Columns | None:
-    """None unless the file is as `write` leaves it. The general reader then takes it."""
+def read_csv(file: BinaryIO, metadata: Mapping[str, Any] | None) -> Columns | None:
+    """Read a saved result. Return None for any other file, which the general reader then takes."""
+    if metadata:
+        header, table = _read_table(file)
+        columns = _csv_columns(header, table)._replace(provenance=metadata["provenance"])
+        events = metadata["events"]
+        return columns._replace(
+            events=events and event_storage.read_json(events, *columns.values.shape)
+        )
+    return _read_csv_of_format_1(file)
+
+
+def find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
+    """Return the metadata of a CSV file, if they exist and were written for these very bytes."""
+    candidates = list(filter(os.path.isfile, _metadata_files(path)))
+    if not candidates:
+        return None
+    file.seek(0)
+    digest = hashlib.sha256()
+    while piece := file.read(2**20):
+        digest.update(_without_returns(piece))
+    for candidate in candidates:
+        try:
+            metadata: dict[str, Any] = json.loads(candidate.read_bytes())
+            check_version(metadata[VERSION_KEY])
+            if metadata["sha256"] == digest.hexdigest():
+                return metadata
+            fault = f"belongs to other data: {path.name} was edited, cut short or replaced"
+        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+            fault = "is damaged or cannot be read"
+    warn(f"{candidate} {fault}. The table is read without its events and provenance.")
+    return None
+
+
+def _read_csv_of_format_1(file: BinaryIO) -> Columns | None:
+    """Its last column holds the version, and in the digits of that the provenance."""
+    file.seek(0)
     if VERSION_KEY.encode() not in file.read(_LONGEST_HEADER):
         return None
+    try:
+        header, table = _read_table(file)
+        with _as_text(file) as text:
+            next(csv.reader(text))
+            provenance = from_decimals(text)
+    except (ValueError, csv.Error):
+        return None
+    if header[-1] != VERSION_KEY or len(table) != len(header):
+        return None
+    check_version(table[-1].max(initial=1))
+    return _csv_columns(header[:-1], table[:-1])._replace(provenance=provenance)
+
+
+@contextlib.contextmanager
+def _as_text(file: BinaryIO) -> Iterator[io.TextIOWrapper]:
     file.seek(0)
     text = io.TextIOWrapper(file, "utf-8", newline="")
     try:
-        header = next(csv.reader(text))
-        if header[-1] != VERSION_KEY:
-            return None
-        first = text.readline()
-        table = np.empty((len(header), 0))
-        if first.strip():
-            table = np.loadtxt(chain([first], text), delimiter=",", comments=None, ndmin=2).T
-        text.seek(0)
-        next(csv.reader(text))
-        provenance = from_decimals(text)
-    except (ValueError, csv.Error):
-        return None
+        yield text
     finally:
         text.detach()
-    if len(table) != len(header):
-        return None
-    check_version(table[-1].max(initial=FORMAT_VERSION))
-    titles = [_TEXT_MARK.sub("", title) for title in header[1:-1]]
+
+
+def _read_table(file: BinaryIO) -> tuple[list[str], Floats]:
+    """Return the titles, and a row of numbers for each column."""
+    with _as_text(file) as text:
+        header, first = next(csv.reader(text)), text.readline()
+        if not first.strip():
+            return header, np.empty((len(header), 0))
+        return header, np.loadtxt(chain([first], text), delimiter=",", comments=None, ndmin=2).T
+
+
+def _csv_columns(header: list[str], table: Floats) -> Columns:
+    titles = [_TEXT_MARK.sub("", title) for title in header[1:]]
     parts = [m.groups() if (m := _NAME_AND_UNIT.fullmatch(t)) else (t, "") for t in titles]
-    names, units = [name for name, _ in parts], [unit for _, unit in parts]
-    return Columns(table[0], names, units, table[1:-1], provenance)
+    return Columns(table[0], [name for name, _ in parts], [unit for _, unit in parts], table[1:])
 
 
 def _arrays(columns: Columns, text_type: Any) -> dict[str, Any]:
     names, units = (np.array(texts, dtype=text_type) for texts in (columns.names, columns.units))
     arrays = {"t": columns.t, "names": names, "units": units, "values": columns.values}
-    return {VERSION_KEY: FORMAT_VERSION, **arrays, **as_entry(columns.provenance)}
+    events = event_storage.write_arrays(columns.events) if columns.events else {}
+    return {VERSION_KEY: FORMAT_VERSION, **arrays, **as_entry(columns.provenance), **events}
 
 
 def from_arrays(arrays: Mapping[str, Any], text_of: Callable[[Any], str]) -> Columns:
     check_version(arrays[VERSION_KEY].item())
     t = arrays["t"].ravel()
     names, units = ([text_of(text) for text in arrays[key].ravel()] for key in ("names", "units"))
-    return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)))
+    events = event_storage.read_arrays(arrays, len(names)) if event_storage.KEY in arrays else None
+    return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)), events=events)
 
 
 def _write_npz(file: BinaryIO, columns: Columns) -> None:
@@ -175,11 +287,10 @@ def _write_mat(file: Any, columns: Columns) -> None:
     savemat(file, _arrays(columns, object))
 
 
-_WRITERS = {".csv": _write_csv, ".npz": _write_npz, ".mat": _write_mat}
-
-
-def _writer_of(path: Path) -> Callable[[BinaryIO, Columns], None]:
-    if path.suffix.lower() not in _WRITERS:
-        pages = "A single run can also be saved as an .html report."
-        raise DataError(f"{path}: the name must end in one of {', '.join(_WRITERS)}. {pages}")
-    return _WRITERS[path.suffix.lower()]
+def _data_suffix(path: str | os.PathLike[str]) -> str:
+    if (suffix := Path(path).suffix.lower()) not in _DATA_SUFFIXES:
+        raise DataError(
+            f"{path}: the name must end in one of {', '.join(_DATA_SUFFIXES)}. A single run can "
+            "also be saved as an .html report."
+        )
+    return suffix

@@ -1,14 +1,14 @@
-"""`result.events`, and the room for it during a run."""
+"""The log of a run's events: the room for it during the run, and what is kept afterwards."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, ints
+from acausal.arrays import Floats, Indices, Ints, indices, ints
+from acausal.data.events import Cause, EventTable
 from acausal.flat.events import FIRST_POSITION, Events
 from acausal.flat.model import FlatModel
 from acausal.solver.log import NAMED, Log
@@ -25,7 +25,7 @@ def new_log(events: Events, kept: Indices, first_shown: int) -> Log:
         len(kept),
         ints(kept),
     )
-    log.most_shown = max(1, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
+    log.most_shown = max(2, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
     log.parts = ints(np.pad(np.repeat(events.origins.part, 2), (FIRST_POSITION, 0)))
     log.allocate(0, "times", "positions", "values")
     enlarge_log(log)
@@ -40,8 +40,23 @@ def enlarge_log(log: Log) -> None:
     log.values = _grown(log.values, 2 * log.width * log.shown_capacity)
 
 
+def drain_log(log: Log) -> tuple[int, Floats]:
+    """Empty the window of points before and after events, and move it on to the next event.
+
+    Return the number of the first event that it held, and the points. The window is left one line
+    short of its limit, so that the solver returns when it is full rather than stop filling it.
+    """
+    first, count = log.first_shown, log.count - log.first_shown
+    window = log.values.reshape(-1, 2, log.width) if log.width else np.empty((count, 2, 0))
+    points = window[:count].copy()
+    if count < len(window):
+        window[0] = window[count]  # the solver may be in the middle of an event
+    log.first_shown, log.shown_capacity = log.count, min(log.shown_capacity, log.most_shown - 1)
+    return first, points
+
+
 def _grown(old: Any, size: int) -> Any:
-    return old if len(old) == size else np.concatenate([old, np.empty(size - len(old), old.dtype)])
+    return old if len(old) >= size else np.concatenate([old, np.empty(size - len(old), old.dtype)])
 
 
 @dataclass
@@ -73,66 +88,15 @@ class EventLog:
         self.first_shown, self.values = other.first_shown, other.values
 
 
-class Event:
-    """An instant at which a `when` fired, or an equation or a discrete variable switched."""
-
-    __slots__ = ("_line", "_owner", "time")
-
-    def __init__(self, time: float, owner: EventList, line: int) -> None:
-        self.time = time
-        self._owner, self._line = owner, line
-
-    @property
-    def source(self) -> str:
-        """The path of the part that caused it; for the top level, its title."""
-        return self.parts[0]
-
-    @property
-    def parts(self) -> list[str]:
-        """The source, and up to three more parts that switched with it."""
-        names = self._owner._flat.names
-        return [names.paths[part] or names.title for part, _ in self._origins()]
-
-    @property
-    def condition(self) -> str:
-        """The line in which the cause was written."""
-        return str(self._owner._flat.sources[self._origins()[0][1]])
-
-    @property
-    def before(self) -> Any:
-        """The values just before it, as in `event.before["ball.v"]`."""
-        return self._beside(0)
-
-    @property
-    def after(self) -> Any:
-        """The values once everything at this instant has settled."""
-        return self._beside(1)
-
-    def __repr__(self) -> str:
-        return f"<Event at t = {self.time:.10g} s in {', '.join(self.parts)}>"
-
-    def _origins(self) -> list[tuple[int, int]]:
-        positions = self._owner._log.positions[self._line].tolist()
-        return [self._owner._flat.events.origin(each) for each in positions if each >= 0]
-
-    def _beside(self, side: int) -> Any:
-        return self._owner._beside(int(self._owner._log.numbers[self._line]), self.time, side)
-
-
-class EventList(list[Event]):
-    """The events in order. Of a very long run the middle is left out; `dropped` counts that."""
-
-    def __init__(
-        self, log: EventLog | None, flat: FlatModel, beside: Callable[[int, float, int], Any]
-    ) -> None:
-        self.dropped = log.count - len(log.times) if log else 0
-        if log is not None:
-            self._log, self._flat, self._beside = log, flat, beside
-            self.extend(Event(time, self, line) for line, time in enumerate(log.times.tolist()))
-
-    def __repr__(self) -> str:
-        if len(self) <= 20:
-            return super().__repr__()
-        return (
-            f"[{self[0]!r}, {self[1]!r}, ... {len(self) + self.dropped - 3:,} more, {self[-1]!r}]"
-        )
+def tabulate_events(log: EventLog | None, flat: FlatModel) -> EventTable:
+    """Name the parts and the condition of each event of a log."""
+    if log is None:
+        return EventTable.empty()
+    numbers: dict[tuple[int, ...], int] = {}
+    of_events = [numbers.setdefault(tuple(row), len(numbers)) for row in log.positions.tolist()]
+    causes = []
+    for positions in numbers:
+        origins = [flat.events.origin(position) for position in positions if position >= 0]
+        parts = [flat.names.paths[part] or flat.names.title for part, _ in origins]
+        causes.append(Cause(parts, str(flat.sources[origins[0][1]])))
+    return EventTable(log.times, indices(of_events), causes, log.count - len(log.times))

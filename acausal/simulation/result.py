@@ -13,13 +13,15 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices
 from acausal.data.cards import MOST_ROWS, Card, Listing, extent, unit_text
 from acausal.data.dataset import Series
+from acausal.data.events import EventList, SavedEvents
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, counted, listing
 from acausal.flat.groups import ORDERS
 from acausal.flat.temperatures import Temperatures
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
 from acausal.simulation.energy import EnergyAudit
-from acausal.simulation.event_log import EventList, EventLog
+from acausal.simulation.event_log import EventLog, tabulate_events
+from acausal.simulation.event_values import collect_event_values
 from acausal.simulation.integration import Integration
 from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
@@ -131,11 +133,27 @@ class Result(Series):
     @functools.cached_property
     def events(self) -> EventList:
         """Each with `.time`, `.source`, `.before` and `.after`. A long run keeps both ends."""
-        return EventList(self._recording.log, self._recording.program.flat, self._beside_event)
+        record = self._recording
+        return EventList(tabulate_events(record.log, record.program.flat), self._beside_event)
 
-    def _beside_event(self, number: int, time: float, side: int) -> Snapshot:
+    def _saved_events(self, paths: Sequence[str]) -> SavedEvents:
+        record, table = self._recording, self.events._table
+        if record.log is None:
+            return SavedEvents(table, self.terminated, indices([]), np.empty((0, 2, len(paths))))
+
+        def evaluate(times: Floats, points: Floats) -> Floats:
+            return Result(times, replace(record, values=points), self.stats)._values(paths)
+
+        # Someone who has stopped a run with Ctrl-C does not want to wait for it again.
+        run = record.program, record.p, record.settings, record.kept, record.sizes
+        replay = functools.partial(Integration, *run) if record.is_complete else None
+        found = collect_event_values(record.log, len(paths), len(self._t), evaluate, replay)
+        return SavedEvents(table, self.terminated, *found)
+
+    def _beside_event(self, line: int, side: int) -> Snapshot:
         record, log = self._recording, self._recording.log
         assert log is not None
+        number, time = int(log.numbers[line]), float(log.times[line])
         if not log.shows(number):
             run = record.program, record.p, record.settings, record.kept, record.sizes
             log.show(Integration(*run, first_shown=number).replayed_events())

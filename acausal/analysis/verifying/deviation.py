@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.analysis.verifying.runs import Run, Runs, shared_count
-from acausal.arrays import Floats, Indices, equal_rows
-from acausal.simulation.event_log import Event
+from acausal.arrays import Floats, Indices
+from acausal.data.events import Event
 
 _ROUNDING = 1e-15
 
@@ -73,11 +73,12 @@ def _paired(own: list[Event], other: list[Event]) -> tuple[list[tuple[Event, Eve
     return pairs, sorted((e for e in [*own, *other] if e not in matched), key=lambda e: e.time)
 
 
-def _by_cause(events: list[Event]) -> dict[int, list[Event]]:
+def _by_cause(events: list[Event]) -> dict[str, list[Event]]:
     """By the first of the parts that switched, since which of them is the source may vary."""
-    causes = np.array([min(part for part, _ in event._origins()) for event in events])
-    groups = equal_rows(causes.reshape(-1, 1)) if events else ()
-    return {int(cause): [events[k] for k in np.sort(alike)] for (cause,), alike in groups}
+    alike: dict[str, list[Event]] = {}
+    for event in events:
+        alike.setdefault(min(event.parts), []).append(event)
+    return alike
 
 
 def _times(events: list[Event]) -> Floats:

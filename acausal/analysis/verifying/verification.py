@@ -13,10 +13,10 @@ from acausal.analysis.runs.outputs import ByName
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats, Mask
+from acausal.data.events import Event
 from acausal.data.plotting import explaining_files
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.simulation.energy import EnergyAudit
-from acausal.simulation.event_log import Event
 from acausal.simulation.result import Result
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acausal.arrays import Floats, floats
+from acausal.data.events import SavedEvents
 from acausal.data.files import cells, titles
 from acausal.data.files.cells import Kind
 from acausal.data.files.options import Key, Options
@@ -190,6 +191,8 @@ class Contents:
         self.sha256 = ""
         """Of the bytes that were read."""
         self.provenance: dict[str, Any] | None = None
+        self.events: SavedEvents | None = None
+        """Those of a saved result. Its series are the columns after the first, in order."""
         self._labels = [column.name for column in columns]
         _make_names_unique(columns)
         self._by_name = {column.name: column for column in columns}

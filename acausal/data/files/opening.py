@@ -29,7 +29,7 @@ def open_file(path: str | os.PathLike[str], options: Options, wanted: Sequence[K
     if Path(path).exists() and not Path(path).is_file():
         raise DataError("it is not a file")
     with open(path, "rb") as file:
-        contents = _contents(file, Path(path).suffix.lower(), options, wanted)
+        contents = _contents(file, Path(path), options, wanted)
         sha256 = contents.sha256 or _sha256(file)
     chosen = _chosen_table(contents, options, wanted)
     chosen.sha256, chosen.provenance = sha256, contents.provenance
@@ -61,12 +61,15 @@ def only_matrix(contents: Contents) -> Column:
     return matrices[0]
 
 
-def _contents(file: BinaryIO, suffix: str, options: Options, wanted: Sequence[Key]) -> Contents:
+def _contents(file: BinaryIO, path: Path, options: Options, wanted: Sequence[Key]) -> Contents:
     start, size = file.read(256), os.fstat(file.fileno()).st_size
     file.seek(0)
     formats.refuse_page(start)
-    if start.startswith(b"time [s],") and (saved := formats.read_csv(file)):
-        return _of_result(saved)
+    if start.startswith(b"time [s]"):
+        metadata = formats.find_metadata(file, path)
+        with parsing("result"):
+            if saved := formats.read_csv(file, metadata):
+                return _of_result(saved)
     file.seek(0)
     # A saved result is never compressed, and opens whatever its size.
     if formats.VERSION_KEY.encode() not in start or not start.startswith((b"PK", b"MATLAB")):
@@ -76,7 +79,7 @@ def _contents(file: BinaryIO, suffix: str, options: Options, wanted: Sequence[Ke
     if start.startswith(b"\x93NUMPY"):
         return archives.variables(archives.load_numpy(file), options)
     if (start.startswith(b"MATLAB") and start[126:128] in (b"IM", b"MI")) or (
-        suffix == ".mat" and b"\0" in start[:4]
+        path.suffix.lower() == ".mat" and b"\0" in start[:4]
     ):
         return _of_arrays(archives.load_mat(file, options), "".join, options)
     if start.startswith(_OLD_OR_LOCKED_WORKBOOK):
@@ -133,4 +136,5 @@ def _of_result(saved: formats.Columns) -> Contents:
     ]
     contents = Contents([time, *series])
     contents.time, contents.provenance = time, saved.provenance
+    contents.events = saved.events
     return contents

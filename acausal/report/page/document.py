@@ -104,7 +104,7 @@ class Page:
         return environment.from_string(_resource("page.html")).render(
             page=self,
             format_key=formats.VERSION_KEY,
-            format_version=formats.FORMAT_VERSION,
+            format_version=formats.PAGE_VERSION,
             version=VERSION,
             style=_resource("page.css"),
             scripts=[get_plotlyjs(), _resource("figures.js"), _resource("page.js")],

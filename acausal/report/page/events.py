@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from acausal.data.events import Event
 from acausal.errors import counted
 from acausal.report.page.document import Block, Fold, Message, Row, Table
 from acausal.report.scales import Scale
-from acausal.simulation.event_log import Event
 from acausal.simulation.result import Result
 
 _LISTED_AT_EACH_END, _MOST_CAUSES, _MOST_MARKS = 250, 100, 2_000
@@ -47,11 +47,9 @@ def event_marks(result: Result, time: Scale) -> list[tuple[float, str]]:
 
 
 def _causes(result: Result, time: Scale) -> list[Block]:
-    events, log = result.events, result._recording.log
-    assert log is not None
-    origin, alike = result._recording.program.flat.events.origin, defaultdict(list)
-    for event, position in zip(events, log.positions[:, 0].tolist(), strict=True):
-        alike[origin(position)].append(event)
+    alike = defaultdict(list)
+    for event in result.events:
+        alike[event.source, event.condition].append(event)
     rows = [
         Row(
             [
