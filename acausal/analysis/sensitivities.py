@@ -185,9 +185,9 @@ class _Study:
             ]
             warn(f"{notes[0]} Those of what it leaves open, such as a free heading, mean little.")
         units = {path: self._unit(each) for path, each in self._wrt.items()}
-        return Sensitivity(
-            values, self._outputs, self._nominal, units, matrix, notes * bool(structural)
-        )
+        notes = notes if structural else []
+        notes += values._caveats() if isinstance(values, OperatingPoint) else []
+        return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes)
 
     def _unit(self, each: Member | int) -> str:
         if isinstance(each, int):

@@ -220,7 +220,7 @@ class Sweep:
         }
         told = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
         heading = f"Sweep of {title!r}: {counted(len(self), 'run')}{told}. {when}:"
-        return "\n".join([heading, *self._table(), *notes])
+        return "\n".join([heading, *self._table(), *notes, *record.notes])
 
     def _table(self) -> list[str]:
         rows, targets = self._outputs.foremost[:_MOST_COLUMNS], self.cases.targets

@@ -242,7 +242,7 @@ class Uncertainty:
             f"Uncertainty of {self._outputs.names.title!r} ({spread.method}). {when}, mean ± "
             "standard deviation:"
         )
-        return "\n".join([heading, *lines, *more, *spread.notes])
+        return "\n".join([heading, *lines, *more, *spread.notes, *spread.caveats])
 
     def _text(self, row: int) -> str:
         mean, std = float(self._spread.mean[row, -1]), float(self._spread.std[row, -1])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from acausal.analysis.linear.poles import Complexes, Stability, slowest_first, sorted_poles, verdict
+from acausal.analysis.points.notes import clock_notes
 from acausal.analysis.wording import amount, root_text, table
 from acausal.arrays import indices
 from acausal.errors import StartError, listing
@@ -18,7 +19,6 @@ from acausal.simulation.settling import Settled
 from acausal.simulation.steady import moving_states
 from acausal.simulation.tolerances import assumed_sizes
 from acausal.simulation.validity import Validity, Violation
-from acausal.symbolic.nodes import CLOCK
 from acausal.tangents.linear import Linearised, Pencil
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _MOST_DENSE, _SLOWEST = 1200, 8  # states; poles of a model that has more
 _MOST_SHOWN = 12
+_MAX_JUDGED_IN_STUDIES = 100  # states
 
 
 class _Dynamics(NamedTuple):
@@ -146,6 +147,17 @@ class OperatingPoint(Snapshot):
         hidden = len(program.candidates) - len(states)
         return rows + [[f"({hidden:,} more)", "", ""]] * (hidden > 0)
 
+    def _caveats(self) -> list[str]:
+        """Return the parts of the report that a study built on this point must repeat.
+
+        The stability of a large model can cost far more than its steady state, so it is left out.
+        """
+        program = self._found.program
+        notes = clock_notes(program.flat, self.t)
+        if 0 < program.system.state_count <= _MAX_JUDGED_IN_STUDIES:
+            notes += [self._heading() + "."] * (self.stability in ("unstable", "unknown"))
+        return notes
+
     def _notes(self) -> list[str]:
         poles, _, ignored, _ = self._dynamics
         events, notes = self._found.program.flat.events, []
@@ -155,11 +167,7 @@ class OperatingPoint(Snapshot):
             )
         elif len(decaying := poles[poles.real < 0]):
             notes.append(f"Its longest time constant is {-1 / decaying.real.max():.4g} s.")
-        flat = self._found.program.flat
-        if any(group.shape.reads & CLOCK for group in flat.groups) or len(events.timers.position):
-            notes.append(
-                f"What depends on time, as an AC source does, stands still at {self.t:g} s."
-            )
+        notes += clock_notes(self._found.program.flat, self.t)
         if ignored:
             notes.append(f"Nothing depends on {listing(ignored, 4)}.")
         if self._found.program.system.state_count > _MOST_DENSE:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.linear.poles import Stability
+from acausal.analysis.points.notes import clock_notes
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
@@ -98,7 +99,9 @@ class OperatingSeries:
         )
         jumps = [f"It jumps to another branch at point {listing(list(map(str, self.jumps)))}."]
         heading = f"{counted(len(self), 'operating point')} of {title!r}{some}:"
-        return "\n".join([heading, *table(rows, ">" * len(paths) + "<"), *jumps * bool(self.jumps)])
+        first = self._points[0]
+        notes = jumps * bool(self.jumps) + clock_notes(first._found.program.flat, first.t)
+        return "\n".join([heading, *table(rows, ">" * len(paths) + "<"), *notes])
 
 
 def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> OperatingSeries:

@@ -37,7 +37,7 @@ class FirstOrder(Spread):
             raise ModelError(f"The distribution of {names} has no finite variance. {_REMEDY}")
         centre = inputs.cases(inputs.means[:, None])
         study.prepare(centre, outputs)
-        self.t, self.mean, slopes = _slopes(study, inputs, centre)
+        self.t, self.mean, slopes, self.caveats = _slopes(study, inputs, centre)
         is_uncertain = inputs.stds[:, None] > 0
         effects = np.where(is_uncertain, slopes, 0) * inputs.stds[:, None]
         parts = effects * (inputs.correlation @ effects)
@@ -67,7 +67,9 @@ class FirstOrder(Spread):
         return floats(np.where(std == 0, (above < mean) & (mean < below), inside))
 
 
-def _slopes(study: Study, inputs: Inputs, centre: Cases) -> tuple[Floats | None, Floats, Floats]:
+def _slopes(
+    study: Study, inputs: Inputs, centre: Cases
+) -> tuple[Floats | None, Floats, Floats, list[str]]:
     paths, arguments = study.outputs.paths, study.arguments(centre[0])
     arguments.pop("linear_solver", None)  # it is for the probes, which carry no derivatives
     arguments["progress"] = study.progress
@@ -77,9 +79,9 @@ def _slopes(study: Study, inputs: Inputs, centre: Cases) -> tuple[Floats | None,
     values = np.array([found.values[path] for path in paths], dtype=float)
     slopes = np.array([[found[path, name] for name in inputs.paths] for path in paths], dtype=float)
     if found.t is None:
-        return None, values[:, None], slopes[..., None]
+        return None, values[:, None], slopes[..., None], list(found.notes)
     columns = [*range(len(found.t)), -1]
-    return found.t, values[:, columns], slopes[..., columns]
+    return found.t, values[:, columns], slopes[..., columns], list(found.notes)
 
 
 class _Check:

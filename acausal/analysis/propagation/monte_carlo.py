@@ -116,7 +116,7 @@ class MonteCarlo(Spread):
         moments = np.hstack([_moments(strip) for strip in self._strips(0, self._shape[0])])
         self.count, self.mean, self.std = moments.reshape(3, *self._shape)
         self.method = f"{self.record.is_done.sum():,} {self._sampling} samples"
-        self.notes = list(self._doubts())
+        self.notes, self.caveats = list(self._doubts()), self.record.notes
 
     def _doubts(self) -> Iterator[str]:
         record, done = self.record, int(self.record.is_done.sum())

@@ -20,6 +20,8 @@ class Spread:
     """As a report says it."""
     notes: list[str]
     """Reasons for doubt."""
+    caveats: list[str]
+    """What the reports of its single runs would have pointed out."""
 
     def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
         """A line for each level. With `only_final` the other columns may be missing."""

@@ -24,6 +24,7 @@ class Record:
         self._terminated: dict[int, str] = {}
         self._warnings: dict[str, tuple[int, str, int]] = {}
         """By kind: the first run that gave it, its text there, and how many runs did."""
+        self._notes: dict[str, tuple[int, str, int]] = {}
 
     @property
     def failures(self) -> dict[int, Exception]:
@@ -40,10 +41,19 @@ class Record:
             self._failures[run] = error
         if outcome.terminated is not None:
             self._terminated[run] = outcome.terminated
-        for kind, text in {_kind(text): text for text in reversed(outcome.warnings)}.items():
-            first, said, count = self._warnings.get(kind, (run, text, 0))
-            self._warnings[kind] = *min((first, said), (run, text)), count + 1
+        for tally, texts in ((self._warnings, outcome.warnings), (self._notes, outcome.notes)):
+            for kind, text in {_kind(text): text for text in reversed(texts)}.items():
+                first, said, count = tally.get(kind, (run, text, 0))
+                tally[kind] = *min((first, said), (run, text)), count + 1
         self.ends[run], self.is_done[run] = outcome.end, True
+
+    @property
+    def notes(self) -> list[str]:
+        """The notes of the single runs, for the report of the whole study."""
+        return [
+            text if count == len(self._cases) else self._attributed(run, text, count)
+            for run, text, count in sorted(self._notes.values())
+        ]
 
     def share(self, count: int) -> str:
         return f"{count:,} of {len(self._cases):,} {self._noun}s"
@@ -57,9 +67,12 @@ class Record:
                 warn(text)
         kinds = sorted(self._warnings.values())
         for run, text, count in kinds[:_MOST_WARNINGS]:
-            warn(f"In {self.share(count)}, first with {self._cases.describe(run)}: {text}")
+            warn(self._attributed(run, text, count))
         if len(kinds) > _MOST_WARNINGS:
             warn(f"The {self._noun}s gave {len(kinds) - _MOST_WARNINGS:,} more kinds of warning.")
+
+    def _attributed(self, run: int, text: str, count: int) -> str:
+        return f"In {self.share(count)}, first with {self._cases.describe(run)}: {text}"
 
 
 def _kind(text: str) -> str:

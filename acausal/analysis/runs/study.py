@@ -55,6 +55,8 @@ class Outcome:
     terminated: str | None = None
     error: Exception | None = None
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the report of this run alone would have pointed out."""
 
 
 class Study:
@@ -122,7 +124,7 @@ class Study:
     def _finished(self, result: Any) -> Outcome:
         if self.t is None:
             final = np.array([result[path] for path in self.outputs.paths], dtype=float)
-            return Outcome(final[:, None], final, self.start)
+            return Outcome(final[:, None], final, self.start, notes=result._caveats())
         values = self._read(result)
         on_grid = values[:, : shared_times(result.t, self.t)]
         return Outcome(on_grid, values[:, -1], result.t[-1], result.terminated)
