@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from acausal.cli.flags import parsed
+from acausal.cli.inputs import record_files_read
 from acausal.errors import AcausalError, Interrupted
 
 _FAILED, _INTERRUPTED = 1, 130
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     options = parsed(sys.argv[1:] if arguments is None else arguments)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), record_files_read() as options.files_read:
             warnings.showwarning = _show_warning
             options.command(options)
     except KeyboardInterrupt as stop:

@@ -33,6 +33,7 @@ def parser() -> argparse.ArgumentParser:
 
     def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
         command = commands.add_parser(function.__name__, help=purpose, allow_abbrev=False)
+        command.register("action", None, _Once)
         command.set_defaults(command=function)
         _add_model_flags(command, steady)
         return command
@@ -54,15 +55,13 @@ def parser() -> argparse.ArgumentParser:
     _add_data_flags(validate)
     purpose = "the largest RMSE; or PATH:mae=, PATH:max_abs_error= or PATH:bias="
     _add_pairs(validate, "--limit", "PATH=VALUE", purpose)
-    validate.add_argument("--out", dest="report", metavar="FILE", help="save a report as .html")
+    _add_files(validate, "--out", "save a report as .html", dest="files", default=[])
     return parser
 
 
 def _add_model_flags(command: argparse.ArgumentParser, steady: str) -> None:
     command.add_argument("model", help="a Python file that defines `model`, or file.py:name")
-    command.add_argument(
-        "--config", action=_Once, metavar="FILE", help="a TOML file, which flags override"
-    )
+    command.add_argument("--config", metavar="FILE", help="a TOML file, which flags override")
     _add_pairs(command, "--variant", "PART=LEVEL", "choose a level, such as 'cell[*]=fine'")
     _add_pairs(command, "--set", "PATH=VALUE", "change a parameter, such as coil.L='2 mH'")
     _add_pairs(command, "--initial", "PATH=VALUE", "fix a value at the start")
@@ -83,15 +82,15 @@ def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
     command.add_argument(
         "--keep", dest="outputs", action="append", metavar="PATH", help="keep only these variables"
     )
-    command.add_argument(
-        "--out", metavar="FILE", help="save as .csv, .npz or .mat; or one run as .html"
-    )
-    command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+    _add_files(command, "--out", "save as .csv, .npz or .mat; or one run as .html")
+    _add_files(command, "--plot", "save a plot as .png, .svg or .pdf")
 
 
 def _add_diagram_flags(command: argparse.ArgumentParser) -> None:
     purpose = "draw the connections as .png, .svg or .pdf (the model's name with _diagram.png)"
-    command.add_argument("--diagram", nargs="?", const="", metavar="FILE", help=purpose)
+    command.add_argument(
+        "--diagram", action="append", nargs="?", const="", metavar="FILE", help=purpose
+    )
     purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
     command.add_argument("--expand", action="append", default=[], metavar="PATH", help=purpose)
 
@@ -113,8 +112,8 @@ def _add_linear_flags(command: argparse.ArgumentParser) -> None:
         command.add_argument(flag, dest=name, action="append", metavar="PATH", help=purpose)
     _add_pairs(command, "--target", "PATH=VALUE", "at the steady state in which this holds")
     command.add_argument("--start", help="the time of the point (0)")
-    command.add_argument("--out", dest="matrices", metavar="FILE", help="save as .npz or .mat")
-    command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+    _add_files(command, "--out", "save as .npz or .mat", dest="files", default=[])
+    _add_files(command, "--plot", "save a plot as .png, .svg or .pdf")
 
 
 def _add_data_flags(command: argparse.ArgumentParser) -> None:
@@ -130,7 +129,7 @@ def _add_data_flags(command: argparse.ArgumentParser) -> None:
         "--estimate-each", action="append", default=[], metavar=_GUESS, help=purpose
     )
     command.add_argument("--rtol", type=float, help="relative tolerance (1e-8)")
-    command.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+    _add_files(command, "--plot", "save a plot as .png, .svg or .pdf")
 
 
 def _add_fit_flags(command: argparse.ArgumentParser) -> None:
@@ -141,19 +140,23 @@ def _add_fit_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
     command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
     command.add_argument("--max-iterations", type=int, default=200, metavar="N")
-    purpose = "save as .toml, or a report as .html; give it twice for both"
-    command.add_argument(
-        "--out", dest="files", action="append", default=[], type=Path, metavar="FILE", help=purpose
-    )
+    _add_files(command, "--out", "save as .toml, or a report as .html", dest="files", default=[])
 
 
 class _Once(argparse.Action):
-    """By default a second value would silently take the place of the first."""
+    """Stores a flag's value. With argparse's own action a second would silently replace it."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
-        if getattr(namespace, self.dest) is not None:
+        given = vars(namespace).setdefault("flags_given", set())
+        if self.dest in given:
             parser.error(f"give {flag} once")
+        given.add(self.dest)
         setattr(namespace, self.dest, value)
+
+
+def _add_files(command: argparse.ArgumentParser, flag: str, purpose: str, **more: Any) -> None:
+    purpose += "; may be repeated"
+    command.add_argument(flag, action="append", type=Path, metavar="FILE", help=purpose, **more)
 
 
 def _add_pairs(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:

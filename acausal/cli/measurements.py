@@ -10,7 +10,8 @@ from acausal.analysis.fitting import fit as fitting
 from acausal.analysis.fitting import saving, validation
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.fitting.trial import Options
-from acausal.cli.request import requested, write
+from acausal.cli.outputs import Outputs
+from acausal.cli.request import by_name, requested
 from acausal.errors import AcausalError, ModelError
 
 
@@ -18,33 +19,32 @@ def fit(options: argparse.Namespace) -> None:
     for file in options.files:
         saving.check_fit_name(file)
     with requested(options, ["experiments", "estimate"]) as (model, arguments):
+        experiments = _experiments(options, arguments, "experiments")
+        outputs = Outputs(options, options.files, options.plot or [])
         found = fitting.fit(
             model,
-            _experiments(options, arguments, "experiments"),
-            _estimate(options.estimate) or arguments.get("estimate"),
+            experiments,
+            _estimate(options.estimate, "--estimate") or arguments.get("estimate"),
             loss=options.loss,
             starts=options.starts,
             max_iterations=options.max_iterations,
             **_conditions(arguments),
         )
-    print(found)
-    for file in options.files:  # a failed fit must not take the place of a good one
-        write(found, file if found.converged else file.with_suffix(".partial" + file.suffix), None)
-    write(found, None, options.plot)
+    outputs.write(found, found, found, is_partial=not found.converged)
     if not found.converged:
         raise AcausalError("The fit did not converge.")
 
 
 def validate(options: argparse.Namespace) -> None:
-    if options.report:
-        saving.check_validation_name(options.report)
+    for file in options.files:
+        saving.check_validation_name(file)
     with requested(options, ["validation", "limits"]) as (model, arguments):
         conditions = _conditions(arguments)
         experiments = _experiments(options, arguments, "validation")
+        outputs = Outputs(options, options.files, options.plot or [])
         limits = _limits(options.limit) or arguments.get("limits")
         check = validation.validate(model, experiments, limits=limits, **conditions)
-    print(check)
-    write(check, options.report, options.plot)
+    outputs.write(check, check, check)
     if check.passed is None:
         raise AcausalError("Without a limit nothing can pass. Give one, as in --limit case.T=0.5.")
     if not check.passed:
@@ -59,7 +59,8 @@ def _conditions(arguments: dict[str, Any]) -> dict[str, Any]:
 def _experiments(options: argparse.Namespace, arguments: dict[str, Any], name: str) -> Any:
     """Those of the flags, or else those that the model's file defines under this name."""
     described = options.measured, options.input, options.sigma, options.unit, options.estimate_each
-    if not options.data and name in arguments and not any(described):
+    is_described = any(described) or options.time or options.method != "linear"
+    if not options.data and name in arguments and not is_described:
         return arguments[name]
     if not (options.data and options.measured):
         raise ModelError(
@@ -69,13 +70,13 @@ def _experiments(options: argparse.Namespace, arguments: dict[str, Any], name: s
     return [
         Experiment.read(
             file,
-            dict(options.input),
-            dict(options.measured),
-            sigma={path: _number(text) for path, text in options.sigma},
+            by_name(options.input, "--input"),
+            by_name(options.measured, "--measured"),
+            sigma={path: _number(text) for path, text in by_name(options.sigma, "--sigma").items()},
             method=options.method,
-            estimate=_estimate(options.estimate_each),
+            estimate=_estimate(options.estimate_each, "--estimate-each"),
             time=options.time,
-            units=dict(options.unit),
+            units=by_name(options.unit, "--unit"),
         )
         for file in options.data
     ]
@@ -89,20 +90,23 @@ def _number(text: str) -> Any:
         return text
 
 
-def _estimate(entries: Iterable[str]) -> dict[str, Any]:
-    estimate = {}
+def _estimate(entries: Iterable[str], flag: str) -> dict[str, Any]:
+    pairs = []
     for entry in entries:
         path, _, text = map(str.strip, entry.partition("="))
         parts = [each.strip() or None for each in text.split(":")]
         if len(parts) not in (1, 3):
             raise ModelError(f"Write PATH, PATH=GUESS or PATH=GUESS:LOW:HIGH, not {entry!r}.")
-        estimate[path] = tuple(parts) if len(parts) == 3 else parts[0]
-    return estimate
+        pairs.append((path, tuple(parts) if len(parts) == 3 else parts[0]))
+    return by_name(pairs, flag)
 
 
 def _limits(entries: Iterable[tuple[str, str]]) -> dict[str, dict[str, str]]:
     limits: dict[str, dict[str, str]] = {}
     for name, limit in entries:
         path, _, measure = name.partition(":")
-        limits.setdefault(path, {})[measure or "rmse"] = limit
+        own, measure = limits.setdefault(path, {}), measure or "rmse"
+        if measure in own:
+            raise ModelError(f"--limit names {path}:{measure} twice. Keep one.")
+        own[measure] = limit
     return limits

@@ -14,8 +14,7 @@ from acausal.analysis.fitting.saving import with_origin
 from acausal.config.options import OPTIONS
 from acausal.config.reading import read_config
 from acausal.config.request import Config
-from acausal.data.dataset import Units
-from acausal.data.formats import check_writable, is_page
+from acausal.data.formats import check_writable
 from acausal.errors import ModelError, did_you_mean
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model
@@ -35,14 +34,14 @@ def requested(
     config = Config() if options.config is None else read_config(options.config)
     flags = Config(
         {name: value for name in OPTIONS if (value := getattr(options, name, None)) is not None},
-        variants=dict(options.variant),
-        parameters=dict(options.set),
-        initial=["steady" if options.steady else None, dict(options.initial)],
+        variants=by_name(options.variant, "--variant"),
+        parameters=by_name(options.set, "--set"),
+        initial=["steady" if options.steady else None, by_name(options.initial, "--initial")],
     )
     arguments = config.arguments(flags)
     arguments["parameters"] = with_origin(arguments["parameters"], config)
-    if "out" in arguments:
-        check_writable(arguments["out"])
+    for file in arguments.get("out", []):
+        check_writable(file)
     system, namespace = _load(options.model)
     with config.blamed(system):
         if preview:
@@ -77,18 +76,11 @@ def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:
     return model, namespace
 
 
-def write(result: Any, out: Any, plot: Any, units: Units = None) -> None:
-    shown = {"units": units} if units else {}
-    if out:
-        result.save(out, **(shown if is_page(out) else {}))
-        print(f"Wrote {out}")
-    if plot:
-        result.plot(file=plot, **shown)
-        print(f"Wrote {plot}")
-
-
-def save_partial(result: Any, out: Path, noun: str) -> None:
-    """Under a name of its own, so that nothing mistakes it for a whole run or loses an old one."""
-    partial = out.with_suffix(".partial" + out.suffix)
-    result.save(partial)
-    print(f"Wrote the {noun} so far to {partial}", file=sys.stderr)
+def by_name(pairs: Iterable[tuple[str, Any]], flag: str) -> dict[str, Any]:
+    """Return the values of a repeated flag as a dict, which must not drop any of them."""
+    values = {}
+    for name, value in pairs:
+        if name in values:
+            raise ModelError(f"{flag} names {name} twice. Keep one.")
+        values[name] = value
+    return values

@@ -7,7 +7,8 @@ import functools
 from pathlib import Path
 
 from acausal.analysis.verifying.verify import verify as verified
-from acausal.cli.request import requested, save_partial, write
+from acausal.cli.outputs import Outputs
+from acausal.cli.request import by_name, requested
 from acausal.config.checking import summary_for
 from acausal.data.dataset import Units
 from acausal.data.formats import is_page
@@ -24,6 +25,7 @@ _MOST_SHOWN = 20
 
 def check(options: argparse.Namespace) -> None:
     with requested(options, preview=functools.partial(_draw, options)) as (model, arguments):
+        Outputs.of_run(options, arguments)  # it refuses the files that a run would refuse
         print(summary_for(model, arguments, checks_times=options.config is not None))
 
 
@@ -39,48 +41,47 @@ def _draw(
         topology = topology_alone(system, [rule for each in choices for rule in rules_of(each)])[0]
     else:
         topology = functools.reduce(as_model, choices, system)._flat.topology
-    file = options.diagram or f"{Path(options.model).stem}_diagram.png"
-    plot_diagram(topology, options.expand, file)
-    print(f"Wrote {file}")
+    default = f"{Path(options.model).stem}_diagram.png"
+    files = [Path(name or default) for name in options.diagram or [default]]
+    for file in Outputs(options, [], files).plots:
+        plot_diagram(topology, options.expand, file)
+        print(f"Wrote {file}")
 
 
 def run(options: argparse.Namespace) -> None:
     with requested(options) as (model, arguments):
-        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
-        units = _units(options.units, out, plot)
+        outputs = Outputs.of_run(options, arguments)
+        units = _units(options.units, outputs)
         try:
             result = simulate(model, **arguments)
         except (SimulationError, Interrupted) as error:
-            if out and error.result is not None and len(error.result.t):
-                save_partial(error.result, Path(out), "run")
+            if error.result is not None and len(error.result.t):
+                outputs.save_partial(error.result, "run")
             raise
-    print(_report(result))
-    write(result, out, plot, units)
+    outputs.write(_report(result), result, result, units)
 
 
-def _units(flags: list[str], out: str | None, plot: str | None) -> Units:
+def _units(flags: list[str], outputs: Outputs) -> Units:
     """As far as they can be checked before the run."""
     entries = [entry.rpartition("=") for flag in flags for entry in flag.split(",")]
     if not entries:
         return None
     from acausal.report.scales import check_texts
 
-    if not plot and not (out and is_page(out)):
+    if not outputs.plots and not any(map(is_page, outputs.saved)):
         raise ModelError("--units needs --plot, or --out with .html. Data files are in SI units.")
     paths, units = ([entry[k].strip() for entry in entries] for k in (0, 2))
     if any(paths) != all(paths):
         raise ModelError("--units takes either units, as in degC,h, or only PATH=UNIT pairs.")
     check_texts(units)
-    return dict(zip(paths, units, strict=True)) if all(paths) else units
+    return by_name(zip(paths, units, strict=True), "--units") if all(paths) else units
 
 
 def verify(options: argparse.Namespace) -> None:
     with requested(options) as (model, arguments):
-        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
+        outputs = Outputs.of_run(options, arguments)
         found = verified(model, tol=options.tol, **arguments)
-    print(found)
-    write(found.result, out, None)
-    write(found, None, plot)
+    outputs.write(found, found.result, found)
     if found.passed is False or not found.trusted:
         raise SimulationError("The run is not verified.")
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,8 @@ from acausal.analysis import sweeping
 from acausal.analysis.linear import linearization
 from acausal.analysis.points.trim import trim
 from acausal.analysis.runs.targets import Target
-from acausal.cli.request import requested, save_partial, write
+from acausal.cli.outputs import Outputs
+from acausal.cli.request import by_name, requested
 from acausal.data.formats import is_page
 from acausal.errors import Interrupted, ModelError, SimulationError, counted
 from acausal.simulation.model import Model
@@ -30,20 +30,19 @@ def sweep(options: argparse.Namespace) -> None:
         raise ModelError(f"--workers takes a count from 1, not {options.workers}.")
     threads = ThreadPoolExecutor(options.workers) if options.workers else contextlib.nullcontext()
     with requested(options) as (model, arguments), threads as executor:
-        out, plot = arguments.pop("out", None), arguments.pop("plot", None)
-        if out and is_page(out):
-            raise ModelError(f"A sweep is saved as .csv, .npz or .mat, not as {out}.")
+        outputs = Outputs.of_run(options, arguments)
+        if page := next(filter(is_page, outputs.saved), None):
+            raise ModelError(f"A sweep is saved as .csv, .npz or .mat, not as {page}.")
         for name in _OVER_TIME if arguments["stop"] == "steady" else ():
             arguments[name] = getattr(options, name)  # those of a TOML file are for its runs
         values = _grid(model, arguments, options.vary)
         try:
             runs = sweeping.sweep(model, values=values, executor=executor, **arguments)
         except Interrupted as stop:
-            if out and stop.result.ok.any():
-                save_partial(stop.result, Path(out), "sweep")
+            if stop.result.ok.any():
+                outputs.save_partial(stop.result, "sweep")
             raise
-    print(runs)
-    write(runs, out, plot)
+    outputs.write(runs, runs, runs)
     if runs.failures:
         raise SimulationError(f"{counted(len(runs.failures), 'run')} of {len(runs):,} failed.")
 
@@ -73,16 +72,17 @@ def _range(target: Target, text: str) -> Any:
 
 
 def linearize(options: argparse.Namespace) -> None:
-    out = options.matrices
-    if out and (Path(out).suffix.lower() not in (".npz", ".mat") or not Path(out).parent.is_dir()):
-        raise ModelError(f"--out takes a .npz or .mat file in a folder that exists, not {out}.")
+    for out in options.files:
+        if out.suffix.lower() not in (".npz", ".mat") or not out.parent.is_dir():
+            raise ModelError(f"--out takes a .npz or .mat file in a folder that exists, not {out}.")
     if bool(options.target) != bool(options.free):
         raise ModelError("--target and --free go together: free one input for each target.")
     with requested(options) as (model, arguments):
+        outputs = Outputs(options, options.files, options.plot or [])
         conditions = _conditions(arguments)
         point: Any = "steady" if "steady" in arguments["initial"] else None
         if options.target:
-            point = trim(model, dict(options.target), options.free, **conditions)
+            point = trim(model, by_name(options.target, "--target"), options.free, **conditions)
             print(point)
         linear = linearization.linearize(
             model,
@@ -92,8 +92,7 @@ def linearize(options: argparse.Namespace) -> None:
             states=options.states,
             **conditions,
         )
-    print(linear)
-    write(linear, out, options.plot)
+    outputs.write(linear, linear, linear)
 
 
 def _conditions(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -131,7 +131,7 @@ class _Reader:
             self._claim(name, place)
             if name != "steady":
                 option = OPTIONS[name](value, name)
-                self.config.options[name] = self._folder / option if name in FILES else option
+                self.config.options[name] = [self._folder / option] if name in FILES else option
             elif typed(value, (bool,)):
                 self.config.initial.insert(0, "steady")
 

@@ -29,7 +29,7 @@ class Config:
     """What a file, or the command line, asks of a run."""
 
     options: dict[str, Any] = field(default_factory=dict)
-    """Those of `simulate` that take one value, and the files `out` and `plot`."""
+    """Those of `simulate` that take one value, and the lists of files `out` and `plot`."""
     variants: dict[str, Any] = field(default_factory=dict)
     parameters: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Any] = field(default_factory=dict)

@@ -85,8 +85,16 @@ def finished(figure: Figure, title: str, file: File) -> Figure:
     return figure
 
 
-def save_figure(figure: Figure, file: Path) -> None:
+def check_plot_name(file: Path) -> str:
+    """Return the format of a picture, such as "png"."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
     kind = file.suffix.lower().lstrip(".")
-    if kind not in figure.canvas.get_supported_filetypes():
+    if kind not in FigureCanvasBase.get_supported_filetypes():
         raise DataError(f"{file}: the name of a plot must end in .png, .svg, .pdf or the like.")
+    return kind
+
+
+def save_figure(figure: Figure, file: Path) -> None:
+    kind = check_plot_name(file)
     write_whole(file, lambda stream: figure.savefig(stream, format=kind, dpi=120))
