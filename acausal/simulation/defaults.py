@@ -44,11 +44,26 @@ class Defaults(NamedTuple):
     assembled: Indices = indices([])
     """The places that belong to the pose of a mechanism."""
     has_moved_joints: bool = False
+    released: Indices = indices([])
+    """The places whose defaults a hard condition on their part has set aside."""
+    shared: Indices = indices([])
+    """Those of them that have equal ranks, and share the change between them."""
 
 
 def is_declared(merit: Floats) -> Mask:
     """Whether a value with this merit is a declared start, and nothing that a run has given."""
     return (merit > 0) & (merit < _CARRIED)
+
+
+def is_guessed(merit: Floats) -> Mask:
+    """Whether a value with this merit comes from `guess=`."""
+    return np.equal(merit, _GUESSED)
+
+
+def with_released_fixed(given: Defaults, is_released: Mask, found: Floats) -> Defaults:
+    """Return the defaults with each released variable as a hard condition at the value it took."""
+    values = np.where(is_released, found, given.values)
+    return given._replace(values=values, ranks=np.where(is_released, _HARD, given.ranks))
 
 
 def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[Indices, Floats]:

@@ -15,8 +15,9 @@ from acausal.simulation.defaults import Defaults, defaults, in_z, is_declared
 from acausal.simulation.explain import contradiction, failed_start, singular
 from acausal.simulation.mixing import renew_mixing
 from acausal.simulation.program import Program
+from acausal.simulation.release import Release, plan_release
 from acausal.simulation.settings import Settings
-from acausal.simulation.states import Choice, choose, choose_states
+from acausal.simulation.states import Choice, choose, choose_states, find_constraints
 from acausal.simulation.ties import Ties
 from acausal.solver import status
 from acausal.solver.closure import Closure, solve_linearised
@@ -26,6 +27,7 @@ from acausal.structure.equations import GenericPoint
 
 _AGREEMENT = 1e-6  # conditions that repeat each other must agree this well
 _DEFAULT_THRESHOLD = 1e-6
+_RELEASE_THRESHOLD = 1e-14  # a part's own state gives way even if its units make its slope small
 _MOST_COMPARED = 5_000  # parameters
 
 
@@ -40,7 +42,7 @@ class Start:
     """The one that gave this start, from the hard conditions and these defaults."""
     given: Defaults
     constraints: Indices
-    """Among the candidates, with those that the hard conditions make."""
+    """Among the candidates, with those of the hard conditions that have released no default."""
 
 
 def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
@@ -121,33 +123,48 @@ def _start_from(
     is_plain = len(candidates) == program.system.state_count and (unknowns.rate[fixed] >= 0).all()
     if is_plain:
         free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
-        closure = program.holding(candidates)
+        closure, constraints = program.holding(candidates), fixed[:0]
         _solve(program, problem, p, closure)
     else:
-        choice, closure = _solve_with_choice(program, problem, p, given, fixed)
-        free, surplus = choice.free, choice.surplus
+        merit = given.merit + 0.5 * unknowns.is_preferred
+        release = plan_release(program, problem, settings, given, fixed, merit, _DEFAULT_THRESHOLD)
+        choice, closure = _solve_with_choice(program, problem, p, given, fixed, merit, release)
+        free, surplus, constraints = choice.free, choice.surplus, choice.constraints
+        if release:
+            met, released, shared = release.find_outcome(choice.dependent)
+            given = given._replace(released=released, shared=shared)
+            constraints = np.flatnonzero(find_constraints(program, np.setdiff1d(fixed, met)))
     if renew_mixing(program, problem, p):  # a drive has taken it elsewhere
         _solve(program, problem, p, closure)
     states = choose_states(program, problem)
     if program.system.index > 1 or not is_plain:
         ties = Ties(program, problem, p, given, free)
-        if ties.share(states.constraints, fixed[:0] if is_plain else choice.constraints, closure):
+        if ties.share(states.constraints, constraints, closure):
             _solve(program, problem, p, closure)
             states = choose_states(program, problem)
     _check_surplus(program, problem, p, settings, surplus)
     if len(states.free) != program.system.state_count or len(states.surplus):
         raise singular(program, problem, p, states.constraints, states.dependent)
     consistency = closure if is_plain else program.holding(states.free)
-    constraints = states.constraints if is_plain else choice.constraints
+    constraints = states.constraints if is_plain else constraints
     return Start(states, free, consistency, closure, given, constraints)
 
 
 def _solve_with_choice(
-    program: Program, problem: Problem, p: Floats, given: Defaults, fixed: Indices
+    program: Program,
+    problem: Problem,
+    p: Floats,
+    given: Defaults,
+    fixed: Indices,
+    merit: Floats,
+    release: Release | None,
 ) -> tuple[Choice, Closure]:
     """A condition may be one too many only in the modes that were guessed, as at a limit."""
-    merit, surplus = given.merit + 0.5 * program.system.unknowns.is_preferred, np.inf
-    while len((choice := _choose_defaults(program, problem, fixed, merit)).surplus) < surplus:
+    surplus = np.inf
+    while True:
+        choice = _choose_defaults(program, problem, fixed, merit, release)
+        if len(choice.surplus) >= surplus:
+            break
         closure = _closure_for(program, problem, p, joined([fixed, choice.free]), choice.surplus)
         problem.z[choice.free] = given.z[choice.free]
         _solve(program, problem, p, closure)
@@ -196,17 +213,27 @@ def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indic
     return held[held != GROUND], agreed[held != GROUND]
 
 
-def _choose_defaults(program: Program, problem: Problem, held: Indices, merit: Floats) -> Choice:
-    choice = choose(program, problem, held, merit, _DEFAULT_THRESHOLD)
-    if len(choice.surplus) and choice.can_change and not program.flat.mechanism:
+def _choose_defaults(
+    program: Program, problem: Problem, held: Indices, merit: Floats, release: Release | None
+) -> Choice:
+    merit, threshold = (
+        (release.merit, _RELEASE_THRESHOLD) if release else (merit, _DEFAULT_THRESHOLD)
+    )
+
+    def count_misses(choice: Choice) -> tuple[int, int]:
+        kept = np.isin(release.first_choices, choice.free).sum() if release else 0
+        return len(choice.surplus), int(kept)
+
+    choice = choose(program, problem, held, merit, threshold)
+    if any(count_misses(choice)) and choice.can_change and not program.flat.mechanism:
         # A slope may be zero only at the guess, as that of y² is at 0: look beside it. Not so for
         # an assembled pose, whose conditions repeat each other only where its constraints hold.
         guess = problem.z.copy()
         moved = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], held])))
         problem.z[moved] += 0.1 * problem.scale[moved] * GenericPoint()[moved]
-        beside = choose(program, problem, held, merit, _DEFAULT_THRESHOLD)
+        beside = choose(program, problem, held, merit, threshold)
         problem.z[:] = guess
-        if len(beside.surplus) < len(choice.surplus):
+        if count_misses(beside) < count_misses(choice):
             return beside
     return choice
 

@@ -51,7 +51,7 @@ def choose(
     """With `held` fixed, leave free the candidates of the highest `merit` that can be."""
     kernels, unknowns = program.kernels, program.system.unknowns
     is_held = mask_of(len(unknowns), held)
-    is_constraint = program.remember("constraints", lambda: _find(program, is_held), held.tobytes())
+    is_constraint = find_constraints(program, held)
     entries = np.flatnonzero(is_constraint[kernels.entry_rows] & ~is_held[kernels.entry_slots])
     can_change = bool(kernels.entry_varies[entries].any())
     evaluate(problem)
@@ -93,6 +93,12 @@ def choose(
         find_explicit, rows, slots, is_constant, lowest[np.argsort(-rank[lowest], kind="stable")]
     )
     return compute(program.remember("explicit", find, *key, is_constant.tobytes()))
+
+
+def find_constraints(program: Program, held: Indices) -> Mask:
+    """Return for each row whether only candidates can satisfy it, while `held` is fixed."""
+    is_held = mask_of(len(program.system.unknowns), held)
+    return program.remember("constraints", lambda: _find(program, is_held), held.tobytes())
 
 
 def _find(program: Program, is_held: Mask) -> Mask:

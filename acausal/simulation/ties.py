@@ -12,7 +12,7 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, joined, mask_of, positions
 from acausal.flat.groups import ORDERS, incidence
-from acausal.simulation.defaults import Defaults, in_z
+from acausal.simulation.defaults import Defaults, in_z, with_released_fixed
 from acausal.simulation.program import Program
 from acausal.solver.closure import Closure
 from acausal.solver.problem import Problem, evaluate
@@ -34,7 +34,7 @@ class Ties:
         self, program: Program, problem: Problem, p: Floats, defaults: Defaults, free: Indices
     ) -> None:
         self._program, self._problem, self._p = program, problem, p
-        self._defaults, self._free = defaults, free
+        self._declared, self._free = defaults, free
         aliases, self._slots = (
             program.system.elimination.aliases,
             program.system.slots.first[defaults.variables],
@@ -42,6 +42,8 @@ class Ties:
         self._places = program.system.elimination.place_of(self._slots)
         self._scales, self._offsets = p[aliases.scale[self._slots]], p[aliases.offset[self._slots]]
         self._found = self._scales * problem.z[self._places] + self._offsets
+        is_released = np.isin(self._places, defaults.released)
+        self._defaults = defaults = with_released_fixed(defaults, is_released, self._found)
         self._is_open = _differ(self._found, defaults.values) & (self._places > GROUND)
         rounding = _ROUNDING * abs(self._scales) * problem.scale[self._places]
         self._is_open &= abs(self._found - defaults.values) > rounding
@@ -51,7 +53,7 @@ class Ties:
 
         `constraints` also has the rows that become constraints through hard conditions.
         """
-        if not self._is_open.any():
+        if not (self._is_open.any() or len(self._defaults.shared)):
             return False
         by_impulse = self._share_by_impulse(own_constraints)
         return self._share_evenly(constraints, closure) or by_impulse
@@ -94,14 +96,16 @@ class Ties:
     def _share_evenly(self, constraints: Indices, closure: Closure) -> bool:
         """No impulse respects a hard condition, so these stay nearest to their defaults instead."""
         _, best_loser, rank = self._groups(constraints)
-        moved = self._free[rank[self._free] == best_loser[self._free]]
+        is_shared = mask_of(len(rank), self._defaults.shared)
+        moved = self._free[((rank == best_loser) | is_shared)[self._free]]
         counted = (self._defaults.ranks == best_loser[self._places]) & (self._places > GROUND)
-        if len(moved) == 0 or best_loser[moved].max() < 0:
+        counted |= is_shared[self._places]
+        if not ((best_loser >= 0) | is_shared)[moved].any():
             return False
         problem, before = self._problem, self._problem.z.copy()
         places, weights = self._places[counted], self._scales[counted] ** 2
         targets = in_z(
-            self._program, self._p, self._slots[counted], self._defaults.values[counted]
+            self._program, self._p, self._slots[counted], self._declared.values[counted]
         )[1]
         if not _least_change(problem, closure, moved, (places, targets, weights)):
             problem.z[:] = before

@@ -131,6 +131,8 @@ class StartTangents:
     def _is_negotiated(self, tangent: Tangent, start: Start, offered: Lines) -> bool:
         """Whether defaults give way to each other, here or once the parameters have changed."""
         program, problem, free, given = self._program, tangent.problem, start.defaulted, start.given
+        if len(given.shared):
+            return True
         if len(free) == 0 or (program.system.index <= 1 and not len(start.constraints)):
             return False
         is_assembled = np.isin(free, given.assembled).any()
