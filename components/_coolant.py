@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from acausal.components._thermal import ROOM_TEMPERATURE, HeatPort, checked_count
 
 import acausal as ac
+
+_INLET, _OUTLET = -1, 1  # the sign of an m_flow that leaves the channel there
+_TRICKLE = ac.quantity("1e-15 kg/s")  # keeps a mixture defined while nothing flows
 
 
 class CoolantChannel(ac.Component):
@@ -19,7 +22,10 @@ class CoolantChannel(ac.Component):
     A positive `m_flow` enters cell 0 at `T_in`, and leaves the last cell at `T_out`. A negative one
     enters the last cell at `T_in_reverse`, and leaves cell 0 at `T_out_reverse`. It may be zero.
     For a wall at one temperature, connect all its ports: `connect(plate.port, *channel.wall)`.
-    `first.feeds(second)` chains two channels, also into a loop; give both the same `m_flow`.
+    An open wall, or Gc = 0, insulates it.
+
+    `first.feeds(second)` chains two channels, also into a loop. Several may feed one, and one may
+    feed several: what meets is mixed by flow. Give flows that add up at each junction.
 
     The coolant is incompressible, keeps its phase and conducts no heat along the channel. The
     upwind scheme conserves heat and never overshoots, but it spreads a sharp front over about
@@ -39,12 +45,23 @@ class CoolantChannel(ac.Component):
     Q_flow = ac.Variable("W", doc="heat flow from the whole wall into the coolant")
 
     def build(self) -> None:
-        self.wall = [HeatPort(doc="wall of a cell") for _ in range(checked_count(self, self.cells))]
+        # An open wall has its cell's temperature, so it passes no heat and is defined at Gc = 0.
+        checked_count(self, self.cells)
+        self.wall = [HeatPort(unconnected={"T": T}, doc="wall of a cell") for T in self.T]
+        self._junctions = {side: [_End(self, side)] for side in (_INLET, _OUTLET)}
 
     def feeds(self, other: CoolantChannel) -> None:
-        """Joins its last cell to cell 0 of `other`, for both directions of flow."""
-        other.T_in = self.T_out
-        self.T_in_reverse = other.T_out_reverse
+        """Join its last cell to cell 0 of `other`, for both directions of flow.
+
+        Where more than two channels meet, what flows in mixes in proportion to m_flow·cp.
+        """
+        if not isinstance(other, CoolantChannel):
+            raise ac.ModelError(f"A CoolantChannel feeds another CoolantChannel, not {other!r}.")
+        ends = list(dict.fromkeys(self._junctions[_OUTLET] + other._junctions[_INLET]))
+        for end in ends:
+            end.channel._junctions[end.side] = ends
+            entering = _mix([each for each in ends if each is not end])
+            setattr(end.channel, "T_in" if end.side == _INLET else "T_in_reverse", entering)
 
     def equations(self) -> Iterator[Any]:
         forward, backward = (self.cp * ac.maximum(way * self.m_flow, 0) for way in (1, -1))
@@ -58,3 +75,27 @@ class CoolantChannel(ac.Component):
         yield self.Q_flow == sum(wall.Q_flow for wall in self.wall)
         yield ac.stores(C * sum(self.T))
         yield ac.supplies(forward * (T[0] - T[-2]) + backward * (T[-1] - T[1]))
+
+
+class _End(NamedTuple):
+    """One end of a channel, at a junction."""
+
+    channel: CoolantChannel
+    side: int
+
+    @property
+    def temperature(self) -> Any:
+        return self.channel.T_out if self.side == _OUTLET else self.channel.T_out_reverse
+
+    @property
+    def capacity_rate(self) -> Any:
+        """Of the coolant that leaves the channel here."""
+        return self.channel.cp * (ac.maximum(self.side * self.channel.m_flow, 0) + _TRICKLE)
+
+
+def _mix(ends: list[_End]) -> Any:
+    """Return the temperature of all that these ends deliver."""
+    if len(ends) == 1:
+        return ends[0].temperature
+    total = sum(end.capacity_rate for end in ends)
+    return sum(end.capacity_rate * end.temperature for end in ends) / total

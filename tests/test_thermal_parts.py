@@ -145,6 +145,51 @@ def test_a_steady_channel_nears_the_exponential_profile(mass):
     assert_follows(left, np.exp(-1), 0.01)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("flow", "cp", "mixed"), [(1, 1000, 50), (3, 1000, 65), (1, 3000, 65)])
+def test_channels_that_meet_mix_by_flow(order, flow, cp, mixed):
+    m = system(
+        cold=channel(m_flow=1, T_in="20 degC"),
+        hot=channel(m_flow=flow, cp=cp, T_in="80 degC"),
+        both=channel(m_flow=1 + flow),
+    )
+    for branch in [m.cold, m.hot, m.cold][::order]:
+        branch.feeds(m.both)
+    result = ac.simulate(pickle.loads(pickle.dumps(m)), 100)
+    assert_follows(result.final["both.T_out"] - 273.15, mixed)
+
+
+@both_solvers
+def test_parallel_branches_keep_their_heat_as_flows_stop_and_reverse(solver):
+    left, right = (
+        ac.Table([0, 5, 6, 9, 10, 30], [1, 1, 0, 0, -2, -2]),
+        ac.where(ac.time < 7, 0, 0.5),
+    )
+    m = system(
+        main=channel(m_flow=left(ac.time) + right),
+        a=channel(m_flow=left, initial={"T": 350}),
+        b=channel(m_flow=right, initial={"T": 280}),
+    )
+    for branch in (m.a, m.b):
+        m.main.feeds(branch)
+        branch.feeds(m.main)
+    r = ac.simulate(m, 30, solver=solver)
+    assert_follows((r["main.T"] + r["a.T"] + r["b.T"]).mean(axis=0), ROOM + 630, 1e-6)
+    assert np.ptp(r["b.T"][:, -1]) < 5
+
+
+@pytest.mark.parametrize("Gc", [0, 5, ac.where(ac.time < 1, 5, 0)])
+def test_a_channel_with_open_walls_is_an_insulated_pipe(Gc):
+    r = ac.simulate(channel(m_flow=1, T_in=ROOM + 50, Gc=Gc), 6, rtol=1e-7)
+    assert_follows(r["T_out"] - ROOM, 50 * gammainc(4, 2 * r.t))
+
+
+def test_a_channel_without_conductance_leaves_its_plate_alone():
+    m = system(plate=th.HeatCapacitor(C=1), duct=channel(m_flow=1, T_in=350, Gc=0))
+    m.connect(m.plate.port, *m.duct.wall)
+    assert_follows(ac.simulate(m, 6)["plate.T"], ROOM, 1e-12)
+
+
 def test_a_closed_loop_keeps_its_heat():
     flow = ac.cos(ac.time / 30)
     m = system(a=channel(m_flow=flow, initial={"T": 340}), b=channel(m_flow=flow))
