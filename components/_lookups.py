@@ -10,10 +10,17 @@ import numpy as np
 import acausal as ac
 
 _JUMP = 1e-12  # of the axis: the width of the step between two rows at one place
+_ROUNDING = 1e-14  # of a place: the least such width that the solver's clock resolves
+_FAR = 1e9  # of the axis: a length that no run reaches
 
 
-def from_matrix(part: ac.Component, values: dict[str, Any], axes: int = 1) -> dict[str, Any]:
-    """The keywords of a block, with a matrix in Modelica's layout turned into a table."""
+def from_matrix(
+    part: ac.Component, values: dict[str, Any], axes: int = 1, lowest: float = -np.inf
+) -> dict[str, Any]:
+    """The keywords of a block, with a matrix in Modelica's layout turned into a table.
+
+    `lowest` is the least argument with which the block reads its table.
+    """
     if not isinstance(rows := values.get("table"), list | tuple | np.ndarray):
         return values
     try:
@@ -25,8 +32,37 @@ def from_matrix(part: ac.Component, values: dict[str, Any], axes: int = 1) -> di
         raise ac.ModelError(f"table of {type(part).__name__} takes a Table, or rows of {layout}.")
     if axes == 2:
         return values | {"table": ac.Table([data[1:, 0], data[0, 1:]], data[1:, 1:])}
-    data[:-1, 0] -= _JUMP * np.ptp(data[:, 0]) * (np.diff(data[:, 0]) == 0)
-    return values | {"table": ac.Table(*data.T) if len(data) > 1 else float(data[0, 1])}
+    return values | {
+        "table": _make_curve(data[:, 0], data[:, 1], lowest) if len(data) > 1 else float(data[0, 1])
+    }
+
+
+def _make_curve(x: Any, y: Any, lowest: float) -> ac.Table:
+    """Return the table of these rows. Rows at one place make a jump, from the first to the last.
+
+    A table has no vertical pieces, so a jump is a very steep one. That must never be extrapolated:
+    beyond a jump at either end the value stays level.
+    """
+    if x[0] > x[-1]:
+        x, y = x[::-1], y[::-1]
+    span = np.ptp(x) or 1.0
+    width = np.maximum(_JUMP * span, _ROUNDING * abs(x))
+    repeats = abs(np.diff(x)) <= 2 * width[1:]
+    if not repeats.any():
+        return ac.Table(x, y)
+    before, after = np.append(repeats, False), np.append(False, repeats)
+    kept = ~(before & after)
+    x, y = (x - 3 * width * before)[kept], y[kept]
+    has_slope_below = not repeats[0] and y[0] != y[1] and x[0] > lowest
+    has_slope_above = not repeats[-1] and y[-1] != y[-2]
+    # A table has one policy for both ends. Beside a sloping end, a jump needs a long level piece.
+    is_held = (repeats[0] or repeats[-1]) and not (has_slope_below or has_slope_above)
+    reach = span if is_held else _FAR * span
+    if repeats[0]:
+        x, y = np.append(x[0] - reach, x), np.append(y[0], y)
+    if repeats[-1]:
+        x, y = np.append(x, x[-1] + reach), np.append(y, y[-1])
+    return ac.Table(x, y, outside="hold" if is_held else "linear")
 
 
 class _Lookup(ac.Component):
@@ -35,7 +71,10 @@ class _Lookup(ac.Component):
 
 
 class CombiTable1Ds(_Lookup):
-    """y = table(u). `table` may also be given as rows of [u, y]."""
+    """y = table(u). `table` may also be given as rows of [u, y].
+
+    Two rows with one u make a jump. Beyond a jump in the first or last rows, y stays level.
+    """
 
     u = ac.Input(doc="position on the axis")
 

@@ -94,13 +94,14 @@ class TimeTable(SignalSource):
 
     The table's `method` and `outside` say what holds between its points and after the last. With
     no offset and no delay, an input takes the table itself. `table` may also be given as rows of
-    [time, value], where two rows with one time make a jump.
+    [time, value], where two rows with one time make a jump. After a jump in the last rows, the
+    value stays.
     """
 
     table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **from_matrix(self, values))
+        super().__init__(*positional, **from_matrix(self, values, lowest=0))
 
     def equations(self) -> Iterator[Any]:
         signal = self.table(ac.time - self.start_time)

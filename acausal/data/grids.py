@@ -110,7 +110,7 @@ def _check_order(axis: Floats, what: str) -> None:
         if steps[k] == 0:
             raise DataError(
                 f"{what} repeat {axis[k]:g}, at index {k} and {k + 1}. Remove one; for a jump use "
-                "method='previous', or move it a little"
+                "method='previous', or move it a little and give outside='hold'"
             )
         raise DataError(
             f"{what} must rise or fall throughout, but turn at index {k} ({axis[k]:g}, then "
