@@ -57,7 +57,7 @@ from acausal.modeling.component import Component, System
 from acausal.modeling.declarations import Discrete, Input, Option, Output, Parameter, Variable
 from acausal.modeling.drawing import draws
 from acausal.modeling.energy import dissipates, stores, supplies
-from acausal.modeling.events import assign, delay, no_event, pre, sample, terminate, when
+from acausal.modeling.events import assign, delay, no_event, pre, sample, started, terminate, when
 from acausal.modeling.expressions import Equation, Expression, quantity
 from acausal.modeling.external import external
 from acausal.modeling.functions import (
@@ -245,6 +245,7 @@ __all__ = [
     "sin",
     "sinh",
     "sqrt",
+    "started",
     "steady_state",
     "stores",
     "supplies",

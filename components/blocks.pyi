@@ -43,6 +43,7 @@ class PWM(ac.Component):
     f: Any
     start_time: Any
     duty: Any
+    has_sample: Any
     y: Any
     def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
@@ -311,7 +312,9 @@ class Mean(ac.Component):
     y0: Any
     x: Any
     held: Any
-    def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = 0, x0: Any = 0,
+    t_first: Any
+    t_period: Any
+    def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = ..., x0: Any = 0,
         y0: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Min(ac.Component):
@@ -419,7 +422,9 @@ class RootMeanSquare(ac.Component):
     y0: Any
     x: Any
     held: Any
-    def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = 0, x0: Any = 0,
+    t_first: Any
+    t_period: Any
+    def __init__(self, /, *, u: Any = ..., f: Any = ..., start_time: Any = ..., x0: Any = 0,
         y0: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class Sampled(ac.Component):
@@ -435,7 +440,7 @@ class Sampled(ac.Component):
 
 class Sampler(ZeroOrderHold):
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
-        y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
+        y_start: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class SawTooth(SignalSource):
     amplitude: Any
@@ -577,8 +582,9 @@ class Xor(ac.Component):
         **values: Any) -> None: ...
 
 class ZeroOrderHold(Sampled):
+    has_sample: Any
     def __init__(self, /, *, u: Any = ..., sample_period: Any = ..., start_time: Any = 0,
-        y_start: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
+        y_start: Any = ..., initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class ZerosAndPoles(ac.Component):
     u: Any

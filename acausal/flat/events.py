@@ -19,8 +19,9 @@ FIRST_POSITION = 6
 """Each held value takes two positions from here on: its own, then its value before a jump."""
 
 # What a switch or a timer holds. EQUAL is 0, 1 or 2 for below, at and above; TICK is for timers.
+# STARTED is a timer that is 0 while the start is searched for, and 1 from then on.
 # PIECE is the number of a table's breakpoints that a switch has passed.
-ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE = range(6)
+ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE, STARTED = range(7)
 
 NONE = -1
 

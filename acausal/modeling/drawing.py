@@ -33,7 +33,8 @@ class Drawing(Statement):
         self._style, self._shape = style, (len(points), len(points[0]))
         self._coordinates = [as_expression(x)._node for point in points for x in as_array(point)]
         if any(
-            n.op in ("der", "pre", "delay", "sample", "no_event") for n in walk(*self._coordinates)
+            n.op in ("der", "pre", "delay", "sample", "started", "no_event")
+            for n in walk(*self._coordinates)
         ):
             raise ModelError("ac.draws takes plain functions of variables and parameters.")
 

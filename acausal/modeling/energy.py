@@ -46,7 +46,7 @@ class Account(Statement):
         self._unit = "J" if role == STORED else "W"
         self._is_open_ended = value is None
         for node in nodes.walk(*(each._node for each in self._values)):
-            if node.op in ("pre", "delay", "sample") or (
+            if node.op in ("pre", "delay", "sample", "started") or (
                 node.op == "der" and node.args[0].op != "symbol"
             ):
                 raise ModelError(

@@ -171,6 +171,15 @@ def sample(period: Operand | str, offset: Operand | str = 0.0) -> Expression:
     return operation("sample", time, *times)
 
 
+def started() -> Expression:
+    """A condition for `ac.when` that turns true once in each run, as its first event.
+
+    It is false while the start values are found, and in a steady state. A run that goes on from a
+    result has this event too.
+    """
+    return operation("started", time)
+
+
 def _duration(value: object, what: str) -> Expression:
     try:
         return value if isinstance(value, Expression) else as_expression(to_si(value, "s"))

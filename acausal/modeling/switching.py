@@ -15,7 +15,7 @@ import numpy as np
 from acausal.arrays import Indices
 from acausal.errors import ModelError
 from acausal.flat import tables
-from acausal.flat.events import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, TICK
+from acausal.flat.events import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, STARTED, TICK
 from acausal.modeling.shapes import Column
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import held_coefficient, is_partial
@@ -98,6 +98,8 @@ class Switching:
             return (args[0] - nodes.earlier(args[0])) * nodes.KICK
         if node.op == "sample":
             return self._sample(*args[1:])
+        if node.op == "started":
+            return self._once((STARTED,), self._timer, STARTED, ZERO, ONE, ZERO)
         if node.op == "delay":
             return self._once(("delay", *args), self._delay, *args)
         if node.op == "lookup" and reading == LOCATED:

@@ -79,6 +79,7 @@ def set_out(program: Program, problem: Problem, p: Floats, settings: Settings) -
     _check(program, problem, arm(instant, not settings.goes_on), None)
     if not (settings.goes_on or problem.is_frozen):
         instant.logic.ticked = -np.inf
+    instant.logic.has_started = not problem.is_frozen
     instant.tells_of_impulses, instant.tells_of_sharing = program.has_impulses, 1
     instant.last_time = -np.inf
     if len(program.flat.events.delays.slot) and not problem.is_frozen:

@@ -15,7 +15,7 @@ from acausal.solver.schedules import Schedules, read_schedule
 from acausal.solver.status import ENDLESS, OK, UNDEFINED
 
 # What a timer or a switch holds. EQUAL is 0, 1 or 2 for below, at and above.
-ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE = range(6)
+ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE, STARTED = range(7)
 
 
 class Logic(Record):
@@ -29,6 +29,7 @@ class Logic(Record):
     start: float  # of the run
     now: float  # the latest time that counts as this instant
     ticked: float  # up to this time, ticks have been and gone
+    has_started: int  # the start values have been found
     is_strict: int  # the instant itself is meant, not what follows it
     next_corner: float
     culprit: int  # the position that changed last
@@ -78,6 +79,8 @@ def mode_of(kind: int, excess: float) -> float:
 
 @routine
 def read_timer(logic: Logic, kind: int, origin: float, period: float, rest: float) -> float:
+    if kind == STARTED:
+        return float(logic.has_started)
     if not abs(period) < math.inf:
         return 0.0 if kind == TICK else mode_of(kind, rest)
     if kind in (FLOOR, TICK):

@@ -58,7 +58,7 @@ def render(root: Node, name_of: Callable[[Node], str]) -> str:
             text, strength = _PREFIX[node.op] + operand(node.args[0], 5), 5
         elif node.args:
             name, *args = [node.op] * (node.op != "call") + [done[arg][0] for arg in node.args]
-            args = args[1:] if node.op == "sample" else args  # its first argument is the time
+            args = args[1:] if node.op in ("sample", "started") else args  # the first is the time
             text, strength = f"{name}({', '.join(args)})", _ATOM
         elif node.op in _LITERALS:
             text, strength = _LITERALS[node.op](node.value), _ATOM

@@ -174,8 +174,10 @@ class _Solver:
             return _Value({object(): 1})
         if op == "lookup":  # its axes are checked against the table that a run has
             return _Value({object(): 1}) if any(node.args[0].value.orders) else args[1]
-        if op in _SAME_AS_FIRST or op == "sample":
-            return _Value({}, is_bare=True) if op == "sample" else args[0]
+        if op in ("sample", "started"):
+            return _Value({}, is_bare=True)
+        if op in _SAME_AS_FIRST:
+            return args[0]
         if op in _SAME_AS_TERMS or op == "where":
             first = op == "where"
             return self._common(node.args[first:], args[first:])
