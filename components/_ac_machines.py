@@ -63,7 +63,7 @@ class _ThreePhase(Machine):
 
     def _stator(self, current: Any) -> Iterator[Any]:
         """`current` is the space vector that makes the field, in the frame of the stator."""
-        R = self._warm(self.Rs, self.alpha20s)
+        R = yield from self._warm(self.Rs, "alpha20s")
         for k, (start, end) in enumerate(zip(self.plug_sp, self.plug_sn, strict=True)):
             yield self.vs[k] == start.v - end.v
             yield start.i == self.is_[k]
@@ -120,7 +120,8 @@ class IM_SquirrelCage(_ThreePhase):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        stator, rotor, R = self.idq_ss, self.idq_rs, self._warm(self.Rr, self.alpha20r)
+        stator, rotor = self.idq_ss, self.idq_rs
+        R = yield from self._warm(self.Rr, "alpha20r")
         psi_s, psi_r = self._fluxes(stator, rotor)
         rate_s, rate_r = self._fluxes(ac.der(stator), ac.der(rotor))
         yield from self._stator(stator)
@@ -184,9 +185,9 @@ class SM_PermanentMagnet(_ThreePhase):
         psi_s, psi_r = self._fluxes(stator, cage)
         rate_s, rate_r = self._fluxes(ac.der(stator), ac.der(cage))
         # The magnets warm too slowly to induce a voltage by that.
-        magnets = self.psi_m * (1 + self.alpha_Br * (self.heat_port.T - self.T_ref))
+        magnets = self.psi_m * (yield from self._magnet_strength(self.alpha_Br))
         turning = _ahead(psi_s + ac.vector(magnets, 0))
-        drop = self._warm(ac.vector(self.Rrd, self.Rrq), self.alpha20r) * cage
+        drop = (yield from self._warm(ac.vector(self.Rrd, self.Rrq), "alpha20r")) * cage
         yield from self._stator(_turned(stator, angle))
         yield _turned(self.vi, -angle) == rate_s + self.p * self.w_mechanical * turning
         yield (drop + rate_r if self.use_damper_cage else cage) == 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._electrical import Pin
+from acausal.components._thermal import temperature_factor
 from acausal.components.blocks import PWM
 from acausal.components.thermal import Dissipative
 
@@ -28,7 +29,8 @@ class _Bridge(Dissipative):
 
     def _legs(self, *legs: tuple[Pin, Any]) -> Iterator[Any]:
         """Each leg is its midpoint, and whether its upper switch is the closed one."""
-        resistance = self.Ron * (1 + self.alpha * (self.heat_port.T - self.T_ref))
+        rise = self.heat_port.T - self.T_ref
+        resistance = self.Ron * (yield from temperature_factor(self.alpha, rise, "alpha", "Ron"))
         for pin, high in legs:
             yield pin.v - self.dc_n.v == high * self.v_dc + resistance * pin.i
         yield self.v_dc == self.dc_p.v - self.dc_n.v

@@ -53,7 +53,8 @@ class _Commutator(Machine):
 
     def _armature(self, k: Any, field_loss: Any = 0, field_current: Any = 0) -> Iterator[Any]:
         """`k` is the torque per current; `field_current` also passes the armature's pins."""
-        ia, vi, R = self.ia, self.vi, self._warm(self.Ra, self.alpha20a)
+        ia, vi = self.ia, self.vi
+        R = yield from self._warm(self.Ra, "alpha20a")
         brushes = self.V_brush * ac.clip(100 * ia / abs(self.Ia_nominal), -1, 1)
         yield self.va == self.pin_ap.v - self.pin_an.v
         yield self.pin_ap.i == ia + field_current
@@ -101,7 +102,8 @@ class DC_PermanentMagnet(_Commutator):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.require(self.k > 0, f"k {_TOO_LOW}")
-        yield from self._armature(self.k * (1 + self.alpha_Br * (self.heat_port.T - self.T_ref)))
+        strength = yield from self._magnet_strength(self.alpha_Br)
+        yield from self._armature(self.k * strength)
 
 
 class _Wound(_Commutator):
@@ -115,7 +117,7 @@ class _Wound(_Commutator):
     Lae: Any
 
     def _windings(self, field_current: Any = 0) -> Iterator[Any]:
-        R = self._warm(self.Re, self.alpha20e)
+        R = yield from self._warm(self.Re, "alpha20e")
         yield ac.require(self.Lae > 0, f"Lae {_TOO_LOW}")
         yield self.ve == R * self.ie + self.Le * ac.der(self.ie)
         yield self.loss_power_excitation == R * self.ie**2

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
+from acausal.components._thermal import temperature_factor
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
+
+NOMINAL_TEMPERATURE = 300.15  # 27 °C, as in SPICE
 
 
 class Pin(ac.Port, domain="electrical", color="#1f66c1"):
@@ -35,5 +38,15 @@ class Resistive(Dissipative, OnePort):
     """Base of resistors and conductors, whose values hold at 27 °C as in SPICE."""
 
     T_ref = ac.Parameter(
-        "K", default=300.15, min=0, doc="temperature while the heat port is unconnected"
+        "K",
+        default=NOMINAL_TEMPERATURE,
+        min=0,
+        doc="temperature while the heat port is unconnected",
     )
+
+    alpha: Any
+
+    def _warming(self) -> Generator[Any, None, Any]:
+        """Return the resistance at the heat port's temperature over that at `T_ref`."""
+        rise = self.heat_port.T - self.T_ref
+        return (yield from temperature_factor(self.alpha, rise, "alpha", "the resistance"))

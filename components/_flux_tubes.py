@@ -161,7 +161,7 @@ class HollowCylinderRadialFlux(_FixedShape):
 
     l = ac.Parameter("m", default=0.01, min=0, doc="axial length")  # noqa: E741
     r_i = ac.Parameter("m", default=0.01, min=0, doc="inner radius")
-    r_o = ac.Parameter("m", default=0.02, min=0, doc="outer radius")
+    r_o = ac.Parameter("m", default=0.015, min=0, doc="outer radius")
 
     def _shape(self) -> tuple[Any, Any]:
         radius = (self.r_i + self.r_o) / 2

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from typing import Any, ClassVar
 
-from acausal.components._electrical import OnePort, Pin
+from acausal.components._electrical import NOMINAL_TEMPERATURE, OnePort, Pin
+from acausal.components._thermal import temperature_factor
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
 
-NOMINAL_TEMPERATURE = 300.15
 _K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in the SI
 _SECOND = ac.quantity("1 s")
 
@@ -222,6 +222,8 @@ class ZDiode(_Diode):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.require(self.Nbv > 0, "Nbv must be above 0")
+        rise = self._temperature(self.TNOM) - self.TNOM
+        yield from temperature_factor(self.alpha_Bv, rise, "alpha_Bv", "Bv")
 
     def _breakdown(self, T: Any, u: Any) -> Any:
         knee = self.Bv * (1 + self.alpha_Bv * (T - self.TNOM))

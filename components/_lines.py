@@ -7,9 +7,9 @@ from math import pi
 from numbers import Integral
 from typing import Any
 
-from acausal.components._electrical import Pin
+from acausal.components._electrical import NOMINAL_TEMPERATURE, Pin
 from acausal.components._linear_circuit import Capacitor, Conductor, Inductor, Resistor
-from acausal.components.thermal import ROOM_TEMPERATURE, HeatPort
+from acausal.components.thermal import HeatPort
 
 import acausal as ac
 
@@ -35,7 +35,10 @@ class OLine(ac.Component):
     alpha_R = ac.Parameter("1/K", default=0, doc="temperature coefficient of r")
     alpha_G = ac.Parameter("1/K", default=0, doc="temperature coefficient of 1/g")
     T_ref = ac.Parameter(
-        "K", default=ROOM_TEMPERATURE, min=0, doc="temperature while the heat port is unconnected"
+        "K",
+        default=NOMINAL_TEMPERATURE,
+        min=0,
+        doc="temperature while the heat port is unconnected",
     )
     heat_port = HeatPort(unconnected={"T": T_ref})
     v13 = ac.Variable("V", doc="voltage from p1 to p3")

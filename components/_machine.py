@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from acausal.components._rotational import Flange
+from acausal.components._thermal import temperature_factor
 from acausal.components.thermal import ROOM_TEMPERATURE, Dissipative
 
 import acausal as ac
@@ -49,9 +50,17 @@ class Machine(Dissipative):
         yield self.loss_power_friction == friction * w
         yield ac.stores((self.Jr * w_rotor**2 + self.Js * self.w_stator**2) / 2)
 
-    def _warm(self, R: Any, alpha20: Any) -> Any:
-        """A winding's resistance at the temperature of the heat port."""
+    def _warm(self, R: Any, coefficient: str) -> Generator[Any, None, Any]:
+        """Return a winding's resistance at the heat port's temperature, by this coefficient."""
+        alpha20 = getattr(self, coefficient)
+        for T in (self.T_ref, self.heat_port.T):
+            yield from temperature_factor(alpha20, T - _TWENTY_CELSIUS, coefficient, "a resistance")
         return resistance_at(self.heat_port.T, R, self.T_ref, alpha20)
+
+    def _magnet_strength(self, alpha_Br: Any) -> Generator[Any, None, Any]:
+        """Return the magnets' flux at the heat port's temperature over that at `T_ref`."""
+        rise = self.heat_port.T - self.T_ref
+        return (yield from temperature_factor(alpha_Br, rise, "alpha_Br", "the magnets' flux"))
 
 
 def resistance_at(T: Any, R: Any, T_ref: Any, alpha20: Any) -> Any:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._electrical import Pin
-from acausal.components._junctions import NOMINAL_TEMPERATURE, Semiconductor
+from acausal.components._electrical import NOMINAL_TEMPERATURE, Pin
+from acausal.components._junctions import Semiconductor
+from acausal.components._thermal import temperature_factor
 
 import acausal as ac
 
@@ -67,6 +68,8 @@ class _Mosfet(Semiconductor):
             "W + dW and L + dL must be above 0; for a small channel, set dW and dL too",
         )
         yield ac.require((self.RDS > 0) & (self.Tnom > 0), "RDS and Tnom must be above 0")
+        rise = self._temperature(self.Tnom) - self.Tnom
+        yield from temperature_factor(self.kk2, rise, "kk2", "K2")  # Vt may truly change its sign
 
     def _channel(self) -> Any:
         """From drain to source, mirrored into an n-channel. The lower end acts as the source."""

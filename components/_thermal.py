@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -31,6 +31,22 @@ class Element1D(ac.Component):
         yield self.port_a.Q_flow == self.Q_flow
         yield self.port_b.Q_flow == -self.Q_flow
         yield ac.stores(0)
+
+
+def temperature_factor(
+    alpha: Any, rise: Any, name: str, quantity: str
+) -> Generator[Any, None, Any]:
+    """Return 1 + alpha·rise, and yield the requirement that it stays above 0.
+
+    `name` is that of the coefficient, and `quantity` that of what it scales.
+    """
+    factor = 1 + alpha * rise
+    message = (
+        f"at this temperature {name} takes {quantity} to 0 or below, where the linear law does "
+        f"not hold; check {name} and the temperature"
+    )
+    yield ac.require(factor > 0, message)
+    return factor
 
 
 def checked_count(part: ac.Component, cells: Any) -> int:

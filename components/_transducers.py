@@ -7,6 +7,7 @@ from typing import Any
 
 from acausal.components._electrical import OnePort
 from acausal.components._magnetic import MU_0
+from acausal.components._thermal import temperature_factor
 from acausal.components.thermal import Dissipative, HeatPort
 from acausal.components.translational import Flange
 
@@ -23,7 +24,8 @@ class _Actuator(Dissipative, OnePort):
     f = ac.Variable("N", doc="force that it gives to what is connected, towards positive s")
 
     def _coil(self, induced: Any) -> Iterator[Any]:
-        R = self.R * (1 + self.alpha * (self.heat_port.T - self.T_ref))
+        rise = self.heat_port.T - self.T_ref
+        R = self.R * (yield from temperature_factor(self.alpha, rise, "alpha", "R"))
         yield self.s == self.flange.s - self.support.s
         yield self.flange.f == -self.f
         yield self.support.f == self.f

@@ -24,7 +24,7 @@ class VariableResistor(Resistive):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        resistance = self.R * (1 + self.alpha * (self.heat_port.T - self.T_ref))
+        resistance = self.R * (yield from self._warming())
         yield self.R_actual == resistance
         yield self.v == resistance * self.i
         yield self.loss_power == self.v * self.i
@@ -42,7 +42,7 @@ class VariableConductor(Resistive):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        conductance = self.G / (1 + self.alpha * (self.heat_port.T - self.T_ref))
+        conductance = self.G / (yield from self._warming())
         yield self.G_actual == conductance
         yield self.i == conductance * self.v
         yield self.loss_power == self.v * self.i

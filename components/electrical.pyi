@@ -458,7 +458,7 @@ class OLine(ac.Component):
     C: list[Capacitor]
     G: list[Conductor]
     def __init__(self, /, *, N: Any = 10, r: Any = 0, l: Any = ..., g: Any = 0, c: Any = ...,
-        length: Any = ..., alpha_R: Any = 0, alpha_G: Any = 0, T_ref: Any = 293.15,
+        length: Any = ..., alpha_R: Any = 0, alpha_G: Any = 0, T_ref: Any = 300.15,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class OnePort(ac.Component):

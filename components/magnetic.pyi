@@ -155,7 +155,7 @@ class HollowCylinderRadialFlux(TwoPort):
     r_i: Any
     r_o: Any
     def __init__(self, /, *, material: Any = ..., non_linear_permeability: Any = True,
-        mu_r_const: Any = 1, l: Any = 0.01, r_i: Any = 0.01, r_o: Any = 0.02, initial: Any = ...,
+        mu_r_const: Any = 1, l: Any = 0.01, r_i: Any = 0.01, r_o: Any = 0.015, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
 class LeakageWithCoefficient(TwoPort):

@@ -269,7 +269,7 @@ def test_a_warm_line_in_a_steady_start():
     line = el.OLine(r=1, l=1, c=1, length=2, alpha_R=0.01)
     m = wired(source=(el.VoltageSource(v=2), "a 0"), line=(line, "a 0 0"))
     assert_follows(ac.simulate(m, 1, initial="steady")["line.loss_power"], 2)
-    m.oven = th.TemperatureSource(T=393.15)
+    m.oven = th.TemperatureSource(T=400.15)
     m.connect(m.oven.port, line.heat_port)
     assert_follows(ac.simulate(m, 1, initial="steady")["line.loss_power"], 1)
 

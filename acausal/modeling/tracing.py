@@ -70,7 +70,9 @@ def add_equations(
                 _add_equation(scope, events, equation, open_values, source)
         for (requirement, condition), source in zip(conditions, required, strict=True):
             with _blaming(scope, source):
-                _add_requirement(scope, requirement, condition._node, source)
+                _add_requirement(
+                    scope, requirement, nodes.substitute(condition._node, open_values), source
+                )
         for when, source in whens:
             with _blaming(scope, source):
                 events.add_when(when, assembly.source_number(source))

@@ -15,6 +15,7 @@ from acausal.arrays import Floats, floats
 from acausal.errors import AcausalError, ModelError, StartError, collected_warnings, listing, warn
 from acausal.flat.names import REPLACED
 from acausal.simulation.conditions import entries_of
+from acausal.simulation.failures import RequirementError
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import with_values
 from acausal.simulation.result import Result
@@ -143,6 +144,8 @@ class SteadyPoints:
         with collected_warnings() as caught:
             try:
                 yield
+            except RequirementError as error:  # a steady state outside the range of validity
+                raise StartError(f"In ac.tabulate, at {self.describe(point)}: {error}") from None
             except AcausalError as error:
                 error.args = (f"In ac.tabulate, at {self.describe(point)}: {error}",)
                 raise
