@@ -192,15 +192,26 @@ def check(seed, solver="auto"):
     return "regular"
 
 
+def is_regular(seed):
+    """Whether the network has one solution."""
+    return solve(random_network(seed)) is not None
+
+
 def check_order_with_constant_sources(seed):
-    """Rest is then no consistent start. Which defaults give way must not depend on the order."""
-    branches, flows = random_network(seed), []
-    if solve(branches):
-        for order in (None, np.random.default_rng(seed)):
-            system, paths = build(branches, order, signal=1.0)
-            result = ac.simulate(system, STOP, times=POINTS, rtol=1e-8)
-            flows = flows or [result[path] for path in paths]
-            _compare(result, paths, np.array(flows))
+    """Rest is then no consistent start. Which defaults give way must not depend on the order.
+
+    The network must be regular.
+    """
+    branches = random_network(seed)
+
+    def run(order):
+        system, paths = build(branches, order, signal=1.0)
+        return ac.simulate(system, STOP, times=POINTS, rtol=1e-8), paths
+
+    plain, paths = run(None)
+    flows = np.array([plain[path] for path in paths])
+    _check_balances(branches, flows)
+    _compare(*run(np.random.default_rng(seed)), flows)
 
 
 _PARAMETER = {"R": "R", "C": "C", "L": "L", "J": "J", "K": "c", "D": "d", "S": "c"}
@@ -221,10 +232,14 @@ def _check_singular(branches):
         except ac.ModelError:
             return "singular"
     assert any("floating" in str(warning.message) for warning in caught)
-    flows, rows = np.array([result[path] for path in paths]), pencil(branches)
+    _check_balances(branches, np.array([result[path] for path in paths]))
+    return "floating"
+
+
+def _check_balances(branches, flows):
+    rows = pencil(branches)
     count, size = len(branches), len(rows)
     assert abs(rows[count:, size : size + count] @ flows).max() <= 1e-7 * (1 + abs(flows).max())
-    return "floating"
 
 
 if __name__ == "__main__":
@@ -233,7 +248,8 @@ if __name__ == "__main__":
     for number in range(*map(int, sys.argv[1:])):
         try:
             outcome = check(number, ("auto", "radau")[number // 2 % 2])
-            check_order_with_constant_sources(number)
+            if outcome == "regular":
+                check_order_with_constant_sources(number)
         except Exception as error:
             outcome = "FAILED"
             print(number, type(error).__name__, " ".join(str(error).split())[:200], flush=True)

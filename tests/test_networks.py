@@ -1,6 +1,7 @@
 """A quick share of the random networks."""
 
 from collections import Counter
+from itertools import count, islice
 
 import networks
 import pytest
@@ -18,6 +19,6 @@ def test_a_twist_that_is_only_the_error_of_others_is_not_chased():
     assert networks.check(7403) == "regular"
 
 
-@pytest.mark.parametrize("seed", [*range(40), 1394, 1876])
+@pytest.mark.parametrize("seed", [*islice(filter(networks.is_regular, count()), 40), 1394, 1876])
 def test_the_order_of_parts_does_not_change_an_inconsistent_start(seed):
     networks.check_order_with_constant_sources(seed)
