@@ -1,8 +1,10 @@
 """`ac.external` and `ac.require`."""
 
 import ctypes
+import gc
 import math
 import pickle
+import weakref
 
 import numba
 import numpy as np
@@ -113,6 +115,57 @@ def test_a_single_exception_is_not_lost(error):
     expectation = pytest.warns(ac.ModelWarning, match="OSError: once")
     with expectation if isinstance(error, Exception) else pytest.raises(ac.Interrupted):
         ac.simulate(Submarine(law=ac.external(flaky)), 30)
+
+
+def _run_with_a_new_function(gain, use):
+    """Returns a weak reference to data that only the function holds."""
+    data = np.array([gain])
+
+    def drag(speed):
+        return data[0] * speed
+
+    law = ac.external(drag, derivative=(lambda _: data[0]) if use == "derivative" else None)
+    if use == "closure over the model":
+        drag.model = model = Submarine(law=law)
+    elif use == "beside a lasting function":
+        model = Submarine(law=lambda speed: square(law(speed)) + square(speed))
+    elif use == "in a class of its own":
+        model = dae(lambda s: [der(s.V) == 1 - law(s.V), s.y == law(s.V)], V=0, y=None)
+    elif use == "parameter":
+        model = Submarine(law=square)
+        model.F = law(model.M) / 4
+    else:
+        model = Submarine(law=law)
+    result = ac.simulate(model, 1)
+    assert 0 < result.final["V"] < 1 and np.isfinite(result["*"]).all()
+    if use == "studies":
+        ac.steady_state(model)
+        ac.sensitivity(model, 1, wrt="M")
+        ac.sweep(model, 1, {"M": [1000, 2000]})
+        ac.Stepper(model).step(0.1)
+    return weakref.ref(data)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        *("plain", "derivative", "closure over the model", "beside a lasting function"),
+        *("in a class of its own", "parameter", "studies"),
+    ],
+)
+def test_a_function_is_freed_with_its_model(use):
+    references = [_run_with_a_new_function(gain, use) for gain in (1.0, 1.5, 2.0)]
+    gc.collect()
+    assert [reference() for reference in references] == [None] * 3
+
+
+def test_a_numba_function_is_freed_with_its_model():
+    law = ac.external(numba.njit(lambda speed: 2 * speed))
+    result, reference = ac.simulate(Submarine(law=law), 1), weakref.ref(law)
+    assert result.final["V"] == pytest.approx(500 / 615 * (1 - np.exp(-615 / 2000)), rel=1e-5)
+    del law, result
+    gc.collect()
+    assert reference() is None
 
 
 class Winding(ac.Component):

@@ -30,6 +30,7 @@ from acausal.flat.parameters import ONE_SLOT
 from acausal.native import objects
 from acausal.native.records import address_of
 from acausal.sparse.pattern import distinct_entries
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.calculus import held_coefficient, linear_coefficient, partial
 from acausal.symbolic.nodes import (
     DISCRETE,
@@ -77,7 +78,7 @@ class Formulas:
             coefficients = np.ascontiguousarray(p[group.parameters])
             arrays: dict[int, Any] = {COEFFICIENTS: coefficients}
             if self._calls[index]:
-                arrays[FUNCTIONS] = indices([calls.address(call) for call in self._calls[index]])
+                arrays[FUNCTIONS] = indices([calls.addresses(call) for call in self._calls[index]])
             if self._hint_counts[index]:
                 arrays[HINTS] = np.zeros(len(group) * self._hint_counts[index], dtype=np.int64)
                 table.arrays.append(link_tables(coefficients))
@@ -173,7 +174,7 @@ class Kernels(Formulas):
         return joined(entries), joined(parameters), joined(factors, float), formulas
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def _with_limited_exponentials(shape: Node) -> Node:
     """Beyond the limit an exponential goes on along its tangent, as in circuit simulators."""
 
@@ -188,7 +189,7 @@ def _with_limited_exponentials(shape: Node) -> Node:
     return rewrite(shape, limited)
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def _without_cancellation(value: Node) -> Node:
     """The size that a value would have if none of its terms cancelled."""
     sizes: dict[Node, Node] = {}
@@ -202,9 +203,24 @@ def _without_cancellation(value: Node) -> Node:
     return sizes[value]
 
 
-@functools.lru_cache(maxsize=64)
 def _compiled(shapes: tuple[Node, ...], kernels: tuple[str, ...]) -> objects.Library:
-    text = module_text(shapes, kernels)
+    if all(shape.results is None for shape in shapes):
+        return _library_of_shapes(shapes, kernels)
+    # As keys these shapes would keep their external functions alive. The text names none of them.
+    return _library_of_text(module_text(shapes, kernels))
+
+
+@functools.lru_cache(maxsize=64)
+def _library_of_shapes(shapes: tuple[Node, ...], kernels: tuple[str, ...]) -> objects.Library:
+    return _load_library(module_text(shapes, kernels))
+
+
+@functools.lru_cache(maxsize=16)
+def _library_of_text(text: str) -> objects.Library:
+    return _load_library(text)
+
+
+def _load_library(text: str) -> objects.Library:
     level = 1 if text.count("\n") < _LONGEST_OPTIMISED else 0
     key = f"kernels {hashlib.sha256(text.encode()).hexdigest()}"
     return objects.load(key, lambda: objects.parse(text), level)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, floats, joined
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.evaluate import evaluate, evaluate_all
 from acausal.symbolic.nodes import DISCRETE, ZERO, Node, parameter, substitute, variable, walk
@@ -140,7 +140,7 @@ def _concatenated(groups: list[Group]) -> Group:
     return Group(groups[0].shape, *map(np.concatenate, arrays))
 
 
-@functools.lru_cache(maxsize=5_000)
+@cached_by_shape(5_000)
 def _renumbered(shape: Node, *twins: tuple[Node, Node]) -> tuple[Node, list[int], list[int]]:
     """Also returns the old columns of its variables and of its parameters."""
     shape = substitute(shape, dict(twins)) if twins else shape

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
 from acausal.errors import ModelError, counted
 from acausal.flat.groups import Group
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import Node, parameter, walk
 from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
 from acausal.symbolic.units import check_fit
@@ -111,7 +111,7 @@ def parameter_uses(flat: FlatModel) -> tuple[Mask, Mask]:
     return mask_of(size, joined([*numbers, events.delays.seconds])), mask_of(size, joined(read))
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def _computed_with(shape: Node) -> list[int]:
     operands = [shape]
     for node in walk(shape):

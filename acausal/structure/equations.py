@@ -14,6 +14,7 @@ from acausal.flat.groups import ORDERS, Group, incidence
 from acausal.flat.model import FlatModel
 from acausal.structure.coefficients import Coefficients
 from acausal.structure.terms import split
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, walk
 
 
@@ -78,14 +79,14 @@ def on_nodes(flat: FlatModel) -> list[Group]:
     ]
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def factors_of(shape: Node) -> dict[int, list[int]]:
     """The parameter columns that take variables out of the shape when zero, and those variables."""
     columns = [node.value for node in walk(shape) if node.op == "parameter"]
     return {column: lost for column in columns if (lost := _lost(shape, column))}
 
 
-@functools.lru_cache(maxsize=20_000)
+@cached_by_shape(20_000)
 def _lost(shape: Node, *zeros: int) -> list[int]:
     """The variables that the shape no longer reads if these parameter columns are zero."""
     left = walk(substitute(shape, {parameter(column): ZERO for column in zeros}))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-
 from acausal.flat.groups import Group
 from acausal.structure.coefficients import Coefficients
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import ONE, Node, substitute, walk, with_args
 
 
@@ -17,7 +16,7 @@ def hoisted(group: Group, coefficients: Coefficients) -> Group:
     return group.reshaped(substitute(shape, replacements))
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def _with_factors_gathered(shape: Node) -> Node:
     """Each product as one fixed factor times the rest. Differences stay, for their accuracy."""
     factor: dict[Node, Node] = {}

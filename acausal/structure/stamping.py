@@ -7,7 +7,6 @@ its row. Both are computed from their definitions when a result is read.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from acausal.flat.groups import Group, in_rows, incidence, merged
 from acausal.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
 from acausal.structure.coefficients import Coefficients, is_usable
 from acausal.structure.terms import scaled, split
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.calculus import is_partial
 from acausal.symbolic.nodes import CLOCK, ONE, ZERO, Node, parameter, substitute, variable, walk
 
@@ -283,6 +283,6 @@ def _with_inserted(group: Group, definitions: dict[int, Group]) -> Group:
     return group.reshaped(substitute(group.shape, replacements))
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def _can_fail(shape: Node) -> bool:
     return any(map(is_partial, walk(shape)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from acausal.arrays import Indices, joined
 from acausal.flat.groups import Group
 from acausal.structure.jumps import impulse_of, is_impulse
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.calculus import (
     NotDifferentiable,
     linear_coefficient,
@@ -19,7 +19,7 @@ from acausal.symbolic.calculus import (
 from acausal.symbolic.nodes import DOUBLET, IMPULSE, KICK, ZERO, Node, substitute, variable, walk
 
 
-@functools.lru_cache(maxsize=20_000)
+@cached_by_shape(20_000)
 def linear_split(shape: Node, columns: int) -> tuple[tuple[Node | None, ...], Node]:
     """Each column's fixed coefficient, or None where it is not linear; and the rest."""
     slopes = tuple(linear_coefficient(shape, variable(column)) for column in range(columns))
@@ -38,7 +38,7 @@ def nonlinear_slots(groups: list[Group]) -> Indices:
     )
 
 
-@functools.lru_cache(maxsize=20_000)
+@cached_by_shape(20_000)
 def _bends(shape: Node, column: int) -> bool:
     return variable(column) in walk(partial(shape, variable(column)))
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import (
     MINUS_ONE,
     ONE,
@@ -72,7 +72,7 @@ class NotDifferentiable(Exception):
     """An exact derivative is needed of the external function that this names, or of `DELAY`."""
 
 
-@functools.lru_cache(maxsize=20_000)
+@cached_by_shape(20_000)
 def partial(shape: Node, by: Node) -> Node:
     """The partial derivative with respect to one leaf."""
     slopes: dict[Node, Node] = {}
@@ -81,7 +81,7 @@ def partial(shape: Node, by: Node) -> Node:
     return slopes[shape]
 
 
-@functools.lru_cache(maxsize=2_000)
+@cached_by_shape(2_000)
 def time_derivative(shape: Node, columns: int) -> Node:
     """The total derivative, in which column `k + columns` is the derivative of column `k`."""
     rates: dict[Node, Node] = {}
@@ -128,14 +128,14 @@ def _call_slope(call: Node, index: int) -> Node:
     return (apply("call", callee, *args) - call) / (args[index] - x)
 
 
-@functools.lru_cache(maxsize=20_000)
+@cached_by_shape(20_000)
 def linear_coefficient(shape: Node, by: Node) -> Node | None:
     """The fixed `c` for which the shape is `c * by` plus a rest without `by`, if there is one."""
     slope = held_coefficient(shape, by)
     return slope if slope is not None and slope.is_fixed else None
 
 
-@functools.lru_cache(maxsize=20_000)
+@cached_by_shape(20_000)
 def held_coefficient(shape: Node, by: Node) -> Node | None:
     """Like `linear_coefficient`, but events may change it."""
     slope = partial(shape, by)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import Node, walk
 from acausal.symbolic.operations import NUMPY_FORMS
 
@@ -31,4 +31,10 @@ def evaluate_all(roots: Sequence[Node], read: Callable[[Node], Any]) -> list[Any
     return [values[root] for root in roots]
 
 
-_order = functools.lru_cache(maxsize=5_000)(walk)
+def _order(*roots: Node) -> list[Node]:
+    # A root with an external function would be kept alive as an argument of another's entry.
+    is_kept = len(roots) == 1 or (roots and all(root.results is None for root in roots))
+    return _kept_order(*roots) if is_kept else walk(*roots)
+
+
+_kept_order = cached_by_shape(5_000)(walk)

@@ -22,13 +22,18 @@ VARIABLES, PARAMETERS, CLOCK, DISCRETE, TABLES = 1, 2, 4, 8, 16
 class Node:
     """An operation on other nodes, or a leaf that `value` identifies. Conditions are 0 or 1."""
 
-    __slots__ = ("__weakref__", "args", "op", "reads", "value")
+    __slots__ = ("__weakref__", "args", "op", "reads", "results", "value")
 
     def __init__(self, op: str, args: tuple[Node, ...], value: Any, reads: int) -> None:
         self.op = op
         self.args = args
         self.value = value
         self.reads = reads
+        # Only a node that calls an external function has these; see `caching`.
+        self.results: dict[Any, Any] | None = {} if op == "function" else None
+        for arg in args:
+            if arg.results is not None:
+                self.results = {}
 
     @property
     def is_fixed(self) -> bool:
@@ -73,8 +78,9 @@ def _intern(key: tuple[Any, ...], args: tuple[Node, ...], value: Any, reads: int
 
 
 def leaf(op: str, value: Any, reads: int) -> Node:
-    key = (op, id(value[0]), value[1]) if op == "symbol" else (op, value)
-    return _intern(key, (), value, reads)
+    if op == "symbol":
+        return _intern((op, id(value[0]), value[1]), (), value, reads)
+    return _intern((op, id(value) if op == "function" else value), (), value, reads)
 
 
 def constant(value: float) -> Node:
