@@ -63,18 +63,78 @@ def test_a_matrix_that_is_not_symmetric_goes_to_the_builtin_lu():
     assert_follows(result["load.v"], ac.simulate(model, 5)["load.v"], 1e-12)
 
 
+def with_chains(parts, cells):
+    """From each of these cells of a cube, conductors lead to capacities, a wall or cell 3."""
+    m = workloads.cube(4)
+    m.more = []
+    for cell in cells:
+        port = m.cell[cell].port
+        for place, part in enumerate(parts.split()):
+            if part in ("G", "weld"):
+                m.more.append(link := th.ThermalConductor(G=1e8 if part == "weld" else 2 + place))
+                m.connect(port, link.port_a)
+                port = link.port_b
+            elif part == "cell":
+                m.connect(port, m.cell[3].port)
+            else:
+                is_wall = part == "wall"
+                end = th.TemperatureSource(T=310) if is_wall else th.HeatCapacitor(C=5)
+                m.more.append(end)
+                m.connect(port, end.port)
+    return m
+
+
 @needs("cholmod")
-def test_ctrl_c_passes_through_a_solve(monkeypatch):
-    solve, calls = suitesparse.Outside._solve, []
+@pytest.mark.parametrize(
+    ("parts", "cells"),
+    [
+        ("G C", [63]),
+        ("G C", [63, 63, 0]),
+        ("G C", range(64)),
+        ("G C G C", [21]),
+        ("G G C", range(64)),
+        ("G G wall", range(16)),
+        ("G G G cell", [63, 40]),
+        ("weld cell", [63]),
+    ],
+)
+def test_parts_in_series_leave_a_mesh_symmetric(parts, cells):
+    model = ac.compile(with_chains(parts, cells))
+    options = {"solver": "bdf", "rtol": 1e-9}
+    own, other = (ac.simulate(model, 50, linear_solver=n, **options) for n in ("auto", "cholmod"))
+    assert (own.stats.linear_solver, other.stats.linear_solver) == ("builtin", "cholmod")
+    assert_follows(other["*.T"], own["*.T"], 1e-7)
+    assert other.stats.steps < 1.1 * own.stats.steps  # inexact solves would cost steps
+
+
+@pytest.mark.parametrize("name", ["builtin", "cholmod", "klu", "amd"])
+def test_a_model_without_unknowns_needs_no_library(monkeypatch, name):
+    monkeypatch.setattr(suitesparse, "module", lambda name: SimpleNamespace())
+    result = ac.simulate(dae(lambda s: [s.y == ac.sin(ac.time)], y=None), 1, linear_solver=name)
+    assert_follows(result["y"], np.sin(result.t), 1e-14)
+    assert result.stats.linear_solver == name
+
+
+@needs("cholmod")
+@pytest.mark.parametrize("method", ["_solve", "_factor"])
+@pytest.mark.parametrize("count", range(8, 14))
+def test_ctrl_c_passes_through_the_library(monkeypatch, method, count):
+    model = ac.compile(driven_plate(5))
+    whole = ac.simulate(model, 2000, linear_solver="cholmod", times="steps")
+    work, calls = getattr(suitesparse.Outside, method), []
 
     def interrupted(*arguments):
-        calls.append(solve(*arguments))
-        if len(calls) == 20:
+        calls.append(None)
+        if len(calls) == count:
             raise KeyboardInterrupt
+        work(*arguments)
 
-    monkeypatch.setattr(suitesparse.Outside, "_solve", interrupted)
-    with pytest.raises(ac.Interrupted):
-        ac.simulate(workloads.plate(5), 2000, linear_solver="cholmod")
+    monkeypatch.setattr(suitesparse.Outside, method, interrupted)
+    with pytest.raises(ac.Interrupted) as caught:
+        ac.simulate(model, 2000, linear_solver="cholmod", times="steps")
+    so_far = caught.value.result
+    assert len(calls) == count
+    assert_follows(so_far["*.T"], whole["*.T"][:, : len(so_far.t)], 1e-9)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,18 @@
-"""The addresses through which kernels call external functions: `double f(double, ...)`."""
+"""The addresses through which kernels call external functions.
+
+A kernel calls `double f(double, ..., void *extra)`. A C or numba function ignores the last
+argument. For a Python function `f` is an adapter, and `extra` the callback that the adapter calls.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
+from acausal.native import objects
+from acausal.native.callbacks import Callback
 from acausal.symbolic.external import Fault, Function
 
 Call = tuple[Function, int]
@@ -19,35 +24,48 @@ class Calls:
 
     def __init__(self) -> None:
         self.fault: Fault | None = None
-        self._interruption: BaseException | None = None
-        self._pointers: dict[Call, Any] = {}
+        self._callbacks: dict[Call, tuple[objects.Library, Callback]] = {}
 
-    def address(self, call: Call) -> int:
-        if call not in self._pointers:
-            self._pointers[call] = _native(call[0]._function, call[1]) or self._callback(*call)
-        return ctypes.cast(self._pointers[call], ctypes.c_void_p).value or 0
+    def addresses(self, call: Call) -> tuple[int, int]:
+        """Return `f` and `extra`, which are valid while this object and the function live."""
+        function, count = call
+        if pointer := _native(function._function, count):
+            return ctypes.cast(pointer, ctypes.c_void_p).value or 0, 0
+        if call not in self._callbacks:
+            self._callbacks[call] = _adapter(count), self._callback(function, count)
+        adapter, callback = self._callbacks[call]
+        return adapter.address("adapt"), callback.address
 
-    def pass_on_interruption(self) -> None:
-        """Ctrl-C inside a callback cannot travel through native code; raise it now."""
-        if self._interruption is not None:
-            raise self._interruption
+    def _callback(self, function: Function, count: int) -> Callback:
+        view: Any = (ctypes.c_double * (count + 1)).from_address
 
-    def _callback(self, function: Function, count: int) -> Any:
-        def call(*arguments: float) -> float:
-            try:
-                return math.nan if self._interruption else function._guarded(arguments, self._note)
-            except BaseException as interruption:
-                self._interruption = interruption
-                return math.nan
+        def call(address: int) -> None:
+            numbers = view(address)
+            numbers[count] = function._guarded(tuple(numbers[:count]), self._note)
 
-        return _prototype(count)(call)
+        return Callback(call)
 
     def _note(self, fault: Fault) -> None:
         self.fault = fault
 
 
-def _prototype(count: int) -> Any:
-    return ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))
+@functools.cache
+def _adapter(count: int) -> objects.Library:
+    """Compile a function that hands a callback one array: the arguments, then the result.
+
+    The result starts as NaN, which remains if the callback is interrupted.
+    """
+    names = [f"%x{k}" for k in range(count)]
+    parameters = "".join(f"double {name}, " for name in names)
+    lines = [f"define double @adapt({parameters}ptr %callback) {{"]
+    lines.append(f"%numbers = alloca double, i32 {count + 1}")
+    for k, value in enumerate([*names, "0x7FF8000000000000"]):
+        lines.append(f"%at{k} = getelementptr double, ptr %numbers, i64 {k}")
+        lines.append(f"store double {value}, ptr %at{k}")
+    lines.append("call void %callback(ptr %numbers)")
+    lines += [f"%result = load double, ptr %at{count}", "ret double %result", "}"]
+    text = "\n".join(lines)
+    return objects.load(f"adapter {text}", lambda: objects.parse(text), level=0)
 
 
 def _native(function: Any, count: int) -> Any:
@@ -55,12 +73,16 @@ def _native(function: Any, count: int) -> Any:
     if hasattr(function, "restype"):
         types = [function.restype, *function.argtypes]
         return function if types == [ctypes.c_double] * (count + 1) else None
-    compiled = _from_numba(function, count) if hasattr(function, "py_func") else None
-    return compiled and compiled.ctypes
+    if not hasattr(function, "py_func"):
+        return None
+    # The wrapper refers to the function, so a cache elsewhere would keep both for ever.
+    wrappers = vars(function).setdefault("_acausal_wrappers", {})
+    if count not in wrappers:
+        wrappers.setdefault(count, _from_numba(function, count))  # another thread may be first
+    return wrappers[count] and wrappers[count].ctypes
 
 
-@functools.lru_cache(maxsize=None)  # noqa: UP033 - kernels hold the address for good
-def _from_numba(function: Callable[..., float], count: int) -> Any:
+def _from_numba(function: Any, count: int) -> Any:
     """A C function drops an exception and returns 0. This one returns NaN."""
     import numba
 

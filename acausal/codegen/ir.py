@@ -153,7 +153,9 @@ class _Loop:
             return self._emit(f"{_ARITHMETIC[op]} double {args[0]}, {args[1]}")
         if op == "call":
             place = self._calls.index((node.args[0].value, len(args) - 1))
-            return self._invoke(self._load("ptr", "%functions", str(place)), args[1:])
+            callee, extra = (self._load("ptr", "%functions", str(2 * place + k)) for k in (0, 1))
+            passed = ", ".join([*(f"double {arg}" for arg in args[1:]), f"ptr {extra}"])
+            return self._emit(f"call double {callee}({passed})")
         if op == "lookup":
             return self._look_up(node, args[1:])
         if op in ("held", "delayed"):

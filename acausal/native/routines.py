@@ -22,6 +22,7 @@ from typing import Any, TypeVar, cast
 
 from acausal.arrays import Floats
 from acausal.native import linking, objects
+from acausal.native.callbacks import raise_pending_error
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,7 +44,8 @@ def routine(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """Let Python call `function` natively, with the GIL released.
 
-    It takes records, `int` and `float`, as annotated, and returns an `int`.
+    It takes records, `int` and `float`, as annotated, and returns an `int`. It raises what a
+    callback has raised in the meantime.
     """
     name = _name(function)
     _entries[name] = function
@@ -51,6 +53,7 @@ def entry(function: Function) -> Function:
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
         result: int = _bound(name)(*[getattr(each, "address", each) for each in arguments])
+        raise_pending_error()
         return result
 
     return cast(Function, call)

@@ -38,7 +38,6 @@ class Equations:
         problem = self._problem
         problem.z[self._slots] = x
         evaluate(problem)
-        problem.owner.calls.pass_on_interruption()
         return problem.residual[self._rows], problem.jacobian[self._entries]
 
     def springs(self, x: Floats, sign: int) -> Floats:

@@ -182,9 +182,6 @@ class Integration:
 
     def attend(self, outcome: int, most_steps: float = np.inf) -> None:
         """Do what the native loop has come back for."""
-        self.problem.owner.calls.pass_on_interruption()
-        if self._outside:
-            self._outside.pass_on()
         if outcome == status.FINISHED:
             return
         if outcome != status.RUNNING and not self._make_room(outcome):

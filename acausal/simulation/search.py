@@ -48,9 +48,7 @@ def solve(program: Program, problem: Problem, closure: Closure) -> int:
 
 
 def newton(problem: Problem, closure: Closure) -> int:
-    outcome = closure.with_room(lambda: solve_start(problem, closure))
-    problem.owner.calls.pass_on_interruption()
-    return outcome
+    return closure.with_room(lambda: solve_start(problem, closure))
 
 
 def with_limits(problem: Problem, attempt: Callable[[], bool]) -> bool:

@@ -136,7 +136,6 @@ class Steady:
     def jacobian(self) -> Any:
         problem = self.problem
         evaluate(problem)
-        problem.owner.calls.pass_on_interruption()
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
         return sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
 
@@ -204,7 +203,6 @@ class Steady:
 
     def _reach(self, z: Floats) -> Floats:
         evaluate(self.problem)
-        self.problem.owner.calls.pass_on_interruption()
         return self.problem.reach(abs(z) + 1e-3 * self.problem.scale)
 
     def _drift_is_consistent(self) -> bool:

@@ -42,8 +42,7 @@ def factor_shifted(
         place, is_rate = 2 * closure.places[k], closure.is_rate[k]
         values[place] += problem.jacobian[k] * (real if is_rate else 1.0)
         values[place + 1] += problem.jacobian[k] * (imaginary if is_rate else 0.0)
-    factor_complex(factors, closure.lu)
-    return OK
+    return factor_complex(factors, closure.lu)
 
 
 @entry

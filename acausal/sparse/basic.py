@@ -24,6 +24,7 @@ from acausal.sparse.lu import (
 )
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
+from acausal.sparse.polling import is_interrupted
 
 _NOISE = 2e-15  # of each entry and product
 _MARGIN = 300.0
@@ -80,7 +81,7 @@ def _factor(work: BasicSolver) -> int:
     forget_pivots(lu)
     for j in range(lu.size):
         first = reach(lu, j)
-        if not has_room(lu, j, first):
+        if is_interrupted(lu, lu.size - first) or not has_room(lu, j, first):
             return 0
         row = _eliminate_column(work, j, first)
         inverse, below = 1.0 / lu.work[row] if row >= 0 else 0.0, lu.lower_starts[j]

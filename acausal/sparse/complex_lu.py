@@ -6,6 +6,8 @@ from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.sparse.factors import LU
+from acausal.sparse.lu import FACTORED, NEEDS_ROOM
+from acausal.sparse.polling import column_entries, is_interrupted
 
 
 class ComplexLU(Record):
@@ -31,10 +33,15 @@ class ComplexLU(Record):
 
 
 @routine
-def factor_complex(factors: ComplexLU, like: LU) -> None:
-    """A poor pivot goes unnoticed here, and shows as an iteration that does not converge."""
+def factor_complex(factors: ComplexLU, like: LU) -> int:
+    """Factor `factors.values`. Ctrl-C gives `NEEDS_ROOM`, as it does in `lu.factor`.
+
+    A poor pivot goes unnoticed here, and shows as an iteration that does not converge.
+    """
     work = factors.work
     for j in range(like.size):
+        if like.poll and is_interrupted(like, column_entries(like, j)):
+            return NEEDS_ROOM
         for k in range(like.starts[j], like.starts[j + 1]):
             row = like.rows[k]
             value = _get(factors.values, k) * like.row_scale[row]
@@ -53,6 +60,7 @@ def factor_complex(factors: ComplexLU, like: LU) -> None:
         _put(factors.inverse_pivots, j, inverse)
         for k in range(like.lower_starts[j], like.lower_starts[j + 1]):
             _put(factors.lower, k, _take(work, like.lower_rows[k]) * inverse)
+    return FACTORED
 
 
 @routine

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from acausal.arrays import Floats, Ints
+from acausal.native.callbacks import Callback
 from acausal.native.records import Record
+
+_MIN_POLLED_SIZE = 1_001  # a smaller matrix is factored in a fraction of a second, even if dense
 
 
 class LU(Record):
@@ -15,7 +20,11 @@ class LU(Record):
     values: Floats  # one spare place at the end takes entries that belong nowhere
     row_scale: Floats
 
-    outside_factor: int  # kernels that take the work over, if any: see `suitesparse`
+    poll: int  # a callback in which Python can notice Ctrl-C, if any
+    work_since_poll: int
+    callback_failed: Floats  # one number: set before each callback, and cleared by it at its end
+
+    outside_factor: int  # callbacks that take the work over, if any: see `suitesparse`
     outside_solve: int
     is_outside: int  # they have made the present factors
 
@@ -57,6 +66,20 @@ class LU(Record):
         self.allocate(size, "row_scale", "inverse_pivots", "step_of_row", "work", "magnitude")
         self.allocate(size, "reached", "stack", "cursor", "seen_in", "run_length")
         self.reserve(max(capacity, 2 * (len(rows) + size)))
+        self.allocate(1, "callback_failed")
+        if size >= _MIN_POLLED_SIZE:
+            self._poll = self.new_callback(lambda _: None)
+            self.poll = self._poll.address
+
+    def new_callback(self, work: Callable[[int], object]) -> Callback:
+        """Return a callback for `polling.call_back`, which does the work and reports that."""
+        failed = self.callback_failed  # a reference to `self` would delay freeing the factors
+
+        def answer(address: int) -> None:
+            work(address)
+            failed[0] = 0.0
+
+        return Callback(answer)
 
     def reserve(self, capacity: int) -> None:
         """Make room for this many entries in each factor. The factors are lost."""

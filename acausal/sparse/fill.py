@@ -26,7 +26,7 @@ def work_per_entry(lu: LU) -> float:
     tree.allocate(lu.size, "parent", "seen_in", "heights")
     _count(lu, tree)
     heights = tree.heights.astype(np.float64)
-    return float(heights @ heights / (2 * heights.sum() + lu.size))
+    return float(heights @ heights / (2 * heights.sum() + max(lu.size, 1)))
 
 
 @entry

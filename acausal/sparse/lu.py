@@ -7,9 +7,12 @@ chosen anew when one has become small.
 
 from __future__ import annotations
 
+import math
+
 from acausal.arrays import Floats
-from acausal.native.routines import call_kernel, larger, routine
+from acausal.native.routines import larger, routine
 from acausal.sparse.factors import LU
+from acausal.sparse.polling import call_back, column_entries, is_interrupted
 from acausal.sparse.supernodes import eliminate_four, find_supernodes, substitute_by_rows
 from acausal.sparse.symmetric import can_take_half, eliminate_below
 
@@ -24,9 +27,14 @@ _MUCH_FILL = 4  # multiplications for each entry of the factors
 
 @routine
 def factor(lu: LU) -> int:
-    """Factor `lu.values`. After `NEEDS_ROOM`, reserve more and call again."""
+    """Factor `lu.values`. After `NEEDS_ROOM`, reserve more and call again.
+
+    Ctrl-C gives `NEEDS_ROOM` too, since every caller passes that straight on to Python.
+    """
+    lu.callback_failed[0] = 0.0
     if lu.outside_factor:
-        call_kernel(lu.outside_factor, lu.values, lu.values, 0, lu.work)
+        if not call_back(lu, lu.outside_factor, lu.values):
+            return NEEDS_ROOM
         if lu.is_outside:
             return FACTORED
     scale_rows(lu)
@@ -34,7 +42,10 @@ def factor(lu: LU) -> int:
     is_done = lu.has_pivots != 0 and _refactor(lu, takes_half)
     if is_done and takes_half:
         return FACTORED
-    status = FACTORED if is_done else _factor_with_pivoting(lu)
+    status = FACTORED if is_done or lu.callback_failed[0] else _factor_with_pivoting(lu)
+    if lu.callback_failed[0]:
+        lu.has_pivots = 0
+        return NEEDS_ROOM
     for k in range(lu.lower_starts[lu.size] * lu.has_mirror):
         lu.mirror[k] = lu.upper[lu.mirrored[k]]
     return status
@@ -44,7 +55,11 @@ def factor(lu: LU) -> int:
 def solve(lu: LU, b: Floats, x: Floats) -> None:
     """Solve A·x = b. The two arrays must not overlap."""
     if lu.is_outside:
-        call_kernel(lu.outside_solve, b, b, 0, x)
+        for row in range(lu.size):
+            x[row] = b[row]
+        if not call_back(lu, lu.outside_solve, x):
+            for row in range(lu.size):
+                x[row] = math.nan
         return
     for row in range(lu.size):
         x[lu.step_of_row[row]] = b[row] * lu.row_scale[row]
@@ -175,6 +190,8 @@ def _factor_with_pivoting(lu: LU) -> int:
     lu.operations = 0
     for j in range(lu.size):
         first = reach(lu, j)
+        if is_interrupted(lu, lu.size - first):
+            return NEEDS_ROOM
         if not has_room(lu, j, first):
             lu.is_full = 1
             return NEEDS_ROOM
@@ -225,9 +242,11 @@ def _choose_pivot(lu: LU, j: int, first: int) -> int:
 
 @routine
 def _refactor(lu: LU, takes_half: bool) -> bool:
-    """Factor with the old pattern and pivots; false if a pivot has become too small."""
+    """Factor with the old pattern and pivots; false if one has become too small, or at Ctrl-C."""
     work = lu.work
     for j in range(lu.size):
+        if lu.poll and is_interrupted(lu, column_entries(lu, j)):
+            return False
         for k in range(lu.starts[j], lu.starts[j + 1]):
             work[lu.step_of_row[lu.rows[k]]] = lu.values[k] * lu.row_scale[lu.rows[k]]
         before = abs(work[j])

@@ -17,6 +17,7 @@ from acausal.sparse.factors import LU
 from acausal.sparse.lu import forget_pivots, has_room, reach, store_column
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
+from acausal.sparse.polling import is_interrupted
 
 _PRIME = 2147483629  # products fit in 63 bits, and residues are exact in the LU's float arrays
 _LOWEST_EXPONENT = -1130
@@ -81,7 +82,7 @@ def _factor(lu: LU) -> int:
     forget_pivots(lu)
     for j in range(lu.size):
         first = reach(lu, j)
-        if not has_room(lu, j, first):
+        if is_interrupted(lu, lu.size - first) or not has_room(lu, j, first):
             return 0
         pivot_row = _eliminate_column(lu, j, first)
         inverse = _inverse(int(lu.work[pivot_row])) if pivot_row >= 0 else 0

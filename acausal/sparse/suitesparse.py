@@ -11,13 +11,13 @@ import ctypes
 import functools
 import importlib
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from acausal.arrays import Floats, Indices, indices
+from acausal.sparse.condensation import Condensation, Solve
 from acausal.sparse.factors import LU
 from acausal.sparse.fill import work_per_entry
 from acausal.sparse.pattern import components, graph, search
@@ -27,9 +27,6 @@ _FEWEST_UNKNOWNS = 2000
 _THIN_FACTORS, _DENSE_FACTORS = 4, 120  # multiplications for each entry
 _COSTLY = 1 << 60  # operations, so that factors are kept while they serve
 _ASYMMETRY = 1e-12
-_KERNEL = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
-
-Solve = Callable[[Floats], Any]
 
 
 @functools.cache
@@ -53,32 +50,16 @@ class Outside:
     def __init__(self, lu: LU, method: _Cholmod | _Klu, work: float) -> None:
         self._lu, self._method, self._work = lu, method, work
         self.name, self.is_used = method.name, False
-        self._raised: BaseException | None = None
-        self._callbacks = [_KERNEL(self._guarded(each)) for each in (self._factor, self._solve)]
-        addresses = [ctypes.cast(each, ctypes.c_void_p).value or 0 for each in self._callbacks]
-        lu.outside_factor, lu.outside_solve = addresses
+        if lu.size == 0:  # the libraries refuse an empty matrix, and no other solver has any work
+            self.is_used = True
+            return
+        self._callbacks = [lu.new_callback(each) for each in (self._factor, self._solve)]
+        lu.outside_factor, lu.outside_solve = (each.address for each in self._callbacks)
 
     def close(self) -> None:
         self._lu.outside_factor = self._lu.is_outside = 0
 
-    def pass_on(self) -> None:
-        """What was raised in a callback, such as Ctrl-C, cannot pass through native code."""
-        raised, self._raised = self._raised, None
-        if raised is not None:
-            raise raised
-
-    def _guarded(self, work: Callable[[int, int], None]) -> Callable[..., None]:
-        def callback(source: int, _: int, __: int, target: int) -> None:
-            for _attempt in range(3):
-                try:
-                    return work(source, target)
-                except BaseException as error:
-                    self._raised = self._raised or error
-            self._view(target)[:] = np.nan
-
-        return callback
-
-    def _factor(self, *_: int) -> None:
+    def _factor(self, _: int) -> None:
         lu = self._lu
         lu.is_outside = 0
         if (solve := self._method.factored(lu.values[:-1])) is not None:
@@ -88,12 +69,11 @@ class Outside:
         elif not self.is_used:
             self.close()
 
-    def _solve(self, source: int, target: int) -> None:
-        self._view(target)[:] = self._solved(self._view(source))
-
-    def _view(self, address: int) -> Floats:
+    def _solve(self, address: int) -> None:
+        """Replace the right-hand side at this address by the solution."""
         memory: Any = (ctypes.c_double * self._lu.size).from_address(address)
-        return np.frombuffer(memory)
+        x = np.frombuffer(memory)
+        x[:] = self._solved(x)
 
 
 def take_over(lu: LU, choice: str) -> Outside | None:
@@ -147,19 +127,22 @@ class _Cholmod:
     def __init__(self, pattern: Any) -> None:
         size, entries = pattern.shape[0], pattern.tocoo()
         labels = components(entries.row, entries.col, size, strong=True)
-        is_core, every = labels == np.bincount(labels).argmax(), np.arange(size)
+        is_core, every = labels == np.bincount(labels, minlength=1).argmax(), np.arange(size)
         is_read = search(entries.row, entries.col, size, np.flatnonzero(is_core)[:1])[0]
         self._stages = [
             (own, _Block(pattern, own, own), _Block(pattern, own, every))
             for own in map(np.flatnonzero, (is_read & ~is_core, is_core, ~is_read))
         ]
         self._factors: Any = None
+        self._analysed: Any = None
+        """The matrix from whose pattern the factors were laid out."""
+        self._condensation: Condensation | None = None
 
     def factored(self, values: Floats) -> Solve | None:
         solves: list[tuple[Indices, Solve, Any]] = []
         for k, (own, block, rows) in enumerate(self._stages):
             if len(own):
-                solve = (self._cholesky if k == 1 else _superlu)(block.of(values))
+                solve = (self._factor_core if k == 1 else _superlu)(block.of(values))
                 if solve is None:
                     return None
                 solves.append((own, solve, rows.of(values).tocsr() if solves else None))
@@ -172,12 +155,22 @@ class _Cholmod:
 
         return in_turn
 
+    def _factor_core(self, matrix: Any) -> Solve | None:
+        if self._condensation is None:
+            if solve := self._cholesky(matrix.copy()):
+                return solve
+            self._condensation = Condensation(matrix)
+        # A matrix that was indefinite only once may have no chains.
+        return self._condensation.factor(matrix, self._cholesky) or self._cholesky(matrix)
+
     def _cholesky(self, matrix: Any) -> Solve | None:
         """Each balance may have been written with either sign."""
         cholmod, signs = module("cholmod"), np.sign(matrix.diagonal())
         matrix.data *= signs[matrix.indices]
         if not _is_symmetric(matrix):
             return None
+        if self._analysed is None or not _has_same_pattern(matrix, self._analysed):
+            self._factors, self._analysed = None, matrix
         try:
             if hasattr(cholmod, "CholeskyFactor"):  # from version 0.5 on
                 matrix = sparse.csc_array(matrix)
@@ -196,11 +189,15 @@ class _Cholmod:
         return lambda b: self._factors(signs * b)
 
 
+def _has_same_pattern(a: Any, b: Any) -> bool:
+    return np.array_equal(a.indptr, b.indptr) and np.array_equal(a.indices, b.indices)
+
+
 def _is_symmetric(matrix: Any) -> bool:
-    mirror = matrix.T.tocsc()
-    if not np.array_equal(mirror.indices, matrix.indices):
-        return False
-    return bool((abs(mirror.data - matrix.data) <= _ASYMMETRY * abs(matrix.data)).all())
+    """Differences count against the diagonal, since small entries may come from cancellation."""
+    difference, sizes = (matrix - matrix.T).tocoo(), np.sqrt(abs(matrix.diagonal()))
+    allowed = _ASYMMETRY * sizes[difference.row] * sizes[difference.col]
+    return bool((abs(difference.data) <= allowed).all())
 
 
 def _superlu(matrix: Any) -> Solve | None:

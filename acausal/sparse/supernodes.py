@@ -9,6 +9,7 @@ from __future__ import annotations
 from acausal.arrays import Floats, Ints
 from acausal.native.routines import routine
 from acausal.sparse.factors import LU
+from acausal.sparse.polling import column_entries, is_interrupted
 
 
 @routine
@@ -56,6 +57,8 @@ def substitute_by_rows(lu: LU, x: Floats) -> None:
 def find_supernodes(lu: LU) -> None:
     starts, rows = lu.lower_starts, lu.lower_rows
     for j in range(lu.size - 1, -1, -1):
+        if is_interrupted(lu, column_entries(lu, j)):
+            return
         _sort(rows, lu.lower, starts[j], starts[j + 1])
         _sort(lu.upper_rows, lu.upper, lu.upper_starts[j], lu.upper_starts[j + 1])
         count = starts[j + 1] - starts[j]

@@ -162,7 +162,6 @@ class _Search:
     def _step(self, matrix: BalanceMatrix) -> Floats:
         problem = self._problem
         evaluate(problem)
-        problem.owner.calls.pass_on_interruption()
         away = problem.z - self._start.point[: len(problem.z)]
         freed = self._free - self._first_free
         return matrix.step(problem.residual, self._misses(), problem.z, away, freed)

@@ -1,0 +1,59 @@
+"""Calls from native code back into Python.
+
+An exception cannot travel through native code. It is kept here, and raised once the native call
+has returned. Until then the callbacks of that thread do nothing, so that the call ends soon.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable, Generator
+
+_PROTOTYPE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+class _ThreadState(threading.local):
+    error: BaseException | None = None
+
+
+_thread = _ThreadState()
+
+
+class Callback:
+    """A C function `void f(void *data)` that runs `work(data)`, for as long as this object lives.
+
+    `work` may be cut short or skipped, so the caller must be able to see whether it was done.
+    Only one thread may call it at a time.
+    """
+
+    def __init__(self, work: Callable[[int], object]) -> None:
+        server = _serve(work)
+        next(server)
+        self._pointer = _PROTOTYPE(server.send)
+        self.address = ctypes.cast(self._pointer, ctypes.c_void_p).value or 0
+
+
+def raise_pending_error() -> None:
+    """Raise what a callback has raised in this thread, if anything."""
+    if _thread.error is not None:
+        error, _thread.error = _thread.error, None
+        raise error
+
+
+def _serve(work: Callable[[int], object]) -> Generator[None, int, None]:
+    """Run `work` for each value that is sent.
+
+    Ctrl-C during native code is raised at the first instruction that Python runs next. In a plain
+    function that lies before any `try`, and ctypes would drop it. A generator resumes inside one.
+    """
+    while True:
+        try:
+            while True:
+                data = yield
+                if _thread.error is None:
+                    work(data)
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            _thread.error = error
