@@ -135,9 +135,9 @@ class Experiment:
         span = f"{counted(len(self.t), 'sample')} from {self.t[0]:g} to {self.t[-1]:g} s"
         return f"<Experiment{name}: {span}; {applied or 'no input'} → {seen}>"
 
-    def _source(self, key: Any) -> Any:
+    def _source(self, key: Any, values: Any) -> Any:
         """What drives this input. A sample that changes nothing would only cost a restart."""
-        values, method = self.inputs[key], self.method[key]
+        method = self.method[key]
         if not _has(values):
             return values
         is_needed = np.ones(len(values), dtype=bool)

@@ -9,10 +9,12 @@ import numpy as np
 from acausal.analysis.fitting.autoregression import spread_along
 from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.directions import Directions
+from acausal.analysis.fitting.input_noise import propagate_input_noise
 from acausal.analysis.fitting.noise import Noise
 from acausal.analysis.fitting.precision import Precision
 from acausal.analysis.fitting.search import Outcome, directions_of
 from acausal.arrays import Floats, floats
+from acausal.errors import listing
 
 _CHANCE = 1e-3  # that a sigma which is right gets doubted
 _STRETCH, _MOST_STRETCHES = 25, 20  # samples; in one series
@@ -26,19 +28,29 @@ class StandardErrors:
         self.sigma = sigma = noise.sigma(best.residuals)
         sizes = np.maximum(abs(best.values), best.sizes)
         seen = directions_of(problem, best.slopes, 1 / sigma, sizes)
-        residuals, self.rank = noise.loss.effective(best.residuals / sigma), seen.rank
-        variances, self.freedom = self._variances(residuals, seen)
-        spread = seen.left.T @ (variances[:, None] * seen.left)
-        self.precision = white = Precision(problem.unknowns, best.values, seen, spread)
-        self.widening = np.ones(len(sizes))
         is_noise = (abs(best.residuals) > 100 * noise.floor).any() and seen.rank
+        inputs = propagate_input_noise(problem, best, sigma, seen) if is_noise else None
+        residuals = best.residuals / sigma - (inputs.in_residuals if inputs else 0)
+        residuals, self.rank = noise.loss.effective(residuals), seen.rank
+        variances, self.freedom = self._variances(residuals, seen)
+
+        def precision_of(spread: Floats) -> Precision:
+            total = spread + inputs.spread if inputs else spread
+            return Precision(problem.unknowns, best.values, seen, total)
+
+        self.precision = white = precision_of(seen.left.T @ (variances[:, None] * seen.left))
+        self.widening = np.ones(len(sizes))
+        if inputs:
+            self.freedom = min(self.freedom, inputs.probes)
+            self.notes.append(
+                f"The errors allow for white noise in the logged {listing(inputs.sizes)}."
+            )
         if is_noise and (spread := spread_along(seen.left, residuals, problem.ends)) is not None:
-            self.precision = Precision(problem.unknowns, best.values, seen, spread)
+            self.precision = precision_of(spread)
             self.precision.at_least(white.std)
             self._widen(white.std)
         elif is_noise and (local := self._local_variances(residuals, seen, variances)) is not None:
-            spread = seen.left.T @ (local[:, None] * seen.left)
-            self.precision = Precision(problem.unknowns, best.values, seen, spread)
+            self.precision = precision_of(seen.left.T @ (local[:, None] * seen.left))
         if len(residuals) == seen.rank and noise.open:
             self.precision.std[:] = np.nan
             self.notes.append("No sample is left over to tell the noise. Give a sigma for errors.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -72,7 +73,7 @@ class Trial:
         """Before the experiment has rewired its inputs."""
         with self.blamed():
             self.channels = channels_of(experiment, names)
-            sources = {key: experiment._source(key) for key in experiment.inputs}
+            sources = {key: experiment._source(key, v) for key, v in experiment.inputs.items()}
             self._own = _keyed(names, sources, "inputs")
             self._inputs = _merged(_keyed(names, options.inputs, "inputs"), self._own)
             self.rewire({})
@@ -100,6 +101,12 @@ class Trial:
         flat = settings.overridden(self.model._flat, parameters, self._inputs).flat
         self.model = self.model if flat is self.model._flat else Model(flat)
         self._inputs, self._parameters = unwired(self._inputs), unwired(self._parameters)
+
+    def with_samples(self, key: Any, values: Floats) -> Trial:
+        """Return a trial in which one of the experiment's sampled inputs has other values."""
+        other, path = copy.copy(self), key_of(self.model._flat.names, key)
+        other._inputs = self._inputs | {path: self.experiment._source(key, values)}
+        return other
 
     def _take_conditions(self) -> None:
         options, experiment, names = self._options, self.experiment, self.model._flat.names
