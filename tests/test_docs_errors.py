@@ -244,7 +244,7 @@ MISTAKES = {
         dae(lambda s: der(s.x) == 1 + s.x**2, x=0)
     ),
     "sampled parts keep their first values": lambda: run(
-        rc(v=blocks.Sampler(sample_period=0.1, u=1)), initial="steady"
+        rc(v=blocks.DiscretePI(sample_period=0.1, T=1, u=1)), initial="steady"
     ),
     "A result does not hold the past of ac.delay": lambda: run(lagging(), initial=run(lagging())),
     "cannot close with the initial values of": lambda: run(triangle(1, initial={"phi": 0.3})),

@@ -270,3 +270,10 @@ def test_bad_requests(monkeypatch, tmp_path):
     assert_names(message_of(lambda: linear([[np.inf]], [1], [1])), "part.x[0]", "not finite")
     monkeypatch.setitem(sys.modules, "control", None)
     assert_names(message_of(lin.to_control, ac.AcausalError), "acausal[control]")
+
+
+def test_the_export_stays_continuous_whatever_python_control_defaults_to(monkeypatch):
+    monkeypatch.setitem(control.config.defaults, "control.default_dt", True)
+    lag = linear([[-2]], [2], [1]).to_control()
+    assert lag.isctime(strict=True)
+    assert lag.dcgain() == pytest.approx(1)

@@ -97,13 +97,6 @@ def test_a_parameter_can_be_an_input():
     assert_allclose([lin.B[0], lin.D[0]], [[-8, 1], [-8, 1]])
 
 
-def test_a_delay_is_in_the_frequency_response_only():
-    m = dae(lambda s: [der(s.x) == s.u - ac.delay(s.x, 0.3)], x=0, u=ac.Input(default=0))
-    assert_allclose(ac.frequency_response(m, "u", "x", HERTZ).values, 1 / (S + np.exp(-0.3 * S)))
-    with pytest.warns(ac.ModelWarning, match="delay"):
-        assert ac.linearize(m, "u", "x").A.item() == approx(-1)
-
-
 def test_the_gain_at_zero_frequency_beside_a_turning_shaft():
     m = workloads.motor()
     H = ac.frequency_response(m, "supply.v", ["load.w", "load.phi"], [0], at="steady")

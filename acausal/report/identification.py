@@ -78,18 +78,8 @@ def _draw_model(
     label = "model" if number == 0 else None
     gain.plot(hertz[shown], model.decibels[order][shown], "k", lw=1, label=label, zorder=3)
     phase.plot(hertz[shown], degrees[shown], "k", lw=1, zorder=3)
-    apart = np.interp(measured.hertz, hertz, degrees) - _steady_phase(measured)
+    apart = np.interp(measured.hertz, hertz, degrees) - measured.phase_degrees
     return floats(360 * np.round(np.nan_to_num(apart) / 360))
-
-
-def _steady_phase(channel: MeasuredResponse) -> Floats:
-    """In degrees. Only precise points count in unwrapping, or noise would add turns at random."""
-    angles = np.angle(channel.values)
-    is_precise = ~(channel.std > 0.3 * channel.magnitude)
-    if is_precise.any():
-        guide = np.interp(channel.hertz, channel.hertz[is_precise], np.unwrap(angles[is_precise]))
-        angles += 2 * np.pi * np.round((guide - angles) / (2 * np.pi))
-    return floats(np.degrees(angles))
 
 
 def _draw_measured(
@@ -97,7 +87,7 @@ def _draw_measured(
 ) -> None:
     hertz, unit = channel.hertz, channel._unit()
     label = f"{channel.inputs[0]} → {channel.outputs[0]}" + f" [{unit}]" * bool(unit)
-    curves = channel.decibels, _steady_phase(channel) + turns, channel.coherence
+    curves = channel.decibels, channel.phase_degrees + turns, channel.coherence
     for panel, curve in zip(panels, curves, strict=True):
         panel.plot(hertz, curve, ".", color=colour, ms=6 if len(hertz) < 60 else 3, label=label)
     # Two standard errors of the part along the gain, or across it.

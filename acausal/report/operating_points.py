@@ -69,7 +69,7 @@ def _draw_branches(
     stability = np.array(series.stability)
     for branch in np.split(np.arange(len(x)), series.jumps):
         panel.plot(x[branch], y[branch], "C0", lw=1)
-    for word, face in (("stable", "C0"), ("marginal", "0.8"), ("unstable", "w")):
+    for word, face in {"stable": "C0", "marginal": "0.8", "unstable": "w", "unknown": "C1"}.items():
         if (chosen := stability == word).any():
             panel.plot(x[chosen], y[chosen], "o", color="C0", mfc=face, ms=5, label=word)
     panel.set_ylabel(scale.label(path))

@@ -98,7 +98,8 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     record = result._recording
     slots, values = to_carry(record.program, record.p, result._last_point(), result.final.t)
     settings = settings.but(goes_on=math.isclose(result.final.t, settings.start, rel_tol=1e-15))
-    if len(record.program.flat.events.delays.slot):
+    is_steady = record.settings.frozen_at is not None  # then the past is the present
+    if len(record.program.flat.events.delays.slot) and not is_steady:
         warn("A result does not hold the past of ac.delay: the delays begin anew, at their inputs.")
     old = record.program.flat.names
     if old is names:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from acausal.simulation.relaxation import approach, transient
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
 from acausal.simulation.steady import Steady, return_idle_states
+from acausal.simulation.steady_ticks import Ticks
 from acausal.solver import status
 from acausal.solver.newton import solve_step
 from acausal.solver.problem import STILL, TIME, Problem
@@ -38,12 +40,6 @@ def settle(
         return _still(program, problem, p, first), 0.0
     is_linear = problem.is_linear and not len(events.switches.slot)
     is_steered = bool(settings.guess) or settings.is_steered
-    if len(events.actions.trigger) and events.actions.is_sampled.any():
-        warn(
-            "In a steady state the clock stands still, so sampled parts keep their first values. "
-            "To let them settle, run the model and go on from its result."
-        )
-
     triggers = events.actions.trigger[events.actions.is_sampled == 0]
 
     def is_found(origin: Floats, must_be_near: bool, last: Floats | None = None) -> bool:
@@ -59,6 +55,11 @@ def settle(
         return False
 
     with np.errstate(all="ignore"):
+        if events.actions.is_sampled.any() and (
+            (point := _settle_ticks(program, problem, p, lambda near: is_found(near, True)))
+            is not None
+        ):
+            return point, 0.0
         if (is_linear or is_steered) and is_found(first, False):
             return first, 0.0
         if not is_linear:
@@ -72,6 +73,46 @@ def settle(
                 return first, 0.0
     problem.move_to(first)
     raise _no_steady_state(program, problem)
+
+
+def _settle_ticks(
+    program: Program, problem: Problem, p: Floats, finish: Callable[[Floats], bool]
+) -> Floats | None:
+    """Settle as many sampled parts as can be, and warn of the rest.
+
+    Returns the point from which `finish` has found the steady state, or None if none has settled.
+    """
+    first, ticks, actions = (
+        problem.point.copy(),
+        Ticks(program, problem, p),
+        program.flat.events.actions,
+    )
+    attempts = dict.fromkeys(
+        map(tuple, (ticks.is_solvable, ticks.is_solvable & ticks.is_essential))
+    )
+    found, settled = None, indices([])
+    for chosen in [np.array(each) for each in attempts if any(each)]:
+        for point in ticks.approach(first, chosen):
+            if finish(point) and not (ticks.find_unsettled() & chosen).any():
+                ticks.settle_outputs()
+                found, settled = (
+                    point,
+                    np.setdiff1d(ticks.triggers, ticks.triggers[ticks.find_unsettled()]),
+                )
+                break
+        if found is not None:
+            break
+    else:
+        problem.move_to(first)
+    if len(left := np.setdiff1d(actions.trigger[actions.is_sampled != 0], settled)):
+        _warn_of_unsettled(program, left)
+    return found
+
+
+def _warn_of_unsettled(program: Program, triggers: Indices) -> None:
+    opening = "These sampled parts keep their first values, since they do not come to rest:"
+    remedy = "To see what they do, run the model and go on from its result."
+    warn("\n".join([opening, *describe_held(program.flat, triggers), remedy]))
 
 
 def _still(program: Program, problem: Problem, p: Floats, first: Floats) -> Floats:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
+from scipy.sparse.linalg import splu
 
 from acausal.arrays import Floats, Indices
 from acausal.simulation.program import Program
@@ -21,9 +21,6 @@ from acausal.tangents.reading import read_slots
 
 _MOST_AT_ONCE = 2_000_000  # places times directions
 _BACKWARD_ERROR = 1e-11
-_SHIFTS = 1.618 * 10.0 ** np.arange(15)
-
-Operator = Callable[[Any], Any]
 
 
 class Linearised:
@@ -47,9 +44,13 @@ class Linearised:
             rates[:, own], values[:, own] = tangent.z[self.rates], read_slots(tangent, slots)[1]
         return rates, values
 
-    def by_parameters(self, dp: Lines, slots: Indices) -> tuple[Floats, Floats]:
+    def by_parameters(
+        self, dp: Lines, slots: Indices, held: Indices, directions: Sequence[int]
+    ) -> tuple[Floats, Floats]:
+        """The same along `dp`, and by each `held` position of the clock in its own direction."""
         tangent = Tangent(self.program, self.problem, self.p, dp)
         tangent.settle_held()
+        tangent.clock[held, list(directions)] = 1
         tangent.solve(self.program.holding(self.states))
         return tangent.z[self.rates], read_slots(tangent, slots)[1]
 
@@ -63,10 +64,10 @@ class Pencil:
         evaluate(problem)
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
         whole: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.spare + 1))
-        self._values, self._rates = (
+        self.values, self.rates = (
             whole[:, places].tocsr()[closure.rows] for places in (closure.slots, closure.rates)
         )
-        self._sizes = abs(self._values), abs(self._rates)
+        self._sizes = abs(self.values), abs(self.rates)
         self._native: Shifted | None = None
 
     def respond(self, s: complex, forcing: Any) -> Any:
@@ -75,7 +76,7 @@ class Pencil:
         solution = self._by_known_pivots(s, right_side)
         if solution is None:
             try:
-                solution = splu(sparse.csc_array(self._values + complex(s) * self._rates)).solve(
+                solution = splu(sparse.csc_array(self.values + complex(s) * self.rates)).solve(
                     right_side
                 )
             except RuntimeError:
@@ -99,44 +100,9 @@ class Pencil:
             if outcome != status.OK:
                 return None
             solution = solution + (native.solutions[:, 0] + 1j * native.solutions[:, 1])
-            left = right_side - self._values @ solution - s * (self._rates @ solution)
+            left = right_side - self.values @ solution - s * (self.rates @ solution)
             size = abs(solution)
             terms = self._sizes[0] @ size + abs(s) * (self._sizes[1] @ size) + abs(right_side)
             if (abs(left) <= _BACKWARD_ERROR * terms + 1e-280).all():
                 return solution
         return None
-
-    def slowest_poles(self, count: int) -> Any:
-        """By Arnoldi's method on the inverse, shifted a little since zero may be a pole."""
-        shift = 1e-9
-        return shift - 1 / self._largest(self._inverse(shift), count, tol=1e-10)
-
-    def growing_poles(self, slowest: float) -> Any:
-        """Cayley's (σ + λ)/(σ − λ) is largest for those, and tells best for those near σ."""
-        probe, is_state = np.cos(np.arange(self._closure.size)), self._sizes[1].sum(axis=0) > 0
-        for shift in (slowest or 1) * _SHIFTS:
-            inverse = self._inverse(shift)
-            try:
-                gains = self._largest(_cayley(inverse, shift), 1, tol=1e-9, ncv=30, maxiter=2)
-            except ArpackNoConvergence as unfinished:
-                gains = np.asarray(unfinished.eigenvalues)
-            if len(gains := gains[abs(gains) > 1 + 1e-6]):
-                poles = shift * (gains - 1) / (gains + 1)
-                return np.union1d(poles, poles.conj())
-            if abs(shift * inverse(probe) - probe)[is_state].max() < 0.01:  # past the fastest pole
-                break
-        return np.zeros(0, dtype=complex)
-
-    def _inverse(self, shift: float) -> Operator:
-        """Its eigenvalues are 1/(shift − λ)."""
-        factors = splu(sparse.csc_array(self._values + shift * self._rates))
-        return lambda x: factors.solve(self._rates @ x)
-
-    def _largest(self, operator: Operator, count: int, **options: Any) -> Any:
-        size, kind = self._closure.size, cast("Any", LinearOperator)
-        matrix, first = kind((size, size), operator, dtype=float), np.cos(np.arange(size))
-        return eigs(matrix, count, v0=first, return_eigenvectors=False, **options)
-
-
-def _cayley(inverse: Operator, shift: float) -> Operator:
-    return lambda x: 2 * shift * inverse(x) - x

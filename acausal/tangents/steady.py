@@ -16,6 +16,7 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.settling import Settled, new_problem
 from acausal.simulation.start import find_start
 from acausal.simulation.steady import Steady, solver_for
+from acausal.simulation.steady_ticks import find_sampling_actions
 from acausal.simulation.tolerances import assumed_sizes
 from acausal.structure.equations import GenericPoint
 from acausal.tangents.directions import Lines, Seeds, follow_bindings, structural_directions
@@ -54,6 +55,9 @@ def start_tangents(program: Program, p: Floats, settings: Settings, seeds: Seeds
 
 def steady_tangent(settled: Settled, seeds: Seeds) -> Tangent:
     program, p, problem = settled.program, settled.p, settled.problem()
+    is_used = seeds.parameters.table.any(axis=0) | seeds.initial.table.any(axis=0)
+    if is_used.any() and len(find_sampling_actions(program)):  # its conditions hold them fixed
+        raise StructuralError(np.flatnonzero(is_used).tolist())
     starts = _with_frozen(settled, seeds)
     tangent, steady = Tangent(program, problem, p, starts.dp), Steady(program, problem, problem.z)
     is_isolated = (

@@ -13,7 +13,7 @@ from acausal.analysis.identification.signals import Channels
 from acausal.analysis.identification.spectra import Gains
 from acausal.analysis.linear.responses import FrequencyResponse, position_of
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats
+from acausal.arrays import Floats, Mask
 from acausal.errors import ModelError
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_CHANNELS = 8
 _COHERENT = 0.9
+_PRECISE = 0.3  # standard error against the gain
 
 
 class MeasuredResponse(FrequencyResponse):
@@ -54,7 +55,7 @@ class MeasuredResponse(FrequencyResponse):
         self._take(gains)
 
     def _take(self, gains: Gains) -> None:
-        self._gains = gains
+        self._gains, self._phase = gains, None
         single = (0, 0) if gains.values.shape[:2] == (1, 1) else ...
         self.values, self.std = gains.values[single], gains.std[single]
         self.coherence: Floats = gains.coherence[0 if len(self.outputs) == 1 else ...]
@@ -80,6 +81,10 @@ class MeasuredResponse(FrequencyResponse):
         from acausal.report.identification import plot_measured_response
 
         return plot_measured_response(self, model, file)
+
+    def _is_precise(self) -> Mask:
+        """Noise would add turns to the phase at random, so only these lines count for that."""
+        return ~(self.std > _PRECISE * self.magnitude).reshape(-1, len(self.hertz))
 
     def _each_channel(self) -> list[MeasuredResponse]:
         pairs = list(np.ndindex(len(self.outputs), len(self.inputs)))

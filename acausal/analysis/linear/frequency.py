@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from acausal.analysis.linear.delays import close_delays, cut_delays, find_delays
 from acausal.analysis.linear.kinks import warn_of_kinks
 from acausal.analysis.linear.locating import Conditions, Located
-from acausal.analysis.linear.opening import Opened, Opening, warn_of_sampling
+from acausal.analysis.linear.opening import Opened, Opening
 from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of
+from acausal.analysis.linear.sparse_poles import known_poles
+from acausal.analysis.linear.timing import refuse_events_on_the_way
+from acausal.analysis.linear.unwrapping import MAX_STATES_FOR_POLES, Transfer
 from acausal.arrays import Floats, indices
 from acausal.errors import ModelError, warn
 from acausal.modeling.component import Component
@@ -59,6 +64,8 @@ def frequency_response(
             "The model is not linear, and its start is no steady state. The response is that at "
             "the start; give at='steady' or an operating point for another."
         )
+    refuse_events_on_the_way(opened, read, over_time=True)
+    notes = warn_of_kinks(program, point.problem) + opened.notes()
     response = _Response(opened, read)
     values = np.stack([response.at(2j * math.pi * each) for each in frequencies.tolist()], axis=-1)
     return FrequencyResponse(
@@ -68,8 +75,9 @@ def frequency_response(
         outputs=list(map(opened.path, read)),
         units=opened.units(read),
         title=program.flat.names.title,
-        notes=warn_of_sampling(program) + warn_of_kinks(program, point.problem),
+        notes=notes,
         names=opening.names,
+        transfer=response.transfer(),
     )
 
 
@@ -77,24 +85,23 @@ class _Response:
     """What comes out of each delay is one more input, and what goes in one more output."""
 
     def __init__(self, opened: Opened, read: list[int]) -> None:
-        at, self._opened, self._count = opened.at, opened, len(read)
-        program, problem, p, delays = at.program, at.problem, at.p, at.program.flat.events.delays
-        late = np.flatnonzero(p[delays.seconds] > 0)
-        self._seconds, positions = p[delays.seconds[late]], delays.position[late]
-        slots = indices([*read, *delays.slot[late]])
-        dp = Lines(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, len(late)))))
+        at, self._opened = opened.at, opened
+        program, problem, p = at.program, at.problem, at.p
+        cut = cut_delays(at, find_delays(at))
+        self._seconds, slots, count = cut.seconds, indices([*read, *cut.slots]), len(cut.slots)
+        dp = Lines(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, count))))
         tangent = Tangent(program, problem, p, dp)
         tangent.settle_held()
-        if len(late):
-            problem.clock[positions] = read_slots(tangent, delays.slot[late])[0]
-            problem.clock[delays.is_direct[late]] = problem.clock[delays.is_direct[late] + 1] = 0
-            problem.move_to(problem.point)
-            tangent.clock[positions, opened.dp.width + np.arange(len(late))] = 1
+        tangent.clock[cut.positions, opened.dp.width + np.arange(count)] = 1
         self._forcing, self._direct = tangent.residual(), read_slots(tangent, slots)[1]
         self._pencil = Pencil(at)
         reader = program.system.elimination.reader(program.system.slots.of(slots), p)
         self._places = reader.places[: len(reader.stored)]
         self._slopes = _slopes_by_places(reader, p, problem.clock[:1], problem.point)
+
+    def transfer(self) -> Transfer:
+        poles = functools.cache(lambda: known_poles(self._pencil, MAX_STATES_FOR_POLES))
+        return Transfer(lambda s: self.at(s).ravel(), poles, float(self._seconds.sum()))
 
     def at(self, s: complex) -> Any:
         """By output and input. At a pole that the outputs do not see, it is the limit."""
@@ -110,19 +117,18 @@ class _Response:
         return np.where(is_growing, np.inf, np.where(is_vanishing, 0, 2 * near - far))
 
     def _solved(self, s: complex) -> Any:
-        count, inputs, delays = self._count, len(self._opened.inputs), len(self._seconds)
+        inputs, delays = len(self._opened.inputs), len(self._seconds)
         mixing = np.zeros((self._forcing.shape[1], inputs + delays), dtype=complex)
         powers = s ** np.arange(self._opened.orders)
         mixing[: len(mixing) - delays, :inputs] = np.kron(powers[:, None], np.eye(inputs))
-        mixing[len(mixing) - delays :, inputs:] = np.diag(np.exp(-s * self._seconds))
+        mixing[len(mixing) - delays :, inputs:] = np.eye(delays)
         if (z := self._pencil.respond(s, self._forcing @ mixing)) is None:
             return None
         gains = self._slopes @ z[self._places] + self._direct @ mixing
         try:
-            loop = np.linalg.solve(np.eye(delays) - gains[count:, inputs:], gains[count:, :inputs])
+            return close_delays(gains, s, self._seconds)
         except np.linalg.LinAlgError:
             return None
-        return gains[:count, :inputs] + gains[:count, inputs:] @ loop
 
 
 def _slopes_by_places(reader: Any, p: Floats, t: Floats, point: Floats) -> Floats:

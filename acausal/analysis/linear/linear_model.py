@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.linear.delays import DelaySystem
 from acausal.analysis.linear.poles import (
     Complexes,
     Mode,
@@ -21,7 +22,7 @@ from acausal.analysis.linear.poles import (
     spectrum,
     verdict,
 )
-from acausal.analysis.linear.resolvents import gains_at, telling_frequencies
+from acausal.analysis.linear.resolvents import telling_frequencies
 from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of, position_of
 from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.linear.zeros import Matrices, factors_of, transmission_zeros
@@ -77,6 +78,8 @@ class LinearModel:
         notes: Sequence[str] = (),
         names: Names | None = None,
         provenance: Provenance | None = None,
+        delayed: DelaySystem | None = None,
+        stability: Stability | None = None,
     ) -> None:
         self.states, self.inputs, self.outputs = list(states), list(inputs), list(outputs)
         self.A, self.B = _matrix("A", A, states, states), _matrix("B", B, states, inputs)
@@ -85,6 +88,10 @@ class LinearModel:
         self.rates = None if rates is None else floats(rates)
         self.units, self.title, self.t, self.notes = dict(units), title, t, tuple(notes)
         self._names, self.provenance = names, provenance
+        self._delayed = delayed
+        """The exact system, if the matrices only approximate its delays."""
+        self._stability = stability
+        """The verdict, if the poles of A do not give it."""
 
     def poles(self) -> Complexes:
         """All eigenvalues of A in 1/s, slowest first."""
@@ -96,8 +103,11 @@ class LinearModel:
 
     @property
     def stability(self) -> Stability:
-        """Whether departures die out ("stable"), stay ("marginal") or grow ("unstable")."""
-        return verdict(self.poles())
+        """Whether departures die out ("stable"), stay ("marginal") or grow ("unstable").
+
+        It is "unknown" where that cannot be decided, as for a loop through a sampled part.
+        """
+        return self._stability or verdict(self.poles())
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:
         """The finite transmission zeros in 1/s: of all channels together, or of those named."""
@@ -124,15 +134,17 @@ class LinearModel:
         self._chosen(None, None)
         system = self._matrices().connected()
         hertz = telling_frequencies(system) if hertz is None else frequencies_of(hertz)
+        exact = self._delayed.connected() if self._delayed else DelaySystem(system, np.zeros(0))
         return FrequencyResponse(
             hertz,
-            gains_at(system, 1j * math.tau * hertz),
+            exact.gains_at(1j * math.tau * hertz),
             inputs=self.inputs,
             outputs=self.outputs,
             units=self.units,
             title=self.title,
             notes=self.notes,
             names=self._names,
+            transfer=exact.transfer(),
         )
 
     def to_scipy(self) -> Any:
@@ -153,7 +165,9 @@ class LinearModel:
         self._chosen(None, None)
         signals = {kind: _labels(getattr(self, kind)) for kind in ("states", "inputs", "outputs")}
         name = _labels([self.title])[0] or None
-        return control.ss(*self._matrices(), **signals, name=name, remove_useless_states=False)
+        return control.ss(
+            *self._matrices(), **signals, name=name, dt=0, remove_useless_states=False
+        )
 
     def save(self, path: File) -> None:
         """Write the matrices, the point, and the names with their units, as .npz or .mat."""
@@ -239,7 +253,8 @@ class LinearModel:
         if not 0 < len(self.states) <= _MOST_STATES_FOR_REPORT:
             return []
         found = spectrum(self.A)
-        return [f"Poles ({verdict(found.values)}):", *mode_table(modes_of(found, self.states))]
+        stability = self._stability or verdict(found.values)
+        return [f"Poles ({stability}):", *mode_table(modes_of(found, self.states))]
 
 
 def _matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) -> Floats:

@@ -8,21 +8,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from acausal.analysis.linear.delays import Cut, DelaySystem, cut_delays, find_delays, pade_band
 from acausal.analysis.linear.kinks import warn_of_kinks
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.locating import Conditions, Located
-from acausal.analysis.linear.opening import Opened, Opening, read_at, warn_of_sampling
+from acausal.analysis.linear.opening import Opened, Opening, read_at
+from acausal.analysis.linear.poles import Stability, sorted_poles, verdict
+from acausal.analysis.linear.timing import refuse_events_on_the_way
+from acausal.analysis.linear.zeros import Matrices
 from acausal.arrays import Floats, Indices, Mask, indices
 from acausal.errors import ModelError, counted, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.names import REPLACED
 from acausal.modeling.component import Component
+from acausal.simulation.influence import parts_of, sampled_loops
 from acausal.simulation.model import Model
 from acausal.simulation.steady import moving_states
+from acausal.tangents.directions import Lines
 
 _MOST_STATES = 5_000
 _CANCELLED = 1e-11  # a sum this small against its terms is zero
 _DEPENDENT = 1e-10
+_PADE_ORDERS = 8, 16, 32
 
 
 def linearize(
@@ -62,33 +69,47 @@ def linearize(
     if states is None:
         chosen = [slot for slot in own.tolist() if opened.path(slot)[0] != REPLACED]
     read = chosen if outputs is None else read
-    form = _in_states(opened, own, chosen, read)
-    form, notes = _without_input_rates(form, opened, chosen, read)
+    refuse_events_on_the_way(opened, read, over_time=False)
     program, problem = opened.at.program, opened.at.problem
-    notes += warn_of_sampling(program) + warn_of_kinks(program, problem) + _warn_of_delays(opened)
+    remarks = warn_of_kinks(program, problem) + opened.notes()
+    cut = cut_delays(opened.at, find_delays(opened.at))
+    seen = [*read, *cut.slots.tolist()]
+    form = _in_states(opened, own, chosen, seen, cut)
+    form, notes = _without_input_rates(form, opened, chosen, seen)
+    exact, parts = _keep_active_delays(Matrices(form.A, form.B[0], form.C, form.D[0]), cut, opened)
+    matrices, stability, added = exact.matrices, None, list[str]()
+    if parts:
+        matrices, stability, added, note = _approximate_delays(exact, parts)
+        notes.append(note)
+    if sampled := sampled_loops(opened.at.program, opened.at.p, opened.at.states):
+        stability = "unknown"
+        notes.append(
+            f"What is sampled is held in {listing(sampled)}, so the matrices hold only between its "
+            "ticks and do not decide the stability of its loop."
+        )
+        warn(f"{notes[-1]} For the closed loop, linearise a continuous counterpart.")
     values = read_at(opened.at, [*chosen, *read, *(slot + 1 for slot in chosen)])
     x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
     is_at_rest = opened.is_still or not len(
         moving_states(problem, opened.at.states, opened.at.rates)
     )
     return LinearModel(
-        form.A,
-        form.B[0],
-        form.C,
-        form.D[0],
-        states=list(map(opened.path, chosen)),
+        *matrices,
+        states=[*map(opened.path, chosen), *added],
         inputs=[member.path for member in opened.inputs],
         outputs=list(map(opened.path, read)),
-        x0=x0,
+        x0=np.pad(x0, (0, len(added))),
         u0=opened.input_values(),
         y0=y0,
-        units=opened.units([*chosen, *read]),
+        units=opened.units([*chosen, *read]) | dict.fromkeys(added, ""),
         title=program.flat.names.title,
         t=float(problem.clock[0]),
-        rates=None if is_at_rest else rates,
-        notes=[*form.notes, *notes],
+        rates=None if is_at_rest else np.pad(rates, (0, len(added))),
+        notes=[*form.notes, *notes, *remarks],
         names=opening.names,
         provenance=located.provenance(),
+        delayed=exact if parts else None,
+        stability=stability,
     )
 
 
@@ -113,13 +134,21 @@ def _own_states(opened: Opened) -> Indices:
     return unknowns.variable[states] * ORDERS + unknowns.order[states]
 
 
-def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int]) -> _Form:
-    """With T the slopes of the new states and W those of their rates, A is W·T⁻¹."""
+def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int], cut: Cut) -> _Form:
+    """With T the slopes of the new states and W those of their rates, A is W·T⁻¹.
+
+    What comes out of each delay is one more input.
+    """
     count, slots = len(chosen), indices([*chosen, *(slot + 1 for slot in chosen), *read])
     rates, by_states = opened.at.by_states(slots)
     by_inputs = np.zeros((len(own) + len(slots), 0))
-    if opened.inputs:
-        by_inputs = np.vstack(opened.at.by_parameters(opened.dp, slots))
+    if width := (inputs := len(opened.inputs)) + len(cut.slots):
+        table = opened.dp.table.reshape(len(opened.dp.keys), opened.orders, inputs)
+        table = np.pad(table, ((0, 0), (0, 0), (0, width - inputs)))
+        dp = Lines(opened.dp.keys, table.reshape(len(table), opened.orders * width))
+        by_inputs = np.vstack(
+            opened.at.by_parameters(dp, slots, cut.positions, range(inputs, width))
+        )
     if chosen == own.tolist():
         slopes, pushes = by_states[count:], by_inputs[2 * count :]
         return _split(
@@ -145,9 +174,8 @@ def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int])
 
 
 def _split(opened: Opened, slopes: Floats, pushes: Floats, count: int, notes: list[str]) -> _Form:
-    by_order = (
-        pushes.reshape(len(pushes), opened.orders, len(opened.inputs)).transpose(1, 0, 2).copy()
-    )
+    shape = len(pushes), opened.orders, pushes.shape[1] // opened.orders
+    by_order = pushes.reshape(shape).transpose(1, 0, 2).copy()
     return _Form(slopes[:count], by_order[:, :count], slopes[count:], by_order[:, count:], notes)
 
 
@@ -228,13 +256,41 @@ def _without_input_rates(
     return form, [f"The states leave out what follows {inputs} at once, in {states}; D has it."]
 
 
-def _warn_of_delays(opened: Opened) -> list[str]:
-    flat = opened.at.program.flat
-    delays = flat.events.delays
-    positions = delays.position[opened.at.p[delays.seconds] > 0].tolist()
-    parts = [flat.names.paths[flat.events.origin(k)[0]] or flat.names.title for k in positions]
-    if not (parts := [path for path in dict.fromkeys(parts) if path[0] != REPLACED]):
-        return []
-    note = f"The delay in {listing(parts)} is left out."
-    warn(f"{note} It has no finite number of states; ac.frequency_response includes it.")
-    return [note]
+def _keep_active_delays(whole: Matrices, cut: Cut, opened: Opened) -> tuple[DelaySystem, list[str]]:
+    """Return the system without the delays that get no signal or pass none on, and their parts."""
+    outputs, inputs = (size - len(cut.slots) for size in whole.D.shape)
+    is_driven = np.hstack([whole.C, whole.D])[outputs:].any(axis=1)
+    kept = np.flatnonzero(is_driven & np.vstack([whole.B, whole.D])[:, inputs:].any(axis=0))
+    matrices = whole.channels(
+        [*range(outputs), *(outputs + kept).tolist()], [*range(inputs), *(inputs + kept).tolist()]
+    )
+    parts = parts_of(opened.at.program.flat, cut.positions[kept])
+    return DelaySystem(matrices, cut.seconds[kept]), parts
+
+
+def _approximate_delays(
+    exact: DelaySystem, parts: list[str]
+) -> tuple[Matrices, Stability, list[str], str]:
+    """Return matrices as stable as the exact system, that verdict, their new states, and a note."""
+    stability, paths = exact.stability(), listing(list(dict.fromkeys(parts)))
+    for order in _PADE_ORDERS:
+        matrices = exact.approximate(order)
+        if stability in ("unknown", verdict(sorted_poles(matrices.A))):
+            break
+    else:
+        raise ModelError(
+            f"The delay in {paths} is too long against the dynamics of its loop for a state-space "
+            f"form: the model is {stability}, and its approximations are not. Use "
+            "ac.frequency_response and ac.steady_state, which take delays exactly."
+        )
+    states = [
+        f"{part}.pade[{parts[:k].count(part) * order + j}]"
+        for k, part in enumerate(parts)
+        for j in range(order)
+    ]
+    note = (
+        f"In the matrices, the delay in {paths} is a Padé approximant of order {order}, which "
+        f"holds up to {pade_band(order, exact.seconds.max()):.2g} Hz."
+    )
+    warn(f"{note} It has no finite number of states. Frequency response and stability are exact.")
+    return matrices, stability, states, note

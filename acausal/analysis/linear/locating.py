@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from acausal.analysis import naming
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.search import SteadySearch, base_settings
+from acausal.analysis.points.search import SteadySearch, base_settings, refuse_unsettled_ticks
 from acausal.analysis.points.steady_states import settle
 from acausal.arrays import Floats, indices
 from acausal.errors import ModelError
@@ -67,6 +67,7 @@ class Located:
             search = SteadySearch(model, settings, None, values, None, entries[:-1], given.guess)
             self.run = search.run({})
             found = settle(search, self.run)
+            refuse_unsettled_ticks(found)
             self.found: Found = found.program, found.p, found.problem()
         else:
             self.run = prepare(model, settings, values, None, entries, given.guess)

@@ -10,9 +10,11 @@ import numpy as np
 
 from acausal.analysis import naming
 from acausal.analysis.linear.locating import Located
+from acausal.analysis.points.notes import clock_notes
 from acausal.arrays import Floats, indices
-from acausal.errors import ModelError, collected_warnings, listing, warn
+from acausal.errors import ModelError, collected_warnings
 from acausal.flat.groups import ORDERS
+from acausal.flat.model import FlatModel
 from acausal.flat.names import REPLACED, Member
 from acausal.modeling.component import Component
 from acausal.modeling.declarations import Input, Output, Parameter
@@ -24,11 +26,13 @@ from acausal.simulation.conditions import modes_for, to_carry, to_read
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.program import Program
-from acausal.solver.problem import STILL, Problem
+from acausal.simulation.settings import Settings
+from acausal.solver.problem import STILL
 from acausal.tangents.directions import Lines, follow_bindings, structural_directions
 from acausal.tangents.linear import Linearised
 
 _DERIVATIVES = 7  # of an input, from its value on
+_AGES = 1e9  # seconds
 
 
 class _Signal(Component):
@@ -62,6 +66,11 @@ class Opened:
     is_still: bool
     labels: Mapping[int, str]
     """The names of the formulas, by slot."""
+    settings: Settings
+    original: FlatModel
+    """The model before its inputs were cut."""
+    input_rates: list[int]
+    """The parameters that hold the derivatives of the inputs."""
 
     @property
     def orders(self) -> int:
@@ -81,6 +90,28 @@ class Opened:
         slots = indices([self.inputs[k].variable for k in signals]) * ORDERS
         values[signals] = read_at(self.at, slots)
         return values
+
+    def notes(self) -> list[str]:
+        """Return what `steady_state` would say of the point, if it is a steady state."""
+        return clock_notes(self.original, self.settings.start) if self.is_still else []
+
+    def continued(self) -> tuple[Floats, Settings]:
+        """Return the parameters and settings of a run from the point, with the inputs held."""
+        (program, p), point = (self.at.program, self.at.p), self.at.problem.point
+        if p[self.input_rates].any():
+            overrides = {**self.settings.overrides, **dict.fromkeys(self.input_rates, 0.0)}
+            held = program.system.recipe.apply(program.flat.values(overrides))
+            p = p if held is None else held
+        settings = _from_point(self.settings, program, self.at.p, point, program.flat)
+        return p, replace(settings, stop=settings.start + _AGES, times=None, frozen_at=None)
+
+
+def _from_point(
+    settings: Settings, program: Program, p: Floats, point: Floats, flat: FlatModel
+) -> Settings:
+    """Return the settings with which the model `flat` starts at this point of a program."""
+    carried, modes = to_carry(program, p, point, settings.start), modes_for(flat, program, point)
+    return replace(settings, initial={}, guess={}, settled=None, carried=carried, modes=modes)
 
 
 class Opening:
@@ -108,18 +139,30 @@ class Opening:
         needed = [*read, *(slot + 1 for slot in differentiated)]
         is_complete = not (self._formulas or any(map(self._lacks, needed)))
         cut = [member for member in self.inputs if self._needs_signal(member, is_complete)]
-        (program, p, problem), labels = self._point.found, {}
+        (program, p, problem), labels, settings = self._point.found, {}, self.run.settings
         if cut or not is_complete:
             model, own = self._rewired(cut)
             labels = dict(zip(own, self._formulas, strict=True))
             for slots in (read, differentiated):
                 slots[:] = [slot if slot >= 0 else own[~slot] for slot in slots]
             wanted = [*(s for s in read if s % ORDERS), *(s + 1 for s in differentiated)]
-            program, p, problem = self._carried_over(model, cut, wanted)
+            run = self._carried_over(model, cut, wanted)
+            with collected_warnings():
+                (program, p, problem), settings = self._point.started(run), run.settings
         problem.clock[STILL] = 0  # or else the inputs would have no derivatives
         problem.has_jacobian = 0
         dp = self._directions(program, p, cut)
-        return Opened(Linearised(program, problem, p), self.inputs, dp, self.is_still, labels)
+        rates = [f"{m.path}.derivatives[{k}]" for m in cut for k in range(1, _DERIVATIVES)]
+        return Opened(
+            Linearised(program, problem, p),
+            self.inputs,
+            dp,
+            self.is_still,
+            labels,
+            settings,
+            self._program.flat,
+            [naming.index_of(program.flat.names.find(path)) for path in rates],
+        )
 
     def _needs_signal(self, member: Member, is_complete: bool) -> bool:
         """Its number serves as the input only if nothing drives it or can need its derivative."""
@@ -155,23 +198,13 @@ class Opening:
             now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist()
         )
 
-    def _carried_over(
-        self, model: Model, cut: list[Member], wanted: list[int]
-    ) -> tuple[Program, Floats, Problem]:
+    def _carried_over(self, model: Model, cut: list[Member], wanted: list[int]) -> Prepared:
         """The new model has the variables of the old one, under the same numbers."""
         old, point = self.run.settings, self._problem.point
         overrides = {k: v for k, v in old.overrides.items() if k not in map(naming.index_of, cut)}
-        settings = replace(
-            old,
-            initial={},
-            guess={},
-            wanted=wanted,
-            settled=None,
-            carried=to_carry(self._program, self._p, point, old.start),
-            modes=modes_for(model._flat, self._program, point),
-        )
-        with collected_warnings():
-            return self._point.started(Prepared(model, model._flat.values(overrides), settings, []))
+        settings = _from_point(old, self._program, self._p, point, model._flat)
+        settings = replace(settings, wanted=wanted)
+        return Prepared(model, model._flat.values(overrides), settings, [])
 
     def _directions(self, program: Program, p: Floats, cut: list[Member]) -> Lines:
         names, system, count = program.flat.names, program.system, len(self.inputs)
@@ -208,21 +241,3 @@ class Opening:
 
 def read_at(at: Linearised, slots: Any) -> Floats:
     return to_read(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)
-
-
-def warn_of_sampling(program: Program) -> list[str]:
-    """Returns the same as a note for the report."""
-    flat, actions = program.flat, program.flat.events.actions
-    reading = {
-        row for group in flat.events.values if group.slots.size for row in group.rows.tolist()
-    }
-    triggers = actions.trigger[(actions.is_sampled != 0) & np.isin(actions.formula, list(reading))]
-    parts = [
-        flat.names.paths[flat.events.origin(each)[0]] or flat.names.title
-        for each in triggers.tolist()
-    ]
-    if not (parts := [path for path in dict.fromkeys(parts) if path[0] != REPLACED]):
-        return []
-    note = f"What is sampled is held, so no signal passes through {listing(parts)}."
-    warn(f"{note} To include them, linearise a continuous counterpart.")
-    return [note]

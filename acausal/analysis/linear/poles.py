@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from acausal.arrays import Floats, Indices, equal_rows, floats, indices
 
 Complexes: TypeAlias = NDArray[np.complex128]
-Stability: TypeAlias = Literal["stable", "marginal", "unstable"]
+Stability: TypeAlias = Literal["stable", "marginal", "unstable", "unknown"]
 
 _ENTRY_ERROR = 16 * np.finfo(float).eps
 _RESIDUE = 1e-14  # an entry this far below the largest of its row may be all rounding

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import os
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.linear.poles import Complexes
+from acausal.analysis.linear.unwrapping import Transfer, continuous_phase, phase_of_samples
 from acausal.analysis.wording import amount, ratio_unit, table
-from acausal.arrays import Floats, floats
+from acausal.arrays import Floats, Indices, Mask, floats
 from acausal.errors import ModelError, did_you_mean
 from acausal.flat.names import Names
 from acausal.modeling.lookup import path_of
@@ -50,11 +52,13 @@ class FrequencyResponse:
         title: str = "",
         notes: Sequence[str] = (),
         names: Names | None = None,
+        transfer: Transfer | None = None,
     ) -> None:
         self.hertz = np.atleast_1d(floats(hertz))
         self.inputs, self.outputs = list(inputs), list(outputs)
         self.units, self.title, self.notes = dict(units), title, tuple(notes)
-        self._names = names
+        self._names, self._transfer = names, transfer
+        self._phase: Floats | None = None
         shape = len(self.outputs), len(self.inputs), len(self.hertz)
         grid = np.asarray(values, dtype=complex).reshape(shape)
         self.values: Complexes = grid[0, 0] if shape[:2] == (1, 1) else grid
@@ -72,14 +76,13 @@ class FrequencyResponse:
 
     @property
     def phase(self) -> Floats:
-        """In radians, unwrapped upwards from the lowest frequency. NaN where there is none."""
-        order = self.hertz.argsort()
-        phases = np.full(self.values.shape, np.nan)
-        for index in np.ndindex(self.values.shape[:-1]):
-            values = self.values[index]
-            known = order[np.isfinite(values[order]) & (values[order] != 0)]
-            phases[index][known] = np.unwrap(np.angle(values[known] + 0.0j))
-        return phases
+        """In radians, and continuous in frequency. NaN where there is none.
+
+        That of a model is followed from 0 Hz, so it does not depend on the frequencies asked for.
+        """
+        if self._phase is None:
+            self._phase = self._phase_at(self.hertz.argsort())
+        return self._phase.reshape(self.values.shape).copy()
 
     @property
     def phase_degrees(self) -> Floats:
@@ -91,7 +94,8 @@ class FrequencyResponse:
             raise ModelError("Name a channel as H[output, input]. The numbers are in H.values.")
         row = position_of(channel[0], self.outputs, "output", self._names)
         column = position_of(channel[1], self.inputs, "input", self._names)
-        return FrequencyResponse(
+        number = row * len(self.inputs) + column
+        one = FrequencyResponse(
             self.hertz,
             self.values.reshape(len(self.outputs), len(self.inputs), -1)[row, column],
             inputs=[self.inputs[column]],
@@ -100,13 +104,38 @@ class FrequencyResponse:
             title=self.title,
             notes=self.notes,
             names=self._names,
+            transfer=self._transfer and self._transfer.select(np.array([number])),
         )
+        one._phase = None if self._phase is None else self._phase[[number]]
+        return one
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep the phase in place of the model, which does not pickle."""
+        return self.__dict__ | {
+            "_transfer": None,
+            "_phase": self.phase.reshape(-1, len(self.hertz)),
+        }
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw a Bode diagram, and save it if asked."""
         from acausal.report.linear import plot_bode
 
         return plot_bode(self, file)
+
+    def _phase_at(self, chosen: Indices) -> Floats:
+        """Return a row for each channel, with the phases at these rising frequencies."""
+        values = self.values.reshape(-1, len(self.hertz))
+        phases = np.full(values.shape, np.nan)
+        hertz, values = self.hertz[chosen], values[:, chosen]
+        if self._transfer is not None:
+            phases[:, chosen] = continuous_phase(self._transfer, math.tau * hertz, values)
+        else:
+            pairs = zip(values, self._is_precise()[:, chosen], strict=True)
+            phases[:, chosen] = [phase_of_samples(hertz, *pair) for pair in pairs]
+        return phases
+
+    def _is_precise(self) -> Mask:
+        return np.ones(self.values.shape, dtype=bool).reshape(-1, len(self.hertz))
 
     def _channels(self, most: int) -> list[FrequencyResponse]:
         width = len(self.inputs)
@@ -128,7 +157,9 @@ class FrequencyResponse:
 
     def _row(self) -> list[str]:
         order = self.hertz.argsort()
-        hertz, gains, phase = self.hertz[order], self.magnitude[order], self.phase_degrees[order[0]]
+        hertz, gains = self.hertz[order], self.magnitude[order]
+        phases = self._phase_at(order[:1]) if self._phase is None else self._phase
+        phase = math.degrees(phases[0, order[0]])
         first = amount(gains[0], self._unit(), 4)
         first += f", {round(phase, 1) + 0.0:g}°" * bool(np.isfinite(phase))
         top, peak = int(gains.argmax()), ""

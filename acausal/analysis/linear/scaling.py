@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
-from acausal.analysis.linear.poles import Mode, verdict
+from acausal.analysis.linear.poles import Mode, Stability, verdict
 from acausal.analysis.options import check_names, options_of
 from acausal.analysis.wording import mode_table
 from acausal.arrays import Floats, floats
@@ -26,14 +26,20 @@ class TimeConstants:
 
     Attributes:
         modes: A `Mode` for each real pole or swinging pair, slowest first.
-        stability: "stable", "marginal" or "unstable".
+        stability: "stable", "marginal", "unstable" or "unknown".
         title: The system's name.
         notes: What the linear model leaves out, in words.
     """
 
-    def __init__(self, modes: list[Mode], title: str, notes: Sequence[str]) -> None:
+    def __init__(
+        self,
+        modes: list[Mode],
+        title: str,
+        notes: Sequence[str],
+        stability: Stability | None = None,
+    ) -> None:
         self.modes, self.title, self.notes = modes, title, tuple(notes)
-        self.stability = verdict([mode.pole for mode in modes])
+        self.stability = stability or verdict([mode.pole for mode in modes])
 
     @property
     def values(self) -> Floats:
@@ -87,4 +93,5 @@ def time_constants(
         model = linearize(model, at=at, **{"inputs": [], "outputs": [], **options})
     elif at is not None or options:
         raise ModelError("A linear model has its point already. Give the options to ac.linearize.")
-    return TimeConstants(model.modes(), model.title or "The linear model", model.notes)
+    title = model.title or "The linear model"
+    return TimeConstants(model.modes(), title, model.notes, model._stability)

@@ -15,6 +15,7 @@ from acausal.simulation import discrete
 from acausal.simulation.resolution import Resolution
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady import Steady
+from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
 from acausal.solver.problem import STILL, evaluate
 from acausal.tangents.directions import Lines, follow_bindings, structural_directions
 from acausal.tangents.point import Tangent
@@ -118,6 +119,11 @@ class _Search:
         return Steady(self._program, self._problem, self._problem.z, states)
 
     def _confirmed(self, matrix: BalanceMatrix) -> Balance | None:
+        if len(find_sampling_actions(self._program)):  # Newton's method has held them
+            ticks = Ticks(self._program, self._problem, self._state.p)
+            if (ticks.find_unsettled() & ticks.is_essential).any():
+                return None
+            ticks.settle_outputs()
         steady, point = self._steady(), self._problem.point.copy()
         typical = abs(self._state.p[self._scales]) * self._problem.scale[self._places]
         is_met = abs(self._misses()) <= _MET * (abs(self._goal.targets) + 1e-3 * typical)

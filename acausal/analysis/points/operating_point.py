@@ -5,36 +5,27 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.linear.poles import Complexes, Stability, slowest_first, sorted_poles, verdict
+from acausal.analysis.linear.poles import Complexes, Stability
 from acausal.analysis.points.notes import clock_notes
+from acausal.analysis.points.search import refuse_unsettled_ticks
+from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.wording import amount, root_text, table
-from acausal.arrays import indices
 from acausal.errors import StartError, listing
 from acausal.simulation.result import Recording, Result, Snapshot, Stats
 from acausal.simulation.settling import Settled
-from acausal.simulation.steady import moving_states
+from acausal.simulation.steady_ticks import find_sampling_actions
 from acausal.simulation.tolerances import assumed_sizes
 from acausal.simulation.validity import Validity, Violation
-from acausal.tangents.linear import Linearised, Pencil
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_DENSE, _SLOWEST = 1200, 8  # states; poles of a model that has more
 _MOST_SHOWN = 12
 _MAX_JUDGED_IN_STUDIES = 100  # states
-
-
-class _Dynamics(NamedTuple):
-    poles: Complexes
-    stability: Stability
-    ignored: list[str]
-    """States that nothing depends on."""
-    moving: list[str]
 
 
 class OperatingPoint(Snapshot):
@@ -57,6 +48,7 @@ class OperatingPoint(Snapshot):
     def _checked(self) -> OperatingPoint:
         """Against what `ac.require` demands, and the ranges of the tables."""
         found, result = self._found, self._result
+        refuse_unsettled_ticks(found)
         if found.program.is_watched:
             problem = found.problem()
             validity = Validity(found.program, problem, found.p)
@@ -88,12 +80,19 @@ class OperatingPoint(Snapshot):
 
     @property
     def stability(self) -> Stability:
-        """Whether small departures die out ("stable"), stay ("marginal") or grow ("unstable")."""
-        return self._dynamics.stability
+        """Whether small departures die out ("stable"), stay ("marginal") or grow ("unstable").
+
+        It is "unknown" where that cannot be decided, and the report says why.
+        """
+        return self._dynamics.judgement.stability
 
     def poles(self) -> Complexes:
-        """Slowest first, without those of frozen states. A large model gives its slowest few."""
-        return self._dynamics.poles.copy()
+        """Slowest first, without those of frozen states.
+
+        A large model gives its slowest few and any that do not decay. With delays in a loop there
+        are infinitely many, and it gives the slow ones.
+        """
+        return self._dynamics.judgement.poles.copy()
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw its poles beside its values, and save that if asked."""
@@ -102,33 +101,22 @@ class OperatingPoint(Snapshot):
         return plot_operating_point(self, file)
 
     @functools.cached_property
-    def _dynamics(self) -> _Dynamics:
-        found = self._found
-        at = Linearised(found.program, found.problem(), found.p)
-        moving = [found.program.path(k) for k in moving_states(at.problem, at.states, at.rates)]
-        if len(at.states) > _MOST_DENSE:
-            pencil = Pencil(at)
-            poles = pencil.slowest_poles(_SLOWEST)
-            poles[abs(poles) < 1e-7 * abs(poles).max()] = 0
-            if verdict(poles) != "unstable":
-                poles = np.append(poles, pencil.growing_poles(abs(poles).max()))
-            poles = poles[slowest_first(poles)]
-            return _Dynamics(poles, verdict(poles[bool(moving) :]), [], moving)
-        matrix = at.by_states(indices([]))[0]
-        is_felt = matrix.any(axis=0) | (not matrix.any())
-        poles, felt = sorted_poles(matrix), sorted_poles(matrix[is_felt][:, is_felt])
-        ignored = [found.program.path(k) for k in at.states[~is_felt]]
-        is_turning = bool(moving) and not ignored and len(felt) > 1  # that is its pole at zero
-        return _Dynamics(poles, verdict(felt[is_turning:]), ignored, moving)
+    def _dynamics(self) -> Dynamics:
+        return Dynamics(self._found)
 
     @property
-    def _conserves(self) -> bool:
-        """Whether it depends on where the model has started, beyond states that nothing feels."""
-        poles, _, ignored, moving = self._dynamics
-        return int((poles == 0).sum()) > max(len(ignored), len(moving))
+    def _needs_own_start(self) -> bool:
+        """Whether it has sampled parts, or conserves more than states that nothing feels."""
+        if len(find_sampling_actions(self._found.program)):
+            return True
+        dynamics = self._dynamics
+        zeros = int((dynamics.first_look.poles == 0).sum())
+        return zeros > max(len(dynamics.ignored), len(dynamics.moving))
 
     def _heading(self) -> str:
-        word = {"marginal": "marginally stable"}.get(self.stability, self.stability)
+        word = {"marginal": "marginally stable", "unknown": "stability unknown"}.get(
+            self.stability, self.stability
+        )
         return (
             f"{'Trimmed' if self._trimmed else 'Steady'} state of {self._result._title!r}: {word}"
         )
@@ -159,24 +147,18 @@ class OperatingPoint(Snapshot):
         return notes
 
     def _notes(self) -> list[str]:
-        poles, _, ignored, _ = self._dynamics
-        events, notes = self._found.program.flat.events, []
-        if self.stability == "unstable":
-            notes.append(
-                f"Its fastest growing pole is {root_text(poles[poles.real.argmax()])} 1/s."
-            )
+        (poles, stability, reason), notes = self._dynamics.judgement, []
+        if stability == "unknown":
+            notes.append(f"Its stability is unknown, since {reason}. Simulate a small disturbance.")
+        elif stability == "unstable":
+            if (poles.real > 0).any():
+                fastest = root_text(poles[poles.real.argmax()])
+                notes.append(f"Its fastest growing pole is {fastest} 1/s.")
         elif len(decaying := poles[poles.real < 0]):
             notes.append(f"Its longest time constant is {-1 / decaying.real.max():.4g} s.")
         notes += clock_notes(self._found.program.flat, self.t)
-        if ignored:
+        if ignored := self._dynamics.ignored:
             notes.append(f"Nothing depends on {listing(ignored, 4)}.")
-        if self._found.program.system.state_count > _MOST_DENSE:
-            notes.append(
-                f"Stability is judged by the {_SLOWEST} slowest poles and a search for growing "
-                "ones, which can miss a fast swing that grows slowly."
-            )
-        if len(events.delays.slot) or events.actions.is_sampled.any():
-            notes.append("Stability is judged without delays, and with sampled parts held.")
         return notes
 
     def __repr__(self) -> str:

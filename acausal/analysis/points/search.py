@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.naming import only_names, slots_for
+from acausal.errors import StartError
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import before_settling, entries_of
 from acausal.simulation.model import Model
@@ -15,11 +16,28 @@ from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import Settings
 from acausal.simulation.settling import Settled, settled, started
+from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
+from acausal.structure.diagnostics import describe_held
 
 
 def base_settings(start: object, rtol: object, atol: object) -> Settings:
     time = options.number(start, "start", "s")
     return options.with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
+
+
+def refuse_unsettled_ticks(found: Settled) -> None:
+    """Raise a `StartError` if the next tick of a sampled part would move the states."""
+    if not len(find_sampling_actions(found.program)):
+        return
+    ticks, flat = Ticks(found.program, found.problem(), found.p), found.program.flat
+    if len(triggers := ticks.triggers[ticks.find_unsettled() & ticks.is_essential]):
+        lines = [
+            f"No steady state of {flat.names.title!r} was found in which these sampled parts are "
+            "at rest:",
+            *describe_held(flat, triggers),
+            "Simulate until it settles, or put a continuous counterpart in their place.",
+        ]
+        raise StartError("\n".join(lines), time=found.settings.start)
 
 
 class SteadySearch:

@@ -60,7 +60,7 @@ class OperatingSeries:
 
     @property
     def stability(self) -> list[Stability]:
-        """For each point: "stable", "marginal" or "unstable"."""
+        """For each point: "stable", "marginal", "unstable" or "unknown"."""
         return [point.stability for point in self._points]
 
     @property
@@ -108,11 +108,12 @@ def follow(varied: list[str], values: Floats, solve: Solve, step: Step) -> Opera
     """`values` has a line for each point. Where a branch ends, the model finds another.
 
     What is conserved is a matter of the model's start, so each such point sets out from there.
+    So does one with sampled parts, which the short steps would hold.
     """
     series = OperatingSeries(varied)
     for k, wanted in enumerate(values):
         try:
-            if k == 0 or series._points[-1]._conserves:
+            if k == 0 or series._points[-1]._needs_own_start:
                 point = solve(wanted, None)
             else:
                 point = _next(series, values[k - 1], wanted, solve, step)

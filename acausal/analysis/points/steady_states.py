@@ -12,6 +12,7 @@ from acausal.analysis.points.balance import Goal, balanced
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.series import OperatingSeries, follow
+from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.points.trimming import Trimming
 from acausal.arrays import Floats, floats
 from acausal.modeling.component import Component
@@ -81,6 +82,6 @@ def settle(search: SteadySearch, run: Prepared) -> Settled:
     if search.is_steered:
         start = search.started(run)
         found = balanced(start, Goal.none(), start.point, floats([]))
-        if found and OperatingPoint(found.state).stability == "unstable":
+        if found and Dynamics(found.state).first_look.stability == "unstable":
             return found.state
     return search.settled(run)

@@ -1,0 +1,77 @@
+"""Refuses a response that passes through samplers or repeated switching.
+
+The slopes at one point hold every event fixed. They miss all that an input does by moving events
+in time, as the duty of a converter does, and all that a sampler passes on.
+"""
+
+from __future__ import annotations
+
+import contextlib
+
+import numpy as np
+
+from acausal.analysis.linear.opening import Opened
+from acausal.arrays import Indices, indices, joined
+from acausal.errors import ModelError, SimulationError, collected_warnings, listing
+from acausal.simulation.influence import Influence
+from acausal.simulation.integration import Integration
+from acausal.simulation.tolerances import assumed_sizes
+from acausal.structure.diagnostics import describe_held
+
+_MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
+_SUSTAINED = 200  # changes that count as repeated, even if they end
+
+
+def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool) -> None:
+    """Raise a `ModelError` if the inputs reach these slots through events that keep happening.
+
+    Args:
+        over_time: Whether the result describes a lasting sine and not one instant. Then it is also
+            wrong if a switch that the inputs do not move keeps changing the gains.
+    """
+    events = opened.at.program.flat.events
+    if not (events and opened.inputs and read):
+        return
+    graph = Influence(opened.at.program, opened.at.p, opened.at.states)
+    is_moved, is_seen = graph.moved_by(opened.dp.keys), graph.seen_in(indices(read))
+    is_between = is_suspect = is_moved & is_seen
+    if over_time:
+        is_suspect = is_between | graph.modulators(opened.dp.keys, is_moved, is_seen)
+    positions = joined([events.switches.position, events.timers.position])
+    suspects = positions[is_suspect[graph.held(positions)]]
+    sampled = events.actions.trigger[is_between[graph.actions] & (events.actions.is_sampled != 0)]
+    ends = (
+        f"from {listing([member.path for member in opened.inputs], 3)} to "
+        f"{listing(list(map(opened.path, read)), 3)}"
+    )
+    if len(sampled):
+        cause, culprits = "a sampled part, which acts only at its ticks", sampled
+    elif len(culprits := _find_repeated(opened, suspects)):
+        cause = "switching that keeps repeating, so it depends on the timing of events"
+    else:
+        return
+    lines = [
+        f"The response {ends} passes through {cause}. The slopes at one instant cannot show that:",
+        *describe_held(opened.at.program.flat, culprits),
+        "Use an averaged or continuous part in its place, such as a source of duty times voltage "
+        "for a switch, or blocks.PI for blocks.DiscretePI. Or simulate with a small sine at the "
+        "input, and give the record to ac.estimate_response.",
+    ]
+    raise ModelError("\n".join(lines))
+
+
+def _find_repeated(opened: Opened, positions: Indices) -> Indices:
+    """Run the model on from the point, and return the held values that keep changing."""
+    if not len(positions):
+        return positions
+    at, (p, settings) = opened.at, opened.continued()
+    most_steps = int(np.clip(_WORK // len(at.problem.z), _MIN_STEPS, _MAX_STEPS))
+    kept, values = len(at.problem.z) + positions, np.empty((0, len(positions)))
+    with collected_warnings(), contextlib.suppress(SimulationError):
+        run = Integration(at.program, p, settings, kept, assumed_sizes(at.program))
+        with contextlib.suppress(SimulationError):
+            run.complete(most_steps)
+        values = run.recorded()[1]
+    changes = np.diff(values, axis=0) != 0
+    is_endless = (changes[most_steps // 2 :].sum(axis=0) >= 2) & (len(values) >= most_steps)
+    return indices(positions[is_endless | (changes.sum(axis=0) >= _SUSTAINED)])

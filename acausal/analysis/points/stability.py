@@ -1,0 +1,96 @@
+"""The poles of a steady state, and the verdict on its stability."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from acausal.analysis.linear import sparse_poles
+from acausal.analysis.linear.delays import DelaySystem, cut_delays, find_delays
+from acausal.analysis.linear.poles import Complexes, Stability, sorted_poles, verdict
+from acausal.analysis.linear.zeros import Matrices
+from acausal.arrays import Indices, indices
+from acausal.errors import listing
+from acausal.simulation.influence import Influence, sampled_loops
+from acausal.simulation.settling import Settled
+from acausal.simulation.steady import moving_states
+from acausal.tangents.directions import Lines
+from acausal.tangents.linear import Linearised, Pencil
+
+_MAX_WHOLE = 1_200  # states for which the state matrix is formed
+
+
+class Judgement(NamedTuple):
+    poles: Complexes
+    stability: Stability
+    reason: str = ""
+    """Why the stability is unknown."""
+
+
+class Dynamics:
+    """How small departures from a steady state develop."""
+
+    def __init__(self, found: Settled) -> None:
+        self._found, at = found, _linearise(found)
+        program, self._is_large = found.program, len(at.states) > _MAX_WHOLE
+        self.moving = [program.path(k) for k in moving_states(at.problem, at.states, at.rates)]
+        self.ignored: list[str] = []
+        """States that nothing depends on."""
+        if self._is_large:
+            poles = sparse_poles.slowest_poles(Pencil(at))
+            felt, self._turning = poles, int(bool(self.moving))
+        else:
+            matrix = at.by_states(indices([]))[0]
+            is_felt = matrix.any(axis=0) | (not matrix.any())
+            poles = sorted_poles(matrix)
+            felt = poles if is_felt.all() else sorted_poles(matrix[is_felt][:, is_felt])
+            self.ignored = [program.path(k) for k in at.states[~is_felt]]
+            # A drive train that turns as a whole has a pole at zero for that.
+            self._turning = int(bool(self.moving) and not self.ignored and len(felt) > 1)
+        self.first_look = Judgement(poles, verdict(felt[self._turning :]))
+        """Without delays and samplers, and of a large model from its slowest poles."""
+
+    @functools.cached_property
+    def judgement(self) -> Judgement:
+        events = self._found.program.flat.events
+        if not (self._is_large or len(events.delays.slot) or events.actions.is_sampled.any()):
+            return self.first_look
+        at = _linearise(self._found)
+        if parts := sampled_loops(at.program, at.p, at.states):
+            reason = f"a loop passes through sampled parts, in {listing(parts, 4)}"
+            return Judgement(self.first_look.poles, "unknown", reason)
+        if len(delays := _delays_in_loops(at)):
+            return self._with_delays(at, delays)
+        if not self._is_large:
+            return self.first_look
+        poles, is_complete = sparse_poles.deciding_poles(Pencil(at))
+        found = verdict(poles[self._turning * (poles[0] == 0) :]) if len(poles) else "unknown"
+        if is_complete or found == "unstable":
+            return Judgement(poles, found)
+        reason = f"more than {sparse_poles.MAX_DENSE:,} states are coupled, and may swing"
+        return Judgement(poles, "unknown", reason)
+
+    def _with_delays(self, at: Linearised, delays: Indices) -> Judgement:
+        if self._is_large:
+            reason = f"it has delays in a loop, and more than {_MAX_WHOLE:,} states"
+            return Judgement(np.zeros(0, dtype=complex), "unknown", reason)
+        cut = cut_delays(at, delays)
+        A, C = at.by_states(cut.slots)
+        B, D = at.by_parameters(Lines.none(len(delays)), cut.slots, cut.positions, range(len(C)))
+        system = DelaySystem(Matrices(A, B, C, D), cut.seconds)
+        found = system.with_states(A.any(axis=0) | C.any(axis=0)).stability(self._turning)
+        reason = "its delays pass on too much at high frequencies for the poles to be counted"
+        return Judgement(system.resolved_poles(), found, reason if found == "unknown" else "")
+
+
+def _linearise(found: Settled) -> Linearised:
+    return Linearised(found.program, found.problem(), found.p)
+
+
+def _delays_in_loops(at: Linearised) -> Indices:
+    if not len(delays := find_delays(at)):
+        return delays
+    graph = Influence(at.program, at.p, at.states)
+    return delays[graph.in_loops()[graph.held(at.program.flat.events.delays.position[delays])]]

@@ -1,0 +1,148 @@
+"""What can influence what in a model, through its equations and through its events."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Mask, indices, joined
+from acausal.flat.events import NONE
+from acausal.flat.groups import Group, in_rows, incidence
+from acausal.flat.model import FlatModel
+from acausal.flat.names import REPLACED
+from acausal.simulation.program import Program
+from acausal.sparse.matching import match
+from acausal.sparse.pattern import components, search
+from acausal.structure.aliases import GROUND
+from acausal.symbolic.calculus import partial
+from acausal.symbolic.nodes import parameter, variable
+
+Edges = tuple[Indices, Indices]
+
+
+class Influence:
+    """A directed graph that holds for all modes.
+
+    Its vertices are the places of a point (z, then the clock), the formulas of the events, and the
+    actions of `when`. A state and its rate are one vertex.
+    """
+
+    def __init__(self, program: Program, p: Floats, states: Indices) -> None:
+        self._system, self._p, self._events = program.system, p, program.flat.events
+        system, events = self._system, self._events
+        self._clock = clock = len(system.unknowns) + 1
+        logic = clock + events.clock_size
+        values = logic + events.logic_count
+        self.actions = values + events.value_count + np.arange(len(events.actions.trigger))
+        self._size = values + events.value_count + len(self.actions)
+        self._vertex = np.arange(self._size)
+        self._vertex[system.unknowns.rate[states]] = states
+        self._determined = self._match_rows()
+        self._formulas = [
+            (system.groups, self._determined),
+            (events.logic, logic + np.arange(events.logic_count)),
+            (system.values, values + np.arange(events.value_count)),
+        ]
+        self._watchers = [
+            (table.slot[table.slot != NONE], clock + table.position[table.slot != NONE])
+            for table in (events.switches, events.memories, events.delays)
+        ]
+        edges = [self._reads(group, own) for groups, own in self._formulas for group in groups]
+        edges += [(system.place_of(slots), heads) for slots, heads in self._watchers]
+        edges += self._event_edges(logic, values)
+        tails, heads = (self._vertex[joined([edge[end] for edge in edges])] for end in (0, 1))
+        is_real = (tails != GROUND) & (heads != GROUND)
+        self._tails, self._heads = tails[is_real], heads[is_real]
+
+    def held(self, positions: Indices) -> Indices:
+        """Return the vertices of these positions in the clock."""
+        return self._clock + positions
+
+    def in_loops(self) -> Mask:
+        """Return which vertices can influence themselves by way of others."""
+        labels = components(self._tails, self._heads, self._size, strong=True)
+        return np.asarray(np.bincount(labels)[labels] > 1)
+
+    def moved_by(self, parameters: Indices) -> Mask:
+        """Return the vertices that a change of these parameters can reach."""
+        roots = [
+            own[group.rows[np.isin(group.parameters, parameters).any(axis=1)]]
+            for groups, own in self._formulas
+            for group in groups
+        ]
+        aliases = self._system.elimination.aliases
+        for slots, heads in self._watchers:
+            own = self._system.slots.or_ground(slots)
+            is_moved = np.isin([aliases.scale[own], aliases.offset[own]], parameters).any(axis=0)
+            roots.append(heads[is_moved])
+        return search(self._tails, self._heads, self._size, joined(roots))[0]
+
+    def seen_in(self, slots: Indices) -> Mask:
+        """Return the vertices that can influence these slots of the flat model."""
+        reader = self._system.elimination.reader(self._system.slots.of(slots), self._p)
+        return self.reaching(self._vertex[reader.places])
+
+    def reaching(self, vertices: Indices) -> Mask:
+        """Return the vertices that can influence these."""
+        return search(self._heads, self._tails, self._size, vertices)[0]
+
+    def modulators(self, parameters: Indices, is_moved: Mask, is_seen: Mask) -> Mask:
+        """Return the vertices that set the gains between moved and seen ones, from outside."""
+        roots = []
+        for group in in_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
+            leaves = [
+                (variable(k), is_moved[self._vertex[group.slots[:, k]]]) for k in group.columns
+            ]
+            leaves += [
+                (parameter(k), np.isin(own, parameters)) for k, own in enumerate(group.parameters.T)
+            ]
+            for leaf, is_used in leaves:
+                if is_used.any():
+                    slope = group.take(is_used).reshaped(partial(group.shape, leaf))
+                    roots.append(self._vertex[self._reads(slope, self._determined)[0]])
+        return self.reaching(joined(roots)[~is_moved[joined(roots)]])
+
+    def _match_rows(self) -> Indices:
+        """Return the vertex that each row of G determines."""
+        rows, places = incidence(self._system.groups)
+        rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
+        found = match(rows, places, (self._system.row_count, self._clock)).column_of
+        return indices(np.where(found < 0, GROUND, found))
+
+    def _reads(self, group: Group, vertex_of_row: Indices) -> Edges:
+        read = np.hstack([group.slots, self._clock + group.held_positions(self._p, group.shape)])
+        return read.ravel(), np.repeat(vertex_of_row[group.rows], read.shape[1])
+
+    def _event_edges(self, logic: int, values: int) -> list[Edges]:
+        events, clock = self._events, self._clock
+        actions, timers, schedules = events.actions, events.timers, events.schedules
+        memories, switches = events.memories, events.switches
+        sets, remembers = (actions.held != NONE) | (actions.slot != NONE), memories.held != NONE
+        compares = ~np.isin(switches.position, events.pieces.position)
+        places = self._system.place_of(actions.slot)
+        targets = np.where(actions.held != NONE, clock + actions.held, places)
+        return [
+            (logic + events.definitions.formula, clock + events.definitions.position),
+            (logic + switches.level[compares], clock + switches.position[compares]),
+            *[(logic + rows, clock + timers.position) for rows in timers[2:]],
+            *[(logic + rows, clock + schedules.position) for rows in schedules[3:]],
+            (clock + memories.held[remembers], clock + memories.position[remembers]),
+            (clock + actions.trigger, self.actions),
+            (values + actions.formula[sets], self.actions[sets]),
+            (self.actions[sets], targets[sets]),
+        ]
+
+
+def sampled_loops(program: Program, p: Floats, states: Indices) -> list[str]:
+    """Return the paths of the sampled parts that lie in a feedback loop."""
+    actions = program.flat.events.actions
+    if not actions.is_sampled.any():
+        return []
+    graph = Influence(program, p, states)
+    is_looped = graph.in_loops()[graph.actions] & (actions.is_sampled != 0)
+    return list(dict.fromkeys(parts_of(program.flat, actions.trigger[is_looped])))
+
+
+def parts_of(flat: FlatModel, positions: Indices) -> list[str]:
+    """Return the path of the part that holds each of these positions in the clock."""
+    paths = [flat.names.paths[flat.events.origin(k)[0]] for k in positions.tolist()]
+    return [path.lstrip(REPLACED) or flat.names.title for path in paths]
