@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, joined
+from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of
 from acausal.flat.events import NONE
 from acausal.flat.groups import Group, in_rows, incidence
 from acausal.flat.model import FlatModel
@@ -58,9 +58,17 @@ class Influence:
         return self._clock + positions
 
     def in_loops(self) -> Mask:
-        """Return which vertices can influence themselves by way of others."""
+        """Return which vertices can influence themselves by way of others.
+
+        An action that only bears on its own condition, as on a first sample, is in no loop.
+        """
         labels = components(self._tails, self._heads, self._size, strong=True)
-        return np.asarray(np.bincount(labels)[labels] > 1)
+        is_looped = (np.bincount(labels, minlength=self._size) > 1) & mask_of(
+            self._size, labels[: self._clock]
+        )
+        is_value = ~np.isin(self._tails, self.held(self._events.actions.trigger))
+        own = components(self._tails[is_value], self._heads[is_value], self._size, strong=True)
+        return np.asarray(is_looped[labels] | (np.bincount(own)[own] > 1))
 
     def moved_by(self, parameters: Indices) -> Mask:
         """Return the vertices that a change of these parameters can reach."""

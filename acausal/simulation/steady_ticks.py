@@ -22,7 +22,9 @@ from acausal.solver.problem import Problem
 
 _SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
 _MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, _MAX_MODES = 150, 20, 20, 20
-_LONGEST_STEP = 1e16  # sample periods
+# In sample periods. After a longer time, a value that grows for ever would be so large that its
+# change at a tick passes for settled.
+_LONGEST_STEP, _LONGEST_TIME = 1e8, 2e9
 
 
 def find_sampling_actions(program: Program) -> Indices:
@@ -62,7 +64,7 @@ class Ticks:
         """Return which actions would change their value at the next tick."""
         held = self._problem.clock[self._targets]
         allowed = _SETTLED * (abs(held) + 1e-3) + 1e-15 * abs(self._problem.z).max()
-        return ~self.is_solvable | ~(abs(self._changes()) <= allowed)
+        return np.asarray(~self.is_solvable | ~(abs(self._changes()) <= allowed))
 
     def settle_outputs(self) -> None:
         """Let the actions that no state feels tick until they are settled, if they get there."""
@@ -83,17 +85,18 @@ class Ticks:
         """
         timers, logic = self._program.flat.events.timers, self._problem.instant.logic
         period = float(logic.formulas.values[timers.period[timers.kind == TICK]].min())
-        point, length = first, 1.0
+        point, length, elapsed = first, 1.0, 0.0
         for _ in range(_MAX_STEPS):
             before = point[len(self._problem.z) :][self._targets]
             if not self._step(point, chosen, length, period):
                 length /= 5
                 continue
-            point, length = self._problem.point.copy(), 3 * length
+            point, elapsed = self._problem.point.copy(), elapsed + length
+            length = min(3 * length, _LONGEST_STEP)
             after = self._problem.clock[self._targets]
             if (abs(after - before) <= _CALM * (abs(after) + 1e-3)).all():
                 yield point
-            if length > _LONGEST_STEP:
+            if elapsed > _LONGEST_TIME:
                 return
 
     def _step(self, point: Floats, chosen: Mask, length: float, period: float) -> bool:

@@ -25,7 +25,6 @@ from acausal.errors import AcausalError, collected_warnings
 
 _FIRST_PROBES, _MAX_PROBES, _SLOPE_PROBES = 6, 40, 3
 _NEGLIGIBLE = 0.03  # of the variance that the outputs' noise gives
-_MAX_EXCESS = 10  # of the residuals that the noise should cause, over those that there are
 
 Changes = dict[tuple[int, Any], Floats]
 """For the number of an experiment and an input of it, what is added to the samples."""
@@ -56,14 +55,14 @@ def propagate_input_noise(
     if not noises:
         return None
     random = np.random.default_rng(zlib.crc32(problem.measured.tobytes()))
-    along, across, biases = [], [], []
+    along, memories, biases = [], [], []
     square = float(probe.residuals @ probe.residuals)
     for count in range(1, _MAX_PROBES + 1):
         changes = {key: size * random.normal(size=len(size)) for key, size in noises.items()}
         effect = probe.outputs(changes)
         along.append(seen.left.T @ effect)
         left_over = effect - seen.left @ along[-1]
-        across.append(left_over @ left_over)
+        memories.append(left_over[1:] @ left_over[:-1])
         if count <= _SLOPE_PROBES:
             # Noise is in the slopes too. Their product with it does not average out: it makes
             # gains too low, as in any regression on a noisy variable.
@@ -72,7 +71,14 @@ def propagate_input_noise(
         spread = floats(along).T @ floats(along) / count + np.outer(bias, bias)
         if count == _FIRST_PROBES and np.trace(spread) < _NEGLIGIBLE * square / len(sigma):
             return None
-    spread /= max(1, float(np.mean(across)) / square / _MAX_EXCESS)
+    # Filtered noise makes neighbouring residuals alike. If they are far less so than in any probe,
+    # most of the roughness was really applied.
+    memory = float(probe.residuals[1:] @ probe.residuals[:-1])
+    chance = 3 * square / np.sqrt(len(sigma))
+    if max(memory, 0) + chance < min(memories) / 2:
+        if memory < chance:
+            return None
+        spread *= memory / np.mean(memories)
     known = np.transpose(effects)
     in_residuals = known @ np.linalg.lstsq(known, probe.residuals)[0].clip(0, 1)
     sizes = {

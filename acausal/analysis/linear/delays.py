@@ -124,7 +124,7 @@ class DelaySystem(NamedTuple):
         order = min(max(_MAX_ADDED_STATES // len(self.seconds) // 2 * 2, 4), _MAX_ORDER)
         fine, coarse = (sorted_poles(self.approximate(n).A) for n in (order, order * 3 // 8 * 2))
         gaps = abs(fine[:, None] - coarse).min(axis=1)
-        return fine[gaps <= _CONVERGED * abs(fine)]
+        return np.asarray(fine[gaps <= _CONVERGED * abs(fine)])
 
     def stability(self, allowed_zeros: int = 0) -> Stability:
         """Judge all poles, of which this many may lie on the axis without counting."""
@@ -176,7 +176,7 @@ def _radius_of_small_gain(loop: Matrices, margin: float, seconds: Floats) -> flo
     There is none if the delays feed each other directly with a gain of 1 or more.
     """
     A, B, C, D = loop
-    size, through_states = 0.0, np.zeros(D.shape)
+    size, through_states = 0.0, 0 * D
     if len(A):
         balanced, (scales, _) = linalg.matrix_balance(A, permute=False, separate=True)
         size = math.sqrt(abs(balanced).sum(axis=0).max() * abs(balanced).sum(axis=1).max())
@@ -207,4 +207,4 @@ def _pade(order: int, seconds: float) -> tuple[Floats, Floats, Floats]:
 
 def pade_band(order: int, seconds: float) -> float:
     """Return the frequency in Hz up to which an approximant's phase is within a degree or so."""
-    return (2 * order - 3.7 * order ** (1 / 3) + 1.4) / seconds / math.tau
+    return (2 * order - 3.7 * math.cbrt(order) + 1.4) / seconds / math.tau

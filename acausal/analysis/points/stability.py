@@ -80,7 +80,9 @@ class Dynamics:
         A, C = at.by_states(cut.slots)
         B, D = at.by_parameters(Lines.none(len(delays)), cut.slots, cut.positions, range(len(C)))
         system = DelaySystem(Matrices(A, B, C, D), cut.seconds)
-        found = system.with_states(A.any(axis=0) | C.any(axis=0)).stability(self._turning)
+        found = system.with_states(np.asarray(np.vstack([A, C]).any(axis=0))).stability(
+            self._turning
+        )
         reason = "its delays pass on too much at high frequencies for the poles to be counted"
         return Judgement(system.resolved_poles(), found, reason if found == "unknown" else "")
 
