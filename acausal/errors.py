@@ -119,6 +119,11 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     if not close:
         folded = {choice.lower(): choice for choice in known}
         close = [folded[match] for match in difflib.get_close_matches(name.lower(), folded, 3)]
+    return suggest(close, known)
+
+
+def suggest(close: Sequence[str], known: Sequence[str]) -> str:
+    """Return a sentence that suggests the `close` names, or else lists the `known` ones."""
     if close:
         return f" Did you mean {' or '.join(map(repr, close))}?"
     return f" There is: {listing(known, 12)}." if known else ""

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from typing import Any, ClassVar
 
 from acausal.components._electrical import NOMINAL_TEMPERATURE, OnePort, Pin
+from acausal.components._hints import BIPOLAR, DIODE
 from acausal.components._thermal import temperature_factor
 from acausal.components.thermal import Dissipative
 
@@ -103,6 +104,8 @@ def _largest_exponent(usual: float, Ids: Any) -> Any:
 
 
 class _Diode(Semiconductor, OnePort):
+    _hints: ClassVar = DIODE
+
     Ids = ac.Parameter("A", default=1e-6, min=0, doc="saturation current at TNOM")
     R = ac.Parameter("ohm", default=1e8, min=0, doc="parallel resistance")
     TNOM = ac.Parameter(
@@ -234,7 +237,7 @@ class _Bipolar(Semiconductor):
     _polarity: int
     _thermal_only = ("EG", "XTI", "XTB", "Tnom")
     _fixed_only = ("Vt",)
-    _hints: ClassVar = dict.fromkeys(["IC", "UIC"], 'Give initial={"vcs": ...} instead.')
+    _hints: ClassVar = BIPOLAR
 
     C = Pin(doc="collector")
     B = Pin(doc="base")

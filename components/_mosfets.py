@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from acausal.components._electrical import NOMINAL_TEMPERATURE, Pin
+from acausal.components._hints import MOSFET
 from acausal.components._junctions import Semiconductor
 from acausal.components._thermal import temperature_factor
 
@@ -15,6 +16,7 @@ import acausal as ac
 class _Mosfet(Semiconductor):
     """The defaults are those of the n-channel."""
 
+    _hints: ClassVar = MOSFET
     _polarity: int
     _thermal_only = ("kvt", "kk2", "Tnom")
 

@@ -18,9 +18,10 @@ import numpy as np
 
 from acausal.arrays import Indices
 from acausal.data.patterns import pattern_expression
-from acausal.errors import ModelError, did_you_mean
+from acausal.errors import ModelError, did_you_mean, suggest
 from acausal.flat.groups import ORDERS
 from acausal.flat.levels import Levels
+from acausal.flat.spelling import find_respellings
 
 Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]
 
@@ -253,14 +254,15 @@ class Names:
             )
         prefix = self.path(part, "") + "." * bool(self.paths[part])
         child, _, below = rest.partition(".")
-        choices = self._own_paths(part)
+        own, choices = self._own_paths(part), []
         for other in self._similar_children(prefix, child):
             inner = [self.path(self._part_by_path[other], below)] if below else []
             exists = below and self.member(self._part_by_path[other], below)
             choices += inner if exists else self._own_paths(self._part_by_path[other]) or inner
-        close = difflib.get_close_matches(rest, [c.removeprefix(prefix) for c in choices], 3)
-        close = [c for c in choices if c.lower() == path.lower()] or [prefix + c for c in close]
-        hint = did_you_mean(path, close or choices)
+        # A path that leads into a part may be loosely like it, but a quantity only as it is spelt.
+        close = find_respellings(rest, [c.removeprefix(prefix) for c in own + choices])
+        close = close or difflib.get_close_matches(rest, [c.removeprefix(prefix) for c in choices])
+        hint = suggest([prefix + c for c in close], list(dict.fromkeys(own + choices)))
         return f"{path!r} names nothing: {self.describe_part(part)} has no {rest!r}.{hint}"
 
     def _own_paths(self, part: int) -> list[str]:

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from acausal.data.cards import Card, Shown, shortened
-from acausal.errors import ModelError, UnknownAttributeError, counted, did_you_mean
+from acausal.errors import ModelError, UnknownAttributeError, counted, suggest
+from acausal.flat.spelling import find_respellings
 from acausal.modeling.callsite import call_site, name_being_assigned, place_of_caller
 from acausal.modeling.class_body import RESERVED, DeclaredList, collect_declarations
 from acausal.modeling.containers import held_items
@@ -224,7 +225,7 @@ class Component(Shown):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        hint = hint_for(type(self), name) or did_you_mean(name, [*self._declared, *vars(self)])
+        hint = hint_for(type(self), name) or _suggest_member(name, self._declared | vars(self))
         raise UnknownAttributeError(f"{self._title()} has no {name!r}.{hint}{call_site()}")
 
     def __repr__(self) -> str:
@@ -310,8 +311,8 @@ class Component(Shown):
                 f"{name} of {self._called()} is a variable, which the equations determine. "
                 f"To set where it starts, give initial={{{name!r}: ...}}."
             )
-        known = [*self._settable, "initial", "guess"]
-        hint = hint_for(type(self), name) or did_you_mean(name, known)
+        known = {**self._settable, **self._shaped_by_options, "initial": None, "guess": None}
+        hint = hint_for(type(self), name) or _suggest_member(name, known)
         return f"{self._called()} has no parameter {name!r}.{hint}"
 
 
@@ -388,6 +389,18 @@ def hint_for(cls: type[Component], name: str) -> str:
         k.replace("_", "").lower(): f" {v}" for k, v in hints.items() if k not in cls._declared
     }
     return folded.get(name.replace("_", "").lower(), "")
+
+
+def _suggest_member(name: str, members: Mapping[str, Any]) -> str:
+    """Return a sentence with the names that may be meant, and what such a quantity is."""
+    known = [key for key in members if not key.startswith("_")]
+    close = find_respellings(name, known)
+    if not close:  # parts and ports are named by words, so a looser likeness is safe for them
+        is_quantity = Declaration | Option | Shaped | Array
+        others = [key for key in known if not isinstance(members[key], is_quantity)]
+        close = difflib.get_close_matches(name, others, 3)
+    meaning = members[close[0]].doc if close and isinstance(members[close[0]], Settable) else ""
+    return suggest(close, known) + (f" ({close[0]}: {meaning})" if meaning else "")
 
 
 def too_deep(part: Component) -> str:

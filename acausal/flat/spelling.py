@@ -1,0 +1,42 @@
+"""Suggestions for a misspelt name of a parameter or a variable.
+
+Such names are mostly symbols, in which one letter carries the meaning: RS is no misspelling of R,
+nor y_start of x_start. So only case, underscores, a doubled letter and slips within whole words
+count as spelling.
+"""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_PIECE = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])[0-9]*")  # between underscores or capitals
+_MIN_WORD_LENGTH = 4
+_MIN_LIKENESS = 0.6
+
+
+def find_respellings(name: str, choices: Iterable[str]) -> list[str]:
+    """Return up to three of the choices that are the same name, spelt differently."""
+    known = list(dict.fromkeys(choices))
+    same = [choice for choice in known if _fold(choice) == _fold(name)]
+    return (same or [choice for choice in known if _is_slip(name, choice)])[:3]
+
+
+def _fold(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _is_slip(name: str, choice: str) -> bool:
+    if name.partition("[")[0] == choice.partition("[")[0] or name == choice + choice[-1:]:
+        return True
+    typed, meant = _PIECE.findall(name), _PIECE.findall(choice)
+    return len(typed) == len(meant) > 0 and all(map(_is_same_word, typed, meant))
+
+
+def _is_same_word(typed: str, meant: str) -> bool:
+    typed = typed.lower()
+    if not (meant.isalpha() and meant.islower() and len(meant) >= _MIN_WORD_LENGTH):
+        return typed == meant.lower()
+    is_near = typed.isalpha() and typed[0] == meant[0] and abs(len(typed) - len(meant)) <= 2
+    return is_near and difflib.SequenceMatcher(None, typed, meant).ratio() >= _MIN_LIKENESS
