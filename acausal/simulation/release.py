@@ -8,6 +8,7 @@ around that part. If there is none, the ranks of the defaults decide, as in `tie
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -74,29 +75,45 @@ def plan_release(
 ) -> Release | None:
     """Return what the conditions release, or None if none of them has a state nearby."""
     rates = program.system.unknowns.rate
-    conditions = _find_conditions(program, settings)
-    scopes = _find_states_by_scope(program, {s for _, around in conditions for s in around})
+    slots = indices(list(settings.initial))
+    survey = functools.partial(_survey, program, slots)
+    conditions, scopes, is_nearby = program.remember("scopes", survey, slots.tobytes())
     if not scopes:
         return None
     # Constraints among the states are settled first, so a released default still counts in them.
-    is_nearby = mask_of(len(rates), [place for places in scopes.values() for place in places])
     held_states = held[rates[held] >= 0]
     free = choose(program, problem, held_states, merit + 0.25 * is_nearby, threshold).free
-    graph = _Dependencies(program, problem, free, held_states)
-    claims = _claim_states(conditions, scopes, graph, merit, is_guessed(given.merit), rates)
-    if not claims:
-        return None
-    ranked = np.zeros(len(merit))
-    ranked[free] = _KEPT + merit[free]
-    ranked[joined([claim.states for claim in claims])] = _ALTERNATIVE
-    ranked[[claim.states[0] for claim in claims]] = _FIRST_CHOICE
-    return Release(claims, ranked)
+    evaluate(problem)
+    kernels = program.kernels
+    is_read = kernels.entry_varies | (problem.jacobian[: len(kernels.entry_rows)] != 0)
+
+    def plan() -> Release:
+        graph = _Dependencies(program, is_read, free, held_states)
+        claims = _claim_states(conditions, scopes, graph, merit, is_guessed(given.merit), rates)
+        ranked = np.zeros(len(merit))
+        ranked[free] = _KEPT + merit[free]
+        ranked[[state for claim in claims for state in claim.states]] = _ALTERNATIVE
+        ranked[[claim.states[0] for claim in claims]] = _FIRST_CHOICE
+        return Release(claims, ranked)
+
+    key = (each.tobytes() for each in (slots, held, merit, free, is_read))
+    release = program.remember("release", plan, *key)
+    return release if release.claims else None
 
 
-def _find_conditions(program: Program, settings: Settings) -> list[tuple[int, list[str]]]:
+def _survey(
+    program: Program, slots: Indices
+) -> tuple[list[tuple[int, list[str]]], dict[str, set[int]], Mask]:
+    """Return the conditions, the states of the parts around them, and a mask of those states."""
+    conditions = _find_conditions(program, slots)
+    scopes = _find_states_by_scope(program, {s for _, around in conditions for s in around})
+    nearby = [place for places in scopes.values() for place in places]
+    return conditions, scopes, mask_of(len(program.system.unknowns), nearby)
+
+
+def _find_conditions(program: Program, slots: Indices) -> list[tuple[int, list[str]]]:
     """Return the place of each condition that is on no state, and the parts that it lies in."""
     names, system = program.flat.names, program.system
-    slots = indices(list(settings.initial))
     places = system.place_of(slots)
     is_indirect = (places > GROUND) & (system.unknowns.rate[places] < 0)
     around: dict[int, list[str]] = {}
@@ -136,16 +153,15 @@ def _find_states_by_scope(program: Program, scopes: set[str]) -> dict[str, set[i
 class _Dependencies:
     """Which free states each unknown is computed from, while the `held` ones are fixed."""
 
-    def __init__(self, program: Program, problem: Problem, free: Indices, held: Indices) -> None:
+    def __init__(self, program: Program, is_read: Mask, free: Indices, held: Indices) -> None:
         kernels, size = program.kernels, len(program.system.unknowns)
-        evaluate(problem)
-        is_read = kernels.entry_varies | (problem.jacobian[: len(kernels.entry_rows)] != 0)
+        row_count = program.system.row_count
         rows, slots = kernels.entry_rows[is_read], kernels.entry_slots[is_read]
         is_solved = ~mask_of(size, joined([[GROUND], free, held]))[slots]
-        self._row_of = match(rows[is_solved], slots[is_solved], (problem.row_count, size)).row_of
+        self._row_of = match(rows[is_solved], slots[is_solved], (row_count, size)).row_of
         order = np.argsort(rows, kind="stable")
         self._slots = slots[order]
-        self._bounds = np.searchsorted(rows[order], np.arange(problem.row_count + 1))
+        self._bounds = np.searchsorted(rows[order], np.arange(row_count + 1))
         self.free = set(free.tolist())
 
     def find_sources(self, places: Collection[int], among: set[int]) -> set[int]:
