@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 from acausal.components._electrical import OnePort
+from acausal.components._lookups import not_negative
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
+
+_OHM = ac.quantity("1 ohm")
 
 
 class BatteryCell(Dissipative, OnePort):
@@ -76,18 +79,20 @@ class BatteryCell(Dissipative, OnePort):
         for k in range(self._pairs):
             R, C = self._present(self.R[k], f"R[{k}]"), self._present(self.C[k], f"C[{k}]")
             v_rc = self.v_rc[k]
-            yield C * ac.der(v_rc) == i_cell - v_rc / R
-            drop, heat = drop + v_rc, heat + v_rc**2 / R
+            # Multiplied by min(R, 1 Ω), the law holds for R = 0 and for an infinite R alike.
+            weight, leak = ac.minimum(R, _OHM), _OHM / ac.maximum(R, _OHM)
+            yield weight * C * ac.der(v_rc) == weight * i_cell - leak * v_rc
+            drop, heat = drop + v_rc, heat + v_rc**2 / ac.maximum(R, 1e-30 * _OHM)
+            yield from _check_law(self.R[k], weight, f"R[{k}]")
+            yield from _check_law(self.C[k], C, f"C[{k}]")
         yield self.capacity * ac.der(self.soc) == i_cell
         yield self.v_oc == self.Ns * self._present(self.ocv, "ocv")
         yield self.v == self.v_oc + self.Ns * drop
         yield self.loss_power == self.Ns * self.Np * heat
         yield ac.stores(rate=self.v * self.i - self.loss_power)
         yield ac.require(self.capacity > 0, "its capacity must be above 0")
-        yield ac.require(
-            self.ocv.breakpoint(-1) < 2,
-            'the axis of ocv must run from 0 to 1; for percent, say units=("percent", "V")',
-        )
+        yield from _check_law(self.ocv, self.v_oc, "ocv")
+        yield from _check_law(self.R0, self._present(self.R0, "R0"), "R0")
         yield ac.require(self.soc >= 0, "it is discharged beyond empty", level="warning")
         yield ac.require(self.soc <= 1, "it is charged beyond full", level="warning")
 
@@ -95,6 +100,15 @@ class BatteryCell(Dissipative, OnePort):
         if name in self.thermal_tables:
             return parameter(self.soc, self.heat_port.T)
         return parameter(self.soc)
+
+
+def _check_law(parameter: Any, value: Any, name: str) -> Iterator[Any]:
+    """Require that a table is one of soc, and that `value`, which has its sign, is not negative."""
+    yield ac.require(
+        parameter.breakpoint(-1, 0) < 2,
+        f'the axis of {name} must run from 0 to 1; for percent, give "percent" in its units=',
+    )
+    yield not_negative(value, name)
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -90,6 +90,7 @@ class LayeredWall(_Listed):
             yield self.A * (T[i] - T[i + 1]) == (halves[i] + halves[i + 1]) * Q[i]
         yield self.port_a.Q_flow == Q[0]
         yield from _ladder(self, C, self.T, Q)
+        yield ac.require(self.A > 0, "its area A must be above 0")
         for j in range(self.count):
             yield ac.require(self.k[j] > 0, "the conductivity k of each layer must be above 0")
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from acausal.components._lookups import not_negative
 from acausal.components.thermal import Dissipative
 
 import acausal as ac
@@ -95,6 +96,7 @@ class DryFriction(Dissipative):
 
     def _table_law(self, v: Any, a: Any, f: Any, static: Any, table: Any) -> Iterator[Any]:
         yield from self._law(v, a, f, static, table(abs(v)))
+        yield not_negative(table(abs(v)), "the sliding friction")
         yield self.loss_power == f * v
 
 
@@ -118,4 +120,5 @@ class Pressed(DryFriction):
         )
         is_open = False if self._is_one_way else is_released
         yield from self._law(w, a, tau, self.peak * at_rest, sliding, is_open)
+        yield not_negative(self.mu(abs(w)), "mu")
         yield self.loss_power == loss

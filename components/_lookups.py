@@ -65,6 +65,12 @@ def _make_curve(x: Any, y: Any, lowest: float) -> ac.Table:
     return ac.Table(x, y, outside="hold" if is_held else "linear")
 
 
+def not_negative(value: Any, name: str) -> Any:
+    """Require that a value read from the table `name` stays at 0 or above, as its entries do."""
+    message = f"{name} has turned negative; extend its table, or give that outside='hold'"
+    return ac.require(value >= 0, message)
+
+
 class _Lookup(ac.Component):
     table = ac.Parameter(doc="table with an axis for each input")
     y = ac.Output(doc="value of the table")

@@ -8,6 +8,7 @@ from typing import Any
 
 from acausal.components._friction import DryFriction, columns
 from acausal.components._gears import Gearbox, RotaryToLinear
+from acausal.components._lookups import not_negative
 from acausal.components._slipping import Slipping
 
 import acausal as ac
@@ -74,6 +75,11 @@ class LossyGear(DryFriction, Slipping, Gearbox):
         yield self.loss_power == self.tau_loss * self.w_a
         yield ac.require(abs(self.ratio) > 0, "its ratio must not be 0")
         yield ac.require(self.eta_mf1(0) > 0, "eta_mf1 must be above 0; it locks by eta_mf2 ≤ 0")
+        speed = abs(self.w_a)
+        for name in ("eta_mf1", "tau_bf1", "tau_bf2"):
+            yield not_negative(getattr(self, name)(speed), name)
+        for name in ("eta_mf1", "eta_mf2"):
+            yield not_negative(1 - getattr(self, name)(speed), f"1 − {name}")
 
     def _loss(self, output: Any) -> Any:
         """The torque lost while it gives off `output` in the direction of its motion."""
@@ -133,6 +139,7 @@ class LeadScrew(DryFriction, Slipping, RotaryToLinear):
         limits = static * pressing, sliding * pressing
         yield from self._loaded_law(self.w, self.a, self.tau_loss, *limits)
         yield self.loss_power == self.tau_loss * self.w
+        yield not_negative(self.mu(abs(self.w)), "mu")
         yield ac.require(self.diameter > 0, "its diameter must be above 0")
         yield ac.require(
             static * abs(advance) < radius,

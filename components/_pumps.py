@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from acausal.components import rotational, translational
 from acausal.components._hydraulic import (
@@ -24,24 +24,24 @@ class Pump(TwoPort):
         port_b.p − port_a.p = speed²·dp_of_q(q/speed)
 
     The curve should fall with the flow, or several flows may fit one pressure. A head in metres
-    becomes a pressure by the factor rho·g. Beyond `q_min` and `q_max`, which are the ends of the
-    table that it is built with, the curve goes on as −dp_of_q(q_min)·q·|q|/q_max² does. So a pump
+    becomes a pressure by the factor rho·g. Beyond `q_min` and `q_max`, by default the ends of the
+    table, the curve goes on as −dp_of_q(q_min)·q·|q|/q_max² does. So a pump
     that stands still or is overcome is a square-law resistance. That is a rough guess: where it
     matters, extend the table or add a `CheckValve`. It is a source of its hydraulic `power`.
     """
 
     dp_of_q = ac.Parameter("Pa", doc="table of the rise in pressure over the flow, at speed 1")
-    q_min = ac.Parameter("m^3/s", default=0, doc="lowest flow at which the table is read")
-    q_max = ac.Parameter("m^3/s", min=0, doc="highest flow at which the table is read")
+    q_min = ac.Parameter(
+        "m^3/s", default=dp_of_q.breakpoint(0), doc="lowest flow at which the table is read"
+    )
+    q_max = ac.Parameter(
+        "m^3/s",
+        default=dp_of_q.breakpoint(-1),
+        min=0,
+        doc="highest flow at which the table is read",
+    )
     speed = ac.Input("1", default=1, doc="speed over that of the table; below 0 it counts as 0")
     power = ac.Variable("W", doc="power given to the liquid")
-
-    def __init__(self, /, *positional: Any, **values: Any) -> None:
-        """Reads the ends off the table, since equations cannot see what a parameter holds."""
-        curve = values.get("dp_of_q", type(self).dp_of_q.default)
-        if isinstance(curve, ac.Table):
-            values = {"q_min": curve.axes[0][0], "q_max": curve.axes[0][-1]} | values
-        super().__init__(*positional, **values)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -102,6 +102,8 @@ class Cylinder(Dissipative):
     `HardStop` needs a `Mass` too. Without a mass, `d` must be above 0; by default it takes 1 bar on
     A_a for each m/s. A run warns if a chamber falls below vacuum, as behind a load that runs ahead.
     """
+
+    _hints: ClassVar = {"D": "For a bore D, give the area A_a = π·D²/4. The friction is d."}
 
     port_a = FluidPort(doc="to the chamber that extends it")
     port_b = FluidPort(doc="to the chamber that retracts it")

@@ -154,7 +154,7 @@ class Pump(TwoPort):
     q_max: Any
     speed: Any
     power: Any
-    def __init__(self, /, *, dp_of_q: Any = ..., q_min: Any = 0, q_max: Any = ..., speed: Any = 1,
+    def __init__(self, /, *, dp_of_q: Any = ..., q_min: Any = ..., q_max: Any = ..., speed: Any = 1,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 
 class RelPressureSensor(TwoPort):

@@ -16,6 +16,7 @@ from acausal.components._dc_machines import (
     DC_ShuntExcited,
 )
 from acausal.components._electrical import OnePort
+from acausal.components._lookups import not_negative
 from acausal.components._rotational import Flange
 from acausal.components._transducers import Peltier, Solenoid, VoiceCoil
 from acausal.components.thermal import Dissipative
@@ -95,6 +96,10 @@ class MapMotor(Dissipative, OnePort):
             (self.efficiency.breakpoint(0, 0) >= 0) & (self.efficiency.breakpoint(0, 1) >= 0),
             "its efficiency is for motoring forwards: no breakpoint may be negative",
         )
+        efficiency = self.efficiency(speed, torque)
+        yield not_negative(efficiency, "efficiency")
+        yield not_negative(1 - efficiency, "1 − efficiency")
+        yield not_negative(limit, "tau_max")
         yield ac.require(self.v > 0, "its supply must hold p above n")
         yield ac.require(
             self.efficiency(self.w_low, self.tau_low) > 0,

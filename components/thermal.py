@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from acausal.components._conduction import CauerNetwork, FosterNetwork, LayeredWall
 from acausal.components._coolant import CoolantChannel
 from acausal.components._hints import explain_missing
+from acausal.components._lookups import not_negative
 from acausal.components._thermal import ROOM_TEMPERATURE, Element1D, HeatPort
 
 import acausal as ac
@@ -47,6 +48,8 @@ class Dissipative(ac.Component):
     )
     heat_port = HeatPort(unconnected={"T": T_ref}, doc="gives off the loss")
     loss_power = ac.Variable("W", doc="power turned into heat")
+
+    _hints: ClassVar = {"T": "To set its temperature, connect heat_port to a TemperatureSource."}
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -100,6 +103,7 @@ class TableConductor(Element1D):
         conducted = self.G_of_T.integral(Tb, Ta)
         yield self.Q_flow == conducted
         yield self.G_actual == ac.where(is_level, self.G_of_T(Ta), conducted / (Ta - Tb))
+        yield [not_negative(self.G_of_T(T), "G_of_T") for T in (Ta, Tb)]
 
 
 class ThermalResistor(Element1D):

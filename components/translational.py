@@ -230,6 +230,7 @@ class ElastoGap(Dissipative, Compliant):
         yield self.f == ac.where(self.contact, -(spring + damper), 0)
         yield self.loss_power == ac.where(self.contact, -damper * self.v_rel, 0)
         yield ac.stores(spring * overlap / (self.n + 1))
+        yield ac.require(self.s_ref > 0, "s_ref must be above 0")
 
 
 class _Source(Supported):

@@ -115,6 +115,7 @@ class Scope:
         self._lengths: dict[Node, int] = {}
         self._helper_of: dict[Node, Node] = {}
         self._trait_symbols: dict[Node, Node] = {}
+        self._table_columns: dict[Node, Column] = {}
         self._own_columns: dict[str, Column] = {}
         """For the symbols that this scope has made."""
 
@@ -220,7 +221,12 @@ class Scope:
         if isinstance(symbol.value[0], Scope):
             return self._own_columns[symbol.value[1]]
         if isinstance(symbol.value[0], Table):
-            return table_column(self.assembly, self.parts, symbol.value[0])
+            # One parameter for all uses, by which the checks of a run find its derivatives.
+            if symbol not in self._table_columns:
+                self._table_columns[symbol] = table_column(
+                    self.assembly, self.parts, symbol.value[0]
+                )
+            return self._table_columns[symbol]
         return self._column(*self.locate(*symbol.value), symbol.reads)
 
     def declared_unit(self, symbol: Node) -> str | None:

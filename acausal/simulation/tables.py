@@ -96,7 +96,7 @@ def _limits(
         own, continuity = table.axes[axis], table.facts.end_continuities[axis]
         if own.outside in ("hold", "periodic"):
             members = members[:0] if orders is None else members[orders[members] > continuity + 1]
-        ends[:, members], is_fatal[members] = own.points[[0, -1], None], own.outside == "error"
+        ends[:, members], is_fatal[members] = own.points[[0, -1], None], own.outside != "linear"
     for fatal in (True, False):
         chosen = np.flatnonzero((is_fatal == fatal) & ~np.isnan(ends[0]))
         parts, places = lookup.parts[chosen], lookup.arguments[axis].places[chosen]
@@ -127,7 +127,7 @@ def _departure(
     remedy = "Use method='periodic_spline'" if own.period else "Let it end level, or extend it"
     return (
         f"{text}. With outside={own.outside!r} it is not smooth there, yet the model "
-        f"differentiates it, so the result misses an impulse. {remedy}."
+        f"differentiates it, so the result would miss an impulse. {remedy}."
     )
 
 
