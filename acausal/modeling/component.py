@@ -396,8 +396,8 @@ def _suggest_member(name: str, members: Mapping[str, Any]) -> str:
     known = [key for key in members if not key.startswith("_")]
     close = find_respellings(name, known)
     if not close:  # parts and ports are named by words, so a looser likeness is safe for them
-        is_quantity = Declaration | Option | Shaped | Array
-        others = [key for key in known if not isinstance(members[key], is_quantity)]
+        quantities = Declaration, Option, Shaped, Array
+        others = [key for key in known if not isinstance(members[key], quantities)]
         close = difflib.get_close_matches(name, others, 3)
     meaning = members[close[0]].doc if close and isinstance(members[close[0]], Settable) else ""
     return suggest(close, known) + (f" ({close[0]}: {meaning})" if meaning else "")
