@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,35 @@ Ints: TypeAlias = NDArray[np.int32]
 """Indices that native code reads: half the memory traffic."""
 AnyIndices: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+Value = TypeVar("Value")
+
+_MAX_COPIED = 2**19
+
+
+class Copied(Generic[Value]):
+    """An attribute that gives each reader a copy of its array, or None."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
+        return cast(Value, self if instance is None else copy.copy(vars(instance)[self._name]))
+
+    def __set__(self, instance: object, value: Value) -> None:
+        vars(instance)[self._name] = value
+
+
+def hand_out(array: NDArray[Any]) -> NDArray[Any]:
+    """Return an array for a user, through which its owner cannot be changed.
+
+    It is a copy, or if it is large a read-only view: `runs["x"][k]` in a loop must stay cheap.
+    """
+    if array.size <= _MAX_COPIED:
+        return array.copy()
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def indices(values: Any) -> Indices:

@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import amount, ratio_unit, table
-from acausal.arrays import Floats
+from acausal.arrays import Copied, Floats, hand_out
 from acausal.data.patterns import pattern_expression
 from acausal.data.plotting import explaining_files
 from acausal.errors import ModelError, did_you_mean
@@ -32,12 +32,13 @@ class Sensitivity:
     Attributes:
         t: The output times; None for a steady state.
         outputs, wrt: The paths of the outputs and of the parameters.
-        matrix: All derivatives, by output, parameter and time.
         values: The run itself, as a `Result` or an `OperatingPoint`.
         nominal: The value of each parameter.
         units: The SI unit of each output and parameter.
         notes: Which derivatives come from differences of runs, in words.
     """
+
+    t = Copied[Floats | None]()
 
     def __init__(
         self,
@@ -48,19 +49,24 @@ class Sensitivity:
         matrix: Floats,
         notes: Sequence[str] = (),
     ) -> None:
-        self.values, self.matrix = values, matrix
+        self.values, self._matrix = values, matrix
         self.t = values.t if isinstance(values, Result) else None
         self.outputs, self.wrt, self.nominal = outputs, list(nominal), nominal
         self.units = {path: values.units[path] for path in outputs} | units
         self.notes = tuple(notes)
         self._names = (values if isinstance(values, Result) else values._result)._names
 
+    @property
+    def matrix(self) -> Floats:
+        """All derivatives, by output, parameter and time."""
+        return hand_out(self._matrix)
+
     def __getitem__(self, pair: tuple[Any, Any]) -> Any:
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise ModelError(
                 f"Name an output and a parameter, as in s[{self.outputs[0]!r}, {self.wrt[0]!r}]."
             )
-        return self._pick(self.matrix, *pair)
+        return self._pick(self._matrix, *pair)
 
     def relative(self, output: Any, parameter: Any = None) -> Any:
         """(p/y)·∂y/∂p: percent of y for each percent of p. It is NaN where y is 0."""
@@ -94,7 +100,7 @@ class Sensitivity:
 
     def _scaled(self) -> Floats:
         nominal = np.array(list(self.nominal.values()))
-        return np.asarray(self.matrix * (nominal if self.t is None else nominal[:, None]))
+        return np.asarray(self._matrix * (nominal if self.t is None else nominal[:, None]))
 
     def _effects(self) -> Floats:
         shape = len(self.outputs), len(self.wrt), -1

@@ -16,7 +16,7 @@ from acausal.analysis.runs.provenance import sweep_provenance
 from acausal.analysis.runs.record import Record
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.targets import key_of
-from acausal.arrays import Floats, Mask, mask_of
+from acausal.arrays import Copied, Floats, Mask, hand_out, mask_of
 from acausal.data import formats
 from acausal.data.plotting import explaining_files
 from acausal.errors import Interrupted, ModelError, counted, listing, warn
@@ -89,6 +89,8 @@ class Sweep:
         shape: That of the grid: the number of values of each swept name.
     """
 
+    t = Copied[Floats | None]()
+
     def __init__(self, study: Study, cases: Cases) -> None:
         self.t = study.t
         self.cases = cases
@@ -130,7 +132,7 @@ class Sweep:
     def values(self) -> Mapping[Any, NDArray[Any]]:
         """For each swept name, its value in each run."""
         labels = [target.label for target in self.cases.targets]
-        return ByName(labels, lambda name: self.cases.values(self._column(name)))
+        return ByName(labels, lambda name: hand_out(self.cases.values(self._column(name))))
 
     @property
     def final(self) -> Mapping[Any, Floats]:
@@ -140,7 +142,7 @@ class Sweep:
     @property
     def ends(self) -> Floats:
         """The time of each run's last value, or of its failure."""
-        return self._record.ends
+        return hand_out(self._record.ends)
 
     @property
     def ok(self) -> Mask:
@@ -258,9 +260,7 @@ class Sweep:
     def _stacked(self, values: Floats, name: Any) -> Floats:
         rows, shape = self._outputs.select(name)
         if not shape:
-            view: Floats = values[rows[0]]
-            view.flags.writeable = False
-            return view
+            return hand_out(values[rows[0]])
         return values[rows].swapaxes(0, 1).reshape(len(self), *shape, *values.shape[2:])
 
     def _column(self, name: Any) -> int:

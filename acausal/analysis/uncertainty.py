@@ -17,7 +17,7 @@ from acausal.analysis.propagation.spread import Spread, rounded, with_uncertaint
 from acausal.analysis.runs.outputs import ByName, Outputs
 from acausal.analysis.runs.pools import check_executor
 from acausal.analysis.runs.study import Study
-from acausal.arrays import Floats
+from acausal.arrays import Copied, Floats
 from acausal.data.plotting import explaining_files
 from acausal.errors import Interrupted, ModelError, warn
 from acausal.modeling.component import Component
@@ -109,6 +109,8 @@ class Uncertainty:
         t: The output times; None where the values are numbers.
         inputs: The paths of the uncertain inputs.
     """
+
+    t = Copied[Floats | None]()
 
     def __init__(self, spread: Spread, outputs: Outputs, inputs: list[str]) -> None:
         self.t = spread.t

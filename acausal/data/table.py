@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
+from acausal.arrays import Floats, floats, hand_out
 from acausal.data import grids, sampling
 from acausal.data.bases import METHODS
 from acausal.data.cards import Card, Listing, Shown, unit_text
@@ -162,12 +162,12 @@ class Table(Shown):
     @property
     def axes(self) -> tuple[Floats, ...]:
         """The rising breakpoints of each axis, in SI."""
-        return tuple(map(_read_only, self._axes))
+        return tuple(map(hand_out, self._axes))
 
     @property
     def values(self) -> Floats:
         """In SI, and after any smoothing."""
-        return _read_only(self._values)
+        return hand_out(self._values)
 
     @property
     def units(self) -> tuple[str | None, ...]:
@@ -411,12 +411,6 @@ def _symbolic_kind(arguments: Sequence[Any]) -> Any:
         if found := found or (is_many and _symbolic_kind(list(argument))):
             return found
     return None
-
-
-def _read_only(array: Floats) -> Floats:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _one_or_all(choices: list[str]) -> Choice:

@@ -12,7 +12,7 @@ import numpy as np
 from acausal.analysis.runs.outputs import ByName
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats, Mask
+from acausal.arrays import Copied, Floats, Mask
 from acausal.data.events import Event
 from acausal.data.plotting import explaining_files
 from acausal.errors import ModelError, counted, did_you_mean, listing
@@ -46,6 +46,8 @@ class Verification:
         energy: The run's energy audit; None if the model has no energy balance.
         notes: What else was noticed, in words.
     """
+
+    t = Copied[Floats]()
 
     def __init__(self, estimate: Estimate, tol: float | None) -> None:
         runs = estimate.runs
