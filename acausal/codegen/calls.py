@@ -1,7 +1,8 @@
 """The addresses through which kernels call external functions.
 
 A kernel calls `double f(double, ..., void *extra)`. A C or numba function ignores the last
-argument. For a Python function `f` is an adapter, and `extra` the callback that the adapter calls.
+argument. For a Python function `f` is an adapter, and `extra` a block of memory that
+holds the address of a callback, the result, and the arguments.
 """
 
 from __future__ import annotations
@@ -9,14 +10,21 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import struct
 from typing import Any
 
+import numpy as np
+
+from acausal.arrays import Floats
 from acausal.native import objects
 from acausal.native.callbacks import Callback
+from acausal.native.records import address_of
 from acausal.symbolic.external import Fault, Function
 
 Call = tuple[Function, int]
 """A function and its number of arguments."""
+
+_CALLBACK, _RESULT, _ARGUMENTS = range(3)  # places in the block
 
 
 class Calls:
@@ -24,7 +32,7 @@ class Calls:
 
     def __init__(self) -> None:
         self.fault: Fault | None = None
-        self._callbacks: dict[Call, tuple[objects.Library, Callback]] = {}
+        self._callbacks: dict[Call, tuple[objects.Library, Callback, Floats]] = {}
 
     def addresses(self, call: Call) -> tuple[int, int]:
         """Return `f` and `extra`, which are valid while this object and the function live."""
@@ -32,18 +40,22 @@ class Calls:
         if pointer := _native(function._function, count):
             return ctypes.cast(pointer, ctypes.c_void_p).value or 0, 0
         if call not in self._callbacks:
-            self._callbacks[call] = _adapter(count), self._callback(function, count)
-        adapter, callback = self._callbacks[call]
-        return adapter.address("adapt"), callback.address
+            self._callbacks[call] = _adapter(count), *self._callback(function, count)
+        adapter, _, block = self._callbacks[call]
+        return adapter.address("adapt"), address_of(block)
 
-    def _callback(self, function: Function, count: int) -> Callback:
-        view: Any = (ctypes.c_double * (count + 1)).from_address
+    def _callback(self, function: Function, count: int) -> tuple[Callback, Floats]:
+        block = np.zeros(_ARGUMENTS + count)
+        numbers: Any = memoryview(block.data)
+        read_arguments = struct.Struct(f"{count}d").unpack_from
+        guarded, note, offset = function._guarded, self._note, _ARGUMENTS * block.itemsize
 
-        def call(address: int) -> None:
-            numbers = view(address)
-            numbers[count] = function._guarded(tuple(numbers[:count]), self._note)
+        def call(_: int) -> None:
+            numbers[_RESULT] = guarded(read_arguments(numbers, offset), note)
 
-        return Callback(call)
+        callback = Callback(call)
+        block.view(np.uint64)[_CALLBACK] = callback.address
+        return callback, block
 
     def _note(self, fault: Fault) -> None:
         self.fault = fault
@@ -51,19 +63,18 @@ class Calls:
 
 @functools.cache
 def _adapter(count: int) -> objects.Library:
-    """Compile a function that hands a callback one array: the arguments, then the result.
+    """Compile a function that puts its arguments into the block, and calls the callback.
 
     The result starts as NaN, which remains if the callback is interrupted.
     """
     names = [f"%x{k}" for k in range(count)]
     parameters = "".join(f"double {name}, " for name in names)
-    lines = [f"define double @adapt({parameters}ptr %callback) {{"]
-    lines.append(f"%numbers = alloca double, i32 {count + 1}")
-    for k, value in enumerate([*names, "0x7FF8000000000000"]):
-        lines.append(f"%at{k} = getelementptr double, ptr %numbers, i64 {k}")
+    lines = [f"define double @adapt({parameters}ptr %block) {{"]
+    for k, value in [(_RESULT, "0x7FF8000000000000"), *enumerate(names, _ARGUMENTS)]:
+        lines.append(f"%at{k} = getelementptr double, ptr %block, i64 {k}")
         lines.append(f"store double {value}, ptr %at{k}")
-    lines.append("call void %callback(ptr %numbers)")
-    lines += [f"%result = load double, ptr %at{count}", "ret double %result", "}"]
+    lines += ["%callback = load ptr, ptr %block", "call void %callback(ptr null)"]
+    lines += [f"%result = load double, ptr %at{_RESULT}", "ret double %result", "}"]
     text = "\n".join(lines)
     return objects.load(f"adapter {text}", lambda: objects.parse(text), level=0)
 
