@@ -39,12 +39,30 @@ def test_welch_segments_agree_with_scipy():
 def test_periods_give_the_excited_lines_without_leakage():
     lines = np.array([1, 3, 7, 20])
     test = record(multisine(lines) + 2, multisine(lines, lag(lines)) + np.exp(-30 * T))
-    with pytest.warns(ac.ModelWarning, match="Raise skip="):
-        ac.estimate_response(test, period=1)
+    unasked = ac.estimate_response(test, period=1)
+    assert unasked.values == pytest.approx(lag(lines))
+    assert "costs 1 more period" in repr(unasked)
     H = ac.estimate_response(test, period=1, skip=1)
     assert (H.hertz, H.values) == (pytest.approx(lines), pytest.approx(lag(lines)))
     noisy = record(multisine(lines) + 0.1 * NOISE, multisine(lines))
     assert ac.estimate_response(noisy, period=1).hertz == pytest.approx(lines)
+
+
+def test_noise_on_a_periodic_input_does_not_lower_the_gains():
+    t, lines = np.arange(64 * 2000) / 64, np.arange(1, 4)
+    u = np.cos(2 * np.pi * t[:, None] * lines + lines**2).sum(axis=1)
+    logged = u + np.random.default_rng(0).normal(0, 0.65, len(t))
+    with pytest.warns(ac.ModelWarning, match="does not repeat"):
+        H = ac.estimate_response(record(logged, u, t), period=1)
+    assert H.magnitude.mean() == pytest.approx(1, abs=0.008)
+
+
+def test_default_segments_grow_with_the_time_that_the_system_takes():
+    u, t = np.random.default_rng(0).normal(size=8500), np.arange(8000) / 100
+    H = ac.estimate_response(record(u[300:8300], u[:8000], t))
+    assert np.median(H.magnitude) == pytest.approx(1, abs=0.06)
+    with pytest.raises(ac.DataError, match="too short against the time"):
+        ac.estimate_response(record(u[500:8500], u[:8000], t))
 
 
 def test_leakage_is_not_taken_for_a_response():

@@ -143,3 +143,9 @@ def test_a_measured_delay_on_ever_wider_lines():
     u, y = (np.cos(TAU * (t[:, None] - late) * lines + lines**2).sum(axis=1) for late in (0, 0.1))
     H = ac.estimate_response(ac.Experiment(t, {"u": u}, {"y": y}), period=1)
     assert_allclose(H.phase_degrees, -36 * lines)
+
+
+def test_the_report_finds_a_peak_and_a_band_between_the_samples():
+    for H in both_responses([([100], [1, 0.02, 100])], np.geomspace(0.01, 100, 20)):
+        assert "500 near 1.592 Hz" in str(H)
+        assert f"up to {10 * np.sqrt(1 + np.sqrt(2)) / TAU:.3g} Hz" in str(H)

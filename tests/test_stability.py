@@ -172,3 +172,42 @@ def test_one_fast_mode_among_many_coupled_ones(monkeypatch):
 def test_a_network_of_any_size_is_proven_stable_without_dense_matrices(monkeypatch):
     monkeypatch.setattr(sparse_poles, "MAX_DENSE", 0)
     assert ac.steady_state(workloads.ladder(1300)).stability == "stable"
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda x: ac.where(x > 0, x, -x),
+        lambda x: ac.where(x < 0, x, -x),
+        lambda x: ac.minimum(x, -x),
+        lambda x: -abs(x),
+        lambda x: ac.where(x > 0, 1, 0) - x,
+    ],
+)
+def test_a_point_that_is_left_on_one_side_is_not_stable(rate):
+    op = ac.steady_state(dae(lambda s: der(s.x) == rate(s.x), x=0))
+    assert op.stability in ("unstable", "unknown")
+
+
+def test_a_kink_between_two_stable_sides():
+    m = dae(lambda s: der(s.x) == ac.where(s.x > 0, -2 * s.x, -s.x), x=0)
+    assert ac.steady_state(m).stability == "stable"
+
+
+def test_a_periodic_gain_can_pump_a_swing_and_a_periodic_force_cannot():
+    def swing(gain, force):
+        def equations(s):
+            wave = ac.sin(2 * ac.time)
+            yield der(s.x) == s.v
+            yield der(s.v) == force * wave - 0.01 * s.v - (1 + gain * wave) * s.x
+
+        return dae(equations, x=1, v=0)
+
+    assert abs(ac.simulate(swing(0.5, 0), 60)["x"]).max() > 100
+    assert ac.steady_state(swing(0.5, 0)).stability == "unknown"
+    assert ac.steady_state(swing(0, 0.5)).stability == "stable"
+
+
+def test_no_table_is_made_of_states_that_a_delay_makes_unstable():
+    with pytest.raises(ac.ModelError, match="unstable"):
+        ac.tabulate(lagging(), {"u": [0, 1]}, "x", start=0)

@@ -85,3 +85,13 @@ def test_a_sampled_sensor_beside_the_path_does_no_harm():
     m.meter = blocks.ZeroOrderHold(u=m.plant.y, sample_period=1)
     assert_allclose(ac.frequency_response(m, "plant.u", "plant.y", [0]).values, 1)
     assert "sampled part" in message_of(lambda: ac.linearize(m, "plant.u", "meter.y"))
+
+
+def test_a_modulator_is_never_at_rest():
+    with pytest.warns(ac.ModelWarning, match="do not come to rest"):
+        assert "averaged" in message_of(lambda: ac.steady_state(buck(blocks.PWM(u=0.5, f=1e5))))
+
+
+def test_from_the_time_of_a_delay():
+    m = dae(lambda s: s.y == ac.delay(ac.time, s.T), y=None, T=ac.Parameter("s", default=1))
+    assert "ac.sensitivity" in message_of(lambda: ac.frequency_response(m, "T", "y", [1]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of
-from acausal.flat.events import NONE
+from acausal.flat.events import FLOOR, NONE
 from acausal.flat.groups import Group, in_rows, incidence
 from acausal.flat.model import FlatModel
 from acausal.flat.names import REPLACED
@@ -14,7 +14,7 @@ from acausal.sparse.matching import match
 from acausal.sparse.pattern import components, search
 from acausal.structure.aliases import GROUND
 from acausal.symbolic.calculus import partial
-from acausal.symbolic.nodes import parameter, variable
+from acausal.symbolic.nodes import TIME, parameter, variable, walk
 
 Edges = tuple[Indices, Indices]
 
@@ -89,6 +89,13 @@ class Influence:
         reader = self._system.elimination.reader(self._system.slots.of(slots), self._p)
         return self.reaching(self._vertex[reader.places])
 
+    def has_periodic_gains(self, states: Indices) -> bool:
+        """Return whether a periodic source or switch changes how the states act on each other."""
+        timers = self._events.timers
+        sources = self.held(joined([[TIME.value], timers.position[timers.kind == FLOOR]]))
+        is_moved = search(self._tails, self._heads, self._size, states)[0]
+        return bool(self.modulators(indices([]), is_moved, self.reaching(states))[sources].any())
+
     def reaching(self, vertices: Indices) -> Mask:
         """Return the vertices that can influence these."""
         return search(self._heads, self._tails, self._size, vertices)[0]
@@ -118,6 +125,8 @@ class Influence:
 
     def _reads(self, group: Group, vertex_of_row: Indices) -> Edges:
         read = np.hstack([group.slots, self._clock + group.held_positions(self._p, group.shape)])
+        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(group.shape)):
+            read = np.column_stack([read, np.full(len(group), self._clock + TIME.value)])
         return read.ravel(), np.repeat(vertex_of_row[group.rows], read.shape[1])
 
     def _event_edges(self, logic: int, values: int) -> list[Edges]:

@@ -47,7 +47,8 @@ class Ticks:
 
     Attributes:
         is_solvable: For each action, whether the steady state is a fixed point of it. That is not
-            so beside the reset of a state, as in a mean over a period.
+            so beside the reset of a state, as in a mean over a period, or if it times other
+            events, as in pulse-width modulation.
         is_essential: For each action, whether it can influence a state.
     """
 
@@ -56,8 +57,9 @@ class Ticks:
         table, chosen = program.flat.events.actions, find_sampling_actions(program)
         self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]
         self._targets, self._states = table.held[chosen], choose_states(program, problem).free
-        self.is_solvable = ~np.isin(self.triggers, table.trigger[table.slot != NONE])
-        graph = Influence(program, p, self._states)
+        graph, timers = Influence(program, p, self._states), program.flat.events.timers
+        is_timing = graph.reaching(graph.held(timers.position))[graph.actions[chosen]]
+        self.is_solvable = ~is_timing & ~np.isin(self.triggers, table.trigger[table.slot != NONE])
         self.is_essential = graph.reaching(self._states)[graph.actions[chosen]]
 
     def find_unsettled(self) -> Mask:

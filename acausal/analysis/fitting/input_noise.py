@@ -49,44 +49,63 @@ def propagate_input_noise(
         for key, values in trial.experiment.inputs.items():
             if type(values) is np.ndarray and (rough := find_roughness(values)):
                 effect = probe.outputs({(k, key): -rough.samples})
+                effect -= seen.left @ (seen.left.T @ effect)  # the fit has taken that part
                 if share := _share_of_noise(probe.residuals, effect):
                     noises[k, key] = np.full(len(values), rough.sigma * np.sqrt(share))
-                    effects.append(effect - seen.left @ (seen.left.T @ effect))
+                    effects.append(effect)
     if not noises:
         return None
     random = np.random.default_rng(zlib.crc32(problem.measured.tobytes()))
-    along, memories, biases = [], [], []
-    square = float(probe.residuals @ probe.residuals)
+    along, moments, biases = [], [], []
     for count in range(1, _MAX_PROBES + 1):
         changes = {key: size * random.normal(size=len(size)) for key, size in noises.items()}
         effect = probe.outputs(changes)
         along.append(seen.left.T @ effect)
         left_over = effect - seen.left @ along[-1]
-        memories.append(left_over[1:] @ left_over[:-1])
+        moments.append(_moments(left_over))
         if count <= _SLOPE_PROBES:
             # Noise is in the slopes too. Their product with it does not average out: it makes
             # gains too low, as in any regression on a noisy variable.
             biases.append(seen.inverse.T @ (probe.slopes(changes).T @ left_over))
-        bias = np.mean(biases, axis=0)
-        spread = floats(along).T @ floats(along) / count + np.outer(bias, bias)
-        if count == _FIRST_PROBES and np.trace(spread) < _NEGLIGIBLE * square / len(sigma):
+        if count not in (_FIRST_PROBES, _MAX_PROBES):
+            continue
+        share = _share_in_residuals(probe.residuals, floats(moments))
+        bias = share * np.mean(biases, axis=0)
+        spread = share * floats(along).T @ floats(along) / count + np.outer(bias, bias)
+        if np.trace(spread) < _NEGLIGIBLE * np.mean(probe.residuals**2):
             return None
-    # Filtered noise makes neighbouring residuals alike. If they are far less so than in any probe,
-    # most of the roughness was really applied.
-    memory = float(probe.residuals[1:] @ probe.residuals[:-1])
-    chance = 3 * square / np.sqrt(len(sigma))
-    if max(memory, 0) + chance < min(memories) / 2:
-        if memory < chance:
-            return None
-        spread *= memory / np.mean(memories)
     known = np.transpose(effects)
     in_residuals = known @ np.linalg.lstsq(known, probe.residuals)[0].clip(0, 1)
     sizes = {
-        label(key): amount(size[0], problem.trials[k].experiment.units.get(key, ""), 2)
+        label(key): amount(
+            size[0] * np.sqrt(share), problem.trials[k].experiment.units.get(key, ""), 2
+        )
         for (k, key), size in noises.items()
     }
     words = [f"{name} ({size})" for name, size in sizes.items()]
     return InputNoise(spread, in_residuals, _MAX_PROBES, words)
+
+
+def _moments(residuals: Floats) -> tuple[float, float]:
+    """Return the sums of the squares and of the products of neighbours."""
+    return float(residuals @ residuals), float(residuals[1:] @ residuals[:-1])
+
+
+def _share_in_residuals(residuals: Floats, of_probes: Floats) -> float:
+    """Return 1, unless the residuals are far smaller or whiter than such noise would leave them.
+
+    Then most of the roughness was really applied, and their correlation shows how much was not.
+    """
+    square, memory = _moments(residuals)
+    chance, least = 3 * square / np.sqrt(len(residuals)), of_probes.min(axis=0) / 3
+    if square > least[0] and max(memory, 0) + chance > least[1]:
+        return 1.0
+    typical = of_probes.mean(axis=0)
+    return (
+        float(min(memory / typical[1], square / typical[0]))
+        if memory > chance < typical[1]
+        else 0.0
+    )
 
 
 def _share_of_noise(residuals: Floats, effect: Floats) -> float:

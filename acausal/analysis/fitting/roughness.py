@@ -11,7 +11,7 @@ from scipy import linalg
 from acausal.arrays import Floats, Indices, floats
 
 _MIN_SAMPLES = 20
-_ORDERS = 1, 2, 3, 5, 8  # of the differences that take out the course
+_ORDERS = 2, 1, 3, 5, 8  # of the differences that take out the course, by preference
 _LOWER_QUARTILE = (
     0.3186  # of the size of a normal variable; it survives steps at every other sample
 )

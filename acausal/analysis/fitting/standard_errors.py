@@ -46,9 +46,12 @@ class StandardErrors:
                 f"The errors allow for white noise in the logged {listing(inputs.sizes)}."
             )
         if is_noise and (spread := spread_along(seen.left, residuals, problem.ends)) is not None:
-            self.precision = precision_of(spread)
-            self.precision.at_least(white.std)
-            self._widen(white.std)
+            # Slow noise of the inputs is among its causes, so the larger counts and not the sum.
+            correlated = Precision(problem.unknowns, best.values, seen, spread)
+            if not inputs or (correlated.std > white.std).any():
+                self.precision = correlated
+                self.precision.at_least(white.std)
+                self._widen(white.std)
         elif is_noise and (local := self._local_variances(residuals, seen, variances)) is not None:
             self.precision = precision_of(seen.left.T @ (local[:, None] * seen.left))
         if len(residuals) == seen.rank and noise.open:

@@ -15,11 +15,15 @@ from acausal.analysis.identification.spectra import (
     Gains,
     hold_response,
     overlap_inflation,
+    rise_of_gains,
     solved,
     spectra_of,
+    without_input_noise,
 )
 from acausal.arrays import Floats, floats
 from acausal.errors import DataError, ModelError, counted, listing, warn
+
+_NOTICEABLE_RISE, _LARGE_RISE = 0.03, 0.3  # of the gains, with segments twice as long
 
 
 class _Plan(NamedTuple):
@@ -51,23 +55,34 @@ def estimate_response(
         inputs, outputs: Which of their signals to use. By default all.
         period: The time in which the inputs repeat. Whole periods are then averaged, with no
             window, and only the excited frequencies are returned.
-        skip: How many periods to drop from the start of each record, as a transient.
+        skip: How many periods to drop from the start of each record, as a transient. More are
+            dropped while the first still differs from the rest.
         segment: Otherwise the length in time of Welch's segments, which overlap by half. By
-            default they are as long as leaves about 15 for each input.
+            default they are as long as leaves about 15 for each input, or longer if that
+            clearly raises the gains.
         window: Theirs, as `scipy.signal.get_window` takes it. By default "hann".
     """
     experiments = experiments_of(experiments)
     _check_options(period, skip, segment, window)
     channels = Channels(experiments, inputs, outputs)
     records, step = channels.varying_signals(experiments), segments.common_step(experiments)
+    is_held, transient = _held_inputs(records, channels.inputs), 0
     if period is None:
         plan = _welch_plan(records, step, segment, window or "hann")
     else:
         length = segments.period_length(period, step, records)
-        plan = _Plan(segments.periods_of(records, length, skip), np.ones(length), "period")
+        cut = segments.periods_of(records, length, skip)
+        while excitation.begins_unsettled(cut.records, len(channels.inputs)):
+            transient += 1
+            cut = segments.periods_of(records, length, skip + transient)
+        plan = _Plan(cut, np.ones(length), "period")
     doubts = _check_plan(plan, step, len(channels.inputs))
-    is_held = _held_inputs(records, channels.inputs)
     cycles, gains, more_doubts = _averaged(plan, channels, is_held)
+    while period is None and segment is None and not more_doubts:
+        longer = _longer_plan(plan, cycles, gains, records, channels, window or "hann", step)
+        if longer is None:
+            break
+        plan, (cycles, gains, more_doubts) = longer, _averaged(longer, channels, is_held)
     for doubt in (doubts := doubts + more_doubts):
         warn(doubt)
     return MeasuredResponse(
@@ -76,7 +91,7 @@ def estimate_response(
         plan.averages,
         channels,
         f"{counted(plan.averages, plan.kind)} of {len(plan.window) * step:.6g} s",
-        [*_remarks(plan, channels.inputs, is_held), *doubts],
+        [*_remarks(plan, channels.inputs, is_held, transient), *doubts],
     )
 
 
@@ -102,6 +117,42 @@ def _welch_plan(records: list[Signals], step: float, segment: Any, window: Any) 
     except (TypeError, ValueError):
         raise ModelError(f"window={window!r} is unknown. Try 'hann' or 'boxcar'.") from None
     return _Plan(segments.overlapped(records, length), weights, "segment")
+
+
+def _longer_plan(
+    plan: _Plan,
+    cycles: Floats,
+    gains: Gains,
+    records: list[Signals],
+    channels: Channels,
+    window: Any,
+    step: float,
+) -> _Plan | None:
+    """Return segments of twice the length, if they show that these are too short for the system.
+
+    What an input causes after the end of its segment is lost, so short segments give low gains.
+    """
+    length, inputs = 2 * len(plan.window), len(channels.inputs)
+    if length > min(len(each.t) for each in records):
+        return None
+    longer = _welch_plan(records, step, length * step, window)
+    if longer.averages <= inputs + 1:
+        return None
+    try:
+        finer_cycles, finer, _ = _averaged(longer, channels, _held_inputs(records, channels.inputs))
+    except DataError:  # so few segments cannot tell the inputs apart
+        return None
+    _, own, others = np.intersect1d(
+        np.round(cycles * length), np.round(finer_cycles * length), return_indices=True
+    )
+    rise, error = rise_of_gains(gains.at(own), finer.at(others))
+    if longer.averages < 5 * inputs and ((rise > _LARGE_RISE) & (rise > 4 * error)).any():
+        raise DataError(
+            f"The records are too short against the time that the system takes to respond: with "
+            f"segments of {length * step:.6g} s the gains still rise by {np.nanmax(rise):.0%}. "
+            "Record for longer, use a periodic input with period=, or use ac.identify."
+        )
+    return longer if ((rise > _NOTICEABLE_RISE) & (rise > 1.5 * error)).any() else None
 
 
 def _check_plan(plan: _Plan, step: float, inputs: int) -> list[str]:
@@ -134,7 +185,7 @@ def _averaged(
     cuts, inputs = plan.cut.records, channels.inputs
     U, Y = np.split(spectra_of(np.concatenate(cuts), plan.window), [len(inputs)], axis=2)
     if plan.kind == "period":
-        doubts = excitation.doubts_about_periods(cuts, inputs, channels.outputs)
+        doubts = excitation.doubts_about_periods(cuts, inputs)
         is_excited = excitation.excited_lines(cuts, U)
     else:
         is_excited = excitation.above_leakage(np.concatenate(cuts), plan.window, U)
@@ -146,7 +197,10 @@ def _averaged(
     cycles = (1 + np.flatnonzero(kept)) / len(plan.window)
     U = U[kept] * np.where(is_held, hold_response(cycles)[:, None], 1)[:, None]
     inflation = overlap_inflation(plan.window, plan.cut.overlapping, plan.averages)
-    gains = solved(U, Y[kept], is_excited[kept], inflation)
+    Y, is_excited = Y[kept], is_excited[kept]
+    if plan.kind == "period":
+        U, Y = without_input_noise(U, Y, is_excited, list(map(len, cuts)))
+    gains = solved(U, Y, is_excited, inflation)
     return cycles, gains, doubts + _check_gains(gains, inputs, plan)
 
 
@@ -169,9 +223,11 @@ def _check_gains(gains: Gains, inputs: list[str], plan: _Plan) -> list[str]:
     return doubts
 
 
-def _remarks(plan: _Plan, inputs: list[str], is_held: list[bool]) -> list[str]:
+def _remarks(plan: _Plan, inputs: list[str], is_held: list[bool], transient: int) -> list[str]:
     held = [name for name, is_it in zip(inputs, is_held, strict=True) if is_it]
     remarks = [f"The hold of {listing(held)}, which lags by half a step, is taken out."] * any(held)
+    if transient:
+        remarks.append(f"The transient at the start costs {counted(transient, 'more period')}.")
     if plan.cut.dropped > 0:
         remarks.append(f"Gaps cost {counted(plan.cut.dropped, plan.kind)}.")
     return remarks

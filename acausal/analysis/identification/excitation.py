@@ -54,7 +54,7 @@ def _changes(periods: list[Floats]) -> Floats:
     return floats(np.concatenate([np.diff(each, axis=0) for each in periods]) / np.sqrt(2))
 
 
-def doubts_about_periods(periods: list[Floats], inputs: list[str], outputs: list[str]) -> list[str]:
+def doubts_about_periods(periods: list[Floats], inputs: list[str]) -> list[str]:
     changes, doubts = _changes(periods), []
     if not changes.size:
         return []
@@ -66,10 +66,14 @@ def doubts_about_periods(periods: list[Floats], inputs: list[str], outputs: list
             raise DataError(f"{text} with this period. Correct period=, or use segment= instead.")
         if share > _NOT_QUITE_PERIODIC:
             doubts.append(f"{text}. Unless that is noise, period= is not quite right.")
-    for k, name in enumerate(outputs, len(inputs)):
-        if any(_begins_unsettled(each[:, k]) for each in periods):
-            doubts.append(f"The first period of {name} differs from the rest. Raise skip=.")
     return doubts
+
+
+def begins_unsettled(periods: list[Floats], inputs: int) -> bool:
+    """Return whether, in some record, the first period of an output differs from the rest."""
+    return any(
+        _begins_unsettled(each[:, k]) for each in periods for k in range(inputs, each.shape[1])
+    )
 
 
 def _begins_unsettled(periods: Floats) -> bool:

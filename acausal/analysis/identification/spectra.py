@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis.linear.poles import Complexes
-from acausal.arrays import Floats, Mask
+from acausal.arrays import Floats, Indices, Mask, floats
 
 _DEPENDENT = 1e-10  # least eigenvalue of the inputs' matrix of coherences
 
@@ -22,6 +22,9 @@ class Gains(NamedTuple):
     values: Complexes
     std: Floats
     coherence: Floats
+
+    def at(self, lines: Indices) -> Gains:
+        return Gains(self.values[..., lines], self.std[..., lines], self.coherence[..., lines])
 
 
 def spectra_of(segments: Floats, window: Any) -> Complexes:
@@ -51,6 +54,34 @@ def solved(U: Complexes, Y: Complexes, is_excited: Mask, inflation: float) -> Ga
     per_unit = np.where(is_excited & is_solvable[:, None], 1 / sizes, np.nan)[:, :, None]
     coherence = 1 - unexplained / (abs(Y) ** 2).sum(axis=1).clip(min=np.finfo(float).tiny)
     return Gains((gains * per_unit).T, (std * per_unit).T, coherence.clip(0, 1).T)
+
+
+def without_input_noise(
+    U: Complexes, Y: Complexes, is_excited: Mask, counts: list[int]
+) -> tuple[Complexes, Complexes]:
+    """Replace periodic inputs by their mean over each record, which has this many periods.
+
+    Noise in an input makes least squares underestimate the gains, but not once it is averaged out.
+    The outputs are corrected too, so that the residuals stay those of the measured inputs.
+    """
+    records = [part for part in np.split(U, np.cumsum(counts)[:-1], axis=1) if part.size]
+    means = np.concatenate(
+        [0 * part + part.mean(axis=1, keepdims=True) for part in records], axis=1
+    )
+    gains = np.nan_to_num(solved(means, Y, is_excited, 1).values.T)
+    return means, Y - (U - means) @ gains
+
+
+def rise_of_gains(first: Gains, second: Gains) -> tuple[Floats, Floats]:
+    """Return for each channel by what share the second gains are larger, and its standard error.
+
+    Both have the same lines. What noise adds to the square of a gain is taken out.
+    """
+    powers = [abs(each.values) ** 2 - each.std**2 for each in (first, second)]
+    change, square = powers[1] - powers[0], abs(first.values) ** 2
+    total = 2 * np.nansum(square + 0 * change, axis=-1).clip(min=np.finfo(float).tiny)
+    variance = np.nansum(2 * square * first.std**2 + second.std**4, axis=-1)
+    return floats(np.nansum(change, axis=-1) / total), floats(np.sqrt(variance) / total)
 
 
 def overlap_inflation(window: Floats, pairs: int, count: int) -> float:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined
@@ -34,6 +36,38 @@ def warn_of_kinks(program: Program, problem: Problem) -> list[str]:
     return [f"{note}."]
 
 
+def sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
+    """Move the problem just to each side of a kink that its point lies on, and then back.
+
+    Yields for each side whether the equations jump there, and nothing if there is no kink.
+    """
+    if problem.is_linear and not (problem.has_modes or len(program.flat.events.switches.slot)):
+        return
+    point, balanced = problem.point.copy(), _balanced_switches(program, problem)
+    if not (len(balanced) or len(_jumping_entries(program, problem))):
+        return
+    evaluate(problem)
+    allowed = _FURTHER * problem.reach(abs(problem.z[:-1]) + problem.scale)
+    try:
+        for shift in (_BESIDE, -_BESIDE):
+            _move_beside(problem, point, balanced, shift)
+            yield bool((abs(problem.residual) > allowed).any())
+    finally:
+        _move_beside(problem, point, balanced, 0)
+
+
+def _move_beside(problem: Problem, point: Floats, balanced: Indices, shift: float) -> None:
+    """Shift all unknowns a little. A negative shift also flips the switches that are balanced."""
+    size = problem.spare
+    way = (abs(point[:size]) + problem.scale) * GenericPoint()[np.arange(size)]
+    problem.point[:] = point
+    problem.z[1:size] += shift * way[1:]
+    if shift < 0:
+        problem.clock[balanced] = problem.clock[balanced] == 0
+    problem.has_jacobian = 0
+    evaluate(problem)
+
+
 def _bent(program: Program) -> list[Group]:
     return [g for g in program.system.groups if any(n.op in _KINKED for n in walk(g.shape))]
 
@@ -41,16 +75,9 @@ def _bent(program: Program) -> list[Group]:
 def _jumping_entries(program: Program, problem: Problem) -> Indices:
     """A jump in the Jacobian stays as large when the two sides come closer. A curve's does not."""
     point, balanced = problem.point.copy(), _balanced_switches(program, problem)
-    size = problem.spare
-    way = (abs(point[:size]) + problem.scale) * GenericPoint()[np.arange(size)]
 
     def slopes(shift: float) -> Floats:
-        problem.point[:] = point
-        problem.z[1:size] += shift * way[1:]
-        if shift < 0:
-            problem.clock[balanced] = problem.clock[balanced] == 0
-        problem.has_jacobian = 0
-        evaluate(problem)
+        _move_beside(problem, point, balanced, shift)
         return problem.jacobian[:-1].copy()
 
     with np.errstate(all="ignore"):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.linear.features import with_features
 from acausal.analysis.linear.poles import Complexes
 from acausal.analysis.linear.unwrapping import Transfer, continuous_phase, phase_of_samples
 from acausal.analysis.wording import amount, ratio_unit, table
@@ -162,6 +163,8 @@ class FrequencyResponse:
         phase = math.degrees(phases[0, order[0]])
         first = amount(gains[0], self._unit(), 4)
         first += f", {round(phase, 1) + 0.0:g}°" * bool(np.isfinite(phase))
+        if self._transfer is not None:
+            hertz, gains = with_features(self._transfer, hertz, gains)
         top, peak = int(gains.argmax()), ""
         if gains[top] > _NOTICEABLE_PEAK * max(gains[0], gains[-1]):
             peak = f"{amount(gains[top], self._unit(), 4)} near {hertz[top]:.4g} Hz"

@@ -32,6 +32,14 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
     events = opened.at.program.flat.events
     if not (events and opened.inputs and read):
         return
+    is_varied = np.isin(events.delays.seconds, opened.dp.keys)
+    if is_varied.any() and not opened.is_still:
+        lines = [
+            "An input sets the time of a delay, and the effect of that depends on the past:",
+            *describe_held(opened.at.program.flat, events.delays.position[is_varied]),
+            "Use ac.sensitivity for its effect on a run.",
+        ]
+        raise ModelError("\n".join(lines))
     graph = Influence(opened.at.program, opened.at.p, opened.at.states)
     is_moved, is_seen = graph.moved_by(opened.dp.keys), graph.seen_in(indices(read))
     is_between = is_suspect = is_moved & is_seen

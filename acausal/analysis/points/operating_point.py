@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from acausal.analysis.points.notes import clock_notes
 from acausal.analysis.points.search import refuse_unsettled_ticks
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.wording import amount, root_text, table
-from acausal.errors import StartError, listing
+from acausal.errors import AcausalError, StartError, listing
 from acausal.simulation.result import Recording, Result, Snapshot, Stats
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady_ticks import find_sampling_actions
@@ -143,7 +144,8 @@ class OperatingPoint(Snapshot):
         program = self._found.program
         notes = clock_notes(program.flat, self.t)
         if 0 < program.system.state_count <= _MAX_JUDGED_IN_STUDIES:
-            notes += [self._heading() + "."] * (self.stability in ("unstable", "unknown"))
+            with contextlib.suppress(AcausalError):  # singular slopes leave the values right
+                notes += [self._heading() + "."] * (self.stability in ("unstable", "unknown"))
         return notes
 
     def _notes(self) -> list[str]:

@@ -35,7 +35,7 @@ def refuse_unsettled_ticks(found: Settled) -> None:
             f"No steady state of {flat.names.title!r} was found in which these sampled parts are "
             "at rest:",
             *describe_held(flat, triggers),
-            "Simulate until it settles, or put a continuous counterpart in their place.",
+            "Simulate until it settles, or put an averaged or continuous part in their place.",
         ]
         raise StartError("\n".join(lines), time=found.settings.start)
 

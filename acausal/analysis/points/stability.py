@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import NamedTuple
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from acausal.analysis.linear import sparse_poles
 from acausal.analysis.linear.delays import DelaySystem, cut_delays, find_delays
+from acausal.analysis.linear.kinks import sides_of_kink
 from acausal.analysis.linear.poles import Complexes, Stability, sorted_poles, verdict
 from acausal.analysis.linear.zeros import Matrices
 from acausal.arrays import Indices, indices
-from acausal.errors import listing
+from acausal.errors import AcausalError, listing
 from acausal.simulation.influence import Influence, sampled_loops
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady import moving_states
@@ -35,6 +37,7 @@ class Dynamics:
     def __init__(self, found: Settled) -> None:
         self._found, at = found, _linearise(found)
         program, self._is_large = found.program, len(at.states) > _MAX_WHOLE
+        self._is_varying = not at.problem.is_linear or program.reads_time
         self.moving = [program.path(k) for k in moving_states(at.problem, at.states, at.rates)]
         self.ignored: list[str] = []
         """States that nothing depends on."""
@@ -54,13 +57,36 @@ class Dynamics:
 
     @functools.cached_property
     def judgement(self) -> Judgement:
-        events = self._found.program.flat.events
-        if not (self._is_large or len(events.delays.slot) or events.actions.is_sampled.any()):
+        if not (self._is_large or self._found.program.flat.events or self._is_varying):
             return self.first_look
         at = _linearise(self._found)
         if parts := sampled_loops(at.program, at.p, at.states):
             reason = f"a loop passes through sampled parts, in {listing(parts, 4)}"
             return Judgement(self.first_look.poles, "unknown", reason)
+        if _has_periodic_gains(at):
+            reason = "periodic sources or switches change how its states act on each other"
+            return Judgement(self.first_look.poles, "unknown", reason)
+        found = self._of_one_side(at)
+        if found.stability in ("stable", "marginal") and self._differs_beside():
+            return Judgement(found.poles, "unknown", "it lies on a kink or a jump of its equations")
+        return found
+
+    def _differs_beside(self) -> bool:
+        """Return whether the equations jump at the point, or are unstable on one side of it."""
+        at = _linearise(self._found)
+        for jumps in sides_of_kink(at.program, at.problem):
+            if jumps:
+                return True
+            with contextlib.suppress(AcausalError):  # a singular mode cannot be entered
+                if self._is_large:
+                    poles = sparse_poles.deciding_poles(Pencil(at))[0]
+                else:
+                    poles = sorted_poles(at.by_states(indices([]))[0])
+                if verdict(poles) == "unstable":
+                    return True
+        return False
+
+    def _of_one_side(self, at: Linearised) -> Judgement:
         if len(delays := _delays_in_loops(at)):
             return self._with_delays(at, delays)
         if not self._is_large:
@@ -89,6 +115,15 @@ class Dynamics:
 
 def _linearise(found: Settled) -> Linearised:
     return Linearised(found.program, found.problem(), found.p)
+
+
+def _has_periodic_gains(at: Linearised) -> bool:
+    """The answer is structural, so the runs of a sweep share it."""
+
+    def find() -> bool:
+        return Influence(at.program, at.p, at.states).has_periodic_gains(at.states)
+
+    return at.program.remember("periodic gains", find, at.states.tobytes())
 
 
 def _delays_in_loops(at: Linearised) -> Indices:

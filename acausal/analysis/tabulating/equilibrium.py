@@ -1,4 +1,4 @@
-"""What a steady state would do next: whether it is stable, and which variables move on."""
+"""What a steady state would do next: which variables move on."""
 
 from __future__ import annotations
 
@@ -15,9 +15,7 @@ from acausal.simulation.tolerances import set_tolerances
 from acausal.solver.problem import evaluate
 from acausal.structure.aliases import GROUND
 
-_MOST_STATES = 300  # for dense eigenvalues
 _NOTICEABLE = 1e-9  # a term against its row
-_ROUNDING, _ROOT_OF_ROUNDING = 1e-13, 1e-7  # of the fastest pole
 
 
 class Equilibrium:
@@ -34,18 +32,6 @@ class Equilibrium:
         self.states = choose_states(record.program, problem).free
         self._rates = record.program.system.unknowns.rate[self.states]
         evaluate(problem)
-
-    def growth_rate(self) -> float:
-        """The real part of the most unstable pole; 0 without one, or in too large a model."""
-        if not 0 < len(self.states) <= _MOST_STATES:
-            return 0.0
-        poles = np.linalg.eigvals(self._response(np.eye(len(self.states)))[self._rates])
-        fastest = abs(poles).max()
-        # Rounding splits the double zero of a free mass into two opposite poles.
-        is_paired = abs(poles[:, None] + poles).min(axis=1) < 0.01 * abs(poles)
-        is_zero = is_paired & (abs(poles) < _ROOT_OF_ROUNDING * fastest)
-        grows = poles.real > _ROUNDING * fastest + _ROOT_OF_ROUNDING * abs(poles)
-        return float(poles.real[grows & ~is_zero].max(initial=0))
 
     def drifts(self, paths: list[str]) -> Mask:
         """For each variable, whether it moves with a state that never rests, such as an angle."""

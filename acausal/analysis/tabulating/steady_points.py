@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.options import unwired
+from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.tabulating.equilibrium import Equilibrium
 from acausal.analysis.tabulating.timing import timed_parts
 from acausal.arrays import Floats, floats
@@ -123,9 +124,14 @@ class SteadyPoints:
 
     def _lasting_values(self, result: Result) -> Floats:
         equilibrium = Equilibrium(result)
-        if rate := equilibrium.growth_rate():
+        settled = result._recording.settings.settled
+        assert settled is not None
+        poles, stability, _ = Dynamics(settled).judgement
+        if stability == "unstable":
+            rates = poles.real[poles.real > 0]
+            growth = f" (a disturbance grows at {rates.max():.3g} 1/s)" if len(rates) else ""
             raise StartError(
-                f"The steady state is unstable (a disturbance grows at {rate:.3g} 1/s), so the "
+                f"The steady state is unstable{growth}, so the "
                 "model would run away or oscillate. Narrow the range, or steer with guess=."
             )
         for k in np.flatnonzero(equilibrium.drifts(self.outputs))[:1]:
