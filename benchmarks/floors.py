@@ -37,7 +37,7 @@ def multiplications_per_second():
 
 def factors_of(result):
     record = result._recording
-    run = Integration(record.program, record.p, record.settings, record.kept, record.sizes)
+    run = Integration(record.program, record.p, record.settings, record.kept)
     run.complete()
     return run.run.stepper.corrector.closure.lu
 

@@ -12,7 +12,6 @@ import acausal as ac
 from acausal import der
 from acausal.simulation.integration import Integration
 from acausal.simulation.settings import Settings
-from acausal.simulation.tolerances import assumed_sizes
 from acausal.solver import status
 from acausal.solver.loop import advance
 from acausal.solver.problem import evaluate
@@ -39,7 +38,7 @@ def error_at_fixed_step(order, h):
     """Runs the stepper with one order and step, from a history of exact values."""
     program, p = ac.compile(logistic())._default
     settings = Settings(0.0, 100.0, np.array([100.0]), rtol=1e-13, atol=1e-13, max_step=h)
-    integration = Integration(program, p, settings, program.candidates, assumed_sizes(program))
+    integration = Integration(program, p, settings, program.candidates)
     advance(integration.run, 1)
     stepper = integration.run.stepper
     past = logistic_solution(-h * np.arange(order + 1))

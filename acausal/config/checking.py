@@ -13,7 +13,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, number, output_times, with_method
 from acausal.simulation.start import find_start
 from acausal.simulation.summary import summarise
-from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.simulation.tolerances import set_tolerances
 
 
 def summary_for(model: Model, given: Mapping[str, Any], checks_times: bool) -> str:
@@ -29,7 +29,7 @@ def summary_for(model: Model, given: Mapping[str, Any], checks_times: bool) -> s
     def summary(program: Program, p: Floats) -> str:
         program.compile()
         problem = program.problem(p, start)
-        set_tolerances(problem, run.settings, assumed_sizes(program))
+        set_tolerances(program, problem, run.settings)
         return summarise(program, problem, find_start(program, problem, p, run.settings))
 
     return run.with_program(summary)

@@ -9,8 +9,9 @@ import difflib
 import functools
 import itertools
 import math
+import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -146,7 +147,13 @@ class Names:
 
     def per_variable(self, attribute: str, dtype: Any) -> np.ndarray[Any, Any]:
         """An attribute of `VariableInfo`, for every variable."""
-        tables = [[getattr(v, attribute) for v in layout.variables] for layout in self.layouts]
+        return self.map_variables(operator.attrgetter(attribute), dtype)
+
+    def map_variables(
+        self, function: Callable[[VariableInfo], Any], dtype: Any
+    ) -> np.ndarray[Any, Any]:
+        """Return a value for every variable. The function is called once for each declaration."""
+        tables = [list(map(function, layout.variables)) for layout in self.layouts]
         counts = np.array([len(table) for table in tables], dtype=np.int64)
         flat = np.array([value for table in tables for value in table], dtype=dtype)
         shift = (np.cumsum(counts) - counts)[self.layout_of] - self.variable_base

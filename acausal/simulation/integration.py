@@ -14,13 +14,15 @@ from acausal.simulation import discrete, event_failures, failures, search, table
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
 from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
+from acausal.simulation.methods import MethodChoice, first_choice
 from acausal.simulation.mixing import renew_mixing
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
+from acausal.simulation.pulses import watch_pulses
 from acausal.simulation.settings import Settings
 from acausal.simulation.start import Start, find_start
 from acausal.simulation.states import Choice, choose_states
-from acausal.simulation.tolerances import Extent, Sizes, resolve_small_starts, set_tolerances
+from acausal.simulation.tolerances import describe_states, new_scales, set_tolerances
 from acausal.simulation.validity import Validity, Violation
 from acausal.solver import status
 from acausal.solver.closure import Closure
@@ -43,7 +45,7 @@ _CHATTER_WINDOW = 300_000  # steps
 
 
 class Integration:
-    """One pass from start to stop. `kept` are the places in the point that it records.
+    """One run from start to stop. `kept` are the places in the point that it records.
 
     The values before and after events are kept from the one numbered `first_shown` on.
     """
@@ -54,7 +56,6 @@ class Integration:
         p: Floats,
         settings: Settings,
         kept: Indices,
-        sizes: Sizes,
         first_shown: int = 0,
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
@@ -62,11 +63,15 @@ class Integration:
         clock = settings.start if settings.frozen_at is None else settings.frozen_at
         run.problem = self.problem = program.problem(p, clock)
         self.problem.is_frozen = settings.frozen_at is not None
-        set_tolerances(self.problem, settings, sizes)
-        run.output, run.method = self._output(kept), self._method()
+        set_tolerances(program, self.problem, settings)
+        self._scales = new_scales(program, self.problem, settings)
+        self.solver = first_choice(program, p, settings)
+        """The method in use."""
+        self._method_choice = MethodChoice(program, self.problem, settings)
+        run.output, run.method = self._output(kept), Method()
+        run.method.fixed_step = settings.fixed_step or 0.0
         run.start, run.now, run.end = settings.start, settings.start, settings.stop
         run.max_step, run.longest_share = settings.max_step or np.inf, self._longest_share()
-        self.extent = Extent.nothing(self.problem.spare)
         self.validity: Validity | None = None
         if program.is_watched and not self.problem.is_frozen:
             self.validity = Validity(program, self.problem, p)
@@ -74,14 +79,12 @@ class Integration:
             if not settings.fixed_step and (peaks := tables.new_peaks(program, p)):
                 run.has_peaks, run.peaks = 1, peaks
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
-        self._travel: Floats | None = None
         self._notices: dict[int, str] = {}
         self._told: set[int] = set()
         self._searched_at = np.nan, 0
         self._window = 0, 0, settings.start
         start = self._find_start()
         self.problem.clock[STILL] = self.problem.is_frozen
-        resolve_small_starts(program, self.problem, p, start.states.free, settings)
         if run.is_watched or program.flat.events:
             run.curve = Curve()
         if program.flat.events:
@@ -140,18 +143,6 @@ class Integration:
             "factorizations": problem.factor_count,
         }
 
-    def motion(self) -> tuple[Floats, Floats, Floats]:
-        """For the unknowns under control: their travel so far, their swing, and their tolerance."""
-        stepper, (lowest, highest, _, _) = self.run.stepper, self.extent
-        is_controlled = stepper.corrector.is_controlled > 0
-        slots = stepper.corrector.closure.slots
-        swing = np.maximum(highest[slots], stepper.highest) - np.minimum(
-            lowest[slots], stepper.lowest
-        )
-        travel = stepper.travel + (0 if self._travel is None else self._travel[slots])
-        tolerance = self.problem.rtol[slots] * abs(self.problem.z[slots]) + self.problem.atol[slots]
-        return travel[is_controlled], swing[is_controlled], tolerance[is_controlled]
-
     def complete(
         self, most_steps: float = np.inf, is_enough: Callable[[], bool] | None = None
     ) -> bool:
@@ -172,7 +163,6 @@ class Integration:
                 progress.show(self.now)
         finally:
             progress.close()
-        self._note_sizes()
         self._release_closures()
         return not has_enough
 
@@ -184,7 +174,9 @@ class Integration:
         """Do what the native loop has come back for."""
         if outcome == status.FINISHED:
             return
-        if outcome != status.RUNNING and not self._make_room(outcome):
+        if outcome == status.METHOD_DUE:
+            self._choose_method_again()
+        elif outcome != status.RUNNING and not self._make_room(outcome):
             self._resolve(outcome)
         self._check_pace(most_steps)
 
@@ -199,14 +191,6 @@ class Integration:
             warn(self._notices[kind])
         if self.validity:
             self.validity.warn()
-
-    def _method(self) -> Method:
-        method, settings = Method(), self.settings
-        if settings.solver == "radau":
-            method.uses_radau = 1
-            method.allocate(REMEMBERED, "first_steps")
-        method.fixed_step = settings.fixed_step or 0.0
-        return method
 
     def _add_events(self, kept: Indices, first_shown: int) -> None:
         run, instant = self.run, self.problem.instant
@@ -295,7 +279,8 @@ class Integration:
         if reason := self.validity.note(when):
             run.is_watched = run.is_watch_due = run.is_step_unrecorded = 0
             run.horizon, run.now, run.end, run.due = run.watch.elapsed, when, when, NOTHING
-            advance(run, run.output.capacity + 1)  # the outputs within this last step
+            while (outcome := advance(run, 1_000)) == status.RUNNING or self._make_room(outcome):
+                pass  # the outputs within this last step
             raise failures.violated(self.program, when, reason)
 
     def _output(self, kept: Indices) -> Output:
@@ -321,18 +306,27 @@ class Integration:
 
     def _use_states(self, choice: Choice, consistency: Closure) -> None:
         program, run, problem = self.program, self.run, self.problem
-        self._states = choice.free
+        self._choice, self._states = choice, choice.free
+        run.method.uses_radau = self.solver == "radau"
         ordering = amd_order if self.settings.linear_solver == "amd" else None
         closure = program.stepping(choice.free, ordering)
         if not (run.method.uses_radau or problem.has_modes):
             self._outside = take_over(closure.lu, self.settings.linear_solver)
         corrector = Corrector(problem, closure, program.system.unknowns.is_controlled)
-        run.stepper = Stepper(corrector, run.max_step)
+        if program.is_watched:
+            corrector.margins = ints(np.flatnonzero(program.is_margin[closure.slots]))
+            corrector.margin_count = len(corrector.margins)
+        run.stepper = Stepper(corrector, self._scales, run.max_step)
+        describe_states(program, self._scales, closure, choice.free, problem.is_frozen != 0)
+        if not (problem.is_frozen or self.settings.fixed_step):
+            watch_pulses(program, self.p, run.stepper)
+        run.method_due = self._method_choice.count_steps_to_look(self._counts["steps"])
         run.stepper.origin, run.reached, run.horizon = run.now, 0.0, 0.0
         run.must_restart, run.bounce, problem.is_stale = 1, np.inf, 1
         run.consistency, run.states_can_change = consistency, choice.can_change
         if run.method.uses_radau:
             run.method.radau = Radau(closure)
+            run.method.allocate(REMEMBERED, "first_steps")
         if choice.can_change:
             run.constraints = program.closure(choice.constraints, choice.dependent)
             run.best_pivots = np.zeros(run.constraints.size)
@@ -365,15 +359,24 @@ class Integration:
             self.run.best_pivots[:] = 0
             self.run.is_reviewed = 1
         else:
-            self._note_sizes()
-            stepper = self.run.stepper
-            self._travel = np.zeros(self.problem.spare) if self._travel is None else self._travel
-            self._travel[stepper.corrector.closure.slots] += stepper.travel
-            self._release_closures()
-            self._counts = self._stepper_counts()
+            self._begin_anew(choice)
             self._counts["state_changes"] += 1
-            consistency = self.program.holding(choice.free)
-            self._use_states(choice, consistency)
+
+    def _choose_method_again(self) -> None:
+        run, choice = self.run, self._method_choice
+        solver = choice.look(self.solver, run.stepper, self.step_count, run.method.restart_count)
+        if solver == self.solver:
+            run.method_due = choice.count_steps_to_look(self._counts["steps"])
+        else:
+            self.solver, run.method.bdf_steps = solver, 0
+            self._begin_anew(self._choice)
+
+    def _begin_anew(self, choice: Choice) -> None:
+        """Go on from the present point with another stepper."""
+        self._method_choice.note_motion(self.run.stepper)
+        self._release_closures()
+        self._counts, self._outside = self._stepper_counts(), None
+        self._use_states(choice, self.program.holding(choice.free))
 
     def _stepper_counts(self) -> dict[str, int]:
         """Those of this stepper, added to those of the steppers for earlier states."""
@@ -387,17 +390,6 @@ class Integration:
             self._outside.close()
         self.run.consistency.release()
         self.run.stepper.corrector.closure.release()
-
-    def _note_sizes(self) -> None:
-        stepper = self.run.stepper
-        slots = stepper.corrector.closure.slots
-        lowest, highest, worst, noise = self.extent
-        lowest[slots] = np.minimum(lowest[slots], stepper.lowest)
-        highest[slots] = np.maximum(highest[slots], stepper.highest)
-        # What follows from the states, such as a constant height, may show only their errors.
-        is_judged = stepper.is_state + self.program.is_sized[slots] > 0
-        worst[slots] = np.maximum(worst[slots], np.where(is_judged, stepper.worst, np.nan))
-        noise[slots] = np.maximum(noise[slots], stepper.corrector.worst_noise)
 
     def _check_pace(self, most_steps: float) -> None:
         counts, (steps, rejected, then) = self.counts(), self._window

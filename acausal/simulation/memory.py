@@ -22,6 +22,11 @@ def shortage(series: int, times: int) -> str | None:
     )
 
 
+def count_lines_that_fit(series: int) -> int:
+    """Return for how many times this many series can be held."""
+    return int(min(_limit(), 2.0**60) // (8 * (series + 1)))
+
+
 @functools.cache
 def _limit() -> float:
     """Half the least of the machine's memory, its container's, and what `ulimit -v` allows."""

@@ -28,7 +28,7 @@ from acausal.simulation.settings import Settings, own_conditions
 from acausal.simulation.start import Start, find_start
 from acausal.simulation.summary import overview, summarise
 from acausal.simulation.tables import check_smoothness
-from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.simulation.tolerances import set_tolerances
 from acausal.simulation.validity import check_parameters
 from acausal.solver.problem import Problem
 from acausal.structure.closures import without_closures
@@ -138,7 +138,7 @@ class Model(Shown):
         initial, guess = (own_conditions(flat.names, own, p) for own in (flat.initial, flat.guess))
         settings = Settings(0.0, 0.0, None, initial=initial, guess=guess)
         problem = program.problem(p, 0.0)
-        set_tolerances(problem, settings, assumed_sizes(program))
+        set_tolerances(program, problem, settings)
         return problem, find_start(program, problem, p, settings)
 
     def _with_program(

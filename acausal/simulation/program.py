@@ -74,6 +74,19 @@ class Program:
         return unknowns.is_preferred | mask_of(len(unknowns), self.system.place_of(watched))
 
     @functools.cached_property
+    def is_margin(self) -> Mask:
+        """Per place in z: whether it is a requirement's margin, which nothing else reads."""
+        unknowns, required = self.system.unknowns, self.flat.requirements
+        margins = joined([each.margins for each in required if not each.is_fixed])
+        is_own = mask_of(self.flat.variable_count, margins)[unknowns.variable] & ~self.is_sized
+        is_own[self.system.place_of(watched_arguments(self.flat, self.system.recipe.values))] = (
+            False
+        )
+        return np.asarray(
+            is_own & (np.bincount(self.kernels.entry_slots, minlength=len(is_own)) == 1)
+        )
+
+    @functools.cached_property
     def state_merit(self) -> Floats:
         """Per place in z. What an event assigns must be a state if it can."""
         unknowns, targets = self.system.unknowns, self.flat.events.actions.slot

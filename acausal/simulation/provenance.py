@@ -145,7 +145,9 @@ def _solver(flat: FlatModel, settings: Settings) -> dict[str, Any]:
     guess = _changed(flat.guess, settings.guess, settings.restated[1])
     rare = {"fixed_step": settings.fixed_step, "guess": _by_slot(flat.names, guess)}
     return {
-        "method": settings.solver if settings.frozen_at is None else "steady",
+        "method": (settings.solver_used or settings.solver)
+        if settings.frozen_at is None
+        else "steady",
         "rtol": settings.rtol,
         "atol": settings.atol,
         "max_step": settings.max_step,

@@ -15,14 +15,12 @@ from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
-from acausal.simulation.tolerances import assumed_sizes, refined_sizes
 from acausal.solver import status
 from acausal.solver.newton import solve_step
 from acausal.solver.problem import Problem
 
 _TIMES = np.logspace(-9, 15, 25)
 _MOST_STEPS = 5_000
-_MOST_PASSES, _FAR_SMALLER = 3, 1e-5  # than the size that was assumed for a state
 _MOST_DAMPED_STEPS = 400
 _CALM, _AT_REST = 1e-3, 1e-6  # of a state's size
 _AGES = 1e9  # seconds
@@ -65,21 +63,14 @@ def frozen_settings(settings: Settings) -> Settings:
 
 def transient(program: Program, problem: Problem, p: Floats, settings: Settings) -> Floats:
     """The points (z and the clock) at as many of `_TIMES` as a limited number of steps reaches."""
-    frozen = frozen_settings(settings)
-    points, sizes = np.empty((0, len(problem.point))), assumed_sizes(program)
+    try:
+        kept = np.arange(len(problem.point))
+        integration = Integration(program, p, frozen_settings(settings), kept)
+    except SimulationError:
+        return np.empty((0, len(problem.point)))
     with contextlib.suppress(SimulationError):
-        for _ in range(_MOST_PASSES):
-            integration = Integration(program, p, frozen, np.arange(len(problem.point)), sizes)
-            with contextlib.suppress(SimulationError):
-                integration.complete(_MOST_STEPS)
-            if len(integration.recorded()[1]) < len(points):
-                break
-            points = integration.recorded()[1]
-            finer = refined_sizes(program, frozen, sizes, integration.extent, 0)
-            if finer is None or not (finer.typical < _FAR_SMALLER * sizes.typical).any():
-                break
-            sizes = sizes._replace(typical=finer.typical)
-    return points
+        integration.complete(_MOST_STEPS)
+    return integration.recorded()[1]
 
 
 def _unrest(

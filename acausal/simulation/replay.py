@@ -35,7 +35,7 @@ class Replay(Integration):
         self, record: Recording, span: tuple[float, float], kept: Indices, size: int, longest: float
     ) -> None:
         settings = record.settings.but(stop=span[1], times=np.empty(0))
-        super().__init__(record.program, record.p, settings, kept[:0], record.sizes)
+        super().__init__(record.program, record.p, settings, kept[:0])
         self._kept, self.run.is_sampled, self.run.is_watched = kept, 1, 0
         self.run.samples = samples = Samples()
         samples.lines = lines = Output()

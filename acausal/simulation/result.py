@@ -29,7 +29,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.provenance import provenance_of
 from acausal.simulation.scenes import scenes
 from acausal.simulation.settings import Settings, number, positive
-from acausal.simulation.tolerances import Sizes
+from acausal.simulation.surveys import Statistics, roots_of, survey_again
 from acausal.simulation.validity import Violation
 from acausal.structure.nodal import Reader
 from acausal.symbolic.piecewise import is_handle
@@ -38,11 +38,13 @@ if TYPE_CHECKING:
     from acausal.report.animation import Animation
 
 _CACHES = ("events", "final", "_temperatures")
+_SAME_TIME = 1e-10  # of the time run
+_MAX_SURVEYS = 32  # that a result remembers
 
 
 @dataclass(frozen=True)
 class Stats:
-    """The work that a run took, over all its passes.
+    """The work that a run took.
 
     Attributes:
         seconds: The time that solving took, without compiling.
@@ -53,7 +55,7 @@ class Stats:
     """
 
     solver: str = "bdf"
-    """The method that gave the result: "bdf" or "radau"."""
+    """The method with which the run ended: "bdf" or "radau"."""
     seconds: float = 0.0
     steps: int = 0
     rejected_steps: int = 0
@@ -63,7 +65,7 @@ class Stats:
     factorizations: int = 0
     state_changes: int = 0
     passes: int = 1
-    """More than one if a state proved too small for the default tolerance, or rang for long."""
+    """How often the run was made, which is once."""
     linear_solver: str = "builtin"
     """What factored the steps' matrices: "builtin", "cholmod", "klu", or "amd" for its order."""
 
@@ -75,7 +77,6 @@ class Recording:
     program: Program
     p: Floats
     settings: Settings
-    sizes: Sizes
     outputs: list[str] | None
     kept: Indices
     """The places in a point (z, then the clock) that were stored, in rising order."""
@@ -114,6 +115,8 @@ class Result(Series):
         self._warnings: list[str] = []
         self._failure: str | None = None
         """Why the run could not go on, if this is the run so far."""
+        self._surveys: list[Statistics] = []
+        """The extremes and integrals that are known, each for some variables and one window."""
         self._recording = recording
         self._names = recording.program.flat.names
         self._title = self._names.title
@@ -145,7 +148,7 @@ class Result(Series):
             return Result(times, replace(record, values=points), self.stats)._values(paths)
 
         # Someone who has stopped a run with Ctrl-C does not want to wait for it again.
-        run = record.program, record.p, record.settings, record.kept, record.sizes
+        run = record.program, record.p, record.settings, record.kept
         replay = functools.partial(Integration, *run) if record.is_complete else None
         found = collect_event_values(record.log, len(paths), len(self._t), evaluate, replay)
         return SavedEvents(table, self.terminated, *found)
@@ -155,7 +158,7 @@ class Result(Series):
         assert log is not None
         number, time = int(log.numbers[line]), float(log.times[line])
         if not log.shows(number):
-            run = record.program, record.p, record.settings, record.kept, record.sizes
+            run = record.program, record.p, record.settings, record.kept
             log.show(Integration(*run, first_shown=number).replayed_events())
         values = log.values[number - log.first_shown, side, None]
         recording = replace(record, values=values, last=None, log=None)
@@ -226,6 +229,45 @@ class Result(Series):
             film.save(file)
         return film
 
+    def _span(self) -> tuple[float, float]:
+        return self._recording.settings.start, self._recording.reached
+
+    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        if start == stop:
+            values = self.at(start)._result._values(paths)[:, 0]
+            return values, values
+        statistics, lines, scales, offsets = self._survey(paths, start, stop)
+        lowest, highest = statistics.compute_extremes(lines, scales, offsets)
+        # A repeated run differs by rounding, and chaos magnifies that. The samples still count.
+        margin = _SAME_TIME * (stop - self._recording.settings.start)
+        inside = slice(*self._t.searchsorted([start + margin, stop - margin]))
+        if statistics.is_repeated and len(t := self._t[inside]):
+            recording = replace(self._recording, values=self._recording.values[inside])
+            values = Result(t, recording, self.stats)._values(paths)
+            return np.minimum(lowest, values.min(axis=1)), np.maximum(highest, values.max(axis=1))
+        return lowest, highest
+
+    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        if start == stop:
+            return np.zeros(len(paths)), np.zeros(len(paths))
+        statistics, lines, scales, offsets = self._survey(paths, start, stop)
+        return statistics.compute_integrals(lines, scales, offsets)
+
+    def _survey(
+        self, paths: Sequence[str], start: float, stop: float
+    ) -> tuple[Statistics, Indices, Floats, Floats]:
+        """Return statistics that cover the paths. Each path is `scale * line + offset` of them."""
+        record = self._recording
+        found = indices([locate(record.program, path) for path in paths])
+        _refuse_tables(paths, found, record.p)
+        roots, scales, offsets = roots_of(record.program, record.p, found)
+        known = (each for each in self._surveys if each.covers(roots, start, stop))
+        statistics = next(known, None)
+        if statistics is None:
+            statistics = survey_again(record, roots, start, stop)
+            self._surveys = [*self._surveys[:1], *self._surveys[1:][-_MAX_SURVEYS:], statistics]
+        return statistics, statistics.roots.searchsorted(roots), scales, offsets
+
     @property
     def _end(self) -> float:
         """Up to here the run can be repeated."""
@@ -234,7 +276,7 @@ class Result(Series):
     def _again(self, time: float, kept: Indices) -> Result:
         record = self._recording
         settings = record.settings.but(times=np.array([time]))
-        integration = Integration(record.program, record.p, settings, kept, record.sizes)
+        integration = Integration(record.program, record.p, settings, kept)
         integration.complete(is_enough=lambda: integration.run.output.count > 0)
         times, values = integration.recorded()
         return Result(
@@ -336,8 +378,7 @@ class Result(Series):
         )
         if len(variables) == len(paths):
             return variables
-        for k in np.flatnonzero(found < 0)[is_handle(record.p[~found[found < 0]])][:1]:
-            raise ModelError(f"{paths[k]} holds a table, not a value over time.")
+        _refuse_tables(paths, found, record.p)
         values = np.empty((len(paths), len(self._t)))
         values[found >= 0], values[found < 0] = variables, record.p[~found[found < 0], None]
         return values
@@ -400,6 +441,12 @@ class Snapshot(Mapping[Any, Any]):
 
     def _ipython_key_completions_(self) -> list[str]:
         return self._result._ipython_key_completions_()
+
+
+def _refuse_tables(paths: Sequence[str], found: Indices, p: Floats) -> None:
+    tables = np.flatnonzero(found < 0)[is_handle(p[~found[found < 0]])]
+    if len(tables):
+        raise ModelError(f"{paths[tables[0]]} holds a table, not a value over time.")
 
 
 def expand(program: Program, path: str) -> list[str]:

@@ -26,7 +26,7 @@ def scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]:
     slots = np.unique(joined([group.slots.ravel() for group in drawings.groups]))
     reader = program.system.elimination.reader(program.system.slots.of(slots), record.p)
     settings = record.settings.but(stop=times[-1], times=times)
-    integration = Integration(program, record.p, settings, reader.places, record.sizes)
+    integration = Integration(program, record.p, settings, reader.places)
     integration.run.is_watched = 0
     integration.complete()
     points = integration.recorded()[1]

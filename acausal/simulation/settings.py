@@ -28,6 +28,7 @@ from acausal.symbolic.piecewise import Piecewise, is_handle
 from acausal.symbolic.units import is_quantity, to_si
 
 LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu", "amd"
+EVEN_TIMES = 501  # by default, before more are added
 
 _TIGHTEST_RTOL = 1e-14
 _MOST_TIMES = 200_000_000
@@ -76,6 +77,8 @@ class Settings:
     """The model's own hard conditions and guesses for which it has given other values."""
     settled: Any = None
     """The `settling.Settled` from which `carried` comes."""
+    solver_used: str | None = None
+    """The method with which the run ended."""
 
     def but(self, **changes: Any) -> Settings:
         """Like `dataclasses.replace` at a tenth of its cost, which a short run feels."""
@@ -144,6 +147,7 @@ def output_times(times: Any, start: float, stop: float) -> Floats | None:
         raise ModelError(f"stop ({stop:g} s) must lie after start ({start:g} s).")
     if isinstance(times, str) and times == "steps":
         return None
+    times = EVEN_TIMES if times is None else times
     if isinstance(times, numbers.Integral) and not isinstance(times, bool):
         if not 2 <= int(times) <= _MOST_TIMES:
             raise ModelError(f"times={times} must be a count from 2 to {_MOST_TIMES:,}.")

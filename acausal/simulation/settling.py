@@ -17,7 +17,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.start import find_start
 from acausal.simulation.steady_search import settle
-from acausal.simulation.tolerances import assumed_sizes, set_tolerances
+from acausal.simulation.tolerances import set_tolerances
 from acausal.solver.problem import Problem
 from acausal.symbolic.nodes import parameter, variable
 
@@ -66,7 +66,7 @@ class Settled:
 
 def new_problem(program: Program, p: Floats, settings: Settings) -> Problem:
     problem = program.problem(p, settings.start)
-    set_tolerances(problem, settings, assumed_sizes(program))
+    set_tolerances(program, problem, settings)
     return problem
 
 

@@ -17,22 +17,23 @@ from acausal.errors import (
     noted_warnings,
     warn,
 )
+from acausal.flat.groups import ORDERS
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import Name, paths_of
 from acausal.native import routines
-from acausal.simulation import methods
 from acausal.simulation import settings as options
-from acausal.simulation.failures import RequirementError
+from acausal.simulation.default_times import ResolvingIntegration
 from acausal.simulation.integration import Integration
+from acausal.simulation.methods import first_choice
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
+from acausal.simulation.pulses import compile_for_steps
 from acausal.simulation.result import Recording, Result, Stats, expand, reading
 from acausal.simulation.settings import Settings
-from acausal.simulation.tolerances import Sizes, assumed_sizes, refined_sizes
+from acausal.simulation.surveys import Plan, plan_survey, roots_of
 from acausal.simulation.validity import Violation
 
-_MOST_PASSES = 4
 _SAME_TIME = 1e-11  # of the run
 
 
@@ -41,7 +42,7 @@ def simulate(
     stop: object,
     start: object = 0.0,
     *,
-    times: Any = 501,
+    times: Any = None,
     outputs: Name | Sequence[Name] | None = None,
     solver: str = "auto",
     linear_solver: str = "auto",
@@ -59,6 +60,8 @@ def simulate(
 
     Args:
         times: A count of evenly spaced output times, an array, or "steps" for the solver's own.
+            By default there are 501 even times, and as many more as it takes for straight lines
+            between them to stay within 0.1 % of the range of every variable that can be read.
         outputs: The paths or patterns to keep. By default every variable can be read.
         solver: "bdf", "radau", or "auto" to choose by the model and by how the run goes.
         linear_solver: "builtin"; "cholmod", "klu" or "amd" of the extra [suitesparse]; or "auto".
@@ -86,12 +89,12 @@ def simulate(
     settings = options.with_linear_solver(settings, linear_solver)
     with noted_warnings([]) as noted:
         run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
-        given = run.settings, outputs, run.violations, noted
+        given = run.settings, outputs, run.violations, noted, times is None
         return run.with_program(lambda program, p: Simulation(program, p, *given).result())
 
 
 class Simulation:
-    """One pass, and further ones if it shows that the tolerances were too coarse."""
+    """Makes one run, and its result: also that of a run which stops early."""
 
     def __init__(
         self,
@@ -101,83 +104,60 @@ class Simulation:
         outputs: Any,
         violations: list[Violation],
         warnings: Sequence[str] = (),
+        adds_times: bool = False,
     ) -> None:
-        """`violations` and `warnings` are those of the run's preparation."""
-        self.program, self.p, self.violations = program, p, violations
-        self.warnings = list(warnings)
-        self.settings = settings.but(solver=methods.first_choice(program, p, settings.solver))
-        self.may_change_method = settings.solver == "auto" and self.settings.solver == "bdf"
-        self.may_change_method &= not program.flat.mechanism.loops
+        """`violations` and `warnings` are those of the run's preparation.
+
+        With `adds_times`, the result has more times wherever its own do not resolve the solution.
+        """
+        self.program, self.p, self.settings, self.violations = program, p, settings, violations
+        self.warnings, self.adds_times = list(warnings), adds_times
         self.outputs, self.kept = kept_for(program, outputs)
         routines.prepare()
         program.compile()
+        compile_for_steps(program)
+        if adds_times:
+            self._plan = plan_for_outputs(program, self.outputs)
         self.began = time.perf_counter()
-        self.counts: dict[str, int] = {}
 
     def result(self) -> Result:
         with noted_warnings(self.warnings):
-            return self._after_all_passes()
-
-    def _after_all_passes(self) -> Result:
-        sizes = assumed_sizes(self.program)
-        integration = self._pass(sizes, self.settings.most_steps)
-        for _ in range(_MOST_PASSES - 1):
-            steps = self.counts["steps"]
-            finer = refined_sizes(self.program, self.settings, sizes, integration.extent, steps)
-            if finer is None:
-                break
-            try:
-                integration = self._pass(finer, 100_000 + 30 * steps)
-            except RequirementError:
-                raise
-            except SimulationError as error:
+            integration = self._run()
+            integration.warn()
+            if self.settings.linear_solver not in ("auto", integration.linear_solver):
                 warn(
-                    "Some states change too little for the default tolerances, and a second pass "
-                    f"with finer ones failed, so they may be inaccurate. Set rtol and atol. {error}"
+                    f"linear_solver={self.settings.linear_solver!r} was not used. It takes no "
+                    "model with switches, and CHOLMOD only one that is symmetric, such as a "
+                    "thermal mesh."
                 )
-                break
-            sizes = finer
-        integration.warn()
-        if self.settings.linear_solver not in ("auto", integration.linear_solver):
-            warn(
-                f"linear_solver={self.settings.linear_solver!r} was not used. It takes no model "
-                "with switches, and CHOLMOD only one that is symmetric, such as a thermal mesh."
-            )
-        return self._result(integration, sizes, is_complete=True)
+            return self._result(integration, is_complete=True)
 
-    def _integration(self, sizes: Sizes) -> Integration:
-        return Integration(self.program, self.p, self.settings, self.kept, sizes)
+    def _integration(self) -> Integration:
+        if self.adds_times:
+            return ResolvingIntegration(self.program, self.p, self.settings, self.kept, self._plan)
+        return Integration(self.program, self.p, self.settings, self.kept)
 
-    def _pass(self, sizes: Sizes, most_steps: float = np.inf) -> Integration:
+    def _run(self) -> Integration:
         try:
-            integration = self._integration(sizes)
+            integration = self._integration()
         except SimulationError as error:
-            error.result, error.time = self._so_far(None, sizes, error), self.settings.start
+            error.result, error.time = self._so_far(None, error), self.settings.start
             raise
         try:
-            try:
-                is_ringing = methods.RingingTest(integration) if self.may_change_method else None
-                is_complete = integration.complete(most_steps, is_ringing)
-            finally:
-                self.counts["events"] = 0  # those of the last pass are the run's
-                for name, count in (*integration.counts().items(), ("passes", 1)):
-                    self.counts[name] = self.counts.get(name, 0) + count
+            integration.complete(self.settings.most_steps)
         except SimulationError as error:
-            error.result, error.time = self._so_far(integration, sizes, error), integration.now
+            error.result, error.time = self._so_far(integration, error), integration.now
             raise
         except KeyboardInterrupt:
             stopped = f"Stopped at t = {integration.now:.7g} s"
-            so_far = self._so_far(integration, sizes, f"{stopped} by Ctrl-C.")
+            so_far = self._so_far(integration, f"{stopped} by Ctrl-C.")
             message = f"{stopped}; `.result` holds the run so far."
             raise Interrupted(message, so_far, integration.now) from None
-        if is_complete:
-            return integration
-        self.settings, self.may_change_method = self.settings.but(solver="radau"), False
-        return self._pass(sizes, most_steps)
+        return integration
 
-    def _so_far(self, integration: Integration | None, sizes: Sizes, reason: object) -> Result:
+    def _so_far(self, integration: Integration | None, reason: object) -> Result:
         """It also knows the warnings that the run would have given at its end."""
-        result = self._result(integration, sizes)
+        result = self._result(integration)
         with collected_warnings() as untold:
             if integration is not None:
                 integration.warn()
@@ -185,30 +165,37 @@ class Simulation:
         result._warnings += untold
         return result
 
-    def _result(
-        self, integration: Integration | None, sizes: Sizes, is_complete: bool = False
-    ) -> Result:
+    def _result(self, integration: Integration | None, is_complete: bool = False) -> Result:
         settings, violations, ending = self.settings, self.violations, None
         t, values, reached = np.empty(0), np.empty((0, len(self.kept))), settings.start
         last, log = None, None
-        if integration is not None:
+        if integration is None:
+            stats = Stats(first_choice(self.program, self.p, settings))
+        else:
             (t, values), reached, ending = (
                 integration.recorded(),
                 integration.now,
                 integration.ending,
             )
-            t = t if settings.times is None else settings.times[: len(t)]
+            t = t if settings.times is None or self.adds_times else settings.times[: len(t)]
             nearly = reached - _SAME_TIME * (reached - settings.start)
             if ending is not None and not (len(t) and t[-1] >= nearly):
                 t = np.append(t, reached)
                 values = np.vstack([values, integration.problem.point[self.kept]])
             last = integration.problem.point if is_complete and t[-1] == reached else None
+            if last is not None:  # a run that goes on from here starts with the very last values
+                last[self.kept] = values[-1]
             violations, log = violations + integration.violations, integration.event_log()
-        seconds, name = time.perf_counter() - self.began, integration and integration.linear_solver
-        stats = Stats(settings.solver, seconds, linear_solver=name or "builtin", **self.counts)
-        run = self.program, self.p, settings, sizes, self.outputs, self.kept
+            seconds, counts = time.perf_counter() - self.began, integration.counts()
+            stats = Stats(
+                integration.solver, seconds, linear_solver=integration.linear_solver, **counts
+            )
+            settings = settings.but(solver_used=integration.solver)
+        run = self.program, self.p, settings, self.outputs, self.kept
         recording = Recording(*run, values, reached, last, log, is_complete)
         result = Result(t, recording, stats, violations, ending)
+        if isinstance(integration, ResolvingIntegration) and integration.run.survey.has_begun:
+            result._surveys.append(integration.statistics(settings.start, reached))
         result._warnings += self.warnings
         return result
 
@@ -225,6 +212,20 @@ def kept_for(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]
         return program.remember("outputs", lambda: _needed(program, given), *given)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None
+
+
+def plan_for_outputs(program: Program, outputs: list[str] | None) -> Plan:
+    """Return the plan of a survey of these paths, or of every variable that has a name."""
+
+    def plan() -> Plan:
+        if outputs is None:
+            is_named = program.flat.names.map_variables(lambda info: bool(info.name), np.bool_)
+            found = np.flatnonzero(is_named) * ORDERS
+        else:
+            found = reading(program, outputs)[0]
+        return plan_survey(program, roots_of(program, program.system.recipe.values, found)[0])
+
+    return program.remember("plan", plan, outputs is None, *(outputs or ()))
 
 
 def _needed(program: Program, given: list[str]) -> tuple[list[str], Indices]:

@@ -28,7 +28,6 @@ from acausal.simulation.probes import new_probe
 from acausal.simulation.program import Program
 from acausal.simulation.result import Recording, Result, Stats
 from acausal.simulation.settings import Settings
-from acausal.simulation.tolerances import assumed_sizes
 from acausal.simulation.validity import check_parameters
 from acausal.solver import status
 from acausal.solver.loop import advance
@@ -90,8 +89,7 @@ class Stepper:
         settings = options.with_method(settings, solver, rtol, atol, max_step)
         settings = options.with_linear_solver(settings, linear_solver)
         outside = {_variable(m): self._number(m, value) for m, value in numbers.items()}
-        # Any step may change an input, which is an event.
-        settings = settings.but(solver=settings.solver.replace("auto", "radau"), outside=outside)
+        settings = settings.but(outside=outside)
         check_parameters(self._model._flat, values, self._t)
         initial = options.with_named_initials(initial, parameters)
         self._begin(values, with_conditions(self._model, values, settings, initial, guess))
@@ -115,7 +113,7 @@ class Stepper:
     def stats(self) -> Stats:
         """The work so far. `seconds` leaves out all waiting."""
         counts, own = self._total_counts(), self._integration
-        return Stats(own.settings.solver, self._seconds, linear_solver=own.linear_solver, **counts)
+        return Stats(own.solver, self._seconds, linear_solver=own.linear_solver, **counts)
 
     def step(self, dt: object, inputs: Mapping[Any, Any] | None = None) -> None:
         """Give these inputs their numbers from now on, and advance by `dt`, which may be 0."""
@@ -159,7 +157,7 @@ class Stepper:
 
     def _begin(self, values: Floats, settings: Settings, past: Any = None) -> None:
         def started(program: Program, p: Floats) -> Integration:
-            return Integration(program, p, settings, indices([]), assumed_sizes(program))
+            return Integration(program, p, settings, indices([]))
 
         routines.prepare()
         self._integration = self._model._with_program(values, settings, started)
@@ -271,9 +269,8 @@ class Stepper:
         """With the present time as its only one."""
         run = self._integration
         kept, settings = run.program.everything, run.settings.but(start=self._t)
-        sizes, values = assumed_sizes(run.program), point[None, kept]
-        recording = Recording(run.program, run.p, settings, sizes, None, kept, values, self._t)
-        return Result(np.array([self._t]), recording, Stats(settings.solver))
+        recording = Recording(run.program, run.p, settings, None, kept, point[None, kept], self._t)
+        return Result(np.array([self._t]), recording, Stats(run.solver))
 
 
 def _variable(member: Member) -> int:

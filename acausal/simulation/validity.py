@@ -100,7 +100,7 @@ class Validity:
         watch.count, watch.places = len(places), places
         watch.scales, watch.offsets = signs * scales, signs * offsets
         # What only touches its limit may seem to pass it by the error of a step.
-        noise = abs(scales) * problem.atol[places] + 0.01 * problem.rtol[places] * abs(offsets)
+        noise = 0.01 * problem.rtol[places] * abs(offsets)
         watch.slacks = noise * (places != 0) + joined([e.slacks for e in limits], np.float64)
         watch.is_strict = ints([each.is_strict for each in limits])[self._which]
 

@@ -8,26 +8,25 @@ from __future__ import annotations
 
 from acausal.arrays import Floats
 from acausal.native.routines import larger, routine
-from acausal.solver.corrector import (
-    set_weights,
-)
 from acausal.solver.history import (
     MAX_ORDER,
     accept,
     begin,
     prepare_step,
     shorten_first_step,
+    slope_of,
 )
-from acausal.solver.problem import ROUNDING, set_time
-from acausal.solver.status import JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
+from acausal.solver.problem import ROUNDING, TIME, set_time
+from acausal.solver.pulses import END, START, has_step_leapt, read_carried_start, read_end_of_step
+from acausal.solver.status import DIVERGED, JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
 from acausal.solver.stepper import (
     Stepper,
-    allow_for_noise,
     correct,
     count_step,
     fitted_step,
     follow_with_tangents,
     instant,
+    learn_from_failure,
     track_sizes,
 )
 from acausal.solver.tangent_corrector import begin_tangents
@@ -47,15 +46,19 @@ def restart(stepper: Stepper, span: float) -> None:
     begin(history, corrector.problem, corrector.closure, 1.0)
     if stepper.has_tangents:
         begin_tangents(stepper.tangents, history, corrector.closure, corrector.problem.spare)
-    set_weights(corrector, history.phi, 0.0)
     # Short, and no round share of the span: a source that starts level must not look constant.
     h = min(0.618e-6 * span, stepper.max_step)
     for j in range(history.size):
-        h = min(h, 0.5 / (abs(history.phi[history.size + j]) * corrector.weights[j] + 1e-300))
+        place = corrector.closure.slots[j]
+        tolerance = corrector.problem.rtol[place] * abs(history.phi[j]) + corrector.noise[j]
+        tolerance += stepper.scales.nominal_atol[place]
+        h = min(h, 0.5 * tolerance / (abs(history.phi[history.size + j]) + 1e-300))
     stepper.h, stepper.order = larger(h, 1e-280), 1
     stepper.steps_since_restart = stepper.equal_steps = corrector.has_factors = 0
     stepper.is_starting, stepper.last_h = 1, 0.0
     track_sizes(stepper, 0.0)
+    if stepper.has_pulses:
+        stepper.pulses.has_start = 0
 
 
 @routine
@@ -80,9 +83,15 @@ def step(stepper: Stepper, end: float) -> int:
         if status != OK:
             corrector.failure_count += 1
             stepper.h, stepper.is_starting = 0.25 * h, 0
+            if status == DIVERGED and stepper.scales.is_tight:
+                learn_from_failure(stepper, 0)
             continue
         error = _estimate_errors(stepper, corrector.is_controlled, stepper.errors)
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
+            if stepper.has_pulses and _has_leapt(stepper, h):
+                stepper.h, stepper.is_starting = 0.4 * h, 0
+                stepper.rejected_count += 1
+                continue
             _complete(stepper, h, end)
             if error > 1.0:  # a yet shorter step would only magnify the rounding in the rates
                 stepper.h = larger(stepper.h, 2.0 * h)
@@ -92,6 +101,37 @@ def step(stepper: Stepper, end: float) -> int:
             return JUMPED if is_jump or is_cramped else OK
         _reject(stepper, h, error, failures)
     return STEP_TOO_SMALL
+
+
+@routine
+def _has_leapt(stepper: Stepper, h: float) -> bool:
+    """Return whether the step that z ends has passed over a pulse. z stays as it is."""
+    pulses, history, corrector = stepper.pulses, stepper.history, stepper.corrector
+    problem, slots = corrector.problem, corrector.closure.slots
+    for k in range(pulses.column_count):
+        j = pulses.columns[k]
+        pulses.slopes[k] = slope_of(history, j) + history.alpha * corrector.change[j]
+    if pulses.has_start:
+        read_carried_start(pulses, h)
+    else:  # the first step is a straight line
+        time = problem.clock[TIME]
+        _swap_ends(stepper)
+        set_time(problem, stepper.origin + stepper.elapsed)
+        read_end_of_step(pulses, problem, slots, START, h)
+        _swap_ends(stepper)
+        set_time(problem, time)
+    read_end_of_step(pulses, problem, slots, END, h)
+    return has_step_leapt(pulses, problem, slots, corrector.change) and h > instant(stepper)
+
+
+@routine
+def _swap_ends(stepper: Stepper) -> None:
+    """Exchange z and the history's last values, for the unknowns that the pulses read."""
+    z, phi = stepper.corrector.problem.z, stepper.history.phi
+    for k in range(stepper.pulses.column_count):
+        j = stepper.pulses.columns[k]
+        place = stepper.corrector.closure.slots[j]
+        z[place], phi[j] = phi[j], z[place]
 
 
 @routine
@@ -222,7 +262,7 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
     stepper.h, stepper.order = ratio * h, order if failures < 2 else 1
     stepper.is_starting = 0
     stepper.rejected_count += 1
-    allow_for_noise(stepper)
+    learn_from_failure(stepper, failures)
 
 
 @routine

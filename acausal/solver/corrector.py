@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from acausal.arrays import Floats, Mask
+from acausal.arrays import Floats, Ints, Mask
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.closure import Closure, factor_closure, find_correction, has_flattened
@@ -25,6 +25,7 @@ _KINKS = 3  # that one correction may pass
 _SLOWEST_RATE = 0.9
 _UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
 _CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
+_MARGIN_ERROR = 0.01  # of its distance from zero
 _NOISE_MARGIN = 100.0
 _MOST_NOISE = 1e-3  # of its size; an unknown that is vaguer than that is undetermined
 _NOISE_MEMORY = 0.97  # for each step: an estimate must not outlive the values that it was made for
@@ -35,21 +36,28 @@ class Corrector(Record):
     closure: Closure
     change: Floats  # from the prediction
     predicted: Floats
+    by_place: Floats  # work space, zero but for the rates of the states
     weights: Floats  # one over the tolerance of each unknown
     is_controlled: Floats
     rtol: Floats
     atol: Floats
     noise: Floats  # the rounding error to expect in each unknown
-    worst_noise: Floats
+    rounding: Floats  # the same, for states too, and without a limit
+    rounding_alpha: float  # of the factors that gave it
+
+    margin_count: int
+    margins: Ints  # the columns of which only the sign matters
 
     has_factors: int
     age: int  # steps since the Jacobian was evaluated
     failure_count: int
+    estimate_count: int  # of the noise
 
     def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
         super().__init__()
         self.problem, self.closure = problem, closure
-        self.allocate(closure.size, "change", "predicted", "weights", "noise", "worst_noise")
+        self.allocate(closure.size, "change", "predicted", "weights", "noise", "rounding")
+        self.allocate(problem.spare + 1, "by_place")
         self.is_controlled = is_controlled[closure.slots].astype(float)
         self.rtol, self.atol = problem.rtol[closure.slots], problem.atol[closure.slots]
 
@@ -66,6 +74,10 @@ def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
         size = larger(abs(phi[j]), reach * abs(phi[n + j]))
         corrector.weights[j] = 1.0 / (rtol[j] * size + corrector.atol[j] + corrector.noise[j])
         corrector.noise[j] *= _NOISE_MEMORY
+    for k in range(corrector.margin_count):
+        j = corrector.margins[k]
+        distance = larger(abs(phi[j]) - 2 * reach * abs(phi[n + j]), 0.0) if reach else 0.0
+        corrector.weights[j] = 1.0 / (1.0 / corrector.weights[j] + _MARGIN_ERROR * distance)
 
 
 @routine
@@ -96,18 +108,44 @@ def estimate_noise(corrector: Corrector) -> None:
     if problem.has_modes:
         _add_noise_of_time(problem, closure)
     for row in range(closure.size):
-        scatter = 2.0 * (0.618 * (row + 1) * (row + 2 + problem.factor_count % 1000) % 1.0) - 1.0
-        closure.right_side[row] = scatter * problem.row_noise[closure.rows[row]]
+        noise = problem.row_noise[closure.rows[row]]
+        closure.right_side[row] = scatter(row, corrector.estimate_count) * noise
+    corrector.estimate_count += 1
+    corrector.rounding_alpha = closure.alpha
     solve(closure.lu, closure.right_side, closure.correction)
     for j in range(closure.size):
         slot, noise = closure.slots[j], _NOISE_MARGIN * abs(closure.correction[j])
-        if noise < math.inf:
-            corrector.worst_noise[j] = larger(corrector.worst_noise[j], noise)
+        corrector.rounding[j] = noise if noise < math.inf else 0.0
         # A shorter step does reduce it for a state, so there it counts only if little else is left.
         if closure.rates[j] != problem.spare and abs(problem.z[slot]) > _NOISE_MARGIN * noise:
             noise = 0.0
         most = _MOST_NOISE * (abs(problem.z[slot]) + problem.scale[slot])
         corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
+
+
+@routine
+def scatter(index: int, pattern: int) -> float:
+    """Return a number between -1 and 1 that looks random, and is the same in every run."""
+    return 2.0 * (0.6180339887 * (index + 1) * (index + 2 + pattern % 1000) % 1.0) - 1.0
+
+
+@routine
+def propagate_errors(corrector: Corrector, errors: Floats) -> None:
+    """Leave in the closure's `correction` what errors of the states do to all unknowns in a step.
+
+    `errors` has a value for each column; only those of states are read.
+    """
+    problem, closure, by_place = corrector.problem, corrector.closure, corrector.by_place
+    for j in range(closure.size):
+        by_place[closure.rates[j]] = closure.alpha * errors[j]
+    for row in range(problem.row_count):
+        problem.row_noise[row] = 0.0
+    for k in range(problem.entry_count):
+        change = problem.jacobian[k] * by_place[problem.entry_slots[k]]
+        problem.row_noise[problem.entry_rows[k]] += change
+    for row in range(closure.size):
+        closure.right_side[row] = problem.row_noise[closure.rows[row]]
+    solve(closure.lu, closure.right_side, closure.correction)
 
 
 @routine

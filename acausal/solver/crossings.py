@@ -271,7 +271,7 @@ def _judge_progress(found: Crossing, stepper: Stepper) -> int:
     is_driven_back = peak <= switches.first_room[k] + 0.5 * slack and slack >= 0.9 * widest
     switches.stalls[k] = switches.stalls[k] + 1 if is_driven_back else 0
     switches.wiggles[k] += 1
-    typical = abs(switches.scales[k]) * problem.scale[switches.places[k]]
+    typical = abs(switches.scales[k]) * problem.size[switches.places[k]]
     if switches.wiggles[k] > 2:
         switches.widening[k] = min(larger(4 * slack, RESOLUTION * typical), widest)
     is_stuck = switches.stalls[k] >= _MOST_STALLS or switches.wiggles[k] >= _MOST_WIGGLES

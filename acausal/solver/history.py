@@ -139,6 +139,14 @@ def value_of(history: History, i: int) -> float:
 
 
 @routine
+def slope_of(history: History, i: int) -> float:
+    """Return the time derivative of one unknown, at the time that was last weighed."""
+    n, phi, b = history.size, history.phi, history.slope_weights
+    d1, d2, d3, d4, d5 = phi[n + i], phi[2 * n + i], phi[3 * n + i], phi[4 * n + i], phi[5 * n + i]
+    return float(b[1] * d1 + b[2] * d2 + b[3] * d3 + b[4] * d4 + b[5] * d5)
+
+
+@routine
 def accept(history: History, order: int, error: Floats) -> None:
     """Add the step that ended `error` away from its prediction."""
     _add_differences(history, order, history.phi, history.size, error)

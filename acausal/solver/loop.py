@@ -15,6 +15,7 @@ from acausal.solver.run import CROSSING, NOTHING, Run, restart_now
 from acausal.solver.status import (
     FINISHED,
     JUMPED,
+    METHOD_DUE,
     OK,
     OUTPUT_FULL,
     RUNNING,
@@ -24,6 +25,7 @@ from acausal.solver.status import (
     VIOLATED,
 )
 from acausal.solver.stepper import state_at
+from acausal.solver.survey import NODE_COUNT, survey_panel, survey_point
 from acausal.solver.tangents import close_tangents
 from acausal.solver.watch import finds_failure
 
@@ -53,12 +55,14 @@ def advance(run: Run, budget: int) -> int:
             status = samples.sample_panel(run.samples, run.stepper, run.reached, run.horizon)
         elif _is_output_due(run):
             status = _record_due(run)
+        elif run.is_surveyed and run.survey.is_due:
+            status = _survey(run)
         elif run.due:
             status = events.begin_event(run)
         elif run.now < run.end:
             status = _step(run)
         else:
-            status = _move_to_horizon(run, True) if output.capacity == 0 else OK
+            status = _move_to_horizon(run, True) if output.capacity == 0 or run.is_surveyed else OK
             return FINISHED if status == OK else status
         if status != OK:
             return status
@@ -90,6 +94,8 @@ def _scan(run: Run) -> int:
     run.is_scanned, run.is_watch_due = status == OK, run.is_watched
     if run.is_sampled:
         run.samples.is_due = 1
+    if run.is_surveyed:
+        run.survey.is_due, run.survey.reached = 1, run.reached
     return status
 
 
@@ -111,14 +117,19 @@ def _is_output_due(run: Run) -> bool:
     time = output.times[output.count]
     if not run.has_events:
         return bool(time <= run.now)
-    blurred = blur(run.instant.logic, run.now)
-    if run.due == CROSSING:
-        blurred += _LOCATED_TO * (run.now - run.start)
+    blurred = _blur_of_event(run)
     return bool(
         time < run.now - blurred
         if run.due
         else time <= run.now + blurred * (run.reached == run.horizon)
     )
+
+
+@routine
+def _blur_of_event(run: Run) -> float:
+    """Return the distance from now within which another time counts as the same."""
+    located_to = _LOCATED_TO * (run.now - run.start) if run.due == CROSSING else 0.0
+    return blur(run.instant.logic, run.now) + located_to
 
 
 @routine
@@ -142,6 +153,36 @@ def _record_due(run: Run) -> int:
 
 
 @routine
+def _survey(run: Run) -> int:
+    """Go on by one panel. Of an event on an edge of the window, only the inner side counts."""
+    survey, stepper, output = run.survey, run.stepper, run.output
+    if survey.keeps_samples and survey.samples.count + NODE_COUNT > survey.samples.capacity:
+        return OUTPUT_FULL
+    blurred = _blur_of_event(run) if run.due else 0.0
+    # A sample comes before the event that is due, and before an output that is taken after that.
+    latest = run.now - ROUNDING * abs(run.now) if run.due else run.now
+    if output.count < output.capacity:
+        latest = min(
+            latest, output.times[output.count] - ROUNDING * abs(output.times[output.count])
+        )
+    survey.latest_label, status = latest, OK
+    survey.reached = larger(survey.reached, survey.begins - stepper.origin)
+    end = min(run.horizon, survey.ends - stepper.origin)
+    if run.now < survey.begins + blurred:
+        survey.has_start = 0
+    elif survey.reached < end:
+        status = survey_panel(survey, stepper, end)
+        if survey.reached < end:
+            return status
+    elif not run.due:
+        status = survey_point(survey, stepper, min(survey.reached, run.horizon), run.now)
+    survey.is_due = status != OK
+    survey.has_start &= not run.due
+    is_over = status == OK and survey.has_begun and run.now >= survey.ends - blurred
+    return FINISHED if is_over else status
+
+
+@routine
 def _move_to_horizon(run: Run, is_solved: bool) -> int:
     set_time(run.problem, run.now)
     return state_at(run.stepper, run.horizon, is_solved and not run.problem.is_linear)
@@ -160,7 +201,11 @@ def _step(run: Run) -> int:
         status = _review_last_step(run)
         if status != OK or run.must_restart:
             return status
-    stepper.max_step = min(run.max_step, run.longest_share * (run.end - run.start))
+    if stepper.step_count >= run.method_due:
+        _move_to_horizon(run, False)
+        return METHOD_DUE
+    stepper.scales.span = run.end - run.start
+    stepper.max_step = min(run.max_step, run.longest_share * stepper.scales.span)
     if run.has_peaks:
         stepper.max_step = min(stepper.max_step, peaks.longest_step(run.peaks, run.curve, stepper))
     status = events.prepare_step(run) if run.has_events else OK

@@ -9,8 +9,9 @@ from acausal.solver import bdf
 from acausal.solver.collocation import Radau
 from acausal.solver.history import shorten_first_step
 from acausal.solver.radau import radau_step
+from acausal.solver.scales import is_review_due
 from acausal.solver.status import GAVE_UP, OK
-from acausal.solver.stepper import Stepper, state_at
+from acausal.solver.stepper import Stepper, adapt_tolerances, state_at
 
 REMEMBERED = 61  # kinds of event
 
@@ -24,6 +25,7 @@ class Method(Record):
     kind: int  # and the kind of the last
     fixed_step: float
     bdf_steps: int  # still to make, through a kink or a jump at which Radau's method gave up
+    restart_count: int
 
 
 @routine
@@ -31,6 +33,7 @@ def restart(method: Method, stepper: Stepper, span: float, bounce: float) -> Non
     """Set out from the consistent values in z, which a reset may have sent back for a `bounce`."""
     planned, was_radau = stepper.h, stepper.step_count > 0 and method.bdf_steps == 0
     bdf.restart(stepper, span)
+    method.restart_count += 1
     if not method.uses_radau:
         stepper.h = min(stepper.h, 1e-5 * bounce)
         return
@@ -48,6 +51,10 @@ def step(method: Method, stepper: Stepper, end: float) -> int:
     is_fixed = method.fixed_step > 0
     if is_fixed:
         stepper.h = method.fixed_step
+    stepper.scales.time_left = end - stepper.elapsed
+    h = min(stepper.h, stepper.max_step, stepper.scales.time_left)
+    if stepper.last_h == 0 or is_review_due(stepper.scales, h):
+        adapt_tolerances(stepper, h)
     if method.uses_radau and method.bdf_steps == 0:
         status = radau_step(method.radau, stepper, end, is_fixed)
         if status == OK and stepper.steps_since_restart == 1:
@@ -69,3 +76,4 @@ def _begin_bdf(stepper: Stepper) -> None:
     state_at(stepper, stepper.elapsed, False)
     bdf.restart(stepper, 1.0)
     stepper.h = h
+    adapt_tolerances(stepper, h)

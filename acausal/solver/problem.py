@@ -45,7 +45,8 @@ class Problem(Record):
 
     rtol: Floats  # per place in z
     atol: Floats
-    scale: Floats  # typical sizes
+    scale: Floats  # nominal sizes
+    size: Floats  # the same, or less where the run has shown that
 
     effects: Ints  # per position in the clock; these two are set only if there are events
     roles: Ints  # per place in z

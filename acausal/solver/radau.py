@@ -17,6 +17,7 @@ from acausal.solver.collocation import (
     JOIN,
     POINTS,
     SHARE_AT_START,
+    SLOPES,
     SPLIT,
     Radau,
     factor_stages,
@@ -26,9 +27,10 @@ from acausal.solver.collocation import (
 from acausal.solver.corrector import has_usable_factors
 from acausal.solver.history import interpolate
 from acausal.solver.problem import evaluate_residual
+from acausal.solver.pulses import END, START, has_step_leapt, read_carried_start, read_end_of_step
 from acausal.solver.radau_tangents import estimate_tangent_error, solve_tangent_stages
 from acausal.solver.status import DIVERGED, GAVE_UP, NEEDS_ROOM, NOT_FINITE, OK
-from acausal.solver.stepper import Stepper, allow_for_noise, count_step, fitted_step, instant
+from acausal.solver.stepper import Stepper, count_step, fitted_step, instant, learn_from_failure
 from acausal.sparse.complex_lu import solve_complex
 from acausal.sparse.lu import solve
 
@@ -63,8 +65,14 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
             if is_fixed:
                 break
             stepper.h, radau.trouble = 0.4 * h, radau.trouble + 1
+            if status == DIVERGED and stepper.scales.is_tight:
+                learn_from_failure(stepper, 0)
             continue
         ratio = 0.9 / math.sqrt(math.sqrt(error + 1e-10))
+        if error <= 1.0 and stepper.has_pulses and _has_leapt(radau, stepper, h):
+            stepper.h = 0.4 * h
+            stepper.rejected_count += 1
+            continue
         if error <= 1.0:
             store_step(radau, stepper.history, h)
             count_step(stepper, h, end, 1.0)
@@ -73,9 +81,27 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
             return OK
         stepper.h = h * (larger(ratio, 0.1) if failures == 0 else min(larger(ratio, 0.1), 0.3))
         stepper.rejected_count += 1
-        allow_for_noise(stepper)
+        learn_from_failure(stepper, failures)
     radau.trouble = 0.0
     return GAVE_UP
+
+
+@routine
+def _has_leapt(radau: Radau, stepper: Stepper, h: float) -> bool:
+    """Return whether the step whose stages are solved has passed over a pulse."""
+    pulses, corrector, n = stepper.pulses, stepper.corrector, stepper.history.size
+    for point in range(2 if pulses.has_start else 3, 1, -1):  # its start, then its end
+        place(radau, stepper, point, h)
+        for k in range(pulses.column_count):
+            j, slope = pulses.columns[k], 0.0
+            for stage in range(3):
+                slope += SLOPES[3 * point + stage] * radau.stages[stage * n + j]
+            pulses.slopes[k] = slope / h
+        end = START if point == 3 else END
+        read_end_of_step(pulses, corrector.problem, corrector.closure.slots, end, h)
+    if pulses.has_start:
+        read_carried_start(pulses, h)
+    return has_step_leapt(pulses, corrector.problem, corrector.closure.slots, corrector.change)
 
 
 @routine

@@ -15,6 +15,7 @@ from acausal.solver.peaks import Peaks
 from acausal.solver.problem import Problem, set_time
 from acausal.solver.samples import Samples
 from acausal.solver.stepper import Stepper
+from acausal.solver.survey import Survey
 from acausal.solver.tangent_events import TangentEvents
 from acausal.solver.watch import Watch
 
@@ -43,6 +44,9 @@ class Run(Record):
     peaks: Peaks
     is_sampled: int  # only then is `samples` set
     samples: Samples
+    is_surveyed: int  # only then is `survey` set
+    survey: Survey
+    method_due: float  # the stepper's count of steps at which Python looks at the method
 
     start: float
     end: float

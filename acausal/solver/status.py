@@ -19,6 +19,7 @@ STATES_WEAK = 11  # the states may need to be chosen anew
 SHARED = 12  # the mode leaves something open, for the first time
 VIOLATED = 13  # a watched margin has failed
 FINISHED = 14
+METHOD_DUE = -1  # another method may suit the run better
 
 # An event cannot be settled.
 NO_MODE = 15  # no setting of the switches agrees with its own solution

@@ -21,6 +21,13 @@ from acausal.solver.history import (
 )
 from acausal.solver.newton import solve_damped
 from acausal.solver.problem import ROUNDING, TIME
+from acausal.solver.pulses import Pulses, carry_end_of_step
+from acausal.solver.scales import (
+    Scales,
+    accept_irreducible_errors,
+    estimate_floors,
+    review_tolerances,
+)
 from acausal.solver.status import DIVERGED, NEEDS_ROOM, NOT_FINITE, OK
 from acausal.solver.tangent_corrector import correct_tangents, interpolate_tangents
 from acausal.solver.tangents import Tangents
@@ -37,6 +44,9 @@ class Stepper(Record):
     max_step: float
     has_tangents: int
     tangents: Tangents
+    scales: Scales
+    has_pulses: int  # only then is `pulses` set
+    pulses: Pulses
 
     # Time is counted from the last restart, so a fast transient late in a run can be resolved.
     origin: float
@@ -60,18 +70,18 @@ class Stepper(Record):
     lowest: Floats  # per unknown, its extremes so far,
     highest: Floats
     travel: Floats  # how far it has moved, up or down,
-    worst: Floats  # and its largest local error
+    local_errors: Floats  # and its error in the last step
     step_count: int
     rejected_count: int
 
-    def __init__(self, corrector: Corrector, max_step: float) -> None:
+    def __init__(self, corrector: Corrector, scales: Scales, max_step: float) -> None:
         super().__init__()
         self.corrector, self.history = corrector, History(corrector.closure.size)
-        self.max_step = max_step
+        self.scales, self.max_step = scales, max_step
         self.allocate(4, "errors", "state_errors")
         self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
         self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
-        self.allocate(corrector.closure.size, "worst", "travel")
+        self.allocate(corrector.closure.size, "local_errors", "travel")
         self.lowest = np.full(corrector.closure.size, np.inf)
         self.highest = -self.lowest
 
@@ -99,7 +109,10 @@ def state_at(stepper: Stepper, elapsed: float, solved: bool) -> int:
                 stepper.tangents, history, corrector.closure, corrector.problem.spare
             )
         return OK
+    # The step's own factors serve whatever their age. New ones would change the steps to come.
+    age, corrector.age = corrector.age, 0
     status = correct(stepper, history.order, ahead, stepper.alpha, _OUTPUT_TOLERANCE, True)
+    corrector.age = age
     return follow_with_tangents(stepper, status, corrector.closure.alpha)
 
 
@@ -185,6 +198,30 @@ def allow_for_noise(stepper: Stepper) -> None:
 
 
 @routine
+def adapt_tolerances(stepper: Stepper, h: float) -> None:
+    """Set the tolerances for a step of length `h`."""
+    corrector, history, is_first = stepper.corrector, stepper.history, stepper.last_h == 0
+    if stepper.scales.is_adaptive:
+        lowest, highest, time = stepper.lowest, stepper.highest, stepper.origin + stepper.elapsed
+        review_tolerances(stepper.scales, corrector, history, lowest, highest, time, h, is_first)
+    set_weights(corrector, history.phi, 0.0 if is_first else _REACH)
+
+
+@routine
+def learn_from_failure(stepper: Stepper, failures: int) -> None:
+    """Before a step is tried again with the length `stepper.h`: were its tolerances too tight?"""
+    corrector, scales = stepper.corrector, stepper.scales
+    if scales.is_tight:
+        is_shortest = stepper.h < 100 * instant(stepper)
+        accept_irreducible_errors(scales, corrector, failures, is_shortest)
+    if corrector.has_factors:
+        allow_for_noise(stepper)
+        if scales.is_tight:
+            estimate_floors(scales, corrector, stepper.local_errors)
+    adapt_tolerances(stepper, stepper.h)
+
+
+@routine
 def instant(stepper: Stepper) -> float:
     """A time so short that the clock can hardly show it."""
     return 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30
@@ -198,8 +235,7 @@ def track_sizes(stepper: Stepper, error_constant: float) -> None:
         stepper.highest[j] = larger(stepper.highest[j], phi[j])
         stepper.lowest[j] = -larger(-stepper.lowest[j], -phi[j])
     for j in range(n):
-        error = error_constant * abs(stepper.corrector.change[j])
-        stepper.worst[j] = larger(stepper.worst[j], error)
+        stepper.local_errors[j] = error_constant * abs(stepper.corrector.change[j])
         stepper.travel[j] += abs(phi[n + j]) * reach
 
 
@@ -212,7 +248,13 @@ def count_step(stepper: Stepper, h: float, end: float, error_constant: float) ->
     stepper.step_count += 1
     stepper.steps_since_restart += 1
     corrector.age += 1
-    if stepper.step_count % _NOISE_INTERVAL == 8:
-        estimate_noise(corrector)
-    set_weights(corrector, stepper.history.phi, _REACH)
+    stepper.scales.steps_to_review -= 1
     track_sizes(stepper, error_constant)
+    is_due = stepper.step_count % _NOISE_INTERVAL == 8 or stepper.step_count == 1
+    if is_due or stepper.scales.needs_floors:
+        estimate_noise(corrector)
+        if stepper.scales.is_tight or stepper.scales.needs_floors:
+            estimate_floors(stepper.scales, corrector, stepper.local_errors)
+    set_weights(corrector, stepper.history.phi, _REACH)
+    if stepper.has_pulses:
+        carry_end_of_step(stepper.pulses, h)

@@ -92,7 +92,7 @@ def least_room(switches: Switches, logic: Logic, problem: Problem, k: int) -> fl
 
 @routine
 def least_slack(switches: Switches, problem: Problem, k: int, value: float) -> float:
-    typical = abs(switches.scales[k]) * problem.scale[switches.places[k]]
+    typical = abs(switches.scales[k]) * problem.size[switches.places[k]]
     rounding = 8 * ROUNDING * (abs(value) + abs(switches.offsets[k])) + switches.noise[k]
     return float(min(RESOLUTION * typical, 1e-4 * switches.largest[k]) + rounding)
 

@@ -58,12 +58,13 @@ def interpolate_tangents(
 def set_tangent_weights(tangents: Tangents, corrector: Corrector, history: History) -> None:
     """For a step that ends at the tangents' point. They have the tolerances of z."""
     width, slots = tangents.width, corrector.closure.slots
+    rtol, atol = corrector.problem.rtol, corrector.problem.atol
     for j in range(history.size):
-        floor = corrector.atol[j] + corrector.noise[j] + _SHARE_OF_TOLERANCE / corrector.weights[j]
+        floor = atol[slots[j]] + corrector.noise[j] + _SHARE_OF_TOLERANCE / corrector.weights[j]
         for k in range(width):
             value = tangents.point[slots[j] * width + k]
             size = larger(abs(value), _REACH * abs(value - history.tangents[j * width + k]))
-            tangents.weights[j * width + k] = 1.0 / (corrector.rtol[j] * size + floor)
+            tangents.weights[j * width + k] = 1.0 / (rtol[slots[j]] * size + floor)
 
 
 @routine

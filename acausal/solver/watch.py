@@ -28,6 +28,8 @@ def finds_failure(watch: Watch, curve: Curve, stepper: Stepper, start: float, en
     watch.failed, watch.elapsed = -1, end
     for k in range(watch.count):
         place, level = watch.places[k], -watch.slacks[k]
+        if place:  # what only touches its limit may seem to pass it by the error of a step
+            level -= abs(watch.scales[k]) * stepper.corrector.problem.atol[place]
         if stepper.last_h == 0:
             margin = watch.scales[k] * stepper.corrector.problem.z[place] + watch.offsets[k]
         else:

@@ -15,7 +15,6 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation
 from acausal.simulation.start import Start
 from acausal.simulation.states import Choice
-from acausal.simulation.tolerances import Sizes
 from acausal.simulation.validity import Violation
 from acausal.solver.closure import Closure
 from acausal.solver.output import Output
@@ -34,11 +33,10 @@ class TangentIntegration(Integration):
         p: Floats,
         settings: Settings,
         kept: Indices,
-        sizes: Sizes,
         start: StartTangents,
     ) -> None:
         self._start_tangents, self._width = start, start.dp.width
-        super().__init__(program, p, settings.but(linear_solver="builtin"), kept, sizes)
+        super().__init__(program, p, settings.but(linear_solver="builtin"), kept)
         output = self.run.output
         output.directions, output.tangent_point = self._width, self.tangent.native.point
         if self.problem.has_delays:
@@ -128,16 +126,9 @@ class TangentSimulation(Simulation):
         self._warn_of_gaps()
         return result, values.transpose(0, 2, 1)
 
-    def _integration(self, sizes: Sizes) -> Integration:
-        self._running = TangentIntegration(
-            self.program, self.p, self.settings, self.kept, sizes, self._start
-        )
-        return self._running
-
-    def _pass(self, sizes: Sizes, most_steps: float = np.inf) -> Integration:
-        integration = super()._pass(sizes, most_steps)
-        self._last = self._running
-        return integration
+    def _integration(self) -> Integration:
+        self._last = TangentIntegration(self.program, self.p, self.settings, self.kept, self._start)
+        return self._last
 
     def _warn_of_gaps(self) -> None:
         flat, events = self.program.flat, self._last.tangent.events

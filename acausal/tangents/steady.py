@@ -17,7 +17,6 @@ from acausal.simulation.settling import Settled, new_problem
 from acausal.simulation.start import find_start
 from acausal.simulation.steady import Steady, solver_for
 from acausal.simulation.steady_ticks import find_sampling_actions
-from acausal.simulation.tolerances import assumed_sizes
 from acausal.structure.equations import GenericPoint
 from acausal.tangents.directions import Lines, Seeds, follow_bindings, structural_directions
 from acausal.tangents.point import Tangent
@@ -119,7 +118,7 @@ def _after_transient(settled: Settled, starts: StartTangents) -> Floats:
     program, time = settled.program, settled.time
     settings = replace(frozen_settings(settled.settings), stop=time, times=np.array([time]))
     kept = np.arange(len(settled.point))
-    run = TangentIntegration(program, settled.p, settings, kept, assumed_sizes(program), starts)
+    run = TangentIntegration(program, settled.p, settings, kept, starts)
     run.complete()
     return np.asarray(run.recorded_tangents()[0])
 

@@ -15,7 +15,6 @@ from acausal.arrays import Indices, indices, joined
 from acausal.errors import ModelError, SimulationError, collected_warnings, listing
 from acausal.simulation.influence import Influence
 from acausal.simulation.integration import Integration
-from acausal.simulation.tolerances import assumed_sizes
 from acausal.structure.diagnostics import describe_held
 
 _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
@@ -76,7 +75,7 @@ def _find_repeated(opened: Opened, positions: Indices) -> Indices:
     most_steps = int(np.clip(_WORK // len(at.problem.z), _MIN_STEPS, _MAX_STEPS))
     kept, values = len(at.problem.z) + positions, np.empty((0, len(positions)))
     with collected_warnings(), contextlib.suppress(SimulationError):
-        run = Integration(at.program, p, settings, kept, assumed_sizes(at.program))
+        run = Integration(at.program, p, settings, kept)
         with contextlib.suppress(SimulationError):
             run.complete(most_steps)
         values = run.recorded()[1]

@@ -19,7 +19,6 @@ from acausal.errors import AcausalError, StartError, listing
 from acausal.simulation.result import Recording, Result, Snapshot, Stats
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady_ticks import find_sampling_actions
-from acausal.simulation.tolerances import assumed_sizes
 from acausal.simulation.validity import Validity, Violation
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class OperatingPoint(Snapshot):
         program, p = found.unfrozen[:2] if found.unfrozen else (found.program, found.p)
         kept, time = program.everything, found.settings.start
         settings = found.settings.but(frozen_at=time)
-        run = program, p, settings, assumed_sizes(program), None, kept
+        run = program, p, settings, None, kept
         recording = Recording(*run, found.point[None, kept], time, found.point)
         super().__init__(Result(np.array([time]), recording, Stats(), violations))
         self._found, self._shown = found, list(shown)

@@ -15,6 +15,7 @@ from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.data.plotting import explaining_files
 from acausal.errors import SimulationError, StartError, collected_warnings, counted, listing, warn
+from acausal.simulation.tolerances import nominal_sizes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -182,6 +183,6 @@ def _change(first: OperatingPoint, second: OperatingPoint) -> Floats:
     old, new = first._found, second._found
     if old.program.system.unknowns is not new.program.system.unknowns:
         return np.zeros(1)
-    count, scale = len(old.program.system.unknowns), first._result._recording.sizes.typical
+    count, scale = len(old.program.system.unknowns), nominal_sizes(old.program).nominal
     a, b = old.point[:count], new.point[:count]
     return np.asarray((b - a) / (np.maximum(abs(a), abs(b)) + 0.01 * scale))

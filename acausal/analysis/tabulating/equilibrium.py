@@ -25,7 +25,7 @@ class Equilibrium:
         self._record = record = result._recording
         self._time, kept = result.t[-1:], record.program.everything
         self._problem = problem = record.program.problem(record.p, float(result.t[-1]))
-        set_tolerances(problem, record.settings, record.sizes)
+        set_tolerances(record.program, problem, record.settings)
         self._point = problem.point.copy()
         self._point[kept] = result._last_point()[kept]
         problem.move_to(self._point)

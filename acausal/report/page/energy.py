@@ -43,7 +43,7 @@ def _quick_audit(result: Result, share: float) -> EnergyAudit | None:
     record, stats = result._recording, result.stats
     flat, span, longest = record.program.flat, (record.settings.start, result._end), np.inf
     most_panels = share * _MOST_WORK / (len(flat.names.paths) + _WORK_OF_A_PANEL)
-    panels = stats.steps / stats.passes + stats.events
+    panels = stats.steps + stats.events
     if stats.seconds > share * _LONGEST_RUN:
         return None
     while panels + (span[1] - span[0]) / longest <= most_panels:

@@ -1,0 +1,60 @@
+"""Compiles the arguments that may hide a pulse, and gives them to a run; see `solver.pulses`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats, Ints, Mask, ints, joined, mask_of
+from acausal.codegen.calls import Calls
+from acausal.codegen.kernels import Formulas
+from acausal.flat.groups import Group
+from acausal.native.records import address_of
+from acausal.simulation.program import Program
+from acausal.solver.pulses import PERTURBED, Pulses
+from acausal.solver.stepper import Stepper
+from acausal.structure.pulses import collect_arguments
+
+
+class CompiledArguments(NamedTuple):
+    formulas: Formulas | None
+    """None if there are no arguments."""
+    kinds: Ints
+    rows: Ints
+    is_read: Mask
+    """Per slot of the equations."""
+
+
+def compile_arguments(groups: list[Group], slot_count: int) -> CompiledArguments:
+    found = collect_arguments(groups)
+    is_read = mask_of(slot_count, joined([group.slots.ravel() for group in found.groups]))
+    formulas = Formulas(found.groups) if found.groups else None
+    return CompiledArguments(formulas, ints(found.kinds), ints(found.rows), is_read)
+
+
+def new_pulses(arguments: CompiledArguments, p: Floats) -> Pulses:
+    assert arguments.formulas is not None
+    pulses, count = Pulses(), len(arguments.kinds)
+    pulses.owner = table = arguments.formulas.table(p, Calls())  # type: ignore[attr-defined]
+    pulses.kernel, pulses.table = arguments.formulas.residual, address_of(table.entries)
+    pulses.count, pulses.kinds, pulses.rows = count, arguments.kinds, arguments.rows
+    pulses.allocate((PERTURBED + 1) * count, "values", "readings", "carried")
+    return pulses
+
+
+def compile_for_steps(program: Program) -> CompiledArguments:
+    system = program.system
+    return program.remember(
+        "pulses", lambda: compile_arguments(system.groups, len(system.unknowns))
+    )
+
+
+def watch_pulses(program: Program, p: Floats, stepper: Stepper) -> None:
+    """Let the stepper refuse steps that leap over a pulse of the model's equations."""
+    arguments = compile_for_steps(program)
+    if arguments.formulas:
+        stepper.pulses = pulses = new_pulses(arguments, p)
+        pulses.columns = ints(np.flatnonzero(arguments.is_read[stepper.corrector.closure.slots]))
+        stepper.has_pulses, pulses.column_count = 1, len(pulses.columns)
+        pulses.allocate(pulses.column_count, "slopes", "saved")

@@ -1,0 +1,165 @@
+"""The extremes and integrals of the solution itself, from a run with a `solver.survey`."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from acausal.arrays import Floats, Indices, Ints, distinct, indices, ints, mask_of, positions
+from acausal.codegen.calls import Calls
+from acausal.codegen.kernels import Formulas
+from acausal.errors import SimulationError
+from acausal.native.records import address_of
+from acausal.simulation.integration import Integration
+from acausal.simulation.program import Program
+from acausal.simulation.pulses import CompiledArguments, compile_arguments, new_pulses
+from acausal.simulation.settings import Settings
+from acausal.simulation.states import Choice
+from acausal.solver.closure import Closure
+from acausal.solver.readings import Readings
+from acausal.solver.survey import NODE_COUNT, Survey
+from acausal.structure.aliases import GROUND
+
+if TYPE_CHECKING:
+    from acausal.simulation.result import Recording
+
+_PER_VARIABLE = "base", "lowest", "highest", "sums", "squares", "noise", "noise_sums"
+
+
+class Plan(NamedTuple):
+    """How to compute some variables natively. Each stands for all its aliases."""
+
+    roots: Indices
+    """Their slots, rising."""
+    lines: Ints
+    """Of each, in the table of `solver.readings`."""
+    size: int
+    stored: Ints
+    places: Ints
+    formulas: Formulas | None
+    arguments: CompiledArguments
+
+
+def roots_of(program: Program, p: Floats, found: Indices) -> tuple[Indices, Floats, Floats]:
+    """Write each of what `locate` has found as `scale * root + offset`, and return these three."""
+    aliases, is_variable = program.system.elimination.aliases, found >= 0
+    slots = program.system.slots.or_ground(np.where(is_variable, found, -1))
+    offsets = np.where(is_variable, p[aliases.offset[slots]], p[np.maximum(~found, 0)])
+    return (
+        indices(np.where(is_variable, aliases.root[slots], GROUND)),
+        p[aliases.scale[slots]],
+        offsets,
+    )
+
+
+def plan_survey(program: Program, roots: Indices) -> Plan:
+    roots = distinct(roots)
+    reader = program.system.elimination.reader(roots, program.system.recipe.values)
+    stored, places = ints(reader.stored), ints(reader.places[: len(reader.stored)])
+    formulas = Formulas(reader.steps) if reader.steps else None
+    arguments = compile_arguments(reader.steps, reader.size)
+    return Plan(roots, ints(reader.aliases.root), reader.size, stored, places, formulas, arguments)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What a survey has found for each root. Integrals are of the difference from `base`."""
+
+    roots: Indices
+    start: float
+    stop: float
+    is_repeated: bool
+    """Whether it is from a repetition of the run."""
+    base: Floats
+    lowest: Floats
+    highest: Floats
+    sums: Floats
+    squares: Floats
+
+    def covers(self, roots: Indices, start: float, stop: float) -> bool:
+        return (start, stop) == (self.start, self.stop) and bool(np.isin(roots, self.roots).all())
+
+    def compute_extremes(
+        self, lines: Indices, scales: Floats, offsets: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest of each `scale * line + offset`."""
+        with np.errstate(all="ignore"):
+            ends = scales * np.array([self.lowest[lines], self.highest[lines]]) + offsets
+        is_finite = np.isfinite(self.lowest[lines]) & np.isfinite(self.highest[lines])
+        is_undefined = np.isnan(self.sums[lines]) & (
+            is_finite | (self.lowest > self.highest)[lines]
+        )
+        ends[:, is_undefined] = np.nan
+        return ends.min(axis=0), ends.max(axis=0)
+
+    def compute_integrals(
+        self, lines: Indices, scales: Floats, offsets: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the integrals of each `scale * line + offset`, and of its square."""
+        with np.errstate(all="ignore"):
+            base, duration = scales * self.base[lines] + offsets, self.stop - self.start
+            sums, squares = scales * self.sums[lines], scales**2 * self.squares[lines]
+            return sums + base * duration, np.maximum(
+                squares + base * (2 * sums + base * duration), 0
+            )
+
+
+class SurveyedIntegration(Integration):
+    """A run that also follows the variables of a plan through each step."""
+
+    def __init__(
+        self, program: Program, p: Floats, settings: Settings, kept: Indices, plan: Plan
+    ) -> None:
+        self._plan, self._survey = plan, _new_survey(plan, p, settings)
+        super().__init__(program, p, settings, kept)
+        self.run.is_surveyed, self.run.survey = 1, self._survey
+
+    def statistics(self, start: float, stop: float, is_repeated: bool = False) -> Statistics:
+        survey = self._survey
+        found = survey.base, survey.lowest, survey.highest, survey.sums, survey.squares
+        return Statistics(self._plan.roots, start, stop, is_repeated, *map(np.copy, found))
+
+    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+        super()._use_states(choice, consistency)
+        survey, places, size = self._survey, self._plan.places, self.problem.spare
+        slots = indices(self.run.stepper.corrector.closure.slots)
+        survey.is_solved = self.run.output.is_solved or not mask_of(size, choice.free)[places].all()
+        survey.columns, survey.noise_step = ints(positions(size, slots)[places]), 0
+
+
+def _new_survey(plan: Plan, p: Floats, settings: Settings) -> Survey:
+    survey, readings = Survey(), Readings()
+    readings.size, readings.count, readings.followed = plan.size, len(plan.lines), plan.lines
+    readings.stored_count, readings.stored = len(plan.stored), plan.stored
+    readings.places = plan.places
+    readings.allocate(plan.size, "values")
+    if plan.formulas:
+        readings.owner = table = plan.formulas.table(p, Calls())  # type: ignore[attr-defined]
+        readings.kernel, readings.table = plan.formulas.residual, address_of(table.entries)
+    if plan.arguments.formulas:
+        survey.has_pulses, survey.pulses = 1, new_pulses(plan.arguments, p)
+    survey.readings, survey.tolerance = readings, min(max(settings.rtol, 1e-12), 1e-4)
+    survey.begins, survey.ends = settings.start, math.inf
+    survey.span = survey.length = settings.stop - settings.start
+    survey.allocate(readings.count, *_PER_VARIABLE, "estimated_noise", "seen_noise")
+    survey.allocate(NODE_COUNT * readings.count, "nodes")
+    survey.allocate(readings.stored_count, "saved")
+    return survey
+
+
+def survey_again(record: Recording, roots: Indices, start: float, stop: float) -> Statistics:
+    """Repeat a run up to `stop`, with the same steps, and survey these roots from `start` on."""
+    program, settings = record.program, record.settings.but(times=np.empty(0))
+    plan = program.remember("survey", lambda: plan_survey(program, roots), roots.tobytes())
+    integration = SurveyedIntegration(program, record.p, settings, indices([]), plan)
+    survey = integration.run.survey
+    survey.begins = start
+    if stop < record.reached or not record.is_complete:
+        survey.ends = stop
+    with contextlib.suppress(*() if record.is_complete else (SimulationError,)):
+        integration.complete()  # a run that has failed fails again where it did
+    return integration.statistics(start, stop, is_repeated=True)

@@ -1,0 +1,303 @@
+"""Adapts the tolerances of a run to the sizes that its states turn out to have.
+
+A tolerance is `rtol * |x| + atol`. The *nominal* one suits a variable of its declared size, or of
+size 1. It is never loosened, and it is tightened in three cases:
+
+- A *small* variable gets an `atol` that follows its swing, which is the furthest that it has moved
+  from its first value.
+- A *flat* state, such as 300 K that changes by 1 mK, gets an `rtol` that follows its swing.
+- A *sunk* state has decayed far below its swing. If the equations may make it grow again, its
+  relative error returns with it, so its `atol` follows it down.
+
+Only the past is used, so a run that is advanced step by step gets the same accuracy. But the swing
+so far understates that of a variable which has only begun to move, and following it would cost many
+steps. Two rules allow for the growth to come. Coupled variables of one unit form a *group*, and one
+that is still growing fast is measured by the largest swing in its group. A *young* group, whose
+swing still grows like a power of its age, is measured by an extrapolation of that swing.
+
+No tolerance goes below the error that a variable inherits from rounding and from other states.
+"""
+
+from __future__ import annotations
+
+import math
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+from acausal.solver.corrector import Corrector, propagate_errors, scatter
+from acausal.solver.history import History
+
+# What a place in z is, as bits.
+FOLLOWED = 1  # it adapts although it is no state, because a condition or a table reads it
+DECLARED = 2  # its nominal size is the modeller's, and is trusted
+IN_MECHANISM = 4  # a coordinate may be zero, but has the errors of the others
+MAY_BE_FLAT, MAY_REGROW, ASSIGNED = 8, 16, 32
+
+_REVIEW_INTERVAL, _SINKING_INTERVAL = 32, 8  # steps
+_HEADROOM = 10.0  # a size is this many times the swing
+_FLAT_HEADROOM = 30.0
+_NEGLIGIBLE, _AT_REST = 1e-6, 1e-11  # of the swing of the group
+_MAX_FORECAST, _MAX_FLAT_FORECAST = 200.0, 10.0  # times the swing
+_BIRTH_STEP = 1e-6  # of the run: in a step this short, a group may begin to move unresolved
+_GRACE_STEPS = 3  # until the power of a young group can be measured
+_MIN_SIZE = 1e-30  # of the nominal size
+_MIN_SEED = 1e-14  # of the nominal size; a smaller first value is the rounding of a zero
+_SUNK, _DEEP = 1e-3, 1e-9  # of its size or its swing
+_STIFF = 1e4  # e-folds in the length of the run
+_MIN_ATOL = 1e-290
+_AFLOAT, _SINKING, _GONE = range(3)
+
+
+class Scales(Record):
+    nominal_atol: Floats  # per place in z
+    is_adaptive: int  # only then is the rest set
+    span: float  # of the run, as far as it is known
+    time_left: float  # until the run ends, or has a scheduled event
+    min_rtol: float
+    has_begun: int
+    is_first_step: int  # after a restart
+    is_tight: int  # some tolerance is below its nominal one
+    has_young: int
+    needs_floors: int
+    steps_to_review: int
+    reviewed_step: float  # the length for which the tolerances were set
+
+    # Per place in z.
+    traits: Ints
+    groups: Ints
+    first: Floats
+    swing: Floats
+    doubled_swing: Floats  # when the swing last doubled: its value,
+    doubled_at: Floats  # and the time
+    amplitude: Floats  # at the last review
+    descent: Ints
+    decay_rate: Floats
+    own_tolerance: Floats  # at the last review, without the floor
+    floor: Floats
+    rejected_error: Floats
+
+    # Per group.
+    group_count: int
+    group_swing: Floats
+    predicted: Floats  # the swing that the first step after a restart will give it
+    forecast: Floats  # of a young group's swing, or 0
+    birth_error: Floats  # what its first step may have got wrong
+    born_at: Floats
+    age: Floats  # in reviews; -1 once it is no longer young
+    last_swing: Floats
+    last_time: Floats
+    power: Floats
+
+
+@routine
+def is_review_due(scales: Scales, h: float) -> bool:
+    is_longer = h > _BIRTH_STEP * scales.span >= scales.reviewed_step
+    is_due = (scales.has_young and scales.is_tight) or is_longer or scales.steps_to_review <= 0
+    return bool(scales.is_adaptive and is_due)
+
+
+@routine
+def review_tolerances(
+    scales: Scales,
+    corrector: Corrector,
+    history: History,
+    lowest: Floats,
+    highest: Floats,
+    time: float,
+    h: float,
+    is_first_step: bool,
+) -> None:
+    """Set the tolerances for a step of length `h`, from each unknown's extremes so far."""
+    problem, closure, n = corrector.problem, corrector.closure, history.size
+    for place in range(0 if scales.has_begun else problem.spare):
+        scales.first[place] = problem.z[place]
+    scales.has_begun, scales.steps_to_review, scales.reviewed_step = 1, _REVIEW_INTERVAL, h
+    scales.is_first_step = is_first_step
+    for group in range(scales.group_count):
+        scales.predicted[group] = 0.0
+    reach = h / history.psi[0] if is_first_step else 0.0
+    for j in range(n):
+        if _adapts(scales, corrector, j):
+            place = closure.slots[j]
+            first, group = scales.first[place], scales.groups[place]
+            swing = larger(scales.swing[place], larger(highest[j] - first, first - lowest[j]))
+            if swing > 2 * scales.doubled_swing[place]:
+                scales.doubled_swing[place], scales.doubled_at[place] = swing, time
+            scales.swing[place] = swing
+            scales.group_swing[group] = larger(scales.group_swing[group], swing)
+            change = reach * abs(history.phi[n + j])
+            scales.predicted[group] = larger(scales.predicted[group], change)
+    scales.has_young = scales.is_tight = 0
+    for group in range(scales.group_count):
+        if scales.age[group] >= 0:
+            _forecast_swing(scales, group, time, h)
+    for j in range(n):
+        if _adapts(scales, corrector, j):
+            _set_tolerance(scales, corrector, history, j, time, h)
+
+
+@routine
+def _adapts(scales: Scales, corrector: Corrector, j: int) -> bool:
+    closure = corrector.closure
+    is_state = closure.rates[j] != corrector.problem.spare
+    return bool(is_state or scales.traits[closure.slots[j]] & FOLLOWED)
+
+
+@routine
+def _forecast_swing(scales: Scales, group: int, time: float, h: float) -> None:
+    """Extrapolate the swing of a group that is young, or that has not moved yet."""
+    swing, last_swing = scales.group_swing[group], scales.last_swing[group]
+    if swing == 0:
+        # A motion that starts without a slope has a relative error of 1 in a step of any length.
+        is_free = scales.predicted[group] == 0 and h <= _BIRTH_STEP * scales.span
+        growth = min(scales.span / h, _MAX_FORECAST)
+        scales.forecast[group] = math.inf if is_free else growth * scales.predicted[group]
+        scales.born_at[group], scales.birth_error[group] = time, is_free
+        scales.has_young |= scales.predicted[group] > 0
+        scales.steps_to_review = 1 if is_free else scales.steps_to_review
+        return
+    age, last_age = time - scales.born_at[group], scales.last_time[group] - scales.born_at[group]
+    growth = _MAX_FORECAST
+    if last_swing == 0:
+        scales.birth_error[group] *= swing
+        scales.needs_floors = 1
+    elif age <= last_age:
+        scales.has_young = 1
+        return
+    elif scales.age[group] >= _GRACE_STEPS:
+        power = math.log(swing / last_swing) / math.log(age / last_age)
+        is_steady = power >= larger(0.9, 0.95 * scales.power[group])
+        growth = min((scales.span / age) ** power, growth) if is_steady else 1.0
+        scales.power[group] = power
+        if not 0.5 < power < 8:
+            scales.age[group], scales.forecast[group], scales.birth_error[group] = -1.0, 0.0, 0.0
+            return
+    scales.forecast[group], scales.has_young = growth * swing, 1
+    scales.last_swing[group], scales.last_time[group] = swing, time
+    scales.age[group] += 1
+
+
+@routine
+def _set_tolerance(
+    scales: Scales, corrector: Corrector, history: History, j: int, time: float, h: float
+) -> None:
+    problem, place = corrector.problem, corrector.closure.slots[j]
+    traits, group, nominal = scales.traits[place], scales.groups[place], problem.scale[place]
+    rtol, nominal_atol, value = problem.rtol[place], scales.nominal_atol[place], history.phi[j]
+    first, own, largest = abs(scales.first[place]), scales.swing[place], scales.group_swing[group]
+    is_growing = 2 * scales.doubled_at[place] >= time + scales.born_at[group]
+    is_at_rest = own <= larger(_AT_REST * largest, 100 * scales.floor[place])
+    is_shared = is_growing or is_at_rest or traits & IN_MECHANISM
+    swing = largest if is_shared else larger(own, _NEGLIGIBLE * largest)
+    forecast = scales.forecast[group] if is_shared else 0.0
+
+    size, atol = nominal, nominal_atol
+    is_state = corrector.closure.rates[j] != problem.spare
+    if not traits & DECLARED:
+        if is_state and first > _MIN_SEED * nominal and not traits & IN_MECHANISM:
+            size = min(_HEADROOM * (first + own), nominal)  # what grows from a seed has its error
+            atol *= size / nominal
+        else:
+            size = min(larger(_HEADROOM * (first + swing), _MIN_SIZE * nominal), nominal)
+            young_atol = larger(0.1 * rtol * forecast, 10 * scales.birth_error[group])
+            atol = min(larger(atol * size / nominal, young_atol), atol)
+    floor = min(scales.floor[place], rtol * abs(value) + nominal_atol)
+    has_moved = first + swing > 0
+    problem.size[place] = min(larger(size, floor / rtol), nominal) if has_moved else nominal
+    problem.atol[place] = min(larger(atol, floor), nominal_atol) if has_moved else nominal_atol
+
+    if traits & MAY_REGROW and is_state:
+        change = abs(history.phi[history.size + j]) * h / history.psi[0]
+        reference = 0.0 if is_at_rest else min(size, first + own)
+        if _has_sunk(scales, place, abs(value), change, reference, h):
+            atol = min(larger(0.1 * rtol * larger(abs(value), change), _MIN_ATOL), atol)
+    share = 1.0
+    if traits & MAY_BE_FLAT and forecast < math.inf:
+        expected = larger(swing, forecast * (_MAX_FLAT_FORECAST / _MAX_FORECAST))
+        if _FLAT_HEADROOM * expected < abs(value):
+            share = larger(_FLAT_HEADROOM * expected / abs(value), scales.min_rtol / rtol)
+    corrector.rtol[j] = share * rtol
+    scales.own_tolerance[place] = share * (rtol * abs(value) + atol)
+    corrector.atol[j] = larger(share * atol, floor - share * rtol * abs(value))
+    scales.is_tight |= share * atol < nominal_atol
+
+
+@routine
+def _has_sunk(
+    scales: Scales, place: int, value: float, change: float, size: float, h: float
+) -> bool:
+    """Return whether a state has decayed far below its size. `change` is that of the next step.
+
+    One that merely passes zero, or is driven away from it, changes by more than its value.
+    """
+    amplitude = larger(value, 5 * change)
+    is_resolved, is_low = change < 0.5 * value, amplitude < _SUNK * size
+    if value == 0 or not is_low or change > 100 * scales.amplitude[place]:
+        scales.descent[place] = _AFLOAT if scales.descent[place] != _GONE or not is_low else _GONE
+    elif scales.is_first_step and _has_dropped(scales, place, amplitude):
+        scales.descent[place] = _GONE
+    elif is_resolved and amplitude < scales.amplitude[place] and scales.descent[place] != _GONE:
+        rate = change / (value * h)
+        is_gone = amplitude < _DEEP * size and _will_underflow(scales, place, rate)
+        scales.descent[place], scales.decay_rate[place] = _GONE if is_gone else _SINKING, rate
+    if is_resolved or not is_low:
+        scales.amplitude[place] = amplitude
+    if amplitude < 0.5 * size and scales.descent[place] != _GONE:
+        scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
+    return bool(scales.descent[place] == _SINKING)
+
+
+@routine
+def _has_dropped(scales: Scales, place: int, amplitude: float) -> bool:
+    """Return whether an event has stopped a state near zero, as a diode stops a coil's current.
+
+    What is left of it then has the absolute error of the value that it had.
+    """
+    is_exact = scales.traits[place] & ASSIGNED or scales.descent[place] == _SINKING
+    return bool(not is_exact and amplitude < 0.01 * scales.amplitude[place])
+
+
+@routine
+def _will_underflow(scales: Scales, place: int, rate: float) -> bool:
+    """Return whether a stiff, steady decay will pass the smallest number before the next stop.
+
+    That is how a vehicle comes to rest. Following it there would take thousands of steps.
+    """
+    is_steady = abs(rate - scales.decay_rate[place]) < 0.02 * rate
+    is_stiff = rate * scales.span > _STIFF
+    return bool(is_steady and is_stiff and rate * scales.time_left > -math.log(_MIN_ATOL))
+
+
+@routine
+def estimate_floors(scales: Scales, corrector: Corrector, local_errors: Floats) -> None:
+    """Find the errors that each unknown inherits. The corrector must have factors and noise."""
+    closure, n = corrector.closure, corrector.closure.size
+    for j in range(n):
+        # The last error is allowed to grow with the step, as far as the tolerance lets it.
+        error = min(0.3 * scales.own_tolerance[closure.slots[j]], 100 * local_errors[j])
+        closure.direction[j] = error * scatter(j, corrector.estimate_count)
+    propagate_errors(corrector, closure.direction)
+    for j in range(n):
+        place, error = closure.slots[j], abs(closure.correction[j])
+        # What a state passes on to itself must not hold up its tolerance as it sinks.
+        error = error if 3 * abs(closure.direction[j]) < error < math.inf else 0.0
+        floor = larger(error, 3 * corrector.rounding[j])
+        scales.floor[place] = larger(floor, 0.25 * scales.floor[place])
+    scales.needs_floors = 0
+
+
+@routine
+def accept_irreducible_errors(
+    scales: Scales, corrector: Corrector, failures: int, is_shortest: bool
+) -> None:
+    """After a step has been rejected, raise the floors where shortening it does not help.
+
+    That is so at a jump, and for rounding inside a term, which no Jacobian shows.
+    """
+    for j in range(corrector.closure.size):
+        place, error = corrector.closure.slots[j], abs(corrector.change[j])
+        is_stuck = failures > 1 and 0.7 < error / scales.rejected_error[place] < 1.5
+        if (is_stuck or is_shortest) and 1.0 < error * corrector.weights[j] < math.inf:
+            scales.floor[place] = larger(scales.floor[place], 2 * error)
+        scales.rejected_error[place] = error
