@@ -44,7 +44,7 @@ def factors_of(result):
 
 def row(name, workload, arithmetic_rate):
     model, outputs = ac.compile(workload.system()), list(workload.final)
-    runs = [ac.simulate(model, workload.stop, outputs=outputs) for _ in range(5)]
+    runs = [ac.simulate(model, workload.stop, times=501, outputs=outputs) for _ in range(5)]
     stats, lu = min((run.stats for run in runs), key=lambda s: s.seconds), factors_of(runs[0])
     filled = int(lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size])
     history, matrices = HISTORY_BYTES * lu.size, ENTRY_BYTES * (len(lu.rows) + filled)

@@ -71,6 +71,12 @@ def assert_follows(actual, expected, tolerance=2e-5):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * size, equal_nan=False)
 
 
+def between_events(result, margin=1e-8):
+    """Mark the times away from every event. There a closed form may take either side."""
+    instants = np.array([event.time for event in result.events])
+    return (abs(result.t[:, None] - instants) > margin).all(axis=1)
+
+
 def message_of(action, kind=ac.ModelError):
     with pytest.raises(kind) as caught:
         action()

@@ -57,7 +57,7 @@ LAWS = [
 @both_solvers
 def test_blocks_follow_their_transfer_functions(solver):
     m = system(block=[kind(u=drive(5), **values) for kind, values, _ in LAWS])
-    result = ac.simulate(m, 5, solver=solver, rtol=1e-8)
+    result = ac.simulate(m, 5, times=501, solver=solver, rtol=1e-8)
     for block, (_, _, lti) in zip(m.block, LAWS, strict=True):
         assert_follows(result[block.y], lsim(lti, result.t), 1e-6)
 

@@ -187,9 +187,10 @@ def test_held_signals_drive_a_system_and_meet_its_ticks(solver, make):
 def test_a_run_goes_on_with_the_same_noise():
     model = ac.compile(blocks.FirstOrder(T=1, u=uniform()))
     whole, first = (ac.simulate(model, stop, initial="steady", rtol=1e-8) for stop in (5, 2.03))
-    second = ac.simulate(model, 5, start=2.03, initial=first, times=whole.t[203:], rtol=1e-8)
+    later = whole.t >= 2.03
+    second = ac.simulate(model, 5, start=2.03, initial=first, times=whole.t[later], rtol=1e-8)
     assert whole["y"][0] == pytest.approx(drawn(1, 0))
-    assert_follows(second["y"], whole["y"][203:], 1e-7)
+    assert_follows(second["y"], whole["y"][later], 1e-7)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import thermal as th
-from helpers import assert_follows, assert_names, both_solvers, message_of
+from helpers import assert_follows, assert_names, between_events, both_solvers, message_of
 from scipy.linalg import expm
 from scipy.optimize import brentq
 from wiring import wired
@@ -118,7 +118,7 @@ def test_a_schmitt_trigger(make, gain, solver):
     """With positive feedback it flips as the input passes −3/4 and 2/4."""
     m = amplifier(make(), "sum 0 out top low", **rails())
     m.source.v = ac.cos(ac.time)
-    result = ac.simulate(m, 13, solver=solver)
+    result = ac.simulate(m, 13, times=501, solver=solver)
     angle = result.t % (2 * np.pi)
     share = 1 / 4 - 5 / 4 / gain
     is_low = (angle > np.arccos(-3 * share)) & (angle < 2 * np.pi - np.arccos(2 * share))
@@ -166,7 +166,8 @@ def test_an_ideal_op_amp_without_feedback_compares():
         **rails(),
     )
     result = ac.simulate(m, 13)
-    assert_follows(result["load.v"], np.where(np.cos(result.t) > 0, 3, -2), 1e-9)
+    clear = between_events(result)
+    assert_follows(result["load.v"][clear], np.where(np.cos(result.t[clear]) > 0, 3, -2), 1e-9)
 
 
 def test_an_op_amp_whose_supply_rises_from_zero():

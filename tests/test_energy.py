@@ -209,7 +209,7 @@ def test_a_failed_and_a_terminated_run():
     ended = dae(lambda s: equations(s, lambda x: ac.when(x > 1.5, ac.terminate("done"))), x=0)
     assert ac.simulate(ended, 5).energy().supplied.total == close(3)
     with pytest.raises(ac.SimulationError) as caught:
-        ac.simulate(dae(lambda s: equations(s, lambda x: ac.require(x < 1.505)), x=0), 5)
+        ac.simulate(dae(lambda s: equations(s, lambda x: ac.require(x < 1.505)), x=0), 5, times=501)
     assert caught.value.result.energy().stored.total == close(3)
 
 

@@ -191,7 +191,8 @@ def test_a_solution_that_blows_up():
     assert error.time == pytest.approx(1, abs=1e-3)
     assert_names(str(error), "t = 0.9999", "tank.wild", "blows up")
     assert "calm" not in str(error)
-    assert len(error.result.t) == 250
+    assert np.isin(np.linspace(0, 2, 501)[:250], error.result.t).all()
+    assert error.result.t[-1] <= error.time
     assert_follows(error.result["tank.wild"][:200], 1 / (1 - error.result.t[:200]), 1e-4)
 
 

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from acausal.components import blocks
-from helpers import assert_follows, assert_names, both_solvers, dae, message_of, rc
+from helpers import assert_follows, assert_names, between_events, both_solvers, dae, message_of, rc
 from scipy.integrate import solve_ivp
 from scipy.special import ellipk
 
@@ -67,7 +67,8 @@ def test_e4_every_crossing_beside_a_slow_state(solver):
 
     result = ac.simulate(dae(equations, x=1, n=Discrete()), 10, solver=solver)
     np.testing.assert_allclose(times_of(result), np.arange(1, 319) * np.pi / 100, atol=1e-11)
-    np.testing.assert_array_equal(result["n"], np.floor(result.t * 100 / np.pi))
+    clear = between_events(result)
+    np.testing.assert_array_equal(result["n"][clear], np.floor(result.t[clear] * 100 / np.pi))
 
 
 @both_solvers

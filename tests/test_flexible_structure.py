@@ -61,7 +61,7 @@ def response(M, D, K, load, start, t):
 def test_every_node_of_a_damped_rod_follows_the_matrix_exponential(solver):
     shape = np.linspace(0, 1, 13) ** 2
     m = hung(12, force=2, damping=0.01, initial={"s": [None, *shape[1:]]})
-    result = ac.simulate(pickle.loads(pickle.dumps(m)), 8, solver=solver, rtol=1e-8)
+    result = ac.simulate(pickle.loads(pickle.dumps(m)), 8, times=501, solver=solver, rtol=1e-8)
     M, K = (each.toarray()[1:, 1:] for each in rod(12))
     M[-1, -1] += 0.5
     expected = response(M, 0.01 * K, K, 2 * np.eye(12)[-1], shape[1:], result.t)

@@ -8,7 +8,7 @@ from acausal.components import blocks
 from acausal.components import rotational as rot
 from acausal.components import thermal as th
 from acausal.components import translational as tr
-from helpers import assert_follows, assert_names, both_solvers, message_of, system
+from helpers import assert_follows, assert_names, between_events, both_solvers, message_of, system
 from scipy.integrate import solve_ivp
 from scipy.optimize import lsq_linear
 
@@ -88,7 +88,8 @@ def test_no_friction_holds_against_an_impact(solver):
         friction=tr.Friction(f_coulomb=1, f_static=50),
     )
     result = ac.simulate(m, 3, solver=solver)
-    assert_follows(result["block.v"], np.maximum(2.5 - result.t, 0) * (result.t >= 0.5))
+    expected, clear = np.maximum(2.5 - result.t, 0) * (result.t >= 0.5), between_events(result)
+    assert_follows(result["block.v"][clear], expected[clear])
 
 
 @both_solvers
@@ -209,7 +210,7 @@ def test_a_train_of_clutches_against_time_stepping(seed):
     for k, clutch in enumerate(m.clutch):
         m.connect(m.rotor[k].flange_b, clutch.flange_a)
         m.connect(clutch.flange_b, m.rotor[k + 1].flange_a)
-    result = ac.simulate(m, 2, solver=("radau", "bdf")[seed % 2])
+    result = ac.simulate(m, 2, times=501, solver=("radau", "bdf")[seed % 2])
     slip, first = np.diff(np.eye(count), axis=0), np.eye(count)[0]
     limits, push = lambda t: 0.5 * forces * (t > closing), lambda t: 10 * np.sin(6 * t) * first
     assert_follows(result["rotor[*].w"], time_stepping(inertias, speeds, slip, limits, push), 2e-3)
@@ -332,7 +333,7 @@ def test_loops_of_friction_against_time_stepping(seed):
         m.connect(m.friction[k].flange, flanges[a])
         m.connect(m.friction[k].support, flanges[b])
         slip[k, [a, b]] = 1, -1
-    result = ac.simulate(m, 2, solver=("radau", "bdf")[seed % 2])
+    result = ac.simulate(m, 2, times=501, solver=("radau", "bdf")[seed % 2])
     push = lambda t: forces * np.sin(rates * t)  # noqa: E731
     expected = time_stepping(masses, np.zeros(3), slip[:, :3], lambda t: limits, push)
     assert_follows(result["mass[*].v"], expected, 2e-3)

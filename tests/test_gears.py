@@ -117,7 +117,7 @@ def test_a_lossy_gear_in_all_four_quadrants(solver, ratio, eta1, eta2, bearing_a
 
     row = [0, eta1, eta2, eta1 * bearing_a + bearing_b, bearing_a / eta2 + bearing_b]
     m = geared(rot.LossyGear(ratio=ratio, loss_table=[row]), *torques(ac.time))
-    result = ac.simulate(m, 12, solver=solver, rtol=1e-7)
+    result = ac.simulate(m, 12, times=501, solver=solver, rtol=1e-7)
     expected = stick_slip(acceleration, result.t)
     assert_follows(result["a.w"], expected, 2e-4)
     assert expected.min() < 0 < expected.max()
@@ -134,7 +134,7 @@ def test_the_losses_of_a_gear_follow_their_table_at_a_prescribed_speed():
         gear=rot.LossyGear(ratio=5, loss_table=rows),
         load=rot.Torque(tau=-50),
     )
-    result = ac.simulate(m, 6)
+    result = ac.simulate(m, 6, times=501)
     w = 10 * np.cos(result.t)
     eta1, eta2, bf1, bf2 = (np.interp(abs(w), rows[:, 0], column) for column in rows.T[1:])
     assert_follows(
@@ -183,7 +183,7 @@ def test_a_screw_raises_holds_and_lowers_its_load(solver, mu, hand):
 
     drive = hand * (0.6 + 2 * ac.sin(ac.time))
     m = jack(drive, J=0.01, mu=mu, flank_angle=0.25, lead=hand * 0.004)
-    result = ac.simulate(m, 10, solver=solver, rtol=1e-7)
+    result = ac.simulate(m, 10, times=501, solver=solver, rtol=1e-7)
     expected = stick_slip(acceleration, result.t)
     assert_follows(result["mass.v"], expected * 0.004 / (2 * np.pi), 2e-4)
 

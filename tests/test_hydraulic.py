@@ -160,7 +160,7 @@ def test_an_accumulator_fills_and_runs_empty(solver, n):
         drain=hy.Orifice(A=1e-6),
         air=hy.Reservoir(),
     )
-    r = ac.simulate(m, 20, solver=solver)
+    r = ac.simulate(m, 20, times=501, solver=solver)
 
     def held(p):
         return 1e-3 * (1 - (5101325 / (max(p, 5e6) + 101325)) ** (1 / n)) + 1e-5 * p / 2.2e9

@@ -55,7 +55,8 @@ def test_a_guess_chooses_the_branch_and_a_drive_keeps_it(library, side):
 
 def test_a_free_loop_keeps_its_energy_and_both_libraries_agree():
     results = [
-        ac.simulate(four_bar(each, phi=0, w=20), 2, rtol=1e-8) for each in (planar, multibody)
+        ac.simulate(four_bar(each, phi=0, w=20), 2, times=501, rtol=1e-8)
+        for each in (planar, multibody)
     ]
     assert_follows(results[0]["joint[*].w"], results[1]["joint[*].w"], 1e-5)
     assert results[1].final["joint[0].phi"] > 12 * np.pi

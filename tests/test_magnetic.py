@@ -111,7 +111,9 @@ def test_a_flux_source_and_the_sensors():
     assert_follows(result["flux.y"], 1e-4 * B)
     assert_follows(result["drop.y"], 0.2 * steel_field(B))
     linear = {"iron.B_my_max": 1e12, "iron.mu_i": 1000}
-    assert_follows(ac.simulate(model, 6, parameters=linear)["iron.H"], B / (1000 * MU_0))
+    assert_follows(
+        ac.simulate(model, 6, times=result.t, parameters=linear)["iron.H"], B / (1000 * MU_0)
+    )
 
 
 @both_solvers
@@ -198,7 +200,7 @@ def test_a_relay_closes_and_drops_out_like_the_ready_solenoid(solver):
     built = with_armature(wound(supply(), 10, 500, iron=iron, gap=gap), gap.flange)
     coil = machines.Solenoid(R=10, N=500, area=1e-4, l_iron=2e-4)
     ready = with_armature(circuit(source=(supply(), 1, 0), coil=(coil, 1, 0)), coil.flange)
-    a, b = (ac.simulate(m, 0.15, rtol=1e-8, solver=solver) for m in (built, ready))
+    a, b = (ac.simulate(m, 0.15, times=501, rtol=1e-8, solver=solver) for m in (built, ready))
     assert_follows(a["mass.s"], b["mass.s"])
     assert_follows(a["coil.i"], b["coil.i"])
     assert a.at(0.045)["mass.s"] == pytest.approx(0, abs=1e-9)

@@ -34,7 +34,7 @@ def schmitt(op, v, is_inverting=False):
 @pytest.mark.parametrize("amplitude", [0.5, 5])
 def test_a_schmitt_trigger_from_within_its_band(cls, gain, is_inverting, amplitude, solver):
     m = schmitt(cls(), blocks.Sine(amplitude=amplitude, f=10), is_inverting)
-    result = ac.simulate(m, 0.5, solver=solver)
+    result = ac.simulate(m, 0.5, times=501, solver=solver)
     drive = amplitude * np.sin(20 * np.pi * result.t) * (-1 if is_inverting else 15 / 16)
     expected = [15]
     for v in drive:

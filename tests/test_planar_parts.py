@@ -356,7 +356,7 @@ def test_a_damped_contact_never_pulls_and_comes_to_rest(solver):
 def test_a_block_on_a_slope_slides_or_creeps(mu, solver):
     sunk = -1j * G * np.cos(0.5) / 1e5 * np.exp(0.5j)
     m = on_ground({"r_0": (sunk.real, sunk.imag)}, c=1e5, d=100, mu=mu, slope=0.5, v_small=1e-6)
-    result, share = run(m, 1, solver=solver), np.tan(0.5) / mu
+    result, share = run(m, 1, times=501, solver=solver), np.tan(0.5) / mu
     if share > 1:
         a = G * (mu * np.cos(0.5) - np.sin(0.5))
         assert_follows(result["ground.s"], a * result.t**2 / 2, 2e-6)

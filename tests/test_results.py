@@ -49,7 +49,9 @@ def test_values_between_output_times_are_as_exact_as_the_others():
 
 
 def test_only_the_outputs_are_kept(motor):
-    result = ac.simulate(workloads.motor(), 1, outputs=["winding.loss_power", "load.*"], rtol=1e-8)
+    result = ac.simulate(
+        workloads.motor(), 1, outputs=["winding.loss_power", "load.*"], times=motor.t, rtol=1e-8
+    )
     assert_follows(result["winding.loss_power"], motor["winding.loss_power"], 1e-7)
     assert "load.w" in result
     with pytest.raises(ac.ModelError, match="outputs="):
@@ -131,7 +133,9 @@ def test_runs_on_threads_do_not_disturb_each_other():
 
     values = np.linspace(0.3, 0.9, 24)
     with ThreadPoolExecutor(4) as pool:
-        np.testing.assert_array_equal(list(pool.map(run, values)), list(map(run, values)))
+        threaded = list(pool.map(run, values))
+    for found, resistance in zip(threaded, values, strict=True):
+        np.testing.assert_array_equal(found, run(resistance))
 
 
 def test_ctrl_c_keeps_the_run_so_far(monkeypatch):

@@ -7,7 +7,17 @@ import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import rotational as rot
-from helpers import assert_follows, assert_names, both_solvers, circuit, dae, message_of, rc, system
+from helpers import (
+    assert_follows,
+    assert_names,
+    between_events,
+    both_solvers,
+    circuit,
+    dae,
+    message_of,
+    rc,
+    system,
+)
 from scipy import signal
 
 import acausal as ac
@@ -78,7 +88,7 @@ def test_pulses_and_triangles_against_their_formulas(seed):
     duty = [0, 1, rng.uniform()][min(seed, 2)]
     common = {"amplitude": 2, "period": period, "offset": 1, "start_time": start, "count": count}
     m = system(pulse=blocks.Pulse(duty=duty, **common), triangle=blocks.Triangle(**common))
-    result = ac.simulate(m, 5)
+    result = ac.simulate(m, 5, times=501)
     cycles = (result.t - start) / period
     is_running = (cycles >= 0) & ((cycles < count) | (count < 0))
     np.testing.assert_array_equal(result["pulse.y"], 1 + 2 * (is_running & (cycles % 1 < duty)))
@@ -87,7 +97,7 @@ def test_pulses_and_triangles_against_their_formulas(seed):
 
 
 def test_outputs_on_the_edges_of_a_pulse_show_the_value_after():
-    result = ac.simulate(blocks.Pulse(period=0.2), 50)
+    result = ac.simulate(blocks.Pulse(period=0.2), 50, times=501)
     np.testing.assert_array_equal(result["y"], 1 - np.arange(501) % 2)
 
 
@@ -154,11 +164,13 @@ def test_hysteresis_and_quantizer():
         steps=blocks.Quantizer(u=wave, step=0.15),
     )
     result = ac.simulate(m, 20)
-    phase = result.t % (2 * np.pi)
+    clear = between_events(result)
+    t = result.t[clear]
+    phase = t % (2 * np.pi)
     np.testing.assert_array_equal(
-        result["latch.y"], (phase > np.arcsin(0.8)) & (phase < 7 / 6 * np.pi)
+        result["latch.y"][clear], (phase > np.arcsin(0.8)) & (phase < 7 / 6 * np.pi)
     )
-    assert_follows(result["steps.y"], 0.15 * np.round(np.sin(result.t) / 0.15), 1e-12)
+    assert_follows(result["steps.y"][clear], 0.15 * np.round(np.sin(t) / 0.15), 1e-12)
 
 
 def test_logic_settles_within_one_instant():

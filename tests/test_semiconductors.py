@@ -118,7 +118,7 @@ def test_an_inverter_without_capacitances(solver):
         n=(el.NMOS(Vt=1, **values), "out g 0 0"),
         p=(el.PMOS(Vt=-1, **values), "out g top top"),
     )
-    out = ac.simulate(m, 1, solver=solver)["n.vds"]
+    out = ac.simulate(m, 1, times=501, solver=solver)["n.vds"]
     assert_follows(out + out[::-1], 5)
     assert out[0] > 4.99
 

@@ -214,7 +214,7 @@ def driven_slider_crank(library, vector, inertia):
     row(m, m.slide, m.piston)
     row(m, m.hinge, m.crank, m.pin, m.rod, m.wrist, last=m.slide.frame_b)
     m.connect(m.pin.frame_b, m.mass.frame_a)
-    return ac.simulate(m, 1, rtol=1e-9)
+    return ac.simulate(m, 1, times=501, rtol=1e-9)
 
 
 def test_planar_and_spatial_versions_agree():

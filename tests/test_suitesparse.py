@@ -36,7 +36,8 @@ def driven_plate(n):
 @pytest.mark.parametrize("build", [driven_plate, workloads.plate])
 def test_the_results_agree(name, build):
     model = ac.compile(build(12))
-    own, other = (ac.simulate(model, 500, linear_solver=each, rtol=1e-9) for each in ("auto", name))
+    options = {"times": 501, "rtol": 1e-9}
+    own, other = (ac.simulate(model, 500, linear_solver=each, **options) for each in ("auto", name))
     assert (own.stats.linear_solver, other.stats.linear_solver) == ("builtin", name)
     for path in model.states:
         assert_follows(other[path], own[path], 1e-7)

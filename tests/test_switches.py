@@ -159,7 +159,7 @@ def test_random_diode_networks_meet_every_diodes_law(seed):
         kind = el.Capacitor(C=0.01) if k % 2 else el.Inductor(L=0.1)
         branches[f"store{k}"] = kind, *rng.choice(7, 2, replace=False).tolist()
     model = ac.compile(circuit(**branches))
-    result, other = (ac.simulate(model, 2, solver=solver) for solver in ("radau", "bdf"))
+    result, other = (ac.simulate(model, 2, times=501, solver=each) for each in ("radau", "bdf"))
     for k in range(14):
         v, i, knee = (result[f"d{k}.{name}"] for name in ("v", "i", "Vknee"))
         np.testing.assert_allclose(i, 1e-6 * v + (1e3 - 1e-6) * np.maximum(v - knee, 0), atol=1e-4)

@@ -93,7 +93,9 @@ def test_a_cam_accelerates_its_follower(kind, solver):
         yield s.lift == ac.Table(x, y, method)(s.angle)
         yield der(der(s.lift)) == s.force
 
-    result = ac.simulate(dae(equations, angle=0, lift=None, force=None), 6, solver=solver)
+    result = ac.simulate(
+        dae(equations, angle=0, lift=None, force=None), 6, times=501, solver=solver
+    )
     angle, speed, cam = 2 * np.sin(result.t), 2 * np.cos(result.t), kind(x, y)
     force = cam(angle, 2) * speed**2 - cam(angle, 1) * angle
     assert_follows(result["force"][1:], force[1:], 1e-4)

@@ -56,7 +56,7 @@ def test_a_tumbling_body_keeps_its_angular_momentum(tmp_path):
     result = ac.simulate(body, 20, rtol=1e-9)
     assert result["w[1]"].min() < -1.9
     assert_follows(result["momentum"].T, [0.01, 4, 0], 1e-6)
-    assert result["R"].shape == (3, 3, 501)
+    assert result["R"].shape == (3, 3, len(result.t))
     np.testing.assert_array_equal(result["R[0, 1]"], result[body.R[0, 1]])
     result.save(tmp_path / "run.csv")
     np.testing.assert_array_equal(ac.read(tmp_path / "run.csv")["R"], result["R"])

@@ -70,7 +70,9 @@ def test_own_parts_reduce_like_the_librarys():
 def test_a_line_is_the_same_without_its_inner_nodes(monkeypatch):
     def run():
         model = ac.compile(workloads.line(40))
-        return ac.simulate(model, 3, rtol=1e-9, parameters={"r[7].R": 0.3, "l[7].L": 0.1})
+        return ac.simulate(
+            model, 3, times=501, rtol=1e-9, parameters={"r[7].R": 0.3, "l[7].L": 0.1}
+        )
 
     condensed = run()
     monkeypatch.setattr(stamping, "_FEWEST_CONDENSED", 1000)

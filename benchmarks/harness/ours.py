@@ -1,4 +1,4 @@
-"""The workloads for acausal, with nothing but the tolerance set."""
+"""The workloads for acausal, with only the tolerance set, and the output times of the peers."""
 
 import functools
 
@@ -6,13 +6,14 @@ import numpy as np
 import workloads
 
 import acausal as ac
+from harness.cases import POINTS
 
 
 def prepare(case):
     model, outputs = ac.compile(getattr(workloads, case.family)(*case.arguments)), case.outputs
 
     def solve(rtol):
-        result = ac.simulate(model, case.stop, outputs=outputs, rtol=rtol)
+        result = ac.simulate(model, case.stop, times=POINTS, outputs=outputs, rtol=rtol)
         return np.array([result[path] for path in outputs])
 
     return lambda rtol: functools.partial(solve, rtol)
