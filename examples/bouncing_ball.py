@@ -26,7 +26,7 @@ model = Ball()
 stop = 10  # seconds
 
 if __name__ == "__main__":
-    result = ac.simulate(model, stop, times=5001)
+    result = ac.simulate(model, stop)
     for event in result.events[:3]:
         before, after = event.before["v"], event.after["v"]
         print(f"At {event.time:.6f} s the speed jumps from {before:.3f} to {after:.3f} m/s")

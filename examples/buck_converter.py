@@ -28,12 +28,15 @@ m.connect(m.winding.n, m.capacitor.p, m.load.p)
 m.connect(m.supply.n, m.diode.p, m.capacitor.n, m.load.n, m.ground.p)
 
 if __name__ == "__main__":
-    result = ac.simulate(model, stop, times="steps")
+    result = ac.simulate(model, stop)
     settled = 1e-3  # the last stretch of the run, in seconds
     audit = result.energy(start=stop - settled)
     efficiency = audit.dissipated["load"] / audit.supplied["supply"]
     print(audit)
     print(f"The efficiency is {efficiency:.2%}. The run had {result.stats.events} events.")
+    mean = result.mean("load.v", start=stop - settled)
+    ripple = result.peak_to_peak("load.v", start=stop - settled)
+    print(f"The output settles at {mean:.3f} V, with a ripple of {1e3 * ripple:.1f} mV.")
 
     layout = [["v", "loss"], ["i", "loss"]]
     figure, axes = plt.subplot_mosaic(layout, figsize=(9, 5), width_ratios=[3, 1], layout="tight")

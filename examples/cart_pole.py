@@ -58,9 +58,10 @@ if __name__ == "__main__":
 
     result = balanced(feedback(lin, gain), np.radians(25))
     tilt = np.degrees(result.final["hinge.phi"]) - 90
+    force, travel = (max(result.max(name), -result.min(name)) for name in ("drive.f", "rail.s"))
     print(
-        f"The cart needs up to {abs(result['drive.f']).max():.1f} N and "
-        f"{abs(result['rail.s']).max():.2f} m. After {stop} s the pole is {abs(tilt):.3f}° off."
+        f"The cart needs up to {force:.1f} N and {travel:.2f} m. "
+        f"After {stop} s the pole is {abs(tilt):.3f}° off."
     )
     result.plot("hinge.phi", "rail.s", "drive.f", units={"hinge.phi": "deg"}, file="cart_pole.png")
     print("Wrote cart_pole.png")

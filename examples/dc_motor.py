@@ -44,7 +44,8 @@ if __name__ == "__main__":
     compiled = ac.compile(model)
     print(compiled.summary())
 
-    result = ac.simulate(compiled, stop, times="steps")  # the solver's steps show the inrush too
+    result = ac.simulate(compiled, stop)
+    print(f"The inrush current peaks at {result.max('coil.i'):.2f} A")
     speed, temperature = result.final["load.w"], result.final["copper.T"]
     print(f"After {stop} s: load speed {speed:.4f} rad/s, winding temperature {temperature:.3f} K")
 

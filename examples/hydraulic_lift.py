@@ -38,7 +38,7 @@ m.connect(m.cylinder.flange, m.load.flange_a, m.gravity.flange)
 m.initial = {"cylinder.s": 0.05, "cylinder.p_b": "10 bar", "load.v": 0, "der(load.v)": 0}
 
 if __name__ == "__main__":
-    result = ac.simulate(model, stop, times=1801)
+    result = ac.simulate(model, stop)
     rising, holding = result.at(3), result.at(4.9)
     print(f"It rises at {rising['load.v']:.3f} m/s, with {rising['line.p'] / 1e5:.0f} bar.")
     print(f"It holds at {holding['load.s']:.3f} m, with {holding['line.p'] / 1e5:.0f} bar.")

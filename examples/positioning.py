@@ -23,7 +23,7 @@ m.drive = tr.Force(f=m.control)
 m.connect(m.drive.flange, m.slide.flange_a, m.guide.flange, m.end_stop.flange)
 
 if __name__ == "__main__":
-    result = ac.simulate(model, stop, times="steps")
+    result = ac.simulate(model, stop)
     for event in result.events:
         if event.source == "end_stop":
             before, after = event.before["slide.v"], event.after["slide.v"]

@@ -67,9 +67,10 @@ m.connect(frame, m.load.frame_a)
 if __name__ == "__main__":
     result = ac.simulate(model, stop)
     errors = np.degrees(result["servo[*].target"] - result["joint[*].phi"])
-    for k, (error, torque) in enumerate(zip(errors, result["joint[*].tau"], strict=True)):
+    torques = np.maximum(result.max("joint[*].tau"), -result.min("joint[*].tau"))
+    for k, (error, torque) in enumerate(zip(errors, torques, strict=True)):
         print(
-            f"Joint {k}: up to {abs(torque).max():5.1f} N·m, lags by up to "
+            f"Joint {k}: up to {torque:5.1f} N·m, lags by up to "
             f"{abs(error).max():.2f}°, ends {abs(error[-1]):.4f}° off"
         )
     print("The load ends at", result.final["load.r_0"].round(4), "m")

@@ -54,7 +54,7 @@ m.connect(m.cooling.port_b, m.air.port)
 
 if __name__ == "__main__":
     compiled = ac.compile(model)
-    result = ac.simulate(compiled, stop, times=3001)
+    result = ac.simulate(compiled, stop)
     turns, temperature = result.final["bearing.phi"] / math.tau, result.final["copper.T"]
     print(f"After {stop} s: {turns:.2f} turns, winding temperature {temperature:.2f} K")
     print(result.energy())

@@ -41,12 +41,12 @@ m.connect(m.gap.flange, m.armature.flange_a, m.spring.flange_b, m.stops.flange)
 m.connect(m.spring.flange_a, m.frame.flange)
 
 if __name__ == "__main__":
-    result = ac.simulate(model, stop, times=801)
+    result = ac.simulate(model, stop)
     for action, after in ("pull in", 0), ("drop out", OFF):
         event = next(each for each in result.events if each.source == "stops" and each.time > after)
         delay, current = event.time - after, event.after["coil.i"]
         print(f"It begins to {action} after {1e3 * delay:.2f} ms, at {current:.3f} A")
-    print(f"The core reaches {result['core.B'].max():.2f} T")
+    print(f"The core reaches {result.max('core.B'):.2f} T")
 
     units = {"armature.s": "mm", "time": "ms"}
     result.plot("coil.i", "core.B", "armature.s", units=units, file="solenoid.png")

@@ -20,8 +20,9 @@ from pytest import approx
 
 import acausal as ac
 from acausal.cli import main
+from acausal.data import thinning
 from acausal.errors import collected_warnings, noted_warnings, warn
-from acausal.report.page import curves, energy
+from acausal.report.page import energy
 from acausal.report.page.choosing import by_priority
 
 ROOT = Path(__file__).parents[1]
@@ -207,11 +208,16 @@ def test_an_audit_that_fails_is_left_out(charging, tmp_path, monkeypatch):
     assert_names(saved(charging, tmp_path).text["energy"], "left out", "the replay broke down")
 
 
-def test_an_audit_that_would_be_slow_is_left_out(tmp_path):
+def test_an_audit_and_extremes_that_would_be_slow_are_left_out(tmp_path, monkeypatch):
     """The run has no state and takes few steps, but its power swings 10¹⁰ times."""
     source = el.VoltageSource(v=ac.sin(1e9 * ac.time))
-    result = ac.simulate(circuit(source=(source, 1, 0), r=(el.Resistor(R=1), 1, 0)), 30)
-    assert_names(saved(result, tmp_path).text["energy"], "left out", "result.energy()")
+    result = ac.simulate(circuit(source=(source, 1, 0), r=(el.Resistor(R=1), 1, 0)), 30, times=501)
+    monkeypatch.setattr("acausal.simulation.result._SUMMARY_SECONDS", 0)
+    page = saved(result, tmp_path)
+    assert_names(page.text["energy"], "left out", "result.energy()")
+    assert_names(page.text["plots"], "lowest and highest values are left out", "result.max")
+    assert page.variables["r.i"]["range"] == [None, None]
+    assert "last" in result._repr_html_() and "greatest" not in result._repr_html_()
 
 
 # What is too large
@@ -223,8 +229,8 @@ def test_thinning_keeps_the_extremes_and_gaps_of_each_stretch(is_even):
     t = np.linspace(0, 1, 20_000) if is_even else np.geomspace(1e-9, 1, 20_000)
     y = random.normal(size=len(t))
     y[5000:5300], y[[17, 12_345]] = np.nan, (np.inf, -np.inf)
-    edges = curves.stretches(t, 200)
-    is_kept = np.isin(np.arange(len(t)), curves.extremes(y, edges))
+    edges = thinning.split_times(t, 200)
+    is_kept = np.isin(np.arange(len(t)), thinning.select_extremes(y, edges))
     assert is_kept[[0, -1, 17, 12_345]].all() and is_kept.sum() < 420
     for times, own, kept in zip(*(np.split(a, edges[1:-1]) for a in (t, y, is_kept)), strict=True):
         finite = own[np.isfinite(own)].tolist()

@@ -73,10 +73,11 @@ class Outputs:
         self, jobs: dict[Path, Callable[[], object]]
     ) -> tuple[list[Path], list[AcausalError]]:
         written, errors = [], []
-        for file, write in jobs.items():
+        # A page may repeat the run. If that is interrupted, the other files are already there.
+        for file in sorted(jobs, key=is_page):
             try:
                 self._check([file])  # an external function may have read it during the run
-                write()
+                jobs[file]()
                 written.append(file)
             except AcausalError as error:
                 errors.append(error)

@@ -9,18 +9,16 @@ from pathlib import Path
 from acausal.analysis.verifying.verify import verify as verified
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
+from acausal.cli.summary import RunSummary
 from acausal.config.checking import summary_for
 from acausal.data.dataset import Units
 from acausal.data.formats import is_page
-from acausal.errors import Interrupted, ModelError, SimulationError, counted
+from acausal.errors import Interrupted, ModelError, SimulationError
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import topology_alone
 from acausal.modeling.selection import rules_of
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.result import Result
 from acausal.simulation.simulate import simulate
-
-_MOST_SHOWN = 20
 
 
 def check(options: argparse.Namespace) -> None:
@@ -55,10 +53,10 @@ def run(options: argparse.Namespace) -> None:
         try:
             result = simulate(model, **arguments)
         except (SimulationError, Interrupted) as error:
-            if error.result is not None and len(error.result.t):
+            if error.result is not None and len(error.result._t):
                 outputs.save_partial(error.result, "run")
             raise
-    outputs.write(_report(result), result, result, units)
+    outputs.write(RunSummary(result), result, result, units)
 
 
 def _units(flags: list[str], outputs: Outputs) -> Units:
@@ -84,17 +82,3 @@ def verify(options: argparse.Namespace) -> None:
     outputs.write(found, found.result, found)
     if found.passed is False or not found.trusted:
         raise SimulationError("The run is not verified.")
-
-
-def _report(result: Result) -> str:
-    final, paths = result.final, result._default_paths()[:_MOST_SHOWN]
-    width = max(map(len, paths), default=0)
-    stats, ending = result.stats, f" ({result.terminated})" if result.terminated else ""
-    events = f", {counted(stats.events, 'event')}" if stats.events else ""
-    heading = (
-        f"Simulated {result._title!r} to t = {final.t:g} s{ending}, in "
-        f"{counted(stats.steps, 'step')}{events} and {stats.seconds:.2g} s. At the end:"
-    )
-    units = {path: "" if result.units[path] == "1" else result.units[path] for path in paths}
-    lines = [f"  {path:<{width}}  {final[path]:.7g} {units[path]}".rstrip() for path in paths]
-    return "\n".join([heading, *lines])

@@ -66,6 +66,6 @@ def _draw_course(panel: Axes, audit: EnergyAudit, time: Scale, energy: Scale) ->
     if "kept_as_heat" in audit._notable_columns():
         panel.plot(times, kept, "--", color="C1", label="of that, kept as heat")
     panel.set(xlabel=time.label("time"), ylabel=energy.label("energy so far"))
-    panel.margins(x=0)
+    panel.margins(x=0.01)
     panel.grid(alpha=0.3)
     panel.legend()

@@ -14,6 +14,7 @@ from acausal.arrays import Floats
 from acausal.data.dataset import Series, Units
 from acausal.data.formats import write_whole
 from acausal.errors import DataError
+from acausal.report.long_lines import draw_lines
 from acausal.report.scales import SECONDS, Scale, literal, scales_for
 
 File = str | os.PathLike[str] | None
@@ -29,7 +30,7 @@ def plot_paths(
     if units:
         values = np.reshape([*map(Scale.of, scales, values)], values.shape)
     shown = [scale.unit for scale in scales]
-    return plot_series(series.t, values, paths, shown, series._title, file, time)
+    return plot_series(series._t, values, paths, shown, series._title, file, time)
 
 
 def plot_series(
@@ -54,7 +55,7 @@ def plot_series(
 
 
 def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) -> None:
-    lines = axis.plot(t, values.T) if paths else []
+    lines = draw_lines(axis, t, values) if paths else []
     labels = list(map(literal, paths))
     for line, label in zip(lines, labels, strict=True):
         line.set_label(label)
@@ -68,7 +69,7 @@ def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) ->
         axis.legend([lines[k] for k in shown], [labels[k] for k in shown], fontsize="small")
     axis.set_ylabel(Scale(unit).label(_common_name(paths)))
     axis.ticklabel_format(axis="y", useOffset=False)
-    axis.margins(x=0)
+    axis.margins(x=0.01)  # or the frame would hide a brief peak at the start
     axis.grid(alpha=0.3)
 
 

@@ -126,7 +126,7 @@ def _with_outlets(sums: Floats, parts: _Parts) -> Floats:
 
 def _history(start: float, ledger: Ledger) -> Floats:
     """The times, and by then what was supplied, stored, dissipated and kept as heat."""
-    moments = np.array([[start, 0, 0, 0, 0, 0], *ledger.history.values()])
+    moments = np.vstack([[start, 0, 0, 0, 0, 0], *ledger.history])
     times, supplied, stored, dissipated, kept, outlet = moments.T
     passed = np.maximum(np.minimum(kept, outlet), 0)
     return np.array([times, supplied + passed, stored, dissipated, kept - passed])

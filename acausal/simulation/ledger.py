@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from acausal.arrays import Floats, Indices, floats, mask_of
+from acausal.data.thinning import select_extremes
 from acausal.errors import warn
 from acausal.flat.energy import (
     DISSIPATED,
@@ -68,8 +69,8 @@ class Ledger:
         self.sums, self.first_stores = np.zeros((len(ROLES), parts)), np.zeros(parts)
         self.turnover = np.zeros(parts)
         """For each part, the largest integral of the size of one of its powers."""
-        self.history: dict[int, Floats] = {}
-        """The time, and by then the totals of SUPPLIED, STORED, DISSIPATED, KEPT and OUTLET."""
+        self.history: list[Floats] = []
+        """Rows of a time and its totals of SUPPLIED, STORED, DISSIPATED, KEPT and OUTLET."""
         self._doubts, self._doubtful_length, self._totals_so_far = np.zeros(parts), 0.0, np.zeros(5)
         self.swing, self._may_swing = 0.0, ~mask_of(parts, flat.energy.heat_stores)
         """The most that a part has held, in forms between which it may swing."""
@@ -146,8 +147,12 @@ class Ledger:
     def _add_history(self, times: Floats, flows: Floats) -> None:
         start, stop = self._span
         moments = (_MOMENTS * (times - start) / (stop - start)).astype(int)
-        for k in np.flatnonzero(np.diff(moments, append=-1)):
-            self.history[int(moments[k])] = np.append(times[k], flows[:, k])
+        if len(times) == 0:
+            return
+        # With one value for each moment, an energy that swings faster would be aliased.
+        edges = np.flatnonzero(np.diff(moments, prepend=-1, append=-1))
+        kept = np.unique(np.concatenate([select_extremes(flow, edges) for flow in flows]))
+        self.history.append(np.vstack([times[kept], flows[:, kept]]).T)
 
 
 def _in_panels(lines: Floats) -> Floats:

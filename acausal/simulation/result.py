@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices
-from acausal.data.cards import MOST_ROWS, Card, Listing, extent, unit_text
+from acausal.data.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.data.dataset import Series
 from acausal.data.events import EventList, SavedEvents
 from acausal.data.patterns import pattern_expression
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
 _MAX_SURVEYS = 32  # that a result remembers
+_SUMMARY_SECONDS, _SUMMARY_RUNS = 5.0, 20  # a summary waits this long, plus this many runs' time
 
 
 @dataclass(frozen=True)
@@ -247,6 +248,23 @@ class Result(Series):
             return np.minimum(lowest, values.min(axis=1)), np.maximum(highest, values.max(axis=1))
         return lowest, highest
 
+    def _extremes_for_summary(self, paths: Sequence[str]) -> Floats | None:
+        """Return a row of the lowest and highest value for each path, or None if that is slow.
+
+        A variable that no step has to follow, such as a fast source, can make the survey far
+        longer than the run. Nobody should wait for that without having asked for it.
+        """
+        if not paths:
+            return np.empty((0, 2))
+        start, stop = self._span()
+        max_seconds = _SUMMARY_SECONDS + _SUMMARY_RUNS * self.stats.seconds
+        try:
+            if start < stop:
+                self._survey(paths, start, stop, max_seconds)
+        except TimeoutError:
+            return None
+        return np.column_stack(self._extremes(paths, start, stop))
+
     def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
         if start == stop:
             return np.zeros(len(paths)), np.zeros(len(paths))
@@ -254,7 +272,7 @@ class Result(Series):
         return statistics.compute_integrals(lines, scales, offsets)
 
     def _survey(
-        self, paths: Sequence[str], start: float, stop: float
+        self, paths: Sequence[str], start: float, stop: float, max_seconds: float = np.inf
     ) -> tuple[Statistics, Indices, Floats, Floats]:
         """Return statistics that cover the paths. Each path is `scale * line + offset` of them."""
         record = self._recording
@@ -264,7 +282,7 @@ class Result(Series):
         known = (each for each in self._surveys if each.covers(roots, start, stop))
         statistics = next(known, None)
         if statistics is None:
-            statistics = survey_again(record, roots, start, stop)
+            statistics = survey_again(record, roots, start, stop, max_seconds)
             self._surveys = [*self._surveys[:1], *self._surveys[1:][-_MAX_SURVEYS:], statistics]
         return statistics, statistics.roots.searchsorted(roots), scales, offsets
 
@@ -304,8 +322,18 @@ class Result(Series):
         facts = [counted(len(self._t), "time") + span, f"{counted(stats.steps, 'step')}"]
         facts += [counted(stats.events, "event")] * bool(stats.events)
         facts += [f"ended by: {self.terminated}"] * bool(self.terminated)
-        rows = [[path, unit_text(self._unit(path)), *extent(self[path])] for path in paths]
-        header = "series", "unit", "first", "last", "least", "greatest"
+        columns = []
+        if len(self._t) and paths:
+            columns = [
+                self._snapshot(k)._result._values(paths)[:, 0] for k in (0, len(self._t) - 1)
+            ]
+            extremes = self._extremes_for_summary(paths)
+            columns += [] if extremes is None else list(extremes.T)
+        rows = [
+            [path, unit_text(self._unit(path)), *(f"{column[k]:.6g}" for column in columns)]
+            for k, path in enumerate(paths)
+        ]
+        header = ("series", "unit", "first", "last", "least", "greatest")[: 2 + len(columns)]
         failed = [(f"{v.time:g} s", str(v.source), v.message) for v in self.violations]
         listings = [Listing(header, rows, self._count), Listing(("time", "part", "unmet"), failed)]
         return Card(self._title, ", ".join(facts), listings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -151,8 +152,13 @@ def _new_survey(plan: Plan, p: Floats, settings: Settings) -> Survey:
     return survey
 
 
-def survey_again(record: Recording, roots: Indices, start: float, stop: float) -> Statistics:
-    """Repeat a run up to `stop`, with the same steps, and survey these roots from `start` on."""
+def survey_again(
+    record: Recording, roots: Indices, start: float, stop: float, max_seconds: float = math.inf
+) -> Statistics:
+    """Repeat a run up to `stop`, with the same steps, and survey these roots from `start` on.
+
+    Raises `TimeoutError` if that takes more than `max_seconds`.
+    """
     program, settings = record.program, record.settings.but(times=np.empty(0))
     plan = program.remember("survey", lambda: plan_survey(program, roots), roots.tobytes())
     integration = SurveyedIntegration(program, record.p, settings, indices([]), plan)
@@ -160,6 +166,9 @@ def survey_again(record: Recording, roots: Indices, start: float, stop: float) -
     survey.begins = start
     if stop < record.reached or not record.is_complete:
         survey.ends = stop
+    deadline = time.perf_counter() + max_seconds
+    # A run that has failed fails again where it did.
     with contextlib.suppress(*() if record.is_complete else (SimulationError,)):
-        integration.complete()  # a run that has failed fails again where it did
+        if not integration.complete(is_enough=lambda: time.perf_counter() > deadline):
+            raise TimeoutError
     return integration.statistics(start, stop, is_repeated=True)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import base64
-import itertools
 from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices
+from acausal.arrays import Floats
+from acausal.data.thinning import select_extremes, split_times
 
 MOST_NUMBERS = 1_500_000
 """In all the variables of a page; 16 MB as text."""
@@ -38,7 +38,7 @@ class Curves:
         self._arrays, self._t = arrays, t
         room = min(max(room, LEAST_ROOM), MOST_ROOM)
         # A stretch keeps two samples, each with its time.
-        self._edges = stretches(t, room // 4) if len(t) > room else None
+        self._edges = split_times(t, room // 4) if len(t) > room else None
         self._times = arrays.add(t) if self._edges is None else None
 
     @property
@@ -49,34 +49,10 @@ class Curves:
     def curve(self, name: str, values: Floats, **more: Any) -> dict[str, Any]:
         times, gaps = self._times, int(np.count_nonzero(~np.isfinite(values)))
         if self._edges is not None:
-            kept = extremes(values, self._edges)
+            kept = select_extremes(values, self._edges)
             times, values = self._arrays.add(self._t[kept]), values[kept]
         stored = {"t": times, "y": self._arrays.add(values), "count": len(values), "gaps": gaps}
         return {"name": name, **stored, **more}
-
-
-def stretches(t: Floats, most: int) -> Indices:
-    """Where each begins, and the last one ends. None spans much time, or many samples."""
-    by_count = np.linspace(0, len(t), most + 1).astype(np.int64)
-    by_time = np.searchsorted(t, np.linspace(t[0], t[-1], most + 1)[:-1]).clip(0, len(t))
-    if abs(by_time - by_count[:-1]).max() <= 2:  # even times
-        return indices(np.unique(by_count))
-    return indices(np.union1d([*by_count[::2], len(t)], by_time[::2]))
-
-
-def extremes(values: Floats, edges: Indices) -> Indices:
-    """Both ends, and of each stretch the lowest and highest sample and one that is not finite."""
-    is_finite, starts = np.isfinite(values), edges[:-1]
-    finite = np.where(is_finite, values, np.nan)
-    wanted = (
-        finite == np.repeat(extreme.reduceat(finite, starts), np.diff(edges))
-        for extreme in (np.fmin, np.fmax)
-    )
-    kept = [np.array([0, len(values) - 1])]
-    for places in map(np.flatnonzero, itertools.chain(wanted, [~is_finite])):
-        firsts = places.searchsorted(starts)
-        kept.append(places[firsts[firsts < len(places)]])
-    return indices(np.unique(np.concatenate(kept)))
 
 
 def thinning_note(samples: int, curves: Curves) -> str:

@@ -25,7 +25,7 @@ def energy_blocks(result: Result, page: Page, share: float = 1.0) -> list[Block]
     terms = result._recording.program.flat.energy
     if not any(terms.groups):
         return [Message("There is no balance: no part passes a known power or declares energy.")]
-    if len(result.t) == 0 or result._end <= result._recording.settings.start:
+    if len(result._t) == 0 or result._end <= result._recording.settings.start:
         return [Message("There is no balance: the run has no stretch of time to audit.")]
     try:
         with collected_warnings(), np.errstate(all="ignore"):  # the run has given its warnings

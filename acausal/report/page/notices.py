@@ -23,7 +23,7 @@ def run_warnings(result: Result) -> Iterator[str]:
     """With the violations of which neither a warning nor the failure tells."""
     yield from result._warnings
     told = [*result._warnings, result._failure or ""]
-    held = departures(result) if result._recording.outputs is None and len(result.t) else ()
+    held = departures(result) if result._recording.outputs is None and len(result._t) else ()
     for each in [*result.violations, *held]:
         message = each.message or "a requirement fails"
         source = re.compile(rf"(?<![\w.]){re.escape(each.source)}[ ,:]" if each.source else "")

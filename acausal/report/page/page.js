@@ -32,6 +32,7 @@ function makeSearchable(input) {
 }
 
 function numberText(value) {
+  if (value === null) return "";
   if (!Number.isFinite(value)) return String(value).replace("Infinity", "inf");
   const rounded = Number(value.toPrecision(7));
   const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e7);
@@ -121,17 +122,21 @@ class Explorer {
 
 function valueRow(variable) {
   const { y } = samples(variable);
-  const range = extent(y).map((end) => (Number.isFinite(end) ? end : NaN));
+  const range = variable.range ?? extent(y).map((end) => (Number.isFinite(end) ? end : NaN));
   const name = element("td", "path", variable.name);
   name.prepend(element("span", "swatch"));
   name.firstChild.style.background = variable.colour;
-  const row = element("tr", variable.gaps ? "doubt" : "");
+  const note = noteOn(variable);
+  const row = element("tr", note ? "doubt" : "");
   const values = [y[0], ...range, y.at(-1)].map((x) => element("td", "number", numberText(x)));
   row.append(name, ...values, element("td", "text", variable.unit));
-  if (variable.gaps) {
-    row.append(element("td", "text", `NaN or infinite, and not drawn: ${counted(variable.gaps)}`));
-  }
+  if (note) row.append(element("td", "text", note));
   return row;
+}
+
+function noteOn(variable) {
+  if (variable.gaps) return `NaN or infinite, and not drawn: ${counted(variable.gaps)}`;
+  return variable.missesPeaks ? "The curve misses a peak between its output times" : "";
 }
 
 document.querySelectorAll(".table > input").forEach(makeSearchable);

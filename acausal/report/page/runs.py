@@ -25,7 +25,7 @@ def save_series(
 ) -> None:
     kind = "Simulation" if isinstance(series, Result) else "Data"
     page = Page(kind, series._title, PageUnits(series, units))
-    if len(t := page.units.time.of(series.t)):
+    if len(t := page.units.time.of(series._t)):
         page.facts += [f"{t[0]:g} to {t[-1]:g} {page.units.time.unit}", counted(len(t), "time")]
     if isinstance(series, Result):
         _add_outcome(page, series)
@@ -69,7 +69,7 @@ def _add_outcome(page: Page, result: Result) -> None:
 
 
 def _plot_blocks(page: Page, series: Series, named: list[str] | None) -> list[Block]:
-    if len(series.t) == 0:
+    if len(series._t) == 0:
         return [Message("There is nothing to plot: no output time was reached.")]
     variables = Variables(series, named, page, MOST_NUMBERS)
     marks = event_marks(series, page.units.time) if isinstance(series, Result) else []
