@@ -174,3 +174,11 @@ def test_frequent_events_hide_neither_rare_ones_nor_the_curve(opened):
     low, high = ranges(page, "yaxis")[0]
     assert ticks >= 200 and marks == 1
     assert (1 - low) / (high - low) + 0.04 < lower < upper - 0.04
+
+
+def test_the_table_has_the_peaks_that_a_curve_misses(opened):
+    """Every output time falls on a zero of the sine."""
+    page = opened(ac.simulate(blocks.Sine(amplitude=3, f=50), 1, times=51), "y")
+    cells = page.locator("#chosen-values td").all_text_contents()
+    assert [float(text) for text in cells[2:4]] == approx([-3, 3], rel=1e-5)
+    assert "misses a peak" in cells[-1]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
-from helpers import circuit, rc
+from helpers import assert_follows, circuit, message_of, rc
 from pages import saved
 from pytest import approx
 from scipy.integrate import solve_ivp
@@ -85,6 +85,7 @@ def test_a_page_states_the_extremes_of_the_solution(motor, inrush, times, tmp_pa
     page = saved(ac.simulate(motor, 600, times=times), tmp_path)
     entry = page.variables["coil.i"]
     assert entry["range"] == approx([0, inrush], abs=1e-3)
+    assert page.variables["rotor.w"]["range"][0] == 0
     assert entry["missesPeaks"] == len(repetitions) == (times == 501)
     if times is None:
         assert page.curve("coil.i")[1].max() == approx(inrush, rel=1e-3)
@@ -169,5 +170,23 @@ def test_a_saved_run_keeps_its_jumps_and_drives_a_model(suffix):
     exact = np.sum(5 * -np.expm1(-0.7e-3 / 2) * np.exp(-(3 - ends) / 2))
     assert again.final["c.v"] == approx(exact, rel=1e-4)
 
-    test = ac.Experiment.read(file, inputs={"source.v": "source.v"}, measured={"c.v": "c.v"})
+    test = ac.Experiment.read(file, inputs={"source.v": "source.v"}, measured={"r.i": "r.i"})
     assert ac.fit(rc(v=0), [test], ["r.R"]).parameters["r.R"] == approx(2, rel=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["bdf", "radau"])
+def test_the_times_of_a_run_give_both_sides_of_its_jumps_again(solver):
+    """One source jumps at set times, and the other where a sine crosses a level."""
+    for v in blocks.Pulse(period=0.7, duty=0.3), ac.where(ac.sin(5 * ac.time) > 0.3, 1, 0):
+        model = ac.compile(rc(v=v))
+        result = ac.simulate(model, 3, solver=solver)
+        again = ac.simulate(model, 3, times=result.t, solver=solver)
+        assert np.count_nonzero(np.diff(again["source.v"])) >= 5
+        assert_follows(again["r.i"], result["r.i"], 1e-9)
+
+
+@pytest.mark.parametrize("method", ["spline", "periodic_spline"])
+def test_a_spline_through_the_jump_of_a_run_is_refused(method):
+    result = ac.simulate(blocks.Pulse(period=2, duty=0.25, start_time=0.25), 1)
+    message = message_of(lambda: ac.Table(result.t, result["y"], method), ac.DataError)
+    assert "jump at 0.25" in message and "pchip" in message

@@ -18,6 +18,7 @@ from acausal.symbolic.piecewise import SMOOTH
 _HERMITE = np.array([[1.0, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1]])
 _WORST_CONDITION = 1e3  # of a Chebyshev fit: beyond it the polynomial swings between the points
 _HIGHEST_DEGREE = 1_024
+_JUMP_WIDTH = 1e-14  # of a breakpoint
 
 
 class Basis(NamedTuple):
@@ -74,6 +75,7 @@ def spline(x: Floats, y: Floats) -> Basis:
     """Not-a-knot. Up to four points that is one polynomial."""
     from scipy.interpolate import make_interp_spline
 
+    _refuse_jumps(x)
     degree = min(3, len(x) - 1)
     knots = np.concatenate([[x[0]] * (degree + 1), x[2:-2], [x[-1]] * (degree + 1)])
     return _from_b_spline(x, make_interp_spline(x, y, degree, knots), 2 if len(x) > 4 else SMOOTH)
@@ -86,8 +88,18 @@ def periodic_spline(x: Floats, y: Floats) -> Basis:
         raise DataError("a periodic spline needs at least 4 breakpoints")
     if (gap := abs(y[-1] - y[0]).max()) > 1e-9 * abs(y).max():
         raise DataError(f"a periodic spline must end on its first value, but is {gap:g} off")
+    _refuse_jumps(x)
     closed = np.concatenate([y[:-1], y[:1]])
     return _from_b_spline(x, make_interp_spline(x, closed, 3, bc_type="periodic"), 2)
+
+
+def _refuse_jumps(x: Floats) -> None:
+    """A saved run has two times a rounding error apart at each jump. There a spline explodes."""
+    for k in np.flatnonzero(np.diff(x) <= _JUMP_WIDTH * abs(x[1:]))[:1]:
+        raise DataError(
+            f"a spline cannot pass the jump at {x[k]:g}, where two breakpoints differ only by "
+            "rounding. Use method='linear' or 'pchip'"
+        )
 
 
 def _from_b_spline(x: Floats, fitted: Any, continuity: int) -> Basis:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
+_ROUNDING = 1e-12  # of a range
 _MAX_SURVEYS = 32  # that a result remembers
 _SUMMARY_SECONDS, _SUMMARY_RUNS = 5.0, 20  # a summary waits this long, plus this many runs' time
 
@@ -263,7 +264,15 @@ class Result(Series):
                 self._survey(paths, start, stop, max_seconds)
         except TimeoutError:
             return None
-        return np.column_stack(self._extremes(paths, start, stop))
+        extremes = np.column_stack(self._extremes(paths, start, stop))
+        if len(self._t) == 0:
+            return extremes
+        # A speed that rises from rest should have a lowest value of 0, and not of -1e-19.
+        first = self._snapshot(0)._result._values(paths)
+        with np.errstate(invalid="ignore"):
+            ranges = np.nan_to_num(np.diff(extremes), posinf=0)
+            is_first = abs(extremes - first) < _ROUNDING * ranges
+        return np.where(is_first, first, extremes)
 
     def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
         if start == stop:

@@ -118,11 +118,13 @@ def _is_output_due(run: Run) -> bool:
     if not run.has_events:
         return bool(time <= run.now)
     blurred = _blur_of_event(run)
-    return bool(
-        time < run.now - blurred
-        if run.due
-        else time <= run.now + blurred * (run.reached == run.horizon)
-    )
+    if not run.due:
+        return bool(time <= run.now + blurred * (run.reached == run.horizon))
+    # Of several outputs at the event's instant, as the default times have, the first is before it.
+    k, earliest = output.count, run.now - blurred
+    is_first = k == 0 or output.times[k - 1] < earliest
+    has_next = k + 1 < output.capacity and time < output.times[k + 1] <= run.now + blurred
+    return bool(time < earliest or (is_first and has_next))
 
 
 @routine

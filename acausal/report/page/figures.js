@@ -243,6 +243,7 @@ class Figure {
         type: "linear",
         title: { text: titleOf(panel), font: { size: 12 }, standoff: 6 },
         automargin: true,
+        layer: "below traces", // or the axis would hide a brief peak at the start
       },
       yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
     };
