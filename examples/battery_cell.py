@@ -155,10 +155,11 @@ def synthetic_records():
 
 def charge_to_cut_off(model, current, capacity):
     """What the model gives at a constant current, until it first reaches the cut-off."""
-    result = ac.simulate(
-        model, 0.9999 * capacity / current, times=20001, inputs={"source.i": -current}
-    )
-    return current * result.t[np.flatnonzero(result["cell.v"] <= CUT_OFF)[0]]
+    result = ac.simulate(model, 0.9999 * capacity / current, inputs={"source.i": -current})
+    volts = result["cell.v"]
+    below = np.flatnonzero(volts <= CUT_OFF)[0]
+    around = [below, below - 1]
+    return current * np.interp(CUT_OFF, volts[around], result.t[around])
 
 
 def describe(title, record, volts):
