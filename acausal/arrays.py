@@ -74,6 +74,13 @@ def mask_of(size: int, chosen: Any) -> Mask:
     return mask
 
 
+def measure_ranges(values: Floats) -> Floats:
+    """Return for each line the highest of its finite values minus the lowest, or else 0."""
+    finite = np.where(np.isfinite(values), values, np.nan)
+    highest, lowest = (f.reduce(finite, axis=-1, initial=np.nan) for f in (np.fmax, np.fmin))
+    return np.asarray(np.nan_to_num(highest - lowest))
+
+
 def distinct(numbers: Indices) -> Indices:
     """`np.unique` for numbers that are neither negative nor large, without its hashing."""
     return np.flatnonzero(mask_of(int(numbers.max(initial=-1)) + 1, numbers))

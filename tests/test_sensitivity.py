@@ -93,7 +93,7 @@ def test_a_bounce_shifts_with_the_height(solver):
     landing = np.sqrt(2 / 9.81)
     # After the bounce h = (1 + e)·g·τ·(t − τ) − g·(t² − τ²)/2, and dτ/dh₀ = 1/(g·τ).
     after = 1.8 * (s.t - 2 * landing) / landing + 1
-    assert_follows(s["h", "initial(h)"], np.where(s.t < landing, 1, after))
+    assert_follows(s["h", "initial(h)"], np.where(s.t < s.values.events[0].time, 1, after))
     assert_like_differences(
         Ball(), 3, ["e", "g", "floor", "initial(h)", "initial(v)"], ["h", "v"], solver=solver
     )
@@ -358,14 +358,32 @@ def test_a_ranking_and_the_pictures(tmp_path):
     assert len(s.plot(file=tmp_path / "s.png").axes) == 2
 
 
-def test_a_jump_without_an_event_is_warned_of():
+def test_a_jump_without_an_event_is_followed_by_differences():
     m = dae(
         lambda s: [der(s.x) == ac.no_event(ac.where(s.x < s.a, 2, 1))],
         x=0,
         a=ac.Parameter(default=1),
     )
     with pytest.warns(ac.ModelWarning, match="jump without an event"):
-        ac.sensitivity(m, 1, wrt="a", outputs="x")
+        s = ac.sensitivity(m, 1, wrt=["a", "initial(x)"], outputs="x")
+    is_apart = abs(s.t - 0.5) > 1e-3  # x = a + t - (a - x₀)/2 from then on
+    assert_follows(s["x", "a"][is_apart], 0.5 * (s.t > 0.5)[is_apart], 1e-3)
+    assert_follows(s["x", "initial(x)"][is_apart], 1 - 0.5 * (s.t > 0.5)[is_apart], 1e-3)
+    assert "differences" in repr(s)
+
+
+def test_a_jump_of_an_output_without_an_event_is_no_derivative():
+    def equations(s):
+        yield der(s.x) == s.k
+        yield s.y == s.x + ac.no_event(ac.where(s.x < 0.5001, 0, 1))
+        yield der(s.w) == s.y
+        yield ac.when(s.x > 0.9001, ac.terminate("there"))
+
+    m = dae(equations, x=0, w=0, y=None, k=ac.Parameter(default=1))
+    with pytest.warns(ac.ModelWarning, match="jump without an event"):
+        s = ac.sensitivity(m, 1, wrt="k", outputs="y")
+    assert_follows(s["y", "k"], np.append(s.t[:-1], 0))
+    assert not s.notes
 
 
 @pytest.mark.parametrize(

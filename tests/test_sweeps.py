@@ -143,14 +143,15 @@ def test_the_numbers_depend_on_neither_order_nor_threads_nor_earlier_runs():
     model, interval = ac.compile(lag()), sys.getswitchinterval()
     alone = [ac.simulate(ac.compile(lag()), 1, parameters={"r.R": R})["r.i"] for R in values[-3:]]
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(8) as many:
-        forth = ac.sweep(model, 1, {"r.R": values}, executor=one)["r.i"]
+        forth = ac.sweep(model, 1, {"r.R": values}, executor=one)
+        even, forth = np.isin(forth.t, np.linspace(0, 1, 501)), forth["r.i"]
         ac.simulate(model, 1, parameters={"r.R": 3e7})
         sys.setswitchinterval(1e-5)
         try:
             back = ac.sweep(model, 1, {"r.R": values[::-1]}, executor=many)["r.i"]
         finally:
             sys.setswitchinterval(interval)
-    assert np.array_equal(forth, back[::-1]) and np.array_equal(forth[-3:], alone)
+    assert np.array_equal(forth, back[::-1]) and np.array_equal(forth[-3:, even], alone)
 
 
 def test_a_failed_run_keeps_its_part_and_loses_no_other():

@@ -131,7 +131,7 @@ def test_a_tank_drains_down_a_pipe_and_stays_empty(solver):
         pipe=pipe,
         air=hy.Reservoir(),
     )
-    r = ac.simulate(m, 60, solver=solver)
+    r = ac.simulate(m, 60, solver=solver, times=501)
     share = np.pi * 0.025**2 / 0.01
     h, v = solved(lambda t, x: [-share * x[1], G * (x[0] + 2) / 5 - 12.8 * x[1]], [1, 0], r.t)
     assert_follows(r["tank.h"], np.maximum(h, 0))
@@ -154,7 +154,7 @@ def test_a_cascade_runs_over_and_recovers(solver):
         second=hole(),
         air=hy.Reservoir(),
     )
-    r = ac.simulate(m, 200, solver=solver)
+    r = ac.simulate(m, 200, solver=solver, times=501)
     early, late = r.t < 60, r.t >= 60
     rise = solved(lambda t, h: K * (2 - root(h)), [0], r.t[early])[0]
     fall = solved(
@@ -187,11 +187,11 @@ def test_tanks_may_be_joined_directly_or_to_a_pressure(solver):
     m = draining(A=0.25)
     m.other = tank(1, A=0.75)
     m.connect(m.other.port, m.tank.port)
-    r = ac.simulate(m, 60, solver=solver)
+    r = ac.simulate(m, 60, solver=solver, times=501)
     assert_follows(r["other.h"], np.maximum(1 - r.t / EMPTY, 0) ** 2, 3e-6)
 
     source = hy.PressureSource(p=1000 * G * ac.sin(ac.time))
-    r = ac.simulate(system("tank.port p.port", tank=tank(), p=source), 10, solver=solver)
+    r = ac.simulate(system("tank.port p.port", tank=tank(), p=source), 10, solver=solver, times=501)
     assert_follows(r["tank.h"], np.maximum(np.sin(r.t), 0))
     assert_follows(r["tank.port.q"][1:], (np.cos(r.t) * (np.sin(r.t) > 0))[1:], 1e-4)
 

@@ -116,12 +116,20 @@ def test_a_std_in_degrees_celsius_is_a_difference():
     ],
     ids=["optimum", "curvature", "kink", "jump", "inflection", "product", "hidden"],
 )
-def test_linear_warns_where_it_is_not_good_enough(function, a, b):
+@pytest.mark.parametrize("method", ["auto", "linear"])
+def test_linear_warns_where_it_is_not_good_enough(function, a, b, method):
+    model, uncertain = formula(function, a=1, b=1), {"a": a} | ({"b": b} if b else {})
     with pytest.warns(ac.ModelWarning, match="not good enough for y.*monte-carlo"):
-        u = ac.propagate(
-            formula(function, a=1, b=1), "steady", {"a": a} | ({"b": b} if b else {}), outputs="y"
-        )
+        u = ac.propagate(model, "steady", uncertain, outputs="y", method=method, samples=16)
     assert "not good enough" in repr(u)
+    assert ("(first order)" in repr(u)) == (method == "linear")
+
+
+def test_by_default_an_optimum_gets_its_true_spread():
+    model, uncertain = formula(lambda a: (a - 1) ** 2, a=1), {"a": ac.Normal(1, 0.1)}
+    with pytest.warns(ac.ModelWarning, match="So this is the result of method='monte-carlo'"):
+        u = ac.propagate(model, "steady", uncertain, outputs="y", samples=256)
+    assert (u.mean["y"], u.std["y"]) == pytest.approx((0.01, 0.01 * np.sqrt(2)), rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +155,7 @@ def test_linear_serves_an_oscillation_until_its_phase_is_lost():
     u = ac.propagate(m, 12, uncertain, outputs="x")
     assert_follows(u.std["x"], 0.005 * abs(u.t * np.sin(u.t)), 1e-3)
     with pytest.warns(ac.ModelWarning, match="not good enough for x at .* times"):
-        ac.propagate(m, 200, uncertain, outputs="x")
+        ac.propagate(m, 200, uncertain, outputs="x", method="linear")
 
 
 def test_linear_warns_of_a_failure_or_an_end_nearby():

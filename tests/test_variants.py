@@ -231,9 +231,9 @@ def test_replace_works_at_any_depth_and_leaves_the_original():
     assert_follows(result[m.car.axle["rear"].load.w], run_up(result.t, R=3))
     assert_follows(result["car.axle[front].load.w"], run_up(result.t))
     assert_follows(result["meter.u"], 2 * result["car.axle[rear].motor.i"])
-    assert_follows(ac.simulate(m, 2)["car.axle[rear].load.w"], run_up(result.t))
+    assert_follows(ac.simulate(m, 2, times=result.t)["car.axle[rear].load.w"], run_up(result.t))
     both = ac.simulate(ac.replace(m, "car.axle[*].motor", Plain(R=4)), 2)
-    assert_follows(both["car.axle[*].load.w"], run_up(result.t, R=4))
+    assert_follows(both["car.axle[*].load.w"], run_up(both.t, R=4))
 
 
 def test_replace_keeps_inputs_and_drops_only_optional_ports():

@@ -1,5 +1,6 @@
 """`ac.verify`, against the true errors that closed forms give."""
 
+import math
 import pickle
 from pathlib import Path
 
@@ -45,11 +46,14 @@ def switching():
 CASES = smooth, stiff, ringing, switching
 
 
-def pulsed(width):
-    def equations(s):
-        yield ac.der(s.x) == ac.exp(-(((ac.time - 0.513) / width) ** 2)) / width - 0.1
+def hidden_pulse(centre, width):
+    """The solver cannot look into a Python function, and so may step over this."""
+    return ac.external(lambda t: math.exp(-(((t - centre) / width) ** 2)) / width)
 
-    return dae(equations, x=1.0)
+
+def pulsed(width):
+    pulse = hidden_pulse(0.5127, width)
+    return dae(lambda s: [ac.der(s.x) == pulse(ac.time) - 0.1], x=1.0)
 
 
 def lorenz():
@@ -77,11 +81,13 @@ def crossing(action):
 def test_the_estimate_is_the_true_error(case, rtol, solver):
     model, stop, exact = case()
     found = ac.verify(model, stop, rtol=rtol, solver=solver, times=101)
-    true = ac.simulate(model, stop, rtol=rtol, solver=solver, times=101)["x"] - exact(found.t)
-    largest = abs(true).max()
+    true = found.result["x"] - exact(found.t)
+    times = np.union1d(np.linspace(0, stop, 20_000), np.geomspace(1e-9, 0.1, 5_000))
+    dense = ac.simulate(model, stop, rtol=rtol, solver=solver, times=times)["x"] - exact(times)
+    largest = abs(dense[abs(dense) < 0.4]).max()  # without the times between a jump's instants
     assert found.trusted
     assert found.error["x"] == pytest.approx(largest, rel=0.2)
-    assert found.relative_error["x"] == pytest.approx(largest / np.ptp(exact(found.t)), rel=0.2)
+    assert found.relative_error["x"] == pytest.approx(largest / np.ptp(exact(times)), rel=0.2)
     np.testing.assert_allclose(found.error_over_time["x"], true, atol=0.2 * largest)
     assert not any("pulse" in note for note in found.notes)
 
@@ -148,10 +154,10 @@ def test_an_event_that_only_the_finer_runs_have():
     assert_names(str(found), "the finest has 100", "The first that only one has")
 
 
-@pytest.mark.parametrize("width", [1e-3, 1e-4])
+@pytest.mark.parametrize("width", [2e-4, 1e-4])
 def test_a_pulse_that_was_stepped_over(width):
     found = ac.verify(pulsed(width), 1, tol=1e-3)
-    exact = 1 - 0.1 * found.t + np.sqrt(np.pi) * erfc((0.513 - found.t) / width) / 2
+    exact = 1 - 0.1 * found.t + np.sqrt(np.pi) * erfc((0.5127 - found.t) / width) / 2
     assert found.error["x"] == pytest.approx(abs(found.result["x"] - exact).max(), rel=1e-4)
     assert found.error_over_time["x"][-1] == pytest.approx(-np.sqrt(np.pi), rel=1e-4)
     assert_names(str(found), "stepped over", "0.512", "max_step=")
@@ -167,8 +173,10 @@ def test_runs_that_terminate_are_compared_at_their_ends(times):
 
 
 def test_a_run_that_should_have_terminated_does_not_pass():
+    pulse = hidden_pulse(0.523, 2e-4)
+
     def equations(s):
-        yield ac.der(s.x) == ac.exp(-(((ac.time - 0.523) / 2e-4) ** 2)) * 5e3 - 0.1
+        yield ac.der(s.x) == pulse(ac.time) - 0.1
         yield ac.when(s.x > 2, ac.terminate("tripped"))
 
     found = ac.verify(dae(equations, x=1.0), 1, tol=10, solver="bdf")
@@ -228,12 +236,13 @@ def test_it_takes_the_options_of_a_run():
 
 @pytest.mark.parametrize("tightest", [1e-7, 1e-9])
 def test_a_finer_run_that_fails(monkeypatch, tightest):
-    def simulate(*arguments, **options):
-        if options.get("rtol", 1) < tightest:
-            raise ac.SimulationError("The step is too small.")
-        return ac.simulate(*arguments, **options)
+    class Failing(runs.Tracer):
+        def run(self, model, settings, options):
+            if settings.rtol < tightest:
+                raise ac.SimulationError("The step is too small.")
+            return super().run(model, settings, options)
 
-    monkeypatch.setattr(runs, "simulate", simulate)
+    monkeypatch.setattr(runs, "Tracer", Failing)
     if tightest == 1e-7:
         text = message_of(lambda: ac.verify(rc(), 1), ac.SimulationError)
     else:

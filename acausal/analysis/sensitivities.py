@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.steady_states import settle
 from acausal.analysis.sensitivity_report import Sensitivity
+from acausal.analysis.side_runs import avoid_shifted_events, read_like, take_central_difference
 from acausal.arrays import Floats, floats, indices
-from acausal.errors import ModelError, collected_warnings, listing, warn
+from acausal.errors import ModelError, SimulationError, collected_warnings, listing, warn
 from acausal.flat.names import Member, Names
 from acausal.modeling.component import Component
 from acausal.modeling.lookup import slot_unit
@@ -27,12 +29,16 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.settling import new_problem
 from acausal.simulation.simulate import Simulation, kept_for
 from acausal.simulation.start import find_start
+from acausal.tangents.default_times import ResolvingTangentSimulation
 from acausal.tangents.directions import Lines, Seeds
 from acausal.tangents.reading import read_slots
 from acausal.tangents.run import TangentSimulation
 from acausal.tangents.steady import StructuralError, start_tangents, steady_tangent
 
 _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
+_DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
+_AGREEMENT = 1e-3  # of a peak: tangents this close to differences have missed nothing
+_STEP_BUDGET = 100, 100_000  # of a run for a difference: times the nominal steps, and more
 
 
 def sensitivity(
@@ -43,7 +49,7 @@ def sensitivity(
     wrt: Any,
     outputs: Any = None,
     frozen: Any = None,
-    times: Any = 501,
+    times: Any = None,
     solver: str = "auto",
     linear_solver: str = "auto",
     max_step: object = None,
@@ -62,6 +68,7 @@ def sensitivity(
         stop: A time, or "steady" for the derivatives of the steady state.
         wrt: Parameters, inputs that have a number, and starts such as "initial(copper.T)".
         outputs: By default the first states.
+        times: As for `simulate`. The default ones resolve the derivatives too.
         frozen: As for `steady_state`.
         linear_solver: Derivatives need the built-in one, so any other gives a warning.
 
@@ -80,43 +87,71 @@ def sensitivity(
     if options.with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
         warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
     settings = settings.but(linear_solver="builtin" if linear_solver == "builtin" else "auto")
-    return _Study(_Transient(model, settings, given), wrt, outputs).report()
+    study = _Study(_Transient(model, settings, given, adds_times=times is None), wrt, outputs)
+    return study.report(None if times is None else study.find_effects)
 
 
 class _Outcome(NamedTuple):
     values: Result | OperatingPoint
     tangents: Floats
     """By output and direction, and then by time."""
+    has_unlocated_jumps: bool = False
+
+
+class _Side(NamedTuple):
+    """What a run for a difference changes."""
+
+    parameters: dict[int, float]
+    starts: dict[int, float]
 
 
 class _Transient:
-    def __init__(self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any]) -> None:
-        self._settings, self._conditions = settings, given[2:]
+    def __init__(
+        self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any], adds_times: bool
+    ) -> None:
+        self._settings, self._conditions, self.adds_times = settings, given[2:], adds_times
         self._named = options.with_named_initials(None, given[0])
         self.run = prepare(model, settings, *given)
 
     def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
         def simulate(program: Program, p: Floats) -> _Outcome:
+            kind = ResolvingTangentSimulation if self.adds_times else TangentSimulation
             start = start_tangents(program, p, run.settings, seeds)
-            return _Outcome(
-                *TangentSimulation(program, p, run.settings, paths, run.violations, start).outcome()
-            )
+            simulation = kind(program, p, run.settings, paths, run.violations, start)
+            return _Outcome(*simulation.outcome(), simulation.has_unlocated_jumps)
 
         return run.with_program(simulate)
 
-    def beside(self, changes: dict[int, float], paths: list[str], like: Any) -> Floats:
-        settings = self._settings.but(overrides={**self.run.settings.overrides, **changes})
-        settings = settings.but(times=like.t, rtol=min(settings.rtol, _DIFFERENCE_RTOL))
+    def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
+        """Return the outputs of a run for each side, at the times of `like`."""
+        results = [self._simulate(side, paths, like, like._t) for side in sides]
+        if (times := avoid_shifted_events(like, results)) is not None:
+            results = [self._simulate(side, paths, like, times) for side in sides]
+        return np.array([read_like(like, result, paths) for result in results])
+
+    def _simulate(self, side: _Side, paths: list[str], like: Result, times: Floats) -> Result:
+        settings = self._settings.but(
+            overrides={**self.run.settings.overrides, **side.parameters},
+            times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
+            rtol=min(self._settings.rtol, _DIFFERENCE_RTOL),
+            most_steps=_STEP_BUDGET[0] * like.stats.steps + _STEP_BUDGET[1],
+        )
         initial, guess = self._conditions
         run = prepare(
             self.run.model, settings, None, None, [*entries_of(initial), *self._named], guess
         )
-        result = run.with_program(
-            lambda program, p: Simulation(program, p, run.settings, paths, []).result()
-        )
-        if len(result.t) != len(like.t):
-            raise ModelError("The run ends at another time, so it has no such derivative.")
-        return result._values(paths)
+        run = _with_starts(run, side.starts)
+        try:
+            return run.with_program(
+                lambda program, p: Simulation(program, p, run.settings, paths, []).result()
+            )
+        except SimulationError as error:
+            raise SimulationError(
+                "These derivatives need differences of runs at a tight tolerance, and one has "
+                f"failed. If an equation jumps under ac.no_event, take that away. {error}",
+                like,
+                error.time,
+            ) from None
 
 
 class _Steady:
@@ -137,9 +172,10 @@ class _Steady:
         tangents[slots >= 0] = read_slots(tangent, slots[slots >= 0])[1]
         return _Outcome(point, tangents)
 
-    def beside(self, changes: dict[int, float], paths: list[str], like: Any) -> Floats:
-        found = settle(self._search, self._search.run(changes))
-        return OperatingPoint(found)._result._values(paths)[:, 0]
+    def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
+        runs = (self._search.run(side.parameters) for side in sides)
+        points = [OperatingPoint(settle(self._search, run)) for run in runs]
+        return np.array([point._result._values(paths)[:, 0] for point in points])
 
 
 class _Study:
@@ -163,11 +199,23 @@ class _Study:
             [abs(value) if 0 < abs(value) < np.inf else 1 for value in self._nominal.values()]
         )
 
-    def report(self) -> Sensitivity:
+    def find_effects(self) -> Floats:
+        """Make the run again with default times, for the effects of its whole solution."""
+        study, settings = copy.copy(self), self._run.settings
+        study._run = self._run.with_settings(
+            times=options.output_times(None, settings.start, settings.stop)
+        )
+        study._kind = kind = copy.copy(self._kind)
+        assert isinstance(kind, _Transient)
+        kind.adds_times = True
+        with collected_warnings():  # the first run has given them
+            return study.report()._effects
+
+    def report(self, find_effects: Callable[[], Floats] | None = None) -> Sensitivity:
         structural: set[int] = set()
         while True:
             try:
-                values, tangents = self._kind.with_tangents(
+                values, tangents, may_miss_jumps = self._kind.with_tangents(
                     self._run, self._seeds(structural), self._outputs
                 )
                 break
@@ -177,6 +225,8 @@ class _Study:
         matrix = tangents / self._lengths.reshape(-1, *[1] * (tangents.ndim - 2))
         for k in sorted(structural):
             matrix[:, k] = self._by_differences(k, values)
+        others = [k for k in range(len(self._wrt)) if k not in structural and may_miss_jumps]
+        shifting = [list(self._wrt)[k] for k in others if self._correct(matrix[:, k], k, values)]
         paths = listing([list(self._wrt)[k] for k in sorted(structural)])
         notes = [f"The structure depends on {paths}, so these come from differences of runs."]
         if self._is_degenerate:
@@ -186,8 +236,23 @@ class _Study:
             warn(f"{notes[0]} Those of what it leaves open, such as a free heading, mean little.")
         units = {path: self._unit(each) for path, each in self._wrt.items()}
         notes = notes if structural else []
+        if shifting:
+            notes.append(
+                f"A jump without an event shifts with {listing(shifting)}, so these come from "
+                "differences of runs."
+            )
         notes += values._caveats() if isinstance(values, OperatingPoint) else []
-        return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes)
+        return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes, find_effects)
+
+    def _correct(self, derivatives: Floats, k: int, like: Result | OperatingPoint) -> bool:
+        """Put differences in place of tangents that have missed a jump. Return whether any had."""
+        assert isinstance(like, Result)
+        differences = self._by_differences(k, like, is_structural=False)
+        sizes = abs(like._values(self._outputs)).max(axis=1) / self._lengths[k]
+        allowed = _AGREEMENT * abs(differences).max(axis=1) + _DIFFERENCE_NOISE * sizes
+        is_off = abs(differences - derivatives).max(axis=1) > allowed
+        derivatives[is_off] = differences[is_off]
+        return bool(is_off.any())
 
     def _unit(self, each: Member | int) -> str:
         if isinstance(each, int):
@@ -204,27 +269,40 @@ class _Study:
                 parameters[naming.index_of(each)] = line
         return Seeds(Lines.of(parameters, count), Lines.of(initial, count))
 
-    def _by_differences(self, k: int, like: Result | OperatingPoint) -> Floats:
-        """The compiler has used its very value, as to combine equations, so each side compiles."""
+    def _by_differences(
+        self, k: int, like: Result | OperatingPoint, is_structural: bool = True
+    ) -> Floats:
+        """A structural value is one that the compiler has used, so each side compiles."""
         path, member = list(self._wrt.items())[k]
-        value = self._nominal[path]
-        if not isinstance(member, Member):
+        value, h = self._nominal[path], _STEP * self._lengths[k]
+        starts = {
+            each: self._nominal[name] for name, each in self._wrt.items() if isinstance(each, int)
+        }
+        if not isinstance(member, Member) and not isinstance(like, Result):
             raise ModelError(f"In wrt=: the steady state has no derivative by {path}.")
-        if value == 0 and not self._is_degenerate:
+        if value == 0 and is_structural and not self._is_degenerate:
             raise ModelError(
                 f"In wrt=: with {path} = 0 the model has another structure than with any other "
                 "value, such as a state less. Give it a small value in parameters=."
             )
-        info, h = self._names.parameter(naming.index_of(member))[1], _STEP * self._lengths[k]
-        weights = {1: 0.5, -1: -0.5}
-        if value + h > info.high or value - h < info.low:
-            h, weights = -h if value + h > info.high else h, {0: -1.5, 1: 2, 2: -0.5}
-        with collected_warnings():
-            sides = {
-                n: self._kind.beside({naming.index_of(member): value + n * h}, self._outputs, like)
-                for n in weights
-            }
-        return floats(sum(weight * sides[n] for n, weight in weights.items()) / h)
+
+        def run_sides(*steps: float) -> Floats:
+            if isinstance(member, Member):
+                sides = [_Side({naming.index_of(member): value + step}, starts) for step in steps]
+            else:
+                sides = [_Side({}, starts | {member: value + step}) for step in steps]
+            with collected_warnings():
+                return self._kind.beside(sides, self._outputs, like)
+
+        if isinstance(member, Member):
+            info = self._names.parameter(naming.index_of(member))[1]
+            if value + h > info.high or value - h < info.low:
+                h = -h if value + h > info.high else h
+                return floats(np.tensordot([-1.5, 2, -0.5], run_sides(0, h, 2 * h), 1) / h)
+        if isinstance(like, Result):
+            lower, middle, upper = run_sides(-h, 0, h)
+            return take_central_difference(lower, middle, upper, h)
+        return floats(np.tensordot([-0.5, 0.5], run_sides(-h, h), 1) / h)
 
 
 def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
@@ -262,9 +340,13 @@ def _holding(run: Prepared, slots: list[int]) -> Prepared:
         return to_read(program, p, problem.point, settings.start, indices(new))
 
     found = run.with_settings(wanted=new).with_program(values)
-    hard = {**settings.initial, **dict(zip(new, found.tolist(), strict=True))}
-    restated = settings.restated[0] | set(new), settings.restated[1]
-    return run.with_settings(initial=hard, restated=restated)
+    return _with_starts(run, dict(zip(new, found.tolist(), strict=True)))
+
+
+def _with_starts(run: Prepared, starts: dict[int, float]) -> Prepared:
+    settings = run.settings
+    restated = settings.restated[0] | set(starts), settings.restated[1]
+    return run.with_settings(initial={**settings.initial, **starts}, restated=restated)
 
 
 def _paths(program: Program, outputs: Any) -> list[str]:

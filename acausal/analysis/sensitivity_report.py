@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,7 +49,10 @@ class Sensitivity:
         units: dict[str, str],
         matrix: Floats,
         notes: Sequence[str] = (),
+        find_effects: Callable[[], Floats] | None = None,
     ) -> None:
+        """`find_effects` is for times that may not resolve the solution."""
+        self._find_effects = find_effects
         self.values, self._matrix = values, matrix
         self.t = values.t if isinstance(values, Result) else None
         self.outputs, self.wrt, self.nominal = outputs, list(nominal), nominal
@@ -79,10 +83,11 @@ class Sensitivity:
     def ranking(self, output: Any = None) -> list[tuple[str, float]]:
         """The parameters by their effect, largest first: the peak of p·∂y/∂p over the peak of y.
 
-        Without an output, each has its largest effect on any.
+        Without an output, each has its largest effect on any. The peaks are those of the solution:
+        if `times` were given, the run is made once more to find them.
         """
         rows = self._positions("*" if output is None else output, self.outputs, "outputs")[0]
-        effects = self._effects()[rows].max(axis=0)
+        effects = self._effects[rows].max(axis=0)
         return [(self.wrt[k], float(effects[k])) for k in np.argsort(-effects, kind="stable")]
 
     @explaining_files
@@ -102,7 +107,10 @@ class Sensitivity:
         nominal = np.array(list(self.nominal.values()))
         return np.asarray(self._matrix * (nominal if self.t is None else nominal[:, None]))
 
+    @functools.cached_property
     def _effects(self) -> Floats:
+        if self._find_effects is not None:
+            return self._find_effects()
         shape = len(self.outputs), len(self.wrt), -1
         peaks = abs(self._outputs()).reshape(shape[0], 1, -1).max(axis=2)
         return np.asarray(

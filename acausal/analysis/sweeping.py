@@ -14,9 +14,11 @@ from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.outputs import ByName, titled
 from acausal.analysis.runs.provenance import sweep_provenance
 from acausal.analysis.runs.record import Record
+from acausal.analysis.runs.run_statistics import RunStatistics
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.targets import key_of
-from acausal.arrays import Copied, Floats, Mask, hand_out, mask_of
+from acausal.analysis.runs.tracing import MEMORY_REMEDY
+from acausal.arrays import Copied, Floats, Mask, floats, hand_out, mask_of
 from acausal.data import formats
 from acausal.data.plotting import explaining_files
 from acausal.errors import Interrupted, ModelError, counted, listing, warn
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from acausal.data.dataset import Units
 
 _MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
+_MAX_FILLED_BYTES = 256e6  # of the outputs that were last read, which are kept over all of `t`
 
 
 def sweep(
@@ -51,7 +54,8 @@ def sweep(
             changing slowest; or a list of dicts, one for each run.
         outputs: The paths or patterns to keep. By default it is all variables.
         executor: One of `concurrent.futures`, or a Dask client. By default a thread for each core.
-        options: Those of `simulate`, or of `steady_state`. They hold for all runs.
+        options: Those of `simulate`, or of `steady_state`. They hold for all runs. By default
+            the runs share the 501 even times, and as many more as it takes to resolve them all.
 
     Raises:
         ModelError: The model, a name or an option is wrong. A failed run raises nothing.
@@ -69,6 +73,8 @@ def sweep(
     except KeyboardInterrupt:
         done = record.share(int(record.is_done.sum()))
         raise Interrupted(f"Stopped after {done}; `.result` holds them.", runs) from None
+    finally:
+        runs._finish()
     record.pass_warnings_on()
     if failures := record.failures:
         warn(
@@ -99,6 +105,10 @@ class Sweep:
         self._record = Record(study, cases, "run")
         self._final = np.full((len(study.outputs), len(cases)), np.nan)
         self._values = np.full((*self._final.shape, 1 if self.t is None else len(self.t)), np.nan)
+        """By output, run and time, without the times that were added."""
+        self._statistics = RunStatistics(study, cases, self._record)
+        self._shared = study.share_times(len(cases))
+        self._filled: dict[int, Floats] = {}
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -107,7 +117,12 @@ class Sweep:
         """An output, with the runs along the first axis; or else a swept value for each run."""
         if name in self.values and name not in self.final:
             return np.asarray(self.values[name])
-        return self._stacked(self._values[..., 0] if self.t is None else self._values, name)
+        if self._study.is_steady:
+            return self._stacked(self._values[..., 0], name)
+        rows, shape = self._outputs.select(name)
+        if not shape:
+            return hand_out(self._read(rows[0]))
+        return self._read_many(rows).swapaxes(0, 1).reshape(len(self), *shape, -1)
 
     def __contains__(self, name: Any) -> bool:
         return name in self.final or name in self.values
@@ -164,6 +179,35 @@ class Sweep:
         """That of the first run that has a start, and under "sweep" the values of all runs."""
         return sweep_provenance(self._study, self.cases, np.argsort(~self.ok, kind="stable"))
 
+    def max(self, name: Any, start: object = None, stop: object = None) -> Floats:
+        """Return the highest value of each run's solution, whatever the output times are.
+
+        The arguments are those of `Result.max`. A run that terminates counts up to its end. One
+        that has failed before `stop`, or ended before `start`, gives NaN. Unless both the times and
+        the window are the default ones, this repeats the runs, once for each name and window.
+        """
+        return floats(self._statistics.max(name, start, stop))
+
+    def min(self, name: Any, start: object = None, stop: object = None) -> Floats:
+        """Return the lowest value of each run, in the way of `max`."""
+        return floats(self._statistics.min(name, start, stop))
+
+    def peak_to_peak(self, name: Any, start: object = None, stop: object = None) -> Floats:
+        """Return the highest value of each run minus its lowest, in the way of `max`."""
+        return floats(self._statistics.peak_to_peak(name, start, stop))
+
+    def mean(self, name: Any, start: object = None, stop: object = None) -> Floats:
+        """Return the mean over time of each run, in the way of `max`."""
+        return floats(self._statistics.mean(name, start, stop))
+
+    def rms(self, name: Any, start: object = None, stop: object = None) -> Floats:
+        """Return the root of the mean square over time of each run, in the way of `max`."""
+        return floats(self._statistics.rms(name, start, stop))
+
+    def integral(self, name: Any, start: object = None, stop: object = None) -> Floats:
+        """Return the integral over time of each run, in the way of `max`."""
+        return floats(self._statistics.integral(name, start, stop))
+
     def grid(self, name: Any) -> NDArray[Any]:
         """Like `runs[name]`, with an axis for each swept name in place of the first."""
         values = self[name]
@@ -203,8 +247,9 @@ class Sweep:
         per_run = {self._unused("run"): ("", np.arange(len(self))), **self._swept_numbers()}
         per_run[self._unused("ok")] = "", self.ok
         t = np.array([self._study.start]) if self.t is None else self.t
+        stored = self._read_many(list(range(len(self._outputs))))
         repeated = np.repeat([values for _, values in per_run.values()], len(t), axis=1)
-        values = np.vstack([repeated, self._values.reshape(len(self._outputs), -1)])
+        values = np.vstack([repeated, stored.reshape(len(stored), -1)])
         units = [unit for unit, _ in per_run.values()] + self._outputs.units
         names = [*per_run, *self.names]
         columns = formats.Columns(np.tile(t, len(self)), names, units, values, self.provenance)
@@ -253,9 +298,40 @@ class Sweep:
     def _keep(self, run: int, outcome: Outcome) -> None:
         if outcome.values is not None:
             self._values[:, run, : outcome.values.shape[1]] = outcome.values
+            if self._shared is not None and outcome.detail is not None:
+                self._shared.keep(run, outcome.detail, outcome.values.shape[1])
+                self._statistics.keep(run, outcome)
         if outcome.final is not None:
             self._final[:, run] = outcome.final
         self._record.note(run, outcome)
+
+    def _finish(self) -> None:
+        if self._shared is not None:
+            self._shared.finish()
+            self.t = self._shared.t
+            self._shared = self._shared if self._shared.has_added else None
+
+    def _read(self, row: int) -> Floats:
+        """Return one output by run and time. `runs["x"][k]` in a loop must stay cheap."""
+        if self._shared is None:
+            return floats(self._values[row])
+        if (values := self._filled.get(row)) is None:
+            values = self._read_many([row])[0]
+            if values.nbytes * (len(self._filled) + 1) > _MAX_FILLED_BYTES:
+                self._filled = {}
+            self._filled[row] = values
+        return values
+
+    def _read_many(self, rows: list[int]) -> Floats:
+        """Return outputs by run and time. Runs with jumps at many times are large only here."""
+        if (shared := self._shared) is None:
+            return self._values[rows]
+        if reason := shortage(len(rows) * len(self), len(shared.t)):
+            raise ModelError(f"{reason} {MEMORY_REMEDY}")
+        values = np.empty((len(rows), len(self), len(shared.t)))
+        for run in range(len(self)):
+            values[:, run] = shared.fill(run, rows, self._values[rows, run])
+        return values
 
     def _stacked(self, values: Floats, name: Any) -> Floats:
         rows, shape = self._outputs.select(name)

@@ -38,7 +38,7 @@ def propagate(
     uncertain: Mapping[Any, Any] | Fit,
     *,
     outputs: Any = None,
-    method: str = "linear",
+    method: str = "auto",
     correlation: Any = None,
     samples: int = 1000,
     seed: Any = 0,
@@ -54,7 +54,8 @@ def propagate(
             `scipy.stats`. Each match of a pattern varies on its own. Or a fit, which brings its
             correlations and the options that it was made with; those given here override them.
         outputs: The paths or patterns to keep. By default it is all variables.
-        method: "linear" for first order, which warns where it is not good enough; or "monte-carlo".
+        method: "linear" for first order, "monte-carlo", or "auto" for first order where a few runs
+            show that it is good enough, and otherwise Monte Carlo.
         correlation: A matrix in the order of `uncertain`, a dict from pairs of names to numbers, or
             a single number for two inputs.
         samples, seed: For Monte Carlo. A seed gives the same result on any workers.
@@ -65,8 +66,10 @@ def propagate(
     Raises:
         Interrupted: Ctrl-C was pressed. For Monte Carlo its `result` is of the samples so far.
     """
-    if method not in ("linear", "monte-carlo"):
-        raise ModelError(f"method={method!r} is not available; there are 'linear', 'monte-carlo'.")
+    if method not in ("auto", "linear", "monte-carlo"):
+        raise ModelError(
+            f"method={method!r} is not available; there are 'auto', 'linear', 'monte-carlo'."
+        )
     check_executor(executor)
     if isinstance(uncertain, Fit):
         given = options
@@ -76,22 +79,30 @@ def propagate(
         correlation = own if correlation is None else correlation
     study = Study(model, stop, options)
     inputs = Inputs(study.model._flat.names, uncertain, correlation)
-    if method == "linear":
-        spread: Spread = FirstOrder(study, inputs, outputs, executor)
-    else:
-        drawn = scores(sampling, samples, len(inputs), seed)
-        spread = sampled = MonteCarlo(study, inputs, drawn, sampling, outputs)
-        try:
-            sampled.run(study, executor)
-        except KeyboardInterrupt:
-            so_far = Uncertainty(sampled, study.outputs, inputs.paths)
-            done = sampled.record.share(int(sampled.record.is_done.sum()))
-            raise Interrupted(f"Stopped after {done}; `.result` is of those.", so_far) from None
-        sampled.check_any_succeeded()
-        sampled.record.pass_warnings_on()
-    for note in spread.notes:
+    tangent = None if method == "monte-carlo" else FirstOrder(study, inputs, outputs, executor)
+    if tangent is not None and (method == "linear" or tangent.misfit is None):
+        for note in tangent.notes:
+            warn(note)
+        return Uncertainty(tangent, study.outputs, inputs.paths)
+    reasons = []
+    if tangent is not None:  # said before the samples are run, since they may take long
+        reasons = [f"{tangent.misfit} So this is the result of method='monte-carlo'."]
+        warn(reasons[0])
+        study = Study(model, stop, options)
+    drawn = scores(sampling, samples, len(inputs), seed)
+    sampled = MonteCarlo(study, inputs, drawn, sampling, outputs)
+    try:
+        sampled.run(study, executor)
+    except KeyboardInterrupt:
+        so_far = Uncertainty(sampled, study.outputs, inputs.paths)
+        done = sampled.record.share(int(sampled.record.is_done.sum()))
+        raise Interrupted(f"Stopped after {done}; `.result` is of those.", so_far) from None
+    sampled.check_any_succeeded()
+    sampled.record.pass_warnings_on()
+    for note in sampled.notes:
         warn(note)
-    return Uncertainty(spread, study.outputs, inputs.paths)
+    sampled.caveats += reasons
+    return Uncertainty(sampled, study.outputs, inputs.paths)
 
 
 def _for_steady_state(options: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -132,18 +143,18 @@ class Uncertainty:
     @property
     def mean(self) -> Mapping[Any, Any]:
         """The mean of each output. To first order, it is the value at the inputs' means."""
-        return self._by_name(self._spread.mean.__getitem__)
+        return self._by_name(lambda row: self._spread.moments(row)[0])
 
     @property
     def std(self) -> Mapping[Any, Any]:
         """The standard deviation of each output."""
-        return self._by_name(self._spread.std.__getitem__)
+        return self._by_name(lambda row: self._spread.moments(row)[1])
 
     @property
     def final(self) -> Uncertainty:
         """The same for the last values: also at an `ac.terminate`, whenever that comes."""
         final = copy.copy(self)
-        final.t = None
+        final.t, final._spread = None, self._spread.at_end()
         return final
 
     @property
@@ -198,7 +209,8 @@ class Uncertainty:
     ) -> Any:
         """That an output is above a limit, below one, or between both, at each time.
 
-        With `ever`, which needs Monte Carlo: that it is so at one or more of the output times.
+        With `ever`, which needs Monte Carlo: that it is so at some time, also between the output
+        times. With default times that is known; with others the samples are run once more.
         """
         if above is None and below is None:
             raise ModelError("Give a limit, as in probability('copper.T', above='80 degC').")

@@ -30,9 +30,9 @@ def plot_sweep(
     runs: Sweep, rows: list[int], file: str | os.PathLike[str] | None, units: Units
 ) -> Figure:
     paths = [runs._outputs.paths[row] for row in rows]
-    time, scales = scales_for(runs._outputs, paths, units, lambda k: runs._values[rows[k]])
-    stored = runs._final if runs.t is None else runs._values
-    values = [scale.of(stored[row]) for scale, row in zip(scales, rows, strict=True)]
+    stored = [runs._final[row] if runs.t is None else runs._read(row) for row in rows]
+    time, scales = scales_for(runs._outputs, paths, units, stored.__getitem__)
+    values = list(map(Scale.of, scales, stored))
     figure, panels = _stacked_panels(list(map(Scale.label, scales, paths)))
     if runs.t is None:
         _draw_steady(figure, panels, runs, values)

@@ -94,7 +94,7 @@ def _draw_shares(panel: Axes, u: Uncertainty, row: int, t: Floats | None) -> Non
         panel.set_xlabel("share of the variance [%]")
         return
     is_spread = u._spread.std[row, :-1] > 0
-    for k in np.sort(np.argsort(-abs(shares).mean(axis=2).max(axis=0))[:_MOST_SHARES]):
+    for k in np.sort(np.argsort(-u._spread.average(abs(shares)).max(axis=0))[:_MOST_SHARES]):
         panel.plot(t, np.where(is_spread, shares[row, k, :-1], np.nan), label=u.inputs[k])
     panel.set_ylabel("share of the variance [%]")
     panel.grid(alpha=0.3)

@@ -27,7 +27,7 @@ def plot_verification(
         len(rows), 2, sharex=True, squeeze=False, figsize=size, layout="constrained"
     )
     for (left, right), row, scale in zip(panels, rows, scales, strict=True):
-        _draw_runs(left, found, found.outputs[row], time, scale)
+        _draw_runs(left, found, row, time, scale)
         _draw_error(right, found, row, time, scale)
     for panel in panels.flat:
         panel.margins(x=0)
@@ -40,18 +40,17 @@ def plot_verification(
     return finished(figure, f"{found.result._title}: the estimated numerical error{doubt}", file)
 
 
-def _draw_runs(panel: Axes, found: Verification, path: str, time: Scale, scale: Scale) -> None:
-    for result, style in (found.result, "C0-"), (found.reference, "C1--"):
+def _draw_runs(panel: Axes, found: Verification, row: int, time: Scale, scale: Scale) -> None:
+    results = found.result, found.reference
+    for result, trace, style in zip(results, found._traces, ("C0-", "C1--"), strict=True):
         label = f"rtol = {result._recording.settings.rtol:.2g}"
-        panel.plot(time.of(result.t), scale.of(result[path]), style, lw=1.2, label=label)
-    panel.set_ylabel(scale.label(path))
+        panel.plot(time.of(trace.t), scale.of(trace.values[row]), style, lw=1.2, label=label)
+    panel.set_ylabel(scale.label(found.outputs[row]))
 
 
 def _draw_error(panel: Axes, found: Verification, row: int, time: Scale, scale: Scale) -> None:
-    path = found.outputs[row]
-    panel.plot(
-        time.of(found.t), scale.of_change(found.error_over_time[path]), "C3", lw=1.2, label="error"
-    )
+    path, errors = found.outputs[row], scale.of_change(found._deviation.values[row, :-1])
+    panel.plot(time.of(found._judged_times), errors, "C3", lw=1.2, label="error")
     if found.tol is not None:
         limit = found.tol * found._scales[row]
         is_near = bool(limit < 10 * found.error[path])  # or it would flatten the curve

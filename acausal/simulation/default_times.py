@@ -17,7 +17,7 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.surveys import Plan, SurveyedIntegration
 from acausal.solver import status
 from acausal.solver.output import Output
-from acausal.solver.thinning import Thinning, thin_samples
+from acausal.solver.thinning import LINE_ERROR, Thinning, thin_samples
 
 _BATCH_BYTES = 32e6
 _MIN_BATCH, _FIRST_CAPACITY = 400, 2_000  # samples
@@ -40,7 +40,7 @@ class ResolvingIntegration(SurveyedIntegration):
         self._resize(min(self._batch, _FIRST_CAPACITY))
         survey.keeps_samples, survey.samples = 1, samples
         self._thinning = thinning = Thinning()
-        thinning.survey, thinning.evens = survey, evens
+        thinning.survey, thinning.evens, thinning.line_error = survey, evens, LINE_ERROR
         point = self.problem.point.copy()
         thinning.z, thinning.clock = point, point[self.problem.spare + 1 :]
         arrays = "allowed", "anchor", "previous", "current", "least_slope", "greatest_slope"

@@ -41,6 +41,7 @@ _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
 _ROUNDING = 1e-12  # of a range
 _MAX_SURVEYS = 32  # that a result remembers
+_MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
 _SUMMARY_SECONDS, _SUMMARY_RUNS = 5.0, 20  # a summary waits this long, plus this many runs' time
 
 
@@ -285,7 +286,7 @@ class Result(Series):
     ) -> tuple[Statistics, Indices, Floats, Floats]:
         """Return statistics that cover the paths. Each path is `scale * line + offset` of them."""
         record = self._recording
-        found = indices([locate(record.program, path) for path in paths])
+        found = reading(record.program, paths)[0]
         _refuse_tables(paths, found, record.p)
         roots, scales, offsets = roots_of(record.program, record.p, found)
         known = (each for each in self._surveys if each.covers(roots, start, stop))
@@ -507,7 +508,9 @@ def reading(program: Program, paths: Sequence[str]) -> tuple[Indices, Reader]:
             system.slots.of(found[found >= 0]), system.recipe.values
         )
 
-    return program.remember("reading", plan, paths[0]) if len(paths) == 1 else plan()
+    if len(paths) > _MAX_REMEMBERED_PATHS:
+        return plan()
+    return program.remember("reading" if len(paths) == 1 else "readings", plan, *paths)
 
 
 def locate(program: Program, path: str) -> int:

@@ -124,6 +124,12 @@ class SurveyedIntegration(Integration):
         found = survey.base, survey.lowest, survey.highest, survey.sums, survey.squares
         return Statistics(self._plan.roots, start, stop, is_repeated, *map(np.copy, found))
 
+    def estimate_noise(self, found: Indices) -> Floats:
+        """Return how much the solver's errors make each of what `locate` has found waver."""
+        roots, scales, _ = roots_of(self.program, self.p, found)
+        sums = self._survey.noise_sums[self._plan.roots.searchsorted(roots)]
+        return np.asarray(abs(scales) * sums / (self._survey.duration + 1e-300))
+
     def _use_states(self, choice: Choice, consistency: Closure) -> None:
         super()._use_states(choice, consistency)
         survey, places, size = self._survey, self._plan.places, self.problem.spare

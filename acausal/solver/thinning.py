@@ -17,13 +17,16 @@ from acausal.solver.problem import TIME
 from acausal.solver.readings import take_readings
 from acausal.solver.survey import SAMPLE_ERROR, Survey
 
-_LINE_ERROR = 0.98e-3 - SAMPLE_ERROR  # of a variable's range
+LINE_ERROR = 0.98e-3 - SAMPLE_ERROR  # of a variable's range
 _NOISE_MARGIN = 4.0
 
 
 class Thinning(Record):
     survey: Survey
     evens: Output
+    line_error: float  # of a variable's range; with 0 even noise is kept
+    instant: float  # samples closer in time than this, as at an event, are all kept
+    follows_instant: int
     z: Floats  # a point of its own; the clock lies right behind z
     clock: Floats
     kept_count: int  # the first samples, which stay
@@ -49,7 +52,8 @@ def thin_samples(thinning: Thinning, is_last: int) -> int:
     for k in range(survey.readings.count):
         extent = survey.highest[k] - survey.lowest[k]
         noise = _NOISE_MARGIN * survey.noise_sums[k] / (survey.duration + 1e-300)
-        thinning.allowed[k] = larger(_LINE_ERROR * extent if extent >= 0 else 0.0, noise)
+        noise *= thinning.line_error > 0
+        thinning.allowed[k] = larger(thinning.line_error * extent if extent >= 0 else 0.0, noise)
     end = samples.count if is_last else samples.count - 1  # the survey may still replace the last
     line = thinning.done_count
     while line < end or (is_last and thinning.done_evens < evens.count):
@@ -87,6 +91,9 @@ def _pass_through_door(thinning: Thinning, output: Output, line: int) -> None:
         thinning.current[k] = readings.values[readings.followed[k]]
         slope = (thinning.current[k] - thinning.anchor[k]) * per_second
         misses += (slope < thinning.least_slope[k]) | (slope > thinning.greatest_slope[k])
+    is_instant = time - thinning.previous_time < thinning.instant and thinning.done_evens > 0
+    misses += is_instant + thinning.follows_instant
+    thinning.follows_instant = is_instant
     if misses and thinning.has_previous:
         thinning.kept_count += 1
         _set_anchor(thinning)

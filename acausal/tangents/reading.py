@@ -37,6 +37,30 @@ def read_tangents(
     return np.asarray(p[aliases.scale, None, None] * tangents[aliases.root] + by_alias)
 
 
+def read_outputs(
+    outputs: tuple[Indices, Reader],
+    p: Floats,
+    dp: Lines,
+    kept: Indices,
+    t: Floats,
+    points: Floats,
+    tangents: Floats,
+    shifts: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Return values by output and time, and tangents by output, direction and time.
+
+    `outputs` come from `reading`. `points` and `tangents` have the `kept` places at each time.
+    """
+    (slots, reader), is_variable = outputs, outputs[0] >= 0
+    lines, parameters = kept.searchsorted(reader.places), np.where(is_variable, -1, ~slots)
+    z, dz = points[:, lines].T, tangents[:, lines].transpose(1, 0, 2)
+    values = np.repeat(p[parameters, None], len(t), axis=1)
+    changes = np.repeat(dp[parameters][:, None], len(t), axis=1)
+    values[is_variable] = reader.values(p, t, z)
+    changes[is_variable] = read_tangents(reader, p, dp, t, z, dz, shifts)
+    return values, changes.transpose(0, 2, 1)
+
+
 def _changes(
     step: Group,
     p: Floats,

@@ -22,7 +22,7 @@ from acausal.solver.polynomials import TERMS
 from acausal.solver.problem import TIME
 from acausal.structure.diagnostics import describe_rows
 from acausal.tangents.jumps import unlocated_jumps
-from acausal.tangents.reading import read_tangents
+from acausal.tangents.reading import read_outputs
 from acausal.tangents.start import StartTangents
 
 
@@ -34,9 +34,11 @@ class TangentIntegration(Integration):
         settings: Settings,
         kept: Indices,
         start: StartTangents,
+        **more: Any,
     ) -> None:
+        """`more` is for a further base class."""
         self._start_tangents, self._width = start, start.dp.width
-        super().__init__(program, p, settings.but(linear_solver="builtin"), kept)
+        super().__init__(program, p, settings.but(linear_solver="builtin"), kept, **more)
         output = self.run.output
         output.directions, output.tangent_point = self._width, self.tangent.native.point
         if self.problem.has_delays:
@@ -106,6 +108,8 @@ class TangentSimulation(Simulation):
     ) -> None:
         super().__init__(program, p, settings, outputs, violations)
         self._start, self._paths = start, outputs
+        self.has_unlocated_jumps = False
+        """Whether the tangents may have missed the shift of a jump."""
 
     def outcome(self) -> tuple[Result, Floats]:
         """The result, and the tangents by output, direction and time."""
@@ -118,13 +122,10 @@ class TangentSimulation(Simulation):
             )
             shifts = np.zeros((len(result.t), dp.width))
             shifts[-1] = last.tangent.clock[TIME]
-        slots, reader = reading(self.program, self._paths)
-        lines = record.kept.searchsorted(reader.places)
-        z, dz = record.values[:, lines].T, tangents[:, lines].transpose(1, 0, 2)
-        values = np.repeat(dp[np.where(slots < 0, ~slots, -1)][:, None], len(result.t), axis=1)
-        values[slots >= 0] = read_tangents(reader, self.p, dp, result.t, z, dz, shifts)
+        lines = result._t, record.values, tangents, shifts
+        found = read_outputs(reading(self.program, self._paths), self.p, dp, record.kept, *lines)
         self._warn_of_gaps()
-        return result, values.transpose(0, 2, 1)
+        return result, found[1]
 
     def _integration(self) -> Integration:
         self._last = TangentIntegration(self.program, self.p, self.settings, self.kept, self._start)
@@ -140,8 +141,9 @@ class TangentSimulation(Simulation):
                 "differences."
             )
         if self.program.has_free_switches and len(rows := unlocated_jumps(flat, self.p)):
+            self.has_unlocated_jumps = True
             opening = (
-                "These equations jump without an event. If the run passes such a jump, the "
-                "sensitivities miss its shift:"
+                "These equations jump without an event. Sensitivities that such a jump affects "
+                "come from differences of runs, which are slower and good to about three digits:"
             )
             warn("\n".join([opening, *describe_rows(flat, rows), "Take ac.no_event away there."]))

@@ -26,6 +26,7 @@ from acausal.tangents.start import StartTangents
 
 _BESIDE = 1e-9  # of z
 _IDLE = 1e-7  # of a state
+_MAX_GAIN = 1e8  # of the size of a state, for its tangent
 _PROBE = 1e-4  # of the size of z, for the curvature of a nonlinear model
 
 
@@ -148,6 +149,10 @@ def _solve_with_drift(tangent: Tangent, steady: Steady, first: Floats, origin: F
             [tangent.residual(), by_drift + jacobian[:, states] @ tangent.z[rates]]
         )
         tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
+    scales = abs(problem.z[states]) + problem.scale[states]
+    is_sound = (abs(tangent.z[states]) <= _MAX_GAIN * scales[:, None]).all(axis=0)
+    if not (problem.is_linear or is_sound.all()):  # only the error of z has given the matrix a rank
+        raise StructuralError(np.flatnonzero(~is_sound).tolist(), is_degenerate=True)
     reach = problem.reach(
         abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-3 * problem.scale
     )

@@ -6,13 +6,13 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from acausal.analysis.comparing.comparison import ComparedRun, label_of
+from acausal.analysis.comparing.errors import Solution, measure_errors
 from acausal.errors import AcausalError, ModelError, collected_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
+from acausal.simulation.settings import EVEN_TIMES
 from acausal.simulation.simulate import simulate
 
 _TIMED_FOR, _MOST_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
@@ -23,32 +23,42 @@ class Trials:
         self, model: Component | Model, span: tuple[object, object], options: dict[str, Any]
     ) -> None:
         self._model, self._span, self._options = model, span, options
+        self._models: dict[int, Model] = {}
+        """By the identity of their results."""
         self._warnings: list[tuple[str, str]] = []
 
     def reference(self, variants: dict[str, str], model: Model) -> ComparedRun:
-        self._truth, seconds = self._timed(variants, model)
-        if len(self._truth.t) < 2:
-            raise ModelError("ac.compare needs at least two output times within the reference run.")
-        return ComparedRun(variants, self._truth, {}, seconds, None, _work(self._truth))
+        run = self._timed(variants, model)
+        assert run.result is not None
+        self._truth, (start, end) = run.result, run.result._span()
+        if start == end:
+            raise ModelError("ac.compare has nothing to judge: the reference ends at its start.")
+        return run
 
     def candidate(self, variants: dict[str, str]) -> ComparedRun:
         with self._noting_warnings(variants):
             model = as_model(self._model, variants)  # a faulty model is no failed run
         try:
-            result, seconds = self._timed(variants, model)
+            run = self._timed(variants, model)
+            assert run.result is not None
             for name in self._options["outputs"]:
-                self._shared(name, [result])
+                self._shared(name, [run.result])
         except AcausalError as error:
             return ComparedRun(variants, getattr(error, "result", None), failure=error)
-        return ComparedRun(variants, result, {}, seconds, None, _work(result))
+        return run
 
     def judged(self, runs: list[ComparedRun]) -> list[ComparedRun]:
         """With their errors. A pattern stands for the matches that all of them have."""
         good = [(run, run.result) for run in runs if run.result is not None and not run.failure]
-        for name in self._options["outputs"]:
-            paths = self._shared(name, [result for _, result in good])
-            for run, result in good:
-                run.errors[name] = 0.0 if result is self._truth else self._error(result, paths)
+        results = [result for _, result in good]
+        named = {name: self._shared(name, results) for name in self._options["outputs"]}
+        paths = list(dict.fromkeys(path for each in named.values() for path in each))
+        solutions = (Solution(self._models[id(r)], self._options, r, paths) for r in results)
+        truth = next(solutions)
+        runs[0].errors.update(dict.fromkeys(named, 0.0))
+        for (run, _), solution in zip(good[1:], solutions, strict=True):
+            errors = dict(zip(paths, measure_errors(truth, solution).tolist(), strict=True))
+            run.errors.update({name: max(errors[p] for p in each) for name, each in named.items()})
         return runs
 
     def _shared(self, name: str, results: list[Result]) -> list[str]:
@@ -70,29 +80,18 @@ class Trials:
             yield
         self._warnings += [(label_of(ComparedRun(variants)), text) for text in caught]
 
-    def _timed(self, variants: dict[str, str], model: Model) -> tuple[Result, float]:
-        times: list[float] = []
+    def _timed(self, variants: dict[str, str], model: Model) -> ComparedRun:
+        """The cost leaves out the search for default times, which is no part of solving."""
+        has_times = self._options.get("times") is not None
+        options = self._options if has_times else self._options | {"times": EVEN_TIMES}
         with self._noting_warnings(variants):
+            result = timed = simulate(model, *self._span, **self._options)
+            times = [result.stats.seconds] if has_times else []
             while sum(times) < _TIMED_FOR and len(times) < _MOST_TIMINGS:
-                result = simulate(model, *self._span, **self._options)
-                times.append(result.stats.seconds)
-        return result, min(times)
-
-    def _error(self, result: Result, paths: list[str]) -> float:
-        """Where `ac.terminate` ends the two runs at different times, each keeps its last value."""
-        truth = self._truth
-        times = np.union1d(truth.t[:-1], result.t[:-1])
-        wanted, found = (
-            run._values(paths)[:, [*np.minimum(run.t.searchsorted(times), len(run.t) - 1), -1]]
-            for run in (truth, result)
-        )
-        spans, sizes = np.ptp(wanted, axis=1), abs(wanted).max(axis=1)
-        spans = np.where(spans > 1e-9 * sizes, spans, sizes)  # a constant is judged by its size
-        gaps = abs(found - wanted).max(axis=1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(
-                np.nan_to_num(np.where(gaps == 0, 0, gaps / spans), nan=np.inf, posinf=np.inf).max()
-            )
+                timed = simulate(model, *self._span, **options)
+                times.append(timed.stats.seconds)
+        self._models[id(result)] = model
+        return ComparedRun(variants, result, {}, min(times), None, _work(timed))
 
 
 def _work(result: Result) -> float:

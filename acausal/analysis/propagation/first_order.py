@@ -12,6 +12,7 @@ from acausal.analysis.propagation.spread import Spread
 from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.study import Outcome, Study, shared_times
+from acausal.analysis.runs.traces import find_instants
 from acausal.analysis.sensitivities import sensitivity
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError, collected_warnings, listing, warn
@@ -47,9 +48,26 @@ class FirstOrder(Spread):
         self.std = np.sqrt(variance)
         self.shares = parts / np.where(variance > 0, variance, np.inf)[:, None]
         """By output, input and time. They sum to 1."""
-        self.notes = list(_Check(self, study, inputs, effects).doubts(executor))
+        probing = study.with_times(self._find_probed_times(study)) if study.adds_times else study
+        self.misfit: str | None = None
+        """How the tangent has missed a probe, if it has. Then these numbers are wrong."""
+        self.notes = list(_Check(self, probing, inputs, effects).doubts(executor))
         for text in dict.fromkeys(study.warnings):
             warn(text)
+
+    def average(self, values: Floats) -> Floats:
+        """Return the mean over time of arrays like `shares`; without times, their final value."""
+        if self.t is None or self.t[-1] == self.t[0]:
+            return values[..., -1]
+        middles = (values[..., :-2] + values[..., 1:-1]) / 2
+        return floats(middles @ np.diff(self.t) / (self.t[-1] - self.t[0]))
+
+    def _find_probed_times(self, study: Study) -> Floats:
+        """Return the times of the slopes. If they end early, the even ones follow."""
+        assert self.t is not None and study.t is not None
+        if self.t[-1] == study.t[-1]:
+            return self.t
+        return np.append(self.t[:-1], study.t[study.t > self.t[-1]])
 
     def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
         from scipy.special import ndtri
@@ -89,7 +107,7 @@ class _Check:
 
     def __init__(self, spread: FirstOrder, study: Study, inputs: Inputs, effects: Floats) -> None:
         self._spread, self._study, self._inputs, self._effects = spread, study, inputs, effects
-        self._scores = _probes(inputs, spread.shares)
+        self._scores = _probes(inputs, spread.average(np.nan_to_num(abs(spread.shares))))
         self._values = inputs.values(self._scores)
         self._cases = inputs.cases(self._values)
 
@@ -109,16 +127,21 @@ class _Check:
             found = self._aligned(outcomes[probe])
             excess = abs(found - self._tangent(probe)) / allowed[int(self._is_axis(probe))]
             culprits[excess > worst], worst = probe, np.fmax(worst, excess)
+        if (t := self._spread.t) is not None:
+            # A probe may place a jump a rounding error away. Times next to it show a real shift.
+            at_jump = np.flatnonzero(find_instants(t))
+            worst[:, at_jump] = worst[:, at_jump + 1] = 0
         worst[~np.isfinite(self._spread.std)] = np.inf
         if len(rows := np.flatnonzero((worst > 1).any(axis=1))):
             row = int(rows[0])
             column = int(np.argmax(worst[row])) if worst[row, -1] <= 1 else -1
             probe = int(culprits[row, column])
             paths = [self._study.outputs.paths[each] for each in rows]
-            yield (
+            self._spread.misfit = (
                 f"First order is not good enough for {listing(paths)}{self._when(worst[row] > 1)}. "
-                f"{self._example(row, column, probe, outcomes[probe])} {_REMEDY}"
+                f"{self._example(row, column, probe, outcomes[probe])}"
             )
+            yield f"{self._spread.misfit} {_REMEDY}"
         elif early := [k for k in sorted(outcomes) if self._ends_otherwise(outcomes[k])]:
             yield (
                 f"First order does not see that the run ends at t = {outcomes[early[0]].end:.6g} s "
@@ -193,7 +216,7 @@ def _probes(inputs: Inputs, shares: Floats) -> Floats:
     The diagonals move all inputs at once, so they show products, and inputs without a slope.
     """
     uncertain = np.flatnonzero(inputs.stds > 0)
-    weights = np.nan_to_num(abs(shares)).mean(axis=2).max(axis=0)[uncertain]
+    weights = shares.max(axis=0)[uncertain]
     chosen = uncertain[np.argsort(-weights, kind="stable")[:_MOST_AXES]]
     axes = _REACH * np.eye(len(inputs))[chosen]
     # Any two inputs move together on the first diagonal, and most move apart on another.

@@ -23,6 +23,14 @@ class Spread:
     caveats: list[str]
     """What the reports of its single runs would have pointed out."""
 
+    def at_end(self) -> Spread:
+        """Return a spread of which only the final values will be read."""
+        return self
+
+    def moments(self, row: int) -> tuple[Floats, Floats]:
+        """Return the mean and the standard deviation of one output."""
+        return self.mean[row], self.std[row]
+
     def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
         """A line for each level. With `only_final` the other columns may be missing."""
         raise NotImplementedError

@@ -7,10 +7,10 @@ import contextlib
 import math
 import queue
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
-from acausal.analysis.runs.cases import Cases
+from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.pools import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.errors import ModelError, SimulationError
@@ -24,7 +24,7 @@ _POLL = 0.2  # seconds; on Windows, Ctrl-C does not end a wait
 _DEATH = "The worker process died during this run, also when it was repeated alone"
 
 
-def run_all(study: Study, cases: Cases, executor: Any, keep: Keep) -> None:
+def run_all(study: Study, cases: Sequence[Case], executor: Any, keep: Keep) -> None:
     """Calls `keep` once for each run, in this thread and in any order."""
     done, seconds = 0, math.inf
     if executor is None and len(cases) >= _FEWEST_FORKED and may_fork(study):
@@ -41,7 +41,7 @@ def run_all(study: Study, cases: Cases, executor: Any, keep: Keep) -> None:
             advance()
 
 
-def _first_runs(study: Study, cases: Cases, keep: Keep) -> tuple[int, float]:
+def _first_runs(study: Study, cases: Sequence[Case], keep: Keep) -> tuple[int, float]:
     """How many were made, and how long the last took. The very first has more to set up."""
     seconds = 0.0
     for run in range(2):
@@ -54,7 +54,7 @@ def _first_runs(study: Study, cases: Cases, keep: Keep) -> tuple[int, float]:
 
 
 class _Dispatch:
-    def __init__(self, pool: Pool, study: Study, cases: Cases, first: int) -> None:
+    def __init__(self, pool: Pool, study: Study, cases: Sequence[Case], first: int) -> None:
         self._pool, self._cases = pool, cases
         self._next, self._size, self._has_results = first, 1, first > 0
         run_bytes = 8 * len(study.outputs) * (1 if study.t is None else len(study.t))

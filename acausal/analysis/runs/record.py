@@ -8,6 +8,7 @@ import numpy as np
 
 from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.study import Outcome, Study
+from acausal.analysis.runs.tracing import TooManyTimesError
 from acausal.errors import SimulationError, warn
 
 _MOST_PARTIAL_RESULTS = 100
@@ -36,6 +37,8 @@ class Record:
 
     def note(self, run: int, outcome: Outcome) -> None:
         if (error := outcome.error) is not None:
+            if isinstance(error, TooManyTimesError):
+                raise error
             if isinstance(error, SimulationError) and len(self._failures) >= _MOST_PARTIAL_RESULTS:
                 error.result = None
             self._failures[run] = error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,13 +15,17 @@ from acausal.analysis.options import check_names, unwired
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.outputs import Outputs
+from acausal.analysis.runs.shared_times import Detail, SharedTimes, find_detail
 from acausal.analysis.runs.targets import key_of
-from acausal.arrays import Floats
-from acausal.errors import ModelError, collected_warnings
+from acausal.analysis.runs.traces import FINE_LINE_ERROR
+from acausal.analysis.runs.tracing import Tracer, build_settings
+from acausal.arrays import Floats, mask_of
+from acausal.errors import ModelError, SimulationError, collected_warnings
 from acausal.flat.levels import InactiveError
 from acausal.modeling.component import Component
 from acausal.native import routines
 from acausal.simulation import settings
+from acausal.simulation.memory import count_lines_that_fit
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import with_overrides
 from acausal.simulation.program import Program
@@ -41,7 +45,7 @@ _COMMON = (
 )
 _OVER_TIME = "times", "solver", "linear_solver", "max_step"
 _STEADY = ("frozen",)
-_MOST_READ_SINGLY = 16  # a program remembers how to read a few single paths
+_TRACE_EXCESS = 3  # about how many times a fine trace has for each that the runs will share
 
 
 @dataclass
@@ -57,12 +61,18 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the report of this run alone would have pointed out."""
+    detail: Detail | None = None
+    measures: Floats | None = None
+    """Those of `measure_solution` for the whole run. Both are known only with default times."""
+    answer: Any = None
+    """To the question of `Study.asking`."""
 
 
 class Study:
     """Make one, find the cases by its `model`, and `prepare` it. It then no longer changes."""
 
     outputs: Outputs
+    _question: Callable[[Study, Case], Any] | None = None
 
     def __init__(self, model: Component | Model, stop: object, options: dict[str, Any]) -> None:
         self.is_steady = isinstance(stop, str) and stop == "steady"
@@ -71,8 +81,13 @@ class Study:
         self.progress: bool | None = self.options.pop("progress", None)
         self.start = settings.number(self.options.pop("start", 0.0), "start", "s")
         self.stop = "steady" if self.is_steady else settings.number(stop, "stop", "s")
+        self.adds_times = not self.is_steady and "times" not in self.options
         self.t = None if self.is_steady else self._times()
-        self.rtol = _checked_method(self.options).rtol
+        """The times that were given, or else the even ones."""
+        # A wrong option is to raise at once, and not to fail each run.
+        span = self.start, self.start if self.is_steady else float(self.stop)
+        self._settings = build_settings(*span, self.options).but(times=self.t)
+        self.rtol = self._settings.rtol
         given = as_model(model, self.options.pop("variants", None))
         self.model = Model(given._flat)
         self.model._programs = given._programs[:1]  # the others depend on what has been run
@@ -97,7 +112,24 @@ class Study:
         if isinstance(usable, ModelError):
             raise usable
         self.outputs = Outputs(usable, outputs)
+        self._max_times = _TRACE_EXCESS * count_lines_that_fit(len(cases))
         routines.prepare()
+
+    def share_times(self, run_count: int) -> SharedTimes | None:
+        """Return a collector for the details of the runs, if they have default times."""
+        return SharedTimes(self.t, run_count) if self.adds_times and self.t is not None else None
+
+    def asking(self, question: Callable[[Study, Case], Any]) -> Study:
+        """Return a copy whose runs give only the answer to this question."""
+        study = copy.copy(self)
+        study._question = question
+        return study
+
+    def with_times(self, times: Floats) -> Study:
+        """Return a copy whose runs have just these output times."""
+        study = copy.copy(self)
+        study.t, study.adds_times, study.options = times, False, self.options | {"times": times}
+        return study
 
     def arguments(self, case: Case) -> dict[str, Any]:
         """For `simulate` and its like. The case comes last, so it overrides patterns."""
@@ -105,51 +137,79 @@ class Study:
         parameters = {key: value for key, value in fixed.items() if key not in case} | case
         return self.options | {"start": self.start, "parameters": parameters}
 
-    def solve(self, case: Case, outputs: list[str] | None = None) -> Any:
+    def solve(self, case: Case, outputs: list[str] | None = None, **changes: Any) -> Any:
         """A structure that one run needs stays with that run, so that no other depends on it."""
-        model = copy.copy(self.model)
+        model, arguments = copy.copy(self.model), self.arguments(case) | changes
         if self.is_steady:
-            return steady_state(model, **self.arguments(case))
-        return simulate(model, self.stop, outputs=outputs, progress=False, **self.arguments(case))
+            return steady_state(model, **arguments)
+        return simulate(model, self.stop, outputs=outputs, progress=False, **arguments)
+
+    def solve_as_far_as_possible(self, case: Case, outputs: list[str], times: Any) -> Result:
+        """Return the result of a run over time, or the run so far if it fails."""
+        try:
+            result: Result = self.solve(case, outputs, times=times)
+        except SimulationError as error:
+            if error.result is None:
+                raise
+            result = error.result
+        return result
 
     def run(self, case: Case) -> Outcome:
+        paths = self.outputs.paths
+        tracer = Tracer(paths, FINE_LINE_ERROR, self._max_times) if self.adds_times else None
         with collected_warnings() as caught:
             try:
-                outcome = self._finished(self.solve(case, self.outputs.paths))
+                if self._question is not None:
+                    outcome = Outcome(answer=self._question(self, case))
+                elif tracer is None:
+                    outcome = self._finished(self.solve(case, paths), None)
+                else:
+                    arguments = self.arguments(case) | {"outputs": paths}
+                    result = tracer.run(copy.copy(self.model), self._settings, arguments)
+                    outcome = self._finished(result, tracer)
             except Exception as error:
-                outcome = self._failed(error)
+                outcome = self._failed(error, tracer)
         outcome.warnings = caught
         return outcome
 
-    def _finished(self, result: Any) -> Outcome:
+    def _finished(self, result: Any, tracer: Tracer | None) -> Outcome:
+        paths = self.outputs.paths
         if self.t is None:
-            final = np.array([result[path] for path in self.outputs.paths], dtype=float)
+            final = np.array([result[path] for path in paths], dtype=float)
             return Outcome(final[:, None], final, self.start, notes=result._caveats())
-        values = self._read(result)
-        on_grid = values[:, : shared_times(result.t, self.t)]
-        return Outcome(on_grid, values[:, -1], result.t[-1], result.terminated)
+        if tracer is None:
+            values = result._values(paths)
+            on_grid = values[:, : shared_times(result._t, self.t)]
+            return Outcome(on_grid, values[:, -1], result._t[-1], result.terminated)
+        trace = tracer.read(result)
+        lines = trace.t.searchsorted(self.t[: self.t.searchsorted(trace.t[-1], "right")])
+        lines = lines[: shared_times(trace.t[lines], self.t)]
+        return Outcome(
+            trace.values[:, lines],
+            trace.values[:, -1].copy(),
+            trace.t[-1],
+            result.terminated,
+            detail=find_detail(trace, mask_of(len(trace.t), lines)),
+            measures=measure_solution(result, paths, self.start, float(self.stop)),
+        )
 
-    def _failed(self, error: Exception) -> Outcome:
+    def _failed(self, error: Exception, tracer: Tracer | None) -> Outcome:
         cause: BaseException | None = error
         while cause is not None and cause.__traceback__:  # frames would keep the solver's arrays
             cause.__traceback__, cause = None, cause.__cause__ or cause.__context__
         result, time = getattr(error, "result", None), getattr(error, "time", None)
-        if self.t is None or not isinstance(result, Result) or not len(result.t):
+        if self.t is None or self._question or not isinstance(result, Result) or not len(result._t):
             return Outcome(error=error)
-        values = self._read(result)[:, : shared_times(result.t, self.t)]
-        return Outcome(values, end=np.nan if time is None else time, error=error)
-
-    def _read(self, result: Result) -> Floats:
-        paths = self.outputs.paths
-        if len(paths) > _MOST_READ_SINGLY:
-            return result._values(paths)
-        return np.concatenate([result._values([path]) for path in paths])
+        outcome = self._finished(result, tracer)
+        outcome.final, outcome.end, outcome.error = None, np.nan if time is None else time, error
+        return outcome
 
     def _times(self) -> Floats:
-        times = settings.output_times(self.options.get("times", 501), self.start, float(self.stop))
+        times = settings.output_times(self.options.get("times"), self.start, float(self.stop))
         if times is None:
             raise ModelError("The runs need common output times, so times='steps' will not do.")
-        self.options["times"] = times = times.copy()
+        if not self.adds_times:
+            self.options["times"] = times = times.copy()
         return times
 
     def _rewire(self, parameters: Any, inputs: Any) -> None:
@@ -201,6 +261,17 @@ class Study:
         return program
 
 
+def measure_solution(result: Result, paths: list[str], start: float, stop: float) -> Floats:
+    """Return lines of the lowest and highest values, and of the integrals of value and square.
+
+    The window ends with the run, if that ends first.
+    """
+    stop = min(stop, result._span()[1])
+    if start > stop:
+        return np.full((4, len(paths)), np.nan)
+    return np.array([*result._extremes(paths, start, stop), *result._integrals(paths, start, stop)])
+
+
 def shared_times(own: Floats, wanted: Floats) -> int:
     """How many of a run's times are the wanted ones. `ac.terminate` may add its own instant."""
     count = min(len(own), len(wanted))
@@ -213,10 +284,3 @@ def _check_names(options: Mapping[str, Any], is_steady: bool) -> None:
         if name in (_OVER_TIME if is_steady else _STEADY):
             raise ModelError(f"{name}= is {'not' if is_steady else 'only'} for stop='steady'.")
     check_names(options, known)
-
-
-def _checked_method(options: Mapping[str, Any]) -> settings.Settings:
-    """A wrong option is to raise at once, and not to fail each run."""
-    method = options.get("solver", "auto"), options.get("rtol", 1e-6), options.get("atol")
-    own = settings.with_method(settings.Settings(0, 0, None), *method, options.get("max_step"))
-    return settings.with_linear_solver(own, options.get("linear_solver", "auto"))

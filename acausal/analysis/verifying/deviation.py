@@ -2,63 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from acausal.analysis.verifying.runs import Run, Runs, shared_count
-from acausal.arrays import Floats, Indices
+from acausal.analysis.runs.differences import measure_difference, pair_times, subtract
+from acausal.analysis.runs.traces import Trace
+from acausal.analysis.verifying.runs import Run, Runs
+from acausal.arrays import Floats, Mask, measure_ranges
 from acausal.data.events import Event
 
-_ROUNDING = 1e-15
+_LINE_DOUBT, _NOISE_MARGIN = 2e-3, 8.0  # of the range and the noise: between the times of a trace
 
 
 class Deviation(NamedTuple):
     values: Floats
-    """By output and time of the coarser run. It is NaN after the finer run has terminated."""
-    shift: float
+    """By output and time of `Runs.t`, and last between the ends of two runs that terminate.
+
+    It is NaN after either run has terminated.
+    """
+    is_straddled: Mask
+    """Which of those times lie between the two instants of a jump."""
+    largest: Floats
+    when: Floats
+    """The time of the largest deviation of each output."""
+
+
+class EventShifts(NamedTuple):
+    largest: float
     """The most by which the instants of one event differ."""
-    straddled: int
-    """How many output times lie between the two instants of a jump."""
     lone: Event | None
     """The first event that only one run has."""
 
-    @property
-    def largest(self) -> Floats:
-        return np.asarray(np.fmax.reduce(abs(self.values), axis=1, initial=0.0))
-
 
 def deviation(runs: Runs, coarse: Run, fine: Run) -> Deviation:
-    values = _plain_differences(coarse, fine)
-    pairs, lone = _paired(coarse.result.events, fine.result.events)
-    limit = runs.longest_shift(coarse)
-    straddled: set[int] = set()
-    for own, other in pairs:
-        if 0 < abs(own.time - other.time) <= limit:
-            lines = _between(coarse.result.t, own.time, other.time)
-            straddled.update(_take_same_side(values, coarse.values, lines, other, runs.paths))
-    for event in lone:
-        if runs.settings.stop - event.time <= 10 * coarse.rtol * runs.span:
-            straddled.update(_forgive_last(values, coarse, fine, event, runs.paths))
-    shift = max((abs(own.time - other.time) for own, other in pairs), default=0.0)
-    is_whole = not (coarse.result.events.dropped or fine.result.events.dropped)
-    return Deviation(values, shift, len(straddled), lone[0] if lone and is_whole else None)
-
-
-def _plain_differences(coarse: Run, fine: Run) -> Floats:
-    count, values = shared_count(coarse, fine), np.full(coarse.values.shape, np.nan)
-    values[:, :count] = _difference(coarse.values[:, :count], fine.values[:, :count])
+    own, other, limit = coarse.trace, fine.trace, runs.longest_shift(coarse)
+    forth, is_straddled = measure_difference(own, other, limit)
+    end = min(own.t[-1], other.t[-1])
+    lines = own.t.searchsorted(runs.t[runs.t <= end])
+    values = np.full((len(runs.paths), len(runs.t) + 1), np.nan)
+    values[:, : len(lines)] = forth[:, lines]
     if coarse.result.terminated is not None and fine.result.terminated is not None:
-        values[:, -1] = _difference(coarse.values[:, -1], fine.values[:, -1])
-    return values
+        values[:, -1] = subtract(own.values[:, -1], other.values[:, -1])
+    # A pulse that only the finer run has found may lie between all the times of the other.
+    is_added = ~np.isin(other.t, runs.t) & (other.t <= end)
+    back = abs(measure_difference(other, own, limit).values[:, is_added])
+    back[back <= _estimate_line_error(own, other)[:, None]] = 0
+    sizes = np.hstack([np.where(np.isnan(values), 0, abs(values)), back])
+    times = np.concatenate([runs.t, own.t[-1:], other.t[is_added]])
+    is_straddled = np.pad(is_straddled[lines], (0, values.shape[1] - len(lines)))
+    return Deviation(values, is_straddled, sizes.max(axis=1), times[sizes.argmax(axis=1)])
 
 
-def _difference(a: Floats, b: Floats) -> Floats:
-    """Infinite where only one of them is a number."""
-    with np.errstate(invalid="ignore"):
-        difference = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, a - b)
-    return np.where(np.isnan(difference), np.inf, difference)
+def measure_event_shifts(coarse: Run, fine: Run) -> EventShifts:
+    ours, theirs = coarse.result.events, fine.result.events
+    pairs, lone = _paired(ours, theirs)
+    shift = max((abs(own.time - other.time) for own, other in pairs), default=0.0)
+    return EventShifts(shift, lone[0] if lone and not (ours.dropped or theirs.dropped) else None)
+
+
+def _estimate_line_error(own: Trace, other: Trace) -> Floats:
+    ranges = np.maximum(measure_ranges(own.values), measure_ranges(other.values))
+    return np.asarray(_LINE_DOUBT * ranges + _NOISE_MARGIN * own.noise)
 
 
 def _paired(own: list[Event], other: list[Event]) -> tuple[list[tuple[Event, Event]], list[Event]]:
@@ -67,7 +72,7 @@ def _paired(own: list[Event], other: list[Event]) -> tuple[list[tuple[Event, Eve
     pairs = [
         (ours[cause][i], theirs[cause][j])
         for cause in sorted(ours.keys() & theirs.keys())
-        for i, j in _mutually_nearest(_times(ours[cause]), _times(theirs[cause]))
+        for i, j in zip(*pair_times(_times(ours[cause]), _times(theirs[cause])), strict=True)
     ]
     matched = {event for pair in pairs for event in pair}
     return pairs, sorted((e for e in [*own, *other] if e not in matched), key=lambda e: e.time)
@@ -83,57 +88,3 @@ def _by_cause(events: list[Event]) -> dict[str, list[Event]]:
 
 def _times(events: list[Event]) -> Floats:
     return np.array([event.time for event in events])
-
-
-def _mutually_nearest(a: Floats, b: Floats) -> Iterator[tuple[int, int]]:
-    if len(a) == len(b):  # a drift may well exceed the gap between two events
-        return ((k, k) for k in range(len(a)))
-    forth, back = _nearest(a, b), _nearest(b, a)
-    return ((i, j) for i, j in enumerate(forth.tolist()) if back[j] == i)
-
-
-def _nearest(times: Floats, among: Floats) -> Indices:
-    return np.searchsorted((among[1:] + among[:-1]) / 2, times)
-
-
-def _between(t: Floats, a: float, b: float) -> range:
-    slack = _ROUNDING * abs(a)
-    return range(t.searchsorted(min(a, b) - slack), t.searchsorted(max(a, b) + slack, "right"))
-
-
-def _sides(event: Event, paths: list[str]) -> tuple[Floats, Floats]:
-    before, after = (side._result._values(paths)[:, 0] for side in (event.before, event.after))
-    return before, after
-
-
-def _take_same_side(
-    differences: Floats, values: Floats, lines: range, event: Event, paths: list[str]
-) -> Iterator[int]:
-    """Compare with the side of the other run's jump that a value is on. Yields changed lines."""
-    if not lines:
-        return
-    before, after = _sides(event, paths)
-    for line in lines:
-        early, late = (_difference(values[:, line], side) for side in (before, after))
-        nearer = np.where(abs(early) < abs(late), early, late)
-        is_jump = (
-            abs(nearer) < np.minimum(abs(_difference(after, before)), abs(differences[:, line])) / 2
-        )
-        differences[is_jump, line] = nearer[is_jump]
-        yield from [line] * bool(is_jump.any())
-
-
-def _forgive_last(
-    differences: Floats, coarse: Run, fine: Run, event: Event, paths: list[str]
-) -> Iterator[int]:
-    """An event at the very end may fall just after it in the other run."""
-    count = shared_count(coarse, fine)
-    lines = range(
-        int(coarse.result.t.searchsorted(event.time - _ROUNDING * abs(event.time))), count
-    )
-    if event._owner is fine.result.events:
-        yield from _take_same_side(differences, coarse.values, lines, event, paths)
-    else:
-        opposite = -differences
-        yield from _take_same_side(opposite, fine.values, lines, event, paths)
-        differences[:] = -opposite

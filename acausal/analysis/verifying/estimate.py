@@ -36,7 +36,7 @@ class Estimate:
                 self.failure = f"The run at rtol = {rtol:.2g} failed: {error}"
                 if not self.finer:
                     message = f"There is no estimate of the error. {self.failure}"
-                    raise SimulationError(message, runs.given.result, error.time) from None
+                    raise SimulationError(message, runs.result, error.time) from None
                 break
             self._judge()
             if self.is_trusted and not self._is_unresolved.any():
@@ -54,7 +54,7 @@ class Estimate:
 
     def ends_alike(self, run: Run) -> bool:
         own, true = run.result, self.reference.result
-        is_on_time = abs(own.t[-1] - true.t[-1]) <= self.runs.longest_shift(run)
+        is_on_time = abs(own._t[-1] - true._t[-1]) <= self.runs.longest_shift(run)
         return own.terminated == true.terminated and bool(is_on_time)
 
     def meets(self, run: Run, tol: float) -> bool:
@@ -69,7 +69,8 @@ class Estimate:
         allowed, largest = runs.given.rtol * self.scale, self.deviation.largest
         is_wrong = errors > 10 * allowed[:, None]
         is_same = abs(deviation(runs, runs.given, first).values) < 0.05 * errors
-        is_repeated = 2 * (is_wrong & is_same).sum(axis=1) > is_wrong.sum(axis=1)
+        durations = np.append(np.gradient(runs.t), 0)
+        is_repeated = 2 * ((is_wrong & is_same) @ durations) > is_wrong @ durations
         is_found = deviation(runs, first, self.reference).largest < 2e-4 * largest
         return np.asarray(self.is_converged & (is_repeated | is_found & (largest > 1e3 * allowed)))
 

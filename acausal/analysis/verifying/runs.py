@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from acausal.analysis.runs.traces import Trace, compute_instant, find_instants
+from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error
 from acausal.arrays import Floats
 from acausal.errors import ModelError, collected_warnings
 from acausal.flat.names import REPLACED
 from acausal.simulation.model import Model
 from acausal.simulation.result import Result
+from acausal.simulation.settings import output_times
 from acausal.simulation.simulate import simulate
+from acausal.solver.thinning import LINE_ERROR
 
 _LONGEST_SHIFT = 1e-3  # of the run
+_NUDGE = 0.02  # of an interval
 
 
 class Run(NamedTuple):
     result: Result
-    values: Floats
-    """A line for each output."""
+    trace: Trace
 
     @property
     def rtol(self) -> float:
@@ -31,17 +36,33 @@ class Run(NamedTuple):
 
 
 class Runs:
-    """`given` is the run as the user asked for it. All others have its output times."""
+    """`result` is the run as the user asked for it, and `given` the same at times within each step.
+
+    Those are `t`, at which all runs are judged. So the output times of the user do not matter.
+    """
 
     def __init__(self, model: Model, stop: object, start: object, options: dict[str, Any]) -> None:
-        result = simulate(model, stop, start, **options)
+        self.result = result = simulate(model, stop, start, **options)
         self.settings = settings = result._recording.settings
         self.span = settings.stop - settings.start
         self.paths = _outputs_of(result)
         self.units = list(map(result._unit, self.paths))
-        self.given = Run(result, result._values(self.paths))
-        times = result.t if settings.times is None else settings.times
-        self._model, self._options = model, options | {"times": times}
+        self._model, self._options = model, options
+        even = output_times(None, settings.start, settings.stop)
+        assert even is not None
+        wanted = even if settings.times is None else np.clip(settings.times, even[0], even[-1])
+        self.t = np.unique(np.concatenate([even, wanted, self.asked_times]))
+        # The error of a stiff variable peaks just after a step begins, where no sample lies.
+        t = self._trace({}, choose_line_error(result, len(result._recording.kept))).trace.t
+        beside = (t[:-1] + _NUDGE * np.diff(t))[~find_instants(t)]
+        self.t = np.unique(np.concatenate([self.t, t, beside]))
+        self.given = self._trace({}, LINE_ERROR)
+        self.t = np.union1d(self.t, self.given.trace.t)
+
+    @property
+    def asked_times(self) -> Floats:
+        """The output times of `result`. They may lie a rounding error outside the run."""
+        return np.clip(self.result._t, self.settings.start, self.settings.stop)
 
     def longest_shift(self, run: Run) -> float:
         """An event of this run that is further off than this has not happened at the same time."""
@@ -55,10 +76,35 @@ class Runs:
         return {name: value for name, value in options.items() if value is not None}
 
     def at(self, rtol: float, max_step: float | None) -> Run:
-        options: dict[str, Any] = self._options | self.options_for(rtol, max_step)
+        return self._trace(self.options_for(rtol, max_step), LINE_ERROR)
+
+    def cut_to_asked_times(self, run: Run) -> Result:
+        """Return the result of a run with only the user's times, and its own end."""
+        whole, asked = run.result, self.asked_times
+        if self.result.terminated is not None and self.settings.times is not None:
+            asked = np.append(asked[:-1], self.settings.times[self.settings.times >= asked[-1]])
+            asked = np.minimum(asked, self.settings.stop)
+        t = whole._t
+        lines = t.searchsorted(asked[asked <= t[-1]])
+        # An output time just before an event is taken after it. A default time is not meant so.
+        gaps = np.diff(asked, append=np.inf)[: len(lines)]
+        is_before = (gaps > 0) & (gaps <= compute_instant(t[0], t[-1]))
+        lines -= is_before & np.append(False, find_instants(t))[lines]
+        times = asked[: len(lines)]
+        if whole.terminated is not None and not (len(times) and times[-1] == t[-1]):
+            lines, times = np.append(lines, len(t) - 1), np.append(times, t[-1])
+        record = whole._recording
+        last = record.last if len(lines) and lines[-1] == len(t) - 1 else None
+        record = replace(record, values=record.values[lines], last=last)
+        return Result(times, record, whole.stats, whole.violations, whole.terminated)
+
+    def _trace(self, changes: dict[str, float], line_error: float) -> Run:
+        options, tracer = self._options | changes, Tracer(self.paths, line_error, keeps_jumps=True)
+        settings = build_settings(self.settings.start, self.settings.stop, options)
+        settings = settings.but(times=self.t, progress=options.get("progress"))
         with collected_warnings():  # the user's own run has given them
-            result = simulate(self._model, self.settings.stop, self.settings.start, **options)
-        return Run(result, result._values(self.paths))
+            result = tracer.run(self._model, settings, options)
+        return Run(result, tracer.read(result))
 
 
 def _outputs_of(result: Result) -> list[str]:
@@ -72,9 +118,3 @@ def _outputs_of(result: Result) -> list[str]:
     if not paths:
         raise ModelError("There is nothing to verify: name at least one variable in outputs=.")
     return paths
-
-
-def shared_count(a: Run, b: Run) -> int:
-    """Of their first output times. `ac.terminate` ends each run at an instant of its own."""
-    count = min(len(a.result.t), len(b.result.t))
-    return int(np.cumprod(a.result.t[:count] == b.result.t[:count]).sum())

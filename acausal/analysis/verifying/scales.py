@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.analysis.verifying.runs import Run, Runs
-from acausal.arrays import Floats, Mask
+from acausal.arrays import Floats, Mask, measure_ranges
 
 ROUNDING = 1e-12
 
@@ -21,7 +21,8 @@ class Scales(NamedTuple):
 
 def scales(runs: Runs, reference: Run, doubt: Floats) -> Scales:
     """The range; for a constant its size; and for a zero the largest of its unit, or else 1."""
-    ranges, peaks, coarse = _ranges(reference), peaks_of(reference), _ranges(runs.given)
+    ranges, coarse = (measure_ranges(run.trace.values) for run in (reference, runs.given))
+    peaks = peaks_of(reference)
     is_unresolved = (ranges < 0.1 * coarse) & (ranges < 4 * doubt)
     is_zero = is_unresolved & (peaks < coarse)
     peers = _largest_of_each_unit(runs, np.where(is_zero, 0.0, peaks))
@@ -35,13 +36,8 @@ def peaks_of(run: Run) -> Floats:
     return np.asarray(np.fmax.reduce(abs(_finite(run)), axis=1, initial=0.0))
 
 
-def _ranges(run: Run) -> Floats:
-    values = _finite(run)
-    return np.asarray(np.nan_to_num(np.fmax.reduce(values, 1) - np.fmin.reduce(values, 1)))
-
-
 def _finite(run: Run) -> Floats:
-    return np.where(np.isfinite(run.values), run.values, np.nan)
+    return np.where(np.isfinite(run.trace.values), run.trace.values, np.nan)
 
 
 def _largest_of_each_unit(runs: Runs, values: Floats) -> Floats:

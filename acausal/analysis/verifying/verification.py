@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.runs.outputs import ByName
+from acausal.analysis.runs.traces import ONSET_SHARE, compute_instant
+from acausal.analysis.verifying.deviation import measure_event_shifts
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Copied, Floats, Mask
@@ -51,15 +53,20 @@ class Verification:
 
     def __init__(self, estimate: Estimate, tol: float | None) -> None:
         runs = estimate.runs
-        self.result, self.reference = runs.given.result, estimate.reference.result
+        self.result, self.reference = runs.result, runs.cut_to_asked_times(estimate.reference)
         self.t, self.outputs, self.tol = self.result.t, runs.paths, tol
         self.trusted = estimate.is_trusted
         self.passed = None if tol is None else self.trusted and estimate.meets(runs.given, tol)
         is_curable = self.trusted and not self.passed
         self.suggestion = estimate.options_that_meet(tol) if tol and is_curable else None
-        self.event_shift = estimate.deviation.shift
+        self._shifts = measure_event_shifts(runs.given, estimate.reference)
+        self.event_shift = self._shifts.largest
         self.energy = _audit(self.result)
-        self._differences, self._errors = estimate.deviation.values, estimate.deviation.largest
+        self._deviation, self._errors = estimate.deviation, estimate.deviation.largest
+        self._judged_times, self._lines = runs.t, runs.t.searchsorted(runs.asked_times)
+        if self.result.terminated is not None and self.reference.terminated is not None:
+            self._lines[-1] = len(runs.t)
+        self._traces = runs.given.trace, estimate.reference.trace
         self._scales, self._is_converged = estimate.scale, estimate.is_converged
         self._is_constant, self._tightest = estimate.is_constant, estimate.reference.rtol
         self._has_failure = bool(estimate.failure)
@@ -68,7 +75,7 @@ class Verification:
 
     @property
     def error(self) -> Mapping[Any, Any]:
-        """For each output, the largest error at any output time."""
+        """For each output, the largest error at any time, also between the output times."""
         return self._by_name(self._errors)
 
     @property
@@ -79,7 +86,7 @@ class Verification:
     @property
     def error_over_time(self) -> Mapping[Any, Floats]:
         """For each output, the run less the reference, over `t`."""
-        return self._by_name(self._differences)
+        return self._by_name(self._deviation.values[:, self._lines])
 
     @explaining_files
     def plot(
@@ -122,12 +129,14 @@ class Verification:
 
     def _cause_notes(self, estimate: Estimate) -> Iterator[str]:
         if (overlooked := estimate.overlooked()).any():
-            sizes = abs(self._differences[overlooked]) / self._errors[overlooked, None]
-            line = int((sizes >= 0.5).any(axis=0).argmax())
+            sizes = abs(self._deviation.values[overlooked, :-1]) / self._errors[overlooked, None]
+            times = [*self._judged_times[(sizes >= 0.5).any(axis=0)][:1]]
+            line = self._judged_times.searchsorted(min([*times, *self._deviation.when[overlooked]]))
+            before, after = self._judged_times[[max(line - 1, 0), line]]
             yield (
-                f"The run seems to have stepped over a brief pulse, between t = "
-                f"{self.t[max(line - 1, 0)]:.6g} and {self.t[line]:.6g} s, which shows in "
-                f"{self._named(overlooked)}. Give a max_step that is shorter than the pulse."
+                f"The run seems to have stepped over a brief pulse, between t = {before:.6g} and "
+                f"{after:.6g} s, which shows in {self._named(overlooked)}. Give a max_step that is "
+                "shorter than the pulse."
             )
         gain = self._errors / self._scales / estimate.runs.given.rtol
         if (amplified := (gain > _LARGE_GAIN) & self._is_converged & ~overlooked).any():
@@ -137,7 +146,7 @@ class Verification:
             )
 
     def _event_notes(self, estimate: Estimate) -> Iterator[str]:
-        own, true, found = self.result, self.reference, estimate.deviation
+        own, true, found = self.result, self.reference, self._shifts
         if own.stats.events != true.stats.events:
             yield (
                 f"The run has {counted(own.stats.events, 'event')}, and the finest has "
@@ -145,11 +154,16 @@ class Verification:
             )
         if not estimate.ends_alike(estimate.runs.given):
             yield f"The run {_ending(own)}, but the finest {_ending(true)}."
-        if found.shift:
-            yield f"Events are off by up to {found.shift:.2g} s."
-        if found.straddled:
+        if found.largest:
+            yield f"Events are off by up to {found.largest:.2g} s."
+        # The two default times of a jump always lie between its instants, which is no news.
+        is_apart = np.diff(self.t) > ONSET_SHARE * estimate.runs.span + compute_instant(
+            *own._span()
+        )
+        is_apart = np.append(is_apart, True) & np.append(True, is_apart)
+        if straddled := int(self._deviation.is_straddled[self._lines[is_apart]].sum()):
             yield (
-                f"At {counted(found.straddled, 'output time')}, only one of the runs has already "
+                f"At {counted(straddled, 'output time')}, only one of the runs has already "
                 "jumped. The error there is taken on the same side of the jump."
             )
 
@@ -157,7 +171,7 @@ class Verification:
         settings = self.result._recording.settings
         heading = (
             f"Numerical error of {self.result._title!r} at rtol = {settings.rtol:g}, "
-            f"{settings.start:g} to {self.t[-1]:g} s"
+            f"{settings.start:g} to {self.result._span()[1]:g} s"
         )
         lines = [*self._table(), self._trust(), *self.notes, *self._balance(), *self._verdict()]
         return "\n".join([heading, *lines])
@@ -175,7 +189,7 @@ class Verification:
             return [path, amount(0, unit), "0", "", remark]
         if self._is_constant[k] and not remark:
             remark = f"constant, so as a share of {amount(scale, unit, 3)}"
-        when = amount(self.t[np.nanargmax(abs(self._differences[k]))], "s", 4)
+        when = amount(self._deviation.when[k], "s", 4)
         return [path, amount(error, unit, 2), f"{error / scale:.1e}", when, remark]
 
     def _trust(self) -> str:

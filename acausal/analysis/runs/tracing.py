@@ -1,0 +1,110 @@
+"""Runs a model like `simulate`, and keeps more of the solution than a result needs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.runs.traces import FINE_LINE_ERROR, ONSET_SHARE, Trace, compute_instant
+from acausal.arrays import Floats
+from acausal.errors import ModelError, SimulationError, noted_warnings
+from acausal.simulation import settings as checks
+from acausal.simulation.default_times import ResolvingIntegration
+from acausal.simulation.integration import Integration
+from acausal.simulation.model import Model
+from acausal.simulation.preparation import prepare
+from acausal.simulation.program import Program
+from acausal.simulation.result import Result, reading
+from acausal.simulation.settings import Settings
+from acausal.simulation.simulate import Simulation, plan_for_outputs
+from acausal.solver.survey import NODE_COUNT
+
+MEMORY_REMEDY = (
+    "Name fewer outputs=, or give times=, such as times=501: extremes, means and verdicts are "
+    "right with any times."
+)
+
+_MAX_WHOLE_BYTES = 32e6  # of a trace that keeps every sample
+
+
+class TooManyTimesError(ModelError):
+    """The traces of a study do not fit into memory. That ends the study, not just one run."""
+
+
+def build_settings(start: float, stop: float, options: Mapping[str, Any]) -> Settings:
+    """Check the options of `simulate` that concern the solver, and return them as settings."""
+    settings = Settings(start, stop, None, progress=options.get("progress", False))
+    method = options.get("solver", "auto"), options.get("rtol", 1e-6), options.get("atol")
+    settings = checks.with_method(settings, *method, options.get("max_step"))
+    return checks.with_linear_solver(settings, options.get("linear_solver", "auto"))
+
+
+def choose_line_error(like: Result, series_count: int) -> float:
+    """Return 0, which keeps every sample, if a run with as many steps can afford that."""
+    size = 8 * NODE_COUNT * like.stats.steps * series_count
+    return 0.0 if size <= _MAX_WHOLE_BYTES else FINE_LINE_ERROR
+
+
+@dataclass
+class Tracer:
+    """Makes one run, with as many times added as it takes to follow `paths` to `line_error`."""
+
+    paths: list[str]
+    line_error: float
+    max_count: float = np.inf
+    """Of the times."""
+    keeps_jumps: bool = False
+    """Whether it has both sides of every jump, however small."""
+    integration: _TracingIntegration | None = None
+
+    def run(self, model: Model, settings: Settings, options: Mapping[str, Any]) -> Result:
+        """Take the values, the conditions and `outputs` from the options of `simulate`."""
+        with noted_warnings([]) as noted:
+            given = map(options.get, ("parameters", "inputs", "initial", "guess"))
+            run = prepare(model, settings, *given)
+            arguments = run.settings, options.get("outputs"), run.violations, noted
+            return run.with_program(
+                lambda program, p: _TracingSimulation(self, program, p, *arguments).result()
+            )
+
+    def read(self, result: Result) -> Trace:
+        """Return the trace of the result that `run` gave, or that its error holds."""
+        assert self.integration is not None
+        noise = self.integration.estimate_noise(reading(self.integration.program, self.paths)[0])
+        return Trace(result._t, result._values(self.paths), noise)
+
+
+class _TracingSimulation(Simulation):
+    def __init__(self, tracer: Tracer, program: Program, p: Floats, *arguments: Any) -> None:
+        super().__init__(program, p, *arguments)
+        self._tracer, self.adds_times = tracer, True
+
+    def _integration(self) -> Integration:
+        tracer = self._tracer
+        plan = plan_for_outputs(self.program, tracer.paths)
+        integration = _TracingIntegration(self.program, self.p, self.settings, self.kept, plan)
+        integration.follow(tracer)
+        tracer.integration = integration
+        return integration
+
+
+class _TracingIntegration(ResolvingIntegration):
+    def follow(self, tracer: Tracer) -> None:
+        self._thinning.line_error = tracer.line_error
+        if tracer.keeps_jumps:
+            start, stop = self.settings.start, self.settings.stop
+            self._thinning.instant = compute_instant(start, stop) + ONSET_SHARE * (stop - start)
+        self._max_count = int(min(self._max_count, tracer.max_count))
+        self._batch = max(min(self._batch, self._max_count // 4), self._samples.capacity)
+
+    def _check_memory(self, count: int) -> None:
+        try:
+            super()._check_memory(count)
+        except SimulationError:
+            raise TooManyTimesError(
+                f"A run has taken {count:,} times to show its outputs up to t = {self.now:.6g} s, "
+                f"so the study would need more than half of the memory. {MEMORY_REMEDY}"
+            ) from None
