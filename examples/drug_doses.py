@@ -64,14 +64,14 @@ m.connect(m.wall.b, m.tissue.port)
 
 if __name__ == "__main__":
     rates = ["2 L/hour", "4 L/hour", "8 L/hour"]
-    runs = ac.sweep(model, stop, {"kidneys.Q": rates}, outputs=["*.c"], times=1901)
+    runs = ac.sweep(model, stop, {"kidneys.Q": rates}, outputs=["*.c"])
 
     figure, axes = plt.subplots(2, sharex=True, figsize=(8, 5.6), layout="constrained")
     for panel, place in zip(axes, ("blood", "tissue"), strict=True):
         panel.plot(runs.t / HOUR, 1e3 * runs[f"{place}.c"].T, label=rates)
         panel.set(ylabel=f"in the {place} [mg/L]")
-    for rate, c in zip(rates, runs["tissue.c"], strict=True):
-        print(f"Cleared at {rate}, the drug reaches {1e3 * c.max():.2f} mg/L in the tissue")
+    for rate, peak in zip(rates, runs.max("tissue.c"), strict=True):
+        print(f"Cleared at {rate}, the drug reaches {1e3 * peak:.2f} mg/L in the tissue")
     axes[1].set(xlabel="time [h]")
     axes[1].legend(title="clearance")
     figure.savefig("drug_doses.png")

@@ -85,7 +85,8 @@ def test_a_line_is_the_same_without_its_inner_nodes(monkeypatch):
     for pattern in ("r[*].n.v", "r[*].i", "l[*].v", "c[*].v"):
         assert_follows(condensed[pattern], whole[pattern], 1e-6)
     model = ac.compile(workloads.line(40))
-    slopes = ac.sensitivity(model, 3, wrt="r[7].R", outputs="load.v", rtol=1e-9)
+    options = {"wrt": "r[7].R", "outputs": "load.v", "times": 501, "rtol": 1e-9}
+    slopes = ac.sensitivity(model, 3, **options)
     monkeypatch.undo()
-    own = ac.sensitivity(workloads.line(40), 3, wrt="r[7].R", outputs="load.v", rtol=1e-9)
+    own = ac.sensitivity(workloads.line(40), 3, **options)
     assert_follows(own["load.v", "r[7].R"], slopes["load.v", "r[7].R"], 1e-6)

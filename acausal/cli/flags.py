@@ -74,7 +74,7 @@ def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
         "--stop", help=f"such as 600 or '10 min'{other_stops}; default: the file's `stop`, or 1"
     )
     command.add_argument("--start", help="the first time (0)")
-    purpose = "exactly this many even output times; a run's default is 501, and more where needed"
+    purpose = "exactly this many even output times; by default 501, and more where needed"
     command.add_argument("--times", type=int, metavar="N", help=purpose)
     command.add_argument("--rtol", type=float, help="relative tolerance (1e-6)")
     command.add_argument("--atol", type=float, help="absolute tolerance (by each variable's size)")
