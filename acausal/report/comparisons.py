@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from acausal.analysis.comparing.comparison import ComparedRun, Comparison, label_of
 from acausal.data.dataset import Units
-from acausal.report.plots import save_figure
+from acausal.report.plots import TIME_MARGIN, save_figure
 from acausal.report.scales import Scale, scales_for
 
 _MOST_OUTPUTS = 4
@@ -73,5 +73,5 @@ def _draw_output(
         panel.plot(time.of(run.result.t), values.T, color=color, **style)
     panel.set_ylabel(scale.label(name))
     panel.ticklabel_format(axis="y", useOffset=False)
-    panel.margins(x=0)
+    panel.margins(x=TIME_MARGIN)
     panel.grid(alpha=0.3)

@@ -19,6 +19,8 @@ from acausal.report.scales import SECONDS, Scale, literal, scales_for
 
 File = str | os.PathLike[str] | None
 
+TIME_MARGIN = 0.01  # of the axis, or the frame would hide a brief peak at the start
+
 _LONGEST_LEGEND = 10
 
 
@@ -69,7 +71,7 @@ def _draw(axis: Axes, t: Floats, values: Floats, paths: list[str], unit: str) ->
         axis.legend([lines[k] for k in shown], [labels[k] for k in shown], fontsize="small")
     axis.set_ylabel(Scale(unit).label(_common_name(paths)))
     axis.ticklabel_format(axis="y", useOffset=False)
-    axis.margins(x=0.01)  # or the frame would hide a brief peak at the start
+    axis.margins(x=TIME_MARGIN)
     axis.grid(alpha=0.3)
 
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.sensitivity_report import Sensitivity
-from acausal.report.plots import finished
+from acausal.report.plots import TIME_MARGIN, finished
 
 _MOST_OUTPUTS, _MOST_PARAMETERS = 4, 10
 
@@ -54,5 +54,5 @@ def _draw(panel: Axes, found: Sensitivity, output: str, paths: list[str]) -> Non
     else:
         panel.plot(found.t, np.transpose(effects), label=labels if len(labels) > 1 else labels[0])
         panel.set_ylabel(label)
-        panel.margins(x=0)
+        panel.margins(x=TIME_MARGIN)
     panel.grid(alpha=0.3)

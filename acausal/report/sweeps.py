@@ -18,7 +18,7 @@ from acausal.analysis.runs.outputs import titled
 from acausal.analysis.sweeping import Sweep
 from acausal.arrays import Floats, Indices
 from acausal.data.dataset import Units
-from acausal.report.plots import finished
+from acausal.report.plots import TIME_MARGIN, finished
 from acausal.report.scales import Scale, scales_for
 
 _LONGEST_LEGEND = 10
@@ -64,7 +64,7 @@ def _draw_runs(
     for panel, own in zip(panels, values, strict=True):
         panel.set_prop_cycle(color=colors)
         panel.plot(time.of(runs.t), own[chosen].T, lw=1.5 if len(chosen) < 30 else 0.7)
-        panel.margins(x=0)
+        panel.margins(x=TIME_MARGIN)
     panels[-1].set_xlabel(time.label("time"))
 
 

@@ -13,7 +13,7 @@ from acausal.analysis.propagation.first_order import FirstOrder
 from acausal.analysis.uncertainty import Uncertainty
 from acausal.arrays import Floats
 from acausal.data.dataset import Units
-from acausal.report.plots import finished
+from acausal.report.plots import TIME_MARGIN, finished
 from acausal.report.scales import Scale, scales_for
 
 _MOST_SHARES = 8
@@ -61,7 +61,7 @@ def _draw_bands(panel: Axes, u: Uncertainty, row: int, scale: Scale, t: Floats) 
         panel.fill_between(t, low, high, color="C0", alpha=opacity, lw=0, label=f"{level:.0%}")
     panel.set_ylabel(scale.label(path))
     panel.ticklabel_format(axis="y", useOffset=False)
-    panel.margins(x=0)
+    panel.margins(x=TIME_MARGIN)
     panel.grid(alpha=0.3)
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.verifying.verification import Verification
 from acausal.data.dataset import Units
-from acausal.report.plots import finished
+from acausal.report.plots import TIME_MARGIN, finished
 from acausal.report.scales import Scale, scales_for
 
 _MOST_OUTPUTS = 8
@@ -30,7 +30,7 @@ def plot_verification(
         _draw_runs(left, found, row, time, scale)
         _draw_error(right, found, row, time, scale)
     for panel in panels.flat:
-        panel.margins(x=0)
+        panel.margins(x=TIME_MARGIN)
         panel.grid(alpha=0.3)
     for panel in panels[-1]:
         panel.set_xlabel(time.label("time"))

@@ -17,7 +17,7 @@ from acausal.errors import ModelError
 from acausal.simulation.integration import Integration
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
-from acausal.simulation.result import reading
+from acausal.simulation.result import Result, reading
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import plan_for_outputs
 from acausal.simulation.states import Choice
@@ -37,6 +37,8 @@ _MIN_BATCH, _MAX_BATCH = 200, 20_000  # samples
 _BATCH_ERROR = 3e-5  # of a range: what thinning a batch adds to the error of the lines
 _NOISE_MARGIN = 4.0
 _MIN_INTERVAL = 1e-7  # of the run; a tangent that is rough in a shorter one jumps there
+_EVENT_INTERVAL = 1e-11  # of the run: the most that lies between the two times of an event
+_SPIKE_RATIO = 10.0
 _MAX_PARTS = 17  # into which one more run cuts an interval
 
 
@@ -61,8 +63,28 @@ def _lines_of(output: Output) -> _Lines:
     return _Lines(output.times, output.values.reshape(shape), tangents).take(slice(output.count))
 
 
+def _remove_spikes(t: Floats, tangents: Floats, span: float) -> None:
+    """Give the time just before an event the tangents of the one before it, where they leap.
+
+    A crossing is located just past its level. A kink at that level has then been passed, while the
+    event has not yet happened, and the slopes of this mixture hold at no time of the solution.
+    """
+    h = np.diff(t)
+    lines = 2 + np.flatnonzero(
+        (h[2:] <= _EVENT_INTERVAL * span) & (h[1:-1] <= _MIN_INTERVAL * span)
+    )
+    earlier, last, own = (tangents[..., lines - back] for back in (2, 1, 0))
+    expected = abs(last - earlier) * (1 + h[lines - 1] / h[lines - 2])
+    tangents[..., lines] = np.where(abs(own - last) > _SPIKE_RATIO * expected, last, own)
+
+
 class ResolvingTangentSimulation(TangentSimulation):
     """The result keeps all times of the settings, and adds more."""
+
+    def outcome(self) -> tuple[Result, Floats]:
+        result, tangents = super().outcome()
+        _remove_spikes(result._t, tangents, self.settings.stop - self.settings.start)
+        return result, tangents
 
     def _run(self) -> Integration:
         self.adds_times, self._asked = True, self.settings.times
@@ -148,7 +170,9 @@ class _ResolvingIntegration(TangentIntegration, SurveyedIntegration):
         lines = lines.take(np.unique(lines.t, return_index=True)[1])
         if len(lines.t) > len(earlier):
             series = self._read(lines)
-            finite = np.hstack([self._extremes, np.where(np.isfinite(series), series, np.nan)])
+            finite = np.where(np.isfinite(series), series, np.nan)
+            _remove_spikes(lines.t, finite, self.settings.stop - self.settings.start)
+            finite = np.hstack([self._extremes, finite])
             self._extremes = np.transpose([f.reduce(finite, axis=1) for f in (np.fmin, np.fmax)])
             self._missing.append(self._cut_rough_intervals(lines.t, series))
             self._batches.append(
