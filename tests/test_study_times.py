@@ -317,3 +317,21 @@ def test_verify_takes_no_small_step_of_a_staircase_for_an_error():
 
     found = ac.verify(dae(equations, x=0.0, n=ac.Discrete(start=0)), 1)
     assert found.error["n"] == 0 and found.result.stats.events > 3000
+
+
+def test_a_kink_at_an_event_leaves_no_spike_in_a_sensitivity():
+    def equations(s):
+        yield ac.der(s.x) == s.k
+        yield s.y == ac.where(s.x < 0.5001, ac.maximum(s.x, 100 * s.x - 99 * 0.5001), s.x)
+
+    s = ac.sensitivity(
+        dae(equations, x=0.0, y=None, k=ac.Parameter(default=1)), 1, wrt="k", outputs="y"
+    )
+    assert abs(s["y", "k"] - s.t).max() < 1e-3
+
+
+def test_repeated_runs_have_the_conditions_that_the_sweep_had():
+    initial = {"c.v": 5}
+    runs = ac.sweep(rc(), 1, {"r.R": [1, 2]}, initial=initial, times=[1])
+    initial["c.v"] = 9
+    assert runs.max("c.v") == pytest.approx(5)

@@ -305,3 +305,8 @@ def test_a_missing_steady_state_is_a_failed_run():
     with pytest.warns(ac.ModelWarning, match="1 of 3 runs failed"):
         runs = ac.sweep(m, "steady", {"k": [4, -1, 9]})
     np.testing.assert_allclose(runs["x"], [2, np.nan, 3], rtol=1e-6)
+
+
+def test_a_start_that_follows_from_a_swept_value_is_each_runs_own():
+    m = dae(lambda s: [ac.der(s.m * s.v**3) == 0], v=2.0, m=ac.Parameter(default=1))
+    assert ac.sweep(m, 1, {"m": [1, 8, 27]}, times=2)["v"] == pytest.approx(2)

@@ -53,7 +53,7 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
     key = *settings.initial.items(), None, *settings.guess.items(), problem.clock.tobytes()
     if settings.carried:
         given, fixed = make()
-    elif program.flat.helpers or program.flat.mechanism or len(p) > _MOST_COMPARED:
+    elif program.has_calls or program.flat.mechanism or len(p) > _MOST_COMPARED:
         given, fixed = program.remember_for(p, "start", make, key)
     else:
         given, fixed = program.remember("start", make, key, p[_read(program, settings)].tobytes())
@@ -79,8 +79,10 @@ def _read(program: Program, settings: Settings) -> Indices:
     def find() -> Indices:
         flat, system = program.flat, program.system
         declared, aliases = np.flatnonzero(flat.start >= 0), system.elimination.aliases
-        slots = joined([system.slots.first[declared], system.slots.of(indices(given))])
-        return distinct(joined([flat.start[declared], aliases.scale[slots], aliases.offset[slots]]))
+        variables = joined([declared, *(group.rows for group in flat.helpers)])
+        slots = joined([system.slots.first[variables], system.slots.of(indices(given))])
+        read = [flat.start[declared], *(group.parameters.ravel() for group in flat.helpers)]
+        return distinct(joined([*read, aliases.scale[slots], aliases.offset[slots]]))
 
     return program.remember("read at the start", find, *given)
 

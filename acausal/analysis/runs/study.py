@@ -77,6 +77,8 @@ class Study:
     def __init__(self, model: Component | Model, stop: object, options: dict[str, Any]) -> None:
         self.is_steady = isinstance(stop, str) and stop == "steady"
         self.options = {name: value for name, value in options.items() if value is not None}
+        for name in self.options.keys() & {"initial", "guess"}:  # runs may be repeated much later
+            self.options[name] = _copy_conditions(self.options[name])
         _check_names(self.options, self.is_steady)
         self.progress: bool | None = self.options.pop("progress", None)
         self.start = settings.number(self.options.pop("start", 0.0), "start", "s")
@@ -276,6 +278,12 @@ def shared_times(own: Floats, wanted: Floats) -> int:
     """How many of a run's times are the wanted ones. `ac.terminate` may add its own instant."""
     count = min(len(own), len(wanted))
     return count - bool(count and own[count - 1] != wanted[count - 1])
+
+
+def _copy_conditions(given: Any) -> Any:
+    if isinstance(given, list):
+        return list(map(_copy_conditions, given))
+    return dict(given) if isinstance(given, dict) else given
 
 
 def _check_names(options: Mapping[str, Any], is_steady: bool) -> None:
