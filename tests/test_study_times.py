@@ -335,3 +335,10 @@ def test_repeated_runs_have_the_conditions_that_the_sweep_had():
     runs = ac.sweep(rc(), 1, {"r.R": [1, 2]}, initial=initial, times=[1])
     initial["c.v"] = 9
     assert runs.max("c.v") == pytest.approx(5)
+
+
+def test_a_jump_at_time_zero_within_the_run():
+    runs = ac.sweep(charging(), 1, {"t0": [0]}, start=-1)
+    assert np.interp([-1e-9, 0], runs.t, runs["y"][0]).tolist() == [0, 1]
+    found = ac.verify(charging(), 1, start=-1, parameters={"t0": 0}, outputs="y")
+    assert found.error["y"] == 0

@@ -162,11 +162,9 @@ def _survey(run: Run) -> int:
         return OUTPUT_FULL
     blurred = _blur_of_event(run) if run.due else 0.0
     # A sample comes before the event that is due, and before an output that is taken after that.
-    latest = run.now - ROUNDING * abs(run.now) if run.due else run.now
+    latest = _just_before(run, run.now) if run.due else run.now
     if output.count < output.capacity:
-        latest = min(
-            latest, output.times[output.count] - ROUNDING * abs(output.times[output.count])
-        )
+        latest = min(latest, _just_before(run, output.times[output.count]))
     survey.latest_label, status = latest, OK
     survey.reached = larger(survey.reached, survey.begins - stepper.origin)
     end = min(run.horizon, survey.ends - stepper.origin)
@@ -182,6 +180,12 @@ def _survey(run: Run) -> int:
     survey.has_start &= not run.due
     is_over = status == OK and survey.has_begun and run.now >= survey.ends - blurred
     return FINISHED if is_over else status
+
+
+@routine
+def _just_before(run: Run, time: float) -> float:
+    """Zero has no rounding of its own, so in a run from a negative time it takes the start's."""
+    return time - ROUNDING * abs(time if time != 0.0 else run.start)
 
 
 @routine
