@@ -91,7 +91,7 @@ class BatteryCell(Dissipative, OnePort):
         yield self.loss_power == self.Ns * self.Np * heat
         yield ac.stores(rate=self.v * self.i - self.loss_power)
         yield ac.require(self.capacity > 0, "its capacity must be above 0")
-        yield from _check_law(self.ocv, self.v_oc, "ocv")
+        yield from _check_law(self.ocv, self._present(self.ocv, "ocv"), "ocv")
         yield from _check_law(self.R0, self._present(self.R0, "R0"), "R0")
         yield ac.require(self.soc >= 0, "it is discharged beyond empty", level="warning")
         yield ac.require(self.soc <= 1, "it is charged beyond full", level="warning")

@@ -30,6 +30,20 @@ NAMES = sorted(file.stem for file in EXAMPLES.glob("*.py"))
 LEVELS = "constant", "map", "circuit"
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_an_example_runs_under_a_stepper_as_it_does_at_once(name):
+    example = runpy.run_path(str(EXAMPLES / f"{name}.py"))
+    model = ac.compile(example["model"])
+    result, stepper = ac.simulate(model, example["stop"], outputs=model.states), ac.Stepper(model)
+    stepper.step(min(0.001, example["stop"] / 100))
+    for end in np.linspace(0, example["stop"], 11)[1:]:
+        if not stepper.terminated:
+            stepper.step(end - stepper.t)
+    for state in model.states:
+        tolerance = 1e-3 * result.peak_to_peak(state) + 1e-7
+        assert stepper[state] == approx(result.final[state], abs=tolerance), state
+
+
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
     """Runs a copy of an example alone in a folder, once, and gives its globals and its output."""

@@ -8,6 +8,7 @@ and no negative indices, and only Python may allocate it or put another in its p
 from __future__ import annotations
 
 import ctypes
+import functools
 import inspect
 from typing import Any, ClassVar
 
@@ -84,10 +85,21 @@ class Record:
 
     def allocate(self, size: int, *names: str) -> None:
         """Give each of these fields its own array of `size` zeros."""
-        arrays, integers, targets = self._arrays, self._integers, self._targets
-        block = np.zeros(sum([size * arrays[name][1] // 8 + 1 for name in names]))
-        first, offset = address_of(block), 0
-        for name in names:
-            index, element_size = arrays[name]
+        fields, words = _lay_out(type(self), size, names)
+        integers, targets, block = self._integers, self._targets, np.zeros(words)
+        first = address_of(block)
+        for name, index, offset in fields:
             integers[index], targets[name] = first + offset, (block, offset, size)
-            offset += size * element_size // 8 * 8 + 8
+
+
+@functools.lru_cache(maxsize=1_000)
+def _lay_out(
+    kind: type[Record], size: int, names: tuple[str, ...]
+) -> tuple[list[tuple[str, int, int]], int]:
+    """Return each field's name, index and offset in one block, and that block's 8-byte words."""
+    fields, offset = [], 0
+    for name in names:
+        index, element_size = kind._arrays[name]
+        fields.append((name, index, offset))
+        offset += size * element_size // 8 * 8 + 8
+    return fields, offset // 8

@@ -21,7 +21,8 @@ from acausal.solver.thinning import LINE_ERROR, Thinning, thin_samples
 
 _BATCH_BYTES = 32e6
 _MIN_BATCH, _FIRST_CAPACITY = 400, 2_000  # samples
-_TRUSTED_SHARE = 0.02  # of the memory limit: from this size on, the growth so far predicts the rest
+# From this share of the memory limit, or this many times, a steady growth predicts the rest.
+_TRUSTED_SHARE, _TRUSTED_COUNT = 0.1, 1_000_000
 _MARGIN = 4.0  # by which a prediction must pass the limit
 
 
@@ -83,11 +84,10 @@ class ResolvingIntegration(SurveyedIntegration):
         """Stop a result that has reached the limit, or that is plainly heading far past it."""
         (count_then, then), self._last_growth = self._last_growth, (count, self.now)
         expected = float(count)
-        if count_then > _TRUSTED_SHARE * self._max_count and self.now > then:
-            rate = min(
-                (count - count_then) / (self.now - then), count / (self.now - self.run.start)
-            )
-            expected += rate * (self.settings.stop - self.now)
+        if count_then > min(_TRUSTED_SHARE * self._max_count, _TRUSTED_COUNT) and self.now > then:
+            rate = (count - count_then) / (self.now - then)
+            is_steady = 0.7 < rate * (self.now - self.run.start) / count < 1.4
+            expected += rate * (self.settings.stop - self.now) if is_steady else 0.0
         if count + self._batch > self._max_count or expected > _MARGIN * self._max_count:
             reason = shortage(self._samples.width, int(max(expected, self._max_count + 1e3)))
             raise SimulationError(

@@ -14,7 +14,7 @@ from acausal.simulation import discrete, event_failures, failures, search, table
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
 from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
-from acausal.simulation.methods import MethodChoice, first_choice
+from acausal.simulation.methods import first_choice, has_lasting_mode, new_choice
 from acausal.simulation.mixing import renew_mixing
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
@@ -67,8 +67,8 @@ class Integration:
         self._scales = new_scales(program, self.problem, settings)
         self.solver = first_choice(program, p, settings)
         """The method in use."""
-        self._method_choice = MethodChoice(program, self.problem, settings)
         run.output, run.method = self._output(kept), Method()
+        run.method_choice = new_choice(program, settings)
         run.method.fixed_step = settings.fixed_step or 0.0
         run.start, run.now, run.end = settings.start, settings.start, settings.stop
         run.max_step, run.longest_share = settings.max_step or np.inf, self._longest_share()
@@ -174,9 +174,7 @@ class Integration:
         """Do what the native loop has come back for."""
         if outcome == status.FINISHED:
             return
-        if outcome == status.METHOD_DUE:
-            self._choose_method_again()
-        elif outcome != status.RUNNING and not self._make_room(outcome):
+        if outcome != status.RUNNING and not self._make_room(outcome):
             self._resolve(outcome)
         self._check_pace(most_steps)
 
@@ -248,6 +246,11 @@ class Integration:
             self._notices[outcome] = event_failures.shared(program, problem, run.consistency)
         elif outcome == status.STATES_WEAK:
             self._choose_states_again()
+        elif outcome == status.OTHER_METHOD:
+            self._change_method()
+        elif outcome == status.POLES_WANTED:
+            closure = run.stepper.corrector.closure
+            run.method_choice.has_lasting_mode = has_lasting_mode(problem, closure, self.settings)
         elif outcome == status.VIOLATED:
             self._note_violation()
         elif outcome >= status.NO_MODE:
@@ -314,13 +317,12 @@ class Integration:
             self._outside = take_over(closure.lu, self.settings.linear_solver)
         corrector = Corrector(problem, closure, program.system.unknowns.is_controlled)
         if program.is_watched:
-            corrector.margins = ints(np.flatnonzero(program.is_margin[closure.slots]))
+            corrector.margins = ints(program.is_margin[closure.slots].nonzero()[0])
             corrector.margin_count = len(corrector.margins)
         run.stepper = Stepper(corrector, self._scales, run.max_step)
         describe_states(program, self._scales, closure, choice.free, problem.is_frozen != 0)
         if not (problem.is_frozen or self.settings.fixed_step):
             watch_pulses(program, self.p, run.stepper)
-        run.method_due = self._method_choice.count_steps_to_look(self._counts["steps"])
         run.stepper.origin, run.reached, run.horizon = run.now, 0.0, 0.0
         run.must_restart, run.bounce, problem.is_stale = 1, np.inf, 1
         run.consistency, run.states_can_change = consistency, choice.can_change
@@ -362,18 +364,13 @@ class Integration:
             self._begin_anew(choice)
             self._counts["state_changes"] += 1
 
-    def _choose_method_again(self) -> None:
-        run, choice = self.run, self._method_choice
-        solver = choice.look(self.solver, run.stepper, self.step_count, run.method.restart_count)
-        if solver == self.solver:
-            run.method_due = choice.count_steps_to_look(self._counts["steps"])
-        else:
-            self.solver, run.method.bdf_steps = solver, 0
-            self._begin_anew(self._choice)
+    def _change_method(self) -> None:
+        self.solver, self.run.method.bdf_steps = "bdf" if self.solver == "radau" else "radau", 0
+        self._begin_anew(self._choice)
 
     def _begin_anew(self, choice: Choice) -> None:
         """Go on from the present point with another stepper."""
-        self._method_choice.note_motion(self.run.stepper)
+        self.run.method_choice.earlier_cycles = self.run.method_choice.cycles
         self._release_closures()
         self._counts, self._outside = self._stepper_counts(), None
         self._use_states(choice, self.program.holding(choice.free))

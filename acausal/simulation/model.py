@@ -191,7 +191,9 @@ class Model(Shown):
 
     def _redundancy(self, parameters: Floats) -> Redundancy:
         for program in self._programs[:1]:
-            if np.array_equal(parameters, program.system.recipe.values[: len(parameters)]):
+            if not len(self._flat.mechanism.rows) or np.array_equal(
+                parameters, program.system.recipe.values[: len(parameters)]
+            ):
                 return program.flat.mechanism.redundancy
         return find_redundancy(self._flat, parameters)
 
@@ -267,5 +269,9 @@ def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:
 def _can_fix(program: Program, pinned: Collection[int]) -> bool:
     if not pinned:
         return True
-    slots, elimination = program.system.slots.of(list(pinned)), program.system.elimination
-    return bool((slots >= 0).all() and (elimination.place_of(slots) >= 0).all())
+
+    def check() -> bool:
+        slots, elimination = program.system.slots.of(list(pinned)), program.system.elimination
+        return bool((slots >= 0).all() and (elimination.place_of(slots) >= 0).all())
+
+    return program.remember("can fix", check, *pinned)

@@ -16,6 +16,8 @@ from acausal.solver.pulses import PERTURBED, Pulses
 from acausal.solver.stepper import Stepper
 from acausal.structure.pulses import collect_arguments
 
+_LOOSE_RTOL = 3e-3
+
 
 class CompiledArguments(NamedTuple):
     formulas: Formulas | None
@@ -58,3 +60,9 @@ def watch_pulses(program: Program, p: Floats, stepper: Stepper) -> None:
         pulses.columns = ints(np.flatnonzero(arguments.is_read[stepper.corrector.closure.slots]))
         stepper.has_pulses, pulses.column_count = 1, len(pulses.columns)
         pulses.allocate(pulses.column_count, "slopes", "saved")
+        # The check needs the course of what the arguments read, though not to the full tolerance.
+        corrector = stepper.corrector
+        is_value = program.system.unknowns.order[corrector.closure.slots[pulses.columns]] == 0
+        loose = pulses.columns[is_value & (corrector.is_controlled[pulses.columns] == 0)]
+        corrector.is_controlled[loose] = np.minimum(corrector.rtol[loose] / _LOOSE_RTOL, 1.0)
+        stepper.controls_algebraic |= len(loose) > 0

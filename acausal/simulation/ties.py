@@ -42,7 +42,7 @@ class Ties:
         self._places = program.system.elimination.place_of(self._slots)
         self._scales, self._offsets = p[aliases.scale[self._slots]], p[aliases.offset[self._slots]]
         self._found = self._scales * problem.z[self._places] + self._offsets
-        is_released = np.isin(self._places, defaults.released)
+        is_released = mask_of(problem.spare + 1, defaults.released)[self._places]
         self._defaults = defaults = with_released_fixed(defaults, is_released, self._found)
         self._is_open = _differ(self._found, defaults.values) & (self._places > GROUND)
         rounding = _ROUNDING * abs(self._scales) * problem.scale[self._places]

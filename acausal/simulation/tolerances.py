@@ -31,8 +31,12 @@ _PER_PLACE = [
     "doubled_at",
     "amplitude",
     "descent",
+    "decay_value",
+    "decay_time",
     "decay_rate",
+    "steady_decay",
     "own_tolerance",
+    "inherited",
     "floor",
     "rejected_error",
 ]
@@ -133,7 +137,8 @@ def _group(program: Program) -> tuple[Ints, int]:
     tails = joined([kernels.entry_slots, candidates])
     heads = joined([count + kernels.entry_rows, unknowns.rate[candidates]])
     network = components(tails, heads, count + program.system.row_count)[:count]
-    labels = _label_units(program) * (network.max() + 1) + network
+    # A preferred variable is often a small difference, such as the twist between two angles.
+    labels = 2 * (_label_units(program) * (network.max() + 1) + network) + unknowns.is_preferred
     # Of the rest, the native code never asks.
     adapts = (unknowns.rate >= 0) | program.is_sized
     groups = np.zeros(count, dtype=np.int32)
@@ -151,7 +156,8 @@ def _label_units(program: Program) -> Indices:
         ),
         np.int64,
     )
-    return indices(labels[unknowns.variable] + len(numbers) * indices(unknowns.order))
+    of_places = np.append(labels, 0)[unknowns.variable]  # the ground is there without any variable
+    return indices(of_places + len(numbers) * indices(unknowns.order))
 
 
 def _is_in_vector(program: Program) -> Mask:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Mask, ints, joined
+from acausal.arrays import Floats, Indices, Ints, Mask, ints, joined
 from acausal.errors import ModelError, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel, Requirement
@@ -77,32 +78,52 @@ def check_parameters(flat: FlatModel, parameters: Floats, start: float | None) -
     return violations
 
 
+class _Margins(NamedTuple):
+    """The limits on variables, and a margin for each part that has one; see `solver.watch`."""
+
+    limits: list[Limit]
+    which: Indices
+    members: Indices
+    places: Ints
+    scales: Floats
+    offsets: Floats
+    slacks: Floats
+    is_strict: Ints
+
+
+def _collect_margins(program: Program, p: Floats, rtol: float) -> _Margins:
+    flat = program.flat
+    required = [_limit_of(each) for each in flat.requirements if not each.is_fixed]
+    limits = [*required, *range_limits(flat, p, program, rtol), *_gap_limits(flat, rtol)]
+    sizes = [len(each.parts) for each in limits]
+    which = np.repeat(np.arange(len(sizes)), sizes)
+    members = joined([np.arange(size) for size in sizes])
+    signs = np.array([each.sign for each in limits])[which]
+    places, scales, offsets = program.system.aliases_of(joined([e.places for e in limits]), p)
+    offsets -= joined([each.levels for each in limits], np.float64)
+    # What only touches its limit may seem to pass it by the error of a step.
+    noise = 0.01 * rtol * abs(offsets) * (places != 0)
+    slacks = noise + joined([each.slacks for each in limits], np.float64)
+    is_strict = ints([each.is_strict for each in limits])[which]
+    return _Margins(
+        limits, which, members, places, signs * scales, signs * offsets, slacks, is_strict
+    )
+
+
 class Validity:
-    """The limits on variables, for one pass."""
+    """The limits on variables, for one run."""
 
     def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
-        self._flat = flat = program.flat
-        required = [_limit_of(each) for each in flat.requirements if not each.is_fixed]
-        self._limits = limits = [
-            *required,
-            *range_limits(flat, p, program, problem.rtol.max()),
-            *_gap_limits(flat, problem.rtol.max()),
-        ]
+        rtol = float(problem.rtol[0])
+        found = program.remember_for(p, "margins", lambda: _collect_margins(program, p, rtol), rtol)
+        self._flat, self._atol = program.flat, problem.atol
+        self._limits, self._which, self._members = found.limits, found.which, found.members
         self._found: dict[int, list[Violation]] = {}
         self._warned: set[int] = set()
-        sizes = [len(each.parts) for each in limits]
-        self._which = joined([np.full(size, k) for k, size in enumerate(sizes)])
-        self._members = joined([np.arange(size) for size in sizes])
-        signs = np.array([each.sign for each in limits])[self._which]
-        places, scales, offsets = program.system.aliases_of(joined([e.places for e in limits]), p)
-        offsets -= joined([each.levels for each in limits], np.float64)
         self.watch = watch = Watch()
-        watch.count, watch.places = len(places), places
-        watch.scales, watch.offsets = signs * scales, signs * offsets
-        # What only touches its limit may seem to pass it by the error of a step.
-        noise = 0.01 * problem.rtol[places] * abs(offsets)
-        watch.slacks = noise * (places != 0) + joined([e.slacks for e in limits], np.float64)
-        watch.is_strict = ints([each.is_strict for each in limits])[self._which]
+        watch.count, watch.places = len(found.places), found.places
+        watch.scales, watch.offsets = found.scales, found.offsets
+        watch.slacks, watch.is_strict = found.slacks.copy(), found.is_strict.copy()
 
     @property
     def violations(self) -> list[Violation]:
@@ -122,9 +143,10 @@ class Validity:
     def check_point(self, z: Floats, time: float) -> str | None:
         """Record the margins that fail at z. Returns the reason to stop, if there is one."""
         watch = self.watch
+        errors = abs(watch.scales) * self._atol[watch.places] * (watch.places != 0)
         while True:
             margins = watch.scales * z[watch.places] + watch.offsets
-            fails = (margins < -watch.slacks) | ((margins == 0) & (watch.is_strict != 0))
+            fails = (margins < -watch.slacks - errors) | ((margins == 0) & (watch.is_strict != 0))
             if not fails.any():
                 return None
             watch.failed = int(fails.argmax())

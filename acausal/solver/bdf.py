@@ -6,6 +6,8 @@ in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
 
 from __future__ import annotations
 
+import math
+
 from acausal.arrays import Floats
 from acausal.native.routines import larger, routine
 from acausal.solver.history import (
@@ -27,6 +29,7 @@ from acausal.solver.stepper import (
     follow_with_tangents,
     instant,
     learn_from_failure,
+    note_newton_failure,
     track_sizes,
 )
 from acausal.solver.tangent_corrector import begin_tangents
@@ -36,18 +39,18 @@ _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
 _LEAST_GROWTH = 1.4
 _MOST_FAILURES = 80
 _LEAST_JUMP = 100.0  # tolerances
+_LONGEST_FIRST_STEP = 1e12  # seconds
 _RUN_UP = 8  # steps
 
 
 @routine
-def restart(stepper: Stepper, span: float) -> None:
-    """Begin at order 1 from the consistent values in z. `span` is the time until the next stop."""
+def restart(stepper: Stepper) -> None:
+    """Begin at order 1 from the consistent values in z."""
     corrector, history = stepper.corrector, stepper.history
     begin(history, corrector.problem, corrector.closure, 1.0)
     if stepper.has_tangents:
         begin_tangents(stepper.tangents, history, corrector.closure, corrector.problem.spare)
-    # Short, and no round share of the span: a source that starts level must not look constant.
-    h = min(0.618e-6 * span, stepper.max_step)
+    h = min(_LONGEST_FIRST_STEP, stepper.max_step)
     for j in range(history.size):
         place = corrector.closure.slots[j]
         tolerance = corrector.problem.rtol[place] * abs(history.phi[j]) + corrector.noise[j]
@@ -55,10 +58,20 @@ def restart(stepper: Stepper, span: float) -> None:
         h = min(h, 0.5 * tolerance / (abs(history.phi[history.size + j]) + 1e-300))
     stepper.h, stepper.order = larger(h, 1e-280), 1
     stepper.steps_since_restart = stepper.equal_steps = corrector.has_factors = 0
-    stepper.is_starting, stepper.last_h = 1, 0.0
+    stepper.is_starting, stepper.last_h, stepper.newton_limit = 1, 0.0, math.inf
     track_sizes(stepper, 0.0)
     if stepper.has_pulses:
         stepper.pulses.has_start = 0
+
+
+@routine
+def limit_first_step(stepper: Stepper, span: float) -> None:
+    """`span` is the time that is left, which a program that steps the run tells only now.
+
+    The step is short, and no round share of it: a source that starts level must not look constant.
+    """
+    stepper.h = min(stepper.h, 0.618e-6 * span)
+    shorten_first_step(stepper.history, stepper.h)
 
 
 @routine
@@ -81,7 +94,7 @@ def step(stepper: Stepper, end: float) -> int:
             return status
         stepper.last_failure = status
         if status != OK:
-            corrector.failure_count += 1
+            note_newton_failure(stepper, h)
             stepper.h, stepper.is_starting = 0.25 * h, 0
             if status == DIVERGED and stepper.scales.is_tight:
                 learn_from_failure(stepper, 0)

@@ -15,6 +15,8 @@ from acausal.solver.problem import (
     estimate_row_noise,
     evaluate_jacobian,
     evaluate_residual,
+    measure_row_noise,
+    scatter,
 )
 from acausal.solver.status import DIVERGED, NOT_FINITE, OK
 from acausal.sparse.lu import solve
@@ -105,6 +107,9 @@ def estimate_noise(corrector: Corrector) -> None:
     """No step makes an unknown more exact than rounding lets it be."""
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
+    if not problem.is_linear:
+        evaluate_residual(problem)
+        measure_row_noise(problem, 2, 1.0)
     if problem.has_modes:
         _add_noise_of_time(problem, closure)
     for row in range(closure.size):
@@ -121,12 +126,6 @@ def estimate_noise(corrector: Corrector) -> None:
             noise = 0.0
         most = _MOST_NOISE * (abs(problem.z[slot]) + problem.scale[slot])
         corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
-
-
-@routine
-def scatter(index: int, pattern: int) -> float:
-    """Return a number between -1 and 1 that looks random, and is the same in every run."""
-    return 2.0 * (0.6180339887 * (index + 1) * (index + 2 + pattern % 1000) % 1.0) - 1.0
 
 
 @routine
@@ -184,7 +183,7 @@ def _converge(
     # With factors for another alpha, this share is right midway between the stiff and slow parts.
     share = 2.0 / (1.0 + alpha / closure.alpha)
     previous = 0.0
-    for iteration in range(_ITERATIONS):
+    for iteration in range(_ITERATIONS + is_fresh):
         evaluate_residual(problem)
         find_correction(problem, closure)
         if is_fresh and not _is_finite(closure):
@@ -196,11 +195,16 @@ def _converge(
             return OK
         if iteration > 0:  # an old rate could hide a Jacobian that has since become far too large
             rate = size / previous
-            if rate > _SLOWEST_RATE:  # with new factors, tiny corrections that stall are rounding
-                return OK if is_fresh and max(size, previous) <= tolerance else DIVERGED
-            if rate / (1.0 - rate) * size <= tolerance:
-                return OK
-        previous = size
+            if rate <= _SLOWEST_RATE:
+                if rate / (1.0 - rate) * size <= tolerance:
+                    return OK
+            elif is_fresh and max(size, previous) <= tolerance:
+                return OK  # tiny corrections that stall are rounding
+            elif not (is_fresh and iteration == 1):
+                # The first correction may spill into unknowns with a finer tolerance, through a
+                # product or a kink. The second takes that back, so it may be the larger one.
+                return DIVERGED
+        previous = min(previous, size) if iteration else size
     return DIVERGED
 
 

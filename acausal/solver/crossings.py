@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
+from acausal.solver.coincidence import SCHEDULED, is_coincident
 from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
 from acausal.solver.logic import FLOOR, PIECE, Logic, mode_of
 from acausal.solver.polynomials import slope_at, value_at
@@ -214,20 +215,21 @@ def _refine_one(found: Crossing, stepper: Stepper, start: float) -> int:
 
 @routine
 def change(found: Crossing, stepper: Stepper) -> int:
-    """With z at the crossing: change its switch, and all that are passing their levels with it."""
+    """With z at an event: change the switch that was found, if any, and all that cross with it."""
     switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
-    status = _judge_progress(found, stepper)
+    status = _judge_progress(found, stepper) if found.switch >= 0 else OK
     for k in range(switches.count):
         for side in range(-1, 2, 2):
             is_changing = k == found.switch and side == found.side
             may_join = k != found.switch and not logic.is_deferred[switches.positions[k]]
-            if may_join and room(switches, logic, problem, k, side) < 0:
-                _load_room(found, stepper, k, side, bound(switches, logic, problem, k, side))
-                is_changing = found.cause == CROSSED and slope_at(found.curve.terms, found.u) < 0
+            if may_join and found.cause == CROSSED:
+                is_changing = _joins(found, stepper, k, side)
             if is_changing:
+                left = room(switches, logic, problem, k, side)
                 if found.cause == REBOUNDED:  # it is still just past its level
-                    left = room(switches, logic, problem, k, side)
                     switches.widening[k] = larger(switches.widening[k], 1.5 * left)
+                elif k != found.switch and left >= 0:  # it has not quite reached its level
+                    switches.widening[k] = larger(switches.widening[k], 1.5 * left + 1e-300)
                 hold(problem, switches.positions[k], problem.clock[switches.positions[k]] + side)
                 switches.flips[k], switches.is_rebounding[k] = 1, found.cause == CROSSED
                 switches.has_rebounded[k], switches.entered_from[k] = (
@@ -237,6 +239,38 @@ def change(found: Crossing, stepper: Stepper) -> int:
                 switches.peak[k], switches.first_room[k] = 0.0, -1.0
                 break
     return status
+
+
+@routine
+def _joins(found: Crossing, stepper: Stepper, k: int, side: int) -> bool:
+    switches, problem = found.switches, stepper.corrector.problem
+    left = room(switches, found.logic, problem, k, side)
+    if left > vagueness(switches, problem, k) or (left <= 0 and found.switch < 0):
+        return False  # the search for modes sees to one that is past its level
+    speed = _speed_of(found, stepper, k)
+    if side * speed <= 0 or left < 0:
+        return side * speed > 0
+    other_speed = _speed_of(found, stepper, found.switch) if found.switch >= 0 else 0.0
+    return is_coincident(switches, found.curve, stepper, k, speed, left, found.switch, other_speed)
+
+
+@routine
+def _speed_of(found: Crossing, stepper: Stepper, k: int) -> float:
+    """Return the time derivative of what a switch compares."""
+    load(found.curve, stepper, found.switches.places[k], found.switches.scales[k], 0.0)
+    return slope_at(found.curve.terms, found.u) / stepper.last_h
+
+
+@routine
+def meets_corner(found: Crossing, stepper: Stepper, gap: float) -> bool:
+    """Return whether the crossing that was found is one instant with a corner this much later."""
+    speed = _speed_of(found, stepper, found.switch)
+    if found.cause != CROSSED or speed == 0:
+        return False
+    switches, distance = found.switches, abs(speed) * gap
+    return is_coincident(
+        switches, found.curve, stepper, found.switch, speed, distance, SCHEDULED, 0.0
+    )
 
 
 @routine

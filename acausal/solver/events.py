@@ -6,7 +6,9 @@ import math
 
 from acausal.native.routines import larger, routine
 from acausal.solver import crossings, instant, log, samples, tangent_events
-from acausal.solver.curves import elapsed_at, load
+from acausal.solver.coincidence import SCHEDULED
+from acausal.solver.crossings import CROSSED
+from acausal.solver.curves import elapsed_at, load, u_of
 from acausal.solver.delays import longest_step, next_jump, past_value
 from acausal.solver.logic import blur
 from acausal.solver.null_space import conflict
@@ -81,6 +83,9 @@ def find_event(run: Run) -> int:
             if status != OK:
                 return status
             elapsed = elapsed_at(stepper, found.u)
+            is_before_corner = found.switch >= 0 and run.due == CORNER and elapsed < run.horizon
+            if is_before_corner and crossings.meets_corner(found, stepper, run.horizon - elapsed):
+                elapsed, found.u = run.horizon, u_of(stepper, run.horizon)
             if found.switch >= 0 or elapsed > run.reached:
                 _stop_at(run, elapsed, CROSSING if found.switch >= 0 else NOTHING)
     return _find_conflict(run) if stepper.corrector.closure.lu.nullity else OK
@@ -138,7 +143,10 @@ def begin_event(run: Run) -> int:
     if run.due == CONFLICT or (problem.has_delays and _passes_jump(run)):
         problem.is_stale = problem.has_changed = 1
     run.is_in_event, run.crossings_left = 1, run.crossings_left - (run.crossings_left > 0)
-    status = crossings.change(found, stepper) if run.due == CROSSING else OK
+    if run.due == CORNER and is_in_step:
+        found.switch, found.cause, found.u = SCHEDULED, CROSSED, u_of(stepper, run.horizon)
+    is_located = run.due == CROSSING or (run.due == CORNER and is_in_step)
+    status = crossings.change(found, stepper) if is_located else OK
     if status == CHATTER and run.crossings_left >= 0:  # with fixed steps it goes on at their pace
         run.crossings_left, status = 0, OK
     return status

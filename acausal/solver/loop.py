@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import entry, larger, routine
-from acausal.solver import events, methods, peaks, samples
+from acausal.solver import bdf, events, methods, peaks, samples
 from acausal.solver.closure import factor_closure
 from acausal.solver.logic import blur
+from acausal.solver.method_choice import review_method
 from acausal.solver.newton import solve_with_nudges
 from acausal.solver.output import record, record_states, record_step
 from acausal.solver.problem import ROUNDING, evaluate_jacobian, set_time
@@ -15,7 +16,6 @@ from acausal.solver.run import CROSSING, NOTHING, Run, restart_now
 from acausal.solver.status import (
     FINISHED,
     JUMPED,
-    METHOD_DUE,
     OK,
     OUTPUT_FULL,
     RUNNING,
@@ -77,7 +77,7 @@ def _restart(run: Run) -> int:
     if status == OK and run.stepper.has_tangents:
         status = close_tangents(run.stepper.tangents, problem, run.consistency)
     if status == OK:
-        methods.restart(run.method, run.stepper, larger(run.end - run.now, 1e-200), run.bounce)
+        methods.restart(run.method, run.stepper, run.bounce)
         problem.is_stale = problem.has_changed = run.must_restart = run.is_scanned = 0
         run.is_reviewed, run.is_step_unrecorded, run.bounce = 1, run.output.every_step, math.inf
     return status
@@ -200,6 +200,8 @@ def _step(run: Run) -> int:
     if run.reached < stepper.elapsed:
         run.is_scanned = 0
         return OK
+    if stepper.step_count == 0 or (stepper.last_h == 0 and not run.method.uses_radau):
+        bdf.limit_first_step(stepper, run.end - run.now)
     stop = (min(events.next_corner(run), run.end) if run.has_events else run.end) - stepper.origin
     if stop - stepper.elapsed < 8 * ROUNDING * stepper.elapsed:
         run.has_jumped = 1  # a restart counts the time anew, and so allows a shorter step
@@ -207,9 +209,10 @@ def _step(run: Run) -> int:
         status = _review_last_step(run)
         if status != OK or run.must_restart:
             return status
-    if stepper.step_count >= run.method_due:
+    status = review_method(run.method_choice, run.method, stepper)
+    if status != OK:
         _move_to_horizon(run, False)
-        return METHOD_DUE
+        return status
     stepper.scales.span = run.end - run.start
     stepper.max_step = min(run.max_step, run.longest_share * stepper.scales.span)
     if run.has_peaks:
@@ -222,6 +225,7 @@ def _step(run: Run) -> int:
         events.remember_step(run)
     run.has_jumped, run.is_step_unrecorded = status == JUMPED, run.output.every_step
     run.is_reviewed = run.is_scanned = 0
+    run.method_choice.step_count += 1
     return OK
 
 

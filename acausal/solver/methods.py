@@ -9,7 +9,6 @@ from acausal.solver import bdf
 from acausal.solver.collocation import Radau
 from acausal.solver.history import shorten_first_step
 from acausal.solver.radau import radau_step
-from acausal.solver.scales import is_review_due
 from acausal.solver.status import GAVE_UP, OK
 from acausal.solver.stepper import Stepper, adapt_tolerances, state_at
 
@@ -29,10 +28,10 @@ class Method(Record):
 
 
 @routine
-def restart(method: Method, stepper: Stepper, span: float, bounce: float) -> None:
+def restart(method: Method, stepper: Stepper, bounce: float) -> None:
     """Set out from the consistent values in z, which a reset may have sent back for a `bounce`."""
     planned, was_radau = stepper.h, stepper.step_count > 0 and method.bdf_steps == 0
-    bdf.restart(stepper, span)
+    bdf.restart(stepper)
     method.restart_count += 1
     if not method.uses_radau:
         stepper.h = min(stepper.h, 1e-5 * bounce)
@@ -53,7 +52,7 @@ def step(method: Method, stepper: Stepper, end: float) -> int:
         stepper.h = method.fixed_step
     stepper.scales.time_left = end - stepper.elapsed
     h = min(stepper.h, stepper.max_step, stepper.scales.time_left)
-    if stepper.last_h == 0 or is_review_due(stepper.scales, h):
+    if stepper.last_h == 0 or (stepper.scales.is_adaptive and stepper.scales.steps_to_review <= 0):
         adapt_tolerances(stepper, h)
     if method.uses_radau and method.bdf_steps == 0:
         status = radau_step(method.radau, stepper, end, is_fixed)
@@ -74,6 +73,6 @@ def step(method: Method, stepper: Stepper, end: float) -> int:
 def _begin_bdf(stepper: Stepper) -> None:
     h = stepper.h
     state_at(stepper, stepper.elapsed, False)
-    bdf.restart(stepper, 1.0)
+    bdf.restart(stepper)
     stepper.h = h
     adapt_tolerances(stepper, h)

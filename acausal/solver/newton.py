@@ -16,6 +16,7 @@ from acausal.solver.problem import (
     estimate_row_noise,
     evaluate_jacobian,
     evaluate_residual,
+    measure_row_noise,
 )
 from acausal.solver.status import DIVERGED, NOT_FINITE, OK, SINGULAR
 
@@ -26,6 +27,8 @@ _NUDGES = 3
 _LEAPS = 2
 _REFINEMENTS = 3
 _NOISE_MARGIN = 16.0
+# About one sample of rounding in three comes out as zero, so a failure is declared only on many.
+_FEW_SAMPLES, _MANY_SAMPLES = 3, 40
 
 
 @entry
@@ -70,9 +73,12 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
                 return status
         find_correction(problem, closure)
         is_regular = closure.lu.nullity == 0
-        if _is_within(problem, closure, 1e-6) or (is_regular and _is_at_noise(problem, closure)):
+        if _is_within(problem, closure, 1e-6) or (is_regular and _is_at_noise(problem, closure, 0)):
             return OK
-        if problem.has_modes and iteration > 1 and _is_solved_but_for_rounding(problem, closure):
+        may_be_noise = is_regular and iteration > 0 and _is_within(problem, closure, 1.0)
+        if may_be_noise and _is_at_noise(problem, closure, _FEW_SAMPLES):
+            return OK
+        if problem.has_modes and iteration > 1 and _is_solved_but_for_rounding(problem, closure, 0):
             return OK
         if problem.has_modes and problem.is_linear:  # damping would only react to rounding
             move(problem, closure, closure.correction, 1.0, alpha)
@@ -85,7 +91,8 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
         if is_close and iteration >= _DITHERING:
             return OK
         if not _take_damped_step(problem, closure, alpha):
-            is_close = is_close or _is_solved_but_for_rounding(problem, closure)
+            is_close = is_close or _is_solved_but_for_rounding(problem, closure, 0)
+            is_close = is_close or (is_regular and _steps_into_noise(problem, closure, alpha))
             if is_close or leaps == _LEAPS or closure.overshoot == 0:
                 return OK if is_close else DIVERGED
             # It may be stuck just before a kink into a far steeper piece: go on from behind that.
@@ -108,8 +115,34 @@ def _is_within(problem: Problem, closure: Closure, share: float) -> bool:
 
 
 @routine
-def _is_at_noise(problem: Problem, closure: Closure) -> bool:
+def _steps_into_noise(problem: Problem, closure: Closure, alpha: float) -> bool:
+    """Take the full step if that meets every row to within its rounding.
+
+    The rounding of one unknown may be all that the monotonicity test sees, so that it refuses a
+    step which the others still need.
+    """
+    move(problem, closure, closure.direction, 1.0, alpha)
+    evaluate_residual(problem)
+    if _is_solved_but_for_rounding(problem, closure, _MANY_SAMPLES):
+        return True
+    _return_to_anchor(problem, closure)
+    evaluate_residual(problem)
+    return False
+
+
+@routine
+def _return_to_anchor(problem: Problem, closure: Closure) -> None:
+    for j in range(closure.size):
+        problem.z[closure.slots[j]] = closure.anchor[j]
+        problem.z[closure.rates[j]] = closure.anchor_rate[j]
+
+
+@routine
+def _is_at_noise(problem: Problem, closure: Closure, samples: int) -> bool:
+    """Return whether each row is within its rounding, which is measured if there are samples."""
     estimate_row_noise(problem)
+    if samples:
+        measure_row_noise(problem, samples, 1.0)
     for index in range(closure.size):
         row = closure.rows[index]
         if not abs(problem.residual[row]) <= _NOISE_MARGIN * problem.row_noise[row] < math.inf:
@@ -118,7 +151,7 @@ def _is_at_noise(problem: Problem, closure: Closure) -> bool:
 
 
 @routine
-def _is_solved_but_for_rounding(problem: Problem, closure: Closure) -> bool:
+def _is_solved_but_for_rounding(problem: Problem, closure: Closure, samples: int) -> bool:
     """Ideal switches span so many decades that the corrections may never get small.
 
     A row then counts as met if a negligible change of what it reads would meet it.
@@ -130,6 +163,8 @@ def _is_solved_but_for_rounding(problem: Problem, closure: Closure) -> bool:
         slot = problem.entry_slots[k]
         change = 1e3 * ROUNDING * abs(problem.z[slot]) + 1e-4 * problem.atol[slot]
         allowed[problem.entry_rows[k]] += abs(problem.jacobian[k]) * change
+    if samples:
+        measure_row_noise(problem, samples, _NOISE_MARGIN)
     for index in range(closure.size):
         row, is_dropped = closure.rows[index], closure.lu.row_scale[index] == 0
         if not (is_dropped or abs(problem.residual[row]) <= allowed[row]):
@@ -153,13 +188,11 @@ def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
         # Just past a kink into a flatter piece, a step gains little, but it is the right way.
         is_short, after = _falls_short(closure), _length(problem, closure)
         gain = 1e-9 if damping == 1.0 and is_short else 0.25 * damping
-        if after <= (1.0 - gain) * before < math.inf or _is_at_noise(problem, closure):
+        if after <= (1.0 - gain) * before < math.inf or _is_at_noise(problem, closure, 0):
             return True
         if problem.has_kinks and not is_short and after < math.inf:
             closure.overshoot = damping
-        for j in range(closure.size):
-            problem.z[closure.slots[j]] = closure.anchor[j]
-            problem.z[closure.rates[j]] = closure.anchor_rate[j]
+        _return_to_anchor(problem, closure)
         damping *= 0.5
     evaluate_residual(problem)
     return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class Problem(Record):
     residual: Floats
     jacobian: Floats
     row_noise: Floats  # the rounding error to expect in each row
+    saved_z: Floats  # while that is measured
+    saved_residual: Floats
 
     rtol: Floats  # per place in z
     atol: Floats
@@ -72,7 +75,8 @@ class Problem(Record):
         self.point, self.clock_size = np.zeros(size + 1 + clock_size), clock_size
         self.z, self.clock = self.point[: size + 1], self.point[size + 1 :]
         self.clock[EXPONENT_LIMIT] = np.inf
-        self.allocate(row_count, "residual", "row_noise")
+        self.allocate(row_count, "residual", "row_noise", "saved_residual")
+        self.allocate(size, "saved_z")
         self.allocate(len(entry_rows) + 1, "jacobian")
         self.owner: Any = None  # of the table that the kernels read
         self.instant: Any = None  # the record of its events, once it has a start
@@ -160,6 +164,38 @@ def estimate_row_noise(problem: Problem) -> None:
     for k in range(problem.entry_count):
         change = abs(problem.jacobian[k] * problem.z[problem.entry_slots[k]])
         problem.row_noise[problem.entry_rows[k]] += ROUNDING * change
+
+
+@routine
+def measure_row_noise(problem: Problem, samples: int, margin: float) -> None:
+    """Raise `row_noise` to `margin` times the change of each row when the last digits of z change.
+
+    That shows the rounding of terms which cancel in the Jacobian too, as those in the sum of three
+    phase currents do. The residual must be that of z, and both stay as they are.
+    """
+    z, residual = problem.z, problem.residual
+    for place in range(problem.spare):
+        problem.saved_z[place] = z[place]
+    for row in range(problem.row_count):
+        problem.saved_residual[row] = residual[row]
+    for pattern in range(samples):
+        for place in range(problem.spare):
+            z[place] = problem.saved_z[place] * (1.0 + 4 * ROUNDING * scatter(place, pattern))
+        evaluate_residual(problem)
+        for row in range(problem.row_count):
+            change = 0.25 * margin * abs(residual[row] - problem.saved_residual[row])
+            if problem.row_noise[row] < change < math.inf:
+                problem.row_noise[row] = change
+    for place in range(problem.spare):
+        z[place] = problem.saved_z[place]
+    for row in range(problem.row_count):
+        residual[row] = problem.saved_residual[row]
+
+
+@routine
+def scatter(index: int, pattern: int) -> float:
+    """Return a number between -1 and 1 that looks random, and is the same in every run."""
+    return 2.0 * (0.6180339887 * (index + 1) * (index + 2 + pattern % 1000) % 1.0) - 1.0
 
 
 @entry

@@ -13,8 +13,7 @@ import math
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, larger, routine
-from acausal.solver.corrector import scatter
-from acausal.solver.problem import ROUNDING, TIME, Problem, set_time
+from acausal.solver.problem import ROUNDING, TIME, Problem, scatter, set_time
 
 # The feature that the function has.
 EDGE = 0  # it changes level within about 1 of zero, like tanh

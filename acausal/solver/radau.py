@@ -30,7 +30,14 @@ from acausal.solver.problem import evaluate_residual
 from acausal.solver.pulses import END, START, has_step_leapt, read_carried_start, read_end_of_step
 from acausal.solver.radau_tangents import estimate_tangent_error, solve_tangent_stages
 from acausal.solver.status import DIVERGED, GAVE_UP, NEEDS_ROOM, NOT_FINITE, OK
-from acausal.solver.stepper import Stepper, count_step, fitted_step, instant, learn_from_failure
+from acausal.solver.stepper import (
+    Stepper,
+    count_step,
+    fitted_step,
+    instant,
+    learn_from_failure,
+    note_newton_failure,
+)
 from acausal.sparse.complex_lu import solve_complex
 from acausal.sparse.lu import solve
 
@@ -61,7 +68,7 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
         if status == NEEDS_ROOM:
             return status
         if status != OK:
-            stepper.corrector.failure_count += 1
+            note_newton_failure(stepper, h)
             if is_fixed:
                 break
             stepper.h, radau.trouble = 0.4 * h, radau.trouble + 1

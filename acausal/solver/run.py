@@ -9,6 +9,7 @@ from acausal.solver.closure import Closure
 from acausal.solver.crossings import Crossing
 from acausal.solver.curves import Curve
 from acausal.solver.instant import Instant
+from acausal.solver.method_choice import MethodChoice
 from acausal.solver.methods import Method
 from acausal.solver.output import Output
 from acausal.solver.peaks import Peaks
@@ -46,7 +47,7 @@ class Run(Record):
     samples: Samples
     is_surveyed: int  # only then is `survey` set
     survey: Survey
-    method_due: float  # the stepper's count of steps at which Python looks at the method
+    method_choice: MethodChoice
 
     start: float
     end: float

@@ -15,7 +15,8 @@ steps. Two rules allow for the growth to come. Coupled variables of one unit for
 that is still growing fast is measured by the largest swing in its group. A *young* group, whose
 swing still grows like a power of its age, is measured by an extrapolation of that swing.
 
-No tolerance goes below the error that a variable inherits from rounding and from other states.
+No tolerance goes below rounding. A variable that shows little but the errors of other states is not
+held to less than those.
 """
 
 from __future__ import annotations
@@ -25,8 +26,9 @@ import math
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.corrector import Corrector, propagate_errors, scatter
+from acausal.solver.corrector import Corrector, propagate_errors
 from acausal.solver.history import History
+from acausal.solver.problem import scatter
 
 # What a place in z is, as bits.
 FOLLOWED = 1  # it adapts although it is no state, because a condition or a table reads it
@@ -34,16 +36,20 @@ DECLARED = 2  # its nominal size is the modeller's, and is trusted
 IN_MECHANISM = 4  # a coordinate may be zero, but has the errors of the others
 MAY_BE_FLAT, MAY_REGROW, ASSIGNED = 8, 16, 32
 
-_REVIEW_INTERVAL, _SINKING_INTERVAL = 32, 8  # steps
-_HEADROOM = 10.0  # a size is this many times the swing
+_REVIEW_INTERVAL, _SINKING_INTERVAL, _YOUNG_INTERVAL = 32, 8, 2  # steps
+_SMALL = 0.01  # of the nominal size
+_HEADROOM = 10.0  # the size of a small variable, against its swing
 _FLAT_HEADROOM = 30.0
 _NEGLIGIBLE, _AT_REST = 1e-6, 1e-11  # of the swing of the group
 _MAX_FORECAST, _MAX_FLAT_FORECAST = 200.0, 10.0  # times the swing
-_BIRTH_STEP = 1e-6  # of the run: in a step this short, a group may begin to move unresolved
+# In a step this short, as a share of the run, a group may begin to move unresolved. What begins
+# later in a run is more often brief.
+_BIRTH_STEP, _LATE_BIRTH_STEP = 1e-6, 1e-9
 _GRACE_STEPS = 3  # until the power of a young group can be measured
 _MIN_SIZE = 1e-30  # of the nominal size
 _MIN_SEED = 1e-14  # of the nominal size; a smaller first value is the rounding of a zero
-_SUNK, _DEEP = 1e-3, 1e-9  # of its size or its swing
+_SUNK, _DEEP = 5e-3, 1e-9  # of its size or its swing
+_STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0
 _STIFF = 1e4  # e-folds in the length of the run
 _MIN_ATOL = 1e-290
 _AFLOAT, _SINKING, _GONE = range(3)
@@ -61,7 +67,8 @@ class Scales(Record):
     has_young: int
     needs_floors: int
     steps_to_review: int
-    reviewed_step: float  # the length for which the tolerances were set
+    start: float
+    birth_step: float
 
     # Per place in z.
     traits: Ints
@@ -72,9 +79,13 @@ class Scales(Record):
     doubled_at: Floats  # and the time
     amplitude: Floats  # at the last review
     descent: Ints
+    decay_value: Floats  # at the last review
+    decay_time: Floats
     decay_rate: Floats
+    steady_decay: Floats  # the e-folds for which that rate has held
     own_tolerance: Floats  # at the last review, without the floor
-    floor: Floats
+    inherited: Floats  # from the errors of other states
+    floor: Floats  # from rounding
     rejected_error: Floats
 
     # Per group.
@@ -88,13 +99,6 @@ class Scales(Record):
     last_swing: Floats
     last_time: Floats
     power: Floats
-
-
-@routine
-def is_review_due(scales: Scales, h: float) -> bool:
-    is_longer = h > _BIRTH_STEP * scales.span >= scales.reviewed_step
-    is_due = (scales.has_young and scales.is_tight) or is_longer or scales.steps_to_review <= 0
-    return bool(scales.is_adaptive and is_due)
 
 
 @routine
@@ -112,7 +116,10 @@ def review_tolerances(
     problem, closure, n = corrector.problem, corrector.closure, history.size
     for place in range(0 if scales.has_begun else problem.spare):
         scales.first[place] = problem.z[place]
-    scales.has_begun, scales.steps_to_review, scales.reviewed_step = 1, _REVIEW_INTERVAL, h
+    scales.start = scales.start if scales.has_begun else time
+    scales.has_begun, scales.steps_to_review = 1, _REVIEW_INTERVAL
+    is_late = time - scales.start > 100 * _BIRTH_STEP * scales.span
+    scales.birth_step = (_LATE_BIRTH_STEP if is_late else _BIRTH_STEP) * scales.span
     scales.is_first_step = is_first_step
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
@@ -135,6 +142,8 @@ def review_tolerances(
     for j in range(n):
         if _adapts(scales, corrector, j):
             _set_tolerance(scales, corrector, history, j, time, h)
+    if scales.has_young and scales.is_tight:
+        scales.steps_to_review = min(scales.steps_to_review, _YOUNG_INTERVAL)
 
 
 @routine
@@ -150,7 +159,7 @@ def _forecast_swing(scales: Scales, group: int, time: float, h: float) -> None:
     swing, last_swing = scales.group_swing[group], scales.last_swing[group]
     if swing == 0:
         # A motion that starts without a slope has a relative error of 1 in a step of any length.
-        is_free = scales.predicted[group] == 0 and h <= _BIRTH_STEP * scales.span
+        is_free = scales.predicted[group] == 0 and h <= scales.birth_step
         growth = min(scales.span / h, _MAX_FORECAST)
         scales.forecast[group] = math.inf if is_free else growth * scales.predicted[group]
         scales.born_at[group], scales.birth_error[group] = time, is_free
@@ -173,7 +182,9 @@ def _forecast_swing(scales: Scales, group: int, time: float, h: float) -> None:
         if not 0.5 < power < 8:
             scales.age[group], scales.forecast[group], scales.birth_error[group] = -1.0, 0.0, 0.0
             return
-    scales.forecast[group], scales.has_young = growth * swing, 1
+    is_free = scales.birth_error[group] > 0 and age + h <= scales.birth_step
+    scales.forecast[group], scales.has_young = math.inf if is_free else growth * swing, 1
+    scales.steps_to_review = min(scales.steps_to_review, 4 if is_free else _REVIEW_INTERVAL)
     scales.last_swing[group], scales.last_time[group] = swing, time
     scales.age[group] += 1
 
@@ -187,7 +198,8 @@ def _set_tolerance(
     rtol, nominal_atol, value = problem.rtol[place], scales.nominal_atol[place], history.phi[j]
     first, own, largest = abs(scales.first[place]), scales.swing[place], scales.group_swing[group]
     is_growing = 2 * scales.doubled_at[place] >= time + scales.born_at[group]
-    is_at_rest = own <= larger(_AT_REST * largest, 100 * scales.floor[place])
+    floor = larger(scales.floor[place], scales.inherited[place])
+    is_at_rest = own <= larger(_AT_REST * largest, 100 * floor)
     is_shared = is_growing or is_at_rest or traits & IN_MECHANISM
     swing = largest if is_shared else larger(own, _NEGLIGIBLE * largest)
     forecast = scales.forecast[group] if is_shared else 0.0
@@ -196,13 +208,16 @@ def _set_tolerance(
     is_state = corrector.closure.rates[j] != problem.spare
     if not traits & DECLARED:
         if is_state and first > _MIN_SEED * nominal and not traits & IN_MECHANISM:
-            size = min(_HEADROOM * (first + own), nominal)  # what grows from a seed has its error
+            size = _size_for(first + own, nominal)  # what grows from a seed has its error
             atol *= size / nominal
         else:
-            size = min(larger(_HEADROOM * (first + swing), _MIN_SIZE * nominal), nominal)
+            size = _size_for(first + swing, nominal)
             young_atol = larger(0.1 * rtol * forecast, 10 * scales.birth_error[group])
             atol = min(larger(atol * size / nominal, young_atol), atol)
-    floor = min(scales.floor[place], rtol * abs(value) + nominal_atol)
+    # A variable that moves far more than it inherits is worth shorter steps, until it sinks.
+    if not (is_at_rest or scales.descent[place] == _SINKING):
+        floor = scales.floor[place]
+    floor = min(floor, rtol * abs(value) + nominal_atol)
     has_moved = first + swing > 0
     problem.size[place] = min(larger(size, floor / rtol), nominal) if has_moved else nominal
     problem.atol[place] = min(larger(atol, floor), nominal_atol) if has_moved else nominal_atol
@@ -210,7 +225,7 @@ def _set_tolerance(
     if traits & MAY_REGROW and is_state:
         change = abs(history.phi[history.size + j]) * h / history.psi[0]
         reference = 0.0 if is_at_rest else min(size, first + own)
-        if _has_sunk(scales, place, abs(value), change, reference, h):
+        if _has_sunk(scales, place, abs(value), change, reference, time):
             atol = min(larger(0.1 * rtol * larger(abs(value), change), _MIN_ATOL), atol)
     share = 1.0
     if traits & MAY_BE_FLAT and forecast < math.inf:
@@ -224,8 +239,13 @@ def _set_tolerance(
 
 
 @routine
+def _size_for(peak: float, nominal: float) -> float:
+    return larger(_HEADROOM * peak, _MIN_SIZE * nominal) if peak < _SMALL * nominal else nominal
+
+
+@routine
 def _has_sunk(
-    scales: Scales, place: int, value: float, change: float, size: float, h: float
+    scales: Scales, place: int, value: float, change: float, size: float, time: float
 ) -> bool:
     """Return whether a state has decayed far below its size. `change` is that of the next step.
 
@@ -238,13 +258,18 @@ def _has_sunk(
     elif scales.is_first_step and _has_dropped(scales, place, amplitude):
         scales.descent[place] = _GONE
     elif is_resolved and amplitude < scales.amplitude[place] and scales.descent[place] != _GONE:
-        rate = change / (value * h)
-        is_gone = amplitude < _DEEP * size and _will_underflow(scales, place, rate)
-        scales.descent[place], scales.decay_rate[place] = _GONE if is_gone else _SINKING, rate
+        is_gone = amplitude < _DEEP * size and _will_underflow(scales, place)
+        scales.descent[place] = _GONE if is_gone else _SINKING
+        # The floors were estimated for a larger value.
+        scales.floor[place] *= amplitude / scales.amplitude[place]
+        scales.inherited[place] *= amplitude / scales.amplitude[place]
+    if scales.descent[place] == _SINKING:
+        _measure_decay(scales, place, value, time)
+    is_falling = amplitude < scales.amplitude[place] and _REVIEW_INTERVAL * change > value
+    if scales.descent[place] == _SINKING or (is_falling and scales.descent[place] == _AFLOAT):
+        scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     if is_resolved or not is_low:
         scales.amplitude[place] = amplitude
-    if amplitude < 0.5 * size and scales.descent[place] != _GONE:
-        scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     return bool(scales.descent[place] == _SINKING)
 
 
@@ -259,13 +284,25 @@ def _has_dropped(scales: Scales, place: int, amplitude: float) -> bool:
 
 
 @routine
-def _will_underflow(scales: Scales, place: int, rate: float) -> bool:
+def _measure_decay(scales: Scales, place: int, value: float, time: float) -> None:
+    if time > scales.decay_time[place]:
+        e_folds = math.log(scales.decay_value[place] / value)
+        rate = e_folds / (time - scales.decay_time[place])
+        if abs(rate - scales.decay_rate[place]) < _STEADY_RATE * rate:
+            scales.steady_decay[place] += e_folds
+        else:
+            scales.decay_rate[place], scales.steady_decay[place] = rate, 0.0
+    scales.decay_value[place], scales.decay_time[place] = value, time
+
+
+@routine
+def _will_underflow(scales: Scales, place: int) -> bool:
     """Return whether a stiff, steady decay will pass the smallest number before the next stop.
 
     That is how a vehicle comes to rest. Following it there would take thousands of steps.
     """
-    is_steady = abs(rate - scales.decay_rate[place]) < 0.02 * rate
-    is_stiff = rate * scales.span > _STIFF
+    rate = scales.decay_rate[place]
+    is_steady, is_stiff = scales.steady_decay[place] > _STEADY_DECAY, rate * scales.span > _STIFF
     return bool(is_steady and is_stiff and rate * scales.time_left > -math.log(_MIN_ATOL))
 
 
@@ -282,8 +319,8 @@ def estimate_floors(scales: Scales, corrector: Corrector, local_errors: Floats) 
         place, error = closure.slots[j], abs(closure.correction[j])
         # What a state passes on to itself must not hold up its tolerance as it sinks.
         error = error if 3 * abs(closure.direction[j]) < error < math.inf else 0.0
-        floor = larger(error, 3 * corrector.rounding[j])
-        scales.floor[place] = larger(floor, 0.25 * scales.floor[place])
+        scales.inherited[place] = larger(error, 0.25 * scales.inherited[place])
+        scales.floor[place] = larger(3 * corrector.rounding[j], 0.25 * scales.floor[place])
     scales.needs_floors = 0
 
 

@@ -19,7 +19,8 @@ STATES_WEAK = 11  # the states may need to be chosen anew
 SHARED = 12  # the mode leaves something open, for the first time
 VIOLATED = 13  # a watched margin has failed
 FINISHED = 14
-METHOD_DUE = -1  # another method may suit the run better
+OTHER_METHOD = -1  # it would suit the run better
+POLES_WANTED = -2  # to decide that
 
 # An event cannot be settled.
 NO_MODE = 15  # no setting of the switches agrees with its own solution

@@ -35,6 +35,7 @@ from acausal.solver.tangents import Tangents
 _OUTPUT_TOLERANCE = 0.01
 _NOISE_INTERVAL = 32  # steps
 _REACH = 5.0
+_RECENT = 12  # steps
 _EARLY = 0.1  # of a step
 
 
@@ -55,6 +56,9 @@ class Stepper(Record):
     alpha: float  # of the factors that it was made with
     h: float  # of the next step
     steps_since_restart: int
+    failed_h: float  # the last step in which Newton's method failed,
+    steps_since_failure: int
+    newton_limit: float  # and the longest step for now, if it keeps failing
 
     # BDF's own.
     order: int
@@ -73,11 +77,12 @@ class Stepper(Record):
     local_errors: Floats  # and its error in the last step
     step_count: int
     rejected_count: int
+    stall_count: int  # of damped iterations that did not converge
 
     def __init__(self, corrector: Corrector, scales: Scales, max_step: float) -> None:
         super().__init__()
         self.corrector, self.history = corrector, History(corrector.closure.size)
-        self.scales, self.max_step = scales, max_step
+        self.scales, self.max_step, self.newton_limit = scales, max_step, np.inf
         self.allocate(4, "errors", "state_errors")
         self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
         self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
@@ -134,7 +139,7 @@ def state_for_event(stepper: Stepper, elapsed: float) -> int:
 
 @routine
 def fitted_step(stepper: Stepper, remaining: float) -> float:
-    h = min(stepper.h, stepper.max_step)
+    h = min(stepper.h, stepper.max_step, stepper.newton_limit)
     if h >= remaining * (1.0 - 1e-9):
         return remaining
     h = 0.5 * remaining if 2 * h > remaining * (1.0 + 1e-9) else h
@@ -178,6 +183,7 @@ def _solve_with_damping(stepper: Stepper, alpha: float) -> int:
     corrector.has_factors = status in (OK, DIVERGED)
     if corrector.has_factors:
         allow_for_noise(stepper)
+    stepper.stall_count += status != OK
     if status == DIVERGED:  # perhaps as close as rounding allows
         status = iterate(corrector, alpha, 1.0, True)
     for j in range(closure.size):
@@ -222,6 +228,16 @@ def learn_from_failure(stepper: Stepper, failures: int) -> None:
 
 
 @routine
+def note_newton_failure(stepper: Stepper, h: float) -> None:
+    """Where Newton's method limits the step, error control would keep proposing one that fails."""
+    is_recent = 0 < stepper.steps_since_failure <= _RECENT or stepper.newton_limit < 2 * h
+    if is_recent and 0.4 < h / stepper.failed_h < 2.5:
+        stepper.newton_limit = 0.6 * h
+    stepper.failed_h, stepper.steps_since_failure = h, 0
+    stepper.corrector.failure_count += 1
+
+
+@routine
 def instant(stepper: Stepper) -> float:
     """A time so short that the clock can hardly show it."""
     return 1e3 * ROUNDING * (abs(stepper.origin) + stepper.elapsed) + 1e-30
@@ -247,6 +263,9 @@ def count_step(stepper: Stepper, h: float, end: float, error_constant: float) ->
     stepper.last_h, stepper.alpha = h, corrector.closure.alpha
     stepper.step_count += 1
     stepper.steps_since_restart += 1
+    stepper.steps_since_failure += 1
+    if stepper.steps_since_failure % _RECENT == 0:  # the limit rises ever faster
+        stepper.newton_limit *= 1.0 + 0.1 * stepper.steps_since_failure / _RECENT
     corrector.age += 1
     stepper.scales.steps_to_review -= 1
     track_sizes(stepper, error_constant)

@@ -13,10 +13,10 @@ import math
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.corrector import propagate_errors, scatter
+from acausal.solver.corrector import propagate_errors
 from acausal.solver.history import value_of, weigh
 from acausal.solver.output import Output, record
-from acausal.solver.problem import ROUNDING, TIME, set_time
+from acausal.solver.problem import ROUNDING, TIME, scatter, set_time
 from acausal.solver.pulses import (
     END,
     NUDGE,
@@ -155,9 +155,10 @@ def _drop_samples(survey: Survey, count: int) -> None:
 def _move_to(survey: Survey, stepper: Stepper, elapsed: float, is_solved: bool) -> int:
     problem, readings, history = stepper.corrector.problem, survey.readings, stepper.history
     if survey.is_solved:
+        stalls = stepper.stall_count
         status = state_at(stepper, elapsed, is_solved and survey.unsolved_count < _MAX_UNSOLVED)
+        survey.unsolved_count += stepper.stall_count - stalls
         if status not in (OK, NEEDS_ROOM):  # as at a fold, which the run itself has passed
-            survey.unsolved_count += 1
             return state_at(stepper, elapsed, False)
         return status
     weigh(history, history.order, elapsed - stepper.elapsed)

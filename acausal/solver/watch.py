@@ -23,6 +23,19 @@ class Watch(Record):
 
 
 @routine
+def _is_far_from_level(watch: Watch, curve: Curve, stepper: Stepper, k: int) -> bool:
+    """Return whether a margin is far larger than all its differences. That is quick to tell."""
+    history, column, scale = stepper.history, curve.columns[watch.places[k]], watch.scales[k]
+    if column < 0:
+        return False
+    differences = 0.0
+    for order in range(1, history.order + 1):
+        differences += abs(history.phi[order * history.size + column])
+    reach = 4 * stepper.last_h / history.psi[0] * abs(scale) * differences
+    return bool(scale * history.phi[column] + watch.offsets[k] > reach)
+
+
+@routine
 def finds_failure(watch: Watch, curve: Curve, stepper: Stepper, start: float, end: float) -> bool:
     """Whether a margin fails between these times of the last step; after a restart, in z."""
     watch.failed, watch.elapsed = -1, end
@@ -32,6 +45,8 @@ def finds_failure(watch: Watch, curve: Curve, stepper: Stepper, start: float, en
             level -= abs(watch.scales[k]) * stepper.corrector.problem.atol[place]
         if stepper.last_h == 0:
             margin = watch.scales[k] * stepper.corrector.problem.z[place] + watch.offsets[k]
+        elif _is_far_from_level(watch, curve, stepper, k):
+            continue
         else:
             load(curve, stepper, place, watch.scales[k], watch.offsets[k])
             margin = curve.terms[0] if watch.elapsed == stepper.elapsed else 1.0

@@ -1,0 +1,67 @@
+"""Tells whether two crossings, or a crossing and a scheduled event, are one instant.
+
+They are if the errors of the solution could explain the time between them. Otherwise
+`when(a | b)` would fire once or twice by luck. A switch that changes the Jacobian is left out: an
+ideal diode that opens at a tiny current makes a large voltage of it.
+"""
+
+from __future__ import annotations
+
+from acausal.native.routines import routine
+from acausal.solver.corrector import propagate_errors
+from acausal.solver.curves import Curve
+from acausal.solver.problem import IN_JACOBIAN, scatter
+from acausal.solver.stepper import Stepper
+from acausal.solver.switches import Switches, least_slack, vagueness, value_of
+
+SCHEDULED = -1  # in place of a switch
+
+_SLACKS = 64.0  # each event is located a little past its level, and what it assigns inherits that
+_LOCAL_ERRORS = 10.0
+_PATTERNS = 3
+
+
+@routine
+def is_coincident(
+    switches: Switches,
+    curve: Curve,
+    stepper: Stepper,
+    k: int,
+    speed: float,
+    distance: float,
+    other: int,
+    other_speed: float,
+) -> bool:
+    """Return whether switch `k`, at this distance from its level, changes with the `other`.
+
+    The speeds are the time derivatives of what they compare.
+    """
+    problem, closure = stepper.corrector.problem, stepper.corrector.closure
+    if problem.effects[switches.positions[k]] & IN_JACOBIAN:
+        return False
+    if distance > vagueness(switches, problem, k):
+        return False
+    gap = distance / abs(speed)
+    slack = least_slack(switches, problem, k, value_of(switches, problem, k)) / abs(speed)
+    if gap <= _SLACKS * slack:
+        return True
+    for pattern in range(_PATTERNS if stepper.corrector.has_factors else 0):
+        for j in range(closure.size):
+            closure.direction[j] = stepper.local_errors[j] * scatter(j, pattern)
+        propagate_errors(stepper.corrector, closure.direction)
+        # An error that shifts both alike, as with two levels of one variable, does not count.
+        shift = _shift_of(switches, curve, stepper, k, speed)
+        if other != SCHEDULED:
+            shift -= _shift_of(switches, curve, stepper, other, other_speed)
+        if gap <= _LOCAL_ERRORS * abs(shift):
+            return True
+    return False
+
+
+@routine
+def _shift_of(switches: Switches, curve: Curve, stepper: Stepper, k: int, speed: float) -> float:
+    """Return by how much time the errors in the closure's `correction` move a crossing."""
+    column = curve.columns[switches.places[k]]
+    if column < 0 or speed == 0:
+        return 0.0
+    return float(switches.scales[k] * stepper.corrector.closure.correction[column] / speed)

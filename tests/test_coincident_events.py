@@ -1,0 +1,91 @@
+"""Crossings that are one instant in exact arithmetic are one event, and others stay apart."""
+
+import numpy as np
+import pytest
+from helpers import both_solvers, dae
+
+import acausal as ac
+from acausal import der
+
+TURN = 2 * np.pi
+
+
+def counting(laws, conditions, **declared):
+    """`n` counts the instants at which one of the conditions turns true for a moment."""
+
+    def equations(s):
+        yield laws(s)
+        due = conditions(s)
+        yield [ac.when(each, ac.assign(s.done[k], 1)) for k, each in enumerate(due)]
+        fresh = [each & (ac.pre(s.done[k]) < 0.5) for k, each in enumerate(due)]
+        yield ac.when(fresh[0] | fresh[1], ac.assign(s.n, s.n + 1))
+
+    return dae(equations, n=ac.Discrete(), done=[ac.Discrete(), ac.Discrete()], **declared)
+
+
+def ticking(laws, **declared):
+    """Each of `a` and `b` ticks when it is 3 from its last tick."""
+
+    def equations(s):
+        yield laws(s)
+        due_a, due_b = abs(s.a - ac.pre(s.last_a)) >= 3, abs(s.b - ac.pre(s.last_b)) >= 3
+        yield ac.when(due_a, ac.assign(s.last_a, s.a))
+        yield ac.when(due_b, ac.assign(s.last_b, s.b))
+        yield ac.when(due_a | due_b, ac.assign(s.n, s.n + 1))
+
+    lasts = {"last_a": ac.Discrete(start=0), "last_b": ac.Discrete(start=10)}
+    return dae(equations, n=ac.Discrete(), **lasts, **declared)
+
+
+@both_solvers
+def test_a_sine_and_a_cosine_tick_together_at_6_and_minus_8(solver):
+    """`a` ticks at 3, 6, 9 and 6, and `b` at 7, 4, 1, -2, -5 and -8. The last two are one."""
+
+    def laws(s):
+        return [s.a == 10 * ac.sin(TURN * ac.time), s.b == 10 * ac.cos(TURN * ac.time)]
+
+    result = ac.simulate(ticking(laws, a=None, b=None), 0.44, solver=solver)
+    assert result.final["n"] == 9
+    assert result.events[-1].time == pytest.approx(np.arctan2(6, -8) / TURN, abs=1e-10)
+
+
+def test_they_do_so_as_the_states_of_an_oscillator_too():
+    def laws(s):
+        return [der(s.a) == TURN * s.b, der(s.b) == -TURN * s.a]
+
+    assert ac.simulate(ticking(laws, a=0, b=10), 0.44).final["n"] == 9
+
+
+@both_solvers
+@pytest.mark.parametrize("seed", range(10))
+def test_ramps_that_arrive_together_are_one_event(solver, seed):
+    a, b, when = np.random.default_rng(seed).uniform(0.1, 10, 3)
+    part = counting(
+        lambda s: [der(s.x) == a, der(s.y) == b],
+        lambda s: [s.x > a * when, s.y > b * when],
+        x=0,
+        y=0,
+    )
+    assert ac.simulate(part, 11, solver=solver).final["n"] == 1
+
+
+@pytest.mark.parametrize("when", np.linspace(0.3, 2, 8))
+def test_a_crossing_at_a_scheduled_time_is_one_event(when):
+    part = counting(
+        lambda s: der(s.x) == -s.x, lambda s: [s.x < np.exp(-when), ac.time > when], x=1
+    )
+    assert ac.simulate(part, 3).final["n"] == 1
+
+
+@both_solvers
+def test_two_close_levels_of_one_variable_stay_apart(solver):
+    part = counting(lambda s: der(s.x) == -s.x, lambda s: [s.x < 0.5, s.x < 0.5 - 1e-8], x=1)
+    assert ac.simulate(part, 1, solver=solver).final["n"] == 2
+
+
+@both_solvers
+def test_exact_ramps_a_nanosecond_apart_stay_apart(solver):
+    part = counting(
+        lambda s: [der(s.x) == 1, der(s.y) == 2], lambda s: [s.x > 1, s.y > 2 + 2e-9], x=0, y=0
+    )
+    assert ac.simulate(part, 2, solver=solver).final["n"] == 2

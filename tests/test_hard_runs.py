@@ -1,0 +1,64 @@
+"""Runs that are hard to finish: drives with a floating star, and networks with many switches."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from acausal.components import blocks
+from acausal.components import electrical as el
+from helpers import both_solvers, circuit
+
+import acausal as ac
+
+
+@pytest.fixture(scope="module")
+def drive(reference):
+    """A traction drive of library parts, which lies beside the published results."""
+    spec = importlib.util.spec_from_file_location("drive", reference.parent / "drive.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="module")
+def switched(drive):
+    return ac.compile(drive.switched())
+
+
+def work_of(result):
+    return result.stats.residuals + result.stats.factorizations
+
+
+@both_solvers
+@pytest.mark.parametrize("speed", [30, 31.1, 32.2])
+def test_the_switched_drive_finishes_and_its_phase_currents_cancel(switched, solver, speed):
+    result = ac.simulate(switched, 0.02, initial={"car.v": speed}, solver=solver, times=501)
+    assert result.stats.events > 790
+    assert result.stats.residuals < 150 * result.stats.events
+    currents = result["motor.is_"]
+    assert abs(currents.sum(axis=0)).max() < 1e-9 * abs(currents).max()
+
+
+def test_the_averaged_drive_rejects_few_steps_and_leaves_radau(drive):
+    model = ac.compile(drive.averaged())
+    auto, bdf = (ac.simulate(model, 20, solver=each, times=501) for each in ("auto", "bdf"))
+    assert bdf.stats.rejected_steps < 0.02 * bdf.stats.steps
+    assert auto.stats.rejected_steps < 0.02 * auto.stats.steps
+    assert work_of(auto) < 1.5 * work_of(bdf)
+    assert auto.final["car.v"] == pytest.approx(bdf.final["car.v"], rel=1e-6)
+
+
+def test_a_large_network_that_switches_often_changes_to_radau():
+    branches, phases = {}, np.random.default_rng(0).uniform(0, 6, 700)
+    for k, phase in enumerate(phases):
+        source = el.VoltageSource(v=blocks.Sine(amplitude=10, f=50, phase=phase))
+        branches[f"source{k}"] = source, f"a{k}", 0
+        branches[f"diode{k}"] = el.IdealDiode(Ron=1), f"a{k}", f"b{k}"
+        branches[f"c{k}"] = el.Capacitor(C=1e-4), f"b{k}", 0
+        branches[f"load{k}"] = el.Resistor(R=100), f"b{k}", 0
+    model = ac.compile(circuit(**branches))
+    assert model._default[0].system.row_count > 2_000
+    auto, radau = (ac.simulate(model, 0.004, solver=each, times=2) for each in ("auto", "radau"))
+    assert auto.stats.solver == "radau"
+    assert work_of(auto) < 1.5 * work_of(radau)
+    np.testing.assert_allclose(auto.final["c*.v"], radau.final["c*.v"], atol=1e-4)
