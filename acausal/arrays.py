@@ -76,7 +76,7 @@ def mask_of(size: int, chosen: Any) -> Mask:
 
 def measure_ranges(values: Floats) -> Floats:
     """Return for each line the highest of its finite values minus the lowest, or else 0."""
-    finite = np.where(np.isfinite(values), values, np.nan)
+    finite = np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
     highest, lowest = (f.reduce(finite, axis=-1, initial=np.nan) for f in (np.fmax, np.fmin))
     return np.asarray(np.nan_to_num(highest - lowest))
 

@@ -44,6 +44,7 @@ def check(executor):
     here, there = (ac.sweep(Decay(), 1, values, executor=each) for each in (None, executor))
     assert np.array_equal(here["x"], there["x"], equal_nan=True)
     assert np.allclose(there.final["x"][:8], np.exp(-values["k"][:8]), rtol=1e-3)
+    assert np.allclose(there.mean("x")[:8], -np.expm1(-values["k"][:8]) / values["k"][:8], 1e-4)
     assert list(there.failures) == [8] and "not for nine" in str(there.failures[8])
     assert os.path.exists(MARK)
     options = {"method": "monte-carlo", "samples": 32, "times": 3}

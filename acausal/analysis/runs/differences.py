@@ -34,8 +34,9 @@ def find_jumps(trace: Trace) -> list[Jumps]:
     h, is_instant = np.diff(t), find_instants(t)
     brief = np.flatnonzero(is_instant | (h <= ONSET_SHARE * (t[-1] - t[0])))
     others = np.flatnonzero(~is_instant)
+    jumps = [Jumps(brief[:0], brief[:0], t[:0])] * len(values)
     if not (len(brief) and len(others)):
-        return [Jumps(brief[:0], brief[:0], t[:0])] * len(values)
+        return jumps
     # Close samples, as after an event, show no jump if they have the slope of those around them.
     nearest = [others.searchsorted(brief) - 1, others.searchsorted(brief, "right")]
     around = others[np.clip(nearest, 0, len(others) - 1)]
@@ -43,20 +44,23 @@ def find_jumps(trace: Trace) -> list[Jumps]:
         slopes = np.nan_to_num(abs(values[:, around + 1] - values[:, around]) / h[around], posinf=0)
     least = _NOISE_MARGIN * trace.noise + _MIN_JUMP * measure_ranges(values)
     least = least[:, None] + _SLOPE_MARGIN * slopes.max(axis=1) * h[brief]
-    jumps = []
-    for is_jump in abs(subtract(values[:, brief + 1], values[:, brief])) > least:
-        steps = brief[is_jump]
+    is_jump = abs(subtract(values[:, brief + 1], values[:, brief])) > least
+    for row in np.flatnonzero(is_jump.any(axis=1)):
+        steps = brief[is_jump[row]]
         before = steps[np.diff(steps, prepend=-2) > 1]
         after = steps[np.diff(steps, append=len(t) + 1) > 1] + 1
-        jumps.append(Jumps(before, after, t[after]))
+        jumps[row] = Jumps(before, after, t[after])
     return jumps
 
 
 def subtract(a: Floats, b: Floats) -> Floats:
     """Return a - b, which is infinite where only one of them is a number."""
     with np.errstate(invalid="ignore"):
-        difference = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, a - b)
-    return np.where(np.isnan(difference), np.inf, difference)
+        difference = a - b
+    if (is_odd := np.isnan(difference)).any():
+        a, b = a[is_odd], b[is_odd]
+        difference[is_odd] = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.inf)
+    return difference
 
 
 def pair_times(a: Floats, b: Floats) -> tuple[Indices, Indices]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Mask, measure_ranges
+from acausal.arrays import Floats, Indices, Mask, measure_ranges
 
 FINE_LINE_ERROR = 1e-4  # of a range: how far a fine trace is from the samples of its survey
 ONSET_SHARE = 1e-9  # of the run: how closely a survey locates the first move of a constant
@@ -42,26 +42,25 @@ def interpolate(t: Floats, values: Floats, times: Floats) -> Floats:
     """
     times = np.clip(times, t[0], t[-1])
     left = t.searchsorted(times, "right") - 1
-    if len(t) < 2:
-        return values[:, left]
-    with np.errstate(all="ignore"):
-        slopes, bends, twists = _fit_cubics(t, values)
-        piece = np.minimum(left, len(t) - 2)
-        since, until = times - t[piece], t[piece + 1] - times
-        curves = bends[:, piece] + since * twists[:, piece]
-        between = values[:, piece] + since * (slopes[:, piece] - until * curves)
-    return np.where(times == t[left], values[:, left], between)
+    found, between = values[:, left], np.flatnonzero(times > t[left])
+    if len(between):
+        with np.errstate(all="ignore"):
+            pieces, which = np.unique(left[between], return_inverse=True)
+            slopes, bends, twists = (each[:, which] for each in _fit_cubics(t, values, pieces))
+            since, until = times[between] - t[left[between]], t[left[between] + 1] - times[between]
+            found[:, between] += since * (slopes - until * (bends + since * twists))
+    return found
 
 
-def _fit_cubics(t: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return for each interval the coefficients of x, x(x - h) and x²(x - h)."""
-    h = np.diff(t)
-    slopes = np.diff(values) / h
+def _fit_cubics(t: Floats, values: Floats, pieces: Indices) -> tuple[Floats, Floats, Floats]:
+    """Return for these intervals the coefficients of x, x(x - h) and x²(x - h)."""
     # The slope across a jump, or between the two times of an event, says nothing.
-    usable = np.where(find_instants(t), np.nan, slopes)
-    seconds = np.full(values.shape, np.nan)
-    seconds[:, 1:-1] = np.diff(usable) / (h[:-1] + h[1:])
-    first, last = seconds[:, :-1], seconds[:, 1:]
+    lengths = np.pad(np.where(find_instants(t), np.nan, np.diff(t)), 1, constant_values=np.nan)
+    before, h, after = lengths[pieces], lengths[pieces + 1], lengths[pieces + 2]
+    y0, y1, y2, y3 = (values.take(pieces + k, axis=1, mode="clip") for k in range(-1, 3))
+    slopes = (y2 - y1) / (t[pieces + 1] - t[pieces])
+    first = (slopes - (y1 - y0) / before) / (before + h)
+    last = ((y3 - y2) / after - slopes) / (h + after)
     first, last = np.where(np.isnan(first), last, first), np.where(np.isnan(last), first, last)
     is_first_flatter = abs(first) < abs(last)
     flatter = np.where(is_first_flatter, first, last)
@@ -69,7 +68,7 @@ def _fit_cubics(t: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
     is_curved = flatter * sharper > 0
     is_curved &= abs(flatter) * h**2 / 4 <= _MAX_BULGE * measure_ranges(values)[:, None]
     is_smooth = is_curved & (abs(sharper) <= _SMOOTH_RATIO * abs(flatter))
-    before, after = np.append(0.0, h[:-1]), np.append(h[1:], 0.0)
+    before, after = np.nan_to_num(before), np.nan_to_num(after)
     twists = np.where(is_smooth, (last - first) / (before + h + after), 0.0)
     bends = np.where(is_smooth, first + twists * before, np.where(is_curved, flatter, 0.0))
     return slopes, bends, twists

@@ -46,8 +46,10 @@ def deviation(runs: Runs, coarse: Run, fine: Run) -> Deviation:
         values[:, -1] = subtract(own.values[:, -1], other.values[:, -1])
     # A pulse that only the finer run has found may lie between all the times of the other.
     is_added = ~np.isin(other.t, runs.t) & (other.t <= end)
-    back = abs(measure_difference(other, own, limit).values[:, is_added])
-    back[back <= _estimate_line_error(own, other)[:, None]] = 0
+    back = np.empty((len(runs.paths), 0))
+    if is_added.any():
+        back = abs(measure_difference(other, own, limit).values[:, is_added])
+        back[back <= _estimate_line_error(own, other)[:, None]] = 0
     sizes = np.hstack([np.where(np.isnan(values), 0, abs(values)), back])
     times = np.concatenate([runs.t, own.t[-1:], other.t[is_added]])
     is_straddled = np.pad(is_straddled[lines], (0, values.shape[1] - len(lines)))
