@@ -100,6 +100,19 @@ def test_a_bounce_shifts_with_the_height(solver):
 
 
 @both_solvers
+@pytest.mark.parametrize("offset", [-1e-12, 1e-12, 1e-11])
+def test_a_crossing_at_a_scheduled_event_keeps_its_own_shift(solver, offset):
+    def equations(s):
+        yield der(s.x) == s.k
+        yield der(s.y) == ac.where(s.x > 0.5 + offset, 1, 0)
+        yield der(s.w) == ac.where(ac.time > s.t0, 1, 0)
+
+    m = dae(equations, x=0, y=0, w=0, k=ac.Parameter(default=1), t0=ac.Parameter(default=0.5))
+    s = ac.sensitivity(m, 1, wrt=["k", "t0"], outputs=["y", "w"], solver=solver)
+    assert_follows(s.matrix[..., -1], [[0.5, 0], [0, -1]])
+
+
+@both_solvers
 def test_bounces_at_one_instant_shift_apart(solver):
     m = system(a=Ball(), b=Ball())
     s = assert_like_differences(m, 2.5, ["a.e", "initial(b.h)"], ["a.h", "b.h"], solver=solver)

@@ -82,7 +82,7 @@ def test_the_estimate_is_the_true_error(case, rtol, solver):
     model, stop, exact = case()
     found = ac.verify(model, stop, rtol=rtol, solver=solver, times=101)
     true = found.result["x"] - exact(found.t)
-    times = np.union1d(np.linspace(0, stop, 20_000), np.geomspace(1e-9, 0.1, 5_000))
+    times = np.union1d(np.linspace(0, stop, 20_000), np.geomspace(1e-9, 0.1, 100_000))
     dense = ac.simulate(model, stop, rtol=rtol, solver=solver, times=times)["x"] - exact(times)
     largest = abs(dense[abs(dense) < 0.4]).max()  # without the times between a jump's instants
     assert found.trusted

@@ -223,7 +223,7 @@ def change(found: Crossing, stepper: Stepper) -> int:
             is_changing = k == found.switch and side == found.side
             may_join = k != found.switch and not logic.is_deferred[switches.positions[k]]
             if may_join and found.cause == CROSSED:
-                is_changing = _joins(found, stepper, k, side)
+                is_changing = joins(found, stepper, k, side)
             if is_changing:
                 left = room(switches, logic, problem, k, side)
                 if found.cause == REBOUNDED:  # it is still just past its level
@@ -242,7 +242,8 @@ def change(found: Crossing, stepper: Stepper) -> int:
 
 
 @routine
-def _joins(found: Crossing, stepper: Stepper, k: int, side: int) -> bool:
+def joins(found: Crossing, stepper: Stepper, k: int, side: int) -> bool:
+    """Return whether switch `k` crosses to this side at the instant of the event."""
     switches, problem = found.switches, stepper.corrector.problem
     left = room(switches, found.logic, problem, k, side)
     if left > vagueness(switches, problem, k) or (left <= 0 and found.switch < 0):

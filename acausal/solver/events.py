@@ -134,19 +134,19 @@ def begin_event(run: Run) -> int:
     if output.every_step and output.count and output.times[output.count - 1] < just_before:
         record_step(output, problem, just_before)
     cause = found.switches.positions[found.switch] if run.due == CROSSING else -1
+    is_corner = run.due == CORNER and is_in_step
+    if is_corner:
+        found.switch, found.cause, found.u = SCHEDULED, CROSSED, u_of(stepper, run.horizon)
     instant.begin(run.instant, cause)
     if stepper.has_tangents:
         horizon = run.horizon if is_in_step else -1.0
-        tangent_events.begin(run.tangent_events, run.instant, found, stepper, horizon)
+        tangent_events.begin(run.tangent_events, run.instant, found, stepper, horizon, is_corner)
     for k in range(run.request_count):
         hold(problem, run.request_positions[k], run.requests[k])
     if run.due == CONFLICT or (problem.has_delays and _passes_jump(run)):
         problem.is_stale = problem.has_changed = 1
     run.is_in_event, run.crossings_left = 1, run.crossings_left - (run.crossings_left > 0)
-    if run.due == CORNER and is_in_step:
-        found.switch, found.cause, found.u = SCHEDULED, CROSSED, u_of(stepper, run.horizon)
-    is_located = run.due == CROSSING or (run.due == CORNER and is_in_step)
-    status = crossings.change(found, stepper) if is_located else OK
+    status = crossings.change(found, stepper) if run.due == CROSSING or is_corner else OK
     if status == CHATTER and run.crossings_left >= 0:  # with fixed steps it goes on at their pace
         run.crossings_left, status = 0, OK
     return status

@@ -13,7 +13,7 @@ import numpy as np
 from acausal.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.crossings import Crossing
+from acausal.solver.crossings import CROSSED, Crossing, joins
 from acausal.solver.curves import Curve, rate_of
 from acausal.solver.logic import EQUAL, FLOOR, TICK, Logic, read_timer
 from acausal.solver.problem import TIME, Problem
@@ -101,12 +101,25 @@ def _doubt(shifts: Shifts, problem: Problem) -> None:
 @routine
 def shift_by_crossing(shifts: Shifts, found: Crossing, stepper: Stepper) -> None:
     """Others that cross with it but shift otherwise are found again, right after this event."""
-    switches, problem, width = found.switches, stepper.corrector.problem, stepper.tangents.width
+    problem = stepper.corrector.problem
     if not _shift_of_switch(shifts, found, stepper, found.curve, found.switch):
         _doubt(shifts, problem)
-    _joins(shifts, problem, width, 0.0)
+    _joins(shifts, problem, stepper.tangents.width, 0.0)
+    defer_other_crossings(shifts, found, stepper)
+
+
+@routine
+def defer_other_crossings(shifts: Shifts, found: Crossing, stepper: Stepper) -> None:
+    """Keep out of this event the switches that would change with it, but shift otherwise."""
+    switches, problem, width = found.switches, stepper.corrector.problem, stepper.tangents.width
     for k in range(switches.count):
-        if k != found.switch and least_room(switches, found.logic, problem, k) < 0:
+        if k == found.switch:
+            continue
+        is_past = found.switch >= 0 and least_room(switches, found.logic, problem, k) < 0
+        is_near = found.cause == CROSSED and (
+            joins(found, stepper, k, -1) or joins(found, stepper, k, 1)
+        )
+        if is_past or is_near:
             _shift_of_switch(shifts, found, stepper, found.curve, k)
             if not _joins(shifts, problem, width, _SAME_IF_LOCATED):
                 found.logic.is_deferred[switches.positions[k]] = WAITING

@@ -46,7 +46,12 @@ class TangentEvents(Record):
 
 @routine
 def begin(
-    events: TangentEvents, instant: Instant, found: Crossing, stepper: Stepper, horizon: float
+    events: TangentEvents,
+    instant: Instant,
+    found: Crossing,
+    stepper: Stepper,
+    horizon: float,
+    is_corner: bool,
 ) -> None:
     """With z and its tangents as they are just before it. A negative horizon is in no step."""
     tangents, shifts, problem, logic = (
@@ -65,6 +70,8 @@ def begin(
     shifting.shift_by_schedules(shifts, logic, problem, width)
     shifting.shift_by_timers(shifts, logic, problem, width, False)
     shifting.shift_by_timers(shifts, logic, problem, width, True)
+    if is_corner:
+        shifting.defer_other_crossings(shifts, found, stepper)
     for place in range(1, problem.spare if horizon >= 0 and events.reads_z else 0):
         if found.curve.columns[place] != CONSTANT and not problem.roles[place] & STATE:
             rate = rate_of(found.curve, stepper, place, u_of(stepper, horizon))

@@ -39,7 +39,7 @@ class Estimate:
                     raise SimulationError(message, runs.result, error.time) from None
                 break
             self._judge()
-            if self.is_trusted and not self._is_unresolved.any():
+            if self.is_trusted and not (self._is_unresolved | self._is_vague).any():
                 break
 
     @property
@@ -127,6 +127,9 @@ class Estimate:
             self.reference
         )
         limit = np.minimum(_CONVERGED * self.deviation.largest, _MOST_DOUBT * self.scale)
+        # Where only the allowance for rounding lets the runs agree, one more may do better.
+        least = _NEGLIGIBLE * runs.given.rtol * self.scale + ROUNDING * peaks_of(self.reference)
+        self._is_vague = self.doubt > np.maximum(limit, least)
         limit = np.maximum(limit, floor)
         self.is_converged: Mask = (self.doubt <= limit) & np.isfinite(self.doubt)
 
