@@ -122,6 +122,18 @@ def test_a_small_ringing_that_a_large_signal_drives(solver):
     np.testing.assert_allclose(result["small"] * 1e9, exact, atol=2e-5)
 
 
+@both_solvers
+def test_an_ignition_from_a_trace_among_large_concentrations(solver):
+    """A radical forms at 1e-14 and then doubles, while a fuel of the same unit changes by 1."""
+
+    def equations(s):
+        yield der(s.c[0]) == 1 - s.c[0] - 1e-9 * s.c[1]
+        yield der(s.c[1]) == 1e-14 + s.c[1] * (1 - s.c[1])
+
+    result = ac.simulate(dae(equations, c=ac.Variable(start=0, shape=2)), 32, solver=solver)
+    assert result.final["c[1]"] == pytest.approx(1 / (1 + 1e14 * np.exp(-32)), rel=1e-3)
+
+
 def bump(u):
     """Narrow pulses of `u` around zero, each with its area."""
     return {

@@ -21,8 +21,9 @@ from acausal.simulation.pulses import CompiledArguments, compile_arguments, new_
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice
 from acausal.solver.closure import Closure
+from acausal.solver.lobatto import NODE_COUNT
 from acausal.solver.readings import Readings
-from acausal.solver.survey import NODE_COUNT, Survey
+from acausal.solver.survey import Survey
 from acausal.structure.aliases import GROUND
 
 if TYPE_CHECKING:

@@ -20,37 +20,16 @@ from acausal.solver.scales import (
     MAY_REGROW,
     Scales,
 )
+from acausal.solver.sinking import Sinking
 from acausal.sparse.pattern import components
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a flat state
-_PER_PLACE = [
-    "first",
-    "swing",
-    "doubled_swing",
-    "doubled_at",
-    "amplitude",
-    "descent",
-    "decay_value",
-    "decay_time",
-    "decay_rate",
-    "steady_decay",
-    "own_tolerance",
-    "inherited",
-    "floor",
-    "rejected_error",
-]
-_PER_GROUP = [
-    "group_swing",
-    "predicted",
-    "forecast",
-    "birth_error",
-    "born_at",
-    "age",
-    "last_swing",
-    "last_time",
-    "power",
-]
+_MAX_SEPARATE = 16  # states of a group; see `_group`
+_SWINGS = "first", "swing", "doubled_swing", "doubled_at"
+_FLOORS = "own_tolerance", "inherited", "floor", "rejected_error"
+_GROUP_SWINGS = "group_swing", "predicted", "forecast", "last_swing", "last_time"
+_GROUP_AGES = "birth_error", "born_at", "age", "power"
 
 
 class Sizes(NamedTuple):
@@ -89,8 +68,8 @@ def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales
         scales.is_adaptive = 1
         scales.min_rtol = min(max(_MIN_SHARE_OF_RTOL * settings.rtol, _MIN_RTOL), settings.rtol)
         scales.groups, scales.group_count = program.remember("groups", lambda: _group(program))
-        scales.allocate(problem.spare, *_PER_PLACE)
-        scales.allocate(scales.group_count, *_PER_GROUP)
+        scales.allocate(problem.spare, *_SWINGS, *_FLOORS)
+        scales.allocate(scales.group_count, *_GROUP_SWINGS, *_GROUP_AGES)
     return scales
 
 
@@ -99,7 +78,7 @@ def describe_states(
 ) -> None:
     """Give the scales the traits of each unknown, for this choice of states and its closure."""
 
-    def compute() -> Ints:
+    def compute() -> tuple[Ints, bool]:
         unknowns = program.system.unknowns
         traits = FOLLOWED * program.is_sized | DECLARED * np.isfinite(unknowns.nominal)
         traits |= IN_MECHANISM * _in_mechanism(program)
@@ -108,10 +87,12 @@ def describe_states(
             traits |= ASSIGNED * mask_of(len(unknowns), targets)
             traits |= MAY_BE_FLAT * (unknowns.rate >= 0)
             traits[closure.slots] |= MAY_REGROW * _has_varying_feedback(program, closure)
-        return ints(traits)
+        return ints(traits), bool((traits & MAY_REGROW).any())
 
     if scales.is_adaptive:
-        scales.traits = program.remember("traits", compute, states.tobytes(), is_frozen)
+        scales.traits, may_sink = program.remember("traits", compute, states.tobytes(), is_frozen)
+        if may_sink and not scales.may_sink:
+            scales.may_sink, scales.sinking = 1, Sinking(len(scales.traits))
 
 
 def _has_varying_feedback(program: Program, closure: Closure) -> Mask:
@@ -141,6 +122,12 @@ def _group(program: Program) -> tuple[Ints, int]:
     labels = 2 * (_label_units(program) * (network.max() + 1) + network) + unknowns.is_preferred
     # Of the rest, the native code never asks.
     adapts = (unknowns.rate >= 0) | program.is_sized
+    # A state in a product may feed on itself, as a radical does before an ignition, and then its
+    # smallest values count. It stands alone, unless its group is so large that it is a mesh.
+    labels = np.unique(labels, return_inverse=True)[1]
+    is_alone = mask_of(count, kernels.entry_slots[kernels.entry_moves]) & (unknowns.rate >= 0)
+    is_alone &= (np.bincount(labels, adapts)[labels] <= _MAX_SEPARATE) & ~_in_mechanism(program)
+    labels[is_alone] = count + np.flatnonzero(is_alone)
     groups = np.zeros(count, dtype=np.int32)
     distinct_labels, groups[adapts] = np.unique(labels[adapts], return_inverse=True)
     return groups, len(distinct_labels)

@@ -7,6 +7,7 @@ import math
 from acausal.native.routines import entry, larger, routine
 from acausal.solver import bdf, events, methods, peaks, samples
 from acausal.solver.closure import factor_closure
+from acausal.solver.lobatto import NODE_COUNT
 from acausal.solver.logic import blur
 from acausal.solver.method_choice import review_method
 from acausal.solver.newton import solve_with_nudges
@@ -25,7 +26,7 @@ from acausal.solver.status import (
     VIOLATED,
 )
 from acausal.solver.stepper import state_at
-from acausal.solver.survey import NODE_COUNT, survey_panel, survey_point
+from acausal.solver.survey import survey_panel, survey_point
 from acausal.solver.tangents import close_tangents
 from acausal.solver.watch import finds_failure
 

@@ -7,7 +7,7 @@ size 1. It is never loosened, and it is tightened in three cases:
   from its first value.
 - A *flat* state, such as 300 K that changes by 1 mK, gets an `rtol` that follows its swing.
 - A *sunk* state has decayed far below its swing. If the equations may make it grow again, its
-  relative error returns with it, so its `atol` follows it down.
+  relative error returns with it, so its `atol` follows it down; see `sinking`.
 
 Only the past is used, so a run that is advanced step by step gets the same accuracy. But the swing
 so far understates that of a variable which has only begun to move, and following it would cost many
@@ -29,12 +29,14 @@ from acausal.native.routines import larger, routine
 from acausal.solver.corrector import Corrector, propagate_errors
 from acausal.solver.history import History
 from acausal.solver.problem import scatter
+from acausal.solver.sinking import MIN_ATOL, Sinking, review_descent
 
 # What a place in z is, as bits.
 FOLLOWED = 1  # it adapts although it is no state, because a condition or a table reads it
 DECLARED = 2  # its nominal size is the modeller's, and is trusted
 IN_MECHANISM = 4  # a coordinate may be zero, but has the errors of the others
-MAY_BE_FLAT, MAY_REGROW, ASSIGNED = 8, 16, 32
+MAY_BE_FLAT, MAY_REGROW = 8, 16
+ASSIGNED = 32  # by an event
 
 _REVIEW_INTERVAL, _SINKING_INTERVAL, _YOUNG_INTERVAL = 32, 8, 2  # steps
 _SMALL = 0.01  # of the nominal size
@@ -48,11 +50,6 @@ _BIRTH_STEP, _LATE_BIRTH_STEP = 1e-6, 1e-9
 _GRACE_STEPS = 3  # until the power of a young group can be measured
 _MIN_SIZE = 1e-30  # of the nominal size
 _MIN_SEED = 1e-14  # of the nominal size; a smaller first value is the rounding of a zero
-_SUNK, _DEEP = 5e-3, 1e-9  # of its size or its swing
-_STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0
-_STIFF = 1e4  # e-folds in the length of the run
-_MIN_ATOL = 1e-290
-_AFLOAT, _SINKING, _GONE = range(3)
 
 
 class Scales(Record):
@@ -62,7 +59,8 @@ class Scales(Record):
     time_left: float  # until the run ends, or has a scheduled event
     min_rtol: float
     has_begun: int
-    is_first_step: int  # after a restart
+    may_sink: int  # only then is `sinking` set
+    sinking: Sinking
     is_tight: int  # some tolerance is below its nominal one
     has_young: int
     needs_floors: int
@@ -77,12 +75,6 @@ class Scales(Record):
     swing: Floats
     doubled_swing: Floats  # when the swing last doubled: its value,
     doubled_at: Floats  # and the time
-    amplitude: Floats  # at the last review
-    descent: Ints
-    decay_value: Floats  # at the last review
-    decay_time: Floats
-    decay_rate: Floats
-    steady_decay: Floats  # the e-folds for which that rate has held
     own_tolerance: Floats  # at the last review, without the floor
     inherited: Floats  # from the errors of other states
     floor: Floats  # from rounding
@@ -120,7 +112,10 @@ def review_tolerances(
     scales.has_begun, scales.steps_to_review = 1, _REVIEW_INTERVAL
     is_late = time - scales.start > 100 * _BIRTH_STEP * scales.span
     scales.birth_step = (_LATE_BIRTH_STEP if is_late else _BIRTH_STEP) * scales.span
-    scales.is_first_step = is_first_step
+    if scales.may_sink:
+        sinking = scales.sinking
+        sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
+        sinking.is_first_step, sinking.needs_review = is_first_step, 0
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
@@ -142,6 +137,8 @@ def review_tolerances(
     for j in range(n):
         if _adapts(scales, corrector, j):
             _set_tolerance(scales, corrector, history, j, time, h)
+    if scales.may_sink and scales.sinking.needs_review:
+        scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     if scales.has_young and scales.is_tight:
         scales.steps_to_review = min(scales.steps_to_review, _YOUNG_INTERVAL)
 
@@ -215,18 +212,18 @@ def _set_tolerance(
             young_atol = larger(0.1 * rtol * forecast, 10 * scales.birth_error[group])
             atol = min(larger(atol * size / nominal, young_atol), atol)
     # A variable that moves far more than it inherits is worth shorter steps, until it sinks.
-    if not (is_at_rest or scales.descent[place] == _SINKING):
-        floor = scales.floor[place]
-    floor = min(floor, rtol * abs(value) + nominal_atol)
+    floor = min(floor if is_at_rest else scales.floor[place], rtol * abs(value) + nominal_atol)
     has_moved = first + swing > 0
     problem.size[place] = min(larger(size, floor / rtol), nominal) if has_moved else nominal
     problem.atol[place] = min(larger(atol, floor), nominal_atol) if has_moved else nominal_atol
 
     if traits & MAY_REGROW and is_state:
         change = abs(history.phi[history.size + j]) * h / history.psi[0]
-        reference = 0.0 if is_at_rest else min(size, first + own)
-        if _has_sunk(scales, place, abs(value), change, reference, time):
-            atol = min(larger(0.1 * rtol * larger(abs(value), change), _MIN_ATOL), atol)
+        if _is_sinking(
+            scales, place, abs(value), change, 0.0 if is_at_rest else min(size, first + own)
+        ):
+            atol = min(larger(0.1 * rtol * larger(abs(value), change), MIN_ATOL), atol)
+            floor = min(larger(scales.floor[place], scales.inherited[place]), nominal_atol)
     share = 1.0
     if traits & MAY_BE_FLAT and forecast < math.inf:
         expected = larger(swing, forecast * (_MAX_FLAT_FORECAST / _MAX_FORECAST))
@@ -239,71 +236,21 @@ def _set_tolerance(
 
 
 @routine
+def _is_sinking(scales: Scales, place: int, value: float, change: float, size: float) -> bool:
+    """Return whether a state is sinking. Its floors, which are of a larger value, sink with it."""
+    sinking, is_assigned = scales.sinking, (scales.traits[place] & ASSIGNED) != 0
+    before = sinking.amplitude[place]
+    if not review_descent(sinking, place, value, change, size, is_assigned):
+        return False
+    share = min(sinking.amplitude[place] / before, 1.0)
+    scales.floor[place] *= share
+    scales.inherited[place] *= share
+    return True
+
+
+@routine
 def _size_for(peak: float, nominal: float) -> float:
     return larger(_HEADROOM * peak, _MIN_SIZE * nominal) if peak < _SMALL * nominal else nominal
-
-
-@routine
-def _has_sunk(
-    scales: Scales, place: int, value: float, change: float, size: float, time: float
-) -> bool:
-    """Return whether a state has decayed far below its size. `change` is that of the next step.
-
-    One that merely passes zero, or is driven away from it, changes by more than its value.
-    """
-    amplitude = larger(value, 5 * change)
-    is_resolved, is_low = change < 0.5 * value, amplitude < _SUNK * size
-    if value == 0 or not is_low or change > 100 * scales.amplitude[place]:
-        scales.descent[place] = _AFLOAT if scales.descent[place] != _GONE or not is_low else _GONE
-    elif scales.is_first_step and _has_dropped(scales, place, amplitude):
-        scales.descent[place] = _GONE
-    elif is_resolved and amplitude < scales.amplitude[place] and scales.descent[place] != _GONE:
-        is_gone = amplitude < _DEEP * size and _will_underflow(scales, place)
-        scales.descent[place] = _GONE if is_gone else _SINKING
-        # The floors were estimated for a larger value.
-        scales.floor[place] *= amplitude / scales.amplitude[place]
-        scales.inherited[place] *= amplitude / scales.amplitude[place]
-    if scales.descent[place] == _SINKING:
-        _measure_decay(scales, place, value, time)
-    is_falling = amplitude < scales.amplitude[place] and _REVIEW_INTERVAL * change > value
-    if scales.descent[place] == _SINKING or (is_falling and scales.descent[place] == _AFLOAT):
-        scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
-    if is_resolved or not is_low:
-        scales.amplitude[place] = amplitude
-    return bool(scales.descent[place] == _SINKING)
-
-
-@routine
-def _has_dropped(scales: Scales, place: int, amplitude: float) -> bool:
-    """Return whether an event has stopped a state near zero, as a diode stops a coil's current.
-
-    What is left of it then has the absolute error of the value that it had.
-    """
-    is_exact = scales.traits[place] & ASSIGNED or scales.descent[place] == _SINKING
-    return bool(not is_exact and amplitude < 0.01 * scales.amplitude[place])
-
-
-@routine
-def _measure_decay(scales: Scales, place: int, value: float, time: float) -> None:
-    if time > scales.decay_time[place]:
-        e_folds = math.log(scales.decay_value[place] / value)
-        rate = e_folds / (time - scales.decay_time[place])
-        if abs(rate - scales.decay_rate[place]) < _STEADY_RATE * rate:
-            scales.steady_decay[place] += e_folds
-        else:
-            scales.decay_rate[place], scales.steady_decay[place] = rate, 0.0
-    scales.decay_value[place], scales.decay_time[place] = value, time
-
-
-@routine
-def _will_underflow(scales: Scales, place: int) -> bool:
-    """Return whether a stiff, steady decay will pass the smallest number before the next stop.
-
-    That is how a vehicle comes to rest. Following it there would take thousands of steps.
-    """
-    rate = scales.decay_rate[place]
-    is_steady, is_stiff = scales.steady_decay[place] > _STEADY_DECAY, rate * scales.span > _STIFF
-    return bool(is_steady and is_stiff and rate * scales.time_left > -math.log(_MIN_ATOL))
 
 
 @routine

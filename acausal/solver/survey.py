@@ -15,6 +15,14 @@ from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.corrector import propagate_errors
 from acausal.solver.history import value_of, weigh
+from acausal.solver.lobatto import (
+    NODE_COUNT,
+    NODES,
+    average,
+    find_rise_at_turn,
+    fit_fourth,
+    fit_third,
+)
 from acausal.solver.output import Output, record
 from acausal.solver.problem import ROUNDING, TIME, scatter, set_time
 from acausal.solver.pulses import (
@@ -30,12 +38,8 @@ from acausal.solver.readings import Readings, take_readings
 from acausal.solver.status import NEEDS_ROOM, OK
 from acausal.solver.stepper import Stepper, state_at
 
-NODE_COUNT = 5
 SAMPLE_ERROR = 2.5e-4  # of a variable's range: the error of straight lines between the samples
 
-_INNER = math.sqrt(3 / 7)
-_NODES = (0.0, (1 - _INNER) / 2, 0.5, (1 + _INNER) / 2, 1.0)
-_END_WEIGHT, _INNER_WEIGHT, _MIDDLE_WEIGHT = 1 / 20, 49 / 180, 16 / 45
 _MIN_PANEL = 1e-12  # of the step
 _ONSET_PANEL = 1e-9  # of the run: a variable may begin to move unresolved in a panel this short
 _JUMP_PANEL = 1e-6  # of the step; a corner is resolved before that
@@ -110,7 +114,7 @@ def survey_panel(survey: Survey, stepper: Stepper, end: float) -> int:
         return OK
     count_before = survey.samples.count if survey.keeps_samples else 0
     for node in range(survey.has_start, NODE_COUNT):
-        elapsed = stop if node == NODE_COUNT - 1 else start + _NODES[node] * length
+        elapsed = stop if node == NODE_COUNT - 1 else start + NODES[node] * length
         if _read_node(survey, stepper, elapsed, origin + elapsed, node) != OK:
             _drop_samples(survey, count_before)
             return NEEDS_ROOM
@@ -207,20 +211,6 @@ def _take_in_value(survey: Survey, k: int, value: float) -> None:
 
 
 @routine
-def _fit_even(v0: float, v1: float, v2: float, v3: float, v4: float) -> complex:
-    """Return the quartic's coefficients of x² and x⁴ as one number. x goes from -1 to 1."""
-    inner, outer = 0.5 * ((v1 - v2) + (v3 - v2)), 0.5 * ((v0 - v2) + (v4 - v2))
-    fourth = 1.75 * (outer - 7 / 3 * inner)
-    return complex(outer - fourth, fourth)
-
-
-@routine
-def _fit_cubic(v0: float, v1: float, v3: float, v4: float) -> float:
-    """Return the quartic's coefficient of x³."""
-    return 0.875 * ((v4 - v0) - (v3 - v1) * (1 / _INNER))
-
-
-@routine
 def _measure_roughness(survey: Survey, length: float) -> float:
     """Return by what factor the panel is too long for the variable that bends most in it."""
     n, nodes, is_onset = survey.readings.count, survey.nodes, length <= _ONSET_PANEL * survey.span
@@ -229,13 +219,9 @@ def _measure_roughness(survey: Survey, length: float) -> float:
     for k in range(n):
         v0, v1, v2 = nodes[k], nodes[n + k], nodes[2 * n + k]
         v3, v4 = nodes[3 * n + k], nodes[4 * n + k]
-        even, a3 = _fit_even(v0, v1, v2, v3, v4), abs(_fit_cubic(v0, v1, v3, v4))
-        a2, a4, lowest, highest = (
-            abs(even.real),
-            abs(even.imag),
-            survey.lowest[k],
-            survey.highest[k],
-        )
+        a4 = fit_fourth(v0, v1, v2, v3, v4)
+        a2, a3, a4 = abs(0.5 * (v0 + v4) - v2 - a4), abs(fit_third(v0, v1, v3, v4)), abs(a4)
+        lowest, highest = survey.lowest[k], survey.highest[k]
         if not (a2 + a3 + a4 < math.inf) or (is_onset and lowest == highest):
             continue
         highest = larger(larger(highest, v4), larger(larger(v1, v3), v2))
@@ -258,44 +244,21 @@ def _take_in_panel(survey: Survey, length: float, is_smooth: bool) -> None:
         v0, v1, v2 = nodes[k], nodes[n + k], nodes[2 * n + k]
         v3, v4, base = nodes[3 * n + k], nodes[4 * n + k], survey.base[k]
         d0, d1, d2, d3, d4 = v0 - base, v1 - base, v2 - base, v3 - base, v4 - base
-        survey.sums[k] += length * _apply_rule(d0, d1, d2, d3, d4)
-        survey.squares[k] += length * _apply_rule(d0 * d0, d1 * d1, d2 * d2, d3 * d3, d4 * d4)
+        survey.sums[k] += length * average(d0, d1, d2, d3, d4)
+        survey.squares[k] += length * average(d0 * d0, d1 * d1, d2 * d2, d3 * d3, d4 * d4)
         survey.noise_sums[k] += length * survey.noise[k]
         for value in (v1, v2, v3, v4):
             _take_in_value(survey, k, value)
-        even, a3 = _fit_even(v0, v1, v2, v3, v4), _fit_cubic(v0, v1, v3, v4)
-        a1, a2, a4 = 0.5 * (v4 - v0) - a3, even.real, even.imag
+        a3, a4 = fit_third(v0, v1, v3, v4), fit_fourth(v0, v1, v2, v3, v4)
+        a1, a2 = 0.5 * (v4 - v0) - a3, 0.5 * (v0 + v4) - v2 - a4
         bend = abs(a2) + abs(a3) + abs(a4)
         may_exceed = (
             v2 + abs(a1) + bend > survey.highest[k] or v2 - abs(a1) - bend < survey.lowest[k]
         )
         if is_smooth and may_exceed and abs(a1) < 4 * bend:
-            _take_in_turns(survey, k, v2, a1, a2, a3, a4)
+            for left in (-1.0, -0.5, 0.0, 0.5):
+                _take_in_value(survey, k, v2 + find_rise_at_turn(a1, a2, a3, a4, left, left + 0.5))
         nodes[k] = v4
-
-
-@routine
-def _apply_rule(v0: float, v1: float, v2: float, v3: float, v4: float) -> float:
-    return _END_WEIGHT * (v0 + v4) + _INNER_WEIGHT * (v1 + v3) + _MIDDLE_WEIGHT * v2
-
-
-@routine
-def _take_in_turns(
-    survey: Survey, k: int, a0: float, a1: float, a2: float, a3: float, a4: float
-) -> None:
-    """Take in the quartic's values where its slope changes sign."""
-    rises = a1 - 2 * a2 + 3 * a3 - 4 * a4 > 0
-    for piece in range(4):
-        before, after = 0.5 * piece - 1.0, 0.5 * piece - 0.5
-        if (a1 + after * (2 * a2 + after * (3 * a3 + after * 4 * a4)) > 0) == rises:
-            continue
-        x = after
-        for _ in range(24):
-            x = 0.5 * (before + after)
-            is_before = (a1 + x * (2 * a2 + x * (3 * a3 + x * 4 * a4)) > 0) == rises
-            before, after = (x, after) if is_before else (before, x)
-        _take_in_value(survey, k, a0 + x * (a1 + x * (a2 + x * (a3 + x * a4))))
-        rises = not rises
 
 
 @routine
@@ -354,7 +317,7 @@ def _learn_noise(survey: Survey, is_frequent: bool) -> None:
     for k in range(n):
         jump, first, rise = 0.0, nodes[k], nodes[4 * n + k] - nodes[k]
         for node in range(1, NODE_COUNT - 1):
-            jump = larger(jump, abs(nodes[node * n + k] - first - _NODES[node] * rise))
+            jump = larger(jump, abs(nodes[node * n + k] - first - NODES[node] * rise))
         estimate = survey.estimated_noise[k] + 16 * ROUNDING * abs(nodes[k])
         if jump <= (1e6 * estimate + _MAX_ROUNDING if is_frequent else 100 * estimate):
             survey.seen_noise[k] = larger(survey.seen_noise[k], 4 * jump)

@@ -1,0 +1,98 @@
+"""Tells which states have decayed so far that their `atol` must follow them down.
+
+A prey population may fall to 1e-12 and recover. Its error grows back with it, so the error must
+stay relative all the way.
+"""
+
+from __future__ import annotations
+
+import math
+
+from acausal.arrays import Floats, Ints
+from acausal.native.records import Record
+from acausal.native.routines import larger, routine
+
+MIN_ATOL = 1e-290
+
+# A state is at its usual size, is being followed down, or is low and not worth following.
+_AFLOAT, _SINKING, _GONE = range(3)
+
+_LOW, _DEEP = 5e-3, 1e-9  # of its size
+_STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0  # a rate that holds to this share for this many e-folds
+_STIFF = 1e4  # e-folds in the length of the run
+_FALLING = 1 / 32  # of its value, in a step
+
+
+class Sinking(Record):
+    time: float
+    span: float  # of the run, as far as it is known
+    time_left: float  # until the run ends, or has a scheduled event
+    is_first_step: int  # after a restart
+    needs_review: int  # soon, since a state is falling
+
+    # Per place in z.
+    descent: Ints
+    amplitude: Floats  # at the last review
+    decay_value: Floats  # at the last review while sinking
+    decay_time: Floats
+    decay_rate: Floats
+    steady_decay: Floats  # the e-folds for which that rate has held
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        decay = "decay_value", "decay_time", "decay_rate", "steady_decay"
+        self.allocate(size, "descent", "amplitude", *decay)
+
+
+@routine
+def review_descent(
+    sinking: Sinking, place: int, value: float, change: float, size: float, is_assigned: bool
+) -> bool:
+    """Return whether a state is sinking. `value` and its `change` in the next step are absolute.
+
+    One that merely passes zero, or is driven away from it, changes by more than its value.
+    """
+    amplitude, before = larger(value, 5 * change), sinking.amplitude[place]
+    descent, is_resolved = sinking.descent[place], change < 0.5 * value
+    if amplitude >= _LOW * size:
+        descent = _AFLOAT
+    elif value == 0 or change > 100 * before:
+        descent = _GONE if descent == _GONE else _AFLOAT
+    elif descent == _AFLOAT and sinking.is_first_step and amplitude < 0.01 * before:
+        # An event has stopped it near zero, as a diode stops a coil's current. Unless it was
+        # assigned, what is left has the absolute error of the value that it had.
+        descent = _SINKING if is_assigned else _GONE
+    elif descent != _GONE and is_resolved and amplitude < before:
+        is_gone = amplitude < _DEEP * size and _will_underflow(sinking, place)
+        descent = _GONE if is_gone else _SINKING
+    if descent == _SINKING:
+        _measure_decay(sinking, place, value)
+    if is_resolved or amplitude >= _LOW * size:
+        sinking.amplitude[place] = amplitude
+    is_falling = descent == _AFLOAT and amplitude < before and change > _FALLING * value
+    sinking.needs_review |= descent == _SINKING or is_falling
+    sinking.descent[place] = descent
+    return bool(descent == _SINKING)
+
+
+@routine
+def _measure_decay(sinking: Sinking, place: int, value: float) -> None:
+    if sinking.time > sinking.decay_time[place]:
+        e_folds = math.log(sinking.decay_value[place] / value)
+        rate = e_folds / (sinking.time - sinking.decay_time[place])
+        if abs(rate - sinking.decay_rate[place]) < _STEADY_RATE * rate:
+            sinking.steady_decay[place] += e_folds
+        else:
+            sinking.decay_rate[place], sinking.steady_decay[place] = rate, 0.0
+    sinking.decay_value[place], sinking.decay_time[place] = value, sinking.time
+
+
+@routine
+def _will_underflow(sinking: Sinking, place: int) -> bool:
+    """Return whether a stiff, steady decay will pass the smallest number before the next stop.
+
+    That is how a vehicle comes to rest. Following it there would take thousands of steps.
+    """
+    rate = sinking.decay_rate[place]
+    is_steady, is_stiff = sinking.steady_decay[place] > _STEADY_DECAY, rate * sinking.span > _STIFF
+    return bool(is_steady and is_stiff and rate * sinking.time_left > -math.log(MIN_ATOL))
