@@ -130,6 +130,13 @@ def test_both_sides_of_a_jump_count(solver, times):
         assert list(result["r.i"][at : at + 2]) == pytest.approx([0, 2])
 
 
+def test_a_jump_without_an_event_does_not_overshoot():
+    square = ac.no_event(ac.where(ac.sin(100 * ac.time) > 0.999, 1, 0))
+    result = ac.simulate(dae(lambda s: s.y == square, y=None), 10)
+    assert (result.min("y"), result.max("y")) == (0, 1)
+    assert result.integral("y") == pytest.approx(159 * 2 * np.arccos(0.999) / 100, rel=1e-6)
+
+
 def test_patterns_parameters_and_derivatives():
     result = ac.simulate(workloads.ladder(3), 1, times=2)
     dense = ac.simulate(workloads.ladder(3), 1, times=20_001)

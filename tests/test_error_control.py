@@ -57,6 +57,11 @@ def test_a_state_that_sinks_and_returns_comes_back_to_its_start(solver, rate):
     assert ac.simulate(part, 100, solver=solver).final["x"] == pytest.approx(1, rel=1e-3)
 
 
+def test_a_state_is_followed_down_from_a_huge_start():
+    part = dae(lambda s: der(s.x) == -s.x * (1 + 1e-40 * s.x), x=1e20)
+    assert ac.simulate(part, 80).final["x"] == pytest.approx(1e20 * np.exp(-80), rel=1e-3, abs=0)
+
+
 def test_an_oscillation_that_dies_away_and_returns():
     def equations(s):
         rate = (time - 40) / 20
@@ -144,6 +149,7 @@ def bump(u):
         "lorentzian": (1 / (1 + (u / 1e-4) ** 2), 1e-4 * np.pi),
         "secant": (1 / ac.cosh(u / 0.01), 0.01 * np.pi),
         "logistic": (1 / (1 + ac.exp(-30 * u)) - 1 / (1 + ac.exp(-30 * (u - 1))), 1),
+        "gompertz": (ac.exp(-ac.exp(-20 * u)) - ac.exp(-ac.exp(-20 * (u - 1))), 1),
         "power": (ac.cos(u / 400) ** 2e6, 400 * np.sqrt(np.pi / 1e6)),
         "triangle": (ac.no_event(ac.maximum(0, 1 - 10 * abs(u))), 0.1),
         "box": (ac.no_event(ac.where((u > 0) & (u < 0.01), 1, 0)), 0.01),

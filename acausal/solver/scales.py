@@ -29,7 +29,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.corrector import Corrector, propagate_errors
 from acausal.solver.history import History
 from acausal.solver.problem import scatter
-from acausal.solver.sinking import MIN_ATOL, Sinking, review_descent
+from acausal.solver.sinking import MIN_ATOL, SINKING, Sinking, review_descent
 
 # What a place in z is, as bits.
 FOLLOWED = 1  # it adapts although it is no state, because a condition or a table reads it
@@ -239,10 +239,10 @@ def _set_tolerance(
 def _is_sinking(scales: Scales, place: int, value: float, change: float, size: float) -> bool:
     """Return whether a state is sinking. Its floors, which are of a larger value, sink with it."""
     sinking, is_assigned = scales.sinking, (scales.traits[place] & ASSIGNED) != 0
-    before = sinking.amplitude[place]
+    before, was_sinking = sinking.amplitude[place], sinking.descent[place] == SINKING
     if not review_descent(sinking, place, value, change, size, is_assigned):
         return False
-    share = min(sinking.amplitude[place] / before, 1.0)
+    share = min(sinking.amplitude[place] / before, 1.0) if was_sinking else 0.0
     scales.floor[place] *= share
     scales.inherited[place] *= share
     return True

@@ -15,7 +15,7 @@ from acausal.native.routines import larger, routine
 MIN_ATOL = 1e-290
 
 # A state is at its usual size, is being followed down, or is low and not worth following.
-_AFLOAT, _SINKING, _GONE = range(3)
+_AFLOAT, SINKING, _GONE = range(3)
 
 _LOW, _DEEP = 5e-3, 1e-9  # of its size
 _STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0  # a rate that holds to this share for this many e-folds
@@ -61,18 +61,18 @@ def review_descent(
     elif descent == _AFLOAT and sinking.is_first_step and amplitude < 0.01 * before:
         # An event has stopped it near zero, as a diode stops a coil's current. Unless it was
         # assigned, what is left has the absolute error of the value that it had.
-        descent = _SINKING if is_assigned else _GONE
+        descent = SINKING if is_assigned else _GONE
     elif descent != _GONE and is_resolved and amplitude < before:
         is_gone = amplitude < _DEEP * size and _will_underflow(sinking, place)
-        descent = _GONE if is_gone else _SINKING
-    if descent == _SINKING:
+        descent = _GONE if is_gone else SINKING
+    if descent == SINKING:
         _measure_decay(sinking, place, value)
     if is_resolved or amplitude >= _LOW * size:
         sinking.amplitude[place] = amplitude
     is_falling = descent == _AFLOAT and amplitude < before and change > _FALLING * value
-    sinking.needs_review |= descent == _SINKING or is_falling
+    sinking.needs_review |= descent == SINKING or is_falling
     sinking.descent[place] = descent
-    return bool(descent == _SINKING)
+    return bool(descent == SINKING)
 
 
 @routine

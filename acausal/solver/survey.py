@@ -139,7 +139,7 @@ def survey_panel(survey: Survey, stepper: Stepper, end: float) -> int:
         survey.has_start = survey.carried_tries != 1
         survey.carried_tries -= survey.carried_tries > 0
         return OK
-    _take_in_panel(survey, length, roughness <= 1.0)
+    _take_in_panel(survey, length)
     growth = min(0.9 / (roughness + 1e-10), 4.0)
     survey.length = larger(growth * length, survey.length if growth > 2.0 else 0.0)
     survey.reached, survey.carried_tries = stop, 2 if stop == end else 0
@@ -237,7 +237,7 @@ def _measure_roughness(survey: Survey, length: float) -> float:
 
 
 @routine
-def _take_in_panel(survey: Survey, length: float, is_smooth: bool) -> None:
+def _take_in_panel(survey: Survey, length: float) -> None:
     n, nodes = survey.readings.count, survey.nodes
     survey.duration += length
     for k in range(n):
@@ -255,6 +255,8 @@ def _take_in_panel(survey: Survey, length: float, is_smooth: bool) -> None:
         may_exceed = (
             v2 + abs(a1) + bend > survey.highest[k] or v2 - abs(a1) - bend < survey.lowest[k]
         )
+        # A quartic through a jump, or through noise, overshoots.
+        is_smooth = abs(a4) < 16 * survey.tolerance * (survey.highest[k] - survey.lowest[k])
         if is_smooth and may_exceed and abs(a1) < 4 * bend:
             for left in (-1.0, -0.5, 0.0, 0.5):
                 _take_in_value(survey, k, v2 + find_rise_at_turn(a1, a2, a3, a4, left, left + 0.5))

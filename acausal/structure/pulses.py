@@ -46,11 +46,11 @@ def collect_arguments(groups: list[Group]) -> Arguments:
 def _find_features(shape: Node) -> list[tuple[int, Node]]:
     """Return the kind and the argument of each function in the shape that has a narrow feature."""
     found = [feature for node in walk(shape) for feature in _features_of(node)]
-    for kind, argument in list(found):
+    for _, argument in list(found):
         for inner in walk(argument):
             if inner.op in ("sin", "cos", "tan"):
                 found.append((PHASE, inner.args[0]))
-            elif inner.op == "exp" and kind == POLE:  # the logistic function and its relatives
+            elif inner.op in ("exp", "expm1"):  # as in the logistic function, or Gompertz's
                 found.append((EDGE, inner.args[0]))
     return [feature for feature in dict.fromkeys(found) if _may_hide_pulse(*feature)]
 
