@@ -85,7 +85,7 @@ class Record:
 
     def allocate(self, size: int, *names: str) -> None:
         """Give each of these fields its own array of `size` zeros."""
-        fields, words = _lay_out(type(self), size, names)
+        fields, words = _lay_out(type(self), size, names)  # type: ignore[arg-type]
         integers, targets, block = self._integers, self._targets, np.zeros(words)
         first = address_of(block)
         for name, index, offset in fields:

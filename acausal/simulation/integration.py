@@ -397,7 +397,9 @@ class Integration:
             return
         self._window = counts["steps"], counts["rejected_steps"], self.now
         is_crawling = self.now - then < 0.01 * (self.settings.stop - self.now)
-        is_struggling = counts["rejected_steps"] - rejected > 0.2 * (counts["steps"] - steps)
+        # Where Newton's method keeps failing the steps are held short, and then few are rejected.
+        share = 0.01 if self.now - then < 1e-3 * (self.settings.stop - self.now) else 0.2
+        is_struggling = counts["rejected_steps"] - rejected > share * (counts["steps"] - steps)
         if has_loops and is_crawling and is_struggling:
             raise self._breakdown(status.STEP_TOO_SMALL)
         may_chatter = self.program.has_free_switches or self.program.flat.lookups

@@ -28,7 +28,8 @@ from acausal.solver.stepper import (
     fitted_step,
     follow_with_tangents,
     instant,
-    learn_from_failure,
+    learn_from_divergence,
+    learn_from_rejection,
     note_newton_failure,
     track_sizes,
 )
@@ -96,8 +97,8 @@ def step(stepper: Stepper, end: float) -> int:
         if status != OK:
             note_newton_failure(stepper, h)
             stepper.h, stepper.is_starting = 0.25 * h, 0
-            if status == DIVERGED and stepper.scales.is_tight:
-                learn_from_failure(stepper, 0)
+            if status == DIVERGED:
+                learn_from_divergence(stepper)
             continue
         error = _estimate_errors(stepper, corrector.is_controlled, stepper.errors)
         if error <= 1.0 or _is_algebraic_jump(stepper, h):
@@ -275,7 +276,7 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
     stepper.h, stepper.order = ratio * h, order if failures < 2 else 1
     stepper.is_starting = 0
     stepper.rejected_count += 1
-    learn_from_failure(stepper, failures)
+    learn_from_rejection(stepper, failures)
 
 
 @routine

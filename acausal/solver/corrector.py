@@ -103,8 +103,8 @@ def renew_factors(corrector: Corrector, alpha: float) -> int:
 
 
 @routine
-def estimate_noise(corrector: Corrector) -> None:
-    """No step makes an unknown more exact than rounding lets it be."""
+def estimate_rounding(corrector: Corrector) -> None:
+    """Find the rounding error to expect in each unknown of a step."""
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
     if not problem.is_linear:
@@ -119,8 +119,17 @@ def estimate_noise(corrector: Corrector) -> None:
     corrector.rounding_alpha = closure.alpha
     solve(closure.lu, closure.right_side, closure.correction)
     for j in range(closure.size):
-        slot, noise = closure.slots[j], _NOISE_MARGIN * abs(closure.correction[j])
+        noise = _NOISE_MARGIN * abs(closure.correction[j])
         corrector.rounding[j] = noise if noise < math.inf else 0.0
+
+
+@routine
+def estimate_noise(corrector: Corrector) -> None:
+    """No step makes an unknown more exact than rounding lets it be."""
+    problem, closure = corrector.problem, corrector.closure
+    estimate_rounding(corrector)
+    for j in range(closure.size):
+        slot, noise = closure.slots[j], corrector.rounding[j]
         # A shorter step does reduce it for a state, so there it counts only if little else is left.
         if closure.rates[j] != problem.spare and abs(problem.z[slot]) > _NOISE_MARGIN * noise:
             noise = 0.0

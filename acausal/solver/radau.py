@@ -35,7 +35,8 @@ from acausal.solver.stepper import (
     count_step,
     fitted_step,
     instant,
-    learn_from_failure,
+    learn_from_divergence,
+    learn_from_rejection,
     note_newton_failure,
 )
 from acausal.sparse.complex_lu import solve_complex
@@ -72,8 +73,8 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
             if is_fixed:
                 break
             stepper.h, radau.trouble = 0.4 * h, radau.trouble + 1
-            if status == DIVERGED and stepper.scales.is_tight:
-                learn_from_failure(stepper, 0)
+            if status == DIVERGED:
+                learn_from_divergence(stepper)
             continue
         ratio = 0.9 / math.sqrt(math.sqrt(error + 1e-10))
         if error <= 1.0 and stepper.has_pulses and _has_leapt(radau, stepper, h):
@@ -88,7 +89,7 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
             return OK
         stepper.h = h * (larger(ratio, 0.1) if failures == 0 else min(larger(ratio, 0.1), 0.3))
         stepper.rejected_count += 1
-        learn_from_failure(stepper, failures)
+        learn_from_rejection(stepper, failures)
     radau.trouble = 0.0
     return GAVE_UP
 

@@ -49,6 +49,7 @@ _MAX_FORECAST, _MAX_FLAT_FORECAST = 200.0, 10.0  # times the swing
 _BIRTH_STEP, _LATE_BIRTH_STEP = 1e-6, 1e-9
 _GRACE_STEPS = 3  # until the power of a young group can be measured
 _MIN_SIZE = 1e-30  # of the nominal size
+_MIN_SUNK_RTOL = 1e-8  # most decays never return, and each e-fold costs steps
 _MIN_SEED = 1e-14  # of the nominal size; a smaller first value is the rounding of a zero
 
 
@@ -115,7 +116,7 @@ def review_tolerances(
     if scales.may_sink:
         sinking = scales.sinking
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
-        sinking.is_first_step, sinking.needs_review = is_first_step, 0
+        sinking.needs_review = 0
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
@@ -222,7 +223,10 @@ def _set_tolerance(
         if _is_sinking(
             scales, place, abs(value), change, 0.0 if is_at_rest else min(size, first + own)
         ):
-            atol = min(larger(0.1 * rtol * larger(abs(value), change), MIN_ATOL), atol)
+            atol = min(
+                larger(larger(0.1 * rtol, _MIN_SUNK_RTOL) * larger(abs(value), change), MIN_ATOL),
+                atol,
+            )
             floor = min(larger(scales.floor[place], scales.inherited[place]), nominal_atol)
     share = 1.0
     if traits & MAY_BE_FLAT and forecast < math.inf:

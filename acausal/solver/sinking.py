@@ -27,7 +27,7 @@ class Sinking(Record):
     time: float
     span: float  # of the run, as far as it is known
     time_left: float  # until the run ends, or has a scheduled event
-    is_first_step: int  # after a restart
+    is_after_event: int
     needs_review: int  # soon, since a state is falling
 
     # Per place in z.
@@ -58,7 +58,7 @@ def review_descent(
         descent = _AFLOAT
     elif value == 0 or change > 100 * before:
         descent = _GONE if descent == _GONE else _AFLOAT
-    elif descent == _AFLOAT and sinking.is_first_step and amplitude < 0.01 * before:
+    elif descent == _AFLOAT and sinking.is_after_event and amplitude < 0.01 * before:
         # An event has stopped it near zero, as a diode stops a coil's current. Unless it was
         # assigned, what is left has the absolute error of the value that it had.
         descent = SINKING if is_assigned else _GONE

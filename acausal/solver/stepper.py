@@ -10,6 +10,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.corrector import (
     Corrector,
     estimate_noise,
+    estimate_rounding,
     has_usable_factors,
     iterate,
     renew_factors,
@@ -209,21 +210,36 @@ def adapt_tolerances(stepper: Stepper, h: float) -> None:
     corrector, history, is_first = stepper.corrector, stepper.history, stepper.last_h == 0
     if stepper.scales.is_adaptive:
         lowest, highest, time = stepper.lowest, stepper.highest, stepper.origin + stepper.elapsed
+        if stepper.scales.may_sink:
+            stepper.scales.sinking.is_after_event = stepper.elapsed == 0
         review_tolerances(stepper.scales, corrector, history, lowest, highest, time, h, is_first)
     set_weights(corrector, history.phi, 0.0 if is_first else _REACH)
 
 
 @routine
-def learn_from_failure(stepper: Stepper, failures: int) -> None:
+def learn_from_rejection(stepper: Stepper, failures: int) -> None:
     """Before a step is tried again with the length `stepper.h`: were its tolerances too tight?"""
     corrector, scales = stepper.corrector, stepper.scales
+    allow_for_noise(stepper)
     if scales.is_tight:
         is_shortest = stepper.h < 100 * instant(stepper)
         accept_irreducible_errors(scales, corrector, failures, is_shortest)
+        estimate_floors(scales, corrector, stepper.local_errors)
+    adapt_tolerances(stepper, stepper.h)
+
+
+@routine
+def learn_from_divergence(stepper: Stepper) -> None:
+    """The same after Newton's method has diverged. No tolerance passes its nominal one by this."""
+    corrector, scales, history = stepper.corrector, stepper.scales, stepper.history
+    if not scales.is_tight:
+        return
+    if stepper.h < 100 * instant(stepper):
+        accept_irreducible_errors(scales, corrector, 0, True)
     if corrector.has_factors:
-        allow_for_noise(stepper)
-        if scales.is_tight:
-            estimate_floors(scales, corrector, stepper.local_errors)
+        interpolate(history, corrector.problem, corrector.closure, history.order, 0.0)
+        estimate_rounding(corrector)
+        estimate_floors(scales, corrector, stepper.local_errors)
     adapt_tolerances(stepper, stepper.h)
 
 
