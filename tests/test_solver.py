@@ -44,7 +44,8 @@ def error_at_fixed_step(order, h):
     past = logistic_solution(-h * np.arange(order + 1))
     stepper.history.phi[: order + 1] = [np.diff(past[::-1], k)[-1] for k in range(order + 1)]
     stepper.history.psi[:] = h * np.arange(1, 7)
-    stepper.steps_since_restart, stepper.is_starting = 10, 0
+    stepper.steps_since_restart, stepper.step_count, stepper.is_starting = 10, 10, 0
+    stepper.last_h = h
     for _ in range(round(2 / h)):
         stepper.order, stepper.h = order, h
         stepper.corrector.is_controlled[:] = 0  # no error test

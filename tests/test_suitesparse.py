@@ -153,7 +153,7 @@ def test_another_order_serves_every_method(monkeypatch, build, stop, path, solve
         return installed.amd(pattern) if installed else shuffled
 
     monkeypatch.setattr(suitesparse, "module", lambda name: SimpleNamespace(amd=amd))
-    model, options = ac.compile(build()), {"solver": solver, "rtol": 1e-9}
+    model, options = ac.compile(build()), {"solver": solver, "rtol": 1e-9, "times": 501}
     own = ac.simulate(model, stop, **options)
     assert not patterns
     other = ac.simulate(model, stop, linear_solver="amd", **options)

@@ -67,8 +67,13 @@ def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales
     if settings.atol is None and not settings.fixed_step:
         scales.is_adaptive = 1
         scales.min_rtol = min(max(_MIN_SHARE_OF_RTOL * settings.rtol, _MIN_RTOL), settings.rtol)
-        scales.groups, scales.group_count = program.remember("groups", lambda: _group(program))
-        scales.allocate(problem.spare, *_SWINGS, *_FLOORS)
+        groups = program.remember("groups", lambda: _group(program))
+        scales.groups, scales.group_count, scales.units = (
+            groups.groups,
+            groups.group_count,
+            groups.units,
+        )
+        scales.allocate(problem.spare, *_SWINGS, *_FLOORS, "unit_peaks")
         scales.allocate(scales.group_count, *_GROUP_SWINGS, *_GROUP_AGES)
     return scales
 
@@ -111,15 +116,22 @@ def _has_varying_feedback(program: Program, closure: Closure) -> Mask:
     return mask_of(closure.size, blocks[blocks == block[columns[entries]]])[block]
 
 
-def _group(program: Program) -> tuple[Ints, int]:
-    """Number the groups: unknowns that have one unit and are coupled. Also return their count."""
+class _Groups(NamedTuple):
+    groups: Ints
+    group_count: int
+    units: Ints
+
+
+def _group(program: Program) -> _Groups:
+    """Number the groups: unknowns that have one unit and are coupled."""
     unknowns, kernels, candidates = program.system.unknowns, program.kernels, program.candidates
     count = len(unknowns)
     tails = joined([kernels.entry_slots, candidates])
     heads = joined([count + kernels.entry_rows, unknowns.rate[candidates]])
     network = components(tails, heads, count + program.system.row_count)[:count]
     # A preferred variable is often a small difference, such as the twist between two angles.
-    labels = 2 * (_label_units(program) * (network.max() + 1) + network) + unknowns.is_preferred
+    units = np.unique(_label_units(program), return_inverse=True)[1]
+    labels = 2 * (units * (network.max() + 1) + network) + unknowns.is_preferred
     # Of the rest, the native code never asks.
     adapts = (unknowns.rate >= 0) | program.is_sized
     # A state in a product may feed on itself, as a radical does before an ignition, and then its
@@ -130,7 +142,7 @@ def _group(program: Program) -> tuple[Ints, int]:
     labels[is_alone] = count + np.flatnonzero(is_alone)
     groups = np.zeros(count, dtype=np.int32)
     distinct_labels, groups[adapts] = np.unique(labels[adapts], return_inverse=True)
-    return groups, len(distinct_labels)
+    return _Groups(groups, len(distinct_labels), ints(units))
 
 
 def _label_units(program: Program) -> Indices:

@@ -45,7 +45,9 @@ def is_coincident(
     slack = least_slack(switches, problem, k, value_of(switches, problem, k)) / abs(speed)
     if gap <= _SLACKS * slack:
         return True
-    for pattern in range(_PATTERNS if stepper.corrector.has_factors else 0):
+    # Friction and stops decide their modes by levels that lie closer than the errors of a step.
+    may_use_errors = stepper.corrector.has_factors and not problem.has_modes
+    for pattern in range(_PATTERNS if may_use_errors else 0):
         for j in range(closure.size):
             closure.direction[j] = stepper.local_errors[j] * scatter(j, pattern)
         propagate_errors(stepper.corrector, closure.direction)

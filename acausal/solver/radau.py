@@ -83,7 +83,7 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
             continue
         if error <= 1.0:
             store_step(radau, stepper.history, h)
-            count_step(stepper, h, end, 1.0)
+            count_step(stepper, h, end, 0.0 if is_fixed else 1.0)
             radau.trouble = larger(radau.trouble - 0.25, 0.0)
             _plan_next(stepper, h, min(ratio, 1.0 if failures else 8.0))
             return OK

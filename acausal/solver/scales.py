@@ -43,6 +43,10 @@ _SMALL = 0.01  # of the nominal size
 _HEADROOM = 10.0  # the size of a small variable, against its swing
 _FLAT_HEADROOM = 30.0
 _NEGLIGIBLE, _AT_REST = 1e-6, 1e-11  # of the swing of the group
+# Of the largest value in the same unit. The matrices of ideal switches and friction span so many
+# decades that their factors mix the rounding of large unknowns into small ones.
+_NEGLIGIBLE_IN_UNIT, _NEGLIGIBLE_WITH_MODES = 1e-13, 1e-7
+_STALLED = 1e-5  # of its swing: a correction this small that does not converge is rounding
 _MAX_FORECAST, _MAX_FLAT_FORECAST = 200.0, 10.0  # times the swing
 # In a step this short, as a share of the run, a group may begin to move unresolved. What begins
 # later in a run is more often brief.
@@ -72,6 +76,7 @@ class Scales(Record):
     # Per place in z.
     traits: Ints
     groups: Ints
+    units: Ints
     first: Floats
     swing: Floats
     doubled_swing: Floats  # when the swing last doubled: its value,
@@ -80,6 +85,8 @@ class Scales(Record):
     inherited: Floats  # from the errors of other states
     floor: Floats  # from rounding
     rejected_error: Floats
+
+    unit_peaks: Floats  # per unit
 
     # Per group.
     group_count: int
@@ -129,6 +136,8 @@ def review_tolerances(
                 scales.doubled_swing[place], scales.doubled_at[place] = swing, time
             scales.swing[place] = swing
             scales.group_swing[group] = larger(scales.group_swing[group], swing)
+            unit = scales.units[place]
+            scales.unit_peaks[unit] = larger(scales.unit_peaks[unit], abs(first) + swing)
             change = reach * abs(history.phi[n + j])
             scales.predicted[group] = larger(scales.predicted[group], change)
     scales.has_young = scales.is_tight = 0
@@ -197,7 +206,9 @@ def _set_tolerance(
     first, own, largest = abs(scales.first[place]), scales.swing[place], scales.group_swing[group]
     is_growing = 2 * scales.doubled_at[place] >= time + scales.born_at[group]
     floor = larger(scales.floor[place], scales.inherited[place])
-    is_at_rest = own <= larger(_AT_REST * largest, 100 * floor)
+    least = scales.unit_peaks[scales.units[place]]
+    least *= _NEGLIGIBLE_WITH_MODES if problem.has_modes else _NEGLIGIBLE_IN_UNIT
+    is_at_rest = own <= larger(larger(_AT_REST * largest, least), 100 * floor)
     is_shared = is_growing or is_at_rest or traits & IN_MECHANISM
     swing = largest if is_shared else larger(own, _NEGLIGIBLE * largest)
     forecast = scales.forecast[group] if is_shared else 0.0
@@ -209,7 +220,7 @@ def _set_tolerance(
             size = _size_for(first + own, nominal)  # what grows from a seed has its error
             atol *= size / nominal
         else:
-            size = _size_for(first + swing, nominal)
+            size = _size_for(larger(first + swing, least), nominal)
             young_atol = larger(0.1 * rtol * forecast, 10 * scales.birth_error[group])
             atol = min(larger(atol * size / nominal, young_atol), atol)
     # A variable that moves far more than it inherits is worth shorter steps, until it sinks.
@@ -273,6 +284,16 @@ def estimate_floors(scales: Scales, corrector: Corrector, local_errors: Floats) 
         scales.inherited[place] = larger(error, 0.25 * scales.inherited[place])
         scales.floor[place] = larger(3 * corrector.rounding[j], 0.25 * scales.floor[place])
     scales.needs_floors = 0
+
+
+@routine
+def accept_stalled_corrections(scales: Scales, corrector: Corrector) -> None:
+    """When Newton's method keeps failing, raise the floors above the corrections that stall."""
+    closure = corrector.closure
+    for j in range(closure.size):
+        place, correction = closure.slots[j], abs(closure.correction[j])
+        if correction < _STALLED * scales.swing[place]:
+            scales.floor[place] = larger(scales.floor[place], 100 * correction)
 
 
 @routine

@@ -26,6 +26,7 @@ from acausal.solver.pulses import Pulses, carry_end_of_step
 from acausal.solver.scales import (
     Scales,
     accept_irreducible_errors,
+    accept_stalled_corrections,
     estimate_floors,
     review_tolerances,
 )
@@ -236,6 +237,8 @@ def learn_from_divergence(stepper: Stepper) -> None:
         return
     if stepper.h < 100 * instant(stepper):
         accept_irreducible_errors(scales, corrector, 0, True)
+    if stepper.newton_limit < np.inf:
+        accept_stalled_corrections(scales, corrector)
     if corrector.has_factors:
         interpolate(history, corrector.problem, corrector.closure, history.order, 0.0)
         estimate_rounding(corrector)
