@@ -52,7 +52,7 @@ _MAX_FORECAST, _MAX_FLAT_FORECAST = 200.0, 10.0  # times the swing
 # later in a run is more often brief.
 _BIRTH_STEP, _LATE_BIRTH_STEP = 1e-6, 1e-9
 _GRACE_STEPS = 3  # until the power of a young group can be measured
-_MIN_SIZE = 1e-30  # of the nominal size
+_MIN_SIZE, _MIN_SIZE_WITH_MODES = 1e-30, 1e-14  # of the nominal size
 _MIN_SUNK_RTOL = 1e-8  # most decays never return, and each e-fold costs steps
 _MIN_SEED = 1e-14  # of the nominal size; a smaller first value is the rounding of a zero
 
@@ -206,8 +206,10 @@ def _set_tolerance(
     first, own, largest = abs(scales.first[place]), scales.swing[place], scales.group_swing[group]
     is_growing = 2 * scales.doubled_at[place] >= time + scales.born_at[group]
     floor = larger(scales.floor[place], scales.inherited[place])
-    least = scales.unit_peaks[scales.units[place]]
-    least *= _NEGLIGIBLE_WITH_MODES if problem.has_modes else _NEGLIGIBLE_IN_UNIT
+    peak = scales.unit_peaks[scales.units[place]]
+    least = larger(_NEGLIGIBLE_IN_UNIT * peak, _MIN_SIZE * nominal)
+    if problem.has_modes:
+        least = larger(_NEGLIGIBLE_WITH_MODES * peak, _MIN_SIZE_WITH_MODES * nominal)
     is_at_rest = own <= larger(larger(_AT_REST * largest, least), 100 * floor)
     is_shared = is_growing or is_at_rest or traits & IN_MECHANISM
     swing = largest if is_shared else larger(own, _NEGLIGIBLE * largest)
@@ -265,7 +267,7 @@ def _is_sinking(scales: Scales, place: int, value: float, change: float, size: f
 
 @routine
 def _size_for(peak: float, nominal: float) -> float:
-    return larger(_HEADROOM * peak, _MIN_SIZE * nominal) if peak < _SMALL * nominal else nominal
+    return _HEADROOM * peak if peak < _SMALL * nominal else nominal
 
 
 @routine
