@@ -54,10 +54,13 @@ def settle(
                 return not (problem.clock[triggers] != 0)[~was_true].any()
         return False
 
+    def finish(point: Floats) -> bool:
+        # With its controllers held, a plant may be too near to singular for Newton's method.
+        return is_found(point, True) or _is_at_rest(program, problem, point)
+
     with np.errstate(all="ignore"):
         if events.actions.is_sampled.any() and (
-            (point := _settle_ticks(program, problem, p, lambda near: is_found(near, True)))
-            is not None
+            (point := _settle_ticks(program, problem, p, finish)) is not None
         ):
             return point, 0.0
         if (is_linear or is_steered) and is_found(first, False):
@@ -73,6 +76,14 @@ def settle(
                 return first, 0.0
     problem.move_to(first)
     raise _no_steady_state(program, problem)
+
+
+def _is_at_rest(program: Program, problem: Problem, point: Floats) -> bool:
+    """Move to the point, with all rates zero. Return whether the equations then still hold."""
+    problem.move_to(point)
+    steady = Steady(program, problem, point[: len(problem.z)])
+    problem.z[steady.rates] = 0
+    return steady.lasts_with(np.zeros(problem.spare))
 
 
 def _settle_ticks(

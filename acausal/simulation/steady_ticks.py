@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import linalg
 
 from acausal.arrays import Floats, Indices, Mask, floats, joined
 from acausal.errors import StartError
@@ -22,6 +23,8 @@ from acausal.solver.problem import Problem
 
 _SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
 _MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, _MAX_MODES = 150, 20, 20, 20
+_WIDE = 0.03  # of the distance that a value has gone
+_MAX_DIFFERENCED = 100  # states
 # In sample periods. After a longer time, a value that grows for ever would be so large that its
 # change at a tick passes for settled.
 _LONGEST_STEP, _LONGEST_TIME = 1e8, 2e9
@@ -83,11 +86,12 @@ class Ticks:
         """Yield points at which the chosen actions may have settled.
 
         Ever longer implicit Euler steps take the states and the held values together. The latter
-        move by their change at a tick in each sample period.
+        move by their change at a tick in each sample period. If that does not end, as when a
+        controller hunts against static friction, a point of rest is sought directly.
         """
         timers, logic = self._program.flat.events.timers, self._problem.instant.logic
         period = float(logic.formulas.values[timers.period[timers.kind == TICK]].min())
-        point, length, elapsed = first, 1.0, 0.0
+        point, length, elapsed, path = first, 1.0, 0.0, [first]
         for _ in range(_MAX_STEPS):
             before = point[len(self._problem.z) :][self._targets]
             if not self._step(point, chosen, length, period):
@@ -95,11 +99,43 @@ class Ticks:
                 continue
             point, elapsed = self._problem.point.copy(), elapsed + length
             length = min(3 * length, _LONGEST_STEP)
+            path.append(point)
             after = self._problem.clock[self._targets]
             if (abs(after - before) <= _CALM * (abs(after) + 1e-3)).all():
                 yield point
             if elapsed > _LONGEST_TIME:
                 return
+        if len(self._states) <= _MAX_DIFFERENCED and self._solve_for_rest(path, chosen, period):
+            yield self._problem.point.copy()
+
+    def _solve_for_rest(self, path: list[Floats], chosen: Mask, period: float) -> bool:
+        """Move the states and the held values until nothing changes, by the Gauss-Newton method.
+
+        Its differences are wide, so that they see the trend of a quantizer and not one level stair.
+        It stays in the plane that the path spans, and so keeps the totals that the path conserves.
+        """
+        problem, point = self._problem, path[0].copy()
+        places = joined([self._states, len(problem.z) + self._targets[chosen]])
+        rates = self._program.system.unknowns.rate[self._states]
+        ways = np.array(path)[:, places] - point[places]
+        sizes = abs(ways).max(axis=0) + _CALM * (abs(point[places]) + 1e-3)
+        plane = linalg.orth((ways / sizes).T, rcond=_CALM)
+
+        def residual(shift: Floats) -> Floats:
+            point[places] = path[0][places] + shift * sizes
+            if not self._solve_with(point, point[len(problem.z) + self._targets], None):
+                return np.full(len(places), np.nan)
+            return floats(np.append(period * problem.z[rates], self._changes()[chosen]) / sizes)
+
+        shift, differences = np.zeros(len(places)), _WIDE * np.eye(len(places))
+        for _ in range(_MAX_ITERATIONS):
+            if abs(left := residual(shift)).max() <= _SETTLED:
+                return True
+            slopes = np.transpose([residual(shift + each) - left for each in differences]) / _WIDE
+            if not np.isfinite(slopes).all():
+                break
+            shift = shift - plane @ np.linalg.lstsq(slopes @ plane, left, rcond=_CALM)[0]
+        return False
 
     def _step(self, point: Floats, chosen: Mask, length: float, period: float) -> bool:
         """Take one step of `length` periods, by Newton's method on the held values."""
