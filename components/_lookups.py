@@ -11,15 +11,16 @@ import acausal as ac
 
 _JUMP = 1e-12  # of the axis: the width of the step between two rows at one place
 _ROUNDING = 1e-14  # of a place: the least such width that the solver's clock resolves
+_TINY = 1e-101  # stands for the rounding error of zero
 _FAR = 1e9  # of the axis: a length that no run reaches
 
 
 def from_matrix(
-    part: ac.Component, values: dict[str, Any], axes: int = 1, lowest: float = -np.inf
+    part: ac.Component, values: dict[str, Any], axes: int = 1, is_of_time: bool = False
 ) -> dict[str, Any]:
     """The keywords of a block, with a matrix in Modelica's layout turned into a table.
 
-    `lowest` is the least argument with which the block reads its table.
+    A table of time is read from 0 on.
     """
     if not isinstance(rows := values.get("table"), list | tuple | np.ndarray):
         return values
@@ -32,16 +33,15 @@ def from_matrix(
         raise ac.ModelError(f"table of {type(part).__name__} takes a Table, or rows of {layout}.")
     if axes == 2:
         return values | {"table": ac.Table([data[1:, 0], data[0, 1:]], data[1:, 1:])}
-    return values | {
-        "table": _make_curve(data[:, 0], data[:, 1], lowest) if len(data) > 1 else float(data[0, 1])
-    }
+    x, y = data.T
+    return values | {"table": _make_curve(x, y, is_of_time) if len(data) > 1 else float(y[0])}
 
 
-def _make_curve(x: Any, y: Any, lowest: float) -> ac.Table:
+def _make_curve(x: Any, y: Any, is_of_time: bool) -> ac.Table:
     """Return the table of these rows. Rows at one place make a jump, from the first to the last.
 
-    A table has no vertical pieces, so a jump is a very steep one. That must never be extrapolated:
-    beyond a jump at either end the value stays level.
+    In time that is a true jump, between two breakpoints a rounding error apart. Any other argument
+    may be solved for, and so gets a very steep piece. Beyond a jump at an end it stays level.
     """
     if x[0] > x[-1]:
         x, y = x[::-1], y[::-1]
@@ -52,8 +52,11 @@ def _make_curve(x: Any, y: Any, lowest: float) -> ac.Table:
         return ac.Table(x, y)
     before, after = np.append(repeats, False), np.append(False, repeats)
     kept = ~(before & after)
-    x, y = (x - 3 * width * before)[kept], y[kept]
-    has_slope_below = not repeats[0] and y[0] != y[1] and x[0] > lowest
+    just_before = (
+        np.nextafter(np.append(x[1:], 0), -np.inf) - _TINY if is_of_time else x - 3 * width
+    )
+    x, y = np.where(before, just_before, x)[kept], y[kept]
+    has_slope_below = not repeats[0] and y[0] != y[1] and (x[0] > 0 or not is_of_time)
     has_slope_above = not repeats[-1] and y[-1] != y[-2]
     # A table has one policy for both ends. Beside a sloping end, a jump needs a long level piece.
     is_held = (repeats[0] or repeats[-1]) and not (has_slope_below or has_slope_above)

@@ -101,7 +101,7 @@ class TimeTable(SignalSource):
     table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **from_matrix(self, values, lowest=0))
+        super().__init__(*positional, **from_matrix(self, values, is_of_time=True))
 
     def equations(self) -> Iterator[Any]:
         signal = self.table(ac.time - self.start_time)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from acausal.components import blocks
-from helpers import assert_follows, both_solvers
+from acausal.components import electrical as el
+from helpers import assert_follows, both_solvers, circuit
 
 import acausal as ac
 
@@ -44,3 +45,33 @@ def test_a_jump_far_from_the_time_zero():
     rows = np.array([[0, 0], [1, 0], [1, 1], [2, 1]]) + np.array([1e6, 0])
     result = ac.simulate(blocks.Integrator(u=blocks.TimeTable(table=rows)), 1e6 + 2, start=1e6)
     assert result.final["y"] == pytest.approx(1, rel=1e-6)
+
+
+def divider(source):
+    return circuit(
+        source=(el.VoltageSource(v=source), 1, 0),
+        upper=(el.Capacitor(C=1), 1, 2),
+        lower=(el.Capacitor(C=3), 2, 0),
+        leak=(el.Resistor(R=0.25), 2, 0),
+    )
+
+
+@both_solvers
+@pytest.mark.parametrize("start_time", [0, 0.37])
+@pytest.mark.parametrize("at", [0.3, 1, 1e3])
+def test_a_jump_in_time_moves_charge(solver, at, start_time):
+    rows = [[0, 0], [at, 0], [at, 8], [at + 1, 8], [at + 1, 4], [at + 9, 36]]
+    m = divider(blocks.TimeTable(table=rows, start_time=start_time))
+    with pytest.warns(ac.ModelWarning, match="a source jumps"):
+        result = ac.simulate(m, at + 4, times=at + np.linspace(-0.25, 3.95, 22), solver=solver)
+    age = result.t - at - start_time
+    first = 2 * np.exp(-age) * (age > 0)
+    second = (1 - 2 * np.exp(1 - age)) * (age > 1)  # a fall by 4 V, and then 4 V/s
+    assert_follows(result["lower.v"], first + second)
+
+
+def test_a_jump_in_a_result_stays_one():
+    earlier = ac.simulate(blocks.Step(height=8, start_time=1), 3)
+    with pytest.warns(ac.ModelWarning, match="a source jumps"):
+        result = ac.simulate(divider(ac.Table(earlier.t, earlier["y"])), 3)
+    assert result.final["lower.v"] == pytest.approx(2 * np.exp(-2), rel=1e-4)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
+from acausal.arrays import Floats, Mask, floats
 from acausal.errors import DataError
 from acausal.symbolic.piecewise import SMOOTH
 
@@ -19,6 +19,7 @@ _HERMITE = np.array([[1.0, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1
 _WORST_CONDITION = 1e3  # of a Chebyshev fit: beyond it the polynomial swings between the points
 _HIGHEST_DEGREE = 1_024
 _JUMP_WIDTH = 1e-14  # of a breakpoint
+_JUMP_WIDTH_AT_ZERO = 1e-100
 
 
 class Basis(NamedTuple):
@@ -47,7 +48,20 @@ def previous(x: Floats, y: Floats) -> Basis:
 
 
 def linear(x: Floats, y: Floats) -> Basis:
-    return _in_powers(x, np.arange(len(x) - 1), [[1.0, -1], [0, 1]], y, 0 if len(x) > 2 else SMOOTH)
+    """Between two inner breakpoints that differ only by rounding, a curve jumps at the second.
+
+    That piece is level, since a model that differentiates the table could not use its slope.
+    """
+    series = np.array([[1.0, -1], [0, 1]])
+    is_jump = _is_jump(x)
+    is_jump[[0, -1]] = False
+    if y.ndim == 1 and is_jump.any():
+        series = np.where(is_jump[:, None, None], [[1.0, 0], [0, 0]], series)
+    return _in_powers(x, np.arange(len(x) - 1), series, y, 0 if len(x) > 2 else SMOOTH)
+
+
+def _is_jump(x: Floats) -> Mask:
+    return np.asarray(np.diff(x) <= _JUMP_WIDTH * abs(x[1:]) + _JUMP_WIDTH_AT_ZERO)
 
 
 def _hermite(x: Floats, y: Floats, interpolator: Any) -> Basis:
@@ -95,7 +109,7 @@ def periodic_spline(x: Floats, y: Floats) -> Basis:
 
 def _refuse_jumps(x: Floats) -> None:
     """A saved run has two times a rounding error apart at each jump. There a spline explodes."""
-    for k in np.flatnonzero(np.diff(x) <= _JUMP_WIDTH * abs(x[1:]))[:1]:
+    for k in np.flatnonzero(_is_jump(x))[:1]:
         raise DataError(
             f"a spline cannot pass the jump at {x[k]:g}, where two breakpoints differ only by "
             "rounding. Use method='linear' or 'pchip'"
