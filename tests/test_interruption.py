@@ -4,6 +4,7 @@ import ctypes
 import functools
 import signal
 import sys
+import traceback
 
 import numpy as np
 import pytest
@@ -73,6 +74,13 @@ def test_the_search_for_a_start_stops(polls):
     with pytest.raises(KeyboardInterrupt):
         ac.steady_state(m)
     assert len(polls) == 1
+
+
+def test_the_search_for_the_slowest_poles_stops(cube, polls):
+    polls.when = lambda lu: "slowest_poles" in [each.name for each in traceback.extract_stack()]
+    with pytest.raises(KeyboardInterrupt):
+        ac.steady_state(cube, parameters={"heater.Q_flow": 0}).poles()
+    assert len(polls) == polls.last
 
 
 @pytest.mark.parametrize("phase", PHASES)
