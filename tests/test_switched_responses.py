@@ -29,6 +29,21 @@ def comparator(carrier):
     return dae(lambda s: s.y == (s.u > carrier), y=ac.Output(), u=ac.Input(default=0.5))
 
 
+@pytest.mark.parametrize("carrier", [ac.time * 1e3 % 1, ac.sin(6e3 * ac.time), 0.2])
+def test_a_comparator_without_events_is_judged_like_one_with(carrier):
+    def equations(s):
+        yield der(s.x) == 24 * ac.no_event(s.u > carrier) + s.u - s.x
+
+    part = dae(equations, x=0, u=ac.Input(default=0.5))
+    ends = {"inputs": ["u"], "outputs": ["x"], "at": ac.simulate(part, 0.0101).final}
+    if isinstance(carrier, float):
+        assert ac.linearize(part, **ends).B[0, 0] == pytest.approx(1)
+    else:
+        message = message_of(lambda: ac.linearize(part, **ends))
+        assert "switching that keeps repeating" in message
+        assert "no_event" in message
+
+
 GATES = {
     "sampled": lambda: (blocks.PWM(u=0.5, f=1e5), "gate.u"),
     "pulse": lambda: (blocks.Pulse(period=1e-5, duty=0.5), "gate.duty"),

@@ -13,6 +13,7 @@ from acausal.simulation.program import Program
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components, search
 from acausal.structure.aliases import GROUND
+from acausal.structure.jumps import free_switches
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import TIME, parameter, variable, walk
 
@@ -88,6 +89,21 @@ class Influence:
         """Return the vertices that can influence these slots of the flat model."""
         reader = self._system.elimination.reader(self._system.slots.of(slots), self._p)
         return self.reaching(self._vertex[reader.places])
+
+    def find_switches_between(
+        self, parameters: Indices, is_moved: Mask, is_seen: Mask
+    ) -> list[Group]:
+        """Return the comparisons without events that read what is moved and bear on what is seen.
+
+        Each is the shape of a group, which has the rows and the origins of the terms that hold it.
+        """
+        found = []
+        for group in in_rows(self._system.groups, is_seen[self._determined]):
+            for own in map(group.reshaped, free_switches(group.shape)):
+                reads_moved = is_moved[self._vertex[own.slots]] & (own.slots != GROUND)
+                reads_input = np.isin(own.parameters, parameters)
+                found.append(own.take(reads_moved.any(axis=1) | reads_input.any(axis=1)))
+        return [each for each in found if len(each)]
 
     def has_periodic_gains(self, states: Indices) -> bool:
         """Return whether a periodic source or switch changes how the states act on each other."""

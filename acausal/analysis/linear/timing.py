@@ -11,11 +11,13 @@ import contextlib
 import numpy as np
 
 from acausal.analysis.linear.opening import Opened
-from acausal.arrays import Indices, indices, joined
+from acausal.arrays import Floats, Indices, Mask, indices, joined
 from acausal.errors import ModelError, SimulationError, collected_warnings, listing
+from acausal.flat.groups import Group
 from acausal.simulation.influence import Influence
 from acausal.simulation.integration import Integration
-from acausal.structure.diagnostics import describe_held
+from acausal.structure.diagnostics import describe_held, describe_rows
+from acausal.tangents.jumps import unlocated_jumps
 
 _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
 _SUSTAINED = 200  # changes that count as repeated, even if they end
@@ -28,8 +30,9 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
         over_time: Whether the result describes a lasting sine and not one instant. Then it is also
             wrong if a switch that the inputs do not move keeps changing the gains.
     """
-    events = opened.at.program.flat.events
-    if not (events and opened.inputs and read):
+    program = opened.at.program
+    events = program.flat.events
+    if not ((events or program.has_free_switches) and opened.inputs and read):
         return
     is_varied = np.isin(events.delays.seconds, opened.dp.keys)
     if is_varied.any() and not opened.is_still:
@@ -51,15 +54,19 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
         f"from {listing([member.path for member in opened.inputs], 3)} to "
         f"{listing(list(map(opened.path, read)), 3)}"
     )
-    if len(sampled):
-        cause, culprits = "a sampled part, which acts only at its ticks", sampled
-    elif len(culprits := _find_repeated(opened, suspects)):
+    switches = graph.find_switches_between(opened.dp.keys, is_moved, is_seen)
+    if switches:  # the slopes pass rightly through one that only makes a kink
+        jumping = unlocated_jumps(program.flat, opened.at.p)
+        switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
+    if culprits := describe_held(program.flat, sampled):
+        cause = "a sampled part, which acts only at its ticks"
+    elif culprits := _describe_repeated(opened, suspects, switches):
         cause = "switching that keeps repeating, so it depends on the timing of events"
     else:
         return
     lines = [
         f"The response {ends} passes through {cause}. The slopes at one instant cannot show that:",
-        *describe_held(opened.at.program.flat, culprits),
+        *culprits,
         "Use an averaged or continuous part in its place, such as a source of duty times voltage "
         "for a switch, or blocks.PI for blocks.DiscretePI. Or simulate with a small sine at the "
         "input, and give the record to ac.estimate_response.",
@@ -67,18 +74,27 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
     raise ModelError("\n".join(lines))
 
 
-def _find_repeated(opened: Opened, positions: Indices) -> Indices:
-    """Run the model on from the point, and return the held values that keep changing."""
-    if not len(positions):
-        return positions
+def _describe_repeated(opened: Opened, positions: Indices, switches: list[Group]) -> list[str]:
+    """Run on from the point, and describe the held values and the switches that keep changing."""
+    if not (len(positions) or switches):
+        return []
     at, (p, settings) = opened.at, opened.continued()
-    most_steps = int(np.clip(_WORK // len(at.problem.z), _MIN_STEPS, _MAX_STEPS))
-    kept, values = len(at.problem.z) + positions, np.empty((0, len(positions)))
+    size, flat = len(at.problem.z), at.program.flat
+    most_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
+    kept = np.arange(len(at.problem.point)) if switches else size + positions
+    values = np.empty((0, len(kept)))
     with collected_warnings(), contextlib.suppress(SimulationError):
         run = Integration(at.program, p, settings, kept)
         with contextlib.suppress(SimulationError):
             run.complete(most_steps)
         values = run.recorded()[1]
-    changes = np.diff(values, axis=0) != 0
-    is_endless = (changes[most_steps // 2 :].sum(axis=0) >= 2) & (len(values) >= most_steps)
-    return indices(positions[is_endless | (changes.sum(axis=0) >= _SUSTAINED)])
+
+    def is_repeated(series: Floats) -> Mask:
+        changes = np.diff(series, axis=0) != 0
+        is_endless = (changes[most_steps // 2 :].sum(axis=0) >= 2) & (len(series) >= most_steps)
+        return np.asarray(is_endless | (changes.sum(axis=0) >= _SUSTAINED))
+
+    held = values[:, kept.searchsorted(size + positions)]
+    z, clock = values.T[:size], values.T[size:]
+    rows = joined([g.origins[is_repeated(g.evaluate(g.shape, p, z, clock).T)] for g in switches])
+    return describe_held(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)
