@@ -74,6 +74,7 @@ class CoolantChannel(ac.Component):
         yield self.T_out_reverse == self.T[0]
         yield self.Q_flow == sum(wall.Q_flow for wall in self.wall)
         yield ac.require(self.cp > 0, "its specific heat cp must be above 0")
+        yield ac.require(self.Gc >= 0, "a negative Gc would carry heat from cold to hot")
         yield ac.stores(C * sum(self.T))
         yield ac.supplies(forward * (T[0] - T[-2]) + backward * (T[-1] - T[1]))
 

@@ -160,6 +160,7 @@ class Convection(ac.Component):
         yield self.solid.Q_flow == self.Q_flow
         yield self.fluid.Q_flow == -self.Q_flow
         yield self.Q_flow == self.Gc * self.dT
+        yield ac.require(self.Gc >= 0, "a negative Gc would carry heat from cold to hot")
         yield ac.stores(0)
 
 

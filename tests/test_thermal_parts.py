@@ -216,3 +216,18 @@ def test_a_closed_loop_keeps_its_heat():
 )
 def test_bad_values_are_named(make, words):
     assert_names(message_of(make), *words)
+
+
+@pytest.mark.parametrize(("Gc", "time"), [(-1, 0), (1 - ac.time, 1)])
+def test_convection_does_not_carry_heat_from_cold_to_hot(Gc, time):
+    film = system(
+        "body.port film.solid",
+        "film.fluid air.port",
+        body=th.HeatCapacitor(C=1, initial={"T": 350}),
+        film=th.Convection(Gc=Gc),
+        air=th.TemperatureSource(T=300),
+    )
+    for model in (film, th.CoolantChannel(Gc=Gc, m=1, cp=4000, m_flow=1, T_in=300)):
+        with pytest.raises(ac.SimulationError, match="negative Gc") as caught:
+            ac.simulate(model, 2)
+        assert caught.value.time == pytest.approx(time, abs=1e-6)
