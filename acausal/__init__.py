@@ -43,7 +43,7 @@ from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify
 from acausal.console import spell_out_missing_symbols as _spell_out_missing_symbols
 from acausal.data.dataset import Dataset, read
-from acausal.data.events import Event, EventList
+from acausal.data.events import Event, EventList, Violation
 from acausal.data.table import Table
 from acausal.errors import (
     AcausalError,
@@ -104,7 +104,6 @@ from acausal.simulation.model import Model, compile
 from acausal.simulation.result import Result, Snapshot, Stats
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
-from acausal.simulation.validity import Violation
 from acausal.version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:

@@ -246,7 +246,6 @@ MISTAKES = {
     "sampled parts keep their first values": lambda: run(
         rc(v=blocks.DiscretePI(sample_period=0.1, T=1, u=1)), initial="steady"
     ),
-    "A result does not hold the past of ac.delay": lambda: run(lagging(), initial=run(lagging())),
     "cannot close with the initial values of": lambda: run(triangle(1, initial={"phi": 0.3})),
     "cannot close. Check the lengths": lambda: run(triangle(3)),
     "it needs gravity": lambda: run(system(body=planar.Body(m=1, I=1))),

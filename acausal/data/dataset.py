@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from acausal.arrays import Floats
 from acausal.data import formats, statistics
 from acausal.data.cards import Card, Listing, Shown, extent, unit_text
-from acausal.data.events import EventList, EventTable, SavedEvents
+from acausal.data.events import EventList, EventTable, SavedEvents, Violation
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import ArrayColumn, Contents, TextColumn
@@ -80,6 +80,10 @@ class Series(Shown):
     def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
         """Return the events for a file that holds these series."""
         return None
+
+    def _input_files(self) -> list[str]:
+        """Return the paths of the files that these series were computed from."""
+        return []
 
     def _span(self) -> tuple[float, float]:
         """Return the first and the last time that `start=` and `stop=` may name."""
@@ -195,6 +199,7 @@ class Series(Shown):
         Only that takes `units`, as `plot` does.
         """
         formats.check_writable(path)
+        formats.check_is_no_input(path, self._input_files())
         formats.check_units_suit(path, units)
         if formats.is_page(path):
             from acausal.report.page import save_series
@@ -361,6 +366,11 @@ class Dataset(Series):
     def terminated(self) -> str | None:
         """The message of the `ac.terminate` that ended the saved run, if one did."""
         return self._contents.events.terminated if self._contents.events else None
+
+    @property
+    def violations(self) -> list[Violation]:
+        """The requirements that the saved run failed, as in `result.violations`."""
+        return list(self._contents.events.violations) if self._contents.events else []
 
     def text(self, name: Key) -> NDArray[np.str_]:
         """The cells of a column as they are written."""

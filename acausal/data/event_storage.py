@@ -6,6 +6,7 @@ The readers raise Python's usual errors for a damaged file, and their callers na
 from __future__ import annotations
 
 import base64
+import dataclasses
 import json
 import math
 import zlib
@@ -15,7 +16,15 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, floats, indices
-from acausal.data.events import AFTER, BEFORE, Cause, EventTable, SavedEvents, max_saved_values
+from acausal.data.events import (
+    AFTER,
+    BEFORE,
+    Cause,
+    EventTable,
+    SavedEvents,
+    Violation,
+    max_saved_values,
+)
 
 KEY = "acausal_events"
 
@@ -61,6 +70,7 @@ def read_json(entries: Mapping[str, Any], series_count: int, time_count: int) ->
 def _describe(events: SavedEvents) -> dict[str, Any]:
     return {
         "terminated": events.terminated,
+        "violations": [dataclasses.asdict(each) for each in events.violations],
         "dropped": events.table.dropped,
         "causes": [cause._asdict() for cause in events.table.causes],
     }
@@ -86,4 +96,8 @@ def _assemble(
         raise ValueError("its events do not match their causes")
     table = EventTable(times, numbers, causes, int(description["dropped"]))
     lines = indices(columns["event_lines"]).ravel()
-    return SavedEvents(table, description["terminated"], lines, values)
+    violations = [
+        Violation(float(each["time"]), str(each["source"]), str(each["message"]))
+        for each in description.get("violations", [])
+    ]
+    return SavedEvents(table, description["terminated"], violations, lines, values)

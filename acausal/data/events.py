@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,11 +35,21 @@ class EventTable(NamedTuple):
         return cls(np.empty(0), np.empty(0, np.int64), [], 0)
 
 
+@dataclass(frozen=True)
+class Violation:
+    """When a part first failed a requirement, or left a table. `source` is the path of the part."""
+
+    time: float
+    source: str
+    message: str
+
+
 class SavedEvents(NamedTuple):
     """What a file holds of the events of a run."""
 
     table: EventTable
     terminated: str | None
+    violations: list[Violation]
     lines: Indices
     """The lines of the table whose values are held, in rising order."""
     values: Floats

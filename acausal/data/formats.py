@@ -11,8 +11,8 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -67,6 +67,17 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         _data_suffix(path)
     for file in files_written(path):
         check_folder(file)
+
+
+def check_is_no_input(path: str | os.PathLike[str], inputs: Sequence[str]) -> None:
+    """Refuse to replace one of the files that a run's tables were read from, under any name."""
+    for file, read in product(files_written(path), inputs):
+        with contextlib.suppress(OSError):  # one of them does not exist
+            if file.samefile(read):
+                raise DataError(
+                    f"Writing {path} would overwrite {read}, from which a table of this run was "
+                    "read. Choose another name."
+                )
 
 
 def files_written(path: str | os.PathLike[str]) -> list[Path]:

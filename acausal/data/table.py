@@ -102,7 +102,8 @@ class Table(Shown):
         settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
         name = name or os.path.basename(path)
         table = cls(data.axes, data.values, method, outside, name=name, **settings)
-        own, file = table._piecewise, File(os.path.basename(path), data.sha256)
+        own = table._piecewise
+        file = File(os.path.basename(path), data.sha256, os.path.realpath(path))
         table._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(file=file))
         table._labels = data.names
         return table

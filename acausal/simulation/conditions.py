@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, joined
-from acausal.errors import ModelError, listing, warn
+from acausal.errors import ModelError, listing
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel
 from acausal.flat.names import Names
+from acausal.simulation.delay_history import Past, match_delays
 from acausal.simulation.model import Model
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import Settings, overriding, own_conditions
 from acausal.simulation.settling import settled, started
 from acausal.solver.problem import STILL
+from acausal.structure.diagnostics import describe_held
 
 
 def with_conditions(
@@ -37,7 +39,8 @@ def with_conditions(
             result = entry if isinstance(entry, Result) else entry._result
             settings = _going_on(names, settings.but(settled=None), result)
             settings = settings.but(
-                modes=modes_for(flat, result._recording.program, result._last_point())
+                modes=modes_for(flat, result._recording.program, result._last_point()),
+                past=_past_for(flat, parameters, settings, result),
             )
         elif isinstance(entry, Mapping):
             given = overriding(names, settings.initial, entry, "initial")
@@ -81,7 +84,7 @@ def before_settling(settings: Settings) -> Settings:
     unguessed = {
         slot: value for slot, value in settings.initial.items() if slot not in settings.guess
     }
-    return settings.but(initial=unguessed)
+    return settings.but(initial=unguessed, past=None)
 
 
 def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
@@ -90,7 +93,7 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
         parameters, before, lambda program, p: settled(started(program, p, before))
     )
     carried = to_carry(found.program, found.p, found.point, settings.start)
-    return settings.but(initial={}, carried=carried, modes=[], settled=found)
+    return settings.but(initial={}, carried=carried, modes=[], past=None, settled=found)
 
 
 def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
@@ -98,9 +101,6 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     record = result._recording
     slots, values = to_carry(record.program, record.p, result._last_point(), result.final.t)
     settings = settings.but(goes_on=math.isclose(result.final.t, settings.start, rel_tol=1e-15))
-    is_steady = record.settings.frozen_at is not None  # then the past is the present
-    if len(record.program.flat.events.delays.slot) and not is_steady:
-        warn("A result does not hold the past of ac.delay: the delays begin anew, at their inputs.")
     old = record.program.flat.names
     if old is names:
         return settings.but(initial={}, carried=(slots, values))
@@ -118,6 +118,31 @@ def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
     paths_of = {slot: names.variable_path(slot // ORDERS) for slot in settings.initial}
     hard = {k: value for k, value in settings.initial.items() if not old.member_at(paths_of[k])}
     return settings.but(initial=hard, carried=carried)
+
+
+def _past_for(
+    flat: FlatModel, parameters: Floats, settings: Settings, result: Result
+) -> Past | None:
+    """Return the past with which the delays of `flat` go on from this result."""
+    record, delays = result._recording, flat.events.delays
+    old = record.program.flat
+    is_matched = match_delays(old, flat) >= 0
+    if settings.past:
+        is_lost = (match_delays(settings.past.flat, flat) >= 0) & ~is_matched
+        if is_lost.any() and is_matched.any():
+            lines = [
+                "Only one result in initial= can give delays their past, and the last lacks these:",
+                *describe_held(flat, delays.position[is_lost]),
+                "Go on from one run that has all the delays.",
+            ]
+            raise ModelError("\n".join(lines))
+    if not is_matched.any():
+        return settings.past
+    if record.settings.frozen_at is not None:  # in a steady state, the past is the present
+        return None
+    history = result._delay_history(float(parameters[delays.seconds[is_matched]].max()))
+    clock = result._last_point()[len(record.program.system.unknowns) + 1 :]
+    return Past(old, history.cut(result.final.t, settings.start), clock[old.events.delays.position])
 
 
 def _check_related(old: Names, new: Names, slots: Indices) -> None:

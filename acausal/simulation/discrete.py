@@ -13,6 +13,7 @@ from acausal.flat.events import FIRST_POSITION, NONE
 from acausal.flat.groups import ORDERS, held_in
 from acausal.native.records import address_of
 from acausal.simulation import event_failures, tables
+from acausal.simulation.delay_history import continue_delays, load_history
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver import problem as bits
@@ -109,6 +110,10 @@ def _first_clock(program: Program, problem: Problem, p: Floats, settings: Settin
     for name, value in settings.outside.items():
         clock[events.outside[name]] = value
     clock[events.delays.is_direct] = 1.0
+    if settings.past:
+        continued = continue_delays(flat, p, settings.past, settings.start)
+        clock[events.delays.is_direct[continued.numbers]] = 0.0
+        clock[events.delays.position[continued.numbers]] = continued.outputs
     clock[events.switches.position[: len(settings.modes)]] = settings.modes
     return clock
 
@@ -208,7 +213,7 @@ def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
 
 
 def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -> Delays:
-    """Their first piece of the past holds the values at the start."""
+    """Return the delays with the past of an earlier run, or else with their inputs' values."""
     table, delays = program.flat.events.delays, Delays()
     delays.count, delays.positions, delays.seconds = (
         len(table.slot),
@@ -235,7 +240,12 @@ def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -
     delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
     delays.size = delays.capacity = 1
     values = delays.scales * problem.z[delays.places] + delays.offsets
-    delays.terms[::TERMS] = problem.clock[table.position] = values
+    delays.terms[::TERMS] = values
+    if settings.past:
+        continued = continue_delays(program.flat, p, settings.past, settings.start)
+        load_history(delays, settings.past.history, continued)
+        values[continued.numbers] = continued.outputs
+    problem.clock[table.position] = values
     problem.clock[table.is_direct] = problem.clock[table.is_direct + 1] = delays.seconds == 0
     problem.move_to(problem.point)
     return delays

@@ -9,8 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, indices, ints, mask_of, positions
+from acausal.data.events import Violation
 from acausal.errors import ModelError, SimulationError, StartError, warn
 from acausal.simulation import discrete, event_failures, failures, search, tables
+from acausal.simulation.delay_history import History
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
 from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
@@ -23,7 +25,7 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.start import Start, find_start
 from acausal.simulation.states import Choice, choose_states
 from acausal.simulation.tolerances import describe_states, new_scales, set_tolerances
-from acausal.simulation.validity import Validity, Violation
+from acausal.simulation.validity import Validity
 from acausal.solver import status
 from acausal.solver.closure import Closure
 from acausal.solver.collocation import Radau
@@ -126,6 +128,9 @@ class Integration:
 
     def event_log(self) -> EventLog | None:
         return EventLog.of(self.run.instant.log) if self.run.has_events else None
+
+    def delay_history(self) -> History | None:
+        return History.of(self.problem.delays) if self.problem.has_delays else None
 
     def replayed_events(self) -> EventLog:
         """Run until the window of events is full."""

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from acausal.arrays import Floats
+from acausal.data.events import Violation
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import trimmed_values, with_conditions
 from acausal.simulation.model import Model
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
-from acausal.simulation.validity import Violation, check_parameters
+from acausal.simulation.validity import check_parameters
 from acausal.symbolic.piecewise import tables_in
 
 Value = TypeVar("Value")

@@ -55,7 +55,7 @@ def tables_read(flat: FlatModel, p: Floats) -> tuple[Piecewise, ...]:
 
 def files_of(tables: Iterable[Piecewise]) -> dict[str, str]:
     """Different files of one name are numbered."""
-    files = sorted({table.facts.file for table in tables if table.facts.file})
+    files = sorted({table.facts.file._replace(path="") for table in tables if table.facts.file})
     return {
         name + f" ({number})" * (number > 1): file.sha256
         for name, alike in itertools.groupby(files, lambda file: file.name)

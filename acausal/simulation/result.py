@@ -13,12 +13,13 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices
 from acausal.data.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.data.dataset import Series
-from acausal.data.events import EventList, SavedEvents
+from acausal.data.events import EventList, SavedEvents, Violation
 from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, counted, listing
 from acausal.flat.groups import ORDERS
 from acausal.flat.temperatures import Temperatures
 from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
+from acausal.simulation.delay_history import History
 from acausal.simulation.energy import EnergyAudit
 from acausal.simulation.event_log import EventLog, tabulate_events
 from acausal.simulation.event_values import collect_event_values
@@ -26,11 +27,10 @@ from acausal.simulation.integration import Integration
 from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
 from acausal.simulation.program import Program
-from acausal.simulation.provenance import provenance_of
+from acausal.simulation.provenance import provenance_of, tables_read
 from acausal.simulation.scenes import scenes
 from acausal.simulation.settings import Settings, number, positive
 from acausal.simulation.surveys import Statistics, roots_of, survey_again
-from acausal.simulation.validity import Violation
 from acausal.structure.nodal import Reader
 from acausal.symbolic.piecewise import is_handle
 
@@ -90,6 +90,8 @@ class Recording:
     """The whole point at the last output time, if the run ended there."""
     log: EventLog | None = None
     is_complete: bool = False
+    history: History | None = None
+    """That of the delays, as far as the run has kept it."""
 
 
 class Result(Series):
@@ -144,8 +146,9 @@ class Result(Series):
 
     def _saved_events(self, paths: Sequence[str]) -> SavedEvents:
         record, table = self._recording, self.events._table
+        outcome = self.terminated, self.violations
         if record.log is None:
-            return SavedEvents(table, self.terminated, indices([]), np.empty((0, 2, len(paths))))
+            return SavedEvents(table, *outcome, indices([]), np.empty((0, 2, len(paths))))
 
         def evaluate(times: Floats, points: Floats) -> Floats:
             return Result(times, replace(record, values=points), self.stats)._values(paths)
@@ -154,7 +157,11 @@ class Result(Series):
         run = record.program, record.p, record.settings, record.kept
         replay = functools.partial(Integration, *run) if record.is_complete else None
         found = collect_event_values(record.log, len(paths), len(self._t), evaluate, replay)
-        return SavedEvents(table, self.terminated, *found)
+        return SavedEvents(table, *outcome, *found)
+
+    def _input_files(self) -> list[str]:
+        tables = tables_read(self._recording.program.flat, self._recording.p)
+        return [table.facts.file.path for table in tables if table.facts.file]
 
     def _beside_event(self, line: int, side: int) -> Snapshot:
         record, log = self._recording, self._recording.log
@@ -301,15 +308,27 @@ class Result(Series):
         """Up to here the run can be repeated."""
         return self._recording.reached if self._recording.is_complete else self.final.t
 
-    def _again(self, time: float, kept: Indices) -> Result:
+    def _again(self, time: float, kept: Indices, lookback: float = 0.0) -> Result:
+        """Repeat the run up to `time`. Its delays keep at least the last `lookback` seconds."""
         record = self._recording
         settings = record.settings.but(times=np.array([time]))
         integration = Integration(record.program, record.p, settings, kept)
+        if integration.problem.has_delays:
+            delays = integration.problem.delays
+            delays.kept_from = time - max(lookback, delays.seconds.max())
         integration.complete(is_enough=lambda: integration.run.output.count > 0)
-        times, values = integration.recorded()
-        return Result(
-            times, replace(record, kept=kept, values=values, last=None, log=None), self.stats
-        )
+        (times, values), history = integration.recorded(), integration.delay_history()
+        record = replace(record, kept=kept, values=values, last=None, log=None, history=history)
+        return Result(times, record, self.stats)
+
+    def _delay_history(self, lookback: float) -> History:
+        """Return a history of the delays that covers the last `lookback` seconds, if any can."""
+        time, history = self.final.t, self._recording.history
+        if history is None or history.known_from > time - lookback:
+            history = self._again(time, indices([]), lookback)._recording.history
+            self._recording = replace(self._recording, history=history)
+        assert history is not None
+        return history
 
     def _last_point(self) -> Floats:
         record, everything = self._recording, self._recording.program.everything

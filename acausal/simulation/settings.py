@@ -23,6 +23,7 @@ from acausal.modeling.declarations import signal_value
 from acausal.modeling.flatten import with_inputs
 from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
 from acausal.modeling.signals import OUTSIDE
+from acausal.simulation.delay_history import Past
 from acausal.sparse import suitesparse
 from acausal.symbolic.piecewise import Piecewise, is_handle
 from acausal.symbolic.units import is_quantity, to_si
@@ -59,6 +60,8 @@ class Settings:
     """Those of the first switches, from the same."""
     goes_on: bool = False
     """Whether that run ended at this start, and so has had the events of this instant."""
+    past: Past | None = None
+    """That of the delays, from the same run."""
     outside: Mapping[int, float] = field(default_factory=dict)
     """By variable, the first values of the inputs that a program sets."""
     tables: tuple[Piecewise, ...] = ()

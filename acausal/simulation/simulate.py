@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices
+from acausal.data.events import Violation
 from acausal.errors import (
     Interrupted,
     ModelError,
@@ -32,7 +33,6 @@ from acausal.simulation.pulses import compile_for_steps
 from acausal.simulation.result import Recording, Result, Stats, expand, reading
 from acausal.simulation.settings import Settings
 from acausal.simulation.surveys import Plan, plan_survey, roots_of
-from acausal.simulation.validity import Violation
 
 _SAME_TIME = 1e-11  # of the run
 
@@ -192,7 +192,8 @@ class Simulation:
             )
             settings = settings.but(solver_used=integration.solver)
         run = self.program, self.p, settings, self.outputs, self.kept
-        recording = Recording(*run, values, reached, last, log, is_complete)
+        history = integration.delay_history() if integration else None
+        recording = Recording(*run, values, reached, last, log, is_complete, history)
         result = Result(t, recording, stats, violations, ending)
         if isinstance(integration, ResolvingIntegration) and integration.run.survey.has_begun:
             result._surveys.append(integration.statistics(settings.start, reached))

@@ -20,6 +20,7 @@ from acausal.modeling.signals import OUTSIDE
 from acausal.native import routines
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import modes_for, to_carry, with_conditions
+from acausal.simulation.delay_history import Past
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.pacing import Pacer
@@ -155,7 +156,7 @@ class Stepper:
     def __repr__(self) -> str:
         return f"<Stepper {self._model._flat.names.title!r} at t = {self._t:g} s>"
 
-    def _begin(self, values: Floats, settings: Settings, past: Any = None) -> None:
+    def _begin(self, values: Floats, settings: Settings) -> None:
         def started(program: Program, p: Floats) -> Integration:
             return Integration(program, p, settings, indices([]))
 
@@ -163,8 +164,6 @@ class Stepper:
         self._integration = self._model._with_program(values, settings, started)
         self._values, self._run = values, self._integration.run
         run, problem = self._run, self._integration.problem
-        if past is not None:
-            problem.delays.take_over(past)
         outside = self._model._flat.events.outside
         run.request_positions, run.request_count = ints(list(outside.values())), len(outside)
         run.requests, run.output.is_solved = problem.clock[run.request_positions], 1
@@ -244,8 +243,10 @@ class Stepper:
         settings = replace(old.settings, start=self._t, initial={}, guess={}, carried=carried)
         settings = settings.but(modes=modes_for(self._model._flat, old.program, problem.point))
         self._counts = self._total_counts()
-        past = problem.delays if problem.has_delays else None
-        self._begin(values, settings.but(goes_on=True, outside=first), past)
+        if history := old.delay_history():
+            outputs = problem.clock[old.program.flat.events.delays.position]
+            settings = settings.but(past=Past(old.program.flat, history, outputs))
+        self._begin(values, settings.but(goes_on=True, outside=first))
 
     def _total_counts(self) -> dict[str, int]:
         counts = self._integration.counts()
@@ -270,6 +271,7 @@ class Stepper:
         run = self._integration
         kept, settings = run.program.everything, run.settings.but(start=self._t)
         recording = Recording(run.program, run.p, settings, None, kept, point[None, kept], self._t)
+        recording = replace(recording, history=run.delay_history())
         return Result(np.array([self._t]), recording, Stats(run.solver))
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Ints, Mask, ints, joined
+from acausal.data.events import Violation
 from acausal.errors import ModelError, listing, warn
 from acausal.flat.groups import ORDERS
 from acausal.flat.model import FlatModel, Requirement
@@ -18,15 +18,6 @@ from acausal.solver.watch import Watch
 from acausal.structure.closures import describe_loop
 
 _MOST_RECORDED = 10  # parts for each limit; each one interrupts the native loop
-
-
-@dataclass(frozen=True)
-class Violation:
-    """When a part first failed a requirement, or left a table. `source` is the path of the part."""
-
-    time: float
-    source: str
-    message: str
 
 
 def _limit_of(required: Requirement) -> Limit:

@@ -12,6 +12,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.polynomials import TERMS, stored_slope, stored_value
 
 _PIECES_PER_STEP = 8  # more would let a step pass over a narrow pulse
+_SPARE_VALUES = 100_000  # that are kept in any case, for a run that goes on from this one
 _PER_PIECE = ("starts", "lengths", "terms", "jumps", "tangent_terms", "shifts")
 
 
@@ -40,17 +41,21 @@ class Delays(Record):
     tangent_terms: Floats  # per piece, delay and direction
     shifts: Floats  # per piece and direction: of the event before it
 
-    def take_over(self, other: Delays) -> None:
-        """Go on with the past that the same delays have in another run."""
-        for name in ("first", "last", "cursor", "size", "capacity", *_PER_PIECE):
-            setattr(self, name, getattr(other, name))
+    # Only Python reads these two, so they have no annotation and are no fields.
+    known_from = -math.inf  # the pieces before this time were forgotten
+    kept_from = math.inf  # those after this time are kept, even if no delay needs them
 
     def make_room(self) -> None:
-        """Forget what no delay needs, and make as much room again as is then in use."""
-        is_live = self.seconds > 0
-        dropped = max(int(self.cursor[is_live].min(initial=self.size)) - 4 * _PIECES_PER_STEP, 0)
-        size, terms = self.size - dropped, TERMS * self.count
+        """Forget old pieces that no delay needs, and make as much room again as is then in use."""
+        terms = TERMS * self.count
         widths = 1, 1, terms, self.count, terms * self.width, self.width
+        needed = int(self.cursor[self.seconds > 0].min(initial=self.size))
+        wanted = int(self.starts[: self.size].searchsorted(self.kept_from))
+        affordable = self.size - _SPARE_VALUES // sum(widths)
+        dropped = max(min(min(needed, wanted) - 4 * _PIECES_PER_STEP, affordable), 0)
+        if dropped:
+            self.known_from = float(self.starts[dropped])
+        size = self.size - dropped
         self.size, self.capacity = size, 2 * size + 1_000
         for name, width in zip(_PER_PIECE, widths, strict=True):
             old = getattr(self, name)

@@ -102,6 +102,8 @@ class File(NamedTuple):
 
     name: str
     sha256: str
+    path: str = ""
+    """Absolute, so that a result is not saved over it. No saved file records it."""
 
 
 class Facts(NamedTuple):

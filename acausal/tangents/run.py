@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats, Indices, floats, joined, mask_of
+from acausal.data.events import Violation
 from acausal.errors import warn
+from acausal.simulation.delay_history import continue_delays
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, reading
@@ -15,7 +17,6 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation
 from acausal.simulation.start import Start
 from acausal.simulation.states import Choice
-from acausal.simulation.validity import Violation
 from acausal.solver.closure import Closure
 from acausal.solver.output import Output
 from acausal.solver.polynomials import TERMS
@@ -58,7 +59,7 @@ class TangentIntegration(Integration):
         return start
 
     def _add_to_delays(self) -> None:
-        """Their first piece of the past holds the tangents at the start."""
+        """Give the past the tangents at the start. That of an earlier run has none."""
         delays, tangent, table = self.problem.delays, self.tangent, self.program.flat.events.delays
         assert tangent.events is not None
         scales, offsets = (
@@ -68,9 +69,11 @@ class TangentIntegration(Integration):
         first = delays.scales[:, None] * tangent.z[delays.places] + offsets
         first += scales * self.problem.z[delays.places, None]
         delays.width, delays.second_tangents = self._width, tangent.dp[table.seconds].ravel()
-        delays.allocate(self._width, "shifts")
-        delays.allocate(first.size * TERMS, "tangent_terms")
-        delays.tangent_terms[::TERMS] = first.ravel()
+        if past := self.settings.past:
+            first[continue_delays(self.program.flat, self.p, past, self.now).numbers] = 0
+        delays.allocate(delays.size * self._width, "shifts")
+        delays.allocate(delays.size * first.size * TERMS, "tangent_terms")
+        delays.tangent_terms[::TERMS] = np.tile(first.ravel(), delays.size)
 
     def _values_per_line(self, output: Output) -> int:
         return output.width * (1 + self._width)

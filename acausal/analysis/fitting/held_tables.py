@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from acausal.arrays import Floats, Indices
+from acausal.data.events import Violation
 from acausal.flat.tables import FIXED, Lookup, describe_table
 from acausal.simulation.result import Result
-from acausal.simulation.validity import Violation
 
 _TOUCHING = 1e-5  # of the range
 _MOST_PARTS = 10

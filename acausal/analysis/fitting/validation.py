@@ -22,12 +22,12 @@ from acausal.analysis.naming import slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
 from acausal.data.dataset import Units
+from acausal.data.events import Violation
 from acausal.data.table import Table
 from acausal.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.provenance import plain
-from acausal.simulation.validity import Violation
 from acausal.symbolic.units import to_si
 
 _MOST_ITERATIONS, _MOST_LINES = 200, 12

@@ -46,7 +46,8 @@ def cut_delays(at: Linearised, chosen: Indices) -> Cut:
     cut = Cut(delays.position[chosen], delays.slot[chosen], at.p[delays.seconds[chosen]])
     if len(chosen):
         values = read_slots(Tangent(at.program, problem, at.p, Lines.none(1)), cut.slots)[0]
-        problem.clock[cut.positions] = values
+        is_direct = problem.clock[delays.is_direct[chosen]] != 0  # the others have a past
+        problem.clock[cut.positions[is_direct]] = values[is_direct]
         problem.clock[delays.is_direct[chosen]] = problem.clock[delays.is_direct[chosen] + 1] = 0
         problem.move_to(problem.point)
     return cut

@@ -15,11 +15,12 @@ from acausal.analysis.points.notes import clock_notes
 from acausal.analysis.points.search import refuse_unsettled_ticks
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.wording import amount, root_text, table
+from acausal.data.events import Violation
 from acausal.errors import AcausalError, StartError, listing
 from acausal.simulation.result import Recording, Result, Snapshot, Stats
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady_ticks import find_sampling_actions
-from acausal.simulation.validity import Validity, Violation
+from acausal.simulation.validity import Validity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
