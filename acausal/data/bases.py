@@ -56,7 +56,7 @@ def linear(x: Floats, y: Floats) -> Basis:
     is_jump = _is_jump(x)
     is_jump[[0, -1]] = False
     if y.ndim == 1 and is_jump.any():
-        series = np.where(is_jump[:, None, None], [[1.0, 0], [0, 0]], series)
+        series = np.where(is_jump[:, None, None], np.diag([1.0, 0]), series)
     return _in_powers(x, np.arange(len(x) - 1), series, y, 0 if len(x) > 2 else SMOOTH)
 
 

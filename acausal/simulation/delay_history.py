@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, ints
+from acausal.arrays import Floats, Indices, Ints, floats, ints
 from acausal.errors import ModelError
 from acausal.flat.model import FlatModel
 from acausal.solver.delays import Delays
@@ -47,7 +47,8 @@ class History(NamedTuple):
     def evaluate(self, pieces: Indices, columns: Indices, times: Floats) -> Floats:
         """Return the value of each column at its time, on its piece."""
         u = np.clip((times - self.starts[pieces]) / self.lengths[pieces] - 1, -1, 0)
-        return np.polynomial.polynomial.polyval(u, self.terms[pieces, columns].T, tensor=False)
+        terms = self.terms[pieces, columns].T
+        return floats(np.polynomial.polynomial.polyval(u, terms, tensor=False))
 
 
 class Past(NamedTuple):

@@ -11,6 +11,7 @@ from acausal.arrays import Floats, indices, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry
 from acausal.sparse.factors import LU
+from acausal.sparse.fill import column_heights
 from acausal.sparse.lu import NEEDS_ROOM, SINGULAR, factor, solve
 from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress
@@ -33,6 +34,7 @@ class DirectSolver(Record):
         starts, order = compress(positions(size, self._columns)[columns], size)
         self.lu = LU(starts, ints(positions(size, self._rows)[rows[order]]))
         self.lu.values[:-1] = entries.data[order]
+        self.lu.reserve(self.lu.capacity + int(column_heights(self.lu).sum()))
         self.allocate(size, "right_side", "solution")
         while (outcome := _factor(self)) == NEEDS_ROOM:
             self.lu.reserve(3 * self.lu.capacity)

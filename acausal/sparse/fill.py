@@ -20,12 +20,17 @@ class _Tree(Record):
     heights: Ints  # entries below the diagonal, in each column
 
 
-def work_per_entry(lu: LU) -> float:
-    """Multiplications for each entry of the factors, if the pattern is symmetric."""
+def column_heights(lu: LU) -> Ints:
+    """Return the number of entries below the diagonal in each column of L, if it is symmetric."""
     tree = _Tree()
     tree.allocate(lu.size, "parent", "seen_in", "heights")
     _count(lu, tree)
-    heights = tree.heights.astype(np.float64)
+    return tree.heights
+
+
+def work_per_entry(lu: LU) -> float:
+    """Multiplications for each entry of the factors, if the pattern is symmetric."""
+    heights = column_heights(lu).astype(np.float64)
     return float(heights @ heights / (2 * heights.sum() + max(lu.size, 1)))
 
 
