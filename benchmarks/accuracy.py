@@ -20,8 +20,7 @@ STOPS = {"robertson": 1e11, "hires": 321.8122, "chemakzo": 180, "ringmod": 1e-3,
 
 
 def cell(name, solver, rtol, reference):
-    atol = 1e-14 * rtol if name == "robertson" else None
-    options = {"times": 2, "rtol": rtol, "atol": atol, "solver": solver}
+    options = {"times": 2, "rtol": rtol, "solver": solver}
     result = ac.simulate(getattr(problems, name)(), STOPS[name], **options)
     is_andrews = name == "andrews"
     solution = (

@@ -40,8 +40,8 @@ def seconds(action, repeats=5):
 def sensitivities(name):
     build, stop, wrt, output = CASES[name]
     model = ac.compile(build())
-    run = seconds(lambda: ac.simulate(model, stop, outputs=[output])[output])
-    both = seconds(lambda: ac.sensitivity(model, stop, wrt=wrt, outputs=[output]))
+    run = seconds(lambda: ac.simulate(model, stop, times=501, outputs=[output])[output])
+    both = seconds(lambda: ac.sensitivity(model, stop, wrt=wrt, times=501, outputs=[output]))
     print(f"{name:14} {1e3 * run:8.2f} ms {1e3 * both:8.2f} ms {both / run - 1:5.1f} extra runs")
 
 

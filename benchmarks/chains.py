@@ -11,7 +11,9 @@ import acausal as ac
 
 def microseconds_per_step_and_link(links, library):
     model = ac.compile(chain(links, library))
-    runs = [ac.simulate(model, 4 / links**0.5, solver="bdf", outputs=[]) for _ in range(2)]
+    runs = [
+        ac.simulate(model, 4 / links**0.5, times=501, solver="bdf", outputs=[]) for _ in range(2)
+    ]
     return min(run.stats.seconds / run.stats.steps for run in runs) / links * 1e6
 
 

@@ -19,7 +19,7 @@ def megabytes():
 
 
 def run(build, stop, solver, output):
-    stats = ac.simulate(build(), stop, solver=solver, outputs=[output]).stats
+    stats = ac.simulate(build(), stop, times=501, solver=solver, outputs=[output]).stats
     print(
         f"| {build.__name__}, {stop:g} s | {stats.solver} | {stats.events:,} | {stats.steps:,} "
         f"| {stats.seconds:.3g} | {megabytes():.0f} |",

@@ -15,7 +15,7 @@ SIZES = {
 
 def seconds(build, size):
     began = time.perf_counter()
-    ac.simulate(build(size), 1, outputs=[])
+    ac.simulate(build(size), 1, times=501, outputs=[])
     return time.perf_counter() - began
 
 

@@ -15,7 +15,9 @@ BUDGET = 6  # seconds for the repeats of one solve
 def timed(model, name):
     runs = []
     while len(runs) < 5 and sum(run.stats.seconds for run in runs) < BUDGET:
-        runs.append(ac.simulate(model, 2000, outputs=model.states[0], linear_solver=name))
+        runs.append(
+            ac.simulate(model, 2000, times=501, outputs=model.states[0], linear_solver=name)
+        )
     return statistics.median(run.stats.seconds for run in runs), runs[0][model.states[0]]
 
 

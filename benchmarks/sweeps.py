@@ -27,7 +27,16 @@ def seconds(model, stop, threads):
     values = {"mu": np.linspace(1, 2, RUNS[stop])}
     began = time.perf_counter()
     with ThreadPoolExecutor(threads) if threads else contextlib.nullcontext() as executor:
-        ac.sweep(model, stop, values, outputs="x", solver="bdf", executor=executor, progress=False)
+        ac.sweep(
+            model,
+            stop,
+            values,
+            times=501,
+            outputs="x",
+            solver="bdf",
+            executor=executor,
+            progress=False,
+        )
     return time.perf_counter() - began
 
 

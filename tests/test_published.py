@@ -167,9 +167,10 @@ def test_robertson(reference, as_dae, solver):
     np.testing.assert_allclose(result["y*"].sum(axis=0), 1, rtol=1e-12)
 
 
-def test_robertson_stays_physical_at_default_tolerances(reference):
-    result = ac.simulate(robertson(), 1e11)
-    assert correct_digits(result, published_solution(reference, "robertson")) > 1
+@pytest.mark.parametrize("as_dae", [False, True])
+def test_robertson_at_default_tolerances(reference, as_dae):
+    result = ac.simulate(robertson(as_dae), 1e11)
+    assert correct_digits(result, published_solution(reference, "robertson")) > 4
     assert (result["y*"] >= 0).all()
 
 

@@ -20,7 +20,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.result import Result, reading
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation, plan_for_outputs
-from acausal.solver.survey import NODE_COUNT
+from acausal.solver.lobatto import NODE_COUNT
 
 MEMORY_REMEDY = (
     "Name fewer outputs=, or give times=, such as times=501: extremes, means and verdicts are "
