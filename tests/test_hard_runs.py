@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from acausal.components import blocks
 from acausal.components import electrical as el
-from helpers import both_solvers, circuit
+from helpers import both_solvers, circuit, dae
 
 import acausal as ac
 
@@ -46,6 +46,23 @@ def test_the_averaged_drive_rejects_few_steps_and_leaves_radau(drive):
     assert auto.stats.rejected_steps < 0.02 * auto.stats.steps
     assert work_of(auto) < 1.5 * work_of(bdf)
     assert auto.final["car.v"] == pytest.approx(bdf.final["car.v"], rel=1e-6)
+
+
+def test_a_large_driven_model_that_rings_changes_to_radau():
+    """A string of 200 masses swings in its third mode, while a slow force acts on its first."""
+    count, shape = 200, np.sin(3 * np.pi * np.arange(1, 201) / 201)
+
+    def equations(s):
+        for k in range(count):
+            left, right = s.x[k - 1] if k else 0, s.x[k + 1] if k + 1 < count else 0
+            force = 1e-9 * ac.sin(0.01 * ac.time) * np.sin(np.pi * (k + 1) / 201)
+            yield ac.der(ac.der(s.x[k])) == 1e4 * (left - 2 * s.x[k] + right) + force
+
+    part = dae(equations, x=ac.Variable(shape=count))
+    result = ac.simulate(part, 400, initial={"x": shape}, times=2)
+    omega = 200 * np.sin(3 * np.pi / 402)
+    assert result.stats.solver == "radau"
+    np.testing.assert_allclose(result.final["x"], shape * np.cos(400 * omega), atol=1e-3)
 
 
 def test_a_large_network_that_switches_often_changes_to_radau():

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, ints, mask_of, positions
+from acausal.arrays import Floats, Indices, Mask, indices, ints
 from acausal.data.events import Violation
 from acausal.errors import ModelError, SimulationError, StartError, warn
 from acausal.simulation import discrete, event_failures, failures, search, tables
+from acausal.simulation.columns import find_columns
 from acausal.simulation.delay_history import History
 from acausal.simulation.event_log import EventLog, enlarge_log, new_log
 from acausal.simulation.impulses import judge_impulse
@@ -31,7 +33,7 @@ from acausal.solver.closure import Closure
 from acausal.solver.collocation import Radau
 from acausal.solver.corrector import Corrector
 from acausal.solver.crossings import Crossing
-from acausal.solver.curves import CONSTANT, Curve
+from acausal.solver.curves import Curve
 from acausal.solver.loop import advance
 from acausal.solver.methods import REMEMBERED, Method
 from acausal.solver.output import Output
@@ -255,7 +257,9 @@ class Integration:
             self._change_method()
         elif outcome == status.POLES_WANTED:
             closure = run.stepper.corrector.closure
-            run.method_choice.has_lasting_mode = has_lasting_mode(problem, closure, self.settings)
+            run.method_choice.has_lasting_mode = has_lasting_mode(
+                problem, closure, self.settings, run.method_choice.cycles, self.now
+            )
         elif outcome == status.VIOLATED:
             self._note_violation()
         elif outcome >= status.NO_MODE:
@@ -321,9 +325,10 @@ class Integration:
         if not (run.method.uses_radau or problem.has_modes):
             self._outside = take_over(closure.lu, self.settings.linear_solver)
         corrector = Corrector(problem, closure, program.system.unknowns.is_controlled)
-        if program.is_watched:
-            corrector.margins = ints(program.is_margin[closure.slots].nonzero()[0])
-            corrector.margin_count = len(corrector.margins)
+        kept = run.output.kept
+        find = functools.partial(find_columns, program, closure, choice.free, indices(kept))
+        columns = program.remember("columns", find, choice.free.tobytes(), kept.tobytes(), ordering)
+        corrector.margins, corrector.margin_count = columns.of_margins, len(columns.of_margins)
         run.stepper = Stepper(corrector, self._scales, run.max_step)
         describe_states(program, self._scales, closure, choice.free, problem.is_frozen != 0)
         if not (problem.is_frozen or self.settings.fixed_step):
@@ -337,16 +342,12 @@ class Integration:
         if choice.can_change:
             run.constraints = program.closure(choice.constraints, choice.dependent)
             run.best_pivots = np.zeros(run.constraints.size)
-        is_state = mask_of(len(problem.point), choice.free)
         if run.has_events:
-            problem.roles[:] = problem.roles & ~STATE | STATE * is_state[: len(problem.roles)]
+            is_state = columns.is_state[: len(problem.roles)]
+            problem.roles[:] = problem.roles & ~STATE | STATE * is_state
         if run.has_events or run.is_watched:
-            columns, own = np.full(len(problem.z), CONSTANT), np.arange(closure.size)
-            columns[closure.rates], columns[closure.slots] = -2 - own, own
-            run.curve.columns = ints(columns)
-        is_state[problem.spare :] = True  # held values need no solving either
-        run.output.is_solved = not is_state[run.output.kept].all()
-        run.output.columns = ints(positions(len(is_state), indices(closure.slots))[run.output.kept])
+            run.curve.columns = columns.of_places
+        run.output.is_solved, run.output.columns = columns.needs_solving, columns.of_kept
 
     def _longest_share(self) -> float:
         """Where equations read the time, or have kinks or switches, lest a pulse be missed."""

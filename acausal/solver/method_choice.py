@@ -54,7 +54,7 @@ def review_method(choice: MethodChoice, method: Method, stepper: Stepper) -> int
     wants_radau = wants_radau or (choice.cycles > MANY_CYCLES and not choice.is_driven)
     if not wants_radau and choice.cycles > _FIRST_CYCLES:
         if choice.step_count >= choice.poles_due:
-            choice.poles_due = 3 * choice.step_count
+            choice.poles_due = 2 * choice.step_count
             return POLES_WANTED
         wants_radau = choice.has_lasting_mode != 0
     choice.steps_before, choice.restarts_before = choice.step_count, method.restart_count
