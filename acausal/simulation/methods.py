@@ -21,6 +21,7 @@ from acausal.solver.problem import Problem, evaluate
 
 _MAX_SMALL = 2_000  # unknowns; a larger model sets out with BDF unless its events are periodic
 _MAX_DENSE = 300  # unknowns, for all poles
+_MAX_OPERATIONS = 2e8  # of a factorisation that Ctrl-C cannot stop; only solid meshes have more
 _KRYLOV = 20  # vectors
 
 
@@ -59,7 +60,8 @@ def has_lasting_mode(
     Of a large model only the poles near the frequency of its `cycles` so far are computed, and only
     once those are so many that the search costs little beside them.
     """
-    if closure.size > _MAX_DENSE and cycles < MANY_CYCLES / 2:
+    is_costly = cycles < MANY_CYCLES / 2 or closure.lu.operations > _MAX_OPERATIONS
+    if closure.size > _MAX_DENSE and is_costly:
         return False
     evaluate(problem)
     rows, slopes = problem.entry_rows, problem.jacobian[:-1]
