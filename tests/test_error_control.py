@@ -57,9 +57,59 @@ def test_a_state_that_sinks_and_returns_comes_back_to_its_start(solver, rate):
     assert ac.simulate(part, 100, solver=solver).final["x"] == pytest.approx(1, rel=1e-3)
 
 
+@pytest.mark.parametrize("rest", [1, 300])
+def test_a_state_that_all_but_rests_at_any_value_returns_too(rest):
+    part = dae(lambda s: der(s.x) == (time - 5) * (s.x - rest), x=rest + 1)
+    assert ac.simulate(part, 10).final["x"] - rest == pytest.approx(1, rel=2e-3)
+
+
+def test_what_an_event_magnifies_or_waits_for_is_followed_down():
+    def magnified(s):
+        return [der(s.x) == -s.x, ac.when(time > 40, ac.assign(s.x, s.x * np.exp(40)))]
+
+    def awaited(s):
+        return [der(s.x) == -s.x, ac.when(s.x < 1e-12, ac.terminate("gone"))]
+
+    def seeding(s):
+        return [der(s.a) == -s.a, der(s.x) == ac.where(time > 30, s.a + s.x, 0)]
+
+    assert ac.simulate(dae(magnified, x=1), 41).final["x"] == pytest.approx(1 / np.e, rel=1e-3)
+    assert ac.simulate(dae(awaited, x=1), 100).t[-1] == pytest.approx(12 * np.log(10), rel=1e-5)
+    assert ac.simulate(dae(seeding, a=1, x=0), 60).final["x"] == pytest.approx(0.5, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", [1e-20, 1e-40, 1e-200])
+def test_a_seed_of_any_size_grows_in_time(seed):
+    part = dae(lambda s: der(s.x) == s.x * (1 - s.x), x=seed)
+    assert ac.simulate(part, -np.log(seed)).final["x"] == pytest.approx(0.5, abs=2e-3)
+
+
+@both_solvers
+def test_an_oscillator_of_an_amplitude_of_1e_40(solver):
+    result = ac.simulate(dae(lambda s: der(der(s.x)) == -s.x, x=1e-40), 30, solver=solver)
+    np.testing.assert_allclose(result["x"] * 1e40, np.cos(result.t), atol=2e-4)
+
+
+def test_a_pendulum_that_comes_to_rest_for_good_is_not_followed_down():
+    part = dae(lambda s: der(der(s.x)) == -der(s.x) - 100 * ac.sin(s.x), x=1)
+    short, long = (ac.simulate(part, stop, times=2).stats.steps for stop in (50, 1000))
+    assert long < 1.2 * short
+
+
 def test_a_state_is_followed_down_from_a_huge_start():
-    part = dae(lambda s: der(s.x) == -s.x * (1 + 1e-40 * s.x), x=1e20)
-    assert ac.simulate(part, 80).final["x"] == pytest.approx(1e20 * np.exp(-80), rel=1e-3, abs=0)
+    part = dae(lambda s: der(s.x) == (time - 80) / 40 * s.x, x=1e20)
+    assert ac.simulate(part, 160).final["x"] == pytest.approx(1e20, rel=1e-3)
+
+
+@both_solvers
+def test_a_temperature_that_settles_and_is_then_driven_away(solver):
+    part = dae(lambda s: der(s.T) == ac.where(time < 15, -1, 1) * (s.T - 300), T=310)
+    assert ac.simulate(part, 30, solver=solver).final["T"] == pytest.approx(310, abs=0.02)
+
+
+def test_the_logarithm_of_a_decay_stays_right():
+    part = dae(lambda s: [der(s.x) == -s.x, s.y == ac.log10(s.x)], x=1, y=None)
+    assert ac.simulate(part, 60).final["y"] == pytest.approx(-60 / np.log(10), abs=1e-3)
 
 
 def test_an_oscillation_that_dies_away_and_returns():
@@ -180,6 +230,13 @@ def test_a_train_of_narrow_pulses_is_counted(solver):
     assert ac.simulate(part, 200 * np.pi, solver=solver).final["x"] == pytest.approx(
         100 * area, rel=1e-3
     )
+
+
+@both_solvers
+def test_no_pulse_of_a_train_that_a_sine_squared_makes_is_skipped(solver):
+    part = dae(lambda s: der(s.x) == ac.exp(-((ac.sin(time - 1) / 1e-3) ** 2)), x=0)
+    result = ac.simulate(part, 100 * np.pi, solver=solver)
+    assert result.final["x"] == pytest.approx(0.1 * np.sqrt(np.pi), rel=1e-3)
 
 
 @both_solvers

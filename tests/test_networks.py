@@ -15,8 +15,9 @@ def test_random_networks_match_their_pencils_or_are_singular(first):
     assert outcomes["singular"] > 5
 
 
-def test_a_twist_that_is_only_the_error_of_others_is_not_chased():
-    assert networks.check(7403) == "regular"
+@pytest.mark.parametrize("seed", [940, 1111, 2532, 7403])
+def test_a_state_that_is_only_rounding_or_the_error_of_others_is_not_chased(seed):
+    assert networks.check(seed) == "regular"
 
 
 @pytest.mark.parametrize("seed", [*islice(filter(networks.is_regular, count()), 40), 1394, 1876])

@@ -35,6 +35,7 @@ from acausal.symbolic.calculus import held_coefficient, linear_coefficient, part
 from acausal.symbolic.nodes import (
     DISCRETE,
     EXPONENT_LIMIT,
+    TIME,
     VARIABLES,
     Node,
     apply,
@@ -125,6 +126,10 @@ class Kernels(Formulas):
     def switched_entries(self) -> Mask:
         """Whether each entry of the Jacobian reads a held value."""
         return self._entries_without(lambda s, by: None if partial(s, by).reads & DISCRETE else s)
+
+    def timed_entries(self) -> Mask:
+        """Return whether each entry of the Jacobian reads the time."""
+        return self._entries_without(lambda s, by: None if TIME in walk(partial(s, by)) else s)
 
     def _entries_without(self, coefficient: Callable[[Node, Node], Node | None]) -> Mask:
         lacks = np.zeros(len(self.entry_rows) + 1, dtype=bool)

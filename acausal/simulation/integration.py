@@ -20,6 +20,7 @@ from acausal.simulation.impulses import judge_impulse
 from acausal.simulation.memory import shortage
 from acausal.simulation.methods import first_choice, has_lasting_mode, new_choice
 from acausal.simulation.mixing import renew_mixing
+from acausal.simulation.poles import MAX_DENSE, compute_poles
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.pulses import watch_pulses
@@ -88,6 +89,8 @@ class Integration:
         self._searched_at = np.nan, 0
         self._window = 0, 0, settings.start
         start = self._find_start()
+        # What an earlier run or a steady state has left may be the rounding of a zero.
+        self._scales.given = start.given.z if settings.carried is None else 0 * start.given.z
         self.problem.clock[STILL] = self.problem.is_frozen
         if run.is_watched or program.flat.events:
             run.curve = Curve()
@@ -260,6 +263,9 @@ class Integration:
             run.method_choice.has_lasting_mode = has_lasting_mode(
                 problem, closure, self.settings, run.method_choice.cycles, self.now
             )
+        elif outcome == status.AT_REST:
+            if self._stays_at_rest():
+                self._scales.sinking.give_up()
         elif outcome == status.VIOLATED:
             self._note_violation()
         elif outcome >= status.NO_MODE:
@@ -369,6 +375,18 @@ class Integration:
         else:
             self._begin_anew(choice)
             self._counts["state_changes"] += 1
+
+    def _stays_at_rest(self) -> bool:
+        """Return whether the present point is stable, and nothing is to come that could move it."""
+        run, closure = self.run, self.run.stepper.corrector.closure
+        is_disturbed = bool(self.program.reads_time or self.problem.has_delays)
+        if run.has_events:
+            is_disturbed |= (
+                run.instant.switches.count > 0 or run.instant.logic.next_corner < run.end
+            )
+        if is_disturbed or run.end < self.settings.stop or closure.size > MAX_DENSE:
+            return False
+        return bool((compute_poles(self.problem, closure).real * (run.end - run.now) < 1).all())
 
     def _change_method(self) -> None:
         self.solver, self.run.method.bdf_steps = "bdf" if self.solver == "radau" else "radau", 0

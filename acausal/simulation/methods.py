@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse
-import scipy.sparse.linalg
 
 from acausal.arrays import Floats
 from acausal.flat.events import FLOOR
+from acausal.simulation.poles import MAX_DENSE, compute_poles, find_poles_near
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.tables import has_many_corners
 from acausal.solver.closure import Closure
 from acausal.solver.method_choice import FIRST_REVIEW, MANY_CYCLES, MethodChoice
-from acausal.solver.problem import Problem, evaluate
+from acausal.solver.problem import Problem
 
 _MAX_SMALL = 2_000  # unknowns; a larger model sets out with BDF unless its events are periodic
-_MAX_DENSE = 300  # unknowns, for all poles
 _MAX_OPERATIONS = 2e8  # of a factorisation that Ctrl-C cannot stop; only solid meshes have more
-_KRYLOV = 20  # vectors
 
 
 def first_choice(program: Program, p: Floats, settings: Settings) -> str:
@@ -61,45 +56,14 @@ def has_lasting_mode(
     once those are so many that the search costs little beside them.
     """
     is_costly = cycles < MANY_CYCLES / 2 or closure.lu.operations > _MAX_OPERATIONS
-    if closure.size > _MAX_DENSE and is_costly:
+    if closure.size > MAX_DENSE and is_costly:
         return False
-    evaluate(problem)
-    rows, slopes = problem.entry_rows, problem.jacobian[:-1]
-    shape, largest = (problem.row_count, problem.spare + 1), np.full(problem.row_count, 1e-300)
-    np.maximum.at(largest, rows, abs(slopes))
+    is_small = closure.size <= MAX_DENSE
+    guess = 2j * np.pi * cycles / (now - settings.start)
+    poles = (
+        compute_poles(problem, closure) if is_small else find_poles_near(problem, closure, guess)
+    )
     with np.errstate(all="ignore"):
-        if closure.size <= _MAX_DENSE:
-            whole: Any = np.zeros(shape)
-            whole[rows, problem.entry_slots] = slopes / largest[rows]
-            poles: Any = scipy.linalg.eigvals(whole[:, closure.slots], -whole[:, closure.rates])
-        else:
-            whole = scipy.sparse.csc_array(
-                (slopes / largest[rows], (rows, problem.entry_slots)), shape
-            )
-            guess = 2j * np.pi * cycles / (now - settings.start)
-            poles = _find_poles_near(whole[:, closure.slots], whole[:, closure.rates], guess)
         span = settings.stop - settings.start
         lasting = abs(poles.imag) * np.minimum(span, 1 / abs(poles.real)) / (2 * np.pi)
-    return bool((lasting[np.isfinite(poles)] > MANY_CYCLES).any())
-
-
-def _find_poles_near(values: Any, rates: Any, guess: complex) -> Any:
-    """Return some roots s of `values + s * rates`, by Arnoldi's method with a shifted inverse."""
-    size = values.shape[0]
-    try:
-        factors = scipy.sparse.linalg.splu(scipy.sparse.csc_array(values + guess * rates))
-    except RuntimeError:  # a mode of ideal switches may leave something open
-        return np.empty(0, complex)
-    basis = np.zeros((_KRYLOV + 1, size), complex)
-    hessenberg = np.zeros((_KRYLOV + 1, _KRYLOV), complex)
-    vector = factors.solve(rates @ np.cos(np.arange(size) ** 2, dtype=complex))
-    basis[0] = vector / (np.linalg.norm(vector) + 1e-300)
-    for k in range(_KRYLOV):
-        vector = factors.solve(rates @ basis[k])
-        hessenberg[: k + 1, k] = basis[: k + 1].conj() @ vector
-        vector -= hessenberg[: k + 1, k] @ basis[: k + 1]
-        hessenberg[k + 1, k] = np.linalg.norm(vector)
-        basis[k + 1] = vector / (hessenberg[k + 1, k] + 1e-300)
-    roots, vectors = np.linalg.eig(hessenberg[:-1])
-    has_converged = abs(hessenberg[-1, -1] * vectors[-1]) < 1e-3 * abs(roots)
-    return guess - 1 / roots[has_converged]
+    return bool((lasting > MANY_CYCLES).any())

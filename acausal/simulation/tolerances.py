@@ -10,18 +10,23 @@ from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, m
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver.closure import Closure
-from acausal.solver.problem import Problem
+from acausal.solver.problem import FIRST_HELD, Problem, evaluate
 from acausal.solver.scales import (
     ASSIGNED,
     DECLARED,
     FOLLOWED,
     IN_MECHANISM,
+    MAGNIFIED,
     MAY_BE_FLAT,
     MAY_REGROW,
+    STEERS,
+    TIME_VARYING,
     Scales,
 )
 from acausal.solver.sinking import Sinking
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import components, search
+from acausal.structure.equations import GenericPoint
+from acausal.structure.pulses import find_magnified_slots
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a flat state
@@ -68,11 +73,8 @@ def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales
         scales.is_adaptive = 1
         scales.min_rtol = min(max(_MIN_SHARE_OF_RTOL * settings.rtol, _MIN_RTOL), settings.rtol)
         groups = program.remember("groups", lambda: _group(program))
-        scales.groups, scales.group_count, scales.units = (
-            groups.groups,
-            groups.group_count,
-            groups.units,
-        )
+        scales.groups, scales.units = groups.groups, groups.units
+        scales.group_count = groups.group_count
         scales.allocate(problem.spare, *_SWINGS, *_FLOORS, "unit_peaks")
         scales.allocate(scales.group_count, *_GROUP_SWINGS, *_GROUP_AGES)
     return scales
@@ -91,7 +93,15 @@ def describe_states(
             targets = program.system.place_of(program.flat.events.actions.slot)
             traits |= ASSIGNED * mask_of(len(unknowns), targets)
             traits |= MAY_BE_FLAT * (unknowns.rate >= 0)
-            traits[closure.slots] |= MAY_REGROW * _has_varying_feedback(program, closure)
+            # An event may magnify what it assigns, and a condition may wait for a tiny level.
+            watched = program.system.place_of(program.flat.events.watched_slots)
+            traits |= MAY_REGROW * (
+                mask_of(len(unknowns), joined([targets, watched])) & (unknowns.rate >= 0)
+            )
+            magnified = mask_of(len(unknowns), find_magnified_slots(program.system.groups))
+            traits |= (MAY_REGROW | MAGNIFIED) * (magnified & (unknowns.rate >= 0))
+            traits |= TIME_VARYING * _is_reversible(program)
+            traits[closure.slots] |= _find_feedback(program, closure)
         return ints(traits), bool((traits & MAY_REGROW).any())
 
     if scales.is_adaptive:
@@ -100,20 +110,48 @@ def describe_states(
             scales.may_sink, scales.sinking = 1, Sinking(len(scales.traits))
 
 
-def _has_varying_feedback(program: Program, closure: Closure) -> Mask:
-    """Per column: whether it lies on a cycle of the Jacobian with an entry that can change.
+def _find_feedback(program: Program, closure: Closure) -> Indices:
+    """Return for each column the traits that follow from the cycles of the Jacobian.
 
-    Without one its modes are fixed, so what has decayed cannot grow again by itself.
+    Without an entry on its cycles that can change, the modes of a state are fixed, so what has
+    decayed cannot grow again by itself. But it may be the seed of a state that can, if the entry
+    that couples them changes.
     """
-    layout, varies = closure.layout, program.kernels.entry_varies
-    if not varies.any():
-        return np.zeros(closure.size, dtype=bool)
+    layout, kernels, size = closure.layout, program.kernels, closure.size
+    if not kernels.entry_varies.any():
+        return np.zeros(size, dtype=np.int64)
     rows = indices(layout.matrix_rows)
-    columns = np.repeat(np.arange(closure.size), np.diff(layout.starts))
-    block = components(rows, columns, closure.size, strong=True)
-    entries = layout.places[varies & (layout.places < len(rows))]
-    blocks = block[rows[entries]]
-    return mask_of(closure.size, blocks[blocks == block[columns[entries]]])[block]
+    columns = np.repeat(np.arange(size), np.diff(layout.starts))
+    block = components(rows, columns, size, strong=True)
+
+    def blocks_of(chosen: Mask) -> tuple[Indices, Indices]:
+        entries = layout.places[chosen & (layout.places < len(rows))]
+        return block[rows[entries]], block[columns[entries]]
+
+    readers, read = blocks_of(kernels.entry_varies)
+    is_varying = mask_of(size, readers[readers == read])
+    may_regrow = mask_of(size, read[is_varying[readers]])[block]
+    readers, read = blocks_of(kernels.timed_entries())
+    is_timed = mask_of(size, readers[readers == read])[block]
+    steers = search(rows, columns, size, np.flatnonzero(may_regrow))[0]
+    return indices(MAY_REGROW * may_regrow | TIME_VARYING * is_timed | STEERS * steers)
+
+
+def _is_reversible(program: Program) -> Mask:
+    """Per place in z: whether events change the sign of a state's term in its own equation."""
+    unknowns, kernels = program.system.unknowns, program.kernels
+    if not program.flat.events:
+        return np.zeros(len(unknowns), dtype=bool)
+    entries, size = kernels.entry_rows * len(unknowns), len(unknowns)
+    rates = unknowns.rate[kernels.entry_slots]
+    is_own = (rates >= 0) & np.isin(entries + rates, entries + kernels.entry_slots)
+    product = np.ones(len(entries))
+    for held in (0.0, 1.0):
+        problem = program.problem(program.system.recipe.values, 0.618)
+        problem.z[1:], problem.clock[FIRST_HELD:] = GenericPoint()[np.arange(1, size + 1)], held
+        evaluate(problem)
+        product *= np.sign(problem.jacobian[:-1])
+    return mask_of(size, kernels.entry_slots[is_own & (product < 0)])
 
 
 class _Groups(NamedTuple):

@@ -14,7 +14,9 @@ from acausal.solver.newton import solve_with_nudges
 from acausal.solver.output import record, record_states, record_step
 from acausal.solver.problem import ROUNDING, evaluate_jacobian, set_time
 from acausal.solver.run import CROSSING, NOTHING, Run, restart_now
+from acausal.solver.sinking import is_at_rest
 from acausal.solver.status import (
+    AT_REST,
     FINISHED,
     JUMPED,
     OK,
@@ -210,7 +212,13 @@ def _step(run: Run) -> int:
         status = _review_last_step(run)
         if status != OK or run.must_restart:
             return status
-    status = review_method(run.method_choice, run.method, stepper)
+    status, scales = review_method(run.method_choice, run.method, stepper), stepper.scales
+    if (
+        status == OK
+        and scales.may_sink
+        and is_at_rest(scales.sinking, run.method_choice.step_count)
+    ):
+        status = AT_REST
     if status != OK:
         _move_to_horizon(run, False)
         return status

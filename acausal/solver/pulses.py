@@ -27,6 +27,7 @@ START, AFTER_START, END, BEFORE_END, PERTURBED = range(5)
 
 NUDGE = 1e-4  # of the step, for a slope
 _MAX_TRAVEL = 2.0  # of an argument in a step, near its feature
+_MAX_PHASE = 0.7  # radians, so that not even the square of a sine turns twice in a step
 _EDGE_REACH, _PEAK_REACH = 20.0, -100.0  # beyond these the function shows nothing
 _NOISE_MARGIN = 100.0
 
@@ -88,7 +89,7 @@ def _passes_feature(
 ) -> bool:
     """`first` and `last` are the slopes at the ends, times the length of the step."""
     if kind == PHASE:
-        return travel > _MAX_TRAVEL
+        return travel > _MAX_PHASE
     if kind == PEAK:
         is_top = first > 0 > last
         return is_top and travel > _MAX_TRAVEL and _bound(start, end, first, last) > _PEAK_REACH

@@ -37,6 +37,9 @@ DECLARED = 2  # its nominal size is the modeller's, and is trusted
 IN_MECHANISM = 4  # a coordinate may be zero, but has the errors of the others
 MAY_BE_FLAT, MAY_REGROW = 8, 16
 ASSIGNED = 32  # by an event
+TIME_VARYING = 64  # its own dynamics depend on the time, or an event reverses them
+STEERS = 128  # the Jacobian depends on it, at once or later
+MAGNIFIED = 256  # its logarithm or its inverse is taken
 
 _REVIEW_INTERVAL, _SINKING_INTERVAL, _YOUNG_INTERVAL = 32, 8, 2  # steps
 _SMALL = 0.01  # of the nominal size
@@ -54,7 +57,8 @@ _BIRTH_STEP, _LATE_BIRTH_STEP = 1e-6, 1e-9
 _GRACE_STEPS = 3  # until the power of a young group can be measured
 _MIN_SIZE, _MIN_SIZE_WITH_MODES = 1e-30, 1e-14  # of the nominal size
 _MIN_SUNK_RTOL = 1e-8  # most decays never return, and each e-fold costs steps
-_MIN_SEED = 1e-14  # of the nominal size; a smaller first value is the rounding of a zero
+_MIN_RESTING, _RESTING_INTERVAL = 1e-14, 4  # its rtol, and steps
+_MIN_SEED = 1e-14  # of the nominal size; a smaller first value may be the rounding of a zero
 
 
 class Scales(Record):
@@ -63,6 +67,7 @@ class Scales(Record):
     span: float  # of the run, as far as it is known
     time_left: float  # until the run ends, or has a scheduled event
     min_rtol: float
+    min_size: float  # as a share of the nominal one
     has_begun: int
     may_sink: int  # only then is `sinking` set
     sinking: Sinking
@@ -77,6 +82,7 @@ class Scales(Record):
     traits: Ints
     groups: Ints
     units: Ints
+    given: Floats  # the start values that the user has given
     first: Floats
     swing: Floats
     doubled_swing: Floats  # when the swing last doubled: its value,
@@ -114,16 +120,15 @@ def review_tolerances(
 ) -> None:
     """Set the tolerances for a step of length `h`, from each unknown's extremes so far."""
     problem, closure, n = corrector.problem, corrector.closure, history.size
-    for place in range(0 if scales.has_begun else problem.spare):
-        scales.first[place] = problem.z[place]
-    scales.start = scales.start if scales.has_begun else time
-    scales.has_begun, scales.steps_to_review = 1, _REVIEW_INTERVAL
+    if not scales.has_begun:
+        _begin(scales, corrector, time)
+    scales.steps_to_review = _REVIEW_INTERVAL
     is_late = time - scales.start > 100 * _BIRTH_STEP * scales.span
     scales.birth_step = (_LATE_BIRTH_STEP if is_late else _BIRTH_STEP) * scales.span
     if scales.may_sink:
         sinking = scales.sinking
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
-        sinking.needs_review = 0
+        sinking.needs_review = sinking.has_motion = sinking.has_deep = 0
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
@@ -151,6 +156,17 @@ def review_tolerances(
         scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     if scales.has_young and scales.is_tight:
         scales.steps_to_review = min(scales.steps_to_review, _YOUNG_INTERVAL)
+
+
+@routine
+def _begin(scales: Scales, corrector: Corrector, time: float) -> None:
+    problem = corrector.problem
+    scales.has_begun, scales.start, scales.min_size = 1, time, _MIN_SIZE
+    for place in range(problem.spare):
+        scales.first[place] = problem.z[place]
+        if scales.given[place] != 0:  # what a tiny start drives is tiny too
+            seed = _NEGLIGIBLE * abs(scales.given[place]) / problem.scale[place]
+            scales.min_size = min(larger(seed, MIN_ATOL), scales.min_size)
 
 
 @routine
@@ -205,9 +221,11 @@ def _set_tolerance(
     rtol, nominal_atol, value = problem.rtol[place], scales.nominal_atol[place], history.phi[j]
     first, own, largest = abs(scales.first[place]), scales.swing[place], scales.group_swing[group]
     is_growing = 2 * scales.doubled_at[place] >= time + scales.born_at[group]
-    floor = larger(scales.floor[place], scales.inherited[place])
+    # Rounding in its rate adds up over the run, though each shorter step has less of it.
+    drift = 0.03 * corrector.rounding[j] * corrector.rounding_alpha * (time - scales.start)
+    floor = larger(larger(scales.floor[place], scales.inherited[place]), drift)
     peak = scales.unit_peaks[scales.units[place]]
-    least = larger(_NEGLIGIBLE_IN_UNIT * peak, _MIN_SIZE * nominal)
+    least = larger(_NEGLIGIBLE_IN_UNIT * peak, scales.min_size * nominal)
     if problem.has_modes:
         least = larger(_NEGLIGIBLE_WITH_MODES * peak, _MIN_SIZE_WITH_MODES * nominal)
     is_at_rest = own <= larger(larger(_AT_REST * largest, least), 100 * floor)
@@ -218,15 +236,18 @@ def _set_tolerance(
     size, atol = nominal, nominal_atol
     is_state = corrector.closure.rates[j] != problem.spare
     if not traits & DECLARED:
-        if is_state and first > _MIN_SEED * nominal and not traits & IN_MECHANISM:
+        is_given = first > 0 and scales.given[place] == scales.first[place]
+        if is_state and (is_given or first > _MIN_SEED * nominal) and not traits & IN_MECHANISM:
             size = _size_for(first + own, nominal)  # what grows from a seed has its error
             atol *= size / nominal
         else:
             size = _size_for(larger(first + swing, least), nominal)
             young_atol = larger(0.1 * rtol * forecast, 10 * scales.birth_error[group])
             atol = min(larger(atol * size / nominal, young_atol), atol)
-    # A variable that moves far more than it inherits is worth shorter steps, until it sinks.
-    floor = min(floor if is_at_rest else scales.floor[place], rtol * abs(value) + nominal_atol)
+    # What follows from states and moves far more than it inherits is worth shorter steps.
+    if not is_at_rest:
+        floor = larger(scales.floor[place], scales.inherited[place] * is_state)
+    floor = min(floor, rtol * abs(value) + nominal_atol)
     has_moved = first + swing > 0
     problem.size[place] = min(larger(size, floor / rtol), nominal) if has_moved else nominal
     problem.atol[place] = min(larger(atol, floor), nominal_atol) if has_moved else nominal_atol
@@ -241,11 +262,26 @@ def _set_tolerance(
                 atol,
             )
             floor = min(larger(scales.floor[place], scales.inherited[place]), nominal_atol)
+            scales.sinking.has_motion |= (traits & MAGNIFIED) != 0
+            if not problem.has_modes:  # a condition may wait for it at a tiny level
+                problem.size[place] = min(abs(value) + floor / rtol, problem.size[place])
+                problem.atol[place] = min(larger(atol, floor), problem.atol[place])
+    elif traits & STEERS and is_state and scales.may_sink:
+        change = abs(history.phi[history.size + j])
+        scales.sinking.has_motion |= change > _AT_REST * (first + own)
     share = 1.0
     if traits & MAY_BE_FLAT and forecast < math.inf:
         expected = larger(swing, forecast * (_MAX_FLAT_FORECAST / _MAX_FORECAST))
         if _FLAT_HEADROOM * expected < abs(value):
             share = larger(_FLAT_HEADROOM * expected / abs(value), scales.min_rtol / rtol)
+    if traits & TIME_VARYING and is_state and not is_at_rest:
+        # It may come to rest at any value, and be driven off again by what is left of its motion.
+        reach, n = 5 * h / history.psi[0], history.size
+        bend = abs(history.phi[2 * n + j]) if history.order > 1 else 0.0
+        motion = reach * (abs(history.phi[n + j]) + reach * bend)
+        if motion < abs(value):
+            share = min(larger(motion / abs(value), _MIN_RESTING / rtol), share)
+            scales.steps_to_review = min(scales.steps_to_review, _RESTING_INTERVAL)
     corrector.rtol[j] = share * rtol
     scales.own_tolerance[place] = share * (rtol * abs(value) + atol)
     corrector.atol[j] = larger(share * atol, floor - share * rtol * abs(value))

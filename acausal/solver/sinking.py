@@ -29,6 +29,9 @@ class Sinking(Record):
     time_left: float  # until the run ends, or has a scheduled event
     is_after_event: int
     needs_review: int  # soon, since a state is falling
+    has_deep: int  # some state is sinking, and deep
+    has_motion: int  # some state that matters is neither deep nor at rest
+    rest_due: float  # the count of steps from which the poles may be asked for; see `is_at_rest`
 
     # Per place in z.
     descent: Ints
@@ -42,6 +45,10 @@ class Sinking(Record):
         super().__init__()
         decay = "decay_value", "decay_time", "decay_rate", "steady_decay"
         self.allocate(size, "descent", "amplitude", *decay)
+
+    def give_up(self) -> None:
+        """Follow no state further down."""
+        self.descent[self.descent == SINKING] = _GONE
 
 
 @routine
@@ -67,12 +74,27 @@ def review_descent(
         descent = _GONE if is_gone else SINKING
     if descent == SINKING:
         _measure_decay(sinking, place, value)
+    is_deep = amplitude < _DEEP * size
+    sinking.has_deep |= is_deep and descent == SINKING
+    sinking.has_motion |= not (is_deep or change <= _DEEP * value or size == 0)
     if is_resolved or amplitude >= _LOW * size:
         sinking.amplitude[place] = amplitude
     is_falling = descent == _AFLOAT and amplitude < before and change > _FALLING * value
     sinking.needs_review |= descent == SINKING or is_falling
     sinking.descent[place] = descent
     return bool(descent == SINKING)
+
+
+@routine
+def is_at_rest(sinking: Sinking, step_count: int) -> bool:
+    """Return whether all that is left of the motion is deep, so that the Jacobian is constant.
+
+    If its poles are stable, and nothing can disturb it, no state will grow again.
+    """
+    if not sinking.has_deep or sinking.has_motion or step_count < sinking.rest_due:
+        return False
+    sinking.rest_due = 1.5 * step_count
+    return True
 
 
 @routine

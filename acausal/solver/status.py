@@ -20,6 +20,7 @@ SHARED = 12  # the mode leaves something open, for the first time
 VIOLATED = 13  # a watched margin has failed
 FINISHED = 14
 OTHER_METHOD = -1  # it would suit the run better
+AT_REST = -3  # sinking states may need no more following
 POLES_WANTED = -2  # to decide that
 
 # An event cannot be settled.

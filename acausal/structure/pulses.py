@@ -42,6 +42,19 @@ def collect_arguments(groups: list[Group]) -> Arguments:
     return Arguments(merged(arguments), kinds[order], rows[order])
 
 
+def find_magnified_slots(groups: list[Group]) -> Indices:
+    """Return the slots of which the equations take the logarithm or the inverse."""
+    return joined(
+        [
+            group.slots[:, argument.value]
+            for group in groups
+            for node in walk(group.shape)
+            for kind, argument in _features_of(node)
+            if kind == POLE and argument.op == "variable"
+        ]
+    )
+
+
 @cached_by_shape(5_000)
 def _find_features(shape: Node) -> list[tuple[int, Node]]:
     """Return the kind and the argument of each function in the shape that has a narrow feature."""
