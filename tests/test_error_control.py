@@ -107,6 +107,14 @@ def test_a_temperature_that_settles_and_is_then_driven_away(solver):
     assert ac.simulate(part, 30, solver=solver).final["T"] == pytest.approx(310, abs=0.02)
 
 
+def test_a_stiff_decay_that_another_state_turns_round():
+    def equations(s):
+        yield der(s.c) == 1
+        yield der(s.x) == ac.where(s.c < 0.1, -1e3, ac.where(s.c < 0.2, 1e3, 0)) * s.x
+
+    assert ac.simulate(dae(equations, c=0, x=1), 100).final["x"] == pytest.approx(1, rel=1e-3)
+
+
 def test_the_logarithm_of_a_decay_stays_right():
     part = dae(lambda s: [der(s.x) == -s.x, s.y == ac.log10(s.x)], x=1, y=None)
     assert ac.simulate(part, 60).final["y"] == pytest.approx(-60 / np.log(10), abs=1e-3)

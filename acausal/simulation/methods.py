@@ -55,6 +55,9 @@ def has_lasting_mode(
     Of a large model only the poles near the frequency of its `cycles` so far are computed, and only
     once those are so many that the search costs little beside them.
     """
+    span = settings.stop - settings.start
+    if cycles * span < MANY_CYCLES * (now - settings.start):  # at its pace so far
+        return False
     is_costly = cycles < MANY_CYCLES / 2 or closure.lu.operations > _MAX_OPERATIONS
     if closure.size > MAX_DENSE and is_costly:
         return False
@@ -64,6 +67,5 @@ def has_lasting_mode(
         compute_poles(problem, closure) if is_small else find_poles_near(problem, closure, guess)
     )
     with np.errstate(all="ignore"):
-        span = settings.stop - settings.start
         lasting = abs(poles.imag) * np.minimum(span, 1 / abs(poles.real)) / (2 * np.pi)
     return bool((lasting > MANY_CYCLES).any())

@@ -31,6 +31,7 @@ from acausal.structure.pulses import find_magnified_slots
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a flat state
 _MAX_SEPARATE = 16  # states of a group; see `_group`
+_MODE_SAMPLES = 24  # random settings of the conditions
 _SWINGS = "first", "swing", "doubled_swing", "doubled_at"
 _FLOORS = "own_tolerance", "inherited", "floor", "rejected_error"
 _GROUP_SWINGS = "group_swing", "predicted", "forecast", "last_swing", "last_time"
@@ -140,18 +141,20 @@ def _find_feedback(program: Program, closure: Closure) -> Indices:
 def _is_reversible(program: Program) -> Mask:
     """Per place in z: whether events change the sign of a state's term in its own equation."""
     unknowns, kernels = program.system.unknowns, program.kernels
-    if not program.flat.events:
+    if not program.flat.events or program.has_calls:
         return np.zeros(len(unknowns), dtype=bool)
     entries, size = kernels.entry_rows * len(unknowns), len(unknowns)
     rates = unknowns.rate[kernels.entry_slots]
     is_own = (rates >= 0) & np.isin(entries + rates, entries + kernels.entry_slots)
-    product = np.ones(len(entries))
-    for held in (0.0, 1.0):
+    signs, rng = [np.zeros(len(entries))], np.random.default_rng(0)
+    for _ in range(_MODE_SAMPLES if is_own.any() else 0):
         problem = program.problem(program.system.recipe.values, 0.618)
-        problem.z[1:], problem.clock[FIRST_HELD:] = GenericPoint()[np.arange(1, size + 1)], held
+        problem.z[1:] = GenericPoint()[np.arange(1, size + 1)]
+        problem.clock[FIRST_HELD:] = rng.integers(0, 2, len(problem.clock) - FIRST_HELD)
         evaluate(problem)
-        product *= np.sign(problem.jacobian[:-1])
-    return mask_of(size, kernels.entry_slots[is_own & (product < 0)])
+        signs.append(np.sign(problem.jacobian[:-1]))
+    has_both = (np.max(signs, axis=0) > 0) & (np.min(signs, axis=0) < 0)
+    return mask_of(size, kernels.entry_slots[is_own & has_both])
 
 
 class _Groups(NamedTuple):

@@ -53,6 +53,7 @@ class Corrector(Record):
     has_factors: int
     age: int  # steps since the Jacobian was evaluated
     failure_count: int
+    measures_noise: int  # that is worth its cost only where tolerances have been tightened
     estimate_count: int  # of the noise
 
     def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
@@ -107,7 +108,7 @@ def estimate_rounding(corrector: Corrector) -> None:
     """Find the rounding error to expect in each unknown of a step."""
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
-    if not problem.is_linear:
+    if corrector.measures_noise and not problem.is_linear:
         evaluate_residual(problem)
         measure_row_noise(problem, 2, 1.0)
     if problem.has_modes:

@@ -75,7 +75,7 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
         is_regular = closure.lu.nullity == 0
         if _is_within(problem, closure, 1e-6) or (is_regular and _is_at_noise(problem, closure, 0)):
             return OK
-        may_be_noise = is_regular and iteration > 0 and _is_within(problem, closure, 1.0)
+        may_be_noise = is_regular and iteration > 1 and _is_within(problem, closure, 1.0)
         if may_be_noise and _is_at_noise(problem, closure, _FEW_SAMPLES):
             return OK
         if problem.has_modes and iteration > 1 and _is_solved_but_for_rounding(problem, closure, 0):

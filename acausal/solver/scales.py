@@ -152,6 +152,7 @@ def review_tolerances(
     for j in range(n):
         if _adapts(scales, corrector, j):
             _set_tolerance(scales, corrector, history, j, time, h)
+    corrector.measures_noise = scales.is_tight | scales.needs_floors
     if scales.may_sink and scales.sinking.needs_review:
         scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     if scales.has_young and scales.is_tight:
@@ -293,7 +294,8 @@ def _is_sinking(scales: Scales, place: int, value: float, change: float, size: f
     """Return whether a state is sinking. Its floors, which are of a larger value, sink with it."""
     sinking, is_assigned = scales.sinking, (scales.traits[place] & ASSIGNED) != 0
     before, was_sinking = sinking.amplitude[place], sinking.descent[place] == SINKING
-    if not review_descent(sinking, place, value, change, size, is_assigned):
+    may_go = (scales.traits[place] & (TIME_VARYING | MAGNIFIED)) == 0
+    if not review_descent(sinking, place, value, change, size, is_assigned, may_go):
         return False
     share = min(sinking.amplitude[place] / before, 1.0) if was_sinking else 0.0
     scales.floor[place] *= share

@@ -53,7 +53,13 @@ class Sinking(Record):
 
 @routine
 def review_descent(
-    sinking: Sinking, place: int, value: float, change: float, size: float, is_assigned: bool
+    sinking: Sinking,
+    place: int,
+    value: float,
+    change: float,
+    size: float,
+    is_assigned: bool,
+    may_go: bool,
 ) -> bool:
     """Return whether a state is sinking. `value` and its `change` in the next step are absolute.
 
@@ -70,7 +76,7 @@ def review_descent(
         # assigned, what is left has the absolute error of the value that it had.
         descent = SINKING if is_assigned else _GONE
     elif descent != _GONE and is_resolved and amplitude < before:
-        is_gone = amplitude < _DEEP * size and _will_underflow(sinking, place)
+        is_gone = may_go and amplitude < _DEEP * size and _will_underflow(sinking, place)
         descent = _GONE if is_gone else SINKING
     if descent == SINKING:
         _measure_decay(sinking, place, value)
