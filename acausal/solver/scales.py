@@ -119,7 +119,7 @@ def review_tolerances(
     is_first_step: bool,
 ) -> None:
     """Set the tolerances for a step of length `h`, from each unknown's extremes so far."""
-    problem, closure, n = corrector.problem, corrector.closure, history.size
+    closure, n = corrector.closure, history.size
     if not scales.has_begun:
         _begin(scales, corrector, time)
     scales.steps_to_review = _REVIEW_INTERVAL
