@@ -42,6 +42,10 @@ STEERS = 128  # the Jacobian depends on it, at once or later
 MAGNIFIED = 256  # its logarithm or its inverse is taken
 
 _REVIEW_INTERVAL, _SINKING_INTERVAL, _YOUNG_INTERVAL = 32, 8, 2  # steps
+_MANY, _YOUNG_INTERVAL_OF_MANY = (
+    1_000,
+    8,
+)  # with that many unknowns a review costs as much as a step
 _SMALL = 0.01  # of the nominal size
 _HEADROOM = 10.0  # the size of a small variable, against its swing
 _FLAT_HEADROOM = 30.0
@@ -156,7 +160,8 @@ def review_tolerances(
     if scales.may_sink and scales.sinking.needs_review:
         scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     if scales.has_young and scales.is_tight:
-        scales.steps_to_review = min(scales.steps_to_review, _YOUNG_INTERVAL)
+        interval = _YOUNG_INTERVAL if n < _MANY else _YOUNG_INTERVAL_OF_MANY
+        scales.steps_to_review = min(scales.steps_to_review, interval)
 
 
 @routine
