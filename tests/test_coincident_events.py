@@ -49,11 +49,15 @@ def test_a_sine_and_a_cosine_tick_together_at_6_and_minus_8(solver):
     assert result.events[-1].time == pytest.approx(np.arctan2(6, -8) / TURN, abs=1e-10)
 
 
-def test_they_do_so_as_the_states_of_an_oscillator_too():
-    def laws(s):
-        return [der(s.a) == TURN * s.b, der(s.b) == -TURN * s.a]
+@both_solvers
+@pytest.mark.parametrize("frequency", [0.03, 1, 700])
+def test_they_do_so_as_the_states_of_an_oscillator_too(solver, frequency):
+    """What parts the two crossings here is the error of all earlier steps."""
 
-    assert ac.simulate(ticking(laws, a=0, b=10), 0.44).final["n"] == 9
+    def laws(s):
+        return [der(s.a) == TURN * frequency * s.b, der(s.b) == -TURN * frequency * s.a]
+
+    assert ac.simulate(ticking(laws, a=0, b=10), 0.44 / frequency, solver=solver).final["n"] == 9
 
 
 @both_solvers

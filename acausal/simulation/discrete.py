@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, indices, ints, joined, mask_of
+from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.codegen import kernels
 from acausal.errors import ModelError, StartError, warn
 from acausal.flat.events import FIRST_POSITION, NONE
@@ -128,10 +128,24 @@ def _effects(program: Program) -> tuple[Ints, Ints]:
     effects = bits.IN_RESIDUAL * mask_of(size, read) + bits.IN_LOG * is_logged
     effects += bits.IN_JACOBIAN * mask_of(size, held_in(system.groups, p, slopes=True))
     effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
+    effects += bits.REACHES_EQUATIONS * _add_sources(program, effects & ~bits.IN_LOG != 0)
     count, kernel = len(system.unknowns) + 1, program.kernels
     roles = bits.SWITCHED * mask_of(count, kernel.entry_slots[kernel.switched_entries()])
     roles += bits.RATE * mask_of(count, system.unknowns.rate[program.candidates])
     return ints(effects), ints(roles)
+
+
+def _add_sources(program: Program, chosen: Mask) -> Mask:
+    """Return the chosen held values, and all that their definitions read, however indirectly."""
+    events, p = program.flat.events, program.system.recipe.values
+    definitions, memories, found = events.definitions, events.memories, chosen.copy()
+    while chosen.any():
+        rows = mask_of(events.logic_count, definitions.formula[chosen[definitions.position]])
+        groups = [group.take(rows[group.rows]) for group in events.logic if rows[group.rows].any()]
+        remembered = memories.held[chosen[memories.position] & (memories.held != NONE)]
+        chosen = mask_of(len(found), joined([held_in(groups, p), remembered])) & ~found
+        found |= chosen
+    return found
 
 
 def native_formulas(

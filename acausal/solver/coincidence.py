@@ -7,18 +7,37 @@ ideal diode that opens at a tiny current makes a large voltage of it.
 
 from __future__ import annotations
 
-from acausal.native.routines import routine
+from acausal.native.routines import larger, routine
 from acausal.solver.corrector import propagate_errors
 from acausal.solver.curves import Curve
-from acausal.solver.problem import IN_JACOBIAN, scatter
+from acausal.solver.problem import IN_JACOBIAN, REACHES_EQUATIONS, Problem, scatter
 from acausal.solver.stepper import Stepper
 from acausal.solver.switches import Switches, least_slack, vagueness, value_of
 
 SCHEDULED = -1  # in place of a switch
 
 _SLACKS = 64.0  # each event is located a little past its level, and what it assigns inherits that
-_LOCAL_ERRORS = 10.0
+_ERROR_MARGIN = 10.0  # the errors are estimates, and each pattern shows only a part of them
 _PATTERNS = 3
+_MAX_REACH = 1e-5  # of the largest distance from its level
+
+
+@routine
+def reach_of(switches: Switches, problem: Problem, k: int) -> float:
+    """Return the distance from its level beyond which switch `k` joins no event."""
+    reach = vagueness(switches, problem, k)
+    if _may_use_errors(switches, problem, k):
+        # A difference is zero at its level, but has the errors of its terms.
+        share = min(_ERROR_MARGIN * problem.rtol[switches.places[k]], _MAX_REACH)
+        reach = larger(reach, share * switches.largest[k])
+    return reach
+
+
+@routine
+def _may_use_errors(switches: Switches, problem: Problem, k: int) -> bool:
+    """Friction and stops decide their modes by levels that lie closer than the errors of a step."""
+    effects = problem.effects[switches.positions[k]]
+    return not (problem.has_modes and effects & REACHES_EQUATIONS != 0)
 
 
 @routine
@@ -39,23 +58,22 @@ def is_coincident(
     problem, closure = stepper.corrector.problem, stepper.corrector.closure
     if problem.effects[switches.positions[k]] & IN_JACOBIAN:
         return False
-    if distance > vagueness(switches, problem, k):
+    if distance > reach_of(switches, problem, k):
         return False
     gap = distance / abs(speed)
     slack = least_slack(switches, problem, k, value_of(switches, problem, k)) / abs(speed)
     if gap <= _SLACKS * slack:
         return True
-    # Friction and stops decide their modes by levels that lie closer than the errors of a step.
-    may_use_errors = stepper.corrector.has_factors and not problem.has_modes
+    may_use_errors = stepper.corrector.has_factors and _may_use_errors(switches, problem, k)
     for pattern in range(_PATTERNS if may_use_errors else 0):
         for j in range(closure.size):
-            closure.direction[j] = stepper.local_errors[j] * scatter(j, pattern)
+            closure.direction[j] = stepper.summed_errors[j] * scatter(j, pattern)
         propagate_errors(stepper.corrector, closure.direction)
         # An error that shifts both alike, as with two levels of one variable, does not count.
         shift = _shift_of(switches, curve, stepper, k, speed)
         if other != SCHEDULED:
             shift -= _shift_of(switches, curve, stepper, other, other_speed)
-        if gap <= _LOCAL_ERRORS * abs(shift):
+        if gap <= _ERROR_MARGIN * abs(shift):
             return True
     return False
 

@@ -17,6 +17,7 @@ TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL, FIRST_HELD = range(7)
 
 # What a held value bears on, as bits.
 IN_RESIDUAL, IN_JACOBIAN, IN_IMPULSE, IN_LOG = 1, 2, 4, 8
+REACHES_EQUATIONS = 16  # itself, or through the held values that it defines
 
 # What a place in z is, as bits.
 SWITCHED, RATE, STATE, JUST_ASSIGNED = 1, 2, 4, 8

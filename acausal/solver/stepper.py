@@ -76,7 +76,8 @@ class Stepper(Record):
     lowest: Floats  # per unknown, its extremes so far,
     highest: Floats
     travel: Floats  # how far it has moved, up or down,
-    local_errors: Floats  # and its error in the last step
+    local_errors: Floats  # its error in the last step,
+    summed_errors: Floats  # and the sum of those
     step_count: int
     rejected_count: int
     stall_count: int  # of damped iterations that did not converge
@@ -88,7 +89,7 @@ class Stepper(Record):
         self.allocate(4, "errors", "state_errors")
         self.is_state = floats(corrector.closure.rates != corrector.problem.spare)
         self.controls_algebraic = (corrector.is_controlled > self.is_state).any().item()
-        self.allocate(corrector.closure.size, "local_errors", "travel")
+        self.allocate(corrector.closure.size, "local_errors", "summed_errors", "travel")
         self.lowest = np.full(corrector.closure.size, np.inf)
         self.highest = -self.lowest
 
@@ -270,7 +271,9 @@ def track_sizes(stepper: Stepper, error_constant: float) -> None:
         stepper.highest[j] = larger(stepper.highest[j], phi[j])
         stepper.lowest[j] = -larger(-stepper.lowest[j], -phi[j])
     for j in range(n):
-        stepper.local_errors[j] = error_constant * abs(stepper.corrector.change[j])
+        error = error_constant * abs(stepper.corrector.change[j])
+        stepper.local_errors[j] = error
+        stepper.summed_errors[j] += error
         stepper.travel[j] += abs(phi[n + j]) * reach
 
 
