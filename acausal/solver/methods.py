@@ -52,7 +52,9 @@ def step(method: Method, stepper: Stepper, end: float) -> int:
         stepper.h = method.fixed_step
     stepper.scales.time_left = end - stepper.elapsed
     h = min(stepper.h, stepper.max_step, stepper.scales.time_left)
-    if stepper.last_h == 0 or (stepper.scales.is_adaptive and stepper.scales.steps_to_review <= 0):
+    is_late = stepper.origin + stepper.elapsed > stepper.scales.review_by
+    is_due = stepper.scales.is_adaptive and (stepper.scales.steps_to_review <= 0 or is_late)
+    if stepper.last_h == 0 or is_due:
         adapt_tolerances(stepper, h)
     if method.uses_radau and method.bdf_steps == 0:
         status = radau_step(method.radau, stepper, end, is_fixed)

@@ -42,10 +42,7 @@ STEERS = 128  # the Jacobian depends on it, at once or later
 MAGNIFIED = 256  # its logarithm or its inverse is taken
 
 _REVIEW_INTERVAL, _SINKING_INTERVAL, _YOUNG_INTERVAL = 32, 8, 2  # steps
-_MANY, _YOUNG_INTERVAL_OF_MANY = (
-    1_000,
-    8,
-)  # with that many unknowns a review costs as much as a step
+_MANY = 1_000  # among so many unknowns a review costs as much as some steps
 _SMALL = 0.01  # of the nominal size
 _HEADROOM = 10.0  # the size of a small variable, against its swing
 _FLAT_HEADROOM = 30.0
@@ -79,6 +76,7 @@ class Scales(Record):
     has_young: int
     needs_floors: int
     steps_to_review: int
+    review_by: float  # the time at which a review is due at the latest
     start: float
     birth_step: float
 
@@ -126,7 +124,7 @@ def review_tolerances(
     closure, n = corrector.closure, history.size
     if not scales.has_begun:
         _begin(scales, corrector, time)
-    scales.steps_to_review = _REVIEW_INTERVAL
+    scales.steps_to_review, scales.review_by = _REVIEW_INTERVAL, math.inf
     is_late = time - scales.start > 100 * _BIRTH_STEP * scales.span
     scales.birth_step = (_LATE_BIRTH_STEP if is_late else _BIRTH_STEP) * scales.span
     if scales.may_sink:
@@ -150,18 +148,22 @@ def review_tolerances(
             change = reach * abs(history.phi[n + j])
             scales.predicted[group] = larger(scales.predicted[group], change)
     scales.has_young = scales.is_tight = 0
+    least_age = math.inf
     for group in range(scales.group_count):
         if scales.age[group] >= 0:
             _forecast_swing(scales, group, time, h)
+            if scales.forecast[group] > 0:
+                least_age = min(least_age, time + h - scales.born_at[group])
     for j in range(n):
         if _adapts(scales, corrector, j):
             _set_tolerance(scales, corrector, history, j, time, h)
     corrector.measures_noise = scales.is_tight | scales.needs_floors
     if scales.may_sink and scales.sinking.needs_review:
         scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
-    if scales.has_young and scales.is_tight:
-        interval = _YOUNG_INTERVAL if n < _MANY else _YOUNG_INTERVAL_OF_MANY
-        scales.steps_to_review = min(scales.steps_to_review, interval)
+    if scales.has_young and scales.is_tight and n < _MANY:
+        scales.steps_to_review = min(scales.steps_to_review, _YOUNG_INTERVAL)
+    elif scales.has_young and scales.is_tight:
+        scales.review_by = time + least_age  # about as soon, if the steps keep doubling
 
 
 @routine
