@@ -88,6 +88,15 @@ def test_two_close_levels_of_one_variable_stay_apart(solver):
 
 
 @both_solvers
+def test_the_tiny_level_of_a_decay_does_not_join_an_earlier_crossing(solver):
+    part = counting(
+        lambda s: [der(s.x) == -s.x, der(s.y) == 1], lambda s: [s.x < 1e-7, s.y > 15], x=1, y=0
+    )
+    times = [event.time for event in ac.simulate(part, 20, solver=solver).events]
+    assert times == pytest.approx([15, np.log(1e7)], rel=1e-4)
+
+
+@both_solvers
 def test_exact_ramps_a_nanosecond_apart_stay_apart(solver):
     part = counting(
         lambda s: [der(s.x) == 1, der(s.y) == 2], lambda s: [s.x > 1, s.y > 2 + 2e-9], x=0, y=0

@@ -19,7 +19,7 @@ SCHEDULED = -1  # in place of a switch
 _SLACKS = 64.0  # each event is located a little past its level, and what it assigns inherits that
 _ERROR_MARGIN = 10.0  # the errors are estimates, and each pattern shows only a part of them
 _PATTERNS = 3
-_MAX_REACH = 1e-5  # of the largest distance from its level
+_MAX_REACH = 1e-5  # of the size of what is compared, and of the time that the run has taken
 
 
 @routine
@@ -28,8 +28,8 @@ def reach_of(switches: Switches, problem: Problem, k: int) -> float:
     reach = vagueness(switches, problem, k)
     if _may_use_errors(switches, problem, k):
         # A difference is zero at its level, but has the errors of its terms.
-        share = min(_ERROR_MARGIN * problem.rtol[switches.places[k]], _MAX_REACH)
-        reach = larger(reach, share * switches.largest[k])
+        size = abs(switches.scales[k]) * problem.size[switches.places[k]]
+        reach = larger(reach, _MAX_REACH * min(size, switches.largest[k]))
     return reach
 
 
@@ -61,6 +61,10 @@ def is_coincident(
     if distance > reach_of(switches, problem, k):
         return False
     gap = distance / abs(speed)
+    # The early errors of a decay have died away with it, although their sum stays.
+    age = stepper.origin + stepper.elapsed - stepper.scales.start
+    if distance > vagueness(switches, problem, k) and not gap <= _MAX_REACH * age:
+        return False
     slack = least_slack(switches, problem, k, value_of(switches, problem, k)) / abs(speed)
     if gap <= _SLACKS * slack:
         return True
