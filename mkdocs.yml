@@ -41,6 +41,7 @@ nav:
   - Build a model:
       - Write a component: components.md
       - The language: modelling.md
+      - Units: units.md
       - Events and switching: events.md
       - Mechanisms: mechanisms.md
       - Swap fidelity: fidelity.md
