@@ -120,7 +120,9 @@ class FosterNetwork(_Listed, Element1D):
 
     R = ac.Parameter("K/W", min=0, shape=_Listed.count, doc="resistance of a stage")
     tau = ac.Parameter("s", min=0, shape=_Listed.count, doc="time constant of a stage")
-    dT_stage = ac.Variable("K", start=0, shape=_Listed.count, doc="a stage's share of dT")
+    dT_stage = ac.Variable(
+        "K", start=0, difference=True, shape=_Listed.count, doc="a stage's share of dT"
+    )
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

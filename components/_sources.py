@@ -98,7 +98,7 @@ class TimeTable(SignalSource):
     value stays.
     """
 
-    table = ac.Parameter(difference=True, doc="table of the signal over the time since start_time")
+    table = ac.Parameter(doc="table of the signal over the time since start_time")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         super().__init__(*positional, **from_matrix(self, values, is_of_time=True))

@@ -23,7 +23,7 @@ class Element1D(ac.Component):
 
     port_a = HeatPort()
     port_b = HeatPort()
-    dT = ac.Variable("K", doc="port_a.T − port_b.T")
+    dT = ac.Variable("K", difference=True, doc="port_a.T − port_b.T")
     Q_flow = ac.Variable("W", doc="heat flow from port_a to port_b")
 
     def equations(self) -> Iterator[Any]:

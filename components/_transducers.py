@@ -102,7 +102,7 @@ class Peltier(OnePort):
     S = ac.Parameter("V/K", doc="Seebeck coefficient of the whole module")
     R = ac.Parameter("ohm", min=0, doc="electrical resistance")
     G = ac.Parameter("W/K", min=0, doc="thermal conductance without current")
-    dT = ac.Variable("K", doc="port_a.T − port_b.T")
+    dT = ac.Variable("K", difference=True, doc="port_a.T − port_b.T")
     loss_power = ac.Variable("W", doc="Joule heat, of which each side gets half")
 
     def equations(self) -> Iterator[Any]:

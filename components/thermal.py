@@ -152,7 +152,7 @@ class Convection(ac.Component):
     solid = HeatPort(doc="the surface")
     fluid = HeatPort(doc="the fluid, away from the surface")
     Gc = ac.Input("W/K", doc="convective conductance")
-    dT = ac.Variable("K", doc="solid.T − fluid.T")
+    dT = ac.Variable("K", difference=True, doc="solid.T − fluid.T")
     Q_flow = ac.Variable("W", doc="heat flow from the solid to the fluid")
 
     def equations(self) -> Iterator[Any]:
@@ -201,7 +201,7 @@ class TemperatureSensor(ac.Component):
 class RelTemperatureSensor(Element1D):
     """y = port_a.T − port_b.T. It passes no heat."""
 
-    y = ac.Output("K", doc="difference of temperature")
+    y = ac.Output("K", difference=True, doc="difference of temperature")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

@@ -12,8 +12,16 @@ import numpy as np
 from acausal.analysis.runs.targets import Scalar
 from acausal.arrays import Floats, floats
 from acausal.errors import ModelError
+from acausal.symbolic.units import measured
 
 _LAST_QUANTILE = 1 - 1e-16
+
+
+class _Untargeted(Scalar):
+    """Stands for the input while a distribution is made, so that its values can be checked."""
+
+    def number(self, value: object) -> float:
+        return measured(value, None, self.is_difference)
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Normal:
     std: Any
 
     def __post_init__(self) -> None:
-        self._marginal(Scalar("", None))
+        self._marginal(_Untargeted("", None))
 
     def _marginal(self, scalar: Scalar) -> Marginal:
         mean = _finite(self, scalar, self.mean)
@@ -60,7 +68,7 @@ class Uniform:
     high: Any
 
     def __post_init__(self) -> None:
-        self._marginal(Scalar("", None))
+        self._marginal(_Untargeted("", None))
 
     def _marginal(self, scalar: Scalar) -> Marginal:
         low, high = _finite(self, scalar, self.low), _finite(self, scalar, self.high)

@@ -23,6 +23,7 @@ from acausal.errors import Interrupted, ModelError, warn
 from acausal.modeling.component import Component
 from acausal.simulation.model import Model
 from acausal.simulation.settings import number
+from acausal.symbolic.display_units import is_temperature
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -217,8 +218,10 @@ class Uncertainty:
 
         def limits(row: int) -> tuple[float, float]:
             unit = self._outputs.units[row] or None
-            low = -np.inf if above is None else number(above, "above", unit)
-            high = np.inf if below is None else number(below, "below", unit)
+            path = self._outputs.paths[row]
+            is_difference = is_temperature(unit) and bool(self._outputs._is_difference(path))
+            low = -np.inf if above is None else number(above, "above", unit, is_difference)
+            high = np.inf if below is None else number(below, "below", unit, is_difference)
             if low >= high:
                 raise ModelError("No value is above= and below= these limits. Ask for each side.")
             return low, high

@@ -29,7 +29,7 @@ from acausal.data.patterns import pattern_expression
 from acausal.data.plotting import explaining_files
 from acausal.data.provenance import Provenance
 from acausal.errors import AcausalError, DataError, ModelError, counted, listing
-from acausal.symbolic.units import to_si
+from acausal.symbolic.units import Origin, to_si
 
 if TYPE_CHECKING:
     import pandas
@@ -72,6 +72,10 @@ class Series(Shown):
 
     def _unit(self, path: str) -> str:
         raise NotImplementedError
+
+    def _origin(self, name: Any) -> Origin:
+        """Return how the series that a name stands for were written."""
+        return Origin(self.units[name])
 
     def _is_difference(self, path: str) -> bool | None:
         """Whether a series in K is a difference of temperatures, if that is known."""
@@ -500,6 +504,11 @@ class Dataset(Series):
             return self._in_si(path)[1]
         except DataError:  # an ambiguous unit is an error only for the values
             return column.unit
+
+    def _origin(self, name: Any) -> Origin:
+        columns = [self._contents.find(path) for path in self._select(name)[0]]
+        origins = [Origin("s") if each in self._time else each.origin() for each in columns]
+        return max(origins, key=lambda origin: bool(origin.unread))
 
     def _all_paths(self) -> list[str]:
         return [name for name, column in self._series.items() if column.shape == self._t.shape]

@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
+from acausal.arrays import Floats
 from acausal.errors import DataError, ModelError, counted, did_you_mean
-from acausal.symbolic.units import array_to_si, check_fit, is_quantity, to_si, unit_of
+from acausal.symbolic.units import (
+    Origin,
+    array_to_si,
+    conversion,
+    is_quantity,
+    read_unit,
+    split_quantity,
+    unit_of,
+)
 
 Units = tuple[str | None, ...]
+
+
+class Numbers(NamedTuple):
+    values: Floats
+    """In SI, if the unit is known."""
+    unit: str | None
+    """The SI unit."""
+    origin: Origin
 
 
 def split_axes(x: Any) -> list[Any]:
@@ -35,30 +51,68 @@ def given_units(units: Any, count: int) -> Units:
     return tuple(units)
 
 
-def numbers_with_gaps(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None]:
-    """A new array in SI, and its unit if that is known. Quantities and texts bring their own."""
+def numbers_with_gaps(
+    given: Any, unit: str | None, what: str, is_difference: bool = False
+) -> Numbers:
+    """Return a new array in SI. Plain numbers are in `unit`; quantities and texts must fit it."""
     try:
-        values, own = _with_own_unit(given)
-        if own and unit:
-            check_fit(array_to_si(0, own)[1], array_to_si(0, unit)[1])
-        unit = own or unit
-        values, unit = array_to_si(values, unit) if unit else (values, None)
+        return _convert(*_split_units(given), unit or None, is_difference)
     except ModelError as error:
         raise DataError(f"{what}: {error}") from None
     except (TypeError, ValueError):
         raise DataError(f"{what} must be real numbers, in rows of equal length") from None
-    return values, unit
 
 
-def numbers(given: Any, unit: str | None, what: str) -> tuple[Floats, str | None]:
-    values, unit = numbers_with_gaps(given, unit, what)
+def _split_units(given: Any) -> tuple[Floats, Any]:
+    """Return the numbers as they are written, and the unit of all or of each; "" for none."""
+    if is_quantity(given):
+        return np.array(given.magnitude, dtype=float), unit_of(given)
+    if isinstance(given, str) and unit_of(given):
+        return np.array(split_quantity(given)[0]), unit_of(given)
+    if _holds_units(given):
+        values, units = zip(*map(_split_units, given), strict=True)
+        each = [np.broadcast_to(unit, v.shape) for v, unit in zip(values, units, strict=True)]
+        return np.array(values), np.array(each)
+    if np.iscomplexobj(given) or np.asarray(given).dtype.kind in "mM":
+        raise TypeError
+    return np.array(np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)), ""
+
+
+def _holds_units(given: Any) -> bool:
+    is_of_objects = getattr(getattr(given, "dtype", None), "kind", "") in ("U", "O")
+    if not (isinstance(given, list | tuple) or (is_of_objects and np.ndim(given))):
+        return False
+    if set(map(type, given)) <= {float, int, np.float64}:
+        return False
+    return any(isinstance(each, str) or is_quantity(each) or _holds_units(each) for each in given)
+
+
+def _convert(values: Floats, own: Any, unit: str | None, is_difference: bool) -> Numbers:
+    """`unit` is the declaration for those values that bring their own, which is in `own`."""
+    if not isinstance(unit, str | None):
+        raise ModelError(f"a unit is text, such as 'mV', not {unit!r}")
+    written = [str(each) for each in dict.fromkeys(np.ravel(own))]
+    if (declared := unit or next(filter(None, written), None)) is None:
+        return Numbers(values, None, Origin())
+    si = array_to_si([], declared)[1]
+    is_difference |= any(symbol.startswith("delta_") for symbol in read_unit(declared).symbols)
+    for each in written:
+        size, zero = conversion(each or unit or si, si, is_difference)
+        if (size, zero) != (1, 0):
+            values = np.where(own == each, values * size + zero, values)
+    return Numbers(values, si, Origin(declared))
+
+
+def numbers(given: Any, unit: str | None, what: str) -> Numbers:
+    found = numbers_with_gaps(given, unit, what)
+    values = found.values
     if not np.isfinite(values).all():
         at = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]
         raise DataError(
             f"{what} hold {np.atleast_1d(values)[*at]} at index {', '.join(map(str, at))}. Leave "
             "that point out, or fill the gap with Table.from_points"
         )
-    return values, unit
+    return found
 
 
 def ranges_in_units(ranges: Any, units: Any) -> tuple[list[Floats], Units]:
@@ -66,7 +120,7 @@ def ranges_in_units(ranges: Any, units: Any) -> tuple[list[Floats], Units]:
     pairs = split_axes(ranges)
     ends, known = [], list(given_units(units, len(pairs)))
     for k, pair in enumerate(pairs):
-        values, own = numbers(pair, None, "the ranges")
+        values, own, _ = numbers(pair, None, "the ranges")
         if own and known[k]:
             zero, one = numbers([0, 1], known[k], "units=")[0]
             values = (numbers(pair, known[k], "the ranges")[0] - zero) / (one - zero)
@@ -75,31 +129,23 @@ def ranges_in_units(ranges: Any, units: Any) -> tuple[list[Floats], Units]:
     return ends, tuple(known)
 
 
-def _with_own_unit(given: Any) -> tuple[Floats, str | None]:
-    if is_quantity(given):
-        return np.array(given.magnitude, dtype=float), unit_of(given)
-    if isinstance(given, list | tuple) and given and (unit := unit_of(given[0])):
-        return floats([to_si(each, unit) for each in given]), array_to_si(0, unit)[1]
-    if np.iscomplexobj(given) or np.asarray(given).dtype.kind in "mM":
-        raise TypeError
-    return np.array(np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)), None
-
-
-def checked_grid(x: Any, y: Any, units: Any) -> tuple[list[Floats], Floats, Units]:
-    """Rising axes, values to match, and the SI units."""
+def checked_grid(
+    x: Any, y: Any, units: Any
+) -> tuple[list[Floats], Floats, Units, tuple[Origin, ...]]:
+    """Return rising axes, values to match, the SI units, and how they were written."""
     given = split_axes(x)
     *axis_units, value_unit = given_units(units, len(given))
-    values, value_unit = numbers(y, value_unit, "the values")
-    axes = []
+    value, read = numbers(y, value_unit, "the values"), []
     for k, each in enumerate(given):
         what = "the breakpoints" + f" of axis {k}" * (len(given) > 1)
-        axis, axis_units[k] = numbers(each, axis_units[k], what)
-        _check_order(axis, what)
-        axes.append(axis)
+        read.append(numbers(each, axis_units[k], what))
+        _check_order(read[k].values, what)
+    axes, values = [axis.values for axis in read], value.values
     _check_shape(tuple(map(len, axes)), values.shape)
     for k in [k for k, axis in enumerate(axes) if axis[0] > axis[-1]]:
         axes[k], values = axes[k][::-1].copy(), np.flip(values, k).copy()
-    return axes, values, (*axis_units, value_unit)
+    _, si_units, origins = zip(*read, value, strict=True)
+    return axes, values, si_units, origins
 
 
 def _check_order(axis: Floats, what: str) -> None:

@@ -18,7 +18,8 @@ from acausal.data.interpolation import OUTSIDE, interpolate
 from acausal.errors import DataError, ModelError, counted, warn
 from acausal.symbolic.digests import digest
 from acausal.symbolic.piecewise import File, Piecewise, piecewise
-from acausal.symbolic.units import is_quantity, to_si
+from acausal.symbolic.spellings import standard_spelling
+from acausal.symbolic.units import array_to_si, check_origin, is_quantity, to_si, unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +60,7 @@ class Table(Shown):
         name: str = "",
     ) -> None:
         with _blaming(name):
-            axes, values, si_units = grids.checked_grid(x, y, units)
+            axes, values, si_units, origins = grids.checked_grid(x, y, units)
             methods = grids.per_axis(method, len(axes), "method", METHODS)
             policies = _policies(methods, grids.per_axis(outside, len(axes), "outside", OUTSIDE))
             degrees = _degrees(methods, grids.per_axis(degree, len(axes), "degree"))
@@ -70,6 +71,7 @@ class Table(Shown):
             made_from = axes, values, methods, policies, degrees, noise, si_units
             label = str(name), si_units, digest(*made_from)
             self._piecewise = interpolate(axes, self._values, methods, policies, degrees, label)
+        self._note(origins=origins)
         self._labels = ("",) * len(si_units)
         self._scattered: tuple[Floats, Floats] | None = None
         if "chebyshev" in methods and degree is None and not smoothing:
@@ -102,9 +104,8 @@ class Table(Shown):
         settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
         name = name or os.path.basename(path)
         table = cls(data.axes, data.values, method, outside, name=name, **settings)
-        own = table._piecewise
         file = File(os.path.basename(path), data.sha256, os.path.realpath(path))
-        table._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(file=file))
+        table._note(file=file, origins=data.origins)
         table._labels = data.names
         return table
 
@@ -130,7 +131,7 @@ class Table(Shown):
             if any(each.shape != (2,) or not each[0] < each[1] for each in ends):
                 raise DataError(f"each range must be (low, high), not {ranges!r}")
             methods = grids.per_axis(method, len(ends), "method", METHODS)
-            tolerance = _positive(tol, "tol", None)
+            tolerance = _positive(tol, "tol", units[-1]) / _positive(1, "tol", units[-1])
 
             def interpolator(axes: list[Floats], values: Floats) -> Table:
                 return Table(axes, values, methods, name=name)
@@ -153,10 +154,11 @@ class Table(Shown):
             pairs = list(
                 map(grids.numbers, [*columns, values], given, _POINT_LABELS[-len(given) :])
             )
-            where, measured = np.column_stack([own for own, _ in pairs[:-1]]), pairs[-1][0].ravel()
+            where, measured = np.column_stack([a.values for a in pairs[:-1]]), pairs[-1][0].ravel()
             axes = _grid_for(where, grid, given)
             found = sampling.gridded(where, measured, axes)
-        table = cls(axes, found, units=[unit for _, unit in pairs], **options)
+        table = cls(axes, found, units=[each.unit for each in pairs], **options)
+        table._note(origins=tuple(each.origin for each in pairs))
         table._scattered = where, measured
         return table
 
@@ -278,23 +280,29 @@ class Table(Shown):
         grid = [each.ravel() for each in np.meshgrid(*axes, indexing="ij")]
         values = table.evaluate(grid, [0] * len(axes), [None] * len(axes))
         shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
-        return cls(axes, shaped, methods, outside, units=facts.units, name=facts.name)
+        made = cls(axes, shaped, methods, outside, units=facts.units, name=facts.name)
+        made._note(origins=facts.origins)
+        return made
+
+    def _note(self, **facts: Any) -> None:
+        """Record more facts about a table that is still being made."""
+        own = self._piecewise
+        self._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(**facts))
 
     def _with_values(self, values: Floats) -> Table:
         options: dict[str, Any] = {"units": self.units, "degree": self._degrees, "name": self.name}
-        return Table(list(self._axes), values, self.method, self.outside, **options)
+        made = Table(list(self._axes), values, self.method, self.outside, **options)
+        made._note(origins=self._piecewise.facts.origins)
+        return made
 
     @property
     def _name(self) -> str:
         return self.name or "table"
 
     def _coordinates(self, k: int, given: Any) -> Floats:
-        axis, unit = self._piecewise.axes[k], self.units[k]
-        if isinstance(given, str) or (is_quantity(given) and np.ndim(given.magnitude) == 0):
-            given = to_si(given, unit)
-        elif is_quantity(given):
-            with _blaming(self.name):
-                given = grids.numbers(given, unit, "the arguments")[0]
+        axis = self._piecewise.axes[k]
+        if isinstance(given, str | list | tuple) or is_quantity(given):
+            given = self._convert_arguments(k, given)
         x, (low, high) = floats(given), axis.points[[0, -1]]
         slack = 1e-12 * (high - low)
         if axis.outside == "error" and (beyond := x[(x < low - slack) | (x > high + slack)]).size:
@@ -303,6 +311,16 @@ class Table(Shown):
                 f"{describe_range(self._piecewise, k)}, and outside='error'."
             )
         return np.clip(x, -1e200, 1e200)
+
+    def _convert_arguments(self, k: int, given: Any) -> Floats:
+        """Return texts and quantities as SI numbers on axis `k`."""
+        origin = self._piecewise.facts.origins[k]
+        is_difference = "delta_" in standard_spelling(origin.unit)
+        if isinstance(given, str):
+            check_origin(origin._replace(unit=""), unit_of(given))
+            return np.array(to_si(given, self.units[k], is_difference))
+        with _blaming(self.name):
+            return grids.numbers_with_gaps(given, self.units[k], "the arguments", is_difference)[0]
 
     def _warn_if_points_are_missed(self) -> None:
         inside = [np.append(x[:-1], x[-1] - 1e-12 * np.ptp(x)) for x in self._axes]  # of a period
@@ -361,15 +379,15 @@ def _is_count(value: object) -> bool:
 
 
 def _positive(value: object, name: str, unit: str | None) -> float:
-    """A difference. A plain number is in the given unit."""
+    """Return a difference in SI. A plain number is in the given unit."""
     try:
-        number = to_si(value, None, is_difference=True)
+        size, si = array_to_si([0, 1], unit) if unit else ([0, 1], None)
+        number = to_si(value, si, is_difference=True)
     except ModelError as error:
         raise DataError(f"{name}=: {error}") from None
     if not 0 < number < np.inf:
         raise DataError(f"{name}= must be above 0, not {value!r}")
-    is_plain = isinstance(value, numbers.Real)
-    return float(np.ptp(grids.numbers([0, number], unit if is_plain else None, name)[0]))
+    return number if unit_of(value) else number * float(size[1] - size[0])
 
 
 def _without_noise(axes: list[Floats], values: Floats, smoothing: Any, unit: str | None) -> Floats:

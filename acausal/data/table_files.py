@@ -21,6 +21,7 @@ from acausal.data.files.problems import reading
 from acausal.data.files.titles import is_time_name
 from acausal.errors import DataError
 from acausal.symbolic.dimensions import coherent_dimension
+from acausal.symbolic.units import Origin
 
 
 class TableData(NamedTuple):
@@ -34,6 +35,8 @@ class TableData(NamedTuple):
     """The label of each axis and then of the value; empty where there is none."""
     scale: float
     """What a difference of 1 between the values as they are written amounts to in SI."""
+    origins: tuple[Origin, ...]
+    """How each axis and then the values are written."""
     sha256: str = ""
     """Of the file."""
 
@@ -279,7 +282,8 @@ def _table(
     if not values.size:
         raise DataError("the columns of the table are empty")
     known = tuple(unit if _is_si(unit) else None for unit in units)
-    return TableData(axes, values, known, tuple(map(_label, columns)), columns[-1].scale())
+    labels, origins = tuple(map(_label, columns)), tuple(column.origin() for column in columns)
+    return TableData(axes, values, known, labels, columns[-1].scale(), origins)
 
 
 def _is_si(unit: str) -> bool:

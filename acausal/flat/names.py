@@ -44,6 +44,7 @@ class VariableInfo:
     role: Role
     nominal: float = math.nan
     preferred: bool = False
+    is_difference: bool = False
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,13 @@ class Names:
         if name in layout.variable_offsets:
             return layout.variables[layout.variable_offsets[name]].unit
         return layout.parameters[layout.parameter_offsets[name]].unit
+
+    def is_difference(self, part: int, name: str) -> bool:
+        """Return whether it is declared as a difference, so that 5 degC is 5 K."""
+        layout = self.layout(part)
+        if name in layout.variable_offsets:
+            return layout.variables[layout.variable_offsets[name]].is_difference
+        return layout.parameters[layout.parameter_offsets[name]].is_difference
 
     def has_part(self, path: str) -> bool:
         return path in self._part_by_path

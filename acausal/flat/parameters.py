@@ -14,7 +14,7 @@ from acausal.flat.groups import Group
 from acausal.flat.names import Names, ParameterInfo
 from acausal.symbolic.external import fault_in
 from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
-from acausal.symbolic.units import check_fit
+from acausal.symbolic.units import check_origin, dimension_of
 
 # Every parameter table begins with these three constants.
 ZERO_SLOT, ONE_SLOT, MINUS_ONE_SLOT = 0, 1, 2
@@ -106,14 +106,23 @@ def range_fault(value: float, info: ParameterInfo) -> str | None:
 
 def table_fault(table: Piecewise, info: ParameterInfo) -> str | None:
     """The same for a table."""
-    unit = table.facts.units[-1]
-    try:
-        if unit and info.unit:
-            check_fit(unit, info.unit)
-    except ModelError:
-        return f"the table has values in {unit}, where {info.unit} is needed"
+    if misfit := table_unit_fault(table, info):
+        return misfit
     fault = range_fault(table.facts.lowest, info) or range_fault(table.facts.highest, info)
     return fault and f"in the table, {fault}"
+
+
+def table_unit_fault(table: Piecewise, info: ParameterInfo) -> str | None:
+    """Return why the unit of a table's values does not suit this parameter, if it does not."""
+    unit = table.facts.units[-1]
+    if unit and info.unit and dimension_of(unit) != dimension_of(info.unit):
+        return f"the table has values in {unit}, where {info.unit} is needed"
+    try:
+        for origin in table.facts.origins[-1:]:
+            check_origin(origin, info.unit, info.is_difference)
+    except ModelError as error:
+        return f"in the table, {error}"
+    return None
 
 
 def _paths(parameters: Indices, names: Names) -> str:

@@ -11,10 +11,11 @@ import numpy as np
 from acausal.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
 from acausal.errors import ModelError, counted
 from acausal.flat.groups import Group
+from acausal.flat.parameters import table_unit_fault
 from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import Node, parameter, walk
 from acausal.symbolic.piecewise import Piecewise, is_handle, table_of
-from acausal.symbolic.units import check_fit
+from acausal.symbolic.units import check_origin, dimension_of
 
 if TYPE_CHECKING:
     from acausal.flat.model import FlatModel
@@ -28,6 +29,7 @@ class Argument(NamedTuple):
     places: Indices
     """Slots, or parameters if it is fixed. In a branch that is not taken they stay in range."""
     unit: str | None
+    is_difference: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,23 @@ def check_tables(flat: FlatModel, p: Floats) -> None:
         return
     for place in np.flatnonzero(found & parameter_uses(flat)[0])[:1]:
         raise _explain_uncalled(flat, p, place)
+    _check_value_units(flat, p, found)
     for lookup in flat.lookups:
         for table, members in lookup.by_table(p):
             if fault := _argument_fault(lookup, table):
                 place, part = lookup.tables[members[0]], lookup.parts[members[0]]
                 text = f"{describe_table(flat, place, table, part)} {fault}."
                 raise ModelError(text[0].upper() + text[1:] + where(flat, lookup))
+
+
+def _check_value_units(flat: FlatModel, p: Floats, is_table: Mask) -> None:
+    """A block's parameter gets its unit only when the model is compiled."""
+    named, names = flat.parameters.named, flat.names
+    for place in named[is_table[named]].tolist():
+        part, info = names.parameter(place)
+        if fault := table_unit_fault(table_of(p[place]), info):
+            owner = names.describe_part(part)
+            raise ModelError(f"{names.parameter_path(place)}, a parameter of {owner}: {fault}.")
 
 
 def where(flat: FlatModel, lookup: Lookup) -> str:
@@ -90,13 +103,17 @@ def _argument_fault(lookup: Lookup, table: Piecewise) -> str | None:
     if count != given:
         axes = "one axis" if count == 1 else f"{count} axes"
         return f"has {axes}, but is called with {counted(given, 'argument')}; see the part's help"
-    for axis, (argument, unit) in enumerate(zip(lookup.arguments, table.facts.units, strict=False)):
-        try:
-            if unit and argument.unit:
-                check_fit(unit, argument.unit)
-        except ModelError:
-            which = "its axis" + f" {axis}" * (count > 1)
+    facts = zip(lookup.arguments, table.facts.units, table.facts.origins, strict=False)
+    for axis, (argument, unit, origin) in enumerate(facts):
+        which = "its axis" + f" {axis}" * (count > 1)
+        if unit and argument.unit and dimension_of(unit) != dimension_of(argument.unit):
             return f"has {which} in {unit}, but is called with a value in {argument.unit}"
+        if origin.unread and argument.unit is None:  # a formula or a signal may have any unit
+            return f"cannot be called: {origin.unread}"
+        try:
+            check_origin(origin, argument.unit, argument.is_difference)
+        except ModelError as error:
+            return f"is called with a value in {argument.unit}, and on {which} {error}"
     return None
 
 

@@ -32,7 +32,8 @@ class Temperatures:
         self._may_be_kelvin = np.isin(units, np.array([*kelvins, None]))  # as in a block
         self._parameter_shifts = self._shifts_of_parameters()
         is_at_port = np.isin(units, kelvins) & (flat.names.per_variable("role", object) == "across")
-        self._shifts = self._spread(np.where(is_at_port, 1.0, np.nan))
+        is_declared = flat.names.per_variable("is_difference", bool)
+        self._shifts = self._spread(np.select([is_at_port, is_declared], [1.0, 0.0], np.nan))
 
     def is_difference(self, member: Member) -> bool | None:
         """None if the equations do not show it."""

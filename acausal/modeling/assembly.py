@@ -235,6 +235,12 @@ class Scope:
             return holder.units[-1] if isinstance(holder, Table) else None
         return self.assembly.names.unit(*self.locate(*symbol.value))
 
+    def is_difference(self, node: Node) -> bool:
+        """Return whether it is the symbol of a quantity that is declared as a difference."""
+        if node.op != "symbol" or isinstance(node.value[0], Table | Scope):
+            return False
+        return self.assembly.names.is_difference(*self.locate(*node.value))
+
     def counterparts(self, part: int) -> Column:
         """What a part that the writer names is for each of the parts."""
         return self.parts + (part - self.writer) if self._is_inside(part) else part

@@ -21,10 +21,10 @@ from acausal.errors import ModelError
 from acausal.flat.names import ParameterInfo, Role, VariableInfo
 from acausal.flat.parameters import range_fault, table_fault
 from acausal.modeling.callsite import call_site
-from acausal.modeling.expressions import Array, Expression, spread
+from acausal.modeling.expressions import Array, Expression, read_for, spread
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.units import measured, si_unit, to_si
+from acausal.symbolic.units import check_amplitude, measured, si_unit, to_si
 
 Value = TypeVar("Value")
 Shape = Any
@@ -39,6 +39,7 @@ class Declaration(Expression):
 
     _reads: ClassVar[int] = nodes.VARIABLES
     _is_directed = False
+    difference = False
 
     def __new__(cls, *arguments: Any, shape: Shape = None, **keywords: Any) -> Any:
         if shape is None or (isinstance(shape, tuple) and not shape):
@@ -90,10 +91,11 @@ class Declaration(Expression):
     def _si_unit(self) -> str | None:
         return self.unit and si_unit(self.unit)
 
-    def _fixed(self, value: object, what: str, is_difference: bool = False) -> float | Expression:
+    def _fixed(self, value: object, what: str) -> float | Expression:
         """A number in SI, or an expression of parameters."""
+        value = read_for(value, self.unit, self.difference)
         if not isinstance(value, Expression):
-            return measured(value, self.unit, is_difference)
+            return measured(value, self.unit, self.difference)
         if not value._node.is_fixed:
             raise ModelError(
                 f"{what} cannot follow `{value!r}`, which changes during a run; an ac.Input can"
@@ -161,7 +163,8 @@ class Parameter(Settable):
             return value
         if isinstance(value, Table):
             return self._checked(value)
-        return self._checked(self._fixed(value, "a parameter", self.difference))
+        check_amplitude(self._name, value)
+        return self._checked(self._fixed(value, "a parameter"))
 
     def _parameter_info(self, name: str) -> ParameterInfo:
         kind = False, self.difference, self._is_directed
@@ -172,7 +175,8 @@ class Variable(Declaration):
     """An unknown of the equations.
 
     `start` is its default initial value and `nominal` its typical size. With `state="prefer"` it
-    is chosen as a state before others, and its own error is controlled.
+    is chosen as a state before others, and its own error is controlled. With `difference`, a
+    value such as "5 degC" means 5 K, wherever one is given for it.
     """
 
     _role: ClassVar[Role] = "variable"
@@ -184,10 +188,12 @@ class Variable(Declaration):
         start: object = None,
         nominal: object = None,
         state: str | None = None,
+        difference: bool = False,
         shape: Shape = None,
         doc: str = "",
     ) -> None:
         super().__init__(unit, doc)
+        self.difference = difference
         if state not in (None, "prefer"):
             raise ModelError(f"state= takes 'prefer' or None, not {state!r}.")
         self.start = None if start is None else self._fixed(start, "a start value")
@@ -202,7 +208,8 @@ class Variable(Declaration):
             raise ModelError(f"start= must be a finite number, not {start!r}.")
 
     def _variable_info(self, name: str) -> VariableInfo:
-        return VariableInfo(name, self._si_unit, self._role, self.nominal, self.state == "prefer")
+        kind = self.state == "prefer", self.difference
+        return VariableInfo(name, self._si_unit, self._role, self.nominal, *kind)
 
 
 class Output(Variable):
@@ -220,9 +227,16 @@ class Discrete(Variable):
     _role = "discrete"
 
     def __init__(
-        self, unit: str | None = None, *, start: object = None, shape: Shape = None, doc: str = ""
+        self,
+        unit: str | None = None,
+        *,
+        start: object = None,
+        difference: bool = False,
+        shape: Shape = None,
+        doc: str = "",
     ) -> None:
-        super().__init__(unit, start=float(start) if isinstance(start, bool) else start, doc=doc)
+        start = float(start) if isinstance(start, bool) else start
+        super().__init__(unit, start=start, difference=difference, doc=doc)
 
 
 class Input(Variable, Settable):
@@ -237,11 +251,12 @@ class Input(Variable, Settable):
         default: object = None,
         start: object = None,
         nominal: object = None,
+        difference: bool = False,
         shape: Shape = None,
         directed: bool = False,
         doc: str = "",
     ) -> None:
-        super().__init__(unit, start=start, nominal=nominal, doc=doc)
+        super().__init__(unit, start=start, nominal=nominal, difference=difference, doc=doc)
         self._is_directed = directed
         self.default = None if default is None else self._accept(default)
 
@@ -256,12 +271,13 @@ class Input(Variable, Settable):
         return [default] if is_part(default) else []
 
     def _accept(self, value: object) -> Any:
-        return signal_value(value, self.unit)
+        if type(value) is float and math.isfinite(value):
+            return value
+        return signal_value(value, self._parameter_info(""))
 
     def _parameter_info(self, name: str) -> ParameterInfo:
-        return ParameterInfo(
-            name, self._si_unit, is_input=True, is_directed=self._is_directed, doc=self.doc
-        )
+        kind = True, self.difference, self._is_directed
+        return ParameterInfo(name, self._si_unit, -math.inf, math.inf, *kind, self.doc)
 
 
 class Shaped:
@@ -305,12 +321,13 @@ def is_part(value: object) -> bool:
     return hasattr(type(value), "_settings")
 
 
-def signal_value(value: object, unit: str | None) -> Any:
+def signal_value(value: object, info: ParameterInfo) -> Any:
     """What an input is given: an expression, a block, a table of time, or a number in SI."""
+    value = read_for(value, info.unit, info.is_difference)
     if isinstance(value, Table):
         if len(value.axes) > 1:
             raise ModelError("a table of time has one axis; call one that has more")
-        if fault := table_fault(value._piecewise, ParameterInfo("", unit and si_unit(unit))):
+        if fault := table_fault(value._piecewise, info):
             raise ModelError(fault)
         return value
     if isinstance(value, Expression) or is_part(value):
@@ -320,7 +337,7 @@ def signal_value(value: object, unit: str | None) -> Any:
             "an input takes no Python function; write an expression of ac.time, or make a "
             "table with Table.from_function"
         )
-    number = measured(value, unit)
+    number = measured(value, info.unit, info.is_difference)
     if not math.isfinite(number):
         raise ModelError(f"the value is {'NaN' if math.isnan(number) else 'infinite'}")
     return number

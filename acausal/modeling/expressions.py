@@ -18,7 +18,7 @@ from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
 from acausal.symbolic.piecewise import Reading
 from acausal.symbolic.printing import render
-from acausal.symbolic.units import dimension_of, is_quantity, to_si, unit_of
+from acausal.symbolic.units import conversion, dimension_of, is_quantity, split_quantity, to_si
 
 _MANY = (np.ndarray, list, tuple)
 CARET = "^ is no power in Python. Write ** for a power, as in x**2."
@@ -417,11 +417,27 @@ def is_symbolic(value: object) -> bool:
 
 def quantity(value: object) -> Expression:
     """A constant with a unit, such as `quantity("26 mV")`."""
-    number, dimension = nodes.constant(to_si(value, None)), dimension_of(unit_of(value))
+    magnitude, unit = split_quantity(value)
+    number, dimension = nodes.constant(to_si(value, None)), dimension_of(unit)
     if dimension is None:
         return Expression(number)
-    written = number.value, tuple(dimension.items()), unit_of(value)
+    written = number.value, tuple(dimension.items()), unit, magnitude
     return Expression(number, nodes.leaf("quantity", written, 0))
+
+
+def read_for(value: Any, unit: str | None, is_difference: bool) -> Any:
+    """Return a lone `ac.quantity` as a number if this declaration changes its meaning.
+
+    Anything else is returned as it is, and its unit is checked when the model is compiled.
+    """
+    if not isinstance(value, Expression) or value._written.op != "quantity":
+        return value
+    _, _, given, magnitude = value._written.value
+    try:
+        size, zero = conversion(given, unit, is_difference)
+    except ModelError:
+        return value
+    return value if (size, zero) == conversion(given, None) else magnitude * size + zero
 
 
 def _on_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:

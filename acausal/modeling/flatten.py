@@ -23,10 +23,16 @@ from acausal.modeling.component import Component
 from acausal.modeling.connections import Connections
 from acausal.modeling.declarations import Parameter
 from acausal.modeling.discretes import hold_discretes
-from acausal.modeling.expressions import Expression
+from acausal.modeling.expressions import Expression, read_for
 from acausal.modeling.hierarchy import Hierarchy
 from acausal.modeling.kinds import Kind
-from acausal.modeling.lookup import assignments, slots_named, start_value
+from acausal.modeling.lookup import (
+    assignments,
+    is_difference_slot,
+    slot_unit,
+    slots_named,
+    start_value,
+)
 from acausal.modeling.selection import Rule, Selection
 from acausal.modeling.signals import OUTSIDE, Signals
 from acausal.modeling.tables import give_table
@@ -239,6 +245,8 @@ def _slots_within(
 
 
 def _stored_condition(assembly: Assembly, names: Names, part: int, slot: int, value: Any) -> int:
+    if isinstance(value, Expression):
+        value = read_for(value, slot_unit(names, slot), is_difference_slot(names, slot))
     if not isinstance(value, Expression):
         return assembly.store_one(start_value(names, slot, value))
     if not value._node.is_fixed:

@@ -109,13 +109,22 @@ def slot_unit(names: Names, slot: int) -> str | None:
     unit = names.variable(variable)[1].unit
     if not unit or order == 0:
         return unit
-    return f"{unit}/s^{order}" if order > 1 else f"{unit}/s"
+    return type(unit)(f"{unit}/s^{order}" if order > 1 else f"{unit}/s")  # it may be implied
+
+
+def is_difference_slot(names: Names, slot: int) -> bool:
+    """Return whether a value in °C is a difference here."""
+    variable, order = divmod(slot, ORDERS)
+    return order > 0 or names.variable(variable)[1].is_difference
 
 
 def start_value(names: Names, slot: int, value: object, role: str = "initial value") -> float:
     """A value given for a slot in `initial=`, `guess=` or `targets=`, in SI."""
     try:
-        number = to_si(value, slot_unit(names, slot) if type(value) is not float else None)
+        if type(value) is float:
+            number = value
+        else:
+            number = to_si(value, slot_unit(names, slot), is_difference_slot(names, slot))
         if number - number != 0:
             raise ModelError(f"{number} is not a finite number")
     except ModelError as error:

@@ -87,7 +87,7 @@ class Lookups:
                 frozen = value if at_event else scope.switching.frozen(value, source)
                 kind = scope.switching.kind_of_argument(call, axis)
                 places = scope.slot_for(frozen, source)
-            arguments.append(Argument(kind, each(places), self._unit_of(x)))
+            arguments.append(Argument(kind, each(places), self._unit_of(x), scope.is_difference(x)))
         tables = each(scope.table_parameter(table))
         scope.assembly.lookups.append(Lookup(source, parts, tables, tuple(arguments), self.driven))
 

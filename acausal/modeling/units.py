@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from acausal.data.table import Table
 from acausal.errors import ModelError, warn
 from acausal.flat.model import Source
 from acausal.flat.names import Layout
+from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.energy import Account
 from acausal.modeling.expressions import Expression
 from acausal.modeling.kinds import Kind
-from acausal.symbolic import nodes, unit_check
+from acausal.symbolic import celsius_check, nodes, unit_check
 from acausal.symbolic.dimensions import Dimension, unit_text
+from acausal.symbolic.display_units import is_temperature
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.units import Measured, check_fit, dimension_of
+from acausal.symbolic.units import ImpliedUnit, Measured, check_fit, check_is_plain, dimension_of
 
 _OF_OUTPUT: Dimension = {"output": 1}
 
@@ -28,8 +30,8 @@ class Units:
         self._assembly = assembly
         self._written: dict[Kind, list[Node]] = {}
         self._implied: dict[Kind, dict[str, str]] = {}
-        self._blocks: dict[int, tuple[str, str]] = {}
-        self._fed: list[tuple[int, str, str | None]] = []
+        self._blocks: dict[int, tuple[str, str, bool]] = {}
+        self._fed: list[tuple[int, str, tuple[str | None, bool]]] = []
         self._warned: set[object] = set()
         self._binding_fault = functools.lru_cache(maxsize=1_000)(self._find_binding_fault)
 
@@ -42,6 +44,11 @@ class Units:
                 f"The units in an equation of {title} do not agree: {fault}. Look for a missing "
                 f"factor or a wrong declaration.\n  at {sources[index]}"
             )
+        for index in findings.with_quantities:
+            if misuse := self._celsius_fault(writer, written[index]):
+                raise ModelError(f"In an equation of {title}, {misuse}.\n  at {sources[index]}")
+        if unread := _find_unread_table(findings.implied):
+            raise ModelError(f"In an equation of {title}, {unread}.")
         for index, fault in findings.doubtful:
             self._warn_once(
                 sources[index].place,
@@ -51,11 +58,12 @@ class Units:
             )
         self._written[kind] = written
         self._implied[kind] = {
-            name: unit_text(dimension) for name, dimension in self._own(writer, findings.implied)
+            name: ImpliedUnit(unit_text(dimension))
+            for name, dimension in self._own(writer, findings.implied)
         }
 
     def check_parameter(self, part: int, name: str, unit: str | None, value: Expression) -> None:
-        if fault := self._fault(part, unit, value):
+        if fault := self._fault(part, unit, value) or self._value_fault(part, name, value):
             names = self._assembly.names
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {fault}.")
@@ -63,11 +71,9 @@ class Units:
     def check_difference(self, part: int, name: str, value: Node) -> None:
         """A "1 degC" that an outer parameter has made 274.15 K is hardly meant as a difference."""
         hierarchy, names = self._assembly.hierarchy, self._assembly.names
-        found = hierarchy.locate(*value.value) if value.op == "symbol" else None
-        if found is None or (index := found[0] - hierarchy.first) < 0:
+        if value.op != "symbol" or (found := hierarchy.locate(*value.value)) is None:
             return
-        default = getattr(hierarchy.kind_of[index].parameters.get(found[1]), "default", None)
-        given = hierarchy.parts[index]._settings.get(found[1], default)
+        given = self._given(*found)
         if isinstance(given, Measured) and given.has_offset:
             self._warn_once(
                 (names.layout_of[found[0]], found[1]),
@@ -86,6 +92,8 @@ class Units:
         """A signal may stand for something else, as a tachometer's does, so this only warns."""
         names = self._assembly.names
         unit = names.unit(part, name)
+        if misuse := self._value_fault(part, name, value):
+            raise ModelError(f"{names.path(part, name)}: {misuse}.")
         if fault := self._fault(part, unit, value):
             if "2π" in fault and value._node.is_fixed:
                 raise ModelError(f"{names.path(part, name)}: {fault}.")
@@ -99,7 +107,7 @@ class Units:
         elif unit and value._node.op == "symbol":
             source, output = Scope(self._assembly, part).locate(*value._node.value)
             if source >= self._assembly.hierarchy.first and names.unit(source, output) is None:
-                self._blocks.setdefault(source, (output, unit))
+                self._blocks.setdefault(source, (output, unit, names.is_difference(part, name)))
 
     def _check_thresholds(self, block: int, name: str, signal: Node) -> None:
         """What a block compares with an input, or adds to it, must fit that input's signal."""
@@ -108,7 +116,9 @@ class Units:
             return
         settings = hierarchy.parts[block - hierarchy.first]._settings
         if any(isinstance(value, Measured) for value in settings.values()):
-            self._fed.append((block, name, Scope(self._assembly, block).declared_unit(signal)))
+            scope = Scope(self._assembly, block)
+            declaration = scope.declared_unit(signal), scope.is_difference(signal)
+            self._fed.append((block, name, declaration))
 
     def give_implied_units(self) -> None:
         """A block whose output has no unit takes that of the input which it drives."""
@@ -116,27 +126,46 @@ class Units:
         for kind, units in self._implied.items():
             names.layouts[names.layout_of[kind.instances[0]]] = _with_units(kind.layout, units)
         variants: dict[object, int] = {}
-        for block, (output, unit) in self._blocks.items():
+        for block, (output, unit, is_difference) in self._blocks.items():
             kind = hierarchy.kind_of[block - hierarchy.first]
-            if (kind, output, unit) not in variants:
-                variants[kind, output, unit] = len(names.layouts)
+            if (key := (kind, output, unit, is_difference)) not in variants:
+                variants[key] = len(names.layouts)
                 units = dict.fromkeys([output, *self._like(kind, output)], unit)
-                names.layouts.append(_with_units(names.layout(block), units))
-            names.layout_of[block] = variants[kind, output, unit]
+                names.layouts.append(_with_units(names.layout(block), units, is_difference))
+            names.layout_of[block] = variants[key]
+        fed = {
+            (block, name): declaration
+            for block, signal, declaration in self._fed
+            for name in self._like(hierarchy.kind_of[block - hierarchy.first], signal)
+        }
         for kind in hierarchy.kinds.values():
             for name in [info.name for info in kind.layout.parameters if info.unit is None]:
                 for part in kind.instances:
-                    self._check_given(part, name, None)
-        for block, signal, fed_unit in self._fed:
-            for name in self._like(hierarchy.kind_of[block - hierarchy.first], signal):
-                self._check_given(block, name, fed_unit)
+                    if isinstance(value := self._given(part, name), Measured):
+                        self._check_given(part, name, value, *fed.get((part, name), (None, False)))
 
-    def _check_given(self, part: int, name: str, unit: str | None) -> None:
-        hierarchy, names = self._assembly.hierarchy, self._assembly.names
-        value = hierarchy.parts[part - hierarchy.first]._settings.get(name)
+    def _given(self, part: int, name: str) -> object:
+        """Return the setting or the default of a parameter, or the start of a variable."""
+        hierarchy = self._assembly.hierarchy
+        if (index := part - hierarchy.first) < 0:
+            return None
+        kind = hierarchy.kind_of[index]
+        if name not in kind.parameters:
+            return getattr(kind.variables.get(name), "start", None)
+        return hierarchy.parts[index]._settings.get(name, kind.parameters[name].default)
+
+    def _check_given(
+        self, part: int, name: str, value: Measured, fed_unit: str | None, is_difference: bool
+    ) -> None:
+        """Check a value that was converted before its parameter had a unit."""
+        names = self._assembly.names
+        is_difference = (is_difference or names.is_difference(part, name)) and value.has_offset
+        units = [unit for unit in (names.unit(part, name), fed_unit) if unit]
         try:
-            if isinstance(value, Measured):
-                check_fit(value.unit, unit or names.unit(part, name))
+            for unit in units:
+                check_fit(value.unit, unit, is_difference)
+            if not units:
+                check_is_plain(value.unit)
         except ModelError as error:
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {error}.") from None
@@ -163,6 +192,39 @@ class Units:
         owner, name = Scope(self._assembly, part).locate(*symbol.value)
         return name if owner == part else None
 
+    def _value_fault(self, part: int, name: str, value: Expression) -> str | None:
+        """Return why a formula would give this parameter or input a wrong number, if it would."""
+        names, written = self._assembly.names, value._written
+        if written.op == "symbol":
+            return None
+        if misuse := self._celsius_fault(part, written, names.is_difference(part, name)):
+            return misuse
+        dimension = dimension_of(names.unit(part, name))
+        if dimension is None or not _find_unread_table(
+            dict.fromkeys(nodes.walk(written), _OF_OUTPUT)
+        ):
+            return None
+        equation = nodes.verbatim("eq", written, _leaf_of(dimension))
+        findings = unit_check.check([equation], functools.partial(self._declared, part))
+        return _find_unread_table(findings.implied)
+
+    def _celsius_fault(self, part: int, root: Node, is_difference: bool = False) -> str | None:
+        wanted = celsius_check.DIFFERENCE if is_difference else celsius_check.EITHER
+        return celsius_check.find_misused_celsius(
+            root, functools.partial(self._weights, part), wanted
+        )
+
+    def _weights(self, part: int, symbol: Node) -> celsius_check.Weights | None:
+        """Return whether a symbol in K is a temperature or a difference, as far as is declared."""
+        scope = Scope(self._assembly, part)
+        if isinstance(symbol.value[0], Table) or not is_temperature(scope.declared_unit(symbol)):
+            return None
+        if scope.is_difference(symbol):
+            return celsius_check.DIFFERENCE
+        given = self._given(*scope.locate(*symbol.value))
+        is_warm = isinstance(given, float) and given > LOWEST_USUAL
+        return celsius_check.TEMPERATURE if is_warm else celsius_check.EITHER
+
     def _fault(self, part: int, unit: str | None, value: Expression) -> str | None:
         if dimension_of(unit) is None:
             return None
@@ -173,7 +235,7 @@ class Units:
     def _find_binding_fault(
         self, written: Node, unit: str, units: tuple[tuple[Node, str | None], ...]
     ) -> str | None:
-        target = nodes.leaf("quantity", (1.0, tuple((dimension_of(unit) or {}).items())), 0)
+        target = _leaf_of(dimension_of(unit) or {})
         dimensions = {symbol: dimension_of(each) for symbol, each in units}
         wrong = unit_check.check([nodes.verbatim("eq", written, target)], dimensions.get).wrong
         if not wrong:
@@ -190,10 +252,27 @@ class Units:
             warn(message)
 
 
+def _leaf_of(dimension: Dimension) -> Node:
+    return nodes.leaf("quantity", (1.0, tuple(dimension.items()), "1", 1.0), 0)
+
+
+def _find_unread_table(implied: Mapping[Node, Dimension]) -> str | None:
+    """Return the message of a table whose values are in an unknown unit, but need a dimension."""
+    for symbol, dimension in implied.items():
+        is_table = symbol.op == "symbol" and isinstance(symbol.value[0], Table)
+        if (
+            is_table
+            and dimension
+            and (unread := symbol.value[0]._piecewise.facts.origins[-1].unread)
+        ):
+            return str(unread)
+    return None
+
+
 def _cycles_for_radians(written: Node, units: Mapping[Node, str | None], unit: str) -> str | None:
     """Their dimensions agree. Only a bare value is refused: a formula may hold the 2π."""
     given = written.value[2] if written.op == "quantity" else units.get(written)
-    if given is None or given == unit or not re.search("Hz|hertz|min", given + unit):
+    if given is None or given == unit:
         return None
     try:
         check_fit(given, unit)
@@ -202,9 +281,16 @@ def _cycles_for_radians(written: Node, units: Mapping[Node, str | None], unit: s
     return None
 
 
-def _with_units(layout: Layout, units: Mapping[str, str]) -> Layout:
+def _with_units(layout: Layout, units: Mapping[str, str], is_difference: bool = False) -> Layout:
     if not units:
         return layout
-    variables = [replace(info, unit=units.get(info.name, info.unit)) for info in layout.variables]
-    parameters = [replace(info, unit=units.get(info.name, info.unit)) for info in layout.parameters]
+
+    def with_unit(info: Any) -> Any:
+        if info.name not in units:
+            return info
+        return replace(
+            info, unit=units[info.name], is_difference=info.is_difference or is_difference
+        )
+
+    variables, parameters = map(with_unit, layout.variables), map(with_unit, layout.parameters)
     return replace(layout, variables=tuple(variables), parameters=tuple(parameters))

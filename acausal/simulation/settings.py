@@ -26,7 +26,7 @@ from acausal.modeling.signals import OUTSIDE
 from acausal.simulation.delay_history import Past
 from acausal.sparse import suitesparse
 from acausal.symbolic.piecewise import Piecewise, is_handle
-from acausal.symbolic.units import is_quantity, to_si
+from acausal.symbolic.units import check_amplitude, is_quantity, to_si
 
 LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu", "amd"
 EVEN_TIMES = 501  # by default, before more are added
@@ -90,9 +90,9 @@ class Settings:
         return other
 
 
-def number(value: object, name: str, unit: str | None = None) -> float:
+def number(value: object, name: str, unit: str | None = None, is_difference: bool = False) -> float:
     try:
-        result = to_si(value, unit)
+        result = to_si(value, unit, is_difference)
     except ModelError as error:
         raise ModelError(f"{name}: {error}.") from None
     if not math.isfinite(result):
@@ -324,7 +324,7 @@ def _set_input(
         sources[member.variable] = value
         return
     try:
-        source = signal_value(value, flat.names.variable(member.variable)[1].unit)
+        source = signal_value(value, flat.names.parameter(member.parameter)[1])
     except ModelError as error:
         raise ModelError(f"{member.path}: {error}.") from None
     if isinstance(source, float) and member.variable not in flat.driven_inputs:
@@ -338,6 +338,7 @@ def _set_input(
 def parameter_value(names: Names, parameter: int, value: Any) -> float:
     part, info = names.parameter(parameter)
     try:
+        check_amplitude(info.name, value)
         is_table = isinstance(value, Table)
         result: float = (
             value._piecewise.handle if is_table else to_si(value, info.unit, info.is_difference)

@@ -255,9 +255,8 @@ class Stepper:
     def _number(self, member: Member, value: object) -> float:
         options.check_is_input(member)
         try:
-            number = signal_value(
-                value, self._model._flat.names.variable(_variable(member))[1].unit
-            )
+            assert member.parameter is not None
+            number = signal_value(value, self._model._flat.names.parameter(member.parameter)[1])
             if not isinstance(number, float):
                 raise ModelError(
                     "a step takes numbers; give blocks, tables and expressions to the Stepper"

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Mask, equal_rows, floats, indices
+from acausal.symbolic.units import Origin
 
 HANDLE_TAG = 1800
 """The sign and exponent bits of every handle. No physical number is of that size, 1e234."""
@@ -121,6 +122,8 @@ class Facts(NamedTuple):
     digest: str = ""
     """Of the data and options that it was made from. Unlike the handle it is free of rounding."""
     file: File | None = None
+    origins: tuple[Origin, ...] = ()
+    """How each axis and then the values were written."""
 
 
 class Piecewise:
@@ -178,7 +181,7 @@ _lock = threading.Lock()
 def piecewise(axes: Sequence[Axis], coefficients: Floats, facts: Facts) -> Piecewise:
     """Equal contents give one and the same object."""
     described = [(a.rows.shape, a.width, a.method, a.outside) for a in axes]
-    label = facts.name, facts.units, facts.digest, facts.file
+    label = facts.name, facts.units, facts.digest, facts.file, facts.origins
     digest = hashlib.sha256(repr((described, label)).encode())
     for array in [coefficients, *(a.rows for a in axes), *(a.points for a in axes)]:
         digest.update(np.ascontiguousarray(array).data)
@@ -281,5 +284,6 @@ def _integrated(table: Piecewise) -> tuple[Piecewise, float]:
     drift = integrated(0.0)[1][-1] / axis.period if axis.period else 0.0
     own, values = integrated(drift)
     facts = facts._replace(units=(facts.units[0], None), lowest=values.min(), highest=values.max())
+    facts = facts._replace(origins=(*facts.origins[:1], Origin()) if facts.origins else ())
     facts = facts._replace(end_continuities=(facts.end_continuities[0] + 1,))
     return piecewise([own], np.ones(1), facts), float(drift)

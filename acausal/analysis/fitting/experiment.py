@@ -15,7 +15,7 @@ from acausal.data.grids import numbers_with_gaps
 from acausal.data.table import Table
 from acausal.errors import DataError, ModelError, counted, did_you_mean, listing, warn
 from acausal.modeling.expressions import Array, Expression
-from acausal.symbolic.units import array_to_si, check_fit, is_quantity, to_si, unit_of
+from acausal.symbolic.units import Origin, check_fit, is_quantity, to_si, unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,6 +68,7 @@ class Experiment:
         )
         self.units: dict[Any, str] = {}
         """The SI units of the samples, where they are known."""
+        self._origins: dict[Any, Origin] = {}
         self.t = self._times(t)
         self.start = self._start(start)
         self.inputs = {key: self._input(key, value) for key, value in inputs.items()}
@@ -107,17 +108,20 @@ class Experiment:
             )
         data = path if isinstance(path, Series) else read(path, **options)
         rows, units = _rows_between(data, between), {}
+        origins: dict[Any, Origin] = {}
 
         def column(key: Any, value: Any) -> Any:
             if not isinstance(value, str) or (value not in data and unit_of(value)):
                 return value
-            values, units[key] = data[value][..., rows], data.units[value] or None
+            values, origins[key] = data[value][..., rows], data._origin(value)
+            units[key] = None if origins[key].unread else data.units[value] or None
             return values
 
         given = _checked_dict(inputs, "inputs"), _checked_dict(measured, "measured")
         inputs, measured = ({key: column(key, v) for key, v in each.items()} for each in given)
         made = cls(data.t[rows], inputs, measured, units=units, **{"name": data._title, **own})
         made._sources = [data]
+        made._origins |= origins
         return made
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
@@ -145,7 +149,9 @@ class Experiment:
             changes = np.diff(values) != 0
             is_needed[1:-1] = changes[:-1] | (changes[1:] & (method == "linear"))
         t, units = self.t[is_needed], ("s", self.units.get(key))
-        return Table(t, values[is_needed], method, "hold", units=units, name=label(key))
+        table = Table(t, values[is_needed], method, "hold", units=units, name=label(key))
+        table._note(origins=(Origin("s"), self._origins.get(key, Origin())))
+        return table
 
     @property
     def _in(self) -> str:
@@ -153,11 +159,11 @@ class Experiment:
 
     def _numbers(self, key: Any, given: Any, what: str) -> Floats:
         try:
-            values, unit = numbers_with_gaps(given, self._given_units.get(key), what)
+            values, unit, origin = numbers_with_gaps(given, self._given_units.get(key), what)
         except DataError as error:
             raise DataError(f"{self._in}{error}.") from None
         if unit:
-            self.units[key] = unit
+            self.units[key], self._origins[key] = unit, origin
         for at in np.argwhere(np.isinf(np.atleast_1d(values)))[:1]:
             raise DataError(
                 f"{self._in}{what} are infinite at index {at[-1]}. Mark a gap with NaN."
@@ -230,12 +236,10 @@ class Experiment:
         """It is a difference, so 0.5 degC is 0.5 K."""
         what = f"sigma of {label(key)}"
         try:
-            sigma, unit = numbers_with_gaps(
-                [given] if isinstance(given, str) else given, None, what
-            )
-            if own := unit_of(given):
-                sigma = sigma - array_to_si(0, own)[0]
-                check_fit(unit or own, self.units.setdefault(key, unit or own))
+            listed = [given] if isinstance(given, str) else given
+            sigma, unit, origin = numbers_with_gaps(listed, None, what, is_difference=True)
+            if unit:
+                check_fit(origin.unit, self.units.setdefault(key, unit))
         except (DataError, ModelError) as error:
             raise DataError(f"{self._in}sigma= does not suit {label(key)}: {error}.") from None
         if sigma.shape[-1:] not in ((), (1,), self.t.shape):

@@ -19,7 +19,7 @@ from acausal.arrays import Floats, Mask
 from acausal.errors import AcausalError, DataError, ModelError, SimulationError, warn
 from acausal.flat.levels import InactiveError
 from acausal.flat.names import Names
-from acausal.modeling.lookup import slot_unit
+from acausal.modeling.lookup import is_difference_slot, slot_unit
 from acausal.simulation import settings
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model
@@ -27,7 +27,7 @@ from acausal.simulation.preparation import prepare
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, initial_named
 from acausal.simulation.simulate import Simulation
-from acausal.symbolic.units import check_fit
+from acausal.symbolic.units import Origin, check_fit, check_origin, conversion
 
 
 class Options(NamedTuple):
@@ -227,7 +227,10 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
         sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), lines.shape)
         for slot, line, sigma in zip(slots, lines, sigmas, strict=True):
             path, unit = names.slot_path(slot), slot_unit(names, slot)
-            _check_unit(path, experiment.units.get(key), unit)
+            origin = experiment._origins.get(key) or Origin(experiment.units.get(key, ""))
+            _check_unit(path, origin, experiment.units.get(key), unit)
+            if origin.unit and is_difference_slot(names, slot):
+                line = line - conversion(origin.unit, None)[1]
             channels.append(
                 Channel(key, path, shown_unit(unit or experiment.units.get(key)), line, sigma)
             )
@@ -237,10 +240,11 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
     return channels
 
 
-def _check_unit(path: str, given: str | None, unit: str | None) -> None:
+def _check_unit(path: str, origin: Origin, given: str | None, unit: str | None) -> None:
     try:
         if given and unit:
             check_fit(given, unit)
+        check_origin(origin, unit)
     except ModelError as error:
         raise ModelError(f"the measurement of {path}: {error}.") from None
 

@@ -12,7 +12,7 @@ from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.naming import listed
 from acausal.arrays import Floats, floats
 from acausal.errors import DataError, ModelError, did_you_mean, listing
-from acausal.symbolic.units import check_fit, is_quantity, to_si
+from acausal.symbolic.units import check_fit, is_quantity, measured
 
 Value = TypeVar("Value")
 
@@ -135,7 +135,7 @@ def _input_samples(experiment: Experiment, key: Any) -> Floats:
     if type(given) is np.ndarray and given.ndim:
         return given
     if isinstance(given, numbers.Real | str | np.ndarray) or is_quantity(given):
-        return np.full(len(experiment.t), to_si(given, None))
+        return np.full(len(experiment.t), measured(given, None))
     raise DataError(
         f"{experiment._in}the input {label(key)} is a block, table or expression. Without a "
         "physical model it must be given as samples, one for each time."

@@ -13,9 +13,16 @@ from acausal.errors import ModelError
 from acausal.flat.names import Names
 from acausal.modeling.component import Component
 from acausal.modeling.expressions import Expression
-from acausal.modeling.lookup import assignments, members_named, paths_of, slot_unit, slots_named
+from acausal.modeling.lookup import (
+    assignments,
+    is_difference_slot,
+    members_named,
+    paths_of,
+    slot_unit,
+    slots_named,
+)
 from acausal.simulation.settings import initial_named
-from acausal.symbolic.units import si_unit, to_si
+from acausal.symbolic.units import check_amplitude, si_unit, to_si
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Scalar:
     is_input: bool = False
 
     def number(self, value: object) -> float:
+        check_amplitude(self.path, value)
         return float(to_si(value, self.unit, self.is_difference))
 
 
@@ -112,7 +120,8 @@ def shown_unit(unit: str | None) -> str:
 
 def _initial_values(names: Names, path: str) -> Iterable[Scalar]:
     for slot in slots_named(names, path):
-        yield Scalar(f"initial({names.slot_path(slot)})", slot_unit(names, slot))
+        path = f"initial({names.slot_path(slot)})"
+        yield Scalar(path, slot_unit(names, slot), is_difference_slot(names, slot))
 
 
 def _parameters(names: Names, path: str) -> Iterable[Scalar]:

@@ -21,9 +21,10 @@ from acausal.data.files.cells import Kind
 from acausal.data.files.options import Key, Options
 from acausal.data.files.problems import CellError
 from acausal.data.files.stamps import parse_stamps
+from acausal.data.header_units import find_origin, meaning
 from acausal.errors import DataError, ModelError, did_you_mean, listing
-from acausal.symbolic.spellings import is_common_unit
-from acausal.symbolic.units import array_to_si
+from acausal.symbolic.dimensions import coherent_dimension
+from acausal.symbolic.units import Origin, array_to_si
 
 _SAMPLE = 100
 
@@ -67,13 +68,14 @@ class Column:
                 return array_to_si(values, self.given_unit) if self.given_unit else (values, "")
             except ModelError as error:
                 raise DataError(f"units= for {self.name!r}: {error}") from None
-        meant = titles.meaning(self.name, unit) if unit else ""
-        if is_common_unit(meant) or len(meant) > 3 or meant in ("-", "1"):
-            try:
-                return array_to_si(values, meant)
-            except ModelError:
-                pass
-        return values, unit
+        meant = meaning(self.name, unit)
+        return array_to_si(values, meant) if meant else (values, unit)
+
+    def origin(self) -> Origin:
+        """Return the unit that `in_si` converts from, or the message that it is not known."""
+        if self.given_unit is not None and self.kind is not Kind.STAMP:
+            return Origin(self.given_unit)
+        return find_origin(self.name, self.numbers()[1])
 
     def scale(self) -> float:
         """What a difference of 1 as it is written amounts to in SI."""
@@ -102,6 +104,10 @@ class ArrayColumn(Column):
 
     def in_si(self) -> tuple[Floats, str]:
         return self.numbers() if self.is_si and self.given_unit is None else super().in_si()
+
+    def origin(self) -> Origin:
+        is_si = self.is_si and self.given_unit is None and coherent_dimension(self.unit) is not None
+        return Origin(self.unit) if is_si and self.unit else super().origin()
 
     def scale(self) -> float:
         return 1.0 if self.is_si and self.given_unit is None else super().scale()

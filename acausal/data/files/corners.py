@@ -10,22 +10,26 @@ from acausal.symbolic.spellings import is_common_unit
 
 _BRACKETS = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]")
 _MARKS = (r"\\+|\|", r" vs\.? ", r"(?<=[\])]) */| / ", "/")
-_UNMISTAKABLE = re.compile(
-    r"%|°.?|[mk][VAWNJm]|cm|ms|MW|kg|Nm|Hz|Pa|[AW]h|hp|.+/[sh]|(?!min$|./.$).{3,}"
-)
-_INDEPENDENT = re.compile(
-    r"(?i)((engine|motor|shaft|rotor|vehicle) )?(speed|drehzahl|rpm)|soc|time|freq(uency)?"
-    r"|angle|pos(ition)?|temp(erature?)?|[ntw]"
-)
-_USUAL_AXIS = re.compile(
-    r"(?i)speed|drehzahl|rpm|soc|temp|time|freq|angle|pos|curr|volt|torque|load|press|^[ntxiw]$"
-)
+_INDEPENDENT = "speed|drehzahl|rpm|soc|time|freq(uency)?|angle|pos(ition)?|temp(erature?)?"
 
 
 class Label(NamedTuple):
     title: str = ""
     name: str = ""
     unit: str = ""
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether it names what a map hardly ever has as its values."""
+        owner = "((engine|motor|shaft|rotor|vehicle) )?"
+        return bool(re.fullmatch(f"(?i){owner}({_INDEPENDENT})|[ntw]", self.name))
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether it names a usual axis."""
+        return bool(
+            re.search(f"(?i){_INDEPENDENT}|curr|volt|torque|load|press|^[ntxiw]$", self.name)
+        )
 
 
 class Corner(NamedTuple):
@@ -45,12 +49,12 @@ def read_corner(corner: str, *, above: list[str], below: str, is_top_marked: boo
     own = _label(corner)
     if corner and below:  # as pandas prints a pivot table
         side = _label(below)
-        return Corner(side, own, _is_independent(own) and _is_usual(side))
+        return Corner(side, own, own.is_independent and side.is_usual)
     own = own if corner else _label(below)
     captions = [cell.strip() for cell in above[1:] if cell.strip()]
     if len(captions) == 1 and not above[0].strip():
         return Corner(own, _label(captions[0]), True)
-    return Corner(own, is_clear=is_top_marked and _is_independent(own))
+    return Corner(own, is_clear=is_top_marked and own.is_independent)
 
 
 def _two_labels(corner: str) -> Corner | None:
@@ -60,31 +64,19 @@ def _two_labels(corner: str) -> Corner | None:
         return None
     side, top = (_label(text.strip()) for text in (corner[: mark.start()], corner[mark.end() :]))
     if "vs" in mark[0]:  # also "Loss vs speed"
-        return Corner(side, top, _is_usual(side))
-    if "/" not in mark[0]:
-        return Corner(side, top, True)
-    if side.unit and side.title != side.name:
+        return Corner(side, top, side.is_usual)
+    if "/" not in mark[0] or (side.unit and side.title != side.name):
         return Corner(side, top, True)
     if is_common_unit(top.title):
         return None  # "U / mV", "v in km/h"
     # "Air/fuel ratio (%)" is one label, and "Torque/Speed (Nm/rpm)" has two units.
     has_one_unit = "/" not in top.unit or top.unit in ("km/h", "m/s", "rad/s", "1/min")
-    return Corner(side, top, _is_usual(side) and _is_usual(top) and has_one_unit)
+    return Corner(side, top, side.is_usual and top.is_usual and has_one_unit)
 
 
 def _label(title: str) -> Label:
-    """A label may be a mere unit, but `T`, `dT` and `pH` are more likely names."""
+    """A label may be a mere unit, but `T`, `min` and `F/A` are more likely names."""
     name, unit = split_title(title)
     bare = unbracketed(title)
-    if not unit and _UNMISTAKABLE.fullmatch(bare) and is_common_unit(bare):
-        unit = bare
-    return Label(title, name, unit)
-
-
-def _is_independent(label: Label) -> bool:
-    """Whether it names what a map hardly ever has as its values."""
-    return bool(_INDEPENDENT.fullmatch(label.name))
-
-
-def _is_usual(label: Label) -> bool:
-    return bool(_USUAL_AXIS.search(label.name))
+    is_unit = is_common_unit(bare) and not re.fullmatch(r"\w|m?in|\w/[^sh]", bare)
+    return Label(title, name, unit or (bare if is_unit else ""))

@@ -9,18 +9,10 @@ import re
 
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column
-from acausal.errors import warn
+from acausal.data.files.titles import is_time_unit
+from acausal.errors import DataError, warn
 
-_UNITS = {
-    "us": "micros|microseconds?|usecs?",
-    "ms": "ms|millis|milliseconds?|msecs?",
-    "s": "secs?|seconds?|sekunden?",
-    "min": "mins?|minutes?|minuten",
-    "h": "hrs?|hours?|stunden?|hour of (the )?(day|year)",
-    "day": "days?|tage|day of (the )?year",
-    "week": "weeks?|wochen?",
-}
-_SYMBOLS = {"h": "h", "d": "day"}  # alone, they may be a height and a diameter
+_OTHER_NAMES = {"millis": "ms", "micros": "us", "d": "day"}
 _TIME_WORDS = {"t", "time", "zeit", "elapsed"}
 _FILLERS = _TIME_WORDS | {"in", "since", "start", "sim", "simulation", "test", "run", "total"}
 _NO_SECONDS = re.compile(
@@ -31,14 +23,14 @@ _CALENDAR = re.compile("(year|month|week|day|hour|minute|min|second|sec)s?|jahr|
 
 
 def titled_unit(column: Column, is_time: bool = False) -> str:
-    """The unit that the title plainly names, or else nothing."""
+    """Return the unit of time that the title plainly names, or an empty text."""
     words = _words(column)
     rest = " ".join(word for word in words if word not in _FILLERS)
-    if rest in _SYMBOLS:
-        return _SYMBOLS[rest] if is_time or _TIME_WORDS.intersection(words) else ""
-    if words == ["day", "time"]:
-        return ""
-    return next((unit for unit, names in _UNITS.items() if re.fullmatch(names, rest)), "")
+    rest = re.sub(" of (the )?(day|year)$", "", rest) if rest.startswith(("hour", "day")) else rest
+    # Alone, h, d and s may be a height, a diameter and a distance.
+    is_plain = len(rest) > 2 or rest in ("ms", "hr") or is_time or _TIME_WORDS.intersection(words)
+    unit = _OTHER_NAMES.get(rest, rest)
+    return unit if is_plain and is_time_unit(unit) and words != ["day", "time"] else ""
 
 
 def is_calendar_field(column: Column) -> bool:
@@ -46,7 +38,7 @@ def is_calendar_field(column: Column) -> bool:
 
 
 def take_titled_unit(column: Column, is_time: bool = False) -> None:
-    """Unless it has a unit. A title that only hints at one gets a warning."""
+    """Give a column without a unit that of its title. A mere hint at one gets a warning."""
     is_settled = column.given_unit is not None or getattr(column, "is_si", False)
     if is_settled or column.unit or column.kind is not Kind.NUMBER:
         return
@@ -57,9 +49,11 @@ def take_titled_unit(column: Column, is_time: bool = False) -> None:
             f"The column {column.name!r} has no unit, so as a time its numbers count as seconds. "
             f"Give its unit, as in units={{{column.name!r}: 'h'}}, or '' to keep the numbers."
         )
+    elif is_time and (unread := column.origin().unread):
+        raise DataError(unread)
 
 
 def _words(column: Column) -> list[str]:
-    """A capital T stays, since it is a temperature."""
+    """Return the words in lower case. A capital T stays, since it is a temperature."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)
     return [word if word == "T" else word.lower() for word in re.findall(r"[^\W_]+", spaced)]
