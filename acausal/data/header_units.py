@@ -17,11 +17,13 @@ _BY_QUANTITY = {
     "g": [(r"acc|vib|shock|^[ag][ _]?[xyz]?$", "standard_gravity"), (r"mass|weigh|^m$", "g")],
     "m": [(r"^(time|zeit)$", "min")],
     "d": [(_TIME, "day")],
-    "nm": [(r"tor|trq|moment|tau", "Nm")],
-    "ph": [(r"induct|indukt|^L(?![a-z]{3})", "pH")],
+    "mg": [(r"accel|vibr|shock", "standard_gravity/1000")],
+    "kn": [(r"^(wind |air |boat )?(speed|velocity)$", "knot")],
+    "ph": [(r"induct|indukt|^L(?![a-z]{3})", "picohenry")],
     "adc": [(_CURRENT, "A")],
     "c/w": [("", "K/W")],
     "c/min": [(_TEMPERATURE + "|rate|ramp", "K/min")],
+    **{word: [(r"tor|trq|moment|tau", "Nm")] for word in ("nm", "n-m", "n.m")},
     **{symbol: [(_TIME, symbol)] for symbol in ("s", "ms", "us", "ns", "h")},
     **{word: [(r"temp|therm", "")] for word in ("°", "deg", "degree", "degrees", "grad")},
 }
@@ -42,15 +44,21 @@ _DIFFERENCE = re.compile(
 _MAYBE_DIFFERENCE = re.compile(r"(?<!high )\b(rise|delta|diff|differential)\b|\w diff temp")
 
 _QUALIFIERS = re.compile(
-    r"(?i)[\d\s,.:#+-]*|[a-z]\d*|ch ?\d+|rms|[ad]c|min|max|peak|avg|average|mean|abs|rel(ative)?"
+    r"(?i)[\d\s,.:#+-]*|[abclrxz]|[a-z]\d+|ch ?\d+|rms|[ad]c|min|max|peak|avg|average|mean"
+    r"|abs|rel(ative)?"
     r"|in(let|put)?|out(let|put)?|left|right|front|rear|top|bottom|ref|set(point)?|actual|total"
     r"|meas(ured)?|sim(ulated)?|calc(ulated)?|filt(ered)?|elapsed|utc|gmt|local|soll|ist|si"
 )
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-_CALL = re.compile(r"(der|pre|previous|initial|abs|sqrt|exp|log|sin|cos|tan)\(.*\)")
+_INDEX = re.compile(r"(?<=\w)\[[i-kn]\]")
+_CALL = re.compile(
+    r"(der|pre|previous|initial|abs|sqrt|exp|log|sin|cos|tan|sum|mean|min|max)\(.*\)|\w\([txy]\)"
+)
 _PROBE = re.compile(r"(?i:(v)[dbmpri]{0,2}|i[xbcedgs]?)\((\w+)\)")
 PLAIN_WORDS = {"in", "min", "as", "at", "arm", "arms", "rev", "day", "mi", "ps", "pu", "dec", "oct"}
 """Without brackets these are more likely part of a name than its unit."""
+NOUNS = re.compile(r"(?i)(turn|year|month|week|mile|pound|knot|mole|mil|kip)s?|foot|feet|cc|molar")
+"""Without brackets these may be either."""
 
 
 def is_formula(title: str) -> bool:
@@ -67,6 +75,14 @@ def is_unit_of(name: str, unit: str) -> bool:
         return False
     is_refused = unit == "pH" or (" " not in unit.replace(" g", "") and explain_refusal(unit))
     return bool(is_refused or _by_quantity(name, unit)) or is_common_unit(recased(name, unit))
+
+
+def is_unknown(name: str, unit: str) -> bool:
+    """Return whether a header gives a unit that converts nothing because it is not known."""
+    try:
+        return bool(unit) and not meaning(name, unit)
+    except DataError:
+        return False
 
 
 def recased(name: str, unit: str) -> str:
@@ -110,17 +126,17 @@ def find_origin(name: str, unit: str) -> Origin:
 
 
 def _find_unit_in_name(name: str) -> str:
-    """Return what may be a unit in a name such as `Flow (slph)` or `speed_rpm`."""
+    """Return what may be a unit in a name such as `Flow (slph)`, `speed_rpm` or `RPM`."""
     if is_formula(name):
         return ""
-    for inside in map(str.strip, _BRACKETED.findall(name)):
+    for inside in map(str.strip, _BRACKETED.findall(_INDEX.sub("", name))):
         if not _QUALIFIERS.fullmatch(inside):
             return inside
     parts = re.fullmatch(r"(.*?\D)[_/ ]([^_\s]+)|(.*\d)_([^_\s]+)", name[-100:])
-    stem, word = (parts[1] or parts[3], parts[2] or parts[4]) if parts else ("", "")
+    stem, word = (parts[1] or parts[3], parts[2] or parts[4]) if parts else ("", name)
     if word in ("C", "F"):
         return word if re.search("(?i)temp", stem) else ""
-    if len(word) < 2 or word.lower() in PLAIN_WORDS:
+    if len(word) < 2 or word.lower() in PLAIN_WORDS or " " in word or word[0] in "([":
         return ""
     unit = recased(stem, word)
     converts = is_common_unit(unit) and conversion(unit, None) != (1, 0)

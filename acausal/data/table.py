@@ -19,7 +19,16 @@ from acausal.errors import DataError, ModelError, counted, warn
 from acausal.symbolic.digests import digest
 from acausal.symbolic.piecewise import File, Piecewise, piecewise
 from acausal.symbolic.spellings import standard_spelling
-from acausal.symbolic.units import array_to_si, check_origin, is_quantity, to_si, unit_of
+from acausal.symbolic.units import (
+    Origin,
+    array_to_si,
+    check_origin,
+    conversion,
+    is_quantity,
+    reconversion,
+    to_si,
+    unit_of,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,6 +82,7 @@ class Table(Shown):
             self._piecewise = interpolate(axes, self._values, methods, policies, degrees, label)
         self._note(origins=origins)
         self._labels = ("",) * len(si_units)
+        self._copies: dict[tuple[str, bool], Table] = {}
         self._scattered: tuple[Floats, Floats] | None = None
         if "chebyshev" in methods and degree is None and not smoothing:
             self._warn_if_points_are_missed()
@@ -294,6 +304,18 @@ class Table(Shown):
         made = Table(list(self._axes), values, self.method, self.outside, **options)
         made._note(origins=self._piecewise.facts.origins)
         return made
+
+    def _read_for(self, unit: str, is_difference: bool) -> Table:
+        """Return the table with its values as this declaration reads them; mostly it is itself."""
+        facts = self._piecewise.facts
+        *axes, origin = facts.origins
+        if not (origin.unit and (other := reconversion(origin.unit, unit, is_difference))):
+            return self
+        size, zero = conversion(origin.unit, None)
+        made = self._with_values((self._values - zero) / size * other[0] + other[1])
+        made._note(units=(*facts.units[:-1], unit), origins=(*axes, Origin(unit)), file=facts.file)
+        # A run holds only the handle of a table, so the copy has to live as long as this one.
+        return self._copies.setdefault((unit, is_difference), made)
 
     @property
     def _name(self) -> str:

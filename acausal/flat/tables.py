@@ -86,7 +86,11 @@ def check_tables(flat: FlatModel, p: Floats) -> None:
 def _check_value_units(flat: FlatModel, p: Floats, is_table: Mask) -> None:
     """A block's parameter gets its unit only when the model is compiled."""
     named, names = flat.parameters.named, flat.names
-    for place in named[is_table[named]].tolist():
+    places = named[is_table[named]]
+    parts = np.searchsorted(names.parameter_base, places, side="right") - 1
+    uses = np.c_[p[places], names.layout_of[parts], places - names.parameter_base[parts]]
+    for _, alike in equal_rows(uses):
+        place = int(places[alike[0]])
         part, info = names.parameter(place)
         if fault := table_unit_fault(table_of(p[place]), info):
             owner = names.describe_part(part)

@@ -162,7 +162,7 @@ class Parameter(Settable):
         if type(value) is float and self.min <= value <= self.max:
             return value
         if isinstance(value, Table):
-            return self._checked(value)
+            return self._checked(read_for(value, self._si_unit, self.difference))
         check_amplitude(self._name, value)
         return self._checked(self._fixed(value, "a parameter"))
 

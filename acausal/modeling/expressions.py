@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeAlias, TypeGuard, cast
 import numpy as np
 
 from acausal.data.cards import Card, Shown
+from acausal.data.table import Table
 from acausal.errors import ModelError, UnknownAttributeError, listing, modeller_frame, warn
 from acausal.flat.names import entry_name
 from acausal.modeling.callsite import call_site, is_within_chain
@@ -18,7 +19,7 @@ from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
 from acausal.symbolic.piecewise import Reading
 from acausal.symbolic.printing import render
-from acausal.symbolic.units import conversion, dimension_of, is_quantity, split_quantity, to_si
+from acausal.symbolic.units import dimension_of, is_quantity, reconversion, split_quantity, to_si
 
 _MANY = (np.ndarray, list, tuple)
 CARET = "^ is no power in Python. Write ** for a power, as in x**2."
@@ -426,18 +427,17 @@ def quantity(value: object) -> Expression:
 
 
 def read_for(value: Any, unit: str | None, is_difference: bool) -> Any:
-    """Return a lone `ac.quantity` as a number if this declaration changes its meaning.
+    """Return a table or a lone `ac.quantity` anew if this declaration changes its meaning.
 
-    Anything else is returned as it is, and its unit is checked when the model is compiled.
+    Anything else is returned as it is, and its unit is checked later.
     """
+    if isinstance(value, Table):
+        return value._read_for(unit, is_difference) if unit else value
     if not isinstance(value, Expression) or value._written.op != "quantity":
         return value
     _, _, given, magnitude = value._written.value
-    try:
-        size, zero = conversion(given, unit, is_difference)
-    except ModelError:
-        return value
-    return value if (size, zero) == conversion(given, None) else magnitude * size + zero
+    other = reconversion(given, unit, is_difference)
+    return magnitude * other[0] + other[1] if other else value
 
 
 def _on_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:

@@ -137,15 +137,15 @@ def _extended(assembly: Assembly, new_inputs: Mapping[int, Any]) -> FlatModel:
         found = imbalance(assembly.hierarchy, kind, trace[0], count, connections, signals.connected)
         imbalances += filter(None, [found])
     units.give_implied_units()
-    start = _start_values(assembly)
+    start = _start_values(assembly, units)
     groups = merged([*base.groups, *assembly.terms.groups(assembly.store), *assembly.linear_terms])
     helpers = base.helpers + assembly.helpers.groups(assembly.store)
     events = assembly.events.finished(assembly.store)
     energy = assembly.accounts.finished(assembly.store)
     drawings = assembly.drawer.finished(assembly.store)
     names = assembly.names_with_helpers()
-    initial = _conditions(assembly, names, "initial", base.initial)
-    guess = _conditions(assembly, names, "guess", base.guess)
+    initial = _conditions(assembly, units, names, "initial", base.initial)
+    guess = _conditions(assembly, units, names, "guess", base.guess)
     slots = incidence(groups)[1]
     differentiated = mask_of(assembly.variable_count, slots[slots % ORDERS > 0] // ORDERS)
     node_of, balance_row = connections.nodes(differentiated)
@@ -197,7 +197,7 @@ def _set_parameters(assembly: Assembly, kind: Kind, units: Units) -> None:
                     Scope(assembly, part).bind(base + offset, value._node)
 
 
-def _start_values(assembly: Assembly) -> Indices:
+def _start_values(assembly: Assembly, units: Units) -> Indices:
     start = np.full(assembly.variable_count, -1)
     start[: assembly.base.variable_count] = assembly.base.start
     for kind in assembly.hierarchy.kinds.values():
@@ -205,13 +205,17 @@ def _start_values(assembly: Assembly) -> Indices:
         for name, declared in kind.variables.items():
             if declared.start is not None:
                 value = declared.start
+                if isinstance(value, Expression):
+                    writer = kind.instances[0]
+                    path = assembly.names.path(writer, name)
+                    units.check_start(writer, path, value, declared.unit, declared.difference)
                 node = value._node if isinstance(value, Expression) else value
                 start[scope.own_variable(name)] = scope.parameter_for(node)
     return start
 
 
 def _conditions(
-    assembly: Assembly, names: Names, which: str, earlier: dict[int, int]
+    assembly: Assembly, units: Units, names: Names, which: str, earlier: dict[int, int]
 ) -> dict[int, int]:
     """The entries of every part's `initial` or `guess`. A parent overrides its parts."""
     hierarchy, conditions = assembly.hierarchy, dict(earlier)
@@ -225,7 +229,7 @@ def _conditions(
                 if each is None:
                     conditions.pop(slot, None)
                 else:
-                    conditions[slot] = _stored_condition(assembly, names, part, slot, each)
+                    conditions[slot] = _stored_condition(assembly, units, names, part, slot, each)
     return conditions
 
 
@@ -244,7 +248,9 @@ def _slots_within(
         raise ModelError(f"In {which}= of {names.describe_part(part)}: {error}") from None
 
 
-def _stored_condition(assembly: Assembly, names: Names, part: int, slot: int, value: Any) -> int:
+def _stored_condition(
+    assembly: Assembly, units: Units, names: Names, part: int, slot: int, value: Any
+) -> int:
     if isinstance(value, Expression):
         value = read_for(value, slot_unit(names, slot), is_difference_slot(names, slot))
     if not isinstance(value, Expression):
@@ -254,6 +260,8 @@ def _stored_condition(assembly: Assembly, names: Names, part: int, slot: int, va
             f"The initial value of {names.slot_path(slot)} may be a number "
             f"or depend on parameters, but `{value!r}` changes during a run."
         )
+    declaration = slot_unit(names, slot), is_difference_slot(names, slot)
+    units.check_start(part, names.slot_path(slot), value, *declaration)
     return int(Scope(assembly, part).parameter_for(value._node))
 
 

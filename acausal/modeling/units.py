@@ -20,7 +20,14 @@ from acausal.symbolic import celsius_check, nodes, unit_check
 from acausal.symbolic.dimensions import Dimension, unit_text
 from acausal.symbolic.display_units import is_temperature
 from acausal.symbolic.nodes import Node
-from acausal.symbolic.units import ImpliedUnit, Measured, check_fit, check_is_plain, dimension_of
+from acausal.symbolic.units import (
+    ImpliedUnit,
+    Measured,
+    check_fit,
+    check_is_plain,
+    dimension_of,
+    has_dimension,
+)
 
 _OF_OUTPUT: Dimension = {"output": 1}
 
@@ -44,11 +51,11 @@ class Units:
                 f"The units in an equation of {title} do not agree: {fault}. Look for a missing "
                 f"factor or a wrong declaration.\n  at {sources[index]}"
             )
-        for index in findings.with_quantities:
-            if misuse := self._celsius_fault(writer, written[index]):
+        for index in findings.with_data:
+            root = written[index]
+            misuse = self._celsius_fault(writer, root)
+            if misuse := misuse or self._unread_fault(writer, root, findings.implied):
                 raise ModelError(f"In an equation of {title}, {misuse}.\n  at {sources[index]}")
-        if unread := _find_unread_table(findings.implied):
-            raise ModelError(f"In an equation of {title}, {unread}.")
         for index, fault in findings.doubtful:
             self._warn_once(
                 sources[index].place,
@@ -80,6 +87,16 @@ class Units:
                 f"{names.path(part, name)} is a difference, and gets {given:g} K from "
                 f"{names.path(*found)}. Declare that with difference=True, or give it in K.",
             )
+
+    def check_start(
+        self, writer: int, path: str, value: Expression, unit: str | None, is_difference: bool
+    ) -> None:
+        """Check the constants in a formula for an initial value, a guess or a start."""
+        fault = self._celsius_fault(writer, value._written, unit, is_difference)
+        if value._written.op == "quantity":
+            fault = fault or self._fault(writer, unit, value)
+        if fault:
+            raise ModelError(f"The initial value of {path}: {fault}.")
 
     def check_account(self, kind: Kind, account: Account, source: Source) -> None:
         writer = kind.instances[0]
@@ -197,19 +214,35 @@ class Units:
         names, written = self._assembly.names, value._written
         if written.op == "symbol":
             return None
-        if misuse := self._celsius_fault(part, written, names.is_difference(part, name)):
+        unit = names.unit(part, name)
+        if misuse := self._celsius_fault(part, written, unit, names.is_difference(part, name)):
             return misuse
-        dimension = dimension_of(names.unit(part, name))
-        if dimension is None or not _find_unread_table(
-            dict.fromkeys(nodes.walk(written), _OF_OUTPUT)
-        ):
+        if not (has_dimension(unit) and _find_unread_tables(written)):
             return None
-        equation = nodes.verbatim("eq", written, _leaf_of(dimension))
+        equation = nodes.verbatim("eq", written, _leaf_of(dimension_of(unit) or {}))
         findings = unit_check.check([equation], functools.partial(self._declared, part))
-        return _find_unread_table(findings.implied)
+        return self._unread_fault(part, written, findings.implied, unit)
 
-    def _celsius_fault(self, part: int, root: Node, is_difference: bool = False) -> str | None:
+    def _unread_fault(
+        self, part: int, root: Node, implied: Mapping[Node, Dimension], unit: str | None = None
+    ) -> str | None:
+        """Among dimensions, a table of unknown unit passes only as a factor that has none."""
+        for table, unread in _find_unread_tables(root).items():
+            symbols = [node for node in nodes.walk(root) if node.op == "symbol"]
+            units = [unit, *map(Scope(self._assembly, part).declared_unit, symbols)]
+            dimensions = [dimension_of(each) for each in units if has_dimension(each)]
+            may_be_angle = {} in dimensions
+            if dimensions and (implied.get(table) != {} or may_be_angle):
+                return unread
+        return None
+
+    def _celsius_fault(
+        self, part: int, root: Node, unit: str | None = None, is_difference: bool = False
+    ) -> str | None:
+        """A formula of variables may be a difference that is not declared as one."""
         wanted = celsius_check.DIFFERENCE if is_difference else celsius_check.EITHER
+        if unit == "K" and not is_difference and all(n.op != "symbol" for n in nodes.walk(root)):
+            wanted = celsius_check.TEMPERATURE
         return celsius_check.find_misused_celsius(
             root, functools.partial(self._weights, part), wanted
         )
@@ -256,17 +289,11 @@ def _leaf_of(dimension: Dimension) -> Node:
     return nodes.leaf("quantity", (1.0, tuple(dimension.items()), "1", 1.0), 0)
 
 
-def _find_unread_table(implied: Mapping[Node, Dimension]) -> str | None:
-    """Return the message of a table whose values are in an unknown unit, but need a dimension."""
-    for symbol, dimension in implied.items():
-        is_table = symbol.op == "symbol" and isinstance(symbol.value[0], Table)
-        if (
-            is_table
-            and dimension
-            and (unread := symbol.value[0]._piecewise.facts.origins[-1].unread)
-        ):
-            return str(unread)
-    return None
+def _find_unread_tables(root: Node) -> dict[Node, str]:
+    """Return the symbols of the tables whose values are in an unknown unit, with their messages."""
+    symbols = [n for n in nodes.walk(root) if n.op == "symbol" and isinstance(n.value[0], Table)]
+    messages = {symbol: symbol.value[0]._piecewise.facts.origins[-1].unread for symbol in symbols}
+    return {symbol: message for symbol, message in messages.items() if message}
 
 
 def _cycles_for_radians(written: Node, units: Mapping[Node, str | None], unit: str) -> str | None:

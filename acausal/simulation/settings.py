@@ -20,6 +20,7 @@ from acausal.flat.names import Member, Names, ParameterInfo
 from acausal.flat.parameters import range_fault, table_fault
 from acausal.flat.tables import parameter_uses
 from acausal.modeling.declarations import signal_value
+from acausal.modeling.expressions import read_for
 from acausal.modeling.flatten import with_inputs
 from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
 from acausal.modeling.signals import OUTSIDE
@@ -340,6 +341,7 @@ def parameter_value(names: Names, parameter: int, value: Any) -> float:
     try:
         check_amplitude(info.name, value)
         is_table = isinstance(value, Table)
+        value = read_for(value, info.unit, info.is_difference) if is_table else value
         result: float = (
             value._piecewise.handle if is_table else to_si(value, info.unit, info.is_difference)
         )

@@ -56,7 +56,8 @@ def find_misused_celsius(
         number, _, unit, magnitude = misuse.args[0].value
         return (
             f"'{magnitude:g} {unit}' is the temperature {number:g} K, but is used as a difference. "
-            f"Write a difference in K, as in '{magnitude * read_unit(unit).size:g} K'"
+            f"Write a difference in K, as in '{magnitude * read_unit(unit).size:g} K', and "
+            "declare one with difference=True"
         )
     return None
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from acausal.errors import ModelError
 from acausal.symbolic.dimensions import coherent_dimension
 from acausal.symbolic.units import array_to_si, conversion, dimension_of, read_unit
@@ -12,6 +14,10 @@ def display_conversion(shown: str, unit: str | None) -> tuple[float, float]:
     dimension = read_unit(shown).dimension
     if unit is not None and dimension != read_unit(unit).dimension:
         raise ModelError(f"It is in {unit}, which has another dimension")
+    if unit is None:
+        return conversion(shown, None)
+    if not math.isclose(read_unit(unit).size, 1):
+        raise ModelError(f"It is in {unit}, as written. Give its unit in ac.read(..., units=)")
     try:
         return conversion(shown, unit)
     except ModelError:

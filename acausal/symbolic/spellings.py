@@ -39,6 +39,7 @@ _REWRITES = [
     (r"°", "deg"),
     (r"(?i)(?:(?:vol|wt)\.?[ -]?)?%(?: ?(?:rh|soc))?", "percent"),
     (r"‰", "permille"),
+    (r"^t(?=/(h|m\^?3))", "tonne"),
     # How a value was measured does not change the size of its unit.
     (
         r"\b(?!ADC\b|App\b)([numkM]?[VA])[ _]?(?i:(\()?(?:dc|ac|rms|eff|pk|peak|p-?p)(?(2)\)|\b))",

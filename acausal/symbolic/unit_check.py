@@ -22,6 +22,7 @@ from acausal.symbolic.printing import render
 
 _SAME_AS_TERMS = {"add", "sub", "min", "max", "hypot", "neg", "abs", "floor", "ceil"}
 _SAME_AS_FIRST = {"pre", "no_event", "delay"}
+_DATA = {"quantity", "lookup"}
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
 _SECONDS: Dimension = {"s": 1}
 _MOST_CHOICES = 5
@@ -36,8 +37,8 @@ class Findings:
     doubtful: list[tuple[int, str]] = field(default_factory=list)
     implied: dict[Node, Dimension] = field(default_factory=dict)
     """For symbols without a unit."""
-    with_quantities: list[int] = field(default_factory=list)
-    """The expressions that hold a constant with a unit."""
+    with_data: list[int] = field(default_factory=list)
+    """The expressions that hold a constant with a unit, or call a table."""
 
 
 def check(written: Sequence[Node], declared: Callable[[Node], Dimension | None]) -> Findings:
@@ -46,7 +47,7 @@ def check(written: Sequence[Node], declared: Callable[[Node], Dimension | None])
     known = {n: declared(n) for order in orders for n in order if n.op == "symbol"}
     sequence = _reachable(orders, known)
     findings, unknown = Findings(), [symbol for symbol, unit in known.items() if unit is None]
-    findings.with_quantities = [k for k in sequence if any(n.op == "quantity" for n in orders[k])]
+    findings.with_data = [k for k in sequence if any(n.op in _DATA for n in orders[k])]
     strict = _Solver(known, shared)
     if not unknown and all(strict.read_strictly(orders[k]) is None for k in sequence):
         return findings

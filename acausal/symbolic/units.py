@@ -32,7 +32,7 @@ _BASE_UNIT_OF = dict(zip(_PINT_DIMENSIONS.split(), BASE_UNITS, strict=True))
 _NOT_PEAK = re.compile(r"(?i)[VA][ _(]*(rms|eff|ac|p-?p)\b")
 _TURNS = "rev", "turn", UNSTATED_REV
 _TIMES = "s", "min", "h", "day"
-_FORCES = "N", "lbf", "ozf", "kgf", "gf"
+_FORCES = "N", "lbf", "ozf", "kip", "kgf", "gf"
 _VOLT, _JOULE = coherent_dimension("V"), coherent_dimension("J")
 
 
@@ -93,18 +93,19 @@ def read_unit(text: str) -> Unit:
     °C and °F have a zero only where they stand alone. In a product they are differences.
     """
     spelling = split_unit(text)
-    size, zero, decades = spelling.number, 0.0, 0.0
+    size, zero, decades, magnitude = spelling.number, 0.0, 0.0, 0.0
     dimension: Dimension = {}
     angles: Exponent = 0
     for symbol, power, prefix in spelling.factors:
         if (own := _read_symbol(symbol)) is None:
             raise ModelError(f"{text!r} is not a known unit")
+        magnitude += (abs(math.log10(abs(own.size))) + abs(prefix)) * abs(float(power))
+        if magnitude > 250:
+            raise ModelError(f"the unit {text} is too large or too small for a number")
         size *= own.size ** float(power) if power > 0 else 1 / own.size ** float(-power)
         decades += (prefix - 3 * (symbol == "g")) * power
         dimension, angles = product(dimension, own.dimension, power), angles + own.angles * power
         zero = own.zero if len(spelling.factors) == 1 and power == 1 else 0.0
-    if abs(decades) > 200:
-        raise ModelError(f"the unit {text} is too large or too small for a number")
     size *= float(f"1e{decades:.0f}") if decades % 1 == 0 else 10.0**decades
     factors = [*spelling.factors, *_find_unstated_revs(spelling.factors, dimension)]
     symbols = frozenset(each.symbol for each in factors)
@@ -177,6 +178,8 @@ def conversion(given: str, unit: str | None, is_difference: bool = False) -> tup
     revolution is 2π radians or counts as 1. Without one, a revolution is an angle.
     """
     own = read_unit(given)
+    if given == "pH" and unit is None:
+        raise ModelError("pH may be an acidity, which is a plain number; else write 'picohenry'")
     is_angle = unit is None or _judge_turns(given, unit)
     size = own.size * math.tau ** float(own.turns) if is_angle else own.size
     return size, 0.0 if is_difference else own.zero
@@ -217,6 +220,15 @@ def _judge_turns(given: str, unit: str) -> bool:
 
 def _has_energy(dimension: Dimension) -> bool:
     return dimension.get("m") == 2 * dimension.get("kg", 0)
+
+
+def reconversion(given: str, unit: str | None, is_difference: bool) -> tuple[float, float] | None:
+    """Return the conversion for this declaration if it fits, and differs from that for none."""
+    try:
+        found = conversion(given, unit, is_difference)
+    except ModelError:
+        return None
+    return None if found == conversion(given, None) else found
 
 
 def check_fit(given: str, unit: str | None, is_difference: bool = False) -> None:
@@ -299,10 +311,7 @@ def array_to_si(values: Any, unit: str) -> tuple[Floats, str]:
 def split_quantity(value: Any) -> tuple[float, str | None]:
     """Return the number as it is written, and the text of its unit if it has one."""
     if isinstance(value, str):
-        parts = _NUMBER_AND_UNIT.fullmatch(value.strip())
-        if parts is None or re.match(r"[,.]|(?!1 ?/)\d", parts[2]):
-            raise ModelError(f"{value!r} is not a number with a unit, such as '1.5 mH'")
-        return float(parts[1].replace("−", "-")), parts[2] or None
+        return _split_text(value)
     if is_quantity(value):
         return split_quantity(value.magnitude)[0], unit_of(value)
     if isinstance(value, numbers.Real) or (
@@ -311,6 +320,14 @@ def split_quantity(value: Any) -> tuple[float, str | None]:
         return float(value), None
     shown = repr(value) if len(repr(value)) <= 40 else f"a {type(value).__name__}"
     raise ModelError(f"{shown} is not a number or a quantity such as '1.5 mH'")
+
+
+@functools.lru_cache(maxsize=1_000)
+def _split_text(text: str) -> tuple[float, str | None]:
+    parts = _NUMBER_AND_UNIT.fullmatch(text.strip())
+    if parts is None or re.match(r"[,.]|(?!1 ?/)\d", parts[2]):
+        raise ModelError(f"{text!r} is not a number with a unit, such as '1.5 mH'")
+    return float(parts[1].replace("−", "-")), parts[2] or None
 
 
 def is_quantity(value: object) -> bool:

@@ -15,7 +15,16 @@ from acausal.data.grids import numbers_with_gaps
 from acausal.data.table import Table
 from acausal.errors import DataError, ModelError, counted, did_you_mean, listing, warn
 from acausal.modeling.expressions import Array, Expression
-from acausal.symbolic.units import Origin, check_fit, is_quantity, to_si, unit_of
+from acausal.symbolic.units import (
+    Origin,
+    check_fit,
+    check_origin,
+    conversion,
+    is_quantity,
+    reconversion,
+    to_si,
+    unit_of,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -152,6 +161,18 @@ class Experiment:
         table = Table(t, values[is_needed], method, "hold", units=units, name=label(key))
         table._note(origins=(Origin("s"), self._origins.get(key, Origin())))
         return table
+
+    def _read_for(self, key: Any, samples: Floats, unit: str | None, is_difference: bool) -> Floats:
+        """Return measured samples as the declaration of their variable reads them."""
+        origin = self._origins.get(key, Origin())
+        if own := self.units.get(key):
+            check_fit(own, unit)
+        if origin.unit and (other := reconversion(origin.unit, unit, is_difference)):
+            size, zero = conversion(origin.unit, None)
+            if other[0] == size or key not in self.sigma:  # a sigma may be in either reading
+                return (samples - zero) / size * other[0] + other[1]
+        check_origin(origin, unit)
+        return samples
 
     @property
     def _in(self) -> str:

@@ -27,7 +27,6 @@ from acausal.simulation.preparation import prepare
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, initial_named
 from acausal.simulation.simulate import Simulation
-from acausal.symbolic.units import Origin, check_fit, check_origin, conversion
 
 
 class Options(NamedTuple):
@@ -227,10 +226,10 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
         sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), lines.shape)
         for slot, line, sigma in zip(slots, lines, sigmas, strict=True):
             path, unit = names.slot_path(slot), slot_unit(names, slot)
-            origin = experiment._origins.get(key) or Origin(experiment.units.get(key, ""))
-            _check_unit(path, origin, experiment.units.get(key), unit)
-            if origin.unit and is_difference_slot(names, slot):
-                line = line - conversion(origin.unit, None)[1]
+            try:
+                line = experiment._read_for(key, line, unit, is_difference_slot(names, slot))
+            except ModelError as error:
+                raise ModelError(f"the measurement of {path}: {error}.") from None
             channels.append(
                 Channel(key, path, shown_unit(unit or experiment.units.get(key)), line, sigma)
             )
@@ -238,15 +237,6 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
     for path in [path for path in paths if paths.count(path) > 1][:1]:
         raise ModelError(f"{path} is measured twice. Give each record an experiment of its own.")
     return channels
-
-
-def _check_unit(path: str, origin: Origin, given: str | None, unit: str | None) -> None:
-    try:
-        if given and unit:
-            check_fit(given, unit)
-        check_origin(origin, unit)
-    except ModelError as error:
-        raise ModelError(f"the measurement of {path}: {error}.") from None
 
 
 def _keyed(names: Names, given: Any, which: str) -> dict[Any, Any]:

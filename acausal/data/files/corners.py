@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from acausal.data.files.titles import split_title, unbracketed
+from acausal.data.header_units import is_unknown
 from acausal.symbolic.spellings import is_common_unit
 
 _BRACKETS = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]")
@@ -54,7 +55,9 @@ def read_corner(corner: str, *, above: list[str], below: str, is_top_marked: boo
     captions = [cell.strip() for cell in above[1:] if cell.strip()]
     if len(captions) == 1 and not above[0].strip():
         return Corner(own, _label(captions[0]), True)
-    return Corner(own, is_clear=is_top_marked and own.is_independent)
+    # An unknown unit stays on the axis, whoever owns it, so that no model takes the map as SI.
+    is_clear = (is_top_marked and own.is_independent) or is_unknown(own.name, own.unit)
+    return Corner(own, is_clear=is_clear)
 
 
 def _two_labels(corner: str) -> Corner | None:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from acausal.data.header_units import PLAIN_WORDS, is_formula, is_unit_of
+from acausal.data.header_units import NOUNS, PLAIN_WORDS, is_formula, is_unit_of
 from acausal.data.header_units import recased as recased
 from acausal.symbolic.spellings import is_common_unit, standard_spelling
 
@@ -66,7 +66,7 @@ def split_title(title: str) -> tuple[str, str]:
             return name or title, unit
     elif parts := _SET_APART.fullmatch(title):
         name, unit = parts[1] or parts[3], parts[2] or parts[4]
-        is_word = not parts[1] and unit.lower() in PLAIN_WORDS
+        is_word = not parts[1] and (unit.lower() in PLAIN_WORDS or NOUNS.fullmatch(unit))
         is_amount = not parts[1] and re.search(r"(?<![^\W_])\d+$", name)  # Power at 25 °C
         if is_common_unit(unit) and not is_amount and (not is_word or is_time_name(name)):
             return name, unit
