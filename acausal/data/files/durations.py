@@ -1,7 +1,4 @@
-"""Titles that tell a unit of time in words, such as `hour`, for the time or a table's axis.
-
-Other columns are left as they are written: there an `hour` may be just a field of a date.
-"""
+"""Reads titles such as `hour` as units. That suits only the time and the axes of a table."""
 
 from __future__ import annotations
 
@@ -13,28 +10,23 @@ from acausal.data.files.titles import is_time_unit
 from acausal.errors import DataError, warn
 
 _OTHER_NAMES = {"millis": "ms", "micros": "us", "d": "day"}
-_TIME_WORDS = {"t", "time", "zeit", "elapsed"}
-_FILLERS = _TIME_WORDS | {"in", "since", "start", "sim", "simulation", "test", "run", "total"}
-_NO_SECONDS = re.compile(
-    r"(?<!per )\b(hrs?|mins|jahre?|monate?"
-    r"|(hour|minute|day|week|month|year|millisecond|microsecond)s?)\b"
-)
-_CALENDAR = re.compile("(year|month|week|day|hour|minute|min|second|sec)s?|jahr|monat|tag")
+_TIME = "t|time|zeit|elapsed"
+_FILLERS = rf"\b({_TIME}|in|since|start|sim(ulation)?|test|run|total)\b| of (the )?(day|year)$"
+_LONG = "(hour|minute|day|week|month|year)s?|jahre?|monate?"
 
 
 def titled_unit(column: Column, is_time: bool = False) -> str:
     """Return the unit of time that the title plainly names, or an empty text."""
     words = _words(column)
-    rest = " ".join(word for word in words if word not in _FILLERS)
-    rest = re.sub(" of (the )?(day|year)$", "", rest) if rest.startswith(("hour", "day")) else rest
+    rest = re.sub(_FILLERS, "", words).strip()
     # Alone, h, d and s may be a height, a diameter and a distance.
-    is_plain = len(rest) > 2 or rest in ("ms", "hr") or is_time or _TIME_WORDS.intersection(words)
+    is_plain = len(rest) > 2 or is_time or re.search(rf"\b({_TIME}|ms|hr)\b", words)
     unit = _OTHER_NAMES.get(rest, rest)
-    return unit if is_plain and is_time_unit(unit) and words != ["day", "time"] else ""
+    return unit if is_plain and is_time_unit(unit) and words != "day time" else ""
 
 
 def is_calendar_field(column: Column) -> bool:
-    return bool(_CALENDAR.fullmatch(" ".join(_words(column))))
+    return bool(re.fullmatch(f"{_LONG}|(min|second|sec)s?|tag", _words(column)))
 
 
 def take_titled_unit(column: Column, is_time: bool = False) -> None:
@@ -44,7 +36,7 @@ def take_titled_unit(column: Column, is_time: bool = False) -> None:
         return
     if unit := titled_unit(column, is_time):
         column.given_unit = unit
-    elif _NO_SECONDS.search(" ".join(_words(column))):
+    elif re.search(rf"(?<!per )\b({_LONG}|hrs?|mins|m(illi|icro)seconds?)\b", _words(column)):
         warn(
             f"The column {column.name!r} has no unit, so as a time its numbers count as seconds. "
             f"Give its unit, as in units={{{column.name!r}: 'h'}}, or '' to keep the numbers."
@@ -53,7 +45,7 @@ def take_titled_unit(column: Column, is_time: bool = False) -> None:
         raise DataError(unread)
 
 
-def _words(column: Column) -> list[str]:
+def _words(column: Column) -> str:
     """Return the words in lower case. A capital T stays, since it is a temperature."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)
-    return [word if word == "T" else word.lower() for word in re.findall(r"[^\W_]+", spaced)]
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
+    return " ".join(word if word == "T" else word.lower() for word in words)
