@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import re
 from collections.abc import Callable
 from typing import Any
@@ -120,6 +121,32 @@ def _register_records() -> None:
     infer_getattr(_RecordAttributes)
     lower_getattr_generic(_RecordType)(_lower_get)
     lower_setattr_generic(_RecordType)(_lower_set)
+    for array in map(_numba_type, (Floats, Ints)):
+        lower_builtin(operator.getitem, array, types.Integer)(_lower_get_element)
+        lower_builtin(operator.setitem, array, types.Integer, types.Any)(_lower_set_element)
+
+
+def _tag_access(builder: Any, access: Any, storage: object) -> None:
+    """Tell LLVM that this load or store never overlaps one of another kind of storage.
+
+    Otherwise each store into an array would make it read every field and index again.
+    """
+    module, offset = builder.module, ir.IntType(64)(0)
+    kind = module.add_metadata([str(storage), module.add_metadata(["acausal"]), offset])
+    access.set_metadata("tbaa", module.add_metadata([kind, kind, offset]))
+
+
+def _lower_get_element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index = arguments
+    value = builder.load(builder.gep(array, [index]))
+    _tag_access(builder, value, signature.args[0])
+    return value
+
+
+def _lower_set_element(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    array, index, value = arguments
+    value = context.cast(builder, value, signature.args[2], signature.args[0].dtype)
+    _tag_access(builder, builder.store(value, builder.gep(array, [index])), signature.args[0])
 
 
 def _field(context: Any, builder: Any, record_type: Any, record: Any, name: str) -> tuple[Any, Any]:
@@ -133,7 +160,9 @@ def _field(context: Any, builder: Any, record_type: Any, record: Any, name: str)
 def _lower_get(context: Any, builder: Any, record_type: Any, record: Any, name: str) -> Any:
     address, kind = _field(context, builder, record_type, record, name)
     value = builder.load(address)
-    if not isinstance(kind, types.Number):
+    if isinstance(kind, types.Number):
+        _tag_access(builder, value, f"{record_type}.{name}")
+    else:
         # Only Python replaces pointers, so LLVM may lift these loads out of loops.
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return value
@@ -143,7 +172,8 @@ def _lower_set(context: Any, builder: Any, signature: Any, arguments: Any, name:
     address, kind = _field(context, builder, signature.args[0], arguments[0], name)
     if not isinstance(kind, types.Number):
         raise TypeError(f"native code cannot replace the pointer {name}")
-    builder.store(context.cast(builder, arguments[1], signature.args[1], kind), address)
+    value = context.cast(builder, arguments[1], signature.args[1], kind)
+    _tag_access(builder, builder.store(value, address), f"{signature.args[0]}.{name}")
 
 
 def _register_builtin(function: Routine, result: Any, lower: Routine) -> None:
