@@ -23,17 +23,19 @@ def counting(laws, conditions, **declared):
     return dae(equations, n=ac.Discrete(), done=[ac.Discrete(), ac.Discrete()], **declared)
 
 
-def ticking(laws, **declared):
-    """Each of `a` and `b` ticks when it is 3 from its last tick."""
+def ticking(laws, unit=1, **declared):
+    """Each of `a` and `b` ticks when it is 3 units from its last tick."""
 
     def equations(s):
         yield laws(s)
-        due_a, due_b = abs(s.a - ac.pre(s.last_a)) >= 3, abs(s.b - ac.pre(s.last_b)) >= 3
+        due_a, due_b = (
+            abs(x - ac.pre(last)) >= 3 * unit for x, last in ((s.a, s.last_a), (s.b, s.last_b))
+        )
         yield ac.when(due_a, ac.assign(s.last_a, s.a))
         yield ac.when(due_b, ac.assign(s.last_b, s.b))
         yield ac.when(due_a | due_b, ac.assign(s.n, s.n + 1))
 
-    lasts = {"last_a": ac.Discrete(start=0), "last_b": ac.Discrete(start=10)}
+    lasts = {"last_a": ac.Discrete(start=0), "last_b": ac.Discrete(start=10 * unit)}
     return dae(equations, n=ac.Discrete(), **lasts, **declared)
 
 
@@ -50,14 +52,16 @@ def test_a_sine_and_a_cosine_tick_together_at_6_and_minus_8(solver):
 
 
 @both_solvers
-@pytest.mark.parametrize("frequency", [0.03, 1, 700])
-def test_they_do_so_as_the_states_of_an_oscillator_too(solver, frequency):
+@pytest.mark.parametrize("rtol", [1e-4, 1e-6])
+@pytest.mark.parametrize(("frequency", "unit"), [(0.03, 1), (1, 1), (700, 1), (1, 1e6), (1, 1e-9)])
+def test_they_do_so_as_the_states_of_an_oscillator_too(solver, rtol, frequency, unit):
     """What parts the two crossings here is the error of all earlier steps."""
 
     def laws(s):
         return [der(s.a) == TURN * frequency * s.b, der(s.b) == -TURN * frequency * s.a]
 
-    assert ac.simulate(ticking(laws, a=0, b=10), 0.44 / frequency, solver=solver).final["n"] == 9
+    part = ticking(laws, unit, a=0, b=10 * unit)
+    assert ac.simulate(part, 0.44 / frequency, solver=solver, rtol=rtol).final["n"] == 9
 
 
 @both_solvers

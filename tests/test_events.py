@@ -189,6 +189,19 @@ def test_a_condition_in_a_branch_that_is_not_taken_may_have_no_value(solver):
 
 
 @both_solvers
+@pytest.mark.parametrize(("function", "level"), [(ac.sqrt, 0.5), (ac.log, -3), (ac.log, 0.1)])
+@pytest.mark.parametrize("first", [-1, -1e-3, -17.3])
+def test_such_a_condition_changes_only_at_its_own_level(solver, function, level, first):
+    def equations(s):
+        yield der(s.x) == 1
+        yield der(s.y) == where(s.x > 0, where(function(s.x) > level, 1, 0), 0)
+
+    result = ac.simulate(dae(equations, x=first, y=0), 2 - first, solver=solver)
+    crossing = level**2 if function is ac.sqrt else np.exp(level)
+    assert result.final["y"] == pytest.approx(2 - crossing, rel=1e-6)
+
+
+@both_solvers
 def test_no_event_leaves_a_condition_to_error_control(solver):
     part = dae(lambda s: der(s.x) == ac.no_event(where(s.x < 1, 1, 0.5)), x=0)
     result = ac.simulate(part, 3, solver=solver)

@@ -11,7 +11,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.corrector import propagate_errors
 from acausal.solver.curves import Curve
 from acausal.solver.problem import IN_JACOBIAN, REACHES_EQUATIONS, Problem, scatter
-from acausal.solver.stepper import Stepper
+from acausal.solver.stepper import Stepper, instant
 from acausal.solver.switches import Switches, least_slack, vagueness, value_of
 
 SCHEDULED = -1  # in place of a switch
@@ -19,7 +19,8 @@ SCHEDULED = -1  # in place of a switch
 _SLACKS = 64.0  # each event is located a little past its level, and what it assigns inherits that
 _ERROR_MARGIN = 10.0  # the errors are estimates, and each pattern shows only a part of them
 _PATTERNS = 3
-_MAX_REACH = 1e-5  # of the size of what is compared, and of the time that the run has taken
+# As shares of the range of what is compared, and of the time that the run has taken.
+_MIN_REACH, _MAX_REACH = 1e-5, 1e-3
 
 
 @routine
@@ -28,9 +29,14 @@ def reach_of(switches: Switches, problem: Problem, k: int) -> float:
     reach = vagueness(switches, problem, k)
     if _may_use_errors(switches, problem, k):
         # A difference is zero at its level, but has the errors of its terms.
-        size = abs(switches.scales[k]) * problem.size[switches.places[k]]
-        reach = larger(reach, _MAX_REACH * min(size, switches.largest[k]))
+        reach = larger(reach, _share_of(switches, problem, k) * switches.largest[k])
     return reach
+
+
+@routine
+def _share_of(switches: Switches, problem: Problem, k: int) -> float:
+    """Return the largest relative error that the steps so far are taken to have added up to."""
+    return min(larger(_ERROR_MARGIN * problem.rtol[switches.places[k]], _MIN_REACH), _MAX_REACH)
 
 
 @routine
@@ -63,7 +69,10 @@ def is_coincident(
     gap = distance / abs(speed)
     # The early errors of a decay have died away with it, although their sum stays.
     age = stepper.origin + stepper.elapsed - stepper.scales.start
-    if distance > vagueness(switches, problem, k) and not gap <= _MAX_REACH * age:
+    is_close = gap <= _share_of(switches, problem, k) * age
+    # A step this short holds a jump, as where a logarithm gets a value, so its speeds are void.
+    is_resolved = stepper.last_h > 10 * instant(stepper)
+    if distance > vagueness(switches, problem, k) and not (is_close and is_resolved):
         return False
     slack = least_slack(switches, problem, k, value_of(switches, problem, k)) / abs(speed)
     if gap <= _SLACKS * slack:
