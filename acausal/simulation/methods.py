@@ -58,6 +58,8 @@ def has_lasting_mode(
     span = settings.stop - settings.start
     if cycles * span < MANY_CYCLES * (now - settings.start):  # at its pace so far
         return False
+    if np.count_nonzero(closure.rates != problem.spare) < 2:  # it takes two states to ring
+        return False
     is_costly = cycles < MANY_CYCLES / 2 or closure.lu.operations > _MAX_OPERATIONS
     if closure.size > MAX_DENSE and is_costly:
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import scipy.linalg
+import scipy.linalg.lapack
 import scipy.sparse
 import scipy.sparse.linalg
 from numpy.typing import NDArray
@@ -20,12 +20,19 @@ _KRYLOV = 20  # vectors
 
 
 def compute_poles(problem: Problem, closure: Closure) -> NDArray[np.complex128]:
-    """Return all finite poles. `closure` is that of a step."""
+    """Return all finite poles, or one NaN if they cannot be found. `closure` is that of a step."""
     whole = np.zeros((problem.row_count, problem.spare + 1))
     whole[problem.entry_rows, problem.entry_slots] = _scale_rows(problem)
+    # SciPy's `eigvals` takes ten times as long around this call, which a small model feels.
+    pencil = whole[:, closure.slots], -whole[:, closure.rates]
+    real, imaginary, divisor, *_, failure = scipy.linalg.lapack.dggev(
+        *pencil, compute_vl=0, compute_vr=0
+    )
+    if failure or not np.isfinite(whole).all():
+        return np.array([np.nan], dtype=complex)
+    is_finite = divisor != 0
     with np.errstate(all="ignore"):
-        poles: Any = scipy.linalg.eigvals(whole[:, closure.slots], -whole[:, closure.rates])
-    return np.asarray(poles[np.isfinite(poles)])
+        return np.asarray((real + 1j * imaginary)[is_finite] / divisor[is_finite])
 
 
 def find_poles_near(problem: Problem, closure: Closure, guess: complex) -> NDArray[np.complex128]:

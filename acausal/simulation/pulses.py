@@ -35,11 +35,13 @@ def compile_arguments(groups: list[Group], slot_count: int) -> CompiledArguments
     return CompiledArguments(formulas, ints(found.kinds), ints(found.rows), is_read)
 
 
-def new_pulses(arguments: CompiledArguments, p: Floats) -> Pulses:
-    assert arguments.formulas is not None
+def new_pulses(program: Program, arguments: CompiledArguments, p: Floats) -> Pulses:
+    formulas = arguments.formulas
+    assert formulas is not None
     pulses, count = Pulses(), len(arguments.kinds)
-    pulses.owner = table = arguments.formulas.table(p, Calls())  # type: ignore[attr-defined]
-    pulses.kernel, pulses.table = arguments.formulas.residual, address_of(table.entries)
+    table = program.remember_for(p, "pulse table", lambda: formulas.table(p, Calls()), formulas)
+    pulses.owner = table  # type: ignore[attr-defined]
+    pulses.kernel, pulses.table = formulas.residual, address_of(table.entries)
     pulses.count, pulses.kinds, pulses.rows = count, arguments.kinds, arguments.rows
     pulses.allocate((PERTURBED + 1) * count, "values", "readings", "carried")
     return pulses
@@ -56,7 +58,7 @@ def watch_pulses(program: Program, p: Floats, stepper: Stepper) -> None:
     """Let the stepper refuse steps that leap over a pulse of the model's equations."""
     arguments = compile_for_steps(program)
     if arguments.formulas:
-        stepper.pulses = pulses = new_pulses(arguments, p)
+        stepper.pulses = pulses = new_pulses(program, arguments, p)
         pulses.columns = ints(np.flatnonzero(arguments.is_read[stepper.corrector.closure.slots]))
         stepper.has_pulses, pulses.column_count = 1, len(pulses.columns)
         pulses.allocate(pulses.column_count, "slopes", "saved")

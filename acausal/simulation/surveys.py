@@ -116,7 +116,7 @@ class SurveyedIntegration(Integration):
     def __init__(
         self, program: Program, p: Floats, settings: Settings, kept: Indices, plan: Plan
     ) -> None:
-        self._plan, self._survey = plan, _new_survey(plan, p, settings)
+        self._plan, self._survey = plan, _new_survey(program, plan, p, settings)
         super().__init__(program, p, settings, kept)
         self.run.is_surveyed, self.run.survey = 1, self._survey
 
@@ -139,7 +139,7 @@ class SurveyedIntegration(Integration):
         survey.columns, survey.noise_step = ints(positions(size, slots)[places]), 0
 
 
-def _new_survey(plan: Plan, p: Floats, settings: Settings) -> Survey:
+def _new_survey(program: Program, plan: Plan, p: Floats, settings: Settings) -> Survey:
     survey, readings = Survey(), Readings()
     readings.size, readings.count, readings.followed = plan.size, len(plan.lines), plan.lines
     readings.stored_count, readings.stored = len(plan.stored), plan.stored
@@ -149,7 +149,7 @@ def _new_survey(plan: Plan, p: Floats, settings: Settings) -> Survey:
         readings.owner = table = plan.formulas.table(p, Calls())  # type: ignore[attr-defined]
         readings.kernel, readings.table = plan.formulas.residual, address_of(table.entries)
     if plan.arguments.formulas:
-        survey.has_pulses, survey.pulses = 1, new_pulses(plan.arguments, p)
+        survey.has_pulses, survey.pulses = 1, new_pulses(program, plan.arguments, p)
     survey.readings, survey.tolerance = readings, min(max(settings.rtol, 1e-12), 1e-4)
     survey.begins, survey.ends = settings.start, math.inf
     survey.span = survey.length = settings.stop - settings.start

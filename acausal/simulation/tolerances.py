@@ -35,7 +35,7 @@ _MODE_SAMPLES = 24  # random settings of the conditions
 _SWINGS = "first", "swing", "doubled_swing", "doubled_at"
 _FLOORS = "own_tolerance", "inherited", "floor", "rejected_error"
 _GROUP_SWINGS = "group_swing", "predicted", "forecast", "last_swing", "last_time"
-_GROUP_AGES = "birth_error", "born_at", "age", "power"
+_GROUP_AGES = "foreseen", "foreseen_until", "born_at", "age", "power"
 
 
 class Sizes(NamedTuple):

@@ -10,6 +10,7 @@ import math
 
 from acausal.arrays import Floats
 from acausal.native.routines import larger, routine
+from acausal.solver.births import foresee_births
 from acausal.solver.history import (
     MAX_ORDER,
     accept,
@@ -105,6 +106,8 @@ def step(stepper: Stepper, end: float) -> int:
             if stepper.has_pulses and _has_leapt(stepper, h):
                 stepper.h, stepper.is_starting = 0.4 * h, 0
                 stepper.rejected_count += 1
+                continue
+            if foresee_births(stepper, h):
                 continue
             _complete(stepper, h, end)
             if error > 1.0:  # a yet shorter step would only magnify the rounding in the rates
@@ -257,9 +260,14 @@ def _order_for(errors: Floats, k: int, may_rise: bool) -> int:
 
 
 @routine
+def _aimed_error(stepper: Stepper, order: int) -> float:
+    """Return the error of the last step at this order, over the error that a new step aims at."""
+    return float(_SAFETY * stepper.errors[2 + order - stepper.order] / (order + 1) + 1e-10)
+
+
+@routine
 def _step_ratio(stepper: Stepper, order: int) -> float:
-    error = stepper.errors[2 + order - stepper.order] / (order + 1)
-    return float((_SAFETY * error + 1e-10) ** (-1.0 / (order + 1)))
+    return float(_aimed_error(stepper, order) ** (-1.0 / (order + 1)))
 
 
 @routine
@@ -303,9 +311,13 @@ def _plan_next(stepper: Stepper, h: float, order: int) -> None:
             stepper.order, stepper.h = k + 1, 2.0 * h
         return
     # A step is kept unless it can grow by much: changes cost factorisations and stability.
-    ratio = _step_ratio(stepper, order)
-    if ratio >= 2.0 or (ratio >= _LEAST_GROWTH and stepper.equal_steps > k + 1):
-        h *= min(ratio, 2.0)
-    elif ratio < 0.95:
-        h *= min(larger(ratio, 0.5), 0.9)
+    # Most are kept, so the errors are compared, which saves a root.
+    error, growth = (
+        _aimed_error(stepper, order),
+        _LEAST_GROWTH if stepper.equal_steps > k + 1 else 2.0,
+    )
+    if error * growth ** (order + 1) <= 1.0:
+        h *= min(_step_ratio(stepper, order), 2.0)
+    elif error * 0.95 ** (order + 1) > 1.0:
+        h *= min(larger(_step_ratio(stepper, order), 0.5), 0.9)
     stepper.order, stepper.h = order, h

@@ -25,8 +25,9 @@ PHASE = 4  # it is periodic, and within the argument of another
 # The readings of the arguments: at either end, a little inside it, and with the errors of z.
 START, AFTER_START, END, BEFORE_END, PERTURBED = range(5)
 
-NUDGE = 1e-4  # of the step, for a slope
+NUDGE = 2.0**-13  # of the step, for a slope
 _MAX_TRAVEL = 2.0  # of an argument in a step, near its feature
+_MAX_FALL = 10.0  # e-folds from one end of a step to the other, where an exponential is near 1
 _MAX_PHASE = 0.7  # radians, so that not even the square of a sine turns twice in a step
 _EDGE_REACH, _PEAK_REACH = 20.0, -100.0  # beyond these the function shows nothing
 _NOISE_MARGIN = 100.0
@@ -91,6 +92,9 @@ def _passes_feature(
     if kind == PHASE:
         return travel > _MAX_PHASE
     if kind == PEAK:
+        # A factor that is zero at an event or an end of the run may hide it, as in t·exp(-t).
+        if abs(larger(start, end)) < _EDGE_REACH and abs(end - start) > _MAX_FALL:
+            return True
         is_top = first > 0 > last
         return is_top and travel > _MAX_TRAVEL and _bound(start, end, first, last) > _PEAK_REACH
     if start * end <= 0:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import larger, routine
+from acausal.solver.births import foresee_births
 from acausal.solver.closure import find_correction, has_flattened
 from acausal.solver.collocation import (
     GAMMA,
@@ -80,6 +81,8 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
         if error <= 1.0 and stepper.has_pulses and _has_leapt(radau, stepper, h):
             stepper.h = 0.4 * h
             stepper.rejected_count += 1
+            continue
+        if error <= 1.0 and foresee_births(stepper, h):
             continue
         if error <= 1.0:
             store_step(radau, stepper.history, h)

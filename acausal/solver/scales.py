@@ -13,7 +13,8 @@ Only the past is used, so a run that is advanced step by step gets the same accu
 so far understates that of a variable which has only begun to move, and following it would cost many
 steps. Two rules allow for the growth to come. Coupled variables of one unit form a *group*, and one
 that is still growing fast is measured by the largest swing in its group. A *young* group, whose
-swing still grows like a power of its age, is measured by an extrapolation of that swing.
+swing still grows like a power of its age, is measured by an extrapolation of that swing. Where
+a group has no past at all, `births` looks ahead.
 
 No tolerance goes below rounding. A variable that shows little but the errors of other states is not
 held to less than those.
@@ -41,8 +42,7 @@ TIME_VARYING = 64  # its own dynamics depend on the time, or an event reverses t
 STEERS = 128  # the Jacobian depends on it, at once or later
 MAGNIFIED = 256  # its logarithm or its inverse is taken
 
-_REVIEW_INTERVAL, _SINKING_INTERVAL, _YOUNG_INTERVAL = 32, 8, 2  # steps
-_MANY = 1_000  # among so many unknowns a review costs as much as some steps
+_NOMINAL_INTERVAL, _TIGHT_INTERVAL, _SINKING_INTERVAL = 64, 32, 8  # steps between reviews
 _SMALL = 0.01  # of the nominal size
 _HEADROOM = 10.0  # the size of a small variable, against its swing
 _FLAT_HEADROOM = 30.0
@@ -52,9 +52,6 @@ _NEGLIGIBLE, _AT_REST = 1e-6, 1e-11  # of the swing of the group
 _NEGLIGIBLE_IN_UNIT, _NEGLIGIBLE_WITH_MODES = 1e-13, 1e-7
 _STALLED = 1e-5  # of its swing: a correction this small that does not converge is rounding
 _MAX_FORECAST, _MAX_FLAT_FORECAST = 200.0, 10.0  # times the swing
-# In a step this short, as a share of the run, a group may begin to move unresolved. What begins
-# later in a run is more often brief.
-_BIRTH_STEP, _LATE_BIRTH_STEP = 1e-6, 1e-9
 _GRACE_STEPS = 3  # until the power of a young group can be measured
 _MIN_SIZE, _MIN_SIZE_WITH_MODES = 1e-30, 1e-14  # of the nominal size
 _MIN_SUNK_RTOL = 1e-8  # most decays never return, and each e-fold costs steps
@@ -73,12 +70,11 @@ class Scales(Record):
     may_sink: int  # only then is `sinking` set
     sinking: Sinking
     is_tight: int  # some tolerance is below its nominal one
-    has_young: int
+    has_resting: int  # some group has neither moved yet, nor a slope
     needs_floors: int
     steps_to_review: int
     review_by: float  # the time at which a review is due at the latest
     start: float
-    birth_step: float
 
     # Per place in z.
     traits: Ints
@@ -100,8 +96,9 @@ class Scales(Record):
     group_count: int
     group_swing: Floats
     predicted: Floats  # the swing that the first step after a restart will give it
-    forecast: Floats  # of a young group's swing, or 0
-    birth_error: Floats  # what its first step may have got wrong
+    forecast: Floats  # of a young group's swing, or 0; infinite while it rests
+    foreseen: Floats  # the swing that a look ahead has shown,
+    foreseen_until: Floats  # and for which time
     born_at: Floats
     age: Floats  # in reviews; -1 once it is no longer young
     last_swing: Floats
@@ -124,9 +121,7 @@ def review_tolerances(
     closure, n = corrector.closure, history.size
     if not scales.has_begun:
         _begin(scales, corrector, time)
-    scales.steps_to_review, scales.review_by = _REVIEW_INTERVAL, math.inf
-    is_late = time - scales.start > 100 * _BIRTH_STEP * scales.span
-    scales.birth_step = (_LATE_BIRTH_STEP if is_late else _BIRTH_STEP) * scales.span
+    scales.steps_to_review, scales.review_by = _NOMINAL_INTERVAL, math.inf
     if scales.may_sink:
         sinking = scales.sinking
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
@@ -135,7 +130,7 @@ def review_tolerances(
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
     for j in range(n):
-        if _adapts(scales, corrector, j):
+        if adapts(scales, corrector, j):
             place = closure.slots[j]
             first, group = scales.first[place], scales.groups[place]
             swing = larger(scales.swing[place], larger(highest[j] - first, first - lowest[j]))
@@ -147,23 +142,20 @@ def review_tolerances(
             scales.unit_peaks[unit] = larger(scales.unit_peaks[unit], abs(first) + swing)
             change = reach * abs(history.phi[n + j])
             scales.predicted[group] = larger(scales.predicted[group], change)
-    scales.has_young = scales.is_tight = 0
-    least_age = math.inf
+    scales.has_resting = scales.is_tight = 0
     for group in range(scales.group_count):
         if scales.age[group] >= 0:
             _forecast_swing(scales, group, time, h)
-            if scales.forecast[group] > 0:
-                least_age = min(least_age, time + h - scales.born_at[group])
     for j in range(n):
-        if _adapts(scales, corrector, j):
+        if adapts(scales, corrector, j):
             _set_tolerance(scales, corrector, history, j, time, h)
     corrector.measures_noise = scales.is_tight | scales.needs_floors
     if scales.may_sink and scales.sinking.needs_review:
         scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
-    if scales.has_young and scales.is_tight and n < _MANY:
-        scales.steps_to_review = min(scales.steps_to_review, _YOUNG_INTERVAL)
-    elif scales.has_young and scales.is_tight:
-        scales.review_by = time + least_age  # about as soon, if the steps keep doubling
+    if scales.is_tight or scales.may_sink:
+        scales.steps_to_review = min(scales.steps_to_review, _TIGHT_INTERVAL)
+    if not scales.is_tight:
+        scales.review_by = math.inf
 
 
 @routine
@@ -178,7 +170,7 @@ def _begin(scales: Scales, corrector: Corrector, time: float) -> None:
 
 
 @routine
-def _adapts(scales: Scales, corrector: Corrector, j: int) -> bool:
+def adapts(scales: Scales, corrector: Corrector, j: int) -> bool:
     closure = corrector.closure
     is_state = closure.rates[j] != corrector.problem.spare
     return bool(is_state or scales.traits[closure.slots[j]] & FOLLOWED)
@@ -189,33 +181,33 @@ def _forecast_swing(scales: Scales, group: int, time: float, h: float) -> None:
     """Extrapolate the swing of a group that is young, or that has not moved yet."""
     swing, last_swing = scales.group_swing[group], scales.last_swing[group]
     if swing == 0:
-        # A motion that starts without a slope has a relative error of 1 in a step of any length.
-        is_free = scales.predicted[group] == 0 and h <= scales.birth_step
-        growth = min(scales.span / h, _MAX_FORECAST)
-        scales.forecast[group] = math.inf if is_free else growth * scales.predicted[group]
-        scales.born_at[group], scales.birth_error[group] = time, is_free
-        scales.has_young |= scales.predicted[group] > 0
-        scales.steps_to_review = 1 if is_free else scales.steps_to_review
-        return
+        scales.born_at[group] = time
     age, last_age = time - scales.born_at[group], scales.last_time[group] - scales.born_at[group]
-    growth = _MAX_FORECAST
-    if last_swing == 0:
-        scales.birth_error[group] *= swing
-        scales.needs_floors = 1
-    elif age <= last_age:
-        scales.has_young = 1
+    scales.needs_floors |= swing > 0 and last_swing == 0
+    if scales.foreseen[group] > 0 and time < scales.foreseen_until[group]:
+        scales.forecast[group] = _MAX_FORECAST * larger(scales.foreseen[group], swing)
+        scales.review_by = min(scales.review_by, scales.foreseen_until[group])
+        scales.last_swing[group], scales.last_time[group] = swing, time
         return
-    elif scales.age[group] >= _GRACE_STEPS:
+    if swing == 0 and scales.predicted[group] == 0:
+        scales.forecast[group], scales.foreseen[group], scales.has_resting = math.inf, 0.0, 1
+        return
+    scales.review_by = min(scales.review_by, time + age + h)  # when its age has doubled
+    if swing == 0:
+        scales.forecast[group] = min(scales.span / h, _MAX_FORECAST) * scales.predicted[group]
+        return
+    growth = _MAX_FORECAST
+    if last_swing > 0 and age <= last_age:
+        return
+    if last_swing > 0 and scales.age[group] >= _GRACE_STEPS:
         power = math.log(swing / last_swing) / math.log(age / last_age)
         is_steady = power >= larger(0.9, 0.95 * scales.power[group])
         growth = min((scales.span / age) ** power, growth) if is_steady else 1.0
         scales.power[group] = power
         if not 0.5 < power < 8:
-            scales.age[group], scales.forecast[group], scales.birth_error[group] = -1.0, 0.0, 0.0
+            scales.age[group], scales.forecast[group] = -1.0, 0.0
             return
-    is_free = scales.birth_error[group] > 0 and age + h <= scales.birth_step
-    scales.forecast[group], scales.has_young = math.inf if is_free else growth * swing, 1
-    scales.steps_to_review = min(scales.steps_to_review, 4 if is_free else _REVIEW_INTERVAL)
+    scales.forecast[group] = growth * swing
     scales.last_swing[group], scales.last_time[group] = swing, time
     scales.age[group] += 1
 
@@ -240,6 +232,15 @@ def _set_tolerance(
     is_shared = is_growing or is_at_rest or traits & IN_MECHANISM
     swing = largest if is_shared else larger(own, _NEGLIGIBLE * largest)
     forecast = scales.forecast[group] if is_shared else 0.0
+    is_sizeable = (swing if first == 0 else own) >= larger(
+        _SMALL * nominal, abs(value) / _FLAT_HEADROOM
+    )
+    if is_sizeable and not traits & (MAY_REGROW | STEERS | TIME_VARYING):
+        # This is the case of most unknowns of a large model, and needs nothing of what follows.
+        problem.size[place], problem.atol[place] = nominal, nominal_atol
+        corrector.rtol[j], corrector.atol[j] = rtol, nominal_atol
+        scales.own_tolerance[place] = rtol * abs(value) + nominal_atol
+        return
 
     size, atol = nominal, nominal_atol
     is_state = corrector.closure.rates[j] != problem.spare
@@ -250,8 +251,7 @@ def _set_tolerance(
             atol *= size / nominal
         else:
             size = _size_for(larger(first + swing, least), nominal)
-            young_atol = larger(0.1 * rtol * forecast, 10 * scales.birth_error[group])
-            atol = min(larger(atol * size / nominal, young_atol), atol)
+            atol = min(larger(atol * size / nominal, 0.1 * rtol * forecast), atol)
     # What follows from states and moves far more than it inherits is worth shorter steps.
     if not is_at_rest:
         floor = larger(scales.floor[place], scales.inherited[place] * is_state)
@@ -345,7 +345,7 @@ def accept_stalled_corrections(scales: Scales, corrector: Corrector) -> None:
 
 @routine
 def accept_irreducible_errors(
-    scales: Scales, corrector: Corrector, failures: int, is_shortest: bool
+    scales: Scales, corrector: Corrector, is_repeated: bool, is_shortest: bool
 ) -> None:
     """After a step has been rejected, raise the floors where shortening it does not help.
 
@@ -353,7 +353,7 @@ def accept_irreducible_errors(
     """
     for j in range(corrector.closure.size):
         place, error = corrector.closure.slots[j], abs(corrector.change[j])
-        is_stuck = failures > 1 and 0.7 < error / scales.rejected_error[place] < 1.5
+        is_stuck = is_repeated and 0.7 < error / scales.rejected_error[place] < 1.5
         if (is_stuck or is_shortest) and 1.0 < error * corrector.weights[j] < math.inf:
             scales.floor[place] = larger(scales.floor[place], 2 * error)
         scales.rejected_error[place] = error

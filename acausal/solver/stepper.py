@@ -225,7 +225,9 @@ def learn_from_rejection(stepper: Stepper, failures: int) -> None:
     allow_for_noise(stepper)
     if scales.is_tight:
         is_shortest = stepper.h < 100 * instant(stepper)
-        accept_irreducible_errors(scales, corrector, failures, is_shortest)
+        # In a first step, the error of a stiff state holds until its time constant is resolved.
+        is_repeated = failures > 1 and stepper.last_h > 0
+        accept_irreducible_errors(scales, corrector, is_repeated, is_shortest)
         estimate_floors(scales, corrector, stepper.local_errors)
     adapt_tolerances(stepper, stepper.h)
 
@@ -237,7 +239,7 @@ def learn_from_divergence(stepper: Stepper) -> None:
     if not scales.is_tight:
         return
     if stepper.h < 100 * instant(stepper):
-        accept_irreducible_errors(scales, corrector, 0, True)
+        accept_irreducible_errors(scales, corrector, False, True)
     if stepper.newton_limit < np.inf:
         accept_stalled_corrections(scales, corrector)
     if corrector.has_factors:

@@ -99,4 +99,4 @@ def _may_hide_pulse(kind: int, argument: Node) -> bool:
     if argument.reads & VARIABLES:
         return not (kind == POLE and argument.op == "variable")  # its own rtol resolves a dip
     never_turns = held_coefficient(argument, TIME) is not None
-    return TIME in nodes and not (never_turns and kind in (PEAK, POLE))
+    return TIME in nodes and not (never_turns and kind == POLE)
