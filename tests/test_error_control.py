@@ -268,3 +268,13 @@ def test_a_lightly_loaded_peak_detector_misses_no_peak():
     result = ac.simulate(m, 1, times=2)
     careful = ac.simulate(m, 1, times=2, max_step=1e-5, rtol=1e-9)
     assert result.final["c.v"] == pytest.approx(careful.final["c.v"], abs=2e-3)
+
+
+@both_solvers
+@pytest.mark.parametrize("level", [1e-7, 1e-12, 1e-30])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_decay_fails_a_requirement_at_its_tiny_limit(solver, level, sign):
+    part = dae(lambda s: [der(s.x) == -s.x, ac.require(sign * s.x > level, "too low")], x=sign)
+    with pytest.raises(ac.SimulationError, match="too low") as caught:
+        ac.simulate(part, 100, solver=solver)
+    assert caught.value.time == pytest.approx(-np.log(level), rel=1e-4)

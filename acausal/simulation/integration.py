@@ -336,7 +336,10 @@ class Integration:
         columns = program.remember("columns", find, choice.free.tobytes(), kept.tobytes(), ordering)
         corrector.margins, corrector.margin_count = columns.of_margins, len(columns.of_margins)
         run.stepper = Stepper(corrector, self._scales, run.max_step)
-        describe_states(program, self._scales, closure, choice.free, problem.is_frozen != 0)
+        awaited = self.validity.awaited if self.validity else choice.free[:0]
+        describe_states(
+            program, self._scales, closure, choice.free, problem.is_frozen != 0, awaited
+        )
         if not (problem.is_frozen or self.settings.fixed_step):
             watch_pulses(program, self.p, run.stepper)
         run.stepper.origin, run.reached, run.horizon = run.now, 0.0, 0.0

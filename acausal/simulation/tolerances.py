@@ -82,9 +82,17 @@ def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales
 
 
 def describe_states(
-    program: Program, scales: Scales, closure: Closure, states: Indices, is_frozen: bool
+    program: Program,
+    scales: Scales,
+    closure: Closure,
+    states: Indices,
+    is_frozen: bool,
+    awaited: Indices,
 ) -> None:
-    """Give the scales the traits of each unknown, for this choice of states and its closure."""
+    """Give the scales the traits of each unknown, for this choice of states and its closure.
+
+    `awaited` are the places in z for which a requirement waits at a tiny level.
+    """
 
     def compute() -> tuple[Ints, bool]:
         unknowns = program.system.unknowns
@@ -100,13 +108,15 @@ def describe_states(
                 mask_of(len(unknowns), joined([targets, watched])) & (unknowns.rate >= 0)
             )
             magnified = mask_of(len(unknowns), find_magnified_slots(program.system.groups))
+            magnified[awaited] = True
             traits |= (MAY_REGROW | MAGNIFIED) * (magnified & (unknowns.rate >= 0))
             traits |= TIME_VARYING * _is_reversible(program)
             traits[closure.slots] |= _find_feedback(program, closure)
         return ints(traits), bool((traits & MAY_REGROW).any())
 
     if scales.is_adaptive:
-        scales.traits, may_sink = program.remember("traits", compute, states.tobytes(), is_frozen)
+        key = states.tobytes(), is_frozen, awaited.tobytes()
+        scales.traits, may_sink = program.remember("traits", compute, *key)
         if may_sink and not scales.may_sink:
             scales.may_sink, scales.sinking = 1, Sinking(len(scales.traits))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, Mask, ints, joined
+from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined
 from acausal.data.events import Violation
 from acausal.errors import ModelError, listing, warn
 from acausal.flat.groups import ORDERS
@@ -18,6 +18,7 @@ from acausal.solver.watch import Watch
 from acausal.structure.closures import describe_loop
 
 _MOST_RECORDED = 10  # parts for each limit; each one interrupts the native loop
+_TINY_LEVEL = 5e-3  # of the nominal size
 
 
 def _limit_of(required: Requirement) -> Limit:
@@ -115,6 +116,9 @@ class Validity:
         watch.count, watch.places = len(found.places), found.places
         watch.scales, watch.offsets = found.scales, found.offsets
         watch.slacks, watch.is_strict = found.slacks.copy(), found.is_strict.copy()
+        is_tiny = -found.offsets < _TINY_LEVEL * abs(found.scales) * problem.scale[found.places]
+        self.awaited = indices(found.places[(found.offsets < 0) & is_tiny])
+        """The places in z that pass a tiny limit if they decay to zero."""
 
     @property
     def violations(self) -> list[Violation]:

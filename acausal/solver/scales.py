@@ -40,7 +40,7 @@ MAY_BE_FLAT, MAY_REGROW = 8, 16
 ASSIGNED = 32  # by an event
 TIME_VARYING = 64  # its own dynamics depend on the time, or an event reverses them
 STEERS = 128  # the Jacobian depends on it, at once or later
-MAGNIFIED = 256  # its logarithm or its inverse is taken
+MAGNIFIED = 256  # its logarithm or its inverse is taken, or a requirement has a tiny limit for it
 
 _NOMINAL_INTERVAL, _TIGHT_INTERVAL, _SINKING_INTERVAL = 64, 32, 8  # steps between reviews
 _SMALL = 0.01  # of the nominal size
