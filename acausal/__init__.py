@@ -101,7 +101,8 @@ from acausal.modeling.variants import Variants
 from acausal.modeling.vectors import cross, dot, transpose, vector
 from acausal.simulation.energy import Energies, EnergyAudit
 from acausal.simulation.model import Model, compile
-from acausal.simulation.result import Result, Snapshot, Stats
+from acausal.simulation.recording import Stats
+from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
 from acausal.version import VERSION as _VERSION

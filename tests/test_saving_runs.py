@@ -38,3 +38,14 @@ def test_a_result_does_not_replace_its_measurements(tmp_path, monkeypatch, name,
     result.save("run.csv")
     result.save("run.csv")
     assert str(tmp_path) not in (tmp_path / "run.csv.acausal.json").read_text()
+
+
+@pytest.mark.parametrize("is_swept", [True, False])
+def test_a_sweep_does_not_replace_its_measurements(tmp_path, is_swept):
+    log = tmp_path / "log.csv"
+    log.write_text(measured := "t,u\n0,1\n2,3\n")
+    table = ac.Table.read(log, "t", "u")
+    values = {"u": [0, table]} if is_swept else {"k": [1, 2]}
+    runs = ac.sweep(blocks.Integrator(u=0 if is_swept else table), 2, values)
+    assert_names(message_of(lambda: runs.save(log), ac.DataError), "overwrite", "log.csv")
+    assert log.read_text() == measured

@@ -22,9 +22,10 @@ from acausal.modeling.lookup import slot_unit
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import entries_of, to_read
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.paths import reading
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, reading
+from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.settling import new_problem
 from acausal.simulation.simulate import Simulation, kept_for

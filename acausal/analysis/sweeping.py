@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from acausal.analysis.runs.cases import Cases, cases_from, shown
 from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.outputs import ByName, titled
-from acausal.analysis.runs.provenance import sweep_provenance
+from acausal.analysis.runs.provenance import find_input_files, sweep_provenance
 from acausal.analysis.runs.record import Record
 from acausal.analysis.runs.run_statistics import RunStatistics
 from acausal.analysis.runs.study import Outcome, Study
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
 _MAX_FILLED_BYTES = 256e6  # of the outputs that were last read, which are kept over all of `t`
@@ -244,6 +244,8 @@ class Sweep:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.csv`, `.npz` or `.mat` file like that of a result, one run after another."""
         formats.check_writable(path)
+        runs = np.argsort(~self.ok, kind="stable")
+        formats.check_is_no_input(path, find_input_files(self._study, self.cases, runs))
         per_run = {self._unused("run"): ("", np.arange(len(self))), **self._swept_numbers()}
         per_run[self._unused("ok")] = "", self.ok
         t = np.array([self._study.start]) if self.t is None else self.t

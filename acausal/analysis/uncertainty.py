@@ -28,7 +28,7 @@ from acausal.symbolic.display_units import is_temperature
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _MOST_LINES, _MOST_SHARES = 20, 4
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from acausal.data.dataset import Units
 from acausal.data.formats import check_folder, files_written, is_page
+from acausal.data.series import Units
 from acausal.errors import AcausalError, DataError
 
 

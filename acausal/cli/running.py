@@ -11,8 +11,8 @@ from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
 from acausal.cli.summary import RunSummary
 from acausal.config.checking import summary_for
-from acausal.data.dataset import Units
 from acausal.data.formats import is_page
+from acausal.data.series import Units
 from acausal.errors import Interrupted, ModelError, SimulationError
 from acausal.modeling.component import Component
 from acausal.modeling.flatten import topology_alone

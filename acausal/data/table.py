@@ -33,7 +33,7 @@ from acausal.symbolic.units import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 Choice = str | Sequence[str]
 """One for all axes, or one for each."""

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from acausal.analysis.comparing.comparison import ComparedRun, Comparison, label_of
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.plots import TIME_MARGIN, save_figure
 from acausal.report.scales import Scale, scales_for
 

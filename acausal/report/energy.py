@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.plots import finished
 from acausal.report.scales import Scale, audit_scales
 from acausal.simulation.energy import EnergyAudit

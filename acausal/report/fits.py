@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from acausal.analysis.fitting.agreement import Agreement, Pair
 from acausal.analysis.fitting.excitation import Excitation
 from acausal.analysis.runs.outputs import titled
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.plots import File, finished
 from acausal.report.scales import Scale, scales_for
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.series import OperatingSeries
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.plots import File, finished
 from acausal.report.scales import Scale, scales_for
 

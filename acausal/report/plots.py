@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.arrays import Floats
-from acausal.data.dataset import Series, Units
 from acausal.data.formats import write_whole
+from acausal.data.series import Series, Units
 from acausal.errors import DataError
 from acausal.report.long_lines import draw_lines
 from acausal.report.scales import SECONDS, Scale, literal, scales_for

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.data.dataset import Dataset, Units
+from acausal.data.dataset import Dataset
+from acausal.data.series import Units
 from acausal.errors import DataError, ModelError, warn
 from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.symbolic.display_units import display_conversion, is_same_kind

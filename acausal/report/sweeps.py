@@ -17,7 +17,7 @@ from acausal.analysis.runs.cases import shown
 from acausal.analysis.runs.outputs import titled
 from acausal.analysis.sweeping import Sweep
 from acausal.arrays import Floats, Indices
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.plots import TIME_MARGIN, finished
 from acausal.report.scales import Scale, scales_for
 

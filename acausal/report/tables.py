@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.arrays import Floats
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.errors import ModelError, did_you_mean
 from acausal.report.plots import finished
 from acausal.report.scales import scales_for

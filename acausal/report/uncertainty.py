@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from acausal.analysis.propagation.first_order import FirstOrder
 from acausal.analysis.uncertainty import Uncertainty
 from acausal.arrays import Floats
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.plots import TIME_MARGIN, finished
 from acausal.report.scales import Scale, scales_for
 

@@ -21,7 +21,7 @@ from acausal.simulation.ledger import Ledger
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _MOST_ROWS = 40
 _NOTABLE = 1e-4  # of the energy that has moved

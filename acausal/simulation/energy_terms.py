@@ -13,7 +13,7 @@ from acausal.flat.energy import STORED
 from acausal.flat.groups import ORDERS, Group
 
 if TYPE_CHECKING:
-    from acausal.simulation.result import Recording
+    from acausal.simulation.recording import Recording
 
 
 class Terms:

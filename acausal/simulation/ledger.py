@@ -27,7 +27,7 @@ from acausal.simulation.replay import LAST, Batch, Replay
 from acausal.solver.samples import FIRST, NODE_COUNT, NODES
 
 if TYPE_CHECKING:
-    from acausal.simulation.result import Recording
+    from acausal.simulation.recording import Recording
 
 _POWERS = np.vander(NODES, increasing=True)
 _TO_SERIES = np.linalg.inv(_POWERS)

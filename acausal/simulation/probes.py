@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from acausal.arrays import Floats
+from acausal.simulation.paths import reading
 from acausal.simulation.program import Program
-from acausal.simulation.result import reading
 from acausal.solver.problem import Problem
 from acausal.symbolic.evaluate import evaluate
 from acausal.symbolic.nodes import Node

@@ -14,7 +14,7 @@ from acausal.solver.output import Output
 from acausal.solver.samples import Samples
 
 if TYPE_CHECKING:
-    from acausal.simulation.result import Recording
+    from acausal.simulation.recording import Recording
 
 LAST = -0.5
 """Beside the marks of `solver.samples`."""

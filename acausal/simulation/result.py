@@ -4,34 +4,33 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from acausal.arrays import Floats, Indices, indices
 from acausal.data.cards import MOST_ROWS, Card, Listing, unit_text
-from acausal.data.dataset import Series
 from acausal.data.events import EventList, SavedEvents, Violation
 from acausal.data.patterns import pattern_expression
+from acausal.data.series import Series, ValuesAtTime
 from acausal.errors import ModelError, counted, listing
-from acausal.flat.groups import ORDERS
 from acausal.flat.temperatures import Temperatures
-from acausal.modeling.lookup import is_pattern, members_named, paths_of, slot_unit, slots_named
+from acausal.modeling.lookup import is_pattern, paths_of, slot_unit
 from acausal.simulation.delay_history import History
 from acausal.simulation.energy import EnergyAudit
-from acausal.simulation.event_log import EventLog, tabulate_events
+from acausal.simulation.event_log import tabulate_events
 from acausal.simulation.event_values import collect_event_values
 from acausal.simulation.integration import Integration
 from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
-from acausal.simulation.program import Program
+from acausal.simulation.paths import expand, locate, reading
 from acausal.simulation.provenance import provenance_of, tables_read
+from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.scenes import scenes
-from acausal.simulation.settings import Settings, number, positive
+from acausal.simulation.settings import number, positive
 from acausal.simulation.surveys import Statistics, roots_of, survey_again
-from acausal.structure.nodal import Reader
 from acausal.symbolic.piecewise import is_handle
 
 if TYPE_CHECKING:
@@ -41,57 +40,7 @@ _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
 _ROUNDING = 1e-12  # of a range
 _MAX_SURVEYS = 32  # that a result remembers
-_MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
 _SUMMARY_SECONDS, _SUMMARY_RUNS = 5.0, 20  # a summary waits this long, plus this many runs' time
-
-
-@dataclass(frozen=True)
-class Stats:
-    """The work that a run took.
-
-    Attributes:
-        seconds: The time that solving took, without compiling.
-        steps, rejected_steps: The steps that were taken, and those that were tried in vain.
-        events: The instants at which something switched or fired.
-        residuals, jacobians, factorizations: How often each was computed.
-        state_changes: How often other variables were chosen as the states.
-    """
-
-    solver: str = "bdf"
-    """The method with which the run ended: "bdf" or "radau"."""
-    seconds: float = 0.0
-    steps: int = 0
-    rejected_steps: int = 0
-    events: int = 0
-    residuals: int = 0
-    jacobians: int = 0
-    factorizations: int = 0
-    state_changes: int = 0
-    passes: int = 1
-    """How often the run was made, which is once."""
-    linear_solver: str = "builtin"
-    """What factored the steps' matrices: "builtin", "cholmod", "klu", or "amd" for its order."""
-
-
-@dataclass(frozen=True)
-class Recording:
-    """What a run stored, and all that it takes to run it again."""
-
-    program: Program
-    p: Floats
-    settings: Settings
-    outputs: list[str] | None
-    kept: Indices
-    """The places in a point (z, then the clock) that were stored, in rising order."""
-    values: Floats
-    """A line for each time."""
-    reached: float
-    last: Floats | None = None
-    """The whole point at the last output time, if the run ended there."""
-    log: EventLog | None = None
-    is_complete: bool = False
-    history: History | None = None
-    """That of the delays, as far as the run has kept it."""
 
 
 class Result(Series):
@@ -452,11 +401,11 @@ class Result(Series):
         return [program.path(place) for place in program.candidates[:12]]
 
 
-class Snapshot(Mapping[Any, Any]):
+class Snapshot(ValuesAtTime):
     """The values at one time `t`: a number for a path, an array for a pattern."""
 
     def __init__(self, result: Result) -> None:
-        self.t = float(result._t[0])
+        super().__init__(result, float(result._t[0]))
         self._result = result
         self._trimmed: dict[str, tuple[float, float]] = {}
         """For what `trim` has set: its value, and the number that the model then had for it."""
@@ -466,26 +415,8 @@ class Snapshot(Mapping[Any, Any]):
         """That of the run, or of the search for a steady state."""
         return self._result.provenance
 
-    def __getitem__(self, name: Any) -> Any:
-        values = self._result[name][..., 0]
-        return values if values.ndim else float(values)
-
-    def __contains__(self, name: Any) -> bool:
-        return name in self._result
-
-    def get(self, name: Any, default: Any = None) -> Any:
-        """The value of a name, or the default if the result has no such name."""
-        return default if name not in self._result else self[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._result)
-
-    def __len__(self) -> int:
-        return len(self._result.names)
-
-    def __repr__(self) -> str:
-        shown = [f"{path} = {self[path]:.7g}" for path in self._result._default_paths()]
-        return f"<At t = {self.t:g} s: {listing(shown)}>"
+    def _read(self, name: Any) -> Floats:
+        return self._result[name][..., 0]
 
     def _repr_html_(self) -> str | None:
         if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has a report of its own
@@ -496,52 +427,8 @@ class Snapshot(Mapping[Any, Any]):
         values = Listing(("name", "value", "unit"), rows, result._count)
         return Card(result._title, f"at t = {self.t:g} s", [values]).html()
 
-    def _ipython_key_completions_(self) -> list[str]:
-        return self._result._ipython_key_completions_()
-
 
 def _refuse_tables(paths: Sequence[str], found: Indices, p: Floats) -> None:
     tables = np.flatnonzero(found < 0)[is_handle(p[~found[found < 0]])]
     if len(tables):
         raise ModelError(f"{paths[tables[0]]} holds a table, not a value over time.")
-
-
-def expand(program: Program, path: str) -> list[str]:
-    """The paths that a path or a pattern stands for."""
-    names = program.flat.names
-    if not is_pattern(names, path):
-        locate(program, path)
-        return [path]
-    if path.startswith("der("):
-        return [names.slot_path(slot) for slot in slots_named(names, path)]
-    members = names.matching(path) or names.matching(path, parameters=True)
-    return [member.path for member in members or members_named(names, path)]
-
-
-def reading(program: Program, paths: Sequence[str]) -> tuple[Indices, Reader]:
-    """What `locate` finds for each path, and the reader of those that are variables."""
-
-    def plan() -> tuple[Indices, Reader]:
-        found, system = indices([locate(program, path) for path in paths]), program.system
-        return found, system.elimination.reader(
-            system.slots.of(found[found >= 0]), system.recipe.values
-        )
-
-    if len(paths) > _MAX_REMEMBERED_PATHS:
-        return plan()
-    return program.remember("reading" if len(paths) == 1 else "readings", plan, *paths)
-
-
-def locate(program: Program, path: str) -> int:
-    """The slot in the flat model, or the complement of a parameter's number."""
-    names = program.flat.names
-    if not path.startswith("der("):
-        member = names.find(path)
-        return ~(member.parameter or 0) if member.variable is None else member.variable * ORDERS
-    (slot,) = slots_named(names, path)
-    if program.system.slots.of(slot) < 0:
-        raise ModelError(
-            f"The model does not compute {path}. To read it, declare a variable with an equation "
-            "such as `self.rate == ac.der(...)`."
-        )
-    return slot

@@ -12,7 +12,7 @@ from acausal.errors import ModelError
 from acausal.simulation.integration import Integration
 
 if TYPE_CHECKING:
-    from acausal.simulation.result import Recording
+    from acausal.simulation.recording import Recording
 
 
 def scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]:

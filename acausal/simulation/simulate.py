@@ -27,10 +27,12 @@ from acausal.simulation.default_times import ResolvingIntegration
 from acausal.simulation.integration import Integration
 from acausal.simulation.methods import first_choice
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.paths import expand, reading
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
 from acausal.simulation.pulses import compile_for_steps
-from acausal.simulation.result import Recording, Result, Stats, expand, reading
+from acausal.simulation.recording import Recording, Stats
+from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.surveys import Plan, plan_survey, roots_of
 

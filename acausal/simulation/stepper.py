@@ -27,7 +27,8 @@ from acausal.simulation.pacing import Pacer
 from acausal.simulation.preparation import with_overrides, with_values
 from acausal.simulation.probes import new_probe
 from acausal.simulation.program import Program
-from acausal.simulation.result import Recording, Result, Stats
+from acausal.simulation.recording import Recording, Stats
+from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.validity import check_parameters
 from acausal.solver import status

@@ -27,7 +27,7 @@ from acausal.solver.survey import Survey
 from acausal.structure.aliases import GROUND
 
 if TYPE_CHECKING:
-    from acausal.simulation.result import Recording
+    from acausal.simulation.recording import Recording
 
 _PER_VARIABLE = "base", "lowest", "highest", "sums", "squares", "noise", "noise_sums"
 

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, floats, ints, positions
+from acausal.arrays import Floats, Indices, floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
+from acausal.sparse.direct import OrderedLU
 from acausal.sparse.factors import LU
 from acausal.sparse.lu import (
     finish_pivots,
@@ -19,11 +20,9 @@ from acausal.sparse.lu import (
     has_room,
     reach,
     scale_rows,
-    solve,
     store_column,
 )
-from acausal.sparse.ordering import pivot_order
-from acausal.sparse.pattern import compress, distinct_entries
+from acausal.sparse.pattern import distinct_entries
 from acausal.sparse.polling import is_interrupted
 
 _NOISE = 2e-15  # of each entry and product
@@ -36,19 +35,14 @@ class BasicSolver(Record):
     lower_noise: Floats  # `lu.magnitude` holds the noise of the column being eliminated
     samples: int
     nullity: int
-    right_side: Floats
-    solution: Floats
 
     def __init__(self, rows: Indices, columns: Indices, values: Floats, size: int) -> None:
         super().__init__()
         rows, columns, place = distinct_entries(rows, columns)
         values = floats(np.bincount(place, values, len(rows)))
         rows, columns, values = (array[values != 0] for array in (rows, columns, values))
-        self._rows, self._columns = pivot_order(rows, columns, size, abs(values))
-        starts, order = compress(positions(size, self._columns)[columns], size)
-        self.lu = LU(starts, ints(positions(size, self._rows)[rows[order]]))
-        self.lu.values[:-1] = values[order]
-        self.allocate(size, "right_side", "solution")
+        self._ordered = OrderedLU(rows, columns, values, size)
+        self.lu = self._ordered.lu
         self.allocate(self.lu.capacity, "lower_noise")
         while not _factor(self):
             self.lu.reserve(3 * self.lu.capacity)
@@ -56,21 +50,11 @@ class BasicSolver(Record):
 
     def solve(self, right_side: Floats) -> Floats:
         """Rows that repeat others are left out, so check the solution against them."""
-        self.right_side[:] = right_side[self._rows]
-        _solve(self)
-        solution = np.empty(len(right_side))
-        solution[self._columns] = self.solution
-        return solution
+        return self._ordered.solve(right_side)
 
     def dropped_columns(self) -> list[int]:
         """Those that found no pivot, and stay zero in every solution."""
-        return list(self._columns[self.lu.inverse_pivots == 0].tolist())
-
-
-@entry
-def _solve(work: BasicSolver) -> int:
-    solve(work.lu, work.right_side, work.solution)
-    return 0
+        return list(self._ordered.columns[self.lu.inverse_pivots == 0].tolist())
 
 
 @entry

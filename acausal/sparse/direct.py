@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from acausal.arrays import Floats, indices, ints, positions
+from acausal.arrays import Floats, Indices, indices, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry
 from acausal.sparse.factors import LU
@@ -17,43 +17,50 @@ from acausal.sparse.ordering import pivot_order
 from acausal.sparse.pattern import compress
 
 
-class DirectSolver(Record):
-    """The factors of a square sparse matrix. Use them only if it is not `is_singular`."""
+class OrderedLU(Record):
+    """The room for the factors of a square matrix, whose rows and columns are in pivot order."""
 
     lu: LU
     right_side: Floats
     solution: Floats
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, rows: Indices, columns: Indices, values: Floats, size: int) -> None:
+        """Take entries that are distinct and not zero."""
         super().__init__()
-        entries, size = sparse.coo_array(matrix), matrix.shape[0]
-        entries.sum_duplicates()
-        entries.eliminate_zeros()
-        rows, columns = indices(entries.row), indices(entries.col)
-        self._rows, self._columns = pivot_order(rows, columns, size, abs(entries.data))
-        starts, order = compress(positions(size, self._columns)[columns], size)
-        self.lu = LU(starts, ints(positions(size, self._rows)[rows[order]]))
-        self.lu.values[:-1] = entries.data[order]
-        self.lu.reserve(self.lu.capacity + int(column_heights(self.lu).sum()))
+        self.rows, self.columns = pivot_order(rows, columns, size, abs(values))
+        starts, order = compress(positions(size, self.columns)[columns], size)
+        self.lu = LU(starts, ints(positions(size, self.rows)[rows[order]]))
+        self.lu.values[:-1] = values[order]
         self.allocate(size, "right_side", "solution")
-        while (outcome := _factor(self)) == NEEDS_ROOM:
-            self.lu.reserve(3 * self.lu.capacity)
-        self.is_singular = outcome == SINGULAR
 
     def solve(self, right_side: Floats) -> Floats:
-        self.right_side[:] = right_side[self._rows]
+        """Solve in the matrix's own order, once `lu` has been factored."""
+        self.right_side[:] = right_side[self.rows]
         _solve(self)
         solution = np.empty(len(right_side))
-        solution[self._columns] = self.solution
+        solution[self.columns] = self.solution
         return solution
 
 
+def factor_matrix(matrix: Any) -> OrderedLU | None:
+    """Return the factors of a square sparse matrix, or None if it is singular."""
+    entries = sparse.coo_array(matrix)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    factors = OrderedLU(indices(entries.row), indices(entries.col), entries.data, matrix.shape[0])
+    lu = factors.lu
+    lu.reserve(lu.capacity + int(column_heights(lu).sum()))
+    while (outcome := _factor(factors)) == NEEDS_ROOM:
+        lu.reserve(3 * lu.capacity)
+    return None if outcome == SINGULAR else factors
+
+
 @entry
-def _factor(work: DirectSolver) -> int:
+def _factor(work: OrderedLU) -> int:
     return factor(work.lu)
 
 
 @entry
-def _solve(work: DirectSolver) -> int:
+def _solve(work: OrderedLU) -> int:
     solve(work.lu, work.right_side, work.solution)
     return 0

@@ -16,8 +16,9 @@ from acausal.arrays import Floats, Indices, Mask, distinct, ints, measure_ranges
 from acausal.errors import ModelError
 from acausal.simulation.integration import Integration
 from acausal.simulation.memory import shortage
+from acausal.simulation.paths import reading
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, reading
+from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import plan_for_outputs
 from acausal.simulation.states import Choice

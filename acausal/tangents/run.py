@@ -11,8 +11,9 @@ from acausal.data.events import Violation
 from acausal.errors import warn
 from acausal.simulation.delay_history import continue_delays
 from acausal.simulation.integration import Integration
+from acausal.simulation.paths import reading
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, reading
+from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation
 from acausal.simulation.start import Start

@@ -15,7 +15,7 @@ from acausal.simulation.settings import positive
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _SAME_COST = 1.5  # times within this factor may differ only by chance
 

@@ -24,7 +24,7 @@ from acausal.simulation.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _MOST_LINES = 12
 

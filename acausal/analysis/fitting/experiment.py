@@ -10,8 +10,9 @@ import numpy as np
 
 from acausal.arrays import Floats, floats
 from acausal.data.bases import METHODS
-from acausal.data.dataset import Series, read
+from acausal.data.dataset import read
 from acausal.data.grids import numbers_with_gaps
+from acausal.data.series import Series
 from acausal.data.table import Table
 from acausal.errors import DataError, ModelError, counted, did_you_mean, listing, warn
 from acausal.modeling.expressions import Array, Expression

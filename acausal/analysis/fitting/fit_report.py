@@ -25,8 +25,8 @@ from acausal.analysis.propagation.spread import with_uncertainty
 from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import table
 from acausal.arrays import Floats
-from acausal.data.dataset import Units
 from acausal.data.formats import check_units_suit, is_page
+from acausal.data.series import Units
 from acausal.errors import ModelError, counted, did_you_mean, listing
 from acausal.flat.names import Names
 from acausal.simulation.conditions import entries_of

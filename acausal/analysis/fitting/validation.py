@@ -21,8 +21,8 @@ from acausal.analysis.fitting.trial import Options, Trial, trials_of
 from acausal.analysis.naming import slots_for
 from acausal.analysis.wording import amount, table
 from acausal.arrays import Floats
-from acausal.data.dataset import Units
 from acausal.data.events import Violation
+from acausal.data.series import Units
 from acausal.data.table import Table
 from acausal.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.modeling.component import Component

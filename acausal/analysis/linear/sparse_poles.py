@@ -12,7 +12,7 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
 
 from acausal.analysis.linear.poles import Complexes, slowest_first, sorted_poles, verdict
 from acausal.arrays import Floats, Indices, equal_rows, floats, indices
-from acausal.sparse.direct import DirectSolver
+from acausal.sparse.direct import factor_matrix
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
 from acausal.tangents.linear import Pencil
@@ -141,7 +141,7 @@ def _is_dominant(block: Block, shift: float) -> bool:
     if block.rates.count_nonzero() > np.count_nonzero(own) or (own * diagonal < 0).any():
         return False
     comparison = sparse.csc_array(sparse.diags_array(2 * abs(diagonal)) - abs(matrix))
-    if (factors := DirectSolver(comparison)).is_singular:
+    if (factors := factor_matrix(comparison)) is None:
         return False
     scaling = factors.solve(abs(diagonal))
     return bool((scaling > 0).all() and (comparison @ scaling > 0).all())
@@ -189,9 +189,8 @@ def _search_growing(block: Block, slowest: float) -> Complexes:
 def _inverse(block: Block, shift: float) -> Operator:
     """Return the operator whose eigenvalues are 1/(shift − λ)."""
     matrix = sparse.csc_array(block.values + shift * block.rates)
-    factors: Any = DirectSolver(matrix)
-    if factors.is_singular:  # SciPy takes a pivot of mere rounding error, which serves well here
-        factors = splu(matrix)
+    # SciPy takes a pivot of mere rounding error, which serves well here.
+    factors: Any = factor_matrix(matrix) or splu(matrix)
     return lambda x: factors.solve(block.rates @ x)
 
 

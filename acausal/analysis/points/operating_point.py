@@ -17,7 +17,8 @@ from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.wording import amount, root_text, table
 from acausal.data.events import Violation
 from acausal.errors import AcausalError, StartError, listing
-from acausal.simulation.result import Recording, Result, Snapshot, Stats
+from acausal.simulation.recording import Recording, Stats
+from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady_ticks import find_sampling_actions
 from acausal.simulation.validity import Validity

@@ -20,7 +20,7 @@ from acausal.simulation.tolerances import nominal_sizes
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _SHORTEST = 1e-5  # of the way between two points
 _SMALL_CHANGE = 0.03  # of a state's size

@@ -10,8 +10,8 @@ from acausal.data.patterns import pattern_expression
 from acausal.errors import ModelError, listing
 from acausal.flat.temperatures import Temperatures
 from acausal.modeling.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
+from acausal.simulation.paths import expand, locate
 from acausal.simulation.program import Program
-from acausal.simulation.result import expand, locate
 from acausal.simulation.simulate import kept_for
 
 

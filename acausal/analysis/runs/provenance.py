@@ -18,26 +18,42 @@ from acausal.modeling.component import Component
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.provenance import MOST_ENTRIES, files_of, plain, provenance_of, tables_read
 from acausal.simulation.settings import Settings, with_method
+from acausal.symbolic.piecewise import Piecewise
 
 _MOST_TRIED = 10
 
 
 def sweep_provenance(study: Study, cases: Cases, runs: Indices) -> dict[str, Any] | None:
     """From the first of these runs whose values the model takes. It is not run again."""
+    found = _prepare_first(study, cases, runs)
+    return _described(study, cases, *found) if found else None
+
+
+def find_input_files(study: Study, cases: Cases, runs: Indices) -> list[str]:
+    """Return the paths of the files from which the tables of a sweep were read."""
+    found = _prepare_first(study, cases, runs)
+    tables = _collect_tables(cases, found[1]) if found else []
+    return [table.facts.file.path for table in tables if table.facts.file]
+
+
+def _prepare_first(study: Study, cases: Cases, runs: Indices) -> tuple[int, Prepared] | None:
     for number in runs[:_MOST_TRIED].tolist():
         with contextlib.suppress(AcausalError), collected_warnings():
-            return _described(study, cases, number)
+            return number, _prepared(study, cases[number])
     return None
 
 
-def _described(study: Study, cases: Cases, number: int) -> dict[str, Any]:
-    run = _prepared(study, cases[number])
+def _collect_tables(cases: Cases, run: Prepared) -> list[Piecewise]:
+    swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
+    return [*tables_read(run.model._flat, run.values), *swept]
+
+
+def _described(study: Study, cases: Cases, number: int, run: Prepared) -> dict[str, Any]:
     flat = run.model._flat
     provenance = provenance_of(flat, run.values, run.settings)
     if frozen := slots_for(flat.names, study.options.get("frozen"), "frozen"):
         provenance["solver"]["frozen"] = [flat.names.slot_path(slot) for slot in frozen]
-    swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
-    provenance["files"] = files_of([*tables_read(flat, run.values), *swept])
+    provenance["files"] = files_of(_collect_tables(cases, run))
     values = {
         target.label: list(map(_plain, column[:MOST_ENTRIES]))
         for target, column in zip(cases.targets, cases.columns, strict=True)

@@ -13,7 +13,7 @@ from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.record import Record
 from acausal.analysis.runs.study import Outcome, Study, measure_solution
 from acausal.arrays import Floats, Indices, mask_of
-from acausal.data.dataset import Series
+from acausal.data.series import Series
 from acausal.errors import ModelError, SimulationError
 
 _MAX_WINDOWS = 8  # that are remembered, beside the whole span

@@ -15,9 +15,10 @@ from acausal.simulation import settings as checks
 from acausal.simulation.default_times import ResolvingIntegration
 from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model
+from acausal.simulation.paths import reading
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, reading
+from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation, plan_for_outputs
 from acausal.solver.lobatto import NODE_COUNT

@@ -9,7 +9,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from acausal.arrays import Floats, Mask, floats, joined, mask_of
-from acausal.simulation.result import Result, reading
+from acausal.simulation.paths import reading
+from acausal.simulation.result import Result
 from acausal.simulation.states import choose_states
 from acausal.simulation.tolerances import set_tolerances
 from acausal.solver.problem import evaluate

@@ -24,7 +24,7 @@ from acausal.simulation.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.dataset import Units
+    from acausal.data.series import Units
 
 _MOST_SHOWN, _MOST_DRAWN = 12, 4
 _LARGE_GAIN = 1e4

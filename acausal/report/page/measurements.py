@@ -11,7 +11,7 @@ import numpy as np
 from acausal.analysis.fitting.agreement import MEASURES, Pair
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.validation import Validation, Verdict
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.errors import counted
 from acausal.report.page import estimates, notices
 from acausal.report.page.curves import MOST_NUMBERS, Curves, thinning_note

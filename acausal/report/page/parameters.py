@@ -9,7 +9,7 @@ from acausal.flat.names import Names
 from acausal.report.page.choosing import by_priority
 from acausal.report.page.document import Block, Message, Row, Table
 from acausal.simulation.provenance import parameters_in_use
-from acausal.simulation.result import Recording
+from acausal.simulation.recording import Recording
 from acausal.symbolic.piecewise import is_handle, table_of
 
 _MOST_ROWS = 2_000

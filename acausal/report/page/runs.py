@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from acausal.data.dataset import Dataset, Series, Units
+from acausal.data.dataset import Dataset
+from acausal.data.series import Series, Units
 from acausal.errors import counted
 from acausal.report.diagram import diagram_svg
 from acausal.report.page import notices

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from acausal.data.dataset import Units
+from acausal.data.series import Units
 from acausal.report.scales import Scale, Source, audit_scales, scales_for
 
 

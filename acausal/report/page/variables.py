@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from acausal.arrays import Floats
-from acausal.data.dataset import Series
+from acausal.data.series import Series
 from acausal.report.page.choosing import by_priority
 from acausal.report.page.curves import LEAST_ROOM, Curves, thinning_note
 from acausal.report.page.document import Message, Page
