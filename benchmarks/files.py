@@ -46,7 +46,7 @@ def seconds_to_read(path):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write_files(Path(scratch))
-        for path in sorted(Path(scratch).iterdir()):
+        for path in sorted(p for p in Path(scratch).iterdir() if p.suffix != ".json"):
             seconds, rows = min(seconds_to_read(path) for _ in range(3))
             size = path.stat().st_size / 1e6
             print(f"{path.name:18} {rows:>9,} rows {size:4.0f} MB {seconds:5.2f} s")

@@ -2,8 +2,11 @@
 
 import csv
 import datetime
+import re
+import sys
 import zipfile
 
+import h5py
 import numpy as np
 import openpyxl
 import pytest
@@ -61,7 +64,7 @@ def test_a_formula_gives_its_stored_result(tmp_path):
     path = workbook(tmp_path / "a.xlsx", S=[["t", "v"], [0, 1], [1, "=A3*2"]])
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b"</f>", b"</f><v>2</v>"))
+            new.writestr(name, re.sub(b"<v ?/>|<v></v>", b"<v>2</v>", old.read(name)))
     assert_array_equal(ac.read(tmp_path / "b.xlsx")["v"], [1, 2])
 
 
@@ -74,6 +77,36 @@ def test_mat_scalars_vectors_matrices_and_structs(tmp_path, options):
     assert_array_equal(data["M"], np.eye(3))
     assert_allclose([data.t, data["log.deep.T"]], [[0, 2], [293.15, 303.15]])
     assert list(data.to_pandas()) == ["log.deep.T"]
+
+
+@pytest.fixture
+def mat_7_3(tmp_path):
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["k"], file["M"] = [[2.5]], np.arange(6.0).reshape(2, 3).T
+        file["log/time"], file["log/deep/T"] = [[0.0, 2.0]], [[20], [30]]
+        file["who"], file["none"] = np.array([[109], [101]], np.uint16), np.zeros(2, np.uint64)
+        file["who"].attrs["MATLAB_class"], file["none"].attrs["MATLAB_empty"] = np.bytes_("char"), 1
+        entry = file.create_dataset("#refs#/a", data=np.ones((1, 20_000)), compression="gzip")
+        file["c"] = np.array([[entry.ref], [entry.ref]], h5py.ref_dtype)
+    with open(tmp_path / "a.mat", "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    return tmp_path / "a.mat"
+
+
+def test_mat_of_version_7_3(mat_7_3):
+    data = ac.read(mat_7_3)
+    assert sorted(data.names) == ["M", "c[0]", "c[1]", "k", "log.deep.T"]
+    assert (float(data["k"]), list(data.text("who")), data["c[1]"].sum()) == (2.5, ["me"], 20_000)
+    assert_array_equal(data["M"], [[0, 1, 2], [3, 4, 5]])
+    assert_array_equal([data.t, data["log.deep.T"]], [[0, 2], [20, 30]])
+    with pytest.raises(ac.DataError, match="unpacks to more than the limit"):
+        ac.read(mat_7_3, max_bytes=100_000)
+
+
+def test_version_7_3_says_what_to_install(mat_7_3, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(ac.DataError, match=r"\[hdf5\]: pip install h5py"):
+        ac.read(mat_7_3)
 
 
 def test_a_matrix_opens_as_columns(tmp_path):
@@ -155,8 +188,8 @@ def test_a_result_that_a_spreadsheet_saved_again(tmp_path):
     ("content", "message"),
     [
         (b"PK\x03\x04 cut short", "damaged"),
-        (b"\xd0\xcf\x11\xe0", r"plain \.xlsx"),
-        (b"MATLAB 7.3".ljust(124) + b"\0\2IM", "-v7"),
+        (b"\xd0\xcf\x11\xe0", "no workbook file"),
+        (b"MATLAB 7.3".ljust(124) + b"\0\2IM", "no MAT file"),
         (b"#1\ndouble a(2,2)\n0 1\n2\n", r"line 2 declares a\(2,2\), but 3 numbers"),
         (b"#1\ndouble a(2,2)\n0 1\n2 x\n", "line 4.*'x' is not a number"),
     ],

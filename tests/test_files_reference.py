@@ -96,7 +96,6 @@ def test_modelica_tables(measured, name, steps):
     assert_array_equal(ac.read(path)[steps], [[0, 0], [1, 0], [1, 1], [2, 4], [3, 9], [4, 16]])
     assert_allclose(read_table(path, 0, 2, table="a").values, expected["a"][:, 2])
     assert_array_equal(read_table(path, table="akima2D").values, expected["akima2D"][1:, 1:])
-    with pytest.raises(ac.DataError, match="repeats the breakpoint 1"):
-        read_table(path, table=steps)
+    assert_allclose(ac.Table.read(path, table=steps)([0.999, 1, 1.5]), [0, 1, 2.5])
     with pytest.raises(ac.DataError, match="Choose x= and y="):
         read_table(path, table="a")

@@ -1,8 +1,10 @@
 """Text files as people save them. All data here are synthetic."""
 
+import ast
 import datetime
 import math
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -28,6 +30,11 @@ def read(tmp_path):
     "text",
     [
         "time,v\n0,1.5\n1,2.5",
+        '"time,v"\n"0,1.5"\n"1,2.5"\n',
+        'Bench 3\n"time,""v"",note";;\n"0,""1,5"",a";;\n"1,""2,5"",""b, c""";;\n',
+        '"time;v"\n"0;1,5"\n"1;2,5"\n',
+        "time,v,Comment\n0,1.5\n1,2.5\n",
+        "time,v,i\n0,1.5,0\n1,2.5,0\nv: voltage, measured at the cell\n",
         "sep=;\ntime;v\n0;1,5\n1;2,5\n",
         'time,v\n0,"1,5"\n1,"2,5"\n',
         "time v\n0,0 1,5\n1,0 2,5\n",
@@ -58,6 +65,7 @@ def read(tmp_path):
         "time,v\n0,0.15D+01\n1,+25E-001\n",
         "Date,Time,v\n31.12.2023,23:59:59,1.5\n01.01.2024,00:00:00,2.5\n",
         "time v\n2024-01-01 10:00:00 1.5\n2024-01-01 10:00:01 2.5\n",
+        "time v\n[s] [mV]\n2024-01-01 10:00:00 1500\n2024-01-01 10:00:01 2500\n",
         "when,v\n2024-01-01 10:00:01,2.5\n2024-01-01 10:00:00,1.5\n",
     ],
 )
@@ -154,6 +162,34 @@ def test_a_fault_deep_in_a_long_file_has_its_line(read, row, message):
         read("\n".join(lines))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;v\n0;1,234\n1;2,345\n",
+        "v\n1,5\n2,5\n",
+        "x,v\n0,1\n1,OVL\n2,3\n",
+        "t,v\n01/02/2024,1\n01/03/2024,2\n",
+        "x,v\n0,1\n1,2\na,b,c\n0,1,2\n1,2,3\n",
+        "Date,v\n45363.5,1\n45364.5,2\n",
+        "t,a,t,b\n0,1,0,1\n1,2,5,2\n",
+    ],
+)
+def test_each_option_that_an_error_advises_opens_the_file(read, text):
+    with pytest.raises(ac.DataError) as error:
+        read(text)
+    advice = re.findall(r"(\w+)=('.*?'|\[.*?\]|\{.*?\}|\w+)", str(error.value))
+    assert advice
+    for option, value in advice:
+        assert read(text, **{option: ast.literal_eval(value)})["*"].size >= 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["Höhe", "ΔT", "Temp °", "电压"])
+def test_names_survive_their_encoding(read, name, encoding):
+    expected = name.encode(encoding, "replace").decode(encoding)
+    assert read(f"t,{name}\n0,1\n".encode(encoding, "replace")).names == [expected]
+
+
 def test_cells_that_span_lines_survive_in_a_long_file(read):
     data = read("t,note\n" + "".join(f'{k},"one, two\nthree"\n' for k in range(10_000)))
     assert_array_equal(data.t, np.arange(10_000))
@@ -172,6 +208,8 @@ def test_cells_that_span_lines_survive_in_a_long_file(read):
         ("x;v\n0.5;1,5\n1;2,345\n", {}, [1.5, 2.345]),
         ('x,v\n0,"1,234,567"\n1,"2,345"\n', {}, [1234567, 2345]),
         ("v\n1,5\n2,5\n", {"decimal": ","}, [1.5, 2.5]),
+        ('"v"\n"1,5"\n"2,5"\n', {}, [1.5, 2.5]),
+        ('"v, V"\n"1,5"\n"2,5"\n', {"decimal": ","}, [1.5, 2.5]),
         ("v\n1.5\n−2.5\n", {}, [1.5, -2.5]),
         ("x,v\n0,\n1, \n2,NaN\n3,4\n", {}, [NAN, NAN, NAN, 4]),
         ("x,v\n0,OVL\n1,-999\n2,4\n", {"missing": ["OVL", -999]}, [NAN, NAN, 4]),

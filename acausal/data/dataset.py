@@ -20,7 +20,7 @@ from acausal.data.cards import Card, Listing, extent, unit_text
 from acausal.data.events import EventList, EventTable, SavedEvents, Violation
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
-from acausal.data.files.columns import ArrayColumn, Contents, TextColumn
+from acausal.data.files.columns import Contents, TextColumn
 from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
@@ -42,8 +42,7 @@ class Dataset(Series):
         self._contents = contents
         self.sha256 = contents.sha256
         """Of the file's bytes at the time they were read, in hex."""
-        self._time = timeline.time_columns(contents, time)
-        self._seconds = timeline.seconds(self._time) if self._time else None
+        self._time, self._seconds = timeline.find_time(contents, time)
         self._is_reversed = self._seconds is not None and _falls(self._seconds)
         if self._seconds is not None and self._is_reversed:
             self._seconds = self._seconds[::-1].copy()
@@ -124,7 +123,7 @@ class Dataset(Series):
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if not isinstance(name, str | Integral):
             raise DataError(f"A file knows its series by path, such as 'rotor.w', not {name!r}.")
-        if isinstance(name, str) and not self._contents.named(name):
+        if isinstance(name, str) and name not in self._contents.by_name:
             entry = re.compile(re.escape(name) + r"(\[\d+\])+")
             if entries := list(filter(entry.fullmatch, self._series)):
                 last = re.findall(r"\d+", entries[-1].removeprefix(name))
@@ -173,7 +172,6 @@ class Dataset(Series):
         chosen = np.empty((*stored.shape[:-1], len(paths)))
         for k, path in enumerate(paths):
             column = self._contents.find(path)
-            assert isinstance(column, ArrayColumn)
             position = self._positions[column.name]
             values = stored[..., position - 1] if position else np.asarray(times)
             chosen[..., k] = dataclasses.replace(column, values=values).in_si()[0]
@@ -251,7 +249,7 @@ def read(
     text: Key | Sequence[Key] = (),
     **options: Any,
 ) -> Dataset:
-    """Open measured data (CSV, text, xlsx, MAT, npz, Modelica tables) or a saved result.
+    """Open measured data (text, a workbook, MAT or NumPy arrays) or a saved result.
 
     `time` names the time column, and `units` overrides the header's units by column. `text` lists
     columns that are not numbers although most of their cells are. The other options are needed
@@ -262,7 +260,8 @@ def read(
         if not isinstance(units, Mapping | None):
             raise DataError("units= is a dict by column, such as {'T1': 'degC'}")
         contents = open_file(path, options_from(options), [*listed(time), *(units or {})])
-        contents.set_units(units or {})
+        for key, unit in (units or {}).items():
+            contents.find(key).given_unit = unit
         for key in listed(text):
             contents.find(key).kind = Kind.TEXT
         for column in contents.columns:

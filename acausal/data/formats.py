@@ -14,7 +14,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, product
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -278,10 +278,11 @@ def _arrays(columns: Columns, text_type: Any) -> dict[str, Any]:
     return {VERSION_KEY: FORMAT_VERSION, **arrays, **as_entry(columns.provenance), **events}
 
 
-def from_arrays(arrays: Mapping[str, Any], text_of: Callable[[Any], str]) -> Columns:
+def from_arrays(arrays: Mapping[str, Any]) -> Columns:
     check_version(arrays[VERSION_KEY].item())
     t = arrays["t"].ravel()
-    names, units = ([text_of(text) for text in arrays[key].ravel()] for key in ("names", "units"))
+    # A MAT file holds each text as an array of one string, or of none.
+    names, units = (["".join(text) for text in arrays[key].ravel()] for key in ("names", "units"))
     events = event_storage.read_arrays(arrays, len(names)) if event_storage.KEY in arrays else None
     return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)), events=events)
 
@@ -296,6 +297,50 @@ def _write_mat(file: Any, columns: Columns) -> None:
     if columns.values.nbytes >= 2**31:
         raise DataError("A .mat file holds at most 2 GB. Save as .npz, or name fewer series.")
     savemat(file, _arrays(columns, object))
+
+
+def check_format(path: str | os.PathLike[str], format: object) -> None:
+    if format not in (None, "modelica"):
+        raise DataError(
+            f"format= can only be 'modelica', not {format!r}. Otherwise the suffix decides."
+        )
+    if format and Path(path).suffix.lower() != ".mat":
+        raise DataError(f"{path}: with format='modelica' the name must end in .mat.")
+
+
+def write_trajectories(path: str | os.PathLike[str], columns: Columns) -> None:
+    """Write the result format of Dymola and OpenModelica: six matrices of MAT version 4."""
+    from scipy.io import savemat
+
+    t = columns.t
+    if not len(t) or columns.values.nbytes + t.nbytes >= 2**31:
+        raise DataError("A Modelica result needs at least one time, and holds at most 2 GB.")
+    names = ["Time" if "time" in columns.names else "time", *columns.names]
+    descriptions = [f"[{_spell_for_modelica(unit)}]" if unit else "" for unit in columns.units]
+    # For each name: its matrix, its row there from 1, and how to interpolate and extrapolate it.
+    places = [(2 if row else 0, row + 1, 0, -1) for row in range(len(names))]
+    matrices = {
+        "Aclass": _text_matrix(["Atrajectory", "1.1", "", "binTrans"], is_transposed=False),
+        "name": _text_matrix(names),
+        "description": _text_matrix(["Time in [s]", *descriptions]),
+        "dataInfo": np.array(places, np.int32).T,
+        "data_1": t[None, [0, -1]],
+        "data_2": np.vstack([t, columns.values]),
+    }
+    with _replacing(path) as file:
+        savemat(cast(Any, file), matrices, format="4")
+
+
+def _spell_for_modelica(unit: str) -> str:
+    return unit.replace("*", ".").replace("^", "").replace("ohm", "Ohm")
+
+
+def _text_matrix(texts: list[str], is_transposed: bool = True) -> Any:
+    """Return padded UTF-8 as the rows that SciPy writes byte for byte, which is as Latin-1."""
+    encoded = [text.encode().decode("latin-1") for text in texts]
+    width = max(map(len, encoded))
+    padded = [text.ljust(width) for text in encoded]
+    return np.array(list(map("".join, zip(*padded, strict=True))) if is_transposed else padded)
 
 
 def _data_suffix(path: str | os.PathLike[str]) -> str:

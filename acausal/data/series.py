@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -181,13 +181,21 @@ class Series(Shown):
         frame.attrs["units"] = {path: self._unit(path) for path in paths}
         return frame
 
-    def save(self, path: str | os.PathLike[str], *names: Any, units: Units = None) -> None:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *names: Any,
+        units: Units = None,
+        format: Literal["modelica"] | None = None,
+    ) -> None:
         """Write the given series, or all, as `.csv`, `.npz` or `.mat`, which `ac.read` opens.
 
         The file holds the events too; for a `.csv` they are in a metadata file beside it.
         A name that ends in `.html` gives a report: one page for a browser, which works offline.
-        Only that takes `units`, as `plot` does.
+        Only that takes `units`, as `plot` does. `format="modelica"` writes a `.mat` file in the
+        result format of Dymola and OpenModelica, without events and provenance.
         """
+        formats.check_format(path, format)
         formats.check_writable(path)
         formats.check_is_no_input(path, self._input_files())
         formats.check_units_suit(path, units)
@@ -198,6 +206,11 @@ class Series(Shown):
             return
         paths = self._paths(names) if names else self._all_paths()
         own = [self._unit(name) for name in paths]
+        if format:
+            formats.write_trajectories(
+                path, formats.Columns(self._t, paths, own, self._values(paths))
+            )
+            return
         values, events = self._values(paths), self._saved_events(paths)
         formats.write(path, formats.Columns(self._t, paths, own, values, self.provenance, events))
 

@@ -12,16 +12,19 @@ import numpy as np
 
 from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.data.files.cells import Kind
-from acausal.data.files.columns import ArrayColumn, Column, Contents, columns_of
+from acausal.data.files.columns import Column, Contents
 from acausal.data.files.durations import take_titled_unit
 from acausal.data.files.grids import grid_columns, is_grid, upright
-from acausal.data.files.opening import only_matrix, open_file
+from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
 from acausal.data.files.titles import is_time_name
 from acausal.errors import DataError
 from acausal.symbolic.dimensions import coherent_dimension
 from acausal.symbolic.units import Origin
+
+_JUMP_AT_ZERO = 1e-101
+_LEVEL_END = 1e-12  # of the largest breakpoint; short enough to leave a period as it is
 
 
 class TableData(NamedTuple):
@@ -69,7 +72,9 @@ def read_table(
             return _from_grid(columns)._replace(sha256=sha256)
         columns = _chosen(contents, keys, y)
         _set_units(columns, contents, units)
-        data = _from_grid(_as_grid(columns)) if _spans_grid(columns) else _from_rows(columns)
+        if _spans_grid(columns):
+            return _from_grid(_as_grid(columns))._replace(sha256=sha256)
+        data = (contents.may_jump and _with_jumps(columns)) or _from_rows(columns)
         return data._replace(sha256=sha256)
 
 
@@ -83,7 +88,7 @@ def _may_mean_grid(contents: Contents, keys: list[Key], y: Key | None) -> bool:
     """Nothing is named, or two axes that are no columns."""
     if not keys:
         return y is None
-    return len(keys) == 2 and bool(contents.header_line) and not all(map(contents.matches, keys))
+    return len(keys) == 2 and bool(contents.header.line) and not all(map(contents.matches, keys))
 
 
 def _arranged(columns: list[Column], keys: list[Key], y: Key | None) -> list[Column]:
@@ -98,7 +103,6 @@ def _arranged(columns: list[Column], keys: list[Key], y: Key | None) -> list[Col
         )
     if found != [top, side]:
         return columns
-    assert isinstance(value, ArrayColumn)
     _check_finite(value, value.numbers()[0], np.arange(value.shape[0]))  # while rows are lines
     return [top, side, dataclasses.replace(value, values=value.values.T, lines=None)]
 
@@ -112,11 +116,11 @@ def _narrowed(
         if not is_one_grid and (axes := _axes_of(named[0], contents)):
             return contents, [axis.name for axis in axes], named[0].name
         if len(named[0].shape) == 2:
-            return columns_of(named[0]), [], None
+            return contents.open_matrix(named[0].name), [], None
     vectors = [column for column in contents.columns if len(column.shape) == 1]
     if named or any(column.kind is not Kind.TEXT for column in vectors):
         return contents, keys, y
-    return columns_of(only_matrix(contents)), [], None
+    return contents.open_matrix(), [], None
 
 
 def _axes_of(matrix: Column, contents: Contents) -> list[Column]:
@@ -134,7 +138,7 @@ def _axes_of(matrix: Column, contents: Contents) -> list[Column]:
 
 def _could_span(column: Column, shape: tuple[int, ...]) -> bool:
     """Whether it is a vector along one dimension, or such a vector as meshgrid repeats it."""
-    if column.shape != shape or not isinstance(column, ArrayColumn):
+    if column.shape != shape or column.values is None:
         return len(column.shape) == 1 and column.shape[0] in shape
     return sum(bool(np.diff(column.values, axis=k).any()) for k in range(len(shape))) == 1
 
@@ -184,7 +188,8 @@ def _fill_a_grid(axes: list[Column]) -> bool:
 
 def _set_units(columns: list[Column], contents: Contents, units: Any) -> None:
     if isinstance(units, Mapping):
-        contents.set_units(units)
+        for key, unit in units.items():
+            contents.find(key).given_unit = unit
     elif units is not None:
         if len(listed(units)) != len(columns):
             raise DataError(f"units= needs {len(columns)} units: of each axis, then of the value")
@@ -205,7 +210,7 @@ def _as_grid(columns: list[Column]) -> list[Column]:
     lengths = tuple(axis.shape[0] for axis in axes)
     if value.shape == lengths:
         return columns
-    if value.shape != lengths[::-1] or not isinstance(value, ArrayColumn):
+    if value.shape != lengths[::-1]:
         raise DataError(f"{value.name!r} has the shape {value.shape}, but its axes make {lengths}")
     return [*axes, dataclasses.replace(value, values=value.values.T)]  # as meshgrid lays it out
 
@@ -247,6 +252,25 @@ def _from_rows(columns: list[Column]) -> TableData:
         )
         raise DataError(f"the rows do not fill a grid: there is none with {point}")
     return _table(list(axes), points[-1, rows[order]].reshape(shape), columns, units)
+
+
+def _with_jumps(columns: list[Column]) -> TableData | None:
+    """Read a curve as Modelica tools do: where a rising axis repeats a value, the curve jumps.
+
+    Returns None if there is no jump. Beyond one in the first or last rows, the curve stays level.
+    """
+    (x, *others), units = zip(*(column.in_si() for column in columns), strict=True)
+    steps = np.diff(x)
+    if len(others) > 1 or not np.isfinite(others).all() or not (steps >= 0).all() or steps.all():
+        return None
+    is_before, is_after = np.append(steps == 0, False), np.append(False, steps == 0)
+    kept = ~(is_before & is_after)
+    # A table jumps between two breakpoints that differ only by rounding.
+    x = np.where(is_before, np.nextafter(x, -np.inf) - _JUMP_AT_ZERO, x)[kept]
+    level = _LEVEL_END * max(abs(x).max(), 1)
+    x = np.concatenate([x[:1][is_before[:1]] - level, x, x[-1:][is_after[-1:]] + level])
+    y = np.pad(others[0][kept], (int(is_before[0]), int(is_after[-1])), mode="edge")
+    return _table([x], y, columns, units)
 
 
 def _check_finite(column: Column, values: Floats, rows: Indices) -> None:

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
-import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from acausal.data.files.columns import ArrayColumn, Column, Contents, TextColumn
+from acausal.data.files.columns import Column, Contents, TextColumn
 from acausal.data.files.options import Options
 from acausal.data.files.problems import parsing
 from acausal.data.files.titles import split_title
 from acausal.errors import DataError
-
-_MAT_HEADER = 128
-_COMPRESSED = 15
-_PIECE = 2**14
-_SECOND = np.timedelta64(1, "s")
 
 
 def load_numpy(file: BinaryIO) -> dict[str, Any]:
@@ -35,78 +28,84 @@ def load_numpy(file: BinaryIO) -> dict[str, Any]:
 
 
 def load_mat(file: Any, options: Options) -> dict[str, Any]:
-    from scipy.io import loadmat, matlab, whosmat
+    from scipy.io import loadmat, matlab
 
     with parsing("MAT"):
-        version = matlab.matfile_version(file)[0]
-        if version == 2:
-            raise DataError("it is a MAT file of version 7.3; save it with save(..., '-v7')")
-        if version == 1 and _is_compressed(file, options):
-            options.check_count(sum(math.prod(shape) for _, shape, _ in whosmat(file)))
+        if (version := matlab.matfile_version(file)[0]) == 2:
+            return _load_hdf5(file, options)
+        if version == 1:
+            _check_unpacked_size(file, options)
         return {name: value for name, value in loadmat(file).items() if name[:2] != "__"}
 
 
-def _is_compressed(file: BinaryIO, options: Options) -> bool:
-    """Checks the size by unpacking in small pieces, since the stated size may be false."""
-    file.seek(_MAT_HEADER - 2)
-    order = "<" if file.read(2) == b"IM" else ">"
-    size = 0
+def _check_unpacked_size(file: BinaryIO, options: Options) -> None:
+    """Unpack the compressed variables in small pieces, since their stated sizes may be false."""
+    file.seek(126)
+    order, size = "<u4" if file.read(2) == b"IM" else ">u4", 0
     while len(tag := file.read(8)) == 8:
-        kind, length = struct.unpack(order + "II", tag)
-        if kind != _COMPRESSED:
-            file.seek(length, os.SEEK_CUR)
-            continue
-        options.check_size(size + _stated_size(file, order))
+        kind, length = np.frombuffer(tag, order).tolist()
         unpacker = zlib.decompressobj()
-        while length and (packed := file.read(min(length, _PIECE))):
-            length -= len(packed)
-            size += len(unpacker.decompress(packed))
+        while kind == 15 and (packed := file.read(min(length, 2**14))):
+            length, size = length - len(packed), size + len(unpacker.decompress(packed))
             options.check_size(size)
-    file.seek(0)
-    return size > 0
+        file.seek(length, 1)
 
 
-def _stated_size(file: BinaryIO, order: str) -> int:
-    start = file.tell()
-    tag = zlib.decompressobj().decompress(file.read(_PIECE), 8)
-    file.seek(start)
-    return int(struct.unpack(order + "II", tag)[1])
+def _load_hdf5(file: BinaryIO, options: Options) -> dict[str, Any]:
+    """Read version 7.3, which stores arrays transposed, and structs as groups."""
+    try:
+        import h5py
+    except ImportError:
+        raise DataError(
+            "a MAT file of version 7.3 needs the extra [hdf5]: pip install h5py"
+        ) from None
+    arrays, size = {}, 0
+    with h5py.File(file) as root:
+        pending = [(name, root[name]) for name in root if not name.startswith("#")]
+        for name, item in pending:
+            options.check_size(size := size + 8 * getattr(item, "size", 100))
+            if item.attrs.keys() & {"MATLAB_empty", "MATLAB_object_decode", "MATLAB_sparse"}:
+                continue
+            if isinstance(item, h5py.Group):
+                pending += [(f"{name}.{field}", item[field]) for field in item]
+            elif h5py.check_ref_dtype(item.dtype):  # a cell array
+                pending += [(f"{name}[{k}]", root[ref]) for k, ref in enumerate(item[()].T.flat)]
+            elif item.attrs.get("MATLAB_class") == b"char":
+                arrays[name] = np.array(["".join(map(chr, row)) for row in item[()].T])
+            else:
+                arrays[name] = item[()].T
+    return arrays
 
 
-def variables(arrays: Mapping[str, Any], options: Options) -> Contents:
+def list_variables(arrays: dict[str, Any], options: Options) -> Contents:
     columns: list[Column] = []
     count = 0
-    for title, array in (leaf for name in arrays for leaf in _leaves(name, arrays[name])):
-        count += math.prod(array.shape)
-        options.check_count(count)
+    for title, array in (leaf for name in arrays for leaf in _find_leaves(name, arrays[name])):
+        options.check_size(8 * (count := count + math.prod(array.shape)))
         name, unit = split_title(title)
         array = np.squeeze(array.toarray() if hasattr(array, "toarray") else array)
         if array.dtype.kind in "mM":
-            seconds = (array - array.flat[0] if array.dtype.kind == "M" else array) / _SECOND
-            columns.append(ArrayColumn(name=name, title=title, unit="s", values=seconds))
+            durations = array - array.flat[0] if array.dtype.kind == "M" else array
+            columns.append(Column(name, title, "s", values=durations / np.timedelta64(1, "s")))
         elif array.dtype.kind in "biufc":
-            columns.append(ArrayColumn(name=name, title=title, unit=unit, values=array))
+            columns.append(Column(name, title, unit, values=array))
         elif array.dtype.kind in "SU":
             cells = "\n".join(text.replace("\n", " ") for text in array.astype(str).flat)
-            columns.append(TextColumn(name=name, title=title, cells=cells, options=options))
+            columns.append(TextColumn(name, title, cells=cells, options=options))
     if not columns:
         raise DataError("it holds no arrays; MATLAB's table and timeseries objects are not read")
     return Contents(columns, are_variables=True)
 
 
-def _leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:
+def _find_leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:
     """The fields of a struct become `s.x`, and the entries of a cell array `c[0]`."""
     if not hasattr(array, "dtype") or 0 in array.shape or type(array).__name__ == "MatlabOpaque":
         return
-    if array.dtype.names:
+    if array.dtype.names and (array.size == 1 or not array.dtype.hasobject):
         for field in array.dtype.names:
-            if array.dtype[field].kind != "O" or array.size == 1:
-                yield from _leaves(f"{name}.{field}", array[field])
-            else:
-                for place, entry in enumerate(array[field].flat):
-                    yield from _leaves(f"{name}[{place}].{field}", entry)
-    elif array.dtype.kind == "O":
+            yield from _find_leaves(f"{name}.{field}", array[field])
+    elif array.dtype.hasobject:
         for place, entry in enumerate(array.flat):
-            yield from _leaves(name if array.size == 1 else f"{name}[{place}]", entry)
+            yield from _find_leaves(name if array.size == 1 else f"{name}[{place}]", entry)
     else:
         yield name, array

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
-import itertools
+import functools
 import re
-from collections.abc import Callable
 
 import numpy as np
 
@@ -14,49 +14,30 @@ from acausal.data.files.problems import CellError
 from acausal.data.files.stamps import is_stamp
 from acausal.symbolic.spellings import is_common_unit
 
-
-class Kind(enum.Enum):
-    BLANK = enum.auto()
-    NUMBER = enum.auto()
-    QUANTITY = enum.auto()
-    STAMP = enum.auto()
-    TEXT = enum.auto()
-
+Kind = enum.Enum("Kind", ["BLANK", "NUMBER", "QUANTITY", "STAMP", "TEXT"])
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '’\u00a0\u202f\u2009"
-
-
-def _number_pattern(mark: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACERS}]\d{{3}})+(?:[{mark}]\d*)?"
-    plain = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+−]?\d+)?"
-    return rf"[-+−–]?(?:{grouped}|{plain}|(?i:nan|inf|infinity))"
-
-
-_NUMBER = {mark: re.compile(_number_pattern(mark)) for mark in _OTHER_MARK}
-_ANY_NUMBER = re.compile(rf"(?:{_number_pattern('.')}|{_number_pattern(',')})(?<!,)")
-_QUANTITY = re.compile(rf"({_ANY_NUMBER.pattern})\s*([^\d\s.,].{{0,15}})")
-_FOR_PYTHON = {
-    mark: str.maketrans({mark: ".", "−": "-", "–": "-", "d": "e", "D": "e"})
-    | str.maketrans("", "", other + _SPACERS)
+_NUMBER = {
+    mark: rf"[-+−–]?(?:[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+(?:[{mark}]\d*)?"
+    rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+−]?\d+)?|(?i:nan|inf|infinity))"
     for mark, other in _OTHER_MARK.items()
 }
+_ANY_NUMBER = re.compile(rf"(?:{_NUMBER['.']}|{_NUMBER[',']})(?<!,)")
+_QUANTITY = re.compile(rf"({_ANY_NUMBER.pattern})\s*([^\d\s.,].{{0,15}})")
 # A mark is a decimal mark for certain unless it could group thousands, as in 1,234.
 _PROOF = {
-    mark: re.compile(
-        rf"[{mark}](?:(?!\d{{3}}(?![\deE]))|(?<!\d[{mark}])|(?<=\d{{4}}[{mark}])"
-        rf"|(?<=(?<!\d)0[{mark}])|(?<=[{other}{_SPACERS}]\d{{3}}[{mark}]))(?=\d)"
-    )
+    mark: rf"[{mark}](?:(?!\d{{3}}(?![\deE]))|(?<!\d[{mark}])|(?<=\d{{4}}[{mark}])"
+    rf"|(?<=(?<!\d)0[{mark}])|(?<=[{other}{_SPACERS}]\d{{3}}[{mark}]))(?=\d)"
     for mark, other in _OTHER_MARK.items()
 }
-_TWO_GROUPS = {mark: re.compile(rf"[{mark}]\d{{3}}[{mark}]\d{{3}}") for mark in _OTHER_MARK}
 
 
+@functools.lru_cache(maxsize=4_096)
 def kind_of(cell: str) -> Kind:
-    cell = cell.strip()
-    if not cell:
+    if not (cell := cell.strip()):
         return Kind.BLANK
-    if _ANY_NUMBER.fullmatch(cell):
+    if _ANY_NUMBER.fullmatch(cell) or re.match(r"=.*[A-Z]\$?\d", cell):  # or a formula for one
         return Kind.NUMBER
     if is_stamp(cell):
         return Kind.STAMP
@@ -69,48 +50,42 @@ def is_value(cell: str) -> bool:
 
 
 def usual_kind(cells: list[str]) -> Kind:
-    """The commonest kind of value, unless most cells are text."""
+    """Return the commonest kind of value, unless most cells are text."""
     kinds: list[Kind] = [kind for kind in map(kind_of, cells) if kind is not Kind.BLANK]
-    if not kinds:
-        return Kind.BLANK
     if 2 * kinds.count(Kind.TEXT) > len(kinds):
         return Kind.TEXT
-    return max((Kind.NUMBER, Kind.QUANTITY, Kind.STAMP), key=kinds.count)
+    return max((Kind.BLANK, Kind.NUMBER, Kind.QUANTITY, Kind.STAMP), key=kinds.count)
 
 
-def proven_marks(columns: list[str]) -> set[str]:
-    """The decimal marks that some cell cannot be read without. The first rows usually tell."""
-    return _marks_in([_first_rows(cells) for cells in columns]) or _marks_in(columns)
+def prove_marks(*columns: str) -> set[str]:
+    """Return the decimal marks that some cell needs. The first rows usually tell."""
+    starts = map(_first_rows, columns)
+    return set().union(*map(_find_marks, starts)) or set().union(*map(_find_marks, columns))
 
 
 def _first_rows(cells: str) -> str:
-    return cells[: cells.find("\n", 50_000) + 1 or None]
+    return cells[: cells.find("\n", 5_000) + 1 or None]
 
 
-def _marks_in(columns: list[str]) -> set[str]:
-    marks = set()
-    for cells, (mark, other) in itertools.product(columns, _OTHER_MARK.items()):
-        if mark in cells and _PROOF[mark].search(cells):
-            marks.add(mark)
-        elif mark in cells and _TWO_GROUPS[mark].search(cells):
-            marks.add(other)
-    return marks
+def _find_marks(cells: str) -> set[str]:
+    present = [mark for mark in _OTHER_MARK if mark in cells]
+    decimal = {mark for mark in present if re.search(_PROOF[mark], cells)}
+    grouping = [m for m in present if m not in decimal and re.search(rf"\{m}\d{{3}}\{m}\d", cells)]
+    return decimal | {_OTHER_MARK[mark] for mark in grouping}
 
 
-def decimal_mark(cells: str, marks_of_file: Callable[[], set[str]]) -> str:
-    """A column decides for itself if it can, and otherwise the rest of its file does."""
-    if "," not in cells and "." not in cells:
+def choose_mark(cells: str, marks_of_file: set[str]) -> str:
+    """A column decides its decimal mark for itself if it can, and otherwise its file does."""
+    if "," not in cells and "," not in marks_of_file:
         return "."
-    marks = _marks_in([_first_rows(cells)]) or marks_of_file()
-    if len(marks) > 1:
-        marks = _marks_in([cells]) or marks
-    if len(marks) == 1:
-        return next(iter(marks))
-    if all(proofs := [_PROOF[mark].search(cells) for mark in ".,"]):
+    marks = _find_marks(_first_rows(cells)) or marks_of_file
+    if len(marks) != 1:
+        marks = _find_marks(cells) or marks
+    if len(marks) == 1 or not re.search("[.,]", cells):
+        return min(marks)
+    if all(proofs := [re.search(proof, cells) for proof in _PROOF.values()]):
         late = max(proof.start() for proof in proofs if proof)
         raise CellError(cells.count("\n", 0, late), "has another decimal mark than earlier rows")
-    if not marks and "," not in cells:
-        return "."
     raise CellError(
         cells.count("\n", 0, cells.find("," if "," in cells else ".")),
         "could have a decimal mark or a thousands separator; give decimal=',' or decimal='.'",
@@ -119,29 +94,30 @@ def decimal_mark(cells: str, marks_of_file: Callable[[], set[str]]) -> str:
 
 def parse_numbers(cells: str, mark: str) -> Floats:
     """Blank cells are NaN, and anything else that is no number is a `CellError`."""
-    if _OTHER_MARK[mark] not in cells and "_" not in cells:  # Python would read 1_0 as ten
-        plain = cells.replace(mark, ".").split("\n")
-        for texts in (plain, (cell.strip() or "nan" for cell in plain)):
-            try:
-                return np.fromiter(map(float, texts), np.float64, len(plain))
-            except ValueError:
-                continue
-    rows = enumerate(cells.split("\n"))
-    return np.fromiter((_parse_number(row, cell.strip(), mark) for row, cell in rows), np.float64)
+    other = _OTHER_MARK[mark]
+    if other not in cells:
+        with contextlib.suppress(ValueError):
+            pieces = re.findall(r"(?s)\n(.{0,30000}[^\n]*)", "\n" + cells.replace(mark, "."))
+            return np.concatenate(list(map(_parse_plain_numbers, pieces)))
+    for row, cell in enumerate(map(str.strip, cells.split("\n"))):
+        if cell and not re.fullmatch(_NUMBER[mark], cell):
+            if _ANY_NUMBER.fullmatch(cell):
+                raise CellError(row, f"is not a number with the decimal mark {mark!r}")
+            advice = f"correct it, or give missing=[{cell[:40]!r}] for a gap"
+            raise CellError(row, f"is not a number; {advice}")
+    plain = cells.translate(str.maketrans(mark + "−–dD", ".--ee", other + _SPACERS))
+    return np.array([float(cell.strip() or "nan") for cell in plain.split("\n")])
 
 
-def _parse_number(row: int, cell: str, mark: str) -> float:
-    if not cell:
-        return np.nan
-    if _NUMBER[mark].fullmatch(cell):
-        return float(cell.translate(_FOR_PYTHON[mark]))
-    if _ANY_NUMBER.fullmatch(cell):
-        raise CellError(row, f"is not a number with the decimal mark {mark!r}")
-    raise CellError(row, f"is not a number; correct it, or give missing=[{cell[:40]!r}] for a gap")
+def _parse_plain_numbers(cells: str) -> Floats:
+    line = f"\n{cells}\n".replace("\n", ",")
+    if ",," in line:
+        line = line.replace(",,", ",nan,").replace(",,", ",nan,")
+    return np.loadtxt([line[1:-1]], delimiter=",", comments=None, ndmin=1)
 
 
 def split_unit(cells: str) -> tuple[str, str]:
-    """The numbers of cells such as `3.3 V`, and the unit that they all have."""
+    """Return the numbers of cells such as `3.3 V`, and the unit that they all have."""
     numbers, unit = [], ""
     for row, cell in enumerate(map(str.strip, cells.split("\n"))):
         parts = _QUANTITY.fullmatch(cell)

@@ -1,167 +1,132 @@
-"""CSV, TSV and text in columns."""
+"""CSV, TSV and other text in columns."""
 
 from __future__ import annotations
 
-import codecs
+import csv
 import itertools
+import operator
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from acausal.data.files.cells import Kind, is_value, kind_of
 from acausal.data.files.columns import Contents
-from acausal.data.files.header import HEAD_ROWS, Header, Row, find_header, is_comment, uncommented
+from acausal.data.files.header import COMMENT, HEAD_ROWS, Row, looks_like_unit
+from acausal.data.files.instruments import read_rows
 from acausal.data.files.options import Options
-from acausal.data.files.rows import Block, gather, head_of
-from acausal.data.files.splitting import pieces, split_block, split_rows
-from acausal.data.files.stamps import has_date, is_clock
+from acausal.data.files.rows import take_head
 from acausal.errors import DataError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
-
-def decode(content: bytes, encoding: str | None) -> str:
-    try:
-        text = content.decode(encoding or _encoding_of(content))
-    except (UnicodeError, LookupError) as error:
-        if encoding or content.startswith(tuple(_MARKS)):
-            raise DataError(f"it is not text in that encoding ({error})") from None
-        text = content.decode("cp1252", "replace")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:  # loggers pad lines with them
-        text = re.sub(r"(?m)^\0+|(?<!\0)\0+$", "", text)
-    return text.lstrip("\ufeff").rstrip("\x1a")
-
-
-def _encoding_of(content: bytes) -> str:
-    start = content[:200]
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    for half, encoding in ((start[1::2], "utf-16-le"), (start[::2], "utf-16-be")):
-        if 2 * half.count(0) > len(half):
-            return encoding
-    return "utf-8"
+_QUOTED_ROW = re.compile(r'(?m)^"((?:[^"\n]|"")+)"[,;]* *$')
+_ONE_OR_TWO = re.compile(r"[-+]?\d+(,\d+)?")
+# What is left of `0,5 1,5` or `10:00 1,5` between commas.
+_TORN = re.compile(r"(^|,) *[-+\d.eE]+(\s+[-+\d.eE]+)+ *(,|$)|:\d\d\s+-?\d+,")
 
 
 def read_delimited(text: str, options: Options) -> Contents:
-    rest, start, filled = pieces(text), [], 0
-    for _, piece in rest:
-        start.append(piece)
-        filled += len(re.findall(r"\S.*", piece))
-        if filled >= HEAD_ROWS:
-            break
-    lines = "".join(start).split("\n")
-    separator = options.separator or _separator(list(filter(str.strip, lines))[:HEAD_ROWS], options)
-    rows = split_rows("".join(start), separator)
-    if not (head := head_of(rows)):
+    typical, names = _sample_lines(text)
+    # A spreadsheet that took each row for one cell has put it in quotes.
+    is_one_column = all(is_value(line.strip('"')) for line in typical)
+    is_one_column &= "," not in names or options.decimal == ","
+    if all(map(_QUOTED_ROW.match, typical)) and not is_one_column:
+        text = _QUOTED_ROW.sub(lambda row: row[1].replace('""', '"'), text)
+        typical, names = _sample_lines(text)
+    separator = options.separator or _find_separator(typical, names, options.decimal)
+    rows = _split_rows(text, separator)
+    if not (head := take_head(rows)):
         raise DataError("it is empty")
-    if separator == " " or (separator == "\t" and _has_spaced_header(head)):
-        head = _aligned(head, lines)
-    header = find_header(head, options.header_line)
-    if separator == "," and not options.separator and not options.decimal:
-        _check_for_one_column(header, head)
-    return gather(header, head, itertools.chain(rows, _body(rest, separator)), options)
+    tabbed = [cell for _, cells in head[:50] if len(cells) > 1 for cell in cells]
+    if separator == " " or (separator == "\t" and all(map(is_value, tabbed))):
+        _align_titles(head, text.split("\n", head[-1][0]))
+    is_guess = separator == "," and not (options.separator or options.decimal)
+    has_one_name = names and "," not in names and not COMMENT.match(names)
+    if is_guess and has_one_name and all(map(_ONE_OR_TWO.fullmatch, typical)):
+        line, cells = next(row for row in head if len(row[1]) == 2 and is_value(row[1][0]))
+        advice = "give decimal=',' or separator=','"
+        raise DataError(f"line {line}: {','.join(cells)!r} could be one number or two; {advice}")
+    return read_rows(head, rows, options)
 
 
-def _body(rest: Iterator[tuple[int, str]], separator: str) -> Iterator[Row | Block]:
-    """The last piece goes row by row, as it may hold a footer."""
-    for (line, piece), following in itertools.pairwise(itertools.chain(rest, [(0, "")])):
-        if following[1] and (block := split_block(piece, separator, line)):
-            yield block
-        else:
-            yield from split_rows(piece, separator, line)
+def _sample_lines(text: str) -> tuple[list[str], str]:
+    """Return some lines that are likely to be data, and one that is likely to hold the names."""
+    start = [line[0] for line in itertools.islice(re.finditer(r"\S.*", text), HEAD_ROWS)]
+    numeric = list(itertools.filterfalse(COMMENT.match, filter(re.compile(r"\d").search, start)))
+    above = itertools.takewhile(lambda line: not re.fullmatch(r"[-+\d.,; ]+", line), start[:50])
+    names = [line for line in above if re.match(r"\W*[^\W\d]", line)]
+    return numeric[len(numeric) // 2 :][-20:], "".join(names[-1:])
+
+
+def _split_rows(text: str, separator: str) -> Iterator[Row]:
+    pieces = (piece[1] for piece in re.finditer(r"(?s)(.{0,30000}[^\n]*)\n?", text))
+    lines: Iterator[str] = itertools.chain.from_iterable(piece.split("\n") for piece in pieces)
+    if '"' not in text:  # then Python's own splitting gives the same, in half the time
+        if separator == " ":
+            return enumerate(map(str.split, lines), 1)
+        if not re.search(f" (?<![^\n{re.escape(separator)}] )", text):
+            return enumerate(map(str.split, lines, itertools.repeat(separator)), 1)
+    if separator == " ":
+        lines = map(str.strip, map(str.expandtabs, lines))
+    ended = map(operator.add, lines, itertools.repeat("\n"))
+    return _count_lines(csv.reader(ended, delimiter=separator, skipinitialspace=True), separator)
+
+
+def _count_lines(reader: Any, separator: str) -> Iterator[Row]:
+    """A cell in quotes may span lines, but one that holds a row of numbers has swallowed it."""
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line:
+                inner = [part.split(separator) for c in cells for part in c.split("\n")[1:]]
+                if any(len(row) >= max(len(cells), 2) and any(map(is_value, row)) for row in inner):
+                    raise csv.Error
+                cells = [cell.replace("\n", " ") for cell in cells]
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise DataError(f"line {line} has a quote that is not closed, or is not text") from None
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return next(split_rows(line, separator), (1, []))[1]
+    return next(_split_rows(line, separator), (1, []))[1]
 
 
-def _separator(lines: list[str], options: Options) -> str:
+def _find_separator(typical: list[str], names: str, decimal: str | None) -> str:
     """Commas and spaces also occur within cells, so the other separators come first."""
-    numeric = [line for line in lines if re.search(r"\d", line) and not is_comment([line])]
-    typical = numeric[len(numeric) // 2 :][-20:]
-
-    def separates(separator: str) -> bool:
-        rows = [_split(line, separator) for line in typical]
-        return 2 * sum(len(row) > 1 and any(map(is_value, row)) for row in rows) >= len(rows)
-
-    for separator in "\t;|":
-        if separates(separator):
+    fits_names = names and typical and len(_split(names, ",")) == len(_split(typical[-1], ","))
+    is_torn = not fits_names and any(map(_TORN.search, typical))
+    commas = "" if is_torn or (decimal == "," and '"' not in "".join(typical)) else ","
+    spaces = "" if set(map(kind_of, typical)) <= {Kind.STAMP, Kind.QUANTITY} else " "
+    for separator in "\t;|" + commas + spaces:
+        rows = [_split(line, separator) for line in typical if separator in line]
+        if 2 * sum(len(row) > 1 and any(map(is_value, row)) for row in rows) >= len(typical):
             return separator
-    has_commas = separates(",") and (options.decimal != "," or '"' in "".join(typical))
-    if has_commas and not (separates(" ") and _has_decimal_commas(lines, typical)):
-        return ","
-    return " " if separates(" ") and not _is_one_column(typical) else ";"
+    return ";"  # there is one column
 
 
-def _is_one_column(lines: list[str]) -> bool:
-    return all(kind_of(line) in (Kind.STAMP, Kind.QUANTITY) for line in lines)
-
-
-def _has_decimal_commas(lines: list[str], typical: list[str]) -> bool:
-    """As in `0,5 1,5`, where commas would leave two numbers in a cell, and fit no header."""
-    rows = [_split(line, ",") for line in typical]
-    torn = any(re.fullmatch(r"[-+\d.eE]+(\s+[-+\d.eE]+)+", c.strip()) for row in rows for c in row)
-    torn |= any(re.search(r":\d\d\s+-?\d+$", cell) for row in rows for cell in row)
-    header = [line for line in lines[:50] if re.match(r"\W*[^\W\d]", line)][-1:]
-    return torn and not any(len(_split(line, ",")) == len(rows[-1]) for line in header)
-
-
-def _check_for_one_column(header: Header, head: list[Row]) -> None:
-    title = header.preamble[-1] if header.preamble else []
-    if header.names or len(title) != 1 or is_comment(title) or header.width != 2:
-        return
-    if all(re.fullmatch(r"[-+]?\d+(,\d+)?", ",".join(row)) for _, row in head[header.start :]):
-        line, cells = head[header.start]
-        raise DataError(
-            f"line {line}: {','.join(cells)!r} could be one number or two; "
-            "give decimal=',' or separator=','"
-        )
-
-
-def _has_spaced_header(head: list[Row]) -> bool:
-    """Whether tabs separate only the numbers."""
-    tabbed = [cells for _, cells in head[:50] if len(cells) > 1]
-    return len(head[0][1]) == 1 and all(is_value(cell) for cells in tabbed for cell in cells)
-
-
-def _aligned(head: list[Row], lines: list[str]) -> list[Row]:
+def _align_titles(head: list[Row], lines: list[str]) -> None:
     """Where spaces separate, restore the titles that contain one, and a grid's blank corner."""
     data = next((cells for _, cells in reversed(head) if any(map(is_value, cells))), [])
-    aligned = []
-    for place, (line, cells) in enumerate(head):
-        if not all(map(is_value, cells)):
-            aligned.append((line, _titles(lines[line - 1], cells, data)))
-            continue
-        below = re.match(r"\s*\S*", "".join(lines[line : line + 1]).expandtabs())
-        indent = re.match(r"\s*", lines[line - 1].expandtabs())
-        if len(cells) == len(data) - 1 and below and indent and indent.end() > below.end() > 0:
-            cells = ["", *cells]
-        return [*aligned, (line, cells), *head[place + 1 :]]
-    return aligned
+    for line, cells in head:
+        text = lines[line - 1].expandtabs()
+        if all(map(is_value, cells)):
+            below = re.match(r" *\S+", "".join(lines[line : line + 1]).expandtabs())
+            if len(cells) == len(data) - 1 and below and text[: below.end() + 1].isspace():
+                cells.insert(0, "")
+            return
+        cells[:] = _split_titles(text, cells, data)
 
 
-def _titles(line: str, cells: list[str], data: list[str]) -> list[str]:
-    bare = uncommented(line).strip()
+def _split_titles(line: str, cells: list[str], data: list[str]) -> list[str]:
+    bare = COMMENT.sub("", line).strip()
     with_units = re.findall(r"(?:\[[^\]]*\]|\([^)]*\)|\S)+(?: \[[^\]]*\]| \([^)]*\))?", bare)
-    has_timestamp = len(data) > 1 and has_date(data[0]) and is_clock(data[1])
-    ways = [
-        _split(bare, " "),
-        re.split(r"\s{2,}|\t", bare),
-        with_units,
-        re.split(r"(?<=[\])]) +", bare),
-    ]
-    for extra in ([], ["date"])[: 1 + has_timestamp]:
-        for titles in ways:
-            stands_alone = not any(title[:1] in "[(" for title in titles[1:]) or bare[:1] in "[("
-            if len(extra + titles) == len(data) and stands_alone:
-                first, *rest = extra + titles
-                return ["# " + first if is_comment([line]) else first, *rest]
+    ways = [_split(bare, " "), re.split("  +", bare), with_units, re.split(r"(?<=[\])]) +", bare)]
+    if list(map(kind_of, data[:2])) == [Kind.STAMP] * 2:  # a date and a time under one title
+        ways += [
+            ["" if looks_like_unit(titles[0]) else "date", *titles] for titles in ways if titles
+        ]
+    for first, *rest in filter(None, ways):
+        has_stray_unit = bare[:1] not in "[(" and any(title[:1] in "[(" for title in rest)
+        if 1 + len(rest) == len(data) and not has_stray_unit:
+            return ["# " + first if COMMENT.match(line) else first, *rest]
     is_data = any(map(is_value, cells)) and (len(cells) >= len(data) or is_value(cells[0]))
     return cells if is_data else [line.strip()]

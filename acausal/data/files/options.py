@@ -31,9 +31,6 @@ class Options:
                 "raise max_bytes= if there is memory for it"
             )
 
-    def check_count(self, values: float) -> None:
-        self.check_size(8 * values)
-
 
 def options_from(given: dict[str, Any]) -> Options:
     known = [field.name for field in fields(Options)]

@@ -36,4 +36,4 @@ def parsing(kind: str) -> Iterator[None]:
     except DataError:
         raise
     except Exception as error:
-        raise DataError(f"it is damaged or no {kind} file ({error})") from error
+        raise DataError(f"it is damaged, or no {kind} file that can be read ({error})") from error

@@ -1,93 +1,86 @@
-"""Which column is the time."""
+"""Choosing the column that is the time, and converting it to seconds."""
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import dataclasses
 import re
+
+import numpy as np
 
 from acausal.arrays import Floats
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column, Contents, TextColumn
 from acausal.data.files.durations import is_calendar_field, take_titled_unit, titled_unit
 from acausal.data.files.options import Key
-from acausal.data.files.stamps import has_date, is_clock
+from acausal.data.files.stamps import DATE
 from acausal.data.files.titles import is_time_name, is_time_unit
 from acausal.errors import DataError
 from acausal.symbolic.spellings import is_common_unit
 
-_ZONE = re.compile(r"(?i)utc|gmt|local")
+_MIDNIGHT = re.compile(r"(?m)[ T]+(?:0?0:00(?::00)?|12:00(?::00)? ?AM) *$")
+_WHOLE_RUN = re.compile(r"(?i)(test|total|prog(ram)?|run|cumulative)[ _]?(time)?")
+_CALENDAR = re.compile("(?i)date|datum|stamp|stempel")
 
 
-def time_columns(contents: Contents, key: Key | None) -> list[Column]:
-    """None, one, or a date and a clock time that belong together."""
-    time = contents.find(key) if key is not None else contents.time or _likely_time(contents)
-    if time is None:
-        return []
-    if len(time.shape) != 1:
-        raise DataError(f"time= needs a vector, but {time.name!r} has the shape {time.shape}")
-    stamps = [c for c in contents.columns if isinstance(c, TextColumn) and c.kind is Kind.STAMP]
-    dates = [c for c in stamps if has_date(c.sample[0]) and ":" not in "".join(c.sample)]
-    clocks = [c for c in stamps if is_clock(c.sample[0])]
-    if dates and clocks and time in (dates[0], clocks[0]) and dates[0].shape == clocks[0].shape:
-        return [dates[0], clocks[0]]
-    return [time]
+def find_time(contents: Contents, key: Key | None) -> tuple[list[Column], Floats | None]:
+    """Return the columns that hold the time, such as a date and a clock, and their seconds."""
+    candidates = [contents.find(key)] if key is not None else _list_candidates(contents)
+    if not candidates:
+        return [], None
+    time, (columns, seconds) = candidates[0], _read_seconds(candidates[0], contents)
+    for rival in candidates[1:]:
+        if rival.title and (rival.title, rival.kind) == (time.title, time.kind):
+            if not np.array_equal(rival.numbers()[0], time.numbers()[0], equal_nan=True):
+                raise _ask_for_time(time, rival, "its channels have different times")
+            columns.append(rival)
+        elif rival not in columns and not contents.are_variables:
+            with contextlib.suppress(DataError):  # then the rival is no usable time
+                if _is_better(rival, time, np.diff(seconds), contents):
+                    time, (columns, seconds) = rival, _read_seconds(rival, contents)
+    repeats = np.diff(seconds) == 0
+    if key is None and not contents.time and repeats.sum() > max(1, len(repeats) / 10):
+        for other in (
+            c for c in contents.columns if (c.kind, c.shape) == (Kind.NUMBER, time.shape)
+        ):
+            if _suggests_time(other) and (np.diff(other.numbers()[0])[repeats] > 0).mean() > 0.8:
+                raise _ask_for_time(time, other, "one time column repeats while another goes on")
+    return columns, seconds
 
 
-def seconds(columns: list[Column]) -> Floats:
-    time = columns[-1]
-    if isinstance(time, TextColumn) and len(columns) == 2:
-        pairs = zip(columns[0].texts(), time.texts(), strict=True)
-        time = dataclasses.replace(time, cells="\n".join(map(" ".join, pairs)))
-    take_titled_unit(time, is_time=True)
-    values, unit = time.in_si()
-    if unit not in ("", "s", "1") and not _ZONE.fullmatch(unit):
-        raise DataError(
-            f"the time {time.name!r} is in {unit!r}, which is no unit of time; "
-            "give its unit in units=, or another column as time="
-        )
-    if not unit and _looks_like_days(time.name, values):
-        raise DataError(
-            f"the time {time.name!r} could be a spreadsheet's count of days; "
-            f"give units={{{time.name!r}: 'day'}}, or 's' if it is in seconds"
-        )
-    return values
+def _ask_for_time(time: Column, other: Column, cause: str) -> DataError:
+    return DataError(f"{cause}; choose one with time={time.name!r} or time={other.name!r}")
 
 
-def _looks_like_days(name: str, values: Floats) -> bool:
-    """Spreadsheets count from 1900, and write that count where a cell has lost its format."""
-    is_calendar = bool(re.search("(?i)date|datum|stamp|stempel", name))
-    return is_calendar and bool(((values > 36_000) & (values < 55_000)).all())
-
-
-def _likely_time(contents: Contents) -> Column | None:
-    series = [c for c in contents.columns if len(c.shape) == 1 and c.shape != (1,)] or (
-        [] if contents.are_variables else contents.columns
-    )
+def _list_candidates(contents: Contents) -> list[Column]:
+    """Return the columns that may be the time, the likeliest first."""
+    if contents.time:
+        return [c for c in contents.columns if c is contents.time or c.title == "X_Value"]
+    shortest = (1 + contents.are_variables,)
+    series = [c for c in contents.columns if len(c.shape) == 1 and c.shape >= shortest]
     series = [column for column in series if column.kind not in (Kind.TEXT, Kind.BLANK)]
-    stamps = [column for column in series if column.kind is Kind.STAMP]
-    possible = [c for c in series if c in stamps or _may_be_time_unit(c.unit)]
-    named = [column for column in possible if is_time_name(_stem(column))]
+    named = list(filter(_is_named_time, series))
     if contents.are_variables and len(named) > 1:
         named = [column for column in named if "." not in column.name]
     # A date alone is too coarse beside a column that counts seconds.
     named.sort(key=lambda column: column.name.lower() in ("date", "datum"))
-    first = [
-        column
-        for column in possible[:1]
-        if column is contents.columns[0] and not contents.are_variables
-        if _suggests_time(column) or _counts_time(column, series)
-    ]
-    return next(iter(named + stamps + first), None)
+    found = named + [c for c in series if c.kind is Kind.STAMP and c not in named]
+    if series[:1] == contents.columns[:1] and series[0] not in found and not contents.are_variables:
+        first, *others = series
+        counts_time = titled_unit(first) and not (first.unit or any(map(is_calendar_field, others)))
+        found += [first] if counts_time or _suggests_time(first) else []
+    return found
 
 
-def _stem(column: Column) -> str:
-    """`time` for `log.time`, `time_ms` and `Time (UTC)`."""
+def _is_named_time(column: Column) -> bool:
+    """Return whether it is called like `time`, `log.time`, `time_ms` or `Test (Sec)`."""
     name = re.sub(r" *[(\[#].*", "", column.name.rpartition(".")[2] or column.name)
-    return name.removesuffix(f"_{column.unit}")
-
-
-def _may_be_time_unit(unit: str) -> bool:
-    return unit.lower() == "m" or is_time_unit(unit.lower()) or not is_common_unit(unit)
+    name, unit = name.removesuffix(f"_{column.unit}"), column.unit.lower()
+    if _WHOLE_RUN.fullmatch(name) and _suggests_time(column):
+        return True
+    has_other_unit = is_common_unit(unit) and not (is_time_unit(unit) or unit == "m")
+    return is_time_name(name) and (column.kind is Kind.STAMP or not has_other_unit)
 
 
 def _suggests_time(column: Column) -> bool:
@@ -96,7 +89,66 @@ def _suggests_time(column: Column) -> bool:
     return has_time_unit or bool(is_called_time and not column.unit)
 
 
-def _counts_time(column: Column, series: list[Column]) -> bool:
-    """`hour` does, unless it is one field of a date, as beside `day`."""
-    others = [other for other in series if other is not column]
-    return bool(titled_unit(column)) and not column.unit and not any(map(is_calendar_field, others))
+def _is_better(rival: Column, time: Column, steps: Floats, contents: Contents) -> bool:
+    """Return whether a rival is the same clock, but has finer steps or does not restart."""
+    is_rougher = rival.kind is Kind.STAMP or _CALENDAR.search(rival.name) or rival.scale() > 1
+    if is_rougher and time.kind is not Kind.STAMP and (steps != 0).all():
+        return False  # a computer's timestamps, or rounded hours, beside an instrument's count
+    sign = np.sign(np.nansum(own := np.diff(_read_seconds(rival, contents)[1])))
+    steps, own = np.nan_to_num(sign * steps), np.nan_to_num(sign * own)
+    coarse, fine = (np.gcd.reduce(np.rint(1e6 * s).astype(int)) / 1e6 or 1 for s in (steps, own))
+    alike = abs(steps - own) <= 1.01 * coarse  # the others are pauses, restarts or summer time
+    drift = abs((steps - own)[alike].sum())
+    if (own < 0).any() or alike.sum() <= len(alike) / 2 or drift > coarse + 0.01 * own.sum():
+        return False
+    if (steps < 0).any() and _WHOLE_RUN.match(rival.name):
+        return True
+    is_lost = (alike & (abs(steps - own) > fine)) | ((steps == 0) & (own > 0))
+    return bool(fine < coarse and is_lost.any())
+
+
+def _read_seconds(column: Column, contents: Contents) -> tuple[list[Column], Floats]:
+    if len(column.shape) != 1:
+        raise DataError(f"time= needs a vector, but {column.name!r} has the shape {column.shape}")
+    if column.kind is Kind.STAMP:
+        return _read_stamps(column, contents)
+    take_titled_unit(time := copy.copy(column), is_time=True)
+    values, unit = time.in_si()
+    if unit.lower() not in ("", "s", "1", "utc", "gmt", "local"):
+        raise DataError(
+            f"the time {time.name!r} is in {unit!r}, which is no unit of time; "
+            "give its unit in units=, or another column as time="
+        )
+    # Spreadsheets count from 1900, and write that count where a cell has lost its format.
+    if not unit and _CALENDAR.search(time.name) and ((values > 36_000) & (values < 55_000)).all():
+        raise DataError(
+            f"the time {time.name!r} could be a spreadsheet's count of days; "
+            f"give units={{{time.name!r}: 'day'}}, or 's' if it is in seconds"
+        )
+    return [column], values
+
+
+def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats]:
+    """Join a date, a clock and milliseconds that have a column each."""
+    stamps = [c for c in contents.columns if isinstance(c, TextColumn) and c.kind is Kind.STAMP]
+    clocks = [c for c in stamps if re.match(r"\s*\d+:", c.cells) and c.shape == time.shape]
+    days = {
+        c: _MIDNIGHT.sub("", c.cells) for c in stamps if clocks and DATE.match(c.cells.lstrip())
+    }
+    columns, dates = [time], [c for c in days if ":" not in days[c]]
+    if dates and time in (dates[0], clocks[0]):
+        columns = [dates[0], clocks[0]]
+        pairs = zip(days[dates[0]].split("\n"), clocks[0].texts(), strict=True)
+        time = dataclasses.replace(clocks[0], cells="\n".join(map(" ".join, pairs)))
+    seconds = time.numbers()[0]
+    if time in clocks and days:  # full timestamps beside a clock tell how many days have passed
+        with contextlib.suppress(DataError):
+            lag = next(iter(days)).numbers()[0] - seconds
+            whole = 86_400 * np.rint(lag / 86_400)
+            seconds = seconds + whole if (abs(lag - whole) <= 60).all() else seconds
+    following = contents.columns[contents.columns.index(columns[-1]) + 1 :]
+    if following and titled_unit(following[0]) == "ms" and not (seconds % 1).any():
+        milliseconds = following[0].numbers()[0]
+        if milliseconds.max() < 1_000:
+            return [*columns, following[0]], seconds + (milliseconds - milliseconds[0]) / 1_000
+    return columns, seconds

@@ -1,152 +1,171 @@
-"""Excel workbooks. Their cells are written out as text, and then read like any other rows."""
+"""Excel and OpenDocument workbooks. Their cells become text, and are read like any other rows."""
 
 from __future__ import annotations
 
 import datetime
-import itertools
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO
+import zipfile
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, BinaryIO, TypeAlias
 
-from acausal.data.files.cells import Kind, kind_of, proven_marks
+from acausal.data.files.cells import Kind, is_value, kind_of, prove_marks
 from acausal.data.files.columns import Contents
-from acausal.data.files.header import Row, filled_width, find_header
+from acausal.data.files.header import looks_like_unit
+from acausal.data.files.instruments import read_rows
 from acausal.data.files.options import Key, Options
 from acausal.data.files.problems import NoNumbersError, parsing
-from acausal.data.files.rows import gather, head_of
-from acausal.data.files.titles import folded
+from acausal.data.files.rows import take_head
+from acausal.data.files.titles import folded, split_title
 from acausal.errors import DataError, listing
 
-_LAST_ROW = 2**20
+_DAY_ZERO = datetime.datetime(1899, 12, 31)
+_PERCENT_FORMAT = rb'<xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%'
+Cells: TypeAlias = list[list[Any]]
 
 
 def read_workbook(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Contents:
     """`wanted` are columns that the caller will ask for; they may single out a sheet."""
-    import openpyxl
-
-    with parsing("xlsx"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-        book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
-        name = _sheet_name(book, options, wanted)
-        rows = _values(book[name], options)
-        if any(isinstance(value, _Formula) for row in rows for value in row):
-            results = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            _insert_results(rows, results[name])
+    with parsing("workbook"):
+        sheet = _choose_sheet(file, options, wanted)
     try:
-        return _contents(rows, options)
+        values = _read_values(sheet, options)
+        has_formats = _mark_cells(values, sheet.name, file)
+        contents = _read_cells(values, options)
+        for c in contents.columns:
+            if not has_formats and c.unit == "%" and not (abs(c.numbers()[0]) > 2).any():
+                c.doubt = (
+                    f"{c.name!r} may hold fractions that the sheet shows in percent; "
+                    f"give units={{{c.name!r}: '1'}} if so, or else '%'"
+                )
     except DataError as error:
-        raise DataError(f"sheet {name!r}: {error}") from None
+        raise DataError(f"sheet {sheet.name!r}: {error}") from None
+    return contents
 
 
-class _Formula(str):
-    """It stays in a cell whose result was never stored, which must not pass for blank."""
+def _choose_sheet(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum, load_workbook
+
+    has_merges = b"opendocument" not in file.read(100)  # calamine does not read those of ods
+    file.seek(0)
+    book, key = load_workbook(file), options.sheet
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    if key is not None:
+        chosen = [
+            name for k, name in enumerate(names) if key == k or folded(str(key)) == folded(name)
+        ][:1]
+    if not chosen:
+        raise DataError(f"it has no sheet {key!r}, only {listing(list(map(repr, names)), 20)}")
+    loaded = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in chosen]
+    ranks = [_rank(sheet, options, wanted) if chosen[1:] else (0, 0) for sheet in loaded]
+    best = [repr(name) for name, rank in zip(chosen, ranks, strict=True) if rank == max(ranks)]
+    if len(best) > 1 and any(max(ranks)):
+        raise DataError(f"it has data in the sheets {listing(best, 20)}; choose one with sheet=")
+    return loaded[ranks.index(max(ranks))]
 
 
-class _Percent(float):
-    """A fraction that the sheet shows in percent."""
-
-
-def _sheet_name(book: Any, options: Options, wanted: Sequence[Key]) -> str:
-    names: list[str] = [sheet.title for sheet in book.worksheets]
-    if options.sheet is not None:
-        for position, name in enumerate(names):
-            if options.sheet == position or folded(str(options.sheet)) == folded(name):
-                return name
-        raise DataError(f"it has no sheet {options.sheet!r}, only {_listed(names)}")
-    visible = [name for name in names if book[name].sheet_state == "visible"] or names
-    if len(visible) == 1:
-        return visible[0]
-    ranks = {name: _promise(book[name], options, wanted) for name in visible}
-    best = [name for name in visible if ranks[name] == max(ranks.values())]
-    if len(best) > 1 and any(ranks[best[0]]):
-        raise DataError(f"it has data in the sheets {_listed(best)}; choose one with sheet=")
-    return best[0]
-
-
-def _listed(names: list[str]) -> str:
-    return listing([repr(name) for name in names], 20)
-
-
-def _promise(sheet: Any, options: Options, wanted: Sequence[Key]) -> tuple[bool, int]:
-    """Whether a sheet's first rows have the wanted columns, and how much they look like data."""
+def _rank(sheet: Any, options: Options, wanted: Sequence[Key]) -> tuple[int, int]:
+    """Return whether a sheet's first rows have the wanted columns, and how much they are data."""
     try:
-        contents = _contents(_values(sheet, options, most_rows=200), options)
-    except NoNumbersError:
-        return False, 0
-    except DataError:
-        return False, 2  # faulty data are no reason to prefer another sheet
+        contents = _read_cells(_read_values(sheet, options, 200), options)
+    except DataError as error:  # faulty data are no reason to prefer another sheet
+        return 0, 0 if isinstance(error, NoNumbersError) else 2
     numeric = [c for c in contents.columns if c.kind is not Kind.TEXT and c.shape > (1,)]
     return bool(wanted) and all(map(contents.matches, wanted)), min(len(numeric), 2)
 
 
-def _values(sheet: Any, options: Options, most_rows: int = _LAST_ROW) -> list[list[Any]]:
-    sheet.reset_dimensions()  # some programs state them wrongly
-    rows, width = [], 0
-    for cells in itertools.islice(sheet.iter_rows(), most_rows):
-        row = [_value(cell) for cell in cells]
-        while row and row[-1] is None:
-            row.pop()
-        rows.append(row)
-        width = max(width, len(cells))
-        options.check_count(width * len(rows) if cells else 0)
-    return rows
+def _read_values(sheet: Any, options: Options, rows: int | None = None) -> Cells:
+    """Return the rows of a sheet from its cell A1, with merged cells spread over their ranges."""
+    from python_calamine import MergedCellsNotSupported
+
+    options.check_size(8 * sheet.total_height * sheet.total_width)
+    values: Cells = sheet.to_python(False, rows, preserve_errors=True, empty_as_none=True)
+    try:
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in an ods file
+        merged = []
+    for (top, left), (bottom, right) in merged:
+        if left == right < len(values[0]) and bottom < len(values):
+            # A title that also covers the row of units must leave that blank.
+            is_title = isinstance(values[top][left], str) and any(map(_is_unit, values[bottom]))
+            for row in values[top : top if is_title else bottom + 1]:
+                row[left] = values[top][left]
+        elif right - left + 1 < sheet.width and bottom + 1 < len(values):
+            _spread_title(values[top], values[bottom + 1], slice(left, right + 1))
+    return values
 
 
-def _value(cell: Any) -> Any:
-    value = cell.value
-    if cell.data_type == "f":
-        return _Formula(value if isinstance(value, str) else "=")
-    is_percent = type(value) in (int, float) and "%" in cell.number_format
-    if is_percent and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
-        return _Percent(value)
-    return value
+def _spread_title(row: list[Any], below: list[Any], span: slice) -> None:
+    """Repeat a title above a row of units, or else hand its unit down to the titles below it."""
+    texts = row[span][:1] + below[span]
+    if texts and all(isinstance(text, str) and not is_value(text) for text in texts):
+        title, *parts = texts
+        if all(map(_is_unit, parts)):
+            row[span] = [title] * len(parts)
+        elif unit := split_title(title)[1]:
+            below[span] = [part if split_title(part)[1] else f"{part} [{unit}]" for part in parts]
 
 
-def _insert_results(rows: list[list[Any]], sheet: Any) -> None:
-    sheet.reset_dimensions()
-    for row, cells in zip(rows, sheet.iter_rows(), strict=False):
-        for place, cell in enumerate(cells[: len(row)]):
-            if cell.value is not None or cell.data_type == "str":
-                row[place] = _value(cell)
+def _is_unit(value: Any) -> bool:
+    return isinstance(value, str) and bool(value) and looks_like_unit(value)
 
 
-def _contents(values: list[list[Any]], options: Options) -> Contents:
-    rows = _as_text(values, options.decimal or _decimal_mark(values))
-    head = head_of(rows)
-    header = find_header(head, options.header_line)
-    return gather(header, head, rows, options)
+def _mark_cells(values: Cells, name: str, file: BinaryIO) -> bool:
+    """Mark percentages, and formulas that were never computed. Return False if it is no xlsx file.
+
+    Calamine shows neither. openpyxl does, but it is slow, and so runs only if there may be some.
+    """
+    parts = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
+    if parts is None or "xl/workbook.xml" not in parts.namelist():
+        return False
+    xml = b"".join(parts.read(part) for part in parts.namelist() if part.endswith(".xml"))
+    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to compute them on loading.
+    zero = "0?" if b'fullCalcOnLoad="1"' in xml else ""
+    has_percent = "%" in str(values[:100]) and re.search(_PERCENT_FORMAT, xml)
+    if not has_percent and not re.search(f"</f>(</c>|<v ?/>|<v>{zero}</v>)".encode(), xml):
+        return True
+    import openpyxl
+
+    formulas = defaultdict(list)
+    with parsing("workbook"), warnings.catch_warnings(action="ignore"):
+        sheet = openpyxl.load_workbook(file, read_only=True, keep_links=False)[name]
+        sheet.reset_dimensions()  # some programs state them wrongly
+        for row, cells in zip(values, sheet.iter_rows(), strict=False):
+            for k, cell in enumerate(cells[: len(row)]):
+                if cell.data_type == "f":
+                    formulas[k].append((row, "=" + str(cell.value).lstrip("=")))
+                if type(row[k]) is float and "%" in re.sub(r'".*?"|\\.', "", cell.number_format):
+                    row[k] = f"{100 * row[k]:.14e}%"
+    for k, found in formulas.items():
+        are_placeholders = zero and not any(row[k] for row, _ in found)
+        for row, formula in found:
+            if row[k] is None or (are_placeholders and row[k] == 0):
+                row[k] = formula
+    return True
 
 
-def _decimal_mark(values: list[list[Any]]) -> str:
-    """That of the numbers that were typed as text, so that the others can be written alike."""
-    texts = {value for row in values for value in row if isinstance(value, str)}
-    numbers = "\n".join(text for text in texts if kind_of(text) is Kind.NUMBER)
-    return "," if proven_marks([numbers]) == {","} else "."
+def _read_cells(values: Cells, options: Options) -> Contents:
+    typed = {value for row in values for value in row if isinstance(value, str)}
+    marks = prove_marks("\n".join(text for text in typed if kind_of(text) is Kind.NUMBER))
+    mark = options.decimal or ("," if marks == {","} else ".")
+    used = (column.count(None) < len(column) for column in zip(*values, strict=True))
+    margin = next((place for place, is_used in enumerate(used) if is_used), 0)
+    rows = enumerate(([_write(value, mark) for value in row[margin:]] for row in values), 1)
+    return read_rows(take_head(rows), rows, options)
 
 
-def _as_text(values: list[list[Any]], mark: str) -> Iterator[Row]:
-    width = max(map(len, values), default=0)
-    margin = min((_blanks_before(row) for row in values if row), default=0)
-    for line, row in enumerate(values, 1):
-        cells = [_text(value, mark) for value in row[margin:]]
-        if filled_width(cells):
-            yield line, cells + [""] * (width - margin - len(cells))
-
-
-def _blanks_before(row: list[Any]) -> int:
-    return next((place for place, value in enumerate(row) if value is not None), len(row))
-
-
-def _text(value: Any, mark: str) -> str:
-    if isinstance(value, _Percent):
-        return _text(float(f"{100 * value:.15g}"), mark) + "%"
-    if isinstance(value, float):
-        text = repr(value)  # a fourth decimal keeps 1.234 from looking like a thousand
+def _write(value: Any, mark: str) -> str:
+    """Write a cell as text. Numbers get the decimal mark of those that were typed as text."""
+    if isinstance(value, float | int):
+        text = repr(float(value)).removesuffix(".0")
+        # A fourth decimal keeps 1.234 from looking like a thousand.
         return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", mark)
-    if isinstance(value, bool):
-        return str(int(value))
+    if isinstance(value, datetime.date) and value.year <= 1900:  # a clock time beyond 24 hours
+        value = datetime.datetime.fromisoformat(value.isoformat()) - _DAY_ZERO
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return "" if value is None else str(value)
+    return "" if value is None else str(getattr(value, "value", value)).replace("\n", " ")
