@@ -56,7 +56,10 @@ MOSFET = {
 
 
 def _is_misspelling(name: str, choice: str) -> bool:
-    """Whether they agree word for word. One other word, as in FirstOrderHold, is another part."""
+    """Return whether two names agree word for word, but for their spelling.
+
+    One other word, as in FirstOrderHold, makes it another part.
+    """
     if name.replace("_", "").lower() == choice.replace("_", "").lower():
         return True
     typed, meant = (re.findall(r"[A-Z][a-z]*|[a-z]+|\d+", each) for each in (name, choice))

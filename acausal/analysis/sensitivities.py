@@ -273,7 +273,10 @@ class _Study:
     def _by_differences(
         self, k: int, like: Result | OperatingPoint, is_structural: bool = True
     ) -> Floats:
-        """A structural value is one that the compiler has used, so each side compiles."""
+        """Return the sensitivities to one parameter by finite differences.
+
+        A structural value is one that the compiler has used, so each side compiles.
+        """
         path, member = list(self._wrt.items())[k]
         value, h = self._nominal[path], _STEP * self._lengths[k]
         starts = {

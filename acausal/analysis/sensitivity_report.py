@@ -51,7 +51,10 @@ class Sensitivity:
         notes: Sequence[str] = (),
         find_effects: Callable[[], Floats] | None = None,
     ) -> None:
-        """`find_effects` is for times that may not resolve the solution."""
+        """Keep the sensitivities.
+
+        `find_effects` is for times that may not resolve the solution.
+        """
         self._find_effects = find_effects
         self.values, self._matrix = values, matrix
         self.t = values.t if isinstance(values, Result) else None

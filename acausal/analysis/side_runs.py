@@ -45,7 +45,10 @@ def read_like(nominal: Result, side: Result, paths: list[str]) -> Floats:
 
 
 def take_central_difference(lower: Floats, middle: Floats, upper: Floats, h: float) -> Floats:
-    """Where one side lies beyond a jump without an event, or beyond its end, use the other."""
+    """Return the slope from three runs that lie `h` apart.
+
+    Where one side lies beyond a jump without an event, or beyond its end, use the other.
+    """
     forward, backward = upper - middle, middle - lower
     is_forward = np.isnan(backward) | (abs(forward) < abs(backward))
     least = np.where(is_forward, forward, backward)

@@ -108,7 +108,10 @@ def periodic_spline(x: Floats, y: Floats) -> Basis:
 
 
 def _refuse_jumps(x: Floats) -> None:
-    """A saved run has two times a rounding error apart at each jump. There a spline explodes."""
+    """Raise an error if two points are too close for a spline.
+
+    A saved run has two times a rounding error apart at each jump. There a spline explodes.
+    """
     for k in np.flatnonzero(_is_jump(x))[:1]:
         raise DataError(
             f"a spline cannot pass the jump at {x[k]:g}, where two breakpoints differ only by "

@@ -108,7 +108,10 @@ class EventList(list[Event]):
     """The events in order. Of a very long run the middle is left out; `dropped` counts that."""
 
     def __init__(self, table: EventTable, read_values: Callable[[int, int], Any]) -> None:
-        """`read_values` takes a line of the table, and `BEFORE` or `AFTER`."""
+        """List the events of a table.
+
+        `read_values` takes a line of the table, and `BEFORE` or `AFTER`.
+        """
         super().__init__(Event(time, self, line) for line, time in enumerate(table.times.tolist()))
         self.dropped = table.dropped
         self._table, self._read_values = table, read_values

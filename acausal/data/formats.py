@@ -229,7 +229,10 @@ def find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
 
 
 def _read_csv_of_format_1(file: BinaryIO) -> Columns | None:
-    """Its last column holds the version, and in the digits of that the provenance."""
+    """Read a result of format version 1, or return None if the file is none.
+
+    Its last column holds the version, and in the digits of that the provenance.
+    """
     file.seek(0)
     if VERSION_KEY.encode() not in file.read(_LONGEST_HEADER):
         return None

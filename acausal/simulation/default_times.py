@@ -97,7 +97,7 @@ class ResolvingIntegration(SurveyedIntegration):
             )
 
     def _resize(self, capacity: int) -> None:
-        """In place: a copy would double the memory."""
+        """Change the room for samples in place, since a copy would double the memory."""
         samples = self._samples
         times, values = samples.times, samples.values
         times.resize(capacity, refcheck=False)

@@ -56,7 +56,7 @@ def is_declared(merit: Floats) -> Mask:
 
 
 def is_guessed(merit: Floats) -> Mask:
-    """Whether a value with this merit comes from `guess=`."""
+    """Return whether a value with this merit comes from `guess=`."""
     return np.equal(merit, _GUESSED)
 
 

@@ -168,7 +168,7 @@ class Ticks:
         return False
 
     def _solve_with(self, point: Floats, held: Floats, inverse_step: float | None) -> bool:
-        """From this point, take a step with these held values; with None, keep the states."""
+        """Take a step from this point with these held values. With None, keep the states."""
         program, problem, states = self._program, self._problem, self._states
         problem.move_to(point)
         problem.clock[self._targets] = problem.clock[self._targets + 1] = held

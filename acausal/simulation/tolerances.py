@@ -67,7 +67,10 @@ def set_tolerances(program: Program, problem: Problem, settings: Settings) -> No
 
 
 def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales:
-    """A user's `atol` is kept as it is, and fixed steps have no error control."""
+    """Return the record in which a run adapts its tolerances.
+
+    A user's `atol` is kept as it is, and fixed steps have no error control.
+    """
     scales = Scales()
     scales.nominal_atol = problem.atol.copy()
     if settings.atol is None and not settings.fixed_step:
@@ -149,7 +152,7 @@ def _find_feedback(program: Program, closure: Closure) -> Indices:
 
 
 def _is_reversible(program: Program) -> Mask:
-    """Per place in z: whether events change the sign of a state's term in its own equation."""
+    """Return for each place in z whether events reverse its term in its own equation."""
     unknowns, kernels = program.system.unknowns, program.kernels
     if not program.flat.events or program.has_calls:
         return np.zeros(len(unknowns), dtype=bool)

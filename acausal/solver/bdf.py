@@ -68,9 +68,10 @@ def restart(stepper: Stepper) -> None:
 
 @routine
 def limit_first_step(stepper: Stepper, span: float) -> None:
-    """`span` is the time that is left, which a program that steps the run tells only now.
+    """Shorten the first step to a small share of the time that is left, `span`.
 
-    The step is short, and no round share of it: a source that starts level must not look constant.
+    A program that steps the run tells that only now. The share is not round, since a source that
+    starts level must not look constant.
     """
     stepper.h = min(stepper.h, 0.618e-6 * span)
     shorten_first_step(stepper.history, stepper.h)

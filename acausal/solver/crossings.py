@@ -215,7 +215,7 @@ def _refine_one(found: Crossing, stepper: Stepper, start: float) -> int:
 
 @routine
 def change(found: Crossing, stepper: Stepper) -> int:
-    """With z at an event: change the switch that was found, if any, and all that cross with it."""
+    """Change the switch that was found, if any, and all that cross with it. z is at the event."""
     switches, logic, problem = found.switches, found.logic, stepper.corrector.problem
     status = _judge_progress(found, stepper) if found.switch >= 0 else OK
     for k in range(switches.count):

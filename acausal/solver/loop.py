@@ -187,7 +187,10 @@ def _survey(run: Run) -> int:
 
 @routine
 def _just_before(run: Run, time: float) -> float:
-    """Zero has no rounding of its own, so in a run from a negative time it takes the start's."""
+    """Return a time that is earlier by one rounding error.
+
+    Zero has no rounding of its own, so in a run from a negative time it takes the start's.
+    """
     return time - ROUNDING * abs(time if time != 0.0 else run.start)
 
 

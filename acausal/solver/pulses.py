@@ -88,7 +88,10 @@ def finds_leap(pulses: Pulses, has_noise: bool) -> bool:
 def _passes_feature(
     kind: int, start: float, end: float, first: float, last: float, travel: float
 ) -> bool:
-    """`first` and `last` are the slopes at the ends, times the length of the step."""
+    """Return whether one argument passes the feature of its function unresolved.
+
+    `first` and `last` are the slopes at the ends, times the length of the step.
+    """
     if kind == PHASE:
         return travel > _MAX_PHASE
     if kind == PEAK:
@@ -137,7 +140,10 @@ def read_end_of_step(pulses: Pulses, problem: Problem, slots: Ints, end: int, h:
 
 @routine
 def has_step_leapt(pulses: Pulses, problem: Problem, slots: Ints, errors: Floats) -> bool:
-    """With z at the end of the step. An argument that shows only its `errors` does not count."""
+    """Return whether the step that z ends has passed a feature unresolved.
+
+    An argument that shows only the `errors` of the unknowns does not count.
+    """
     if not finds_leap(pulses, False):
         return False
     for pattern in range(2):  # the errors of two unknowns may cancel in one
@@ -155,7 +161,7 @@ def has_step_leapt(pulses: Pulses, problem: Problem, slots: Ints, errors: Floats
 
 @routine
 def carry_end_of_step(pulses: Pulses, h: float) -> None:
-    """After a step of this length has been accepted: the next one starts where it ends."""
+    """Keep the readings at the end of an accepted step of length `h`, to start the next one."""
     n = pulses.count
     for k in range(n):
         end = pulses.readings[END * n + k]

@@ -335,7 +335,7 @@ def estimate_floors(scales: Scales, corrector: Corrector, local_errors: Floats) 
 
 @routine
 def accept_stalled_corrections(scales: Scales, corrector: Corrector) -> None:
-    """When Newton's method keeps failing, raise the floors above the corrections that stall."""
+    """Raise the floors above the corrections that stall when Newton's method keeps failing."""
     closure = corrector.closure
     for j in range(closure.size):
         place, correction = closure.slots[j], abs(closure.correction[j])
@@ -347,9 +347,9 @@ def accept_stalled_corrections(scales: Scales, corrector: Corrector) -> None:
 def accept_irreducible_errors(
     scales: Scales, corrector: Corrector, is_repeated: bool, is_shortest: bool
 ) -> None:
-    """After a step has been rejected, raise the floors where shortening it does not help.
+    """Raise the floors of the unknowns whose error does not fall when the step is shortened.
 
-    That is so at a jump, and for rounding inside a term, which no Jacobian shows.
+    That happens at a jump, and for rounding inside a term, which no Jacobian shows.
     """
     for j in range(corrector.closure.size):
         place, error = corrector.closure.slots[j], abs(corrector.change[j])

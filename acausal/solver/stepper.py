@@ -220,7 +220,7 @@ def adapt_tolerances(stepper: Stepper, h: float) -> None:
 
 @routine
 def learn_from_rejection(stepper: Stepper, failures: int) -> None:
-    """Before a step is tried again with the length `stepper.h`: were its tolerances too tight?"""
+    """Loosen what was too tight, before a step is tried again with the length `stepper.h`."""
     corrector, scales = stepper.corrector, stepper.scales
     allow_for_noise(stepper)
     if scales.is_tight:
@@ -234,7 +234,7 @@ def learn_from_rejection(stepper: Stepper, failures: int) -> None:
 
 @routine
 def learn_from_divergence(stepper: Stepper) -> None:
-    """The same after Newton's method has diverged. No tolerance passes its nominal one by this."""
+    """Loosen what was too tight for Newton's method, but never beyond the nominal tolerance."""
     corrector, scales, history = stepper.corrector, stepper.scales, stepper.history
     if not scales.is_tight:
         return
@@ -251,7 +251,10 @@ def learn_from_divergence(stepper: Stepper) -> None:
 
 @routine
 def note_newton_failure(stepper: Stepper, h: float) -> None:
-    """Where Newton's method limits the step, error control would keep proposing one that fails."""
+    """Count a failure of Newton's method, and limit the step if it recurs.
+
+    Error control alone would keep proposing the length that fails.
+    """
     is_recent = 0 < stepper.steps_since_failure <= _RECENT or stepper.newton_limit < 2 * h
     if is_recent and 0.4 < h / stepper.failed_h < 2.5:
         stepper.newton_limit = 0.6 * h

@@ -297,7 +297,7 @@ def _estimate_error(stepper: Stepper, j: int) -> float:
 
 @routine
 def _estimate_noise(survey: Survey, stepper: Stepper) -> None:
-    """With z at the last node."""
+    """Estimate what the solver's errors do to each variable. z must be at the last node."""
     readings, n = survey.readings, survey.readings.count
     _read_perturbed(survey, stepper)
     for k in range(n):
@@ -310,7 +310,7 @@ def _estimate_noise(survey: Survey, stepper: Stepper) -> None:
 
 @routine
 def _learn_noise(survey: Survey, is_frequent: bool) -> None:
-    """In a panel that stays rough however short it is, take small jumps for noise.
+    """Take small jumps for noise, in a panel that stays rough however short it is.
 
     The estimate misses some, such as the rounding inside a term. If the step has frequent jumps,
     larger ones count.

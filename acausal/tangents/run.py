@@ -38,7 +38,7 @@ class TangentIntegration(Integration):
         start: StartTangents,
         **more: Any,
     ) -> None:
-        """`more` is for a further base class."""
+        """Set up a run with sensitivities. `more` goes to a further base class."""
         self._start_tangents, self._width = start, start.dp.width
         super().__init__(program, p, settings.but(linear_solver="builtin"), kept, **more)
         output = self.run.output

@@ -81,7 +81,10 @@ class Trials:
         self._warnings += [(label_of(ComparedRun(variants)), text) for text in caught]
 
     def _timed(self, variants: dict[str, str], model: Model) -> ComparedRun:
-        """The cost leaves out the search for default times, which is no part of solving."""
+        """Run one choice of levels, and time it.
+
+        The cost leaves out the search for default times, which is no part of solving.
+        """
         has_times = self._options.get("times") is not None
         options = self._options if has_times else self._options | {"times": EVEN_TIMES}
         with self._noting_warnings(variants):

@@ -140,7 +140,10 @@ class _Probe:
     def _difference(
         self, compute: Callable[[Calibration, Floats], Floats], before: Floats, changes: Changes
     ) -> Floats:
-        """Where the model fails on the full change, a small one within range is scaled up."""
+        """Return how the outputs change with a perturbation of the inputs.
+
+        Where the model fails on the full change, a small one within range is scaled up.
+        """
         with collected_warnings():
             try:
                 return compute(self._changed(changes, 1), self._best.values) - before

@@ -118,7 +118,10 @@ def _linearise(found: Settled) -> Linearised:
 
 
 def _has_periodic_gains(at: Linearised) -> bool:
-    """The answer is structural, so the runs of a sweep share it."""
+    """Return whether the model's gains vary periodically with the time.
+
+    The answer is structural, so the runs of a sweep share it.
+    """
 
     def find() -> bool:
         return Influence(at.program, at.p, at.states).has_periodic_gains(at.states)

@@ -92,7 +92,10 @@ class RunStatistics(Series):
         return of_value, of_square
 
     def _find_means(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
-        """A run that has terminated is averaged over the time that it has lasted."""
+        """Return the means over time of the value and of its square, for each run.
+
+        A run that has terminated is averaged over the time that it has lasted.
+        """
         of_value, of_square = super()._find_means(name, start, stop)
         first, last = self._window(start, stop)
         durations = np.minimum(self._find_ends(), last) - first
