@@ -115,6 +115,39 @@ def test_a_stiff_decay_that_another_state_turns_round():
     assert ac.simulate(dae(equations, c=0, x=1), 100).final["x"] == pytest.approx(1, rel=1e-3)
 
 
+def test_a_stiff_decay_whose_rate_an_event_reverses():
+    def equations(s):
+        yield [der(s.c) == 1, der(s.x) == 1e3 * s.k * s.x]
+        yield ac.when(s.c > 0.1, ac.assign(s.k, 1))
+        yield ac.when(s.c > 0.2, ac.terminate("back"))
+
+    part = dae(equations, c=0, x=1, k=ac.Discrete(start=-1))
+    assert ac.simulate(part, 100).final["x"] == pytest.approx(1, rel=1e-3)
+
+
+def test_a_steady_decay_is_followed_while_another_state_grows():
+    """Against so long a run, the predator's decay is stiff. The prey is back after about 63 s."""
+
+    def equations(s):
+        yield [der(s.x) == s.x * (1 - s.y), der(s.y) == s.y * (s.x - 1), der(s.c) == 1]
+        yield ac.when(s.c > 150, ac.terminate("enough"))
+
+    result = ac.simulate(dae(equations, x=60, y=1, c=0), 1e5)
+    x, y = result["x"], result["y"]
+    assert x - np.log(x) + y - np.log(y) == pytest.approx(61 - np.log(60), abs=2e-3)
+
+
+@both_solvers
+@pytest.mark.parametrize("level", [1e-12, 1e-40])
+def test_a_stiff_decay_is_followed_to_the_level_of_a_condition(solver, level):
+    def equations(s):
+        return [der(s.x) == -1e5 * s.x, ac.when(s.x < level, ac.assign(s.n, s.n + 1))]
+
+    result = ac.simulate(dae(equations, x=1, n=ac.Discrete()), 1, solver=solver)
+    assert result.events[0].time == pytest.approx(-np.log(level) / 1e5, rel=1e-5)
+    assert result.final["n"] == 1
+
+
 def test_the_logarithm_of_a_decay_stays_right():
     part = dae(lambda s: [der(s.x) == -s.x, s.y == ac.log10(s.x)], x=1, y=None)
     assert ac.simulate(part, 60).final["y"] == pytest.approx(-60 / np.log(10), abs=1e-3)

@@ -159,11 +159,14 @@ def _is_reversible(program: Program) -> Mask:
     entries, size = kernels.entry_rows * len(unknowns), len(unknowns)
     rates = unknowns.rate[kernels.entry_slots]
     is_own = (rates >= 0) & np.isin(entries + rates, entries + kernels.entry_slots)
+    assigned = program.flat.events.actions.held
+    assigned = assigned[assigned >= 0]
     signs, rng = [np.zeros(len(entries))], np.random.default_rng(0)
     for _ in range(_MODE_SAMPLES if is_own.any() else 0):
         problem = program.problem(program.system.recipe.values, 0.618)
         problem.z[1:] = GenericPoint()[np.arange(1, size + 1)]
         problem.clock[FIRST_HELD:] = rng.integers(0, 2, len(problem.clock) - FIRST_HELD)
+        problem.clock[assigned] = rng.integers(-1, 2, len(assigned))
         evaluate(problem)
         signs.append(np.sign(problem.jacobian[:-1]))
     has_both = (np.max(signs, axis=0) > 0) & (np.min(signs, axis=0) < 0)

@@ -275,9 +275,21 @@ def meets_corner(found: Crossing, stepper: Stepper, gap: float) -> bool:
 
 
 @routine
+def _note_levels(switches: Switches, logic: Logic, stepper: Stepper, k: int) -> None:
+    """Tell the tolerances how far down a decay must be followed for switch `k`."""
+    least, place = stepper.scales.sinking.least_level, switches.places[k]
+    for side in (-1, 1):
+        limit = bound(switches, logic, stepper.corrector.problem, k, side)
+        level = abs((limit - switches.offsets[k]) / switches.scales[k])
+        least[place] = level if 0 < level < least[place] else least[place]
+
+
+@routine
 def note_rooms(switches: Switches, logic: Logic, stepper: Stepper, has_reset: bool) -> None:
     """Once the event is settled."""
     for k in range(switches.count):
+        if stepper.scales.may_sink:
+            _note_levels(switches, logic, stepper, k)
         if switches.first_room[k] < 0:
             left = least_room(switches, logic, stepper.corrector.problem, k)
             switches.first_room[k] = larger(left, 0.0)

@@ -126,6 +126,7 @@ def review_tolerances(
         sinking = scales.sinking
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
         sinking.needs_review = sinking.has_motion = sinking.has_deep = 0
+        sinking.growth = 0.0
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
@@ -142,6 +143,9 @@ def review_tolerances(
             scales.unit_peaks[unit] = larger(scales.unit_peaks[unit], abs(first) + swing)
             change = reach * abs(history.phi[n + j])
             scales.predicted[group] = larger(scales.predicted[group], change)
+            if scales.may_sink and scales.traits[place] & STEERS and history.phi[j] != 0:
+                growth = history.phi[n + j] / history.phi[j] / history.psi[0]
+                scales.sinking.growth = larger(scales.sinking.growth, growth)
     scales.has_resting = scales.is_tight = 0
     for group in range(scales.group_count):
         if scales.age[group] >= 0:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
@@ -20,6 +22,7 @@ _AFLOAT, SINKING, _GONE = range(3)
 _LOW, _DEEP = 5e-3, 1e-9  # of its size
 _STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0  # a rate that holds to this share for this many e-folds
 _STIFF = 1e4  # e-folds in the length of the run
+_MAX_GROWTH = 0.1  # e-folds of any other state, while such a decay runs its course
 _FALLING = 1 / 32  # of its value, in a step
 
 
@@ -31,11 +34,13 @@ class Sinking(Record):
     needs_review: int  # soon, since a state is falling
     has_deep: int  # some state is sinking, and deep
     has_motion: int  # some state that matters is neither deep nor at rest
+    growth: float  # the fastest rate, per second, at which a state that steers others grows
     rest_due: float  # the count of steps from which the poles may be asked for; see `is_at_rest`
 
     # Per place in z.
     descent: Ints
     amplitude: Floats  # at the last review
+    least_level: Floats  # other than zero, with which a condition has compared it
     decay_value: Floats  # at the last review while sinking
     decay_time: Floats
     decay_rate: Floats
@@ -45,6 +50,7 @@ class Sinking(Record):
         super().__init__()
         decay = "decay_value", "decay_time", "decay_rate", "steady_decay"
         self.allocate(size, "descent", "amplitude", *decay)
+        self.least_level = np.full(size, np.inf)
 
     def give_up(self) -> None:
         """Follow no state further down."""
@@ -76,7 +82,8 @@ def review_descent(
         # assigned, what is left has the absolute error of the value that it had.
         descent = SINKING if is_assigned else _GONE
     elif descent != _GONE and is_resolved and amplitude < before:
-        is_gone = may_go and amplitude < _DEEP * size and _will_underflow(sinking, place)
+        is_past = amplitude < min(_DEEP * size, 0.1 * sinking.least_level[place])
+        is_gone = may_go and is_past and _will_underflow(sinking, place)
         descent = _GONE if is_gone else SINKING
     if descent == SINKING:
         _measure_decay(sinking, place, value)
@@ -119,8 +126,11 @@ def _measure_decay(sinking: Sinking, place: int, value: float) -> None:
 def _will_underflow(sinking: Sinking, place: int) -> bool:
     """Return whether a stiff, steady decay will pass the smallest number before the next stop.
 
-    That is how a vehicle comes to rest. Following it there would take thousands of steps.
+    That is how a vehicle comes to rest. Following it there would take thousands of steps. But a
+    state that grows meanwhile may turn it round, as a prey that recovers does to its predator.
     """
     rate = sinking.decay_rate[place]
     is_steady, is_stiff = sinking.steady_decay[place] > _STEADY_DECAY, rate * sinking.span > _STIFF
-    return bool(is_steady and is_stiff and rate * sinking.time_left > -math.log(MIN_ATOL))
+    duration = -math.log(MIN_ATOL) / rate
+    is_undisturbed = duration < sinking.time_left and sinking.growth * duration < _MAX_GROWTH
+    return bool(is_steady and is_stiff and is_undisturbed)
