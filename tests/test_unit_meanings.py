@@ -286,6 +286,12 @@ def test_a_name_that_may_be_a_difference_asks(log, name):
     assert ac.read(file, units={name: "degC"})[name][0] == approx(293.15)
 
 
+def test_a_row_of_units_that_do_not_convert(tmp_path):
+    (tmp_path / "rig.csv").write_text("Inlet,Flow,Outlet\npsig,lpm,barg\n1,2,3\n4,5,6\n")
+    units = dict(ac.read(tmp_path / "rig.csv").units)
+    assert units == {"Inlet": "psig", "Flow": "m^3/s", "Outlet": "barg"}
+
+
 def test_the_unit_of_the_time(log):
     assert ac.read(log("y", "Time (mSec)")).t[1] == approx(1e-3)
     file = log("y", "Time (frames)")

@@ -12,7 +12,7 @@ from acausal.data.files import titles
 from acausal.data.files.cells import Kind, is_value, kind_of, usual_kind
 from acausal.data.files.problems import NoNumbersError
 from acausal.errors import DataError
-from acausal.symbolic.spellings import is_common_unit
+from acausal.symbolic.spellings import explain_refusal, is_common_unit
 
 Row: TypeAlias = tuple[int, list[str]]
 """The number of a line, and its cells."""
@@ -149,6 +149,7 @@ class _Data:
 
 def looks_like_unit(cell: str) -> bool:
     is_marked = cell == "-" or titles.unbracketed(cell) != cell
+    is_marked |= cell.isalpha() and bool(explain_refusal(cell))  # such as psig
     return is_marked or is_common_unit(titles.recased("", cell) if len(cell) > 1 else cell)
 
 
