@@ -73,7 +73,7 @@ def clock(seconds, form="%m/%d/%Y %H:%M:%S"):
 PULSES = np.cumsum([0, 5, 5, *[0.01] * 30, 0.75, 30, 30])
 
 
-@pytest.mark.parametrize("name", ["Test (Sec)", "Test Time (s)", "Total Time", "Prog Time (s)"])
+@pytest.mark.parametrize("name", ["Test (Sec)", "Test Time (s)", "Total Time", "Dauer (s)"])
 @pytest.mark.parametrize("stamp", ["DPt Time", "Date Time"])
 @pytest.mark.parametrize("t", [PULSES, np.array([0, 1.4, 2.5, 4.1, 7.9])])
 def test_a_cycler_s_own_time_is_preferred_to_a_clock_in_whole_seconds(read, name, stamp, t):
@@ -94,9 +94,10 @@ def test_an_even_time_is_kept_beside_a_computer_s_timestamps(read):
     assert_allclose(read("Time (s),Timestamp,Delay (s)", *rows).t, np.arange(20) / 10)
 
 
-def test_the_time_of_the_whole_run_is_preferred_to_that_of_a_step(read):
-    rows = [f"00:0{k % 3}:00,00:0{k}:00,1" for k in range(8)]
-    assert_array_equal(read("Time,Cumulative Time,v", *rows).t, 60 * np.arange(8))
+@pytest.mark.parametrize(("name", "date"), [("Cumulative Time", ""), ("Absolute", "2024-03-15 ")])
+def test_the_time_of_the_whole_run_is_preferred_to_that_of_a_step(read, name, date):
+    rows = [f"00:0{k % 3}:00,{date}00:0{k}:00,1" for k in range(8)]
+    assert_array_equal(read(f"Time,{name},v", *rows).t, 60 * np.arange(8))
 
 
 def test_milliseconds_in_a_column_of_their_own(read):
@@ -104,12 +105,23 @@ def test_milliseconds_in_a_column_of_their_own(read):
     assert_array_equal(read("Date Time,ms,v", *rows).t, np.arange(8) / 4)
 
 
-def test_a_clock_that_repeats_beside_an_unclear_time_needs_a_choice(read):
-    lines = ["Clock,Pulse (s),v", *(f"{clock(s)},{s:.2f},1" for s in PULSES)]
-    with pytest.raises(ac.DataError, match=r"repeats.*time='Clock' or time='Pulse'"):
+def test_a_clock_that_repeats_beside_a_time_that_restarts_needs_a_choice(read):
+    lines = ["Clock,Step (s),v", *(f"{clock(s)},{s % 10:.2f},1" for s in PULSES)]
+    with pytest.raises(ac.DataError, match=r"repeats.*time='Clock' or time='Step'"):
         read(*lines)
-    assert_allclose(read(*lines, time="Pulse").t, PULSES)
+    assert_allclose(read(*lines, time="Step").t, PULSES % 10)
     assert_array_equal(read(*lines, time="Clock").t, np.floor(PULSES))
+
+
+@pytest.mark.parametrize("other", [[5, 3, 4, 6], [0.1, 0.2, 0.25, 0.3], [0, 100.5, 200, 300]])
+def test_a_duration_that_does_not_follow_the_clock_is_no_time(read, other):
+    rows = [f"{value},{clock(2 * k)}" for k, value in enumerate(other)]
+    assert_array_equal(read("Run (s),Logged", *rows).t, [0, 2, 4, 6])
+
+
+def test_a_date_without_its_time_is_a_gap(read):
+    data = read("Date,Time,v", "2024-01-01,10:00,1", "2024-01-01,,2", "2024-01-02,10:00,3")
+    assert_array_equal(data.t, [0, np.nan, 86_400])
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,7 @@ VARIABLES = {
     "probe.q": ("Charge [C]", 2, 3),
     "wall.Θ": ("Temperature [K|degC]", 2, 3),
     "gauge.p": ("[bar]", 2, 3),
+    "x[2]": ("", 2, 3),
     "x[1]": ("Count [:#(type=Integer)]", 2, 2),
 }
 SAMPLES = np.array([[0, 1, 1, 2], [1, 2, 4, 3], [5, 6, 6, 8]])
@@ -92,8 +93,9 @@ def test_a_result_gives_its_series_by_name(tmp_path, layout, pad, code):
     data, (t, i, v) = ac.read(tmp_path / "dsres.mat"), SAMPLES
     assert data.names == list(VARIABLES)[1:]
     assert_array_equal(data.t, t)
-    assert_array_equal(data["*"], [i, -i, [10] * 4, [-10] * 4, v, v, v, 1e5 * v, i])
-    assert list(data.units.values()) == ["A", "A", "ohm", "N*m", "m/s", "C", "K", "Pa", ""]
+    assert_array_equal(data["*"], [i, -i, [10] * 4, [-10] * 4, v, v, v, 1e5 * v, v, i])
+    assert_array_equal(data["x"], [i, v])
+    assert list(data.units.values()) == ["A", "A", "ohm", "N*m", "m/s", "C", "K", "Pa", "", ""]
     curve = ac.Table.read(tmp_path / "dsres.mat", "time", "r.n.i")
     assert_allclose(curve([0.5, 1, 1.5]), [-1.5, -4, -3.5])
 

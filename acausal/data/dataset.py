@@ -126,8 +126,10 @@ class Dataset(Series):
         if isinstance(name, str) and name not in self._contents.by_name:
             entry = re.compile(re.escape(name) + r"(\[\d+\])+")
             if entries := list(filter(entry.fullmatch, self._series)):
-                last = re.findall(r"\d+", entries[-1].removeprefix(name))
-                shape = tuple(int(index) + 1 for index in last)
+                # Modelica tools store the entries of a vector in any order.
+                places = {e: tuple(map(int, re.findall(r"\d+", e[len(name) :]))) for e in entries}
+                entries.sort(key=places.__getitem__)
+                shape = tuple(index + 1 for index in places[entries[-1]])
                 return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
             if matches := list(filter(pattern_expression(name).fullmatch, self._series)):
                 return matches, (len(matches),)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -62,9 +61,9 @@ def find_header(head: list[Row], header_line: int | None) -> Header:
         rows = []  # a title with a comma, above a grid
     end, names = rows[-1] if rows else (head[start][0], [])
     earlier = [line for line, cells in head if line < end and _has_mostly_values(cells)]
-    for line in (line for line, following in itertools.pairwise(earlier) if following == line + 1):
+    if blocks := [line for line in earlier if line + 1 in earlier]:
         raise DataError(
-            f"line {line} has data that do not fit those from line {end} on; "
+            f"line {blocks[0]} has data that do not fit those from line {end} on; "
             f"split the file, or give header_line={end} to skip them"
         )
     return Header(end if names else None, names, units, data.width, head[:start])
@@ -102,7 +101,8 @@ class _Data:
     def is_spanned_by(self, cells: list[str]) -> bool:
         """A header may leave some columns unnamed, but a title has a single cell."""
         is_wide = sum(bool(c.strip()) for c in cells) > 1 or filled_width(cells) > max(self.kinds)
-        return is_wide and not re.fullmatch(r"[-=_*+:\s]*[-=_*]{3}[-=_*+:\s]*", " ".join(cells))
+        is_rule = max(map(len, cells)) > 2 and not "".join(cells).strip("-=_*+: ")
+        return is_wide and not is_rule
 
     def find_start(self, rows: list[list[str]]) -> int:
         """Go up from the first complete row. One with a stray word must not pass for a header."""
@@ -125,14 +125,14 @@ class _Data:
         for line, written in rows:
             cells = _tidy(written)
             has_units = bool(kept) and self.has_units(cells, [""])
-            if not COMMENT.match(written[0]):
-                if has_units or self.is_spanned_by(cells):
+            if COMMENT.match(written[0]):
+                fits = max(self.kinds) < filled_width(cells) <= self.width
+                is_data = self.count_values(cells) == len(self.kinds)
+                if fits and not is_data and (has_units or not has_names):
                     kept.append((line, cells))
-                    has_names = not any(map(is_value, cells))
-            elif (has_units or not has_names) and self.count_values(cells) < len(self.kinds):
-                kept += (
-                    [(line, cells)] if max(self.kinds) < filled_width(cells) <= self.width else []
-                )
+            elif has_units or self.is_spanned_by(cells):
+                kept.append((line, cells))
+                has_names = not any(map(is_value, cells))
         return kept
 
     def has_units(self, cells: list[str], names: list[str]) -> bool:

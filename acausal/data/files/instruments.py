@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from acausal.data.files.options import Options
 from acausal.data.files.problems import parsing
 from acausal.data.files.rows import gather, take_head
 from acausal.data.files.stamps import parse_stamps
-from acausal.data.files.titles import folded, is_time_name
+from acausal.data.files.titles import folded, is_time_name, is_time_unit
 from acausal.errors import DataError
 
 _SAMPLING = re.compile(r"(?i)(?:start|increment|t0|tinc)[ =]+([-+]?\d[-+.,\de]*) ?s? ?")
@@ -97,7 +98,7 @@ def _read_labview(rows: Iterator[Row], options: Options) -> Contents:
         (line, names), (_, units) = next(rows), next(rows)
         header = Header(line, names, units, len(names) - names.count("Comment"))
         contents = gather(header, rows, options)
-    contents.time = contents.columns[0] if units[0] else None
+    contents.time = contents.columns[0] if is_time_unit(units[0]) else None
     for comment in contents.matches("Comment"):
         comment.kind = Kind.TEXT
     return contents
@@ -105,8 +106,9 @@ def _read_labview(rows: Iterator[Row], options: Options) -> Contents:
 
 def _time_labview_rows(rows: Iterator[Row], mark: str) -> Iterator[Row]:
     """Yield the names, the units and the samples of all segments, with `X_Value` filled in."""
-    settings, times = {"Y_Unit_Label": [""]}, itertools.count(0.0)
+    settings = {"X_Columns": ["One"], "X_Dimension": ["Time"], "Y_Unit_Label": [], "X0": ["0"]}
     first: dict[str, list[str]] = {}  # the settings of the first segment
+    times = itertools.count(np.nan)
     for line, cells in (row for row in rows if any(row[1])):
         if first and not re.match("[A-Za-z*]", cells[0]):
             yield line, [cells[0] or f"{next(times):.14e}".replace(".", mark), *cells[1:]]
@@ -115,18 +117,24 @@ def _time_labview_rows(rows: Iterator[Row], mark: str) -> Iterator[Row]:
         if cells[0] != "X_Value":
             continue
         if not first:
-            first, unit = dict(settings), "s" if settings["X_Dimension"][0] == "Time" else ""
+            unit = settings.get("X_Unit_Label", ["s" * (settings["X_Dimension"][0] == "Time")])[0]
             units = itertools.zip_longest(cells, ["", *settings["Y_Unit_Label"]], fillvalue="")
             yield from ((line, cells), (line, [unit if n == "X_Value" else u for n, u in units]))
-        if cells[1:] != first["X_Value"]:
+        elif cells[1:] != first["X_Value"]:
             raise DataError(f"line {line} names other channels than before; split the file there")
-        if settings["X_Columns"][0] == "No" and len(set(settings["Delta_X"]) - {""}) > 1:
-            raise DataError("its channels differ in Delta_X; save it with an X column for each")
-        start = _number(settings["X0"][0])
-        if settings["X0"] == first["X0"]:  # it counts from the segment's own date and time
-            stamps = "\n".join(f"{each['Date'][0]} {each['Time'][0]}" for each in (first, settings))
-            start += parse_stamps(stamps, None)[1]
-        times = itertools.count(start, _number(settings["Delta_X"][0]))
+        if "Delta_X" in settings:
+            times = _count_labview_times(settings, first)
+        first = first or dict(settings)
+
+
+def _count_labview_times(settings: dict[str, list[str]], first: dict[str, list[str]]) -> Any:
+    if settings["X_Columns"][0] == "No" and len(set(settings["Delta_X"]) - {""}) > 1:
+        raise DataError("its channels differ in Delta_X; save it with an X column for each")
+    start = _number(settings["X0"][0])
+    if settings["X0"] == first.get("X0"):  # it counts from the segment's own date and time
+        stamps = "\n".join(f"{each['Date'][0]} {each['Time'][0]}" for each in (first, settings))
+        start += parse_stamps(stamps, None)[1]
+    return itertools.count(start, _number(settings["Delta_X"][0]))
 
 
 def _read_weather(head: list[Row], rest: Iterator[Row], options: Options) -> Contents:

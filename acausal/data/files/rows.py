@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -75,10 +76,10 @@ def _join_cells(
         return True
 
     # Rows are checked one by one only where a column that is usually filled shows a need for it.
-    fullest = max(
-        range(1, least), key=lambda k: sum(any(c[k : k + 1]) for _, c in head[:20]), default=0
-    )
+    counts = Counter(k for _, cells in head[:20] for k, cell in enumerate(cells) if k and cell)
+    fullest = max(counts, key=counts.__getitem__, default=0)
     lines, parts = array("q"), []
+    # Lines and cells alternate in it, which saves making a pair for each of a million rows.
     stream: Iterator[Any] = itertools.chain.from_iterable(itertools.chain(head, rows))
     while batch := list(itertools.islice(stream, 2 * _BATCH)):
         numbers, cells = batch[::2], batch[1::2]

@@ -20,7 +20,7 @@ from acausal.errors import DataError
 from acausal.symbolic.spellings import is_common_unit
 
 _MIDNIGHT = re.compile(r"(?m)[ T]+(?:0?0:00(?::00)?|12:00(?::00)? ?AM) *$")
-_WHOLE_RUN = re.compile(r"(?i)(test|total|prog(ram)?|run|cumulative)[ _]?(time)?")
+_WHOLE_RUN = re.compile(r"(?i)test|(test|total|prog(ram)?|run|cumulative)[ _]?time")
 _CALENDAR = re.compile("(?i)date|datum|stamp|stempel")
 
 
@@ -66,11 +66,13 @@ def _list_candidates(contents: Contents) -> list[Column]:
     # A date alone is too coarse beside a column that counts seconds.
     named.sort(key=lambda column: column.name.lower() in ("date", "datum"))
     found = named + [c for c in series if c.kind is Kind.STAMP and c not in named]
-    if series[:1] == contents.columns[:1] and series[0] not in found and not contents.are_variables:
-        first, *others = series
-        counts_time = titled_unit(first) and not (first.unit or any(map(is_calendar_field, others)))
-        found += [first] if counts_time or _suggests_time(first) else []
-    return found
+    if found and found[0].kind is Kind.STAMP:  # whatever its name, a count may be finer
+        return found + [c for c in series if c not in found and _suggests_time(c)]
+    if found or contents.are_variables or series[:1] != contents.columns[:1]:
+        return found
+    first, *others = series
+    counts_time = titled_unit(first) and not (first.unit or any(map(is_calendar_field, others)))
+    return [first] if counts_time or _suggests_time(first) else []
 
 
 def _is_named_time(column: Column) -> bool:
@@ -101,7 +103,8 @@ def _is_better(rival: Column, time: Column, steps: Floats, contents: Contents) -
     drift = abs((steps - own)[alike].sum())
     if (own < 0).any() or alike.sum() <= len(alike) / 2 or drift > coarse + 0.01 * own.sum():
         return False
-    if (steps < 0).any() and _WHOLE_RUN.match(rival.name):
+    is_whole_run = _WHOLE_RUN.match(rival.name) or (time.kind is Kind.STAMP and fine <= coarse)
+    if is_whole_run and (steps < 0).any():
         return True
     is_lost = (alike & (abs(steps - own) > fine)) | ((steps == 0) & (own > 0))
     return bool(fine < coarse and is_lost.any())
@@ -139,7 +142,8 @@ def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats
     if dates and time in (dates[0], clocks[0]):
         columns = [dates[0], clocks[0]]
         pairs = zip(days[dates[0]].split("\n"), clocks[0].texts(), strict=True)
-        time = dataclasses.replace(clocks[0], cells="\n".join(map(" ".join, pairs)))
+        joined = "\n".join(clock and f"{date} {clock}" for date, clock in pairs)
+        time = dataclasses.replace(clocks[0], cells=joined)
     seconds = time.numbers()[0]
     if time in clocks and days:  # full timestamps beside a clock tell how many days have passed
         with contextlib.suppress(DataError):
