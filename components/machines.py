@@ -97,8 +97,11 @@ class MapMotor(Dissipative, OnePort):
             "its efficiency is for motoring forwards: no breakpoint may be negative",
         )
         efficiency = self.efficiency(speed, torque)
-        yield not_negative(efficiency, "efficiency")
-        yield not_negative(1 - efficiency, "1 − efficiency")
+        yield ac.require(
+            efficiency * (1 - efficiency) >= 0,  # one margin costs a run less than two
+            "its efficiency has turned negative or passed 1; extend its table, or give that "
+            "outside='hold'",
+        )
         yield not_negative(limit, "tau_max")
         yield ac.require(self.v > 0, "its supply must hold p above n")
         yield ac.require(
