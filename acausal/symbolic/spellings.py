@@ -27,6 +27,10 @@ _REWRITES = [
     (r"[−–]", "-"),
     (r"Ω", "ohm"),
     (r"[·⋅×∙•]", "."),
+    (r"(?:√|sqrt(?=\())(\w+|\([^()]+\))", r"(\1^0.5)"),
+    (r"\b(?:(square)|cubic) (\w+)", lambda found: f"{found[2]}^{2 if found[1] else 3}"),
+    (r" (?:(squared)|cubed)\b", lambda found: f"^{2 if found[1] else 3}"),
+    (r"(/\(?(?:[cm]?m|k?g|lb|ft))(?=°)", r"\1."),
     (r"(?i)\b(deg|sec|hr|min|rev|in|ft|lb)(s?)\.(?![a-z])", r"\1\2"),
     (r"(?i)(?:Δ|\bdelta[ _])(?:°|deg)? ?([cf])\b", r"delta_deg\1"),
     # A degree sign often arrives as the letters of another encoding.
@@ -48,9 +52,9 @@ _REWRITES = [
     (r"(?i)\b(psi|m?bar|[hkM]Pa)[ _]?(\()?(?:abs|a|d)(?(2)\)|\b)", r"\1"),
     (r"(?i)(?:^| |-)(?:per|pro)[ -]", "/"),
     (r"\b(?:[rRUu]|tr)(?= ?/ ?(?i:min|s)| ?[ .*]min)|(?<=/)[rU]$", "rev"),
-    (r"(?i)\b(mm|cm|m|in|ft) (Hg|H2O)\b", r"\1\2"),
+    (r"(?i)\b(mm|cm|m|in|ft) (Hg|H2O|WC|WS)\b", r"\1\2"),
     (r"\b(sq|cu)\.? ?(in|ft|[cm]?m)\b", lambda found: f"{found[2]}^{2 + (found[1] == 'cu')}"),
-    (r"([WJ]/\(?(?:m|k?g|mol))K\b", r"\1.K"),
+    (r"([WJ]/\(?(?:[cm]?m|k?g|mol))K\b", r"\1.K"),
     (r"\b(k?g)([cm]?m)(?=\^?2)", r"\1.\2"),
     # Beside a lever, pounds and ounces are forces. Beside its square they are masses.
     (r"(?i)\b(lb|oz)[fs]?[-.* ]?(ft|in)\b(?!\^|\*\*)", lambda m: f"{m[1]}f.{m[2]}".lower()),
@@ -61,7 +65,7 @@ _REWRITES = [
 _NUMBER = r"\d+(?:\.\d+)?"
 _TOKEN = re.compile(
     rf" *(?:(?:\^|\*\*) *(?P<open>\()?(?P<power>[-+]?{_NUMBER})(?(open)(?:/(?P<root>[1-9]))?\))"
-    r"|(?P<word>[^\W\d_]*H2O|g0|[^\W\d]+(?:(?<=_)\d+)?)(?P<glued>-?[1-4](?!\d))?"
+    r"|(?P<word>(?:[^\W\d]*H2O_?|g0|[^\W\d]+)(?:(?<=_)\d+[CF]?)?)(?P<glued>-?[1-4](?!\d))?"
     rf"|(?P<number>{_NUMBER})|(?P<mark>[*/()])|[.-](?= *[^\W\d]|\())"
 )
 _TAKES_GLUED_POWER = re.compile(r"([cmkd]?m|s|ft|in)[234]|(min|s|h)-1")

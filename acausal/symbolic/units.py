@@ -5,6 +5,7 @@ Pint gives the sizes of the symbols that are not SI, and is imported only for th
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import numbers
@@ -77,6 +78,8 @@ class Origin(NamedTuple):
     unit: str = ""
     unread: str = ""
     """If their unit is not known, so that they are not SI: the message that says so."""
+    is_share: bool = False
+    """Whether that unit seems to be one such as %, so that they are no plain numbers either."""
 
 
 class Measured(float):
@@ -154,7 +157,7 @@ def _is_pint_name(word: str) -> bool:
     """Pint also reads `cfm` as centifermi and `10 k` as ten of Boltzmann's constants."""
     if word in ("c", "e", "k", "u", "G", "R", "U"):
         return False
-    if word in ("mmHg", "mmH2O", "cmH2O", "cP", "cSt"):
+    if word in ("mmHg", "cmHg", "mmH2O", "cmH2O", "cP", "cSt"):
         return True
     return any(
         word.removesuffix("s") == prefix + name
@@ -178,11 +181,20 @@ def conversion(given: str, unit: str | None, is_difference: bool = False) -> tup
     revolution is 2π radians or counts as 1. Without one, a revolution is an angle.
     """
     own = read_unit(given)
+    if unit and own.dimension != read_unit(unit).dimension and (masses := _as_masses(given)):
+        with contextlib.suppress(ModelError):
+            return conversion(masses, unit, is_difference)
     if given == "pH" and unit is None:
         raise ModelError("pH may be an acidity, which is a plain number; else write 'picohenry'")
     is_angle = unit is None or _judge_turns(given, unit)
     size = own.size * math.tau ** float(own.turns) if is_angle else own.size
     return size, 0.0 if is_difference else own.zero
+
+
+def _as_masses(given: str) -> str:
+    """Return the other reading of `oz*in` or `lb*ft`, as in an unbalance; else an empty text."""
+    other = re.sub(r"\boz\b", "ounce", re.sub(r"\blb\b", "pound", given))
+    return other if other != given else ""
 
 
 def _judge_turns(given: str, unit: str) -> bool:
@@ -233,8 +245,8 @@ def reconversion(given: str, unit: str | None, is_difference: bool) -> tuple[flo
 
 def check_fit(given: str, unit: str | None, is_difference: bool = False) -> None:
     """Raise unless a number that was converted from `given`, with no target, suits this one."""
-    size, zero = conversion(given, None)
-    if conversion(given, unit)[0] != size:
+    zero = conversion(given, None)[1]
+    if unit and not _judge_turns(given, unit):
         raise ModelError(
             f"the revolutions in {given} were taken for 2π radians, but in {unit} they count "
             "as 1; write the unit without them, and 1/min as count/min"
@@ -249,7 +261,7 @@ def check_fit(given: str, unit: str | None, is_difference: bool = False) -> None
 
 def check_origin(origin: Origin, unit: str | None, is_difference: bool = False) -> None:
     """Raise unless data of this origin can stand for a quantity that is declared in `unit`."""
-    if origin.unread and has_dimension(unit):
+    if origin.unread and (has_dimension(unit) or (unit and origin.is_share)):
         raise ModelError(origin.unread)
     if origin.unit and unit:
         check_fit(origin.unit, unit, is_difference)

@@ -57,13 +57,13 @@ SYMBOLS: dict[str, tuple[str, str]] = {
     "gal": ("", "gals?|gallons?"),
     "bar": ("mk", "bars?"),
     "psi": ("k", "psi"),
-    "inch": ("", "inch|inches|(?-i:in)"),
-    "ft": ("", "ft|foot|feet"),
+    "inch": ("u", "inch|inches|zoll|(?-i:in)"),
+    "ft": ("k", "ft|foot|feet"),
     "mile": ("", "miles?|(?-i:mi)"),
     "angstrom": ("", "angstroms?|(?-i:Å)"),
     "nautical_mile": ("", "nmi"),
     "knot": ("", "knots?|kts?"),
-    "lb": ("", "lbs?|lbm|pounds?"),
+    "lb": ("k", "lbs?|lbm|pounds?"),
     "lbf": ("k", "lbf|force_pound"),
     "kip": ("", "kips?"),
     "tonne": ("", "tonnes?"),
@@ -75,10 +75,8 @@ SYMBOLS: dict[str, tuple[str, str]] = {
     "lux": ("k", "lux|(?-i:lx)"),
     "lumen": ("", "lumens?|(?-i:lm)"),
     "molar": ("", "molar"),
-    **{
-        symbol: ("", symbol)
-        for symbol in ("atm", "ksi", "mmHg", "inHg", "mmH2O", "cmH2O", "mH2O", "inH2O", "ftH2O")
-    },
+    **{f"{length}H2O": ("", f"{length}(H2O|wc|ws)") for length in ("mm", "cm", "in", "ft")},
+    **{symbol: ("", symbol) for symbol in ("atm", "ksi", "mmHg", "cmHg", "inHg", "mH2O")},
     **{symbol: ("", symbol) for symbol in ("oz", "ozf", "kgf", "gf", "yd", "thou", "cSt", "gon")},
     "cP": ("", "centipoise"),
     "metric_horsepower": ("", "(?-i:PS)"),
@@ -96,15 +94,19 @@ ABBREVIATIONS: dict[str, tuple[str, str]] = {
     "A*s": ("m", "As"),
     "W*s": ("mk", "Ws"),
     "Pa*s": ("um", "Pas"),
-    "A*h": ("umk", "Ah|(?i:ahrs?)|ampere_hour"),
-    "W*h": ("mkMGT", "Wh|(?i:whrs?)|watt_hour"),
+    "A*h": ("umk", "Ah|(?i:ahrs?)|amp(?:ere)?_?hours?"),
+    "W*h": ("mkMGT", "Wh|(?i:whrs?)|watt_?hours?"),
     "V*A": ("mkM", "VA|VAr|VAR"),
     "kV*A": ("", "kvar"),
+    "MV*A": ("", "Mvar"),
+    "kohm": ("", "(?i:kilohms?)"),
+    "Mohm": ("", "(?i:megohms?)"),
     "A*turn": ("k", "At"),
     "ohm*m": ("um", "(?i:ohmm)"),
     "ohm*cm": ("umkM", "(?i:ohmcm)"),
     "rev/min": ("k", "(?i:rpm|upm)|revolutions_per_minute"),
     "rev/s": ("", "(?i:rps)|revolutions_per_second"),
+    "deg/s": ("m", "dps"),
     "km/h": ("", "(?i:kph|kmh|kmph)"),
     "mile/h": ("", "(?i:mph)"),
     "L/min": ("m", "(?i:lpm)"),
@@ -113,7 +115,9 @@ ABBREVIATIONS: dict[str, tuple[str, str]] = {
     "gal/min": ("", "(?i:gpm)"),
     "gal/h": ("", "(?i:gph)"),
     "ft^3/min": ("", "(?i:cfm)"),
+    "ft^3/s": ("", "(?i:cfs)"),
     "ft/min": ("", "(?i:fpm)"),
+    "lbf/ft^2": ("", "(?i:psf)"),
     "cm^3": ("", "cc|ccm"),
     "mmol/L": ("", "mM"),
     "umol/L": ("", "uM"),
@@ -122,6 +126,7 @@ ABBREVIATIONS: dict[str, tuple[str, str]] = {
     "um/m": ("", "(?i:microstrain|ustrain)"),
     "nm/m": ("", "ppb"),
     "kN/100": ("", "daN"),
+    "kN*m/100": ("", "daNm"),
     "1": ("", "dimensionless|unitless"),
     "mT/10": ("", "(?i:gauss)"),
     "inch/1000": ("", "mils?"),
@@ -131,11 +136,11 @@ ABBREVIATIONS: dict[str, tuple[str, str]] = {
 }
 """For each formula: the prefixes in common use, and the single words that stand for it."""
 
-RARE_WITH_PREFIX = {"M", "P", "St", "Gy", "Sv", "Bq", "Ci", "Da", "B", "bit", "cd", "kat"}
+RARE_WITH_PREFIX = {"M", "P", "St", "Gy", "Sv", "Bq", "Ci", "Da", "B", "bit", "cd", "kat", "cmil"}
 """Symbols that take a prefix too, but in a header are more likely something else."""
 
 REFUSED = {
-    r"(?i:(psi|m?bar|[hkM]?Pa)[ _]?[(\[]?(g|ga|gauge|gage|ü|rel)[)\]]?|atü)": (
+    r"(?i:(?!barrel)(psi|m?bar|[hkM]?Pa)[ _]?[(\[]?(g|ga|gauge|gage|ü|rel)[)\]]?|atü)": (
         "is a gauge pressure, whose zero is the ambient pressure. Write it without the mark, as "
         "'psi' or 'bar', if the model counts from there too; otherwise add the ambient pressure"
     ),

@@ -13,6 +13,8 @@ from acausal.symbolic.spellings import is_common_unit, standard_spelling
 _SQUARE = re.compile(r"(.*?)([ _]*)\[([^\[\]]*)\]")
 _ROUND = re.compile(r"(.*?)([ _]*)\(((?:[^()]|\([^()]*\))*)\)")
 _SET_APART = re.compile(r"(.+?)(?: / |, | in )(.+)|(.+?) +(\S{2,}|%)")
+# Before these words, "in" is the inch.
+_PREPOSITION = re.compile(r"(?i)^in (?!H2O|Hg|W\.?[CGS]|lb|oz|s(ec)?\W*-|per |[/*])")
 _TIME_NAME = re.compile(
     r"(elapsed|test|total|rel(ative)?|sim(ulation)?|run|date|mess)?"
     r"(time|zeit|temps|tiempo|tijd)(stamp|stempel|elapsed)?|date|datum|uhrzeit|elapsed|tout"
@@ -58,7 +60,7 @@ def split_titles(titles: Sequence[str]) -> list[tuple[str, str]]:
 
 def split_title(title: str) -> tuple[str, str]:
     if parts := _SQUARE.fullmatch(title) or _ROUND.fullmatch(title):
-        name, gap, unit = parts[1], parts[2], parts[3].strip()
+        name, gap, unit = parts[1], parts[2], _PREPOSITION.sub("", parts[3].strip())
         is_declared = title.endswith("]") and bool(gap) and (unit == "1" or not unit.isdigit())
         is_index = title.endswith("]") and not gap and unit in ("a", "c", "k", "n")
         is_argument = not gap and is_formula(f"{name}({unit})")
