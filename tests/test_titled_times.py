@@ -3,6 +3,7 @@
 import warnings
 
 import pytest
+from acausal.components import blocks
 from pytest import approx
 
 import acausal as ac
@@ -42,14 +43,61 @@ def test_other_axes_stay_as_written(written, title):
     assert ac.Table.read(written(f"{title},y")).axes[0].tolist() == [0, 12, 24]
 
 
-@pytest.mark.parametrize("title", ["month", "operating_hours", "Time of day"])
-def test_a_title_that_only_mentions_a_unit_warns(written, title):
+@pytest.mark.parametrize(
+    ("title", "seconds"),
+    [
+        *[(title, 3600) for title in ("operating_hours", "Betriebsstunden", "runtime_h")],
+        ("age_days", 86400),
+        ("uptime_ms", 1e-3),
+        ("Time (in minutes)", 60),
+    ],
+)
+def test_a_duration_has_the_unit_of_its_title(written, title, seconds):
     file = written(f"{title},y")
-    with pytest.warns(ac.ModelWarning, match="count as seconds"):
-        assert ac.Table.read(file).axes[0][1] == 12
-    with pytest.warns(ac.ModelWarning, match="count as seconds"):
-        assert ac.read(file, time=title).t[1] == 12
+    assert ac.Table.read(file).axes[0][1] == approx(12 * seconds)
+    assert ac.read(file, time=0).t[1] == approx(12 * seconds)
+
+
+def test_a_duration_that_is_not_the_time_stays_as_written(written):
+    assert ac.read(written("operating_hours,y"))["operating_hours"].tolist() == [0, 12, 24]
+
+
+@pytest.mark.parametrize("title", ["month", "amp_hours", "Time of day", "Jahr"])
+def test_a_title_that_only_mentions_a_unit_is_no_time_in_seconds(written, title):
+    file = written(f"{title},y")
+    with pytest.raises(ac.DataError, match="units="):
+        ac.read(file, time=title)
     assert ac.read(file, time=title, units={title: "h"}).t[1] == 12 * 3600
+
+    def run(source):
+        return ac.simulate(blocks.Gain(k=1, u=source), 12)["y"][-1]
+
+    table = ac.Table.read(file)
+    assert table(12) == 10
+    for source in (table, table(ac.time - 1), blocks.TimeTable(table=table)):
+        with pytest.raises(ac.ModelError, match="units="):
+            run(source)
+    assert run(ac.Table.read(file, units={title: ""})) == approx(10)
+
+
+def test_a_count_of_months_can_be_looked_up_by_a_number(written):
+    class Season(ac.Component):
+        month = ac.Parameter("1", default=11)
+        demand = ac.Parameter(default=ac.Table.read(written("month,y")))
+        y = ac.Variable()
+
+        def equations(self):
+            yield self.y == self.demand(self.month + 1)
+
+    assert ac.simulate(Season(), 1)["y"][-1] == approx(10)
+
+
+@pytest.mark.parametrize("title", ["Time of day", "Time (ticks)"])
+def test_a_file_whose_time_is_in_doubt_can_be_looked_at(written, title):
+    data = ac.read(written(f"{title},y"))
+    assert (data["y"][1], data[0][1]) == (10, 12)
+    with pytest.raises(ac.DataError, match="units="):
+        data.t  # noqa: B018
 
 
 def test_fields_of_a_date_are_no_time(written):

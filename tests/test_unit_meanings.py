@@ -295,7 +295,7 @@ def test_a_row_of_units_that_do_not_convert(tmp_path):
 def test_the_unit_of_the_time(log):
     assert ac.read(log("y", "Time (mSec)")).t[1] == approx(1e-3)
     file = log("y", "Time (frames)")
-    assert "units=" in message_of(lambda: ac.read(file), ac.DataError)
+    assert "units=" in message_of(lambda: ac.read(file).t, ac.DataError)
     assert ac.read(file, units={"Time (frames)": "ms"}).t[1] == approx(1e-3)
 
 

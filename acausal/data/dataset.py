@@ -21,6 +21,7 @@ from acausal.data.events import EventList, EventTable, SavedEvents, Violation
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Contents, TextColumn
+from acausal.data.files.durations import UnknownTimeUnit
 from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
@@ -42,7 +43,13 @@ class Dataset(Series):
         self._contents = contents
         self.sha256 = contents.sha256
         """Of the file's bytes at the time they were read, in hex."""
-        self._time, self._seconds = timeline.find_time(contents, time)
+        self._time_fault = ""
+        try:
+            self._time, self._seconds = timeline.find_time(contents, time)
+        except UnknownTimeUnit as error:
+            if time is not None:
+                raise
+            self._time, self._seconds, self._time_fault = [], None, str(error)
         self._is_reversed = self._seconds is not None and _falls(self._seconds)
         if self._seconds is not None and self._is_reversed:
             self._seconds = self._seconds[::-1].copy()
@@ -55,6 +62,8 @@ class Dataset(Series):
 
     @property
     def _t(self) -> Floats:  # type: ignore[override]
+        if self._time_fault:
+            raise DataError(f"In {self._title}, {self._time_fault}.")
         if self._seconds is None:
             raise DataError(
                 f"{self._title} has no column that is clearly the time. Name one with "

@@ -13,7 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column, Contents
-from acausal.data.files.durations import take_titled_unit
+from acausal.data.files.durations import find_axis_origin, take_titled_unit
 from acausal.data.files.grids import grid_columns, is_grid, upright
 from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
@@ -306,7 +306,8 @@ def _table(
     if not values.size:
         raise DataError("the columns of the table are empty")
     known = tuple(unit if _is_si(unit) else None for unit in units)
-    labels, origins = tuple(map(_label, columns)), tuple(column.origin() for column in columns)
+    labels = tuple(map(_label, columns))
+    origins = (*map(find_axis_origin, columns[:-1]), columns[-1].origin())
     return TableData(axes, values, known, labels, columns[-1].scale(), origins)
 
 
