@@ -16,6 +16,7 @@ from acausal.errors import ModelError
 from acausal.flat.groups import ORDERS, Group
 from acausal.flat.model import FlatModel, Source
 from acausal.flat.names import Layout, Names, VariableInfo
+from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.modeling.declarations import Declaration
 from acausal.modeling.drawing import Drawer
 from acausal.modeling.energy import Accounts
@@ -236,10 +237,23 @@ class Scope:
         return self.assembly.names.unit(*self.locate(*symbol.value))
 
     def is_difference(self, node: Node) -> bool:
-        """Return whether it is the symbol of a quantity that is declared as a difference."""
+        """Return whether it is declared as a difference, or subtracts a temperature."""
+        if node.op in ("abs", "neg"):
+            return self.is_difference(node.args[0])
+        if node.op == "sub":
+            return node.args[0].op == "symbol" and self.is_temperature(node.args[1])
         if node.op != "symbol" or isinstance(node.value[0], Table | Scope):
             return False
         return self.assembly.names.is_difference(*self.locate(*node.value))
+
+    def is_temperature(self, node: Node) -> bool:
+        """Return whether it is a symbol in K whose value or start is too high for a difference."""
+        if node.op != "symbol" or isinstance(node.value[0], Table | Scope):
+            return False
+        if self.declared_unit(node) != "K" or self.is_difference(node):
+            return False
+        given = self.assembly.hierarchy.find_given(*self.locate(*node.value))
+        return isinstance(given, float) and given > LOWEST_USUAL
 
     def counterparts(self, part: int) -> Column:
         """What a part that the writer names is for each of the parts."""

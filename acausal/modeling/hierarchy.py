@@ -98,6 +98,15 @@ class Hierarchy:
         part, label = self._loose[id(holder)]
         return part, f"{label}.{name}" if name else label
 
+    def find_given(self, part: int, name: str) -> object:
+        """Return the setting or the default of a parameter, or the start of a variable."""
+        if (index := part - self.first) < 0:
+            return None
+        kind = self.kind_of[index]
+        if name not in kind.parameters:
+            return getattr(kind.variables.get(name), "start", None)
+        return self.parts[index]._settings.get(name, kind.parameters[name].default)
+
     def _innermost(self, part: int, path: str) -> tuple[int, str]:
         """For a path within a part: the part that has its last name."""
         index = part - self.first

@@ -13,6 +13,7 @@ from acausal.flat.tables import FIXED, Argument, Lookup
 from acausal.modeling.shapes import Column
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ONE, TABLES, TIME, Node, apply, walk
+from acausal.symbolic.unit_check import list_terms
 
 if TYPE_CHECKING:
     from acausal.modeling.assembly import Assembly, Scope
@@ -93,8 +94,8 @@ class Lookups:
 
     def _unit_of(self, x: Node) -> str | None:
         """Only where it is plain to see."""
-        while x.op in ("abs", "neg"):
-            x = x.args[0]
+        if (terms := list_terms(x))[0] is not x:
+            return next(filter(None, map(self._unit_of, terms)), None)
         if x.op == "der" and (unit := self._unit_of(x.args[0])):
             return f"({unit})/s"
         if x.op == "symbol":

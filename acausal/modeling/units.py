@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,6 @@ from acausal.data.table import Table
 from acausal.errors import ModelError, warn
 from acausal.flat.model import Source
 from acausal.flat.names import Layout
-from acausal.flat.temperatures import LOWEST_USUAL
 from acausal.modeling.assembly import Assembly, Scope
 from acausal.modeling.energy import Account
 from acausal.modeling.expressions import Expression
@@ -53,7 +53,7 @@ class Units:
             )
         for index in findings.with_data:
             root = written[index]
-            misuse = self._celsius_fault(writer, root)
+            misuse = self._celsius_fault(writer, root) or self._turns_fault(writer, root)
             if misuse := misuse or self._unread_fault(writer, root, findings.implied):
                 raise ModelError(f"In an equation of {title}, {misuse}.\n  at {sources[index]}")
         for index, fault in findings.doubtful:
@@ -80,7 +80,7 @@ class Units:
         hierarchy, names = self._assembly.hierarchy, self._assembly.names
         if value.op != "symbol" or (found := hierarchy.locate(*value.value)) is None:
             return
-        given = self._given(*found)
+        given = hierarchy.find_given(*found)
         if isinstance(given, Measured) and given.has_offset:
             self._warn_once(
                 (names.layout_of[found[0]], found[1]),
@@ -93,6 +93,7 @@ class Units:
     ) -> None:
         """Check the constants in a formula for an initial value, a guess or a start."""
         fault = self._celsius_fault(writer, value._written, unit, is_difference)
+        fault = fault or self._turns_fault(writer, value._written, unit)
         if value._written.op == "quantity":
             fault = fault or self._fault(writer, unit, value)
         if fault:
@@ -158,18 +159,8 @@ class Units:
         for kind in hierarchy.kinds.values():
             for name in [info.name for info in kind.layout.parameters if info.unit is None]:
                 for part in kind.instances:
-                    if isinstance(value := self._given(part, name), Measured):
+                    if isinstance(value := hierarchy.find_given(part, name), Measured):
                         self._check_given(part, name, value, *fed.get((part, name), (None, False)))
-
-    def _given(self, part: int, name: str) -> object:
-        """Return the setting or the default of a parameter, or the start of a variable."""
-        hierarchy = self._assembly.hierarchy
-        if (index := part - hierarchy.first) < 0:
-            return None
-        kind = hierarchy.kind_of[index]
-        if name not in kind.parameters:
-            return getattr(kind.variables.get(name), "start", None)
-        return hierarchy.parts[index]._settings.get(name, kind.parameters[name].default)
 
     def _check_given(
         self, part: int, name: str, value: Measured, fed_unit: str | None, is_difference: bool
@@ -217,6 +208,8 @@ class Units:
         unit = names.unit(part, name)
         if misuse := self._celsius_fault(part, written, unit, names.is_difference(part, name)):
             return misuse
+        if misuse := self._turns_fault(part, written, unit):
+            return misuse
         if not (has_dimension(unit) and _find_unread_tables(written)):
             return None
         equation = nodes.verbatim("eq", written, _leaf_of(dimension_of(unit) or {}))
@@ -234,6 +227,23 @@ class Units:
             may_be_angle = {} in dimensions
             if dimensions and (implied.get(table) != {} or may_be_angle):
                 return unread
+        return None
+
+    def _turns_fault(self, part: int, root: Node, unit: str | None = None) -> str | None:
+        """Check the revolutions of each table or constant against the terms that it stands beside.
+
+        A factor may hold the 2π, so products are not judged.
+        """
+        if not any(map(_find_written_unit, nodes.walk(root))):
+            return None
+        scope = Scope(self._assembly, part)
+        for k, terms in enumerate(unit_check.group_terms(root)):
+            declared = [scope.declared_unit(term) for term in terms if term.op == "symbol"]
+            targets = dict.fromkeys([*declared, unit if k == 0 else None])
+            written = dict.fromkeys(map(_find_written_unit, terms))
+            for given, wanted in itertools.product(written, targets):
+                if fault := _cycles_for_radians(given, wanted):
+                    return fault
         return None
 
     def _celsius_fault(
@@ -254,9 +264,7 @@ class Units:
             return None
         if scope.is_difference(symbol):
             return celsius_check.DIFFERENCE
-        given = self._given(*scope.locate(*symbol.value))
-        is_warm = isinstance(given, float) and given > LOWEST_USUAL
-        return celsius_check.TEMPERATURE if is_warm else celsius_check.EITHER
+        return celsius_check.TEMPERATURE if scope.is_temperature(symbol) else celsius_check.EITHER
 
     def _fault(self, part: int, unit: str | None, value: Expression) -> str | None:
         if dimension_of(unit) is None:
@@ -272,7 +280,7 @@ class Units:
         dimensions = {symbol: dimension_of(each) for symbol, each in units}
         wrong = unit_check.check([nodes.verbatim("eq", written, target)], dimensions.get).wrong
         if not wrong:
-            return _cycles_for_radians(written, dict(units), unit)
+            return _cycles_for_radians(dict(units).get(written), unit)
         given, _, wanted = wrong[0][1].rpartition(", but ")
         return f"{given}, where {unit} is needed" if wanted.startswith("`(1 ") else wrong[0][1]
 
@@ -296,10 +304,14 @@ def _find_unread_tables(root: Node) -> dict[Node, str]:
     return {symbol: message for symbol, message in messages.items() if message}
 
 
-def _cycles_for_radians(written: Node, units: Mapping[Node, str | None], unit: str) -> str | None:
-    """Their dimensions agree. Only a bare value is refused: a formula may hold the 2π."""
-    given = written.value[2] if written.op == "quantity" else units.get(written)
-    if given is None or given == unit:
+def _find_written_unit(node: Node) -> str:
+    """Return the unit in which a constant, or the values of a called table, were written."""
+    return node.value[2] if node.op == "quantity" else unit_check.find_table_unit(node)
+
+
+def _cycles_for_radians(given: str | None, unit: str | None) -> str | None:
+    """Return why two units of one dimension differ by 2π, if they do."""
+    if not (given and unit) or given == unit or dimension_of(given) != dimension_of(unit):
         return None
     try:
         check_fit(given, unit)

@@ -1,4 +1,4 @@
-"""Finds constants in °C or °F that a formula uses as differences, which would add 273.15 K.
+"""Finds constants and tables in °C or °F that a formula uses as differences, 273.15 K too large.
 
 Each term gets the set of its possible *weights*: how far it would move if the zero of the scale
 moved by 1. A temperature has the weight 1 and a difference 0. Only what is provably wrong is found.
@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from acausal.symbolic.nodes import Node, walk
+from acausal.symbolic.unit_check import find_table_unit
 from acausal.symbolic.units import read_unit
 
 Weights = frozenset[float]
@@ -25,7 +26,7 @@ class _Term(NamedTuple):
     weights: Weights | None = None
     """None if they are not known, or if the term is no temperature."""
     constant: Node | None = None
-    """The last constant in °C that went into it."""
+    """The last constant or call of a table in °C that went into it."""
     is_scaled: bool = False
     """Whether that constant is multiplied by something that is not a plain number."""
 
@@ -45,14 +46,26 @@ def find_misused_celsius(
     if not any(map(_is_celsius, order)):
         return None
     terms: dict[Node, _Term] = {}
+    # Two temperatures may be added on the way to their mean.
+    scaled = {arg for node in order if node.op in ("mul", "div") for arg in node.args}
     try:
         for node in order:
             args = [terms[arg] for arg in node.args]
-            terms[node] = _combine(node, args) if args else _read_leaf(node, weights_of)
+            if _is_celsius(node):
+                terms[node] = _Term(TEMPERATURE, node)
+            else:
+                terms[node] = _combine(node, args) if args else _read_leaf(node, weights_of)
+            if node.op == "add" and node not in scaled and all(map(_is_fixed_temperature, args)):
+                raise _Misuse(terms[node].constant)
         _check_agree(terms[root], _Term(wanted))
         if wanted == DIFFERENCE and terms[root].is_scaled:
             raise _Misuse(terms[root].constant)
     except _Misuse as misuse:
+        if unit := find_table_unit(misuse.args[0]):
+            return (
+                f"a table in {unit} holds temperatures, but is used as a difference. Give its "
+                "values in 'K' or as 'delta_degC'"
+            )
         number, _, unit, magnitude = misuse.args[0].value
         return (
             f"'{magnitude:g} {unit}' is the temperature {number:g} K, but is used as a difference. "
@@ -63,12 +76,15 @@ def find_misused_celsius(
 
 
 def _is_celsius(node: Node) -> bool:
-    return node.op == "quantity" and read_unit(node.value[2]).zero != 0
+    unit = node.value[2] if node.op == "quantity" else find_table_unit(node)
+    return bool(unit) and read_unit(unit).zero != 0
+
+
+def _is_fixed_temperature(term: _Term) -> bool:
+    return term.weights == TEMPERATURE and bool(term.constant and term.constant.op == "quantity")
 
 
 def _read_leaf(node: Node, weights_of: Callable[[Node], Weights | None]) -> _Term:
-    if _is_celsius(node):
-        return _Term(TEMPERATURE, node)
     if node.op == "quantity":
         return _Term(EITHER if node.value[1] == (("K", 1),) else None)
     if node.op == "constant":
@@ -86,8 +102,9 @@ def _combine(node: Node, args: Sequence[_Term]) -> _Term:
     if node.op in _COMPARISONS:
         _check_agree(*args)
         return _Term()
-    for arg in args:
-        _check_agree(arg, _Term(EITHER | {-1.0}))
+    for operand, arg in zip(node.args, args, strict=True):
+        if operand.op in ("add", "sub"):  # a multiple is right in a law such as sqrt(1.4·287·T)
+            _check_agree(arg, _Term(EITHER | {-1.0}))
     if node.op not in _CHOICES:
         return _Term()
     a, b = args[-2:]
@@ -96,7 +113,9 @@ def _combine(node: Node, args: Sequence[_Term]) -> _Term:
     is_switched = any(arg.op == "constant" and arg.value == 0 for arg in node.args[-2:])
     is_scaled = node.op == "where" and is_switched and TEMPERATURE in (a.weights, b.weights)
     constant = b.constant or a.constant
-    return _Term(None, constant, True) if is_scaled and constant else _Term(weights, constant)
+    if is_scaled and constant and constant.op == "quantity":
+        return _Term(None, constant, True)
+    return _Term(weights, constant)
 
 
 def _add(a: _Term, b: _Term) -> _Term:
@@ -107,14 +126,16 @@ def _add(a: _Term, b: _Term) -> _Term:
     constant = b.constant or a.constant
     if not (a.weights and b.weights):
         return _Term(None, constant)
-    if a.constant and b.constant and a.weights == b.weights == TEMPERATURE:
-        raise _Misuse(constant)
     weights = Weights(round(x + y, 9) for x in a.weights for y in b.weights)
     return _Term(weights if len(weights) <= _MAX_WEIGHTS else None, constant)
 
 
 def _multiply(node: Node, args: Sequence[_Term]) -> _Term:
     (a, b), (left, right) = args, node.args
+    # A multiple of a measured temperature, or a ratio as in 1 − T_ref/T, is no proof of a fault.
+    is_measured = any(term.constant and term.constant.op == "lookup" for term in args)
+    if is_measured or (node.op == "div" and b.weights and right.op != "constant"):
+        return _Term()
     if right.op == "constant" and right.value:
         return _scale(a, right.value if node.op == "mul" else 1 / right.value)
     if left.op == "constant" and node.op == "mul":

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from acausal.symbolic.printing import render
 
 _SAME_AS_TERMS = {"add", "sub", "min", "max", "hypot", "neg", "abs", "floor", "ceil"}
 _SAME_AS_FIRST = {"pre", "no_event", "delay"}
+_SUMS = {"add", "sub", "min", "max", "neg", "abs", "where"}
 _DATA = {"quantity", "lookup"}
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
 _SECONDS: Dimension = {"s": 1}
@@ -64,6 +65,34 @@ def check(written: Sequence[Node], declared: Callable[[Node], Dimension | None])
         if fault := doubts.get(k) or solver.read_strictly(orders[k]):
             findings.doubtful.append((k, fault))
     return findings
+
+
+def list_terms(*roots: Node) -> list[Node]:
+    """Return the terms of sums and choices, which are all in the unit of the whole."""
+    found, waiting = dict[Node, None](), list(roots)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found[node] = None
+            waiting += node.args[node.op == "where" :] if node.op in _SUMS else ()
+    return [node for node in found if node.op not in _SUMS]
+
+
+def group_terms(root: Node) -> Iterator[list[Node]]:
+    """Yield the terms of the root, and then those of each comparison and each inner sum."""
+    yield list_terms(root)
+    for node in walk(root):
+        if node.op in ("lt", "le", "eq", "ne"):
+            yield list_terms(*node.args)
+        elif node.op not in _SUMS:
+            yield from (list_terms(arg) for arg in node.args if arg.op in _SUMS)
+
+
+def find_table_unit(node: Node) -> str:
+    """Return the unit in which a table's values were written, if the node calls it directly."""
+    if node.op != "lookup" or any(node.args[0].value.orders) or node.args[1].op != "symbol":
+        return ""
+    table = getattr(node.args[1].value[0], "_piecewise", None)
+    return table.facts.origins[-1].unit if table else ""
 
 
 def _orders(written: Sequence[Node]) -> tuple[list[list[Node]], set[Node]]:
