@@ -151,3 +151,14 @@ def test_an_opendocument_sheet(tmp_path):
         file.writestr("content.xml", f'<table:table table:name="Log">{table}</table:table>')
     data = ac.read(tmp_path / "a.ods")
     assert_allclose([data.t / 3600, 1000 * data["U"]], [HOURS, np.add(HOURS, 0.125)])
+
+
+def test_a_stray_cell_is_refused_before_its_rectangle_is_filled(tmp_path, monkeypatch):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["t", "u"], [0, 1], [1, 2]]):
+            sheet.write_row(row, 0, cells)
+        sheet.write("XFD5000", 1)
+    monkeypatch.delattr("python_calamine.load_workbook")
+    with pytest.raises(ac.DataError, match="max_bytes"):
+        ac.read(path)

@@ -28,10 +28,14 @@ Cells: TypeAlias = list[list[Any]]
 def read_workbook(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Contents:
     """`wanted` are columns that the caller will ask for; they may single out a sheet."""
     with parsing("workbook"):
+        parts = _read_xml(file)
+        for part in parts.values():
+            _check_extent(part, options)
         sheet = _choose_sheet(file, options, wanted)
     try:
         values = _read_values(sheet, options)
-        has_formats = _mark_cells(values, sheet.name, file)
+        if has_formats := "xl/workbook.xml" in parts:
+            _mark_cells(values, sheet.name, file, b"".join(parts.values()))
         contents = _read_cells(values, options)
         for c in contents.columns:
             if not has_formats and c.unit == "%" and not (abs(c.numbers()[0]) > 2).any():
@@ -44,9 +48,26 @@ def read_workbook(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Co
     return contents
 
 
+def _read_xml(file: BinaryIO) -> dict[str, bytes]:
+    """Return the parts of an xlsx file by their names. Other formats have none."""
+    archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
+    parts = [name for name in archive.namelist() if re.match(r"xl/.*xml$", name)] if archive else []
+    return {name: archive.read(name) for name in parts if archive}
+
+
+def _check_extent(xml: bytes, options: Options) -> None:
+    """Calamine fills a rectangle up to the furthest cell, so one stray cell can take gigabytes."""
+    if wide := set(re.findall(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>', xml)):
+        widest = max(wide, key=lambda letters: (len(letters), letters))
+        width = sum(26**k * (letter - ord("@")) for k, letter in enumerate(widest[::-1]))
+        last = re.search(rb"\d+", xml[xml.rfind(b"<c r=", 0, xml.rfind(b"</c>")) :])
+        options.check_size(8 * width * int(last[0] if last else 0))
+
+
 def _choose_sheet(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum, load_workbook
 
+    file.seek(0)
     has_merges = b"opendocument" not in file.read(100)  # calamine does not read those of ods
     file.seek(0)
     book, key = load_workbook(file), options.sheet
@@ -113,20 +134,16 @@ def _is_unit(value: Any) -> bool:
     return isinstance(value, str) and bool(value) and looks_like_unit(value)
 
 
-def _mark_cells(values: Cells, name: str, file: BinaryIO) -> bool:
-    """Mark percentages, and formulas that were never computed. Return False if it is no xlsx file.
+def _mark_cells(values: Cells, name: str, file: BinaryIO, xml: bytes) -> None:
+    """Mark the percentages of an xlsx file, and its formulas that were never computed.
 
     Calamine shows neither. openpyxl does, but it is slow, and so runs only if there may be some.
     """
-    parts = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
-    if parts is None or "xl/workbook.xml" not in parts.namelist():
-        return False
-    xml = b"".join(parts.read(part) for part in parts.namelist() if part.endswith(".xml"))
     # XlsxWriter stores 0 for every formula, and asks the spreadsheet to compute them on loading.
     zero = "0?" if b'fullCalcOnLoad="1"' in xml else ""
     has_percent = "%" in str(values[:100]) and re.search(_PERCENT_FORMAT, xml)
     if not has_percent and not re.search(f"</f>(</c>|<v ?/>|<v>{zero}</v>)".encode(), xml):
-        return True
+        return
     import openpyxl
 
     formulas = defaultdict(list)
@@ -144,7 +161,6 @@ def _mark_cells(values: Cells, name: str, file: BinaryIO) -> bool:
         for row, formula in found:
             if row[k] is None or (are_placeholders and row[k] == 0):
                 row[k] = formula
-    return True
 
 
 def _read_cells(values: Cells, options: Options) -> Contents:
