@@ -77,10 +77,16 @@ def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
         size = larger(abs(phi[j]), reach * abs(phi[n + j]))
         corrector.weights[j] = 1.0 / (rtol[j] * size + corrector.atol[j] + corrector.noise[j])
         corrector.noise[j] *= _NOISE_MEMORY
-    for k in range(corrector.margin_count):
+    for k in range(corrector.margin_count if reach else 0):
         j = corrector.margins[k]
-        distance = larger(abs(phi[j]) - 2 * reach * abs(phi[n + j]), 0.0) if reach else 0.0
-        corrector.weights[j] = 1.0 / (1.0 / corrector.weights[j] + _MARGIN_ERROR * distance)
+        loosen_margin(corrector, j, phi[j], reach * abs(phi[n + j]))
+
+
+@routine
+def loosen_margin(corrector: Corrector, j: int, value: float, travel: float) -> None:
+    """Allow a margin the error that its distance from zero permits, given its travel in a step."""
+    distance = larger(abs(value) - 2 * travel, 0.0)
+    corrector.weights[j] = min(corrector.weights[j], 1.0 / (_MARGIN_ERROR * distance))
 
 
 @routine

@@ -25,7 +25,7 @@ from acausal.solver.collocation import (
     place,
     store_step,
 )
-from acausal.solver.corrector import has_usable_factors
+from acausal.solver.corrector import has_usable_factors, loosen_margin
 from acausal.solver.history import interpolate
 from acausal.solver.problem import evaluate_residual
 from acausal.solver.pulses import END, START, has_step_leapt, read_carried_start, read_end_of_step
@@ -242,6 +242,11 @@ def _estimate_error(radau: Radau, stepper: Stepper, h: float) -> float:
     """As a share of the tolerance. The errors themselves go into the corrector's `change`."""
     corrector = stepper.corrector
     closure, error = corrector.closure, 0.0
+    for k in range(corrector.margin_count):  # the stages tell their travel better than the past
+        j, travel = corrector.margins[k], 0.0
+        for stage in range(3):
+            travel = larger(travel, abs(radau.stages[stage * closure.size + j]))
+        loosen_margin(corrector, j, stepper.history.phi[j], travel)
     for point in range(3, 5):
         place(radau, stepper, point, h)
         evaluate_residual(corrector.problem)
