@@ -106,3 +106,17 @@ def test_exact_ramps_a_nanosecond_apart_stay_apart(solver):
         lambda s: [der(s.x) == 1, der(s.y) == 2], lambda s: [s.x > 1, s.y > 2 + 2e-9], x=0, y=0
     )
     assert ac.simulate(part, 2, solver=solver).final["n"] == 2
+
+
+@both_solvers
+@pytest.mark.parametrize(("fast", "slow"), [(1, 2), (1, 10), (2, 3), (0.1, 0.7)])
+def test_two_ramp_timers_keep_their_joint_ticks(solver, fast, slow):
+    def equations(s):
+        due_a, due_b = s.a >= fast, s.b >= slow
+        yield [der(s.a) == 1, der(s.b) == 1]
+        yield [ac.when(due_a, ac.assign(s.a, 0)), ac.when(due_b, ac.assign(s.b, 0))]
+        yield ac.when(due_a & due_b, ac.assign(s.n, s.n + 1))
+
+    joint = 6 if fast == 2 else slow
+    part = dae(equations, a=0, b=0, n=ac.Discrete())
+    assert ac.simulate(part, 1_000.5 * joint, times=2, solver=solver).final["n"] == 1_000

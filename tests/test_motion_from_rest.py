@@ -88,3 +88,39 @@ def test_a_program_that_steps_the_run_gets_the_same(size):
     stepper = ac.Stepper(part)
     stepper.step(1.0)
     assert stepper["x"] == pytest.approx(size, rel=3e-4, abs=0)
+
+
+@both_solvers
+@pytest.mark.parametrize("size", [1e-12, 1, 1e24])
+def test_the_rounding_before_a_smooth_switch_is_not_followed(solver, size):
+    part = dae(lambda s: der(s.x) == size * (1 + ac.tanh((ac.time - 5) / 0.01)) / 2, x=0)
+    result = ac.simulate(part, 10, times=2, solver=solver)
+    assert result.final["x"] == pytest.approx(5 * size, rel=1e-5, abs=0)
+    assert result.stats.steps < 1_500
+
+
+@both_solvers
+def test_nor_is_that_of_a_smooth_maximum(solver):
+    u = ac.time - 5
+    part = dae(lambda s: der(s.x) == (u + ac.sqrt(u**2 + 1e-14)) / 2 - s.x, x=0)
+    result = ac.simulate(part, 10, times=2, solver=solver)
+    assert result.final["x"] == pytest.approx(4 + np.exp(-5), rel=1e-5)
+    assert result.stats.steps < 1_500
+
+
+@both_solvers
+@pytest.mark.parametrize(("stop", "width"), [(100, 1e-9), (3_600, 1e-8), (86_400, 1e-6)])
+def test_the_charge_of_a_short_pulse_late_in_a_long_run(solver, stop, width):
+    part = dae(lambda s: der(s.q) == ac.exp(-(((ac.time - 0.3777 * stop) / width) ** 2)), q=0)
+    charge = ac.simulate(part, stop, times=2, solver=solver).final["q"]
+    assert charge == pytest.approx(width * np.sqrt(np.pi), rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize("size", [1, 1e-12])
+def test_the_default_times_show_a_small_pulse_after_a_long_rest(size):
+    source = size * ac.exp(-(((ac.time - 5.007e-3) / 1e-6) ** 2))
+    model = ac.compile(dae(lambda s: 1e-5 * der(s.x) == source - s.x, x=0))
+    result = ac.simulate(model, 1)
+    dense = ac.simulate(model, 1, times=np.linspace(5e-3, 5.1e-3, 2_001), rtol=1e-9)
+    lines = np.interp(dense.t, result.t, result["x"])
+    assert abs(lines - dense["x"]).max() < 1e-3 * dense["x"].max()

@@ -69,7 +69,7 @@ class Integration:
         run.problem = self.problem = program.problem(p, clock)
         self.problem.is_frozen = settings.frozen_at is not None
         set_tolerances(program, self.problem, settings)
-        self._scales = new_scales(program, self.problem, settings)
+        self._scales = new_scales(program, self.problem, p, settings)
         self.solver = first_choice(program, p, settings)
         """The method in use."""
         run.output, run.method = self._output(kept), Method()

@@ -35,6 +35,7 @@ from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.surveys import Plan, plan_survey, roots_of
+from acausal.simulation.tolerances import compile_rounding_bounds
 
 _SAME_TIME = 1e-11  # of the run
 
@@ -118,6 +119,7 @@ class Simulation:
         routines.prepare()
         program.compile()
         compile_for_steps(program)
+        compile_rounding_bounds(program)
         if adds_times:
             self._plan = plan_for_outputs(program, self.outputs)
         self.began = time.perf_counter()

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
+from acausal.codegen.calls import Calls
+from acausal.codegen.kernels import Formulas
+from acausal.native.records import address_of
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver.closure import Closure
@@ -27,6 +31,7 @@ from acausal.solver.sinking import Sinking
 from acausal.sparse.pattern import components, search
 from acausal.structure.equations import GenericPoint
 from acausal.structure.pulses import find_magnified_slots
+from acausal.structure.rounding import collect_rounding_bounds
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a flat state
@@ -66,7 +71,7 @@ def set_tolerances(program: Program, problem: Problem, settings: Settings) -> No
         problem.atol = np.full(len(nominal), settings.atol)
 
 
-def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales:
+def new_scales(program: Program, problem: Problem, p: Floats, settings: Settings) -> Scales:
     """Return the record in which a run adapts its tolerances.
 
     A user's `atol` is kept as it is, and fixed steps have no error control.
@@ -75,6 +80,7 @@ def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales
     scales.nominal_atol = problem.atol.copy()
     if settings.atol is None and not settings.fixed_step:
         scales.is_adaptive = 1
+        _add_rounding_bounds(program, problem, p)
         scales.min_rtol = min(max(_MIN_SHARE_OF_RTOL * settings.rtol, _MIN_RTOL), settings.rtol)
         groups = program.remember("groups", lambda: _group(program))
         scales.groups, scales.units = groups.groups, groups.units
@@ -82,6 +88,26 @@ def new_scales(program: Program, problem: Problem, settings: Settings) -> Scales
         scales.allocate(problem.spare, *_SWINGS, *_FLOORS, "unit_peaks")
         scales.allocate(scales.group_count, *_GROUP_SWINGS, *_GROUP_AGES)
     return scales
+
+
+def compile_rounding_bounds(program: Program) -> list[Formulas]:
+    """Return the kernel that bounds the rounding within the equations, if they need one."""
+
+    def compute() -> list[Formulas]:
+        bounds = collect_rounding_bounds(program.system.groups)
+        return [Formulas(bounds)] if bounds else []
+
+    return program.remember("rounding", compute)
+
+
+def _add_rounding_bounds(program: Program, problem: Problem, p: Floats) -> None:
+    for formulas in compile_rounding_bounds(program):
+        make = functools.partial(formulas.table, p, Calls())
+        problem.rounding_owner = table = program.remember_for(p, "rounding table", make)
+        problem.rounding_kernel, problem.rounding_table = (
+            formulas.residual,
+            address_of(table.entries),
+        )
 
 
 def describe_states(

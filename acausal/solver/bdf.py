@@ -278,6 +278,8 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
         ratio = min(larger(0.5 / error, 1e-3), 0.25)
         if h > instant(stepper):  # do not skip the length at which only the states are judged
             ratio = larger(ratio, 0.5 * instant(stepper) / h)
+        elif stepper.elapsed > 0:  # where Radau's method has given up, there is little room left
+            ratio = 0.25
     elif failures == 0:
         ratio = min(larger(_step_ratio(stepper, order), 0.25), 0.9)
     else:

@@ -222,7 +222,7 @@ def change(found: Crossing, stepper: Stepper) -> int:
         for side in range(-1, 2, 2):
             is_changing = k == found.switch and side == found.side
             may_join = k != found.switch and not logic.is_deferred[switches.positions[k]]
-            if may_join and found.cause == CROSSED:
+            if may_join and found.cause != REBOUNDED:
                 is_changing = joins(found, stepper, k, side)
             if is_changing:
                 left = room(switches, logic, problem, k, side)

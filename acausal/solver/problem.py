@@ -29,6 +29,8 @@ class Problem(Record):
     residual_kernel: int
     jacobian_kernel: int
     table: int
+    rounding_kernel: int  # or 0; see `structure.rounding`
+    rounding_table: int
     is_linear: int  # the Jacobian is constant between events
     has_jacobian: int
     row_count: int
@@ -80,6 +82,7 @@ class Problem(Record):
         self.allocate(size, "saved_z")
         self.allocate(len(entry_rows) + 1, "jacobian")
         self.owner: Any = None  # of the table that the kernels read
+        self.rounding_owner: Any = None
         self.instant: Any = None  # the record of its events, once it has a start
 
     @property
@@ -159,9 +162,16 @@ def evaluate_jacobian(problem: Problem) -> None:
 
 @routine
 def estimate_row_noise(problem: Problem) -> None:
-    """How much each row changes when z is rounded."""
+    """How much each row changes when z is rounded, and by the rounding within it."""
+    noise = problem.row_noise
     for row in range(problem.row_count):
-        problem.row_noise[row] = 0.0
+        noise[row] = 0.0
+    if problem.rounding_kernel:
+        call_kernel(
+            problem.rounding_kernel, problem.clock, problem.z, problem.rounding_table, noise
+        )
+        for row in range(problem.row_count):
+            noise[row] = ROUNDING * noise[row] if noise[row] < math.inf else 0.0
     for k in range(problem.entry_count):
         change = abs(problem.jacobian[k] * problem.z[problem.entry_slots[k]])
         problem.row_noise[problem.entry_rows[k]] += ROUNDING * change

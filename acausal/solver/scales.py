@@ -30,7 +30,14 @@ from acausal.native.routines import larger, routine
 from acausal.solver.corrector import Corrector, propagate_errors
 from acausal.solver.history import History
 from acausal.solver.problem import scatter
-from acausal.solver.sinking import MIN_ATOL, SINKING, Sinking, review_descent
+from acausal.solver.sinking import (
+    MIN_ATOL,
+    SINKING,
+    Sinking,
+    find_next_level,
+    limit_change,
+    review_descent,
+)
 
 # What a place in z is, as bits.
 FOLLOWED = 1  # it adapts although it is no state, because a condition or a table reads it
@@ -42,10 +49,11 @@ TIME_VARYING = 64  # its own dynamics depend on the time, or an event reverses t
 STEERS = 128  # the Jacobian depends on it, at once or later
 MAGNIFIED = 256  # its logarithm or its inverse is taken, or a requirement has a tiny limit for it
 
-_NOMINAL_INTERVAL, _TIGHT_INTERVAL, _SINKING_INTERVAL = 64, 32, 8  # steps between reviews
+_NOMINAL_INTERVAL, _TIGHT_INTERVAL = 64, 32  # steps between reviews
 _SMALL = 0.01  # of the nominal size
 _HEADROOM = 10.0  # the size of a small variable, against its swing
 _FLAT_HEADROOM = 30.0
+_SUNK_HEADROOM = 20.0  # so that a state is sunk at a tenth of its peak at the earliest
 _NEGLIGIBLE, _AT_REST = 1e-6, 1e-11  # of the swing of the group
 # Of the largest value in the same unit. The matrices of ideal switches and friction span so many
 # decades that their factors mix the rounding of large unknowns into small ones.
@@ -125,8 +133,10 @@ def review_tolerances(
     if scales.may_sink:
         sinking = scales.sinking
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
-        sinking.needs_review = sinking.has_motion = sinking.has_deep = 0
-        sinking.growth = 0.0
+        sinking.has_motion = sinking.has_deep = 0
+        sinking.growth, sinking.age, sinking.h = 0.0, time - scales.start, h
+        for j in range(n):
+            sinking.review_below[j] = 0.0
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
@@ -154,8 +164,6 @@ def review_tolerances(
         if adapts(scales, corrector, j):
             _set_tolerance(scales, corrector, history, j, time, h)
     corrector.measures_noise = scales.is_tight | scales.needs_floors
-    if scales.may_sink and scales.sinking.needs_review:
-        scales.steps_to_review = min(scales.steps_to_review, _SINKING_INTERVAL)
     if scales.is_tight or scales.may_sink:
         scales.steps_to_review = min(scales.steps_to_review, _TIGHT_INTERVAL)
     if not scales.is_tight:
@@ -266,9 +274,13 @@ def _set_tolerance(
 
     if traits & MAY_REGROW and is_state:
         change = abs(history.phi[history.size + j]) * h / history.psi[0]
-        if _is_sinking(
-            scales, place, abs(value), change, 0.0 if is_at_rest else min(size, first + own)
-        ):
+        change = limit_change(scales.sinking, place, change)
+        usual = 0.0 if is_at_rest else min(size, _SUNK_HEADROOM * (first + own))
+        is_sinking = _is_sinking(scales, place, abs(value), change, usual)
+        scales.sinking.review_below[j] = find_next_level(
+            scales.sinking, place, abs(value), change, usual
+        )
+        if is_sinking:
             atol = min(
                 larger(larger(0.1 * rtol, _MIN_SUNK_RTOL) * larger(abs(value), change), MIN_ATOL),
                 atol,

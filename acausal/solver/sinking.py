@@ -13,6 +13,7 @@ import numpy as np
 from acausal.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
+from acausal.solver.history import History
 
 MIN_ATOL = 1e-290
 
@@ -23,21 +24,26 @@ _LOW, _DEEP = 5e-3, 1e-9  # of its size
 _STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0  # a rate that holds to this share for this many e-folds
 _STIFF = 1e4  # e-folds in the length of the run
 _MAX_GROWTH = 0.1  # e-folds of any other state, while such a decay runs its course
-_FALLING = 1 / 32  # of its value, in a step
+_STILL = 0.01  # of its value, in a step
+_FASTEST = 1e-12  # of the run: the least time constant of a growth
 
 
 class Sinking(Record):
     time: float
     span: float  # of the run, as far as it is known
     time_left: float  # until the run ends, or has a scheduled event
+    age: float  # of the run
+    h: float  # of the next step
     is_after_event: int
-    needs_review: int  # soon, since a state is falling
     has_deep: int  # some state is sinking, and deep
     has_motion: int  # some state that matters is neither deep nor at rest
     growth: float  # the fastest rate, per second, at which a state that steers others grows
     rest_due: float  # the count of steps from which the poles may be asked for; see `is_at_rest`
 
+    review_below: Floats  # per column: the amplitude at which the next review is due
+
     # Per place in z.
+    shallow_age: Floats  # of the run, when it was last well above the deep
     descent: Ints
     amplitude: Floats  # at the last review
     least_level: Floats  # other than zero, with which a condition has compared it
@@ -49,7 +55,7 @@ class Sinking(Record):
     def __init__(self, size: int) -> None:
         super().__init__()
         decay = "decay_value", "decay_time", "decay_rate", "steady_decay"
-        self.allocate(size, "descent", "amplitude", *decay)
+        self.allocate(size, "review_below", "shallow_age", "descent", "amplitude", *decay)
         self.least_level = np.full(size, np.inf)
 
     def give_up(self) -> None:
@@ -72,30 +78,67 @@ def review_descent(
     One that merely passes zero, or is driven away from it, changes by more than its value.
     """
     amplitude, before = larger(value, 5 * change), sinking.amplitude[place]
-    descent, is_resolved = sinking.descent[place], change < 0.5 * value
+    descent, is_resolved = sinking.descent[place], change < 2 * value
     if amplitude >= _LOW * size:
         descent = _AFLOAT
-    elif value == 0 or change > 100 * before:
+    elif value == 0 or (change > 100 * before and not is_resolved):
         descent = _GONE if descent == _GONE else _AFLOAT
     elif descent == _AFLOAT and sinking.is_after_event and amplitude < 0.01 * before:
         # An event has stopped it near zero, as a diode stops a coil's current. Unless it was
         # assigned, what is left has the absolute error of the value that it had.
         descent = SINKING if is_assigned else _GONE
-    elif descent != _GONE and is_resolved and amplitude < before:
+    elif descent != _GONE and is_resolved and (amplitude < before or change < _STILL * value):
         is_past = amplitude < min(_DEEP * size, 0.1 * sinking.least_level[place])
         is_gone = may_go and is_past and _will_underflow(sinking, place)
         descent = _GONE if is_gone else SINKING
     if descent == SINKING:
         _measure_decay(sinking, place, value)
+    if amplitude >= 1e3 * _DEEP * size:
+        sinking.shallow_age[place] = sinking.age
     is_deep = amplitude < _DEEP * size
     sinking.has_deep |= is_deep and descent == SINKING
     sinking.has_motion |= not (is_deep or change <= _DEEP * value or size == 0)
+    # What decays like a power of the time stays nonlinear, however deep it is.
+    is_slow = sinking.age > 10 * sinking.shallow_age[place] and amplitude > 1e-6 * _DEEP * size
+    sinking.has_motion |= is_slow and descent == SINKING
     if is_resolved or amplitude >= _LOW * size:
         sinking.amplitude[place] = amplitude
-    is_falling = descent == _AFLOAT and amplitude < before and change > _FALLING * value
-    sinking.needs_review |= descent == SINKING or is_falling
     sinking.descent[place] = descent
     return bool(descent == SINKING)
+
+
+@routine
+def limit_change(sinking: Sinking, place: int, change: float) -> float:
+    """Return the change to expect in the next step, which may be the first after an event.
+
+    That step is planned far too long for a sunk state that the event has made grow quickly.
+    """
+    before = sinking.amplitude[place]
+    may_be_growth = change / sinking.h * _FASTEST * sinking.span < before
+    is_limited = sinking.is_after_event and sinking.descent[place] == SINKING and may_be_growth
+    return min(change, before) if is_limited else change
+
+
+@routine
+def find_next_level(
+    sinking: Sinking, place: int, value: float, change: float, size: float
+) -> float:
+    """Return the amplitude below which the tolerance of a state must be reviewed again."""
+    amplitude, descent = larger(value, 5 * change), sinking.descent[place]
+    if descent == _AFLOAT:
+        return min(_LOW * size, amplitude / 2)
+    return amplitude / 4 if descent == SINKING else 0.0
+
+
+@routine
+def has_fallen(sinking: Sinking, history: History, reach: float) -> bool:
+    """Return whether some state has fallen so far in the last steps that a review is due."""
+    n, count = history.size, 0
+    for j in range(n):
+        count += (
+            larger(abs(history.phi[j]), reach * abs(history.phi[n + j])) < sinking.review_below[j]
+        )
+    return count > 0
 
 
 @routine

@@ -30,6 +30,7 @@ from acausal.solver.scales import (
     estimate_floors,
     review_tolerances,
 )
+from acausal.solver.sinking import has_fallen
 from acausal.solver.status import DIVERGED, NEEDS_ROOM, NOT_FINITE, OK
 from acausal.solver.tangent_corrector import correct_tangents, interpolate_tangents
 from acausal.solver.tangents import Tangents
@@ -224,7 +225,7 @@ def learn_from_rejection(stepper: Stepper, failures: int) -> None:
     corrector, scales = stepper.corrector, stepper.scales
     allow_for_noise(stepper)
     if scales.is_tight:
-        is_shortest = stepper.h < 100 * instant(stepper)
+        is_shortest = stepper.h < instant(stepper)
         # In a first step, the error of a stiff state holds until its time constant is resolved.
         is_repeated = failures > 1 and stepper.last_h > 0
         accept_irreducible_errors(scales, corrector, is_repeated, is_shortest)
@@ -295,6 +296,8 @@ def count_step(stepper: Stepper, h: float, end: float, error_constant: float) ->
         stepper.newton_limit *= 1.0 + 0.1 * stepper.steps_since_failure / _RECENT
     corrector.age += 1
     stepper.scales.steps_to_review -= 1
+    if stepper.scales.may_sink and has_fallen(stepper.scales.sinking, stepper.history, _REACH):
+        stepper.scales.steps_to_review = min(stepper.scales.steps_to_review, 1)
     track_sizes(stepper, error_constant)
     is_due = stepper.step_count % _NOISE_INTERVAL == 8 or stepper.step_count == 1
     if is_due or stepper.scales.needs_floors:

@@ -292,7 +292,9 @@ def _read_perturbed(survey: Survey, stepper: Stepper) -> None:
 
 @routine
 def _estimate_error(stepper: Stepper, j: int) -> float:
-    return float(stepper.local_errors[j] + 0.1 * stepper.corrector.atol[j])
+    """An unknown that has not moved yet has no error, whatever its tolerance."""
+    swing = stepper.highest[j] - stepper.lowest[j]
+    return float(stepper.local_errors[j] + min(0.1 * stepper.corrector.atol[j], swing))
 
 
 @routine
