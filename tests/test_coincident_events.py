@@ -109,7 +109,7 @@ def test_exact_ramps_a_nanosecond_apart_stay_apart(solver):
 
 
 @both_solvers
-@pytest.mark.parametrize(("fast", "slow"), [(1, 2), (1, 10), (2, 3), (0.1, 0.7)])
+@pytest.mark.parametrize(("fast", "slow"), [(1, 2), (1, 10), (2, 3), (0.1, 0.7), (1, 1_000)])
 def test_two_ramp_timers_keep_their_joint_ticks(solver, fast, slow):
     def equations(s):
         due_a, due_b = s.a >= fast, s.b >= slow
@@ -119,4 +119,5 @@ def test_two_ramp_timers_keep_their_joint_ticks(solver, fast, slow):
 
     joint = 6 if fast == 2 else slow
     part = dae(equations, a=0, b=0, n=ac.Discrete())
-    assert ac.simulate(part, 1_000.5 * joint, times=2, solver=solver).final["n"] == 1_000
+    count = 1_000 if slow < 100 else 10
+    assert ac.simulate(part, (count + 0.5) * joint, times=2, solver=solver).final["n"] == count

@@ -200,7 +200,9 @@ def _switches(program: Program, p: Floats) -> Switches:
         tables.breakpoints_of_pieces(program.flat, p),
     )
     switches.places, switches.scales, switches.offsets = aliases_in_point(program, p, table.slot)
-    switches.allocate(count, "largest", "noise", "widening", "flips", "tries", "peak", "first_room")
+    switches.allocate(
+        count, "largest", "lag", "noise", "widening", "flips", "tries", "peak", "first_room"
+    )
     switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded", "entered_from")
     switches.hovered_at = np.full(count, -np.inf)
     return switches

@@ -77,6 +77,10 @@ def is_coincident(
     slack = least_slack(switches, problem, k, value_of(switches, problem, k)) / abs(speed)
     if gap <= _SLACKS * slack:
         return True
+    # A timer that is reset at each of its events loses the time by which they are late.
+    lag = switches.lag[k] + (switches.lag[other] if other != SCHEDULED else 0.0)
+    if gap <= 2 * lag and _may_use_errors(switches, problem, k):
+        return True
     may_use_errors = stepper.corrector.has_factors and _may_use_errors(switches, problem, k)
     for pattern in range(_PATTERNS if may_use_errors else 0):
         for j in range(closure.size):

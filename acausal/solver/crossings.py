@@ -226,6 +226,9 @@ def change(found: Crossing, stepper: Stepper) -> int:
                 is_changing = joins(found, stepper, k, side)
             if is_changing:
                 left = room(switches, logic, problem, k, side)
+                if k == found.switch and found.cause != REBOUNDED:
+                    lag = abs(left / _speed_of(found, stepper, k))
+                    switches.lag[k] += lag if lag < stepper.last_h else 0.0
                 if found.cause == REBOUNDED:  # it is still just past its level
                     switches.widening[k] = larger(switches.widening[k], 1.5 * left)
                 elif k != found.switch and left >= 0:  # it has not quite reached its level

@@ -44,6 +44,7 @@ class Switches(Record):
     offsets: Floats
 
     largest: Floats  # room so far
+    lag: Floats  # the time by which its events so far have missed its level, in all
     noise: Floats
     widening: Floats  # of the slack, while the switch keeps changing for next to nothing
     flips: Ints  # in this search,
