@@ -18,7 +18,6 @@ from acausal.solver.problem import FIRST_HELD, Problem, evaluate
 from acausal.solver.scales import (
     ASSIGNED,
     DECLARED,
-    FOLLOWED,
     IN_MECHANISM,
     MAGNIFIED,
     MAY_BE_FLAT,
@@ -123,9 +122,9 @@ def describe_states(
     `awaited` are the places in z for which a requirement waits at a tiny level.
     """
 
-    def compute() -> tuple[Ints, bool]:
+    def compute() -> tuple[Ints, Ints, bool]:
         unknowns = program.system.unknowns
-        traits = FOLLOWED * program.is_sized | DECLARED * np.isfinite(unknowns.nominal)
+        traits = DECLARED * np.isfinite(unknowns.nominal)
         traits |= IN_MECHANISM * _in_mechanism(program)
         if not is_frozen:  # on the way to a steady state only the end counts
             targets = program.system.place_of(program.flat.events.actions.slot)
@@ -141,11 +140,20 @@ def describe_states(
             traits |= (MAY_REGROW | MAGNIFIED) * (magnified & (unknowns.rate >= 0))
             traits |= TIME_VARYING * _is_reversible(program)
             traits[closure.slots] |= _find_feedback(program, closure)
-        return ints(traits), bool((traits & MAY_REGROW).any())
+        # States adapt, and so does what a condition or a table reads.
+        columns = np.flatnonzero(
+            mask_of(len(unknowns), states)[closure.slots] | program.is_sized[closure.slots]
+        )
+        return (
+            ints(traits),
+            ints(columns[np.argsort(closure.slots[columns])]),
+            bool((traits & MAY_REGROW).any()),
+        )
 
     if scales.is_adaptive:
-        key = states.tobytes(), is_frozen, awaited.tobytes()
-        scales.traits, may_sink = program.remember("traits", compute, *key)
+        key = closure.slots.tobytes(), is_frozen, awaited.tobytes()
+        scales.traits, scales.columns, may_sink = program.remember("traits", compute, *key)
+        scales.count = len(scales.columns)
         if may_sink and not scales.may_sink:
             scales.may_sink, scales.sinking = 1, Sinking(len(scales.traits))
 

@@ -13,7 +13,7 @@ from acausal.native.routines import larger, routine
 from acausal.solver.corrector import Corrector, iterate, renew_factors
 from acausal.solver.history import interpolate
 from acausal.solver.problem import set_time
-from acausal.solver.scales import Scales, adapts
+from acausal.solver.scales import Scales
 from acausal.solver.status import OK
 from acausal.solver.stepper import Stepper, adapt_tolerances
 
@@ -60,11 +60,14 @@ def _note_swings(scales: Scales, corrector: Corrector, until: float, is_rough: b
     In a rough step, a value counts only if its last correction shows that it has converged.
     """
     closure, has_birth = corrector.closure, False
-    for j in range(closure.size):
+    for k in range(scales.count):
+        j = scales.columns[k]
         place = closure.slots[j]
-        group, swing = scales.groups[place], abs(corrector.problem.z[place] - scales.first[place])
-        least = 2 * abs(closure.correction[j]) if is_rough else 0.0
-        if scales.group_swing[group] == 0 and swing > least and adapts(scales, corrector, j):
+        group = scales.groups[place]
+        if scales.group_swing[group] > 0:
+            continue
+        swing = abs(corrector.problem.z[place] - scales.first[place])
+        if swing > (2 * abs(closure.correction[j]) if is_rough else 0.0):
             has_birth |= scales.forecast[group] == math.inf
             if is_rough or scales.forecast[group] == math.inf:
                 scales.foreseen[group] = larger(scales.foreseen[group], swing)

@@ -20,11 +20,11 @@ _SLACKS = 64.0  # each event is located a little past its level, and what it ass
 _ERROR_MARGIN = 10.0  # the errors are estimates, and each pattern shows only a part of them
 _PATTERNS = 3
 # As shares of the range of what is compared, and of the time that the run has taken.
-_MIN_REACH, _MAX_REACH = 1e-5, 1e-3
+_MIN_REACH, MAX_REACH = 1e-5, 1e-3
 
 
 @routine
-def reach_of(switches: Switches, problem: Problem, k: int) -> float:
+def _reach_of(switches: Switches, problem: Problem, k: int) -> float:
     """Return the distance from its level beyond which switch `k` joins no event."""
     reach = vagueness(switches, problem, k)
     if _may_use_errors(switches, problem, k):
@@ -36,7 +36,7 @@ def reach_of(switches: Switches, problem: Problem, k: int) -> float:
 @routine
 def _share_of(switches: Switches, problem: Problem, k: int) -> float:
     """Return the largest relative error that the steps so far are taken to have added up to."""
-    return min(larger(_ERROR_MARGIN * problem.rtol[switches.places[k]], _MIN_REACH), _MAX_REACH)
+    return min(larger(_ERROR_MARGIN * problem.rtol[switches.places[k]], _MIN_REACH), MAX_REACH)
 
 
 @routine
@@ -64,7 +64,7 @@ def is_coincident(
     problem, closure = stepper.corrector.problem, stepper.corrector.closure
     if problem.effects[switches.positions[k]] & IN_JACOBIAN:
         return False
-    if distance > reach_of(switches, problem, k):
+    if distance > _reach_of(switches, problem, k):
         return False
     gap = distance / abs(speed)
     # The early errors of a decay have died away with it, although their sum stays.

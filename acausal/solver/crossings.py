@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.solver.coincidence import SCHEDULED, is_coincident, reach_of
+from acausal.solver.coincidence import MAX_REACH, SCHEDULED, is_coincident
 from acausal.solver.curves import NEVER, Curve, crossing, elapsed_at, first_below, load, swing, u_of
 from acausal.solver.logic import FLOOR, PIECE, Logic, mode_of
 from acausal.solver.polynomials import slope_at, value_at
@@ -249,7 +249,7 @@ def joins(found: Crossing, stepper: Stepper, k: int, side: int) -> bool:
     """Return whether switch `k` crosses to this side at the instant of the event."""
     switches, problem = found.switches, stepper.corrector.problem
     left = room(switches, found.logic, problem, k, side)
-    if left > reach_of(switches, problem, k) or (left <= 0 and found.switch < 0):
+    if left > MAX_REACH * switches.largest[k] or (left <= 0 and found.switch < 0):
         return False  # the search for modes sees to one that is past its level
     speed = _speed_of(found, stepper, k)
     if side * speed <= 0 or left < 0:

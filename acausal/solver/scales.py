@@ -40,14 +40,13 @@ from acausal.solver.sinking import (
 )
 
 # What a place in z is, as bits.
-FOLLOWED = 1  # it adapts although it is no state, because a condition or a table reads it
-DECLARED = 2  # its nominal size is the modeller's, and is trusted
-IN_MECHANISM = 4  # a coordinate may be zero, but has the errors of the others
-MAY_BE_FLAT, MAY_REGROW = 8, 16
-ASSIGNED = 32  # by an event
-TIME_VARYING = 64  # its own dynamics depend on the time, or an event reverses them
-STEERS = 128  # the Jacobian depends on it, at once or later
-MAGNIFIED = 256  # its logarithm or its inverse is taken, or a requirement has a tiny limit for it
+DECLARED = 1  # its nominal size is the modeller's, and is trusted
+IN_MECHANISM = 2  # a coordinate may be zero, but has the errors of the others
+MAY_BE_FLAT, MAY_REGROW = 4, 8
+ASSIGNED = 16  # by an event
+TIME_VARYING = 32  # its own dynamics depend on the time, or an event reverses them
+STEERS = 64  # the Jacobian depends on it, at once or later
+MAGNIFIED = 128  # its logarithm or its inverse is taken, or a requirement has a tiny limit for it
 
 _NOMINAL_INTERVAL, _TIGHT_INTERVAL = 64, 32  # steps between reviews
 _SMALL = 0.01  # of the nominal size
@@ -83,6 +82,9 @@ class Scales(Record):
     steps_to_review: int
     review_by: float  # the time at which a review is due at the latest
     start: float
+
+    count: int
+    columns: Ints  # of the unknowns that adapt, in the order of their places, which suits the cache
 
     # Per place in z.
     traits: Ints
@@ -140,29 +142,28 @@ def review_tolerances(
     for group in range(scales.group_count):
         scales.predicted[group] = 0.0
     reach = h / history.psi[0] if is_first_step else 0.0
-    for j in range(n):
-        if adapts(scales, corrector, j):
-            place = closure.slots[j]
-            first, group = scales.first[place], scales.groups[place]
-            swing = larger(scales.swing[place], larger(highest[j] - first, first - lowest[j]))
-            if swing > 2 * scales.doubled_swing[place]:
-                scales.doubled_swing[place], scales.doubled_at[place] = swing, time
-            scales.swing[place] = swing
-            scales.group_swing[group] = larger(scales.group_swing[group], swing)
-            unit = scales.units[place]
-            scales.unit_peaks[unit] = larger(scales.unit_peaks[unit], abs(first) + swing)
-            change = reach * abs(history.phi[n + j])
-            scales.predicted[group] = larger(scales.predicted[group], change)
-            if scales.may_sink and scales.traits[place] & STEERS and history.phi[j] != 0:
-                growth = history.phi[n + j] / history.phi[j] / history.psi[0]
-                scales.sinking.growth = larger(scales.sinking.growth, growth)
+    for k in range(scales.count):
+        j = scales.columns[k]
+        place = closure.slots[j]
+        first, group = scales.first[place], scales.groups[place]
+        swing = larger(scales.swing[place], larger(highest[j] - first, first - lowest[j]))
+        if swing > 2 * scales.doubled_swing[place]:
+            scales.doubled_swing[place], scales.doubled_at[place] = swing, time
+        scales.swing[place] = swing
+        scales.group_swing[group] = larger(scales.group_swing[group], swing)
+        unit = scales.units[place]
+        scales.unit_peaks[unit] = larger(scales.unit_peaks[unit], abs(first) + swing)
+        change = reach * abs(history.phi[n + j])
+        scales.predicted[group] = larger(scales.predicted[group], change)
+        if scales.may_sink and scales.traits[place] & STEERS and history.phi[j] != 0:
+            growth = history.phi[n + j] / history.phi[j] / history.psi[0]
+            scales.sinking.growth = larger(scales.sinking.growth, growth)
     scales.has_resting = scales.is_tight = 0
     for group in range(scales.group_count):
         if scales.age[group] >= 0:
             _forecast_swing(scales, group, time, h)
-    for j in range(n):
-        if adapts(scales, corrector, j):
-            _set_tolerance(scales, corrector, history, j, time, h)
+    for k in range(scales.count):
+        _set_tolerance(scales, corrector, history, scales.columns[k], time, h)
     corrector.measures_noise = scales.is_tight | scales.needs_floors
     if scales.is_tight or scales.may_sink:
         scales.steps_to_review = min(scales.steps_to_review, _TIGHT_INTERVAL)
@@ -179,13 +180,6 @@ def _begin(scales: Scales, corrector: Corrector, time: float) -> None:
         if scales.given[place] != 0:  # what a tiny start drives is tiny too
             seed = _NEGLIGIBLE * abs(scales.given[place]) / problem.scale[place]
             scales.min_size = min(larger(seed, MIN_ATOL), scales.min_size)
-
-
-@routine
-def adapts(scales: Scales, corrector: Corrector, j: int) -> bool:
-    closure = corrector.closure
-    is_state = closure.rates[j] != corrector.problem.spare
-    return bool(is_state or scales.traits[closure.slots[j]] & FOLLOWED)
 
 
 @routine
