@@ -99,10 +99,13 @@ class TableConductor(Element1D):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         Ta, Tb = self.port_a.T, self.port_b.T
-        is_level = ac.no_event(abs(Ta - Tb) < 1e-6)
         conducted = self.G_of_T.integral(Tb, Ta)
         yield self.Q_flow == conducted
-        yield self.G_actual == ac.where(is_level, self.G_of_T(Ta), conducted / (Ta - Tb))
+        # That over Ta − Tb is the mean, which blends into G_of_T(Ta) where the quotient is 0/0.
+        difference, blend = Ta - Tb, ac.quantity("1e-4 K") ** 2
+        yield self.G_actual == (conducted * difference + self.G_of_T(Ta) * blend) / (
+            difference**2 + blend
+        )
         yield [not_negative(self.G_of_T(T), "G_of_T") for T in (Ta, Tb)]
 
 

@@ -102,7 +102,9 @@ def test_concurrent_first_runs_and_a_corrupt_cache(tmp_path, monkeypatch):
     for key, code in entries.items():
         cache.cached(key, lambda code=code: code)
     run_at_once(3)
-    kernels, solver = sorted((tmp_path / "kernels").iterdir(), key=lambda path: path.stat().st_size)
+    *_, kernels, solver = sorted(
+        (tmp_path / "kernels").iterdir(), key=lambda path: path.stat().st_size
+    )
     whole, made = kernels.read_bytes(), solver.stat().st_mtime_ns
     kernels.write_bytes(whole[:-100] + bytes(100))
     run_at_once(3)

@@ -121,3 +121,16 @@ def test_two_ramp_timers_keep_their_joint_ticks(solver, fast, slow):
     part = dae(equations, a=0, b=0, n=ac.Discrete())
     count = 1_000 if slow < 100 else 10
     assert ac.simulate(part, (count + 0.5) * joint, times=2, solver=solver).final["n"] == count
+
+
+@both_solvers
+@pytest.mark.parametrize("rtol", [1e-6, 1e-8])
+@pytest.mark.parametrize("amplitude", [1, 325])
+def test_the_zero_crossings_of_a_state_stay_on_the_edges_of_a_clock(solver, rtol, amplitude):
+    def equations(s):
+        yield der(s.x) == amplitude * 50 * TURN * ac.cos(50 * TURN * ac.time)
+        is_high, is_first_half = s.x > 0, ac.time % 0.02 < 0.01
+        yield ac.when(is_high & ~is_first_half, ac.assign(s.n, s.n + 1))
+
+    part = dae(equations, x=0, n=ac.Discrete())
+    assert ac.simulate(part, 0.199, times=2, solver=solver, rtol=rtol).final["n"] == 0

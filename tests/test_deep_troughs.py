@@ -59,3 +59,18 @@ def test_each_dose_passes_a_deep_level_once(solver, dose):
 def test_a_reaction_of_second_order_never_counts_as_at_rest(solver):
     result = ac.simulate(dae(lambda s: der(s.x) == -(s.x**2), x=1), 1e14, times=2, solver=solver)
     assert result.final["x"] == pytest.approx(1e-14, rel=1e-3, abs=0)
+
+
+@both_solvers
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_driven_state_is_not_followed_through_every_pause(solver, first):
+    """Following the ring-down to the smallest number would take 15,000 steps in each pause."""
+    force = ac.where(ac.time % 10 < 5, 5e3, 0)
+    part = dae(
+        lambda s: [der(s.x) == s.v, der(s.v) == force - 1e6 * s.x - 500 * s.v - s.v * abs(s.v)],
+        x=0,
+        v=first,
+    )
+    result = ac.simulate(part, 94, times=2, solver=solver)
+    assert result.final["x"] == pytest.approx(5e-3, rel=1e-5)
+    assert result.stats.steps < 50_000

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from acausal.components import blocks
 from helpers import both_solvers, dae
 
 import acausal as ac
@@ -124,3 +125,16 @@ def test_the_default_times_show_a_small_pulse_after_a_long_rest(size):
     dense = ac.simulate(model, 1, times=np.linspace(5e-3, 5.1e-3, 2_001), rtol=1e-9)
     lines = np.interp(dense.t, result.t, result["x"])
     assert abs(lines - dense["x"]).max() < 1e-3 * dense["x"].max()
+
+
+@both_solvers
+@pytest.mark.parametrize("level", [0.999, 0.99999])
+def test_the_small_integral_of_a_large_signal_has_its_own_size(solver, level):
+    m = ac.System("tips")
+    m.sine = blocks.Sine(f=1)
+    m.tips = blocks.DeadZone(u=m.sine.y, u_max=level, u_min=-2)
+    m.area = blocks.Integrator(u=m.tips.y)
+    angle = np.arccos(level)
+    exact = 10 * (np.sin(angle) - level * angle) / np.pi
+    area = ac.simulate(m, 10, times=2, solver=solver).final["area.y"]
+    assert area == pytest.approx(exact, rel=1e-3, abs=0)

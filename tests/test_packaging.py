@@ -36,7 +36,7 @@ def test_every_file_is_shipped():
 def test_every_library_that_is_imported_is_declared():
     project = SETTINGS["project"]
     wanted = [*project["dependencies"]]
-    for extra in ("control", "dask", "pandas", "suitesparse"):
+    for extra in ("control", "dask", "hdf5", "pandas", "suitesparse"):
         wanted += project["optional-dependencies"][extra]
     declared = {re.match(r"[\w-]+", each)[0].replace("-", "_") for each in wanted}
     declared |= {"acausal", "distributed", "mpl_toolkits", "sksparse"}  # named otherwise on PyPI

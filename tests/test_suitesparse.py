@@ -101,7 +101,7 @@ def with_chains(parts, cells):
 )
 def test_parts_in_series_leave_a_mesh_symmetric(parts, cells):
     model = ac.compile(with_chains(parts, cells))
-    options = {"solver": "bdf", "rtol": 1e-9}
+    options = {"solver": "bdf", "rtol": 1e-9, "times": 501}
     own, other = (ac.simulate(model, 50, linear_solver=n, **options) for n in ("auto", "cholmod"))
     assert (own.stats.linear_solver, other.stats.linear_solver) == ("builtin", "cholmod")
     assert_follows(other["*.T"], own["*.T"], 1e-7)

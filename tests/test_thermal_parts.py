@@ -231,3 +231,17 @@ def test_convection_does_not_carry_heat_from_cold_to_hot(Gc, time):
         with pytest.raises(ac.SimulationError, match="negative Gc") as caught:
             ac.simulate(model, 2)
         assert caught.value.time == pytest.approx(time, abs=1e-6)
+
+
+@pytest.mark.parametrize(("first", "heat"), [(293.15, 10), (350, 0)])
+def test_a_table_conductor_passes_equal_temperatures(first, heat):
+    m = ac.System("body")
+    m.body = th.HeatCapacitor(C=1, initial={"T": first})
+    m.heater, m.air = th.HeatSource(Q_flow=heat), th.TemperatureSource(T=293.15)
+    m.wall = th.TableConductor(G_of_T=ac.Table([200, 500], [1, 2]))
+    m.connect(m.heater.port, m.body.port, m.wall.port_a)
+    m.connect(m.wall.port_b, m.air.port)
+    result = ac.simulate(m, 100)
+    at_mean = 1 + ((result["body.T"] + 293.15) / 2 - 200) / 300
+    assert result["wall.G_actual"] == pytest.approx(at_mean, rel=1e-6)
+    assert result.final["wall.Q_flow"] == pytest.approx(heat, abs=1e-4)

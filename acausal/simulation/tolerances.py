@@ -14,7 +14,7 @@ from acausal.native.records import address_of
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.solver.closure import Closure
-from acausal.solver.problem import FIRST_HELD, Problem, evaluate
+from acausal.solver.problem import Problem, evaluate
 from acausal.solver.scales import (
     ASSIGNED,
     DECLARED,
@@ -22,6 +22,7 @@ from acausal.solver.scales import (
     MAGNIFIED,
     MAY_BE_FLAT,
     MAY_REGROW,
+    RETUNED,
     STEERS,
     TIME_VARYING,
     Scales,
@@ -181,8 +182,12 @@ def _find_feedback(program: Program, closure: Closure) -> Indices:
     may_regrow = mask_of(size, read[is_varying[readers]])[block]
     readers, read = blocks_of(kernels.timed_entries())
     is_timed = mask_of(size, readers[readers == read])[block]
+    readers, read = blocks_of(_find_retuned_entries(program))
+    is_retuned = mask_of(size, readers[readers == read])[block]
     steers = search(rows, columns, size, np.flatnonzero(may_regrow))[0]
-    return indices(MAY_REGROW * may_regrow | TIME_VARYING * is_timed | STEERS * steers)
+    return indices(
+        MAY_REGROW * may_regrow | TIME_VARYING * is_timed | RETUNED * is_retuned | STEERS * steers
+    )
 
 
 def _is_reversible(program: Program) -> Mask:
@@ -193,18 +198,35 @@ def _is_reversible(program: Program) -> Mask:
     entries, size = kernels.entry_rows * len(unknowns), len(unknowns)
     rates = unknowns.rate[kernels.entry_slots]
     is_own = (rates >= 0) & np.isin(entries + rates, entries + kernels.entry_slots)
-    assigned = program.flat.events.actions.held
-    assigned = assigned[assigned >= 0]
-    signs, rng = [np.zeros(len(entries))], np.random.default_rng(0)
-    for _ in range(_MODE_SAMPLES if is_own.any() else 0):
-        problem = program.problem(program.system.recipe.values, 0.618)
-        problem.z[1:] = GenericPoint()[np.arange(1, size + 1)]
-        problem.clock[FIRST_HELD:] = rng.integers(0, 2, len(problem.clock) - FIRST_HELD)
-        problem.clock[assigned] = rng.integers(-1, 2, len(assigned))
-        evaluate(problem)
-        signs.append(np.sign(problem.jacobian[:-1]))
+    samples = _sample_jacobians(program, program.flat.events.positions) if is_own.any() else []
+    signs = [np.zeros(len(entries)), *map(np.sign, samples)]
     has_both = (np.max(signs, axis=0) > 0) & (np.min(signs, axis=0) < 0)
     return mask_of(size, kernels.entry_slots[is_own & has_both])
+
+
+def _find_retuned_entries(program: Program) -> Mask:
+    """Return whether the time or an assignment can switch each entry of the Jacobian."""
+    events, is_switched = program.flat.events, program.kernels.switched_entries()
+    if program.has_calls or not is_switched.any():
+        return is_switched
+    samples = _sample_jacobians(program, np.setdiff1d(events.positions, events.switches.position))
+    return np.asarray(np.ptp(samples, axis=0) > 0)
+
+
+def _sample_jacobians(program: Program, positions: Indices) -> list[Floats]:
+    """Return the Jacobian at one generic point, for random held values at these positions."""
+    assigned, rng = program.flat.events.actions.held, np.random.default_rng(0)
+    assigned = assigned[assigned >= 0]
+    samples = []
+    for _ in range(_MODE_SAMPLES):
+        problem = program.problem(program.system.recipe.values, 0.618)
+        problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
+        for own in (positions, positions + 1):
+            problem.clock[own] = rng.integers(0, 2, len(own))
+        problem.clock[assigned] = rng.integers(-1, 2, len(assigned))
+        evaluate(problem)
+        samples.append(problem.jacobian[:-1])
+    return samples
 
 
 class _Groups(NamedTuple):
@@ -229,6 +251,9 @@ def _group(program: Program) -> _Groups:
     # smallest values count. It stands alone, unless its group is so large that it is a mesh.
     labels = np.unique(labels, return_inverse=True)[1]
     is_alone = mask_of(count, kernels.entry_slots[kernels.entry_moves]) & (unknowns.rate >= 0)
+    # Nor do the signals of two blocks say anything about each other's size.
+    is_signal = program.flat.names.map_variables(lambda v: not (v.unit or "[" in v.name), np.bool_)
+    is_alone |= np.append(is_signal, False)[unknowns.variable] & (unknowns.rate >= 0)
     is_alone &= (np.bincount(labels, adapts)[labels] <= _MAX_SEPARATE) & ~_in_mechanism(program)
     labels[is_alone] = count + np.flatnonzero(is_alone)
     groups = np.zeros(count, dtype=np.int32)

@@ -34,7 +34,8 @@ def foresee_births(stepper: Stepper, h: float) -> bool:
     if not (scales.has_resting and _note_swings(scales, corrector, now + h, False)):
         return False
     ahead = min(_LOOK_AHEAD * scales.span, min(scales.time_left, stepper.max_step))
-    if ahead > h and _look_ahead(stepper, ahead) == OK:
+    # After an event the step may be long, and reach far beyond the next one.
+    if (ahead > h or stepper.last_h == 0) and _look_ahead(stepper, ahead) == OK:
         _note_swings(scales, corrector, now + ahead, True)
     adapt_tolerances(stepper, h)
     return True
@@ -70,6 +71,7 @@ def _note_swings(scales: Scales, corrector: Corrector, until: float, is_rough: b
         if swing > (2 * abs(closure.correction[j]) if is_rough else 0.0):
             has_birth |= scales.forecast[group] == math.inf
             if is_rough or scales.forecast[group] == math.inf:
-                scales.foreseen[group] = larger(scales.foreseen[group], swing)
+                earlier = scales.foreseen[group] if scales.foreseen_until[group] <= until else 0.0
+                scales.foreseen[group] = larger(earlier, swing)
                 scales.foreseen_until[group] = until
     return has_birth

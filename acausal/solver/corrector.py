@@ -12,6 +12,7 @@ from acausal.solver.problem import (
     ROUNDING,
     TIME,
     Problem,
+    add_inner_rounding,
     estimate_row_noise,
     evaluate_jacobian,
     evaluate_residual,
@@ -114,6 +115,8 @@ def estimate_rounding(corrector: Corrector) -> None:
     """Find the rounding error to expect in each unknown of a step."""
     problem, closure = corrector.problem, corrector.closure
     estimate_row_noise(problem)
+    if problem.rounding_kernel:
+        add_inner_rounding(problem)
     if corrector.measures_noise and not problem.is_linear:
         evaluate_residual(problem)
         measure_row_noise(problem, 2, 1.0)

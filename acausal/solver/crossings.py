@@ -249,8 +249,8 @@ def joins(found: Crossing, stepper: Stepper, k: int, side: int) -> bool:
     """Return whether switch `k` crosses to this side at the instant of the event."""
     switches, problem = found.switches, stepper.corrector.problem
     left = room(switches, found.logic, problem, k, side)
-    if left > MAX_REACH * switches.largest[k] or (left <= 0 and found.switch < 0):
-        return False  # the search for modes sees to one that is past its level
+    if left > MAX_REACH * switches.largest[k] or (left == 0 and found.switch < 0):
+        return False  # exactly on its level at a scheduled time, the comparison itself decides
     speed = _speed_of(found, stepper, k)
     if side * speed <= 0 or left < 0:
         return side * speed > 0

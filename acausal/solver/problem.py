@@ -162,19 +162,23 @@ def evaluate_jacobian(problem: Problem) -> None:
 
 @routine
 def estimate_row_noise(problem: Problem) -> None:
-    """How much each row changes when z is rounded, and by the rounding within it."""
-    noise = problem.row_noise
+    """How much each row changes when z is rounded."""
     for row in range(problem.row_count):
-        noise[row] = 0.0
-    if problem.rounding_kernel:
-        call_kernel(
-            problem.rounding_kernel, problem.clock, problem.z, problem.rounding_table, noise
-        )
-        for row in range(problem.row_count):
-            noise[row] = ROUNDING * noise[row] if noise[row] < math.inf else 0.0
+        problem.row_noise[row] = 0.0
     for k in range(problem.entry_count):
         change = abs(problem.jacobian[k] * problem.z[problem.entry_slots[k]])
         problem.row_noise[problem.entry_rows[k]] += ROUNDING * change
+
+
+@routine
+def add_inner_rounding(problem: Problem) -> None:
+    """Add to `row_noise` the rounding of the terms that cancel within each row."""
+    bounds = problem.saved_residual
+    for row in range(problem.row_count):
+        bounds[row] = 0.0
+    call_kernel(problem.rounding_kernel, problem.clock, problem.z, problem.rounding_table, bounds)
+    for row in range(problem.row_count):
+        problem.row_noise[row] += ROUNDING * bounds[row] if bounds[row] < math.inf else 0.0
 
 
 @routine

@@ -36,6 +36,7 @@ from acausal.solver.sinking import (
     Sinking,
     find_next_level,
     limit_change,
+    note_rate,
     review_descent,
 )
 
@@ -47,6 +48,7 @@ ASSIGNED = 16  # by an event
 TIME_VARYING = 32  # its own dynamics depend on the time, or an event reverses them
 STEERS = 64  # the Jacobian depends on it, at once or later
 MAGNIFIED = 128  # its logarithm or its inverse is taken, or a requirement has a tiny limit for it
+RETUNED = 256  # the time or an assignment switches its own dynamics
 
 _NOMINAL_INTERVAL, _TIGHT_INTERVAL = 64, 32  # steps between reviews
 _SMALL = 0.01  # of the nominal size
@@ -63,6 +65,7 @@ _GRACE_STEPS = 3  # until the power of a young group can be measured
 _MIN_SIZE, _MIN_SIZE_WITH_MODES = 1e-30, 1e-14  # of the nominal size
 _MIN_SUNK_RTOL = 1e-8  # most decays never return, and each e-fold costs steps
 _MIN_RESTING, _RESTING_INTERVAL = 1e-14, 4  # its rtol, and steps
+_MAX_DRIVEN_GROWTH = 1e3  # of a swing after its youth; more shows that it grows by itself
 _MIN_SEED = 1e-14  # of the nominal size; a smaller first value may be the rounding of a zero
 
 
@@ -136,7 +139,8 @@ def review_tolerances(
         sinking = scales.sinking
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
         sinking.has_motion = sinking.has_deep = 0
-        sinking.growth, sinking.age, sinking.h = 0.0, time - scales.start, h
+        sinking.growth = sinking.drift = 0.0
+        sinking.age, sinking.h = time - scales.start, h
         for j in range(n):
             sinking.review_below[j] = 0.0
     for group in range(scales.group_count):
@@ -156,8 +160,8 @@ def review_tolerances(
         change = reach * abs(history.phi[n + j])
         scales.predicted[group] = larger(scales.predicted[group], change)
         if scales.may_sink and scales.traits[place] & STEERS and history.phi[j] != 0:
-            growth = history.phi[n + j] / history.phi[j] / history.psi[0]
-            scales.sinking.growth = larger(scales.sinking.growth, growth)
+            rate = history.phi[n + j] / history.phi[j] / history.psi[0]
+            note_rate(scales.sinking, place, rate, lowest[j] * highest[j] < 0)
     scales.has_resting = scales.is_tight = 0
     for group in range(scales.group_count):
         if scales.age[group] >= 0:
@@ -312,7 +316,11 @@ def _is_sinking(scales: Scales, place: int, value: float, change: float, size: f
     sinking, is_assigned = scales.sinking, (scales.traits[place] & ASSIGNED) != 0
     before, was_sinking = sinking.amplitude[place], sinking.descent[place] == SINKING
     may_go = (scales.traits[place] & (TIME_VARYING | MAGNIFIED)) == 0
-    if not review_descent(sinking, place, value, change, size, is_assigned, may_go):
+    group = scales.groups[place]
+    has_grown = scales.group_swing[group] > _MAX_DRIVEN_GROWTH * scales.last_swing[group]
+    is_driven = (scales.first[place] == 0 and not has_grown) or sinking.was_kicked[place] != 0
+    is_driven &= (scales.traits[place] & (ASSIGNED | RETUNED)) == 0
+    if not review_descent(sinking, place, value, change, size, is_assigned, may_go, is_driven):
         return False
     share = min(sinking.amplitude[place] / before, 1.0) if was_sinking else 0.0
     scales.floor[place] *= share

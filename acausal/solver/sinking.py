@@ -20,7 +20,7 @@ MIN_ATOL = 1e-290
 # A state is at its usual size, is being followed down, or is low and not worth following.
 _AFLOAT, SINKING, _GONE = range(3)
 
-_LOW, _DEEP = 5e-3, 1e-9  # of its size
+_LOW, _DEEP, _BOTTOM = 5e-3, 1e-9, 1e-30  # of its size
 _STEADY_RATE, _STEADY_DECAY = 2e-4, 8.0  # a rate that holds to this share for this many e-folds
 _STIFF = 1e4  # e-folds in the length of the run
 _MAX_GROWTH = 0.1  # e-folds of any other state, while such a decay runs its course
@@ -38,6 +38,7 @@ class Sinking(Record):
     has_deep: int  # some state is sinking, and deep
     has_motion: int  # some state that matters is neither deep nor at rest
     growth: float  # the fastest rate, per second, at which a state that steers others grows
+    drift: float  # and at which one that is afloat changes either way
     rest_due: float  # the count of steps from which the poles may be asked for; see `is_at_rest`
 
     review_below: Floats  # per column: the amplitude at which the next review is due
@@ -45,6 +46,7 @@ class Sinking(Record):
     # Per place in z.
     shallow_age: Floats  # of the run, when it was last well above the deep
     descent: Ints
+    was_kicked: Ints  # something has driven it up from the deep
     amplitude: Floats  # at the last review
     least_level: Floats  # other than zero, with which a condition has compared it
     decay_value: Floats  # at the last review while sinking
@@ -55,7 +57,9 @@ class Sinking(Record):
     def __init__(self, size: int) -> None:
         super().__init__()
         decay = "decay_value", "decay_time", "decay_rate", "steady_decay"
-        self.allocate(size, "review_below", "shallow_age", "descent", "amplitude", *decay)
+        self.allocate(
+            size, "review_below", "shallow_age", "descent", "was_kicked", "amplitude", *decay
+        )
         self.least_level = np.full(size, np.inf)
 
     def give_up(self) -> None:
@@ -72,13 +76,17 @@ def review_descent(
     size: float,
     is_assigned: bool,
     may_go: bool,
+    is_driven: bool,
 ) -> bool:
     """Return whether a state is sinking. `value` and its `change` in the next step are absolute.
 
-    One that merely passes zero, or is driven away from it, changes by more than its value.
+    One that merely passes zero, or is driven away from it, changes by more than its value. A state
+    that `is_driven` has owed its size to a source, like the current of a motor. The source will
+    drive it again, so what is left of its decay matters only if its dynamics change meanwhile.
     """
     amplitude, before = larger(value, 5 * change), sinking.amplitude[place]
     descent, is_resolved = sinking.descent[place], change < 2 * value
+    sinking.was_kicked[place] |= descent != _AFLOAT and change > 1e6 * before and not is_resolved
     if amplitude >= _LOW * size:
         descent = _AFLOAT
     elif value == 0 or (change > 100 * before and not is_resolved):
@@ -89,7 +97,11 @@ def review_descent(
         descent = SINKING if is_assigned else _GONE
     elif descent != _GONE and is_resolved and (amplitude < before or change < _STILL * value):
         is_past = amplitude < min(_DEEP * size, 0.1 * sinking.least_level[place])
-        is_gone = may_go and is_past and _will_underflow(sinking, place)
+        is_idle = larger(sinking.growth, sinking.drift) * sinking.time_left < _MAX_GROWTH
+        is_idle |= amplitude < _BOTTOM * size
+        is_gone = (
+            may_go and is_past and ((is_driven and is_idle) or _will_underflow(sinking, place))
+        )
         descent = _GONE if is_gone else SINKING
     if descent == SINKING:
         _measure_decay(sinking, place, value)
@@ -105,6 +117,15 @@ def review_descent(
         sinking.amplitude[place] = amplitude
     sinking.descent[place] = descent
     return bool(descent == SINKING)
+
+
+@routine
+def note_rate(sinking: Sinking, place: int, rate: float, has_both_signs: bool) -> None:
+    """Take in the relative rate of change of a state that steers others."""
+    if sinking.descent[place] == _AFLOAT:
+        sinking.drift = larger(sinking.drift, abs(rate))
+    if not has_both_signs:  # a vibration grows for half of the time, however it decays
+        sinking.growth = larger(sinking.growth, rate)
 
 
 @routine

@@ -43,7 +43,10 @@ def collect_arguments(groups: list[Group]) -> Arguments:
 
 
 def find_magnified_slots(groups: list[Group]) -> Indices:
-    """Return the slots of which the equations take the logarithm or the inverse."""
+    """Return the slots of which the equations take the logarithm or the inverse.
+
+    A quotient such as atan(x)/x is no inverse: it stays finite.
+    """
     return joined(
         [
             group.slots[:, argument.value]
@@ -51,6 +54,7 @@ def find_magnified_slots(groups: list[Group]) -> Indices:
             for node in walk(group.shape)
             for kind, argument in _features_of(node)
             if kind == POLE and argument.op == "variable"
+            if node.op != "div" or argument not in walk(node.args[0])
         ]
     )
 
