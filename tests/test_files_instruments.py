@@ -49,12 +49,51 @@ def test_settings_beside_the_samples(read):
         "X,CH1,CH2,Start,Increment,\nSequence,Volt,Amp,-3e0,1e0\n2,0,5,\n3,1,6,\n4,2,7,",
         "CH1(V),CH2(A),t0 =-1.0e+00, tInc = 1.0e+00\n0,5,,\n1,6,,\n2,7,,",
         "Time(s),CH1(V),CH2(A),t0 = -1s, tInc = 1,\n-1,0,5\n0,1,6\n1,2,7",
+        "Vertical Units,CH1:V,CH2:A\nHorizontal Units,us\nSource,CH1,CH2\nSecond,Value,Value\n"
+        "-1,0,5\n0,1,6\n1,2,7",
+        "in ms,CH1 in V,CH2 in A\n-1000,0,5\n0,1,6\n1000,2,7",
+        ",CH1,CH2\nRevision:,0,0\nXUnits:,second,second\nYUnits:,Volt,Amp\n"
+        "Max Bandwidth:,2E9,2E9\nData:,\n-1,0,5\n0,1,6\n1,2,7",
     ],
 )
 def test_layouts_of_oscilloscopes(read, text):
     data = read(text)
     assert_allclose([data.t, data["CH1"], data["CH2"]], [[-1, 0, 1], [0, 1, 2], [5, 6, 7]])
     assert (data.units["CH1"], data.units["CH2"]) == ("V", "A")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"Record Length",3,"Points",-1,0\n"Sample Interval",1,s,0,1\n"",,,1,2',
+        "Revision:,0\nXUnits:,second\nYUnits:,Volt\nTime:,10:11:12:00\nData:,\n-1,0\n0,1\n1,2",
+    ],
+)
+def test_a_record_that_does_not_name_its_channel(read, text):
+    data = read(text)
+    assert_array_equal([data.t, data["Value"]], [[-1, 0, 1], [0, 1, 2]])
+
+
+def test_the_count_of_samples_has_no_unit(read):
+    data = read("X,CH1,Start,Increment,", "Sequence,Volt,0,1", "0,5,", "1,6,")
+    assert dict(data.units) == {"X": "", "CH1": "V"}
+
+
+def test_samples_beyond_the_range(read):
+    data = read("Time;A", "(ms);(V)", "", "0,0;1,5", "1,0;∞", "2,0;-∞")
+    assert_array_equal(data["A"], [1.5, np.inf, -np.inf])
+
+
+def test_a_short_log_below_many_settings(read):
+    settings = [f"Limit {k}      0.5      1.5" for k in range(40)]
+    data = read(*settings, "time/s\tI/mA", "0\t5", "1\t6", "2\t7")
+    assert_allclose([data.t, data["I"]], [[0, 1, 2], [5e-3, 6e-3, 7e-3]])
+
+
+def test_a_logger_s_row_of_statistics_is_not_taken_for_units(read):
+    header = "TOA5,Mast,CR1000", "TIMESTAMP,Battery,Air", "TS,Volts,Deg C", ",Min,Avg"
+    data = read(*header, "2024-03-15 10:00:00,12.5,20", "2024-03-15 10:01:00,12.4,21")
+    assert_allclose([data["Battery"], data["Air"]], [[12.5, 12.4], [293.15, 294.15]])
 
 
 def test_channels_with_different_times_need_a_choice(read):
@@ -75,7 +114,7 @@ PULSES = np.cumsum([0, 5, 5, *[0.01] * 30, 0.75, 30, 30])
 
 @pytest.mark.parametrize("name", ["Test (Sec)", "Test Time (s)", "Total Time", "Dauer (s)"])
 @pytest.mark.parametrize("stamp", ["DPt Time", "Date Time"])
-@pytest.mark.parametrize("t", [PULSES, np.array([0, 1.4, 2.5, 4.1, 7.9])])
+@pytest.mark.parametrize("t", [PULSES, np.array([0, 1.4, 2.5, 4.1, 7.9]), 2.5 * np.arange(9)])
 def test_a_cycler_s_own_time_is_preferred_to_a_clock_in_whole_seconds(read, name, stamp, t):
     rows = [f"{k}\t{clock(s)}\t{s % 10:.2f}\t{s:.2f}\t2" for k, s in enumerate(t)]
     data = read("Date of Test:\t03/15/2024", f"Rec#\t{stamp}\tStep (Sec)\t{name}\tI (A)", *rows)
@@ -86,6 +125,11 @@ def test_a_cycler_s_own_time_is_preferred_to_a_clock_in_whole_seconds(read, name
 def test_timestamps_replace_a_time_that_is_rounded(read):
     rows = [f"{s / 3600:.2f},{clock(s)},1" for s in range(0, 400, 10)]
     assert_array_equal(read("Time (h),Logged,v", *rows).t, np.arange(0, 400, 10))
+
+
+def test_seconds_replace_hours_that_are_rounded(read):
+    rows = [f"{s / 3600:.3f},{s},1" for s in range(0, 100, 10)]
+    assert_array_equal(read("Time (h),Dauer (s),v", *rows).t, np.arange(0, 100, 10))
 
 
 def test_an_even_time_is_kept_beside_a_computer_s_timestamps(read):
@@ -117,6 +161,11 @@ def test_a_clock_that_repeats_beside_a_time_that_restarts_needs_a_choice(read):
 def test_a_duration_that_does_not_follow_the_clock_is_no_time(read, other):
     rows = [f"{value},{clock(2 * k)}" for k, value in enumerate(other)]
     assert_array_equal(read("Run (s),Logged", *rows).t, [0, 2, 4, 6])
+
+
+def test_a_count_of_unknown_ticks_is_not_preferred_to_the_test_time(read):
+    data = read("Date_Time,Test_Time,v", "17000000000000000,5,1", "17000000100000000,15,2")
+    assert_array_equal(data.t, [5, 15])
 
 
 def test_a_date_without_its_time_is_a_gap(read):
@@ -183,6 +232,17 @@ def test_labview(read, text, separator, mark):
     assert_allclose(
         [data.t, data["U"], data["I"]], [[2, 2.5, 3], [1.5, 2.5, 3.5], [0.01, 0.02, 0.03]]
     )
+
+
+def test_labview_special_blocks_hold_no_samples(read):
+    block = ["***Start_Special***", "Packet_Notes", "|7|8", "***End_Special***"]
+    data = read(labview("No", ("0", "09:00:01", ROWS + block + LATER)).replace("|", "\t"))
+    assert_array_equal([data.t, data["U"]], [[0, 0.5, 1], [1.5, 2.5, 3.5]])
+
+
+def test_labview_settings_show_the_decimal_mark(read):
+    text = labview("No", ("0", "09:00:01", ["|1.500|10.000", "|2.500|20.000"]))
+    assert_array_equal(read(text.replace("|", "\t").replace(".", ","))["U"], [1.5, 2.5])
 
 
 def test_labview_channels_with_different_steps_are_refused(read):

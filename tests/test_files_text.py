@@ -50,6 +50,8 @@ def read(tmp_path):
         "2\ntime,v\n0,1.5\n1,2.5\n",
         "time,v\n[ms],[mV]\n0,1500\n1000,2500\n",
         "time,v\n,mV\n0,1500\n1,2500\n",
+        "time,v\n(seconds),(mV)\n0,1500\n1,2500\n",
+        "time,v\nms,mV\n,Min\n0,1500\n1000,2500\n",
         "time,v\ns,mV\nSmp,Avg\n0,1500\n1,2500\n",
         '"time\n(ms)","v\n(V)"\n0,1.5\n1000,2.5\n',
         "t/ms;V/mV\n0;1.500,0\n1.000;2.500,0\n",
@@ -172,6 +174,7 @@ def test_a_fault_deep_in_a_long_file_has_its_line(read, row, message):
         "x,v\n0,1\n1,2\na,b,c\n0,1,2\n1,2,3\n",
         "Date,v\n45363.5,1\n45364.5,2\n",
         "t,a,t,b\n0,1,0,1\n1,2,5,2\n",
+        "Date,Hour,v\n2024-03-15,0,1\n2024-03-15,1,2\n2024-03-15,2,3\n",
     ],
 )
 def test_each_option_that_an_error_advises_opens_the_file(read, text):
@@ -256,6 +259,8 @@ def test_the_file_or_an_option_settles_a_doubt(read, text, options, expected):
         ("P at 25 °C", "P at 25 °C", 2, ""),
         ("Channel A", "Channel A", 2, ""),
         ("speed_rpm", "speed_rpm", 2, ""),
+        ("control [V/mA]", "control", 2, "V/mA"),
+        ("G(h)", "G(h)", 2, ""),
     ],
 )
 def test_a_title_has_a_name_and_perhaps_a_unit(read, title, name, value, unit):
@@ -295,6 +300,8 @@ def test_timestamps_become_seconds(read, form):
     [
         ("23:59:50", "0:00:10", {}, 20),
         ("59:58.5", "59:59.0", {}, 0.5),
+        ("59:59.5", "00:00.5", {}, 1),
+        ("01:00:00", "21:00:00", {}, 72_000),
         ("13/01/24", "14/01/24", {}, 86_400),
         ("9:30", "10:00", {}, 1800),
         ("2024-03-31T01:59:00+01:00", "2024-03-31T03:00:00+02:00", {}, 60),
@@ -305,6 +312,40 @@ def test_timestamps_become_seconds(read, form):
 )
 def test_clocks_zones_and_orders(read, first, second, options, seconds):
     assert_array_equal(read(f"t,v\n{first},1\n{second},2\n", **options).t, [0, seconds])
+
+
+def test_a_clock_that_runs_backwards_across_midnight(read):
+    data = read("t,v\n00:00:20,4\n00:00:10,3\n23:59:50,2\n23:59:40,1\n")
+    assert_array_equal([data.t, data["v"]], [[0, 10, 30, 40], [1, 2, 3, 4]])
+
+
+@pytest.mark.parametrize(("order", "days"), [("DD/MM/YYYY", 29), ("mm/dd/yyyy", 1)])
+def test_a_title_may_state_the_order_of_a_date(read, order, days):
+    data = read(f"Date ({order}),Time,v\n01/02/2024,10:00,1\n01/03/2024,10:00,2\n")
+    assert_array_equal(data.t, [0, days * 86_400])
+
+
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [
+        ("timestamp,v\n1709287200000,1\n1709287200500,2\n", 0.5),
+        ("date,v\n20240131,1\n20240201,2\n", 70),
+        ("time,v\n202401312300,1\n202402010000,2\n", 697_700),
+        ("Date,Time,v\n2024-01-31,95959,1\n2024-01-31,100000,2\n", 4_041),
+    ],
+)
+def test_dates_in_bare_digits_are_not_taken_for_seconds(read, text, step):
+    data = read(text)
+    assert_array_equal(data["v"], [1, 2])
+    with pytest.raises(ac.DataError, match="units=") as error:
+        _ = data.t
+    advised = ast.literal_eval(re.search(r"\{.*\}", str(error.value))[0])
+    assert_allclose(np.diff(read(text, units=advised).t), step)
+
+
+def test_titles_in_and_out_are_no_units(read):
+    data = read("Bench 3,Cooler,A\n,in [°C],out [°C]\n0,20,30\n1,21,31\n")
+    assert_allclose([data["in"], data["out"]], [[293.15, 294.15], [303.15, 304.15]])
 
 
 def test_text_columns_duplicates_and_positions(read):

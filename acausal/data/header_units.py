@@ -25,6 +25,7 @@ _BY_QUANTITY = {
     **{word: [(_ACCELERATION, "m/s^2")] for word in ("ms-2", "ms^-2", "ms⁻²")},
     "ph": [(r"induct|indukt|^L(?![a-z]{3})", "picohenry")],
     "adc": [(_CURRENT, "A")],
+    "v/ma": [("^control$", "")],  # BioLogic's set point is in either, by the step
     "c/w": [("", "K/W")],
     "c/s": [(_TEMPERATURE + "|dT/dt", "K/s")],
     "c/min": [(_TEMPERATURE + "|rate|ramp", "K/min")],
@@ -70,6 +71,7 @@ _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _INDEX = re.compile(r"(?<=\w)\[[i-kn]\]")
 _CALL = re.compile(
     r"(der|pre|previous|initial|abs|sqrt|exp|log|sin|cos|tan|sum|mean|min|max)\(.*\)|\w\([txy]\)"
+    r"|(G[bd]?|IR)\([hn]\)"  # irradiance on a horizontal or a normal plane
 )
 _PROBE = re.compile(r"(?i:(v)[dbmpri]{0,2}|i[xbcedgs]?)\((\w+)\)")
 PLAIN_WORDS = {"in", "min", "as", "at", "arm", "arms", "rev", "day", "mi", "ps", "pu", "dec", "oct"}

@@ -20,7 +20,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '’\u00a0\u202f\u2009"
 _NUMBER = {
     mark: rf"[-+−–]?(?:[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+(?:[{mark}]\d*)?"
-    rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+−]?\d+)?|(?i:nan|inf|infinity))"
+    rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+−]?\d+)?|∞|(?i:nan|inf|infinity))"
     for mark, other in _OTHER_MARK.items()
 }
 _ANY_NUMBER = re.compile(rf"(?:{_NUMBER['.']}|{_NUMBER[',']})(?<!,)")
@@ -106,6 +106,7 @@ def parse_numbers(cells: str, mark: str) -> Floats:
             advice = f"correct it, or give missing=[{cell[:40]!r}] for a gap"
             raise CellError(row, f"is not a number; {advice}")
     plain = cells.translate(str.maketrans(mark + "−–dD", ".--ee", other + _SPACERS))
+    plain = plain.replace("∞", "inf")  # PicoScope writes it where a channel is over its range
     return np.array([float(cell.strip() or "nan") for cell in plain.split("\n")])
 
 

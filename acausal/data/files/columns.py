@@ -122,8 +122,7 @@ class TextColumn(Column):
         text, unit = self._with_gaps, self.unit
         try:
             if self.kind is Kind.STAMP:
-                minutes_first = re.search(r"(?i)(?<![:\w])m(m|in)?:s", f"{self.title} {unit}")
-                return parse_stamps(text, self.options.day_first, bool(minutes_first)), "s"
+                return parse_stamps(text, self.options.day_first, f"{self.title} {unit}"), "s"
             if self.kind is Kind.QUANTITY:
                 text, unit = cells.split_unit(text)
             mark = self.options.decimal or cells.choose_mark(text, self.marks_of_file)

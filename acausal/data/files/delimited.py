@@ -53,7 +53,10 @@ def _sample_lines(text: str) -> tuple[list[str], str]:
     numeric = list(itertools.filterfalse(COMMENT.match, filter(re.compile(r"\d").search, start)))
     above = itertools.takewhile(lambda line: not re.fullmatch(r"[-+\d.,; ]+", line), start[:50])
     names = [line for line in above if re.match(r"\W*[^\W\d]", line)]
-    return numeric[len(numeric) // 2 :][-20:], "".join(names[-1:])
+    typical = numeric[len(numeric) // 2 :][-20:]
+    # A short log may have fewer rows than settings, but those begin with a word.
+    last = list(itertools.takewhile(re.compile(r"\W*\d").match, reversed(typical)))
+    return last[::-1] if len(last) > 2 else typical, "".join(names[-1:])
 
 
 def _split_rows(text: str, separator: str) -> Iterator[Row]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from acausal.data.files import titles
 from acausal.data.files.cells import Kind, is_value, kind_of, usual_kind
 from acausal.data.files.problems import NoNumbersError
+from acausal.data.header_units import recased
 from acausal.errors import DataError
 from acausal.symbolic.spellings import explain_refusal, is_common_unit
 
@@ -50,13 +51,7 @@ def find_header(head: list[Row], header_line: int | None) -> Header:
     start = data.find_start([cells for _, cells in head])
     if header_line == 0:
         return Header(None, [], [], data.width, head[:start])
-    rows, units = data.keep_headings(head[:start]), []
-    for place in range(len(rows) - 1, 0, -1)[:2]:  # a row that describes the channels may follow
-        names = rows[place - 1][1]
-        if len(names) > max(data.kinds) and data.has_units(rows[place][1], names):
-            rows, units = rows[:place], rows[place][1]
-        if units or data.count_values(rows[place][1]) or _names_time(rows[place][1]):
-            break
+    rows, units = data.split_off_units(data.keep_headings(head[:start]))
     if rows and not head[start][1][0].strip() and len(rows[-1][1]) < data.width:
         rows = []  # a title with a comma, above a grid
     end, names = rows[-1] if rows else (head[start][0], [])
@@ -135,9 +130,22 @@ class _Data:
                 has_names = not any(map(is_value, cells))
         return kept
 
+    def split_off_units(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
+        """Return the rows down to the names, and the units. One more row may follow those."""
+        are_both_units = all(self.has_units(cells, [""]) for _, cells in rows[-2:])
+        if len(rows) > 2 and are_both_units and _names_time(rows[-3][1]):
+            rows = rows[:-1]  # a logger's Min and Avg only look like units
+        for place in range(len(rows) - 1, 0, -1)[:2]:
+            names, cells = rows[place - 1][1], rows[place][1]
+            if len(names) > max(self.kinds) and self.has_units(cells, names):
+                return rows[:place], cells
+            if self.count_values(cells) or _names_time(cells):
+                break
+        return rows, []
+
     def has_units(self, cells: list[str], names: list[str]) -> bool:
         """Below a row that names the time, words can only be units, whether known or not."""
-        written = [cell for cell in self.pick(cells) if cell != "1"]
+        written = [cell for cell in self.pick(cells) if cell not in ("1", "Value")]
         if any(map(is_value, written)) or _names_time(cells):
             return False
         if titles.is_time_name(names[0]) and cells[0] and not any(map(is_value, names + cells)):
@@ -150,7 +158,7 @@ class _Data:
 def looks_like_unit(cell: str) -> bool:
     is_marked = cell == "-" or titles.unbracketed(cell) != cell
     is_marked |= cell.isalpha() and bool(explain_refusal(cell))  # such as psig
-    return is_marked or is_common_unit(titles.recased("", cell) if len(cell) > 1 else cell)
+    return is_marked or is_common_unit(recased("", cell) if len(cell) > 1 else cell)
 
 
 def _has_mostly_values(cells: list[str]) -> bool:
@@ -158,9 +166,8 @@ def _has_mostly_values(cells: list[str]) -> bool:
 
 
 def _names_time(cells: list[str]) -> bool:
-    return any(
-        titles.is_time_name(titles.split_title(c)[0]) for c in cells if not is_common_unit(c)
-    )
+    names = (cell for cell in cells if not is_common_unit(titles.unbracketed(cell)))
+    return any(titles.is_time_name(titles.split_title(name)[0]) for name in names)
 
 
 def _tidy(cells: list[str]) -> list[str]:

@@ -40,7 +40,7 @@ def read_rows(head: list[Row], rest: Iterator[Row], options: Options) -> Content
     """Read a text or a sheet, whose first rows that are not blank are `head`."""
     first, rows = head[0][1] if head else [""], itertools.chain(head, rest)
     if first[0].strip() == "LabVIEW Measurement":
-        return _read_labview(_time_labview_rows(rows, options.decimal or "."), options)
+        return _read_labview(_time_labview_rows(rows, options.decimal), options)
     if first[0] == "LOCATION" and head[7:] and head[7][1][0] == "DATA PERIODS":
         return _read_weather(head, rest, options)
     if first[0] == "Record Length" and first[4:] and all(first[3:5]) and not is_value(first[2]):
@@ -48,16 +48,33 @@ def read_rows(head: list[Row], rest: Iterator[Row], options: Options) -> Content
     elif first[0] in ("Cycle Index", "Cycle ID") and head[2:] and not any(head[2][1][:2]):
         # Neware's cyclers indent their records under rows that sum up each cycle and step.
         head = take_head(rest := ((line, row[2:]) for line, row in rows if not any(row[:2])))
+    elif {"XUnits:", "YUnits:", "Data:"} <= {cells[0].strip() for _, cells in head}:
+        head = take_head(rest := _replace_settings(rows))
     header = find_header(head, options.header_line)
     contents = gather(header, itertools.chain(head[len(header.above) :], rest), options)
-    # Oscilloscopes list units among their settings: one for all channels, or one above each.
-    settings = {folded(cells[0]): cells[1:] for _, cells in header.above}
+    _add_listed_units(contents)
+    return _add_sampled_time(contents)
+
+
+def _add_listed_units(contents: Contents) -> None:
+    """Oscilloscopes list units among their settings: one for all channels, or one above each."""
+    settings = {folded(cells[0]): cells[1:] for _, cells in contents.header.above}
     vertical = settings.get("verticalunits", [])
     vertical = vertical if any(vertical[1:]) else vertical[:1] * len(contents.columns)
     units = [*(settings.get("horizontalunits") or [""])[:1], *vertical]
     for column, unit in zip(contents.columns, units, strict=False):
-        column.unit = column.unit or unit.replace("Vertical Units", units[0]).strip()
-    return _add_sampled_time(contents)
+        if unit and column.unit in ("", "Value"):  # Siglent writes that word, and lists CH1:V
+            column.unit = unit.replace("Vertical Units", units[0]).rpartition(":")[2].strip()
+
+
+def _replace_settings(rows: Iterator[Row]) -> Iterator[Row]:
+    """Make a header of the settings that Keysight's Infiniium writes above its line `Data:`."""
+    above = itertools.takewhile(lambda row: "".join(row[1][:1]).strip() != "Data:", rows)
+    settings = {cells[0].strip(): cells[1:] for _, cells in above if any(cells)}
+    units = [*settings["XUnits:"][:1], *filter(None, settings["YUnits:"])]
+    yield 1, ["time", *settings.get("", ["Value"] * len(units[1:]))]
+    yield 1, [f"[{unit.strip()}]" for unit in units]
+    yield from rows
 
 
 def _lift_settings(head: list[Row], rows: Iterator[Row]) -> Iterator[Row]:
@@ -67,9 +84,11 @@ def _lift_settings(head: list[Row], rows: Iterator[Row]) -> Iterator[Row]:
     kept = [p for p, cell in enumerate(first) if cell and not any(0 <= p - s < 3 for s in starts)]
     if is_value(first[3]):
         settings = [dict(cells[s : s + 2] for _, cells in head if cells[s + 1 :]) for s in starts]
-        yield 1, [name for each in settings for name in ("time", each.get("Source", ""))]
-        axes = "Horizontal Units", "Vertical Units"
-        yield 1, [f"[{each.get(axis, '')}]" for each in settings for axis in axes]
+        names, units = [], []
+        for each in settings:
+            names += ["time", each.get("Source", "Value")]
+            units += [each.get("Horizontal Units", "s"), each.get("Vertical Units", "")]
+        yield from ((1, names), (1, units))
     yield from ((line, [cells[p] for p in kept if p < len(cells)]) for line, cells in rows)
 
 
@@ -84,7 +103,8 @@ def _add_sampled_time(contents: Contents) -> Contents:
         return Contents([first, *others])
     counts = np.arange(first.shape[0], dtype=float)
     if contents.header.units:  # then the first column counts the samples
-        counts, first.unit = first.numbers()[0], ""
+        first.unit = ""
+        counts = first.numbers()[0]
     time = Column("time", unit="s", values=constants[0] + constants[1] * counts)
     return Contents([first, *others, time])
 
@@ -104,14 +124,17 @@ def _read_labview(rows: Iterator[Row], options: Options) -> Contents:
     return contents
 
 
-def _time_labview_rows(rows: Iterator[Row], mark: str) -> Iterator[Row]:
+def _time_labview_rows(rows: Iterator[Row], mark: str | None) -> Iterator[Row]:
     """Yield the names, the units and the samples of all segments, with `X_Value` filled in."""
     settings = {"X_Columns": ["One"], "X_Dimension": ["Time"], "Y_Unit_Label": [], "X0": ["0"]}
     first: dict[str, list[str]] = {}  # the settings of the first segment
-    times = itertools.count(np.nan)
+    times, is_special = itertools.count(np.nan), False
     for line, cells in (row for row in rows if any(row[1])):
-        if first and not re.match("[A-Za-z*]", cells[0]):
-            yield line, [cells[0] or f"{next(times):.14e}".replace(".", mark), *cells[1:]]
+        if is_special or cells[0] == "***Start_Special***":  # such a block holds no samples
+            is_special = cells[0] != "***End_Special***"
+            continue
+        if first and not re.match("(?!NaN$)[A-Za-z*]", cells[0]):
+            yield line, [cells[0] or f"{next(times):.14e}".replace(".", mark or "."), *cells[1:]]
             continue
         settings[cells[0]] = cells[1:]
         if cells[0] != "X_Value":
@@ -124,6 +147,7 @@ def _time_labview_rows(rows: Iterator[Row], mark: str) -> Iterator[Row]:
             raise DataError(f"line {line} names other channels than before; split the file there")
         if "Delta_X" in settings:
             times = _count_labview_times(settings, first)
+            mark = mark or ("," if "," in settings["Delta_X"][0] else ".")
         first = first or dict(settings)
 
 

@@ -36,12 +36,16 @@ def is_stamp(cell: str) -> bool:
     return bool(parts and (parts["date"] or parts["hour"]))
 
 
-def parse_stamps(cells: str, day_first: bool | None, minutes_first: bool = False) -> Floats:
+def parse_stamps(cells: str, day_first: bool | None, title: str = "") -> Floats:
     """Return the seconds from the first row, or from the last if they run backwards.
 
     Durations that count days, such as `0d 00:00:01`, keep their own zero. Cells that differ only
     in their digits share a shape. Each shape is matched once, and its rows are read together.
+    The `title` may state the format, as in `Date (DD/MM/YYYY)` and `Time (mm:ss)`.
     """
+    if day_first is None and (order := re.search(r"(?i)\b(dd\W?mm|mm\W?dd)\W?yy", title)):
+        day_first = order[1][0] in "dD"
+    says_minutes = re.search(r"(?i)(?<![:\w])m(m|in)?:s", title)
     lines = _encode_lines(cells.replace("\u202f", " ").replace("\xa0", " "))
     digitless = np.frombuffer(lines.tobytes().translate(_TO_SHAPE), lines.dtype)
     shapes, which = _number_distinct(digitless)
@@ -57,6 +61,8 @@ def parse_stamps(cells: str, day_first: bool | None, minutes_first: bool = False
         if len(styles) > 1:
             raise CellError(int(rows[0]), "is written unlike the first date or time")
         letters = lines[rows].view(np.uint8).reshape(len(rows), -1)
+        minutes_first = not parts["second"] and bool(parts["fraction"] or says_minutes)
+        period = 3_600 if minutes_first else _DAY
         whole[rows], fraction[rows] = _read_clocks(parts, letters, rows, minutes_first)
         counts_days |= bool(parts["days"])
         if date := parts["date"]:
@@ -66,10 +72,19 @@ def parse_stamps(cells: str, day_first: bool | None, minutes_first: bool = False
         return floats(whole + fraction)
     if "dated" in styles:
         whole[filled] += _DAY * _read_days(dates[filled], filled, day_first)
-    elif whole[filled].max() < _DAY:  # a clock may pass midnight
-        whole[filled] = np.unwrap(whole[filled], period=_DAY, discont=0.75 * _DAY)
+    elif whole[filled].max() < period:
+        whole[filled] = _unwrap_clock(whole[filled], period)
     origin = filled[-1 if (np.diff(whole[filled]) + np.diff(fraction[filled]) <= 0).all() else 0]
     return floats(whole - whole[origin] + (fraction - fraction[origin]))
+
+
+def _unwrap_clock(seconds: Floats, period: int) -> Floats:
+    """Count on where a clock passes midnight, or one without hours passes the full hour."""
+    steps = np.diff(seconds, prepend=seconds[0])
+    is_leap = abs(steps) > 0.75 * period
+    direction = -1 if np.sign(steps[~is_leap]).sum() < 0 else 1
+    has_wrapped = is_leap & (direction * steps < 0)  # a leap in the log's direction is a pause
+    return floats(seconds + direction * period * np.cumsum(has_wrapped))
 
 
 def _encode_lines(cells: str) -> Any:
@@ -103,7 +118,7 @@ def _read_clocks(
     most_hours = 12 if parts["half"] else 24 if parts["date"] else np.inf
     _refuse((hour > most_hours) | (minute > 59) | (second > 60), rows, "is not a time of day")
     fraction /= 10 ** len(parts["fraction"] or "")
-    if not parts["second"] and (parts["fraction"] or minutes_first):
+    if minutes_first:
         return 60 * hour + minute, fraction
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")

@@ -6,13 +6,19 @@ import contextlib
 import copy
 import dataclasses
 import re
+from typing import Any
 
 import numpy as np
 
 from acausal.arrays import Floats
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column, Contents, TextColumn
-from acausal.data.files.durations import is_calendar_field, take_titled_unit, titled_unit
+from acausal.data.files.durations import (
+    UnknownTimeUnit,
+    is_calendar_field,
+    take_titled_unit,
+    titled_unit,
+)
 from acausal.data.files.options import Key
 from acausal.data.files.stamps import DATE
 from acausal.data.files.titles import is_time_name, is_time_unit
@@ -22,6 +28,8 @@ from acausal.symbolic.spellings import is_common_unit
 _MIDNIGHT = re.compile(r"(?m)[ T]+(?:0?0:00(?::00)?|12:00(?::00)? ?AM) *$")
 _WHOLE_RUN = re.compile(r"(?i)test|(test|total|prog(ram)?|run|cumulative)[ _]?time")
 _CALENDAR = re.compile("(?i)date|datum|stamp|stempel")
+_DATES = "date", "datum"
+_DATE_IN_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
 
 
 def find_time(contents: Contents, key: Key | None) -> tuple[list[Column], Floats | None]:
@@ -39,14 +47,20 @@ def find_time(contents: Contents, key: Key | None) -> tuple[list[Column], Floats
             with contextlib.suppress(DataError):  # then the rival is no usable time
                 if _is_better(rival, time, np.diff(seconds), contents):
                     time, (columns, seconds) = rival, _read_seconds(rival, contents)
-    repeats = np.diff(seconds) == 0
-    if key is None and not contents.time and repeats.sum() > max(1, len(repeats) / 10):
-        for other in (
-            c for c in contents.columns if (c.kind, c.shape) == (Kind.NUMBER, time.shape)
-        ):
-            if _suggests_time(other) and (np.diff(other.numbers()[0])[repeats] > 0).mean() > 0.8:
-                raise _ask_for_time(time, other, "one time column repeats while another goes on")
+    if key is None and not contents.time:
+        _check_repeats(time, np.diff(seconds) == 0, contents)
     return columns, seconds
+
+
+def _check_repeats(time: Column, repeats: Any, contents: Contents) -> None:
+    """Refuse a time that often stands still where another column of times goes on."""
+    if repeats.sum() <= max(1, len(repeats) / 10):
+        return
+    for other in contents.columns:
+        is_series = (other.kind, other.shape) == (Kind.NUMBER, time.shape)
+        is_time = is_series and (_suggests_time(other) or titled_unit(other))
+        if is_time and (np.diff(other.numbers()[0])[repeats] > 0).mean() > 0.8:
+            raise _ask_for_time(time, other, "one time column repeats while another goes on")
 
 
 def _ask_for_time(time: Column, other: Column, cause: str) -> DataError:
@@ -63,16 +77,28 @@ def _list_candidates(contents: Contents) -> list[Column]:
     named = list(filter(_is_named_time, series))
     if contents.are_variables and len(named) > 1:
         named = [column for column in named if "." not in column.name]
-    # A date alone is too coarse beside a column that counts seconds.
-    named.sort(key=lambda column: column.name.lower() in ("date", "datum"))
+    named.sort(key=_is_last_choice)
     found = named + [c for c in series if c.kind is Kind.STAMP and c not in named]
-    if found and found[0].kind is Kind.STAMP:  # whatever its name, a count may be finer
+    if found and _may_be_rounded(found[0]):  # whatever its name, another count may be finer
         return found + [c for c in series if c not in found and _suggests_time(c)]
     if found or contents.are_variables or series[:1] != contents.columns[:1]:
         return found
     first, *others = series
     counts_time = titled_unit(first) and not (first.unit or any(map(is_calendar_field, others)))
     return [first] if counts_time or _suggests_time(first) else []
+
+
+def _may_be_rounded(time: Column) -> bool:
+    """Return whether it holds timestamps, or enough minutes or hours to compare with a rival."""
+    if time.kind is Kind.STAMP:
+        return True
+    return time.shape[0] > 3 and is_time_unit(time.unit) and time.scale() > 1
+
+
+def _is_last_choice(column: Column) -> bool:
+    """A date alone is too coarse, and one that is a plain number counts in an unknown unit."""
+    is_number = column.kind is Kind.NUMBER and not column.unit
+    return column.name.lower() in _DATES or (is_number and bool(_CALENDAR.search(column.name)))
 
 
 def _is_named_time(column: Column) -> bool:
@@ -96,18 +122,26 @@ def _is_better(rival: Column, time: Column, steps: Floats, contents: Contents) -
     is_rougher = rival.kind is Kind.STAMP or _CALENDAR.search(rival.name) or rival.scale() > 1
     if is_rougher and time.kind is not Kind.STAMP and (steps != 0).all():
         return False  # a computer's timestamps, or rounded hours, beside an instrument's count
-    sign = np.sign(np.nansum(own := np.diff(_read_seconds(rival, contents)[1])))
-    steps, own = np.nan_to_num(sign * steps), np.nan_to_num(sign * own)
-    coarse, fine = (np.gcd.reduce(np.rint(1e6 * s).astype(int)) / 1e6 or 1 for s in (steps, own))
+    own = np.diff(_read_seconds(rival, contents)[1])
+    direction = np.sign(np.nansum(own))
+    steps, own = np.nan_to_num(direction * np.array([steps, own]), posinf=0, neginf=0)
+    # Even steps of 2.5 s hide how finely they are written, but it is at least to their unit.
+    coarse, fine = _find_resolution(steps), _find_resolution(np.append(own, rival.scale()))
     alike = abs(steps - own) <= 1.01 * coarse  # the others are pauses, restarts or summer time
     drift = abs((steps - own)[alike].sum())
-    if (own < 0).any() or alike.sum() <= len(alike) / 2 or drift > coarse + 0.01 * own.sum():
+    is_same_clock = alike.sum() > len(alike) / 2 and drift <= coarse + 0.01 * own.sum()
+    if (own < 0).any() or not is_same_clock:
         return False
     is_whole_run = _WHOLE_RUN.match(rival.name) or (time.kind is Kind.STAMP and fine <= coarse)
     if is_whole_run and (steps < 0).any():
         return True
-    is_lost = (alike & (abs(steps - own) > fine)) | ((steps == 0) & (own > 0))
+    is_lost = (alike & (abs(steps - own) > 0.99 * fine)) | ((steps == 0) & (own > 0))
     return bool(fine < coarse and is_lost.any())
+
+
+def _find_resolution(steps: Floats) -> float:
+    """Return the largest time that divides all steps, to a microsecond."""
+    return float(np.gcd.reduce(np.rint(1e6 * steps).astype(int))) / 1e6 or 1
 
 
 def _read_seconds(column: Column, contents: Contents) -> tuple[list[Column], Floats]:
@@ -122,13 +156,33 @@ def _read_seconds(column: Column, contents: Contents) -> tuple[list[Column], Flo
             f"the time {time.name!r} is in {unit!r}, which is no unit of time; "
             "give its unit in units=, or another column as time="
         )
-    # Spreadsheets count from 1900, and write that count where a cell has lost its format.
-    if not unit and _CALENDAR.search(time.name) and ((values > 36_000) & (values < 55_000)).all():
-        raise DataError(
-            f"the time {time.name!r} could be a spreadsheet's count of days; "
-            f"give units={{{time.name!r}: 'day'}}, or 's' if it is in seconds"
-        )
+    if not unit and time.given_unit is None:
+        _check_seconds(time.name, values[np.isfinite(values)], contents)
     return [column], values
+
+
+def _check_seconds(name: str, values: Floats, contents: Contents) -> None:
+    """Refuse a time without a unit if its numbers look like dates rather than seconds."""
+    if not len(values):
+        return
+    # Spreadsheets count from 1900, and write that count where a cell has lost its format.
+    if _CALENDAR.search(name) and values.min() > 36_000 and values.max() < 55_000:
+        raise DataError(
+            f"the time {name!r} could be a spreadsheet's count of days; "
+            f"give units={{{name!r}: 'day'}}, or 's' if it is in seconds"
+        )
+    is_date = all(_DATE_IN_DIGITS.fullmatch(f"{end:.15g}") for end in values[[0, -1]])
+    is_clock = any(map(contents.matches, _DATES)) and 100 <= values.max() < 240_000
+    if is_date or (is_clock and np.isin([values % 100, values // 100 % 100], range(60)).all()):
+        raise UnknownTimeUnit(
+            f"the time {name!r} could be a date or a clock in bare digits; write it as in "
+            f"2024-01-30 09:59:59, or give units={{{name!r}: 's'}} if it is in seconds"
+        )
+    if values.min() > 1e11:
+        raise UnknownTimeUnit(
+            f"the time {name!r} is too large for seconds since 1970; give its unit, as in "
+            f"units={{{name!r}: 'ms'}}"
+        )
 
 
 def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats]:
@@ -143,7 +197,7 @@ def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats
         columns = [dates[0], clocks[0]]
         pairs = zip(days[dates[0]].split("\n"), clocks[0].texts(), strict=True)
         joined = "\n".join(clock and f"{date} {clock}" for date, clock in pairs)
-        time = dataclasses.replace(clocks[0], cells=joined)
+        time = dataclasses.replace(clocks[0], cells=joined, title=dates[0].title)
     seconds = time.numbers()[0]
     if time in clocks and days:  # full timestamps beside a clock tell how many days have passed
         with contextlib.suppress(DataError):

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Sequence
 
 from acausal.data.header_units import NOUNS, PLAIN_WORDS, is_formula, is_unit_of
-from acausal.data.header_units import recased as recased
 from acausal.symbolic.spellings import is_common_unit, standard_spelling
 
 _SQUARE = re.compile(r"(.*?)([ _]*)\[([^\[\]]*)\]")
@@ -38,7 +37,7 @@ def is_time_unit(unit: str) -> bool:
 
 
 def unbracketed(cell: str) -> str:
-    parts = re.fullmatch(r"\[(.*)\]|\((.*)\)|in (.+)", cell)
+    parts = re.fullmatch(r"\[(.*)\]|\((.*)\)|in ([^\[(].*)", cell)
     return parts[parts.lastindex or 0].strip() if parts else cell
 
 
@@ -66,6 +65,8 @@ def split_title(title: str) -> tuple[str, str]:
         is_argument = not gap and is_formula(f"{name}({unit})")
         if not (is_index or is_argument) and (is_declared or unit == "-" or is_unit_of(name, unit)):
             return name or title, unit
+    elif title.startswith("in ") and is_time_unit(title[3:]):  # Rohde & Schwarz give no name
+        return "time", title[3:]
     elif parts := _SET_APART.fullmatch(title):
         name, unit = parts[1] or parts[3], parts[2] or parts[4]
         is_word = not parts[1] and (unit.lower() in PLAIN_WORDS or NOUNS.fullmatch(unit))
