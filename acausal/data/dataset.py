@@ -21,7 +21,6 @@ from acausal.data.events import EventList, EventTable, SavedEvents, Violation
 from acausal.data.files import timeline
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Contents, TextColumn
-from acausal.data.files.durations import UnknownTimeUnit
 from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
@@ -46,7 +45,7 @@ class Dataset(Series):
         self._time_fault = ""
         try:
             self._time, self._seconds = timeline.find_time(contents, time)
-        except UnknownTimeUnit as error:
+        except timeline.UnknownTimeUnit as error:
             if time is not None:
                 raise
             self._time, self._seconds, self._time_fault = [], None, str(error)

@@ -13,11 +13,11 @@ import numpy as np
 from acausal.arrays import Floats, Indices, indices, mask_of
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column, Contents
-from acausal.data.files.durations import find_axis_origin, take_titled_unit
 from acausal.data.files.grids import grid_columns, is_grid, upright
 from acausal.data.files.opening import open_file
 from acausal.data.files.options import Key, listed, options_from
 from acausal.data.files.problems import reading
+from acausal.data.files.timeline import find_axis_origin, take_titled_unit
 from acausal.data.files.titles import is_time_name
 from acausal.errors import DataError
 from acausal.symbolic.dimensions import coherent_dimension

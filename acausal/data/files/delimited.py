@@ -60,12 +60,14 @@ def _sample_lines(text: str) -> tuple[list[str], str]:
 
 
 def _split_rows(text: str, separator: str) -> Iterator[Row]:
+    # The text is split in pieces, so that its lines are never all in memory at once.
     pieces = (piece[1] for piece in re.finditer(r"(?s)(.{0,30000}[^\n]*)\n?", text))
     lines: Iterator[str] = itertools.chain.from_iterable(piece.split("\n") for piece in pieces)
     if '"' not in text:  # then Python's own splitting gives the same, in half the time
         if separator == " ":
             return enumerate(map(str.split, lines), 1)
-        if not re.search(f" (?<![^\n{re.escape(separator)}] )", text):
+        has_padded_cells = re.search(f" (?<![^\n{re.escape(separator)}] )", text)
+        if not has_padded_cells:
             return enumerate(map(str.split, lines, itertools.repeat(separator)), 1)
     if separator == " ":
         lines = map(str.strip, map(str.expandtabs, lines))

@@ -1,4 +1,4 @@
-"""Choosing the column that is the time, and converting it to seconds."""
+"""Choosing the column that is the time, and converting it or a table's axis to seconds."""
 
 from __future__ import annotations
 
@@ -13,23 +13,33 @@ import numpy as np
 from acausal.arrays import Floats
 from acausal.data.files.cells import Kind
 from acausal.data.files.columns import Column, Contents, TextColumn
-from acausal.data.files.durations import (
-    UnknownTimeUnit,
-    is_calendar_field,
-    take_titled_unit,
-    titled_unit,
-)
 from acausal.data.files.options import Key
 from acausal.data.files.stamps import DATE
 from acausal.data.files.titles import is_time_name, is_time_unit
 from acausal.errors import DataError
 from acausal.symbolic.spellings import is_common_unit
+from acausal.symbolic.units import Origin
 
 _MIDNIGHT = re.compile(r"(?m)[ T]+(?:0?0:00(?::00)?|12:00(?::00)? ?AM) *$")
 _WHOLE_RUN = re.compile(r"(?i)test|(test|total|prog(ram)?|run|cumulative)[ _]?time")
 _CALENDAR = re.compile("(?i)date|datum|stamp|stempel")
 _DATES = "date", "datum"
 _DATE_IN_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
+_OTHER_NAMES = {"millis": "ms", "micros": "us", "d": "day"}
+_TIME = "t|time|zeit|elapsed"
+_FILLERS = rf"\b({_TIME}|in|since|start|sim(ulation)?|test|run|total)\b| of (the )?(day|year)$"
+_LONG = "(hour|minute|day|week|month|year)s?|jahre?|monate?"
+_DURATIONS = re.compile(
+    r"\b(operating|operation|running|engine|service|storage|exposure|cumulative|duration|dauer|age"
+    r"|(run|up|life)time|(lauf|betriebs)zeit)\b|\bbetriebs"
+)
+_MENTION = re.compile(
+    rf"(?<!per )\b({_LONG}|hrs?|mins|m(illi|icro)seconds?|\w*stunden?|minuten|tage?)\b"
+)
+
+
+class UnknownTimeUnit(DataError):
+    """A column cannot serve as the time until `units=` says what it counts."""
 
 
 def find_time(contents: Contents, key: Key | None) -> tuple[list[Column], Floats | None]:
@@ -58,7 +68,7 @@ def _check_repeats(time: Column, repeats: Any, contents: Contents) -> None:
         return
     for other in contents.columns:
         is_series = (other.kind, other.shape) == (Kind.NUMBER, time.shape)
-        is_time = is_series and (_suggests_time(other) or titled_unit(other))
+        is_time = is_series and (_suggests_time(other) or _titled_unit(other))
         if is_time and (np.diff(other.numbers()[0])[repeats] > 0).mean() > 0.8:
             raise _ask_for_time(time, other, "one time column repeats while another goes on")
 
@@ -84,7 +94,7 @@ def _list_candidates(contents: Contents) -> list[Column]:
     if found or contents.are_variables or series[:1] != contents.columns[:1]:
         return found
     first, *others = series
-    counts_time = titled_unit(first) and not (first.unit or any(map(is_calendar_field, others)))
+    counts_time = _titled_unit(first) and not (first.unit or any(map(_is_calendar_field, others)))
     return [first] if counts_time or _suggests_time(first) else []
 
 
@@ -205,8 +215,59 @@ def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats
             whole = 86_400 * np.rint(lag / 86_400)
             seconds = seconds + whole if (abs(lag - whole) <= 60).all() else seconds
     following = contents.columns[contents.columns.index(columns[-1]) + 1 :]
-    if following and titled_unit(following[0]) == "ms" and not (seconds % 1).any():
+    if following and _titled_unit(following[0]) == "ms" and not (seconds % 1).any():
         milliseconds = following[0].numbers()[0]
         if milliseconds.max() < 1_000:
             return [*columns, following[0]], seconds + (milliseconds - milliseconds[0]) / 1_000
     return columns, seconds
+
+
+def _titled_unit(column: Column) -> str:
+    """Return the unit of time that a title such as `hour` plainly names, or an empty text."""
+    return _find_unit(_words(column), False)
+
+
+def _find_unit(words: str, is_time: bool) -> str:
+    rest = re.sub(_FILLERS, "", words).strip()
+    # Alone, h, d and s may be a height, a diameter and a distance.
+    is_plain = len(rest) > 2 or is_time or re.search(rf"\b({_TIME}|ms|hr)\b", words)
+    unit = _OTHER_NAMES.get(rest, rest)
+    return unit if is_plain and is_time_unit(unit) and words != "day time" else ""
+
+
+def _is_calendar_field(column: Column) -> bool:
+    return bool(re.fullmatch(f"{_LONG}|(min|second|sec)s?|tag", _words(column)))
+
+
+def take_titled_unit(column: Column, is_time: bool = False) -> None:
+    """Give a time or an axis without a unit that of its title, as in `operating_hours`."""
+    if not _lacks_unit(column):
+        return
+    if unit := _find_unit(_DURATIONS.sub("time ", _words(column)), is_time):
+        column.given_unit = unit
+    elif is_time and (unread := find_axis_origin(column, is_time).unread):
+        raise UnknownTimeUnit(unread)
+
+
+def find_axis_origin(column: Column, is_time: bool = False) -> Origin:
+    """Return how a time or an axis is written. `month` and `amp_hours` are not in seconds."""
+    words = _words(column)
+    has_symbol = is_time and re.search(r"\w (h|d|min|[mun]s)\b", words)
+    if not (_lacks_unit(column) and (has_symbol or _MENTION.search(words))):
+        return column.origin()
+    return Origin(
+        unread=f"the title {column.name!r} only mentions a unit of time, so its column is not "
+        f"converted. Give the unit when the file is read, as in units={{{column.name!r}: 'h'}}, "
+        "or '' to keep the numbers"
+    )
+
+
+def _lacks_unit(column: Column) -> bool:
+    is_settled = column.given_unit is not None or column.is_si or column.unit
+    return not is_settled and column.kind is Kind.NUMBER
+
+
+def _words(column: Column) -> str:
+    """Return the words in lower case. A capital T stays, since it is a temperature."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
+    return " ".join(word if word == "T" else word.lower() for word in words)
