@@ -79,3 +79,18 @@ def test_a_large_network_that_switches_often_changes_to_radau():
     assert auto.stats.solver == "radau"
     assert work_of(auto) < 1.5 * work_of(radau)
     np.testing.assert_allclose(auto.final["c*.v"], radau.final["c*.v"], atol=1e-4)
+
+
+def test_a_relay_returns_to_radau_where_bdf_crawls():
+    relay = circuit(
+        supply=(el.VoltageSource(v=24), 1, 0),
+        coil=(el.Inductor(L=0.1), 1, 2),
+        winding=(el.Resistor(R=100), 2, 3),
+        switch=(el.IdealSwitch(closed=blocks.Pulse(period=1, duty=0.3)), 3, 0),
+        diode=(el.IdealDiode(), 3, 1),
+        damper=(el.Resistor(R=100), 3, 4),
+        snubber=(el.Capacitor(C=1e-7), 4, 0),
+    )
+    model = ac.compile(relay)
+    auto, radau = (ac.simulate(model, 10, solver=each, times=2) for each in ("auto", "radau"))
+    assert work_of(auto) < 2 * work_of(radau)

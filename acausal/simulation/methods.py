@@ -41,6 +41,7 @@ def _is_stepped(settings: Settings) -> bool:
 
 def new_choice(program: Program, settings: Settings) -> MethodChoice:
     choice = MethodChoice()
+    choice.start = settings.start
     is_fixed = settings.solver != "auto" or settings.fixed_step or program.flat.mechanism.loops
     choice.next_review = math.inf if is_fixed else FIRST_REVIEW
     choice.is_stepped, choice.is_driven = _is_stepped(settings), program.reads_time

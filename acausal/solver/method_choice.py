@@ -7,6 +7,8 @@ on the clock, so a run can be repeated exactly.
 
 from __future__ import annotations
 
+import math
+
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.methods import Method
@@ -19,13 +21,17 @@ MANY_CYCLES = 20  # BDF loses 5 to 30 times rtol in each
 _MAX_INTERVAL = 5_000  # steps
 _SHORT_STRETCH = 100  # steps of BDF between two restarts; with fewer, Radau is faster
 _LONG_STRETCH = 200  # steps of Radau between two restarts; with more, BDF is faster
+_MAX_STEP_RATIO, _TRIAL_STEPS = 8, 1_000  # of BDF's steps to those that Radau took before it
 _FIRST_CYCLES = 2  # from here on, the poles tell whether there will be many
 
 
 class MethodChoice(Record):
     is_stepped: int  # by a program, any of whose steps may change an input
     is_driven: int  # the equations read the time
+    start: float
     step_count: int
+    radau_steps: int  # of the run when it last left Radau's method, or 0,
+    radau_time: float  # and its length then
     next_review: float
     steps_before: int  # the counts at the last review
     restarts_before: int
@@ -42,6 +48,10 @@ def review_method(choice: MethodChoice, method: Method, stepper: Stepper) -> int
         return OK
     steps = choice.step_count - choice.steps_before
     restarts = method.restart_count - choice.restarts_before
+    age = stepper.origin + stepper.elapsed - choice.start
+    if not method.uses_radau and choice.radau_steps and _has_slowed(choice, age):
+        choice.next_review = math.inf
+        return OTHER_METHOD
     if method.uses_radau:
         if steps < _LONG_STRETCH:
             return OK
@@ -59,7 +69,16 @@ def review_method(choice: MethodChoice, method: Method, stepper: Stepper) -> int
         wants_radau = choice.has_lasting_mode != 0
     choice.steps_before, choice.restarts_before = choice.step_count, method.restart_count
     choice.next_review = choice.step_count + min(choice.step_count // 2, _MAX_INTERVAL)
+    if method.uses_radau:
+        choice.radau_steps, choice.radau_time = choice.step_count, age
     return OK if bool(wants_radau) == bool(method.uses_radau) else OTHER_METHOD
+
+
+@routine
+def _has_slowed(choice: MethodChoice, age: float) -> bool:
+    """Return whether BDF takes far more steps than Radau did, as a ringing snubber can make it."""
+    expected = choice.radau_steps * (age / choice.radau_time - 1.0)
+    return bool(choice.step_count - choice.radau_steps > _MAX_STEP_RATIO * expected + _TRIAL_STEPS)
 
 
 @routine
