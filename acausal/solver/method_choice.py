@@ -7,8 +7,6 @@ on the clock, so a run can be repeated exactly.
 
 from __future__ import annotations
 
-import math
-
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.solver.methods import Method
@@ -21,7 +19,8 @@ MANY_CYCLES = 20  # BDF loses 5 to 30 times rtol in each
 _MAX_INTERVAL = 5_000  # steps
 _SHORT_STRETCH = 100  # steps of BDF between two restarts; with fewer, Radau is faster
 _LONG_STRETCH = 200  # steps of Radau between two restarts; with more, BDF is faster
-_MAX_STEP_RATIO, _TRIAL_STEPS = 8, 1_000  # of BDF's steps to those that Radau took before it
+_CRAWL, _CRAWL_STEPS = 8.0, 1_000  # times Radau's pace, and steps beyond that
+_RADAU_COST = 3.0  # steps of BDF
 _FIRST_CYCLES = 2  # from here on, the poles tell whether there will be many
 
 
@@ -30,8 +29,11 @@ class MethodChoice(Record):
     is_driven: int  # the equations read the time
     start: float
     step_count: int
-    radau_steps: int  # of the run when it last left Radau's method, or 0,
-    radau_time: float  # and its length then
+    changed_steps: int  # the count of steps at the last change of method,
+    changed_age: float  # the time since the start then,
+    earlier_pace: float  # and the steps per second of the method before it
+    has_tried: int  # to go back to Radau because BDF crawled,
+    is_on_trial: int  # and that has paid so far
     next_review: float
     steps_before: int  # the counts at the last review
     restarts_before: int
@@ -48,10 +50,6 @@ def review_method(choice: MethodChoice, method: Method, stepper: Stepper) -> int
         return OK
     steps = choice.step_count - choice.steps_before
     restarts = method.restart_count - choice.restarts_before
-    age = stepper.origin + stepper.elapsed - choice.start
-    if not method.uses_radau and choice.radau_steps and _has_slowed(choice, age):
-        choice.next_review = math.inf
-        return OTHER_METHOD
     if method.uses_radau:
         if steps < _LONG_STRETCH:
             return OK
@@ -67,18 +65,28 @@ def review_method(choice: MethodChoice, method: Method, stepper: Stepper) -> int
             choice.poles_due = 2 * choice.step_count
             return POLES_WANTED
         wants_radau = choice.has_lasting_mode != 0
+    age = stepper.origin + stepper.elapsed - choice.start
+    wants_radau = wants_radau or _is_radau_faster(choice, method, age)
     choice.steps_before, choice.restarts_before = choice.step_count, method.restart_count
-    choice.next_review = choice.step_count + min(choice.step_count // 2, _MAX_INTERVAL)
-    if method.uses_radau:
-        choice.radau_steps, choice.radau_time = choice.step_count, age
-    return OK if bool(wants_radau) == bool(method.uses_radau) else OTHER_METHOD
+    interval = _LONG_STRETCH if choice.is_on_trial else min(choice.step_count // 2, _MAX_INTERVAL)
+    choice.next_review = choice.step_count + interval
+    if bool(wants_radau) == bool(method.uses_radau):
+        return OK
+    choice.earlier_pace = (choice.step_count - choice.changed_steps) / (age - choice.changed_age)
+    choice.changed_steps, choice.changed_age = choice.step_count, age
+    return OTHER_METHOD
 
 
 @routine
-def _has_slowed(choice: MethodChoice, age: float) -> bool:
-    """Return whether BDF takes far more steps than Radau did, as a ringing snubber can make it."""
-    expected = choice.radau_steps * (age / choice.radau_time - 1.0)
-    return bool(choice.step_count - choice.radau_steps > _MAX_STEP_RATIO * expected + _TRIAL_STEPS)
+def _is_radau_faster(choice: MethodChoice, method: Method, age: float) -> bool:
+    """Give Radau one more trial if BDF takes far more steps, as a ringing snubber can make it."""
+    steps = choice.step_count - choice.changed_steps
+    expected = choice.earlier_pace * (age - choice.changed_age)
+    if method.uses_radau:
+        choice.is_on_trial &= _RADAU_COST * (steps - _LONG_STRETCH) < expected
+    elif expected > 0 and not choice.has_tried:
+        choice.has_tried = choice.is_on_trial = steps > _CRAWL * expected + _CRAWL_STEPS
+    return bool(choice.is_on_trial)
 
 
 @routine
