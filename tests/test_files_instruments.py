@@ -278,3 +278,11 @@ def test_weather(read, per_hour, dates, hours):
     assert_allclose([data[name][0] for name in names], [0.8, 101_300, 450, np.pi])
     assert (data["Wind Speed"][0], data.units["Global Horizontal Radiation"]) == (3.5, "W/m^2")
     assert np.isnan(data["Albedo"]).all()
+
+
+@pytest.mark.parametrize("has_date", [False, True])
+def test_am_and_pm_in_a_column_of_their_own(tmp_path, has_date):
+    rows = ["Time,Half,U", "11:30:00,AM,1", "12:30:00,PM,2", "1:30:00,PM,3"]
+    dates = ["Date,", *["2024-01-30,"] * 3] if has_date else [""] * 4
+    (path := tmp_path / "a.csv").write_text("\n".join(map(str.__add__, dates, rows)))
+    assert list(ac.read(path).t) == [0, 3_600, 7_200]

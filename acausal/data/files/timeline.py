@@ -196,7 +196,7 @@ def _check_seconds(name: str, values: Floats, contents: Contents) -> None:
 
 
 def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats]:
-    """Join a date, a clock and milliseconds that have a column each."""
+    """Join a date, a clock, AM or PM, and milliseconds that have a column each."""
     stamps = [c for c in contents.columns if isinstance(c, TextColumn) and c.kind is Kind.STAMP]
     clocks = [c for c in stamps if re.match(r"\s*\d+:", c.cells) and c.shape == time.shape]
     days = {
@@ -208,6 +208,11 @@ def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats
         pairs = zip(days[dates[0]].split("\n"), clocks[0].texts(), strict=True)
         joined = "\n".join(clock and f"{date} {clock}" for date, clock in pairs)
         time = dataclasses.replace(clocks[0], cells=joined, title=dates[0].title)
+    half = contents.matches(contents.columns.index(columns[-1]) + 1)
+    has_half = half and half[0].kind is Kind.TEXT and half[0].texts()[0].upper() in ("AM", "PM")
+    if has_half and isinstance(time, TextColumn):
+        joined = "\n".join(map(" ".join, zip(time.texts(), half[0].texts(), strict=True)))
+        time = dataclasses.replace(time, cells=joined)
     seconds = time.numbers()[0]
     if time in clocks and days:  # full timestamps beside a clock tell how many days have passed
         with contextlib.suppress(DataError):
