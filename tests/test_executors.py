@@ -1,5 +1,6 @@
 """Sweeps and Monte Carlo in other processes."""
 
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from helpers import assert_follows, c_function, dae, message_of, rc
 
 import acausal as ac
+from acausal.codegen import kernels
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # forking is quicker
 
@@ -55,6 +57,7 @@ def check(executor):
     assert np.array_equal(here.samples["x"], there.samples["x"]) and repr(here) == repr(there)
 """
 SPAWN = """
+import gc
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 open(MARK, "w").close()
@@ -72,6 +75,7 @@ with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
 
 # It needs a process without other threads. The runs count as short on any machine.
 FORKED = """
+import gc
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 from acausal.analysis.runs import dispatch, pools
@@ -189,3 +193,14 @@ def test_an_executor_that_closes_midway_keeps_what_is_done():
     with Tiring(1) as pool, pytest.warns(ac.ModelWarning, match="executor failed"):
         runs = ac.sweep(rc(), 1, {"r.R": np.arange(1, 41)}, executor=pool)
     assert runs.ok[:3].all() and runs.ok.sum() + len(runs.failures) == 40
+
+
+def test_a_run_keeps_its_code_when_another_thread_replaces_what_the_model_remembers():
+    model = ac.compile(dae(lambda s: ac.der(s.x) == 1 + ac.tanh(50 * (ac.time - 1)), x=0))
+    stepper = ac.Stepper(model)
+    stepper.step(0.5)
+    model._default[0]._remembered.clear()
+    kernels._library_of_shapes.cache_clear()
+    gc.collect()
+    stepper.step(1.5)
+    assert stepper["x"] == pytest.approx(2, rel=1e-5)

@@ -51,7 +51,7 @@ _LONGEST_OPTIMISED = 30_000  # lines of IR; LLVM's optimiser takes seconds beyon
 
 @dataclass(frozen=True)
 class Table:
-    """The table that the kernels take, with the arrays that it points to."""
+    """The table that the kernels take, with the arrays that it points to and the code for it."""
 
     entries: Indices
     arrays: list[Any]
@@ -86,7 +86,7 @@ class Formulas:
             for column, array in arrays.items():
                 table.entries[index, column] = address_of(array)
             table.arrays.append(arrays)
-        table.arrays.append((self._indices, self._places))
+        table.arrays.append((self._indices, self._places, self._library))
         return table
 
     @functools.cached_property

@@ -157,7 +157,7 @@ class Program:
         if value is None:
             if len(known) >= _MOST_REMEMBERED:
                 known.clear()
-            value = known[key] = compute()
+            value = known.setdefault(key, compute())  # another thread may have been faster
         return value
 
     def remember_for(
