@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import both_solvers, dae
+from acausal.components import electrical as el
+from helpers import both_solvers, circuit, dae
 from scipy.integrate import solve_ivp
+from scipy.linalg import expm
 
 import acausal as ac
 from acausal import der
@@ -74,3 +76,17 @@ def test_a_driven_state_is_not_followed_through_every_pause(solver, first):
     result = ac.simulate(part, 94, times=2, solver=solver)
     assert result.final["x"] == pytest.approx(5e-3, rel=1e-5)
     assert result.stats.steps < 50_000
+
+
+@both_solvers
+def test_a_quenched_tank_regains_its_energy(solver):
+    """The net conductance changes its sign, so the second half undoes the decay of the first."""
+    tank = circuit(
+        coil=(el.Inductor(L=1e-3), 1, 0),
+        capacitor=(el.Capacitor(C=1e-6, initial={"v": 1}), 1, 0),
+        gain=(el.VariableConductor(G=-0.01), 1, 0),
+        quench=(el.VariableConductor(G=ac.where(ac.time < 0.01, 0.02, 0)), 1, 0),
+    )
+    halves = [expm(0.01 * np.array([[-g / 1e-6, -1e6], [1e3, 0]])) for g in (0.01, -0.01)]
+    final = ac.simulate(tank, 0.02, times=2, solver=solver).final
+    assert final["capacitor.v"] == pytest.approx((halves[1] @ halves[0])[0, 0], abs=2e-3)

@@ -180,10 +180,13 @@ def _find_feedback(program: Program, closure: Closure) -> Indices:
     readers, read = blocks_of(kernels.entry_varies)
     is_varying = mask_of(size, readers[readers == read])
     may_regrow = mask_of(size, read[is_varying[readers]])[block]
+    has_outer_gain = mask_of(size, readers[readers != read])  # such as a variable resistance
     readers, read = blocks_of(kernels.timed_entries())
     is_timed = mask_of(size, readers[readers == read])[block]
-    readers, read = blocks_of(_find_retuned_entries(program))
-    is_retuned = mask_of(size, readers[readers == read])[block]
+    states = np.flatnonzero(program.system.unknowns.rate[closure.slots] >= 0)
+    follows_states = indices(closure.slots[search(columns, rows, size, states)[0]])
+    readers, read = blocks_of(_find_retuned_entries(program, follows_states))
+    is_retuned = (has_outer_gain | mask_of(size, readers[readers == read]))[block]
     steers = search(rows, columns, size, np.flatnonzero(may_regrow))[0]
     return indices(
         MAY_REGROW * may_regrow | TIME_VARYING * is_timed | RETUNED * is_retuned | STEERS * steers
@@ -204,12 +207,14 @@ def _is_reversible(program: Program) -> Mask:
     return mask_of(size, kernels.entry_slots[is_own & has_both])
 
 
-def _find_retuned_entries(program: Program) -> Mask:
-    """Return whether the time or an assignment can switch each entry of the Jacobian."""
+def _find_retuned_entries(program: Program, follows_states: Indices) -> Mask:
+    """Return whether each entry of the Jacobian can switch although these places in z rest."""
     events, is_switched = program.flat.events, program.kernels.switched_entries()
     if program.has_calls or not is_switched.any():
         return is_switched
-    samples = _sample_jacobians(program, np.setdiff1d(events.positions, events.switches.position))
+    is_own = np.isin(program.system.place_of(events.switches.slot), follows_states)
+    others = np.setdiff1d(events.positions, events.switches.position[is_own])
+    samples = _sample_jacobians(program, others)
     return np.asarray(np.ptp(samples, axis=0) > 0)
 
 
