@@ -5,12 +5,6 @@ import typing as _typing
 
 from acausal.analysis.comparing.compare import compare
 from acausal.analysis.comparing.comparison import ComparedRun, Comparison
-from acausal.analysis.dimensionless import (
-    DimensionlessGroups,
-    ParameterProduct,
-    dimensionless_groups,
-)
-from acausal.analysis.distributions import Normal, Uniform
 from acausal.analysis.fitting.checks import Finding
 from acausal.analysis.fitting.excitation import Excitation, excitation
 from acausal.analysis.fitting.experiment import Experiment
@@ -28,24 +22,27 @@ from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
 from acausal.analysis.linear.poles import Mode
 from acausal.analysis.linear.responses import FrequencyResponse
-from acausal.analysis.linear.scaling import TimeConstants, time_constants
 from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.series import OperatingSeries
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.points.trim import trim
-from acausal.analysis.sensitivities import sensitivity
-from acausal.analysis.sensitivity_report import Sensitivity
-from acausal.analysis.sweeping import Sweep, sweep
+from acausal.analysis.propagation.distributions import Normal, Uniform
+from acausal.analysis.propagation.uncertainty import Uncertainty, propagate
+from acausal.analysis.scaling.dimensionless import (
+    DimensionlessGroups,
+    ParameterProduct,
+    dimensionless_groups,
+)
+from acausal.analysis.scaling.time_constants import TimeConstants, time_constants
+from acausal.analysis.sensitivity.sensitivities import sensitivity
+from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
+from acausal.analysis.sweeps.sweep import Sweep, sweep
 from acausal.analysis.tabulating.tabulate import tabulate
-from acausal.analysis.uncertainty import Uncertainty, propagate
 from acausal.analysis.verifying.verification import Verification
 from acausal.analysis.verifying.verify import verify
-from acausal.console import spell_out_missing_symbols as _spell_out_missing_symbols
-from acausal.data.dataset import Dataset, read
-from acausal.data.events import Event, EventList, Violation
-from acausal.data.table import Table
-from acausal.errors import (
+from acausal.core.console import spell_out_missing_symbols as _spell_out_missing_symbols
+from acausal.core.errors import (
     AcausalError,
     DataError,
     Interrupted,
@@ -53,14 +50,31 @@ from acausal.errors import (
     ModelWarning,
     SimulationError,
 )
-from acausal.modeling.component import Component, System
-from acausal.modeling.declarations import Discrete, Input, Option, Output, Parameter, Variable
-from acausal.modeling.drawing import draws
-from acausal.modeling.energy import dissipates, stores, supplies
-from acausal.modeling.events import assign, delay, no_event, pre, sample, started, terminate, when
-from acausal.modeling.expressions import Equation, Expression, quantity
-from acausal.modeling.external import external
-from acausal.modeling.functions import (
+from acausal.core.version import VERSION as _VERSION
+from acausal.frontends.python.component import Component, System
+from acausal.frontends.python.declarations import (
+    Discrete,
+    Input,
+    Option,
+    Output,
+    Parameter,
+    Variable,
+)
+from acausal.frontends.python.drawing import draws
+from acausal.frontends.python.energy import dissipates, stores, supplies
+from acausal.frontends.python.events import (
+    assign,
+    delay,
+    no_event,
+    pre,
+    sample,
+    started,
+    terminate,
+    when,
+)
+from acausal.frontends.python.expressions import Equation, Expression, quantity
+from acausal.frontends.python.external import external
+from acausal.frontends.python.functions import (
     acos,
     acosh,
     asin,
@@ -92,29 +106,31 @@ from acausal.modeling.functions import (
     tanh,
     time,
     where,
-)  # fmt: skip
-from acausal.modeling.ports import Across, Port, Through
-from acausal.modeling.replacing import replace
-from acausal.modeling.requirements import require
-from acausal.modeling.surroundings import anchor, leads, link, outer
-from acausal.modeling.variants import Variants
-from acausal.modeling.vectors import cross, dot, transpose, vector
-from acausal.simulation.energy import Energies, EnergyAudit
+)
+from acausal.frontends.python.ports import Across, Port, Through
+from acausal.frontends.python.replacing import replace
+from acausal.frontends.python.requirements import require
+from acausal.frontends.python.surroundings import anchor, leads, link, outer
+from acausal.frontends.python.variants import Variants
+from acausal.frontends.python.vectors import cross, dot, transpose, vector
+from acausal.io.events import Event, EventList, Violation
+from acausal.results.dataset import Dataset, read
+from acausal.simulation.energy_audit.audit import Energies, EnergyAudit
 from acausal.simulation.model import Model, compile
 from acausal.simulation.recording import Stats
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
-from acausal.version import VERSION as _VERSION
+from acausal.tables.table import Table
 
 if _typing.TYPE_CHECKING:
-    from acausal.report.animation import Animation
+    from acausal.plotting.animation import Animation
 else:
 
     def __getattr__(name):
         if name != "Animation":
             raise AttributeError(f"module 'acausal' has no attribute {name!r}")
-        from acausal.report.animation import Animation  # it imports matplotlib, which is slow
+        from acausal.plotting.animation import Animation
 
         return Animation
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-import test_published as problems
+from reference import test_published as problems
 
 import acausal as ac
 

@@ -14,7 +14,8 @@ import pandas as pd
 
 import acausal as ac
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path[:0] = map(str, [TESTS, TESTS / "reference", TESTS / "components"])
 
 
 def examples():

@@ -12,9 +12,9 @@ import numpy as np
 
 import acausal as ac
 from acausal import components
-from acausal.modeling.class_body import DeclaredList
-from acausal.modeling.containers import held_items
-from acausal.modeling.declarations import Declaration, Shaped
+from acausal.frontends.python.class_body import DeclaredList
+from acausal.frontends.python.containers import held_items
+from acausal.frontends.python.declarations import Declaration, Shaped
 
 FOLDER = Path(__file__).with_name("library")
 NOTICE = "<!-- Written by docs/make_library.py. Edit the classes, not this page. -->"

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats
-from acausal.errors import ModelError
-from acausal.flat.model import FlatModel
-from acausal.flat.names import Member, Names, ParameterInfo
-from acausal.modeling.expressions import Array
-from acausal.modeling.lookup import assignments, members_named, paths_of, slots_named
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError
+from acausal.core.units.quantities import to_si
+from acausal.frontends.python.expressions import Array
+from acausal.frontends.python.lookup import assignments, members_named, paths_of, slots_named
+from acausal.ir.names import Member, Names, ParameterInfo
 from acausal.simulation.settings import initial_named
-from acausal.symbolic.piecewise import is_handle
-from acausal.symbolic.units import to_si
+from acausal.tables.piecewise import is_handle
 
 
 def listed(given: Any) -> list[Any]:

@@ -7,9 +7,9 @@ import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from acausal.errors import ModelError, did_you_mean
-from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.expressions import Expression
 
 
 class UnknownOptionError(ModelError, TypeError):

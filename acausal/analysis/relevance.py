@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
-from acausal.flat.groups import ORDERS, Group, incidence
-from acausal.flat.model import FlatModel
+from acausal.compiler.flat.groups import ORDERS, Group, incidence
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
 from acausal.symbolic.nodes import ZERO, parameter, substitute, walk
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, floats, measure_ranges
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, floats, measure_ranges
+from acausal.core.errors import ModelError
 from acausal.simulation.result import Result
 
 _EVENT_MARGIN = 1e-10  # of the run; an output time closer before an event is taken after it

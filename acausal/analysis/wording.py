@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from acausal.analysis.linear.poles import Mode
-from acausal.errors import listing
+from acausal.core.errors import listing
 
 _MOST_MODES = 10
 

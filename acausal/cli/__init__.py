@@ -11,7 +11,7 @@ from typing import Any
 
 from acausal.cli.flags import parsed
 from acausal.cli.inputs import record_files_read
-from acausal.errors import AcausalError, Interrupted
+from acausal.core.errors import AcausalError, Interrupted
 
 _FAILED, _INTERRUPTED = 1, 130
 

@@ -12,7 +12,7 @@ from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.fitting.trial import Options
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
-from acausal.errors import AcausalError, ModelError
+from acausal.core.errors import AcausalError, ModelError
 
 
 def fit(options: argparse.Namespace) -> None:

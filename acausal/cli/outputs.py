@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from acausal.data.formats import check_folder, files_written, is_page
-from acausal.data.series import Units
-from acausal.errors import AcausalError, DataError
+from acausal.core.errors import AcausalError, DataError
+from acausal.io.result_files import check_folder, files_written, is_page
+from acausal.results.series import Units
 
 
 class Outputs:
@@ -28,7 +28,7 @@ class Outputs:
         self.saved, self.plots = list(saved), list(plots)
         self._files_read: set[str] = options.files_read
         if plots:
-            from acausal.report.plots import check_plot_name
+            from acausal.plotting.plots import check_plot_name
 
             for file in plots:
                 check_plot_name(file)

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from acausal.analysis.fitting.saving import with_origin
-from acausal.config.options import OPTIONS
-from acausal.config.reading import read_config
-from acausal.config.request import Config
-from acausal.data.formats import check_writable
-from acausal.errors import ModelError, did_you_mean
-from acausal.modeling.component import Component
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.frontends.python.component import Component
+from acausal.io.result_files import check_writable
+from acausal.simulation.config.options import OPTIONS
+from acausal.simulation.config.reading import read_config
+from acausal.simulation.config.request import Config
 from acausal.simulation.model import Model
 
 Preview = Callable[[Component | Model, list[dict[str, str]]], None]

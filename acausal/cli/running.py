@@ -10,13 +10,13 @@ from acausal.analysis.verifying.verify import verify as verified
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
 from acausal.cli.summary import RunSummary
-from acausal.config.checking import summary_for
-from acausal.data.formats import is_page
-from acausal.data.series import Units
-from acausal.errors import Interrupted, ModelError, SimulationError
-from acausal.modeling.component import Component
-from acausal.modeling.flatten import topology_alone
-from acausal.modeling.selection import rules_of
+from acausal.core.errors import Interrupted, ModelError, SimulationError
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.flatten import topology_alone
+from acausal.frontends.python.selection import rules_of
+from acausal.io.result_files import is_page
+from acausal.results.series import Units
+from acausal.simulation.config.checking import summary_for
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.simulate import simulate
 
@@ -33,7 +33,7 @@ def _draw(
     """It comes before the checks, since a picture helps most where they fail."""
     if options.diagram is None and not options.expand:
         return
-    from acausal.report.diagram import plot_diagram
+    from acausal.plotting.diagram.drawing import plot_diagram
 
     if isinstance(system, Component):
         topology = topology_alone(system, [rule for each in choices for rule in rules_of(each)])[0]
@@ -64,7 +64,7 @@ def _units(flags: list[str], outputs: Outputs) -> Units:
     entries = [entry.rpartition("=") for flag in flags for entry in flag.split(",")]
     if not entries:
         return None
-    from acausal.report.scales import check_texts
+    from acausal.plotting.scales import check_texts
 
     if not outputs.plots and not any(map(is_page, outputs.saved)):
         raise ModelError("--units needs --plot, or --out with .html. Data files are in SI units.")

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis import sweeping
 from acausal.analysis.linear import linearization
 from acausal.analysis.points.trim import trim
 from acausal.analysis.runs.targets import Target
+from acausal.analysis.sweeps import sweep as sweeping
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
-from acausal.data.formats import is_page
-from acausal.errors import Interrupted, ModelError, SimulationError, counted
+from acausal.core.errors import Interrupted, ModelError, SimulationError, counted
+from acausal.io.result_files import is_page
 from acausal.simulation.model import Model
 from acausal.simulation.settings import overridden
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from acausal.data.cards import unit_text
-from acausal.errors import counted
+from acausal.core.cards import unit_text
+from acausal.core.errors import counted
 from acausal.simulation.result import Result
 
 _MAX_ROWS = 20

@@ -24,7 +24,7 @@ from numba.extending import (
     type_callable,
 )
 
-from acausal.arrays import Floats, Ints
+from acausal.core.arrays import Floats, Ints
 
 Routine = Callable[..., Any]
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from acausal.arrays import Floats, Ints
+from acausal.core.arrays import Floats, Ints
 
 _ELEMENT_TYPES: dict[Any, Any] = {Floats: np.dtype(np.float64), Ints: np.dtype(np.int32)}
 

@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 from acausal.native import linking, objects
 from acausal.native.callbacks import raise_pending_error
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Indices, Ints, Mask, indices, ints, mask_of, positions
+from acausal.core.arrays import Indices, Ints, Mask, indices, ints, mask_of, positions
+from acausal.runtime.integrators.curves import CONSTANT
+from acausal.runtime.nonlinear.square_system import Closure
 from acausal.simulation.program import Program
-from acausal.solver.closure import Closure
-from acausal.solver.curves import CONSTANT
 
 
 class Columns(NamedTuple):

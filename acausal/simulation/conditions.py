@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined
-from acausal.errors import ModelError, listing
-from acausal.flat.groups import ORDERS
-from acausal.flat.model import FlatModel
-from acausal.flat.names import Names
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.diagnostics import describe_held
+from acausal.core.arrays import Floats, Indices, indices, joined
+from acausal.core.errors import ModelError, listing
+from acausal.ir.names import Names
+from acausal.runtime.problem import STILL
 from acausal.simulation.delay_history import Past, match_delays
 from acausal.simulation.model import Model
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import Settings, overriding, own_conditions
 from acausal.simulation.settling import settled, started
-from acausal.solver.problem import STILL
-from acausal.structure.diagnostics import describe_held
 
 
 def with_conditions(

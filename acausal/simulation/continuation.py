@@ -12,9 +12,9 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-from acausal.arrays import Floats, floats, indices
-from acausal.solver.closure import Closure
-from acausal.solver.problem import Problem, evaluate
+from acausal.core.arrays import Floats, floats, indices
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem, evaluate
 
 _STEPS = 300
 _CORRECTIONS = 5

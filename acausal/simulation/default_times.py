@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, ints
-from acausal.errors import SimulationError
+from acausal.core.arrays import Floats, Indices, ints
+from acausal.core.errors import SimulationError
+from acausal.runtime import status
+from acausal.runtime.output.recorder import Output
+from acausal.runtime.output.thinning import LINE_ERROR, Thinning, thin_samples
 from acausal.simulation import failures
 from acausal.simulation.memory import count_lines_that_fit, shortage
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.surveys import Plan, SurveyedIntegration
-from acausal.solver import status
-from acausal.solver.output import Output
-from acausal.solver.thinning import LINE_ERROR, Thinning, thin_samples
 
 _BATCH_BYTES = 32e6
 _MIN_BATCH, _FIRST_CAPACITY = 400, 2_000  # samples

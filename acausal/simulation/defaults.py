@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import (
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.flat.parameters import MINUS_ONE_SLOT
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.poses import assemble
+from acausal.core.arrays import (
     Floats,
     Indices,
     Mask,
@@ -17,12 +21,8 @@ from acausal.arrays import (
     mask_of,
     positions,
 )
-from acausal.flat.groups import ORDERS
-from acausal.flat.parameters import MINUS_ONE_SLOT
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
-from acausal.structure.aliases import GROUND
-from acausal.structure.poses import assemble
 
 # How much a value counts against another one for the same unknown.
 _DECLARED, _NONZERO, _OWN, _DIFFERENTIATED, _CARRIED, _GUESSED, _HARD = 1, 1, 2, 4, 9, 10, 20

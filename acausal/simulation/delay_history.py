@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, floats, ints
-from acausal.errors import ModelError
-from acausal.flat.model import FlatModel
-from acausal.solver.delays import Delays
-from acausal.solver.polynomials import TERMS
-from acausal.structure.diagnostics import describe_held
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.diagnostics import describe_held
+from acausal.core.arrays import Floats, Indices, Ints, floats, ints
+from acausal.core.errors import ModelError
+from acausal.runtime.delays import Delays
+from acausal.runtime.polynomials import TERMS
 
 _SAME_TIME = 1e-14  # of the times that are compared
 

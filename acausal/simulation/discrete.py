@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
-from acausal.codegen import kernels
-from acausal.errors import ModelError, StartError, warn
-from acausal.flat.events import FIRST_POSITION, NONE
-from acausal.flat.groups import ORDERS, held_in
+from acausal.compiler.codegen import kernels
+from acausal.compiler.flat.events import FIRST_POSITION, NONE
+from acausal.compiler.flat.groups import ORDERS, held_in
+from acausal.compiler.structure.diagnostics import describe_held
+from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
+from acausal.core.errors import ModelError, StartError, warn
 from acausal.native.records import address_of
+from acausal.runtime import problem as bits
+from acausal.runtime import status
+from acausal.runtime.delays import Delays
+from acausal.runtime.events.actions import Actions
+from acausal.runtime.events.iteration import Instant, arm, guess_modes, revise_modes
+from acausal.runtime.events.logic import Logic
+from acausal.runtime.events.switches import Switches
+from acausal.runtime.formulas import Formulas
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.polynomials import TERMS
+from acausal.runtime.problem import TIME, Problem
 from acausal.simulation import event_failures, tables
 from acausal.simulation.delay_history import continue_delays, load_history
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
-from acausal.solver import problem as bits
-from acausal.solver import status
-from acausal.solver.actions import Actions
-from acausal.solver.closure import Closure
-from acausal.solver.delays import Delays
-from acausal.solver.formulas import Formulas
-from acausal.solver.instant import Instant, arm, guess_modes, revise_modes
-from acausal.solver.logic import Logic
-from acausal.solver.polynomials import TERMS
-from acausal.solver.problem import TIME, Problem
-from acausal.solver.switches import Switches
-from acausal.structure.diagnostics import describe_held
 
 _MANY_STEPS = 5e6
 

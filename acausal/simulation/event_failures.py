@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Indices, indices, joined
-from acausal.errors import listing
+from acausal.compiler.structure.diagnostics import describe_held, describe_rows
+from acausal.compiler.structure.sequence import cycle, refused_target
+from acausal.core.arrays import Indices, indices, joined
+from acausal.core.errors import listing
+from acausal.runtime import status
+from acausal.runtime.events.iteration import Instant
+from acausal.runtime.nonlinear.null_space import NEGLIGIBLE
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
-from acausal.solver import status
-from acausal.solver.closure import Closure
-from acausal.solver.instant import Instant
-from acausal.solver.null_space import NEGLIGIBLE
-from acausal.solver.problem import Problem
-from acausal.structure.diagnostics import describe_held, describe_rows
-from acausal.structure.sequence import cycle, refused_target
 from acausal.symbolic.nodes import DISCRETE
 
 _SLIDING = (

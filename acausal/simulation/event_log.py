@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, indices, ints
-from acausal.data.events import Cause, EventTable
-from acausal.flat.events import FIRST_POSITION, Events
-from acausal.flat.model import FlatModel
-from acausal.solver.log import NAMED, Log
+from acausal.compiler.flat.events import FIRST_POSITION, Events
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, Indices, Ints, indices, ints
+from acausal.io.events import Cause, EventTable
+from acausal.runtime.events.log import NAMED, Log
 
 _KEPT_AT_EACH_END = 50_000
 _SHOWN_BYTES = 8e6

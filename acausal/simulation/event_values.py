@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, mask_of
-from acausal.data.events import max_saved_values
-from acausal.errors import SimulationError, warn
+from acausal.core.arrays import Floats, Indices, mask_of
+from acausal.core.errors import SimulationError, warn
+from acausal.io.events import max_saved_values
 from acausal.simulation.event_log import EventLog, drain_log
 from acausal.simulation.integration import Integration
 

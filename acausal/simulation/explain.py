@@ -6,17 +6,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined, mask_of, positions
-from acausal.errors import ModelError, StartError, listing
-from acausal.flat.groups import ORDERS, in_rows, incidence
-from acausal.modeling.lookup import slot_unit
+from acausal.compiler.flat.groups import ORDERS, in_rows, incidence
+from acausal.compiler.structure.diagnostics import describe_parameters, describe_rows
+from acausal.compiler.structure.reduction import unreduced
+from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
+from acausal.core.errors import ModelError, StartError, listing
+from acausal.frontends.python.lookup import slot_unit
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.program import Program
-from acausal.solver.closure import Closure
-from acausal.solver.problem import TIME, Problem, evaluate
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
-from acausal.structure.diagnostics import describe_parameters, describe_rows
-from acausal.structure.reduction import unreduced
 from acausal.symbolic.external import Fault, fault_in
 from acausal.symbolic.nodes import VARIABLES, walk
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from acausal.arrays import Floats, Indices, Mask, indices, mask_of, positions
+from acausal.core.arrays import Floats, Indices, Mask, indices, mask_of, positions
 from acausal.sparse.pattern import compress
 
 Entries = tuple[Indices, Indices, Floats]

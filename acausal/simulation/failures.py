@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, indices
-from acausal.errors import ModelError, SimulationError
+from acausal.core.arrays import Floats, indices
+from acausal.core.errors import ModelError, SimulationError
+from acausal.runtime import status
+from acausal.runtime.integrators.stepper import Stepper
 from acausal.simulation import explain
 from acausal.simulation.program import Program
-from acausal.solver import status
-from acausal.solver.stepper import Stepper
 from acausal.symbolic.external import Fault
 
 

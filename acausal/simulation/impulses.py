@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.errors import SimulationError, listing
+from acausal.compiler.structure.diagnostics import describe_rows
+from acausal.compiler.structure.jumps import is_impulse, slopes_of_jump
+from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
+from acausal.core.errors import SimulationError, listing
+from acausal.runtime.nonlinear.square_system import Closure, solve_linearised
+from acausal.runtime.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
 from acausal.simulation.program import Program
-from acausal.solver.closure import Closure, solve_linearised
-from acausal.solver.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
-from acausal.structure.diagnostics import describe_rows
-from acausal.structure.jumps import is_impulse, slopes_of_jump
 
 
 def judge_impulse(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of
-from acausal.flat.events import FLOOR, NONE
-from acausal.flat.groups import Group, in_rows, incidence
-from acausal.flat.model import FlatModel
-from acausal.flat.names import REPLACED
+from acausal.compiler.flat.events import FLOOR, NONE
+from acausal.compiler.flat.groups import Group, in_rows, incidence
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.jumps import free_switches
+from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
+from acausal.ir.names import REPLACED
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components, search
-from acausal.structure.aliases import GROUND
-from acausal.structure.jumps import free_switches
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import TIME, parameter, variable, walk
 

@@ -9,9 +9,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, ints
-from acausal.data.events import Violation
-from acausal.errors import ModelError, SimulationError, StartError, warn
+from acausal.core.arrays import Floats, Indices, Mask, indices, ints
+from acausal.core.errors import ModelError, SimulationError, StartError, warn
+from acausal.io.events import Violation
+from acausal.runtime import status
+from acausal.runtime.events.crossings import Crossing
+from acausal.runtime.integrators.collocation import Radau
+from acausal.runtime.integrators.corrector import Corrector
+from acausal.runtime.integrators.curves import Curve
+from acausal.runtime.integrators.methods import REMEMBERED, Method
+from acausal.runtime.integrators.stepper import Stepper
+from acausal.runtime.loop import advance
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.output.recorder import Output
+from acausal.runtime.problem import STATE, STILL
+from acausal.runtime.run import NOTHING, REQUEST, Run
 from acausal.simulation import discrete, event_failures, failures, search, tables
 from acausal.simulation.columns import find_columns
 from acausal.simulation.delay_history import History
@@ -29,18 +41,6 @@ from acausal.simulation.start import Start, find_start
 from acausal.simulation.states import Choice, choose_states
 from acausal.simulation.tolerances import describe_states, new_scales, set_tolerances
 from acausal.simulation.validity import Validity
-from acausal.solver import status
-from acausal.solver.closure import Closure
-from acausal.solver.collocation import Radau
-from acausal.solver.corrector import Corrector
-from acausal.solver.crossings import Crossing
-from acausal.solver.curves import Curve
-from acausal.solver.loop import advance
-from acausal.solver.methods import REMEMBERED, Method
-from acausal.solver.output import Output
-from acausal.solver.problem import STATE, STILL
-from acausal.solver.run import NOTHING, REQUEST, Run
-from acausal.solver.stepper import Stepper
 from acausal.sparse.suitesparse import Outside, amd_order, take_over
 
 _SLICE_SECONDS = 0.05

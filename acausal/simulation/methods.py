@@ -6,15 +6,15 @@ import math
 
 import numpy as np
 
-from acausal.arrays import Floats
-from acausal.flat.events import FLOOR
+from acausal.compiler.flat.events import FLOOR
+from acausal.core.arrays import Floats
+from acausal.runtime.integrators.method_choice import FIRST_REVIEW, MANY_CYCLES, MethodChoice
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem
 from acausal.simulation.poles import MAX_DENSE, compute_poles, find_poles_near
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.tables import has_many_corners
-from acausal.solver.closure import Closure
-from acausal.solver.method_choice import FIRST_REVIEW, MANY_CYCLES, MethodChoice
-from acausal.solver.problem import Problem
 
 _MAX_SMALL = 2_000  # unknowns; a larger model sets out with BDF unless its events are periodic
 _MAX_OPERATIONS = 2e8  # of a factorisation that Ctrl-C cannot stop; only solid meshes have more

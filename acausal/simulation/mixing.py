@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats
+from acausal.compiler.structure.poses import Kinematics
+from acausal.core.arrays import Floats
+from acausal.runtime.problem import TIME, Problem
 from acausal.simulation.program import Program
-from acausal.solver.problem import TIME, Problem
-from acausal.structure.poses import Kinematics
 
 _NOTABLE_TURN = 0.3  # the sine of the angle by which the redundant directions have turned
 

@@ -12,16 +12,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from acausal.arrays import Floats
-from acausal.data.cards import Card, Shown
-from acausal.errors import ModelError, collected_warnings, counted, warn
-from acausal.flat.hashing import model_hash
-from acausal.flat.mechanism import Redundancy
-from acausal.flat.model import FlatModel
-from acausal.modeling.component import Component
-from acausal.modeling.flatten import flatten
-from acausal.modeling.lookup import part_paths
-from acausal.modeling.selection import Rule, rules_of
+from acausal.compiler.flat.hashing import model_hash
+from acausal.compiler.flat.mechanism import Redundancy
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.closures import without_closures
+from acausal.compiler.structure.diagnostics import cautions
+from acausal.compiler.structure.pieces import jump_alike
+from acausal.compiler.structure.poses import find_redundancy
+from acausal.compiler.structure.reduction import reduce
+from acausal.core.arrays import Floats
+from acausal.core.cards import Card, Shown
+from acausal.core.errors import ModelError, collected_warnings, counted, warn
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.flatten import flatten
+from acausal.frontends.python.lookup import part_paths
+from acausal.frontends.python.selection import Rule, rules_of
+from acausal.runtime.problem import Problem
 from acausal.simulation.explain import SingularError
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings, own_conditions
@@ -30,12 +36,6 @@ from acausal.simulation.summary import overview, summarise
 from acausal.simulation.tables import check_smoothness
 from acausal.simulation.tolerances import set_tolerances
 from acausal.simulation.validity import check_parameters
-from acausal.solver.problem import Problem
-from acausal.structure.closures import without_closures
-from acausal.structure.diagnostics import cautions
-from acausal.structure.pieces import jump_alike
-from acausal.structure.poses import find_redundancy
-from acausal.structure.reduction import reduce
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -119,7 +119,7 @@ class Model(Shown):
 
         `expand` names the subsystems and arrays to open, by paths, patterns or the parts.
         """
-        from acausal.report.diagram import plot_diagram
+        from acausal.plotting.diagram.drawing import plot_diagram
 
         flat = as_model(self, variants)._flat
         return plot_diagram(flat.topology, part_paths(flat.names, expand), file)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from acausal.arrays import Indices, indices
-from acausal.errors import ModelError
-from acausal.flat.groups import ORDERS
-from acausal.modeling.lookup import is_pattern, members_named, slots_named
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.structure.nodal import Reader
+from acausal.core.arrays import Indices, indices
+from acausal.core.errors import ModelError
+from acausal.frontends.python.lookup import is_pattern, members_named, slots_named
 from acausal.simulation.program import Program
-from acausal.structure.nodal import Reader
 
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
 

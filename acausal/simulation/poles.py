@@ -10,9 +10,9 @@ import scipy.sparse
 import scipy.sparse.linalg
 from numpy.typing import NDArray
 
-from acausal.arrays import Floats
-from acausal.solver.closure import Closure
-from acausal.solver.problem import Problem, evaluate
+from acausal.core.arrays import Floats
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem, evaluate
 
 MAX_DENSE = 300  # unknowns, for all poles
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from acausal.arrays import Floats
-from acausal.data.events import Violation
+from acausal.core.arrays import Floats
+from acausal.io.events import Violation
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import trimmed_values, with_conditions
 from acausal.simulation.model import Model
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.validity import check_parameters
-from acausal.symbolic.piecewise import tables_in
+from acausal.tables.piecewise import tables_in
 
 Value = TypeVar("Value")
 

@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
+from acausal.runtime.problem import Problem
 from acausal.simulation.paths import reading
 from acausal.simulation.program import Program
-from acausal.solver.problem import Problem
 from acausal.symbolic.evaluate import evaluate
 from acausal.symbolic.nodes import Node
 

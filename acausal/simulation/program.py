@@ -9,21 +9,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
-from acausal.codegen.calls import Calls
-from acausal.codegen.kernels import Formulas, Kernels
-from acausal.flat.groups import ORDERS
-from acausal.flat.model import FlatModel
+from acausal.compiler.codegen.calls import Calls
+from acausal.compiler.codegen.kernels import Formulas, Kernels
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.equations import GenericPoint
+from acausal.compiler.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
+from acausal.compiler.structure.nodal import NodalSystem
+from acausal.compiler.structure.sequence import Sequence, order_actions
+from acausal.compiler.structure.tables import argument_entries, watched_arguments
+from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
 from acausal.native.records import address_of
-from acausal.solver.closure import Closure, Layout, lay_out
-from acausal.solver.problem import TIME, Problem, evaluate
+from acausal.runtime.nonlinear.square_system import Closure, Layout, lay_out
+from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.sparse.ordering import Ordering
-from acausal.structure.aliases import GROUND
-from acausal.structure.equations import GenericPoint
-from acausal.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
-from acausal.structure.nodal import NodalSystem
-from acausal.structure.sequence import Sequence, order_actions
-from acausal.structure.tables import argument_entries, watched_arguments
 from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
 from acausal.symbolic.nodes import TIME as TIME_NODE
 

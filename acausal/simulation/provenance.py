@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.flat.hashing import model_hash
-from acausal.flat.model import FlatModel
-from acausal.flat.names import REPLACED, Names
+from acausal.compiler.flat.hashing import model_hash
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
+from acausal.core.version import VERSION
+from acausal.ir.names import REPLACED, Names
 from acausal.simulation.settings import Settings
-from acausal.symbolic.piecewise import Piecewise, is_handle, table_of, tables_in
-from acausal.version import VERSION
+from acausal.tables.piecewise import Piecewise, is_handle, table_of, tables_in
 
 MOST_ENTRIES = 1_000
 

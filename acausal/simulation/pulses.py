@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Ints, Mask, ints, joined, mask_of
-from acausal.codegen.calls import Calls
-from acausal.codegen.kernels import Formulas
-from acausal.flat.groups import Group
+from acausal.compiler.codegen.calls import Calls
+from acausal.compiler.codegen.kernels import Formulas
+from acausal.compiler.flat.groups import Group
+from acausal.compiler.structure.pulses import collect_arguments
+from acausal.core.arrays import Floats, Ints, Mask, ints, joined, mask_of
 from acausal.native.records import address_of
+from acausal.runtime.integrators.pulses import PERTURBED, Pulses
+from acausal.runtime.integrators.stepper import Stepper
 from acausal.simulation.program import Program
-from acausal.solver.pulses import PERTURBED, Pulses
-from acausal.solver.stepper import Stepper
-from acausal.structure.pulses import collect_arguments
 
 _LOOSE_RTOL = 3e-3
 

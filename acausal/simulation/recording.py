@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from acausal.arrays import Floats, Indices
+from acausal.core.arrays import Floats, Indices
 from acausal.simulation.delay_history import History
 from acausal.simulation.event_log import EventLog
 from acausal.simulation.program import Program

@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices
-from acausal.errors import SimulationError
+from acausal.core.arrays import Floats, Indices
+from acausal.core.errors import SimulationError
+from acausal.runtime import status
+from acausal.runtime.nonlinear.newton import solve_step
+from acausal.runtime.problem import Problem
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
-from acausal.solver import status
-from acausal.solver.newton import solve_step
-from acausal.solver.problem import Problem
 
 _TIMES = np.logspace(-9, 15, 25)
 _MOST_STEPS = 5_000

@@ -16,15 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, joined, mask_of
-from acausal.flat.groups import ORDERS
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.structure.aliases import GROUND
+from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.defaults import Defaults, is_guessed
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose
-from acausal.solver.problem import Problem, evaluate
 from acausal.sparse.matching import match
-from acausal.structure.aliases import GROUND
 
 # The merits with which `states.choose` takes the released states before all other free ones.
 _FIRST_CHOICE, _ALTERNATIVE, _KEPT = 1.0, 2.0, 3.0

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats
-from acausal.solver.problem import Problem, evaluate
+from acausal.core.arrays import Floats
+from acausal.runtime.problem import Problem, evaluate
 
 _BALANCED = 1e-6  # a residual against the terms of its row
 _VANISHED = 1e-4  # of what a value was when it was first asked about

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices
-from acausal.data.cards import MOST_ROWS, Card, Listing, unit_text
-from acausal.data.events import EventList, SavedEvents, Violation
-from acausal.data.patterns import pattern_expression
-from acausal.data.series import Series, ValuesAtTime
-from acausal.errors import ModelError, counted, listing
-from acausal.flat.temperatures import Temperatures
-from acausal.modeling.lookup import is_pattern, paths_of, slot_unit
+from acausal.compiler.flat.temperatures import Temperatures
+from acausal.core.arrays import Floats, Indices, indices
+from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
+from acausal.core.errors import ModelError, counted, listing
+from acausal.core.patterns import pattern_expression
+from acausal.frontends.python.lookup import is_pattern, paths_of, slot_unit
+from acausal.io.events import EventList, SavedEvents, Violation
+from acausal.results.series import Series, ValuesAtTime
 from acausal.simulation.delay_history import History
-from acausal.simulation.energy import EnergyAudit
+from acausal.simulation.energy_audit.audit import EnergyAudit
+from acausal.simulation.energy_audit.ledger import integrated
 from acausal.simulation.event_log import tabulate_events
 from acausal.simulation.event_values import collect_event_values
 from acausal.simulation.integration import Integration
-from acausal.simulation.ledger import integrated
 from acausal.simulation.memory import shortage
 from acausal.simulation.paths import expand, locate, reading
 from acausal.simulation.provenance import provenance_of, tables_read
@@ -31,10 +31,10 @@ from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.scenes import scenes
 from acausal.simulation.settings import number, positive
 from acausal.simulation.surveys import Statistics, roots_of, survey_again
-from acausal.symbolic.piecewise import is_handle
+from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
-    from acausal.report.animation import Animation
+    from acausal.plotting.animation import Animation
 
 _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
@@ -173,7 +173,7 @@ class Result(Series):
 
         `duration` is how many seconds it plays: by default as long as the run, within 3 to 10.
         """
-        from acausal.report.animation import Animation
+        from acausal.plotting.animation import Animation
 
         first, last = self._recording.settings.start, self._end
         seconds = (

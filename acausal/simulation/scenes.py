@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from acausal.arrays import Floats, joined
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, joined
+from acausal.core.errors import ModelError
 from acausal.simulation.integration import Integration
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, mask_of
+from acausal.core.arrays import Floats, Indices, indices, mask_of
+from acausal.runtime import status
+from acausal.runtime.nonlinear.newton import solve_start
+from acausal.runtime.nonlinear.square_system import Closure, lay_out
+from acausal.runtime.problem import EXPONENT_LIMIT, Problem, evaluate
 from acausal.simulation.continuation import Equations, follow_homotopy, follow_transient
 from acausal.simulation.program import Program
-from acausal.solver import status
-from acausal.solver.closure import Closure, lay_out
-from acausal.solver.newton import solve_start
-from acausal.solver.problem import EXPONENT_LIMIT, Problem, evaluate
 from acausal.sparse.matching import match
 
 _EXPONENT_LIMITS = (5.0, 10.0, 20.0, 30.0, 40.0, 60.0, 100.0, 200.0, 400.0, np.inf)

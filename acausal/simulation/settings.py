@@ -11,23 +11,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, floats, indices
-from acausal.data.table import Table
-from acausal.errors import ModelError, did_you_mean, warn
-from acausal.flat.levels import InactiveError
-from acausal.flat.model import FlatModel
-from acausal.flat.names import Member, Names, ParameterInfo
-from acausal.flat.parameters import range_fault, table_fault
-from acausal.flat.tables import parameter_uses
-from acausal.modeling.declarations import signal_value
-from acausal.modeling.expressions import read_for
-from acausal.modeling.flatten import with_inputs
-from acausal.modeling.lookup import assignments, members_named, slots_named, start_value
-from acausal.modeling.signals import OUTSIDE
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.parameters import range_fault, table_fault
+from acausal.compiler.flat.tables import parameter_uses
+from acausal.core.arrays import Floats, Indices, floats, indices
+from acausal.core.errors import ModelError, did_you_mean, warn
+from acausal.core.units.quantities import check_amplitude, is_quantity, to_si
+from acausal.frontends.python.declarations import signal_value
+from acausal.frontends.python.expressions import read_for
+from acausal.frontends.python.flatten import with_inputs
+from acausal.frontends.python.lookup import assignments, members_named, slots_named, start_value
+from acausal.frontends.python.signals import OUTSIDE
+from acausal.ir.levels import InactiveError
+from acausal.ir.names import Member, Names, ParameterInfo
 from acausal.simulation.delay_history import Past
 from acausal.sparse import suitesparse
-from acausal.symbolic.piecewise import Piecewise, is_handle
-from acausal.symbolic.units import check_amplitude, is_quantity, to_si
+from acausal.tables.piecewise import Piecewise, is_handle
+from acausal.tables.table import Table
 
 LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu", "amd"
 EVEN_TIMES = 501  # by default, before more are added

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined
-from acausal.errors import ModelError, StartError, listing
-from acausal.flat.groups import Group, merged
+from acausal.compiler.flat.groups import Group, merged
+from acausal.core.arrays import Floats, Indices, indices, joined
+from acausal.core.errors import ModelError, StartError, listing
+from acausal.runtime.problem import Problem
 from acausal.simulation import discrete
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.start import find_start
 from acausal.simulation.steady_search import settle
 from acausal.simulation.tolerances import set_tolerances
-from acausal.solver.problem import Problem
 from acausal.symbolic.nodes import parameter, variable
 
 

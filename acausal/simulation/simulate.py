@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices
-from acausal.data.events import Violation
-from acausal.errors import (
+from acausal.compiler.flat.groups import ORDERS
+from acausal.core.arrays import Floats, Indices
+from acausal.core.errors import (
     Interrupted,
     ModelError,
     SimulationError,
@@ -18,9 +18,9 @@ from acausal.errors import (
     noted_warnings,
     warn,
 )
-from acausal.flat.groups import ORDERS
-from acausal.modeling.component import Component
-from acausal.modeling.lookup import Name, paths_of
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.lookup import Name, paths_of
+from acausal.io.events import Violation
 from acausal.native import routines
 from acausal.simulation import settings as options
 from acausal.simulation.default_times import ResolvingIntegration

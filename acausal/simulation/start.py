@@ -8,8 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, distinct, indices, joined, mask_of
-from acausal.errors import ModelError
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.equations import GenericPoint
+from acausal.core.arrays import Floats, Indices, distinct, indices, joined, mask_of
+from acausal.core.errors import ModelError
+from acausal.runtime import status
+from acausal.runtime.nonlinear.square_system import Closure, solve_linearised
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation import discrete, search
 from acausal.simulation.defaults import Defaults, defaults, in_z, is_declared
 from acausal.simulation.explain import contradiction, failed_start, singular
@@ -19,11 +24,6 @@ from acausal.simulation.release import Release, plan_release
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice, choose, choose_states, find_constraints
 from acausal.simulation.ties import Ties
-from acausal.solver import status
-from acausal.solver.closure import Closure, solve_linearised
-from acausal.solver.problem import Problem, evaluate
-from acausal.structure.aliases import GROUND
-from acausal.structure.equations import GenericPoint
 
 _AGREEMENT = 1e-6  # conditions that repeat each other must agree this well
 _DEFAULT_THRESHOLD = 1e-6

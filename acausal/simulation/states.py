@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, distinct, indices, joined, mask_of
+from acausal.core.arrays import Floats, Indices, Mask, distinct, indices, joined, mask_of
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.explicit import find_explicit, without_explicit
 from acausal.simulation.program import Program
-from acausal.solver.problem import Problem, evaluate
 from acausal.sparse.echelon import PivotRule, Row, eliminate
 from acausal.sparse.matching import match
 

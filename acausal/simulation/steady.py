@@ -18,19 +18,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from acausal.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
-from acausal.errors import StartError
-from acausal.flat.names import Layout, VariableInfo
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.equations import GenericPoint
+from acausal.core.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
+from acausal.core.errors import StartError
+from acausal.core.units.quantities import dimension_of
+from acausal.ir.names import Layout, VariableInfo
+from acausal.runtime import status
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation import discrete, search
 from acausal.simulation.program import Program
 from acausal.simulation.resolution import Resolution
 from acausal.simulation.states import choose_states
-from acausal.solver import status
-from acausal.solver.problem import Problem, evaluate
 from acausal.sparse.basic import BasicSolver
-from acausal.structure.aliases import GROUND
-from acausal.structure.equations import GenericPoint
-from acausal.symbolic.units import dimension_of
 
 _ITERATIONS = 60
 _BALANCED = 1e-9  # a residual against the terms of its row

@@ -8,8 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices
-from acausal.errors import AcausalError, StartError, warn
+from acausal.compiler.structure.diagnostics import describe_held
+from acausal.core.arrays import Floats, Indices, indices
+from acausal.core.errors import AcausalError, StartError, warn
+from acausal.runtime import status
+from acausal.runtime.nonlinear.newton import solve_step
+from acausal.runtime.problem import STILL, TIME, Problem
 from acausal.simulation import discrete, explain, search
 from acausal.simulation.program import Program
 from acausal.simulation.relaxation import approach, transient
@@ -17,10 +21,6 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.states import choose_states
 from acausal.simulation.steady import Steady, return_idle_states
 from acausal.simulation.steady_ticks import Ticks
-from acausal.solver import status
-from acausal.solver.newton import solve_step
-from acausal.solver.problem import STILL, TIME, Problem
-from acausal.structure.diagnostics import describe_held
 
 _MOST_MODES = 20
 

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-from acausal.arrays import Floats, Indices, Mask, floats, joined
-from acausal.errors import StartError
-from acausal.flat.events import NONE, TICK
+from acausal.compiler.flat.events import NONE, TICK
+from acausal.core.arrays import Floats, Indices, Mask, floats, joined
+from acausal.core.errors import StartError
+from acausal.runtime import status
+from acausal.runtime.nonlinear.newton import solve_step
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem
 from acausal.simulation import discrete, search
 from acausal.simulation.influence import Influence
 from acausal.simulation.program import Program
 from acausal.simulation.states import choose_states
-from acausal.solver import status
-from acausal.solver.closure import Closure
-from acausal.solver.newton import solve_step
-from acausal.solver.problem import Problem
 
 _SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
 _MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, _MAX_MODES = 150, 20, 20, 20

@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, indices, ints
-from acausal.errors import ModelError, SimulationError
-from acausal.flat.names import Member
-from acausal.modeling.component import Component
-from acausal.modeling.declarations import is_part, signal_value
-from acausal.modeling.expressions import is_symbolic
-from acausal.modeling.signals import OUTSIDE
+from acausal.core.arrays import Floats, indices, ints
+from acausal.core.errors import ModelError, SimulationError
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.declarations import is_part, signal_value
+from acausal.frontends.python.expressions import is_symbolic
+from acausal.frontends.python.signals import OUTSIDE
+from acausal.ir.names import Member
 from acausal.native import routines
+from acausal.runtime import status
+from acausal.runtime.loop import advance
+from acausal.runtime.run import REQUEST
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import modes_for, to_carry, with_conditions
 from acausal.simulation.delay_history import Past
@@ -31,10 +34,7 @@ from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.validity import check_parameters
-from acausal.solver import status
-from acausal.solver.loop import advance
-from acausal.solver.run import REQUEST
-from acausal.symbolic.piecewise import tables_in
+from acausal.tables.piecewise import tables_in
 
 
 class Stepper:

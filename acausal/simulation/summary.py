@@ -7,19 +7,19 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from acausal.arrays import positions
-from acausal.data.cards import Listing
-from acausal.errors import counted, listing
-from acausal.flat.events import Events
-from acausal.flat.model import FlatModel
-from acausal.flat.topology import Topology
+from acausal.compiler.flat.events import Events
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.closures import describe_redundancy
+from acausal.compiler.structure.diagnostics import describe_islands
+from acausal.core.arrays import positions
+from acausal.core.cards import Listing
+from acausal.core.errors import counted, listing
+from acausal.ir.topology import Topology
+from acausal.runtime.problem import Problem
 from acausal.simulation.explain import values_at
 from acausal.simulation.program import Program
 from acausal.simulation.start import Start
-from acausal.solver.problem import Problem
 from acausal.sparse.matching import match
-from acausal.structure.closures import describe_redundancy
-from acausal.structure.diagnostics import describe_islands
 
 
 def summarise(program: Program, problem: Problem, start: Start) -> str:

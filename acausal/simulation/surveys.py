@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, distinct, indices, ints, mask_of, positions
-from acausal.codegen.calls import Calls
-from acausal.codegen.kernels import Formulas
-from acausal.errors import SimulationError
+from acausal.compiler.codegen.calls import Calls
+from acausal.compiler.codegen.kernels import Formulas
+from acausal.compiler.structure.aliases import GROUND
+from acausal.core.arrays import Floats, Indices, Ints, distinct, indices, ints, mask_of, positions
+from acausal.core.errors import SimulationError
 from acausal.native.records import address_of
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.output.lobatto import NODE_COUNT
+from acausal.runtime.output.readings import Readings
+from acausal.runtime.output.survey import Survey
 from acausal.simulation.integration import Integration
 from acausal.simulation.program import Program
 from acausal.simulation.pulses import CompiledArguments, compile_arguments, new_pulses
 from acausal.simulation.settings import Settings
 from acausal.simulation.states import Choice
-from acausal.solver.closure import Closure
-from acausal.solver.lobatto import NODE_COUNT
-from acausal.solver.readings import Readings
-from acausal.solver.survey import Survey
-from acausal.structure.aliases import GROUND
 
 if TYPE_CHECKING:
     from acausal.simulation.recording import Recording

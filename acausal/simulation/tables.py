@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, floats, ints, joined
-from acausal.errors import ModelError
-from acausal.flat.model import FlatModel
-from acausal.flat.tables import FIXED, FREE, SCHEDULED, Lookup, describe_table, where
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.tables import FIXED, FREE, SCHEDULED, Lookup, describe_table, where
+from acausal.compiler.structure.diagnostics import describe_rows
+from acausal.core.arrays import Floats, Indices, floats, ints, joined
+from acausal.core.errors import ModelError
+from acausal.runtime.events.schedules import Breakpoints, Schedules
+from acausal.runtime.integrators.peaks import Peaks
 from acausal.simulation.program import Program
-from acausal.solver.peaks import Peaks
-from acausal.solver.schedules import Breakpoints, Schedules
-from acausal.structure.diagnostics import describe_rows
-from acausal.symbolic.piecewise import Axis, Piecewise, is_handle, per_table, table_of
+from acausal.tables.piecewise import Axis, Piecewise, is_handle, per_table, table_of
 
 _ORDINALS = {1: "", 2: "second ", 3: "third "}
 _SMOOTHER = {1: "'linear', 'pchip' or 'spline'", 2: "'spline' or 'pchip'", 3: "'spline'"}

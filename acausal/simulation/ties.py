@@ -10,16 +10,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, joined, mask_of, positions
-from acausal.flat.groups import ORDERS, incidence
+from acausal.compiler.flat.groups import ORDERS, incidence
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.reduction import Unreduced, unreduced
+from acausal.core.arrays import Floats, Indices, Mask, joined, mask_of, positions
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.defaults import Defaults, in_z, with_released_fixed
 from acausal.simulation.program import Program
-from acausal.solver.closure import Closure
-from acausal.solver.problem import Problem, evaluate
 from acausal.sparse.basic import BasicSolver
 from acausal.sparse.pattern import components
-from acausal.structure.aliases import GROUND
-from acausal.structure.reduction import Unreduced, unreduced
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import variable
 

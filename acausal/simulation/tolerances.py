@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
-from acausal.codegen.calls import Calls
-from acausal.codegen.kernels import Formulas
+from acausal.compiler.codegen.calls import Calls
+from acausal.compiler.codegen.kernels import Formulas
+from acausal.compiler.structure.equations import GenericPoint
+from acausal.compiler.structure.pulses import find_magnified_slots
+from acausal.compiler.structure.rounding import collect_rounding_bounds
+from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.native.records import address_of
-from acausal.simulation.program import Program
-from acausal.simulation.settings import Settings
-from acausal.solver.closure import Closure
-from acausal.solver.problem import Problem, evaluate
-from acausal.solver.scales import (
+from acausal.runtime.integrators.scales import (
     ASSIGNED,
     DECLARED,
     IN_MECHANISM,
@@ -27,11 +26,12 @@ from acausal.solver.scales import (
     TIME_VARYING,
     Scales,
 )
-from acausal.solver.sinking import Sinking
+from acausal.runtime.integrators.sinking import Sinking
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem, evaluate
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
 from acausal.sparse.pattern import components, search
-from acausal.structure.equations import GenericPoint
-from acausal.structure.pulses import find_magnified_slots
-from acausal.structure.rounding import collect_rounding_bounds
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a flat state

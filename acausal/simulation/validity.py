@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Ints, Mask, indices, ints, joined
-from acausal.data.events import Violation
-from acausal.errors import ModelError, listing, warn
-from acausal.flat.groups import ORDERS
-from acausal.flat.model import FlatModel, Requirement
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.flat.model import FlatModel, Requirement
+from acausal.compiler.structure.closures import describe_loop
+from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined
+from acausal.core.errors import ModelError, listing, warn
+from acausal.io.events import Violation
+from acausal.runtime.events.watch import Watch
+from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
 from acausal.simulation.tables import Limit, range_limits
-from acausal.solver.problem import Problem
-from acausal.solver.watch import Watch
-from acausal.structure.closures import describe_loop
 
 _MOST_RECORDED = 10  # parts for each limit; each one interrupts the native loop
 _TINY_LEVEL = 5e-3  # of the nominal size

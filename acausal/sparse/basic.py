@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, floats
+from acausal.core.arrays import Floats, Indices, floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.sparse.direct import OrderedLU

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.sparse.factors import LU

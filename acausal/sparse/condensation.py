@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from acausal.arrays import Floats, indices, mask_of
+from acausal.core.arrays import Floats, indices, mask_of
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from acausal.arrays import Floats, Indices, indices, ints, positions
+from acausal.core.arrays import Floats, Indices, indices, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry
 from acausal.sparse.factors import LU

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from acausal.arrays import Floats, Ints
+from acausal.core.arrays import Floats, Ints
 from acausal.native.callbacks import Callback
 from acausal.native.records import Record
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Ints
+from acausal.core.arrays import Ints
 from acausal.native.records import Record
 from acausal.native.routines import entry
 from acausal.sparse.factors import LU

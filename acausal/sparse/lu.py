@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 from acausal.native.routines import larger, routine
 from acausal.sparse.factors import LU
 from acausal.sparse.polling import call_back, column_entries, is_interrupted

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Indices, Ints, Mask, indices, ints, mask_of
+from acausal.core.arrays import Indices, Ints, Mask, indices, ints, mask_of
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.sparse.pattern import components, compress, search

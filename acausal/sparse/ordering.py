@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import diags_array
 from scipy.sparse.linalg import spilu
 
-from acausal.arrays import Floats, Indices, indices
+from acausal.core.arrays import Floats, Indices, indices
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components, graph
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from acausal.arrays import AnyIndices, Indices, Ints, Mask, ints, joined, mask_of
+from acausal.core.arrays import AnyIndices, Indices, Ints, Mask, ints, joined, mask_of
 
 
 def compress(major: Indices, count: int) -> tuple[Ints, Indices]:

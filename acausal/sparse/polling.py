@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 from acausal.native.routines import call_kernel, routine
 from acausal.sparse.factors import LU
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, indices, ints, positions
+from acausal.core.arrays import Floats, Indices, Mask, indices, ints, positions
 from acausal.native.routines import entry, routine
 from acausal.sparse.factors import LU
 from acausal.sparse.lu import forget_pivots, has_room, reach, store_column

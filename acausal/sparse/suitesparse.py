@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from acausal.arrays import Floats, Indices, indices
+from acausal.core.arrays import Floats, Indices, indices
 from acausal.sparse.condensation import Condensation, Solve
 from acausal.sparse.factors import LU
 from acausal.sparse.fill import work_per_entry

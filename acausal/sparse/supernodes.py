@@ -6,7 +6,7 @@ by rows lets the back substitution use them too.
 
 from __future__ import annotations
 
-from acausal.arrays import Floats, Ints
+from acausal.core.arrays import Floats, Ints
 from acausal.native.routines import routine
 from acausal.sparse.factors import LU
 from acausal.sparse.polling import column_entries, is_interrupted

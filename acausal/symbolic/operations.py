@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.symbolic import piecewise
+from acausal.tables import piecewise
 
 UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from acausal.symbolic.dimensions import unit_text
+from acausal.core.units.dimensions import unit_text
 from acausal.symbolic.nodes import Node, walk
 
 _LONGEST = 160

@@ -9,9 +9,9 @@ from acausal.analysis.comparing.comparison import Comparison
 from acausal.analysis.comparing.plan import Plan
 from acausal.analysis.comparing.trials import Trials
 from acausal.analysis.options import check_names, options_of
-from acausal.errors import ModelError
-from acausal.modeling.component import Component
-from acausal.modeling.lookup import path_of
+from acausal.core.errors import ModelError
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.lookup import path_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.simulate import simulate
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from acausal.analysis.wording import table
-from acausal.errors import AcausalError
+from acausal.core.errors import AcausalError
 from acausal.simulation.result import Result
 from acausal.simulation.settings import positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.series import Units
+    from acausal.results.series import Units
 
 _SAME_COST = 1.5  # times within this factor may differ only by chance
 
@@ -65,7 +65,7 @@ class Comparison:
 
     def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
         """Draw error against cost beside the outputs, and save that if asked."""
-        from acausal.report.comparisons import plot_comparison
+        from acausal.analysis.comparing.comparison_plot import plot_comparison
 
         return plot_comparison(self, file, units)
 

@@ -15,8 +15,8 @@ from acausal.analysis.runs.differences import (
 )
 from acausal.analysis.runs.traces import ONSET_SHARE, Trace, compute_instant
 from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error
-from acausal.arrays import Floats, measure_ranges
-from acausal.errors import SimulationError, collected_warnings
+from acausal.core.arrays import Floats, measure_ranges
+from acausal.core.errors import SimulationError, collected_warnings
 from acausal.simulation.model import Model
 from acausal.simulation.result import Result
 from acausal.simulation.settings import output_times

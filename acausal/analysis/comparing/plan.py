@@ -7,13 +7,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from acausal.data.patterns import pattern_expression
-from acausal.errors import ModelError, listing
-from acausal.flat.levels import without_indices
-from acausal.flat.model import FlatModel
-from acausal.modeling.component import Component
-from acausal.modeling.hierarchy import Hierarchy
-from acausal.modeling.selection import Finding, Rule, Survey, is_pattern, rules_of
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.errors import ModelError, listing
+from acausal.core.patterns import pattern_expression
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.hierarchy import Hierarchy
+from acausal.frontends.python.selection import Finding, Rule, Survey, is_pattern, rules_of
+from acausal.ir.levels import without_indices
 from acausal.simulation.model import Model, as_model
 
 _MOST_COMBINATIONS = 64

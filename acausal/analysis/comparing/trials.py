@@ -8,8 +8,8 @@ from typing import Any
 
 from acausal.analysis.comparing.comparison import ComparedRun, label_of
 from acausal.analysis.comparing.errors import Solution, measure_errors
-from acausal.errors import AcausalError, ModelError, collected_warnings, warn
-from acausal.modeling.component import Component
+from acausal.core.errors import AcausalError, ModelError, collected_warnings, warn
+from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
 from acausal.simulation.settings import EVEN_TIMES

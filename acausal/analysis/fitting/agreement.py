@@ -15,16 +15,16 @@ from acausal.analysis.fitting.trial import Channel, Trial
 from acausal.analysis.runs.outputs import ByName
 from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats
-from acausal.data.plotting import explaining_files
-from acausal.errors import ModelError, did_you_mean
-from acausal.modeling.lookup import paths_of
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.frontends.python.lookup import paths_of
+from acausal.plotting.file_hint import explaining_files
 from acausal.simulation.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.series import Units
+    from acausal.results.series import Units
 
 _MOST_LINES = 12
 
@@ -112,7 +112,7 @@ class Agreement:
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
         """Draw the model over the measurements, and the residuals; and save that if asked."""
-        from acausal.report.fits import plot_agreement
+        from acausal.analysis.fitting.fit_plots import plot_agreement
 
         paths = [self._path(name) for name in names] or list(self._units)
         pairs = [pair for pair in self._pairs if pair.channel.path in paths]

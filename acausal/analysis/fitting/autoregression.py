@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from acausal.analysis.fitting.wandering import wandering_covariance
-from acausal.arrays import Floats, Indices, floats
+from acausal.core.arrays import Floats, Indices, floats
 
 _HIGHEST_ORDER, _SAMPLES_PER_ORDER = 30, 10
 _CORRECTIONS = 4

@@ -9,8 +9,8 @@ import numpy as np
 
 from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.fitting.unknowns import Unknown, as_parameters, unknowns_of
-from acausal.arrays import Floats, floats, joined
-from acausal.errors import ModelError, SimulationError, collected_warnings, counted, warn
+from acausal.core.arrays import Floats, floats, joined
+from acausal.core.errors import ModelError, SimulationError, collected_warnings, counted, warn
 from acausal.simulation.result import Result
 from acausal.simulation.settings import initial_named
 

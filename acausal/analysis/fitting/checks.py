@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from acausal.analysis.wording import amount
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 
 Kind: TypeAlias = Literal["bias", "trend", "autocorrelation", "variance", "input"]
 

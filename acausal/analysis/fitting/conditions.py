@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from acausal.analysis.runs.targets import Target, key_of
-from acausal.errors import ModelError
-from acausal.flat.names import Names
+from acausal.core.errors import ModelError
+from acausal.ir.names import Names
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.settings import initial_named
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Mask, floats
+from acausal.core.arrays import Floats, Mask, floats
 
 
 def has_effects(slopes: Floats, peaks: Floats, sizes: Floats) -> Mask:

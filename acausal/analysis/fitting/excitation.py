@@ -17,8 +17,8 @@ from acausal.analysis.fitting.search import sizes_of
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.propagation.spread import with_uncertainty
 from acausal.analysis.wording import amount, table
-from acausal.errors import ModelError, listing
-from acausal.modeling.component import Component
+from acausal.core.errors import ModelError, listing
+from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Excitation:
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the expected errors as shares of the values, and save that if asked."""
-        from acausal.report.fits import plot_excitation
+        from acausal.analysis.fitting.fit_plots import plot_excitation
 
         return plot_excitation(self, file)
 

@@ -8,15 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
-from acausal.data.bases import METHODS
-from acausal.data.dataset import read
-from acausal.data.grids import numbers_with_gaps
-from acausal.data.series import Series
-from acausal.data.table import Table
-from acausal.errors import DataError, ModelError, counted, did_you_mean, listing, warn
-from acausal.modeling.expressions import Array, Expression
-from acausal.symbolic.units import (
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import DataError, ModelError, counted, did_you_mean, listing, warn
+from acausal.core.units.quantities import (
     Origin,
     check_fit,
     check_origin,
@@ -26,6 +20,12 @@ from acausal.symbolic.units import (
     to_si,
     unit_of,
 )
+from acausal.frontends.python.expressions import Array, Expression
+from acausal.results.dataset import read
+from acausal.results.series import Series
+from acausal.tables.bases import METHODS
+from acausal.tables.grids import numbers_with_gaps
+from acausal.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -136,7 +136,7 @@ class Experiment:
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the samples, and save that if asked."""
-        from acausal.report.plots import plot_series
+        from acausal.plotting.plots import plot_series
 
         series = [(k, v) for k, v in [*self.inputs.items(), *self.measured.items()] if _has(v)]
         lines = [(key, line) for key, values in series for line in np.atleast_2d(values)]

@@ -13,8 +13,8 @@ from acausal.analysis.fitting.search import Outcome, Search, other_starts
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.fitting.unknowns import as_parameters
 from acausal.analysis.options import whole_number
-from acausal.errors import AcausalError, Interrupted, ModelError, noted_warnings, warn
-from acausal.modeling.component import Component
+from acausal.core.errors import AcausalError, Interrupted, ModelError, noted_warnings, warn
+from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.progress import Progress
 

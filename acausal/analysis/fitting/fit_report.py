@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.distributions import Normal
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
@@ -21,14 +20,15 @@ from acausal.analysis.fitting.search import Outcome
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.fitting.unknowns import as_parameters
+from acausal.analysis.propagation.distributions import Normal
 from acausal.analysis.propagation.spread import with_uncertainty
 from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import table
-from acausal.arrays import Floats
-from acausal.data.formats import check_units_suit, is_page
-from acausal.data.series import Units
-from acausal.errors import ModelError, counted, did_you_mean, listing
-from acausal.flat.names import Names
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, counted, did_you_mean, listing
+from acausal.io.result_files import check_units_suit, is_page
+from acausal.ir.names import Names
+from acausal.results.series import Units
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.settings import initial_named, number, overriding
 
@@ -165,7 +165,7 @@ class Fit(Agreement):
         saving.check_fit_name(path)
         check_units_suit(path, units)
         if is_page(path):
-            from acausal.report.page import save_fit
+            from acausal.report import save_fit
 
             save_fit(self, path, units)
         else:

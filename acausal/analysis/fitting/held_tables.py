@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices
-from acausal.data.events import Violation
-from acausal.flat.tables import FIXED, Lookup, describe_table
+from acausal.compiler.flat.tables import FIXED, Lookup, describe_table
+from acausal.core.arrays import Floats, Indices
+from acausal.io.events import Violation
 from acausal.simulation.result import Result
 
 _TOUCHING = 1e-5  # of the range

@@ -20,8 +20,8 @@ from acausal.analysis.fitting.experiment import label
 from acausal.analysis.fitting.roughness import find_roughness
 from acausal.analysis.fitting.search import Outcome
 from acausal.analysis.wording import amount
-from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, collected_warnings
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import AcausalError, collected_warnings
 
 _FIRST_PROBES, _MAX_PROBES, _SLOPE_PROBES = 6, 40, 3
 _NEGLIGIBLE = 0.03  # of the variance that the outputs' noise gives

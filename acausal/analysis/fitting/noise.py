@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.fitting.calibration import Calibration
-from acausal.arrays import Floats, floats
-from acausal.errors import ModelError, did_you_mean
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError, did_you_mean
 
 # In standard deviations. Each keeps 95 % of the efficiency of least squares on normal noise.
 _CORNERS = {"linear": 1.0, "soft_l1": 1.287, "huber": 1.345, "cauchy": 2.385}

@@ -10,8 +10,8 @@ import numpy as np
 from acausal.analysis.fitting.directions import Directions
 from acausal.analysis.fitting.unknowns import Unknown
 from acausal.analysis.wording import amount
-from acausal.arrays import Floats, Mask, floats
-from acausal.errors import ModelError, did_you_mean, listing
+from acausal.core.arrays import Floats, Mask, floats
+from acausal.core.errors import ModelError, did_you_mean, listing
 
 _INVOLVED = 1e-3  # of an unseen direction
 _TOGETHER = 0.98

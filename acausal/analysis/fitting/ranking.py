@@ -18,8 +18,15 @@ from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.identify import identify
 from acausal.analysis.options import check_names, options_of
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, ModelError, collected_warnings, did_you_mean, listing, warn
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import (
+    AcausalError,
+    ModelError,
+    collected_warnings,
+    did_you_mean,
+    listing,
+    warn,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -94,7 +101,7 @@ class Ranking:
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the criteria side by side, and save that if asked."""
-        from acausal.report.fits import plot_ranking
+        from acausal.analysis.fitting.fit_plots import plot_ranking
 
         return plot_ranking(self, file)
 

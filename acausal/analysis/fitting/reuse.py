@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.fitting.experiment import Experiment
-from acausal.arrays import Floats, joined
-from acausal.data.table import Table
+from acausal.core.arrays import Floats, joined
+from acausal.tables.table import Table
 
 _WINDOW = 40
 _SHARED = 0.1  # of a series, in stretches

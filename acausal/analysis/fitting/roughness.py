@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from acausal.arrays import Floats, Indices, floats
+from acausal.core.arrays import Floats, Indices, floats
 
 _MIN_SAMPLES = 20
 _ORDERS = 2, 1, 3, 5, 8  # of the differences that take out the course, by preference

@@ -12,15 +12,15 @@ import numpy as np
 from acausal.analysis.fitting.conditions import starts_of
 from acausal.analysis.fitting.reuse import FittedData, marked
 from acausal.analysis.runs.targets import key_of
-from acausal.config import reading
-from acausal.config.request import Config
-from acausal.data.dataset import Dataset
-from acausal.data.formats import check_folder, is_page, write_whole
-from acausal.data.table import Table
-from acausal.errors import DataError
-from acausal.flat.model import FlatModel
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.errors import DataError
+from acausal.core.units.quantities import is_quantity, unit_of
+from acausal.io.result_files import check_folder, is_page, write_whole
+from acausal.results.dataset import Dataset
 from acausal.simulation.conditions import entries_of
-from acausal.symbolic.units import is_quantity, unit_of
+from acausal.simulation.config import reading
+from acausal.simulation.config.request import Config
+from acausal.tables.table import Table
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.fit_report import Fit

@@ -12,8 +12,8 @@ import numpy as np
 from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.directions import Directions, has_effects
 from acausal.analysis.fitting.noise import Noise
-from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, collected_warnings
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import AcausalError, collected_warnings
 
 _MOST_WEIGHINGS = 30
 _LOGARITHMIC_FROM = 1e-3  # of the guess, for a value that cannot change its sign

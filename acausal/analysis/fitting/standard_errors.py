@@ -13,8 +13,8 @@ from acausal.analysis.fitting.input_noise import propagate_input_noise
 from acausal.analysis.fitting.noise import Noise
 from acausal.analysis.fitting.precision import Precision
 from acausal.analysis.fitting.search import Outcome, directions_of
-from acausal.arrays import Floats, floats
-from acausal.errors import listing
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import listing
 
 _CHANCE = 1e-3  # that a sigma which is right gets doubted
 _STRETCH, _MOST_STRETCHES = 25, 20  # samples; in one series

@@ -14,12 +14,12 @@ from acausal.analysis import naming
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.options import unwired
 from acausal.analysis.runs.targets import Target, key_of, shown_unit
-from acausal.analysis.sensitivities import sensitivity
-from acausal.arrays import Floats, Mask
-from acausal.errors import AcausalError, DataError, ModelError, SimulationError, warn
-from acausal.flat.levels import InactiveError
-from acausal.flat.names import Names
-from acausal.modeling.lookup import is_difference_slot, slot_unit
+from acausal.analysis.sensitivity.sensitivities import sensitivity
+from acausal.core.arrays import Floats, Mask
+from acausal.core.errors import AcausalError, DataError, ModelError, SimulationError, warn
+from acausal.frontends.python.lookup import is_difference_slot, slot_unit
+from acausal.ir.levels import InactiveError
+from acausal.ir.names import Names
 from acausal.simulation import settings
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model

@@ -11,13 +11,13 @@ import numpy as np
 
 from acausal.analysis import naming
 from acausal.analysis.runs.targets import Scalar, Target, shown_unit
-from acausal.arrays import floats
-from acausal.data.table import Table
-from acausal.errors import ModelError
-from acausal.flat.model import FlatModel
-from acausal.flat.names import ParameterInfo, entry_name
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import floats
+from acausal.core.errors import ModelError
+from acausal.ir.names import ParameterInfo, entry_name
 from acausal.simulation.settings import initial_named
-from acausal.symbolic.piecewise import is_handle, table_of
+from acausal.tables.piecewise import is_handle, table_of
+from acausal.tables.table import Table
 
 
 class Entry(NamedTuple):

@@ -20,15 +20,15 @@ from acausal.analysis.fitting.reuse import origins_of
 from acausal.analysis.fitting.trial import Options, Trial, trials_of
 from acausal.analysis.naming import slots_for
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats
-from acausal.data.events import Violation
-from acausal.data.series import Units
-from acausal.data.table import Table
-from acausal.errors import ModelError, did_you_mean, listing, noted_warnings, warn
-from acausal.modeling.component import Component
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, did_you_mean, listing, noted_warnings, warn
+from acausal.core.units.quantities import to_si
+from acausal.frontends.python.component import Component
+from acausal.io.events import Violation
+from acausal.results.series import Units
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.provenance import plain
-from acausal.symbolic.units import to_si
+from acausal.tables.table import Table
 
 _MOST_ITERATIONS, _MOST_LINES = 200, 12
 
@@ -175,7 +175,7 @@ class Validation(Agreement):
 
         `units` is as for `plot`.
         """
-        from acausal.report.page import save_validation
+        from acausal.report import save_validation
 
         saving.check_validation_name(path)
         save_validation(self, path, units)

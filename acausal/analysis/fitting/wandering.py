@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
+from acausal.core.arrays import Floats, floats
 
 _SIGNIFICANT = 6.0  # in twice the logarithm of the likelihood
 _MOSTLY_OWN = 0.3  # the share of a fitted direction that lies in this series

@@ -19,9 +19,9 @@ from acausal.analysis.identification.signals import Channels
 from acausal.analysis.linear.poles import Complexes
 from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.wording import amount, roots_text, table
-from acausal.arrays import Floats, floats
-from acausal.errors import DataError, ModelError, counted, did_you_mean, warn
-from acausal.modeling.component import Component
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import DataError, ModelError, counted, did_you_mean, warn
+from acausal.frontends.python.component import Component
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,7 +109,7 @@ class BlackBox:
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the measurements, the model and the residuals, and save that if asked."""
-        from acausal.report.identification import plot_black_box
+        from acausal.analysis.identification.response_plots import plot_black_box
 
         return plot_black_box(self, file)
 

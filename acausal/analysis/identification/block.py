@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.errors import ModelError
-from acausal.modeling.component import Component
-from acausal.modeling.declarations import Input, Option, Output, Parameter, Variable
-from acausal.modeling.functions import der
+from acausal.core.errors import ModelError
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.declarations import Input, Option, Output, Parameter, Variable
+from acausal.frontends.python.functions import der
 
 
 class BlackBoxBlock(Component):

@@ -9,8 +9,8 @@ import numpy as np
 from acausal.analysis.identification.output_error import Problem
 from acausal.analysis.identification.search import NOTICEABLE_GROWTH, Candidate
 from acausal.analysis.wording import roots_text
-from acausal.arrays import Floats
-from acausal.errors import counted, listing, warn
+from acausal.core.arrays import Floats
+from acausal.core.errors import counted, listing, warn
 
 _DEPENDENT = 1e-6  # least singular value against the largest
 _UNSEEN_DECAY = 5.0  # within one step

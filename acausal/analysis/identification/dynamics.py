@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, floats
+from acausal.core.arrays import Floats, floats
 
 
 class Dynamics(NamedTuple):

@@ -20,8 +20,8 @@ from acausal.analysis.identification.spectra import (
     spectra_of,
     without_input_noise,
 )
-from acausal.arrays import Floats, floats
-from acausal.errors import DataError, ModelError, counted, listing, warn
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import DataError, ModelError, counted, listing, warn
 
 _NOTICEABLE_RISE, _LARGE_RISE = 0.03, 0.3  # of the gains, with segments twice as long
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from acausal.analysis.identification.spectra import spectra_of
 from acausal.analysis.linear.poles import Complexes
-from acausal.arrays import Floats, Mask, floats
-from acausal.errors import DataError
+from acausal.core.arrays import Floats, Mask, floats
+from acausal.core.errors import DataError
 
 _WEAKEST_LINE = 1e-6  # in power, against the strongest
 _ABOVE_NOISE = 20.0  # in power

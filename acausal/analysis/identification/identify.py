@@ -14,7 +14,7 @@ from acausal.analysis.identification.records import Record, Scales
 from acausal.analysis.identification.search import best_model
 from acausal.analysis.identification.signals import Channels
 from acausal.analysis.options import whole_number
-from acausal.errors import DataError, ModelError, counted
+from acausal.core.errors import DataError, ModelError, counted
 
 
 def identify(

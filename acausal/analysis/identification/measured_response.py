@@ -13,8 +13,8 @@ from acausal.analysis.identification.signals import Channels
 from acausal.analysis.identification.spectra import Gains
 from acausal.analysis.linear.responses import FrequencyResponse, position_of
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats, Mask
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, Mask
+from acausal.core.errors import ModelError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,7 +78,7 @@ class MeasuredResponse(FrequencyResponse):
         self, *, file: str | os.PathLike[str] | None = None, model: FrequencyResponse | None = None
     ) -> Figure:
         """Draw a Bode diagram with the coherence and a model's response, and save it if asked."""
-        from acausal.report.identification import plot_measured_response
+        from acausal.analysis.identification.response_plots import plot_measured_response
 
         return plot_measured_response(self, model, file)
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from acausal.analysis.identification.records import Record
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 
 
 class Noise:

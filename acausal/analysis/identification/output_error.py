@@ -14,7 +14,7 @@ import numpy as np
 from acausal.analysis.identification.dynamics import Dynamics
 from acausal.analysis.identification.records import Record
 from acausal.analysis.identification.regression import Regression
-from acausal.arrays import Floats, floats
+from acausal.core.arrays import Floats, floats
 
 _COMPLEX_STEP = 1e-30
 

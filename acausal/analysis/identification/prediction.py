@@ -8,8 +8,8 @@ from acausal.analysis.identification.records import Record, Scales
 from acausal.analysis.identification.regression import Span
 from acausal.analysis.identification.signals import Signals
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.arrays import Floats, floats
-from acausal.errors import DataError, counted
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import DataError, counted
 
 
 def simulated(model: LinearModel, signals: Signals, start: Floats | None, noise: Floats) -> Floats:

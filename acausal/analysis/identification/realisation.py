@@ -8,7 +8,7 @@ from acausal.analysis.identification.output_error import OutputError
 from acausal.analysis.identification.records import Scales
 from acausal.analysis.identification.signals import Channels, Signals
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 
 _DRIFT = 0.3  # a mode that decays by less within a record cannot be told from an integrator
 

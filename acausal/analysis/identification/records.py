@@ -8,7 +8,7 @@ import numpy as np
 
 from acausal.analysis.identification.signals import Signals
 from acausal.analysis.identification.stepping import Grid, derivatives_in_steps, stacked
-from acausal.arrays import Floats, floats
+from acausal.core.arrays import Floats, floats
 
 
 class Scales(NamedTuple):

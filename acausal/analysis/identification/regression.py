@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 
 _RANK_TOLERANCE = 1e-12
 

@@ -11,7 +11,7 @@ from acausal.analysis.identification.dynamics import Dynamics
 from acausal.analysis.identification.noise import Noise
 from acausal.analysis.identification.output_error import OutputError, Problem
 from acausal.analysis.identification.starts import first_estimates
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 
 NOTICEABLE_GROWTH = 1.0  # within a record; an estimated integrator stays well below
 _MOST_GROWTH = 25.0  # beyond it a simulation is all rounding

@@ -9,9 +9,9 @@ import numpy as np
 
 from acausal.analysis.fitting.experiment import Experiment
 from acausal.analysis.identification.signals import Signals
-from acausal.arrays import Floats, floats
-from acausal.errors import DataError, ModelError
-from acausal.symbolic.units import to_si
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import DataError, ModelError
+from acausal.core.units.quantities import to_si
 
 _JITTER = 0.02  # of a step: how far a rounded time may lie from its place
 _FEWEST_SAMPLES = 4

@@ -10,9 +10,9 @@ import numpy as np
 
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.naming import listed
-from acausal.arrays import Floats, floats
-from acausal.errors import DataError, ModelError, did_you_mean, listing
-from acausal.symbolic.units import check_fit, is_quantity, measured
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import DataError, ModelError, did_you_mean, listing
+from acausal.core.units.quantities import check_fit, is_quantity, measured
 
 Value = TypeVar("Value")
 

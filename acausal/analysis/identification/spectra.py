@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis.linear.poles import Complexes
-from acausal.arrays import Floats, Indices, Mask, floats
+from acausal.core.arrays import Floats, Indices, Mask, floats
 
 _DEPENDENT = 1e-10  # least eigenvalue of the inputs' matrix of coherences
 

@@ -15,7 +15,7 @@ from acausal.analysis.identification.dynamics import Dynamics
 from acausal.analysis.identification.output_error import Columns, Problem, Solution
 from acausal.analysis.identification.regression import Regression, Span
 from acausal.analysis.identification.stepping import derivatives_in_steps, stacked
-from acausal.arrays import Floats, floats
+from acausal.core.arrays import Floats, floats
 
 _MOST_ITERATIONS = 12
 _SETTLED = 1e-3  # relative change of the errors

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats, equal_rows, floats
+from acausal.core.arrays import Floats, equal_rows, floats
 
 _MOST_DIRECT = 32  # distinct steps that each get an exponential of their own
 _TAYLOR_TERMS = 18
@@ -79,7 +79,7 @@ def _exponentials(matrix: Any, steps: Floats, rows: int) -> Any:
 
 def derivatives_in_steps(t: Floats, values: Floats, method: str) -> Floats:
     """The value and derivatives of a signal at the start of each step: (steps, terms)."""
-    from acausal.data.table import Table
+    from acausal.tables.table import Table
 
     steps = np.diff(t)
     if method == "previous":

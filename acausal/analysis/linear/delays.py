@@ -14,11 +14,11 @@ from acausal.analysis.linear.poles import Complexes, Stability, sorted_poles
 from acausal.analysis.linear.resolvents import gains_at
 from acausal.analysis.linear.unwrapping import Path, TooManyTurnsError, Transfer, phase_change
 from acausal.analysis.linear.zeros import Matrices
-from acausal.arrays import Floats, Indices, Mask, floats
-from acausal.tangents.directions import Lines
-from acausal.tangents.linear import Linearised
-from acausal.tangents.point import Tangent
-from acausal.tangents.reading import read_slots
+from acausal.core.arrays import Floats, Indices, Mask, floats
+from acausal.simulation.sensitivity.directions import Lines
+from acausal.simulation.sensitivity.linear import Linearised
+from acausal.simulation.sensitivity.point import Tangent
+from acausal.simulation.sensitivity.reading import read_slots
 
 _ON_AXIS = 1e-6  # of the slowest rate in the model
 _MAX_ORDER, _MAX_ADDED_STATES = 32, 600

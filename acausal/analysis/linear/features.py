@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from acausal.analysis.linear.unwrapping import Transfer
-from acausal.arrays import Floats, Indices, floats
+from acausal.core.arrays import Floats, Indices, floats
 
 _MAX_POLES = 50
 _ROUNDS = 8

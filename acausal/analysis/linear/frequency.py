@@ -17,15 +17,15 @@ from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of
 from acausal.analysis.linear.sparse_poles import known_poles
 from acausal.analysis.linear.timing import refuse_events_on_the_way
 from acausal.analysis.linear.unwrapping import MAX_STATES_FOR_POLES, Transfer
-from acausal.arrays import Floats, indices
-from acausal.errors import ModelError, warn
-from acausal.modeling.component import Component
+from acausal.core.arrays import Floats, indices
+from acausal.core.errors import ModelError, warn
+from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model
+from acausal.simulation.sensitivity.directions import Lines
+from acausal.simulation.sensitivity.linear import Pencil
+from acausal.simulation.sensitivity.point import Tangent
+from acausal.simulation.sensitivity.reading import read_slots, read_tangents
 from acausal.simulation.steady import moving_states
-from acausal.tangents.directions import Lines
-from acausal.tangents.linear import Pencil
-from acausal.tangents.point import Tangent
-from acausal.tangents.reading import read_slots, read_tangents
 
 _BESIDE_A_POLE = 1e-11
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, indices, joined
-from acausal.errors import warn
-from acausal.flat.events import AT_LEAST
-from acausal.flat.groups import Group
+from acausal.compiler.flat.events import AT_LEAST
+from acausal.compiler.flat.groups import Group
+from acausal.compiler.structure.diagnostics import describe_rows
+from acausal.compiler.structure.equations import GenericPoint
+from acausal.core.arrays import Floats, Indices, indices, joined
+from acausal.core.errors import warn
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.program import Program
-from acausal.solver.problem import Problem, evaluate
-from acausal.structure.diagnostics import describe_rows
-from acausal.structure.equations import GenericPoint
 from acausal.symbolic.nodes import walk
 
 _BESIDE, _FURTHER = 1e-11, 1e-8  # of each unknown's size

@@ -27,11 +27,11 @@ from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of,
 from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.linear.zeros import Matrices, factors_of, transmission_zeros
 from acausal.analysis.wording import amount, mode_table, ratio_unit, table
-from acausal.arrays import Floats, floats
-from acausal.data.formats import write_whole
-from acausal.data.provenance import Provenance, as_entry
-from acausal.errors import AcausalError, DataError, ModelError, counted, listing
-from acausal.flat.names import Names
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.io.provenance import Provenance, as_entry
+from acausal.io.result_files import write_whole
+from acausal.ir.names import Names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -196,7 +196,7 @@ class LinearModel:
 
     def plot(self, *, file: File | None = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
-        from acausal.report.linear import plot_linear_model
+        from acausal.analysis.linear.bode_plots import plot_linear_model
 
         return plot_linear_model(self, file)
 
@@ -206,7 +206,7 @@ class LinearModel:
 
     def plot_poles(self, *, file: File | None = None) -> Figure:
         """Draw the poles and the transmission zeros in the complex plane."""
-        from acausal.report.linear import plot_poles
+        from acausal.analysis.linear.bode_plots import plot_poles
 
         return plot_poles(self, file)
 

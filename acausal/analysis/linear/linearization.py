@@ -16,15 +16,15 @@ from acausal.analysis.linear.opening import Opened, Opening, read_at
 from acausal.analysis.linear.poles import Stability, sorted_poles, verdict
 from acausal.analysis.linear.timing import refuse_events_on_the_way
 from acausal.analysis.linear.zeros import Matrices
-from acausal.arrays import Floats, Indices, Mask, indices
-from acausal.errors import ModelError, counted, listing, warn
-from acausal.flat.groups import ORDERS
-from acausal.flat.names import REPLACED
-from acausal.modeling.component import Component
+from acausal.compiler.flat.groups import ORDERS
+from acausal.core.arrays import Floats, Indices, Mask, indices
+from acausal.core.errors import ModelError, counted, listing, warn
+from acausal.frontends.python.component import Component
+from acausal.ir.names import REPLACED
 from acausal.simulation.influence import parts_of, sampled_loops
 from acausal.simulation.model import Model
+from acausal.simulation.sensitivity.directions import Lines
 from acausal.simulation.steady import moving_states
-from acausal.tangents.directions import Lines
 
 _MOST_STATES = 5_000
 _CANCELLED = 1e-11  # a sum this small against its terms is zero

@@ -10,11 +10,12 @@ from acausal.analysis import naming
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.search import SteadySearch, base_settings, refuse_unsettled_ticks
 from acausal.analysis.points.steady_states import settle
-from acausal.arrays import Floats, indices
-from acausal.errors import ModelError
-from acausal.flat.groups import ORDERS
-from acausal.flat.model import FlatModel
-from acausal.modeling.component import Component
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, indices
+from acausal.core.errors import ModelError
+from acausal.frontends.python.component import Component
+from acausal.runtime.problem import STILL, Problem
 from acausal.simulation.conditions import entries_of, to_read
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared, prepare
@@ -24,8 +25,7 @@ from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import initial_named
 from acausal.simulation.settling import new_problem
 from acausal.simulation.start import find_start
-from acausal.solver.problem import STILL, Problem
-from acausal.symbolic.piecewise import is_handle
+from acausal.tables.piecewise import is_handle
 
 Found = tuple[Program, Floats, Problem]
 

@@ -11,25 +11,25 @@ import numpy as np
 from acausal.analysis import naming
 from acausal.analysis.linear.locating import Located
 from acausal.analysis.points.notes import clock_notes
-from acausal.arrays import Floats, indices
-from acausal.errors import ModelError, collected_warnings
-from acausal.flat.groups import ORDERS
-from acausal.flat.model import FlatModel
-from acausal.flat.names import REPLACED, Member
-from acausal.modeling.component import Component
-from acausal.modeling.declarations import Input, Output, Parameter
-from acausal.modeling.expressions import Expression, quantity
-from acausal.modeling.flatten import with_inputs
-from acausal.modeling.functions import time
-from acausal.modeling.lookup import slot_unit
+from acausal.compiler.flat.groups import ORDERS
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, indices
+from acausal.core.errors import ModelError, collected_warnings
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.declarations import Input, Output, Parameter
+from acausal.frontends.python.expressions import Expression, quantity
+from acausal.frontends.python.flatten import with_inputs
+from acausal.frontends.python.functions import time
+from acausal.frontends.python.lookup import slot_unit
+from acausal.ir.names import REPLACED, Member
+from acausal.runtime.problem import STILL
 from acausal.simulation.conditions import modes_for, to_carry, to_read
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.program import Program
+from acausal.simulation.sensitivity.directions import Lines, follow_bindings, structural_directions
+from acausal.simulation.sensitivity.linear import Linearised
 from acausal.simulation.settings import Settings
-from acausal.solver.problem import STILL
-from acausal.tangents.directions import Lines, follow_bindings, structural_directions
-from acausal.tangents.linear import Linearised
 
 _DERIVATIVES = 7  # of an input, from its value on
 _AGES = 1e9  # seconds

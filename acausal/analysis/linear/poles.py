@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from acausal.arrays import Floats, Indices, equal_rows, floats, indices
+from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
 
 Complexes: TypeAlias = NDArray[np.complex128]
 Stability: TypeAlias = Literal["stable", "marginal", "unstable", "unknown"]

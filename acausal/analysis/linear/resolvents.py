@@ -13,8 +13,8 @@ from scipy.sparse.linalg import splu
 from acausal.analysis.linear.poles import Complexes, sorted_poles
 from acausal.analysis.linear.transfer_functions import TransferFunction
 from acausal.analysis.linear.zeros import Matrices, factors_of
-from acausal.arrays import Floats, floats
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError
 
 _POINTS_IN_A_DECADE = 50
 _MOST_PEAKS = 40

@@ -14,11 +14,11 @@ from acausal.analysis.linear.features import with_features
 from acausal.analysis.linear.poles import Complexes
 from acausal.analysis.linear.unwrapping import Transfer, continuous_phase, phase_of_samples
 from acausal.analysis.wording import amount, ratio_unit, table
-from acausal.arrays import Floats, Indices, Mask, floats
-from acausal.errors import ModelError, did_you_mean
-from acausal.flat.names import Names
-from acausal.modeling.lookup import path_of
-from acausal.symbolic.units import is_quantity, to_si, unit_of
+from acausal.core.arrays import Floats, Indices, Mask, floats
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.units.quantities import is_quantity, to_si, unit_of
+from acausal.frontends.python.lookup import path_of
+from acausal.ir.names import Names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -119,7 +119,7 @@ class FrequencyResponse:
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw a Bode diagram, and save it if asked."""
-        from acausal.report.linear import plot_bode
+        from acausal.analysis.linear.bode_plots import plot_bode
 
         return plot_bode(self, file)
 

@@ -11,11 +11,11 @@ from scipy import sparse
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
 
 from acausal.analysis.linear.poles import Complexes, slowest_first, sorted_poles, verdict
-from acausal.arrays import Floats, Indices, equal_rows, floats, indices
+from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
+from acausal.simulation.sensitivity.linear import Pencil
 from acausal.sparse.direct import factor_matrix
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
-from acausal.tangents.linear import Pencil
 
 MAX_DENSE = 4_000  # coupled states whose poles are all computed, if nothing quicker decides
 SLOWEST = 8  # poles that stand for a large block

@@ -11,13 +11,13 @@ import contextlib
 import numpy as np
 
 from acausal.analysis.linear.opening import Opened
-from acausal.arrays import Floats, Indices, Mask, indices, joined
-from acausal.errors import ModelError, SimulationError, collected_warnings, listing
-from acausal.flat.groups import Group
+from acausal.compiler.flat.groups import Group
+from acausal.compiler.structure.diagnostics import describe_held, describe_rows
+from acausal.core.arrays import Floats, Indices, Mask, indices, joined
+from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing
 from acausal.simulation.influence import Influence
 from acausal.simulation.integration import Integration
-from acausal.structure.diagnostics import describe_held, describe_rows
-from acausal.tangents.jumps import unlocated_jumps
+from acausal.simulation.sensitivity.jumps import unlocated_jumps
 
 _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
 _SUSTAINED = 200  # changes that count as repeated, even if they end

@@ -9,8 +9,8 @@ import numpy as np
 from acausal.analysis.linear.poles import Complexes
 from acausal.analysis.linear.zeros import Factors
 from acausal.analysis.wording import amount, roots_text
-from acausal.arrays import Floats, floats
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError
 
 _HIGHEST_PRINTED_ORDER = 6
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.analysis.linear.poles import Complexes
-from acausal.arrays import Floats, Indices, Mask, floats
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, Indices, Mask, floats
+from acausal.core.errors import ModelError
 
 MAX_STATES_FOR_POLES = 600  # coupled ones; the poles of more would cost more than the phase
 

@@ -16,8 +16,8 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import dijkstra
 
 from acausal.analysis.linear.poles import Complexes, Spectrum, slowest_first, spectrum
-from acausal.arrays import Floats, Mask, floats, mask_of
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, Mask, floats, mask_of
+from acausal.core.errors import ModelError
 
 _SAME_ROOT = 1e-9
 _MOST_POLISHED = 12

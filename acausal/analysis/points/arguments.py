@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis import naming
-from acausal.arrays import Floats, Indices, floats, indices
-from acausal.errors import ModelError, listing
-from acausal.flat.model import FlatModel
-from acausal.flat.names import Member, Names
-from acausal.modeling.lookup import assignments, paths_of, start_value
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, Indices, floats, indices
+from acausal.core.errors import ModelError, listing
+from acausal.frontends.python.lookup import assignments, paths_of, start_value
+from acausal.ir.names import Member, Names
 from acausal.simulation.settings import parameter_value
 
 

@@ -9,16 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from acausal.analysis.points.balance_matrix import BalanceMatrix, Form, Freed
-from acausal.arrays import Floats, Indices, floats, indices
-from acausal.errors import ModelError
+from acausal.core.arrays import Floats, Indices, floats, indices
+from acausal.core.errors import ModelError
+from acausal.runtime.problem import STILL, evaluate
 from acausal.simulation import discrete
 from acausal.simulation.resolution import Resolution
+from acausal.simulation.sensitivity.directions import Lines, follow_bindings, structural_directions
+from acausal.simulation.sensitivity.point import Tangent
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady import Steady
 from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
-from acausal.solver.problem import STILL, evaluate
-from acausal.tangents.directions import Lines, follow_bindings, structural_directions
-from acausal.tangents.point import Tangent
 
 _ITERATIONS, _HALVINGS, _MOST_MODES = 60, 20, 20
 _MET = 1e-8  # of a target's size

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from acausal.arrays import Floats, joined
+from acausal.core.arrays import Floats, joined
 from acausal.simulation.steady import Steady, solver_for
 
 _MOST_OPEN = 300  # directions that are left open

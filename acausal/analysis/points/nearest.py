@@ -15,9 +15,9 @@ from acausal.analysis.points.balance import Goal, sizes_of
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.search import SteadySearch
 from acausal.analysis.wording import amount
-from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, StartError, listing
-from acausal.modeling.lookup import slot_unit
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import AcausalError, StartError, listing
+from acausal.frontends.python.lookup import slot_unit
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.settling import Settled
 

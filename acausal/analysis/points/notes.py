@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acausal.flat.model import FlatModel
+from acausal.compiler.flat.model import FlatModel
 from acausal.symbolic.nodes import TIME, walk
 
 

@@ -15,8 +15,8 @@ from acausal.analysis.points.notes import clock_notes
 from acausal.analysis.points.search import refuse_unsettled_ticks
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.wording import amount, root_text, table
-from acausal.data.events import Violation
-from acausal.errors import AcausalError, StartError, listing
+from acausal.core.errors import AcausalError, StartError, listing
+from acausal.io.events import Violation
 from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settling import Settled
@@ -98,7 +98,7 @@ class OperatingPoint(Snapshot):
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw its poles beside its values, and save that if asked."""
-        from acausal.report.operating_points import plot_operating_point
+        from acausal.analysis.points.point_plots import plot_operating_point
 
         return plot_operating_point(self, file)
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.naming import only_names, slots_for
-from acausal.errors import StartError
+from acausal.compiler.structure.diagnostics import describe_held
+from acausal.core.errors import StartError
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import before_settling, entries_of
 from acausal.simulation.model import Model
@@ -17,7 +18,6 @@ from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settings import Settings
 from acausal.simulation.settling import Settled, settled, started
 from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
-from acausal.structure.diagnostics import describe_held
 
 
 def base_settings(start: object, rtol: object, atol: object) -> Settings:

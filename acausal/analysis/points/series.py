@@ -12,15 +12,22 @@ from acausal.analysis.linear.poles import Stability
 from acausal.analysis.points.notes import clock_notes
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Floats
-from acausal.data.plotting import explaining_files
-from acausal.errors import SimulationError, StartError, collected_warnings, counted, listing, warn
+from acausal.core.arrays import Floats
+from acausal.core.errors import (
+    SimulationError,
+    StartError,
+    collected_warnings,
+    counted,
+    listing,
+    warn,
+)
+from acausal.plotting.file_hint import explaining_files
 from acausal.simulation.tolerances import nominal_sizes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.series import Units
+    from acausal.results.series import Units
 
 _SHORTEST = 1e-5  # of the way between two points
 _SMALL_CHANGE = 0.03  # of a state's size
@@ -74,7 +81,7 @@ class OperatingSeries:
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
         """Draw values over what was varied, with unstable points hollow; and save that if asked."""
-        from acausal.report.operating_points import plot_series_of_points
+        from acausal.analysis.points.point_plots import plot_series_of_points
 
         paths = self._points[0]._result._paths(names) if names else self._shown()
         return plot_series_of_points(self, paths, file, units)

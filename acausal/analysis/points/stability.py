@@ -13,13 +13,13 @@ from acausal.analysis.linear.delays import DelaySystem, cut_delays, find_delays
 from acausal.analysis.linear.kinks import sides_of_kink
 from acausal.analysis.linear.poles import Complexes, Stability, sorted_poles, verdict
 from acausal.analysis.linear.zeros import Matrices
-from acausal.arrays import Indices, indices
-from acausal.errors import AcausalError, listing
+from acausal.core.arrays import Indices, indices
+from acausal.core.errors import AcausalError, listing
 from acausal.simulation.influence import Influence, sampled_loops
+from acausal.simulation.sensitivity.directions import Lines
+from acausal.simulation.sensitivity.linear import Linearised, Pencil
 from acausal.simulation.settling import Settled
 from acausal.simulation.steady import moving_states
-from acausal.tangents.directions import Lines
-from acausal.tangents.linear import Linearised, Pencil
 
 _MAX_WHOLE = 1_200  # states for which the state matrix is formed
 

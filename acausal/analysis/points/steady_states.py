@@ -14,8 +14,8 @@ from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.series import OperatingSeries, follow
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.points.trimming import Trimming
-from acausal.arrays import Floats, floats
-from acausal.modeling.component import Component
+from acausal.core.arrays import Floats, floats
+from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.settling import Settled

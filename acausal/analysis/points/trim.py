@@ -14,16 +14,16 @@ from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.search import SteadySearch, base_settings
 from acausal.analysis.points.series import follow
 from acausal.analysis.points.trimming import Trimming
-from acausal.arrays import Floats, floats
-from acausal.data.table import Table
-from acausal.flat.names import Names
-from acausal.modeling.component import Component
+from acausal.core.arrays import Floats, floats
+from acausal.frontends.python.component import Component
+from acausal.ir.names import Names
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.result import Snapshot
 from acausal.simulation.settings import initial_named, members
 from acausal.simulation.settling import Settled
+from acausal.tables.table import Table
 
 
 def trim(

@@ -11,9 +11,9 @@ import numpy as np
 from acausal.analysis.points.balance import Balance, Goal, balanced
 from acausal.analysis.points.nearest import Nearest
 from acausal.analysis.points.search import SteadySearch
-from acausal.arrays import Floats
-from acausal.errors import ModelError, collected_warnings, counted, listing, warn
-from acausal.flat.groups import ORDERS
+from acausal.compiler.flat.groups import ORDERS
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, collected_warnings, counted, listing, warn
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.settling import Settled, started
 

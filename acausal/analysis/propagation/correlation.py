@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.distributions import Marginal
-from acausal.arrays import Floats, floats
-from acausal.errors import ModelError, listing
+from acausal.analysis.propagation.distributions import Marginal
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError, listing
 
 _ROUNDING = 1e-8
 _NEARLY = 1e-3  # of a correlation that the distributions just cannot reach

@@ -13,9 +13,9 @@ from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.study import Outcome, Study, shared_times
 from acausal.analysis.runs.traces import find_instants
-from acausal.analysis.sensitivities import sensitivity
-from acausal.arrays import Floats, floats
-from acausal.errors import ModelError, collected_warnings, listing, warn
+from acausal.analysis.sensitivity.sensitivities import sensitivity
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError, collected_warnings, listing, warn
 
 _REACH = 2.0  # standard deviations, of the probes along single inputs
 _MOST_AXES = 4

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.distributions import Marginal, marginal_of
 from acausal.analysis.propagation.correlation import correlation_matrix, mixing_matrix
+from acausal.analysis.propagation.distributions import Marginal, marginal_of
 from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.targets import Target, check_distinct
-from acausal.arrays import Floats
-from acausal.errors import ModelError, listing
-from acausal.flat.names import Names
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, listing
+from acausal.ir.names import Names
 
 
 class Inputs:

@@ -21,8 +21,8 @@ from acausal.analysis.runs.record import Record
 from acausal.analysis.runs.run_statistics import RunStatistics
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.traces import Trace
-from acausal.arrays import Floats, floats, mask_of
-from acausal.errors import ModelError, SimulationError, did_you_mean, listing
+from acausal.core.arrays import Floats, floats, mask_of
+from acausal.core.errors import ModelError, SimulationError, did_you_mean, listing
 from acausal.simulation.memory import shortage
 
 _SAMPLINGS = {"sobol": "Sobol", "latin-hypercube": "Latin hypercube", "random": "random"}

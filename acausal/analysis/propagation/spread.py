@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from acausal.arrays import Floats
+from acausal.core.arrays import Floats
 
 _PLAIN_DIGITS = 5  # zeros before or after the point, beyond which an exponent is used
 _EXACT = 1e-13  # a share of the value that is mere rounding

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from acausal.arrays import Floats
-from acausal.errors import DataError
+from acausal.core.arrays import Floats
+from acausal.core.errors import DataError
 
 _MOST_IN_MEMORY = 64 * 2**20  # bytes
 _STRIP = 8 * 2**20

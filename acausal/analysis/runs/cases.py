@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acausal.analysis.runs.targets import Target, check_distinct, key_of
-from acausal.data.table import Table
-from acausal.errors import ModelError
-from acausal.flat.names import Names
+from acausal.core.errors import ModelError
+from acausal.ir.names import Names
+from acausal.tables.table import Table
 
 Case = dict[Any, Any]
 """As for `parameters=`."""

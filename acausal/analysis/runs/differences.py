@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.analysis.runs.traces import ONSET_SHARE, Trace, find_instants, interpolate
-from acausal.arrays import Floats, Indices, Mask, measure_ranges
+from acausal.core.arrays import Floats, Indices, Mask, measure_ranges
 
 _NOISE_MARGIN, _SLOPE_MARGIN = 4.0, 30.0
 _MIN_JUMP = 1e-9  # of the range

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from acausal.analysis.runs.targets import shown_unit
-from acausal.data.patterns import pattern_expression
-from acausal.errors import ModelError, listing
-from acausal.flat.temperatures import Temperatures
-from acausal.modeling.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
+from acausal.compiler.flat.temperatures import Temperatures
+from acausal.core.errors import ModelError, listing
+from acausal.core.patterns import pattern_expression
+from acausal.frontends.python.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
 from acausal.simulation.paths import expand, locate
 from acausal.simulation.program import Program
 from acausal.simulation.simulate import kept_for

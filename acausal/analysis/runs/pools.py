@@ -18,7 +18,7 @@ from typing import Any
 from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.shipping import Batch, packed, run_batch, run_packed
 from acausal.analysis.runs.study import Study
-from acausal.errors import ModelError
+from acausal.core.errors import ModelError
 
 _RECOUNT_AFTER = 2.0  # seconds; a cluster may grow
 

@@ -11,14 +11,14 @@ import numpy as np
 from acausal.analysis.naming import slots_for
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.study import Study
-from acausal.arrays import Indices
-from acausal.data.table import Table
-from acausal.errors import AcausalError, collected_warnings
-from acausal.modeling.component import Component
+from acausal.core.arrays import Indices
+from acausal.core.errors import AcausalError, collected_warnings
+from acausal.frontends.python.component import Component
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.provenance import MOST_ENTRIES, files_of, plain, provenance_of, tables_read
 from acausal.simulation.settings import Settings, with_method
-from acausal.symbolic.piecewise import Piecewise
+from acausal.tables.piecewise import Piecewise
+from acausal.tables.table import Table
 
 _MOST_TRIED = 10
 

@@ -9,7 +9,7 @@ import numpy as np
 from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.tracing import TooManyTimesError
-from acausal.errors import SimulationError, warn
+from acausal.core.errors import SimulationError, warn
 
 _MOST_PARTIAL_RESULTS = 100
 _MOST_WARNINGS = 10

@@ -12,9 +12,9 @@ from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.record import Record
 from acausal.analysis.runs.study import Outcome, Study, measure_solution
-from acausal.arrays import Floats, Indices, mask_of
-from acausal.data.series import Series
-from acausal.errors import ModelError, SimulationError
+from acausal.core.arrays import Floats, Indices, mask_of
+from acausal.core.errors import ModelError, SimulationError
+from acausal.results.series import Series
 
 _MAX_WINDOWS = 8  # that are remembered, beside the whole span
 

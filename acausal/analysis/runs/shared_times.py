@@ -14,10 +14,10 @@ import numpy as np
 from acausal.analysis.runs.spool import Spool
 from acausal.analysis.runs.traces import FINE_LINE_ERROR, Trace, interpolate
 from acausal.analysis.runs.tracing import MEMORY_REMEDY, TooManyTimesError
-from acausal.arrays import Floats, Mask, measure_ranges
+from acausal.core.arrays import Floats, Mask, measure_ranges
+from acausal.runtime.output.chords import find_reaches
+from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.memory import shortage
-from acausal.solver.chords import find_reaches
-from acausal.solver.thinning import LINE_ERROR
 
 _CHORD_ERROR = LINE_ERROR - FINE_LINE_ERROR  # of a range
 _NOISE_MARGIN = 4.0

@@ -14,7 +14,7 @@ import cloudpickle
 
 from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.study import Outcome, Study
-from acausal.errors import ModelError, SimulationError
+from acausal.core.errors import ModelError, SimulationError
 from acausal.symbolic.external import Function
 
 Batch = tuple[list[Outcome], float]

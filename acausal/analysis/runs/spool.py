@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.arrays import Floats
-from acausal.errors import DataError
+from acausal.core.arrays import Floats
+from acausal.core.errors import DataError
 
 _MAX_IN_MEMORY = 64 * 2**20  # bytes
 

@@ -19,10 +19,10 @@ from acausal.analysis.runs.shared_times import Detail, SharedTimes, find_detail
 from acausal.analysis.runs.targets import key_of
 from acausal.analysis.runs.traces import FINE_LINE_ERROR
 from acausal.analysis.runs.tracing import Tracer, build_settings
-from acausal.arrays import Floats, mask_of
-from acausal.errors import ModelError, SimulationError, collected_warnings
-from acausal.flat.levels import InactiveError
-from acausal.modeling.component import Component
+from acausal.core.arrays import Floats, mask_of
+from acausal.core.errors import ModelError, SimulationError, collected_warnings
+from acausal.frontends.python.component import Component
+from acausal.ir.levels import InactiveError
 from acausal.native import routines
 from acausal.simulation import settings
 from acausal.simulation.memory import count_lines_that_fit

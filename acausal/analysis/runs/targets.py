@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from acausal.data.table import Table
-from acausal.errors import ModelError
-from acausal.flat.names import Names
-from acausal.modeling.component import Component
-from acausal.modeling.expressions import Expression
-from acausal.modeling.lookup import (
+from acausal.core.errors import ModelError
+from acausal.core.units.quantities import check_amplitude, si_unit, to_si
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.expressions import Expression
+from acausal.frontends.python.lookup import (
     assignments,
     is_difference_slot,
     members_named,
@@ -21,8 +20,9 @@ from acausal.modeling.lookup import (
     slot_unit,
     slots_named,
 )
+from acausal.ir.names import Names
 from acausal.simulation.settings import initial_named
-from acausal.symbolic.units import check_amplitude, si_unit, to_si
+from acausal.tables.table import Table
 
 
 @dataclass(frozen=True)

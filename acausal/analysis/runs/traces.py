@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, Mask, measure_ranges
+from acausal.core.arrays import Floats, Indices, Mask, measure_ranges
 
 FINE_LINE_ERROR = 1e-4  # of a range: how far a fine trace is from the samples of its survey
 ONSET_SHARE = 1e-9  # of the run: how closely a survey locates the first move of a constant

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.runs.traces import FINE_LINE_ERROR, ONSET_SHARE, Trace, compute_instant
-from acausal.arrays import Floats
-from acausal.errors import ModelError, SimulationError, noted_warnings
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, SimulationError, noted_warnings
+from acausal.runtime.output.lobatto import NODE_COUNT
 from acausal.simulation import settings as checks
 from acausal.simulation.default_times import ResolvingIntegration
 from acausal.simulation.integration import Integration
@@ -21,7 +22,6 @@ from acausal.simulation.program import Program
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation, plan_for_outputs
-from acausal.solver.lobatto import NODE_COUNT
 
 MEMORY_REMEDY = (
     "Name fewer outputs=, or give times=, such as times=501: extremes, means and verdicts are "

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from acausal.arrays import Floats, Mask, floats, joined, mask_of
+from acausal.compiler.structure.aliases import GROUND
+from acausal.core.arrays import Floats, Mask, floats, joined, mask_of
+from acausal.runtime.problem import evaluate
 from acausal.simulation.paths import reading
 from acausal.simulation.result import Result
 from acausal.simulation.states import choose_states
 from acausal.simulation.tolerances import set_tolerances
-from acausal.solver.problem import evaluate
-from acausal.structure.aliases import GROUND
 
 _NOTICEABLE = 1e-9  # a term against its row
 

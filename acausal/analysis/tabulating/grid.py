@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acausal.analysis.tabulating.steady_points import Point, SteadyPoints
-from acausal.arrays import Floats, Mask, floats
-from acausal.data.table import Choice, Table
-from acausal.errors import DataError, ModelError, warn
+from acausal.core.arrays import Floats, Mask, floats
+from acausal.core.errors import DataError, ModelError, warn
+from acausal.tables.table import Choice, Table
 
 _DEFAULT_SHARE = 1e-4  # of an output's range
 _NOISE, _LEAST_NOISE = 1e-7, 1e-14  # of an output's size, and in SI

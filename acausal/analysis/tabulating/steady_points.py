@@ -12,9 +12,16 @@ from acausal.analysis.options import unwired
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.tabulating.equilibrium import Equilibrium
 from acausal.analysis.tabulating.timing import timed_parts
-from acausal.arrays import Floats, floats
-from acausal.errors import AcausalError, ModelError, StartError, collected_warnings, listing, warn
-from acausal.flat.names import REPLACED
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import (
+    AcausalError,
+    ModelError,
+    StartError,
+    collected_warnings,
+    listing,
+    warn,
+)
+from acausal.ir.names import REPLACED
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.failures import RequirementError
 from acausal.simulation.model import Model

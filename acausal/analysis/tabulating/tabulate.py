@@ -11,17 +11,17 @@ from acausal.analysis.naming import slots_for
 from acausal.analysis.options import check_names, options_of
 from acausal.analysis.tabulating.grid import Axis, Grid
 from acausal.analysis.tabulating.steady_points import SteadyPoints
-from acausal.arrays import Floats, floats
-from acausal.data import grids
-from acausal.data.bases import METHODS
-from acausal.data.table import Choice, Table
-from acausal.errors import ModelError, did_you_mean
-from acausal.flat.names import Names
-from acausal.modeling.component import Component
-from acausal.modeling.lookup import members_named, path_of, paths_of, slot_unit
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.units.quantities import si_unit, to_si
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.lookup import members_named, path_of, paths_of, slot_unit
+from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.settings import overridden
-from acausal.symbolic.units import si_unit, to_si
+from acausal.tables import grids
+from acausal.tables.bases import METHODS
+from acausal.tables.table import Choice, Table
 
 _OPTIONS = "parameters", "inputs", "variants", "initial", "guess", "start", "rtol", "atol"
 

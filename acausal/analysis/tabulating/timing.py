@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.arrays import Floats, Indices, joined
-from acausal.flat.groups import ORDERS, held_in, incidence
-from acausal.flat.model import FlatModel
-from acausal.flat.names import REPLACED
+from acausal.compiler.flat.groups import ORDERS, held_in, incidence
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats, Indices, joined
+from acausal.ir.names import REPLACED
 from acausal.symbolic.nodes import TIME, walk
 
 

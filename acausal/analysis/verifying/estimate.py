@@ -10,8 +10,8 @@ import numpy as np
 from acausal.analysis.verifying.deviation import deviation
 from acausal.analysis.verifying.runs import Run, Runs
 from acausal.analysis.verifying.scales import ROUNDING, peaks_of, scales
-from acausal.arrays import Mask
-from acausal.errors import SimulationError
+from acausal.core.arrays import Mask
+from acausal.core.errors import SimulationError
 
 TIGHTEST_RTOL = 1e-14
 _TIGHTENING = 100.0

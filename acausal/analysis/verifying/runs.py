@@ -9,14 +9,14 @@ import numpy as np
 
 from acausal.analysis.runs.traces import Trace, compute_instant, find_instants
 from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error
-from acausal.arrays import Floats
-from acausal.errors import ModelError, collected_warnings
-from acausal.flat.names import REPLACED
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, collected_warnings
+from acausal.ir.names import REPLACED
+from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.model import Model
 from acausal.simulation.result import Result
 from acausal.simulation.settings import output_times
 from acausal.simulation.simulate import simulate
-from acausal.solver.thinning import LINE_ERROR
 
 _LONGEST_SHIFT = 1e-3  # of the run
 _NUDGE = 0.02  # of an interval

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.analysis.verifying.runs import Run, Runs
-from acausal.arrays import Floats, Mask, measure_ranges
+from acausal.core.arrays import Floats, Mask, measure_ranges
 
 ROUNDING = 1e-12
 

@@ -14,17 +14,17 @@ from acausal.analysis.runs.traces import ONSET_SHARE, compute_instant
 from acausal.analysis.verifying.deviation import measure_event_shifts
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.wording import amount, table
-from acausal.arrays import Copied, Floats, Mask
-from acausal.data.events import Event
-from acausal.data.plotting import explaining_files
-from acausal.errors import ModelError, counted, did_you_mean, listing
-from acausal.simulation.energy import EnergyAudit
+from acausal.core.arrays import Copied, Floats, Mask
+from acausal.core.errors import ModelError, counted, did_you_mean, listing
+from acausal.io.events import Event
+from acausal.plotting.file_hint import explaining_files
+from acausal.simulation.energy_audit.audit import EnergyAudit
 from acausal.simulation.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.data.series import Units
+    from acausal.results.series import Units
 
 _MOST_SHOWN, _MOST_DRAWN = 12, 4
 _LARGE_GAIN = 1e4
@@ -93,7 +93,7 @@ class Verification:
         self, *outputs: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
         """Draw outputs beside their errors, by default the worst, and save that if asked."""
-        from acausal.report.verification import plot_verification
+        from acausal.analysis.verifying.verification_plot import plot_verification
 
         rows = [k for name in outputs for k in self._rows(name)[0]]
         return plot_verification(self, rows or self._worst_first()[:_MOST_DRAWN], file, units)

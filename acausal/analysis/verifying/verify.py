@@ -8,8 +8,8 @@ from acausal.analysis.options import check_names, options_of
 from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.verifying.runs import Runs
 from acausal.analysis.verifying.verification import Verification
-from acausal.errors import ModelError
-from acausal.modeling.component import Component
+from acausal.core.errors import ModelError
+from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.settings import positive
 from acausal.simulation.simulate import simulate

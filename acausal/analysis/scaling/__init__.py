@@ -1,0 +1,1 @@
+"""Time constants and dimensionless groups."""

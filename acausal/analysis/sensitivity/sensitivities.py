@@ -1,0 +1,363 @@
+"""`ac.sensitivity`: the derivatives of outputs by parameters and initial values."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.analysis import naming
+from acausal.analysis.points.operating_point import OperatingPoint
+from acausal.analysis.points.search import SteadySearch, base_settings
+from acausal.analysis.points.steady_states import settle
+from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
+from acausal.analysis.side_runs import avoid_shifted_events, read_like, take_central_difference
+from acausal.core.arrays import Floats, floats, indices
+from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.lookup import slot_unit
+from acausal.ir.names import Member, Names
+from acausal.simulation import settings as options
+from acausal.simulation.conditions import entries_of, to_read
+from acausal.simulation.model import Model, as_model
+from acausal.simulation.paths import reading
+from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.program import Program
+from acausal.simulation.result import Result
+from acausal.simulation.sensitivity.default_times import ResolvingTangentSimulation
+from acausal.simulation.sensitivity.directions import Lines, Seeds
+from acausal.simulation.sensitivity.reading import read_slots
+from acausal.simulation.sensitivity.run import TangentSimulation
+from acausal.simulation.sensitivity.steady import StructuralError, start_tangents, steady_tangent
+from acausal.simulation.settings import Settings
+from acausal.simulation.settling import new_problem
+from acausal.simulation.simulate import Simulation, kept_for
+from acausal.simulation.start import find_start
+
+_STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
+_DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
+_AGREEMENT = 1e-3  # of a peak: tangents this close to differences have missed nothing
+_STEP_BUDGET = 100, 100_000  # of a run for a difference: times the nominal steps, and more
+
+
+def sensitivity(
+    model: Component | Model,
+    stop: object,
+    *,
+    start: object = 0.0,
+    wrt: Any,
+    outputs: Any = None,
+    frozen: Any = None,
+    times: Any = None,
+    solver: str = "auto",
+    linear_solver: str = "auto",
+    max_step: object = None,
+    rtol: float = 1e-6,
+    atol: float | None = None,
+    parameters: Mapping[Any, Any] | None = None,
+    initial: Any = None,
+    guess: Any = None,
+    inputs: Mapping[Any, Any] | None = None,
+    variants: Mapping[Any, str] | None = None,
+    progress: bool | None = None,
+) -> Sensitivity:
+    """The derivatives of outputs by parameters, integrated beside the run and across its events.
+
+    Args:
+        stop: A time, or "steady" for the derivatives of the steady state.
+        wrt: Parameters, inputs that have a number, and starts such as "initial(copper.T)".
+        outputs: By default the first states.
+        times: As for `simulate`. The default ones resolve the derivatives too.
+        frozen: As for `steady_state`.
+        linear_solver: Derivatives need the built-in one, so any other gives a warning.
+
+    The other arguments are those of `simulate`.
+    """
+    model, given = as_model(model, variants), (parameters, inputs, initial, guess)
+    if isinstance(stop, str) and stop == "steady":
+        return _Study(
+            _Steady(model, base_settings(start, rtol, atol), frozen, given), wrt, outputs
+        ).report()
+    if frozen is not None:
+        raise ModelError("frozen= applies only to a steady state; give stop='steady' with it.")
+    first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
+    settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
+    settings = options.with_method(settings, solver, rtol, atol, max_step)
+    if options.with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
+        warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
+    settings = settings.but(linear_solver="builtin" if linear_solver == "builtin" else "auto")
+    study = _Study(_Transient(model, settings, given, adds_times=times is None), wrt, outputs)
+    return study.report(None if times is None else study.find_effects)
+
+
+class _Outcome(NamedTuple):
+    values: Result | OperatingPoint
+    tangents: Floats
+    """By output and direction, and then by time."""
+    has_unlocated_jumps: bool = False
+
+
+class _Side(NamedTuple):
+    """What a run for a difference changes."""
+
+    parameters: dict[int, float]
+    starts: dict[int, float]
+
+
+class _Transient:
+    def __init__(
+        self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any], adds_times: bool
+    ) -> None:
+        self._settings, self._conditions, self.adds_times = settings, given[2:], adds_times
+        self._named = options.with_named_initials(None, given[0])
+        self.run = prepare(model, settings, *given)
+
+    def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
+        def simulate(program: Program, p: Floats) -> _Outcome:
+            kind = ResolvingTangentSimulation if self.adds_times else TangentSimulation
+            start = start_tangents(program, p, run.settings, seeds)
+            simulation = kind(program, p, run.settings, paths, run.violations, start)
+            return _Outcome(*simulation.outcome(), simulation.has_unlocated_jumps)
+
+        return run.with_program(simulate)
+
+    def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
+        """Return the outputs of a run for each side, at the times of `like`."""
+        results = [self._simulate(side, paths, like, like._t) for side in sides]
+        if (times := avoid_shifted_events(like, results)) is not None:
+            results = [self._simulate(side, paths, like, times) for side in sides]
+        return np.array([read_like(like, result, paths) for result in results])
+
+    def _simulate(self, side: _Side, paths: list[str], like: Result, times: Floats) -> Result:
+        settings = self._settings.but(
+            overrides={**self.run.settings.overrides, **side.parameters},
+            times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
+            rtol=min(self._settings.rtol, _DIFFERENCE_RTOL),
+            most_steps=_STEP_BUDGET[0] * like.stats.steps + _STEP_BUDGET[1],
+        )
+        initial, guess = self._conditions
+        run = prepare(
+            self.run.model, settings, None, None, [*entries_of(initial), *self._named], guess
+        )
+        run = _with_starts(run, side.starts)
+        try:
+            return run.with_program(
+                lambda program, p: Simulation(program, p, run.settings, paths, []).result()
+            )
+        except SimulationError as error:
+            raise SimulationError(
+                "These derivatives need differences of runs at a tight tolerance, and one has "
+                f"failed. If an equation jumps under ac.no_event, take that away. {error}",
+                like,
+                error.time,
+            ) from None
+
+
+class _Steady:
+    def __init__(
+        self, model: Model, settings: Settings, frozen: Any, given: tuple[Any, Any, Any, Any]
+    ) -> None:
+        self._search = SteadySearch(model, settings, frozen, *given)
+        self.run = self._search.run({})
+
+    def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
+        found = settle(self._search, run)
+        point, tangent = (
+            OperatingPoint(found, run.violations)._checked(),
+            steady_tangent(found, seeds),
+        )
+        slots = reading(found.program, paths)[0]
+        tangents = tangent.dp[np.where(slots < 0, ~slots, -1)]
+        tangents[slots >= 0] = read_slots(tangent, slots[slots >= 0])[1]
+        return _Outcome(point, tangents)
+
+    def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
+        runs = (self._search.run(side.parameters) for side in sides)
+        points = [OperatingPoint(settle(self._search, run)) for run in runs]
+        return np.array([point._result._values(paths)[:, 0] for point in points])
+
+
+class _Study:
+    """Each direction is as long as its value, so that the tolerances of z suit its tangents."""
+
+    def __init__(self, kind: _Transient | _Steady, wrt: Any, outputs: Any) -> None:
+        self._kind, self._names = kind, kind.run.model._flat.names
+        self._wrt, self._is_degenerate = _resolved(self._names, wrt), False
+        members = [each for each in self._wrt.values() if isinstance(each, Member)]
+        _check_settable(kind.run, members)
+        self._run = _holding(
+            kind.run, [each for each in self._wrt.values() if isinstance(each, int)]
+        )
+        self._outputs = self._run.with_program(lambda program, _: _paths(program, outputs))
+        values, hard = self._run.values, self._run.settings.initial
+        self._nominal = {
+            path: float(hard[each] if isinstance(each, int) else values[naming.index_of(each)])
+            for path, each in self._wrt.items()
+        }
+        self._lengths = floats(
+            [abs(value) if 0 < abs(value) < np.inf else 1 for value in self._nominal.values()]
+        )
+
+    def find_effects(self) -> Floats:
+        """Make the run again with default times, for the effects of its whole solution."""
+        study, settings = copy.copy(self), self._run.settings
+        study._run = self._run.with_settings(
+            times=options.output_times(None, settings.start, settings.stop)
+        )
+        study._kind = kind = copy.copy(self._kind)
+        assert isinstance(kind, _Transient)
+        kind.adds_times = True
+        with collected_warnings():  # the first run has given them
+            return study.report()._effects
+
+    def report(self, find_effects: Callable[[], Floats] | None = None) -> Sensitivity:
+        structural: set[int] = set()
+        while True:
+            try:
+                values, tangents, may_miss_jumps = self._kind.with_tangents(
+                    self._run, self._seeds(structural), self._outputs
+                )
+                break
+            except StructuralError as error:
+                structural |= set(error.directions)
+                self._is_degenerate |= error.is_degenerate
+        matrix = tangents / self._lengths.reshape(-1, *[1] * (tangents.ndim - 2))
+        for k in sorted(structural):
+            matrix[:, k] = self._by_differences(k, values)
+        others = [k for k in range(len(self._wrt)) if k not in structural and may_miss_jumps]
+        shifting = [list(self._wrt)[k] for k in others if self._correct(matrix[:, k], k, values)]
+        paths = listing([list(self._wrt)[k] for k in sorted(structural)])
+        notes = [f"The structure depends on {paths}, so these come from differences of runs."]
+        if self._is_degenerate:
+            notes = [
+                f"The steady state is not isolated. The derivatives by {paths} are differences."
+            ]
+            warn(f"{notes[0]} Those of what it leaves open, such as a free heading, mean little.")
+        units = {path: self._unit(each) for path, each in self._wrt.items()}
+        notes = notes if structural else []
+        if shifting:
+            notes.append(
+                f"A jump without an event shifts with {listing(shifting)}, so these come from "
+                "differences of runs."
+            )
+        notes += values._caveats() if isinstance(values, OperatingPoint) else []
+        return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes, find_effects)
+
+    def _correct(self, derivatives: Floats, k: int, like: Result | OperatingPoint) -> bool:
+        """Put differences in place of tangents that have missed a jump. Return whether any had."""
+        assert isinstance(like, Result)
+        differences = self._by_differences(k, like, is_structural=False)
+        sizes = abs(like._values(self._outputs)).max(axis=1) / self._lengths[k]
+        allowed = _AGREEMENT * abs(differences).max(axis=1) + _DIFFERENCE_NOISE * sizes
+        is_off = abs(differences - derivatives).max(axis=1) > allowed
+        derivatives[is_off] = differences[is_off]
+        return bool(is_off.any())
+
+    def _unit(self, each: Member | int) -> str:
+        if isinstance(each, int):
+            return slot_unit(self._names, each) or ""
+        return self._names.parameter(naming.index_of(each))[1].unit or ""
+
+    def _seeds(self, left_out: set[int]) -> Seeds:
+        count, parameters, initial = len(self._wrt), {}, {}
+        for k, each in enumerate(self._wrt.values()):
+            line = (np.arange(count) == k) * self._lengths[k] * (k not in left_out)
+            if isinstance(each, int):
+                initial[each] = line
+            else:
+                parameters[naming.index_of(each)] = line
+        return Seeds(Lines.of(parameters, count), Lines.of(initial, count))
+
+    def _by_differences(
+        self, k: int, like: Result | OperatingPoint, is_structural: bool = True
+    ) -> Floats:
+        """Return the sensitivities to one parameter by finite differences.
+
+        A structural value is one that the compiler has used, so each side compiles.
+        """
+        path, member = list(self._wrt.items())[k]
+        value, h = self._nominal[path], _STEP * self._lengths[k]
+        starts = {
+            each: self._nominal[name] for name, each in self._wrt.items() if isinstance(each, int)
+        }
+        if not isinstance(member, Member) and not isinstance(like, Result):
+            raise ModelError(f"In wrt=: the steady state has no derivative by {path}.")
+        if value == 0 and is_structural and not self._is_degenerate:
+            raise ModelError(
+                f"In wrt=: with {path} = 0 the model has another structure than with any other "
+                "value, such as a state less. Give it a small value in parameters=."
+            )
+
+        def run_sides(*steps: float) -> Floats:
+            if isinstance(member, Member):
+                sides = [_Side({naming.index_of(member): value + step}, starts) for step in steps]
+            else:
+                sides = [_Side({}, starts | {member: value + step}) for step in steps]
+            with collected_warnings():
+                return self._kind.beside(sides, self._outputs, like)
+
+        if isinstance(member, Member):
+            info = self._names.parameter(naming.index_of(member))[1]
+            if value + h > info.high or value - h < info.low:
+                h = -h if value + h > info.high else h
+                return floats(np.tensordot([-1.5, 2, -0.5], run_sides(0, h, 2 * h), 1) / h)
+        if isinstance(like, Result):
+            lower, middle, upper = run_sides(-h, 0, h)
+            return take_central_difference(lower, middle, upper, h)
+        return floats(np.tensordot([-0.5, 0.5], run_sides(-h, h), 1) / h)
+
+
+def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
+    """By path: a parameter, or the slot of an initial value."""
+    found: dict[str, Member | int] = {}
+    for name in naming.only_names(wrt, "wrt"):
+        if inner := options.initial_named(name):
+            slots = naming.slots_for(names, inner, "wrt")
+            found |= {f"initial({names.slot_path(slot)})": slot for slot in slots}
+        else:
+            found |= {member.path: member for member in naming.settable_for(names, name, "wrt")}
+    if not found:
+        raise ModelError("wrt= names nothing. Give the parameters to differentiate by.")
+    return found
+
+
+def _check_settable(run: Prepared, members: list[Member]) -> None:
+    for member in [each for each in members if each.variable in run.model._flat.driven_inputs]:
+        raise ModelError(
+            f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, such as "
+            f"{member.path + '.amplitude'!r}, or give the input a number in inputs=."
+        )
+    naming.check_numbers(members, run.values, "wrt")
+
+
+def _holding(run: Prepared, slots: list[int]) -> Prepared:
+    """With these initial values as hard conditions, at the values that they have anyway."""
+    settings = run.settings
+    if not (new := [slot for slot in slots if slot not in settings.initial]):
+        return run
+
+    def values(program: Program, p: Floats) -> Floats:
+        problem = new_problem(program, p, settings)
+        find_start(program, problem, p, settings)
+        return to_read(program, p, problem.point, settings.start, indices(new))
+
+    found = run.with_settings(wanted=new).with_program(values)
+    return _with_starts(run, dict(zip(new, found.tolist(), strict=True)))
+
+
+def _with_starts(run: Prepared, starts: dict[int, float]) -> Prepared:
+    settings = run.settings
+    restated = settings.restated[0] | set(starts), settings.restated[1]
+    return run.with_settings(initial={**settings.initial, **starts}, restated=restated)
+
+
+def _paths(program: Program, outputs: Any) -> list[str]:
+    if outputs is None:
+        paths = [program.path(place) for place in program.candidates[:12]]
+    else:
+        paths = kept_for(program, naming.listed(outputs))[0] or []
+    if not paths:
+        raise ModelError("outputs= names nothing. Give the variables to differentiate.")
+    return paths

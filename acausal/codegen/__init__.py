@@ -1,1 +1,0 @@
-"""Native kernels for a model: one loop for each shape."""

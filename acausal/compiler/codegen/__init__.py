@@ -1,0 +1,1 @@
+"""Native kernels for a model, with one loop for each equation template."""

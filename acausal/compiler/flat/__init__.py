@@ -1,0 +1,1 @@
+"""The flat model: equation templates, and the index arrays of their instances."""

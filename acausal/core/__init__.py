@@ -1,0 +1,1 @@
+"""Errors, array types, units and the other basics that every layer uses."""

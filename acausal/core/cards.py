@@ -1,0 +1,93 @@
+"""What an object shows of itself in a notebook or in IPython: a heading and a few short tables."""
+
+from __future__ import annotations
+
+import html
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.core.arrays import Floats
+
+MOST_ROWS = 30
+_LONGEST_CELL = 100  # letters
+_LEFT = 'style="text-align:left"'
+
+
+class Listing:
+    """The first rows of a table. Columns that are empty in all of them are left out."""
+
+    def __init__(
+        self, header: Sequence[str], rows: Iterable[Sequence[str]], total: int | None = None
+    ) -> None:
+        every = list(rows if total is None else itertools.islice(rows, MOST_ROWS))
+        shown = [list(map(shortened, row)) for row in every[:MOST_ROWS]]
+        kept = [k for k in range(len(header)) if any(row[k] for row in shown)]
+        self.header = [shortened(header[k]) for k in kept]
+        self.rows = [[row[k] for k in kept] for row in shown]
+        hidden = (len(every) if total is None else total) - len(shown)
+        self.rest = f"and {hidden:,} more" * (hidden > 0)
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return f"<tr>{''.join(f'<{tag} {_LEFT}>{html.escape(c)}</{tag}>' for c in cells)}</tr>"
+
+        body = "".join(line("td", row) for row in [*self.rows, *[[self.rest]] * bool(self.rest)])
+        return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
+
+    def text(self) -> str:
+        rows = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join(f"  {line}" for line in [*lines, self.rest] if line)
+
+
+class Card(NamedTuple):
+    title: str
+    note: str
+    listings: Sequence[Listing] = ()
+
+    def html(self) -> str:
+        title, note = html.escape(shortened(self.title)), html.escape(shortened(self.note, 300))
+        tables = "".join(each.html() for each in self.listings if each.rows)
+        # These classes keep a notebook from setting what lies between two $ as a formula.
+        heading = ": ".join(filter(None, (title and f"<b>{title}</b>", note)))
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{tables}</div>'
+
+    def text(self) -> str:
+        heading = ": ".join(filter(None, (shortened(self.title), shortened(self.note, 300))))
+        return "\n\n".join([heading, *(each.text() for each in self.listings if each.rows)])
+
+
+class Shown:
+    """Gives a class that has a card the methods by which IPython shows it."""
+
+    __slots__ = ()
+
+    def _card(self) -> Card:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        return self._card().html()
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        """Unlike `_repr_pretty_`, this leaves the entries of a list at one line each."""
+        return {"text/plain": self._card().text()}
+
+
+def shortened(text: str, most: int = _LONGEST_CELL) -> str:
+    line = "".join(letter if letter.isprintable() else " " for letter in text[: most + 1])
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def unit_text(unit: str | None) -> str:
+    return "" if unit in (None, "1") else str(unit)
+
+
+def extent(values: Floats) -> list[str]:
+    """The first, last, least and greatest, of those that are numbers."""
+    known = values[~np.isnan(values)]
+    ends = [known[0], known[-1], known.min(), known.max()] if known.size else []
+    return [f"{value:.6g}" for value in ends] or [""] * 4

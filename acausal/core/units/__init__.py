@@ -1,0 +1,1 @@
+"""Physical units: reading them from text, converting to SI and back."""

@@ -1,1 +1,0 @@
-"""Series of values over time, and the files that hold them."""

@@ -1,1 +1,0 @@
-"""Readers for files that other programs wrote. `docs/files.md` gives the rules."""

@@ -1,1 +1,0 @@
-"""The flat model: a few equation shapes, and integer arrays that say what each instance reads."""

@@ -1,0 +1,1 @@
+"""The modelling languages. Each translates its models into the IR."""

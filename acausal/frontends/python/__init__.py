@@ -1,0 +1,1 @@
+"""The Python modelling language, and its translation into the IR."""

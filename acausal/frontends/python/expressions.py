@@ -1,0 +1,542 @@
+"""Expressions as a modeller writes them, with Python's operators and NumPy's functions."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeAlias, TypeGuard, cast
+
+import numpy as np
+
+from acausal.core.cards import Card, Shown
+from acausal.core.errors import ModelError, UnknownAttributeError, listing, modeller_frame, warn
+from acausal.core.units.quantities import (
+    dimension_of,
+    is_quantity,
+    reconversion,
+    split_quantity,
+    to_si,
+)
+from acausal.frontends.python.callsite import call_site, is_within_chain
+from acausal.ir.names import entry_name
+from acausal.symbolic import nodes
+from acausal.symbolic.nodes import Node, apply
+from acausal.symbolic.operations import CONDITIONS, UFUNCS
+from acausal.symbolic.printing import render
+from acausal.tables.piecewise import Reading
+from acausal.tables.table import Table
+
+_MANY = (np.ndarray, list, tuple)
+CARET = "^ is no power in Python. Write ** for a power, as in x**2."
+_PARENTHESES = (
+    "Python applies & and | before it compares. Put parentheses around each comparison, as in "
+    "(a > b) & (b > 0)."
+)
+
+
+class Expression(Shown):
+    """A formula over variables, parameters and time. `==` makes an equation of two."""
+
+    __slots__ = ("_node", "_written")
+
+    _node: Node
+    _written: Node
+    """With its units, and without simplifications."""
+
+    def __init__(self, node: Node, written: Node | None = None) -> None:
+        _set_node(self, node)
+        _set_written(self, written or node)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if type(self) is Expression:  # as a dictionary key it needs its node before its state
+            return Expression, (self._node, self._written)
+        return super().__reduce_ex__(max(protocol, 2))
+
+    def __hash__(self) -> int:
+        return hash(self._node)
+
+    def __repr__(self) -> str:
+        return render(self._node, _describe_symbol)
+
+    def __dir__(self) -> list[str]:
+        return [*{*super().__dir__(), *(name for block in self._blocks() for name in dir(block))}]
+
+    def _card(self) -> Card:
+        from acausal.frontends.python.cards import expression_card
+
+        return expression_card(self)
+
+    def __bool__(self) -> bool:
+        if is_within_chain():
+            raise ModelError(_explain_chain(self))
+        raise ModelError(
+            f"Python cannot decide `{self!r}` while the model is built: variables and parameters "
+            "get their values only in a run. For a choice inside an equation use "
+            "ac.where(condition, a, b), with &, |, ~, ac.minimum and ac.maximum for and, or, not, "
+            "min and max. For a choice that shapes the model declare an ac.Option."
+        )
+
+    def __float__(self) -> float:
+        raise ModelError(
+            f"`{self!r}` is no Python number: it gets its value only in a run. Use ac.sin, "
+            "ac.sqrt and so on in place of the math module, and an ac.Option for a value that "
+            "shapes the model."
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        """An input that was given a block leads on to that block: `m.supply.v.amplitude`."""
+        if name in _METHODS:
+            return functools.partial(_METHODS[name], self)
+        if name.startswith("_") or self._node.op != "symbol":
+            raise AttributeError(name)
+        if not (blocks := self._blocks()):
+            raise UnknownAttributeError(f"{self!r} is a single quantity, and has no {name!r}.")
+        if len(blocks) > 1:  # one in each level of a Variants
+            holder, own_name = self._node.value
+            return holder._across(own_name, blocks).__getattr__(name)
+        return getattr(blocks[0], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            return object.__setattr__(self, name, value)
+        if not (blocks := self._blocks()):
+            raise UnknownAttributeError(
+                f"`{self!r}` holds no block of its own, so it has no {name!r} to set. Assign it a "
+                f"value or a block, or set {name!r} in the block that drives it.{call_site()}"
+            )
+        for block in [each for each in blocks if hasattr(each, name)] or blocks:
+            setattr(block, name, value)
+
+    def _blocks(self) -> list[Any]:
+        """Those that this input was given."""
+        if self._node.op != "symbol":
+            return []
+        holder, name = self._node.value
+        return holder._blocks_at(name) if hasattr(type(holder), "_blocks_at") else []
+
+    def __call__(self, *x: Any) -> Any:
+        """A parameter that holds a table looks it up. A number counts as a constant table."""
+        return self._look_up(Expression(self._as_table(bool(x))), (0,) * len(x), x)
+
+    def derivative(self, *x: Any, order: int | tuple[int, ...] = 1) -> Any:
+        """Of the table that a parameter holds, as for `Table`."""
+        orders = tuple(np.atleast_1d(order).tolist())
+        if len(orders) != len(x):
+            raise ModelError(f"order= takes a count for each of the {len(x)} axes, not {order!r}.")
+        return self._look_up(Expression(self._as_table(bool(x))), orders, x)
+
+    def integral(self, low: Any, high: Any) -> Any:
+        """Of the table with one axis that a parameter holds."""
+        return self._integrate(self._as_table(), low, high)
+
+    def breakpoint(self, number: int, axis: int = 0) -> Expression:
+        """Of the table that a parameter holds; −1 is the last. For a number it is 0."""
+        return Expression(nodes.trait(self._as_table(), "breakpoint", axis, number))
+
+    def _as_table(self, has_arguments: bool = True) -> Node:
+        if not (self._node.op == "symbol" and self._node.is_fixed and has_arguments):
+            raise ModelError(f"`{self!r}` cannot be called: only a parameter can hold a table.")
+        return self._node
+
+    @classmethod
+    def _integrate(cls, table: Any, low: Any, high: Any) -> Any:
+        table = table if isinstance(table, Node) else nodes.symbol(table, "", nodes.PARAMETERS)
+        area, drift = (Expression(nodes.trait(table, name)) for name in ("integral", "drift"))
+        ends = [cls._look_up(area, (0,), [x]) for x in (low, high)]
+        return ends[1] - ends[0] + drift * (high - low)
+
+    @staticmethod
+    def _look_up(table: Any, orders: tuple[int, ...], x: Any) -> Any:
+        if not isinstance(table, Expression):
+            table = Expression(nodes.symbol(table, "", nodes.PARAMETERS))
+        return operation("lookup", Expression(nodes.reading(Reading(orders))), table, *x)
+
+    def __index__(self) -> int:
+        return int(float(self))
+
+    def __eq__(self, other: Operand) -> Equation:  # type: ignore[override]
+        if isinstance(other, _MANY) and as_array(other).ndim:
+            return cast(Equation, elementwise(Equation, self, other))
+        return Equation(self, other) if _is_operand(other) else NotImplemented
+
+    def __ne__(self, other: Operand) -> Expression:  # type: ignore[override]
+        return operation("ne", self, other) if _is_operand(other) else NotImplemented
+
+    def __lt__(self, other: Operand) -> Expression:
+        return _ordered("lt", self, other)
+
+    def __le__(self, other: Operand) -> Expression:
+        return _ordered("le", self, other)
+
+    def __gt__(self, other: Operand) -> Expression:
+        return _ordered("lt", other, self)
+
+    def __ge__(self, other: Operand) -> Expression:
+        return _ordered("le", other, self)
+
+    def __add__(self, other: Operand) -> Expression:
+        return operation("add", self, other)
+
+    def __radd__(self, other: Operand) -> Expression:
+        return operation("add", other, self)
+
+    def __sub__(self, other: Operand) -> Expression:
+        return operation("sub", self, other)
+
+    def __rsub__(self, other: Operand) -> Expression:
+        return operation("sub", other, self)
+
+    def __mul__(self, other: Operand) -> Expression:
+        return operation("mul", self, other)
+
+    def __rmul__(self, other: Operand) -> Expression:
+        return operation("mul", other, self)
+
+    def __truediv__(self, other: Operand) -> Expression:
+        return operation("div", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Expression:
+        return operation("div", other, self)
+
+    def __pow__(self, other: Operand) -> Expression:
+        return operation("pow", self, other)
+
+    def __rpow__(self, other: Operand) -> Expression:
+        return operation("pow", other, self)
+
+    def __mod__(self, other: Operand) -> Expression:
+        return self - other * operation("floor", self / other)
+
+    def __rmod__(self, other: Operand) -> Expression:
+        return as_expression(other) % self
+
+    def __and__(self, other: Operand) -> Expression:
+        return operation("and", self, other)
+
+    def __or__(self, other: Operand) -> Expression:
+        return operation("or", self, other)
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> Expression:
+        return operation("not", self)
+
+    def __neg__(self) -> Expression:
+        return operation("neg", self)
+
+    def __pos__(self) -> Expression:
+        return self
+
+    def __abs__(self) -> Expression:
+        return operation("abs", self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if method != "__call__" or options or ufunc not in _NUMPY_FUNCTIONS:
+            raise ModelError(f"np.{ufunc.__name__} cannot be used in an equation.")
+        if ufunc is np.equal:
+            _check_sides(*args)
+        return elementwise(_NUMPY_FUNCTIONS[ufunc], *args)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function is np.where:
+            return operation("where", *args)
+        if function is np.polyval:
+            return functools.reduce(lambda total, term: total * args[1] + term, args[0], 0)
+        if function is np.clip and len(args) == 3:
+            return operation("min", operation("max", *args[:2]), args[2])
+        raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
+
+
+def refuse_operators(cls: type, names: str, explain: Callable[[Any], str]) -> None:
+    """Let these operators raise a `ModelError`. Type checkers go on seeing that they are absent."""
+
+    def refuse(self: Any, *others: Any) -> NoReturn:
+        raise ModelError(explain(self))
+
+    for name in names.split():
+        setattr(cls, f"__{name}__", refuse)
+
+
+def refuse_arithmetic(cls: type) -> None:
+    """For ports and parts, which are easily written in place of one of their variables."""
+    binary = "add sub mul truediv floordiv mod pow matmul and or xor"
+    reflected = " ".join("r" + name for name in binary.split())
+    refuse_operators(cls, f"{binary} {reflected} neg pos abs invert lt le gt ge", _explain_operand)
+
+
+refuse_operators(Expression, "xor rxor", lambda _: CARET)
+refuse_operators(Expression, "floordiv rfloordiv", lambda _: "Write ac.floor(a / b) for a // b.")
+refuse_operators(Expression, "round", lambda _: "Write ac.floor(x + 0.5) for round(x).")
+_set_node, _set_written = (vars(Expression)[name].__set__ for name in ("_node", "_written"))
+
+
+class Array(np.ndarray[Any, np.dtype[np.object_]]):
+    """A vector or matrix of expressions. Operators act on each entry; `@` is the matrix product."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        out = options.pop("out", [None])[0]
+        if method == "__call__" and ufunc is not np.matmul:
+            options = {key: value for key, value in options.items() if key == "where"}
+            result = Expression.__array_ufunc__(self, ufunc, method, *args, **options)  # type: ignore[arg-type]
+        else:
+            result = _on_objects(ufunc, method, [np.asarray(as_array(a)) for a in args], options)
+        if out is not None and out.dtype == object and out.flags.writeable:
+            out[...] = result  # declared arrays are read-only, so `x += 1` leaves them alone
+        return result
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in (np.where, np.clip, np.polyval):
+            return Expression.__array_function__(self, function, types, args, options)  # type: ignore[arg-type]
+        if function is np.linalg.norm and len(args) == 1 and options.keys() <= {"axis", "keepdims"}:
+            return operation("sqrt", (self * self).sum(**options))
+        try:
+            return _as_result(super().__array_function__(function, (Array,), args, options))
+        except TypeError:
+            raise ModelError(
+                f"np.{function.__name__} cannot be used in an equation. For an inverse or a "
+                "linear system, declare the unknowns and write A @ x == b."
+            ) from None
+
+    def __eq__(self, other: Any) -> Any:
+        return np.equal(self, as_array(other))
+
+    def __bool__(self) -> bool:
+        return all(map(bool, self.flat))
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.flat))
+
+    def __repr__(self) -> str:
+        return repr(self.tolist()) if self.size < 30 else f"<expressions of shape {self.shape}>"
+
+    __str__ = __repr__
+
+
+Operand: TypeAlias = Expression | float
+
+
+class Equation(Expression):
+    """`left == right`: an equation when it is yielded, and otherwise a condition."""
+
+    __slots__ = ("_file", "_left", "_line", "_right")
+
+    def __init__(self, left: Operand, right: Operand) -> None:
+        sides = as_expression(left), as_expression(right)
+        self._left, self._right = sides[0]._node, sides[1]._node
+        condition = operation("eq", *sides)
+        super().__init__(condition._node, condition._written)
+        frame = modeller_frame()[0]
+        self._file, self._line = frame.f_code.co_filename, frame.f_lineno
+
+    def __bool__(self) -> bool:
+        """True for two handles on one quantity, which is what a dictionary asks."""
+        return self._left is self._right or super().__bool__()
+
+    __hash__ = Expression.__hash__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
+
+
+def operation(op: str, *operands: Any) -> Expression:
+    """The expression `op(*operands)`; for arrays, an array of them."""
+    for operand in operands:
+        if isinstance(operand, _MANY) and (not isinstance(operand, np.ndarray) or operand.ndim):
+            return cast(Expression, elementwise(_named(op), *operands))
+    given = [as_expression(operand) for operand in operands]
+    args, written = tuple([each._node for each in given]), tuple([each._written for each in given])
+    node = nodes.derivative_of(*args) if op == "der" else apply(op, *args)
+    is_verbatim = node.op == op and node.args == written
+    return Expression(node, node if is_verbatim else nodes.verbatim(op, *written))
+
+
+def _ordered(op: str, low: Operand, high: Operand) -> Expression:
+    """`(a > b) & b > 0` is valid Python, but compares the result of &."""
+    for side in (low, high):
+        if _is_logic(side) and sum(arg.op in CONDITIONS for arg in side._written.args) == 1:
+            warn(f"A comparison has `{side!r}` as one of its sides. {_PARENTHESES}{call_site()}")
+    return operation(op, low, high)
+
+
+def _is_logic(value: object) -> TypeGuard[Expression]:
+    return type(value) is Expression and value._written.op in ("and", "or")
+
+
+def _explain_chain(first: Expression) -> str:
+    if any(side.op in ("and", "or") for side in first._written.args):
+        return _PARENTHESES
+    return (
+        "Comparisons cannot be chained. Write (a < x) & (x < b) for a < x < b, and put parentheses "
+        "around a comparison that is one side of an equation, as in y == (x > 0)."
+    )
+
+
+def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
+    arrays = [np.asarray(as_array(operand)) for operand in operands]
+    try:
+        np.broadcast_shapes(*[array.shape for array in arrays])
+    except ValueError:
+        raise _shape_error(arrays) from None
+    with np.errstate(all="ignore"):
+        return _as_result(np.frompyfunc(function, len(arrays), 1)(*arrays))
+
+
+def spread(
+    name: str, shape: tuple[int, ...], value: Any, is_directed: bool = False
+) -> list[tuple[str, Any]]:
+    """The name and the value of each entry of a vector or matrix. A single value goes to all."""
+    try:
+        given = as_array(value)
+    except ValueError:
+        raise ModelError("its rows differ in length") from None
+    if given.shape not in ((), shape):
+        raise ModelError(f"its shape is {shape}, and that of the value is {given.shape}")
+    is_nothing = value is None or (isinstance(value, int | float) and value == 0)
+    if is_directed and given.shape == () and not is_nothing:
+        raise ModelError(
+            f"it has a direction, so give its {shape[0]} entries, not the single value {value!r}"
+        )
+    values = np.broadcast_to(np.asarray(given), shape)
+    return [(entry_name(name, index), values[index]) for index in np.ndindex(shape)]
+
+
+def as_array(value: Any) -> Array:
+    """Anything as an array of objects, with nested lists as its axes. Quantities stay whole."""
+    if isinstance(value, list | tuple) and value:
+        rows = [np.asarray(as_array(row)) for row in value]
+        return np.stack(rows).view(Array)
+    if is_quantity(value) and np.ndim(value.magnitude):
+        return as_array(list(value))
+    if isinstance(value, np.ndarray | list | tuple):
+        return np.asarray(value, dtype=object).view(Array)
+    single = np.empty((), dtype=object)
+    single[()] = value
+    return single.view(Array)
+
+
+def is_symbolic(value: object) -> bool:
+    """Whether it is an expression, or holds one."""
+    if isinstance(value, list | tuple):
+        return any(map(is_symbolic, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype == object and any(map(is_symbolic, value.flat))
+    return isinstance(value, Expression)
+
+
+def quantity(value: object) -> Expression:
+    """A constant with a unit, such as `quantity("26 mV")`."""
+    magnitude, unit = split_quantity(value)
+    number, dimension = nodes.constant(to_si(value, None)), dimension_of(unit)
+    if dimension is None:
+        return Expression(number)
+    written = number.value, tuple(dimension.items()), unit, magnitude
+    return Expression(number, nodes.leaf("quantity", written, 0))
+
+
+def read_for(value: Any, unit: str | None, is_difference: bool) -> Any:
+    """Return a table or a lone `ac.quantity` anew if this declaration changes its meaning.
+
+    Anything else is returned as it is, and its unit is checked later.
+    """
+    if isinstance(value, Table):
+        return value._read_for(unit, is_difference) if unit else value
+    if not isinstance(value, Expression) or value._written.op != "quantity":
+        return value
+    _, _, given, magnitude = value._written.value
+    other = reconversion(given, unit, is_difference)
+    return magnitude * other[0] + other[1] if other else value
+
+
+def _on_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:
+    """Products and reductions, which NumPy can make with Python's operators."""
+    if method == "reduce" and ufunc in (np.minimum, np.maximum):
+        ufunc = np.frompyfunc(_NUMPY_FUNCTIONS[ufunc], 2, 1, identity=None)
+    try:
+        return _as_result(getattr(ufunc, method)(*arrays, **options))
+    except ValueError:
+        raise _shape_error(arrays) from None
+
+
+def _as_result(value: Any) -> Any:
+    is_array = isinstance(value, np.ndarray) and value.dtype == object
+    return value if not is_array else value.view(Array) if value.ndim else value[()]
+
+
+def _check_sides(*sides: Any) -> None:
+    """Broadcasting a column against a row would quietly multiply the equations."""
+    arrays = [as_array(side) for side in sides]
+    if len({array.shape for array in arrays if array.ndim}) > 1:
+        raise _shape_error(arrays)
+
+
+def _shape_error(arrays: list[Any]) -> ModelError:
+    return ModelError(f"The shapes {' and '.join(str(each.shape) for each in arrays)} do not fit.")
+
+
+def as_expression(value: object) -> Expression:
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, int | float | np.bool_):
+        return Expression(nodes.constant(float(value)))
+    if _is_operand(value):
+        return quantity(value)
+    raise ModelError(_explain_operand(value))
+
+
+def _explain_operand(value: Any) -> str:
+    opening, known = f"{value!r} cannot be used in an expression.", dir(value)
+    if isinstance(value, type):
+        name = value.__name__
+        return f"{name} is a class, and cannot be used in an expression. Add parentheses: {name}()."
+    if "_members" in known:
+        names = [".".join(filter(None, (value._name, name))) for name in value._members]
+        return f"{opening} It is a port: use one of its variables ({listing(names)})."
+    if "_settings" in known:
+        outputs = [k for k, v in value._declared.items() if getattr(v, "_role", "") == "output"]
+        advice = f"its output ({listing(outputs)})" if outputs else "one of its variables"
+        return f"{opening} It is a part: use {advice}."
+    if "_measured" in known:
+        return f"{opening} It is a table: call it, as in table(ac.time)."
+    if isinstance(value, str):
+        return f"{opening} It is text: write ac.quantity({value!r})."
+    return opening
+
+
+def _is_operand(value: object) -> bool:
+    is_scalar_array = isinstance(value, np.ndarray) and value.ndim == 0
+    return isinstance(value, Expression | numbers.Real) or is_scalar_array or is_quantity(value)
+
+
+def _describe_symbol(leaf: Node) -> str:
+    holder, name = leaf.value
+    return str(name or getattr(holder, "_name", "") or type(holder).__name__)
+
+
+def _named(op: str) -> Callable[..., Expression]:
+    return lambda *operands: operation(op, *operands)
+
+
+_NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
+    **{ufunc: _named(op) for op, ufunc in (UFUNCS | CONDITIONS).items()},
+    np.equal: Equation,
+    np.greater: lambda a, b: operation("lt", b, a),
+    np.greater_equal: lambda a, b: operation("le", b, a),
+    np.bitwise_and: _named("and"),
+    np.bitwise_or: _named("or"),
+    np.bitwise_xor: lambda a, b: as_expression(a) ^ b,
+    np.invert: _named("not"),
+    np.fabs: _named("abs"),
+    np.float_power: _named("pow"),
+    np.remainder: lambda a, b: as_expression(a) % b,
+    np.positive: lambda a: a,
+    np.conjugate: lambda a: a,
+    np.square: lambda a: a * a,
+    np.reciprocal: lambda a: 1 / a,
+    np.exp2: lambda a: 2**a,
+    np.deg2rad: lambda a: a * (np.pi / 180),
+    np.radians: lambda a: a * (np.pi / 180),
+    np.rad2deg: lambda a: a * (180 / np.pi),
+    np.degrees: lambda a: a * (180 / np.pi),
+}
+
+# For a plain array of objects, np.sin calls the method `sin` of each, and so on.
+_METHODS = {ufunc.__name__: function for ufunc, function in _NUMPY_FUNCTIONS.items()}

@@ -1,0 +1,87 @@
+"""`@ac.external`: Python, numba and C functions in equations."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from acausal.core.errors import ModelError
+from acausal.frontends.python.expressions import Expression, as_array, is_symbolic, operation
+from acausal.symbolic import nodes
+from acausal.symbolic.external import Function
+
+Derivative = Callable[..., Any] | Sequence[Callable[..., Any]] | None
+
+
+class External(Function):
+    """What `ac.external` returns. Given plain numbers, it calls the function at once."""
+
+    def __init__(self, function: Callable[..., Any], derivative: Derivative | Any = None) -> None:
+        if not callable(function):
+            raise ModelError(f"ac.external takes a function, not {function!r}.")
+        if isinstance(derivative, Sequence):
+            slopes: Any = [_wrapped(partial) for partial in derivative]
+        else:
+            slopes = None if derivative is None else _wrapped(derivative)
+        super().__init__(_with_c_types(function), slopes)
+        functools.update_wrapper(self, function, updated=())
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if not is_symbolic([*arguments, *keywords.values()]):
+            return self._function(*arguments, **keywords)
+        if keywords or any(as_array(argument).ndim for argument in arguments):
+            raise ModelError(
+                f"In an equation {self._name} takes single values, by position. Pass the entries "
+                f"of a vector as {self._name}(*vector), or call it for each."
+            )
+        if isinstance(self._slopes, list) and len(self._slopes) != len(arguments):
+            raise ModelError(
+                f"{self._name} is called with {len(arguments)} arguments, but derivative= has "
+                f"{len(self._slopes)} functions: give one for each argument."
+            )
+        return operation("call", Expression(nodes.function(self)), *arguments)
+
+    def __repr__(self) -> str:
+        return f"<external {self._name}>"
+
+
+def external(function: Callable[..., Any] | None = None, derivative: Derivative = None) -> Any:
+    """Wrap a function of numbers for use in equations. It must depend on its arguments alone.
+
+    Use it as `@ac.external`, `@ac.external(derivative=slope)` or `ac.external(libm.cos)`. Numba and
+    C functions are called natively. For several arguments, `derivative` is a list with a function
+    for each, or one function that returns them all. Without it Newton's method uses differences,
+    and an equation that must be differentiated is refused.
+    """
+    if function is None:
+        return functools.partial(External, derivative=derivative)
+    return External(function, derivative)
+
+
+def _wrapped(function: Any) -> Function:
+    return function if isinstance(function, Function) else External(function)
+
+
+def _with_c_types(function: Any) -> Any:
+    if hasattr(function, "restype") and function.argtypes is None:
+        raise ModelError(
+            f"The C function {getattr(function, '__name__', '')} needs its types, or it would be "
+            "called with integers. Set f.argtypes = [ctypes.c_double] and f.restype = "
+            "ctypes.c_double first."
+        )
+    if hasattr(function, "native_name"):  # as a numba.cfunc it would drop its exceptions
+        import numba
+
+        return numba.njit(function._pyfunc)
+    kinds = getattr(function, "argtypes", ())
+    if all(kind is ctypes.c_double for kind in kinds):
+        return function
+
+    @functools.wraps(function, updated=())
+    def converting(*values: float) -> Any:
+        pairs = zip(kinds, values, strict=True)
+        return function(*[type(kind().value)(value) for kind, value in pairs])
+
+    return converting

@@ -1,0 +1,255 @@
+"""`ac.Variants`: several fidelity levels of a part, behind one set of ports."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from acausal.core.errors import ModelError, UnknownAttributeError, did_you_mean, listing
+from acausal.frontends.python.callsite import call_site
+from acausal.frontends.python.component import OFFERED, Component, has_own, is_signal
+from acausal.frontends.python.containers import held_items
+from acausal.frontends.python.declarations import Declaration, Input, Output
+from acausal.frontends.python.expressions import Array, Expression, as_array
+from acausal.frontends.python.ports import Port, is_loose
+from acausal.symbolic import nodes
+
+_STEP = re.compile(r"\.?([^.\[\]]+)|\[([^\]]*)\]")
+
+
+class Variants(Component):
+    """Levels of fidelity for one part. A run chooses among them with `variants={path: level}`.
+
+    It has the ports and variables of all its levels. A value that is assigned to it goes to each
+    level that has that name, and `variants["name"]` is one level. The default is the first.
+    """
+
+    def __init__(
+        self, levels: Mapping[str, Component], /, default: str | None = None, **values: Any
+    ) -> None:
+        _check_levels(levels, default)
+        self._settings["_levels"] = dict(levels)
+        self._settings["_default"] = next(iter(levels)) if default is None else default
+        declared = [pair for level in levels.values() for pair in level._declared.items()]
+        vars(self)["_declared"] = {k: v for k, v in declared if isinstance(v, Input | Output)}
+        _check_ports(levels)
+        for name, value in values.items():
+            setattr(self, name, value)
+
+    @property
+    def _levels(self) -> dict[str, Component]:
+        levels: dict[str, Component] = self._settings["_levels"]
+        return levels
+
+    def __getitem__(self, level: str) -> Any:
+        if level not in self._levels:
+            raise ModelError(
+                f"There is no level {level!r}.{did_you_mean(str(level), self._levels)}"
+            )
+        return self._levels[level]
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._levels)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._levels)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in OFFERED and any(has_own(level, name) for level in self._levels.values()):
+            raise AttributeError(name)  # which leads on to the levels
+        return super().__getattribute__(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *dir(self._all_levels())]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._all_levels(), name) if name[0] != "_" else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("initial", "guess"):
+            self._set(name, value)
+        elif name.startswith("_"):
+            object.__setattr__(self, name, value)
+        else:
+            setattr(self._all_levels(), name, value)
+
+    def connect(self, *ports: Any) -> None:
+        """Refused: connect within a level, or in the system around it."""
+        raise ModelError(f"Connect within a level, or in the system around it.{call_site()}")
+
+    def __repr__(self) -> str:
+        levels = ", ".join(
+            f"{name!r}: {type(part).__name__}" for name, part in self._levels.items()
+        )
+        return f"Variants({{{levels}}}, default={self._settings['_default']!r})"
+
+    def _all_levels(self) -> Across:
+        return Across(self, "", self._default_first())
+
+    def _default_first(self) -> list[Component]:
+        default = self._levels[self._settings["_default"]]
+        return [default, *(part for part in self._levels.values() if part is not default)]
+
+    def _across(self, path: str, parts: list[Component]) -> Across:
+        return Across(self, path + ".", parts)
+
+    def _blocks_at(self, name: str) -> list[Component]:
+        inputs = [member_at(level, name) for level in self._default_first()]
+        blocks = [b for each in inputs if isinstance(each, Expression) for b in each._blocks()]
+        return list({id(block): block for block in blocks}.values())
+
+
+class Across:
+    """What the levels have at one path. Its handles find the active level when it is known."""
+
+    _variants: Variants
+    _prefix: str
+    _parts: list[Any]
+
+    def __init__(self, variants: Variants, prefix: str, parts: list[Any]) -> None:
+        vars(self).update(_variants=variants, _prefix=prefix, _parts=parts)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        members = [getattr(part, name) for part in self._having(name)]
+        return _joined(self._variants, self._prefix + name, members)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        for part in self._having(name):
+            setattr(part, name, value)
+
+    def __dir__(self) -> list[str]:
+        names = {name for part in self._parts for name in dir(part) if name[0] != "_"}
+        return [name for name in names if any(has_own(part, name) for part in self._parts)]
+
+    def __repr__(self) -> str:
+        return f"<{self._prefix[:-1]} of {self._variants!r}>"
+
+    def _having(self, name: str) -> list[Any]:
+        parts = [part for part in self._parts if has_own(part, name)]
+        if not parts:
+            known = [
+                n for part in self._parts for n in (*part._declared, *vars(part)) if n[0] != "_"
+            ]
+            raise UnknownAttributeError(
+                f"None of the levels {listing(list(self._variants))} has "
+                f"{self._prefix + name!r}.{did_you_mean(name, known)}{call_site()}"
+            )
+        return parts
+
+
+def _joined(variants: Variants, path: str, members: list[Any]) -> Any:
+    first = members[0]
+    if isinstance(first, Port):
+        return type(first)._of(variants, path)
+    if isinstance(first, Expression) and first._node.op == "symbol":
+        if is_signal(first):
+            holder, name = first._node.value
+            variants._declared[path] = holder._declared[name] if name else holder
+        varies = any(isinstance(each, Expression) and not each._node.is_fixed for each in members)
+        reads = nodes.VARIABLES if varies else nodes.PARAMETERS
+        return Expression(nodes.symbol(variants, path, reads))
+    if isinstance(first, Component | Across):
+        parts = [p for m in members for p in (m._parts if isinstance(m, Across) else [m])]
+        return variants._across(path, [part for part in parts if isinstance(part, Component)])
+    if not isinstance(first, list | tuple | dict | Array):
+        return first
+    entries: dict[Any, list[Any]] = {}
+    for member in [each for each in members if isinstance(each, list | tuple | dict | Array)]:
+        for key, item in member.items() if isinstance(member, dict) else enumerate(member):
+            entries.setdefault(key, []).append(item)
+    joined = {key: _joined(variants, f"{path}[{key}]", items) for key, items in entries.items()}
+    if isinstance(first, dict):
+        return joined
+    return as_array([*joined.values()]) if isinstance(first, Array) else [*joined.values()]
+
+
+def member_at(part: Any, path: str) -> Any:
+    """What is at a path within a part, or None."""
+    for name, key in _STEP.findall(path):
+        if name:
+            part = getattr(part, name, None)
+        elif isinstance(part, dict):
+            part = next((item for own, item in part.items() if str(own) == key), None)
+        else:
+            is_there = key.isdigit() and hasattr(part, "__len__") and int(key) < len(part)
+            part = part[int(key)] if is_there else None
+    return part
+
+
+def ports_of(part: Component) -> dict[str, Port | Input | Output]:
+    """Its ports, inputs and outputs, as they were declared."""
+    if isinstance(part, Variants):
+        return {k: v for level in part._levels.values() for k, v in ports_of(level).items()}
+    made = [
+        pair for entry in vars(part).items() for pair in held_items(*entry) if is_loose(pair[1])
+    ]
+    members = [*part._declared.items(), *made]
+    return {name: each for name, each in members if isinstance(each, Port | Input | Output)}
+
+
+def kind_of_port(port: Port | Declaration) -> str:
+    """Ports of one kind can stand in for each other."""
+    if isinstance(port, Port):
+        return f"a {port._domain.__module__.rpartition('.')[2].strip('_')} {port._domain.__name__}"
+    return "an Input" if isinstance(port, Input) else "an Output"
+
+
+def are_alike(a: Port | Declaration, b: Port | Declaration) -> bool:
+    if isinstance(a, Port) and isinstance(b, Port):
+        return a._domain is b._domain
+    return kind_of_port(a) == kind_of_port(b)
+
+
+def _check_levels(levels: Any, default: object) -> None:
+    fault = None
+    if not isinstance(levels, Mapping) or not levels:
+        fault = "takes a dict from names to parts, such as {'ideal': IdealMotor()}"
+    elif wrong := [(k, v) for k, v in levels.items() if not isinstance(v, Component)]:
+        name, value = wrong[0]
+        hint = f"; create one with {value.__name__}(...)" if isinstance(value, type) else ""
+        fault = f"has {value!r} as its level {name!r}, which is no part{hint}"
+    elif nested := [name for name, level in levels.items() if isinstance(level, Variants)]:
+        fault = (
+            f"has another Variants as its level {nested[0]!r}. List its levels beside the others, "
+            "or wrap it in a Component"
+        )
+    elif not all(isinstance(name, str) for name in levels):
+        fault = "takes texts as the names of its levels"
+    elif default is not None and default not in list(levels):
+        fault = f"has no level {default!r} for its default. Its levels are {listing(list(levels))}"
+    if fault:
+        raise ModelError(f"Variants {fault}.{call_site()}")
+
+
+def _check_ports(levels: Mapping[str, Component]) -> None:
+    """A level may lack ports of another, but not hold them under other names or domains."""
+    ports = {name: ports_of(level) for name, level in levels.items()}
+    for (a, of_a), (b, of_b) in itertools.combinations(ports.items(), 2):
+        if fault := _mismatch(a, of_a, b, of_b):
+            raise ModelError(f"The levels {a!r} and {b!r} do not fit: {fault}.{call_site()}")
+
+
+def _mismatch(a: str, of_a: dict[str, Any], b: str, of_b: dict[str, Any]) -> str | None:
+    for name in [name for name in of_a if name in of_b and not are_alike(of_a[name], of_b[name])]:
+        kinds = kind_of_port(of_a[name]), kind_of_port(of_b[name])
+        return f"{name} is {kinds[0]} in {a!r}, and {kinds[1]} in {b!r}. Rename one of them"
+    only_a, only_b = (
+        [n for n, port in own.items() if n not in other and _is_required(port)]
+        for own, other in ((of_a, of_b), (of_b, of_a))
+    )
+    remedy = "Give them the same names, if need be in a Component that wraps one level"
+    for x, y in itertools.product(only_a, only_b):
+        if are_alike(of_a[x], of_b[y]):
+            return f"{a!r} has the port {x} where {b!r} has {y}. {remedy}"
+    is_apart = not any(isinstance(of_a[name], Port) for name in of_a.keys() & of_b.keys())
+    if only_a and only_b and is_apart:
+        return f"{a!r} has the ports {listing(only_a)}, and {b!r} has {listing(only_b)}. {remedy}"
+    return None
+
+
+def _is_required(port: object) -> bool:
+    return isinstance(port, Port) and port._unconnected is None

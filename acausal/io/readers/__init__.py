@@ -1,0 +1,1 @@
+"""Readers for the files that other programs and instruments write."""

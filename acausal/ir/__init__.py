@@ -1,0 +1,1 @@
+"""The intermediate representation (IR): the typed model that every front end produces."""

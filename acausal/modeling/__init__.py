@@ -1,1 +1,0 @@
-"""What a modeller writes, and its translation into a flat model."""

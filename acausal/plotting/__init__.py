@@ -1,0 +1,1 @@
+"""Plots, diagrams and animations, drawn from arrays and labels."""

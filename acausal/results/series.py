@@ -1,0 +1,352 @@
+"""Named series over one time axis."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from acausal.core.arrays import Floats
+from acausal.core.cards import Shown
+from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.core.units.quantities import Origin, to_si
+from acausal.io import result_files as formats
+from acausal.io.events import SavedEvents
+from acausal.io.provenance import Provenance
+from acausal.plotting.file_hint import explaining_files
+from acausal.results import statistics
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+Units = Mapping[Any, str] | Sequence[str] | None
+"""Those in which to show series."""
+
+
+class Series(Shown):
+    """What results and files have in common. `series[path]` is an array over `t`."""
+
+    _t: Floats
+    """The times themselves. Code that reads them often uses this, since `t` makes a copy."""
+    _title = ""
+    _error: type[AcausalError] = ModelError
+
+    @property
+    def t(self) -> Floats:
+        """The times, in seconds. This is a copy, which you may change."""
+        return self._t.copy()
+
+    @property
+    def names(self) -> list[str]:
+        """The paths of all the series."""
+        raise NotImplementedError
+
+    @property
+    def provenance(self) -> Provenance | None:
+        """What the series were made from."""
+        raise NotImplementedError
+
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        """The paths that a name stands for, and the shape in which they are stacked."""
+        raise NotImplementedError
+
+    def _values(self, paths: Sequence[str]) -> Floats:
+        """A line for each path."""
+        raise NotImplementedError
+
+    def _unit(self, path: str) -> str:
+        raise NotImplementedError
+
+    def _origin(self, name: Any) -> Origin:
+        """Return how the series that a name stands for were written."""
+        return Origin(self.units[name])
+
+    def _is_difference(self, path: str) -> bool | None:
+        """Whether a series in K is a difference of temperatures, if that is known."""
+        return None
+
+    def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
+        """Return the events for a file that holds these series."""
+        return None
+
+    def _input_files(self) -> list[str]:
+        """Return the paths of the files that these series were computed from."""
+        return []
+
+    def _span(self) -> tuple[float, float]:
+        """Return the first and the last time that `start=` and `stop=` may name."""
+        t = self._t[np.isfinite(self._t)]
+        if len(t) == 0:
+            raise self._error(f"{self._title} is empty: it has no times.")
+        return float(t.min()), float(t.max())
+
+    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest value of each path, in a window within the span."""
+        lowest, highest = np.empty((2, len(paths)))
+        for k, (t, y) in enumerate(self._samples(paths)):
+            if stop < t[0] or t[-1] < start:
+                raise self._beyond_values(paths[k], t)
+            inside = statistics.cut_window(t, y, start, stop)[1]
+            lowest[k], highest[k] = inside.min(), inside.max()
+        return lowest, highest
+
+    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        """Return the integrals of each path and of its square, over a window within the span."""
+        of_value, of_square = np.empty((2, len(paths)))
+        rounding = statistics.time_rounding(start, stop)
+        for k, (t, y) in enumerate(self._samples(paths)):
+            if start < t[0] - rounding or t[-1] + rounding < stop:
+                raise self._beyond_values(paths[k], t)
+            window = statistics.cut_window(t, y, start, stop)
+            of_value[k], of_square[k] = statistics.integrate_lines(*window)
+        return of_value, of_square
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.names
+
+    def __getitem__(self, name: Any) -> Floats:
+        """One series, or a row for each entry of a vector or match of a pattern (`cell[*].T`)."""
+        paths, shape = self._select(name)
+        return self._values(paths).reshape(*shape, len(self._t))
+
+    def __contains__(self, name: Any) -> bool:
+        try:
+            self._select(name)
+        except (ModelError, DataError):
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    @property
+    def units(self) -> Mapping[Any, str]:
+        """The SI unit of each series; empty where none is declared."""
+        return _Units(self)
+
+    def max(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the highest value from `start` to `stop`, by default of all times.
+
+        A path gives a number, and a pattern or a vector an array. Times are in seconds, or text
+        with a unit, as in `result.max("coil.i", start="4 ms")`.
+        """
+        return _plain(self._find_extremes(name, start, stop)[1])
+
+    def min(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the lowest value. The arguments are those of `max`."""
+        return _plain(self._find_extremes(name, start, stop)[0])
+
+    def peak_to_peak(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the highest value minus the lowest. The arguments are those of `max`."""
+        lowest, highest = self._find_extremes(name, start, stop)
+        return _plain(highest - lowest)
+
+    def mean(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the mean over time. The arguments are those of `max`."""
+        return _plain(self._find_means(name, start, stop)[0])
+
+    def rms(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the root of the mean square over time. The arguments are those of `max`."""
+        return _plain(np.sqrt(self._find_means(name, start, stop)[1]))
+
+    def integral(self, name: Any, start: object = None, stop: object = None) -> Any:
+        """Return the integral over time. The arguments are those of `max`."""
+        paths, shape = self._select(name)
+        return _plain(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
+
+    @explaining_files
+    def plot(
+        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
+    ) -> Figure:
+        """Plot series over time, with one pair of axes for each unit, and save that if asked.
+
+        `units` is a dict by path or pattern, such as `{"copper.T": "degC", "time": "min"}`, or a
+        list such as `["degC", "rpm"]`, each of which applies to all that it fits.
+        """
+        from acausal.plotting.plots import plot_paths
+
+        return plot_paths(self, self._paths(names) if names else self._default_paths(), units, file)
+
+    def to_pandas(self, *names: Any) -> pandas.DataFrame:
+        """A table indexed by time, of the given series or all. Units are in `attrs["units"]`."""
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("to_pandas needs pandas: pip install pandas") from error
+        paths = self._paths(names) if names else self._all_paths()
+        index = pandas.Index(self.t, name="time")
+        frame = pandas.DataFrame(self._values(paths).T, index=index, columns=paths)
+        frame.attrs["units"] = {path: self._unit(path) for path in paths}
+        return frame
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *names: Any,
+        units: Units = None,
+        format: Literal["modelica"] | None = None,
+    ) -> None:
+        """Write the given series, or all, as `.csv`, `.npz` or `.mat`, which `ac.read` opens.
+
+        The file holds the events too; for a `.csv` they are in a metadata file beside it.
+        A name that ends in `.html` gives a report: one page for a browser, which works offline.
+        Only that takes `units`, as `plot` does. `format="modelica"` writes a `.mat` file in the
+        result format of Dymola and OpenModelica, without events and provenance.
+        """
+        formats.check_format(path, format)
+        formats.check_writable(path)
+        formats.check_is_no_input(path, self._input_files())
+        formats.check_units_suit(path, units)
+        if formats.is_page(path):
+            from acausal.report import save_series
+
+            save_series(self, path, self._paths(names) if names else None, units)
+            return
+        paths = self._paths(names) if names else self._all_paths()
+        own = [self._unit(name) for name in paths]
+        if format:
+            formats.write_trajectories(
+                path, formats.Columns(self._t, paths, own, self._values(paths))
+            )
+            return
+        values, events = self._values(paths), self._saved_events(paths)
+        formats.write(path, formats.Columns(self._t, paths, own, values, self.provenance, events))
+
+    def _find_extremes(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
+        paths, shape = self._select(name)
+        lowest, highest = self._extremes(paths, *self._window(start, stop))
+        return lowest.reshape(shape), highest.reshape(shape)
+
+    def _find_means(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
+        """Return the means over time of the value and of its square."""
+        paths, shape = self._select(name)
+        first, last = self._window(start, stop)
+        if first == last:
+            raise self._error(
+                f"A mean needs a stretch of time, but this one starts and stops at {first:.12g} s."
+            )
+        of_value, of_square = self._integrals(paths, first, last)
+        return of_value.reshape(shape) / (last - first), of_square.reshape(shape) / (last - first)
+
+    def _window(self, start: object, stop: object) -> tuple[float, float]:
+        """Convert a user's `start=` and `stop=` to seconds, and check them against the span."""
+        first, last = self._span()
+        rounding = statistics.time_rounding(first, last)
+
+        def convert(given: object, keyword: str) -> float:
+            try:
+                time = to_si(given, "s")
+            except ModelError as error:
+                raise self._error(f"{keyword}: {error}.") from None
+            if not first - rounding <= time <= last + rounding:
+                raise self._error(
+                    f"{keyword}={given!r} is outside the times of {self._title}, which go from "
+                    f"{first:.15g} to {last:.15g} s."
+                )
+            return min(max(time, first), last)
+
+        low = first if start is None else convert(start, "start")
+        high = last if stop is None else convert(stop, "stop")
+        if low > high:
+            raise self._error(f"start={start!r} lies after stop={stop!r}.")
+        return low, high
+
+    def _samples(self, paths: Sequence[str]) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the times and values of each path, without the rows in which it is blank."""
+        for path, values in zip(paths, self._values(paths), strict=True):
+            rows = np.flatnonzero(~np.isnan(values))
+            t = self._t[rows]
+            if len(rows) == 0:
+                raise self._error(f"In {self._title}, {path!r} has no values.")
+            if not np.isfinite(t).all():
+                raise self._error(
+                    f"In {self._title}, {path!r} has a value without a time, after "
+                    f"{counted(int(np.isfinite(t).argmin()), 'sample')}. Fill in the time, or "
+                    "remove the row."
+                )
+            if (falls := np.flatnonzero(t[1:] < t[:-1])).size:
+                raise self._error(
+                    f"In {self._title}, the time goes back from {t[falls[0]]:.15g} to "
+                    f"{t[falls[0] + 1]:.15g} s. Sort the rows, or name another column with time=."
+                )
+            yield t, values[rows]
+
+    def _beyond_values(self, path: str, t: Floats) -> AcausalError:
+        return self._error(
+            f"In {self._title}, {path!r} has values only from {t[0]:.15g} to {t[-1]:.15g} s. "
+            "Give start= and stop= within these times."
+        )
+
+    def _paths(self, names: Sequence[Any]) -> list[str]:
+        given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
+        return list(dict.fromkeys(path for name in given for path in self._select(name)[0]))
+
+    def _all_paths(self) -> list[str]:
+        return self.names
+
+    def _default_paths(self) -> list[str]:
+        return self._all_paths()[:12]
+
+
+def _plain(values: Floats) -> Any:
+    return values if np.ndim(values) else float(values)
+
+
+class _Units(Mapping[Any, str]):
+    def __init__(self, series: Series) -> None:
+        self._series = series
+
+    def __getitem__(self, name: Any) -> str:
+        return self._series._unit(self._series._select(name)[0][0])
+
+    def __contains__(self, name: Any) -> bool:
+        return name in self._series
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._series)
+
+    def __len__(self) -> int:
+        return len(self._series.names)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._series._ipython_key_completions_()
+
+
+class ValuesAtTime(Mapping[Any, Any]):
+    """The values of some series at one time `t`: a number for a path, an array for a pattern."""
+
+    def __init__(self, series: Series, t: float) -> None:
+        self.t = t
+        self._series = series
+
+    def _read(self, name: Any) -> Floats:
+        raise NotImplementedError
+
+    def __getitem__(self, name: Any) -> Any:
+        return _plain(self._read(name))
+
+    def __contains__(self, name: Any) -> bool:
+        return name in self._series
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        """Return the value of a name, or the default if there is no such name."""
+        return default if name not in self._series else self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._series)
+
+    def __len__(self) -> int:
+        return len(self._series.names)
+
+    def __repr__(self) -> str:
+        shown = [f"{path} = {self[path]:.7g}" for path in self._series._default_paths()]
+        return f"<At t = {self.t:g} s: {listing(shown)}>"
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._series._ipython_key_completions_()

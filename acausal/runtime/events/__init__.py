@@ -1,0 +1,1 @@
+"""The location of events, and the event iteration."""

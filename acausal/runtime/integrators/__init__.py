@@ -1,0 +1,1 @@
+"""The BDF and Radau methods, and their control of errors and step sizes."""

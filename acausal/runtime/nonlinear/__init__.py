@@ -1,0 +1,1 @@
+"""Newton's method on the square systems that are formed from G."""

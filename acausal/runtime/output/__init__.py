@@ -1,0 +1,1 @@
+"""The recording of values, extremes and integrals during a run."""

@@ -1,0 +1,125 @@
+"""Chooses which of a survey's samples a result keeps beside its even times.
+
+A sample is dropped if the straight line between the kept ones stays close to it in every variable.
+This is the swinging door method: each sample since the last kept one narrows the range of slopes
+that the line may have.
+"""
+
+from __future__ import annotations
+
+import math
+
+from acausal.core.arrays import Floats
+from acausal.native.records import Record
+from acausal.native.routines import entry, larger, routine
+from acausal.runtime.output.readings import take_readings
+from acausal.runtime.output.recorder import Output
+from acausal.runtime.output.survey import SAMPLE_ERROR, Survey
+from acausal.runtime.problem import TIME
+
+LINE_ERROR = 0.98e-3 - SAMPLE_ERROR  # of a variable's range
+_NOISE_MARGIN = 4.0
+
+
+class Thinning(Record):
+    survey: Survey
+    evens: Output
+    line_error: float  # of a variable's range; with 0 even noise is kept
+    instant: float  # samples closer in time than this, as at an event, are all kept
+    follows_instant: int
+    z: Floats  # a point of its own; the clock lies right behind z
+    clock: Floats
+    kept_count: int  # the first samples, which stay
+    has_previous: int  # the sample after those stays if the next one leaves its door
+    done_count: int  # the samples that have been looked at
+    done_evens: int
+    anchor_time: float
+    previous_time: float
+
+    # For each variable that is followed.
+    allowed: Floats
+    anchor: Floats
+    previous: Floats
+    current: Floats
+    least_slope: Floats
+    greatest_slope: Floats
+
+
+@entry
+def thin_samples(thinning: Thinning, is_last: int) -> int:
+    """Drop the samples that are not needed, judging by the ranges that the run has had so far."""
+    survey, evens, samples = thinning.survey, thinning.evens, thinning.survey.samples
+    for k in range(survey.readings.count):
+        extent = survey.highest[k] - survey.lowest[k]
+        noise = _NOISE_MARGIN * survey.noise_sums[k] / (survey.duration + 1e-300)
+        noise *= thinning.line_error > 0
+        thinning.allowed[k] = larger(thinning.line_error * extent if extent >= 0 else 0.0, noise)
+    end = samples.count if is_last else samples.count - 1  # the survey may still replace the last
+    line = thinning.done_count
+    while line < end or (is_last and thinning.done_evens < evens.count):
+        even = thinning.done_evens
+        even_time = evens.times[even] if even < evens.count else math.inf
+        if line < end and samples.times[line] < even_time:
+            if even > 0 and samples.times[line] > thinning.anchor_time:
+                _pass_through_door(thinning, samples, line)
+                _move_sample(samples, line, thinning.kept_count)
+                thinning.has_previous = 1
+            line += 1
+        else:
+            _pass_through_door(thinning, evens, even)
+            _set_anchor(thinning)
+            thinning.done_evens += 1
+    thinning.done_count = thinning.kept_count + thinning.has_previous
+    if is_last:  # a run that ends between two even times keeps its last sample
+        thinning.kept_count, thinning.has_previous = thinning.done_count, 0
+    for rest in range(line, samples.count):
+        _move_sample(samples, rest, thinning.done_count + rest - line)
+    samples.count += thinning.done_count - line
+    return 0
+
+
+@routine
+def _pass_through_door(thinning: Thinning, output: Output, line: int) -> None:
+    """Keep the previous sample if no line from the anchor to this one passes all in between."""
+    readings, time = thinning.survey.readings, output.times[line]
+    thinning.clock[TIME] = time
+    for k in range(output.width):
+        thinning.z[output.kept[k]] = output.values[line * output.width + k]
+    take_readings(readings, thinning.clock, thinning.z)
+    misses, per_second = 0, 1.0 / (time - thinning.anchor_time)
+    for k in range(readings.count):
+        thinning.current[k] = readings.values[readings.followed[k]]
+        slope = (thinning.current[k] - thinning.anchor[k]) * per_second
+        misses += (slope < thinning.least_slope[k]) | (slope > thinning.greatest_slope[k])
+    is_instant = time - thinning.previous_time < thinning.instant and thinning.done_evens > 0
+    misses += is_instant + thinning.follows_instant
+    thinning.follows_instant = is_instant
+    if misses and thinning.has_previous:
+        thinning.kept_count += 1
+        _set_anchor(thinning)
+        per_second = 1.0 / (time - thinning.anchor_time)
+    for k in range(readings.count):
+        rise = thinning.current[k] - thinning.anchor[k]
+        least, greatest = rise - thinning.allowed[k], rise + thinning.allowed[k]
+        if least * per_second > thinning.least_slope[k]:
+            thinning.least_slope[k] = least * per_second
+        if greatest * per_second < thinning.greatest_slope[k]:
+            thinning.greatest_slope[k] = greatest * per_second
+        thinning.previous[k] = thinning.current[k]
+    thinning.previous_time = time
+
+
+@routine
+def _set_anchor(thinning: Thinning) -> None:
+    """Begin a new line at the sample that was looked at last."""
+    thinning.anchor_time, thinning.has_previous = thinning.previous_time, 0
+    for k in range(thinning.survey.readings.count):
+        thinning.anchor[k] = thinning.previous[k]
+        thinning.least_slope[k], thinning.greatest_slope[k] = -math.inf, math.inf
+
+
+@routine
+def _move_sample(samples: Output, source: int, target: int) -> None:
+    samples.times[target] = samples.times[source]
+    for k in range(samples.width):
+        samples.values[target * samples.width + k] = samples.values[source * samples.width + k]

@@ -1,0 +1,1 @@
+"""Sensitivities that are carried along with a run."""

@@ -1,0 +1,1 @@
+"""The energy audit of a result."""

@@ -1,0 +1,1 @@
+"""Tables of measured or computed values, and their interpolation."""

@@ -1,0 +1,289 @@
+"""Tables as the engine sees them: tensor products of piecewise polynomials.
+
+A table is run-time data. A parameter holds its *handle*, a number made from its contents, so one
+shape serves all tables and a run can exchange them. Whatever stores handles must also keep the
+tables themselves alive; `tables_in` finds them.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, indices
+from acausal.core.units.quantities import Origin
+
+HANDLE_TAG = 1800
+"""The sign and exponent bits of every handle. No physical number is of that size, 1e234."""
+FRACTION_BITS = 52
+
+ORIGIN, SCALE, FIRST, SERIES = range(4)
+SMOOTH = 1_000
+"""As a continuity: that of a polynomial."""
+
+_MOST_GATHERED = 1 << 21  # coefficients at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Piece k ends at breakpoint k, so the first and the last piece lie outside.
+
+    Each has a row: ORIGIN and SCALE make u of x; from SERIES on are the polynomials in u that weigh
+    the `width` coefficients from FIRST on.
+    """
+
+    points: Floats
+    rows: Floats
+    width: int
+    recurrence: float
+    """A series is in the polynomials P[k+1] = u·P[k] − recurrence·P[k−1]: powers or Chebyshev's."""
+    method: str
+    outside: str
+    continuity: int
+    """The highest derivative that has no jump between the ends; -1 if the value has one."""
+
+    def __post_init__(self) -> None:
+        for name in ("points", "rows"):  # native code reads them by address
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=float))
+
+    @property
+    def terms(self) -> int:
+        return int(self.rows.shape[1] - SERIES) // self.width
+
+    @property
+    def period(self) -> float:
+        return float(self.points[-1] - self.points[0]) if self.outside == "periodic" else 0.0
+
+    @property
+    def end(self) -> float:
+        """Where the last piece begins. The last breakpoint has the slope of the piece before it."""
+        last = float(self.points[-1])
+        return last if self.continuity < 0 else math.nextafter(last, math.inf)
+
+    def place(self, x: Floats, piece: Floats | None = None) -> tuple[Indices, Floats]:
+        """The row for each x, and x within the period. Given pieces count on through periods."""
+        count, period = len(self.points), self.period
+        if piece is not None:
+            cycles = np.floor((piece - 1) / (count - 1)) if period else 0.0
+            rows = np.clip(np.nan_to_num(piece - cycles * (count - 1)), 0, count)
+            return indices(rows), floats(x - cycles * period)
+        if period:
+            blur = 4e-16 * abs(x)  # a breakpoint of a later period must not fall just short
+            cycles = np.floor((x + blur - self.points[0]) / period)
+            x = x - cycles * period
+        sought = x + blur * (cycles != 0) if period else x
+        rows = np.minimum(self.points.searchsorted(sought, side="right"), count - 1)
+        return indices(np.maximum(rows, 1) if period else rows + (x >= self.end)), x
+
+    def weights(self, rows: Indices, x: Floats, order: int) -> Floats:
+        """A line for each x, of the derivatives of this order. By Clenshaw's recurrence."""
+        own = self.rows[rows]
+        series = own[:, SERIES:].reshape(len(own), self.width, self.terms)
+        scale = own[:, SCALE, None]
+        u = (x[:, None] - own[:, ORIGIN, None]) * scale
+        last: list[Any] = [0.0] * (order + 1)
+        before = last
+        for k in reversed(range(self.terms)):
+            sources = [series[:, :, k], *(d * last[d - 1] for d in range(1, order + 1))]
+            steps = zip(sources, last, before, strict=True)
+            last, before = [source + u * b - self.recurrence * a for source, b, a in steps], last
+        return floats(np.broadcast_to(last[order] * scale**order, series.shape[:2]))
+
+
+class File(NamedTuple):
+    """The file from which a table was read."""
+
+    name: str
+    sha256: str
+    path: str = ""
+    """Absolute, so that a result is not saved over it. No saved file records it."""
+
+
+class Facts(NamedTuple):
+    """What messages and checks need to know of a table."""
+
+    name: str
+    units: tuple[str | None, ...]
+    """Of each axis, then of the value."""
+    lowest: float
+    highest: float
+    end_continuities: tuple[int, ...]
+    """For each axis: like `Axis.continuity`, where the table meets its continuation outside."""
+    peaks: tuple[Floats, ...]
+    """For each axis: a line with the middle and the width of each peak and dip, in rising order."""
+    digest: str = ""
+    """Of the data and options that it was made from. Unlike the handle it is free of rounding."""
+    file: File | None = None
+    origins: tuple[Origin, ...] = ()
+    """How each axis and then the values were written."""
+
+
+class Piecewise:
+    """Make one with `piecewise`."""
+
+    def __init__(self, axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float):
+        self.axes, self.coefficients, self.facts, self.handle = axes, coefficients, facts, handle
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.axes, self.coefficients, self.facts, self.handle)
+
+    def jumps(self, axis: int) -> bool:
+        return min(self.axes[axis].continuity, self.facts.end_continuities[axis]) < 0
+
+    def inner_continuity(self, axis: int) -> int:
+        """Between the ends, or of a periodic table everywhere."""
+        own = self.axes[axis]
+        return min(own.continuity, self.facts.end_continuities[axis] if own.period else SMOOTH)
+
+    @functools.cached_property
+    def integral(self) -> tuple[Piecewise, float]:
+        """With one axis: its antiderivative as a table, less a *drift* times x; and that drift."""
+        return _integrated(self)
+
+    def evaluate(
+        self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
+    ) -> Floats:
+        """At points that are given as a line of coordinates for each axis."""
+        size = max(1, _MOST_GATHERED // math.prod(axis.width for axis in self.axes))
+        values = np.empty(len(x[0]))
+        for part in [slice(first, first + size) for first in range(0, len(values), size)]:
+            chosen = [piece if piece is None else piece[part] for piece in pieces]
+            values[part] = self._contracted([each[part] for each in x], orders, chosen)
+        return values
+
+    def _contracted(
+        self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
+    ) -> Floats:
+        firsts, weights = [], []
+        for axis, own, order, piece in zip(self.axes, x, orders, pieces, strict=True):
+            rows, within = axis.place(own, piece)
+            firsts.append(indices(axis.rows[rows, FIRST]))
+            weights.append(axis.weights(rows, within, order))
+        widths = [axis.width for axis in self.axes]
+        block = np.lib.stride_tricks.sliding_window_view(self.coefficients, widths)[*firsts]
+        for weight in reversed(weights):
+            block = np.einsum("p...w,pw->p...", block, weight)
+        return floats(block)
+
+
+_known: weakref.WeakValueDictionary[float, Piecewise] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
+
+
+def piecewise(axes: Sequence[Axis], coefficients: Floats, facts: Facts) -> Piecewise:
+    """Equal contents give one and the same object."""
+    described = [(a.rows.shape, a.width, a.method, a.outside) for a in axes]
+    label = facts.name, facts.units, facts.digest, facts.file, facts.origins
+    digest = hashlib.sha256(repr((described, label)).encode())
+    for array in [coefficients, *(a.rows for a in axes), *(a.points for a in axes)]:
+        digest.update(np.ascontiguousarray(array).data)
+    bits = HANDLE_TAG << FRACTION_BITS | int(digest.hexdigest()[: FRACTION_BITS // 4], 16)
+    return _registered(tuple(axes), coefficients, facts, float(np.int64(bits).view(np.float64)))
+
+
+def _registered(
+    axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float
+) -> Piecewise:
+    with _lock:
+        return _known.setdefault(handle, Piecewise(axes, coefficients, facts, handle))
+
+
+def is_handle(values: Any) -> Mask:
+    mask: Mask = floats(values).view(np.int64) >> FRACTION_BITS == HANDLE_TAG
+    return mask
+
+
+def table_of(handle: float) -> Piecewise:
+    return _known[handle]
+
+
+def tables_in(values: Floats) -> tuple[Piecewise, ...]:
+    return tuple(map(table_of, set(values[is_handle(values)].tolist())))
+
+
+class Reading(NamedTuple):
+    """What a `lookup` gives. Its arguments are this, the table, x, and the pieces that are held."""
+
+    orders: tuple[int, ...]
+    """Of the derivative, for each axis."""
+    held_axes: tuple[int, ...] = ()
+
+    def by(self, axis: int) -> Reading:
+        return self._replace(orders=tuple(n + (k == axis) for k, n in enumerate(self.orders)))
+
+
+def look_up(reading: Reading, *arguments: Any) -> Any:
+    """A number in place of a handle stands for a table that has this value everywhere."""
+    shaped = np.broadcast_arrays(*arguments)
+    handles, *rest = (floats(array).ravel() for array in shaped)
+    count, values = len(reading.orders), handles * (not any(reading.orders))
+    for (handle,), members in equal_rows(np.where(is_handle(handles), handles, 0.0)[:, None]):
+        if handle and len(table_of(handle).axes) != count:  # `flat.tables` explains it
+            values[members] = np.nan
+        elif handle:
+            own = [array[members] for array in rest]
+            pieces = dict(zip(reading.held_axes, own[count:], strict=True))
+            values[members] = table_of(handle).evaluate(
+                own[:count], reading.orders, [pieces.get(axis) for axis in range(count)]
+            )
+    return values.reshape(shaped[0].shape)
+
+
+def per_table(handles: Any, fact: Callable[[Piecewise], float], of_number: float) -> Floats:
+    distinct, inverse = np.unique(np.where(is_handle(handles), handles, 0.0), return_inverse=True)
+    values = [fact(table_of(handle)) if handle else of_number for handle in distinct]
+    return floats(values)[inverse].reshape(np.shape(handles))
+
+
+def trait(which: tuple[str, int, int], handles: Any) -> Any:
+    """A number that follows from a table. For a number in its place all are 0 but the `drift`."""
+    name, axis, number = which
+
+    def of(table: Piecewise) -> float:
+        if (
+            axis >= len(table.axes)
+            or not -(count := len(table.axes[axis].points)) <= number < count
+        ):
+            return math.nan
+        points = table.axes[axis].points
+        if name in ("middle", "breakpoint"):
+            return float(points[number] if name == "breakpoint" else points[[0, -1]].mean())
+        if len(table.axes) > 1:
+            return table.handle  # the check of its call explains it
+        return table.integral[0].handle if name == "integral" else table.integral[1]
+
+    values = per_table(handles, of, 0.0)
+    return np.where(is_handle(handles), values, handles) if name == "drift" else values
+
+
+def _integrated(table: Piecewise) -> tuple[Piecewise, float]:
+    """Term by term: ∫P[n] du = (P[n+1] − recurrence·P[n−1]) / (n + 1)."""
+    axis, facts = table.axes[0], table.facts
+    count, terms = len(axis.points), axis.terms
+    pieces, ends = np.arange(count), axis.points
+
+    def integrated(drift: float) -> tuple[Axis, Floats]:
+        series = axis.rows[:, SERIES:] - drift * np.eye(1, terms)
+        series = series / np.arange(1, terms + 1) / axis.rows[:, SCALE, None]
+        rows = np.column_stack([axis.rows[:, :SERIES], np.zeros(count + 1), series])
+        rows[:, SERIES : SERIES + terms - 1] -= axis.recurrence * series[:, 1:]
+        loose = replace(axis, rows=rows)
+        left, right = (loose.weights(each, ends, 0)[:, 0] for each in (pieces, pieces + 1))
+        offsets = np.append(0.0, np.cumsum(left - right)) - left[0]
+        rows[:, SERIES] += offsets
+        return replace(axis, rows=rows, continuity=axis.continuity + 1), left + offsets[:-1]
+
+    drift = integrated(0.0)[1][-1] / axis.period if axis.period else 0.0
+    own, values = integrated(drift)
+    facts = facts._replace(units=(facts.units[0], None), lowest=values.min(), highest=values.max())
+    facts = facts._replace(origins=(*facts.origins[:1], Origin()) if facts.origins else ())
+    facts = facts._replace(end_continuities=(facts.end_continuities[0] + 1,))
+    return piecewise([own], np.ones(1), facts), float(drift)

@@ -1,0 +1,458 @@
+"""`ac.Table`: a characteristic that is known at breakpoints."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from acausal.core.arrays import Floats, floats, hand_out
+from acausal.core.cards import Card, Listing, Shown, unit_text
+from acausal.core.errors import DataError, ModelError, counted, warn
+from acausal.core.units.quantities import (
+    Origin,
+    array_to_si,
+    check_origin,
+    conversion,
+    is_quantity,
+    reconversion,
+    to_si,
+    unit_of,
+)
+from acausal.core.units.spellings import standard_spelling
+from acausal.symbolic.digests import digest
+from acausal.tables import grids, sampling
+from acausal.tables.bases import METHODS
+from acausal.tables.interpolation import OUTSIDE, interpolate
+from acausal.tables.piecewise import File, Piecewise, piecewise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from acausal.results.series import Units
+
+Choice = str | Sequence[str]
+"""One for all axes, or one for each."""
+
+_MOST_ROWS, _MOST_COLUMNS = 12, 8
+_MISSED = 1e-3  # of the range of the values
+
+
+class Table(Shown):
+    """Values on a grid. Call it with numbers, with arrays, or in an equation. It never changes.
+
+    Args:
+        x: The breakpoints, or a list with those of each axis.
+        y: The values. With two axes, `y[i, j]` is at `x[0][i]`, `x[1][j]`.
+        method: "linear", "previous", "spline", "periodic_spline", "pchip", "akima" or "chebyshev".
+        outside: "linear" (a run warns there), "hold", "periodic" or "error".
+        smoothing: For noisy values: their standard deviation, or True to have it estimated.
+        units: Those of the axes and then of the value. The table itself is in SI.
+        degree: Of a Chebyshev polynomial; by default the highest that the points allow.
+        name: For messages and plots.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        method: Choice = "linear",
+        outside: Choice = "linear",
+        *,
+        smoothing: object = None,
+        units: Sequence[str | None] | None = None,
+        degree: int | Sequence[int | None] | None = None,
+        name: str = "",
+    ) -> None:
+        with _blaming(name):
+            axes, values, si_units, origins = grids.checked_grid(x, y, units)
+            methods = grids.per_axis(method, len(axes), "method", METHODS)
+            policies = _policies(methods, grids.per_axis(outside, len(axes), "outside", OUTSIDE))
+            degrees = _degrees(methods, grids.per_axis(degree, len(axes), "degree"))
+            self._axes, self._measured = tuple(axes), values
+            self._values = _without_noise(axes, values, smoothing, (units or si_units)[-1])
+            self._degrees = degrees
+            noise = (str(smoothing), (units or si_units)[-1]) if smoothing else None
+            made_from = axes, values, methods, policies, degrees, noise, si_units
+            label = str(name), si_units, digest(*made_from)
+            self._piecewise = interpolate(axes, self._values, methods, policies, degrees, label)
+        self._note(origins=origins)
+        self._labels = ("",) * len(si_units)
+        self._copies: dict[tuple[str, bool], Table] = {}
+        self._scattered: tuple[Floats, Floats] | None = None
+        if "chebyshev" in methods and degree is None and not smoothing:
+            self._warn_if_points_are_missed()
+
+    @classmethod
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        x: str | int | Sequence[str | int] | None = None,
+        y: str | int | None = None,
+        *,
+        method: Choice = "linear",
+        outside: Choice = "linear",
+        smoothing: object = None,
+        degree: int | Sequence[int | None] | None = None,
+        name: str = "",
+        **options: Any,
+    ) -> Self:
+        """From a file: the columns `x` (one for each axis) and `y`, or else a grid.
+
+        The other options, such as `units=`, `sheet=` and `table=`, say how to read the file.
+        A plain number for `smoothing` is in the unit in which the values are written.
+        """
+        from acausal.io.table_files import read_table
+
+        data = read_table(path, x, y, **options)
+        if smoothing is not True and isinstance(smoothing, numbers.Real) and float(smoothing) > 0:
+            smoothing = float(smoothing) * data.scale
+        settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
+        name = name or os.path.basename(path)
+        table = cls(data.axes, data.values, method, outside, name=name, **settings)
+        file = File(os.path.basename(path), data.sha256, os.path.realpath(path))
+        table._note(file=file, origins=data.origins)
+        table._labels = data.names
+        return table
+
+    @classmethod
+    def from_function(
+        cls,
+        function: Callable[..., Any],
+        ranges: Any,
+        tol: object = 1e-6,
+        method: Choice = "spline",
+        outside: Choice = "linear",
+        *,
+        units: Sequence[str | None] | None = None,
+        name: str = "",
+    ) -> Self:
+        """Choose breakpoints so that the table is off by at most `tol`, in the unit of the value.
+
+        `ranges` is `(low, high)`, or a list with such a pair for each argument. The function works
+        in the `units` that are given, and otherwise in SI.
+        """
+        with _blaming(name):
+            ends, units = grids.ranges_in_units(ranges, units)
+            if any(each.shape != (2,) or not each[0] < each[1] for each in ends):
+                raise DataError(f"each range must be (low, high), not {ranges!r}")
+            methods = grids.per_axis(method, len(ends), "method", METHODS)
+            tolerance = _positive(tol, "tol", units[-1]) / _positive(1, "tol", units[-1])
+
+            def interpolator(axes: list[Floats], values: Floats) -> Table:
+                return Table(axes, values, methods, name=name)
+
+            axes, values = sampling.adapted(function, ends, tolerance, methods, interpolator)
+        return cls(axes, values, method, outside, units=units, name=name)
+
+    @classmethod
+    def from_points(
+        cls, points: Any, values: Any, grid: Any = None, *, units: Any = None, **options: Any
+    ) -> Self:
+        """Put scattered measurements on a grid. Repeated points are averaged.
+
+        `points` is a list with the coordinates on each axis, or an array with a row for each
+        point. `grid` is the number of breakpoints, or for each axis a number or the breakpoints.
+        """
+        with _blaming(options.get("name", "")):
+            columns = _columns(points, np.size(getattr(values, "magnitude", values)))
+            given = grids.given_units(units, len(columns))
+            pairs = list(
+                map(grids.numbers, [*columns, values], given, _POINT_LABELS[-len(given) :])
+            )
+            where, measured = np.column_stack([a.values for a in pairs[:-1]]), pairs[-1][0].ravel()
+            axes = _grid_for(where, grid, given)
+            found = sampling.gridded(where, measured, axes)
+        table = cls(axes, found, units=[each.unit for each in pairs], **options)
+        table._note(origins=tuple(each.origin for each in pairs))
+        table._scattered = where, measured
+        return table
+
+    @property
+    def axes(self) -> tuple[Floats, ...]:
+        """The rising breakpoints of each axis, in SI."""
+        return tuple(map(hand_out, self._axes))
+
+    @property
+    def values(self) -> Floats:
+        """In SI, and after any smoothing."""
+        return hand_out(self._values)
+
+    @property
+    def units(self) -> tuple[str | None, ...]:
+        """The SI unit of each axis and then of the value; None where it is unknown."""
+        return self._piecewise.facts.units
+
+    @property
+    def name(self) -> str:
+        """As it was given; by default that of its file, or empty."""
+        return self._piecewise.facts.name
+
+    @property
+    def method(self) -> Choice:
+        """The method of interpolation, or a tuple with that of each axis."""
+        return _one_or_all([axis.method for axis in self._piecewise.axes])
+
+    @property
+    def outside(self) -> Choice:
+        """What it does beyond its range, or a tuple with that for each axis."""
+        return _one_or_all([axis.outside for axis in self._piecewise.axes])
+
+    def __call__(self, *x: Any) -> Any:
+        return self.derivative(*x, order=(0,) * len(self._axes))
+
+    def derivative(self, *x: Any, order: int | Sequence[int] = 1) -> Any:
+        """The exact derivative. With several axes, `order` has a count for each, as in (1, 0)."""
+        count, orders = len(self._axes), tuple(np.atleast_1d(order).tolist())
+        if len(x) != count:
+            raise DataError(
+                f"{describe(self._piecewise)} takes {counted(count, 'argument')}, one for each "
+                f"axis, and was called with {len(x)}."
+            )
+        if len(orders) != count or not all(isinstance(n, int) and n >= 0 for n in orders):
+            raise DataError(f"order= takes a count for each of the {count} axes, not {order!r}.")
+        if kind := _symbolic_kind(x):
+            return kind._look_up(self, orders, x)
+        shaped = np.broadcast_arrays(*map(self._coordinates, range(count), x))
+        with np.errstate(all="ignore"):
+            values = self._piecewise.evaluate([a.ravel() for a in shaped], orders, [None] * count)
+        return values.reshape(shaped[0].shape) if shaped[0].ndim else float(values[0])
+
+    def integral(self, low: Any, high: Any) -> Any:
+        """The exact integral of a table with one axis."""
+        if len(self._axes) > 1:
+            raise DataError(f"{describe(self._piecewise)} has several axes, so no integral.")
+        if kind := _symbolic_kind([low, high]):
+            return kind._integrate(self, low, high)
+        ends = np.array(np.broadcast_arrays(self._coordinates(0, low), self._coordinates(0, high)))
+        area, drift = self._piecewise.integral
+        values = area.evaluate([ends.ravel()], [0], [None]).reshape(ends.shape) + drift * ends
+        return values[1] - values[0]
+
+    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
+        """Draw the table over the data that it was made from, and save that if asked.
+
+        `units` is a list such as `["degC", "kW"]`, or a dict by the labels of the plot.
+        """
+        from acausal.tables.table_plot import plot_table
+
+        return plot_table(self, file, units)
+
+    def __repr__(self) -> str:
+        name = f" {self.name!r}" if self.name else ""
+        shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
+        return f"<Table{name}: {shape} points, {self.method}>"
+
+    def _card(self) -> Card:
+        """With more than two axes, the values are those at the first breakpoints of the others."""
+        count, arrays = len(self._axes), [*self._axes, self._values]
+        plain = [*(["x"] if count == 1 else [f"axis {k}" for k in range(count)]), "value"]
+        labels = [label or other for label, other in zip(self._labels, plain, strict=True)]
+        ways = [(axis.method, axis.outside) for axis in self._piecewise.axes]
+        ranges = [
+            (label, unit_text(unit), f"{array.min():.6g} to {array.max():.6g}", *way)
+            for label, unit, array, way in zip(
+                labels, self.units, arrays, [*ways, ("", "")], strict=True
+            )
+        ]
+        held = "".join(f", shown at {labels[k]} = {arrays[k][0]:.6g}" for k in range(2, count))
+        shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
+        header = "", "unit", "range", "method", "outside"
+        listings = [Listing(header, ranges), self._grid(labels)]
+        return Card(self.name or "Table", f"{shape} points{held}", listings)
+
+    def _grid(self, labels: list[str]) -> Listing:
+        x, is_curve = self._axes[0], len(self._axes) == 1
+        values = self._values.reshape(len(x), 1 if is_curve else len(self._axes[1]), -1)
+        heads = (
+            [labels[-1]] if is_curve else [f"{y:.6g}" for y in self._axes[1][: _MOST_COLUMNS + 1]]
+        )
+        corner, more = " \\ ".join(labels[: 2 - is_curve]), ["…"] * (len(heads) > _MOST_COLUMNS)
+        rows = [
+            [f"{number:.6g}" for number in (x[k], *values[k, :_MOST_COLUMNS, 0])] + more
+            for k in range(min(len(x), _MOST_ROWS))
+        ]
+        return Listing([corner, *heads[:_MOST_COLUMNS], *more], rows, len(x))
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    @classmethod
+    def _of(cls, table: Piecewise) -> Self:
+        """What a model has kept of a table, as a table again."""
+        axes, facts = [axis.points for axis in table.axes], table.facts
+        if "chebyshev" in (methods := [axis.method for axis in table.axes]):
+            raise DataError(f"{describe(table)} is a polynomial. Give the ac.Table as the guess.")
+        grid = [each.ravel() for each in np.meshgrid(*axes, indexing="ij")]
+        values = table.evaluate(grid, [0] * len(axes), [None] * len(axes))
+        shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
+        made = cls(axes, shaped, methods, outside, units=facts.units, name=facts.name)
+        made._note(origins=facts.origins)
+        return made
+
+    def _note(self, **facts: Any) -> None:
+        """Record more facts about a table that is still being made."""
+        own = self._piecewise
+        self._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(**facts))
+
+    def _with_values(self, values: Floats) -> Table:
+        options: dict[str, Any] = {"units": self.units, "degree": self._degrees, "name": self.name}
+        made = Table(list(self._axes), values, self.method, self.outside, **options)
+        made._note(origins=self._piecewise.facts.origins)
+        return made
+
+    def _read_for(self, unit: str, is_difference: bool) -> Table:
+        """Return the table with its values as this declaration reads them; mostly it is itself."""
+        facts = self._piecewise.facts
+        *axes, origin = facts.origins
+        if not (origin.unit and (other := reconversion(origin.unit, unit, is_difference))):
+            return self
+        size, zero = conversion(origin.unit, None)
+        made = self._with_values((self._values - zero) / size * other[0] + other[1])
+        made._note(units=(*facts.units[:-1], unit), origins=(*axes, Origin(unit)), file=facts.file)
+        # A run holds only the handle of a table, so the copy has to live as long as this one.
+        return self._copies.setdefault((unit, is_difference), made)
+
+    @property
+    def _name(self) -> str:
+        return self.name or "table"
+
+    def _coordinates(self, k: int, given: Any) -> Floats:
+        axis = self._piecewise.axes[k]
+        if isinstance(given, str | list | tuple) or is_quantity(given):
+            given = self._convert_arguments(k, given)
+        x, (low, high) = floats(given), axis.points[[0, -1]]
+        slack = 1e-12 * (high - low)
+        if axis.outside == "error" and (beyond := x[(x < low - slack) | (x > high + slack)]).size:
+            raise DataError(
+                f"{describe(self._piecewise)} has no value at {beyond[0]:g}: "
+                f"{describe_range(self._piecewise, k)}, and outside='error'."
+            )
+        return np.clip(x, -1e200, 1e200)
+
+    def _convert_arguments(self, k: int, given: Any) -> Floats:
+        """Return texts and quantities as SI numbers on axis `k`."""
+        origin = self._piecewise.facts.origins[k]
+        is_difference = "delta_" in standard_spelling(origin.unit)
+        if isinstance(given, str):
+            check_origin(origin._replace(unit=""), unit_of(given))
+            return np.array(to_si(given, self.units[k], is_difference))
+        with _blaming(self.name):
+            return grids.numbers_with_gaps(given, self.units[k], "the arguments", is_difference)[0]
+
+    def _warn_if_points_are_missed(self) -> None:
+        inside = [np.append(x[:-1], x[-1] - 1e-12 * np.ptp(x)) for x in self._axes]  # of a period
+        missed = abs(self(*np.meshgrid(*inside, indexing="ij")) - self._values).max()
+        if missed > _MISSED * np.ptp(self._values) + 1e-12 * abs(self._values).max():
+            warn(
+                f"{describe(self._piecewise)} misses its points by up to {missed:.3g}: a Chebyshev "
+                "polynomial through all of them would swing in between. Use method='spline', or "
+                "give degree= if a fit is meant."
+            )
+
+
+_POINT_LABELS = ["the points"] * 32 + ["the values"]
+
+
+def describe(table: Piecewise) -> str:
+    return f"The table {table.facts.name!r}" if table.facts.name else "The table"
+
+
+def describe_range(table: Piecewise, axis: int) -> str:
+    (low, high), unit = table.axes[axis].points[[0, -1]], table.facts.units[axis]
+    subject = f"its axis {axis}" if len(table.axes) > 1 else "it"
+    return f"{subject} covers {low:g} to {high:g}" + (f" {unit}" if unit not in (None, "1") else "")
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        text = str(error)
+        if text.startswith("In the table"):
+            raise
+        title = f"In the table {name!r}" if name else "In the table"
+        raise DataError(f"{title}, {text}" + "." * (text[-1] not in ".?")) from None
+
+
+def _policies(methods: tuple[str, ...], outside: tuple[str, ...]) -> list[str]:
+    return [
+        "periodic" if (method, policy) == ("periodic_spline", "linear") else policy
+        for method, policy in zip(methods, outside, strict=True)
+    ]
+
+
+def _degrees(methods: tuple[str, ...], degrees: tuple[Any, ...]) -> list[int | None]:
+    given = [degree for degree in degrees if degree is not None]
+    if given and ("chebyshev" not in methods or not all(map(_is_count, given))):
+        raise DataError("degree= takes a whole number, and belongs to method='chebyshev'")
+    return [
+        n if method == "chebyshev" else None for method, n in zip(methods, degrees, strict=True)
+    ]
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def _positive(value: object, name: str, unit: str | None) -> float:
+    """Return a difference in SI. A plain number is in the given unit."""
+    try:
+        size, si = array_to_si([0, 1], unit) if unit else ([0, 1], None)
+        number = to_si(value, si, is_difference=True)
+    except ModelError as error:
+        raise DataError(f"{name}=: {error}") from None
+    if not 0 < number < np.inf:
+        raise DataError(f"{name}= must be above 0, not {value!r}")
+    return number if unit_of(value) else number * float(size[1] - size[0])
+
+
+def _without_noise(axes: list[Floats], values: Floats, smoothing: Any, unit: str | None) -> Floats:
+    if not isinstance(smoothing, str) and not smoothing:
+        return values
+    from acausal.tables.smoothing import smoothed
+
+    is_unknown = smoothing is True or smoothing == "auto"
+    return smoothed(axes, values, None if is_unknown else _positive(smoothing, "smoothing", unit))
+
+
+def _columns(points: Any, count: int) -> list[Any]:
+    columns = grids.split_axes(points)
+    lengths = {np.size(getattr(column, "magnitude", column)) for column in columns}
+    if hasattr(points, "shape") and len(points.shape) == 2 and points.shape[0] == count:
+        return list(np.transpose(np.asarray(points) if hasattr(points, "columns") else points))
+    if lengths != {count} and len(columns) == count and len(lengths) == 1:
+        return [list(column) for column in zip(*columns, strict=True)]
+    if lengths != {count}:
+        raise DataError(f"there are {counted(count, 'value')}, but not as many points")
+    return [np.ravel(column) if isinstance(column, np.ndarray) else column for column in columns]
+
+
+def _grid_for(points: Floats, grid: Any, units: Sequence[str | None]) -> list[Floats]:
+    count = points.shape[1]
+    is_one_axis = count == 1 and np.ndim(grid) == 1 and len(grid) > 1
+    entries = grids.per_axis([grid] if is_one_axis else grid, count, "grid")
+    axes = sampling.axes_for(points, [each if _is_count(each) else None for each in entries])
+    for k, each in enumerate(entries):
+        if each is not None and not _is_count(each):
+            axes[k] = grids.numbers(each, units[k], "the breakpoints in grid=")[0]
+    return axes
+
+
+def _symbolic_kind(arguments: Sequence[Any]) -> Any:
+    """Expressions lie in a layer above this one, and bring their own way to look a table up."""
+    for argument in arguments:
+        is_many = isinstance(argument, list | tuple) or getattr(argument, "dtype", None) == "O"
+        found: Any = hasattr(type(argument), "_look_up") and type(argument)
+        if found := found or (is_many and _symbolic_kind(list(argument))):
+            return found
+    return None
+
+
+def _one_or_all(choices: list[str]) -> Choice:
+    return choices[0] if len(set(choices)) == 1 else tuple(choices)
