@@ -7,9 +7,9 @@ import pytest
 import workloads
 from acausal.components import multibody, planar
 from acausal.components import rotational as rot
+from compiler.test_planar_mechanisms import parallelogram
 from helpers import assert_follows, assert_names, dae, message_of, system
 from PIL import Image
-from test_planar_mechanisms import parallelogram
 
 import acausal as ac
 

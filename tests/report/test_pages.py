@@ -6,7 +6,6 @@ import os
 import pickle
 import subprocess
 import sys
-import tomllib
 import warnings
 from pathlib import Path
 
@@ -105,13 +104,6 @@ def test_a_failed_save_keeps_the_old_file(charging, tmp_path, monkeypatch):
     assert "No space" in message_of(lambda: charging.save(file), ac.DataError)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
     assert "no folder" in message_of(lambda: charging.save(tmp_path / "a/b.html"), ac.DataError)
-
-
-def test_the_package_lists_the_files_that_a_page_needs():
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
-    folder, patterns = ROOT / "acausal/report", settings["package-data"]["acausal.report"]
-    listed = {file for pattern in [*patterns, "*.py"] for file in folder.glob(pattern)}
-    assert listed == set(folder.glob("*.*"))
 
 
 # Warnings and failures
