@@ -194,7 +194,9 @@ def ports_of(part: Component) -> dict[str, Port | Input | Output]:
 def kind_of_port(port: Port | Declaration) -> str:
     """Ports of one kind can stand in for each other."""
     if isinstance(port, Port):
-        return f"a {port._domain.__module__.rpartition('.')[2].strip('_')} {port._domain.__name__}"
+        cls = port._domain
+        has_domain = cls._look.name != cls.__name__
+        return f"a {cls._look.name if has_domain else cls.__module__} {cls.__name__}"
     return "an Input" if isinstance(port, Input) else "an Output"
 
 

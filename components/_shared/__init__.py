@@ -1,0 +1,1 @@
+"""Private code that several domains use. It imports none of the domains."""

@@ -1,0 +1,78 @@
+"""The bases of blocks, and helpers for their constructors."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from acausal.components._shared.parameters import entries
+
+import acausal as ac
+
+INIT_TYPE = {
+    "init_type": 'Give initial={"y": ...} for an output, or initial={"der(y)": 0} for a settled '
+    'start, with the state in place of y; for a whole model, simulate with initial="steady".'
+}
+
+
+class SISO(ac.Component):
+    """Base of blocks with one input and one output."""
+
+    _hints: ClassVar = INIT_TYPE
+
+    u = ac.Input(doc="input signal")
+    y = ac.Output(doc="output signal")
+
+
+class SI2SO(ac.Component):
+    """Base of blocks with two inputs and one output."""
+
+    u1 = ac.Input(doc="first input signal")
+    u2 = ac.Input(doc="second input signal")
+    y = ac.Output(doc="output signal")
+
+
+class SignalSource(ac.Component):
+    """Base of signals that stay at `offset` until `start_time`."""
+
+    offset = ac.Parameter(default=0, doc="value before the start time, and added afterwards")
+    start_time = ac.Parameter("s", default=0, doc="time at which the signal begins")
+    y = ac.Output(doc="output signal")
+
+
+class Sampled(ac.Component):
+    """Base of blocks that act at `start_time` and every `sample_period` after it.
+
+    A subclass assigns to `held` when `self.tick()` holds.
+    """
+
+    u = ac.Input(doc="input signal")
+    y = ac.Output(doc="output signal")
+    sample_period = ac.Parameter("s", min=0, doc="time between ticks")
+    start_time = ac.Parameter("s", default=0, doc="time of the first tick")
+    y_start = ac.Parameter(default=0, doc="y until the first tick")
+    held = ac.Discrete(start=y_start, doc="y since the last tick")
+
+    def tick(self) -> ac.Expression:
+        return ac.sample(self.sample_period, self.start_time)
+
+    def equations(self) -> Iterator[Any]:
+        yield self.y == self.held
+        yield ac.require(self.sample_period > 0, "its sample_period must be above 0")
+
+
+def starting_at(values: dict[str, Any], conditions: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The keywords of a block whose output is no state, with `y_start` as a hard condition."""
+    others = {name: value for name, value in values.items() if name != "y_start"}
+    if values.get("y_start") is None:
+        return others
+    initial = {"y": values["y_start"], **(conditions or {}), **(values.get("initial") or {})}
+    return others | {"initial": initial}
+
+
+def needed(part: ac.Component, values: dict[str, Any], name: str, example: str) -> list[Any]:
+    """The entries of a keyword that sets the size of a part, and so cannot come later."""
+    given = [] if values.get(name) is None else entries(values[name])
+    if not given:
+        raise ac.ModelError(
+            f"{type(part).__name__} needs {name} when it is created, as in {name}={example}."
+        )
+    return given

@@ -1,0 +1,298 @@
+"""Rigid bodies in space."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from acausal.components._shared.mechanisms import gravity
+from acausal.components.multibody import quaternions as quat
+from acausal.components.multibody.interfaces import Frame, World, is_direction, without_torque
+
+import acausal as ac
+
+_ENTRIES = {f"I_{i + 1}{j + 1}": (i, j) for i in range(3) for j in range(i + 1)}
+_STEEL = 7700
+_SLENDERNESS = 20
+
+
+class _Massive(ac.Component):
+    frame_a = Frame(doc="in whose axes the part's vectors are given")
+    m = ac.Parameter("kg", min=0, doc="mass")
+    r_0 = ac.Variable("m", shape=3, doc="position of frame_a in the world's axes")
+    v_0 = ac.Variable("m/s", shape=3, doc="rate of r_0")
+    a_0 = ac.Variable("m/s^2", shape=3, doc="rate of v_0")
+
+    def equations(self) -> Iterator[Any]:
+        yield self.r_0 == self.frame_a.r_0
+        yield self.v_0 == ac.der(self.r_0)
+        yield self.a_0 == ac.der(self.v_0)
+
+
+class PointMass(_Massive):
+    """A mass without extent: m·(a_0 − g) is the force at `frame_a`.
+
+    Where no joint or body gives it axes it has the world's, and only three degrees of freedom.
+    """
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        frame, g = self.frame_a, gravity(World)
+        yield frame.f == self.m * quat.inward(frame.q, self.a_0 - g)
+        yield from without_torque(frame)
+        yield ac.stores(self.m * ac.dot(self.v_0, self.v_0) / 2 - self.m * ac.dot(g, self.r_0))
+        yield ac.draws("mass", self.r_0)
+
+
+class Body(_Massive):
+    """A rigid body, by Newton's and Euler's laws. With I = 0 it is a point mass.
+
+    The keyword `I` takes a matrix, its diagonal, or one number for all axes. Or give the entries
+    `I_11`, `I_22`, `I_33`, `I_21`, `I_31` and `I_32`; those left out are 0.
+
+    A body that no joint holds is free: start it with `initial=` on `r_0`, `v_0` and `w_a`, and with
+    `angles_start=(a, b, c)` for the orientation Rx(a)·Ry(b)·Rz(c). No attitude is singular.
+    """
+
+    I = ac.Parameter("kg*m^2", shape=(3, 3), default=0, doc="inertia about the centre of mass")  # noqa: E741
+    r_CM = ac.Parameter(
+        "m", shape=3, directed=True, default=0, doc="from frame_a to the centre of mass"
+    )
+    w_a = ac.Variable("rad/s", shape=3, doc="angular velocity in the body's axes")
+    z_a = ac.Variable("rad/s^2", shape=3, doc="rate of w_a")
+    R = ac.Variable("1", shape=(3, 3), doc="turns components in the body's axes into the world's")
+
+    def __init__(self, /, *positional: Any, angles_start: Any = None, **values: Any) -> None:
+        values = quat.starting_at(angles_start, "frame_a.q", _with_matrix(values))
+        super().__init__(*positional, **values)
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        frame, w, z, r, g = self.frame_a, self.w_a, self.z_a, self.r_CM, gravity(World)
+        yield w == quat.angular_velocity(frame.q)
+        yield z == ac.der(w)
+        yield quat.matrix(frame.q) == self.R
+        yield from _is_inertia(self.I)
+
+        inertia = self.I
+        if ac.leads(frame, rank=1):  # a free point keeps its axes, as any body without torque does
+            is_point = (sum(abs(self.I).flat) == 0) & (ac.dot(r, r) == 0)
+            inertia = inertia + np.eye(3) * ac.where(is_point, ac.quantity("1 kg*m^2"), 0)
+            yield ac.require(
+                abs(w) * is_point < 1e-9, "a free point mass takes no torque; give it I"
+            )
+        force, torque = self._load()
+        swing = ac.cross(z, r) + ac.cross(w, ac.cross(w, r))
+        yield force == self.m * (quat.inward(frame.q, self.a_0 - g) + swing)
+        yield torque == inertia @ z + ac.cross(w, inertia @ w) + ac.cross(r, force)
+
+        speed = quat.inward(frame.q, self.v_0) + ac.cross(w, r)
+        centre = self.r_0 + quat.outward(frame.q, r)
+        height = -ac.dot(g, centre)
+        yield from self._drawings(centre)
+        yield ac.stores(
+            self.m * height + (self.m * ac.dot(speed, speed) + ac.dot(w, self.I @ w)) / 2
+        )
+
+    def _load(self) -> tuple[Any, Any]:
+        """The force from all frames, and their torque about `frame_a`."""
+        return self.frame_a.f, self.frame_a.t
+
+    def _drawings(self, centre: Any) -> Iterator[Any]:
+        yield ac.draws("line", self.r_0, centre)
+        yield ac.draws("mass", centre)
+
+
+def _with_matrix(values: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of a body, with the short forms of its inertia written out."""
+    entries = {place: values[name] for name, place in _ENTRIES.items() if name in values}
+    if "I" in values:
+        if entries:
+            raise ac.ModelError("A body takes either I or the entries I_11 to I_33, not both.")
+        given = values["I"]
+        diagonal = given if isinstance(given, list | tuple) or np.ndim(given) else [given] * 3
+        if len(diagonal) == 3 and not any(map(np.ndim, diagonal)):
+            entries = {(k, k): own for k, own in enumerate(diagonal)}
+    if not entries:
+        return values
+    matrix = [[entries.get((max(i, j), min(i, j)), 0) for j in range(3)] for i in range(3)]
+    return {name: own for name, own in values.items() if name not in _ENTRIES} | {"I": matrix}
+
+
+def _is_inertia(matrix: Any) -> Iterator[Any]:
+    pairs, slack = ((1, 0), (2, 0), (2, 1)), 1e-6 * sum(abs(matrix.diagonal()))
+    skew = sum(abs(matrix[i, j] - matrix[j, i]) for i, j in pairs)
+    yield ac.require(skew <= slack, "its inertia I must be symmetric")
+    yield ac.require(matrix.diagonal() >= -slack, "the diagonal of I must not be negative")
+    minors = [matrix[i, i] * matrix[j, j] - matrix[i, j] ** 2 for i, j in pairs]
+    volume = ac.dot(matrix[0], ac.cross(matrix[1], matrix[2]))
+    size = sum(abs(matrix.diagonal()))
+    yield ac.require(
+        (sum(minors) >= -slack * size) & (volume >= -slack * size**2),
+        "I has a negative principal moment; check its entries off the diagonal",
+    )
+    yield ac.require(
+        (sum(abs(matrix - matrix[0, 0]).flat) > 0) | (slack == 0),
+        "no body has nine equal entries in I; give the whole matrix",
+    )
+
+
+class BodyShape(Body):
+    """A `Body` with a second frame: `frame_b` lies at `r` from `frame_a`, with parallel axes."""
+
+    frame_b = Frame(doc="lies at r")
+    r = ac.Parameter("m", shape=3, directed=True, doc="from frame_a to frame_b")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        a, b = self.frame_a, self.frame_b
+        yield b.r_0 == a.r_0 + quat.outward(a.q, self.r)
+        yield b.q == a.q
+        yield ac.link(a, b)
+
+    def _drawings(self, centre: Any) -> Iterator[Any]:
+        yield from super()._drawings(centre)
+        yield ac.draws("rod", self.r_0, self.frame_b.r_0)
+
+    def _load(self) -> tuple[Any, Any]:
+        a, b = self.frame_a, self.frame_b
+        return a.f + b.f, a.t + b.t + ac.cross(self.r, b.f)
+
+
+def _unit(vector: Any) -> Any:
+    """Zero stays zero, so that it is a requirement that reports it."""
+    size = ac.sqrt(ac.dot(vector, vector))
+    return ac.vector(vector) / ac.where(size > 0, size, 1)
+
+
+def _along(direction: Any) -> Any:
+    """The matrix that projects on a direction."""
+    return np.outer(unit := _unit(direction), unit)
+
+
+class _Solid(BodyShape):
+    r_shape = ac.Parameter(
+        "m", shape=3, directed=True, default=0, doc="from frame_a to the middle of its base"
+    )
+    length_direction = ac.Parameter(
+        "m",
+        shape=3,
+        directed=True,
+        default=BodyShape.r - r_shape,
+        doc="from its base to its other end",
+    )
+    length = ac.Parameter(
+        "m",
+        default=ac.sqrt(ac.dot(BodyShape.r - r_shape, BodyShape.r - r_shape)),
+        min=0,
+        doc="size along length_direction",
+    )
+    density = ac.Parameter("kg/m^3", default=_STEEL, min=0, doc="density; by default of steel")
+    r_CM = ac.Parameter(
+        "m",
+        shape=3,
+        directed=True,
+        default=r_shape + _unit(length_direction) * length / 2,
+        doc="from frame_a to the centre of mass",
+    )
+
+    def equations(self) -> Iterator[Any]:
+        yield is_direction(self.length_direction, "length_direction, by default r − r_shape,")
+        yield from super().equations()
+
+    def _drawings(self, centre: Any) -> Iterator[Any]:
+        base = self.r_0 + quat.outward(self.frame_a.q, self.r_shape)
+        yield ac.draws("rod", base, 2 * centre - base)
+        yield ac.draws("line", self.r_0, self.frame_b.r_0)
+
+
+def _box_inertia(along: Any, across: Any, length: Any, outer: Any, inner: Any) -> Any:
+    """For unit mass. If the width is given along the length, y or else x stands in for it."""
+    along = _unit(along)
+    normal = ac.cross(along, _unit(across))
+    spare = ac.where(abs(along[0]) > 1e-6, ac.cross(along, (0, 1, 0)), ac.cross(along, (1, 0, 0)))
+    normal = ac.where(ac.dot(normal, normal) > 1e-6, normal, spare)
+    whole, hole = outer[0] * outer[1], inner[0] * inner[1]
+    area = ac.where(whole > hole, whole - hole, ac.quantity("1 m^2"))
+    wide, high = ((whole * a**2 - hole * b**2) / area for a, b in zip(outer, inner, strict=True))
+    spread = _along(along) * length**2 + _along(ac.cross(normal, along)) * wide
+    return (np.eye(3) * (length**2 + wide + high) - spread - _along(normal) * high) / 12
+
+
+class BodyBox(_Solid):
+    """A uniform box, or a rectangular tube, that by default runs from `frame_a` to `frame_b`.
+
+    It works out `m`, `r_CM` and `I`. A given `m` takes the place of the density. When solid:
+
+        m = density·length·width·height
+        I = m·(width² + height²)/12 about its length, and likewise about its other edges
+    """
+
+    width_direction = ac.Parameter(
+        "1", shape=3, directed=True, default=(0, 1, 0), doc="only its part across the length counts"
+    )
+    width = ac.Parameter(
+        "m", default=_Solid.length / _SLENDERNESS, min=0, doc="size along width_direction"
+    )
+    height = ac.Parameter("m", default=width, min=0, doc="size across length and width")
+    inner_width = ac.Parameter("m", default=0, min=0, doc="width of the hollow")
+    inner_height = ac.Parameter("m", default=inner_width, min=0, doc="height of the hollow")
+    m = ac.Parameter(
+        "kg",
+        default=_Solid.density * _Solid.length * abs(width * height - inner_width * inner_height),
+        doc="mass",
+        min=0,
+    )
+    I = ac.Parameter(  # noqa: E741
+        "kg*m^2",
+        shape=(3, 3),
+        default=m
+        * _box_inertia(
+            _Solid.length_direction,
+            width_direction,
+            _Solid.length,
+            (width, height),
+            (inner_width, inner_height),
+        ),
+        doc="inertia about the centre of mass",
+    )
+
+    def equations(self) -> Iterator[Any]:
+        fits = (self.inner_width <= self.width) & (self.inner_height <= self.height)
+        yield ac.require(fits, "inner_width and inner_height must not exceed width and height")
+        yield from super().equations()
+
+
+class BodyCylinder(_Solid):
+    """A uniform cylinder, or a tube, that by default runs from `frame_a` to `frame_b`.
+
+    It works out `m`, `r_CM` and `I`. A given `m` takes the place of the density. With D and d for
+    the diameters:
+
+        m = density·length·π·(D² − d²)/4
+        I = m·(D² + d²)/8 about its axis, and m·(D² + d²)/16 + m·length²/12 across it
+    """
+
+    diameter = ac.Parameter("m", default=_Solid.length / _SLENDERNESS, min=0, doc="outer diameter")
+    inner_diameter = ac.Parameter("m", default=0, min=0, doc="diameter of the hollow")
+    m = ac.Parameter(
+        "kg",
+        default=_Solid.density * _Solid.length * np.pi * abs(diameter**2 - inner_diameter**2) / 4,
+        min=0,
+        doc="mass",
+    )
+    I = ac.Parameter(  # noqa: E741
+        "kg*m^2",
+        shape=(3, 3),
+        default=m
+        * (
+            (np.eye(3) + _along(_Solid.length_direction)) * (diameter**2 + inner_diameter**2) / 16
+            + (np.eye(3) - _along(_Solid.length_direction)) * _Solid.length**2 / 12
+        ),
+        doc="inertia about the centre of mass",
+    )
+
+    def equations(self) -> Iterator[Any]:
+        yield ac.require(
+            self.inner_diameter <= self.diameter, "inner_diameter must not exceed diameter"
+        )
+        yield from super().equations()

@@ -1,0 +1,173 @@
+"""Sources and sensors of torque and of rotation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._shared.friction import SpeedDependent
+from acausal.components._shared.rotational import Compliant, Flange, Supported
+
+import acausal as ac
+
+
+class _Source(Supported):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.supplies()
+
+
+class Torque(_Source):
+    """Drives what is connected with the torque `tau`. The reaction goes to the support."""
+
+    tau = ac.Input("N*m", doc="torque, in the direction of phi")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.flange.tau == -self.tau
+
+
+class Speed(_Source):
+    """Turns its flange at exactly the speed `w` against the support."""
+
+    w = ac.Input("rad/s", doc="speed of the flange against the support")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.der(self.phi) == self.w
+
+
+class Position(_Source):
+    """Holds its flange at exactly the angle `phi` against the support."""
+
+    phi = ac.Input("rad", doc="angle of the flange against the support")
+
+
+class _SpeedDependentTorque(SpeedDependent, Supported):
+    torque_direction = ac.Option(default=True, doc="whether tau keeps its sign as w reverses")
+    tau_nominal = ac.Parameter("N*m", doc="driving torque at w_nominal; negative for a load")
+    w_nominal = ac.Parameter("rad/s", min=0, doc="speed at which the torque is tau_nominal")
+    w = ac.Variable("rad/s", doc="rate of phi")
+    tau = ac.Variable("N*m", doc="torque with which it drives what is connected")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        share = self._share(self.w / self.w_nominal, self.torque_direction)
+        yield self.w == ac.der(self.phi)
+        yield self.flange.tau == -self.tau
+        yield self.tau == self.tau_nominal * share
+        yield ac.supplies()
+        yield ac.require(self.w_nominal > 0, "w_nominal must be above 0")
+
+
+class LinearSpeedDependentTorque(_SpeedDependentTorque):
+    """A source that drives its flange with tau = tau_nominal·|w|/w_nominal.
+
+    With `torque_direction=False` it reverses with the speed. For a loss, use a `Damper`.
+    """
+
+    _is_quadratic = False
+
+
+class QuadraticSpeedDependentTorque(_SpeedDependentTorque):
+    """A source that drives its flange with tau = tau_nominal·(w/w_nominal)².
+
+    With `torque_direction=False` it reverses with the speed. For a loss, use `QuadraticDrag`.
+    """
+
+    _is_quadratic = True
+
+
+class _AbsoluteSensor(ac.Component):
+    flange = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield self.flange.tau == 0
+        yield ac.stores(0)
+
+
+class AngleSensor(_AbsoluteSensor):
+    """y is the angle of its flange."""
+
+    y = ac.Output("rad", doc="angle")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.flange.phi
+
+
+class SpeedSensor(_AbsoluteSensor):
+    """y is the speed of its flange."""
+
+    y = ac.Output("rad/s", doc="speed")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == ac.der(self.flange.phi)
+
+
+class AccSensor(_AbsoluteSensor):
+    """y is the acceleration of its flange."""
+
+    w = ac.Variable("rad/s", doc="speed")
+    y = ac.Output("rad/s^2", doc="acceleration")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.w == ac.der(self.flange.phi)
+        yield self.y == ac.der(self.w)
+
+
+class _RelativeSensor(Compliant):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.tau == 0
+        yield ac.stores(0)
+
+
+class RelAngleSensor(_RelativeSensor):
+    """y is the angle of `flange_b` against `flange_a`. It carries no torque."""
+
+    y = ac.Output("rad", doc="angle")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.phi_rel
+
+
+class RelSpeedSensor(_RelativeSensor):
+    """y is the speed of `flange_b` against `flange_a`. It carries no torque."""
+
+    y = ac.Output("rad/s", doc="speed")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == ac.der(self.phi_rel)
+
+
+class _InlineSensor(ac.Component):
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield self.flange_a.phi == self.flange_b.phi
+        yield self.flange_a.tau + self.flange_b.tau == 0
+        yield ac.stores(0)
+
+
+class TorqueSensor(_InlineSensor):
+    """y is the torque passed from `flange_a` to `flange_b`, which turn together."""
+
+    y = ac.Output("N*m", doc="torque")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.flange_a.tau
+
+
+class PowerSensor(_InlineSensor):
+    """y is the power passed from `flange_a` to `flange_b`, which turn together."""
+
+    y = ac.Output("W", doc="power")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.flange_a.tau * ac.der(self.flange_a.phi)

@@ -1,0 +1,172 @@
+"""Sources and sensors of force and of linear motion."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from acausal.components._shared.friction import SpeedDependent
+from acausal.components._shared.translational import Compliant, Flange, Supported
+
+import acausal as ac
+
+
+class _Source(Supported):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.supplies()
+
+
+class Force(_Source):
+    """Drives what is connected with the force `f`. The reaction goes to the support."""
+
+    f = ac.Input("N", doc="force, in the direction of s")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.flange.f == -self.f
+
+
+class Speed(_Source):
+    """Moves its flange at exactly the speed `v` against the support."""
+
+    v = ac.Input("m/s", doc="speed of the flange against the support")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.der(self.s) == self.v
+
+
+class Position(_Source):
+    """Holds its flange at exactly the position `s` against the support."""
+
+    s = ac.Input("m", doc="position of the flange against the support")
+
+
+class _SpeedDependentForce(SpeedDependent, Supported):
+    force_direction = ac.Option(default=True, doc="whether the force keeps its sign as v reverses")
+    f_nominal = ac.Parameter("N", doc="driving force at v_nominal; negative for a load")
+    v_nominal = ac.Parameter("m/s", min=0, doc="speed at which the force is f_nominal")
+    v = ac.Variable("m/s", doc="rate of s")
+    f = ac.Variable("N", doc="force that it takes from the flange, so −f_nominal at v_nominal")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.v == ac.der(self.s)
+        yield self.flange.f == self.f
+        yield self.f == -self.f_nominal * self._share(self.v / self.v_nominal, self.force_direction)
+        yield ac.supplies()
+        yield ac.require(self.v_nominal > 0, "v_nominal must be above 0")
+
+
+class LinearSpeedDependentForce(_SpeedDependentForce):
+    """A source that drives its flange with f_nominal·|v|/v_nominal.
+
+    With `force_direction=False` the force reverses with the speed. For a loss, use a `Damper`.
+    """
+
+    _is_quadratic = False
+
+
+class QuadraticSpeedDependentForce(_SpeedDependentForce):
+    """A source that drives its flange with f_nominal·(v/v_nominal)².
+
+    With `force_direction=False` the force reverses with the speed. For a loss, use `QuadraticDrag`.
+    """
+
+    _is_quadratic = True
+
+
+class _AbsoluteSensor(ac.Component):
+    flange = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield self.flange.f == 0
+        yield ac.stores(0)
+
+
+class PositionSensor(_AbsoluteSensor):
+    """y is the position of its flange."""
+
+    y = ac.Output("m", doc="position")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.flange.s
+
+
+class SpeedSensor(_AbsoluteSensor):
+    """y is the speed of its flange."""
+
+    y = ac.Output("m/s", doc="speed")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == ac.der(self.flange.s)
+
+
+class AccSensor(_AbsoluteSensor):
+    """y is the acceleration of its flange."""
+
+    v = ac.Variable("m/s", doc="speed")
+    y = ac.Output("m/s^2", doc="acceleration")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.v == ac.der(self.flange.s)
+        yield self.y == ac.der(self.v)
+
+
+class _RelativeSensor(Compliant):
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.f == 0
+        yield ac.stores(0)
+
+
+class RelPositionSensor(_RelativeSensor):
+    """y is the position of `flange_b` against `flange_a`. It carries no force."""
+
+    y = ac.Output("m", doc="position")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.s_rel
+
+
+class RelSpeedSensor(_RelativeSensor):
+    """y is the speed of `flange_b` against `flange_a`. It carries no force."""
+
+    y = ac.Output("m/s", doc="speed")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == ac.der(self.s_rel)
+
+
+class _InlineSensor(ac.Component):
+    flange_a = Flange()
+    flange_b = Flange()
+
+    def equations(self) -> Iterator[Any]:
+        yield self.flange_a.s == self.flange_b.s
+        yield self.flange_a.f + self.flange_b.f == 0
+        yield ac.stores(0)
+
+
+class ForceSensor(_InlineSensor):
+    """y is the force passed from `flange_a` to `flange_b`, which move together."""
+
+    y = ac.Output("N", doc="force")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.flange_a.f
+
+
+class PowerSensor(_InlineSensor):
+    """y is the power passed from `flange_a` to `flange_b`, which move together."""
+
+    y = ac.Output("W", doc="power")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.flange_a.f * ac.der(self.flange_a.s)
