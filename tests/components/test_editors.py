@@ -61,7 +61,8 @@ def site(tmp_path_factory):
 
 def test_the_stubs_are_current():
     stubs = runpy.run_path(str(ROOT / "scripts" / "make_stubs.py"))["stubs"]()
-    written = {file.name: file.read_text("utf-8") for file in ROOT.glob("components/*.pyi")}
+    files = ROOT.glob("components/**/*.pyi")
+    written = {f"{file.parent.name}/{file.name}": file.read_text("utf-8") for file in files}
     assert written == stubs, "run python scripts/make_stubs.py"
 
 

@@ -46,7 +46,7 @@ def texts_in(file):
 
 
 def test_each_quoted_phrase_is_in_the_source():
-    files = [*ROOT.glob("acausal/**/*.py"), *ROOT.glob("components/*.py")]
+    files = [*ROOT.glob("acausal/**/*.py"), *ROOT.glob("components/**/*.py")]
     texts = "\0".join(text for file in files for text in texts_in(file))
     unseen = IS_WARNING.keys() - MISTAKES.keys()
     assert [phrase for phrase in unseen if not is_quoted_from(phrase, texts)] == []

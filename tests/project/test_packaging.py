@@ -4,14 +4,13 @@ import ast
 import re
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
+
+from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
-FOLDERS = {
-    name: ROOT / name.replace("acausal.components", "components").replace(".", "/")
-    for name in SETTINGS["tool"]["setuptools"]["packages"]
-}
 FILES = {
     path
     for top in ("acausal", "components")
@@ -20,17 +19,12 @@ FILES = {
 }
 
 
-def test_every_file_is_shipped():
-    """setuptools drops a subpackage or a data file that is not listed, without a word."""
-    data = SETTINGS["tool"]["setuptools"]["package-data"]
-    shipped = {
-        path
-        for name, folder in FOLDERS.items()
-        for pattern in ["*.py", *data.get(name, []), *data.get("*", [])]
-        for path in folder.glob(pattern)
-    }
-    assert shipped == FILES
-    assert all((folder / "__init__.py").is_file() for folder in FOLDERS.values())
+def test_the_wheel_holds_every_source_file_and_nothing_else(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
+    sources = [path.relative_to(ROOT).as_posix() for path in FILES]
+    assert shipped == {re.sub("^components/", "acausal/components/", name) for name in sources}
 
 
 def test_every_library_that_is_imported_is_declared():
