@@ -113,8 +113,9 @@ from acausal.frontends.python.requirements import require
 from acausal.frontends.python.surroundings import anchor, leads, link, outer
 from acausal.frontends.python.variants import Variants
 from acausal.frontends.python.vectors import cross, dot, transpose, vector
-from acausal.io.events import Event, EventList, Violation
+from acausal.io.pages import register_page_writer as _register_page_writer
 from acausal.results.dataset import Dataset, read
+from acausal.results.events import Event, EventList, Violation
 from acausal.simulation.energy_audit.audit import Energies, EnergyAudit
 from acausal.simulation.model import Model, compile
 from acausal.simulation.recording import Stats
@@ -281,6 +282,14 @@ __all__ = [
     "where",
 ]
 
+
+def _write_page(*arguments: _typing.Any) -> None:
+    from acausal.report import save_page  # slow to import, and most programs never need it
+
+    save_page(*arguments)
+
+
+_register_page_writer(_write_page)
 _spell_out_missing_symbols()
 
 # In a checkout `components/` lies beside this package, and is installed inside it.

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from acausal.core.errors import AcausalError, DataError
-from acausal.io.result_files import check_folder, files_written, is_page
+from acausal.core.files import check_folder
+from acausal.io.pages import is_page
+from acausal.io.result_files import files_written
 from acausal.results.series import Units
 
 

@@ -14,7 +14,7 @@ from acausal.core.errors import Interrupted, ModelError, SimulationError
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.flatten import topology_alone
 from acausal.frontends.python.selection import rules_of
-from acausal.io.result_files import is_page
+from acausal.io.pages import is_page
 from acausal.results.series import Units
 from acausal.simulation.config.checking import summary_for
 from acausal.simulation.model import Model, as_model

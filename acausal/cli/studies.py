@@ -16,7 +16,7 @@ from acausal.analysis.sweeps import sweep as sweeping
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
 from acausal.core.errors import Interrupted, ModelError, SimulationError, counted
-from acausal.io.result_files import is_page
+from acausal.io.pages import is_page
 from acausal.simulation.model import Model
 from acausal.simulation.settings import overridden
 

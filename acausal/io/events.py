@@ -1,28 +1,35 @@
-"""The events of a run, as a result or a saved file shows them."""
+"""The stored form of events: arrays in `.npz` and `.mat` files, and JSON beside a CSV file.
+
+For a damaged file the readers raise Python's usual errors, and their callers name the file.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import base64
+import json
+import math
+import zlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.core.arrays import Floats, Indices
+from acausal.core.arrays import Floats, Indices, floats, indices
 
+EVENTS_KEY = "acausal_events"
 BEFORE, AFTER = 0, 1
 _MAX_SAVED_VALUES = 2**24
 
 
 class Cause(NamedTuple):
-    """What many events have in common."""
+    """The parts and the line of the model that caused an event. Many events share one cause."""
 
     parts: list[str]
     condition: str
 
 
 class EventTable(NamedTuple):
-    """The events of a run as arrays, with a line for each."""
+    """The events of a run as arrays, with a row for each event."""
 
     times: Floats
     cause_numbers: Indices
@@ -35,25 +42,17 @@ class EventTable(NamedTuple):
         return cls(np.empty(0), np.empty(0, np.int64), [], 0)
 
 
-@dataclass(frozen=True)
-class Violation:
-    """When a part first failed a requirement, or left a table. `source` is the path of the part."""
-
-    time: float
-    source: str
-    message: str
-
-
 class SavedEvents(NamedTuple):
-    """What a file holds of the events of a run."""
+    """The events of a run as a file holds them."""
 
     table: EventTable
     terminated: str | None
-    violations: list[Violation]
-    lines: Indices
-    """The lines of the table whose values are held, in rising order."""
+    violations: list[dict[str, Any]]
+    """The time, source and message of each failed requirement."""
+    rows: Indices
+    """The rows of the table whose values are stored, in rising order."""
     values: Floats
-    """By entry of `lines`, then by `BEFORE` or `AFTER`, then by series."""
+    """Indexed by entry of `rows`, then by `BEFORE` or `AFTER`, then by series."""
 
 
 def max_saved_values(sample_count: int) -> int:
@@ -61,64 +60,73 @@ def max_saved_values(sample_count: int) -> int:
     return max(_MAX_SAVED_VALUES, sample_count)
 
 
-class Event:
-    """An instant at which a `when` fired, or an equation or a discrete variable switched."""
-
-    __slots__ = ("_line", "_owner", "time")
-
-    def __init__(self, time: float, owner: EventList, line: int) -> None:
-        self.time = time
-        self._owner, self._line = owner, line
-
-    @property
-    def source(self) -> str:
-        """The path of the part that caused it; for the top level, its title."""
-        return self._cause.parts[0]
-
-    @property
-    def parts(self) -> list[str]:
-        """The source, and up to three more parts that switched with it."""
-        return list(self._cause.parts)
-
-    @property
-    def condition(self) -> str:
-        """The line in which the cause was written."""
-        return self._cause.condition
-
-    @property
-    def before(self) -> Any:
-        """The values just before it, as in `event.before["ball.v"]`."""
-        return self._owner._read_values(self._line, BEFORE)
-
-    @property
-    def after(self) -> Any:
-        """The values once everything at this instant has settled."""
-        return self._owner._read_values(self._line, AFTER)
-
-    def __repr__(self) -> str:
-        return f"<Event at t = {self.time:.10g} s in {', '.join(self.parts)}>"
-
-    @property
-    def _cause(self) -> Cause:
-        table = self._owner._table
-        return table.causes[int(table.cause_numbers[self._line])]
+def write_arrays(events: SavedEvents) -> dict[str, Any]:
+    """Return the events as entries of a `.npz` or `.mat` file."""
+    return {
+        EVENTS_KEY: json.dumps(_describe(events)),
+        **_list_columns(events),
+        "event_before": events.values[:, BEFORE].T,
+        "event_after": events.values[:, AFTER].T,
+    }
 
 
-class EventList(list[Event]):
-    """The events in order. Of a very long run the middle is left out; `dropped` counts that."""
+def read_arrays(arrays: Mapping[str, Any], series_count: int) -> SavedEvents:
+    """Undo `write_arrays`."""
+    description = json.loads("".join(map(str, np.ravel(arrays[EVENTS_KEY]))))
+    shape = series_count, np.size(arrays["event_lines"])
+    sides = [floats(arrays[key]).reshape(shape).T for key in ("event_before", "event_after")]
+    return _assemble(description, arrays, np.stack(sides, axis=1))
 
-    def __init__(self, table: EventTable, read_values: Callable[[int, int], Any]) -> None:
-        """List the events of a table.
 
-        `read_values` takes a line of the table, and `BEFORE` or `AFTER`.
-        """
-        super().__init__(Event(time, self, line) for line, time in enumerate(table.times.tolist()))
-        self.dropped = table.dropped
-        self._table, self._read_values = table, read_values
+def write_json(events: SavedEvents) -> dict[str, Any]:
+    """Return the events as plain values for `json.dumps`.
 
-    def __repr__(self) -> str:
-        if len(self) <= 20:
-            return super().__repr__()
-        return (
-            f"[{self[0]!r}, {self[1]!r}, ... {len(self) + self.dropped - 3:,} more, {self[-1]!r}]"
-        )
+    The values before and after are compressed binary numbers. As decimals they would take ten
+    times the space and time, and JSON has no infinity.
+    """
+    packed = zlib.compress(np.ascontiguousarray(events.values, "<f8").tobytes(), level=1)
+    columns = {key: column.tolist() for key, column in _list_columns(events).items()}
+    return _describe(events) | columns | {"event_values": base64.b64encode(packed).decode()}
+
+
+def read_json(entries: Mapping[str, Any], series_count: int, time_count: int) -> SavedEvents:
+    """Undo `write_json`."""
+    shape = len(entries["event_lines"]), 2, series_count
+    size = min(math.prod(shape), max_saved_values(series_count * time_count))
+    packed = base64.b64decode(entries["event_values"])
+    unpacked = zlib.decompressobj().decompress(packed, 8 * size + 1)
+    return _assemble(entries, entries, np.frombuffer(unpacked, "<f8").reshape(shape))
+
+
+def _describe(events: SavedEvents) -> dict[str, Any]:
+    return {
+        "terminated": events.terminated,
+        "violations": events.violations,
+        "dropped": events.table.dropped,
+        "causes": [cause._asdict() for cause in events.table.causes],
+    }
+
+
+def _list_columns(events: SavedEvents) -> dict[str, Any]:
+    return {
+        "event_times": events.table.times,
+        "event_causes": events.table.cause_numbers,
+        "event_lines": events.rows,
+    }
+
+
+def _assemble(
+    description: Mapping[str, Any], columns: Mapping[str, Any], values: Floats
+) -> SavedEvents:
+    causes = [Cause(list(each["parts"]), each["condition"]) for each in description["causes"]]
+    times = floats(columns["event_times"]).ravel()
+    numbers = indices(columns["event_causes"]).ravel()
+    if len(numbers) != len(times) or not ((numbers >= 0) & (numbers < len(causes))).all():
+        raise ValueError("its events do not match their causes")
+    table = EventTable(times, numbers, causes, int(description["dropped"]))
+    rows = indices(columns["event_lines"]).ravel()
+    violations = [
+        {"time": float(v["time"]), "source": str(v["source"]), "message": str(v["message"])}
+        for v in description.get("violations", [])
+    ]
+    return SavedEvents(table, description["terminated"], violations, rows, values)

@@ -9,9 +9,8 @@ import io
 import json
 import os
 import re
-import secrets
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -20,8 +19,10 @@ import numpy as np
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError, warn
-from acausal.io import event_storage
+from acausal.core.files import check_folder, open_draft
+from acausal.io import events as event_storage
 from acausal.io.events import SavedEvents
+from acausal.io.pages import is_page
 from acausal.io.provenance import Provenance, as_entry, from_decimals
 
 FORMAT_VERSION = 2
@@ -33,7 +34,6 @@ _NAME_AND_UNIT = re.compile(r"(.*) \[([^\[\]]*)\]", re.DOTALL)
 _NOT_TEXT = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@'\d.#$(]|[\t\r]|(?i:true|false)$)""")
 _TEXT_MARK = re.compile(r"(?:^|(?<=[;\t\r\n]))'")
 _LONGEST_HEADER = 2**26
-_PAGE_SUFFIXES = ".html", ".htm"
 _DATA_SUFFIXES = ".csv", ".npz", ".mat"
 _METADATA_SUFFIX = ".acausal.json"
 
@@ -46,11 +46,6 @@ class Columns(NamedTuple):
     """A line for each name."""
     provenance: Provenance | None = None
     events: SavedEvents | None = None
-
-
-def is_page(path: str | os.PathLike[str]) -> bool:
-    """Whether the name asks for a report, which `report.page` writes."""
-    return Path(path).suffix.lower() in _PAGE_SUFFIXES
 
 
 def refuse_page(start: bytes) -> None:
@@ -86,61 +81,13 @@ def files_written(path: str | os.PathLike[str]) -> list[Path]:
     return [file, _metadata_files(file)[-1]] if file.suffix.lower() == ".csv" else [file]
 
 
-def check_units_suit(path: str | os.PathLike[str], units: object) -> None:
-    if units is not None and not is_page(path):
-        raise DataError(
-            f"{path}: a data file is always in SI units. units= is for .html reports and plots."
-        )
-
-
-def check_folder(path: str | os.PathLike[str]) -> None:
-    """Refuse a file that has no folder, or that may not be replaced."""
-    file = Path(path)
-    if not os.path.isdir(file.parent):
-        raise DataError(f"Cannot write {file}: there is no folder {file.parent}.")
-    if os.path.exists(file) and not os.path.isfile(file):
-        raise DataError(f"Cannot write {file}: that is a folder or a device, not a file.")
-    # Renaming a draft over a file needs no permission on it, so nothing else would stop us.
-    if os.path.exists(file) and not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
-        raise DataError(
-            f"Cannot write {file}: it is read-only. Choose another name, or allow writing to it."
-        )
-
-
 def write(path: str | os.PathLike[str], columns: Columns) -> None:
     suffix = _data_suffix(path)
     if suffix == ".csv":
         _write_csv(Path(path), columns)
     else:
-        with _replacing(path) as file:
+        with open_draft(path) as file:
             (_write_npz if suffix == ".npz" else _write_mat)(file, columns)
-
-
-def write_whole(path: str | os.PathLike[str], fill: Callable[[BinaryIO], object]) -> None:
-    """Replace a file only once its new contents are complete."""
-    with _replacing(path) as file:
-        fill(file)
-
-
-@contextlib.contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a draft, which takes the place of the file if the block ends without an error."""
-    check_folder(path)
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
-    try:
-        try:
-            with open(draft, "xb") as file:
-                yield file
-            if target.is_file() and os.name != "nt":  # there a read-only draft could not be deleted
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        may_be_open = os.name == "nt" and isinstance(error, PermissionError)
-        hint = " If another program has it open, close it there." * may_be_open
-        raise DataError(f"Cannot write {path}: {error.strerror or error}.{hint}") from error
 
 
 def check_version(version: float) -> None:
@@ -160,7 +107,7 @@ def _metadata_files(path: Path) -> list[Path]:
 def _write_csv(path: Path, columns: Columns) -> None:
     """Write the table and its metadata. Both drafts are complete before either file changes."""
     digest = hashlib.sha256()
-    with _replacing(files_written(path)[1]) as metadata_file, _replacing(path) as file:
+    with open_draft(files_written(path)[1]) as metadata_file, open_draft(path) as file:
         for line in _csv_lines(columns):
             file.write(line)
             digest.update(_without_returns(line))
@@ -286,7 +233,11 @@ def from_arrays(arrays: Mapping[str, Any]) -> Columns:
     t = arrays["t"].ravel()
     # A MAT file holds each text as an array of one string, or of none.
     names, units = (["".join(text) for text in arrays[key].ravel()] for key in ("names", "units"))
-    events = event_storage.read_arrays(arrays, len(names)) if event_storage.KEY in arrays else None
+    events = (
+        event_storage.read_arrays(arrays, len(names))
+        if event_storage.EVENTS_KEY in arrays
+        else None
+    )
     return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)), events=events)
 
 
@@ -330,7 +281,7 @@ def write_trajectories(path: str | os.PathLike[str], columns: Columns) -> None:
         "data_1": t[None, [0, -1]],
         "data_2": np.vstack([t, columns.values]),
     }
-    with _replacing(path) as file:
+    with open_draft(path) as file:
         savemat(cast(Any, file), matrices, format="4")
 
 

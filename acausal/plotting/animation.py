@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError
-from acausal.io.result_files import write_whole
+from acausal.core.files import write_whole
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "ground": {"ls": "", "marker": "s", "ms": 13, "color": "0.6", "zorder": 1},

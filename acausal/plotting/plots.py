@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError
-from acausal.io.result_files import write_whole
+from acausal.core.files import write_whole
 from acausal.plotting.long_lines import draw_lines
 from acausal.plotting.scales import SECONDS, Scale, literal, scales_for
 from acausal.results.series import Series, Units

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from acausal.core.files import write_whole
 from acausal.core.version import VERSION
 from acausal.io import result_files as formats
 from acausal.report.curves import Arrays
@@ -90,7 +91,7 @@ class Page:
     def write(self, path: str | os.PathLike[str]) -> None:
         # A file's name may hold bytes that are no text, which Python keeps as lone surrogates.
         content = self._text().encode("utf-8", "backslashreplace")
-        formats.write_whole(path, lambda file: file.write(content))
+        write_whole(path, lambda file: file.write(content))
 
     def _text(self) -> str:
         import jinja2

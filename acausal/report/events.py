@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 
 from acausal.core.errors import counted
-from acausal.io.events import Event
 from acausal.plotting.scales import Scale
 from acausal.report.document import Block, Fold, Message, Row, Table
+from acausal.results.events import Event
 from acausal.simulation.result import Result
 
 _LISTED_AT_EACH_END, _MOST_CAUSES, _MOST_MARKS = 250, 100, 2_000

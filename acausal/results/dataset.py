@@ -20,7 +20,7 @@ from acausal.core.cards import Card, Listing, extent, unit_text
 from acausal.core.errors import DataError, counted, listing
 from acausal.core.patterns import pattern_expression
 from acausal.core.units.quantities import Origin
-from acausal.io.events import EventList, EventTable, SavedEvents, Violation
+from acausal.io.events import EventTable, SavedEvents
 from acausal.io.provenance import Provenance
 from acausal.io.readers import timeline
 from acausal.io.readers.cells import Kind
@@ -28,6 +28,7 @@ from acausal.io.readers.columns import Contents, TextColumn
 from acausal.io.readers.opening import open_file
 from acausal.io.readers.options import Key, listed, options_from
 from acausal.io.readers.problems import reading
+from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, ValuesAtTime
 
 
@@ -94,7 +95,11 @@ class Dataset(Series):
     @property
     def violations(self) -> list[Violation]:
         """The requirements that the saved run failed, as in `result.violations`."""
-        return list(self._contents.events.violations) if self._contents.events else []
+        return (
+            [Violation(**each) for each in self._contents.events.violations]
+            if self._contents.events
+            else []
+        )
 
     def text(self, name: Key) -> NDArray[np.str_]:
         """The cells of a column as they are written."""
@@ -162,10 +167,10 @@ class Dataset(Series):
     def _beside_event(self, line: int, side: int) -> EventValues:
         saved = self._contents.events
         assert saved is not None
-        time, entry = float(saved.table.times[line]), int(saved.lines.searchsorted(line))
-        if line not in saved.lines[entry : entry + 1]:
+        time, entry = float(saved.table.times[line]), int(saved.rows.searchsorted(line))
+        if line not in saved.rows[entry : entry + 1]:
             raise DataError(
-                f"{self._title} holds the values before and after {len(saved.lines):,} of its "
+                f"{self._title} holds the values before and after {len(saved.rows):,} of its "
                 f"events, but not those at {time:.10g} s. Run the model again, and save fewer "
                 "series."
             )
@@ -174,7 +179,7 @@ class Dataset(Series):
     def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
         if (saved := self._contents.events) is None:
             return None
-        times = saved.table.times[saved.lines, None]
+        times = saved.table.times[saved.rows, None]
         return saved._replace(values=self._event_series(paths, times, saved.values))
 
     def _event_series(self, paths: Sequence[str], times: Floats | float, stored: Floats) -> Floats:

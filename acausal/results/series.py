@@ -14,6 +14,7 @@ from acausal.core.errors import AcausalError, DataError, ModelError, counted, li
 from acausal.core.units.quantities import Origin, to_si
 from acausal.io import result_files as formats
 from acausal.io.events import SavedEvents
+from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.io.provenance import Provenance
 from acausal.plotting.file_hint import explaining_files
 from acausal.results import statistics
@@ -199,11 +200,9 @@ class Series(Shown):
         formats.check_format(path, format)
         formats.check_writable(path)
         formats.check_is_no_input(path, self._input_files())
-        formats.check_units_suit(path, units)
-        if formats.is_page(path):
-            from acausal.report import save_series
-
-            save_series(self, path, self._paths(names) if names else None, units)
+        check_units_suit(path, units)
+        if is_page(path):
+            write_page(self, path, units, self._paths(names) if names else None)
             return
         paths = self._paths(names) if names else self._all_paths()
         own = [self._unit(name) for name in paths]
@@ -289,6 +288,28 @@ class Series(Shown):
 
     def _default_paths(self) -> list[str]:
         return self._all_paths()[:12]
+
+
+class SeriesAccess:
+    """The interface of a Series for the rest of the engine: `SeriesAccess(result).title`.
+
+    It is a separate object so that users do not see these members on their results. Each member
+    stands for the protected member of Series that documents it.
+    """
+
+    def __init__(self, series: Series) -> None:
+        self._series = series
+        self.title = series._title
+        self.select, self.expand_names = series._select, series._paths
+        self.all_paths, self.default_paths = series._all_paths, series._default_paths
+        self.values, self.unit = series._values, series._unit
+        self.origin, self.is_difference = series._origin, series._is_difference
+        self.span, self.extremes, self.integrals = series._span, series._extremes, series._integrals
+
+    @property
+    def t(self) -> Floats:
+        """The times, not copied. Do not change them."""
+        return self._series._t
 
 
 def _plain(values: Floats) -> Any:

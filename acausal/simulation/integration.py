@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, indices, ints
 from acausal.core.errors import ModelError, SimulationError, StartError, warn
-from acausal.io.events import Violation
+from acausal.results.events import Violation
 from acausal.runtime import status
 from acausal.runtime.events.crossings import Crossing
 from acausal.runtime.integrators.collocation import Radau

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from acausal.core.arrays import Floats
-from acausal.io.events import Violation
+from acausal.results.events import Violation
 from acausal.simulation import settings as options
 from acausal.simulation.conditions import trimmed_values, with_conditions
 from acausal.simulation.model import Model

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.lookup import is_pattern, paths_of, slot_unit
-from acausal.io.events import EventList, SavedEvents, Violation
+from acausal.io.events import SavedEvents
+from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, ValuesAtTime
 from acausal.simulation.delay_history import History
 from acausal.simulation.energy_audit.audit import EnergyAudit
@@ -94,8 +95,9 @@ class Result(Series):
         return EventList(tabulate_events(record.log, record.program.flat), self._beside_event)
 
     def _saved_events(self, paths: Sequence[str]) -> SavedEvents:
-        record, table = self._recording, self.events._table
-        outcome = self.terminated, self.violations
+        record = self._recording
+        table = tabulate_events(record.log, record.program.flat)
+        outcome = self.terminated, list(map(asdict, self.violations))
         if record.log is None:
             return SavedEvents(table, *outcome, indices([]), np.empty((0, 2, len(paths))))
 

@@ -20,8 +20,8 @@ from acausal.core.errors import (
 )
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import Name, paths_of
-from acausal.io.events import Violation
 from acausal.native import routines
+from acausal.results.events import Violation
 from acausal.simulation import settings as options
 from acausal.simulation.default_times import ResolvingIntegration
 from acausal.simulation.integration import Integration

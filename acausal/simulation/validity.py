@@ -11,7 +11,7 @@ from acausal.compiler.flat.model import FlatModel, Requirement
 from acausal.compiler.structure.closures import describe_loop
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined
 from acausal.core.errors import ModelError, listing, warn
-from acausal.io.events import Violation
+from acausal.results.events import Violation
 from acausal.runtime.events.watch import Watch
 from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program

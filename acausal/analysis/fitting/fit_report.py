@@ -26,7 +26,7 @@ from acausal.analysis.runs.targets import key_of
 from acausal.analysis.wording import table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
-from acausal.io.result_files import check_units_suit, is_page
+from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.ir.names import Names
 from acausal.results.series import Units
 from acausal.simulation.conditions import entries_of
@@ -165,9 +165,7 @@ class Fit(Agreement):
         saving.check_fit_name(path)
         check_units_suit(path, units)
         if is_page(path):
-            from acausal.report import save_fit
-
-            save_fit(self, path, units)
+            write_page(self, path, units)
         else:
             saving.save_fit(self, path)
 

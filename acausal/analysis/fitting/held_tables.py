@@ -8,7 +8,7 @@ import numpy as np
 
 from acausal.compiler.flat.tables import FIXED, Lookup, describe_table
 from acausal.core.arrays import Floats, Indices
-from acausal.io.events import Violation
+from acausal.results.events import Violation
 from acausal.simulation.result import Result
 
 _TOUCHING = 1e-5  # of the range

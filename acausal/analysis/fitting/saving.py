@@ -14,8 +14,9 @@ from acausal.analysis.fitting.reuse import FittedData, marked
 from acausal.analysis.runs.targets import key_of
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.errors import DataError
+from acausal.core.files import check_folder, write_whole
 from acausal.core.units.quantities import is_quantity, unit_of
-from acausal.io.result_files import check_folder, is_page, write_whole
+from acausal.io.pages import is_page
 from acausal.results.dataset import Dataset
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.config import reading

@@ -24,7 +24,8 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.component import Component
-from acausal.io.events import Violation
+from acausal.io.pages import write_page
+from acausal.results.events import Violation
 from acausal.results.series import Units
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.provenance import plain
@@ -175,10 +176,8 @@ class Validation(Agreement):
 
         `units` is as for `plot`.
         """
-        from acausal.report import save_validation
-
         saving.check_validation_name(path)
-        save_validation(self, path, units)
+        write_page(self, path, units)
 
     def __repr__(self) -> str:
         lines = [self._heading(), *self._error_lines(), *self._verdict_lines(), *self._doubts]

@@ -29,8 +29,8 @@ from acausal.analysis.linear.zeros import Matrices, factors_of, transmission_zer
 from acausal.analysis.wording import amount, mode_table, ratio_unit, table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.core.files import write_whole
 from acausal.io.provenance import Provenance, as_entry
-from acausal.io.result_files import write_whole
 from acausal.ir.names import Names
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from acausal.analysis.points.search import refuse_unsettled_ticks
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.wording import amount, root_text, table
 from acausal.core.errors import AcausalError, StartError, listing
-from acausal.io.events import Violation
+from acausal.results.events import Violation
 from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.result import Result, Snapshot
 from acausal.simulation.settling import Settled

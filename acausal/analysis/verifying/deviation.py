@@ -10,7 +10,7 @@ from acausal.analysis.runs.differences import measure_difference, pair_times, su
 from acausal.analysis.runs.traces import Trace
 from acausal.analysis.verifying.runs import Run, Runs
 from acausal.core.arrays import Floats, Mask, measure_ranges
-from acausal.io.events import Event
+from acausal.results.events import Event
 
 _LINE_DOUBT, _NOISE_MARGIN = 2e-3, 8.0  # of the range and the noise: between the times of a trace
 

@@ -16,8 +16,8 @@ from acausal.analysis.verifying.estimate import Estimate
 from acausal.analysis.wording import amount, table
 from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
-from acausal.io.events import Event
 from acausal.plotting.file_hint import explaining_files
+from acausal.results.events import Event
 from acausal.simulation.energy_audit.audit import EnergyAudit
 from acausal.simulation.result import Result
 

@@ -9,7 +9,7 @@ import numpy as np
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.core.arrays import Floats, Indices, floats, joined, mask_of
 from acausal.core.errors import warn
-from acausal.io.events import Violation
+from acausal.results.events import Violation
 from acausal.runtime.nonlinear.square_system import Closure
 from acausal.runtime.output.recorder import Output
 from acausal.runtime.polynomials import TERMS
