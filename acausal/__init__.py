@@ -5,6 +5,9 @@ import typing as _typing
 
 from acausal.analysis.comparing.compare import compare
 from acausal.analysis.comparing.comparison import ComparedRun, Comparison
+from acausal.analysis.distributions import Normal, Uniform
+from acausal.analysis.dynamics.poles import Mode
+from acausal.analysis.dynamics.transfer_functions import TransferFunction
 from acausal.analysis.fitting.checks import Finding
 from acausal.analysis.fitting.excitation import Excitation, excitation
 from acausal.analysis.fitting.experiment import Experiment
@@ -17,30 +20,25 @@ from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.estimate_response import estimate_response
 from acausal.analysis.identification.identify import identify
 from acausal.analysis.identification.measured_response import MeasuredResponse
-from acausal.analysis.linear.frequency import frequency_response
+from acausal.analysis.linear.frequency_responses import FrequencyResponse
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
-from acausal.analysis.linear.poles import Mode
-from acausal.analysis.linear.responses import FrequencyResponse
-from acausal.analysis.linear.transfer_functions import TransferFunction
+from acausal.analysis.linear.sparse_response import frequency_response
+from acausal.analysis.linear.time_constants import TimeConstants, time_constants
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.series import OperatingSeries
-from acausal.analysis.points.steady_states import steady_state
-from acausal.analysis.points.trim import trim
-from acausal.analysis.propagation.distributions import Normal, Uniform
+from acausal.analysis.points.operating_series import OperatingSeries
+from acausal.analysis.points.steady_states import steady_state, trim
 from acausal.analysis.propagation.uncertainty import Uncertainty, propagate
 from acausal.analysis.scaling.dimensionless import (
     DimensionlessGroups,
     ParameterProduct,
     dimensionless_groups,
 )
-from acausal.analysis.scaling.time_constants import TimeConstants, time_constants
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
 from acausal.analysis.sweeps.sweep import Sweep, sweep
 from acausal.analysis.tabulating.tabulate import tabulate
-from acausal.analysis.verifying.verification import Verification
-from acausal.analysis.verifying.verify import verify
+from acausal.analysis.verifying.verification import Verification, verify
 from acausal.core.console import spell_out_missing_symbols as _spell_out_missing_symbols
 from acausal.core.errors import (
     AcausalError,

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import acausal as ac
-from acausal.analysis.runs.pools import cores
+from acausal.analysis.runs.workers import count_cores
 
 RUNS = {10: 1_000, 1_000: 200, 20_000: 20}  # by stop time
 
@@ -42,9 +42,11 @@ def seconds(model, stop, threads):
 
 if __name__ == "__main__":
     model = ac.compile(VanDerPol())
-    print(f"| One run, ms | Speed-up by default | With {cores()} threads |")
+    print(f"| One run, ms | Speed-up by default | With {count_cores()} threads |")
     print("| --: | --: | --: |")
     for stop, count in RUNS.items():
-        rounds = [[seconds(model, stop, each) for each in (1, None, cores())] for _ in range(3)]
+        rounds = [
+            [seconds(model, stop, each) for each in (1, None, count_cores())] for _ in range(3)
+        ]
         alone, default, threaded = np.min(rounds, axis=0)
         print(f"| {1e3 * alone / count:.3g} | {alone / default:.2f} | {alone / threaded:.2f} |")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from acausal.analysis.linear.poles import Mode
 from acausal.core.errors import listing
+from acausal.core.units.quantities import si_unit
 
-_MOST_MODES = 10
+_PLAIN_DIGITS = 5
+_EXACT = 1e-13
 
 
-def table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
+def format_table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
     """`alignment` has a `<` or `>` for each column. Columns with only a heading are left out."""
     columns = [
         [f"{cell:{side}{max(map(len, column))}}" for cell in column]
@@ -21,11 +22,11 @@ def table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
     return [("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True)]
 
 
-def amount(value: float, unit: str, digits: int = 6) -> str:
+def format_amount(value: float, unit: str, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g} {'' if unit == '1' else unit}".rstrip()
 
 
-def ratio_unit(above: str, below: str) -> str:
+def format_ratio_unit(above: str, below: str) -> str:
     """The unit of a gain, as its two ends have it: `(rad/s)/V`."""
     above, below = above or "1", below or "1"
     if below in ("1", above):
@@ -33,36 +34,48 @@ def ratio_unit(above: str, below: str) -> str:
     return "/".join(f"({u})" if {"/", "*"} & set(u) else u for u in (above, below))
 
 
-def root_text(root: complex) -> str:
+def format_root(root: complex) -> str:
     """A real root, or a conjugate pair."""
     real = f"{root.real + 0.0:.5g}"
     return f"{real} ± {abs(root.imag):.5g}j".removeprefix("0 ") if root.imag else real
 
 
-def roots_text(roots: Sequence[complex]) -> str:
-    return listing([root_text(root) for root in roots if root.imag >= 0]) or "none"
+def format_roots(roots: Sequence[complex]) -> str:
+    return listing([format_root(root) for root in roots if root.imag >= 0]) or "none"
 
 
-def mode_table(modes: Sequence[Mode]) -> list[str]:
-    """Of many modes: those that grow fastest, the slowest, and the fastest."""
-    count = len(modes)
-    growing = sorted(
-        (k for k in range(count) if modes[k].pole.real > 0), key=lambda k: -modes[k].pole.real
-    )
-    wanted = dict.fromkeys([*growing[:3], *range(count)[-2:], *range(count)])
-    rows = [["pole [1/s]", "time constant", "natural frequency", "damping", "mostly"]]
-    shown = sorted(list(wanted)[:_MOST_MODES])
-    for before, k in zip([-1, *shown], shown, strict=False):
-        if k > before + 1:
-            rows.append([f"({k - before - 1:,} more)", "", "", "", ""])
-        rows.append(_mode_row(modes[k]))
-    return table(rows, ">>>><")
+def format_uncertainty(value: float, std: float, unit: str) -> str:
+    """As in `24.0 ± 0.9 W`."""
+    if not math.isfinite(value + std) or std <= _EXACT * abs(value):
+        return f"{value:.7g} ± {0 if math.isfinite(std) else std} {unit}".rstrip()
+    last = _last_place(std)
+    value, std = round(value, -last) + 0.0, round(std, -last)
+    first = math.floor(math.log10(max(abs(value), std)))
+    if first >= 1 - _PLAIN_DIGITS and last < _PLAIN_DIGITS - 1:
+        return f"{value:.{max(0, -last)}f} ± {std:.{max(0, -last)}f} {unit}".rstrip()
+    value, std, places = value / 10.0**first, std / 10.0**first, first - last
+    return f"({value:.{places}f} ± {std:.{places}f})e{first} {unit}".rstrip()
 
 
-def _mode_row(mode: Mode) -> list[str]:
-    lasting, rate = mode.time_constant, mode.natural_frequency
-    time = "∞" if math.isinf(lasting) else "grows, " * (lasting < 0) + amount(abs(lasting), "s", 4)
-    swing = [f"{rate:.4g} rad/s = {rate / math.tau:.4g} Hz", f"{mode.damping:.4g}"]
-    states = ", ".join(f"{path} {100 * share:.2g} %" for path, share in mode.states.items())
-    states = states.replace("1e+02 %", "100 %")
-    return [root_text(mode.pole), time, *(swing if mode.pole.imag else ["", ""]), states]
+def format_rounded(value: float, std: float) -> str:
+    """With the digits that a mean of this std would have."""
+    last = _last_place(max(std, _EXACT * abs(value)))
+    value = round(float(value), -last) + 0.0
+    if abs(last) < _PLAIN_DIGITS or value == 0:
+        return f"{value:.{max(0, -last)}f}"
+    digits = max(1, math.floor(math.log10(abs(value))) - last + 1)
+    return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
+
+
+def _last_place(std: float) -> int:
+    """As a power of ten. One digit is kept, or two of a std that begins with less than 3.55."""
+    leading, _, power = f"{std:.2e}".partition("e")
+    return int(power) - (float(leading) < 3.55)
+
+
+def format_title(name: str, unit: str) -> str:
+    return f"{name} [{unit}]" if unit else name
+
+
+def format_unit(unit: str | None) -> str:
+    return "" if unit in (None, "", "1") else si_unit(unit)

@@ -6,7 +6,7 @@ import argparse
 import functools
 from pathlib import Path
 
-from acausal.analysis.verifying.verify import verify as verified
+from acausal.analysis.verifying.verification import verify as verified
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested
 from acausal.cli.summary import RunSummary

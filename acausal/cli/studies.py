@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.arguments import Target
 from acausal.analysis.linear import linearization
-from acausal.analysis.points.trim import trim
-from acausal.analysis.runs.targets import Target
+from acausal.analysis.points.steady_states import trim
 from acausal.analysis.sweeps import sweep as sweeping
 from acausal.cli.outputs import Outputs
 from acausal.cli.request import by_name, requested

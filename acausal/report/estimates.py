@@ -6,7 +6,7 @@ import numpy as np
 
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.validation import Validation
-from acausal.analysis.propagation.spread import rounded
+from acausal.analysis.wording import format_rounded
 from acausal.report.document import Block, Message, Row, Table
 
 _LARGEST_MATRIX, _MOST_PAIRS = 20, 50
@@ -54,7 +54,7 @@ def _estimate_row(fit: Fit, j: int, factor: float) -> Row:
     unknown, value, std = fit._unknowns[j], fit._values[j], fit._precision.std[j]
     error, interval, note = "∞", "", fit._note_on(j)
     if np.isfinite(std):
-        ends = (rounded(value + side * factor * std, std) if std else "" for side in (-1, 1))
+        ends = (format_rounded(value + side * factor * std, std) if std else "" for side in (-1, 1))
         error, interval = f"{std:.3g}", " to ".join(filter(None, ends))
     cells = [unknown.label, f"{value:.7g}", error, interval, unknown.unit, f"{unknown.guess:.7g}"]
     return Row([*cells, note], "doubt" if note else "")

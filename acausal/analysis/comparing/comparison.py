@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from acausal.analysis.wording import table
+from acausal.analysis.wording import format_table
 from acausal.core.errors import AcausalError
 from acausal.simulation.result import Result
 from acausal.simulation.settings import positive
@@ -76,7 +76,7 @@ class Comparison:
         for run in sorted(self.runs, key=lambda run: (run.failure is not None, -run.error)):
             levels = [run.variants.get(part, "") for part in parts]
             rows.append([*levels, *_cells(run, run is reference, len(reference.errors))])
-        lines = table(rows, "<" * len(parts) + ">" * (len(rows[0]) - len(parts)))
+        lines = format_table(rows, "<" * len(parts) + ">" * (len(rows[0]) - len(parts)))
         failures = [f"{label_of(run)} failed: {run.failure}" for run in self.runs if run.failure]
         heading = "The largest error of each output, as a share of its range in the reference:"
         return "\n".join([heading, *lines, *failures])

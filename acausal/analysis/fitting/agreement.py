@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from acausal.analysis.arguments import make_key
 from acausal.analysis.fitting.checks import Finding, findings_in
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.fitting.trial import Channel, Trial
-from acausal.analysis.runs.outputs import ByName
-from acausal.analysis.runs.targets import key_of
-from acausal.analysis.wording import amount, table
+from acausal.analysis.outputs import ByName
+from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.frontends.python.lookup import paths_of
@@ -138,7 +138,9 @@ class Agreement:
         return None
 
     def _path(self, name: Any) -> str:
-        path = name if isinstance(name, str) and name in self._units else key_of(self._names, name)
+        path = (
+            name if isinstance(name, str) and name in self._units else make_key(self._names, name)
+        )
         if path not in self._units:
             raise ModelError(f"{path!r} was not measured.{did_you_mean(path, self._units)}")
         return str(path)
@@ -177,10 +179,10 @@ class Agreement:
         for pair in self._pairs[:_MOST_LINES]:
             errors = [measure(pair.residuals) for measure in MEASURES.values()]
             span = np.nanmax(pair.channel.measured) - np.nanmin(pair.channel.measured)
-            amounts = [amount(error, pair.channel.unit, 4) for error in errors]
+            amounts = [format_amount(error, pair.channel.unit, 4) for error in errors]
             share = f"{100 * errors[0] / span:.3g} %" if span else ""
             rows.append([self._label(pair.channel.path, pair.experiment), *amounts, share])
-        return table(rows, "<>>>>>") + more(len(self._pairs))
+        return format_table(rows, "<>>>>>") + more(len(self._pairs))
 
     def _finding_lines(self) -> list[str]:
         if not self.findings:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from acausal.analysis.wording import amount
+from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats
 
 Kind: TypeAlias = Literal["bias", "trend", "autocorrelation", "variance", "input"]
@@ -45,13 +45,13 @@ def findings_in(
     r = residuals / np.where(np.isnan(sigma), 1, sigma)
     if _stands_out(r.mean() / math.sqrt(np.mean(r**2)), len(r), _lag_one(r)):
         side = "above" if r.mean() > 0 else "below"
-        mean = amount(abs(residuals.mean()), unit, 3)
+        mean = format_amount(abs(residuals.mean()), unit, 3)
         yield "bias", f"the measurements lie {mean} {side} the model on average"
     if np.ptp(r) <= 1e-9 * abs(r).max():
         return
     if _stands_out(_correlation(r, t), len(r), _lag_one(r)):
         drift = np.polyfit(t - t[0], residuals, 1)[0] * np.ptp(t)
-        yield "trend", f"they drift by {amount(drift, unit, 3)} over the record"
+        yield "trend", f"they drift by {format_amount(drift, unit, 3)} over the record"
     if _is_autocorrelated(r):
         yield "autocorrelation", f"they are not white; neighbours correlate by {_lag_one(r):.2f}"
     if ratio := _changing_spread(r):

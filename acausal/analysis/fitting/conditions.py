@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from acausal.analysis.runs.targets import Target, key_of
+from acausal.analysis.arguments import Target, make_key
 from acausal.core.errors import ModelError
 from acausal.ir.names import Names
 from acausal.simulation.conditions import entries_of
@@ -75,6 +75,6 @@ def _by_path(names: Names, entries: Mapping[Any, Any] | None) -> dict[Any, Any]:
     keyed = {}
     for name, value in (entries or {}).items():
         with contextlib.suppress(ModelError):
-            name = name if isinstance(name, str) else key_of(names, name)
+            name = name if isinstance(name, str) else make_key(names, name)
         keyed[name] = value
     return keyed

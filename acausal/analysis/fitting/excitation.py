@@ -15,8 +15,7 @@ from acausal.analysis.fitting.experiment import Experiment, experiments_of
 from acausal.analysis.fitting.precision import Correlation, Precision
 from acausal.analysis.fitting.search import sizes_of
 from acausal.analysis.fitting.trial import Options, trials_of
-from acausal.analysis.propagation.spread import with_uncertainty
-from acausal.analysis.wording import amount, table
+from acausal.analysis.wording import format_amount, format_table, format_uncertainty
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
@@ -78,7 +77,7 @@ class Excitation:
             if (members := (problem.groups == k) & np.isnan(sigma)).any():
                 span, peak = np.ptp(simulated[members]), abs(simulated[members]).max()
                 sigma[members] = size = _ASSUMED_NOISE * (span if span > 1e-6 * peak else peak or 1)
-                self._assumed.append(f"{amount(size, units[path], 3)} in {path}")
+                self._assumed.append(f"{format_amount(size, units[path], 3)} in {path}")
         weighted = slopes / sigma[:, None]
         sizes = sizes_of(problem, weighted, simulated / sigma)
         has_effect = has_effects(slopes, problem.peaks_of(simulated), sizes)
@@ -103,8 +102,8 @@ class Excitation:
         for each in self._unknowns[:_MOST_LINES]:
             std = self.std[each.label]
             share = f"{100 * std / abs(each.guess):.2g} %" if each.guess and std < np.inf else ""
-            rows.append([each.label, with_uncertainty(each.guess, std, each.unit), share])
-        lines = [f"The planned test of {self._title!r} {verdict} of:", *table(rows, "<<>")]
+            rows.append([each.label, format_uncertainty(each.guess, std, each.unit), share])
+        lines = [f"The planned test of {self._title!r} {verdict} of:", *format_table(rows, "<<>")]
         lines += [*more(len(self._unknowns), _MOST_LINES), *self._precision.notes()]
         assumed = [f"This assumes a noise of {listing(self._assumed)}."] * bool(self._assumed)
         return "\n".join(lines + assumed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from acausal.analysis.arguments import check_whole_number
 from acausal.analysis.fitting.calibration import Calibration
 from acausal.analysis.fitting.experiment import Experiment, measured_experiments
 from acausal.analysis.fitting.fit_report import Fit
@@ -12,7 +13,6 @@ from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.search import Outcome, Search, other_starts
 from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.fitting.unknowns import as_parameters
-from acausal.analysis.options import whole_number
 from acausal.core.errors import AcausalError, Interrupted, ModelError, noted_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
@@ -56,7 +56,10 @@ def fit(
         Interrupted: Ctrl-C was pressed. Its `result` has the best values so far.
     """
     counts, weighing = (
-        (whole_number(starts, "starts", 1), whole_number(max_iterations, "max_iterations", 1)),
+        (
+            check_whole_number(starts, "starts", 1),
+            check_whole_number(max_iterations, "max_iterations", 1),
+        ),
         Loss(loss),
     )
     options = Options(

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.fitting.agreement import Agreement, Pair
 from acausal.analysis.fitting.excitation import Excitation
-from acausal.analysis.runs.outputs import titled
+from acausal.analysis.wording import format_title
 from acausal.plotting.plots import File, finished
 from acausal.plotting.scales import Scale, scales_for
 from acausal.results.series import Units
@@ -86,5 +86,5 @@ def plot_ranking(found: Ranking, file: File) -> Figure:
         panel.set_xlabel(f"{label} above the best")
     if found.held_out:
         panels[-1].barh(names, [found.held_out[name] for name in names], height=0.6, color="C1")
-        panels[-1].set_xlabel(titled("held-out error", found._unit))
+        panels[-1].set_xlabel(format_title("held-out error", found._unit))
     return finished(figure, "Candidates, the best first", file)

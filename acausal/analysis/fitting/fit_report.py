@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.arguments import make_key
+from acausal.analysis.distributions import Normal
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
@@ -20,10 +22,7 @@ from acausal.analysis.fitting.search import Outcome
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.fitting.unknowns import as_parameters
-from acausal.analysis.propagation.distributions import Normal
-from acausal.analysis.propagation.spread import with_uncertainty
-from acausal.analysis.runs.targets import key_of
-from acausal.analysis.wording import table
+from acausal.analysis.wording import format_table, format_uncertainty
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.io.pages import check_units_suit, is_page, write_page
@@ -50,7 +49,7 @@ class ByPath(dict[Any, Any]):
         if (
             not isinstance(name, str)
             and self._names
-            and (path := key_of(self._names, name)) in self
+            and (path := make_key(self._names, name)) in self
         ):
             return self[path]
         raise KeyError(f"{name!r} is no estimate.{did_you_mean(str(name), map(str, self))}")
@@ -235,9 +234,9 @@ class Fit(Agreement):
     def _estimate_lines(self) -> list[str]:
         rows = [["estimate", "value ± standard error", "note"]]
         for j, unknown in enumerate(self._unknowns[:_MOST_ESTIMATES]):
-            text = with_uncertainty(self._values[j], self._precision.std[j], unknown.unit)
+            text = format_uncertainty(self._values[j], self._precision.std[j], unknown.unit)
             rows.append([unknown.label, text, self._note_on(j)])
-        return table(rows, "<<<") + more(len(self._unknowns), _MOST_ESTIMATES)
+        return format_table(rows, "<<<") + more(len(self._unknowns), _MOST_ESTIMATES)
 
     def _warnings(self) -> list[str]:
         if not self.converged:

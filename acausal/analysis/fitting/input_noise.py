@@ -19,7 +19,7 @@ from acausal.analysis.fitting.directions import Directions
 from acausal.analysis.fitting.experiment import label
 from acausal.analysis.fitting.roughness import find_roughness
 from acausal.analysis.fitting.search import Outcome
-from acausal.analysis.wording import amount
+from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import AcausalError, collected_warnings
 
@@ -77,7 +77,7 @@ def propagate_input_noise(
     known = np.transpose(effects)
     in_residuals = known @ np.linalg.lstsq(known, probe.residuals)[0].clip(0, 1)
     sizes = {
-        label(key): amount(
+        label(key): format_amount(
             size[0] * np.sqrt(share), problem.trials[k].experiment.units.get(key, ""), 2
         )
         for (k, key), size in noises.items()

@@ -9,7 +9,7 @@ import numpy as np
 
 from acausal.analysis.fitting.directions import Directions
 from acausal.analysis.fitting.unknowns import Unknown
-from acausal.analysis.wording import amount
+from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Mask, floats
 from acausal.core.errors import ModelError, did_you_mean, listing
 
@@ -85,7 +85,8 @@ class Precision:
         steps = [
             f"{self._unknowns[j].label} {100 * change[j] / values[j]:+.3g} %"
             if values[j]
-            else f"{self._unknowns[j].label} by {amount(change[j], self._unknowns[j].unit, 3)}"
+            else f"{self._unknowns[j].label} by "
+            f"{format_amount(change[j], self._unknowns[j].unit, 3)}"
             for j in (first, *others)
         ]
         return (

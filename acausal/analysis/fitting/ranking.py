@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.arguments import check_option_names, list_options
 from acausal.analysis.fitting.experiment import Experiment, measured_experiments
 from acausal.analysis.fitting.fit import fit
 from acausal.analysis.fitting.fit_report import Fit
@@ -16,8 +17,7 @@ from acausal.analysis.fitting.reuse import FittedData
 from acausal.analysis.fitting.validation import validate
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.identify import identify
-from acausal.analysis.options import check_names, options_of
-from acausal.analysis.wording import amount, table
+from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import (
     AcausalError,
@@ -49,7 +49,7 @@ def rank(
         held_out: Experiments that none is fitted to, and that all have to predict.
         options: Those of `fit`, for all.
     """
-    check_names(options, options_of(fit, rank))
+    check_option_names(options, list_options(fit, rank))
     experiments = measured_experiments(experiments)
     others = [] if held_out is None else measured_experiments(held_out, "held_out")
     _check(candidates, FittedData.of(experiments), others)
@@ -110,13 +110,13 @@ class Ranking:
         for name in self.order():
             found = self.fits[name]
             gaps = [f"{each[name] - min(each.values()):.1f}" for each in (self.aic, self.bic)]
-            error = amount(self.held_out[name], self._unit, 4) if self.held_out else ""
+            error = format_amount(self.held_out[name], self._unit, 4) if self.held_out else ""
             notes = ["not converged"] * (not found.converged)
             if unseen := getattr(found, "unidentifiable", ()):
                 notes.append(f"does not determine {listing(unseen, 3)}")
             rows.append([name, str(found.parameter_count), *gaps, error, "; ".join(notes)])
         basis = "on the held-out data" if self.held_out else "by BIC"
-        lines = [f"The best candidate {basis} is {self.best!r}.", *table(rows, "<>>>><")]
+        lines = [f"The best candidate {basis} is {self.best!r}.", *format_table(rows, "<>>>><")]
         lines += [f"{name} failed: {error}" for name, error in self.failures.items()]
         if any(
             each.kind == "autocorrelation" for each in getattr(self.fits[self.best], "findings", ())

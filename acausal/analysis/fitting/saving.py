@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.arguments import make_key
 from acausal.analysis.fitting.conditions import starts_of
 from acausal.analysis.fitting.reuse import FittedData, marked
-from acausal.analysis.runs.targets import key_of
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.errors import DataError
 from acausal.core.files import check_folder, write_whole
@@ -134,7 +134,7 @@ def _section(flat: FlatModel, entries: Any) -> dict[str, Any]:
 
 def _paths(flat: FlatModel, name: Any) -> list[str]:
     if not isinstance(name, Table):
-        return [name if isinstance(name, str) else key_of(flat.names, name)]
+        return [name if isinstance(name, str) else make_key(flat.names, name)]
     named = flat.parameters.named
     holders = named[flat.parameters.given[named] == name._piecewise.handle].tolist()
     if not holders:

@@ -10,11 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis import naming
+from acausal.analysis.arguments import (
+    Target,
+    drop_signals,
+    find_slots,
+    get_parameter_index,
+    lacks_value,
+    make_key,
+)
 from acausal.analysis.fitting.experiment import Experiment, label
-from acausal.analysis.options import unwired
-from acausal.analysis.runs.targets import Target, key_of, shown_unit
 from acausal.analysis.sensitivity.sensitivities import sensitivity
+from acausal.analysis.wording import format_unit
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import AcausalError, DataError, ModelError, SimulationError, warn
 from acausal.frontends.python.lookup import is_difference_slot, slot_unit
@@ -99,11 +105,11 @@ class Trial:
         parameters = _merged(self._parameters, estimates)
         flat = settings.overridden(self.model._flat, parameters, self._inputs).flat
         self.model = self.model if flat is self.model._flat else Model(flat)
-        self._inputs, self._parameters = unwired(self._inputs), unwired(self._parameters)
+        self._inputs, self._parameters = drop_signals(self._inputs), drop_signals(self._parameters)
 
     def with_samples(self, key: Any, values: Floats) -> Trial:
         """Return a trial in which one of the experiment's sampled inputs has other values."""
-        other, path = copy.copy(self), key_of(self.model._flat.names, key)
+        other, path = copy.copy(self), make_key(self.model._flat.names, key)
         other._inputs = self._inputs | {path: self.experiment._source(key, values)}
         return other
 
@@ -139,14 +145,14 @@ class Trial:
             return float(self._simulated(first, {}, [inner])[inner][0])
         flat, overrides, _ = settings.overridden(self.model._flat, self._parameters, self._inputs)
         member = flat.names.find(path)
-        if naming.index_of(member) in overrides:
-            return overrides[naming.index_of(member)]
-        if member.variable in flat.driven_inputs or naming.lacks_value(flat, member):
+        if get_parameter_index(member) in overrides:
+            return overrides[get_parameter_index(member)]
+        if member.variable in flat.driven_inputs or lacks_value(flat, member):
             return np.nan
         try:
-            return float(flat.values(overrides)[naming.index_of(member)])
+            return float(flat.values(overrides)[get_parameter_index(member)])
         except ModelError:  # others have no value yet
-            return float(flat.parameters.given[naming.index_of(member)])
+            return float(flat.parameters.given[get_parameter_index(member)])
 
     def run(self, estimates: Mapping[Any, Any], keeps_all: bool = False, **changes: Any) -> Result:
         """`changes` are to its settings."""
@@ -216,7 +222,7 @@ def title_of(experiments: list[Experiment], k: int) -> str:
 def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
     channels, count = [], len(experiment.t)
     for key, values in experiment.measured.items():
-        slots = naming.slots_for(names, [key], "measured")
+        slots = find_slots(names, [key], "measured")
         lines = np.zeros((len(slots), count)) if values is None else values.reshape(-1, count)
         if len(lines) != len(slots):
             raise DataError(
@@ -231,7 +237,7 @@ def channels_of(experiment: Experiment, names: Names) -> list[Channel]:
             except ModelError as error:
                 raise ModelError(f"the measurement of {path}: {error}.") from None
             channels.append(
-                Channel(key, path, shown_unit(unit or experiment.units.get(key)), line, sigma)
+                Channel(key, path, format_unit(unit or experiment.units.get(key)), line, sigma)
             )
     paths = [channel.path for channel in channels]
     for path in [path for path in paths if paths.count(path) > 1][:1]:
@@ -246,7 +252,7 @@ def _keyed(names: Names, given: Any, which: str) -> dict[Any, Any]:
     keyed = {}
     for name, value in (given or {}).items():
         try:
-            keyed[key_of(names, name)] = value
+            keyed[make_key(names, name)] = value
         except InactiveError as error:
             warn(f"In {which}=, an entry has no effect. {error}")
         except ModelError as error:

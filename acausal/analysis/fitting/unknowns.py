@@ -9,8 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis import naming
-from acausal.analysis.runs.targets import Scalar, Target, shown_unit
+from acausal.analysis.arguments import (
+    Scalar,
+    Target,
+    as_list,
+    get_parameter_index,
+    read_guess_and_bounds,
+    split_vector_guess,
+)
+from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import floats
 from acausal.core.errors import ModelError
@@ -78,7 +85,7 @@ def as_parameters(unknowns: Sequence[Unknown], values: Any) -> dict[Any, Any]:
 
 
 def _listed(estimate: Any) -> list[Any]:
-    return [estimate] if isinstance(estimate, Table) else naming.listed(estimate)
+    return [estimate] if isinstance(estimate, Table) else as_list(estimate)
 
 
 def _named(
@@ -88,7 +95,7 @@ def _named(
         yield from _of_table(name, name._name, ParameterInfo("", name.units[-1]), given, name)
         return
     target = Target(flat.names, name)
-    entries = naming.guess_for_each(flat.names, initial_named(target.key) or target.key, given)
+    entries = split_vector_guess(flat.names, initial_named(target.key) or target.key, given)
     guesses = [own for _, own in entries] * (len(target.scalars) // len(entries))
     for scalar, own in zip(target.scalars, guesses, strict=True):
         info = _info(flat, scalar)
@@ -98,15 +105,15 @@ def _named(
             table = first if isinstance(first, Table) else Table._of(table_of(held))
             yield from _of_table(scalar.path, scalar.path, info, own, table)
         else:
-            guess, low, high = naming.guess_and_bounds(scalar.path, info, own, "estimate")
+            guess, low, high = read_guess_and_bounds(scalar.path, info, own, "estimate")
             guess = _number(scalar, own_value(scalar.path) if guess is None else guess)
-            yield _checked(Unknown(scalar.path, shown_unit(scalar.unit), guess, low, high))
+            yield _checked(Unknown(scalar.path, format_unit(scalar.unit), guess, low, high))
 
 
 def _info(flat: FlatModel, scalar: Scalar) -> ParameterInfo:
     if initial_named(scalar.path):
         return ParameterInfo(scalar.path, scalar.unit)
-    return flat.names.parameter(naming.index_of(flat.names.find(scalar.path)))[1]
+    return flat.names.parameter(get_parameter_index(flat.names.find(scalar.path)))[1]
 
 
 def _number(scalar: Scalar, guess: Any) -> float:
@@ -120,12 +127,12 @@ def _of_table(
     key: Any, path: str, info: ParameterInfo, given: Any, table: Table
 ) -> Iterator[Unknown]:
     given = given if isinstance(given, tuple) else (given, None, None)
-    guess, low, high = naming.guess_and_bounds(path, info, given, "estimate")
+    guess, low, high = read_guess_and_bounds(path, info, given, "estimate")
     if isinstance(guess, Table):
         table = guess
     elif guess is not None:
         table = table._with_values(floats(guess))
-    unit = shown_unit(table.units[-1] or info.unit)
+    unit = format_unit(table.units[-1] or info.unit)
     counts = np.subtract(table.values.shape, _is_closed(table))
     for position in np.ndindex(*counts):
         value, entry = float(table.values[position]), Entry(key, table, position)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from acausal.analysis.arguments import find_slots
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import MEASURES, Agreement, more
 from acausal.analysis.fitting.calibration import Calibration
@@ -18,8 +19,7 @@ from acausal.analysis.fitting.held_tables import departures
 from acausal.analysis.fitting.noise import Loss, Noise
 from acausal.analysis.fitting.reuse import origins_of
 from acausal.analysis.fitting.trial import Options, Trial, trials_of
-from acausal.analysis.naming import slots_for
-from acausal.analysis.wording import amount, table
+from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.core.units.quantities import to_si
@@ -195,12 +195,14 @@ class Validation(Agreement):
     def _verdict_lines(self) -> list[str]:
         rows = [["limit on", "measure", "is", "may be", "verdict"]]
         for each in sorted(self.verdicts, key=lambda each: each.passed)[:_MOST_LINES]:
-            amounts = [amount(x, self._units[each.output], 4) for x in (each.value, each.limit)]
+            amounts = [
+                format_amount(x, self._units[each.output], 4) for x in (each.value, each.limit)
+            ]
             verdict = "passed" if each.passed else "FAILED"
             rows.append(
                 [self._label(each.output, each.experiment), each.measure, *amounts, verdict]
             )
-        return table(rows, "<<>><") + more(len(self.verdicts)) if self.verdicts else []
+        return format_table(rows, "<<>><") + more(len(self.verdicts)) if self.verdicts else []
 
     def _violation_lines(self) -> list[str]:
         lines = [
@@ -221,7 +223,7 @@ def _limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
     for name, stated in (given or {}).items():
         try:
             by_measure = stated if isinstance(stated, Mapping) else {"rmse": stated}
-            for slot in slots_for(names, [name], "limits"):
+            for slot in find_slots(names, [name], "limits"):
                 if (path := names.slot_path(slot)) not in units:
                     raise ModelError(f"{path!r} is not measured.{did_you_mean(path, units)}")
                 limits[path] = {k: _limit(k, each, units[path]) for k, each in by_measure.items()}

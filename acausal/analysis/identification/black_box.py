@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.dynamics.poles import Complexes
+from acausal.analysis.dynamics.transfer_functions import TransferFunction
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.analysis.identification.block import BlackBoxBlock
 from acausal.analysis.identification.noise import Noise
@@ -16,9 +18,7 @@ from acausal.analysis.identification.realisation import integrates, linear_model
 from acausal.analysis.identification.records import Scales
 from acausal.analysis.identification.search import Candidate
 from acausal.analysis.identification.signals import Channels
-from acausal.analysis.linear.poles import Complexes
-from acausal.analysis.linear.transfer_functions import TransferFunction
-from acausal.analysis.wording import amount, roots_text, table
+from acausal.analysis.wording import format_amount, format_roots, format_table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, counted, did_you_mean, warn
 from acausal.frontends.python.component import Component
@@ -133,26 +133,30 @@ class BlackBox:
         model = self.linear
         samples = counted(sum(len(each.t) for each in self._experiments), "sample")
         lines = [f"{self._title()}, from {samples} in {counted(len(self._experiments), 'record')}"]
-        lines += table([["", "", "at rest", "RMSE", "of its spread"], *self._rows()], "<<>>>")
+        lines += format_table(
+            [["", "", "at rest", "RMSE", "of its spread"], *self._rows()], "<<>>>"
+        )
         if model.D.size == 1:
             lines.append(self._transfer_text())
         else:
-            lines.append(f"Poles [1/s]: {roots_text(self.poles().tolist())}")
+            lines.append(f"Poles [1/s]: {format_roots(self.poles().tolist())}")
         counts = counted(self.parameter_count, "parameter")
         return "\n".join([*lines, f"{counts}, AIC {self.aic:.1f}, BIC {self.bic:.1f}", *self.notes])
 
     def _rows(self) -> list[list[str]]:
         model, rows = self.linear, []
         for name, u in zip(model.inputs, model.u0, strict=True):
-            rows.append(["input", name, amount(u, model.units.get(name, "")), "", ""])
+            rows.append(["input", name, format_amount(u, model.units.get(name, "")), "", ""])
         for name, y, spread in zip(model.outputs, model.y0, self._spread, strict=True):
             unit, error = model.units.get(name, ""), self.rmse[name]
             share = f"{100 * error / spread:.3g} %"
-            rows.append(["output", name, amount(y, unit), amount(error, unit, 4), share])
+            rows.append(
+                ["output", name, format_amount(y, unit), format_amount(error, unit, 4), share]
+            )
         return rows
 
     def _transfer_text(self) -> str:
         try:
             return repr(self.transfer_function())
         except ModelError:  # its zeros are lost in rounding
-            return f"Poles [1/s]: {roots_text(self.poles().tolist())}"
+            return f"Poles [1/s]: {format_roots(self.poles().tolist())}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from acausal.analysis.identification.output_error import Problem
 from acausal.analysis.identification.search import NOTICEABLE_GROWTH, Candidate
-from acausal.analysis.wording import roots_text
+from acausal.analysis.wording import format_roots
 from acausal.core.arrays import Floats
 from acausal.core.errors import counted, listing, warn
 
@@ -62,13 +62,13 @@ def doubts_about(best: Candidate, step: float) -> list[str]:
         )
     if (growing := poles[poles.real * problem.duration > NOTICEABLE_GROWTH]).size:
         notes += _warned(
-            f"The model is unstable, with poles at {roots_text((growing / step).tolist())} 1/s. "
+            f"The model is unstable, with poles at {format_roots((growing / step).tolist())} 1/s. "
             "If the real system is not, try another order."
         )
     is_fast = (abs(poles.imag) * shortest > math.pi) | (-poles.real * shortest > _UNSEEN_DECAY)
     if is_fast.any():
         notes.append(
-            f"The poles at {roots_text((poles[is_fast] / step).tolist())} 1/s are too fast for "
+            f"The poles at {format_roots((poles[is_fast] / step).tolist())} 1/s are too fast for "
             "these samples. A lower order, or feedthrough=True, may do as well."
         )
     elif _least_stiffness(best) < 1 / _DOUBTFUL_SHIFT:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.identification.spectra import spectra_of
-from acausal.analysis.linear.poles import Complexes
 from acausal.core.arrays import Floats, Mask, floats
 from acausal.core.errors import DataError
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from acausal.analysis.arguments import check_whole_number
 from acausal.analysis.fitting.experiment import experiments_of
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.doubts import check_excitation, doubts_about
@@ -13,7 +14,6 @@ from acausal.analysis.identification.output_error import Problem
 from acausal.analysis.identification.records import Record, Scales
 from acausal.analysis.identification.search import best_model
 from acausal.analysis.identification.signals import Channels
-from acausal.analysis.options import whole_number
 from acausal.core.errors import DataError, ModelError, counted
 
 
@@ -41,8 +41,8 @@ def identify(
         max_evaluations: How many models the search may try from each start.
     """
     experiments = experiments_of(experiments)
-    whole_number(order, "order", 1)
-    whole_number(max_evaluations, "max_evaluations", 1)
+    check_whole_number(order, "order", 1)
+    check_whole_number(max_evaluations, "max_evaluations", 1)
     channels = Channels(experiments, inputs, outputs)
     lag = _relative_degree(channels, order, zeros, feedthrough)
     signals = channels.varying_signals(experiments)
@@ -59,7 +59,7 @@ def _relative_degree(channels: Channels, order: int, zeros: int | None, feedthro
     """Poles less zeros."""
     if zeros is None:
         return 0 if feedthrough else 1
-    whole_number(zeros, "zeros", 0)
+    check_whole_number(zeros, "zeros", 0)
     if len(channels.names) > 2:
         raise ModelError(
             "zeros= is for one input and one output. Choose those with inputs= and outputs=, or "

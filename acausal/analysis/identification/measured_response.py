@@ -11,8 +11,8 @@ import numpy as np
 
 from acausal.analysis.identification.signals import Channels
 from acausal.analysis.identification.spectra import Gains
-from acausal.analysis.linear.responses import FrequencyResponse, position_of
-from acausal.analysis.wording import amount, table
+from acausal.analysis.linear.frequency_responses import FrequencyResponse, find_signal
+from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import ModelError
 
@@ -65,8 +65,8 @@ class MeasuredResponse(FrequencyResponse):
         if not isinstance(channel, tuple) or len(channel) != 2:
             raise ModelError("Name a channel as H[output, input]. The numbers are in H.values.")
         output, input = (self._keys.get(key, key) for key in channel)
-        row = position_of(output, self.outputs, "output", None)
-        column = position_of(input, self.inputs, "input", None)
+        row = find_signal(output, self.outputs, "output", None)
+        column = find_signal(input, self.inputs, "input", None)
         (values, std, coherence), one = self._gains, copy.copy(self)
         lines = np.flatnonzero(~np.isnan(values[row, column]))
         one.outputs, one.inputs = [self.outputs[row]], [self.inputs[column]]
@@ -95,7 +95,7 @@ class MeasuredResponse(FrequencyResponse):
         span = f"{count:,} frequencies from {low:.4g} to " * (count > 1) + f"{high:.4g} Hz"
         rows = [["from", "to", "largest gain", "median error", f"coherence above {_COHERENT}"]]
         rows += [channel._row() for channel in self._each_channel()]
-        lines = [f"Measured response at {span}, from {self._basis}", *table(rows, "<<<><")]
+        lines = [f"Measured response at {span}, from {self._basis}", *format_table(rows, "<<<><")]
         if (hidden := len(self.outputs) * len(self.inputs) - _MOST_CHANNELS) > 0:
             lines.append(f"  and {hidden:,} more channels")
         return "\n".join([*lines, *self.notes])
@@ -104,10 +104,10 @@ class MeasuredResponse(FrequencyResponse):
         """The largest gain is looked for where the coherence is high, if it is anywhere."""
         gains, is_good = self.magnitude, self.coherence > _COHERENT
         top = int(np.argmax(gains * (is_good | ~is_good.any())))
-        largest = f"{amount(gains[top], self._unit(), 4)} at {self.hertz[top]:.4g} Hz"
+        largest = f"{format_amount(gains[top], self._unit(), 4)} at {self.hertz[top]:.4g} Hz"
         row = [self.inputs[0], self.outputs[0], largest]
         if not (is_known := (self.std >= 0) & (gains > 0)).any():
             return [*row, "", "unknown"]
         error, good = np.median(self.std[is_known] / gains[is_known]), self.hertz[is_good]
         where = f"at {len(good):,}, from {good[0]:.4g} to {good[-1]:.4g} Hz" if len(good) else ""
-        return [*row, amount(float(f"{100 * error:.2g}"), "%"), where or "nowhere"]
+        return [*row, format_amount(float(f"{100 * error:.2g}"), "%"), where or "nowhere"]

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.measured_response import MeasuredResponse
-from acausal.analysis.linear.responses import FrequencyResponse
+from acausal.analysis.linear.frequency_responses import FrequencyResponse
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, listing
 from acausal.plotting.plots import File, finished

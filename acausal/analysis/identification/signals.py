@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from acausal.analysis.arguments import as_list
 from acausal.analysis.fitting.experiment import Experiment, label
-from acausal.analysis.naming import listed
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, listing
 from acausal.core.units.quantities import check_fit, is_quantity, measured
@@ -102,7 +102,7 @@ class _ByName(dict[str, Value]):
 
 def _chosen(given: Any, offered: list[dict[Any, Any]], kind: str) -> list[Any]:
     every = [key for each in offered for key in each]
-    keys = list(dict.fromkeys(every)) if given is None else listed(given)
+    keys = list(dict.fromkeys(every)) if given is None else as_list(given)
     if not keys:
         raise DataError(f"There is no {kind}. The experiments need at least one, with its samples.")
     for number, each in enumerate(offered, 1):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.linear.poles import Complexes
+from acausal.analysis.dynamics.poles import Complexes
 from acausal.core.arrays import Floats, Indices, Mask, floats
 
 _DEPENDENT = 1e-10  # least eigenvalue of the inputs' matrix of coherences

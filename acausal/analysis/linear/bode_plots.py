@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from acausal.analysis.dynamics.poles import Complexes
+from acausal.analysis.linear.frequency_responses import FrequencyResponse
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.linear.poles import Complexes
-from acausal.analysis.linear.responses import FrequencyResponse
 from acausal.core.errors import ModelError
 from acausal.plotting.plots import File, finished
 

@@ -12,21 +12,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.linear.delays import DelaySystem
-from acausal.analysis.linear.poles import (
+from acausal.analysis.dynamics.delay_systems import DelaySystem
+from acausal.analysis.dynamics.poles import (
     Complexes,
     Mode,
     Stability,
+    format_modes,
     modes_of,
     sorted_poles,
     spectrum,
     verdict,
 )
-from acausal.analysis.linear.resolvents import telling_frequencies
-from acausal.analysis.linear.responses import FrequencyResponse, frequencies_of, position_of
-from acausal.analysis.linear.transfer_functions import TransferFunction
-from acausal.analysis.linear.zeros import Matrices, factors_of, transmission_zeros
-from acausal.analysis.wording import amount, mode_table, ratio_unit, table
+from acausal.analysis.dynamics.transfer_functions import TransferFunction, telling_frequencies
+from acausal.analysis.dynamics.zeros import Matrices, factors_of, transmission_zeros
+from acausal.analysis.linear.frequency_responses import (
+    FrequencyResponse,
+    find_signal,
+    frequencies_of,
+)
+from acausal.analysis.wording import format_amount, format_ratio_unit, format_table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
 from acausal.core.files import write_whole
@@ -125,7 +129,7 @@ class LinearModel:
                     f"A transfer function has one {kind}. Give {kind}= one of {listing(paths)}."
                 )
         source, target = self.inputs[columns[0]], self.outputs[rows[0]]
-        unit = ratio_unit(self.units.get(target, ""), self.units.get(source, ""))
+        unit = format_ratio_unit(self.units.get(target, ""), self.units.get(source, ""))
         factors = factors_of(self._matrices().channels(rows, columns))
         return TransferFunction(factors, source, target, unit)
 
@@ -225,7 +229,7 @@ class LinearModel:
                     f"This linear model has no {kind}. Name one in {kind}s= of ac.linearize."
                 )
             every = list(range(len(paths)))
-            found.append(every if name is None else [position_of(name, paths, kind, self._names)])
+            found.append(every if name is None else [find_signal(name, paths, kind, self._names)])
         return found[1], found[0]
 
     def __repr__(self) -> str:
@@ -235,7 +239,10 @@ class LinearModel:
         points = self.x0, self.u0, self.y0
         for (kind, paths), values in zip(self._signals(), points, strict=True):
             shown = zip(paths[:_MOST_PRINTED], values, strict=False)
-            texts = [f"{path} = {amount(value, self.units.get(path, ''))}" for path, value in shown]
+            texts = [
+                f"{path} = {format_amount(value, self.units.get(path, ''))}"
+                for path, value in shown
+            ]
             lines += [f"  {kind + 's:':9}{listing(texts, total=len(paths))}"] * bool(paths)
         return "\n".join([*lines, *self._matrix_lines(), *self._pole_lines(), *self.notes])
 
@@ -247,14 +254,14 @@ class LinearModel:
         whole = np.block([[self.A, self.B], [self.C, self.D]]) + 0.0
         cells = [[f"{entry:.6g}" for entry in row] for row in whole]
         rows = [[label, *row] for label, row in zip(labels, cells, strict=True)]
-        return ["[A B; C D]:", *table([["", *columns], *rows], "<" + ">" * len(columns))]
+        return ["[A B; C D]:", *format_table([["", *columns], *rows], "<" + ">" * len(columns))]
 
     def _pole_lines(self) -> list[str]:
         if not 0 < len(self.states) <= _MOST_STATES_FOR_REPORT:
             return []
         found = spectrum(self.A)
         stability = self._stability or verdict(found.values)
-        return [f"Poles ({stability}):", *mode_table(modes_of(found, self.states))]
+        return [f"Poles ({stability}):", *format_modes(modes_of(found, self.states))]
 
 
 def _matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) -> Floats:

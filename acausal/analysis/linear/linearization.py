@@ -8,14 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from acausal.analysis.linear.delays import Cut, DelaySystem, cut_delays, find_delays, pade_band
-from acausal.analysis.linear.kinks import warn_of_kinks
+from acausal.analysis.dynamics.delay_systems import (
+    Cut,
+    DelaySystem,
+    cut_delays,
+    find_delays,
+    pade_band,
+)
+from acausal.analysis.dynamics.kinks import warn_of_kinks
+from acausal.analysis.dynamics.poles import Stability, sorted_poles, verdict
+from acausal.analysis.dynamics.zeros import Matrices
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.linear.locating import Conditions, Located
-from acausal.analysis.linear.opening import Opened, Opening, read_at
-from acausal.analysis.linear.poles import Stability, sorted_poles, verdict
-from acausal.analysis.linear.timing import refuse_events_on_the_way
-from acausal.analysis.linear.zeros import Matrices
+from acausal.analysis.linear.linearization_point import (
+    Conditions,
+    Located,
+    Opened,
+    Opening,
+    read_at,
+)
+from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
 from acausal.compiler.flat.groups import ORDERS
 from acausal.core.arrays import Floats, Indices, Mask, indices
 from acausal.core.errors import ModelError, counted, listing, warn

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.linear.poles import Complexes, Stability
-from acausal.analysis.points.notes import clock_notes
-from acausal.analysis.points.search import refuse_unsettled_ticks
+from acausal.analysis.dynamics.poles import Complexes, Stability
 from acausal.analysis.points.stability import Dynamics
-from acausal.analysis.wording import amount, root_text, table
+from acausal.analysis.points.steady_search import clock_notes, refuse_unsettled_ticks
+from acausal.analysis.wording import format_amount, format_root, format_table
 from acausal.core.errors import AcausalError, StartError, listing
 from acausal.results.events import Violation
 from acausal.simulation.recording import Recording, Stats
@@ -133,7 +132,9 @@ class OperatingPoint(Snapshot):
             program.path(k): "frozen" for k in (frozen.places[:_MOST_SHOWN] if frozen else ())
         }
         notes |= dict.fromkeys(self._shown, "target") | dict.fromkeys(self._trimmed, "free")
-        rows = [[path, amount(self[path], units[path], 7), notes.get(path, "")] for path in paths]
+        rows = [
+            [path, format_amount(self[path], units[path], 7), notes.get(path, "")] for path in paths
+        ]
         hidden = len(program.candidates) - len(states)
         return rows + [[f"({hidden:,} more)", "", ""]] * (hidden > 0)
 
@@ -155,7 +156,7 @@ class OperatingPoint(Snapshot):
             notes.append(f"Its stability is unknown, since {reason}. Simulate a small disturbance.")
         elif stability == "unstable":
             if (poles.real > 0).any():
-                fastest = root_text(poles[poles.real.argmax()])
+                fastest = format_root(poles[poles.real.argmax()])
                 notes.append(f"Its fastest growing pole is {fastest} 1/s.")
         elif len(decaying := poles[poles.real < 0]):
             notes.append(f"Its longest time constant is {-1 / decaying.real.max():.4g} s.")
@@ -165,5 +166,5 @@ class OperatingPoint(Snapshot):
         return notes
 
     def __repr__(self) -> str:
-        rows = table([["", "", ""], *self._value_rows()], "<><")[1:]
+        rows = format_table([["", "", ""], *self._value_rows()], "<><")[1:]
         return "\n".join([self._heading(), *rows, *self._notes()])

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.series import OperatingSeries
+from acausal.analysis.points.operating_series import OperatingSeries
 from acausal.plotting.plots import File, finished
 from acausal.plotting.scales import Scale, scales_for
 from acausal.results.series import Units

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.analysis.linear import sparse_poles
-from acausal.analysis.linear.delays import DelaySystem, cut_delays, find_delays
-from acausal.analysis.linear.kinks import sides_of_kink
-from acausal.analysis.linear.poles import Complexes, Stability, sorted_poles, verdict
-from acausal.analysis.linear.zeros import Matrices
+from acausal.analysis.dynamics import sparse_poles
+from acausal.analysis.dynamics.delay_systems import DelaySystem, cut_delays, find_delays
+from acausal.analysis.dynamics.kinks import sides_of_kink
+from acausal.analysis.dynamics.poles import Complexes, Stability, sorted_poles, verdict
+from acausal.analysis.dynamics.zeros import Matrices
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import AcausalError, listing
 from acausal.simulation.influence import Influence, sampled_loops

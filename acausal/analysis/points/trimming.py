@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from acausal.analysis.points.balance import Balance, Goal, balanced
-from acausal.analysis.points.nearest import Nearest
-from acausal.analysis.points.search import SteadySearch
+from acausal.analysis.points.balance import Balance, Goal, balanced, sizes_of
+from acausal.analysis.points.operating_point import OperatingPoint
+from acausal.analysis.points.steady_search import SteadySearch
+from acausal.analysis.wording import format_amount
 from acausal.compiler.flat.groups import ORDERS
-from acausal.core.arrays import Floats
-from acausal.core.errors import ModelError, collected_warnings, counted, listing, warn
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import (
+    AcausalError,
+    ModelError,
+    StartError,
+    collected_warnings,
+    counted,
+    listing,
+    warn,
+)
+from acausal.frontends.python.lookup import slot_unit
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.settling import Settled, started
 
 _OTHER_GUESSES = 1.0, -1.0, 30.0, 1e3  # times the size of a free value, added to it
+_SCANNED = np.logspace(-3, 6, 10)  # times the size of a free value
+_MAX_SEARCH_MISS = 1e-7
+_BLAMED = 0.01  # of the largest miss
 
 
 class Trimming:
@@ -97,3 +112,121 @@ def _seeds(start: Settled, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
     yield from ((point, free) for point in points)
     for size in _OTHER_GUESSES if len(free) else ():
         yield points[0], free + size * goal.scale(free)
+
+
+class Nearest:
+    def __init__(self, search: SteadySearch, goal: Goal, run: Prepared) -> None:
+        self._search, self._goal, self._run, self._names = search, goal, run, search.flat.names
+        self._tried: dict[bytes, tuple[Floats, Settled | None]] = {}
+        first = run.values[goal.free]
+        self._scan(first)
+        if len(first) == len(goal.slots) == 1:
+            self._bisect(first[0])
+        if (best := self.best) and len(first) and len(goal.slots):
+            self._minimise(best.p[goal.free])
+
+    @property
+    def best(self) -> Settled | None:
+        """Among equals the first, which has the values nearest to the guess."""
+        tried = [(misses @ misses, found) for misses, found in self._tried.values() if found]
+        least = min((cost for cost, _ in tried), default=0.0)
+        return next((found for cost, found in tried if cost <= least * (1 + 1e-9)), None)
+
+    def is_on_target(self) -> bool:
+        return (best := self.best) is not None and bool(
+            (abs(self._misses_of(best)) <= _MAX_SEARCH_MISS).all()
+        )
+
+    def error(self) -> StartError:
+        goal, names, time = self._goal, self._names, self._run.settings.start
+        if (best := self.best) is None:
+            paths = listing([names.parameter_path(index) for index in goal.free])
+            return StartError(
+                f"No steady state of {names.title!r} with {self._said(goal) or 'these conditions'} "
+                f"was found, nor any other for the values of {paths or 'free='} that were tried. "
+                "Check that they can balance the model within their bounds, or steer with guess=.",
+                time=time,
+            )
+        misses = abs(self._misses_of(best))
+        is_missed = ~(misses <= _BLAMED * misses.max())
+        reached = goal._replace(targets=self._values(best)).only(is_missed)
+        free = listing([self._setting(best, k) for k in range(len(goal.free))])
+        return StartError(
+            f"In {names.title!r}, the target {self._said(goal.only(is_missed))} cannot be reached. "
+            f"The nearest steady state that was found has {self._said(reached)}"
+            f"{', with ' * bool(free)}{free}. Change the target, or free something that acts on "
+            "it; if you know of a solution, steer with guess=. `.result` holds that state.",
+            OperatingPoint(best, shown=[names.slot_path(slot) for slot in goal.slots]),
+            time,
+        )
+
+    def _scan(self, first: Floats) -> None:
+        goal, ways = self._goal, np.eye(len(first))
+        ways = np.vstack([ways, np.ones(len(first))]) if len(first) > 1 else ways
+        steps = [sign * k * way for k in _SCANNED for way in ways for sign in (1, -1)]
+        for step in [0 * first, *steps]:
+            self._misses(np.clip(first + step * goal.scale(first), goal.low, goal.high))
+
+    def _bisect(self, first: float) -> None:
+        from scipy.optimize import brentq
+
+        tried = sorted((np.frombuffer(key)[0], miss[0]) for key, (miss, _) in self._tried.items())
+        if spans := [(a, b) for (a, low), (b, high) in pairwise(tried) if low * high < 0]:
+            a, b = min(spans, key=lambda span: abs(span[0] + span[1] - 2 * first))
+            with contextlib.suppress(ValueError, RuntimeError):
+                brentq(lambda q: self._misses(floats([q]))[0], a, b, xtol=1e-12 * (b - a))
+
+    def _minimise(self, first: Floats) -> None:
+        from scipy.optimize import least_squares
+
+        sizes = self._goal.scale(first)
+
+        def misses(scaled: Floats) -> Floats:
+            return self._misses(scaled * sizes)
+
+        with contextlib.suppress(ValueError), warnings.catch_warnings(), np.errstate(all="ignore"):
+            least_squares(
+                misses,
+                first / sizes,
+                bounds=(self._goal.low / sizes, self._goal.high / sizes),
+                diff_step=np.full(len(first), 1e-6),
+                max_nfev=40,
+                xtol=1e-12,
+                ftol=1e-12,
+                gtol=None,
+            )
+
+    def _misses(self, free: Floats) -> Floats:
+        """Against the sizes of the targets. NaN where there is no steady state."""
+        if (key := free.tobytes()) not in self._tried:
+            self._tried[key] = np.full(len(self._goal.slots), np.nan), None
+            with contextlib.suppress(AcausalError):
+                run = self._search.run(
+                    {**self._run.settings.overrides, **self._goal.with_free(free)}
+                )
+                found = self._search.settled(run.with_settings(wanted=self._goal.slots.tolist()))
+                self._tried[key] = self._misses_of(found), found
+        return self._tried[key][0]
+
+    def _misses_of(self, found: Settled) -> Floats:
+        return (self._values(found) - self._goal.targets) / sizes_of(self._goal.targets)
+
+    def _values(self, found: Settled) -> Floats:
+        places, scales, offsets = found.program.system.aliases_of(self._goal.slots, found.p)
+        return floats(scales * found.point[places] + offsets)
+
+    def _setting(self, best: Settled, k: int) -> str:
+        goal, index = self._goal, self._goal.free[k]
+        value, unit = best.p[index], self._names.parameter(index)[1].unit or ""
+        is_bound = np.isclose(value, [goal.low[k], goal.high[k]], rtol=1e-6, atol=1e-9).any()
+        note = " (its bound)" if is_bound else ""
+        return f"{self._names.parameter_path(index)} = {format_amount(value, unit)}{note}"
+
+    def _said(self, goal: Goal) -> str:
+        names, targets = self._names, goal.by_slot().items()
+        return listing(
+            [
+                f"{names.slot_path(s)} = {format_amount(v, slot_unit(names, s) or '')}"
+                for s, v in targets
+            ]
+        )

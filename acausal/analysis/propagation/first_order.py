@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.propagation.inputs import Inputs
-from acausal.analysis.propagation.spread import Spread
+from acausal.analysis.propagation.uncertain_inputs import Inputs, Spread
 from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.study import Outcome, Study, shared_times

@@ -11,16 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.propagation.inputs import Inputs
-from acausal.analysis.propagation.spread import Spread
-from acausal.analysis.propagation.store import Store
+from acausal.analysis.propagation.uncertain_inputs import Inputs, Spread
 from acausal.analysis.runs.cases import Case
-from acausal.analysis.runs.differences import find_jumps
 from acausal.analysis.runs.dispatch import run_all
-from acausal.analysis.runs.record import Record
-from acausal.analysis.runs.run_statistics import RunStatistics
+from acausal.analysis.runs.run_set import Record, RunStatistics
+from acausal.analysis.runs.shared_times import Store
 from acausal.analysis.runs.study import Outcome, Study
-from acausal.analysis.runs.traces import Trace
+from acausal.analysis.runs.traces import Trace, find_jumps
 from acausal.core.arrays import Floats, floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, did_you_mean, listing
 from acausal.simulation.memory import shortage

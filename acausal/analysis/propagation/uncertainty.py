@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.outputs import ByName, Outputs
 from acausal.analysis.propagation.first_order import FirstOrder
-from acausal.analysis.propagation.inputs import Inputs, places_of
 from acausal.analysis.propagation.monte_carlo import MonteCarlo, scores
-from acausal.analysis.propagation.spread import Spread, rounded, with_uncertainty
-from acausal.analysis.runs.outputs import ByName, Outputs
-from acausal.analysis.runs.pools import check_executor
+from acausal.analysis.propagation.uncertain_inputs import Inputs, Spread, places_of
 from acausal.analysis.runs.study import Study
+from acausal.analysis.runs.workers import check_executor
+from acausal.analysis.wording import format_rounded, format_uncertainty
 from acausal.core.arrays import Copied, Floats
 from acausal.core.errors import Interrupted, ModelError, warn
 from acausal.core.units.display import is_temperature
@@ -263,7 +263,7 @@ class Uncertainty:
 
     def _text(self, row: int) -> str:
         mean, std = float(self._spread.mean[row, -1]), float(self._spread.std[row, -1])
-        return with_uncertainty(mean, std, self._outputs.units[row])
+        return format_uncertainty(mean, std, self._outputs.units[row])
 
     def _detail(self, row: int) -> str:
         spread = self._spread
@@ -275,7 +275,7 @@ class Uncertainty:
             told = [f"{self.inputs[k]} {round(100 * shares[k])} %" for k in largest]
             return "variance from " + ", ".join(told) + ", ..." * (len(shares) > _MOST_SHARES)
         ends = spread.quantiles(row, np.array([0.025, 0.975]), only_final=True)[:, -1]
-        low, high = (rounded(end, spread.std[row, -1]) for end in ends)
+        low, high = (format_rounded(end, spread.std[row, -1]) for end in ends)
         return f"95 % within {low} to {high} {self._outputs.units[row]}"
 
     def _by_name(self, of_row: Callable[[int], Floats]) -> Mapping[Any, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acausal.analysis.runs.targets import Target, check_distinct, key_of
+from acausal.analysis.arguments import Target, check_distinct, make_key
 from acausal.core.errors import ModelError
 from acausal.ir.names import Names
 from acausal.tables.table import Table
@@ -134,7 +134,7 @@ def _column(target: Target, values: Any) -> list[Any]:
 
 
 def _listed(names: Names, rows: list[Mapping[Any, Any]]) -> Cases:
-    keyed = [{key_of(names, name): value for name, value in row.items()} for row in rows]
+    keyed = [{make_key(names, name): value for name, value in row.items()} for row in rows]
     if any(len(own) < len(row) for own, row in zip(keyed, rows, strict=True)):
         raise ModelError("A case names the same parameter twice. Keep one.")
     targets = [Target(names, key) for key in dict.fromkeys(key for row in keyed for key in row)]

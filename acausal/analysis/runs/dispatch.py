@@ -11,8 +11,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 from acausal.analysis.runs.cases import Case
-from acausal.analysis.runs.pools import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.analysis.runs.study import Outcome, Study
+from acausal.analysis.runs.workers import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.core.errors import ModelError, SimulationError
 from acausal.simulation.progress import is_watched
 

@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.naming import only_names, slots_for
-from acausal.analysis.options import check_names, unwired
+from acausal.analysis.arguments import (
+    as_name_list,
+    check_option_names,
+    drop_signals,
+    find_slots,
+    make_key,
+)
+from acausal.analysis.outputs import Outputs
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
-from acausal.analysis.runs.outputs import Outputs
 from acausal.analysis.runs.shared_times import Detail, SharedTimes, find_detail
-from acausal.analysis.runs.targets import key_of
 from acausal.analysis.runs.traces import FINE_LINE_ERROR
 from acausal.analysis.runs.tracing import Tracer, build_settings
 from acausal.core.arrays import Floats, mask_of
@@ -94,7 +98,7 @@ class Study:
         self.model = Model(given._flat)
         self.model._programs = given._programs[:1]  # the others depend on what has been run
         self.warnings: list[str] = []
-        slots_for(given._flat.names, only_names(self.options.get("frozen"), "frozen"), "frozen")
+        find_slots(given._flat.names, as_name_list(self.options.get("frozen"), "frozen"), "frozen")
         self._rewire(self.options.get("parameters"), self.options.get("inputs"))
         for name in self.options.keys() & {"parameters", "inputs"}:
             self.options[name] = self._unwired(self.options[name])
@@ -224,9 +228,9 @@ class Study:
 
     def _unwired(self, given: Mapping[Any, Any]) -> Case:
         plain = {}
-        for name, value in unwired(given).items():
+        for name, value in drop_signals(given).items():
             with contextlib.suppress(InactiveError):
-                plain[key_of(self.model._flat.names, name)] = value
+                plain[make_key(self.model._flat.names, name)] = value
         return plain
 
     def _pinned(self, cases: Cases) -> list[int]:
@@ -291,4 +295,4 @@ def _check_names(options: Mapping[str, Any], is_steady: bool) -> None:
     for name in options:
         if name in (_OVER_TIME if is_steady else _STEADY):
             raise ModelError(f"{name}= is {'not' if is_steady else 'only'} for stop='steady'.")
-    check_names(options, known)
+    check_option_names(options, known)

@@ -14,6 +14,8 @@ ONSET_SHARE = 1e-9  # of the run: how closely a survey locates the first move of
 _MAX_BULGE = 7e-4  # of a range; a fine trace bends by at most half of this between two times
 _JUMP_SHARE, _JUMP_ROUNDING = 1e-11, 5e-14  # of the run, and of the time itself
 _SMOOTH_RATIO = 4.0  # of the curvatures at both ends of an interval
+_NOISE_MARGIN, _SLOPE_MARGIN = 4.0, 30.0
+_MIN_JUMP = 1e-9  # of the range
 
 
 class Trace(NamedTuple):
@@ -72,3 +74,124 @@ def _fit_cubics(t: Floats, values: Floats, pieces: Indices) -> tuple[Floats, Flo
     twists = np.where(is_smooth, (last - first) / (before + h + after), 0.0)
     bends = np.where(is_smooth, first + twists * before, np.where(is_curved, flatter, 0.0))
     return slopes, bends, twists
+
+
+class Jumps(NamedTuple):
+    """Those of one output, by the lines of its trace just before and just after each."""
+
+    before: Indices
+    after: Indices
+    t: Floats
+
+
+class Difference(NamedTuple):
+    values: Floats
+    """By output and time of the first trace: that less the second."""
+    is_straddled: Mask
+    """The times at which only one has jumped, and which were compared on the same side."""
+
+
+def find_jumps(trace: Trace) -> list[Jumps]:
+    """Return the jumps of each output. They need no event."""
+    t, values = trace.t, trace.values
+    h, is_instant = np.diff(t), find_instants(t)
+    brief = np.flatnonzero(is_instant | (h <= ONSET_SHARE * (t[-1] - t[0])))
+    others = np.flatnonzero(~is_instant)
+    jumps = [Jumps(brief[:0], brief[:0], t[:0])] * len(values)
+    if not (len(brief) and len(others)):
+        return jumps
+    # Close samples, as after an event, show no jump if they have the slope of those around them.
+    nearest = [others.searchsorted(brief) - 1, others.searchsorted(brief, "right")]
+    around = others[np.clip(nearest, 0, len(others) - 1)]
+    with np.errstate(invalid="ignore"):
+        slopes = np.nan_to_num(abs(values[:, around + 1] - values[:, around]) / h[around], posinf=0)
+    least = _NOISE_MARGIN * trace.noise + _MIN_JUMP * measure_ranges(values)
+    least = least[:, None] + _SLOPE_MARGIN * slopes.max(axis=1) * h[brief]
+    is_jump = abs(subtract(values[:, brief + 1], values[:, brief])) > least
+    for row in np.flatnonzero(is_jump.any(axis=1)):
+        steps = brief[is_jump[row]]
+        before = steps[np.diff(steps, prepend=-2) > 1]
+        after = steps[np.diff(steps, append=len(t) + 1) > 1] + 1
+        jumps[row] = Jumps(before, after, t[after])
+    return jumps
+
+
+def subtract(a: Floats, b: Floats) -> Floats:
+    """Return a - b, which is infinite where only one of them is a number."""
+    with np.errstate(invalid="ignore"):
+        difference = a - b
+    if (is_odd := np.isnan(difference)).any():
+        a, b = a[is_odd], b[is_odd]
+        difference[is_odd] = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.inf)
+    return difference
+
+
+def pair_times(a: Floats, b: Floats) -> tuple[Indices, Indices]:
+    """Return the places of the times in `a` and in `b` that belong to each other."""
+    if len(a) == len(b):  # a drift may well exceed the gap between two of them
+        return np.arange(len(a)), np.arange(len(b))
+    return _pair_nearest(a, b)
+
+
+def _pair_nearest(a: Floats, b: Floats) -> tuple[Indices, Indices]:
+    if not (len(a) and len(b)):
+        return np.arange(0), np.arange(0)
+    forth, back = find_nearest(a, b), find_nearest(b, a)
+    own = np.flatnonzero(back[forth] == np.arange(len(a)))
+    return own, forth[own]
+
+
+def find_nearest(times: Floats, among: Floats) -> Indices:
+    return np.searchsorted((among[1:] + among[:-1]) / 2, times)
+
+
+def measure_difference(own: Trace, other: Trace, limits: list[Floats] | float) -> Difference:
+    """Subtract `other` from `own`, at the times of `own`.
+
+    Two jumps count as one if their instants are within a limit. That is one number, or for each
+    output an array with one for each jump of `own`, and a last one for the end of the run.
+    """
+    values = subtract(own.values, interpolate(other.t, other.values, own.t))
+    is_straddled = np.zeros(len(own.t), dtype=bool)
+    for row, (ours, theirs) in enumerate(zip(find_jumps(own), find_jumps(other), strict=True)):
+        if len(ours.t) or len(theirs.t):
+            limit = limits[row] if isinstance(limits, list) else np.full(len(ours.t) + 1, limits)
+            lines, sides = _find_same_sides(own.t, other.t, ours, theirs, limit)
+            same = subtract(own.values[row, lines[0]], other.values[row, sides])
+            is_nearer = abs(same) < abs(values[row, lines[1]]) / 2
+            values[row, lines[1, is_nearer]] = same[is_nearer]
+            is_straddled[lines[1, is_nearer]] = True
+            for before, after in np.transpose(ours[:2])[ours.after > ours.before + 1].tolist():
+                values[row, before + 1 : after] = 0  # within a jump any value is right
+    return Difference(values, is_straddled)
+
+
+def _find_same_sides(
+    t: Floats, other_t: Floats, ours: Jumps, theirs: Jumps, limits: Floats
+) -> tuple[Indices, Indices]:
+    """Find the times of `t` at which only one run has made a jump that both make.
+
+    Returns two lines of places in `t`, the one to use and the one that it stands for, and the
+    places in `other_t` that are on the same side of the jump.
+    """
+    i, j = pair_times(ours.t, theirs.t)
+    is_close = abs(ours.t[i] - theirs.t[j]) <= limits[i]
+    if not is_close.all():  # each may have a jump that the other lacks
+        i, j = _pair_nearest(ours.t, theirs.t)
+        is_close = abs(ours.t[i] - theirs.t[j]) <= limits[i]
+    i, j = i[is_close], j[is_close]
+    earliest = np.append(0, theirs.after[j])
+    latest = np.append(theirs.before[j], len(other_t) - 1)
+    used = np.arange(len(t))
+    # A jump at the very end may fall just after it in the other run.
+    end = max(t[-1], other_t[-1]) - limits[-1]
+    for lone in np.setdiff1d(np.flatnonzero(theirs.t >= end), j)[:1]:
+        latest[-1] = max(theirs.before[lone], earliest[-1])
+    for lone in np.setdiff1d(np.flatnonzero(ours.t >= end), i)[:1]:
+        used = np.minimum(used, ours.before[lone])
+    stretch = ours.after[i].searchsorted(used, "right")
+    is_early, is_late = t < other_t[earliest[stretch]], t > other_t[latest[stretch]]
+    lines = np.flatnonzero(is_early | is_late | (used < np.arange(len(t))))
+    sides = np.where(is_early, earliest[stretch], latest[stretch])
+    plain = np.minimum(other_t.searchsorted(t[used]), len(other_t) - 1)
+    return np.array([used[lines], lines]), np.where(is_early | is_late, sides, plain)[lines]

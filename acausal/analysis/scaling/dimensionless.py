@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from acausal.analysis.relevance import independent_parameters
-from acausal.analysis.scaling.buckingham import are_independent, powers_for, simplest_basis
-from acausal.analysis.wording import amount, table
+from acausal.analysis.scaling.buckingham import (
+    are_independent,
+    independent_parameters,
+    powers_for,
+    simplest_basis,
+)
+from acausal.analysis.wording import format_amount, format_table
 from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats
@@ -78,7 +82,7 @@ class ParameterProduct:
         return self.value
 
     def __repr__(self) -> str:
-        return f"{self.formula} = {amount(self.value, self.unit)}"
+        return f"{self.formula} = {format_amount(self.value, self.unit)}"
 
 
 class _Quantity(NamedTuple):
@@ -177,7 +181,7 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
         lines += [f"  and {len(self) - _MOST_PRINTED:,} more"] * (len(self) > _MOST_PRINTED)
         if self.scales:
             rows = [[name, repr(scale)] for name, scale in self.scales.items()]
-            lines += [f"Scales, from {listing(self.repeating)}:", *table(rows, "<<")]
+            lines += [f"Scales, from {listing(self.repeating)}:", *format_table(rows, "<<")]
         return "\n".join([*lines, *self.notes])
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from acausal.analysis.linear.time_constants import TimeConstants
 from acausal.analysis.scaling.dimensionless import DimensionlessGroups
-from acausal.analysis.scaling.time_constants import TimeConstants
 from acausal.core.errors import ModelError
 from acausal.plotting.plots import File, finished
 

@@ -8,13 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis import naming
+from acausal.analysis.arguments import (
+    as_list,
+    as_name_list,
+    check_no_tables,
+    find_settable,
+    find_slots,
+    get_parameter_index,
+)
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.search import SteadySearch, base_settings
+from acausal.analysis.points.steady_search import SteadySearch, base_settings
 from acausal.analysis.points.steady_states import settle
 from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
-from acausal.analysis.side_runs import avoid_shifted_events, read_like, take_central_difference
-from acausal.core.arrays import Floats, floats, indices
+from acausal.core.arrays import Floats, floats, indices, measure_ranges
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import slot_unit
@@ -40,6 +46,8 @@ _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 _DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
 _AGREEMENT = 1e-3  # of a peak: tangents this close to differences have missed nothing
 _STEP_BUDGET = 100, 100_000  # of a run for a difference: times the nominal steps, and more
+_EVENT_MARGIN = 1e-10  # of the run; an output time closer before an event is taken after it
+_MIN_STRADDLE = 1e-4  # of a range: a second difference that a smooth output does not have
 
 
 def sensitivity(
@@ -193,7 +201,7 @@ class _Study:
         self._outputs = self._run.with_program(lambda program, _: _paths(program, outputs))
         values, hard = self._run.values, self._run.settings.initial
         self._nominal = {
-            path: float(hard[each] if isinstance(each, int) else values[naming.index_of(each)])
+            path: float(hard[each] if isinstance(each, int) else values[get_parameter_index(each)])
             for path, each in self._wrt.items()
         }
         self._lengths = floats(
@@ -258,7 +266,7 @@ class _Study:
     def _unit(self, each: Member | int) -> str:
         if isinstance(each, int):
             return slot_unit(self._names, each) or ""
-        return self._names.parameter(naming.index_of(each))[1].unit or ""
+        return self._names.parameter(get_parameter_index(each))[1].unit or ""
 
     def _seeds(self, left_out: set[int]) -> Seeds:
         count, parameters, initial = len(self._wrt), {}, {}
@@ -267,7 +275,7 @@ class _Study:
             if isinstance(each, int):
                 initial[each] = line
             else:
-                parameters[naming.index_of(each)] = line
+                parameters[get_parameter_index(each)] = line
         return Seeds(Lines.of(parameters, count), Lines.of(initial, count))
 
     def _by_differences(
@@ -292,14 +300,16 @@ class _Study:
 
         def run_sides(*steps: float) -> Floats:
             if isinstance(member, Member):
-                sides = [_Side({naming.index_of(member): value + step}, starts) for step in steps]
+                sides = [
+                    _Side({get_parameter_index(member): value + step}, starts) for step in steps
+                ]
             else:
                 sides = [_Side({}, starts | {member: value + step}) for step in steps]
             with collected_warnings():
                 return self._kind.beside(sides, self._outputs, like)
 
         if isinstance(member, Member):
-            info = self._names.parameter(naming.index_of(member))[1]
+            info = self._names.parameter(get_parameter_index(member))[1]
             if value + h > info.high or value - h < info.low:
                 h = -h if value + h > info.high else h
                 return floats(np.tensordot([-1.5, 2, -0.5], run_sides(0, h, 2 * h), 1) / h)
@@ -312,12 +322,12 @@ class _Study:
 def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
     """By path: a parameter, or the slot of an initial value."""
     found: dict[str, Member | int] = {}
-    for name in naming.only_names(wrt, "wrt"):
+    for name in as_name_list(wrt, "wrt"):
         if inner := options.initial_named(name):
-            slots = naming.slots_for(names, inner, "wrt")
+            slots = find_slots(names, inner, "wrt")
             found |= {f"initial({names.slot_path(slot)})": slot for slot in slots}
         else:
-            found |= {member.path: member for member in naming.settable_for(names, name, "wrt")}
+            found |= {member.path: member for member in find_settable(names, name, "wrt")}
     if not found:
         raise ModelError("wrt= names nothing. Give the parameters to differentiate by.")
     return found
@@ -329,7 +339,7 @@ def _check_settable(run: Prepared, members: list[Member]) -> None:
             f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, such as "
             f"{member.path + '.amplitude'!r}, or give the input a number in inputs=."
         )
-    naming.check_numbers(members, run.values, "wrt")
+    check_no_tables(members, run.values, "wrt")
 
 
 def _holding(run: Prepared, slots: list[int]) -> Prepared:
@@ -357,7 +367,51 @@ def _paths(program: Program, outputs: Any) -> list[str]:
     if outputs is None:
         paths = [program.path(place) for place in program.candidates[:12]]
     else:
-        paths = kept_for(program, naming.listed(outputs))[0] or []
+        paths = kept_for(program, as_list(outputs))[0] or []
     if not paths:
         raise ModelError("outputs= names nothing. Give the variables to differentiate.")
     return paths
+
+
+def avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:
+    """Return the nominal times, moved to where all runs are on the same side of each event.
+
+    A difference across a jump is no derivative. None means that no time has to move.
+    """
+    instants = [floats([event.time for event in run.events]) for run in (nominal, *sides)]
+    if not len(instants[0]) or len(set(map(len, instants))) > 1:
+        return None
+    t, settings = nominal._t, nominal._recording.settings
+    margin = _EVENT_MARGIN * (settings.stop - settings.start)
+    # Of the times that lie at an event, the last has the values after it.
+    is_before = np.append(np.diff(t) <= margin, False)
+    passed = instants[0].searchsorted(np.where(is_before, t - margin, t + 0.1 * margin), "right")
+    earliest = np.append(settings.start, np.max(instants, axis=0))[passed]
+    latest = np.append(np.min(instants, axis=0) - margin, settings.stop)[passed]
+    moved = np.maximum.accumulate(np.maximum(np.minimum(t, latest), earliest))
+    return None if np.array_equal(moved, t) else moved
+
+
+def read_like(nominal: Result, side: Result, paths: list[str]) -> Floats:
+    """Return the values of a run beside the nominal one, and NaN where it has ended sooner."""
+    if side.terminated != nominal.terminated:
+        raise ModelError("The run ends in another way nearby, so it has no such derivative.")
+    values = side._values(paths)
+    if nominal.terminated is None:
+        return values
+    padded = np.full((len(paths), len(nominal._t)), np.nan)
+    count = min(len(side._t), len(nominal._t)) - 1
+    padded[:, :count], padded[:, -1] = values[:, :count], values[:, -1]
+    return padded
+
+
+def take_central_difference(lower: Floats, middle: Floats, upper: Floats, h: float) -> Floats:
+    """Return the slope from three runs that lie `h` apart.
+
+    Where one side lies beyond a jump without an event, or beyond its end, use the other.
+    """
+    forward, backward = upper - middle, middle - lower
+    is_forward = np.isnan(backward) | (abs(forward) < abs(backward))
+    least = np.where(is_forward, forward, backward)
+    allowed = abs(least) + _MIN_STRADDLE * measure_ranges(middle)[:, None]
+    return floats(np.where(abs(forward - backward) <= allowed, (forward + backward) / 2, least) / h)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.wording import amount, ratio_unit, table
+from acausal.analysis.wording import format_amount, format_ratio_unit, format_table
 from acausal.core.arrays import Copied, Floats, hand_out
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.patterns import pattern_expression
@@ -161,10 +161,14 @@ class Sensitivity:
             slope = np.ravel(self[output, path])[-1]
             rows.append([
                 path,
-                amount(self.nominal[path], units[path]),
-                amount(slope, ratio_unit(units[output], units[path]), 5),
+                format_amount(self.nominal[path], units[path]),
+                format_amount(slope, format_ratio_unit(units[output], units[path]), 5),
                 f"{slope * self.nominal[path] / value + 0.0:+.4g}" if value else "",
                 "" if self.t is None else f"{effect:.3g}",
             ])  # fmt: skip
         more = [f"  ({len(ranking) - _MOST_PARAMETERS:,} more)"] * (len(ranking) > _MOST_PARAMETERS)
-        return [f"{output} = {amount(value, units[output])}", *table(rows, "<>>>>"), *more]
+        return [
+            f"{output} = {format_amount(value, units[output])}",
+            *format_table(rows, "<>>>>"),
+            *more,
+        ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -9,23 +11,35 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acausal.analysis.runs.cases import Cases, cases_from, shown
+from acausal.analysis.arguments import find_slots, make_key
+from acausal.analysis.outputs import ByName
+from acausal.analysis.runs.cases import Case, Cases, cases_from, shown
 from acausal.analysis.runs.dispatch import run_all
-from acausal.analysis.runs.outputs import ByName, titled
-from acausal.analysis.runs.provenance import find_input_files, sweep_provenance
-from acausal.analysis.runs.record import Record
-from acausal.analysis.runs.run_statistics import RunStatistics
+from acausal.analysis.runs.run_set import Record, RunStatistics
 from acausal.analysis.runs.study import Outcome, Study
-from acausal.analysis.runs.targets import key_of
 from acausal.analysis.runs.tracing import MEMORY_REMEDY
-from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out, mask_of
-from acausal.core.errors import Interrupted, ModelError, counted, listing, warn
+from acausal.analysis.wording import format_title
+from acausal.core.arrays import Copied, Floats, Indices, Mask, floats, hand_out, mask_of
+from acausal.core.errors import (
+    AcausalError,
+    Interrupted,
+    ModelError,
+    collected_warnings,
+    counted,
+    listing,
+    warn,
+)
 from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import entry_name
 from acausal.plotting.file_hint import explaining_files
 from acausal.simulation.memory import shortage
 from acausal.simulation.model import Model
+from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.provenance import MOST_ENTRIES, files_of, plain, provenance_of, tables_read
+from acausal.simulation.settings import Settings, with_method
+from acausal.tables.piecewise import Piecewise
+from acausal.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas
@@ -35,6 +49,7 @@ if TYPE_CHECKING:
 
 _MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
 _MAX_FILLED_BYTES = 256e6  # of the outputs that were last read, which are kept over all of `t`
+_MOST_TRIED = 10
 
 
 def sweep(
@@ -273,7 +288,7 @@ class Sweep:
 
     def _table(self) -> list[str]:
         rows, targets = self._outputs.foremost[:_MOST_COLUMNS], self.cases.targets
-        titles = [titled(target.label, target.unit) for target in targets]
+        titles = [format_title(target.label, target.unit) for target in targets]
         lines = [["run", *titles, *map(self._outputs.title, rows), ""]]
         half = _MOST_LINES // 2
         for run in (
@@ -342,7 +357,7 @@ class Sweep:
         return values[rows].swapaxes(0, 1).reshape(len(self), *shape, *values.shape[2:])
 
     def _column(self, name: Any) -> int:
-        key, targets = key_of(self._outputs.names, name), self.cases.targets
+        key, targets = make_key(self._outputs.names, name), self.cases.targets
         for column, target in enumerate(targets):
             if key in (target.key, target.label):
                 return column
@@ -372,3 +387,67 @@ class Sweep:
 def _check_size(study: Study, cases: Cases, outputs: int) -> None:
     if reason := shortage(outputs * len(cases), 1 if study.t is None else len(study.t)):
         raise ModelError(f"{reason} Name fewer outputs=, ask for fewer times=, or split the sweep.")
+
+
+def sweep_provenance(study: Study, cases: Cases, runs: Indices) -> dict[str, Any] | None:
+    """From the first of these runs whose values the model takes. It is not run again."""
+    found = _prepare_first(study, cases, runs)
+    return _described(study, cases, *found) if found else None
+
+
+def find_input_files(study: Study, cases: Cases, runs: Indices) -> list[str]:
+    """Return the paths of the files from which the tables of a sweep were read."""
+    found = _prepare_first(study, cases, runs)
+    tables = _collect_tables(cases, found[1]) if found else []
+    return [table.facts.file.path for table in tables if table.facts.file]
+
+
+def _prepare_first(study: Study, cases: Cases, runs: Indices) -> tuple[int, Prepared] | None:
+    for number in runs[:_MOST_TRIED].tolist():
+        with contextlib.suppress(AcausalError), collected_warnings():
+            return number, _prepared(study, cases[number])
+    return None
+
+
+def _collect_tables(cases: Cases, run: Prepared) -> list[Piecewise]:
+    swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
+    return [*tables_read(run.model._flat, run.values), *swept]
+
+
+def _described(study: Study, cases: Cases, number: int, run: Prepared) -> dict[str, Any]:
+    flat = run.model._flat
+    provenance = provenance_of(flat, run.values, run.settings)
+    if frozen := find_slots(flat.names, study.options.get("frozen"), "frozen"):
+        provenance["solver"]["frozen"] = [flat.names.slot_path(slot) for slot in frozen]
+    provenance["files"] = files_of(_collect_tables(cases, run))
+    values = {
+        target.label: list(map(_plain, column[:MOST_ENTRIES]))
+        for target, column in zip(cases.targets, cases.columns, strict=True)
+    }
+    return provenance | {"sweep": {"runs": len(cases), "described": number, "values": values}}
+
+
+def _prepared(study: Study, case: Case) -> Prepared:
+    given = study.arguments(case)
+    settings = Settings(study.start, study.start if study.is_steady else float(study.stop), None)
+    settings = settings.but(frozen_at=study.start if study.is_steady else None)
+    method = given.get("solver", "auto"), study.rtol, given.get("atol"), given.get("max_step")
+    conditions = map(given.get, ("parameters", "inputs", "initial", "guess"))
+    return prepare(copy.copy(study.model), with_method(settings, *method), *conditions)
+
+
+def _tables_in(value: Any) -> list[Table]:
+    """Also those that a block holds."""
+    if isinstance(value, Component):
+        value = list(value._settings.values())
+    if isinstance(value, list | tuple):
+        return [table for each in value for table in _tables_in(each)]
+    return [value] if isinstance(value, Table) else []
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return list(map(_plain, value))
+    if isinstance(value, Table):
+        return plain(value._piecewise.handle)
+    return plain(value) if isinstance(value, float) else None if value is None else str(value)

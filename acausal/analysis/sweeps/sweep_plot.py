@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from acausal.analysis.runs.cases import shown
-from acausal.analysis.runs.outputs import titled
 from acausal.analysis.sweeps.sweep import Sweep
+from acausal.analysis.wording import format_title
 from acausal.core.arrays import Floats, Indices
 from acausal.plotting.plots import TIME_MARGIN, finished
 from acausal.plotting.scales import Scale, scales_for
@@ -90,7 +90,8 @@ def _draw_steady(figure: Figure, panels: list[Axes], runs: Sweep, values: list[F
     target, last = cases.targets[along], panels[-1]
     if x is not None:
         last.set(
-            xlabel=titled(target.label, target.unit), xscale="log" if _is_wide(x) else "linear"
+            xlabel=format_title(target.label, target.unit),
+            xscale="log" if _is_wide(x) else "linear",
         )
     elif is_one_name and lines.shape[1] <= _LONGEST_LEGEND:
         labels = [shown(value, target.unit) for value in cases.columns[along]]
@@ -112,7 +113,7 @@ def _key(
         figure.legend(handles, labels, loc="outside right center", fontsize="small", frameon=False)
         return colors
     target, values = runs.cases.targets[columns[0]], _numbers(runs, columns[0])
-    label = "run" if values is None else titled(target.label, target.unit)
+    label = "run" if values is None else format_title(target.label, target.unit)
     shades = chosen.astype(float) if values is None else values[chosen]
     scale = (LogNorm if _is_wide(shades) else Normalize)(shades.min(), shades.max())
     figure.colorbar(ScalarMappable(scale, _SHADES), ax=panels, label=label, aspect=30)

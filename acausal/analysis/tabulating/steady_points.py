@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
-from acausal.analysis.options import unwired
+from acausal.analysis.arguments import drop_signals
 from acausal.analysis.points.stability import Dynamics
-from acausal.analysis.tabulating.equilibrium import Equilibrium
-from acausal.analysis.tabulating.timing import timed_parts
-from acausal.core.arrays import Floats, floats
+from acausal.compiler.flat.groups import ORDERS, held_in, incidence
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.aliases import GROUND
+from acausal.core.arrays import Floats, Indices, Mask, floats, joined, mask_of
 from acausal.core.errors import (
     AcausalError,
     ModelError,
@@ -22,19 +25,25 @@ from acausal.core.errors import (
     warn,
 )
 from acausal.ir.names import REPLACED
+from acausal.runtime.problem import evaluate
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.failures import RequirementError
 from acausal.simulation.model import Model
+from acausal.simulation.paths import reading
 from acausal.simulation.preparation import with_values
 from acausal.simulation.result import Result
 from acausal.simulation.settings import number
 from acausal.simulation.simulate import simulate
+from acausal.simulation.states import choose_states
+from acausal.simulation.tolerances import set_tolerances
+from acausal.symbolic.nodes import TIME, walk
 
 Point = tuple[float, ...]
 
 _MOST_WARNINGS = 3
 _MOST_SEEDS = 5
 _INSTANT = 1e-9  # the length of a run that is wanted only for its start
+_NOTICEABLE = 1e-9  # a term against its row
 
 
 class SteadyPoints:
@@ -54,8 +63,11 @@ class SteadyPoints:
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._at(over):
             self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
-        self._parameters = unwired(parameters)
-        self._options: dict[str, Any] = options | {"inputs": unwired(inputs), "progress": False}
+        self._parameters = drop_signals(parameters)
+        self._options: dict[str, Any] = options | {
+            "inputs": drop_signals(inputs),
+            "progress": False,
+        }
         if start is None and (timed := timed_parts(self._model._flat, values)):
             raise ModelError(
                 f"ac.tabulate needs a model that does not depend on the time, unlike "
@@ -189,3 +201,73 @@ def _guess_from(result: Result) -> dict[str, Any]:
 def _distances(points: list[Point], point: Point) -> Floats:
     sizes = np.ptp([*points, point], axis=0) + 1e-300
     return floats(abs((np.array(points) - point) / sizes).sum(axis=1))
+
+
+class Equilibrium:
+    """The equations, linearised at the last time of a result."""
+
+    def __init__(self, result: Result) -> None:
+        self._record = record = result._recording
+        self._time, kept = result.t[-1:], record.program.everything
+        self._problem = problem = record.program.problem(record.p, float(result.t[-1]))
+        set_tolerances(record.program, problem, record.settings)
+        self._point = problem.point.copy()
+        self._point[kept] = result._last_point()[kept]
+        problem.move_to(self._point)
+        self.states = choose_states(record.program, problem).free
+        self._rates = record.program.system.unknowns.rate[self.states]
+        evaluate(problem)
+
+    def drifts(self, paths: list[str]) -> Mask:
+        """For each variable, whether it moves with a state that never rests, such as an angle."""
+        problem, z = self._problem, self._problem.z[:-1]
+        reach = problem.reach(abs(z) + 1e-3 * problem.scale)[problem.entry_rows]
+        is_felt = abs(problem.jacobian[:-1] * z[problem.entry_slots]) > _NOTICEABLE * reach
+        rates = z[self._rates] * mask_of(len(z), problem.entry_slots[is_felt])[self._rates]
+        moves = np.zeros(len(paths), dtype=bool)
+        if rates.any():
+            haste = abs(rates / (abs(z) + problem.scale)[self.states]).max()
+            later = self._point.copy()
+            later[: len(z)] += self._response(0.618 * rates[:, None] / haste)[:, 0]
+            found, reader = reading(self._record.program, paths)
+            points = np.column_stack([self._point, later])[reader.places]
+            now, then = reader.values(self._record.p, np.repeat(self._time, 2), points).T
+            moves[found >= 0] = abs(then - now) > 1e-6 * abs(now) + _NOTICEABLE
+        return moves
+
+    def _response(self, changes: Floats) -> Floats:
+        """How all of z follows each column of changes in the states."""
+        problem, states = self._problem, self.states
+        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
+        jacobian: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
+        rest = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], states])))
+        matrix, pushes = jacobian[:, rest], -(jacobian[:, states] @ changes)
+        response = np.zeros((problem.spare, changes.shape[1]))
+        response[states] = changes
+        try:
+            response[rest] = splu(matrix).solve(pushes)
+        except RuntimeError:  # singular but consistent, as with two brakes stuck on one shaft
+            response[rest] = np.linalg.lstsq(matrix.toarray(), pushes)[0]
+        return floats(np.nan_to_num(response))
+
+
+def timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
+    events, names = flat.events, flat.names
+    held = held_in([*flat.groups, *events.logic, *events.values], parameters)
+    used = joined([held, events.actions.trigger])
+    timers = np.intersect1d(joined([events.timers.position, events.schedules.position]), used)
+    rows = joined([group.origins for group in flat.groups if TIME in walk(group.shape)])
+    rows = np.setdiff1d(rows, _find_unread_rows(flat, used))
+    parts = {*flat.row_part[rows].tolist(), *(events.origin(each)[0] for each in timers)}
+    return [names.describe_part(k) for k in sorted(parts) if names.paths[k][:1] != REPLACED]
+
+
+def _find_unread_rows(flat: FlatModel, used: Indices) -> Indices:
+    """Those that define a helper variable which nothing reads."""
+    switches, (rows, slots) = flat.events.switches, incidence(flat.groups)
+    unread = switches.slot[~np.isin(switches.position, used)]
+    watched = np.setdiff1d(flat.events.slots, unread) // ORDERS
+    helpers = np.setdiff1d(joined([group.rows for group in flat.helpers]), watched)
+    variables = slots // ORDERS
+    is_lone = np.bincount(variables)[variables] == 1
+    return joined([rows[is_lone & np.isin(variables, helpers)]])

@@ -1,4 +1,4 @@
-"""What `ac.verify` returns."""
+"""`ac.verify` and its options."""
 
 from __future__ import annotations
 
@@ -9,25 +9,69 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.runs.outputs import ByName
+from acausal.analysis.arguments import check_option_names, list_options
+from acausal.analysis.outputs import ByName
 from acausal.analysis.runs.traces import ONSET_SHARE, compute_instant
-from acausal.analysis.verifying.deviation import measure_event_shifts
-from acausal.analysis.verifying.estimate import Estimate
-from acausal.analysis.wording import amount, table
+from acausal.analysis.verifying.error_estimate import Estimate
+from acausal.analysis.verifying.tolerance_runs import Runs, measure_event_shifts
+from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
+from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explaining_files
 from acausal.results.events import Event
 from acausal.simulation.energy_audit.audit import EnergyAudit
+from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
+from acausal.simulation.settings import positive
+from acausal.simulation.simulate import simulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from acausal.results.series import Units
 
+_TIGHTEST_GIVEN = 1e-12
 _MOST_SHOWN, _MOST_DRAWN = 12, 4
 _LARGE_GAIN = 1e4
+
+
+def verify(
+    model: Component | Model,
+    stop: object,
+    *,
+    start: object = 0.0,
+    outputs: Any = None,
+    tol: object = None,
+    **options: Any,
+) -> Verification:
+    """Estimate the numerical error of a run, by running it again at tighter tolerances.
+
+    Args:
+        outputs: The paths or patterns to judge. By default the states and discrete variables.
+        tol: The error allowed, as a share of each output's range.
+        options: Those of `simulate`.
+
+    Raises:
+        ModelError: The model or an option is wrong.
+        SimulationError: The run failed, or else the first at a tighter tolerance did.
+    """
+    _check(stop, options)
+    limit = None if tol is None else positive(tol, "tol", "1")
+    compiled = as_model(model, options.pop("variants", None))
+    return Verification(
+        Estimate(Runs(compiled, stop, start, options | {"outputs": outputs})), limit
+    )
+
+
+def _check(stop: object, options: dict[str, Any]) -> None:
+    check_option_names(options, list_options(simulate, verify))
+    if isinstance(stop, str) and stop == "steady":
+        raise ModelError("ac.verify judges a run over time, so stop='steady' will not do.")
+    if "rtol" in options and positive(options["rtol"], "rtol") < _TIGHTEST_GIVEN:
+        raise ModelError(
+            f"ac.verify needs room for tighter runs, so rtol must be at least {_TIGHTEST_GIVEN:g}."
+        )
 
 
 class Verification:
@@ -179,18 +223,18 @@ class Verification:
     def _table(self) -> list[str]:
         rows = map(self._table_row, self._worst_first()[:_MOST_SHOWN])
         hidden = len(self.outputs) - _MOST_SHOWN
-        lines = table([["output", "error", "of its range", "at", ""], *rows], "<>>><")
+        lines = format_table([["output", "error", "of its range", "at", ""], *rows], "<>>><")
         return lines + [f"  ({hidden:,} more)"] * (hidden > 0)
 
     def _table_row(self, k: int) -> list[str]:
         path, error, scale = self.outputs[k], self._errors[k], self._scales[k]
         unit, remark = self.result._unit(path), "" if self._is_converged[k] else "not converged"
         if not error:
-            return [path, amount(0, unit), "0", "", remark]
+            return [path, format_amount(0, unit), "0", "", remark]
         if self._is_constant[k] and not remark:
-            remark = f"constant, so as a share of {amount(scale, unit, 3)}"
-        when = amount(self._deviation.when[k], "s", 4)
-        return [path, amount(error, unit, 2), f"{error / scale:.1e}", when, remark]
+            remark = f"constant, so as a share of {format_amount(scale, unit, 3)}"
+        when = format_amount(self._deviation.when[k], "s", 4)
+        return [path, format_amount(error, unit, 2), f"{error / scale:.1e}", when, remark]
 
     def _trust(self) -> str:
         runs = f"the runs down to rtol = {self._tightest:.2g}"

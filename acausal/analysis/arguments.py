@@ -1,0 +1,278 @@
+"""Finds what the arguments of an analysis name."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.wording import format_unit
+from acausal.compiler.flat.model import FlatModel
+from acausal.core.arrays import Floats
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.units.quantities import check_amplitude, to_si
+from acausal.frontends.python.component import Component
+from acausal.frontends.python.expressions import Array, Expression
+from acausal.frontends.python.lookup import (
+    assignments,
+    is_difference_slot,
+    members_named,
+    paths_of,
+    slot_unit,
+    slots_named,
+)
+from acausal.ir.names import Member, Names, ParameterInfo
+from acausal.simulation.settings import initial_named
+from acausal.tables.piecewise import is_handle
+from acausal.tables.table import Table
+
+
+def as_list(given: Any) -> list[Any]:
+    """One name, or several."""
+    if given is None:
+        return []
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | Array)
+    return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
+
+
+def as_name_list(given: Any, which: str) -> list[Any]:
+    """Like `listed`, which would drop the values of a dict without a word."""
+    if isinstance(given, Mapping):
+        home = "initial" if which == "frozen" else "parameters"
+        raise ModelError(f"{which}= takes a list of names, not a dict. Give the values in {home}=.")
+    return as_list(given)
+
+
+def find_slots(names: Names, given: Any, which: str) -> list[int]:
+    """Of the variables and derivatives that these names and patterns stand for."""
+    try:
+        paths = [path for name in as_list(given) for path in paths_of(names, name)[0]]
+        return [slot for path in paths for slot in slots_named(names, path)]
+    except ModelError as error:
+        raise ModelError(f"In {which}=: {error}") from None
+
+
+def find_settable(names: Names, given: Any, which: str) -> list[Member]:
+    """The parameters and inputs that these names and patterns stand for."""
+    for inner in [inner for name in as_list(given) if (inner := initial_named(name))]:
+        remedy = {
+            "free": f"Leave it out: a target sets what the equations leave open, {inner} too",
+            "along": "Use ac.sweep with 'steady' for that",
+        }
+        raise ModelError(f"{which}= takes no initial value. {remedy.get(which, 'Name an input')}.")
+    try:
+        paths = [path for name in as_list(given) for path in paths_of(names, name)[0]]
+        members = [member for path in paths for member in members_named(names, path, True)]
+    except ModelError as error:
+        raise ModelError(f"In {which}=: {error}") from None
+    for member in [member for member in members if member.parameter is None]:
+        hint = f' For where it starts, write "initial({member.path})".' * (which == "wrt")
+        raise ModelError(
+            f"In {which}=: {member.path} is a variable, which the equations determine. Name an "
+            f"input or a parameter.{hint}"
+        )
+    return members
+
+
+def get_parameter_index(member: Member) -> int:
+    assert member.parameter is not None
+    return member.parameter
+
+
+def check_no_tables(members: list[Member], values: Floats, which: str) -> None:
+    for member in [member for member in members if is_handle(values[get_parameter_index(member)])]:
+        raise ModelError(
+            f"In {which}=: {member.path} holds a table. Name a number, such as a factor on it."
+        )
+
+
+def lacks_value(flat: FlatModel, member: Member) -> bool:
+    index = get_parameter_index(member)
+    is_bound = any(index in group.rows for group in flat.parameters.bindings)
+    return bool(np.isnan(flat.parameters.given[index])) and not is_bound
+
+
+def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, Any]]:
+    """By entry of a vector, whose guess is a vector too: alone, or in (guess, low, high)."""
+    paths, shape = paths_of(names, name)
+    if not shape or given is None:
+        return [(path, given) for path in paths]
+    is_triple = isinstance(given, tuple) and len(given) == 3
+    is_triple = is_triple and (shape != (3,) or not all(map(np.isscalar, given)))
+    columns = [
+        [each] * len(paths)
+        if np.isscalar(each) or each is None
+        else [v for _, v in assignments(names, name, each)]
+        for each in (given if is_triple else (given, None, None))
+    ]
+    return list(zip(paths, zip(*columns, strict=True), strict=True))
+
+
+def read_guess_and_bounds(
+    path: str, info: ParameterInfo, given: Any, which: str
+) -> tuple[Any, float, float]:
+    """From a guess or (guess, low, high), where None leaves the declared bound."""
+    guess, *limits = given if isinstance(given, tuple | list) else (given, None, None)
+    if len(limits) != 2:
+        raise ModelError(f"In {which}=: give {path} a guess or (guess, low, high), not {given!r}.")
+    try:
+        low, high = (
+            own if limit is None else to_si(limit, info.unit, info.is_difference)
+            for own, limit in zip((info.low, info.high), limits, strict=True)
+        )
+    except ModelError as error:
+        raise ModelError(f"In {which}=, a bound of {path}: {error}.") from None
+    low, high = max(low, info.low), min(high, info.high)
+    if not low < high:
+        raise ModelError(
+            f"In {which}=: the bounds of {path}, {low:g} and {high:g}, leave it no room."
+        )
+    return guess, low, high
+
+
+def split_settable(
+    names: Names, entries: Mapping[Any, Any]
+) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """The entries that name parameters and inputs, and the others."""
+    settable, others = dict[Any, Any](), dict[Any, Any]()
+    for name, value in entries.items():
+        member = None if initial_named(name) else names.member_at(paths_of(names, name)[0][0])
+        (settable if member and member.parameter is not None else others)[name] = value
+    return settable, others
+
+
+class UnknownOptionError(ModelError, TypeError):
+    """A misspelt keyword; it is also what Python raises for one."""
+
+
+def list_options(*functions: Callable[..., Any]) -> list[str]:
+    """The names of their arguments that have a default."""
+    every = [each for f in functions for each in inspect.signature(f).parameters.values()]
+    return [each.name for each in every if each.default is not each.empty]
+
+
+def check_option_names(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UnknownOptionError(f"There is no option {name}=.{did_you_mean(name, known)}")
+
+
+def check_whole_number(given: Any, name: str, least: int) -> int:
+    if isinstance(given, bool) or not isinstance(given, numbers.Integral) or int(given) < least:
+        raise ModelError(f"{name}= takes a whole number of at least {least}, not {given!r}.")
+    return int(given)
+
+
+def drop_signals(given: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Without blocks and expressions. Once a model has them, giving them again compiles it anew."""
+    return {k: value for k, value in given.items() if not isinstance(value, Component | Expression)}
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """One number that `parameters=` can set."""
+
+    path: str
+    unit: str | None
+    is_difference: bool = False
+    is_input: bool = False
+
+    def number(self, value: object) -> float:
+        check_amplitude(self.path, value)
+        return float(to_si(value, self.unit, self.is_difference))
+
+
+class Target:
+    """One name as the user gave it. A pattern or a vector stands for several scalars."""
+
+    def __init__(self, names: Names, name: Any) -> None:
+        self._names, self.key = names, make_key(names, name)
+        self._path = initial_named(self.key) or self.key
+        self.scalars: list[Scalar] = []
+        self._shape: tuple[int, ...] = ()
+        if not isinstance(name, Table):
+            paths, self._shape = paths_of(names, self._path)
+            find = _initial_values if initial_named(self.key) else _parameters
+            self.scalars = [scalar for path in paths for scalar in find(names, path)]
+        self._kinds = list({(s.unit, s.is_difference): s for s in self.scalars}.values())
+
+    @property
+    def label(self) -> str:
+        return self.key if isinstance(self.key, str) else self.key.name or "table"
+
+    @property
+    def unit(self) -> str:
+        return format_unit(self._kinds[0].unit) if self._kinds else ""
+
+    def checked(self, value: Any) -> Any:
+        """In SI. A value out of range is left to fail its own run; one of a wrong kind is not."""
+        try:
+            if not self._shape:
+                return self._checked_entry(value)
+            entries = [
+                self._checked_entry(each) for _, each in assignments(self._names, self._path, value)
+            ]
+            return np.array(entries).reshape(self._shape).tolist()
+        except ModelError as error:
+            raise ModelError(
+                f"Among the values of {self.label}: {error}".rstrip(".") + "."
+            ) from None
+
+    def _checked_entry(self, value: Any) -> Any:
+        if isinstance(value, Table) and not initial_named(self.key):
+            return value
+        if isinstance(self.key, Table):
+            raise ModelError(f"a table takes other tables, not {value!r}")
+        if isinstance(value, Component | Expression) and all(s.is_input for s in self.scalars):
+            return value
+        numbers = [kind.number(value) for kind in self._kinds]
+        if len(set(map(repr, numbers))) > 1:
+            raise ModelError(f"{value!r} is a difference for some of the matches, and not for all")
+        return numbers[0]
+
+
+def make_key(names: Names, name: Any) -> Any:
+    """The text for a name that may be an object. A table stands for all its uses."""
+    if isinstance(name, Table):
+        return name
+    inner = initial_named(name)
+    paths, shape = paths_of(names, inner or name)
+    head, _, tail = paths[0].rpartition("[0]" * len(shape)) if shape else (paths[0], "", "")
+    path = head + tail
+    if shape and paths_of(names, path)[0] != paths:
+        raise ModelError(f"Name a whole vector or single entries, not the part {name!r}.")
+    return f"initial({path})" if inner else path
+
+
+def check_distinct(targets: Sequence[Target]) -> None:
+    """A later name overrides an earlier one, which must keep something to vary."""
+    taken: set[str] = set()
+    for target in reversed(targets):
+        own = {scalar.path for scalar in target.scalars}
+        if own and own <= taken:
+            raise ModelError(
+                f"{target.label} would have no effect, since a later name sets the same. Give "
+                "each once, and a pattern before its exceptions."
+            )
+        taken |= own
+
+
+def _initial_values(names: Names, path: str) -> Iterable[Scalar]:
+    for slot in slots_named(names, path):
+        path = f"initial({names.slot_path(slot)})"
+        yield Scalar(path, slot_unit(names, slot), is_difference_slot(names, slot))
+
+
+def _parameters(names: Names, path: str) -> Iterable[Scalar]:
+    for member in members_named(names, path, parameters=True):
+        if member.parameter is None:
+            raise ModelError(
+                f"{member.path} is a variable, which the equations determine. To vary where it "
+                f"starts, name it as 'initial({member.path})'."
+            )
+        info = names.parameter(member.parameter)[1]
+        yield Scalar(member.path, info.unit, info.is_difference, member.variable is not None)

@@ -1,0 +1,114 @@
+"""The distributions of uncertain inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.arguments import Scalar
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError
+from acausal.core.units.quantities import measured
+
+_LAST_QUANTILE = 1 - 1e-16
+
+
+class _Untargeted(Scalar):
+    """Stands for the input while a distribution is made, so that its values can be checked."""
+
+    def number(self, value: object) -> float:
+        return measured(value, None, self.is_difference)
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """The distribution of one input, in SI."""
+
+    mean: float
+    std: float
+    quantile: Callable[[Floats], Any] | None = None
+    """None if it is normal."""
+
+    def values(self, scores: Floats) -> Floats:
+        """Those that lie at the same quantiles as these values of a standard normal variable."""
+        from scipy.special import ndtr
+
+        if self.quantile is None:
+            return self.mean + self.std * scores
+        return floats(self.quantile(np.clip(ndtr(scores), 1 - _LAST_QUANTILE, _LAST_QUANTILE)))
+
+
+@dataclass(frozen=True)
+class Normal:
+    """A normal distribution. Both values may have units; a `std` in degC is a difference."""
+
+    mean: Any
+    std: Any
+
+    def __post_init__(self) -> None:
+        self._marginal(_Untargeted("", None))
+
+    def _marginal(self, scalar: Scalar) -> Marginal:
+        mean = _finite(self, scalar, self.mean)
+        std = _finite(self, replace(scalar, is_difference=True), self.std)
+        if std < 0:
+            raise ModelError(f"{self}: a standard deviation cannot be negative.")
+        return Marginal(mean, std)
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """All values from `low` to `high` are equally likely. Both may have units."""
+
+    low: Any
+    high: Any
+
+    def __post_init__(self) -> None:
+        self._marginal(_Untargeted("", None))
+
+    def _marginal(self, scalar: Scalar) -> Marginal:
+        low, high = _finite(self, scalar, self.low), _finite(self, scalar, self.high)
+        if high < low:
+            raise ModelError(f"{self}: give the lower end first, and then the upper end.")
+        width = high - low
+        return Marginal(low + width / 2, width / math.sqrt(12), lambda share: low + width * share)
+
+
+def marginal_of(given: Any, scalar: Scalar) -> Marginal:
+    try:
+        return given._marginal(scalar) if isinstance(given, Normal | Uniform) else _of_scipy(given)
+    except ModelError as error:
+        raise ModelError(f"For {scalar.path}, {error}") from None
+
+
+def _finite(distribution: object, scalar: Scalar, value: object) -> float:
+    try:
+        number = scalar.number(value)
+    except ModelError as error:
+        raise ModelError(f"{distribution}: {error}.") from None
+    if not math.isfinite(number):
+        raise ModelError(f"{distribution}: {value!r} is not a finite number.")
+    return number
+
+
+def _of_scipy(given: Any) -> Marginal:
+    from scipy import stats
+
+    is_family = given is getattr(stats, str(getattr(given, "name", "")), None)
+    quantile = getattr(given, "ppf", None) or getattr(given, "icdf", None)
+    if quantile is None or is_family or isinstance(given, type):
+        shown = f"scipy.stats.{given.name}" if is_family and quantile else repr(given)
+        raise ModelError(
+            f"{shown} is no distribution. Give ac.Normal(mean, std), ac.Uniform(low, high), or a "
+            "frozen one such as scipy.stats.lognorm(0.1, scale=2). A fixed value belongs in "
+            "parameters=."
+        )
+    median = quantile(0.5)
+    if np.ndim(median) or not np.isfinite(median):
+        raise ModelError("the distribution must have valid parameters, and be of a single number.")
+    std = given.std() if hasattr(given, "std") else given.standard_deviation()
+    return Marginal(float(given.mean()), float(std), quantile)

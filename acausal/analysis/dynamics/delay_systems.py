@@ -1,0 +1,211 @@
+"""A linear model with delays: its exact response and stability, and its Padé approximation."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from acausal.analysis.dynamics.phase import Path, TooManyTurnsError, Transfer, phase_change
+from acausal.analysis.dynamics.poles import Complexes, Stability, sorted_poles
+from acausal.analysis.dynamics.transfer_functions import gains_at
+from acausal.analysis.dynamics.zeros import Matrices
+from acausal.core.arrays import Floats, Indices, Mask, floats
+from acausal.simulation.sensitivity.directions import Lines
+from acausal.simulation.sensitivity.linear import Linearised
+from acausal.simulation.sensitivity.point import Tangent
+from acausal.simulation.sensitivity.reading import read_slots
+
+_ON_AXIS = 1e-6  # of the slowest rate in the model
+_MAX_ORDER, _MAX_ADDED_STATES = 32, 600
+_CONVERGED = 1e-6
+
+
+class Cut(NamedTuple):
+    """Delays whose outputs no longer follow their inputs."""
+
+    positions: Indices
+    """Of their outputs, in the clock."""
+    slots: Indices
+    """Of their inputs, in the flat model."""
+    seconds: Floats
+
+
+def find_delays(at: Linearised) -> Indices:
+    """Return the numbers of the delays that are longer than zero."""
+    return np.flatnonzero(at.p[at.program.flat.events.delays.seconds] > 0)
+
+
+def cut_delays(at: Linearised, chosen: Indices) -> Cut:
+    """Hold the outputs of these delays at their values. This changes the equations of `at`."""
+    delays, problem = at.program.flat.events.delays, at.problem
+    cut = Cut(delays.position[chosen], delays.slot[chosen], at.p[delays.seconds[chosen]])
+    if len(chosen):
+        values = read_slots(Tangent(at.program, problem, at.p, Lines.none(1)), cut.slots)[0]
+        is_direct = problem.clock[delays.is_direct[chosen]] != 0  # the others have a past
+        problem.clock[cut.positions[is_direct]] = values[is_direct]
+        problem.clock[delays.is_direct[chosen]] = problem.clock[delays.is_direct[chosen] + 1] = 0
+        problem.move_to(problem.point)
+    return cut
+
+
+def close_delays(gains: Complexes, s: complex, seconds: Floats) -> Complexes:
+    """Return the gains that remain when the last outputs feed the last inputs after a delay."""
+    if not (count := len(seconds)):
+        return gains
+    late = gains[:, -count:] * np.exp(-s * seconds)
+    loop = np.linalg.solve(np.eye(count) - late[-count:], gains[-count:, :-count])
+    return np.asarray(gains[:-count, :-count] + late[:-count] @ loop)
+
+
+class DelaySystem(NamedTuple):
+    """State-space matrices whose last inputs are their last outputs, `seconds` earlier."""
+
+    matrices: Matrices
+    seconds: Floats
+
+    def gains_at(self, points: Complexes) -> Complexes:
+        """Return the exact gains, with the shape (outputs, inputs, points)."""
+        cut, count = gains_at(self.matrices, points), len(self.seconds)
+        if not count:
+            return cut
+        gains = np.full((len(cut) - count, cut.shape[1] - count, len(points)), np.nan, complex)
+        for k, s in enumerate(points):
+            if s == 0:  # there a delay is nothing, and an integrator in its loop is no pole
+                gains[..., k] = gains_at(self.approximate(0), points[[k]])[..., 0]
+                continue
+            with contextlib.suppress(np.linalg.LinAlgError), np.errstate(invalid="ignore"):
+                gains[..., k] = close_delays(cut[..., k], s, self.seconds)
+        return gains
+
+    def transfer(self) -> Transfer:
+        poles = functools.cache(lambda: sorted_poles(self.matrices.A))
+        delay = float(self.seconds.sum())
+        return Transfer(lambda s: self.gains_at(np.array([s])).ravel(), poles, delay)
+
+    def connected(self) -> DelaySystem:
+        return self._replace(matrices=self.matrices.connected())
+
+    def with_states(self, kept: Mask) -> DelaySystem:
+        A, B, C, D = self.matrices
+        return self._replace(matrices=Matrices(A[np.ix_(kept, kept)], B[kept], C[:, kept], D))
+
+    def approximate(self, order: int) -> Matrices:
+        """Replace each delay by its Padé approximant of this even order. Its states come last."""
+        (A, B, C, D), count = self.matrices, len(self.seconds)
+        if not count:
+            return self.matrices
+        parts = [_pade(order, seconds) for seconds in self.seconds.tolist()]
+        F, G, H = (linalg.block_diag(*matrices) for matrices in zip(*parts, strict=True))
+        # Each approximant gives w = H·q + v and follows q′ = F·q + G·v. Solve for w first.
+        rows, width = len(C) - count, B.shape[1] - count
+        sources = np.hstack([C[rows:], H, D[rows:, :width]])
+        w = np.linalg.solve(np.eye(count) - D[rows:, width:], sources)
+        size, own = len(A) + len(F), slice(len(A), len(A) + len(F))
+        whole = np.block(
+            [
+                [A, np.zeros((len(A), len(F))), B[:, :width]],
+                [np.zeros((len(F), len(A))), F - G @ H, np.zeros((len(F), width))],
+                [C[:rows], np.zeros((rows, len(F))), D[:rows, :width]],
+            ]
+        )
+        whole[: len(A)] += B[:, width:] @ w
+        whole[own] += G @ w
+        whole[size:] += D[:rows, width:] @ w
+        return Matrices(
+            whole[:size, :size], whole[:size, size:], whole[size:, :size], whole[size:, size:]
+        )
+
+    def resolved_poles(self) -> Complexes:
+        """Return those of its infinitely many poles on which two Padé approximations agree."""
+        order = min(max(_MAX_ADDED_STATES // len(self.seconds) // 2 * 2, 4), _MAX_ORDER)
+        fine, coarse = (sorted_poles(self.approximate(n).A) for n in (order, order * 3 // 8 * 2))
+        gaps = abs(fine[:, None] - coarse).min(axis=1)
+        return np.asarray(fine[gaps <= _CONVERGED * abs(fine)])
+
+    def stability(self, allowed_zeros: int = 0) -> Stability:
+        """Judge all poles, of which this many may lie on the axis without counting."""
+        undelayed = sorted_poles(self.approximate(0).A)
+        shift = _ON_AXIS * abs(undelayed[undelayed != 0]).min(initial=1 / self.seconds.max())
+        growing = self._count_poles_right_of(shift)
+        if growing is None:
+            return "unstable" if (self.resolved_poles().real > shift).any() else "unknown"
+        if growing > 0:
+            return "unstable"
+        lasting = self._count_poles_right_of(-shift)
+        return "unknown" if lasting is None else "marginal" if lasting > allowed_zeros else "stable"
+
+    def _count_poles_right_of(self, shift: float) -> int | None:
+        """Count by Nyquist's criterion, for the loop L(s) through all delays. None if that fails.
+
+        The poles are those of the cut system, plus one for each half turn that det(I − L) makes
+        clockwise along the upper half of the contour.
+        """
+        count, poles = len(self.seconds), sorted_poles(self.matrices.A)
+        ends = list(range(-count, 0))
+        loop, path = self.matrices.channels(ends, ends).connected(), Path(shift)
+        if (radius := _radius_of_small_gain(loop, abs(shift), self.seconds)) is None:
+            return None
+
+        def difference(s: complex) -> Complexes:
+            gains = gains_at(loop, np.array([s]))[..., 0] * np.exp(-s * self.seconds)
+            return np.asarray(np.eye(count) - gains)
+
+        def determinant(s: complex) -> Complexes:
+            return np.array([np.linalg.det(difference(s))])
+
+        try:
+            turned = phase_change(determinant, poles, path, 1e-4 * abs(shift), floats([radius]))
+        except TooManyTurnsError:
+            return None
+        # On the arc each eigenvalue of I − L stays within 1 of 1, so it returns without a turn.
+        on_arc = -np.angle(np.linalg.eigvals(difference(path.at(radius)))).sum()
+        half_turns = float(turned[0, 0] + on_arc) / math.pi
+        if not math.isfinite(half_turns):
+            return None
+        total = int((poles.real > shift).sum()) - round(half_turns)
+        return total if total >= 0 else None
+
+
+def _radius_of_small_gain(loop: Matrices, margin: float, seconds: Floats) -> float | None:
+    """Return an |s| beyond which the loop's gain is below 1, as far as `margin` left of the axis.
+
+    There is none if the delays feed each other directly with a gain of 1 or more.
+    """
+    A, B, C, D = loop
+    size, through_states = 0.0, 0 * D
+    if len(A):
+        balanced, (scales, _) = linalg.matrix_balance(A, permute=False, separate=True)
+        size = math.sqrt(abs(balanced).sum(axis=0).max() * abs(balanced).sum(axis=1).max())
+        through_states = np.outer(
+            np.linalg.norm(C * scales, axis=1), np.linalg.norm(B / scales[:, None], axis=0)
+        )
+    for beyond in (size + 1 / seconds.max()) * 2.0 ** np.arange(60):
+        bound = (abs(D) + through_states / beyond) * np.exp(margin * seconds)
+        if abs(np.linalg.eigvals(bound)).max() < 1 - 1e-4:
+            return float(size + beyond)
+    return None
+
+
+def _pade(order: int, seconds: float) -> tuple[Floats, Floats, Floats]:
+    """Return A, B and C of the all-pass approximant of an even order, whose D is 1.
+
+    They come from the continued fraction of tanh(s·seconds/2), which is tridiagonal and so stays
+    well conditioned where the coefficients of the polynomials do not.
+    """
+    if not order:
+        return np.zeros((0, 0)), np.zeros((0, 1)), np.zeros((1, 0))
+    links = 1 / np.sqrt(4 * np.arange(1, order) ** 2 - 1)
+    ladder = np.diag(links, 1) - np.diag(links, -1)
+    ladder[0, 0] = 1
+    inverse = np.linalg.inv(ladder)
+    return -2 / seconds * inverse, 2 / seconds * inverse[:, :1], 2 * inverse[:1]
+
+
+def pade_band(order: int, seconds: float) -> float:
+    """Return the frequency in Hz up to which an approximant's phase is within a degree or so."""
+    return (2 * order - 3.7 * math.cbrt(order) + 1.4) / seconds / math.tau

@@ -1,0 +1,173 @@
+"""Eigenvalues of physical state matrices, with what rounding has done to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+
+from acausal.analysis.wording import format_amount, format_root, format_table
+from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
+
+Complexes: TypeAlias = NDArray[np.complex128]
+Stability: TypeAlias = Literal["stable", "marginal", "unstable", "unknown"]
+
+_MOST_MODES = 10
+_ENTRY_ERROR = 16 * np.finfo(float).eps
+_RESIDUE = 1e-14  # an entry this far below the largest of its row may be all rounding
+_ROOT_OF_ROUNDING = 1e-7  # how far rounding splits a double eigenvalue
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A real pole of a linear model, or a conjugate pair.
+
+    Attributes:
+        pole: In 1/s. Of a pair it is the upper one.
+        states: The states that take the largest part in it, with their shares.
+    """
+
+    pole: complex
+    states: dict[str, float]
+
+    @property
+    def natural_frequency(self) -> float:
+        """The size of the pole, in rad/s."""
+        return abs(self.pole)
+
+    @property
+    def damping(self) -> float:
+        """The ratio ζ: negative if the mode grows, and NaN for a pole at zero."""
+        return -self.pole.real / abs(self.pole) + 0.0 if self.pole else math.nan
+
+    @property
+    def time_constant(self) -> float:
+        """In s, of the envelope if it swings. Negative if it grows; infinite on the axis."""
+        return -1 / self.pole.real if self.pole.real else math.inf
+
+
+class Spectrum(NamedTuple):
+    """Slowest first, and the upper member of a pair before the lower."""
+
+    values: Complexes
+    errors: Floats
+    shares: Floats
+    """Participation factors: a row for each value, which sums to one over the states."""
+
+
+def sorted_poles(A: Any) -> Complexes:
+    """All eigenvalues, slowest first. A real or imaginary part that is only rounding is zero."""
+    return spectrum(floats(A)).values
+
+
+def verdict(poles: Any) -> Stability:
+    """Whether all modes decay, some stay, or some grow. Give it the result of `sorted_poles`.
+
+    A stiff model's fastest pole says little about the error of its slowest, so the allowance
+    for rounding stops growing with it: ±1 beside -1e9 is an inverted pendulum.
+    """
+    poles = np.asarray(poles, dtype=complex).ravel()
+    sizes = abs(poles)
+    fastest = sizes.max(initial=0)
+    real = np.where(abs(poles.real) > 1e-10 * sizes + 1e-15 * min(fastest, 1e7), poles.real, 0)
+    small = np.flatnonzero(sizes < _ROOT_OF_ROUNDING * min(fastest, 100))
+    opposite = abs(poles[small, None] + poles[small]).min(axis=1, initial=np.inf)
+    real[small[opposite < 0.01 * sizes[small]]] = 0  # the split double zero of a free mass
+    return "unstable" if (real > 0).any() else "marginal" if (real == 0).any() else "stable"
+
+
+def spectrum(A: Floats) -> Spectrum:
+    """Each irreducible block is solved alone, so that it inherits no other block's rounding."""
+    count = len(A)
+    values, errors, shares = np.zeros(count, complex), np.zeros(count), np.zeros((count, count))
+    if count:
+        doubt = _entry_errors(A)
+        labels = connected_components(sparse.csr_array(A), connection="strong")[1]
+        for _, members in equal_rows(labels[:, None]):
+            block = np.ix_(members, members)
+            values[members], errors[members], shares[block] = _of_block(A[block], doubt[block])
+    order = slowest_first(values)
+    return Spectrum(values[order], errors[order], shares[order])
+
+
+def slowest_first(values: Complexes) -> Indices:
+    """Sizes that differ only by rounding count as equal, so that the order is repeatable."""
+    mantissas, exponents = np.frexp(abs(values))
+    sizes = np.ldexp(mantissas.round(10), exponents)
+    return indices(np.lexsort((-values.imag, values.real, sizes)))
+
+
+def modes_of(found: Spectrum, states: list[str]) -> list[Mode]:
+    upper = np.flatnonzero(found.values.imag >= 0)
+    return [Mode(complex(found.values[k]), _leaders(found.shares[k], states)) for k in upper]
+
+
+def _leaders(shares: Floats, states: list[str]) -> dict[str, float]:
+    order = np.argsort(-shares.round(9), kind="stable")[:3]
+    return {states[k]: float(shares[k]) for k in order if shares[k] >= 0.1 * shares[order[0]]}
+
+
+def _entry_errors(A: Floats) -> Floats:
+    """Units alone can spread a row over many decades, so a residue must also be tiny in itself."""
+    sizes = abs(A)
+    is_residue = sizes < _RESIDUE * sizes.max(axis=1, keepdims=True).clip(max=100)
+    return floats(sizes * np.where(is_residue, 1.0, _ENTRY_ERROR))
+
+
+def _of_block(A: Floats, doubt: Floats) -> Spectrum:
+    """First-order perturbation theory, entry by entry, so that units do not matter.
+
+    A change E moves an eigenvalue by yᴴEx / yᴴx (Wilkinson, The Algebraic Eigenvalue Problem,
+    chapter 2). The residual gives the error of the computation in the same way.
+    """
+    if len(A) == 1:
+        return Spectrum(A[0].astype(complex), doubt[0], np.ones((1, 1)))
+    solution: Any = linalg.eig(A, left=True)
+    values, left, right = solution
+    left = left.conj()
+    parts = abs(left * right) + np.finfo(float).tiny
+    overlap, least = (left * right).sum(axis=0), _ROOT_OF_ROUNDING * parts.sum(axis=0)
+    overlap = np.where(abs(overlap) > least, overlap, least)  # zero at a double eigenvalue
+    correction = (left * (A @ right - right * values)).sum(axis=0) / overlap
+    inherent = (abs(left) * (doubt @ abs(right))).sum(axis=0) / abs(overlap)
+    gaps = np.partition(abs(values[:, None] - values), 1, axis=1)[:, 1]
+    is_simple = abs(correction) + inherent < 0.01 * gaps
+    values = values + np.where(is_simple, correction, 0)  # the slow poles of stiff models gain
+    errors = inherent + abs(correction) * np.where(is_simple, 0.1, 4)
+    real, imaginary = (np.where(abs(v) > errors, v, 0) for v in (values.real, values.imag))
+    return Spectrum(real + 1j * imaginary, errors, (parts / parts.sum(axis=0)).T)
+
+
+def format_modes(modes: Sequence[Mode]) -> list[str]:
+    """Of many modes: those that grow fastest, the slowest, and the fastest."""
+    count = len(modes)
+    growing = sorted(
+        (k for k in range(count) if modes[k].pole.real > 0), key=lambda k: -modes[k].pole.real
+    )
+    wanted = dict.fromkeys([*growing[:3], *range(count)[-2:], *range(count)])
+    rows = [["pole [1/s]", "time constant", "natural frequency", "damping", "mostly"]]
+    shown = sorted(list(wanted)[:_MOST_MODES])
+    for before, k in zip([-1, *shown], shown, strict=False):
+        if k > before + 1:
+            rows.append([f"({k - before - 1:,} more)", "", "", "", ""])
+        rows.append(_mode_row(modes[k]))
+    return format_table(rows, ">>>><")
+
+
+def _mode_row(mode: Mode) -> list[str]:
+    lasting, rate = mode.time_constant, mode.natural_frequency
+    time = (
+        "∞"
+        if math.isinf(lasting)
+        else "grows, " * (lasting < 0) + format_amount(abs(lasting), "s", 4)
+    )
+    swing = [f"{rate:.4g} rad/s = {rate / math.tau:.4g} Hz", f"{mode.damping:.4g}"]
+    states = ", ".join(f"{path} {100 * share:.2g} %" for path, share in mode.states.items())
+    states = states.replace("1e+02 %", "100 %")
+    return [format_root(mode.pole), time, *(swing if mode.pole.imag else ["", ""]), states]

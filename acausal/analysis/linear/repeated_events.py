@@ -1,0 +1,100 @@
+"""Refuses a response that passes through samplers or repeated switching.
+
+The slopes at one point hold every event fixed. They miss all that an input does by moving events
+in time, as the duty of a converter does, and all that a sampler passes on.
+"""
+
+from __future__ import annotations
+
+import contextlib
+
+import numpy as np
+
+from acausal.analysis.linear.linearization_point import Opened
+from acausal.compiler.flat.groups import Group
+from acausal.compiler.structure.diagnostics import describe_held, describe_rows
+from acausal.core.arrays import Floats, Indices, Mask, indices, joined
+from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing
+from acausal.simulation.influence import Influence
+from acausal.simulation.integration import Integration
+from acausal.simulation.sensitivity.jumps import unlocated_jumps
+
+_MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
+_SUSTAINED = 200  # changes that count as repeated, even if they end
+
+
+def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool) -> None:
+    """Raise a `ModelError` if the inputs reach these slots through events that keep happening.
+
+    Args:
+        over_time: Whether the result describes a lasting sine and not one instant. Then it is also
+            wrong if a switch that the inputs do not move keeps changing the gains.
+    """
+    program = opened.at.program
+    events = program.flat.events
+    if not ((events or program.has_free_switches) and opened.inputs and read):
+        return
+    is_varied = np.isin(events.delays.seconds, opened.dp.keys)
+    if is_varied.any() and not opened.is_still:
+        lines = [
+            "An input sets the time of a delay, and the effect of that depends on the past:",
+            *describe_held(opened.at.program.flat, events.delays.position[is_varied]),
+            "Use ac.sensitivity for its effect on a run.",
+        ]
+        raise ModelError("\n".join(lines))
+    graph = Influence(opened.at.program, opened.at.p, opened.at.states)
+    is_moved, is_seen = graph.moved_by(opened.dp.keys), graph.seen_in(indices(read))
+    is_between = is_suspect = is_moved & is_seen
+    if over_time:
+        is_suspect = is_between | graph.modulators(opened.dp.keys, is_moved, is_seen)
+    positions = joined([events.switches.position, events.timers.position])
+    suspects = positions[is_suspect[graph.held(positions)]]
+    sampled = events.actions.trigger[is_between[graph.actions] & (events.actions.is_sampled != 0)]
+    ends = (
+        f"from {listing([member.path for member in opened.inputs], 3)} to "
+        f"{listing(list(map(opened.path, read)), 3)}"
+    )
+    switches = graph.find_switches_between(opened.dp.keys, is_moved, is_seen)
+    if switches:  # the slopes pass rightly through one that only makes a kink
+        jumping = unlocated_jumps(program.flat, opened.at.p)
+        switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
+    if culprits := describe_held(program.flat, sampled):
+        cause = "a sampled part, which acts only at its ticks"
+    elif culprits := _describe_repeated(opened, suspects, switches):
+        cause = "switching that keeps repeating, so it depends on the timing of events"
+    else:
+        return
+    lines = [
+        f"The response {ends} passes through {cause}. The slopes at one instant cannot show that:",
+        *culprits,
+        "Use an averaged or continuous part in its place, such as a source of duty times voltage "
+        "for a switch, or blocks.PI for blocks.DiscretePI. Or simulate with a small sine at the "
+        "input, and give the record to ac.estimate_response.",
+    ]
+    raise ModelError("\n".join(lines))
+
+
+def _describe_repeated(opened: Opened, positions: Indices, switches: list[Group]) -> list[str]:
+    """Run on from the point, and describe the held values and the switches that keep changing."""
+    if not (len(positions) or switches):
+        return []
+    at, (p, settings) = opened.at, opened.continued()
+    size, flat = len(at.problem.z), at.program.flat
+    most_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
+    kept = np.arange(len(at.problem.point)) if switches else size + positions
+    values = np.empty((0, len(kept)))
+    with collected_warnings(), contextlib.suppress(SimulationError):
+        run = Integration(at.program, p, settings, kept)
+        with contextlib.suppress(SimulationError):
+            run.complete(most_steps)
+        values = run.recorded()[1]
+
+    def is_repeated(series: Floats) -> Mask:
+        changes = np.diff(series, axis=0) != 0
+        is_endless = (changes[most_steps // 2 :].sum(axis=0) >= 2) & (len(series) >= most_steps)
+        return np.asarray(is_endless | (changes.sum(axis=0) >= _SUSTAINED))
+
+    held = values[:, kept.searchsorted(size + positions)]
+    z, clock = values.T[:size], values.T[size:]
+    rows = joined([g.origins[is_repeated(g.evaluate(g.shape, p, z, clock).T)] for g in switches])
+    return describe_held(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)

@@ -1,0 +1,143 @@
+"""`ac.frequency_response`: one sparse solve for each frequency, on the model's own Jacobian."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.dynamics.delay_systems import close_delays, cut_delays, find_delays
+from acausal.analysis.dynamics.kinks import warn_of_kinks
+from acausal.analysis.dynamics.phase import MAX_STATES_FOR_POLES, Transfer
+from acausal.analysis.dynamics.sparse_poles import known_poles
+from acausal.analysis.linear.frequency_responses import FrequencyResponse, frequencies_of
+from acausal.analysis.linear.linearization_point import Conditions, Located, Opened, Opening
+from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
+from acausal.core.arrays import Floats, indices
+from acausal.core.errors import ModelError, warn
+from acausal.frontends.python.component import Component
+from acausal.simulation.model import Model
+from acausal.simulation.sensitivity.directions import Lines
+from acausal.simulation.sensitivity.linear import Pencil
+from acausal.simulation.sensitivity.point import Tangent
+from acausal.simulation.sensitivity.reading import read_slots, read_tangents
+from acausal.simulation.steady import moving_states
+
+_BESIDE_A_POLE = 1e-11
+
+
+def frequency_response(
+    model: Component | Model,
+    inputs: Any,
+    outputs: Any,
+    hertz: Any,
+    *,
+    at: Any = None,
+    start: object = None,
+    parameters: Mapping[Any, Any] | None = None,
+    initial: Any = None,
+    guess: Any = None,
+    variants: Mapping[Any, str] | None = None,
+    rtol: float = 1e-6,
+    atol: float | None = None,
+) -> FrequencyResponse:
+    """The response of outputs to small sines in inputs, at these frequencies in Hz.
+
+    It stays sparse at any size, and it includes delays and derivatives of the inputs. The other
+    arguments are those of `linearize`.
+    """
+    frequencies = frequencies_of(hertz)
+    conditions = Conditions(start, parameters, initial, guess, variants, rtol, atol)
+    opening = Opening(Located(model, inputs, at, conditions))
+    read = opening.slots(outputs, "outputs")
+    if not (opening.inputs and read):
+        raise ModelError("A frequency response needs an input and an output.")
+    opened = opening.opened(read, [])
+    point, program = opened.at, opened.at.program
+    is_unstated = at is None and initial is None and not point.problem.is_linear
+    if is_unstated and len(moving_states(point.problem, point.states, point.rates)):
+        warn(
+            "The model is not linear, and its start is no steady state. The response is that at "
+            "the start; give at='steady' or an operating point for another."
+        )
+    refuse_events_on_the_way(opened, read, over_time=True)
+    notes = warn_of_kinks(program, point.problem) + opened.notes()
+    response = _Response(opened, read)
+    values = np.stack([response.at(2j * math.pi * each) for each in frequencies.tolist()], axis=-1)
+    return FrequencyResponse(
+        frequencies,
+        values,
+        inputs=[member.path for member in opened.inputs],
+        outputs=list(map(opened.path, read)),
+        units=opened.units(read),
+        title=program.flat.names.title,
+        notes=notes,
+        names=opening.names,
+        transfer=response.transfer(),
+    )
+
+
+class _Response:
+    """What comes out of each delay is one more input, and what goes in one more output."""
+
+    def __init__(self, opened: Opened, read: list[int]) -> None:
+        at, self._opened = opened.at, opened
+        program, problem, p = at.program, at.problem, at.p
+        cut = cut_delays(at, find_delays(at))
+        self._seconds, slots, count = cut.seconds, indices([*read, *cut.slots]), len(cut.slots)
+        dp = Lines(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, count))))
+        tangent = Tangent(program, problem, p, dp)
+        tangent.settle_held()
+        tangent.clock[cut.positions, opened.dp.width + np.arange(count)] = 1
+        self._forcing, self._direct = tangent.residual(), read_slots(tangent, slots)[1]
+        self._pencil = Pencil(at)
+        reader = program.system.elimination.reader(program.system.slots.of(slots), p)
+        self._places = reader.places[: len(reader.stored)]
+        self._slopes = _slopes_by_places(reader, p, problem.clock[:1], problem.point)
+
+    def transfer(self) -> Transfer:
+        poles = functools.cache(lambda: known_poles(self._pencil, MAX_STATES_FOR_POLES))
+        return Transfer(lambda s: self.at(s).ravel(), poles, float(self._seconds.sum()))
+
+    def at(self, s: complex) -> Any:
+        """By output and input. At a pole that the outputs do not see, it is the limit."""
+        if (values := self._solved(s)) is not None:
+            return values
+        step = _BESIDE_A_POLE * (abs(s) or 1)
+        near, far = self._solved(s + step), self._solved(s + 2 * step)
+        if near is None or far is None:
+            raise ModelError(
+                "The linearised equations are singular at this point, at any frequency."
+            )
+        is_growing, is_vanishing = abs(near) > 1.5 * abs(far), abs(far) > 1.5 * abs(near)
+        return np.where(is_growing, np.inf, np.where(is_vanishing, 0, 2 * near - far))
+
+    def _solved(self, s: complex) -> Any:
+        inputs, delays = len(self._opened.inputs), len(self._seconds)
+        mixing = np.zeros((self._forcing.shape[1], inputs + delays), dtype=complex)
+        powers = s ** np.arange(self._opened.orders)
+        mixing[: len(mixing) - delays, :inputs] = np.kron(powers[:, None], np.eye(inputs))
+        mixing[len(mixing) - delays :, inputs:] = np.eye(delays)
+        if (z := self._pencil.respond(s, self._forcing @ mixing)) is None:
+            return None
+        gains = self._slopes @ z[self._places] + self._direct @ mixing
+        try:
+            return close_delays(gains, s, self._seconds)
+        except np.linalg.LinAlgError:
+            return None
+
+
+def _slopes_by_places(reader: Any, p: Floats, t: Floats, point: Floats) -> Floats:
+    """Of what a reader gives, by the places in z that it reads."""
+    count, width, parts = len(reader.stored), max(1, 2_000_000 // (reader.size + 1)), []
+    for first in range(0, max(count, 1), width):
+        changes = np.eye(len(reader.places), min(width, count - first), -first)[:, None]
+        parts.append(
+            read_tangents(
+                reader, p, Lines.none(changes.shape[2]), t, point[reader.places, None], changes
+            )[:, 0]
+        )
+    return np.hstack(parts)

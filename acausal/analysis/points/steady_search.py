@@ -1,0 +1,94 @@
+"""The options of a search for steady states, ready to be tried with other values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from acausal.analysis.arguments import as_name_list, find_slots
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.diagnostics import describe_held
+from acausal.core.errors import StartError
+from acausal.simulation import settings as options
+from acausal.simulation.conditions import before_settling, entries_of
+from acausal.simulation.model import Model
+from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.settings import Settings
+from acausal.simulation.settling import Settled, settled, started
+from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
+from acausal.symbolic.nodes import TIME, walk
+
+
+def base_settings(start: object, rtol: object, atol: object) -> Settings:
+    time = options.number(start, "start", "s")
+    return options.with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
+
+
+def refuse_unsettled_ticks(found: Settled) -> None:
+    """Raise a `StartError` if the next tick of a sampled part would move the states."""
+    if not len(find_sampling_actions(found.program)):
+        return
+    ticks, flat = Ticks(found.program, found.problem(), found.p), found.program.flat
+    if len(triggers := ticks.triggers[ticks.find_unsettled() & ticks.is_essential]):
+        lines = [
+            f"No steady state of {flat.names.title!r} was found in which these sampled parts are "
+            "at rest:",
+            *describe_held(flat, triggers),
+            "Simulate until it settles, or put an averaged or continuous part in their place.",
+        ]
+        raise StartError("\n".join(lines), time=found.settings.start)
+
+
+class SteadySearch:
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        frozen: Any,
+        parameters: Any,
+        inputs: Any,
+        initial: Any,
+        guess: Any,
+    ) -> None:
+        """A point among the guesses is where the search sets out."""
+        points = [each for each in entries_of(guess) if isinstance(each, Snapshot | Result)]
+        self._guess = [
+            each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)
+        ]
+        self._initial = options.with_named_initials([*points, *entries_of(initial)], parameters)
+        settings = settings.but(is_steered=bool(points))
+        self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
+        self.is_steered = bool(points or self.base.settings.guess)
+        self.flat, self._settings = self.base.model._flat, settings
+        self.frozen = find_slots(self.flat.names, as_name_list(frozen, "frozen"), "frozen")
+
+    def run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
+        """With these parameters, from the model's start or else from that point."""
+        run, base = self.base, self.base.settings
+        if changes or after is not None:
+            settings = self._settings.but(overrides={**base.overrides, **changes})
+            initial, guess = (self._initial, self._guess) if after is None else (after, None)
+            run = prepare(run.model, settings, None, None, initial, guess)
+            run = run.with_settings(rewired=base.rewired)
+        own = run.settings if after is None else run.settings.but(guess={})
+        return run._replace(settings=before_settling(own))
+
+    def started(self, run: Prepared, frozen: Sequence[int] = ()) -> Settled:
+        held = [*self.frozen, *frozen]
+        return run.with_program(lambda program, p: started(program, p, run.settings, held))
+
+    def settled(self, run: Prepared) -> Settled:
+        held = self.frozen
+        return run.with_program(lambda program, p: settled(started(program, p, run.settings, held)))
+
+
+def clock_notes(flat: FlatModel, t: float) -> list[str]:
+    """Return a note that the sources stand still, if the model depends on time."""
+    events = flat.events
+    is_timed = len(events.timers.position) or len(events.schedules.position)
+    if is_timed or any(TIME in walk(group.shape) for group in flat.groups):
+        return [f"What depends on time, as an AC source does, stands still at {t:g} s."]
+    return []
