@@ -10,6 +10,7 @@ from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
+from acausal.plotting.scales import UnitSource
 from acausal.simulation.paths import expand, locate
 from acausal.simulation.program import Program
 from acausal.simulation.simulate import kept_for
@@ -49,6 +50,10 @@ class Outputs:
 
     def title(self, row: int) -> str:
         return format_title(self.paths[row], self.units[row])
+
+    @property
+    def unit_source(self) -> UnitSource:
+        return UnitSource(self._unit, self._select, self._is_difference)
 
     def _unit(self, path: str) -> str:
         return self.units[self._rows[path]]

@@ -14,7 +14,7 @@ from acausal.core.errors import AcausalError, DataError
 from acausal.core.files import check_folder
 from acausal.io.pages import is_page
 from acausal.io.result_files import files_written
-from acausal.results.series import Units
+from acausal.plotting.scales import Units
 
 
 class Outputs:

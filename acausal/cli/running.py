@@ -15,7 +15,7 @@ from acausal.frontends.python.component import Component
 from acausal.frontends.python.flatten import topology_alone
 from acausal.frontends.python.selection import rules_of
 from acausal.io.pages import is_page
-from acausal.results.series import Units
+from acausal.plotting.scales import Units
 from acausal.simulation.config.checking import summary_for
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.simulate import simulate
@@ -33,6 +33,7 @@ def _draw(
     """It comes before the checks, since a picture helps most where they fail."""
     if options.diagram is None and not options.expand:
         return
+    from acausal.ir.schematic import fold_topology
     from acausal.plotting.diagram.drawing import plot_diagram
 
     if isinstance(system, Component):
@@ -42,7 +43,7 @@ def _draw(
     default = f"{Path(options.model).stem}_diagram.png"
     files = [Path(name or default) for name in options.diagram or [default]]
     for file in Outputs(options, [], files).plots:
-        plot_diagram(topology, options.expand, file)
+        plot_diagram(fold_topology(topology, options.expand), file)
         print(f"Wrote {file}")
 
 
@@ -64,14 +65,14 @@ def _units(flags: list[str], outputs: Outputs) -> Units:
     entries = [entry.rpartition("=") for flag in flags for entry in flag.split(",")]
     if not entries:
         return None
-    from acausal.plotting.scales import check_texts
+    from acausal.plotting.scales import check_unit_names
 
     if not outputs.plots and not any(map(is_page, outputs.saved)):
         raise ModelError("--units needs --plot, or --out with .html. Data files are in SI units.")
     paths, units = ([entry[k].strip() for entry in entries] for k in (0, 2))
     if any(paths) != all(paths):
         raise ModelError("--units takes either units, as in degC,h, or only PATH=UNIT pairs.")
-    check_texts(units)
+    check_unit_names(units)
     return by_name(zip(paths, units, strict=True), "--units") if all(paths) else units
 
 

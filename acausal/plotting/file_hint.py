@@ -1,4 +1,4 @@
-"""What all `plot` methods that take names have in common."""
+"""Explains the error that follows if a file is passed to `plot` without `file=`."""
 
 from __future__ import annotations
 
@@ -15,18 +15,21 @@ _Figure = TypeVar("_Figure")
 _PICTURE = re.compile(r"(?i).+\.(png|svgz?|pdf|jpe?g|tiff?|webp|eps)")
 
 
-def explaining_files(plot: Callable[_Arguments, _Figure]) -> Callable[_Arguments, _Figure]:
-    """For a file among the names. They are tried first, since `noise.pdf` may be a variable."""
+def explain_misplaced_file(plot: Callable[_Arguments, _Figure]) -> Callable[_Arguments, _Figure]:
+    """Decorate a `plot(*names)` method, to add a hint if a name looks like a picture file.
+
+    The plot is tried first, because a name such as `noise.pdf` may be a variable.
+    """
 
     @functools.wraps(plot)
-    def explained(*given: _Arguments.args, **options: _Arguments.kwargs) -> _Figure:
+    def plot_with_hint(*names: _Arguments.args, **options: _Arguments.kwargs) -> _Figure:
         try:
-            return plot(*given, **options)
+            return plot(*names, **options)
         except (ModelError, DataError) as error:
-            texts = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
-            for file in filter(_PICTURE.fullmatch, texts):
+            texts = [os.fspath(name) for name in names if isinstance(name, str | os.PathLike)]
+            if file := next(filter(_PICTURE.fullmatch, texts), None):
                 hint = f"To save the plot, write file={file!r}; without file= it is a name."
                 raise type(error)(f"{hint} {error}") from None
             raise
 
-    return explained
+    return plot_with_hint

@@ -1,119 +1,109 @@
-"""The units in which a plot shows its series: what `units=` comes to."""
+"""Turns the `units=` of a plot into the scale in which each series is shown."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.temperatures import LOWEST_USUAL
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError, ModelError, warn
-from acausal.core.units.display import display_conversion, is_same_kind
-from acausal.results.dataset import Dataset
-from acausal.results.series import Units
+from acausal.core.units.display import LOWEST_USUAL, display_conversion, is_same_kind
+
+Units = Mapping[Any, str] | Sequence[str] | None
+"""The units to show: a dict by path or pattern, or a list of which each applies where it fits."""
 
 _SYMBOLS = {"degC": "°C", "degF": "°F", "delta_degC": "Δ°C", "delta_degF": "Δ°F", "percent": "%"}
 
 
-class Source(Protocol):
-    """A result, a file, or the outputs of a study."""
+class UnitSource(NamedTuple):
+    """The look-ups that a plot needs from a result, a file, a study or a table."""
 
-    def _unit(self, path: str) -> str: ...
-    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]: ...
-    def _is_difference(self, path: str) -> bool | None: ...
+    unit: Callable[[str], str]
+    """Returns the SI unit of a path, or "" if none is declared."""
+    select: Callable[[Any], tuple[list[str], tuple[int, ...]]]
+    """Returns the paths that a name stands for, and their shape. It raises for an unknown name."""
+    is_difference: Callable[[str], bool | None]
+    """Tells whether a path in K is a difference of temperatures, or returns None if unknown."""
+    is_si: bool = True
+    """A series without a unit is in SI units too. This is true of a result, but not of a file."""
 
 
 class Scale(NamedTuple):
-    """An SI value is `size` times the shown one, plus `zero`."""
+    """A unit for display. The SI value is `size` times the shown value, plus `zero`."""
 
     unit: str
     size: float = 1.0
     zero: float = 0.0
 
-    def of(self, values: Any) -> Floats:
+    def convert(self, values: Any) -> Floats:
+        """Convert SI values to this unit."""
         return np.asarray((values - self.zero) / self.size)
-
-    def of_change(self, values: Any) -> Floats:
-        return np.asarray(values / self.size)
 
     @property
     def change(self) -> Scale:
-        """That of a difference between two values."""
+        """The scale of a difference between two values, which has no offset."""
         return Scale("Δ" + self.unit, self.size) if self.zero else self
 
     def label(self, name: str) -> str:
-        return literal(f"{name} [{self.unit}]".strip() if self.unit not in ("", "1") else name)
+        """Return the axis label "name [unit]", or only the name if there is no unit."""
+        return escape_math(name if self.unit in ("", "1") else f"{name} [{self.unit}]".strip())
 
 
 SECONDS, JOULES = Scale("s"), Scale("J")
 
 
-def literal(text: str) -> str:
-    """matplotlib would set what lies between two $ as a formula."""
+def escape_math(text: str) -> str:
+    """Keep matplotlib from setting the text between two $ as a formula."""
     return text.replace("$", r"\$")
 
 
-def scales_for(
-    series: Source, paths: Sequence[str], units: Units, values: Callable[[int], Any]
+def choose_scales(
+    source: UnitSource, paths: Sequence[str], units: Units, values: Callable[[int], Any]
 ) -> tuple[Scale, list[Scale]]:
-    """Those of the time and of each path. `values(k)` are the SI values of path `k`."""
-    own = [series._unit(path) for path in paths]
+    """Return the scale of the time, and that of each path.
+
+    `values(k)` returns the SI values of path `k`. They are read only to tell a temperature from a
+    difference of temperatures.
+    """
+    own = [source.unit(path) for path in paths]
     if isinstance(units, Mapping):
-        time, *wanted = _by_name(series, paths, units)
+        time, *wanted = _match_by_name(source, paths, units)
     else:
-        time, *wanted = _by_fit(["s", *own], units)
-    if isinstance(series, Dataset):
-        _check_known(paths, own, wanted)
-    scales = list(map(_scale, paths, own, wanted))
-    for k, path in enumerate(paths):
-        if scales[k].zero:
-            is_difference = series._is_difference(path)
-            if _seems_difference(path, values(k)) if is_difference is None else is_difference:
-                scales[k] = scales[k].change
-    return _scale("the time", "s", time), scales
+        time, *wanted = _match_by_dimension(["s", *own], units)
+    scales = []
+    for k, (path, unit, shown) in enumerate(zip(paths, own, wanted, strict=True)):
+        if shown and not unit and not source.is_si:
+            raise ModelError(
+                f"In units=: {path} has no unit, so it cannot be shown in {shown}. Give it one "
+                "in ac.read(..., units=)."
+            )
+        scale = _make_scale(path, unit, shown)
+        if scale.zero:
+            is_difference = source.is_difference(path)
+            if is_difference is None:
+                is_difference = _is_likely_difference(path, values(k))
+            if is_difference:
+                scale = scale.change
+        scales.append(scale)
+    return _make_scale("the time", "s", time), scales
 
 
-def audit_scales(units: Units) -> tuple[Scale, Scale]:
-    """Those of the time and of the energy."""
+def choose_energy_scales(units: Units) -> tuple[Scale, Scale]:
+    """Return the scales of the time and of the energy in an energy audit."""
     if not isinstance(units, Mapping):
-        time, energy = _by_fit(["s", "J"], units)
+        time, energy = _match_by_dimension(["s", "J"], units)
     elif others := [name for name in units if name not in ("time", "t", "energy")]:
         raise ModelError(f"In units=: an audit has only 'energy' and 'time', not {others[0]!r}.")
     else:
-        check_texts(list(units.values()))
+        check_unit_names(list(units.values()))
         time, energy = units.get("time", units.get("t")), units.get("energy")
-    return _scale("the time", "s", time), _scale("the energy", "J", energy)
+    return _make_scale("the time", "s", time), _make_scale("the energy", "J", energy)
 
 
-def _by_name(series: Source, paths: Sequence[str], units: Mapping[Any, str]) -> list[str | None]:
-    """A path wins over a pattern. A series that is not drawn may have a unit too."""
-    check_texts(list(units.values()))
-    time, wanted = None, dict[str, str]()
-    for name in sorted(units, key=lambda name: not (isinstance(name, str) and "*" in name)):
-        if isinstance(name, str) and name in ("time", "t") and name not in paths:
-            time = units[name]
-            continue
-        try:
-            wanted |= dict.fromkeys(series._select(name)[0], units[name])
-        except (ModelError, DataError):
-            if not (isinstance(name, str) and name == "energy"):  # that of an audit
-                raise
-    return [time, *map(wanted.get, paths)]
-
-
-def _by_fit(own: list[str], units: str | Sequence[str] | None) -> list[str | None]:
-    given: Any = [] if units is None else [units] if isinstance(units, str) else units
-    check_texts(given)
-    fitting = {unit: [each for each in given if is_same_kind(each, unit)] for unit in set(own)}
-    if isinstance(units, str) and not any(fitting.values()):
-        shown = ", ".join(dict.fromkeys(unit or "no unit" for unit in own))
-        raise ModelError(f"units={units!r} fits nothing in this plot, which has {shown}.")
-    return [next(iter(fitting[unit]), None) for unit in own]
-
-
-def check_texts(units: Any) -> None:
+def check_unit_names(units: Any) -> None:
+    """Raise a ModelError unless this is a list of known units."""
     if not isinstance(units, list | tuple) or not all(isinstance(each, str) for each in units):
         raise ModelError(
             "units= takes texts, as in {'rotor.w': 'rpm', 'time': 'ms'} or ['degC', 'rpm'], "
@@ -126,17 +116,36 @@ def check_texts(units: Any) -> None:
             raise ModelError(f"In units=: {error}.") from None
 
 
-def _check_known(paths: Sequence[str], own: list[str], wanted: list[str | None]) -> None:
-    """A result is in SI even where no unit is declared, but a file may be in anything."""
-    for path, unit, other in zip(paths, own, wanted, strict=True):
-        if other and not unit:
-            raise ModelError(
-                f"In units=: {path} has no unit, so it cannot be shown in {other}. Give it one "
-                "in ac.read(..., units=)."
-            )
+def _match_by_name(
+    source: UnitSource, paths: Sequence[str], units: Mapping[Any, str]
+) -> list[str | None]:
+    """Return the unit that a dict gives to the time and to each path. A path beats a pattern."""
+    check_unit_names(list(units.values()))
+    time, wanted = None, dict[str, str]()
+    for name in sorted(units, key=lambda name: not (isinstance(name, str) and "*" in name)):
+        if isinstance(name, str) and name in ("time", "t") and name not in paths:
+            time = units[name]
+            continue
+        try:
+            wanted |= dict.fromkeys(source.select(name)[0], units[name])
+        except (ModelError, DataError):
+            if not (isinstance(name, str) and name == "energy"):  # a report's audit uses this key
+                raise
+    return [time, *map(wanted.get, paths)]
 
 
-def _scale(name: str, own: str, wanted: str | None) -> Scale:
+def _match_by_dimension(own: list[str], units: str | Sequence[str] | None) -> list[str | None]:
+    """For each SI unit in `own`, return the first of `units` that measures the same quantity."""
+    given: Any = [] if units is None else [units] if isinstance(units, str) else units
+    check_unit_names(given)
+    fitting = {unit: [each for each in given if is_same_kind(each, unit)] for unit in set(own)}
+    if isinstance(units, str) and not any(fitting.values()):
+        shown = ", ".join(dict.fromkeys(unit or "no unit" for unit in own))
+        raise ModelError(f"units={units!r} fits nothing in this plot, which has {shown}.")
+    return [next(iter(fitting[unit]), None) for unit in own]
+
+
+def _make_scale(name: str, own: str, wanted: str | None) -> Scale:
     if wanted is None:
         return Scale(own)
     try:
@@ -145,8 +154,9 @@ def _scale(name: str, own: str, wanted: str | None) -> Scale:
         raise ModelError(f"In units=: {name} cannot be shown in {wanted}. {error}.") from None
 
 
-def _seems_difference(path: str, values: Floats) -> bool:
-    lowest = np.fmin.reduce(values, axis=None, initial=np.inf)
+def _is_likely_difference(path: str, kelvins: Floats) -> bool:
+    """Take a series that reaches 0 K for a difference, and warn about one that is nearly as low."""
+    lowest = np.fmin.reduce(kelvins, axis=None, initial=np.inf)
     if 0 < lowest < LOWEST_USUAL:
         warn(
             f"{path} is drawn as a temperature, though it is as low as {lowest:.3g} K. If it is a "

@@ -4,9 +4,10 @@ import os
 
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.validation import Validation
+from acausal.plotting.scales import Units
 from acausal.report.measurements import save_fit, save_validation
 from acausal.report.runs import save_series
-from acausal.results.series import Series, Units
+from acausal.results.series import Series
 
 
 def save_page(

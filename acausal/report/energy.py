@@ -59,7 +59,7 @@ def _blocks(audit: EnergyAudit, page: Page) -> list[Block]:
     if not np.isfinite([audit.balance_error, audit.relative_error]).all():
         return [Message("The balance is left out: some power or energy is not finite.", "doubt")]
     time, energy = page.units.time, page.units.energy
-    span = f"{time.of(audit.start):g} to {time.of(audit.stop):g} {time.unit}"
+    span = f"{time.convert(audit.start):g} to {time.convert(audit.stop):g} {time.unit}"
     opening = Message(f"In {'joules' if energy == JOULES else energy.unit}, from {span}.")
     return [opening, _table(audit, energy), *map(Message, audit._remarks()), _course(audit, page)]
 
@@ -81,8 +81,8 @@ def _table(audit: EnergyAudit, energy: Scale) -> Table:
 
 def _course(audit: EnergyAudit, page: Page) -> Figure:
     energy = page.units.energy
-    supplied, stored, dissipated, kept = energy.of(audit._history[1:])
-    store = Curves(page.arrays, page.units.time.of(audit._history[0]), MOST_ROOM)
+    supplied, stored, dissipated, kept = energy.convert(audit._history[1:])
+    store = Curves(page.arrays, page.units.time.convert(audit._history[0]), MOST_ROOM)
     curves = [
         store.curve("supplied", supplied, style="wide"),  # another curve may lie right on it
         store.curve("stored", stored),

@@ -12,7 +12,7 @@ from acausal.analysis.fitting.agreement import MEASURES, Pair
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.validation import Validation, Verdict
 from acausal.core.errors import counted
-from acausal.plotting.scales import Scale
+from acausal.plotting.scales import Scale, Units
 from acausal.report import estimates, notices
 from acausal.report.curves import MOST_NUMBERS, Curves, thinning_note
 from acausal.report.document import Block, Explorer, Figure, Fold, Message, Page, Row, Table
@@ -21,7 +21,6 @@ from acausal.report.origin import provenance_blocks
 from acausal.report.runs import add_runs
 from acausal.report.units import PageUnits
 from acausal.report.variables import Variables
-from acausal.results.series import Units
 
 Scales = dict[str, Scale]
 """By measured output."""
@@ -69,13 +68,13 @@ def save_validation(check: Validation, path: str | os.PathLike[str], units: Unit
 def _opened(kind: str, found: Fit | Validation, verdict: Message, units: Units) -> Page:
     samples = sum(int(pair.channel.is_valid.sum()) for pair in found._pairs)
     facts = [counted(len(found.runs), "experiment"), counted(samples, "sample")]
-    page = Page(kind, found._names.title, PageUnits(found, units), verdict, facts)
+    page = Page(kind, found._names.title, PageUnits(found._unit_source, units), verdict, facts)
     page.sections["Warnings"] = notices.warning_messages(_warnings(found)) or [Message("None.")]
     return page
 
 
 def _scales(page: Page, found: Fit | Validation) -> Scales:
-    return page.units.scales(found, list(found._units), found._simulated)
+    return page.units.scales(found._unit_source, list(found._units), found._simulated)
 
 
 def _warnings(found: Fit | Validation) -> Iterator[str]:
@@ -120,8 +119,8 @@ def _limit_row(check: Validation, verdict: Verdict, scale: Scale) -> Row:
         "passed" if verdict.passed else "failed",
         check._label(verdict.output, verdict.experiment),
         _MEASURE_TITLES[verdict.measure],
-        f"{scale.of(verdict.value):.4g}",
-        f"{scale.of(verdict.limit):.4g}",
+        f"{scale.convert(verdict.value):.4g}",
+        f"{scale.convert(verdict.limit):.4g}",
         scale.unit,
     ]
     return Row(cells, "good" if verdict.passed else "bad")
@@ -143,7 +142,7 @@ def _error_row(found: Fit | Validation, pair: Pair, scale: Scale) -> Row:
     span = np.nanmax(channel.measured) - np.nanmin(channel.measured)
     share = f"{100 * errors[0] / span:.3g} %" if span else ""
     label = found._label(channel.path, pair.experiment)
-    return Row([label, *(f"{scale.of(error):.4g}" for error in errors), scale.unit, share])
+    return Row([label, *(f"{scale.convert(error):.4g}" for error in errors), scale.unit, share])
 
 
 def _overlay_blocks(page: Page, found: Fit | Validation, scales: Scales) -> list[Block]:
@@ -158,7 +157,7 @@ def _overlay_blocks(page: Page, found: Fit | Validation, scales: Scales) -> list
         )
         blocks.append(Message(text, "doubt"))
     for k, pair in enumerate(shown):
-        t = page.units.time.of(found.experiments[pair.experiment].t)
+        t = page.units.time.convert(found.experiments[pair.experiment].t)
         curves = Curves(page.arrays, t, _ROOM // (4 * len(shown)))
         notes = [Message(thinning_note(len(t), curves), "doubt")] * bool(curves.stretch_count)
         title = found._label(pair.channel.path, pair.experiment)
@@ -170,11 +169,11 @@ def _overlay_blocks(page: Page, found: Fit | Validation, scales: Scales) -> list
 def _overlay(found: Fit | Validation, pair: Pair, curves: Curves, scale: Scale) -> Figure:
     channel, limit = pair.channel, found._limit_of(pair.channel.path)
     both = [
-        curves.curve("measured", scale.of(channel.measured), style="samples"),
-        curves.curve("model", scale.of(pair.simulated)),
+        curves.curve("measured", scale.convert(channel.measured), style="samples"),
+        curves.curve("model", scale.convert(pair.simulated)),
     ]
     residuals = [
-        curves.curve("measured − model", scale.of_change(pair.residuals), style="residuals")
+        curves.curve("measured − model", scale.change.convert(pair.residuals), style="residuals")
     ]
     band = {"limit": limit / scale.size} if limit is not None and limit < np.inf else {}
     return Figure([

@@ -6,7 +6,9 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from acausal.core.errors import counted
-from acausal.plotting.diagram.drawing import diagram_svg
+from acausal.ir.schematic import fold_topology
+from acausal.plotting.diagram.drawing import render_svg
+from acausal.plotting.scales import Units
 from acausal.report import notices
 from acausal.report.curves import MOST_NUMBERS
 from acausal.report.document import Block, Drawing, Explorer, Fold, Message, Page
@@ -17,7 +19,7 @@ from acausal.report.parameters import parameter_blocks
 from acausal.report.units import PageUnits
 from acausal.report.variables import Variables
 from acausal.results.dataset import Dataset
-from acausal.results.series import Series, Units
+from acausal.results.series import Series, SeriesAccess
 from acausal.simulation.result import Result
 
 
@@ -25,8 +27,8 @@ def save_series(
     series: Series, path: str | os.PathLike[str], named: list[str] | None, units: Units
 ) -> None:
     kind = "Simulation" if isinstance(series, Result) else "Data"
-    page = Page(kind, series._title, PageUnits(series, units))
-    if len(t := page.units.time.of(series._t)):
+    page = Page(kind, series._title, PageUnits(SeriesAccess(series).unit_source, units))
+    if len(t := page.units.time.convert(series._t)):
         page.facts += [f"{t[0]:g} to {t[-1]:g} {page.units.time.unit}", counted(len(t), "time")]
     if isinstance(series, Result):
         _add_outcome(page, series)
@@ -47,7 +49,9 @@ def add_runs(page: Page, runs: Mapping[str, Result]) -> None:
         return [Fold(f"In {title}", blocks(run), run is first) for title, run in runs.items()]
 
     first = next(iter(runs.values()))
-    page.sections["Diagram"] = [Drawing(diagram_svg(first._recording.program.flat))]
+    page.sections["Diagram"] = [
+        Drawing(render_svg(fold_topology(first._recording.program.flat.topology)))
+    ]
     page.sections["Parameters"] = of_each(lambda run: parameter_blocks(run._recording))
     page.sections["Events"] = of_each(lambda run: event_blocks(run, page.units.time))
     page.sections["Energy"] = of_each(lambda run: energy_blocks(run, page, 1 / len(runs)))

@@ -11,7 +11,7 @@ from acausal.core.arrays import Floats
 from acausal.report.choosing import by_priority
 from acausal.report.curves import LEAST_ROOM, Curves, thinning_note
 from acausal.report.document import Message, Page
-from acausal.results.series import Series
+from acausal.results.series import Series, SeriesAccess
 from acausal.simulation.result import Result
 
 _LEAST_COST = 500  # numbers; however short a curve is, it takes time to read and room in the list
@@ -31,8 +31,8 @@ class Variables:
         times = len(series._t)
         cost = max(_LEAST_COST, min(times, LEAST_ROOM), times // _MOST_THINNING)
         self._paths = self._chosen(max(room // cost, _MOST_SHOWN))
-        self._scales = page.units.scales(series, self._paths, self._line)
-        t = page.units.time.of(series._t)
+        self._scales = page.units.scales(SeriesAccess(series).unit_source, self._paths, self._line)
+        t = page.units.time.convert(series._t)
         self._curves = Curves(page.arrays, t, room // max(len(self._paths), 1))
         self._extremes: Floats | None = None
         """Those of the solution. A file has only its samples, of which the page finds them."""
@@ -44,10 +44,10 @@ class Variables:
         shown, entries = set(self._shown), []
         for k, (path, values) in enumerate(zip(self._paths, self._lines(), strict=True)):
             scale = self._scales[path]
-            drawn = scale.of(values)
+            drawn = scale.convert(values)
             entry = self._curves.curve(path + suffix, drawn, unit=scale.unit, shown=path in shown)
             if self._extremes is not None:
-                entry |= _describe_range(drawn, scale.of(self._extremes[k]))
+                entry |= _describe_range(drawn, scale.convert(self._extremes[k]))
             elif isinstance(self._series, Result):
                 entry["range"] = [None, None]
             entries.append(entry)

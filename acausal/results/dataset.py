@@ -36,6 +36,7 @@ class Dataset(Series):
     """The contents of a file. `data["Voltage"]` and `data[2]` are columns, in SI units."""
 
     _error = DataError
+    _is_si = False
 
     def __init__(self, path: str | os.PathLike[str], contents: Contents, time: Key | None) -> None:
         self._path = os.fspath(path)

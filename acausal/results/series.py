@@ -16,15 +16,13 @@ from acausal.io import result_files as formats
 from acausal.io.events import SavedEvents
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.io.provenance import Provenance
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.scales import Units, UnitSource, choose_scales
 from acausal.results import statistics
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
-
-Units = Mapping[Any, str] | Sequence[str] | None
-"""Those in which to show series."""
 
 
 class Series(Shown):
@@ -33,6 +31,8 @@ class Series(Shown):
     _t: Floats
     """The times themselves. Code that reads them often uses this, since `t` makes a copy."""
     _title = ""
+    _is_si = True
+    """A series without a unit is known to be in SI units too."""
     _error: type[AcausalError] = ModelError
 
     @property
@@ -158,7 +158,7 @@ class Series(Shown):
         paths, shape = self._select(name)
         return _plain(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
@@ -167,9 +167,14 @@ class Series(Shown):
         `units` is a dict by path or pattern, such as `{"copper.T": "degC", "time": "min"}`, or a
         list such as `["degC", "rpm"]`, each of which applies to all that it fits.
         """
-        from acausal.plotting.plots import plot_paths
+        from acausal.plotting.plots import plot_series
 
-        return plot_paths(self, self._paths(names) if names else self._default_paths(), units, file)
+        paths = self._paths(names) if names else self._default_paths()
+        values = self._values(paths)
+        time, scales = choose_scales(
+            SeriesAccess(self).unit_source, paths, units, values.__getitem__
+        )
+        return plot_series(self._t, values, paths, scales, self._title, file, time)
 
     def to_pandas(self, *names: Any) -> pandas.DataFrame:
         """A table indexed by time, of the given series or all. Units are in `attrs["units"]`."""
@@ -305,6 +310,7 @@ class SeriesAccess:
         self.values, self.unit = series._values, series._unit
         self.origin, self.is_difference = series._origin, series._is_difference
         self.span, self.extremes, self.integrals = series._span, series._extremes, series._integrals
+        self.unit_source = UnitSource(self.unit, self.select, self.is_difference, series._is_si)
 
     @property
     def t(self) -> Floats:

@@ -119,10 +119,11 @@ class Model(Shown):
 
         `expand` names the subsystems and arrays to open, by paths, patterns or the parts.
         """
+        from acausal.ir.schematic import fold_topology
         from acausal.plotting.diagram.drawing import plot_diagram
 
         flat = as_model(self, variants)._flat
-        return plot_diagram(flat.topology, part_paths(flat.names, expand), file)
+        return plot_diagram(fold_topology(flat.topology, part_paths(flat.names, expand)), file)
 
     @functools.cached_property
     def _parameters(self) -> Floats:

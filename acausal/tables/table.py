@@ -33,7 +33,7 @@ from acausal.tables.piecewise import File, Piecewise, piecewise
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 Choice = str | Sequence[str]
 """One for all axes, or one for each."""

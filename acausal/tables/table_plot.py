@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.plotting.plots import finished
-from acausal.plotting.scales import scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import finish_figure
+from acausal.plotting.scales import Units, UnitSource, choose_scales
 
 if TYPE_CHECKING:
     from acausal.tables.table import Table
@@ -31,7 +30,8 @@ class _Shown:
         self._names = [label or other for label, other in zip(table._labels, plain, strict=True)]
         self._units = dict(zip(self._names, table.units, strict=True))
         arrays = [*table.axes, table.values]
-        self.scales = scales_for(self, self._names, units, arrays.__getitem__)[1]
+        source = UnitSource(self._unit, self._select, is_difference=lambda path: None)
+        self.scales = choose_scales(source, self._names, units, arrays.__getitem__)[1]
 
     def label(self, k: int) -> str:
         return self.scales[k].label(self._names[k])
@@ -45,9 +45,6 @@ class _Shown:
             raise ModelError(f"In units=: the table has no {name!r}.{hint}")
         return [name], ()
 
-    def _is_difference(self, path: str) -> bool | None:
-        return None
-
 
 def plot_table(table: Table, file: str | os.PathLike[str] | None, units: Units) -> Figure:
     """Curves along the first axis, and a map over the first two. Others stay at their middles."""
@@ -60,8 +57,8 @@ def plot_table(table: Table, file: str | os.PathLike[str] | None, units: Units) 
     _draw_curves(panels[0, 0], table, shown, middles, rest)
     if count == 2:
         _draw_map(figure, panels[0, 1], table, shown, rest)
-    held = [f"{shown.label(k)} = {shown.scales[k].of(x):g}" for k, x in enumerate(rest, 2)]
-    return finished(figure, ", ".join(filter(None, [table.name, *held])), file)
+    held = [f"{shown.label(k)} = {shown.scales[k].convert(x):g}" for k, x in enumerate(rest, 2)]
+    return finish_figure(figure, ", ".join(filter(None, [table.name, *held])), file)
 
 
 def _dense(axis: Floats) -> Floats:
@@ -74,14 +71,16 @@ def _dense(axis: Floats) -> Floats:
 def _draw_curves(
     panel: Axes, table: Table, shown: _Shown, middles: list[int], rest: list[float]
 ) -> None:
-    along, value = shown.scales[0].of, shown.scales[-1].of
+    along, value = shown.scales[0].convert, shown.scales[-1].convert
     x, is_curve = table.axes[0], len(table.axes) == 1
     dense, lines = _dense(x), 1 if is_curve else len(table.axes[1])
     chosen = np.unique(np.linspace(0, lines - 1, _MOST_CURVES).round().astype(int))
     shades = plt.colormaps["viridis"](np.linspace(0, 0.85, len(chosen)))
     for k, shade in zip(chosen, ["C0"] if is_curve else shades, strict=True):
         others = [] if is_curve else [table.axes[1][k], *rest]
-        label = f"table ({table.method})" if is_curve else f"{shown.scales[1].of(others[0]):.4g}"
+        label = (
+            f"table ({table.method})" if is_curve else f"{shown.scales[1].convert(others[0]):.4g}"
+        )
         panel.plot(along(dense), value(table(dense, *others)), color=shade, label=label, zorder=3)
         where, data = x, table._measured if is_curve else table._measured[:, k, *middles]
         if table._scattered is not None:
@@ -97,7 +96,7 @@ def _draw_curves(
 
 def _draw_map(figure: Figure, panel: Axes, table: Table, shown: _Shown, rest: list[float]) -> None:
     x, y = (np.linspace(axis[0], axis[-1], 200) for axis in table.axes[:2])
-    along, up, value = (shown.scales[k].of for k in (0, 1, -1))
+    along, up, value = (shown.scales[k].convert for k in (0, 1, -1))
     filled = panel.contourf(along(x), up(y), value(table(x, y[:, None], *rest)), levels=15)
     figure.colorbar(filled, ax=panel, label=shown.label(-1))
     if table._scattered is not None:

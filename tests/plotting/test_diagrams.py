@@ -18,8 +18,8 @@ from matplotlib.colors import to_hex
 
 import acausal as ac
 from acausal.cli import main
-from acausal.plotting.diagram.drawing import diagram_svg
-from acausal.plotting.diagram.folding import folded
+from acausal.ir.schematic import fold_topology
+from acausal.plotting.diagram.drawing import render_svg
 from acausal.plotting.diagram.layout import laid_out
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -154,8 +154,8 @@ def test_subsystems_are_folded_until_they_are_expanded():
 
 
 def test_wires_pass_through_an_expanded_subsystem():
-    shown, wires = folded(ac.compile(circuit())._flat.topology, ["load"])
-    assert {frozenset(f"{shown[box].name}.{port}" for box, port in w.pins) for w in wires} == {
+    _, shown, wires = fold_topology(ac.compile(circuit())._flat.topology, ["load"])
+    assert {frozenset(f"{shown[box].name}.{port}" for box, port in w.terminals) for w in wires} == {
         frozenset({"source.p", "load.r.p"}),
         frozenset({"load.r.n", "load.c.p"}),
         frozenset({"load.c.n", "source.n", "ground.p"}),
@@ -202,12 +202,12 @@ def test_no_texts_overlap_or_leave_the_page(name):
 
 
 def test_wires_reach_their_boxes_and_meet_others_only_to_cross():
-    shown, wires = folded(ac.compile(workloads.buck())._flat.topology, [])
+    _, shown, wires = fold_topology(ac.compile(workloads.buck())._flat.topology, [])
     layout, steps = laid_out(shown, wires, [8] * len(shown)), []
     for wire, route in zip(wires, layout.routes, strict=True):
         net = nx.Graph(s for b in route.branches for s in itertools.pairwise(b) if s[0] != s[1])
         assert nx.is_tree(net)
-        for (box, _), ((x, y), _) in zip(wire.pins, route.stubs, strict=True):
+        for (box, _), ((x, y), _) in zip(wire.terminals, route.stubs, strict=True):
             frame = layout.frames[box]
             assert net.degree((x, y)) == 1
             assert (
@@ -224,8 +224,8 @@ def test_the_svg_is_repeatable_and_keeps_names_as_text():
     m = circuit()
     m.spare = {"$x_$ <b>": el.Ground()}
     flat = ac.compile(m)._flat
-    svg = diagram_svg(flat)
-    assert svg == diagram_svg(flat)
+    svg = render_svg(fold_topology(flat.topology))
+    assert svg == render_svg(fold_topology(flat.topology))
     assert "spare[$x_$ <b>]" in ElementTree.fromstring(svg).itertext()
     assert plt.get_fignums() == []
 

@@ -17,7 +17,7 @@ from scipy.integrate import solve_ivp
 
 import acausal as ac
 from acausal.cli import main
-from acausal.plotting.long_lines import MAX_SAMPLES, draw_lines
+from acausal.plotting.plots import MAX_SAMPLES, draw_lines
 from acausal.simulation import result as results
 
 MOTOR = str(Path(__file__).parents[2] / "examples" / "dc_motor.py")

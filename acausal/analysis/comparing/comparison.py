@@ -15,7 +15,7 @@ from acausal.simulation.settings import positive
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _SAME_COST = 1.5  # times within this factor may differ only by chance
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -13,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from acausal.analysis.comparing.comparison import ComparedRun, Comparison, label_of
-from acausal.plotting.plots import TIME_MARGIN, save_figure
-from acausal.plotting.scales import Scale, scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import TIME_MARGIN, finish_figure
+from acausal.plotting.scales import Scale, Units, choose_scales
+from acausal.results.series import SeriesAccess
 
 _MOST_OUTPUTS = 4
 
@@ -28,7 +27,9 @@ def plot_comparison(
     reference = runs[0].result
     assert reference is not None
     firsts = [reference._select(name)[0][0] for name in names]
-    time, scales = scales_for(reference, firsts, units, lambda k: reference[firsts[k]])
+    time, scales = choose_scales(
+        SeriesAccess(reference).unit_source, firsts, units, lambda k: reference[firsts[k]]
+    )
     figure = plt.figure(figsize=(11, max(4.2, 1 + 1.7 * len(names))), layout="constrained")
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
     colors = ["k", *(f"C{k}" for k in range(len(runs) - 1))]
@@ -38,9 +39,7 @@ def plot_comparison(
     for panel, name, scale in zip(panels, names, scales, strict=True):
         _draw_output(panel, runs, colors, name, time, scale)
     panels[-1].set_xlabel(time.label("time"))
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finish_figure(figure, None, file)
 
 
 def _draw_costs(panel: Axes, runs: list[ComparedRun], colors: list[str]) -> None:
@@ -69,8 +68,8 @@ def _draw_output(
     for run, color in zip(runs, colors, strict=True):
         assert run.result is not None
         style: dict[str, Any] = {"ls": "--", "lw": 1, "zorder": 3} if run is runs[0] else {}
-        values = scale.of(run.result[name]).reshape(-1, len(run.result.t))
-        panel.plot(time.of(run.result.t), values.T, color=color, **style)
+        values = scale.convert(run.result[name]).reshape(-1, len(run.result.t))
+        panel.plot(time.convert(run.result.t), values.T, color=color, **style)
     panel.set_ylabel(scale.label(name))
     panel.ticklabel_format(axis="y", useOffset=False)
     panel.margins(x=TIME_MARGIN)

@@ -18,13 +18,15 @@ from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.frontends.python.lookup import paths_of
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.scales import UnitSource
+from acausal.results.series import SeriesAccess
 from acausal.simulation.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _MOST_LINES = 12
 
@@ -107,7 +109,7 @@ class Agreement:
         """Where residuals do not look like noise; each has `kind`, `output` and `message`."""
         return [finding for pair in self._pairs for finding in self._findings_in(pair)]
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
@@ -118,14 +120,9 @@ class Agreement:
         pairs = [pair for pair in self._pairs if pair.channel.path in paths]
         return plot_agreement(self, pairs, file, units)
 
-    def _unit(self, path: str) -> str:
-        return self._units[path]
-
-    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
-        return self.runs[0]._select(name)
-
-    def _is_difference(self, path: str) -> bool | None:
-        return self.runs[0]._is_difference(path)
+    @property
+    def _unit_source(self) -> UnitSource:
+        return SeriesAccess(self.runs[0]).unit_source._replace(unit=self._units.__getitem__)
 
     def _simulated(self, path: str) -> Floats:
         """In all experiments."""

@@ -137,10 +137,14 @@ class Experiment:
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw the samples, and save that if asked."""
         from acausal.plotting.plots import plot_series
+        from acausal.plotting.scales import Scale
 
         series = [(k, v) for k, v in [*self.inputs.items(), *self.measured.items()] if _has(v)]
         lines = [(key, line) for key, values in series for line in np.atleast_2d(values)]
-        names, units = [label(k) for k, _ in lines], [self.units.get(k, "") for k, _ in lines]
+        names, units = (
+            [label(k) for k, _ in lines],
+            [Scale(self.units.get(k, "")) for k, _ in lines],
+        )
         return plot_series(self.t, floats([v for _, v in lines]), names, units, self.name, file)
 
     def __repr__(self) -> str:

@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 from acausal.analysis.fitting.agreement import Agreement, Pair
 from acausal.analysis.fitting.excitation import Excitation
 from acausal.analysis.wording import format_title
-from acausal.plotting.plots import File, finished
-from acausal.plotting.scales import Scale, scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import File, finish_figure
+from acausal.plotting.scales import Scale, Units, choose_scales
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.ranking import Ranking
@@ -26,7 +25,9 @@ _HOPELESS = 1e3  # percent
 def plot_agreement(found: Agreement, pairs: list[Pair], file: File, units: Units) -> Figure:
     pairs = pairs[:_MOST_PAIRS]
     paths = [pair.channel.path for pair in pairs]
-    time, scales = scales_for(found, paths, units, lambda k: found._simulated(paths[k]))
+    time, scales = choose_scales(
+        found._unit_source, paths, units, lambda k: found._simulated(paths[k])
+    )
     columns = 1 if len(pairs) < 3 else 2
     rows = -(-len(pairs) // columns)
     figure = plt.figure(figsize=(3 + 5 * columns, 0.6 + 4 * rows), layout="constrained")
@@ -35,22 +36,24 @@ def plot_agreement(found: Agreement, pairs: list[Pair], file: File, units: Units
         above = figure.add_subplot(grid[2 * (k // columns), k % columns])
         below = figure.add_subplot(grid[2 * (k // columns) + 1, k % columns], sharex=above)
         _draw_pair(above, below, found, pair, time, scales[k])
-    return finished(figure, found._heading(), file)
+    return finish_figure(figure, found._heading(), file)
 
 
 def _draw_pair(
     above: Axes, below: Axes, found: Agreement, pair: Pair, time: Scale, scale: Scale
 ) -> None:
-    t, channel = time.of(found.experiments[pair.experiment].t), pair.channel
+    t, channel = time.convert(found.experiments[pair.experiment].t), pair.channel
     style = "." if len(t) <= _MOST_DOTS else "-"
-    above.plot(t, scale.of(channel.measured), style, color="0.55", ms=3, lw=2.5, label="measured")
-    above.plot(t, scale.of(pair.simulated), lw=1.3, label="model")
+    above.plot(
+        t, scale.convert(channel.measured), style, color="0.55", ms=3, lw=2.5, label="measured"
+    )
+    above.plot(t, scale.convert(pair.simulated), lw=1.3, label="model")
     above.set_ylabel(scale.label(channel.path))
     above.tick_params(labelbottom=False)
     above.legend(fontsize="small")
     if len(found.runs) > 1:
         above.set_title(found._titles[pair.experiment], fontsize="medium", parse_math=False)
-    below.plot(t, scale.of_change(pair.residuals), style, color="C1", ms=3, lw=0.7)
+    below.plot(t, scale.change.convert(pair.residuals), style, color="C1", ms=3, lw=0.7)
     below.axhline(0, color="k", lw=0.8)
     if limit := found._limit_of(channel.path):
         below.axhspan(-limit / scale.size, limit / scale.size, color="C2", alpha=0.15)
@@ -72,7 +75,7 @@ def plot_excitation(found: Excitation, file: File) -> Figure:
     panel.set_xlim(min(shares, default=1) / 5, _HOPELESS)
     panel.set_xlabel("expected standard error [%]; red is not determined")
     panel.grid(alpha=0.3, axis="x")
-    return finished(figure, f"{found._title}: what the planned test would tell", file)
+    return finish_figure(figure, f"{found._title}: what the planned test would tell", file)
 
 
 def plot_ranking(found: Ranking, file: File) -> Figure:
@@ -87,4 +90,4 @@ def plot_ranking(found: Ranking, file: File) -> Figure:
     if found.held_out:
         panels[-1].barh(names, [found.held_out[name] for name in names], height=0.6, color="C1")
         panels[-1].set_xlabel(format_title("held-out error", found._unit))
-    return finished(figure, "Candidates, the best first", file)
+    return finish_figure(figure, "Candidates, the best first", file)

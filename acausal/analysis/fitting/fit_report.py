@@ -27,7 +27,7 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.ir.names import Names
-from acausal.results.series import Units
+from acausal.plotting.scales import Units
 from acausal.simulation.conditions import entries_of
 from acausal.simulation.settings import initial_named, number, overriding
 

@@ -25,8 +25,8 @@ from acausal.core.errors import ModelError, did_you_mean, listing, noted_warning
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page
+from acausal.plotting.scales import Units
 from acausal.results.events import Violation
-from acausal.results.series import Units
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.provenance import plain
 from acausal.tables.table import Table

@@ -13,7 +13,7 @@ from acausal.analysis.identification.measured_response import MeasuredResponse
 from acausal.analysis.linear.frequency_responses import FrequencyResponse
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, listing
-from acausal.plotting.plots import File, finished
+from acausal.plotting.plots import File, finish_figure
 
 _MOST_RECORDS = 4
 _MOST_OUTPUTS = 4
@@ -41,7 +41,7 @@ def plot_measured_response(
     for panel in panels:
         panel.grid(alpha=0.3)
         panel.grid(alpha=0.1, which="minor")
-    return finished(figure, f"Measured response, from {response._basis}", file)
+    return finish_figure(figure, f"Measured response, from {response._basis}", file)
 
 
 def _counterpart(
@@ -125,7 +125,7 @@ def plot_black_box(box: BlackBox, file: File) -> Figure:
         panels[2 * row + 1, 0].set_ylabel("residual" + unit)
     panels[0, 0].legend(fontsize="small")
     is_cut = len(experiments) < len(box._experiments) or len(outputs) < len(box.residuals)
-    return finished(figure, box._title() + ": the first records and outputs" * is_cut, file)
+    return finish_figure(figure, box._title() + ": the first records and outputs" * is_cut, file)
 
 
 def _draw_fit(above: Axes, below: Axes, t: Floats, measured: Floats, residuals: Floats) -> None:

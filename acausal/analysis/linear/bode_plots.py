@@ -14,7 +14,7 @@ from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.linear.frequency_responses import FrequencyResponse
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.core.errors import ModelError
-from acausal.plotting.plots import File, finished
+from acausal.plotting.plots import File, finish_figure
 
 _MOST_CURVES = 10
 _MOST_LABELLED = 30
@@ -26,13 +26,13 @@ def plot_bode(response: FrequencyResponse, file: File) -> Figure:
         raise ModelError("A Bode diagram needs frequencies above 0 Hz.")
     figure, panels = plt.subplots(2, sharex=True, figsize=(8, 5.6), layout="constrained")
     _draw_bode(panels[0], panels[1], response)
-    return finished(figure, response.title, file)
+    return finish_figure(figure, response.title, file)
 
 
 def plot_poles(model: LinearModel, file: File) -> Figure:
     figure, panel = plt.subplots(figsize=(6.4, 5), layout="constrained")
     _draw_roots(panel, model)
-    return finished(figure, model.title, file)
+    return finish_figure(figure, model.title, file)
 
 
 def plot_linear_model(model: LinearModel, file: File) -> Figure:
@@ -47,7 +47,7 @@ def plot_linear_model(model: LinearModel, file: File) -> Figure:
     panels["gain"].tick_params(labelbottom=False)
     _draw_roots(panels["roots"], model)
     _draw_bode(panels["gain"], panels["phase"], response)
-    return finished(figure, model.title, file)
+    return finish_figure(figure, model.title, file)
 
 
 def _draw_bode(gain: Axes, phase: Axes, response: FrequencyResponse) -> None:

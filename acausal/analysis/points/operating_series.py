@@ -21,13 +21,13 @@ from acausal.core.errors import (
     listing,
     warn,
 )
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.tolerances import nominal_sizes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _SHORTEST = 1e-5  # of the way between two points
 _SMALL_CHANGE = 0.03  # of a state's size
@@ -76,7 +76,7 @@ class OperatingSeries:
         """The SI unit of each variable."""
         return self._points[0].units
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

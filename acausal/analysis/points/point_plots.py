@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.operating_series import OperatingSeries
-from acausal.plotting.plots import File, finished
-from acausal.plotting.scales import Scale, scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import File, finish_figure
+from acausal.plotting.scales import Scale, Units, choose_scales
+from acausal.results.series import SeriesAccess
 
 _WIDEST_LINEAR_RANGE = 30
 
@@ -39,7 +39,7 @@ def plot_operating_point(point: OperatingPoint, file: File) -> Figure:
     roots.axhline(0, color="k", lw=0.8)
     roots.set(title="poles", xlabel="real part [1/s]", ylabel="imaginary part [rad/s]")
     roots.grid(alpha=0.3)
-    return finished(figure, point._heading(), file)
+    return finish_figure(figure, point._heading(), file)
 
 
 def plot_series_of_points(
@@ -47,7 +47,9 @@ def plot_series_of_points(
 ) -> Figure:
     paths = paths or series.varied[:1]
     names = [series.varied[0], *paths]
-    along, *scales = scales_for(series[0]._result, names, units, lambda k: series[names[k]])[1]
+    along, *scales = choose_scales(
+        SeriesAccess(series[0]._result).unit_source, names, units, lambda k: series[names[k]]
+    )[1]
     figure, panels = plt.subplots(
         len(paths),
         sharex=True,
@@ -59,13 +61,13 @@ def plot_series_of_points(
         _draw_branches(panel, series, path, along, scale)
     panels[-1, 0].set_xlabel(along.label(names[0]))
     panels[0, 0].legend(fontsize="small")
-    return finished(figure, series[0]._result._title, file)
+    return finish_figure(figure, series[0]._result._title, file)
 
 
 def _draw_branches(
     panel: Axes, series: OperatingSeries, path: str, along: Scale, scale: Scale
 ) -> None:
-    x, y = along.of(series[series.varied[0]]), scale.of(series[path])
+    x, y = along.convert(series[series.varied[0]]), scale.convert(series[path])
     stability = np.array(series.stability)
     for branch in np.split(np.arange(len(x)), series.jumps):
         panel.plot(x[branch], y[branch], "C0", lw=1)

@@ -21,14 +21,14 @@ from acausal.core.arrays import Copied, Floats
 from acausal.core.errors import Interrupted, ModelError, warn
 from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.model import Model
 from acausal.simulation.settings import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _MOST_LINES, _MOST_SHARES = 20, 4
 
@@ -235,7 +235,7 @@ class Uncertainty:
         """The last value with the digits that its uncertainty warrants, as in `24.0 ± 0.9 W`."""
         return ", ".join(map(self._text, self._outputs.select(name)[0]))
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 from acausal.analysis.propagation.first_order import FirstOrder
 from acausal.analysis.propagation.uncertainty import Uncertainty
 from acausal.core.arrays import Floats
-from acausal.plotting.plots import TIME_MARGIN, finished
-from acausal.plotting.scales import Scale, scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import TIME_MARGIN, finish_figure
+from acausal.plotting.scales import Scale, Units, choose_scales
 
 _MOST_SHARES = 8
 _BANDS = {0.95: 0.2, 0.68: 0.35}  # and their opacity
@@ -25,8 +24,8 @@ def plot_uncertainty(
 ) -> Figure:
     """To first order, the inputs' shares stand beside each output."""
     paths = [u.names[row] for row in rows]
-    time, scales = scales_for(u._outputs, paths, units, lambda k: u.mean[paths[k]])
-    t = None if u.t is None else time.of(u.t)
+    time, scales = choose_scales(u._outputs.unit_source, paths, units, lambda k: u.mean[paths[k]])
+    t = None if u.t is None else time.convert(u.t)
     has_shares = isinstance(u._spread, FirstOrder) and len(u.inputs) > 1
     figure, axes = plt.subplots(
         len(rows),
@@ -50,14 +49,14 @@ def plot_uncertainty(
         if has_shares:
             axes[0, 1].legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     doubt = "; see the warnings" if u._spread.notes else ""
-    return finished(figure, f"{u._outputs.names.title} ({u._spread.method}{doubt})", file)
+    return finish_figure(figure, f"{u._outputs.names.title} ({u._spread.method}{doubt})", file)
 
 
 def _draw_bands(panel: Axes, u: Uncertainty, row: int, scale: Scale, t: Floats) -> None:
     path = u.names[row]
-    panel.plot(t, scale.of(u.mean[path]), lw=1, label="mean")
+    panel.plot(t, scale.convert(u.mean[path]), lw=1, label="mean")
     for level, opacity in _BANDS.items():
-        low, high = map(scale.of, u.band(path, level))
+        low, high = map(scale.convert, u.band(path, level))
         panel.fill_between(t, low, high, color="C0", alpha=opacity, lw=0, label=f"{level:.0%}")
     panel.set_ylabel(scale.label(path))
     panel.ticklabel_format(axis="y", useOffset=False)
@@ -67,17 +66,17 @@ def _draw_bands(panel: Axes, u: Uncertainty, row: int, scale: Scale, t: Floats) 
 
 def _draw_density(panel: Axes, u: Uncertainty, row: int, scale: Scale) -> None:
     path = u.names[row]
-    mean, std = float(scale.of(u.mean[path])), scale.of_change(u.std[path])
+    mean, std = float(scale.convert(u.mean[path])), scale.change.convert(u.std[path])
     if u.std[path] > 1e-12 * abs(u.mean[path]):
         if isinstance(u._spread, FirstOrder):
             scores = np.linspace(-4, 4, 201)
             density = np.exp(-(scores**2) / 2) / (std * np.sqrt(2 * np.pi))
             panel.fill_between(mean + std * scores, density, alpha=0.5, lw=0)
         else:
-            values = scale.of(u.samples[path])
+            values = scale.convert(u.samples[path])
             bins = int(np.clip(np.sqrt(len(values)), 5, 60))
             panel.hist(values[np.isfinite(values)], bins, density=True, alpha=0.5)
-        for end, label in zip(map(scale.of, u.band(path)), ("95%", None), strict=True):
+        for end, label in zip(map(scale.convert, u.band(path)), ("95%", None), strict=True):
             panel.axvline(float(end), color="k", lw=0.8, ls="--", label=label)
     panel.axvline(mean, color="k", lw=1, label=u.text(path))
     panel.set(xlabel=scale.label(path), ylabel="probability density", ylim=(0, None))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from acausal.analysis.linear.time_constants import TimeConstants
 from acausal.analysis.scaling.dimensionless import DimensionlessGroups
 from acausal.core.errors import ModelError
-from acausal.plotting.plots import File, finished
+from acausal.plotting.plots import File, finish_figure
 
 _MOST_ROWS = 25
 
@@ -31,7 +31,7 @@ def plot_groups(groups: DimensionlessGroups, file: File) -> Figure:
         )
     panel.axvline(1, color="k", lw=0.8)
     panel.set(xlabel="value", xlim=(min(*values, 1) / 10, max(*values, 1) * 10))
-    return finished(figure, groups.title, file)
+    return finish_figure(figure, groups.title, file)
 
 
 def plot_time_constants(found: TimeConstants, file: File) -> Figure:
@@ -52,7 +52,7 @@ def plot_time_constants(found: TimeConstants, file: File) -> Figure:
     low, high = panel.get_xlim()
     panel.set(xlabel="time [s]", xlim=(low / 3, high * 3))
     panel.legend(fontsize="small")
-    return finished(figure, found.title, file)
+    return finish_figure(figure, found.title, file)
 
 
 def _rows(labels: list[str], total: int) -> tuple[Figure, Axes]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
-from acausal.plotting.plots import TIME_MARGIN, finished
+from acausal.plotting.plots import TIME_MARGIN, finish_figure
 
 _MOST_OUTPUTS, _MOST_PARAMETERS = 4, 10
 
@@ -34,7 +34,9 @@ def plot_sensitivity(
         figure.legend(
             *panels[0, 0].get_legend_handles_labels(), loc="outside right center", frameon=False
         )
-    return finished(figure, f"{found._names.title}: the effect of a change in each parameter", file)
+    return finish_figure(
+        figure, f"{found._names.title}: the effect of a change in each parameter", file
+    )
 
 
 def _draw(panel: Axes, found: Sensitivity, output: str, paths: list[str]) -> None:

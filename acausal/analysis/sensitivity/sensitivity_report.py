@@ -15,7 +15,7 @@ from acausal.core.arrays import Copied, Floats, hand_out
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.lookup import is_pattern, paths_of
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.result import Result
 from acausal.simulation.settings import initial_named
 
@@ -93,7 +93,7 @@ class Sensitivity:
         effects = self._effects[rows].max(axis=0)
         return [(self.wrt[k], float(effects[k])) for k in np.argsort(-effects, kind="stable")]
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(self, *outputs: Any, file: str | os.PathLike[str] | None = None) -> Figure:
         """Draw what 1 % of each parameter does to each output, and save that if asked."""
         from acausal.analysis.sensitivity.sensitivity_plot import plot_sensitivity

@@ -32,7 +32,7 @@ from acausal.core.errors import (
 from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import entry_name
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.memory import shortage
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import Prepared, prepare
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
 _MAX_FILLED_BYTES = 256e6  # of the outputs that were last read, which are kept over all of `t`
@@ -232,7 +232,7 @@ class Sweep:
         """Repeat one run for its whole `Result`, or its `OperatingPoint`."""
         return self._study.solve(self.cases[run])
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

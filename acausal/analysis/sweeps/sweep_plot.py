@@ -17,9 +17,8 @@ from acausal.analysis.runs.cases import shown
 from acausal.analysis.sweeps.sweep import Sweep
 from acausal.analysis.wording import format_title
 from acausal.core.arrays import Floats, Indices
-from acausal.plotting.plots import TIME_MARGIN, finished
-from acausal.plotting.scales import Scale, scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import TIME_MARGIN, finish_figure
+from acausal.plotting.scales import Scale, Units, choose_scales
 
 _LONGEST_LEGEND = 10
 _MOST_CURVES = 1_000
@@ -31,8 +30,8 @@ def plot_sweep(
 ) -> Figure:
     paths = [runs._outputs.paths[row] for row in rows]
     stored = [runs._final[row] if runs.t is None else runs._read(row) for row in rows]
-    time, scales = scales_for(runs._outputs, paths, units, stored.__getitem__)
-    values = list(map(Scale.of, scales, stored))
+    time, scales = choose_scales(runs._outputs.unit_source, paths, units, stored.__getitem__)
+    values = list(map(Scale.convert, scales, stored))
     figure, panels = _stacked_panels(list(map(Scale.label, scales, paths)))
     if runs.t is None:
         _draw_steady(figure, panels, runs, values)
@@ -40,7 +39,7 @@ def plot_sweep(
         _draw_runs(figure, panels, runs, values, time)
     missing = len(runs) - int(runs.ok.sum())
     note = f" ({missing:,} of {len(runs):,} runs are incomplete)" if missing else ""
-    return finished(figure, runs._outputs.names.title + note, file)
+    return finish_figure(figure, runs._outputs.names.title + note, file)
 
 
 def _stacked_panels(titles: list[str]) -> tuple[Figure, list[Axes]]:
@@ -63,7 +62,7 @@ def _draw_runs(
     colors = _key(figure, panels, runs, chosen, list(range(len(runs.cases.targets))))
     for panel, own in zip(panels, values, strict=True):
         panel.set_prop_cycle(color=colors)
-        panel.plot(time.of(runs.t), own[chosen].T, lw=1.5 if len(chosen) < 30 else 0.7)
+        panel.plot(time.convert(runs.t), own[chosen].T, lw=1.5 if len(chosen) < 30 else 0.7)
         panel.margins(x=TIME_MARGIN)
     panels[-1].set_xlabel(time.label("time"))
 

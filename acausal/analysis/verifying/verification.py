@@ -18,7 +18,7 @@ from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.frontends.python.component import Component
-from acausal.plotting.file_hint import explaining_files
+from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.results.events import Event
 from acausal.simulation.energy_audit.audit import EnergyAudit
 from acausal.simulation.model import Model, as_model
@@ -29,7 +29,7 @@ from acausal.simulation.simulate import simulate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _TIGHTEST_GIVEN = 1e-12
 _MOST_SHOWN, _MOST_DRAWN = 12, 4
@@ -132,7 +132,7 @@ class Verification:
         """For each output, the run less the reference, over `t`."""
         return self._by_name(self._deviation.values[:, self._lines])
 
-    @explaining_files
+    @explain_misplaced_file
     def plot(
         self, *outputs: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:

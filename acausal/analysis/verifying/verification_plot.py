@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.analysis.verifying.verification import Verification
-from acausal.plotting.plots import TIME_MARGIN, finished
-from acausal.plotting.scales import Scale, scales_for
-from acausal.results.series import Units
+from acausal.plotting.plots import TIME_MARGIN, finish_figure
+from acausal.plotting.scales import Scale, Units, choose_scales
+from acausal.results.series import SeriesAccess
 
 _MOST_OUTPUTS = 8
 
@@ -21,7 +21,9 @@ def plot_verification(
 ) -> Figure:
     rows = rows[:_MOST_OUTPUTS]
     paths = [found.outputs[row] for row in rows]
-    time, scales = scales_for(found.result, paths, units, lambda k: found.result[paths[k]])
+    time, scales = choose_scales(
+        SeriesAccess(found.result).unit_source, paths, units, lambda k: found.result[paths[k]]
+    )
     size = 10, 1.2 + 2.1 * len(rows)
     figure, panels = plt.subplots(
         len(rows), 2, sharex=True, squeeze=False, figsize=size, layout="constrained"
@@ -37,20 +39,24 @@ def plot_verification(
     entries = [entry for panel in panels[0] for entry in panel.get_legend_handles_labels()[0]]
     figure.legend(handles=entries, loc="outside lower center", ncols=4, frameon=False)
     doubt = "" if found.trusted else ", not to be trusted"
-    return finished(figure, f"{found.result._title}: the estimated numerical error{doubt}", file)
+    return finish_figure(
+        figure, f"{found.result._title}: the estimated numerical error{doubt}", file
+    )
 
 
 def _draw_runs(panel: Axes, found: Verification, row: int, time: Scale, scale: Scale) -> None:
     results = found.result, found.reference
     for result, trace, style in zip(results, found._traces, ("C0-", "C1--"), strict=True):
         label = f"rtol = {result._recording.settings.rtol:.2g}"
-        panel.plot(time.of(trace.t), scale.of(trace.values[row]), style, lw=1.2, label=label)
+        panel.plot(
+            time.convert(trace.t), scale.convert(trace.values[row]), style, lw=1.2, label=label
+        )
     panel.set_ylabel(scale.label(found.outputs[row]))
 
 
 def _draw_error(panel: Axes, found: Verification, row: int, time: Scale, scale: Scale) -> None:
-    path, errors = found.outputs[row], scale.of_change(found._deviation.values[row, :-1])
-    panel.plot(time.of(found._judged_times), errors, "C3", lw=1.2, label="error")
+    path, errors = found.outputs[row], scale.change.convert(found._deviation.values[row, :-1])
+    panel.plot(time.convert(found._judged_times), errors, "C3", lw=1.2, label="error")
     if found.tol is not None:
         limit = found.tol * found._scales[row]
         is_near = bool(limit < 10 * found.error[path])  # or it would flatten the curve

@@ -14,13 +14,11 @@ from scipy.sparse import csr_array
 from acausal.compiler.flat.groups import ORDERS, Group
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats, Mask, joined
-from acausal.core.units.display import is_temperature
+from acausal.core.units.display import LOWEST_USUAL, is_temperature
 from acausal.ir.names import Member
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import linear_coefficient
 
-LOWEST_USUAL = 150.0
-"""In K. A given value above it is taken for a temperature, and one below it is in doubt."""
 _LONGEST_CHAIN = 100  # equations
 
 

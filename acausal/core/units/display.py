@@ -8,6 +8,9 @@ from acausal.core.errors import ModelError
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import array_to_si, conversion, dimension_of, read_unit
 
+LOWEST_USUAL = 150.0
+"""In K. A given value above it is taken for a temperature, and one below it is in doubt."""
+
 
 def display_conversion(shown: str, unit: str | None) -> tuple[float, float]:
     """Return the size and the zero of the unit `shown`, for values that are in the SI `unit`."""

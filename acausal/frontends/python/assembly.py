@@ -12,9 +12,9 @@ import numpy as np
 
 from acausal.compiler.flat.groups import ORDERS, Group
 from acausal.compiler.flat.model import FlatModel, Source
-from acausal.compiler.flat.temperatures import LOWEST_USUAL
 from acausal.core.arrays import Floats, Indices, floats, indices, joined
 from acausal.core.errors import ModelError
+from acausal.core.units.display import LOWEST_USUAL
 from acausal.frontends.python.declarations import Declaration
 from acausal.frontends.python.drawing import Drawer
 from acausal.frontends.python.energy import Accounts

@@ -179,10 +179,11 @@ class Component(Shown):
     ) -> Figure:
         """Like `Model.diagram`. It works even if the model does not compile."""
         from acausal.frontends.python.lookup import part_paths
+        from acausal.ir.schematic import fold_topology
         from acausal.plotting.diagram.drawing import plot_diagram
 
         topology, names = _topology(self, variants)
-        return plot_diagram(topology, part_paths(names, expand), file)
+        return plot_diagram(fold_topology(topology, part_paths(names, expand)), file)
 
     @property
     def initial(self) -> dict[Any, Any]:

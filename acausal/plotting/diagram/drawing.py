@@ -7,7 +7,6 @@ import itertools
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -20,11 +19,9 @@ from matplotlib.patches import FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox
 
-from acausal.compiler.flat.model import FlatModel
 from acausal.core.cards import shortened
 from acausal.core.errors import ModelError
-from acausal.ir.topology import SIGNAL, Domain, Topology
-from acausal.plotting.diagram.folding import Box, Wire, folded
+from acausal.plotting.diagram.elements import Box, Diagram, DomainStyle, Wire
 from acausal.plotting.diagram.layout import Layout, laid_out
 from acausal.plotting.diagram.routing import Frame, Point, Route
 
@@ -36,28 +33,22 @@ _INK, _FAINT = "#1a1a1a", "#5c5c5c"
 _SPARE_COLORS = ("#00796b", "#ad1457", "#6d8b00", "#5d4037", "#283593", "#ef6c00", "#607d8b")
 
 
-def plot_diagram(
-    topology: Topology, expand: Sequence[str], file: str | os.PathLike[str] | None
-) -> Figure:
+def plot_diagram(diagram: Diagram, file: str | os.PathLike[str] | None) -> Figure:
     import matplotlib.pyplot as plt
 
-    from acausal.plotting.plots import save_figure
+    from acausal.plotting.plots import finish_figure
 
-    picture = _Picture(topology, expand)
-    figure = picture.draw(plt.figure())
-    if file is not None:
-        save_figure(figure, Path(file))
-    return figure
+    return finish_figure(_Picture(diagram).draw(plt.figure()), None, file)
 
 
-def diagram_svg(flat: FlatModel) -> str:
+def render_svg(diagram: Diagram) -> str:
     """An `<svg>` element for a page. Its texts are text, which the browser sets."""
     stream = io.StringIO()
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "diagram", "savefig.bbox": None}
     with mpl.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        _Picture(flat.topology, ()).draw(Figure()).savefig(stream, format="svg", metadata=blank)
+        _Picture(diagram).draw(Figure()).savefig(stream, format="svg", metadata=blank)
     text = stream.getvalue()
     return text[text.index("<svg") :]
 
@@ -65,9 +56,9 @@ def diagram_svg(flat: FlatModel) -> str:
 class _Picture:
     """Lengths are in tracks, and y points down."""
 
-    def __init__(self, topology: Topology, expand: Sequence[str]) -> None:
-        self._title = _legible(topology.title, 2 * _LONGEST_TEXT)
-        self._boxes, self._wires = folded(topology, expand)
+    def __init__(self, diagram: Diagram) -> None:
+        self._title = _legible(diagram.title, 2 * _LONGEST_TEXT)
+        self._boxes, self._wires = diagram.boxes, diagram.wires
         widths = [
             max(_width(_legible(box.name), _NAME, "bold"), _width(_legible(box.caption), _CAPTION))
             for box in self._boxes
@@ -113,7 +104,7 @@ class _Picture:
                 text.set(parse_math=False, usetex=False)
 
     def _legend_keys(self) -> dict[str, Line2D]:
-        keys = {_legible(d.name): Line2D([], [], color=c, lw=1.6) for d, c in self._colors.items()}
+        keys = {_legible(d[0]): Line2D([], [], color=c, lw=1.6) for d, c in self._colors.items()}
         if any(wire.is_bundle for wire in self._wires):
             keys["many alike"] = Line2D([], [], color=_FAINT, lw=3.2)
         if any(box.open_ports for box in self._boxes):
@@ -140,13 +131,13 @@ class _Picture:
 
     def _draw_wire(self, wire: Wire, route: Route) -> None:
         color = self._colors[wire.domain]
-        width = 3.2 if wire.is_bundle else 1.0 if wire.domain == SIGNAL else 1.6
+        width = 3.2 if wire.is_bundle else 1.0 if wire.is_signal else 1.6
         for branch in route.branches:
             self._axes.plot(*zip(*branch, strict=True), "-", color=color, lw=width, zorder=2)
         for branch in route.branches[1:]:
             self._dot(branch[0], color, color, 2.5 + width)
-        for end, ((box, name), stub) in enumerate(zip(wire.pins, route.stubs, strict=True)):
-            if wire.domain != SIGNAL:
+        for end, ((box, name), stub) in enumerate(zip(wire.terminals, route.stubs, strict=True)):
+            if not wire.is_signal:
                 self._axes.plot(*stub[0], "s", color=color, ms=3.5, zorder=5)
             elif end:
                 self._arrow(stub, color)
@@ -213,15 +204,15 @@ def _places_beside(stub: tuple[Point, Point], width: float, height: float) -> It
             yield Bbox.from_extents(left, top, right, bottom)
 
 
-def _colors(boxes: Sequence[Box], wires: Sequence[Wire]) -> dict[Domain, str]:
+def _colors(boxes: Sequence[Box], wires: Sequence[Wire]) -> dict[DomainStyle, str]:
     """A domain that names no colour takes a spare one."""
     used = [box.domain for box in boxes if box.domain] + [wire.domain for wire in wires]
     used += [box.ports[name] for box in boxes for name in box.open_ports]
     hues = (to_hex(mpl.colormaps["turbo"](k * 0.382 % 1)) for k in itertools.count(1))
     spare = itertools.chain(_SPARE_COLORS, hues)
-    for domain in [each for each in used if each.color and not is_color_like(each.color)]:
-        raise ModelError(f"color={domain.color!r} of the domain {domain.name} is no colour.")
-    return {domain: domain.color or next(spare) for domain in dict.fromkeys(used)}
+    for domain in [each for each in used if each[1] and not is_color_like(each[1])]:
+        raise ModelError(f"color={domain[1]!r} of the domain {domain[0]} is no colour.")
+    return {domain: domain[1] or next(spare) for domain in dict.fromkeys(used)}
 
 
 def _legible(text: str, most: int = _LONGEST_TEXT) -> str:

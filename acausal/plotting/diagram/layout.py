@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.ir.topology import SIGNAL
-from acausal.plotting.diagram.folding import Box, Wire
+from acausal.plotting.diagram.elements import Box, Wire
 from acausal.plotting.diagram.placement import Cell, Tie, placed
 from acausal.plotting.diagram.routing import Frame, Point, Route, Router
 
@@ -31,7 +30,7 @@ class Layout(NamedTuple):
 
 def laid_out(boxes: Sequence[Box], wires: Sequence[Wire], widths: Sequence[float]) -> Layout:
     """The best of a few placements. `widths` are those of the boxes' texts."""
-    pins = Counter(box for wire in wires for box, _ in wire.pins)
+    pins = Counter(box for wire in wires for box, _ in wire.terminals)
     halves = [
         _half_size(width, pins[index] + len(box.open_ports), bool(box.caption))
         for index, (box, width) in enumerate(zip(boxes, widths, strict=True))
@@ -51,8 +50,8 @@ def _half_size(width: float, pins: int, has_caption: bool) -> Point:
 def _ties(boxes: Sequence[Box], wires: Sequence[Wire]) -> list[Tie]:
     ties = []
     for wire in wires:
-        joined = tuple(dict.fromkeys(box for box, _ in wire.pins))
-        if wire.domain == SIGNAL:
+        joined = tuple(dict.fromkeys(box for box, _ in wire.terminals))
+        if wire.is_signal:
             ties += [Tie((joined[0], sink), 0.8, is_directed=True) for sink in joined[1:]]
         elif len(joined) > 1:
             ties.append(Tie(joined))
@@ -60,7 +59,7 @@ def _ties(boxes: Sequence[Box], wires: Sequence[Wire]) -> list[Tie]:
     ties += [Tie((box - 1, box), 0.5) for box in range(1, len(boxes)) if box not in tied]
     siblings = defaultdict[str, list[int]](list)
     for index, box in enumerate(boxes):
-        siblings[box.within].append(index)
+        siblings[box.parent].append(index)
     return ties + [Tie(tuple(own), 1.0) for name, own in siblings.items() if name and own[1:]]
 
 
@@ -68,7 +67,7 @@ def _wired(
     boxes: Sequence[Box], wires: Sequence[Wire], halves: list[Point], cells: list[Cell]
 ) -> Layout:
     """Short wires go first. Where some find no track of their own, the boxes move apart."""
-    ends = [[box for box, _ in wire.pins] for wire in wires]
+    ends = [[box for box, _ in wire.terminals] for wire in wires]
     spans = [np.ptp([cells[box] for box in own], axis=0).sum() for own in ends]
     for widening in range(_MOST_WIDENINGS + 1):
         frames, size = _frames(cells, halves, 2**widening - 1)

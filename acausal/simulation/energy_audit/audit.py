@@ -29,7 +29,7 @@ from acausal.simulation.energy_audit.ledger import Ledger
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from acausal.results.series import Units
+    from acausal.plotting.scales import Units
 
 _MOST_ROWS = 40
 _NOTABLE = 1e-4  # of the energy that has moved

@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from acausal.plotting.plots import finished
-from acausal.plotting.scales import Scale, audit_scales
-from acausal.results.series import Units
+from acausal.plotting.plots import finish_figure
+from acausal.plotting.scales import Scale, Units, choose_energy_scales
 from acausal.simulation.energy_audit.audit import EnergyAudit
 
 _MOST_BARS = 16
@@ -20,13 +19,13 @@ _COLORS = {"supplied": "C2", "stored": "C0", "dissipated": "C3", "undeclared": "
 
 
 def plot_energy(audit: EnergyAudit, file: str | os.PathLike[str] | None, units: Units) -> Figure:
-    time, energy = audit_scales(units)
+    time, energy = choose_energy_scales(units)
     figure, (bars, course) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
     _draw_shares(bars, audit, energy)
     _draw_course(course, audit, time, energy)
-    error = energy.of(audit.balance_error)
+    error = energy.convert(audit.balance_error)
     title = f"{audit._parts.names.title}: the balance is off by {error:.2g} {energy.unit}"
-    return finished(figure, title, file)
+    return finish_figure(figure, title, file)
 
 
 def _amount(value: float, unit: str) -> str:
@@ -37,7 +36,7 @@ def _amount(value: float, unit: str) -> str:
 def _draw_shares(panel: Axes, audit: EnergyAudit, energy: Scale) -> None:
     rows = audit._shown_rows(_MOST_BARS, deepest=1)
     columns = [name for name in audit._notable_columns() if name in _COLORS]
-    values = energy.of(np.array([audit._sums(name, rows) for name in columns]))
+    values = energy.convert(np.array([audit._sums(name, rows) for name in columns]))
     is_shown = abs(values) > 1e-7 * abs(values).max(initial=0)
     count = np.maximum(is_shown.sum(axis=0), 1)  # the bars of a part share its row
     places = np.arange(len(rows)) + 0.8 * ((np.cumsum(is_shown, axis=0) - 0.5) / count - 0.5)
@@ -58,8 +57,8 @@ def _draw_shares(panel: Axes, audit: EnergyAudit, energy: Scale) -> None:
 
 
 def _draw_course(panel: Axes, audit: EnergyAudit, time: Scale, energy: Scale) -> None:
-    times = time.of(audit._history[0])
-    supplied, stored, dissipated, kept = energy.of(audit._history[1:])
+    times = time.convert(audit._history[0])
+    supplied, stored, dissipated, kept = energy.convert(audit._history[1:])
     for name, values in zip(_COLORS, (supplied, stored, dissipated), strict=False):
         width = 4 if name == "supplied" else 1.5  # another curve may lie right on it
         panel.plot(times, values, color=_COLORS[name], lw=width, label=name)
