@@ -82,13 +82,6 @@ class Origin(NamedTuple):
     """Whether that unit seems to be one such as %, so that they are no plain numbers either."""
 
 
-class Measured(float):
-    """An SI number that remembers the unit in which it was given."""
-
-    unit: str
-    has_offset: bool
-
-
 @functools.lru_cache(maxsize=4_000)
 def read_unit(text: str) -> Unit:
     """Return the meaning of a unit in any of its spellings, or raise a `ModelError`.
@@ -301,16 +294,12 @@ def to_si(value: object, unit: str | None, is_difference: bool = False) -> float
 
 
 def measured(value: object, unit: str | None, is_difference: bool = False) -> float:
-    """As `to_si`. It keeps its unit for later checks if it has none to fit, or has an offset."""
+    """Return the value in SI like `to_si`, but leave it to the caller to check a missing `unit`."""
     magnitude, given = split_quantity(value)
     if given is None:
         return magnitude
     size, zero = conversion(given, unit, is_difference)
-    if unit not in (None, "K"):
-        return magnitude * size + zero
-    number = Measured(magnitude * size + zero)
-    number.unit, number.has_offset = given, zero != 0
-    return number
+    return magnitude * size + zero
 
 
 def array_to_si(values: Any, unit: str) -> tuple[Floats, str]:

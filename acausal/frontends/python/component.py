@@ -220,6 +220,7 @@ class Component(Shown):
                 as_array(own).ravel().tolist(), entries, strict=True
             ):
                 declared.default = self._accepted(declared, entry, each)
+                declared._default_unit = declared._find_written_unit(each)
         elif name in RESERVED:
             raise ModelError(f"{name!r} is reserved; choose another name.{call_site()}")
         elif name.startswith("_") or own is not None or self._takes_attribute(name, value):
@@ -266,6 +267,8 @@ class Component(Shown):
                 self._settings.pop(name, None)
             else:
                 self._settings[name] = self._accepted(declared, name, value)
+                if type(value) is not float or "_units" in self._settings:
+                    self._note_written_unit(declared, name, value)
         elif array := self._array_named(name):
             if isinstance(value, Component) and is_declared_array(getattr(type(value), "y", None)):
                 self._settings[name], value = value, value.y  # a block with a vector as its output
@@ -280,6 +283,12 @@ class Component(Shown):
             self._settings[name] = dict(value or {})
         else:
             raise ModelError(self._explain_unsettable(name) + call_site())
+
+    def _note_written_unit(self, declared: Settable | Option[Any], name: str, value: Any) -> None:
+        if isinstance(declared, Settable) and (unit := declared._find_written_unit(value)):
+            self._settings.setdefault("_units", {})[name] = unit
+        else:
+            self._settings.get("_units", {}).pop(name, None)
 
     def _accepted(self, declared: Settable | Option[Any], name: str, value: Any) -> Any:
         try:

@@ -12,13 +12,20 @@ import math
 import numbers
 import secrets
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from acausal.compiler.flat.parameters import range_fault, table_fault
 from acausal.core.errors import ModelError
-from acausal.core.units.quantities import check_amplitude, measured, si_unit, to_si
+from acausal.core.units.quantities import (
+    check_amplitude,
+    conversion,
+    measured,
+    si_unit,
+    to_si,
+    unit_of,
+)
 from acausal.frontends.python.callsite import call_site
 from acausal.frontends.python.expressions import Array, Expression, read_for, spread
 from acausal.ir.names import ParameterInfo, Role, VariableInfo
@@ -32,6 +39,13 @@ Shape = Any
 
 next_identity = itertools.count(secrets.randbits(61)).__next__
 """Serial numbers by which a compiled model knows objects, also after both were pickled."""
+
+
+class WrittenUnit(NamedTuple):
+    """The unit in which a value was given, kept for the unit check of the whole model."""
+
+    text: str
+    has_offset: bool
 
 
 class Declaration(Expression):
@@ -91,6 +105,12 @@ class Declaration(Expression):
     def _si_unit(self) -> str | None:
         return self.unit and si_unit(self.unit)
 
+    def _find_written_unit(self, value: object) -> WrittenUnit | None:
+        """Return the unit of a given value, if only the whole model can tell whether it fits."""
+        if self.unit not in (None, "K") or (text := unit_of(value)) is None:
+            return None
+        return WrittenUnit(text, conversion(text, self.unit, self.difference)[1] != 0)
+
     def _fixed(self, value: object, what: str) -> float | Expression:
         """A number in SI, or an expression of parameters."""
         value = read_for(value, self.unit, self.difference)
@@ -107,6 +127,7 @@ class Settable(Declaration):
     """A declaration that takes a value as a keyword or by assignment."""
 
     default: Any
+    _default_unit: WrittenUnit | None
 
     def _accept(self, value: object) -> Any:
         """The value as it is stored, or a `ModelError` that says what is wrong with it."""
@@ -126,7 +147,7 @@ class Settable(Declaration):
 
     def _with_default(self, value: object) -> Self:
         other = copy.copy(self)
-        other.default = self._accept(value)
+        other.default, other._default_unit = self._accept(value), self._find_written_unit(value)
         return other
 
 
@@ -157,6 +178,7 @@ class Parameter(Settable):
         self.min = -math.inf if min is None else to_si(min, unit, difference)
         self.max = math.inf if max is None else to_si(max, unit, difference)
         self.default = None if default is None else self._accept(default)
+        self._default_unit = self._find_written_unit(default)
 
     def _accept(self, value: object) -> Any:
         if type(value) is float and self.min <= value <= self.max:
@@ -197,6 +219,7 @@ class Variable(Declaration):
         if state not in (None, "prefer"):
             raise ModelError(f"state= takes 'prefer' or None, not {state!r}.")
         self.start = None if start is None else self._fixed(start, "a start value")
+        self._start_unit = self._find_written_unit(start)
         if isinstance(nominal, Expression) and nominal._node.op != "constant":
             raise ModelError(f"nominal= takes a number, not `{nominal!r}`.{call_site()}")
         nominal = nominal._node.value if isinstance(nominal, Expression) else nominal
@@ -258,7 +281,9 @@ class Input(Variable, Settable):
     ) -> None:
         super().__init__(unit, start=start, nominal=nominal, difference=difference, doc=doc)
         self._is_directed = directed
-        self.default = None if default is None else self._accept(default)
+        accepted = None if default is None else self._accept(default)
+        self._default_unit = self._find_written_unit(default)
+        self.default = accepted  # last, since it ends the construction for `__setattr__`
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "default" in vars(self) and name not in vars(self):

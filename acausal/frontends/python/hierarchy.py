@@ -12,7 +12,13 @@ from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.frontends.python.component import Component, too_deep
 from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration, Option, Parameter, next_identity
+from acausal.frontends.python.declarations import (
+    Declaration,
+    Option,
+    Parameter,
+    WrittenUnit,
+    next_identity,
+)
 from acausal.frontends.python.kinds import Kind, declaration_fingerprint, fingerprint
 from acausal.frontends.python.ports import Port, Wiring, is_loose
 from acausal.frontends.python.selection import Selection
@@ -106,6 +112,16 @@ class Hierarchy:
         if name not in kind.parameters:
             return getattr(kind.variables.get(name), "start", None)
         return self.parts[index]._settings.get(name, kind.parameters[name].default)
+
+    def find_written_unit(self, part: int, name: str) -> WrittenUnit | None:
+        """Return the unit in which the value that `find_given` returns was written."""
+        if (index := part - self.first) < 0:
+            return None
+        kind, settings = self.kind_of[index], self.parts[index]._settings
+        if name not in kind.parameters:
+            return getattr(kind.variables.get(name), "_start_unit", None)
+        units: dict[str, WrittenUnit] = settings.get("_units", {})
+        return units.get(name) if name in settings else kind.parameters[name]._default_unit
 
     def _innermost(self, part: int, path: str) -> tuple[int, str]:
         """For a path within a part: the part that has its last name."""

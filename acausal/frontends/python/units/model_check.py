@@ -14,13 +14,13 @@ from acausal.core.units.dimensions import Dimension, unit_text
 from acausal.core.units.display import is_temperature
 from acausal.core.units.quantities import (
     ImpliedUnit,
-    Measured,
     check_fit,
     check_is_plain,
     dimension_of,
     has_dimension,
 )
 from acausal.frontends.python.assembly import Assembly, Scope
+from acausal.frontends.python.declarations import WrittenUnit
 from acausal.frontends.python.energy import Account
 from acausal.frontends.python.expressions import Expression
 from acausal.frontends.python.kinds import Kind
@@ -82,8 +82,8 @@ class Units:
         hierarchy, names = self._assembly.hierarchy, self._assembly.names
         if value.op != "symbol" or (found := hierarchy.locate(*value.value)) is None:
             return
-        given = hierarchy.find_given(*found)
-        if isinstance(given, Measured) and given.has_offset:
+        given, written = hierarchy.find_given(*found), hierarchy.find_written_unit(*found)
+        if written and written.has_offset:
             self._warn_once(
                 (names.layout_of[found[0]], found[1]),
                 f"{names.path(part, name)} is a difference, and gets {given:g} K from "
@@ -134,8 +134,7 @@ class Units:
         hierarchy = self._assembly.hierarchy
         if block < hierarchy.first:
             return
-        settings = hierarchy.parts[block - hierarchy.first]._settings
-        if any(isinstance(value, Measured) for value in settings.values()):
+        if hierarchy.parts[block - hierarchy.first]._settings.get("_units"):
             scope = Scope(self._assembly, block)
             declaration = scope.declared_unit(signal), scope.is_difference(signal)
             self._fed.append((block, name, declaration))
@@ -161,21 +160,21 @@ class Units:
         for kind in hierarchy.kinds.values():
             for name in [info.name for info in kind.layout.parameters if info.unit is None]:
                 for part in kind.instances:
-                    if isinstance(value := hierarchy.find_given(part, name), Measured):
-                        self._check_given(part, name, value, *fed.get((part, name), (None, False)))
+                    if unit := hierarchy.find_written_unit(part, name):
+                        self._check_given(part, name, unit, *fed.get((part, name), (None, False)))
 
     def _check_given(
-        self, part: int, name: str, value: Measured, fed_unit: str | None, is_difference: bool
+        self, part: int, name: str, written: WrittenUnit, fed_unit: str | None, is_difference: bool
     ) -> None:
         """Check a value that was converted before its parameter had a unit."""
         names = self._assembly.names
-        is_difference = (is_difference or names.is_difference(part, name)) and value.has_offset
+        is_difference = (is_difference or names.is_difference(part, name)) and written.has_offset
         units = [unit for unit in (names.unit(part, name), fed_unit) if unit]
         try:
             for unit in units:
-                check_fit(value.unit, unit, is_difference)
+                check_fit(written.text, unit, is_difference)
             if not units:
-                check_is_plain(value.unit)
+                check_is_plain(written.text)
         except ModelError as error:
             where = f"{names.path(part, name)}, a parameter of {names.describe_part(part)}"
             raise ModelError(f"{where}: {error}.") from None
