@@ -15,7 +15,7 @@ import numpy as np
 from workloads import WORKLOADS
 
 import acausal as ac
-from acausal.simulation.integration import Integration
+from acausal.simulation.stepping.integration import Integration
 
 HISTORY_BYTES, ENTRY_BYTES = 6 * 2 * 8, 8 + 4
 SMALLEST_COPY = 2**17  # bytes; below this the call would be timed

@@ -20,8 +20,7 @@ import acausal as ac
 from acausal import components
 from acausal.cli.flags import parser
 from acausal.io.readers.options import Options
-from acausal.simulation.config.options import OPTIONS
-from acausal.simulation.config.request import SECTIONS
+from acausal.simulation.config.run_config import OPTIONS, SECTIONS
 
 FILE = Path(__file__).with_suffix(".txt")
 HEADER = "# Written by `python tests/public_api.py`. A release may add lines, and not change any.\n"

@@ -26,7 +26,7 @@ from acausal.frontends.python.lookup import (
     slots_named,
 )
 from acausal.ir.names import Member, Names, ParameterInfo
-from acausal.simulation.settings import initial_named
+from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.piecewise import is_handle
 from acausal.tables.table import Table
 
@@ -58,7 +58,7 @@ def find_slots(names: Names, given: Any, which: str) -> list[int]:
 
 def find_settable(names: Names, given: Any, which: str) -> list[Member]:
     """The parameters and inputs that these names and patterns stand for."""
-    for inner in [inner for name in as_list(given) if (inner := initial_named(name))]:
+    for inner in [inner for name in as_list(given) if (inner := parse_initial_name(name))]:
         remedy = {
             "free": f"Leave it out: a target sets what the equations leave open, {inner} too",
             "along": "Use ac.sweep with 'steady' for that",
@@ -140,7 +140,7 @@ def split_settable(
     """The entries that name parameters and inputs, and the others."""
     settable, others = dict[Any, Any](), dict[Any, Any]()
     for name, value in entries.items():
-        member = None if initial_named(name) else names.member_at(paths_of(names, name)[0][0])
+        member = None if parse_initial_name(name) else names.member_at(paths_of(names, name)[0][0])
         (settable if member and member.parameter is not None else others)[name] = value
     return settable, others
 
@@ -191,12 +191,12 @@ class Target:
 
     def __init__(self, names: Names, name: Any) -> None:
         self._names, self.key = names, make_key(names, name)
-        self._path = initial_named(self.key) or self.key
+        self._path = parse_initial_name(self.key) or self.key
         self.scalars: list[Scalar] = []
         self._shape: tuple[int, ...] = ()
         if not isinstance(name, Table):
             paths, self._shape = paths_of(names, self._path)
-            find = _initial_values if initial_named(self.key) else _parameters
+            find = _initial_values if parse_initial_name(self.key) else _parameters
             self.scalars = [scalar for path in paths for scalar in find(names, path)]
         self._kinds = list({(s.unit, s.is_difference): s for s in self.scalars}.values())
 
@@ -223,7 +223,7 @@ class Target:
             ) from None
 
     def _checked_entry(self, value: Any) -> Any:
-        if isinstance(value, Table) and not initial_named(self.key):
+        if isinstance(value, Table) and not parse_initial_name(self.key):
             return value
         if isinstance(self.key, Table):
             raise ModelError(f"a table takes other tables, not {value!r}")
@@ -239,7 +239,7 @@ def make_key(names: Names, name: Any) -> Any:
     """The text for a name that may be an object. A table stands for all its uses."""
     if isinstance(name, Table):
         return name
-    inner = initial_named(name)
+    inner = parse_initial_name(name)
     paths, shape = paths_of(names, inner or name)
     head, _, tail = paths[0].rpartition("[0]" * len(shape)) if shape else (paths[0], "", "")
     path = head + tail

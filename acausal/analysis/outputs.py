@@ -11,9 +11,9 @@ from acausal.core.errors import ModelError, listing
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
 from acausal.plotting.scales import UnitSource
-from acausal.simulation.paths import expand, locate
+from acausal.simulation.paths import expand_path, locate
 from acausal.simulation.program import Program
-from acausal.simulation.simulate import kept_for
+from acausal.simulation.simulate import select_outputs
 
 
 class Outputs:
@@ -21,10 +21,10 @@ class Outputs:
         """Without names it is all variables."""
         self.names = program.flat.names
         self._model = program.flat, program.system.recipe.values
-        named = kept_for(program, given)[0]
+        named = select_outputs(program, given)[0]
         if named == []:
             raise ModelError("outputs= must name at least one variable.")
-        self.paths = named or expand(program, "*")
+        self.paths = named or expand_path(program, "*")
         self.units = [format_unit(_unit(program, path)) for path in self.paths]
         self._rows = {path: row for row, path in enumerate(self.paths)}
         states = [] if named else [program.path(place) for place in program.candidates]

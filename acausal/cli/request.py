@@ -14,9 +14,8 @@ from acausal.analysis.fitting.saving import with_origin
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.frontends.python.component import Component
 from acausal.io.result_files import check_writable
-from acausal.simulation.config.options import OPTIONS
-from acausal.simulation.config.reading import read_config
-from acausal.simulation.config.request import Config
+from acausal.simulation.config.config_file import read_config
+from acausal.simulation.config.run_config import OPTIONS, Config
 from acausal.simulation.model import Model
 
 Preview = Callable[[Component | Model, list[dict[str, str]]], None]

@@ -16,7 +16,7 @@ from acausal.frontends.python.flatten import topology_alone
 from acausal.frontends.python.selection import rules_of
 from acausal.io.pages import is_page
 from acausal.plotting.scales import Units
-from acausal.simulation.config.checking import summary_for
+from acausal.simulation.config.run_config import check_run
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.simulate import simulate
 
@@ -24,7 +24,7 @@ from acausal.simulation.simulate import simulate
 def check(options: argparse.Namespace) -> None:
     with requested(options, preview=functools.partial(_draw, options)) as (model, arguments):
         Outputs.of_run(options, arguments)  # it refuses the files that a run would refuse
-        print(summary_for(model, arguments, checks_times=options.config is not None))
+        print(check_run(model, arguments, checks_times=options.config is not None))
 
 
 def _draw(

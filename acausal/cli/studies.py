@@ -18,7 +18,7 @@ from acausal.cli.request import by_name, requested
 from acausal.core.errors import Interrupted, ModelError, SimulationError, counted
 from acausal.io.pages import is_page
 from acausal.simulation.model import Model
-from acausal.simulation.settings import overridden
+from acausal.simulation.overrides import apply_overrides
 
 _OVER_TIME = "times", "solver", "max_step"
 
@@ -48,7 +48,7 @@ def sweep(options: argparse.Namespace) -> None:
 
 
 def _grid(model: Model, arguments: dict[str, Any], given: list[tuple[str, str]]) -> dict[str, Any]:
-    names = overridden(model._flat, None, arguments["inputs"])[0].names
+    names = apply_overrides(model._flat, None, arguments["inputs"])[0].names
     grid = {}
     for path, text in given:
         if path in grid:

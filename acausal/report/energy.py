@@ -10,8 +10,7 @@ from acausal.plotting.scales import JOULES, Scale
 from acausal.report.curves import MOST_ROOM, Curves
 from acausal.report.document import Block, Figure, Message, Page, Row, Table
 from acausal.simulation.energy_audit.audit import EnergyAudit
-from acausal.simulation.energy_audit.ledger import Ledger
-from acausal.simulation.energy_audit.replay import Replay
+from acausal.simulation.energy_audit.ledger import Ledger, Replay
 from acausal.simulation.result import Result
 
 _MOST_WORK = 10_000_000  # panels times parts

@@ -8,8 +8,8 @@ from acausal.core.arrays import Indices, indices
 from acausal.ir.names import Names
 from acausal.report.choosing import by_priority
 from acausal.report.document import Block, Message, Row, Table
-from acausal.simulation.provenance import parameters_in_use
-from acausal.simulation.recording import Recording
+from acausal.simulation.run_provenance import find_used_parameters
+from acausal.simulation.stepping.recording import Recording
 from acausal.tables.piecewise import is_handle, table_of
 
 _MOST_ROWS = 2_000
@@ -17,7 +17,7 @@ _MOST_ROWS = 2_000
 
 def parameter_blocks(record: Recording) -> list[Block]:
     flat = record.program.flat
-    used = parameters_in_use(flat)
+    used = find_used_parameters(flat)
     shown = _chosen(flat.names, used, list(record.settings.overrides))
     rows = [_row(record, k) for k in shown.tolist()]
     titles = "Parameter", "Value", "Unit", "Description", "Class", "Note"

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 
-def shortage(series: int, times: int) -> str | None:
+def describe_shortage(series: int, times: int) -> str | None:
     """Why this many values cannot be held, if they cannot."""
     size = 8 * times * (series + 1)
     if size <= _limit():

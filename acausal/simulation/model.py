@@ -28,14 +28,14 @@ from acausal.frontends.python.flatten import flatten
 from acausal.frontends.python.lookup import part_paths
 from acausal.frontends.python.selection import Rule, rules_of
 from acausal.runtime.problem import Problem
-from acausal.simulation.explain import SingularError
+from acausal.simulation.diagnostics.equation_errors import SingularError
+from acausal.simulation.diagnostics.validity import check_parameters, check_smoothness
+from acausal.simulation.initialization.consistent_start import Start, find_start
+from acausal.simulation.initialization.nominal_tolerances import set_tolerances
+from acausal.simulation.model_summary import overview, summarise
+from acausal.simulation.overrides import evaluate_conditions
 from acausal.simulation.program import Program
-from acausal.simulation.settings import Settings, own_conditions
-from acausal.simulation.start import Start, find_start
-from acausal.simulation.summary import overview, summarise
-from acausal.simulation.tables import check_smoothness
-from acausal.simulation.tolerances import set_tolerances
-from acausal.simulation.validity import check_parameters
+from acausal.simulation.settings import Settings
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -136,7 +136,9 @@ class Model(Shown):
     @functools.cached_property
     def _start(self) -> tuple[Problem, Start]:
         flat, (program, p) = self._flat, self._default
-        initial, guess = (own_conditions(flat.names, own, p) for own in (flat.initial, flat.guess))
+        initial, guess = (
+            evaluate_conditions(flat.names, own, p) for own in (flat.initial, flat.guess)
+        )
         settings = Settings(0.0, 0.0, None, initial=initial, guess=guess)
         problem = program.problem(p, 0.0)
         set_tolerances(program, problem, settings)

@@ -14,7 +14,7 @@ from acausal.simulation.program import Program
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
 
 
-def expand(program: Program, path: str) -> list[str]:
+def expand_path(program: Program, path: str) -> list[str]:
     """The paths that a path or a pattern stands for."""
     names = program.flat.names
     if not is_pattern(names, path):

@@ -62,7 +62,7 @@ class Program:
         _ = self.kernels, self.flat.events and (self.sequence, self.logic, self.values)
 
     @functools.cached_property
-    def everything(self) -> Indices:
+    def all_places(self) -> Indices:
         """The places in a point (z, then the clock) from which every variable follows."""
         size = len(self.system.unknowns)
         return joined([np.arange(1, size), size + 1 + self.flat.events.positions])
@@ -185,17 +185,17 @@ class Program:
     def cancelled_entries(self, p: Floats) -> Indices:
         return self.remember_for(p, "cancelled", lambda: self.kernels.cancelled_entries(p))
 
-    def closure(self, rows: Indices, slots: Indices) -> Closure:
+    def square_system(self, rows: Indices, slots: Indices) -> Closure:
         """Solves these rows for these places in z."""
         layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))
         return self.remember("closure", layout, rows.tobytes(), slots.tobytes()).closure()
 
-    def holding(self, held: Indices) -> Closure:
+    def system_with_fixed(self, held: Indices) -> Closure:
         """Solves for everything but these places: the states, or their rates."""
         layout = functools.partial(self._layout_without, held, held[:0])
         return self.remember("holding", layout, held.tobytes()).closure()
 
-    def stepping(self, states: Indices, ordering: Ordering | None = None) -> Closure:
+    def step_system(self, states: Indices, ordering: Ordering | None = None) -> Closure:
         """Solves for everything but the states' derivatives, which follow the states."""
         rates = self.system.unknowns.rate[states]
         layout = functools.partial(self._layout_without, rates, states, ordering)

@@ -20,7 +20,7 @@ class Progress:
 
     def show(self, now: float, note: str = "") -> None:
         is_due = self._bar is None and time.perf_counter() > self._due
-        if is_due and (is_watched() if self._is_wanted is None else self._is_wanted):
+        if is_due and (is_interactive() if self._is_wanted is None else self._is_wanted):
             from tqdm import tqdm
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -37,5 +37,5 @@ class Progress:
             self._bar.close()
 
 
-def is_watched() -> bool:
+def is_interactive() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())

@@ -22,16 +22,15 @@ from acausal.results.series import Series, ValuesAtTime
 from acausal.simulation.delay_history import History
 from acausal.simulation.energy_audit.audit import EnergyAudit
 from acausal.simulation.energy_audit.ledger import integrated
-from acausal.simulation.event_log import tabulate_events
-from acausal.simulation.event_values import collect_event_values
-from acausal.simulation.integration import Integration
-from acausal.simulation.memory import shortage
-from acausal.simulation.paths import expand, locate, reading
-from acausal.simulation.provenance import provenance_of, tables_read
-from acausal.simulation.recording import Recording, Stats
-from acausal.simulation.scenes import scenes
-from acausal.simulation.settings import number, positive
-from acausal.simulation.surveys import Statistics, roots_of, survey_again
+from acausal.simulation.memory import describe_shortage
+from acausal.simulation.paths import expand_path, locate, reading
+from acausal.simulation.run_provenance import describe_provenance, find_tables_read
+from acausal.simulation.settings import check_number, check_positive
+from acausal.simulation.stepping.event_recording import tabulate_events
+from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.recording import Recording, Stats
+from acausal.simulation.stepping.replays import collect_event_values, compute_scenes
+from acausal.simulation.stepping.surveyed_runs import Statistics, roots_of, survey_again
 from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ class Result(Series):
     def provenance(self) -> dict[str, Any]:
         """The version, model, values, options and data files of the run. `save` records it."""
         record = self._recording
-        return provenance_of(record.program.flat, record.p, record.settings)
+        return describe_provenance(record.program.flat, record.p, record.settings)
 
     @functools.cached_property
     def events(self) -> EventList:
@@ -111,7 +110,7 @@ class Result(Series):
         return SavedEvents(table, *outcome, *found)
 
     def _input_files(self) -> list[str]:
-        tables = tables_read(self._recording.program.flat, self._recording.p)
+        tables = find_tables_read(self._recording.program.flat, self._recording.p)
         return [table.facts.file.path for table in tables if table.facts.file]
 
     def _beside_event(self, line: int, side: int) -> Snapshot:
@@ -137,7 +136,7 @@ class Result(Series):
 
     def at(self, t: object) -> Snapshot:
         """The values at one time. Between output times this runs the model again, up to `t`."""
-        time, record = number(t, "t", "s"), self._recording
+        time, record = check_number(t, "t", "s"), self._recording
         start, slack = record.settings.start, 4e-16 * abs(time)
         line = int(np.searchsorted(self._t, time + slack, side="right")) - 1
         if line >= 0 and abs(self._t[line] - time) <= slack:
@@ -155,8 +154,8 @@ class Result(Series):
         """
         record = self._recording
         whole = record.settings.start, self._end
-        first = whole[0] if start is None else number(start, "start", "s")
-        last = whole[1] if stop is None else number(stop, "stop", "s")
+        first = whole[0] if start is None else check_number(start, "start", "s")
+        last = whole[1] if stop is None else check_number(stop, "stop", "s")
         if not whole[0] <= first < last <= record.reached:
             raise ModelError(
                 f"The audit from {first:g} to {last:g} s is not a stretch of the run, which goes "
@@ -181,11 +180,11 @@ class Result(Series):
         seconds = (
             np.clip(last - first, 3, 10)
             if duration is None
-            else positive(duration, "duration", "s")
+            else check_positive(duration, "duration", "s")
         )
-        rate = positive(fps, "fps", "1")
+        rate = check_positive(fps, "fps", "1")
         times = np.linspace(first, last, max(2, round(seconds * rate) + 1))
-        film = Animation(self._title, times, scenes(self._recording, times), rate)
+        film = Animation(self._title, times, compute_scenes(self._recording, times), rate)
         if file is not None:
             film.save(file)
         return film
@@ -262,7 +261,7 @@ class Result(Series):
     def _again(self, time: float, kept: Indices, lookback: float = 0.0) -> Result:
         """Repeat the run up to `time`. Its delays keep at least the last `lookback` seconds."""
         record = self._recording
-        settings = record.settings.but(times=np.array([time]))
+        settings = record.settings.replace(times=np.array([time]))
         integration = Integration(record.program, record.p, settings, kept)
         if integration.problem.has_delays:
             delays = integration.problem.delays
@@ -282,7 +281,7 @@ class Result(Series):
         return history
 
     def _last_point(self) -> Floats:
-        record, everything = self._recording, self._recording.program.everything
+        record, everything = self._recording, self._recording.program.all_places
         if record.last is not None:
             return record.last
         is_whole = len(record.kept) == len(everything)
@@ -358,7 +357,7 @@ class Result(Series):
     def _kept_matches(self, path: str) -> list[str]:
         program, outputs = self._recording.program, self._recording.outputs
         if outputs is None:
-            paths = expand(program, path)
+            paths = expand_path(program, path)
         elif is_pattern(self._names, path):
             matches = (pattern_expression(each).fullmatch for each in (path, path + "[*]"))
             paths = next(filter(None, (list(filter(match, outputs)) for match in matches)), [])
@@ -377,7 +376,7 @@ class Result(Series):
 
     def _values(self, paths: Sequence[str]) -> Floats:
         record = self._recording
-        if reason := shortage(len(paths), len(self._t)):
+        if reason := describe_shortage(len(paths), len(self._t)):
             raise ModelError(f"{reason} Name fewer series, or read them in parts.")
         found, reader = reading(record.program, paths)
         z = record.values[:, record.kept.searchsorted(reader.places)].T

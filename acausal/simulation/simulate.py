@@ -22,20 +22,29 @@ from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import Name, paths_of
 from acausal.native import routines
 from acausal.results.events import Violation
-from acausal.simulation import settings as options
-from acausal.simulation.default_times import ResolvingIntegration
-from acausal.simulation.integration import Integration
-from acausal.simulation.methods import first_choice
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.paths import expand, reading
+from acausal.simulation.paths import expand_path, reading
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
-from acausal.simulation.pulses import compile_for_steps
-from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.result import Result
-from acausal.simulation.settings import Settings
-from acausal.simulation.surveys import Plan, plan_survey, roots_of
-from acausal.simulation.tolerances import compile_rounding_bounds
+from acausal.simulation.settings import (
+    Settings,
+    check_number,
+    make_output_times,
+    with_linear_solver,
+    with_method,
+)
+from acausal.simulation.stepping.adaptive_tolerances import compile_rounding_bounds
+from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.method_selection import first_choice
+from acausal.simulation.stepping.pulse_guard import compile_for_steps
+from acausal.simulation.stepping.recording import Recording, Stats
+from acausal.simulation.stepping.surveyed_runs import (
+    Plan,
+    ResolvingIntegration,
+    plan_survey,
+    roots_of,
+)
 
 _SAME_TIME = 1e-11  # of the run
 
@@ -86,10 +95,10 @@ def simulate(
         SimulationError: The run could not go on. Its `result` holds the run so far.
         Interrupted: Ctrl-C was pressed. Its `result` holds the run so far.
     """
-    first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
-    settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
-    settings = options.with_method(settings, solver, rtol, atol, max_step)
-    settings = options.with_linear_solver(settings, linear_solver)
+    first, last = check_number(start, "start", "s"), check_number(stop, "stop", "s")
+    settings = Settings(first, last, make_output_times(times, first, last), progress=progress)
+    settings = with_method(settings, solver, rtol, atol, max_step)
+    settings = with_linear_solver(settings, linear_solver)
     with noted_warnings([]) as noted:
         run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
         given = run.settings, outputs, run.violations, noted, times is None
@@ -115,13 +124,13 @@ class Simulation:
         """
         self.program, self.p, self.settings, self.violations = program, p, settings, violations
         self.warnings, self.adds_times = list(warnings), adds_times
-        self.outputs, self.kept = kept_for(program, outputs)
+        self.outputs, self.kept = select_outputs(program, outputs)
         routines.prepare()
         program.compile()
         compile_for_steps(program)
         compile_rounding_bounds(program)
         if adds_times:
-            self._plan = plan_for_outputs(program, self.outputs)
+            self._plan = plan_output_survey(program, self.outputs)
         self.began = time.perf_counter()
 
     def result(self) -> Result:
@@ -194,7 +203,7 @@ class Simulation:
             stats = Stats(
                 integration.solver, seconds, linear_solver=integration.linear_solver, **counts
             )
-            settings = settings.but(solver_used=integration.solver)
+            settings = settings.replace(solver_used=integration.solver)
         run = self.program, self.p, settings, self.outputs, self.kept
         history = integration.delay_history() if integration else None
         recording = Recording(*run, values, reached, last, log, is_complete, history)
@@ -205,10 +214,10 @@ class Simulation:
         return result
 
 
-def kept_for(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
+def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
     """The paths that can be read afterwards, and the places in z that they need."""
     if outputs is None:
-        return None, program.everything
+        return None, program.all_places
     is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
     try:
         given = list(outputs) if is_many else [outputs]
@@ -219,7 +228,7 @@ def kept_for(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]
         raise ModelError(f"In outputs=: {error}") from None
 
 
-def plan_for_outputs(program: Program, outputs: list[str] | None) -> Plan:
+def plan_output_survey(program: Program, outputs: list[str] | None) -> Plan:
     """Return the plan of a survey of these paths, or of every variable that has a name."""
 
     def plan() -> Plan:
@@ -235,5 +244,7 @@ def plan_for_outputs(program: Program, outputs: list[str] | None) -> Plan:
 
 def _needed(program: Program, given: list[str]) -> tuple[list[str], Indices]:
     patterns = [path for name in given for path in paths_of(program.flat.names, name)[0]]
-    paths = list(dict.fromkeys(path for pattern in patterns for path in expand(program, pattern)))
+    paths = list(
+        dict.fromkeys(path for pattern in patterns for path in expand_path(program, pattern))
+    )
     return paths, np.sort(reading(program, paths)[1].places)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -20,20 +21,33 @@ from acausal.ir.names import Member
 from acausal.native import routines
 from acausal.runtime import status
 from acausal.runtime.loop import advance
+from acausal.runtime.problem import Problem
 from acausal.runtime.run import REQUEST
-from acausal.simulation import settings as options
-from acausal.simulation.conditions import modes_for, to_carry, with_conditions
 from acausal.simulation.delay_history import Past
-from acausal.simulation.integration import Integration
+from acausal.simulation.diagnostics.validity import check_parameters
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.pacing import Pacer
-from acausal.simulation.preparation import with_overrides, with_values
-from acausal.simulation.probes import new_probe
+from acausal.simulation.overrides import check_is_input, find_members, with_named_initials
+from acausal.simulation.paths import reading
+from acausal.simulation.preparation import (
+    read_carried,
+    read_modes,
+    with_conditions,
+    with_overrides,
+    with_values,
+)
 from acausal.simulation.program import Program
-from acausal.simulation.recording import Recording, Stats
 from acausal.simulation.result import Result
-from acausal.simulation.settings import Settings
-from acausal.simulation.validity import check_parameters
+from acausal.simulation.settings import (
+    Settings,
+    check_number,
+    check_positive,
+    with_linear_solver,
+    with_method,
+)
+from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.recording import Recording, Stats
+from acausal.symbolic.evaluate import evaluate
+from acausal.symbolic.nodes import Node
 from acausal.tables.piecewise import tables_in
 
 
@@ -68,10 +82,10 @@ class Stepper:
         inputs: Mapping[Any, Any] | None = None,
         variants: Mapping[Any, str] | None = None,
     ) -> None:
-        self._t, self._carry = options.number(start, "start", "s"), 0.0
-        fixed = None if fixed_step is None else options.positive(fixed_step, "fixed_step", "s")
+        self._t, self._carry = check_number(start, "start", "s"), 0.0
+        fixed = None if fixed_step is None else check_positive(fixed_step, "fixed_step", "s")
         self._pacer = (
-            Pacer(options.positive(1 if realtime is True else realtime, "realtime"))
+            Pacer(check_positive(1 if realtime is True else realtime, "realtime"))
             if realtime
             else None
         )
@@ -79,7 +93,7 @@ class Stepper:
         self._counts: dict[str, int] = {}
         self._seconds = 0.0
         model = as_model(model, variants)
-        given = list(options.members(model._flat.names, inputs, "inputs"))
+        given = list(find_members(model._flat.names, inputs, "inputs"))
         numbers = {m: v for m, v in given if not (is_symbolic(v) or is_part(v) or callable(v))}
         sources = {m.path: OUTSIDE if m in numbers else value for m, value in given}
         self._model, values, _ = with_overrides(
@@ -88,12 +102,12 @@ class Stepper:
         settings = Settings(
             self._t, math.inf, np.empty(0), fixed_step=fixed, tables=tables_in(values)
         )
-        settings = options.with_method(settings, solver, rtol, atol, max_step)
-        settings = options.with_linear_solver(settings, linear_solver)
+        settings = with_method(settings, solver, rtol, atol, max_step)
+        settings = with_linear_solver(settings, linear_solver)
         outside = {_variable(m): self._number(m, value) for m, value in numbers.items()}
-        settings = settings.but(outside=outside)
+        settings = settings.replace(outside=outside)
         check_parameters(self._model._flat, values, self._t)
-        initial = options.with_named_initials(initial, parameters)
+        initial = with_named_initials(initial, parameters)
         self._begin(values, with_conditions(self._model, values, settings, initial, guess))
 
     @property
@@ -221,14 +235,14 @@ class Stepper:
                 self._requests[line], self._run.due = value, REQUEST
 
     def _by_path(self, inputs: Mapping[Any, Any]) -> dict[str, Any]:
-        given = dict(options.members(self._model._flat.names, inputs, "inputs"))
+        given = dict(find_members(self._model._flat.names, inputs, "inputs"))
         numbers = {member.path: self._number(member, value) for member, value in given.items()}
         if new := [m for m in given if m.variable not in self._model._flat.events.outside]:
             self._take_over(new)
         order = list(self._model._flat.events.outside)
         self._lines |= {m.path: (order.index(_variable(m)), m) for m in given}
         for name, value in inputs.items():
-            named = list(options.members(self._model._flat.names, {name: value}, "inputs"))
+            named = list(find_members(self._model._flat.names, {name: value}, "inputs"))
             if len(named) == 1 and np.ndim(value) == 0:
                 self._lines[name] = self._lines[named[0][0].path]
         return numbers
@@ -238,23 +252,23 @@ class Stepper:
         old, problem = self._integration, self._integration.problem
         first = {_variable(member): self[member.path] for member in members}
         first |= dict(zip(self._model._flat.events.outside, self._requests.tolist(), strict=True))
-        carried = to_carry(old.program, old.p, problem.point, self._t)
+        carried = read_carried(old.program, old.p, problem.point, self._t)
         self._model, values = with_values(self._model, None, {m.path: OUTSIDE for m in members})
         values = np.append(self._values, values[len(self._values) :])
         settings = replace(old.settings, start=self._t, initial={}, guess={}, carried=carried)
-        settings = settings.but(modes=modes_for(self._model._flat, old.program, problem.point))
+        settings = settings.replace(modes=read_modes(self._model._flat, old.program, problem.point))
         self._counts = self._total_counts()
         if history := old.delay_history():
             outputs = problem.clock[old.program.flat.events.delays.position]
-            settings = settings.but(past=Past(old.program.flat, history, outputs))
-        self._begin(values, settings.but(goes_on=True, outside=first))
+            settings = settings.replace(past=Past(old.program.flat, history, outputs))
+        self._begin(values, settings.replace(goes_on=True, outside=first))
 
     def _total_counts(self) -> dict[str, int]:
         counts = self._integration.counts()
         return {name: count + self._counts.get(name, 0) for name, count in counts.items()}
 
     def _number(self, member: Member, value: object) -> float:
-        options.check_is_input(member)
+        check_is_input(member)
         try:
             assert member.parameter is not None
             number = signal_value(value, self._model._flat.names.parameter(member.parameter)[1])
@@ -269,7 +283,7 @@ class Stepper:
     def _result(self, point: Floats) -> Result:
         """With the present time as its only one."""
         run = self._integration
-        kept, settings = run.program.everything, run.settings.but(start=self._t)
+        kept, settings = run.program.all_places, run.settings.replace(start=self._t)
         recording = Recording(run.program, run.p, settings, None, kept, point[None, kept], self._t)
         recording = replace(recording, history=run.delay_history())
         return Result(np.array([self._t]), recording, Stats(run.solver))
@@ -281,7 +295,65 @@ def _variable(member: Member) -> int:
 
 
 def _duration(dt: object) -> float:
-    seconds = options.number(dt, "dt", "s")
+    seconds = check_number(dt, "dt", "s")
     if seconds < 0:
         raise ModelError(f"A step cannot go back in time: dt is {dt!r}.")
     return seconds
+
+
+_SPIN = 3e-4  # seconds; a sleep may last this much longer than it was asked to
+
+
+class Pacer:
+    """The schedule is fixed at the first step, so a run that falls behind catches up."""
+
+    def __init__(self, speed: float) -> None:
+        self._speed = speed
+        self._epoch: float | None = None
+        self.overruns = 0
+
+    def begin(self, t: float) -> None:
+        if self._epoch is None:
+            self._epoch = time.perf_counter() - t / self._speed
+
+    def wait_for(self, t: float) -> None:
+        deadline = (self._epoch or 0.0) + t / self._speed
+        left = deadline - time.perf_counter()
+        self.overruns += left < 0
+        if left > _SPIN:
+            time.sleep(left - _SPIN)
+        while time.perf_counter() < deadline:
+            pass
+
+
+def new_probe(program: Program, p: Floats, problem: Problem, path: str) -> Callable[[], float]:
+    (found,), reader = reading(program, [path])
+    if found < 0:
+        return lambda: float(p[~found])
+    point: Any = problem.point.data
+    scale, offset = float(p[reader.aliases.scale[0]]), float(p[reader.aliases.offset[0]])
+    if len(reader.places) == 1 and [step.shape.op for step in reader.steps] in ([], ["held"]):
+        place = int(reader.places[0])
+        return lambda: scale * point[place] + offset
+    stored = list(zip(reader.stored.tolist(), reader.places.tolist(), strict=False))
+    terms = [
+        (step.shape, *term)
+        for step in reader.steps
+        for term in zip(step.rows, step.slots.tolist(), p[step.parameters].tolist(), strict=True)
+    ]
+
+    def read(table: list[float], slots: list[int], values: list[float], leaf: Node) -> Any:
+        if leaf.op in ("variable", "parameter"):
+            return table[slots[leaf.value]] if leaf.op == "variable" else values[leaf.value]
+        return problem.clock if leaf.op == "holdings" else problem.clock[leaf.value]
+
+    def probe() -> float:
+        table = [0.0] * reader.size
+        for line, place in stored:
+            table[line] = point[place]
+        for shape, row, slots, values in terms:
+            value = evaluate(shape, functools.partial(read, table, slots, values))
+            table[row] += value.item() if hasattr(value, "item") else value
+        return float(scale * table[reader.aliases.root[0]] + offset)
+
+    return probe

@@ -13,8 +13,8 @@ from acausal import der
 from acausal.runtime import status
 from acausal.runtime.loop import advance
 from acausal.runtime.problem import evaluate
-from acausal.simulation.integration import Integration
 from acausal.simulation.settings import Settings
+from acausal.simulation.stepping.integration import Integration
 
 
 def logistic():

@@ -12,7 +12,8 @@ from scipy.integrate import solve_ivp
 
 import acausal as ac
 from acausal import der
-from acausal.simulation import default_times, memory
+from acausal.simulation import memory
+from acausal.simulation.stepping import surveyed_runs as default_times
 
 any_times = pytest.mark.parametrize("times", [None, 501, 2])
 

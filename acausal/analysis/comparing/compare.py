@@ -28,7 +28,7 @@ from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import path_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
-from acausal.simulation.settings import EVEN_TIMES, output_times
+from acausal.simulation.settings import EVEN_TIMES, make_output_times
 from acausal.simulation.simulate import simulate
 
 _TIMED_FOR, _MOST_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
@@ -171,8 +171,8 @@ class Solution:
     ) -> None:
         self._model, self._paths = model, paths
         self._options, own = options | {"outputs": paths}, result._recording.settings
-        even = output_times(None, own.start, own.stop)
-        self.settings = build_settings(own.start, own.stop, options).but(times=even)
+        even = make_output_times(None, own.start, own.stop)
+        self.settings = build_settings(own.start, own.stop, options).replace(times=even)
         self._line_error = choose_line_error(result, len(paths))
         self.span = own.stop - own.start
         self.trace = self._run(1.0)
@@ -194,7 +194,7 @@ class Solution:
     def _run(self, tightening: float) -> Trace:
         own, tracer = self.settings, Tracer(self._paths, self._line_error, keeps_jumps=True)
         rtol = min(max(own.rtol / tightening, _MIN_RTOL), own.rtol)
-        settings = own.but(rtol=rtol, atol=own.atol and own.atol * rtol / own.rtol)
+        settings = own.replace(rtol=rtol, atol=own.atol and own.atol * rtol / own.rtol)
         with collected_warnings():  # the run that was timed has given them
             return tracer.read(tracer.run(self._model, settings, self._options))
 

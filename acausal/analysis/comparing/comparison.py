@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from acausal.analysis.wording import format_table
 from acausal.core.errors import AcausalError
 from acausal.simulation.result import Result
-from acausal.simulation.settings import positive
+from acausal.simulation.settings import check_positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +57,7 @@ class Comparison:
 
     def cheapest(self, tol: object = 0.01) -> dict[str, str]:
         """For `variants=`: the least costly levels that keep each output within this share."""
-        limit = 0.0 if tol == 0 else positive(tol, "tol", "1")
+        limit = 0.0 if tol == 0 else check_positive(tol, "tol", "1")
         good = [run for run in self.runs if run.error <= limit]
         quickest = min(run.seconds for run in good)
         close = [run for run in good if run.seconds <= _SAME_COST * quickest]

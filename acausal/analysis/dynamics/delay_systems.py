@@ -15,10 +15,9 @@ from acausal.analysis.dynamics.poles import Complexes, Stability, sorted_poles
 from acausal.analysis.dynamics.transfer_functions import gains_at
 from acausal.analysis.dynamics.zeros import Matrices
 from acausal.core.arrays import Floats, Indices, Mask, floats
-from acausal.simulation.sensitivity.directions import Lines
-from acausal.simulation.sensitivity.linear import Linearised
-from acausal.simulation.sensitivity.point import Tangent
-from acausal.simulation.sensitivity.reading import read_slots
+from acausal.simulation.sensitivity.directions import SparseRows
+from acausal.simulation.sensitivity.linearised import Linearised
+from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, read_slots
 
 _ON_AXIS = 1e-6  # of the slowest rate in the model
 _MAX_ORDER, _MAX_ADDED_STATES = 32, 600
@@ -45,7 +44,9 @@ def cut_delays(at: Linearised, chosen: Indices) -> Cut:
     delays, problem = at.program.flat.events.delays, at.problem
     cut = Cut(delays.position[chosen], delays.slot[chosen], at.p[delays.seconds[chosen]])
     if len(chosen):
-        values = read_slots(Tangent(at.program, problem, at.p, Lines.none(1)), cut.slots)[0]
+        values = read_slots(
+            PointSensitivity(at.program, problem, at.p, SparseRows.none(1)), cut.slots
+        )[0]
         is_direct = problem.clock[delays.is_direct[chosen]] != 0  # the others have a past
         problem.clock[cut.positions[is_direct]] = values[is_direct]
         problem.clock[delays.is_direct[chosen]] = problem.clock[delays.is_direct[chosen] + 1] = 0

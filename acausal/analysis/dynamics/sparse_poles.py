@@ -12,7 +12,7 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
 
 from acausal.analysis.dynamics.poles import Complexes, slowest_first, sorted_poles, verdict
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
-from acausal.simulation.sensitivity.linear import Pencil
+from acausal.simulation.sensitivity.linearised import Pencil
 from acausal.sparse.direct import factor_matrix
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import components

@@ -11,8 +11,8 @@ from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.fitting.unknowns import Unknown, as_parameters, unknowns_of
 from acausal.core.arrays import Floats, floats, joined
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, counted, warn
+from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.result import Result
-from acausal.simulation.settings import initial_named
 
 _TABLE_STEP, _TABLE_RTOL = 1e-3, 1e-10
 _PATIENCE, _LEAST_STEPS = 50, 200_000  # times the steps of the first run
@@ -148,7 +148,7 @@ def _kept_by_each(trials: Sequence[Trial], unknowns: list[Unknown]) -> list[set[
     shared = dict.fromkeys(unknown.key for unknown in unknowns if unknown.owner is None)
     kept = [trial.set_by_itself() & shared.keys() for trial in trials]
     for key in [key for key in shared if all(key in own for own in kept)]:
-        if not initial_named(key):
+        if not parse_initial_name(key):
             raise ModelError(
                 f"Every experiment sets {key}, which is also in the fit's estimate=. Take it out "
                 "of one of the two."

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from acausal.analysis.arguments import Target, make_key
 from acausal.core.errors import ModelError
 from acausal.ir.names import Names
-from acausal.simulation.conditions import entries_of
-from acausal.simulation.settings import initial_named
+from acausal.simulation.overrides import parse_initial_name
+from acausal.simulation.preparation import list_entries
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.fit_report import Fit
@@ -26,8 +26,8 @@ def options_after(fit: Fit, given: Mapping[str, Any]) -> dict[str, Any]:
     inputs = {k: v for k, v in _by_path(names, own.inputs).items() if k not in parameters}
     taken = paths_set_by(names, given)
     options: dict[str, Any] = {name: getattr(own, name) for name in _METHOD} | given
-    options["initial"] = [*starts_of(fit), *entries_of(given.get("initial"))] or None
-    options["guess"] = [*_entries(names, own.guess), *entries_of(given.get("guess"))] or None
+    options["initial"] = [*starts_of(fit), *list_entries(given.get("initial"))] or None
+    options["guess"] = [*_entries(names, own.guess), *list_entries(given.get("guess"))] or None
     sections: dict[str, dict[Any, Any]] = {
         "variants": {path: choice.active for path, choice in names.levels.choices.items()},
         "parameters": _without(names, parameters, taken),
@@ -42,7 +42,9 @@ def options_after(fit: Fit, given: Mapping[str, Any]) -> dict[str, Any]:
 def starts_of(fit: Fit) -> list[Any]:
     """Its `initial=`. The starts that it estimated follow, since they would give way to that."""
     entries = _entries(fit._names, fit._options.initial)
-    estimated = {path: v for name, v in fit.parameters.items() if (path := initial_named(name))}
+    estimated = {
+        path: v for name, v in fit.parameters.items() if (path := parse_initial_name(name))
+    }
     return [*entries, estimated] if entries and estimated else entries
 
 
@@ -67,7 +69,7 @@ def _without(names: Names, entries: dict[Any, Any], taken: set[str]) -> dict[Any
 
 
 def _entries(names: Names, given: Any) -> list[Any]:
-    return [_by_path(names, e) if isinstance(e, dict) else e for e in entries_of(given)]
+    return [_by_path(names, e) if isinstance(e, dict) else e for e in list_entries(given)]
 
 
 def _by_path(names: Names, entries: Mapping[Any, Any] | None) -> dict[Any, Any]:

@@ -28,8 +28,9 @@ from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.ir.names import Names
 from acausal.plotting.scales import Units
-from acausal.simulation.conditions import entries_of
-from acausal.simulation.settings import initial_named, number, overriding
+from acausal.simulation.overrides import merge_conditions, parse_initial_name
+from acausal.simulation.preparation import list_entries
+from acausal.simulation.settings import check_number
 
 _MOST_ESTIMATES = 30
 
@@ -138,7 +139,7 @@ class Fit(Agreement):
 
     def interval(self, name: Any, level: object = 0.95) -> tuple[Any, Any]:
         """The range that holds the true value with this confidence, if the model is right."""
-        if not 0 < (share := number(level, "level", "1")) < 1:
+        if not 0 < (share := check_number(level, "level", "1")) < 1:
             raise ModelError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
         entries = {u.path: j for j, u in enumerate(self._unknowns) if u.entry and u.owner is None}
         if name in entries:
@@ -180,9 +181,11 @@ class Fit(Agreement):
         names, merged = self._names, options_after(self, options)
         taken = paths_set_by(names, options)
         every = self._distributions()
-        for entry in entries_of(options.get("initial")):
-            slots = overriding(names, {}, entry, "initial") if isinstance(entry, dict) else None
-            starts = filter(initial_named, every)
+        for entry in list_entries(options.get("initial")):
+            slots = (
+                merge_conditions(names, {}, entry, "initial") if isinstance(entry, dict) else None
+            )
+            starts = filter(parse_initial_name, every)
             taken |= set(
                 starts if slots is None else (f"initial({names.slot_path(k)})" for k in slots)
             )

@@ -18,9 +18,9 @@ from acausal.core.files import check_folder, write_whole
 from acausal.core.units.quantities import is_quantity, unit_of
 from acausal.io.pages import is_page
 from acausal.results.dataset import Dataset
-from acausal.simulation.conditions import entries_of
-from acausal.simulation.config import reading
-from acausal.simulation.config.request import Config
+from acausal.simulation.config import config_file as reading
+from acausal.simulation.config.run_config import Config
+from acausal.simulation.preparation import list_entries
 from acausal.tables.table import Table
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         "parameters": fixed | _section(flat, fit.parameters),
         "inputs": _section(flat, options.inputs),
         "initial": [e if isinstance(e, str) else _section(flat, e) for e in starts_of(fit)],
-        "guess": {k: v for e in entries_of(options.guess) for k, v in _section(flat, e).items()},
+        "guess": {k: v for e in list_entries(options.guess) for k, v in _section(flat, e).items()},
         "fit": {
             "converged": fit.converged,
             "aic": fit.aic,

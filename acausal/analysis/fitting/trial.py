@@ -26,12 +26,16 @@ from acausal.core.errors import AcausalError, DataError, ModelError, SimulationE
 from acausal.frontends.python.lookup import is_difference_slot, slot_unit
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
-from acausal.simulation import settings
-from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model
-from acausal.simulation.preparation import prepare
+from acausal.simulation.overrides import (
+    apply_overrides,
+    merge_conditions,
+    parse_initial_name,
+    with_named_initials,
+)
+from acausal.simulation.preparation import list_entries, prepare
 from acausal.simulation.result import Result
-from acausal.simulation.settings import Settings, initial_named
+from acausal.simulation.settings import Settings, with_linear_solver, with_method
 from acausal.simulation.simulate import Simulation
 
 
@@ -71,8 +75,8 @@ class Trial:
         self.experiment, self.title, self._options, self.model = experiment, title, options, model
         times = Settings(experiment.start, float(experiment.t[-1]), experiment.t)
         method = options.solver, options.rtol, options.atol, options.max_step
-        own, names = settings.with_method(times, *method), model._flat.names
-        self.settings = settings.with_linear_solver(own, options.linear_solver)
+        own, names = with_method(times, *method), model._flat.names
+        self.settings = with_linear_solver(own, options.linear_solver)
         self._parameters: dict[Any, Any] = {}
         self.base = model
         """Before the experiment has rewired its inputs."""
@@ -103,7 +107,7 @@ class Trial:
     def rewire(self, estimates: Mapping[Any, Any]) -> None:
         """Another kind of source makes another model, which each run would compile again."""
         parameters = _merged(self._parameters, estimates)
-        flat = settings.overridden(self.model._flat, parameters, self._inputs).flat
+        flat = apply_overrides(self.model._flat, parameters, self._inputs).flat
         self.model = self.model if flat is self.model._flat else Model(flat)
         self._inputs, self._parameters = drop_signals(self._inputs), drop_signals(self._parameters)
 
@@ -117,11 +121,11 @@ class Trial:
         options, experiment, names = self._options, self.experiment, self.model._flat.names
         shared, own = (_keyed(names, e.parameters, "parameters") for e in (options, experiment))
         self._initial = [
-            *settings.with_named_initials(options.initial, shared),
-            *settings.with_named_initials(experiment.initial, own),
+            *with_named_initials(options.initial, shared),
+            *with_named_initials(experiment.initial, own),
         ]
         merged = _merged({k: v for k, v in shared.items() if k not in self._own}, own)
-        self._parameters = {k: v for k, v in merged.items() if initial_named(k) is None}
+        self._parameters = {k: v for k, v in merged.items() if parse_initial_name(k) is None}
         self._own |= own
         self.rewire({})
 
@@ -130,20 +134,20 @@ class Trial:
         names, keys = self.model._flat.names, list(self._own)
         with self.blamed():
             for entry in [
-                each for each in entries_of(self.experiment.initial) if type(each) is dict
+                each for each in list_entries(self.experiment.initial) if type(each) is dict
             ]:
-                slots = settings.overriding(names, {}, entry, "initial")
+                slots = merge_conditions(names, {}, entry, "initial")
                 keys += [f"initial({names.slot_path(slot)})" for slot in slots]
             scalars = [scalar for key in self._own for scalar in Target(names, key).scalars]
         return {*keys, *(scalar.path for scalar in scalars)}
 
     def value_of(self, path: str) -> float:
         """The parameter or initial value, before any estimate."""
-        if inner := initial_named(path):
-            first = self.settings.but(times=np.array([self.settings.start]))
+        if inner := parse_initial_name(path):
+            first = self.settings.replace(times=np.array([self.settings.start]))
             first = replace(first, stop=first.start + 1e-9 * (first.stop - first.start))
             return float(self._simulated(first, {}, [inner])[inner][0])
-        flat, overrides, _ = settings.overridden(self.model._flat, self._parameters, self._inputs)
+        flat, overrides, _ = apply_overrides(self.model._flat, self._parameters, self._inputs)
         member = flat.names.find(path)
         if get_parameter_index(member) in overrides:
             return overrides[get_parameter_index(member)]
@@ -157,7 +161,7 @@ class Trial:
     def run(self, estimates: Mapping[Any, Any], keeps_all: bool = False, **changes: Any) -> Result:
         """`changes` are to its settings."""
         paths = None if keeps_all else self.paths
-        result = self._simulated(self.settings.but(**changes), estimates, paths)
+        result = self._simulated(self.settings.replace(**changes), estimates, paths)
         self._check_complete(result)
         return result
 
@@ -205,7 +209,7 @@ class Trial:
 def trials_of(model: Model, experiments: list[Experiment], options: Options) -> list[Trial]:
     names = model._flat.names
     options = options._replace(
-        initial=entries_of(options.initial),
+        initial=list_entries(options.initial),
         parameters=_active(names, options.parameters, "parameters"),
         inputs=_active(names, options.inputs, "inputs"),
     )

@@ -22,7 +22,7 @@ from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import floats
 from acausal.core.errors import ModelError
 from acausal.ir.names import ParameterInfo, entry_name
-from acausal.simulation.settings import initial_named
+from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.piecewise import is_handle, table_of
 from acausal.tables.table import Table
 
@@ -95,12 +95,12 @@ def _named(
         yield from _of_table(name, name._name, ParameterInfo("", name.units[-1]), given, name)
         return
     target = Target(flat.names, name)
-    entries = split_vector_guess(flat.names, initial_named(target.key) or target.key, given)
+    entries = split_vector_guess(flat.names, parse_initial_name(target.key) or target.key, given)
     guesses = [own for _, own in entries] * (len(target.scalars) // len(entries))
     for scalar, own in zip(target.scalars, guesses, strict=True):
         info = _info(flat, scalar)
         first = own[0] if isinstance(own, tuple) and own else own
-        held = math.nan if initial_named(scalar.path) else own_value(scalar.path)
+        held = math.nan if parse_initial_name(scalar.path) else own_value(scalar.path)
         if isinstance(first, Table) or (is_handle(held) and np.ndim(first) + (first is None)):
             table = first if isinstance(first, Table) else Table._of(table_of(held))
             yield from _of_table(scalar.path, scalar.path, info, own, table)
@@ -111,7 +111,7 @@ def _named(
 
 
 def _info(flat: FlatModel, scalar: Scalar) -> ParameterInfo:
-    if initial_named(scalar.path):
+    if parse_initial_name(scalar.path):
         return ParameterInfo(scalar.path, scalar.unit)
     return flat.names.parameter(get_parameter_index(flat.names.find(scalar.path)))[1]
 

@@ -28,7 +28,7 @@ from acausal.io.pages import write_page
 from acausal.plotting.scales import Units
 from acausal.results.events import Violation
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.provenance import plain
+from acausal.simulation.run_provenance import to_json_value
 from acausal.tables.table import Table
 
 _MOST_ITERATIONS, _MOST_LINES = 200, 12
@@ -166,7 +166,7 @@ class Validation(Agreement):
     def provenance(self) -> dict[str, Any]:
         """The product's version, the model's hash, the options, the data's hashes, the limits."""
         limits = {
-            path: {measure: plain(most) for measure, most in own.items()}
+            path: {measure: to_json_value(most) for measure, most in own.items()}
             for path, own in self._limits.items()
         }
         return saving.provenance_of(self) | {"limits": limits}

@@ -32,10 +32,10 @@ from acausal.core.arrays import Floats, Indices, Mask, indices
 from acausal.core.errors import ModelError, counted, listing, warn
 from acausal.frontends.python.component import Component
 from acausal.ir.names import REPLACED
-from acausal.simulation.influence import parts_of, sampled_loops
 from acausal.simulation.model import Model
-from acausal.simulation.sensitivity.directions import Lines
-from acausal.simulation.steady import moving_states
+from acausal.simulation.sensitivity.directions import SparseRows
+from acausal.simulation.steady.influence_graph import find_part_paths, find_sampled_loops
+from acausal.simulation.steady.steady_equations import find_moving_states
 
 _MOST_STATES = 5_000
 _CANCELLED = 1e-11  # a sum this small against its terms is zero
@@ -92,7 +92,7 @@ def linearize(
     if parts:
         matrices, stability, added, note = _approximate_delays(exact, parts)
         notes.append(note)
-    if sampled := sampled_loops(opened.at.program, opened.at.p, opened.at.states):
+    if sampled := find_sampled_loops(opened.at.program, opened.at.p, opened.at.states):
         stability = "unknown"
         notes.append(
             f"What is sampled is held in {listing(sampled)}, so the matrices hold only between its "
@@ -102,7 +102,7 @@ def linearize(
     values = read_at(opened.at, [*chosen, *read, *(slot + 1 for slot in chosen)])
     x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
     is_at_rest = opened.is_still or not len(
-        moving_states(problem, opened.at.states, opened.at.rates)
+        find_moving_states(problem, opened.at.states, opened.at.rates)
     )
     return LinearModel(
         *matrices,
@@ -151,14 +151,14 @@ def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int],
     What comes out of each delay is one more input.
     """
     count, slots = len(chosen), indices([*chosen, *(slot + 1 for slot in chosen), *read])
-    rates, by_states = opened.at.by_states(slots)
+    rates, by_states = opened.at.differentiate_by_states(slots)
     by_inputs = np.zeros((len(own) + len(slots), 0))
     if width := (inputs := len(opened.inputs)) + len(cut.slots):
         table = opened.dp.table.reshape(len(opened.dp.keys), opened.orders, inputs)
         table = np.pad(table, ((0, 0), (0, 0), (0, width - inputs)))
-        dp = Lines(opened.dp.keys, table.reshape(len(table), opened.orders * width))
+        dp = SparseRows(opened.dp.keys, table.reshape(len(table), opened.orders * width))
         by_inputs = np.vstack(
-            opened.at.by_parameters(dp, slots, cut.positions, range(inputs, width))
+            opened.at.differentiate_by_parameters(dp, slots, cut.positions, range(inputs, width))
         )
     if chosen == own.tolist():
         slopes, pushes = by_states[count:], by_inputs[2 * count :]
@@ -275,7 +275,7 @@ def _keep_active_delays(whole: Matrices, cut: Cut, opened: Opened) -> tuple[Dela
     matrices = whole.channels(
         [*range(outputs), *(outputs + kept).tolist()], [*range(inputs), *(inputs + kept).tolist()]
     )
-    parts = parts_of(opened.at.program.flat, cut.positions[kept])
+    parts = find_part_paths(opened.at.program.flat, cut.positions[kept])
     return DelaySystem(matrices, cut.seconds[kept]), parts
 
 

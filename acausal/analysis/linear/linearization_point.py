@@ -37,17 +37,28 @@ from acausal.frontends.python.functions import time
 from acausal.frontends.python.lookup import slot_unit
 from acausal.ir.names import REPLACED, Member
 from acausal.runtime.problem import STILL, Problem
-from acausal.simulation.conditions import entries_of, modes_for, to_carry, to_read
+from acausal.simulation.initialization.consistent_start import find_start
+from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.overrides import parse_initial_name
+from acausal.simulation.preparation import (
+    Prepared,
+    list_entries,
+    prepare,
+    read_carried,
+    read_modes,
+    read_values,
+)
 from acausal.simulation.program import Program
-from acausal.simulation.provenance import provenance_of
 from acausal.simulation.result import Result, Snapshot
-from acausal.simulation.sensitivity.directions import Lines, follow_bindings, structural_directions
-from acausal.simulation.sensitivity.linear import Linearised
-from acausal.simulation.settings import Settings, initial_named
-from acausal.simulation.settling import new_problem
-from acausal.simulation.start import find_start
+from acausal.simulation.run_provenance import describe_provenance
+from acausal.simulation.sensitivity.directions import (
+    SparseRows,
+    find_structural_directions,
+    follow_bindings,
+)
+from acausal.simulation.sensitivity.linearised import Linearised
+from acausal.simulation.settings import Settings
 from acausal.tables.piecewise import is_handle
 
 Found = tuple[Program, Floats, Problem]
@@ -71,7 +82,7 @@ class Located:
     """In the model as it is. One of the `inputs` that has no value is zero."""
 
     def __init__(self, model: Component | Model, inputs: Any, at: Any, given: Conditions) -> None:
-        entries = [*entries_of(given.initial), *map(_checked, entries_of(at))]
+        entries = [*list_entries(given.initial), *map(_checked, list_entries(at))]
         points = [each.final if isinstance(each, Result) else each for each in entries]
         points = [each for each in points if isinstance(each, Snapshot)]
         model = as_model(model, given.variants or _levels_of(points, model))
@@ -101,7 +112,7 @@ class Located:
         check_no_tables(parameters, self.run.values, "inputs")
 
     def provenance(self) -> dict[str, Any]:
-        provenance = provenance_of(self.run.model._flat, self.run.values, self.run.settings)
+        provenance = describe_provenance(self.run.model._flat, self.run.values, self.run.settings)
         provenance["solver"]["method"] = "steady" if self.is_still else "start"
         return provenance
 
@@ -126,7 +137,7 @@ class Located:
             settable, others = split_settable(self.names, entry)
         except ModelError as error:
             raise ModelError(f"In at=: {error}") from None
-        find_slots(self.names, [initial_named(name) or name for name in others], "at")
+        find_slots(self.names, [parse_initial_name(name) or name for name in others], "at")
         return settable, others
 
 
@@ -169,7 +180,7 @@ def _inputs_of(point: Snapshot, flat: FlatModel) -> dict[str, float]:
             continue
         if was_driven or member.variable not in flat.driven_inputs:
             slots = indices([variable * ORDERS])
-            values = to_read(record.program, record.p, result._last_point(), point.t, slots)
+            values = read_values(record.program, record.p, result._last_point(), point.t, slots)
             inputs[member.path] = float(values[0])
     return inputs
 
@@ -200,7 +211,7 @@ class _Formula(Component):
 class Opened:
     at: Linearised
     inputs: list[Member]
-    dp: Lines
+    dp: SparseRows
     """A direction for each input, then for each first derivative, and so on."""
     is_still: bool
     labels: Mapping[int, str]
@@ -249,8 +260,11 @@ def _from_point(
     settings: Settings, program: Program, p: Floats, point: Floats, flat: FlatModel
 ) -> Settings:
     """Return the settings with which the model `flat` starts at this point of a program."""
-    carried, modes = to_carry(program, p, point, settings.start), modes_for(flat, program, point)
-    return replace(settings, initial={}, guess={}, settled=None, carried=carried, modes=modes)
+    carried, modes = (
+        read_carried(program, p, point, settings.start),
+        read_modes(flat, program, point),
+    )
+    return replace(settings, initial={}, guess={}, steady_point=None, carried=carried, modes=modes)
 
 
 class Opening:
@@ -332,7 +346,7 @@ class Opening:
         """It goes on as the input does at the point."""
         slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
         slots, now = slots[self._program.system.slots.of(slots) >= 0], self.run.settings.start
-        values = to_read(self._program, self._p, self._problem.point, now, slots)
+        values = read_values(self._program, self._p, self._problem.point, now, slots)
         return _Signal(
             now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist()
         )
@@ -347,7 +361,7 @@ class Opening:
         settings = replace(settings, wanted=wanted)
         return Prepared(model, model._flat.values(overrides), settings, [])
 
-    def _directions(self, program: Program, p: Floats, cut: list[Member]) -> Lines:
+    def _directions(self, program: Program, p: Floats, cut: list[Member]) -> SparseRows:
         names, system, count = program.flat.names, program.system, len(self.inputs)
         highest = int(
             system.differentiations.max(initial=0)
@@ -371,9 +385,9 @@ class Opening:
                     order * count + k
                 ]
         dp = follow_bindings(
-            program, p, Lines.of(seeds, count * orders), self.run.settings.overrides
+            program, p, SparseRows.of(seeds, count * orders), self.run.settings.overrides
         )
-        for k in structural_directions(program, dp)[:1]:
+        for k in find_structural_directions(program, dp)[:1]:
             raise ModelError(
                 "In inputs=: the structure of the model rests on the value of "
                 f"{self.inputs[k % count].path}. Give it a value other than zero, or declare it as "
@@ -383,4 +397,4 @@ class Opening:
 
 
 def read_at(at: Linearised, slots: Any) -> Floats:
-    return to_read(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)
+    return read_values(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)

@@ -15,9 +15,9 @@ from acausal.compiler.flat.groups import Group
 from acausal.compiler.structure.diagnostics import describe_held, describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing
-from acausal.simulation.influence import Influence
-from acausal.simulation.integration import Integration
-from acausal.simulation.sensitivity.jumps import unlocated_jumps
+from acausal.simulation.sensitivity.run_sensitivity import find_unlocated_jumps
+from acausal.simulation.steady.influence_graph import InfluenceGraph
+from acausal.simulation.stepping.integration import Integration
 
 _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
 _SUSTAINED = 200  # changes that count as repeated, even if they end
@@ -42,13 +42,13 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
             "Use ac.sensitivity for its effect on a run.",
         ]
         raise ModelError("\n".join(lines))
-    graph = Influence(opened.at.program, opened.at.p, opened.at.states)
-    is_moved, is_seen = graph.moved_by(opened.dp.keys), graph.seen_in(indices(read))
+    graph = InfluenceGraph(opened.at.program, opened.at.p, opened.at.states)
+    is_moved, is_seen = graph.find_moved_by(opened.dp.keys), graph.find_seen_in(indices(read))
     is_between = is_suspect = is_moved & is_seen
     if over_time:
-        is_suspect = is_between | graph.modulators(opened.dp.keys, is_moved, is_seen)
+        is_suspect = is_between | graph.find_modulators(opened.dp.keys, is_moved, is_seen)
     positions = joined([events.switches.position, events.timers.position])
-    suspects = positions[is_suspect[graph.held(positions)]]
+    suspects = positions[is_suspect[graph.find_vertices(positions)]]
     sampled = events.actions.trigger[is_between[graph.actions] & (events.actions.is_sampled != 0)]
     ends = (
         f"from {listing([member.path for member in opened.inputs], 3)} to "
@@ -56,7 +56,7 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
     )
     switches = graph.find_switches_between(opened.dp.keys, is_moved, is_seen)
     if switches:  # the slopes pass rightly through one that only makes a kink
-        jumping = unlocated_jumps(program.flat, opened.at.p)
+        jumping = find_unlocated_jumps(program.flat, opened.at.p)
         switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
     if culprits := describe_held(program.flat, sampled):
         cause = "a sampled part, which acts only at its ticks"

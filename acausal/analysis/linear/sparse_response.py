@@ -20,11 +20,14 @@ from acausal.core.arrays import Floats, indices
 from acausal.core.errors import ModelError, warn
 from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model
-from acausal.simulation.sensitivity.directions import Lines
-from acausal.simulation.sensitivity.linear import Pencil
-from acausal.simulation.sensitivity.point import Tangent
-from acausal.simulation.sensitivity.reading import read_slots, read_tangents
-from acausal.simulation.steady import moving_states
+from acausal.simulation.sensitivity.directions import SparseRows
+from acausal.simulation.sensitivity.linearised import Pencil
+from acausal.simulation.sensitivity.point_sensitivity import (
+    PointSensitivity,
+    read_sensitivities,
+    read_slots,
+)
+from acausal.simulation.steady.steady_equations import find_moving_states
 
 _BESIDE_A_POLE = 1e-11
 
@@ -58,7 +61,7 @@ def frequency_response(
     opened = opening.opened(read, [])
     point, program = opened.at, opened.at.program
     is_unstated = at is None and initial is None and not point.problem.is_linear
-    if is_unstated and len(moving_states(point.problem, point.states, point.rates)):
+    if is_unstated and len(find_moving_states(point.problem, point.states, point.rates)):
         warn(
             "The model is not linear, and its start is no steady state. The response is that at "
             "the start; give at='steady' or an operating point for another."
@@ -88,9 +91,9 @@ class _Response:
         program, problem, p = at.program, at.problem, at.p
         cut = cut_delays(at, find_delays(at))
         self._seconds, slots, count = cut.seconds, indices([*read, *cut.slots]), len(cut.slots)
-        dp = Lines(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, count))))
-        tangent = Tangent(program, problem, p, dp)
-        tangent.settle_held()
+        dp = SparseRows(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, count))))
+        tangent = PointSensitivity(program, problem, p, dp)
+        tangent.update_discrete_states()
         tangent.clock[cut.positions, opened.dp.width + np.arange(count)] = 1
         self._forcing, self._direct = tangent.residual(), read_slots(tangent, slots)[1]
         self._pencil = Pencil(at)
@@ -136,8 +139,8 @@ def _slopes_by_places(reader: Any, p: Floats, t: Floats, point: Floats) -> Float
     for first in range(0, max(count, 1), width):
         changes = np.eye(len(reader.places), min(width, count - first), -first)[:, None]
         parts.append(
-            read_tangents(
-                reader, p, Lines.none(changes.shape[2]), t, point[reader.places, None], changes
+            read_sensitivities(
+                reader, p, SparseRows.none(changes.shape[2]), t, point[reader.places, None], changes
             )[:, 0]
         )
     return np.hstack(parts)

@@ -16,13 +16,20 @@ from scipy import sparse
 from acausal.core.arrays import Floats, Indices, floats, indices, joined
 from acausal.core.errors import ModelError
 from acausal.runtime.problem import STILL, evaluate
-from acausal.simulation import discrete
-from acausal.simulation.resolution import Resolution
-from acausal.simulation.sensitivity.directions import Lines, follow_bindings, structural_directions
-from acausal.simulation.sensitivity.point import Tangent
-from acausal.simulation.settling import Settled
-from acausal.simulation.steady import Steady, solver_for
-from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
+from acausal.simulation.initialization.event_setup import update_modes
+from acausal.simulation.sensitivity.directions import (
+    SparseRows,
+    find_structural_directions,
+    follow_bindings,
+)
+from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity
+from acausal.simulation.steady.sampled_actions import SampledActions, find_sampling_actions
+from acausal.simulation.steady.steady_equations import (
+    RelativeResidualTest,
+    SteadyEquations,
+    factorize,
+)
+from acausal.simulation.steady.steady_point import SteadyPoint
 
 _MOST_OPEN = 300  # directions that are left open
 _WEIGHT_OF_RATE, _WEIGHT_OF_FREE = 1e-3, 1e-6  # against a state's, in the distance from the start
@@ -49,7 +56,7 @@ class Freed(NamedTuple):
 class BalanceMatrix:
     """Its first columns are the places in `moved` and the free values."""
 
-    def __init__(self, steady: Steady, targets: Any, freed: Freed, form: Form) -> None:
+    def __init__(self, steady: SteadyEquations, targets: Any, freed: Freed, form: Form) -> None:
         self._steady, self._form, self._targets = steady, form, targets
         self._jacobian, self.drift = steady.jacobian(), steady.drift
         rates = steady.rates[:0] if form is Form.AT_REST else steady.rates
@@ -58,7 +65,7 @@ class BalanceMatrix:
         matrix: Any = sparse.block_array(self._blocks(freed), format="coo")
         (row_count, column_count), self._size = matrix.shape, max(matrix.shape)
         matrix.resize((self._size, self._size))
-        self._solver = solver_for(matrix)
+        self._solver = factorize(matrix)
         self.is_regular = row_count == column_count and self._solver.nullity == 0
         self._open = self._open_directions(matrix.tocsc(), column_count * (form != Form.AT_REST))
         of_free = self._open[len(self.moved) : len(self.scale)] / freed.scale[:, None]
@@ -161,12 +168,12 @@ class Goal(NamedTuple):
 
 
 class Balance(NamedTuple):
-    state: Settled
+    state: SteadyPoint
     open_free: Indices
     """The parameters that could change without missing a target."""
 
 
-def balanced(start: Settled, goal: Goal, seed: Floats, free: Floats) -> Balance | None:
+def balanced(start: SteadyPoint, goal: Goal, seed: Floats, free: Floats) -> Balance | None:
     """Sets out from that point and those free values. `start` says what is conserved."""
     with np.errstate(all="ignore"):
         for form in Form:
@@ -183,7 +190,7 @@ def sizes_of(values: Floats) -> Floats:
 
 
 class _Search:
-    def __init__(self, start: Settled, goal: Goal, seed: Floats) -> None:
+    def __init__(self, start: SteadyPoint, goal: Goal, seed: Floats) -> None:
         self._start, self._goal, self._program = start, goal, start.program
         self._state = replace(start, point=seed)
         self._problem = self._state.problem()
@@ -216,18 +223,18 @@ class _Search:
             if (matrix := self._newton(states, form)) is None:
                 return None
             try:
-                if not discrete.changes_modes(self._program, self._problem, None):
+                if not update_modes(self._program, self._problem, None):
                     return self._confirmed(matrix)
             except ModelError:
                 return None
         return None
 
-    def _steady(self, states: Indices | None = None) -> Steady:
-        return Steady(self._program, self._problem, self._problem.z, states)
+    def _steady(self, states: Indices | None = None) -> SteadyEquations:
+        return SteadyEquations(self._program, self._problem, self._problem.z, states)
 
     def _confirmed(self, matrix: BalanceMatrix) -> Balance | None:
         if len(find_sampling_actions(self._program)):  # Newton's method has held them
-            ticks = Ticks(self._program, self._problem, self._state.p)
+            ticks = SampledActions(self._program, self._problem, self._state.p)
             if (ticks.find_unsettled() & ticks.is_essential).any():
                 return None
             ticks.settle_outputs()
@@ -236,7 +243,7 @@ class _Search:
         is_met = abs(self._misses()) <= _MET * (abs(self._goal.targets) + 1e-3 * typical)
         if not (is_met.all() and steady.lasts_with(matrix.drift)):
             return None
-        if steady.drifting()[self._places].any():
+        if steady.find_drifting()[self._places].any():
             return None
         state = replace(self._state, point=point, origin=point)
         return Balance(state, self._goal.free[matrix.open_free])
@@ -248,7 +255,7 @@ class _Search:
     def _newton(self, states: Indices, form: Form) -> BalanceMatrix | None:
         if form is Form.AT_REST:
             self._problem.z[self._program.system.unknowns.rate[states]] = 0
-        resolution = Resolution()
+        resolution = RelativeResidualTest()
         for _ in range(_ITERATIONS):
             if (matrix := self._linearised(states, form)) is None:
                 return None
@@ -296,12 +303,12 @@ class _Search:
         scale = self._goal.scale(self._first_free)
         if count == 0:
             return Freed(np.zeros((problem.row_count, 0)), np.zeros((len(self._places), 0)), scale)
-        seeds = Lines.none(count).plus(self._goal.free, np.eye(count))
+        seeds = SparseRows.none(count).plus(self._goal.free, np.eye(count))
         dp = follow_bindings(self._program, state.p, seeds, state.settings.overrides)
-        if len(structural_directions(self._program, dp)):
+        if len(find_structural_directions(self._program, dp)):
             return None
-        tangent = Tangent(self._program, problem, state.p, dp)
-        tangent.settle_held()
+        tangent = PointSensitivity(self._program, problem, state.p, dp)
+        tangent.update_discrete_states()
         in_rows = tangent.residual()
         reach = problem.reach(abs(problem.z[:-1]) + 1e-3 * problem.scale)
         is_rounding = abs(in_rows) * np.maximum(scale, 1) < 1e-14 * reach[:, None]

@@ -16,11 +16,11 @@ from acausal.analysis.points.steady_search import clock_notes, refuse_unsettled_
 from acausal.analysis.wording import format_amount, format_root, format_table
 from acausal.core.errors import AcausalError, StartError, listing
 from acausal.results.events import Violation
-from acausal.simulation.recording import Recording, Stats
+from acausal.simulation.diagnostics.validity import Validity
 from acausal.simulation.result import Result, Snapshot
-from acausal.simulation.settling import Settled
-from acausal.simulation.steady_ticks import find_sampling_actions
-from acausal.simulation.validity import Validity
+from acausal.simulation.steady.sampled_actions import find_sampling_actions
+from acausal.simulation.steady.steady_point import SteadyPoint
+from acausal.simulation.stepping.recording import Recording, Stats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,11 +36,11 @@ class OperatingPoint(Snapshot):
     """
 
     def __init__(
-        self, found: Settled, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
+        self, found: SteadyPoint, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
     ) -> None:
         program, p = found.unfrozen[:2] if found.unfrozen else (found.program, found.p)
-        kept, time = program.everything, found.settings.start
-        settings = found.settings.but(frozen_at=time)
+        kept, time = program.all_places, found.settings.start
+        settings = found.settings.replace(frozen_at=time)
         run = program, p, settings, None, kept
         recording = Recording(*run, found.point[None, kept], time, found.point)
         super().__init__(Result(np.array([time]), recording, Stats(), violations))

@@ -22,7 +22,7 @@ from acausal.core.errors import (
     warn,
 )
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.simulation.tolerances import nominal_sizes
+from acausal.simulation.initialization.nominal_tolerances import find_nominal_sizes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -193,6 +193,6 @@ def _change(first: OperatingPoint, second: OperatingPoint) -> Floats:
     old, new = first._found, second._found
     if old.program.system.unknowns is not new.program.system.unknowns:
         return np.zeros(1)
-    count, scale = len(old.program.system.unknowns), nominal_sizes(old.program).nominal
+    count, scale = len(old.program.system.unknowns), find_nominal_sizes(old.program).nominal
     a, b = old.point[:count], new.point[:count]
     return np.asarray((b - a) / (np.maximum(abs(a), abs(b)) + 0.01 * scale))

@@ -15,11 +15,11 @@ from acausal.analysis.dynamics.poles import Complexes, Stability, sorted_poles, 
 from acausal.analysis.dynamics.zeros import Matrices
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import AcausalError, listing
-from acausal.simulation.influence import Influence, sampled_loops
-from acausal.simulation.sensitivity.directions import Lines
-from acausal.simulation.sensitivity.linear import Linearised, Pencil
-from acausal.simulation.settling import Settled
-from acausal.simulation.steady import moving_states
+from acausal.simulation.sensitivity.directions import SparseRows
+from acausal.simulation.sensitivity.linearised import Linearised, Pencil
+from acausal.simulation.steady.influence_graph import InfluenceGraph, find_sampled_loops
+from acausal.simulation.steady.steady_equations import find_moving_states
+from acausal.simulation.steady.steady_point import SteadyPoint
 
 _MAX_WHOLE = 1_200  # states for which the state matrix is formed
 
@@ -34,18 +34,18 @@ class Judgement(NamedTuple):
 class Dynamics:
     """How small departures from a steady state develop."""
 
-    def __init__(self, found: Settled) -> None:
+    def __init__(self, found: SteadyPoint) -> None:
         self._found, at = found, _linearise(found)
         program, self._is_large = found.program, len(at.states) > _MAX_WHOLE
         self._is_varying = not at.problem.is_linear or program.reads_time
-        self.moving = [program.path(k) for k in moving_states(at.problem, at.states, at.rates)]
+        self.moving = [program.path(k) for k in find_moving_states(at.problem, at.states, at.rates)]
         self.ignored: list[str] = []
         """States that nothing depends on."""
         if self._is_large:
             poles = sparse_poles.slowest_poles(Pencil(at))
             felt, self._turning = poles, int(bool(self.moving))
         else:
-            matrix = at.by_states(indices([]))[0]
+            matrix = at.differentiate_by_states(indices([]))[0]
             is_felt = matrix.any(axis=0) | (not matrix.any())
             poles = sorted_poles(matrix)
             felt = poles if is_felt.all() else sorted_poles(matrix[is_felt][:, is_felt])
@@ -60,7 +60,7 @@ class Dynamics:
         if not (self._is_large or self._found.program.flat.events or self._is_varying):
             return self.first_look
         at = _linearise(self._found)
-        if parts := sampled_loops(at.program, at.p, at.states):
+        if parts := find_sampled_loops(at.program, at.p, at.states):
             reason = f"a loop passes through sampled parts, in {listing(parts, 4)}"
             return Judgement(self.first_look.poles, "unknown", reason)
         if _has_periodic_gains(at):
@@ -81,7 +81,7 @@ class Dynamics:
                 if self._is_large:
                     poles = sparse_poles.deciding_poles(Pencil(at))[0]
                 else:
-                    poles = sorted_poles(at.by_states(indices([]))[0])
+                    poles = sorted_poles(at.differentiate_by_states(indices([]))[0])
                 if verdict(poles) == "unstable":
                     return True
         return False
@@ -103,8 +103,10 @@ class Dynamics:
             reason = f"it has delays in a loop, and more than {_MAX_WHOLE:,} states"
             return Judgement(np.zeros(0, dtype=complex), "unknown", reason)
         cut = cut_delays(at, delays)
-        A, C = at.by_states(cut.slots)
-        B, D = at.by_parameters(Lines.none(len(delays)), cut.slots, cut.positions, range(len(C)))
+        A, C = at.differentiate_by_states(cut.slots)
+        B, D = at.differentiate_by_parameters(
+            SparseRows.none(len(delays)), cut.slots, cut.positions, range(len(C))
+        )
         system = DelaySystem(Matrices(A, B, C, D), cut.seconds)
         found = system.with_states(np.asarray(np.vstack([A, C]).any(axis=0))).stability(
             self._turning
@@ -113,7 +115,7 @@ class Dynamics:
         return Judgement(system.resolved_poles(), found, reason if found == "unknown" else "")
 
 
-def _linearise(found: Settled) -> Linearised:
+def _linearise(found: SteadyPoint) -> Linearised:
     return Linearised(found.program, found.problem(), found.p)
 
 
@@ -124,7 +126,7 @@ def _has_periodic_gains(at: Linearised) -> bool:
     """
 
     def find() -> bool:
-        return Influence(at.program, at.p, at.states).has_periodic_gains(at.states)
+        return InfluenceGraph(at.program, at.p, at.states).has_periodic_gains(at.states)
 
     return at.program.remember("periodic gains", find, at.states.tobytes())
 
@@ -132,5 +134,7 @@ def _has_periodic_gains(at: Linearised) -> bool:
 def _delays_in_loops(at: Linearised) -> Indices:
     if not len(delays := find_delays(at)):
         return delays
-    graph = Influence(at.program, at.p, at.states)
-    return delays[graph.in_loops()[graph.held(at.program.flat.events.delays.position[delays])]]
+    graph = InfluenceGraph(at.program, at.p, at.states)
+    return delays[
+        graph.find_in_loops()[graph.find_vertices(at.program.flat.events.delays.position[delays])]
+    ]

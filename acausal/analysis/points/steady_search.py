@@ -11,27 +11,26 @@ from acausal.analysis.arguments import as_name_list, find_slots
 from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.errors import StartError
-from acausal.simulation import settings as options
-from acausal.simulation.conditions import before_settling, entries_of
 from acausal.simulation.model import Model
-from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.overrides import with_named_initials
+from acausal.simulation.preparation import Prepared, list_entries, make_search_settings, prepare
 from acausal.simulation.result import Result, Snapshot
-from acausal.simulation.settings import Settings
-from acausal.simulation.settling import Settled, settled, started
-from acausal.simulation.steady_ticks import Ticks, find_sampling_actions
+from acausal.simulation.settings import Settings, check_number, with_method
+from acausal.simulation.steady.sampled_actions import SampledActions, find_sampling_actions
+from acausal.simulation.steady.steady_point import SteadyPoint, find_search_start, find_steady_state
 from acausal.symbolic.nodes import TIME, walk
 
 
 def base_settings(start: object, rtol: object, atol: object) -> Settings:
-    time = options.number(start, "start", "s")
-    return options.with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
+    time = check_number(start, "start", "s")
+    return with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
 
 
-def refuse_unsettled_ticks(found: Settled) -> None:
+def refuse_unsettled_ticks(found: SteadyPoint) -> None:
     """Raise a `StartError` if the next tick of a sampled part would move the states."""
     if not len(find_sampling_actions(found.program)):
         return
-    ticks, flat = Ticks(found.program, found.problem(), found.p), found.program.flat
+    ticks, flat = SampledActions(found.program, found.problem(), found.p), found.program.flat
     if len(triggers := ticks.triggers[ticks.find_unsettled() & ticks.is_essential]):
         lines = [
             f"No steady state of {flat.names.title!r} was found in which these sampled parts are "
@@ -54,12 +53,12 @@ class SteadySearch:
         guess: Any,
     ) -> None:
         """A point among the guesses is where the search sets out."""
-        points = [each for each in entries_of(guess) if isinstance(each, Snapshot | Result)]
+        points = [each for each in list_entries(guess) if isinstance(each, Snapshot | Result)]
         self._guess = [
-            each for each in entries_of(guess) if not isinstance(each, Snapshot | Result)
+            each for each in list_entries(guess) if not isinstance(each, Snapshot | Result)
         ]
-        self._initial = options.with_named_initials([*points, *entries_of(initial)], parameters)
-        settings = settings.but(is_steered=bool(points))
+        self._initial = with_named_initials([*points, *list_entries(initial)], parameters)
+        settings = settings.replace(is_steered=bool(points))
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
         self.is_steered = bool(points or self.base.settings.guess)
         self.flat, self._settings = self.base.model._flat, settings
@@ -69,20 +68,24 @@ class SteadySearch:
         """With these parameters, from the model's start or else from that point."""
         run, base = self.base, self.base.settings
         if changes or after is not None:
-            settings = self._settings.but(overrides={**base.overrides, **changes})
+            settings = self._settings.replace(overrides={**base.overrides, **changes})
             initial, guess = (self._initial, self._guess) if after is None else (after, None)
             run = prepare(run.model, settings, None, None, initial, guess)
             run = run.with_settings(rewired=base.rewired)
-        own = run.settings if after is None else run.settings.but(guess={})
-        return run._replace(settings=before_settling(own))
+        own = run.settings if after is None else run.settings.replace(guess={})
+        return run._replace(settings=make_search_settings(own))
 
-    def started(self, run: Prepared, frozen: Sequence[int] = ()) -> Settled:
+    def started(self, run: Prepared, frozen: Sequence[int] = ()) -> SteadyPoint:
         held = [*self.frozen, *frozen]
-        return run.with_program(lambda program, p: started(program, p, run.settings, held))
+        return run.with_program(
+            lambda program, p: find_search_start(program, p, run.settings, held)
+        )
 
-    def settled(self, run: Prepared) -> Settled:
+    def settled(self, run: Prepared) -> SteadyPoint:
         held = self.frozen
-        return run.with_program(lambda program, p: settled(started(program, p, run.settings, held)))
+        return run.with_program(
+            lambda program, p: find_steady_state(find_search_start(program, p, run.settings, held))
+        )
 
 
 def clock_notes(flat: FlatModel, t: float) -> list[str]:

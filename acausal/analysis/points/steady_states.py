@@ -30,12 +30,11 @@ from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import assignments, paths_of, start_value
 from acausal.ir.names import Member, Names
-from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.preparation import Prepared
+from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name
+from acausal.simulation.preparation import Prepared, list_entries
 from acausal.simulation.result import Snapshot
-from acausal.simulation.settings import initial_named, members, parameter_value
-from acausal.simulation.settling import Settled
+from acausal.simulation.steady.steady_point import SteadyPoint
 from acausal.tables.table import Table
 
 
@@ -95,7 +94,7 @@ def steady_state(  # type: ignore[misc]
     return follow(varied.paths, np.transpose(varied.values), solve, step)
 
 
-def settle(search: SteadySearch, run: Prepared) -> Settled:
+def settle(search: SteadySearch, run: Prepared) -> SteadyPoint:
     """No transient leads to an unstable state, so there a guess has to do on its own."""
     if search.is_steered:
         start = search.started(run)
@@ -176,7 +175,7 @@ class _Points:
         changes = self._along.changes(line) | goal.with_free(np.clip(first, goal.low, goal.high))
         return Trimming(search, goal), search.run(changes, after)
 
-    def _point(self, found: Settled, run: Prepared) -> OperatingPoint:
+    def _point(self, found: SteadyPoint, run: Prepared) -> OperatingPoint:
         point = OperatingPoint(found, run.violations, self._shown)
         for (path, own), value in zip(self._own.items(), found.p[self._goal.free], strict=True):
             point._trimmed[path] = float(value), float(own)
@@ -189,15 +188,17 @@ def _first_values(
     """Where the free values set out, by path; and what is left of `guess=`."""
 
     def among_free(entries: Any, which: str) -> dict[str, Any]:
-        return {m.path: value for m, value in members(names, entries, which) if m in free.members}
+        return {
+            m.path: value for m, value in find_members(names, entries, which) if m in free.members
+        }
 
     driven = among_free(inputs, "inputs").items()
     firsts = free.fallbacks | {k: v for k, v in driven if isinstance(v, int | float | str)}
     entries = (parameters or {}).items()
-    plain = {k: v for k, v in entries if not isinstance(k, Table) and initial_named(k) is None}
+    plain = {k: v for k, v in entries if not isinstance(k, Table) and parse_initial_name(k) is None}
     firsts |= among_free(plain, "parameters")
     guesses = []
-    for entry in entries_of(guess):
+    for entry in list_entries(guess):
         if isinstance(entry, Snapshot):
             trimmed = entry._trimmed.items()
             firsts |= {k: v for k, (v, _) in trimmed if names.member_at(k) in free.members}
@@ -223,7 +224,7 @@ class Along:
                 for member in find_settable(names, path, "along"):
                     self._indices.append(index := get_parameter_index(member))
                     self.paths.append(member.path)
-                    values.append(floats([parameter_value(names, index, v) for v in entries]))
+                    values.append(floats([convert_parameter(names, index, v) for v in entries]))
         self.values = of_one_length(values)
         self.first = {path: line[0] for path, line in zip(self.paths, values, strict=True)}
 

@@ -27,7 +27,7 @@ from acausal.core.errors import (
 )
 from acausal.frontends.python.lookup import slot_unit
 from acausal.simulation.preparation import Prepared
-from acausal.simulation.settling import Settled, started
+from acausal.simulation.steady.steady_point import SteadyPoint, find_search_start
 
 _OTHER_GUESSES = 1.0, -1.0, 30.0, 1e3  # times the size of a free value, added to it
 _SCANNED = np.logspace(-3, 6, 10)  # times the size of a free value
@@ -39,14 +39,14 @@ class Trimming:
     def __init__(self, search: SteadySearch, goal: Goal) -> None:
         self._search, self._goal = search, goal
 
-    def near(self, run: Prepared) -> Settled | None:
+    def near(self, run: Prepared) -> SteadyPoint | None:
         """Only by Newton's method, from the start of this run."""
         for goal, start in self._starts(run):
             if found := balanced(start, goal, start.point, start.p[goal.free]):
                 return self._accepted(found, goal)
         return None
 
-    def anywhere(self, run: Prepared) -> Settled:
+    def anywhere(self, run: Prepared) -> SteadyPoint:
         """Free values that Newton's method leaves open may yet act through what is conserved."""
         goal, found = self._by_newton(run)
         if found and (not len(found.open_free) or len(goal.free) > len(goal.slots)):
@@ -73,7 +73,7 @@ class Trimming:
                     return goal, found
         return self._goal, None
 
-    def _accepted(self, found: Balance, goal: Goal) -> Settled:
+    def _accepted(self, found: Balance, goal: Goal) -> SteadyPoint:
         if paths := listing([self._search.flat.names.parameter_path(k) for k in found.open_free]):
             if len(goal.free) > len(goal.slots):
                 raise ModelError(
@@ -87,7 +87,7 @@ class Trimming:
             )
         return found.state
 
-    def _starts(self, run: Prepared) -> Iterator[tuple[Goal, Settled]]:
+    def _starts(self, run: Prepared) -> Iterator[tuple[Goal, SteadyPoint]]:
         """A rate that cannot last, such as an acceleration, holds only with its state frozen."""
         goal = self._goal
         run = run.with_settings(wanted=goal.slots.tolist())
@@ -102,13 +102,13 @@ class Trimming:
             yield goal.only(~is_held), self._search.started(run, moving.tolist())
 
 
-def _seeds(start: Settled, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
+def _seeds(start: SteadyPoint, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
     """A start that has the targets as its conditions is most often in the right modes."""
     old, free, points = start.settings, start.p[goal.free], [start.point]
     for hard, guess in (({}, goal.by_slot()), (goal.by_slot(), {})):
         settings = replace(old, initial=hard, guess={**old.initial, **old.guess, **guess})
         with contextlib.suppress(ModelError), collected_warnings():
-            points.insert(0, started(start.program, start.p, settings).point)
+            points.insert(0, find_search_start(start.program, start.p, settings).point)
     yield from ((point, free) for point in points)
     for size in _OTHER_GUESSES if len(free) else ():
         yield points[0], free + size * goal.scale(free)
@@ -117,7 +117,7 @@ def _seeds(start: Settled, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
 class Nearest:
     def __init__(self, search: SteadySearch, goal: Goal, run: Prepared) -> None:
         self._search, self._goal, self._run, self._names = search, goal, run, search.flat.names
-        self._tried: dict[bytes, tuple[Floats, Settled | None]] = {}
+        self._tried: dict[bytes, tuple[Floats, SteadyPoint | None]] = {}
         first = run.values[goal.free]
         self._scan(first)
         if len(first) == len(goal.slots) == 1:
@@ -126,7 +126,7 @@ class Nearest:
             self._minimise(best.p[goal.free])
 
     @property
-    def best(self) -> Settled | None:
+    def best(self) -> SteadyPoint | None:
         """Among equals the first, which has the values nearest to the guess."""
         tried = [(misses @ misses, found) for misses, found in self._tried.values() if found]
         least = min((cost for cost, _ in tried), default=0.0)
@@ -208,14 +208,14 @@ class Nearest:
                 self._tried[key] = self._misses_of(found), found
         return self._tried[key][0]
 
-    def _misses_of(self, found: Settled) -> Floats:
+    def _misses_of(self, found: SteadyPoint) -> Floats:
         return (self._values(found) - self._goal.targets) / sizes_of(self._goal.targets)
 
-    def _values(self, found: Settled) -> Floats:
+    def _values(self, found: SteadyPoint) -> Floats:
         places, scales, offsets = found.program.system.aliases_of(self._goal.slots, found.p)
         return floats(scales * found.point[places] + offsets)
 
-    def _setting(self, best: Settled, k: int) -> str:
+    def _setting(self, best: SteadyPoint, k: int) -> str:
         goal, index = self._goal, self._goal.free[k]
         value, unit = best.p[index], self._names.parameter(index)[1].unit or ""
         is_bound = np.isclose(value, [goal.low[k], goal.high[k]], rtol=1e-6, atol=1e-9).any()

@@ -20,7 +20,7 @@ from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.traces import Trace, find_jumps
 from acausal.core.arrays import Floats, floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, did_you_mean, listing
-from acausal.simulation.memory import shortage
+from acausal.simulation.memory import describe_shortage
 
 _SAMPLINGS = {"sobol": "Sobol", "latin-hypercube": "Latin hypercube", "random": "random"}
 _SOBOL_BITS = 30
@@ -94,7 +94,7 @@ class MonteCarlo(Spread):
 
     def samples(self, row: int) -> Floats:
         width = self._shape[1] if self._shared is None else len(self._shared.t) + 1
-        if reason := shortage(len(self._cases), width):
+        if reason := describe_shortage(len(self._cases), width):
             raise ModelError(f"{reason} Use its quantiles or probabilities instead.")
         values = np.full((len(self._cases), width), np.nan)
         column = 0
@@ -240,5 +240,5 @@ def _check(sampling: str, count: Any, dimensions: int) -> None:
         raise ModelError(f"There is no sampling={sampling!r}.{hint}")
     if not isinstance(count, numbers.Integral) or int(count) < 2:
         raise ModelError(f"samples= takes a whole number from 2 on, not {count!r}.")
-    if reason := shortage(5 * dimensions, int(count)):
+    if reason := describe_shortage(5 * dimensions, int(count)):
         raise ModelError(f"{reason} Ask for fewer samples=.")

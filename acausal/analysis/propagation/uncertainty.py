@@ -23,7 +23,7 @@ from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.model import Model
-from acausal.simulation.settings import number
+from acausal.simulation.settings import check_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -200,7 +200,7 @@ class Uncertainty:
 
     def band(self, name: Any, level: object = 0.95) -> tuple[Any, Any]:
         """The lower and upper end of the central range that holds this share at each time."""
-        if not 0 < (share := number(level, "level", "1")) <= 1:
+        if not 0 < (share := check_number(level, "level", "1")) <= 1:
             raise ModelError(f"level is a share from 0 to 1, such as 0.95, not {level!r}.")
         low, high = self.quantile(name, [(1 - share) / 2, (1 + share) / 2])
         return _plain(low), _plain(high)
@@ -220,8 +220,8 @@ class Uncertainty:
             unit = self._outputs.units[row] or None
             path = self._outputs.paths[row]
             is_difference = is_temperature(unit) and bool(self._outputs._is_difference(path))
-            low = -np.inf if above is None else number(above, "above", unit, is_difference)
-            high = np.inf if below is None else number(below, "below", unit, is_difference)
+            low = -np.inf if above is None else check_number(above, "above", unit, is_difference)
+            high = np.inf if below is None else check_number(below, "below", unit, is_difference)
             if low >= high:
                 raise ModelError("No value is above= and below= these limits. Ask for each side.")
             return low, high

@@ -14,7 +14,7 @@ from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.workers import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.core.errors import ModelError, SimulationError
-from acausal.simulation.progress import is_watched
+from acausal.simulation.progress import is_interactive
 
 Keep = Callable[[int, Outcome], None]
 
@@ -147,7 +147,7 @@ class _Dispatch:
 @contextlib.contextmanager
 def _progress(study: Study, count: int, done: int) -> Iterator[Callable[[], object]]:
     """Unless asked for, it shows only to a person, and only after a second."""
-    if not (is_watched() if study.progress is None else study.progress):
+    if not (is_interactive() if study.progress is None else study.progress):
         yield lambda: None
         return
     from tqdm import tqdm

@@ -22,7 +22,7 @@ from acausal.core.arrays import Floats, Mask, measure_ranges
 from acausal.core.errors import DataError
 from acausal.runtime.output.chords import find_reaches
 from acausal.runtime.output.thinning import LINE_ERROR
-from acausal.simulation.memory import shortage
+from acausal.simulation.memory import describe_shortage
 
 _CHORD_ERROR = LINE_ERROR - FINE_LINE_ERROR  # of a range
 _NOISE_MARGIN = 4.0
@@ -85,7 +85,7 @@ class SharedTimes:
         if len(detail.t):
             output_count, size = len(detail.values), self._spool.size + detail.values.size
             mean_count = size // (output_count * self._done_count)
-            if reason := shortage(output_count * run_count, mean_count):
+            if reason := describe_shortage(output_count * run_count, mean_count):
                 raise TooManyTimesError(f"{reason} {MEMORY_REMEDY}")
             self._spool.append(np.vstack([detail.t, detail.values]))
         if detail.windows.size:
@@ -93,7 +93,7 @@ class SharedTimes:
             self._new_count += detail.windows.shape[1]
         if self._new_count > self._windows.shape[1] / 4:
             self.finish()
-            if reason := shortage(run_count, len(self.t)):
+            if reason := describe_shortage(run_count, len(self.t)):
                 raise TooManyTimesError(f"{reason} {MEMORY_REMEDY}")
 
     def finish(self) -> None:

@@ -28,12 +28,13 @@ from acausal.core.errors import ModelError, SimulationError, collected_warnings
 from acausal.frontends.python.component import Component
 from acausal.ir.levels import InactiveError
 from acausal.native import routines
-from acausal.simulation import settings
 from acausal.simulation.memory import count_lines_that_fit
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.overrides import apply_overrides, merge_conditions, with_named_initials
 from acausal.simulation.preparation import with_overrides
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result
+from acausal.simulation.settings import Settings, check_number, make_output_times
 from acausal.simulation.simulate import simulate
 
 _COMMON = (
@@ -85,14 +86,14 @@ class Study:
             self.options[name] = _copy_conditions(self.options[name])
         _check_names(self.options, self.is_steady)
         self.progress: bool | None = self.options.pop("progress", None)
-        self.start = settings.number(self.options.pop("start", 0.0), "start", "s")
-        self.stop = "steady" if self.is_steady else settings.number(stop, "stop", "s")
+        self.start = check_number(self.options.pop("start", 0.0), "start", "s")
+        self.stop = "steady" if self.is_steady else check_number(stop, "stop", "s")
         self.adds_times = not self.is_steady and "times" not in self.options
         self.t = None if self.is_steady else self._times()
         """The times that were given, or else the even ones."""
         # A wrong option is to raise at once, and not to fail each run.
         span = self.start, self.start if self.is_steady else float(self.stop)
-        self._settings = build_settings(*span, self.options).but(times=self.t)
+        self._settings = build_settings(*span, self.options).replace(times=self.t)
         self.rtol = self._settings.rtol
         given = as_model(model, self.options.pop("variants", None))
         self.model = Model(given._flat)
@@ -211,7 +212,7 @@ class Study:
         return outcome
 
     def _times(self) -> Floats:
-        times = settings.output_times(self.options.get("times"), self.start, float(self.stop))
+        times = make_output_times(self.options.get("times"), self.start, float(self.stop))
         if times is None:
             raise ModelError("The runs need common output times, so times='steps' will not do.")
         if not self.adds_times:
@@ -221,7 +222,7 @@ class Study:
     def _rewire(self, parameters: Any, inputs: Any) -> None:
         """Another kind of source makes another model, which each run would compile again."""
         with collected_warnings() as caught:
-            flat = settings.overridden(self.model._flat, parameters, inputs)[0]
+            flat = apply_overrides(self.model._flat, parameters, inputs)[0]
         self.warnings += caught
         if flat is not self.model._flat:
             self.model = Model(flat)
@@ -238,17 +239,17 @@ class Study:
         flat = self.model._flat
         varied = {scalar.path: 0.0 for target in cases.targets for scalar in target.scalars}
         given = {
-            "initial": settings.with_named_initials(
+            "initial": with_named_initials(
                 self.options.get("initial"), self.arguments(varied)["parameters"]
             ),
-            "guess": settings.with_named_initials(self.options.get("guess"), None),
+            "guess": with_named_initials(self.options.get("guess"), None),
         }
         slots = [*flat.initial, *flat.guess]
         with collected_warnings():  # the runs tell them
             for which, entries in given.items():
                 for entry in entries:
                     if isinstance(entry, dict):
-                        slots += settings.overriding(flat.names, {}, entry, which)
+                        slots += merge_conditions(flat.names, {}, entry, which)
                     elif isinstance(entry, str) and (which, entry) != ("initial", "steady"):
                         raise ModelError(f"{which}= takes a dict of values, not {entry!r}.")
         return slots
@@ -258,7 +259,7 @@ class Study:
         try:
             with collected_warnings() as caught:
                 given = map(arguments.get, ("parameters", "inputs", "initial"))
-                model, values, _ = with_overrides(self.model, settings.Settings(0, 0, None), *given)
+                model, values, _ = with_overrides(self.model, Settings(0, 0, None), *given)
                 program = model._fitting_program(values, pinned, exact=False)[0]
                 program.compile()
         except ModelError as error:

@@ -12,16 +12,15 @@ from acausal.analysis.runs.traces import FINE_LINE_ERROR, ONSET_SHARE, Trace, co
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, SimulationError, noted_warnings
 from acausal.runtime.output.lobatto import NODE_COUNT
-from acausal.simulation import settings as checks
-from acausal.simulation.default_times import ResolvingIntegration
-from acausal.simulation.integration import Integration
 from acausal.simulation.model import Model
 from acausal.simulation.paths import reading
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result
-from acausal.simulation.settings import Settings
-from acausal.simulation.simulate import Simulation, plan_for_outputs
+from acausal.simulation.settings import Settings, with_linear_solver, with_method
+from acausal.simulation.simulate import Simulation, plan_output_survey
+from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.surveyed_runs import ResolvingIntegration
 
 MEMORY_REMEDY = (
     "Name fewer outputs=, or give times=, such as times=501: extremes, means and verdicts are "
@@ -39,8 +38,8 @@ def build_settings(start: float, stop: float, options: Mapping[str, Any]) -> Set
     """Check the options of `simulate` that concern the solver, and return them as settings."""
     settings = Settings(start, stop, None, progress=options.get("progress", False))
     method = options.get("solver", "auto"), options.get("rtol", 1e-6), options.get("atol")
-    settings = checks.with_method(settings, *method, options.get("max_step"))
-    return checks.with_linear_solver(settings, options.get("linear_solver", "auto"))
+    settings = with_method(settings, *method, options.get("max_step"))
+    return with_linear_solver(settings, options.get("linear_solver", "auto"))
 
 
 def choose_line_error(like: Result, series_count: int) -> float:
@@ -85,7 +84,7 @@ class _TracingSimulation(Simulation):
 
     def _integration(self) -> Integration:
         tracer = self._tracer
-        plan = plan_for_outputs(self.program, tracer.paths)
+        plan = plan_output_survey(self.program, tracer.paths)
         integration = _TracingIntegration(self.program, self.p, self.settings, self.kept, plan)
         integration.follow(tracer)
         tracer.integration = integration

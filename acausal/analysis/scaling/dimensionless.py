@@ -30,15 +30,15 @@ from acausal.frontends.python.lookup import (
     slot_unit,
     slots_named,
 )
-from acausal.simulation.conditions import entries_of
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.settings import (
-    initial_named,
-    overridden,
-    overriding,
-    own_conditions,
+from acausal.simulation.overrides import (
+    apply_overrides,
+    evaluate_conditions,
+    merge_conditions,
+    parse_initial_name,
     with_named_initials,
 )
+from acausal.simulation.preparation import list_entries
 from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
@@ -201,12 +201,14 @@ def dimensionless_groups(
             the list, changes values as in `simulate`.
         repeating: Parameters that are to set the scales. By default the exponents are kept small.
     """
-    entries = entries_of(parameters)
+    entries = list_entries(parameters)
     changes = {k: v for entry in entries if isinstance(entry, Mapping) for k, v in entry.items()}
     wanted = [entry for entry in entries if not isinstance(entry, Mapping)]
-    source = _Source(*overridden(as_model(model, variants)._flat, changes, inputs)[:2], changes)
+    source = _Source(
+        *apply_overrides(as_model(model, variants)._flat, changes, inputs)[:2], changes
+    )
     quantities, notes = (source.named(wanted, "parameters"), []) if wanted else source.relevant()
-    fixed = source.named(entries_of(repeating), "repeating")
+    fixed = source.named(list_entries(repeating), "repeating")
     quantities = list(dict.fromkeys([*quantities, *fixed]))
     if not quantities:
         raise ModelError(
@@ -244,7 +246,7 @@ class _Source:
 
     def _usable(self, name: Any) -> list[_Quantity]:
         """A pattern or a vector stands for those of its entries that can be used."""
-        inner = initial_named(name)
+        inner = parse_initial_name(name)
         paths = paths_of(self.flat.names, name if inner is None else inner)[0]
         look_up = self._parameters if inner is None else self._initials
         found = [each for path in paths for each in look_up(path)]
@@ -273,8 +275,10 @@ class _Source:
 
     def _initials(self, path: str) -> Iterator[_Quantity]:
         names = self.flat.names
-        own = own_conditions(names, self.flat.initial, self._p)
-        starts = overriding(names, own, with_named_initials(None, self._changes)[-1], "parameters")
+        own = evaluate_conditions(names, self.flat.initial, self._p)
+        starts = merge_conditions(
+            names, own, with_named_initials(None, self._changes)[-1], "parameters"
+        )
         for slot in slots_named(names, path):
             variable, order = divmod(slot, ORDERS)
             label = names.variable_path(variable, order)

@@ -25,22 +25,31 @@ from acausal.core.errors import ModelError, SimulationError, collected_warnings,
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import slot_unit
 from acausal.ir.names import Member, Names
-from acausal.simulation import settings as options
-from acausal.simulation.conditions import entries_of, to_read
+from acausal.simulation.initialization.consistent_start import find_start
+from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model
+from acausal.simulation.overrides import parse_initial_name, with_named_initials
 from acausal.simulation.paths import reading
-from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result
-from acausal.simulation.sensitivity.default_times import ResolvingTangentSimulation
-from acausal.simulation.sensitivity.directions import Lines, Seeds
-from acausal.simulation.sensitivity.reading import read_slots
-from acausal.simulation.sensitivity.run import TangentSimulation
-from acausal.simulation.sensitivity.steady import StructuralError, start_tangents, steady_tangent
-from acausal.simulation.settings import Settings
-from acausal.simulation.settling import new_problem
-from acausal.simulation.simulate import Simulation, kept_for
-from acausal.simulation.start import find_start
+from acausal.simulation.sensitivity.directions import Seeds, SparseRows
+from acausal.simulation.sensitivity.point_sensitivity import read_slots
+from acausal.simulation.sensitivity.resolved_sensitivity import ResolvingSensitivitySimulation
+from acausal.simulation.sensitivity.run_sensitivity import SensitivitySimulation
+from acausal.simulation.sensitivity.steady_sensitivity import (
+    StructuralError,
+    compute_steady_sensitivity,
+    prepare_start_sensitivity,
+)
+from acausal.simulation.settings import (
+    Settings,
+    check_number,
+    make_output_times,
+    with_linear_solver,
+    with_method,
+)
+from acausal.simulation.simulate import Simulation, select_outputs
 
 _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 _DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
@@ -90,12 +99,12 @@ def sensitivity(
         ).report()
     if frozen is not None:
         raise ModelError("frozen= applies only to a steady state; give stop='steady' with it.")
-    first, last = options.number(start, "start", "s"), options.number(stop, "stop", "s")
-    settings = Settings(first, last, options.output_times(times, first, last), progress=progress)
-    settings = options.with_method(settings, solver, rtol, atol, max_step)
-    if options.with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
+    first, last = check_number(start, "start", "s"), check_number(stop, "stop", "s")
+    settings = Settings(first, last, make_output_times(times, first, last), progress=progress)
+    settings = with_method(settings, solver, rtol, atol, max_step)
+    if with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
         warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
-    settings = settings.but(linear_solver="builtin" if linear_solver == "builtin" else "auto")
+    settings = settings.replace(linear_solver="builtin" if linear_solver == "builtin" else "auto")
     study = _Study(_Transient(model, settings, given, adds_times=times is None), wrt, outputs)
     return study.report(None if times is None else study.find_effects)
 
@@ -119,13 +128,13 @@ class _Transient:
         self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any], adds_times: bool
     ) -> None:
         self._settings, self._conditions, self.adds_times = settings, given[2:], adds_times
-        self._named = options.with_named_initials(None, given[0])
+        self._named = with_named_initials(None, given[0])
         self.run = prepare(model, settings, *given)
 
     def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
         def simulate(program: Program, p: Floats) -> _Outcome:
-            kind = ResolvingTangentSimulation if self.adds_times else TangentSimulation
-            start = start_tangents(program, p, run.settings, seeds)
+            kind = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
+            start = prepare_start_sensitivity(program, p, run.settings, seeds)
             simulation = kind(program, p, run.settings, paths, run.violations, start)
             return _Outcome(*simulation.outcome(), simulation.has_unlocated_jumps)
 
@@ -139,7 +148,7 @@ class _Transient:
         return np.array([read_like(like, result, paths) for result in results])
 
     def _simulate(self, side: _Side, paths: list[str], like: Result, times: Floats) -> Result:
-        settings = self._settings.but(
+        settings = self._settings.replace(
             overrides={**self.run.settings.overrides, **side.parameters},
             times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
             rtol=min(self._settings.rtol, _DIFFERENCE_RTOL),
@@ -147,7 +156,7 @@ class _Transient:
         )
         initial, guess = self._conditions
         run = prepare(
-            self.run.model, settings, None, None, [*entries_of(initial), *self._named], guess
+            self.run.model, settings, None, None, [*list_entries(initial), *self._named], guess
         )
         run = _with_starts(run, side.starts)
         try:
@@ -174,7 +183,7 @@ class _Steady:
         found = settle(self._search, run)
         point, tangent = (
             OperatingPoint(found, run.violations)._checked(),
-            steady_tangent(found, seeds),
+            compute_steady_sensitivity(found, seeds),
         )
         slots = reading(found.program, paths)[0]
         tangents = tangent.dp[np.where(slots < 0, ~slots, -1)]
@@ -212,7 +221,7 @@ class _Study:
         """Make the run again with default times, for the effects of its whole solution."""
         study, settings = copy.copy(self), self._run.settings
         study._run = self._run.with_settings(
-            times=options.output_times(None, settings.start, settings.stop)
+            times=make_output_times(None, settings.start, settings.stop)
         )
         study._kind = kind = copy.copy(self._kind)
         assert isinstance(kind, _Transient)
@@ -276,7 +285,7 @@ class _Study:
                 initial[each] = line
             else:
                 parameters[get_parameter_index(each)] = line
-        return Seeds(Lines.of(parameters, count), Lines.of(initial, count))
+        return Seeds(SparseRows.of(parameters, count), SparseRows.of(initial, count))
 
     def _by_differences(
         self, k: int, like: Result | OperatingPoint, is_structural: bool = True
@@ -323,7 +332,7 @@ def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
     """By path: a parameter, or the slot of an initial value."""
     found: dict[str, Member | int] = {}
     for name in as_name_list(wrt, "wrt"):
-        if inner := options.initial_named(name):
+        if inner := parse_initial_name(name):
             slots = find_slots(names, inner, "wrt")
             found |= {f"initial({names.slot_path(slot)})": slot for slot in slots}
         else:
@@ -351,7 +360,7 @@ def _holding(run: Prepared, slots: list[int]) -> Prepared:
     def values(program: Program, p: Floats) -> Floats:
         problem = new_problem(program, p, settings)
         find_start(program, problem, p, settings)
-        return to_read(program, p, problem.point, settings.start, indices(new))
+        return read_values(program, p, problem.point, settings.start, indices(new))
 
     found = run.with_settings(wanted=new).with_program(values)
     return _with_starts(run, dict(zip(new, found.tolist(), strict=True)))
@@ -367,7 +376,7 @@ def _paths(program: Program, outputs: Any) -> list[str]:
     if outputs is None:
         paths = [program.path(place) for place in program.candidates[:12]]
     else:
-        paths = kept_for(program, as_list(outputs))[0] or []
+        paths = select_outputs(program, as_list(outputs))[0] or []
     if not paths:
         raise ModelError("outputs= names nothing. Give the variables to differentiate.")
     return paths

@@ -16,8 +16,8 @@ from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.lookup import is_pattern, paths_of
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.result import Result
-from acausal.simulation.settings import initial_named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -133,7 +133,7 @@ class Sensitivity:
     ) -> tuple[list[int], tuple[int, ...]]:
         if isinstance(name, str) and name in paths:
             return [paths.index(name)], ()
-        inner = initial_named(name)
+        inner = parse_initial_name(name)
         given, shape = paths_of(self._names, inner or name)
         given = [f"initial({path})" if inner else path for path in given]
         if is_pattern(self._names, given[0]):

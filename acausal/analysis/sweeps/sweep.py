@@ -33,10 +33,16 @@ from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import entry_name
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.simulation.memory import shortage
+from acausal.simulation.memory import describe_shortage
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import Prepared, prepare
-from acausal.simulation.provenance import MOST_ENTRIES, files_of, plain, provenance_of, tables_read
+from acausal.simulation.run_provenance import (
+    MAX_ENTRIES,
+    describe_provenance,
+    find_tables_read,
+    list_file_hashes,
+    to_json_value,
+)
 from acausal.simulation.settings import Settings, with_method
 from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table
@@ -343,7 +349,7 @@ class Sweep:
         """Return outputs by run and time. Runs with jumps at many times are large only here."""
         if (shared := self._shared) is None:
             return self._values[rows]
-        if reason := shortage(len(rows) * len(self), len(shared.t)):
+        if reason := describe_shortage(len(rows) * len(self), len(shared.t)):
             raise ModelError(f"{reason} {MEMORY_REMEDY}")
         values = np.empty((len(rows), len(self), len(shared.t)))
         for run in range(len(self)):
@@ -385,7 +391,7 @@ class Sweep:
 
 
 def _check_size(study: Study, cases: Cases, outputs: int) -> None:
-    if reason := shortage(outputs * len(cases), 1 if study.t is None else len(study.t)):
+    if reason := describe_shortage(outputs * len(cases), 1 if study.t is None else len(study.t)):
         raise ModelError(f"{reason} Name fewer outputs=, ask for fewer times=, or split the sweep.")
 
 
@@ -411,17 +417,17 @@ def _prepare_first(study: Study, cases: Cases, runs: Indices) -> tuple[int, Prep
 
 def _collect_tables(cases: Cases, run: Prepared) -> list[Piecewise]:
     swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
-    return [*tables_read(run.model._flat, run.values), *swept]
+    return [*find_tables_read(run.model._flat, run.values), *swept]
 
 
 def _described(study: Study, cases: Cases, number: int, run: Prepared) -> dict[str, Any]:
     flat = run.model._flat
-    provenance = provenance_of(flat, run.values, run.settings)
+    provenance = describe_provenance(flat, run.values, run.settings)
     if frozen := find_slots(flat.names, study.options.get("frozen"), "frozen"):
         provenance["solver"]["frozen"] = [flat.names.slot_path(slot) for slot in frozen]
-    provenance["files"] = files_of(_collect_tables(cases, run))
+    provenance["files"] = list_file_hashes(_collect_tables(cases, run))
     values = {
-        target.label: list(map(_plain, column[:MOST_ENTRIES]))
+        target.label: list(map(_plain, column[:MAX_ENTRIES]))
         for target, column in zip(cases.targets, cases.columns, strict=True)
     }
     return provenance | {"sweep": {"runs": len(cases), "described": number, "values": values}}
@@ -430,7 +436,7 @@ def _described(study: Study, cases: Cases, number: int, run: Prepared) -> dict[s
 def _prepared(study: Study, case: Case) -> Prepared:
     given = study.arguments(case)
     settings = Settings(study.start, study.start if study.is_steady else float(study.stop), None)
-    settings = settings.but(frozen_at=study.start if study.is_steady else None)
+    settings = settings.replace(frozen_at=study.start if study.is_steady else None)
     method = given.get("solver", "auto"), study.rtol, given.get("atol"), given.get("max_step")
     conditions = map(given.get, ("parameters", "inputs", "initial", "guess"))
     return prepare(copy.copy(study.model), with_method(settings, *method), *conditions)
@@ -449,5 +455,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return list(map(_plain, value))
     if isinstance(value, Table):
-        return plain(value._piecewise.handle)
-    return plain(value) if isinstance(value, float) else None if value is None else str(value)
+        return to_json_value(value._piecewise.handle)
+    return (
+        to_json_value(value) if isinstance(value, float) else None if value is None else str(value)
+    )

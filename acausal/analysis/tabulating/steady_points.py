@@ -26,16 +26,15 @@ from acausal.core.errors import (
 )
 from acausal.ir.names import REPLACED
 from acausal.runtime.problem import evaluate
-from acausal.simulation.conditions import entries_of
-from acausal.simulation.failures import RequirementError
+from acausal.simulation.diagnostics.run_failures import RequirementError
+from acausal.simulation.initialization.nominal_tolerances import set_tolerances
+from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.model import Model
 from acausal.simulation.paths import reading
-from acausal.simulation.preparation import with_values
+from acausal.simulation.preparation import list_entries, with_values
 from acausal.simulation.result import Result
-from acausal.simulation.settings import number
+from acausal.simulation.settings import check_number
 from acausal.simulation.simulate import simulate
-from acausal.simulation.states import choose_states
-from acausal.simulation.tolerances import set_tolerances
 from acausal.symbolic.nodes import TIME, walk
 
 Point = tuple[float, ...]
@@ -58,8 +57,8 @@ class SteadyPoints:
         self._solved: dict[Point, tuple[Floats, Result]] = {}
         self._warnings: dict[str, Point] = {}
         start, initial = options.pop("start", None), options.pop("initial", None)
-        self._start = 0.0 if start is None else number(start, "start", "s")
-        self._initial = entries_of(initial)
+        self._start = 0.0 if start is None else check_number(start, "start", "s")
+        self._initial = list_entries(initial)
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._at(over):
             self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
@@ -143,7 +142,7 @@ class SteadyPoints:
 
     def _lasting_values(self, result: Result) -> Floats:
         equilibrium = Equilibrium(result)
-        settled = result._recording.settings.settled
+        settled = result._recording.settings.steady_point
         assert settled is not None
         poles, stability, _ = Dynamics(settled).judgement
         if stability == "unstable":
@@ -208,7 +207,7 @@ class Equilibrium:
 
     def __init__(self, result: Result) -> None:
         self._record = record = result._recording
-        self._time, kept = result.t[-1:], record.program.everything
+        self._time, kept = result.t[-1:], record.program.all_places
         self._problem = problem = record.program.problem(record.p, float(result.t[-1]))
         set_tolerances(record.program, problem, record.settings)
         self._point = problem.point.copy()

@@ -19,7 +19,7 @@ from acausal.frontends.python.component import Component
 from acausal.frontends.python.lookup import members_named, path_of, paths_of, slot_unit
 from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.settings import overridden
+from acausal.simulation.overrides import apply_overrides
 from acausal.tables import grids
 from acausal.tables.bases import METHODS
 from acausal.tables.table import Choice, Table
@@ -63,7 +63,9 @@ def tabulate(
     """
     check_option_names(options, [*_OPTIONS, *list_options(tabulate)])
     model = as_model(model, options.pop("variants", None))
-    names = overridden(model._flat, None, options.get("inputs"))[0].names  # with its new blocks
+    names = apply_overrides(model._flat, None, options.get("inputs"))[
+        0
+    ].names  # with its new blocks
     axes, units = _axes(names, over, method), _output_units(names, outputs)
     _refuse_repeats(names, axes, options)
     corner = tuple(float(axis.given[0]) for axis in axes)

@@ -23,7 +23,7 @@ from acausal.results.events import Event
 from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.model import Model
 from acausal.simulation.result import Result
-from acausal.simulation.settings import output_times
+from acausal.simulation.settings import make_output_times
 from acausal.simulation.simulate import simulate
 
 _MAX_SHIFT = 1e-3  # of the run
@@ -57,7 +57,7 @@ class Runs:
         self.paths = _outputs_of(result)
         self.units = list(map(result._unit, self.paths))
         self._model, self._options = model, options
-        even = output_times(None, settings.start, settings.stop)
+        even = make_output_times(None, settings.start, settings.stop)
         assert even is not None
         wanted = even if settings.times is None else np.clip(settings.times, even[0], even[-1])
         self.t = np.unique(np.concatenate([even, wanted, self.asked_times]))
@@ -110,7 +110,7 @@ class Runs:
     def _trace(self, changes: dict[str, float], line_error: float) -> Run:
         options, tracer = self._options | changes, Tracer(self.paths, line_error, keeps_jumps=True)
         settings = build_settings(self.settings.start, self.settings.stop, options)
-        settings = settings.but(times=self.t, progress=options.get("progress"))
+        settings = settings.replace(times=self.t, progress=options.get("progress"))
         with collected_warnings():  # the user's own run has given them
             result = tracer.run(self._model, settings, options)
         return Run(result, tracer.read(result))

@@ -23,7 +23,7 @@ from acausal.results.events import Event
 from acausal.simulation.energy_audit.audit import EnergyAudit
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
-from acausal.simulation.settings import positive
+from acausal.simulation.settings import check_positive
 from acausal.simulation.simulate import simulate
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def verify(
         SimulationError: The run failed, or else the first at a tighter tolerance did.
     """
     _check(stop, options)
-    limit = None if tol is None else positive(tol, "tol", "1")
+    limit = None if tol is None else check_positive(tol, "tol", "1")
     compiled = as_model(model, options.pop("variants", None))
     return Verification(
         Estimate(Runs(compiled, stop, start, options | {"outputs": outputs})), limit
@@ -68,7 +68,7 @@ def _check(stop: object, options: dict[str, Any]) -> None:
     check_option_names(options, list_options(simulate, verify))
     if isinstance(stop, str) and stop == "steady":
         raise ModelError("ac.verify judges a run over time, so stop='steady' will not do.")
-    if "rtol" in options and positive(options["rtol"], "rtol") < _TIGHTEST_GIVEN:
+    if "rtol" in options and check_positive(options["rtol"], "rtol") < _TIGHTEST_GIVEN:
         raise ModelError(
             f"ac.verify needs room for tighter runs, so rtol must be at least {_TIGHTEST_GIVEN:g}."
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,16 +19,66 @@ from acausal.compiler.flat.energy import (
     SWINGING,
 )
 from acausal.compiler.flat.events import NONE
-from acausal.core.arrays import Floats, Indices, floats, mask_of
+from acausal.core.arrays import Floats, Indices, floats, ints, mask_of
 from acausal.core.errors import warn
 from acausal.plotting.thinning import select_extremes
-from acausal.runtime.output.samples import FIRST, NODE_COUNT, NODES
-from acausal.simulation.energy_audit.jumps import Jumps
-from acausal.simulation.energy_audit.replay import LAST, Batch, Replay
-from acausal.simulation.energy_audit.terms import Terms
+from acausal.runtime import status
+from acausal.runtime.output.recorder import Output
+from acausal.runtime.output.samples import FIRST, NODE_COUNT, NODES, Samples
+from acausal.simulation.energy_audit.energy_terms import Jumps, SampleBlock, Terms
+from acausal.simulation.stepping.integration import Integration
 
 if TYPE_CHECKING:
-    from acausal.simulation.recording import Recording
+    from acausal.simulation.stepping.recording import Recording
+
+LAST = -0.5
+"""Beside the marks of `solver.samples`."""
+
+
+class Replay(Integration):
+    """`kept` are the places in the point that each batch of up to `size` lines has."""
+
+    def __init__(
+        self, record: Recording, span: tuple[float, float], kept: Indices, size: int, longest: float
+    ) -> None:
+        settings = record.settings.replace(stop=span[1], times=np.empty(0))
+        super().__init__(record.program, record.p, settings, kept[:0])
+        self._kept, self.run.is_sampled, self.run.is_watched = kept, 1, 0
+        self.run.samples = samples = Samples()
+        samples.lines = lines = Output()
+        lines.capacity, lines.width, lines.kept = size, len(kept), ints(kept)
+        lines.allocate(size, "times")
+        lines.allocate(size * len(kept), "values")
+        samples.allocate(size, "lengths")
+        samples.begins, samples.longest = span[0], longest
+
+    def feed(self, consume: Callable[[SampleBlock], None]) -> None:
+        self._consume = consume
+        self.complete()
+        self._hand_over()
+        consume(
+            SampleBlock(
+                np.array([self.now]), np.array([LAST]), self.problem.point[None, self._kept]
+            )
+        )
+
+    def _make_room(self, outcome: int) -> bool:
+        if outcome != status.OUTPUT_FULL:
+            return super()._make_room(outcome)
+        self._hand_over()
+        return True
+
+    def _hand_over(self) -> None:
+        samples = self.run.samples
+        lines, count = samples.lines, samples.lines.count
+        values = lines.values.reshape(lines.capacity, lines.width)[:count]
+        if count:
+            self._consume(SampleBlock(lines.times[:count], samples.lengths[:count], values))
+        lines.count = 0
+
+
+if TYPE_CHECKING:
+    from acausal.simulation.stepping.recording import Recording
 
 _POWERS = np.vander(NODES, increasing=True)
 _TO_SERIES = np.linalg.inv(_POWERS)
@@ -76,7 +127,7 @@ class Ledger:
         """The most that a part has held, in forms between which it may swing."""
         self._is_source = mask_of(parts, flat.energy.sources)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: SampleBlock) -> None:
         is_node, is_end = batch.lengths > 0, np.isin(batch.lengths, (FIRST, LAST))
         values = self._terms.values(batch.times[is_end], batch.values[is_end].T)
         stores = self._terms.by_part(STORED, values, batch.times[is_end])

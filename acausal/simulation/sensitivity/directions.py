@@ -16,7 +16,7 @@ from acausal.symbolic.nodes import ZERO, Node, parameter
 
 
 @dataclass(frozen=True)
-class Lines:
+class SparseRows:
     """A table with a column for each direction, of which only the lines that are not zero exist."""
 
     keys: Indices
@@ -24,11 +24,11 @@ class Lines:
     table: Floats
 
     @classmethod
-    def none(cls, width: int) -> Lines:
+    def none(cls, width: int) -> SparseRows:
         return cls(indices([]), np.zeros((0, width)))
 
     @classmethod
-    def of(cls, entries: Mapping[int, Floats], width: int) -> Lines:
+    def of(cls, entries: Mapping[int, Floats], width: int) -> SparseRows:
         return cls.none(width).plus(indices(list(entries)), floats(list(entries.values())))
 
     @property
@@ -48,22 +48,22 @@ class Lines:
         values[lines >= 0] = self.table[lines[lines >= 0]]
         return values
 
-    def plus(self, keys: Indices, values: Floats) -> Lines:
+    def plus(self, keys: Indices, values: Floats) -> SparseRows:
         if len(keys) == 0:
             return self
         every, which = np.unique(joined([self.keys, keys]), return_inverse=True)
         table = np.zeros((len(every), self.width))
         np.add.at(table, which, np.vstack([self.table, values]))
         is_live = table.any(axis=1)
-        return Lines(every[is_live], table[is_live])
+        return SparseRows(every[is_live], table[is_live])
 
 
 @dataclass(frozen=True)
 class Seeds:
     """What is changed along each direction."""
 
-    parameters: Lines
-    initial: Lines
+    parameters: SparseRows
+    initial: SparseRows
     """By slot of the flat model."""
 
     @property
@@ -71,13 +71,17 @@ class Seeds:
         return self.parameters.width
 
 
-def slope_values(group: Group, slope: Node, p: Floats, z: Any = None, clock: Any = None) -> Floats:
+def evaluate_partial(
+    group: Group, slope: Node, p: Floats, z: Any = None, clock: Any = None
+) -> Floats:
     """As in Newton's matrix, a slope that has no value counts as zero."""
     values = group.evaluate(slope, p, z, clock)
     return np.where(np.isfinite(values), values, 0.0)
 
 
-def parameter_slopes(group: Group, dp: Lines) -> Iterator[tuple[Indices, Node, Indices]]:
+def find_parameter_partials(
+    group: Group, dp: SparseRows
+) -> Iterator[tuple[Indices, Node, Indices]]:
     """For each column with parameters that change: its terms, their slope, their lines in dp."""
     lines = dp.find(group.parameters)
     for column in np.flatnonzero((lines >= 0).any(axis=0)).tolist():
@@ -86,14 +90,16 @@ def parameter_slopes(group: Group, dp: Lines) -> Iterator[tuple[Indices, Node, I
             yield terms, slope, lines[terms, column]
 
 
-def _with_bound(total: Lines, group: Group, p: Floats, dp: Lines) -> Lines:
-    for terms, slope, lines in parameter_slopes(group, dp):
+def _with_bound(total: SparseRows, group: Group, p: Floats, dp: SparseRows) -> SparseRows:
+    for terms, slope, lines in find_parameter_partials(group, dp):
         part = group.take(terms)
-        total = total.plus(part.rows, slope_values(part, slope, p)[:, None] * dp.table[lines])
+        total = total.plus(part.rows, evaluate_partial(part, slope, p)[:, None] * dp.table[lines])
     return total
 
 
-def follow_bindings(program: Program, p: Floats, seeds: Lines, cut: Collection[int]) -> Lines:
+def follow_bindings(
+    program: Program, p: Floats, seeds: SparseRows, cut: Collection[int]
+) -> SparseRows:
     """The tangents of all parameters and coefficients. Those that are `cut` follow no binding."""
     cuts, dp = indices(list(cut)), seeds
     bindings = [g.take(~np.isin(g.rows, cuts)) for g in program.flat.parameters.bindings]
@@ -113,6 +119,6 @@ def follow_bindings(program: Program, p: Floats, seeds: Lines, cut: Collection[i
     return dp
 
 
-def structural_directions(program: Program, dp: Lines) -> Indices:
+def find_structural_directions(program: Program, dp: SparseRows) -> Indices:
     """Those that change a value on which the compiler has built the structure, as R = 0 can be."""
     return np.flatnonzero(dp[program.system.recipe.pinned].any(axis=0))

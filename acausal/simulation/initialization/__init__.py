@@ -1,0 +1,1 @@
+"""Finds the consistent start of a run."""

@@ -1,0 +1,183 @@
+"""What can influence what in a model, through its equations and through its events."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acausal.compiler.flat.events import FLOOR, NONE
+from acausal.compiler.flat.groups import Group, in_rows, incidence
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.jumps import free_switches
+from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
+from acausal.ir.names import REPLACED
+from acausal.simulation.program import Program
+from acausal.sparse.matching import match
+from acausal.sparse.pattern import components, search
+from acausal.symbolic.calculus import partial
+from acausal.symbolic.nodes import TIME, parameter, variable, walk
+
+Edges = tuple[Indices, Indices]
+
+
+class InfluenceGraph:
+    """A directed graph that holds for all modes.
+
+    Its vertices are the places of a point (z, then the clock), the formulas of the events, and the
+    actions of `when`. A state and its rate are one vertex.
+    """
+
+    def __init__(self, program: Program, p: Floats, states: Indices) -> None:
+        self._system, self._p, self._events = program.system, p, program.flat.events
+        system, events = self._system, self._events
+        self._clock = clock = len(system.unknowns) + 1
+        logic = clock + events.clock_size
+        values = logic + events.logic_count
+        self.actions = values + events.value_count + np.arange(len(events.actions.trigger))
+        self._size = values + events.value_count + len(self.actions)
+        self._vertex = np.arange(self._size)
+        self._vertex[system.unknowns.rate[states]] = states
+        self._determined = self._match_rows()
+        self._formulas = [
+            (system.groups, self._determined),
+            (events.logic, logic + np.arange(events.logic_count)),
+            (system.values, values + np.arange(events.value_count)),
+        ]
+        self._watchers = [
+            (table.slot[table.slot != NONE], clock + table.position[table.slot != NONE])
+            for table in (events.switches, events.memories, events.delays)
+        ]
+        edges = [self._reads(group, own) for groups, own in self._formulas for group in groups]
+        edges += [(system.place_of(slots), heads) for slots, heads in self._watchers]
+        edges += self._event_edges(logic, values)
+        tails, heads = (self._vertex[joined([edge[end] for edge in edges])] for end in (0, 1))
+        is_real = (tails != GROUND) & (heads != GROUND)
+        self._tails, self._heads = tails[is_real], heads[is_real]
+
+    def find_vertices(self, positions: Indices) -> Indices:
+        """Return the vertices of these positions in the clock."""
+        return self._clock + positions
+
+    def find_in_loops(self) -> Mask:
+        """Return which vertices can influence themselves by way of others.
+
+        An action that only bears on its own condition, as on a first sample, is in no loop.
+        """
+        labels = components(self._tails, self._heads, self._size, strong=True)
+        is_looped = (np.bincount(labels, minlength=self._size) > 1) & mask_of(
+            self._size, labels[: self._clock]
+        )
+        is_value = ~np.isin(self._tails, self.find_vertices(self._events.actions.trigger))
+        own = components(self._tails[is_value], self._heads[is_value], self._size, strong=True)
+        return np.asarray(is_looped[labels] | (np.bincount(own)[own] > 1))
+
+    def find_moved_by(self, parameters: Indices) -> Mask:
+        """Return the vertices that a change of these parameters can reach."""
+        roots = [
+            own[group.rows[np.isin(group.parameters, parameters).any(axis=1)]]
+            for groups, own in self._formulas
+            for group in groups
+        ]
+        aliases = self._system.elimination.aliases
+        for slots, heads in self._watchers:
+            own = self._system.slots.or_ground(slots)
+            is_moved = np.isin([aliases.scale[own], aliases.offset[own]], parameters).any(axis=0)
+            roots.append(heads[is_moved])
+        return search(self._tails, self._heads, self._size, joined(roots))[0]
+
+    def find_seen_in(self, slots: Indices) -> Mask:
+        """Return the vertices that can influence these slots of the flat model."""
+        reader = self._system.elimination.reader(self._system.slots.of(slots), self._p)
+        return self.reaching(self._vertex[reader.places])
+
+    def find_switches_between(
+        self, parameters: Indices, is_moved: Mask, is_seen: Mask
+    ) -> list[Group]:
+        """Return the comparisons without events that read what is moved and bear on what is seen.
+
+        Each is the shape of a group, which has the rows and the origins of the terms that hold it.
+        """
+        found = []
+        for group in in_rows(self._system.groups, is_seen[self._determined]):
+            for own in map(group.reshaped, free_switches(group.shape)):
+                reads_moved = is_moved[self._vertex[own.slots]] & (own.slots != GROUND)
+                reads_input = np.isin(own.parameters, parameters)
+                found.append(own.take(reads_moved.any(axis=1) | reads_input.any(axis=1)))
+        return [each for each in found if len(each)]
+
+    def has_periodic_gains(self, states: Indices) -> bool:
+        """Return whether a periodic source or switch changes how the states act on each other."""
+        timers = self._events.timers
+        sources = self.find_vertices(joined([[TIME.value], timers.position[timers.kind == FLOOR]]))
+        is_moved = search(self._tails, self._heads, self._size, states)[0]
+        return bool(
+            self.find_modulators(indices([]), is_moved, self.reaching(states))[sources].any()
+        )
+
+    def reaching(self, vertices: Indices) -> Mask:
+        """Return the vertices that can influence these."""
+        return search(self._heads, self._tails, self._size, vertices)[0]
+
+    def find_modulators(self, parameters: Indices, is_moved: Mask, is_seen: Mask) -> Mask:
+        """Return the vertices that set the gains between moved and seen ones, from outside."""
+        roots = []
+        for group in in_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
+            leaves = [
+                (variable(k), is_moved[self._vertex[group.slots[:, k]]]) for k in group.columns
+            ]
+            leaves += [
+                (parameter(k), np.isin(own, parameters)) for k, own in enumerate(group.parameters.T)
+            ]
+            for leaf, is_used in leaves:
+                if is_used.any():
+                    slope = group.take(is_used).reshaped(partial(group.shape, leaf))
+                    roots.append(self._vertex[self._reads(slope, self._determined)[0]])
+        return self.reaching(joined(roots)[~is_moved[joined(roots)]])
+
+    def _match_rows(self) -> Indices:
+        """Return the vertex that each row of G determines."""
+        rows, places = incidence(self._system.groups)
+        rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
+        found = match(rows, places, (self._system.row_count, self._clock)).column_of
+        return indices(np.where(found < 0, GROUND, found))
+
+    def _reads(self, group: Group, vertex_of_row: Indices) -> Edges:
+        read = np.hstack([group.slots, self._clock + group.held_positions(self._p, group.shape)])
+        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(group.shape)):
+            read = np.column_stack([read, np.full(len(group), self._clock + TIME.value)])
+        return read.ravel(), np.repeat(vertex_of_row[group.rows], read.shape[1])
+
+    def _event_edges(self, logic: int, values: int) -> list[Edges]:
+        events, clock = self._events, self._clock
+        actions, timers, schedules = events.actions, events.timers, events.schedules
+        memories, switches = events.memories, events.switches
+        sets, remembers = (actions.held != NONE) | (actions.slot != NONE), memories.held != NONE
+        compares = ~np.isin(switches.position, events.pieces.position)
+        places = self._system.place_of(actions.slot)
+        targets = np.where(actions.held != NONE, clock + actions.held, places)
+        return [
+            (logic + events.definitions.formula, clock + events.definitions.position),
+            (logic + switches.level[compares], clock + switches.position[compares]),
+            *[(logic + rows, clock + timers.position) for rows in timers[2:]],
+            *[(logic + rows, clock + schedules.position) for rows in schedules[3:]],
+            (clock + memories.held[remembers], clock + memories.position[remembers]),
+            (clock + actions.trigger, self.actions),
+            (values + actions.formula[sets], self.actions[sets]),
+            (self.actions[sets], targets[sets]),
+        ]
+
+
+def find_sampled_loops(program: Program, p: Floats, states: Indices) -> list[str]:
+    """Return the paths of the sampled parts that lie in a feedback loop."""
+    actions = program.flat.events.actions
+    if not actions.is_sampled.any():
+        return []
+    graph = InfluenceGraph(program, p, states)
+    is_looped = graph.find_in_loops()[graph.actions] & (actions.is_sampled != 0)
+    return list(dict.fromkeys(find_part_paths(program.flat, actions.trigger[is_looped])))
+
+
+def find_part_paths(flat: FlatModel, positions: Indices) -> list[str]:
+    """Return the path of the part that holds each of these positions in the clock."""
+    paths = [flat.names.paths[flat.events.origin(k)[0]] for k in positions.tolist()]
+    return [path.lstrip(REPLACED) or flat.names.title for path in paths]

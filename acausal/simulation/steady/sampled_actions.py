@@ -1,0 +1,205 @@
+"""Sampled parts in a steady state: a tick must leave every value as it is."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from acausal.compiler.flat.events import NONE, TICK
+from acausal.core.arrays import Floats, Indices, Mask, floats, joined
+from acausal.core.errors import StartError
+from acausal.runtime import status
+from acausal.runtime.nonlinear.newton import solve_step
+from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.problem import Problem
+from acausal.simulation.initialization.event_setup import keep_modes, update_modes
+from acausal.simulation.initialization.nonlinear_search import solve_by_newton
+from acausal.simulation.initialization.state_selection import choose_states
+from acausal.simulation.program import Program
+from acausal.simulation.steady.influence_graph import InfluenceGraph
+
+_SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
+_MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, _MAX_MODES = 150, 20, 20, 20
+_WIDE = 0.03  # of the distance that a value has gone
+_MAX_DIFFERENCED = 100  # states
+# In sample periods. After a longer time, a value that grows for ever would be so large that its
+# change at a tick passes for settled.
+_LONGEST_STEP, _LONGEST_TIME = 1e8, 2e9
+
+
+def find_sampling_actions(program: Program) -> Indices:
+    """Return the actions that set a held value at ticks at which some variable is read.
+
+    The others, such as those of a counter, are sources, and stand still as all sources do.
+    """
+    events = program.flat.events
+    actions = events.actions
+    is_set = (actions.is_sampled != 0) & (actions.held != NONE)
+    if not is_set.any():
+        return np.flatnonzero(is_set)
+    reading = joined([group.rows for group in events.values if group.slots.size])
+    triggers = actions.trigger[is_set & np.isin(actions.formula, reading)]
+    return np.flatnonzero(is_set & np.isin(actions.trigger, triggers))
+
+
+class SampledActions:
+    """The sampling actions of a model, at the point that `problem` holds.
+
+    Attributes:
+        is_solvable: For each action, whether the steady state is a fixed point of it. That is not
+            so beside the reset of a state, as in a mean over a period, or if it times other
+            events, as in pulse-width modulation.
+        is_essential: For each action, whether it can influence a state.
+    """
+
+    def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
+        self._program, self._problem, self._p = program, problem, p
+        table, chosen = program.flat.events.actions, find_sampling_actions(program)
+        self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]
+        self._targets, self._states = table.held[chosen], choose_states(program, problem).free
+        graph, timers = InfluenceGraph(program, p, self._states), program.flat.events.timers
+        is_timing = graph.reaching(graph.find_vertices(timers.position))[graph.actions[chosen]]
+        self.is_solvable = ~is_timing & ~np.isin(self.triggers, table.trigger[table.slot != NONE])
+        self.is_essential = graph.reaching(self._states)[graph.actions[chosen]]
+
+    def find_unsettled(self) -> Mask:
+        """Return which actions would change their value at the next tick."""
+        held = self._problem.clock[self._targets]
+        allowed = _SETTLED * (abs(held) + 1e-3) + 1e-15 * abs(self._problem.z).max()
+        return np.asarray(~self.is_solvable | ~(abs(self._changes()) <= allowed))
+
+    def settle_outputs(self) -> None:
+        """Let the actions that no state feels tick until they are settled, if they get there."""
+        chosen, before = self.is_solvable & ~self.is_essential, self._problem.point.copy()
+        for _ in range(_MAX_STEPS):
+            if not (self.find_unsettled() & chosen).any():
+                return
+            held = self._problem.clock[self._targets] + self._changes() * chosen
+            if not self._solve_with(self._problem.point.copy(), held, None):
+                break
+        self._problem.move_to(before)
+
+    def approach(self, first: Floats, chosen: Mask) -> Iterator[Floats]:
+        """Yield points at which the chosen actions may have settled.
+
+        Ever longer implicit Euler steps take the states and the held values together. The latter
+        move by their change at a tick in each sample period. If that does not end, as when a
+        controller hunts against static friction, a point of rest is sought directly.
+        """
+        timers, logic = self._program.flat.events.timers, self._problem.instant.logic
+        period = float(logic.formulas.values[timers.period[timers.kind == TICK]].min())
+        point, length, elapsed, path = first, 1.0, 0.0, [first]
+        for _ in range(_MAX_STEPS):
+            before = point[len(self._problem.z) :][self._targets]
+            if not self._step(point, chosen, length, period):
+                length /= 5
+                continue
+            point, elapsed = self._problem.point.copy(), elapsed + length
+            length = min(3 * length, _LONGEST_STEP)
+            path.append(point)
+            after = self._problem.clock[self._targets]
+            if (abs(after - before) <= _CALM * (abs(after) + 1e-3)).all():
+                yield point
+            if elapsed > _LONGEST_TIME:
+                return
+        if len(self._states) <= _MAX_DIFFERENCED and self._solve_for_rest(path, chosen, period):
+            yield self._problem.point.copy()
+
+    def _solve_for_rest(self, path: list[Floats], chosen: Mask, period: float) -> bool:
+        """Move the states and the held values until nothing changes, by the Gauss-Newton method.
+
+        Its differences are wide, so that they see the trend of a quantizer and not one level stair.
+        It stays in the plane that the path spans, and so keeps the totals that the path conserves.
+        """
+        problem, point = self._problem, path[0].copy()
+        places = joined([self._states, len(problem.z) + self._targets[chosen]])
+        rates = self._program.system.unknowns.rate[self._states]
+        ways = np.array(path)[:, places] - point[places]
+        sizes = abs(ways).max(axis=0) + _CALM * (abs(point[places]) + 1e-3)
+        plane = linalg.orth((ways / sizes).T, rcond=_CALM)
+
+        def residual(shift: Floats) -> Floats:
+            point[places] = path[0][places] + shift * sizes
+            if not self._solve_with(point, point[len(problem.z) + self._targets], None):
+                return np.full(len(places), np.nan)
+            return floats(np.append(period * problem.z[rates], self._changes()[chosen]) / sizes)
+
+        shift, differences = np.zeros(len(places)), _WIDE * np.eye(len(places))
+        for _ in range(_MAX_ITERATIONS):
+            if abs(left := residual(shift)).max() <= _SETTLED:
+                return True
+            slopes = np.transpose([residual(shift + each) - left for each in differences]) / _WIDE
+            if not np.isfinite(slopes).all():
+                break
+            shift = shift - plane @ np.linalg.lstsq(slopes @ plane, left, rcond=_CALM)[0]
+        return False
+
+    def _step(self, point: Floats, chosen: Mask, length: float, period: float) -> bool:
+        """Take one step of `length` periods, by Newton's method on the held values."""
+        before = point[len(self._problem.z) :][self._targets]
+
+        def residual(held: Floats) -> Floats:
+            if not self._solve_with(point, held, 1 / (length * period)):
+                return np.full(chosen.sum(), np.nan)
+            return floats((self._changes() - (held - before) / length)[chosen])
+
+        held, left = before.copy(), residual(before)
+        for _ in range(_MAX_ITERATIONS):
+            sizes = abs(held) + 1e-3
+            shifts = np.diag(_DIFFERENCE * sizes)[chosen]
+            slopes = np.transpose([residual(held + shift) - left for shift in shifts])
+            if not np.isfinite(slopes).all():
+                return False
+            rows = abs(slopes).max(axis=1).clip(min=1e-300)
+            step = np.linalg.lstsq(slopes / rows[:, None], -left / rows)[0] @ shifts
+            if (abs(step) <= _SETTLED * sizes).all():
+                return bool(np.isfinite(residual(held + step)).all())
+            misfit = np.linalg.norm(left / sizes[chosen])
+            for damping in 0.5 ** np.arange(_MAX_HALVINGS):  # limits would make it cycle
+                left = residual(held + damping * step)
+                if np.linalg.norm(left / sizes[chosen]) < misfit:
+                    break
+            else:
+                return bool(misfit <= _SETTLED and np.isfinite(residual(held)).all())
+            held += damping * step
+        return False
+
+    def _solve_with(self, point: Floats, held: Floats, inverse_step: float | None) -> bool:
+        """Take a step from this point with these held values. With None, keep the states."""
+        program, problem, states = self._program, self._problem, self._states
+        problem.move_to(point)
+        problem.clock[self._targets] = problem.clock[self._targets + 1] = held
+        closure: Closure = (program.step_system if inverse_step else program.system_with_fixed)(
+            states
+        )
+        with contextlib.suppress(StartError):
+            keep_modes(program, problem)
+            for _ in range(_MAX_MODES):
+                problem.z[states], problem.z[program.system.unknowns.rate[states]] = (
+                    point[states],
+                    0,
+                )
+                if inverse_step:
+                    solve = functools.partial(solve_step, problem, closure, inverse_step)
+                    outcome = closure.with_room(solve)
+                else:
+                    outcome = solve_by_newton(problem, closure)
+                if outcome != status.OK:
+                    break
+                if not update_modes(program, problem, None):
+                    return True
+        return False
+
+    def _changes(self) -> Floats:
+        """Return what each action would add to its value, if nothing else changed before it."""
+        program, problem = self._program, self._problem
+        keep_modes(program, problem)  # this also makes `pre` the present value
+        values = np.zeros(program.flat.events.value_count)
+        for group in program.system.values:
+            terms = group.evaluate(group.shape, self._p, problem.z, problem.clock)
+            np.add.at(values, group.rows, terms)
+        return floats(values[self._formulas] - problem.clock[self._targets])
