@@ -50,7 +50,9 @@ from acausal.core.errors import (
 )
 from acausal.core.version import VERSION as _VERSION
 from acausal.frontends.python.component import Component, System
-from acausal.frontends.python.declarations import (
+from acausal.frontends.python.drawing import draws
+from acausal.frontends.python.energy import dissipates, stores, supplies
+from acausal.frontends.python.language.declarations import (
     Discrete,
     Input,
     Option,
@@ -58,21 +60,9 @@ from acausal.frontends.python.declarations import (
     Parameter,
     Variable,
 )
-from acausal.frontends.python.drawing import draws
-from acausal.frontends.python.energy import dissipates, stores, supplies
-from acausal.frontends.python.events import (
-    assign,
-    delay,
-    no_event,
-    pre,
-    sample,
-    started,
-    terminate,
-    when,
-)
-from acausal.frontends.python.expressions import Equation, Expression, quantity
-from acausal.frontends.python.external import external
-from acausal.frontends.python.functions import (
+from acausal.frontends.python.language.expressions import Equation, Expression, quantity
+from acausal.frontends.python.language.external import external
+from acausal.frontends.python.language.functions import (
     acos,
     acosh,
     asin,
@@ -105,12 +95,22 @@ from acausal.frontends.python.functions import (
     time,
     where,
 )
-from acausal.frontends.python.ports import Across, Port, Through
+from acausal.frontends.python.language.ports import Across, Port, Through
+from acausal.frontends.python.language.statements import (
+    assign,
+    delay,
+    no_event,
+    pre,
+    sample,
+    started,
+    terminate,
+    when,
+)
+from acausal.frontends.python.language.vectors import cross, dot, transpose, vector
 from acausal.frontends.python.replacing import replace
 from acausal.frontends.python.requirements import require
 from acausal.frontends.python.surroundings import anchor, leads, link, outer
 from acausal.frontends.python.variants import Variants
-from acausal.frontends.python.vectors import cross, dot, transpose, vector
 from acausal.io.pages import register_page_writer as _register_page_writer
 from acausal.results.dataset import Dataset, read
 from acausal.results.events import Event, EventList, Violation

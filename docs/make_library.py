@@ -12,9 +12,9 @@ import numpy as np
 
 import acausal as ac
 from acausal import components
-from acausal.frontends.python.class_body import DeclaredList
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration, Shaped
+from acausal.frontends.python.language.class_body import DeclaredList
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import Declaration, Shaped
 
 FOLDER = Path(__file__).with_name("library")
 NOTICE = "<!-- Written by docs/make_library.py. Edit the classes, not this page. -->"

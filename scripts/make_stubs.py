@@ -13,7 +13,7 @@ from pathlib import Path
 
 import acausal as ac
 from acausal import components
-from acausal.frontends.python.containers import held_items
+from acausal.frontends.python.language.containers import held_items
 
 FOLDER = Path(__file__).parents[1] / "components"
 HEAD = """\

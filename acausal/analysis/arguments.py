@@ -16,8 +16,8 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.expressions import Array, Expression
-from acausal.frontends.python.lookup import (
+from acausal.frontends.python.language.expressions import Array, Expression
+from acausal.frontends.python.translation.paths import (
     assignments,
     is_difference_slot,
     members_named,

@@ -9,7 +9,13 @@ from acausal.analysis.wording import format_title, format_unit
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
 from acausal.core.patterns import pattern_expression
-from acausal.frontends.python.lookup import is_pattern, members_named, path_of, paths_of, slot_unit
+from acausal.frontends.python.translation.paths import (
+    is_pattern,
+    members_named,
+    path_of,
+    paths_of,
+    slot_unit,
+)
 from acausal.plotting.scales import UnitSource
 from acausal.simulation.paths import expand_path, locate
 from acausal.simulation.program import Program

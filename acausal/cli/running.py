@@ -13,7 +13,7 @@ from acausal.cli.summary import RunSummary
 from acausal.core.errors import Interrupted, ModelError, SimulationError
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.flatten import topology_alone
-from acausal.frontends.python.selection import rules_of
+from acausal.frontends.python.translation.selection import rules_of
 from acausal.io.pages import is_page
 from acausal.plotting.scales import Units
 from acausal.simulation.config.run_config import check_run

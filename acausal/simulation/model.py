@@ -25,8 +25,8 @@ from acausal.core.cards import Card, Shown
 from acausal.core.errors import ModelError, collected_warnings, counted, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.flatten import flatten
-from acausal.frontends.python.lookup import part_paths
-from acausal.frontends.python.selection import Rule, rules_of
+from acausal.frontends.python.translation.paths import part_paths
+from acausal.frontends.python.translation.selection import Rule, rules_of
 from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.equation_errors import SingularError
 from acausal.simulation.diagnostics.validity import check_parameters, check_smoothness

@@ -15,11 +15,16 @@ from acausal.compiler.flat.tables import parameter_uses
 from acausal.core.arrays import Floats, indices
 from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import check_amplitude, to_si
-from acausal.frontends.python.declarations import signal_value
-from acausal.frontends.python.expressions import read_for
 from acausal.frontends.python.flatten import with_inputs
-from acausal.frontends.python.lookup import assignments, members_named, slots_named, start_value
-from acausal.frontends.python.signals import OUTSIDE
+from acausal.frontends.python.language.declarations import signal_value
+from acausal.frontends.python.language.expressions import read_for
+from acausal.frontends.python.translation.paths import (
+    assignments,
+    members_named,
+    slots_named,
+    start_value,
+)
+from acausal.frontends.python.translation.signals import OUTSIDE
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names, ParameterInfo
 from acausal.tables.piecewise import is_handle

@@ -8,7 +8,7 @@ from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.structure.nodal import Reader
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
-from acausal.frontends.python.lookup import is_pattern, members_named, slots_named
+from acausal.frontends.python.translation.paths import is_pattern, members_named, slots_named
 from acausal.simulation.program import Program
 
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones

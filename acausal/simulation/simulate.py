@@ -19,7 +19,7 @@ from acausal.core.errors import (
     warn,
 )
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.lookup import Name, paths_of
+from acausal.frontends.python.translation.paths import Name, paths_of
 from acausal.native import routines
 from acausal.results.events import Violation
 from acausal.simulation.model import Model, as_model

@@ -14,9 +14,9 @@ import numpy as np
 from acausal.core.arrays import Floats, indices, ints
 from acausal.core.errors import ModelError, SimulationError
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.declarations import is_part, signal_value
-from acausal.frontends.python.expressions import is_symbolic
-from acausal.frontends.python.signals import OUTSIDE
+from acausal.frontends.python.language.declarations import is_part, signal_value
+from acausal.frontends.python.language.expressions import is_symbolic
+from acausal.frontends.python.translation.signals import OUTSIDE
 from acausal.ir.names import Member
 from acausal.native import routines
 from acausal.runtime import status

@@ -18,8 +18,8 @@ MATHEMATICS = "Mathematical functions"
 # A name goes under the longest of these that its module begins with.
 TOPICS = {
     "acausal.modeling": "Building models",
-    "acausal.frontends.python.functions": MATHEMATICS,
-    "acausal.frontends.python.vectors": MATHEMATICS,
+    "acausal.frontends.python.language.functions": MATHEMATICS,
+    "acausal.frontends.python.language.vectors": MATHEMATICS,
     "acausal.simulation": "Running",
     "acausal.data": "Tables and data",
     "acausal.report": "Running",

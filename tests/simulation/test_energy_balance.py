@@ -21,9 +21,9 @@ from helpers import add
 
 import acausal as ac
 from acausal import components
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.kinds import bound_port
-from acausal.frontends.python.selection import Selection
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.part_classes import bound_port
+from acausal.frontends.python.translation.selection import Selection
 from acausal.ir.names import Names
 
 

@@ -25,7 +25,7 @@ from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_er
 from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collected_warnings, warn
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.lookup import path_of
+from acausal.frontends.python.translation.paths import path_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result
 from acausal.simulation.settings import EVEN_TIMES, make_output_times

@@ -11,8 +11,14 @@ from acausal.compiler.flat.model import FlatModel
 from acausal.core.errors import ModelError, listing
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.selection import Finding, Rule, Survey, is_pattern, rules_of
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.selection import (
+    Finding,
+    Rule,
+    Survey,
+    is_pattern,
+    rules_of,
+)
 from acausal.ir.levels import without_indices
 from acausal.simulation.model import Model, as_model
 

@@ -17,7 +17,7 @@ from acausal.analysis.outputs import ByName
 from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.frontends.python.lookup import paths_of
+from acausal.frontends.python.translation.paths import paths_of
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import UnitSource
 from acausal.results.series import SeriesAccess

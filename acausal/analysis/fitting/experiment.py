@@ -20,7 +20,7 @@ from acausal.core.units.quantities import (
     to_si,
     unit_of,
 )
-from acausal.frontends.python.expressions import Array, Expression
+from acausal.frontends.python.language.expressions import Array, Expression
 from acausal.results.dataset import read
 from acausal.results.series import Series
 from acausal.tables.bases import METHODS

@@ -23,7 +23,7 @@ from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.analysis.wording import format_unit
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import AcausalError, DataError, ModelError, SimulationError, warn
-from acausal.frontends.python.lookup import is_difference_slot, slot_unit
+from acausal.frontends.python.translation.paths import is_difference_slot, slot_unit
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
 from acausal.simulation.model import Model

@@ -8,8 +8,14 @@ from typing import Any
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.core.errors import ModelError
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.declarations import Input, Option, Output, Parameter, Variable
-from acausal.frontends.python.functions import der
+from acausal.frontends.python.language.declarations import (
+    Input,
+    Option,
+    Output,
+    Parameter,
+    Variable,
+)
+from acausal.frontends.python.language.functions import der
 
 
 class BlackBoxBlock(Component):

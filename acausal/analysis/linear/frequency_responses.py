@@ -16,7 +16,7 @@ from acausal.analysis.wording import format_amount, format_ratio_unit, format_ta
 from acausal.core.arrays import Floats, Indices, Mask, floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.units.quantities import is_quantity, to_si, unit_of
-from acausal.frontends.python.lookup import path_of
+from acausal.frontends.python.translation.paths import path_of
 from acausal.ir.names import Names
 
 if TYPE_CHECKING:

@@ -30,11 +30,11 @@ from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats, indices
 from acausal.core.errors import ModelError, collected_warnings
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.declarations import Input, Output, Parameter
-from acausal.frontends.python.expressions import Expression, quantity
 from acausal.frontends.python.flatten import with_inputs
-from acausal.frontends.python.functions import time
-from acausal.frontends.python.lookup import slot_unit
+from acausal.frontends.python.language.declarations import Input, Output, Parameter
+from acausal.frontends.python.language.expressions import Expression, quantity
+from acausal.frontends.python.language.functions import time
+from acausal.frontends.python.translation.paths import slot_unit
 from acausal.ir.names import REPLACED, Member
 from acausal.runtime.problem import STILL, Problem
 from acausal.simulation.initialization.consistent_start import find_start

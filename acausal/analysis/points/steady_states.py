@@ -28,7 +28,7 @@ from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats, Indices, floats, indices
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.lookup import assignments, paths_of, start_value
+from acausal.frontends.python.translation.paths import assignments, paths_of, start_value
 from acausal.ir.names import Member, Names
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name

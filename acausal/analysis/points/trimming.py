@@ -25,7 +25,7 @@ from acausal.core.errors import (
     listing,
     warn,
 )
-from acausal.frontends.python.lookup import slot_unit
+from acausal.frontends.python.translation.paths import slot_unit
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.steady.steady_point import SteadyPoint, find_search_start
 

@@ -23,7 +23,7 @@ from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.dimensions import Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.lookup import (
+from acausal.frontends.python.translation.paths import (
     is_pattern,
     members_named,
     paths_of,

@@ -23,7 +23,7 @@ from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
 from acausal.core.arrays import Floats, floats, indices, measure_ranges
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.lookup import slot_unit
+from acausal.frontends.python.translation.paths import slot_unit
 from acausal.ir.names import Member, Names
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem

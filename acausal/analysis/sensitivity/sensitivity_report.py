@@ -14,7 +14,7 @@ from acausal.analysis.wording import format_amount, format_ratio_unit, format_ta
 from acausal.core.arrays import Copied, Floats, hand_out
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.patterns import pattern_expression
-from acausal.frontends.python.lookup import is_pattern, paths_of
+from acausal.frontends.python.translation.paths import is_pattern, paths_of
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.result import Result

@@ -16,7 +16,7 @@ from acausal.core.arrays import Floats, Mask, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, warn
 from acausal.core.units.quantities import si_unit, to_si
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.lookup import members_named, path_of, paths_of, slot_unit
+from acausal.frontends.python.translation.paths import members_named, path_of, paths_of, slot_unit
 from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.overrides import apply_overrides

@@ -15,16 +15,16 @@ from acausal.compiler.flat.model import FlatModel, Source
 from acausal.core.arrays import Floats, Indices, floats, indices, joined
 from acausal.core.errors import ModelError
 from acausal.core.units.display import LOWEST_USUAL
-from acausal.frontends.python.declarations import Declaration
 from acausal.frontends.python.drawing import Drawer
 from acausal.frontends.python.energy import Accounts
 from acausal.frontends.python.event_tables import EventTables, Formulas
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.kinds import Kind
+from acausal.frontends.python.language.declarations import Declaration
 from acausal.frontends.python.shapes import Column, ShapeCollector, Skeleton, skeleton_of
 from acausal.frontends.python.strays import explain_stray, is_declared_by
 from acausal.frontends.python.switching import Switching
 from acausal.frontends.python.tables import Lookups, table_column
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.part_classes import Kind
 from acausal.frontends.python.variants import Variants
 from acausal.ir.names import Layout, Names, VariableInfo
 from acausal.symbolic import nodes

@@ -9,10 +9,10 @@ from typing import Any
 from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.core.errors import counted
 from acausal.frontends.python.component import Component, contents_of, parts_of
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration, Option, Settable
-from acausal.frontends.python.expressions import Expression
-from acausal.frontends.python.ports import Port, is_loose
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import Declaration, Option, Settable
+from acausal.frontends.python.language.expressions import Expression
+from acausal.frontends.python.language.ports import Port, is_loose
 from acausal.frontends.python.variants import Variants, member_at
 
 _COLUMNS = ("name", "kind", "value", "unit", "meaning")

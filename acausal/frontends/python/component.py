@@ -12,10 +12,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from acausal.core.cards import Card, Shown, shortened
 from acausal.core.errors import ModelError, UnknownAttributeError, counted, suggest
 from acausal.core.misspellings import find_respellings
-from acausal.frontends.python.callsite import call_site, name_being_assigned, place_of_caller
-from acausal.frontends.python.class_body import RESERVED, DeclaredList, collect_declarations
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import (
+from acausal.frontends.python.keywords import Keywords
+from acausal.frontends.python.language.callsite import (
+    call_site,
+    name_being_assigned,
+    place_of_caller,
+)
+from acausal.frontends.python.language.class_body import (
+    RESERVED,
+    DeclaredList,
+    collect_declarations,
+)
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import (
     Declaration,
     Input,
     Option,
@@ -26,15 +35,14 @@ from acausal.frontends.python.declarations import (
     is_part,
     next_identity,
 )
-from acausal.frontends.python.expressions import (
+from acausal.frontends.python.language.expressions import (
     Array,
     Expression,
     as_array,
     refuse_arithmetic,
     spread,
 )
-from acausal.frontends.python.keywords import Keywords
-from acausal.frontends.python.ports import Port, Wiring
+from acausal.frontends.python.language.ports import Port, Wiring
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -178,7 +186,7 @@ class Component(Shown):
         variants: Mapping[Any, str] | None = None,
     ) -> Figure:
         """Like `Model.diagram`. It works even if the model does not compile."""
-        from acausal.frontends.python.lookup import part_paths
+        from acausal.frontends.python.translation.paths import part_paths
         from acausal.ir.schematic import fold_topology
         from acausal.plotting.diagram.drawing import plot_diagram
 
@@ -375,7 +383,7 @@ def contents_of(owner: Component) -> str:
 
 def _topology(root: Component, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
     from acausal.frontends.python.flatten import topology_alone
-    from acausal.frontends.python.selection import rules_of
+    from acausal.frontends.python.translation.selection import rules_of
 
     return topology_alone(root, rules_of(variants))
 

@@ -15,9 +15,9 @@ from acausal.compiler.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
 from acausal.core.arrays import Indices, Mask, best_of_each, indices, joined, mask_of
 from acausal.core.errors import ModelError
 from acausal.frontends.python.assembly import Assembly
-from acausal.frontends.python.hierarchy import first_of_each
-from acausal.frontends.python.kinds import Kind
-from acausal.frontends.python.ports import Across, Port, Through
+from acausal.frontends.python.language.ports import Across, Port, Through
+from acausal.frontends.python.translation.hierarchy import first_of_each
+from acausal.frontends.python.translation.part_classes import Kind
 from acausal.ir.topology import Topology
 from acausal.sparse.pattern import components
 

@@ -10,8 +10,8 @@ from acausal.compiler.flat.events import NONE
 from acausal.compiler.flat.model import HOLD
 from acausal.core.arrays import Indices, indices
 from acausal.frontends.python.assembly import Assembly, Scope
-from acausal.frontends.python.declarations import Discrete
-from acausal.frontends.python.events import Assignment, When
+from acausal.frontends.python.language.declarations import Discrete
+from acausal.frontends.python.language.statements import Assignment, When
 from acausal.frontends.python.shapes import Column
 from acausal.frontends.python.switching import ASSIGNED, EventError, varies
 from acausal.symbolic import nodes

@@ -11,8 +11,8 @@ from acausal.compiler.flat.drawings import STYLES, Drawings, Figure
 from acausal.core.arrays import Floats, Indices
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.frontends.python.event_tables import Formulas
-from acausal.frontends.python.events import Statement
-from acausal.frontends.python.expressions import as_array, as_expression
+from acausal.frontends.python.language.expressions import as_array, as_expression
+from acausal.frontends.python.language.statements import Statement
 from acausal.symbolic.nodes import walk
 
 if TYPE_CHECKING:

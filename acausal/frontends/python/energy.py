@@ -23,10 +23,10 @@ from acausal.compiler.flat.energy import (
 from acausal.core.arrays import Floats, Indices, joined
 from acausal.core.errors import ModelError
 from acausal.core.units.quantities import dimension_of
-from acausal.frontends.python.events import Statement
-from acausal.frontends.python.expressions import Expression, as_array, as_expression
-from acausal.frontends.python.functions import der
-from acausal.frontends.python.ports import Across, Port, Through
+from acausal.frontends.python.language.expressions import Expression, as_array, as_expression
+from acausal.frontends.python.language.functions import der
+from acausal.frontends.python.language.ports import Across, Port, Through
+from acausal.frontends.python.language.statements import Statement
 from acausal.frontends.python.shapes import ShapeCollector
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ZERO, Node, apply

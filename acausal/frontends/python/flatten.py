@@ -16,25 +16,25 @@ from acausal.core.errors import ModelError, noted_warnings
 from acausal.frontends.python.assembly import Assembly, Scope
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.connections import Connections
-from acausal.frontends.python.declarations import Parameter
 from acausal.frontends.python.discretes import hold_discretes
-from acausal.frontends.python.expressions import Expression, read_for
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.kinds import Kind
-from acausal.frontends.python.lookup import (
+from acausal.frontends.python.language.declarations import Parameter
+from acausal.frontends.python.language.expressions import Expression, read_for
+from acausal.frontends.python.tables import give_table
+from acausal.frontends.python.traces import Traces
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.part_classes import Kind
+from acausal.frontends.python.translation.paths import (
     assignments,
     is_difference_slot,
     slot_unit,
     slots_named,
     start_value,
 )
-from acausal.frontends.python.selection import Rule, Selection
-from acausal.frontends.python.signals import OUTSIDE, Signals
-from acausal.frontends.python.tables import give_table
-from acausal.frontends.python.topology import topology_of
-from acausal.frontends.python.traces import Traces
-from acausal.frontends.python.tracing import add_equations, imbalance, traced
-from acausal.frontends.python.units.model_check import Units
+from acausal.frontends.python.translation.selection import Rule, Selection
+from acausal.frontends.python.translation.signals import OUTSIDE, Signals
+from acausal.frontends.python.translation.tracing import add_equations, imbalance, traced
+from acausal.frontends.python.translation.unit_check import Units
+from acausal.frontends.python.translation.wiring import topology_of
 from acausal.ir.garbage import no_garbage_collection
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import REPLACED, Names

@@ -16,10 +16,10 @@ from acausal.core.arrays import indices
 from acausal.core.errors import ModelError
 from acausal.frontends.python.assembly import Assembly, Scope
 from acausal.frontends.python.connections import Connections
-from acausal.frontends.python.expressions import as_array, as_expression
-from acausal.frontends.python.kinds import Kind, bound_port
-from acausal.frontends.python.ports import Across, Port, Through
+from acausal.frontends.python.language.expressions import as_array, as_expression
+from acausal.frontends.python.language.ports import Across, Port, Through
 from acausal.frontends.python.surroundings import Link
+from acausal.frontends.python.translation.part_classes import Kind, bound_port
 from acausal.symbolic.nodes import Node
 
 Place = tuple[int, str]

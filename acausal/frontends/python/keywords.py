@@ -6,7 +6,7 @@ import inspect
 import keyword
 from typing import Any
 
-from acausal.frontends.python.declarations import Settable, Shaped, is_declared_array
+from acausal.frontends.python.language.declarations import Settable, Shaped, is_declared_array
 
 
 class Keywords:

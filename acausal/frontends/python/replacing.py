@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeVar, cast
 from acausal.core.errors import ModelError, did_you_mean, listing
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.component import Component, is_signal
-from acausal.frontends.python.containers import held_items, map_items
-from acausal.frontends.python.declarations import Declaration, Input, Settable
-from acausal.frontends.python.expressions import Expression
-from acausal.frontends.python.ports import Port, Wiring, is_loose
+from acausal.frontends.python.language.containers import held_items, map_items
+from acausal.frontends.python.language.declarations import Declaration, Input, Settable
+from acausal.frontends.python.language.expressions import Expression
+from acausal.frontends.python.language.ports import Port, Wiring, is_loose
 from acausal.frontends.python.variants import (
     Across,
     Variants,

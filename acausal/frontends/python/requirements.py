@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from acausal.core.errors import ModelError
-from acausal.frontends.python.events import Statement
-from acausal.frontends.python.expressions import Expression, as_array, as_expression
+from acausal.frontends.python.language.expressions import Expression, as_array, as_expression
+from acausal.frontends.python.language.statements import Statement
 from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, constant, walk
 
 _TINY, _FAR = constant(1e-300), constant(1e100)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.frontends.python.component import FORMERLY, Component
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.ports import Port
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import Declaration
+from acausal.frontends.python.language.ports import Port
+from acausal.frontends.python.translation.hierarchy import Hierarchy
 
 
 def explain_stray(hierarchy: Hierarchy, holder: Any, name: str) -> str | None:

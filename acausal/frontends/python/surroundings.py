@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from acausal.core.errors import ModelError
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.events import Statement
-from acausal.frontends.python.ports import Port
+from acausal.frontends.python.language.ports import Port
+from acausal.frontends.python.language.statements import Statement
 
 Part = TypeVar("Part", bound=Component)
 

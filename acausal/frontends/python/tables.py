@@ -10,7 +10,7 @@ from acausal.compiler.flat.events import NONE
 from acausal.compiler.flat.tables import FIXED, Argument, Lookup
 from acausal.core.arrays import indices
 from acausal.frontends.python.shapes import Column
-from acausal.frontends.python.units.dimension_check import list_terms
+from acausal.frontends.python.translation.dimension_check import list_terms
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ONE, TABLES, TIME, Node, apply, walk
 from acausal.tables.table import Table

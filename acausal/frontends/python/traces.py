@@ -14,8 +14,8 @@ from acausal.frontends.python.assembly import Assembly
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.connections import Connections
 from acausal.frontends.python.forest import Forest, Place
-from acausal.frontends.python.kinds import Kind
 from acausal.frontends.python.surroundings import Link, Question
+from acausal.frontends.python.translation.part_classes import Kind
 
 Trace = Callable[[Component, str], list[Any]]
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from acausal.core.errors import ModelError, UnknownAttributeError, did_you_mean, listing
-from acausal.frontends.python.callsite import call_site
 from acausal.frontends.python.component import OFFERED, Component, has_own, is_signal
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration, Input, Output
-from acausal.frontends.python.expressions import Array, Expression, as_array
-from acausal.frontends.python.ports import Port, is_loose
+from acausal.frontends.python.language.callsite import call_site
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import Declaration, Input, Output
+from acausal.frontends.python.language.expressions import Array, Expression, as_array
+from acausal.frontends.python.language.ports import Port, is_loose
 from acausal.symbolic import nodes
 
 _STEP = re.compile(r"\.?([^.\[\]]+)|\[([^\]]*)\]")

@@ -15,8 +15,13 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import AcausalError, DataError, ModelError, did_you_mean
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.flatten import flatten
-from acausal.frontends.python.lookup import is_pattern, members_named, paths_of, slots_named
-from acausal.frontends.python.selection import rules_of
+from acausal.frontends.python.translation.paths import (
+    is_pattern,
+    members_named,
+    paths_of,
+    slots_named,
+)
+from acausal.frontends.python.translation.selection import rules_of
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import set_tolerances
 from acausal.simulation.model import Model, as_model

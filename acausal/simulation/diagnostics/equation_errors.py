@@ -11,7 +11,7 @@ from acausal.compiler.structure.diagnostics import describe_parameters, describe
 from acausal.compiler.structure.reduction import unreduced
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
 from acausal.core.errors import ModelError, StartError, listing
-from acausal.frontends.python.lookup import slot_unit
+from acausal.frontends.python.translation.paths import slot_unit
 from acausal.runtime.nonlinear.square_system import Closure
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.program import Program

@@ -14,13 +14,13 @@ from acausal.core.arrays import indices
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.assembly import Assembly, Scope
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.declarations import Input, Output
-from acausal.frontends.python.expressions import Expression
-from acausal.frontends.python.functions import time
-from acausal.frontends.python.hierarchy import Hierarchy
+from acausal.frontends.python.language.declarations import Input, Output
+from acausal.frontends.python.language.expressions import Expression
+from acausal.frontends.python.language.functions import time
 from acausal.frontends.python.strays import explain_stray, explain_unheld
 from acausal.frontends.python.tables import give_table
-from acausal.frontends.python.units.model_check import Units
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.unit_check import Units
 from acausal.ir.names import Names
 from acausal.sparse.pattern import components
 from acausal.tables.table import Table

@@ -26,8 +26,8 @@ from acausal.core.units.quantities import (
     to_si,
     unit_of,
 )
-from acausal.frontends.python.callsite import call_site
-from acausal.frontends.python.expressions import Array, Expression, read_for, spread
+from acausal.frontends.python.language.callsite import call_site
+from acausal.frontends.python.language.expressions import Array, Expression, read_for, spread
 from acausal.ir.names import ParameterInfo, Role, VariableInfo
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node

@@ -8,7 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acausal.core.errors import ModelError
-from acausal.frontends.python.expressions import Expression, as_array, is_symbolic, operation
+from acausal.frontends.python.language.expressions import (
+    Expression,
+    as_array,
+    is_symbolic,
+    operation,
+)
 from acausal.symbolic import nodes
 from acausal.symbolic.external import Function
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from acausal.core.errors import ModelError, did_you_mean, listing, warn
 from acausal.core.patterns import pattern_expression
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration
-from acausal.frontends.python.ports import Port
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import Declaration
+from acausal.frontends.python.language.ports import Port
 from acausal.frontends.python.variants import Across, Variants
 from acausal.ir.levels import Choice, InactiveError, Levels, without_indices
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from acausal.core.errors import ModelError
-from acausal.frontends.python.containers import held_items, map_items
-from acausal.frontends.python.declarations import (
+from acausal.frontends.python.language.containers import held_items, map_items
+from acausal.frontends.python.language.declarations import (
     Declaration,
     Option,
     Settable,
     is_declared_array,
     is_part,
 )
-from acausal.frontends.python.expressions import spread
-from acausal.frontends.python.ports import Port
+from acausal.frontends.python.language.expressions import spread
+from acausal.frontends.python.language.ports import Port
 
 RESERVED = ("connect", "build", "equations", "initial", "guess")
 

@@ -10,13 +10,13 @@ import numpy as np
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.declarations import Input, Output
-from acausal.frontends.python.expressions import Expression
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.kinds import Kind
-from acausal.frontends.python.ports import Wiring
-from acausal.frontends.python.signals import SignalSets
+from acausal.frontends.python.language.declarations import Input, Output
+from acausal.frontends.python.language.expressions import Expression
+from acausal.frontends.python.language.ports import Wiring
 from acausal.frontends.python.strays import explain_stray, explain_unheld
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.part_classes import Kind
+from acausal.frontends.python.translation.signals import SignalSets
 from acausal.ir.names import Names
 from acausal.ir.topology import SIGNAL, Domain, End, Outline, Place, PortInfo, Topology
 from acausal.symbolic import nodes

@@ -6,7 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from acausal.core.cards import Shown
-from acausal.frontends.python.expressions import Expression, Operand, is_symbolic, operation
+from acausal.frontends.python.language.expressions import (
+    Expression,
+    Operand,
+    is_symbolic,
+    operation,
+)
 from acausal.symbolic import nodes
 from acausal.symbolic.operations import NUMPY_FORMS
 

@@ -11,10 +11,10 @@ from acausal.compiler.flat.groups import ORDERS
 from acausal.core.errors import ModelError
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.expressions import Array, Expression, spread
-from acausal.frontends.python.hierarchy import locate
-from acausal.frontends.python.ports import Port
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.expressions import Array, Expression, spread
+from acausal.frontends.python.language.ports import Port
+from acausal.frontends.python.translation.hierarchy import locate
 from acausal.ir.names import Member, Names, entry_name
 from acausal.symbolic.nodes import Node
 

@@ -18,7 +18,7 @@ from acausal.core.units.quantities import (
     split_quantity,
     to_si,
 )
-from acausal.frontends.python.callsite import call_site, is_within_chain
+from acausal.frontends.python.language.callsite import call_site, is_within_chain
 from acausal.ir.names import entry_name
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply

@@ -19,16 +19,16 @@ from acausal.frontends.python.connections import Connections
 from acausal.frontends.python.discretes import PartEvents, written_in
 from acausal.frontends.python.drawing import Drawing
 from acausal.frontends.python.energy import Account, PortUse
-from acausal.frontends.python.events import Statement, When, made
-from acausal.frontends.python.expressions import CARET, Equation, Expression, as_expression
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.kinds import Kind, bound_port
-from acausal.frontends.python.ports import Across, Through
-from acausal.frontends.python.remedies import remedy
+from acausal.frontends.python.language.expressions import CARET, Equation, Expression, as_expression
+from acausal.frontends.python.language.ports import Across, Through
+from acausal.frontends.python.language.statements import Statement, When, made
 from acausal.frontends.python.requirements import Requirement, margin_of
 from acausal.frontends.python.surroundings import Link
 from acausal.frontends.python.switching import EventError
-from acausal.frontends.python.units.model_check import Units
+from acausal.frontends.python.translation.balance import remedy
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.part_classes import Kind, bound_port
+from acausal.frontends.python.translation.unit_check import Units
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 

@@ -12,10 +12,10 @@ import numpy as np
 from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import si_unit
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import Declaration, Option, Settable, Variable
-from acausal.frontends.python.expressions import Expression
-from acausal.frontends.python.ports import Port
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import Declaration, Option, Settable, Variable
+from acausal.frontends.python.language.expressions import Expression
+from acausal.frontends.python.language.ports import Port
 from acausal.ir.names import Layout
 
 

@@ -20,12 +20,12 @@ from acausal.core.units.quantities import (
     has_dimension,
 )
 from acausal.frontends.python.assembly import Assembly, Scope
-from acausal.frontends.python.declarations import WrittenUnit
 from acausal.frontends.python.energy import Account
-from acausal.frontends.python.expressions import Expression
-from acausal.frontends.python.kinds import Kind
-from acausal.frontends.python.units import celsius_check
-from acausal.frontends.python.units import dimension_check as unit_check
+from acausal.frontends.python.language.declarations import WrittenUnit
+from acausal.frontends.python.language.expressions import Expression
+from acausal.frontends.python.translation import celsius_check
+from acausal.frontends.python.translation import dimension_check as unit_check
+from acausal.frontends.python.translation.part_classes import Kind
 from acausal.ir.names import Layout
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node

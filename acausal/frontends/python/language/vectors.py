@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acausal.core.errors import ModelError
-from acausal.frontends.python.expressions import Array, as_array, is_symbolic
+from acausal.frontends.python.language.expressions import Array, as_array, is_symbolic
 
 
 def vector(*entries: Any) -> Any:

@@ -13,11 +13,11 @@ from typing import Any
 from acausal.compiler.flat.model import Source
 from acausal.core.errors import counted, listing
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.declarations import Discrete, Output
-from acausal.frontends.python.events import When
-from acausal.frontends.python.expressions import Equation
-from acausal.frontends.python.hierarchy import Hierarchy
-from acausal.frontends.python.kinds import Kind
+from acausal.frontends.python.language.declarations import Discrete, Output
+from acausal.frontends.python.language.expressions import Equation
+from acausal.frontends.python.language.statements import When
+from acausal.frontends.python.translation.hierarchy import Hierarchy
+from acausal.frontends.python.translation.part_classes import Kind
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from acausal.core.units.quantities import read_unit
-from acausal.frontends.python.units.dimension_check import find_table_unit
+from acausal.frontends.python.translation.dimension_check import find_table_unit
 from acausal.symbolic.nodes import Node, walk
 
 Weights = frozenset[float]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from acausal.frontends.python.declarations import is_part
-from acausal.frontends.python.expressions import elementwise
+from acausal.frontends.python.language.declarations import is_part
+from acausal.frontends.python.language.expressions import elementwise
 
 
 def held_items(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -9,15 +9,15 @@ from typing import Any, ClassVar, Self, TypeVar
 from acausal.core.cards import Card, Shown
 from acausal.core.errors import ModelError, UnknownAttributeError, did_you_mean
 from acausal.core.units.quantities import to_si
-from acausal.frontends.python.containers import held_items, map_items
-from acausal.frontends.python.declarations import (
+from acausal.frontends.python.language.containers import held_items, map_items
+from acausal.frontends.python.language.declarations import (
     Declaration,
     Shaped,
     Variable,
     is_declared_array,
     next_identity,
 )
-from acausal.frontends.python.expressions import Expression, refuse_arithmetic, spread
+from acausal.frontends.python.language.expressions import Expression, refuse_arithmetic, spread
 from acausal.ir.topology import Domain, Place
 from acausal.symbolic import nodes
 

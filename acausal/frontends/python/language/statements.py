@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.core.errors import ModelError, modeller_frame
 from acausal.core.units.quantities import to_si
-from acausal.frontends.python.expressions import (
+from acausal.frontends.python.language.expressions import (
     Equation,
     Expression,
     Operand,
@@ -22,7 +22,7 @@ from acausal.frontends.python.expressions import (
     operation,
     spread,
 )
-from acausal.frontends.python.functions import time
+from acausal.frontends.python.language.functions import time
 from acausal.symbolic.nodes import Node
 
 

@@ -11,17 +11,21 @@ import numpy as np
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.frontends.python.component import Component, too_deep
-from acausal.frontends.python.containers import held_items
-from acausal.frontends.python.declarations import (
+from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import (
     Declaration,
     Option,
     Parameter,
     WrittenUnit,
     next_identity,
 )
-from acausal.frontends.python.kinds import Kind, declaration_fingerprint, fingerprint
-from acausal.frontends.python.ports import Port, Wiring, is_loose
-from acausal.frontends.python.selection import Selection
+from acausal.frontends.python.language.ports import Port, Wiring, is_loose
+from acausal.frontends.python.translation.part_classes import (
+    Kind,
+    declaration_fingerprint,
+    fingerprint,
+)
+from acausal.frontends.python.translation.selection import Selection
 from acausal.frontends.python.variants import Variants
 from acausal.ir.names import Names
 from acausal.tables.table import Table

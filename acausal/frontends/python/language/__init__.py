@@ -1,0 +1,1 @@
+"""What a modeller writes: expressions, declarations, ports, statements and components."""

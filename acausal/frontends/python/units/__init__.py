@@ -1,1 +1,0 @@
-"""The checks of units in equations."""
