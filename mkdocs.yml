@@ -12,8 +12,30 @@ theme:
     accent: deep orange
 extra_css: [style.css]
 
-plugins: [search, offline]  # so that the pages also open from disk
-hooks: [docs/hooks/reference.py, docs/hooks/repository.py]
+plugins:
+  - search
+  - offline  # so that the pages also open from disk
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: [docs/hooks/docstrings.py]
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            line_length: 100
+            merge_init_into_class: true
+            separate_signature: true
+            show_attribute_values: false
+            show_bases: false
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+hooks: [docs/hooks/flags.py, docs/hooks/repository.py]
 exclude_docs: |
   *.py
   __pycache__/
@@ -32,46 +54,29 @@ validation:
 
 nav:
   - Start:
-      - Overview: index.md
-      - Installing: platforms.md
-      - Tutorial: tutorial.md
-      - Gallery: gallery.md
-      - From Modelica or Simulink: migrating.md
-      - Errors and remedies: errors.md
+      - Overview and installing: index.md
+      - tutorial.md
+      - gallery.md
+      - migrating.md
   - Build a model:
-      - Write a component: components.md
-      - The language: modelling.md
-      - Units: units.md
-      - Events and switching: events.md
-      - Mechanisms: mechanisms.md
-      - Swap fidelity: fidelity.md
-      - See a model: seeing.md
-  - Use measured data:
-      - From a file to a model: measurements.md
-      - Data files: files.md
-      - Tables: tables.md
-      - A battery cell: battery.md
+      - components.md
+      - units.md
+      - events.md
+      - mechanisms.md
+      - data.md
+      - fidelity.md
   - Run:
-      - Options and solvers: running.md
-      - Results: results.md
-      - HTML reports: reports.md
-      - The command line: command-line.md
+      - running.md
+      - results.md
+      - command-line.md
+      - errors.md
   - Analyse:
-      - Steady states and trimming: steady.md
-      - Linear models: linear.md
-      - Sensitivities: sensitivity.md
-      - Sweeps: sweeps.md
-      - Uncertainty: uncertainty.md
-      - Time constants and scaling: scaling.md
-      - Energy audit: energy.md
-      - Numerical error: verification.md
-  - Fit:
-      - Fit parameters: fitting.md
-      - Validate a model: validation.md
-      - Black-box models: identification.md
+      - linear.md
+      - sweeps.md
+      - fitting.md
+      - verification.md
   - Reference:
-      - Functions and classes: api.md
-      - Commands and flags: flags.md
+      - api.md
       - Library of parts:
           - Overview: library/index.md
           - blocks: library/blocks.md
@@ -84,9 +89,6 @@ nav:
           - rotational: library/rotational.md
           - thermal: library/thermal.md
           - translational: library/translational.md
-      - File formats and limits: limits.md
-  - Evidence and design:
-      - Against published results: published.md
-      - Performance: performance.md
-      - Architecture: architecture.md
-      - Add a domain or a stepper: extending.md
+      - limits.md
+      - performance.md
+      - architecture.md

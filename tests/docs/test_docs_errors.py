@@ -1,4 +1,4 @@
-"""The manual's list of errors quotes messages that exist, and most are provoked as it describes."""
+"""Common mistakes give their messages, and the messages that the manual quotes exist."""
 
 import ast
 import math
@@ -35,7 +35,7 @@ def is_quoted_from(phrase, text):
 
 
 def texts_in(file):
-    """Its strings but for docstrings, with the pieces of each f-string joined."""
+    """Yield the strings of a source file except docstrings, with each f-string as one text."""
     nodes = list(ast.walk(ast.parse(file.read_text("utf-8"))))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
     for node in nodes:
@@ -48,8 +48,13 @@ def texts_in(file):
 def test_each_quoted_phrase_is_in_the_source():
     files = [*ROOT.glob("acausal/**/*.py"), *ROOT.glob("components/**/*.py")]
     texts = "\0".join(text for file in files for text in texts_in(file))
-    unseen = IS_WARNING.keys() - MISTAKES.keys()
+    unseen = IS_WARNING.keys() - ERRORS.keys() - WARNINGS.keys()
     assert [phrase for phrase in unseen if not is_quoted_from(phrase, texts)] == []
+
+
+def test_the_manual_tells_warnings_from_errors():
+    assert {IS_WARNING[phrase] for phrase in IS_WARNING.keys() & WARNINGS.keys()} == {True}
+    assert {IS_WARNING[phrase] for phrase in IS_WARNING.keys() & ERRORS.keys()} == {False}
 
 
 def run(model, **options):
@@ -57,7 +62,7 @@ def run(model, **options):
 
 
 def law(equations, **declared):
-    """Runs a part with the state x."""
+    """Run a part with the state x."""
     return run(dae(equations, **{"x": 1} | declared))
 
 
@@ -124,7 +129,7 @@ def validated_on_its_own_data():
 
 
 LINE = ac.Table([0, 1], [0, 1])
-MISTAKES = {
+ERRORS = {
     # Names and values
     "has no parameter": lambda: el.Resistor(r=1),
     "names nothing: … has no": lambda: run(rc())["c.vv"],
@@ -169,10 +174,6 @@ MISTAKES = {
     ),
     "form a loop of sources": lambda: run(across(el.VoltageSource(v=1), el.Resistor(R=0))),
     "A prescribed flow has nowhere to go": lambda: run(system(a=rot.Torque(tau=1))),
-    "is floating: nothing grounds or fixes it": lambda: run(
-        circuit(a=(el.VoltageSource(v=1), 1, 2), b=(el.Resistor(R=1), 1, 2))
-    ),
-    "Its number is taken as it is": lambda: changed(lambda m: setattr(m.source, "v", m.r.i)),
     # Components
     "one for each variable and each flow of a port": lambda: law(lambda s: der(s.x) == s.y, y=0),
     "its equations do not determine its variables": lambda: law(
@@ -180,7 +181,6 @@ MISTAKES = {
     ),
     "Python cannot decide": lambda: law(lambda s: der(s.x) == max(s.x, 0)),
     "Python applies & and": lambda: law(lambda s: der(s.x) == (s.x > 0 & s.x < 1)),
-    "as one of its sides": lambda: law(lambda s: der(s.x) == ((s.x > 0) & s.x < 1)),
     "Comparisons cannot be chained": lambda: law(lambda s: der(s.x) == (0 < s.x < 1)),
     "^ is no power in Python": lambda: law(lambda s: der(s.x) == s.x ^ 2),
     "cannot be used in an expression": lambda: law(lambda s: s.x == 2 * s.p, p=el.Pin()),
@@ -196,12 +196,6 @@ MISTAKES = {
     "is its unit, such as 'kg'": lambda: ac.Parameter(5),
     "The units in an equation of … do not agree": lambda: law(
         lambda s: s.x == s.M, x=ac.Variable("m"), M=ac.Parameter("kg", default=1)
-    ),
-    "holds only if a plain number in it has a unit": lambda: law(
-        lambda s: s.x == 2 * s.M, x=ac.Variable("m"), M=ac.Parameter("kg", default=1)
-    ),
-    "but its plain numbers, equations and results are in": lambda: law(
-        lambda s: s.x == 1, x=ac.Variable("mm")
     ),
     "it needs as many of one as of the other": lambda: type(
         "Pipe", (ac.Port,), {"p": ac.Across("Pa"), "T": ac.Across("K"), "q": ac.Through("m^3/s")}
@@ -243,9 +237,6 @@ MISTAKES = {
     "No steady state of … was found for its inputs": lambda: ac.steady_state(
         dae(lambda s: der(s.x) == 1 + s.x**2, x=0)
     ),
-    "sampled parts keep their first values": lambda: run(
-        rc(v=blocks.DiscretePI(sample_period=0.1, T=1, u=1)), initial="steady"
-    ),
     "cannot close with the initial values of": lambda: run(triangle(1, initial={"phi": 0.3})),
     "cannot close. Check the lengths": lambda: run(triangle(3)),
     "it needs gravity": lambda: run(system(body=planar.Body(m=1, I=1))),
@@ -261,21 +252,6 @@ MISTAKES = {
     "With its switches as they must be next, the model is singular": lambda: run(
         across(el.VoltageSource(v=1), el.IdealSwitch(Ron=0, closed=ac.time > 1))
     ),
-    "The least values that fit are taken": lambda: run(
-        system(
-            "a.flange b.flange drive.flange shaft.flange_a",
-            a=rot.Friction(tau_coulomb=2),
-            b=rot.Friction(tau_coulomb=2),
-            drive=rot.Torque(tau=1),
-            shaft=rot.Inertia(J=1),
-        )
-    ),
-    "a source jumps, and the model needs its derivative": lambda: run(
-        on_a_capacitor(blocks.Step(start_time=1))
-    ),
-    "an equation that switches unannounced": lambda: run(
-        on_a_capacitor(ac.no_event(ac.where(ac.time > 3, 1, 0)))
-    ),
     # Results
     "was not kept": lambda: run(rc(), outputs="c.v")["r.i"],
     "is outside the run": lambda: run(rc()).at(3),
@@ -287,15 +263,11 @@ MISTAKES = {
     "must rise or fall throughout": lambda: ac.Table([0, 2, 1], [0, 1, 2]),
     "Remove one; for a jump use method='previous'": lambda: ac.Table([0, 1, 1], [0, 1, 2]),
     "its axes need values of the shape": lambda: ac.Table([[0, 1], [0, 1, 2]], np.ones((3, 2))),
-    "and is extrapolated": lambda: run(rc(v=LINE)),
     "and it has outside='error'": lambda: run(rc(v=ac.Table([0, 1], [0, 1], outside="error"))),
     "Give it a smoother method": lambda: law(
         lambda s: [s.x == ac.Table(T, RISE)(ac.time), s.a == der(der(s.x))], a=0
     ),
     "is given a table, but … as a number": lambda: run(rc(R=LINE)),
-    "a Chebyshev polynomial through all of them would swing": lambda: ac.Table(
-        T, abs(T - 2), "chebyshev"
-    ),
     "the function jumps or has a pole near": lambda: ac.Table.from_function(
         np.sign, (-1, 2), tol=1e-3
     ),
@@ -321,7 +293,6 @@ MISTAKES = {
         {"a": el.Resistor(R=1), "b": define(plus=el.Pin(), minus=el.Pin())()}
     ),
     "Choose it with variants=": lambda: run(with_levels())["b.C"],
-    "an entry has no effect": lambda: run(with_levels(), parameters={"b.C": 2}),
     "has no such port. Its ports are": lambda: ac.replace(rc(), "r", th.ThermalResistor(R=1)),
     "There is nothing to compare": lambda: ac.compare(rc(), 1, outputs=["c.v"]),
     "ac.tabulate needs a model that does not depend on the time": lambda: ac.tabulate(
@@ -340,16 +311,11 @@ MISTAKES = {
     "That response is improper": lambda: ac.linearize(
         on_a_capacitor(1), inputs=["a.v"], outputs=["b.i"]
     ),
-    "its start is no steady state": lambda: ac.frequency_response(quadratic(), "u", "x", [1]),
-    "It has no finite number of states": lambda: ac.linearize(lagging(), inputs=["u"]),
     "follows a signal. Name a parameter of that": lambda: ac.sensitivity(
         rc(v=blocks.Step()), 1, wrt=["source.v"], outputs=["c.v"]
     ),
     "has another structure than with any other value": lambda: ac.sensitivity(
         rc(C=0), 1, wrt=["c.C"], outputs=["c.v"]
-    ),
-    "First order is not good enough": lambda: ac.propagate(
-        rc(), 0.1, {"r.R": ac.Normal(1, 0.3)}, outputs=["r.i"]
     ),
     "the matrix is not positive semi-definite": lambda: ac.propagate(
         rc(),
@@ -357,20 +323,10 @@ MISTAKES = {
         dict.fromkeys(["r.R", "c.C", "source.v"], ac.Normal(1, 0.01)),
         correlation={("r.R", "c.C"): 0.9, ("r.R", "source.v"): 0.9},
     ),
-    "failed, and have NaN where they have no values": lambda: ac.sweep(rc(), 1, {"r.R": [1, -1]}),
-    "The statistics leave them out where they have no values": lambda: ac.propagate(
-        rc(), 1, {"r.R": ac.Uniform(-1, 3)}, outputs=["c.v"], method="monte-carlo", samples=8
-    ),
     # Fitting
     "the times must be in strictly increasing order": lambda: step_test(t=T.round()),
     "Their lengths must be the same": lambda: step_test(t=T[1:]),
-    "They are bridged by straight lines": lambda: step_test(
-        inputs={"source.v": np.where(T == 2, np.nan, 1)}
-    ),
     "The order is (guess, low, high)": lambda: ac.fit(rc(), [step_test()], {"r.R": (0.1, 1, 5)}),
-    "The fit did not converge": lambda: ac.fit(rc(), [step_test()], {"r.R": 50}, max_iterations=1),
-    "The data cannot determine all estimates": lambda: ac.fit(rc(), [step_test()], ["r.R", "c.C"]),
-    "so agreement with it does not validate the model": validated_on_its_own_data,
     "the samples are unevenly spaced": lambda: ac.estimate_response(
         step_test(t=T**2, inputs={"u": np.sin(T)})
     ),
@@ -378,17 +334,70 @@ MISTAKES = {
     "is not valid TOML": lambda: ac.read_config(file("stop = 5 min")),
     "there is no such key": lambda: ac.read_config(file("stpo = 5")),
 }
+WARNINGS = {
+    "is floating: nothing grounds or fixes it": lambda: run(
+        circuit(a=(el.VoltageSource(v=1), 1, 2), b=(el.Resistor(R=1), 1, 2))
+    ),
+    "Its number is taken as it is": lambda: changed(lambda m: setattr(m.source, "v", m.r.i)),
+    "as one of its sides": lambda: law(lambda s: der(s.x) == ((s.x > 0) & s.x < 1)),
+    "holds only if a plain number in it has a unit": lambda: law(
+        lambda s: s.x == 2 * s.M, x=ac.Variable("m"), M=ac.Parameter("kg", default=1)
+    ),
+    "but its plain numbers, equations and results are in": lambda: law(
+        lambda s: s.x == 1, x=ac.Variable("mm")
+    ),
+    "sampled parts keep their first values": lambda: run(
+        rc(v=blocks.DiscretePI(sample_period=0.1, T=1, u=1)), initial="steady"
+    ),
+    "The least values that fit are taken": lambda: run(
+        system(
+            "a.flange b.flange drive.flange shaft.flange_a",
+            a=rot.Friction(tau_coulomb=2),
+            b=rot.Friction(tau_coulomb=2),
+            drive=rot.Torque(tau=1),
+            shaft=rot.Inertia(J=1),
+        )
+    ),
+    "a source jumps, and the model needs its derivative": lambda: run(
+        on_a_capacitor(blocks.Step(start_time=1))
+    ),
+    "an equation that switches unannounced": lambda: run(
+        on_a_capacitor(ac.no_event(ac.where(ac.time > 3, 1, 0)))
+    ),
+    "and is extrapolated": lambda: run(rc(v=LINE)),
+    "a Chebyshev polynomial through all of them would swing": lambda: ac.Table(
+        T, abs(T - 2), "chebyshev"
+    ),
+    "an entry has no effect": lambda: run(with_levels(), parameters={"b.C": 2}),
+    "its start is no steady state": lambda: ac.frequency_response(quadratic(), "u", "x", [1]),
+    "It has no finite number of states": lambda: ac.linearize(lagging(), inputs=["u"]),
+    "First order is not good enough": lambda: ac.propagate(
+        rc(), 0.1, {"r.R": ac.Normal(1, 0.3)}, outputs=["r.i"]
+    ),
+    "failed, and have NaN where they have no values": lambda: ac.sweep(rc(), 1, {"r.R": [1, -1]}),
+    "The statistics leave them out where they have no values": lambda: ac.propagate(
+        rc(), 1, {"r.R": ac.Uniform(-1, 3)}, outputs=["c.v"], method="monte-carlo", samples=8
+    ),
+    "They are bridged by straight lines": lambda: step_test(
+        inputs={"source.v": np.where(T == 2, np.nan, 1)}
+    ),
+    "The fit did not converge": lambda: ac.fit(rc(), [step_test()], {"r.R": 50}, max_iterations=1),
+    "The data cannot determine all estimates": lambda: ac.fit(rc(), [step_test()], ["r.R", "c.C"]),
+    "so agreement with it does not validate the model": validated_on_its_own_data,
+}
 
 
-@pytest.mark.parametrize("phrase", MISTAKES)
-def test_the_mistake_gives_the_listed_message(phrase, tmp_path, monkeypatch):
+@pytest.mark.parametrize("phrase", ERRORS)
+def test_a_mistake_raises_its_error(phrase, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if IS_WARNING[phrase]:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            MISTAKES[phrase]()
-        message = "\n".join(str(w.message) for w in caught if w.category is ac.ModelWarning)
-    else:
-        with pytest.raises(ac.AcausalError) as caught:
-            MISTAKES[phrase]()
-        message = str(caught.value)
+    with pytest.raises(ac.AcausalError) as caught:
+        ERRORS[phrase]()
+    assert is_quoted_from(phrase, str(caught.value)), caught.value
+
+
+@pytest.mark.parametrize("phrase", WARNINGS)
+def test_a_doubtful_model_gives_its_warning(phrase):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        WARNINGS[phrase]()
+    message = "\n".join(str(w.message) for w in caught if w.category is ac.ModelWarning)
     assert is_quoted_from(phrase, message), message
