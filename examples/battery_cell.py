@@ -1,8 +1,8 @@
 """A battery cell is identified from its pulse test, and then predicts a separate discharge.
 
 `python battery_cell.py` takes both records from a synthetic cell. `python battery_cell.py FOLDER`
-takes them from the measurements of a Nissan Leaf cell that docs/battery.md describes. Either way,
-nothing in the identified cell comes from the discharge.
+takes them from the measurements of a Nissan Leaf cell that docs/performance.md describes. Either
+way, nothing in the identified cell comes from the discharge.
 """
 
 import argparse

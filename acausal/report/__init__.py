@@ -1,4 +1,4 @@
-"""Reports: one HTML page that holds all it needs. `docs/reports.md` describes them."""
+"""Reports: one HTML page that holds all it needs. `docs/results.md` describes them."""
 
 import os
 

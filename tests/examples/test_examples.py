@@ -246,7 +246,7 @@ def test_the_vehicle_prints_its_comparison(ran):
 
 
 def test_the_leaf_cell_predicts_discharges_that_it_was_not_fitted_to(reference):
-    """The bounds are the figures of docs/battery.md."""
+    """The bounds are the figures of docs/performance.md."""
     example = runpy.run_path(str(EXAMPLES / "battery_cell.py"))
     folder = reference / "measured" / "battery"
     test, rows, volts = example["read_pulse_test"](folder)

@@ -231,7 +231,8 @@ def test_a_wrong_flag_is_not_blamed_on_the_file(capsys):
 
 def test_the_file_in_the_manual_runs():
     root = Path(__file__).parents[2]
-    text = (root / "docs" / "running.md").read_text("utf-8").split("```toml")[1].split("```")[0]
+    page = (root / "docs" / "command-line.md").read_text("utf-8")
+    text = page.split("```toml")[1].split("```")[0]
     assert command("run", text, model=str(root / "examples" / "electric_vehicle.py")) == 0
     data = ac.read("cases/cold.csv")
     assert (data.t[-1], data["stator.T"][0]) == pytest.approx((300, 278.15))
