@@ -39,7 +39,7 @@ def factors_of(result):
     record = result._recording
     run = Integration(record.program, record.p, record.settings, record.kept)
     run.complete()
-    return run.run.stepper.corrector.closure.lu
+    return run.run.integrator.corrector.system.lu
 
 
 def row(name, workload, arithmetic_rate):

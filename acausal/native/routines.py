@@ -42,7 +42,7 @@ def routine(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """Let Python call `function` natively, with the GIL released.
+    """Let routines and Python call `function` natively, with the GIL released.
 
     It takes records, `int` and `float`, as annotated, and returns an `int`. It raises what a
     callback has raised in the meantime.
@@ -56,6 +56,7 @@ def entry(function: Function) -> Function:
         raise_pending_error()
         return result
 
+    _routines[name] = call
     return cast(Function, call)
 
 

@@ -16,7 +16,7 @@ _SPARE_VALUES = 100_000  # that are kept in any case, for a run that goes on fro
 _PER_PIECE = ("starts", "lengths", "terms", "jumps", "tangent_terms", "shifts")
 
 
-class Delays(Record):
+class DelayBuffer(Record):
     """A delay looks only at the pieces between two jumps. Passing a jump is an event."""
 
     count: int
@@ -37,15 +37,15 @@ class Delays(Record):
     jumps: Ints
 
     width: int  # directions of the tangents
-    second_tangents: Floats
-    tangent_terms: Floats  # per piece, delay and direction
+    seconds_sens: Floats
+    sens_terms: Floats  # per piece, delay and direction
     shifts: Floats  # per piece and direction: of the event before it
 
     # Only Python reads these two, so they have no annotation and are no fields.
     known_from = -math.inf  # the pieces before this time were forgotten
     kept_from = math.inf  # those after this time are kept, even if no delay needs them
 
-    def make_room(self) -> None:
+    def grow(self) -> None:
         """Forget old pieces that no delay needs, and make as much room again as is then in use."""
         terms = TERMS * self.count
         widths = 1, 1, terms, self.count, terms * self.width, self.width
@@ -67,7 +67,7 @@ class Delays(Record):
 
 
 @routine
-def look_back(delays: Delays, clock: Floats, time: float) -> None:
+def look_back(delays: DelayBuffer, clock: Floats, time: float) -> None:
     for k in range(delays.count):
         then, piece = time - delays.seconds[k], delays.cursor[k]
         while piece < delays.last[k] and (
@@ -81,7 +81,7 @@ def look_back(delays: Delays, clock: Floats, time: float) -> None:
 
 
 @routine
-def look_back_tangents(delays: Delays, point: Floats, clock: int, time: float) -> None:
+def look_back_tangents(delays: DelayBuffer, point: Floats, clock: int, time: float) -> None:
     """After `look_back`. The lines of the clock begin at `clock`, with that of the time."""
     width = delays.width
     for j in range(delays.count):
@@ -90,19 +90,19 @@ def look_back_tangents(delays: Delays, point: Floats, clock: int, time: float) -
         u = min(larger((time - delays.seconds[j] - delays.starts[piece]) / length - 1.0, -1.0), 0.0)
         rate = stored_slope(delays.terms, line * TERMS, u) / length
         for k in range(width):
-            later = point[clock * width + k] - delays.second_tangents[j * width + k]
-            past = stored_value(delays.tangent_terms, (line * width + k) * TERMS, u)
+            later = point[clock * width + k] - delays.seconds_sens[j * width + k]
+            past = stored_value(delays.sens_terms, (line * width + k) * TERMS, u)
             point[(clock + delays.positions[j]) * width + k] = past + rate * later
 
 
 @routine
-def past_value(delays: Delays, k: int, piece: int, time: float) -> float:
+def past_value(delays: DelayBuffer, k: int, piece: int, time: float) -> float:
     u = min(larger((time - delays.starts[piece]) / delays.lengths[piece] - 1.0, -1.0), 0.0)
     return stored_value(delays.terms, (piece * delays.count + k) * TERMS, u)
 
 
 @routine
-def next_jump(delays: Delays, now: float) -> float:
+def next_jump(delays: DelayBuffer, now: float) -> float:
     """Let the delays pass the jumps up to `now`. Returns the time at which the next one arrives."""
     soonest = math.inf
     for k in range(delays.count):
@@ -119,7 +119,7 @@ def next_jump(delays: Delays, now: float) -> float:
 
 
 @routine
-def longest_step(delays: Delays, now: float) -> float:
+def longest_step(delays: DelayBuffer, now: float) -> float:
     longest = math.inf
     for k in range(delays.count):
         seconds, piece = delays.seconds[k], delays.cursor[k] + _PIECES_PER_STEP

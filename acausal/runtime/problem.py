@@ -10,17 +10,17 @@ import numpy as np
 from acausal.core.arrays import AnyIndices, Floats, Indices, Ints, floats, indices, positions
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, entry, routine
-from acausal.runtime.delays import Delays, look_back
+from acausal.runtime.delays import DelayBuffer, look_back
 
 # Positions in the clock. Held values follow, each with its value before a jump.
-TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL, FIRST_HELD = range(7)
+TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL, FIRST_DISCRETE = range(7)
 
 # What a held value bears on, as bits.
 IN_RESIDUAL, IN_JACOBIAN, IN_IMPULSE, IN_LOG = 1, 2, 4, 8
 REACHES_EQUATIONS = 16  # itself, or through the held values that it defines
 
 # What a place in z is, as bits.
-SWITCHED, RATE, STATE, JUST_ASSIGNED = 1, 2, 4, 8
+SWITCHED, DERIVATIVE, STATE, JUST_ASSIGNED = 1, 2, 4, 8
 
 ROUNDING = 2.2e-16
 
@@ -36,13 +36,13 @@ class Problem(Record):
     row_count: int
     entry_count: int
     entry_rows: Ints
-    entry_slots: Ints
+    entry_places: Ints
 
     clock: Floats
     clock_size: int
     is_frozen: int  # the clock stands still while the states move on
     z: Floats  # the clock lies right behind it, and `point` is both
-    spare: int  # the last place in z: it takes writes that belong nowhere
+    z_size: int  # the last place in z: it takes writes that belong nowhere
     residual: Floats
     jacobian: Floats
     row_noise: Floats  # the rounding error to expect in each row
@@ -51,8 +51,8 @@ class Problem(Record):
 
     rtol: Floats  # per place in z
     atol: Floats
-    scale: Floats  # nominal sizes
-    size: Floats  # the same, or less where the run has shown that
+    nominal: Floats  # nominal sizes
+    magnitude: Floats  # the same, or less where the run has shown that
 
     effects: Ints  # per position in the clock; these two are set only if there are events
     roles: Ints  # per place in z
@@ -62,7 +62,7 @@ class Problem(Record):
     is_stale: int  # z does not solve G
     has_changed: int  # G or the states have, since the stepper was restarted
     has_delays: int
-    delays: Delays
+    delays: DelayBuffer
 
     residual_count: int
     jacobian_count: int
@@ -73,8 +73,8 @@ class Problem(Record):
         self, size: int, clock_size: int, row_count: int, entry_rows: Ints, entry_slots: Ints
     ) -> None:
         super().__init__()
-        self.spare, self.row_count, self.entry_count = size, row_count, len(entry_rows)
-        self.entry_rows, self.entry_slots = entry_rows, entry_slots
+        self.z_size, self.row_count, self.entry_count = size, row_count, len(entry_rows)
+        self.entry_rows, self.entry_places = entry_rows, entry_slots
         self.point, self.clock_size = np.zeros(size + 1 + clock_size), clock_size
         self.z, self.clock = self.point[: size + 1], self.point[size + 1 :]
         self.clock[EXPONENT_LIMIT] = np.inf
@@ -83,7 +83,7 @@ class Problem(Record):
         self.allocate(len(entry_rows) + 1, "jacobian")
         self.owner: Any = None  # of the table that the kernels read
         self.rounding_owner: Any = None
-        self.instant: Any = None  # the record of its events, once it has a start
+        self.iteration: Any = None  # the record of its events, once it has a start
 
     @property
     def is_still(self) -> bool:
@@ -94,16 +94,18 @@ class Problem(Record):
         if self.has_modes:
             self.has_jacobian, self.mode_count = 0, self.mode_count + 1
 
-    def submatrix(self, rows: AnyIndices, slots: AnyIndices) -> tuple[Indices, Indices, Indices]:
+    def select_entries(
+        self, rows: AnyIndices, slots: AnyIndices
+    ) -> tuple[Indices, Indices, Indices]:
         """The Jacobian's entries in these rows and places, with their row and column there."""
         row = positions(self.row_count, indices(rows))[self.entry_rows]
-        column = positions(self.spare, indices(slots))[self.entry_slots]
+        column = positions(self.z_size, indices(slots))[self.entry_places]
         entries = np.flatnonzero((row >= 0) & (column >= 0))
         return entries, row[entries], column[entries]
 
-    def reach(self, sizes: Floats) -> Floats:
+    def estimate_row_ranges(self, sizes: Floats) -> Floats:
         """How far each row can move when each place in z moves by its size."""
-        terms = abs(self.jacobian[:-1]) * sizes[self.entry_slots]
+        terms = abs(self.jacobian[:-1]) * sizes[self.entry_places]
         return floats(np.bincount(self.entry_rows, terms, self.row_count))
 
 
@@ -166,7 +168,7 @@ def estimate_row_noise(problem: Problem) -> None:
     for row in range(problem.row_count):
         problem.row_noise[row] = 0.0
     for k in range(problem.entry_count):
-        change = abs(problem.jacobian[k] * problem.z[problem.entry_slots[k]])
+        change = abs(problem.jacobian[k] * problem.z[problem.entry_places[k]])
         problem.row_noise[problem.entry_rows[k]] += ROUNDING * change
 
 
@@ -189,19 +191,19 @@ def measure_row_noise(problem: Problem, samples: int, margin: float) -> None:
     phase currents do. The residual must be that of z, and both stay as they are.
     """
     z, residual = problem.z, problem.residual
-    for place in range(problem.spare):
+    for place in range(problem.z_size):
         problem.saved_z[place] = z[place]
     for row in range(problem.row_count):
         problem.saved_residual[row] = residual[row]
     for pattern in range(samples):
-        for place in range(problem.spare):
+        for place in range(problem.z_size):
             z[place] = problem.saved_z[place] * (1.0 + 4 * ROUNDING * scatter(place, pattern))
         evaluate_residual(problem)
         for row in range(problem.row_count):
             change = 0.25 * margin * abs(residual[row] - problem.saved_residual[row])
             if problem.row_noise[row] < change < math.inf:
                 problem.row_noise[row] = change
-    for place in range(problem.spare):
+    for place in range(problem.z_size):
         z[place] = problem.saved_z[place]
     for row in range(problem.row_count):
         residual[row] = problem.saved_residual[row]
@@ -219,3 +221,17 @@ def evaluate(problem: Problem) -> int:
     evaluate_residual(problem)
     evaluate_jacobian(problem)
     return 0
+
+
+class FormulaKernel(Record):
+    kernel: int
+    table: int
+    count: int
+    values: Floats
+
+
+@routine
+def evaluate_formulas(formulas: FormulaKernel, problem: Problem) -> None:
+    for row in range(formulas.count):
+        formulas.values[row] = 0.0
+    call_kernel(formulas.kernel, problem.clock, problem.z, formulas.table, formulas.values)

@@ -5,51 +5,48 @@ from __future__ import annotations
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.runtime.events.crossings import Crossing
-from acausal.runtime.events.iteration import Instant
-from acausal.runtime.events.watch import Watch
-from acausal.runtime.integrators.curves import Curve
-from acausal.runtime.integrators.method_choice import MethodChoice
-from acausal.runtime.integrators.methods import Method
-from acausal.runtime.integrators.peaks import Peaks
-from acausal.runtime.integrators.stepper import Stepper
-from acausal.runtime.nonlinear.square_system import Closure
-from acausal.runtime.output.recorder import Output
-from acausal.runtime.output.samples import Samples
-from acausal.runtime.output.survey import Survey
+from acausal.runtime.events.iteration import EventIteration
+from acausal.runtime.events.limits import LimitMonitor
+from acausal.runtime.events.root_finding import ZeroCrossing
+from acausal.runtime.events.sensitivity_jumps import SensitivityJumps
+from acausal.runtime.events.table_points import TablePeaks
+from acausal.runtime.integrators.curves import StepCurve
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.methods import Method, MethodChoice
+from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.output.monitor import OutputMonitor
+from acausal.runtime.output.recorder import Quadrature, Recorder
 from acausal.runtime.problem import Problem, set_time
-from acausal.runtime.sensitivity.tangent_events import TangentEvents
 
 # What is due at the horizon.
-NOTHING, CORNER, CROSSING, CONFLICT, REQUEST = range(5)
+NOTHING, TIME_EVENT, STATE_EVENT, CONFLICT, REQUEST = range(5)
 
 
-class Run(Record):
+class RunState(Record):
     """A step may reach past an event. That is its *horizon*, and nothing beyond it is used."""
 
     problem: Problem
-    stepper: Stepper
+    integrator: Integrator
     method: Method
     max_step: float
-    longest_share: float  # of the run so far asked for, that one step may take
-    consistency: Closure  # holds the states, and solves for the rest
+    max_step_share: float  # of the run so far asked for, that one step may take
+    consistency: SquareSystem  # holds the states, and solves for the rest
     states_can_change: int  # only then are the next two set
-    constraints: Closure
+    constraints: SquareSystem
     best_pivots: Floats
-    output: Output
-    curve: Curve  # set if there are requirements, tables or events
-    is_watched: int  # only then is `watch` set
-    watch: Watch
-    is_watch_due: int
+    output: Recorder
+    curve: StepCurve  # set if there are requirements, tables or events
+    has_limits: int  # only then is `watch` set
+    limits: LimitMonitor
+    is_limit_check_due: int
     has_peaks: int  # only then is `peaks` set
-    peaks: Peaks
-    is_sampled: int  # only then is `samples` set
-    samples: Samples
-    is_surveyed: int  # only then is `survey` set
-    survey: Survey
+    peaks: TablePeaks
+    has_quadrature: int  # only then is `samples` set
+    quadrature: Quadrature
+    has_monitor: int  # only then is `survey` set
+    monitor: OutputMonitor
     method_choice: MethodChoice
 
-    start: float
     end: float
     reached: float  # elapsed times of the stepper: all up to this one is done with
     horizon: float
@@ -63,9 +60,9 @@ class Run(Record):
     close_jumps: int
 
     has_events: int  # only then is the rest set
-    instant: Instant
-    crossing: Crossing
-    tangent_events: TangentEvents  # set if the stepper has tangents
+    iteration: EventIteration
+    crossing: ZeroCrossing
+    sens_jumps: SensitivityJumps  # set if the stepper has tangents
     due: int
     is_in_event: int
     bounce: float  # how long a state that was reset may take to come back
@@ -78,8 +75,8 @@ class Run(Record):
 
 
 @routine
-def restart_now(run: Run) -> None:
-    run.stepper.origin = run.now
+def restart_now(run: RunState) -> None:
+    run.integrator.origin = run.now
     set_time(run.problem, run.now)
-    run.stepper.elapsed = run.reached = run.horizon = 0.0
+    run.integrator.elapsed = run.reached = run.horizon = 0.0
     run.must_restart, run.has_jumped = 1, 0

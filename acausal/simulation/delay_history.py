@@ -10,7 +10,7 @@ from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, Ints, floats, ints
 from acausal.core.errors import ModelError
-from acausal.runtime.delays import Delays
+from acausal.runtime.delays import DelayBuffer
 from acausal.runtime.polynomials import TERMS
 
 _SAME_TIME = 1e-14  # of the times that are compared
@@ -27,7 +27,7 @@ class History(NamedTuple):
     """Earlier pieces were forgotten. Minus infinity if the first piece is that before the start."""
 
     @classmethod
-    def of(cls, delays: Delays) -> History:
+    def of(cls, delays: DelayBuffer) -> History:
         """Return the pieces that a run has stored so far."""
         size, count = delays.size, delays.count
         return cls(
@@ -129,7 +129,7 @@ def continue_delays(flat: FlatModel, p: Floats, past: Past, start: float) -> Con
     return Continued(numbers, columns, pieces, outputs)
 
 
-def load_history(delays: Delays, history: History, continued: Continued) -> None:
+def load_history(delays: DelayBuffer, history: History, continued: Continued) -> None:
     """Put the history in the place of the first piece. Other delays keep that piece's value."""
     size, (numbers, columns, pieces, _) = len(history.starts), continued
     terms = np.tile(delays.terms.reshape(1, delays.count, TERMS), (size, 1, 1))

@@ -118,7 +118,7 @@ def _differentiated(program: Program) -> str:
 def _blocks(program: Program, start: Start) -> str:
     """The blocks in which everything else follows from the states."""
     kernels, size = program.kernels, program.system.row_count
-    slots = start.consistency.slots.astype(np.int64)
+    slots = start.consistency.unknowns.astype(np.int64)
     columns = positions(len(program.system.unknowns), slots)[kernels.entry_slots]
     matching = match(kernels.entry_rows[columns >= 0], columns[columns >= 0], (size, size))
     if size == 0 or not matching.is_perfect:

@@ -21,7 +21,7 @@ from acausal.compiler.structure.sequence import Sequence, order_actions
 from acausal.compiler.structure.tables import argument_entries, watched_arguments
 from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
 from acausal.native.records import address_of
-from acausal.runtime.nonlinear.square_system import Closure, Layout, lay_out
+from acausal.runtime.nonlinear.square_system import SquareSystem, SystemLayout, lay_out
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.sparse.ordering import Ordering
 from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
@@ -185,21 +185,21 @@ class Program:
     def cancelled_entries(self, p: Floats) -> Indices:
         return self.remember_for(p, "cancelled", lambda: self.kernels.cancelled_entries(p))
 
-    def square_system(self, rows: Indices, slots: Indices) -> Closure:
+    def square_system(self, rows: Indices, slots: Indices) -> SquareSystem:
         """Solves these rows for these places in z."""
         layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))
-        return self.remember("closure", layout, rows.tobytes(), slots.tobytes()).closure()
+        return self.remember("closure", layout, rows.tobytes(), slots.tobytes()).acquire_system()
 
-    def system_with_fixed(self, held: Indices) -> Closure:
+    def system_with_fixed(self, held: Indices) -> SquareSystem:
         """Solves for everything but these places: the states, or their rates."""
         layout = functools.partial(self._layout_without, held, held[:0])
-        return self.remember("holding", layout, held.tobytes()).closure()
+        return self.remember("holding", layout, held.tobytes()).acquire_system()
 
-    def step_system(self, states: Indices, ordering: Ordering | None = None) -> Closure:
+    def step_system(self, states: Indices, ordering: Ordering | None = None) -> SquareSystem:
         """Solves for everything but the states' derivatives, which follow the states."""
         rates = self.system.unknowns.rate[states]
         layout = functools.partial(self._layout_without, rates, states, ordering)
-        return self.remember("stepping", layout, states.tobytes(), ordering).closure()
+        return self.remember("stepping", layout, states.tobytes(), ordering).acquire_system()
 
     def path(self, place: int) -> str:
         unknowns = self.system.unknowns
@@ -215,7 +215,7 @@ class Program:
 
     def _layout_without(
         self, held: Indices, states: Indices, ordering: Ordering | None = None
-    ) -> Layout:
+    ) -> SystemLayout:
         unknowns = self.system.unknowns
         is_solved, rates = ~mask_of(len(unknowns), held), np.full(len(unknowns), -1)
         is_solved[GROUND], rates[states] = False, unknowns.rate[states]
@@ -224,7 +224,7 @@ class Program:
 
     def _layout(
         self, rows: Indices, slots: Indices, rates: Indices, ordering: Ordering | None = None
-    ) -> Layout:
+    ) -> SystemLayout:
         # Ordered at a point of no significance, so that no run depends on the one before it.
         problem = self.problem(self.system.recipe.values, 0.618)
         problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]

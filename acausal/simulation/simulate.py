@@ -208,7 +208,7 @@ class Simulation:
         history = integration.delay_history() if integration else None
         recording = Recording(*run, values, reached, last, log, is_complete, history)
         result = Result(t, recording, stats, violations, ending)
-        if isinstance(integration, ResolvingIntegration) and integration.run.survey.has_begun:
+        if isinstance(integration, ResolvingIntegration) and integration.run.monitor.has_begun:
             result._surveys.append(integration.statistics(settings.start, reached))
         result._warnings += self.warnings
         return result

@@ -205,7 +205,7 @@ class Stepper:
         finally:
             self._seconds += time.perf_counter() - began
         self._t = run.now
-        if run.has_events and run.instant.actions.ending >= 0:
+        if run.has_events and run.iteration.actions.ending >= 0:
             self._is_over = True
 
     def _finish(self, outcome: int) -> None:

@@ -40,7 +40,7 @@ def error_at_fixed_step(order, h):
     settings = Settings(0.0, 100.0, np.array([100.0]), rtol=1e-13, atol=1e-13, max_step=h)
     integration = Integration(program, p, settings, program.candidates)
     advance(integration.run, 1)
-    stepper = integration.run.stepper
+    stepper = integration.run.integrator
     past = logistic_solution(-h * np.arange(order + 1))
     stepper.history.phi[: order + 1] = [np.diff(past[::-1], k)[-1] for k in range(order + 1)]
     stepper.history.psi[:] = h * np.arange(1, 7)
@@ -88,13 +88,13 @@ def test_jacobian_matches_differences(build):
     z = problem.z
     z[1:] = np.random.default_rng(1).uniform(0.2, 0.9, len(z) - 1)
     evaluate(problem)
-    analytic = np.zeros((problem.row_count, problem.spare))
-    analytic[problem.entry_rows, problem.entry_slots] = problem.jacobian[:-1]
+    analytic = np.zeros((problem.row_count, problem.z_size))
+    analytic[problem.entry_rows, problem.entry_places] = problem.jacobian[:-1]
     in_numpy = np.zeros(problem.row_count)
     for group in program.system.groups:
         np.add.at(in_numpy, group.rows, group.evaluate(group.shape, p, z, problem.clock))
     np.testing.assert_allclose(problem.residual, in_numpy, rtol=1e-12)
-    for slot in range(1, problem.spare):
+    for slot in range(1, problem.z_size):
         sides, middle = [], z[slot]
         for shift in (1e-5, -1e-5):
             z[slot] = middle + shift

@@ -6,7 +6,7 @@ import scipy.sparse as sparse
 from scipy.sparse.csgraph import structural_rank
 
 from acausal.runtime import status
-from acausal.runtime.nonlinear.square_system import Closure, lay_out, solve_linearised
+from acausal.runtime.nonlinear.square_system import SquareSystem, lay_out, solve_linearised
 from acausal.runtime.problem import Problem
 from acausal.sparse.factors import LU
 from acausal.sparse.fill import work_per_entry
@@ -25,13 +25,13 @@ def linear_solver(matrix):
     everything = np.arange(len(matrix))
     problem = Problem(len(matrix), 5, len(matrix), rows.astype(np.int32), columns.astype(np.int32))
     problem.jacobian[:-1] = values
-    closure = Closure(lay_out(problem, everything, everything, np.full(len(matrix), -1)))
+    closure = SquareSystem(lay_out(problem, everything, everything, np.full(len(matrix), -1)))
 
     def solve(other, right_side):
         problem.jacobian[:-1], problem.residual[:] = other[rows, columns], right_side
-        while (outcome := solve_linearised(problem, closure)) == status.NEEDS_ROOM:
-            closure.make_room()
-        return closure.correction[np.argsort(closure.slots)] if outcome == status.OK else None
+        while (outcome := solve_linearised(problem, closure)) == status.NEEDS_MEMORY:
+            closure.grow()
+        return closure.correction[np.argsort(closure.unknowns)] if outcome == status.OK else None
 
     return solve, closure.lu
 

@@ -47,7 +47,7 @@ def sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
     if not (len(balanced) or len(_jumping_entries(program, problem))):
         return
     evaluate(problem)
-    allowed = _FURTHER * problem.reach(abs(problem.z[:-1]) + problem.scale)
+    allowed = _FURTHER * problem.estimate_row_ranges(abs(problem.z[:-1]) + problem.nominal)
     try:
         for shift in (_BESIDE, -_BESIDE):
             _move_beside(problem, point, balanced, shift)
@@ -58,8 +58,8 @@ def sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
 
 def _move_beside(problem: Problem, point: Floats, balanced: Indices, shift: float) -> None:
     """Shift all unknowns a little. A negative shift also flips the switches that are balanced."""
-    size = problem.spare
-    way = (abs(point[:size]) + problem.scale) * GenericPoint()[np.arange(size)]
+    size = problem.z_size
+    way = (abs(point[:size]) + problem.nominal) * GenericPoint()[np.arange(size)]
     problem.point[:] = point
     problem.z[1:size] += shift * way[1:]
     if shift < 0:
@@ -90,13 +90,13 @@ def _jumping_entries(program: Program, problem: Problem) -> Indices:
 
 def _balanced_switches(program: Program, problem: Problem) -> Indices:
     """The positions in the clock of the comparisons whose two sides are equal."""
-    if problem.instant is None:
+    if problem.iteration is None:
         return indices([])
-    table, switches = program.flat.events.switches, problem.instant.switches
+    table, switches = program.flat.events.switches, problem.iteration.state_events
     chosen = np.flatnonzero(table.kind <= AT_LEAST)
-    chosen = chosen[switches.places[chosen] < problem.spare]
+    chosen = chosen[switches.places[chosen] < problem.z_size]
     places, scales = switches.places[chosen], switches.scales[chosen]
-    levels = problem.instant.logic.formulas.values[table.level[chosen]]
+    levels = problem.iteration.logic.formulas.values[table.level[chosen]]
     gaps = scales * problem.z[places] + switches.offsets[chosen] - levels
-    sizes = abs(levels) + abs(scales) * problem.scale[places]
+    sizes = abs(levels) + abs(scales) * problem.nominal[places]
     return indices(table.position[chosen[abs(gaps) <= _BESIDE * sizes]])

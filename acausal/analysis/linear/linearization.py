@@ -203,7 +203,7 @@ def _sum(first: Floats, a: Floats, b: Floats) -> Floats:
 def _left_over(opened: Opened, slopes: Floats, chosen: list[int]) -> Indices:
     """The solver's states that the chosen ones do not replace."""
     at = opened.at
-    scaled = slopes * (abs(at.problem.z[at.states]) + at.problem.scale[at.states])
+    scaled = slopes * (abs(at.problem.z[at.states]) + at.problem.nominal[at.states])
     scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True, initial=0), 1e-300)
     sizes = np.zeros(len(chosen))
     diagonal = abs(linalg.qr(scaled.T, mode="r")[0].diagonal()) if scaled.size else sizes[:0]

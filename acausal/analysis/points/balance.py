@@ -61,7 +61,7 @@ class BalanceMatrix:
         self._jacobian, self.drift = steady.jacobian(), steady.drift
         rates = steady.rates[:0] if form is Form.AT_REST else steady.rates
         self.moved = joined([steady.states, steady.others, rates])
-        self.scale = np.append(steady.problem.scale[self.moved], freed.scale)
+        self.scale = np.append(steady.problem.nominal[self.moved], freed.scale)
         matrix: Any = sparse.block_array(self._blocks(freed), format="coo")
         (row_count, column_count), self._size = matrix.shape, max(matrix.shape)
         matrix.resize((self._size, self._size))
@@ -239,7 +239,7 @@ class _Search:
                 return None
             ticks.settle_outputs()
         steady, point = self._steady(), self._problem.point.copy()
-        typical = abs(self._state.p[self._scales]) * self._problem.scale[self._places]
+        typical = abs(self._state.p[self._scales]) * self._problem.nominal[self._places]
         is_met = abs(self._misses()) <= _MET * (abs(self._goal.targets) + 1e-3 * typical)
         if not (is_met.all() and steady.lasts_with(matrix.drift)):
             return None
@@ -291,7 +291,7 @@ class _Search:
             return None
         count = len(self._places)
         entries = self._state.p[self._scales], (np.arange(count), self._places)
-        targets = sparse.csc_array(entries, shape=(count, self._problem.spare))
+        targets = sparse.csc_array(entries, shape=(count, self._problem.z_size))
         matrix = BalanceMatrix(self._steady(states), targets, freed, form)
         if form is not Form.AT_REST:
             return matrix
@@ -310,7 +310,7 @@ class _Search:
         tangent = PointSensitivity(self._program, problem, state.p, dp)
         tangent.update_discrete_states()
         in_rows = tangent.residual()
-        reach = problem.reach(abs(problem.z[:-1]) + 1e-3 * problem.scale)
+        reach = problem.estimate_row_ranges(abs(problem.z[:-1]) + 1e-3 * problem.nominal)
         is_rounding = abs(in_rows) * np.maximum(scale, 1) < 1e-14 * reach[:, None]
         in_rows[is_rounding] = 0  # such as the slope by a mass at rest
         in_targets = dp[self._scales] * problem.z[self._places, None] + dp[self._offsets]

@@ -20,8 +20,7 @@ from acausal.analysis.runs.traces import FINE_LINE_ERROR, Trace, interpolate
 from acausal.analysis.runs.tracing import MEMORY_REMEDY, TooManyTimesError
 from acausal.core.arrays import Floats, Mask, measure_ranges
 from acausal.core.errors import DataError
-from acausal.runtime.output.chords import find_reaches
-from acausal.runtime.output.thinning import LINE_ERROR
+from acausal.runtime.output.thinning import LINE_ERROR, find_reaches
 from acausal.simulation.memory import describe_shortage
 
 _CHORD_ERROR = LINE_ERROR - FINE_LINE_ERROR  # of a range

@@ -11,7 +11,7 @@ import numpy as np
 from acausal.analysis.runs.traces import FINE_LINE_ERROR, ONSET_SHARE, Trace, compute_instant
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, SimulationError, noted_warnings
-from acausal.runtime.output.lobatto import NODE_COUNT
+from acausal.runtime.output.monitor import NODE_COUNT
 from acausal.simulation.model import Model
 from acausal.simulation.paths import reading
 from acausal.simulation.preparation import prepare
@@ -96,7 +96,7 @@ class _TracingIntegration(ResolvingIntegration):
         self._thinning.line_error = tracer.line_error
         if tracer.keeps_jumps:
             start, stop = self.settings.start, self.settings.stop
-            self._thinning.instant = compute_instant(start, stop) + ONSET_SHARE * (stop - start)
+            self._thinning.min_gap = compute_instant(start, stop) + ONSET_SHARE * (stop - start)
         self._max_count = int(min(self._max_count, tracer.max_count))
         self._batch = max(min(self._batch, self._max_count // 4), self._samples.capacity)
 

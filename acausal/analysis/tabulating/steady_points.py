@@ -220,12 +220,12 @@ class Equilibrium:
     def drifts(self, paths: list[str]) -> Mask:
         """For each variable, whether it moves with a state that never rests, such as an angle."""
         problem, z = self._problem, self._problem.z[:-1]
-        reach = problem.reach(abs(z) + 1e-3 * problem.scale)[problem.entry_rows]
-        is_felt = abs(problem.jacobian[:-1] * z[problem.entry_slots]) > _NOTICEABLE * reach
-        rates = z[self._rates] * mask_of(len(z), problem.entry_slots[is_felt])[self._rates]
+        reach = problem.estimate_row_ranges(abs(z) + 1e-3 * problem.nominal)[problem.entry_rows]
+        is_felt = abs(problem.jacobian[:-1] * z[problem.entry_places]) > _NOTICEABLE * reach
+        rates = z[self._rates] * mask_of(len(z), problem.entry_places[is_felt])[self._rates]
         moves = np.zeros(len(paths), dtype=bool)
         if rates.any():
-            haste = abs(rates / (abs(z) + problem.scale)[self.states]).max()
+            haste = abs(rates / (abs(z) + problem.nominal)[self.states]).max()
             later = self._point.copy()
             later[: len(z)] += self._response(0.618 * rates[:, None] / haste)[:, 0]
             found, reader = reading(self._record.program, paths)
@@ -237,11 +237,11 @@ class Equilibrium:
     def _response(self, changes: Floats) -> Floats:
         """How all of z follows each column of changes in the states."""
         problem, states = self._problem, self.states
-        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
-        jacobian: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
-        rest = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], states])))
+        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
+        jacobian: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.z_size))
+        rest = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], states])))
         matrix, pushes = jacobian[:, rest], -(jacobian[:, states] @ changes)
-        response = np.zeros((problem.spare, changes.shape[1]))
+        response = np.zeros((problem.z_size, changes.shape[1]))
         response[states] = changes
         try:
             response[rest] = splu(matrix).solve(pushes)

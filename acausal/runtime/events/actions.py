@@ -7,16 +7,23 @@ import math
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.runtime.formulas import Formulas, evaluate_formulas
-from acausal.runtime.problem import JUST_ASSIGNED, STATE, Problem, hold, tolerance_at
-from acausal.runtime.status import AGAIN, CYCLE, OK, REFUSED, UNDEFINED
+from acausal.runtime.problem import (
+    JUST_ASSIGNED,
+    STATE,
+    FormulaKernel,
+    Problem,
+    evaluate_formulas,
+    hold,
+    tolerance_at,
+)
+from acausal.runtime.status import ASSIGNMENT_CYCLE, ASSIGNMENT_REFUSED, OK, REPEAT, UNDEFINED_VALUE
 
 NO_TARGET = -1
 
 _LIKELY, _CERTAIN = 1, 2
 
 
-class Actions(Record):
+class WhenActions(Record):
     """A *round* is an event with all its actions. What they cause is the next round."""
 
     count: int
@@ -31,7 +38,7 @@ class Actions(Record):
     earlier: Ints
     later: Ints
     strengths: Ints  # in a loop, the weakest pairs give way
-    values: Formulas
+    values: FormulaKernel
 
     was_true: Ints
     is_pending: Ints
@@ -44,34 +51,34 @@ class Actions(Record):
     ending: int  # the action that has ended the run, or -1
     culprit: int
 
-    memory_count: int
-    memories: Ints  # positions
+    pre_count: int
+    pre_positions: Ints  # positions
     sources: Ints  # places in the point
     source_scales: Floats
     source_offsets: Floats
 
 
 @routine
-def remember(actions: Actions, problem: Problem) -> bool:
+def remember(actions: WhenActions, problem: Problem) -> bool:
     """Bring the values of `pre` up to date; true if that of a held value has changed."""
     has_changed = False
-    for k in range(actions.memory_count):
+    for k in range(actions.pre_count):
         source = actions.sources[k]
         value = actions.source_scales[k] * problem.z[source] + actions.source_offsets[k]
-        if hold(problem, actions.memories[k], value) and source > problem.spare:
+        if hold(problem, actions.pre_positions[k], value) and source > problem.z_size:
             has_changed = True
     return has_changed
 
 
 @routine
-def notice_triggers(actions: Actions, problem: Problem, is_opening: bool) -> None:
+def notice_triggers(actions: WhenActions, problem: Problem, is_opening: bool) -> None:
     """A condition that holds as the round opens has fired, whatever the actions do to it.
 
     One that turns true halfway, or has a sample, counts as it stands when its actions get their
     turn. By then all that it reads has had its own.
     """
     for k in range(actions.count):
-        has_begun = actions.touched_in[problem.spare + 1 + actions.triggers[k]] == actions.round
+        has_begun = actions.touched_in[problem.z_size + 1 + actions.triggers[k]] == actions.round
         if actions.is_pending[k] != _CERTAIN and not has_begun:
             is_new = problem.clock[actions.triggers[k]] != 0 and not actions.was_true[k]
             is_certain = is_opening and not actions.is_sampled[k]
@@ -79,36 +86,36 @@ def notice_triggers(actions: Actions, problem: Problem, is_opening: bool) -> Non
 
 
 @routine
-def close_round(actions: Actions, problem: Problem) -> None:
+def close_round(actions: WhenActions, problem: Problem) -> None:
     for k in range(actions.count):
         actions.was_true[k] = problem.clock[actions.triggers[k]] != 0
         actions.is_pending[k] = _CERTAIN if actions.is_pending[k] else 0
-        if 0 <= actions.targets[k] < problem.spare:
+        if 0 <= actions.targets[k] < problem.z_size:
             problem.roles[actions.targets[k]] &= ~JUST_ASSIGNED
 
 
 @routine
-def run_next(actions: Actions, problem: Problem) -> int:
+def run_next(actions: WhenActions, problem: Problem) -> int:
     """`AGAIN` if any has run. A second assignment to one target waits for the next round."""
     stage = _first_stage(actions)
     if stage < 0:
         return OK
     evaluate_formulas(actions.values, problem)
-    status = CYCLE
+    status = ASSIGNMENT_CYCLE
     for k in range(actions.count):
         if actions.is_pending[k] and actions.stages[k] == stage and not actions.is_blocked[k]:
             target, actions.culprit = actions.targets[k], k
             if target != NO_TARGET and actions.touched_in[target] == actions.round:
-                status = OK if status == CYCLE else status
+                status = OK if status == ASSIGNMENT_CYCLE else status
             elif _run(actions, problem, k):
-                status = AGAIN
+                status = REPEAT
             else:
-                return UNDEFINED
+                return UNDEFINED_VALUE
     return status
 
 
 @routine
-def _first_stage(actions: Actions) -> int:
+def _first_stage(actions: WhenActions) -> int:
     stage = -1
     for k in range(actions.count):
         if actions.is_pending[k] and (stage < 0 or actions.stages[k] < stage):
@@ -120,7 +127,7 @@ def _first_stage(actions: Actions) -> int:
 
 
 @routine
-def _block(actions: Actions, stage: int, weakest: int) -> bool:
+def _block(actions: WhenActions, stage: int, weakest: int) -> bool:
     """Mark those that must wait; true if any of the stage need not."""
     is_free = False
     for k in range(actions.count):
@@ -136,8 +143,8 @@ def _block(actions: Actions, stage: int, weakest: int) -> bool:
 
 
 @routine
-def _run(actions: Actions, problem: Problem, k: int) -> bool:
-    target, clock = actions.targets[k], problem.spare + 1
+def _run(actions: WhenActions, problem: Problem, k: int) -> bool:
+    target, clock = actions.targets[k], problem.z_size + 1
     actions.is_pending[k] = 0
     actions.ran_in[k] = actions.touched_in[clock + actions.triggers[k]] = actions.round
     if target == NO_TARGET:
@@ -158,14 +165,14 @@ def _run(actions: Actions, problem: Problem, k: int) -> bool:
 
 
 @routine
-def check_targets(actions: Actions, problem: Problem) -> int:
+def check_targets(actions: WhenActions, problem: Problem) -> int:
     """A target that the constraints determine keeps its new value only if that meets them."""
     for k in range(actions.count):
         target = actions.targets[k]
-        is_new = actions.ran_in[k] == actions.round and 0 <= target < problem.spare
+        is_new = actions.ran_in[k] == actions.round and 0 <= target < problem.z_size
         if not is_new or problem.roles[target] & STATE:
             continue
         if abs(problem.z[target] - actions.given[k]) > 10 * tolerance_at(problem, target):
             actions.culprit = k
-            return REFUSED
+            return ASSIGNMENT_REFUSED
     return OK

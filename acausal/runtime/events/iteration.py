@@ -8,35 +8,35 @@ from __future__ import annotations
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
-from acausal.runtime.events import log as logs
 from acausal.runtime.events.actions import (
-    Actions,
+    WhenActions,
     check_targets,
     close_round,
     notice_triggers,
     remember,
     run_next,
 )
-from acausal.runtime.events.log import Log
-from acausal.runtime.events.logic import Logic, blur, update
-from acausal.runtime.events.switches import Switches, begin_search, revise, wanted_mode
-from acausal.runtime.integrators.methods import REMEMBERED
+from acausal.runtime.events.logic import DiscreteLogic, blur, update
+from acausal.runtime.events.state_events import StateEventSet, begin_search, revise, wanted_mode
+from acausal.runtime.integrators.methods import EVENT_KINDS
 from acausal.runtime.nonlinear.newton import solve_with_nudges
-from acausal.runtime.nonlinear.square_system import Closure, find_correction
+from acausal.runtime.nonlinear.square_system import SquareSystem, find_correction
+from acausal.runtime.output import recorder as logs
+from acausal.runtime.output.recorder import EventRecorder
 from acausal.runtime.problem import (
-    FIRST_HELD,
+    DERIVATIVE,
+    FIRST_DISCRETE,
     IMPULSE,
     IN_IMPULSE,
     IN_JACOBIAN,
     IN_LOG,
     KICK,
-    RATE,
     TIME,
     Problem,
     evaluate_residual,
     hold,
 )
-from acausal.runtime.status import AGAIN, AT_IMPULSE, ENDLESS, OK, PILE_UP
+from acausal.runtime.status import AT_IMPULSE, ENDLESS_ITERATION, OK, REPEAT, ZENO
 
 SETTLED, SEARCHING, STRIKING, JUMPING, ACTING = range(5)
 
@@ -46,12 +46,12 @@ _SHRINKING_GAPS, _TINY_GAP = 8, 1e-11
 _MOST_AT_ONE_TIME = 2_000
 
 
-class Instant(Record):
+class EventIteration(Record):
     problem: Problem
-    logic: Logic
-    switches: Switches
-    actions: Actions
-    log: Log
+    logic: DiscreteLogic
+    state_events: StateEventSet
+    actions: WhenActions
+    log: EventRecorder
     phase: int
     carried_count: int  # the first switches, whose modes come from an earlier run
     cause: int  # a position, or -1
@@ -59,14 +59,14 @@ class Instant(Record):
     first_round: float
     has_acted: int  # in this round
     has_solved: int
-    tells_of_sharing: int
+    reports_minimum_norm: int
     kind: int  # events that change the Jacobian in the same way have the same
     is_logged: int
 
     has_impulses: int  # only then are the next three set
-    tells_of_impulses: int
+    reports_impulses: int
     saved: Floats  # z
-    weights: Floats  # per place in z
+    impulses: Floats  # per place in z
 
     last_time: float
     last_gap: float
@@ -75,14 +75,14 @@ class Instant(Record):
 
 
 @routine
-def begin(instant: Instant, cause: int) -> None:
+def begin(instant: EventIteration, cause: int) -> None:
     """With z and the clock as they are just before it."""
     problem, logic, actions = instant.problem, instant.logic, instant.actions
-    for position in range(FIRST_HELD, problem.clock_size, 2):
+    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         instant.before[position] = problem.clock[position]
     logs.show(instant.log, problem, 0)
     remember(actions, problem)
-    begin_search(instant.switches)
+    begin_search(instant.state_events)
     logic.now = problem.clock[TIME] + blur(logic, problem.clock[TIME])
     actions.round += 1
     instant.cause, instant.first_round, instant.phase = cause, actions.round, SEARCHING
@@ -90,7 +90,7 @@ def begin(instant: Instant, cause: int) -> None:
 
 
 @routine
-def settle(instant: Instant, closure: Closure) -> int:
+def settle(instant: EventIteration, closure: SquareSystem) -> int:
     """Go on by one phase. `closure` holds the states."""
     if instant.phase == ACTING:
         return _act(instant)
@@ -99,10 +99,10 @@ def settle(instant: Instant, closure: Closure) -> int:
         return OK
     status = _search(instant, closure)
     if status != OK:
-        return OK if status == AGAIN else status
+        return OK if status == REPEAT else status
     if instant.phase == STRIKING:
         _weigh_impulse(instant, closure)
-        return AT_IMPULSE if instant.tells_of_impulses else OK
+        return AT_IMPULSE if instant.reports_impulses else OK
     if instant.has_impulses and _has_jumped(instant.problem):
         _strike(instant)
         return OK
@@ -111,7 +111,7 @@ def settle(instant: Instant, closure: Closure) -> int:
 
 
 @routine
-def _search(instant: Instant, closure: Closure) -> int:
+def _search(instant: EventIteration, closure: SquareSystem) -> int:
     problem = instant.problem
     status = update(instant.logic, problem)
     if status == OK and problem.is_stale:
@@ -120,20 +120,20 @@ def _search(instant: Instant, closure: Closure) -> int:
     if status != OK:
         return status
     closure.lu.nullity *= instant.has_solved  # or else its factors are of another time
-    return revise(instant.switches, instant.logic, problem, closure)
+    return revise(instant.state_events, instant.logic, problem, closure)
 
 
 @routine
-def _act(instant: Instant) -> int:
+def _act(instant: EventIteration) -> int:
     problem, logic, actions = instant.problem, instant.logic, instant.actions
     is_ticking = logic.ticked < logic.now
     if instant.cause < 0:
         instant.cause = _first_changed_timer(instant)
     notice_triggers(actions, problem, not instant.has_acted)
     status = run_next(actions, problem)
-    if status == AGAIN:
+    if status == REPEAT:
         instant.has_acted, instant.phase = 1, SEARCHING
-        _forget_cycles(instant.switches)
+        _forget_cycles(instant.state_events)
         return OK
     status = check_targets(actions, problem) if status == OK else status
     if status != OK:
@@ -144,27 +144,31 @@ def _act(instant: Instant) -> int:
         return _finish(instant)
     actions.round += 1
     instant.has_acted, instant.phase = 0, SEARCHING
-    _forget_cycles(instant.switches)
-    return ENDLESS if actions.round - instant.first_round > _MOST_ROUNDS + actions.count else OK
+    _forget_cycles(instant.state_events)
+    return (
+        ENDLESS_ITERATION
+        if actions.round - instant.first_round > _MOST_ROUNDS + actions.count
+        else OK
+    )
 
 
 @routine
-def _is_tick_on(instant: Instant, is_ticking: bool) -> bool:
+def _is_tick_on(instant: EventIteration, is_ticking: bool) -> bool:
     """Only a timer that has changed can be one that holds for this round alone."""
     return is_ticking and _first_changed_timer(instant) >= 0
 
 
 @routine
-def _forget_cycles(switches: Switches) -> None:
+def _forget_cycles(switches: StateEventSet) -> None:
     for k in range(switches.count):
-        is_located = switches.first_room[k] < 0  # then it may be a step's error off its level
+        is_located = switches.first_indicator[k] < 0  # then it may be a step's error off its level
         switches.flips[k], switches.tries[k] = is_located, 0
 
 
 @routine
-def _first_changed_timer(instant: Instant) -> int:
-    for k in range(instant.logic.timer_count):
-        position = instant.logic.timers[5 * k]
+def _first_changed_timer(instant: EventIteration) -> int:
+    for k in range(instant.logic.time_event_count):
+        position = instant.logic.time_events[5 * k]
         if instant.problem.clock[position] != instant.before[position]:
             return int(position)
     return -1
@@ -172,7 +176,7 @@ def _first_changed_timer(instant: Instant) -> int:
 
 @routine
 def _has_jumped(problem: Problem) -> bool:
-    for position in range(FIRST_HELD, problem.clock_size, 2):
+    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         is_new = problem.clock[position] != problem.clock[position + 1]
         if is_new and problem.effects[position] & IN_IMPULSE:
             return True
@@ -180,10 +184,10 @@ def _has_jumped(problem: Problem) -> bool:
 
 
 @routine
-def _strike(instant: Instant) -> None:
+def _strike(instant: EventIteration) -> None:
     """Find the modes under the impulse first: no friction holds against it."""
     problem = instant.problem
-    for place in range(problem.spare):
+    for place in range(problem.z_size):
         instant.saved[place] = problem.z[place]
     set_impulse(problem, HUGE)
     instant.phase = STRIKING
@@ -196,7 +200,7 @@ def set_impulse(problem: Problem, size: float) -> None:
 
 
 @routine
-def _weigh_impulse(instant: Instant, closure: Closure) -> None:
+def _weigh_impulse(instant: EventIteration, closure: SquareSystem) -> None:
     """It is weighed again halfway through the jump, which gives a loss f·v its mean speed."""
     problem = instant.problem
     for attempt in range(1 if problem.is_linear else 2):
@@ -207,62 +211,62 @@ def _weigh_impulse(instant: Instant, closure: Closure) -> None:
                 break
         _weigh(instant, closure)
     set_impulse(problem, 0.0)
-    for place in range(problem.spare):
+    for place in range(problem.z_size):
         problem.z[place] = instant.saved[place]
     instant.phase = JUMPING
 
 
 @routine
-def move_states(instant: Instant, share: float) -> None:
+def move_states(instant: EventIteration, share: float) -> None:
     problem = instant.problem
-    for place in range(1, problem.spare):
-        if problem.roles[place] & RATE:  # a rate lies right after its variable
-            problem.z[place - 1] += share * instant.weights[place]
+    for place in range(1, problem.z_size):
+        if problem.roles[place] & DERIVATIVE:  # a rate lies right after its variable
+            problem.z[place - 1] += share * instant.impulses[place]
 
 
 @routine
-def _weigh(instant: Instant, closure: Closure) -> None:
+def _weigh(instant: EventIteration, closure: SquareSystem) -> None:
     """Twice the impulse, less the impulse, leaves out all that is finite."""
     problem = instant.problem
     evaluate_residual(problem)
     find_correction(problem, closure)
     for j in range(closure.size):
-        instant.weights[closure.slots[j]] = closure.correction[j] / HUGE
+        instant.impulses[closure.unknowns[j]] = closure.correction[j] / HUGE
     set_impulse(problem, 2 * HUGE)
     evaluate_residual(problem)
     find_correction(problem, closure)
     for j in range(closure.size):
-        instant.weights[closure.slots[j]] -= closure.correction[j] / HUGE
+        instant.impulses[closure.unknowns[j]] -= closure.correction[j] / HUGE
 
 
 @routine
-def _jump(instant: Instant) -> None:
+def _jump(instant: EventIteration) -> None:
     problem = instant.problem
     move_states(instant, 1.0)
-    for place in range(1, problem.spare):
-        if problem.roles[place] & RATE:
-            instant.actions.has_reset |= abs(instant.weights[place]) > problem.atol[place - 1]
+    for place in range(1, problem.z_size):
+        if problem.roles[place] & DERIVATIVE:
+            instant.actions.has_reset |= abs(instant.impulses[place]) > problem.atol[place - 1]
     forget_jumps(problem)
-    _forget_cycles(instant.switches)
+    _forget_cycles(instant.state_events)
     instant.phase, problem.has_changed = SEARCHING, 1
 
 
 @routine
 def forget_jumps(problem: Problem) -> None:
-    for position in range(FIRST_HELD, problem.clock_size, 2):
+    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         problem.clock[position + 1] = problem.clock[position]
 
 
 @routine
-def _finish(instant: Instant) -> int:
+def _finish(instant: EventIteration) -> int:
     problem, log, actions = instant.problem, instant.log, instant.actions
     instant.phase, instant.is_logged, kind = SETTLED, 0, 0
-    for position in range(FIRST_HELD, problem.clock_size, 2):
+    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         value, effects = problem.clock[position], problem.effects[position]
         is_new = value != instant.before[position]
         if is_new and effects & IN_JACOBIAN:
-            kind = (31 * kind + position + (value > instant.before[position])) % REMEMBERED
-        has_fired = actions.touched_in[problem.spare + 1 + position] >= instant.first_round
+            kind = (31 * kind + position + (value > instant.before[position])) % EVENT_KINDS
+        has_fired = actions.touched_in[problem.z_size + 1 + position] >= instant.first_round
         if has_fired or (is_new and effects & IN_LOG):
             if not instant.is_logged:
                 logs.open_entry(log, problem.clock[TIME])
@@ -278,7 +282,7 @@ def _finish(instant: Instant) -> int:
 
 
 @routine
-def _judge_gap(instant: Instant) -> int:
+def _judge_gap(instant: EventIteration) -> int:
     """Events must not close in on one time."""
     time = instant.problem.clock[TIME]
     gap, tiny = time - instant.last_time, _TINY_GAP * (time - instant.logic.start)
@@ -290,15 +294,15 @@ def _judge_gap(instant: Instant) -> int:
         instant.shrinking_gaps = instant.shrinking_gaps + 1 if gap < 0.99 * instant.last_gap else 0
         is_tiny = gap < tiny and instant.last_gap < 1e3 * tiny
         if is_tiny and instant.shrinking_gaps >= _SHRINKING_GAPS:
-            return PILE_UP
+            return ZENO
         instant.last_time, instant.last_gap = time, gap
-    return PILE_UP if instant.crowd > _MOST_AT_ONE_TIME + instant.switches.count else OK
+    return ZENO if instant.crowd > _MOST_AT_ONE_TIME + instant.state_events.count else OK
 
 
 @entry
-def guess_modes(instant: Instant) -> int:
+def guess_modes(instant: EventIteration) -> int:
     """Before the start: set the held values by the time, and by the guess in z."""
-    problem, logic, switches = instant.problem, instant.logic, instant.switches
+    problem, logic, switches = instant.problem, instant.logic, instant.state_events
     logic.ticked = logic.now = problem.clock[TIME] + blur(logic, problem.clock[TIME])
     remember(instant.actions, problem)
     status = update(logic, problem)
@@ -306,19 +310,21 @@ def guess_modes(instant: Instant) -> int:
     for k in range(switches.count):
         if k < instant.carried_count:  # on its level, it stays on the side where it was
             switches.flips[k] = 1
-            switches.largest[k] = abs(switches.scales[k]) * problem.scale[switches.places[k]]
+            switches.max_indicator[k] = (
+                abs(switches.scales[k]) * problem.nominal[switches.places[k]]
+            )
         else:
             hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
     return update(logic, problem) if status == OK else status
 
 
 @entry
-def revise_modes(instant: Instant, closure: Closure) -> int:
-    return revise(instant.switches, instant.logic, instant.problem, closure)
+def revise_modes(instant: EventIteration, closure: SquareSystem) -> int:
+    return revise(instant.state_events, instant.logic, instant.problem, closure)
 
 
 @entry
-def arm(instant: Instant, is_strict: int) -> int:
+def arm_triggers(instant: EventIteration, is_strict: int) -> int:
     """After the start: a condition that holds at its very instant has not turned true."""
     problem, logic, actions = instant.problem, instant.logic, instant.actions
     logic.is_strict = is_strict

@@ -9,20 +9,19 @@ import numpy as np
 from acausal.core.arrays import Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.schedules import Schedules, read_schedule
-from acausal.runtime.formulas import Formulas, evaluate_formulas
-from acausal.runtime.problem import ROUNDING, Problem, hold
-from acausal.runtime.status import ENDLESS, OK, UNDEFINED
+from acausal.runtime.events.table_points import TableSchedules, read_schedule
+from acausal.runtime.problem import ROUNDING, FormulaKernel, Problem, evaluate_formulas, hold
+from acausal.runtime.status import ENDLESS_ITERATION, OK, UNDEFINED_VALUE
 
 # What a timer or a switch holds. EQUAL is 0, 1 or 2 for below, at and above.
 ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE, STARTED = range(7)
 
 
-class Logic(Record):
-    formulas: Formulas
-    timer_count: int
-    timers: Ints  # five to a line: position, kind, and the formulas of origin, period and rest
-    schedules: Schedules
+class DiscreteLogic(Record):
+    formulas: FormulaKernel
+    time_event_count: int
+    time_events: Ints  # five to a line: position, kind, and the formulas of origin, period and rest
+    schedules: TableSchedules
     definition_count: int
     definitions: Ints  # two to a line: position and formula
 
@@ -31,25 +30,25 @@ class Logic(Record):
     ticked: float  # up to this time, ticks have been and gone
     has_started: int  # the start values have been found
     is_strict: int  # the instant itself is meant, not what follows it
-    next_corner: float
+    next_time: float
     culprit: int  # the position that changed last
     is_deferred: Ints  # per position: it does not change in this event; see `shifts`
 
 
 @routine
-def blur(logic: Logic, time: float) -> float:
+def blur(logic: DiscreteLogic, time: float) -> float:
     """Times this close are one instant, as 3 * 0.1 and 0.3 are."""
     return 4 * ROUNDING * larger(abs(time), abs(logic.start))
 
 
 @routine
-def update(logic: Logic, problem: Problem) -> int:
-    for _ in range(logic.timer_count + logic.schedules.size + logic.definition_count + 2):
+def update(logic: DiscreteLogic, problem: Problem) -> int:
+    for _ in range(logic.time_event_count + logic.schedules.size + logic.definition_count + 2):
         evaluate_formulas(logic.formulas, problem)
         values, has_changed = logic.formulas.values, False
-        logic.next_corner = math.inf
-        for k in range(0, 5 * logic.timer_count, 5):
-            line = logic.timers
+        logic.next_time = math.inf
+        for k in range(0, 5 * logic.time_event_count, 5):
+            line = logic.time_events
             origin, period, rest = values[line[k + 2]], values[line[k + 3]], values[line[k + 4]]
             mode = read_timer(logic, line[k + 1], origin, period, rest)
             if not logic.is_deferred[line[k]] and hold(problem, line[k], mode):
@@ -59,13 +58,13 @@ def update(logic: Logic, problem: Problem) -> int:
             piece = read_schedule(logic.schedules, k, values, logic.now)
             if not logic.is_deferred[position] and hold(problem, position, piece):
                 has_changed, logic.culprit = True, position
-            logic.next_corner = min(logic.next_corner, logic.schedules.corner)
+            logic.next_time = min(logic.next_time, logic.schedules.next_time)
         for k in range(0, 2 * logic.definition_count, 2):
             if hold(problem, logic.definitions[k], values[logic.definitions[k + 1]]):
                 has_changed, logic.culprit = True, logic.definitions[k]
         if not has_changed:
             return _check_periods(logic)
-    return ENDLESS
+    return ENDLESS_ITERATION
 
 
 @routine
@@ -78,7 +77,7 @@ def mode_of(kind: int, excess: float) -> float:
 
 
 @routine
-def read_timer(logic: Logic, kind: int, origin: float, period: float, rest: float) -> float:
+def read_timer(logic: DiscreteLogic, kind: int, origin: float, period: float, rest: float) -> float:
     if kind == STARTED:
         return float(logic.has_started)
     if not abs(period) < math.inf:
@@ -86,7 +85,7 @@ def read_timer(logic: Logic, kind: int, origin: float, period: float, rest: floa
     if kind in (FLOOR, TICK):
         return _read_periodic(logic, kind, origin, period)
     if origin > logic.now:
-        logic.next_corner = min(logic.next_corner, origin)
+        logic.next_time = min(logic.next_time, origin)
     is_now = logic.now - 2 * blur(logic, logic.now) <= origin <= logic.now
     if is_now and (logic.is_strict or (kind == EQUAL and logic.ticked < logic.now)):
         return mode_of(kind, 0.0)
@@ -94,15 +93,15 @@ def read_timer(logic: Logic, kind: int, origin: float, period: float, rest: floa
 
 
 @routine
-def _read_periodic(logic: Logic, kind: int, origin: float, period: float) -> float:
+def _read_periodic(logic: DiscreteLogic, kind: int, origin: float, period: float) -> float:
     """Each corner is computed from its number, so they do not drift."""
     length = abs(period)
     count = np.floor((logic.now - origin) / length + 0.5)
     count -= 1.0 if origin + count * length > logic.now else 0.0
     count = -1.0 if kind == TICK and count < 0 else count
     following = origin + (count + 1) * length
-    if following < logic.next_corner:
-        logic.next_corner = following
+    if following < logic.next_time:
+        logic.next_time = following
     if kind == FLOOR:
         return float(count if period > 0 else -1 - count)
     last = origin + count * length
@@ -111,11 +110,11 @@ def _read_periodic(logic: Logic, kind: int, origin: float, period: float) -> flo
 
 
 @routine
-def _check_periods(logic: Logic) -> int:
-    for k in range(0, 5 * logic.timer_count, 5):
-        kind, period = logic.timers[k + 1], logic.formulas.values[logic.timers[k + 3]]
+def _check_periods(logic: DiscreteLogic) -> int:
+    for k in range(0, 5 * logic.time_event_count, 5):
+        kind, period = logic.time_events[k + 1], logic.formulas.values[logic.time_events[k + 3]]
         shortest = 4 * blur(logic, logic.now)
         if (kind == TICK and not period > shortest) or (kind == FLOOR and abs(period) <= shortest):
-            logic.culprit = logic.timers[k]
-            return UNDEFINED
+            logic.culprit = logic.time_events[k]
+            return UNDEFINED_VALUE
     return OK

@@ -10,7 +10,6 @@ import math
 
 from acausal.core.arrays import Floats
 from acausal.native.routines import larger, routine
-from acausal.runtime.integrators.births import foresee_births
 from acausal.runtime.integrators.history import (
     MAX_ORDER,
     accept,
@@ -19,6 +18,19 @@ from acausal.runtime.integrators.history import (
     shorten_first_step,
     slope_of,
 )
+from acausal.runtime.integrators.integrator import (
+    Integrator,
+    correct,
+    count_step,
+    fitted_step,
+    follow_with_tangents,
+    foresee_births,
+    instant,
+    learn_from_divergence,
+    learn_from_rejection,
+    note_newton_failure,
+    track_sizes,
+)
 from acausal.runtime.integrators.pulses import (
     END,
     START,
@@ -26,21 +38,9 @@ from acausal.runtime.integrators.pulses import (
     read_carried_start,
     read_end_of_step,
 )
-from acausal.runtime.integrators.stepper import (
-    Stepper,
-    correct,
-    count_step,
-    fitted_step,
-    follow_with_tangents,
-    instant,
-    learn_from_divergence,
-    learn_from_rejection,
-    note_newton_failure,
-    track_sizes,
-)
+from acausal.runtime.integrators.sensitivity import begin_tangents
 from acausal.runtime.problem import ROUNDING, TIME, set_time
-from acausal.runtime.sensitivity.tangent_corrector import begin_tangents
-from acausal.runtime.status import DIVERGED, JUMPED, NEEDS_ROOM, OK, STEP_TOO_SMALL
+from acausal.runtime.status import ALGEBRAIC_JUMP, DIVERGED, NEEDS_MEMORY, OK, STEP_TOO_SMALL
 
 _NEWTON_TOLERANCE = 0.1
 _SAFETY = 4.0  # a new step aims at this fraction of the tolerance
@@ -52,17 +52,17 @@ _RUN_UP = 8  # steps
 
 
 @routine
-def restart(stepper: Stepper) -> None:
+def restart(stepper: Integrator) -> None:
     """Begin at order 1 from the consistent values in z."""
     corrector, history = stepper.corrector, stepper.history
-    begin(history, corrector.problem, corrector.closure, 1.0)
-    if stepper.has_tangents:
-        begin_tangents(stepper.tangents, history, corrector.closure, corrector.problem.spare)
+    begin(history, corrector.problem, corrector.system, 1.0)
+    if stepper.has_sens:
+        begin_tangents(stepper.sens, history, corrector.system, corrector.problem.z_size)
     h = min(_LONGEST_FIRST_STEP, stepper.max_step)
     for j in range(history.size):
-        place = corrector.closure.slots[j]
+        place = corrector.system.unknowns[j]
         tolerance = corrector.problem.rtol[place] * abs(history.phi[j]) + corrector.noise[j]
-        tolerance += stepper.scales.nominal_atol[place]
+        tolerance += stepper.tolerances.nominal_atol[place]
         h = min(h, 0.5 * tolerance / (abs(history.phi[history.size + j]) + 1e-300))
     stepper.h, stepper.order = larger(h, 1e-280), 1
     stepper.steps_since_restart = stepper.equal_steps = corrector.has_factors = 0
@@ -73,7 +73,7 @@ def restart(stepper: Stepper) -> None:
 
 
 @routine
-def limit_first_step(stepper: Stepper, span: float) -> None:
+def limit_first_step(stepper: Integrator, span: float) -> None:
     """Shorten the first step to a small share of the time that is left, `span`.
 
     A program that steps the run tells that only now. The share is not round, since a source that
@@ -84,7 +84,7 @@ def limit_first_step(stepper: Stepper, span: float) -> None:
 
 
 @routine
-def step(stepper: Stepper, end: float) -> int:
+def step(stepper: Integrator, end: float) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
     history, corrector = stepper.history, stepper.corrector
     for failures in range(_MOST_FAILURES):
@@ -97,9 +97,9 @@ def step(stepper: Stepper, end: float) -> int:
         set_time(corrector.problem, stepper.origin + (stepper.elapsed + h))
         insists = failures > 1 or h < instant(stepper)
         status = correct(stepper, stepper.order, h, history.alpha, _NEWTON_TOLERANCE, insists)
-        if stepper.has_tangents and status == OK:
+        if stepper.has_sens and status == OK:
             status = _step_tangents(stepper, h)
-        if status == NEEDS_ROOM:
+        if status == NEEDS_MEMORY:
             return status
         stepper.last_failure = status
         if status != OK:
@@ -122,19 +122,19 @@ def step(stepper: Stepper, end: float) -> int:
             # Algebraic unknowns start level and at a low order, so a steep slope looks like a jump.
             is_jump = error > _LEAST_JUMP and stepper.steps_since_restart > _RUN_UP
             is_cramped = error > 1.0 and h < 1e3 * ROUNDING * stepper.elapsed
-            return JUMPED if is_jump or is_cramped else OK
+            return ALGEBRAIC_JUMP if is_jump or is_cramped else OK
         _reject(stepper, h, error, failures)
     return STEP_TOO_SMALL
 
 
 @routine
-def _has_leapt(stepper: Stepper, h: float) -> bool:
+def _has_leapt(stepper: Integrator, h: float) -> bool:
     """Return whether the step that z ends has passed over a pulse. z stays as it is."""
     pulses, history, corrector = stepper.pulses, stepper.history, stepper.corrector
-    problem, slots = corrector.problem, corrector.closure.slots
+    problem, slots = corrector.problem, corrector.system.unknowns
     for k in range(pulses.column_count):
         j = pulses.columns[k]
-        pulses.slopes[k] = slope_of(history, j) + history.alpha * corrector.change[j]
+        pulses.derivatives[k] = slope_of(history, j) + history.alpha * corrector.change[j]
     if pulses.has_start:
         read_carried_start(pulses, h)
     else:  # the first step is a straight line
@@ -149,28 +149,28 @@ def _has_leapt(stepper: Stepper, h: float) -> bool:
 
 
 @routine
-def _swap_ends(stepper: Stepper) -> None:
+def _swap_ends(stepper: Integrator) -> None:
     """Exchange z and the history's last values, for the unknowns that the pulses read."""
     z, phi = stepper.corrector.problem.z, stepper.history.phi
     for k in range(stepper.pulses.column_count):
         j = stepper.pulses.columns[k]
-        place = stepper.corrector.closure.slots[j]
+        place = stepper.corrector.system.unknowns[j]
         z[place], phi[j] = phi[j], z[place]
 
 
 @routine
-def _step_tangents(stepper: Stepper, h: float) -> int:
+def _step_tangents(stepper: Integrator, h: float) -> int:
     """Unless z has failed already. No step is short enough for the error of a tangent's jump."""
-    stepper.tangents.has_stepped = 0
+    stepper.sens.has_stepped = 0
     error = _estimate_errors(stepper, stepper.corrector.is_controlled, stepper.errors)
     if error > 1.0 and not _is_algebraic_jump(stepper, h):
         return OK
-    stepper.tangents.has_stepped = h > instant(stepper)
+    stepper.sens.has_stepped = h > instant(stepper)
     return follow_with_tangents(stepper, OK, stepper.history.alpha)
 
 
 @routine
-def euler_step(stepper: Stepper, end: float) -> int:
+def euler_step(stepper: Integrator, end: float) -> int:
     """Right after a restart: a step of the planned size, whatever its error."""
     history, h = stepper.history, fitted_step(stepper, end - stepper.elapsed)
     shorten_first_step(history, h)
@@ -184,13 +184,13 @@ def euler_step(stepper: Stepper, end: float) -> int:
 
 
 @routine
-def _estimate_errors(stepper: Stepper, counted: Floats, errors: Floats) -> float:
+def _estimate_errors(stepper: Integrator, counted: Floats, errors: Floats) -> float:
     """Fill `errors` for the `counted` unknowns. Returns their error as a share of the tolerance."""
     history, corrector, k = stepper.history, stepper.corrector, stepper.order
     errors[0] = errors[1] = errors[2] = errors[3] = 0.0
     _raise(errors, stepper, history.phi, history.size, corrector.change, corrector.weights, counted)
-    if stepper.has_tangents and stepper.tangents.has_stepped:
-        own, phi, count = stepper.tangents, history.tangents, history.tangent_count
+    if stepper.has_sens and stepper.sens.has_stepped:
+        own, phi, count = stepper.sens, history.sens, history.sens_count
         _raise(errors, stepper, phi, count, own.change, own.weights, own.is_counted)
     same = errors[2]
     errors[0] *= (k - 1) * history.sigma[max(k - 2, 0)]
@@ -202,7 +202,7 @@ def _estimate_errors(stepper: Stepper, counted: Floats, errors: Floats) -> float
 @routine
 def _raise(
     errors: Floats,
-    stepper: Stepper,
+    stepper: Integrator,
     phi: Floats,
     n: int,
     changes: Floats,
@@ -224,22 +224,25 @@ def _raise(
 
 
 @routine
-def _is_algebraic_jump(stepper: Stepper, h: float) -> bool:
+def _is_algebraic_jump(stepper: Integrator, h: float) -> bool:
     """Whether a step too short to shorten fails only in unknowns that are not states."""
     corrector = stepper.corrector
     if h > instant(stepper):
         return False
-    for j in range(corrector.closure.size):
-        is_state = corrector.closure.rates[j] != corrector.problem.spare
+    for j in range(corrector.system.size):
+        is_state = corrector.system.derivatives[j] != corrector.problem.z_size
         if is_state and abs(corrector.change[j]) * corrector.weights[j] > 1.0:
             return False
-        if abs(stepper.history.phi[j]) > 1e9 * corrector.problem.scale[corrector.closure.slots[j]]:
+        if (
+            abs(stepper.history.phi[j])
+            > 1e9 * corrector.problem.nominal[corrector.system.unknowns[j]]
+        ):
             return False  # a pole, not a jump
     return True
 
 
 @routine
-def _next_order(stepper: Stepper, may_rise: bool) -> int:
+def _next_order(stepper: Integrator, may_rise: bool) -> int:
     """The order for the next step. Call it before this one is accepted.
 
     An algebraic unknown that is a small difference of states shows their errors as roughness, which
@@ -267,18 +270,18 @@ def _order_for(errors: Floats, k: int, may_rise: bool) -> int:
 
 
 @routine
-def _aimed_error(stepper: Stepper, order: int) -> float:
+def _aimed_error(stepper: Integrator, order: int) -> float:
     """Return the error of the last step at this order, over the error that a new step aims at."""
     return float(_SAFETY * stepper.errors[2 + order - stepper.order] / (order + 1) + 1e-10)
 
 
 @routine
-def _step_ratio(stepper: Stepper, order: int) -> float:
+def _step_ratio(stepper: Integrator, order: int) -> float:
     return float(_aimed_error(stepper, order) ** (-1.0 / (order + 1)))
 
 
 @routine
-def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
+def _reject(stepper: Integrator, h: float, error: float, failures: int) -> None:
     order = _next_order(stepper, False)
     if stepper.steps_since_restart == 0:
         ratio = min(larger(0.5 / error, 1e-3), 0.25)
@@ -297,7 +300,7 @@ def _reject(stepper: Stepper, h: float, error: float, failures: int) -> None:
 
 
 @routine
-def _complete(stepper: Stepper, h: float, end: float) -> None:
+def _complete(stepper: Integrator, h: float, end: float) -> None:
     history, corrector = stepper.history, stepper.corrector
     is_same = h == history.psi[0] and stepper.order == history.order
     stepper.equal_steps = stepper.equal_steps + 1 if is_same else 1
@@ -311,7 +314,7 @@ def _complete(stepper: Stepper, h: float, end: float) -> None:
 
 
 @routine
-def _plan_next(stepper: Stepper, h: float, order: int) -> None:
+def _plan_next(stepper: Integrator, h: float, order: int) -> None:
     k = stepper.order
     if order < k or k == MAX_ORDER:
         stepper.is_starting = 0

@@ -10,10 +10,9 @@ from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.runtime.integrators.corrector import renew_factors
-from acausal.runtime.integrators.history import History
-from acausal.runtime.integrators.shifted import factor_shifted
-from acausal.runtime.integrators.stepper import Stepper
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.integrators.history import StepHistory
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.nonlinear.square_system import SquareSystem, factor_shifted
 from acausal.runtime.problem import set_time
 from acausal.runtime.status import OK
 from acausal.sparse.complex_lu import ComplexLU
@@ -55,41 +54,41 @@ class Radau(Record):
     factor_count: int  # of the closure, when they were made
     iterations: int  # at most
     trouble: float  # recent failures of Newton's method
-    tangent_stages: Floats  # these four are set only with tangents
-    tangent_defect: Floats
-    tangent_right_side: Floats
-    tangent_solution: Floats
+    sens_stages: Floats  # these four are set only with tangents
+    sens_defect: Floats
+    sens_right_side: Floats
+    sens_solution: Floats
 
-    def __init__(self, closure: Closure) -> None:
+    def __init__(self, closure: SquareSystem) -> None:
         super().__init__()
         self.allocate(3 * closure.size, "stages")
         self.allocate(closure.size, "defect")
         self.allocate(2 * closure.size, "right_side", "solution")
         self.factors, self.factor_count = ComplexLU(closure.lu), -1
 
-    def add_tangents(self, count: int) -> None:
-        self.allocate(3 * count, "tangent_stages")
-        self.allocate(count, "tangent_defect")
-        self.allocate(2 * count, "tangent_right_side", "tangent_solution")
+    def add_sensitivities(self, count: int) -> None:
+        self.allocate(3 * count, "sens_stages")
+        self.allocate(count, "sens_defect")
+        self.allocate(2 * count, "sens_right_side", "sens_solution")
 
 
 @routine
-def place(radau: Radau, stepper: Stepper, point: int, h: float) -> None:
+def place(radau: Radau, stepper: Integrator, point: int, h: float) -> None:
     """Put into z the collocation polynomial at one of the `POINTS`."""
-    problem, closure = stepper.corrector.problem, stepper.corrector.closure
+    problem, closure = stepper.corrector.problem, stepper.corrector.system
     n, start, k = closure.size, stepper.history.phi, 3 * point
     a1, a2, a3 = VALUES[k], VALUES[k + 1], VALUES[k + 2]
     b1, b2, b3 = SLOPES[k] / h, SLOPES[k + 1] / h, SLOPES[k + 2] / h
     for j in range(n):
         z1, z2, z3 = radau.stages[j], radau.stages[n + j], radau.stages[2 * n + j]
-        problem.z[closure.slots[j]] = start[j] + (a1 * z1 + a2 * z2 + a3 * z3)
-        problem.z[closure.rates[j]] = b1 * z1 + b2 * z2 + b3 * z3
+        problem.z[closure.unknowns[j]] = start[j] + (a1 * z1 + a2 * z2 + a3 * z3)
+        problem.z[closure.derivatives[j]] = b1 * z1 + b2 * z2 + b3 * z3
     set_time(problem, stepper.origin + (stepper.elapsed + POINTS[point] * h))
 
 
 @routine
-def factor_stages(radau: Radau, stepper: Stepper, h: float) -> int:
-    problem, closure = stepper.corrector.problem, stepper.corrector.closure
+def factor_stages(radau: Radau, stepper: Integrator, h: float) -> int:
+    problem, closure = stepper.corrector.problem, stepper.corrector.system
     status = renew_factors(stepper.corrector, GAMMA / h)
     if status == OK:
         status = factor_shifted(radau.factors, problem, closure, _ALPHA / h, _BETA / h)
@@ -98,13 +97,13 @@ def factor_stages(radau: Radau, stepper: Stepper, h: float) -> int:
 
 
 @routine
-def store_step(radau: Radau, history: History, h: float) -> None:
+def store_step(radau: Radau, history: StepHistory, h: float) -> None:
     """Leave the collocation polynomial in the history, as if each stage had been a step.
 
     A quartic is added that gives it the right slope at the start, and so one more order.
     """
     _store(history.phi, history.size, radau.stages, radau.defect)
-    _store(history.tangents, history.tangent_count, radau.tangent_stages, radau.tangent_defect)
+    _store(history.sens, history.sens_count, radau.sens_stages, radau.sens_defect)
     history.psi[3], history.order = h, 4
     history.psi[0], history.psi[1], history.psi[2] = (1 - _C2) * h, (1 - _C1) * h, h
 

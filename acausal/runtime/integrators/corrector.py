@@ -8,7 +8,7 @@ from acausal.core.arrays import Floats, Ints, Mask
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.nonlinear.square_system import (
-    Closure,
+    SquareSystem,
     factor_closure,
     find_correction,
     has_flattened,
@@ -41,7 +41,7 @@ _NOISE_MEMORY = 0.97  # for each step: an estimate must not outlive the values t
 
 class Corrector(Record):
     problem: Problem
-    closure: Closure
+    system: SquareSystem
     change: Floats  # from the prediction
     predicted: Floats
     by_place: Floats  # work space, zero but for the rates of the states
@@ -62,13 +62,13 @@ class Corrector(Record):
     measures_noise: int  # that is worth its cost only where tolerances have been tightened
     estimate_count: int  # of the noise
 
-    def __init__(self, problem: Problem, closure: Closure, is_controlled: Mask) -> None:
+    def __init__(self, problem: Problem, closure: SquareSystem, is_controlled: Mask) -> None:
         super().__init__()
-        self.problem, self.closure = problem, closure
+        self.problem, self.system = problem, closure
         self.allocate(closure.size, "change", "predicted", "weights", "noise", "rounding")
-        self.allocate(problem.spare + 1, "by_place")
-        self.is_controlled = is_controlled[closure.slots].astype(float)
-        self.rtol, self.atol = problem.rtol[closure.slots], problem.atol[closure.slots]
+        self.allocate(problem.z_size + 1, "by_place")
+        self.is_controlled = is_controlled[closure.unknowns].astype(float)
+        self.rtol, self.atol = problem.rtol[closure.unknowns], problem.atol[closure.unknowns]
 
 
 @routine
@@ -78,7 +78,7 @@ def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
     A value counts as large if it gets so within `reach` such changes. Otherwise its tolerance would
     collapse at each zero crossing, and take the step and the order with it.
     """
-    rtol, n = corrector.rtol, corrector.closure.size
+    rtol, n = corrector.rtol, corrector.system.size
     for j in range(n):
         size = larger(abs(phi[j]), reach * abs(phi[n + j]))
         corrector.weights[j] = 1.0 / (rtol[j] * size + corrector.atol[j] + corrector.noise[j])
@@ -100,7 +100,7 @@ def has_usable_factors(corrector: Corrector, alpha: float) -> bool:
     """Cheap factors are renewed for every new step size. Costly ones are kept while they serve."""
     if not corrector.has_factors:
         return False
-    lu, ratio = corrector.closure.lu, alpha / corrector.closure.alpha
+    lu, ratio = corrector.system.lu, alpha / corrector.system.alpha
     entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
     if lu.operations <= _CHEAP_FACTORISATION * entries:
         return ratio == 1.0 and (corrector.problem.is_linear != 0 or corrector.age < 10)
@@ -110,7 +110,7 @@ def has_usable_factors(corrector: Corrector, alpha: float) -> bool:
 @routine
 def renew_factors(corrector: Corrector, alpha: float) -> int:
     evaluate_jacobian(corrector.problem)
-    status = factor_closure(corrector.problem, corrector.closure, alpha)
+    status = factor_closure(corrector.problem, corrector.system, alpha)
     corrector.has_factors, corrector.age = status == OK, 0
     return status
 
@@ -118,7 +118,7 @@ def renew_factors(corrector: Corrector, alpha: float) -> int:
 @routine
 def estimate_rounding(corrector: Corrector) -> None:
     """Find the rounding error to expect in each unknown of a step."""
-    problem, closure = corrector.problem, corrector.closure
+    problem, closure = corrector.problem, corrector.system
     estimate_row_noise(problem)
     if problem.rounding_kernel:
         add_inner_rounding(problem)
@@ -141,14 +141,17 @@ def estimate_rounding(corrector: Corrector) -> None:
 @routine
 def estimate_noise(corrector: Corrector) -> None:
     """No step makes an unknown more exact than rounding lets it be."""
-    problem, closure = corrector.problem, corrector.closure
+    problem, closure = corrector.problem, corrector.system
     estimate_rounding(corrector)
     for j in range(closure.size):
-        slot, noise = closure.slots[j], corrector.rounding[j]
+        slot, noise = closure.unknowns[j], corrector.rounding[j]
         # A shorter step does reduce it for a state, so there it counts only if little else is left.
-        if closure.rates[j] != problem.spare and abs(problem.z[slot]) > _NOISE_MARGIN * noise:
+        if (
+            closure.derivatives[j] != problem.z_size
+            and abs(problem.z[slot]) > _NOISE_MARGIN * noise
+        ):
             noise = 0.0
-        most = _MOST_NOISE * (abs(problem.z[slot]) + problem.scale[slot])
+        most = _MOST_NOISE * (abs(problem.z[slot]) + problem.nominal[slot])
         corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
 
 
@@ -158,13 +161,13 @@ def propagate_errors(corrector: Corrector, errors: Floats) -> None:
 
     `errors` has a value for each column; only those of states are read.
     """
-    problem, closure, by_place = corrector.problem, corrector.closure, corrector.by_place
+    problem, closure, by_place = corrector.problem, corrector.system, corrector.by_place
     for j in range(closure.size):
-        by_place[closure.rates[j]] = closure.alpha * errors[j]
+        by_place[closure.derivatives[j]] = closure.alpha * errors[j]
     for row in range(problem.row_count):
         problem.row_noise[row] = 0.0
     for k in range(problem.entry_count):
-        change = problem.jacobian[k] * by_place[problem.entry_slots[k]]
+        change = problem.jacobian[k] * by_place[problem.entry_places[k]]
         problem.row_noise[problem.entry_rows[k]] += change
     for row in range(closure.size):
         closure.right_side[row] = problem.row_noise[closure.rows[row]]
@@ -172,7 +175,7 @@ def propagate_errors(corrector: Corrector, errors: Floats) -> None:
 
 
 @routine
-def _add_noise_of_time(problem: Problem, closure: Closure) -> None:
+def _add_noise_of_time(problem: Problem, closure: SquareSystem) -> None:
     """The time is rounded too, and closed switches may magnify that a billion times."""
     time = problem.clock[TIME]
     evaluate_residual(problem)
@@ -191,7 +194,7 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool
     """Correct z until what remains is below this share of the tolerances."""
     for attempt in range(_KINKS):
         status = _converge(corrector, alpha, tolerance, is_fresh or attempt > 0, attempt)
-        if status != OK or not has_flattened(corrector.problem, corrector.closure):
+        if status != OK or not has_flattened(corrector.problem, corrector.system):
             return status
         status = renew_factors(corrector, alpha)
         if status != OK:
@@ -203,7 +206,7 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool
 def _converge(
     corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool, attempt: int
 ) -> int:
-    problem, closure = corrector.problem, corrector.closure
+    problem, closure = corrector.problem, corrector.system
     # With factors for another alpha, this share is right midway between the stiff and slow parts.
     share = 2.0 / (1.0 + alpha / closure.alpha)
     previous = 0.0
@@ -233,7 +236,7 @@ def _converge(
 
 
 @routine
-def _is_finite(closure: Closure) -> bool:
+def _is_finite(closure: SquareSystem) -> bool:
     largest = 0.0
     for j in range(closure.size):
         largest = larger(largest, 0.0 if abs(closure.correction[j]) < math.inf else 1.0)
@@ -243,7 +246,7 @@ def _is_finite(closure: Closure) -> bool:
 @routine
 def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> float:
     """Returns the weighted size of the correction, or NaN."""
-    closure, z, spare = corrector.closure, corrector.problem.z, corrector.problem.spare
+    closure, z, spare = corrector.system, corrector.problem.z, corrector.problem.z_size
     size = 0.0
     for j in range(closure.size):
         change = -share * closure.correction[j]
@@ -254,7 +257,7 @@ def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> flo
         size = larger(size, weighted if weighted < _UNDEFINED else _UNDEFINED)
     for j in range(closure.size):  # apart, so that the first loop is vectorised
         change = -share * closure.correction[j]
-        z[closure.slots[j]] += change
-        if closure.rates[j] != spare:  # or each sum there would wait for the one before
-            z[closure.rates[j]] += alpha * change
+        z[closure.unknowns[j]] += change
+        if closure.derivatives[j] != spare:  # or each sum there would wait for the one before
+            z[closure.derivatives[j]] += alpha * change
     return size if size < _UNDEFINED else math.nan

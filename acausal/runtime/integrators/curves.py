@@ -5,17 +5,17 @@ from __future__ import annotations
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.integrators.stepper import Stepper
+from acausal.runtime.integrators.integrator import Integrator
 from acausal.runtime.polynomials import TERMS, slope_at, value_at
 
 NEVER = 1.0  # as a value of u
-CONSTANT = -1
 
 _PIECES = 8  # of a step; in each a curve of degree 5 turns once at most, or else hardly at all
 
 
-class Curve(Record):
-    columns: Ints  # per place in z: the history's column j, -2 - j for its rate, or CONSTANT
+class StepCurve(Record):
+    columns: Ints  # per place in z: its column in the history, or -1
+    state_columns: Ints  # per place in z: the column of the state whose derivative it is, or -1
     terms: Floats
     peak: float  # the highest value that the last search saw,
     above: float  # the last u at which it had not yet fallen,
@@ -27,26 +27,28 @@ class Curve(Record):
 
 
 @routine
-def load(curve: Curve, stepper: Stepper, place: int, scale: float, offset: float) -> None:
+def load(curve: StepCurve, stepper: Integrator, place: int, scale: float, offset: float) -> None:
     """Let it be `scale * z[place] + offset`."""
     _load(curve, stepper, stepper.history.phi, place, scale, 1, 0)
     curve.terms[0] += offset
 
 
 @routine
-def load_tangent(curve: Curve, stepper: Stepper, place: int, scale: float, direction: int) -> None:
-    _load(curve, stepper, stepper.history.tangents, place, scale, stepper.tangents.width, direction)
+def load_tangent(
+    curve: StepCurve, stepper: Integrator, place: int, scale: float, direction: int
+) -> None:
+    _load(curve, stepper, stepper.history.sens, place, scale, stepper.sens.width, direction)
 
 
 @routine
 def _load(
-    curve: Curve, stepper: Stepper, phi: Floats, place: int, scale: float, width: int, k: int
+    curve: StepCurve, stepper: Integrator, phi: Floats, place: int, scale: float, width: int, k: int
 ) -> None:
     history, terms, column = stepper.history, curve.terms, curve.columns[place]
     for power in range(TERMS):
         terms[power] = 0.0
-    j = column if column >= 0 else -2 - column
-    for order in range(history.order if column != CONSTANT else -1, -1, -1):  # Horner's scheme
+    j = column if column >= 0 else curve.state_columns[place]
+    for order in range(history.order if j >= 0 else -1, -1, -1):  # Horner's scheme
         if order < history.order:
             gain = stepper.last_h / history.psi[order]
             shift = history.psi[order - 1] / history.psi[order] if order else 0.0
@@ -54,23 +56,23 @@ def _load(
                 terms[power] = shift * terms[power] + gain * terms[power - 1]
             terms[0] *= shift
         terms[0] += scale * phi[(order * history.size + j) * width + k]
-    if column < CONSTANT:
+    if column < 0 <= j:
         for power in range(1, TERMS):
             terms[power - 1], terms[power] = power * terms[power] / stepper.last_h, 0.0
 
 
 @routine
-def rate_of(curve: Curve, stepper: Stepper, place: int, u: float) -> float:
+def rate_of(curve: StepCurve, stepper: Integrator, place: int, u: float) -> float:
     """With z at u. A state has its rate there; any other takes the slope of its polynomial."""
     problem, column = stepper.corrector.problem, curve.columns[place]
     if column >= 0 and stepper.is_state[column]:
-        return float(problem.z[stepper.corrector.closure.rates[column]])
+        return float(problem.z[stepper.corrector.system.derivatives[column]])
     load(curve, stepper, place, 1.0, 0.0)
     return slope_at(curve.terms, u) / stepper.last_h
 
 
 @routine
-def swing(curve: Curve) -> float:
+def swing(curve: StepCurve) -> float:
     """A bound on its distance from its value at the end."""
     total = 0.0
     for power in range(1, TERMS):
@@ -79,7 +81,7 @@ def swing(curve: Curve) -> float:
 
 
 @routine
-def first_below(curve: Curve, level: float, start: float, end: float) -> float:
+def first_below(curve: StepCurve, level: float, start: float, end: float) -> float:
     """A u soon after the curve has first fallen below the level, or `NEVER`."""
     terms, before = curve.terms, start
     curve.peak, curve.positive, slope = -1e300, NEVER, slope_at(terms, start)
@@ -104,14 +106,14 @@ def first_below(curve: Curve, level: float, start: float, end: float) -> float:
 
 
 @routine
-def _pass(curve: Curve, u: float) -> None:
+def _pass(curve: StepCurve, u: float) -> None:
     value = value_at(curve.terms, u)
     curve.peak, curve.above = larger(curve.peak, value), u
     curve.positive = u if value > 0 else curve.positive
 
 
 @routine
-def crossing(curve: Curve, level: float, above: float, below: float) -> float:
+def crossing(curve: StepCurve, level: float, above: float, below: float) -> float:
     """Where it passes the level between these two, by Newton's method within a bracket."""
     u = above
     for _ in range(60):
@@ -135,10 +137,10 @@ def _turn(terms: Floats, before: float, after: float) -> float:
 
 
 @routine
-def u_of(stepper: Stepper, elapsed: float) -> float:
+def u_of(stepper: Integrator, elapsed: float) -> float:
     return larger((elapsed - stepper.elapsed) / stepper.last_h, -1.0)
 
 
 @routine
-def elapsed_at(stepper: Stepper, u: float) -> float:
+def elapsed_at(stepper: Integrator, u: float) -> float:
     return stepper.elapsed + u * stepper.last_h

@@ -11,14 +11,14 @@ from __future__ import annotations
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem
 
 MAX_ORDER = 5
 _BLOCK = 128  # unknowns
 
 
-class History(Record):
+class StepHistory(Record):
     size: int
     order: int  # of the last step
     phi: Floats  # difference j of unknown i is at j * size + i
@@ -32,50 +32,52 @@ class History(Record):
     error_constant: float
 
     value_weights: Floats
-    slope_weights: Floats
+    derivative_weights: Floats
     weighted_order: int
     block: Floats
 
-    tangent_count: int  # size times directions; without any, the next two are not set
-    tangents: Floats  # like `phi`
-    tangent_change: Floats
+    sens_count: int  # size times directions; without any, the next two are not set
+    sens: Floats  # like `phi`
+    sens_change: Floats
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size = size
         self.allocate((MAX_ORDER + 2) * size, "phi")
         self.allocate(
-            MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma", "value_weights", "slope_weights"
+            MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma", "value_weights", "derivative_weights"
         )
         self.allocate(2 * _BLOCK, "block")
 
-    def add_tangents(self, change: Floats) -> None:
-        self.tangent_count, self.tangent_change = len(change), change
-        self.allocate((MAX_ORDER + 2) * len(change), "tangents")
+    def add_sensitivities(self, change: Floats) -> None:
+        self.sens_count, self.sens_change = len(change), change
+        self.allocate((MAX_ORDER + 2) * len(change), "sens")
 
 
 @routine
-def begin(history: History, problem: Problem, closure: Closure, h: float) -> None:
+def begin(history: StepHistory, problem: Problem, closure: SquareSystem, h: float) -> None:
     """Start from the values and derivatives in z. Algebraic unknowns start level."""
     n = history.size
     for i in range(n):
-        history.phi[i] = problem.z[closure.slots[i]]
-        history.phi[n + i] = h * problem.z[closure.rates[i]] * (closure.rates[i] != problem.spare)
+        history.phi[i] = problem.z[closure.unknowns[i]]
+        history.phi[n + i] = (
+            h * problem.z[closure.derivatives[i]] * (closure.derivatives[i] != problem.z_size)
+        )
     history.order, history.psi[0] = 1, h
 
 
 @routine
-def shorten_first_step(history: History, h: float) -> None:
+def shorten_first_step(history: StepHistory, h: float) -> None:
     ratio = h / history.psi[0]
     for i in range(history.size, 2 * history.size):
         history.phi[i] *= ratio
-    for i in range(history.tangent_count, 2 * history.tangent_count):
-        history.tangents[i] *= ratio
+    for i in range(history.sens_count, 2 * history.sens_count):
+        history.sens[i] *= ratio
     history.psi[0] = h
 
 
 @routine
-def prepare_step(history: History, order: int, h: float) -> None:
+def prepare_step(history: StepHistory, order: int, h: float) -> None:
     psi, beta = history.next_psi, history.beta
     psi[0], beta[0], history.sigma[0] = h, 1.0, 1.0
     fixed_sum = variable_sum = 0.0
@@ -91,7 +93,7 @@ def prepare_step(history: History, order: int, h: float) -> None:
 
 @routine
 def interpolate(
-    history: History, problem: Problem, closure: Closure, order: int, ahead: float
+    history: StepHistory, problem: Problem, closure: SquareSystem, order: int, ahead: float
 ) -> None:
     """Put into z the polynomial's values and derivatives, at a time `ahead` of the last step."""
     weigh(history, order, ahead)
@@ -99,9 +101,9 @@ def interpolate(
 
 
 @routine
-def weigh(history: History, order: int, ahead: float) -> None:
+def weigh(history: StepHistory, order: int, ahead: float) -> None:
     history.weighted_order = order
-    value, slope = history.value_weights, history.slope_weights
+    value, slope = history.value_weights, history.derivative_weights
     value[0], slope[0] = 1.0, 0.0
     for j in range(1, MAX_ORDER + 1):
         value[j] = slope[j] = 0.0
@@ -112,9 +114,9 @@ def weigh(history: History, order: int, ahead: float) -> None:
 
 
 @routine
-def _combine(history: History, problem: Problem, closure: Closure) -> None:
+def _combine(history: StepHistory, problem: Problem, closure: SquareSystem) -> None:
     n, phi, z = history.size, history.phi, problem.z
-    a, b = history.value_weights, history.slope_weights
+    a, b = history.value_weights, history.derivative_weights
     a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
     b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
     block = history.block  # the sums are vectorised only if they go to consecutive places
@@ -127,11 +129,14 @@ def _combine(history: History, problem: Problem, closure: Closure) -> None:
             block[k] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
             block[_BLOCK + k] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
         for k in range(count):
-            z[closure.slots[first + k]], z[closure.rates[first + k]] = block[k], block[_BLOCK + k]
+            z[closure.unknowns[first + k]], z[closure.derivatives[first + k]] = (
+                block[k],
+                block[_BLOCK + k],
+            )
 
 
 @routine
-def value_of(history: History, i: int) -> float:
+def value_of(history: StepHistory, i: int) -> float:
     """Of one unknown, at the time that was last weighed."""
     n, phi, a = history.size, history.phi, history.value_weights
     d1, d2, d3, d4, d5 = phi[n + i], phi[2 * n + i], phi[3 * n + i], phi[4 * n + i], phi[5 * n + i]
@@ -139,27 +144,25 @@ def value_of(history: History, i: int) -> float:
 
 
 @routine
-def slope_of(history: History, i: int) -> float:
+def slope_of(history: StepHistory, i: int) -> float:
     """Return the time derivative of one unknown, at the time that was last weighed."""
-    n, phi, b = history.size, history.phi, history.slope_weights
+    n, phi, b = history.size, history.phi, history.derivative_weights
     d1, d2, d3, d4, d5 = phi[n + i], phi[2 * n + i], phi[3 * n + i], phi[4 * n + i], phi[5 * n + i]
     return float(b[1] * d1 + b[2] * d2 + b[3] * d3 + b[4] * d4 + b[5] * d5)
 
 
 @routine
-def accept(history: History, order: int, error: Floats) -> None:
+def accept(history: StepHistory, order: int, error: Floats) -> None:
     """Add the step that ended `error` away from its prediction."""
     _add_differences(history, order, history.phi, history.size, error)
-    _add_differences(
-        history, order, history.tangents, history.tangent_count, history.tangent_change
-    )
+    _add_differences(history, order, history.sens, history.sens_count, history.sens_change)
     for j in range(order + 1):
         history.psi[j] = history.next_psi[j]
     history.order = order
 
 
 @routine
-def _add_differences(history: History, order: int, phi: Floats, n: int, error: Floats) -> None:
+def _add_differences(history: StepHistory, order: int, phi: Floats, n: int, error: Floats) -> None:
     """In one pass for all orders: each difference above `order` becomes the error."""
     beta = history.beta
     b1, b2, b3 = beta[1], beta[2] if order > 1 else 0.0, beta[3] if order > 2 else 0.0

@@ -33,7 +33,7 @@ _EDGE_REACH, _PEAK_REACH = 20.0, -100.0  # beyond these the function shows nothi
 _NOISE_MARGIN = 100.0
 
 
-class Pulses(Record):
+class PulseDetector(Record):
     count: int
     kernel: int
     table: int
@@ -45,14 +45,14 @@ class Pulses(Record):
     # For the steps: the columns of the unknowns that the arguments read.
     column_count: int
     columns: Ints
-    slopes: Floats
+    derivatives: Floats
     saved: Floats
     has_start: int  # the last step has ended where the next one starts
     carried: Floats  # its readings there
 
 
 @routine
-def read_arguments(pulses: Pulses, clock: Floats, source: Floats, reading: int) -> None:
+def read_arguments(pulses: PulseDetector, clock: Floats, source: Floats, reading: int) -> None:
     for k in range(pulses.count):
         pulses.values[k] = 0.0
     call_kernel(pulses.kernel, clock, source, pulses.table, pulses.values)
@@ -61,7 +61,7 @@ def read_arguments(pulses: Pulses, clock: Floats, source: Floats, reading: int) 
 
 
 @routine
-def finds_leap(pulses: Pulses, has_noise: bool) -> bool:
+def finds_leap(pulses: PulseDetector, has_noise: bool) -> bool:
     """Return whether the readings show a feature that lies unresolved between both ends."""
     n, readings = pulses.count, pulses.readings
     crossed_row, crossed_at = -1, 0.0
@@ -122,7 +122,9 @@ def _bound(start: float, end: float, first: float, last: float) -> float:
 
 
 @routine
-def read_end_of_step(pulses: Pulses, problem: Problem, slots: Ints, end: int, h: float) -> None:
+def read_end_of_step(
+    pulses: PulseDetector, problem: Problem, slots: Ints, end: int, h: float
+) -> None:
     """Take both readings at the `START` or `END`, where z and `slopes` are. z stays as it is."""
     time = problem.clock[TIME]
     inward = NUDGE * h if end == START else -NUDGE * h
@@ -130,7 +132,7 @@ def read_end_of_step(pulses: Pulses, problem: Problem, slots: Ints, end: int, h:
     for k in range(pulses.column_count):
         place = slots[pulses.columns[k]]
         pulses.saved[k] = problem.z[place]
-        problem.z[place] += inward * pulses.slopes[k]
+        problem.z[place] += inward * pulses.derivatives[k]
     set_time(problem, time + inward)
     read_arguments(pulses, problem.clock, problem.z, end + 1)
     set_time(problem, time)
@@ -139,7 +141,7 @@ def read_end_of_step(pulses: Pulses, problem: Problem, slots: Ints, end: int, h:
 
 
 @routine
-def has_step_leapt(pulses: Pulses, problem: Problem, slots: Ints, errors: Floats) -> bool:
+def has_step_leapt(pulses: PulseDetector, problem: Problem, slots: Ints, errors: Floats) -> bool:
     """Return whether the step that z ends has passed a feature unresolved.
 
     An argument that shows only the `errors` of the unknowns does not count.
@@ -160,7 +162,7 @@ def has_step_leapt(pulses: Pulses, problem: Problem, slots: Ints, errors: Floats
 
 
 @routine
-def carry_end_of_step(pulses: Pulses, h: float) -> None:
+def carry_end_of_step(pulses: PulseDetector, h: float) -> None:
     """Keep the readings at the end of an accepted step of length `h`, to start the next one."""
     n = pulses.count
     for k in range(n):
@@ -171,7 +173,7 @@ def carry_end_of_step(pulses: Pulses, h: float) -> None:
 
 
 @routine
-def read_carried_start(pulses: Pulses, h: float) -> None:
+def read_carried_start(pulses: PulseDetector, h: float) -> None:
     n = pulses.count
     for k in range(n):
         pulses.readings[START * n + k] = pulses.carried[k]

@@ -11,7 +11,6 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import larger, routine
-from acausal.runtime.integrators.births import foresee_births
 from acausal.runtime.integrators.collocation import (
     GAMMA,
     JOIN,
@@ -26,6 +25,16 @@ from acausal.runtime.integrators.collocation import (
 )
 from acausal.runtime.integrators.corrector import has_usable_factors, loosen_margin
 from acausal.runtime.integrators.history import interpolate
+from acausal.runtime.integrators.integrator import (
+    Integrator,
+    count_step,
+    fitted_step,
+    foresee_births,
+    instant,
+    learn_from_divergence,
+    learn_from_rejection,
+    note_newton_failure,
+)
 from acausal.runtime.integrators.pulses import (
     END,
     START,
@@ -33,19 +42,13 @@ from acausal.runtime.integrators.pulses import (
     read_carried_start,
     read_end_of_step,
 )
-from acausal.runtime.integrators.stepper import (
-    Stepper,
-    count_step,
-    fitted_step,
-    instant,
-    learn_from_divergence,
-    learn_from_rejection,
-    note_newton_failure,
+from acausal.runtime.integrators.radau_sensitivity import (
+    estimate_tangent_error,
+    solve_tangent_stages,
 )
 from acausal.runtime.nonlinear.square_system import find_correction, has_flattened
 from acausal.runtime.problem import evaluate_residual
-from acausal.runtime.sensitivity.radau_tangents import estimate_tangent_error, solve_tangent_stages
-from acausal.runtime.status import DIVERGED, GAVE_UP, NEEDS_ROOM, NOT_FINITE, OK
+from acausal.runtime.status import DIVERGED, NEEDS_MEMORY, NOT_FINITE, OK, RADAU_FAILED
 from acausal.sparse.complex_lu import solve_complex
 from acausal.sparse.lu import solve
 
@@ -58,7 +61,7 @@ _MOST_TROUBLE = 6.0
 
 
 @routine
-def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> int:
+def radau_step(radau: Radau, stepper: Integrator, end: float, is_fixed: bool) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
     radau.iterations = _ITERATIONS_IF_FIXED if is_fixed else _ITERATIONS
     for failures in range(_MOST_FAILURES):
@@ -67,13 +70,13 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
             break
         status = _solve_stages(radau, stepper, h)
         error = 0.0 if is_fixed or status != OK else _estimate_error(radau, stepper, h)
-        if stepper.has_tangents and status == OK and error <= 1.0:
+        if stepper.has_sens and status == OK and error <= 1.0:
             status = solve_tangent_stages(radau, stepper, h)
             error = (
                 larger(error, estimate_tangent_error(radau, stepper, h)) if status == OK else 0.0
             )
         stepper.last_failure = status
-        if status == NEEDS_ROOM:
+        if status == NEEDS_MEMORY:
             return status
         if status != OK:
             note_newton_failure(stepper, h)
@@ -100,11 +103,11 @@ def radau_step(radau: Radau, stepper: Stepper, end: float, is_fixed: bool) -> in
         stepper.rejected_count += 1
         learn_from_rejection(stepper, failures)
     radau.trouble = 0.0
-    return GAVE_UP
+    return RADAU_FAILED
 
 
 @routine
-def _has_leapt(radau: Radau, stepper: Stepper, h: float) -> bool:
+def _has_leapt(radau: Radau, stepper: Integrator, h: float) -> bool:
     """Return whether the step whose stages are solved has passed over a pulse."""
     pulses, corrector, n = stepper.pulses, stepper.corrector, stepper.history.size
     for point in range(2 if pulses.has_start else 3, 1, -1):  # its start, then its end
@@ -113,26 +116,26 @@ def _has_leapt(radau: Radau, stepper: Stepper, h: float) -> bool:
             j, slope = pulses.columns[k], 0.0
             for stage in range(3):
                 slope += SLOPES[3 * point + stage] * radau.stages[stage * n + j]
-            pulses.slopes[k] = slope / h
+            pulses.derivatives[k] = slope / h
         end = START if point == 3 else END
-        read_end_of_step(pulses, corrector.problem, corrector.closure.slots, end, h)
+        read_end_of_step(pulses, corrector.problem, corrector.system.unknowns, end, h)
     if pulses.has_start:
         read_carried_start(pulses, h)
-    return has_step_leapt(pulses, corrector.problem, corrector.closure.slots, corrector.change)
+    return has_step_leapt(pulses, corrector.problem, corrector.system.unknowns, corrector.change)
 
 
 @routine
-def _plan_next(stepper: Stepper, h: float, ratio: float) -> None:
+def _plan_next(stepper: Integrator, h: float, ratio: float) -> None:
     is_cut_short = h < 0.99 * stepper.h and ratio > 1.0  # by a stop, which says nothing of the next
     planned = h if 0.95 < ratio < 1.2 else ratio * h
     stepper.h = larger(planned, stepper.h) if is_cut_short else planned
 
 
 @routine
-def _solve_stages(radau: Radau, stepper: Stepper, h: float) -> int:
+def _solve_stages(radau: Radau, stepper: Integrator, h: float) -> int:
     """From the last polynomial with the old factors, then from a level guess with new ones."""
     corrector, alpha = stepper.corrector, GAMMA / h
-    closure, status = corrector.closure, OK
+    closure, status = corrector.system, OK
     for attempt in range(2):
         _predict(radau, stepper, h, attempt == 0 and stepper.last_h > 0)
         is_same = abs(closure.alpha - alpha) < 1e-10 * alpha
@@ -147,26 +150,26 @@ def _solve_stages(radau: Radau, stepper: Stepper, h: float) -> int:
                 break
             status = factor_stages(radau, stepper, h)
         corrector.problem.undefined_count += status == NOT_FINITE
-        if status in (OK, NEEDS_ROOM):
+        if status in (OK, NEEDS_MEMORY):
             break
     return status
 
 
 @routine
-def _predict(radau: Radau, stepper: Stepper, h: float, extrapolates: bool) -> None:
+def _predict(radau: Radau, stepper: Integrator, h: float, extrapolates: bool) -> None:
     history, corrector = stepper.history, stepper.corrector
-    problem, closure, n = corrector.problem, corrector.closure, history.size
+    problem, closure, n = corrector.problem, corrector.system, history.size
     extrapolates = extrapolates and not problem.is_linear  # that needs no guess
     for stage in range(3):
         if extrapolates:
             interpolate(history, problem, closure, min(history.order, 3), POINTS[stage] * h)
         for j in range(n):
-            guess = problem.z[closure.slots[j]] - history.phi[j] if extrapolates else 0.0
+            guess = problem.z[closure.unknowns[j]] - history.phi[j] if extrapolates else 0.0
             radau.stages[stage * n + j] = guess
 
 
 @routine
-def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
+def _iterate(radau: Radau, stepper: Integrator, h: float) -> int:
     previous = 0.0
     for iteration in range(radau.iterations):
         size = _correct(radau, stepper, h)
@@ -187,10 +190,10 @@ def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
 
 
 @routine
-def _correct(radau: Radau, stepper: Stepper, h: float) -> float:
+def _correct(radau: Radau, stepper: Integrator, h: float) -> float:
     """One of Newton's corrections. Returns its weighted size, or NaN."""
     corrector = stepper.corrector
-    problem, closure, n = corrector.problem, corrector.closure, stepper.history.size
+    problem, closure, n = corrector.problem, corrector.system, stepper.history.size
     real, pairs = closure.right_side, radau.right_side
     for row in range(n):
         real[row] = pairs[2 * row] = pairs[2 * row + 1] = 0.0
@@ -222,9 +225,9 @@ def _correct(radau: Radau, stepper: Stepper, h: float) -> float:
 
 
 @routine
-def _keep_least(radau: Radau, stepper: Stepper, stage: int) -> None:
+def _keep_least(radau: Radau, stepper: Integrator, stage: int) -> None:
     """In a singular mode, let the corrector's `change` lead to the least solution."""
-    closure, change = stepper.corrector.closure, stepper.corrector.change
+    closure, change = stepper.corrector.system, stepper.corrector.change
     n, basis = closure.size, closure.null_space.basis
     for k in range(closure.lu.nullity):
         share = 0.0
@@ -236,7 +239,7 @@ def _keep_least(radau: Radau, stepper: Stepper, stage: int) -> None:
 
 
 @routine
-def _weight(radau: Radau, stepper: Stepper, j: int) -> float:
+def _weight(radau: Radau, stepper: Integrator, j: int) -> float:
     """The value counts as large if it gets so within the step."""
     corrector, n = stepper.corrector, stepper.history.size
     weight, growth = corrector.weights[j], corrector.rtol[j] * abs(radau.stages[2 * n + j])
@@ -244,10 +247,10 @@ def _weight(radau: Radau, stepper: Stepper, j: int) -> float:
 
 
 @routine
-def _estimate_error(radau: Radau, stepper: Stepper, h: float) -> float:
+def _estimate_error(radau: Radau, stepper: Integrator, h: float) -> float:
     """As a share of the tolerance. The errors themselves go into the corrector's `change`."""
     corrector = stepper.corrector
-    closure, error = corrector.closure, 0.0
+    closure, error = corrector.system, 0.0
     for k in range(corrector.margin_count):  # the stages tell their travel better than the past
         j, travel = corrector.margins[k], 0.0
         for stage in range(3):

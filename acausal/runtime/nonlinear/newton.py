@@ -9,7 +9,12 @@ from __future__ import annotations
 import math
 
 from acausal.native.routines import entry, routine
-from acausal.runtime.nonlinear.square_system import Closure, factor_closure, find_correction, move
+from acausal.runtime.nonlinear.square_system import (
+    SquareSystem,
+    factor_closure,
+    find_correction,
+    move,
+)
 from acausal.runtime.problem import (
     ROUNDING,
     Problem,
@@ -32,33 +37,22 @@ _FEW_SAMPLES, _MANY_SAMPLES = 3, 40
 
 
 @entry
-def solve_start(problem: Problem, closure: Closure) -> int:
-    return solve_with_nudges(problem, closure)
-
-
-@entry
-def solve_step(problem: Problem, closure: Closure, alpha: float) -> int:
-    """An implicit Euler step of length 1/alpha, if the derivatives in z are zero."""
-    return solve_damped(problem, closure, alpha)
-
-
-@routine
-def solve_with_nudges(problem: Problem, closure: Closure) -> int:
+def solve_with_nudges(problem: Problem, closure: SquareSystem) -> int:
     """Solve from z; where that point is singular or undefined, as 0 often is, from beside it."""
     status = first = solve_damped(problem, closure, 0.0)
     nudge = 0
     while status in (SINGULAR, NOT_FINITE) and not problem.is_linear and nudge < _NUDGES:
         size = (1e-3, 1.0, -2.0)[nudge]
         for j in range(closure.size):
-            slot = closure.slots[j]
-            problem.z[slot] += size * problem.scale[slot] * (0.5 + 0.618 * j % 1.0)
+            slot = closure.unknowns[j]
+            problem.z[slot] += size * problem.nominal[slot] * (0.5 + 0.618 * j % 1.0)
         status = solve_damped(problem, closure, 0.0)
         nudge += 1
     return first if status == NOT_FINITE else status
 
 
-@routine
-def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
+@entry
+def solve_damped(problem: Problem, closure: SquareSystem, alpha: float) -> int:
     evaluate_residual(problem)
     for row in range(closure.size):
         if not math.isfinite(problem.residual[closure.rows[row]]):
@@ -103,10 +97,10 @@ def solve_damped(problem: Problem, closure: Closure, alpha: float) -> int:
 
 
 @routine
-def _is_within(problem: Problem, closure: Closure, share: float) -> bool:
+def _is_within(problem: Problem, closure: SquareSystem, share: float) -> bool:
     """Whether the correction is below this share of the tolerances."""
     for j in range(closure.size):
-        slot = closure.slots[j]
+        slot = closure.unknowns[j]
         size = abs(problem.z[slot])
         tolerance = min(problem.rtol[slot], 1e-6) * size + share * problem.atol[slot]
         if not abs(closure.correction[j]) <= share * tolerance:
@@ -115,7 +109,7 @@ def _is_within(problem: Problem, closure: Closure, share: float) -> bool:
 
 
 @routine
-def _steps_into_noise(problem: Problem, closure: Closure, alpha: float) -> bool:
+def _steps_into_noise(problem: Problem, closure: SquareSystem, alpha: float) -> bool:
     """Take the full step if that meets every row to within its rounding.
 
     The rounding of one unknown may be all that the monotonicity test sees, so that it refuses a
@@ -131,14 +125,14 @@ def _steps_into_noise(problem: Problem, closure: Closure, alpha: float) -> bool:
 
 
 @routine
-def _return_to_anchor(problem: Problem, closure: Closure) -> None:
+def _return_to_anchor(problem: Problem, closure: SquareSystem) -> None:
     for j in range(closure.size):
-        problem.z[closure.slots[j]] = closure.anchor[j]
-        problem.z[closure.rates[j]] = closure.anchor_rate[j]
+        problem.z[closure.unknowns[j]] = closure.anchor[j]
+        problem.z[closure.derivatives[j]] = closure.anchor_derivative[j]
 
 
 @routine
-def _is_at_noise(problem: Problem, closure: Closure, samples: int) -> bool:
+def _is_at_noise(problem: Problem, closure: SquareSystem, samples: int) -> bool:
     """Return whether each row is within its rounding, which is measured if there are samples."""
     estimate_row_noise(problem)
     if samples:
@@ -151,7 +145,7 @@ def _is_at_noise(problem: Problem, closure: Closure, samples: int) -> bool:
 
 
 @routine
-def _is_solved_but_for_rounding(problem: Problem, closure: Closure, samples: int) -> bool:
+def _is_solved_but_for_rounding(problem: Problem, closure: SquareSystem, samples: int) -> bool:
     """Ideal switches span so many decades that the corrections may never get small.
 
     A row then counts as met if a negligible change of what it reads would meet it.
@@ -160,7 +154,7 @@ def _is_solved_but_for_rounding(problem: Problem, closure: Closure, samples: int
     for row in range(problem.row_count):
         allowed[row] = 0.0
     for k in range(problem.entry_count):
-        slot = problem.entry_slots[k]
+        slot = problem.entry_places[k]
         change = 1e3 * ROUNDING * abs(problem.z[slot]) + 1e-4 * problem.atol[slot]
         allowed[problem.entry_rows[k]] += abs(problem.jacobian[k]) * change
     if samples:
@@ -173,12 +167,12 @@ def _is_solved_but_for_rounding(problem: Problem, closure: Closure, samples: int
 
 
 @routine
-def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
+def _take_damped_step(problem: Problem, closure: SquareSystem, alpha: float) -> bool:
     """Leaves z and the residual at the new point, or at the old one if no step helps."""
     for j in range(closure.size):
         closure.direction[j] = closure.correction[j]
-        closure.anchor[j] = problem.z[closure.slots[j]]
-        closure.anchor_rate[j] = problem.z[closure.rates[j]]
+        closure.anchor[j] = problem.z[closure.unknowns[j]]
+        closure.anchor_derivative[j] = problem.z[closure.derivatives[j]]
     before = _length(problem, closure)
     damping, closure.overshoot = 1.0, 0.0
     while damping > _LEAST_DAMPING:
@@ -199,7 +193,7 @@ def _take_damped_step(problem: Problem, closure: Closure, alpha: float) -> bool:
 
 
 @routine
-def _falls_short(closure: Closure) -> bool:
+def _falls_short(closure: SquareSystem) -> bool:
     """Whether the unknown that is to move most must go on in its direction."""
     largest = 0
     for j in range(closure.size):
@@ -208,9 +202,9 @@ def _falls_short(closure: Closure) -> bool:
 
 
 @routine
-def _length(problem: Problem, closure: Closure) -> float:
+def _length(problem: Problem, closure: SquareSystem) -> float:
     total = 0.0
     for j in range(closure.size):
-        size = abs(closure.anchor[j]) + problem.scale[closure.slots[j]]
+        size = abs(closure.anchor[j]) + problem.nominal[closure.unknowns[j]]
         total += abs(closure.correction[j]) / size
     return total

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 
-from acausal.core.arrays import Floats
+import numpy as np
+
+from acausal.core.arrays import Floats, Ints, Mask, ints
 from acausal.native.records import Record
 from acausal.native.routines import entry, larger, routine
-from acausal.runtime.output.readings import take_readings
-from acausal.runtime.output.recorder import Output
-from acausal.runtime.output.survey import SAMPLE_ERROR, Survey
+from acausal.runtime.output.monitor import SAMPLE_ERROR, OutputMonitor, take_readings
+from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.problem import TIME
 
 LINE_ERROR = 0.98e-3 - SAMPLE_ERROR  # of a variable's range
@@ -22,17 +23,17 @@ _NOISE_MARGIN = 4.0
 
 
 class Thinning(Record):
-    survey: Survey
-    evens: Output
+    monitor: OutputMonitor
+    grid: Recorder
     line_error: float  # of a variable's range; with 0 even noise is kept
-    instant: float  # samples closer in time than this, as at an event, are all kept
-    follows_instant: int
+    min_gap: float  # samples closer in time than this, as at an event, are all kept
+    follows_close_sample: int
     z: Floats  # a point of its own; the clock lies right behind z
     clock: Floats
     kept_count: int  # the first samples, which stay
     has_previous: int  # the sample after those stays if the next one leaves its door
     done_count: int  # the samples that have been looked at
-    done_evens: int
+    done_grid: int
     anchor_time: float
     previous_time: float
 
@@ -48,16 +49,16 @@ class Thinning(Record):
 @entry
 def thin_samples(thinning: Thinning, is_last: int) -> int:
     """Drop the samples that are not needed, judging by the ranges that the run has had so far."""
-    survey, evens, samples = thinning.survey, thinning.evens, thinning.survey.samples
-    for k in range(survey.readings.count):
+    survey, evens, samples = thinning.monitor, thinning.grid, thinning.monitor.samples
+    for k in range(survey.reader.count):
         extent = survey.highest[k] - survey.lowest[k]
         noise = _NOISE_MARGIN * survey.noise_sums[k] / (survey.duration + 1e-300)
         noise *= thinning.line_error > 0
         thinning.allowed[k] = larger(thinning.line_error * extent if extent >= 0 else 0.0, noise)
     end = samples.count if is_last else samples.count - 1  # the survey may still replace the last
     line = thinning.done_count
-    while line < end or (is_last and thinning.done_evens < evens.count):
-        even = thinning.done_evens
+    while line < end or (is_last and thinning.done_grid < evens.count):
+        even = thinning.done_grid
         even_time = evens.times[even] if even < evens.count else math.inf
         if line < end and samples.times[line] < even_time:
             if even > 0 and samples.times[line] > thinning.anchor_time:
@@ -68,7 +69,7 @@ def thin_samples(thinning: Thinning, is_last: int) -> int:
         else:
             _pass_through_door(thinning, evens, even)
             _set_anchor(thinning)
-            thinning.done_evens += 1
+            thinning.done_grid += 1
     thinning.done_count = thinning.kept_count + thinning.has_previous
     if is_last:  # a run that ends between two even times keeps its last sample
         thinning.kept_count, thinning.has_previous = thinning.done_count, 0
@@ -79,9 +80,9 @@ def thin_samples(thinning: Thinning, is_last: int) -> int:
 
 
 @routine
-def _pass_through_door(thinning: Thinning, output: Output, line: int) -> None:
+def _pass_through_door(thinning: Thinning, output: Recorder, line: int) -> None:
     """Keep the previous sample if no line from the anchor to this one passes all in between."""
-    readings, time = thinning.survey.readings, output.times[line]
+    readings, time = thinning.monitor.reader, output.times[line]
     thinning.clock[TIME] = time
     for k in range(output.width):
         thinning.z[output.kept[k]] = output.values[line * output.width + k]
@@ -91,9 +92,9 @@ def _pass_through_door(thinning: Thinning, output: Output, line: int) -> None:
         thinning.current[k] = readings.values[readings.followed[k]]
         slope = (thinning.current[k] - thinning.anchor[k]) * per_second
         misses += (slope < thinning.least_slope[k]) | (slope > thinning.greatest_slope[k])
-    is_instant = time - thinning.previous_time < thinning.instant and thinning.done_evens > 0
-    misses += is_instant + thinning.follows_instant
-    thinning.follows_instant = is_instant
+    is_instant = time - thinning.previous_time < thinning.min_gap and thinning.done_grid > 0
+    misses += is_instant + thinning.follows_close_sample
+    thinning.follows_close_sample = is_instant
     if misses and thinning.has_previous:
         thinning.kept_count += 1
         _set_anchor(thinning)
@@ -113,13 +114,100 @@ def _pass_through_door(thinning: Thinning, output: Output, line: int) -> None:
 def _set_anchor(thinning: Thinning) -> None:
     """Begin a new line at the sample that was looked at last."""
     thinning.anchor_time, thinning.has_previous = thinning.previous_time, 0
-    for k in range(thinning.survey.readings.count):
+    for k in range(thinning.monitor.reader.count):
         thinning.anchor[k] = thinning.previous[k]
         thinning.least_slope[k], thinning.greatest_slope[k] = -math.inf, math.inf
 
 
 @routine
-def _move_sample(samples: Output, source: int, target: int) -> None:
+def _move_sample(samples: Recorder, source: int, target: int) -> None:
     samples.times[target] = samples.times[source]
     for k in range(samples.width):
         samples.values[target * samples.width + k] = samples.values[source * samples.width + k]
+
+
+class Chords(Record):
+    count: int
+    width: int
+    times: Floats
+    values: Floats  # a line for each time
+    allowed: Floats  # the distance from a chord, for each series
+    is_kept: Ints  # no chord goes past such a sample
+    reaches: Floats
+    least_slope: Floats
+    greatest_slope: Floats
+
+    def __init__(self, times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> None:
+        super().__init__()
+        self.width, self.count = values.shape
+        self.times, self.values = np.array(times), np.array(values.T, order="C").ravel()
+        self.allowed, self.is_kept = np.array(allowed), ints(is_kept)
+        self.allocate(self.count, "reaches")
+        self.allocate(self.width, "least_slope", "greatest_slope")
+
+
+def find_reaches(times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> Floats:
+    """Return for each sample the latest time at which a chord from it may end.
+
+    `values` has a line for each series. Infinity means that the next kept sample is within reach.
+    """
+    chords = Chords(times, values, allowed, is_kept)
+    swing_all_doors(chords)
+    return chords.reaches
+
+
+def select_samples(times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> Mask:
+    """Return which samples it takes, beside the kept ones, for chords to stay within `allowed`."""
+    chords = Chords(times, values, allowed, is_kept)
+    keep_needed_samples(chords)
+    return np.asarray(chords.is_kept != 0)
+
+
+@entry
+def swing_all_doors(chords: Chords) -> int:
+    for anchor in range(chords.count):
+        _swing_door(chords, anchor)
+    return 0
+
+
+@entry
+def keep_needed_samples(chords: Chords) -> int:
+    anchor, chords.is_kept[0] = 0, 1
+    while anchor < chords.count - 1:
+        anchor = _swing_door(chords, anchor)
+        chords.is_kept[anchor] = 1
+    return 0
+
+
+@routine
+def _swing_door(chords: Chords, anchor: int) -> int:
+    """Note the reach of a sample, and return the last sample within it."""
+    times, values, width = chords.times, chords.values, chords.width
+    chords.reaches[anchor] = math.inf
+    for k in range(width):
+        chords.least_slope[k], chords.greatest_slope[k] = -math.inf, math.inf
+    for line in range(anchor + 1, chords.count):
+        before, after, share = times[line - 1] - times[anchor], times[line] - times[anchor], 1.0
+        for k in range(width):
+            first, least, greatest = (
+                values[anchor * width + k],
+                chords.least_slope[k],
+                chords.greatest_slope[k],
+            )
+            rise = values[line * width + k] - first
+            if rise < least * after or rise > greatest * after:
+                # The series leaves the door somewhere between the last two samples.
+                edge = least if rise < least * after else greatest
+                inside = abs(values[(line - 1) * width + k] - first - edge * before)
+                crossing = inside / (inside + abs(rise - edge * after))
+                share = min(share, crossing if crossing < 1.0 else 0.0)
+            if (rise - chords.allowed[k]) / after > least:
+                chords.least_slope[k] = (rise - chords.allowed[k]) / after
+            if (rise + chords.allowed[k]) / after < greatest:
+                chords.greatest_slope[k] = (rise + chords.allowed[k]) / after
+        if share < 1.0 and line > anchor + 1:
+            chords.reaches[anchor] = times[line - 1] + share * (times[line] - times[line - 1])
+            return line - 1
+        if chords.is_kept[line]:
+            return line
+    return chords.count - 1

@@ -12,7 +12,7 @@ from acausal.compiler.structure.reduction import unreduced
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
 from acausal.core.errors import ModelError, StartError, listing
 from acausal.frontends.python.translation.paths import slot_unit
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
@@ -93,7 +93,7 @@ def explain_singularity(
 
 
 def explain_failed_start(
-    program: Program, problem: Problem, p: Floats, closure: Closure
+    program: Program, problem: Problem, p: Floats, closure: SquareSystem
 ) -> StartError:
     time = float(problem.clock[TIME])
     cause = describe_undefined_equations(program, problem, p)
@@ -160,15 +160,17 @@ def describe_blocking_equations(program: Program, z: Floats, p: Floats, clock: F
 
 
 def describe_unsolved_equations(
-    program: Program, problem: Problem, closure: Closure, z: Floats
+    program: Program, problem: Problem, closure: SquareSystem, z: Floats
 ) -> str:
     """Those that are not met where `problem` is, with the values of their unknowns in `z`."""
     evaluate(problem)
-    reach = problem.reach(abs(problem.z[:-1]) + problem.scale)
+    reach = problem.estimate_row_ranges(abs(problem.z[:-1]) + problem.nominal)
     with np.errstate(all="ignore"):
         misfit = np.nan_to_num(abs(problem.residual) / (reach + 1e-300), nan=np.inf)[closure.rows]
     rows = indices(closure.rows[misfit >= 0.01 * misfit.max(initial=0)])
-    slots = np.intersect1d(problem.entry_slots[np.isin(problem.entry_rows, rows)], closure.slots)
+    slots = np.intersect1d(
+        problem.entry_places[np.isin(problem.entry_rows, rows)], closure.unknowns
+    )
     lines = [f"These equations are not met, at {describe_values(program, z, indices(slots))}:"]
     return "\n".join(lines + describe_rows(program.flat, _origins(program, rows)))
 
@@ -198,7 +200,7 @@ def _origins(program: Program, rows: Indices) -> Indices:
 
 def _singular_part(problem: Problem, rows: Indices, slots: Indices) -> tuple[Indices, Indices]:
     """The rows that repeat each other, and the places in z that they leave open."""
-    entries, row, column = problem.submatrix(rows, slots)
+    entries, row, column = problem.select_entries(rows, slots)
     values = problem.jacobian[entries]
     row, column, values = row[values != 0], column[values != 0], values[values != 0]
     matching = match(row, column, (len(rows), len(slots)))

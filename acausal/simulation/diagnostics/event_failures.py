@@ -9,9 +9,8 @@ from acausal.compiler.structure.sequence import cycle, refused_target
 from acausal.core.arrays import Indices, indices, joined
 from acausal.core.errors import listing
 from acausal.runtime import status
-from acausal.runtime.events.iteration import Instant
-from acausal.runtime.nonlinear.null_space import NEGLIGIBLE
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.events.iteration import EventIteration
+from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem
 from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
 from acausal.symbolic.nodes import DISCRETE
@@ -23,23 +22,26 @@ _SLIDING = (
 
 
 def describe_event_failure(
-    program: Program, problem: Problem, outcome: int, closure: Closure | None
+    program: Program, problem: Problem, outcome: int, closure: SquareSystem | None
 ) -> str:
-    flat, instant = program.flat, problem.instant
-    is_cornered = outcome in (status.CHATTER, status.NO_MODE) and instant.switches.singular_count
-    if (outcome == status.UNDETERMINED or is_cornered) and closure is not None:
+    flat, instant = program.flat, problem.iteration
+    is_cornered = (
+        outcome in (status.CHATTER, status.NO_CONSISTENT_MODE)
+        and instant.state_events.singular_count
+    )
+    if (outcome == status.SINGULAR_MODE or is_cornered) and closure is not None:
         return _undetermined(program, problem, closure)
-    if outcome == status.REFUSED:
+    if outcome == status.ASSIGNMENT_REFUSED:
         return refused_target(flat, instant.actions.culprit)
-    if outcome == status.CYCLE:
+    if outcome == status.ASSIGNMENT_CYCLE:
         return cycle(flat, _in_cycle(instant))
-    if outcome == status.UNDEFINED:
+    if outcome == status.UNDEFINED_VALUE:
         return _undefined(program, problem)
     opening, positions, remedy = _endless(instant, outcome)
     return "\n".join([opening, *describe_held(flat, positions), remedy])
 
 
-def describe_minimum_norm(program: Program, problem: Problem, closure: Closure) -> str:
+def describe_minimum_norm(program: Program, problem: Problem, closure: SquareSystem) -> str:
     """The warning for a singular mode whose equations agree."""
     paths, lines = _left_open(program, closure)
     return "\n".join(
@@ -53,9 +55,9 @@ def describe_minimum_norm(program: Program, problem: Problem, closure: Closure) 
     )
 
 
-def _endless(instant: Instant, outcome: int) -> tuple[str, Indices, str]:
-    switches = instant.switches
-    if outcome == status.NO_MODE:
+def _endless(instant: EventIteration, outcome: int) -> tuple[str, Indices, str]:
+    switches = instant.state_events
+    if outcome == status.NO_CONSISTENT_MODE:
         restless = switches.positions[switches.flips > 0.3 * switches.flips.max()]
         opening = "A condition chatters: whichever way it is set, the solution contradicts it."
         return opening, indices(restless), f"{_SLIDING} In a loop of logic, use ac.pre."
@@ -64,7 +66,7 @@ def _endless(instant: Instant, outcome: int) -> tuple[str, Indices, str]:
             "A condition chatters: each time it switches, the solution is driven straight back."
         )
         return opening, indices([switches.positions[switches.culprit]]), _SLIDING
-    if outcome == status.PILE_UP:
+    if outcome == status.ZENO:
         remedy = (
             "End the sequence once it no longer matters, as the library's HardStop does when it "
             "comes to rest. A switch or a diode that cuts off an inductor needs some leakage."
@@ -74,7 +76,7 @@ def _endless(instant: Instant, outcome: int) -> tuple[str, Indices, str]:
     return opening, _recent(instant), "Break the loop, with ac.sample or a hysteresis for example."
 
 
-def _recent(instant: Instant) -> Indices:
+def _recent(instant: EventIteration) -> Indices:
     """The conditions that have just fired, or else what has changed last."""
     actions = instant.actions
     fired = actions.triggers[actions.ran_in >= max(actions.round - 4, 1)]
@@ -82,14 +84,14 @@ def _recent(instant: Instant) -> Indices:
     return indices(fired) if len(fired) else indices([last])
 
 
-def _in_cycle(instant: Instant) -> Indices:
+def _in_cycle(instant: EventIteration) -> Indices:
     actions = instant.actions
     is_waiting = (actions.is_pending != 0) & (actions.is_blocked != 0)
     return np.intersect1d(np.flatnonzero(is_waiting), actions.earlier[is_waiting[actions.later]])
 
 
 def _undefined(program: Program, problem: Problem) -> str:
-    flat, actions = program.flat, problem.instant.actions
+    flat, actions = program.flat, problem.iteration.actions
     if actions.count and not np.isfinite(actions.given[actions.culprit]):
         path, fault = flat.target_path(actions.culprit), problem.owner.calls.fault
         lines = [f"ac.assign gives {path} the value {actions.given[actions.culprit]:g}:"]
@@ -97,11 +99,11 @@ def _undefined(program: Program, problem: Problem) -> str:
         return "\n".join(
             [*lines, f"{fault}." if fault else "Look for a division by zero or a root."]
         )
-    lines = describe_held(flat, indices([problem.instant.logic.culprit]))
+    lines = describe_held(flat, indices([problem.iteration.logic.culprit]))
     return "\n".join(["A period must be above 0, and long enough for the clock to show:", *lines])
 
 
-def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
+def _undetermined(program: Program, problem: Problem, closure: SquareSystem) -> str:
     paths, lines = _left_open(program, closure)
     return "\n".join(
         [
@@ -115,11 +117,11 @@ def _undetermined(program: Program, problem: Problem, closure: Closure) -> str:
     )
 
 
-def _left_open(program: Program, closure: Closure) -> tuple[str, list[str]]:
+def _left_open(program: Program, closure: SquareSystem) -> tuple[str, list[str]]:
     """The paths of the unknowns, and the switched equations that read them."""
     size, count = closure.size, closure.null_space.count
     weight = abs(closure.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)
-    places = indices(closure.slots[weight > NEGLIGIBLE])
+    places = indices(closure.unknowns[weight > NEGLIGIBLE])
     origins = [
         group.origins[np.isin(group.slots, places).any(axis=1)]
         for group in program.system.groups

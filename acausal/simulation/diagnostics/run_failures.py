@@ -9,8 +9,8 @@ from acausal.compiler.structure.jumps import is_impulse, slopes_of_jump
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, SimulationError, listing
 from acausal.runtime import status
-from acausal.runtime.integrators.stepper import Stepper
-from acausal.runtime.nonlinear.square_system import Closure, solve_linearised
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.nonlinear.square_system import SquareSystem, solve_linearised
 from acausal.runtime.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
 from acausal.simulation.diagnostics.equation_errors import (
     describe_blocking_equations,
@@ -34,9 +34,13 @@ class SequenceError(SimulationError, ModelError):
 def explain_failed_event(
     program: Program, time: float, cause: str, outcome: int, fault: Fault | None
 ) -> SimulationError:
-    kind = SequenceError if outcome in (status.CYCLE, status.REFUSED) else SimulationError
+    kind = (
+        SequenceError
+        if outcome in (status.ASSIGNMENT_CYCLE, status.ASSIGNMENT_REFUSED)
+        else SimulationError
+    )
     error = kind(f"{describe_stop(program, time)}. {cause}")
-    error.__cause__ = fault.error if fault and outcome == status.UNDEFINED else None
+    error.__cause__ = fault.error if fault and outcome == status.UNDEFINED_VALUE else None
     return error
 
 
@@ -45,10 +49,10 @@ def explain_violation(program: Program, time: float, reason: str) -> Requirement
 
 
 def explain_breakdown(
-    program: Program, p: Floats, stepper: Stepper, outcome: int
+    program: Program, p: Floats, stepper: Integrator, outcome: int
 ) -> SimulationError:
     """For a native call that ended with this status, at the trial point that z still holds."""
-    problem, z = stepper.corrector.problem, stepper.last_z()
+    problem, z = stepper.corrector.problem, stepper.copy_last_z()
     text = describe_stop(program, stepper.origin + stepper.elapsed)
     if undefined := describe_undefined_equations(program, problem, p):
         text += f", at {_culprits(program, stepper)}. {undefined}"
@@ -59,7 +63,7 @@ def explain_breakdown(
             "by something that reaches zero."
         )
     else:
-        unsolved = describe_unsolved_equations(program, problem, stepper.corrector.closure, z)
+        unsolved = describe_unsolved_equations(program, problem, stepper.corrector.system, z)
         text += f": beyond it the equations have no solution nearby. {unsolved}"
     if program.flat.mechanism.loops:
         text += "\nA closed loop may be at a dead centre, or at another singular pose."
@@ -68,7 +72,7 @@ def explain_breakdown(
     return error
 
 
-def explain_chattering(program: Program, stepper: Stepper) -> SimulationError:
+def explain_chattering(program: Program, stepper: Integrator) -> SimulationError:
     return SimulationError(
         f"{describe_stop(program, stepper.origin + stepper.elapsed)}: it makes no headway, since a "
         f"condition seems to switch back and forth at {_culprits(program, stepper)}. Smooth it, "
@@ -80,18 +84,20 @@ def describe_stop(program: Program, time: float) -> str:
     return f"The simulation of {program.flat.names.title!r} stopped at t = {time:.7g} s"
 
 
-def _culprits(program: Program, stepper: Stepper) -> str:
+def _culprits(program: Program, stepper: Integrator) -> str:
     """The unknowns that changed most in the last step, against their tolerance."""
     corrector, size = stepper.corrector, stepper.history.size
     changes = stepper.history.phi[size : 2 * size]
     haste = abs(changes) * corrector.weights * np.maximum(corrector.is_controlled, 1e-3)
     order = np.argsort(-haste, kind="stable")
     hastiest = order[haste[order] >= 0.1 * haste.max(initial=0)]
-    return describe_values(program, stepper.last_z(), indices(corrector.closure.slots[hastiest]))
+    return describe_values(
+        program, stepper.copy_last_z(), indices(corrector.system.unknowns[hastiest])
+    )
 
 
 def judge_impulse(
-    program: Program, problem: Problem, p: Floats, consistency: Closure, states: Indices
+    program: Program, problem: Problem, p: Floats, consistency: SquareSystem, states: Indices
 ) -> str | None:
     """A warning if there is an impulse, and an error if its effect is undefined."""
     impulse, doublet = (_response(problem, consistency, order) for order in (IMPULSE, DOUBLET))
@@ -123,7 +129,7 @@ def judge_impulse(
     )
 
 
-def _response(problem: Problem, consistency: Closure, order: int) -> Floats:
+def _response(problem: Problem, consistency: SquareSystem, order: int) -> Floats:
     """The weight of the impulse in each place of z."""
     evaluate(problem)
     smooth = problem.residual.copy()
@@ -133,9 +139,9 @@ def _response(problem: Problem, consistency: Closure, order: int) -> Floats:
     excess = smooth - problem.residual
     evaluate(problem)
     problem.residual[:] = excess
-    consistency.with_room(lambda: solve_linearised(problem, consistency))
-    weights = np.zeros(problem.spare)
-    weights[consistency.slots] = consistency.correction
+    consistency.call_with_memory(lambda: solve_linearised(problem, consistency))
+    weights = np.zeros(problem.z_size)
+    weights[consistency.unknowns] = consistency.correction
     # A continuous source still jumps by a rounding error.
     is_real = abs(weights) > 1e-7 * abs(weights).max() if (abs(weights) > problem.atol).any() else 0
     return weights * is_real

@@ -16,7 +16,7 @@ from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined
 from acausal.core.errors import ModelError, listing, warn
 from acausal.results.events import Violation
-from acausal.runtime.events.watch import Watch
+from acausal.runtime.events.limits import LimitMonitor
 from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
 from acausal.tables.piecewise import per_table, table_of
@@ -228,11 +228,11 @@ class Validity:
         self._limits, self._which, self._members = found.limits, found.which, found.members
         self._found: dict[int, list[Violation]] = {}
         self._warned: set[int] = set()
-        self.watch = watch = Watch()
+        self.watch = watch = LimitMonitor()
         watch.count, watch.places = len(found.places), found.places
         watch.scales, watch.offsets = found.scales, found.offsets
-        watch.slacks, watch.is_strict = found.slacks.copy(), found.is_strict.copy()
-        is_tiny = -found.offsets < _TINY_LEVEL * abs(found.scales) * problem.scale[found.places]
+        watch.allowances, watch.is_strict = found.slacks.copy(), found.is_strict.copy()
+        is_tiny = -found.offsets < _TINY_LEVEL * abs(found.scales) * problem.nominal[found.places]
         self.awaited = indices(found.places[(found.offsets < 0) & is_tiny])
         """The places in z that pass a tiny limit if they decay to zero."""
 
@@ -248,7 +248,7 @@ class Validity:
         path = self._flat.names.paths[limit.parts[member]]
         found.append(Violation(time, path, limit.message(member)))
         done = self._which == index if len(found) == _MOST_RECORDED else watch.failed
-        watch.slacks[done], watch.is_strict[done] = np.inf, 0
+        watch.allowances[done], watch.is_strict[done] = np.inf, 0
         return _text(self._flat, limit, member) if limit.is_fatal else None
 
     def check_point(self, z: Floats, time: float) -> str | None:
@@ -257,7 +257,9 @@ class Validity:
         errors = abs(watch.scales) * self._atol[watch.places] * (watch.places != 0)
         while True:
             margins = watch.scales * z[watch.places] + watch.offsets
-            fails = (margins < -watch.slacks - errors) | ((margins == 0) & (watch.is_strict != 0))
+            fails = (margins < -watch.allowances - errors) | (
+                (margins == 0) & (watch.is_strict != 0)
+            )
             if not fails.any():
                 return None
             watch.failed = int(fails.argmax())

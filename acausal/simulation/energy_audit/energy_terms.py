@@ -19,7 +19,7 @@ from acausal.compiler.flat.energy import (
 from acausal.compiler.flat.groups import ORDERS, Group
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError
-from acausal.runtime.output.samples import AFTER, BEFORE, STRUCK, WEIGHTS
+from acausal.runtime.output.recorder import AFTER_EVENT, BEFORE_EVENT, BEFORE_IMPULSE, IMPULSE_SIZES
 
 if TYPE_CHECKING:
     from acausal.simulation.stepping.recording import Recording
@@ -98,10 +98,10 @@ class Jumps:
         """The times of the jumps that end in this batch; and their energies by role and part."""
         times, marks, lines = self._whole_events(batch)
         # An event has a stretch for each impulse. Each begins where the one before has ended.
-        follows_another = (marks == STRUCK) & (np.roll(marks, 1) == WEIGHTS)
-        starts = np.flatnonzero((marks == BEFORE) | follows_another)
-        ends = np.flatnonzero((marks == AFTER) | follows_another)
-        is_struck, times = marks[ends - 1] == WEIGHTS, times[ends]
+        follows_another = (marks == BEFORE_IMPULSE) & (np.roll(marks, 1) == IMPULSE_SIZES)
+        starts = np.flatnonzero((marks == BEFORE_EVENT) | follows_another)
+        ends = np.flatnonzero((marks == AFTER_EVENT) | follows_another)
+        is_struck, times = marks[ends - 1] == IMPULSE_SIZES, times[ends]
         terms = self._terms
         before, after = (terms.values(times, lines[each].T) for each in (starts, ends))
         weights = np.zeros_like(before)
@@ -121,10 +121,10 @@ class Jumps:
         return times, energies
 
     def _whole_events(self, batch: SampleBlock) -> SampleBlock:
-        chosen = batch.lengths <= BEFORE
+        chosen = batch.lengths <= BEFORE_EVENT
         pairs = zip(self._unfinished, batch, strict=True)
         joined = [np.concatenate([earlier, new[chosen]]) for earlier, new in pairs]
-        count = np.flatnonzero(joined[1] == AFTER).max(initial=-1) + 1
+        count = np.flatnonzero(joined[1] == AFTER_EVENT).max(initial=-1) + 1
         self._unfinished = SampleBlock(*(each[count:] for each in joined))
         return SampleBlock(*(each[:count] for each in joined))
 

@@ -23,8 +23,13 @@ from acausal.core.arrays import Floats, Indices, floats, ints, mask_of
 from acausal.core.errors import warn
 from acausal.plotting.thinning import select_extremes
 from acausal.runtime import status
-from acausal.runtime.output.recorder import Output
-from acausal.runtime.output.samples import FIRST, NODE_COUNT, NODES, Samples
+from acausal.runtime.output.recorder import (
+    FIRST_POINT,
+    GAUSS_COUNT,
+    GAUSS_NODES,
+    Quadrature,
+    Recorder,
+)
 from acausal.simulation.energy_audit.energy_terms import Jumps, SampleBlock, Terms
 from acausal.simulation.stepping.integration import Integration
 
@@ -43,9 +48,9 @@ class Replay(Integration):
     ) -> None:
         settings = record.settings.replace(stop=span[1], times=np.empty(0))
         super().__init__(record.program, record.p, settings, kept[:0])
-        self._kept, self.run.is_sampled, self.run.is_watched = kept, 1, 0
-        self.run.samples = samples = Samples()
-        samples.lines = lines = Output()
+        self._kept, self.run.has_quadrature, self.run.has_limits = kept, 1, 0
+        self.run.quadrature = samples = Quadrature()
+        samples.lines = lines = Recorder()
         lines.capacity, lines.width, lines.kept = size, len(kept), ints(kept)
         lines.allocate(size, "times")
         lines.allocate(size * len(kept), "values")
@@ -69,7 +74,7 @@ class Replay(Integration):
         return True
 
     def _hand_over(self) -> None:
-        samples = self.run.samples
+        samples = self.run.quadrature
         lines, count = samples.lines, samples.lines.count
         values = lines.values.reshape(lines.capacity, lines.width)[:count]
         if count:
@@ -80,12 +85,12 @@ class Replay(Integration):
 if TYPE_CHECKING:
     from acausal.simulation.stepping.recording import Recording
 
-_POWERS = np.vander(NODES, increasing=True)
+_POWERS = np.vander(GAUSS_NODES, increasing=True)
 _TO_SERIES = np.linalg.inv(_POWERS)
-_WEIGHTS = 1 / np.arange(1, NODE_COUNT + 1) @ _TO_SERIES
+_WEIGHTS = 1 / np.arange(1, GAUSS_COUNT + 1) @ _TO_SERIES
 _AT_END = _TO_SERIES.sum(axis=0)
-_SLOPES = _POWERS[:, :-1] * np.arange(1, NODE_COUNT) @ _TO_SERIES[1:]
-_COARSE = np.zeros(NODE_COUNT)  # a rule of degree 3, on every other node
+_SLOPES = _POWERS[:, :-1] * np.arange(1, GAUSS_COUNT) @ _TO_SERIES[1:]
+_COARSE = np.zeros(GAUSS_COUNT)  # a rule of degree 3, on every other node
 _COARSE[::2] = 1 / np.arange(1, 4) @ np.linalg.inv(_POWERS[::2, :3])
 
 _COARSE_ERROR = 1e-3  # the rule of degree 9 is then good to about its square
@@ -128,14 +133,14 @@ class Ledger:
         self._is_source = mask_of(parts, flat.energy.sources)
 
     def add(self, batch: SampleBlock) -> None:
-        is_node, is_end = batch.lengths > 0, np.isin(batch.lengths, (FIRST, LAST))
+        is_node, is_end = batch.lengths > 0, np.isin(batch.lengths, (FIRST_POINT, LAST))
         values = self._terms.values(batch.times[is_end], batch.values[is_end].T)
         stores = self._terms.by_part(STORED, values, batch.times[is_end])
         for mark, own in zip(batch.lengths[is_end], stores.T, strict=True):
-            self.first_stores = own if mark == FIRST else self.first_stores
+            self.first_stores = own if mark == FIRST_POINT else self.first_stores
             self.sums[STORED] = own - self.first_stores
 
-        times, lengths = batch.times[is_node], batch.lengths[is_node][::NODE_COUNT]
+        times, lengths = batch.times[is_node], batch.lengths[is_node][::GAUSS_COUNT]
         values = self._with_rates(self._terms.values(times, batch.values[is_node].T), lengths)
         energies = self._over_panels(values, times, lengths)
         jump_times, jumps = self._jumps.energies(batch)
@@ -146,7 +151,7 @@ class Ledger:
         if self._terms.has(SWINGING):
             forms = self._terms.by_part(SWINGING, values, times)
             self.swing = max(self.swing, forms[self._may_swing].max(initial=0))
-        middles = times[NODE_COUNT // 2 :: NODE_COUNT]
+        middles = times[GAUSS_COUNT // 2 :: GAUSS_COUNT]
         totals = self._running_totals(energies, jumps, jump_times.searchsorted(middles))
         gained = stores - self.first_stores[:, None]
         totals[:2] += self._is_source @ gained, gained.sum(axis=0)
@@ -207,4 +212,4 @@ class Ledger:
 
 
 def _in_panels(lines: Floats) -> Floats:
-    return lines.reshape(len(lines), lines.shape[1] // NODE_COUNT, NODE_COUNT)
+    return lines.reshape(len(lines), lines.shape[1] // GAUSS_COUNT, GAUSS_COUNT)

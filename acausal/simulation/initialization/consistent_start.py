@@ -14,7 +14,7 @@ from acausal.compiler.structure.poses import Kinematics
 from acausal.core.arrays import Floats, Indices, distinct, indices, joined, mask_of
 from acausal.core.errors import ModelError
 from acausal.runtime import status
-from acausal.runtime.nonlinear.square_system import Closure, solve_linearised
+from acausal.runtime.nonlinear.square_system import SquareSystem, solve_linearised
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.diagnostics.equation_errors import (
     explain_contradiction,
@@ -50,9 +50,9 @@ class Start:
     states: Choice
     defaulted: Indices
     """The places in z that took their default values."""
-    consistency: Closure
+    consistency: SquareSystem
     """Holds those states, and solves for the rest."""
-    closure: Closure
+    closure: SquareSystem
     """The one that gave this start, from the hard conditions and these defaults."""
     given: Defaults
     constraints: Indices
@@ -174,7 +174,7 @@ def _solve_with_choice(
     fixed: Indices,
     merit: Floats,
     release: Release | None,
-) -> tuple[Choice, Closure]:
+) -> tuple[Choice, SquareSystem]:
     """A condition may be one too many only in the modes that were guessed, as at a limit."""
     surplus = np.inf
     while True:
@@ -202,9 +202,9 @@ def _first_guess(
 
 def _closure_for(
     program: Program, problem: Problem, p: Floats, fixed: Indices, surplus: Indices
-) -> Closure:
+) -> SquareSystem:
     rows = np.flatnonzero(~mask_of(problem.row_count, surplus))
-    slots = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], fixed])))
+    slots = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], fixed])))
     if len(rows) != len(slots):
         raise explain_singularity(program, problem, p, np.arange(problem.row_count), slots)
     return program.square_system(rows, slots)
@@ -247,8 +247,8 @@ def _choose_defaults(
         # A slope may be zero only at the guess, as that of y² is at 0: look beside it. Not so for
         # an assembled pose, whose conditions repeat each other only where its constraints hold.
         guess = problem.z.copy()
-        moved = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], held])))
-        problem.z[moved] += 0.1 * problem.scale[moved] * GenericPoint()[moved]
+        moved = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], held])))
+        problem.z[moved] += 0.1 * problem.nominal[moved] * GenericPoint()[moved]
         beside = choose(program, problem, held, merit, threshold)
         problem.z[:] = guess
         if count_misses(beside) < count_misses(choice):
@@ -256,17 +256,17 @@ def _choose_defaults(
     return choice
 
 
-def _solve(program: Program, problem: Problem, p: Floats, closure: Closure) -> None:
+def _solve(program: Program, problem: Problem, p: Floats, closure: SquareSystem) -> None:
     outcome = solve_from_guess(program, problem, closure)
     while outcome == status.OK and update_modes(program, problem, closure):
         outcome = solve_from_guess(program, problem, closure)
     if outcome == status.OK and len(cancelled := program.cancelled_entries(p)):
         evaluate(problem)
         problem.jacobian[cancelled] = 0.0
-        outcome = closure.with_room(lambda: solve_linearised(problem, closure))
+        outcome = closure.call_with_memory(lambda: solve_linearised(problem, closure))
     if outcome == status.SINGULAR:
         raise explain_singularity(
-            program, problem, p, indices(closure.rows), indices(closure.slots)
+            program, problem, p, indices(closure.rows), indices(closure.unknowns)
         )
     if outcome != status.OK:
         raise explain_failed_start(program, problem, p, closure)
@@ -279,7 +279,7 @@ def _check_surplus(
     if len(rows) == 0:
         return
     evaluate(problem)
-    slack = problem.reach(abs(problem.z[:-1]) + _AGREEMENT * problem.scale)
+    slack = problem.estimate_row_ranges(abs(problem.z[:-1]) + _AGREEMENT * problem.nominal)
     for row in rows[~(abs(problem.residual[rows]) <= _AGREEMENT * slack[rows])][:1]:
         raise explain_contradiction(program, p, settings.initial, row=row)
 

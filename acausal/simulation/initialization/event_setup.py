@@ -15,15 +15,14 @@ from acausal.core.errors import ModelError, StartError, warn
 from acausal.native.records import address_of
 from acausal.runtime import problem as bits
 from acausal.runtime import status
-from acausal.runtime.delays import Delays
-from acausal.runtime.events.actions import Actions
-from acausal.runtime.events.iteration import Instant, arm, guess_modes, revise_modes
-from acausal.runtime.events.logic import Logic
-from acausal.runtime.events.switches import Switches
-from acausal.runtime.formulas import Formulas
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.delays import DelayBuffer
+from acausal.runtime.events.actions import WhenActions
+from acausal.runtime.events.iteration import EventIteration, arm_triggers, guess_modes, revise_modes
+from acausal.runtime.events.logic import DiscreteLogic
+from acausal.runtime.events.state_events import StateEventSet
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import TIME, Problem
+from acausal.runtime.problem import TIME, FormulaKernel, Problem
 from acausal.simulation.delay_history import continue_delays, load_history
 from acausal.simulation.diagnostics.event_failures import describe_event_failure
 from acausal.simulation.initialization.table_schedules import (
@@ -44,13 +43,13 @@ def attach_events(program: Program, problem: Problem, p: Floats, settings: Setti
     if len(jumping := jumping_positions(program.flat, p)):
         problem.effects = ints(problem.effects | bits.IN_LOG * mask_of(events.clock_size, jumping))
     problem.roles, problem.has_modes = roles.copy(), bool((roles & bits.SWITCHED).any())
-    problem.instant = instant = Instant()
+    problem.iteration = instant = EventIteration()
     instant.problem, instant.logic = problem, _logic(program, problem, p)
-    instant.switches, instant.actions = _switches(program, p), _actions(program, problem, p)
+    instant.state_events, instant.actions = _switches(program, p), _actions(program, problem, p)
     instant.carried_count = len(settings.modes)
     instant.allocate(problem.clock_size, "before")
     instant.has_impulses = bool((problem.effects & bits.IN_IMPULSE).any())
-    instant.allocate(problem.spare * instant.has_impulses, "saved", "weights")
+    instant.allocate(problem.z_size * instant.has_impulses, "saved", "impulses")
     instant.first_clock = _first_clock(program, problem, p, settings)  # type: ignore[attr-defined]
     reset_discrete_states(program, problem)
     hard = {slot: value for slot, value in settings.initial.items() if not events.holds(slot)}
@@ -59,41 +58,43 @@ def attach_events(program: Program, problem: Problem, p: Floats, settings: Setti
 
 def reset_discrete_states(program: Program, problem: Problem) -> None:
     """Set the held values from their first ones, the time, and the guess in z."""
-    problem.move_to(np.append(problem.z, problem.instant.first_clock))
-    _check(program, problem, guess_modes(problem.instant), None)
+    problem.move_to(np.append(problem.z, problem.iteration.first_clock))
+    _check(program, problem, guess_modes(problem.iteration), None)
 
 
 def keep_modes(program: Program, problem: Problem) -> None:
     """Take the clock as it stands, and renew only what follows from it."""
-    instant = problem.instant
-    instant.first_clock, instant.carried_count = problem.clock.copy(), instant.switches.count
+    instant = problem.iteration
+    instant.first_clock, instant.carried_count = problem.clock.copy(), instant.state_events.count
     reset_discrete_states(program, problem)
-    instant.switches.flips[:] = 0
+    instant.state_events.flips[:] = 0
 
 
-def update_modes(program: Program, problem: Problem, closure: Closure | None) -> bool:
+def update_modes(program: Program, problem: Problem, closure: SquareSystem | None) -> bool:
     """Whether z, as this closure has given it, disagrees with the modes; then they are changed."""
-    if problem.instant is None:
+    if problem.iteration is None:
         return False
     closure = closure or program.square_system(indices([]), indices([]))
-    return _check(program, problem, revise_modes(problem.instant, closure), closure) == status.AGAIN
+    return (
+        _check(program, problem, revise_modes(problem.iteration, closure), closure) == status.REPEAT
+    )
 
 
 def arm_events(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
     """Once the start is found: let conditions fire and delays delay."""
-    instant = problem.instant
-    _check(program, problem, arm(instant, not settings.goes_on), None)
+    instant = problem.iteration
+    _check(program, problem, arm_triggers(instant, not settings.goes_on), None)
     if not (settings.goes_on or problem.is_frozen):
         instant.logic.ticked = -np.inf
     instant.logic.has_started = not problem.is_frozen
-    instant.tells_of_impulses, instant.tells_of_sharing = program.has_impulses, 1
+    instant.reports_impulses, instant.reports_minimum_norm = program.has_impulses, 1
     instant.last_time = -np.inf
     if len(program.flat.events.delays.slot) and not problem.is_frozen:
         problem.delays, problem.has_delays = _delays(program, problem, p, settings), 1
 
 
-def _check(program: Program, problem: Problem, outcome: int, closure: Closure | None) -> int:
-    if outcome in (status.OK, status.AGAIN):
+def _check(program: Program, problem: Problem, outcome: int, closure: SquareSystem | None) -> int:
+    if outcome in (status.OK, status.REPEAT):
         return outcome
     time, title = float(problem.clock[TIME]), program.flat.names.title
     cause = describe_event_failure(program, problem, outcome, closure)
@@ -136,7 +137,7 @@ def _effects(program: Program) -> tuple[Ints, Ints]:
     effects += bits.REACHES_EQUATIONS * _add_sources(program, effects & ~bits.IN_LOG != 0)
     count, kernel = len(system.unknowns) + 1, program.kernels
     roles = bits.SWITCHED * mask_of(count, kernel.entry_slots[kernel.switched_entries()])
-    roles += bits.RATE * mask_of(count, system.unknowns.rate[program.candidates])
+    roles += bits.DERIVATIVE * mask_of(count, system.unknowns.rate[program.candidates])
     return ints(effects), ints(roles)
 
 
@@ -153,8 +154,10 @@ def _add_sources(program: Program, chosen: Mask) -> Mask:
     return found
 
 
-def new_formulas(compiled: kernels.Formulas, count: int, problem: Problem, p: Floats) -> Formulas:
-    formulas = Formulas()
+def new_formulas(
+    compiled: kernels.Formulas, count: int, problem: Problem, p: Floats
+) -> FormulaKernel:
+    formulas = FormulaKernel()
     formulas.owner = table = compiled.table(p, problem.owner.calls)  # type: ignore[attr-defined]
     formulas.kernel, formulas.table, formulas.count = (
         compiled.residual,
@@ -169,10 +172,10 @@ def _lines(table: Any) -> Ints:
     return ints(np.column_stack(table).ravel())
 
 
-def _logic(program: Program, problem: Problem, p: Floats) -> Logic:
-    events, logic = program.flat.events, Logic()
+def _logic(program: Program, problem: Problem, p: Floats) -> DiscreteLogic:
+    events, logic = program.flat.events, DiscreteLogic()
     logic.formulas = new_formulas(program.logic, events.logic_count, problem, p)
-    logic.timer_count, logic.timers = len(events.timers.position), _lines(events.timers)
+    logic.time_event_count, logic.time_events = len(events.timers.position), _lines(events.timers)
     logic.allocate(problem.clock_size, "is_deferred")
     logic.schedules = new_schedules(program.flat, p)
     logic.definition_count = len(events.definitions.position)
@@ -194,25 +197,33 @@ def aliases_in_point(
     )
 
 
-def _switches(program: Program, p: Floats) -> Switches:
-    table, switches = program.flat.events.switches, Switches()
+def _switches(program: Program, p: Floats) -> StateEventSet:
+    table, switches = program.flat.events.switches, StateEventSet()
     switches.count = count = len(table.position)
     switches.positions, switches.kinds = ints(table.position), ints(table.kind)
-    switches.levels, switches.pieces = (
+    switches.thresholds, switches.pieces = (
         ints(table.level),
         breakpoints_of_pieces(program.flat, p),
     )
     switches.places, switches.scales, switches.offsets = aliases_in_point(program, p, table.slot)
     switches.allocate(
-        count, "largest", "lag", "noise", "widening", "flips", "tries", "peak", "first_room"
+        count,
+        "max_indicator",
+        "lag",
+        "noise",
+        "hysteresis",
+        "flips",
+        "tries",
+        "peak",
+        "first_indicator",
     )
-    switches.allocate(count, "stalls", "wiggles", "is_rebounding", "has_rebounded", "entered_from")
-    switches.hovered_at = np.full(count, -np.inf)
+    switches.allocate(count, "stalls", "toggles", "is_rebounding", "has_rebounded", "entered_from")
+    switches.toggled_at = np.full(count, -np.inf)
     return switches
 
 
-def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
-    events, sequence, actions = program.flat.events, program.sequence, Actions()
+def _actions(program: Program, problem: Problem, p: Floats) -> WhenActions:
+    events, sequence, actions = program.flat.events, program.sequence, WhenActions()
     table, memories = events.actions, events.memories
     actions.count, actions.ending = len(table.trigger), -1
     actions.triggers, actions.is_sampled = ints(table.trigger), ints(table.is_sampled)
@@ -225,15 +236,15 @@ def _actions(program: Program, problem: Problem, p: Floats) -> Actions:
     actions.values = new_formulas(program.values, events.value_count, problem, p)
     actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
     actions.allocate(len(problem.point), "touched_in")
-    actions.memory_count, actions.memories = len(memories.position), ints(memories.position)
+    actions.pre_count, actions.pre_positions = len(memories.position), ints(memories.position)
     sources = aliases_in_point(program, p, memories.slot, memories.held)
     actions.sources, actions.source_scales, actions.source_offsets = sources
     return actions
 
 
-def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -> Delays:
+def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -> DelayBuffer:
     """Return the delays with the past of an earlier run, or else with their inputs' values."""
-    table, delays = program.flat.events.delays, Delays()
+    table, delays = program.flat.events.delays, DelayBuffer()
     delays.count, delays.positions, delays.seconds = (
         len(table.slot),
         ints(table.position),
@@ -255,7 +266,7 @@ def _delays(program: Program, problem: Problem, p: Floats, settings: Settings) -
     delays.places, delays.scales, delays.offsets = aliases_in_point(program, p, table.slot)
     delays.allocate(delays.count, "first", "last", "cursor", "jumps")
     delays.allocate(TERMS * delays.count, "terms")
-    delays.allocate(0, "tangent_terms", "shifts")
+    delays.allocate(0, "sens_terms", "shifts")
     delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
     delays.size = delays.capacity = 1
     values = delays.scales * problem.z[delays.places] + delays.offsets

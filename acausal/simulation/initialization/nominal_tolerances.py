@@ -34,8 +34,8 @@ def find_nominal_sizes(program: Program) -> Sizes:
 
 def set_tolerances(program: Program, problem: Problem, settings: Settings) -> None:
     nominal, share = find_nominal_sizes(program)
-    problem.rtol, problem.scale = np.full(len(nominal), settings.rtol), nominal
-    problem.size = nominal.copy()
+    problem.rtol, problem.nominal = np.full(len(nominal), settings.rtol), nominal
+    problem.magnitude = nominal.copy()
     if settings.atol is None:
         problem.atol = share * settings.rtol * nominal
     else:

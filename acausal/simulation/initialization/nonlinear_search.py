@@ -14,8 +14,8 @@ from scipy.sparse.linalg import splu
 
 from acausal.core.arrays import Floats, Indices, floats, indices, mask_of
 from acausal.runtime import status
-from acausal.runtime.nonlinear.newton import solve_start
-from acausal.runtime.nonlinear.square_system import Closure, lay_out
+from acausal.runtime.nonlinear.newton import solve_with_nudges
+from acausal.runtime.nonlinear.square_system import SquareSystem, lay_out
 from acausal.runtime.problem import EXPONENT_LIMIT, Problem, evaluate
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
@@ -27,7 +27,7 @@ _SCATTER_SIZES = (0.1, 1.0, 3.0, 10.0, 100.0, 1e3, 1e-3, 1e4, 1e6, 1e-6, 1e9)
 _WORK = 5e7  # Jacobian entries times evaluations, so that a huge model gives up within seconds
 
 
-def solve_from_guess(program: Program, problem: Problem, closure: Closure) -> int:
+def solve_from_guess(program: Program, problem: Problem, closure: SquareSystem) -> int:
     """Returns the status. After a failure, z is where it best shows the cause."""
     guess = problem.z.copy()
     outcome = solve_by_newton(problem, closure)
@@ -50,8 +50,8 @@ def solve_from_guess(program: Program, problem: Problem, closure: Closure) -> in
     return outcome
 
 
-def solve_by_newton(problem: Problem, closure: Closure) -> int:
-    return closure.with_room(lambda: solve_start(problem, closure))
+def solve_by_newton(problem: Problem, closure: SquareSystem) -> int:
+    return closure.call_with_memory(lambda: solve_with_nudges(problem, closure))
 
 
 def try_with_exponent_limits(problem: Problem, attempt: Callable[[], bool]) -> bool:
@@ -73,24 +73,24 @@ class _Blocks:
             2_000, _WORK / (problem.entry_count + 200)
         )
 
-    def solve(self, closure: Closure) -> bool:
-        for groups in _levels(self._problem, indices(closure.rows), indices(closure.slots)):
+    def solve(self, closure: SquareSystem) -> bool:
+        for groups in _levels(self._problem, indices(closure.rows), indices(closure.unknowns)):
             whole = [np.concatenate(arrays) for arrays in zip(*groups, strict=True)]
             is_solved = len(groups) > 1 and self._by_newton(self._closure(*whole))
             if not is_solved and not all(self._by_any_means(*group) for group in groups):
                 return False
         return True
 
-    def _closure(self, rows: Indices, slots: Indices) -> Closure:
+    def _closure(self, rows: Indices, slots: Indices) -> SquareSystem:
         evaluate(self._problem)
-        return Closure(lay_out(self._problem, rows, slots, np.full(len(slots), -1)))
+        return SquareSystem(lay_out(self._problem, rows, slots, np.full(len(slots), -1)))
 
-    def _by_newton(self, closure: Closure, guess: Floats | None = None) -> bool:
+    def _by_newton(self, closure: SquareSystem, guess: Floats | None = None) -> bool:
         """Leaves z as it was if it fails."""
         problem, before = self._problem, self._problem.z.copy()
         if problem.residual_count > self._last_evaluation:
             return False
-        problem.z[closure.slots] = before[closure.slots] if guess is None else guess
+        problem.z[closure.unknowns] = before[closure.unknowns] if guess is None else guess
         if solve_by_newton(problem, closure) == status.OK:
             return True
         problem.z[:] = before
@@ -100,23 +100,23 @@ class _Blocks:
         problem, closure = self._problem, self._closure(rows, slots)
         if self._by_newton(closure):
             return True
-        guess = problem.z[closure.slots]
+        guess = problem.z[closure.unknowns]
         if self._program.kernels.has_exponentials:
             if try_with_exponent_limits(problem, lambda: self._by_newton(closure)):
                 return True
-            problem.z[closure.slots] = guess
+            problem.z[closure.unknowns] = guess
         if any(self._by_newton(closure, better) for better in self._guesses(closure, guess)):
             return True
-        problem.z[closure.slots] = guess
+        problem.z[closure.unknowns] = guess
         return False
 
-    def _guesses(self, closure: Closure, guess: Floats) -> Iterator[Floats]:
+    def _guesses(self, closure: SquareSystem, guess: Floats) -> Iterator[Floats]:
         equations = Equations(self._problem, closure, self._last_evaluation)
         for follow in (follow_homotopy, follow_transient):
             for sign in (1, -1):
                 if (found := follow(equations, guess, sign)) is not None:
                     yield found
-        rng, scale = np.random.default_rng(0), self._problem.scale[closure.slots]
+        rng, scale = np.random.default_rng(0), self._problem.nominal[closure.unknowns]
         for size in _SCATTER_SIZES:
             for signs in (1, -1, *rng.choice([1, -1], (2, len(guess)))):
                 yield guess + size * signs * scale * rng.uniform(0.5, 1.5, len(guess))
@@ -126,7 +126,7 @@ def _levels(
     problem: Problem, rows: Indices, slots: Indices
 ) -> Iterator[list[tuple[Indices, Indices]]]:
     """Blocks whose inputs are known by then, as rows and places in z, in a few groups."""
-    _, row, column = problem.submatrix(rows, slots)
+    _, row, column = problem.select_entries(rows, slots)
     matching = match(row, column, (len(rows), len(slots)))
     if not matching.is_perfect:
         yield [(rows, slots)]
@@ -152,11 +152,11 @@ _CORRECTIONS = 5
 class Equations:
     """The rows of a closure as a function of its unknowns."""
 
-    def __init__(self, problem: Problem, closure: Closure, last_evaluation: float) -> None:
+    def __init__(self, problem: Problem, closure: SquareSystem, last_evaluation: float) -> None:
         self._problem, self._last_evaluation = problem, last_evaluation
-        self._rows, self._slots = indices(closure.rows), indices(closure.slots)
-        self._entries, *self._pattern = problem.submatrix(self._rows, self._slots)
-        self.scale = problem.scale[self._slots]
+        self._rows, self._slots = indices(closure.rows), indices(closure.unknowns)
+        self._entries, *self._pattern = problem.select_entries(self._rows, self._slots)
+        self.scale = problem.nominal[self._slots]
 
     @property
     def has_budget(self) -> bool:

@@ -7,8 +7,7 @@ import numpy as np
 from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.flat.tables import FIXED, SCHEDULED
 from acausal.core.arrays import Floats, Indices, floats, ints, joined
-from acausal.runtime.events.schedules import Breakpoints, Schedules
-from acausal.runtime.integrators.peaks import Peaks
+from acausal.runtime.events.table_points import Breakpoints, TablePeaks, TableSchedules
 from acausal.simulation.program import Program
 from acausal.tables.piecewise import Axis, Piecewise, is_handle, table_of
 
@@ -51,8 +50,8 @@ def jumping_positions(flat: FlatModel, p: Floats) -> Indices:
     )
 
 
-def new_schedules(flat: FlatModel, p: Floats) -> Schedules:
-    lines, schedules = flat.events.schedules, Schedules()
+def new_schedules(flat: FlatModel, p: Floats) -> TableSchedules:
+    lines, schedules = flat.events.schedules, TableSchedules()
     found = _scheduled(flat, p) if len(lines.table) else []
     schedules.breakpoints = _breakpoints([table.axes[axis] for _, table, axis in found])
     if found:
@@ -78,7 +77,7 @@ def _breakpoints(axes: list[Axis]) -> Breakpoints:
     return breakpoints
 
 
-def new_peaks(program: Program, p: Floats) -> Peaks | None:
+def new_peaks(program: Program, p: Floats) -> TablePeaks | None:
     """For the arguments that may pass a peak unannounced."""
     pool, lines = _Pool(), []
     for lookup in program.flat.lookups:
@@ -91,7 +90,7 @@ def new_peaks(program: Program, p: Floats) -> Peaks | None:
     if not lines:
         return None
     slots, firsts, counts, periods = map(np.concatenate, zip(*lines, strict=True))
-    peaks = Peaks()
+    peaks = TablePeaks()
     peaks.places, peaks.scales, peaks.offsets = program.system.aliases_of(slots, p)
     peaks.size, peaks.firsts, peaks.counts = len(slots), ints(firsts), ints(counts)
     peaks.tops, peaks.widths = np.concatenate(pool.arrays).T.copy()

@@ -14,7 +14,7 @@ from acausal.compiler.flat.groups import ORDERS, incidence
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.reduction import Unreduced, unreduced
 from acausal.core.arrays import Floats, Indices, Mask, joined, mask_of, positions
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.start_values import Defaults, in_z, with_released_fixed
 from acausal.simulation.program import Program
@@ -42,13 +42,13 @@ class Ties:
         self._places = program.system.elimination.place_of(self._slots)
         self._scales, self._offsets = p[aliases.scale[self._slots]], p[aliases.offset[self._slots]]
         self._found = self._scales * problem.z[self._places] + self._offsets
-        is_released = mask_of(problem.spare + 1, defaults.released)[self._places]
+        is_released = mask_of(problem.z_size + 1, defaults.released)[self._places]
         self._defaults = defaults = with_released_fixed(defaults, is_released, self._found)
         self._is_open = _differ(self._found, defaults.values) & (self._places > GROUND)
-        rounding = _ROUNDING * abs(self._scales) * problem.scale[self._places]
+        rounding = _ROUNDING * abs(self._scales) * problem.nominal[self._places]
         self._is_open &= abs(self._found - defaults.values) > rounding
 
-    def share(self, own_constraints: Indices, constraints: Indices, closure: Closure) -> bool:
+    def share(self, own_constraints: Indices, constraints: Indices, closure: SquareSystem) -> bool:
         """Change the free candidates in z that are tied; true if there are any.
 
         `constraints` also has the rows that become constraints through hard conditions.
@@ -93,7 +93,7 @@ class Ties:
         self._is_open &= ~is_shared
         return bool(is_shared.any())
 
-    def _share_evenly(self, constraints: Indices, closure: Closure) -> bool:
+    def _share_evenly(self, constraints: Indices, closure: SquareSystem) -> bool:
         """No impulse respects a hard condition, so these stay nearest to their defaults instead."""
         _, best_loser, rank = self._groups(constraints)
         is_shared = mask_of(len(rank), self._defaults.shared)
@@ -113,13 +113,13 @@ class Ties:
 
 
 def _least_change(
-    problem: Problem, closure: Closure, moved: Indices, wishes: tuple[Indices, Floats, Floats]
+    problem: Problem, closure: SquareSystem, moved: Indices, wishes: tuple[Indices, Floats, Floats]
 ) -> bool:
     """Gauss-Newton for the least weighted distance of some places from their targets, on G = 0."""
     places, targets, weights = wishes
-    slots = joined([closure.slots, moved])
-    count, column_of = len(slots), positions(problem.spare, slots)
-    entries, row, column = problem.submatrix(closure.rows, slots)
+    slots = joined([closure.unknowns, moved])
+    count, column_of = len(slots), positions(problem.z_size, slots)
+    entries, row, column = problem.select_entries(closure.rows, slots)
     row += count  # the multipliers follow the unknowns
     own, weights = np.maximum(column_of[places], 0), weights * (column_of[places] >= 0)
     for _ in range(_ITERATIONS):
@@ -132,7 +132,7 @@ def _least_change(
         pull = np.bincount(own, weights * (problem.z[places] - targets), count)
         change = solver.solve(np.append(pull, problem.residual[closure.rows]))[:count]
         problem.z[slots] -= change
-        if not (abs(change) > 1e-10 * (abs(problem.z[slots]) + problem.scale[slots])).any():
+        if not (abs(change) > 1e-10 * (abs(problem.z[slots]) + problem.nominal[slots])).any():
             return bool(np.isfinite(change).all())
     return False
 
@@ -144,10 +144,10 @@ def _differ(a: Floats, b: Floats) -> Mask:
 def _constraint_groups(problem: Problem, constraints: Indices) -> Indices:
     """Places in z that constraints link share a label."""
     if len(constraints) == 0:
-        return np.arange(problem.spare)
+        return np.arange(problem.z_size)
     chosen = mask_of(problem.row_count, constraints)[problem.entry_rows]
-    rows = problem.spare + problem.entry_rows[chosen]
-    return components(problem.entry_slots[chosen], rows, problem.spare + problem.row_count)
+    rows = problem.z_size + problem.entry_rows[chosen]
+    return components(problem.entry_places[chosen], rows, problem.z_size + problem.row_count)
 
 
 def _after_impulse(

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 
 from acausal.core.arrays import Floats, Indices
 from acausal.runtime import status
-from acausal.runtime.integrators.shifted import Shifted, solve_shifted
+from acausal.runtime.nonlinear.square_system import ComplexSystem, solve_shifted
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
@@ -34,7 +34,7 @@ class Linearised:
         """The slopes of the states' rates, and of these slots of the flat model."""
         count, closure = len(self.states), self.program.system_with_fixed(self.states)
         rates, values = np.empty((count, count)), np.empty((len(slots), count))
-        width = max(1, _MOST_AT_ONCE // self.problem.spare)
+        width = max(1, _MOST_AT_ONCE // self.problem.z_size)
         for first in range(0, count, width):
             own = np.arange(first, min(first + width, count))
             tangent = PointSensitivity(
@@ -63,13 +63,14 @@ class Pencil:
         self._problem = problem = at.problem
         self._closure = closure = at.program.step_system(at.states)
         evaluate(problem)
-        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
-        whole: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.spare + 1))
+        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
+        whole: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.z_size + 1))
         self.values, self.rates = (
-            whole[:, places].tocsr()[closure.rows] for places in (closure.slots, closure.rates)
+            whole[:, places].tocsr()[closure.rows]
+            for places in (closure.unknowns, closure.derivatives)
         )
         self._sizes = abs(self.values), abs(self.rates)
-        self._native: Shifted | None = None
+        self._native: ComplexSystem | None = None
 
     def respond(self, s: complex, forcing: Any) -> Any:
         """For a column of terms in G's rows, a column of z. None if s is a pole."""
@@ -83,20 +84,20 @@ class Pencil:
             except RuntimeError:
                 return None
         z = np.zeros((len(self._problem.z), forcing.shape[1]), dtype=complex)
-        z[closure.rates], z[closure.slots] = s * solution, solution
+        z[closure.derivatives], z[closure.unknowns] = s * solution, solution
         return z
 
     def _by_known_pivots(self, s: complex, right_side: Any) -> Any:
         """Those of the real matrix for |s|. They may fail at a resonance, hence the check."""
         closure, problem = self._closure, self._problem
-        native = self._native = self._native or Shifted(closure, right_side.shape[1])
+        native = self._native = self._native or ComplexSystem(closure, right_side.shape[1])
         solution, left = 0 * right_side, right_side
         for attempt in range(3):
             native.sides[:, 0], native.sides[:, 1] = left.real, left.imag
             while (
                 outcome := solve_shifted(native, problem, closure, s.real, s.imag, attempt == 0)
-            ) == status.NEEDS_ROOM:
-                closure.make_room()
+            ) == status.NEEDS_MEMORY:
+                closure.grow()
                 native.factors.make_room(closure.lu)
             if outcome != status.OK:
                 return None

@@ -14,11 +14,16 @@ from acausal.compiler.flat.groups import Group, merged
 from acausal.compiler.structure.nodal import Clock, Reader
 from acausal.core.arrays import Floats, Indices, Ints, ints, joined, mask_of
 from acausal.runtime import status
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.events.sensitivity_jumps import SensitivityJumps, start_discrete_sensitivities
+from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
+from acausal.runtime.integrators.sensitivity import (
+    PartialDerivatives,
+    SensitivityState,
+    evaluate_sensitivities,
+    solve_sensitivities,
+)
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import TIME, Problem
-from acausal.runtime.sensitivity.shifts import Aliased, Shifts
-from acausal.runtime.sensitivity.tangent_events import TangentEvents, start_held_tangents
-from acausal.runtime.sensitivity.tangents import Slopes, Tangents, evaluate_tangents, solve_tangents
 from acausal.simulation.diagnostics.equation_errors import explain_singularity
 from acausal.simulation.initialization.event_setup import new_formulas
 from acausal.simulation.program import Program
@@ -51,37 +56,40 @@ class PointSensitivity:
         lines = np.zeros((size + len(dp.keys), dp.width))
         lines[size:] = dp.table
         self.point, self.z, self.clock = lines[:size], lines[:first], lines[first:size]
-        self.native = Tangents(
+        self.native = SensitivityState(
             problem, lines, self._slopes(*(("none", []) if of_z else ("G", program.system.groups)))
         )
-        self.events = self._events() if problem.instant is not None and not of_z else None
+        self.events = self._events() if problem.iteration is not None and not of_z else None
 
     def update_discrete_states(self) -> None:
         """Let those of the held values follow the parameters and the discrete variables."""
         if self.events is not None:
-            start_held_tangents(self.events, self.problem.instant)
+            start_discrete_sensitivities(self.events, self.problem.iteration)
 
-    def solve(self, closure: Closure) -> None:
+    def solve(self, closure: SquareSystem) -> None:
         """For the places of this closure, given all others."""
         problem = self.problem
-        if closure.with_room(lambda: solve_tangents(self.native, problem, closure)) != status.OK:
-            rows, slots = (joined([each]) for each in (closure.rows, closure.slots))
+        if (
+            closure.call_with_memory(lambda: solve_sensitivities(self.native, problem, closure))
+            != status.OK
+        ):
+            rows, slots = (joined([each]) for each in (closure.rows, closure.unknowns))
             raise explain_singularity(self.program, problem, self.p, rows, slots)
 
     def residual(self) -> Floats:
         """A line for each row of G."""
-        evaluate_tangents(self.native, self.problem)
+        evaluate_sensitivities(self.native, self.problem)
         return self.native.residual.reshape(-1, self.dp.width).copy()
 
-    def _events(self) -> TangentEvents:
+    def _events(self) -> SensitivityJumps:
         program, width, tables = self.program, self.dp.width, self.program.flat.events
-        events, shifts = TangentEvents(), Shifts()
+        events, shifts = SensitivityJumps(), TimeShifts()
         shifts.allocate(width, "shift", "other")
         shifts.allocate(tables.logic_count * width, "logic")
-        shifts.switches, shifts.doubted_at = self._aliased(tables.switches.slot), np.nan
-        events.tangents, events.shifts = self.native, shifts
-        events.logic_slopes = self._slopes("logic", tables.logic)
-        events.value_slopes = self._slopes("values", program.system.values)
+        shifts.state_events, shifts.ambiguous_at = self._aliased(tables.switches.slot), np.nan
+        events.sens, events.shifts = self.native, shifts
+        events.logic_partials = self._slopes("logic", tables.logic)
+        events.value_partials = self._slopes("values", program.system.values)
         events.allocate(tables.value_count * width, "values")
         events.allocate(len(tables.actions.trigger), "followed_in")
         events.targets = self._aliased(tables.actions.slot)
@@ -90,21 +98,21 @@ class PointSensitivity:
         has_slots = any(group.slots.size for group in program.system.values)
         events.reads_z = has_slots or bool((tables.memories.slot != NONE).any())
         events.allocate(
-            self.z.size * self.problem.instant.has_impulses, "saved", "weights", "estimate"
+            self.z.size * self.problem.iteration.has_impulses, "saved", "weights", "estimate"
         )
         return events
 
-    def _aliased(self, slots: Indices) -> Aliased:
-        system, lines = self.program.system, Aliased()
+    def _aliased(self, slots: Indices) -> AliasSensitivities:
+        system, lines = self.program.system, AliasSensitivities()
         aliases, own = system.elimination.aliases, system.slots.or_ground(slots)
         lines.scales = self.dp[aliases.scale[own]].ravel()
         lines.offsets = self.dp[aliases.offset[own]].ravel()
         return lines
 
-    def _slopes(self, topic: str, groups: list[Group]) -> Slopes:
+    def _slopes(self, topic: str, groups: list[Group]) -> PartialDerivatives:
         key = topic, self.dp.keys.tobytes()
         compiled = self.program.remember("slopes", lambda: self._compiled(topic, groups), *key)
-        slopes = Slopes()
+        slopes = PartialDerivatives()
         slopes.rows, slopes.sources = compiled.rows, compiled.sources
         slopes.formulas = new_formulas(compiled.formulas, len(slopes.rows), self.problem, self.p)
         return slopes

@@ -15,11 +15,10 @@ import numpy as np
 from acausal.core.arrays import Floats, Indices, Mask, distinct, ints, measure_ranges
 from acausal.core.errors import ModelError
 from acausal.runtime import status
-from acausal.runtime.nonlinear.square_system import Closure
-from acausal.runtime.output.chords import select_samples
-from acausal.runtime.output.recorder import Output
-from acausal.runtime.output.survey import SAMPLE_ERROR
-from acausal.runtime.output.thinning import LINE_ERROR
+from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.output.monitor import SAMPLE_ERROR
+from acausal.runtime.output.recorder import Recorder
+from acausal.runtime.output.thinning import LINE_ERROR, select_samples
 from acausal.simulation.initialization.state_selection import Choice
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.paths import reading
@@ -61,9 +60,9 @@ def _join(*parts: _Lines) -> _Lines:
     return _Lines(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _lines_of(output: Output) -> _Lines:
+def _lines_of(output: Recorder) -> _Lines:
     shape = output.capacity, output.width
-    tangents = output.tangent_values.reshape(*shape, output.directions)
+    tangents = output.sens_values.reshape(*shape, output.directions)
     return _Lines(output.times, output.values.reshape(shape), tangents).take(slice(output.count))
 
 
@@ -119,12 +118,12 @@ class _ResolvingIntegration(SensitivityIntegration, SurveyedIntegration):
     ) -> None:
         super().__init__(program, p, settings, kept, start, plan=plan_output_survey(program, paths))
         self._kept, self._reading, self._fixed_times = kept, reading(program, paths), fixed_times
-        samples = Output()
+        samples = Recorder()
         samples.width, samples.kept = len(kept), ints(kept)
-        samples.directions, samples.tangent_point = self._width, self.tangent.native.point
+        samples.directions, samples.sens_point = self._width, self.tangent.native.point
         per_line = max(len(kept), self._reading[1].size) * (1 + self._width)
         self._enlarge(samples, int(np.clip(_BATCH_BYTES / 8 / per_line, _MIN_BATCH, _MAX_BATCH)))
-        self.run.survey.keeps_samples, self.run.survey.samples = 1, samples
+        self.run.monitor.keeps_samples, self.run.monitor.samples = 1, samples
         self._batches: list[_Lines] = []
         self._missing: list[Floats] = []
         self._taken_outputs = 0
@@ -142,7 +141,7 @@ class _ResolvingIntegration(SensitivityIntegration, SurveyedIntegration):
         self._finish()
         return np.concatenate([[], *self._missing])
 
-    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+    def _use_states(self, choice: Choice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
         # Only this way of reading moves the tangents too. States alone need no solving in it.
         survey = self._survey
@@ -151,7 +150,7 @@ class _ResolvingIntegration(SensitivityIntegration, SurveyedIntegration):
     def _make_room(self, outcome: int) -> bool:
         if outcome != status.OUTPUT_FULL:
             return super()._make_room(outcome)
-        samples = self.run.survey.samples
+        samples = self.run.monitor.samples
         lines = _lines_of(samples)
         self._take_batch(lines.take(slice(-1)), lines.t[-1])  # the survey may replace the last
         for each in lines:
@@ -185,7 +184,7 @@ class _ResolvingIntegration(SensitivityIntegration, SurveyedIntegration):
 
     def _finish(self) -> _Lines:
         if self._lines is None:
-            self._take_batch(_lines_of(self.run.survey.samples), math.inf)
+            self._take_batch(_lines_of(self.run.monitor.samples), math.inf)
             self._lines = lines = _join(*self._batches or [_lines_of(self.run.output)])
             if self.ending is not None:  # the last point is added with the tangents of its end
                 lines = lines.take(lines.t < self.now)

@@ -13,8 +13,8 @@ from acausal.compiler.structure.jumps import free_switches
 from acausal.core.arrays import Floats, Indices, floats, joined, mask_of
 from acausal.core.errors import warn
 from acausal.results.events import Violation
-from acausal.runtime.nonlinear.square_system import Closure
-from acausal.runtime.output.recorder import Output
+from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.polynomials import TERMS
 from acausal.runtime.problem import TIME
 from acausal.simulation.delay_history import continue_delays
@@ -47,7 +47,7 @@ class SensitivityIntegration(Integration):
         self._start_tangents, self._width = start, start.dp.width
         super().__init__(program, p, settings.replace(linear_solver="builtin"), kept, **more)
         output = self.run.output
-        output.directions, output.tangent_point = self._width, self.tangent.native.point
+        output.directions, output.sens_point = self._width, self.tangent.native.point
         if self.problem.has_delays:
             self._add_to_delays()
 
@@ -55,13 +55,13 @@ class SensitivityIntegration(Integration):
         """By time, kept place and direction."""
         output = self.run.output
         shape = output.capacity, output.width, self._width
-        return output.tangent_values.reshape(shape)[: output.count]
+        return output.sens_values.reshape(shape)[: output.count]
 
     def _find_start(self) -> Start:
         start = super()._find_start()
         self.tangent = self._start_tangents.at(self.problem, start)
         if self.tangent.events is not None:
-            self.run.tangent_events = self.tangent.events
+            self.run.sens_jumps = self.tangent.events
         return start
 
     def _add_to_delays(self) -> None:
@@ -74,35 +74,35 @@ class SensitivityIntegration(Integration):
         )
         first = delays.scales[:, None] * tangent.z[delays.places] + offsets
         first += scales * self.problem.z[delays.places, None]
-        delays.width, delays.second_tangents = self._width, tangent.dp[table.seconds].ravel()
+        delays.width, delays.seconds_sens = self._width, tangent.dp[table.seconds].ravel()
         if past := self.settings.past:
             first[continue_delays(self.program.flat, self.p, past, self.now).numbers] = 0
         delays.allocate(delays.size * self._width, "shifts")
-        delays.allocate(delays.size * first.size * TERMS, "tangent_terms")
-        delays.tangent_terms[::TERMS] = np.tile(first.ravel(), delays.size)
+        delays.allocate(delays.size * first.size * TERMS, "sens_terms")
+        delays.sens_terms[::TERMS] = np.tile(first.ravel(), delays.size)
 
-    def _values_per_line(self, output: Output) -> int:
+    def _values_per_line(self, output: Recorder) -> int:
         return output.width * (1 + self._width)
 
-    def _enlarge(self, output: Output, capacity: int) -> None:
+    def _enlarge(self, output: Recorder, capacity: int) -> None:
         super()._enlarge(output, capacity)
         values: Any = np.empty(capacity * output.width * self._width)
         if output.count:
-            values[: len(output.tangent_values)] = output.tangent_values
-        output.tangent_values = values
+            values[: len(output.sens_values)] = output.sens_values
+        output.sens_values = values
 
-    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+    def _use_states(self, choice: Choice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
-        stepper, tangents = self.run.stepper, self.tangent.native
+        stepper, tangents = self.run.integrator, self.tangent.native
         delayed = self.program.system.place_of(self.program.flat.events.delays.slot)
-        is_counted = mask_of(self.problem.spare, joined([choice.free, delayed]))
+        is_counted = mask_of(self.problem.z_size, joined([choice.free, delayed]))
         tangents.is_counted = floats(
-            np.repeat(is_counted[stepper.corrector.closure.slots], self._width)
+            np.repeat(is_counted[stepper.corrector.system.unknowns], self._width)
         )
-        stepper.has_tangents, stepper.tangents = 1, tangents
+        stepper.has_sens, stepper.sens = 1, tangents
         stepper.history.add_tangents(tangents.change)
         if self.run.method.uses_radau:
-            self.run.method.radau.add_tangents(len(tangents.change))
+            self.run.method.radau.add_sensitivities(len(tangents.change))
 
 
 class SensitivitySimulation(Simulation):
@@ -144,9 +144,9 @@ class SensitivitySimulation(Simulation):
 
     def _warn_of_gaps(self) -> None:
         flat, events = self.program.flat, self._last.tangent.events
-        if events is not None and not np.isnan(events.shifts.doubted_at):
+        if events is not None and not np.isnan(events.shifts.ambiguous_at):
             warn(
-                f"At t = {events.shifts.doubted_at:g} s an event only just happens, or meets "
+                f"At t = {events.shifts.ambiguous_at:g} s an event only just happens, or meets "
                 "another from which a parameter in wrt= would part it. From there on the "
                 "derivatives may hold for only one side. Move the events apart, or compare with "
                 "differences."

@@ -58,7 +58,7 @@ class StartSensitivity:
         discretes = program.flat.events.discretes
         tangent.clock[discretes.position] = self._by_slot(discretes.variable * ORDERS)
         tangent.update_discrete_states()
-        held = np.flatnonzero(~mask_of(problem.spare, joined([[GROUND], start.closure.slots])))
+        held = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], start.closure.unknowns])))
         aliases, slots = program.system.elimination.aliases, start.given.slots[held]
         moved = (
             self.dp[aliases.scale[slots]] * problem.z[held, None] + self.dp[aliases.offset[slots]]
@@ -177,7 +177,7 @@ class StartSensitivity:
                 carried=(slots, values + h * self.carried[slots][:, direction])
             )
         problem = self._program.problem(p, float(like.clock[0]))
-        problem.rtol, problem.atol, problem.scale = like.rtol, like.atol, like.scale
+        problem.rtol, problem.atol, problem.nominal = like.rtol, like.atol, like.nominal
         find_start(self._program, problem, p, settings)
         return problem.z
 
@@ -192,7 +192,9 @@ class StartSensitivity:
         (values, found), wanted = read_slots(tangent, slots), self._hard[slots]
         slack = _AGREEMENT * (abs(found) + abs(wanted) + 1e-3 * abs(values)[:, None]) + 1e-14
         is_torn = (abs(found - wanted) > slack).any(axis=1)
-        reach = problem.reach(abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-9)
+        reach = problem.estimate_row_ranges(
+            abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-9
+        )
         misses = abs(tangent.residual()).max(axis=1) > _AGREEMENT * reach
         is_torn |= misses[surplus].any() | np.isin(places, places[is_torn])
         if is_torn.any():

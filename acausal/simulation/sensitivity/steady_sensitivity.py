@@ -91,7 +91,7 @@ def _solve_isolated(tangent: PointSensitivity, steady: SteadyEquations) -> None:
     """On a continuum of steady states only the error of z keeps the matrix from being singular."""
     problem, closure = tangent.problem, tangent.program.system_with_fixed(steady.rates)
     z, here, outcomes = problem.z, problem.z.copy(), []
-    sizes = abs(here[steady.states]) + problem.scale[steady.states]
+    sizes = abs(here[steady.states]) + problem.nominal[steady.states]
     for shift in (0,) if problem.is_linear else (_BESIDE, 0):
         z[:] = here * (1 + shift * GenericPoint()[np.arange(len(z))])
         tangent.z[:] = 0
@@ -146,7 +146,7 @@ def _solve_with_drift(
     solver = factorize(steady.matrix(jacobian, True))
     sizes = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
     change, _, _, drift, u, w = np.split(solver.solve(steady.right_side(jacobian, True)), sizes)
-    way, tangent.z[:] = np.zeros(problem.spare), 0
+    way, tangent.z[:] = np.zeros(problem.z_size), 0
     steady.drift[states], steady.drift[others] = problem.z[rates], drift
     way[states], way[rates], way[others] = u, problem.z[states] + change - steady.origin[states], w
     by_drift = _curvature(tangent, steady.drift)
@@ -156,7 +156,7 @@ def _solve_with_drift(
     right_side = -np.vstack([tangent.residual(), still, by_way])
     tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
     is_returned = steady.find_drifting()  # or idle: then the conditions would have it elsewhere
-    is_returned[states] |= abs(change) > _IDLE * (abs(problem.z[states]) + problem.scale[states])
+    is_returned[states] |= abs(change) > _IDLE * (abs(problem.z[states]) + problem.nominal[states])
     if len(returned := np.flatnonzero(is_returned)):
         tangent.z[returned] = first[returned]
         solver = factorize(steady.matrix(jacobian, False))
@@ -164,12 +164,12 @@ def _solve_with_drift(
             [tangent.residual(), by_drift + jacobian[:, states] @ tangent.z[rates]]
         )
         tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
-    scales = abs(problem.z[states]) + problem.scale[states]
+    scales = abs(problem.z[states]) + problem.nominal[states]
     is_sound = (abs(tangent.z[states]) <= _MAX_GAIN * scales[:, None]).all(axis=0)
     if not (problem.is_linear or is_sound.all()):  # only the error of z has given the matrix a rank
         raise StructuralError(np.flatnonzero(~is_sound).tolist(), is_degenerate=True)
-    reach = problem.reach(
-        abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-3 * problem.scale
+    reach = problem.estimate_row_ranges(
+        abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-3 * problem.nominal
     )
     if not (abs(tangent.residual()).max(axis=1) <= 1e-6 * reach).all():
         raise ModelError(_no_derivative(tangent))
@@ -186,7 +186,7 @@ def _curvature(tangent: PointSensitivity, along: Floats) -> Floats:
     """How G_p·dp changes as z moves along a vector, while the tangents of z are zero."""
     problem = tangent.problem
     z, here = problem.z[:-1], problem.z[:-1].copy()
-    length = abs(along / (abs(z) + problem.scale)).max()
+    length = abs(along / (abs(z) + problem.nominal)).max()
     if length == 0:
         return np.zeros((problem.row_count, tangent.dp.width))
     h, sides = (1.0 if problem.is_linear else _PROBE) / length, []

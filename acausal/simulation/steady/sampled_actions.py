@@ -13,8 +13,8 @@ from acausal.compiler.flat.events import NONE, TICK
 from acausal.core.arrays import Floats, Indices, Mask, floats, joined
 from acausal.core.errors import StartError
 from acausal.runtime import status
-from acausal.runtime.nonlinear.newton import solve_step
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.nonlinear.newton import solve_damped
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.event_setup import keep_modes, update_modes
 from acausal.simulation.initialization.nonlinear_search import solve_by_newton
@@ -90,7 +90,7 @@ class SampledActions:
         move by their change at a tick in each sample period. If that does not end, as when a
         controller hunts against static friction, a point of rest is sought directly.
         """
-        timers, logic = self._program.flat.events.timers, self._problem.instant.logic
+        timers, logic = self._program.flat.events.timers, self._problem.iteration.logic
         period = float(logic.formulas.values[timers.period[timers.kind == TICK]].min())
         point, length, elapsed, path = first, 1.0, 0.0, [first]
         for _ in range(_MAX_STEPS):
@@ -173,9 +173,9 @@ class SampledActions:
         program, problem, states = self._program, self._problem, self._states
         problem.move_to(point)
         problem.clock[self._targets] = problem.clock[self._targets + 1] = held
-        closure: Closure = (program.step_system if inverse_step else program.system_with_fixed)(
-            states
-        )
+        closure: SquareSystem = (
+            program.step_system if inverse_step else program.system_with_fixed
+        )(states)
         with contextlib.suppress(StartError):
             keep_modes(program, problem)
             for _ in range(_MAX_MODES):
@@ -184,8 +184,8 @@ class SampledActions:
                     0,
                 )
                 if inverse_step:
-                    solve = functools.partial(solve_step, problem, closure, inverse_step)
-                    outcome = closure.with_room(solve)
+                    solve = functools.partial(solve_damped, problem, closure, inverse_step)
+                    outcome = closure.call_with_memory(solve)
                 else:
                     outcome = solve_by_newton(problem, closure)
                 if outcome != status.OK:

@@ -55,7 +55,7 @@ class RelativeResidualTest:
     def holds_at_zero(self, problem: Problem) -> bool:
         """The last resort: what is tiny may be only the rounding of a zero. If so, it is made 0."""
         z, before = problem.z[:-1], problem.z[:-1].copy()
-        z[abs(z) < _TINY * problem.scale] = 0
+        z[abs(z) < _TINY * problem.nominal] = 0
         if self._floor is not None and _is_balanced(problem, abs(z)):
             return True
         z[:] = before
@@ -64,7 +64,7 @@ class RelativeResidualTest:
 
 def _is_balanced(problem: Problem, sizes: Floats) -> bool:
     evaluate(problem)
-    return bool(np.all(abs(problem.residual) <= _RESOLVED * problem.reach(sizes)))
+    return bool(np.all(abs(problem.residual) <= _RESOLVED * problem.estimate_row_ranges(sizes)))
 
 
 _ITERATIONS = 60
@@ -82,9 +82,9 @@ class SteadyEquations:
         self.states = choose_states(program, problem).free if states is None else states
         self.rates = program.system.unknowns.rate[self.states]
         self.others = np.flatnonzero(
-            ~mask_of(problem.spare, joined([[GROUND], self.states, self.rates]))
+            ~mask_of(problem.z_size, joined([[GROUND], self.states, self.rates]))
         )
-        self.drift = np.zeros(problem.spare)
+        self.drift = np.zeros(problem.z_size)
 
     def find(self, must_be_near: bool) -> bool:
         problem, z = self.problem, self.problem.z
@@ -127,7 +127,7 @@ class SteadyEquations:
         z[is_drifting] = self.first[:-1][is_drifting]
         reset, resting = z.copy(), self.states[~is_drifting[self.states]]
         is_solved = self._newton(conserves=False)
-        change = abs(z - reset)[resting] / (abs(reset) + problem.scale)[resting]
+        change = abs(z - reset)[resting] / (abs(reset) + problem.nominal)[resting]
         if not is_drifting.any() or (is_solved and (change <= _NEAR).all()):
             return is_solved
         z[:] = reset
@@ -169,20 +169,22 @@ class SteadyEquations:
 
     def _is_near(self, places: Indices) -> bool:
         origin = self.origin[places]
-        size = abs(origin) + self.problem.scale[places]
+        size = abs(origin) + self.problem.nominal[places]
         return bool((abs(self.problem.z[places] - origin) <= _NEAR * size).all())
 
     def jacobian(self) -> Any:
         problem = self.problem
         evaluate(problem)
-        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_slots)
-        return sparse.csc_array(entries, shape=(problem.row_count, problem.spare))
+        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
+        return sparse.csc_array(entries, shape=(problem.row_count, problem.z_size))
 
     def is_isolated(self, shift: float) -> bool:
         """Whether zero rates determine everything, here or at a point of no significance."""
         z, here = self.problem.z, self.problem.z.copy()
         places = joined([self.states, self.others])
-        z[places] += shift * (abs(z[places]) + self.problem.scale[places]) * GenericPoint()[places]
+        z[places] += (
+            shift * (abs(z[places]) + self.problem.nominal[places]) * GenericPoint()[places]
+        )
         nullity = factorize(self.jacobian()[:, places]).nullity
         z[:] = here
         return nullity == 0
@@ -197,7 +199,7 @@ class SteadyEquations:
         )
 
     def _newton(self, conserves: bool) -> bool:
-        z, scale = self.problem.z[:-1], self.problem.scale
+        z, scale = self.problem.z[:-1], self.problem.nominal
         moved, resolution = joined([self.states, self.rates, self.others]), RelativeResidualTest()
         for _ in range(_ITERATIONS):
             jacobian = self.jacobian()
@@ -244,7 +246,7 @@ class SteadyEquations:
 
     def _reach(self, z: Floats) -> Floats:
         evaluate(self.problem)
-        return self.problem.reach(abs(z) + 1e-3 * self.problem.scale)
+        return self.problem.estimate_row_ranges(abs(z) + 1e-3 * self.problem.nominal)
 
     def _drift_is_consistent(self) -> bool:
         return self._is_balanced(self.jacobian() @ self.drift, self.drift)
@@ -254,7 +256,7 @@ class SteadyEquations:
         z, here = self.problem.z[:-1], self.problem.z[:-1].copy()
         drift = self.drift * self.find_drifting()
         direction, lasts = (
-            drift / abs(drift / (abs(z) + self.problem.scale)).max(initial=1e-300),
+            drift / abs(drift / (abs(z) + self.problem.nominal)).max(initial=1e-300),
             True,
         )
         for distance in (0.618, -618):
@@ -307,7 +309,7 @@ def _conserves_totals(steady: SteadyEquations, change: Floats) -> bool:
     problem, here = steady.problem, steady.problem.z.copy()
     blocks: list[Any] = []
     moved = joined([steady.states, steady.others])
-    sizes = abs(here[moved]) + problem.scale[moved]
+    sizes = abs(here[moved]) + problem.nominal[moved]
     for shift in (0.03, 0.1):
         problem.z[moved] += shift * sizes * GenericPoint()[moved + len(blocks)]
         jacobian = steady.jacobian()
@@ -326,9 +328,9 @@ def find_moving_states(problem: Problem, states: Indices, rates: Indices) -> Ind
     """A rate counts if an equation would notice its absence."""
     evaluate(problem)
     z = problem.z[:-1]
-    reach = problem.reach(abs(z) + 1e-3 * problem.scale)[problem.entry_rows]
-    matters = abs(problem.jacobian[:-1] * z[problem.entry_slots]) > _BALANCED * reach
-    return states[mask_of(len(z), problem.entry_slots[matters])[rates]]
+    reach = problem.estimate_row_ranges(abs(z) + 1e-3 * problem.nominal)[problem.entry_rows]
+    matters = abs(problem.jacobian[:-1] * z[problem.entry_places]) > _BALANCED * reach
+    return states[mask_of(len(z), problem.entry_places[matters])[rates]]
 
 
 def factorize(matrix: Any) -> BasicSolver:

@@ -13,7 +13,7 @@ from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import AcausalError, SimulationError, StartError, warn
 from acausal.runtime import status
-from acausal.runtime.nonlinear.newton import solve_step
+from acausal.runtime.nonlinear.newton import solve_damped
 from acausal.runtime.problem import STILL, TIME, Problem
 from acausal.simulation.diagnostics.equation_errors import describe_values, explain_failed_start
 from acausal.simulation.initialization.event_setup import update_modes
@@ -86,7 +86,7 @@ def _is_at_rest(program: Program, problem: Problem, point: Floats) -> bool:
     problem.move_to(point)
     steady = SteadyEquations(program, problem, point[: len(problem.z)])
     problem.z[steady.rates] = 0
-    return steady.lasts_with(np.zeros(problem.spare))
+    return steady.lasts_with(np.zeros(problem.z_size))
 
 
 def _settle_ticks(
@@ -143,7 +143,9 @@ def _still(program: Program, problem: Problem, p: Floats, first: Floats) -> Floa
 def _no_steady_state(program: Program, problem: Problem) -> StartError:
     states = choose_states(program, problem).free
     rates = program.system.unknowns.rate[states]
-    haste = np.nan_to_num(abs(problem.z[rates]) / (abs(problem.z[states]) + problem.scale[states]))
+    haste = np.nan_to_num(
+        abs(problem.z[rates]) / (abs(problem.z[states]) + problem.nominal[states])
+    )
     restless: Indices = rates[np.argsort(-haste, kind="stable")][: max(1, np.count_nonzero(haste))]
     time = float(problem.clock[TIME])
     opening = (
@@ -196,7 +198,10 @@ def _leap(program: Program, problem: Problem) -> bool:
         return False
     closure = program.step_system(states)
     problem.z[program.system.unknowns.rate[states]] = 0
-    return closure.with_room(functools.partial(solve_step, problem, closure, 1e-9)) == status.OK
+    return (
+        closure.call_with_memory(functools.partial(solve_damped, problem, closure, 1e-9))
+        == status.OK
+    )
 
 
 _TIMES = np.logspace(-9, 15, 25)
@@ -222,12 +227,13 @@ def approach(
         if unrest <= min(_CALM, earlier_unrest):
             yield point, time, False
     peaks = (
-        abs(np.array(points)[:, program.candidates]).max(axis=0) / problem.scale[program.candidates]
+        abs(np.array(points)[:, program.candidates]).max(axis=0)
+        / problem.nominal[program.candidates]
     )
     is_resolved = not ((peaks > 1e-15) & (peaks < _AT_REST)).any()
     for before, point, time in stages[::-1][: 3 * is_resolved]:
-        size = problem.spare
-        change = abs(point - before)[:size] / (abs(point[:size]) + problem.scale)
+        size = problem.z_size
+        change = abs(point - before)[:size] / (abs(point[:size]) + problem.nominal)
         if time >= _AGES and change[program.candidates].max(initial=0) < _AT_REST:
             yield point, time, True
     for point in _damped(program, problem, points[-1], _TIMES[max(len(points) - 3, 0)]):
@@ -257,7 +263,7 @@ def _unrest(
     program: Program, problem: Problem, states: Indices, before: Floats, now: Floats, time: float
 ) -> float:
     """How far the change of the rates would carry the states. A constant drift does not count."""
-    rates, size = program.system.unknowns.rate[states], abs(now[states]) + problem.scale[states]
+    rates, size = program.system.unknowns.rate[states], abs(now[states]) + problem.nominal[states]
     return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))
 
 
@@ -271,7 +277,7 @@ def _damped(program: Program, problem: Problem, point: Floats, h: float) -> Iter
             return
         closure = program.step_system(states)
         problem.z[program.system.unknowns.rate[states]] = 0
-        outcome = closure.with_room(functools.partial(solve_step, problem, closure, 1 / h))
+        outcome = closure.call_with_memory(functools.partial(solve_damped, problem, closure, 1 / h))
         stride = _unrest(program, problem, program.candidates, point, problem.z, h)
         if outcome != status.OK or stride > _LONGEST_STRIDE:
             h *= 0.3

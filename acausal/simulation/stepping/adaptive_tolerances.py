@@ -14,20 +14,20 @@ from acausal.compiler.structure.pulses import find_magnified_slots
 from acausal.compiler.structure.rounding import collect_rounding_bounds
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.native.records import address_of
-from acausal.runtime.integrators.scales import (
+from acausal.runtime.integrators.decay import DecayTracker
+from acausal.runtime.integrators.tolerances import (
+    AFFECTS_JACOBIAN,
     ASSIGNED,
-    DECLARED,
+    HAS_NOMINAL,
     IN_MECHANISM,
     MAGNIFIED,
     MAY_BE_FLAT,
     MAY_REGROW,
-    RETUNED,
-    STEERS,
+    SWITCHED_DYNAMICS,
     TIME_VARYING,
-    Scales,
+    Tolerances,
 )
-from acausal.runtime.integrators.sinking import Sinking
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.nominal_tolerances import _in_mechanism
 from acausal.simulation.program import Program
@@ -37,28 +37,20 @@ from acausal.sparse.pattern import components, search
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a flat state
 _MAX_SEPARATE = 16  # states of a group; see `_group`
 _MODE_SAMPLES = 24  # random settings of the conditions
-_SWINGS = "first", "swing", "doubled_swing", "doubled_at"
-_FLOORS = "own_tolerance", "inherited", "floor", "rejected_error"
-_GROUP_SWINGS = "group_swing", "predicted", "forecast", "last_swing", "last_time"
-_GROUP_AGES = "foreseen", "foreseen_until", "born_at", "age", "power"
 
 
-def new_scales(program: Program, problem: Problem, p: Floats, settings: Settings) -> Scales:
+def new_scales(program: Program, problem: Problem, p: Floats, settings: Settings) -> Tolerances:
     """Return the record in which a run adapts its tolerances.
 
     A user's `atol` is kept as it is, and fixed steps have no error control.
     """
-    scales = Scales()
+    scales = Tolerances()
     scales.nominal_atol = problem.atol.copy()
     if settings.atol is None and not settings.fixed_step:
-        scales.is_adaptive = 1
         _add_rounding_bounds(program, problem, p)
         scales.min_rtol = min(max(_MIN_SHARE_OF_RTOL * settings.rtol, _MIN_RTOL), settings.rtol)
         groups = program.remember("groups", lambda: _group(program))
-        scales.groups, scales.units = groups.groups, groups.units
-        scales.group_count = groups.group_count
-        scales.allocate(problem.spare, *_SWINGS, *_FLOORS, "unit_peaks")
-        scales.allocate(scales.group_count, *_GROUP_SWINGS, *_GROUP_AGES)
+        scales.make_adaptive(groups.groups, groups.units, groups.group_count)
     return scales
 
 
@@ -84,8 +76,8 @@ def _add_rounding_bounds(program: Program, problem: Problem, p: Floats) -> None:
 
 def describe_states(
     program: Program,
-    scales: Scales,
-    closure: Closure,
+    scales: Tolerances,
+    closure: SquareSystem,
     states: Indices,
     is_frozen: bool,
     awaited: Indices,
@@ -97,7 +89,7 @@ def describe_states(
 
     def compute() -> tuple[Ints, Ints, bool]:
         unknowns = program.system.unknowns
-        traits = DECLARED * np.isfinite(unknowns.nominal)
+        traits = HAS_NOMINAL * np.isfinite(unknowns.nominal)
         traits |= IN_MECHANISM * _in_mechanism(program)
         if not is_frozen:  # on the way to a steady state only the end counts
             targets = program.system.place_of(program.flat.events.actions.slot)
@@ -112,26 +104,26 @@ def describe_states(
             magnified[awaited] = True
             traits |= (MAY_REGROW | MAGNIFIED) * (magnified & (unknowns.rate >= 0))
             traits |= TIME_VARYING * _is_reversible(program)
-            traits[closure.slots] |= _find_feedback(program, closure)
+            traits[closure.unknowns] |= _find_feedback(program, closure)
         # States adapt, and so does what a condition or a table reads.
         columns = np.flatnonzero(
-            mask_of(len(unknowns), states)[closure.slots] | program.is_sized[closure.slots]
+            mask_of(len(unknowns), states)[closure.unknowns] | program.is_sized[closure.unknowns]
         )
         return (
             ints(traits),
-            ints(columns[np.argsort(closure.slots[columns])]),
+            ints(columns[np.argsort(closure.unknowns[columns])]),
             bool((traits & MAY_REGROW).any()),
         )
 
     if scales.is_adaptive:
-        key = closure.slots.tobytes(), is_frozen, awaited.tobytes()
+        key = closure.unknowns.tobytes(), is_frozen, awaited.tobytes()
         scales.traits, scales.columns, may_sink = program.remember("traits", compute, *key)
         scales.count = len(scales.columns)
-        if may_sink and not scales.may_sink:
-            scales.may_sink, scales.sinking = 1, Sinking(len(scales.traits))
+        if may_sink and not scales.tracks_decay:
+            scales.tracks_decay, scales.decay = 1, DecayTracker(len(scales.traits))
 
 
-def _find_feedback(program: Program, closure: Closure) -> Indices:
+def _find_feedback(program: Program, closure: SquareSystem) -> Indices:
     """Return for each column the traits that follow from the cycles of the Jacobian.
 
     Without an entry on its cycles that can change, the modes of a state are fixed, so what has
@@ -146,7 +138,7 @@ def _find_feedback(program: Program, closure: Closure) -> Indices:
     block = components(rows, columns, size, strong=True)
 
     def blocks_of(chosen: Mask) -> tuple[Indices, Indices]:
-        entries = layout.places[chosen & (layout.places < len(rows))]
+        entries = layout.matrix_entries[chosen & (layout.matrix_entries < len(rows))]
         return block[rows[entries]], block[columns[entries]]
 
     readers, read = blocks_of(kernels.entry_varies)
@@ -155,13 +147,16 @@ def _find_feedback(program: Program, closure: Closure) -> Indices:
     has_outer_gain = mask_of(size, readers[readers != read])  # such as a variable resistance
     readers, read = blocks_of(kernels.timed_entries())
     is_timed = mask_of(size, readers[readers == read])[block]
-    states = np.flatnonzero(program.system.unknowns.rate[closure.slots] >= 0)
-    follows_states = indices(closure.slots[search(columns, rows, size, states)[0]])
+    states = np.flatnonzero(program.system.unknowns.rate[closure.unknowns] >= 0)
+    follows_states = indices(closure.unknowns[search(columns, rows, size, states)[0]])
     readers, read = blocks_of(_find_retuned_entries(program, follows_states))
     is_retuned = (has_outer_gain | mask_of(size, readers[readers == read]))[block]
     steers = search(rows, columns, size, np.flatnonzero(may_regrow))[0]
     return indices(
-        MAY_REGROW * may_regrow | TIME_VARYING * is_timed | RETUNED * is_retuned | STEERS * steers
+        MAY_REGROW * may_regrow
+        | TIME_VARYING * is_timed
+        | SWITCHED_DYNAMICS * is_retuned
+        | AFFECTS_JACOBIAN * steers
     )
 
 

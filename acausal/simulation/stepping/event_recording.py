@@ -11,36 +11,36 @@ from acausal.compiler.flat.events import FIRST_POSITION, Events
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats, Indices, Ints, indices, ints
 from acausal.io.events import Cause, EventTable
-from acausal.runtime.events.log import NAMED, Log
+from acausal.runtime.output.recorder import PARTS_PER_EVENT, EventRecorder
 
 _KEPT_AT_EACH_END = 50_000
 _SHOWN_BYTES = 8e6
 
 
-def new_log(events: Events, kept: Indices, first_shown: int) -> Log:
-    log = Log()
+def new_log(events: Events, kept: Indices, first_shown: int) -> EventRecorder:
+    log = EventRecorder()
     log.half, log.first_shown, log.width, log.kept = (
         _KEPT_AT_EACH_END,
         first_shown,
         len(kept),
         ints(kept),
     )
-    log.most_shown = max(2, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
+    log.max_shown = max(2, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
     log.parts = ints(np.pad(np.repeat(events.origins.part, 2), (FIRST_POSITION, 0)))
     log.allocate(0, "times", "positions", "values")
     enlarge_log(log)
     return log
 
 
-def enlarge_log(log: Log) -> None:
+def enlarge_log(log: EventRecorder) -> None:
     log.capacity = min(4 * log.count + 32, 2 * log.half)
     log.times = _grown(log.times, log.capacity)
-    log.positions = _grown(log.positions, NAMED * log.capacity)
-    log.shown_capacity = min(4 * max(log.count - log.first_shown, 0) + 32, log.most_shown)
+    log.positions = _grown(log.positions, PARTS_PER_EVENT * log.capacity)
+    log.shown_capacity = min(4 * max(log.count - log.first_shown, 0) + 32, log.max_shown)
     log.values = _grown(log.values, 2 * log.width * log.shown_capacity)
 
 
-def drain_log(log: Log) -> tuple[int, Floats]:
+def drain_log(log: EventRecorder) -> tuple[int, Floats]:
     """Empty the window of points before and after events, and move it on to the next event.
 
     Return the number of the first event that it held, and the points. The window is left one line
@@ -51,7 +51,7 @@ def drain_log(log: Log) -> tuple[int, Floats]:
     points = window[:count].copy()
     if count < len(window):
         window[0] = window[count]  # the solver may be in the middle of an event
-    log.first_shown, log.shown_capacity = log.count, min(log.shown_capacity, log.most_shown - 1)
+    log.first_shown, log.shown_capacity = log.count, min(log.shown_capacity, log.max_shown - 1)
     return first, points
 
 
@@ -72,13 +72,13 @@ class EventLog:
     """For a window of events, a line before and a line after each."""
 
     @classmethod
-    def of(cls, log: Log) -> EventLog:
+    def of(cls, log: EventRecorder) -> EventLog:
         count, half = log.count, log.half
         numbers = np.append(np.arange(min(count, half)), np.arange(max(count - half, half), count))
         lines = np.where(numbers < half, numbers, half + numbers % half)
-        shown = min(max(count - log.first_shown, 0), log.most_shown)
+        shown = min(max(count - log.first_shown, 0), log.max_shown)
         values = log.values[: 2 * shown * log.width].reshape(shown, 2, log.width).copy()
-        positions = log.positions.reshape(-1, NAMED)[lines]
+        positions = log.positions.reshape(-1, PARTS_PER_EVENT)[lines]
         return cls(count, numbers, log.times[lines], positions, log.first_shown, values)
 
     def shows(self, number: int) -> bool:

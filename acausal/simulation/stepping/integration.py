@@ -14,17 +14,17 @@ from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, mask
 from acausal.core.errors import ModelError, SimulationError, StartError, warn
 from acausal.results.events import Violation
 from acausal.runtime import status
-from acausal.runtime.events.crossings import Crossing
+from acausal.runtime.events.root_finding import ZeroCrossing
 from acausal.runtime.integrators.collocation import Radau
 from acausal.runtime.integrators.corrector import Corrector
-from acausal.runtime.integrators.curves import CONSTANT, Curve
-from acausal.runtime.integrators.methods import REMEMBERED, Method
-from acausal.runtime.integrators.stepper import Stepper
+from acausal.runtime.integrators.curves import StepCurve
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.methods import EVENT_KINDS, Method
 from acausal.runtime.loop import advance
-from acausal.runtime.nonlinear.square_system import Closure
-from acausal.runtime.output.recorder import Output
+from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.problem import STATE, STILL
-from acausal.runtime.run import NOTHING, REQUEST, Run
+from acausal.runtime.run import NOTHING, REQUEST, RunState
 from acausal.simulation.delay_history import History
 from acausal.simulation.diagnostics.event_failures import (
     describe_event_failure,
@@ -81,7 +81,7 @@ class Integration:
         first_shown: int = 0,
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
-        self.run = run = Run()
+        self.run = run = RunState()
         clock = settings.start if settings.frozen_at is None else settings.frozen_at
         run.problem = self.problem = program.problem(p, clock)
         self.problem.is_frozen = settings.frozen_at is not None
@@ -92,12 +92,12 @@ class Integration:
         run.output, run.method = self._output(kept), Method()
         run.method_choice = new_choice(program, settings)
         run.method.fixed_step = settings.fixed_step or 0.0
-        run.start, run.now, run.end = settings.start, settings.start, settings.stop
-        run.max_step, run.longest_share = settings.max_step or np.inf, self._longest_share()
+        run.now, run.end = settings.start, settings.stop
+        run.max_step, run.max_step_share = settings.max_step or np.inf, self._longest_share()
         self.validity: Validity | None = None
         if program.is_watched and not self.problem.is_frozen:
             self.validity = Validity(program, self.problem, p)
-            run.is_watched, run.watch = 1, self.validity.watch
+            run.has_limits, run.limits = 1, self.validity.watch
             if not settings.fixed_step and (peaks := new_peaks(program, p)):
                 run.has_peaks, run.peaks = 1, peaks
         self._counts = {"steps": 0, "rejected_steps": 0, "state_changes": 0}
@@ -109,8 +109,8 @@ class Integration:
         # What an earlier run or a steady state has left may be the rounding of a zero.
         self._scales.given = start.given.z if settings.carried is None else 0 * start.given.z
         self.problem.clock[STILL] = self.problem.is_frozen
-        if run.is_watched or program.flat.events:
-            run.curve = Curve()
+        if run.has_limits or program.flat.events:
+            run.curve = StepCurve()
         if program.flat.events:
             self._add_events(kept, first_shown)
         self._outside: Outside | None = None
@@ -122,7 +122,7 @@ class Integration:
 
     @property
     def step_count(self) -> int:
-        return self._counts["steps"] + self.run.stepper.step_count
+        return self._counts["steps"] + self.run.integrator.step_count
 
     @property
     def linear_solver(self) -> str:
@@ -137,7 +137,7 @@ class Integration:
     @property
     def ending(self) -> str | None:
         """The message of the `ac.terminate` that has ended the run."""
-        if not self.run.has_events or (action := self.run.instant.actions.ending) < 0:
+        if not self.run.has_events or (action := self.run.iteration.actions.ending) < 0:
             return None
         events = self.program.flat.events
         return events.messages[int(events.actions.formula[action])]
@@ -149,14 +149,14 @@ class Integration:
         return output.times[: output.count], values
 
     def event_log(self) -> EventLog | None:
-        return EventLog.of(self.run.instant.log) if self.run.has_events else None
+        return EventLog.of(self.run.iteration.log) if self.run.has_events else None
 
     def delay_history(self) -> History | None:
         return History.of(self.problem.delays) if self.problem.has_delays else None
 
     def replayed_events(self) -> EventLog:
         """Run until the window of events is full."""
-        log = self.run.instant.log
+        log = self.run.iteration.log
         with contextlib.suppress(SimulationError):  # the run that is replayed has told of it
             self.complete(is_enough=lambda: log.count >= log.first_shown + log.most_shown)
         return EventLog.of(log)
@@ -164,7 +164,7 @@ class Integration:
     def counts(self) -> dict[str, int]:
         problem = self.problem
         return self._stepper_counts() | {
-            "events": self.run.instant.log.count if self.run.has_events else 0,
+            "events": self.run.iteration.log.count if self.run.has_events else 0,
             "residuals": problem.residual_count,
             "jacobians": problem.jacobian_count,
             "factorizations": problem.factor_count,
@@ -218,17 +218,17 @@ class Integration:
             self.validity.warn()
 
     def _add_events(self, kept: Indices, first_shown: int) -> None:
-        run, instant = self.run, self.problem.instant
+        run, instant = self.run, self.problem.iteration
         arm_events(self.program, self.problem, self.p, self.settings)
         instant.log = new_log(self.program.flat.events, kept, first_shown)
-        run.crossing = crossing = Crossing()
-        crossing.switches, crossing.logic, crossing.curve = (
-            instant.switches,
+        run.crossing = crossing = ZeroCrossing()
+        crossing.state_events, crossing.logic, crossing.curve = (
+            instant.state_events,
             instant.logic,
             run.curve,
         )
         run.crossings_left = -1
-        run.instant, run.has_events, run.due, run.is_scanned = instant, 1, REQUEST, 1
+        run.iteration, run.has_events, run.due, run.is_scanned = instant, 1, REQUEST, 1
 
     def _find_start(self) -> Start:
         try:
@@ -244,19 +244,19 @@ class Integration:
 
     def _make_room(self, outcome: int) -> bool:
         run = self.run
-        if outcome == status.NEEDS_ROOM:
-            for closure in (run.consistency, run.stepper.corrector.closure):
-                closure.make_room()
+        if outcome == status.NEEDS_MEMORY:
+            for closure in (run.consistency, run.integrator.corrector.system):
+                closure.grow()
             if run.states_can_change:
-                run.constraints.make_room()
+                run.constraints.grow()
             if run.method.uses_radau:
-                run.method.radau.factors.make_room(run.stepper.corrector.closure.lu)
+                run.method.radau.factors.make_room(run.integrator.corrector.system.lu)
         elif outcome == status.OUTPUT_FULL:
             self._enlarge(run.output, 2 * run.output.capacity)
         elif outcome == status.LOG_FULL:
-            enlarge_log(run.instant.log)
-        elif outcome == status.PAST_FULL:
-            self.problem.delays.make_room()
+            enlarge_log(run.iteration.log)
+        elif outcome == status.DELAY_BUFFER_FULL:
+            self.problem.delays.grow()
         else:
             return False
         return True
@@ -266,26 +266,26 @@ class Integration:
         if outcome == status.AT_IMPULSE:
             if notice := judge_impulse(program, problem, self.p, run.consistency, self._states):
                 self._notices.setdefault(outcome, notice)
-                run.instant.tells_of_impulses = (
+                run.iteration.reports_impulses = (
                     not problem.is_linear or program.has_doublets or program.has_switched_impulses
                 )
-        elif outcome == status.SHARED:
+        elif outcome == status.MINIMUM_NORM_USED:
             self._notices[outcome] = describe_minimum_norm(program, problem, run.consistency)
-        elif outcome == status.STATES_WEAK:
+        elif outcome == status.RESELECT_STATES:
             self._choose_states_again()
-        elif outcome == status.OTHER_METHOD:
+        elif outcome == status.CHANGE_METHOD:
             self._change_method()
-        elif outcome == status.POLES_WANTED:
-            closure = run.stepper.corrector.closure
+        elif outcome == status.NEEDS_POLES:
+            closure = run.integrator.corrector.system
             run.method_choice.has_lasting_mode = has_lasting_mode(
                 problem, closure, self.settings, run.method_choice.cycles, self.now
             )
         elif outcome == status.AT_REST:
             if self._stays_at_rest():
-                self._scales.sinking.give_up()
-        elif outcome == status.VIOLATED:
+                self._scales.decay.give_up()
+        elif outcome == status.LIMIT_VIOLATED:
             self._note_violation()
-        elif outcome >= status.NO_MODE:
+        elif status.is_event_failure(outcome):
             cause = describe_event_failure(program, problem, outcome, run.consistency)
             raise explain_failed_event(program, self.now, cause, outcome, problem.owner.calls.fault)
         elif not ((run.must_restart or run.is_in_event) and self._restart_by_search()):
@@ -293,7 +293,7 @@ class Integration:
             raise self._breakdown(outcome)
 
     def _breakdown(self, outcome: int) -> SimulationError:
-        return explain_breakdown(self.program, self.p, self.run.stepper, outcome)
+        return explain_breakdown(self.program, self.p, self.run.integrator, outcome)
 
     def _restart_by_search(self) -> bool:
         """Set out from the values before the event, which the history still has."""
@@ -302,24 +302,24 @@ class Integration:
         if self._searched_at == attempt:
             return False
         self._searched_at = attempt
-        if run.stepper.step_count:
-            slots = run.consistency.slots
-            problem.z[slots] = run.stepper.last_z()[slots]
+        if run.integrator.step_count:
+            slots = run.consistency.unknowns
+            problem.z[slots] = run.integrator.copy_last_z()[slots]
         return solve_from_guess(self.program, problem, run.consistency) == status.OK
 
     def _note_violation(self) -> None:
         assert self.validity is not None
         run = self.run
-        when = min(run.stepper.origin + run.watch.elapsed, run.now)
+        when = min(run.integrator.origin + run.limits.elapsed, run.now)
         if reason := self.validity.note(when):
-            run.is_watched = run.is_watch_due = run.is_step_unrecorded = 0
-            run.horizon, run.now, run.end, run.due = run.watch.elapsed, when, when, NOTHING
+            run.has_limits = run.is_limit_check_due = run.is_step_unrecorded = 0
+            run.horizon, run.now, run.end, run.due = run.limits.elapsed, when, when, NOTHING
             while (outcome := advance(run, 1_000)) == status.RUNNING or self._make_room(outcome):
                 pass  # the outputs within this last step
             raise explain_violation(self.program, when, reason)
 
-    def _output(self, kept: Indices) -> Output:
-        output, times = Output(), self.settings.times
+    def _output(self, kept: Indices) -> Recorder:
+        output, times = Recorder(), self.settings.times
         output.width, output.kept = len(kept), ints(kept)
         output.every_step = times is None
         self._enlarge(output, 64 if times is None else len(times))
@@ -327,10 +327,10 @@ class Integration:
             np.minimum(np.maximum(times, self.settings.start), self.settings.stop, out=output.times)
         return output
 
-    def _values_per_line(self, output: Output) -> int:
+    def _values_per_line(self, output: Recorder) -> int:
         return output.width
 
-    def _enlarge(self, output: Output, capacity: int) -> None:
+    def _enlarge(self, output: Recorder, capacity: int) -> None:
         if reason := describe_shortage(self._values_per_line(output), capacity):
             error = SimulationError if output.count else ModelError
             raise error(f"{reason} Name what you need in outputs=, or ask for fewer times=.")
@@ -339,7 +339,7 @@ class Integration:
             times[: len(output.times)], values[: len(output.values)] = output.times, output.values
         output.times, output.values, output.capacity = times, values, capacity
 
-    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+    def _use_states(self, choice: Choice, consistency: SquareSystem) -> None:
         program, run, problem = self.program, self.run, self.problem
         self._choice, self._states = choice, choice.free
         run.method.uses_radau = self.solver == "radau"
@@ -352,27 +352,27 @@ class Integration:
         find = functools.partial(find_columns, program, closure, choice.free, indices(kept))
         columns = program.remember("columns", find, choice.free.tobytes(), kept.tobytes(), ordering)
         corrector.margins, corrector.margin_count = columns.of_margins, len(columns.of_margins)
-        run.stepper = Stepper(corrector, self._scales, run.max_step)
+        run.integrator = Integrator(corrector, self._scales, self.settings.start, run.max_step)
         awaited = self.validity.awaited if self.validity else choice.free[:0]
         describe_states(
             program, self._scales, closure, choice.free, problem.is_frozen != 0, awaited
         )
         if not (problem.is_frozen or self.settings.fixed_step):
-            watch_pulses(program, self.p, run.stepper)
-        run.stepper.origin, run.reached, run.horizon = run.now, 0.0, 0.0
+            watch_pulses(program, self.p, run.integrator)
+        run.integrator.origin, run.reached, run.horizon = run.now, 0.0, 0.0
         run.must_restart, run.bounce, problem.is_stale = 1, np.inf, 1
         run.consistency, run.states_can_change = consistency, choice.can_change
         if run.method.uses_radau:
             run.method.radau = Radau(closure)
-            run.method.allocate(REMEMBERED, "first_steps")
+            run.method.allocate(EVENT_KINDS, "first_steps")
         if choice.can_change:
             run.constraints = program.square_system(choice.constraints, choice.dependent)
             run.best_pivots = np.zeros(run.constraints.size)
         if run.has_events:
             is_state = columns.is_state[: len(problem.roles)]
             problem.roles[:] = problem.roles & ~STATE | STATE * is_state
-        if run.has_events or run.is_watched:
-            run.curve.columns = columns.of_places
+        if run.has_events or run.has_limits:
+            run.curve.columns, run.curve.state_columns = columns.of_places, columns.of_derivatives
         run.output.is_solved, run.output.columns = columns.needs_solving, columns.of_kept
 
     def _longest_share(self) -> float:
@@ -398,11 +398,11 @@ class Integration:
 
     def _stays_at_rest(self) -> bool:
         """Return whether the present point is stable, and nothing is to come that could move it."""
-        run, closure = self.run, self.run.stepper.corrector.closure
+        run, closure = self.run, self.run.integrator.corrector.system
         is_disturbed = bool(self.program.reads_time or self.problem.has_delays)
         if run.has_events:
             is_disturbed |= (
-                run.instant.switches.count > 0 or run.instant.logic.next_corner < run.end
+                run.iteration.state_events.count > 0 or run.iteration.logic.next_time < run.end
             )
         if is_disturbed or run.end < self.settings.stop or closure.size > MAX_DENSE:
             return False
@@ -421,7 +421,7 @@ class Integration:
 
     def _stepper_counts(self) -> dict[str, int]:
         """Those of this stepper, added to those of the steppers for earlier states."""
-        stepper, counts = self.run.stepper, dict(self._counts)
+        stepper, counts = self.run.integrator, dict(self._counts)
         counts["steps"] += stepper.step_count
         counts["rejected_steps"] += stepper.rejected_count + stepper.corrector.failure_count
         return counts
@@ -430,7 +430,7 @@ class Integration:
         if self._outside:
             self._outside.close()
         self.run.consistency.release()
-        self.run.stepper.corrector.closure.release()
+        self.run.integrator.corrector.system.release()
 
     def _check_pace(self, most_steps: float) -> None:
         counts, (steps, rejected, then) = self.counts(), self._window
@@ -448,29 +448,31 @@ class Integration:
             raise self._breakdown(status.STEP_TOO_SMALL)
         may_chatter = self.program.has_free_switches or self.program.flat.lookups
         if may_chatter and is_crawling and is_struggling:
-            raise explain_chattering(self.program, self.run.stepper)
+            raise explain_chattering(self.program, self.run.integrator)
 
 
 class Columns(NamedTuple):
     is_state: Mask
     """Per place in z."""
     of_places: Ints
-    """As `solver.curves.Curve` takes them."""
+    of_derivatives: Ints
+    """Per place in z, the column of the state whose time derivative it holds, or -1."""
     of_kept: Ints
     of_margins: Ints
     needs_solving: bool
     """Whether more than states and held values is kept."""
 
 
-def find_columns(program: Program, closure: Closure, states: Indices, kept: Indices) -> Columns:
+def find_columns(
+    program: Program, closure: SquareSystem, states: Indices, kept: Indices
+) -> Columns:
     size = len(program.system.unknowns) + 1
     is_state = mask_of(size + program.flat.events.clock_size, states)
-    of_places, own = np.full(size, CONSTANT), np.arange(closure.size)
-    of_places[closure.rates], of_places[closure.slots] = -2 - own, own
     return Columns(
         is_state[:size],
-        ints(of_places),
-        ints(positions(len(is_state), indices(closure.slots))[kept]),
-        ints(np.flatnonzero(program.is_margin[closure.slots]) if program.is_watched else []),
+        ints(positions(size, indices(closure.unknowns))),
+        ints(positions(size, indices(closure.derivatives))),
+        ints(positions(len(is_state), indices(closure.unknowns))[kept]),
+        ints(np.flatnonzero(program.is_margin[closure.unknowns]) if program.is_watched else []),
         not (is_state[kept] | (kept >= size - 1)).all(),
     )

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from acausal.compiler.flat.events import FLOOR
 from acausal.core.arrays import Floats
-from acausal.runtime.integrators.method_choice import FIRST_REVIEW, MANY_CYCLES, MethodChoice
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.integrators.methods import FIRST_REVIEW, MANY_CYCLES, MethodChoice
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.table_schedules import has_many_corners
 from acausal.simulation.program import Program
@@ -45,7 +45,6 @@ def _is_stepped(settings: Settings) -> bool:
 
 def new_choice(program: Program, settings: Settings) -> MethodChoice:
     choice = MethodChoice()
-    choice.start = settings.start
     is_fixed = settings.solver != "auto" or settings.fixed_step or program.flat.mechanism.loops
     choice.next_review = math.inf if is_fixed else FIRST_REVIEW
     choice.is_stepped, choice.is_driven = _is_stepped(settings), program.reads_time
@@ -53,7 +52,7 @@ def new_choice(program: Program, settings: Settings) -> MethodChoice:
 
 
 def has_lasting_mode(
-    problem: Problem, closure: Closure, settings: Settings, cycles: float, now: float
+    problem: Problem, closure: SquareSystem, settings: Settings, cycles: float, now: float
 ) -> bool:
     """Return whether a pole at the present point would ring for many cycles within the run.
 
@@ -63,7 +62,7 @@ def has_lasting_mode(
     span = settings.stop - settings.start
     if cycles * span < MANY_CYCLES * (now - settings.start):  # at its pace so far
         return False
-    if np.count_nonzero(closure.rates != problem.spare) < 2:  # it takes two states to ring
+    if np.count_nonzero(closure.derivatives != problem.z_size) < 2:  # it takes two states to ring
         return False
     is_costly = cycles < MANY_CYCLES / 2 or closure.lu.operations > _MAX_OPERATIONS
     if closure.size > MAX_DENSE and is_costly:
@@ -83,12 +82,12 @@ MAX_DENSE = 300  # unknowns, for all poles
 _KRYLOV = 20  # vectors
 
 
-def compute_poles(problem: Problem, closure: Closure) -> NDArray[np.complex128]:
+def compute_poles(problem: Problem, closure: SquareSystem) -> NDArray[np.complex128]:
     """Return all finite poles, or one NaN if they cannot be found. `closure` is that of a step."""
-    whole = np.zeros((problem.row_count, problem.spare + 1))
-    whole[problem.entry_rows, problem.entry_slots] = _scale_rows(problem)
+    whole = np.zeros((problem.row_count, problem.z_size + 1))
+    whole[problem.entry_rows, problem.entry_places] = _scale_rows(problem)
     # SciPy's `eigvals` takes ten times as long around this call, which a small model feels.
-    pencil = whole[:, closure.slots], -whole[:, closure.rates]
+    pencil = whole[:, closure.unknowns], -whole[:, closure.derivatives]
     real, imaginary, divisor, *_, failure = scipy.linalg.lapack.dggev(
         *pencil, compute_vl=0, compute_vr=0
     )
@@ -99,11 +98,13 @@ def compute_poles(problem: Problem, closure: Closure) -> NDArray[np.complex128]:
         return np.asarray((real + 1j * imaginary)[is_finite] / divisor[is_finite])
 
 
-def find_poles_near(problem: Problem, closure: Closure, guess: complex) -> NDArray[np.complex128]:
+def find_poles_near(
+    problem: Problem, closure: SquareSystem, guess: complex
+) -> NDArray[np.complex128]:
     """Return some poles near a guess, by Arnoldi's method with a shifted inverse."""
-    entries = _scale_rows(problem), (problem.entry_rows, problem.entry_slots)
-    whole: Any = scipy.sparse.csc_array(entries, (problem.row_count, problem.spare + 1))
-    values, rates = whole[:, closure.slots], whole[:, closure.rates]
+    entries = _scale_rows(problem), (problem.entry_rows, problem.entry_places)
+    whole: Any = scipy.sparse.csc_array(entries, (problem.row_count, problem.z_size + 1))
+    values, rates = whole[:, closure.unknowns], whole[:, closure.derivatives]
     try:
         factors = scipy.sparse.linalg.splu(scipy.sparse.csc_array(values + guess * rates))
     except RuntimeError:  # a mode of ideal switches may leave something open

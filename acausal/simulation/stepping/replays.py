@@ -69,7 +69,7 @@ def _replay_events(
     integration: Integration, last: int, take: Callable[[int, Floats], None]
 ) -> None:
     """Run past the event numbered `last`, and pass the points of the events on as they come."""
-    log = integration.run.instant.log
+    log = integration.run.iteration.log
 
     def drain() -> bool:
         take(*drain_log(log))
@@ -97,7 +97,7 @@ def compute_scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]
     reader = program.system.elimination.reader(program.system.slots.of(slots), record.p)
     settings = record.settings.replace(stop=times[-1], times=times)
     integration = Integration(program, record.p, settings, reader.places)
-    integration.run.is_watched = 0
+    integration.run.has_limits = 0
     integration.complete()
     points = integration.recorded()[1]
     # An end that an event brings about may come a rounding error sooner this time.

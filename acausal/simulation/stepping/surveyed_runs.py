@@ -17,11 +17,9 @@ from acausal.core.arrays import Floats, Indices, Ints, distinct, indices, ints, 
 from acausal.core.errors import SimulationError
 from acausal.native.records import address_of
 from acausal.runtime import status
-from acausal.runtime.nonlinear.square_system import Closure
-from acausal.runtime.output.lobatto import NODE_COUNT
-from acausal.runtime.output.readings import Readings
-from acausal.runtime.output.recorder import Output
-from acausal.runtime.output.survey import Survey
+from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.output.monitor import NODE_COUNT, OutputMonitor, VariableReader
+from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.output.thinning import LINE_ERROR, Thinning, thin_samples
 from acausal.simulation.diagnostics.run_failures import describe_stop
 from acausal.simulation.initialization.state_selection import Choice
@@ -123,7 +121,7 @@ class SurveyedIntegration(Integration):
     ) -> None:
         self._plan, self._survey = plan, _new_survey(program, plan, p, settings)
         super().__init__(program, p, settings, kept)
-        self.run.is_surveyed, self.run.survey = 1, self._survey
+        self.run.has_monitor, self.run.monitor = 1, self._survey
 
     def statistics(self, start: float, stop: float, is_repeated: bool = False) -> Statistics:
         survey = self._survey
@@ -136,16 +134,16 @@ class SurveyedIntegration(Integration):
         sums = self._survey.noise_sums[self._plan.roots.searchsorted(roots)]
         return np.asarray(abs(scales) * sums / (self._survey.duration + 1e-300))
 
-    def _use_states(self, choice: Choice, consistency: Closure) -> None:
+    def _use_states(self, choice: Choice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
-        survey, places, size = self._survey, self._plan.places, self.problem.spare
-        slots = indices(self.run.stepper.corrector.closure.slots)
+        survey, places, size = self._survey, self._plan.places, self.problem.z_size
+        slots = indices(self.run.integrator.corrector.system.unknowns)
         survey.is_solved = self.run.output.is_solved or not mask_of(size, choice.free)[places].all()
         survey.columns, survey.noise_step = ints(positions(size, slots)[places]), 0
 
 
-def _new_survey(program: Program, plan: Plan, p: Floats, settings: Settings) -> Survey:
-    survey, readings = Survey(), Readings()
+def _new_survey(program: Program, plan: Plan, p: Floats, settings: Settings) -> OutputMonitor:
+    survey, readings = OutputMonitor(), VariableReader()
     readings.size, readings.count, readings.followed = plan.size, len(plan.lines), plan.lines
     readings.stored_count, readings.stored = len(plan.stored), plan.stored
     readings.places = plan.places
@@ -155,7 +153,7 @@ def _new_survey(program: Program, plan: Plan, p: Floats, settings: Settings) -> 
         readings.kernel, readings.table = plan.formulas.residual, address_of(table.entries)
     if plan.arguments.formulas:
         survey.has_pulses, survey.pulses = 1, new_pulses(program, plan.arguments, p)
-    survey.readings, survey.tolerance = readings, min(max(settings.rtol, 1e-12), 1e-4)
+    survey.reader, survey.tolerance = readings, min(max(settings.rtol, 1e-12), 1e-4)
     survey.begins, survey.ends = settings.start, math.inf
     survey.span = survey.length = settings.stop - settings.start
     survey.allocate(readings.count, *_PER_VARIABLE, "estimated_noise", "seen_noise")
@@ -174,7 +172,7 @@ def survey_again(
     program, settings = record.program, record.settings.replace(times=np.empty(0))
     plan = program.remember("survey", lambda: plan_survey(program, roots), roots.tobytes())
     integration = SurveyedIntegration(program, record.p, settings, indices([]), plan)
-    survey = integration.run.survey
+    survey = integration.run.monitor
     survey.begins = start
     if stop < record.reached or not record.is_complete:
         survey.ends = stop
@@ -198,8 +196,8 @@ class ResolvingIntegration(SurveyedIntegration):
         self, program: Program, p: Floats, settings: Settings, kept: Indices, plan: Plan
     ) -> None:
         super().__init__(program, p, settings, kept, plan)
-        survey, evens = self.run.survey, self.run.output
-        self._samples = samples = Output()
+        survey, evens = self.run.monitor, self.run.output
+        self._samples = samples = Recorder()
         samples.width, samples.kept = len(kept), ints(kept)
         samples.times, samples.values = np.empty(0), np.empty(0)
         self._max_count = count_lines_that_fit(len(kept)) - evens.capacity
@@ -208,9 +206,9 @@ class ResolvingIntegration(SurveyedIntegration):
         self._resize(min(self._batch, _FIRST_CAPACITY))
         survey.keeps_samples, survey.samples = 1, samples
         self._thinning = thinning = Thinning()
-        thinning.survey, thinning.evens, thinning.line_error = survey, evens, LINE_ERROR
+        thinning.monitor, thinning.grid, thinning.line_error = survey, evens, LINE_ERROR
         point = self.problem.point.copy()
-        thinning.z, thinning.clock = point, point[self.problem.spare + 1 :]
+        thinning.z, thinning.clock = point, point[self.problem.z_size + 1 :]
         arrays = "allowed", "anchor", "previous", "current", "least_slope", "greatest_slope"
         thinning.allocate(survey.readings.count, *arrays)
         self._last_growth = 0, settings.start
@@ -253,7 +251,7 @@ class ResolvingIntegration(SurveyedIntegration):
         expected = float(count)
         if count_then > min(_TRUSTED_SHARE * self._max_count, _TRUSTED_COUNT) and self.now > then:
             rate = (count - count_then) / (self.now - then)
-            is_steady = 0.7 < rate * (self.now - self.run.start) / count < 1.4
+            is_steady = 0.7 < rate * (self.now - self.settings.start) / count < 1.4
             expected += rate * (self.settings.stop - self.now) if is_steady else 0.0
         if count + self._batch > self._max_count or expected > _MARGIN * self._max_count:
             reason = describe_shortage(

@@ -7,7 +7,7 @@ from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.runtime.integrators.curves import (
     NEVER,
-    Curve,
+    StepCurve,
     crossing,
     elapsed_at,
     first_below,
@@ -15,24 +15,24 @@ from acausal.runtime.integrators.curves import (
     swing,
     u_of,
 )
-from acausal.runtime.integrators.stepper import Stepper
+from acausal.runtime.integrators.integrator import Integrator
 
 
-class Watch(Record):
+class LimitMonitor(Record):
     """A margin is `scale * z[place] + offset`. It fails below `-slack`, and if strict at zero."""
 
     count: int
     places: Ints
     scales: Floats
     offsets: Floats
-    slacks: Floats
+    allowances: Floats
     is_strict: Ints
     failed: int  # which margin failed first,
     elapsed: float  # and when
 
 
 @routine
-def _is_far_from_level(watch: Watch, curve: Curve, stepper: Stepper, k: int) -> bool:
+def _is_far_from_level(watch: LimitMonitor, curve: StepCurve, stepper: Integrator, k: int) -> bool:
     """Return whether a margin is far larger than all its differences. That is quick to tell."""
     history, column, scale = stepper.history, curve.columns[watch.places[k]], watch.scales[k]
     if column < 0:
@@ -45,11 +45,13 @@ def _is_far_from_level(watch: Watch, curve: Curve, stepper: Stepper, k: int) -> 
 
 
 @routine
-def finds_failure(watch: Watch, curve: Curve, stepper: Stepper, start: float, end: float) -> bool:
+def finds_failure(
+    watch: LimitMonitor, curve: StepCurve, stepper: Integrator, start: float, end: float
+) -> bool:
     """Whether a margin fails between these times of the last step; after a restart, in z."""
     watch.failed, watch.elapsed = -1, end
     for k in range(watch.count):
-        place, level = watch.places[k], -watch.slacks[k]
+        place, level = watch.places[k], -watch.allowances[k]
         if place:  # what only touches its limit may seem to pass it by the error of a step
             level -= abs(watch.scales[k]) * stepper.corrector.problem.atol[place]
         if stepper.last_h == 0:

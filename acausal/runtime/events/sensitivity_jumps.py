@@ -10,38 +10,51 @@ from __future__ import annotations
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
+from acausal.runtime.events import time_shifts as shifting
 from acausal.runtime.events.actions import NO_TARGET
-from acausal.runtime.events.crossings import Crossing
 from acausal.runtime.events.iteration import (
     ACTING,
     HUGE,
     JUMPING,
-    Instant,
+    EventIteration,
     move_states,
     set_impulse,
 )
-from acausal.runtime.integrators.curves import CONSTANT, load_tangent, rate_of, u_of
-from acausal.runtime.integrators.stepper import Stepper
+from acausal.runtime.events.root_finding import ZeroCrossing
+from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts, variable_tangent
+from acausal.runtime.integrators.curves import load_tangent, rate_of, u_of
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.sensitivity import (
+    PartialDerivatives,
+    SensitivityState,
+    add_slopes,
+    close_tangents,
+)
 from acausal.runtime.nonlinear.newton import solve_with_nudges
-from acausal.runtime.nonlinear.square_system import Closure
+from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import FIRST_HELD, IN_IMPULSE, IN_RESIDUAL, RATE, STATE, TIME, Problem
-from acausal.runtime.sensitivity import shifts as shifting
-from acausal.runtime.sensitivity.shifts import Aliased, Shifts, variable_tangent
-from acausal.runtime.sensitivity.tangents import Slopes, Tangents, add_slopes, close_tangents
+from acausal.runtime.problem import (
+    DERIVATIVE,
+    FIRST_DISCRETE,
+    IN_IMPULSE,
+    IN_RESIDUAL,
+    STATE,
+    TIME,
+    Problem,
+)
 from acausal.runtime.status import OK
 from acausal.sparse.blocks import add_line, clear, copy, set_line
 
 
-class TangentEvents(Record):
-    tangents: Tangents
-    shifts: Shifts
-    logic_slopes: Slopes
-    value_slopes: Slopes
+class SensitivityJumps(Record):
+    sens: SensitivityState
+    shifts: TimeShifts
+    logic_partials: PartialDerivatives
+    value_partials: PartialDerivatives
     values: Floats  # the tangents of the actions' formulas
-    targets: Aliased
-    sources: Aliased
-    delayed: Aliased
+    targets: AliasSensitivities
+    sources: AliasSensitivities
+    delayed: AliasSensitivities
     reads_z: int  # some assignment or `pre` does
     solved_at: int  # the problem's count of residuals when they last solved G, or -1
     has_remembered: int
@@ -53,16 +66,16 @@ class TangentEvents(Record):
 
 @routine
 def begin(
-    events: TangentEvents,
-    instant: Instant,
-    found: Crossing,
-    stepper: Stepper,
+    events: SensitivityJumps,
+    instant: EventIteration,
+    found: ZeroCrossing,
+    stepper: Integrator,
     horizon: float,
     is_corner: bool,
 ) -> None:
     """With z and its tangents as they are just before it. A negative horizon is in no step."""
     tangents, shifts, problem, logic = (
-        events.tangents,
+        events.sens,
         events.shifts,
         instant.problem,
         instant.logic,
@@ -79,8 +92,11 @@ def begin(
     shifting.shift_by_timers(shifts, logic, problem, width, True)
     if is_corner:
         shifting.defer_other_crossings(shifts, found, stepper)
-    for place in range(1, problem.spare if horizon >= 0 and events.reads_z else 0):
-        if found.curve.columns[place] != CONSTANT and not problem.roles[place] & STATE:
+    for place in range(1, problem.z_size if horizon >= 0 and events.reads_z else 0):
+        if (
+            max(found.curve.columns[place], found.curve.state_columns[place]) >= 0
+            and not problem.roles[place] & STATE
+        ):
             rate = rate_of(found.curve, stepper, place, u_of(stepper, horizon))
             add_line(tangents.point, place, rate, shifts.shift, 0, width)
     _shift_states(events, problem, 1.0)
@@ -88,17 +104,17 @@ def begin(
 
 
 @routine
-def _shift_states(events: TangentEvents, problem: Problem, sign: float) -> None:
-    point, shift, width = events.tangents.point, events.shifts.shift, events.tangents.width
-    for place in range(1, problem.spare):
+def _shift_states(events: SensitivityJumps, problem: Problem, sign: float) -> None:
+    point, shift, width = events.sens.point, events.shifts.shift, events.sens.width
+    for place in range(1, problem.z_size):
         if problem.roles[place] & STATE:  # its rate lies right after it
             add_line(point, place, sign * problem.z[place + 1], shift, 0, width)
     moves = sign > 0 and not problem.is_frozen
-    set_line(point, problem.spare + 1 + TIME, 1.0 if moves else 0.0, shift, 0, width)
+    set_line(point, problem.z_size + 1 + TIME, 1.0 if moves else 0.0, shift, 0, width)
 
 
 @routine
-def before_phase(events: TangentEvents, instant: Instant, closure: Closure) -> int:
+def before_phase(events: SensitivityJumps, instant: EventIteration, closure: SquareSystem) -> int:
     """Bring up to date what the next phase of the instant reads."""
     problem, status = instant.problem, OK
     if not events.has_remembered:
@@ -114,24 +130,24 @@ def before_phase(events: TangentEvents, instant: Instant, closure: Closure) -> i
         status = _strike(events, instant, closure)
     if status == OK and instant.phase == ACTING and instant.actions.count + events.reads_z:
         status = _solve(events, problem, closure)
-        clear(events.values, instant.actions.values.count * events.tangents.width)
-        add_slopes(events.value_slopes, problem, events.tangents, events.values)
+        clear(events.values, instant.actions.values.count * events.sens.width)
+        add_slopes(events.value_partials, problem, events.sens, events.values)
     return status
 
 
 @routine
-def _solve(events: TangentEvents, problem: Problem, closure: Closure) -> int:
+def _solve(events: SensitivityJumps, problem: Problem, closure: SquareSystem) -> int:
     if events.solved_at == problem.residual_count or not events.reads_z:
         return OK
-    status = close_tangents(events.tangents, problem, closure)
+    status = close_tangents(events.sens, problem, closure)
     events.solved_at = problem.residual_count if status == OK else -1
     return status
 
 
 @routine
-def after_acting(events: TangentEvents, instant: Instant) -> None:
+def after_acting(events: SensitivityJumps, instant: EventIteration) -> None:
     """Follow the actions that have just run. If none has, the round is over."""
-    actions, problem, tangents, has_run = instant.actions, instant.problem, events.tangents, False
+    actions, problem, tangents, has_run = instant.actions, instant.problem, events.sens, False
     for j in range(actions.count):
         if actions.ran_in[j] == events.followed_in[j]:
             continue
@@ -139,7 +155,7 @@ def after_acting(events: TangentEvents, instant: Instant) -> None:
         target, scale = actions.targets[j], actions.scales[j]
         for k in range(tangents.width if target != NO_TARGET else 0):
             value = events.values[actions.formulas[j] * tangents.width + k]
-            if target < problem.spare:
+            if target < problem.z_size:
                 value -= variable_tangent(tangents, problem, events.targets, j, target, 0.0, k)
             _set(events, problem, target, k, value / scale)
     if not has_run:
@@ -147,10 +163,10 @@ def after_acting(events: TangentEvents, instant: Instant) -> None:
 
 
 @routine
-def finish(events: TangentEvents, instant: Instant) -> None:
+def finish(events: SensitivityJumps, instant: EventIteration) -> None:
     """At the end of a run they stay total, since that end shifts too."""
     _update_logic(events, instant)
-    _forget_jumps(events.tangents, instant.problem)
+    _forget_jumps(events.sens, instant.problem)
     if events.shifts.waiting and events.shifts.has_ticked:
         shifting.retire_ticks(instant.logic)
     shifting.finish_shifts(events.shifts, instant.logic, instant.problem)
@@ -159,64 +175,62 @@ def finish(events: TangentEvents, instant: Instant) -> None:
 
 
 @entry
-def start_held_tangents(events: TangentEvents, instant: Instant) -> int:
+def start_discrete_sensitivities(events: SensitivityJumps, instant: EventIteration) -> int:
     """From those of the discrete variables' first values."""
     _remember(events, instant)
     _update_logic(events, instant)
-    _forget_jumps(events.tangents, instant.problem)
+    _forget_jumps(events.sens, instant.problem)
     return 0
 
 
 @routine
-def remember_step(events: TangentEvents, found: Crossing, stepper: Stepper) -> None:
+def remember_step(events: SensitivityJumps, found: ZeroCrossing, stepper: Integrator) -> None:
     """For the piece that the delays have just stored."""
-    delays, width, lines = stepper.corrector.problem.delays, events.tangents.width, events.delayed
+    delays, width, lines = stepper.corrector.problem.delays, events.sens.width, events.delayed
     piece, curve = delays.size - 1, found.curve
     set_line(delays.shifts, piece, 1.0, events.shifts.shift, 0, width)
     for j in range(delays.count):
         for k in range(width):
             line, own = (piece * delays.count + j) * width + k, j * width + k
             load_tangent(curve, stepper, delays.places[j], delays.scales[j], k)
-            set_line(delays.tangent_terms, line, 1.0, curve.terms, 0, TERMS)
+            set_line(delays.sens_terms, line, 1.0, curve.terms, 0, TERMS)
             ratio = lines.scales[own] / delays.scales[j]
-            add_line(
-                delays.tangent_terms, line, ratio, delays.terms, piece * delays.count + j, TERMS
-            )
-            delays.tangent_terms[line * TERMS] += lines.offsets[own] - ratio * delays.offsets[j]
+            add_line(delays.sens_terms, line, ratio, delays.terms, piece * delays.count + j, TERMS)
+            delays.sens_terms[line * TERMS] += lines.offsets[own] - ratio * delays.offsets[j]
 
 
 @routine
-def _set(events: TangentEvents, problem: Problem, place: int, k: int, value: float) -> bool:
+def _set(events: SensitivityJumps, problem: Problem, place: int, k: int, value: float) -> bool:
     """True if that changes it. A new tangent needs a restart, even where the value stays."""
-    i = place * events.tangents.width + k
-    if events.tangents.point[i] == value or value != value:
+    i = place * events.sens.width + k
+    if events.sens.point[i] == value or value != value:
         return False
-    events.tangents.point[i] = value
-    if place < problem.spare or problem.effects[place - problem.spare - 1] & IN_RESIDUAL:
+    events.sens.point[i] = value
+    if place < problem.z_size or problem.effects[place - problem.z_size - 1] & IN_RESIDUAL:
         problem.has_changed, events.solved_at = 1, -1
     return True
 
 
 @routine
-def _remember(events: TangentEvents, instant: Instant) -> None:
-    actions, problem, tangents = instant.actions, instant.problem, events.tangents
-    for j in range(actions.memory_count):
+def _remember(events: SensitivityJumps, instant: EventIteration) -> None:
+    actions, problem, tangents = instant.actions, instant.problem, events.sens
+    for j in range(actions.pre_count):
         source, scale = actions.sources[j], actions.source_scales[j]
         for k in range(tangents.width):
             value = variable_tangent(tangents, problem, events.sources, j, source, scale, k)
-            _set(events, problem, problem.spare + 1 + actions.memories[j], k, value)
+            _set(events, problem, problem.z_size + 1 + actions.pre_positions[j], k, value)
 
 
 @routine
-def _update_logic(events: TangentEvents, instant: Instant) -> None:
+def _update_logic(events: SensitivityJumps, instant: EventIteration) -> None:
     logic, problem, lines = instant.logic, instant.problem, events.shifts.logic
-    width = events.tangents.width
+    width = events.sens.width
     for _ in range(logic.definition_count + 1):
         clear(lines, logic.formulas.count * width)
-        add_slopes(events.logic_slopes, problem, events.tangents, lines)
+        add_slopes(events.logic_partials, problem, events.sens, lines)
         has_changed = False
         for j in range(0, 2 * logic.definition_count, 2):
-            place, formula = problem.spare + 1 + logic.definitions[j], logic.definitions[j + 1]
+            place, formula = problem.z_size + 1 + logic.definitions[j], logic.definitions[j + 1]
             for k in range(width):
                 has_changed |= _set(events, problem, place, k, lines[formula * width + k])
         if not has_changed:
@@ -224,31 +238,31 @@ def _update_logic(events: TangentEvents, instant: Instant) -> None:
 
 
 @routine
-def _forget_jumps(tangents: Tangents, problem: Problem) -> None:
-    clock = problem.spare + 1
-    for place in range(clock + FIRST_HELD, clock + problem.clock_size, 2):
+def _forget_jumps(tangents: SensitivityState, problem: Problem) -> None:
+    clock = problem.z_size + 1
+    for place in range(clock + FIRST_DISCRETE, clock + problem.clock_size, 2):
         set_line(tangents.point, place + 1, 1.0, tangents.point, place, tangents.width)
 
 
 @routine
-def _jumps_alone(events: TangentEvents, instant: Instant) -> bool:
+def _jumps_alone(events: SensitivityJumps, instant: EventIteration) -> bool:
     """Whether a tangent has jumped where its value has not. The impulse on z is then nil."""
-    problem, point, width = instant.problem, events.tangents.point, events.tangents.width
-    for position in range(FIRST_HELD, problem.clock_size, 2):
-        first = (problem.spare + 1 + position) * width
+    problem, point, width = instant.problem, events.sens.point, events.sens.width
+    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
+        first = (problem.z_size + 1 + position) * width
         for i in range(first, first + width if problem.effects[position] & IN_IMPULSE else 0):
             if point[i] != point[i + width]:
-                copy(instant.saved, problem.z, problem.spare)
-                clear(instant.weights, problem.spare)
+                copy(instant.saved, problem.z, problem.z_size)
+                clear(instant.impulses, problem.z_size)
                 return True
     return False
 
 
 @routine
-def _strike(events: TangentEvents, instant: Instant, closure: Closure) -> int:
+def _strike(events: SensitivityJumps, instant: EventIteration, closure: SquareSystem) -> int:
     """The tangent of an impulse's weight is found as the weight is: from two huge forces."""
-    problem, tangents, status = instant.problem, events.tangents, OK
-    count = problem.spare * tangents.width
+    problem, tangents, status = instant.problem, events.sens, OK
+    count = problem.z_size * tangents.width
     copy(events.saved, tangents.point, count)
     clear(events.weights, count)
     for attempt in range(1 if problem.is_linear else 2):
@@ -261,7 +275,7 @@ def _strike(events: TangentEvents, instant: Instant, closure: Closure) -> int:
             status = solve_with_nudges(problem, closure) if status == OK else status
             status = close_tangents(tangents, problem, closure) if status == OK else status
             add_line(events.weights, 0, (2 * multiple - 3) / HUGE, tangents.point, 0, count)
-            copy(problem.z, instant.saved, problem.spare)
+            copy(problem.z, instant.saved, problem.z_size)
             copy(tangents.point, events.saved, count)
     set_impulse(problem, 0.0)
     if status == OK:
@@ -272,7 +286,9 @@ def _strike(events: TangentEvents, instant: Instant, closure: Closure) -> int:
 
 
 @routine
-def _move_states(tangents: Tangents, problem: Problem, weights: Floats, share: float) -> None:
-    for place in range(1, problem.spare):
-        if problem.roles[place] & RATE:
+def _move_states(
+    tangents: SensitivityState, problem: Problem, weights: Floats, share: float
+) -> None:
+    for place in range(1, problem.z_size):
+        if problem.roles[place] & DERIVATIVE:
             add_line(tangents.point, place - 1, share, weights, place, tangents.width)

@@ -17,19 +17,17 @@ from acausal.runtime.integrators.collocation import (
     place,
 )
 from acausal.runtime.integrators.history import weigh
-from acausal.runtime.integrators.stepper import Stepper
-from acausal.runtime.problem import evaluate_jacobian
-from acausal.runtime.sensitivity.tangent_corrector import (
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.sensitivity import (
     NEWTON_TOLERANCE,
+    evaluate_tangent_residual,
+    find_tangent_correction,
     has_converged,
+    keep_least,
     set_tangent_weights,
     size_of_correction,
 )
-from acausal.runtime.sensitivity.tangents import (
-    evaluate_tangent_residual,
-    find_tangent_correction,
-    keep_least,
-)
+from acausal.runtime.problem import evaluate_jacobian
 from acausal.runtime.status import DIVERGED, NOT_FINITE, OK
 from acausal.sparse.blocks import add_line, clear, copy, set_line, solve_block, solve_complex_block
 
@@ -37,7 +35,7 @@ _ITERATIONS = 12
 
 
 @routine
-def solve_tangent_stages(radau: Radau, stepper: Stepper, h: float) -> int:
+def solve_tangent_stages(radau: Radau, stepper: Integrator, h: float) -> int:
     """With the factors that served for z, and then with new ones."""
     status = _iterate(radau, stepper, h)
     if status == DIVERGED:
@@ -48,7 +46,7 @@ def solve_tangent_stages(radau: Radau, stepper: Stepper, h: float) -> int:
 
 
 @routine
-def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
+def _iterate(radau: Radau, stepper: Integrator, h: float) -> int:
     previous = 0.0
     _predict(radau, stepper, h)
     for iteration in range(_ITERATIONS):
@@ -65,44 +63,44 @@ def _iterate(radau: Radau, stepper: Stepper, h: float) -> int:
 
 
 @routine
-def _predict(radau: Radau, stepper: Stepper, h: float) -> None:
-    history, count = stepper.history, stepper.history.tangent_count
-    clear(radau.tangent_stages, 3 * count)
+def _predict(radau: Radau, stepper: Integrator, h: float) -> None:
+    history, count = stepper.history, stepper.history.sens_count
+    clear(radau.sens_stages, 3 * count)
     extrapolates = stepper.last_h > 0 and not stepper.corrector.problem.is_linear
     for stage in range(3 if extrapolates else 0):
         weigh(history, min(history.order, 3), POINTS[stage] * h)
         for order in range(1, history.weighted_order + 1):
             weight = history.value_weights[order]
-            add_line(radau.tangent_stages, stage, weight, history.tangents, order, count)
+            add_line(radau.sens_stages, stage, weight, history.sens, order, count)
 
 
 @routine
-def _place_tangents(radau: Radau, stepper: Stepper, point: int, h: float) -> None:
-    tangents, closure, stages = stepper.tangents, stepper.corrector.closure, radau.tangent_stages
-    width, count, k = tangents.width, stepper.history.tangent_count, 3 * point
+def _place_tangents(radau: Radau, stepper: Integrator, point: int, h: float) -> None:
+    tangents, closure, stages = stepper.sens, stepper.corrector.system, radau.sens_stages
+    width, count, k = tangents.width, stepper.history.sens_count, 3 * point
     a1, a2, a3 = VALUES[k], VALUES[k + 1], VALUES[k + 2]
     b1, b2, b3 = SLOPES[k] / h, SLOPES[k + 1] / h, SLOPES[k + 2] / h
     for j in range(closure.size):
-        own, rate = closure.slots[j] * width, closure.rates[j] * width
+        own, rate = closure.unknowns[j] * width, closure.derivatives[j] * width
         for k in range(width):
             i = j * width + k
             z1, z2, z3 = stages[i], stages[count + i], stages[2 * count + i]
-            tangents.point[own + k] = stepper.history.tangents[i] + (a1 * z1 + a2 * z2 + a3 * z3)
+            tangents.point[own + k] = stepper.history.sens[i] + (a1 * z1 + a2 * z2 + a3 * z3)
             tangents.point[rate + k] = b1 * z1 + b2 * z2 + b3 * z3
 
 
 @routine
-def _move_to(radau: Radau, stepper: Stepper, point: int, h: float) -> None:
+def _move_to(radau: Radau, stepper: Integrator, point: int, h: float) -> None:
     place(radau, stepper, point, h)
     evaluate_jacobian(stepper.corrector.problem)
     _place_tangents(radau, stepper, point, h)
 
 
 @routine
-def _solve_split(radau: Radau, stepper: Stepper, h: float) -> None:
+def _solve_split(radau: Radau, stepper: Integrator, h: float) -> None:
     """Leaves the real solution in the tangents' `change`."""
-    tangents, closure = stepper.tangents, stepper.corrector.closure
-    width, real, pairs = tangents.width, tangents.right_side, radau.tangent_right_side
+    tangents, closure = stepper.sens, stepper.corrector.system
+    width, real, pairs = tangents.width, tangents.right_side, radau.sens_right_side
     clear(real, closure.size * width)
     clear(pairs, 2 * closure.size * width)
     for stage in range(3):
@@ -114,14 +112,14 @@ def _solve_split(radau: Radau, stepper: Stepper, h: float) -> None:
             add_line(pairs, 2 * row, b, tangents.residual, closure.rows[row], width)
             add_line(pairs, 2 * row + 1, c, tangents.residual, closure.rows[row], width)
     solve_block(closure.lu, real, tangents.change, width)
-    solve_complex_block(radau.factors, closure.lu, pairs, radau.tangent_solution, width)
+    solve_complex_block(radau.factors, closure.lu, pairs, radau.sens_solution, width)
 
 
 @routine
-def _correct_stages(radau: Radau, stepper: Stepper, h: float, is_first: bool) -> float:
+def _correct_stages(radau: Radau, stepper: Integrator, h: float, is_first: bool) -> float:
     """Returns the weighted size of the correction, or NaN. The last stage sets the weights."""
-    tangents, closure, size = stepper.tangents, stepper.corrector.closure, 0.0
-    width, count, pairs = tangents.width, stepper.history.tangent_count, radau.tangent_solution
+    tangents, closure, size = stepper.sens, stepper.corrector.system, 0.0
+    width, count, pairs = tangents.width, stepper.history.sens_count, radau.sens_solution
     for stage in range(2, -1, -1):
         for j in range(closure.size):
             set_line(tangents.correction, j, JOIN[3 * stage], tangents.change, j, width)
@@ -130,7 +128,7 @@ def _correct_stages(radau: Radau, stepper: Stepper, h: float, is_first: bool) ->
         if closure.lu.nullity:
             _place_tangents(radau, stepper, stage, h)
             keep_least(tangents, closure)
-        add_line(radau.tangent_stages, stage, -1.0, tangents.correction, 0, count)
+        add_line(radau.sens_stages, stage, -1.0, tangents.correction, 0, count)
         if is_first and stage == 2:
             _place_tangents(radau, stepper, stage, h)
             set_tangent_weights(tangents, stepper.corrector, stepper.history)
@@ -139,15 +137,15 @@ def _correct_stages(radau: Radau, stepper: Stepper, h: float, is_first: bool) ->
 
 
 @routine
-def estimate_tangent_error(radau: Radau, stepper: Stepper, h: float) -> float:
+def estimate_tangent_error(radau: Radau, stepper: Integrator, h: float) -> float:
     """As a share of the tolerance."""
-    tangents, corrector, error = stepper.tangents, stepper.corrector, 0.0
-    count = stepper.history.tangent_count
+    tangents, corrector, error = stepper.sens, stepper.corrector, 0.0
+    count = stepper.history.sens_count
     for point in range(3, 5):
         _move_to(radau, stepper, point, h)
-        find_tangent_correction(tangents, corrector.problem, corrector.closure)
+        find_tangent_correction(tangents, corrector.problem, corrector.system)
         if point == 3:
-            copy(radau.tangent_defect, tangents.correction, count)
+            copy(radau.sens_defect, tangents.correction, count)
         share = SHARE_AT_START if point == 3 else 1.0
         for i in range(count):
             weight = share * tangents.weights[i] * tangents.is_counted[i]

@@ -1,10 +1,4 @@
-"""Follows variables through each step, for their extremes, their integrals and the output times.
-
-A step is cut into *panels*. In each, the variables are read at the five nodes of Lobatto's rule,
-and the panel is shortened until a quartic through them describes every variable. That matters for
-those which no error control follows: eliminated ones, and all in a model without states.
-The survey never changes the steps.
-"""
+"""The quartic through values at the five nodes of Lobatto's rule. Its x goes from -1 to 1."""
 
 from __future__ import annotations
 
@@ -12,31 +6,92 @@ import math
 
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
-from acausal.native.routines import larger, routine
+from acausal.native.routines import call_kernel, larger, routine
 from acausal.runtime.integrators.corrector import propagate_errors
 from acausal.runtime.integrators.history import value_of, weigh
+from acausal.runtime.integrators.integrator import Integrator, state_at
 from acausal.runtime.integrators.pulses import (
     END,
     NUDGE,
     PERTURBED,
     START,
-    Pulses,
+    PulseDetector,
     finds_leap,
     read_arguments,
 )
-from acausal.runtime.integrators.stepper import Stepper, state_at
-from acausal.runtime.output.lobatto import (
-    NODE_COUNT,
-    NODES,
-    average,
-    find_rise_at_turn,
-    fit_fourth,
-    fit_third,
-)
-from acausal.runtime.output.readings import Readings, take_readings
-from acausal.runtime.output.recorder import Output, record
+from acausal.runtime.output.recorder import Recorder, record
 from acausal.runtime.problem import ROUNDING, TIME, scatter, set_time
-from acausal.runtime.status import NEEDS_ROOM, OK
+from acausal.runtime.status import NEEDS_MEMORY, OK
+
+_INNER = math.sqrt(3 / 7)
+
+NODE_COUNT = 5
+NODES = (0.0, (1 - _INNER) / 2, 0.5, (1 + _INNER) / 2, 1.0)
+"""As shares of the interval."""
+
+
+@routine
+def average(v0: float, v1: float, v2: float, v3: float, v4: float) -> float:
+    """Return the mean over the interval. It is exact for polynomials up to degree 7."""
+    return (v0 + v4) / 20 + 49 / 180 * (v1 + v3) + 16 / 45 * v2
+
+
+@routine
+def fit_fourth(v0: float, v1: float, v2: float, v3: float, v4: float) -> float:
+    """Return the coefficient of x⁴. With that of x² it adds up to (v0 + v4)/2 - v2."""
+    return 0.875 * ((v0 - v2) + (v4 - v2) - 7 / 3 * ((v1 - v2) + (v3 - v2)))
+
+
+@routine
+def fit_third(v0: float, v1: float, v3: float, v4: float) -> float:
+    """Return the coefficient of x³. With that of x it adds up to (v4 - v0)/2."""
+    return 0.875 * ((v4 - v0) - (v3 - v1) * (1 / _INNER))
+
+
+@routine
+def find_rise_at_turn(
+    a1: float, a2: float, a3: float, a4: float, left: float, right: float
+) -> float:
+    """Return the quartic, less its constant, where it turns between these two x; or else NaN."""
+    rises = _rises_at(a1, a2, a3, a4, left)
+    if _rises_at(a1, a2, a3, a4, right) == rises:
+        return math.nan
+    x = right
+    for _ in range(24):
+        x = 0.5 * (left + right)
+        left, right = (x, right) if _rises_at(a1, a2, a3, a4, x) == rises else (left, x)
+    return x * (a1 + x * (a2 + x * (a3 + x * a4)))
+
+
+@routine
+def _rises_at(a1: float, a2: float, a3: float, a4: float, x: float) -> bool:
+    return a1 + x * (2 * a2 + x * (3 * a3 + x * 4 * a4)) > 0
+
+
+class VariableReader(Record):
+    """A table with a line for each variable on the way, as in `structure.nodal.Reader`."""
+
+    size: int
+    values: Floats
+    stored_count: int
+    stored: Ints  # the lines that come straight from z,
+    places: Ints  # and their places there
+    kernel: int  # computes the other lines in their order; 0 if there are none
+    table: int
+    count: int
+    followed: Ints  # the lines that are wanted
+
+
+@routine
+def take_readings(readings: VariableReader, clock: Floats, z: Floats) -> None:
+    values = readings.values
+    for line in range(readings.size if readings.kernel else 0):
+        values[line] = 0.0
+    for k in range(readings.stored_count):
+        values[readings.stored[k]] = z[readings.places[k]]
+    if readings.kernel:
+        call_kernel(readings.kernel, clock, values, readings.table, values)
+
 
 SAMPLE_ERROR = 2.5e-4  # of a variable's range: the error of straight lines between the samples
 
@@ -50,14 +105,14 @@ _MIN_RANGE = 1e-30
 _NOISE_INTERVAL = 8  # steps
 
 
-class Survey(Record):
-    readings: Readings
+class OutputMonitor(Record):
+    reader: VariableReader
     is_solved: int  # more than states are read, so G must hold at each node
     columns: Ints  # of the history, for each of the readings' places
     has_pulses: int  # only then is `pulses` set
-    pulses: Pulses
+    pulses: PulseDetector
     keeps_samples: int  # only then is `samples` set
-    samples: Output
+    samples: Recorder
     tolerance: float  # of a range, for the quartic
     begins: float  # the window, in time
     ends: float
@@ -91,7 +146,7 @@ class Survey(Record):
 
 
 @routine
-def survey_point(survey: Survey, stepper: Stepper, elapsed: float, time: float) -> int:
+def survey_point(survey: OutputMonitor, stepper: Integrator, elapsed: float, time: float) -> int:
     """Take in the values at one instant, as after an event."""
     survey.has_start = 0
     status = _read_node(survey, stepper, elapsed, time, 0)
@@ -101,7 +156,7 @@ def survey_point(survey: Survey, stepper: Stepper, elapsed: float, time: float) 
 
 
 @routine
-def survey_panel(survey: Survey, stepper: Stepper, end: float) -> int:
+def survey_panel(survey: OutputMonitor, stepper: Integrator, end: float) -> int:
     """Try one more panel of the last step, up to the elapsed time `end`."""
     start, origin = survey.reached, stepper.origin
     shortest = larger(_MIN_PANEL * stepper.last_h, 64 * ROUNDING * abs(origin + end))
@@ -117,7 +172,7 @@ def survey_panel(survey: Survey, stepper: Stepper, end: float) -> int:
         elapsed = stop if node == NODE_COUNT - 1 else start + NODES[node] * length
         if _read_node(survey, stepper, elapsed, origin + elapsed, node) != OK:
             _drop_samples(survey, count_before)
-            return NEEDS_ROOM
+            return NEEDS_MEMORY
         if node == 0:
             _take_in_start(survey)
             count_before = survey.samples.count if survey.keeps_samples else 0
@@ -150,19 +205,19 @@ def survey_panel(survey: Survey, stepper: Stepper, end: float) -> int:
 
 
 @routine
-def _drop_samples(survey: Survey, count: int) -> None:
+def _drop_samples(survey: OutputMonitor, count: int) -> None:
     if survey.keeps_samples:
         survey.samples.count = count
 
 
 @routine
-def _move_to(survey: Survey, stepper: Stepper, elapsed: float, is_solved: bool) -> int:
-    problem, readings, history = stepper.corrector.problem, survey.readings, stepper.history
+def _move_to(survey: OutputMonitor, stepper: Integrator, elapsed: float, is_solved: bool) -> int:
+    problem, readings, history = stepper.corrector.problem, survey.reader, stepper.history
     if survey.is_solved:
         stalls = stepper.stall_count
         status = state_at(stepper, elapsed, is_solved and survey.unsolved_count < _MAX_UNSOLVED)
         survey.unsolved_count += stepper.stall_count - stalls
-        if status not in (OK, NEEDS_ROOM):  # as at a fold, which the run itself has passed
+        if status not in (OK, NEEDS_MEMORY):  # as at a fold, which the run itself has passed
             return state_at(stepper, elapsed, False)
         return status
     weigh(history, history.order, elapsed - stepper.elapsed)
@@ -172,8 +227,10 @@ def _move_to(survey: Survey, stepper: Stepper, elapsed: float, is_solved: bool) 
 
 
 @routine
-def _read_node(survey: Survey, stepper: Stepper, elapsed: float, time: float, node: int) -> int:
-    problem, readings = stepper.corrector.problem, survey.readings
+def _read_node(
+    survey: OutputMonitor, stepper: Integrator, elapsed: float, time: float, node: int
+) -> int:
+    problem, readings = stepper.corrector.problem, survey.reader
     set_time(problem, time)
     status = _move_to(survey, stepper, elapsed, True)
     if status != OK:
@@ -193,8 +250,8 @@ def _read_node(survey: Survey, stepper: Stepper, elapsed: float, time: float, no
 
 
 @routine
-def _take_in_start(survey: Survey) -> None:
-    for k in range(survey.readings.count):
+def _take_in_start(survey: OutputMonitor) -> None:
+    for k in range(survey.reader.count):
         value = survey.nodes[k]
         if not survey.has_begun:
             survey.base[k] = value if math.isfinite(value) else 0.0
@@ -205,15 +262,15 @@ def _take_in_start(survey: Survey) -> None:
 
 
 @routine
-def _take_in_value(survey: Survey, k: int, value: float) -> None:
+def _take_in_value(survey: OutputMonitor, k: int, value: float) -> None:
     survey.lowest[k] = value if value < survey.lowest[k] else survey.lowest[k]
     survey.highest[k] = value if value > survey.highest[k] else survey.highest[k]
 
 
 @routine
-def _measure_roughness(survey: Survey, length: float) -> float:
+def _measure_roughness(survey: OutputMonitor, length: float) -> float:
     """Return by what factor the panel is too long for the variable that bends most in it."""
-    n, nodes, is_onset = survey.readings.count, survey.nodes, length <= _ONSET_PANEL * survey.span
+    n, nodes, is_onset = survey.reader.count, survey.nodes, length <= _ONSET_PANEL * survey.span
     of_cubic = 2 * survey.tolerance**0.75
     second = third = fourth = 0.0
     for k in range(n):
@@ -237,8 +294,8 @@ def _measure_roughness(survey: Survey, length: float) -> float:
 
 
 @routine
-def _take_in_panel(survey: Survey, length: float) -> None:
-    n, nodes = survey.readings.count, survey.nodes
+def _take_in_panel(survey: OutputMonitor, length: float) -> None:
+    n, nodes = survey.reader.count, survey.nodes
     survey.duration += length
     for k in range(n):
         v0, v1, v2 = nodes[k], nodes[n + k], nodes[2 * n + k]
@@ -264,10 +321,10 @@ def _take_in_panel(survey: Survey, length: float) -> None:
 
 
 @routine
-def _read_perturbed(survey: Survey, stepper: Stepper) -> None:
+def _read_perturbed(survey: OutputMonitor, stepper: Integrator) -> None:
     """Take the readings as they would be with the errors of the last step, and of rounding."""
-    corrector, readings = stepper.corrector, survey.readings
-    problem, closure, time = corrector.problem, corrector.closure, corrector.problem.clock[TIME]
+    corrector, readings = stepper.corrector, survey.reader
+    problem, closure, time = corrector.problem, corrector.system, corrector.problem.clock[TIME]
     errors, pattern = closure.direction, stepper.step_count
     for k in range(readings.stored_count):
         survey.saved[k] = problem.z[readings.places[k]]
@@ -278,9 +335,9 @@ def _read_perturbed(survey: Survey, stepper: Stepper) -> None:
         for j in range(closure.size):
             change = closure.correction[j] if abs(closure.correction[j]) < math.inf else 0.0
             rounding = 0.1 * corrector.rounding[j] * scatter(j, pattern + 1)
-            problem.z[closure.rates[j]] += closure.alpha * (change - errors[j])
-            problem.z[closure.rates[j]] += corrector.rounding_alpha * rounding
-            problem.z[closure.slots[j]] += change + rounding
+            problem.z[closure.derivatives[j]] += closure.alpha * (change - errors[j])
+            problem.z[closure.derivatives[j]] += corrector.rounding_alpha * rounding
+            problem.z[closure.unknowns[j]] += change + rounding
     for k in range(readings.stored_count):
         error = 16 * ROUNDING * survey.saved[k]
         error += 0.0 if survey.is_solved else _estimate_error(stepper, survey.columns[k])
@@ -291,16 +348,16 @@ def _read_perturbed(survey: Survey, stepper: Stepper) -> None:
 
 
 @routine
-def _estimate_error(stepper: Stepper, j: int) -> float:
+def _estimate_error(stepper: Integrator, j: int) -> float:
     """An unknown that has not moved yet has no error, whatever its tolerance."""
     swing = stepper.highest[j] - stepper.lowest[j]
     return float(stepper.local_errors[j] + min(0.1 * stepper.corrector.atol[j], swing))
 
 
 @routine
-def _estimate_noise(survey: Survey, stepper: Stepper) -> None:
+def _estimate_noise(survey: OutputMonitor, stepper: Integrator) -> None:
     """Estimate what the solver's errors do to each variable. z must be at the last node."""
-    readings, n = survey.readings, survey.readings.count
+    readings, n = survey.reader, survey.reader.count
     _read_perturbed(survey, stepper)
     for k in range(n):
         change = abs(readings.values[readings.followed[k]] - survey.nodes[4 * n + k])
@@ -311,13 +368,13 @@ def _estimate_noise(survey: Survey, stepper: Stepper) -> None:
 
 
 @routine
-def _learn_noise(survey: Survey, is_frequent: bool) -> None:
+def _learn_noise(survey: OutputMonitor, is_frequent: bool) -> None:
     """Take small jumps for noise, in a panel that stays rough however short it is.
 
     The estimate misses some, such as the rounding inside a term. If the step has frequent jumps,
     larger ones count.
     """
-    n, nodes = survey.readings.count, survey.nodes
+    n, nodes = survey.reader.count, survey.nodes
     for k in range(n):
         jump, first, rise = 0.0, nodes[k], nodes[4 * n + k] - nodes[k]
         for node in range(1, NODE_COUNT - 1):
@@ -329,9 +386,9 @@ def _learn_noise(survey: Survey, is_frequent: bool) -> None:
 
 
 @routine
-def _has_leapt(survey: Survey, stepper: Stepper, start: float, stop: float) -> bool:
+def _has_leapt(survey: OutputMonitor, stepper: Integrator, start: float, stop: float) -> bool:
     """Return whether a pulse of an eliminated variable may lie between the nodes of a panel."""
-    problem, readings, nudge = stepper.corrector.problem, survey.readings, NUDGE * (stop - start)
+    problem, readings, nudge = stepper.corrector.problem, survey.reader, NUDGE * (stop - start)
     for elapsed, reading in (
         (start + nudge, START + 1),
         (start, START),

@@ -28,27 +28,27 @@ from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.corrector import Corrector, propagate_errors
-from acausal.runtime.integrators.history import History
-from acausal.runtime.integrators.sinking import (
+from acausal.runtime.integrators.decay import (
     MIN_ATOL,
     SINKING,
-    Sinking,
+    DecayTracker,
     find_next_level,
     limit_change,
     note_rate,
     review_descent,
 )
+from acausal.runtime.integrators.history import StepHistory
 from acausal.runtime.problem import scatter
 
 # What a place in z is, as bits.
-DECLARED = 1  # its nominal size is the modeller's, and is trusted
+HAS_NOMINAL = 1  # its nominal size is the modeller's, and is trusted
 IN_MECHANISM = 2  # a coordinate may be zero, but has the errors of the others
 MAY_BE_FLAT, MAY_REGROW = 4, 8
 ASSIGNED = 16  # by an event
 TIME_VARYING = 32  # its own dynamics depend on the time, or an event reverses them
-STEERS = 64  # the Jacobian depends on it, at once or later
+AFFECTS_JACOBIAN = 64  # the Jacobian depends on it, at once or later
 MAGNIFIED = 128  # its logarithm or its inverse is taken, or a requirement has a tiny limit for it
-RETUNED = 256  # the time or an assignment switches its own dynamics
+SWITCHED_DYNAMICS = 256  # the time or an assignment switches its own dynamics
 
 _NOMINAL_INTERVAL, _TIGHT_INTERVAL = 64, 32  # steps between reviews
 _SMALL = 0.01  # of the nominal size
@@ -69,7 +69,7 @@ _MAX_DRIVEN_GROWTH = 1e3  # of a swing after its youth; more shows that it grows
 _MIN_SEED = 1e-14  # of the nominal size; a smaller first value may be the rounding of a zero
 
 
-class Scales(Record):
+class Tolerances(Record):
     nominal_atol: Floats  # per place in z
     is_adaptive: int  # only then is the rest set
     span: float  # of the run, as far as it is known
@@ -77,8 +77,8 @@ class Scales(Record):
     min_rtol: float
     min_size: float  # as a share of the nominal one
     has_begun: int
-    may_sink: int  # only then is `sinking` set
-    sinking: Sinking
+    tracks_decay: int  # only then is `sinking` set
+    decay: DecayTracker
     is_tight: int  # some tolerance is below its nominal one
     has_resting: int  # some group has neither moved yet, nor a slope
     needs_floors: int
@@ -118,12 +118,25 @@ class Scales(Record):
     last_time: Floats
     power: Floats
 
+    def make_adaptive(self, groups: Ints, units: Ints, group_count: int) -> None:
+        self.is_adaptive, self.groups, self.units, self.group_count = 1, groups, units, group_count
+        self.allocate(
+            len(self.nominal_atol), "first", "swing", "doubled_swing", "doubled_at", "unit_peaks"
+        )
+        self.allocate(
+            len(self.nominal_atol), "own_tolerance", "inherited", "floor", "rejected_error"
+        )
+        self.allocate(
+            group_count, "group_swing", "predicted", "forecast", "last_swing", "last_time"
+        )
+        self.allocate(group_count, "foreseen", "foreseen_until", "born_at", "age", "power")
+
 
 @routine
 def review_tolerances(
-    scales: Scales,
+    scales: Tolerances,
     corrector: Corrector,
-    history: History,
+    history: StepHistory,
     lowest: Floats,
     highest: Floats,
     time: float,
@@ -131,12 +144,12 @@ def review_tolerances(
     is_first_step: bool,
 ) -> None:
     """Set the tolerances for a step of length `h`, from each unknown's extremes so far."""
-    closure, n = corrector.closure, history.size
+    closure, n = corrector.system, history.size
     if not scales.has_begun:
         _begin(scales, corrector, time)
     scales.steps_to_review, scales.review_by = _NOMINAL_INTERVAL, math.inf
-    if scales.may_sink:
-        sinking = scales.sinking
+    if scales.tracks_decay:
+        sinking = scales.decay
         sinking.time, sinking.span, sinking.time_left = time, scales.span, scales.time_left
         sinking.has_motion = sinking.has_deep = 0
         sinking.growth = sinking.drift = 0.0
@@ -148,7 +161,7 @@ def review_tolerances(
     reach = h / history.psi[0] if is_first_step else 0.0
     for k in range(scales.count):
         j = scales.columns[k]
-        place = closure.slots[j]
+        place = closure.unknowns[j]
         first, group = scales.first[place], scales.groups[place]
         swing = larger(scales.swing[place], larger(highest[j] - first, first - lowest[j]))
         if swing > 2 * scales.doubled_swing[place]:
@@ -159,9 +172,9 @@ def review_tolerances(
         scales.unit_peaks[unit] = larger(scales.unit_peaks[unit], abs(first) + swing)
         change = reach * abs(history.phi[n + j])
         scales.predicted[group] = larger(scales.predicted[group], change)
-        if scales.may_sink and scales.traits[place] & STEERS and history.phi[j] != 0:
+        if scales.tracks_decay and scales.traits[place] & AFFECTS_JACOBIAN and history.phi[j] != 0:
             rate = history.phi[n + j] / history.phi[j] / history.psi[0]
-            note_rate(scales.sinking, place, rate, lowest[j] * highest[j] < 0)
+            note_rate(scales.decay, place, rate, lowest[j] * highest[j] < 0)
     scales.has_resting = scales.is_tight = 0
     for group in range(scales.group_count):
         if scales.age[group] >= 0:
@@ -169,25 +182,25 @@ def review_tolerances(
     for k in range(scales.count):
         _set_tolerance(scales, corrector, history, scales.columns[k], time, h)
     corrector.measures_noise = scales.is_tight | scales.needs_floors
-    if scales.is_tight or scales.may_sink:
+    if scales.is_tight or scales.tracks_decay:
         scales.steps_to_review = min(scales.steps_to_review, _TIGHT_INTERVAL)
     if not scales.is_tight:
         scales.review_by = math.inf
 
 
 @routine
-def _begin(scales: Scales, corrector: Corrector, time: float) -> None:
+def _begin(scales: Tolerances, corrector: Corrector, time: float) -> None:
     problem = corrector.problem
     scales.has_begun, scales.start, scales.min_size = 1, time, _MIN_SIZE
-    for place in range(problem.spare):
+    for place in range(problem.z_size):
         scales.first[place] = problem.z[place]
         if scales.given[place] != 0:  # what a tiny start drives is tiny too
-            seed = _NEGLIGIBLE * abs(scales.given[place]) / problem.scale[place]
+            seed = _NEGLIGIBLE * abs(scales.given[place]) / problem.nominal[place]
             scales.min_size = min(larger(seed, MIN_ATOL), scales.min_size)
 
 
 @routine
-def _forecast_swing(scales: Scales, group: int, time: float, h: float) -> None:
+def _forecast_swing(scales: Tolerances, group: int, time: float, h: float) -> None:
     """Extrapolate the swing of a group that is young, or that has not moved yet."""
     swing, last_swing = scales.group_swing[group], scales.last_swing[group]
     if swing == 0:
@@ -224,10 +237,10 @@ def _forecast_swing(scales: Scales, group: int, time: float, h: float) -> None:
 
 @routine
 def _set_tolerance(
-    scales: Scales, corrector: Corrector, history: History, j: int, time: float, h: float
+    scales: Tolerances, corrector: Corrector, history: StepHistory, j: int, time: float, h: float
 ) -> None:
-    problem, place = corrector.problem, corrector.closure.slots[j]
-    traits, group, nominal = scales.traits[place], scales.groups[place], problem.scale[place]
+    problem, place = corrector.problem, corrector.system.unknowns[j]
+    traits, group, nominal = scales.traits[place], scales.groups[place], problem.nominal[place]
     rtol, nominal_atol, value = problem.rtol[place], scales.nominal_atol[place], history.phi[j]
     first, own, largest = abs(scales.first[place]), scales.swing[place], scales.group_swing[group]
     is_growing = 2 * scales.doubled_at[place] >= time + scales.born_at[group]
@@ -245,16 +258,16 @@ def _set_tolerance(
     is_sizeable = (swing if first == 0 else own) >= larger(
         _SMALL * nominal, abs(value) / _FLAT_HEADROOM
     )
-    if is_sizeable and not traits & (MAY_REGROW | STEERS | TIME_VARYING):
+    if is_sizeable and not traits & (MAY_REGROW | AFFECTS_JACOBIAN | TIME_VARYING):
         # This is the case of most unknowns of a large model, and needs nothing of what follows.
-        problem.size[place], problem.atol[place] = nominal, nominal_atol
+        problem.magnitude[place], problem.atol[place] = nominal, nominal_atol
         corrector.rtol[j], corrector.atol[j] = rtol, nominal_atol
         scales.own_tolerance[place] = rtol * abs(value) + nominal_atol
         return
 
     size, atol = nominal, nominal_atol
-    is_state = corrector.closure.rates[j] != problem.spare
-    if not traits & DECLARED:
+    is_state = corrector.system.derivatives[j] != problem.z_size
+    if not traits & HAS_NOMINAL:
         is_given = first > 0 and scales.given[place] == scales.first[place]
         if is_state and (is_given or first > _MIN_SEED * nominal) and not traits & IN_MECHANISM:
             size = _size_for(first + own, nominal)  # what grows from a seed has its error
@@ -267,16 +280,16 @@ def _set_tolerance(
         floor = larger(scales.floor[place], scales.inherited[place] * is_state)
     floor = min(floor, rtol * abs(value) + nominal_atol)
     has_moved = first + swing > 0
-    problem.size[place] = min(larger(size, floor / rtol), nominal) if has_moved else nominal
+    problem.magnitude[place] = min(larger(size, floor / rtol), nominal) if has_moved else nominal
     problem.atol[place] = min(larger(atol, floor), nominal_atol) if has_moved else nominal_atol
 
     if traits & MAY_REGROW and is_state:
         change = abs(history.phi[history.size + j]) * h / history.psi[0]
-        change = limit_change(scales.sinking, place, change)
+        change = limit_change(scales.decay, place, change)
         usual = 0.0 if is_at_rest else min(size, _SUNK_HEADROOM * (first + own))
         is_sinking = _is_sinking(scales, place, abs(value), change, usual)
-        scales.sinking.review_below[j] = find_next_level(
-            scales.sinking, place, abs(value), change, usual
+        scales.decay.review_below[j] = find_next_level(
+            scales.decay, place, abs(value), change, usual
         )
         if is_sinking:
             atol = min(
@@ -284,13 +297,13 @@ def _set_tolerance(
                 atol,
             )
             floor = min(larger(scales.floor[place], scales.inherited[place]), nominal_atol)
-            scales.sinking.has_motion |= (traits & MAGNIFIED) != 0
+            scales.decay.has_motion |= (traits & MAGNIFIED) != 0
             if not problem.has_modes:  # a condition may wait for it at a tiny level
-                problem.size[place] = min(abs(value) + floor / rtol, problem.size[place])
+                problem.magnitude[place] = min(abs(value) + floor / rtol, problem.magnitude[place])
                 problem.atol[place] = min(larger(atol, floor), problem.atol[place])
-    elif traits & STEERS and is_state and scales.may_sink:
+    elif traits & AFFECTS_JACOBIAN and is_state and scales.tracks_decay:
         change = abs(history.phi[history.size + j])
-        scales.sinking.has_motion |= change > _AT_REST * (first + own)
+        scales.decay.has_motion |= change > _AT_REST * (first + own)
     share = 1.0
     if traits & MAY_BE_FLAT and forecast < math.inf:
         expected = larger(swing, forecast * (_MAX_FLAT_FORECAST / _MAX_FORECAST))
@@ -311,15 +324,15 @@ def _set_tolerance(
 
 
 @routine
-def _is_sinking(scales: Scales, place: int, value: float, change: float, size: float) -> bool:
+def _is_sinking(scales: Tolerances, place: int, value: float, change: float, size: float) -> bool:
     """Return whether a state is sinking. Its floors, which are of a larger value, sink with it."""
-    sinking, is_assigned = scales.sinking, (scales.traits[place] & ASSIGNED) != 0
+    sinking, is_assigned = scales.decay, (scales.traits[place] & ASSIGNED) != 0
     before, was_sinking = sinking.amplitude[place], sinking.descent[place] == SINKING
     may_go = (scales.traits[place] & (TIME_VARYING | MAGNIFIED)) == 0
     group = scales.groups[place]
     has_grown = scales.group_swing[group] > _MAX_DRIVEN_GROWTH * scales.last_swing[group]
     is_driven = (scales.first[place] == 0 and not has_grown) or sinking.was_kicked[place] != 0
-    is_driven &= (scales.traits[place] & (ASSIGNED | RETUNED)) == 0
+    is_driven &= (scales.traits[place] & (ASSIGNED | SWITCHED_DYNAMICS)) == 0
     if not review_descent(sinking, place, value, change, size, is_assigned, may_go, is_driven):
         return False
     share = min(sinking.amplitude[place] / before, 1.0) if was_sinking else 0.0
@@ -334,16 +347,16 @@ def _size_for(peak: float, nominal: float) -> float:
 
 
 @routine
-def estimate_floors(scales: Scales, corrector: Corrector, local_errors: Floats) -> None:
+def estimate_floors(scales: Tolerances, corrector: Corrector, local_errors: Floats) -> None:
     """Find the errors that each unknown inherits. The corrector must have factors and noise."""
-    closure, n = corrector.closure, corrector.closure.size
+    closure, n = corrector.system, corrector.system.size
     for j in range(n):
         # The last error is allowed to grow with the step, as far as the tolerance lets it.
-        error = min(0.3 * scales.own_tolerance[closure.slots[j]], 100 * local_errors[j])
+        error = min(0.3 * scales.own_tolerance[closure.unknowns[j]], 100 * local_errors[j])
         closure.direction[j] = error * scatter(j, corrector.estimate_count)
     propagate_errors(corrector, closure.direction)
     for j in range(n):
-        place, error = closure.slots[j], abs(closure.correction[j])
+        place, error = closure.unknowns[j], abs(closure.correction[j])
         # What a state passes on to itself must not hold up its tolerance as it sinks.
         error = error if 3 * abs(closure.direction[j]) < error < math.inf else 0.0
         scales.inherited[place] = larger(error, 0.25 * scales.inherited[place])
@@ -352,25 +365,25 @@ def estimate_floors(scales: Scales, corrector: Corrector, local_errors: Floats) 
 
 
 @routine
-def accept_stalled_corrections(scales: Scales, corrector: Corrector) -> None:
+def accept_stalled_corrections(scales: Tolerances, corrector: Corrector) -> None:
     """Raise the floors above the corrections that stall when Newton's method keeps failing."""
-    closure = corrector.closure
+    closure = corrector.system
     for j in range(closure.size):
-        place, correction = closure.slots[j], abs(closure.correction[j])
+        place, correction = closure.unknowns[j], abs(closure.correction[j])
         if correction < _STALLED * scales.swing[place]:
             scales.floor[place] = larger(scales.floor[place], 100 * correction)
 
 
 @routine
 def accept_irreducible_errors(
-    scales: Scales, corrector: Corrector, is_repeated: bool, is_shortest: bool
+    scales: Tolerances, corrector: Corrector, is_repeated: bool, is_shortest: bool
 ) -> None:
     """Raise the floors of the unknowns whose error does not fall when the step is shortened.
 
     That happens at a jump, and for rounding inside a term, which no Jacobian shows.
     """
-    for j in range(corrector.closure.size):
-        place, error = corrector.closure.slots[j], abs(corrector.change[j])
+    for j in range(corrector.system.size):
+        place, error = corrector.system.unknowns[j], abs(corrector.change[j])
         is_stuck = is_repeated and 0.7 < error / scales.rejected_error[place] < 1.5
         if (is_stuck or is_shortest) and 1.0 < error * corrector.weights[j] < math.inf:
             scales.floor[place] = larger(scales.floor[place], 2 * error)

@@ -13,7 +13,7 @@ import numpy as np
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.integrators.history import History
+from acausal.runtime.integrators.history import StepHistory
 
 MIN_ATOL = 1e-290
 
@@ -28,7 +28,7 @@ _STILL = 0.01  # of its value, in a step
 _FASTEST = 1e-12  # of the run: the least time constant of a growth
 
 
-class Sinking(Record):
+class DecayTracker(Record):
     time: float
     span: float  # of the run, as far as it is known
     time_left: float  # until the run ends, or has a scheduled event
@@ -62,14 +62,14 @@ class Sinking(Record):
         )
         self.least_level = np.full(size, np.inf)
 
-    def give_up(self) -> None:
+    def stop_tracking(self) -> None:
         """Follow no state further down."""
         self.descent[self.descent == SINKING] = _GONE
 
 
 @routine
 def review_descent(
-    sinking: Sinking,
+    sinking: DecayTracker,
     place: int,
     value: float,
     change: float,
@@ -120,7 +120,7 @@ def review_descent(
 
 
 @routine
-def note_rate(sinking: Sinking, place: int, rate: float, has_both_signs: bool) -> None:
+def note_rate(sinking: DecayTracker, place: int, rate: float, has_both_signs: bool) -> None:
     """Take in the relative rate of change of a state that steers others."""
     if sinking.descent[place] == _AFLOAT:
         sinking.drift = larger(sinking.drift, abs(rate))
@@ -129,7 +129,7 @@ def note_rate(sinking: Sinking, place: int, rate: float, has_both_signs: bool) -
 
 
 @routine
-def limit_change(sinking: Sinking, place: int, change: float) -> float:
+def limit_change(sinking: DecayTracker, place: int, change: float) -> float:
     """Return the change to expect in the next step, which may be the first after an event.
 
     That step is planned far too long for a sunk state that the event has made grow quickly.
@@ -142,7 +142,7 @@ def limit_change(sinking: Sinking, place: int, change: float) -> float:
 
 @routine
 def find_next_level(
-    sinking: Sinking, place: int, value: float, change: float, size: float
+    sinking: DecayTracker, place: int, value: float, change: float, size: float
 ) -> float:
     """Return the amplitude below which the tolerance of a state must be reviewed again."""
     amplitude, descent = larger(value, 5 * change), sinking.descent[place]
@@ -152,7 +152,7 @@ def find_next_level(
 
 
 @routine
-def has_fallen(sinking: Sinking, history: History, reach: float) -> bool:
+def has_fallen(sinking: DecayTracker, history: StepHistory, reach: float) -> bool:
     """Return whether some state has fallen so far in the last steps that a review is due."""
     n, count = history.size, 0
     for j in range(n):
@@ -163,7 +163,7 @@ def has_fallen(sinking: Sinking, history: History, reach: float) -> bool:
 
 
 @routine
-def is_at_rest(sinking: Sinking, step_count: int) -> bool:
+def is_at_rest(sinking: DecayTracker, step_count: int) -> bool:
     """Return whether all that is left of the motion is deep, so that the Jacobian is constant.
 
     If its poles are stable, and nothing can disturb it, no state will grow again.
@@ -175,7 +175,7 @@ def is_at_rest(sinking: Sinking, step_count: int) -> bool:
 
 
 @routine
-def _measure_decay(sinking: Sinking, place: int, value: float) -> None:
+def _measure_decay(sinking: DecayTracker, place: int, value: float) -> None:
     if sinking.time > sinking.decay_time[place]:
         e_folds = math.log(sinking.decay_value[place] / value)
         rate = e_folds / (sinking.time - sinking.decay_time[place])
@@ -187,7 +187,7 @@ def _measure_decay(sinking: Sinking, place: int, value: float) -> None:
 
 
 @routine
-def _will_underflow(sinking: Sinking, place: int) -> bool:
+def _will_underflow(sinking: DecayTracker, place: int) -> bool:
     """Return whether a stiff, steady decay will pass the smallest number before the next stop.
 
     That is how a vehicle comes to rest. Following it there would take thousands of steps. But a

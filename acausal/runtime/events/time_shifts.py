@@ -13,14 +13,14 @@ import numpy as np
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.crossings import CROSSED, Crossing, joins
-from acausal.runtime.events.logic import EQUAL, FLOOR, TICK, Logic, read_timer
-from acausal.runtime.events.schedules import read_schedule
-from acausal.runtime.events.switches import least_room
-from acausal.runtime.integrators.curves import Curve, rate_of
-from acausal.runtime.integrators.stepper import Stepper
+from acausal.runtime.events.logic import EQUAL, FLOOR, TICK, DiscreteLogic, read_timer
+from acausal.runtime.events.root_finding import CROSSED, ZeroCrossing, joins
+from acausal.runtime.events.state_events import least_room
+from acausal.runtime.events.table_points import read_schedule
+from acausal.runtime.integrators.curves import StepCurve, rate_of
+from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.sensitivity import SensitivityState
 from acausal.runtime.problem import TIME, Problem
-from acausal.runtime.sensitivity.tangents import Tangents
 from acausal.sparse.blocks import clear, copy, set_line
 
 FREE, WAITING, DONE = range(3)  # in `Logic.is_deferred`
@@ -28,30 +28,30 @@ FREE, WAITING, DONE = range(3)  # in `Logic.is_deferred`
 _SAME_IF_SCHEDULED, _SAME_IF_LOCATED = 1e-9, 1e-3
 
 
-class Aliased(Record):
+class AliasSensitivities(Record):
     """The tangents of the scales and offsets by which events read z."""
 
     scales: Floats
     offsets: Floats
 
 
-class Shifts(Record):
+class TimeShifts(Record):
     logic: Floats  # the tangents of its formulas
-    switches: Aliased
+    state_events: AliasSensitivities
     shift: Floats  # of this event
     other: Floats  # of the cause that is being looked at
     is_chosen: int
     waiting: int  # timers that are left for another event at this time
     ticked: float  # of the logic, before the first of these events
     has_ticked: int
-    doubted_at: float  # the first time at which an event had no shift of its own, or NaN
+    ambiguous_at: float  # the first time at which an event had no shift of its own, or NaN
 
 
 @routine
 def variable_tangent(
-    tangents: Tangents,
+    tangents: SensitivityState,
     problem: Problem,
-    lines: Aliased,
+    lines: AliasSensitivities,
     line: int,
     place: int,
     scale: float,
@@ -63,7 +63,7 @@ def variable_tangent(
 
 
 @routine
-def begin_shifts(shifts: Shifts, logic: Logic, width: int) -> None:
+def begin_shifts(shifts: TimeShifts, logic: DiscreteLogic, width: int) -> None:
     if shifts.waiting == 0:
         shifts.ticked, shifts.has_ticked = logic.ticked, 0
     shifts.is_chosen = shifts.waiting = 0
@@ -71,7 +71,7 @@ def begin_shifts(shifts: Shifts, logic: Logic, width: int) -> None:
 
 
 @routine
-def finish_shifts(shifts: Shifts, logic: Logic, problem: Problem) -> None:
+def finish_shifts(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) -> None:
     for position in range(problem.clock_size):
         stays = shifts.waiting > 0 and logic.is_deferred[position] == DONE
         logic.is_deferred[position] = DONE if stays else FREE
@@ -80,7 +80,7 @@ def finish_shifts(shifts: Shifts, logic: Logic, problem: Problem) -> None:
 
 
 @routine
-def _joins(shifts: Shifts, problem: Problem, width: int, tolerance: float) -> bool:
+def _joins(shifts: TimeShifts, problem: Problem, width: int, tolerance: float) -> bool:
     """Whether the cause with the shift `other` belongs to this event. The first one does."""
     if not shifts.is_chosen:
         shifts.is_chosen = 1
@@ -93,29 +93,29 @@ def _joins(shifts: Shifts, problem: Problem, width: int, tolerance: float) -> bo
 
 
 @routine
-def _doubt(shifts: Shifts, problem: Problem) -> None:
-    if shifts.doubted_at != shifts.doubted_at:
-        shifts.doubted_at = problem.clock[TIME]
+def _doubt(shifts: TimeShifts, problem: Problem) -> None:
+    if shifts.ambiguous_at != shifts.ambiguous_at:
+        shifts.ambiguous_at = problem.clock[TIME]
 
 
 @routine
-def shift_by_crossing(shifts: Shifts, found: Crossing, stepper: Stepper) -> None:
+def shift_by_crossing(shifts: TimeShifts, found: ZeroCrossing, stepper: Integrator) -> None:
     """Others that cross with it but shift otherwise are found again, right after this event."""
     problem = stepper.corrector.problem
-    if not _shift_of_switch(shifts, found, stepper, found.curve, found.switch):
+    if not _shift_of_switch(shifts, found, stepper, found.curve, found.index):
         _doubt(shifts, problem)
-    _joins(shifts, problem, stepper.tangents.width, 0.0)
+    _joins(shifts, problem, stepper.sens.width, 0.0)
     defer_other_crossings(shifts, found, stepper)
 
 
 @routine
-def defer_other_crossings(shifts: Shifts, found: Crossing, stepper: Stepper) -> None:
+def defer_other_crossings(shifts: TimeShifts, found: ZeroCrossing, stepper: Integrator) -> None:
     """Keep out of this event the switches that would change with it, but shift otherwise."""
-    switches, problem, width = found.switches, stepper.corrector.problem, stepper.tangents.width
+    switches, problem, width = found.state_events, stepper.corrector.problem, stepper.sens.width
     for k in range(switches.count):
-        if k == found.switch:
+        if k == found.index:
             continue
-        is_past = found.switch >= 0 and least_room(switches, found.logic, problem, k) < 0
+        is_past = found.index >= 0 and least_room(switches, found.logic, problem, k) < 0
         is_near = found.cause == CROSSED and (
             joins(found, stepper, k, -1) or joins(found, stepper, k, 1)
         )
@@ -127,16 +127,16 @@ def defer_other_crossings(shifts: Shifts, found: Crossing, stepper: Stepper) -> 
 
 @routine
 def _shift_of_switch(
-    shifts: Shifts, found: Crossing, stepper: Stepper, curve: Curve, j: int
+    shifts: TimeShifts, found: ZeroCrossing, stepper: Integrator, curve: StepCurve, j: int
 ) -> bool:
     """False if it only grazes its level."""
-    switches, tangents, problem = found.switches, stepper.tangents, stepper.corrector.problem
+    switches, tangents, problem = found.state_events, stepper.sens, stepper.corrector.problem
     place, scale, is_defined = switches.places[j], switches.scales[j], True
     rate = scale * rate_of(curve, stepper, place, found.u)
     for k in range(tangents.width):
-        excess = variable_tangent(tangents, problem, shifts.switches, j, place, scale, k)
+        excess = variable_tangent(tangents, problem, shifts.state_events, j, place, scale, k)
         if switches.kinds[j] < FLOOR:
-            excess -= shifts.logic[switches.levels[j] * tangents.width + k]
+            excess -= shifts.logic[switches.thresholds[j] * tangents.width + k]
         shifts.other[k] = -excess / rate if excess != 0 else 0.0
         if not abs(shifts.other[k]) < math.inf:
             shifts.other[k], is_defined = 0.0, False
@@ -144,7 +144,7 @@ def _shift_of_switch(
 
 
 @routine
-def shift_by_delays(shifts: Shifts, logic: Logic, problem: Problem, width: int) -> None:
+def shift_by_delays(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, width: int) -> None:
     """A jump arrives as much later as it has set out, and as its delay has grown."""
     delays = problem.delays
     for j in range(delays.count):
@@ -156,14 +156,16 @@ def shift_by_delays(shifts: Shifts, logic: Logic, problem: Problem, width: int) 
             and delays.starts[piece] + delays.seconds[j] <= logic.now
         ):
             for k in range(width):
-                later = delays.second_tangents[j * width + k]
+                later = delays.seconds_sens[j * width + k]
                 shifts.other[k] = delays.shifts[piece * width + k] + later
             if not _joins(shifts, problem, width, _SAME_IF_LOCATED):
                 _doubt(shifts, problem)
 
 
 @routine
-def shift_by_schedules(shifts: Shifts, logic: Logic, problem: Problem, width: int) -> None:
+def shift_by_schedules(
+    shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, width: int
+) -> None:
     schedules, values = logic.schedules, logic.formulas.values
     for j in range(schedules.size):
         position, slope, rest = schedules.positions[j], schedules.slopes[j], schedules.rests[j]
@@ -177,12 +179,12 @@ def shift_by_schedules(shifts: Shifts, logic: Logic, problem: Problem, width: in
 
 @routine
 def shift_by_timers(
-    shifts: Shifts, logic: Logic, problem: Problem, width: int, ticks: bool
+    shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, width: int, ticks: bool
 ) -> None:
     """Either of those that hold only for their instant, or of the others."""
     must_wait, has_ticked = ticks and shifts.waiting > 0, shifts.has_ticked
-    for j in range(0, 5 * logic.timer_count, 5):
-        position, kind = logic.timers[j], logic.timers[j + 1]
+    for j in range(0, 5 * logic.time_event_count, 5):
+        position, kind = logic.time_events[j], logic.time_events[j + 1]
         is_meant = (kind in (EQUAL, TICK)) == ticks
         if is_meant and logic.is_deferred[position] != FREE:
             continue
@@ -197,18 +199,18 @@ def shift_by_timers(
 
 
 @routine
-def retire_ticks(logic: Logic) -> None:
+def retire_ticks(logic: DiscreteLogic) -> None:
     """Those that had their turn in this event must not have another at this time."""
-    for j in range(0, 5 * logic.timer_count, 5):
-        position = logic.timers[j]
-        if logic.timers[j + 1] in (EQUAL, TICK) and logic.is_deferred[position] == FREE:
+    for j in range(0, 5 * logic.time_event_count, 5):
+        position = logic.time_events[j]
+        if logic.time_events[j + 1] in (EQUAL, TICK) and logic.is_deferred[position] == FREE:
             logic.is_deferred[position] = DONE
 
 
 @routine
-def _is_due(shifts: Shifts, logic: Logic, problem: Problem, j: int, width: int) -> bool:
+def _is_due(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, j: int, width: int) -> bool:
     """If so, its shift is left in `other`."""
-    line, values = logic.timers, logic.formulas.values
+    line, values = logic.time_events, logic.formulas.values
     kind, origin, period = line[j + 1], values[line[j + 2]], values[line[j + 3]]
     if read_timer(logic, kind, origin, period, values[line[j + 4]]) == problem.clock[line[j]]:
         return False

@@ -1,1 +1,0 @@
-"""Sensitivities that are carried along with a run."""
