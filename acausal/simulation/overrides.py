@@ -75,16 +75,31 @@ def parse_initial_name(name: object) -> str | None:
     return str(name)[len("initial(") : -1].strip() if is_initial else None
 
 
-def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
-    """The entries of `initial=`, followed by the initial values that `parameters=` names.
+def find_named_initials(parameters: Any) -> dict[str, Any]:
+    """Return the start values that `parameters=` gives as "initial(path)", by path."""
+    given = parameters.items() if isinstance(parameters, Mapping) else ()
+    return {path: value for name, value in given if (path := parse_initial_name(name))}
 
-    One that a fit has estimated was that of its own records, so it gives way to those entries.
+
+def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
+    """Return the start values in `parameters=`, then the entries of `initial=` that override them.
+
+    A start that a fit has estimated belongs to the fitted records, so `initial=` must win.
     """
     entries = list(initial) if isinstance(initial, list | tuple) else [initial]
-    given = parameters.items() if isinstance(parameters, Mapping) else ()
-    named = {path: value for name, value in given if (path := parse_initial_name(name))}
-    fitted = {path: value for path, value in named.items() if getattr(value, "gives_way", False)}
-    return [fitted or None, *entries, {k: v for k, v in named.items() if k not in fitted} or None]
+    named = find_named_initials(parameters)
+    lost: list[str] = []
+    for entry in entries if named else ():
+        if isinstance(entry, Mapping):
+            lost = [path for path in lost if path not in entry]
+        elif entry is not None:
+            lost = list(named)
+    if lost:
+        warn(
+            f"initial= overrides initial({lost[0]}) in parameters=. To keep that start, give it "
+            f"last in initial=, as in ['steady', {{{lost[0]!r}: ...}}]."
+        )
+    return [named or None, *entries]
 
 
 def _exchanged_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:

@@ -48,8 +48,6 @@ class Estimate(float):
     """A number that remembers the data that it came from."""
 
     _fitted_to: FittedData
-    gives_way = True
-    """As an initial value, to the `initial=` of a run."""
 
 
 def marked(value: Any, data: FittedData) -> Any:

@@ -29,6 +29,7 @@ from acausal.ir.names import Names
 from acausal.simulation.model import Model
 from acausal.simulation.overrides import (
     apply_overrides,
+    find_named_initials,
     merge_conditions,
     parse_initial_name,
     with_named_initials,
@@ -180,7 +181,7 @@ class Trial:
             rtol=own.rtol,
             atol=own.atol,
             parameters=_merged(self._parameters, estimates),
-            initial=self._initial,
+            initial=self._initial_with(estimates),
             guess=options.guess,
             inputs=self._inputs,
             progress=False,
@@ -189,9 +190,14 @@ class Trial:
         self._check_complete(found.values)
         return np.array([[found[path, name] for name in wrt] for path in self.paths])
 
+    def _initial_with(self, estimates: Mapping[Any, Any]) -> list[Any]:
+        return [*self._initial, find_named_initials(estimates) or None]
+
     def _simulated(self, own: Settings, estimates: Mapping[Any, Any], paths: Any) -> Result:
         parameters, guess = _merged(self._parameters, estimates), self._options.guess
-        run = prepare(self.model, own, parameters, self._inputs, self._initial, guess)
+        run = prepare(
+            self.model, own, parameters, self._inputs, self._initial_with(estimates), guess
+        )
         return run.with_program(
             lambda program, p: Simulation(program, p, run.settings, paths, run.violations).result()
         )

@@ -57,7 +57,7 @@ class SteadySearch:
         self._guess = [
             each for each in list_entries(guess) if not isinstance(each, Snapshot | Result)
         ]
-        self._initial = with_named_initials([*points, *list_entries(initial)], parameters)
+        self._initial = [*points, *with_named_initials(initial, parameters)]
         settings = settings.replace(is_steered=bool(points))
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
         self.is_steered = bool(points or self.base.settings.guess)

@@ -30,8 +30,13 @@ from acausal.ir.levels import InactiveError
 from acausal.native import routines
 from acausal.simulation.memory import count_lines_that_fit
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.overrides import apply_overrides, merge_conditions, with_named_initials
-from acausal.simulation.preparation import with_overrides
+from acausal.simulation.overrides import (
+    apply_overrides,
+    find_named_initials,
+    merge_conditions,
+    with_named_initials,
+)
+from acausal.simulation.preparation import list_entries, with_overrides
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, check_number, make_output_times
@@ -142,7 +147,10 @@ class Study:
         """For `simulate` and its like. The case comes last, so it overrides patterns."""
         fixed = self.options.get("parameters", {})
         parameters = {key: value for key, value in fixed.items() if key not in case} | case
-        return self.options | {"start": self.start, "parameters": parameters}
+        arguments = self.options | {"start": self.start, "parameters": parameters}
+        if starts := find_named_initials(case):
+            arguments["initial"] = [*list_entries(self.options.get("initial")), starts]
+        return arguments
 
     def solve(self, case: Case, outputs: list[str] | None = None, **changes: Any) -> Any:
         """A structure that one run needs stays with that run, so that no other depends on it."""
@@ -238,10 +246,9 @@ class Study:
         """The slots that some run gives a value at the start. This checks their names too."""
         flat = self.model._flat
         varied = {scalar.path: 0.0 for target in cases.targets for scalar in target.scalars}
+        own = self.arguments(varied)
         given = {
-            "initial": with_named_initials(
-                self.options.get("initial"), self.arguments(varied)["parameters"]
-            ),
+            "initial": with_named_initials(own.get("initial"), own["parameters"]),
             "guess": with_named_initials(self.options.get("guess"), None),
         }
         slots = [*flat.initial, *flat.guess]

@@ -34,9 +34,9 @@ from acausal.simulation.model import Model, as_model
 from acausal.simulation.overrides import (
     apply_overrides,
     evaluate_conditions,
+    find_named_initials,
     merge_conditions,
     parse_initial_name,
-    with_named_initials,
 )
 from acausal.simulation.preparation import list_entries
 from acausal.tables.piecewise import is_handle
@@ -276,9 +276,7 @@ class _Source:
     def _initials(self, path: str) -> Iterator[_Quantity]:
         names = self.flat.names
         own = evaluate_conditions(names, self.flat.initial, self._p)
-        starts = merge_conditions(
-            names, own, with_named_initials(None, self._changes)[-1], "parameters"
-        )
+        starts = merge_conditions(names, own, find_named_initials(self._changes), "parameters")
         for slot in slots_named(names, path):
             variable, order = divmod(slot, ORDERS)
             label = names.variable_path(variable, order)

@@ -28,7 +28,7 @@ from acausal.ir.names import Member, Names
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.overrides import parse_initial_name, with_named_initials
+from acausal.simulation.overrides import find_named_initials, parse_initial_name
 from acausal.simulation.paths import reading
 from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
@@ -128,7 +128,7 @@ class _Transient:
         self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any], adds_times: bool
     ) -> None:
         self._settings, self._conditions, self.adds_times = settings, given[2:], adds_times
-        self._named = with_named_initials(None, given[0])
+        self._named = find_named_initials(given[0]) or None
         self.run = prepare(model, settings, *given)
 
     def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
@@ -156,7 +156,7 @@ class _Transient:
         )
         initial, guess = self._conditions
         run = prepare(
-            self.run.model, settings, None, None, [*list_entries(initial), *self._named], guess
+            self.run.model, settings, None, None, [self._named, *list_entries(initial)], guess
         )
         run = _with_starts(run, side.starts)
         try:

@@ -76,3 +76,19 @@ def test_a_parameter_of_an_inactive_level_warns_once(fit):
         warnings.simplefilter("always")
         ac.validate(box(), [record(320, 1), record(320, 2)], fit.parameters)
     assert [("has no effect" in str(w.message), w.filename) for w in caught] == [(True, __file__)]
+
+
+def test_initial_overrides_a_start_in_any_copy_of_the_estimates():
+    fit = ac.fit(box(), record(300 + 15 * np.exp(-T / 100), 0), {"initial(case.T)": 310})
+    plain = {name: float(value) for name, value in fit.parameters.items()}
+    assert ac.simulate(box(), 1, parameters=plain)["case.T"][0] == approx(315, abs=0.03)
+    assert ac.simulate(box(), 1, parameters=plain, initial={"case.T": 305})["case.T"][0] == 305
+    with pytest.warns(ac.ModelWarning, match=r"initial= overrides initial\(case.T\)"):
+        settled = ac.simulate(box(), 1, parameters=plain, initial="steady")
+    assert settled["case.T"][0] == approx(300)
+
+
+@pytest.mark.parametrize("initial", ["steady", {"case.T": 305}])
+def test_a_varied_start_overrides_initial(initial):
+    runs = ac.sweep(box(), 1, {"initial(case.T)": [310, 320]}, initial=initial)
+    assert runs["case.T"][:, 0] == approx([310, 320])
