@@ -100,7 +100,7 @@ class SensitivityIntegration(Integration):
             np.repeat(is_counted[stepper.corrector.system.unknowns], self._width)
         )
         stepper.has_sens, stepper.sens = 1, tangents
-        stepper.history.add_tangents(tangents.change)
+        stepper.history.add_sensitivities(tangents.change)
         if self.run.method.uses_radau:
             self.run.method.radau.add_sensitivities(len(tangents.change))
 

@@ -158,7 +158,7 @@ class Integration:
         """Run until the window of events is full."""
         log = self.run.iteration.log
         with contextlib.suppress(SimulationError):  # the run that is replayed has told of it
-            self.complete(is_enough=lambda: log.count >= log.first_shown + log.most_shown)
+            self.complete(is_enough=lambda: log.count >= log.first_shown + log.max_shown)
         return EventLog.of(log)
 
     def counts(self) -> dict[str, int]:
@@ -282,7 +282,7 @@ class Integration:
             )
         elif outcome == status.AT_REST:
             if self._stays_at_rest():
-                self._scales.decay.give_up()
+                self._scales.decay.stop_tracking()
         elif outcome == status.LIMIT_VIOLATED:
             self._note_violation()
         elif status.is_event_failure(outcome):

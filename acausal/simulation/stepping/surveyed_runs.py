@@ -210,7 +210,7 @@ class ResolvingIntegration(SurveyedIntegration):
         point = self.problem.point.copy()
         thinning.z, thinning.clock = point, point[self.problem.z_size + 1 :]
         arrays = "allowed", "anchor", "previous", "current", "least_slope", "greatest_slope"
-        thinning.allocate(survey.readings.count, *arrays)
+        thinning.allocate(survey.reader.count, *arrays)
         self._last_growth = 0, settings.start
 
     def recorded(self) -> tuple[Floats, Floats]:
