@@ -8,7 +8,7 @@ from typing import Any
 from acausal.analysis.wording import format_title, format_unit
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.frontends.python.translation.paths import (
     is_pattern,
     members_named,

@@ -6,11 +6,13 @@ import contextlib
 import csv
 import hashlib
 import io
+import itertools
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -23,7 +25,6 @@ from acausal.core.files import check_folder, open_draft
 from acausal.io import events as event_storage
 from acausal.io.events import SavedEvents
 from acausal.io.pages import is_page
-from acausal.io.provenance import Provenance, as_entry, from_decimals
 
 FORMAT_VERSION = 2
 PAGE_VERSION = 1
@@ -36,6 +37,12 @@ _TEXT_MARK = re.compile(r"(?:^|(?<=[;\t\r\n]))'")
 _LONGEST_HEADER = 2**26
 _DATA_SUFFIXES = ".csv", ".npz", ".mat"
 _METADATA_SUFFIX = ".acausal.json"
+
+Provenance = dict[str, Any]
+
+PROVENANCE_KEY = "acausal_provenance"
+_GAP = "." + "0" * 20
+_MOST_BYTES = 2**26
 
 
 class Columns(NamedTuple):
@@ -304,3 +311,32 @@ def _data_suffix(path: str | os.PathLike[str]) -> str:
             "also be saved as an .html report."
         )
     return suffix
+
+
+def as_entry(provenance: Provenance | None) -> dict[str, str]:
+    """For the arrays of a `.npz` or `.mat` file."""
+    return {} if provenance is None else {PROVENANCE_KEY: json.dumps(provenance)}
+
+
+def from_text(text: str | bytes) -> Provenance | None:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def from_decimals(lines: Iterable[str]) -> Provenance | None:
+    """Read it from the rows of a CSV file of format 1; None if they have been edited.
+
+    In the first rows the version is followed by twenty zeros, and then by a piece of the
+    compressed JSON with three digits for each byte.
+    """
+    tails = (line.rstrip().rpartition(",")[2].partition(_GAP)[2] for line in lines)
+    digits, unpacker = "".join(itertools.takewhile(bool, tails)), zlib.decompressobj()
+    try:
+        packed = bytes(int(digits[first : first + 3]) for first in range(0, len(digits), 3))
+        text = unpacker.decompress(packed, _MOST_BYTES)
+    except (ValueError, zlib.error):
+        return None
+    return from_text(text) if unpacker.eof else None

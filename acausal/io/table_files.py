@@ -15,11 +15,9 @@ from acausal.core.errors import DataError
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import Origin
 from acausal.io.readers.cells import Kind
-from acausal.io.readers.columns import Column, Contents
-from acausal.io.readers.grids import grid_columns, is_grid, upright
+from acausal.io.readers.columns import Column, Contents, Key, listed, options_from, reading
+from acausal.io.readers.grid_layout import grid_columns, is_grid, upright
 from acausal.io.readers.opening import open_file
-from acausal.io.readers.options import Key, listed, options_from
-from acausal.io.readers.problems import reading
 from acausal.io.readers.timeline import find_axis_origin, take_titled_unit
 from acausal.io.readers.titles import is_time_name
 

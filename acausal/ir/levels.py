@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acausal.core.errors import ModelError, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 
 _INDEX = re.compile(r"\[(\d+|\*)\]")
 

@@ -20,8 +20,7 @@ import numpy as np
 from acausal.compiler.flat.groups import ORDERS
 from acausal.core.arrays import Indices
 from acausal.core.errors import ModelError, did_you_mean, suggest
-from acausal.core.misspellings import find_respellings
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import find_respellings, pattern_expression
 from acausal.ir.levels import Levels
 
 Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from acausal.core.arrays import Mask
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.ir.topology import SIGNAL, Domain, End, Topology
 from acausal.plotting.diagram.elements import Box, Diagram, DomainStyle, Terminal, Wire
 

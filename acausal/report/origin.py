@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.io.provenance import Provenance
+from acausal.io.result_files import Provenance
 from acausal.report.document import Block, Fold, Listing, Row, Table
 
 _MOST_ROWS = 60

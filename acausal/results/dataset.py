@@ -18,16 +18,14 @@ from numpy.typing import NDArray
 from acausal.core.arrays import Floats
 from acausal.core.cards import Card, Listing, extent, unit_text
 from acausal.core.errors import DataError, counted, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.core.units.quantities import Origin
 from acausal.io.events import EventTable, SavedEvents
-from acausal.io.provenance import Provenance
 from acausal.io.readers import timeline
 from acausal.io.readers.cells import Kind
-from acausal.io.readers.columns import Contents, TextColumn
+from acausal.io.readers.columns import Contents, Key, TextColumn, listed, options_from, reading
 from acausal.io.readers.opening import open_file
-from acausal.io.readers.options import Key, listed, options_from
-from acausal.io.readers.problems import reading
+from acausal.io.result_files import Provenance
 from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, ValuesAtTime
 

@@ -14,7 +14,7 @@ from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.frontends.python.translation.paths import is_pattern, paths_of, slot_unit
 from acausal.io.events import SavedEvents
 from acausal.results.events import EventList, Violation

@@ -51,7 +51,7 @@ def _agrees(function: Function, coordinates: Sequence[Floats], values: Floats) -
     return True
 
 
-def _grid_points(axes: Sequence[Floats]) -> list[Floats]:
+def list_grid_points(axes: Sequence[Floats]) -> list[Floats]:
     return [each.ravel() for each in np.meshgrid(*axes, indexing="ij")]
 
 
@@ -69,7 +69,7 @@ def adapted(
     scattered = [rng.uniform(low, high, 4_000) for low, high in ranges]
     truth = sampled(function, scattered)
     while True:
-        values = sampled(function, _grid_points(axes)).reshape([len(x) for x in axes])
+        values = sampled(function, list_grid_points(axes)).reshape([len(x) for x in axes])
         table, allowed = interpolator(axes, values), _MARGIN * tolerance / len(axes)
         errors = [_piece_errors(function, table, axes, k) for k in range(len(axes))]
         coarse = [error > allowed for error in errors]
@@ -99,7 +99,7 @@ def _piece_errors(function: Function, table: Function, axes: list[Floats], axis:
         (x[:-1, None] + np.diff(x)[:, None] * _SHARES).ravel(),
         *axes[axis + 1 :],
     ]
-    points = _grid_points(tests)
+    points = list_grid_points(tests)
     errors = abs(table(*points) - sampled(function, points)).reshape([len(each) for each in tests])
     return floats(np.moveaxis(errors, axis, 0).reshape(len(x) - 1, -1).max(axis=1))
 
@@ -148,7 +148,7 @@ def gridded(points: Floats, values: Floats, axes: Sequence[Floats]) -> Floats:
     if np.linalg.matrix_rank((distinct - distinct.mean(axis=0)) / size, tol=1e-9) < len(axes):
         raise DataError("the points lie on one line or plane, so they say nothing beside it")
     neighbours = None if len(distinct) <= _MOST_SCATTERED else 100
-    wanted = (np.column_stack(_grid_points(axes)) - low) / size
+    wanted = (np.column_stack(list_grid_points(axes)) - low) / size
     try:
         found = RBFInterpolator((distinct - low) / size, means, neighbours)(wanted)
     except np.linalg.LinAlgError:

@@ -26,8 +26,7 @@ from acausal.core.units.quantities import (
 from acausal.core.units.spellings import standard_spelling
 from acausal.symbolic.digests import digest
 from acausal.tables import grids, sampling
-from acausal.tables.bases import METHODS
-from acausal.tables.interpolation import OUTSIDE, interpolate
+from acausal.tables.interpolation import METHODS, OUTSIDE, interpolate
 from acausal.tables.piecewise import File, Piecewise, piecewise
 
 if TYPE_CHECKING:
@@ -56,6 +55,8 @@ class Table(Shown):
         name: For messages and plots.
     """
 
+    _labels: tuple[str, ...]
+
     def __init__(
         self,
         x: Any,
@@ -73,15 +74,14 @@ class Table(Shown):
             methods = grids.per_axis(method, len(axes), "method", METHODS)
             policies = _policies(methods, grids.per_axis(outside, len(axes), "outside", OUTSIDE))
             degrees = _degrees(methods, grids.per_axis(degree, len(axes), "degree"))
-            self._axes, self._measured = tuple(axes), values
+            self._axes, self._unsmoothed = tuple(axes), values
             self._values = _without_noise(axes, values, smoothing, (units or si_units)[-1])
             self._degrees = degrees
             noise = (str(smoothing), (units or si_units)[-1]) if smoothing else None
             made_from = axes, values, methods, policies, degrees, noise, si_units
             label = str(name), si_units, digest(*made_from)
             self._piecewise = interpolate(axes, self._values, methods, policies, degrees, label)
-        self._note(origins=origins)
-        self._labels = ("",) * len(si_units)
+        annotate_table(self, [""] * len(si_units), origins=origins)
         self._copies: dict[tuple[str, bool], Table] = {}
         self._scattered: tuple[Floats, Floats] | None = None
         if "chebyshev" in methods and degree is None and not smoothing:
@@ -115,8 +115,7 @@ class Table(Shown):
         name = name or os.path.basename(path)
         table = cls(data.axes, data.values, method, outside, name=name, **settings)
         file = File(os.path.basename(path), data.sha256, os.path.realpath(path))
-        table._note(file=file, origins=data.origins)
-        table._labels = data.names
+        annotate_table(table, data.names, file=file, origins=data.origins)
         return table
 
     @classmethod
@@ -168,7 +167,7 @@ class Table(Shown):
             axes = _grid_for(where, grid, given)
             found = sampling.gridded(where, measured, axes)
         table = cls(axes, found, units=[each.unit for each in pairs], **options)
-        table._note(origins=tuple(each.origin for each in pairs))
+        annotate_table(table, origins=tuple(each.origin for each in pairs))
         table._scattered = where, measured
         return table
 
@@ -238,20 +237,27 @@ class Table(Shown):
 
         `units` is a list such as `["degC", "kW"]`, or a dict by the labels of the plot.
         """
-        from acausal.tables.table_plot import plot_table
+        from acausal.tables.table_plot import PlottedTable, plot_table
 
-        return plot_table(self, file, units)
+        data = self._axes, self._values, self._unsmoothed, self._scattered
+        plotted = PlottedTable(self, *data, self._list_labels(), self.units, self.method)
+        return plot_table(plotted, self.name, file, units)
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""
         shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
         return f"<Table{name}: {shape} points, {self.method}>"
 
+    def _list_labels(self) -> list[str]:
+        """Return the label of each axis and then of the value, with defaults for missing ones."""
+        count = len(self._axes)
+        defaults = [*(["x"] if count == 1 else [f"axis {k}" for k in range(count)]), "value"]
+        return [label or default for label, default in zip(self._labels, defaults, strict=True)]
+
     def _card(self) -> Card:
         """With more than two axes, the values are those at the first breakpoints of the others."""
         count, arrays = len(self._axes), [*self._axes, self._values]
-        plain = [*(["x"] if count == 1 else [f"axis {k}" for k in range(count)]), "value"]
-        labels = [label or other for label, other in zip(self._labels, plain, strict=True)]
+        labels = self._list_labels()
         ways = [(axis.method, axis.outside) for axis in self._piecewise.axes]
         ranges = [
             (label, unit_text(unit), f"{array.min():.6g} to {array.max():.6g}", *way)
@@ -280,42 +286,6 @@ class Table(Shown):
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
-
-    @classmethod
-    def _of(cls, table: Piecewise) -> Self:
-        """What a model has kept of a table, as a table again."""
-        axes, facts = [axis.points for axis in table.axes], table.facts
-        if "chebyshev" in (methods := [axis.method for axis in table.axes]):
-            raise DataError(f"{describe(table)} is a polynomial. Give the ac.Table as the guess.")
-        grid = [each.ravel() for each in np.meshgrid(*axes, indexing="ij")]
-        values = table.evaluate(grid, [0] * len(axes), [None] * len(axes))
-        shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
-        made = cls(axes, shaped, methods, outside, units=facts.units, name=facts.name)
-        made._note(origins=facts.origins)
-        return made
-
-    def _note(self, **facts: Any) -> None:
-        """Record more facts about a table that is still being made."""
-        own = self._piecewise
-        self._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(**facts))
-
-    def _with_values(self, values: Floats) -> Table:
-        options: dict[str, Any] = {"units": self.units, "degree": self._degrees, "name": self.name}
-        made = Table(list(self._axes), values, self.method, self.outside, **options)
-        made._note(origins=self._piecewise.facts.origins)
-        return made
-
-    def _read_for(self, unit: str, is_difference: bool) -> Table:
-        """Return the table with its values as this declaration reads them; mostly it is itself."""
-        facts = self._piecewise.facts
-        *axes, origin = facts.origins
-        if not (origin.unit and (other := reconversion(origin.unit, unit, is_difference))):
-            return self
-        size, zero = conversion(origin.unit, None)
-        made = self._with_values((self._values - zero) / size * other[0] + other[1])
-        made._note(units=(*facts.units[:-1], unit), origins=(*axes, Origin(unit)), file=facts.file)
-        # A run holds only the handle of a table, so the copy has to live as long as this one.
-        return self._copies.setdefault((unit, is_difference), made)
 
     @property
     def _name(self) -> str:
@@ -356,6 +326,59 @@ class Table(Shown):
 
 
 _POINT_LABELS = ["the points"] * 32 + ["the values"]
+
+
+# The engine uses the next functions. They are not methods, so that users do not see them.
+
+
+def get_piecewise(table: Table) -> Piecewise:
+    return table._piecewise
+
+
+def get_degrees(table: Table) -> list[int | None]:
+    return table._degrees
+
+
+def annotate_table(table: Table, labels: Sequence[str] = (), **facts: Any) -> Table:
+    """Set the labels and fields of `Facts` of a table that is still being made, and return it."""
+    table._labels, own = tuple(labels) or table._labels, table._piecewise
+    table._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(**facts))
+    return table
+
+
+def rebuild_table(table: Piecewise) -> Table:
+    """Return a Table for the piecewise polynomial that a compiled model holds."""
+    axes, facts = [axis.points for axis in table.axes], table.facts
+    if "chebyshev" in (methods := [axis.method for axis in table.axes]):
+        raise DataError(f"{describe(table)} is a polynomial. Give the ac.Table as the guess.")
+    values = table.evaluate(sampling.list_grid_points(axes), [0] * len(axes), [None] * len(axes))
+    shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
+    made = Table(axes, shaped, methods, outside, units=facts.units, name=facts.name)
+    return annotate_table(made, origins=facts.origins)
+
+
+def replace_values(table: Table, values: Floats) -> Table:
+    """Return a table with the same axes and options, and these SI values."""
+    options: dict[str, Any] = {"units": table.units, "degree": table._degrees, "name": table.name}
+    made = Table(list(table._axes), values, table.method, table.outside, **options)
+    return annotate_table(made, origins=table._piecewise.facts.origins)
+
+
+def reconvert_table(table: Table, unit: str, is_difference: bool) -> Table:
+    """Return the table, or a copy if this declaration converts its values differently.
+
+    For example, values in °C lose their offset if the declared quantity is a difference.
+    """
+    facts = table._piecewise.facts
+    *axes, origin = facts.origins
+    if not (origin.unit and (other := reconversion(origin.unit, unit, is_difference))):
+        return table
+    size, zero = conversion(origin.unit, None)
+    made = replace_values(table, (table._values - zero) / size * other[0] + other[1])
+    units, origins = (*facts.units[:-1], unit), (*axes, Origin(unit))
+    annotate_table(made, units=units, origins=origins, file=facts.file)
+    # A run holds only the handle of a table, so the copy has to live as long as the original.
+    return table._copies.setdefault((unit, is_difference), made)
 
 
 def describe(table: Piecewise) -> str:

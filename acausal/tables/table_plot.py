@@ -1,107 +1,101 @@
-"""A table over the data that it was made from."""
+"""Plots a table over the data that it was made from."""
 
 from __future__ import annotations
 
-import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import matplotlib.pyplot as plt
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.plotting.plots import finish_figure
-from acausal.plotting.scales import Units, UnitSource, choose_scales
+from acausal.plotting.plots import File, create_panels, finish_figure, style_panel
+from acausal.plotting.scales import Scale, Units, UnitSource, choose_scales
 
-if TYPE_CHECKING:
-    from acausal.tables.table import Table
-
-_MOST_CURVES, _MOST_MARKED = 7, 300
+_MAX_CURVES, _MAX_LARGE_MARKERS = 7, 300
 
 
-class _Shown:
-    """The name and the scale of each axis of a table, and then of its value."""
+class PlottedTable(NamedTuple):
+    """The parts of a table that its plot needs, in SI units."""
 
-    def __init__(self, table: Table, units: Units) -> None:
-        count = len(table.axes)
-        plain = [*(["x"] if count == 1 else [f"axis {k}" for k in range(count)]), "value"]
-        self._names = [label or other for label, other in zip(table._labels, plain, strict=True)]
-        self._units = dict(zip(self._names, table.units, strict=True))
-        arrays = [*table.axes, table.values]
-        source = UnitSource(self._unit, self._select, is_difference=lambda path: None)
-        self.scales = choose_scales(source, self._names, units, arrays.__getitem__)[1]
+    evaluate: Callable[..., Any]
+    axes: tuple[Floats, ...]
+    values: Floats
+    unsmoothed: Floats
+    scattered: tuple[Floats, Floats] | None
+    labels: list[str]
+    units: tuple[str | None, ...]
+    method: object
 
-    def label(self, k: int) -> str:
-        return self.scales[k].label(self._names[k])
 
-    def _unit(self, path: str) -> str:
-        return self._units[path] or ""
+def plot_table(table: PlottedTable, name: str, file: File, units: Units) -> Figure:
+    """Draw curves along the first axis and a map over the first two. Fix others at their middle."""
+    count, scales = min(len(table.axes), 2), _choose_scales(table, units)
+    table = table._replace(labels=list(map(Scale.label, scales, table.labels)))
+    figure, panels = create_panels(1, count, (1.5 + 5 * count, 4.2))
+    middles = [len(axis) // 2 for axis in table.axes[2:]]
+    fixed = [float(axis[k]) for axis, k in zip(table.axes[2:], middles, strict=True)]
+    unsmoothed = table.unsmoothed[..., *middles]
+    _draw_curves(panels[0, 0], table._replace(unsmoothed=unsmoothed), scales, fixed)
+    if count == 2:
+        _draw_map(figure, panels[0, 1], table, scales, fixed)
+    notes = [f"{table.labels[k]} = {scales[k].convert(x):g}" for k, x in enumerate(fixed, 2)]
+    return finish_figure(figure, ", ".join(filter(None, [name, *notes])), file)
 
-    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
-        if name not in self._names:
-            hint = did_you_mean(str(name), self._names)
+
+def _choose_scales(table: PlottedTable, units: Units) -> list[Scale]:
+    def select(name: Any) -> tuple[list[str], tuple[int, ...]]:
+        if name not in table.labels:
+            hint = did_you_mean(str(name), table.labels)
             raise ModelError(f"In units=: the table has no {name!r}.{hint}")
         return [name], ()
 
-
-def plot_table(table: Table, file: str | os.PathLike[str] | None, units: Units) -> Figure:
-    """Curves along the first axis, and a map over the first two. Others stay at their middles."""
-    count, shown = min(len(table.axes), 2), _Shown(table, units)
-    figure, panels = plt.subplots(
-        1, count, squeeze=False, figsize=(1.5 + 5 * count, 4.2), layout="constrained"
-    )
-    middles = [len(axis) // 2 for axis in table.axes[2:]]
-    rest = [float(axis[k]) for axis, k in zip(table.axes[2:], middles, strict=True)]
-    _draw_curves(panels[0, 0], table, shown, middles, rest)
-    if count == 2:
-        _draw_map(figure, panels[0, 1], table, shown, rest)
-    held = [f"{shown.label(k)} = {shown.scales[k].convert(x):g}" for k, x in enumerate(rest, 2)]
-    return finish_figure(figure, ", ".join(filter(None, [table.name, *held])), file)
+    by_label = dict(zip(table.labels, table.units, strict=True))
+    source = UnitSource(lambda label: by_label[label] or "", select, lambda label: None)
+    return choose_scales(source, table.labels, units, [*table.axes, table.values].__getitem__)[1]
 
 
-def _dense(axis: Floats) -> Floats:
-    """With both sides of each breakpoint, so that corners and jumps are sharp."""
-    return np.unique(
-        [*np.linspace(axis[0], axis[-1], 600), *axis, *np.nextafter(axis[1:], -np.inf)]
-    )
+def _draw_curves(panel: Axes, table: PlottedTable, scales: list[Scale], fixed: list[float]) -> None:
+    along, value, x = scales[0].convert, scales[-1].convert, table.axes[0]
+    # Both sides of each breakpoint are included, so that corners and jumps are sharp.
+    dense = np.unique([*np.linspace(x[0], x[-1], 600), *x, *np.nextafter(x[1:], -np.inf)])
+
+    def draw_line(others: list[float], color: Any, label: str) -> None:
+        y = table.evaluate(dense, *others)
+        panel.plot(along(dense), value(y), color=color, label=label, zorder=3)
+
+    def draw_data(where: Floats, data: Floats, **style: Any) -> None:
+        size = 4 if len(data) <= _MAX_LARGE_MARKERS else 1
+        panel.plot(along(where), value(data), "o", ms=size, **style)
+
+    if len(table.axes) == 1:
+        draw_line([], "C0", f"table ({table.method})")
+        draw_data(*(table.scattered or (x, table.unsmoothed)), color="0.3", label="data")
+    else:
+        chosen = np.unique(np.linspace(0, len(table.axes[1]) - 1, _MAX_CURVES).round().astype(int))
+        shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(chosen)))
+        for k, y, shade in zip(chosen, table.axes[1][chosen], shades, strict=True):
+            draw_line([y, *fixed], shade, f"{scales[1].convert(y):.4g}")
+            if table.scattered is None:
+                draw_data(x, table.unsmoothed[:, k], color=shade)
+    panel.legend(title=table.labels[1] if len(table.axes) > 1 else None, fontsize="small")
+    panel.set_xlabel(table.labels[0])
+    style_panel(panel, table.labels[-1])
 
 
-def _draw_curves(
-    panel: Axes, table: Table, shown: _Shown, middles: list[int], rest: list[float]
+def _draw_map(
+    figure: Figure, panel: Axes, table: PlottedTable, scales: list[Scale], fixed: list[float]
 ) -> None:
-    along, value = shown.scales[0].convert, shown.scales[-1].convert
-    x, is_curve = table.axes[0], len(table.axes) == 1
-    dense, lines = _dense(x), 1 if is_curve else len(table.axes[1])
-    chosen = np.unique(np.linspace(0, lines - 1, _MOST_CURVES).round().astype(int))
-    shades = plt.colormaps["viridis"](np.linspace(0, 0.85, len(chosen)))
-    for k, shade in zip(chosen, ["C0"] if is_curve else shades, strict=True):
-        others = [] if is_curve else [table.axes[1][k], *rest]
-        label = (
-            f"table ({table.method})" if is_curve else f"{shown.scales[1].convert(others[0]):.4g}"
-        )
-        panel.plot(along(dense), value(table(dense, *others)), color=shade, label=label, zorder=3)
-        where, data = x, table._measured if is_curve else table._measured[:, k, *middles]
-        if table._scattered is not None:
-            where, data = table._scattered if is_curve else (x[:0], x[:0])
-        size, color = 4 if len(data) <= _MOST_MARKED else 1, "0.3" if is_curve else shade
-        label = "data" if is_curve else ""
-        panel.plot(along(where), value(data), "o", ms=size, color=color, label=label or None)
-    panel.legend(title=None if is_curve else shown.label(1), fontsize="small")
-    panel.set(xlabel=shown.label(0), ylabel=shown.label(-1))
-    panel.ticklabel_format(useOffset=False)
-    panel.grid(alpha=0.3)
-
-
-def _draw_map(figure: Figure, panel: Axes, table: Table, shown: _Shown, rest: list[float]) -> None:
     x, y = (np.linspace(axis[0], axis[-1], 200) for axis in table.axes[:2])
-    along, up, value = (shown.scales[k].convert for k in (0, 1, -1))
-    filled = panel.contourf(along(x), up(y), value(table(x, y[:, None], *rest)), levels=15)
-    figure.colorbar(filled, ax=panel, label=shown.label(-1))
-    if table._scattered is not None:
-        x, y = table._scattered[0].T[:2]
+    along, up, value = (scales[k].convert for k in (0, 1, -1))
+    z = value(table.evaluate(x, y[:, None], *fixed))
+    figure.colorbar(panel.contourf(along(x), up(y), z, levels=15), ax=panel, label=table.labels[-1])
+    if table.scattered is not None:
+        x, y = table.scattered[0].T[:2]
         panel.plot(along(x), up(y), "k.", ms=3, clip_on=False)
-    elif len(table.axes[0]) * len(table.axes[1]) <= 10 * _MOST_MARKED:
+    elif len(table.axes[0]) * len(table.axes[1]) <= 10 * _MAX_LARGE_MARKERS:
         panel.plot(*np.meshgrid(along(table.axes[0]), up(table.axes[1])), "k.", ms=2, clip_on=False)
-    panel.set(xlabel=shown.label(0), ylabel=shown.label(1))
+    panel.set(xlabel=table.labels[0], ylabel=table.labels[1])

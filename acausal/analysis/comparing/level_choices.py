@@ -9,7 +9,7 @@ from typing import Any
 
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.errors import ModelError, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.selection import (

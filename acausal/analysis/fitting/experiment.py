@@ -23,9 +23,9 @@ from acausal.core.units.quantities import (
 from acausal.frontends.python.language.expressions import Array, Expression
 from acausal.results.dataset import read
 from acausal.results.series import Series
-from acausal.tables.bases import METHODS
 from acausal.tables.grids import numbers_with_gaps
-from acausal.tables.table import Table
+from acausal.tables.interpolation import METHODS
+from acausal.tables.table import Table, annotate_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -164,7 +164,7 @@ class Experiment:
             is_needed[1:-1] = changes[:-1] | (changes[1:] & (method == "linear"))
         t, units = self.t[is_needed], ("s", self.units.get(key))
         table = Table(t, values[is_needed], method, "hold", units=units, name=label(key))
-        table._note(origins=(Origin("s"), self._origins.get(key, Origin())))
+        annotate_table(table, origins=(Origin("s"), self._origins.get(key, Origin())))
         return table
 
     def _read_for(self, key: Any, samples: Floats, unit: str | None, is_difference: bool) -> Floats:

@@ -21,7 +21,7 @@ from acausal.results.dataset import Dataset
 from acausal.simulation.config import config_file as reading
 from acausal.simulation.config.run_config import Config
 from acausal.simulation.preparation import list_entries
-from acausal.tables.table import Table
+from acausal.tables.table import Table, get_degrees
 
 if TYPE_CHECKING:
     from acausal.analysis.fitting.fit_report import Fit
@@ -145,7 +145,7 @@ def _paths(flat: FlatModel, name: Any) -> list[str]:
 def _plain(path: str, value: Any) -> Any:
     if isinstance(value, Table):
         axes = [axis.tolist() for axis in value.axes]
-        units, degrees = [unit or "" for unit in value.units], [n or 0 for n in value._degrees]
+        units, degrees = [unit or "" for unit in value.units], [n or 0 for n in get_degrees(value)]
         return {
             "x": axes if len(axes) > 1 else axes[0],
             "y": value.values.tolist(),

@@ -24,7 +24,7 @@ from acausal.core.errors import ModelError
 from acausal.ir.names import ParameterInfo, entry_name
 from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.piecewise import is_handle, table_of
-from acausal.tables.table import Table
+from acausal.tables.table import Table, rebuild_table, replace_values
 
 
 class Entry(NamedTuple):
@@ -102,7 +102,7 @@ def _named(
         first = own[0] if isinstance(own, tuple) and own else own
         held = math.nan if parse_initial_name(scalar.path) else own_value(scalar.path)
         if isinstance(first, Table) or (is_handle(held) and np.ndim(first) + (first is None)):
-            table = first if isinstance(first, Table) else Table._of(table_of(held))
+            table = first if isinstance(first, Table) else rebuild_table(table_of(held))
             yield from _of_table(scalar.path, scalar.path, info, own, table)
         else:
             guess, low, high = read_guess_and_bounds(scalar.path, info, own, "estimate")
@@ -131,7 +131,7 @@ def _of_table(
     if isinstance(guess, Table):
         table = guess
     elif guess is not None:
-        table = table._with_values(floats(guess))
+        table = replace_values(table, floats(guess))
     unit = format_unit(table.units[-1] or info.unit)
     counts = np.subtract(table.values.shape, _is_closed(table))
     for position in np.ndindex(*counts):
@@ -166,4 +166,4 @@ def _closed(table: Table, values: Any) -> Table:
     for axis in np.flatnonzero(_is_closed(table)):
         along = np.moveaxis(values, axis, 0)
         along[-1] = along[0]
-    return table._with_values(values)
+    return replace_values(table, values)

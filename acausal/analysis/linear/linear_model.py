@@ -34,7 +34,7 @@ from acausal.analysis.wording import format_amount, format_ratio_unit, format_ta
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
 from acausal.core.files import write_whole
-from acausal.io.provenance import Provenance, as_entry
+from acausal.io.result_files import Provenance, as_entry
 from acausal.ir.names import Names
 
 if TYPE_CHECKING:

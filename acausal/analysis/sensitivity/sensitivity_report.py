@@ -13,7 +13,7 @@ from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.wording import format_amount, format_ratio_unit, format_table
 from acausal.core.arrays import Copied, Floats, hand_out
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.frontends.python.translation.paths import is_pattern, paths_of
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.overrides import parse_initial_name

@@ -21,8 +21,8 @@ from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.overrides import apply_overrides
 from acausal.tables import grids
-from acausal.tables.bases import METHODS
-from acausal.tables.table import Choice, Table
+from acausal.tables.interpolation import METHODS
+from acausal.tables.table import Choice, Table, annotate_table
 
 _OPTIONS = "parameters", "inputs", "variants", "initial", "guess", "start", "rtol", "atol"
 _DEFAULT_SHARE = 1e-4  # of an output's range
@@ -198,7 +198,7 @@ class Grid:
                 units=[*(axis.unit for axis in axes), unit],
                 name=path,
             )
-            table._labels = (*self._points.paths, path)
+            annotate_table(table, [*self._points.paths, path])
             tables.append(table)
         return tables
 

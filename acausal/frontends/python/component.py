@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from acausal.core.cards import Card, Shown, shortened
 from acausal.core.errors import ModelError, UnknownAttributeError, counted, suggest
-from acausal.core.misspellings import find_respellings
+from acausal.core.names import find_respellings
 from acausal.frontends.python.keywords import Keywords
 from acausal.frontends.python.language.callsite import (
     call_site,

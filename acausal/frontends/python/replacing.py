@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from typing import Any, Protocol, TypeVar, cast
 
 from acausal.core.errors import ModelError, did_you_mean, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.frontends.python.component import Component, is_signal
 from acausal.frontends.python.language.containers import held_items, map_items
 from acausal.frontends.python.language.declarations import Declaration, Input, Settable

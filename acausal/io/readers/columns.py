@@ -1,15 +1,17 @@
-"""What every reader returns: named columns, which become SI numbers when asked."""
+"""What a caller can say about a file, and the limit on its size."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
+import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,14 +20,85 @@ from acausal.core.errors import DataError, ModelError, did_you_mean, listing
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import Origin, array_to_si
 from acausal.io.events import SavedEvents
-from acausal.io.header_units import find_origin, meaning
 from acausal.io.readers import cells
-from acausal.io.readers.cells import Kind
-from acausal.io.readers.header import NO_HEADER, Header
-from acausal.io.readers.options import Key, Options
-from acausal.io.readers.problems import CellError
-from acausal.io.readers.stamps import parse_stamps
-from acausal.io.readers.titles import folded
+from acausal.io.readers.cells import CellError, Kind, parse_stamps
+from acausal.io.readers.titles import find_origin, folded, meaning
+
+Key: TypeAlias = str | int
+"""A column's name, or its position counted from 0."""
+Row: TypeAlias = tuple[int, list[str]]
+"""The number of a line, and its cells."""
+
+
+@dataclass(frozen=True)
+class Options:
+    table: str | None = None
+    sheet: Key | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_line: int | None = None
+    day_first: bool | None = None
+    missing: Sequence[str] = ()
+    max_bytes: float = 500e6
+
+    def check_size(self, size: float, verb: str = "unpacks to") -> None:
+        if size > self.max_bytes:
+            raise DataError(
+                f"it {verb} more than the limit of {self.max_bytes / 1e6:g} MB; "
+                "raise max_bytes= if there is memory for it"
+            )
+
+
+def options_from(given: dict[str, Any]) -> Options:
+    known = [field.name for field in fields(Options)]
+    for name in given.keys() - known:
+        raise TypeError(f"There is no option {name!r} for a file.{did_you_mean(name, known)}")
+    if given.get("decimal") not in (None, ".", ","):
+        raise DataError(f"decimal= is '.' or ',', not {given['decimal']!r}")
+    if given.get("separator") is not None and len(given["separator"]) != 1:
+        raise DataError(f"separator= is one character, not {given['separator']!r}")
+    return replace(Options(**given), missing=[str(mark) for mark in listed(given.get("missing"))])
+
+
+def listed(value: Any) -> list[Any]:
+    """None, one item or several, as a list."""
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
+
+
+@contextlib.contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        end = "" if str(error).endswith((".", "?")) else "."
+        raise DataError(f"Cannot read {path}: {error}{end}") from error.__cause__
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+@contextlib.contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Around another library's parser, which raises many kinds of error for a damaged file."""
+    try:
+        yield
+    except DataError:
+        raise
+    except Exception as error:
+        raise DataError(f"it is damaged, or no {kind} file that can be read ({error})") from error
+
+
+class Header(NamedTuple):
+    line: int | None
+    names: list[str]
+    units: list[str]
+    width: int  # how many cells a row of data usually has
+    above: Sequence[Row] = ()  # all rows before the data, with the names and units
+
+
+NO_HEADER = Header(None, [], [], 0)
 
 
 @dataclass(eq=False)

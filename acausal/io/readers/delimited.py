@@ -11,11 +11,9 @@ from typing import Any
 
 from acausal.core.errors import DataError
 from acausal.io.readers.cells import Kind, is_value, kind_of
-from acausal.io.readers.columns import Contents
-from acausal.io.readers.header import COMMENT, HEAD_ROWS, Row, looks_like_unit
+from acausal.io.readers.columns import Contents, Options, Row
+from acausal.io.readers.header import COMMENT, HEAD_ROWS, looks_like_unit, take_head
 from acausal.io.readers.instruments import read_rows
-from acausal.io.readers.options import Options
-from acausal.io.readers.rows import take_head
 
 _QUOTED_ROW = re.compile(r'(?m)^"((?:[^"\n]|"")+)"[,;]* *$')
 _ONE_OR_TWO = re.compile(r"[-+]?\d+(,\d+)?")

@@ -10,13 +10,9 @@ from typing import Any
 import numpy as np
 
 from acausal.core.errors import DataError
-from acausal.io.readers.cells import Kind, is_value
-from acausal.io.readers.columns import Column, Contents
-from acausal.io.readers.header import Header, Row, find_header
-from acausal.io.readers.options import Options
-from acausal.io.readers.problems import parsing
-from acausal.io.readers.rows import gather, take_head
-from acausal.io.readers.stamps import parse_stamps
+from acausal.io.readers.cells import Kind, is_value, parse_stamps
+from acausal.io.readers.columns import Column, Contents, Header, Options, Row, parsing
+from acausal.io.readers.header import find_header, gather, take_head
 from acausal.io.readers.titles import folded, is_time_name, is_time_unit
 
 _SAMPLING = re.compile(r"(?i)(?:start|increment|t0|tinc)[ =]+([-+]?\d[-+.,\de]*) ?s? ?")

@@ -12,13 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from acausal.core.errors import DataError
-from acausal.io import provenance
 from acausal.io import result_files as formats
-from acausal.io.readers import archives, modelica
-from acausal.io.readers.columns import Column, Contents
+from acausal.io.readers import archives
+from acausal.io.readers.columns import Column, Contents, Key, Options, parsing
 from acausal.io.readers.delimited import read_delimited
-from acausal.io.readers.options import Key, Options
-from acausal.io.readers.problems import parsing
 from acausal.io.readers.workbook import read_workbook
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -86,7 +83,7 @@ def _read_text(text: str, options: Options) -> Contents:
     if len(re.findall("[\0-\b\x0e-\x19]", text[:1_000])) > 3:
         raise DataError("it is neither text nor a workbook, a MAT file or a NumPy file")
     with parsing("text"):
-        contents = modelica.read_tables(text) or read_delimited(text, options)
+        contents = archives.read_tables(text) or read_delimited(text, options)
     if version := contents.by_name.get(formats.VERSION_KEY):  # an edited result of format 1
         formats.check_version(version.numbers()[0].max())
         return Contents([column for column in contents.columns if column is not version])
@@ -94,14 +91,14 @@ def _read_text(text: str, options: Options) -> Contents:
 
 
 def _wrap_arrays(arrays: dict[str, Any], options: Options) -> Contents:
-    recorded = arrays.pop(provenance.KEY, None)
+    recorded = arrays.pop(formats.PROVENANCE_KEY, None)
     with parsing("result"):
         if formats.VERSION_KEY in arrays:
             contents = _wrap_result(formats.from_arrays(arrays))
         else:
-            contents = modelica.read_result(arrays) or archives.list_variables(arrays, options)
+            contents = archives.read_result(arrays) or archives.list_variables(arrays, options)
     if recorded is not None:
-        contents.provenance = provenance.from_text("".join(map(str, recorded.flat)))
+        contents.provenance = formats.from_text("".join(map(str, recorded.flat)))
     return contents
 
 

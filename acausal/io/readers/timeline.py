@@ -14,10 +14,8 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import DataError
 from acausal.core.units.quantities import Origin
 from acausal.core.units.spellings import is_common_unit
-from acausal.io.readers.cells import Kind
-from acausal.io.readers.columns import Column, Contents, TextColumn
-from acausal.io.readers.options import Key
-from acausal.io.readers.stamps import DATE
+from acausal.io.readers.cells import DATE, Kind
+from acausal.io.readers.columns import Column, Contents, Key, TextColumn
 from acausal.io.readers.titles import is_time_name, is_time_unit
 
 _MIDNIGHT = re.compile(r"(?m)[ T]+(?:0?0:00(?::00)?|12:00(?::00)? ?AM) *$")

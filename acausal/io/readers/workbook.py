@@ -12,12 +12,9 @@ from typing import Any, BinaryIO, TypeAlias
 
 from acausal.core.errors import DataError, listing
 from acausal.io.readers.cells import Kind, is_value, kind_of, prove_marks
-from acausal.io.readers.columns import Contents
-from acausal.io.readers.header import looks_like_unit
+from acausal.io.readers.columns import Contents, Key, Options, parsing
+from acausal.io.readers.header import NoNumbersError, looks_like_unit, take_head
 from acausal.io.readers.instruments import read_rows
-from acausal.io.readers.options import Key, Options
-from acausal.io.readers.problems import NoNumbersError, parsing
-from acausal.io.readers.rows import take_head
 from acausal.io.readers.titles import folded, split_title
 
 _DAY_ZERO = datetime.datetime(1899, 12, 31)

@@ -22,7 +22,7 @@ from acausal.compiler.flat.energy import (
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, did_you_mean, listing
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.ir.names import REPLACED, Names
 from acausal.simulation.energy_audit.ledger import Ledger
 

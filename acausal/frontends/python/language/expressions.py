@@ -25,7 +25,7 @@ from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
 from acausal.symbolic.printing import render
 from acausal.tables.piecewise import Reading
-from acausal.tables.table import Table
+from acausal.tables.table import Table, reconvert_table
 
 _MANY = (np.ndarray, list, tuple)
 CARET = "^ is no power in Python. Write ** for a power, as in x**2."
@@ -438,7 +438,7 @@ def read_for(value: Any, unit: str | None, is_difference: bool) -> Any:
     Anything else is returned as it is, and its unit is checked later.
     """
     if isinstance(value, Table):
-        return value._read_for(unit, is_difference) if unit else value
+        return reconvert_table(value, unit, is_difference) if unit else value
     if not isinstance(value, Expression) or value._written.op != "quantity":
         return value
     _, _, given, magnitude = value._written.value

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from acausal.core.errors import ModelError, did_you_mean, listing, warn
-from acausal.core.patterns import pattern_expression
+from acausal.core.names import pattern_expression
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.containers import held_items
 from acausal.frontends.python.language.declarations import Declaration

@@ -12,11 +12,10 @@ import numpy as np
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError
 from acausal.core.units.spellings import is_common_unit, standard_spelling
-from acausal.io.header_units import is_unknown
 from acausal.io.readers.cells import Kind, is_value
 from acausal.io.readers.columns import Column, Contents, TextColumn
 from acausal.io.readers.header import COMMENT, filled_width
-from acausal.io.readers.titles import split_title, unbracketed
+from acausal.io.readers.titles import is_unknown, split_title, unbracketed
 
 _BRACKETS = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]")
 _MARKS = (r"\\+|\|", r" vs\.? ", r"(?<=[\])]) */| / ", "/")

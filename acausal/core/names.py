@@ -40,3 +40,8 @@ def _is_same_word(typed: str, meant: str) -> bool:
         return typed == meant.lower()
     is_near = typed.isalpha() and typed[0] == meant[0] and abs(len(typed) - len(meant)) <= 2
     return is_near and difflib.SequenceMatcher(None, typed, meant).ratio() >= _MIN_LIKENESS
+
+
+def pattern_expression(pattern: str) -> re.Pattern[str]:
+    """Only `*` is special: brackets and dots stand for themselves."""
+    return re.compile(".*".join(map(re.escape, pattern.split("*"))))
