@@ -13,7 +13,7 @@ from acausal.runtime.polynomials import TERMS, stored_slope, stored_value
 
 _PIECES_PER_STEP = 8  # more would let a step pass over a narrow pulse
 _SPARE_VALUES = 100_000  # that are kept in any case, for a run that goes on from this one
-_PER_PIECE = ("starts", "lengths", "terms", "jumps", "tangent_terms", "shifts")
+_PER_PIECE = ("starts", "lengths", "terms", "jumps", "sens_terms", "shifts")
 
 
 class DelayBuffer(Record):
