@@ -1,13 +1,13 @@
 """The component library. Names and signs follow the Modelica Standard Library 4.0, in snake_case.
 
-- A flow, such as a current or a force, counts into the part.
+- A flow, such as a current or a force, is positive into the part.
 - There is one source for each quantity, driven by an input. A sensor's output is `y`.
 - Every part that dissipates has an optional `heat_port`. While that is unconnected, the part stays
   at `T_ref`. Sources of motion or force, gears and brakes have an optional `support`.
-- Classes described as "Base of" are there for parts of your own.
+- Classes described as "Base of" are for you to derive your own parts from.
 
-In the reference, the default of a variable is its start value, and that of an optional port is what
-holds while it is unconnected. A parameter without a default must be given.
+In the reference, the default of a variable is its start value. The default of an optional port is
+its value while it is unconnected. A parameter without a default must be given.
 """
 
 from acausal.components import (

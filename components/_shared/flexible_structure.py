@@ -17,16 +17,16 @@ _UNITS = {"M": ac.quantity("1 kg"), "D": ac.quantity("1 N*s/m"), "K": ac.quantit
 
 
 class FlexibleStructure(Dissipative):
-    """A structure with the mass, damping and stiffness matrices of a finite-element model.
+    """An elastic structure, given by the matrices of a finite-element model.
 
-        M·v′ + D·v + K·s = the loads on its flanges,   v = s′
+        M·dv/dt + D·v + K·s = the loads on its flanges,   v = ds/dt
 
-    The matrices are SciPy's sparse ones or arrays, in SI. The cost grows with their entries that
-    are not zero. `M` and `K` are symmetric; `D` may have a gyroscopic part, which makes no heat.
+    The matrices are SciPy sparse matrices or arrays, in SI units. The cost grows with the number of
+    nonzero entries. `M` and `K` are symmetric. `D` may have a gyroscopic part, which makes no heat.
 
     `flange_t[k]` moves with the degree of freedom `dofs_t[k]`, and `flange_r[k]` turns with
-    `dofs_r[k]`; both count as Python does. A flange is at 0 while the structure is undeformed:
-    add a `Rod` for a distance. For an angle, read the entries of `s` and `v` as rad and rad/s.
+    `dofs_r[k]`. Both are Python indices. A flange is at 0 while the structure is undeformed, so add
+    a `Rod` for an offset. For an angle, read the entries of `s` and `v` as rad and rad/s.
     Deformations must be small. To clamp a point, leave out its row and column or connect a `Fixed`.
     """
 
@@ -39,11 +39,11 @@ class FlexibleStructure(Dissipative):
 
     def build(self) -> None:
         given = {"M": self.M, "K": self.K} | ({} if self.D is None else {"D": self.D})
-        self._matrices = {name: _matrix(name, value) for name, value in given.items()}
-        size = _common_size(self._matrices)
-        self._dofs = _checked_dofs(self.dofs_t, self.dofs_r, size)
+        self._matrices = {name: _read_matrix(name, value) for name, value in given.items()}
+        size = _find_common_size(self._matrices)
+        self._dofs = _read_dofs(self.dofs_t, self.dofs_r, size)
         self.s = ac.Variable("m", start=0, shape=size, doc="displacement")
-        self.v = ac.Variable("m/s", start=0, shape=size, doc="rate of s")
+        self.v = ac.Variable("m/s", start=0, shape=size, doc="time derivative of s")
         self.flange_t = [tr.Flange() for _ in self._dofs[0]]
         self.flange_r = [rot.Flange() for _ in self._dofs[1]]
 
@@ -57,16 +57,16 @@ class FlexibleStructure(Dissipative):
         for k, shaft in zip(self._dofs[1], self.flange_r, strict=True):
             yield shaft.phi * _METRE == s[k]
             loads[k] += shaft.tau / _METRE
-        inertial = self._product("M", [ac.der(each) for each in v])
-        viscous, elastic = self._product("D", v), self._product("K", s)
+        inertial = self._multiply("M", [ac.der(each) for each in v])
+        viscous, elastic = self._multiply("D", v), self._multiply("K", s)
         for k, load in enumerate(loads):
             yield v[k] == ac.der(s[k])
             yield inertial[k] + viscous[k] + elastic[k] == load
         yield self.loss_power == _dot(v, viscous)
-        yield self.energy == _dot(v, self._product("M", v), 0.5) + _dot(s, elastic, 0.5)
+        yield self.energy == _dot(v, self._multiply("M", v), 0.5) + _dot(s, elastic, 0.5)
         yield ac.stores(self.energy)
 
-    def _product(self, name: str, vector: list[Any]) -> list[Any]:
+    def _multiply(self, name: str, vector: list[Any]) -> list[Any]:
         if (matrix := self._matrices.get(name)) is None:
             return [0] * len(vector)
         terms = [x * vector[j] for x, j in zip(matrix.data.tolist(), matrix.indices, strict=True)]
@@ -77,8 +77,8 @@ def _dot(left: list[Any], right: list[Any], factor: float = 1) -> Any:
     return sum(factor * a * b for a, b in zip(left, right, strict=True))
 
 
-def _matrix(name: str, value: Any) -> Any:
-    """A copy in compressed rows, without stored zeros."""
+def _read_matrix(name: str, value: Any) -> Any:
+    """Check a matrix, and return a copy in CSR format without stored zeros."""
     where = f"{name} of a FlexibleStructure"
     try:
         entries: Any = value if sparse.issparse(value) else np.array(value)
@@ -99,7 +99,8 @@ def _matrix(name: str, value: Any) -> Any:
     return matrix
 
 
-def _common_size(matrices: dict[str, Any]) -> int:
+def _find_common_size(matrices: dict[str, Any]) -> int:
+    """Return the size that all matrices share, and check that no row is empty in all of them."""
     sizes: dict[str, int] = {name: matrix.shape[0] for name, matrix in matrices.items()}
     if len(set(sizes.values())) > 1:
         raise ac.ModelError(f"The matrices of a FlexibleStructure need one size, but have {sizes}.")
@@ -111,8 +112,8 @@ def _common_size(matrices: dict[str, Any]) -> int:
     return sizes["M"]
 
 
-def _checked_dofs(straight: Any, turning: Any, size: int) -> list[list[int]]:
-    """Both lists, counted from 0."""
+def _read_dofs(straight: Any, turning: Any, size: int) -> list[list[int]]:
+    """Check `dofs_t` and `dofs_r`, and return both as lists of indices that count from 0."""
     lists = []
     for name, given in {"dofs_t": straight, "dofs_r": turning}.items():
         dofs = np.ravel(given).tolist()

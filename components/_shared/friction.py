@@ -4,23 +4,19 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from acausal.components._shared.parameters import not_negative
+from acausal.components._shared.parameters import require_not_negative
 from acausal.components._shared.thermal import Dissipative
 
 import acausal as ac
 
-STUCK, OPEN = 0, 2
-_LONG = ac.quantity("10 s")
-_FAR = 1e100
+STUCK, OPEN = 0, 2  # values of `mode`; −1 and 1 are the two directions
+# An acceleration counts as zero if it takes longer than this to reach the smallest speed.
+_LONG_TIME = ac.quantity("10 s")
+_MAX_LIMIT = 1e100  # stands in for an infinite position of a stop
 
 
-def stribeck(speed: Any, coulomb: Any, static: Any, width: Any) -> Any:
-    """The size of the sliding force. With no width it drops as soon as the motion begins."""
-    return coulomb + ac.where(width > 0, (static - coulomb) * ac.exp(-((speed / width) ** 2)), 0)
-
-
-def columns(rows: Any, name: str, headings: list[str]) -> list[Any]:
-    """The columns after the first, as tables of the first. A single row gives numbers."""
+def read_columns(rows: Any, name: str, headings: list[str]) -> list[Any]:
+    """Return each column after the first as a table over the first. One row gives numbers."""
     try:
         data = np.array(rows, dtype=float, ndmin=2)
     except (TypeError, ValueError):
@@ -33,19 +29,25 @@ def columns(rows: Any, name: str, headings: list[str]) -> list[Any]:
     return [ac.Table(speeds, each) if len(each) > 1 else float(each[0]) for each in others]
 
 
-def with_table(values: dict[str, Any], name: str, headings: list[str]) -> dict[str, Any]:
-    """The keywords of a part, with rows of two numbers under `name` turned into a table."""
+def convert_rows(values: dict[str, Any], name: str, headings: list[str]) -> dict[str, Any]:
+    """Return a part's keywords, with rows of two numbers under `name` converted to a table."""
     if not isinstance(values.get(name), list | tuple | np.ndarray):
         return values
-    return values | {name: columns(values[name], name, headings)[0]}
+    return values | {name: read_columns(values[name], name, headings)[0]}
 
 
 class DryFriction(Dissipative):
-    """Base of parts that stick and slide. A subclass declares `load` and `creep`, with units."""
+    """Base of parts that stick and slide. A subclass declares `load` and `creep`, with units.
+
+    While the part sticks, the friction force is whatever keeps the acceleration zero, up to the
+    static limit. The single variable `load` parameterises that curve, so the DAE's index does not
+    change with the mode, and parts that stop together are solved together. The idea is from Otter,
+    Elmqvist and Mattsson (1999).
+    """
 
     mode = ac.Discrete("1", doc="−1 or 1 at its limit or sliding, 0 stuck, 2 open")
-    motion = ac.Discrete("1", doc="the direction in which it slides, or 0")
-    heading = ac.Discrete("1", doc="the direction in which it slides or sets off, or 0")
+    motion = ac.Discrete("1", doc="direction in which it slides, or 0")
+    heading = ac.Discrete("1", doc="direction in which it slides or breaks away, or 0")
 
     load: Any
     creep: Any
@@ -53,54 +55,72 @@ class DryFriction(Dissipative):
     _small_speed: Any
     _is_one_way = False
 
-    def _law(
+    def _apply_friction(
         self, v: Any, a: Any, f: Any, static: Any, sliding: Any, is_open: Any = False
     ) -> Iterator[Any]:
+        """Yield the equations of the friction force `f` at the speed `v` and acceleration `a`.
+
+        `static` is the force needed to break away, and `sliding` is the force during motion.
+        """
         mode, motion, load, inertial = self.mode, self.motion, self.load, self._unit_inertia * a
         heading, slow = ac.pre(self.heading), self._small_speed
-        goes_on = ac.where(heading * v < ac.minimum(heading * self.creep, 0), 0, heading)
+        # Below the smallest speed, the part keeps its direction until the speed reverses.
+        kept = ac.where(heading * v < ac.minimum(heading * self.creep, 0), 0, heading)
         yield ac.when(self.heading != 0, ac.assign(self.creep, v))
         backward = 0 if self._is_one_way else v < -slow
-        yield motion == ac.where(is_open, 0, ac.where(v > slow, 1, ac.where(backward, -1, goes_on)))
+        yield motion == ac.where(is_open, 0, ac.where(v > slow, 1, ac.where(backward, -1, kept)))
 
-        at_limit = (load >= static) - (0 if self._is_one_way else load <= -static)
-        yield mode == ac.where(is_open, OPEN, ac.where(motion, motion, at_limit))
+        limit_reached = (load >= static) - (0 if self._is_one_way else load <= -static)
+        yield mode == ac.where(is_open, OPEN, ac.where(motion, motion, limit_reached))
 
-        # It sets off only if it gains speed: beside a stuck part it may stay at its limit for good.
-        is_straining = (motion == 0) & (abs(mode) == 1)
-        gain = ac.where(is_straining, mode * a - 1e-12 * static / self._unit_inertia, 0)
-        sets_off = gain > slow / _LONG
-        yield self.heading == ac.where(is_straining & sets_off, mode, motion)
+        # It breaks away only if it accelerates. Next to a stuck part, it may stay at its limit.
+        is_at_limit = (motion == 0) & (abs(mode) == 1)
+        gain = ac.where(is_at_limit, mode * a - 1e-12 * static / self._unit_inertia, 0)
+        breaks_away = gain > slow / _LONG_TIME
+        yield self.heading == ac.where(is_at_limit & breaks_away, mode, motion)
 
         force = ac.where(is_open, 0, mode * ac.where(motion, sliding, static))
         yield ac.where(mode == STUCK, inertial, f - force) == 0
-        yield load == ac.where(mode == STUCK, f, ac.where(is_straining, force + inertial, 0))
+        yield load == ac.where(mode == STUCK, f, ac.where(is_at_limit, force + inertial, 0))
 
-    def _coulomb_law(
+    def _apply_coulomb_friction(
         self, v: Any, a: Any, f: Any, static: Any, coulomb: Any, d: Any, width: Any
     ) -> Iterator[Any]:
-        yield from self._law(v, a, f - d * v, static, stribeck(v, coulomb, static, width))
+        """Yield the equations of Coulomb, viscous and Stribeck friction.
+
+        The force falls from `static` to `coulomb` over the speed `width`, or at once if that is 0.
+        """
+        stribeck = ac.where(width > 0, (static - coulomb) * ac.exp(-((v / width) ** 2)), 0)
+        yield from self._apply_friction(v, a, f - d * v, static, coulomb + stribeck)
         yield self.loss_power == f * v
 
-    def _loaded_law(self, v: Any, a: Any, f: Any, static: Any, sliding: Any) -> Iterator[Any]:
-        """For limits that vanish with the load. Keeping them apart makes it start out stuck."""
-        least = self._unit_inertia * self._small_speed / _LONG
-        yield from self._law(v, a, f, static + least, sliding)
+    def _apply_load_friction(
+        self, v: Any, a: Any, f: Any, static: Any, sliding: Any
+    ) -> Iterator[Any]:
+        """Yield the equations of friction that is proportional to a load.
 
-    def _table_law(self, v: Any, a: Any, f: Any, static: Any, table: Any) -> Iterator[Any]:
-        yield from self._law(v, a, f, static, table(abs(v)))
-        yield not_negative(table(abs(v)), "the sliding friction")
+        The static limit gets a tiny offset, so that a part without load starts out stuck.
+        """
+        least = self._unit_inertia * self._small_speed / _LONG_TIME
+        yield from self._apply_friction(v, a, f, static + least, sliding)
+
+    def _apply_table_friction(
+        self, v: Any, a: Any, f: Any, static: Any, table: Any
+    ) -> Iterator[Any]:
+        yield from self._apply_friction(v, a, f, static, table(abs(v)))
+        yield require_not_negative(table(abs(v)), "the sliding friction")
         yield self.loss_power == f * v
 
 
 class Stop(Dissipative):
-    """Base of rigid stops. A subclass declares the attributes below, with their units.
+    """Base of rigid stops. A subclass declares `load`, `approach` and `kicks`, with units.
 
-    While it presses, the acceleration is zero but for the derivative of `kicks`: an impulse,
-    which the rest of the model passes on as its masses demand.
+    In contact, the acceleration equals the time derivative of `kicks`, which is zero between
+    impacts. An impact makes `kicks` jump. That is an impulse, which the solver distributes among
+    the connected masses.
     """
 
-    restitution = ac.Parameter("1", default=0, min=0, max=1, doc="speed after over speed before")
+    restitution = ac.Parameter("1", default=0, min=0, max=1, doc="rebound speed over impact speed")
     side = ac.Discrete("1", doc="−1 or 1 while it touches the lower or the upper stop, or else 0")
 
     load: Any
@@ -109,12 +129,13 @@ class Stop(Dissipative):
     _unit_inertia: Any
     _small_speed: Any
 
-    def _law(
+    def _apply_stops(
         self, s: Any, v: Any, a: Any, f: Any, low: Any, high: Any, lowest_bounce: Any
     ) -> Iterator[Any]:
+        """Yield the equations that keep the position `s` between `low` and `high`."""
         side, load, slow = self.side, self.load, self._small_speed
-        # Infinite limits become finite, and no gap is finer than the position can resolve.
-        low, high = ac.maximum(low, -_FAR), ac.minimum(high, _FAR)
+        low, high = ac.maximum(low, -_MAX_LIMIT), ac.minimum(high, _MAX_LIMIT)
+        # The width of the contact zone must stay above the rounding error of the position.
         low_gap, high_gap = (lowest_bounce + 1e-11 * abs(limit) for limit in (low, high))
         stays_low = (ac.pre(side) < 0) & (s < low + low_gap)
         stays_high = (ac.pre(side) > 0) & (s > high - high_gap)
@@ -128,7 +149,7 @@ class Stop(Dissipative):
         yield load == side * ac.where(presses, f, inertial)
         yield self.loss_power == ac.where(ac.der(self.kicks) != 0, f * v, 0)
 
-        # A bounce is as high as the acceleration on the way in allows.
+        # The acceleration before an impact predicts the bounce's height. Low bounces are dropped.
         yield ac.when(side != 0, ac.assign(self.approach, ac.pre(a)))
         back = self.restitution * v
         gap = ac.where(side < 0, low_gap, high_gap)
@@ -142,21 +163,23 @@ class Stop(Dissipative):
         yield ac.require(ac.where(is_beyond, 0, 1), "it is beyond a stop; does it start there?")
 
 
-def one_sided(damper: Any, spring: Any) -> Any:
-    """A damper's push, limited so that with the spring it neither pulls nor sets in with a jump."""
+def limit_contact_damping(damper: Any, spring: Any) -> Any:
+    """Limit a damper's force to the spring's, so that a contact neither pulls nor jumps."""
     return ac.clip(damper, -spring, spring)
 
 
-def drag(k: Any, speed: Any) -> Any:
-    """The quadratic law, with the sign of the speed."""
+def compute_drag(k: Any, speed: Any) -> Any:
+    """Return the quadratic drag k·speed·|speed|."""
     return k * speed * abs(speed)
 
 
 class SpeedDependent(ac.Component):
+    """Base of sources whose force or torque is linear or quadratic in the speed."""
+
     _is_quadratic: ClassVar[bool]
 
-    def _share(self, speed: Any, keeps_direction: bool) -> Any:
-        """Of the nominal load, at this share of the nominal speed."""
+    def _compute_load_ratio(self, speed: Any, keeps_direction: bool) -> Any:
+        """Return the load over the nominal load, given the speed over the nominal speed."""
         if self._is_quadratic:
-            return speed**2 if keeps_direction else drag(1, speed)
+            return speed**2 if keeps_direction else compute_drag(1, speed)
         return abs(speed) if keeps_direction else speed

@@ -5,41 +5,44 @@ from typing import Any
 
 from acausal.components._shared import rotational as rot
 from acausal.components._shared import translational as tr
+from acausal.components._shared.thermal import Dissipative
 
 import acausal as ac
 
 STANDARD_GRAVITY = 9.80665
 
 
-def gravity(world: type[Any]) -> Any:
-    """That of the nearest part of this class."""
+def find_gravity(world: type[Any]) -> Any:
+    """Return the gravity of the nearest part of the class `world`."""
     if (found := ac.outer(world)) is None:
         module = world.__module__.split(".")[-2]
         raise ac.ModelError(f"it needs gravity. Add {module}.World() to the system, once.")
     return found.g
 
 
-def unit(vector: Any) -> Any:
+def normalize(vector: Any) -> Any:
+    """Return the vector scaled to the length 1."""
     return ac.vector(vector) / ac.sqrt(ac.dot(vector, vector))
 
 
-def ahead(vector: Any) -> Any:
-    """Turned anticlockwise by a right angle."""
+def rotate_90(vector: Any) -> Any:
+    """Return a plane vector rotated anticlockwise by 90°."""
     return ac.vector(-vector[1], vector[0])
 
 
-def turned(vector: Any, angle: Any) -> Any:
-    return ac.cos(angle) * ac.vector(vector) + ac.sin(angle) * ahead(vector)
+def rotate(vector: Any, angle: Any) -> Any:
+    """Return a plane vector rotated anticlockwise by `angle`."""
+    return ac.cos(angle) * ac.vector(vector) + ac.sin(angle) * rotate_90(vector)
 
 
 class Hinged(ac.Component):
-    """Base of joints with an angle."""
+    """Base of joints with one angle, which a rotational flange can drive."""
 
     axis = rot.Flange(doc="turns by phi; connect a motor, a gear or a friction here")
-    support = rot.Flange(doc="stays at 0, as the side of frame_a")
-    phi = ac.Variable("rad", start=0, state="prefer", doc="angle of frame_b against frame_a")
-    w = ac.Variable("rad/s", start=0, state="prefer", doc="rate of phi")
-    a = ac.Variable("rad/s^2", doc="rate of w")
+    support = rot.Flange(doc="the housing on the side of frame_a; it stays at 0")
+    phi = ac.Variable("rad", start=0, state="prefer", doc="angle of frame_b relative to frame_a")
+    w = ac.Variable("rad/s", start=0, state="prefer", doc="time derivative of phi")
+    a = ac.Variable("rad/s^2", doc="time derivative of w")
     tau = ac.Variable("N*m", doc="torque that drives the axis")
 
     def equations(self) -> Iterator[Any]:
@@ -51,13 +54,13 @@ class Hinged(ac.Component):
 
 
 class Sliding(ac.Component):
-    """Base of joints with a stroke."""
+    """Base of joints with one displacement, which a translational flange can drive."""
 
     axis = tr.Flange(doc="moves by s; connect a drive, a spring or a stop here")
-    support = tr.Flange(doc="stays at 0, as the side of frame_a")
-    s = ac.Variable("m", start=0, state="prefer", doc="position of frame_b against frame_a")
-    v = ac.Variable("m/s", start=0, state="prefer", doc="rate of s")
-    a = ac.Variable("m/s^2", doc="rate of v")
+    support = tr.Flange(doc="the housing on the side of frame_a; it stays at 0")
+    s = ac.Variable("m", start=0, state="prefer", doc="position of frame_b relative to frame_a")
+    v = ac.Variable("m/s", start=0, state="prefer", doc="time derivative of s")
+    a = ac.Variable("m/s^2", doc="time derivative of v")
     f = ac.Variable("N", doc="force that drives the axis")
 
     def equations(self) -> Iterator[Any]:
@@ -66,3 +69,39 @@ class Sliding(ac.Component):
         yield self.axis.s == self.s
         yield self.axis.f == self.f
         yield self.support.s == 0
+
+
+# The next three laws complete the `LineForce` of either the plane or the space.
+class SpringLaw(ac.Component):
+    c = ac.Parameter("N/m", min=0, doc="stiffness")
+    s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.f == self.c * (self.s - self.s_unstretched)
+        yield ac.stores(self.c * (self.s - self.s_unstretched) ** 2 / 2)
+        yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)
+
+
+class DamperLaw(Dissipative):
+    d = ac.Parameter("N*s/m", min=0, doc="damping")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.f == self.d * ac.der(self.s)
+        yield self.loss_power == self.f * ac.der(self.s)
+        yield ac.draws("line", self.frame_a.r_0, self.frame_b.r_0)
+
+
+class SpringDamperLaw(Dissipative):
+    c = ac.Parameter("N/m", min=0, doc="stiffness")
+    s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
+    d = ac.Parameter("N*s/m", default=0, min=0, doc="damping")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        stretch, speed = self.s - self.s_unstretched, ac.der(self.s)
+        yield self.f == self.c * stretch + self.d * speed
+        yield self.loss_power == self.d * speed**2
+        yield ac.stores(self.c * stretch**2 / 2)
+        yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+# The input that replaces each waveform in the name of a Modelica source.
 _SIGNALS = {
     "Constant": "5",
     "Signal": "block",
@@ -35,9 +36,9 @@ def export_classes(namespace: dict[str, Any], *modules: ModuleType) -> list[str]
 
 
 def _is_misspelling(name: str, choice: str) -> bool:
-    """Return whether two names agree word for word, but for their spelling.
+    """Return True if two names have the same words, apart from their spelling.
 
-    One other word, as in FirstOrderHold, makes it another part.
+    A name with a different word, such as FirstOrderHold for ZeroOrderHold, means another part.
     """
     if name.replace("_", "").lower() == choice.replace("_", "").lower():
         return True
@@ -51,7 +52,12 @@ def _is_misspelling(name: str, choice: str) -> bool:
 def explain_missing(
     module: dict[str, Any], sources: dict[str, str] | None = None, **others: str
 ) -> Callable[[str], Any]:
-    """A module's `__getattr__`. `sources` has the opening of a call for each quantity."""
+    """Return a module's `__getattr__`, whose error says what to write for an unknown name.
+
+    Modelica has a source for each waveform, such as SineVoltage, where this library has one source
+    with an input. `sources` maps each quantity to the start of that call, such as
+    "VoltageSource(v=". `others` maps further names to their replacements.
+    """
     hints = others | {
         name: f"{call}{signal})"
         for quantity, call in (sources or {}).items()
@@ -59,9 +65,9 @@ def explain_missing(
         for name in (shape + quantity, quantity + shape)
     }
 
-    def missing(name: str) -> Any:
+    def raise_missing(name: str) -> Any:
         close = " or ".join(each for each in module["__all__"] if _is_misspelling(name, each))
         hint = f" Write {hints[name]}." if name in hints else close and f" Did you mean {close}?"
         raise AttributeError(f"module {module['__name__']!r} has no attribute {name!r}.{hint}")
 
-    return missing
+    return raise_missing

@@ -7,21 +7,21 @@ import acausal as ac
 
 
 class Flange(ac.Port, domain="rotational", color="#2a9147"):
-    """The end of a shaft."""
+    """The rotational port: the end of a shaft."""
 
     phi = ac.Across("rad", doc="angle")
     tau = ac.Through("N*m", doc="torque on the part")
 
 
 class Compliant(ac.Component):
-    """Base of massless parts that twist. A subclass adds one law for `tau`.
+    """Base of massless parts that twist. A subclass adds one equation for `tau`.
 
-    A positive `tau` holds back what is connected to `flange_b`, and drives that at `flange_a`.
+    A positive `tau` brakes the shaft at `flange_b`, and drives the shaft at `flange_a`.
     """
 
     flange_a = Flange()
     flange_b = Flange()
-    # A twist is small beside the angle of a shaft that keeps turning: control its own error.
+    # The twist is tiny compared with the angle of a turning shaft, so it needs its own tolerance.
     phi_rel = ac.Variable("rad", state="prefer", doc="flange_b.phi − flange_a.phi")
     tau = ac.Variable("N*m", doc="torque on flange_b")
 
@@ -32,11 +32,11 @@ class Compliant(ac.Component):
 
 
 class Supported(ac.Component):
-    """Base of massless parts that act between a flange and a support. A subclass adds one law."""
+    """Base of massless parts between a flange and a support. A subclass adds one equation."""
 
     flange = Flange()
     support = Flange(unconnected={"phi": 0}, doc="takes the reaction; by default the fixed world")
-    phi = ac.Variable("rad", doc="angle of the flange against the support")
+    phi = ac.Variable("rad", doc="angle of the flange relative to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -45,9 +45,9 @@ class Supported(ac.Component):
 
 
 class Slipping(ac.Component):
-    """What `DryFriction` and `Stop` need, in the units of a shaft."""
+    """The declarations that `DryFriction` and `Stop` need, in the units of a shaft."""
 
-    load = ac.Variable("N*m", doc="at rest: tau, or beyond its limit a measure of the acceleration")
+    load = ac.Variable("N*m", doc="curve parameter at rest: tau, plus a multiple of a at its limit")
 
     w_small = ac.Parameter("rad/s", default=1e-9, min=0, doc="a lower speed counts as rest")
 

@@ -9,7 +9,7 @@ ROOM_TEMPERATURE = 293.15
 
 
 class HeatPort(ac.Port, domain="thermal", color="#d6402b"):
-    """A surface at one temperature."""
+    """The thermal port: a surface at one temperature."""
 
     T = ac.Across("K", start=ROOM_TEMPERATURE, doc="temperature")
     Q_flow = ac.Through("W", doc="heat flow into the part")
@@ -36,7 +36,7 @@ class Dissipative(ac.Component):
     T_ref = ac.Parameter(
         "K", default=ROOM_TEMPERATURE, min=0, doc="temperature while the heat port is unconnected"
     )
-    heat_port = HeatPort(unconnected={"T": T_ref}, doc="gives off the loss")
+    heat_port = HeatPort(unconnected={"T": T_ref}, doc="outlet of the heat loss")
     loss_power = ac.Variable("W", doc="power turned into heat")
 
     _hints: ClassVar = {"T": "To set its temperature, connect heat_port to a TemperatureSource."}
@@ -47,12 +47,12 @@ class Dissipative(ac.Component):
         yield ac.dissipates(self.loss_power)
 
 
-def temperature_factor(
+def compute_warming_factor(
     alpha: Any, rise: Any, name: str, quantity: str
 ) -> Generator[Any, None, Any]:
     """Return 1 + alpha·rise, and yield the requirement that it stays above 0.
 
-    `name` is that of the coefficient, and `quantity` that of what it scales.
+    For the message, `name` is the name of the coefficient and `quantity` is the quantity it scales.
     """
     factor = 1 + alpha * rise
     message = (

@@ -7,21 +7,21 @@ import acausal as ac
 
 
 class Flange(ac.Port, domain="translational", color="#8c6d1f"):
-    """A point that moves along the line."""
+    """The translational port: a point that moves along a line."""
 
     s = ac.Across("m", doc="position")
     f = ac.Through("N", doc="force on the part")
 
 
 class Compliant(ac.Component):
-    """Base of massless parts that stretch. A subclass adds one law for `f`.
+    """Base of massless parts that stretch. A subclass adds one equation for `f`.
 
-    A positive `f` is a tension: it pulls what is connected to the two flanges together.
+    A positive `f` is a tension: it pulls the parts at the two flanges together.
     """
 
     flange_a = Flange()
     flange_b = Flange()
-    # A stretch is small beside the position of a body that keeps moving: control its own error.
+    # The stretch is tiny compared with a moving body's position, so it needs its own tolerance.
     s_rel = ac.Variable("m", state="prefer", doc="flange_b.s − flange_a.s")
     f = ac.Variable("N", doc="force on flange_b")
 
@@ -32,11 +32,11 @@ class Compliant(ac.Component):
 
 
 class Supported(ac.Component):
-    """Base of massless parts that act between a flange and a support. A subclass adds one law."""
+    """Base of massless parts between a flange and a support. A subclass adds one equation."""
 
     flange = Flange()
     support = Flange(unconnected={"s": 0}, doc="takes the reaction; by default the fixed world")
-    s = ac.Variable("m", doc="position of the flange against the support")
+    s = ac.Variable("m", doc="position of the flange relative to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()

@@ -2,7 +2,7 @@
 
 Signals and gains declare no unit, so they fit any quantity. Modelica's `initType` becomes:
 
-    NoInit, InitialState   y_start or x_start: defaults, which give way to all that follows
+    NoInit, InitialState   y_start or x_start, which the two conditions below override
     InitialOutput          initial={"y": value}
     SteadyState            initial={"der(y)": 0}, or "der(x)"; for a whole model, initial="steady"
 """

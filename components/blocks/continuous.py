@@ -1,19 +1,22 @@
-"""Integrators, filters and controllers in continuous time."""
+"""Integrators, filters and controllers in continuous time.
+
+A start value such as `y_start` is a default, which `initial=` and constraints override.
+"""
 
 from collections.abc import Iterator
 from math import inf
 from typing import Any, ClassVar
 
-from acausal.components.blocks.interfaces import INIT_TYPE, SISO, starting_at
+from acausal.components.blocks.interfaces import INIT_TYPE, SISO, add_start_condition
 from acausal.components.blocks.math import Limiter
 
 import acausal as ac
 
 
 class Integrator(SISO):
-    """y′ = k·u, from `y_start`.
+    """An integrator that starts at `y_start`. dy/dt = k·u.
 
-    In a steady start it takes the value that makes `u` zero. If none does, it keeps `y_start`.
+    In a steady start, y takes the value that makes `u` zero. If there is none, it keeps `y_start`.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
@@ -25,9 +28,10 @@ class Integrator(SISO):
 
 
 class LimIntegrator(SISO):
-    """y′ = k·u, but y stops at `out_min` and `out_max`, and leaves as soon as k·u turns back.
+    """An integrator with a limited output. dy/dt = k·u between `out_min` and `out_max`.
 
-    A `y_start` beyond a limit means that limit.
+    y stops at a limit, and leaves it as soon as k·u changes sign. A `y_start` beyond a limit is
+    moved to that limit.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
@@ -44,19 +48,22 @@ class LimIntegrator(SISO):
 
 
 class Der(SISO):
-    """y = u′, exactly: the equations behind `u` are differentiated. `u` must not jump."""
+    """An exact differentiator. y = du/dt.
+
+    The equations that determine `u` are differentiated, so `u` must not jump.
+    """
 
     def equations(self) -> Iterator[Any]:
         yield self.y == ac.der(self.u)
 
 
 class Derivative(SISO):
-    """The derivative of `u` at angular frequencies well below 1/T.
+    """A differentiator with a first-order filter, for angular frequencies well below 1/T.
 
         y = k·s/(T·s + 1)·u
 
-    With T = 0 it is exact. A `u` that starts away from `x_start` counts as a step, and gives a
-    spike of k/T times its height; `initial={"y": 0}`, or `y_start=0`, starts without one.
+    With T = 0 it is exact. If `u` starts away from `x_start`, that acts as a step and gives a spike
+    of k/T times its height. To start without one, give `initial={"y": 0}` or `y_start=0`.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
@@ -65,21 +72,21 @@ class Derivative(SISO):
     x = ac.Variable(start=x_start, doc="u, filtered")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **starting_at(values))
+        super().__init__(*positional, **add_start_condition(values))
 
     def equations(self) -> Iterator[Any]:
-        # Switched off, as by Td = 0 in a controller, it must not ask for the derivative of a jump.
+        # With k = 0, as in a controller with Td = 0, a jump of u must not be differentiated.
         lag = ac.where((self.k == 0) & (self.T <= 0), 1, self.T)
         yield lag * ac.der(self.x) == self.u - self.x
         yield self.y == self.k * ac.der(self.x)
 
 
 class FirstOrder(SISO):
-    """A lag, or with T = 0 a gain.
+    """A first-order low-pass filter. With T = 0 it is a gain.
 
-        T·y′ + y = k·u
+        T·dy/dt + y = k·u
 
-    It starts at `y_start`, or settled with `initial={"der(y)": 0}`.
+    It starts at `y_start`, or in steady state with `initial={"der(y)": 0}`.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
@@ -92,11 +99,12 @@ class FirstOrder(SISO):
 
 
 class SecondOrder(SISO):
-    """A lag that overshoots if D is below 1.
+    """A second-order low-pass filter, which overshoots if D is below 1.
 
-        y″ + 2·D·w·y′ + w²·y = w²·k·u
+        d²y/dt² + 2·D·w·dy/dt + w²·y = w²·k·u
 
-    It starts at `y_start` and `yd_start`, or settled with `initial={"yd": 0, "der(yd)": 0}`.
+    It starts at `y_start` and `yd_start`, or in steady state with
+    `initial={"yd": 0, "der(yd)": 0}`.
     """
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
@@ -117,9 +125,9 @@ _CONTROLLER_TYPES = ("P", "PI", "PD", "PID")
 
 
 class PI(SISO):
-    """A proportional and integral controller of the error `u`, with no limits.
+    """A proportional-integral controller of the error `u`, without limits.
 
-        y = k·(u + x),   x′ = u/T
+        y = k·(u + x),   dx/dt = u/T
 
     To start from a given output, use `initial={"y": ...}` or `y_start=`. For limits see `LimPID`.
     """
@@ -130,7 +138,7 @@ class PI(SISO):
     x = ac.Variable(start=x_start, doc="integral part, before the gain")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **starting_at(values))
+        super().__init__(*positional, **add_start_condition(values))
 
     def equations(self) -> Iterator[Any]:
         yield ac.der(self.x) == self.u / self.T
@@ -138,7 +146,9 @@ class PI(SISO):
         yield ac.require(self.T > 0, "its integral time T must be above 0")
 
 
-class _ThreeTerms(ac.Component):
+class _PIDBase(ac.Component):
+    """Base of PID controllers."""
+
     _hints: ClassVar = INIT_TYPE
 
     k = ac.Parameter(default=1, difference=True, doc="gain")
@@ -153,12 +163,14 @@ class _ThreeTerms(ac.Component):
         terms = getattr(terms, "default", terms) or "PID"
         if terms == "P" and values.get("y_start") is not None:
             raise ac.ModelError("A P controller has no state, so it cannot start at y_start.")
-        super().__init__(*positional, **starting_at(values, {"D.y": 0} if terms == "PID" else {}))
+        super().__init__(
+            *positional, **add_start_condition(values, {"D.y": 0} if terms == "PID" else {})
+        )
 
-    def _integrator(self) -> Integrator:
+    def _make_integrator(self) -> Integrator:
         return Integrator(k=1 / self.Ti, y_start=self.xi_start)
 
-    def _derivative(self) -> Derivative:
+    def _make_derivative(self) -> Derivative:
         return Derivative(k=self.Td, T=self.Td / self.Nd, x_start=self.xd_start)
 
     def equations(self) -> Iterator[Any]:
@@ -166,8 +178,8 @@ class _ThreeTerms(ac.Component):
         yield ac.require(self.Nd > 0, "its Nd must be above 0; for no derivative action set Td=0")
 
 
-class PID(_ThreeTerms, SISO):
-    """A controller of the error `u`, with a filtered derivative and no limits.
+class PID(_PIDBase, SISO):
+    """A PID controller of the error `u`, with a filtered derivative and without limits.
 
         y = k·(1 + 1/(Ti·s) + Td·s/(1 + s·Td/Nd))·u
 
@@ -176,7 +188,7 @@ class PID(_ThreeTerms, SISO):
     """
 
     def build(self) -> None:
-        self.I, self.D = self._integrator(), self._derivative()
+        self.I, self.D = self._make_integrator(), self._make_derivative()
         self.connect(self.u, self.I.u, self.D.u)
 
     def equations(self) -> Iterator[Any]:
@@ -184,21 +196,21 @@ class PID(_ThreeTerms, SISO):
         yield self.y == self.k * (self.u + self.I.y + self.D.y)
 
 
-class LimPID(_ThreeTerms):
-    """A controller with a limited output, anti-windup, set-point weights and feed-forward.
+class LimPID(_PIDBase):
+    """A PID controller with a limited output, anti-windup, set-point weights and feed-forward.
 
-        v    = k·(wp·u_s − u_m + I.y + D.y) + kFF·u_ff
-        y    = clip(v, y_min, y_max)
-        I.y′ = (u_s − u_m + (y − v)/(k·Ni))/Ti
-        D.y  = Td·s/(1 + s·Td/Nd)·(wd·u_s − u_m)
+        v = k·(wp·u_s − u_m + I.y + D.y) + kFF·u_ff
+        y = clip(v, y_min, y_max)
+        d(I.y)/dt = (u_s − u_m + (y − v)/(k·Ni))/Ti
+        D.y = Td·s/(1 + s·Td/Nd)·(wd·u_s − u_m)
 
     At a limit the integral is drawn back with the time constant Ni·Ti (back-calculation). `v` is
     `limiter.u`. `controller_type` says which of the parts `I` and `D` exist. A negative `k` suits a
     plant whose output falls as y rises.
 
-    It starts from `xi_start` and `xd_start`. For a settled start use
-    `initial={"der(I.y)": 0, "D.y": 0}`, and for a given output `initial={"y": ..., "D.y": 0}`, or
-    `y_start=` for short. To settle at a limit, use `initial="steady"` in the run.
+    It starts from `xi_start` and `xd_start`. For a steady start, use
+    `initial={"der(I.y)": 0, "D.y": 0}`. For a given output, use `initial={"y": ..., "D.y": 0}`, or
+    `y_start=` for short. For a steady start at a limit, use `initial="steady"` in the run.
     """
 
     controller_type = ac.Option(default="PID", doc='"P", "PI", "PD" or "PID"')
@@ -225,16 +237,17 @@ class LimPID(_ThreeTerms):
                 f"controller_type of {type(self).__name__} is one of {_CONTROLLER_TYPES}, not "
                 f"{self.controller_type!r}."
             )
-        lowest = ac.minimum(self.y_min, self.y_max)  # so that an error names these, not u_min
+        # Crossed limits must give this block's error about y_min, not the limiter's about u_min.
+        lowest = ac.minimum(self.y_min, self.y_max)
         self.limiter = Limiter(u_max=self.y_max, u_min=lowest)
         terms = self.wp * self.u_s - self.u_m
         if "I" in self.controller_type:
-            self.I = self._integrator()
+            self.I = self._make_integrator()
             tracking = ac.where(self.k != 0, 1 / (self.k * self.Ni), 0)
             self.I.u = self.control_error + tracking * (self.limiter.y - self.limiter.u)
             terms += self.I.y
         if "D" in self.controller_type:
-            self.D = self._derivative()
+            self.D = self._make_derivative()
             self.D.u = self.wd * self.u_s - self.u_m
             terms += self.D.y
         self.limiter.u = self.k * terms + self.kFF * self.u_ff

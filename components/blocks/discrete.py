@@ -1,4 +1,4 @@
-"""Blocks that sample their input."""
+"""Blocks that sample their input. In a chain, a block sees the new output of the block before."""
 
 from collections.abc import Iterator, Sequence
 from math import inf
@@ -9,13 +9,13 @@ from acausal.components.blocks.interfaces import Sampled
 
 import acausal as ac
 
-_NEVER = 1e100  # s; finite, since timers compute with it
+_NEVER = 1e100  # in s; finite, because the times of events are computed from it
 
 
 class ZeroOrderHold(Sampled):
-    """Sample and hold: y is what `u` was at the last tick.
+    """A sample-and-hold block. y is the value of `u` at the last tick.
 
-    Until the first tick of a run it holds what `u` was at the start, or `y_start` if that is given.
+    Until the first tick of a run, y is the start value of `u`, or `y_start` if that is given.
     """
 
     y_start = ac.Parameter(default=inf, doc="y until the first tick; if infinite, u at the start")
@@ -28,17 +28,19 @@ class ZeroOrderHold(Sampled):
 
 
 def _sample_and_hold(tick: Any, u: Any, held: Any, has_sample: Any, may_begin: Any = True) -> Any:
-    """Sample `u` at each tick, and as the run starts unless `held` was given or carried over."""
+    """Sample `u` at each tick, and also at the start of a run if `held` has no value yet."""
     is_blank = (ac.pre(has_sample) == 0) & (ac.pre(held) == 0)
     is_due = tick | (ac.started() & is_blank & may_begin)
     return ac.when(is_due, ac.assign(held, u), ac.assign(has_sample, 1))
 
 
 class Sampler(ZeroOrderHold):
-    """A `ZeroOrderHold`: y is what `u` was at the last tick."""
+    """A sampler, which is the same as a `ZeroOrderHold`. y is the value of `u` at the last tick."""
 
 
-class _Averaging(ac.Component):
+class _AveragingBlock(ac.Component):
+    """Base of blocks that integrate a signal over each period."""
+
     u = ac.Input(doc="input signal")
     y = ac.Output(doc="output signal")
     f = ac.Parameter("Hz", min=0, doc="base frequency")
@@ -53,18 +55,19 @@ class _Averaging(ac.Component):
     t_period = ac.Discrete("s", start=_NEVER, doc="time at which the present period began")
 
     def _average(self, integrand: Any, result: Any) -> Iterator[Any]:
+        """Yield the equations that integrate into `x`, and output `result` after each period."""
         period, began = 1 / self.f, ac.pre(self.t_period)
-        # A run that goes on from a result takes over the period that was under way.
-        goes_on = (began < ac.time) & (ac.time < began + period)
-        first = ac.where(goes_on, began, self._next_period_start())
+        # A run that continues from an earlier result completes the period that had begun.
+        continues = (began < ac.time) & (ac.time < began + period)
+        first = ac.where(continues, began, self._find_next_period())
         fresh_x = ac.where(ac.time < self.start_time, self.x0, 0)
         yield ac.when(
             ac.started(),
             ac.assign(self.t_first, first),
             ac.assign(self.t_period, first),
-            ac.assign(self.x, ac.where(goes_on | (began >= _NEVER), self.x, fresh_x)),
+            ac.assign(self.x, ac.where(continues | (began >= _NEVER), self.x, fresh_x)),
         )
-        is_whole = abs((ac.time - began) * self.f - 1) < 0.5  # not if the clock was set back
+        is_whole = abs((ac.time - began) * self.f - 1) < 0.5  # false if the time was set back
         yield ac.when(
             ac.sample(period, self.t_first + period),
             ac.assign(self.held, ac.where(is_whole, result, self.held)),
@@ -75,27 +78,29 @@ class _Averaging(ac.Component):
         yield self.y == self.held
         yield ac.require(self.f > 0, "its frequency must be above 0")
 
-    def _next_period_start(self) -> Any:
+    def _find_next_period(self) -> Any:
         is_given = abs(self.start_time) < inf
         origin = ac.where(is_given, self.start_time, 0)
         passed = ac.ceil((ac.time - origin) * self.f - 1e-9)  # a start on the grid may round up
         return ac.where(is_given, origin + ac.maximum(passed, 0) / self.f, ac.time)
 
 
-class Mean(_Averaging):
-    """y is the mean of `u` over the last whole period 1/f, and `y0` until one has passed.
+class Mean(_AveragingBlock):
+    """A periodic average. y is the mean of `u` over the last whole period 1/f.
 
-    Periods count from the start of the run, or from `start_time` if that is given.
+    y is `y0` until a period has passed. Periods count from the start of the run, or from
+    `start_time` if that is given.
     """
 
     def equations(self) -> Iterator[Any]:
         yield from self._average(self.u, self.f * ac.pre(self.x))
 
 
-class RootMeanSquare(_Averaging):
-    """y is the RMS of `u` over the last whole period 1/f, and `y0` until one has passed.
+class RootMeanSquare(_AveragingBlock):
+    """A periodic root mean square. y is the RMS value of `u` over the last whole period 1/f.
 
-    Periods count from the start of the run, or from `start_time` if that is given.
+    y is `y0` until a period has passed. Periods count from the start of the run, or from
+    `start_time` if that is given.
     """
 
     def equations(self) -> Iterator[Any]:
@@ -103,7 +108,7 @@ class RootMeanSquare(_Averaging):
 
 
 class UnitDelay(Sampled):
-    """y is what `u` was at the tick before the last, and at first `y_start`: 1/z."""
+    """A delay by one sample, 1/z. y is `u` at the tick before the last, and at first `y_start`."""
 
     stored = ac.Discrete(start=Sampled.y_start, doc="u at the last tick")
 
@@ -115,9 +120,10 @@ class UnitDelay(Sampled):
 
 
 class DiscretePI(Sampled):
-    """At each tick the integral grows by k·u·sample_period/T, and y = k·u + integral.
+    """A sampled PI controller with a limited output. y = k·u + integral.
 
-    y is kept between `y_min` and `y_max`. While it is at a limit, the integral grows no further.
+    At each tick, the integral grows by k·u·sample_period/T. y is kept between `y_min` and `y_max`.
+    While y is at a limit, the integral grows no further.
     """
 
     k = ac.Parameter(default=1, doc="gain")
@@ -142,7 +148,7 @@ class DiscretePI(Sampled):
 
 
 class DiscreteTransferFunction(Sampled):
-    """y(z)/u(z) = b(z)/a(z), with the coefficients in falling powers of z. It begins at rest."""
+    """A sampled transfer function that starts at rest. y = b(z)/a(z)·u, in falling powers of z."""
 
     b: ac.Option[Sequence[float]] = ac.Option(default=(1,), doc="numerator")
     a: ac.Option[Sequence[float]] = ac.Option(default=(1,), doc="denominator, at least as long")
@@ -172,15 +178,16 @@ class DiscreteTransferFunction(Sampled):
 
 
 class PWM(ac.Component):
-    """y is 1 for the first share `u` of each period. `u` is read as the period begins.
+    """A pulse-width modulator. y is 1 for the first fraction `u` of each period, and then 0.
 
-    A run that starts within a period reads `u` at its start. Before `start_time`, y is 0.
+    `u` is read when a period begins, or at the start of a run that starts within a period. Before
+    `start_time`, y is 0.
     """
 
     u = ac.Input("1", doc="duty, from 0 to 1")
     f = ac.Parameter("Hz", min=0, doc="switching frequency")
     start_time = ac.Parameter("s", default=0, doc="time at which the first period begins")
-    duty = ac.Discrete("1", doc="of the present period")
+    duty = ac.Discrete("1", doc="duty of the present period")
     has_sample = ac.Discrete("1", doc="1 once duty has a value")
     y = ac.Output("1", doc="logical output")
 

@@ -1,4 +1,8 @@
-"""Test signals and noise, to identify a system or to disturb it."""
+"""Test signals and noise, to identify a system or to disturb it.
+
+Each signal is a function of the time alone, so it does not depend on the solver, the start of the
+run or the output times.
+"""
 
 import functools
 from collections.abc import Iterator
@@ -7,8 +11,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from acausal.components._shared.parameters import entries
-from acausal.components.blocks.interfaces import SignalSource, needed
+from acausal.components._shared.parameters import to_list
+from acausal.components.blocks.interfaces import SignalSource, get_required_list
 
 import acausal as ac
 
@@ -16,11 +20,11 @@ _SWEEPS = ("linear", "logarithmic")
 _ORDERS = range(2, 21)
 _WORD, _HALF_WORD = 2**26, 2**13
 _KEYS = [isqrt(prime * _WORD**2) % _WORD for prime in (2, 3, 5, 7, 11, 13, 17, 19)]
-SEED_LIMIT = _WORD**2 - 1
+_MAX_SEED = _WORD**2 - 1
 
 
 class Chirp(SignalSource):
-    """A sine whose frequency f goes from `f_start` to `f_end` over `duration`, and then stays.
+    """A sine sweep. Its frequency f goes from `f_start` to `f_end` over `duration`, then stays.
 
         y = offset + amplitude·sin(2π·∫f·dt + phase)
 
@@ -41,7 +45,7 @@ class Chirp(SignalSource):
     def equations(self) -> Iterator[Any]:
         elapsed = ac.time - self.start_time
         swept = ac.clip(elapsed, 0, self.duration)
-        cycles = self._cycles(swept / self.duration) + self.f_end * (elapsed - swept)
+        cycles = self._count_cycles(swept / self.duration) + self.f_end * (elapsed - swept)
         wave = self.amplitude * ac.sin(2 * pi * cycles + self.phase)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
         yield ac.require(self.duration > 0, "its duration must be above 0")
@@ -49,7 +53,8 @@ class Chirp(SignalSource):
             is_positive = (self.f_start > 0) & (self.f_end > 0)
             yield ac.require(is_positive, "a logarithmic sweep needs f_start and f_end above 0")
 
-    def _cycles(self, share: Any) -> Any:
+    def _count_cycles(self, share: Any) -> Any:
+        """Return the number of cycles after the fraction `share` of the sweep."""
         if self.sweep == "linear":
             return self.duration * share * (self.f_start + (self.f_end - self.f_start) * share / 2)
         growth = ac.log(self.f_end / self.f_start)
@@ -58,13 +63,13 @@ class Chirp(SignalSource):
 
 
 class Multisine(SignalSource):
-    """A sum of sines, one for each frequency in the list `f`, from `start_time` on.
+    """A sum of sines, one for each frequency in the list `f`, that begins at `start_time`.
 
         y = offset + Σ amplitude[i]·sin(2π·f[i]·(t − start_time) + phase[i])
 
-    `amplitude` is one value for each tone, or a list. Unless `phase` is given, it is chosen at
-    construction: at random if there is a `seed`, and otherwise by Schroeder's rule (1970), which
-    keeps the peaks low if the frequencies are equally spaced and in order.
+    `amplitude` is one value for all tones, or a list. If `phase` is not given, it is chosen at
+    construction: at random if there is a `seed`, and otherwise by Schroeder's rule (1970). That
+    rule keeps the peaks low if the frequencies are equally spaced and in order.
     """
 
     tones = ac.Option(default=1, doc="length of f, which sets it")
@@ -75,29 +80,29 @@ class Multisine(SignalSource):
     tone = ac.Variable(shape=tones, doc="each term of the sum")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        f, seed = needed(self, values, "f", "[1, 2, 3]"), values.get("seed")
+        f, seed = get_required_list(self, values, "f", "[1, 2, 3]"), values.get("seed")
         if seed is not None and values.get("phase") is not None:
             raise ac.ModelError("A Multisine takes phase, or a seed for random phases; not both.")
         if seed is not None:
-            values["phase"] = _random_phases(seed, len(f))
+            values["phase"] = _draw_phases(seed, len(f))
         elif values.get("phase") is None:
-            values["phase"] = _schroeder_phases(entries(values.get("amplitude")), len(f))
+            values["phase"] = _compute_schroeder_phases(to_list(values.get("amplitude")), len(f))
         super().__init__(*positional, **{"tones": len(f)} | values | {"f": f})
 
     def equations(self) -> Iterator[Any]:
         angles = 2 * pi * self.f * (ac.time - self.start_time) + self.phase
-        yield self.tone == self.amplitude * ac.sin(angles)  # as one sum it is slow to compile
+        yield self.tone == self.amplitude * ac.sin(angles)  # one long sum compiles slowly
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, self.tone.sum())
 
 
-def _random_phases(seed: Any, count: int) -> Any:
-    if not isinstance(seed, Integral) or not 0 <= int(seed) <= SEED_LIMIT:
+def _draw_phases(seed: Any, count: int) -> Any:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) <= _MAX_SEED:
         raise ac.ModelError(f"seed of a Multisine is a whole number from 0 to 2⁵², not {seed!r}.")
-    return 2 * pi * uniform_pair(float(seed), np.arange(float(count)))[0]
+    return 2 * pi * _draw_uniform(float(seed), np.arange(float(count)))[0]
 
 
-def _schroeder_phases(amplitudes: list[Any], count: int) -> Any:
-    """Each tone is delayed by the share of the power below it, as if one sweep passed them all."""
+def _compute_schroeder_phases(amplitudes: list[Any], count: int) -> Any:
+    """Return Schroeder's phases, which delay each tone by the fraction of the power below it."""
     is_known = len(amplitudes) == count and all(isinstance(each, Real) for each in amplitudes)
     power = np.square(amplitudes, dtype=float) if is_known and any(amplitudes) else np.ones(count)
     delays = np.cumsum(power)[:-1] / power.sum()
@@ -105,11 +110,11 @@ def _schroeder_phases(amplitudes: list[Any], count: int) -> Any:
 
 
 class PRBS(SignalSource):
-    """A pseudo-random binary signal, offset ± amplitude, with a bit for each `sample_period`.
+    """A pseudo-random binary signal. y = offset ± amplitude, with a bit for each `sample_period`.
 
-    It is the sequence of maximal length of a shift register with `order` bits. That repeats after
-    2^order − 1 bits, and begins with its longest run, of `order` high ones. Its spectrum is flat
-    within 3 dB up to 0.44/sample_period. For a signal that does not repeat, use noise.
+    It is the maximum-length sequence of a shift register with `order` bits. That repeats after
+    2^order − 1 bits, and begins with its longest run, which is `order` high bits. Its spectrum is
+    flat within 3 dB up to 0.44/sample_period. For a signal that does not repeat, use noise.
     """
 
     order = ac.Option(default=7, doc="length of the shift register, from 2 to 20")
@@ -125,14 +130,14 @@ class PRBS(SignalSource):
 
     def equations(self) -> Iterator[Any]:
         bits = ac.maximum(ac.time - self.start_time, 0) / self.sample_period
-        wave = self.amplitude * _levels(int(self.order))(bits)
+        wave = self.amplitude * _make_prbs_table(int(self.order))(bits)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
         yield ac.require(self.sample_period > 0, "its sample_period must be above 0")
 
 
 @functools.cache
-def _levels(order: int) -> ac.Table:
-    """One period over the number of the bit. Only its changes stop the solver."""
+def _make_prbs_table(order: int) -> ac.Table:
+    """Return one period as a table over the bit number. Only changes of level are breakpoints."""
     from scipy.signal import max_len_seq  # slow to import
 
     bits = max_len_seq(order)[0]
@@ -143,43 +148,44 @@ def _levels(order: int) -> ac.Table:
 
 class _Noise(ac.Component):
     sample_period = ac.Parameter("s", min=0, doc="time for which each value is held")
-    seed = ac.Parameter("1", min=0, max=SEED_LIMIT, doc="whole number that selects the sequence")
+    seed = ac.Parameter("1", min=0, max=_MAX_SEED, doc="whole number that selects the sequence")
     start_time = ac.Parameter("s", default=0, doc="time of the first value")
     y_off = ac.Parameter(default=0, doc="y before start_time")
     y = ac.Output(doc="output signal")
 
     def equations(self) -> Iterator[Any]:
         counter = ac.floor(ac.maximum(ac.time - self.start_time, 0) / self.sample_period)
-        value = self._drawn(*uniform_pair(self.seed, counter))
+        value = self._transform(*_draw_uniform(self.seed, counter))
         yield self.y == ac.where(ac.time < self.start_time, self.y_off, value)
         yield ac.require(self.sample_period > 0, "its sample_period must be above 0")
         yield ac.require(self.seed % 1 <= 0, "its seed must be a whole number")
 
-    def _drawn(self, first: Any, second: Any) -> Any:
+    def _transform(self, first: Any, second: Any) -> Any:
+        """Return a value of the distribution, given two uniform random numbers."""
         raise NotImplementedError
 
 
 class NormalNoise(_Noise):
-    """Independent, normally distributed values, each held for `sample_period`.
+    """Gaussian noise: independent, normally distributed values, each held for `sample_period`.
 
-    A value depends only on `seed` and on its number, counted from `start_time`, and the sequence
-    does not repeat within 2⁵² values. Give each source a seed of its own. No value lies beyond
-    6.1·sigma. Well below the sampling rate, the one-sided density is 2·sigma²·sample_period per Hz.
+    A value depends only on `seed` and on its number, counted from `start_time`. The sequence does
+    not repeat within 2⁵² values. Give each source its own seed. No value lies beyond 6.1·sigma.
+    Well below the sampling rate, the one-sided spectral density is 2·sigma²·sample_period per Hz.
     """
 
     mu = ac.Parameter(default=0, doc="mean")
     sigma = ac.Parameter(min=0, difference=True, doc="standard deviation")
 
-    def _drawn(self, first: Any, second: Any) -> Any:
+    def _transform(self, first: Any, second: Any) -> Any:
         standard = ac.sqrt(-2 * ac.log(first)) * ac.cos(2 * pi * second)  # Box and Muller
         return self.mu + self.sigma * standard
 
 
 class UniformNoise(_Noise):
-    """Independent values, spread evenly from `y_min` to `y_max`, each held for `sample_period`.
+    """Uniform noise: independent values from `y_min` to `y_max`, each held for `sample_period`.
 
-    A value depends only on `seed` and on its number, counted from `start_time`, and the sequence
-    does not repeat within 2⁵² values. Give each source a seed of its own. There are 2²⁶ levels.
+    A value depends only on `seed` and on its number, counted from `start_time`. The sequence does
+    not repeat within 2⁵² values. Give each source its own seed. There are 2²⁶ levels.
     """
 
     y_min = ac.Parameter(doc="lower bound")
@@ -189,19 +195,27 @@ class UniformNoise(_Noise):
         yield from super().equations()
         yield ac.require(self.y_min <= self.y_max, "y_min must not lie above y_max")
 
-    def _drawn(self, first: Any, second: Any) -> Any:
+    def _transform(self, first: Any, second: Any) -> Any:
         return self.y_min + (self.y_max - self.y_min) * first
 
 
-def uniform_pair(seed: Any, counter: Any) -> tuple[Any, Any]:
-    """Two independent numbers between 0 and 1, ends excluded, for whole numbers below 2⁵²."""
-    first, stride = _enciphered(seed, _KEYS)
+def _draw_uniform(seed: Any, counter: Any) -> tuple[Any, Any]:
+    """Return two independent random numbers in (0, 1), given two whole numbers below 2⁵².
+
+    The numbers are a formula of the seed and the counter, so they need no state. A Feistel network
+    enciphers the counter, as in Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"
+    (2011). Each round takes the middle bits of a square. Words have 26 bits, so the arithmetic is
+    exact in doubles and the same on every machine.
+
+    Users rely on a seed to reproduce their results, so these numbers must never change.
+    """
+    first, stride = _encipher(seed, _KEYS)
     keys = [(key + first + k * stride) % _WORD for k, key in enumerate(_KEYS)]
-    high, low = _enciphered(counter, keys)
+    high, low = _encipher(counter, keys)
     return (high + 0.5) / _WORD, (low + 0.5) / _WORD
 
 
-def _enciphered(number: Any, keys: list[Any]) -> tuple[Any, Any]:
+def _encipher(number: Any, keys: list[Any]) -> tuple[Any, Any]:
     high, low = ac.floor(number / _WORD), number % _WORD
     for key in keys:
         word = (low + key) % _WORD

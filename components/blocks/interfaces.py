@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from acausal.components._shared.parameters import entries
+from acausal.components._shared.parameters import to_list
 
 import acausal as ac
 
+# The hint for users who give Modelica's `initType`.
 INIT_TYPE = {
     "init_type": 'Give initial={"y": ...} for an output, or initial={"der(y)": 0} for a settled '
     'start, with the state in place of y; for a whole model, simulate with initial="steady".'
@@ -52,6 +53,7 @@ class Sampled(ac.Component):
     held = ac.Discrete(start=y_start, doc="y since the last tick")
 
     def tick(self) -> ac.Expression:
+        """Return the condition that is true at each sampling instant."""
         return ac.sample(self.sample_period, self.start_time)
 
     def equations(self) -> Iterator[Any]:
@@ -59,8 +61,13 @@ class Sampled(ac.Component):
         yield ac.require(self.sample_period > 0, "its sample_period must be above 0")
 
 
-def starting_at(values: dict[str, Any], conditions: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The keywords of a block whose output is no state, with `y_start` as a hard condition."""
+def add_start_condition(
+    values: dict[str, Any], conditions: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return a block's keywords, with `y_start` converted to an initial condition on `y`.
+
+    This is for blocks whose output is not a state. `conditions` are added with it.
+    """
     others = {name: value for name, value in values.items() if name != "y_start"}
     if values.get("y_start") is None:
         return others
@@ -68,9 +75,11 @@ def starting_at(values: dict[str, Any], conditions: dict[str, Any] | None = None
     return others | {"initial": initial}
 
 
-def needed(part: ac.Component, values: dict[str, Any], name: str, example: str) -> list[Any]:
-    """The entries of a keyword that sets the size of a part, and so cannot come later."""
-    given = [] if values.get(name) is None else entries(values[name])
+def get_required_list(
+    part: ac.Component, values: dict[str, Any], name: str, example: str
+) -> list[Any]:
+    """Return the entries of a keyword that sets the size of a block, or raise if it is missing."""
+    given = [] if values.get(name) is None else to_list(values[name])
     if not given:
         raise ac.ModelError(
             f"{type(part).__name__} needs {name} when it is created, as in {name}={example}."

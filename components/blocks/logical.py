@@ -7,7 +7,7 @@ import acausal as ac
 
 
 class Comparator(ac.Component):
-    """y is 1 while `u` is above `reference`."""
+    """A comparator. y is 1 while `u` is above `reference`."""
 
     u = ac.Input(doc="input signal")
     reference = ac.Input(default=0, doc="threshold")
@@ -17,18 +17,18 @@ class Comparator(ac.Component):
         yield self.y == (self.u > self.reference)
 
 
-class _Latching(ac.Component):
+class _LatchingBlock(ac.Component):
     u = ac.Input(doc="input signal")
     pre_y_start = ac.Parameter("1", default=0, min=0, max=1, doc="y before the start")
-    is_on = ac.Discrete("1", start=pre_y_start, doc="y, as it is remembered")
+    is_on = ac.Discrete("1", start=pre_y_start, doc="the stored state of y")
     y = ac.Output("1", doc="logical output")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.is_on
 
 
-class Hysteresis(_Latching):
-    """y turns 1 when `u` rises above `u_high`, and 0 when it falls below `u_low`."""
+class Hysteresis(_LatchingBlock):
+    """A comparator with hysteresis. y becomes 1 above u = `u_high`, and 0 below u = `u_low`."""
 
     u_low = ac.Parameter(doc="lower threshold")
     u_high = ac.Parameter(doc="upper threshold")
@@ -39,8 +39,11 @@ class Hysteresis(_Latching):
         yield ac.require(self.u_low <= self.u_high, "u_low must not lie above u_high")
 
 
-class OnOffController(_Latching):
-    """y turns 1 when `u` falls below reference − bandwidth/2, and 0 at reference + bandwidth/2."""
+class OnOffController(_LatchingBlock):
+    """A two-point controller, such as a thermostat.
+
+    y becomes 1 when `u` falls below reference − bandwidth/2, and 0 at reference + bandwidth/2.
+    """
 
     reference = ac.Input(doc="set point")
     bandwidth = ac.Parameter(min=0, difference=True, doc="distance between the two thresholds")
@@ -52,7 +55,7 @@ class OnOffController(_Latching):
 
 
 class Switch(ac.Component):
-    """y is `u1` while `u2` is true, that is above 0.5, and otherwise `u3`."""
+    """A choice between two signals. y is `u1` while `u2` is above 0.5, and otherwise `u3`."""
 
     u1 = ac.Input(doc="passed on while u2 is true")
     u2 = ac.Input("1", doc="logical signal that chooses")
@@ -64,7 +67,7 @@ class Switch(ac.Component):
 
 
 class Not(ac.Component):
-    """y is 1 while `u` is false."""
+    """A logical NOT gate. y is 1 while `u` is false."""
 
     u = ac.Input("1", doc="logical input")
     y = ac.Output("1", doc="logical output")
@@ -73,48 +76,42 @@ class Not(ac.Component):
         yield self.y == ~(self.u > 0.5)
 
 
-class _Gate(ac.Component):
+class _LogicGate(ac.Component):
     u1 = ac.Input("1", doc="first logical input")
     u2 = ac.Input("1", doc="second logical input")
     y = ac.Output("1", doc="logical output")
 
+
+class And(_LogicGate):
+    """A logical AND gate. y is 1 while both inputs are true."""
+
     def equations(self) -> Iterator[Any]:
-        yield self.y == self._rule(self.u1 > 0.5, self.u2 > 0.5)
-
-    def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:
-        raise NotImplementedError
+        yield self.y == (self.u1 > 0.5) & (self.u2 > 0.5)
 
 
-class And(_Gate):
-    """y is 1 while both inputs are true."""
+class Or(_LogicGate):
+    """A logical OR gate. y is 1 while at least one input is true."""
 
-    def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:
-        return a & b
-
-
-class Or(_Gate):
-    """y is 1 while either input is true."""
-
-    def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:
-        return a | b
+    def equations(self) -> Iterator[Any]:
+        yield self.y == (self.u1 > 0.5) | (self.u2 > 0.5)
 
 
-class Xor(_Gate):
-    """y is 1 while just one input is true."""
+class Xor(_LogicGate):
+    """An exclusive OR gate. y is 1 while exactly one input is true."""
 
-    def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:
-        return a != b
-
-
-class Nand(_Gate):
-    """y is 0 while both inputs are true."""
-
-    def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:
-        return ~(a & b)
+    def equations(self) -> Iterator[Any]:
+        yield self.y == ((self.u1 > 0.5) != (self.u2 > 0.5))
 
 
-class Nor(_Gate):
-    """y is 0 while either input is true."""
+class Nand(_LogicGate):
+    """A logical NAND gate. y is 0 while both inputs are true."""
 
-    def _rule(self, a: ac.Expression, b: ac.Expression) -> ac.Expression:
-        return ~(a | b)
+    def equations(self) -> Iterator[Any]:
+        yield self.y == ~((self.u1 > 0.5) & (self.u2 > 0.5))
+
+
+class Nor(_LogicGate):
+    """A logical NOR gate. y is 0 while at least one input is true."""
+
+    def equations(self) -> Iterator[Any]:
+        yield self.y == ~((self.u1 > 0.5) | (self.u2 > 0.5))

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from math import inf, pi
 from typing import Any, ClassVar
 
-from acausal.components._shared.parameters import entries, is_list
+from acausal.components._shared.parameters import is_list, to_list
 from acausal.components.blocks.interfaces import SignalSource
 
 import acausal as ac
 
 
 class Constant(ac.Component):
-    """y = k."""
+    """A constant signal. y = k."""
 
     k = ac.Parameter(doc="value")
     y = ac.Output(doc="output signal")
@@ -22,7 +22,7 @@ class Constant(ac.Component):
 
 
 class Step(SignalSource):
-    """Jumps by `height` at `start_time`."""
+    """A step. y jumps from `offset` by `height` at `start_time`."""
 
     height = ac.Parameter(default=1, difference=True, doc="size of the jump")
 
@@ -31,7 +31,7 @@ class Step(SignalSource):
 
 
 class Ramp(SignalSource):
-    """Rises by `height` over `duration`, and then stays. With no duration it is a step."""
+    """A ramp. y rises by `height` over `duration`, and then stays. No duration makes it a step."""
 
     height = ac.Parameter(default=1, difference=True, doc="size of the rise")
     duration = ac.Parameter("s", min=0, doc="length of the rise")
@@ -42,36 +42,37 @@ class Ramp(SignalSource):
         yield self.y == self.offset + self.height * ac.where(ac.time < self.start_time, 0, share)
 
 
-class Sine(SignalSource):
-    """offset + amplitude·sin(2π·f·(t − start_time) + phase), from `start_time` on."""
-
-    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude")
+class _Sinusoid(SignalSource):
+    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude at start_time")
     f = ac.Parameter("Hz", doc="frequency")
     phase = ac.Parameter("rad", default=0, doc="phase at start_time")
+
+
+class Sine(_Sinusoid):
+    """A sine wave that begins at `start_time`.
+
+    y = offset + amplitude·sin(2π·f·(t − start_time) + phase)
+    """
 
     def equations(self) -> Iterator[Any]:
         wave = self.amplitude * ac.sin(2 * pi * self.f * (ac.time - self.start_time) + self.phase)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
 
 
-class Cosine(SignalSource):
-    """offset + amplitude·cos(2π·f·(t − start_time) + phase), from `start_time` on."""
+class Cosine(_Sinusoid):
+    """A cosine wave that begins at `start_time`.
 
-    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude")
-    f = ac.Parameter("Hz", doc="frequency")
-    phase = ac.Parameter("rad", default=0, doc="phase at start_time")
+    y = offset + amplitude·cos(2π·f·(t − start_time) + phase)
+    """
 
     def equations(self) -> Iterator[Any]:
         wave = self.amplitude * ac.cos(2 * pi * self.f * (ac.time - self.start_time) + self.phase)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, wave)
 
 
-class ExpSine(SignalSource):
-    """A `Sine` whose amplitude falls as exp(−damping·(t − start_time))."""
+class ExpSine(_Sinusoid):
+    """A damped sine wave: a `Sine` whose amplitude falls as exp(−damping·(t − start_time))."""
 
-    amplitude = ac.Parameter(default=1, difference=True, doc="amplitude at start_time")
-    f = ac.Parameter("Hz", doc="frequency")
-    phase = ac.Parameter("rad", default=0, doc="phase at start_time")
     damping = ac.Parameter("1/s", doc="rate of decay")
 
     def equations(self) -> Iterator[Any]:
@@ -81,15 +82,15 @@ class ExpSine(SignalSource):
         yield self.y == self.offset + ac.where(is_early, 0, wave)
 
 
-class _Periodic(SignalSource):
+class _PeriodicSource(SignalSource):
     amplitude = ac.Parameter(default=1, difference=True, doc="height above offset")
     period = ac.Parameter("s", min=0, doc="length of a period")
     count = ac.Parameter("1", default=inf, doc="number of periods; if negative, they never end")
 
     _hints: ClassVar = {"nperiod": "Give the number of periods as count."}
 
-    def _cycle(self) -> tuple[ac.Expression, ac.Expression]:
-        """Whether it is running, and for how long its present period has."""
+    def _compute_phase(self) -> tuple[ac.Expression, ac.Expression]:
+        """Return the condition that the signal runs, and the time since its period began."""
         end = self.start_time + ac.where(self.count < 0, inf, self.count * self.period)
         is_running = (ac.time >= self.start_time) & (ac.time < end)
         return is_running, ac.where(is_running, ac.time - self.start_time, 0) % self.period
@@ -98,44 +99,45 @@ class _Periodic(SignalSource):
         yield ac.require(self.period > 0, "its period must be above 0")
 
 
-class Pulse(_Periodic):
-    """offset + amplitude for the first share `duty` of each period, and then offset."""
+class Pulse(_PeriodicSource):
+    """A pulse train. y is offset + amplitude for the fraction `duty` of a period, then offset."""
 
-    duty = ac.Parameter("1", default=0.5, min=0, max=1, doc="share of each period that is high")
+    duty = ac.Parameter("1", default=0.5, min=0, max=1, doc="fraction of each period that is high")
 
     _hints: ClassVar = {"width": "Give duty, from 0 to 1 and not in percent."}
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        is_running, phase = self._cycle()
+        is_running, phase = self._compute_phase()
         is_high = is_running & ((phase < self.duty * self.period) | (self.duty >= 1))
         yield self.y == self.offset + ac.where(is_high, self.amplitude, 0)
 
 
-class SawTooth(_Periodic):
-    """Rises from offset by `amplitude` over each period, and drops back at its end."""
+class SawTooth(_PeriodicSource):
+    """A sawtooth wave. y rises from `offset` by `amplitude` in each period, and then drops back."""
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        is_running, phase = self._cycle()
+        is_running, phase = self._compute_phase()
         yield self.y == self.offset + ac.where(is_running, self.amplitude * phase / self.period, 0)
 
 
-class Triangle(_Periodic):
-    """A triangle wave that runs like a sine: from offset up by `amplitude`, and as far down."""
+class Triangle(_PeriodicSource):
+    """A triangle wave in phase with a sine. y swings by ±`amplitude` around `offset`."""
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        is_running, phase = self._cycle()
+        is_running, phase = self._compute_phase()
         rise = 4 * phase / self.period
         wave = ac.where(rise < 1, rise, ac.where(rise < 3, 2 - rise, rise - 4))
         yield self.y == self.offset + ac.where(is_running, self.amplitude * wave, 0)
 
 
-class Trapezoid(_Periodic):
-    """Each period rises from offset by `amplitude`, stays for `width`, falls, and then rests.
+class Trapezoid(_PeriodicSource):
+    """A trapezoidal pulse train.
 
-    An edge that takes no time is a jump.
+    In each period, y rises from `offset` by `amplitude`, stays for `width`, falls, and then rests.
+    An edge without duration is a jump.
     """
 
     rising = ac.Parameter("s", default=0, min=0, doc="duration of the rise")
@@ -144,7 +146,7 @@ class Trapezoid(_Periodic):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        is_running, phase = self._cycle()
+        is_running, phase = self._compute_phase()
         top_end = self.rising + self.width
         end = top_end + self.falling
         share = ac.where((phase < end) & (self.falling > 0), (end - phase) / self.falling, 0)
@@ -155,7 +157,9 @@ class Trapezoid(_Periodic):
         yield ac.require(fits, "rising + width + falling must not exceed its period")
 
 
-class _Move(ac.Component):
+class _PointToPoint(ac.Component):
+    """Base of the point-to-point moves of one axis and of several."""
+
     start_time = ac.Parameter("s", default=0, doc="time at which the move begins")
     deltaq: Any
     qd_max: Any
@@ -163,30 +167,30 @@ class _Move(ac.Component):
     y: Any
 
     def equations(self) -> Iterator[Any]:
-        # All axes follow one path from 0 to 1. These are the reciprocals of its two limits.
-        slowness = functools.reduce(ac.maximum, entries(abs(self.deltaq) / self.qd_max))
-        inertness = functools.reduce(ac.maximum, entries(abs(self.deltaq) / self.qdd_max))
-        braking_time = ac.maximum(slowness, ac.sqrt(inertness))
-        ramp_time = ac.where(inertness > 0, inertness / braking_time, 0)
-        peak = ac.where(inertness > 0, self.deltaq / inertness, 0)
-        push, brake = (_during(self.start_time + t, ramp_time) for t in (0, braking_time))
+        # All axes follow one path from 0 to 1. These are 1/speed and 1/acceleration at its limits.
+        cruise_time = functools.reduce(ac.maximum, to_list(abs(self.deltaq) / self.qd_max))
+        ramp_scale = functools.reduce(ac.maximum, to_list(abs(self.deltaq) / self.qdd_max))
+        braking_time = ac.maximum(cruise_time, ac.sqrt(ramp_scale))
+        ramp_time = ac.where(ramp_scale > 0, ramp_scale / braking_time, 0)
+        peak = ac.where(ramp_scale > 0, self.deltaq / ramp_scale, 0)
+        push, brake = (_is_during(self.start_time + t, ramp_time) for t in (0, braking_time))
         yield self.y == peak * (push - brake)
         yield ac.require(self.qd_max > 0, "its speed limit qd_max must be above 0")
         yield ac.require(self.qdd_max > 0, "its acceleration limit qdd_max must be above 0")
         yield ac.require(1 / self.qdd_max > 0, "its acceleration limit qdd_max must be finite")
 
 
-def _during(begin: Any, length: Any) -> Any:
+def _is_during(begin: Any, length: Any) -> Any:
     return (ac.time >= begin) & (ac.time < begin + length)
 
 
-class KinematicPTP(_Move):
-    """y is the acceleration of the fastest move over `deltaq` from rest to rest.
+class KinematicPTP(_PointToPoint):
+    """The fastest point-to-point move over `deltaq`, from rest to rest. y is its acceleration.
 
-    It accelerates at `qdd_max`, cruises at `qd_max` if the way is long enough, and brakes at
+    It accelerates at `qdd_max`, cruises at `qd_max` if the distance is long enough, and brakes at
     `qdd_max`. Integrate y once for the speed, and twice for the position.
 
-    With a list as `deltaq`, y is a vector, and each limit one value or a list. All axes then start
+    If `deltaq` is a list, y is a vector, and each limit is one value or a list. All axes then start
     and arrive together, along a straight line, as fast as the tightest limits allow.
     """
 
@@ -196,12 +200,13 @@ class KinematicPTP(_Move):
     y = ac.Output(doc="acceleration")
 
     def __new__(cls, *positional: Any, **values: Any) -> Any:
-        if cls is KinematicPTP and is_list(values.get("deltaq")):  # a class has one shape of y
+        # y is a scalar in this class, so several axes need a class of their own.
+        if cls is KinematicPTP and is_list(values.get("deltaq")):
             return _KinematicPTPAxes(*positional, **{"nout": len(values["deltaq"])} | values)
         return super().__new__(cls)
 
 
-class _KinematicPTPAxes(_Move):
+class _KinematicPTPAxes(_PointToPoint):
     nout = ac.Option(default=1, doc="number of axes")
     deltaq = ac.Parameter(difference=True, shape=nout, doc="distance or angle of each axis")
     qd_max = ac.Parameter(min=0, difference=True, shape=nout, doc="greatest speed of each axis")

@@ -1,4 +1,4 @@
-"""Blocks that interpolate in a table."""
+"""Blocks that interpolate in a table. The table sets the method, and the values outside it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,34 +8,35 @@ from acausal.components.blocks.interfaces import SignalSource
 
 import acausal as ac
 
-_JUMP = 1e-12  # of the axis: the width of the step between two rows at one place
-_ROUNDING = 1e-14  # of a place: the least such width that the solver's clock resolves
-_TINY = 1e-101  # stands for the rounding error of zero
-_FAR = 1e9  # of the axis: a length that no run reaches
+_JUMP = 1e-12  # width of a jump, relative to the length of the axis
+_ROUNDING = 1e-14  # least width of a jump that the solver resolves, relative to its position
+_TINY = 1e-101  # width of a jump at the time 0
+_FAR = 1e9  # a distance that no run reaches, relative to the length of the axis
 
 
-class _Lookup(ac.Component):
+class _TableBlock(ac.Component):
     table = ac.Parameter(doc="table with an axis for each input")
     y = ac.Output(doc="value of the table")
 
 
-class CombiTable1Ds(_Lookup):
-    """y = table(u). `table` may also be given as rows of [u, y].
+class CombiTable1Ds(_TableBlock):
+    """A lookup table with one input. y = table(u).
 
-    Two rows with one u make a jump. Beyond a jump in the first or last rows, y stays level.
+    `table` may also be given as rows of [u, y]. Two rows with the same u make a jump. Beyond a jump
+    in the first or last rows, y stays constant.
     """
 
     u = ac.Input(doc="position on the axis")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **from_matrix(self, values))
+        super().__init__(*positional, **_convert_matrix(self, values))
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.table(self.u)
 
 
-class CombiTable2Ds(_Lookup):
-    """y = table(u1, u2).
+class CombiTable2Ds(_TableBlock):
+    """A lookup table with two inputs. y = table(u1, u2).
 
     `table` may also be given as a matrix with u1 down its first column and u2 along its first row.
     """
@@ -44,14 +45,14 @@ class CombiTable2Ds(_Lookup):
     u2 = ac.Input(doc="position on the second axis")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **from_matrix(self, values, axes=2))
+        super().__init__(*positional, **_convert_matrix(self, values, axes=2))
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.table(self.u1, self.u2)
 
 
-class CombiTableND(_Lookup):
-    """y = table(u[0], u[1], …), for a table with `nin` axes."""
+class CombiTableND(_TableBlock):
+    """A lookup table with `nin` inputs. y = table(u[0], u[1], …)."""
 
     nin = ac.Option(default=3, doc="number of inputs")
     u = ac.Input(shape=nin, doc="position on each axis")
@@ -61,30 +62,30 @@ class CombiTableND(_Lookup):
 
 
 class TimeTable(SignalSource):
-    """offset + table(t − start_time), from `start_time` on.
+    """A signal from a table over time. y = offset + table(t − start_time), from `start_time` on.
 
-    The table's `method` and `outside` say what holds between its points and after the last. With
-    no offset and no delay, an input takes the table itself. `table` may also be given as rows of
-    [time, value], where two rows with one time make a jump. After a jump in the last rows, the
-    value stays.
+    The table's `method` and `outside` set the values between its points and after the last. Without
+    an offset or a delay, you can give the table itself to an input. `table` may also be given as
+    rows of [time, value], where two rows with the same time make a jump. After a jump in the last
+    rows, the value stays constant.
     """
 
     table = ac.Parameter(doc="table of the signal over the time since start_time")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **from_matrix(self, values, is_of_time=True))
+        super().__init__(*positional, **_convert_matrix(self, values, is_of_time=True))
 
     def equations(self) -> Iterator[Any]:
         signal = self.table(ac.time - self.start_time)
         yield self.y == self.offset + ac.where(ac.time < self.start_time, 0, signal)
 
 
-def from_matrix(
+def _convert_matrix(
     part: ac.Component, values: dict[str, Any], axes: int = 1, is_of_time: bool = False
 ) -> dict[str, Any]:
-    """The keywords of a block, with a matrix in Modelica's layout turned into a table.
+    """Return a block's keywords, with a matrix in Modelica's layout converted to a table.
 
-    A table of time is read from 0 on.
+    `is_of_time` says that the axis is a time, which is only read from 0 on.
     """
     if not isinstance(rows := values.get("table"), list | tuple | np.ndarray):
         return values
@@ -102,10 +103,11 @@ def from_matrix(
 
 
 def _make_curve(x: Any, y: Any, is_of_time: bool) -> ac.Table:
-    """Return the table of these rows. Rows at one place make a jump, from the first to the last.
+    """Return the table of these points. Points with the same x make a jump, from first to last.
 
-    In time that is a true jump, between two breakpoints a rounding error apart. Any other argument
-    may be solved for, and so gets a very steep piece. Beyond a jump at an end it stays level.
+    Over time, a jump is two breakpoints that are one rounding error apart. Any other argument may
+    be an unknown of Newton's method, so there a jump is a very steep segment. Beyond a jump at
+    either end, the table stays constant.
     """
     if x[0] > x[-1]:
         x, y = x[::-1], y[::-1]
@@ -122,7 +124,7 @@ def _make_curve(x: Any, y: Any, is_of_time: bool) -> ac.Table:
     x, y = np.where(before, just_before, x)[kept], y[kept]
     has_slope_below = not repeats[0] and y[0] != y[1] and (x[0] > 0 or not is_of_time)
     has_slope_above = not repeats[-1] and y[-1] != y[-2]
-    # A table has one policy for both ends. Beside a sloping end, a jump needs a long level piece.
+    # Both ends extrapolate alike. If one end slopes, a jump at the other gets a long flat segment.
     is_held = (repeats[0] or repeats[-1]) and not (has_slope_below or has_slope_above)
     reach = span if is_held else _FAR * span
     if repeats[0]:

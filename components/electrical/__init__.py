@@ -1,4 +1,4 @@
-"""Electrical parts. `v` is p.v − n.v and `i` enters at `p`, in sources too."""
+"""Electrical parts. `v` is p.v − n.v, and `i` enters at `p`. That also holds for sources."""
 
 from acausal.components._shared.namespace import explain_missing, export_classes
 from acausal.components.electrical import (
@@ -10,7 +10,6 @@ from acausal.components.electrical import (
     nonlinear,
     op_amps,
     semiconductors,
-    sensors,
     sources,
     two_ports,
 )
@@ -27,7 +26,6 @@ __all__ += export_classes(
     nonlinear,
     op_amps,
     semiconductors,
-    sensors,
     sources,
     two_ports,
 )

@@ -1,18 +1,18 @@
-"""The ground, the linear parts with two pins, and the electromechanical converters."""
+"""The ground, the linear parts with two pins, the electromechanical converters, and sensors."""
 
 from collections.abc import Generator, Iterator
 from typing import Any, ClassVar
 
 from acausal.components._shared import rotational as rot
 from acausal.components._shared import translational as tr
-from acausal.components._shared.thermal import Dissipative, temperature_factor
+from acausal.components._shared.thermal import Dissipative, compute_warming_factor
 from acausal.components.electrical.interfaces import NOMINAL_TEMPERATURE, OnePort, Pin
 
 import acausal as ac
 
 
 class Ground(ac.Component):
-    """The reference of zero potential."""
+    """The electrical ground, which is the reference of potential. p.v = 0."""
 
     p = Pin()
 
@@ -24,25 +24,19 @@ class Ground(ac.Component):
 class _Resistive(Dissipative, OnePort):
     """Base of resistors and conductors, whose values hold at 27 °C as in SPICE."""
 
-    T_ref = ac.Parameter(
-        "K",
-        default=NOMINAL_TEMPERATURE,
-        min=0,
-        doc="temperature while the heat port is unconnected",
-    )
-
+    T_ref = NOMINAL_TEMPERATURE
     alpha: Any
 
-    def _warming(self) -> Generator[Any, None, Any]:
-        """Return the resistance at the heat port's temperature over that at `T_ref`."""
+    def _compute_warming(self) -> Generator[Any, None, Any]:
+        """Return the factor by which the heat port's temperature scales the resistance."""
         rise = self.heat_port.T - self.T_ref
-        return (yield from temperature_factor(self.alpha, rise, "alpha", "the resistance"))
+        return (yield from compute_warming_factor(self.alpha, rise, "alpha", "the resistance"))
 
 
 class Resistor(_Resistive):
-    """v = R·(1 + alpha·(T − T_ref))·i, where T is the temperature of the heat port.
+    """A linear resistor that can warm up. v = R·(1 + alpha·(T − T_ref))·i.
 
-    For a negative resistance, use `VariableResistor`.
+    T is the temperature of the heat port. For a negative resistance, use `VariableResistor`.
     """
 
     _hints: ClassVar = {"R": "A VariableResistor takes a negative R."}
@@ -53,16 +47,16 @@ class Resistor(_Resistive):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        resistance = self.R * (yield from self._warming())
+        resistance = self.R * (yield from self._compute_warming())
         yield self.R_actual == resistance
         yield self.v == resistance * self.i
         yield self.loss_power == self.v * self.i
 
 
 class Conductor(_Resistive):
-    """i = G·v / (1 + alpha·(T − T_ref)), where T is the temperature of the heat port.
+    """A linear conductor that can warm up. i = G·v/(1 + alpha·(T − T_ref)).
 
-    For a negative conductance, use `VariableConductor`.
+    T is the temperature of the heat port. For a negative conductance, use `VariableConductor`.
     """
 
     _hints: ClassVar = {"G": "A VariableConductor takes a negative G."}
@@ -73,14 +67,14 @@ class Conductor(_Resistive):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        conductance = self.G / (yield from self._warming())
+        conductance = self.G / (yield from self._compute_warming())
         yield self.G_actual == conductance
         yield self.i == conductance * self.v
         yield self.loss_power == self.v * self.i
 
 
 class Capacitor(OnePort):
-    """i = C·v′."""
+    """An ideal linear capacitor. i = C·dv/dt."""
 
     C = ac.Parameter("F", min=0, doc="capacitance")
     v = ac.Variable("V", start=0, doc="voltage from p to n")
@@ -92,7 +86,7 @@ class Capacitor(OnePort):
 
 
 class Inductor(OnePort):
-    """v = L·i′."""
+    """An ideal linear inductor. v = L·di/dt."""
 
     L = ac.Parameter("H", min=0, doc="inductance")
     i = ac.Variable("A", start=0, doc="current from p to n")
@@ -104,9 +98,10 @@ class Inductor(OnePort):
 
 
 class VariableResistor(_Resistive):
-    """v = R·(1 + alpha·(T − T_ref))·i, where `R` is an input and T the heat port's temperature.
+    """A resistor whose resistance `R` is an input. v = R·(1 + alpha·(T − T_ref))·i.
 
-    R may be negative, and may pass through 0 if the circuit then limits the current.
+    T is the temperature of the heat port. R may be negative, and may pass through 0 if the circuit
+    then limits the current.
     """
 
     R = ac.Input("ohm", doc="resistance at T_ref")
@@ -115,16 +110,17 @@ class VariableResistor(_Resistive):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        resistance = self.R * (yield from self._warming())
+        resistance = self.R * (yield from self._compute_warming())
         yield self.R_actual == resistance
         yield self.v == resistance * self.i
         yield self.loss_power == self.v * self.i
 
 
 class VariableConductor(_Resistive):
-    """i = G·v / (1 + alpha·(T − T_ref)), where `G` is an input and T the heat port's temperature.
+    """A conductor whose conductance `G` is an input. i = G·v/(1 + alpha·(T − T_ref)).
 
-    G may be negative, and may pass through 0 if the circuit then sets the voltage.
+    T is the temperature of the heat port. G may be negative, and may pass through 0 if the circuit
+    then sets the voltage.
     """
 
     G = ac.Input("S", doc="conductance at T_ref")
@@ -133,16 +129,16 @@ class VariableConductor(_Resistive):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        conductance = self.G / (yield from self._warming())
+        conductance = self.G / (yield from self._compute_warming())
         yield self.G_actual == conductance
         yield self.i == conductance * self.v
         yield self.loss_power == self.v * self.i
 
 
 class VariableCapacitor(OnePort):
-    """i = Q′ with Q = max(C, Cmin)·v, where `C` is an input. A jump of C keeps the charge.
+    """A capacitor whose capacitance `C` is an input. i = dQ/dt, with Q = max(C, Cmin)·v.
 
-    The work that changes C counts as supplied from outside the model.
+    A jump of C conserves the charge. The energy audit counts the work of changing C as supplied.
     """
 
     C = ac.Input("F", doc="capacitance")
@@ -159,9 +155,9 @@ class VariableCapacitor(OnePort):
 
 
 class VariableInductor(OnePort):
-    """v = Psi′ with Psi = max(L, Lmin)·i, where `L` is an input. A jump of L keeps the flux.
+    """An inductor whose inductance `L` is an input. v = dPsi/dt, with Psi = max(L, Lmin)·i.
 
-    The work that changes L counts as supplied from outside the model.
+    A jump of L conserves the flux. The energy audit counts the work of changing L as supplied.
     """
 
     L = ac.Input("H", doc="inductance")
@@ -178,13 +174,13 @@ class VariableInductor(OnePort):
 
 
 class RotationalEMF(OnePort):
-    """A lossless electromechanical converter: v = k·w, and the torque k·i drives the flange."""
+    """A lossless rotary motor or generator. v = k·w, and the torque k·i drives the flange."""
 
     flange = rot.Flange(doc="shaft")
     support = rot.Flange(unconnected={"phi": 0}, doc="housing")
     k = ac.Parameter("N*m/A", doc="torque and back-EMF constant")
-    phi = ac.Variable("rad", doc="angle of the flange against the support")
-    w = ac.Variable("rad/s", doc="speed of the flange against the support")
+    phi = ac.Variable("rad", doc="angle of the flange relative to the support")
+    w = ac.Variable("rad/s", doc="speed of the flange relative to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -197,15 +193,15 @@ class RotationalEMF(OnePort):
 
 
 class TranslationalEMF(tr.Supported, OnePort):
-    """A lossless linear motor or generator: v = k·vel, and the force k·i drives the flange.
+    """A lossless linear motor or generator. v = k·vel, and the force k·i drives the flange.
 
     `k` does not depend on the position, as for a coil that stays within a uniform field.
     """
 
     k = ac.Parameter("N/A", doc="force and back-EMF constant")
-    vel = ac.Variable("m/s", doc="speed of the flange against the support")
+    vel = ac.Variable("m/s", doc="speed of the flange relative to the support")
     f = ac.Variable("N", doc="force that it takes from the flange: −f_electrical")
-    f_electrical = ac.Variable("N", doc="force with which it drives what is connected")
+    f_electrical = ac.Variable("N", doc="force that drives the connected parts")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -215,3 +211,53 @@ class TranslationalEMF(tr.Supported, OnePort):
         yield self.f == -self.f_electrical
         yield self.flange.f == self.f
         yield ac.stores(0)
+
+
+class PotentialSensor(ac.Component):
+    """An ideal potential sensor. y is the potential of `p`. It draws no current."""
+
+    p = Pin()
+    y = ac.Output("V", doc="potential of p")
+
+    def equations(self) -> Iterator[Any]:
+        yield self.y == self.p.v
+        yield self.p.i == 0
+
+
+class VoltageSensor(OnePort):
+    """An ideal voltmeter. y is the voltage from `p` to `n`. It draws no current."""
+
+    y = ac.Output("V", doc="voltage from p to n")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.v
+        yield self.i == 0
+
+
+class CurrentSensor(OnePort):
+    """An ideal ammeter. y is the current from `p` to `n`. It drops no voltage."""
+
+    y = ac.Output("A", doc="current from p to n")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.y == self.i
+        yield self.v == 0
+
+
+class PowerSensor(ac.Component):
+    """An ideal wattmeter. y = pc.i·(pv.v − nv.v). The current passes from `pc` to `nc`."""
+
+    pc = Pin(doc="the measured current enters here")
+    nc = Pin(doc="the measured current leaves here")
+    pv = Pin(doc="positive side of the measured voltage")
+    nv = Pin(doc="negative side of the measured voltage")
+    y = ac.Output("W", doc="power")
+
+    def equations(self) -> Iterator[Any]:
+        yield self.pc.v == self.nc.v
+        yield self.pc.i + self.nc.i == 0
+        yield self.pv.i == 0
+        yield self.nv.i == 0
+        yield self.y == (self.pv.v - self.nv.v) * self.pc.i

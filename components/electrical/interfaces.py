@@ -12,14 +12,14 @@ _SECOND = ac.quantity("1 s")
 
 
 class Pin(ac.Port, domain="electrical", color="#1f66c1"):
-    """An electrical terminal."""
+    """The electrical port: a terminal with a potential and a current."""
 
     v = ac.Across("V", doc="potential")
     i = ac.Through("A", doc="current into the part")
 
 
 class OnePort(ac.Component):
-    """Base of parts with two pins and one current. A subclass adds one law for `v` and `i`."""
+    """Base of parts with two pins and one current. A subclass adds one equation for `v` and `i`."""
 
     p = Pin()
     n = Pin()
@@ -33,7 +33,7 @@ class OnePort(ac.Component):
 
 
 class TwoPort(ac.Component):
-    """Base of parts with two pairs of pins. A subclass adds two laws for `v1`, `i1`, `v2`, `i2`.
+    """Base of parts with two pairs of pins. A subclass adds two equations.
 
     Both currents enter at the positive pins. The sides are isolated, so each needs a ground.
     """
@@ -57,12 +57,13 @@ class TwoPort(ac.Component):
 
 
 class Semiconductor(Dissipative):
-    """Base of devices that have a law with the temperature, and one without."""
+    """Base of devices with two laws: one that depends on the temperature, and one that does not."""
 
     use_temperature_dependency = ac.Option(
         default=False,
         doc="whether it follows its temperature; T_ref, or a parameter of that law, turns it on",
     )
+    # The names of the parameters that only one of the two laws uses.
     _thermal_only: tuple[str, ...] = ()
     _fixed_only: tuple[str, ...] = ()
     v_charged: Any
@@ -70,22 +71,25 @@ class Semiconductor(Dissipative):
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         given = {name for name, value in values.items() if value is not None}
-        own = {n for n in self._thermal_only if getattr(type(self), n).default != self._usual(n)}
-        if own or given & {"T_ref", *self._thermal_only}:
+        is_changed_by_subclass = any(
+            getattr(type(self), name).default != self._get_library_default(name)
+            for name in self._thermal_only
+        )
+        if is_changed_by_subclass or given & {"T_ref", *self._thermal_only}:
             values.setdefault("use_temperature_dependency", True)
         super().__init__(*positional, **values)
-        for name in sorted(given.intersection(self._unused())):
-            raise ac.ModelError(f"{type(self).__name__}: {self._misplaced(name)}.")
+        if unused := given.intersection(self._unused_names):
+            raise ac.ModelError(f"{type(self).__name__}: {self._explain_unused(min(unused))}.")
 
-    def _usual(self, name: str) -> Any:
-        """The library's default, which a subclass may have changed."""
+    def _get_library_default(self, name: str) -> Any:
         cls = next(c for c in type(self).__mro__ if c.__module__.startswith("acausal."))
         return getattr(cls, name).default
 
-    def _unused(self) -> tuple[str, ...]:
+    @property
+    def _unused_names(self) -> tuple[str, ...]:
         return self._fixed_only if self.use_temperature_dependency else self._thermal_only
 
-    def _misplaced(self, name: str) -> str:
+    def _explain_unused(self, name: str) -> str:
         if not self.use_temperature_dependency:
             return f"{name} counts only with use_temperature_dependency=True"
         others = ", ".join(self._thermal_only)
@@ -94,23 +98,24 @@ class Semiconductor(Dissipative):
             f"use_temperature_dependency=True and any of {others}, T_ref"
         )
 
-    def _rate(self, k: int, v: Any, is_stored: Any) -> Generator[Any, None, Any]:
-        """Returns v′, or 0 where that moves no charge.
+    def _differentiate(self, k: int, v: Any, is_stored: Any) -> Generator[Any, None, Any]:
+        """Return dv/dt if `is_stored`, and otherwise 0. Yield the equations of `v_rate[k]`.
 
-        C·v′ would ask for the derivative even with C = 0, and a jump of v would be an impulse.
-        Here a copy of v is differentiated, and a zero cuts the copy off.
+        The plain term C·dv/dt would differentiate v even with C = 0, so a jump of v would become
+        an impulse. Instead, a copy of v is differentiated, which is 0 if no charge is stored.
         """
         has, copy, rate = ac.where(is_stored, 1, 0), self.v_charged[k], self.v_rate[k]
         yield has * (ac.der(copy) - rate) + (1 - has) * copy / _SECOND == 0
         yield has * (copy - v) + (1 - has) * rate * _SECOND == 0
         return rate
 
-    def _temperature(self, nominal: Any) -> Any:
+    def _get_temperature(self, nominal: Any) -> Any:
         return self.heat_port.T if self.use_temperature_dependency else nominal
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        for name in self._unused():  # also if it is set later, or for one run
-            yield ac.require(getattr(self, name) == self._usual(name), self._misplaced(name))
+        for name in self._unused_names:  # this catches values that are set after construction
+            is_default = getattr(self, name) == self._get_library_default(name)
+            yield ac.require(is_default, self._explain_unused(name))
         yield ac.require(self.T_ref > 0, "T_ref must be above 0 K")
         yield ac.require(self.heat_port.T > 0, "its temperature must be above 0 K")

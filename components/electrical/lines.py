@@ -12,22 +12,22 @@ import acausal as ac
 
 
 class OLine(ac.Component):
-    """A lossy line from `p1` to `p2` over the return conductor `p3`, as `N` equal T-sections.
+    """A lossy transmission line of `N` equal T-sections, from `p1` to `p2` with the return `p3`.
 
-    Each has c·length/N and g·length/N to `p3`, with half of r·length/N and l·length/N on either
-    side. The parts are `R[k]`, `L[k]`, `C[k]` and `G[k]`, counted from `p1`; neighbouring halves
-    are merged. Take 20 or more sections for each wavelength: the error falls as 1/N², and a sharp
-    edge rings. There is no skin effect.
+    Each section has c·length/N and g·length/N to `p3`, and half of r·length/N and l·length/N on
+    either side. The parts are `R[k]`, `L[k]`, `C[k]` and `G[k]`, counted from `p1`, with
+    neighbouring halves merged. Use 20 or more sections per wavelength. The error falls as 1/N², and
+    a sharp edge rings. There is no skin effect.
     """
 
     p1 = Pin(doc="near end")
     p2 = Pin(doc="far end")
     p3 = Pin(doc="return conductor")
     N = ac.Option(default=10, doc="number of sections")
-    r = ac.Parameter("ohm/m", default=0, min=0, doc="series resistance for each metre, at T_ref")
-    l = ac.Parameter("H/m", min=0, doc="series inductance for each metre")  # noqa: E741
-    g = ac.Parameter("S/m", default=0, min=0, doc="leakage conductance for each metre, at T_ref")
-    c = ac.Parameter("F/m", min=0, doc="capacitance for each metre")
+    r = ac.Parameter("ohm/m", default=0, min=0, doc="series resistance per metre, at T_ref")
+    l = ac.Parameter("H/m", min=0, doc="series inductance per metre")  # noqa: E741
+    g = ac.Parameter("S/m", default=0, min=0, doc="leakage conductance per metre, at T_ref")
+    c = ac.Parameter("F/m", min=0, doc="capacitance per metre")
     length = ac.Parameter("m", min=0, doc="length")
     alpha_R = ac.Parameter("1/K", default=0, doc="temperature coefficient of r")
     alpha_G = ac.Parameter("1/K", default=0, doc="temperature coefficient of 1/g")
@@ -72,7 +72,7 @@ class OLine(ac.Component):
 
 
 class Star(ac.Component):
-    """Joins the `m` pins `plug_p[k]` to the star point `pin_n`, which floats while unconnected."""
+    """A star connection. It joins the `m` pins `plug_p[k]` to `pin_n`, which may be left open."""
 
     m = ac.Option(default=3, doc="number of phases")
     pin_n = Pin(doc="star point")
@@ -85,7 +85,7 @@ class Star(ac.Component):
 
 
 class Delta(ac.Component):
-    """Joins each `plug_n[k]` to the next `plug_p`, and the last to the first.
+    """A delta connection. It joins each `plug_n[k]` to the next `plug_p`, the last to the first.
 
     With windings between the two plugs, they form a polygon whose corners are `plug_p`.
     """

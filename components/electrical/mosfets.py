@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from acausal.components._shared.thermal import temperature_factor
+from acausal.components._shared.thermal import compute_warming_factor
 from acausal.components.electrical.interfaces import NOMINAL_TEMPERATURE, Pin, Semiconductor
 
 import acausal as ac
 
-MOSFET = {
+# Hints for users who give the name of a SPICE parameter.
+_MOSFET_HINTS = {
     **dict.fromkeys(
         ["RD", "RS", "RG"],
         "It has no series resistance; put a Resistor in series. Its RDS is in parallel.",
@@ -21,9 +22,9 @@ MOSFET = {
 
 
 class _Mosfet(Semiconductor):
-    """The defaults are those of the n-channel."""
+    """Base of MOSFETs. The defaults are those of the n-channel type."""
 
-    _hints: ClassVar = MOSFET
+    _hints: ClassVar = _MOSFET_HINTS
     _polarity: int
     _thermal_only = ("kvt", "kk2", "Tnom")
 
@@ -33,11 +34,11 @@ class _Mosfet(Semiconductor):
     B = Pin(doc="bulk; in a discrete transistor, connect it to S")
     W = ac.Parameter("m", default=20e-6, min=0, doc="drawn width of the channel")
     L = ac.Parameter("m", default=6e-6, min=0, doc="drawn length of the channel")
-    dW = ac.Parameter("m", default=-2.5e-6, doc="effective less drawn width")
-    dL = ac.Parameter("m", default=-1.5e-6, doc="effective less drawn length")
+    dW = ac.Parameter("m", default=-2.5e-6, doc="effective minus drawn width")
+    dL = ac.Parameter("m", default=-1.5e-6, doc="effective minus drawn length")
     Beta = ac.Parameter("A/V^2", default=0.041e-3, min=0, doc="transconductance of a square")
     Vt = ac.Parameter("V", default=0.8, doc="threshold of vgs at Tnom, with B at S")
-    K2 = ac.Parameter("1", default=1.144, min=0, doc="threshold shift for each volt of bulk bias")
+    K2 = ac.Parameter("1", default=1.144, min=0, doc="threshold shift per volt of bulk bias")
     K5 = ac.Parameter("1", default=0.7311, min=0, doc="pinch-off voltage over the gate's overdrive")
     Lambda = ac.Parameter("1/V", default=0, min=0, doc="channel-length modulation")
     RDS = ac.Parameter("ohm", default=1e7, min=0, doc="resistance in parallel with the channel")
@@ -55,14 +56,14 @@ class _Mosfet(Semiconductor):
     vgs = ac.Variable("V", start=0, doc="voltage from gate to source")
     vds = ac.Variable("V", start=0, doc="voltage from drain to source")
     v_charged = ac.Variable("V", shape=2, start=0, doc="vgs, vds where charge is stored, or else 0")
-    v_rate = ac.Variable("V/s", shape=2, doc="rate of v_charged")
+    v_rate = ac.Variable("V/s", shape=2, doc="time derivative of v_charged")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         vgs, vds = self.vgs, self.vds
-        conducted = self._polarity * self._channel() + vds / self.RDS
-        gate = yield from self._rate(0, vgs, self.Cgs + self.Cgd > 0)
-        drain = yield from self._rate(1, vds, self.Cds + self.Cgd > 0)
+        conducted = self._polarity * self._compute_channel_current() + vds / self.RDS
+        gate = yield from self._differentiate(0, vgs, self.Cgs + self.Cgd > 0)
+        drain = yield from self._differentiate(1, vds, self.Cds + self.Cgd > 0)
         miller = self.Cgd * (gate - drain)
         yield vgs == self.G.v - self.S.v
         yield vds == self.D.v - self.S.v
@@ -77,12 +78,16 @@ class _Mosfet(Semiconductor):
             "W + dW and L + dL must be above 0; for a small channel, set dW and dL too",
         )
         yield ac.require((self.RDS > 0) & (self.Tnom > 0), "RDS and Tnom must be above 0")
-        rise = self._temperature(self.Tnom) - self.Tnom
-        yield from temperature_factor(self.kk2, rise, "kk2", "K2")  # Vt may truly change its sign
+        rise = self._get_temperature(self.Tnom) - self.Tnom
+        # Only K2 is checked, since a real threshold Vt can change its sign with the temperature.
+        yield from compute_warming_factor(self.kk2, rise, "kk2", "K2")
 
-    def _channel(self) -> Any:
-        """From drain to source, mirrored into an n-channel. The lower end acts as the source."""
-        sign, T = self._polarity, self._temperature(self.Tnom)
+    def _compute_channel_current(self) -> Any:
+        """Return the current from drain to source, mirrored into that of an n-channel.
+
+        The end with the lower potential acts as the source.
+        """
+        sign, T = self._polarity, self._get_temperature(self.Tnom)
         gain = self.Beta * (T / self.Tnom) ** -1.5 * (self.W + self.dW) / (self.L + self.dL)
         threshold = self.Vt * (1 + self.kvt * (T - self.Tnom))
         body = self.K2 * (1 + self.kk2 * (T - self.Tnom))
@@ -91,12 +96,12 @@ class _Mosfet(Semiconductor):
         overdrive = sign * (self.vgs - threshold) - low - body * ac.maximum(low - bulk, 0)
         pinch = ac.maximum(self.K5 * overdrive, 0)
 
-        def current(span: Any) -> Any:
+        def conduct(span: Any) -> Any:
             open_span = ac.minimum(span, pinch)
             return gain * open_span * (pinch - open_span / 2) * (1 + self.Lambda * span)
 
-        # One of the two is 0. Both spans come from `low`, so the slope is right at vds = 0 too.
-        return current(drain - low) - current(-low)
+        # One of the two terms is 0. Both use `low`, so the derivative is also right at vds = 0.
+        return conduct(drain - low) - conduct(-low)
 
 
 class NMOS(_Mosfet):
@@ -121,17 +126,17 @@ class NMOS(_Mosfet):
 
 
 class PMOS(_Mosfet):
-    """A p-channel MOSFET: the law of `NMOS`, with every voltage and current reversed.
+    """A p-channel MOSFET. It has the law of `NMOS`, with every voltage and current reversed.
 
     It conducts while vgs lies below `Vt`, which is negative for an enhancement type.
     """
 
     _polarity = -1
 
-    dL = ac.Parameter("m", default=-2.1e-6, doc="effective less drawn length")
-    Beta = ac.Parameter("A/V^2", default=0.0105e-3, min=0, doc="transconductance of a square")
-    Vt = ac.Parameter("V", default=-1, doc="threshold of vgs at Tnom, with B at S")
-    K2 = ac.Parameter("1", default=0.41, min=0, doc="threshold shift for each volt of bulk bias")
-    K5 = ac.Parameter("1", default=0.839, min=0, doc="pinch-off voltage over the gate's overdrive")
-    kvt = ac.Parameter("1/K", default=-2.9e-3, doc="temperature coefficient of Vt")
-    kk2 = ac.Parameter("1/K", default=6.2e-4, doc="temperature coefficient of K2")
+    dL = -2.1e-6
+    Beta = 0.0105e-3
+    Vt = -1
+    K2 = 0.41
+    K5 = 0.839
+    kvt = -2.9e-3
+    kk2 = 6.2e-4

@@ -11,9 +11,9 @@ import acausal as ac
 
 
 class TableResistor(Dissipative, OnePort):
-    """i = i_of_v(v): a diode, a varistor or a lamp, from its measured curve.
+    """A nonlinear resistor from a measured curve, such as a varistor or a lamp. i = i_of_v(v).
 
-    The curve holds at any temperature. Where it is level or falls, a circuit that imposes the
+    The curve holds at any temperature. Where it is flat or falls, a circuit that imposes the
     current may have no solution, or several. Where v·i is negative, so is `loss_power`.
     """
 
@@ -26,9 +26,10 @@ class TableResistor(Dissipative, OnePort):
 
 
 class TableCapacitor(OnePort):
-    """i = q′ with q = q_of_v(v), so it conserves charge. The curve must rise; it has no hysteresis.
+    """A nonlinear capacitor from a curve of its charge. i = dq/dt, with q = q_of_v(v).
 
-    Its slope is the small-signal capacitance. By default it starts at v = 0.
+    It conserves charge and has no hysteresis. The curve must rise, and its slope is the
+    small-signal capacitance. By default it starts at v = 0.
     """
 
     q_of_v = ac.Parameter("C", doc="table of the charge over the voltage")
@@ -39,15 +40,15 @@ class TableCapacitor(OnePort):
         yield from super().equations()
         charge = self.q_of_v(self.v)
         yield self.q == charge
-        yield self.i == ac.der(charge)  # unlike der(q), this starts where v does
+        yield self.i == ac.der(charge)  # der(q) would make q the state, and ignore v's start
         yield ac.stores(self.v * self.q - self.q_of_v.integral(0, self.v))
 
 
 class TableInductor(OnePort):
-    """v = psi′ with psi = psi_of_i(i), so it conserves flux: a core that saturates.
+    """A nonlinear inductor from a curve of its flux. v = dpsi/dt, with psi = psi_of_i(i).
 
-    The curve must rise; it has no hysteresis. Its slope is the small-signal inductance. By default
-    it starts at i = 0.
+    Use it for a core that saturates. It conserves flux and has no hysteresis. The curve must rise,
+    and its slope is the small-signal inductance. By default it starts at i = 0.
     """
 
     psi_of_i = ac.Parameter("Wb", doc="table of the flux linkage over the current")
@@ -58,12 +59,12 @@ class TableInductor(OnePort):
         yield from super().equations()
         flux = self.psi_of_i(self.i)
         yield self.psi == flux
-        yield self.v == ac.der(flux)  # unlike der(psi), this starts where i does
+        yield self.v == ac.der(flux)  # der(psi) would make psi the state, and ignore i's start
         yield ac.stores(self.i * self.psi - self.psi_of_i.integral(0, self.i))
 
 
 class SaturatingResistor(Dissipative, OnePort):
-    """A resistance R for small voltages, whose current levels off at ±Isat: a current limiter.
+    """A current limiter: a resistance R at small voltages, whose current saturates at ±Isat.
 
         i = Isat·tanh(v/(R·Isat)) + Gp·v
 
@@ -81,34 +82,38 @@ class SaturatingResistor(Dissipative, OnePort):
         yield ac.require(self.R * self.Isat > 0, "R and Isat must be above 0")
 
 
-class _Arctangent:
-    """An odd curve whose slope falls from `first` to `last`, with the secant `mean` at `at`."""
+class _ArctangentCurve:
+    """A saturation curve: an arctangent plus a straight line through the origin.
+
+    Its slope falls from `first` at 0 to `last` at infinity. At x = `at`, its value is mean·x.
+    """
 
     def __init__(self, first: Any, mean: Any, last: Any, at: Any) -> None:
         self._last, self._excess = last, first - last
-        self._knee = at / _inverse_of_atan_over_x((mean - last) / (first - last))
+        self._knee = at / _solve_atan_ratio((mean - last) / (first - last))
         self.is_valid = (last < mean) & (mean < first) & (at > 0)
 
     def __call__(self, x: Any) -> Any:
         return self._last * x + self._excess * self._knee * ac.atan(x / self._knee)
 
-    def slope(self, x: Any) -> Any:
+    def compute_slope(self, x: Any) -> Any:
         return self._last + self._excess / (1 + (x / self._knee) ** 2)
 
-    def secant(self, x: Any) -> Any:
+    def compute_secant(self, x: Any) -> Any:
         is_small = abs(x) < 1e-8 * self._knee
         return ac.no_event(ac.where(is_small, self._last + self._excess, self(x) / x))
 
-    def energy(self, x: Any) -> Any:
-        """The integral of x·slope(x) from 0."""
-        bent = self._excess * self._knee**2 * ac.log1p((x / self._knee) ** 2)
-        return (self._last * x**2 + bent) / 2
+    def compute_energy(self, x: Any) -> Any:
+        """Return the integral of x·slope(x) from 0."""
+        nonlinear = self._excess * self._knee**2 * ac.log1p((x / self._knee) ** 2)
+        return (self._last * x**2 + nonlinear) / 2
 
 
-def _inverse_of_atan_over_x(ratio: Any) -> Any:
-    """The x > 0 with atan(x) = ratio·x, as an expression, so that it follows changed parameters.
+def _solve_atan_ratio(ratio: Any) -> Any:
+    """Solve atan(x) = ratio·x for x > 0, as an expression that follows changes of parameters.
 
-    atan(x) ≈ 8x/(3 + √(25 + (16x/π)²)) gives it within 2 %, and Newton's method to rounding.
+    The approximation atan(x) ≈ 8x/(3 + √(25 + (16x/π)²)) gives x within 2 %, and three Newton steps
+    refine it to rounding error.
     """
     x = pi / 16 * ac.sqrt((8 / ratio - 3) ** 2 - 25)
     for _ in range(3):
@@ -119,10 +124,10 @@ def _inverse_of_atan_over_x(ratio: Any) -> Any:
 class SaturatingInductor(OnePort):
     """An inductor whose core saturates, without hysteresis or loss.
 
-        v = Psi′
+        v = dPsi/dt
         Psi = Linf·i + (Lzer − Linf)·I0·atan(i/I0)
 
-    I0 is such that Psi = Lnom·Inom at the current Inom. It needs Linf < Lnom < Lzer.
+    I0 is chosen so that Psi = Lnom·Inom at the current Inom. It needs Linf < Lnom < Lzer.
     """
 
     Inom = ac.Parameter("A", min=0, doc="nominal current")
@@ -135,21 +140,21 @@ class SaturatingInductor(OnePort):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        flux = _Arctangent(self.Lzer, self.Lnom, self.Linf, self.Inom)
+        flux = _ArctangentCurve(self.Lzer, self.Lnom, self.Linf, self.Inom)
         yield self.Psi == flux(self.i)
-        yield self.Lact == flux.secant(self.i)
-        yield self.v == flux.slope(self.i) * ac.der(self.i)
-        yield ac.stores(flux.energy(self.i))
+        yield self.Lact == flux.compute_secant(self.i)
+        yield self.v == flux.compute_slope(self.i) * ac.der(self.i)
+        yield ac.stores(flux.compute_energy(self.i))
         yield ac.require(flux.is_valid, "choose Linf < Lnom < Lzer and Inom > 0")
 
 
 class SaturatingCapacitor(OnePort):
-    """A capacitor that loses capacitance under bias, as ceramics do, without hysteresis or loss.
+    """A capacitor that loses capacitance under bias, as ceramics do. It has no hysteresis or loss.
 
-        i = Q′
+        i = dQ/dt
         Q = Cinf·v + (Czer − Cinf)·V0·atan(v/V0)
 
-    V0 is such that Q = Cnom·Vnom at the voltage Vnom. It needs Cinf < Cnom < Czer.
+    V0 is chosen so that Q = Cnom·Vnom at the voltage Vnom. It needs Cinf < Cnom < Czer.
     """
 
     Vnom = ac.Parameter("V", min=0, doc="nominal voltage")
@@ -162,9 +167,9 @@ class SaturatingCapacitor(OnePort):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        charge = _Arctangent(self.Czer, self.Cnom, self.Cinf, self.Vnom)
+        charge = _ArctangentCurve(self.Czer, self.Cnom, self.Cinf, self.Vnom)
         yield charge(self.v) == self.Q
-        yield self.Cact == charge.secant(self.v)
-        yield self.i == charge.slope(self.v) * ac.der(self.v)
-        yield ac.stores(charge.energy(self.v))
+        yield self.Cact == charge.compute_secant(self.v)
+        yield self.i == charge.compute_slope(self.v) * ac.der(self.v)
+        yield ac.stores(charge.compute_energy(self.v))
         yield ac.require(charge.is_valid, "choose Cinf < Cnom < Czer and Vnom > 0")

@@ -1,9 +1,12 @@
-"""Diodes and bipolar transistors, with the laws of the Modelica Standard Library 4.0."""
+"""Diodes and bipolar transistors, with the laws of the Modelica Standard Library 4.0.
+
+The pieces of each law join with equal slopes, so they need no events.
+"""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from acausal.components._shared.thermal import temperature_factor
+from acausal.components._shared.thermal import compute_warming_factor
 from acausal.components.electrical.interfaces import (
     NOMINAL_TEMPERATURE,
     OnePort,
@@ -14,8 +17,9 @@ from acausal.components.electrical.interfaces import (
 import acausal as ac
 
 _K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in the SI
+# Hints for users who give the name of a SPICE parameter.
 _OWN_RESISTOR = "It has no series resistance; put a Resistor in series."
-DIODE = {
+_DIODE_HINTS = {
     "RS": f"{_OWN_RESISTOR} Its R is in parallel.",
     "IS": "The saturation current is Ids.",
     "TT": "The transit time is Tau.",
@@ -23,7 +27,7 @@ DIODE = {
     **dict.fromkeys(["CJO", "CJ0"], "The depletion capacitance is Cj."),
     **dict.fromkeys(["BV", "IBV"], "Breakdown is in ZDiode, as Bv and Ibv."),
 }
-BIPOLAR = {
+_BIPOLAR_HINTS = {
     **dict.fromkeys(["IC", "UIC"], 'Give initial={"vcs": ...} instead.'),
     **dict.fromkeys(["RB", "RC", "RE"], _OWN_RESISTOR),
     **dict.fromkeys(["VAF", "VA"], "Give its reciprocal, 1/VAF, as Vak."),
@@ -34,32 +38,35 @@ BIPOLAR = {
 }
 
 
-def _exp(x: Any, limit: Any, lowest: Any = None) -> Any:
-    """exp(x), continued by its tangent above `limit` so that it cannot overflow."""
+def _limit_exp(x: Any, limit: Any, lowest: Any = None) -> Any:
+    """Return exp(x), continued by its tangent above `limit` so that it cannot overflow."""
     capped = ac.minimum(x if lowest is None else ac.maximum(x, lowest), limit)
     return ac.exp(capped) * (1 + (x - capped))
 
 
-def _depletion(v: Any, Phi: Any, M: Any) -> Any:
-    """A junction's capacitance over that at v = 0, continued by its tangent above v = 0."""
+def _compute_depletion(v: Any, Phi: Any, M: Any) -> Any:
+    """Return a junction's capacitance relative to v = 0, continued by its tangent above v = 0."""
     reverse = ac.minimum(v / Phi, 0)
     return (1 - reverse) ** -M + M * (v / Phi - reverse)
 
 
-def _depletion_energy(v: Any, Phi: Any, M: Any) -> Any:
-    """The integral of v·_depletion(v) from 0."""
+def _compute_depletion_energy(v: Any, Phi: Any, M: Any) -> Any:
+    """Return the energy in the depletion layer, per farad of capacitance at v = 0."""
     forward, width = ac.maximum(v / Phi, 0), 1 - ac.minimum(v / Phi, 0)
     below = (1 - width ** (1 - M)) / (1 - M) - (1 - width ** (2 - M)) / (2 - M)
     return Phi**2 * (below + forward**2 / 2 + M * forward**3 / 3)
 
 
-def _largest_exponent(usual: float, Ids: Any) -> Any:
-    """A fixed 15 would end the exponential of a silicon diode, Ids = 10 fA, at 33 nA."""
+def _choose_max_exponent(usual: float, Ids: Any) -> Any:
+    """Return the default of `Maxexp`, which grows as `Ids` falls below 1 µA.
+
+    A fixed limit of 15 would end the exponential of a silicon diode with Ids = 10 fA at 33 nA.
+    """
     return usual - 2 * ac.log(ac.clip(Ids / ac.quantity("1e-6 A"), 1e-40, 1))
 
 
 class _Diode(Semiconductor, OnePort):
-    _hints: ClassVar = DIODE
+    _hints: ClassVar = _DIODE_HINTS
 
     Ids = ac.Parameter("A", default=1e-6, min=0, doc="saturation current at TNOM")
     R = ac.Parameter("ohm", default=1e8, min=0, doc="parallel resistance")
@@ -79,27 +86,29 @@ class _Diode(Semiconductor, OnePort):
     i_diffusion = ac.Variable("A", doc="current into the charge in transit")
     i_depletion = ac.Variable("A", doc="current into the depletion layer")
     v_charged = ac.Variable("V", shape=1, start=0, doc="v where charge is stored, or else 0")
-    v_rate = ac.Variable("V/s", shape=1, doc="rate of v_charged")
+    v_rate = ac.Variable("V/s", shape=1, doc="time derivative of v_charged")
     Vt: Any
     Maxexp: Any
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        T = self._temperature(self.TNOM)
-        Vt = self._nominal_voltage()
+        T = self._get_temperature(self.TNOM)
+        Vt = self._get_nominal_voltage()
         theta, emission = T / self.TNOM, Vt / (_K_OVER_Q * self.TNOM)
         u = Vt * theta
         saturation = self.Ids * theta ** (self.XTI / emission) * ac.exp((theta - 1) * self.EG / u)
-        forward = saturation * (_exp(self.v / u, self.Maxexp) - 1)
+        forward = saturation * (_limit_exp(self.v / u, self.Maxexp) - 1)
         slope = saturation / u * ac.exp(ac.minimum(self.v / u, self.Maxexp))
-        conducted = forward - self._breakdown(T, u) + self.v / self.R
-        change = yield from self._rate(0, self.v, (self.Tau > 0) | (self.Cj > 0))
+        conducted = forward - self._compute_breakdown(T, u) + self.v / self.R
+        dv_dt = yield from self._differentiate(0, self.v, (self.Tau > 0) | (self.Cj > 0))
         yield self.i == conducted + self.i_diffusion + self.i_depletion
-        yield self.i_diffusion == self.Tau * slope * change
-        yield self.i_depletion == self.Cj * _depletion(self.v, self.Phi, self.M) * change
+        yield self.i_diffusion == self.Tau * slope * dv_dt
+        yield self.i_depletion == self.Cj * _compute_depletion(self.v, self.Phi, self.M) * dv_dt
         yield self.loss_power == self.v * conducted
-        yield ac.stores(self.Cj * _depletion_energy(self.v, self.Phi, self.M))
-        yield ac.stores(rate=self.v * self.i_diffusion)  # no closed form while T changes
+        yield ac.stores(self.Cj * _compute_depletion_energy(self.v, self.Phi, self.M))
+        yield ac.stores(
+            rate=self.v * self.i_diffusion
+        )  # this energy has no closed form if T varies
         yield ac.require(
             (Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
             "Vt or N, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
@@ -110,28 +119,28 @@ class _Diode(Semiconductor, OnePort):
             level="warning",
         )
 
-    def _nominal_voltage(self) -> Any:
+    def _get_nominal_voltage(self) -> Any:
         return self.Vt
 
-    def _breakdown(self, T: Any, u: Any) -> Any:
+    def _compute_breakdown(self, T: Any, u: Any) -> Any:
         return 0
 
 
 class Diode(_Diode):
-    """Shockley's diode. `p` is the anode.
+    """A junction diode with Shockley's law. `p` is the anode.
 
-        i = Is·(exp(v/u) − 1) + v/R + C·v′
+        i = Is·(exp(v/u) − 1) + v/R + C·dv/dt
         C = Tau·Is·exp(v/u)/u + Cj·(1 − v/Phi)^−M
 
-    By default u = Vt and Is = Ids at any temperature. With `use_temperature_dependency`, or any of
-    `N`, `EG`, `XTI`, `TNOM` and `T_ref`, it takes no `Vt` and follows the temperature T of its heat
-    port, which is `T_ref` while that is unconnected:
+    By default, u = Vt and Is = Ids at any temperature. If you give `use_temperature_dependency` or
+    any of `N`, `EG`, `XTI`, `TNOM` and `T_ref`, it takes no `Vt`. It then follows the temperature T
+    of its heat port, which is `T_ref` while that is unconnected:
 
         u = N·k·T/q,   θ = T/TNOM
         Is = Ids·θ^(XTI/N)·exp((θ − 1)·EG/u)
 
-    The exponential goes on as its tangent above `Maxexp`, and so does the last term of C above
-    v = 0. `Maxexp` is 15, plus 2·ln(1 µA/Ids) for a smaller `Ids`, unless it is given.
+    The exponential continues as its tangent above `Maxexp`, and the last term of C does so above
+    v = 0. The default of `Maxexp` is 15, plus 2·ln(1 µA/Ids) if `Ids` is below 1 µA.
 
     By default it stores no charge; `Tau` and `Cj` give it reverse recovery. It has no series
     resistance and no breakdown. This is SPICE's diode with FC = 0.
@@ -141,14 +150,14 @@ class Diode(_Diode):
     Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at any temperature")
     Maxexp = ac.Parameter(
         "1",
-        default=_largest_exponent(15, _Diode.Ids),
+        default=_choose_max_exponent(15, _Diode.Ids),
         min=0,
         doc="exponent above which the curve is straight",
     )
     _thermal_only = ("N", "EG", "XTI", "TNOM")
     _fixed_only = ("Vt",)
 
-    def _nominal_voltage(self) -> Any:
+    def _get_nominal_voltage(self) -> Any:
         return self.N * _K_OVER_Q * self.TNOM if self.use_temperature_dependency else self.Vt
 
 
@@ -159,15 +168,15 @@ class ZDiode(_Diode):
         B = Bv·(1 + alpha_Bv·(T − TNOM)),   u = Vt·T/TNOM
 
     T is TNOM, or with `use_temperature_dependency` the heat port's temperature. Any of `alpha_Bv`,
-    `EG`, `XTI`, `TNOM` and `T_ref` turns that on. Both exponentials go on as their tangents above
-    `Maxexp`, by default 30, plus 2·ln(1 µA/Ids) for a smaller `Ids`. It has no series resistance.
-    Bv must be many times Nbv·Vt, or a current remains at v = 0.
+    `EG`, `XTI`, `TNOM` and `T_ref` turns that on. Both exponentials continue as their tangents
+    above `Maxexp`. Its default is 30, plus 2·ln(1 µA/Ids) if `Ids` is below 1 µA. There is no
+    series resistance. Bv must be many times Nbv·Vt, or a current remains at v = 0.
     """
 
     Vt = ac.Parameter("V", default=0.04, min=0, doc="rise of v for a factor e, at TNOM")
     Maxexp = ac.Parameter(
         "1",
-        default=_largest_exponent(30, _Diode.Ids),
+        default=_choose_max_exponent(30, _Diode.Ids),
         min=0,
         doc="exponent above which the curve is straight",
     )
@@ -180,19 +189,19 @@ class ZDiode(_Diode):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.require(self.Nbv > 0, "Nbv must be above 0")
-        rise = self._temperature(self.TNOM) - self.TNOM
-        yield from temperature_factor(self.alpha_Bv, rise, "alpha_Bv", "Bv")
+        rise = self._get_temperature(self.TNOM) - self.TNOM
+        yield from compute_warming_factor(self.alpha_Bv, rise, "alpha_Bv", "Bv")
 
-    def _breakdown(self, T: Any, u: Any) -> Any:
+    def _compute_breakdown(self, T: Any, u: Any) -> Any:
         knee = self.Bv * (1 + self.alpha_Bv * (T - self.TNOM))
-        return self.Ibv * _exp(-(self.v + knee) / (self.Nbv * u), self.Maxexp)
+        return self.Ibv * _limit_exp(-(self.v + knee) / (self.Nbv * u), self.Maxexp)
 
 
-class _Bipolar(Semiconductor):
+class _BipolarTransistor(Semiconductor):
     _polarity: int
     _thermal_only = ("EG", "XTI", "XTB", "Tnom")
     _fixed_only = ("Vt",)
-    _hints: ClassVar = BIPOLAR
+    _hints: ClassVar = _BIPOLAR_HINTS
 
     C = Pin(doc="collector")
     B = Pin(doc="base")
@@ -233,7 +242,7 @@ class _Bipolar(Semiconductor):
     v_charged = ac.Variable(
         "V", shape=3, start=0, doc="vbe, vbc, vcs where charge is stored, or else 0"
     )
-    v_rate = ac.Variable("V/s", shape=3, doc="rate of v_charged")
+    v_rate = ac.Variable("V/s", shape=3, doc="time derivative of v_charged")
     i_diffusion = ac.Variable("A", shape=2, doc="from B to E and to C, into the charge in transit")
     i_depletion = ac.Variable("A", shape=2, doc="from B to E and to C, into the depletion layers")
 
@@ -242,20 +251,20 @@ class _Bipolar(Semiconductor):
         yield self.vbe == self.B.v - self.E.v
         yield self.vbc == self.B.v - self.C.v
         yield self.vcs == self.C.v - self.S.v
-        change = yield from self._rate(2, self.vcs, self.Ccs > 0)
-        yield self.S.i == -self.Ccs * change
+        dv_dt = yield from self._differentiate(2, self.vcs, self.Ccs > 0)
+        yield self.S.i == -self.Ccs * dv_dt
         yield self.B.i + self.C.i + self.E.i + self.S.i == 0
         yield ac.stores(self.Ccs * self.vcs**2 / 2)
-        yield from self._transport(self._polarity)
+        yield from self._conduct(self._polarity)
         for name in ("Bf", "Br", "Phie", "Phic", "NF", "NR", "Vt", "Tnom"):
             yield ac.require(getattr(self, name) > 0, f"{name} must be above 0")
 
-    def _transport(self, sign: int) -> Iterator[Any]:
-        """The transport form of Ebers and Moll's model, mirrored into an NPN by `sign`."""
+    def _conduct(self, sign: int) -> Iterator[Any]:
+        """Yield the Ebers-Moll equations in transport form. `sign` is 1 for NPN and −1 for PNP."""
         a, b = sign * self.vbe, sign * self.vbc
-        theta = self._temperature(self.Tnom) / self.Tnom
-        forward, slope_f = self._diode(a, self.NF, self.Gbe, theta)
-        reverse, slope_r = self._diode(b, self.NR, self.Gbc, theta)
+        theta = self._get_temperature(self.Tnom) / self.Tnom
+        forward, slope_f = self._compute_junction(a, self.NF, self.Gbe, theta)
+        reverse, slope_r = self._compute_junction(b, self.NR, self.Gbc, theta)
         base_e = forward / (self.Bf * theta**self.XTB)
         base_c = reverse / (self.Br * theta**self.XTB)
         through = (forward - reverse) * (1 - self.Vak * b)
@@ -269,47 +278,48 @@ class _Bipolar(Semiconductor):
     def _charge(
         self, k: int, v: Any, Tau: Any, slope: Any, Cj: Any, Phi: Any, M: Any
     ) -> Iterator[Any]:
-        change = yield from self._rate(k, v, (Tau > 0) | (Cj > 0))
-        yield self.i_diffusion[k] == Tau * slope * change
-        yield self.i_depletion[k] == Cj * _depletion(self._polarity * v, Phi, M) * change
-        yield ac.stores(Cj * _depletion_energy(self._polarity * v, Phi, M))
-        yield ac.stores(rate=v * self.i_diffusion[k])  # no closed form while T changes
+        """Yield the currents that charge junction `k`, and the energy that it stores."""
+        dv_dt = yield from self._differentiate(k, v, (Tau > 0) | (Cj > 0))
+        yield self.i_diffusion[k] == Tau * slope * dv_dt
+        yield self.i_depletion[k] == Cj * _compute_depletion(self._polarity * v, Phi, M) * dv_dt
+        yield ac.stores(Cj * _compute_depletion_energy(self._polarity * v, Phi, M))
+        yield ac.stores(rate=v * self.i_diffusion[k])  # this energy has no closed form if T varies
 
-    def _diode(self, v: Any, emission: Any, leakage: Any, theta: Any) -> tuple[Any, Any]:
-        """Its current, and the slope of the exponential."""
+    def _compute_junction(self, v: Any, emission: Any, leakage: Any, theta: Any) -> tuple[Any, Any]:
+        """Return the current of one junction, and the slope of its exponential."""
         u = _K_OVER_Q * self.Tnom * theta if self.use_temperature_dependency else self.Vt
-        # Inside the exponent, the temperature leaves the tangent's start at the same current.
+        # With this term in the exponent, the tangent starts at the same current at any temperature.
         warming = self.XTI * ac.log(theta) + (theta - 1) * self.EG / u
         x = v / (emission * u) + warming
-        current = self.Is * (_exp(x, self.EMax, self.EMin) - ac.exp(warming)) + leakage * v
-        return current, self.Is * ac.exp(ac.minimum(ac.maximum(x, self.EMin), self.EMax)) / (
-            emission * u
-        )
+        current = self.Is * (_limit_exp(x, self.EMax, self.EMin) - ac.exp(warming)) + leakage * v
+        limited = ac.minimum(ac.maximum(x, self.EMin), self.EMax)
+        return current, self.Is * ac.exp(limited) / (emission * u)
 
 
-class NPN(_Bipolar):
-    """An NPN transistor after Ebers and Moll, with the Early effect and stored charge.
+class NPN(_BipolarTransistor):
+    """An NPN bipolar transistor with the Ebers-Moll law, the Early effect and stored charge.
 
         jF = Is·(exp(vbe/(NF·u)) − 1) + Gbe·vbe
         jR = Is·(exp(vbc/(NR·u)) − 1) + Gbc·vbc
         from C to E:  (jF − jR)·(1 − Vak·vbc)
-        from B to E:  jF/Bf + (Tauf·djF/dvbe + Cje·(1 − vbe/Phie)^−Me)·vbe′
-        from B to C:  jR/Br + (Taur·djR/dvbc + Cjc·(1 − vbc/Phic)^−Mc)·vbc′
-        from C to S:  Ccs·vcs′
+        from B to E:  jF/Bf + (Tauf·djF/dvbe + Cje·(1 − vbe/Phie)^−Me)·d(vbe)/dt
+        from B to C:  jR/Br + (Taur·djR/dvbc + Cjc·(1 − vbc/Phic)^−Mc)·d(vbc)/dt
+        from C to S:  Ccs·d(vcs)/dt
 
-    By default u = Vt. With `use_temperature_dependency`, or any of `EG`, `XTI`, `XTB`, `Tnom` and
-    `T_ref`, it takes no `Vt` and follows the heat port's temperature T = θ·Tnom: u = k·T/q, Is
-    grows by θ^XTI·exp((θ − 1)·EG/u), and Bf and Br by θ^XTB.
+    By default, u = Vt. If you give `use_temperature_dependency` or any of `EG`, `XTI`, `XTB`,
+    `Tnom` and `T_ref`, it takes no `Vt` and follows the heat port's temperature T = θ·Tnom. Then
+    u = k·T/q, Is grows by θ^XTI·exp((θ − 1)·EG/u), and Bf and Br grow by θ^XTB.
 
-    The depletion capacitances go on as their tangents under forward bias, as in SPICE with FC = 0.
-    It has no series resistances, no loss of gain at high or low currents, and no breakdown.
+    The depletion capacitances continue as their tangents under forward bias, as in SPICE with
+    FC = 0. There are no series resistances, no loss of gain at high or low currents, and no
+    breakdown.
     """
 
     _polarity = 1
 
 
-class PNP(_Bipolar):
-    """A PNP transistor: the law of `NPN`, with every voltage and current reversed.
+class PNP(_BipolarTransistor):
+    """A PNP bipolar transistor. It has the law of `NPN`, with every voltage and current reversed.
 
     Its parameters are positive too. While it amplifies, `vbe`, `B.i` and `C.i` are negative.
     """

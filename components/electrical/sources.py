@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from math import pi
 from typing import Any
 
-import numpy as np
-from acausal.components._shared.parameters import not_negative
+from acausal.components._shared.parameters import require_not_negative, to_list
 from acausal.components._shared.thermal import Dissipative
 from acausal.components.electrical.interfaces import OnePort, Pin
 
@@ -15,7 +14,7 @@ _OHM = ac.quantity("1 ohm")
 
 
 class VoltageSource(OnePort):
-    """Holds `p` at `v` above `n`. While it delivers power, `i` is negative."""
+    """An ideal voltage source. It holds `p` at `v` above `n`. While it delivers power, v·i < 0."""
 
     v = ac.Input("V", doc="voltage from p to n")
 
@@ -25,7 +24,7 @@ class VoltageSource(OnePort):
 
 
 class CurrentSource(OnePort):
-    """Drives the current `i` through itself from `p` to `n`, and so out of `n`."""
+    """An ideal current source. `i` flows through it from `p` to `n`, and so out of `n`."""
 
     i = ac.Input("A", doc="current from p to n")
 
@@ -35,7 +34,7 @@ class CurrentSource(OnePort):
 
 
 class ThreePhaseSource(ac.Component):
-    """Three sine voltages in a star, from the pins `plug_p[0]` to `plug_p[2]` to `pin_n`.
+    """A three-phase voltage source in star connection, from the pins `plug_p[k]` to `pin_n`.
 
         v[k] = V·sin(2π·f·t + phase − k·2π/3)
 
@@ -62,22 +61,22 @@ class ThreePhaseSource(ac.Component):
 
 
 class BatteryCell(Dissipative, OnePort):
-    """A cell, or a pack of `Np` strings of `Ns` equal cells. `i` is positive while it charges.
+    """A battery as an equivalent circuit: one cell, or `Np` strings of `Ns` equal cells.
 
-    In each cell, which carries i_cell = i/Np and has the voltage v/Ns:
+    `i` is positive while it charges. Each cell carries i_cell = i/Np and has the voltage v/Ns:
 
         v/Ns = ocv + R0·i_cell + Σ v_rc[k]
-        C[k]·v_rc[k]′ = i_cell − v_rc[k]/R[k]
-        capacity·soc′ = i_cell
+        C[k]·d(v_rc[k])/dt = i_cell − v_rc[k]/R[k]
+        capacity·d(soc)/dt = i_cell
 
-    `R` and `C` are lists with an entry for each RC pair. They, `ocv` and `R0` belong to one cell,
-    and each is a number, a table of `soc`, or a table of `soc` and the heat port's temperature.
-    A table of both that is given only later, as for one run, must be named in `thermal_tables`.
+    `R` and `C` are lists with an entry for each RC pair. `R`, `C`, `ocv` and `R0` describe one
+    cell. Each is a number, a table of `soc`, or a table of `soc` and the heat port's temperature.
+    If you set a table of both after construction, as for one run, name it in `thermal_tables`.
 
-    It starts at rest and full, or as `initial=` says: give `soc`, or the resting voltage `v_oc`.
-    A run warns if `soc` leaves 0 to 1. The heat is that of the resistors, so energy is conserved
-    unless `C` varies or `ocv` depends on the temperature: there is no reversible heat. Nor is there
-    hysteresis or ageing.
+    By default it starts full and at rest. Otherwise give `soc` or the resting voltage `v_oc` in
+    `initial=`. A run warns if `soc` leaves 0 to 1. Only the resistors make heat, and there is no
+    reversible heat, so energy is conserved unless `C` varies or `ocv` depends on the temperature.
+    There is no hysteresis or ageing.
     """
 
     thermal_tables = ac.Option[tuple[str, ...]](
@@ -96,13 +95,13 @@ class BatteryCell(Dissipative, OnePort):
     v_rc: Any
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        """Reads the options off the values, since equations cannot see what a parameter holds."""
+        """Derive the options from the values, since `equations` cannot inspect a parameter."""
         cls = type(self)
-        lists = {name: _as_list(values.pop(name, getattr(cls, name, []))) for name in ("R", "C")}
+        lists = {name: to_list(values.pop(name, getattr(cls, name, []))) for name in ("R", "C")}
         laws = {name: values.get(name, getattr(cls, name).default) for name in ("ocv", "R0")}
         laws |= {f"{name}[{k}]": law for name, own in lists.items() for k, law in enumerate(own)}
-        named = _as_list(values.get("thermal_tables", self.thermal_tables))
-        _check_shape(cls.__name__, lists, named, laws)
+        named = to_list(values.get("thermal_tables", self.thermal_tables))
+        _check_keywords(cls.__name__, lists, named, laws)
         found = [name for name, x in laws.items() if isinstance(x, ac.Table) and len(x.axes) > 1]
         self._pairs = len(lists["R"])
         super().__init__(
@@ -120,48 +119,45 @@ class BatteryCell(Dissipative, OnePort):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         i_cell = self.i / self.Np
-        drop = self._present(self.R0, "R0") * i_cell
+        drop = self._look_up(self.R0, "R0") * i_cell
         heat = drop * i_cell
         for k in range(self._pairs):
-            R, C = self._present(self.R[k], f"R[{k}]"), self._present(self.C[k], f"C[{k}]")
+            R, C = self._look_up(self.R[k], f"R[{k}]"), self._look_up(self.C[k], f"C[{k}]")
             v_rc = self.v_rc[k]
             # Multiplied by min(R, 1 Ω), the law holds for R = 0 and for an infinite R alike.
             weight, leak = ac.minimum(R, _OHM), _OHM / ac.maximum(R, _OHM)
             yield weight * C * ac.der(v_rc) == weight * i_cell - leak * v_rc
             drop, heat = drop + v_rc, heat + v_rc**2 / ac.maximum(R, 1e-30 * _OHM)
-            yield from _check_law(self.R[k], weight, f"R[{k}]")
-            yield from _check_law(self.C[k], C, f"C[{k}]")
+            yield from _check_table(self.R[k], weight, f"R[{k}]")
+            yield from _check_table(self.C[k], C, f"C[{k}]")
         yield self.capacity * ac.der(self.soc) == i_cell
-        yield self.v_oc == self.Ns * self._present(self.ocv, "ocv")
+        yield self.v_oc == self.Ns * self._look_up(self.ocv, "ocv")
         yield self.v == self.v_oc + self.Ns * drop
         yield self.loss_power == self.Ns * self.Np * heat
         yield ac.stores(rate=self.v * self.i - self.loss_power)
         yield ac.require(self.capacity > 0, "its capacity must be above 0")
-        yield from _check_law(self.ocv, self._present(self.ocv, "ocv"), "ocv")
-        yield from _check_law(self.R0, self._present(self.R0, "R0"), "R0")
+        yield from _check_table(self.ocv, self._look_up(self.ocv, "ocv"), "ocv")
+        yield from _check_table(self.R0, self._look_up(self.R0, "R0"), "R0")
         yield ac.require(self.soc >= 0, "it is discharged beyond empty", level="warning")
         yield ac.require(self.soc <= 1, "it is charged beyond full", level="warning")
 
-    def _present(self, parameter: Any, name: str) -> Any:
+    def _look_up(self, parameter: Any, name: str) -> Any:
+        """Return a parameter's value at the present state of charge and temperature."""
         if name in self.thermal_tables:
             return parameter(self.soc, self.heat_port.T)
         return parameter(self.soc)
 
 
-def _check_law(parameter: Any, value: Any, name: str) -> Iterator[Any]:
-    """Require that a table is one of soc, and that `value`, which has its sign, is not negative."""
+def _check_table(parameter: Any, value: Any, name: str) -> Iterator[Any]:
+    """Require that a table's axis is a fraction, and that its present `value` is not negative."""
     yield ac.require(
         parameter.breakpoint(-1, 0) < 2,
         f'the axis of {name} must run from 0 to 1; for percent, give "percent" in its units=',
     )
-    yield not_negative(value, name)
+    yield require_not_negative(value, name)
 
 
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) or np.ndim(value) else [value]
-
-
-def _check_shape(
+def _check_keywords(
     title: str, lists: dict[str, list[Any]], thermal: list[str], laws: dict[str, Any]
 ) -> None:
     if len(lists["R"]) != len(lists["C"]):

@@ -9,13 +9,13 @@ import acausal as ac
 
 
 class Transformer(TwoPort):
-    """Two coupled inductors, without loss or saturation. Both currents enter at `p1` and `p2`.
+    """A transformer of two coupled inductors, without loss or saturation.
 
-        v1 = L1·i1′ + M·i2′
-        v2 = M·i1′ + L2·i2′
+        v1 = L1·di1/dt + M·di2/dt
+        v2 = M·di1/dt + L2·di2/dt
 
-    M = k·√(L1·L2) with the coupling k from −1 to 1. For k = 1, prefer an `IdealTransformer` with
-    magnetization.
+    The currents enter at `p1` and `p2`. M = k·√(L1·L2), with the coupling k from −1 to 1. For
+    k = 1, prefer an `IdealTransformer` with magnetization.
     """
 
     L1 = ac.Parameter("H", min=0, doc="inductance of side 1 while side 2 is open")
@@ -37,22 +37,22 @@ class Transformer(TwoPort):
 
 
 class IdealTransformer(TwoPort):
-    """A transformer without leakage or loss. Both currents enter at `p1` and `p2`.
+    """A transformer without leakage or loss. The currents enter at `p1` and `p2`.
 
         v1 = n·v2
         i2 = n·(im1 − i1)
 
     The magnetizing current `im1` is 0, so direct current passes too. With `consider_magnetization`
-    it follows v1 = Lm1·im1′.
+    it follows v1 = Lm1·d(im1)/dt.
     """
 
     consider_magnetization = ac.Option(default=False, doc="whether it has the parameter Lm1")
-    n = ac.Parameter("1", doc="turns of side 1 for each turn of side 2")
+    n = ac.Parameter("1", doc="turns of side 1 per turn of side 2")
     im1 = ac.Variable("A", start=0, doc="magnetizing current, seen from side 1")
     Lm1: Any  # declared in `build`
 
     def __init__(self, /, *positional: Any, Lm1: Any = None, **values: Any) -> None:
-        """Giving `Lm1` is enough to turn the magnetization on."""
+        """Turn the magnetization on if `Lm1` is given."""
         super().__init__(*positional, **{"consider_magnetization": Lm1 is not None} | values)
         if self.consider_magnetization and Lm1 is not None:
             self.Lm1 = Lm1
@@ -74,16 +74,16 @@ class IdealTransformer(TwoPort):
 
 
 class Gyrator(TwoPort):
-    """Turns a capacitance C on one side into an inductance C/(G1·G2) on the other.
+    """A gyrator. It turns a capacitance C on one side into an inductance C/(G1·G2) on the other.
 
         i1 = G2·v2
         i2 = −G1·v1
 
-    Both currents enter at `p1` and `p2`. It is lossless if G1 = G2, and otherwise active.
+    The currents enter at `p1` and `p2`. It is lossless if G1 = G2, and otherwise active.
     """
 
-    G1 = ac.Parameter("S", doc="current out of p2 for each volt of v1")
-    G2 = ac.Parameter("S", doc="current into p1 for each volt of v2")
+    G1 = ac.Parameter("S", doc="current out of p2 per volt of v1")
+    G2 = ac.Parameter("S", doc="current into p1 per volt of v2")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -93,7 +93,7 @@ class Gyrator(TwoPort):
 
 
 class VCV(TwoPort):
-    """A voltage-controlled voltage source: v2 = gain·v1. Side 1 draws no current."""
+    """A voltage-controlled voltage source. v2 = gain·v1. Side 1 draws no current."""
 
     gain = ac.Parameter("1", doc="voltage gain")
 
@@ -105,12 +105,12 @@ class VCV(TwoPort):
 
 
 class VCC(TwoPort):
-    """A voltage-controlled current source: i2 = trans_conductance·v1, which enters at `p2`.
+    """A voltage-controlled current source. i2 = trans_conductance·v1, which enters at `p2`.
 
     Side 1 draws no current.
     """
 
-    trans_conductance = ac.Parameter("S", doc="current into p2 for each volt of v1")
+    trans_conductance = ac.Parameter("S", doc="current into p2 per volt of v1")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -120,12 +120,12 @@ class VCC(TwoPort):
 
 
 class CCV(TwoPort):
-    """A current-controlled voltage source: v2 = trans_resistance·i1, where i1 enters at `p1`.
+    """A current-controlled voltage source. v2 = trans_resistance·i1, where i1 enters at `p1`.
 
     Side 1 drops no voltage.
     """
 
-    trans_resistance = ac.Parameter("ohm", doc="voltage v2 for each ampere into p1")
+    trans_resistance = ac.Parameter("ohm", doc="voltage v2 per ampere into p1")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -135,7 +135,7 @@ class CCV(TwoPort):
 
 
 class CCC(TwoPort):
-    """A current-controlled current source: i2 = gain·i1. They enter at `p2` and `p1`.
+    """A current-controlled current source. i2 = gain·i1. The currents enter at `p1` and `p2`.
 
     Side 1 drops no voltage.
     """

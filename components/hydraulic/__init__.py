@@ -1,9 +1,8 @@
-"""Liquids in tanks, lines and drives. Volume flow is counted into a part.
+"""Liquids in tanks, lines and drives. A volume flow is positive into a part.
 
-Pressures are gauge pressures: 0 is the atmosphere. Each part has the properties of the liquid that
-it needs as parameters, by default those of water. They do not depend on the temperature, and
-losses go to the `heat_port`, not into the liquid. For heat that a flow carries, see
-`thermal.CoolantChannel`.
+Pressures are gauge pressures, so 0 is the atmosphere. Each part has the properties of the liquid as
+parameters, by default those of water. They do not depend on the temperature, and losses go to the
+`heat_port`, not into the liquid. For heat that a flow carries, see `thermal.CoolantChannel`.
 """
 
 from acausal.components._shared.namespace import explain_missing, export_classes

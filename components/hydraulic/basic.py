@@ -13,22 +13,22 @@ from acausal.components.hydraulic.interfaces import (
     VISCOSITY,
     FluidPort,
     TwoPort,
-    above_vacuum,
+    require_above_vacuum,
 )
 
 import acausal as ac
 
 _CREEPING = 100  # a Reynolds number at which Churchill's formula is 64/Re to the last digit
 _SECOND = ac.quantity("1 s")
-# A tank's openings are ideal diodes, with these heads per rate of level. Being neither zero nor
-# infinite, they let it stand right beside a pressure source, another tank or a pipe.
+# A tank's openings act as diodes. These are their resistances, as head over the speed of the
+# level. They are finite and nonzero, so a tank can connect directly to a source, tank or pipe.
 _OPEN = ac.quantity("1e-8 s")
 _DRY = ac.quantity("1e10 s")
-_RETURN = ac.quantity("10 s")
+_RETURN = ac.quantity("10 s")  # time constant with which a level below 0 returns to 0
 
 
 class Resistance(Dissipative, TwoPort):
-    """Laminar flow through a capillary, a gap or a filter: dp = R·q."""
+    """A laminar flow resistance, such as a capillary, a gap or a filter. dp = R·q."""
 
     R = ac.Parameter("Pa*s/m^3", min=0, doc="hydraulic resistance")
 
@@ -41,7 +41,7 @@ class Resistance(Dissipative, TwoPort):
 class Pipe(Dissipative, TwoPort):
     """A round pipe, always full, whose liquid moves as one rigid column.
 
-        dp = rho·length·v′ + rho·g·height_ab + (f·length/diameter + zeta)·rho·v·|v|/2
+        dp = rho·length·dv/dt + rho·g·height_ab + (f·length/diameter + zeta)·rho·v·|v|/2
 
     Darcy's friction factor f is that of steady flow, by the formula of Churchill (1977). It is
     64/Re in laminar flow, and within about 3 % of Colebrook's from Re = 4000 on. For pressure
@@ -58,15 +58,20 @@ class Pipe(Dissipative, TwoPort):
     g = ac.Parameter("m/s^2", default=GRAVITY, min=0, doc="gravity")
     v = ac.Variable("m/s", start=0, state="prefer", doc="mean speed from port_a to port_b")
     Re = ac.Variable("1", doc="Reynolds number")
-    dp_friction = ac.Variable("Pa", doc="the share of dp that is lost")
+    dp_friction = ac.Variable("Pa", doc="the part of dp that is lost")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         v, D, rho = self.v, self.diameter, self.rho
         area, lift = pi * D**2 / 4, rho * self.g * self.height_ab
-        # f·|v| is constant in laminar flow, so a floor on the speed in both changes nothing.
+        # f·|v| is constant in laminar flow, so a lower limit on the speed avoids 0/0 at no error.
         speed = ac.maximum(abs(v), _CREEPING * self.nu / D)
-        wall = _churchill(speed * D / self.nu, self.roughness / D) * speed * self.length / D
+        wall = (
+            _compute_friction_factor(speed * D / self.nu, self.roughness / D)
+            * speed
+            * self.length
+            / D
+        )
         yield self.q == area * v
         yield self.Re == abs(v) * D / self.nu
         yield self.dp_friction == rho / 2 * (wall + self.zeta * abs(v)) * v
@@ -78,31 +83,33 @@ class Pipe(Dissipative, TwoPort):
         yield ac.require(self.nu > 0, "its viscosity nu must be above 0")
 
 
-def _churchill(Re: Any, relative_roughness: Any) -> Any:
+def _compute_friction_factor(Re: Any, relative_roughness: Any) -> Any:
+    """Return Darcy's friction factor by the formula of Churchill (1977)."""
     turbulent = (2.457 * ac.log((7 / Re) ** 0.9 + 0.27 * relative_roughness)) ** 16
     transition = (37530 / Re) ** 16
     return 8 * ((8 / Re) ** 12 + (turbulent + transition) ** -1.5) ** (1 / 12)
 
 
 class Tank(Dissipative):
-    """An open tank with upright walls, which may run empty or over.
+    """An open tank with vertical walls, which can run empty or overflow.
 
-        A·h′ = port.q + inlet.q − q_overflow
+        A·dh/dt = port.q + inlet.q − q_overflow
         port.p = rho·g·h
 
     `port` is in the bottom. Once the tank is empty, no more leaves than enters, and `port.p` falls
-    to whatever suction holds that back. A flow that is forced out even then stops the run.
-    `inlet` pours in from above, at the pressure 0, and lets nothing back. At the rim `h_max`, all
-    surplus leaves through `overflow`: connect that to the `inlet` of a lower tank, or let it spill.
-    Against suction, either opening seeps by 1e-10 m of level a second for each metre of head.
+    to the suction that holds the flow back. If a flow is forced out even then, the run stops.
+    `inlet` pours in from above at the pressure 0, and lets nothing flow back. At the rim `h_max`,
+    the surplus leaves through `overflow`. Connect that to the `inlet` of a lower tank, or let it
+    spill. Under suction, each opening leaks by 1e-10 m of level per second and metre of head.
 
-    The energy audit counts from the bottom, so what is poured in or spills over is supplied or
-    taken away with the height of the surface. Its only loss is the work done against the suction.
+    The energy audit measures heights from the bottom. Liquid that is poured in or spills over
+    supplies or removes the potential energy of the surface. The only loss is the work done against
+    the suction.
     """
 
     port = FluidPort(doc="in the bottom")
     inlet = FluidPort(doc="above the surface")
-    overflow = FluidPort(unconnected={"p": 0}, doc="gives off what runs over the rim")
+    overflow = FluidPort(unconnected={"p": 0}, doc="outlet for the flow over the rim")
     A = ac.Parameter("m^2", min=0, doc="area of the surface")
     h_max = ac.Parameter("m", default=inf, min=0, doc="height of the rim")
     rho = ac.Parameter("kg/m^3", default=DENSITY, min=0, doc="density")
@@ -110,8 +117,8 @@ class Tank(Dissipative):
     h = ac.Variable("m", start=0, doc="level above the bottom")
     V = ac.Variable("m^3", doc="volume of the liquid")
     q_overflow = ac.Variable("m^3/s", doc="flow over the rim")
-    s_port = ac.Variable("m", doc="the net inflow as a rise in 1 s; if empty, the head at port")
-    s_inlet = ac.Variable("m", doc="the flow at inlet as a rise in 1 s, or else its suction head")
+    s_port = ac.Variable("m", doc="curve parameter: rise in 1 s, or if empty the head at port")
+    s_inlet = ac.Variable("m", doc="curve parameter: rise in 1 s from inlet, or its suction head")
     empty = ac.Discrete("1", doc="1 while it is empty and more would leave than enters")
     full = ac.Discrete("1", doc="1 while it runs over")
 
@@ -122,10 +129,10 @@ class Tank(Dissipative):
         suction = self.port.p - weight * h
         yield self.empty == (h <= 0) & (s < 0)
         yield self.full == (h >= rim) & (s > 0)
-        # What seeps from an empty tank is drawn back, or it would add up to a level far below 0.
+        # The leak of an empty tank is drawn back, or it would add up to a level far below 0.
         back = ac.where(self.empty, -self.A * h / _RETURN, 0)
-        yield from self._diode(self.empty, s, net - back, suction)
-        yield from self._diode(self.s_inlet < 0, self.s_inlet, self.inlet.q, self.inlet.p)
+        yield from self._admit_flow(self.empty, s, net - back, suction)
+        yield from self._admit_flow(self.s_inlet < 0, self.s_inlet, self.inlet.q, self.inlet.p)
         yield self.q_overflow == ac.where(self.full, net, 0)
         yield self.overflow.q == -self.q_overflow
         yield ac.der(h) == ac.where(self.full, 0, net / self.A)
@@ -134,31 +141,30 @@ class Tank(Dissipative):
         yield ac.stores(weight * self.A * h**2 / 2)
         spilt = (weight * h - self.overflow.p) * self.q_overflow
         yield ac.supplies(weight * h * self.inlet.q - spilt)
-        yield from self._limits(rim)
+        yield from self._require_limits(rim)
 
-    def _diode(self, is_dry: Any, s: Any, q: Any, p: Any) -> Iterator[Any]:
+    def _admit_flow(self, is_dry: Any, s: Any, q: Any, p: Any) -> Iterator[Any]:
+        """Yield the flow `q` and the pressure `p` of an opening, from the curve parameter `s`."""
         yield q == self.A * s / ac.where(is_dry, _DRY, _SECOND)
         yield p == self.rho * self.g * s * ac.where(is_dry, 1, _OPEN / _SECOND)
 
-    def _limits(self, rim: Any) -> Iterator[Any]:
+    def _require_limits(self, rim: Any) -> Iterator[Any]:
         yield ac.require(self.A > 0, "its area A must be above 0")
         yield ac.require(rim > 0, "its rim h_max must be above 0")
         yield ac.require(
             ac.where(self.empty, self.h, 0) > -1e-5,
             "its level is below the bottom: stop the flow that is forced out of the empty tank",
         )
-        # These leave room for a coarse step that cuts the corner.
+        # The margins allow for a long step that overshoots the limit.
         yield ac.require(self.h > -0.01, "its level is below the bottom; does it start there?")
         yield ac.require(self.h / rim < 1.01, "its level is above h_max; does it start there?")
 
 
 class Volume(ac.Component):
-    """A closed vessel, full of a slightly compressible liquid.
+    """A closed vessel, full of a slightly compressible liquid. (V/beta)·dp/dt = port.q.
 
-        V/beta·p′ = port.q
-
-    It holds for pressures far below `beta`. Air in the liquid and walls that give lower `beta`.
-    There is no cavitation: a run warns if the pressure falls below vacuum.
+    It holds for pressures far below `beta`. Air in the liquid and flexible walls reduce `beta`.
+    There is no cavitation, but a run warns if the pressure falls below vacuum.
     """
 
     port = FluidPort()
@@ -171,18 +177,18 @@ class Volume(ac.Component):
         yield self.V * ac.der(self.p) == self.beta * self.port.q
         yield ac.stores(self.V * self.p**2 / (2 * self.beta))
         yield ac.require(self.beta > 0, "its bulk modulus beta must be above 0")
-        yield above_vacuum(self.p)
+        yield require_above_vacuum(self.p)
 
 
 class Accumulator(ac.Component):
-    """A vessel in which liquid compresses a gas. Below `p_precharge` it is empty.
+    """A gas accumulator, in which the liquid compresses a gas. Below `p_precharge` it is empty.
 
         (p + p_ambient)·(V0 − V)ⁿ = (p_precharge + p_ambient)·V0ⁿ
-        V′ + V_dead/beta·p′ = port.q
+        dV/dt + (V_dead/beta)·dp/dt = port.q
 
-    The gas is ideal, and polytropic without loss: `n` is 1.4 for nitrogen in fast cycles, and 1 in
-    slow ones. While it is empty, only the liquid in its neck gives, as in a `Volume`.
-    Start it with `initial={"p": ...}`.
+    The gas is ideal and polytropic, without loss. `n` is 1.4 for nitrogen in fast cycles, and 1 in
+    slow ones. While it is empty, only the liquid in its neck is compressed, as in a `Volume`. Start
+    it with `initial={"p": ...}`.
     """
 
     port = FluidPort()
@@ -210,4 +216,4 @@ class Accumulator(ac.Component):
         yield ac.stores(work + self.V_dead * p**2 / (2 * self.beta))
         yield ac.require(first > 0, "it needs gas: p_precharge or p_ambient must be above 0")
         yield ac.require(self.beta > 0, "its bulk modulus beta must be above 0")
-        yield above_vacuum(p)
+        yield require_above_vacuum(p)

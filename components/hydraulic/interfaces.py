@@ -14,14 +14,14 @@ VISCOSITY = 1e-6
 
 
 class FluidPort(ac.Port, domain="hydraulic", color="#12a5b8"):
-    """An opening for a liquid. The kinetic energy of what passes it is neglected."""
+    """The hydraulic port: an opening for a liquid. The kinetic energy of the flow is neglected."""
 
     p = ac.Across("Pa", doc="pressure above the atmosphere")
     q = ac.Through("m^3/s", doc="volume flow into the part")
 
 
 class TwoPort(ac.Component):
-    """Base of parts with two ports and one flow. A subclass adds one law for `dp` and `q`."""
+    """Base of parts with two ports and one flow. A subclass adds one equation for `dp` and `q`."""
 
     port_a = FluidPort()
     port_b = FluidPort()
@@ -35,12 +35,12 @@ class TwoPort(ac.Component):
         yield self.port_b.q == -self.q
 
 
-def signed_square(x: Any, small_squared: Any) -> Any:
-    """x·|x|, but with a slope at 0."""
+def square_with_sign(x: Any, small_squared: Any) -> Any:
+    """Return x·|x|, smoothed so that its slope at 0 is not zero."""
     return x * ac.sqrt(x**2 + small_squared)
 
 
-def above_vacuum(p: Any) -> Any:
+def require_above_vacuum(p: Any) -> Any:
     return ac.require(
         p > -ATMOSPHERE,
         "its pressure is below vacuum, where a real liquid would cavitate; feed it through a "

@@ -9,7 +9,7 @@ import acausal as ac
 
 
 class Reservoir(ac.Component):
-    """So much liquid that its port stays at the pressure `p`; by default, the open air."""
+    """A large reservoir. Its port stays at the pressure `p`, by default that of the atmosphere."""
 
     port = FluidPort()
     p = ac.Parameter("Pa", default=0, doc="pressure")
@@ -19,7 +19,7 @@ class Reservoir(ac.Component):
         yield ac.supplies()
 
 
-class _Source(ac.Component):
+class _FluidSource(ac.Component):
     port = FluidPort(doc="where it delivers")
     inlet = FluidPort(unconnected={"p": 0}, doc="where it draws; unconnected, an open reservoir")
 
@@ -28,8 +28,8 @@ class _Source(ac.Component):
         yield ac.supplies()
 
 
-class PressureSource(_Source):
-    """Holds `port` at the pressure `p` above `inlet`, whatever flow that takes."""
+class PressureSource(_FluidSource):
+    """A source of pressure. It holds `port` at `p` above `inlet`, whatever flow that takes."""
 
     p = ac.Input("Pa", doc="port.p − inlet.p")
 
@@ -38,8 +38,8 @@ class PressureSource(_Source):
         yield self.port.p - self.inlet.p == self.p
 
 
-class FlowSource(_Source):
-    """Delivers the flow `q` from `inlet` to what is connected to `port`, at any pressure."""
+class FlowSource(_FluidSource):
+    """A source of flow. It draws `q` at `inlet` and delivers it at `port`, at any pressure."""
 
     q = ac.Input("m^3/s", doc="volume flow out of port")
 
@@ -49,7 +49,7 @@ class FlowSource(_Source):
 
 
 class PressureSensor(ac.Component):
-    """y is the pressure of its port. It draws no flow."""
+    """An ideal pressure gauge. y is the pressure of its port. It draws no flow."""
 
     port = FluidPort()
     y = ac.Output("Pa", doc="pressure above the atmosphere")
@@ -61,7 +61,7 @@ class PressureSensor(ac.Component):
 
 
 class RelPressureSensor(TwoPort):
-    """y = port_a.p − port_b.p. It passes no flow."""
+    """A sensor of a pressure difference. y = port_a.p − port_b.p. It passes no flow."""
 
     y = ac.Output("Pa", doc="difference of pressure")
 
@@ -72,15 +72,15 @@ class RelPressureSensor(TwoPort):
         yield ac.stores(0)
 
 
-class _InlineSensor(TwoPort):
+class _InlineFluidSensor(TwoPort):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.dp == 0
         yield ac.stores(0)
 
 
-class FlowSensor(_InlineSensor):
-    """y is the flow from `port_a` to `port_b`, which have one pressure."""
+class FlowSensor(_InlineFluidSensor):
+    """A flow meter without pressure drop. y is the flow from `port_a` to `port_b`."""
 
     y = ac.Output("m^3/s", doc="volume flow")
 
@@ -89,8 +89,8 @@ class FlowSensor(_InlineSensor):
         yield self.y == self.q
 
 
-class PowerSensor(_InlineSensor):
-    """y is the power p·q passed from `port_a` to `port_b`, which have one pressure."""
+class PowerSensor(_InlineFluidSensor):
+    """A power sensor without pressure drop. y is the power p·q passed from `port_a` to `port_b`."""
 
     y = ac.Output("W", doc="hydraulic power")
 

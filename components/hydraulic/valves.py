@@ -1,17 +1,22 @@
-"""Orifices and valves."""
+"""Orifices and valves.
+
+The unknown of each part is the speed of its jet. The pressure drop is a smooth function of that
+speed, whereas Newton's method cycles on the square root of a pressure drop. It also allows the area
+to be zero.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._shared.thermal import Dissipative
-from acausal.components.hydraulic.interfaces import DENSITY, FluidPort, TwoPort, signed_square
+from acausal.components.hydraulic.interfaces import DENSITY, FluidPort, TwoPort, square_with_sign
 
 import acausal as ac
 
 _BAR = ac.quantity("1e5 Pa")
 
 
-class _Throttling(Dissipative):
+class _Throttle(Dissipative):
     A = ac.Parameter("m^2", min=0, doc="area of the opening, when fully open")
     Cd = ac.Parameter("1", default=0.61, min=0, doc="discharge coefficient; 0.61 for a sharp edge")
     rho = ac.Parameter("kg/m^3", default=DENSITY, min=0, doc="density")
@@ -24,33 +29,34 @@ class _Throttling(Dissipative):
         yield ac.require(self.rho > 0, "its density rho must be above 0")
         yield ac.require(self.dp_small > 0, "dp_small must be above 0; 1e-9 is as good as none")
 
-    def _drop(self, v: Any) -> Any:
-        return self.rho / 2 * signed_square(v, 2 * self.dp_small / self.rho)
+    def _compute_drop(self, v: Any) -> Any:
+        """Return the pressure drop that gives a jet the speed `v`."""
+        return self.rho / 2 * square_with_sign(v, 2 * self.dp_small / self.rho)
 
 
-class _Closing(_Throttling):
-    leakage = ac.Parameter("1", default=1e-6, min=0, max=1, doc="share of A that never closes")
+class _ClosableThrottle(_Throttle):
+    leakage = ac.Parameter("1", default=1e-6, min=0, max=1, doc="fraction of A that never closes")
 
-    def _flow(self, v: Any, opening: Any) -> Any:
+    def _compute_flow(self, v: Any, opening: Any) -> Any:
         return self.Cd * self.A * (self.leakage + (1 - self.leakage) * ac.clip(opening, 0, 1)) * v
 
 
-class _Jet(_Throttling, TwoPort):
+class _TwoPortThrottle(_Throttle, TwoPort):
     v = ac.Variable("m/s", doc="speed of the jet")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.dp == self._drop(self.v)
+        yield self.dp == self._compute_drop(self.v)
         yield self.loss_power == self.dp * self.q
 
 
-class Orifice(_Jet):
+class Orifice(_TwoPortThrottle):
     """A short restriction with turbulent flow, in either direction.
 
         q = Cd·A·√(2·|dp|/rho)·sign(dp)
 
-    The law is shifted by at most `dp_small`/2, so that it has a finite slope at rest. Real flow
-    turns laminar below a Reynolds number of about 10: for a thick oil, raise `dp_small` to the
+    The curve is shifted by at most `dp_small`/2, so that it has a finite slope at rest. Real flow
+    becomes laminar below a Reynolds number of about 10. For a thick oil, raise `dp_small` to the
     pressure drop at which that happens.
     """
 
@@ -59,28 +65,28 @@ class Orifice(_Jet):
         yield self.q == self.Cd * self.A * self.v
 
 
-class Valve(_Closing, _Jet):
-    """An `Orifice` whose area follows the input `opening` at once.
+class Valve(_ClosableThrottle, _TwoPortThrottle):
+    """A control valve: an `Orifice` whose area follows the input `opening` without delay.
 
         q = Cd·A·(leakage + (1 − leakage)·opening)·√(2·|dp|/rho)·sign(dp)
 
-    `leakage` may be 0, unless the closed valve then cuts off a `Pipe`, a prescribed flow or a
-    node without a `Volume`.
+    `leakage` may be 0, unless the closed valve then cuts off a `Pipe`, a prescribed flow or a node
+    without a `Volume`.
     """
 
     opening = ac.Input("1", doc="0 closed, 1 fully open; it is limited to that range")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.q == self._flow(self.v, self.opening)
+        yield self.q == self._compute_flow(self.v, self.opening)
 
 
-class ReliefValve(_Closing, _Jet):
-    """A `Valve` that the pressure drop from `port_a` to `port_b` opens against a spring.
+class ReliefValve(_ClosableThrottle, _TwoPortThrottle):
+    """A pressure relief valve: a `Valve` that the pressure drop opens against a spring.
 
         opening = clip((dp − dp_crack)/(dp_open − dp_crack), 0, 1)
 
-    It has no inertia or hysteresis, and only leaks in reverse.
+    It opens from `port_a` to `port_b`, and only leaks in reverse. It has no inertia or hysteresis.
     """
 
     dp_crack = ac.Parameter("Pa", min=0, doc="pressure drop at which it begins to open")
@@ -91,19 +97,19 @@ class ReliefValve(_Closing, _Jet):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        lift = (self._drop(self.v) - self.dp_crack) / (self.dp_open - self.dp_crack)
+        lift = (self._compute_drop(self.v) - self.dp_crack) / (self.dp_open - self.dp_crack)
         yield self.opening == ac.clip(lift, 0, 1)
-        yield self.q == self._flow(self.v, lift)
+        yield self.q == self._compute_flow(self.v, lift)
         yield ac.require(self.dp_open > self.dp_crack, "dp_open must be above dp_crack")
 
 
-class CheckValve(_Closing, TwoPort):
-    """Passes flow from `port_a` to `port_b` once dp exceeds `dp_crack`, and otherwise only leaks.
+class CheckValve(_ClosableThrottle, TwoPort):
+    """A non-return valve. It opens from `port_a` to `port_b` once dp exceeds `dp_crack`.
 
         q = Cd·A·√(2·max(dp − dp_crack, 0)/rho) + G·dp
 
-    The leak is laminar: at 1 bar, G·dp is the share `leakage` of what an `Orifice` of that area
-    passes. The valve opens fully and at once, with no inertia or hysteresis.
+    The leak G·dp is laminar. At 1 bar, it is the fraction `leakage` of the flow through an
+    `Orifice` of the same area. The valve opens fully and at once, with no inertia or hysteresis.
     """
 
     dp_crack = ac.Parameter("Pa", default=0, min=0, doc="pressure drop at which it opens")
@@ -115,13 +121,15 @@ class CheckValve(_Closing, TwoPort):
         v, at_one_bar = self.v, ac.sqrt(2 * _BAR / self.rho)
         leak = self.leakage * at_one_bar * self.dp / _BAR
         yield self.closed == (v <= 0)
-        yield self.dp == self.dp_crack + ac.where(self.closed, _BAR * v / at_one_bar, self._drop(v))
+        yield self.dp == self.dp_crack + ac.where(
+            self.closed, _BAR * v / at_one_bar, self._compute_drop(v)
+        )
         yield self.q == self.Cd * self.A * (ac.where(self.closed, 0, v) + leak)
         yield self.loss_power == self.dp * self.q
 
 
-class DirectionalValve(_Closing):
-    """A spool valve with four ways and three positions, which also meters between them.
+class DirectionalValve(_ClosableThrottle):
+    """A proportional spool valve with four ways and three positions.
 
     A positive `spool` opens P to A and B to T, and a negative one P to B and A to T. Each of these
     four edges is a `Valve` with
@@ -147,8 +155,8 @@ class DirectionalValve(_Closing):
         drops = [P.p - A.p, B.p - T.p, P.p - B.p, A.p - T.p]
         for k, way in enumerate((1, 1, -1, -1)):
             opening = (way * self.spool - self.overlap) / (1 - self.overlap)
-            yield drops[k] == self._drop(self.v[k])
-            yield q[k] == self._flow(self.v[k], opening)
+            yield drops[k] == self._compute_drop(self.v[k])
+            yield q[k] == self._compute_flow(self.v[k], opening)
         yield P.q == q[0] + q[2]
         yield T.q == -q[1] - q[3]
         yield A.q == q[3] - q[0]

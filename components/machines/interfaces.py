@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.thermal import ROOM_TEMPERATURE, Dissipative, temperature_factor
+from acausal.components._shared.thermal import ROOM_TEMPERATURE, Dissipative, compute_warming_factor
 
 import acausal as ac
 
@@ -12,7 +12,7 @@ _TWENTY_CELSIUS = ac.quantity("293.15 K")
 
 
 class Machine(Dissipative):
-    """Base of rotating machines. A subclass gives `tau_electrical` and `loss_power`."""
+    """Base of rotating machines. A subclass adds equations for `tau_electrical` and the losses."""
 
     flange = rot.Flange(doc="the shaft")
     support = rot.Flange(unconnected={"phi": 0}, doc="the housing")
@@ -20,16 +20,16 @@ class Machine(Dissipative):
         "K", default=ROOM_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
     )
     Jr = ac.Parameter("kg*m^2", min=0, doc="moment of inertia of the rotor")
-    Js = ac.Parameter("kg*m^2", min=0, doc="that of the stator; it counts if the support turns")
+    Js = ac.Parameter("kg*m^2", min=0, doc="inertia of the stator, if the support turns")
     d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="friction torque over the speed")
     d_windage = ac.Parameter(
         "N*m*s^2/rad^2", default=0, min=0, doc="friction torque over the square of the speed"
     )
-    phi_mechanical = ac.Variable("rad", start=0, doc="angle of the rotor against the stator")
-    w_mechanical = ac.Variable("rad/s", start=0, doc="speed of the rotor against the stator")
+    phi_mechanical = ac.Variable("rad", start=0, doc="angle of the rotor relative to the stator")
+    w_mechanical = ac.Variable("rad/s", start=0, doc="speed of the rotor relative to the stator")
     w_stator = ac.Variable("rad/s", doc="speed of the support")
     tau_electrical = ac.Variable("N*m", doc="torque of the field on the rotor")
-    tau_shaft = ac.Variable("N*m", doc="torque that it gives to what is connected")
+    tau_shaft = ac.Variable("N*m", doc="torque on the connected parts")
     loss_power_friction = ac.Variable("W", doc="loss in bearings and air")
     loss_power_core = ac.Variable("W", doc="loss in the iron")
 
@@ -47,19 +47,21 @@ class Machine(Dissipative):
         yield self.loss_power_friction == friction * w
         yield ac.stores((self.Jr * w_rotor**2 + self.Js * self.w_stator**2) / 2)
 
-    def _warm(self, R: Any, coefficient: str) -> Generator[Any, None, Any]:
-        """Return a winding's resistance at the heat port's temperature, by this coefficient."""
+    def _compute_resistance(self, R: Any, coefficient: str) -> Generator[Any, None, Any]:
+        """Return a winding's resistance when warm. `coefficient` names its parameter alpha20."""
         alpha20 = getattr(self, coefficient)
         for T in (self.T_ref, self.heat_port.T):
-            yield from temperature_factor(alpha20, T - _TWENTY_CELSIUS, coefficient, "a resistance")
-        return resistance_at(self.heat_port.T, R, self.T_ref, alpha20)
+            yield from compute_warming_factor(
+                alpha20, T - _TWENTY_CELSIUS, coefficient, "a resistance"
+            )
+        return scale_resistance(self.heat_port.T, R, self.T_ref, alpha20)
 
-    def _magnet_strength(self, alpha_Br: Any) -> Generator[Any, None, Any]:
-        """Return the magnets' flux at the heat port's temperature over that at `T_ref`."""
+    def _compute_magnet_factor(self, alpha_Br: Any) -> Generator[Any, None, Any]:
+        """Return the factor by which the heat port's temperature scales the magnets' flux."""
         rise = self.heat_port.T - self.T_ref
-        return (yield from temperature_factor(alpha_Br, rise, "alpha_Br", "the magnets' flux"))
+        return (yield from compute_warming_factor(alpha_Br, rise, "alpha_Br", "the magnets' flux"))
 
 
-def resistance_at(T: Any, R: Any, T_ref: Any, alpha20: Any) -> Any:
-    """From the resistance at `T_ref`, and the temperature coefficient at 20 °C."""
+def scale_resistance(T: Any, R: Any, T_ref: Any, alpha20: Any) -> Any:
+    """Return the resistance at `T`, given `R` at `T_ref` and the coefficient at 20 °C."""
     return R * (1 + alpha20 * (T - _TWENTY_CELSIUS)) / (1 + alpha20 * (T_ref - _TWENTY_CELSIUS))

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.parameters import not_negative
+from acausal.components._shared.parameters import require_not_negative
 from acausal.components._shared.thermal import Dissipative
 from acausal.components.electrical.interfaces import OnePort
 
 import acausal as ac
 
 
-def _lowest(table: Any, axis: int) -> Any:
-    """The lowest breakpoint above 0."""
+def _find_lowest_breakpoint(table: Any, axis: int) -> Any:
+    """Return the lowest breakpoint above 0 on this axis of a table."""
     first = table.breakpoint(0, axis)
     return ac.where(first > 0, first, table.breakpoint(1, axis))
 
@@ -24,13 +24,13 @@ class MapMotor(Dissipative, OnePort):
 
         loss_power = W·M·(1/efficiency(W, M) − 1),  W = max(|w|, w_low),  M = max(|tau|, tau_low)
 
-    The map is that of motoring forwards. The other three quadrants have the same loss at the same
-    |w| and |tau|, since the current and the frequency are the same. So braking at a crawl costs
-    more power than it returns.
+    The map is for motoring forwards. The other three quadrants have the same loss at the same |w|
+    and |tau|, since the current and the frequency are the same. So braking at a very low speed
+    costs more power than it returns.
 
-    An efficiency says nothing of the loss at standstill or without load. There the loss stays what
-    it is at `w_low` and `tau_low`, by default the lowest breakpoints above 0 of the map. For a
-    constant efficiency they are 0, and so is that loss.
+    An efficiency does not define the loss at standstill or without load. There, the loss keeps its
+    value at `w_low` and `tau_low`, by default the map's lowest breakpoints above 0. For a constant
+    efficiency they are 0, and so is that loss.
 
     The map and the limit hold at any temperature, and at any voltage, which must be above 0.
     """
@@ -41,16 +41,22 @@ class MapMotor(Dissipative, OnePort):
     efficiency = ac.Parameter("1", min=0, max=1, doc="a number, or a table over speed and torque")
     tau_max = ac.Parameter("N*m", min=0, doc="a number, or a table over speed")
     w_low = ac.Parameter(
-        "rad/s", default=_lowest(efficiency, 0), min=0, doc="below it the loss falls no further"
+        "rad/s",
+        default=_find_lowest_breakpoint(efficiency, 0),
+        min=0,
+        doc="below it the loss falls no further",
     )
     tau_low = ac.Parameter(
-        "N*m", default=_lowest(efficiency, 1), min=0, doc="below it the loss falls no further"
+        "N*m",
+        default=_find_lowest_breakpoint(efficiency, 1),
+        min=0,
+        doc="below it the loss falls no further",
     )
-    # A load of constant power has a second solution at a low voltage: search from above.
+    # A constant-power load has a second solution at a low voltage, so the search starts high.
     v = ac.Variable("V", start=1000, doc="voltage from p to n")
-    phi = ac.Variable("rad", doc="angle of the flange against the support")
-    w = ac.Variable("rad/s", doc="rate of phi")
-    tau = ac.Variable("N*m", doc="torque that it gives to what is connected")
+    phi = ac.Variable("rad", doc="angle of the flange relative to the support")
+    w = ac.Variable("rad/s", doc="time derivative of phi")
+    tau = ac.Variable("N*m", doc="torque on the connected parts")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -59,10 +65,13 @@ class MapMotor(Dissipative, OnePort):
         yield self.flange.tau == -self.tau
         yield self.support.tau == self.tau
 
-        limit = self.tau_max(_size(self.w, 0))
+        limit = self.tau_max(_limit_magnitude(self.w, 0))
         yield self.tau == ac.clip(self.tau_ref, -limit, limit)
 
-        speed, torque = _size(self.w, self.w_low), _size(self.tau, self.tau_low)
+        speed, torque = (
+            _limit_magnitude(self.w, self.w_low),
+            _limit_magnitude(self.tau, self.tau_low),
+        )
         yield self.loss_power == speed * torque * (1 / self.efficiency(speed, torque) - 1)
         yield self.v * self.i == self.tau * self.w + self.loss_power
         yield ac.require(
@@ -71,11 +80,11 @@ class MapMotor(Dissipative, OnePort):
         )
         efficiency = self.efficiency(speed, torque)
         yield ac.require(
-            efficiency * (1 - efficiency) >= 0,  # one margin costs a run less than two
+            efficiency * (1 - efficiency) >= 0,  # one requirement is cheaper to watch than two
             "its efficiency has turned negative or passed 1; extend its table, or give that "
             "outside='hold'",
         )
-        yield not_negative(limit, "tau_max")
+        yield require_not_negative(limit, "tau_max")
         yield ac.require(self.v > 0, "its supply must hold p above n")
         yield ac.require(
             self.efficiency(self.w_low, self.tau_low) > 0,
@@ -83,6 +92,6 @@ class MapMotor(Dissipative, OnePort):
         )
 
 
-def _size(x: Any, least: Any) -> Any:
-    """max(|x|, least), with both of its corners located as events."""
+def _limit_magnitude(x: Any, least: Any) -> Any:
+    """Return max(|x|, least), with a state event at each of its two corners."""
     return ac.where(x > least, x, ac.where(x < -least, -x, least))

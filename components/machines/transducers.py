@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._shared import translational as tr
-from acausal.components._shared.thermal import Dissipative, HeatPort, temperature_factor
+from acausal.components._shared.thermal import Dissipative, HeatPort, compute_warming_factor
 from acausal.components.electrical.interfaces import OnePort
 from acausal.components.magnetic.interfaces import MU_0
 
@@ -17,12 +17,13 @@ class _Actuator(Dissipative, OnePort):
     R = ac.Parameter("ohm", min=0, doc="resistance at T_ref")
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of R")
     i = ac.Variable("A", start=0, state="prefer", doc="current from p to n")
-    s = ac.Variable("m", doc="position of the flange against the support")
-    f = ac.Variable("N", doc="force that it gives to what is connected, towards positive s")
+    s = ac.Variable("m", doc="position of the flange relative to the support")
+    f = ac.Variable("N", doc="force on the connected parts, towards positive s")
 
-    def _coil(self, induced: Any) -> Iterator[Any]:
+    def _apply_coil(self, induced: Any) -> Iterator[Any]:
+        """Yield the equations of the flanges and the coil, given the `induced` voltage."""
         rise = self.heat_port.T - self.T_ref
-        R = self.R * (yield from temperature_factor(self.alpha, rise, "alpha", "R"))
+        R = self.R * (yield from compute_warming_factor(self.alpha, rise, "alpha", "R"))
         yield self.s == self.flange.s - self.support.s
         yield self.flange.f == -self.f
         yield self.support.f == self.f
@@ -33,10 +34,10 @@ class _Actuator(Dissipative, OnePort):
 class VoiceCoil(_Actuator):
     """A coil that moves in a magnet's field. A positive current pushes towards positive `s`.
 
-        v = R·i + L·i′ + k·s′,  f = k·i
+        v = R·i + L·di/dt + k·ds/dt,  f = k·i
 
     A table for `k` describes the coil leaving the field. The inductance is constant. It has no
-    mass, suspension or stops: connect those to `flange`.
+    mass, suspension or stops, so connect those to `flange`.
     """
 
     L = ac.Parameter("H", min=0, doc="inductance")
@@ -45,19 +46,19 @@ class VoiceCoil(_Actuator):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         k = self.k(self.s)
-        yield from self._coil(self.L * ac.der(self.i) + k * ac.der(self.s))
+        yield from self._apply_coil(self.L * ac.der(self.i) + k * ac.der(self.s))
         yield self.f == k * self.i
         yield ac.stores(self.L * self.i**2 / 2)
 
 
 class Solenoid(_Actuator):
-    """An electromagnet. Either current pulls its armature towards negative `s`, and so closes the
-    gap l0 + s.
+    """An electromagnet. A current of either sign pulls the armature in, and closes the gap l0 + s.
 
-        v = R·i + (L·i)′,  f = i²/2·dL/ds,  L = L_leak + μ0·N²·area/(l0 + s + l_iron)
+        v = R·i + d(L·i)/dt,  f = i²/2·dL/ds,  L = L_leak + μ0·N²·area/(l0 + s + l_iron)
 
-    It has no mass, spring or stops: connect those to `flange`. For saturation, fringing or eddy
-    currents, build the circuit from the parts of `magnetic`.
+    The armature moves towards negative `s`. It has no mass, spring or stops, so connect those to
+    `flange`. For saturation, fringing or eddy currents, build the circuit from the parts of
+    `magnetic`.
     """
 
     N = ac.Parameter("1", min=0, doc="number of turns")
@@ -72,7 +73,7 @@ class Solenoid(_Actuator):
         path = self.l0 + self.s + self.l_iron
         main = MU_0 * self.N**2 * self.area / path
         yield self.L == self.L_leak + main  # noqa: SIM300
-        yield from self._coil(self.L * ac.der(self.i) - main / path * ac.der(self.s) * self.i)
+        yield from self._apply_coil(self.L * ac.der(self.i) - main / path * ac.der(self.s) * self.i)
         yield self.f == -main / path * self.i**2 / 2
         yield ac.stores(self.L * self.i**2 / 2)
         yield ac.require(self.l_iron > 0, "l_iron must be above 0, or the closed gap has no limit")

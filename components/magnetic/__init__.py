@@ -4,11 +4,11 @@ Each magnetic circuit needs a `Ground`.
 """
 
 from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.magnetic import air_gaps, basic, flux_tubes
+from acausal.components.magnetic import basic, flux_tubes
 from acausal.components.magnetic.interfaces import MagneticPort, TwoPort
 
 __all__ = ["MagneticPort", "TwoPort"]
-__all__ += export_classes(globals(), air_gaps, basic, flux_tubes)
+__all__ += export_classes(globals(), basic, flux_tubes)
 __dir__ = __all__.copy
 __getattr__ = explain_missing(
     globals(),

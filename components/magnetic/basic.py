@@ -11,7 +11,7 @@ import acausal as ac
 
 
 class Ground(ac.Component):
-    """The reference of zero magnetic potential."""
+    """The magnetic ground, which is the reference of magnetic potential. port.V_m = 0."""
 
     port = MagneticPort()
 
@@ -21,7 +21,7 @@ class Ground(ac.Component):
 
 
 class ConstantReluctance(TwoPort):
-    """V_m = R_m·Phi."""
+    """A constant reluctance. V_m = R_m·Phi."""
 
     R_m = ac.Parameter("1/H", min=0, doc="reluctance")
 
@@ -32,7 +32,7 @@ class ConstantReluctance(TwoPort):
 
 
 class ConstantPermeance(TwoPort):
-    """Phi = G_m·V_m."""
+    """A constant permeance. Phi = G_m·V_m."""
 
     G_m = ac.Parameter("H", min=0, doc="permeance")
 
@@ -43,9 +43,9 @@ class ConstantPermeance(TwoPort):
 
 
 class VariableReluctance(TwoPort):
-    """V_m = R_m·Phi, with `R_m` an input.
+    """A reluctance `R_m` that is an input. V_m = R_m·Phi.
 
-    It gives no force: the work of changing it counts as supplied. See `AirGap` for one that does.
+    The work of changing it counts as supplied. It exerts no force; for that, use an `AirGap`.
     """
 
     R_m = ac.Input("1/H", doc="reluctance")
@@ -58,9 +58,9 @@ class VariableReluctance(TwoPort):
 
 
 class VariablePermeance(TwoPort):
-    """Phi = G_m·V_m, with `G_m` an input.
+    """A permeance `G_m` that is an input. Phi = G_m·V_m.
 
-    It gives no force: the work of changing it counts as supplied. See `AirGap` for one that does.
+    The work of changing it counts as supplied. It exerts no force; for that, use an `AirGap`.
     """
 
     G_m = ac.Input("H", doc="permeance")
@@ -73,11 +73,11 @@ class VariablePermeance(TwoPort):
 
 
 class LeakageWithCoefficient(TwoPort):
-    """Leakage beside a useful path, which it leaves the share `c_useful_flux` of their flux:
+    """A leakage path beside a useful path, which carries the fraction `c_useful_flux` of the flux.
 
         (1 − c_useful_flux)·V_m = c_useful_flux·R_m_useful_tot·Phi
 
-    It gives no force, so an actuator's force is wrong if `R_m_useful_tot` follows its armature.
+    It exerts no force, so an actuator's force is wrong if `R_m_useful_tot` follows its armature.
     """
 
     c_useful_flux = ac.Parameter("1", min=0, max=1, doc="useful flux over total flux")
@@ -92,12 +92,12 @@ class LeakageWithCoefficient(TwoPort):
 
 
 class PermanentMagnet(TwoPort):
-    """A magnet with its north pole at `port_p`, on a straight demagnetisation line:
+    """A permanent magnet with a straight demagnetisation line. Its north pole is at `port_p`.
 
         B/B_r + H/H_cB = 1 + alpha_Br·(T_op − T_ref),  B = −Phi/area,  H = V_m/l
 
     Both `B` and `H` are positive while it drives flux through a passive circuit. The line holds
-    above the knee of the material: the magnet is never weakened for good.
+    above the knee of the material, so the magnet is never weakened permanently.
     """
 
     l = ac.Parameter("m", min=0, doc="length along the magnetisation")  # noqa: E741
@@ -122,11 +122,11 @@ class PermanentMagnet(TwoPort):
 
 
 class ElectroMagneticConverter(TwoPort, OnePort):
-    """A winding without resistance or leakage: V_m = N·i and v = −N·Phi′.
+    """A winding without resistance or leakage. V_m = N·i and v = −N·dPhi/dt.
 
-    A current into `p` drives flux out of `port_p`, so `Phi` then is negative. By default it starts
-    without current if all windings can, and otherwise without flux. Beside a `PermanentMagnet` the
-    latter takes a current: then give `initial={"i": 0}` to the windings that should have none.
+    A current into `p` drives flux out of `port_p`, so `Phi` is then negative. By default, it starts
+    without current if all windings can, and otherwise without flux. Next to a `PermanentMagnet`,
+    zero flux takes a current. Then give `initial={"i": 0}` to the windings that should have none.
     """
 
     N = ac.Parameter("1", doc="number of turns; negative if wound the other way")
@@ -142,10 +142,10 @@ class ElectroMagneticConverter(TwoPort, OnePort):
 
 
 class EddyCurrent(Dissipative, TwoPort):
-    """The eddy currents of a conducting tube, as one shorted turn: V_m = G·Phi′.
+    """The eddy currents in a conducting flux tube, as one shorted turn. V_m = G·dPhi/dt.
 
-    Put it in series with the tube's reluctance. Give either `G`, or `l` and `A`. It holds while
-    the skin depth exceeds the thickness of the iron, and at any temperature.
+    Put it in series with the tube's reluctance. Give either `G`, or `l` and `A`. It holds while the
+    skin depth exceeds the thickness of the iron, and at any temperature.
     """
 
     rho = ac.Parameter("ohm*m", default=0.098e-6, min=0, doc="resistivity; by default of iron")
@@ -164,7 +164,7 @@ class EddyCurrent(Dissipative, TwoPort):
 
 
 class MagneticPotentialDifferenceSource(TwoPort):
-    """Holds `port_p` at `V_m` above `port_n`: a magnetomotive force."""
+    """A source of magnetomotive force. It holds `port_p` at `V_m` above `port_n`."""
 
     V_m = ac.Input("A", doc="port_p.V_m − port_n.V_m")
 
@@ -174,7 +174,7 @@ class MagneticPotentialDifferenceSource(TwoPort):
 
 
 class MagneticFluxSource(TwoPort):
-    """Drives the flux `Phi` through itself from `port_p` to `port_n`, and so out of `port_n`."""
+    """A source of flux. `Phi` flows through it from `port_p` to `port_n`, so out of `port_n`."""
 
     Phi = ac.Input("Wb", doc="flux from port_p to port_n")
 
@@ -184,7 +184,7 @@ class MagneticFluxSource(TwoPort):
 
 
 class MagneticPotentialDifferenceSensor(TwoPort):
-    """y = port_p.V_m − port_n.V_m. It passes no flux."""
+    """A sensor of magnetic potential difference. y = port_p.V_m − port_n.V_m. It passes no flux."""
 
     y = ac.Output("A", doc="magnetic potential difference")
 
@@ -196,7 +196,7 @@ class MagneticPotentialDifferenceSensor(TwoPort):
 
 
 class MagneticFluxSensor(TwoPort):
-    """y is the flux from `port_p` to `port_n`, which have one potential."""
+    """A flux sensor without reluctance. y is the flux from `port_p` to `port_n`."""
 
     y = ac.Output("Wb", doc="flux")
 

@@ -1,10 +1,14 @@
-"""Flux tubes given by their shape and material. The permeances are those of Roters (1941)."""
+"""Flux tubes of a given shape: iron, leakage paths, and air gaps that pull on an armature.
+
+The permeances are those of Roters (1941).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from math import pi
 from typing import Any, Self
 
+from acausal.components._shared import translational as tr
 from acausal.components.magnetic.interfaces import MU_0, TwoPort
 
 import acausal as ac
@@ -14,12 +18,13 @@ _TINY = 1e-30  # keeps R_m and G_m finite where the other is 0
 
 @dataclass(frozen=True, kw_only=True)
 class SoftMagnetic:
-    """A `material` that saturates, by the fit of the Modelica Standard Library:
+    """A soft magnetic `material` that saturates, with the fit of the Modelica Standard Library:
 
         mu_r = 1 + (mu_i − 1 + c_a·β)/(1 + c_b·β + β^n),  β = |B|/B_my_max
 
-    `mu_i` is the initial relative permeability, and `B_my_max` about the flux density at which the
-    permeability is highest. The five become parameters of each tube, so a run can change them.
+    `mu_i` is the initial relative permeability, and `B_my_max` is about the flux density at which
+    the permeability is highest. The five values become parameters of each flux tube, so a run can
+    change them.
     """
 
     mu_i: Any
@@ -30,7 +35,8 @@ class SoftMagnetic:
 
     def __new__(cls, *positional: Any, **values: Any) -> Self:
         names = [field.name for field in fields(cls)]
-        for name in sorted(values.keys() - names):
+        if unknown := values.keys() - names:
+            name = min(unknown)
             raise ac.ModelError(f"SoftMagnetic has no {name!r}. It takes {', '.join(names)}.")
         return super().__new__(cls)
 
@@ -39,7 +45,7 @@ class _FixedShape(TwoPort):
     material = ac.Option[Any](
         default=None, doc="a SoftMagnetic, a table of B over H from 0 upwards, or None if linear"
     )
-    non_linear_permeability = ac.Option(default=True, doc="False sets the material aside")
+    non_linear_permeability = ac.Option(default=True, doc="if False, the material is ignored")
     mu_r_const = ac.Parameter("1", default=1, min=0, doc="relative permeability if it is linear")
     B = ac.Variable("T", doc="flux density")
     H = ac.Variable("A/m", doc="field strength")
@@ -47,13 +53,13 @@ class _FixedShape(TwoPort):
     R_m = ac.Variable("1/H", doc="reluctance, V_m/Phi")
     G_m = ac.Variable("H", doc="permeance, Phi/V_m")
 
-    def _shape(self) -> tuple[Any, Any]:
-        """The length and the section of the straight tube that has the same permeance."""
+    def _compute_shape(self) -> tuple[Any, Any]:
+        """Return the length and the cross-section of a straight tube with the same permeance."""
         raise NotImplementedError
 
     def build(self) -> None:
         if isinstance(self.material, SoftMagnetic):
-            self._declare(self.material)
+            self._declare_material(self.material)
         elif isinstance(self.material, ac.Table):
             _check_curve(self.material)
         elif self.material is not None:
@@ -62,7 +68,7 @@ class _FixedShape(TwoPort):
                 f"not {self.material!r}. Give a constant permeability as mu_r_const."
             )
 
-    def _declare(self, fit: SoftMagnetic) -> None:
+    def _declare_material(self, fit: SoftMagnetic) -> None:
         self.mu_i = ac.Parameter("1", default=fit.mu_i, min=1, doc="initial relative permeability")
         self.B_my_max = ac.Parameter("T", default=fit.B_my_max, min=0, doc="B at the highest mu_r")
         self.c_a = ac.Parameter("1", default=fit.c_a, min=0, doc="coefficient of the material")
@@ -71,7 +77,7 @@ class _FixedShape(TwoPort):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        length, area = self._shape()
+        length, area = self._compute_shape()
         yield ac.require(area > 0, "its cross-section must be above 0")
         yield self.Phi == self.B * area
         yield self.V_m == self.H * length
@@ -84,17 +90,19 @@ class _FixedShape(TwoPort):
             yield self.B == MU_0 * self.mu_r_const * self.H  # noqa: SIM300
             yield ac.stores(self.V_m * self.Phi / 2)
         else:
-            yield from self._measured() if isinstance(self.material, ac.Table) else self._fitted()
+            yield from (
+                self._apply_curve() if isinstance(self.material, ac.Table) else self._apply_fit()
+            )
             yield ac.stores(rate=self.V_m * ac.der(self.Phi))
 
-    def _fitted(self) -> Iterator[Any]:
+    def _apply_fit(self) -> Iterator[Any]:
         beta = abs(self.B) / self.B_my_max
         mu_r = 1 + (self.mu_i - 1 + self.c_a * beta) / (1 + self.c_b * beta + beta**self.n)
         yield self.mu_r == mu_r
         yield self.H == self.B / (MU_0 * mu_r)  # noqa: SIM300
         yield ac.require(self.B_my_max > 0, "B_my_max must be above 0")
 
-    def _measured(self) -> Iterator[Any]:
+    def _apply_curve(self) -> Iterator[Any]:
         # Unlike sign(H)·curve(|H|), this keeps its slope at H = 0, where most runs start.
         size = ac.hypot(self.H, ac.quantity("1e-6 A/m"))
         mu = self.material(size) / size
@@ -123,29 +131,29 @@ class GenericFluxTube(_FixedShape):
     l = ac.Parameter("m", default=0.01, min=0, doc="length along the flux")  # noqa: E741
     area = ac.Parameter("m^2", default=1e-4, min=0, doc="cross-section")
 
-    def _shape(self) -> tuple[Any, Any]:
+    def _compute_shape(self) -> tuple[Any, Any]:
         return self.l, self.area
 
 
 class Cuboid(_FixedShape):
-    """A `GenericFluxTube` with the cross-section a·b."""
+    """A rectangular block of iron or air: a `GenericFluxTube` with the cross-section a·b."""
 
     l = ac.Parameter("m", default=0.01, min=0, doc="length along the flux")  # noqa: E741
     a = ac.Parameter("m", default=0.01, min=0, doc="width")
     b = ac.Parameter("m", default=0.01, min=0, doc="height")
 
-    def _shape(self) -> tuple[Any, Any]:
+    def _compute_shape(self) -> tuple[Any, Any]:
         return self.l, self.a * self.b
 
 
 class HollowCylinderAxialFlux(_FixedShape):
-    """A `GenericFluxTube` with the cross-section π·(r_o² − r_i²)."""
+    """A cylinder or tube with axial flux: a `GenericFluxTube` with the section π·(r_o² − r_i²)."""
 
     l = ac.Parameter("m", default=0.01, min=0, doc="axial length")  # noqa: E741
     r_i = ac.Parameter("m", default=0, min=0, doc="inner radius; 0 if it is solid")
     r_o = ac.Parameter("m", default=0.01, min=0, doc="outer radius")
 
-    def _shape(self) -> tuple[Any, Any]:
+    def _compute_shape(self) -> tuple[Any, Any]:
         return self.l, pi * (self.r_o**2 - self.r_i**2)
 
 
@@ -161,7 +169,7 @@ class HollowCylinderRadialFlux(_FixedShape):
     r_i = ac.Parameter("m", default=0.01, min=0, doc="inner radius")
     r_o = ac.Parameter("m", default=0.015, min=0, doc="outer radius")
 
-    def _shape(self) -> tuple[Any, Any]:
+    def _compute_shape(self) -> tuple[Any, Any]:
         radius = (self.r_i + self.r_o) / 2
         return radius * ac.log(self.r_o / self.r_i), 2 * pi * radius * self.l
 
@@ -170,39 +178,39 @@ class HollowCylinderRadialFlux(_FixedShape):
         yield from super().equations()
 
 
-class _Fringe(TwoPort):
+class _LeakagePath(TwoPort):
     l = ac.Parameter("m", default=0.1, min=0, doc="length of the edge")  # noqa: E741
     R_m = ac.Variable("1/H", doc="reluctance, V_m/Phi")
     G_m = ac.Variable("H", doc="permeance, Phi/V_m")
 
-    def _factor(self) -> Any:
-        """The permeance over μ0·l."""
+    def _compute_factor(self) -> Any:
+        """Return the permeance over μ0·l."""
         raise NotImplementedError
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        permeance = self._factor() * MU_0 * self.l
+        permeance = self._compute_factor() * MU_0 * self.l
         yield self.Phi == permeance * self.V_m
         yield self.G_m == permeance
         yield self.R_m == 1 / ac.maximum(permeance, _TINY)
         yield ac.stores(self.V_m * self.Phi / 2)
 
 
-class HalfCylinder(_Fringe):
-    """Leakage through the air between two facing edges: Phi = 0.26·μ0·l·V_m."""
+class HalfCylinder(_LeakagePath):
+    """Leakage through the air between two facing edges. Phi = 0.26·μ0·l·V_m."""
 
-    def _factor(self) -> Any:
+    def _compute_factor(self) -> Any:
         return 0.26
 
 
-class QuarterCylinder(_Fringe):
-    """Leakage through the air from an edge to the plane opposite: Phi = 0.52·μ0·l·V_m."""
+class QuarterCylinder(_LeakagePath):
+    """Leakage through the air from an edge to the plane opposite. Phi = 0.52·μ0·l·V_m."""
 
-    def _factor(self) -> Any:
+    def _compute_factor(self) -> Any:
         return 0.52
 
 
-class HalfHollowCylinder(_Fringe):
+class HalfHollowCylinder(_LeakagePath):
     """Leakage in half circles between the side faces of two poles:
 
         Phi = μ0·l·ln(1 + ratio)/π·V_m
@@ -212,11 +220,11 @@ class HalfHollowCylinder(_Fringe):
 
     ratio = ac.Parameter("1", min=0, doc="thickness of the shell over its inner radius")
 
-    def _factor(self) -> Any:
+    def _compute_factor(self) -> Any:
         return ac.log1p(self.ratio) / pi
 
 
-class QuarterHollowCylinder(_Fringe):
+class QuarterHollowCylinder(_LeakagePath):
     """Leakage in quarter circles from the side face of a pole to the plane opposite:
 
         Phi = 2·μ0·l·ln(1 + ratio)/π·V_m
@@ -226,5 +234,87 @@ class QuarterHollowCylinder(_Fringe):
 
     ratio = ac.Parameter("1", min=0, doc="thickness of the shell over its inner radius")
 
-    def _factor(self) -> Any:
+    def _compute_factor(self) -> Any:
         return 2 * ac.log1p(self.ratio) / pi
+
+
+class _MovingTube(TwoPort):
+    flange = tr.Flange(doc="the armature")
+    support = tr.Flange(unconnected={"s": 0}, doc="the yoke")
+    mu_r = ac.Parameter("1", default=1, min=0, doc="relative permeability")
+    l0 = ac.Parameter("m", default=0, doc="l at s = 0")
+    dl_by_dx = ac.Parameter("1", default=1, doc="1 if l grows with s, and −1 if it shrinks")
+    s = ac.Variable("m", doc="position of the flange relative to the support")
+    l = ac.Variable("m", doc="the dimension that varies")  # noqa: E741
+    B = ac.Variable("T", doc="flux density")
+    F_m = ac.Variable("N", doc="force on the armature, towards positive s")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self.s == self.flange.s - self.support.s
+        yield self.l == self.l0 + self.dl_by_dx * self.s
+        yield self.flange.f == -self.F_m
+        yield self.support.f == self.F_m
+        yield ac.stores(self.V_m * self.Phi / 2)
+
+
+class _ClosingGap(_MovingTube):
+    def _conduct_flux(self, area: Any) -> Iterator[Any]:
+        mu = MU_0 * self.mu_r
+        yield ac.require(self.mu_r * area > 0, "its cross-section and mu_r must be above 0")
+        yield self.Phi == self.B * area
+        yield mu * self.V_m == self.B * self.l
+        yield self.F_m == -self.dl_by_dx * area * self.B**2 / (2 * mu)
+        yield ac.require(
+            self.l >= -ac.quantity("1 nm"), "the gap is negative; limit the travel with a HardStop"
+        )
+
+
+class AirGap(_ClosingGap):
+    """An air gap between two pole faces that attract each other.
+
+        V_m = Phi·l/(μ0·mu_r·area),  F_m = −dl_by_dx·Phi²/(2·μ0·mu_r·area)
+
+    Its length is l = l0 + dl_by_dx·s. There is no fringing, so the gap should be much shorter than
+    the poles are wide. It may close fully if the circuit has another reluctance. It has no mass and
+    no stop.
+    """
+
+    area = ac.Parameter("m^2", min=0, doc="area of a pole face")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield from self._conduct_flux(self.area)
+
+
+class CuboidParallelFlux(_ClosingGap):
+    """An air gap between rectangular pole faces: an `AirGap` with the area a·b."""
+
+    a = ac.Parameter("m", default=0.01, min=0, doc="width of a pole face")
+    b = ac.Parameter("m", default=0.01, min=0, doc="height of a pole face")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield from self._conduct_flux(self.a * self.b)
+
+
+class CuboidOrthogonalFlux(_MovingTube):
+    """An air gap between two pole faces that slide past each other, and pull towards more overlap.
+
+        Phi = μ0·mu_r·a·l/b·V_m,  F_m = dl_by_dx·μ0·mu_r·a/(2·b)·V_m²
+
+    The overlap is l = l0 + dl_by_dx·s. There is no fringing, and the faces must overlap in part.
+    """
+
+    a = ac.Parameter("m", default=0.01, min=0, doc="width of the faces, across the motion")
+    b = ac.Parameter("m", default=0.01, min=0, doc="gap between the faces")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield ac.require(self.b > 0, "its gap b must be above 0")
+        yield self.B * self.b == MU_0 * self.mu_r * self.V_m
+        yield self.Phi == self.B * self.a * self.l
+        yield self.F_m == self.dl_by_dx * self.a * self.B * self.V_m / 2
+        yield ac.require(
+            self.l >= -ac.quantity("1 nm"), "the faces no longer overlap; limit the travel"
+        )

@@ -9,19 +9,18 @@ MU_0 = ac.quantity("1.25663706212e-6 H/m")  # CODATA 2018
 
 
 class MagneticPort(ac.Port, domain="magnetic", color="#c43fa4"):
-    """The end face of a flux tube. The power into it is V_m·Phi′."""
+    """The magnetic port: the end face of a flux tube. The power into it is V_m·dPhi/dt."""
 
     V_m = ac.Across("A", doc="magnetic potential")
     Phi = ac.Through("Wb", doc="flux into the part")
 
     def power(self) -> Any:
-        """For the energy audit: a steady flux carries none."""
+        """Return the power into the port, for the energy audit. A steady flux carries none."""
         return self.V_m * ac.der(self.Phi)
 
 
 class TwoPort(ac.Component):
-    """Base of parts with two magnetic ports and one flux. A subclass adds one law for `V_m` and
-    `Phi`."""
+    """Base of parts with two magnetic ports and one flux. A subclass adds one equation."""
 
     port_p = MagneticPort(doc="where a positive flux enters")
     port_n = MagneticPort(doc="where a positive flux leaves")

@@ -4,23 +4,24 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from acausal.components._shared.mechanisms import gravity
+from acausal.components._shared.mechanisms import find_gravity
+from acausal.components._shared.parameters import is_list
 from acausal.components.multibody import quaternions as quat
-from acausal.components.multibody.interfaces import Frame, World, is_direction, without_torque
+from acausal.components.multibody.interfaces import Frame, World, act_on_point, require_direction
 
 import acausal as ac
 
 _ENTRIES = {f"I_{i + 1}{j + 1}": (i, j) for i in range(3) for j in range(i + 1)}
-_STEEL = 7700
-_SLENDERNESS = 20
+_STEEL = 7700  # density in kg/m³
+_SLENDERNESS = 20  # default length over width
 
 
-class _Massive(ac.Component):
-    frame_a = Frame(doc="in whose axes the part's vectors are given")
+class _SpatialMass(ac.Component):
+    frame_a = Frame(doc="the frame in whose axes the part's vectors are given")
     m = ac.Parameter("kg", min=0, doc="mass")
     r_0 = ac.Variable("m", shape=3, doc="position of frame_a in the world's axes")
-    v_0 = ac.Variable("m/s", shape=3, doc="rate of r_0")
-    a_0 = ac.Variable("m/s^2", shape=3, doc="rate of v_0")
+    v_0 = ac.Variable("m/s", shape=3, doc="time derivative of r_0")
+    a_0 = ac.Variable("m/s^2", shape=3, doc="time derivative of v_0")
 
     def equations(self) -> Iterator[Any]:
         yield self.r_0 == self.frame_a.r_0
@@ -28,29 +29,29 @@ class _Massive(ac.Component):
         yield self.a_0 == ac.der(self.v_0)
 
 
-class PointMass(_Massive):
-    """A mass without extent: m·(a_0 − g) is the force at `frame_a`.
+class PointMass(_SpatialMass):
+    """A point mass. m·(a_0 − g) is the force at `frame_a`.
 
-    Where no joint or body gives it axes it has the world's, and only three degrees of freedom.
+    If no joint or body sets its orientation, it has the world's axes and three degrees of freedom.
     """
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        frame, g = self.frame_a, gravity(World)
-        yield frame.f == self.m * quat.inward(frame.q, self.a_0 - g)
-        yield from without_torque(frame)
+        frame, g = self.frame_a, find_gravity(World)
+        yield frame.f == self.m * quat.to_local(frame.q, self.a_0 - g)
+        yield from act_on_point(frame)
         yield ac.stores(self.m * ac.dot(self.v_0, self.v_0) / 2 - self.m * ac.dot(g, self.r_0))
         yield ac.draws("mass", self.r_0)
 
 
-class Body(_Massive):
-    """A rigid body, by Newton's and Euler's laws. With I = 0 it is a point mass.
+class Body(_SpatialMass):
+    """A rigid body in space, with Newton's and Euler's laws. With I = 0 it is a point mass.
 
     The keyword `I` takes a matrix, its diagonal, or one number for all axes. Or give the entries
     `I_11`, `I_22`, `I_33`, `I_21`, `I_31` and `I_32`; those left out are 0.
 
-    A body that no joint holds is free: start it with `initial=` on `r_0`, `v_0` and `w_a`, and with
-    `angles_start=(a, b, c)` for the orientation Rx(a)·Ry(b)·Rz(c). No attitude is singular.
+    A body that no joint holds is free. Start it with `initial=` on `r_0`, `v_0` and `w_a`, and with
+    `angles_start=(a, b, c)` for the orientation Rx(a)·Ry(b)·Rz(c). No orientation is singular.
     """
 
     I = ac.Parameter("kg*m^2", shape=(3, 3), default=0, doc="inertia about the centre of mass")  # noqa: E741
@@ -58,59 +59,59 @@ class Body(_Massive):
         "m", shape=3, directed=True, default=0, doc="from frame_a to the centre of mass"
     )
     w_a = ac.Variable("rad/s", shape=3, doc="angular velocity in the body's axes")
-    z_a = ac.Variable("rad/s^2", shape=3, doc="rate of w_a")
-    R = ac.Variable("1", shape=(3, 3), doc="turns components in the body's axes into the world's")
+    z_a = ac.Variable("rad/s^2", shape=3, doc="time derivative of w_a")
+    R = ac.Variable("1", shape=(3, 3), doc="rotation matrix from the body's axes to the world's")
 
     def __init__(self, /, *positional: Any, angles_start: Any = None, **values: Any) -> None:
-        values = quat.starting_at(angles_start, "frame_a.q", _with_matrix(values))
+        values = quat.add_start_angles(angles_start, "frame_a.q", _expand_inertia(values))
         super().__init__(*positional, **values)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        frame, w, z, r, g = self.frame_a, self.w_a, self.z_a, self.r_CM, gravity(World)
-        yield w == quat.angular_velocity(frame.q)
+        frame, w, z, r, g = self.frame_a, self.w_a, self.z_a, self.r_CM, find_gravity(World)
+        yield w == quat.compute_local_omega(frame.q)
         yield z == ac.der(w)
-        yield quat.matrix(frame.q) == self.R
-        yield from _is_inertia(self.I)
+        yield quat.to_matrix(frame.q) == self.R
+        yield from _require_inertia(self.I)
 
         inertia = self.I
-        if ac.leads(frame, rank=1):  # a free point keeps its axes, as any body without torque does
+        if ac.leads(frame, rank=1):  # a dummy inertia keeps a free point mass from rotating
             is_point = (sum(abs(self.I).flat) == 0) & (ac.dot(r, r) == 0)
             inertia = inertia + np.eye(3) * ac.where(is_point, ac.quantity("1 kg*m^2"), 0)
             yield ac.require(
                 abs(w) * is_point < 1e-9, "a free point mass takes no torque; give it I"
             )
-        force, torque = self._load()
+        force, torque = self._sum_loads()
         swing = ac.cross(z, r) + ac.cross(w, ac.cross(w, r))
-        yield force == self.m * (quat.inward(frame.q, self.a_0 - g) + swing)
+        yield force == self.m * (quat.to_local(frame.q, self.a_0 - g) + swing)
         yield torque == inertia @ z + ac.cross(w, inertia @ w) + ac.cross(r, force)
 
-        speed = quat.inward(frame.q, self.v_0) + ac.cross(w, r)
-        centre = self.r_0 + quat.outward(frame.q, r)
+        speed = quat.to_local(frame.q, self.v_0) + ac.cross(w, r)
+        centre = self.r_0 + quat.to_outer(frame.q, r)
         height = -ac.dot(g, centre)
-        yield from self._drawings(centre)
+        yield from self._draw(centre)
         yield ac.stores(
             self.m * height + (self.m * ac.dot(speed, speed) + ac.dot(w, self.I @ w)) / 2
         )
 
-    def _load(self) -> tuple[Any, Any]:
-        """The force from all frames, and their torque about `frame_a`."""
+    def _sum_loads(self) -> tuple[Any, Any]:
+        """Return the sum of the forces from all frames, and their torque about `frame_a`."""
         return self.frame_a.f, self.frame_a.t
 
-    def _drawings(self, centre: Any) -> Iterator[Any]:
+    def _draw(self, centre: Any) -> Iterator[Any]:
         yield ac.draws("line", self.r_0, centre)
         yield ac.draws("mass", centre)
 
 
-def _with_matrix(values: dict[str, Any]) -> dict[str, Any]:
-    """The keywords of a body, with the short forms of its inertia written out."""
+def _expand_inertia(values: dict[str, Any]) -> dict[str, Any]:
+    """Return a body's keywords, with the short forms of its inertia expanded to a matrix."""
     entries = {place: values[name] for name, place in _ENTRIES.items() if name in values}
     if "I" in values:
         if entries:
             raise ac.ModelError("A body takes either I or the entries I_11 to I_33, not both.")
         given = values["I"]
-        diagonal = given if isinstance(given, list | tuple) or np.ndim(given) else [given] * 3
-        if len(diagonal) == 3 and not any(map(np.ndim, diagonal)):
+        diagonal = given if is_list(given) else [given] * 3
+        if len(diagonal) == 3 and not any(map(is_list, diagonal)):
             entries = {(k, k): own for k, own in enumerate(diagonal)}
     if not entries:
         return values
@@ -118,7 +119,8 @@ def _with_matrix(values: dict[str, Any]) -> dict[str, Any]:
     return {name: own for name, own in values.items() if name not in _ENTRIES} | {"I": matrix}
 
 
-def _is_inertia(matrix: Any) -> Iterator[Any]:
+def _require_inertia(matrix: Any) -> Iterator[Any]:
+    """Require that a matrix is a valid inertia tensor."""
     pairs, slack = ((1, 0), (2, 0), (2, 1)), 1e-6 * sum(abs(matrix.diagonal()))
     skew = sum(abs(matrix[i, j] - matrix[j, i]) for i, j in pairs)
     yield ac.require(skew <= slack, "its inertia I must be symmetric")
@@ -137,7 +139,7 @@ def _is_inertia(matrix: Any) -> Iterator[Any]:
 
 
 class BodyShape(Body):
-    """A `Body` with a second frame: `frame_b` lies at `r` from `frame_a`, with parallel axes."""
+    """A `Body` with a second frame. `frame_b` lies at `r` from `frame_a`, with parallel axes."""
 
     frame_b = Frame(doc="lies at r")
     r = ac.Parameter("m", shape=3, directed=True, doc="from frame_a to frame_b")
@@ -145,31 +147,31 @@ class BodyShape(Body):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         a, b = self.frame_a, self.frame_b
-        yield b.r_0 == a.r_0 + quat.outward(a.q, self.r)
+        yield b.r_0 == a.r_0 + quat.to_outer(a.q, self.r)
         yield b.q == a.q
         yield ac.link(a, b)
 
-    def _drawings(self, centre: Any) -> Iterator[Any]:
-        yield from super()._drawings(centre)
+    def _draw(self, centre: Any) -> Iterator[Any]:
+        yield from super()._draw(centre)
         yield ac.draws("rod", self.r_0, self.frame_b.r_0)
 
-    def _load(self) -> tuple[Any, Any]:
+    def _sum_loads(self) -> tuple[Any, Any]:
         a, b = self.frame_a, self.frame_b
         return a.f + b.f, a.t + b.t + ac.cross(self.r, b.f)
 
 
-def _unit(vector: Any) -> Any:
-    """Zero stays zero, so that it is a requirement that reports it."""
+def _normalize_or_zero(vector: Any) -> Any:
+    """Return the unit vector. A zero vector stays zero, so that a requirement can report it."""
     size = ac.sqrt(ac.dot(vector, vector))
     return ac.vector(vector) / ac.where(size > 0, size, 1)
 
 
-def _along(direction: Any) -> Any:
-    """The matrix that projects on a direction."""
-    return np.outer(unit := _unit(direction), unit)
+def _make_projector(direction: Any) -> Any:
+    """Return the matrix that projects on a direction."""
+    return np.outer(axis := _normalize_or_zero(direction), axis)
 
 
-class _Solid(BodyShape):
+class _UniformSolid(BodyShape):
     r_shape = ac.Parameter(
         "m", shape=3, directed=True, default=0, doc="from frame_a to the middle of its base"
     )
@@ -191,37 +193,40 @@ class _Solid(BodyShape):
         "m",
         shape=3,
         directed=True,
-        default=r_shape + _unit(length_direction) * length / 2,
+        default=r_shape + _normalize_or_zero(length_direction) * length / 2,
         doc="from frame_a to the centre of mass",
     )
 
     def equations(self) -> Iterator[Any]:
-        yield is_direction(self.length_direction, "length_direction, by default r − r_shape,")
+        yield require_direction(self.length_direction, "length_direction, by default r − r_shape,")
         yield from super().equations()
 
-    def _drawings(self, centre: Any) -> Iterator[Any]:
-        base = self.r_0 + quat.outward(self.frame_a.q, self.r_shape)
+    def _draw(self, centre: Any) -> Iterator[Any]:
+        base = self.r_0 + quat.to_outer(self.frame_a.q, self.r_shape)
         yield ac.draws("rod", base, 2 * centre - base)
         yield ac.draws("line", self.r_0, self.frame_b.r_0)
 
 
-def _box_inertia(along: Any, across: Any, length: Any, outer: Any, inner: Any) -> Any:
-    """For unit mass. If the width is given along the length, y or else x stands in for it."""
-    along = _unit(along)
-    normal = ac.cross(along, _unit(across))
+def _compute_box_inertia(along: Any, across: Any, length: Any, outer: Any, inner: Any) -> Any:
+    """Return the inertia of a hollow box of unit mass.
+
+    If `across` is parallel to `along`, the y axis replaces it, or else the x axis.
+    """
+    along = _normalize_or_zero(along)
+    normal = ac.cross(along, _normalize_or_zero(across))
     spare = ac.where(abs(along[0]) > 1e-6, ac.cross(along, (0, 1, 0)), ac.cross(along, (1, 0, 0)))
     normal = ac.where(ac.dot(normal, normal) > 1e-6, normal, spare)
     whole, hole = outer[0] * outer[1], inner[0] * inner[1]
     area = ac.where(whole > hole, whole - hole, ac.quantity("1 m^2"))
     wide, high = ((whole * a**2 - hole * b**2) / area for a, b in zip(outer, inner, strict=True))
-    spread = _along(along) * length**2 + _along(ac.cross(normal, along)) * wide
-    return (np.eye(3) * (length**2 + wide + high) - spread - _along(normal) * high) / 12
+    spread = _make_projector(along) * length**2 + _make_projector(ac.cross(normal, along)) * wide
+    return (np.eye(3) * (length**2 + wide + high) - spread - _make_projector(normal) * high) / 12
 
 
-class BodyBox(_Solid):
+class BodyBox(_UniformSolid):
     """A uniform box, or a rectangular tube, that by default runs from `frame_a` to `frame_b`.
 
-    It works out `m`, `r_CM` and `I`. A given `m` takes the place of the density. When solid:
+    It computes `m`, `r_CM` and `I`. If `m` is given, the density is ignored. When solid:
 
         m = density·length·width·height
         I = m·(width² + height²)/12 about its length, and likewise about its other edges
@@ -231,14 +236,16 @@ class BodyBox(_Solid):
         "1", shape=3, directed=True, default=(0, 1, 0), doc="only its part across the length counts"
     )
     width = ac.Parameter(
-        "m", default=_Solid.length / _SLENDERNESS, min=0, doc="size along width_direction"
+        "m", default=_UniformSolid.length / _SLENDERNESS, min=0, doc="size along width_direction"
     )
     height = ac.Parameter("m", default=width, min=0, doc="size across length and width")
     inner_width = ac.Parameter("m", default=0, min=0, doc="width of the hollow")
     inner_height = ac.Parameter("m", default=inner_width, min=0, doc="height of the hollow")
     m = ac.Parameter(
         "kg",
-        default=_Solid.density * _Solid.length * abs(width * height - inner_width * inner_height),
+        default=_UniformSolid.density
+        * _UniformSolid.length
+        * abs(width * height - inner_width * inner_height),
         doc="mass",
         min=0,
     )
@@ -246,10 +253,10 @@ class BodyBox(_Solid):
         "kg*m^2",
         shape=(3, 3),
         default=m
-        * _box_inertia(
-            _Solid.length_direction,
+        * _compute_box_inertia(
+            _UniformSolid.length_direction,
             width_direction,
-            _Solid.length,
+            _UniformSolid.length,
             (width, height),
             (inner_width, inner_height),
         ),
@@ -262,21 +269,27 @@ class BodyBox(_Solid):
         yield from super().equations()
 
 
-class BodyCylinder(_Solid):
+class BodyCylinder(_UniformSolid):
     """A uniform cylinder, or a tube, that by default runs from `frame_a` to `frame_b`.
 
-    It works out `m`, `r_CM` and `I`. A given `m` takes the place of the density. With D and d for
+    It computes `m`, `r_CM` and `I`. If `m` is given, the density is ignored. With D and d for
     the diameters:
 
         m = density·length·π·(D² − d²)/4
         I = m·(D² + d²)/8 about its axis, and m·(D² + d²)/16 + m·length²/12 across it
     """
 
-    diameter = ac.Parameter("m", default=_Solid.length / _SLENDERNESS, min=0, doc="outer diameter")
+    diameter = ac.Parameter(
+        "m", default=_UniformSolid.length / _SLENDERNESS, min=0, doc="outer diameter"
+    )
     inner_diameter = ac.Parameter("m", default=0, min=0, doc="diameter of the hollow")
     m = ac.Parameter(
         "kg",
-        default=_Solid.density * _Solid.length * np.pi * abs(diameter**2 - inner_diameter**2) / 4,
+        default=_UniformSolid.density
+        * _UniformSolid.length
+        * np.pi
+        * abs(diameter**2 - inner_diameter**2)
+        / 4,
         min=0,
         doc="mass",
     )
@@ -285,8 +298,12 @@ class BodyCylinder(_Solid):
         shape=(3, 3),
         default=m
         * (
-            (np.eye(3) + _along(_Solid.length_direction)) * (diameter**2 + inner_diameter**2) / 16
-            + (np.eye(3) - _along(_Solid.length_direction)) * _Solid.length**2 / 12
+            (np.eye(3) + _make_projector(_UniformSolid.length_direction))
+            * (diameter**2 + inner_diameter**2)
+            / 16
+            + (np.eye(3) - _make_projector(_UniformSolid.length_direction))
+            * _UniformSolid.length**2
+            / 12
         ),
         doc="inertia about the centre of mass",
     )

@@ -3,64 +3,35 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.friction import one_sided
-from acausal.components._shared.mechanisms import unit
+from acausal.components._shared.friction import limit_contact_damping
+from acausal.components._shared.mechanisms import DamperLaw, SpringDamperLaw, SpringLaw, normalize
 from acausal.components._shared.thermal import Dissipative
 from acausal.components.multibody import quaternions as quat
-from acausal.components.multibody.interfaces import Frame, LineForce, axes_of, is_direction
+from acausal.components.multibody.interfaces import Frame, LineForce, get_axes, require_direction
 
 import acausal as ac
 
 
-class Spring(LineForce):
-    """f = c·(s − s_unstretched), along the line between the frames."""
-
-    c = ac.Parameter("N/m", min=0, doc="stiffness")
-    s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.f == self.c * (self.s - self.s_unstretched)
-        yield ac.stores(self.c * (self.s - self.s_unstretched) ** 2 / 2)
-        yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)
+class Spring(SpringLaw, LineForce):
+    """A linear spring along the line between two frames. f = c·(s − s_unstretched)."""
 
 
-class Damper(Dissipative, LineForce):
-    """f = d·s′, along the line between the frames."""
-
-    d = ac.Parameter("N*s/m", min=0, doc="damping")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.f == self.d * ac.der(self.s)
-        yield self.loss_power == self.f * ac.der(self.s)
-        yield ac.draws("line", self.frame_a.r_0, self.frame_b.r_0)
+class Damper(DamperLaw, LineForce):
+    """A linear damper along the line between two frames. f = d·ds/dt."""
 
 
-class SpringDamperParallel(Dissipative, LineForce):
-    """f = c·(s − s_unstretched) + d·s′, along the line between the frames."""
-
-    c = ac.Parameter("N/m", min=0, doc="stiffness")
-    s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
-    d = ac.Parameter("N*s/m", default=0, min=0, doc="damping")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        stretch, rate = self.s - self.s_unstretched, ac.der(self.s)
-        yield self.f == self.c * stretch + self.d * rate
-        yield self.loss_power == self.d * rate**2
-        yield ac.stores(self.c * stretch**2 / 2)
-        yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)
+class SpringDamperParallel(SpringDamperLaw, LineForce):
+    """A spring and damper in parallel between two frames. f = c·(s − s_unstretched) + d·ds/dt."""
 
 
-def _in_frame(part: Any, vector: Any, name: str, *choices: str) -> Any:
-    """The components of a source's input in the axes of one of its frames."""
+def _resolve_input(part: Any, vector: Any, name: str, *choices: str) -> Any:
+    """Convert a source's input to the axes of its frame `name`."""
     if part.resolve_in_frame == name:
         return vector
-    return quat.inward(getattr(part, name).q, quat.outward(axes_of(part, *choices), vector))
+    return quat.to_local(getattr(part, name).q, quat.to_outer(get_axes(part, *choices), vector))
 
 
-class _FromOutside(ac.Component):
+class _ExternalLoad(ac.Component):
     frame_b = Frame(doc="where it acts")
     resolve_in_frame = ac.Option(default="world", doc='axes of the input: "world" or "frame_b"')
 
@@ -68,29 +39,29 @@ class _FromOutside(ac.Component):
         yield ac.supplies()
 
 
-class WorldForce(_FromOutside):
-    """Pushes what is connected with `force`. The reaction goes to the world."""
+class WorldForce(_ExternalLoad):
+    """An external force. It pushes the connected part with `force`, and reacts on the world."""
 
-    force = ac.Input("N", shape=3, directed=True, doc="force on what is connected")
+    force = ac.Input("N", shape=3, directed=True, doc="force on the connected part")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.frame_b.f == -_in_frame(self, self.force, "frame_b", "frame_b")
+        yield self.frame_b.f == -_resolve_input(self, self.force, "frame_b", "frame_b")
         yield self.frame_b.t == 0
 
 
-class WorldTorque(_FromOutside):
-    """Turns what is connected with `torque`. The reaction goes to the world."""
+class WorldTorque(_ExternalLoad):
+    """An external torque. It turns the connected part with `torque`, and reacts on the world."""
 
-    torque = ac.Input("N*m", shape=3, directed=True, doc="torque on what is connected")
+    torque = ac.Input("N*m", shape=3, directed=True, doc="torque on the connected part")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.frame_b.f == 0
-        yield self.frame_b.t == -_in_frame(self, self.torque, "frame_b", "frame_b")
+        yield self.frame_b.t == -_resolve_input(self, self.torque, "frame_b", "frame_b")
 
 
-class _Between(ac.Component):
+class _InternalLoad(ac.Component):
     frame_a = Frame(doc="takes the reaction")
     frame_b = Frame(doc="where it acts")
     resolve_in_frame = ac.Option(
@@ -100,36 +71,36 @@ class _Between(ac.Component):
     def equations(self) -> Iterator[Any]:
         yield ac.supplies()
 
-    def _at_both(self, vector: Any) -> list[Any]:
+    def _resolve_in_both(self, vector: Any) -> list[Any]:
         names = "frame_a", "frame_b"
-        return [_in_frame(self, vector, name, *names) for name in names]
+        return [_resolve_input(self, vector, name, *names) for name in names]
 
 
-class Force(_Between):
-    """Pushes what is at `frame_b` with `force`.
+class Force(_InternalLoad):
+    """A force between two frames. It pushes the part at `frame_b` with `force`.
 
-    What is at `frame_a` takes the opposite force, and the torque that keeps the pair in balance.
+    The part at `frame_a` takes the opposite force, and the torque that keeps the pair in balance.
     """
 
-    force = ac.Input("N", shape=3, directed=True, doc="force on what is at frame_b")
+    force = ac.Input("N", shape=3, directed=True, doc="force on the part at frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        a, b, (at_a, at_b) = self.frame_a, self.frame_b, self._at_both(self.force)
+        a, b, (at_a, at_b) = self.frame_a, self.frame_b, self._resolve_in_both(self.force)
         yield a.f == at_a
         yield b.f == -at_b
-        yield a.t == ac.cross(quat.inward(a.q, b.r_0 - a.r_0), at_a)
+        yield a.t == ac.cross(quat.to_local(a.q, b.r_0 - a.r_0), at_a)
         yield b.t == 0
 
 
-class Torque(_Between):
-    """Turns what is at `frame_b` with `torque`, and what is at `frame_a` with its opposite."""
+class Torque(_InternalLoad):
+    """A torque between two frames. It turns the part at `frame_b`, and reacts on `frame_a`."""
 
-    torque = ac.Input("N*m", shape=3, directed=True, doc="torque on what is at frame_b")
+    torque = ac.Input("N*m", shape=3, directed=True, doc="torque on the part at frame_b")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        a, b, (at_a, at_b) = self.frame_a, self.frame_b, self._at_both(self.torque)
+        a, b, (at_a, at_b) = self.frame_a, self.frame_b, self._resolve_in_both(self.torque)
         yield a.f == 0
         yield b.f == 0
         yield a.t == at_a
@@ -137,13 +108,13 @@ class Torque(_Between):
 
 
 class GroundContact(Dissipative):
-    """A point, or a ball around it, meets the ground: the plane through `r_ground` across `n`.
+    """The contact of a point or a ball with the ground plane, which has the normal `n`.
 
-        f_n = c·depth + d·depth′, while depth > 0
+        f_n = c·depth + d·d(depth)/dt, while depth > 0
         friction = −mu·f_n·slip/√(slip² + v_small²)
 
-    The damper's force is at most the spring's, so `f_n` rises without a jump and never pulls.
-    Friction is smoothed: under a load that it should hold, the contact creeps at about `v_small`.
+    The damper's force is limited to the spring's, so `f_n` rises without a jump and never pulls.
+    Friction is smoothed, so a contact that should stick creeps at about `v_small`.
     """
 
     frame_a = Frame(doc="the point, or the centre of the ball")
@@ -162,19 +133,19 @@ class GroundContact(Dissipative):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        frame, up, inside = self.frame_a, unit(self.n), ac.maximum(self.depth, 0)
+        frame, up, inside = self.frame_a, normalize(self.n), ac.maximum(self.depth, 0)
         v, arm, slip = ac.der(frame.r_0), -self.radius * up, self.slip
         sinking, spring = -ac.dot(up, v), self.c * inside
-        damper = one_sided(self.d * sinking, spring)
+        damper = limit_contact_damping(self.d * sinking, spring)
         yield self.depth == self.radius - ac.dot(up, frame.r_0 - self.r_ground)
-        yield slip == v + up * sinking + ac.cross(quat.spin(frame.q), arm)
+        yield slip == v + up * sinking + ac.cross(quat.compute_outer_omega(frame.q), arm)
         yield self.contact == (self.depth > 0)
         yield self.f_n == ac.where(self.contact, spring + damper, 0)
         yield self.f_t == -self.mu * self.f_n * slip / ac.sqrt(ac.dot(slip, slip) + self.v_small**2)
-        yield frame.f == -quat.inward(frame.q, up * self.f_n + self.f_t)
-        yield frame.t == -quat.inward(frame.q, ac.cross(arm, self.f_t))
+        yield frame.f == -quat.to_local(frame.q, up * self.f_n + self.f_t)
+        yield frame.t == -quat.to_local(frame.q, ac.cross(arm, self.f_t))
         yield self.loss_power == damper * sinking - ac.dot(self.f_t, slip)
-        yield is_direction(self.n, "normal n")
+        yield require_direction(self.n, "normal n")
         yield ac.require(self.v_small > 0, "its v_small must be above 0")
         yield ac.stores(spring * inside / 2)
         yield ac.draws("ground", frame.r_0 + arm + up * self.depth)

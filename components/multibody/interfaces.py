@@ -10,7 +10,7 @@ import acausal as ac
 
 
 class Frame(ac.Port, domain="multibody", color="#7650b8"):
-    """A point with three axes. `f` and `t` act on the part, and are given in these axes."""
+    """The spatial port: a point with three axes. `f` and `t` act on the part, in these axes."""
 
     r_0 = ac.Across("m", shape=3, doc="position in the world's axes")
     q = ac.Across(
@@ -20,20 +20,20 @@ class Frame(ac.Port, domain="multibody", color="#7650b8"):
     t = ac.Through("N*m", shape=3, doc="torque about the point")
 
     def residual(self, other: Self) -> list[Any]:
-        """The shift and the small turn to the other frame, along each force and torque."""
-        turn = quat.product(quat.inverse(self.q), other.q)
-        return [*quat.inward(self.q, other.r_0 - self.r_0), *2 * turn[:3]]
+        """Return the displacement and small rotation to the other frame, in this frame's axes."""
+        turn = quat.multiply(quat.invert(self.q), other.q)
+        return [*quat.to_local(self.q, other.r_0 - self.r_0), *2 * turn[:3]]
 
     def constraints(self) -> list[Any]:
         return [ac.dot(self.q, self.q) - 1]
 
     def power(self) -> Any:
-        pushing = ac.dot(quat.outward(self.q, self.f), ac.der(self.r_0))
-        return pushing + ac.dot(self.t, quat.angular_velocity(self.q))
+        pushing = ac.dot(quat.to_outer(self.q, self.f), ac.der(self.r_0))
+        return pushing + ac.dot(self.t, quat.compute_local_omega(self.q))
 
 
 class World(ac.Component):
-    """The fixed frame, and the uniform gravity of every body in this subsystem and those in it."""
+    """The inertial frame. It sets a uniform gravity for its subsystem and all those within it."""
 
     frame_b = Frame(doc="the origin, with the world's axes")
     g = ac.Parameter(
@@ -48,8 +48,8 @@ class World(ac.Component):
         yield ac.stores(0)
 
 
-def axes_of(part: Any, *frames: str) -> Any:
-    """The orientation that a part's option `resolve_in_frame` names."""
+def get_axes(part: Any, *frames: str) -> Any:
+    """Return the orientation of the axes that a part's option `resolve_in_frame` names."""
     choices = "world", *frames
     if part.resolve_in_frame not in choices:
         raise ac.ModelError(
@@ -61,8 +61,11 @@ def axes_of(part: Any, *frames: str) -> Any:
     return getattr(part, part.resolve_in_frame).q
 
 
-def without_torque(frame: Any) -> Iterator[Any]:
-    """For a part that acts on a point. Where nothing else sets the axes, they are the world's."""
+def act_on_point(frame: Any) -> Iterator[Any]:
+    """Yield the equations of a frame that acts on a point, and so carries no torque.
+
+    If no other part determines the orientation there, it is set to that of the world.
+    """
     if ac.leads(frame):
         yield frame.q[:3] == 0
         yield ac.require(abs(frame.t) < 1e-9, "a point takes no torque; put a Body with I there")
@@ -70,30 +73,30 @@ def without_torque(frame: Any) -> Iterator[Any]:
         yield frame.t == 0
 
 
-def is_direction(vector: Any, name: str) -> Any:
+def require_direction(vector: Any, name: str) -> Any:
     return ac.require(ac.dot(vector, vector) > 0, f"its {name} must not be zero")
 
 
 class Link(ac.Component):
-    """Base of massless parts that place `frame_b` against `frame_a`.
+    """Base of massless parts that place `frame_b` relative to `frame_a`.
 
-    A subclass yields from `placing`, and adds a law for each way in which it can move.
+    A subclass yields from `placing`, and adds an equation for each degree of freedom.
     """
 
     frame_a = Frame(doc="the side in whose axes the part's vectors are given")
     frame_b = Frame(doc="the side that it places")
 
     def placing(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
-        """`frame_b` is shifted along the axes of `frame_a`, and turned by a quaternion."""
+        """Yield the equations that shift `frame_b` in `frame_a`'s axes, and turn it by `turn`."""
         a, b = self.frame_a, self.frame_b
-        yield from self._holding(shift, turn)
+        yield from self._constrain(shift, turn)
         yield ac.draws("joint", b.r_0) if shift is None else ac.draws("rod", a.r_0, b.r_0)
 
-    def _holding(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
+    def _constrain(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
         a, b = self.frame_a, self.frame_b
-        force, torque = (v if turn is None else quat.outward(turn, v) for v in (b.f, b.t))
-        yield b.r_0 == (a.r_0 if shift is None else a.r_0 + quat.outward(a.q, shift))
-        yield b.q == (a.q if turn is None else quat.product(a.q, turn))
+        force, torque = (v if turn is None else quat.to_outer(turn, v) for v in (b.f, b.t))
+        yield b.r_0 == (a.r_0 if shift is None else a.r_0 + quat.to_outer(a.q, shift))
+        yield b.q == (a.q if turn is None else quat.multiply(a.q, turn))
         yield a.f == -force
         yield a.t == -(torque if shift is None else torque + ac.cross(shift, force))
         yield ac.link(a, b)
@@ -103,7 +106,7 @@ class Link(ac.Component):
 class LineForce(ac.Component):
     """Base of massless parts that pull along the line between two frames. A subclass gives `f`.
 
-    Where only such parts meet, the knot lies where their forces balance, with the world's axes.
+    A point where only such parts meet lies where their forces balance, and has the world's axes.
     """
 
     frame_a = Frame(doc="one end")
@@ -118,11 +121,11 @@ class LineForce(ac.Component):
         b: Any = self.frame_b
         line = b.r_0 - a.r_0
         yield self.s == ac.sqrt(ac.dot(line, line) + self.s_small**2)
-        shared = self._carried()
+        shared = self._compute_inertial_force()
         for frame, sign in ((a, -1), (b, 1)):
-            yield frame.f == quat.inward(frame.q, sign * self.f * line / self.s + shared)
-            yield from without_torque(frame)
+            yield frame.f == quat.to_local(frame.q, sign * self.f * line / self.s + shared)
+            yield from act_on_point(frame)
 
-    def _carried(self) -> Any:
-        """The force that each end needs besides, in the world's axes."""
+    def _compute_inertial_force(self) -> Any:
+        """Return the force at each end that carries the part's own mass, in the world's axes."""
         return 0

@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components.multibody import quaternions as quat
-from acausal.components.multibody.interfaces import Frame, LineForce, Link, axes_of
+from acausal.components.multibody.interfaces import Frame, LineForce, Link, get_axes
 
 import acausal as ac
 
 _AXES = 'axes of y: "frame_a" or "world"'
 
 
-def _from_world(sensor: Any, vector: Any) -> Any:
-    return quat.inward(axes_of(sensor, "frame_a"), vector)
+def _resolve_world_vector(sensor: Any, vector: Any) -> Any:
+    return quat.to_local(get_axes(sensor, "frame_a"), vector)
 
 
-def _from_frame(sensor: Any, vector: Any) -> Any:
+def _resolve_frame_vector(sensor: Any, vector: Any) -> Any:
     if sensor.resolve_in_frame == "frame_a":
         return vector
-    return _from_world(sensor, quat.outward(sensor.frame_a.q, vector))
+    return _resolve_world_vector(sensor, quat.to_outer(sensor.frame_a.q, vector))
 
 
-class _Absolute(ac.Component):
-    frame_a = Frame(doc="what it measures")
+class _AbsoluteSpatialSensor(ac.Component):
+    frame_a = Frame(doc="the measured frame")
     resolve_in_frame = ac.Option(default="frame_a", doc=_AXES)
 
     def equations(self) -> Iterator[Any]:
@@ -31,8 +31,8 @@ class _Absolute(ac.Component):
         yield ac.stores(0)
 
 
-class AbsolutePosition(_Absolute):
-    """y leads from the world's origin to the frame.
+class AbsolutePosition(_AbsoluteSpatialSensor):
+    """A position sensor. y is the vector from the world's origin to the frame.
 
     It is in the frame's own axes, unless `resolve_in_frame="world"`.
     """
@@ -41,11 +41,11 @@ class AbsolutePosition(_Absolute):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == _from_world(self, self.frame_a.r_0)
+        yield self.y == _resolve_world_vector(self, self.frame_a.r_0)
 
 
-class AbsoluteVelocity(_Absolute):
-    """y is the velocity of the frame against the world.
+class AbsoluteVelocity(_AbsoluteSpatialSensor):
+    """A velocity sensor. y is the velocity of the frame relative to the world.
 
     It is in the frame's own axes, unless `resolve_in_frame="world"`.
     """
@@ -54,11 +54,11 @@ class AbsoluteVelocity(_Absolute):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == _from_world(self, ac.der(self.frame_a.r_0))
+        yield self.y == _resolve_world_vector(self, ac.der(self.frame_a.r_0))
 
 
-class AbsoluteAngularVelocity(_Absolute):
-    """y is the angular velocity of the frame against the world.
+class AbsoluteAngularVelocity(_AbsoluteSpatialSensor):
+    """An angular velocity sensor. y is the frame's angular velocity relative to the world.
 
     It is in the frame's own axes, unless `resolve_in_frame="world"`.
     """
@@ -67,12 +67,12 @@ class AbsoluteAngularVelocity(_Absolute):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == _from_frame(self, quat.angular_velocity(self.frame_a.q))
+        yield self.y == _resolve_frame_vector(self, quat.compute_local_omega(self.frame_a.q))
 
 
-class _Relative(ac.Component):
+class _RelativeSpatialSensor(ac.Component):
     frame_a = Frame(doc="the observer")
-    frame_b = Frame(doc="what it measures")
+    frame_b = Frame(doc="the measured frame")
     resolve_in_frame = ac.Option(
         default="frame_a", doc='axes of y: "frame_a", "frame_b" or "world"'
     )
@@ -83,44 +83,46 @@ class _Relative(ac.Component):
             yield frame.t == 0
         yield ac.stores(0)
 
-    def _resolved(self, vector: Any) -> Any:
-        return quat.inward(axes_of(self, "frame_a", "frame_b"), vector)
+    def _resolve(self, vector: Any) -> Any:
+        return quat.to_local(get_axes(self, "frame_a", "frame_b"), vector)
 
 
-class RelativePosition(_Relative):
-    """y leads from `frame_a` to `frame_b`."""
+class RelativePosition(_RelativeSpatialSensor):
+    """A sensor of relative position. y is the vector from `frame_a` to `frame_b`."""
 
     y = ac.Output("m", shape=3, doc="position")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == self._resolved(self.frame_b.r_0 - self.frame_a.r_0)
+        yield self.y == self._resolve(self.frame_b.r_0 - self.frame_a.r_0)
 
 
-class RelativeVelocity(_Relative):
-    """y is the velocity of `frame_b` as it is seen from `frame_a`, which may turn."""
+class RelativeVelocity(_RelativeSpatialSensor):
+    """A sensor of relative velocity. y is that of `frame_b`, seen from the rotating `frame_a`."""
 
     y = ac.Output("m/s", shape=3, doc="velocity")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         a, b = self.frame_a, self.frame_b
-        swept = ac.cross(quat.spin(a.q), b.r_0 - a.r_0)
-        yield self.y == self._resolved(ac.der(b.r_0) - ac.der(a.r_0) - swept)
+        swept = ac.cross(quat.compute_outer_omega(a.q), b.r_0 - a.r_0)
+        yield self.y == self._resolve(ac.der(b.r_0) - ac.der(a.r_0) - swept)
 
 
-class RelativeAngularVelocity(_Relative):
-    """y is the angular velocity of `frame_b` against `frame_a`."""
+class RelativeAngularVelocity(_RelativeSpatialSensor):
+    """A sensor of relative angular velocity. y is that of `frame_b` minus that of `frame_a`."""
 
     y = ac.Output("rad/s", shape=3, doc="angular velocity")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == self._resolved(quat.spin(self.frame_b.q) - quat.spin(self.frame_a.q))
+        yield self.y == self._resolve(
+            quat.compute_outer_omega(self.frame_b.q) - quat.compute_outer_omega(self.frame_a.q)
+        )
 
 
 class Distance(LineForce):
-    """y is the distance between the frames. It exerts no force."""
+    """A distance sensor. y is the distance between the frames. It exerts no force."""
 
     y = ac.Output("m", doc="distance")
 
@@ -131,28 +133,28 @@ class Distance(LineForce):
         yield ac.stores(0)
 
 
-class _Cut(Link):
+class _SpatialCutSensor(Link):
     resolve_in_frame = ac.Option(default="frame_a", doc=_AXES)
 
     def equations(self) -> Iterator[Any]:
-        yield from self._holding()
+        yield from self._constrain()
 
 
-class CutForce(_Cut):
-    """Joins its frames rigidly. y is the force of what is at `frame_a` on what is at `frame_b`."""
+class CutForce(_SpatialCutSensor):
+    """A rigid force sensor. y is the force of the part at `frame_a` on the part at `frame_b`."""
 
     y = ac.Output("N", shape=3, doc="force")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == _from_frame(self, self.frame_a.f)
+        yield self.y == _resolve_frame_vector(self, self.frame_a.f)
 
 
-class CutTorque(_Cut):
-    """Joins its frames rigidly. y is the torque of what is at `frame_a` on what is at `frame_b`."""
+class CutTorque(_SpatialCutSensor):
+    """A rigid torque sensor. y is the torque of the part at `frame_a` on the part at `frame_b`."""
 
     y = ac.Output("N*m", shape=3, doc="torque about the point of the frames")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == _from_frame(self, self.frame_a.t)
+        yield self.y == _resolve_frame_vector(self, self.frame_a.t)

@@ -239,10 +239,11 @@ class Spring(LineForce):
 
 class SpringDamper(_thermal.Dissipative, LineForce):
     c: Any
-    d: Any
     s_unstretched: Any
-    def __init__(self, /, *, s_small: Any = 1e-10, T_ref: Any = 293.15, c: Any = ..., d: Any = 0,
-        s_unstretched: Any = 0, initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
+    d: Any
+    def __init__(self, /, *, s_small: Any = 1e-10, T_ref: Any = 293.15, c: Any = ...,
+        s_unstretched: Any = 0, d: Any = 0, initial: Any = ..., guess: Any = ...,
+        **values: Any) -> None: ...
 
 SpringDamperParallel = SpringDamper
 

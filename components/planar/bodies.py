@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.friction import one_sided
-from acausal.components._shared.mechanisms import ahead, gravity, turned
+from acausal.components._shared.friction import limit_contact_damping
+from acausal.components._shared.mechanisms import find_gravity, rotate, rotate_90
 from acausal.components._shared.thermal import Dissipative
 from acausal.components.planar.interfaces import Frame, World
 
@@ -16,7 +16,7 @@ _CIRCLE = [np.array([np.cos(angle), np.sin(angle)]) for angle in np.linspace(0, 
 
 
 class _PlanarBody(ac.Component):
-    """Base of bodies. A subclass yields from `_moved_by`."""
+    """Base of bodies. A subclass yields from `_accelerate`."""
 
     frame_a = Frame()
     m = ac.Parameter("kg", min=0, doc="mass")
@@ -25,25 +25,25 @@ class _PlanarBody(ac.Component):
         "m", shape=2, directed=True, default=0, doc="from frame_a to the centre of mass"
     )
     r_0 = ac.Variable("m", shape=2, doc="position of frame_a in the world's axes")
-    v_0 = ac.Variable("m/s", shape=2, doc="rate of r_0")
-    a_0 = ac.Variable("m/s^2", shape=2, doc="rate of v_0")
-    phi = ac.Variable("rad", doc="angle against the world's axes")
-    w = ac.Variable("rad/s", doc="rate of phi")
-    z = ac.Variable("rad/s^2", doc="rate of w")
+    v_0 = ac.Variable("m/s", shape=2, doc="time derivative of r_0")
+    a_0 = ac.Variable("m/s^2", shape=2, doc="time derivative of v_0")
+    phi = ac.Variable("rad", doc="angle relative to the world's axes")
+    w = ac.Variable("rad/s", doc="time derivative of phi")
+    z = ac.Variable("rad/s^2", doc="time derivative of w")
 
-    def _moved_by(self, force: Any, torque: Any, inertia: Any) -> Iterator[Any]:
-        """Newton's and Euler's laws, for all loads taken about `frame_a`."""
-        arm, g = turned(self.r_CM, self.phi), gravity(World)
+    def _accelerate(self, force: Any, torque: Any, inertia: Any) -> Iterator[Any]:
+        """Yield Newton's and Euler's laws, given the total force and the torque about `frame_a`."""
+        arm, g = rotate(self.r_CM, self.phi), find_gravity(World)
         yield self.r_0 == self.frame_a.r_0
         yield self.v_0 == ac.der(self.r_0)
         yield self.a_0 == ac.der(self.v_0)
         yield self.phi == self.frame_a.phi
         yield self.w == ac.der(self.phi)
         yield self.z == ac.der(self.w)
-        yield force == self.m * (self.a_0 - g + self.z * ahead(arm) - self.w**2 * arm)
+        yield force == self.m * (self.a_0 - g + self.z * rotate_90(arm) - self.w**2 * arm)
         yield torque == inertia * self.z + ac.cross(arm, force)
 
-        speed, height = self.v_0 + self.w * ahead(arm), -ac.dot(g, self.r_0 + arm)
+        speed, height = self.v_0 + self.w * rotate_90(arm), -ac.dot(g, self.r_0 + arm)
         yield ac.stores(
             self.m * height + self.m * ac.dot(speed, speed) / 2 + self.I * self.w**2 / 2
         )
@@ -52,24 +52,24 @@ class _PlanarBody(ac.Component):
 
 
 class Body(_PlanarBody):
-    """A rigid body, by Newton's and Euler's laws. With I = 0 it is a point mass.
+    """A rigid body in the plane, with Newton's and Euler's laws. With I = 0 it is a point mass.
 
-    A body that no joint holds is free: start it with `initial=` on `r_0`, `v_0`, `phi` and `w`.
+    A body that no joint holds is free. Start it with `initial=` on `r_0`, `v_0`, `phi` and `w`.
     """
 
     def equations(self) -> Iterator[Any]:
         frame, inertia = self.frame_a, self.I
-        if ac.leads(frame, rank=1):  # a free point keeps its axes, as any body without torque does
+        if ac.leads(frame, rank=1):  # a dummy inertia keeps a free point mass from rotating
             is_point = (self.I == 0) & (ac.dot(self.r_CM, self.r_CM) == 0)
             inertia = ac.where(is_point, ac.quantity("1 kg*m^2"), inertia)
             yield ac.require(
                 abs(self.w) * is_point < 1e-9, "a free point mass takes no torque; give it I"
             )
-        yield from self._moved_by(frame.f, frame.t, inertia)
+        yield from self._accelerate(frame.f, frame.t, inertia)
 
 
 class BodyShape(_PlanarBody):
-    """A rigid body with two frames: `frame_b` lies at `r` from `frame_a`, with parallel axes.
+    """A rigid body with two frames. `frame_b` lies at `r` from `frame_a`, with parallel axes.
 
     A uniform rod has r_CM = r/2 and I = m·|r|²/12.
     """
@@ -79,56 +79,54 @@ class BodyShape(_PlanarBody):
 
     def equations(self) -> Iterator[Any]:
         a, b = self.frame_a, self.frame_b
-        arm = turned(self.r, a.phi)
+        arm = rotate(self.r, a.phi)
         yield b.r_0 == a.r_0 + arm
         yield b.phi == a.phi
         yield ac.link(a, b)
-        yield from self._moved_by(a.f + b.f, a.t + b.t + ac.cross(arm, b.f), self.I)
+        yield from self._accelerate(a.f + b.f, a.t + b.t + ac.cross(arm, b.f), self.I)
         yield ac.draws("rod", a.r_0, b.r_0)
 
 
 class _OnGround(ac.Component):
-    slope = ac.Parameter("rad", default=0, doc="angle of the ground against the world's x")
+    slope = ac.Parameter("rad", default=0, doc="angle of the ground relative to the world's x")
     r_ground = ac.Parameter(
         "m", shape=2, directed=True, default=0, doc="the point of the ground where s = 0"
     )
     f_n = ac.Variable("N", doc="push of the ground, at a right angle to it")
     f_t = ac.Variable("N", doc="force of the ground, in the direction of s")
 
-    def _directions(self) -> tuple[Any, Any]:
-        """Along the ground, and up from it."""
+    def _compute_directions(self) -> tuple[Any, Any]:
+        """Return the unit vectors along the ground and normal to it."""
         along = ac.vector(ac.cos(self.slope), ac.sin(self.slope))
-        return along, ahead(along)
+        return along, rotate_90(along)
 
-    def _scene(self, centre: Any, radius: Any, *places: Any) -> Iterator[Any]:
-        """The rim, and the ground around these values of s."""
-        along, _ = self._directions()
+    def _draw(self, centre: Any, radius: Any, *places: Any) -> Iterator[Any]:
+        """Yield the drawings of the rim, and of the ground around these values of `s`."""
+        along, _ = self._compute_directions()
         ends = [s + side * 1.5 * radius for s in places for side in (-1, 1)]
         yield ac.draws("line", *(self.r_ground + along * s for s in ends))
         yield ac.draws("line", *(centre + radius * point for point in _CIRCLE))
 
 
 class RollingWheel(_OnGround, _PlanarBody):
-    """A wheel that rolls without slip on a straight ground. `frame_a` is its hub and turns too.
+    """A wheel that rolls without slip on a straight ground. s = s0 − radius·phi.
 
-        s = s0 − radius·phi
-
-    So a clockwise torque drives it towards larger `s`. Hold a chassis or a pendulum on the hub with
-    a `Revolute`, and drive that joint's axis; a torque on the wheel's own `axis` reacts on the
-    world. The wheel neither slips nor lifts off, and warns if the ground has to pull. For slip and
-    flight, use a `Body` with a `GroundContact`.
+    `frame_a` is its hub, and turns with it. A clockwise torque drives it towards larger `s`. Attach
+    a chassis or a pendulum to the hub with a `Revolute`, and drive that joint's axis. A torque on
+    the wheel's own `axis` reacts on the world. The wheel neither slips nor lifts off, and warns if
+    the ground has to pull. For slip and flight, use a `Body` with a `GroundContact`.
 
     In a cart, start one wheel with `initial=`, and give the others their `s` with `guess=`.
     """
 
-    axis = rot.Flange(doc="turns by phi, against the world")
+    axis = rot.Flange(doc="turns by phi, relative to the world")
     radius = ac.Parameter("m", min=0, doc="radius")
     s0 = ac.Parameter("m", default=0, doc="s at phi = 0")
     s = ac.Variable("m", start=s0, state="prefer", doc="position along the ground")
-    v = ac.Variable("m/s", start=0, state="prefer", doc="rate of s")
+    v = ac.Variable("m/s", start=0, state="prefer", doc="time derivative of s")
 
     def equations(self) -> Iterator[Any]:
-        hub, (along, up) = self.frame_a, self._directions()
+        hub, (along, up) = self.frame_a, self._compute_directions()
         yield hub.r_0 == self.r_ground + along * self.s + up * self.radius
         yield hub.phi == (self.s0 - self.s) / self.radius
         yield ac.anchor(hub)
@@ -136,25 +134,25 @@ class RollingWheel(_OnGround, _PlanarBody):
         yield self.axis.phi == hub.phi
 
         force = hub.f + along * self.f_t + up * self.f_n
-        yield from self._moved_by(force, hub.t + self.axis.tau + self.radius * self.f_t, self.I)
+        yield from self._accelerate(force, hub.t + self.axis.tau + self.radius * self.f_t, self.I)
         yield ac.require(self.radius > 0, "its radius must be above zero")
         yield ac.require(
             self.f_n > -1e-6,
             "the ground pulls on it, so it would lift off; a Body with a GroundContact can",
             level="warning",
         )
-        yield from self._scene(hub.r_0, self.radius, self.s0, self.s)
-        yield ac.draws("line", hub.r_0, hub.r_0 + turned((self.radius, 0), hub.phi))
+        yield from self._draw(hub.r_0, self.radius, self.s0, self.s)
+        yield ac.draws("line", hub.r_0, hub.r_0 + rotate((self.radius, 0), hub.phi))
 
 
 class GroundContact(Dissipative, _OnGround):
-    """A point, or a disc about it, meets a straight ground that yields, rubs and never pulls.
+    """The contact of a point or a disc with a straight ground that is elastic and has friction.
 
-        f_n = c·depth + d·depth′, while depth > 0
+        f_n = c·depth + d·d(depth)/dt, while depth > 0
         f_t = −mu·f_n·slip/√(slip² + v_small²)
 
-    The damper's force is at most the spring's, so the push rises from zero without a jump. Friction
-    is Coulomb's, rounded off: what would stick creeps, at a speed of the order of `v_small`.
+    The damper's force is limited to the spring's, so `f_n` rises without a jump and never pulls.
+    Friction is smoothed, so a contact that should stick creeps at about `v_small`.
     """
 
     frame_a = Frame(doc="the point, or the centre of the disc")
@@ -171,7 +169,7 @@ class GroundContact(Dissipative, _OnGround):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        frame, (along, up) = self.frame_a, self._directions()
+        frame, (along, up) = self.frame_a, self._compute_directions()
         yield self.s == ac.dot(along, frame.r_0 - self.r_ground)
         yield self.depth == self.radius - ac.dot(up, frame.r_0 - self.r_ground)
         yield self.v_n == ac.dot(up, ac.der(frame.r_0))
@@ -180,7 +178,7 @@ class GroundContact(Dissipative, _OnGround):
 
         overlap = ac.maximum(self.depth, 0)
         spring = self.c * overlap
-        damper = one_sided(-self.d * self.v_n, spring)
+        damper = limit_contact_damping(-self.d * self.v_n, spring)
         direction = self.slip / ac.sqrt(self.slip**2 + self.v_small**2)
         yield self.f_n == spring + damper
         yield self.f_t == -self.mu * self.f_n * direction
@@ -189,4 +187,4 @@ class GroundContact(Dissipative, _OnGround):
         yield self.loss_power == -damper * self.v_n - self.f_t * self.slip
         yield ac.require(self.v_small > 0, "v_small must be above zero")
         yield ac.stores(spring * overlap / 2)
-        yield from self._scene(frame.r_0, self.radius, 0, self.s)
+        yield from self._draw(frame.r_0, self.radius, 0, self.s)

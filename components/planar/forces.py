@@ -3,75 +3,45 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.mechanisms import turned
-from acausal.components._shared.thermal import Dissipative
-from acausal.components.planar.interfaces import Frame, LineForce, axes_angle
+from acausal.components._shared.mechanisms import DamperLaw, SpringDamperLaw, SpringLaw, rotate
+from acausal.components.planar.interfaces import Frame, LineForce, get_axes_angle
 
 import acausal as ac
 
 
-class Spring(LineForce):
-    """f = c·(s − s_unstretched), along the line between the frames."""
-
-    c = ac.Parameter("N/m", min=0, doc="stiffness")
-    s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.f == self.c * (self.s - self.s_unstretched)
-        yield ac.stores(self.c * (self.s - self.s_unstretched) ** 2 / 2)
-        yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)
+class Spring(SpringLaw, LineForce):
+    """A linear spring along the line between two frames. f = c·(s − s_unstretched)."""
 
 
-class Damper(Dissipative, LineForce):
-    """f = d·s′, along the line between the frames."""
-
-    d = ac.Parameter("N*s/m", min=0, doc="damping")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.f == self.d * ac.der(self.s)
-        yield self.loss_power == self.f * ac.der(self.s)
-        yield ac.draws("line", self.frame_a.r_0, self.frame_b.r_0)
+class Damper(DamperLaw, LineForce):
+    """A linear damper along the line between two frames. f = d·ds/dt."""
 
 
-class SpringDamper(Dissipative, LineForce):
-    """f = c·(s − s_unstretched) + d·s′, along the line between the frames."""
-
-    c = ac.Parameter("N/m", min=0, doc="stiffness")
-    d = ac.Parameter("N*s/m", default=0, min=0, doc="damping")
-    s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        stretch, speed = self.s - self.s_unstretched, ac.der(self.s)
-        yield self.f == self.c * stretch + self.d * speed
-        yield self.loss_power == self.d * speed**2
-        yield ac.stores(self.c * stretch**2 / 2)
-        yield ac.draws("spring", self.frame_a.r_0, self.frame_b.r_0)
+class SpringDamper(SpringDamperLaw, LineForce):
+    """A spring and damper in parallel between two frames. f = c·(s − s_unstretched) + d·ds/dt."""
 
 
 SpringDamperParallel = SpringDamper  # its name in the Modelica Standard Library
 
 
 class WorldForce(ac.Component):
-    """Drives what is connected with `force`. The reaction goes to the world."""
+    """An external force. It pushes the connected part with `force`, and reacts on the world."""
 
     frame_b = Frame()
-    force = ac.Input("N", shape=2, directed=True, doc="force on what is connected")
+    force = ac.Input("N", shape=2, directed=True, doc="force on the connected part")
     resolve_in_frame = ac.Option(default="world", doc='the axes of force: "world" or "frame_b"')
 
     def equations(self) -> Iterator[Any]:
-        yield self.frame_b.f == -turned(self.force, axes_angle(self, "frame_b"))
+        yield self.frame_b.f == -rotate(self.force, get_axes_angle(self, "frame_b"))
         yield self.frame_b.t == 0
         yield ac.supplies()
 
 
 class WorldTorque(ac.Component):
-    """Drives what is connected with `torque`. The reaction goes to the world."""
+    """An external torque. It turns the connected part with `torque`, and reacts on the world."""
 
     frame_b = Frame()
-    torque = ac.Input("N*m", doc="torque on what is connected, anticlockwise")
+    torque = ac.Input("N*m", doc="torque on the connected part, anticlockwise")
 
     def equations(self) -> Iterator[Any]:
         yield self.frame_b.f == 0
@@ -80,18 +50,18 @@ class WorldTorque(ac.Component):
 
 
 class Force(ac.Component):
-    """Drives what is at `frame_b` with `force`. `frame_a` takes the reaction and its moment."""
+    """A force between two frames. It pushes the part at `frame_b`, and reacts on `frame_a`."""
 
     frame_a = Frame()
     frame_b = Frame()
-    force = ac.Input("N", shape=2, directed=True, doc="force on what is connected to frame_b")
+    force = ac.Input("N", shape=2, directed=True, doc="force on the part at frame_b")
     resolve_in_frame = ac.Option(
         default="frame_b", doc='the axes of force: "world", "frame_a" or "frame_b"'
     )
 
     def equations(self) -> Iterator[Any]:
         a, b = self.frame_a, self.frame_b
-        yield b.f == -turned(self.force, axes_angle(self, "frame_a", "frame_b"))
+        yield b.f == -rotate(self.force, get_axes_angle(self, "frame_a", "frame_b"))
         yield b.t == 0
         yield a.f == -b.f
         yield a.t == -ac.cross(b.r_0 - a.r_0, b.f)
@@ -99,11 +69,11 @@ class Force(ac.Component):
 
 
 class Torque(ac.Component):
-    """Drives what is at `frame_b` with `torque`. `frame_a` takes the reaction."""
+    """A torque between two frames. It turns the part at `frame_b`, and reacts on `frame_a`."""
 
     frame_a = Frame()
     frame_b = Frame()
-    torque = ac.Input("N*m", doc="torque on what is connected to frame_b, anticlockwise")
+    torque = ac.Input("N*m", doc="torque on the part at frame_b, anticlockwise")
 
     def equations(self) -> Iterator[Any]:
         for frame, sign in ((self.frame_a, 1), (self.frame_b, -1)):

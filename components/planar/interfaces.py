@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from acausal.components._shared.mechanisms import STANDARD_GRAVITY, turned
+from acausal.components._shared.mechanisms import STANDARD_GRAVITY, rotate
 
 import acausal as ac
 
 
-def axes_angle(part: Any, *frames: str) -> Any:
-    """The angle of the axes that the part's `resolve_in_frame` names: the world or a frame."""
+def get_axes_angle(part: Any, *frames: str) -> Any:
+    """Return the angle of the axes that a part's option `resolve_in_frame` names."""
     if (name := part.resolve_in_frame) not in (names := ("world", *frames)):
         choices = " or ".join(map(repr, names))
         raise ac.ModelError(f"resolve_in_frame must be {choices}, not {name!r}.")
@@ -17,20 +17,20 @@ def axes_angle(part: Any, *frames: str) -> Any:
 
 
 class Frame(ac.Port, domain="planar", color="#e08a00"):
-    """A point with an angle. `f` and `t` act on the part; `f` is given in the world's axes."""
+    """The planar port: a point with an angle. `f` and `t` act on the part, in the world's axes."""
 
     r_0 = ac.Across("m", shape=2, doc="position in the world's axes")
-    phi = ac.Across("rad", doc="angle against the world's axes, anticlockwise")
+    phi = ac.Across("rad", doc="angle relative to the world's axes, anticlockwise")
     f = ac.Through("N", shape=2, doc="force")
     t = ac.Through("N*m", doc="torque about the point")
 
     def residual(self, other: Self) -> list[Any]:
-        """Around a loop, the angles may differ by whole turns."""
+        """Return the offset and angle to the other frame. Whole turns count as no angle."""
         return [*(other.r_0 - self.r_0), 2 * ac.sin((other.phi - self.phi) / 2)]
 
 
 class World(ac.Component):
-    """The fixed frame, and the uniform gravity of every body in this subsystem and those in it."""
+    """The inertial frame. It sets a uniform gravity for its subsystem and all those within it."""
 
     frame_b = Frame(doc="the origin, with the world's axes")
     g = ac.Parameter("m/s^2", shape=2, directed=True, default=(0, -STANDARD_GRAVITY), doc="gravity")
@@ -44,33 +44,33 @@ class World(ac.Component):
 
 
 class Link(ac.Component):
-    """Base of massless parts that place `frame_b` against `frame_a`.
+    """Base of massless parts that place `frame_b` relative to `frame_a`.
 
-    A subclass yields from `placing`, and adds a law for each way in which it can move.
+    A subclass yields from `placing`, and adds an equation for each degree of freedom.
     """
 
     frame_a = Frame()
     frame_b = Frame()
-    _look = "rod"
+    _drawn_as = "rod"
 
     def placing(self, shift: Any = None, turn: Any = 0) -> Iterator[Any]:
-        """`frame_b` is shifted along the axes of `frame_a`, and turned by an angle."""
+        """Yield the equations that shift `frame_b` in `frame_a`'s axes, and turn it by an angle."""
         a, b = self.frame_a, self.frame_b
-        arm = ac.vector(0, 0) if shift is None else turned(shift, a.phi)
+        arm = ac.vector(0, 0) if shift is None else rotate(shift, a.phi)
         yield b.r_0 == a.r_0 + arm
         yield b.phi == a.phi + turn
         yield a.f == -b.f
         yield a.t == -b.t - ac.cross(arm, b.f)
         yield ac.link(a, b)
-        yield ac.draws("joint", b.r_0) if shift is None else ac.draws(self._look, a.r_0, b.r_0)
+        yield ac.draws("joint", b.r_0) if shift is None else ac.draws(self._drawn_as, a.r_0, b.r_0)
         yield ac.stores(0)
 
 
 class LineForce(ac.Component):
     """Base of massless parts that pull along the line between two frames. A subclass gives `f`.
 
-    Where only such parts meet, the knot lies where their forces balance, with the world's axes.
-    The length of a damper on such a knot is a state: give its `s` with `initial=`.
+    A point where only such parts meet lies where their forces balance, and has the world's axes.
+    The length of a damper at such a point is a state, so give its `s` with `initial=`.
     """
 
     frame_a = Frame()

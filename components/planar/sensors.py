@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.mechanisms import turned
-from acausal.components.planar.interfaces import Frame, axes_angle
+from acausal.components._shared.mechanisms import rotate
+from acausal.components.planar.interfaces import Frame, get_axes_angle
 
 import acausal as ac
 
@@ -12,7 +12,7 @@ _OF_ONE = 'the axes of y: "world" or "frame_a"'
 _OF_TWO = 'the axes of y: "world", "frame_a" or "frame_b"'
 
 
-class _Absolute(ac.Component):
+class _AbsolutePlanarSensor(ac.Component):
     frame_a = Frame()
 
     def equations(self) -> Iterator[Any]:
@@ -21,30 +21,30 @@ class _Absolute(ac.Component):
         yield ac.stores(0)
 
 
-class AbsolutePosition(_Absolute):
-    """y is the vector from the world's origin to `frame_a`, by default in the frame's own axes."""
+class AbsolutePosition(_AbsolutePlanarSensor):
+    """A position sensor. y leads from the origin to `frame_a`, by default in that frame's axes."""
 
     y = ac.Output("m", shape=2, doc="position")
     resolve_in_frame = ac.Option(default="frame_a", doc=_OF_ONE)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == turned(self.frame_a.r_0, -axes_angle(self, "frame_a"))
+        yield self.y == rotate(self.frame_a.r_0, -get_axes_angle(self, "frame_a"))
 
 
-class AbsoluteVelocity(_Absolute):
-    """y is the velocity of `frame_a` against the world, by default in the frame's own axes."""
+class AbsoluteVelocity(_AbsolutePlanarSensor):
+    """A velocity sensor. y is the velocity of `frame_a`, by default in that frame's axes."""
 
     y = ac.Output("m/s", shape=2, doc="velocity")
     resolve_in_frame = ac.Option(default="frame_a", doc=_OF_ONE)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == turned(ac.der(self.frame_a.r_0), -axes_angle(self, "frame_a"))
+        yield self.y == rotate(ac.der(self.frame_a.r_0), -get_axes_angle(self, "frame_a"))
 
 
-class AbsoluteAngle(_Absolute):
-    """y is the angle of `frame_a` against the world. It counts on through whole turns."""
+class AbsoluteAngle(_AbsolutePlanarSensor):
+    """An angle sensor. y is the angle of `frame_a` relative to the world, including whole turns."""
 
     y = ac.Output("rad", doc="angle")
 
@@ -53,8 +53,8 @@ class AbsoluteAngle(_Absolute):
         yield self.y == self.frame_a.phi
 
 
-class AbsoluteAngularVelocity(_Absolute):
-    """y is the rate at which `frame_a` turns against the world."""
+class AbsoluteAngularVelocity(_AbsolutePlanarSensor):
+    """An angular velocity sensor. y is the angular velocity of `frame_a` relative to the world."""
 
     y = ac.Output("rad/s", doc="angular velocity")
 
@@ -63,7 +63,7 @@ class AbsoluteAngularVelocity(_Absolute):
         yield self.y == ac.der(self.frame_a.phi)
 
 
-class _Relative(_Absolute):
+class _RelativePlanarSensor(_AbsolutePlanarSensor):
     frame_b = Frame()
 
     def equations(self) -> Iterator[Any]:
@@ -71,34 +71,35 @@ class _Relative(_Absolute):
         yield self.frame_b.f == 0
         yield self.frame_b.t == 0
 
+    @property
     def _line(self) -> Any:
         return self.frame_b.r_0 - self.frame_a.r_0
 
 
-class RelativePosition(_Relative):
-    """y is the vector from `frame_a` to `frame_b`."""
+class RelativePosition(_RelativePlanarSensor):
+    """A sensor of relative position. y is the vector from `frame_a` to `frame_b`."""
 
     y = ac.Output("m", shape=2, doc="position")
     resolve_in_frame = ac.Option(default="frame_a", doc=_OF_TWO)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == turned(self._line(), -axes_angle(self, "frame_a", "frame_b"))
+        yield self.y == rotate(self._line, -get_axes_angle(self, "frame_a", "frame_b"))
 
 
-class RelativeVelocity(_Relative):
-    """y is the rate of the vector from `frame_a` to `frame_b`, as seen from the chosen axes."""
+class RelativeVelocity(_RelativePlanarSensor):
+    """A sensor of relative velocity. y is the time derivative of `RelativePosition`'s output."""
 
     y = ac.Output("m/s", shape=2, doc="velocity")
     resolve_in_frame = ac.Option(default="frame_a", doc=_OF_TWO)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == ac.der(turned(self._line(), -axes_angle(self, "frame_a", "frame_b")))
+        yield self.y == ac.der(rotate(self._line, -get_axes_angle(self, "frame_a", "frame_b")))
 
 
-class RelativeAngle(_Relative):
-    """y is the angle of `frame_b` against `frame_a`. It counts on through whole turns."""
+class RelativeAngle(_RelativePlanarSensor):
+    """A sensor of relative angle. y = frame_b.phi − frame_a.phi, including whole turns."""
 
     y = ac.Output("rad", doc="angle")
 
@@ -107,8 +108,8 @@ class RelativeAngle(_Relative):
         yield self.y == self.frame_b.phi - self.frame_a.phi
 
 
-class RelativeAngularVelocity(_Relative):
-    """y is the rate at which `frame_b` turns against `frame_a`."""
+class RelativeAngularVelocity(_RelativePlanarSensor):
+    """A sensor of relative angular velocity. y = d(frame_b.phi − frame_a.phi)/dt."""
 
     y = ac.Output("rad/s", doc="angular velocity")
 
@@ -117,18 +118,18 @@ class RelativeAngularVelocity(_Relative):
         yield self.y == ac.der(self.frame_b.phi - self.frame_a.phi)
 
 
-class Distance(_Relative):
-    """y is the distance between the frames."""
+class Distance(_RelativePlanarSensor):
+    """A distance sensor. y is the distance between the frames."""
 
     y = ac.Output("m", doc="distance")
-    s_small = ac.Parameter("m", default=1e-10, min=0, doc="least y, which keeps its rate finite")
+    s_small = ac.Parameter("m", default=1e-10, min=0, doc="least y, so that dy/dt stays finite")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == ac.sqrt(ac.dot(self._line(), self._line()) + self.s_small**2)
+        yield self.y == ac.sqrt(ac.dot(self._line, self._line) + self.s_small**2)
 
 
-class _Cut(ac.Component):
+class _PlanarCutSensor(ac.Component):
     frame_a = Frame()
     frame_b = Frame()
 
@@ -142,19 +143,19 @@ class _Cut(ac.Component):
         yield ac.stores(0)
 
 
-class CutForce(_Cut):
-    """Joins its frames rigidly. y is the force that the side of `frame_a` exerts on the other."""
+class CutForce(_PlanarCutSensor):
+    """A rigid force sensor. y is the force of the part at `frame_a` on the part at `frame_b`."""
 
     y = ac.Output("N", shape=2, doc="force")
     resolve_in_frame = ac.Option(default="frame_a", doc=_OF_ONE)
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.y == turned(self.frame_a.f, -axes_angle(self, "frame_a"))
+        yield self.y == rotate(self.frame_a.f, -get_axes_angle(self, "frame_a"))
 
 
-class CutTorque(_Cut):
-    """Joins its frames rigidly. y is the torque that the side of `frame_a` exerts on the other."""
+class CutTorque(_PlanarCutSensor):
+    """A rigid torque sensor. y is the torque of the part at `frame_a` on the part at `frame_b`."""
 
     y = ac.Output("N*m", doc="torque")
 

@@ -1,4 +1,4 @@
-"""Shafts in one dimension. A flange's torque acts on the part, in the direction of `phi`."""
+"""Rotation about one axis. A flange's torque acts on the part, in the direction of `phi`."""
 
 from acausal.components._shared.flexible_structure import FlexibleStructure
 from acausal.components._shared.namespace import explain_missing, export_classes

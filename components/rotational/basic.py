@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.friction import drag, one_sided
+from acausal.components._shared.friction import compute_drag, limit_contact_damping
 from acausal.components._shared.rotational import Compliant, Flange, Supported
 from acausal.components._shared.thermal import Dissipative
 
@@ -11,7 +11,7 @@ import acausal as ac
 
 
 class Fixed(ac.Component):
-    """Holds its flange at the angle `phi0`."""
+    """A fixed housing. It holds its flange at the angle `phi0`."""
 
     flange = Flange()
     phi0 = ac.Parameter("rad", default=0, doc="angle")
@@ -22,7 +22,7 @@ class Fixed(ac.Component):
 
 
 class Inertia(ac.Component):
-    """A rigid rotor: J·w′ is the sum of the torques on its flanges."""
+    """A rigid rotor. J·dw/dt = flange_a.tau + flange_b.tau."""
 
     flange_a = Flange()
     flange_b = Flange()
@@ -41,7 +41,7 @@ class Inertia(ac.Component):
 
 
 class Spring(Compliant):
-    """tau = c·(phi_rel − phi_rel0)."""
+    """A linear torsion spring. tau = c·(phi_rel − phi_rel0)."""
 
     c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
     phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
@@ -52,9 +52,9 @@ class Spring(Compliant):
         yield ac.stores(self.c * (self.phi_rel - self.phi_rel0) ** 2 / 2)
 
 
-class _Damped(Dissipative, Compliant):
+class _TorsionDamper(Dissipative, Compliant):
     d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
-    w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
+    w_rel = ac.Variable("rad/s", doc="time derivative of phi_rel")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -62,16 +62,16 @@ class _Damped(Dissipative, Compliant):
         yield self.loss_power == self.d * self.w_rel**2
 
 
-class Damper(_Damped):
-    """tau = d·w_rel."""
+class Damper(_TorsionDamper):
+    """A linear rotational damper. tau = d·w_rel."""
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == self.d * self.w_rel
 
 
-class SpringDamper(_Damped):
-    """A spring and a damper side by side: tau = c·(phi_rel − phi_rel0) + d·w_rel."""
+class SpringDamper(_TorsionDamper):
+    """A linear spring and damper in parallel. tau = c·(phi_rel − phi_rel0) + d·w_rel."""
 
     c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
     phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
@@ -83,10 +83,10 @@ class SpringDamper(_Damped):
 
 
 class TableSpring(Compliant):
-    """tau = tau_of_phi(phi_rel − phi_rel0). It has no hysteresis, and so no loss.
+    """A nonlinear torsion spring from a table. tau = tau_of_phi(phi_rel − phi_rel0).
 
-    As for `Spring`, a positive torque resists a positive twist. The table needs both signs of
-    the twist if both occur.
+    As for `Spring`, a positive torque resists a positive twist. The table must cover both signs of
+    the twist if both occur. There is no hysteresis, and so no loss.
     """
 
     tau_of_phi = ac.Parameter("N*m", doc="table of the torque over the twist")
@@ -99,14 +99,14 @@ class TableSpring(Compliant):
 
 
 class TableDamper(Dissipative, Compliant):
-    """tau = tau_of_w(w_rel), which may differ between the two directions.
+    """A nonlinear rotational damper from a table. tau = tau_of_w(w_rel).
 
-    The torque should have the sign of the speed, or the damper gives off power. For a torque
-    that jumps at rest, use `TableFriction`.
+    The torque may differ between the two directions. It should have the sign of the speed, or the
+    damper delivers power. For a torque that jumps at rest, use `TableFriction`.
     """
 
     tau_of_w = ac.Parameter("N*m", doc="table of the torque over w_rel, for both signs")
-    w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
+    w_rel = ac.Variable("rad/s", doc="time derivative of phi_rel")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -116,37 +116,37 @@ class TableDamper(Dissipative, Compliant):
 
 
 class QuadraticDrag(Dissipative, Supported):
-    """The load of a fan, a pump or windage, which opposes the motion of `flange` against `support`.
+    """The load of a fan, a pump or windage. tau = k·w·|w|.
 
-        tau = k·w·|w|
-
-    It holds for turbulent flow. For laminar flow, use a `Damper`.
+    It opposes the motion of `flange` relative to `support`, and holds for turbulent flow. For
+    laminar flow, use a `Damper`.
     """
 
     k = ac.Parameter("N*m*s^2/rad^2", min=0, doc="torque over the square of the speed")
-    w = ac.Variable("rad/s", doc="rate of phi")
+    w = ac.Variable("rad/s", doc="time derivative of phi")
     tau = ac.Variable("N*m", doc="torque that it takes from the flange, and passes to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.w == ac.der(self.phi)
         yield self.flange.tau == self.tau
-        yield self.tau == drag(self.k, self.w)
+        yield self.tau == compute_drag(self.k, self.w)
         yield self.loss_power == self.tau * self.w
 
 
 class ElastoBacklash(Dissipative, Compliant):
-    """A spring and a damper behind the total play `b`. They never pull.
+    """A backlash with the total play `b`, in series with a spring and a damper that never pull.
 
-    The damper's torque is at most the spring's, so the total rises from zero without a jump. With
-    no play it is a plain spring and damper.
+    In contact, tau = c·twist + d·w_rel, where the twist counts from the end of the play. The
+    damper's torque is limited to the spring's, so the total rises from zero without a jump. With no
+    play it is a plain spring and damper.
     """
 
     c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
     d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
     b = ac.Parameter("rad", default=0, min=0, doc="total play")
     phi_rel0 = ac.Parameter("rad", default=0, doc="twist in the middle of the play")
-    w_rel = ac.Variable("rad/s", doc="rate of phi_rel")
+    w_rel = ac.Variable("rad/s", doc="time derivative of phi_rel")
     contact = ac.Discrete("1", doc="1 or −1 on either flank, and 0 within the play")
 
     def equations(self) -> Iterator[Any]:
@@ -155,7 +155,7 @@ class ElastoBacklash(Dissipative, Compliant):
         twist = self.phi_rel - ac.where(side > 0, high, low)
         spring = self.c * twist
         viscous = self.d * self.w_rel
-        on_flank = side * self._damper(side * viscous, side * spring)
+        on_flank = side * self._limit_damping(side * viscous, side * spring)
         damper = ac.where(self.b > 0, on_flank, viscous)
         yield self.w_rel == ac.der(self.phi_rel)
         yield side == ac.where(self.b > 0, (self.phi_rel > high) - (self.phi_rel < low), 1)
@@ -163,12 +163,12 @@ class ElastoBacklash(Dissipative, Compliant):
         yield self.loss_power == damper * self.w_rel
         yield ac.stores(ac.where(side, spring * twist / 2, 0))
 
-    def _damper(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
-        return one_sided(viscous, spring)
+    def _limit_damping(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
+        return limit_contact_damping(viscous, spring)
 
 
 class ElastoBacklash2(ElastoBacklash):
-    """The same play, with no upper limit on the damper's torque, which so jumps at an impact."""
+    """An `ElastoBacklash` whose damper torque has no upper limit, and so jumps at an impact."""
 
-    def _damper(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
+    def _limit_damping(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
         return ac.where(viscous + spring < 0, -spring, viscous)

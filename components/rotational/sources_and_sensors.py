@@ -9,14 +9,14 @@ from acausal.components._shared.rotational import Compliant, Flange, Supported
 import acausal as ac
 
 
-class _Source(Supported):
+class _ShaftSource(Supported):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.supplies()
 
 
-class Torque(_Source):
-    """Drives what is connected with the torque `tau`. The reaction goes to the support."""
+class Torque(_ShaftSource):
+    """A source of torque. It drives the connected shaft with `tau`, and reacts on the support."""
 
     tau = ac.Input("N*m", doc="torque, in the direction of phi")
 
@@ -25,32 +25,32 @@ class Torque(_Source):
         yield self.flange.tau == -self.tau
 
 
-class Speed(_Source):
-    """Turns its flange at exactly the speed `w` against the support."""
+class Speed(_ShaftSource):
+    """A prescribed speed. It turns its flange at exactly `w` relative to the support."""
 
-    w = ac.Input("rad/s", doc="speed of the flange against the support")
+    w = ac.Input("rad/s", doc="speed of the flange relative to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.der(self.phi) == self.w
 
 
-class Position(_Source):
-    """Holds its flange at exactly the angle `phi` against the support."""
+class Position(_ShaftSource):
+    """A prescribed angle. It holds its flange at exactly `phi` relative to the support."""
 
-    phi = ac.Input("rad", doc="angle of the flange against the support")
+    phi = ac.Input("rad", doc="angle of the flange relative to the support")
 
 
 class _SpeedDependentTorque(SpeedDependent, Supported):
     torque_direction = ac.Option(default=True, doc="whether tau keeps its sign as w reverses")
     tau_nominal = ac.Parameter("N*m", doc="driving torque at w_nominal; negative for a load")
     w_nominal = ac.Parameter("rad/s", min=0, doc="speed at which the torque is tau_nominal")
-    w = ac.Variable("rad/s", doc="rate of phi")
-    tau = ac.Variable("N*m", doc="torque with which it drives what is connected")
+    w = ac.Variable("rad/s", doc="time derivative of phi")
+    tau = ac.Variable("N*m", doc="torque that drives the connected parts")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        share = self._share(self.w / self.w_nominal, self.torque_direction)
+        share = self._compute_load_ratio(self.w / self.w_nominal, self.torque_direction)
         yield self.w == ac.der(self.phi)
         yield self.flange.tau == -self.tau
         yield self.tau == self.tau_nominal * share
@@ -59,24 +59,24 @@ class _SpeedDependentTorque(SpeedDependent, Supported):
 
 
 class LinearSpeedDependentTorque(_SpeedDependentTorque):
-    """A source that drives its flange with tau = tau_nominal·|w|/w_nominal.
+    """A driving torque that is proportional to the speed. tau = tau_nominal·|w|/w_nominal.
 
-    With `torque_direction=False` it reverses with the speed. For a loss, use a `Damper`.
+    With `torque_direction=False`, it changes sign with the speed. For a loss, use a `Damper`.
     """
 
     _is_quadratic = False
 
 
 class QuadraticSpeedDependentTorque(_SpeedDependentTorque):
-    """A source that drives its flange with tau = tau_nominal·(w/w_nominal)².
+    """A driving torque that grows with the square of the speed. tau = tau_nominal·(w/w_nominal)².
 
-    With `torque_direction=False` it reverses with the speed. For a loss, use `QuadraticDrag`.
+    With `torque_direction=False`, it changes sign with the speed. For a loss, use `QuadraticDrag`.
     """
 
     _is_quadratic = True
 
 
-class _AbsoluteSensor(ac.Component):
+class _AbsoluteShaftSensor(ac.Component):
     flange = Flange()
 
     def equations(self) -> Iterator[Any]:
@@ -84,8 +84,8 @@ class _AbsoluteSensor(ac.Component):
         yield ac.stores(0)
 
 
-class AngleSensor(_AbsoluteSensor):
-    """y is the angle of its flange."""
+class AngleSensor(_AbsoluteShaftSensor):
+    """An ideal angle sensor. y is the angle of its flange."""
 
     y = ac.Output("rad", doc="angle")
 
@@ -94,8 +94,8 @@ class AngleSensor(_AbsoluteSensor):
         yield self.y == self.flange.phi
 
 
-class SpeedSensor(_AbsoluteSensor):
-    """y is the speed of its flange."""
+class SpeedSensor(_AbsoluteShaftSensor):
+    """An ideal tachometer. y is the speed of its flange."""
 
     y = ac.Output("rad/s", doc="speed")
 
@@ -104,8 +104,8 @@ class SpeedSensor(_AbsoluteSensor):
         yield self.y == ac.der(self.flange.phi)
 
 
-class AccSensor(_AbsoluteSensor):
-    """y is the acceleration of its flange."""
+class AccSensor(_AbsoluteShaftSensor):
+    """An ideal acceleration sensor. y is the angular acceleration of its flange."""
 
     w = ac.Variable("rad/s", doc="speed")
     y = ac.Output("rad/s^2", doc="acceleration")
@@ -116,15 +116,15 @@ class AccSensor(_AbsoluteSensor):
         yield self.y == ac.der(self.w)
 
 
-class _RelativeSensor(Compliant):
+class _RelativeShaftSensor(Compliant):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.tau == 0
         yield ac.stores(0)
 
 
-class RelAngleSensor(_RelativeSensor):
-    """y is the angle of `flange_b` against `flange_a`. It carries no torque."""
+class RelAngleSensor(_RelativeShaftSensor):
+    """A sensor of a twist. y = flange_b.phi − flange_a.phi. It carries no torque."""
 
     y = ac.Output("rad", doc="angle")
 
@@ -133,8 +133,8 @@ class RelAngleSensor(_RelativeSensor):
         yield self.y == self.phi_rel
 
 
-class RelSpeedSensor(_RelativeSensor):
-    """y is the speed of `flange_b` against `flange_a`. It carries no torque."""
+class RelSpeedSensor(_RelativeShaftSensor):
+    """A sensor of a relative speed. y = d(flange_b.phi − flange_a.phi)/dt. It carries no torque."""
 
     y = ac.Output("rad/s", doc="speed")
 
@@ -143,7 +143,7 @@ class RelSpeedSensor(_RelativeSensor):
         yield self.y == ac.der(self.phi_rel)
 
 
-class _InlineSensor(ac.Component):
+class _InlineShaftSensor(ac.Component):
     flange_a = Flange()
     flange_b = Flange()
 
@@ -153,8 +153,8 @@ class _InlineSensor(ac.Component):
         yield ac.stores(0)
 
 
-class TorqueSensor(_InlineSensor):
-    """y is the torque passed from `flange_a` to `flange_b`, which turn together."""
+class TorqueSensor(_InlineShaftSensor):
+    """A rigid torque sensor. y is the torque passed from `flange_a` to `flange_b`."""
 
     y = ac.Output("N*m", doc="torque")
 
@@ -163,8 +163,8 @@ class TorqueSensor(_InlineSensor):
         yield self.y == self.flange_a.tau
 
 
-class PowerSensor(_InlineSensor):
-    """y is the power passed from `flange_a` to `flange_b`, which turn together."""
+class PowerSensor(_InlineShaftSensor):
+    """A rigid power sensor. y is the power passed from `flange_a` to `flange_b`."""
 
     y = ac.Output("W", doc="power")
 

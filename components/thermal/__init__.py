@@ -1,4 +1,4 @@
-"""Lumped heat transfer. Temperatures are in kelvin; heat flow is counted into a part."""
+"""Lumped heat transfer. Temperatures are in kelvin, and a heat flow is positive into a part."""
 
 from acausal.components._shared.namespace import explain_missing, export_classes
 from acausal.components._shared.thermal import ROOM_TEMPERATURE, Dissipative, Element1D, HeatPort

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.parameters import not_negative
+from acausal.components._shared.parameters import require_not_negative
 from acausal.components._shared.thermal import ROOM_TEMPERATURE, Element1D, HeatPort
 
 import acausal as ac
@@ -12,18 +12,16 @@ STEFAN_BOLTZMANN = ac.quantity("5.670374419e-8 W/(m^2*K^4)")  # CODATA 2018
 
 
 class HeatCapacitor(ac.Component):
-    """A body at one temperature that stores the heat which enters its `port`.
+    """A body with a uniform temperature that stores heat. C·dT/dt = port.Q_flow.
 
-        C·T′ = port.Q_flow
-
-    That suits a body which conducts far better within than its surface does (a Biot number below
-    about 0.1). Otherwise use `LayeredWall`.
+    This suits a body that conducts heat far better than its surface does (a Biot number below about
+    0.1). Otherwise use `LayeredWall`.
     """
 
     port = HeatPort()
     C = ac.Parameter("J/K", min=0, doc="heat capacity")
     T = ac.Variable("K", start=ROOM_TEMPERATURE, doc="temperature")
-    der_T = ac.Variable("K/s", doc="rate of warming")
+    der_T = ac.Variable("K/s", doc="time derivative of T")
 
     def equations(self) -> Iterator[Any]:
         yield self.T == self.port.T
@@ -33,7 +31,7 @@ class HeatCapacitor(ac.Component):
 
 
 class ThermalConductor(Element1D):
-    """Linear conduction from `port_a` to `port_b`: Q_flow = G·dT. A slab has G = k·A/thickness."""
+    """A linear heat conductor. Q_flow = G·dT. A slab has G = k·A/thickness."""
 
     G = ac.Parameter("W/K", min=0, doc="thermal conductance")
 
@@ -43,8 +41,9 @@ class ThermalConductor(Element1D):
 
 
 class TableConductor(Element1D):
-    """Steady conduction through a material whose conductivity varies: Q_flow = ∫ G_of_T(T) dT,
-    from port_b.T to port_a.T. The integral is exact.
+    """A heat conductor whose conductivity depends on the temperature. It stores no heat.
+
+    Q_flow = ∫ G_of_T(T) dT, from port_b.T to port_a.T. The integral is exact.
     """
 
     G_of_T = ac.Parameter("W/K", min=0, doc="table of the conductance over the temperature")
@@ -55,16 +54,16 @@ class TableConductor(Element1D):
         Ta, Tb = self.port_a.T, self.port_b.T
         conducted = self.G_of_T.integral(Tb, Ta)
         yield self.Q_flow == conducted
-        # That over Ta − Tb is the mean, which blends into G_of_T(Ta) where the quotient is 0/0.
+        # The mean is conducted/(Ta − Tb). Where that is 0/0, it blends into G_of_T(Ta).
         difference, blend = Ta - Tb, ac.quantity("1e-4 K") ** 2
         yield self.G_actual == (conducted * difference + self.G_of_T(Ta) * blend) / (
             difference**2 + blend
         )
-        yield [not_negative(self.G_of_T(T), "G_of_T") for T in (Ta, Tb)]
+        yield [require_not_negative(self.G_of_T(T), "G_of_T") for T in (Ta, Tb)]
 
 
 class ThermalResistor(Element1D):
-    """Linear conduction from `port_a` to `port_b`: dT = R·Q_flow."""
+    """A linear thermal resistance. dT = R·Q_flow."""
 
     R = ac.Parameter("K/W", min=0, doc="thermal resistance")
 
@@ -74,12 +73,10 @@ class ThermalResistor(Element1D):
 
 
 class ContactResistance(Element1D):
-    """A joint, or a thin layer of paste, between two surfaces. It stores no heat.
+    """The thermal resistance of a joint or a thin layer of paste. A·dT = r·Q_flow.
 
-        A·dT = r·Q_flow
-
-    `r` is what data sheets of interface materials give, as in "0.2 K*cm^2/W", and holds for one
-    contact pressure. It is the reciprocal of the contact conductance; 0 is a perfect joint.
+    Data sheets of interface materials give `r` for one contact pressure, as in "0.2 K*cm^2/W". It
+    is the reciprocal of the contact conductance, and 0 for a perfect joint. It stores no heat.
     """
 
     r = ac.Parameter("K*m^2/W", min=0, doc="thermal resistance times area")
@@ -104,7 +101,7 @@ class BodyRadiation(Element1D):
 
 
 class Convection(ac.Component):
-    """Heat from a solid to a fluid, with a conductance that may vary: Q_flow = Gc·dT."""
+    """Convection from a solid to a fluid. Q_flow = Gc·dT, where the conductance is an input."""
 
     solid = HeatPort(doc="the surface")
     fluid = HeatPort(doc="the fluid, away from the surface")
@@ -122,7 +119,7 @@ class Convection(ac.Component):
 
 
 class HeatSource(ac.Component):
-    """Delivers the heat flow `Q_flow` to whatever is connected."""
+    """A source of heat. It delivers the heat flow `Q_flow` to the connected parts."""
 
     port = HeatPort()
     Q_flow = ac.Input("W", doc="heat flow out of the port; negative to cool")
@@ -133,7 +130,7 @@ class HeatSource(ac.Component):
 
 
 class TemperatureSource(ac.Component):
-    """Holds its port at the temperature `T`, whatever heat that takes."""
+    """A prescribed temperature. It holds its port at `T`, whatever heat flow that takes."""
 
     port = HeatPort()
     T = ac.Input("K", doc="temperature of the port")
@@ -144,7 +141,7 @@ class TemperatureSource(ac.Component):
 
 
 class TemperatureSensor(ac.Component):
-    """y is the temperature of its port. It draws no heat."""
+    """An ideal thermometer. y is the temperature of its port. It draws no heat."""
 
     port = HeatPort()
     y = ac.Output("K", doc="temperature")
@@ -156,7 +153,7 @@ class TemperatureSensor(ac.Component):
 
 
 class RelTemperatureSensor(Element1D):
-    """y = port_a.T − port_b.T. It passes no heat."""
+    """A sensor of a temperature difference. y = port_a.T − port_b.T. It passes no heat."""
 
     y = ac.Output("K", difference=True, doc="difference of temperature")
 
@@ -167,7 +164,7 @@ class RelTemperatureSensor(Element1D):
 
 
 class HeatFlowSensor(Element1D):
-    """y is the heat flow from `port_a` to `port_b`, which have one temperature."""
+    """A heat flow sensor without resistance. y is the heat flow from `port_a` to `port_b`."""
 
     y = ac.Output("W", doc="heat flow")
 

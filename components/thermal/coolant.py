@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from acausal.components._shared.parameters import checked_count
+from acausal.components._shared.parameters import check_cell_count
 from acausal.components._shared.thermal import ROOM_TEMPERATURE, HeatPort
 
 import acausal as ac
@@ -15,18 +15,18 @@ _TRICKLE = ac.quantity("1e-15 kg/s")  # keeps a mixture defined while nothing fl
 
 
 class CoolantChannel(ac.Component):
-    """A channel of `cells` stirred volumes in a row, each with a port `wall[k]`.
+    """A coolant channel of `cells` well-mixed volumes in a row, each with a port `wall[k]`.
 
-        m/cells·cp·T[k]′ = |m_flow|·cp·(T_upstream − T[k]) + wall[k].Q_flow
+        m/cells·cp·dT[k]/dt = |m_flow|·cp·(T_upstream − T[k]) + wall[k].Q_flow
         wall[k].Q_flow = Gc/cells·(wall[k].T − T[k])
 
     A positive `m_flow` enters cell 0 at `T_in`, and leaves the last cell at `T_out`. A negative one
     enters the last cell at `T_in_reverse`, and leaves cell 0 at `T_out_reverse`. It may be zero.
-    For a wall at one temperature, connect all its ports: `connect(plate.port, *channel.wall)`.
-    An open wall, or Gc = 0, insulates it.
+    For a wall at one temperature, connect all its ports: `connect(plate.port, *channel.wall)`. An
+    unconnected wall, or Gc = 0, insulates the channel.
 
     `first.feeds(second)` chains two channels, also into a loop. Several may feed one, and one may
-    feed several: what meets is mixed by flow. Give flows that add up at each junction.
+    feed several. Streams that meet are mixed by flow. The flows at each junction must add up.
 
     The coolant is incompressible, keeps its phase and conducts no heat along the channel. The
     upwind scheme conserves heat and never overshoots, but it spreads a sharp front over about
@@ -38,23 +38,23 @@ class CoolantChannel(ac.Component):
     cp = ac.Parameter("J/(kg*K)", default=4184, min=0, doc="specific heat; by default of water")
     Gc = ac.Input("W/K", doc="convective conductance of the whole wall")
     m_flow = ac.Input("kg/s", doc="mass flow from cell 0 to the last cell")
-    T_in = ac.Input("K", doc="temperature of what enters cell 0")
-    T_in_reverse = ac.Input("K", default=T_in, doc="temperature of what enters the last cell")
+    T_in = ac.Input("K", doc="temperature of the inflow to cell 0")
+    T_in_reverse = ac.Input("K", default=T_in, doc="temperature of the inflow to the last cell")
     T_out = ac.Output("K", doc="temperature of the last cell")
     T_out_reverse = ac.Output("K", doc="temperature of cell 0")
     T = ac.Variable("K", start=ROOM_TEMPERATURE, shape=cells, doc="temperature of a cell")
     Q_flow = ac.Variable("W", doc="heat flow from the whole wall into the coolant")
 
     def build(self) -> None:
+        check_cell_count(self, self.cells)
         # An open wall has its cell's temperature, so it passes no heat and is defined at Gc = 0.
-        checked_count(self, self.cells)
         self.wall = [HeatPort(unconnected={"T": T}, doc="wall of a cell") for T in self.T]
-        self._junctions = {side: [_End(self, side)] for side in (_INLET, _OUTLET)}
+        self._junctions = {side: [_ChannelEnd(self, side)] for side in (_INLET, _OUTLET)}
 
     def feeds(self, other: CoolantChannel) -> None:
-        """Join its last cell to cell 0 of `other`, for both directions of flow.
+        """Join the last cell to cell 0 of `other`, for both directions of flow.
 
-        Where more than two channels meet, what flows in mixes in proportion to m_flow·cp.
+        Where more than two channels meet, the inflows mix in proportion to m_flow·cp.
         """
         if not isinstance(other, CoolantChannel):
             raise ac.ModelError(f"A CoolantChannel feeds another CoolantChannel, not {other!r}.")
@@ -80,7 +80,7 @@ class CoolantChannel(ac.Component):
         yield ac.supplies(forward * (T[0] - T[-2]) + backward * (T[-1] - T[1]))
 
 
-class _End(NamedTuple):
+class _ChannelEnd(NamedTuple):
     """One end of a channel, at a junction."""
 
     channel: CoolantChannel
@@ -92,12 +92,12 @@ class _End(NamedTuple):
 
     @property
     def capacity_rate(self) -> Any:
-        """Of the coolant that leaves the channel here."""
+        """The heat capacity rate m_flow·cp of the coolant that leaves the channel at this end."""
         return self.channel.cp * (ac.maximum(self.side * self.channel.m_flow, 0) + _TRICKLE)
 
 
-def _mix(ends: list[_End]) -> Any:
-    """Return the temperature of all that these ends deliver."""
+def _mix(ends: list[_ChannelEnd]) -> Any:
+    """Return the temperature of the mixture of the streams that leave these ends."""
     if len(ends) == 1:
         return ends[0].temperature
     total = sum(end.capacity_rate for end in ends)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.friction import drag, one_sided
+from acausal.components._shared.friction import compute_drag, limit_contact_damping
 from acausal.components._shared.thermal import Dissipative
 from acausal.components._shared.translational import Compliant, Flange, Supported
 
@@ -12,7 +12,7 @@ import acausal as ac
 
 
 class Fixed(ac.Component):
-    """Holds its flange at the position `s0`."""
+    """A fixed housing. It holds its flange at the position `s0`."""
 
     flange = Flange()
     s0 = ac.Parameter("m", default=0, doc="position")
@@ -22,7 +22,7 @@ class Fixed(ac.Component):
         yield ac.stores(0)
 
 
-class _Rigid(ac.Component):
+class _RigidSlide(ac.Component):
     flange_a = Flange(doc="at s − L/2")
     flange_b = Flange(doc="at s + L/2")
     L = ac.Parameter("m", default=0, doc="distance from flange_a to flange_b")
@@ -33,8 +33,8 @@ class _Rigid(ac.Component):
         yield self.flange_b.s == self.s + self.L / 2
 
 
-class Mass(_Rigid):
-    """A rigid body of length `L` with its centre at `s`: m·v′ is the sum of the forces on it."""
+class Mass(_RigidSlide):
+    """A rigid mass of length `L`, with its centre at `s`. m·dv/dt = flange_a.f + flange_b.f."""
 
     m = ac.Parameter("kg", min=0, doc="mass")
     s = ac.Variable("m", start=0, doc="position of the centre")
@@ -49,8 +49,8 @@ class Mass(_Rigid):
         yield ac.stores(self.m * self.v**2 / 2)
 
 
-class Rod(_Rigid):
-    """A rigid link without mass, which keeps `flange_b` the distance `L` ahead of `flange_a`.
+class Rod(_RigidSlide):
+    """A rigid rod without mass. flange_b.s = flange_a.s + L.
 
     For a rod that stretches and carries waves, use `FlexibleStructure`.
     """
@@ -62,7 +62,7 @@ class Rod(_Rigid):
 
 
 class Spring(Compliant):
-    """f = c·(s_rel − s_rel0)."""
+    """A linear spring. f = c·(s_rel − s_rel0)."""
 
     c = ac.Parameter("N/m", min=0, doc="stiffness")
     s_rel0 = ac.Parameter("m", default=0, doc="length without force")
@@ -73,9 +73,9 @@ class Spring(Compliant):
         yield ac.stores(self.c * (self.s_rel - self.s_rel0) ** 2 / 2)
 
 
-class _Damped(Dissipative, Compliant):
+class _LinearDamper(Dissipative, Compliant):
     d = ac.Parameter("N*s/m", min=0, doc="damping")
-    v_rel = ac.Variable("m/s", doc="rate of s_rel")
+    v_rel = ac.Variable("m/s", doc="time derivative of s_rel")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -83,16 +83,16 @@ class _Damped(Dissipative, Compliant):
         yield self.loss_power == self.d * self.v_rel**2
 
 
-class Damper(_Damped):
-    """f = d·v_rel."""
+class Damper(_LinearDamper):
+    """A linear damper. f = d·v_rel."""
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == self.d * self.v_rel
 
 
-class SpringDamper(_Damped):
-    """A spring and a damper side by side: f = c·(s_rel − s_rel0) + d·v_rel."""
+class SpringDamper(_LinearDamper):
+    """A linear spring and damper in parallel. f = c·(s_rel − s_rel0) + d·v_rel."""
 
     c = ac.Parameter("N/m", min=0, doc="stiffness")
     s_rel0 = ac.Parameter("m", default=0, doc="length without force")
@@ -104,10 +104,10 @@ class SpringDamper(_Damped):
 
 
 class TableSpring(Compliant):
-    """f = f_of_s(s_rel − s_rel0). It has no hysteresis, and so no loss.
+    """A nonlinear spring from a table. f = f_of_s(s_rel − s_rel0).
 
-    As for `Spring`, a positive force resists a positive stretch. The table needs both signs of
-    the stretch if both occur.
+    As for `Spring`, a positive force resists a positive stretch. The table must cover both signs of
+    the stretch if both occur. There is no hysteresis, and so no loss.
     """
 
     f_of_s = ac.Parameter("N", doc="table of the force over the stretch")
@@ -120,14 +120,14 @@ class TableSpring(Compliant):
 
 
 class TableDamper(Dissipative, Compliant):
-    """f = f_of_v(v_rel), which may differ between the two directions.
+    """A nonlinear damper from a table. f = f_of_v(v_rel).
 
-    The force should have the sign of the speed, or the damper gives off power. For a force
-    that jumps at rest, use `TableFriction`.
+    The force may differ between the two directions. It should have the sign of the speed, or the
+    damper delivers power. For a force that jumps at rest, use `TableFriction`.
     """
 
     f_of_v = ac.Parameter("N", doc="table of the force over v_rel, for both signs")
-    v_rel = ac.Variable("m/s", doc="rate of s_rel")
+    v_rel = ac.Variable("m/s", doc="time derivative of s_rel")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -137,31 +137,30 @@ class TableDamper(Dissipative, Compliant):
 
 
 class QuadraticDrag(Dissipative, Supported):
-    """The drag of a turbulent flow, which opposes the motion of `flange` against `support`.
+    """The drag of a turbulent flow. f = k·v·|v|.
 
-        f = k·v·|v|
-
-    A body with the frontal area A and the drag coefficient Cd has k = rho·A·Cd/2. The support is
-    the fluid: move it for a wind or a current. For creeping flow, use a `Damper`.
+    It opposes the motion of `flange` relative to `support`. The support is the fluid, so move it
+    for a wind or a current. A body with the frontal area A and the drag coefficient Cd has
+    k = rho·A·Cd/2. For creeping flow, use a `Damper`.
     """
 
     k = ac.Parameter("kg/m", min=0, doc="force over the square of the speed")
-    v = ac.Variable("m/s", doc="rate of s")
+    v = ac.Variable("m/s", doc="time derivative of s")
     f = ac.Variable("N", doc="force that it takes from the flange, and passes to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v == ac.der(self.s)
         yield self.flange.f == self.f
-        yield self.f == drag(self.k, self.v)
+        yield self.f == compute_drag(self.k, self.v)
         yield self.loss_power == self.f * self.v
 
 
 class ElastoGap(Dissipative, Compliant):
-    """A spring and a damper that act only while `s_rel` is below `s_rel0`, and never pull.
+    """An elastic contact: a spring and a damper that push while `s_rel` is below `s_rel0`.
 
-    The spring pushes with c·s_ref·(overlap/s_ref)^n. The damper's force is at most the spring's, so
-    the total rises from zero without a jump.
+    The spring pushes with c·s_ref·(overlap/s_ref)^n. The damper's force is limited to the spring's,
+    so the total rises from zero without a jump, and never pulls.
     """
 
     c = ac.Parameter("N/m", min=0, doc="stiffness")
@@ -169,14 +168,14 @@ class ElastoGap(Dissipative, Compliant):
     s_rel0 = ac.Parameter("m", default=0, doc="distance at which they touch")
     n = ac.Parameter("1", default=1, min=1, doc="exponent; 1.5 for spheres, after Hertz")
     s_ref = ac.Parameter("m", default=1, min=0, doc="overlap at which the force is c·s_ref")
-    v_rel = ac.Variable("m/s", doc="rate of s_rel")
+    v_rel = ac.Variable("m/s", doc="time derivative of s_rel")
     contact = ac.Discrete("1", doc="1 while they touch")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         overlap = ac.maximum(self.s_rel0 - self.s_rel, 0)
         spring = self.c * self.s_ref * (overlap / self.s_ref) ** self.n
-        damper = one_sided(-self.d * self.v_rel, spring)
+        damper = limit_contact_damping(-self.d * self.v_rel, spring)
         yield self.v_rel == ac.der(self.s_rel)
         yield self.contact == (self.s_rel < self.s_rel0)
         yield self.f == ac.where(self.contact, -(spring + damper), 0)
@@ -186,7 +185,7 @@ class ElastoGap(Dissipative, Compliant):
 
 
 class Lever(ac.Component):
-    """A rigid lever without mass: `flange_a` moves `ratio` times as far as `flange_b`.
+    """A rigid lever without mass. `flange_a` moves `ratio` times as far as `flange_b`.
 
         s_a = ratio·s_b,   ratio·flange_a.f + flange_b.f = 0
 
@@ -198,8 +197,8 @@ class Lever(ac.Component):
     flange_b = Flange()
     support = Flange(unconnected={"s": 0}, doc="pivot; by default the fixed world")
     ratio = ac.Parameter("1", doc="s_a over s_b")
-    s_a = ac.Variable("m", doc="position of flange_a against the pivot")
-    s_b = ac.Variable("m", doc="position of flange_b against the pivot")
+    s_a = ac.Variable("m", doc="position of flange_a relative to the pivot")
+    s_b = ac.Variable("m", doc="position of flange_b relative to the pivot")
 
     def equations(self) -> Iterator[Any]:
         yield self.s_a == self.flange_a.s - self.support.s
@@ -211,24 +210,24 @@ class Lever(ac.Component):
 
 
 class Vehicle(Dissipative):
-    """A mass on wheels that do not slip, against air, rolling resistance and the slope.
+    """A road vehicle with air drag, rolling resistance and a slope. Its wheels do not slip.
 
         (m + J/R²)·a = flange_r.tau/R + flange_t.f − f_drag − f_roll − f_grav
         f_drag = rho·A·Cd/2·(v − v_wind)·|v − v_wind|
         f_roll = cr·m·g·cos α·clip(v/v_reg, −1, 1)
         f_grav = m·g·sin α,   where tan α = inclination
 
-    The rolling resistance fades below `v_reg`, so on a slight slope it creeps more slowly than
-    that; a `Brake` on `flange_r` holds it. For a road's profile, set `inclination` to a table
-    called with the vehicle's `s`. In the energy audit it stores its kinetic and potential energy,
-    and the wind's work is a supply.
+    The rolling resistance fades below `v_reg`, so on a slight slope the vehicle creeps at less than
+    that speed. A `Brake` on `flange_r` holds it. For a road's profile, set `inclination` to a table
+    called with the vehicle's `s`. In the energy audit, it stores kinetic and potential energy, and
+    the wind's work counts as supplied.
     """
 
     flange_r = rot.Flange(doc="the driven axle; open for a trailer")
     flange_t = Flange(doc="the hitch")
     m = ac.Parameter("kg", min=0, doc="total mass")
     g = ac.Parameter("m/s^2", default=9.80665, min=0, doc="gravity")
-    J = ac.Parameter("kg*m^2", default=0, min=0, doc="inertia of all that turns with the wheels")
+    J = ac.Parameter("kg*m^2", default=0, min=0, doc="inertia of the wheels and driveline")
     R = ac.Parameter("m", min=0, doc="radius of the wheels")
     A = ac.Parameter("m^2", min=0, doc="frontal area")
     Cd = ac.Parameter("1", min=0, doc="drag coefficient")
@@ -242,7 +241,7 @@ class Vehicle(Dissipative):
     a = ac.Variable("m/s^2", doc="acceleration")
     f_drag = ac.Variable("N", doc="air resistance")
     f_roll = ac.Variable("N", doc="rolling resistance")
-    f_grav = ac.Variable("N", doc="share of the weight that pulls it back")
+    f_grav = ac.Variable("N", doc="component of the weight down the slope")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -254,12 +253,12 @@ class Vehicle(Dissipative):
         yield self.v == ac.der(self.s)
         yield self.a == ac.der(self.v)
         yield inertia * self.a == traction - self.f_drag - self.f_roll - self.f_grav
-        yield self.f_drag == drag(self.rho * self.A * self.Cd / 2, airspeed)
+        yield self.f_drag == compute_drag(self.rho * self.A * self.Cd / 2, airspeed)
         yield self.f_roll == self.cr * normal * ac.clip(self.v / self.v_reg, -1, 1)
         yield self.f_grav == normal * self.inclination
         yield self.loss_power == self.f_drag * airspeed + self.f_roll * self.v
         yield ac.stores(inertia * self.v**2 / 2)
-        yield ac.stores(rate=self.f_grav * self.v)  # a height would add a state that never settles
+        yield ac.stores(rate=self.f_grav * self.v)  # a height would prevent a steady state
         yield ac.supplies(-self.f_drag * self.v_wind)
         yield ac.require(self.R > 0, "the radius R of its wheels must be above 0")
         yield ac.require(self.v_reg > 0, "v_reg must be above 0")

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
-from acausal.components._shared.friction import DryFriction, Stop, with_table
+from acausal.components._shared.friction import DryFriction, Stop, convert_rows
 from acausal.components._shared.translational import Flange
 
 import acausal as ac
 
 
-class _Supported(ac.Component):
+class _AgainstGuide(ac.Component):
+    """Base of parts that exert a force between a flange and a support."""
+
     support = Flange(unconnected={"s": 0}, doc="takes the reaction; by default the fixed world")
-    s = ac.Variable("m", state="prefer", doc="position against the support")
-    v = ac.Variable("m/s", state="prefer", doc="rate of s")
-    a = ac.Variable("m/s^2", doc="rate of v")
+    s = ac.Variable("m", state="prefer", doc="position relative to the support")
+    v = ac.Variable("m/s", state="prefer", doc="time derivative of s")
+    a = ac.Variable("m/s^2", doc="time derivative of v")
     f = ac.Variable("N", doc="force that it takes from the motion, and passes to the support")
-    load = ac.Variable("N", doc="at rest: f, or beyond its limit a measure of the acceleration")
+    load = ac.Variable("N", doc="curve parameter at rest: f, plus a multiple of a at its limit")
 
     v_small = ac.Parameter("m/s", default=1e-9, min=0, doc="a lower speed counts as rest")
 
@@ -33,7 +35,7 @@ class _Supported(ac.Component):
         yield self.support.f == -self.f
 
 
-class _OnFlange(_Supported):
+class _OnSlide(_AgainstGuide):
     flange = Flange()
 
     def equations(self) -> Iterator[Any]:
@@ -42,8 +44,8 @@ class _OnFlange(_Supported):
         yield self.flange.f == self.f
 
 
-class Friction(DryFriction, _OnFlange):
-    """Dry friction that truly sticks, until the force on it exceeds `f_static`.
+class Friction(DryFriction, _OnSlide):
+    """Dry friction on a slide. It sticks exactly, until the force on it exceeds `f_static`.
 
     While it slides, |f| = f_coulomb + (f_static − f_coulomb)·exp(−(v/v_stribeck)²) + d·|v|.
 
@@ -53,18 +55,18 @@ class Friction(DryFriction, _OnFlange):
     f_coulomb = ac.Parameter("N", min=0, doc="force while it slides")
     f_static = ac.Parameter("N", default=f_coulomb, min=0, doc="force at which it breaks away")
     d = ac.Parameter("N*s/m", default=0, min=0, doc="viscous friction")
-    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
+    creep = ac.Discrete("m/s", doc="residual speed, from rounding, at the last breakaway")
     v_stribeck = ac.Parameter("m/s", default=0, min=0, doc="speed over which the force falls")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         curve = self.f_static, self.f_coulomb, self.d, self.v_stribeck
-        yield from self._coulomb_law(self.v, self.a, self.f, *curve)
+        yield from self._apply_coulomb_friction(self.v, self.a, self.f, *curve)
         yield ac.require(self.f_static >= self.f_coulomb, "f_static must be at least f_coulomb")
 
 
-class TableFriction(DryFriction, _OnFlange):
-    """Dry friction that truly sticks, until the force on it exceeds `f_static`.
+class TableFriction(DryFriction, _OnSlide):
+    """Dry friction from a table. It sticks exactly, until the force on it exceeds `f_static`.
 
     While it slides, |f| = f_of_v(|v|), against the motion. The table begins at the speed 0.
 
@@ -73,20 +75,20 @@ class TableFriction(DryFriction, _OnFlange):
 
     f_of_v = ac.Parameter("N", min=0, doc="table of the sliding force over the speed")
     f_static = ac.Parameter("N", default=f_of_v(0), min=0, doc="force to break away")
-    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
+    creep = ac.Discrete("m/s", doc="residual speed, from rounding, at the last breakaway")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield from self._table_law(self.v, self.a, self.f, self.f_static, self.f_of_v)
+        yield from self._apply_table_friction(self.v, self.a, self.f, self.f_static, self.f_of_v)
         yield ac.require(self.f_static >= self.f_of_v(0), "f_static must be at least f_of_v(0)")
 
 
-class SupportFriction(DryFriction, _Supported):
-    """Friction between a rigid slide, from `flange_a` to `flange_b`, and its guide `support`.
+class SupportFriction(DryFriction, _AgainstGuide):
+    """The friction between a rigid slide and its guide `support`.
 
-    It slides with |f| = f_pos(|v|), against the motion, and truly sticks up to peak·f_pos(0).
-    `f_pos` is a number, a `Table` that begins at the speed 0, or rows of [v, f]. It does not
-    depend on the load.
+    The slide runs from `flange_a` to `flange_b`. While it slides, |f| = f_pos(|v|), against the
+    motion. It sticks exactly up to peak·f_pos(0). `f_pos` is a number, a `Table` that begins at the
+    speed 0, or rows of [v, f]. It does not depend on the load.
 
     It has no mass: its flange needs a `Mass`, or a prescribed motion.
     """
@@ -95,21 +97,23 @@ class SupportFriction(DryFriction, _Supported):
     flange_b = Flange()
     f_pos = ac.Parameter("N", min=0, doc="sliding force, or its table over the speed")
     peak = ac.Parameter("1", default=1, min=1, doc="static friction over sliding friction at rest")
-    creep = ac.Discrete("m/s", doc="what rounding had left of its speed when it last set off")
+    creep = ac.Discrete("m/s", doc="residual speed, from rounding, at the last breakaway")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
-        super().__init__(*positional, **with_table(values, "f_pos", ["v", "f"]))
+        super().__init__(*positional, **convert_rows(values, "f_pos", ["v", "f"]))
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.s == self.flange_a.s - self.support.s
         yield self.flange_b.s == self.flange_a.s
         yield self.flange_a.f + self.flange_b.f == self.f
-        yield from self._table_law(self.v, self.a, self.f, self.peak * self.f_pos(0), self.f_pos)
+        yield from self._apply_table_friction(
+            self.v, self.a, self.f, self.peak * self.f_pos(0), self.f_pos
+        )
 
 
-class HardStop(Stop, _OnFlange):
-    """Keeps `s` between two rigid stops. An impact reverses the speed, times `restitution`.
+class HardStop(Stop, _OnSlide):
+    """Two rigid end stops for the position `s`. An impact multiplies the speed by −`restitution`.
 
     Impacts conserve momentum. A bounce lower than `s_small` ends in resting contact.
 
@@ -124,4 +128,5 @@ class HardStop(Stop, _OnFlange):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield from self._law(self.s, self.v, self.a, self.f, self.s_min, self.s_max, self.s_small)
+        limits = self.s_min, self.s_max, self.s_small
+        yield from self._apply_stops(self.s, self.v, self.a, self.f, *limits)

@@ -9,14 +9,14 @@ from acausal.components._shared.translational import Compliant, Flange, Supporte
 import acausal as ac
 
 
-class _Source(Supported):
+class _LinearSource(Supported):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.supplies()
 
 
-class Force(_Source):
-    """Drives what is connected with the force `f`. The reaction goes to the support."""
+class Force(_LinearSource):
+    """A source of force. It drives the connected parts with `f`, and reacts on the support."""
 
     f = ac.Input("N", doc="force, in the direction of s")
 
@@ -25,57 +25,59 @@ class Force(_Source):
         yield self.flange.f == -self.f
 
 
-class Speed(_Source):
-    """Moves its flange at exactly the speed `v` against the support."""
+class Speed(_LinearSource):
+    """A prescribed speed. It moves its flange at exactly `v` relative to the support."""
 
-    v = ac.Input("m/s", doc="speed of the flange against the support")
+    v = ac.Input("m/s", doc="speed of the flange relative to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.der(self.s) == self.v
 
 
-class Position(_Source):
-    """Holds its flange at exactly the position `s` against the support."""
+class Position(_LinearSource):
+    """A prescribed position. It holds its flange at exactly `s` relative to the support."""
 
-    s = ac.Input("m", doc="position of the flange against the support")
+    s = ac.Input("m", doc="position of the flange relative to the support")
 
 
 class _SpeedDependentForce(SpeedDependent, Supported):
     force_direction = ac.Option(default=True, doc="whether the force keeps its sign as v reverses")
     f_nominal = ac.Parameter("N", doc="driving force at v_nominal; negative for a load")
     v_nominal = ac.Parameter("m/s", min=0, doc="speed at which the force is f_nominal")
-    v = ac.Variable("m/s", doc="rate of s")
+    v = ac.Variable("m/s", doc="time derivative of s")
     f = ac.Variable("N", doc="force that it takes from the flange, so −f_nominal at v_nominal")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.v == ac.der(self.s)
         yield self.flange.f == self.f
-        yield self.f == -self.f_nominal * self._share(self.v / self.v_nominal, self.force_direction)
+        yield self.f == -self.f_nominal * self._compute_load_ratio(
+            self.v / self.v_nominal, self.force_direction
+        )
         yield ac.supplies()
         yield ac.require(self.v_nominal > 0, "v_nominal must be above 0")
 
 
 class LinearSpeedDependentForce(_SpeedDependentForce):
-    """A source that drives its flange with f_nominal·|v|/v_nominal.
+    """A force that is proportional to the speed. It drives with f_nominal·|v|/v_nominal.
 
-    With `force_direction=False` the force reverses with the speed. For a loss, use a `Damper`.
+    With `force_direction=False`, it changes sign with the speed. For a loss, use a `Damper`.
     """
 
     _is_quadratic = False
 
 
 class QuadraticSpeedDependentForce(_SpeedDependentForce):
-    """A source that drives its flange with f_nominal·(v/v_nominal)².
+    """A force that grows with the square of the speed. It drives with f_nominal·(v/v_nominal)².
 
-    With `force_direction=False` the force reverses with the speed. For a loss, use `QuadraticDrag`.
+    With `force_direction=False`, it changes sign with the speed. For a loss, use `QuadraticDrag`.
     """
 
     _is_quadratic = True
 
 
-class _AbsoluteSensor(ac.Component):
+class _AbsoluteLinearSensor(ac.Component):
     flange = Flange()
 
     def equations(self) -> Iterator[Any]:
@@ -83,8 +85,8 @@ class _AbsoluteSensor(ac.Component):
         yield ac.stores(0)
 
 
-class PositionSensor(_AbsoluteSensor):
-    """y is the position of its flange."""
+class PositionSensor(_AbsoluteLinearSensor):
+    """An ideal position sensor. y is the position of its flange."""
 
     y = ac.Output("m", doc="position")
 
@@ -93,8 +95,8 @@ class PositionSensor(_AbsoluteSensor):
         yield self.y == self.flange.s
 
 
-class SpeedSensor(_AbsoluteSensor):
-    """y is the speed of its flange."""
+class SpeedSensor(_AbsoluteLinearSensor):
+    """An ideal speed sensor. y is the speed of its flange."""
 
     y = ac.Output("m/s", doc="speed")
 
@@ -103,8 +105,8 @@ class SpeedSensor(_AbsoluteSensor):
         yield self.y == ac.der(self.flange.s)
 
 
-class AccSensor(_AbsoluteSensor):
-    """y is the acceleration of its flange."""
+class AccSensor(_AbsoluteLinearSensor):
+    """An ideal accelerometer. y is the acceleration of its flange."""
 
     v = ac.Variable("m/s", doc="speed")
     y = ac.Output("m/s^2", doc="acceleration")
@@ -115,15 +117,15 @@ class AccSensor(_AbsoluteSensor):
         yield self.y == ac.der(self.v)
 
 
-class _RelativeSensor(Compliant):
+class _RelativeLinearSensor(Compliant):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield self.f == 0
         yield ac.stores(0)
 
 
-class RelPositionSensor(_RelativeSensor):
-    """y is the position of `flange_b` against `flange_a`. It carries no force."""
+class RelPositionSensor(_RelativeLinearSensor):
+    """A sensor of a distance. y = flange_b.s − flange_a.s. It carries no force."""
 
     y = ac.Output("m", doc="position")
 
@@ -132,8 +134,8 @@ class RelPositionSensor(_RelativeSensor):
         yield self.y == self.s_rel
 
 
-class RelSpeedSensor(_RelativeSensor):
-    """y is the speed of `flange_b` against `flange_a`. It carries no force."""
+class RelSpeedSensor(_RelativeLinearSensor):
+    """A sensor of a relative speed. y = d(flange_b.s − flange_a.s)/dt. It carries no force."""
 
     y = ac.Output("m/s", doc="speed")
 
@@ -142,7 +144,7 @@ class RelSpeedSensor(_RelativeSensor):
         yield self.y == ac.der(self.s_rel)
 
 
-class _InlineSensor(ac.Component):
+class _InlineLinearSensor(ac.Component):
     flange_a = Flange()
     flange_b = Flange()
 
@@ -152,8 +154,8 @@ class _InlineSensor(ac.Component):
         yield ac.stores(0)
 
 
-class ForceSensor(_InlineSensor):
-    """y is the force passed from `flange_a` to `flange_b`, which move together."""
+class ForceSensor(_InlineLinearSensor):
+    """A rigid force sensor. y is the force passed from `flange_a` to `flange_b`."""
 
     y = ac.Output("N", doc="force")
 
@@ -162,8 +164,8 @@ class ForceSensor(_InlineSensor):
         yield self.y == self.flange_a.f
 
 
-class PowerSensor(_InlineSensor):
-    """y is the power passed from `flange_a` to `flange_b`, which move together."""
+class PowerSensor(_InlineLinearSensor):
+    """A rigid power sensor. y is the power passed from `flange_a` to `flange_b`."""
 
     y = ac.Output("W", doc="power")
 
