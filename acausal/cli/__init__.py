@@ -1,4 +1,4 @@
-"""The command line."""
+"""The entry point of the command line, which turns errors into messages and an exit status."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from acausal.cli.flags import parsed
-from acausal.cli.inputs import record_files_read
+from acausal.cli.command_files import record_files_read
+from acausal.cli.flags import parse_flags
 from acausal.core.errors import AcausalError, Interrupted
 
 _FAILED, _INTERRUPTED = 1, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status."""
-    options = parsed(sys.argv[1:] if arguments is None else arguments)
+    """Run a command, and return its exit status."""
+    options = parse_flags(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings(), record_files_read() as options.files_read:
             warnings.showwarning = _show_warning
@@ -31,19 +31,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if options.traceback:
             raise
-        print(f"error: {_explained(error)}", file=sys.stderr)
+        print(f"error: {_explain_error(error)}", file=sys.stderr)
         return _FAILED
     return 0
 
 
-def _explained(error: Exception) -> str:
-    """Our errors speak for themselves. A plain Python error gets the user's line."""
+def _explain_error(error: Exception) -> str:
+    """Return the message of an error. One that is not ours also gets the user's line of code."""
     if isinstance(error, AcausalError):
         return str(error)
     text = "".join(traceback.format_exception_only(error)).strip()
     ours = str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<"
-    frames = traceback.extract_tb(error.__traceback__)
-    for frame in [frame for frame in frames if not frame.filename.startswith(ours)][-1:]:
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    if frame := next((each for each in frames if not each.filename.startswith(ours)), None):
         text += f"\n  at {frame.filename}:{frame.lineno}: {frame.line}"
     return f"{text}\nAdd --traceback for more."
 

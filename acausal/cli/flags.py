@@ -1,57 +1,57 @@
-"""The commands and their flags."""
+"""Declares the commands and their flags."""
 
 from __future__ import annotations
 
 import argparse
 import re
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import acausal
-from acausal.cli import measurements, running, studies
+from acausal.cli import commands
 
 _GUESS = "PATH[=GUESS[:LOW:HIGH]]"
+_PLOT = "save a plot as .png, .svg or .pdf"
 
 
-def parsed(arguments: Sequence[str]) -> argparse.Namespace:
-    """In `--diagram model.py`, the file is the model and no name for the picture."""
+def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
+    """Parse a command line. In `--diagram model.py`, the file is the model and not the picture."""
     words = list(arguments)
     for k, following in enumerate(words[1:]):
         if words[k] == "--diagram" and re.search(r"\.py(:\w+)?$", following):
             words[k] = "--diagram="
-    return parser().parse_args(words)
+    return build_parser().parse_args(words)
 
 
-def parser() -> argparse.ArgumentParser:
+def build_parser() -> ArgumentParser:
     # With abbreviations, any new flag could make one in a user's script ambiguous.
-    parser = argparse.ArgumentParser(
-        prog="acausal", description=acausal.__doc__, allow_abbrev=False
-    )
+    parser = ArgumentParser(prog="acausal", description=acausal.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"acausal {acausal.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="command")
+    subparsers = parser.add_subparsers(required=True, metavar="command")
 
     def add(function: Any, purpose: str, steady: str = "start from the steady state") -> Any:
-        command = commands.add_parser(function.__name__, help=purpose, allow_abbrev=False)
-        command.register("action", None, _Once)
+        command = subparsers.add_parser(function.__name__, help=purpose, allow_abbrev=False)
+        command.register("action", None, _StoreOnce)
         command.set_defaults(command=function)
         _add_model_flags(command, steady)
         return command
 
-    run = add(running.run, "simulate a model, and print or save the result")
-    _add_run_flags(run, "")
+    run = add(commands.run, "simulate a model, and print or save the result")
+    _add_run_flags(run)
     purpose = "for the plot and the .html report: such as degC,h, or copper.T=degC,time=h"
-    run.add_argument("--units", action="append", default=[], metavar="UNITS", help=purpose)
-    _add_diagram_flags(add(running.check, "compile a model, find its start, and summarise it"))
-    _add_sweep_flags(add(studies.sweep, "run a model for many values, on all cores"))
+    _add_list(run, "--units", "UNITS", purpose)
+    _add_diagram_flags(add(commands.check, "compile a model, find its start, and summarise it"))
+    _add_sweep_flags(add(commands.sweep, "run a model for many values, on all cores"))
     _add_linear_flags(
-        add(studies.linearize, "find the state-space model at a point", "at the steady state")
+        add(commands.linearize, "find the state-space model at a point", "at the steady state")
     )
-    verify = add(running.verify, "estimate the numerical error of a run")
+    verify = add(commands.verify, "estimate the numerical error of a run")
     verify.add_argument("--tol", help="fail if an error exceeds this share of its output's range")
-    _add_run_flags(verify, "")
-    _add_fit_flags(add(measurements.fit, "estimate parameters from measurements"))
-    validate = add(measurements.validate, "hold a model to other measurements; fails if it misses")
+    _add_run_flags(verify)
+    _add_fit_flags(add(commands.fit, "estimate parameters from measurements"))
+    validate = add(commands.validate, "hold a model to other measurements; fails if it misses")
     _add_data_flags(validate)
     purpose = "the largest RMSE; or PATH:mae=, PATH:max_abs_error= or PATH:bias="
     _add_pairs(validate, "--limit", "PATH=VALUE", purpose)
@@ -59,7 +59,7 @@ def parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_model_flags(command: argparse.ArgumentParser, steady: str) -> None:
+def _add_model_flags(command: ArgumentParser, steady: str) -> None:
     command.add_argument("model", help="a Python file that defines `model`, or file.py:name")
     command.add_argument("--config", metavar="FILE", help="a TOML file, which flags override")
     _add_pairs(command, "--variant", "PART=LEVEL", "choose a level, such as 'cell[*]=fine'")
@@ -69,7 +69,7 @@ def _add_model_flags(command: argparse.ArgumentParser, steady: str) -> None:
     command.add_argument("--traceback", action="store_true", help="show Python's traceback")
 
 
-def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
+def _add_run_flags(command: ArgumentParser, other_stops: str = "") -> None:
     command.add_argument(
         "--stop", help=f"such as 600 or '10 min'{other_stops}; default: the file's `stop`, or 1"
     )
@@ -80,45 +80,41 @@ def _add_run_flags(command: argparse.ArgumentParser, other_stops: str) -> None:
     command.add_argument("--atol", type=float, help="absolute tolerance (by each variable's size)")
     command.add_argument("--max-step", metavar="TIME", help="the longest step")
     command.add_argument("--solver", choices=["auto", "bdf", "radau"])
-    command.add_argument(
-        "--keep", dest="outputs", action="append", metavar="PATH", help="keep only these variables"
-    )
+    _add_list(command, "--keep", "PATH", "keep only these variables", dest="outputs", default=None)
     _add_files(command, "--out", "save as .csv, .npz or .mat; or one run as .html")
-    _add_files(command, "--plot", "save a plot as .png, .svg or .pdf")
+    _add_files(command, "--plot", _PLOT)
 
 
-def _add_diagram_flags(command: argparse.ArgumentParser) -> None:
+def _add_diagram_flags(command: ArgumentParser) -> None:
     purpose = "draw the connections as .png, .svg or .pdf (the model's name with _diagram.png)"
-    command.add_argument(
-        "--diagram", action="append", nargs="?", const="", metavar="FILE", help=purpose
-    )
+    _add_list(command, "--diagram", "FILE", purpose, nargs="?", const="")
     purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
-    command.add_argument("--expand", action="append", default=[], metavar="PATH", help=purpose)
+    _add_list(command, "--expand", "PATH", purpose)
 
 
-def _add_sweep_flags(command: argparse.ArgumentParser) -> None:
+def _add_sweep_flags(command: ArgumentParser) -> None:
     purpose = "a list such as 1,2,5, or FROM:TO:COUNT, or FROM:TO:COUNT:log; several make a grid"
     _add_pairs(command, "--vary", "PATH=VALUES", purpose)
     command.add_argument("--workers", type=int, metavar="N", help="threads (one for each core)")
     _add_run_flags(command, ", or 'steady' for steady states")
 
 
-def _add_linear_flags(command: argparse.ArgumentParser) -> None:
+def _add_linear_flags(command: ArgumentParser) -> None:
     for flag, name, purpose in (
         ("--input", "inputs", "an input of the linear model"),
         ("--output", "outputs", "an output of the linear model"),
         ("--state", "states", "choose and order the states"),
         ("--free", "free", "an input or parameter that may change to meet the targets"),
     ):
-        command.add_argument(flag, dest=name, action="append", metavar="PATH", help=purpose)
+        _add_list(command, flag, "PATH", purpose, dest=name, default=None)
     _add_pairs(command, "--target", "PATH=VALUE", "at the steady state in which this holds")
     command.add_argument("--start", help="the time of the point (0)")
     _add_files(command, "--out", "save as .npz or .mat", dest="files", default=[])
-    _add_files(command, "--plot", "save a plot as .png, .svg or .pdf")
+    _add_files(command, "--plot", _PLOT)
 
 
-def _add_data_flags(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--data", action="append", metavar="FILE", help="one for each experiment")
+def _add_data_flags(command: ArgumentParser) -> None:
+    _add_list(command, "--data", "FILE", "one for each experiment")
     _add_pairs(command, "--input", "PATH=COLUMN", "drive an input by a column")
     _add_pairs(command, "--measured", "PATH=COLUMN", "compare a variable with a column")
     _add_pairs(command, "--sigma", "PATH=VALUE", "the standard deviation of a measurement's noise")
@@ -126,26 +122,22 @@ def _add_data_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--time", metavar="COLUMN", help="if it is not clear which is the time")
     command.add_argument("--method", default="linear", help="for inputs; 'previous' holds them")
     purpose = "an unknown of each experiment, such as 'initial(tank.h)=0.5'"
-    command.add_argument(
-        "--estimate-each", action="append", default=[], metavar=_GUESS, help=purpose
-    )
+    _add_list(command, "--estimate-each", _GUESS, purpose)
     command.add_argument("--rtol", type=float, help="relative tolerance (1e-8)")
-    _add_files(command, "--plot", "save a plot as .png, .svg or .pdf")
+    _add_files(command, "--plot", _PLOT)
 
 
-def _add_fit_flags(command: argparse.ArgumentParser) -> None:
+def _add_fit_flags(command: ArgumentParser) -> None:
     _add_data_flags(command)
-    command.add_argument(
-        "--estimate", action="append", default=[], metavar=_GUESS, help="an unknown"
-    )
+    _add_list(command, "--estimate", _GUESS, "an unknown")
     command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
     command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
     command.add_argument("--max-iterations", type=int, default=200, metavar="N")
     _add_files(command, "--out", "save as .toml, or a report as .html", dest="files", default=[])
 
 
-class _Once(argparse.Action):
-    """Stores a flag's value. With argparse's own action a second would silently replace it."""
+class _StoreOnce(argparse.Action):
+    """Stores a flag's value. With argparse's own action, a second value would replace it."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
         given = vars(namespace).setdefault("flags_given", set())
@@ -155,16 +147,22 @@ class _Once(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-def _add_files(command: argparse.ArgumentParser, flag: str, purpose: str, **more: Any) -> None:
+def _add_list(command: ArgumentParser, flag: str, form: str, purpose: str, **more: Any) -> None:
+    """Add a flag that may be repeated. Give `default=None` to tell its absence from no values."""
+    more.setdefault("default", [])
+    command.add_argument(flag, action="append", metavar=form, help=purpose, **more)
+
+
+def _add_files(command: ArgumentParser, flag: str, purpose: str, **more: Any) -> None:
     purpose += "; may be repeated"
     command.add_argument(flag, action="append", type=Path, metavar="FILE", help=purpose, **more)
 
 
-def _add_pairs(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:
-    def pair(text: str) -> tuple[str, str]:
+def _add_pairs(command: ArgumentParser, flag: str, form: str, purpose: str) -> None:
+    def parse_pair(text: str) -> tuple[str, str]:
         name, _, value = map(str.strip, text.partition("="))
         if not name or not value:
             raise argparse.ArgumentTypeError(f"write {form}, not {text!r}")
         return name, value
 
-    command.add_argument(flag, type=pair, action="append", default=[], metavar=form, help=purpose)
+    _add_list(command, flag, form, purpose, type=parse_pair)

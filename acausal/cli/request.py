@@ -1,4 +1,4 @@
-"""The model that a command names, and what its flags and files ask of it."""
+"""Loads the model that a command names, and combines its flags with the settings in files."""
 
 from __future__ import annotations
 
@@ -22,26 +22,27 @@ Preview = Callable[[Component | Model, list[dict[str, str]]], None]
 
 
 @contextlib.contextmanager
-def requested(
+def open_request(
     options: argparse.Namespace, defined: Iterable[str] = (), preview: Preview | None = None
 ) -> Iterator[tuple[Model, dict[str, Any]]]:
-    """The model and the options of its run: the flags over the TOML file over the model's file.
+    """Yield the compiled model and the arguments of its run.
 
-    Of that file they have `stop`, and what it has `defined`. `preview` gets the system and its
-    variants before any equation is read.
+    Flags override the TOML file, which overrides `stop` and the `defined` names in the model's
+    file. `preview` is called with the system and its variants before any equation is read. An
+    error inside the block is traced to the line of the TOML file that caused it, if there is one.
     """
     config = Config() if options.config is None else read_config(options.config)
     flags = Config(
         {name: value for name in OPTIONS if (value := getattr(options, name, None)) is not None},
-        variants=by_name(options.variant, "--variant"),
-        parameters=by_name(options.set, "--set"),
-        initial=["steady" if options.steady else None, by_name(options.initial, "--initial")],
+        variants=collect_pairs(options.variant, "--variant"),
+        parameters=collect_pairs(options.set, "--set"),
+        initial=["steady" if options.steady else None, collect_pairs(options.initial, "--initial")],
     )
     arguments = config.arguments(flags)
     arguments["parameters"] = with_origin(arguments["parameters"], config)
     for file in arguments.get("out", []):
         check_writable(file)
-    system, namespace = _load(options.model)
+    system, namespace = _load_model(options.model)
     with config.blamed(system):
         if preview:
             preview(system, [config.variants, flags.variants])
@@ -51,8 +52,8 @@ def requested(
         yield model, {"stop": 1.0} | own | arguments
 
 
-def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:
-    """The model that `file.py[:name]` names, and all that the file defines."""
+def _load_model(given: str) -> tuple[Component | Model, dict[str, Any]]:
+    """Run `file.py[:name]`, and return the model and all that the file defines."""
     file, _, name = given.rpartition(":")
     if not file or not name.isidentifier():
         file, name = given, "model"
@@ -75,8 +76,8 @@ def _load(given: str) -> tuple[Component | Model, dict[str, Any]]:
     return model, namespace
 
 
-def by_name(pairs: Iterable[tuple[str, Any]], flag: str) -> dict[str, Any]:
-    """Return the values of a repeated flag as a dict, which must not drop any of them."""
+def collect_pairs(pairs: Iterable[tuple[str, Any]], flag: str) -> dict[str, Any]:
+    """Return the values of a repeated flag as a dict. A name that occurs twice is an error."""
     values = {}
     for name, value in pairs:
         if name in values:

@@ -1,12 +1,12 @@
-"""Reports: one HTML page that holds all it needs. `docs/results.md` describes them."""
+"""Writes reports: single HTML pages that work offline."""
 
 import os
 
 from acausal.analysis.fitting.fit_report import Fit
 from acausal.analysis.fitting.validation import Validation
 from acausal.plotting.scales import Units
-from acausal.report.measurements import save_fit, save_validation
-from acausal.report.runs import save_series
+from acausal.report.fit_page import build_fit_page, build_validation_page
+from acausal.report.run_page import build_series_page
 from acausal.results.series import Series
 
 
@@ -18,8 +18,9 @@ def save_page(
 ) -> None:
     """Write the report that suits the subject. This is the writer behind `io.pages.write_page`."""
     if isinstance(subject, Series):
-        save_series(subject, path, paths, units)
+        page = build_series_page(subject, paths, units)
     elif isinstance(subject, Fit):
-        save_fit(subject, path, units)
+        page = build_fit_page(subject, units)
     else:
-        save_validation(subject, path, units)
+        page = build_validation_page(subject, units)
+    page.write(path)

@@ -1,15 +1,15 @@
-// The list of variables, the searches, and the start of the page.
+// Sets up the page: the explorer of variables, the table searches and the figures.
 "use strict";
 
-const MOST_LISTED = 400;
-const MOST_AT_ONCE = 50;
+const MAX_LISTED = 400;
+const MAX_AT_ONCE = 50;
 
 const byId = (id) => document.getElementById(id);
-const dataOf = (holder) => JSON.parse(holder.querySelector("script").textContent);
-const counted = (count) => count.toLocaleString("en");
+const readData = (holder) => JSON.parse(holder.querySelector("script").textContent);
+const formatCount = (count) => count.toLocaleString("en");
 
-// Every word must occur, and as in Python only * is special.
-function matcher(query) {
+// Return a test that a text has every word of the query. As in Python, only * is special.
+function makeMatcher(query) {
   const words = query.toLowerCase().split(/\s+/).map((word) => word.split("*"));
   const occurs = (text, pieces) => {
     let from = 0;
@@ -26,12 +26,12 @@ function makeSearchable(input) {
   const rows = [...input.parentElement.querySelectorAll("tbody tr")];
   const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" "));
   input.addEventListener("input", () => {
-    const matches = matcher(input.value);
+    const matches = makeMatcher(input.value);
     rows.forEach((row, k) => (row.hidden = !matches(texts[k])));
   });
 }
 
-function numberText(value) {
+function formatNumber(value) {
   if (value === null) return "";
   if (!Number.isFinite(value)) return String(value).replace("Infinity", "inf");
   const rounded = Number(value.toPrecision(7));
@@ -65,28 +65,29 @@ class Explorer {
   }
 
   list() {
-    const matches = matcher(byId("search").value);
+    const matches = makeMatcher(byId("search").value);
     this.matches = this.variables.filter((each) => matches(`${each.name} ${each.unit}`));
     const count = this.matches.length;
-    const rows = this.matches.slice(0, MOST_LISTED).map((variable) => this.rowOf(variable));
-    if (count > MOST_LISTED) {
-      rows.push(element("p", "message", `Search to reach ${counted(count - MOST_LISTED)} more.`));
+    const rows = this.matches.slice(0, MAX_LISTED).map((variable) => this.makeListRow(variable));
+    if (count > MAX_LISTED) {
+      const hidden = formatCount(count - MAX_LISTED);
+      rows.push(makeElement("p", "message", `Search to reach ${hidden} more.`));
     }
     byId("variables").replaceChildren(...rows);
-    byId("match-count").textContent = `${counted(count)} of ${counted(this.variables.length)}`;
-    byId("plot-matches").disabled = count === 0 || count > MOST_AT_ONCE;
-    byId("plot-matches").title = `Plot only the matches, if there are at most ${MOST_AT_ONCE}`;
+    byId("match-count").textContent = [count, this.variables.length].map(formatCount).join(" of ");
+    byId("plot-matches").disabled = count === 0 || count > MAX_AT_ONCE;
+    byId("plot-matches").title = `Plot only the matches, if there are at most ${MAX_AT_ONCE}`;
   }
 
-  rowOf(variable) {
-    const box = Object.assign(element("input"), { type: "checkbox", value: variable.name });
+  makeListRow(variable) {
+    const box = Object.assign(makeElement("input"), { type: "checkbox", value: variable.name });
     box.checked = this.chosen.has(variable);
     box.addEventListener("change", () => {
       if (!box.checked) this.chosen.delete(variable);
       this.choose(box.checked ? [variable] : []);
     });
-    const row = element("label");
-    row.append(box, element("span", "name", variable.name), element("span", "unit", variable.unit));
+    const row = makeElement("label");
+    row.append(box, ...["name", "unit"].map((key) => makeElement("span", key, variable[key])));
     return row;
   }
 
@@ -116,26 +117,27 @@ class Explorer {
     this.figure.show(panels);
     byId("nothing-chosen").hidden = chosen.length > 0;
     byId("chosen-values").hidden = chosen.length === 0;
-    byId("chosen-values").tBodies[0].replaceChildren(...chosen.map(valueRow));
+    byId("chosen-values").tBodies[0].replaceChildren(...chosen.map(makeValueRow));
   }
 }
 
-function valueRow(variable) {
-  const { y } = samples(variable);
-  const range = variable.range ?? extent(y).map((end) => (Number.isFinite(end) ? end : NaN));
-  const name = element("td", "path", variable.name);
-  name.prepend(element("span", "swatch"));
+function makeValueRow(variable) {
+  const { y } = readSamples(variable);
+  const range = variable.range ?? findExtent(y).map((end) => (Number.isFinite(end) ? end : NaN));
+  const name = makeElement("td", "path", variable.name);
+  name.prepend(makeElement("span", "swatch"));
   name.firstChild.style.background = variable.colour;
-  const note = noteOn(variable);
-  const row = element("tr", note ? "doubt" : "");
-  const values = [y[0], ...range, y.at(-1)].map((x) => element("td", "number", numberText(x)));
-  row.append(name, ...values, element("td", "text", variable.unit));
-  if (note) row.append(element("td", "text", note));
+  const note = describeFlaw(variable);
+  const row = makeElement("tr", note ? "doubt" : "");
+  const texts = [y[0], ...range, y.at(-1)].map(formatNumber);
+  const values = texts.map((text) => makeElement("td", "number", text));
+  row.append(name, ...values, makeElement("td", "text", variable.unit));
+  if (note) row.append(makeElement("td", "text", note));
   return row;
 }
 
-function noteOn(variable) {
-  if (variable.gaps) return `NaN or infinite, and not drawn: ${counted(variable.gaps)}`;
+function describeFlaw(variable) {
+  if (variable.gaps) return `NaN or infinite, and not drawn: ${formatCount(variable.gaps)}`;
   return variable.missesPeaks ? "The curve misses a peak between its output times" : "";
 }
 
@@ -143,5 +145,7 @@ document.querySelectorAll(".table > input").forEach(makeSearchable);
 for (const drawing of document.querySelectorAll(".drawing")) {
   drawing.addEventListener("click", () => drawing.classList.toggle("enlarged"));
 }
-for (const holder of document.querySelectorAll(".explorer")) new Explorer(dataOf(holder));
-for (const holder of document.querySelectorAll(".figure")) new Figure(holder).show(dataOf(holder));
+for (const holder of document.querySelectorAll(".explorer")) new Explorer(readData(holder));
+for (const holder of document.querySelectorAll(".figure")) {
+  new Figure(holder).show(readData(holder));
+}

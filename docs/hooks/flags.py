@@ -2,7 +2,7 @@
 
 import argparse
 
-from acausal.cli.flags import parser
+from acausal.cli.flags import build_parser
 
 MARK = "<!-- flags -->"
 
@@ -11,7 +11,7 @@ def on_page_markdown(markdown, page, config, files):
     if MARK not in markdown:
         return markdown
     # Argparse has no public way to list the subcommands of a parser.
-    commands = next(each for each in parser()._actions if each.nargs == argparse.PARSER)
+    commands = next(each for each in build_parser()._actions if each.nargs == argparse.PARSER)
     sections = [
         f"### `acausal {name}`\n\n```text\n{command.format_help()}```"
         for name, command in commands.choices.items()

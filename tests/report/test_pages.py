@@ -21,8 +21,8 @@ import acausal as ac
 from acausal.cli import main
 from acausal.core.errors import collected_warnings, noted_warnings, warn
 from acausal.plotting import thinning
-from acausal.report import energy
-from acausal.report.choosing import by_priority
+from acausal.report.run_sections import sort_by_priority
+from acausal.simulation.energy_audit.ledger import Replay
 
 ROOT = Path(__file__).parents[2]
 
@@ -196,7 +196,7 @@ def test_an_audit_that_fails_is_left_out(charging, tmp_path, monkeypatch):
     def fail(*_):
         raise ac.SimulationError("the replay broke down")
 
-    monkeypatch.setattr(energy.Replay, "feed", fail)
+    monkeypatch.setattr(Replay, "feed", fail)
     assert_names(saved(charging, tmp_path).text["energy"], "left out", "the replay broke down")
 
 
@@ -260,7 +260,7 @@ def test_a_large_model_is_sampled_and_says_so(tmp_path):
 
 def test_single_parts_come_before_lists():
     paths = [*(f"a[{k}]" for k in range(9)), "motor.rotor", "motor"]
-    ordered = [paths[k] for k in by_priority(paths)]
+    ordered = [paths[k] for k in sort_by_priority(paths)]
     assert ordered[:7] == ["motor", "motor.rotor", "a[0]", "a[8]", "a[4]", "a[2]", "a[6]"]
 
 

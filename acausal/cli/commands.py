@@ -1,0 +1,267 @@
+"""One function for each command. Each takes the parsed flags, and raises an error to fail."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from argparse import Namespace
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import acausal as ac
+from acausal.analysis.arguments import Target
+from acausal.analysis.fitting.saving import check_fit_name, check_validation_name
+from acausal.analysis.fitting.trial import Options
+from acausal.analysis.wording import format_table
+from acausal.cli.command_files import OutputFiles
+from acausal.cli.request import collect_pairs, open_request
+from acausal.core.cards import unit_text
+from acausal.core.errors import AcausalError, Interrupted, ModelError, SimulationError, counted
+from acausal.frontends.python.flatten import topology_alone
+from acausal.frontends.python.translation.selection import rules_of
+from acausal.io.pages import is_page
+from acausal.ir.schematic import fold_topology
+from acausal.plotting.scales import Units, check_unit_names
+from acausal.results.series import SeriesAccess
+from acausal.simulation.config.run_config import check_run
+from acausal.simulation.model import as_model
+from acausal.simulation.overrides import apply_overrides
+
+_MAX_SUMMARY_ROWS = 20
+
+
+def check(options: Namespace) -> None:
+    with open_request(options, preview=functools.partial(_draw, options)) as (model, arguments):
+        OutputFiles.take_from_run(options, arguments)  # to refuse the files that a run would refuse
+        print(check_run(model, arguments, checks_times=options.config is not None))
+
+
+def _draw(options: Namespace, system: ac.Component | ac.Model, variants: list[Any]) -> None:
+    """Write the diagrams. This precedes the checks, since a picture helps most when they fail."""
+    if not options.diagram and not options.expand:
+        return
+    from acausal.plotting.diagram.drawing import plot_diagram
+
+    if isinstance(system, ac.Component):
+        topology, _ = topology_alone(system, [rule for each in variants for rule in rules_of(each)])
+    else:
+        topology = functools.reduce(as_model, variants, system)._flat.topology
+    default = f"{Path(options.model).stem}_diagram.png"
+    files = [Path(name or default) for name in options.diagram or [default]]
+    for file in OutputFiles(options, [], files).plots:
+        plot_diagram(fold_topology(topology, options.expand), file)
+        print(f"Wrote {file}")
+
+
+def run(options: Namespace) -> None:
+    with open_request(options) as (model, arguments):
+        files = OutputFiles.take_from_run(options, arguments)
+        units = _parse_units(options.units, files)
+        try:
+            result = ac.simulate(model, **arguments)
+        except (SimulationError, Interrupted) as error:
+            if error.result is not None and len(error.result.t):
+                files.save_partial(error.result, "run")
+            raise
+    files.write(result, units=units, summarise=_summarise_run)
+
+
+def _parse_units(flags: list[str], files: OutputFiles) -> Units:
+    """Return the units of `--units`, checked as far as that is possible before the run."""
+    entries = [entry.rpartition("=") for flag in flags for entry in flag.split(",")]
+    if not entries:
+        return None
+    if not files.plots and not any(map(is_page, files.saved)):
+        raise ModelError("--units needs --plot, or --out with .html. Data files are in SI units.")
+    paths, units = ([entry[k].strip() for entry in entries] for k in (0, 2))
+    if any(paths) != all(paths):
+        raise ModelError("--units takes either units, as in degC,h, or only PATH=UNIT pairs.")
+    check_unit_names(units)
+    return collect_pairs(zip(paths, units, strict=True), "--units") if all(paths) else units
+
+
+def _summarise_run(result: ac.Result) -> str:
+    """Return a heading, and the final, lowest and highest value of the main variables."""
+    access, stats = SeriesAccess(result), result.stats
+    ending = f" ({result.terminated})" if result.terminated else ""
+    events = f", {counted(stats.events, 'event')}" if stats.events else ""
+    heading = (
+        f"Simulated {access.title!r} to t = {result.final.t:g} s{ending}, in "
+        f"{counted(stats.steps, 'step')}{events} and {stats.seconds:.2g} s."
+    )
+    if not (paths := access.default_paths()[:_MAX_SUMMARY_ROWS]):
+        return heading
+    extremes = result._extremes_for_summary(paths)
+    rows = [["", "at the end"] if extremes is None else ["", "at the end", "lowest", "highest"]]
+    for k, path in enumerate(paths):
+        values = [result.final[path], *([] if extremes is None else extremes[k])]
+        rows.append([path, *(f"{x:.7g} {unit_text(access.unit(path))}".rstrip() for x in values)])
+    return "\n".join([heading, *format_table(rows, "<" * len(rows[0]))])
+
+
+def verify(options: Namespace) -> None:
+    with open_request(options) as (model, arguments):
+        files = OutputFiles.take_from_run(options, arguments)
+        found = ac.verify(model, tol=options.tol, **arguments)
+    files.write(found, to_save=found.result)
+    if found.passed is False or not found.trusted:
+        raise SimulationError("The run is not verified.")
+
+
+def sweep(options: Namespace) -> None:
+    if not options.vary:
+        raise ModelError("Say what to vary, as in --vary winding.R=0.4,0.5,0.6.")
+    if options.workers is not None and options.workers < 1:
+        raise ModelError(f"--workers takes a count from 1, not {options.workers}.")
+    threads = ThreadPoolExecutor(options.workers) if options.workers else contextlib.nullcontext()
+    with open_request(options) as (model, arguments), threads as executor:
+        files = OutputFiles.take_from_run(options, arguments)
+        if page := next(filter(is_page, files.saved), None):
+            raise ModelError(f"A sweep is saved as .csv, .npz or .mat, not as {page}.")
+        if arguments["stop"] == "steady":  # a TOML file has these options for its runs over time
+            arguments |= {name: getattr(options, name) for name in ("times", "solver", "max_step")}
+        names, grid = apply_overrides(model._flat, None, arguments["inputs"])[0].names, {}
+        for path, text in options.vary:
+            if path in grid:
+                raise ModelError(f"--vary names {path} twice. Give all its values at once.")
+            grid[path] = _parse_range(Target(names, path), text) if ":" in text else text.split(",")
+        try:
+            runs = ac.sweep(model, values=grid, executor=executor, **arguments)
+        except Interrupted as stop:
+            if stop.result.ok.any():
+                files.save_partial(stop.result, "sweep")
+            raise
+    files.write(runs)
+    if runs.failures:
+        raise SimulationError(f"{counted(len(runs.failures), 'run')} of {len(runs):,} failed.")
+
+
+def _parse_range(target: Target, text: str) -> Any:
+    """Return the values of FROM:TO:COUNT or FROM:TO:COUNT:log."""
+    fields = [field.strip() for field in text.split(":")]
+    count, is_log = fields[2] if len(fields) > 2 else "", fields[3:] == ["log"]
+    if not count.isdecimal() or int(count) < 2 or (fields[3:] and not is_log):
+        raise ModelError(
+            f"In --vary {target.label}, write FROM:TO:COUNT with a count from 2, as in 0.4:0.6:5, "
+            f"or FROM:TO:COUNT:log; not {text!r}."
+        )
+    ends = np.array([target.checked(fields[0]), target.checked(fields[1])])
+    if not np.isfinite(ends).all() or (is_log and not (ends[0] * ends[1] > 0).all()):
+        sign = ", of one sign and not 0" if is_log else ""
+        raise ModelError(f"In --vary {target.label}, the ends of {text!r} must be finite{sign}.")
+    return (np.geomspace if is_log else np.linspace)(ends[0], ends[1], int(count))
+
+
+def linearize(options: Namespace) -> None:
+    for out in options.files:
+        if out.suffix.lower() not in (".npz", ".mat") or not out.parent.is_dir():
+            raise ModelError(f"--out takes a .npz or .mat file in a folder that exists, not {out}.")
+    if bool(options.target) != bool(options.free):
+        raise ModelError("--target and --free go together: free one input for each target.")
+    with open_request(options) as (model, arguments):
+        files = OutputFiles(options, options.files, options.plot)
+        conditions: dict[str, Any] = {
+            "start": arguments.get("start", 0.0),
+            # Here `inputs=` names the linear model's inputs, so their values go in `parameters=`.
+            "parameters": arguments["inputs"] | arguments["parameters"],
+            "initial": [entry for entry in arguments["initial"] if entry != "steady"],
+            "guess": arguments["guess"],
+        }
+        at: Any = "steady" if "steady" in arguments["initial"] else None
+        if options.target:
+            targets = collect_pairs(options.target, "--target")
+            at = ac.trim(model, targets, options.free, **conditions)
+            print(at)
+        conditions |= {"inputs": options.inputs, "outputs": arguments.get("outputs")}
+        linear = ac.linearize(model, at=at, states=options.states, **conditions)
+    files.write(linear)
+
+
+def fit(options: Namespace) -> None:
+    for file in options.files:
+        check_fit_name(file)
+    with open_request(options, ["experiments", "estimate"]) as (model, arguments):
+        experiments = _read_experiments(options, arguments, "experiments")
+        files = OutputFiles(options, options.files, options.plot)
+        estimate = _parse_estimates(options.estimate, "--estimate") or arguments.get("estimate")
+        search = {name: getattr(options, name) for name in ("loss", "starts", "max_iterations")}
+        found = ac.fit(model, experiments, estimate, **search, **_select_fit_options(arguments))
+    files.write(found, is_partial=not found.converged)
+    if not found.converged:
+        raise AcausalError("The fit did not converge.")
+
+
+def validate(options: Namespace) -> None:
+    for file in options.files:
+        check_validation_name(file)
+    with open_request(options, ["validation", "limits"]) as (model, arguments):
+        experiments = _read_experiments(options, arguments, "validation")
+        files = OutputFiles(options, options.files, options.plot)
+        limits = _parse_limits(options.limit) or arguments.get("limits")
+        found = ac.validate(model, experiments, limits=limits, **_select_fit_options(arguments))
+    files.write(found)
+    if found.passed is None:
+        raise AcausalError("Without a limit nothing can pass. Give one, as in --limit case.T=0.5.")
+    if not found.passed:
+        raise AcausalError("The model does not meet the limits.")
+
+
+def _select_fit_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    selected = {name: arguments[name] for name in Options._fields if name in arguments}
+    return selected | {"initial": [entry for entry in arguments["initial"] if entry]}
+
+
+def _read_experiments(options: Namespace, arguments: dict[str, Any], name: str) -> Any:
+    """Return the experiments that the flags describe, or else `name` from the model's file."""
+    details = options.measured, options.input, options.sigma, options.unit, options.estimate_each
+    has_flags = options.data or any(details) or options.time or options.method != "linear"
+    if name in arguments and not has_flags:
+        return arguments[name]
+    if not (options.data and options.measured):
+        raise ModelError(
+            "Name the measurements, as in --data log.csv --measured rotor.w=Speed, or let the "
+            f"model's file define `{name}` as a list of ac.Experiment."
+        )
+    sigma = collect_pairs(options.sigma, "--sigma")
+    for path, text in sigma.items():
+        with contextlib.suppress(ValueError):  # a value with a unit stays text
+            sigma[path] = float(text)
+    return [
+        ac.Experiment.read(
+            file,
+            collect_pairs(options.input, "--input"),
+            collect_pairs(options.measured, "--measured"),
+            sigma=sigma,
+            method=options.method,
+            estimate=_parse_estimates(options.estimate_each, "--estimate-each"),
+            time=options.time,
+            units=collect_pairs(options.unit, "--unit"),
+        )
+        for file in options.data
+    ]
+
+
+def _parse_estimates(entries: Iterable[str], flag: str) -> dict[str, Any]:
+    pairs = []
+    for entry in entries:
+        path, _, text = map(str.strip, entry.partition("="))
+        fields = [field.strip() or None for field in text.split(":")]
+        if len(fields) not in (1, 3):
+            raise ModelError(f"Write PATH, PATH=GUESS or PATH=GUESS:LOW:HIGH, not {entry!r}.")
+        pairs.append((path, tuple(fields) if len(fields) == 3 else fields[0]))
+    return collect_pairs(pairs, flag)
+
+
+def _parse_limits(entries: Iterable[tuple[str, str]]) -> dict[str, dict[str, str]]:
+    limits: dict[str, dict[str, str]] = {}
+    for name, limit in entries:
+        path, _, measure = name.partition(":")
+        own, measure = limits.setdefault(path, {}), measure or "rmse"
+        if measure in own:
+            raise ModelError(f"--limit names {path}:{measure} twice. Keep one.")
+        own[measure] = limit
+    return limits

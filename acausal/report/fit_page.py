@@ -1,0 +1,218 @@
+"""The pages of fits and validations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from acausal.analysis.fitting.agreement import MEASURES
+from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.validation import Validation
+from acausal.analysis.wording import format_rounded
+from acausal.core.errors import counted
+from acausal.plotting.scales import Scale, Units
+from acausal.report import run_sections
+from acausal.report.document import (
+    MAX_PAGE_NUMBERS,
+    Block,
+    Curves,
+    Embedded,
+    Fold,
+    Message,
+    Page,
+    PageTable,
+    Row,
+)
+from acausal.report.run_page import store_variables
+
+_MAX_RUNS, _MAX_OVERLAYS, _OPEN_OVERLAYS, _MAX_ROWS = 8, 100, 4, 1_000
+_MAX_MATRIX, _MAX_PAIRS = 20, 50  # of correlations
+_CONFIDENCE = 0.95
+_BUDGET = MAX_PAGE_NUMBERS // 2  # for the overlays, and as much again for the variables
+_MEASURE_TITLES = {"rmse": "RMSE", "mae": "MAE", "max_abs_error": "Largest error", "bias": "Bias"}
+
+
+def build_fit_page(fit: Fit, units: Units) -> Page:
+    page, scales = _start_page("Fit", fit, units)
+    if not fit.converged:
+        page.verdict = Message("not converged", "bad")
+    elif fit.unidentifiable:
+        page.verdict = Message("converged, but not all is determined", "doubt")
+    else:
+        page.verdict = Message("converged", "good")
+    page.facts.append(counted(fit._iterations, "iteration"))
+    page.facts += [f"AIC {fit.aic:.1f}", f"BIC {fit.bic:.1f}"]
+    page.sections["Estimates"] = _show_estimates(fit)
+    page.sections["Correlations"] = _show_correlations(fit)
+    return _finish_page(page, fit, scales)
+
+
+def build_validation_page(check: Validation, units: Units) -> Page:
+    page, scales = _start_page("Validation", check, units)
+    if check.passed is None:
+        page.verdict = Message("no limits were given", "doubt")
+    elif not check.passed:
+        page.verdict = Message("failed", "bad")
+    elif check._doubts:
+        page.verdict = Message("passed, but see the warnings", "doubt")
+    else:
+        page.verdict = Message("passed", "good")
+    page.sections["Limits"] = _show_limits(check, scales)
+    if check._unknowns:
+        pairs = zip(check._unknowns, check._values, strict=True)
+        rows = [Row([unknown.label, f"{value:.7g}", unknown.unit]) for unknown, value in pairs]
+        page.sections["Estimates"] = [
+            Message("These were adjusted to the very data that the model is held to."),
+            PageTable(("Estimate", "Value", "Unit"), "pnt", rows, is_searchable=True),
+        ]
+    return _finish_page(page, check, scales)
+
+
+def _start_page(kind: str, found: Fit | Validation, units: Units) -> tuple[Page, dict[str, Scale]]:
+    """Return a page with its facts and warnings, and the scale of each measured output."""
+    page = Page(kind, found._names.title, found._unit_source, units)
+    samples = sum(int(pair.channel.is_valid.sum()) for pair in found._pairs)
+    page.facts += [counted(len(found.runs), "experiment"), counted(samples, "sample")]
+    warnings = run_sections.show_warnings(_list_warnings(found))
+    page.sections["Warnings"] = warnings or [Message("None.")]
+    return page, page.choose_scales(found._unit_source, list(found._units), found._simulated)
+
+
+def _list_warnings(found: Fit | Validation) -> Iterator[str]:
+    """Yield the warnings of the study, and then those of each run with its experiment's title."""
+    of_runs = {text for run in found.runs for text in run._warnings}
+    yield from (text for text in found._noted if text not in of_runs)
+    for title, run in zip(found._titles, found.runs, strict=True):
+        yield from run_sections.list_compiler_warnings(run)
+        for text in run_sections.list_run_warnings(run):
+            yield f"In {title}: {text}" if len(found.runs) > 1 else text
+
+
+def _finish_page(page: Page, found: Fit | Validation, scales: dict[str, Scale]) -> Page:
+    page.sections["Errors"] = _show_errors(found, scales)
+    page.sections["Overlays"] = _show_overlays(page, found, scales)
+    page.sections["Plots"] = _show_variables(page, found)
+    runs = dict(zip(found._titles[:_MAX_RUNS], found.runs, strict=False))
+    run_sections.add_run_sections(page, runs)
+    page.sections["Provenance"] = run_sections.show_provenance(found.provenance)
+    return page
+
+
+def _show_estimates(fit: Fit) -> list[Block]:
+    factor, rows = fit._coverage_factor(_CONFIDENCE), []
+    for j, unknown in enumerate(fit._unknowns):
+        value, std, note = fit._values[j], fit._precision.std[j], fit._note_on(j)
+        error, ends = f"{std:.3g}" if np.isfinite(std) else "∞", []
+        if 0 < std < np.inf:
+            ends = [format_rounded(value + side * factor * std, std) for side in (-1, 1)]
+        cells = unknown.label, f"{value:.7g}", error, " to ".join(ends), unknown.unit
+        rows.append(Row([*cells, f"{unknown.guess:.7g}", note], "doubt" if note else ""))
+    interval = f"{100 * _CONFIDENCE:g} % interval"
+    titles = "Estimate", "Value", "Standard error", interval, "Unit", "Guess", "Note"
+    remarks = [*fit._errors.notes, *fit._start_lines()]
+    return [PageTable(titles, "pnnntnt", rows, is_searchable=True), *map(Message, remarks)]
+
+
+def _show_correlations(fit: Fit) -> list[Block]:
+    """Show the correlation matrix, or its strongest entries if it is large."""
+    labels, matrix = [unknown.label for unknown in fit._unknowns], fit._precision.correlation
+    if len(labels) == 1:
+        return [Message("There is only one estimate.")]
+    if len(labels) <= _MAX_MATRIX:
+        rows = [
+            Row([f"{j + 1}  {labels[j]}", *(f"{r:.3f}" for r in line)], shades=[0, *line])
+            for j, line in enumerate(matrix.tolist())
+        ]
+        titles = ["Estimate", *(str(j + 1) for j in range(len(labels)))]
+        return [PageTable(titles, "p" + "n" * len(labels), rows)]
+    pairs = np.column_stack(np.triu_indices(len(labels), 1))
+    rows = [
+        Row([labels[i], labels[j], f"{matrix[i, j]:.3f}"], shades=[0, 0, matrix[i, j]])
+        for i, j in pairs[np.argsort(-abs(matrix[tuple(pairs.T)]))[:_MAX_PAIRS]].tolist()
+    ]
+    text = f"These are the {len(rows)} strongest of {len(pairs):,}; fit.correlation is the matrix."
+    return [Message(text, "doubt"), PageTable(("Estimate", "With", "Correlation"), "ppn", rows)]
+
+
+def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
+    if not check.verdicts:
+        return [Message("Without a limit nothing can pass. Give ac.validate some, in limits=.")]
+    rows = []
+    for each in sorted(check.verdicts, key=lambda each: each.passed):
+        scale, label = scales[each.output].change, check._label(each.output, each.experiment)
+        numbers = (f"{scale.convert(number):.4g}" for number in (each.value, each.limit))
+        cells = label, _MEASURE_TITLES[each.measure], *numbers, scale.unit
+        passed, failed = Row(["passed", *cells], "good"), Row(["failed", *cells], "bad")
+        rows.append(passed if each.passed else failed)
+    titles = "Verdict", "Output", "Measure", "Is", "May be", "Unit"
+    return _truncate(PageTable(titles, "tptnnt", rows), ".verdicts")
+
+
+def _show_errors(found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
+    rows = []
+    for pair in found._pairs:
+        channel, scale = pair.channel, scales[pair.channel.path].change
+        errors = [measure(pair.residuals) for measure in MEASURES.values()]
+        span = np.nanmax(channel.measured) - np.nanmin(channel.measured)
+        share = f"{100 * errors[0] / span:.3g} %" if span else ""
+        numbers = (f"{scale.convert(error):.4g}" for error in errors)
+        rows.append(Row([found._label(channel.path, pair.experiment), *numbers, scale.unit, share]))
+    titles = ["Output", *(_MEASURE_TITLES[name] for name in MEASURES), "Unit", "RMSE/range"]
+    blocks = _truncate(PageTable(titles, "pnnnntn", rows), ".residuals")
+    if not found.findings:
+        return [*blocks, Message("The residuals show no pattern.")]
+    rows = [Row([found._label(f.output, f.experiment), f.kind, f.message]) for f in found.findings]
+    patterns = _truncate(PageTable(("Output", "Pattern", "Finding"), "ptt", rows), ".findings")
+    return [*blocks, Message("The residuals are not mere noise.", "doubt"), *patterns]
+
+
+def _truncate(table: PageTable, attribute: str) -> list[Block]:
+    """Cut a long table short, with a note that names the attribute that has all its rows."""
+    if len(table.rows) <= _MAX_ROWS:
+        return [table]
+    text = f"These are the first {_MAX_ROWS:,} of {len(table.rows):,} rows; {attribute} has all."
+    return [Message(text, "doubt"), table._replace(rows=table.rows[:_MAX_ROWS])]
+
+
+def _show_overlays(page: Page, found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
+    """Plot each measured series with the model's. Those that have failed a limit come first."""
+    verdicts = found.verdicts if isinstance(found, Validation) else []
+    failed = {(each.output, each.experiment) for each in verdicts if not each.passed}
+    pairs = sorted(found._pairs, key=lambda p: (p.channel.path, p.experiment) not in failed)
+    shown, blocks = pairs[:_MAX_OVERLAYS], list[Block]()
+    if len(shown) < len(pairs):
+        text = f"These are {len(shown)} of {len(pairs):,} measured series"
+        blocks.append(Message(f"{text}; .plot(name) draws others.", "doubt"))
+    for k, pair in enumerate(shown):
+        path, scale = pair.channel.path, scales[pair.channel.path]
+        t = page.time.convert(found.experiments[pair.experiment].t)
+        curves = Curves(page, t, _BUDGET // (4 * len(shown)))
+        measured = curves.add("measured", scale.convert(pair.channel.measured), style="samples")
+        model = curves.add("model", scale.convert(pair.simulated))
+        misfit = curves.add("measured − model", pair.residuals / scale.size, style="residuals")
+        above = {"label": path, "unit": scale.unit, "curves": [measured, model]}
+        below = {"label": "residual", "unit": scale.change.unit, "curves": [misfit], "low": True}
+        if (limit := found._limit_of(path)) is not None and limit < np.inf:
+            below["limit"] = limit / scale.size
+        notes = [Message(curves.thinning_note, "doubt")] if curves.thinning_note else []
+        title, figure = found._label(path, pair.experiment), Embedded("figure", [above, below])
+        blocks.append(Fold(title, [*notes, figure], is_open=k < _OPEN_OVERLAYS))
+    return blocks
+
+
+def _show_variables(page: Page, found: Fit | Validation) -> list[Block]:
+    runs, name, blocks, variables = found.runs[:_MAX_RUNS], page.kind.lower(), list[Block](), []
+    if len(runs) < len(found.runs):
+        text = (
+            f"The plots, parameters, events and energy are those of the first {len(runs)} of "
+            f"{len(found.runs):,} experiments. {name}.runs[k].save('run.html') reports any other."
+        )
+        blocks.append(Message(text, "doubt"))
+    for k, run in enumerate(runs):
+        own, notes = store_variables(page, run, None, _BUDGET // len(runs), f"{name}.runs[{k}]")
+        suffix = f" in experiment {k}" if len(runs) > 1 else ""
+        variables += [v | {"name": v["name"] + suffix, "shown": v["shown"] and k == 0} for v in own]
+        blocks += notes
+    marks = run_sections.list_event_marks(runs[0], page.time) if len(runs) == 1 else []
+    return [*blocks, Embedded("explorer", {"variables": variables, "events": marks})]
