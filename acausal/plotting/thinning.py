@@ -10,21 +10,21 @@ from acausal.core.arrays import Floats, Indices, indices
 
 
 def split_times(t: Floats, max_count: int) -> Indices:
-    """Split rising times into stretches, none of which spans much time or many samples.
+    """Split sorted times into intervals, none of which spans much time or many samples.
 
-    Returns the index at which each stretch begins, and then the number of samples.
+    Return the index at which each interval begins, and then the number of samples.
     """
     by_count = np.linspace(0, len(t), max_count + 1).astype(np.int64)
     by_time = np.searchsorted(t, np.linspace(t[0], t[-1], max_count + 1)[:-1]).clip(0, len(t))
-    if abs(by_time - by_count[:-1]).max() <= 2:  # even times
+    if abs(by_time - by_count[:-1]).max() <= 2:  # the times are evenly spaced
         return indices(np.unique(by_count))
     return indices(np.union1d([*by_count[::2], len(t)], by_time[::2]))
 
 
 def select_extremes(values: Floats, edges: Indices) -> Indices:
-    """Return the indices of both ends, and of the lowest and highest sample of each stretch.
+    """Return the indices of both ends, and of the lowest and highest sample of each interval.
 
-    A stretch with samples that are not finite also keeps one of those, so that the gap shows.
+    An interval with samples that are not finite also keeps one of those, so that the gap shows.
     """
     is_finite, starts = np.isfinite(values), edges[:-1]
     finite = np.where(is_finite, values, np.nan)

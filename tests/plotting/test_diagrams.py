@@ -20,7 +20,7 @@ import acausal as ac
 from acausal.cli import main
 from acausal.ir.schematic import fold_topology
 from acausal.plotting.diagram.drawing import render_svg
-from acausal.plotting.diagram.layout import laid_out
+from acausal.plotting.diagram.layout import lay_out
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -203,12 +203,12 @@ def test_no_texts_overlap_or_leave_the_page(name):
 
 def test_wires_reach_their_boxes_and_meet_others_only_to_cross():
     _, shown, wires = fold_topology(ac.compile(workloads.buck())._flat.topology, [])
-    layout, steps = laid_out(shown, wires, [8] * len(shown)), []
+    layout, steps = lay_out(shown, wires, [8] * len(shown)), []
     for wire, route in zip(wires, layout.routes, strict=True):
         net = nx.Graph(s for b in route.branches for s in itertools.pairwise(b) if s[0] != s[1])
         assert nx.is_tree(net)
         for (box, _), ((x, y), _) in zip(wire.terminals, route.stubs, strict=True):
-            frame = layout.frames[box]
+            frame = layout.rectangles[box]
             assert net.degree((x, y)) == 1
             assert (
                 max(abs(x - frame.x) - frame.half_width, abs(y - frame.y) - frame.half_height) == 0

@@ -1,1 +1,1 @@
-"""The diagram of a model."""
+"""Lays out and draws a diagram of boxes and wires."""
