@@ -72,7 +72,7 @@ class Multisine(SignalSource):
     rule keeps the peaks low if the frequencies are equally spaced and in order.
     """
 
-    tones = ac.Option(default=1, doc="length of f, which sets it")
+    tones = ac.Option(default=1, doc="length of f; set from f")
     seed = ac.Option[int | None](default=None, doc="whole number that selects random phases")
     f = ac.Parameter("Hz", min=0, shape=tones, doc="frequency of each tone")
     amplitude = ac.Parameter(default=1, difference=True, shape=tones, doc="amplitude of each tone")

@@ -30,8 +30,8 @@ class TransferFunction(SISO):
     Beyond an order of about 10, rounding the coefficients moves the poles: use `ZerosAndPoles`.
     """
 
-    nb = ac.Option(default=1, doc="length of b, which sets it")
-    na = ac.Option(default=1, doc="length of a, which sets it")
+    nb = ac.Option(default=1, doc="length of b; set from b")
+    na = ac.Option(default=1, doc="length of a; set from a")
     b = ac.Parameter(default=1, shape=nb, doc="numerator")
     a = ac.Parameter(shape=na, doc="denominator, at least as long as b")
     # Declared in `build`, since a vector cannot be empty.
@@ -110,9 +110,9 @@ class StateSpace(ac.Component):
 
     _hints: ClassVar = INIT_TYPE
 
-    nx = ac.Option(default=1, doc="number of states, which A sets")
-    nin = ac.Option(default=1, doc="number of inputs, which B sets")
-    nout = ac.Option(default=1, doc="number of outputs, which C sets")
+    nx = ac.Option(default=1, doc="number of states; set from A")
+    nin = ac.Option(default=1, doc="number of inputs; set from B")
+    nout = ac.Option(default=1, doc="number of outputs; set from C")
     A = ac.Parameter(shape=(nx, nx), doc="state matrix")
     B = ac.Parameter(shape=(nx, nin), doc="input matrix")
     C = ac.Parameter(shape=(nout, nx), doc="output matrix")

@@ -210,5 +210,5 @@ class _KinematicPTPAxes(_PointToPoint):
     nout = ac.Option(default=1, doc="number of axes")
     deltaq = ac.Parameter(difference=True, shape=nout, doc="distance or angle of each axis")
     qd_max = ac.Parameter(min=0, difference=True, shape=nout, doc="greatest speed of each axis")
-    qdd_max = ac.Parameter(min=0, difference=True, shape=nout, doc="its greatest acceleration")
+    qdd_max = ac.Parameter(min=0, difference=True, shape=nout, doc="greatest acceleration")
     y = ac.Output(shape=nout, doc="acceleration of each axis")

@@ -20,8 +20,8 @@ class Reservoir(ac.Component):
 
 
 class _FluidSource(ac.Component):
-    port = FluidPort(doc="where it delivers")
-    inlet = FluidPort(unconnected={"p": 0}, doc="where it draws; unconnected, an open reservoir")
+    port = FluidPort(doc="outlet")
+    inlet = FluidPort(unconnected={"p": 0}, doc="inlet; unconnected, an open reservoir")
 
     def equations(self) -> Iterator[Any]:
         yield self.port.q + self.inlet.q == 0

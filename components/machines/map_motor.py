@@ -44,13 +44,13 @@ class MapMotor(Dissipative, OnePort):
         "rad/s",
         default=_find_lowest_breakpoint(efficiency, 0),
         min=0,
-        doc="below it the loss falls no further",
+        doc="the loss is constant below it",
     )
     tau_low = ac.Parameter(
         "N*m",
         default=_find_lowest_breakpoint(efficiency, 1),
         min=0,
-        doc="below it the loss falls no further",
+        doc="the loss is constant below it",
     )
     # A constant-power load has a second solution at a low voltage, so the search starts high.
     v = ac.Variable("V", start=1000, doc="voltage from p to n")

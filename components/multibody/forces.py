@@ -32,7 +32,7 @@ def _resolve_input(part: Any, vector: Any, name: str, *choices: str) -> Any:
 
 
 class _ExternalLoad(ac.Component):
-    frame_b = Frame(doc="where it acts")
+    frame_b = Frame(doc="takes the load")
     resolve_in_frame = ac.Option(default="world", doc='axes of the input: "world" or "frame_b"')
 
     def equations(self) -> Iterator[Any]:
@@ -63,7 +63,7 @@ class WorldTorque(_ExternalLoad):
 
 class _InternalLoad(ac.Component):
     frame_a = Frame(doc="takes the reaction")
-    frame_b = Frame(doc="where it acts")
+    frame_b = Frame(doc="takes the load")
     resolve_in_frame = ac.Option(
         default="frame_b", doc='axes of the input: "world", "frame_a" or "frame_b"'
     )

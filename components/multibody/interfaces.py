@@ -84,7 +84,7 @@ class Link(ac.Component):
     """
 
     frame_a = Frame(doc="the side in whose axes the part's vectors are given")
-    frame_b = Frame(doc="the side that it places")
+    frame_b = Frame(doc="the frame that the part places")
 
     def placing(self, shift: Any = None, turn: Any = None) -> Iterator[Any]:
         """Yield the equations that shift `frame_b` in `frame_a`'s axes, and turn it by `turn`."""

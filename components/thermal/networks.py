@@ -20,7 +20,7 @@ class _StagedPart(ac.Component):
     _lists: tuple[str, ...] = ()
     _entry = "stage"
 
-    count = ac.Option(default=0, doc="length of the lists; by default, that of those given")
+    count = ac.Option(default=0, doc="length of the lists; by default, set from them")
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         lists = {name: len(values[name]) for name in self._lists if is_list(values.get(name))}

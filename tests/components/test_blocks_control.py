@@ -84,7 +84,7 @@ def test_slew_rate_limiter(solver):
     result = ac.simulate(block, 4.5, solver=solver, rtol=1e-8)
 
     def covered(t, rate):
-        """A ramp, until the lag alone is slower."""
+        """The output is a ramp, until the first-order lag is slower than the limit."""
         knee = 2 / rate - 0.05
         return np.where(t < knee, rate * t.clip(0), 2 - rate * 0.05 * np.exp((knee - t) / 0.05))
 

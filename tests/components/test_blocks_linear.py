@@ -63,7 +63,7 @@ def test_blocks_follow_their_transfer_functions(solver):
 
 
 def by_partial_fractions(z, p, k, t):
-    """The step response, which unlike `lsim` needs no polynomial."""
+    """Return the step response, which unlike `lsim` needs no polynomial."""
     rest = k * np.prod(-z) / np.prod(-p)
     weights = [k * np.prod(x - z) / np.prod(x - np.delete(p, i)) / x for i, x in enumerate(p)]
     return (rest + np.exp(np.outer(t, p)) @ weights).real
@@ -159,7 +159,7 @@ def test_start_values():
 
 
 def settling():
-    """Blocks with the conditions that settle them, and their outputs then."""
+    """Return blocks, the conditions of their steady starts, and their steady outputs."""
     return [
         (blocks.FirstOrder(k=2, T=1, u=3, y_start=1), {"der(y)": 0}, 6),
         (blocks.SecondOrder(k=2, w=1, D=0.1, u=3), {"yd": 0, "der(yd)": 0}, 6),

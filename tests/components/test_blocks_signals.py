@@ -121,7 +121,7 @@ def test_a_binary_sequence_has_maximal_length(order):
 
 
 def drawn(seed, counter):
-    """The generator again, in Python's exact integers."""
+    """Compute the random numbers independently, in Python's exact integers."""
     word = 2**26
 
     def enciphered(number, keys):

@@ -192,7 +192,9 @@ def time_stepping(inertias, speeds, slip, limits, push):
     return np.transpose(history)[:, ::4]
 
 
-@pytest.mark.parametrize("seed", [*range(12), 72, 156])  # in the last two, a rotor is all but still
+@pytest.mark.parametrize(
+    "seed", [*range(12), 72, 156]
+)  # in the last two, a rotor is almost at rest
 def test_a_train_of_clutches_against_time_stepping(seed):
     rng = np.random.default_rng(seed)
     count, is_even = 3 + seed % 3, seed < 4  # equal parts switch at the same instants

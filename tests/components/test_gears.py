@@ -169,7 +169,7 @@ def jack(tau, weight=1000, J=1e-4, **thread):
 
 
 def torque_per_load(side, mu, flank_angle=0):
-    """By the angles of the helix and of friction."""
+    """Compute the torque from the helix angle and the friction angle."""
     helix, friction = np.arctan(0.004 / (np.pi * 0.03)), np.arctan(mu / np.cos(flank_angle))
     return 0.015 * np.tan(helix + side * friction)
 

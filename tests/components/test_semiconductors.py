@@ -1,4 +1,4 @@
-"""Diodes and transistors against closed forms, and in awkward company."""
+"""Diodes and transistors against closed forms, and in circuits that are hard to solve."""
 
 import numpy as np
 import pytest

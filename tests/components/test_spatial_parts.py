@@ -24,7 +24,7 @@ def run(*connections, stop=1, g=(0, -G, 0), solver="auto", **parts):
 
 
 def mass_properties(body, **options):
-    """As they show in the torque that it takes to speed the body up about each axis."""
+    """Measure the mass properties by the torque that accelerates the body about each axis."""
     m = system(
         "world.frame_b ball.frame_a",
         "ball.frame_b body.frame_a push.frame_b",
@@ -244,7 +244,7 @@ def test_without_damping_a_point_bounces_back_to_its_height():
 
 @pytest.mark.parametrize("axes", ["world", "frame_a"])
 def test_sensors_on_a_turntable(axes):
-    """They ride at X from its axis. The relative ones watch a point at rest at 2·X."""
+    """The sensors ride at X from the axis. The relative ones watch a point at rest at 2·X."""
     absolute = {"r": mb.AbsolutePosition, "v": mb.AbsoluteVelocity, "w": mb.AbsoluteAngularVelocity}
     relative = {"R": mb.RelativePosition, "V": mb.RelativeVelocity, "W": mb.RelativeAngularVelocity}
     result = run(

@@ -362,7 +362,7 @@ def test_the_motor_has_the_loss_of_its_map_in_all_four_quadrants(solver):
 @pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize("tau", [50, -50])
 def test_a_stalled_motor_draws_its_loss(first, tau):
-    """Also if the map has the zeros that it must have on its edges."""
+    """This also holds if the map has zeros on its edges, as a real one must."""
     table = efficiency_map(np.r_[0, SPEEDS][first:], np.r_[0, TORQUES][first:])
     result = ac.simulate(motor_on(rot.Fixed(), efficiency=table, tau_ref=tau), 1)
     assert_follows(300 * result["motor.i"], true_loss(10, 50))

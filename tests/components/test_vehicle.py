@@ -46,7 +46,7 @@ def test_sources_that_follow_the_speed(start, keeps, is_quadratic):
     )
     pushed = ac.simulate(sliding(force(f_nominal=-4, v_nominal=2, force_direction=keeps), start), 1)
     fan = torque(tau_nominal=-4, w_nominal=2, torque_direction=keeps)
-    t = pushed.t * (start if keeps else 1)  # one that keeps its direction speeds a reversal up
+    t = pushed.t * (start if keeps else 1)  # a load that keeps its direction accelerates a reversal
     expected = start / (1 + t / 2) if is_quadratic else start * np.exp(-t)
     assert_follows(pushed["body.v"], expected)
     assert_follows(ac.simulate(turning(fan, start), 1)["body.w"], expected)
