@@ -1,11 +1,13 @@
-"""One function for each command. Each takes the parsed flags, and raises an error to fail."""
+"""The commands. Each takes the parsed flags, loads the model, and raises an error to fail."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import runpy
+import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -13,40 +15,108 @@ from typing import Any
 import numpy as np
 
 import acausal as ac
+from acausal import Component, Interrupted, Model, SimulationError
 from acausal.analysis.arguments import Target
-from acausal.analysis.fitting.saving import check_fit_name, check_validation_name
+from acausal.analysis.fitting.saving import check_fit_name, check_validation_name, with_origin
 from acausal.analysis.fitting.trial import Options
 from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
-from acausal.cli.request import collect_pairs, open_request
 from acausal.core.cards import unit_text
-from acausal.core.errors import AcausalError, Interrupted, ModelError, SimulationError, counted
+from acausal.core.errors import AcausalError, ModelError, counted, did_you_mean
 from acausal.frontends.python.flatten import topology_alone
 from acausal.frontends.python.translation.selection import rules_of
 from acausal.io.pages import is_page
+from acausal.io.result_files import check_writable
 from acausal.ir.schematic import fold_topology
 from acausal.plotting.scales import Units, check_unit_names
 from acausal.results.series import SeriesAccess
-from acausal.simulation.config.run_config import check_run
+from acausal.simulation.config.config_file import read_config
+from acausal.simulation.config.run_config import OPTIONS, Config, check_run
 from acausal.simulation.model import as_model
 from acausal.simulation.overrides import apply_overrides
 
 _MAX_SUMMARY_ROWS = 20
 
 
+@contextlib.contextmanager
+def _open_request(
+    options: Namespace, defined: Iterable[str] = (), preview: Callable[..., None] | None = None
+) -> Iterator[tuple[Model, dict[str, Any]]]:
+    """Yield the compiled model and the arguments of its run.
+
+    Flags override the TOML file, which overrides `stop` and the `defined` names in the model's
+    file. `preview` is called with the system and its variants before any equation is read. An
+    error inside the block is traced to the line of the TOML file that caused it, if there is one.
+    """
+    config = Config() if options.config is None else read_config(options.config)
+    initial = ["steady" if options.steady else None, _collect_pairs(options.initial, "--initial")]
+    flags = Config(
+        {name: value for name in OPTIONS if (value := getattr(options, name, None)) is not None},
+        variants=_collect_pairs(options.variant, "--variant"),
+        parameters=_collect_pairs(options.set, "--set"),
+        initial=initial,
+    )
+    arguments = config.arguments(flags)
+    arguments["parameters"] = with_origin(arguments["parameters"], config)
+    for file in arguments.get("out", []):
+        check_writable(file)
+    system, namespace = _load_model(options.model)
+    with config.blamed(system):
+        if preview:
+            preview(system, [config.variants, flags.variants])
+        model = config.model(system, flags)
+    with config.blamed(model):
+        own = {name: namespace[name] for name in ("stop", *defined) if name in namespace}
+        yield model, {"stop": 1.0} | own | arguments
+
+
+def _load_model(given: str) -> tuple[Component | Model, dict[str, Any]]:
+    """Run `file.py[:name]`, and return the model and all that the file defines."""
+    file, _, name = given.rpartition(":")
+    if not file or not name.isidentifier():
+        file, name = given, "model"
+    if not Path(file).is_file():
+        raise ModelError(f"There is no file {file}.")
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as for any script
+    namespace = runpy.run_path(file, run_name=Path(file).stem.strip("_"))
+    if name not in namespace:
+        models = [key for key, value in namespace.items() if isinstance(value, Component | Model)]
+        raise ModelError(
+            f"{file} defines no {name!r}. Assign the system to `model`, or name it as "
+            f"{file}:name.{did_you_mean(name, models)}"
+        )
+    found = namespace[name]
+    model = found() if callable(found) else found
+    if not isinstance(model, Component | Model):
+        raise ModelError(
+            f"{name} in {file} gives a {type(model).__name__}, not a System or a part."
+        )
+    return model, namespace
+
+
+def _collect_pairs(pairs: Iterable[tuple[str, Any]], flag: str) -> dict[str, Any]:
+    """Return the values of a repeated flag as a dict. A name that occurs twice is an error."""
+    values = {}
+    for name, value in pairs:
+        if name in values:
+            raise ModelError(f"{flag} names {name} twice. Keep one.")
+        values[name] = value
+    return values
+
+
 def check(options: Namespace) -> None:
-    with open_request(options, preview=functools.partial(_draw, options)) as (model, arguments):
+    with _open_request(options, preview=functools.partial(_draw, options)) as (model, arguments):
         OutputFiles.take_from_run(options, arguments)  # to refuse the files that a run would refuse
         print(check_run(model, arguments, checks_times=options.config is not None))
 
 
-def _draw(options: Namespace, system: ac.Component | ac.Model, variants: list[Any]) -> None:
+def _draw(options: Namespace, system: Component | Model, variants: list[Any]) -> None:
     """Write the diagrams. This precedes the checks, since a picture helps most when they fail."""
     if not options.diagram and not options.expand:
         return
     from acausal.plotting.diagram.drawing import plot_diagram
 
-    if isinstance(system, ac.Component):
+    if isinstance(system, Component):
         topology, _ = topology_alone(system, [rule for each in variants for rule in rules_of(each)])
     else:
         topology = functools.reduce(as_model, variants, system)._flat.topology
@@ -58,7 +128,7 @@ def _draw(options: Namespace, system: ac.Component | ac.Model, variants: list[An
 
 
 def run(options: Namespace) -> None:
-    with open_request(options) as (model, arguments):
+    with _open_request(options) as (model, arguments):
         files = OutputFiles.take_from_run(options, arguments)
         units = _parse_units(options.units, files)
         try:
@@ -81,7 +151,7 @@ def _parse_units(flags: list[str], files: OutputFiles) -> Units:
     if any(paths) != all(paths):
         raise ModelError("--units takes either units, as in degC,h, or only PATH=UNIT pairs.")
     check_unit_names(units)
-    return collect_pairs(zip(paths, units, strict=True), "--units") if all(paths) else units
+    return _collect_pairs(zip(paths, units, strict=True), "--units") if all(paths) else units
 
 
 def _summarise_run(result: ac.Result) -> str:
@@ -104,7 +174,7 @@ def _summarise_run(result: ac.Result) -> str:
 
 
 def verify(options: Namespace) -> None:
-    with open_request(options) as (model, arguments):
+    with _open_request(options) as (model, arguments):
         files = OutputFiles.take_from_run(options, arguments)
         found = ac.verify(model, tol=options.tol, **arguments)
     files.write(found, to_save=found.result)
@@ -118,7 +188,7 @@ def sweep(options: Namespace) -> None:
     if options.workers is not None and options.workers < 1:
         raise ModelError(f"--workers takes a count from 1, not {options.workers}.")
     threads = ThreadPoolExecutor(options.workers) if options.workers else contextlib.nullcontext()
-    with open_request(options) as (model, arguments), threads as executor:
+    with _open_request(options) as (model, arguments), threads as executor:
         files = OutputFiles.take_from_run(options, arguments)
         if page := next(filter(is_page, files.saved), None):
             raise ModelError(f"A sweep is saved as .csv, .npz or .mat, not as {page}.")
@@ -162,7 +232,7 @@ def linearize(options: Namespace) -> None:
             raise ModelError(f"--out takes a .npz or .mat file in a folder that exists, not {out}.")
     if bool(options.target) != bool(options.free):
         raise ModelError("--target and --free go together: free one input for each target.")
-    with open_request(options) as (model, arguments):
+    with _open_request(options) as (model, arguments):
         files = OutputFiles(options, options.files, options.plot)
         conditions: dict[str, Any] = {
             "start": arguments.get("start", 0.0),
@@ -173,7 +243,7 @@ def linearize(options: Namespace) -> None:
         }
         at: Any = "steady" if "steady" in arguments["initial"] else None
         if options.target:
-            targets = collect_pairs(options.target, "--target")
+            targets = _collect_pairs(options.target, "--target")
             at = ac.trim(model, targets, options.free, **conditions)
             print(at)
         conditions |= {"inputs": options.inputs, "outputs": arguments.get("outputs")}
@@ -184,7 +254,7 @@ def linearize(options: Namespace) -> None:
 def fit(options: Namespace) -> None:
     for file in options.files:
         check_fit_name(file)
-    with open_request(options, ["experiments", "estimate"]) as (model, arguments):
+    with _open_request(options, ["experiments", "estimate"]) as (model, arguments):
         experiments = _read_experiments(options, arguments, "experiments")
         files = OutputFiles(options, options.files, options.plot)
         estimate = _parse_estimates(options.estimate, "--estimate") or arguments.get("estimate")
@@ -198,7 +268,7 @@ def fit(options: Namespace) -> None:
 def validate(options: Namespace) -> None:
     for file in options.files:
         check_validation_name(file)
-    with open_request(options, ["validation", "limits"]) as (model, arguments):
+    with _open_request(options, ["validation", "limits"]) as (model, arguments):
         experiments = _read_experiments(options, arguments, "validation")
         files = OutputFiles(options, options.files, options.plot)
         limits = _parse_limits(options.limit) or arguments.get("limits")
@@ -226,20 +296,20 @@ def _read_experiments(options: Namespace, arguments: dict[str, Any], name: str) 
             "Name the measurements, as in --data log.csv --measured rotor.w=Speed, or let the "
             f"model's file define `{name}` as a list of ac.Experiment."
         )
-    sigma = collect_pairs(options.sigma, "--sigma")
+    sigma = _collect_pairs(options.sigma, "--sigma")
     for path, text in sigma.items():
         with contextlib.suppress(ValueError):  # a value with a unit stays text
             sigma[path] = float(text)
     return [
         ac.Experiment.read(
             file,
-            collect_pairs(options.input, "--input"),
-            collect_pairs(options.measured, "--measured"),
+            _collect_pairs(options.input, "--input"),
+            _collect_pairs(options.measured, "--measured"),
             sigma=sigma,
             method=options.method,
             estimate=_parse_estimates(options.estimate_each, "--estimate-each"),
             time=options.time,
-            units=collect_pairs(options.unit, "--unit"),
+            units=_collect_pairs(options.unit, "--unit"),
         )
         for file in options.data
     ]
@@ -253,7 +323,7 @@ def _parse_estimates(entries: Iterable[str], flag: str) -> dict[str, Any]:
         if len(fields) not in (1, 3):
             raise ModelError(f"Write PATH, PATH=GUESS or PATH=GUESS:LOW:HIGH, not {entry!r}.")
         pairs.append((path, tuple(fields) if len(fields) == 3 else fields[0]))
-    return collect_pairs(pairs, flag)
+    return _collect_pairs(pairs, flag)
 
 
 def _parse_limits(entries: Iterable[tuple[str, str]]) -> dict[str, dict[str, str]]:

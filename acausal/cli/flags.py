@@ -42,15 +42,44 @@ def build_parser() -> ArgumentParser:
     _add_run_flags(run)
     purpose = "for the plot and the .html report: such as degC,h, or copper.T=degC,time=h"
     _add_list(run, "--units", "UNITS", purpose)
-    _add_diagram_flags(add(commands.check, "compile a model, find its start, and summarise it"))
-    _add_sweep_flags(add(commands.sweep, "run a model for many values, on all cores"))
-    _add_linear_flags(
-        add(commands.linearize, "find the state-space model at a point", "at the steady state")
-    )
+
+    check = add(commands.check, "compile a model, find its start, and summarise it")
+    purpose = "draw the connections as .png, .svg or .pdf (the model's name with _diagram.png)"
+    _add_list(check, "--diagram", "FILE", purpose, nargs="?", const="")
+    purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
+    _add_list(check, "--expand", "PATH", purpose)
+
+    sweep = add(commands.sweep, "run a model for many values, on all cores")
+    purpose = "a list such as 1,2,5, or FROM:TO:COUNT, or FROM:TO:COUNT:log; several make a grid"
+    _add_pairs(sweep, "--vary", "PATH=VALUES", purpose)
+    sweep.add_argument("--workers", type=int, metavar="N", help="threads (one for each core)")
+    _add_run_flags(sweep, ", or 'steady' for steady states")
+
+    linear = add(commands.linearize, "find the state-space model at a point", "at the steady state")
+    for flag, name, purpose in (
+        ("--input", "inputs", "an input of the linear model"),
+        ("--output", "outputs", "an output of the linear model"),
+        ("--state", "states", "choose and order the states"),
+        ("--free", "free", "an input or parameter that may change to meet the targets"),
+    ):
+        _add_list(linear, flag, "PATH", purpose, dest=name, default=None)
+    _add_pairs(linear, "--target", "PATH=VALUE", "at the steady state in which this holds")
+    linear.add_argument("--start", help="the time of the point (0)")
+    _add_files(linear, "--out", "save as .npz or .mat", dest="files", default=[])
+    _add_files(linear, "--plot", _PLOT)
+
     verify = add(commands.verify, "estimate the numerical error of a run")
     verify.add_argument("--tol", help="fail if an error exceeds this share of its output's range")
     _add_run_flags(verify)
-    _add_fit_flags(add(commands.fit, "estimate parameters from measurements"))
+
+    fit = add(commands.fit, "estimate parameters from measurements")
+    _add_data_flags(fit)
+    _add_list(fit, "--estimate", _GUESS, "an unknown")
+    fit.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
+    fit.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
+    fit.add_argument("--max-iterations", type=int, default=200, metavar="N")
+    _add_files(fit, "--out", "save as .toml, or a report as .html", dest="files", default=[])
+
     validate = add(commands.validate, "hold a model to other measurements; fails if it misses")
     _add_data_flags(validate)
     purpose = "the largest RMSE; or PATH:mae=, PATH:max_abs_error= or PATH:bias="
@@ -85,34 +114,6 @@ def _add_run_flags(command: ArgumentParser, other_stops: str = "") -> None:
     _add_files(command, "--plot", _PLOT)
 
 
-def _add_diagram_flags(command: ArgumentParser) -> None:
-    purpose = "draw the connections as .png, .svg or .pdf (the model's name with _diagram.png)"
-    _add_list(command, "--diagram", "FILE", purpose, nargs="?", const="")
-    purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
-    _add_list(command, "--expand", "PATH", purpose)
-
-
-def _add_sweep_flags(command: ArgumentParser) -> None:
-    purpose = "a list such as 1,2,5, or FROM:TO:COUNT, or FROM:TO:COUNT:log; several make a grid"
-    _add_pairs(command, "--vary", "PATH=VALUES", purpose)
-    command.add_argument("--workers", type=int, metavar="N", help="threads (one for each core)")
-    _add_run_flags(command, ", or 'steady' for steady states")
-
-
-def _add_linear_flags(command: ArgumentParser) -> None:
-    for flag, name, purpose in (
-        ("--input", "inputs", "an input of the linear model"),
-        ("--output", "outputs", "an output of the linear model"),
-        ("--state", "states", "choose and order the states"),
-        ("--free", "free", "an input or parameter that may change to meet the targets"),
-    ):
-        _add_list(command, flag, "PATH", purpose, dest=name, default=None)
-    _add_pairs(command, "--target", "PATH=VALUE", "at the steady state in which this holds")
-    command.add_argument("--start", help="the time of the point (0)")
-    _add_files(command, "--out", "save as .npz or .mat", dest="files", default=[])
-    _add_files(command, "--plot", _PLOT)
-
-
 def _add_data_flags(command: ArgumentParser) -> None:
     _add_list(command, "--data", "FILE", "one for each experiment")
     _add_pairs(command, "--input", "PATH=COLUMN", "drive an input by a column")
@@ -127,15 +128,6 @@ def _add_data_flags(command: ArgumentParser) -> None:
     _add_files(command, "--plot", _PLOT)
 
 
-def _add_fit_flags(command: ArgumentParser) -> None:
-    _add_data_flags(command)
-    _add_list(command, "--estimate", _GUESS, "an unknown")
-    command.add_argument("--loss", default="linear", help="or soft_l1, huber, cauchy for outliers")
-    command.add_argument("--starts", type=int, default=1, metavar="N", help="number of searches")
-    command.add_argument("--max-iterations", type=int, default=200, metavar="N")
-    _add_files(command, "--out", "save as .toml, or a report as .html", dest="files", default=[])
-
-
 class _StoreOnce(argparse.Action):
     """Stores a flag's value. With argparse's own action, a second value would replace it."""
 
@@ -148,7 +140,7 @@ class _StoreOnce(argparse.Action):
 
 
 def _add_list(command: ArgumentParser, flag: str, form: str, purpose: str, **more: Any) -> None:
-    """Add a flag that may be repeated. Give `default=None` to tell its absence from no values."""
+    """Add a flag that may be repeated. With `default=None`, a TOML file or a default applies."""
     more.setdefault("default", [])
     command.add_argument(flag, action="append", metavar=form, help=purpose, **more)
 
