@@ -1,4 +1,4 @@
-"""Array types and small array idioms that every layer shares."""
+"""Array types and small array functions that every layer uses."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Ints: TypeAlias = NDArray[np.int32]
-"""Indices that native code reads: half the memory traffic."""
+"""Indices for native code. At 32 bits they cause half the memory traffic."""
 AnyIndices: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -22,7 +22,7 @@ _MAX_COPIED = 2**19
 
 
 class Copied(Generic[Value]):
-    """An attribute that gives each reader a copy of its array, or None."""
+    """A descriptor for an array attribute. Each read returns a copy, so users cannot change it."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -35,9 +35,9 @@ class Copied(Generic[Value]):
 
 
 def hand_out(array: NDArray[Any]) -> NDArray[Any]:
-    """Return an array for a user, through which its owner cannot be changed.
+    """Return an array that a user cannot use to change the original.
 
-    It is a copy, or if it is large a read-only view: `runs["x"][k]` in a loop must stay cheap.
+    A small array is copied. A large one gives a read-only view, so that `runs["x"][k]` stays cheap.
     """
     if array.size <= _MAX_COPIED:
         return array.copy()
@@ -55,7 +55,7 @@ def ints(values: Any) -> Ints:
 
 
 def narrowed(values: Indices, dtype: type[np.signedinteger[Any]]) -> Indices:
-    """For what is kept for each variable or row, and only compared or used as an index."""
+    """Return the indices in a smaller type, to save memory. Do no arithmetic with the result."""
     return cast(Indices, values.astype(dtype))
 
 
@@ -64,7 +64,7 @@ def floats(values: Any) -> Floats:
 
 
 def joined(parts: Sequence[Any], dtype: Any = np.int64) -> NDArray[Any]:
-    """Concatenate, also where there is nothing to concatenate."""
+    """Concatenate the arrays. The list may be empty."""
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
 
 
@@ -75,32 +75,32 @@ def mask_of(size: int, chosen: Any) -> Mask:
 
 
 def measure_ranges(values: Floats) -> Floats:
-    """Return for each line the highest of its finite values minus the lowest, or else 0."""
+    """Return for each row the highest finite value minus the lowest, or 0 if there is none."""
     finite = np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
     highest, lowest = (f.reduce(finite, axis=-1, initial=np.nan) for f in (np.fmax, np.fmin))
     return np.asarray(np.nan_to_num(highest - lowest))
 
 
 def distinct(numbers: Indices) -> Indices:
-    """`np.unique` for numbers that are neither negative nor large, without its hashing."""
+    """Return `np.unique` of small numbers that are not negative. It is faster for those."""
     return np.flatnonzero(mask_of(int(numbers.max(initial=-1)) + 1, numbers))
 
 
 def positions(size: int, chosen: Indices) -> Indices:
-    """Where each of `range(size)` stands in `chosen`, or -1."""
+    """Return the position in `chosen` of each number in `range(size)`, or -1 if it is absent."""
     where = np.full(size, -1, dtype=np.int64)
     where[chosen] = np.arange(len(chosen))
     return where
 
 
 def best_of_each(keys: Indices, costs: NDArray[Any]) -> Indices:
-    """For each distinct key the position of its lowest cost; the first one wins a tie."""
+    """Return for each distinct key the position of its lowest cost. The first wins a tie."""
     order = np.lexsort((costs, keys))
     return indices(order[np.diff(keys[order], prepend=-1) != 0])
 
 
 def equal_rows(table: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:
-    """Each distinct row of a table, with the positions at which it stands."""
+    """Yield each distinct row of a table, with the positions at which it occurs."""
     if len(table) == 0:
         return
     if (table == table[0]).all():

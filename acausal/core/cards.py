@@ -1,4 +1,4 @@
-"""What an object shows of itself in a notebook or in IPython: a heading and a few short tables."""
+"""Cards: the heading and short tables that an object shows in a notebook or in IPython."""
 
 from __future__ import annotations
 
@@ -7,17 +7,13 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from acausal.core.arrays import Floats
-
 MOST_ROWS = 30
-_LONGEST_CELL = 100  # letters
+_MAX_CELL_LENGTH = 100
 _LEFT = 'style="text-align:left"'
 
 
 class Listing:
-    """The first rows of a table. Columns that are empty in all of them are left out."""
+    """The first rows of a table. Columns that are empty in all of these rows are left out."""
 
     def __init__(
         self, header: Sequence[str], rows: Iterable[Sequence[str]], total: int | None = None
@@ -28,13 +24,14 @@ class Listing:
         self.header = [shortened(header[k]) for k in kept]
         self.rows = [[row[k] for k in kept] for row in shown]
         hidden = (len(every) if total is None else total) - len(shown)
-        self.rest = f"and {hidden:,} more" * (hidden > 0)
+        self.rest = f"and {hidden:,} more" if hidden > 0 else ""
 
     def html(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:
             return f"<tr>{''.join(f'<{tag} {_LEFT}>{html.escape(c)}</{tag}>' for c in cells)}</tr>"
 
-        body = "".join(line("td", row) for row in [*self.rows, *[[self.rest]] * bool(self.rest)])
+        rows = [*self.rows, [self.rest]] if self.rest else self.rows
+        body = "".join(line("td", row) for row in rows)
         return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
 
     def text(self) -> str:
@@ -52,7 +49,7 @@ class Card(NamedTuple):
     def html(self) -> str:
         title, note = html.escape(shortened(self.title)), html.escape(shortened(self.note, 300))
         tables = "".join(each.html() for each in self.listings if each.rows)
-        # These classes keep a notebook from setting what lies between two $ as a formula.
+        # These classes keep a notebook from typesetting text between two $ as a formula.
         heading = ": ".join(filter(None, (title and f"<b>{title}</b>", note)))
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{tables}</div>'
 
@@ -62,7 +59,7 @@ class Card(NamedTuple):
 
 
 class Shown:
-    """Gives a class that has a card the methods by which IPython shows it."""
+    """A base class that lets IPython show the card that the subclass returns from `_card`."""
 
     __slots__ = ()
 
@@ -73,21 +70,16 @@ class Shown:
         return self._card().html()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        """Unlike `_repr_pretty_`, this leaves the entries of a list at one line each."""
+        """Return the card as text. `_repr_pretty_` would also expand the entries of a list."""
         return {"text/plain": self._card().text()}
 
 
-def shortened(text: str, most: int = _LONGEST_CELL) -> str:
+def shortened(text: str, most: int = _MAX_CELL_LENGTH) -> str:
+    """Return the text as one printable line of at most `most` characters."""
     line = "".join(letter if letter.isprintable() else " " for letter in text[: most + 1])
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
 def unit_text(unit: str | None) -> str:
+    """Return the unit for display. A plain number gets an empty text."""
     return "" if unit in (None, "1") else str(unit)
-
-
-def extent(values: Floats) -> list[str]:
-    """The first, last, least and greatest, of those that are numbers."""
-    known = values[~np.isnan(values)]
-    ends = [known[0], known[-1], known.min(), known.max()] if known.size else []
-    return [f"{value:.6g}" for value in ends] or [""] * 4

@@ -1,4 +1,4 @@
-"""The errors and warnings that users see, and helpers for wording them."""
+"""The errors and warnings that users see, and functions that help to word them."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from typing import Any
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARY_FOLDER = _PACKAGE_FOLDER + "components" + os.sep
-_GO_BETWEENS = frozenset({"contextlib", "copy", "functools", "numpy", "scipy"})
-"""Packages through which the engine calls itself."""
+_INTERMEDIARIES = frozenset({"contextlib", "copy", "functools", "numpy", "scipy"})
+"""Packages through which the engine calls its own code. Their frames are not the user's."""
 _thread = threading.local()
 
 
 class AcausalError(Exception):
-    """Base of every error that acausal raises."""
+    """The base class of every error that acausal raises."""
 
 
 class ModelError(AcausalError):
@@ -28,7 +28,7 @@ class ModelError(AcausalError):
 
 
 class UnknownAttributeError(ModelError, AttributeError):
-    """A misspelt attribute; `hasattr` and `getattr` with a default still work."""
+    """An attribute is misspelt. `hasattr` and `getattr` with a default still work."""
 
 
 class DataError(AcausalError):
@@ -45,13 +45,13 @@ class SimulationError(AcausalError):
 
 
 class StartError(SimulationError, ModelError):
-    """No consistent start was found: the model may have none, or the search went astray."""
+    """No consistent initial values were found. There may be none, or the search failed."""
 
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a run. `result` holds the run so far, and `time` is where it ended.
 
-    It is no `Exception`, so a loop that skips failed runs still stops.
+    It is not an `Exception`, so a loop that skips failed runs still stops.
     """
 
     def __init__(self, message: str, result: Any = None, time: float | None = None) -> None:
@@ -65,19 +65,16 @@ class ModelWarning(UserWarning):
 
 
 def modeller_frame() -> tuple[FrameType, int]:
-    """The nearest calling frame outside the engine, and how many calls away it is."""
+    """Return the nearest calling frame outside the engine, and how many calls away it is."""
     frame, depth = sys._getframe(1), 1
     while frame.f_back is not None:
         file = frame.f_code.co_filename
         is_engine = file.startswith(_PACKAGE_FOLDER) and not file.startswith(_LIBRARY_FOLDER)
-        if not is_engine and _package_of(frame) not in _GO_BETWEENS:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if not is_engine and package not in _INTERMEDIARIES:
             break
         frame, depth = frame.f_back, depth + 1
     return frame, depth
-
-
-def _package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def warn(message: str) -> None:
@@ -92,7 +89,7 @@ def warn(message: str) -> None:
 
 @contextlib.contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Takes what this thread gives to `warn`. `catch_warnings` would affect all threads."""
+    """Collect this thread's warnings instead of issuing them. `catch_warnings` affects all."""
     outer = getattr(_thread, "warnings", None), getattr(_thread, "notes", ())
     _thread.warnings, _thread.notes = [], ()
     try:
@@ -103,7 +100,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 @contextlib.contextmanager
 def noted_warnings(noted: list[str]) -> Iterator[list[str]]:
-    """Adds to `noted` the warnings that pass on their way out, even if a filter then hides them."""
+    """Copy this thread's warnings into `noted` as they are issued, even if a filter hides them."""
     outer = getattr(_thread, "notes", ())
     _thread.notes = (*outer, noted)
     try:
@@ -113,7 +110,7 @@ def noted_warnings(noted: list[str]) -> Iterator[list[str]]:
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the closest choices, or lists them if none is close."""
+    """Return a sentence that suggests the closest choices, or lists them if none is close."""
     known = list(dict.fromkeys(choices))
     close = [choice for choice in known if choice.lower() == name.lower()]
     if not close:
@@ -130,11 +127,11 @@ def suggest(close: Sequence[str], known: Sequence[str]) -> str:
 
 
 def listing(items: Sequence[str], limit: int = 8, total: int | None = None) -> str:
-    """Join names, cut short so that a message stays readable in a huge model."""
+    """Join the first `limit` items and count the rest, so that a message stays short."""
     hidden = (len(items) if total is None else total) - min(limit, len(items))
     return ", ".join(items[:limit]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 equation`, `2 equations`."""
+    """Return a count with its noun, as in `1 equation` and `2 equations`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

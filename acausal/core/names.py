@@ -1,9 +1,4 @@
-"""Suggestions for a misspelt name of a parameter or a variable.
-
-Such names are mostly symbols, in which one letter carries the meaning: RS is no misspelling of R,
-nor y_start of x_start. So only case, underscores, a doubled letter and slips within whole words
-count as spelling.
-"""
+"""Matches the names of parameters and variables: against a pattern, or despite a misspelling."""
 
 from __future__ import annotations
 
@@ -17,17 +12,21 @@ _MIN_LIKENESS = 0.6
 
 
 def find_respellings(name: str, choices: Iterable[str]) -> list[str]:
-    """Return up to three of the choices that are the same name, spelt differently."""
+    """Return up to three of the choices that are the same name, spelt differently.
+
+    Names are mostly symbols, in which one letter carries the meaning: RS is no misspelling of R. So
+    only case, underscores, a doubled last letter and typing errors within whole words count.
+    """
     known = list(dict.fromkeys(choices))
     same = [choice for choice in known if _fold(choice) == _fold(name)]
-    return (same or [choice for choice in known if _is_slip(name, choice)])[:3]
+    return (same or [choice for choice in known if _is_typing_error(name, choice)])[:3]
 
 
 def _fold(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-def _is_slip(name: str, choice: str) -> bool:
+def _is_typing_error(name: str, choice: str) -> bool:
     if name.partition("[")[0] == choice.partition("[")[0] or name == choice + choice[-1:]:
         return True
     typed, meant = _PIECE.findall(name), _PIECE.findall(choice)
@@ -43,5 +42,5 @@ def _is_same_word(typed: str, meant: str) -> bool:
 
 
 def pattern_expression(pattern: str) -> re.Pattern[str]:
-    """Only `*` is special: brackets and dots stand for themselves."""
+    """Compile a pattern of paths. Only `*` is special; brackets and dots match themselves."""
     return re.compile(".*".join(map(re.escape, pattern.split("*"))))

@@ -1,4 +1,4 @@
-"""The result file formats. `docs/limits.md` describes them."""
+"""Writes and reads result files. `docs/limits.md` describes the formats."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import contextlib
 import csv
 import hashlib
 import io
-import itertools
 import json
 import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, product
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, product, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
@@ -21,8 +20,8 @@ import numpy as np
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError, warn
-from acausal.core.files import check_folder, open_draft
-from acausal.io import events as event_storage
+from acausal.core.files import check_folder, open_draft, write_whole
+from acausal.io import events
 from acausal.io.events import SavedEvents
 from acausal.io.pages import is_page
 
@@ -34,7 +33,7 @@ _NAME_AND_UNIT = re.compile(r"(.*) \[([^\[\]]*)\]", re.DOTALL)
 # language, a spreadsheet also starts a cell after a semicolon or a tab.
 _NOT_TEXT = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@'\d.#$(]|[\t\r]|(?i:true|false)$)""")
 _TEXT_MARK = re.compile(r"(?:^|(?<=[;\t\r\n]))'")
-_LONGEST_HEADER = 2**26
+_MAX_HEADER_BYTES = 2**26
 _DATA_SUFFIXES = ".csv", ".npz", ".mat"
 _METADATA_SUFFIX = ".acausal.json"
 
@@ -42,37 +41,28 @@ Provenance = dict[str, Any]
 
 PROVENANCE_KEY = "acausal_provenance"
 _GAP = "." + "0" * 20
-_MOST_BYTES = 2**26
+_MAX_PROVENANCE_BYTES = 2**26
 
 
 class Columns(NamedTuple):
     t: Floats
     names: list[str]
     units: list[str]
-    values: Floats
-    """A line for each name."""
+    values: Floats  # a row for each name
     provenance: Provenance | None = None
     events: SavedEvents | None = None
 
 
-def refuse_page(start: bytes) -> None:
-    """By the first bytes of a file that is to be read."""
-    if start.lower().startswith(b"<!doctype html") and VERSION_KEY.encode() in start:
-        raise DataError(
-            "it is a report, for a browser. To read a result again, save it as .csv, .npz or .mat"
-        )
-
-
 def check_writable(path: str | os.PathLike[str]) -> None:
-    """Refuse a hopeless path before any work is spent on its contents."""
+    """Raise a DataError if the path cannot be written, before work is spent on its contents."""
     if not is_page(path):
-        _data_suffix(path)
+        _check_suffix(path)
     for file in files_written(path):
         check_folder(file)
 
 
 def check_is_no_input(path: str | os.PathLike[str], inputs: Sequence[str]) -> None:
-    """Refuse to replace one of the files that a run's tables were read from, under any name."""
+    """Raise a DataError if saving would replace a file that a table of the run was read from."""
     for file, read in product(files_written(path), inputs):
         with contextlib.suppress(OSError):  # one of them does not exist
             if file.samefile(read):
@@ -83,18 +73,30 @@ def check_is_no_input(path: str | os.PathLike[str], inputs: Sequence[str]) -> No
 
 
 def files_written(path: str | os.PathLike[str]) -> list[Path]:
-    """Return the files that saving under this name writes: a CSV file has its metadata."""
+    """Return the files that saving under this name writes. A CSV file has a metadata file."""
     file = Path(path)
-    return [file, _metadata_files(file)[-1]] if file.suffix.lower() == ".csv" else [file]
+    return [file, _list_metadata_files(file)[-1]] if file.suffix.lower() == ".csv" else [file]
 
 
 def write(path: str | os.PathLike[str], columns: Columns) -> None:
-    suffix = _data_suffix(path)
+    """Write a result in the format that the suffix of the path names."""
+    suffix = _check_suffix(path)
     if suffix == ".csv":
-        _write_csv(Path(path), columns)
-    else:
-        with open_draft(path) as file:
-            (_write_npz if suffix == ".npz" else _write_mat)(file, columns)
+        return _write_csv(Path(path), columns)
+    text_type = str if suffix == ".npz" else object
+    names, units = (np.array(texts, dtype=text_type) for texts in (columns.names, columns.units))
+    arrays: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION, "t": columns.t}
+    arrays |= {"names": names, "units": units, "values": columns.values}
+    arrays |= as_entry(columns.provenance)
+    if columns.events:
+        arrays |= events.write_arrays(columns.events)
+    if suffix == ".npz":
+        return write_whole(path, lambda file: np.savez(file, **arrays))
+    from scipy.io import savemat
+
+    if columns.values.nbytes >= 2**31:
+        raise DataError("A .mat file holds at most 2 GB. Save as .npz, or name fewer series.")
+    return write_whole(path, lambda file: savemat(cast(Any, file), arrays))
 
 
 def check_version(version: float) -> None:
@@ -105,8 +107,8 @@ def check_version(version: float) -> None:
         )
 
 
-def _metadata_files(path: Path) -> list[Path]:
-    """Return the name beside this one, and for a link also that beside the file it leads to."""
+def _list_metadata_files(path: Path) -> list[Path]:
+    """Return the metadata file beside the path, and for a link also that beside its target."""
     names = [path, Path(os.path.realpath(path))] if os.path.islink(path) else [path]
     return [each.with_name(each.name + _METADATA_SUFFIX) for each in names]
 
@@ -115,14 +117,14 @@ def _write_csv(path: Path, columns: Columns) -> None:
     """Write the table and its metadata. Both drafts are complete before either file changes."""
     digest = hashlib.sha256()
     with open_draft(files_written(path)[1]) as metadata_file, open_draft(path) as file:
-        for line in _csv_lines(columns):
+        for line in _format_csv_lines(columns):
             file.write(line)
-            digest.update(_without_returns(line))
+            digest.update(line.replace(b"\r", b""))
         metadata = {
             VERSION_KEY: FORMAT_VERSION,
             "sha256": digest.hexdigest(),
             "provenance": columns.provenance,
-            "events": columns.events and event_storage.write_json(columns.events),
+            "events": columns.events and events.write_json(columns.events),
         }
         if os.path.isfile(path) and os.name != "nt":  # a private table has private metadata
             shutil.copymode(path, metadata_file.name)
@@ -130,45 +132,37 @@ def _write_csv(path: Path, columns: Columns) -> None:
         metadata_file.flush()
 
 
-def _csv_lines(columns: Columns) -> Iterator[bytes]:
+def _format_csv_lines(columns: Columns) -> Iterator[bytes]:
     header = io.StringIO()
-    csv.writer(header).writerow(["time [s]", *map(_title, columns.names, columns.units)])
+    csv.writer(header).writerow(["time [s]", *map(_format_title, columns.names, columns.units)])
     yield header.getvalue().removesuffix("\r\n").encode() + b"\n"
     for time, values in zip(columns.t.tolist(), columns.values.T, strict=True):
         yield ",".join(map(repr, [time, *values.tolist()])).encode() + b"\n"
 
 
-def _without_returns(text: bytes) -> bytes:
-    """Git and editors change line ends on Windows, and the table is still the same."""
-    return text.replace(b"\r", b"")
-
-
-def _title(name: str, unit: str) -> str:
+def _format_title(name: str, unit: str) -> str:
     title = f"{name} [{unit}]" if unit or _NAME_AND_UNIT.fullmatch(name) else name
     return _NOT_TEXT.sub("'", title)
 
 
-def read_csv(file: BinaryIO, metadata: Mapping[str, Any] | None) -> Columns | None:
-    """Read a saved result. Return None for any other file, which the general reader then takes."""
-    if metadata:
-        header, table = _read_table(file)
-        columns = _csv_columns(header, table)._replace(provenance=metadata["provenance"])
-        events = metadata["events"]
-        return columns._replace(
-            events=events and event_storage.read_json(events, *columns.values.shape)
-        )
-    return _read_csv_of_format_1(file)
+def read_csv(file: BinaryIO, path: Path) -> Columns | None:
+    """Read a saved result. Return None for any other CSV file, which the general reader takes."""
+    if not (metadata := _find_metadata(file, path)):
+        return _read_csv_of_format_1(file)
+    columns, stored = _make_columns(*_read_table(file)), metadata["events"]
+    saved = stored and events.read_json(stored, *columns.values.shape)
+    return columns._replace(provenance=metadata["provenance"], events=saved)
 
 
-def find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
-    """Return the metadata of a CSV file, if they exist and were written for these very bytes."""
-    candidates = list(filter(os.path.isfile, _metadata_files(path)))
+def _find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
+    """Return the metadata of a CSV file, if they exist and were written for exactly these bytes."""
+    candidates = list(filter(os.path.isfile, _list_metadata_files(path)))
     if not candidates:
         return None
     file.seek(0)
     digest = hashlib.sha256()
     while piece := file.read(2**20):
-        digest.update(_without_returns(piece))
+        digest.update(piece.replace(b"\r", b""))  # Git and editors may change the line ends
     for candidate in candidates:
         try:
             metadata: dict[str, Any] = json.loads(candidate.read_bytes())
@@ -183,81 +177,44 @@ def find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
 
 
 def _read_csv_of_format_1(file: BinaryIO) -> Columns | None:
-    """Read a result of format version 1, or return None if the file is none.
-
-    Its last column holds the version, and in the digits of that the provenance.
-    """
+    """Read a result of format 1, whose last column is the version. Return None for other files."""
     file.seek(0)
-    if VERSION_KEY.encode() not in file.read(_LONGEST_HEADER):
+    if VERSION_KEY.encode() not in file.read(_MAX_HEADER_BYTES):
         return None
     try:
         header, table = _read_table(file)
-        with _as_text(file) as text:
-            next(csv.reader(text))
-            provenance = from_decimals(text)
     except (ValueError, csv.Error):
         return None
     if header[-1] != VERSION_KEY or len(table) != len(header):
         return None
     check_version(table[-1].max(initial=1))
-    return _csv_columns(header[:-1], table[:-1])._replace(provenance=provenance)
-
-
-@contextlib.contextmanager
-def _as_text(file: BinaryIO) -> Iterator[io.TextIOWrapper]:
-    file.seek(0)
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    try:
-        yield text
-    finally:
-        text.detach()
+    return _make_columns(header[:-1], table[:-1])._replace(provenance=_read_provenance_digits(file))
 
 
 def _read_table(file: BinaryIO) -> tuple[list[str], Floats]:
     """Return the titles, and a row of numbers for each column."""
-    with _as_text(file) as text:
-        header, first = next(csv.reader(text)), text.readline()
-        if not first.strip():
-            return header, np.empty((len(header), 0))
-        return header, np.loadtxt(chain([first], text), delimiter=",", comments=None, ndmin=2).T
+    file.seek(0)
+    lines = map(bytes.decode, file)
+    header, first = next(csv.reader(lines)), next(lines, "")
+    if not first.strip():
+        return header, np.empty((len(header), 0))
+    return header, np.loadtxt(chain([first], lines), delimiter=",", comments=None, ndmin=2).T
 
 
-def _csv_columns(header: list[str], table: Floats) -> Columns:
+def _make_columns(header: list[str], table: Floats) -> Columns:
     titles = [_TEXT_MARK.sub("", title) for title in header[1:]]
     parts = [m.groups() if (m := _NAME_AND_UNIT.fullmatch(t)) else (t, "") for t in titles]
     return Columns(table[0], [name for name, _ in parts], [unit for _, unit in parts], table[1:])
 
 
-def _arrays(columns: Columns, text_type: Any) -> dict[str, Any]:
-    names, units = (np.array(texts, dtype=text_type) for texts in (columns.names, columns.units))
-    arrays = {"t": columns.t, "names": names, "units": units, "values": columns.values}
-    events = event_storage.write_arrays(columns.events) if columns.events else {}
-    return {VERSION_KEY: FORMAT_VERSION, **arrays, **as_entry(columns.provenance), **events}
-
-
-def from_arrays(arrays: Mapping[str, Any]) -> Columns:
+def read_arrays(arrays: Mapping[str, Any]) -> Columns:
+    """Read a result from the arrays of a `.npz` or `.mat` file, without its provenance."""
     check_version(arrays[VERSION_KEY].item())
     t = arrays["t"].ravel()
     # A MAT file holds each text as an array of one string, or of none.
     names, units = (["".join(text) for text in arrays[key].ravel()] for key in ("names", "units"))
-    events = (
-        event_storage.read_arrays(arrays, len(names))
-        if event_storage.EVENTS_KEY in arrays
-        else None
-    )
-    return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)), events=events)
-
-
-def _write_npz(file: BinaryIO, columns: Columns) -> None:
-    np.savez(file, **_arrays(columns, str))
-
-
-def _write_mat(file: Any, columns: Columns) -> None:
-    from scipy.io import savemat
-
-    if columns.values.nbytes >= 2**31:
-        raise DataError("A .mat file holds at most 2 GB. Save as .npz, or name fewer series.")
-    savemat(file, _arrays(columns, object))
+    saved = events.read_arrays(arrays, len(names)) if events.EVENTS_KEY in arrays else None
+    return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)), events=saved)
 
 
 def check_format(path: str | os.PathLike[str], format: object) -> None:
@@ -277,34 +234,30 @@ def write_trajectories(path: str | os.PathLike[str], columns: Columns) -> None:
     if not len(t) or columns.values.nbytes + t.nbytes >= 2**31:
         raise DataError("A Modelica result needs at least one time, and holds at most 2 GB.")
     names = ["Time" if "time" in columns.names else "time", *columns.names]
-    descriptions = [f"[{_spell_for_modelica(unit)}]" if unit else "" for unit in columns.units]
+    units = [u.replace("*", ".").replace("^", "").replace("ohm", "Ohm") for u in columns.units]
+    descriptions = [f"[{unit}]" if unit else "" for unit in units]
     # For each name: its matrix, its row there from 1, and how to interpolate and extrapolate it.
     places = [(2 if row else 0, row + 1, 0, -1) for row in range(len(names))]
     matrices = {
-        "Aclass": _text_matrix(["Atrajectory", "1.1", "", "binTrans"], is_transposed=False),
-        "name": _text_matrix(names),
-        "description": _text_matrix(["Time in [s]", *descriptions]),
+        "Aclass": _make_text_matrix(["Atrajectory", "1.1", "", "binTrans"], is_transposed=False),
+        "name": _make_text_matrix(names),
+        "description": _make_text_matrix(["Time in [s]", *descriptions]),
         "dataInfo": np.array(places, np.int32).T,
         "data_1": t[None, [0, -1]],
         "data_2": np.vstack([t, columns.values]),
     }
-    with open_draft(path) as file:
-        savemat(cast(Any, file), matrices, format="4")
+    write_whole(path, lambda file: savemat(cast(Any, file), matrices, format="4"))
 
 
-def _spell_for_modelica(unit: str) -> str:
-    return unit.replace("*", ".").replace("^", "").replace("ohm", "Ohm")
-
-
-def _text_matrix(texts: list[str], is_transposed: bool = True) -> Any:
-    """Return padded UTF-8 as the rows that SciPy writes byte for byte, which is as Latin-1."""
+def _make_text_matrix(texts: list[str], is_transposed: bool = True) -> Any:
+    """Return texts as padded rows of UTF-8 bytes, disguised as Latin-1 for SciPy to write."""
     encoded = [text.encode().decode("latin-1") for text in texts]
     width = max(map(len, encoded))
     padded = [text.ljust(width) for text in encoded]
     return np.array(list(map("".join, zip(*padded, strict=True))) if is_transposed else padded)
 
 
-def _data_suffix(path: str | os.PathLike[str]) -> str:
+def _check_suffix(path: str | os.PathLike[str]) -> str:
     if (suffix := Path(path).suffix.lower()) not in _DATA_SUFFIXES:
         raise DataError(
             f"{path}: the name must end in one of {', '.join(_DATA_SUFFIXES)}. A single run can "
@@ -314,11 +267,11 @@ def _data_suffix(path: str | os.PathLike[str]) -> str:
 
 
 def as_entry(provenance: Provenance | None) -> dict[str, str]:
-    """For the arrays of a `.npz` or `.mat` file."""
+    """Return the provenance as an entry for the arrays of a `.npz` or `.mat` file."""
     return {} if provenance is None else {PROVENANCE_KEY: json.dumps(provenance)}
 
 
-def from_text(text: str | bytes) -> Provenance | None:
+def parse_provenance(text: str | bytes) -> Provenance | None:
     try:
         found = json.loads(text)
     except (ValueError, RecursionError):
@@ -326,17 +279,19 @@ def from_text(text: str | bytes) -> Provenance | None:
     return found if isinstance(found, dict) else None
 
 
-def from_decimals(lines: Iterable[str]) -> Provenance | None:
-    """Read it from the rows of a CSV file of format 1; None if they have been edited.
+def _read_provenance_digits(file: BinaryIO) -> Provenance | None:
+    """Read the provenance from a CSV file of format 1. Return None if its rows were edited.
 
     In the first rows the version is followed by twenty zeros, and then by a piece of the
     compressed JSON with three digits for each byte.
     """
+    file.seek(0)
+    next(csv.reader(lines := map(bytes.decode, file)))
     tails = (line.rstrip().rpartition(",")[2].partition(_GAP)[2] for line in lines)
-    digits, unpacker = "".join(itertools.takewhile(bool, tails)), zlib.decompressobj()
+    digits, unpacker = "".join(takewhile(bool, tails)), zlib.decompressobj()
     try:
         packed = bytes(int(digits[first : first + 3]) for first in range(0, len(digits), 3))
-        text = unpacker.decompress(packed, _MOST_BYTES)
+        text = unpacker.decompress(packed, _MAX_PROVENANCE_BYTES)
     except (ValueError, zlib.error):
         return None
-    return from_text(text) if unpacker.eof else None
+    return parse_provenance(text) if unpacker.eof else None

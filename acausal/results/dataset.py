@@ -8,26 +8,26 @@ import functools
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acausal.core.arrays import Floats
-from acausal.core.cards import Card, Listing, extent, unit_text
+from acausal.core.arrays import Floats, indices
+from acausal.core.cards import Card, Listing, unit_text
 from acausal.core.errors import DataError, counted, listing
 from acausal.core.names import pattern_expression
 from acausal.core.units.quantities import Origin
 from acausal.io.events import EventTable, SavedEvents
 from acausal.io.readers import timeline
 from acausal.io.readers.cells import Kind
-from acausal.io.readers.columns import Contents, Key, TextColumn, listed, options_from, reading
+from acausal.io.readers.columns import Contents, Key, TextColumn, blame_file, make_options, to_list
 from acausal.io.readers.opening import open_file
 from acausal.io.result_files import Provenance
 from acausal.results.events import EventList, Violation
-from acausal.results.series import Series, ValuesAtTime
+from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 
 
 class Dataset(Series):
@@ -40,8 +40,10 @@ class Dataset(Series):
         self._path = os.fspath(path)
         self._title = os.path.basename(path)
         self._contents = contents
+        no_events = SavedEvents(EventTable.empty(), None, [], indices([]), np.empty(0))
+        self._saved = contents.events or no_events
         self.sha256 = contents.sha256
-        """Of the file's bytes at the time they were read, in hex."""
+        """The hash of the file's bytes at the time they were read, in hex."""
         self._time_fault = ""
         try:
             self._time, self._seconds = timeline.find_time(contents, time)
@@ -49,9 +51,9 @@ class Dataset(Series):
             if time is not None:
                 raise
             self._time, self._seconds, self._time_fault = [], None, str(error)
-        self._is_reversed = self._seconds is not None and _falls(self._seconds)
-        if self._seconds is not None and self._is_reversed:
-            self._seconds = self._seconds[::-1].copy()
+        self._is_reversed, t = False, self._seconds
+        if t is not None and len(t) > 1 and t[0] > t[-1] and (t[1:] <= t[:-1]).all():
+            self._is_reversed, self._seconds = True, t[::-1].copy()
         self._series = {
             column.name: column
             for column in contents.columns
@@ -72,47 +74,42 @@ class Dataset(Series):
 
     @property
     def names(self) -> list[str]:
-        """The series of numbers, without the time."""
+        """The names of the columns of numbers, without the time."""
         return list(self._series)
 
     @property
     def provenance(self) -> Provenance | None:
-        """That of the result which was saved here; None for the files of other programs."""
+        """The provenance of the saved result, or None for a file of another program."""
         return copy.deepcopy(self._contents.provenance)
 
     @functools.cached_property
     def events(self) -> EventList:
-        """Those of the run that was saved here, as in `result.events`. Other files have none."""
-        saved = self._contents.events
-        return EventList(saved.table if saved else EventTable.empty(), self._beside_event)
+        """The events of the saved run, as in `result.events`. Other files have none."""
+        return EventList(self._saved.table, self._read_event)
 
     @property
     def terminated(self) -> str | None:
         """The message of the `ac.terminate` that ended the saved run, if one did."""
-        return self._contents.events.terminated if self._contents.events else None
+        return self._saved.terminated
 
     @property
     def violations(self) -> list[Violation]:
         """The requirements that the saved run failed, as in `result.violations`."""
-        return (
-            [Violation(**each) for each in self._contents.events.violations]
-            if self._contents.events
-            else []
-        )
+        return [Violation(**each) for each in self._saved.violations]
 
     def text(self, name: Key) -> NDArray[np.str_]:
-        """The cells of a column as they are written."""
-        with reading(self._path):
-            return self._in_order(np.array(self._contents.find(name).texts()))
+        """Return the cells of a column as they are written."""
+        with blame_file(self._path):
+            return self._sort_by_time(np.array(self._contents.find(name).texts()))
 
     def __getitem__(self, name: Any) -> Floats:
         paths, shape = self._select(name)
-        values = self._stacked(paths)
+        values = self._stack(paths)
         return values.reshape((*shape, *values.shape[1:]))
 
     def __repr__(self) -> str:
         times = "" if self._seconds is None else f" at {len(self._seconds):,} times"
-        names = f": {listing(self.names)}" * bool(self._series)
+        names = f": {listing(self.names)}" if self._series else ""
         return f"<Dataset {self._title!r}: {len(self._series):,} series{times}{names}>"
 
     def _card(self) -> Card:
@@ -120,17 +117,24 @@ class Dataset(Series):
         span = "" if t is None or not len(t) else f", {t[0]:g} to {t[-1]:g} s"
         times = "" if t is None else f" at {counted(len(t), 'time')}{span}"
         header = "series", "unit", "first", "last", "least", "greatest", "note"
-        columns = Listing(header, map(self._row, self._series), len(self._series))
+        columns = Listing(header, map(self._describe_series, self._series), len(self._series))
         return Card(self._title, f"{len(self._series):,} series{times}", [columns])
 
-    def _row(self, path: str) -> list[str]:
+    def _describe_series(self, path: str) -> list[str]:
         try:
-            values, unit = self._in_si(path)
+            values, unit = self._convert(path)
         except DataError as error:
             return [path, *[""] * 5, str(error)]
-        blanks = int(np.isnan(values).sum())
-        note = f"shape {values.shape}" if values.ndim != 1 else f"{blanks:,} blank" * bool(blanks)
-        return [path, unit_text(unit), *extent(values), note]
+        known = values[~np.isnan(values)]
+        ends = [known[0], known[-1], known.min(), known.max()] if known.size else []
+        note = f"{values.size - known.size:,} blank" if known.size < values.size else ""
+        cells = [f"{value:.6g}" for value in ends] or [""] * 4
+        return [
+            path,
+            unit_text(unit),
+            *cells,
+            f"shape {values.shape}" if values.ndim != 1 else note,
+        ]
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if not isinstance(name, str | Integral):
@@ -145,7 +149,7 @@ class Dataset(Series):
                 return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
             if matches := list(filter(pattern_expression(name).fullmatch, self._series)):
                 return matches, (len(matches),)
-        with reading(self._path):
+        with blame_file(self._path):
             return [self._contents.find(name if isinstance(name, str) else int(name)).name], ()
 
     def _find_extremes(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
@@ -155,17 +159,16 @@ class Dataset(Series):
         paths, shape = self._select(name)
         lowest, highest = np.empty((2, len(paths)))
         for k, path in enumerate(paths):
-            values = self._in_si(path)[0]
+            values = self._convert(path)[0]
             if values.ndim > 1:
-                raise self._no_series(path, values.shape)
+                raise self._make_shape_error(path, values.shape)
             if np.isnan(values).all():
                 raise DataError(f"In {self._title}, {path!r} has no values.")
             lowest[k], highest[k] = np.nanmin(values), np.nanmax(values)
         return lowest.reshape(shape), highest.reshape(shape)
 
-    def _beside_event(self, line: int, side: int) -> EventValues:
-        saved = self._contents.events
-        assert saved is not None
+    def _read_event(self, line: int, side: int) -> EventValues:
+        saved = self._saved
         time, entry = float(saved.table.times[line]), int(saved.rows.searchsorted(line))
         if line not in saved.rows[entry : entry + 1]:
             raise DataError(
@@ -173,44 +176,46 @@ class Dataset(Series):
                 f"events, but not those at {time:.10g} s. Run the model again, and save fewer "
                 "series."
             )
-        return EventValues(self, time, saved.values[entry, side])
+        pick = functools.partial(self._pick_series, times=time, stored=saved.values[entry, side])
+        return EventValues(self, time, pick)
 
     def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
         if (saved := self._contents.events) is None:
             return None
         times = saved.table.times[saved.rows, None]
-        return saved._replace(values=self._event_series(paths, times, saved.values))
+        return saved._replace(values=self._pick_series(paths, times, saved.values))
 
-    def _event_series(self, paths: Sequence[str], times: Floats | float, stored: Floats) -> Floats:
+    def _pick_series(self, paths: Sequence[str], times: Floats | float, stored: Floats) -> Floats:
         """Pick series along the last axis of values at events, and apply `units=` to them."""
         chosen = np.empty((*stored.shape[:-1], len(paths)))
         for k, path in enumerate(paths):
             column = self._contents.find(path)
             position = self._positions[column.name]
             values = stored[..., position - 1] if position else np.asarray(times)
-            chosen[..., k] = dataclasses.replace(column, values=values).in_si()[0]
+            chosen[..., k] = dataclasses.replace(column, values=values).to_si()[0]
         return chosen
 
     @functools.cached_property
     def _positions(self) -> dict[str, int]:
         return {column.name: position for position, column in enumerate(self._contents.columns)}
 
-    def _no_series(self, path: str, shape: tuple[int, ...]) -> DataError:
+    def _make_shape_error(self, path: str, shape: tuple[int, ...]) -> DataError:
         return DataError(f"In {self._title}, {path!r} is no series: its shape is {shape}.")
 
-    def _in_si(self, path: str) -> tuple[Floats, str]:
+    def _convert(self, path: str) -> tuple[Floats, str]:
+        """Return the values of a column in SI and in the order of time, and their unit."""
         column = self._contents.find(path)
         if column in self._time:
             return self._t, "s"
-        with reading(self._path):
-            values, unit = column.in_si()
-        return self._in_order(values), unit
+        with blame_file(self._path):
+            values, unit = column.to_si()
+        return self._sort_by_time(values), unit
 
-    def _in_order(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _sort_by_time(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[::-1] if self._is_reversed and values.shape[:1] == self._t.shape else values
 
-    def _stacked(self, paths: Sequence[str]) -> Floats:
-        arrays = [self._in_si(path)[0] for path in paths]
+    def _stack(self, paths: Sequence[str]) -> Floats:
+        arrays = [self._convert(path)[0] for path in paths]
         if len({array.shape for array in arrays}) > 1:
             raise DataError(f"In {self._title}, {listing(paths)} differ in shape; ask for each.")
         return np.array(arrays)
@@ -218,15 +223,15 @@ class Dataset(Series):
     def _values(self, paths: Sequence[str]) -> Floats:
         for path in paths:
             if (shape := self._contents.find(path).shape) != self._t.shape:
-                raise self._no_series(path, shape)
-        return self._stacked(paths).reshape(len(paths), len(self._t))
+                raise self._make_shape_error(path, shape)
+        return self._stack(paths).reshape(len(paths), len(self._t))
 
     def _unit(self, path: str) -> str:
         column = self._contents.find(path)
         if column.kind is Kind.TEXT:
             return ""
         try:
-            return self._in_si(path)[1]
+            return self._convert(path)[1]
         except DataError:  # an ambiguous unit is an error only for the values
             return column.unit
 
@@ -240,19 +245,15 @@ class Dataset(Series):
 
 
 class EventValues(ValuesAtTime):
-    """A file's series on one side of an event."""
+    """The series of a file on one side of an event."""
 
-    def __init__(self, data: Dataset, t: float, stored: Floats) -> None:
+    def __init__(self, data: Dataset, t: float, pick: Callable[[list[str]], Floats]) -> None:
         super().__init__(data, t)
-        self._data, self._stored = data, stored
+        self._pick = pick
 
     def _read(self, name: Any) -> Floats:
-        paths, shape = self._data._select(name)
-        return self._data._event_series(paths, self.t, self._stored).reshape(shape)
-
-
-def _falls(t: Floats) -> bool:
-    return len(t) > 1 and t[0] > t[-1] and bool((t[1:] <= t[:-1]).all())
+        paths, shape = SeriesAccess(self._series).select(name)
+        return self._pick(paths).reshape(shape)
 
 
 def read(
@@ -270,18 +271,18 @@ def read(
     only where a file is ambiguous: `table`, `sheet`, `separator`, `decimal`, `encoding`,
     `header_line`, `day_first`, `missing` and `max_bytes`.
     """
-    with reading(path):
+    with blame_file(path):
         if not isinstance(units, Mapping | None):
             raise DataError("units= is a dict by column, such as {'T1': 'degC'}")
-        contents = open_file(path, options_from(options), [*listed(time), *(units or {})])
+        contents = open_file(path, make_options(options), [*to_list(time), *(units or {})])
         for key, unit in (units or {}).items():
             contents.find(key).given_unit = unit
-        for key in listed(text):
+        for key in to_list(text):
             contents.find(key).kind = Kind.TEXT
         for column in contents.columns:
-            # A fault is reported now, not when its column happens to be used.
+            # Report a faulty column now, not when it happens to be used.
             if column.given_unit:
-                column.in_si()
+                column.to_si()
             elif isinstance(column, TextColumn) and column.kind is Kind.NUMBER:
                 column.numbers()
         return Dataset(path, contents, time)

@@ -1,4 +1,4 @@
-"""Named series over one time axis."""
+"""Named series over one time axis, with their statistics, plots and files."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.io.result_files import Provenance
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Units, UnitSource, choose_scales
-from acausal.results import statistics
 
 if TYPE_CHECKING:
     import pandas
@@ -26,13 +25,15 @@ if TYPE_CHECKING:
 
 
 class Series(Shown):
-    """What results and files have in common. `series[path]` is an array over `t`."""
+    """The base class of results and data files. `series[path]` is an array over `t`.
+
+    A subclass overrides the protected methods. Other code reaches them through `SeriesAccess`.
+    """
 
     _t: Floats
-    """The times themselves. Code that reads them often uses this, since `t` makes a copy."""
     _title = ""
     _is_si = True
-    """A series without a unit is known to be in SI units too."""
+    """True if a series without a unit is known to be in SI too."""
     _error: type[AcausalError] = ModelError
 
     @property
@@ -47,26 +48,26 @@ class Series(Shown):
 
     @property
     def provenance(self) -> Provenance | None:
-        """What the series were made from."""
+        """The record of what the series were made from."""
         raise NotImplementedError
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
-        """The paths that a name stands for, and the shape in which they are stacked."""
+        """Return the paths that a name stands for, and the shape in which they are stacked."""
         raise NotImplementedError
 
     def _values(self, paths: Sequence[str]) -> Floats:
-        """A line for each path."""
+        """Return a row of values for each path."""
         raise NotImplementedError
 
     def _unit(self, path: str) -> str:
         raise NotImplementedError
 
     def _origin(self, name: Any) -> Origin:
-        """Return how the series that a name stands for were written."""
+        """Return the unit in which the series of this name were written."""
         return Origin(self.units[name])
 
     def _is_difference(self, path: str) -> bool | None:
-        """Whether a series in K is a difference of temperatures, if that is known."""
+        """Return whether a series in K is a difference of temperatures, or None if unknown."""
         return None
 
     def _saved_events(self, paths: Sequence[str]) -> SavedEvents | None:
@@ -87,29 +88,29 @@ class Series(Shown):
     def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
         """Return the lowest and the highest value of each path, in a window within the span."""
         lowest, highest = np.empty((2, len(paths)))
-        for k, (t, y) in enumerate(self._samples(paths)):
+        for k, (t, y) in enumerate(self._read_samples(paths)):
             if stop < t[0] or t[-1] < start:
-                raise self._beyond_values(paths[k], t)
-            inside = statistics.cut_window(t, y, start, stop)[1]
+                raise self._make_range_error(paths[k], t)
+            inside = _cut_window(t, y, start, stop)[1]
             lowest[k], highest[k] = inside.min(), inside.max()
         return lowest, highest
 
     def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
         """Return the integrals of each path and of its square, over a window within the span."""
         of_value, of_square = np.empty((2, len(paths)))
-        rounding = statistics.time_rounding(start, stop)
-        for k, (t, y) in enumerate(self._samples(paths)):
+        rounding = _estimate_rounding(start, stop)
+        for k, (t, y) in enumerate(self._read_samples(paths)):
             if start < t[0] - rounding or t[-1] + rounding < stop:
-                raise self._beyond_values(paths[k], t)
-            window = statistics.cut_window(t, y, start, stop)
-            of_value[k], of_square[k] = statistics.integrate_lines(*window)
+                raise self._make_range_error(paths[k], t)
+            window = _cut_window(t, y, start, stop)
+            of_value[k], of_square[k] = _integrate_lines(*window)
         return of_value, of_square
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.names
 
     def __getitem__(self, name: Any) -> Floats:
-        """One series, or a row for each entry of a vector or match of a pattern (`cell[*].T`)."""
+        """Return one series, or a row for each entry of a vector or pattern (`cell[*].T`)."""
         paths, shape = self._select(name)
         return self._values(paths).reshape(*shape, len(self._t))
 
@@ -125,8 +126,8 @@ class Series(Shown):
 
     @property
     def units(self) -> Mapping[Any, str]:
-        """The SI unit of each series; empty where none is declared."""
-        return _Units(self)
+        """The SI unit of each series. It is empty where none is declared."""
+        return _UnitMap(self)
 
     def max(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the highest value from `start` to `stop`, by default of all times.
@@ -134,29 +135,29 @@ class Series(Shown):
         A path gives a number, and a pattern or a vector an array. Times are in seconds, or text
         with a unit, as in `result.max("coil.i", start="4 ms")`.
         """
-        return _plain(self._find_extremes(name, start, stop)[1])
+        return _unwrap_scalar(self._find_extremes(name, start, stop)[1])
 
     def min(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the lowest value. The arguments are those of `max`."""
-        return _plain(self._find_extremes(name, start, stop)[0])
+        return _unwrap_scalar(self._find_extremes(name, start, stop)[0])
 
     def peak_to_peak(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the highest value minus the lowest. The arguments are those of `max`."""
         lowest, highest = self._find_extremes(name, start, stop)
-        return _plain(highest - lowest)
+        return _unwrap_scalar(highest - lowest)
 
     def mean(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the mean over time. The arguments are those of `max`."""
-        return _plain(self._find_means(name, start, stop)[0])
+        return _unwrap_scalar(self._find_means(name, start, stop)[0])
 
     def rms(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the root of the mean square over time. The arguments are those of `max`."""
-        return _plain(np.sqrt(self._find_means(name, start, stop)[1]))
+        return _unwrap_scalar(np.sqrt(self._find_means(name, start, stop)[1]))
 
     def integral(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the integral over time. The arguments are those of `max`."""
         paths, shape = self._select(name)
-        return _plain(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
+        return _unwrap_scalar(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
 
     @explain_misplaced_file
     def plot(
@@ -170,14 +171,12 @@ class Series(Shown):
         from acausal.plotting.plots import plot_series
 
         paths = self._paths(names) if names else self._default_paths()
-        values = self._values(paths)
-        time, scales = choose_scales(
-            SeriesAccess(self).unit_source, paths, units, values.__getitem__
-        )
+        values, source = self._values(paths), SeriesAccess(self).unit_source
+        time, scales = choose_scales(source, paths, units, values.__getitem__)
         return plot_series(self._t, values, paths, scales, self._title, file, time)
 
     def to_pandas(self, *names: Any) -> pandas.DataFrame:
-        """A table indexed by time, of the given series or all. Units are in `attrs["units"]`."""
+        """Return the given series, or all, indexed by time. Units are in `attrs["units"]`."""
         try:
             import pandas
         except ImportError as error:
@@ -210,14 +209,12 @@ class Series(Shown):
             write_page(self, path, units, self._paths(names) if names else None)
             return
         paths = self._paths(names) if names else self._all_paths()
-        own = [self._unit(name) for name in paths]
+        columns = formats.Columns(self._t, paths, list(map(self._unit, paths)), self._values(paths))
         if format:
-            formats.write_trajectories(
-                path, formats.Columns(self._t, paths, own, self._values(paths))
-            )
-            return
-        values, events = self._values(paths), self._saved_events(paths)
-        formats.write(path, formats.Columns(self._t, paths, own, values, self.provenance, events))
+            formats.write_trajectories(path, columns)
+        else:
+            events = self._saved_events(paths)
+            formats.write(path, columns._replace(provenance=self.provenance, events=events))
 
     def _find_extremes(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
         paths, shape = self._select(name)
@@ -238,7 +235,7 @@ class Series(Shown):
     def _window(self, start: object, stop: object) -> tuple[float, float]:
         """Convert a user's `start=` and `stop=` to seconds, and check them against the span."""
         first, last = self._span()
-        rounding = statistics.time_rounding(first, last)
+        rounding = _estimate_rounding(first, last)
 
         def convert(given: object, keyword: str) -> float:
             try:
@@ -258,7 +255,7 @@ class Series(Shown):
             raise self._error(f"start={start!r} lies after stop={stop!r}.")
         return low, high
 
-    def _samples(self, paths: Sequence[str]) -> Iterator[tuple[Floats, Floats]]:
+    def _read_samples(self, paths: Sequence[str]) -> Iterator[tuple[Floats, Floats]]:
         """Yield the times and values of each path, without the rows in which it is blank."""
         for path, values in zip(paths, self._values(paths), strict=True):
             rows = np.flatnonzero(~np.isnan(values))
@@ -278,20 +275,23 @@ class Series(Shown):
                 )
             yield t, values[rows]
 
-    def _beyond_values(self, path: str, t: Floats) -> AcausalError:
+    def _make_range_error(self, path: str, t: Floats) -> AcausalError:
         return self._error(
             f"In {self._title}, {path!r} has values only from {t[0]:.15g} to {t[-1]:.15g} s. "
             "Give start= and stop= within these times."
         )
 
     def _paths(self, names: Sequence[Any]) -> list[str]:
+        """Return the distinct paths that names, patterns and lists of them stand for."""
         given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
         return list(dict.fromkeys(path for name in given for path in self._select(name)[0]))
 
     def _all_paths(self) -> list[str]:
+        """Return the paths to save if the user names none."""
         return self.names
 
     def _default_paths(self) -> list[str]:
+        """Return the few paths to show if the user names none."""
         return self._all_paths()[:12]
 
 
@@ -318,16 +318,15 @@ class SeriesAccess:
         return self._series._t
 
 
-def _plain(values: Floats) -> Any:
+def _unwrap_scalar(values: Floats) -> Any:
     return values if np.ndim(values) else float(values)
 
 
-class _Units(Mapping[Any, str]):
+class _PathMap(Mapping[Any, Any]):
+    """A mapping whose keys are the paths of a Series. It also accepts patterns."""
+
     def __init__(self, series: Series) -> None:
         self._series = series
-
-    def __getitem__(self, name: Any) -> str:
-        return self._series._unit(self._series._select(name)[0][0])
 
     def __contains__(self, name: Any) -> bool:
         return name in self._series
@@ -338,42 +337,81 @@ class _Units(Mapping[Any, str]):
     def __len__(self) -> int:
         return len(self._series.names)
 
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
     def _ipython_key_completions_(self) -> list[str]:
         return self._series._ipython_key_completions_()
 
 
-class ValuesAtTime(Mapping[Any, Any]):
+class _UnitMap(_PathMap):
+    def __getitem__(self, name: Any) -> str:
+        return self._series._unit(self._series._select(name)[0][0])
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class ValuesAtTime(_PathMap):
     """The values of some series at one time `t`: a number for a path, an array for a pattern."""
 
     def __init__(self, series: Series, t: float) -> None:
+        super().__init__(series)
         self.t = t
-        self._series = series
 
     def _read(self, name: Any) -> Floats:
         raise NotImplementedError
 
     def __getitem__(self, name: Any) -> Any:
-        return _plain(self._read(name))
-
-    def __contains__(self, name: Any) -> bool:
-        return name in self._series
+        return _unwrap_scalar(self._read(name))
 
     def get(self, name: Any, default: Any = None) -> Any:
         """Return the value of a name, or the default if there is no such name."""
         return default if name not in self._series else self[name]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._series)
-
-    def __len__(self) -> int:
-        return len(self._series.names)
-
     def __repr__(self) -> str:
         shown = [f"{path} = {self[path]:.7g}" for path in self._series._default_paths()]
         return f"<At t = {self.t:g} s: {listing(shown)}>"
 
-    def _ipython_key_completions_(self) -> list[str]:
-        return self._series._ipython_key_completions_()
+
+def _estimate_rounding(first: float, last: float) -> float:
+    """Return the distance within which two times of a span count as one, like 0.3 and "300 ms"."""
+    return 1e-15 * max(abs(first), abs(last))
+
+
+def _cut_window(t: Floats, y: Floats, start: float, stop: float) -> tuple[Floats, Floats]:
+    """Return the samples from `start` to `stop`, with interpolated ones at these two times.
+
+    A repeated time marks a jump. Of a jump on an edge only the inner side is kept, unless the
+    series ends there. The window must overlap the samples, and is shortened to their span.
+    """
+    start, stop = _snap_to_sample(t, start), _snap_to_sample(t, stop)
+    is_instant = start == stop
+    first = int(t.searchsorted(start, "left" if is_instant or start == t[0] else "right"))
+    end = int(t.searchsorted(stop, "right" if is_instant or stop == t[-1] else "left"))
+    times, values = t[first:end], y[first:end]
+    if is_instant and first < end:
+        return times, values
+    if first > 0:
+        pair = slice(first - 1, first + 1)
+        times, values = np.r_[start, times], np.r_[np.interp(start, t[pair], y[pair]), values]
+    if end < len(t):
+        pair = slice(end - 1, end + 1)
+        times, values = np.r_[times, stop], np.r_[values, np.interp(stop, t[pair], y[pair])]
+    return times, values
+
+
+def _integrate_lines(t: Floats, y: Floats) -> tuple[float, float]:
+    """Return the exact integrals of the straight lines through the samples, and of their square."""
+    steps = np.diff(t)
+    lasts = steps > 0
+    steps, left, right = steps[lasts], y[:-1][lasts], y[1:][lasts]
+    with np.errstate(over="ignore", invalid="ignore"):
+        # This form of (a² + ab + b²)/3 has no negative term, so an infinite sample stays infinite.
+        squares = (left**2 + right**2 + (left + right) ** 2) / 6
+        return float(np.sum(steps * (left + right)) / 2), float(np.sum(steps * squares))
+
+
+def _snap_to_sample(t: Floats, time: float) -> float:
+    """Move a time onto a sample that it misses only by rounding, and into the span of `t`."""
+    time = min(max(time, t[0]), t[-1])
+    rounding = _estimate_rounding(time, time)
+    nearest = t[t.searchsorted(time - rounding)]
+    return float(nearest if nearest <= time + rounding else time)

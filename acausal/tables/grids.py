@@ -1,4 +1,4 @@
-"""Checks what a table is made from, and converts it to SI."""
+"""Checks the breakpoints, values and options that a user gives for a table, and converts to SI."""
 
 from __future__ import annotations
 
@@ -23,15 +23,13 @@ Units = tuple[str | None, ...]
 
 
 class Numbers(NamedTuple):
-    values: Floats
-    """In SI, if the unit is known."""
-    unit: str | None
-    """The SI unit."""
+    values: Floats  # in SI, if the unit is known
+    unit: str | None  # the SI unit
     origin: Origin
 
 
 def split_axes(x: Any) -> list[Any]:
-    """One array of breakpoints, or a sequence of them."""
+    """Return a list of axes, for one array of breakpoints or a sequence of such arrays."""
     is_sequence = isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.ndim == 2)
     return list(x) if is_sequence and len(x) and _is_array(x[0]) else [x]
 
@@ -40,7 +38,7 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, list | tuple) or np.ndim(getattr(value, "magnitude", value)) > 0
 
 
-def given_units(units: Any, count: int) -> Units:
+def check_units(units: Any, count: int) -> Units:
     if units is None:
         return (None,) * (count + 1)
     if isinstance(units, str) or not isinstance(units, list | tuple) or len(units) != count + 1:
@@ -88,7 +86,7 @@ def _holds_units(given: Any) -> bool:
 
 
 def _convert(values: Floats, own: Any, unit: str | None, is_difference: bool) -> Numbers:
-    """`unit` is the declaration for those values that bring their own, which is in `own`."""
+    """Convert to SI. `own` has the units that values bring; `unit` applies to the other values."""
     if not isinstance(unit, str | None):
         raise ModelError(f"a unit is text, such as 'mV', not {unit!r}")
     written = [str(each) for each in dict.fromkeys(np.ravel(own))]
@@ -103,7 +101,8 @@ def _convert(values: Floats, own: Any, unit: str | None, is_difference: bool) ->
     return Numbers(values, si, Origin(declared))
 
 
-def numbers(given: Any, unit: str | None, what: str) -> Numbers:
+def convert_finite(given: Any, unit: str | None, what: str) -> Numbers:
+    """Convert like `numbers_with_gaps`, but raise a DataError for a value that is not finite."""
     found = numbers_with_gaps(given, unit, what)
     values = found.values
     if not np.isfinite(values).all():
@@ -115,35 +114,36 @@ def numbers(given: Any, unit: str | None, what: str) -> Numbers:
     return found
 
 
-def ranges_in_units(ranges: Any, units: Any) -> tuple[list[Floats], Units]:
-    """Each in the unit that is given for it. One that brings its own is otherwise in SI."""
+def convert_ranges(ranges: Any, units: Any) -> tuple[list[Floats], Units]:
+    """Return each range in the unit given for it, or else in SI; and return those units."""
     pairs = split_axes(ranges)
-    ends, known = [], list(given_units(units, len(pairs)))
+    ends, known = [], list(check_units(units, len(pairs)))
     for k, pair in enumerate(pairs):
-        values, own, _ = numbers(pair, None, "the ranges")
+        values, own, _ = convert_finite(pair, None, "the ranges")
         if own and known[k]:
-            zero, one = numbers([0, 1], known[k], "units=")[0]
-            values = (numbers(pair, known[k], "the ranges")[0] - zero) / (one - zero)
+            zero, one = convert_finite([0, 1], known[k], "units=")[0]
+            values = (convert_finite(pair, known[k], "the ranges")[0] - zero) / (one - zero)
         ends.append(values)
         known[k] = known[k] or own
     return ends, tuple(known)
 
 
-def checked_grid(
+def convert_grid(
     x: Any, y: Any, units: Any
 ) -> tuple[list[Floats], Floats, Units, tuple[Origin, ...]]:
     """Return rising axes, values to match, the SI units, and how they were written."""
     given = split_axes(x)
-    *axis_units, value_unit = given_units(units, len(given))
-    value, read = numbers(y, value_unit, "the values"), []
+    *axis_units, value_unit = check_units(units, len(given))
+    value, read = convert_finite(y, value_unit, "the values"), []
     for k, each in enumerate(given):
-        what = "the breakpoints" + f" of axis {k}" * (len(given) > 1)
-        read.append(numbers(each, axis_units[k], what))
+        what = f"the breakpoints of axis {k}" if len(given) > 1 else "the breakpoints"
+        read.append(convert_finite(each, axis_units[k], what))
         _check_order(read[k].values, what)
     axes, values = [axis.values for axis in read], value.values
     _check_shape(tuple(map(len, axes)), values.shape)
-    for k in [k for k, axis in enumerate(axes) if axis[0] > axis[-1]]:
-        axes[k], values = axes[k][::-1].copy(), np.flip(values, k).copy()
+    for k, axis in enumerate(axes):
+        if axis[0] > axis[-1]:
+            axes[k], values = axes[k][::-1].copy(), np.flip(values, k).copy()
     _, si_units, origins = zip(*read, value, strict=True)
     return axes, values, si_units, origins
 
@@ -152,12 +152,13 @@ def _check_order(axis: Floats, what: str) -> None:
     if axis.ndim != 1 or len(axis) < 2:
         raise DataError(f"{what} must be a list of at least 2 numbers, not of shape {axis.shape}")
     steps = np.diff(axis) * np.sign(axis[1] - axis[0])
-    for k in np.flatnonzero(steps <= 0)[:1]:
-        if steps[k] == 0:
-            raise DataError(
-                f"{what} repeat {axis[k]:g}, at index {k} and {k + 1}. Remove one; for a jump use "
-                "method='previous', or move it a little and give outside='hold'"
-            )
+    k = np.argmax(steps <= 0)
+    if steps[k] == 0:
+        raise DataError(
+            f"{what} repeat {axis[k]:g}, at index {k} and {k + 1}. Remove one; for a jump use "
+            "method='previous', or move it a little and give outside='hold'"
+        )
+    if steps[k] < 0:
         raise DataError(
             f"{what} must rise or fall throughout, but turn at index {k} ({axis[k]:g}, then "
             f"{axis[k + 1]:g}). Sort them, or use Table.from_points"
@@ -181,12 +182,12 @@ def _check_shape(wanted: tuple[int, ...], found: tuple[int, ...]) -> None:
 
 
 def per_axis(given: Any, count: int, name: str, choices: Collection[str] = ()) -> tuple[Any, ...]:
-    """One setting for all axes, or one for each."""
+    """Return an option for each axis. The user gives one for all axes, or one for each."""
     each = tuple(given) if isinstance(given, list | tuple) else (given,) * count
     if len(each) != count:
         raise DataError(f"{name}= has {len(each)} entries for {count} axes")
-    for wrong in [e for e in each if choices and not (isinstance(e, str) and e in choices)]:
-        listed = ", ".join(map(repr, choices))
-        hint = did_you_mean(str(wrong), choices)
-        raise DataError(f"{name}={wrong!r} is none of {listed}" + f".{hint}" * hint.endswith("?"))
+    if wrong := [e for e in each if choices and not (isinstance(e, str) and e in choices)]:
+        message = f"{name}={wrong[0]!r} is none of {', '.join(map(repr, choices))}"
+        hint = did_you_mean(str(wrong[0]), choices)
+        raise DataError(f"{message}.{hint}" if hint.endswith("?") else message)
     return each

@@ -1,8 +1,8 @@
 """Tables as the engine sees them: tensor products of piecewise polynomials.
 
-A table is run-time data. A parameter holds its *handle*, a number made from its contents, so one
-shape serves all tables and a run can exchange them. Whatever stores handles must also keep the
-tables themselves alive; `tables_in` finds them.
+A table is run-time data. A parameter holds its *handle*, a number computed from its contents. So
+one equation template serves all tables, and a run can exchange them. Code that stores handles must
+also keep the tables alive; `tables_in` finds them.
 """
 
 from __future__ import annotations
@@ -22,33 +22,33 @@ from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, indic
 from acausal.core.units.quantities import Origin
 
 HANDLE_TAG = 1800
-"""The sign and exponent bits of every handle. No physical number is of that size, 1e234."""
+"""The sign and exponent bits of every handle. No physical number has that size, about 1e234."""
 FRACTION_BITS = 52
 
 ORIGIN, SCALE, FIRST, SERIES = range(4)
 SMOOTH = 1_000
-"""As a continuity: that of a polynomial."""
+"""The continuity of a polynomial, all of whose derivatives are continuous."""
 
-_MOST_GATHERED = 1 << 21  # coefficients at a time
+_MAX_GATHERED = 1 << 21  # coefficients at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """Piece k ends at breakpoint k, so the first and the last piece lie outside.
+    """The pieces along one axis. Piece k ends at breakpoint k, so the first and last lie outside.
 
-    Each has a row: ORIGIN and SCALE make u of x; from SERIES on are the polynomials in u that weigh
-    the `width` coefficients from FIRST on.
+    Each piece has a row. Its local variable is u = (x - ORIGIN) * SCALE. The columns from SERIES on
+    hold `width` polynomials in u, which weight the coefficients from index FIRST on.
     """
 
     points: Floats
     rows: Floats
     width: int
     recurrence: float
-    """A series is in the polynomials P[k+1] = u·P[k] − recurrence·P[k−1]: powers or Chebyshev's."""
+    """A series has the basis P[k+1] = u·P[k] − recurrence·P[k−1]: 0 is powers, 1 Chebyshev."""
     method: str
     outside: str
     continuity: int
-    """The highest derivative that has no jump between the ends; -1 if the value has one."""
+    """The highest derivative that is continuous between the ends; -1 if the value jumps."""
 
     def __post_init__(self) -> None:
         for name in ("points", "rows"):  # native code reads them by address
@@ -64,12 +64,12 @@ class Axis:
 
     @property
     def end(self) -> float:
-        """Where the last piece begins. The last breakpoint has the slope of the piece before it."""
+        """The start of the last piece. The last breakpoint has the slope of the piece before it."""
         last = float(self.points[-1])
         return last if self.continuity < 0 else math.nextafter(last, math.inf)
 
     def place(self, x: Floats, piece: Floats | None = None) -> tuple[Indices, Floats]:
-        """The row for each x, and x within the period. Given pieces count on through periods."""
+        """Return the row for each x, and x within the period. A given `piece` counts periods."""
         count, period = len(self.points), self.period
         if piece is not None:
             cycles = np.floor((piece - 1) / (count - 1)) if period else 0.0
@@ -84,7 +84,7 @@ class Axis:
         return indices(np.maximum(rows, 1) if period else rows + (x >= self.end)), x
 
     def weights(self, rows: Indices, x: Floats, order: int) -> Floats:
-        """A line for each x, of the derivatives of this order. By Clenshaw's recurrence."""
+        """Return for each x this derivative of its polynomials, by Clenshaw's recurrence."""
         own = self.rows[rows]
         series = own[:, SERIES:].reshape(len(own), self.width, self.terms)
         scale = own[:, SCALE, None]
@@ -104,30 +104,30 @@ class File(NamedTuple):
     name: str
     sha256: str
     path: str = ""
-    """Absolute, so that a result is not saved over it. No saved file records it."""
+    """The absolute path, to keep a result from being saved over it. No saved file records it."""
 
 
 class Facts(NamedTuple):
-    """What messages and checks need to know of a table."""
+    """The facts about a table that messages and checks need."""
 
     name: str
     units: tuple[str | None, ...]
-    """Of each axis, then of the value."""
+    """The unit of each axis, and then of the value."""
     lowest: float
     highest: float
     end_continuities: tuple[int, ...]
-    """For each axis: like `Axis.continuity`, where the table meets its continuation outside."""
+    """For each axis, the continuity (see `Axis`) where the table meets its extrapolation."""
     peaks: tuple[Floats, ...]
-    """For each axis: a line with the middle and the width of each peak and dip, in rising order."""
+    """For each axis, a row with the middle and the width of each peak and dip, in rising order."""
     digest: str = ""
-    """Of the data and options that it was made from. Unlike the handle it is free of rounding."""
+    """A hash of the given data and options. Unlike the handle it does not depend on rounding."""
     file: File | None = None
     origins: tuple[Origin, ...] = ()
-    """How each axis and then the values were written."""
+    """The units in which each axis and then the values were written."""
 
 
 class Piecewise:
-    """Make one with `piecewise`."""
+    """The axes and coefficients of a table. Make one with `piecewise`."""
 
     def __init__(self, axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float):
         self.axes, self.coefficients, self.facts, self.handle = axes, coefficients, facts, handle
@@ -139,27 +139,27 @@ class Piecewise:
         return min(self.axes[axis].continuity, self.facts.end_continuities[axis]) < 0
 
     def inner_continuity(self, axis: int) -> int:
-        """Between the ends, or of a periodic table everywhere."""
+        """Return the continuity between the ends, or everywhere for a periodic axis."""
         own = self.axes[axis]
         return min(own.continuity, self.facts.end_continuities[axis] if own.period else SMOOTH)
 
     @functools.cached_property
     def integral(self) -> tuple[Piecewise, float]:
-        """With one axis: its antiderivative as a table, less a *drift* times x; and that drift."""
-        return _integrated(self)
+        """A table F and a number `drift` such that F(x) + drift·x is the antiderivative."""
+        return _integrate(self)
 
     def evaluate(
         self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
     ) -> Floats:
-        """At points that are given as a line of coordinates for each axis."""
-        size = max(1, _MOST_GATHERED // math.prod(axis.width for axis in self.axes))
+        """Return the derivative of these orders at points, given as an array for each axis."""
+        size = max(1, _MAX_GATHERED // math.prod(axis.width for axis in self.axes))
         values = np.empty(len(x[0]))
         for part in [slice(first, first + size) for first in range(0, len(values), size)]:
             chosen = [piece if piece is None else piece[part] for piece in pieces]
-            values[part] = self._contracted([each[part] for each in x], orders, chosen)
+            values[part] = self._contract([each[part] for each in x], orders, chosen)
         return values
 
-    def _contracted(
+    def _contract(
         self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
     ) -> Floats:
         firsts, weights = [], []
@@ -179,7 +179,7 @@ _lock = threading.Lock()
 
 
 def piecewise(axes: Sequence[Axis], coefficients: Floats, facts: Facts) -> Piecewise:
-    """Equal contents give one and the same object."""
+    """Return the table with these contents. Equal contents give the same object."""
     described = [(a.rows.shape, a.width, a.method, a.outside) for a in axes]
     label = facts.name, facts.units, facts.digest, facts.file, facts.origins
     digest = hashlib.sha256(repr((described, label)).encode())
@@ -210,10 +210,10 @@ def tables_in(values: Floats) -> tuple[Piecewise, ...]:
 
 
 class Reading(NamedTuple):
-    """What a `lookup` gives. Its arguments are this, the table, x, and the pieces that are held."""
+    """The options of a `lookup` node. The other arguments are the table, x and any fixed pieces."""
 
     orders: tuple[int, ...]
-    """Of the derivative, for each axis."""
+    """The order of the derivative along each axis."""
     held_axes: tuple[int, ...] = ()
 
     def by(self, axis: int) -> Reading:
@@ -221,12 +221,12 @@ class Reading(NamedTuple):
 
 
 def look_up(reading: Reading, *arguments: Any) -> Any:
-    """A number in place of a handle stands for a table that has this value everywhere."""
+    """Evaluate a `lookup` node. A number in place of a handle is a table of constant value."""
     shaped = np.broadcast_arrays(*arguments)
     handles, *rest = (floats(array).ravel() for array in shaped)
     count, values = len(reading.orders), handles * (not any(reading.orders))
     for (handle,), members in equal_rows(np.where(is_handle(handles), handles, 0.0)[:, None]):
-        if handle and len(table_of(handle).axes) != count:  # `flat.tables` explains it
+        if handle and len(table_of(handle).axes) != count:  # a later check reports it
             values[members] = np.nan
         elif handle:
             own = [array[members] for array in rest]
@@ -238,13 +238,14 @@ def look_up(reading: Reading, *arguments: Any) -> Any:
 
 
 def per_table(handles: Any, fact: Callable[[Piecewise], float], of_number: float) -> Floats:
+    """Return `fact` of the table behind each handle, and `of_number` for each plain number."""
     distinct, inverse = np.unique(np.where(is_handle(handles), handles, 0.0), return_inverse=True)
     values = [fact(table_of(handle)) if handle else of_number for handle in distinct]
     return floats(values)[inverse].reshape(np.shape(handles))
 
 
 def trait(which: tuple[str, int, int], handles: Any) -> Any:
-    """A number that follows from a table. For a number in its place all are 0 but the `drift`."""
+    """Evaluate a `trait` node: a property of a table. For a number all are 0 but the `drift`."""
     name, axis, number = which
 
     def of(table: Piecewise) -> float:
@@ -257,20 +258,20 @@ def trait(which: tuple[str, int, int], handles: Any) -> Any:
         if name in ("middle", "breakpoint"):
             return float(points[number] if name == "breakpoint" else points[[0, -1]].mean())
         if len(table.axes) > 1:
-            return table.handle  # the check of its call explains it
+            return table.handle  # a later check reports it
         return table.integral[0].handle if name == "integral" else table.integral[1]
 
     values = per_table(handles, of, 0.0)
     return np.where(is_handle(handles), values, handles) if name == "drift" else values
 
 
-def _integrated(table: Piecewise) -> tuple[Piecewise, float]:
-    """Term by term: ∫P[n] du = (P[n+1] − recurrence·P[n−1]) / (n + 1)."""
+def _integrate(table: Piecewise) -> tuple[Piecewise, float]:
+    """Integrate term by term: ∫P[n] du = (P[n+1] − recurrence·P[n−1]) / (n + 1)."""
     axis, facts = table.axes[0], table.facts
     count, terms = len(axis.points), axis.terms
     pieces, ends = np.arange(count), axis.points
 
-    def integrated(drift: float) -> tuple[Axis, Floats]:
+    def integrate_with_drift(drift: float) -> tuple[Axis, Floats]:
         series = axis.rows[:, SERIES:] - drift * np.eye(1, terms)
         series = series / np.arange(1, terms + 1) / axis.rows[:, SCALE, None]
         rows = np.column_stack([axis.rows[:, :SERIES], np.zeros(count + 1), series])
@@ -281,8 +282,8 @@ def _integrated(table: Piecewise) -> tuple[Piecewise, float]:
         rows[:, SERIES] += offsets
         return replace(axis, rows=rows, continuity=axis.continuity + 1), left + offsets[:-1]
 
-    drift = integrated(0.0)[1][-1] / axis.period if axis.period else 0.0
-    own, values = integrated(drift)
+    drift = integrate_with_drift(0.0)[1][-1] / axis.period if axis.period else 0.0
+    own, values = integrate_with_drift(drift)
     facts = facts._replace(units=(facts.units[0], None), lowest=values.min(), highest=values.max())
     facts = facts._replace(origins=(*facts.origins[:1], Origin()) if facts.origins else ())
     facts = facts._replace(end_continuities=(facts.end_continuities[0] + 1,))

@@ -1,8 +1,9 @@
-"""`ac.Table`: a characteristic that is known at breakpoints."""
+"""`ac.Table`: a function that is given by its values at breakpoints."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -35,10 +36,10 @@ if TYPE_CHECKING:
     from acausal.plotting.scales import Units
 
 Choice = str | Sequence[str]
-"""One for all axes, or one for each."""
+"""One option for all axes, or one for each axis."""
 
-_MOST_ROWS, _MOST_COLUMNS = 12, 8
-_MISSED = 1e-3  # of the range of the values
+_MAX_ROWS, _MAX_COLUMNS = 12, 8
+_MAX_MISS = 1e-3  # by which a polynomial may miss its points, relative to their range
 
 
 class Table(Shown):
@@ -48,11 +49,11 @@ class Table(Shown):
         x: The breakpoints, or a list with those of each axis.
         y: The values. With two axes, `y[i, j]` is at `x[0][i]`, `x[1][j]`.
         method: "linear", "previous", "spline", "periodic_spline", "pchip", "akima" or "chebyshev".
-        outside: "linear" (a run warns there), "hold", "periodic" or "error".
-        smoothing: For noisy values: their standard deviation, or True to have it estimated.
-        units: Those of the axes and then of the value. The table itself is in SI.
-        degree: Of a Chebyshev polynomial; by default the highest that the points allow.
-        name: For messages and plots.
+        outside: Beyond the range: "linear" (a run warns there), "hold", "periodic" or "error".
+        smoothing: The standard deviation of noisy values, or True to have it estimated.
+        units: The units of the axes and then of the value. The table itself is in SI.
+        degree: The degree of a Chebyshev polynomial; by default the highest that the points allow.
+        name: The name in messages and plots.
     """
 
     _labels: tuple[str, ...]
@@ -69,13 +70,16 @@ class Table(Shown):
         degree: int | Sequence[int | None] | None = None,
         name: str = "",
     ) -> None:
-        with _blaming(name):
-            axes, values, si_units, origins = grids.checked_grid(x, y, units)
+        with _blame_table(name):
+            axes, values, si_units, origins = grids.convert_grid(x, y, units)
             methods = grids.per_axis(method, len(axes), "method", METHODS)
-            policies = _policies(methods, grids.per_axis(outside, len(axes), "outside", OUTSIDE))
-            degrees = _degrees(methods, grids.per_axis(degree, len(axes), "degree"))
+            policies = list(grids.per_axis(outside, len(axes), "outside", OUTSIDE))
+            for k, choices in enumerate(zip(methods, policies, strict=True)):
+                if choices == ("periodic_spline", "linear"):
+                    policies[k] = "periodic"
+            degrees = _check_degrees(methods, grids.per_axis(degree, len(axes), "degree"))
             self._axes, self._unsmoothed = tuple(axes), values
-            self._values = _without_noise(axes, values, smoothing, (units or si_units)[-1])
+            self._values = _denoise(axes, values, smoothing, (units or si_units)[-1])
             self._degrees = degrees
             noise = (str(smoothing), (units or si_units)[-1]) if smoothing else None
             made_from = axes, values, methods, policies, degrees, noise, si_units
@@ -101,7 +105,7 @@ class Table(Shown):
         name: str = "",
         **options: Any,
     ) -> Self:
-        """From a file: the columns `x` (one for each axis) and `y`, or else a grid.
+        """Read a table from a file: the columns `x` (one for each axis) and `y`, or else a grid.
 
         The other options, such as `units=`, `sheet=` and `table=`, say how to read the file.
         A plain number for `smoothing` is in the unit in which the values are written.
@@ -135,17 +139,16 @@ class Table(Shown):
         `ranges` is `(low, high)`, or a list with such a pair for each argument. The function works
         in the `units` that are given, and otherwise in SI.
         """
-        with _blaming(name):
-            ends, units = grids.ranges_in_units(ranges, units)
+        with _blame_table(name):
+            ends, units = grids.convert_ranges(ranges, units)
             if any(each.shape != (2,) or not each[0] < each[1] for each in ends):
                 raise DataError(f"each range must be (low, high), not {ranges!r}")
             methods = grids.per_axis(method, len(ends), "method", METHODS)
-            tolerance = _positive(tol, "tol", units[-1]) / _positive(1, "tol", units[-1])
-
-            def interpolator(axes: list[Floats], values: Floats) -> Table:
-                return Table(axes, values, methods, name=name)
-
-            axes, values = sampling.adapted(function, ends, tolerance, methods, interpolator)
+            tolerance = _read_positive(tol, "tol", units[-1]) / _read_positive(1, "tol", units[-1])
+            interpolator = functools.partial(Table, method=methods, name=name)
+            axes, values = sampling.sample_adaptively(
+                function, ends, tolerance, methods, interpolator
+            )
         return cls(axes, values, method, outside, units=units, name=name)
 
     @classmethod
@@ -157,17 +160,17 @@ class Table(Shown):
         `points` is a list with the coordinates on each axis, or an array with a row for each
         point. `grid` is the number of breakpoints, or for each axis a number or the breakpoints.
         """
-        with _blaming(options.get("name", "")):
-            columns = _columns(points, np.size(getattr(values, "magnitude", values)))
-            given = grids.given_units(units, len(columns))
-            pairs = list(
-                map(grids.numbers, [*columns, values], given, _POINT_LABELS[-len(given) :])
-            )
-            where, measured = np.column_stack([a.values for a in pairs[:-1]]), pairs[-1][0].ravel()
-            axes = _grid_for(where, grid, given)
-            found = sampling.gridded(where, measured, axes)
-        table = cls(axes, found, units=[each.unit for each in pairs], **options)
-        annotate_table(table, origins=tuple(each.origin for each in pairs))
+        with _blame_table(options.get("name", "")):
+            columns = _split_points(points, np.size(getattr(values, "magnitude", values)))
+            given = grids.check_units(units, len(columns))
+            labels = ["the points"] * len(columns) + ["the values"]
+            read = list(map(grids.convert_finite, [*columns, values], given, labels))
+            where = np.column_stack([each.values for each in read[:-1]])
+            measured = read[-1].values.ravel()
+            axes = _make_axes(where, grid, given)
+            found = sampling.put_on_grid(where, measured, axes)
+        table = cls(axes, found, units=[each.unit for each in read], **options)
+        annotate_table(table, origins=tuple(each.origin for each in read))
         table._scattered = where, measured
         return table
 
@@ -178,7 +181,7 @@ class Table(Shown):
 
     @property
     def values(self) -> Floats:
-        """In SI, and after any smoothing."""
+        """The values in SI, after any smoothing."""
         return hand_out(self._values)
 
     @property
@@ -188,24 +191,24 @@ class Table(Shown):
 
     @property
     def name(self) -> str:
-        """As it was given; by default that of its file, or empty."""
+        """The given name. By default it is the name of the file, or empty."""
         return self._piecewise.facts.name
 
     @property
     def method(self) -> Choice:
         """The method of interpolation, or a tuple with that of each axis."""
-        return _one_or_all([axis.method for axis in self._piecewise.axes])
+        return _collapse_choices([axis.method for axis in self._piecewise.axes])
 
     @property
     def outside(self) -> Choice:
-        """What it does beyond its range, or a tuple with that for each axis."""
-        return _one_or_all([axis.outside for axis in self._piecewise.axes])
+        """The behaviour beyond the range, or a tuple with that of each axis."""
+        return _collapse_choices([axis.outside for axis in self._piecewise.axes])
 
     def __call__(self, *x: Any) -> Any:
         return self.derivative(*x, order=(0,) * len(self._axes))
 
     def derivative(self, *x: Any, order: int | Sequence[int] = 1) -> Any:
-        """The exact derivative. With several axes, `order` has a count for each, as in (1, 0)."""
+        """Return the exact derivative. With several axes, `order` has a count for each: (1, 0)."""
         count, orders = len(self._axes), tuple(np.atleast_1d(order).tolist())
         if len(x) != count:
             raise DataError(
@@ -214,20 +217,20 @@ class Table(Shown):
             )
         if len(orders) != count or not all(isinstance(n, int) and n >= 0 for n in orders):
             raise DataError(f"order= takes a count for each of the {count} axes, not {order!r}.")
-        if kind := _symbolic_kind(x):
-            return kind._look_up(self, orders, x)
-        shaped = np.broadcast_arrays(*map(self._coordinates, range(count), x))
+        if expression := _find_expression_class(x):
+            return expression._look_up(self, orders, x)
+        shaped = np.broadcast_arrays(*map(self._read_axis, range(count), x))
         with np.errstate(all="ignore"):
             values = self._piecewise.evaluate([a.ravel() for a in shaped], orders, [None] * count)
         return values.reshape(shaped[0].shape) if shaped[0].ndim else float(values[0])
 
     def integral(self, low: Any, high: Any) -> Any:
-        """The exact integral of a table with one axis."""
+        """Return the exact integral of a table with one axis."""
         if len(self._axes) > 1:
             raise DataError(f"{describe(self._piecewise)} has several axes, so no integral.")
-        if kind := _symbolic_kind([low, high]):
-            return kind._integrate(self, low, high)
-        ends = np.array(np.broadcast_arrays(self._coordinates(0, low), self._coordinates(0, high)))
+        if expression := _find_expression_class([low, high]):
+            return expression._integrate(self, low, high)
+        ends = np.array(np.broadcast_arrays(self._read_axis(0, low), self._read_axis(0, high)))
         area, drift = self._piecewise.integral
         values = area.evaluate([ends.ravel()], [0], [None]).reshape(ends.shape) + drift * ends
         return values[1] - values[0]
@@ -255,7 +258,7 @@ class Table(Shown):
         return [label or default for label, default in zip(self._labels, defaults, strict=True)]
 
     def _card(self) -> Card:
-        """With more than two axes, the values are those at the first breakpoints of the others."""
+        """Return the card. Axes after the second are fixed at their first breakpoints."""
         count, arrays = len(self._axes), [*self._axes, self._values]
         labels = self._list_labels()
         ways = [(axis.method, axis.outside) for axis in self._piecewise.axes]
@@ -268,21 +271,22 @@ class Table(Shown):
         held = "".join(f", shown at {labels[k]} = {arrays[k][0]:.6g}" for k in range(2, count))
         shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
         header = "", "unit", "range", "method", "outside"
-        listings = [Listing(header, ranges), self._grid(labels)]
+        listings = [Listing(header, ranges), self._list_values(labels)]
         return Card(self.name or "Table", f"{shape} points{held}", listings)
 
-    def _grid(self, labels: list[str]) -> Listing:
-        x, is_curve = self._axes[0], len(self._axes) == 1
-        values = self._values.reshape(len(x), 1 if is_curve else len(self._axes[1]), -1)
-        heads = (
-            [labels[-1]] if is_curve else [f"{y:.6g}" for y in self._axes[1][: _MOST_COLUMNS + 1]]
-        )
-        corner, more = " \\ ".join(labels[: 2 - is_curve]), ["…"] * (len(heads) > _MOST_COLUMNS)
+    def _list_values(self, labels: list[str]) -> Listing:
+        x = self._axes[0]
+        if len(self._axes) == 1:
+            header = labels
+        else:
+            header = [" \\ ".join(labels[:2]), *(f"{y:.6g}" for y in self._axes[1][:_MAX_COLUMNS])]
+        values = self._values.reshape(len(x), (*self._values.shape, 1)[1], -1)[:, :, 0]
+        more = ["…"] if values.shape[1] > _MAX_COLUMNS else []
         rows = [
-            [f"{number:.6g}" for number in (x[k], *values[k, :_MOST_COLUMNS, 0])] + more
-            for k in range(min(len(x), _MOST_ROWS))
+            [f"{number:.6g}" for number in (x[k], *values[k, :_MAX_COLUMNS])] + more
+            for k in range(min(len(x), _MAX_ROWS))
         ]
-        return Listing([corner, *heads[:_MOST_COLUMNS], *more], rows, len(x))
+        return Listing([*header, *more], rows, len(x))
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -291,13 +295,16 @@ class Table(Shown):
     def _name(self) -> str:
         return self.name or "table"
 
-    def _coordinates(self, k: int, given: Any) -> Floats:
+    def _read_axis(self, k: int, given: Any) -> Floats:
         axis = self._piecewise.axes[k]
         if isinstance(given, str | list | tuple) or is_quantity(given):
             given = self._convert_arguments(k, given)
         x, (low, high) = floats(given), axis.points[[0, -1]]
-        slack = 1e-12 * (high - low)
-        if axis.outside == "error" and (beyond := x[(x < low - slack) | (x > high + slack)]).size:
+        rounding = 1e-12 * (high - low)
+        if (
+            axis.outside == "error"
+            and (beyond := x[(x < low - rounding) | (x > high + rounding)]).size
+        ):
             raise DataError(
                 f"{describe(self._piecewise)} has no value at {beyond[0]:g}: "
                 f"{describe_range(self._piecewise, k)}, and outside='error'."
@@ -311,13 +318,14 @@ class Table(Shown):
         if isinstance(given, str):
             check_origin(origin._replace(unit=""), unit_of(given))
             return np.array(to_si(given, self.units[k], is_difference))
-        with _blaming(self.name):
+        with _blame_table(self.name):
             return grids.numbers_with_gaps(given, self.units[k], "the arguments", is_difference)[0]
 
     def _warn_if_points_are_missed(self) -> None:
-        inside = [np.append(x[:-1], x[-1] - 1e-12 * np.ptp(x)) for x in self._axes]  # of a period
+        # The last point is moved inwards, since a periodic table starts again there.
+        inside = [np.append(x[:-1], x[-1] - 1e-12 * np.ptp(x)) for x in self._axes]
         missed = abs(self(*np.meshgrid(*inside, indexing="ij")) - self._values).max()
-        if missed > _MISSED * np.ptp(self._values) + 1e-12 * abs(self._values).max():
+        if missed > _MAX_MISS * np.ptp(self._values) + 1e-12 * abs(self._values).max():
             warn(
                 f"{describe(self._piecewise)} misses its points by up to {missed:.3g}: a Chebyshev "
                 "polynomial through all of them would swing in between. Use method='spline', or "
@@ -325,10 +333,7 @@ class Table(Shown):
             )
 
 
-_POINT_LABELS = ["the points"] * 32 + ["the values"]
-
-
-# The engine uses the next functions. They are not methods, so that users do not see them.
+# The engine's interface to a Table. These are not methods, so that users do not see them.
 
 
 def get_piecewise(table: Table) -> Piecewise:
@@ -392,7 +397,8 @@ def describe_range(table: Piecewise, axis: int) -> str:
 
 
 @contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _blame_table(name: str) -> Iterator[None]:
+    """Add the name of the table to a DataError."""
     try:
         yield
     except DataError as error:
@@ -400,17 +406,10 @@ def _blaming(name: str) -> Iterator[None]:
         if text.startswith("In the table"):
             raise
         title = f"In the table {name!r}" if name else "In the table"
-        raise DataError(f"{title}, {text}" + "." * (text[-1] not in ".?")) from None
+        raise DataError(f"{title}, {text}{'' if text[-1] in '.?' else '.'}") from None
 
 
-def _policies(methods: tuple[str, ...], outside: tuple[str, ...]) -> list[str]:
-    return [
-        "periodic" if (method, policy) == ("periodic_spline", "linear") else policy
-        for method, policy in zip(methods, outside, strict=True)
-    ]
-
-
-def _degrees(methods: tuple[str, ...], degrees: tuple[Any, ...]) -> list[int | None]:
+def _check_degrees(methods: tuple[str, ...], degrees: tuple[Any, ...]) -> list[int | None]:
     given = [degree for degree in degrees if degree is not None]
     if given and ("chebyshev" not in methods or not all(map(_is_count, given))):
         raise DataError("degree= takes a whole number, and belongs to method='chebyshev'")
@@ -423,8 +422,8 @@ def _is_count(value: object) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
-def _positive(value: object, name: str, unit: str | None) -> float:
-    """Return a difference in SI. A plain number is in the given unit."""
+def _read_positive(value: object, name: str, unit: str | None) -> float:
+    """Return a positive difference in SI. A plain number is in the given unit."""
     try:
         size, si = array_to_si([0, 1], unit) if unit else ([0, 1], None)
         number = to_si(value, si, is_difference=True)
@@ -435,16 +434,19 @@ def _positive(value: object, name: str, unit: str | None) -> float:
     return number if unit_of(value) else number * float(size[1] - size[0])
 
 
-def _without_noise(axes: list[Floats], values: Floats, smoothing: Any, unit: str | None) -> Floats:
+def _denoise(axes: list[Floats], values: Floats, smoothing: Any, unit: str | None) -> Floats:
     if not isinstance(smoothing, str) and not smoothing:
         return values
-    from acausal.tables.smoothing import smoothed
+    from acausal.tables.smoothing import smooth
 
     is_unknown = smoothing is True or smoothing == "auto"
-    return smoothed(axes, values, None if is_unknown else _positive(smoothing, "smoothing", unit))
+    return smooth(
+        axes, values, None if is_unknown else _read_positive(smoothing, "smoothing", unit)
+    )
 
 
-def _columns(points: Any, count: int) -> list[Any]:
+def _split_points(points: Any, count: int) -> list[Any]:
+    """Return the coordinates of `count` points as a list for each axis."""
     columns = grids.split_axes(points)
     lengths = {np.size(getattr(column, "magnitude", column)) for column in columns}
     if hasattr(points, "shape") and len(points.shape) == 2 and points.shape[0] == count:
@@ -456,26 +458,30 @@ def _columns(points: Any, count: int) -> list[Any]:
     return [np.ravel(column) if isinstance(column, np.ndarray) else column for column in columns]
 
 
-def _grid_for(points: Floats, grid: Any, units: Sequence[str | None]) -> list[Floats]:
+def _make_axes(points: Floats, grid: Any, units: Sequence[str | None]) -> list[Floats]:
     count = points.shape[1]
     is_one_axis = count == 1 and np.ndim(grid) == 1 and len(grid) > 1
     entries = grids.per_axis([grid] if is_one_axis else grid, count, "grid")
-    axes = sampling.axes_for(points, [each if _is_count(each) else None for each in entries])
+    axes = sampling.choose_axes(points, [each if _is_count(each) else None for each in entries])
     for k, each in enumerate(entries):
         if each is not None and not _is_count(each):
-            axes[k] = grids.numbers(each, units[k], "the breakpoints in grid=")[0]
+            axes[k] = grids.convert_finite(each, units[k], "the breakpoints in grid=")[0]
     return axes
 
 
-def _symbolic_kind(arguments: Sequence[Any]) -> Any:
-    """Expressions lie in a layer above this one, and bring their own way to look a table up."""
+def _find_expression_class(arguments: Sequence[Any]) -> Any:
+    """Return the class of the first expression among the arguments, or None.
+
+    That class lies in a higher layer, and builds the lookup itself.
+    """
     for argument in arguments:
+        if hasattr(type(argument), "_look_up"):
+            return type(argument)
         is_many = isinstance(argument, list | tuple) or getattr(argument, "dtype", None) == "O"
-        found: Any = hasattr(type(argument), "_look_up") and type(argument)
-        if found := found or (is_many and _symbolic_kind(list(argument))):
+        if is_many and (found := _find_expression_class(list(argument))):
             return found
     return None
 
 
-def _one_or_all(choices: list[str]) -> Choice:
+def _collapse_choices(choices: list[str]) -> Choice:
     return choices[0] if len(set(choices)) == 1 else tuple(choices)

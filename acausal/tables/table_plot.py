@@ -83,6 +83,7 @@ def _draw_curves(panel: Axes, table: PlottedTable, scales: list[Scale], fixed: l
                 draw_data(x, table.unsmoothed[:, k], color=shade)
     panel.legend(title=table.labels[1] if len(table.axes) > 1 else None, fontsize="small")
     panel.set_xlabel(table.labels[0])
+    panel.ticklabel_format(axis="x", useOffset=False)
     style_panel(panel, table.labels[-1])
 
 

@@ -1,4 +1,4 @@
-"""Turns text into quantities. Every route goes through `read_unit`, and then `conversion`.
+"""Converts quantities to SI. Every conversion goes through `read_unit` and then `conversion`.
 
 Pint gives the sizes of the symbols that are not SI, and is imported only for them.
 """
@@ -38,10 +38,10 @@ _VOLT, _JOULE = coherent_dimension("V"), coherent_dimension("J")
 
 
 class Unit(NamedTuple):
-    """What the text of a unit means. An SI value is `size` times the written one, plus `zero`."""
+    """The meaning of a unit. An SI value is `size` times the written value, plus `zero`."""
 
     size: float
-    """With each revolution counted as 1. `conversion` decides whether it is 2π instead."""
+    """Here a revolution counts as 1. `conversion` decides whether it is 2π instead."""
     zero: float
     dimension: Dimension
     angles: Exponent
@@ -52,13 +52,13 @@ class Unit(NamedTuple):
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether it may have no angle at all: `1/min` may be a rate, and `turns` a winding's."""
+        """True if the turns may be no angle: `1/min` may be a rate, and `turns` a winding's."""
         is_winding = "turn" in self.symbols and self.symbols.isdisjoint(_TIMES)
         return bool(self.turns) and (UNSTATED_REV in self.symbols or is_winding)
 
     @property
     def radians(self) -> Exponent:
-        """The power of the radians in the SI unit of a quantity that is declared in this one."""
+        """The power of radians in the SI unit of a quantity that is declared in this unit."""
         return self.angles + (0 if self.is_doubtful else self.turns)
 
     @property
@@ -67,19 +67,19 @@ class Unit(NamedTuple):
 
 
 class ImpliedUnit(str):
-    """A unit that follows from equations. It has the dimension, but does not show the radians."""
+    """A unit that was derived from equations. Its dimension is right, but it omits radians."""
 
     __slots__ = ()
 
 
 class Origin(NamedTuple):
-    """How data were written that became SI numbers before it was known what they are for."""
+    """The unit in which data were written. They became SI before their use was known."""
 
     unit: str = ""
     unread: str = ""
-    """If their unit is not known, so that they are not SI: the message that says so."""
+    """The message to show if the unit is unknown, so that the data are not in SI."""
     is_share: bool = False
-    """Whether that unit seems to be one such as %, so that they are no plain numbers either."""
+    """True if the unknown unit looks like %, so that the data are not plain numbers either."""
 
 
 @functools.lru_cache(maxsize=4_000)
@@ -125,14 +125,14 @@ def _find_unstated_revs(factors: tuple[Factor, ...], dimension: Dimension) -> li
 
 @functools.lru_cache(maxsize=1_000)
 def _read_symbol(symbol: str) -> Unit | None:
-    """Return None for a word that is no unit. Grams count as kilograms here."""
+    """Return the meaning of a symbol, or None if it is no unit. Grams count as kilograms here."""
     if symbol in (*_TURNS, "count"):
         return Unit(1.0, 0.0, {}, 0, 0, frozenset())
     if (dimension := coherent_dimension("kg" if symbol == "g" else symbol)) is not None:
         return Unit(1.0, 0.0, dimension, int(symbol == "rad"), 0, frozenset())
     if not _is_pint_name(symbol):
         return None
-    registry = _registry()
+    registry = _load_registry()
     zero, one = registry.Quantity(0.0, symbol), registry.Quantity(1.0, symbol)
     powers = {key.strip("[]"): exact(power) for key, power in one.dimensionality.items()}
     step = (one - zero).to_base_units()
@@ -147,7 +147,7 @@ def _read_symbol(symbol: str) -> Unit | None:
 
 
 def _is_pint_name(word: str) -> bool:
-    """Pint also reads `cfm` as centifermi and `10 k` as ten of Boltzmann's constants."""
+    """Return whether pint's reading of a word is sensible. It takes `cfm` for centifermi."""
     if word in ("c", "e", "k", "u", "G", "R", "U"):
         return False
     if word in ("mmHg", "cmHg", "mmH2O", "cmH2O", "cP", "cSt"):
@@ -155,12 +155,12 @@ def _is_pint_name(word: str) -> bool:
     return any(
         word.removesuffix("s") == prefix + name
         or not (prefix or (word.endswith("s") and len(word) < 5))
-        for prefix, name, _ in _registry().parse_unit_name(word)
+        for prefix, name, _ in _load_registry().parse_unit_name(word)
     )
 
 
 @functools.cache
-def _registry() -> Any:
+def _load_registry() -> Any:
     import pint
 
     return pint.UnitRegistry()
@@ -174,24 +174,28 @@ def conversion(given: str, unit: str | None, is_difference: bool = False) -> tup
     revolution is 2π radians or counts as 1. Without one, a revolution is an angle.
     """
     own = read_unit(given)
-    if unit and own.dimension != read_unit(unit).dimension and (masses := _as_masses(given)):
+    if (
+        unit
+        and own.dimension != read_unit(unit).dimension
+        and (masses := _respell_as_masses(given))
+    ):
         with contextlib.suppress(ModelError):
             return conversion(masses, unit, is_difference)
     if given == "pH" and unit is None:
         raise ModelError("pH may be an acidity, which is a plain number; else write 'picohenry'")
-    is_angle = unit is None or _judge_turns(given, unit)
+    is_angle = unit is None or _are_turns_angles(given, unit)
     size = own.size * math.tau ** float(own.turns) if is_angle else own.size
     return size, 0.0 if is_difference else own.zero
 
 
-def _as_masses(given: str) -> str:
-    """Return the other reading of `oz*in` or `lb*ft`, as in an unbalance; else an empty text."""
+def _respell_as_masses(given: str) -> str:
+    """Return `oz*in` or `lb*ft` with masses instead of forces, as in an unbalance, or else ""."""
     other = re.sub(r"\boz\b", "ounce", re.sub(r"\blb\b", "pound", given))
     return other if other != given else ""
 
 
-def _judge_turns(given: str, unit: str) -> bool:
-    """Return whether the revolutions in `given` are angles. Raise unless it fits `unit`."""
+def _are_turns_angles(given: str, unit: str) -> bool:
+    """Return whether the revolutions in `given` are angles. Raise if it does not fit `unit`."""
     own, wanted = read_unit(given), read_unit(unit)
     if own.dimension != wanted.dimension:
         raise ModelError(f"the unit {given} does not fit; give a value in {unit}")
@@ -228,7 +232,7 @@ def _has_energy(dimension: Dimension) -> bool:
 
 
 def reconversion(given: str, unit: str | None, is_difference: bool) -> tuple[float, float] | None:
-    """Return the conversion for this declaration if it fits, and differs from that for none."""
+    """Return the conversion for this declaration, or None if it fails or is the default one."""
     try:
         found = conversion(given, unit, is_difference)
     except ModelError:
@@ -237,9 +241,9 @@ def reconversion(given: str, unit: str | None, is_difference: bool) -> tuple[flo
 
 
 def check_fit(given: str, unit: str | None, is_difference: bool = False) -> None:
-    """Raise unless a number that was converted from `given`, with no target, suits this one."""
+    """Raise a ModelError if the default conversion from `given` is wrong for this declaration."""
     zero = conversion(given, None)[1]
-    if unit and not _judge_turns(given, unit):
+    if unit and not _are_turns_angles(given, unit):
         raise ModelError(
             f"the revolutions in {given} were taken for 2π radians, but in {unit} they count "
             "as 1; write the unit without them, and 1/min as count/min"
@@ -253,7 +257,7 @@ def check_fit(given: str, unit: str | None, is_difference: bool = False) -> None
 
 
 def check_origin(origin: Origin, unit: str | None, is_difference: bool = False) -> None:
-    """Raise unless data of this origin can stand for a quantity that is declared in `unit`."""
+    """Raise a ModelError if data of this origin do not suit a quantity declared in `unit`."""
     if origin.unread and (has_dimension(unit) or (unit and origin.is_share)):
         raise ModelError(origin.unread)
     if origin.unit and unit:
@@ -261,12 +265,12 @@ def check_origin(origin: Origin, unit: str | None, is_difference: bool = False) 
 
 
 def has_dimension(unit: str | None) -> bool:
-    """Return whether a quantity in this unit is more than a plain number. An angle is."""
+    """Return whether a quantity in this unit is more than a plain number. An angle counts."""
     return bool(unit and (read_unit(unit).dimension or read_unit(unit).radians))
 
 
 def check_is_plain(given: str) -> None:
-    """Raise if the meaning of this unit rests on a declaration, for a value that has none."""
+    """Raise a ModelError if this unit is ambiguous without a declared unit to compare it with."""
     if read_unit(given).is_doubtful:
         raise ModelError(
             f"{given} may be an angle, with 2π to a turn, or a count, and no declared unit says "
@@ -275,7 +279,7 @@ def check_is_plain(given: str) -> None:
 
 
 def check_amplitude(name: str, value: object) -> None:
-    """Raise if the parameter of this name is an amplitude, and the value is not a peak value."""
+    """Raise a ModelError if an amplitude is given as an rms or a peak-to-peak value."""
     if name.endswith("amplitude") and _NOT_PEAK.search(given := unit_of(value) or ""):
         raise ModelError(f"an amplitude is a peak value, which {given} is not; give the peak")
 
@@ -284,13 +288,9 @@ def to_si(value: object, unit: str | None, is_difference: bool = False) -> float
     """Return a number, a text such as `"1 mH"` or a pint quantity as an SI number in `unit`."""
     if type(value) is float:
         return value
-    magnitude, given = split_quantity(value)
-    if given is None:
-        return magnitude
-    if unit is None:
+    if unit is None and (given := split_quantity(value)[1]):
         check_is_plain(given)
-    size, zero = conversion(given, unit, is_difference)
-    return magnitude * size + zero
+    return measured(value, unit, is_difference)
 
 
 def measured(value: object, unit: str | None, is_difference: bool = False) -> float:
@@ -332,7 +332,7 @@ def _split_text(text: str) -> tuple[float, str | None]:
 
 
 def is_quantity(value: object) -> bool:
-    """Return whether it is a pint quantity, of any registry."""
+    """Return whether the value is a pint quantity, of any registry."""
     return hasattr(type(value), "magnitude") and hasattr(type(value), "to_base_units")
 
 
@@ -356,16 +356,18 @@ def si_unit(unit: str) -> str:
 
 @functools.lru_cache(maxsize=4_000)
 def dimension_of(unit: str | None) -> Dimension | None:
-    """Return None without a unit, or for one that SI cannot express."""
-    if unit is None or (dimension := coherent_dimension(unit)) is not None:
-        return None if unit is None else dimension
+    """Return the dimension, or None if there is no unit or SI cannot express it."""
+    if unit is None:
+        return None
+    if (dimension := coherent_dimension(unit)) is not None:
+        return dimension
     dimension = read_unit(unit).dimension
     return dimension if dimension.keys() <= set(BASE_UNITS) else None
 
 
 @functools.lru_cache(maxsize=4_000)
 def _write_si_unit(unit: str) -> str:
-    """Return the SI unit, and keep apart what dimensions do not: Hz from rad/s, and N*m from J."""
+    """Return the SI unit. It keeps Hz apart from rad/s, and N*m from J."""
     own = read_unit(unit)
     in_kelvin = re.sub(r"\bdegC\b", "K", standard_spelling(unit))
     for text in (unit, in_kelvin):
@@ -377,7 +379,7 @@ def _write_si_unit(unit: str) -> str:
     text = "N*m" if text == "J" and own.has_torque else text
     if not radians:
         return "Hz" if text == "1/s" and own.symbols & {"Hz", "count"} else text
-    angle = "rad" + f"^{abs(float(radians)):g}" * (abs(radians) != 1)
+    angle = "rad" if abs(radians) == 1 else f"rad^{abs(float(radians)):g}"
     if radians < 0:
         return f"{text}/{angle}"
     if (inverse := unit_text(product({}, own.dimension, -1))).isalpha():

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from acausal.core.errors import ModelError
 from acausal.core.units import vocabulary
-from acausal.core.units.dimensions import Exponent, exact
+from acausal.core.units.dimensions import Exponent, exact, write_product
 
 MAX_LENGTH = 200
 MAX_POWER = 24
 
 UNSTATED_REV = "(rev)"
-"""The symbol of the revolutions that `1/min` may count without saying so."""
+"""The symbol for the revolutions that `1/min` may mean without saying so."""
 
 _REFUSED = [
     (re.compile(rf"(?<!\w)(?:{words})(?!\w)"), reason)
@@ -56,7 +56,7 @@ _REWRITES = [
     (r"\b(sq|cu)\.? ?(in|ft|[cm]?m)\b", lambda found: f"{found[2]}^{2 + (found[1] == 'cu')}"),
     (r"([WJ]/\(?(?:[cm]?m|k?g|mol))K\b", r"\1.K"),
     (r"\b(k?g)([cm]?m)(?=\^?2)", r"\1.\2"),
-    # Beside a lever, pounds and ounces are forces. Beside its square they are masses.
+    # Pounds and ounces times a length are forces (a torque); times its square they are masses.
     (r"(?i)\b(lb|oz)[fs]?[-.* ]?(ft|in)\b(?!\^|\*\*)", lambda m: f"{m[1]}f.{m[2]}".lower()),
     (r"(?i)\b(ft|in)[-.* ]?(lb|oz)[fs]?\b", lambda m: f"{m[2]}f.{m[1]}".lower()),
     (r"/ ?1 ?/ ?min\b", "/(1/min)"),
@@ -72,18 +72,21 @@ _TAKES_GLUED_POWER = re.compile(r"([cmkd]?m|s|ft|in)[234]|(min|s|h)-1")
 
 
 class Factor(NamedTuple):
+    """A symbol with its power, and its prefix as a power of ten."""
+
     symbol: str
     power: Exponent = 1
     prefix: int = 0
-    """A power of ten."""
 
 
 class Spelling(NamedTuple):
+    """The text of a unit, as a product of factors."""
+
     factors: tuple[Factor, ...] = ()
     number: float = 1.0
-    """As the 1/100 of `L/100km`."""
+    """A plain factor, such as the 1/100 of `L/100km`."""
     is_common: bool = True
-    """Whether engineers write it so. The rest may be ordinary words, and may be no unit at all."""
+    """True if engineers write the unit so. Other spellings may be ordinary words."""
 
     def times(self, other: Spelling, power: Exponent = 1) -> Spelling:
         """Return self · other^power."""
@@ -98,7 +101,7 @@ class Spelling(NamedTuple):
 def split_unit(unit: str) -> Spelling:
     """Return the factors of a unit: `kNm/rad` has kN, m and 1/rad. Unknown words stay as they are.
 
-    Raises a `ModelError` if the text is no product of words, or if no factor can convert it.
+    Raise a ModelError if the text is not a product of words, or if no factor can convert it.
     """
     if len(unit) > MAX_LENGTH:
         raise ModelError(f"{unit[:20] + '…'!r} is too long for a unit")
@@ -139,16 +142,14 @@ def standard_spelling(unit: str) -> str:
     except ModelError:
         return unit
     letters = {0: "", **{power: letter for letter, power in vocabulary.PREFIXES.items()}, 3: "k"}
-    above, below = [f"{spelling.number:g}"] * (spelling.number != 1), list[str]()
-    for symbol, power, prefix in spelling.factors:
-        exponent = f"^{abs(float(power)):.10g}" * (abs(power) != 1)
-        (above if power > 0 else below).append(letters[prefix] + symbol + exponent)
-    text = "*".join(above) or "1"
-    return f"{text}/({'*'.join(below)})" if len(below) > 1 else "/".join([text, *below])
+    factors = [(letters[prefix] + symbol, power) for symbol, power, prefix in spelling.factors]
+    if spelling.number != 1:
+        factors.insert(0, (f"{spelling.number:g}", 1))
+    return write_product(factors)
 
 
 class _Parser:
-    """`*` and `/` go from left to right. A space, dot or hyphen binds tighter, as in `J/kg K`."""
+    """A parser of units. `*` and `/` go from left to right. A space, dot or hyphen binds first."""
 
     def __init__(self, text: str) -> None:
         self._tokens: list[re.Match[str]] = []
@@ -163,36 +164,36 @@ class _Parser:
         self._tokens.reverse()
 
     def parse(self) -> Spelling:
-        spelling = self._quotient()
+        spelling = self._read_quotient()
         if self._tokens:
             raise ValueError("unbalanced brackets")
         return spelling
 
-    def _quotient(self, is_divisor: bool = False) -> Spelling:
-        result = self._product(is_divisor)
+    def _read_quotient(self, is_divisor: bool = False) -> Spelling:
+        result = self._read_product(is_divisor)
         while mark := self._take("*") or self._take("/"):
-            operand = self._product(is_divisor=mark == "/")
+            operand = self._read_product(is_divisor=mark == "/")
             if mark == "/" and operand.factors == (Factor("min", -1),):  # as in V/(1/min)
                 operand = operand.times(Spelling((Factor(UNSTATED_REV),)))
             result = result.times(operand, -1 if mark == "/" else 1)
         return result
 
-    def _product(self, is_divisor: bool) -> Spelling:
-        result = self._power(is_divisor)
+    def _read_product(self, is_divisor: bool) -> Spelling:
+        result = self._read_power(is_divisor)
         while self._tokens and self._tokens[-1]["mark"] in (None, "("):
-            result = result.times(self._power(is_divisor=False))
+            result = result.times(self._read_power(is_divisor=False))
         return result
 
-    def _power(self, is_divisor: bool) -> Spelling:
-        base = self._operand(is_divisor)
+    def _read_power(self, is_divisor: bool) -> Spelling:
+        base = self._read_operand(is_divisor)
         if not (self._tokens and self._tokens[-1]["power"]):
             return base
         token = self._tokens.pop()
         return Spelling().times(base, exact(float(token["power"]) / int(token["root"] or 1)))
 
-    def _operand(self, is_divisor: bool) -> Spelling:
+    def _read_operand(self, is_divisor: bool) -> Spelling:
         if self._take("("):
-            inside = self._quotient(is_divisor)
+            inside = self._read_quotient(is_divisor)
             if not self._take(")"):
                 raise ValueError("unbalanced brackets")
             return inside
@@ -210,14 +211,13 @@ class _Parser:
         return Spelling(is_common=is_common).times(word, int(glued))
 
     def _take(self, mark: str) -> str:
-        return (
-            self._tokens.pop()["mark"] if self._tokens and self._tokens[-1]["mark"] == mark else ""
-        )
+        is_next = self._tokens and self._tokens[-1]["mark"] == mark
+        return self._tokens.pop()["mark"] if is_next else ""
 
 
 @functools.lru_cache(maxsize=4_000)
 def _read_word(word: str) -> Spelling:
-    """Try the word as it is, then with a prefix in common use, and then with any prefix."""
+    """Read a word as it is, or else with a prefix in common use, or else with any prefix."""
     splits = [("", word)] + [(p, word[len(p) :]) for p in vocabulary.PREFIXES if word.startswith(p)]
     written_out = [
         (letter, word[len(name) :])
@@ -229,17 +229,17 @@ def _read_word(word: str) -> Spelling:
             usual, spelling = found
             is_written_out = (prefix, rest) in written_out and spelling.factors
             if prefix.replace("K", "k") in ("", *usual) or is_written_out:
-                return _with_prefix(spelling, prefix)
+                return _add_prefix(spelling, prefix)
     for prefix, rest in splits[1:]:
         if vocabulary.SYMBOLS.get(rest, ("",))[0] or rest in vocabulary.RARE_WITH_PREFIX:
-            return _with_prefix(Spelling((Factor(rest),), is_common=False), prefix)
+            return _add_prefix(Spelling((Factor(rest),), is_common=False), prefix)
     # Pint's long names, such as kilometer_per_hour, are no ordinary words.
     return Spelling((Factor(word),), is_common="_per_" in word)
 
 
 def _look_up(word: str) -> tuple[str, Spelling] | None:
-    """Return the prefixes in common use with a word that has none, and its meaning."""
-    symbols, abbreviations = _word_patterns()
+    """Return the usual prefixes and the meaning of a word without a prefix, or None if unknown."""
+    symbols, abbreviations = _compile_word_patterns()
     if found := symbols.fullmatch(word):
         symbol, (usual, _) = list(vocabulary.SYMBOLS.items())[int(str(found.lastgroup)[1:])]
         return usual, Spelling((Factor(symbol),))
@@ -252,7 +252,7 @@ def _look_up(word: str) -> tuple[str, Spelling] | None:
 
 
 @functools.cache
-def _word_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _compile_word_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Return one pattern for the symbols and one for the abbreviations, with a group for each."""
     symbols = [f"{symbol}|(?i:{names})" for symbol, (_, names) in vocabulary.SYMBOLS.items()]
     abbreviations = [words for _, words in vocabulary.ABBREVIATIONS.values()]
@@ -263,7 +263,7 @@ def _word_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     return first, second
 
 
-def _with_prefix(spelling: Spelling, prefix: str) -> Spelling:
+def _add_prefix(spelling: Spelling, prefix: str) -> Spelling:
     if not prefix:
         return spelling
     first, *rest = spelling.factors

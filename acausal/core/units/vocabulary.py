@@ -6,7 +6,7 @@ PREFIXES = {
     **{"y": -24, "z": -21, "a": -18, "f": -15, "p": -12, "n": -9, "u": -6, "m": -3, "c": -2},
     **{"d": -1, "da": 1, "h": 2, "k": 3, "K": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18},
 }
-"""Powers of ten. A capital K is wrong, but usual."""
+"""The power of ten of each prefix. A capital K is wrong, but common."""
 
 PREFIX_NAMES = {
     **{"femto": "f", "pico": "p", "nano": "n", "micro": "u", "milli": "m", "centi": "c"},

@@ -1,4 +1,4 @@
-"""MATLAB and NumPy files: variables of any shape. Pickles are never loaded."""
+"""Reads files of named variables: MATLAB, NumPy, and the tables and results of Modelica tools."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from acausal.core.errors import DataError, ModelError
 from acausal.core.units.quantities import array_to_si
-from acausal.io.readers.columns import Column, Contents, Options, TextColumn, parsing
+from acausal.io.readers.columns import Column, Contents, ReadOptions, TextColumn, guard_parser
 from acausal.io.readers.titles import split_title
 
 _DECLARATION = re.compile(
@@ -23,7 +23,8 @@ _UNIT = re.compile(r"\[([^\[\]|:;]*)[^\[\]]*\]$")  # as in "Temperature [K|degC]
 
 
 def load_numpy(file: BinaryIO) -> dict[str, Any]:
-    with parsing("NumPy"):
+    """Return the arrays of a `.npy` or `.npz` file. Pickles are never loaded."""
+    with guard_parser("NumPy"):
         try:
             loaded = np.load(file, allow_pickle=False)
             return {"array": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
@@ -33,10 +34,10 @@ def load_numpy(file: BinaryIO) -> dict[str, Any]:
     raise DataError("it holds Python objects, and loading them could run code; save plain arrays")
 
 
-def load_mat(file: Any, options: Options) -> dict[str, Any]:
+def load_mat(file: Any, options: ReadOptions) -> dict[str, Any]:
     from scipy.io import loadmat, matlab
 
-    with parsing("MAT"):
+    with guard_parser("MAT"):
         if (version := matlab.matfile_version(file)[0]) == 2:
             return _load_hdf5(file, options)
         if version == 1:
@@ -44,8 +45,8 @@ def load_mat(file: Any, options: Options) -> dict[str, Any]:
         return {name: value for name, value in loadmat(file).items() if name[:2] != "__"}
 
 
-def _check_unpacked_size(file: BinaryIO, options: Options) -> None:
-    """Unpack the compressed variables in small pieces, since their stated sizes may be false."""
+def _check_unpacked_size(file: BinaryIO, options: ReadOptions) -> None:
+    """Check the limit of size by unpacking in small pieces, since stated sizes may be false."""
     file.seek(126)
     order, size = "<u4" if file.read(2) == b"IM" else ">u4", 0
     while len(tag := file.read(8)) == 8:
@@ -57,7 +58,7 @@ def _check_unpacked_size(file: BinaryIO, options: Options) -> None:
         file.seek(length, 1)
 
 
-def _load_hdf5(file: BinaryIO, options: Options) -> dict[str, Any]:
+def _load_hdf5(file: BinaryIO, options: ReadOptions) -> dict[str, Any]:
     """Read version 7.3, which stores arrays transposed, and structs as groups."""
     try:
         import h5py
@@ -83,7 +84,7 @@ def _load_hdf5(file: BinaryIO, options: Options) -> dict[str, Any]:
     return arrays
 
 
-def list_variables(arrays: dict[str, Any], options: Options) -> Contents:
+def list_variables(arrays: dict[str, Any], options: ReadOptions) -> Contents:
     columns: list[Column] = []
     count = 0
     for title, array in (leaf for name in arrays for leaf in _find_leaves(name, arrays[name])):
@@ -104,7 +105,7 @@ def list_variables(arrays: dict[str, Any], options: Options) -> Contents:
 
 
 def _find_leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:
-    """The fields of a struct become `s.x`, and the entries of a cell array `c[0]`."""
+    """Yield the plain arrays: a field of a struct as `s.x`, an entry of a cell array as `c[0]`."""
     if not hasattr(array, "dtype") or 0 in array.shape or type(array).__name__ == "MatlabOpaque":
         return
     if array.dtype.names and (array.size == 1 or not array.dtype.hasobject):
@@ -118,7 +119,7 @@ def _find_leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:
 
 
 def read_tables(text: str) -> Contents | None:
-    """Read `#1` and the matrices that follow it. Rows may share a line or span several."""
+    """Read Modelica's `#1` text tables, or return None. Rows may share a line or span several."""
     start, *parts = _DECLARATION.split(text) if text[:100].lstrip()[:2] == "#1" else [text]
     tables, line = [], 1 + start.count("\n")
     for name, rows, width, body in (parts[k : k + 4] for k in range(0, len(parts), 4)):
@@ -128,7 +129,7 @@ def read_tables(text: str) -> Contents | None:
             declared = f"line {line} declares {name}({rows},{width})"
             raise DataError(f"{declared}, but {len(lines):,} numbers follow")
         cells = "\n".join(word for row in words for word in row)
-        numbers = TextColumn(name, cells=cells, lines=lines, options=Options(decimal="."))
+        numbers = TextColumn(name, cells=cells, lines=lines, options=ReadOptions(decimal="."))
         matrix = numbers.numbers()[0].reshape(int(rows), -1)
         tables.append(Column(name, values=matrix, lines=lines[:: int(width)]))
         line += len(words) - 1
@@ -136,7 +137,7 @@ def read_tables(text: str) -> Contents | None:
 
 
 def read_result(arrays: dict[str, Any]) -> Contents | None:
-    """Read a trajectory file. Aliases share a row of a matrix, some with the opposite sign."""
+    """Read a Modelica result, or return None. Aliases share a row, some with the opposite sign."""
     if "Aclass" not in arrays or not arrays["Aclass"][0].startswith("Atrajectory"):
         return None
     is_transposed = "binTrans" in arrays["Aclass"][-1]
@@ -164,7 +165,7 @@ def read_result(arrays: dict[str, Any]) -> Contents | None:
 
 
 def _read_strings(rows: Any, is_transposed: bool) -> list[str]:
-    """SciPy takes the bytes of a text matrix for Latin-1, but the tools write UTF-8."""
+    """Decode a text matrix. SciPy takes its bytes for Latin-1, but the tools write UTF-8."""
     letters = rows.view(np.uint32).reshape(len(rows), -1).astype(np.uint8)
     texts = letters.T if is_transposed else letters
     return [text.tobytes().decode(errors="replace").strip("\0 ") for text in texts]
@@ -172,7 +173,7 @@ def _read_strings(rows: Any, is_transposed: bool) -> list[str]:
 
 @functools.cache
 def _read_unit(unit: str) -> tuple[str, bool]:
-    """Return a unit, and whether it is SI. Then it is exact: C is a coulomb, whatever the name."""
+    """Return a unit and whether it is SI. An SI unit is certain: C is a coulomb for any name."""
     try:
         values, si_unit = array_to_si([0, 1], unit) if unit else ([0, 1], "")
     except ModelError:

@@ -1,4 +1,7 @@
-"""Numbers as people write them. A column's cells are one string, with a line for each row."""
+"""Parses cells as people write them: numbers, numbers with units, dates and times.
+
+The cells of a column are passed as one string, with a line for each row.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ _NUMBER = {
 }
 _ANY_NUMBER = re.compile(rf"(?:{_NUMBER['.']}|{_NUMBER[',']})(?<!,)")
 _QUANTITY = re.compile(rf"({_ANY_NUMBER.pattern})\s*([^\d\s.,].{{0,15}})")
-# A mark is a decimal mark for certain unless it could group thousands, as in 1,234.
+# These match a mark that must be a decimal mark. In 1,234 it could also group thousands.
 _PROOF = {
     mark: rf"[{mark}](?:(?!\d{{3}}(?![\deE]))|(?<!\d[{mark}])|(?<=\d{{4}}[{mark}])"
     rf"|(?<=(?<!\d)0[{mark}])|(?<=[{other}{_SPACERS}]\d{{3}}[{mark}]))(?=\d)"
@@ -33,7 +36,7 @@ _PROOF = {
 }
 
 _DAY = 86_400
-_LONGEST = 80  # more than any date and time needs
+_MAX_STAMP_LENGTH = 80  # more than any date and time needs
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d(?:\d\d)?"
@@ -56,10 +59,10 @@ class CellError(Exception):
 
 
 @functools.lru_cache(maxsize=4_096)
-def kind_of(cell: str) -> Kind:
+def classify_cell(cell: str) -> Kind:
     if not (cell := cell.strip()):
         return Kind.BLANK
-    if _ANY_NUMBER.fullmatch(cell) or re.match(r"=.*[A-Z]\$?\d", cell):  # or a formula for one
+    if _ANY_NUMBER.fullmatch(cell) or re.match(r"=.*[A-Z]\$?\d", cell):  # or a formula
         return Kind.NUMBER
     if is_stamp(cell):
         return Kind.STAMP
@@ -68,24 +71,24 @@ def kind_of(cell: str) -> Kind:
 
 
 def is_value(cell: str) -> bool:
-    return kind_of(cell) not in (Kind.BLANK, Kind.TEXT)
+    return classify_cell(cell) not in (Kind.BLANK, Kind.TEXT)
 
 
-def usual_kind(cells: list[str]) -> Kind:
-    """Return the commonest kind of value, unless most cells are text."""
-    kinds: list[Kind] = [kind for kind in map(kind_of, cells) if kind is not Kind.BLANK]
+def classify_cells(cells: list[str]) -> Kind:
+    """Return the most common kind of value, or TEXT if most cells are text."""
+    kinds: list[Kind] = [kind for kind in map(classify_cell, cells) if kind is not Kind.BLANK]
     if 2 * kinds.count(Kind.TEXT) > len(kinds):
         return Kind.TEXT
     return max((Kind.BLANK, Kind.NUMBER, Kind.QUANTITY, Kind.STAMP), key=kinds.count)
 
 
 def prove_marks(*columns: str) -> set[str]:
-    """Return the decimal marks that some cell needs. The first rows usually tell."""
-    starts = map(_first_rows, columns)
+    """Return the decimal marks that some cell proves. The first rows usually suffice."""
+    starts = map(_take_first_rows, columns)
     return set().union(*map(_find_marks, starts)) or set().union(*map(_find_marks, columns))
 
 
-def _first_rows(cells: str) -> str:
+def _take_first_rows(cells: str) -> str:
     return cells[: cells.find("\n", 5_000) + 1 or None]
 
 
@@ -97,10 +100,10 @@ def _find_marks(cells: str) -> set[str]:
 
 
 def choose_mark(cells: str, marks_of_file: set[str]) -> str:
-    """A column decides its decimal mark for itself if it can, and otherwise its file does."""
+    """Return the decimal mark of a column: by its own cells if possible, else by its file."""
     if "," not in cells and "," not in marks_of_file:
         return "."
-    marks = _find_marks(_first_rows(cells)) or marks_of_file
+    marks = _find_marks(_take_first_rows(cells)) or marks_of_file
     if len(marks) != 1:
         marks = _find_marks(cells) or marks
     if len(marks) == 1 or not re.search("[.,]", cells):
@@ -115,7 +118,7 @@ def choose_mark(cells: str, marks_of_file: set[str]) -> str:
 
 
 def parse_numbers(cells: str, mark: str) -> Floats:
-    """Blank cells are NaN, and anything else that is no number is a `CellError`."""
+    """Return the numbers, with NaN for blank cells. Raise a CellError for any other cell."""
     other = _OTHER_MARK[mark]
     if other not in cells:
         with contextlib.suppress(ValueError):
@@ -200,7 +203,7 @@ def parse_stamps(cells: str, day_first: bool | None, title: str = "") -> Floats:
 
 
 def _unwrap_clock(seconds: Floats, period: int) -> Floats:
-    """Count on where a clock passes midnight, or one without hours passes the full hour."""
+    """Add a period wherever a clock passes midnight, or one without hours passes the hour."""
     steps = np.diff(seconds, prepend=seconds[0])
     is_leap = abs(steps) > 0.75 * period
     direction = -1 if np.sign(steps[~is_leap]).sum() < 0 else 1
@@ -209,17 +212,17 @@ def _unwrap_clock(seconds: Floats, period: int) -> Floats:
 
 
 def _encode_lines(cells: str) -> Any:
-    """Return an array of bytes. Lines of equal length, which are usual, need no splitting."""
+    """Return the lines as an array of bytes. Lines of equal length need no splitting."""
     text = f"{cells}\n".encode("ascii", "replace")
     length = text.index(b"\n") + 1
     if text[length - 1 :: length].count(b"\n") == text.count(b"\n") == len(text) / length:
         return np.frombuffer(text, f"S{length}")
     split = text.split(b"\n")[:-1]
-    return np.array(split, f"S{min(max(map(len, split)) + 1, _LONGEST)}")
+    return np.array(split, f"S{min(max(map(len, split)) + 1, _MAX_STAMP_LENGTH)}")
 
 
 def _number_distinct(texts: Any) -> tuple[list[str], Indices]:
-    """Return the distinct texts in their order, and for each row the position of its own."""
+    """Return the distinct texts in their order, and for each row the index of its text."""
     starts = np.flatnonzero(np.append(True, texts[1:] != texts[:-1]))
     positions: dict[bytes, int] = {}
     runs = [positions.setdefault(text, len(positions)) for text in texts[starts].tolist()]
@@ -237,7 +240,7 @@ def _read_clocks(
 
     days, hour, minute, second, fraction, zone_hour, zone_minute = map(read, _FIELDS)
     most_hours = 12 if parts["half"] else 24 if parts["date"] else np.inf
-    _refuse((hour > most_hours) | (minute > 59) | (second > 60), rows, "is not a time of day")
+    _refuse_rows((hour > most_hours) | (minute > 59) | (second > 60), rows, "is not a time of day")
     fraction /= 10 ** len(parts["fraction"] or "")
     if minutes_first:
         return 60 * hour + minute, fraction
@@ -248,7 +251,7 @@ def _read_clocks(
 
 
 def _read_days(texts: Any, rows: Indices, day_first: bool | None) -> Indices:
-    """Return days from the first date. Every order of its fields that fits must give the same."""
+    """Return the days since the first date. All orders of the fields that fit must agree."""
     dates, which = _number_distinct(texts)
     words = [" ".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", date.lower())) for date in dates]
     forms = [*_DAY_FIRST, *_MONTH_FIRST, "%y %m %d"]
@@ -261,16 +264,16 @@ def _read_days(texts: Any, rows: Indices, day_first: bool | None) -> Indices:
         with contextlib.suppress(ValueError):
             numbers.extend(datetime.strptime(date, form).toordinal() for date in words)
             days = np.subtract(numbers, numbers[0])
-            # A year of two digits seldom comes first; that counts only if it makes the log shorter.
+            # A year of two digits seldom comes first, so accept that only if it shortens the log.
             if form != "%y %m %d" or all(np.ptp(days) < np.ptp(other) for other in readings):
                 readings.append(days)
         fitting = max(fitting, len(numbers))
-    _refuse(which == fitting, rows, "is not a date in the order of the other rows")
+    _refuse_rows(which == fitting, rows, "is not a date in the order of the other rows")
     cause = "fits several orders of day, month and year; give day_first=True or day_first=False"
-    _refuse(np.ptp(readings, axis=0)[which] > 0, rows, cause)
+    _refuse_rows(np.ptp(readings, axis=0)[which] > 0, rows, cause)
     return readings[0][which]
 
 
-def _refuse(wrong: Any, rows: Indices, cause: str) -> None:
+def _refuse_rows(wrong: Any, rows: Indices, cause: str) -> None:
     if np.any(wrong):
         raise CellError(int(rows[np.argmax(wrong)]), cause)

@@ -1,4 +1,4 @@
-"""What a caller can say about a file, and the limit on its size."""
+"""The types that all readers share: the options, and the named columns that they return."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from acausal.core.units.quantities import Origin, array_to_si
 from acausal.io.events import SavedEvents
 from acausal.io.readers import cells
 from acausal.io.readers.cells import CellError, Kind, parse_stamps
-from acausal.io.readers.titles import find_origin, folded, meaning
+from acausal.io.readers.titles import find_origin, fold_name, interpret_unit
 
 Key: TypeAlias = str | int
 """A column's name, or its position counted from 0."""
@@ -31,7 +31,9 @@ Row: TypeAlias = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
+    """The keywords that tell how to read a file."""
+
     table: str | None = None
     sheet: Key | None = None
     separator: str | None = None
@@ -50,26 +52,31 @@ class Options:
             )
 
 
-def options_from(given: dict[str, Any]) -> Options:
-    known = [field.name for field in fields(Options)]
-    for name in given.keys() - known:
-        raise TypeError(f"There is no option {name!r} for a file.{did_you_mean(name, known)}")
+def make_options(given: dict[str, Any]) -> ReadOptions:
+    """Check the keywords of `ac.read`, and return them as ReadOptions."""
+    known = [field.name for field in fields(ReadOptions)]
+    if unknown := [name for name in given if name not in known]:
+        hint = did_you_mean(unknown[0], known)
+        raise TypeError(f"There is no option {unknown[0]!r} for a file.{hint}")
     if given.get("decimal") not in (None, ".", ","):
         raise DataError(f"decimal= is '.' or ',', not {given['decimal']!r}")
     if given.get("separator") is not None and len(given["separator"]) != 1:
         raise DataError(f"separator= is one character, not {given['separator']!r}")
-    return replace(Options(**given), missing=[str(mark) for mark in listed(given.get("missing"))])
+    return replace(
+        ReadOptions(**given), missing=[str(mark) for mark in to_list(given.get("missing"))]
+    )
 
 
-def listed(value: Any) -> list[Any]:
-    """None, one item or several, as a list."""
+def to_list(value: Any) -> list[Any]:
+    """Return None, one item or several items as a list."""
     if value is None:
         return []
     return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
 
 
 @contextlib.contextmanager
-def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+def blame_file(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Add the name of the file to a DataError. The readers give only the cause."""
     try:
         yield
     except DataError as error:
@@ -80,8 +87,8 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Around another library's parser, which raises many kinds of error for a damaged file."""
+def guard_parser(kind: str) -> Iterator[None]:
+    """Turn the many errors that another library raises for a damaged file into a DataError."""
     try:
         yield
     except DataError:
@@ -91,29 +98,26 @@ def parsing(kind: str) -> Iterator[None]:
 
 
 class Header(NamedTuple):
-    line: int | None
-    names: list[str]
-    units: list[str]
-    width: int  # how many cells a row of data usually has
+    line: int | None = None
+    names: Sequence[str] = ()
+    units: Sequence[str] = ()
+    width: int = 0  # how many cells a row of data usually has
     above: Sequence[Row] = ()  # all rows before the data, with the names and units
-
-
-NO_HEADER = Header(None, [], [], 0)
 
 
 @dataclass(eq=False)
 class Column:
-    """An array of numbers, of any shape."""
+    """An array of numbers, of any shape. It is converted to SI on request."""
 
-    name: str  # unique in its file, once that is a `Contents`
-    title: str = ""  # as the header has it
+    name: str  # `Contents` makes it unique in its file
+    title: str = ""  # as it is written in the header
     unit: str = ""  # as the file spells it
     _: KW_ONLY
     values: Any = None
-    lines: Sequence[int] | None = None  # of each row, where the file has lines
+    lines: Sequence[int] | None = None  # the line of each row, if the file has lines
     is_si: bool = False
     given_unit: str | None = None  # from `units=`, which overrides the file
-    doubt: str = ""  # why it cannot be read without `units=`
+    doubt: str = ""  # the error to raise unless `units=` is given
 
     @functools.cached_property
     def kind(self) -> Kind:
@@ -135,8 +139,8 @@ class Column:
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
-    def in_si(self) -> tuple[Floats, str]:
-        """Return the values and their SI unit. A file's unit that is not known converts nothing."""
+    def to_si(self) -> tuple[Floats, str]:
+        """Return the values in SI and their unit. With an unknown unit they stay as written."""
         values, unit = self.numbers()
         if self.given_unit is not None and self.kind is not Kind.STAMP:
             try:
@@ -145,35 +149,35 @@ class Column:
                 raise DataError(f"units= for {self.name!r}: {error}") from None
         if self.doubt:
             raise DataError(self.doubt)
-        meant = "" if self.is_si else meaning(self.name, unit)
+        meant = "" if self.is_si else interpret_unit(self.name, unit)
         return array_to_si(values, meant) if meant else (values, unit)
 
     def origin(self) -> Origin:
-        """Return the unit that `in_si` converts from, or the message that it is not known."""
+        """Return the unit that `to_si` converts from, or the message that it is not known."""
         if self.given_unit is not None and self.kind is not Kind.STAMP:
             return Origin(self.given_unit)
         is_si = self.is_si and self.unit and coherent_dimension(self.unit) is not None
         return Origin(self.unit) if is_si else find_origin(self.name, self.numbers()[1])
 
     def scale(self) -> float:
-        """Return what a difference of 1 as it is written amounts to in SI."""
+        """Return the SI size of a difference of 1 between written values."""
         step = Column(self.name, unit=self.numbers()[1], values=np.arange(2), is_si=self.is_si)
         step.given_unit = None if self.kind is Kind.STAMP else self.given_unit
-        return float(np.ptp(step.in_si()[0]))
+        return float(np.ptp(step.to_si()[0]))
 
 
 @dataclass(eq=False, kw_only=True)
 class TextColumn(Column):
-    """Cells as they are written, which are parsed when they are needed."""
+    """A column of cells as they are written. They are parsed when they are first needed."""
 
-    cells: str  # a line for each row; one string takes little memory, and is searched quickly
-    options: Options = field(default_factory=Options)
-    marks_of_file: set[str] = field(default_factory=set)
+    cells: str  # one string with a line for each row, which is compact and quick to search
+    options: ReadOptions = field(default_factory=ReadOptions)
+    marks_of_file: set[str] = field(default_factory=set)  # the decimal marks that the file uses
 
     @functools.cached_property
     def kind(self) -> Kind:
         filled = itertools.islice(re.finditer(r"\S.*", self._with_gaps), 100)
-        return cells.usual_kind([cell[0] for cell in filled])
+        return cells.classify_cells([cell[0] for cell in filled])
 
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:
@@ -216,16 +220,16 @@ class Contents:
     """The columns of a text or a sheet, or the variables of an archive."""
 
     columns: list[Column]
-    header: Header = NO_HEADER
+    header: Header = field(default_factory=Header)
     are_variables: bool = False
-    may_jump: bool = False  # whether a repeated breakpoint is a jump, as in Modelica
-    time: Column | None = None  # where the format itself says which column that is
+    may_jump: bool = False  # a repeated breakpoint is a jump, as in Modelica
+    time: Column | None = None  # set if the format defines which column is the time
     sha256: str = ""  # of the bytes that were read
     provenance: dict[str, Any] | None = None
     events: SavedEvents | None = None  # of a saved result, whose series follow the first column
 
     def __post_init__(self) -> None:
-        """Namesakes keep their units in their names, and are numbered if that is not enough."""
+        """Make the names unique: first by adding the unit, then by numbering."""
         self._labels = [column.name for column in self.columns]
         counts = Counter(self._labels)
         for c in self.columns:
@@ -238,6 +242,7 @@ class Contents:
         self.by_name = {column.name: column for column in self.columns}
 
     def find(self, key: Key) -> Column:
+        """Return the one column that a key means, or raise a DataError."""
         found = self.matches(key)
         if len({(c.cells, c.unit) if isinstance(c, TextColumn) else c for c in found}) == 1:
             return found[0]
@@ -256,7 +261,7 @@ class Contents:
         if isinstance(key, str):
             if key in self.by_name:
                 return [self.by_name[key]]
-            loose = self._by_folded_name.get(folded(key), [])
+            loose = self._by_folded_name.get(fold_name(key), [])
             return [column for column in loose if column.title == key] or loose
         count = 0 if self.are_variables else len(self.columns)
         return [self.columns[key]] if isinstance(key, Integral) and -count <= key < count else []
@@ -268,7 +273,7 @@ class Contents:
     def _by_folded_name(self) -> dict[str, list[Column]]:
         found = defaultdict(list)
         for label, c in zip(self._labels, self.columns, strict=True):
-            for spelling in set(map(folded, (label, c.name, c.title, label + c.unit))) - {""}:
+            for spelling in set(map(fold_name, (label, c.name, c.title, label + c.unit))) - {""}:
                 found[spelling].append(c)
         return dict(found)
 

@@ -1,4 +1,4 @@
-"""CSV, TSV and other text in columns."""
+"""Reads CSV, TSV and other text in columns."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.core.errors import DataError
-from acausal.io.readers.cells import Kind, is_value, kind_of
-from acausal.io.readers.columns import Contents, Options, Row
+from acausal.io.readers.cells import Kind, classify_cell, is_value
+from acausal.io.readers.columns import Contents, ReadOptions, Row
 from acausal.io.readers.header import COMMENT, HEAD_ROWS, looks_like_unit, take_head
 from acausal.io.readers.instruments import read_rows
 
 _QUOTED_ROW = re.compile(r'(?m)^"((?:[^"\n]|"")+)"[,;]* *$')
 _ONE_OR_TWO = re.compile(r"[-+]?\d+(,\d+)?")
-# What is left of `0,5 1,5` or `10:00 1,5` between commas.
+# Matches lines such as `0,5 1,5` and `10:00 1,5`, which a split at commas would tear apart.
 _TORN = re.compile(r"(^|,) *[-+\d.eE]+(\s+[-+\d.eE]+)+ *(,|$)|:\d\d\s+-?\d+,")
 
 
-def read_delimited(text: str, options: Options) -> Contents:
+def read_delimited(text: str, options: ReadOptions) -> Contents:
     typical, names = _sample_lines(text)
     # A spreadsheet that took each row for one cell has put it in quotes.
     is_one_column = all(is_value(line.strip('"')) for line in typical)
@@ -70,11 +70,14 @@ def _split_rows(text: str, separator: str) -> Iterator[Row]:
     if separator == " ":
         lines = map(str.strip, map(str.expandtabs, lines))
     ended = map(operator.add, lines, itertools.repeat("\n"))
-    return _count_lines(csv.reader(ended, delimiter=separator, skipinitialspace=True), separator)
+    return _number_rows(csv.reader(ended, delimiter=separator, skipinitialspace=True), separator)
 
 
-def _count_lines(reader: Any, separator: str) -> Iterator[Row]:
-    """A cell in quotes may span lines, but one that holds a row of numbers has swallowed it."""
+def _number_rows(reader: Any, separator: str) -> Iterator[Row]:
+    """Yield the rows with their line numbers, and raise a DataError for an unclosed quote.
+
+    A cell in quotes may span lines. If it contains a whole row of numbers, a quote is missing.
+    """
     line = 1
     try:
         for cells in reader:
@@ -94,11 +97,11 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _find_separator(typical: list[str], names: str, decimal: str | None) -> str:
-    """Commas and spaces also occur within cells, so the other separators come first."""
+    """Return the separator. Commas and spaces also occur within cells, so they are tried last."""
     fits_names = names and typical and len(_split(names, ",")) == len(_split(typical[-1], ","))
     is_torn = not fits_names and any(map(_TORN.search, typical))
     commas = "" if is_torn or (decimal == "," and '"' not in "".join(typical)) else ","
-    spaces = "" if set(map(kind_of, typical)) <= {Kind.STAMP, Kind.QUANTITY} else " "
+    spaces = "" if set(map(classify_cell, typical)) <= {Kind.STAMP, Kind.QUANTITY} else " "
     for separator in "\t;|" + commas + spaces:
         rows = [_split(line, separator) for line in typical if separator in line]
         if 2 * sum(len(row) > 1 and any(map(is_value, row)) for row in rows) >= len(typical):
@@ -107,7 +110,7 @@ def _find_separator(typical: list[str], names: str, decimal: str | None) -> str:
 
 
 def _align_titles(head: list[Row], lines: list[str]) -> None:
-    """Where spaces separate, restore the titles that contain one, and a grid's blank corner."""
+    """In a file separated by spaces, rejoin titles that contain one, and add a blank corner."""
     data = next((cells for _, cells in reversed(head) if any(map(is_value, cells))), [])
     for line, cells in head:
         text = lines[line - 1].expandtabs()
@@ -120,10 +123,11 @@ def _align_titles(head: list[Row], lines: list[str]) -> None:
 
 
 def _split_titles(line: str, cells: list[str], data: list[str]) -> list[str]:
+    """Split a line of titles in the first way that gives one title for each cell of data."""
     bare = COMMENT.sub("", line).strip()
     with_units = re.findall(r"(?:\[[^\]]*\]|\([^)]*\)|\S)+(?: \[[^\]]*\]| \([^)]*\))?", bare)
     ways = [_split(bare, " "), re.split("  +", bare), with_units, re.split(r"(?<=[\])]) +", bare)]
-    if list(map(kind_of, data[:2])) == [Kind.STAMP] * 2:  # a date and a time under one title
+    if list(map(classify_cell, data[:2])) == [Kind.STAMP] * 2:  # a date and a time under one title
         ways += [
             ["" if looks_like_unit(titles[0]) else "date", *titles] for titles in ways if titles
         ]

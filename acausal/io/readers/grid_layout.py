@@ -1,4 +1,4 @@
-"""Maps that are laid out as a grid, with the axes in the first column and the first row."""
+"""Reads maps that are laid out as a grid, with the axes in the first column and the first row."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from acausal.core.errors import DataError
 from acausal.core.units.spellings import is_common_unit, standard_spelling
 from acausal.io.readers.cells import Kind, is_value
 from acausal.io.readers.columns import Column, Contents, TextColumn
-from acausal.io.readers.header import COMMENT, filled_width
-from acausal.io.readers.titles import is_unknown, split_title, unbracketed
+from acausal.io.readers.header import COMMENT, measure_width
+from acausal.io.readers.titles import is_unknown_unit, split_title, strip_brackets
 
 _BRACKETS = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]")
 _MARKS = (r"\\+|\|", r" vs\.? ", r"(?<=[\])]) */| / ", "/")
@@ -31,13 +31,16 @@ class Label(NamedTuple):
 
 
 class Corner(NamedTuple):
+    """The labels of the two axes, as the top left cell gives them."""
+
     side: Label
     top: Label = Label()
     is_clear: bool = False
-    """Otherwise a label may belong to the other axis, or to the values."""
+    """If false, a label may belong to the other axis or to the values."""
 
 
 def is_grid(contents: Contents) -> bool:
+    """Return whether the first row and column are axes. Raise a DataError if that is unclear."""
     first, *others = contents.columns
     if contents.are_variables or len(others) < 2:
         return False
@@ -68,11 +71,11 @@ def _stack(columns: list[Column]) -> Floats:
 
 
 def _is_ordered(axis: Floats) -> bool:
-    """A repeated breakpoint does not count against it, so that it is reported as such."""
+    """Return whether it rises or falls. Repeats pass here, to get their own message later."""
     return len(set(np.sign(np.diff(axis))) - {0}) == 1
 
 
-def grid_columns(contents: Contents) -> list[Column]:
+def split_grid(contents: Contents) -> list[Column]:
     """Return the axis down the side, the axis along the top, and the matrix of values."""
     first, *others = contents.columns
     if contents.are_variables or not others:
@@ -98,12 +101,12 @@ def grid_columns(contents: Contents) -> list[Column]:
 
 
 def _label_axes(contents: Contents, side: Column, top: Column) -> None:
-    """A unit whose owner is in doubt is left out if it changes no number."""
+    """Give the axes their names and units. A unit of unclear owner is dropped if it is SI."""
     header, line = contents.header, contents.header.line or math.inf
     heading = contents.columns[1].title.rpartition("=")[0].strip()
     above = next((cells for number, cells in reversed(header.above) if number < line), [])
     below = next((cells for number, cells in header.above[-1:] if number > line), [""])
-    stub = below[0].strip() if filled_width(below) == 1 and not COMMENT.match(below[0]) else ""
+    stub = below[0].strip() if measure_width(below) == 1 and not COMMENT.match(below[0]) else ""
     title, is_marked = contents.columns[0].title, bool(heading or top.unit)
     corner = _read_corner(title, above=above, below=stub, is_top_marked=is_marked)
     labels = corner.side, corner.top if corner.top.title else Label(heading, *split_title(heading))
@@ -113,7 +116,7 @@ def _label_axes(contents: Contents, side: Column, top: Column) -> None:
             continue
         if (corner.is_clear or label.title == heading) and not axis.unit:
             axis.unit = label.unit
-        elif _converts(label):
+        elif _changes_numbers(label):
             axis.doubt = (
                 f"line {line}: the unit in the corner {label.title!r} could be that of the first "
                 "column, of the first row or of the values; give all three in this order, as in "
@@ -123,13 +126,16 @@ def _label_axes(contents: Contents, side: Column, top: Column) -> None:
 
 
 def _read_corner(corner: str, *, above: list[str], below: str, is_top_marked: bool) -> Corner:
-    """`above` is the row over the corner, and `below` a lone cell under it.
+    """Return the labels in a corner. `above` is the row over it, `below` a lone cell under it.
 
     `is_top_marked` says that the breakpoints along the top bring their own name or unit.
     """
     masked = _BRACKETS.sub(lambda found: "(" + "_" * (len(found[0]) - 2) + ")", corner)
     if mark := next(filter(None, (re.search(mark, masked) for mark in _MARKS)), None):
-        side, top = _label(corner[: mark.start()].strip()), _label(corner[mark.end() :].strip())
+        side, top = (
+            _read_label(corner[: mark.start()].strip()),
+            _read_label(corner[mark.end() :].strip()),
+        )
         if "vs" in mark[0]:  # also "Loss vs speed"
             return Corner(side, top, _are_usual(side))
         if "/" not in mark[0] or (side.unit and side.title != side.name):
@@ -138,37 +144,37 @@ def _read_corner(corner: str, *, above: list[str], below: str, is_top_marked: bo
             # "Air/fuel ratio (%)" is one label too, and "Torque/Speed (Nm/rpm)" has two units.
             has_one_unit = "/" not in top.unit or top.unit in ("km/h", "m/s", "rad/s", "1/min")
             return Corner(side, top, _are_usual(side, top) and has_one_unit)
-    own = _label(corner or below)
+    own = _read_label(corner or below)
     is_axis = bool(_NEVER_VALUES.fullmatch(own.name))
     if corner and below:  # as pandas prints a pivot table
-        return Corner(_label(below), own, is_axis and _are_usual(_label(below)))
+        return Corner(_read_label(below), own, is_axis and _are_usual(_read_label(below)))
     captions = [cell.strip() for cell in above[1:] if cell.strip()]
     if len(captions) == 1 and not above[0].strip():
-        return Corner(own, _label(captions[0]), True)
+        return Corner(own, _read_label(captions[0]), True)
     # An unknown unit stays on the axis, whoever owns it, so that no model takes the map as SI.
-    return Corner(own, is_clear=(is_top_marked and is_axis) or is_unknown(own.name, own.unit))
+    return Corner(own, is_clear=(is_top_marked and is_axis) or is_unknown_unit(own.name, own.unit))
 
 
 def _are_usual(*labels: Label) -> bool:
     return all(_USUAL_AXIS.search(label.name) for label in labels)
 
 
-def _label(title: str) -> Label:
-    """A label may be a mere unit, but `T`, `min` and `F/A` are more likely names."""
+def _read_label(title: str) -> Label:
+    """Split a label. It may be only a unit, but `T`, `min` and `F/A` are more likely names."""
     name, unit = split_title(title)
-    bare = unbracketed(title)
+    bare = strip_brackets(title)
     is_unit = is_common_unit(bare) and not re.fullmatch(r"\w|m?in|\w/[^sh]", bare)
     return Label(title, name, unit or (bare if is_unit else ""))
 
 
-def _converts(label: Label) -> bool:
+def _changes_numbers(label: Label) -> bool:
     try:
-        return bool(Column(label.name, unit=label.unit, values=np.ones(1)).in_si()[0] != 1)
+        return bool(Column(label.name, unit=label.unit, values=np.ones(1)).to_si()[0] != 1)
     except DataError:
         return True
 
 
-def upright(contents: Contents) -> Contents:
+def turn_upright(contents: Contents) -> Contents:
     """Turn series that run from left to right, each behind its name, into columns."""
     first, *others = contents.columns
     rows = first.lines if first.kind is Kind.TEXT and not contents.header.line else None

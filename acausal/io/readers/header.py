@@ -1,4 +1,4 @@
-"""Finding the header and the first row of data among the titles and settings above them."""
+"""Finds the header among the first rows of a text or a sheet, and makes columns of the rest."""
 
 from __future__ import annotations
 
@@ -11,17 +11,22 @@ from typing import Any
 
 from acausal.core.errors import DataError, counted
 from acausal.core.units.spellings import explain_refusal, is_common_unit
-from acausal.io.readers import titles
-from acausal.io.readers.cells import Kind, is_value, kind_of, prove_marks, usual_kind
-from acausal.io.readers.columns import Contents, Header, Options, Row, TextColumn
-from acausal.io.readers.titles import recased
+from acausal.io.readers.cells import Kind, classify_cell, classify_cells, is_value, prove_marks
+from acausal.io.readers.columns import Contents, Header, ReadOptions, Row, TextColumn
+from acausal.io.readers.titles import (
+    is_time_name,
+    restore_case,
+    split_title,
+    split_titles,
+    strip_brackets,
+)
 
 HEAD_ROWS = 1_000
 # A spreadsheet's #N/A and #DIV/0! are no comments.
 COMMENT = re.compile(r"^\s*(?:#+(?![A-Z/#]+[!?A0]|#|$)|%+(?!$)|//)\s*")
 _PLAIN = str.maketrans("（）［］", "()[]", "\u200b\ufeff")
 
-_BATCH = 200  # larger ones keep the garbage collector busy
+_BATCH_ROWS = 200  # rows; larger batches keep the garbage collector busy
 _NOTES = re.compile(r"(?i)\W*(comment|note|remark|kommentar|bemerkung|t0 ?=|tinc ?=)")
 
 
@@ -29,13 +34,14 @@ class NoNumbersError(DataError):
     """A text or a sheet holds no data."""
 
 
-def filled_width(cells: list[str]) -> int:
+def measure_width(cells: Sequence[str]) -> int:
+    """Return the number of cells up to the last one that is not blank."""
     return next((place for place in range(len(cells), 0, -1) if cells[place - 1].strip()), 0)
 
 
 def find_header(head: list[Row], header_line: int | None) -> Header:
     """Find the header in the first rows that are not blank, unless the user has given its line."""
-    data = _Data([cells for line, cells in head if line > (header_line or 0)])
+    data = _DataRows([cells for line, cells in head if line > (header_line or 0)])
     if header_line:
         start = 1 + sum(line < header_line for line, _ in head)
         if head[start - 1][0] != header_line:
@@ -59,15 +65,15 @@ def find_header(head: list[Row], header_line: int | None) -> Header:
     return Header(end if names else None, names, units, data.width, head[:start])
 
 
-class _Data:
-    """What the rows of data look like, judged by some that lie well past any title."""
+class _DataRows:
+    """The usual shape of a row of data, as judged from rows that lie well below any title."""
 
     def __init__(self, rows: list[list[str]]) -> None:
         typical: list[list[str]] = []
         for cells in reversed(rows):
             if not COMMENT.match(cells[0]) and any(map(is_value, cells)):
                 typical.append(cells)
-            elif len(typical) > 1 and filled_width(cells) >= filled_width(typical[-1]) > 1:
+            elif len(typical) > 1 and measure_width(cells) >= measure_width(typical[-1]) > 1:
                 break  # at a header
             if len(typical) == 30:
                 break
@@ -75,7 +81,7 @@ class _Data:
         widths = Counter(map(len, typical))
         self.width = max(widths, key=lambda width: (widths[width], width), default=0)
         columns = zip(*(cells for cells in typical if len(cells) == self.width), strict=True)
-        kinds = enumerate(usual_kind(list(column)) for column in columns)
+        kinds = enumerate(classify_cells(list(column)) for column in columns)
         self.kinds = {place: kind for place, kind in kinds if kind not in (Kind.BLANK, Kind.TEXT)}
         if not self.kinds:
             raise NoNumbersError(f"it has no rows of numbers in its first {HEAD_ROWS:,} lines")
@@ -85,17 +91,23 @@ class _Data:
         return [cells[place] for place in self.kinds if place < len(cells) and cells[place].strip()]
 
     def count_values(self, cells: list[str]) -> int:
-        found = (kind_of(cells[p]) is kind for p, kind in self.kinds.items() if p < len(cells))
+        """Count the cells that hold the kind of value that is usual in their column."""
+        found = (
+            classify_cell(cells[p]) is kind for p, kind in self.kinds.items() if p < len(cells)
+        )
         return 0 if COMMENT.match(cells[0]) else sum(found)
 
     def is_spanned_by(self, cells: list[str]) -> bool:
-        """A header may leave some columns unnamed, but a title has a single cell."""
-        is_wide = sum(bool(c.strip()) for c in cells) > 1 or filled_width(cells) > max(self.kinds)
+        """Return whether a row is wide enough to be a header. A title has a single cell."""
+        is_wide = sum(bool(c.strip()) for c in cells) > 1 or measure_width(cells) > max(self.kinds)
         is_rule = max(map(len, cells)) > 2 and not "".join(cells).strip("-=_*+: ")
         return is_wide and not is_rule
 
     def find_start(self, rows: list[list[str]]) -> int:
-        """Go up from the first complete row. One with a stray word must not pass for a header."""
+        """Return the index of the first row of data, by going up from the first complete row.
+
+        A row of data with one stray word must not be taken for the header.
+        """
         counts = map(self.count_values, rows)
         complete = (place for place, count in enumerate(counts) if count == len(self.kinds))
         start = faulty = next(complete, len(rows) - 1)
@@ -109,14 +121,14 @@ class _Data:
         return start
 
     def keep_headings(self, rows: list[Row]) -> list[Row]:
-        """Return the rows that may hold names or units. A comment does only if it fits well."""
+        """Return the rows that may hold names or units. A comment counts only if it fits well."""
         kept: list[Row] = []
         has_names = False
         for line, written in rows:
             cells = _tidy(written)
             has_units = bool(kept) and self.has_units(cells, [""])
             if COMMENT.match(written[0]):
-                fits = max(self.kinds) < filled_width(cells) <= self.width
+                fits = max(self.kinds) < measure_width(cells) <= self.width
                 is_data = self.count_values(cells) == len(self.kinds)
                 if fits and not is_data and (has_units or not has_names):
                     kept.append((line, cells))
@@ -126,7 +138,7 @@ class _Data:
         return kept
 
     def split_off_units(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
-        """Return the rows down to the names, and the units. One more row may follow those."""
+        """Return the rows down to the names, and the units. One more row may follow the units."""
         are_both_units = all(self.has_units(cells, [""]) for _, cells in rows[-2:])
         if len(rows) > 2 and are_both_units and _names_time(rows[-3][1]):
             rows = rows[:-1]  # a logger's Min and Avg only look like units
@@ -139,11 +151,11 @@ class _Data:
         return rows, []
 
     def has_units(self, cells: list[str], names: list[str]) -> bool:
-        """Below a row that names the time, words can only be units, whether known or not."""
+        """Return whether a row holds units. Below a row that names the time, any words count."""
         written = [cell for cell in self.pick(cells) if cell not in ("1", "Value")]
         if any(map(is_value, written)) or _names_time(cells):
             return False
-        if titles.is_time_name(names[0]) and cells[0] and not any(map(is_value, names + cells)):
+        if is_time_name(names[0]) and cells[0] and not any(map(is_value, names + cells)):
             return True
         units = list(filter(looks_like_unit, written))
         # A letter or two among other words are more likely names, as in "x,V".
@@ -151,18 +163,18 @@ class _Data:
 
 
 def looks_like_unit(cell: str) -> bool:
-    is_marked = cell == "-" or titles.unbracketed(cell) != cell
+    is_marked = cell == "-" or strip_brackets(cell) != cell
     is_marked |= cell.isalpha() and bool(explain_refusal(cell))  # such as psig
-    return is_marked or is_common_unit(recased("", cell) if len(cell) > 1 else cell)
+    return is_marked or is_common_unit(restore_case("", cell) if len(cell) > 1 else cell)
 
 
 def _has_mostly_values(cells: list[str]) -> bool:
-    return is_value(cells[0]) and 2 * sum(map(is_value, cells)) > max(2, filled_width(cells))
+    return is_value(cells[0]) and 2 * sum(map(is_value, cells)) > max(2, measure_width(cells))
 
 
 def _names_time(cells: list[str]) -> bool:
-    names = (cell for cell in cells if not is_common_unit(titles.unbracketed(cell)))
-    return any(titles.is_time_name(titles.split_title(name)[0]) for name in names)
+    names = (cell for cell in cells if not is_common_unit(strip_brackets(cell)))
+    return any(is_time_name(split_title(name)[0]) for name in names)
 
 
 def _tidy(cells: list[str]) -> list[str]:
@@ -176,19 +188,19 @@ def take_head(rows: Iterator[Row]) -> list[Row]:
     return list(itertools.islice((row for row in rows if "".join(row[1]).strip()), HEAD_ROWS))
 
 
-def gather(header: Header, rows: Iterator[Row], options: Options) -> Contents:
+def gather_columns(header: Header, rows: Iterator[Row], options: ReadOptions) -> Contents:
     """Make columns of the rows that follow the header."""
     lines, texts = _join_cells(header, rows, options)
     written = list(itertools.zip_longest(header.names, header.units, texts, fillvalue=""))
     used = [place for place, (title, _, text) in enumerate(written) if title or text.strip()]
     written = written[used[0] : used[-1] + 1]
-    labels = titles.split_titles([title for title, _, _ in written])
+    labels = split_titles([title for title, _, _ in written])
     columns: list[TextColumn] = []
     for (title, unit, text), (name, own_unit) in zip(written, labels, strict=True):
-        name, unit = name or str(len(columns)), own_unit or titles.unbracketed(unit)
+        name, unit = name or str(len(columns)), own_unit or strip_brackets(unit)
         columns.append(TextColumn(name, title, unit, lines=lines, cells=text, options=options))
     numeric = [column.cells for column in columns if column.kind in (Kind.NUMBER, Kind.QUANTITY)]
-    breakpoints = [name for name in header.names if kind_of(name) is Kind.NUMBER]
+    breakpoints = [name for name in header.names if classify_cell(name) is Kind.NUMBER]
     marks = prove_marks(*numeric) or prove_marks(*breakpoints)
     for column in columns:
         column.marks_of_file = marks
@@ -196,23 +208,25 @@ def gather(header: Header, rows: Iterator[Row], options: Options) -> Contents:
 
 
 def _join_cells(
-    header: Header, rows: Iterator[Row], options: Options
+    header: Header, rows: Iterator[Row], options: ReadOptions
 ) -> tuple[Sequence[int], list[str]]:
     """Return the lines of the data, and each column's cells as one string."""
     if not (head := take_head(rows)):
         raise DataError("it has no rows of data")
     most = len(header.names) or header.width
-    named = filled_width(header.names) or min(most, max(filled_width(row[1]) for row in head))
+    named = measure_width(header.names) or min(most, max(measure_width(row[1]) for row in head))
     # Rows may end before columns of occasional notes, or of constants that are given once.
     spare = slice(header.width, named)
     extras = [cell for _, cells in head for cell in cells[spare]]
-    has_notes = Kind.TEXT in map(kind_of, extras) or all(map(_NOTES.match, header.names[spare]))
+    has_notes = Kind.TEXT in map(classify_cell, extras) or all(
+        map(_NOTES.match, header.names[spare])
+    )
     has_constants = len(head[0][1]) >= named or any(map(is_value, header.units[spare]))
     least = min(named, header.width) if has_notes or has_constants else named
     footer: list[Row] = []
 
     def is_data(line: int, cells: list[str]) -> bool:
-        if not (filled := filled_width(cells)) or COMMENT.match(cells[0]):
+        if not (filled := measure_width(cells)) or COMMENT.match(cells[0]):
             return False
         is_short = filled == 1 < least or (len(cells) < least and not any(map(is_value, cells)))
         if is_short and cells[0] and not re.match(r"(?i)\W*\d|\s*nan\s*$", cells[0]):
@@ -226,13 +240,13 @@ def _join_cells(
             raise DataError(f"line {line} has {values}, but {others} {named}")
         return True
 
-    # Rows are checked one by one only where a column that is usually filled shows a need for it.
+    # For speed, rows are checked one by one only in a batch that shows some irregularity.
     counts = Counter(k for _, cells in head[:20] for k, cell in enumerate(cells) if k and cell)
     fullest = max(counts, key=counts.__getitem__, default=0)
     lines, parts = array("q"), []
-    # Lines and cells alternate in it, which saves making a pair for each of a million rows.
+    # Line numbers and cells alternate in this stream, which avoids keeping a pair for each row.
     stream: Iterator[Any] = itertools.chain.from_iterable(itertools.chain(head, rows))
-    while batch := list(itertools.islice(stream, 2 * _BATCH)):
+    while batch := list(itertools.islice(stream, 2 * _BATCH_ROWS)):
         numbers, cells = batch[::2], batch[1::2]
         columns = _transpose(cells)
         has_blank = "\n\n" in "\n".join(["", *columns[fullest : fullest + 1], ""])

@@ -1,4 +1,4 @@
-"""The layouts of particular instruments: oscilloscopes, cyclers, LabVIEW, and EPW weather."""
+"""Reads rows, with the special layouts of oscilloscopes, cyclers, LabVIEW and EPW weather files."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ import numpy as np
 
 from acausal.core.errors import DataError
 from acausal.io.readers.cells import Kind, is_value, parse_stamps
-from acausal.io.readers.columns import Column, Contents, Header, Options, Row, parsing
-from acausal.io.readers.header import find_header, gather, take_head
-from acausal.io.readers.titles import folded, is_time_name, is_time_unit
+from acausal.io.readers.columns import Column, Contents, Header, ReadOptions, Row, guard_parser
+from acausal.io.readers.header import find_header, gather_columns, take_head
+from acausal.io.readers.titles import fold_name, is_time_name, is_time_unit
 
 _SAMPLING = re.compile(r"(?i)(?:start|increment|t0|tinc)[ =]+([-+]?\d[-+.,\de]*) ?s? ?")
 # The fields of an EPW file, each with its unit and the lowest value that marks a gap.
@@ -32,7 +32,7 @@ _WEATHER = """Year; Month; Day; Hour; Minute; Flags; Dry Bulb Temperature [degC]
     Liquid Precipitation Quantity [h] 99;"""
 
 
-def read_rows(head: list[Row], rest: Iterator[Row], options: Options) -> Contents:
+def read_rows(head: list[Row], rest: Iterator[Row], options: ReadOptions) -> Contents:
     """Read a text or a sheet, whose first rows that are not blank are `head`."""
     first, rows = head[0][1] if head else [""], itertools.chain(head, rest)
     if first[0].strip() == "LabVIEW Measurement":
@@ -47,14 +47,14 @@ def read_rows(head: list[Row], rest: Iterator[Row], options: Options) -> Content
     elif {"XUnits:", "YUnits:", "Data:"} <= {cells[0].strip() for _, cells in head}:
         head = take_head(rest := _replace_settings(rows))
     header = find_header(head, options.header_line)
-    contents = gather(header, itertools.chain(head[len(header.above) :], rest), options)
+    contents = gather_columns(header, itertools.chain(head[len(header.above) :], rest), options)
     _add_listed_units(contents)
     return _add_sampled_time(contents)
 
 
 def _add_listed_units(contents: Contents) -> None:
-    """Oscilloscopes list units among their settings: one for all channels, or one above each."""
-    settings = {folded(cells[0]): cells[1:] for _, cells in contents.header.above}
+    """Take units from an oscilloscope's settings: one for all channels, or one above each."""
+    settings = {fold_name(cells[0]): cells[1:] for _, cells in contents.header.above}
     vertical = settings.get("verticalunits", [])
     vertical = vertical if any(vertical[1:]) else vertical[:1] * len(contents.columns)
     units = [*(settings.get("horizontalunits") or [""])[:1], *vertical]
@@ -91,7 +91,7 @@ def _lift_settings(head: list[Row], rows: Iterator[Row]) -> Iterator[Row]:
 def _add_sampled_time(contents: Contents) -> Contents:
     """Compute the time from `Start` and `Increment` in the unit row, or from `t0` and `tInc`."""
     stated = {c: _SAMPLING.fullmatch(f"{c.name} {c.unit}") for c in contents.columns}
-    constants = [_number(parts[1]) for parts in stated.values() if parts]
+    constants = [_parse_number(parts[1]) for parts in stated.values() if parts]
     if len(constants) != 2:
         return contents
     first, *others = (column for column, parts in stated.items() if not parts)
@@ -105,15 +105,15 @@ def _add_sampled_time(contents: Contents) -> Contents:
     return Contents([first, *others, time])
 
 
-def _number(cell: str) -> float:
+def _parse_number(cell: str) -> float:
     return float(cell.replace(",", "."))
 
 
-def _read_labview(rows: Iterator[Row], options: Options) -> Contents:
-    with parsing("LabVIEW"):
+def _read_labview(rows: Iterator[Row], options: ReadOptions) -> Contents:
+    with guard_parser("LabVIEW"):
         (line, names), (_, units) = next(rows), next(rows)
         header = Header(line, names, units, len(names) - names.count("Comment"))
-        contents = gather(header, rows, options)
+        contents = gather_columns(header, rows, options)
     contents.time = contents.columns[0] if is_time_unit(units[0]) else None
     for comment in contents.matches("Comment"):
         comment.kind = Kind.TEXT
@@ -136,7 +136,8 @@ def _time_labview_rows(rows: Iterator[Row], mark: str | None) -> Iterator[Row]:
         if cells[0] != "X_Value":
             continue
         if not first:
-            unit = settings.get("X_Unit_Label", ["s" * (settings["X_Dimension"][0] == "Time")])[0]
+            default_unit = "s" if settings["X_Dimension"][0] == "Time" else ""
+            unit = settings.get("X_Unit_Label", [default_unit])[0]
             units = itertools.zip_longest(cells, ["", *settings["Y_Unit_Label"]], fillvalue="")
             yield from ((line, cells), (line, [unit if n == "X_Value" else u for n, u in units]))
         elif cells[1:] != first["X_Value"]:
@@ -150,19 +151,19 @@ def _time_labview_rows(rows: Iterator[Row], mark: str | None) -> Iterator[Row]:
 def _count_labview_times(settings: dict[str, list[str]], first: dict[str, list[str]]) -> Any:
     if settings["X_Columns"][0] == "No" and len(set(settings["Delta_X"]) - {""}) > 1:
         raise DataError("its channels differ in Delta_X; save it with an X column for each")
-    start = _number(settings["X0"][0])
+    start = _parse_number(settings["X0"][0])
     if settings["X0"] == first.get("X0"):  # it counts from the segment's own date and time
         stamps = "\n".join(f"{each['Date'][0]} {each['Time'][0]}" for each in (first, settings))
         start += parse_stamps(stamps, None)[1]
-    return itertools.count(start, _number(settings["Delta_X"][0]))
+    return itertools.count(start, _parse_number(settings["Delta_X"][0]))
 
 
-def _read_weather(head: list[Row], rest: Iterator[Row], options: Options) -> Contents:
-    """Times count from 1 January, since a typical year joins months of several years."""
+def _read_weather(head: list[Row], rest: Iterator[Row], options: ReadOptions) -> Contents:
+    """Read an EPW file. Times count from 1 January, since a typical year mixes several years."""
     fields = re.findall(r"(\w[^;]*?)(?: ([\d.]+))?;", _WEATHER)
     width = min(len(head[-1][1]), len(fields))
     header = Header(head[7][0], [title for title, _ in fields[:width]], [], width)
-    columns = gather(header, itertools.chain(head[8:], rest), options).columns
+    columns = gather_columns(header, itertools.chain(head[8:], rest), options).columns
     for place, (c, (_, gap)) in enumerate(zip(columns, fields, strict=False)):
         if gap:
             values = np.where(c.numbers()[0] < float(gap), c.numbers()[0], np.nan)

@@ -1,4 +1,4 @@
-"""Choosing a file's reader. Its first bytes count for more than its suffix."""
+"""Chooses the reader for a file. The first bytes of the file count for more than its suffix."""
 
 from __future__ import annotations
 
@@ -14,14 +14,17 @@ from typing import Any
 from acausal.core.errors import DataError
 from acausal.io import result_files as formats
 from acausal.io.readers import archives
-from acausal.io.readers.columns import Column, Contents, Key, Options, parsing
+from acausal.io.readers.columns import Column, Contents, Key, ReadOptions, guard_parser
 from acausal.io.readers.delimited import read_delimited
 from acausal.io.readers.workbook import read_workbook
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_NOT_TEXT = "it is neither text nor a workbook, a MAT file or a NumPy file"
 
 
-def open_file(path: str | os.PathLike[str], options: Options, wanted: Sequence[Key]) -> Contents:
+def open_file(
+    path: str | os.PathLike[str], options: ReadOptions, wanted: Sequence[Key]
+) -> Contents:
     """Read a file of any format. `wanted` are the columns that the caller has named."""
     if Path(path).exists() and not Path(path).is_file():
         raise DataError("it is not a file")
@@ -35,20 +38,23 @@ def open_file(path: str | os.PathLike[str], options: Options, wanted: Sequence[K
     return contents.open_matrix(options.table) if options.table or has_positions else contents
 
 
-def _read_contents(file: Any, path: Path, options: Options, wanted: Sequence[Key]) -> Contents:
+def _read_contents(file: Any, path: Path, options: ReadOptions, wanted: Sequence[Key]) -> Contents:
     start, size = file.read(256), os.fstat(file.fileno()).st_size
-    formats.refuse_page(start)
+    is_ours = formats.VERSION_KEY.encode() in start
+    if is_ours and start.lower().startswith(b"<!doctype html"):
+        raise DataError(
+            "it is a report, for a browser. To read a result again, save it as .csv, .npz or .mat"
+        )
     if start.startswith(b"time [s]"):
-        metadata = formats.find_metadata(file, path)
-        with parsing("result"):
-            if saved := formats.read_csv(file, metadata):
+        with guard_parser("result"):
+            if saved := formats.read_csv(file, path):
                 return _wrap_result(saved)
     # A saved result is never compressed, and opens whatever its size.
-    if formats.VERSION_KEY.encode() not in start or not start.startswith((b"PK", b"MATLAB")):
+    if not (is_ours and start.startswith((b"PK", b"MATLAB"))):
         options.check_size(size, "is")
     members = []
     if start.startswith(b"PK\x03\x04"):
-        with parsing("workbook or npz"):
+        with guard_parser("workbook or npz"):
             members = zipfile.ZipFile(file).infolist()
         if (unpacked := sum(member.file_size for member in members)) > size:
             options.check_size(unpacked)  # zipfile unpacks no more than a member's stated size
@@ -69,20 +75,24 @@ def _read_contents(file: Any, path: Path, options: Options, wanted: Sequence[Key
 def _decode(written: bytes, encoding: str | None) -> str:
     from chardet import detect
 
-    with parsing("text"):
+    with guard_parser("text"):
         if encoding:
             return written.decode(encoding)
-        found = detect(written, max_bytes=len(written) + 1, include_encodings=_ENCODINGS)
-        return written.decode(found["encoding"] or "cp1252", "replace")
+        # Loggers pad files with blocks of zero bytes, and DOS ends them with Ctrl-Z.
+        unpadded = written.replace(bytes(4), b"").rstrip(b"\x1a")
+        found = detect(unpadded, max_bytes=len(written) + 1, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise DataError(f"{_NOT_TEXT}. If it is text, give encoding=")
+        return written.decode(found["encoding"], "replace")
 
 
-def _read_text(text: str, options: Options) -> Contents:
+def _read_text(text: str, options: ReadOptions) -> Contents:
     text = io.IncrementalNewlineDecoder(None, True).decode(text, True).strip("\ufeff\x1a")
     if "\0" in text:  # loggers pad lines with them
         text = re.sub(r"(?m)^\0+|(?<!\0)\0+$", "", text)
     if len(re.findall("[\0-\b\x0e-\x19]", text[:1_000])) > 3:
-        raise DataError("it is neither text nor a workbook, a MAT file or a NumPy file")
-    with parsing("text"):
+        raise DataError(_NOT_TEXT)
+    with guard_parser("text"):
         contents = archives.read_tables(text) or read_delimited(text, options)
     if version := contents.by_name.get(formats.VERSION_KEY):  # an edited result of format 1
         formats.check_version(version.numbers()[0].max())
@@ -90,15 +100,15 @@ def _read_text(text: str, options: Options) -> Contents:
     return contents
 
 
-def _wrap_arrays(arrays: dict[str, Any], options: Options) -> Contents:
+def _wrap_arrays(arrays: dict[str, Any], options: ReadOptions) -> Contents:
     recorded = arrays.pop(formats.PROVENANCE_KEY, None)
-    with parsing("result"):
+    with guard_parser("result"):
         if formats.VERSION_KEY in arrays:
-            contents = _wrap_result(formats.from_arrays(arrays))
+            contents = _wrap_result(formats.read_arrays(arrays))
         else:
             contents = archives.read_result(arrays) or archives.list_variables(arrays, options)
     if recorded is not None:
-        contents.provenance = formats.from_text("".join(map(str, recorded.flat)))
+        contents.provenance = formats.parse_provenance("".join(map(str, recorded.flat)))
     return contents
 
 

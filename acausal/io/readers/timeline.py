@@ -1,4 +1,4 @@
-"""Choosing the column that is the time, and converting it or a table's axis to seconds."""
+"""Chooses the column that is the time, and converts it or the axis of a table to seconds."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def find_time(contents: Contents, key: Key | None) -> tuple[list[Column], Floats
     for rival in candidates[1:]:
         if rival.title and (rival.title, rival.kind) == (time.title, time.kind):
             if not np.array_equal(rival.numbers()[0], time.numbers()[0], equal_nan=True):
-                raise _ask_for_time(time, rival, "its channels have different times")
+                raise _make_choice_error(time, rival, "its channels have different times")
             columns.append(rival)
         elif rival not in columns and not contents.are_variables:
             with contextlib.suppress(DataError):  # then the rival is no usable time
@@ -61,17 +61,17 @@ def find_time(contents: Contents, key: Key | None) -> tuple[list[Column], Floats
 
 
 def _check_repeats(time: Column, repeats: Any, contents: Contents) -> None:
-    """Refuse a time that often stands still where another column of times goes on."""
+    """Raise a DataError if the time often stands still while another column of times goes on."""
     if repeats.sum() <= max(1, len(repeats) / 10):
         return
     for other in contents.columns:
         is_series = (other.kind, other.shape) == (Kind.NUMBER, time.shape)
-        is_time = is_series and (_suggests_time(other) or _titled_unit(other))
+        is_time = is_series and (_suggests_time(other) or _find_titled_unit(other))
         if is_time and (np.diff(other.numbers()[0])[repeats] > 0).mean() > 0.8:
-            raise _ask_for_time(time, other, "one time column repeats while another goes on")
+            raise _make_choice_error(time, other, "one time column repeats while another goes on")
 
 
-def _ask_for_time(time: Column, other: Column, cause: str) -> DataError:
+def _make_choice_error(time: Column, other: Column, cause: str) -> DataError:
     return DataError(f"{cause}; choose one with time={time.name!r} or time={other.name!r}")
 
 
@@ -92,25 +92,27 @@ def _list_candidates(contents: Contents) -> list[Column]:
     if found or contents.are_variables or series[:1] != contents.columns[:1]:
         return found
     first, *others = series
-    counts_time = _titled_unit(first) and not (first.unit or any(map(_is_calendar_field, others)))
+    counts_time = _find_titled_unit(first) and not (
+        first.unit or any(map(_is_calendar_field, others))
+    )
     return [first] if counts_time or _suggests_time(first) else []
 
 
 def _may_be_rounded(time: Column) -> bool:
-    """Return whether it holds timestamps, or enough minutes or hours to compare with a rival."""
+    """Return whether a time is timestamps, or enough minutes or hours to compare with another."""
     if time.kind is Kind.STAMP:
         return True
     return time.shape[0] > 3 and is_time_unit(time.unit) and time.scale() > 1
 
 
 def _is_last_choice(column: Column) -> bool:
-    """A date alone is too coarse, and one that is a plain number counts in an unknown unit."""
+    """Return whether a column is a date alone, or a date as a number in an unknown unit."""
     is_number = column.kind is Kind.NUMBER and not column.unit
     return column.name.lower() in _DATES or (is_number and bool(_CALENDAR.search(column.name)))
 
 
 def _is_named_time(column: Column) -> bool:
-    """Return whether it is called like `time`, `log.time`, `time_ms` or `Test (Sec)`."""
+    """Return whether a column is named like `time`, `log.time`, `time_ms` or `Test (Sec)`."""
     name = re.sub(r" *[(\[#].*", "", column.name.rpartition(".")[2] or column.name)
     name, unit = name.removesuffix(f"_{column.unit}"), column.unit.lower()
     if _WHOLE_RUN.fullmatch(name) and _suggests_time(column):
@@ -126,14 +128,14 @@ def _suggests_time(column: Column) -> bool:
 
 
 def _is_better(rival: Column, time: Column, steps: Floats, contents: Contents) -> bool:
-    """Return whether a rival is the same clock, but has finer steps or does not restart."""
+    """Return whether another column is the same clock, but has finer steps or does not restart."""
     is_rougher = rival.kind is Kind.STAMP or _CALENDAR.search(rival.name) or rival.scale() > 1
     if is_rougher and time.kind is not Kind.STAMP and (steps != 0).all():
         return False  # a computer's timestamps, or rounded hours, beside an instrument's count
     own = np.diff(_read_seconds(rival, contents)[1])
     direction = np.sign(np.nansum(own))
     steps, own = np.nan_to_num(direction * np.array([steps, own]), posinf=0, neginf=0)
-    # Even steps of 2.5 s hide how finely they are written, but it is at least to their unit.
+    # Equal steps of 2.5 s hide the resolution, but it is at least as fine as the unit.
     coarse, fine = _find_resolution(steps), _find_resolution(np.append(own, rival.scale()))
     alike = abs(steps - own) <= 1.01 * coarse  # the others are pauses, restarts or summer time
     drift = abs((steps - own)[alike].sum())
@@ -158,7 +160,7 @@ def _read_seconds(column: Column, contents: Contents) -> tuple[list[Column], Flo
     if column.kind is Kind.STAMP:
         return _read_stamps(column, contents)
     take_titled_unit(time := copy.copy(column), is_time=True)
-    values, unit = time.in_si()
+    values, unit = time.to_si()
     if unit.lower() not in ("", "s", "1", "utc", "gmt", "local"):
         raise DataError(
             f"the time {time.name!r} is in {unit!r}, which is no unit of time; "
@@ -170,7 +172,7 @@ def _read_seconds(column: Column, contents: Contents) -> tuple[list[Column], Flo
 
 
 def _check_seconds(name: str, values: Floats, contents: Contents) -> None:
-    """Refuse a time without a unit if its numbers look like dates rather than seconds."""
+    """Raise a DataError if a time without a unit looks like dates rather than seconds."""
     if not len(values):
         return
     # Spreadsheets count from 1900, and write that count where a cell has lost its format.
@@ -218,16 +220,16 @@ def _read_stamps(time: Column, contents: Contents) -> tuple[list[Column], Floats
             whole = 86_400 * np.rint(lag / 86_400)
             seconds = seconds + whole if (abs(lag - whole) <= 60).all() else seconds
     following = contents.columns[contents.columns.index(columns[-1]) + 1 :]
-    if following and _titled_unit(following[0]) == "ms" and not (seconds % 1).any():
+    if following and _find_titled_unit(following[0]) == "ms" and not (seconds % 1).any():
         milliseconds = following[0].numbers()[0]
         if milliseconds.max() < 1_000:
             return [*columns, following[0]], seconds + (milliseconds - milliseconds[0]) / 1_000
     return columns, seconds
 
 
-def _titled_unit(column: Column) -> str:
+def _find_titled_unit(column: Column) -> str:
     """Return the unit of time that a title such as `hour` plainly names, or an empty text."""
-    return _find_unit(_words(column), False)
+    return _find_unit(_extract_words(column), False)
 
 
 def _find_unit(words: str, is_time: bool) -> str:
@@ -239,14 +241,14 @@ def _find_unit(words: str, is_time: bool) -> str:
 
 
 def _is_calendar_field(column: Column) -> bool:
-    return bool(re.fullmatch(f"{_LONG}|(min|second|sec)s?|tag", _words(column)))
+    return bool(re.fullmatch(f"{_LONG}|(min|second|sec)s?|tag", _extract_words(column)))
 
 
 def take_titled_unit(column: Column, is_time: bool = False) -> None:
     """Give a time or an axis without a unit that of its title, as in `operating_hours`."""
     if not _lacks_unit(column):
         return
-    if unit := _find_unit(_DURATIONS.sub("time ", _words(column)), is_time):
+    if unit := _find_unit(_DURATIONS.sub("time ", _extract_words(column)), is_time):
         column.given_unit = unit
     elif is_time and (unread := find_axis_origin(column, is_time).unread):
         raise UnknownTimeUnit(unread)
@@ -254,7 +256,7 @@ def take_titled_unit(column: Column, is_time: bool = False) -> None:
 
 def find_axis_origin(column: Column, is_time: bool = False) -> Origin:
     """Return how a time or an axis is written. `month` and `amp_hours` are not in seconds."""
-    words = _words(column)
+    words = _extract_words(column)
     has_symbol = is_time and re.search(r"\w (h|d|min|[mun]s)\b", words)
     if not (_lacks_unit(column) and (has_symbol or _MENTION.search(words))):
         return column.origin()
@@ -270,7 +272,7 @@ def _lacks_unit(column: Column) -> bool:
     return not is_settled and column.kind is Kind.NUMBER
 
 
-def _words(column: Column) -> str:
-    """Return the words in lower case. A capital T stays, since it is a temperature."""
+def _extract_words(column: Column) -> str:
+    """Return the words of the name in lower case. A capital T stays, since it is a temperature."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
     return " ".join(word if word == "T" else word.lower() for word in words)

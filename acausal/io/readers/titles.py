@@ -1,4 +1,4 @@
-"""Splits the title of a column into its name and its unit."""
+"""Reads the title of a column: splits it into name and unit, and decides what the unit means."""
 
 from __future__ import annotations
 
@@ -48,10 +48,10 @@ _BY_QUANTITY = {
     **{word: [(r"temp|therm", "")] for word in ("°", "deg", "degree", "degrees")},
     "grad": [(r"temp|therm", ""), (r"winkel", "deg")],
 }
-"""By symbol in lower case: patterns of names, each with the meaning beside such a name."""
+"""For each ambiguous symbol in lower case: patterns of column names, and the meaning for each."""
 _AMBIGUOUS = {"C": "'degC' or 'C'", "F": "'degF' or 'F'", "g": "'g' or 'standard_gravity'"}
 
-# Exports that change the case of a whole header spoil these.
+# Some exports change the case of a whole header. These units get their case back.
 _CASELESS = "V mV kV A mA Ah mAh W kW Wh kWh J kJ N kN kHz Pa kPa hPa MPa mbar K kg m mm cm km"
 _CASELESS += " ms us msec usec m/s m/s^2 rad/s km/h L/min kg/s mOhm kOhm"
 _RECASED = {unit.lower(): unit for unit in _CASELESS.split()}
@@ -88,34 +88,48 @@ _CALL = re.compile(
     r"|(G[bd]?|IR)\([hn]\)"  # irradiance on a horizontal or a normal plane
 )
 _PROBE = re.compile(r"(?i:(v)[dbmpri]{0,2}|i[xbcedgs]?)\((\w+)\)")
-PLAIN_WORDS = {"in", "min", "as", "at", "arm", "arms", "rev", "day", "mi", "ps", "pu", "dec", "oct"}
-"""Without brackets these are more likely part of a name than its unit."""
-NOUNS = re.compile(r"(?i)(turn|year|month|week|mile|pound|knot|mole|mil|kip)s?|foot|feet|cc|molar")
-"""Without brackets these may be either."""
+_PLAIN_WORDS = {
+    "in",
+    "min",
+    "as",
+    "at",
+    "arm",
+    "arms",
+    "rev",
+    "day",
+    "mi",
+    "ps",
+    "pu",
+    "dec",
+    "oct",
+}
+"""Without brackets, these words are more likely part of a name than its unit."""
+_NOUNS = re.compile(r"(?i)(turn|year|month|week|mile|pound|knot|mole|mil|kip)s?|foot|feet|cc|molar")
+"""Without brackets, these words may be part of a name or its unit."""
 
 
-def folded(name: str) -> str:
-    """Return a name without its case, spaces and brackets."""
+def fold_name(name: str) -> str:
+    """Return a name in lower case, without spaces, underscores and brackets."""
     return re.sub(r"[\s_()\[\]]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_time_name(name: str) -> bool:
     """Return whether a name says that its column is the time. A capital T is a temperature."""
-    return name == "t" or bool(_TIME_NAME.fullmatch(re.sub(r"[-/.]", "", folded(name))))
+    return name == "t" or bool(_TIME_NAME.fullmatch(re.sub(r"[-/.]", "", fold_name(name))))
 
 
 def is_time_unit(unit: str) -> bool:
     return bool(re.fullmatch("[pnum]?s|min|h|day|week", standard_spelling(unit)))
 
 
-def unbracketed(cell: str) -> str:
+def strip_brackets(cell: str) -> str:
     parts = re.fullmatch(r"\[(.*)\]|\((.*)\)|in ([^\[(].*)", cell)
     return parts[parts.lastindex or 0].strip() if parts else cell
 
 
 def split_titles(titles: Sequence[str]) -> list[tuple[str, str]]:
     """Return the name and the unit of each column. Some are judged by their neighbours."""
-    all_titles = {folded(title) for title in titles}
+    all_titles = {fold_name(title) for title in titles}
     stroked = [_split_at_stroke(title) for title in titles]
     strokes_are_units = any(unit and is_time_name(name) for name, unit in stroked)
     strokes_are_units |= all(unit for _, unit in stroked)
@@ -123,13 +137,14 @@ def split_titles(titles: Sequence[str]) -> list[tuple[str, str]]:
     for title, at_stroke in zip(titles, stroked, strict=True):
         name, unit = split_title(title)
         opposite = _OPPOSITE.get(unit.lower())
-        if opposite and folded(name + opposite) in all_titles:  # T (in) beside T (out)
+        if opposite and fold_name(name + opposite) in all_titles:  # T (in) beside T (out)
             name, unit = title, ""
         parts.append(at_stroke if strokes_are_units and not unit else (name, unit))
     return parts
 
 
 def split_title(title: str) -> tuple[str, str]:
+    """Return the name and the unit in a title. The unit is empty if there is none."""
     if parts := _SQUARE.fullmatch(title) or _ROUND.fullmatch(title):
         name, gap, unit = parts[1], parts[2], _PREPOSITION.sub("", parts[3].strip())
         is_declared = title.endswith("]") and bool(gap) and (unit == "1" or not unit.isdigit())
@@ -141,7 +156,7 @@ def split_title(title: str) -> tuple[str, str]:
         return "time", title[3:]
     elif parts := _SET_APART.fullmatch(title):
         name, unit = parts[1] or parts[3], parts[2] or parts[4]
-        is_word = not parts[1] and (unit.lower() in PLAIN_WORDS or NOUNS.fullmatch(unit))
+        is_word = not parts[1] and (unit.lower() in _PLAIN_WORDS or _NOUNS.fullmatch(unit))
         is_amount = not parts[1] and re.search(r"(?<![^\W_])\d+$", name)  # Power at 25 °C
         if is_common_unit(unit) and not is_amount and (not is_word or is_time_name(name)):
             return name, unit
@@ -170,18 +185,20 @@ def is_unit_of(name: str, unit: str) -> bool:
         own = _TIME if unit == "min" else "position|length|depth|height|level|head$|diam"
         return len(name) > 1 and bool(re.search(own, name, re.I))
     is_refused = unit == "pH" or (" " not in unit.replace(" g", "") and explain_refusal(unit))
-    return bool(is_refused or _by_quantity(name, unit)) or is_common_unit(recased(name, unit))
+    return bool(is_refused or _resolve_by_name(name, unit)) or is_common_unit(
+        restore_case(name, unit)
+    )
 
 
-def is_unknown(name: str, unit: str) -> bool:
+def is_unknown_unit(name: str, unit: str) -> bool:
     """Return whether a header gives a unit that converts nothing because it is not known."""
     try:
-        return bool(unit) and not meaning(name, unit)
+        return bool(unit) and not interpret_unit(name, unit)
     except DataError:
         return False
 
 
-def recased(name: str, unit: str) -> str:
+def restore_case(name: str, unit: str) -> str:
     """Return the unit in its proper case: `ma`, and `MA` in a title of capitals, mean mA."""
     if re.fullmatch("[kKmM] [VAW]", unit):  # a prefix, split off like a word
         return _RECASED.get(unit.replace(" ", "").lower(), unit)
@@ -189,12 +206,12 @@ def recased(name: str, unit: str) -> str:
     return _RECASED.get(unit.lower(), unit) if is_shouted or not is_common_unit(unit) else unit
 
 
-def meaning(name: str, unit: str) -> str:
+def interpret_unit(name: str, unit: str) -> str:
     """Return the unit that a header's author meant, or an empty text if that is not known."""
-    if (meant := _by_quantity(name, unit)) is None:
+    if (meant := _resolve_by_name(name, unit)) is None:
         if unit in _AMBIGUOUS:
-            raise _ambiguous(name, unit, _AMBIGUOUS[unit])
-        meant = recased(name, unit)
+            raise _make_ambiguity_error(name, unit, _AMBIGUOUS[unit])
+        meant = restore_case(name, unit)
         if not (is_common_unit(meant) or meant in ("-", "1", "dimensionless")):
             return ""
     if (scale := standard_spelling(meant)) not in ("degC", "degF"):
@@ -205,13 +222,13 @@ def meaning(name: str, unit: str) -> str:
     if is_difference and not (doubt and "temp" in doubt[0]):
         return f"delta_{scale}"
     if doubt:  # a gearbox has a diff, and a motor runs in delta
-        raise _ambiguous(name, unit, f"{scale!r} or the difference 'delta_{scale}'")
+        raise _make_ambiguity_error(name, unit, f"{scale!r} or the difference 'delta_{scale}'")
     return meant
 
 
 def find_origin(name: str, unit: str) -> Origin:
     """Return the unit that a column is converted from, or the message that it is not known."""
-    if unit and (meant := meaning(name, unit)):
+    if unit and (meant := interpret_unit(name, unit)):
         return Origin(meant)
     if not (word := unit or _find_unit_in_name(name)):
         return Origin()
@@ -236,19 +253,19 @@ def _find_unit_in_name(name: str) -> str:
     stem, word = (parts[1] or parts[3], parts[2] or parts[4]) if parts else ("", name)
     if word in ("C", "F"):
         return word if re.search("(?i)temp", stem) else ""
-    if len(word) < 2 or word.lower() in PLAIN_WORDS or " " in word or word[0] in "([":
+    if len(word) < 2 or word.lower() in _PLAIN_WORDS or " " in word or word[0] in "([":
         return ""
-    unit = recased(stem, word)
+    unit = restore_case(stem, word)
     converts = is_common_unit(unit) and conversion(unit, None) != (1, 0)
     return word if converts or explain_refusal(word) else ""
 
 
-def _by_quantity(name: str, unit: str) -> str | None:
+def _resolve_by_name(name: str, unit: str) -> str | None:
     known = _BY_QUANTITY.get(unit.lower(), [])
     return next((meant for names, meant in known if re.search(names, name, re.IGNORECASE)), None)
 
 
-def _ambiguous(name: str, unit: str, choices: str) -> DataError:
+def _make_ambiguity_error(name: str, unit: str, choices: str) -> DataError:
     return DataError(
         f"the unit {unit!r} of {name!r} is ambiguous; say in units= whether it is {choices}"
     )

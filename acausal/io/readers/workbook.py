@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. Their cells become text, and are read like any other rows."""
+"""Reads Excel and OpenDocument workbooks. The cells become text, and are read like other rows."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO, TypeAlias
 
 from acausal.core.errors import DataError, listing
-from acausal.io.readers.cells import Kind, is_value, kind_of, prove_marks
-from acausal.io.readers.columns import Contents, Key, Options, parsing
+from acausal.io.readers.cells import Kind, classify_cell, is_value, prove_marks
+from acausal.io.readers.columns import Contents, Key, ReadOptions, guard_parser
 from acausal.io.readers.header import NoNumbersError, looks_like_unit, take_head
 from acausal.io.readers.instruments import read_rows
-from acausal.io.readers.titles import folded, split_title
+from acausal.io.readers.titles import fold_name, split_title
 
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 _PERCENT_FORMAT = rb'<xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%'
 Cells: TypeAlias = list[list[Any]]
 
 
-def read_workbook(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Contents:
-    """`wanted` are columns that the caller will ask for; they may single out a sheet."""
-    with parsing("workbook"):
+def read_workbook(file: BinaryIO, options: ReadOptions, wanted: Sequence[Key]) -> Contents:
+    """Read one sheet. The columns that the caller has named in `wanted` may decide which."""
+    with guard_parser("workbook"):
         parts = _read_xml(file)
         for part in parts.values():
             _check_extent(part, options)
@@ -52,8 +52,8 @@ def _read_xml(file: BinaryIO) -> dict[str, bytes]:
     return {name: archive.read(name) for name in parts if archive}
 
 
-def _check_extent(xml: bytes, options: Options) -> None:
-    """Calamine fills a rectangle up to the furthest cell, so one stray cell can take gigabytes."""
+def _check_extent(xml: bytes, options: ReadOptions) -> None:
+    """Check the size of the rectangle up to the furthest cell, since calamine fills all of it."""
     if wide := set(re.findall(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>', xml)):
         widest = max(wide, key=lambda letters: (len(letters), letters))
         width = sum(26**k * (letter - ord("@")) for k, letter in enumerate(widest[::-1]))
@@ -61,7 +61,7 @@ def _check_extent(xml: bytes, options: Options) -> None:
         options.check_size(8 * width * int(last[0] if last else 0))
 
 
-def _choose_sheet(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> Any:
+def _choose_sheet(file: BinaryIO, options: ReadOptions, wanted: Sequence[Key]) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum, load_workbook
 
     file.seek(0)
@@ -73,20 +73,22 @@ def _choose_sheet(file: BinaryIO, options: Options, wanted: Sequence[Key]) -> An
     chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if key is not None:
         chosen = [
-            name for k, name in enumerate(names) if key == k or folded(str(key)) == folded(name)
+            name
+            for k, name in enumerate(names)
+            if key == k or fold_name(str(key)) == fold_name(name)
         ][:1]
     if not chosen:
         raise DataError(f"it has no sheet {key!r}, only {listing(list(map(repr, names)), 20)}")
     loaded = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in chosen]
-    ranks = [_rank(sheet, options, wanted) if chosen[1:] else (0, 0) for sheet in loaded]
+    ranks = [_rank_sheet(sheet, options, wanted) if chosen[1:] else (0, 0) for sheet in loaded]
     best = [repr(name) for name, rank in zip(chosen, ranks, strict=True) if rank == max(ranks)]
     if len(best) > 1 and any(max(ranks)):
         raise DataError(f"it has data in the sheets {listing(best, 20)}; choose one with sheet=")
     return loaded[ranks.index(max(ranks))]
 
 
-def _rank(sheet: Any, options: Options, wanted: Sequence[Key]) -> tuple[int, int]:
-    """Return whether a sheet's first rows have the wanted columns, and how much they are data."""
+def _rank_sheet(sheet: Any, options: ReadOptions, wanted: Sequence[Key]) -> tuple[int, int]:
+    """Rank a sheet by whether it has the wanted columns, and then by its columns of numbers."""
     try:
         contents = _read_cells(_read_values(sheet, options, 200), options)
     except DataError as error:  # faulty data are no reason to prefer another sheet
@@ -95,7 +97,7 @@ def _rank(sheet: Any, options: Options, wanted: Sequence[Key]) -> tuple[int, int
     return bool(wanted) and all(map(contents.matches, wanted)), min(len(numeric), 2)
 
 
-def _read_values(sheet: Any, options: Options, rows: int | None = None) -> Cells:
+def _read_values(sheet: Any, options: ReadOptions, rows: int | None = None) -> Cells:
     """Return the rows of a sheet from its cell A1, with merged cells spread over their ranges."""
     from python_calamine import MergedCellsNotSupported
 
@@ -117,7 +119,7 @@ def _read_values(sheet: Any, options: Options, rows: int | None = None) -> Cells
 
 
 def _spread_title(row: list[Any], below: list[Any], span: slice) -> None:
-    """Repeat a title above a row of units, or else hand its unit down to the titles below it."""
+    """Repeat a merged title above a row of units, or else pass its unit to the titles below."""
     texts = row[span][:1] + below[span]
     if texts and all(isinstance(text, str) and not is_value(text) for text in texts):
         title, *parts = texts
@@ -144,7 +146,7 @@ def _mark_cells(values: Cells, name: str, file: BinaryIO, xml: bytes) -> None:
     import openpyxl
 
     formulas = defaultdict(list)
-    with parsing("workbook"), warnings.catch_warnings(action="ignore"):
+    with guard_parser("workbook"), warnings.catch_warnings(action="ignore"):
         sheet = openpyxl.load_workbook(file, read_only=True, keep_links=False)[name]
         sheet.reset_dimensions()  # some programs state them wrongly
         for row, cells in zip(values, sheet.iter_rows(), strict=False):
@@ -160,17 +162,17 @@ def _mark_cells(values: Cells, name: str, file: BinaryIO, xml: bytes) -> None:
                 row[k] = formula
 
 
-def _read_cells(values: Cells, options: Options) -> Contents:
+def _read_cells(values: Cells, options: ReadOptions) -> Contents:
     typed = {value for row in values for value in row if isinstance(value, str)}
-    marks = prove_marks("\n".join(text for text in typed if kind_of(text) is Kind.NUMBER))
+    marks = prove_marks("\n".join(text for text in typed if classify_cell(text) is Kind.NUMBER))
     mark = options.decimal or ("," if marks == {","} else ".")
     used = (column.count(None) < len(column) for column in zip(*values, strict=True))
     margin = next((place for place, is_used in enumerate(used) if is_used), 0)
-    rows = enumerate(([_write(value, mark) for value in row[margin:]] for row in values), 1)
+    rows = enumerate(([_format_cell(value, mark) for value in row[margin:]] for row in values), 1)
     return read_rows(take_head(rows), rows, options)
 
 
-def _write(value: Any, mark: str) -> str:
+def _format_cell(value: Any, mark: str) -> str:
     """Write a cell as text. Numbers get the decimal mark of those that were typed as text."""
     if isinstance(value, float | int):
         text = repr(float(value)).removesuffix(".0")
