@@ -39,7 +39,6 @@ from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
 from acausal.analysis.sweeps.sweep import Sweep, sweep
 from acausal.analysis.tabulating.tabulate import tabulate
 from acausal.analysis.verifying.verification import Verification, verify
-from acausal.core.console import spell_out_missing_symbols as _spell_out_missing_symbols
 from acausal.core.errors import (
     AcausalError,
     DataError,
@@ -288,7 +287,6 @@ def _write_page(*arguments: _typing.Any) -> None:
 
 
 _register_page_writer(_write_page)
-_spell_out_missing_symbols()
 
 # In a checkout `components/` lies beside this package, and is installed inside it.
 if not _os.path.isdir(_os.path.join(__path__[0], "components")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import traceback
 import warnings
@@ -14,10 +15,14 @@ from acausal.cli.flags import parse_flags
 from acausal.core.errors import AcausalError, Interrupted
 
 _FAILED, _INTERRUPTED = 1, 130
+_FAILING_HANDLERS = "strict", "surrogateescape"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    # A pipe on Windows is not Unicode. Escape a symbol such as Ω there, as stderr does.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in _FAILING_HANDLERS:
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = parse_flags(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings(), record_files_read() as options.files_read:

@@ -54,17 +54,22 @@ def test_every_function_of_the_c_library_gives_numpys_values():
     ("encoding", "title"),
     [
         ("utf-8", "Ω at 20 °C ± 1 µK, 電"),
-        ("cp1252", r"ohm at 20 °C ± 1 µK, \u96fb"),
-        ("ascii", r"ohm at 20 degC +/- 1 uK, \u96fb"),
+        ("cp1252", r"\u03a9 at 20 °C ± 1 µK, \u96fb"),
+        ("ascii", r"\u03a9 at 20 \xb0C \xb1 1 \xb5K, \u96fb"),
         ("ascii:replace", "? at 20 ?C ? 1 ?K, ?"),
     ],
 )
-def test_a_report_prints_in_any_encoding(tmp_path, encoding, title):
+def test_the_command_line_prints_in_any_encoding(tmp_path, encoding, title):
     script = tmp_path / "model.py"
-    script.write_text(MODEL + "print(ac.compile(model).summary())", "utf-8")
-    done = python(script, PYTHONIOENCODING=encoding)
+    script.write_text(MODEL, "utf-8")
+    done = python("-m", "acausal", "check", script, PYTHONIOENCODING=encoding)
     assert done.returncode == 0, done.stderr
     assert title in done.stdout.decode(encoding.partition(":")[0])
+
+
+def test_importing_leaves_the_standard_output_alone():
+    done = python("-c", "import sys, acausal; print(sys.stdout.errors)", PYTHONIOENCODING="cp1252")
+    assert done.stdout.split() == [b"strict"]
 
 
 def test_the_command_line_in_the_c_locale_and_a_folder_with_accents(tmp_path):
