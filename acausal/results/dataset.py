@@ -129,12 +129,8 @@ class Dataset(Series):
         ends = [known[0], known[-1], known.min(), known.max()] if known.size else []
         note = f"{values.size - known.size:,} blank" if known.size < values.size else ""
         cells = [f"{value:.6g}" for value in ends] or [""] * 4
-        return [
-            path,
-            unit_text(unit),
-            *cells,
-            f"shape {values.shape}" if values.ndim != 1 else note,
-        ]
+        note = note if values.ndim == 1 else f"shape {values.shape}"
+        return [path, unit_text(unit), *cells, note]
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if not isinstance(name, str | Integral):

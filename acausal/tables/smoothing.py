@@ -77,10 +77,9 @@ def smooth(axes: Sequence[Floats], values: Floats, noise: float | None) -> Float
             return misfit + 2 * noise**2 * share
         return misfit / (1 - _CAUTION * share) ** 2 if _CAUTION * share < 1 else math.inf
 
-    for axis in list(smoothers) * min(len(smoothers), 3):
-        chosen[axis] = _minimise(
-            functools.partial(estimate_error, axis), -3.0, smoothers[axis].stiffest
-        )
+    for axis in list(smoothers) * min(len(smoothers), 3):  # several rounds, since axes interact
+        cost = functools.partial(estimate_error, axis)
+        chosen[axis] = _minimise(cost, -3.0, smoothers[axis].stiffest)
     return np.ascontiguousarray(fit(chosen))
 
 

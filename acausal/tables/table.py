@@ -145,10 +145,8 @@ class Table(Shown):
                 raise DataError(f"each range must be (low, high), not {ranges!r}")
             methods = grids.per_axis(method, len(ends), "method", METHODS)
             tolerance = _read_positive(tol, "tol", units[-1]) / _read_positive(1, "tol", units[-1])
-            interpolator = functools.partial(Table, method=methods, name=name)
-            axes, values = sampling.sample_adaptively(
-                function, ends, tolerance, methods, interpolator
-            )
+            make = functools.partial(Table, method=methods, name=name)
+            axes, values = sampling.sample_adaptively(function, ends, tolerance, methods, make)
         return cls(axes, values, method, outside, units=units, name=name)
 
     @classmethod
@@ -263,10 +261,8 @@ class Table(Shown):
         labels = self._list_labels()
         ways = [(axis.method, axis.outside) for axis in self._piecewise.axes]
         ranges = [
-            (label, unit_text(unit), f"{array.min():.6g} to {array.max():.6g}", *way)
-            for label, unit, array, way in zip(
-                labels, self.units, arrays, [*ways, ("", "")], strict=True
-            )
+            (labels[k], unit_text(self.units[k]), f"{x.min():.6g} to {x.max():.6g}", *way)
+            for k, (x, way) in enumerate(zip(arrays, [*ways, ("", "")], strict=True))
         ]
         held = "".join(f", shown at {labels[k]} = {arrays[k][0]:.6g}" for k in range(2, count))
         shape = " × ".join(f"{len(axis):,}" for axis in self._axes)
@@ -300,11 +296,8 @@ class Table(Shown):
         if isinstance(given, str | list | tuple) or is_quantity(given):
             given = self._convert_arguments(k, given)
         x, (low, high) = floats(given), axis.points[[0, -1]]
-        rounding = 1e-12 * (high - low)
-        if (
-            axis.outside == "error"
-            and (beyond := x[(x < low - rounding) | (x > high + rounding)]).size
-        ):
+        slack = 1e-12 * (high - low)  # for rounding
+        if axis.outside == "error" and (beyond := x[(x < low - slack) | (x > high + slack)]).size:
             raise DataError(
                 f"{describe(self._piecewise)} has no value at {beyond[0]:g}: "
                 f"{describe_range(self._piecewise, k)}, and outside='error'."
@@ -440,9 +433,8 @@ def _denoise(axes: list[Floats], values: Floats, smoothing: Any, unit: str | Non
     from acausal.tables.smoothing import smooth
 
     is_unknown = smoothing is True or smoothing == "auto"
-    return smooth(
-        axes, values, None if is_unknown else _read_positive(smoothing, "smoothing", unit)
-    )
+    noise = None if is_unknown else _read_positive(smoothing, "smoothing", unit)
+    return smooth(axes, values, noise)
 
 
 def _split_points(points: Any, count: int) -> list[Any]:

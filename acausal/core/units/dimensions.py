@@ -53,9 +53,8 @@ def exact(power: float) -> Exponent:
 def coherent_dimension(unit: str) -> Dimension | None:
     """Return the dimension of a formula of coherent SI symbols, such as `kg*m^2`, or else None."""
     try:
-        return _evaluate_formula(
-            ast.parse(unit.replace("^", "**").strip() or "1", mode="eval").body
-        )
+        formula = ast.parse(unit.replace("^", "**").strip() or "1", mode="eval")
+        return _evaluate_formula(formula.body)
     except (SyntaxError, KeyError, TypeError, ValueError):
         return None
 

@@ -44,11 +44,11 @@ class Unit(NamedTuple):
     """Here a revolution counts as 1. `conversion` decides whether it is 2π instead."""
     zero: float
     dimension: Dimension
-    angles: Exponent
+    angles: Exponent = 0
     """The power of radians, degrees and the like."""
-    turns: Exponent
+    turns: Exponent = 0
     """The power of revolutions."""
-    symbols: frozenset[str]
+    symbols: frozenset[str] = frozenset()
 
     @property
     def is_doubtful(self) -> bool:
@@ -127,9 +127,9 @@ def _find_unstated_revs(factors: tuple[Factor, ...], dimension: Dimension) -> li
 def _read_symbol(symbol: str) -> Unit | None:
     """Return the meaning of a symbol, or None if it is no unit. Grams count as kilograms here."""
     if symbol in (*_TURNS, "count"):
-        return Unit(1.0, 0.0, {}, 0, 0, frozenset())
+        return Unit(1.0, 0.0, {})
     if (dimension := coherent_dimension("kg" if symbol == "g" else symbol)) is not None:
-        return Unit(1.0, 0.0, dimension, int(symbol == "rad"), 0, frozenset())
+        return Unit(1.0, 0.0, dimension, int(symbol == "rad"))
     if not _is_pint_name(symbol):
         return None
     registry = _load_registry()
@@ -141,8 +141,6 @@ def _read_symbol(symbol: str) -> Unit | None:
         float(zero.to_base_units().magnitude),
         {_BASE_UNIT_OF.get(key, key): power for key, power in powers.items()},
         int(dict(step.unit_items()).get("radian") == 1),
-        0,
-        frozenset(),
     )
 
 
@@ -174,11 +172,9 @@ def conversion(given: str, unit: str | None, is_difference: bool = False) -> tup
     revolution is 2π radians or counts as 1. Without one, a revolution is an angle.
     """
     own = read_unit(given)
-    if (
-        unit
-        and own.dimension != read_unit(unit).dimension
-        and (masses := _respell_as_masses(given))
-    ):
+    # `oz*in` and `lb*ft` are torques, but they are masses times a length in an unbalance.
+    masses = re.sub(r"\boz\b", "ounce", re.sub(r"\blb\b", "pound", given))
+    if unit and own.dimension != read_unit(unit).dimension and masses != given:
         with contextlib.suppress(ModelError):
             return conversion(masses, unit, is_difference)
     if given == "pH" and unit is None:
@@ -186,12 +182,6 @@ def conversion(given: str, unit: str | None, is_difference: bool = False) -> tup
     is_angle = unit is None or _are_turns_angles(given, unit)
     size = own.size * math.tau ** float(own.turns) if is_angle else own.size
     return size, 0.0 if is_difference else own.zero
-
-
-def _respell_as_masses(given: str) -> str:
-    """Return `oz*in` or `lb*ft` with masses instead of forces, as in an unbalance, or else ""."""
-    other = re.sub(r"\boz\b", "ounce", re.sub(r"\blb\b", "pound", given))
-    return other if other != given else ""
 
 
 def _are_turns_angles(given: str, unit: str) -> bool:
@@ -290,10 +280,10 @@ def to_si(value: object, unit: str | None, is_difference: bool = False) -> float
         return value
     if unit is None and (given := split_quantity(value)[1]):
         check_is_plain(given)
-    return measured(value, unit, is_difference)
+    return to_si_unchecked(value, unit, is_difference)
 
 
-def measured(value: object, unit: str | None, is_difference: bool = False) -> float:
+def to_si_unchecked(value: object, unit: str | None, is_difference: bool = False) -> float:
     """Return the value in SI like `to_si`, but leave it to the caller to check a missing `unit`."""
     magnitude, given = split_quantity(value)
     if given is None:
@@ -315,9 +305,8 @@ def split_quantity(value: Any) -> tuple[float, str | None]:
         return _split_text(value)
     if is_quantity(value):
         return split_quantity(value.magnitude)[0], unit_of(value)
-    if isinstance(value, numbers.Real) or (
-        getattr(value, "shape", None) == () and value.dtype.kind in "biuf"
-    ):
+    is_scalar_array = getattr(value, "shape", None) == () and value.dtype.kind in "biuf"
+    if isinstance(value, numbers.Real) or is_scalar_array:
         return float(value), None
     shown = repr(value) if len(repr(value)) <= 40 else f"a {type(value).__name__}"
     raise ModelError(f"{shown} is not a number or a quantity such as '1.5 mH'")

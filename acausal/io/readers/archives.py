@@ -150,9 +150,7 @@ def read_result(arrays: dict[str, Any]) -> Contents | None:
         places, descriptions = [[0, k + 1] for k in range(len(names))], [""] * len(names)
     main = next(matrices[key] for key in ("data_2", "data_1", "data") if key in matrices)
     columns = [Column(names[0], unit="s", values=main[0], is_si=True)]
-    for name, description, (block, row) in zip(
-        names[1:], descriptions[1:], places[1:], strict=True
-    ):
+    for name, description, (block, row) in list(zip(names, descriptions, places, strict=True))[1:]:
         matrix = matrices[f"data_{block}"] if block else main
         values = -matrix[-row - 1] if row < 0 else matrix[row - 1]
         if matrix is not main and np.ptp(values):

@@ -62,9 +62,8 @@ def make_options(given: dict[str, Any]) -> ReadOptions:
         raise DataError(f"decimal= is '.' or ',', not {given['decimal']!r}")
     if given.get("separator") is not None and len(given["separator"]) != 1:
         raise DataError(f"separator= is one character, not {given['separator']!r}")
-    return replace(
-        ReadOptions(**given), missing=[str(mark) for mark in to_list(given.get("missing"))]
-    )
+    missing = [str(mark) for mark in to_list(given.get("missing"))]
+    return ReadOptions(**given | {"missing": missing})
 
 
 def to_list(value: Any) -> list[Any]:

@@ -132,10 +132,8 @@ def _read_corner(corner: str, *, above: list[str], below: str, is_top_marked: bo
     """
     masked = _BRACKETS.sub(lambda found: "(" + "_" * (len(found[0]) - 2) + ")", corner)
     if mark := next(filter(None, (re.search(mark, masked) for mark in _MARKS)), None):
-        side, top = (
-            _read_label(corner[: mark.start()].strip()),
-            _read_label(corner[mark.end() :].strip()),
-        )
+        side = _read_label(corner[: mark.start()].strip())
+        top = _read_label(corner[mark.end() :].strip())
         if "vs" in mark[0]:  # also "Loss vs speed"
             return Corner(side, top, _are_usual(side))
         if "/" not in mark[0] or (side.unit and side.title != side.name):

@@ -92,10 +92,9 @@ class _DataRows:
 
     def count_values(self, cells: list[str]) -> int:
         """Count the cells that hold the kind of value that is usual in their column."""
-        found = (
-            classify_cell(cells[p]) is kind for p, kind in self.kinds.items() if p < len(cells)
-        )
-        return 0 if COMMENT.match(cells[0]) else sum(found)
+        if COMMENT.match(cells[0]):
+            return 0
+        return sum(classify_cell(cells[p]) is k for p, k in self.kinds.items() if p < len(cells))
 
     def is_spanned_by(self, cells: list[str]) -> bool:
         """Return whether a row is wide enough to be a header. A title has a single cell."""
@@ -218,9 +217,8 @@ def _join_cells(
     # Rows may end before columns of occasional notes, or of constants that are given once.
     spare = slice(header.width, named)
     extras = [cell for _, cells in head for cell in cells[spare]]
-    has_notes = Kind.TEXT in map(classify_cell, extras) or all(
-        map(_NOTES.match, header.names[spare])
-    )
+    has_notes = Kind.TEXT in map(classify_cell, extras)
+    has_notes |= all(map(_NOTES.match, header.names[spare]))
     has_constants = len(head[0][1]) >= named or any(map(is_value, header.units[spare]))
     least = min(named, header.width) if has_notes or has_constants else named
     footer: list[Row] = []

@@ -79,7 +79,7 @@ def _list_candidates(contents: Contents) -> list[Column]:
     """Return the columns that may be the time, the likeliest first."""
     if contents.time:
         return [c for c in contents.columns if c is contents.time or c.title == "X_Value"]
-    shortest = (1 + contents.are_variables,)
+    shortest = (2,) if contents.are_variables else (1,)
     series = [c for c in contents.columns if len(c.shape) == 1 and c.shape >= shortest]
     series = [column for column in series if column.kind not in (Kind.TEXT, Kind.BLANK)]
     named = list(filter(_is_named_time, series))
@@ -92,9 +92,8 @@ def _list_candidates(contents: Contents) -> list[Column]:
     if found or contents.are_variables or series[:1] != contents.columns[:1]:
         return found
     first, *others = series
-    counts_time = _find_titled_unit(first) and not (
-        first.unit or any(map(_is_calendar_field, others))
-    )
+    is_part_of_date = any(map(_is_calendar_field, others))
+    counts_time = _find_titled_unit(first) and not (first.unit or is_part_of_date)
     return [first] if counts_time or _suggests_time(first) else []
 
 

@@ -185,9 +185,8 @@ def is_unit_of(name: str, unit: str) -> bool:
         own = _TIME if unit == "min" else "position|length|depth|height|level|head$|diam"
         return len(name) > 1 and bool(re.search(own, name, re.I))
     is_refused = unit == "pH" or (" " not in unit.replace(" g", "") and explain_refusal(unit))
-    return bool(is_refused or _resolve_by_name(name, unit)) or is_common_unit(
-        restore_case(name, unit)
-    )
+    is_common = is_common_unit(restore_case(name, unit))
+    return bool(is_refused or _resolve_by_name(name, unit) or is_common)
 
 
 def is_unknown_unit(name: str, unit: str) -> bool:

@@ -47,9 +47,10 @@ def read_workbook(file: BinaryIO, options: ReadOptions, wanted: Sequence[Key]) -
 
 def _read_xml(file: BinaryIO) -> dict[str, bytes]:
     """Return the parts of an xlsx file by their names. Other formats have none."""
-    archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
-    parts = [name for name in archive.namelist() if re.match(r"xl/.*xml$", name)] if archive else []
-    return {name: archive.read(name) for name in parts if archive}
+    if not zipfile.is_zipfile(file):
+        return {}
+    archive = zipfile.ZipFile(file)
+    return {name: archive.read(name) for name in archive.namelist() if re.match("xl/.*xml$", name)}
 
 
 def _check_extent(xml: bytes, options: ReadOptions) -> None:
@@ -72,11 +73,8 @@ def _choose_sheet(file: BinaryIO, options: ReadOptions, wanted: Sequence[Key]) -
     names = [sheet.name for sheet in sheets]
     chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if key is not None:
-        chosen = [
-            name
-            for k, name in enumerate(names)
-            if key == k or fold_name(str(key)) == fold_name(name)
-        ][:1]
+        folded = fold_name(str(key))
+        chosen = [name for k, name in enumerate(names) if key == k or folded == fold_name(name)][:1]
     if not chosen:
         raise DataError(f"it has no sheet {key!r}, only {listing(list(map(repr, names)), 20)}")
     loaded = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in chosen]
