@@ -61,7 +61,7 @@ if __name__ == "__main__":
     force, travel = (max(result.max(name), -result.min(name)) for name in ("drive.f", "rail.s"))
     print(
         f"The cart needs up to {force:.1f} N and {travel:.2f} m. "
-        f"After {stop} s the pole is {abs(tilt):.3f}° off."
+        f"After {stop} s the pole is {abs(tilt):.3f} deg off."
     )
     result.plot("hinge.phi", "rail.s", "drive.f", units={"hinge.phi": "deg"}, file="cart_pole.png")
     print("Wrote cart_pole.png")

@@ -55,7 +55,7 @@ if __name__ == "__main__":
     figure, axes = plt.subplots(2, sharex=True, figsize=(7, 7), layout="constrained")
     extent = 0, 1e3 * PITCH * COLUMNS, 0, 1e3 * PITCH * ROWS
     for panel, t, field in zip(axes, result.t[1:], celsius[1:], strict=True):
-        print(f"After {t:.0f} s the plate has {field.min():.1f} to {field.max():.1f} °C")
+        print(f"After {t:.0f} s the plate has {field.min():.1f} to {field.max():.1f} degC")
         bands = panel.contourf(field, 16, origin="lower", extent=extent, cmap="inferno")
         panel.set(title=f"after {t:.0f} s", ylabel="y [mm]", aspect="equal")
         figure.colorbar(bands, label="temperature [°C]")

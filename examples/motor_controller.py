@@ -4,6 +4,9 @@ It predicts another power well. With the airflow restricted it fails, and the re
 The measurements are synthetic. `acausal fit` and `acausal validate` take this file too.
 """
 
+import io
+import sys
+
 import numpy as np
 from acausal.components import thermal as th
 
@@ -36,6 +39,8 @@ experiments, estimate = [bench_test("20 W", 20)], ["sink.R", "case.C"]
 validation, limits = [bench_test("15 W", 15)], {"case.T": "0.5 K"}
 
 if __name__ == "__main__":
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the reports have a ±, which ASCII lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     fit = ac.fit(model, experiments, estimate)
     print(fit, end="\n\n")
 

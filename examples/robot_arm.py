@@ -70,8 +70,8 @@ if __name__ == "__main__":
     torques = np.maximum(result.max("joint[*].tau"), -result.min("joint[*].tau"))
     for k, (error, torque) in enumerate(zip(errors, torques, strict=True)):
         print(
-            f"Joint {k}: up to {torque:5.1f} N·m, lags by up to "
-            f"{abs(error).max():.2f}°, ends {abs(error[-1]):.4f}° off"
+            f"Joint {k}: up to {torque:5.1f} N*m, lags by up to "
+            f"{abs(error).max():.2f} deg, ends {abs(error[-1]):.4f} deg off"
         )
     print("The load ends at", result.final["load.r_0"].round(4), "m")
 

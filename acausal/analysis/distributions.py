@@ -12,7 +12,7 @@ import numpy as np
 from acausal.analysis.arguments import Scalar
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError
-from acausal.core.units.quantities import measured
+from acausal.core.units.quantities import to_si_unchecked
 
 _LAST_QUANTILE = 1 - 1e-16
 
@@ -21,7 +21,7 @@ class _Untargeted(Scalar):
     """Stands for the input while a distribution is made, so that its values can be checked."""
 
     def number(self, value: object) -> float:
-        return measured(value, None, self.is_difference)
+        return to_si_unchecked(value, None, self.is_difference)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 from acausal.core.errors import AcausalError, DataError
 from acausal.core.files import check_folder
 from acausal.io.pages import is_page
-from acausal.io.result_files import files_written
+from acausal.io.result_files import list_files_written
 from acausal.plotting.scales import Units
 
 _recordings: list[set[str]] = []
@@ -122,7 +122,7 @@ class OutputFiles:
         inputs = {_identify(path): path for path in sorted(self._files_read)}
         taken: dict[object, Path] = {}
         for output in outputs:
-            for file in files_written(output):
+            for file in list_files_written(output):
                 check_folder(file)
                 identity = _identify(file)
                 if identity in inputs:

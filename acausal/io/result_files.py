@@ -44,7 +44,7 @@ _GAP = "." + "0" * 20
 _MAX_PROVENANCE_BYTES = 2**26
 
 
-class Columns(NamedTuple):
+class SavedRun(NamedTuple):
     t: Floats
     names: list[str]
     units: list[str]
@@ -57,13 +57,13 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     """Raise a DataError if the path cannot be written, before work is spent on its contents."""
     if not is_page(path):
         _check_suffix(path)
-    for file in files_written(path):
+    for file in list_files_written(path):
         check_folder(file)
 
 
 def check_is_no_input(path: str | os.PathLike[str], inputs: Sequence[str]) -> None:
     """Raise a DataError if saving would replace a file that a table of the run was read from."""
-    for file, read in product(files_written(path), inputs):
+    for file, read in product(list_files_written(path), inputs):
         with contextlib.suppress(OSError):  # one of them does not exist
             if file.samefile(read):
                 raise DataError(
@@ -72,13 +72,13 @@ def check_is_no_input(path: str | os.PathLike[str], inputs: Sequence[str]) -> No
                 )
 
 
-def files_written(path: str | os.PathLike[str]) -> list[Path]:
+def list_files_written(path: str | os.PathLike[str]) -> list[Path]:
     """Return the files that saving under this name writes. A CSV file has a metadata file."""
     file = Path(path)
     return [file, _list_metadata_files(file)[-1]] if file.suffix.lower() == ".csv" else [file]
 
 
-def write(path: str | os.PathLike[str], columns: Columns) -> None:
+def write(path: str | os.PathLike[str], columns: SavedRun) -> None:
     """Write a result in the format that the suffix of the path names."""
     suffix = _check_suffix(path)
     if suffix == ".csv":
@@ -87,7 +87,7 @@ def write(path: str | os.PathLike[str], columns: Columns) -> None:
     names, units = (np.array(texts, dtype=text_type) for texts in (columns.names, columns.units))
     arrays: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION, "t": columns.t}
     arrays |= {"names": names, "units": units, "values": columns.values}
-    arrays |= as_entry(columns.provenance)
+    arrays |= pack_provenance(columns.provenance)
     if columns.events:
         arrays |= events.write_arrays(columns.events)
     if suffix == ".npz":
@@ -113,10 +113,10 @@ def _list_metadata_files(path: Path) -> list[Path]:
     return [each.with_name(each.name + _METADATA_SUFFIX) for each in names]
 
 
-def _write_csv(path: Path, columns: Columns) -> None:
+def _write_csv(path: Path, columns: SavedRun) -> None:
     """Write the table and its metadata. Both drafts are complete before either file changes."""
     digest = hashlib.sha256()
-    with open_draft(files_written(path)[1]) as metadata_file, open_draft(path) as file:
+    with open_draft(list_files_written(path)[1]) as metadata_file, open_draft(path) as file:
         for line in _format_csv_lines(columns):
             file.write(line)
             digest.update(line.replace(b"\r", b""))
@@ -132,7 +132,7 @@ def _write_csv(path: Path, columns: Columns) -> None:
         metadata_file.flush()
 
 
-def _format_csv_lines(columns: Columns) -> Iterator[bytes]:
+def _format_csv_lines(columns: SavedRun) -> Iterator[bytes]:
     header = io.StringIO()
     csv.writer(header).writerow(["time [s]", *map(_format_title, columns.names, columns.units)])
     yield header.getvalue().removesuffix("\r\n").encode() + b"\n"
@@ -145,16 +145,16 @@ def _format_title(name: str, unit: str) -> str:
     return _NOT_TEXT.sub("'", title)
 
 
-def read_csv(file: BinaryIO, path: Path) -> Columns | None:
+def read_csv(file: BinaryIO, metadata: Mapping[str, Any] | None) -> SavedRun | None:
     """Read a saved result. Return None for any other CSV file, which the general reader takes."""
-    if not (metadata := _find_metadata(file, path)):
+    if not metadata:
         return _read_csv_of_format_1(file)
     columns, stored = _make_columns(*_read_table(file)), metadata["events"]
     saved = stored and events.read_json(stored, *columns.values.shape)
     return columns._replace(provenance=metadata["provenance"], events=saved)
 
 
-def _find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
+def find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
     """Return the metadata of a CSV file, if they exist and were written for exactly these bytes."""
     candidates = list(filter(os.path.isfile, _list_metadata_files(path)))
     if not candidates:
@@ -176,7 +176,7 @@ def _find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
     return None
 
 
-def _read_csv_of_format_1(file: BinaryIO) -> Columns | None:
+def _read_csv_of_format_1(file: BinaryIO) -> SavedRun | None:
     """Read a result of format 1, whose last column is the version. Return None for other files."""
     file.seek(0)
     if VERSION_KEY.encode() not in file.read(_MAX_HEADER_BYTES):
@@ -201,20 +201,20 @@ def _read_table(file: BinaryIO) -> tuple[list[str], Floats]:
     return header, np.loadtxt(chain([first], lines), delimiter=",", comments=None, ndmin=2).T
 
 
-def _make_columns(header: list[str], table: Floats) -> Columns:
+def _make_columns(header: list[str], table: Floats) -> SavedRun:
     titles = [_TEXT_MARK.sub("", title) for title in header[1:]]
     parts = [m.groups() if (m := _NAME_AND_UNIT.fullmatch(t)) else (t, "") for t in titles]
-    return Columns(table[0], [name for name, _ in parts], [unit for _, unit in parts], table[1:])
+    return SavedRun(table[0], [name for name, _ in parts], [unit for _, unit in parts], table[1:])
 
 
-def read_arrays(arrays: Mapping[str, Any]) -> Columns:
+def read_arrays(arrays: Mapping[str, Any]) -> SavedRun:
     """Read a result from the arrays of a `.npz` or `.mat` file, without its provenance."""
     check_version(arrays[VERSION_KEY].item())
     t = arrays["t"].ravel()
     # A MAT file holds each text as an array of one string, or of none.
     names, units = (["".join(text) for text in arrays[key].ravel()] for key in ("names", "units"))
     saved = events.read_arrays(arrays, len(names)) if events.EVENTS_KEY in arrays else None
-    return Columns(t, names, units, arrays["values"].reshape(len(names), len(t)), events=saved)
+    return SavedRun(t, names, units, arrays["values"].reshape(len(names), len(t)), events=saved)
 
 
 def check_format(path: str | os.PathLike[str], format: object) -> None:
@@ -226,7 +226,7 @@ def check_format(path: str | os.PathLike[str], format: object) -> None:
         raise DataError(f"{path}: with format='modelica' the name must end in .mat.")
 
 
-def write_trajectories(path: str | os.PathLike[str], columns: Columns) -> None:
+def write_trajectories(path: str | os.PathLike[str], columns: SavedRun) -> None:
     """Write the result format of Dymola and OpenModelica: six matrices of MAT version 4."""
     from scipy.io import savemat
 
@@ -266,7 +266,7 @@ def _check_suffix(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def as_entry(provenance: Provenance | None) -> dict[str, str]:
+def pack_provenance(provenance: Provenance | None) -> dict[str, str]:
     """Return the provenance as an entry for the arrays of a `.npz` or `.mat` file."""
     return {} if provenance is None else {PROVENANCE_KEY: json.dumps(provenance)}
 

@@ -209,7 +209,9 @@ class Series(Shown):
             write_page(self, path, units, self._paths(names) if names else None)
             return
         paths = self._paths(names) if names else self._all_paths()
-        columns = formats.Columns(self._t, paths, list(map(self._unit, paths)), self._values(paths))
+        columns = formats.SavedRun(
+            self._t, paths, list(map(self._unit, paths)), self._values(paths)
+        )
         if format:
             formats.write_trajectories(path, columns)
         else:

@@ -163,7 +163,7 @@ def test_a_result_opens_unchanged_whatever_its_names_and_size(tmp_path, suffix):
     names = ["=1+1", "+a", "-b", "@c", "'d", "\te", "f;=g", "1e5", "h [m]", "i\rj", "time", "T"]
     units = ["", "V", "C", "", "", "", "", "F", "", "", "s", "C"]
     values = np.random.default_rng(0).normal(size=(len(names), 3))
-    formats.write(tmp_path / f"a{suffix}", formats.Columns(np.arange(3.0), names, units, values))
+    formats.write(tmp_path / f"a{suffix}", formats.SavedRun(np.arange(3.0), names, units, values))
     data = ac.read(tmp_path / f"a{suffix}", max_bytes=10)
     assert (data.names, list(data.units.values())) == (names, units)
     assert_array_equal([data[name] for name in names], values)
@@ -171,7 +171,7 @@ def test_a_result_opens_unchanged_whatever_its_names_and_size(tmp_path, suffix):
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names = ["=1+1", "+a", "-b", "@c", "1e5", "f;=g", "plain"]
-    formats.write(tmp_path / "a.csv", formats.Columns(np.zeros(1), names, [""] * 7, np.eye(7, 1)))
+    formats.write(tmp_path / "a.csv", formats.SavedRun(np.zeros(1), names, [""] * 7, np.eye(7, 1)))
     header = next(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
     assert header[1:] == ["'=1+1", "'+a", "'-b", "'@c", "'1e5", "f;'=g", "plain"]
 

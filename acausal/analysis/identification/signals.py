@@ -12,7 +12,7 @@ from acausal.analysis.arguments import as_list
 from acausal.analysis.fitting.experiment import Experiment, label
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, listing
-from acausal.core.units.quantities import check_fit, is_quantity, measured
+from acausal.core.units.quantities import check_fit, is_quantity, to_si_unchecked
 
 Value = TypeVar("Value")
 
@@ -135,7 +135,7 @@ def _input_samples(experiment: Experiment, key: Any) -> Floats:
     if type(given) is np.ndarray and given.ndim:
         return given
     if isinstance(given, numbers.Real | str | np.ndarray) or is_quantity(given):
-        return np.full(len(experiment.t), measured(given, None))
+        return np.full(len(experiment.t), to_si_unchecked(given, None))
     raise DataError(
         f"{experiment._in}the input {label(key)} is a block, table or expression. Without a "
         "physical model it must be given as samples, one for each time."

@@ -34,7 +34,7 @@ from acausal.analysis.wording import format_amount, format_ratio_unit, format_ta
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
 from acausal.core.files import write_whole
-from acausal.io.result_files import Provenance, as_entry
+from acausal.io.result_files import Provenance, pack_provenance
 from acausal.ir.names import Names
 
 if TYPE_CHECKING:
@@ -188,7 +188,7 @@ class LinearModel:
             arrays[f"{kind}s"] = texts(paths)
             arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
 
-        arrays |= as_entry(self.provenance)
+        arrays |= pack_provenance(self.provenance)
 
         def fill(file: Any) -> None:
             if suffix == ".npz":

@@ -275,7 +275,7 @@ class Sweep:
         values = np.vstack([repeated, stored.reshape(len(stored), -1)])
         units = [unit for unit, _ in per_run.values()] + self._outputs.units
         names = [*per_run, *self.names]
-        columns = formats.Columns(np.tile(t, len(self)), names, units, values, self.provenance)
+        columns = formats.SavedRun(np.tile(t, len(self)), names, units, values, self.provenance)
         formats.write(path, columns)
 
     def __repr__(self) -> str:

@@ -46,8 +46,9 @@ def _read_contents(file: Any, path: Path, options: ReadOptions, wanted: Sequence
             "it is a report, for a browser. To read a result again, save it as .csv, .npz or .mat"
         )
     if start.startswith(b"time [s]"):
+        metadata = formats.find_metadata(file, path)
         with guard_parser("result"):
-            if saved := formats.read_csv(file, path):
+            if saved := formats.read_csv(file, metadata):
                 return _wrap_result(saved)
     # A saved result is never compressed, and opens whatever its size.
     if not (is_ours and start.startswith((b"PK", b"MATLAB"))):
@@ -112,7 +113,7 @@ def _wrap_arrays(arrays: dict[str, Any], options: ReadOptions) -> Contents:
     return contents
 
 
-def _wrap_result(saved: formats.Columns) -> Contents:
+def _wrap_result(saved: formats.SavedRun) -> Contents:
     time_name = "time [s]" if "time" in saved.names else "time"
     time = Column(time_name, unit="s", values=saved.t, is_si=True)
     series = [

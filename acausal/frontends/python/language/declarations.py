@@ -21,9 +21,9 @@ from acausal.core.errors import ModelError
 from acausal.core.units.quantities import (
     check_amplitude,
     conversion,
-    measured,
     si_unit,
     to_si,
+    to_si_unchecked,
     unit_of,
 )
 from acausal.frontends.python.language.callsite import call_site
@@ -115,7 +115,7 @@ class Declaration(Expression):
         """A number in SI, or an expression of parameters."""
         value = read_for(value, self.unit, self.difference)
         if not isinstance(value, Expression):
-            return measured(value, self.unit, self.difference)
+            return to_si_unchecked(value, self.unit, self.difference)
         if not value._node.is_fixed:
             raise ModelError(
                 f"{what} cannot follow `{value!r}`, which changes during a run; an ac.Input can"
@@ -362,7 +362,7 @@ def signal_value(value: object, info: ParameterInfo) -> Any:
             "an input takes no Python function; write an expression of ac.time, or make a "
             "table with Table.from_function"
         )
-    number = measured(value, info.unit, info.is_difference)
+    number = to_si_unchecked(value, info.unit, info.is_difference)
     if not math.isfinite(number):
         raise ModelError(f"the value is {'NaN' if math.isnan(number) else 'infinite'}")
     return number
