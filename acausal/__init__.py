@@ -115,10 +115,9 @@ from acausal.results.dataset import Dataset, read
 from acausal.results.events import Event, EventList, Violation
 from acausal.simulation.energy_audit.audit import Energies, EnergyAudit
 from acausal.simulation.model import Model, compile
-from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.result import Result, Snapshot, Stats
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
-from acausal.simulation.stepping.recording import Stats
 from acausal.tables.table import Table
 
 if _typing.TYPE_CHECKING:

@@ -15,6 +15,7 @@ import numpy as np
 from workloads import WORKLOADS
 
 import acausal as ac
+from acausal.simulation.result import recording_of
 from acausal.simulation.stepping.integration import Integration
 
 HISTORY_BYTES, ENTRY_BYTES = 6 * 2 * 8, 8 + 4
@@ -36,7 +37,7 @@ def multiplications_per_second():
 
 
 def factors_of(result):
-    record = result._recording
+    record = recording_of(result)
     run = Integration(record.program, record.p, record.settings, record.kept)
     run.complete()
     return run.run.integrator.corrector.system.lu

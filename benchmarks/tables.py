@@ -9,6 +9,7 @@ import time
 import numpy as np
 
 import acausal as ac
+from acausal.simulation.model import programs_of
 
 PARTS, CALLS = 2_000, 300
 
@@ -31,7 +32,7 @@ def model_with(table):
 
 def nanoseconds(table, is_jumping):
     """For each part's equations. Arguments move a little between calls, or else anywhere."""
-    program, p = model_with(table)._default
+    program, p = programs_of(model_with(table)).default
     problem, rng = program.problem(p, 0.0), np.random.default_rng(0)
     kernel = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(problem.residual_kernel)
     addresses = problem.clock.ctypes.data, problem.z.ctypes.data, problem.table

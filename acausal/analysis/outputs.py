@@ -14,12 +14,10 @@ from acausal.frontends.python.translation.paths import (
     members_named,
     path_of,
     paths_of,
-    slot_unit,
 )
 from acausal.plotting.scales import UnitSource
-from acausal.simulation.paths import expand_path, locate
+from acausal.simulation.paths import expand_path, find_unit, select_outputs
 from acausal.simulation.program import Program
-from acausal.simulation.simulate import select_outputs
 
 
 class Outputs:
@@ -31,7 +29,7 @@ class Outputs:
         if named == []:
             raise ModelError("outputs= must name at least one variable.")
         self.paths = named or expand_path(program, "*")
-        self.units = [format_unit(_unit(program, path)) for path in self.paths]
+        self.units = [format_unit(find_unit(program, path)) for path in self.paths]
         self._rows = {path: row for row, path in enumerate(self.paths)}
         states = [] if named else [program.path(place) for place in program.candidates]
         self.foremost = [self._rows[p] for p in states if p in self._rows] or [*self._rows.values()]
@@ -115,8 +113,3 @@ class ByName(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(dict(self)) if len(self) <= 8 else f"<values of {listing(self._paths)}>"
-
-
-def _unit(program: Program, path: str) -> str | None:
-    names, found = program.flat.names, locate(program, path)
-    return names.parameter(~found)[1].unit if found < 0 else slot_unit(names, found)

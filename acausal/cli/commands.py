@@ -32,8 +32,9 @@ from acausal.plotting.scales import Units, check_unit_names
 from acausal.results.series import SeriesAccess
 from acausal.simulation.config.config_file import read_config
 from acausal.simulation.config.run_config import OPTIONS, Config, check_run
-from acausal.simulation.model import as_model
+from acausal.simulation.model import as_model, flat_of
 from acausal.simulation.overrides import apply_overrides
+from acausal.simulation.result import find_summary_extremes
 
 _MAX_SUMMARY_ROWS = 20
 
@@ -119,7 +120,7 @@ def _draw(options: Namespace, system: Component | Model, variants: list[Any]) ->
     if isinstance(system, Component):
         topology, _ = topology_alone(system, [rule for each in variants for rule in rules_of(each)])
     else:
-        topology = functools.reduce(as_model, variants, system)._flat.topology
+        topology = flat_of(functools.reduce(as_model, variants, system)).topology
     default = f"{Path(options.model).stem}_diagram.png"
     files = [Path(name or default) for name in options.diagram or [default]]
     for file in OutputFiles(options, [], files).plots:
@@ -165,7 +166,7 @@ def _summarise_run(result: ac.Result) -> str:
     )
     if not (paths := access.default_paths()[:_MAX_SUMMARY_ROWS]):
         return heading
-    extremes = result._extremes_for_summary(paths)
+    extremes = find_summary_extremes(result, paths)
     rows = [["", "at the end"] if extremes is None else ["", "at the end", "lowest", "highest"]]
     for k, path in enumerate(paths):
         values = [result.final[path], *([] if extremes is None else extremes[k])]
@@ -194,7 +195,7 @@ def sweep(options: Namespace) -> None:
             raise ModelError(f"A sweep is saved as .csv, .npz or .mat, not as {page}.")
         if arguments["stop"] == "steady":  # a TOML file has these options for its runs over time
             arguments |= {name: getattr(options, name) for name in ("times", "solver", "max_step")}
-        names, grid = apply_overrides(model._flat, None, arguments["inputs"])[0].names, {}
+        names, grid = apply_overrides(flat_of(model), None, arguments["inputs"])[0].names, {}
         for path, text in options.vary:
             if path in grid:
                 raise ModelError(f"--vary names {path} twice. Give all its values at once.")

@@ -25,6 +25,7 @@ from acausal.report.document import (
     Row,
 )
 from acausal.report.run_page import store_variables
+from acausal.simulation.result import recording_of
 
 _MAX_RUNS, _MAX_OVERLAYS, _OPEN_OVERLAYS, _MAX_ROWS = 8, 100, 4, 1_000
 _MAX_MATRIX, _MAX_PAIRS = 20, 50  # of correlations
@@ -81,7 +82,7 @@ def _start_page(kind: str, found: Fit | Validation, units: Units) -> tuple[Page,
 
 def _list_warnings(found: Fit | Validation) -> Iterator[str]:
     """Yield the warnings of the study, and then those of each run with its experiment's title."""
-    of_runs = {text for run in found.runs for text in run._warnings}
+    of_runs = {text for run in found.runs for text in recording_of(run).warnings}
     yield from (text for text in found._noted if text not in of_runs)
     for title, run in zip(found._titles, found.runs, strict=True):
         yield from run_sections.list_compiler_warnings(run)

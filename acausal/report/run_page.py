@@ -22,7 +22,7 @@ from acausal.report.document import (
 )
 from acausal.results.dataset import Dataset
 from acausal.results.series import Series, SeriesAccess
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, find_summary_extremes, recording_of
 
 _MIN_COST = 500  # numbers; even a short curve takes time to read and a line in the list
 _MAX_THINNING = 256  # samples that are read for each number that is stored
@@ -45,7 +45,7 @@ def build_series_page(series: Series, named: list[str] | None, units: Units) -> 
         if named is not None:
             text = "The page holds only the variables that were named when it was saved."
             plots.append(Message(text))
-        elif result is not None and result._recording.outputs is not None:
+        elif result is not None and recording_of(result).outputs is not None:
             plots.append(Message("The run has kept only the variables that outputs= named."))
     if result is not None:
         _add_outcome(page, result)
@@ -62,12 +62,12 @@ def _add_outcome(page: Page, result: Result) -> None:
     texts = [*run_sections.list_compiler_warnings(result), *run_sections.list_run_warnings(result)]
     messages, stats = run_sections.show_warnings(texts), result.stats
     warned = f" with {counted(len(set(texts)), 'warning')}" if texts else ""
-    if result._failure is not None:
+    if recording_of(result).failure is not None:
         page.verdict = Message("stopped early", "bad")
-        messages.insert(0, Message(result._failure, "bad"))
+        messages.insert(0, Message(recording_of(result).failure, "bad"))
     elif result.terminated is not None:
         page.verdict = Message(f"terminated{warned}", "doubt")
-        text = f"The run was terminated at t = {result._recording.reached:.7g} s"
+        text = f"The run was terminated at t = {recording_of(result).reached:.7g} s"
         messages.insert(0, Message(f"{text}: {result.terminated}", "doubt"))
     else:
         page.verdict = Message(f"completed{warned}", "doubt" if texts else "good")
@@ -108,7 +108,7 @@ def store_variables(
             ".csv or .npz file has every sample."
         )
     # A file has only its samples, and the page finds their extremes itself.
-    extremes = series._extremes_for_summary(paths) if isinstance(series, Result) else None
+    extremes = find_summary_extremes(series, paths) if isinstance(series, Result) else None
     if isinstance(series, Result) and extremes is None:
         notes.append(
             "The lowest and highest values are left out: the variables change so fast between "

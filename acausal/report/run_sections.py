@@ -33,9 +33,9 @@ from acausal.report.document import (
     PageTable,
     Row,
 )
-from acausal.simulation.energy_audit.audit import EnergyAudit
-from acausal.simulation.energy_audit.ledger import Ledger, Replay
-from acausal.simulation.result import Result
+from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
+from acausal.simulation.energy_audit.ledger import Ledger
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.run_provenance import find_used_parameters
 from acausal.tables.piecewise import is_handle, table_of
 
@@ -56,7 +56,7 @@ def add_run_sections(page: Page, runs: Mapping[str, Result]) -> None:
             return show(first)
         return [Fold(f"In {title}", show(run), run is first) for title, run in runs.items()]
 
-    diagram = fold_topology(first._recording.program.flat.topology)
+    diagram = fold_topology(recording_of(first).program.flat.topology)
     page.sections["Diagram"] = [Embedded("svg", render_svg(diagram))]
     page.sections["Parameters"] = show_each(_show_parameters)
     page.sections["Events"] = show_each(lambda run: _show_events(run, page.time))
@@ -65,15 +65,15 @@ def add_run_sections(page: Page, runs: Mapping[str, Result]) -> None:
 
 def list_compiler_warnings(result: Result) -> list[str]:
     """Return the compiler's warnings, which a run of an already compiled model does not repeat."""
-    program = result._recording.program
+    program = recording_of(result).program
     return [*program.flat.warnings, *cautions(program.flat, program.system)]
 
 
 def list_run_warnings(result: Result) -> Iterator[str]:
     """Yield the warnings of a run, and each violation that no warning or failure mentions."""
-    yield from result._warnings
-    reported = [*result._warnings, result._failure or ""]
-    off_table = departures(result) if result._recording.outputs is None and len(result.t) else ()
+    yield from recording_of(result).warnings
+    reported = [*recording_of(result).warnings, recording_of(result).failure or ""]
+    off_table = departures(result) if recording_of(result).outputs is None and len(result.t) else ()
     for each in [*result.violations, *off_table]:
         message = each.message or "a requirement fails"
         source = re.compile(rf"(?<![\w.]){re.escape(each.source)}[ ,:]" if each.source else "")
@@ -107,7 +107,7 @@ def sort_by_priority(paths: Sequence[str]) -> Indices:
 
 
 def _show_parameters(result: Result) -> list[Block]:
-    record, blocks = result._recording, list[Block]()
+    record, blocks = recording_of(result), list[Block]()
     names, overrides = record.program.flat.names, record.settings.overrides
     shown = used = find_used_parameters(record.program.flat)
     if len(used) > _MAX_PARAMETERS:
@@ -191,9 +191,9 @@ def _show_event_causes(result: Result, time: Scale) -> list[Block]:
 
 def _show_energy(result: Result, page: Page, share: float) -> list[Block]:
     """Show the energy audit if it is quick. `share` is this run's part of the page's budget."""
-    if not any(result._recording.program.flat.energy.groups):
+    if not any(recording_of(result).program.flat.energy.groups):
         return [Message("There is no balance: no part passes a known power or declares energy.")]
-    if len(result.t) == 0 or result._end <= result._recording.settings.start:
+    if len(result.t) == 0 or recording_of(result).end <= recording_of(result).settings.start:
         return [Message("There is no balance: the run has no stretch of time to audit.")]
     try:
         with collected_warnings(), np.errstate(all="ignore"):  # the run has given its warnings
@@ -207,17 +207,16 @@ def _show_energy(result: Result, page: Page, share: float) -> list[Block]:
 
 def _audit_within_budget(result: Result, share: float) -> EnergyAudit | None:
     """Do what `result.energy()` does, but return None instead of starting a long replay."""
-    record, stats = result._recording, result.stats
-    flat, span, longest = record.program.flat, (record.settings.start, result._end), np.inf
+    record, stats = recording_of(result), result.stats
+    flat, span, longest = record.program.flat, (record.settings.start, record.end), np.inf
     max_panels = share * _MAX_AUDIT_WORK / (len(flat.names.paths) + _PANEL_OVERHEAD)
     panels = stats.steps + stats.events
     if stats.seconds > share * _MAX_AUDITED_SECONDS:
         return None
     while panels + (span[1] - span[0]) / longest <= max_panels:
-        ledger = Ledger(record, *span)
-        Replay(record, span, ledger.kept, ledger.batch_size, longest).feed(ledger.add)
-        if (longest := ledger.longest_sound_panel()) == np.inf:
-            return EnergyAudit(flat, ledger, *span)
+        ledger = Ledger(record, *span, longest)
+        if (longest := ledger.suggest_max_panel()) == np.inf:
+            return EnergyAudit(ledger)
         max_panels -= panels + 1
     return None
 
@@ -225,16 +224,20 @@ def _audit_within_budget(result: Result, share: float) -> EnergyAudit | None:
 def _show_audit(audit: EnergyAudit, page: Page) -> list[Block]:
     if not np.isfinite([audit.balance_error, audit.relative_error]).all():
         return [Message("The balance is left out: some power or energy is not finite.", "doubt")]
-    time, energy, columns, rows = page.time, page.energy, audit._notable_columns(), []
-    everything = {"total": indices(np.arange(len(audit._parts.paths)))}
-    for members in (audit._shown_rows(_MAX_ROWS), everything):
-        cells = [[audit._cell(c, x, energy.size) for x in audit._sums(c, members)] for c in columns]
+    balance = balance_of(audit)
+    time, energy, columns, rows = page.time, page.energy, balance.shown_columns, []
+    everything = {"total": indices(np.arange(len(balance.paths)))}
+    for members in (balance.choose_rows(_MAX_ROWS), everything):
+        cells = [
+            [balance.format_cell(c, x, energy.size) for x in balance.sum_rows(c, members)]
+            for c in columns
+        ]
         lines = zip(members, *cells, strict=True)
         rows += [Row(line, "total" if members is everything else "") for line in lines]
     titles = ["Part", *(name.replace("_", " ").capitalize() for name in columns)]
 
-    supplied, stored, dissipated, kept = energy.convert(audit._history[1:])
-    store = Curves(page, time.convert(audit._history[0]), MAX_CURVE_NUMBERS)
+    supplied, stored, dissipated, kept = energy.convert(balance.history[1:])
+    store = Curves(page, time.convert(balance.history[0]), MAX_CURVE_NUMBERS)
     curves = [store.add("supplied", supplied, style="wide")]  # another curve may lie right on it
     curves += [store.add("stored", stored), store.add("dissipated", dissipated)]
     if "kept_as_heat" in columns:
@@ -243,7 +246,7 @@ def _show_audit(audit: EnergyAudit, page: Page) -> list[Block]:
     return [
         Message(f"In {'joules' if energy == JOULES else energy.unit}, from {span}."),
         PageTable(titles, "p" + "n" * len(columns), rows),
-        *map(Message, audit._remarks()),
+        *map(Message, balance.list_remarks()),
         Embedded("figure", [{"label": "energy so far", "unit": energy.unit, "curves": curves}]),
     ]
 

@@ -64,14 +64,14 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
     return "\n".join([f"Model {flat.names.title!r}", *lines])
 
 
-def overview(flat: FlatModel) -> list[Listing]:
+def list_parts(flat: FlatModel) -> Listing:
     """The outermost parts, of which an array takes one row, and the levels in use."""
     topology, parts = flat.topology, defaultdict[str, list[int]](list)
     for part in np.flatnonzero(topology.parents == 0).tolist():
         name, bracket, _ = topology.paths[part].partition("[")
         parts[name + "[*]" * bool(bracket)].append(part)
     rows = (_overview_row(topology, name, own) for name, own in parts.items())
-    return [Listing(("part", "class", "level", "domains"), rows, len(parts))]
+    return Listing(("part", "class", "level", "domains"), rows, len(parts))
 
 
 def _overview_row(topology: Topology, name: str, parts: list[int]) -> tuple[str, ...]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.flat.parameters import range_fault, table_fault
 from acausal.compiler.flat.tables import parameter_uses
-from acausal.core.arrays import Floats, indices
+from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.flatten import with_inputs
@@ -28,27 +29,29 @@ from acausal.frontends.python.translation.signals import OUTSIDE
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names, ParameterInfo
 from acausal.tables.piecewise import is_handle
-from acausal.tables.table import Table
+from acausal.tables.table import Table, get_piecewise
 
 
 class Overrides(NamedTuple):
     flat: FlatModel
+    """The model, with inputs rewired where a parameter cannot hold their source."""
     values: dict[int, float]
+    """The parameters that have changed."""
     rewired: dict[int, bool]
+    """The rewired inputs, and whether each was driven before."""
 
 
 def apply_overrides(flat: FlatModel, parameters: Any, inputs: Any) -> Overrides:
-    """The model with its inputs rewired where a number will not do, and the changed parameters."""
+    """Check `parameters=` and `inputs=`, and return what they change."""
     values: dict[int, float] = {}
     driven, rewired = flat.driven_inputs, []
     sources: dict[int, Any] = {}
     for member, value in find_members(flat.names, inputs, "inputs"):
-        check_is_input(member)
         _set_input(flat, member, value, values, sources)
     if sources:
         flat, rewired, sources = with_inputs(flat, sources), list(sources), {}
     if isinstance(parameters, Mapping):
-        values |= _exchanged_tables(flat, parameters)
+        values |= _exchange_tables(flat, parameters)
         parameters = {
             key: each
             for key, each in parameters.items()
@@ -64,13 +67,13 @@ def apply_overrides(flat: FlatModel, parameters: Any, inputs: Any) -> Overrides:
             _set_input(flat, member, value, values, sources)
         else:
             values[member.parameter] = convert_parameter(flat.names, member.parameter, value)
-    _warn_of_unread_tables(flat, values)
+    _warn_of_unread_tables(flat, indices(list(values)))
     flat = with_inputs(flat, sources) if sources else flat
     return Overrides(flat, values, {each: each in driven for each in [*rewired, *sources]})
 
 
 def parse_initial_name(name: object) -> str | None:
-    """The path within "initial(path)", which may stand wherever a parameter does."""
+    """Return the path within "initial(path)", a name that may stand for a parameter."""
     is_initial = isinstance(name, str) and name.startswith("initial(") and name.endswith(")")
     return str(name)[len("initial(") : -1].strip() if is_initial else None
 
@@ -89,7 +92,7 @@ def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
     entries = list(initial) if isinstance(initial, list | tuple) else [initial]
     named = find_named_initials(parameters)
     lost: list[str] = []
-    for entry in entries if named else ():
+    for entry in entries:
         if isinstance(entry, Mapping):
             lost = [path for path in lost if path not in entry]
         elif entry is not None:
@@ -102,122 +105,120 @@ def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
     return [named or None, *entries]
 
 
-def _exchanged_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:
-    """A table as a key stands for all its uses."""
+def _exchange_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:
+    """Return the changes for the keys that are tables. Each stands for all its uses."""
     values: dict[int, float] = {}
     for old, new in [entry for entry in parameters.items() if isinstance(entry[0], Table)]:
-        places = np.flatnonzero(flat.parameters.given == old._piecewise.handle).tolist()
-        if not places or not isinstance(new, Table):
-            fault = f"takes another table, not {new!r}" if places else "is not in the model"
+        uses = np.flatnonzero(flat.parameters.given == get_piecewise(old).handle).tolist()
+        if not uses or not isinstance(new, Table):
+            fault = f"takes another table, not {new!r}" if uses else "is not in the model"
             raise ModelError(f"In parameters=: {old!r} {fault}.")
-        if misfit := table_fault(new._piecewise, ParameterInfo("", old.units[-1])):
+        if misfit := table_fault(get_piecewise(new), ParameterInfo("", old.units[-1])):
             raise ModelError(f"In parameters=, for {old!r}: {misfit}.")
-        values |= dict.fromkeys(places, new._piecewise.handle)
+        values |= dict.fromkeys(uses, get_piecewise(new).handle)
     return values
 
 
-def _warn_of_unread_tables(flat: FlatModel, values: dict[int, float]) -> None:
-    places = indices(list(values))
-    held = places[is_handle(flat.parameters.given[places])]
-    for place in held[~parameter_uses(flat)[1][held]][:1] if len(held) else ():
+def _warn_of_unread_tables(flat: FlatModel, changed: Indices) -> None:
+    tables = changed[is_handle(flat.parameters.given[changed])]
+    if len(tables) and len(unread := tables[~parameter_uses(flat)[1][tables]]):
         warn(
-            f"Changing {flat.names.parameter_path(place)} has no effect: no equation calls that "
-            "table with a variable. Numbers that were taken from it stay as they are."
+            f"Changing {flat.names.parameter_path(unread[0])} has no effect: no equation calls "
+            "that table with a variable. Numbers that were taken from it stay as they are."
         )
-
-
-def check_is_input(member: Member) -> None:
-    if member.variable is None or member.parameter is None:
-        kind = "a parameter: set it in parameters=" if member.parameter else "no input"
-        raise ModelError(f"In inputs=: {member.path} is {kind}.")
-
-
-def evaluate_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict[int, float]:
-    """The values of the model's own `initial` or `guess` entries."""
-    values = dict(zip(own, p[list(own.values())].tolist(), strict=True))
-    for slot in [slot for slot, value in values.items() if not math.isfinite(value)]:
-        start_value(names, slot, values[slot])
-    return values
-
-
-def merge_conditions(
-    names: Names, earlier: Mapping[int, float], given: Any, which: str
-) -> dict[int, float]:
-    """Conditions, with the entries of a dict that was given for this run."""
-    merged = dict(earlier)
-    for path, value in _entries(names, given, which):
-        slots = []
-        with _naming(which):
-            slots = slots_named(names, path)
-        for slot in slots:
-            if value is None:
-                merged.pop(slot, None)
-            else:
-                merged[slot] = start_value(names, slot, value)
-    return merged
-
-
-def _entries(names: Names, given: Any, which: str) -> list[tuple[str, Any]]:
-    if given is not None and not isinstance(given, Mapping):
-        raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
-    entries = []
-    for entry in (given or {}).items():
-        with _naming(which):
-            entries += assignments(names, *entry)
-    return entries
-
-
-@contextlib.contextmanager
-def _naming(which: str) -> Iterator[None]:
-    """Around the lookup of a name in this option. That of an inactive level is skipped."""
-    try:
-        yield
-    except InactiveError as error:
-        warn(f"In {which}=, an entry has no effect. {error}")
-    except ModelError as error:
-        raise ModelError(f"In {which}=: {error}") from None
-
-
-def find_members(names: Names, given: Any, which: str) -> Iterator[tuple[Member, Any]]:
-    for path, value in _entries(names, given, which):
-        found = []
-        with _naming(which):
-            found = members_named(names, path, parameters=True)
-        for member in found:
-            yield member, value
 
 
 def _set_input(
     flat: FlatModel, member: Member, value: Any, values: dict[int, float], sources: dict[int, Any]
 ) -> None:
+    """Add an input to `values` if a parameter can hold it, and else to the `sources` to rewire."""
+    source = convert_input(flat.names, member, value)
     assert member.variable is not None and member.parameter is not None
-    if value is OUTSIDE:
-        sources[member.variable] = value
-        return
-    try:
-        source = signal_value(value, flat.names.parameter(member.parameter)[1])
-    except ModelError as error:
-        raise ModelError(f"{member.path}: {error}.") from None
     if isinstance(source, float) and member.variable not in flat.driven_inputs:
         values[member.parameter] = source
     elif isinstance(source, Table) and member.parameter in flat.tabled_inputs:
-        values[member.parameter] = source._piecewise.handle
+        values[member.parameter] = get_piecewise(source).handle
     else:
         sources[member.variable] = source
 
 
+def convert_input(names: Names, member: Member, value: Any) -> Any:
+    """Return the checked source of an input: a number in SI units, or a table, block or formula."""
+    if member.variable is None or member.parameter is None:
+        kind = "a parameter: set it in parameters=" if member.parameter else "no input"
+        raise ModelError(f"In inputs=: {member.path} is {kind}.")
+    try:
+        return (
+            value if value is OUTSIDE else signal_value(value, names.parameter(member.parameter)[1])
+        )
+    except ModelError as error:
+        raise ModelError(f"{member.path}: {error}.") from None
+
+
 def convert_parameter(names: Names, parameter: int, value: Any) -> float:
+    """Return the checked value of a parameter: a number in SI units, or the handle of a table."""
     part, info = names.parameter(parameter)
     try:
         check_amplitude(info.name, value)
-        is_table = isinstance(value, Table)
-        value = read_for(value, info.unit, info.is_difference) if is_table else value
-        result: float = (
-            value._piecewise.handle if is_table else to_si(value, info.unit, info.is_difference)
-        )
-        if fault := range_fault(result, info):
+        if isinstance(value, Table):
+            number = get_piecewise(read_for(value, info.unit, info.is_difference)).handle
+        else:
+            number = to_si(value, info.unit, info.is_difference)
+        if fault := range_fault(number, info):
             raise ModelError(fault)
     except ModelError as error:
         where = f"{names.path(part, info.name)}, a parameter of {names.describe_part(part)}"
         raise ModelError(f"{where}: {error}.") from None
-    return result
+    return number
+
+
+def evaluate_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict[int, float]:
+    """Return the values of the model's own `initial` or `guess` entries, by slot."""
+    values = dict(zip(own, p[list(own.values())].tolist(), strict=True))
+    for slot, value in values.items():
+        if not math.isfinite(value):
+            start_value(names, slot, value)  # this raises the error
+    return values
+
+
+def merge_conditions(
+    names: Names, earlier: Mapping[int, float], given: Any, option: str
+) -> dict[int, float]:
+    """Return the earlier conditions, overridden by a user's dict. A value of None removes one."""
+    merged = dict(earlier)
+    for slot, value in _look_up(names, given, option, slots_named):
+        if value is None:
+            merged.pop(slot, None)
+        else:
+            merged[slot] = start_value(names, slot, value)
+    return merged
+
+
+def find_members(names: Names, given: Any, option: str) -> Iterator[tuple[Member, Any]]:
+    """Yield each variable or parameter that a user's dict names, with its value."""
+    return _look_up(names, given, option, functools.partial(members_named, parameters=True))
+
+
+def _look_up(
+    names: Names, given: Any, option: str, find: Callable[[Names, str], list[Any]]
+) -> Iterator[tuple[Any, Any]]:
+    if given is not None and not isinstance(given, Mapping):
+        raise ModelError(f"{option}= takes a dict from paths to values, not {given!r}.")
+    entries = []
+    for entry in (given or {}).items():
+        with _blame_option(option):
+            entries += assignments(names, *entry)
+    for path, value in entries:
+        with _blame_option(option):
+            yield from ((each, value) for each in find(names, path))
+
+
+@contextlib.contextmanager
+def _blame_option(option: str) -> Iterator[None]:
+    """Name the option in an error. A name within an inactive level is skipped with a warning."""
+    try:
+        yield
+    except InactiveError as error:
+        warn(f"In {option}=, an entry has no effect. {error}")
+    except ModelError as error:
+        raise ModelError(f"In {option}=: {error}") from None

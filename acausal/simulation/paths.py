@@ -3,22 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.structure.nodal import Reader
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
-from acausal.frontends.python.translation.paths import is_pattern, members_named, slots_named
-from acausal.simulation.program import Program
+from acausal.frontends.python.translation.paths import (
+    is_pattern,
+    members_named,
+    paths_of,
+    slot_unit,
+    slots_named,
+)
+from acausal.simulation.program import Located, Program
 
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
 
 
+def locate_path(program: Program, path: str) -> tuple[bool, int]:
+    """Return whether the path names a variable, and then its slot, or else its parameter."""
+    names = program.flat.names
+    if not path.startswith("der("):
+        member = names.find(path)
+        if member.variable is None:
+            return False, member.parameter or 0
+        return True, member.variable * ORDERS
+    (slot,) = slots_named(names, path)
+    if program.system.slots.of(slot) < 0:
+        raise ModelError(
+            f"The model does not compute {path}. To read it, declare a variable with an equation "
+            "such as `self.rate == ac.der(...)`."
+        )
+    return True, slot
+
+
+def locate_paths(program: Program, paths: Sequence[str]) -> Located:
+    def locate() -> Located:
+        kinds, numbers = indices([locate_path(program, path) for path in paths]).reshape(-1, 2).T
+        is_variable = kinds.astype(bool)
+        slots = numbers[is_variable]
+        reader = program.new_reader(slots, program.system.recipe.values)
+        return Located(is_variable, slots, numbers[~is_variable], reader)
+
+    if len(paths) > _MAX_REMEMBERED_PATHS:
+        return locate()
+    return program.remember("path" if len(paths) == 1 else "paths", locate, *paths)
+
+
+def find_unit(program: Program, path: str) -> str | None:
+    names, (is_variable, number) = program.flat.names, locate_path(program, path)
+    return slot_unit(names, number) if is_variable else names.parameter(number)[1].unit
+
+
 def expand_path(program: Program, path: str) -> list[str]:
-    """The paths that a path or a pattern stands for."""
+    """Return the paths that a path or a pattern stands for."""
     names = program.flat.names
     if not is_pattern(names, path):
-        locate(program, path)
+        locate_path(program, path)
         return [path]
     if path.startswith("der("):
         return [names.slot_path(slot) for slot in slots_named(names, path)]
@@ -26,30 +69,24 @@ def expand_path(program: Program, path: str) -> list[str]:
     return [member.path for member in members or members_named(names, path)]
 
 
-def reading(program: Program, paths: Sequence[str]) -> tuple[Indices, Reader]:
-    """What `locate` finds for each path, and the reader of those that are variables."""
+def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
+    """Return the paths that `outputs=` names, and the places in the point that they need."""
+    if outputs is None:
+        return None, program.all_places
 
-    def plan() -> tuple[Indices, Reader]:
-        found, system = indices([locate(program, path) for path in paths]), program.system
-        return found, system.elimination.reader(
-            system.slots.of(found[found >= 0]), system.recipe.values
-        )
+    def list_patterns(names: list[Any]) -> list[str]:
+        return [path for name in names for path in paths_of(program.flat.names, name)[0]]
 
-    if len(paths) > _MAX_REMEMBERED_PATHS:
-        return plan()
-    return program.remember("reading" if len(paths) == 1 else "readings", plan, *paths)
+    def select() -> tuple[list[str], Indices]:
+        expanded = (path for each in list_patterns(given) for path in expand_path(program, each))
+        paths = list(dict.fromkeys(expanded))
+        return paths, np.sort(locate_paths(program, paths).reader.places)
 
-
-def locate(program: Program, path: str) -> int:
-    """The slot in the flat model, or the complement of a parameter's number."""
-    names = program.flat.names
-    if not path.startswith("der("):
-        member = names.find(path)
-        return ~(member.parameter or 0) if member.variable is None else member.variable * ORDERS
-    (slot,) = slots_named(names, path)
-    if program.system.slots.of(slot) < 0:
-        raise ModelError(
-            f"The model does not compute {path}. To read it, declare a variable with an equation "
-            "such as `self.rate == ac.der(...)`."
-        )
-    return slot
+    is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
+    try:
+        given = list(outputs) if is_many else [outputs]
+        if not all(isinstance(name, str) for name in given):
+            given = list_patterns(given)
+        return program.remember("outputs", select, *given)
+    except ModelError as error:
+        raise ModelError(f"In outputs=: {error}") from None

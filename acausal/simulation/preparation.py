@@ -1,4 +1,4 @@
-"""A model with the values and conditions of one run or study."""
+"""Combines a model with the `parameters=`, `inputs=`, `initial=` and `guess=` of one run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from acausal.results.events import Violation
 from acausal.runtime.problem import STILL
 from acausal.simulation.delay_history import Past, match_delays
 from acausal.simulation.diagnostics.validity import check_parameters
-from acausal.simulation.model import Model
+from acausal.simulation.model import Model, flat_of, programs_of
 from acausal.simulation.overrides import (
     apply_overrides,
     evaluate_conditions,
@@ -26,15 +26,18 @@ from acausal.simulation.overrides import (
     with_named_initials,
 )
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.result import Result, Snapshot, recording_of
 from acausal.simulation.settings import Settings
 from acausal.simulation.steady.steady_point import find_search_start, find_steady_state
+from acausal.simulation.stepping.recording import Recording
 from acausal.tables.piecewise import tables_in
 
 Value = TypeVar("Value")
 
 
 class Prepared(NamedTuple):
+    """A model with the parameter values and the settings of one run."""
+
     model: Model
     values: Floats
     settings: Settings
@@ -44,15 +47,16 @@ class Prepared(NamedTuple):
         return self._replace(settings=self.settings.replace(**changes))
 
     def with_program(self, use: Callable[[Program, Floats], Value]) -> Value:
-        return self.model._with_program(self.values, self.settings, use)
+        """Call `use` with a program that fits this run, and with its coefficients."""
+        return programs_of(self.model).run(self.values, self.settings, use)
 
 
 def prepare(
     model: Model, settings: Settings, parameters: Any, inputs: Any, initial: Any, guess: Any
 ) -> Prepared:
-    """The arguments are those of `simulate`, and `settings.overrides` lie beneath them."""
+    """Apply these arguments of `simulate`. They override `settings.overrides`."""
     model, values, settings = with_overrides(model, settings, parameters, inputs, initial)
-    violations = check_parameters(model._flat, values, settings.start)
+    violations = check_parameters(flat_of(model), values, settings.start)
     initial = with_named_initials(initial, parameters)
     settings = with_conditions(model, values, settings, initial, guess)
     return Prepared(model, values, settings, violations)
@@ -61,53 +65,64 @@ def prepare(
 def with_overrides(
     model: Model, settings: Settings, parameters: Any, inputs: Any, initial: Any = None
 ) -> tuple[Model, Floats, Settings]:
-    beneath: Mapping[int, float] = settings.overrides
-    if trimmed := find_trimmed_values(model._flat, initial):
-        beneath = {**apply_overrides(model._flat, trimmed, None).values, **beneath}
-    flat, overrides, rewired = apply_overrides(model._flat, parameters, inputs)
-    if beneath:
+    """Return the model with these inputs, all its parameters, and settings that record both."""
+    own, earlier = flat_of(model), settings.overrides
+    if trimmed := _find_trimmed_values(own, initial):
+        earlier = {**apply_overrides(own, trimmed, None).values, **earlier}
+    flat, overrides, rewired = apply_overrides(own, parameters, inputs)
+    if earlier:
         replaced = {flat.names.find(flat.names.variable_path(each)).parameter for each in rewired}
-        overrides = {k: value for k, value in beneath.items() if k not in replaced} | overrides
-    model = model if flat is model._flat else Model(flat)
-    values = flat.values(overrides) if overrides else model._parameters
-    return (
-        model,
-        values,
-        settings.replace(tables=tables_in(values), overrides=overrides, rewired=rewired),
-    )
+        overrides = {k: value for k, value in earlier.items() if k not in replaced} | overrides
+    model = model if flat is own else Model(flat)
+    values = flat.values(overrides) if overrides else programs_of(model).parameters
+    settings = settings.replace(tables=tables_in(values), overrides=overrides, rewired=rewired)
+    return model, values, settings
 
 
 def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, Floats]:
-    """The model with these inputs, and all its parameters."""
-    return with_overrides(model, Settings(0.0, 0.0, None), parameters, inputs)[:2]
+    """Return the model with these inputs, and all its parameters."""
+    return with_overrides(model, Settings(), parameters, inputs)[:2]
+
+
+def _find_trimmed_values(flat: FlatModel, initial: Any) -> dict[str, float]:
+    """Return what the trimmed points in `initial=` have set, unless the model has changed it."""
+    values = {}
+    for point in [entry for entry in list_entries(initial) if isinstance(entry, Snapshot)]:
+        for path, (value, then) in recording_of(point).trimmed.items():
+            member = flat.names.member_at(path)
+            if member is None or member.parameter is None or member.variable in flat.driven_inputs:
+                continue
+            if np.array_equal(flat.parameters.given[member.parameter], then, equal_nan=True):
+                values[path] = value
+    return values
+
+
+def list_entries(given: Any) -> list[Any]:
+    """Return the entries of `initial=` or `guess=` as a list."""
+    entries = given if isinstance(given, list | tuple) else [given]
+    return [entry for entry in entries if entry is not None]
 
 
 def with_conditions(
     model: Model, parameters: Floats, settings: Settings, initial: Any, guess: Any
 ) -> Settings:
-    """The settings with the model's own conditions, overridden by each given entry in turn."""
-    flat, names = model._flat, model._flat.names
-    guesses = own_guesses = evaluate_conditions(names, flat.guess, parameters)
+    """Return the settings with the model's own conditions, overridden by each entry in turn."""
+    flat = flat_of(model)
+    guesses = own_guesses = evaluate_conditions(flat.names, flat.guess, parameters)
     for entry in list_entries(guess):
-        guesses = merge_conditions(names, guesses, entry, "guess")
-    hard = evaluate_conditions(names, flat.initial, parameters)
-    restated = frozenset[int](), _restated(own_guesses, guesses)
-    settings = settings.replace(initial=hard, guess=guesses, restated=restated)
+        guesses = merge_conditions(flat.names, guesses, entry, "guess")
+    own = evaluate_conditions(flat.names, flat.initial, parameters)
+    restated = frozenset[int](), _find_restated(own_guesses, guesses)
+    settings = settings.replace(initial=own, guess=guesses, restated=restated)
     for entry in list_entries(initial):
         if isinstance(entry, Result | Snapshot):
-            result = entry if isinstance(entry, Result) else entry._result
-            settings = _going_on(names, settings.replace(steady_point=None), result)
-            settings = settings.replace(
-                modes=read_modes(flat, result._recording.program, result._last_point()),
-                past=_past_for(flat, parameters, settings, result),
-            )
+            settings = _continue_from(recording_of(entry), flat, parameters, settings)
         elif isinstance(entry, Mapping):
-            given = merge_conditions(names, settings.initial, entry, "initial")
-            settings = settings.replace(
-                initial=given, restated=(_restated(hard, given), restated[1])
-            )
+            given = merge_conditions(flat.names, settings.initial, entry, "initial")
+            restated = _find_restated(own, given), restated[1]
+            settings = settings.replace(initial=given, restated=restated)
         elif isinstance(entry, str) and entry == "steady":
-            settings = _steady(model, parameters, settings)
+            settings = _start_from_steady_state(model, parameters, settings)
         else:
             raise ModelError(
                 f"initial= takes a dict from paths to values, 'steady', a result, or a list of "
@@ -116,41 +131,22 @@ def with_conditions(
     return settings
 
 
-def find_trimmed_values(flat: FlatModel, initial: Any) -> dict[str, float]:
-    """What trimmed points among these entries have set, unless the model now says otherwise."""
-    values, given = {}, flat.parameters.given
-    for entry in [entry for entry in list_entries(initial) if isinstance(entry, Snapshot)]:
-        for path, (value, then) in entry._trimmed.items():
-            member = flat.names.member_at(path)
-            if member is None or member.parameter is None or member.variable in flat.driven_inputs:
-                continue
-            if np.array_equal(given[member.parameter], then, equal_nan=True):
-                values[path] = value
-    return values
-
-
-def _restated(own: Mapping[int, float], merged: Mapping[int, float]) -> frozenset[int]:
-    """By identity, since a run may well give the number that a formula of the model has now."""
+def _find_restated(own: Mapping[int, float], merged: Mapping[int, float]) -> frozenset[int]:
+    # By identity, since a run may well give the number that a formula of the model has now.
     return frozenset(slot for slot, value in own.items() if merged.get(slot) is not value)
 
 
-def list_entries(given: Any) -> list[Any]:
-    """Those of `initial=` or `guess=`."""
-    entries = given if isinstance(given, list | tuple) else [given]
-    return [entry for entry in entries if entry is not None]
-
-
 def make_search_settings(settings: Settings) -> Settings:
-    """Its conditions say where the search sets out, and what is conserved. A guess goes first."""
-    unguessed = {
+    """Return the settings from which a steady state is sought. A guess overrides a condition."""
+    initial = {
         slot: value for slot, value in settings.initial.items() if slot not in settings.guess
     }
-    return settings.replace(initial=unguessed, past=None)
+    return settings.replace(initial=initial, past=None)
 
 
-def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
+def _start_from_steady_state(model: Model, parameters: Floats, settings: Settings) -> Settings:
     before = make_search_settings(settings)
-    found = model._with_program(
+    found = programs_of(model).run(
         parameters,
         before,
         lambda program, p: find_steady_state(find_search_start(program, p, before)),
@@ -159,36 +155,47 @@ def _steady(model: Model, parameters: Floats, settings: Settings) -> Settings:
     return settings.replace(initial={}, carried=carried, modes=[], past=None, steady_point=found)
 
 
-def _going_on(names: Names, settings: Settings, result: Result) -> Settings:
-    """Variables are matched by path, so the result may be of a model that has since changed."""
-    record = result._recording
-    slots, values = read_carried(record.program, record.p, result._last_point(), result.final.t)
-    settings = settings.replace(goes_on=math.isclose(result.final.t, settings.start, rel_tol=1e-15))
-    old = record.program.flat.names
-    if old is names:
-        return settings.replace(initial={}, carried=(slots, values))
-    members = [names.member_at(old.variable_path(variable)) for variable in slots // ORDERS]
-    variables = indices([-1 if m is None or m.variable is None else m.variable for m in members])
-    is_known = variables >= 0
-    if not is_known.any():
-        _check_related(old, names, slots)
-    carried = (variables * ORDERS + slots % ORDERS)[is_known], values[is_known]
-    if settings.carried is not None:
-        carried = (
-            joined([settings.carried[0], carried[0]]),
-            np.append(settings.carried[1], carried[1]),
+def _continue_from(
+    record: Recording, flat: FlatModel, parameters: Floats, settings: Settings
+) -> Settings:
+    """Return the settings of a run that goes on from the end of another.
+
+    Variables are matched by path, so the other run may be of a model that has since changed.
+    """
+    point, old, names = record.find_last_point(), record.names, flat.names
+    slots, values = read_carried(record.program, record.p, point, record.last_time)
+    initial = {}
+    if old is not names:
+        members = [names.member_at(old.variable_path(variable)) for variable in slots // ORDERS]
+        variables = indices(
+            [-1 if m is None or m.variable is None else m.variable for m in members]
         )
-    paths_of = {slot: names.variable_path(slot // ORDERS) for slot in settings.initial}
-    hard = {k: value for k, value in settings.initial.items() if not old.member_at(paths_of[k])}
-    return settings.replace(initial=hard, carried=carried)
+        if not (is_known := variables >= 0).any():
+            _check_related(old, names, slots)
+        slots, values = (variables * ORDERS + slots % ORDERS)[is_known], values[is_known]
+        if settings.carried is not None:
+            slots, values = (
+                joined([settings.carried[0], slots]),
+                np.append(settings.carried[1], values),
+            )
+        for slot, value in settings.initial.items():
+            if not old.member_at(names.variable_path(slot // ORDERS)):
+                initial[slot] = value
+    return settings.replace(
+        initial=initial,
+        carried=(slots, values),
+        steady_point=None,
+        goes_on=math.isclose(record.last_time, settings.start, rel_tol=1e-15),
+        modes=read_modes(flat, record.program, point),
+        past=_find_past(record, flat, parameters, settings),
+    )
 
 
-def _past_for(
-    flat: FlatModel, parameters: Floats, settings: Settings, result: Result
+def _find_past(
+    record: Recording, flat: FlatModel, parameters: Floats, settings: Settings
 ) -> Past | None:
-    """Return the past with which the delays of `flat` go on from this result."""
-    record, delays = result._recording, flat.events.delays
-    old = record.program.flat
+    """Return the past with which the delays of `flat` go on from an earlier run."""
+    old, delays = record.program.flat, flat.events.delays
     is_matched = match_delays(old, flat) >= 0
     if settings.past:
         is_lost = (match_delays(settings.past.flat, flat) >= 0) & ~is_matched
@@ -203,15 +210,17 @@ def _past_for(
         return settings.past
     if record.settings.frozen_at is not None:  # in a steady state, the past is the present
         return None
-    history = result._delay_history(float(parameters[delays.seconds[is_matched]].max()))
-    clock = result._last_point()[len(record.program.system.unknowns) + 1 :]
-    return Past(old, history.cut(result.final.t, settings.start), clock[old.events.delays.position])
+    history = record.find_history(float(parameters[delays.seconds[is_matched]].max()))
+    clock = record.find_last_point()[len(record.program.system.unknowns) + 1 :]
+    return Past(
+        old, history.cut(record.last_time, settings.start), clock[old.events.delays.position]
+    )
 
 
 def _check_related(old: Names, new: Names, slots: Indices) -> None:
-    """Nothing is carried over. That is in order only if it all belonged to another level."""
+    """Raise unless all these slots, none of which is carried over, belonged to another level."""
     parts = [path for path in old.levels.choices | new.levels.choices if new.has_part(path)]
-    prefixes = tuple(path + "." * bool(path) for path in parts)
+    prefixes = tuple(f"{path}." if path else "" for path in parts)
     paths = [old.variable_path(variable) for variable in np.unique(slots // ORDERS)]
     if not all(path.startswith(prefixes) for path in paths):
         raise ModelError(
@@ -221,7 +230,7 @@ def _check_related(old: Names, new: Names, slots: Indices) -> None:
 
 
 def read_modes(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
-    """The modes at a point of an earlier run, if this model begins with the same switches."""
+    """Return the modes at a point of an earlier run, if this model begins with its state events."""
     old, new = earlier.flat.events.switches, flat.events.switches
     if not all(np.array_equal(a, b[: len(a)]) for a, b in zip(old, new, strict=True)):
         return []
@@ -229,20 +238,19 @@ def read_modes(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
 
 
 def find_carried_slots(program: Program) -> Indices:
-    """Of the flat model: all of z, what could be a state, and the discrete variables."""
-    system, discretes = program.system, program.flat.events.discretes.variable
-    in_z = system.unknowns.variable[1:] * ORDERS + system.unknowns.order[1:]
+    """Return the slots that a later run takes over: z, possible states and discrete variables."""
+    unknowns, discretes = program.system.unknowns, program.flat.events.discretes.variable
+    in_z = unknowns.variable[1:] * ORDERS + unknowns.order[1:]
     return np.union1d(in_z, joined([program.differentiated, discretes]) * ORDERS)
 
 
 def read_carried(program: Program, p: Floats, point: Floats, time: float) -> tuple[Indices, Floats]:
-    """Those slots and their values."""
     slots = find_carried_slots(program)
     return slots, read_values(program, p, point, time, slots)
 
 
 def read_values(program: Program, p: Floats, point: Floats, time: float, slots: Any) -> Floats:
-    """The values of these slots of the flat model."""
-    reader = program.system.elimination.reader(program.system.slots.of(slots), p)
+    """Return the values of these slots of the flat model at a point."""
+    reader = program.new_reader(slots, p)
     is_still = bool(point[len(program.system.unknowns) + 1 + STILL :][:1].any())
     return reader.values(p, np.array([time]), point[reader.places, None], is_still=is_still)[:, 0]

@@ -1,11 +1,16 @@
-"""A nodal system with its kernels, ready to run for any parameters that keep its structure."""
+"""A nodal system with its kernels, ready to run for any parameters that keep its structure.
+
+Throughout this package, a *slot* is a variable or one of its time derivatives, a *place* is an
+index into z or into the whole point (z, then the clock), and `p` holds the parameters followed by
+the coefficients that are computed from them.
+"""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,30 +21,53 @@ from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.equations import GenericPoint
 from acausal.compiler.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
-from acausal.compiler.structure.nodal import NodalSystem
+from acausal.compiler.structure.nodal import NodalSystem, Reader
 from acausal.compiler.structure.sequence import Sequence, order_actions
 from acausal.compiler.structure.tables import argument_entries, watched_arguments
 from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
+from acausal.core.errors import listing
 from acausal.native.records import address_of
 from acausal.runtime.nonlinear.square_system import SquareSystem, SystemLayout, lay_out
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.sparse.ordering import Ordering
-from acausal.symbolic.nodes import CLOCK, DOUBLET, walk
-from acausal.symbolic.nodes import TIME as TIME_NODE
+from acausal.symbolic import nodes
+from acausal.symbolic.nodes import walk
 
 Value = TypeVar("Value")
 
-_MOST_REMEMBERED = 32  # for each topic
+_MAX_REMEMBERED = 32  # for each topic
+_UNKNOWN: Any = object()
+
+
+class Located(NamedTuple):
+    """The variables and the parameters that a list of paths names."""
+
+    is_variable: Mask
+    """For each path."""
+    slots: Indices
+    """For each variable among the paths, its slot in the flat model."""
+    parameters: Indices
+    """For each other path, the number of its parameter."""
+    reader: Reader
+    """Computes the variables."""
+
+    def merge(self, of_variables: Floats, of_parameters: Floats) -> Floats:
+        """Return a row for each path, from the rows of the variables and of the parameters."""
+        rows = np.empty((len(self.is_variable), *of_variables.shape[1:]))
+        rows[self.is_variable], rows[~self.is_variable] = of_variables, of_parameters
+        return rows
 
 
 class Program:
+    """A compiled model. All its runs share it, and it remembers work that they can reuse."""
+
     def __init__(self, flat: FlatModel, system: NodalSystem) -> None:
         self.flat = flat if flat.events is system.events else replace(flat, events=system.events)
         self.system = system
         self._remembered: dict[str, dict[Hashable, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self.flat, self.system)  # addresses do not travel
+        return Program, (self.flat, self.system)  # addresses are not valid in another process
 
     @functools.cached_property
     def kernels(self) -> Kernels:
@@ -47,81 +75,79 @@ class Program:
 
     @functools.cached_property
     def logic(self) -> Formulas:
+        """The kernel of the discrete equations, and of the thresholds and times of events."""
         return Formulas(self.flat.events.logic)
 
     @functools.cached_property
     def values(self) -> Formulas:
+        """The kernel of the values that events assign."""
         return Formulas(self.system.values)
 
     @functools.cached_property
     def sequence(self) -> Sequence:
         return order_actions(self.flat, self.system)
 
-    def compile(self) -> None:
-        """Do now what a run would do first."""
-        _ = self.kernels, self.flat.events and (self.sequence, self.logic, self.values)
-
     @functools.cached_property
     def all_places(self) -> Indices:
-        """The places in a point (z, then the clock) from which every variable follows."""
+        """The places in the point from which every variable follows."""
         size = len(self.system.unknowns)
         return joined([np.arange(1, size), size + 1 + self.flat.events.positions])
-
-    @functools.cached_property
-    def is_sized(self) -> Mask:
-        """Per place in z: whether it gets finer tolerances if it proves small, as a state does."""
-        unknowns, watched = self.system.unknowns, self.flat.events.watched_slots
-        return unknowns.is_preferred | mask_of(len(unknowns), self.system.place_of(watched))
-
-    @functools.cached_property
-    def is_margin(self) -> Mask:
-        """Per place in z: whether it is a requirement's margin, which nothing else reads."""
-        unknowns, required = self.system.unknowns, self.flat.requirements
-        margins = joined([each.margins for each in required if not each.is_fixed])
-        is_own = mask_of(self.flat.variable_count, margins)[unknowns.variable] & ~self.is_sized
-        is_own[self.system.place_of(watched_arguments(self.flat, self.system.recipe.values))] = (
-            False
-        )
-        return np.asarray(
-            is_own & (np.bincount(self.kernels.entry_slots, minlength=len(is_own)) == 1)
-        )
-
-    @functools.cached_property
-    def state_merit(self) -> Floats:
-        """Per place in z. What an event assigns must be a state if it can."""
-        unknowns, targets = self.system.unknowns, self.flat.events.actions.slot
-        merit: Floats = unknowns.is_preferred + 0.5 * mask_of(
-            len(unknowns), self.argument_entries[1]
-        )
-        return merit + 2.0 * mask_of(len(unknowns), self.system.place_of(targets))
-
-    @functools.cached_property
-    def argument_entries(self) -> tuple[Indices, Indices, Indices]:
-        return argument_entries(self.system.groups)
 
     @functools.cached_property
     def candidates(self) -> Indices:
         """The places in z that may be states."""
         return np.flatnonzero(self.system.unknowns.rate >= 0)
 
+    @property
+    def has_constraints(self) -> bool:
+        """Some candidates follow from others, so the states must be chosen."""
+        return len(self.candidates) != self.system.state_count
+
     @functools.cached_property
     def differentiated(self) -> Indices:
-        """The variables that the modeller wrote under `der`, unless times zero."""
+        """The variables that the modeller wrote under `der`, unless that was multiplied by zero."""
         read = [group.slots[group.slots % ORDERS > 0] // ORDERS for group in self.flat.groups]
         variables = distinct(joined(read))
         return variables[self.system.slots.highest_order[variables] > 0]
 
     @functools.cached_property
+    def is_sized(self) -> Mask:
+        """The places in z whose tolerances adapt to their size even if they are no states."""
+        unknowns, watched = self.system.unknowns, self.flat.events.watched_slots
+        return unknowns.is_preferred | mask_of(len(unknowns), self.system.place_of(watched))
+
+    @functools.cached_property
+    def is_margin(self) -> Mask:
+        """The places in z that hold the margin of a requirement, which nothing else reads."""
+        unknowns, required = self.system.unknowns, self.flat.requirements
+        margins = joined([each.margins for each in required if not each.is_fixed])
+        is_own = mask_of(self.flat.variable_count, margins)[unknowns.variable] & ~self.is_sized
+        arguments = watched_arguments(self.flat, self.system.recipe.values)
+        is_own[self.system.place_of(arguments)] = False
+        readers = np.bincount(self.kernels.entry_slots, minlength=len(is_own))
+        return np.asarray(is_own & (readers == 1))
+
+    @functools.cached_property
+    def state_merit(self) -> Floats:
+        """How much each place in z is wanted as a state. Targets of assignments come first."""
+        unknowns, targets = self.system.unknowns, self.flat.events.actions.slot
+        is_argument = mask_of(len(unknowns), argument_entries(self.system.groups)[1])
+        is_assigned = mask_of(len(unknowns), self.system.place_of(targets))
+        return np.asarray(unknowns.is_preferred + 0.5 * is_argument + 2.0 * is_assigned)
+
+    @functools.cached_property
     def is_watched(self) -> bool:
-        has_arguments = len(watched_arguments(self.flat, self.system.recipe.values)) > 0
-        has_gaps = bool(self.flat.mechanism.redundancy.count)
+        """A run must monitor limits: requirements, ranges of tables or dropped loop constraints."""
         return (
-            has_arguments or has_gaps or not all(each.is_fixed for each in self.flat.requirements)
+            len(watched_arguments(self.flat, self.system.recipe.values)) > 0
+            or bool(self.flat.mechanism.redundancy.count)
+            or not all(each.is_fixed for each in self.flat.requirements)
         )
 
     @functools.cached_property
     def reads_time(self) -> bool:
-        return any(TIME_NODE in walk(g.shape) for g in self.system.groups if g.shape.reads & CLOCK)
+        shapes = [group.shape for group in self.system.groups if group.shape.reads & nodes.CLOCK]
+        return any(nodes.TIME in walk(shape) for shape in shapes)
 
     @functools.cached_property
     def has_kinks(self) -> bool:
@@ -130,6 +156,7 @@ class Program:
 
     @functools.cached_property
     def has_calls(self) -> bool:
+        """The model calls external functions."""
         in_events = bool(self.flat.events) and (self.logic.has_calls or self.values.has_calls)
         return self.kernels.has_calls or in_events
 
@@ -139,23 +166,28 @@ class Program:
 
     @functools.cached_property
     def has_switched_impulses(self) -> bool:
-        """Whether a jump may change how a differentiated equation reads its variables."""
+        """A jump may change the coefficients of a differentiated equation."""
         return any(slopes_of_jump(group) for group in self.system.groups)
 
     @functools.cached_property
     def has_doublets(self) -> bool:
-        return self.has_impulses and any(DOUBLET in walk(g.shape) for g in self.system.groups)
+        return self.has_impulses and any(nodes.DOUBLET in walk(g.shape) for g in self.system.groups)
 
     @functools.cached_property
     def has_free_switches(self) -> bool:
+        """Some equation has a condition that makes no event."""
         return any(has_free_switch(group.shape) for group in self.system.groups)
 
+    def compile(self) -> None:
+        """Compile the kernels now, and not in the first run."""
+        _ = self.kernels, self.flat.events and (self.sequence, self.logic, self.values)
+
     def remember(self, topic: str, compute: Callable[[], Value], *key: Hashable) -> Value:
-        """Work that other runs of this program can reuse."""
+        """Return the result of `compute`, which runs only once for each topic and key."""
         known = self._remembered.setdefault(topic, {})
-        value: Value | None = known.get(key)
-        if value is None:
-            if len(known) >= _MOST_REMEMBERED:
+        value: Value = known.get(key, _UNKNOWN)
+        if value is _UNKNOWN:
+            if len(known) >= _MAX_REMEMBERED:
                 known.clear()
             value = known.setdefault(key, compute())  # another thread may have been faster
         return value
@@ -163,47 +195,74 @@ class Program:
     def remember_for(
         self, p: Floats, topic: str, compute: Callable[[], Value], *key: Hashable
     ) -> Value:
-        """Work that can be reused as long as the parameters are those that were compiled."""
+        """Do as `remember` does, but only if `p` holds the values that were compiled."""
         return self.remember(topic, compute, *key) if p is self.system.recipe.values else compute()
 
+    def bind_kernel(
+        self, kernel: Formulas, p: Floats, calls: Calls | None = None
+    ) -> tuple[int, int, Any]:
+        """Return the addresses of a kernel and of its table for `p`, and the table's owner.
+
+        The caller must keep the owner alive. `calls` records the faults of external functions.
+        """
+        if kernel.has_calls or self.has_calls:  # each run has its own record of faults
+            table = kernel.table(p, calls or Calls())
+        else:
+            table = self.remember_for(p, "table", lambda: kernel.table(p, Calls()), kernel)
+        return kernel.residual, address_of(table.entries), table
+
     def problem(self, p: Floats, time: float) -> Problem:
-        """The native record for one run, with z still zero."""
+        """Return a new native record of the equations for one run, with z still zero."""
         kernels, system = self.kernels, self.system
         sizes = len(system.unknowns), self.flat.events.clock_size, system.row_count
         problem = Problem(*sizes, *self._native_entries)
-        if self.has_calls:  # each run has its own record of faults in them
-            table = kernels.table(p, Calls())
-        else:
-            table = self.remember_for(p, "table", lambda: kernels.table(p, Calls()))
-        problem.table, problem.owner = address_of(table.entries), table
-        problem.residual_kernel, problem.jacobian_kernel = kernels.residual, kernels.jacobian
-        problem.is_linear = self._is_linear
+        problem.residual_kernel, problem.table, problem.owner = self.bind_kernel(kernels, p)
+        problem.jacobian_kernel, problem.is_linear = kernels.jacobian, self._is_linear
         problem.has_kinks = not self._is_linear and (self.has_kinks or self.has_free_switches)
         problem.clock[TIME] = time
         return problem
 
-    def cancelled_entries(self, p: Floats) -> Indices:
+    def new_generic_problem(self) -> Problem:
+        """Return the equations at an arbitrary point, which does not depend on any run."""
+        problem = self.problem(self.system.recipe.values, 0.618)
+        problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
+        return problem
+
+    def new_reader(self, slots: Any, p: Floats) -> Reader:
+        """Return a reader that computes these slots of the flat model from a point."""
+        return self.system.elimination.reader(self.system.slots.of(slots), p)
+
+    def find_cancelled_entries(self, p: Floats) -> Indices:
+        """Return the entries of the Jacobian whose terms cancel exactly for these values."""
         return self.remember_for(p, "cancelled", lambda: self.kernels.cancelled_entries(p))
 
-    def square_system(self, rows: Indices, slots: Indices) -> SquareSystem:
-        """Solves these rows for these places in z."""
-        layout = functools.partial(self._layout, rows, slots, np.full(len(slots), -1))
-        return self.remember("closure", layout, rows.tobytes(), slots.tobytes()).acquire_system()
+    def find_other_places(self, *excluded: Any) -> Indices:
+        """Return all places in z but these and the ground."""
+        return np.flatnonzero(~mask_of(len(self.system.unknowns), joined([[GROUND], *excluded])))
 
-    def system_with_fixed(self, held: Indices) -> SquareSystem:
-        """Solves for everything but these places: the states, or their rates."""
-        layout = functools.partial(self._layout_without, held, held[:0])
-        return self.remember("holding", layout, held.tobytes()).acquire_system()
+    def square_system(self, rows: Indices, places: Indices) -> SquareSystem:
+        """Return the system that solves these rows for these places in z."""
+        layout = functools.partial(self._lay_out, rows, places, np.full(len(places), -1))
+        return self.remember("square", layout, rows.tobytes(), places.tobytes()).acquire_system()
+
+    def system_with_fixed(self, fixed: Indices) -> SquareSystem:
+        """Return the system that solves for all but these places: states, or their derivatives."""
+        layout = functools.partial(self._lay_out_without, fixed, fixed[:0])
+        return self.remember("fixed", layout, fixed.tobytes()).acquire_system()
 
     def step_system(self, states: Indices, ordering: Ordering | None = None) -> SquareSystem:
-        """Solves for everything but the states' derivatives, which follow the states."""
-        rates = self.system.unknowns.rate[states]
-        layout = functools.partial(self._layout_without, rates, states, ordering)
-        return self.remember("stepping", layout, states.tobytes(), ordering).acquire_system()
+        """Return the system of a step, in which the derivative of each state follows that state."""
+        derivatives = self.system.unknowns.rate[states]
+        layout = functools.partial(self._lay_out_without, derivatives, states, ordering)
+        return self.remember("step", layout, states.tobytes(), ordering).acquire_system()
 
     def path(self, place: int) -> str:
         unknowns = self.system.unknowns
         return self.flat.names.variable_path(unknowns.variable[place], unknowns.order[place])
+
+    def list_paths(self, places: Indices, limit: int = 8) -> str:
+        """Return the paths of the first places in z as a text for a message."""
+        return listing([self.path(place) for place in places[:limit]], total=len(places))
 
     @functools.cached_property
     def _native_entries(self) -> tuple[Ints, Ints]:
@@ -213,20 +272,18 @@ class Program:
     def _is_linear(self) -> bool:
         return not self.kernels.entry_moves.any()
 
-    def _layout_without(
-        self, held: Indices, states: Indices, ordering: Ordering | None = None
+    def _lay_out_without(
+        self, fixed: Indices, states: Indices, ordering: Ordering | None = None
     ) -> SystemLayout:
-        unknowns = self.system.unknowns
-        is_solved, rates = ~mask_of(len(unknowns), held), np.full(len(unknowns), -1)
-        is_solved[GROUND], rates[states] = False, unknowns.rate[states]
+        unknowns, places = self.system.unknowns, self.find_other_places(fixed)
+        derivatives = np.full(len(unknowns), -1)
+        derivatives[states] = unknowns.rate[states]
         rows = np.arange(self.system.row_count)
-        return self._layout(rows, np.flatnonzero(is_solved), rates[is_solved], ordering)
+        return self._lay_out(rows, places, derivatives[places], ordering)
 
-    def _layout(
-        self, rows: Indices, slots: Indices, rates: Indices, ordering: Ordering | None = None
+    def _lay_out(
+        self, rows: Indices, places: Indices, derivatives: Indices, ordering: Ordering | None = None
     ) -> SystemLayout:
-        # Ordered at a point of no significance, so that no run depends on the one before it.
-        problem = self.problem(self.system.recipe.values, 0.618)
-        problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
+        problem = self.new_generic_problem()  # so that no run depends on the one before it
         evaluate(problem)
-        return lay_out(problem, rows, slots, rates, ordering)
+        return lay_out(problem, rows, places, derivatives, ordering)

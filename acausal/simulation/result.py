@@ -1,11 +1,11 @@
-"""The result of a run."""
+"""`Result`, which a run returns, and `Snapshot`, its values at one time."""
 
 from __future__ import annotations
 
 import functools
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,22 +15,21 @@ from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.names import pattern_expression
-from acausal.frontends.python.translation.paths import is_pattern, paths_of, slot_unit
+from acausal.frontends.python.translation.paths import is_pattern, paths_of
 from acausal.io.events import SavedEvents
 from acausal.results.events import EventList, Violation
-from acausal.results.series import Series, ValuesAtTime
-from acausal.simulation.delay_history import History
+from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 from acausal.simulation.energy_audit.audit import EnergyAudit
-from acausal.simulation.energy_audit.ledger import integrated
+from acausal.simulation.energy_audit.ledger import integrate_energies
 from acausal.simulation.memory import describe_shortage
-from acausal.simulation.paths import expand_path, locate, reading
+from acausal.simulation.paths import expand_path, find_unit, locate_path, locate_paths
+from acausal.simulation.program import Located
 from acausal.simulation.run_provenance import describe_provenance, find_tables_read
 from acausal.simulation.settings import check_number, check_positive
 from acausal.simulation.stepping.event_recording import tabulate_events
-from acausal.simulation.stepping.integration import Integration
-from acausal.simulation.stepping.recording import Recording, Stats
+from acausal.simulation.stepping.recording import Recording
 from acausal.simulation.stepping.replays import collect_event_values, compute_scenes
-from acausal.simulation.stepping.surveyed_runs import Statistics, roots_of, survey_again
+from acausal.simulation.stepping.surveyed_runs import SurveyStatistics, find_roots
 from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
@@ -39,8 +38,35 @@ if TYPE_CHECKING:
 _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
 _ROUNDING = 1e-12  # of a range
-_MAX_SURVEYS = 32  # that a result remembers
 _SUMMARY_SECONDS, _SUMMARY_RUNS = 5.0, 20  # a summary waits this long, plus this many runs' time
+
+
+@dataclass(frozen=True)
+class Stats:
+    """The work that a run took.
+
+    Attributes:
+        seconds: The time that solving took, without compiling.
+        steps, rejected_steps: The steps that were taken, and those that were tried in vain.
+        events: The instants at which something switched or fired.
+        residuals, jacobians, factorizations: How often each was computed.
+        state_changes: How often other variables were chosen as the states.
+    """
+
+    solver: str = "bdf"
+    """The method with which the run ended: "bdf" or "radau"."""
+    seconds: float = 0.0
+    steps: int = 0
+    rejected_steps: int = 0
+    events: int = 0
+    residuals: int = 0
+    jacobians: int = 0
+    factorizations: int = 0
+    state_changes: int = 0
+    passes: int = 1
+    """How often the run was made, which is once."""
+    linear_solver: str = "builtin"
+    """What factored the steps' matrices: "builtin", "cholmod", "klu", or "amd" for its order."""
 
 
 class Result(Series):
@@ -54,32 +80,30 @@ class Result(Series):
 
     def __init__(
         self,
-        t: Floats,
         recording: Recording,
         stats: Stats,
         violations: Sequence[Violation] = (),
         terminated: str | None = None,
     ) -> None:
-        self._t = t
+        self._recording, self._t, self._title = recording, recording.t, recording.names.title
         self.stats = stats
         self.violations = list(violations)
         """When each part first failed an `ac.require`, with `.time`, `.source` and `.message`."""
         self.terminated = terminated
         """The message of the `ac.terminate` that ended the run, if one did."""
-        self._warnings: list[str] = []
-        self._failure: str | None = None
-        """Why the run could not go on, if this is the run so far."""
-        self._surveys: list[Statistics] = []
-        """The extremes and integrals that are known, each for some variables and one window."""
-        self._recording = recording
-        self._names = recording.program.flat.names
-        self._title = self._names.title
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
+
+    def __repr__(self) -> str:
+        span = f", {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
+        return f"<Result {self._title!r}: {len(self._t):,} times{span}, {self.stats.steps:,} steps>"
 
     @property
     def names(self) -> list[str]:
         """The paths of the variables that can be read."""
-        outputs = self._recording.outputs
-        return [m.path for m in self._names.matching("*")] if outputs is None else list(outputs)
+        names, outputs = self._recording.names, self._recording.outputs
+        return [m.path for m in names.matching("*")] if outputs is None else list(outputs)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -89,71 +113,44 @@ class Result(Series):
 
     @functools.cached_property
     def events(self) -> EventList:
-        """Each with `.time`, `.source`, `.before` and `.after`. A long run keeps both ends."""
+        """The events, each with `.time`, `.source`, `.before` and `.after`.
+
+        A long run keeps only the first and the last ones.
+        """
         record = self._recording
-        return EventList(tabulate_events(record.log, record.program.flat), self._beside_event)
-
-    def _saved_events(self, paths: Sequence[str]) -> SavedEvents:
-        record = self._recording
-        table = tabulate_events(record.log, record.program.flat)
-        outcome = self.terminated, list(map(asdict, self.violations))
-        if record.log is None:
-            return SavedEvents(table, *outcome, indices([]), np.empty((0, 2, len(paths))))
-
-        def evaluate(times: Floats, points: Floats) -> Floats:
-            return Result(times, replace(record, values=points), self.stats)._values(paths)
-
-        # Someone who has stopped a run with Ctrl-C does not want to wait for it again.
-        run = record.program, record.p, record.settings, record.kept
-        replay = functools.partial(Integration, *run) if record.is_complete else None
-        found = collect_event_values(record.log, len(paths), len(self._t), evaluate, replay)
-        return SavedEvents(table, *outcome, *found)
-
-    def _input_files(self) -> list[str]:
-        tables = find_tables_read(self._recording.program.flat, self._recording.p)
-        return [table.facts.file.path for table in tables if table.facts.file]
-
-    def _beside_event(self, line: int, side: int) -> Snapshot:
-        record, log = self._recording, self._recording.log
-        assert log is not None
-        number, time = int(log.numbers[line]), float(log.times[line])
-        if not log.shows(number):
-            run = record.program, record.p, record.settings, record.kept
-            log.show(Integration(*run, first_shown=number).replayed_events())
-        values = log.values[number - log.first_shown, side, None]
-        recording = replace(record, values=values, last=None, log=None)
-        return Snapshot(Result(np.array([time]), recording, self.stats))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _CACHES}
+        return EventList(tabulate_events(record.log, record.program.flat), self._read_beside_event)
 
     @functools.cached_property  # IPython completes `result.final[` only if it is no property
     def final(self) -> Snapshot:
         """The values at the last time."""
-        if len(self._t) == 0:
-            raise ModelError("The result is empty: the run ended before its first output time.")
-        return self._snapshot(len(self._t) - 1)
+        record = self._recording
+        t = np.array([record.last_time])
+        return self._new_snapshot(record.with_values(t, record.values[-1:], last=record.last))
 
     def at(self, t: object) -> Snapshot:
-        """The values at one time. Between output times this runs the model again, up to `t`."""
+        """Return the values at one time. Between output times this runs the model again."""
         time, record = check_number(t, "t", "s"), self._recording
         start, slack = record.settings.start, 4e-16 * abs(time)
-        line = int(np.searchsorted(self._t, time + slack, side="right")) - 1
-        if line >= 0 and abs(self._t[line] - time) <= slack:
-            return self._snapshot(line)
+        row = int(np.searchsorted(self._t, time + slack, side="right")) - 1
+        if row >= 0 and abs(self._t[row] - time) <= slack:
+            last = record.last if row == len(self._t) - 1 else None
+            own = slice(row, row + 1)
+            return self._new_snapshot(
+                record.with_values(self._t[own], record.values[own], last=last)
+            )
         if not start <= time <= record.reached:
             raise ModelError(
                 f"t = {time:g} s is outside the run, {start:g} to {record.reached:g} s."
             )
-        return Snapshot(self._again(time, record.kept))
+        return self._new_snapshot(record.repeat_until(time, record.kept))
 
     def energy(self, start: object = None, stop: object = None) -> EnergyAudit:
-        """What each part has supplied, stored and dissipated, by default over the whole run.
+        """Return what each part has supplied, stored and dissipated, by default in the whole run.
 
         This runs the model again and integrates within its steps, so output times do not matter.
         """
         record = self._recording
-        whole = record.settings.start, self._end
+        whole = record.settings.start, record.end
         first = whole[0] if start is None else check_number(start, "start", "s")
         last = whole[1] if stop is None else check_number(stop, "stop", "s")
         if not whole[0] <= first < last <= record.reached:
@@ -161,7 +158,7 @@ class Result(Series):
                 f"The audit from {first:g} to {last:g} s is not a stretch of the run, which goes "
                 f"from {whole[0]:g} to {record.reached:g} s."
             )
-        return EnergyAudit(record.program.flat, integrated(record, first, last), first, last)
+        return EnergyAudit(integrate_energies(record, first, last))
 
     def animate(
         self,
@@ -176,12 +173,10 @@ class Result(Series):
         """
         from acausal.plotting.animation import Animation
 
-        first, last = self._recording.settings.start, self._end
-        seconds = (
-            np.clip(last - first, 3, 10)
-            if duration is None
-            else check_positive(duration, "duration", "s")
-        )
+        first, last = self._recording.settings.start, self._recording.end
+        seconds = np.clip(last - first, 3, 10)
+        if duration is not None:
+            seconds = check_positive(duration, "duration", "s")
         rate = check_positive(fps, "fps", "1")
         times = np.linspace(first, last, max(2, round(seconds * rate) + 1))
         film = Animation(self._title, times, compute_scenes(self._recording, times), rate)
@@ -189,180 +184,29 @@ class Result(Series):
             film.save(file)
         return film
 
-    def _span(self) -> tuple[float, float]:
-        return self._recording.settings.start, self._recording.reached
+    def _new_snapshot(self, recording: Recording) -> Snapshot:
+        return Snapshot(Result(recording, self.stats))
 
-    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
-        if start == stop:
-            values = self.at(start)._result._values(paths)[:, 0]
-            return values, values
-        statistics, lines, scales, offsets = self._survey(paths, start, stop)
-        lowest, highest = statistics.compute_extremes(lines, scales, offsets)
-        # A repeated run differs by rounding, and chaos magnifies that. The samples still count.
-        margin = _SAME_TIME * (stop - self._recording.settings.start)
-        inside = slice(*self._t.searchsorted([start + margin, stop - margin]))
-        if statistics.is_repeated and len(t := self._t[inside]):
-            recording = replace(self._recording, values=self._recording.values[inside])
-            values = Result(t, recording, self.stats)._values(paths)
-            return np.minimum(lowest, values.min(axis=1)), np.maximum(highest, values.max(axis=1))
-        return lowest, highest
-
-    def _extremes_for_summary(self, paths: Sequence[str]) -> Floats | None:
-        """Return a row of the lowest and highest value for each path, or None if that is slow.
-
-        A variable that no step has to follow, such as a fast source, can make the survey far
-        longer than the run. Nobody should wait for that without having asked for it.
-        """
-        if not paths:
-            return np.empty((0, 2))
-        start, stop = self._span()
-        max_seconds = _SUMMARY_SECONDS + _SUMMARY_RUNS * self.stats.seconds
-        try:
-            if start < stop:
-                self._survey(paths, start, stop, max_seconds)
-        except TimeoutError:
-            return None
-        extremes = np.column_stack(self._extremes(paths, start, stop))
-        if len(self._t) == 0:
-            return extremes
-        # A speed that rises from rest should have a lowest value of 0, and not of -1e-19.
-        first = self._snapshot(0)._result._values(paths)
-        with np.errstate(invalid="ignore"):
-            ranges = np.nan_to_num(np.diff(extremes), posinf=0)
-            is_first = abs(extremes - first) < _ROUNDING * ranges
-        return np.where(is_first, first, extremes)
-
-    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
-        if start == stop:
-            return np.zeros(len(paths)), np.zeros(len(paths))
-        statistics, lines, scales, offsets = self._survey(paths, start, stop)
-        return statistics.compute_integrals(lines, scales, offsets)
-
-    def _survey(
-        self, paths: Sequence[str], start: float, stop: float, max_seconds: float = np.inf
-    ) -> tuple[Statistics, Indices, Floats, Floats]:
-        """Return statistics that cover the paths. Each path is `scale * line + offset` of them."""
-        record = self._recording
-        found = reading(record.program, paths)[0]
-        _refuse_tables(paths, found, record.p)
-        roots, scales, offsets = roots_of(record.program, record.p, found)
-        known = (each for each in self._surveys if each.covers(roots, start, stop))
-        statistics = next(known, None)
-        if statistics is None:
-            statistics = survey_again(record, roots, start, stop, max_seconds)
-            self._surveys = [*self._surveys[:1], *self._surveys[1:][-_MAX_SURVEYS:], statistics]
-        return statistics, statistics.roots.searchsorted(roots), scales, offsets
-
-    @property
-    def _end(self) -> float:
-        """Up to here the run can be repeated."""
-        return self._recording.reached if self._recording.is_complete else self.final.t
-
-    def _again(self, time: float, kept: Indices, lookback: float = 0.0) -> Result:
-        """Repeat the run up to `time`. Its delays keep at least the last `lookback` seconds."""
-        record = self._recording
-        settings = record.settings.replace(times=np.array([time]))
-        integration = Integration(record.program, record.p, settings, kept)
-        if integration.problem.has_delays:
-            delays = integration.problem.delays
-            delays.kept_from = time - max(lookback, delays.seconds.max())
-        integration.complete(is_enough=lambda: integration.run.output.count > 0)
-        (times, values), history = integration.recorded(), integration.delay_history()
-        record = replace(record, kept=kept, values=values, last=None, log=None, history=history)
-        return Result(times, record, self.stats)
-
-    def _delay_history(self, lookback: float) -> History:
-        """Return a history of the delays that covers the last `lookback` seconds, if any can."""
-        time, history = self.final.t, self._recording.history
-        if history is None or history.known_from > time - lookback:
-            history = self._again(time, indices([]), lookback)._recording.history
-            self._recording = replace(self._recording, history=history)
-        assert history is not None
-        return history
-
-    def _last_point(self) -> Floats:
-        record, everything = self._recording, self._recording.program.all_places
-        if record.last is not None:
-            return record.last
-        is_whole = len(record.kept) == len(everything)
-        whole = record if is_whole else self._again(self.final.t, everything)._recording
-        point = np.zeros(everything.max(initial=0) + 1)
-        point[everything] = whole.values[-1]
-        self._recording = replace(record, last=point)
-        return point
-
-    def __repr__(self) -> str:
-        span = f", {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
-        return f"<Result {self._title!r}: {len(self._t):,} times{span}, {self.stats.steps:,} steps>"
-
-    def _card(self) -> Card:
-        stats, paths = self.stats, self._default_paths()[:MOST_ROWS]
-        span = f" from {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
-        facts = [counted(len(self._t), "time") + span, f"{counted(stats.steps, 'step')}"]
-        facts += [counted(stats.events, "event")] * bool(stats.events)
-        facts += [f"ended by: {self.terminated}"] * bool(self.terminated)
-        columns = []
-        if len(self._t) and paths:
-            columns = [
-                self._snapshot(k)._result._values(paths)[:, 0] for k in (0, len(self._t) - 1)
-            ]
-            extremes = self._extremes_for_summary(paths)
-            columns += [] if extremes is None else list(extremes.T)
-        rows = [
-            [path, unit_text(self._unit(path)), *(f"{column[k]:.6g}" for column in columns)]
-            for k, path in enumerate(paths)
-        ]
-        header = ("series", "unit", "first", "last", "least", "greatest")[: 2 + len(columns)]
-        failed = [(f"{v.time:g} s", str(v.source), v.message) for v in self.violations]
-        listings = [Listing(header, rows, self._count), Listing(("time", "part", "unmet"), failed)]
-        return Card(self._title, ", ".join(facts), listings)
-
-    @property
-    def _count(self) -> int:
-        """The length of `names`, which is slow to make for a large model."""
-        if self._recording.outputs is not None:
-            return len(self._recording.outputs)
-        named = [sum(bool(v.name) for v in layout.variables) for layout in self._names.layouts]
-        return int(indices(named)[self._names.layout_of].sum())
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return self._names.completions() if self._recording.outputs is None else self.names
-
-    def _is_difference(self, path: str) -> bool | None:
-        member = self._names.member_at(path)
-        return member and self._temperatures.is_difference(member)
-
-    @functools.cached_property
-    def _temperatures(self) -> Temperatures:
-        return Temperatures(self._recording.program.flat, self._recording.p)
-
-    def _snapshot(self, line: int) -> Snapshot:
-        values, last = self._recording.values, self._recording.last
-        is_last = line == len(self._t) - 1
-        recording = replace(
-            self._recording,
-            values=values[line : line + 1],
-            last=last if is_last else None,
-            log=None,
-        )
-        return Snapshot(Result(self._t[line : line + 1], recording, self.stats))
+    def _read_beside_event(self, row: int, side: int) -> Snapshot:
+        return self._new_snapshot(self._recording.find_beside_event(row, side))
 
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if isinstance(name, str) and name in self._kept_paths:
             return [name], ()
-        given, shape = paths_of(self._names, name)
-        paths = [path for each in given for path in self._kept_matches(each)]
-        return paths, (len(paths),) if is_pattern(self._names, given[0]) else shape
+        given, shape = paths_of(self._recording.names, name)
+        paths = [path for each in given for path in self._match_kept(each)]
+        return paths, (len(paths),) if is_pattern(self._recording.names, given[0]) else shape
 
-    def _kept_matches(self, path: str) -> list[str]:
+    def _match_kept(self, path: str) -> list[str]:
+        """Return the kept paths that a path or a pattern stands for. Parameters are always kept."""
         program, outputs = self._recording.program, self._recording.outputs
         if outputs is None:
             paths = expand_path(program, path)
-        elif is_pattern(self._names, path):
+        elif is_pattern(program.flat.names, path):
             matches = (pattern_expression(each).fullmatch for each in (path, path + "[*]"))
             paths = next(filter(None, (list(filter(match, outputs)) for match in matches)), [])
         else:
-            paths = [path] * (path in self._kept_paths or locate(program, path) < 0)
+            paths = [path] if path in self._kept_paths or not locate_path(program, path)[0] else []
         if not paths:
             raise ModelError(
                 f"{path!r} was not kept: outputs= names only {listing(outputs or [])}. Add it "
@@ -375,25 +219,10 @@ class Result(Series):
         return frozenset(self._recording.outputs or ())
 
     def _values(self, paths: Sequence[str]) -> Floats:
-        record = self._recording
-        if reason := describe_shortage(len(paths), len(self._t)):
-            raise ModelError(f"{reason} Name fewer series, or read them in parts.")
-        found, reader = reading(record.program, paths)
-        z = record.values[:, record.kept.searchsorted(reader.places)].T
-        variables = reader.values(
-            record.p, self._t, z, is_still=record.settings.frozen_at is not None
-        )
-        if len(variables) == len(paths):
-            return variables
-        _refuse_tables(paths, found, record.p)
-        values = np.empty((len(paths), len(self._t)))
-        values[found >= 0], values[found < 0] = variables, record.p[~found[found < 0], None]
-        return values
+        return _evaluate(self._recording, paths, self._t, self._recording.values)
 
     def _unit(self, path: str) -> str:
-        found = locate(self._recording.program, path)
-        unit = self._names.parameter(~found)[1].unit if found < 0 else slot_unit(self._names, found)
-        return unit or ""
+        return find_unit(self._recording.program, path) or ""
 
     def _default_paths(self) -> list[str]:
         program = self._recording.program
@@ -401,35 +230,174 @@ class Result(Series):
             return super()._default_paths()
         return [program.path(place) for place in program.candidates[:12]]
 
+    def _is_difference(self, path: str) -> bool | None:
+        member = self._recording.names.member_at(path)
+        return member and self._temperatures.is_difference(member)
+
+    @functools.cached_property
+    def _temperatures(self) -> Temperatures:
+        return Temperatures(self._recording.program.flat, self._recording.p)
+
+    def _saved_events(self, paths: Sequence[str]) -> SavedEvents:
+        record = self._recording
+        table = tabulate_events(record.log, record.program.flat)
+        outcome = self.terminated, list(map(asdict, self.violations))
+        found = collect_event_values(
+            record, len(paths), functools.partial(_evaluate, record, paths)
+        )
+        return SavedEvents(table, *outcome, *found)
+
+    def _input_files(self) -> list[str]:
+        tables = find_tables_read(self._recording.program.flat, self._recording.p)
+        return [table.facts.file.path for table in tables if table.facts.file]
+
+    def _span(self) -> tuple[float, float]:
+        return self._recording.settings.start, self._recording.reached
+
+    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        record = self._recording
+        if start == stop:
+            values = result_of(self.at(start))._values(paths)[:, 0]
+            return values, values
+        statistics, roots, scales, offsets = _survey(record, paths, start, stop)
+        lowest, highest = statistics.compute_extremes(roots, scales, offsets)
+        # A repeated run differs by rounding, and chaos magnifies that. So the samples count too.
+        margin = _SAME_TIME * (stop - record.settings.start)
+        inside = slice(*self._t.searchsorted([start + margin, stop - margin]))
+        if statistics.is_repeated and len(t := self._t[inside]):
+            values = _evaluate(record, paths, t, record.values[inside])
+            return np.minimum(lowest, values.min(axis=1)), np.maximum(highest, values.max(axis=1))
+        return lowest, highest
+
+    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        if start == stop:
+            return np.zeros(len(paths)), np.zeros(len(paths))
+        statistics, roots, scales, offsets = _survey(self._recording, paths, start, stop)
+        return statistics.compute_integrals(roots, scales, offsets)
+
+    def _card(self) -> Card:
+        record, stats, paths = self._recording, self.stats, self._default_paths()[:MOST_ROWS]
+        span = f" from {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
+        facts = [counted(len(self._t), "time") + span, counted(stats.steps, "step")]
+        if stats.events:
+            facts.append(counted(stats.events, "event"))
+        if self.terminated:
+            facts.append(f"ended by: {self.terminated}")
+        columns = []
+        if len(self._t) and paths:
+            columns += list(_evaluate(record, paths, self._t[[0, -1]], record.values[[0, -1]]).T)
+            if (extremes := find_summary_extremes(self, paths)) is not None:
+                columns += list(extremes.T)
+        rows = [
+            [path, unit_text(self._unit(path)), *(f"{column[k]:.6g}" for column in columns)]
+            for k, path in enumerate(paths)
+        ]
+        header = ("series", "unit", "first", "last", "least", "greatest")[: 2 + len(columns)]
+        failed = [(f"{v.time:g} s", str(v.source), v.message) for v in self.violations]
+        series = Listing(header, rows, _count_series(record))
+        return Card(
+            self._title, ", ".join(facts), [series, Listing(("time", "part", "unmet"), failed)]
+        )
+
+    def _ipython_key_completions_(self) -> list[str]:
+        record = self._recording
+        return record.names.completions() if record.outputs is None else self.names
+
 
 class Snapshot(ValuesAtTime):
     """The values at one time `t`: a number for a path, an array for a pattern."""
 
+    _series: Result
+
     def __init__(self, result: Result) -> None:
-        super().__init__(result, float(result._t[0]))
-        self._result = result
-        self._trimmed: dict[str, tuple[float, float]] = {}
-        """For what `trim` has set: its value, and the number that the model then had for it."""
+        super().__init__(result, recording_of(result).last_time)
 
     @property
     def provenance(self) -> dict[str, Any]:
-        """That of the run, or of the search for a steady state."""
-        return self._result.provenance
+        """The provenance of the run, or of the search for a steady state."""
+        return self._series.provenance
 
     def _read(self, name: Any) -> Floats:
-        return self._result[name][..., 0]
+        return self._series[name][..., 0]
 
     def _repr_html_(self) -> str | None:
-        if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has a report of its own
+        if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has its own report
             return None
-        result = self._result
-        paths = result._default_paths()[:MOST_ROWS]
-        rows = [(path, f"{self[path]:.7g}", unit_text(result._unit(path))) for path in paths]
-        values = Listing(("name", "value", "unit"), rows, result._count)
-        return Card(result._title, f"at t = {self.t:g} s", [values]).html()
+        record, series = recording_of(self), SeriesAccess(self._series)
+        paths = series.default_paths()[:MOST_ROWS]
+        rows = [(path, f"{self[path]:.7g}", unit_text(series.unit(path))) for path in paths]
+        values = Listing(("name", "value", "unit"), rows, _count_series(record))
+        return Card(series.title, f"at t = {self.t:g} s", [values]).html()
 
 
-def _refuse_tables(paths: Sequence[str], found: Indices, p: Floats) -> None:
-    tables = np.flatnonzero(found < 0)[is_handle(p[~found[found < 0]])]
-    if len(tables):
-        raise ModelError(f"{paths[tables[0]]} holds a table, not a value over time.")
+# The rest of the engine reaches a result through these functions, so users see no more members.
+def result_of(source: Result | Snapshot) -> Result:
+    """Return the result itself, or a snapshot as a result that has one time."""
+    return source if isinstance(source, Result) else source._series
+
+
+def recording_of(source: Result | Snapshot) -> Recording:
+    return result_of(source)._recording
+
+
+def find_summary_extremes(result: Result, paths: Sequence[str]) -> Floats | None:
+    """Return a row of the lowest and highest value for each path, or None if that is slow.
+
+    A variable that no step has to follow, such as a fast source, can make the survey far longer
+    than the run. Nobody should wait for that without having asked for it.
+    """
+    if not paths:
+        return np.empty((0, 2))
+    record, (start, stop) = recording_of(result), result._span()
+    max_seconds = _SUMMARY_SECONDS + _SUMMARY_RUNS * result.stats.seconds
+    try:
+        if start < stop:
+            _survey(record, paths, start, stop, max_seconds)
+    except TimeoutError:
+        return None
+    extremes = np.column_stack(result._extremes(paths, start, stop))
+    if len(record.t) == 0:
+        return extremes
+    # A speed that rises from rest should have a lowest value of 0, and not of -1e-19.
+    first = _evaluate(record, paths, record.t[:1], record.values[:1])
+    with np.errstate(invalid="ignore"):
+        ranges = np.nan_to_num(np.diff(extremes), posinf=0)
+        is_first = abs(extremes - first) < _ROUNDING * ranges
+    return np.where(is_first, first, extremes)
+
+
+def _evaluate(record: Recording, paths: Sequence[str], t: Floats, points: Floats) -> Floats:
+    """Return a row for each path, from the kept places of the points at these times."""
+    if reason := describe_shortage(len(paths), len(t)):
+        raise ModelError(f"{reason} Name fewer series, or read them in parts.")
+    located = _locate_series(record, paths)
+    z = points[:, record.kept.searchsorted(located.reader.places)].T
+    is_still = record.settings.frozen_at is not None
+    variables = located.reader.values(record.p, t, z, is_still=is_still)
+    if len(variables) == len(paths):
+        return variables
+    return located.merge(variables, record.p[located.parameters, None])
+
+
+def _survey(
+    record: Recording, paths: Sequence[str], start: float, stop: float, max_seconds: float = np.inf
+) -> tuple[SurveyStatistics, Indices, Floats, Floats]:
+    """Return statistics that cover the paths, and for each path its root, scale and offset."""
+    roots, scales, offsets = find_roots(record.program, record.p, _locate_series(record, paths))
+    return record.survey(roots, start, stop, max_seconds), roots, scales, offsets
+
+
+def _locate_series(record: Recording, paths: Sequence[str]) -> Located:
+    located = locate_paths(record.program, paths)
+    if len(located.parameters) and (is_table := is_handle(record.p[located.parameters])).any():
+        path = paths[np.flatnonzero(~located.is_variable)[is_table.argmax()]]
+        raise ModelError(f"{path} holds a table, not a value over time.")
+    return located
+
+
+def _count_series(record: Recording) -> int:
+    """Return the length of `Result.names` without making that list, which is slow if it is long."""
+    if record.outputs is not None:
+        return len(record.outputs)
+    named = [sum(bool(v.name) for v in layout.variables) for layout in record.names.layouts]
+    return int(indices(named)[record.names.layout_of].sum())

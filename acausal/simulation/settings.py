@@ -1,4 +1,4 @@
-"""What a user may set for one run, checked and translated into slots and SI numbers."""
+"""The settings of one run, and the checks of the options from which they are made."""
 
 from __future__ import annotations
 
@@ -20,16 +20,18 @@ from acausal.tables.piecewise import Piecewise
 LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu", "amd"
 EVEN_TIMES = 501  # by default, before more are added
 
-_TIGHTEST_RTOL = 1e-14
-_MOST_TIMES = 200_000_000
+_MIN_RTOL = 1e-14
+_MAX_TIMES = 200_000_000
 
 
 @dataclass(frozen=True)
 class Settings:
-    start: float
-    stop: float
-    times: Floats | None
-    """None for the solver's own steps."""
+    """All that a run needs beside its program and parameters. Conditions are keyed by slot."""
+
+    start: float = 0.0
+    stop: float = 0.0
+    times: Floats | None = None
+    """The output times, or None for the solver's own steps."""
     rtol: float = 1e-6
     atol: float | None = None
     max_step: float | None = None
@@ -39,41 +41,41 @@ class Settings:
     fixed_step: float | None = None
     most_steps: float = math.inf
     initial: Mapping[int, float] = field(default_factory=dict)
-    """Hard conditions, by slot of the flat model."""
+    """The hard initial conditions."""
     guess: Mapping[int, float] = field(default_factory=dict)
     frozen_at: float | None = None
-    """The time at which the equations' clock stands, on the way to a steady state."""
+    """The time at which all sources stand still, on the way to a steady state."""
     carried: tuple[Indices, Floats] | None = None
-    """Slots and values from a steady state or an earlier run. They give way to hard conditions."""
+    """Slots and values from a steady state or an earlier run. Hard conditions override them."""
     modes: Sequence[float] = ()
-    """Those of the first switches, from the same."""
+    """The modes of the first state events, from that earlier run."""
     goes_on: bool = False
-    """Whether that run ended at this start, and so has had the events of this instant."""
+    """That run ended at this start, so it has already handled the events of this instant."""
     past: Past | None = None
-    """That of the delays, from the same run."""
+    """The past of the delays, from that run."""
     outside: Mapping[int, float] = field(default_factory=dict)
-    """By variable, the first values of the inputs that a program sets."""
+    """The first values of the inputs that a Stepper sets, by variable."""
     tables: tuple[Piecewise, ...] = ()
-    """Those whose handles are among the parameters."""
+    """The tables whose handles are among the parameters. This keeps them alive."""
     wanted: Sequence[int] = ()
-    """Derivatives that must be computed, though no equation asks for them."""
+    """Time derivatives that must be computed, though no equation needs them."""
     is_steered: bool = False
-    """Whether the start is a guess of the steady state."""
+    """The start is a guess of the steady state."""
 
-    # Where the values have come from, for those who differentiate them or take them over.
+    # The origin of the values, for sensitivities and for the provenance.
     overrides: Mapping[int, float] = field(default_factory=dict)
     """The parameters that this run has set."""
     rewired: Mapping[int, bool] = field(default_factory=dict)
-    """The inputs that it has given another source, and whether each was driven before."""
+    """The inputs to which it has given another source, and whether each was driven before."""
     restated: tuple[frozenset[int], frozenset[int]] = frozenset(), frozenset()
-    """The model's own hard conditions and guesses for which it has given other values."""
+    """The model's own hard conditions, and its guesses, for which it has given other values."""
     steady_point: Any = None
-    """The `settling.Settled` from which `carried` comes."""
+    """The `SteadyPoint` from which `carried` comes."""
     solver_used: str | None = None
     """The method with which the run ended."""
 
     def replace(self, **changes: Any) -> Settings:
-        """Like `dataclasses.replace` at a tenth of its cost, which a short run feels."""
+        """Do as `dataclasses.replace` does, at a tenth of its cost, which a short run feels."""
         other = object.__new__(Settings)
         vars(other).update(vars(self), **changes)
         return other
@@ -82,6 +84,7 @@ class Settings:
 def check_number(
     value: object, name: str, unit: str | None = None, is_difference: bool = False
 ) -> float:
+    """Return an option in SI units. Raise a ModelError unless it is a finite number."""
     try:
         result = to_si(value, unit, is_difference)
     except ModelError as error:
@@ -103,10 +106,13 @@ def with_method(
 ) -> Settings:
     if solver not in ("auto", "bdf", "radau"):
         raise ModelError(f"solver={solver!r} is not available; there are 'auto', 'bdf', 'radau'.")
+    relative = check_positive(rtol, "rtol")
+    if not _MIN_RTOL <= relative < 1:
+        raise ModelError(f"rtol must lie between {_MIN_RTOL:g} and 1, not at {relative:g}.")
     is_unlimited = max_step is None or max_step == np.inf
     return settings.replace(
         solver=solver,
-        rtol=_relative_tolerance(rtol),
+        rtol=relative,
         atol=None if atol is None else check_positive(atol, "atol"),
         max_step=None if is_unlimited else check_positive(max_step, "max_step", "s"),
     )
@@ -115,38 +121,31 @@ def with_method(
 def with_linear_solver(settings: Settings, name: str) -> Settings:
     if name not in LINEAR_SOLVERS:
         raise ModelError(f"There is no linear_solver={name!r}.{did_you_mean(name, LINEAR_SOLVERS)}")
-    if name in ("auto", "builtin"):
-        return settings.replace(linear_solver=name)
-    if not suitesparse.module(name):
+    if name not in ("auto", "builtin") and not suitesparse.module(name):
+        package = "scikit-sparse" if name == "cholmod" else "scikit-sparse 0.5"
         raise ModelError(
-            f"linear_solver={name!r} needs scikit-sparse{' 0.5' * (name != 'cholmod')}. Install "
+            f"linear_solver={name!r} needs {package}. Install "
             "SuiteSparse and then acausal[suitesparse], or scikit-sparse from conda-forge."
         )
-    if name == "amd":  # only an order, which suits every method
+    if name in ("auto", "builtin", "amd"):  # AMD gives only an order, which suits every method
         return settings.replace(linear_solver=name)
     if settings.solver == "radau":
         raise ModelError(f"linear_solver={name!r} works only with solver='bdf'.")
     return settings.replace(linear_solver=name, solver="bdf")
 
 
-def _relative_tolerance(value: object) -> float:
-    rtol = check_positive(value, "rtol")
-    if not _TIGHTEST_RTOL <= rtol < 1:
-        raise ModelError(f"rtol must lie between {_TIGHTEST_RTOL:g} and 1, not at {rtol:g}.")
-    return rtol
-
-
 def make_output_times(times: Any, start: float, stop: float) -> Floats | None:
+    """Return the times that `times=` asks for, or None for the solver's own steps."""
     if stop <= start:
         raise ModelError(f"stop ({stop:g} s) must lie after start ({start:g} s).")
     if isinstance(times, str) and times == "steps":
         return None
     times = EVEN_TIMES if times is None else times
     if isinstance(times, numbers.Integral) and not isinstance(times, bool):
-        if not 2 <= int(times) <= _MOST_TIMES:
-            raise ModelError(f"times={times} must be a count from 2 to {_MOST_TIMES:,}.")
+        if not 2 <= int(times) <= _MAX_TIMES:
+            raise ModelError(f"times={times} must be a count from 2 to {_MAX_TIMES:,}.")
         spaced = np.arange(int(times)) * ((stop - start) / (int(times) - 1)) + start
-        spaced[-1] = stop  # as np.linspace has them, which takes far longer
+        spaced[-1] = stop  # np.linspace gives the same, but takes far longer
         return spaced
     try:
         factor = to_si(1 * times.units, "s") if is_quantity(times) else 1.0

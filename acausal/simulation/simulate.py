@@ -1,4 +1,4 @@
-"""`simulate`: from a system and the options of a run to a result."""
+"""`simulate`: makes one run of a system, and returns its result."""
 
 from __future__ import annotations
 
@@ -9,24 +9,23 @@ from typing import Any
 import numpy as np
 
 from acausal.compiler.flat.groups import ORDERS
-from acausal.core.arrays import Floats, Indices
+from acausal.core.arrays import Floats, indices
 from acausal.core.errors import (
     Interrupted,
-    ModelError,
     SimulationError,
     collected_warnings,
     noted_warnings,
     warn,
 )
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import Name, paths_of
+from acausal.frontends.python.translation.paths import Name
 from acausal.native import routines
 from acausal.results.events import Violation
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.paths import expand_path, reading
+from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, Stats, recording_of
 from acausal.simulation.settings import (
     Settings,
     check_number,
@@ -36,14 +35,14 @@ from acausal.simulation.settings import (
 )
 from acausal.simulation.stepping.adaptive_tolerances import compile_rounding_bounds
 from acausal.simulation.stepping.integration import Integration
-from acausal.simulation.stepping.method_selection import first_choice
-from acausal.simulation.stepping.pulse_guard import compile_for_steps
-from acausal.simulation.stepping.recording import Recording, Stats
+from acausal.simulation.stepping.method_selection import choose_first_method
+from acausal.simulation.stepping.pulse_guard import compile_step_arguments
+from acausal.simulation.stepping.recording import Recording
 from acausal.simulation.stepping.surveyed_runs import (
-    Plan,
     ResolvingIntegration,
+    SurveyPlan,
+    find_roots,
     plan_survey,
-    roots_of,
 )
 
 _SAME_TIME = 1e-11  # of the run
@@ -106,7 +105,11 @@ def simulate(
 
 
 class Simulation:
-    """Makes one run, and its result: also that of a run which stops early."""
+    """Makes one run and its result, also if the run stops early.
+
+    `violations` and `warnings` come from the preparation of the run. With `adds_times`, the result
+    gets more times wherever those of the settings do not resolve the solution.
+    """
 
     def __init__(
         self,
@@ -118,22 +121,20 @@ class Simulation:
         warnings: Sequence[str] = (),
         adds_times: bool = False,
     ) -> None:
-        """`violations` and `warnings` are those of the run's preparation.
-
-        With `adds_times`, the result has more times wherever its own do not resolve the solution.
-        """
         self.program, self.p, self.settings, self.violations = program, p, settings, violations
         self.warnings, self.adds_times = list(warnings), adds_times
         self.outputs, self.kept = select_outputs(program, outputs)
+        # All compiling comes first, so that `stats.seconds` leaves it out.
         routines.prepare()
         program.compile()
-        compile_for_steps(program)
+        compile_step_arguments(program)
         compile_rounding_bounds(program)
         if adds_times:
             self._plan = plan_output_survey(program, self.outputs)
-        self.began = time.perf_counter()
+        self._began = time.perf_counter()
 
     def result(self) -> Result:
+        """Make the run, and return its result."""
         with noted_warnings(self.warnings):
             integration = self._run()
             integration.warn()
@@ -143,9 +144,10 @@ class Simulation:
                     "model with switches, and CHOLMOD only one that is symmetric, such as a "
                     "thermal mesh."
                 )
-            return self._result(integration, is_complete=True)
+            return self._collect_result(integration, is_complete=True)
 
     def _integration(self) -> Integration:
+        """Return a new integration, at its start."""
         if self.adds_times:
             return ResolvingIntegration(self.program, self.p, self.settings, self.kept, self._plan)
         return Integration(self.program, self.p, self.settings, self.kept)
@@ -154,97 +156,77 @@ class Simulation:
         try:
             integration = self._integration()
         except SimulationError as error:
-            error.result, error.time = self._so_far(None, error), self.settings.start
+            error.result, error.time = self._make_empty_result(str(error)), self.settings.start
             raise
         try:
             integration.complete(self.settings.most_steps)
         except SimulationError as error:
-            error.result, error.time = self._so_far(integration, error), integration.now
+            error.result, error.time = (
+                self._collect_so_far(integration, str(error)),
+                integration.now,
+            )
             raise
         except KeyboardInterrupt:
             stopped = f"Stopped at t = {integration.now:.7g} s"
-            so_far = self._so_far(integration, f"{stopped} by Ctrl-C.")
+            so_far = self._collect_so_far(integration, f"{stopped} by Ctrl-C.")
             message = f"{stopped}; `.result` holds the run so far."
             raise Interrupted(message, so_far, integration.now) from None
         return integration
 
-    def _so_far(self, integration: Integration | None, reason: object) -> Result:
-        """It also knows the warnings that the run would have given at its end."""
-        result = self._result(integration)
-        with collected_warnings() as untold:
-            if integration is not None:
-                integration.warn()
-        result._failure = str(reason)
-        result._warnings += untold
+    def _make_empty_result(self, failure: str) -> Result:
+        """Return the result of a run that has found no start."""
+        program, p, settings = self.program, self.p, self.settings
+        nothing = np.empty(0), np.empty((0, len(self.kept)))
+        record = Recording(program, p, settings, self.outputs, self.kept, *nothing, settings.start)
+        record.failure, record.warnings = failure, list(self.warnings)
+        return Result(record, Stats(choose_first_method(program, p, settings)), self.violations)
+
+    def _collect_so_far(self, integration: Integration, failure: str) -> Result:
+        """Return the result so far, with the warnings that the run would have given at its end."""
+        result = self._collect_result(integration, is_complete=False)
+        with collected_warnings() as not_given:
+            integration.warn()
+        recording_of(result).failure = failure
+        recording_of(result).warnings += not_given
         return result
 
-    def _result(self, integration: Integration | None, is_complete: bool = False) -> Result:
-        settings, violations, ending = self.settings, self.violations, None
-        t, values, reached = np.empty(0), np.empty((0, len(self.kept))), settings.start
-        last, log = None, None
-        if integration is None:
-            stats = Stats(first_choice(self.program, self.p, settings))
-        else:
-            (t, values), reached, ending = (
-                integration.recorded(),
-                integration.now,
-                integration.ending,
-            )
-            t = t if settings.times is None or self.adds_times else settings.times[: len(t)]
-            nearly = reached - _SAME_TIME * (reached - settings.start)
-            if ending is not None and not (len(t) and t[-1] >= nearly):
-                t = np.append(t, reached)
-                values = np.vstack([values, integration.problem.point[self.kept]])
-            last = integration.problem.point if is_complete and t[-1] == reached else None
-            if last is not None:  # a run that goes on from here starts with the very last values
-                last[self.kept] = values[-1]
-            violations, log = violations + integration.violations, integration.event_log()
-            seconds, counts = time.perf_counter() - self.began, integration.counts()
-            stats = Stats(
-                integration.solver, seconds, linear_solver=integration.linear_solver, **counts
-            )
-            settings = settings.replace(solver_used=integration.solver)
-        run = self.program, self.p, settings, self.outputs, self.kept
-        history = integration.delay_history() if integration else None
-        recording = Recording(*run, values, reached, last, log, is_complete, history)
-        result = Result(t, recording, stats, violations, ending)
+    def _collect_result(self, integration: Integration, is_complete: bool) -> Result:
+        settings = self.settings.replace(solver_used=integration.solver)
+        (t, values), point = integration.read_outputs(), integration.problem.point
+        reached, ending = integration.now, integration.ending
+        if settings.times is not None and not self.adds_times:
+            t = settings.times[: len(t)]
+        nearly = reached - _SAME_TIME * (reached - settings.start)
+        if ending is not None and not (len(t) and t[-1] >= nearly):
+            t, values = np.append(t, reached), np.vstack([values, point[self.kept]])
+        record = Recording(
+            self.program, self.p, settings, self.outputs, self.kept, t, values, reached
+        )
+        if is_complete and t[-1] == reached:
+            point[self.kept] = values[-1]  # a run that goes on from here starts with these values
+            record.last = point
+        record.log, record.history = integration.read_events(), integration.read_history()
+        record.is_complete, record.warnings = is_complete, list(self.warnings)
         if isinstance(integration, ResolvingIntegration) and integration.run.monitor.has_begun:
-            result._surveys.append(integration.statistics(settings.start, reached))
-        result._warnings += self.warnings
-        return result
+            record.surveys.append(integration.read_statistics(settings.start, reached))
+        seconds, counts = time.perf_counter() - self._began, integration.count_work()
+        stats = Stats(
+            integration.solver, seconds, linear_solver=integration.linear_solver, **counts
+        )
+        violations = integration.validity.violations if integration.validity else []
+        return Result(record, stats, self.violations + violations, ending)
 
 
-def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
-    """The paths that can be read afterwards, and the places in z that they need."""
-    if outputs is None:
-        return None, program.all_places
-    is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
-    try:
-        given = list(outputs) if is_many else [outputs]
-        if not all(isinstance(name, str) for name in given):
-            given = [path for name in given for path in paths_of(program.flat.names, name)[0]]
-        return program.remember("outputs", lambda: _needed(program, given), *given)
-    except ModelError as error:
-        raise ModelError(f"In outputs=: {error}") from None
-
-
-def plan_output_survey(program: Program, outputs: list[str] | None) -> Plan:
+def plan_output_survey(program: Program, outputs: list[str] | None) -> SurveyPlan:
     """Return the plan of a survey of these paths, or of every variable that has a name."""
 
-    def plan() -> Plan:
+    def plan() -> SurveyPlan:
+        system = program.system
         if outputs is None:
             is_named = program.flat.names.map_variables(lambda info: bool(info.name), np.bool_)
-            found = np.flatnonzero(is_named) * ORDERS
-        else:
-            found = reading(program, outputs)[0]
-        return plan_survey(program, roots_of(program, program.system.recipe.values, found)[0])
+            slots = system.slots.of(np.flatnonzero(is_named) * ORDERS)
+            return plan_survey(program, indices(system.elimination.aliases.root[slots]))
+        located = locate_paths(program, outputs)
+        return plan_survey(program, find_roots(program, system.recipe.values, located)[0])
 
     return program.remember("plan", plan, outputs is None, *(outputs or ()))
-
-
-def _needed(program: Program, given: list[str]) -> tuple[list[str], Indices]:
-    patterns = [path for name in given for path in paths_of(program.flat.names, name)[0]]
-    paths = list(
-        dict.fromkeys(path for pattern in patterns for path in expand_path(program, pattern))
-    )
-    return paths, np.sort(reading(program, paths)[1].places)

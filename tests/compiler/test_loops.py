@@ -12,6 +12,7 @@ from helpers import assert_follows, assert_names, dae, message_of, system
 from PIL import Image
 
 import acausal as ac
+from acausal.simulation.model import programs_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The mechanism has")
 both_libraries = pytest.mark.parametrize("library", [planar, multibody], ids=["plane", "space"])
@@ -109,7 +110,7 @@ def test_a_loop_goes_on_from_a_result_and_takes_other_lengths(library):
     longer = ac.simulate(model, 1, parameters={"bar[1].r[0]": 1.1})
     angle = elbow(longer["joint[0].phi"], (0.3, 1.1, 0.8, 1))
     assert_follows(np.cos(longer["joint[2].phi"]), np.cos(angle))
-    assert len(model._programs) == 1
+    assert len(programs_of(model).programs) == 1
 
 
 @both_libraries

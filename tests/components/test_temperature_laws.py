@@ -8,6 +8,7 @@ from helpers import assert_names, circuit, message_of
 from simulation.test_energy_balance import drive_pin
 
 import acausal as ac
+from acausal.simulation.model import flat_of
 
 LINE = {"r": 1, "l": 1, "g": 1, "c": 1, "length": 1, "N": 2}
 COIL = {"R": 1, "alpha": -0.04}
@@ -74,7 +75,7 @@ def test_an_operating_temperature_is_checked_before_the_run():
 
 def test_an_open_heat_port_adds_nothing_to_watch():
     m = circuit(source=(el.VoltageSource(v=1), 1, 0), r=(el.Resistor(**COIL), 1, 0))
-    assert all(each.is_fixed for each in ac.compile(m)._flat.requirements)
+    assert all(each.is_fixed for each in flat_of(ac.compile(m)).requirements)
 
 
 def test_a_line_has_the_reference_temperature_of_a_resistor():

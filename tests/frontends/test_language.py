@@ -14,6 +14,7 @@ from helpers import assert_follows, circuit, dae, rc, system
 
 import acausal as ac
 from acausal import der
+from acausal.simulation.model import programs_of
 
 
 class Submarine(ac.Component):
@@ -69,7 +70,7 @@ def test_inner_parameters_stay_tied_to_outer_ones():
     for changes, tau in [({}, 2), ({"line.R": 3}, 3), ({"line.R": 3, "line.r[0].R": 5}, 5)]:
         result = ac.simulate(model, 5, parameters=changes)
         assert_follows(result["line.c[0].v"], charging(result.t, tau))
-    assert len(model._programs) == 1
+    assert len(programs_of(model).programs) == 1
 
 
 def test_flows_pass_through_outer_ports_with_their_sign():

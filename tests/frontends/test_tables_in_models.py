@@ -13,6 +13,7 @@ from tables.test_tables import SCIPY, breakpoints, tensor_spline
 
 import acausal as ac
 from acausal import der
+from acausal.simulation.model import programs_of
 
 T1 = [0, 1, 2], [1, 2, 4]
 
@@ -230,7 +231,7 @@ def test_a_table_is_replaced_for_one_run_without_compiling():
         np.exp(0.5), rel=1e-5
     )
     assert ac.simulate(model, 1).final["y"] == pytest.approx(2.5)
-    assert len(model._programs) == 1
+    assert len(programs_of(model).programs) == 1
 
 
 def test_a_replaced_table_is_judged_anew():

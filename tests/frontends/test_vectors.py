@@ -9,6 +9,7 @@ from scipy.linalg import expm
 
 import acausal as ac
 from acausal import der
+from acausal.simulation.model import programs_of
 
 
 class SphericalPendulum(ac.Component):
@@ -110,7 +111,7 @@ def test_a_sum_that_every_row_shares_is_computed_once(divisor):
         ac.Parameter("s", default=300 / divisor),
     )
     model = ac.compile(dae(equations, x=x, tau=tau))
-    assert len(model._default[0].kernels.entry_rows) < 10 * 300
+    assert len(programs_of(model).default[0].kernels.entry_rows) < 10 * 300
     result = ac.simulate(model, 1)
     assert_follows(result["x[0]"], 149.5 * (1 - np.exp(-result.t)))
 

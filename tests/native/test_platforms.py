@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 from helpers import dae, message_of, rc
 
@@ -91,9 +92,7 @@ def test_an_application_that_embeds_python_is_not_started_again(monkeypatch, set
 
 
 def test_a_result_may_take_half_of_the_memory():
-    psutil = pytest.importorskip("psutil")
-    assert psutil.virtual_memory().total in memory._system_limits()
-    assert memory._limit() <= psutil.virtual_memory().total / 2
+    assert 0 < memory._find_limit() <= psutil.virtual_memory().total / 2
 
 
 @pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace it")

@@ -21,6 +21,7 @@ from acausal.cli import main
 from acausal.ir.schematic import fold_topology
 from acausal.plotting.diagram.drawing import render_svg
 from acausal.plotting.diagram.layout import lay_out
+from acausal.simulation.model import flat_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -154,7 +155,7 @@ def test_subsystems_are_folded_until_they_are_expanded():
 
 
 def test_wires_pass_through_an_expanded_subsystem():
-    _, shown, wires = fold_topology(ac.compile(circuit())._flat.topology, ["load"])
+    _, shown, wires = fold_topology(flat_of(ac.compile(circuit())).topology, ["load"])
     assert {frozenset(f"{shown[box].name}.{port}" for box, port in w.terminals) for w in wires} == {
         frozenset({"source.p", "load.r.p"}),
         frozenset({"load.r.n", "load.c.p"}),
@@ -202,7 +203,7 @@ def test_no_texts_overlap_or_leave_the_page(name):
 
 
 def test_wires_reach_their_boxes_and_meet_others_only_to_cross():
-    _, shown, wires = fold_topology(ac.compile(workloads.buck())._flat.topology, [])
+    _, shown, wires = fold_topology(flat_of(ac.compile(workloads.buck())).topology, [])
     layout, steps = lay_out(shown, wires, [8] * len(shown)), []
     for wire, route in zip(wires, layout.routes, strict=True):
         net = nx.Graph(s for b in route.branches for s in itertools.pairwise(b) if s[0] != s[1])
@@ -223,7 +224,7 @@ def test_wires_reach_their_boxes_and_meet_others_only_to_cross():
 def test_the_svg_is_repeatable_and_keeps_names_as_text():
     m = circuit()
     m.spare = {"$x_$ <b>": el.Ground()}
-    flat = ac.compile(m)._flat
+    flat = flat_of(ac.compile(m))
     svg = render_svg(fold_topology(flat.topology))
     assert svg == render_svg(fold_topology(flat.topology))
     assert "spare[$x_$ <b>]" in ElementTree.fromstring(svg).itertext()

@@ -9,6 +9,8 @@ from peers import equations, scipy_ivp
 
 import acausal as ac
 from acausal.compiler.structure import stamping
+from acausal.simulation.model import programs_of
+from acausal.simulation.result import recording_of
 
 
 @pytest.mark.parametrize("name", workloads.WORKLOADS)
@@ -36,7 +38,7 @@ def test_trajectories_agree_with_scipy(name, arguments, stop, outputs):
 
 
 def shapes(model):
-    return [group.shape for group in ac.compile(model)._default[0].system.groups]
+    return [group.shape for group in programs_of(ac.compile(model)).default[0].system.groups]
 
 
 @pytest.mark.parametrize("build", [workloads.ladder, workloads.line])
@@ -62,7 +64,10 @@ def test_own_parts_reduce_like_the_librarys():
 
     own = ac.compile(workloads.ladder(200, Resistor, Capacitor))
     library = ac.compile(workloads.ladder(200))
-    assert own._default[0].system.row_count == library._default[0].system.row_count
+    assert (
+        programs_of(own).default[0].system.row_count
+        == programs_of(library).default[0].system.row_count
+    )
     results = [ac.simulate(model, 1)["c[199].p.v"] for model in (own, library)]
     np.testing.assert_allclose(*results, atol=1e-6)
 
@@ -78,9 +83,9 @@ def test_a_line_is_the_same_without_its_inner_nodes(monkeypatch):
     monkeypatch.setattr(stamping, "_FEWEST_CONDENSED", 1000)
     whole = run()
     assert (
-        condensed._recording.program.system.row_count
+        recording_of(condensed).program.system.row_count
         <= 82
-        < whole._recording.program.system.row_count
+        < recording_of(whole).program.system.row_count
     )
     for pattern in ("r[*].n.v", "r[*].i", "l[*].v", "c[*].v"):
         assert_follows(condensed[pattern], whole[pattern], 1e-6)

@@ -22,7 +22,7 @@ from acausal.cli import main
 from acausal.core.errors import collected_warnings, noted_warnings, warn
 from acausal.plotting import thinning
 from acausal.report.run_sections import sort_by_priority
-from acausal.simulation.energy_audit.ledger import Replay
+from acausal.simulation.energy_audit.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 
@@ -196,7 +196,7 @@ def test_an_audit_that_fails_is_left_out(charging, tmp_path, monkeypatch):
     def fail(*_):
         raise ac.SimulationError("the replay broke down")
 
-    monkeypatch.setattr(Replay, "feed", fail)
+    monkeypatch.setattr(Ledger, "__init__", fail)
     assert_names(saved(charging, tmp_path).text["energy"], "left out", "the replay broke down")
 
 

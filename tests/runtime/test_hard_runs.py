@@ -9,6 +9,7 @@ from acausal.components import electrical as el
 from helpers import both_solvers, circuit, dae
 
 import acausal as ac
+from acausal.simulation.model import programs_of
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_a_large_network_that_switches_often_changes_to_radau():
         branches[f"c{k}"] = el.Capacitor(C=1e-4), f"b{k}", 0
         branches[f"load{k}"] = el.Resistor(R=100), f"b{k}", 0
     model = ac.compile(circuit(**branches))
-    assert model._default[0].system.row_count > 2_000
+    assert programs_of(model).default[0].system.row_count > 2_000
     auto, radau = (ac.simulate(model, 0.004, solver=each, times=2) for each in ("auto", "radau"))
     assert auto.stats.solver == "radau"
     assert work_of(auto) < 1.5 * work_of(radau)

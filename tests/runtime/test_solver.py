@@ -13,6 +13,7 @@ from acausal import der
 from acausal.runtime import status
 from acausal.runtime.loop import advance
 from acausal.runtime.problem import evaluate
+from acausal.simulation.model import programs_of
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping.integration import Integration
 
@@ -36,7 +37,7 @@ def test_errors_fall_with_the_tolerance():
 
 def error_at_fixed_step(order, h):
     """Runs the stepper with one order and step, from a history of exact values."""
-    program, p = ac.compile(logistic())._default
+    program, p = programs_of(ac.compile(logistic())).default
     settings = Settings(0.0, 100.0, np.array([100.0]), rtol=1e-13, atol=1e-13, max_step=h)
     integration = Integration(program, p, settings, program.candidates)
     advance(integration.run, 1)
@@ -83,7 +84,7 @@ def every_function():
 
 @pytest.mark.parametrize("build", [every_function, workloads.motor, lambda: workloads.plate(3)])
 def test_jacobian_matches_differences(build):
-    program, p = ac.compile(build())._default
+    program, p = programs_of(ac.compile(build())).default
     problem = program.problem(p, 0.3)
     z = problem.z
     z[1:] = np.random.default_rng(1).uniform(0.2, 0.9, len(z) - 1)

@@ -182,7 +182,7 @@ def test_batches_of_samples_join_without_a_gap(monkeypatch):
 
 
 def test_a_result_beyond_the_memory_stops_early_and_is_not_thinned(monkeypatch):
-    monkeypatch.setattr(memory, "_limit", lambda: 1e6)
+    monkeypatch.setattr(memory, "_find_limit", lambda: 1e6)
     with pytest.raises(ac.SimulationError) as caught:
         ac.simulate(mains(), 1000)
     assert_names(str(caught.value), "outputs=", "times=", "memory")

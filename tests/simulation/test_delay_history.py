@@ -11,6 +11,7 @@ from helpers import assert_follows, assert_names, both_solvers, dae, message_of
 import acausal as ac
 from acausal import der
 from acausal.runtime import delays
+from acausal.simulation.result import recording_of
 
 
 def lagged_decay():
@@ -67,7 +68,7 @@ def test_a_pulse_on_its_way_arrives_once(split):
 @pytest.mark.parametrize("seconds", [0, 0.1, 0.3, 25])
 def test_a_forgotten_past_is_recovered(forgetful, seconds):
     first = ac.simulate(delayed_sine(), 60)
-    assert first._recording.history.known_from > 0
+    assert recording_of(first).history.known_from > 0
     for point in (first.final, first.at(30)):
         result = ac.simulate(delayed_sine(seconds), point.t + 1, point.t, initial=point)
         assert_follows(result["line.y"], np.sin(20 * (result.t - seconds)))

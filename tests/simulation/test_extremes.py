@@ -179,7 +179,7 @@ def test_a_result_too_large_for_memory():
 
 def test_reading_more_than_fits_into_memory(monkeypatch):
     result = ac.simulate(workloads.ladder(100), 1)
-    monkeypatch.setattr("acausal.simulation.memory._limit", lambda: 1e6)
+    monkeypatch.setattr("acausal.simulation.memory._find_limit", lambda: 1e6)
     assert_names(message_of(result.to_pandas), "limit", "fewer series")
 
 

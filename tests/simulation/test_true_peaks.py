@@ -18,7 +18,7 @@ from scipy.integrate import solve_ivp
 import acausal as ac
 from acausal.cli import main
 from acausal.plotting.plots import MAX_SAMPLES, draw_lines
-from acausal.simulation import result as results
+from acausal.simulation.stepping.recording import Recording
 
 MOTOR = str(Path(__file__).parents[2] / "examples" / "dc_motor.py")
 
@@ -49,8 +49,8 @@ def motor():
 @pytest.fixture
 def repetitions(monkeypatch):
     """A list that gets an entry whenever a run is repeated to survey it."""
-    calls, survey_again = [], results.survey_again
-    monkeypatch.setattr(results, "survey_again", lambda *a: calls.append(a) or survey_again(*a))
+    calls, repeat = [], Recording._repeat_with_survey
+    monkeypatch.setattr(Recording, "_repeat_with_survey", lambda *a: calls.append(a) or repeat(*a))
     return calls
 
 

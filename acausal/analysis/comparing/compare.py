@@ -26,8 +26,8 @@ from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collected_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import path_of
-from acausal.simulation.model import Model, as_model
-from acausal.simulation.result import Result
+from acausal.simulation.model import Model, as_model, flat_of
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import EVEN_TIMES, make_output_times
 from acausal.simulation.simulate import simulate
 
@@ -75,7 +75,7 @@ def _names(model: Model, outputs: Any) -> list[str]:
     if not given:
         raise ModelError("outputs= of ac.compare must name at least one variable.")
     entries = [entry for name in given for entry in getattr(name, "flat", [name])]
-    return [path_of(model._flat.names, entry) for entry in entries]
+    return [path_of(flat_of(model).names, entry) for entry in entries]
 
 
 class Trials:
@@ -159,7 +159,7 @@ class Trials:
 
 def _work(result: Result) -> float:
     """Unlike the time, this is the same in each run."""
-    stats, program = result.stats, result._recording.program
+    stats, program = result.stats, recording_of(result).program
     return (stats.residuals + stats.factorizations) * len(program.kernels.entry_rows)
 
 
@@ -170,7 +170,7 @@ class Solution:
         self, model: Model, options: dict[str, Any], result: Result, paths: list[str]
     ) -> None:
         self._model, self._paths = model, paths
-        self._options, own = options | {"outputs": paths}, result._recording.settings
+        self._options, own = options | {"outputs": paths}, recording_of(result).settings
         even = make_output_times(None, own.start, own.stop)
         self.settings = build_settings(own.start, own.stop, options).replace(times=even)
         self._line_error = choose_line_error(result, len(paths))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from acausal.analysis.wording import format_table
 from acausal.core.errors import AcausalError
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_positive
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def label_of(run: ComparedRun) -> str:
 def _cells(run: ComparedRun, is_reference: bool, count: int) -> list[str]:
     if run.result is None or run.failure:
         return ["", "", "failed", *[""] * count]
-    states = run.result._recording.program.system.state_count
+    states = recording_of(run.result).program.system.state_count
     seconds = f"{run.seconds:.3g} s" if run.seconds >= 1 else f"{1e3 * run.seconds:.3g} ms"
     errors = ["reference" if is_reference else f"{100 * e:.3g} %" for e in run.errors.values()]
     return [f"{states:,}", f"{run.result.stats.steps:,}", seconds, *errors]

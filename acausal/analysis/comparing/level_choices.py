@@ -20,7 +20,7 @@ from acausal.frontends.python.translation.selection import (
     rules_of,
 )
 from acausal.ir.levels import without_indices
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, family_of
 
 _MOST_COMBINATIONS = 64
 _NOTHING = "There is nothing to compare: no ac.Variants of the model is left to vary."
@@ -114,9 +114,9 @@ def _source_of(model: Component | Model) -> tuple[Component, tuple[Rule, ...]]:
     """The system, and the levels that it was compiled with."""
     if isinstance(model, Component):
         return model, ()
-    if (family := as_model(model, None)._family) is None:
+    if (family := family_of(as_model(model, None))) is None:
         raise ModelError(_NOTHING)
-    return family._opened(), family._rules
+    return family.load_system(), family.rules
 
 
 def _enclosing(path: str) -> list[str]:

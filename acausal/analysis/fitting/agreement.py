@@ -21,7 +21,7 @@ from acausal.frontends.python.translation.paths import paths_of
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import UnitSource
 from acausal.results.series import SeriesAccess
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +61,7 @@ class Agreement:
     def __init__(self, trials: Sequence[Trial], runs: Sequence[Result]) -> None:
         self.experiments: list[Experiment] = [trial.experiment for trial in trials]
         self.runs, self._titles = list(runs), [trial.title for trial in trials]
-        self._names = runs[0]._names
+        self._names = recording_of(runs[0]).names
         self._pairs = [
             Pair(k, channel, runs[k][channel.path])
             for k, trial in enumerate(trials)
@@ -158,7 +158,7 @@ class Agreement:
 
     def _findings_in(self, pair: Pair) -> Iterator[Finding]:
         experiment, channel = self.experiments[pair.experiment], pair.channel
-        valid, rtol = channel.is_valid, self.runs[pair.experiment]._recording.settings.rtol
+        valid, rtol = channel.is_valid, recording_of(self.runs[pair.experiment]).settings.rtol
         residuals = pair.residuals[valid]
         if abs(residuals).max() <= 100 * rtol * abs(pair.simulated).max():
             return  # that is the solver's own error

@@ -11,6 +11,7 @@ from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.fitting.unknowns import Unknown, as_parameters, unknowns_of
 from acausal.core.arrays import Floats, floats, joined
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, counted, warn
+from acausal.simulation.model import flat_of
 from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.result import Result
 
@@ -135,11 +136,11 @@ def _valid(trial: Trial, lines: Floats) -> Floats:
 
 def _all_unknowns(trials: Sequence[Trial], estimate: Any) -> list[Unknown]:
     with collected_warnings():
-        unknowns = unknowns_of(trials[0].model._flat, estimate, trials[0].value_of)
+        unknowns = unknowns_of(flat_of(trials[0].model), estimate, trials[0].value_of)
         for k, trial in enumerate(trials):
             with trial.blamed():
                 own = trial.experiment.estimate
-                unknowns += unknowns_of(trial.model._flat, own, trial.value_of, k)
+                unknowns += unknowns_of(flat_of(trial.model), own, trial.value_of, k)
     return unknowns
 
 

@@ -18,7 +18,7 @@ from acausal.analysis.fitting.trial import Options, trials_of
 from acausal.analysis.wording import format_amount, format_table, format_uncertainty
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +69,7 @@ class Excitation:
     """
 
     def __init__(self, problem: Calibration) -> None:
-        self._title, self._unknowns = problem.model._flat.names.title, problem.unknowns
+        self._title, self._unknowns = flat_of(problem.model).names.title, problem.unknowns
         simulated, slopes = problem.simulated(problem.guesses), problem.slopes(problem.guesses)
         sigma, self._assumed = problem.sigma.copy(), []
         units = {channel.path: channel.unit for channel in problem.channels}

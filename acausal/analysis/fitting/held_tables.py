@@ -9,7 +9,7 @@ import numpy as np
 from acausal.compiler.flat.tables import FIXED, Lookup, describe_table
 from acausal.core.arrays import Floats, Indices
 from acausal.results.events import Violation
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of
 
 _TOUCHING = 1e-5  # of the range
 _MOST_PARTS = 10
@@ -17,7 +17,7 @@ _MOST_PARTS = 10
 
 def departures(run: Result) -> Iterator[Violation]:
     """As far as the output times show."""
-    flat, p = run._recording.program.flat, run._recording.p
+    flat, p = recording_of(run).program.flat, recording_of(run).p
     for lookup in [lookup for lookup in flat.lookups if not lookup.is_input]:
         for table, members in lookup.by_table(p):
             for k in [k for k, axis in enumerate(table.axes) if axis.outside == "hold"]:
@@ -34,7 +34,7 @@ def departures(run: Result) -> Iterator[Violation]:
 
 
 def _arguments(run: Result, lookup: Lookup, axis: int, members: Indices) -> Floats:
-    record, argument = run._recording, lookup.arguments[axis]
+    record, argument = recording_of(run), lookup.arguments[axis]
     if argument.kind == FIXED:
         return record.p[argument.places[members], None]
     system = record.program.system

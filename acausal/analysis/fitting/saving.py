@@ -21,6 +21,7 @@ from acausal.results.dataset import Dataset
 from acausal.simulation.config import config_file as reading
 from acausal.simulation.config.run_config import Config
 from acausal.simulation.preparation import list_entries
+from acausal.simulation.result import recording_of
 from acausal.tables.table import Table, get_degrees
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def provenance_of(found: Fit | Validation) -> dict[str, Any]:
 def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     import tomli_w
 
-    flat, options, record = fit.runs[0]._recording.program.flat, fit._options, fit.provenance
+    flat, options, record = recording_of(fit.runs[0]).program.flat, fit._options, fit.provenance
     fixed = _section(flat, options.parameters)
     solver = record["solver"] | {"method": options.solver}
     document: dict[str, Any] = {

@@ -26,7 +26,7 @@ from acausal.core.errors import AcausalError, DataError, ModelError, SimulationE
 from acausal.frontends.python.translation.paths import is_difference_slot, slot_unit
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
-from acausal.simulation.model import Model
+from acausal.simulation.model import Model, flat_of
 from acausal.simulation.overrides import (
     apply_overrides,
     find_named_initials,
@@ -76,7 +76,7 @@ class Trial:
         self.experiment, self.title, self._options, self.model = experiment, title, options, model
         times = Settings(experiment.start, float(experiment.t[-1]), experiment.t)
         method = options.solver, options.rtol, options.atol, options.max_step
-        own, names = with_method(times, *method), model._flat.names
+        own, names = with_method(times, *method), flat_of(model).names
         self.settings = with_linear_solver(own, options.linear_solver)
         self._parameters: dict[Any, Any] = {}
         self.base = model
@@ -108,18 +108,18 @@ class Trial:
     def rewire(self, estimates: Mapping[Any, Any]) -> None:
         """Another kind of source makes another model, which each run would compile again."""
         parameters = _merged(self._parameters, estimates)
-        flat = apply_overrides(self.model._flat, parameters, self._inputs).flat
-        self.model = self.model if flat is self.model._flat else Model(flat)
+        flat = apply_overrides(flat_of(self.model), parameters, self._inputs).flat
+        self.model = self.model if flat is flat_of(self.model) else Model(flat)
         self._inputs, self._parameters = drop_signals(self._inputs), drop_signals(self._parameters)
 
     def with_samples(self, key: Any, values: Floats) -> Trial:
         """Return a trial in which one of the experiment's sampled inputs has other values."""
-        other, path = copy.copy(self), make_key(self.model._flat.names, key)
+        other, path = copy.copy(self), make_key(flat_of(self.model).names, key)
         other._inputs = self._inputs | {path: self.experiment._source(key, values)}
         return other
 
     def _take_conditions(self) -> None:
-        options, experiment, names = self._options, self.experiment, self.model._flat.names
+        options, experiment, names = self._options, self.experiment, flat_of(self.model).names
         shared, own = (_keyed(names, e.parameters, "parameters") for e in (options, experiment))
         self._initial = [
             *with_named_initials(options.initial, shared),
@@ -132,7 +132,7 @@ class Trial:
 
     def set_by_itself(self) -> set[Any]:
         """The paths of all that the experiment gives a value, starts included."""
-        names, keys = self.model._flat.names, list(self._own)
+        names, keys = flat_of(self.model).names, list(self._own)
         with self.blamed():
             for entry in [
                 each for each in list_entries(self.experiment.initial) if type(each) is dict
@@ -148,7 +148,7 @@ class Trial:
             first = self.settings.replace(times=np.array([self.settings.start]))
             first = replace(first, stop=first.start + 1e-9 * (first.stop - first.start))
             return float(self._simulated(first, {}, [inner])[inner][0])
-        flat, overrides, _ = apply_overrides(self.model._flat, self._parameters, self._inputs)
+        flat, overrides, _ = apply_overrides(flat_of(self.model), self._parameters, self._inputs)
         member = flat.names.find(path)
         if get_parameter_index(member) in overrides:
             return overrides[get_parameter_index(member)]
@@ -213,7 +213,7 @@ class Trial:
 
 
 def trials_of(model: Model, experiments: list[Experiment], options: Options) -> list[Trial]:
-    names = model._flat.names
+    names = flat_of(model).names
     options = options._replace(
         initial=list_entries(options.initial),
         parameters=_active(names, options.parameters, "parameters"),

@@ -27,7 +27,7 @@ from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page
 from acausal.plotting.scales import Units
 from acausal.results.events import Violation
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.run_provenance import to_json_value
 from acausal.tables.table import Table
 
@@ -219,7 +219,7 @@ def _limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
     if not isinstance(given, Mapping | None):
         raise ModelError("limits= takes a dict by output, such as {'case.T': '0.5 K'}.")
     units, limits = {c.path: c.unit for trial in trials for c in trial.channels}, {}
-    names = trials[0].model._flat.names
+    names = flat_of(trials[0].model).names
     for name, stated in (given or {}).items():
         try:
             by_measure = stated if isinstance(stated, Mapping) else {"rmse": stated}

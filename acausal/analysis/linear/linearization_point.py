@@ -39,7 +39,7 @@ from acausal.ir.names import REPLACED, Member
 from acausal.runtime.problem import STILL, Problem
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.preparation import (
     Prepared,
@@ -50,7 +50,7 @@ from acausal.simulation.preparation import (
     read_values,
 )
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.result import Result, Snapshot, recording_of, result_of
 from acausal.simulation.run_provenance import describe_provenance
 from acausal.simulation.sensitivity.directions import (
     SparseRows,
@@ -86,10 +86,10 @@ class Located:
         points = [each.final if isinstance(each, Result) else each for each in entries]
         points = [each for each in points if isinstance(each, Snapshot)]
         model = as_model(model, given.variants or _levels_of(points, model))
-        self.names = model._flat.names
+        self.names = flat_of(model).names
         self.inputs = list(dict.fromkeys(find_settable(self.names, inputs, "inputs")))
-        numbers = {k: v for each in points for k, v in _numbers_of(each, model._flat).items()}
-        values = self._values(model._flat, points, numbers) | dict(given.parameters or {})
+        numbers = {k: v for each in points for k, v in _numbers_of(each, flat_of(model)).items()}
+        values = self._values(flat_of(model), points, numbers) | dict(given.parameters or {})
         values |= inputs if isinstance(inputs, Mapping) else {}
         for k, entry in enumerate(entries):
             if isinstance(entry, Mapping) and not isinstance(entry, Snapshot):
@@ -112,7 +112,9 @@ class Located:
         check_no_tables(parameters, self.run.values, "inputs")
 
     def provenance(self) -> dict[str, Any]:
-        provenance = describe_provenance(self.run.model._flat, self.run.values, self.run.settings)
+        provenance = describe_provenance(
+            flat_of(self.run.model), self.run.values, self.run.settings
+        )
         provenance["solver"]["method"] = "steady" if self.is_still else "start"
         return provenance
 
@@ -152,8 +154,8 @@ def _checked(at: Any) -> Any:
 def _levels_of(points: list[Snapshot], model: Component | Model) -> dict[str, str] | None:
     """Those of the last point, if it is one of this system."""
     own = getattr(model, "_identity", None)
-    own = model._flat.names.identities[0] if isinstance(model, Model) else own
-    for names in [point._result._names for point in points[-1:]]:
+    own = flat_of(model).names.identities[0] if isinstance(model, Model) else own
+    for names in [recording_of(point).names for point in points[-1:]]:
         if names.levels.choices and names.identities[0] == own:
             return {path: choice.active for path, choice in names.levels.choices.items()}
     return None
@@ -161,9 +163,9 @@ def _levels_of(points: list[Snapshot], model: Component | Model) -> dict[str, st
 
 def _numbers_of(point: Snapshot, flat: FlatModel) -> dict[int, float]:
     """The parameters that its run has set. An input that is driven in this model stays so."""
-    result, numbers = point._result, {}
-    for index, value in result._recording.settings.overrides.items():
-        member = flat.names.member_at(result._names.parameter_path(index))
+    result, numbers = result_of(point), {}
+    for index, value in recording_of(result).settings.overrides.items():
+        member = flat.names.member_at(recording_of(result).names.parameter_path(index))
         if member and member.parameter is not None:
             is_tabled = is_handle(value) and member.parameter in flat.tabled_inputs
             if is_tabled or member.variable not in flat.driven_inputs:
@@ -173,14 +175,16 @@ def _numbers_of(point: Snapshot, flat: FlatModel) -> dict[int, float]:
 
 def _inputs_of(point: Snapshot, flat: FlatModel) -> dict[str, float]:
     """The values of the inputs that its run has given another driver, or none."""
-    result, record, inputs = point._result, point._result._recording, {}
+    result, record, inputs = result_of(point), recording_of(point), {}
     for variable, was_driven in record.settings.rewired.items():
-        member = flat.names.member_at(result._names.variable_path(variable))
+        member = flat.names.member_at(recording_of(result).names.variable_path(variable))
         if member is None or member.parameter is None:
             continue
         if was_driven or member.variable not in flat.driven_inputs:
             slots = indices([variable * ORDERS])
-            values = read_values(record.program, record.p, result._last_point(), point.t, slots)
+            values = read_values(
+                record.program, record.p, recording_of(result).find_last_point(), point.t, slots
+            )
             inputs[member.path] = float(values[0])
     return inputs
 
@@ -335,7 +339,7 @@ class Opening:
             return self.run.model, []
         with collected_warnings():
             signals = {member.variable or 0: self._signal(member) for member in cut}
-            flat = with_inputs(self.run.model._flat, signals, parts)
+            flat = with_inputs(flat_of(self.run.model), signals, parts)
         own = [flat.names.find(f"{path}.u").variable or 0 for path in parts]
         return Model(flat), [variable * ORDERS for variable in own]
 
@@ -357,9 +361,9 @@ class Opening:
         overrides = {
             k: v for k, v in old.overrides.items() if k not in map(get_parameter_index, cut)
         }
-        settings = _from_point(old, self._program, self._p, point, model._flat)
+        settings = _from_point(old, self._program, self._p, point, flat_of(model))
         settings = replace(settings, wanted=wanted)
-        return Prepared(model, model._flat.values(overrides), settings, [])
+        return Prepared(model, flat_of(model).values(overrides), settings, [])
 
     def _directions(self, program: Program, p: Floats, cut: list[Member]) -> SparseRows:
         names, system, count = program.flat.names, program.system, len(self.inputs)

@@ -87,7 +87,7 @@ def _describe_repeated(opened: Opened, positions: Indices, switches: list[Group]
         run = Integration(at.program, p, settings, kept)
         with contextlib.suppress(SimulationError):
             run.complete(most_steps)
-        values = run.recorded()[1]
+        values = run.read_outputs()[1]
 
     def is_repeated(series: Floats) -> Mask:
         changes = np.diff(series, axis=0) != 0

@@ -8,8 +8,6 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from acausal.analysis.dynamics.poles import Complexes, Stability
 from acausal.analysis.points.stability import Dynamics
 from acausal.analysis.points.steady_search import clock_notes, refuse_unsettled_ticks
@@ -17,10 +15,10 @@ from acausal.analysis.wording import format_amount, format_root, format_table
 from acausal.core.errors import AcausalError, StartError, listing
 from acausal.results.events import Violation
 from acausal.simulation.diagnostics.validity import Validity
-from acausal.simulation.result import Result, Snapshot
+from acausal.simulation.result import Result, Snapshot, Stats, recording_of, result_of
 from acausal.simulation.steady.sampled_actions import find_sampling_actions
 from acausal.simulation.steady.steady_point import SteadyPoint
-from acausal.simulation.stepping.recording import Recording, Stats
+from acausal.simulation.stepping.recording import Recording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,16 +37,14 @@ class OperatingPoint(Snapshot):
         self, found: SteadyPoint, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
     ) -> None:
         program, p = found.unfrozen[:2] if found.unfrozen else (found.program, found.p)
-        kept, time = program.all_places, found.settings.start
-        settings = found.settings.replace(frozen_at=time)
-        run = program, p, settings, None, kept
-        recording = Recording(*run, found.point[None, kept], time, found.point)
-        super().__init__(Result(np.array([time]), recording, Stats(), violations))
+        settings = found.settings.replace(frozen_at=found.settings.start)
+        recording = Recording.of_point(program, p, settings, found.point, last=found.point)
+        super().__init__(Result(recording, Stats(), violations))
         self._found, self._shown = found, list(shown)
 
     def _checked(self) -> OperatingPoint:
         """Against what `ac.require` demands, and the ranges of the tables."""
-        found, result = self._found, self._result
+        found, result = self._found, result_of(self)
         refuse_unsettled_ticks(found)
         if found.program.is_watched:
             problem = found.problem()
@@ -64,7 +60,7 @@ class OperatingPoint(Snapshot):
     @property
     def units(self) -> Mapping[Any, str]:
         """The SI unit of each variable."""
-        return self._result.units
+        return result_of(self).units
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -77,7 +73,7 @@ class OperatingPoint(Snapshot):
     @property
     def violations(self) -> list[Violation]:
         """Where it fails an `ac.require` that only warns, or lies outside a table."""
-        return self._result.violations
+        return result_of(self).violations
 
     @property
     def stability(self) -> Stability:
@@ -118,20 +114,22 @@ class OperatingPoint(Snapshot):
         word = {"marginal": "marginally stable", "unknown": "stability unknown"}.get(
             self.stability, self.stability
         )
-        return (
-            f"{'Trimmed' if self._trimmed else 'Steady'} state of {self._result._title!r}: {word}"
-        )
+        record = recording_of(self)
+        kind = "Trimmed" if record.trimmed else "Steady"
+        return f"{kind} state of {record.names.title!r}: {word}"
 
     def _value_rows(self) -> list[list[str]]:
-        program, units = self._result._recording.program, self.units
+        program, units = recording_of(self).program, self.units
         states = [program.path(k) for k in program.candidates[:_MOST_SHOWN]]
-        paths = list(dict.fromkeys([*self._shown, *states])) or self._result._default_paths()
+        paths = list(dict.fromkeys([*self._shown, *states])) or result_of(self)._default_paths()
         frozen = self._found.unfrozen
         notes = dict.fromkeys(self._dynamics.moving, "keeps moving")
         notes |= {
             program.path(k): "frozen" for k in (frozen.places[:_MOST_SHOWN] if frozen else ())
         }
-        notes |= dict.fromkeys(self._shown, "target") | dict.fromkeys(self._trimmed, "free")
+        notes |= dict.fromkeys(self._shown, "target") | dict.fromkeys(
+            recording_of(self).trimmed, "free"
+        )
         rows = [
             [path, format_amount(self[path], units[path], 7), notes.get(path, "")] for path in paths
         ]

@@ -23,6 +23,7 @@ from acausal.core.errors import (
 )
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.initialization.nominal_tolerances import find_nominal_sizes
+from acausal.simulation.result import result_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,7 +84,7 @@ class OperatingSeries:
         """Draw values over what was varied, with unstable points hollow; and save that if asked."""
         from acausal.analysis.points.point_plots import plot_series_of_points
 
-        paths = self._points[0]._result._paths(names) if names else self._shown()
+        paths = result_of(self._points[0])._paths(names) if names else self._shown()
         return plot_series_of_points(self, paths, file, units)
 
     def _shown(self) -> list[str]:
@@ -105,7 +106,7 @@ class OperatingSeries:
                 ]
             )
         title, some = (
-            self._points[0]._result._title,
+            result_of(self._points[0])._title,
             f", of which {len(chosen)}" * (len(chosen) < len(self)),
         )
         jumps = [f"It jumps to another branch at point {listing(list(map(str, self.jumps)))}."]

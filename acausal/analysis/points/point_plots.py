@@ -12,6 +12,7 @@ from acausal.analysis.points.operating_series import OperatingSeries
 from acausal.plotting.plots import File, finish_figure
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.series import SeriesAccess
+from acausal.simulation.result import result_of
 
 _WIDEST_LINEAR_RANGE = 30
 
@@ -48,7 +49,7 @@ def plot_series_of_points(
     paths = paths or series.varied[:1]
     names = [series.varied[0], *paths]
     along, *scales = choose_scales(
-        SeriesAccess(series[0]._result).unit_source, names, units, lambda k: series[names[k]]
+        SeriesAccess(result_of(series[0])).unit_source, names, units, lambda k: series[names[k]]
     )[1]
     figure, panels = plt.subplots(
         len(paths),
@@ -61,7 +62,7 @@ def plot_series_of_points(
         _draw_branches(panel, series, path, along, scale)
     panels[-1, 0].set_xlabel(along.label(names[0]))
     panels[0, 0].legend(fontsize="small")
-    return finish_figure(figure, series[0]._result._title, file)
+    return finish_figure(figure, result_of(series[0])._title, file)
 
 
 def _draw_branches(

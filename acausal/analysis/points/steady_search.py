@@ -11,7 +11,7 @@ from acausal.analysis.arguments import as_name_list, find_slots
 from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.errors import StartError
-from acausal.simulation.model import Model
+from acausal.simulation.model import Model, flat_of
 from acausal.simulation.overrides import with_named_initials
 from acausal.simulation.preparation import Prepared, list_entries, make_search_settings, prepare
 from acausal.simulation.result import Result, Snapshot
@@ -61,7 +61,7 @@ class SteadySearch:
         settings = settings.replace(is_steered=bool(points))
         self.base = prepare(model, settings, parameters, inputs, self._initial, self._guess)
         self.is_steered = bool(points or self.base.settings.guess)
-        self.flat, self._settings = self.base.model._flat, settings
+        self.flat, self._settings = flat_of(self.base.model), settings
         self.frozen = find_slots(self.flat.names, as_name_list(frozen, "frozen"), "frozen")
 
     def run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:

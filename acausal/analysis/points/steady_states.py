@@ -30,10 +30,10 @@ from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import assignments, paths_of, start_value
 from acausal.ir.names import Member, Names
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name
 from acausal.simulation.preparation import Prepared, list_entries
-from acausal.simulation.result import Snapshot
+from acausal.simulation.result import Snapshot, recording_of
 from acausal.simulation.steady.steady_point import SteadyPoint
 from acausal.tables.table import Table
 
@@ -73,7 +73,7 @@ def steady_state(  # type: ignore[misc]
     The other arguments are those of `simulate`.
     """
     model = as_model(model, variants)
-    varied, settings = Along(model._flat.names, along), base_settings(start, rtol, atol)
+    varied, settings = Along(flat_of(model).names, along), base_settings(start, rtol, atol)
     parameters = {**(parameters or {}), **varied.first}
     search = SteadySearch(model, settings, frozen, parameters, inputs, initial, guess)
 
@@ -133,8 +133,8 @@ def trim(
         SimulationError: A target cannot be reached. Its `result` is the nearest point.
     """
     model = as_model(model, variants)
-    varied, freed = Along(model._flat.names, along), Free.of(model._flat, free)
-    firsts, guess = _first_values(model._flat.names, freed, parameters, inputs, guess)
+    varied, freed = Along(flat_of(model).names, along), Free.of(flat_of(model), free)
+    firsts, guess = _first_values(flat_of(model).names, freed, parameters, inputs, guess)
     parameters = {**(parameters or {}), **varied.first, **firsts}
     settings = base_settings(start, rtol, atol)
     search = SteadySearch(model, settings, frozen, parameters, inputs, initial, guess)
@@ -158,7 +158,7 @@ class _Points:
         self._search, self._along = search, along
         sizes = sizes_of(search.base.values[free.indices])
         self._goal = Goal(free.indices, free.low, free.high, sizes, targets.slots, floats([]))
-        self._own = {m.path: model._flat.parameters.given[m.parameter] for m in free.members}
+        self._own = {m.path: flat_of(model).parameters.given[m.parameter] for m in free.members}
         self._shown = [*self._own, *targets.paths]
 
     def solve(self, line: Floats, after: OperatingPoint | None) -> OperatingPoint:
@@ -178,7 +178,7 @@ class _Points:
     def _point(self, found: SteadyPoint, run: Prepared) -> OperatingPoint:
         point = OperatingPoint(found, run.violations, self._shown)
         for (path, own), value in zip(self._own.items(), found.p[self._goal.free], strict=True):
-            point._trimmed[path] = float(value), float(own)
+            recording_of(point).trimmed[path] = float(value), float(own)
         return point
 
 
@@ -200,7 +200,7 @@ def _first_values(
     guesses = []
     for entry in list_entries(guess):
         if isinstance(entry, Snapshot):
-            trimmed = entry._trimmed.items()
+            trimmed = recording_of(entry).trimmed.items()
             firsts |= {k: v for k, (v, _) in trimmed if names.member_at(k) in free.members}
         elif isinstance(entry, Mapping):
             of_free, entry = split_settable(names, entry)

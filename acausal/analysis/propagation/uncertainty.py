@@ -22,7 +22,7 @@ from acausal.core.errors import Interrupted, ModelError, warn
 from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.simulation.model import Model
+from acausal.simulation.model import Model, flat_of
 from acausal.simulation.settings import check_number
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def propagate(
             options = _for_steady_state(options, given)
         correlation = own if correlation is None else correlation
     study = Study(model, stop, options)
-    inputs = Inputs(study.model._flat.names, uncertain, correlation)
+    inputs = Inputs(flat_of(study.model).names, uncertain, correlation)
     tangent = None if method == "monte-carlo" else FirstOrder(study, inputs, outputs, executor)
     if tangent is not None and (method == "linear" or tangent.misfit is None):
         for note in tangent.notes:

@@ -14,6 +14,7 @@ from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.analysis.runs.workers import Pool, forked_pool, may_fork, pool_for, refusal
 from acausal.core.errors import ModelError, SimulationError
+from acausal.simulation.model import flat_of
 from acausal.simulation.progress import is_interactive
 
 Keep = Callable[[int, Outcome], None]
@@ -152,6 +153,6 @@ def _progress(study: Study, count: int, done: int) -> Iterator[Callable[[], obje
         return
     from tqdm import tqdm
 
-    title, delay = study.model._flat.names.title, 0 if study.progress else 1
+    title, delay = flat_of(study.model).names.title, 0 if study.progress else 1
     with tqdm(total=count, initial=done, desc=title, unit="run", delay=delay, leave=False) as bar:
         yield bar.update

@@ -29,7 +29,7 @@ from acausal.frontends.python.component import Component
 from acausal.ir.levels import InactiveError
 from acausal.native import routines
 from acausal.simulation.memory import count_lines_that_fit
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of, programs_of
 from acausal.simulation.overrides import (
     apply_overrides,
     find_named_initials,
@@ -101,10 +101,14 @@ class Study:
         self._settings = build_settings(*span, self.options).replace(times=self.t)
         self.rtol = self._settings.rtol
         given = as_model(model, self.options.pop("variants", None))
-        self.model = Model(given._flat)
-        self.model._programs = given._programs[:1]  # the others depend on what has been run
+        self.model = Model(flat_of(given))
+        programs_of(self.model).programs = programs_of(given).programs[
+            :1
+        ]  # the others depend on what has been run
         self.warnings: list[str] = []
-        find_slots(given._flat.names, as_name_list(self.options.get("frozen"), "frozen"), "frozen")
+        find_slots(
+            flat_of(given).names, as_name_list(self.options.get("frozen"), "frozen"), "frozen"
+        )
         self._rewire(self.options.get("parameters"), self.options.get("inputs"))
         for name in self.options.keys() & {"parameters", "inputs"}:
             self.options[name] = self._unwired(self.options[name])
@@ -230,21 +234,21 @@ class Study:
     def _rewire(self, parameters: Any, inputs: Any) -> None:
         """Another kind of source makes another model, which each run would compile again."""
         with collected_warnings() as caught:
-            flat = apply_overrides(self.model._flat, parameters, inputs)[0]
+            flat = apply_overrides(flat_of(self.model), parameters, inputs)[0]
         self.warnings += caught
-        if flat is not self.model._flat:
+        if flat is not flat_of(self.model):
             self.model = Model(flat)
 
     def _unwired(self, given: Mapping[Any, Any]) -> Case:
         plain = {}
         for name, value in drop_signals(given).items():
             with contextlib.suppress(InactiveError):
-                plain[make_key(self.model._flat.names, name)] = value
+                plain[make_key(flat_of(self.model).names, name)] = value
         return plain
 
     def _pinned(self, cases: Cases) -> list[int]:
         """The slots that some run gives a value at the start. This checks their names too."""
-        flat = self.model._flat
+        flat = flat_of(self.model)
         varied = {scalar.path: 0.0 for target in cases.targets for scalar in target.scalars}
         own = self.arguments(varied)
         given = {
@@ -266,8 +270,8 @@ class Study:
         try:
             with collected_warnings() as caught:
                 given = map(arguments.get, ("parameters", "inputs", "initial"))
-                model, values, _ = with_overrides(self.model, Settings(0, 0, None), *given)
-                program = model._fitting_program(values, pinned, exact=False)[0]
+                model, values, _ = with_overrides(self.model, Settings(), *given)
+                program = programs_of(model).find(values, pinned, exact=False)[0]
                 program.compile()
         except ModelError as error:
             return error

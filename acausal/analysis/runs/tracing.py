@@ -13,7 +13,7 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, SimulationError, noted_warnings
 from acausal.runtime.output.monitor import NODE_COUNT
 from acausal.simulation.model import Model
-from acausal.simulation.paths import reading
+from acausal.simulation.paths import locate_paths
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result
@@ -73,7 +73,7 @@ class Tracer:
     def read(self, result: Result) -> Trace:
         """Return the trace of the result that `run` gave, or that its error holds."""
         assert self.integration is not None
-        noise = self.integration.estimate_noise(reading(self.integration.program, self.paths)[0])
+        noise = self.integration.estimate_noise(locate_paths(self.integration.program, self.paths))
         return Trace(result._t, result._values(self.paths), noise)
 
 

@@ -22,6 +22,7 @@ import cloudpickle
 from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.study import Outcome, Study
 from acausal.core.errors import ModelError, SimulationError
+from acausal.simulation.model import programs_of
 from acausal.symbolic.external import Function
 
 _RECOUNT_AFTER = 2.0  # seconds; a cluster may grow
@@ -144,7 +145,7 @@ def may_fork(study: Study) -> bool:
     """Only a process without other threads can safely, and a user's function may have a state."""
     others = [each for each in threading.enumerate() if type(each).__name__ != "TMonitor"]
     is_alone = len(others) == 1 and not multiprocessing.current_process().daemon
-    has_calls = any(program.has_calls for program in study.model._programs)
+    has_calls = any(program.has_calls for program in programs_of(study.model).programs)
     return sys.platform == "linux" and count_cores() > 1 and is_alone and not has_calls
 
 

@@ -30,7 +30,7 @@ from acausal.frontends.python.translation.paths import (
     slot_unit,
     slots_named,
 )
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import (
     apply_overrides,
     evaluate_conditions,
@@ -205,7 +205,7 @@ def dimensionless_groups(
     changes = {k: v for entry in entries if isinstance(entry, Mapping) for k, v in entry.items()}
     wanted = [entry for entry in entries if not isinstance(entry, Mapping)]
     source = _Source(
-        *apply_overrides(as_model(model, variants)._flat, changes, inputs)[:2], changes
+        *apply_overrides(flat_of(as_model(model, variants)), changes, inputs)[:2], changes
     )
     quantities, notes = (source.named(wanted, "parameters"), []) if wanted else source.relevant()
     fixed = source.named(list_entries(repeating), "repeating")

@@ -27,12 +27,12 @@ from acausal.frontends.python.translation.paths import slot_unit
 from acausal.ir.names import Member, Names
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import find_named_initials, parse_initial_name
-from acausal.simulation.paths import reading
+from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of, result_of
 from acausal.simulation.sensitivity.directions import Seeds, SparseRows
 from acausal.simulation.sensitivity.point_sensitivity import read_slots
 from acausal.simulation.sensitivity.resolved_sensitivity import ResolvingSensitivitySimulation
@@ -49,7 +49,7 @@ from acausal.simulation.settings import (
     with_linear_solver,
     with_method,
 )
-from acausal.simulation.simulate import Simulation, select_outputs
+from acausal.simulation.simulate import Simulation
 
 _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 _DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
@@ -185,22 +185,23 @@ class _Steady:
             OperatingPoint(found, run.violations)._checked(),
             compute_steady_sensitivity(found, seeds),
         )
-        slots = reading(found.program, paths)[0]
-        tangents = tangent.dp[np.where(slots < 0, ~slots, -1)]
-        tangents[slots >= 0] = read_slots(tangent, slots[slots >= 0])[1]
+        located = locate_paths(found.program, paths)
+        tangents = located.merge(
+            read_slots(tangent, located.slots)[1], tangent.dp[located.parameters]
+        )
         return _Outcome(point, tangents)
 
     def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
         runs = (self._search.run(side.parameters) for side in sides)
         points = [OperatingPoint(settle(self._search, run)) for run in runs]
-        return np.array([point._result._values(paths)[:, 0] for point in points])
+        return np.array([result_of(point)._values(paths)[:, 0] for point in points])
 
 
 class _Study:
     """Each direction is as long as its value, so that the tolerances of z suit its tangents."""
 
     def __init__(self, kind: _Transient | _Steady, wrt: Any, outputs: Any) -> None:
-        self._kind, self._names = kind, kind.run.model._flat.names
+        self._kind, self._names = kind, flat_of(kind.run.model).names
         self._wrt, self._is_degenerate = _resolved(self._names, wrt), False
         members = [each for each in self._wrt.values() if isinstance(each, Member)]
         _check_settable(kind.run, members)
@@ -343,7 +344,7 @@ def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
 
 
 def _check_settable(run: Prepared, members: list[Member]) -> None:
-    for member in [each for each in members if each.variable in run.model._flat.driven_inputs]:
+    for member in [each for each in members if each.variable in flat_of(run.model).driven_inputs]:
         raise ModelError(
             f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, such as "
             f"{member.path + '.amplitude'!r}, or give the input a number in inputs=."
@@ -390,7 +391,7 @@ def avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:
     instants = [floats([event.time for event in run.events]) for run in (nominal, *sides)]
     if not len(instants[0]) or len(set(map(len, instants))) > 1:
         return None
-    t, settings = nominal._t, nominal._recording.settings
+    t, settings = nominal._t, recording_of(nominal).settings
     margin = _EVENT_MARGIN * (settings.stop - settings.start)
     # Of the times that lie at an event, the last has the values after it.
     is_before = np.append(np.diff(t) <= margin, False)

@@ -17,7 +17,7 @@ from acausal.core.names import pattern_expression
 from acausal.frontends.python.translation.paths import is_pattern, paths_of
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.overrides import parse_initial_name
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of, result_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +61,9 @@ class Sensitivity:
         self.outputs, self.wrt, self.nominal = outputs, list(nominal), nominal
         self.units = {path: values.units[path] for path in outputs} | units
         self.notes = tuple(notes)
-        self._names = (values if isinstance(values, Result) else values._result)._names
+        self._names = recording_of(
+            values if isinstance(values, Result) else result_of(values)
+        ).names
 
     @property
     def matrix(self) -> Floats:

@@ -34,7 +34,7 @@ from acausal.io import result_files as formats
 from acausal.ir.names import entry_name
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.simulation.memory import describe_shortage
-from acausal.simulation.model import Model
+from acausal.simulation.model import Model, flat_of
 from acausal.simulation.preparation import Prepared, prepare
 from acausal.simulation.run_provenance import (
     MAX_ENTRIES,
@@ -83,7 +83,7 @@ def sweep(
         Interrupted: Ctrl-C was pressed. Its `result` is the sweep so far.
     """
     study = Study(model, stop, options)
-    cases = cases_from(study.model._flat.names, values)
+    cases = cases_from(flat_of(study.model).names, values)
     _check_size(study, cases, 1)
     study.prepare(cases, outputs)
     _check_size(study, cases, len(study.outputs))
@@ -417,11 +417,11 @@ def _prepare_first(study: Study, cases: Cases, runs: Indices) -> tuple[int, Prep
 
 def _collect_tables(cases: Cases, run: Prepared) -> list[Piecewise]:
     swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
-    return [*find_tables_read(run.model._flat, run.values), *swept]
+    return [*find_tables_read(flat_of(run.model), run.values), *swept]
 
 
 def _described(study: Study, cases: Cases, number: int, run: Prepared) -> dict[str, Any]:
-    flat = run.model._flat
+    flat = flat_of(run.model)
     provenance = describe_provenance(flat, run.values, run.settings)
     if frozen := find_slots(flat.names, study.options.get("frozen"), "frozen"):
         provenance["solver"]["frozen"] = [flat.names.slot_path(slot) for slot in frozen]

@@ -27,12 +27,12 @@ from acausal.core.errors import (
 from acausal.ir.names import REPLACED
 from acausal.runtime.problem import evaluate
 from acausal.simulation.diagnostics.run_failures import RequirementError
-from acausal.simulation.initialization.nominal_tolerances import set_tolerances
+from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.initialization.state_selection import choose_states
-from acausal.simulation.model import Model
-from acausal.simulation.paths import reading
+from acausal.simulation.model import Model, flat_of
+from acausal.simulation.paths import locate_paths
 from acausal.simulation.preparation import list_entries, with_values
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_number
 from acausal.simulation.simulate import simulate
 from acausal.symbolic.nodes import TIME, walk
@@ -67,7 +67,7 @@ class SteadyPoints:
             "inputs": drop_signals(inputs),
             "progress": False,
         }
-        if start is None and (timed := timed_parts(self._model._flat, values)):
+        if start is None and (timed := timed_parts(flat_of(self._model), values)):
             raise ModelError(
                 f"ac.tabulate needs a model that does not depend on the time, unlike "
                 f"{listing(timed)}. Give numbers in inputs=, or give start= for the time at which "
@@ -142,7 +142,7 @@ class SteadyPoints:
 
     def _lasting_values(self, result: Result) -> Floats:
         equilibrium = Equilibrium(result)
-        settled = result._recording.settings.steady_point
+        settled = recording_of(result).settings.steady_point
         assert settled is not None
         poles, stability, _ = Dynamics(settled).judgement
         if stability == "unstable":
@@ -179,7 +179,7 @@ class SteadyPoints:
 
 def _states_of(result: Result) -> list[dict[str, Any]]:
     """As hard conditions, which leave the other variables free to follow the new point."""
-    program = result._recording.program
+    program = recording_of(result).program
     discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
     paths = [*map(program.path, Equilibrium(result).states), *discretes]
     paths = [path for path in paths if not path.startswith(REPLACED)]
@@ -188,7 +188,7 @@ def _states_of(result: Result) -> list[dict[str, Any]]:
 
 def _guess_from(result: Result) -> dict[str, Any]:
     """Without states, only the search remembers which of several solutions it was on."""
-    program = result._recording.program
+    program = recording_of(result).program
     unknowns, names = program.system.unknowns, program.flat.names
     if len(program.candidates):
         return {}
@@ -206,12 +206,12 @@ class Equilibrium:
     """The equations, linearised at the last time of a result."""
 
     def __init__(self, result: Result) -> None:
-        self._record = record = result._recording
+        self._record = record = recording_of(result)
         self._time, kept = result.t[-1:], record.program.all_places
-        self._problem = problem = record.program.problem(record.p, float(result.t[-1]))
-        set_tolerances(record.program, problem, record.settings)
+        settings = record.settings.replace(start=record.last_time)
+        self._problem = problem = new_problem(record.program, record.p, settings)
         self._point = problem.point.copy()
-        self._point[kept] = result._last_point()[kept]
+        self._point[kept] = recording_of(result).find_last_point()[kept]
         problem.move_to(self._point)
         self.states = choose_states(record.program, problem).free
         self._rates = record.program.system.unknowns.rate[self.states]
@@ -228,10 +228,10 @@ class Equilibrium:
             haste = abs(rates / (abs(z) + problem.nominal)[self.states]).max()
             later = self._point.copy()
             later[: len(z)] += self._response(0.618 * rates[:, None] / haste)[:, 0]
-            found, reader = reading(self._record.program, paths)
+            is_variable, _, _, reader = locate_paths(self._record.program, paths)
             points = np.column_stack([self._point, later])[reader.places]
             now, then = reader.values(self._record.p, np.repeat(self._time, 2), points).T
-            moves[found >= 0] = abs(then - now) > 1e-6 * abs(now) + _NOTICEABLE
+            moves[is_variable] = abs(then - now) > 1e-6 * abs(now) + _NOTICEABLE
         return moves
 
     def _response(self, changes: Floats) -> Floats:

@@ -18,7 +18,7 @@ from acausal.core.units.quantities import si_unit, to_si
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import members_named, path_of, paths_of, slot_unit
 from acausal.ir.names import Names
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import apply_overrides
 from acausal.tables import grids
 from acausal.tables.interpolation import METHODS
@@ -63,7 +63,7 @@ def tabulate(
     """
     check_option_names(options, [*_OPTIONS, *list_options(tabulate)])
     model = as_model(model, options.pop("variants", None))
-    names = apply_overrides(model._flat, None, options.get("inputs"))[
+    names = apply_overrides(flat_of(model), None, options.get("inputs"))[
         0
     ].names  # with its new blocks
     axes, units = _axes(names, over, method), _output_units(names, outputs)

@@ -22,7 +22,7 @@ from acausal.ir.names import REPLACED
 from acausal.results.events import Event
 from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.model import Model
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import make_output_times
 from acausal.simulation.simulate import simulate
 
@@ -37,11 +37,11 @@ class Run(NamedTuple):
 
     @property
     def rtol(self) -> float:
-        return self.result._recording.settings.rtol
+        return recording_of(self.result).settings.rtol
 
     @property
     def max_step(self) -> float | None:
-        return self.result._recording.settings.max_step
+        return recording_of(self.result).settings.max_step
 
 
 class Runs:
@@ -52,7 +52,7 @@ class Runs:
 
     def __init__(self, model: Model, stop: object, start: object, options: dict[str, Any]) -> None:
         self.result = result = simulate(model, stop, start, **options)
-        self.settings = settings = result._recording.settings
+        self.settings = settings = recording_of(result).settings
         self.span = settings.stop - settings.start
         self.paths = _outputs_of(result)
         self.units = list(map(result._unit, self.paths))
@@ -62,7 +62,7 @@ class Runs:
         wanted = even if settings.times is None else np.clip(settings.times, even[0], even[-1])
         self.t = np.unique(np.concatenate([even, wanted, self.asked_times]))
         # The error of a stiff variable peaks just after a step begins, where no sample lies.
-        t = self._trace({}, choose_line_error(result, len(result._recording.kept))).trace.t
+        t = self._trace({}, choose_line_error(result, len(recording_of(result).kept))).trace.t
         beside = (t[:-1] + _NUDGE * np.diff(t))[~find_instants(t)]
         self.t = np.unique(np.concatenate([self.t, t, beside]))
         self.given = self._trace({}, LINE_ERROR)
@@ -102,10 +102,10 @@ class Runs:
         times = asked[: len(lines)]
         if whole.terminated is not None and not (len(times) and times[-1] == t[-1]):
             lines, times = np.append(lines, len(t) - 1), np.append(times, t[-1])
-        record = whole._recording
+        record = recording_of(whole)
         last = record.last if len(lines) and lines[-1] == len(t) - 1 else None
-        record = replace(record, values=record.values[lines], last=last)
-        return Result(times, record, whole.stats, whole.violations, whole.terminated)
+        record = replace(record, t=times, values=record.values[lines], last=last)
+        return Result(record, whole.stats, whole.violations, whole.terminated)
 
     def _trace(self, changes: dict[str, float], line_error: float) -> Run:
         options, tracer = self._options | changes, Tracer(self.paths, line_error, keeps_jumps=True)
@@ -118,7 +118,7 @@ class Runs:
 
 def _outputs_of(result: Result) -> list[str]:
     """Those that were named, or else the states and the discrete variables."""
-    program, paths = result._recording.program, result._recording.outputs
+    program, paths = recording_of(result).program, recording_of(result).outputs
     if paths is None:
         discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
         own = dict.fromkeys([*map(program.path, program.candidates), *discretes])

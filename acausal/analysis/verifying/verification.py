@@ -20,9 +20,9 @@ from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.results.events import Event
-from acausal.simulation.energy_audit.audit import EnergyAudit
+from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.result import Result
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_positive
 from acausal.simulation.simulate import simulate
 
@@ -212,7 +212,7 @@ class Verification:
             )
 
     def __repr__(self) -> str:
-        settings = self.result._recording.settings
+        settings = recording_of(self.result).settings
         heading = (
             f"Numerical error of {self.result._title!r} at rtol = {settings.rtol:g}, "
             f"{settings.start:g} to {self.result._span()[1]:g} s"
@@ -251,7 +251,7 @@ class Verification:
     def _balance(self) -> list[str]:
         if self.energy is None:
             return ["The model has no energy balance: it has no ports, and declares no energy."]
-        first, *others = self.energy._remarks()
+        first, *others = balance_of(self.energy).list_remarks()
         return [
             first.replace("The balance", "The energy balance"),
             *(r for r in others if "kept as heat" not in r),
@@ -279,7 +279,7 @@ def _ending(result: Result) -> str:
 
 
 def _audit(result: Result) -> EnergyAudit | None:
-    record = result._recording
+    record = recording_of(result)
     terms = record.program.flat.energy
     has_energy = any(terms.groups) or terms.unknown_ports
     return result.energy() if has_energy and record.reached > record.settings.start else None

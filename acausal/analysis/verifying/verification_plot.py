@@ -12,6 +12,7 @@ from acausal.analysis.verifying.verification import Verification
 from acausal.plotting.plots import TIME_MARGIN, finish_figure
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.series import SeriesAccess
+from acausal.simulation.result import recording_of
 
 _MOST_OUTPUTS = 8
 
@@ -47,7 +48,7 @@ def plot_verification(
 def _draw_runs(panel: Axes, found: Verification, row: int, time: Scale, scale: Scale) -> None:
     results = found.result, found.reference
     for result, trace, style in zip(results, found._traces, ("C0-", "C1--"), strict=True):
-        label = f"rtol = {result._recording.settings.rtol:.2g}"
+        label = f"rtol = {recording_of(result).settings.rtol:.2g}"
         panel.plot(
             time.convert(trace.t), scale.convert(trace.values[row]), style, lw=1.2, label=label
         )

@@ -23,8 +23,8 @@ from acausal.frontends.python.translation.paths import (
 )
 from acausal.frontends.python.translation.selection import rules_of
 from acausal.simulation.initialization.consistent_start import find_start
-from acausal.simulation.initialization.nominal_tolerances import set_tolerances
-from acausal.simulation.model import Model, as_model
+from acausal.simulation.initialization.nominal_tolerances import new_problem
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.model_summary import summarise
 from acausal.simulation.overrides import apply_overrides, merge_conditions
 from acausal.simulation.preparation import prepare
@@ -171,7 +171,7 @@ class Config:
                 yield f"[variants] {path}", bind(as_model, subject, earlier)
         if not isinstance(subject, Model):
             return
-        flat = subject._flat
+        flat = flat_of(subject)
         for path, value in self.parameters.items():
             yield f"[parameters] {path}", bind(_values, subject, {path: value}, None)
         for path, value in self.inputs.items():
@@ -185,13 +185,13 @@ class Config:
 
 
 def _values(model: Model, parameters: Any, inputs: Any) -> object:
-    flat, overrides, _ = apply_overrides(model._flat, parameters, inputs)
+    flat, overrides, _ = apply_overrides(flat_of(model), parameters, inputs)
     return flat.values(overrides)
 
 
 def check_outputs(model: Model, outputs: list[str]) -> None:
     """That each name exists, without compiling."""
-    names = model._flat.names
+    names = flat_of(model).names
     try:
         for path in [path for name in outputs for path in paths_of(names, name)[0]]:
             if path.startswith("der("):
@@ -224,8 +224,7 @@ def check_run(model: Model, given: Mapping[str, Any], checks_times: bool) -> str
 
     def summary(program: Program, p: Floats) -> str:
         program.compile()
-        problem = program.problem(p, start)
-        set_tolerances(program, problem, run.settings)
+        problem = new_problem(program, p, run.settings)
         return summarise(program, problem, find_start(program, problem, p, run.settings))
 
     return run.with_program(summary)

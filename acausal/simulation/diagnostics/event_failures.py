@@ -1,4 +1,4 @@
-"""Explains what keeps an event from being settled."""
+"""Explains why an event iteration has failed."""
 
 from __future__ import annotations
 
@@ -7,125 +7,114 @@ import numpy as np
 from acausal.compiler.structure.diagnostics import describe_held, describe_rows
 from acausal.compiler.structure.sequence import cycle, refused_target
 from acausal.core.arrays import Indices, indices, joined
-from acausal.core.errors import listing
 from acausal.runtime import status
 from acausal.runtime.events.iteration import EventIteration
 from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem
-from acausal.runtime.problem import Problem
+from acausal.runtime.problem import TIME, Problem
 from acausal.simulation.program import Program
 from acausal.symbolic.nodes import DISCRETE
 
-_SLIDING = (
+_CHATTER_REMEDY = (
     "Give the condition a hysteresis, or smooth it, with ac.tanh for example. For friction, "
     "use the library's parts, which stick."
 )
 
 
 def describe_event_failure(
-    program: Program, problem: Problem, outcome: int, closure: SquareSystem | None
+    program: Program, problem: Problem, outcome: int, system: SquareSystem | None
 ) -> str:
-    flat, instant = program.flat, problem.iteration
-    is_cornered = (
-        outcome in (status.CHATTER, status.NO_CONSISTENT_MODE)
-        and instant.state_events.singular_count
+    """Return the cause of this status, and a remedy. `system` is the one that was being solved."""
+    flat, iteration, actions = program.flat, problem.iteration, problem.iteration.actions
+    is_stuck = outcome in (status.CHATTER, status.NO_CONSISTENT_MODE)
+    is_singular = outcome == status.SINGULAR_MODE or (
+        is_stuck and iteration.state_events.singular_count
     )
-    if (outcome == status.SINGULAR_MODE or is_cornered) and closure is not None:
-        return _undetermined(program, problem, closure)
+    if is_singular and system is not None:
+        paths, lines = _describe_null_space(program, system)
+        opening = (
+            "With its switches as they must be next, the model is singular: it does not "
+            f"determine {paths}."
+        )
+        remedy = (
+            "An ideal switch may be shorting a source or cutting an inductor off: give it a small "
+            "Ron and Goff. Friction and stops need a mass on their flange, and a prescribed motion "
+            "cannot pass a stop."
+        )
+        return "\n".join([opening, *lines, remedy])
     if outcome == status.ASSIGNMENT_REFUSED:
-        return refused_target(flat, instant.actions.culprit)
+        return refused_target(flat, actions.culprit)
     if outcome == status.ASSIGNMENT_CYCLE:
-        return cycle(flat, _in_cycle(instant))
+        is_waiting = (actions.is_pending != 0) & (actions.is_blocked != 0)
+        awaited = actions.earlier[is_waiting[actions.later]]
+        return cycle(flat, np.intersect1d(np.flatnonzero(is_waiting), awaited))
     if outcome == status.UNDEFINED_VALUE:
-        return _undefined(program, problem)
-    opening, positions, remedy = _endless(instant, outcome)
+        return _describe_undefined_value(program, problem)
+    opening, positions, remedy = _describe_endless_switching(iteration, outcome)
     return "\n".join([opening, *describe_held(flat, positions), remedy])
 
 
-def describe_minimum_norm(program: Program, problem: Problem, closure: SquareSystem) -> str:
-    """The warning for a singular mode whose equations agree."""
-    paths, lines = _left_open(program, closure)
-    return "\n".join(
-        [
-            f"At t = {problem.clock[0]:g} s the equations leave {paths} open, as when two stuck "
-            "parts hold one load. The least values that fit are taken (the minimum norm).",
-            *lines,
-            "The motion does not depend on that choice. If the shares matter, put a spring or a "
-            "resistance between the parts.",
-        ]
+def describe_minimum_norm(program: Program, problem: Problem, system: SquareSystem) -> str:
+    """Return the warning for a mode that is singular, but whose equations can all be met."""
+    paths, lines = _describe_null_space(program, system)
+    opening = (
+        f"At t = {problem.clock[TIME]:g} s the equations leave {paths} open, as when two stuck "
+        "parts hold one load. The least values that fit are taken (the minimum norm)."
     )
+    remedy = (
+        "The motion does not depend on that choice. If the shares matter, put a spring or a "
+        "resistance between the parts."
+    )
+    return "\n".join([opening, *lines, remedy])
 
 
-def _endless(instant: EventIteration, outcome: int) -> tuple[str, Indices, str]:
-    switches = instant.state_events
+def _describe_endless_switching(
+    iteration: EventIteration, outcome: int
+) -> tuple[str, Indices, str]:
+    """Return an opening, the positions of the discrete states that take part, and a remedy."""
+    events, actions = iteration.state_events, iteration.actions
     if outcome == status.NO_CONSISTENT_MODE:
-        restless = switches.positions[switches.flips > 0.3 * switches.flips.max()]
+        toggling = events.positions[events.flips > 0.3 * events.flips.max()]
         opening = "A condition chatters: whichever way it is set, the solution contradicts it."
-        return opening, indices(restless), f"{_SLIDING} In a loop of logic, use ac.pre."
+        return opening, indices(toggling), f"{_CHATTER_REMEDY} In a loop of logic, use ac.pre."
     if outcome == status.CHATTER:
         opening = (
             "A condition chatters: each time it switches, the solution is driven straight back."
         )
-        return opening, indices([switches.positions[switches.culprit]]), _SLIDING
+        return opening, indices([events.positions[events.culprit]]), _CHATTER_REMEDY
+    # Blame the conditions that have just fired, or else what has changed last.
+    recent = indices(actions.triggers[actions.ran_in >= max(actions.round - 4, 1)])
+    if len(recent) == 0:
+        recent = indices([iteration.cause if iteration.cause >= 0 else iteration.logic.culprit])
     if outcome == status.ZENO:
         remedy = (
             "End the sequence once it no longer matters, as the library's HardStop does when it "
             "comes to rest. A switch or a diode that cuts off an inductor needs some leakage."
         )
-        return "Events pile up without end (Zeno behaviour):", _recent(instant), remedy
+        return "Events pile up without end (Zeno behaviour):", recent, remedy
     opening = "The events of this instant cause each other without end:"
-    return opening, _recent(instant), "Break the loop, with ac.sample or a hysteresis for example."
+    return opening, recent, "Break the loop, with ac.sample or a hysteresis for example."
 
 
-def _recent(instant: EventIteration) -> Indices:
-    """The conditions that have just fired, or else what has changed last."""
-    actions = instant.actions
-    fired = actions.triggers[actions.ran_in >= max(actions.round - 4, 1)]
-    last = instant.cause if instant.cause >= 0 else instant.logic.culprit
-    return indices(fired) if len(fired) else indices([last])
-
-
-def _in_cycle(instant: EventIteration) -> Indices:
-    actions = instant.actions
-    is_waiting = (actions.is_pending != 0) & (actions.is_blocked != 0)
-    return np.intersect1d(np.flatnonzero(is_waiting), actions.earlier[is_waiting[actions.later]])
-
-
-def _undefined(program: Program, problem: Problem) -> str:
+def _describe_undefined_value(program: Program, problem: Problem) -> str:
     flat, actions = program.flat, problem.iteration.actions
     if actions.count and not np.isfinite(actions.given[actions.culprit]):
         path, fault = flat.target_path(actions.culprit), problem.owner.calls.fault
         lines = [f"ac.assign gives {path} the value {actions.given[actions.culprit]:g}:"]
         lines += describe_held(flat, indices([actions.triggers[actions.culprit]]))
-        return "\n".join(
-            [*lines, f"{fault}." if fault else "Look for a division by zero or a root."]
-        )
+        lines.append(f"{fault}." if fault else "Look for a division by zero or a root.")
+        return "\n".join(lines)
     lines = describe_held(flat, indices([problem.iteration.logic.culprit]))
     return "\n".join(["A period must be above 0, and long enough for the clock to show:", *lines])
 
 
-def _undetermined(program: Program, problem: Problem, closure: SquareSystem) -> str:
-    paths, lines = _left_open(program, closure)
-    return "\n".join(
-        [
-            f"With its switches as they must be next, the model is singular: it does not "
-            f"determine {paths}.",
-            *lines,
-            "An ideal switch may be shorting a source or cutting an inductor off: give it a small "
-            "Ron and Goff. Friction and stops need a mass on their flange, and a prescribed motion "
-            "cannot pass a stop.",
-        ]
-    )
-
-
-def _left_open(program: Program, closure: SquareSystem) -> tuple[str, list[str]]:
-    """The paths of the unknowns, and the switched equations that read them."""
-    size, count = closure.size, closure.null_space.count
-    weight = abs(closure.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)
-    places = indices(closure.unknowns[weight > NEGLIGIBLE])
+def _describe_null_space(program: Program, system: SquareSystem) -> tuple[str, list[str]]:
+    """Return the paths of the undetermined unknowns, and the switched equations that read them."""
+    size, count = system.size, system.null_space.count
+    weight = abs(system.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)
+    places = indices(system.unknowns[weight > NEGLIGIBLE])
     origins = [
-        group.origins[np.isin(group.slots, places).any(axis=1)]
-        for group in program.system.groups
-        if group.shape.reads & DISCRETE
+        batch.origins[np.isin(batch.slots, places).any(axis=1)]
+        for batch in program.system.groups
+        if batch.shape.reads & DISCRETE
     ]
-    paths = listing([program.path(place) for place in places[:6]], total=len(places))
-    return paths, describe_rows(program.flat, joined(origins))
+    return program.list_paths(places, 6), describe_rows(program.flat, joined(origins))

@@ -30,7 +30,7 @@ from acausal.simulation.initialization.nonlinear_search import solve_from_guess
 from acausal.simulation.initialization.released_states import Release, plan_release
 from acausal.simulation.initialization.start_values import Defaults, defaults, in_z, is_declared
 from acausal.simulation.initialization.state_selection import (
-    Choice,
+    StateChoice,
     choose,
     choose_states,
     find_constraints,
@@ -47,7 +47,7 @@ _MOST_COMPARED = 5_000  # parameters
 
 @dataclass(frozen=True)
 class Start:
-    states: Choice
+    states: StateChoice
     defaulted: Indices
     """The places in z that took their default values."""
     consistency: SquareSystem
@@ -174,7 +174,7 @@ def _solve_with_choice(
     fixed: Indices,
     merit: Floats,
     release: Release | None,
-) -> tuple[Choice, SquareSystem]:
+) -> tuple[StateChoice, SquareSystem]:
     """A condition may be one too many only in the modes that were guessed, as at a limit."""
     surplus = np.inf
     while True:
@@ -226,19 +226,19 @@ def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indic
     slack = _AGREEMENT * np.maximum(abs(wanted), abs(implied)) + 1e-12 * abs(offsets)
     for index in np.flatnonzero(~(abs(wanted - implied) <= slack))[:1]:
         raise explain_contradiction(
-            program, p, settings.initial, slot=given[index], implied=implied[index]
+            program, p, settings.initial, required=(given[index], implied[index])
         )
     return held[held != GROUND], agreed[held != GROUND]
 
 
 def _choose_defaults(
     program: Program, problem: Problem, held: Indices, merit: Floats, release: Release | None
-) -> Choice:
+) -> StateChoice:
     merit, threshold = (
         (release.merit, _RELEASE_THRESHOLD) if release else (merit, _DEFAULT_THRESHOLD)
     )
 
-    def count_misses(choice: Choice) -> tuple[int, int]:
+    def count_misses(choice: StateChoice) -> tuple[int, int]:
         kept = np.isin(release.first_choices, choice.free).sum() if release else 0
         return len(choice.surplus), int(kept)
 
@@ -260,7 +260,7 @@ def _solve(program: Program, problem: Problem, p: Floats, closure: SquareSystem)
     outcome = solve_from_guess(program, problem, closure)
     while outcome == status.OK and update_modes(program, problem, closure):
         outcome = solve_from_guess(program, problem, closure)
-    if outcome == status.OK and len(cancelled := program.cancelled_entries(p)):
+    if outcome == status.OK and len(cancelled := program.find_cancelled_entries(p)):
         evaluate(problem)
         problem.jacobian[cancelled] = 0.0
         outcome = closure.call_with_memory(lambda: solve_linearised(problem, closure))

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.codegen import kernels
+from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.flat.events import FIRST_POSITION, NONE
 from acausal.compiler.flat.groups import ORDERS, held_in
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.core.errors import ModelError, StartError, warn
-from acausal.native.records import address_of
 from acausal.runtime import problem as bits
 from acausal.runtime import status
 from acausal.runtime.delays import DelayBuffer
@@ -155,15 +154,12 @@ def _add_sources(program: Program, chosen: Mask) -> Mask:
 
 
 def new_formulas(
-    compiled: kernels.Formulas, count: int, problem: Problem, p: Floats
+    program: Program, compiled: Formulas, count: int, problem: Problem, p: Floats
 ) -> FormulaKernel:
-    formulas = FormulaKernel()
-    formulas.owner = table = compiled.table(p, problem.owner.calls)  # type: ignore[attr-defined]
-    formulas.kernel, formulas.table, formulas.count = (
-        compiled.residual,
-        address_of(table.entries),
-        count,
-    )
+    """Return the native record of a kernel with `count` rows, for the run of `problem`."""
+    formulas, bound = FormulaKernel(), program.bind_kernel(compiled, p, problem.owner.calls)
+    formulas.kernel, formulas.table, formulas.owner = bound  # type: ignore[attr-defined]
+    formulas.count = count
     formulas.allocate(count, "values")
     return formulas
 
@@ -174,7 +170,7 @@ def _lines(table: Any) -> Ints:
 
 def _logic(program: Program, problem: Problem, p: Floats) -> DiscreteLogic:
     events, logic = program.flat.events, DiscreteLogic()
-    logic.formulas = new_formulas(program.logic, events.logic_count, problem, p)
+    logic.formulas = new_formulas(program, program.logic, events.logic_count, problem, p)
     logic.time_event_count, logic.time_events = len(events.timers.position), _lines(events.timers)
     logic.allocate(problem.clock_size, "is_deferred")
     logic.schedules = new_schedules(program.flat, p)
@@ -233,7 +229,7 @@ def _actions(program: Program, problem: Problem, p: Floats) -> WhenActions:
     )
     actions.earlier, actions.later = ints(sequence.earlier), ints(sequence.later)
     actions.pair_count, actions.strengths = len(sequence.earlier), ints(sequence.strength)
-    actions.values = new_formulas(program.values, events.value_count, problem, p)
+    actions.values = new_formulas(program, program.values, events.value_count, problem, p)
     actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
     actions.allocate(len(problem.point), "touched_in")
     actions.pre_count, actions.pre_positions = len(memories.position), ints(memories.position)

@@ -14,65 +14,51 @@ from acausal.simulation.settings import Settings
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 
 
-class Sizes(NamedTuple):
-    """Per place in z."""
-
+class NominalSizes(NamedTuple):
     nominal: Floats
-    """As declared, or 1."""
+    """The declared size of each place in z, or 1."""
     absolute_share: Floats
-    """The share of its size below which its error is absolute."""
+    """The share of that size below which its error is absolute."""
 
 
-def find_nominal_sizes(program: Program) -> Sizes:
-    def compute() -> Sizes:
+def find_nominal_sizes(program: Program) -> NominalSizes:
+    def compute() -> NominalSizes:
         nominal = program.system.unknowns.nominal
-        share = np.where(_is_in_vector(program), 1.0, _SHARE_OF_SIZE)
-        return Sizes(np.where(np.isfinite(nominal), nominal, 1.0), share)
+        share = np.full(len(nominal), _SHARE_OF_SIZE)
+        if program.flat.mechanism:
+            share[_is_in_vector(program)] = 1.0  # an entry that stays zero shows only errors
+        return NominalSizes(np.where(np.isfinite(nominal), nominal, 1.0), share)
 
     return program.remember("sizes", compute)
 
 
-def set_tolerances(program: Program, problem: Problem, settings: Settings) -> None:
-    nominal, share = find_nominal_sizes(program)
-    problem.rtol, problem.nominal = np.full(len(nominal), settings.rtol), nominal
-    problem.magnitude = nominal.copy()
+def new_problem(program: Program, p: Floats, settings: Settings) -> Problem:
+    """Return the equations at the start time, with their nominal tolerances and with z zero."""
+    problem, (nominal, share) = program.problem(p, settings.start), find_nominal_sizes(program)
+    problem.rtol = np.full(len(nominal), settings.rtol)
+    problem.nominal, problem.magnitude = nominal, nominal.copy()
     if settings.atol is None:
         problem.atol = share * settings.rtol * nominal
     else:
         problem.atol = np.full(len(nominal), settings.atol)
+    return problem
 
 
-def _is_in_vector(program: Program) -> Mask:
-    if not program.flat.mechanism:
-        return np.zeros(len(program.system.unknowns), dtype=bool)
-    labels = _vectors(program)
-    is_entry = _in_mechanism(program) & ~program.system.unknowns.is_preferred
-    return np.asarray(is_entry | (np.bincount(labels)[labels] > 1))
+def is_in_mechanism(program: Program) -> Mask:
+    return np.isin(_find_parts(program), program.flat.mechanism.parts)
 
 
-def _owners(program: Program) -> Indices:
+def _find_parts(program: Program) -> Indices:
     variables = program.system.unknowns.variable
     return np.searchsorted(program.flat.names.variable_base, variables, side="right") - 1
 
 
-def _in_mechanism(program: Program) -> Mask:
-    return np.isin(_owners(program), program.flat.mechanism.parts)
-
-
-def _vectors(program: Program) -> Indices:
-    """Labels that the entries of a vector in space share: one that stays zero shows only errors."""
-    names, unknowns = program.flat.names, program.system.unknowns
-    labels = np.arange(len(unknowns))
-    if program.flat.mechanism:
-        own, parts = names.per_variable("name", object)[unknowns.variable], _owners(program)
-        first: dict[object, int] = {}
-        for k in np.flatnonzero(_in_mechanism(program) & (labels > 0)).tolist():
-            vector = own[k].rpartition("[")[0] or k
-            labels[k] = first.setdefault((parts[k], vector, unknowns.order[k]), k)
-    return labels
-
-
-def new_problem(program: Program, p: Floats, settings: Settings) -> Problem:
-    problem = program.problem(p, settings.start)
-    set_tolerances(program, problem, settings)
-    return problem
+def _is_in_vector(program: Program) -> Mask:
+    """Return which places in z belong to a mechanism, but for the scalar coordinates of joints."""
+    unknowns, is_inside = program.system.unknowns, is_in_mechanism(program)
+    names = program.flat.names.per_variable("name", object)[unknowns.variable]
+    parts, labels, first = _find_parts(program), np.arange(len(unknowns)), dict[object, int]()
+    for k in np.flatnonzero(is_inside & (labels > 0)).tolist():
+        vector = names[k].rpartition("[")[0] or k
+        labels[k] = first.setdefault((parts[k], vector, unknowns.order[k]), k)
+    return np.asarray(is_inside & ~unknowns.is_preferred | (np.bincount(labels)[labels] > 1))

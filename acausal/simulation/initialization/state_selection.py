@@ -27,7 +27,7 @@ _POSE_NOISE = 1e-12  # of the largest entry that a row had
 
 
 @dataclass(frozen=True)
-class Choice:
+class StateChoice:
     constraints: Indices
     """The rows that only candidates can satisfy."""
     dependent: Indices
@@ -40,17 +40,17 @@ class Choice:
     """Whether another point may need another choice."""
 
 
-def choose_states(program: Program, problem: Problem) -> Choice:
+def choose_states(program: Program, problem: Problem) -> StateChoice:
     """The best states at the point that `problem` holds."""
     none = indices([])
     if len(program.candidates) == program.system.state_count:
-        return Choice(none, none, none, program.candidates, False)
+        return StateChoice(none, none, none, program.candidates, False)
     return choose(program, problem, none, program.state_merit, _STATE_THRESHOLD)
 
 
 def choose(
     program: Program, problem: Problem, held: Indices, merit: Floats, threshold: float
-) -> Choice:
+) -> StateChoice:
     """With `held` fixed, leave free the candidates of the highest `merit` that can be."""
     kernels, unknowns = program.kernels, program.system.unknowns
     is_held = mask_of(len(unknowns), held)
@@ -62,7 +62,7 @@ def choose(
     values, constraints = problem.jacobian[entries], np.flatnonzero(is_constraint)
     rank = np.where(unknowns.rate >= 0, 1 + merit, 0)
 
-    def compute(explicit: tuple[Indices, Indices]) -> Choice:
+    def compute(explicit: tuple[Indices, Indices]) -> StateChoice:
         table: dict[int, Row] = {row: {} for row in np.setdiff1d(constraints, explicit[0]).tolist()}
         may_change = can_change and bool(table)
         own_rows, own_slots, own_values = without_explicit((rows, slots, values), explicit)
@@ -84,7 +84,7 @@ def choose(
         dependent = np.sort(joined([explicit[1], pivots]))
         is_free = ~is_held & ~mask_of(len(unknowns), dependent)
         free = program.candidates[is_free[program.candidates]]
-        return Choice(constraints, dependent, indices(list(table)), free, may_change)
+        return StateChoice(constraints, dependent, indices(list(table)), free, may_change)
 
     key = held.tobytes(), merit.tobytes()
     if not can_change:

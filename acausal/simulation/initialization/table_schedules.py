@@ -36,7 +36,7 @@ def _scheduled(flat: FlatModel, p: Floats) -> list[tuple[int, Piecewise, int]]:
     return [(k, table_of(p[lines.table[k]]), int(lines.axis[k])) for k in chosen]
 
 
-def has_many_corners(flat: FlatModel, p: Floats) -> bool:
+def has_many_breakpoints(flat: FlatModel, p: Floats) -> bool:
     axes = {table.axes[axis] for _, table, axis in _scheduled(flat, p)}
     return sum(np.inf if axis.period else len(axis.points) for axis in axes) > _MANY_CORNERS
 

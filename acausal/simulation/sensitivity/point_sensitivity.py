@@ -1,18 +1,21 @@
-"""The tangents of one point, and the native records that work on them."""
+"""The sensitivities of one point, and those of any variable that follows from it.
+
+Along each direction they solve G_z·dz + G_p·dp = 0, with the square system that gave z.
+"""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.flat.events import NONE
 from acausal.compiler.flat.groups import Group, merged
-from acausal.compiler.structure.nodal import Clock, Reader
-from acausal.core.arrays import Floats, Indices, Ints, ints, joined, mask_of
+from acausal.compiler.structure.nodal import Reader
+from acausal.core.arrays import Floats, Indices, Ints, indices, ints, joined, mask_of
 from acausal.runtime import status
 from acausal.runtime.events.sensitivity_jumps import SensitivityJumps, start_discrete_sensitivities
 from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
@@ -36,16 +39,11 @@ from acausal.symbolic import nodes
 from acausal.symbolic.calculus import partial
 
 
-class _Compiled(NamedTuple):
-    formulas: Formulas
-    rows: Ints
-    sources: Ints
-
-
 class PointSensitivity:
-    """For the point that `problem` holds, along the directions of `dp`. It begins as zero.
+    """The sensitivities of the point that `problem` holds, along the directions of `dp`.
 
-    One that is only `of_z` needs no slopes but the Jacobian.
+    `point`, `z` and `clock` have a row for each place and a column for each direction. They begin
+    as zero. With `of_z`, only z changes, so the Jacobian has all the partial derivatives needed.
     """
 
     def __init__(
@@ -53,109 +51,109 @@ class PointSensitivity:
     ) -> None:
         self.program, self.problem, self.p, self.dp = program, problem, p, dp
         size, first = len(problem.point), len(problem.z)
-        lines = np.zeros((size + len(dp.keys), dp.width))
-        lines[size:] = dp.table
-        self.point, self.z, self.clock = lines[:size], lines[:first], lines[first:size]
-        self.native = SensitivityState(
-            problem, lines, self._slopes(*(("none", []) if of_z else ("G", program.system.groups)))
-        )
-        self.events = self._events() if problem.iteration is not None and not of_z else None
+        rows = np.vstack([np.zeros((size, dp.width)), dp.table])
+        self.point, self.z, self.clock = rows[:size], rows[:first], rows[first:size]
+        topic, batches = ("none", []) if of_z else ("G", program.system.groups)
+        self.native = SensitivityState(problem, rows, self._new_partials(topic, batches))
+        self.events = self._new_jumps() if problem.iteration is not None and not of_z else None
 
     def update_discrete_states(self) -> None:
-        """Let those of the held values follow the parameters and the discrete variables."""
+        """Let the sensitivities in the clock follow the parameters and the discrete variables."""
         if self.events is not None:
             start_discrete_sensitivities(self.events, self.problem.iteration)
 
-    def solve(self, closure: SquareSystem) -> None:
-        """For the places of this closure, given all others."""
-        problem = self.problem
-        if (
-            closure.call_with_memory(lambda: solve_sensitivities(self.native, problem, closure))
-            != status.OK
-        ):
-            rows, slots = (joined([each]) for each in (closure.rows, closure.unknowns))
-            raise explain_singularity(self.program, problem, self.p, rows, slots)
+    def solve(self, system: SquareSystem) -> None:
+        """Solve for the sensitivities of this system's unknowns, given all others."""
+        outcome = system.call_with_memory(
+            lambda: solve_sensitivities(self.native, self.problem, system)
+        )
+        if outcome != status.OK:
+            rows, places = indices(system.rows), indices(system.unknowns)
+            raise explain_singularity(self.program, self.problem, self.p, rows, places)
 
     def residual(self) -> Floats:
-        """A line for each row of G."""
+        """Return G_z·dz + G_p·dp, by row of G and direction."""
         evaluate_sensitivities(self.native, self.problem)
         return self.native.residual.reshape(-1, self.dp.width).copy()
 
-    def _events(self) -> SensitivityJumps:
-        program, width, tables = self.program, self.dp.width, self.program.flat.events
-        events, shifts = SensitivityJumps(), TimeShifts()
+    def _new_jumps(self) -> SensitivityJumps:
+        events, values, width = self.program.flat.events, self.program.system.values, self.dp.width
+        jumps, shifts = SensitivityJumps(), TimeShifts()
         shifts.allocate(width, "shift", "other")
-        shifts.allocate(tables.logic_count * width, "logic")
-        shifts.state_events, shifts.ambiguous_at = self._aliased(tables.switches.slot), np.nan
-        events.sens, events.shifts = self.native, shifts
-        events.logic_partials = self._slopes("logic", tables.logic)
-        events.value_partials = self._slopes("values", program.system.values)
-        events.allocate(tables.value_count * width, "values")
-        events.allocate(len(tables.actions.trigger), "followed_in")
-        events.targets = self._aliased(tables.actions.slot)
-        events.sources = self._aliased(tables.memories.slot)
-        events.delayed = self._aliased(tables.delays.slot)
-        has_slots = any(group.slots.size for group in program.system.values)
-        events.reads_z = has_slots or bool((tables.memories.slot != NONE).any())
-        events.allocate(
-            self.z.size * self.problem.iteration.has_impulses, "saved", "weights", "estimate"
-        )
-        return events
+        shifts.allocate(events.logic_count * width, "logic")
+        shifts.state_events, shifts.ambiguous_at = self._new_aliases(events.switches.slot), np.nan
+        jumps.sens, jumps.shifts = self.native, shifts
+        jumps.logic_partials = self._new_partials("logic", events.logic)
+        jumps.value_partials = self._new_partials("values", values)
+        jumps.allocate(events.value_count * width, "values")
+        jumps.allocate(len(events.actions.trigger), "followed_in")
+        jumps.targets = self._new_aliases(events.actions.slot)
+        jumps.sources = self._new_aliases(events.memories.slot)
+        jumps.delayed = self._new_aliases(events.delays.slot)
+        has_slots = any(batch.slots.size for batch in values)
+        jumps.reads_z = has_slots or bool((events.memories.slot != NONE).any())
+        size = self.z.size if self.problem.iteration.has_impulses else 0
+        jumps.allocate(size, "saved", "weights", "estimate")
+        return jumps
 
-    def _aliased(self, slots: Indices) -> AliasSensitivities:
-        system, lines = self.program.system, AliasSensitivities()
+    def _new_aliases(self, slots: Indices) -> AliasSensitivities:
+        system, record = self.program.system, AliasSensitivities()
         aliases, own = system.elimination.aliases, system.slots.or_ground(slots)
-        lines.scales = self.dp[aliases.scale[own]].ravel()
-        lines.offsets = self.dp[aliases.offset[own]].ravel()
-        return lines
+        record.scales = self.dp[aliases.scale[own]].ravel()
+        record.offsets = self.dp[aliases.offset[own]].ravel()
+        return record
 
-    def _slopes(self, topic: str, groups: list[Group]) -> PartialDerivatives:
-        key = topic, self.dp.keys.tobytes()
-        compiled = self.program.remember("slopes", lambda: self._compiled(topic, groups), *key)
-        slopes = PartialDerivatives()
-        slopes.rows, slopes.sources = compiled.rows, compiled.sources
-        slopes.formulas = new_formulas(compiled.formulas, len(slopes.rows), self.problem, self.p)
-        return slopes
+    def _new_partials(self, topic: str, batches: list[Group]) -> PartialDerivatives:
+        compile_them = functools.partial(self._compile_partials, batches, topic == "values")
+        key, partials = self.dp.keys.tobytes(), PartialDerivatives()
+        formulas, partials.rows, partials.sources = self.program.remember(
+            "partials", compile_them, topic, key
+        )
+        partials.formulas = new_formulas(
+            self.program, formulas, len(partials.rows), self.problem, self.p
+        )
+        return partials
 
-    def _compiled(self, topic: str, groups: list[Group]) -> _Compiled:
-        """Each partial derivative is a shape of its own, for only those terms that need it."""
+    def _compile_partials(self, batches: list[Group], by_z: bool) -> tuple[Formulas, Ints, Ints]:
+        """Return a kernel of partial derivatives, with the row and the source of each."""
         entries, rows, sources, count = [], [], [], 0
-        for group in groups:
-            for terms, slope, lines in self._needed_slopes(group, topic == "values"):
-                if len(terms) and slope is not nodes.ZERO:
-                    part = group.take(terms)
-                    entries.append(replace(part, rows=count + np.arange(len(part))).reshaped(slope))
+        for batch in batches:
+            for terms, derivative, own_sources in self._find_partials(batch, by_z):
+                if len(terms) and derivative is not nodes.ZERO:
+                    part = batch.take(terms)
+                    numbers = count + np.arange(len(part))
+                    entries.append(replace(part, rows=numbers).reshaped(derivative))
                     rows.append(part.rows)
-                    sources.append(lines)
+                    sources.append(own_sources)
                     count += len(part)
-        return _Compiled(Formulas(merged(entries)), ints(joined(rows)), ints(joined(sources)))
+        return Formulas(merged(entries)), ints(joined(rows)), ints(joined(sources))
 
-    def _needed_slopes(
-        self, group: Group, by_z: bool
+    def _find_partials(
+        self, batch: Group, by_z: bool
     ) -> Iterator[tuple[Indices, nodes.Node, Indices]]:
-        """Terms, their slope by something that may change, and its line among the tangents."""
-        every, clock, events = np.arange(len(group)), len(self.z), self.program.flat.events
-        for terms, slope, lines in find_parameter_partials(group, self.dp):
-            yield terms, slope, len(self.point) + lines
-        for column in group.columns if by_z else ():
-            yield every, partial(group.shape, nodes.variable(column)), group.slots[:, column]
-        if events and group.shape.reads & nodes.CLOCK:
-            yield every, partial(group.shape, nodes.TIME), np.full(len(group), clock + TIME)
-        for node, positions in held_leaves(group, self.p):
+        """Yield terms, their derivative by a source that may change, and that source's rows."""
+        every, clock, events = np.arange(len(batch)), len(self.z), self.program.flat.events
+        for terms, derivative, rows in find_parameter_partials(batch, self.dp):
+            yield terms, derivative, len(self.point) + rows
+        for column in batch.columns if by_z else ():
+            yield every, partial(batch.shape, nodes.variable(column)), batch.slots[:, column]
+        if events and batch.shape.reads & nodes.CLOCK:
+            yield every, partial(batch.shape, nodes.TIME), np.full(len(batch), clock + TIME)
+        for node, positions in _find_discrete_leaves(batch, self.p):
             live = joined(
                 [events.discretes.position, events.memories.position, events.delays.position]
             )
             terms = np.flatnonzero(mask_of(events.clock_size, joined([live, live + 1]))[positions])
             if len(terms):
-                yield terms, partial(group.shape, node), clock + positions[terms]
+                yield terms, partial(batch.shape, node), clock + positions[terms]
 
 
-def held_leaves(group: Group, p: Floats) -> Iterator[tuple[nodes.Node, Indices]]:
-    """Each value of the clock that the shape looks up, with its position for each term."""
-    if group.shape.reads & nodes.DISCRETE:
-        for node in nodes.walk(group.shape):
+def _find_discrete_leaves(batch: Group, p: Floats) -> Iterator[tuple[nodes.Node, Indices]]:
+    """Yield each value of the clock that the template reads, with its position for each term."""
+    if batch.shape.reads & nodes.DISCRETE:
+        for node in nodes.walk(batch.shape):
             if node.op in ("held", "delayed"):
-                yield node, joined([group.evaluate(node.args[1], p)])
+                yield node, joined([batch.evaluate(node.args[1], p)])
 
 
 def read_sensitivities(
@@ -167,71 +165,39 @@ def read_sensitivities(
     dz: Floats,
     dt: Floats | None = None,
 ) -> Floats:
-    """By slot, time and direction. `z` and `dz` have a line for each of the reader's places."""
+    """Return the sensitivities by slot, time and direction, by the chain rule.
+
+    `z` and `dz` have a row for each place of the reader. `dt` is the shift of each time.
+    """
     stored, aliases = len(reader.stored), reader.aliases
     table, clock = reader.table(p, t, z)
-    tangents = np.zeros((reader.size, *dz.shape[1:]))
-    tangents[reader.stored] = dz[:stored]
+    changes = np.zeros((reader.size, *dz.shape[1:]))
+    changes[reader.stored] = dz[:stored]
+
+    def add(terms: Group, derivative: nodes.Node, change: Floats) -> None:
+        if derivative is not nodes.ZERO:
+            factors = evaluate_partial(terms, derivative, p, table, clock)
+            np.add.at(changes, terms.rows, factors[:, :, None] * change)
+
     for step in reader.steps:
-        for terms, slope, change in _changes(step, p, dp, tangents, clock, dz[stored:], dt):
-            if slope is not nodes.ZERO:
-                part = step.take(terms)
-                slopes = evaluate_partial(part, slope, p, table, clock)
-                np.add.at(tangents, part.rows, slopes[:, :, None] * change)
+        for column in step.columns:
+            add(step, partial(step.shape, nodes.variable(column)), changes[step.slots[:, column]])
+        for terms, derivative, rows in find_parameter_partials(step, dp):
+            add(step.take(terms), derivative, dp.table[rows, None])
+        for node, positions in _find_discrete_leaves(step, p):
+            add(step, partial(step.shape, node), dz[stored + clock.held.searchsorted(positions)])
+        if dt is not None:
+            add(step, partial(step.shape, nodes.TIME), dt)
     by_alias = (
         dp[aliases.scale][:, None] * table[aliases.root, :, None] + dp[aliases.offset][:, None]
     )
-    return np.asarray(p[aliases.scale, None, None] * tangents[aliases.root] + by_alias)
+    return np.asarray(p[aliases.scale, None, None] * changes[aliases.root] + by_alias)
 
 
-def read_outputs(
-    outputs: tuple[Indices, Reader],
-    p: Floats,
-    dp: SparseRows,
-    kept: Indices,
-    t: Floats,
-    points: Floats,
-    tangents: Floats,
-    shifts: Floats | None = None,
-) -> tuple[Floats, Floats]:
-    """Return values by output and time, and tangents by output, direction and time.
-
-    `outputs` come from `reading`. `points` and `tangents` have the `kept` places at each time.
-    """
-    (slots, reader), is_variable = outputs, outputs[0] >= 0
-    lines, parameters = kept.searchsorted(reader.places), np.where(is_variable, -1, ~slots)
-    z, dz = points[:, lines].T, tangents[:, lines].transpose(1, 0, 2)
-    values = np.repeat(p[parameters, None], len(t), axis=1)
-    changes = np.repeat(dp[parameters][:, None], len(t), axis=1)
-    values[is_variable] = reader.values(p, t, z)
-    changes[is_variable] = read_sensitivities(reader, p, dp, t, z, dz, shifts)
-    return values, changes.transpose(0, 2, 1)
-
-
-def _changes(
-    step: Group,
-    p: Floats,
-    dp: SparseRows,
-    tangents: Floats,
-    clock: Clock,
-    held: Floats,
-    dt: Floats | None,
-) -> Iterator[tuple[Indices, nodes.Node, Any]]:
-    every = np.arange(len(step))
-    for column in step.columns:
-        yield every, partial(step.shape, nodes.variable(column)), tangents[step.slots[:, column]]
-    for terms, slope, lines in find_parameter_partials(step, dp):
-        yield terms, slope, dp.table[lines, None]
-    for node, positions in held_leaves(step, p):
-        yield every, partial(step.shape, node), held[clock.held.searchsorted(positions)]
-    if dt is not None:
-        yield every, partial(step.shape, nodes.TIME), dt
-
-
-def read_slots(tangent: PointSensitivity, slots: Indices) -> tuple[Floats, Floats]:
-    """The values of these slots of the flat model at the point, and a line of tangents for each."""
-    system, problem, p = tangent.program.system, tangent.problem, tangent.p
-    reader = system.elimination.reader(system.slots.of(slots), p)
-    t, z = problem.clock[[TIME]], problem.point[reader.places, None]
-    tangents = read_sensitivities(reader, p, tangent.dp, t, z, tangent.point[reader.places, None])
-    return reader.values(p, t, z, is_still=problem.is_still)[:, 0], tangents[:, 0]
+def read_slots(sensitivity: PointSensitivity, slots: Indices) -> tuple[Floats, Floats]:
+    """Return the values of these slots of the flat model, and a row of sensitivities for each."""
+    problem, p = sensitivity.problem, sensitivity.p
+    reader, t = sensitivity.program.new_reader(slots, p), problem.clock[[TIME]]
+    z, dz = problem.point[reader.places, None], sensitivity.point[reader.places, None]
+    changes = read_sensitivities(reader, p, sensitivity.dp, t, z, dz)
+    return reader.values(p, t, z, is_still=problem.is_still)[:, 0], changes[:, 0]

@@ -1,8 +1,8 @@
-"""A run with tangents whose times resolve the outputs and their tangents.
+"""A run with sensitivities whose times resolve both the outputs and their sensitivities.
 
-The survey of the run samples each step densely enough for the outputs. That nearly always does for
-the tangents too, which share the steps. Where it does not, as for the amplitude of a source that is
-zero, the run is made again with more times.
+The survey of the run samples each step densely enough for the outputs. That is nearly always enough
+for the sensitivities too, which share the steps. Where it is not, as for the amplitude of a source
+that is zero, the run is repeated with more times.
 """
 
 from __future__ import annotations
@@ -14,17 +14,15 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, distinct, ints, measure_ranges
 from acausal.core.errors import ModelError
-from acausal.runtime import status
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import SAMPLE_ERROR
 from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.output.thinning import LINE_ERROR, select_samples
-from acausal.simulation.initialization.state_selection import Choice
+from acausal.simulation.initialization.state_selection import StateChoice
 from acausal.simulation.memory import describe_shortage
-from acausal.simulation.paths import reading
+from acausal.simulation.paths import locate_paths
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result
-from acausal.simulation.sensitivity.point_sensitivity import read_outputs
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.sensitivity.run_sensitivity import (
     SensitivityIntegration,
     SensitivitySimulation,
@@ -37,63 +35,61 @@ from acausal.simulation.stepping.surveyed_runs import SurveyedIntegration
 
 _BATCH_BYTES = 8e6
 _MIN_BATCH, _MAX_BATCH = 200, 20_000  # samples
-_BATCH_ERROR = 3e-5  # of a range: what thinning a batch adds to the error of the lines
+_BATCH_ERROR = 3e-5  # of a range: what thinning a batch adds to the error of straight lines
 _NOISE_MARGIN = 4.0
-_MIN_INTERVAL = 1e-7  # of the run; a tangent that is rough in a shorter one jumps there
+_MIN_INTERVAL = 1e-7  # of the run; a sensitivity that is rough in a shorter one jumps there
 _EVENT_INTERVAL = 1e-11  # of the run: the most that lies between the two times of an event
 _SPIKE_RATIO = 10.0
 _MAX_PARTS = 17  # into which one more run cuts an interval
 
 
-class _Lines(NamedTuple):
+class _Samples(NamedTuple):
     t: Floats
     values: Floats
     """By time and kept place."""
-    tangents: Floats
-    """By time, kept place and direction."""
+    changes: Floats
+    """The sensitivities, by time, kept place and direction."""
 
-    def take(self, chosen: Indices | Mask | slice) -> _Lines:
-        return _Lines(*(each[chosen] for each in self))
+    @classmethod
+    def of(cls, output: Recorder) -> _Samples:
+        shape = output.capacity, output.width
+        changes = output.sens_values.reshape(*shape, output.directions)
+        return cls(output.times, output.values.reshape(shape), changes).take(slice(output.count))
 
-
-def _join(*parts: _Lines) -> _Lines:
-    return _Lines(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _lines_of(output: Recorder) -> _Lines:
-    shape = output.capacity, output.width
-    tangents = output.sens_values.reshape(*shape, output.directions)
-    return _Lines(output.times, output.values.reshape(shape), tangents).take(slice(output.count))
+    def take(self, chosen: Indices | Mask | slice) -> _Samples:
+        return _Samples(*(each[chosen] for each in self))
 
 
-def _remove_spikes(t: Floats, tangents: Floats, span: float) -> None:
-    """Give the time just before an event the tangents of the one before it, where they leap.
+def _join(*parts: _Samples) -> _Samples:
+    return _Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
-    A crossing is located just past its level. A kink at that level has then been passed, while the
-    event has not yet happened, and the slopes of this mixture hold at no time of the solution.
+
+def _remove_spikes(t: Floats, changes: Floats, span: float) -> None:
+    """Where sensitivities leap at the time just before an event, repeat those of the time before.
+
+    A crossing is located just past its threshold. A kink there has then been passed, while the
+    event has not yet happened. The derivatives of this mixture hold at no time of the solution.
     """
     h = np.diff(t)
-    lines = 2 + np.flatnonzero(
-        (h[2:] <= _EVENT_INTERVAL * span) & (h[1:-1] <= _MIN_INTERVAL * span)
-    )
-    earlier, last, own = (tangents[..., lines - back] for back in (2, 1, 0))
-    expected = abs(last - earlier) * (1 + h[lines - 1] / h[lines - 2])
-    tangents[..., lines] = np.where(abs(own - last) > _SPIKE_RATIO * expected, last, own)
+    k = 2 + np.flatnonzero((h[2:] <= _EVENT_INTERVAL * span) & (h[1:-1] <= _MIN_INTERVAL * span))
+    earlier, last, own = (changes[..., k - back] for back in (2, 1, 0))
+    expected = abs(last - earlier) * (1 + h[k - 1] / h[k - 2])
+    changes[..., k] = np.where(abs(own - last) > _SPIKE_RATIO * expected, last, own)
 
 
 class ResolvingSensitivitySimulation(SensitivitySimulation):
-    """The result keeps all times of the settings, and adds more."""
+    """A run whose result keeps all times of the settings, and adds more."""
 
     def outcome(self) -> tuple[Result, Floats]:
-        result, tangents = super().outcome()
-        _remove_spikes(result._t, tangents, self.settings.stop - self.settings.start)
-        return result, tangents
+        result, changes = super().outcome()
+        _remove_spikes(recording_of(result).t, changes, self.settings.stop - self.settings.start)
+        return result, changes
 
     def _run(self) -> Integration:
         self.adds_times, self._asked = True, self.settings.times
         while True:
             integration = super()._run()
-            assert isinstance(integration, _ResolvingIntegration) and self._asked is not None
+            assert isinstance(integration, _SampledSensitivities) and self._asked is not None
             if not len(missing := integration.find_missing_times()):
                 return integration
             self._asked = np.union1d(self._asked, missing)
@@ -101,11 +97,13 @@ class ResolvingSensitivitySimulation(SensitivitySimulation):
     def _integration(self) -> Integration:
         run = self.program, self.p, self.settings.replace(times=self._asked), self.kept, self._start
         assert self.settings.times is not None
-        self._last = _ResolvingIntegration(*run, self._paths, self.settings.times)
+        self._last = _SampledSensitivities(*run, self._paths, self.settings.times)
         return self._last
 
 
-class _ResolvingIntegration(SensitivityIntegration, SurveyedIntegration):
+class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
+    """An integration that thins the samples of its survey in batches, and keeps `fixed_times`."""
+
     def __init__(
         self,
         program: Program,
@@ -117,118 +115,119 @@ class _ResolvingIntegration(SensitivityIntegration, SurveyedIntegration):
         fixed_times: Floats,
     ) -> None:
         super().__init__(program, p, settings, kept, start, plan=plan_output_survey(program, paths))
-        self._kept, self._reading, self._fixed_times = kept, reading(program, paths), fixed_times
-        samples = Recorder()
+        self._located, self._fixed_times = locate_paths(program, paths), fixed_times
+        self._span, samples = settings.stop - settings.start, Recorder()
         samples.width, samples.kept = len(kept), ints(kept)
-        samples.directions, samples.sens_point = self._width, self.tangent.native.point
-        per_line = max(len(kept), self._reading[1].size) * (1 + self._width)
-        self._enlarge(samples, int(np.clip(_BATCH_BYTES / 8 / per_line, _MIN_BATCH, _MAX_BATCH)))
+        samples.directions, samples.sens_point = self._width, self.sensitivity.native.point
+        per_time = max(len(kept), self._located.reader.size) * (1 + self._width)
+        self._enlarge(samples, int(np.clip(_BATCH_BYTES / 8 / per_time, _MIN_BATCH, _MAX_BATCH)))
         self.run.monitor.keeps_samples, self.run.monitor.samples = 1, samples
-        self._batches: list[_Lines] = []
+        self._batches: list[_Samples] = []
         self._missing: list[Floats] = []
         self._taken_outputs = 0
         self._extremes = np.full((len(paths) * (1 + self._width), 2), np.nan)
-        self._lines: _Lines | None = None
+        self._final: _Samples | None = None
 
-    def recorded(self) -> tuple[Floats, Floats]:
+    def read_outputs(self) -> tuple[Floats, Floats]:
         return self._finish()[:2]
 
-    def recorded_tangents(self) -> Floats:
-        return self._finish().tangents
+    def read_sensitivities(self) -> Floats:
+        return self._finish().changes
 
     def find_missing_times(self) -> Floats:
-        """Return more times for the intervals in which a tangent may leave a straight line."""
+        """Return more times for the intervals in which a sensitivity may leave a straight line."""
         self._finish()
         return np.concatenate([[], *self._missing])
 
-    def _use_states(self, choice: Choice, consistency: SquareSystem) -> None:
+    def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
-        # Only this way of reading moves the tangents too. States alone need no solving in it.
-        survey = self._survey
-        survey.is_solved, survey.unsolved_count = 1, 0.0 if survey.is_solved else math.inf
+        # Only this way of reading moves the sensitivities too. States alone need no solving in it.
+        monitor = self._monitor
+        monitor.is_solved, monitor.unsolved_count = 1, 0.0 if monitor.is_solved else math.inf
 
-    def _make_room(self, outcome: int) -> bool:
-        if outcome != status.OUTPUT_FULL:
-            return super()._make_room(outcome)
-        samples = self.run.monitor.samples
-        lines = _lines_of(samples)
-        self._take_batch(lines.take(slice(-1)), lines.t[-1])  # the survey may replace the last
-        for each in lines:
+    def _make_output_room(self) -> None:
+        recorder = self.run.monitor.samples
+        samples = _Samples.of(recorder)
+        self._take_batch(samples.take(slice(-1)), samples.t[-1])  # the survey may replace the last
+        for each in samples:
             each[0] = each[-1]
-        samples.count = 1
+        recorder.count = 1
         count = sum(len(batch.t) for batch in self._batches)
-        if reason := describe_shortage(3 * self._values_per_line(samples), count):
+        if reason := describe_shortage(3 * self._count_values_per_time(recorder), count):
             raise ModelError(
                 f"By t = {self.now:.6g} s it takes too many times to show the sensitivities. "
                 f"{reason} Name fewer outputs= or wrt=, or give times=, such as times=501."
             )
-        return True
 
-    def _take_batch(self, samples: _Lines, until: float) -> None:
-        """Merge samples with the outputs before `until`, and keep the lines that may be needed."""
-        outputs = _lines_of(self.run.output)
+    def _take_batch(self, new: _Samples, until: float) -> None:
+        """Merge new samples with the outputs before `until`, and keep those that may be needed."""
+        outputs = _Samples.of(self.run.output)
         first, self._taken_outputs = self._taken_outputs, int(outputs.t.searchsorted(until))
         earlier = [batch.take(slice(-1, None)) for batch in self._batches[-1:]]
-        lines = _join(*earlier, outputs.take(slice(first, self._taken_outputs)), samples)
-        lines = lines.take(np.unique(lines.t, return_index=True)[1])
-        if len(lines.t) > len(earlier):
-            series = self._read(lines)
+        samples = _join(*earlier, outputs.take(slice(first, self._taken_outputs)), new)
+        samples = samples.take(np.unique(samples.t, return_index=True)[1])
+        if len(samples.t) > len(earlier):
+            series = self._read_series(samples)
             finite = np.where(np.isfinite(series), series, np.nan)
-            _remove_spikes(lines.t, finite, self.settings.stop - self.settings.start)
+            _remove_spikes(samples.t, finite, self._span)
             finite = np.hstack([self._extremes, finite])
             self._extremes = np.transpose([f.reduce(finite, axis=1) for f in (np.fmin, np.fmax)])
-            self._missing.append(self._cut_rough_intervals(lines.t, series))
-            self._batches.append(
-                self._thin(lines, series, _BATCH_ERROR).take(slice(len(earlier), None))
-            )
+            self._missing.append(self._cut_rough_intervals(samples.t, series))
+            thinned = self._thin(samples, series, _BATCH_ERROR)
+            self._batches.append(thinned.take(slice(len(earlier), None)))
 
-    def _finish(self) -> _Lines:
-        if self._lines is None:
-            self._take_batch(_lines_of(self.run.monitor.samples), math.inf)
-            self._lines = lines = _join(*self._batches or [_lines_of(self.run.output)])
-            if self.ending is not None:  # the last point is added with the tangents of its end
-                lines = lines.take(lines.t < self.now)
-            if len(lines.t):
-                lines = self._thin(lines, self._read(lines), LINE_ERROR - _BATCH_ERROR)
+    def _finish(self) -> _Samples:
+        if self._final is None:
+            self._take_batch(_Samples.of(self.run.monitor.samples), math.inf)
+            samples = _join(*self._batches or [_Samples.of(self.run.output)])
+            if self.ending is not None:  # the last point is added with the sensitivities of its end
+                samples = samples.take(samples.t < self.now)
+            if len(samples.t):
+                samples = self._thin(samples, self._read_series(samples), LINE_ERROR - _BATCH_ERROR)
             if self.ending is not None:
-                point = self.problem.point[None, self._kept], self.tangent.point[None, self._kept]
-                lines = _join(lines, _Lines(np.array([self.now]), *point))
-            self._lines = lines
-        return self._lines
+                point = (
+                    self.problem.point[None, self._kept],
+                    self.sensitivity.point[None, self._kept],
+                )
+                samples = _join(samples, _Samples(np.array([self.now]), *point))
+            self._final = samples
+        return self._final
 
-    def _read(self, lines: _Lines) -> Floats:
-        """Return for each output a line of its values, and then one for each of its tangents."""
-        dp = self._start_tangents.dp
-        values, tangents = read_outputs(self._reading, self.p, dp, self._kept, *lines)
-        return np.concatenate([values[:, None], tangents], axis=1).reshape(-1, len(lines.t))
+    def _read_series(self, samples: _Samples) -> Floats:
+        """Return for each output a row of its values, and then one for each direction."""
+        values, changes = self.evaluate_paths(self._located, *samples)
+        return np.concatenate([values[:, None], changes], axis=1).reshape(-1, len(samples.t))
 
     def _estimate_series_noise(self) -> Floats:
-        """Tangents are scaled so that the tolerances of their values suit them."""
-        return _NOISE_MARGIN * np.repeat(self.estimate_noise(self._reading[0]), 1 + self._width)
+        # Sensitivities are scaled so that the tolerances of their values suit them.
+        return _NOISE_MARGIN * np.repeat(self.estimate_noise(self._located), 1 + self._width)
 
-    def _thin(self, lines: _Lines, series: Floats, line_error: float) -> _Lines:
+    def _thin(self, samples: _Samples, series: Floats, line_error: float) -> _Samples:
         ranges, noise = measure_ranges(self._extremes), self._estimate_series_noise()
-        # A small tangent is usually far more accurate than its value, unless it is all noise.
-        is_tangent = np.arange(len(ranges)) % (1 + self._width) > 0
-        noise = np.where(is_tangent & (ranges > noise), 0.01 * noise, noise)
+        # A small sensitivity is usually far more accurate than its value, unless it is all noise.
+        is_sensitivity = np.arange(len(ranges)) % (1 + self._width) > 0
+        noise = np.where(is_sensitivity & (ranges > noise), 0.01 * noise, noise)
         allowed = np.maximum(line_error * ranges, noise)
-        is_fixed = np.isin(lines.t, self._fixed_times)
-        return lines.take(select_samples(lines.t, series, allowed, is_fixed))
+        is_fixed = np.isin(samples.t, self._fixed_times)
+        return samples.take(select_samples(samples.t, series, allowed, is_fixed))
 
     def _cut_rough_intervals(self, t: Floats, series: Floats) -> Floats:
-        """Judge each interval by the lesser curvature at its ends; the other may be an event."""
-        h, span = np.diff(t), self.settings.stop - self.settings.start
+        """Return times that cut the intervals in which a series is too curved.
+
+        The lesser curvature at the two ends counts, since the other end may be an event.
+        """
+        h, shortest = np.diff(t), _MIN_INTERVAL * self._span
         allowed = SAMPLE_ERROR * measure_ranges(self._extremes) + self._estimate_series_noise()
         with np.errstate(all="ignore"):
-            seconds = abs(np.diff(np.diff(series) / h)) / (h[:-1] + h[1:])
-            bulges = np.minimum(seconds[:, :-1], seconds[:, 1:]) * h[1:-1] ** 2 / 4
+            curvatures = abs(np.diff(np.diff(series) / h)) / (h[:-1] + h[1:])
+            bulges = np.minimum(curvatures[:, :-1], curvatures[:, 1:]) * h[1:-1] ** 2 / 4
             excess = np.fmax.reduce(bulges / allowed[:, None], axis=0, initial=0.0)
-        rough = np.flatnonzero((excess > 1) & (h[1:-1] > _MIN_INTERVAL * span))
+        rough = np.flatnonzero((excess > 1) & (h[1:-1] > shortest))
         parts = np.minimum(np.ceil(2 * np.sqrt(excess[rough])), _MAX_PARTS).astype(int)
         # The neighbours are cut too, since a curvature that changes sign looks small.
         cuts = [np.empty(0)]
         for count in distinct(parts).tolist():
-            lines = distinct((rough[parts == count, None] + np.arange(3)).ravel())
-            lines = lines[h[lines] > _MIN_INTERVAL * span]
-            cuts.append((t[lines, None] + h[lines, None] * np.arange(1, count) / count).ravel())
+            k = distinct((rough[parts == count, None] + np.arange(3)).ravel())
+            k = k[h[k] > shortest]
+            cuts.append((t[k, None] + h[k, None] * np.arange(1, count) / count).ravel())
         return np.concatenate(cuts)

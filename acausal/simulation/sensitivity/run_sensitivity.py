@@ -1,4 +1,4 @@
-"""A run that carries tangents along."""
+"""A run that integrates the sensitivities beside the solution."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from acausal.runtime.polynomials import TERMS
 from acausal.runtime.problem import TIME
 from acausal.simulation.delay_history import continue_delays
 from acausal.simulation.initialization.consistent_start import Start
-from acausal.simulation.initialization.state_selection import Choice
-from acausal.simulation.paths import reading
-from acausal.simulation.program import Program
-from acausal.simulation.result import Result
-from acausal.simulation.sensitivity.point_sensitivity import read_outputs
+from acausal.simulation.initialization.state_selection import StateChoice
+from acausal.simulation.paths import locate_paths
+from acausal.simulation.program import Located, Program
+from acausal.simulation.result import Result, recording_of
+from acausal.simulation.sensitivity.point_sensitivity import read_sensitivities
 from acausal.simulation.sensitivity.start_sensitivity import StartSensitivity
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation
@@ -31,6 +31,9 @@ from acausal.simulation.stepping.integration import Integration
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.evaluate import evaluate
+
+_ITERATIONS = 30
+_NOTICEABLE_JUMP = 1e-6
 
 
 class SensitivityIntegration(Integration):
@@ -44,44 +47,61 @@ class SensitivityIntegration(Integration):
         **more: Any,
     ) -> None:
         """Set up a run with sensitivities. `more` goes to a further base class."""
-        self._start_tangents, self._width = start, start.dp.width
+        self._start_sensitivity, self._kept, self._width = start, kept, start.dp.width
         super().__init__(program, p, settings.replace(linear_solver="builtin"), kept, **more)
         output = self.run.output
-        output.directions, output.sens_point = self._width, self.tangent.native.point
+        output.directions, output.sens_point = self._width, self.sensitivity.native.point
         if self.problem.has_delays:
             self._add_to_delays()
 
-    def recorded_tangents(self) -> Floats:
-        """By time, kept place and direction."""
+    def read_sensitivities(self) -> Floats:
+        """Return the sensitivities by output time, kept place and direction."""
         output = self.run.output
-        shape = output.capacity, output.width, self._width
-        return output.sens_values.reshape(shape)[: output.count]
+        return output.sens_values.reshape(output.capacity, output.width, self._width)[
+            : output.count
+        ]
+
+    def evaluate_paths(
+        self, located: Located, t: Floats, points: Floats, changes: Floats, dt: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return values by path and time, and sensitivities by path, direction and time.
+
+        `points` and `changes` hold the kept places and their sensitivities at each time.
+        """
+        p, dp, reader = self.p, self._start_sensitivity.dp, located.reader
+        columns = self._kept.searchsorted(reader.places)
+        z, dz = points[:, columns].T, changes[:, columns].transpose(1, 0, 2)
+        values = located.merge(reader.values(p, t, z), p[located.parameters, None])
+        of_variables = read_sensitivities(reader, p, dp, t, z, dz, dt)
+        return values, located.merge(of_variables, dp[located.parameters][:, None]).transpose(
+            0, 2, 1
+        )
 
     def _find_start(self) -> Start:
         start = super()._find_start()
-        self.tangent = self._start_tangents.at(self.problem, start)
-        if self.tangent.events is not None:
-            self.run.sens_jumps = self.tangent.events
+        self.sensitivity = self._start_sensitivity.solve(self.problem, start)
+        if self.sensitivity.events is not None:
+            self.run.sens_jumps = self.sensitivity.events
         return start
 
     def _add_to_delays(self) -> None:
-        """Give the past the tangents at the start. That of an earlier run has none."""
-        delays, tangent, table = self.problem.delays, self.tangent, self.program.flat.events.delays
-        assert tangent.events is not None
-        scales, offsets = (
-            each.reshape(-1, self._width)
-            for each in (tangent.events.delayed.scales, tangent.events.delayed.offsets)
+        """Give the past the sensitivities of the start. The past of an earlier run has none."""
+        delays, sensitivity, width = self.problem.delays, self.sensitivity, self._width
+        assert sensitivity.events is not None
+        aliases = sensitivity.events.delayed
+        first = delays.scales[:, None] * sensitivity.z[delays.places] + aliases.offsets.reshape(
+            -1, width
         )
-        first = delays.scales[:, None] * tangent.z[delays.places] + offsets
-        first += scales * self.problem.z[delays.places, None]
-        delays.width, delays.seconds_sens = self._width, tangent.dp[table.seconds].ravel()
+        first += aliases.scales.reshape(-1, width) * self.problem.z[delays.places, None]
+        seconds = self.program.flat.events.delays.seconds
+        delays.width, delays.seconds_sens = width, sensitivity.dp[seconds].ravel()
         if past := self.settings.past:
             first[continue_delays(self.program.flat, self.p, past, self.now).numbers] = 0
-        delays.allocate(delays.size * self._width, "shifts")
+        delays.allocate(delays.size * width, "shifts")
         delays.allocate(delays.size * first.size * TERMS, "sens_terms")
         delays.sens_terms[::TERMS] = np.tile(first.ravel(), delays.size)
 
-    def _values_per_line(self, output: Recorder) -> int:
+    def _count_values_per_time(self, output: Recorder) -> int:
         return output.width * (1 + self._width)
 
     def _enlarge(self, output: Recorder, capacity: int) -> None:
@@ -91,18 +111,18 @@ class SensitivityIntegration(Integration):
             values[: len(output.sens_values)] = output.sens_values
         output.sens_values = values
 
-    def _use_states(self, choice: Choice, consistency: SquareSystem) -> None:
+    def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
-        stepper, tangents = self.run.integrator, self.tangent.native
+        integrator, native = self.run.integrator, self.sensitivity.native
         delayed = self.program.system.place_of(self.program.flat.events.delays.slot)
         is_counted = mask_of(self.problem.z_size, joined([choice.free, delayed]))
-        tangents.is_counted = floats(
-            np.repeat(is_counted[stepper.corrector.system.unknowns], self._width)
+        native.is_counted = floats(
+            is_counted[integrator.corrector.system.unknowns].repeat(self._width)
         )
-        stepper.has_sens, stepper.sens = 1, tangents
-        stepper.history.add_sensitivities(tangents.change)
+        integrator.has_sens, integrator.sens = 1, native
+        integrator.history.add_sensitivities(native.change)
         if self.run.method.uses_radau:
-            self.run.method.radau.add_sensitivities(len(tangents.change))
+            self.run.method.radau.add_sensitivities(len(native.change))
 
 
 class SensitivitySimulation(Simulation):
@@ -118,23 +138,23 @@ class SensitivitySimulation(Simulation):
         super().__init__(program, p, settings, outputs, violations)
         self._start, self._paths = start, outputs
         self.has_unlocated_jumps = False
-        """Whether the tangents may have missed the shift of a jump."""
+        """The sensitivities may have missed the shift of a jump that makes no event."""
 
     def outcome(self) -> tuple[Result, Floats]:
-        """The result, and the tangents by output, direction and time."""
+        """Make the run. Return its result, and the sensitivities by output, direction and time."""
         result = self.result()
-        last, record, dp = self._last, result._recording, self._start.dp
-        tangents, shifts = last.recorded_tangents(), None
-        if result.terminated is not None:  # its last point moves with its end
-            tangents = np.vstack(
-                [tangents[: len(result.t) - 1], last.tangent.point[None, self.kept]]
+        last, record = self._last, recording_of(result)
+        changes, dt = last.read_sensitivities(), None
+        if result.terminated is not None:  # its last point moves with the time of its end
+            changes = np.vstack(
+                [changes[: len(record.t) - 1], last.sensitivity.point[None, self.kept]]
             )
-            shifts = np.zeros((len(result.t), dp.width))
-            shifts[-1] = last.tangent.clock[TIME]
-        lines = result._t, record.values, tangents, shifts
-        found = read_outputs(reading(self.program, self._paths), self.p, dp, record.kept, *lines)
+            dt = np.zeros((len(record.t), self._start.dp.width))
+            dt[-1] = last.sensitivity.clock[TIME]
+        located = locate_paths(self.program, self._paths)
+        found = last.evaluate_paths(located, record.t, record.values, changes, dt)[1]
         self._warn_of_gaps()
-        return result, found[1]
+        return result, found
 
     def _integration(self) -> Integration:
         self._last = SensitivityIntegration(
@@ -143,7 +163,7 @@ class SensitivitySimulation(Simulation):
         return self._last
 
     def _warn_of_gaps(self) -> None:
-        flat, events = self.program.flat, self._last.tangent.events
+        flat, events = self.program.flat, self._last.sensitivity.events
         if events is not None and not np.isnan(events.shifts.ambiguous_at):
             warn(
                 f"At t = {events.shifts.ambiguous_at:g} s an event only just happens, or meets "
@@ -160,43 +180,41 @@ class SensitivitySimulation(Simulation):
             warn("\n".join([opening, *describe_rows(flat, rows), "Take ac.no_event away there."]))
 
 
-_ITERATIONS = 30
-_NOTICEABLE = 1e-6
-
-
 def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
-    """Their rows. A switch that only picks between branches which meet is none."""
-    jumping = [g for g in flat.groups if any(_jumps(g, s, p, flat) for s in free_switches(g.shape))]
-    return joined([group.origins for group in jumping])
+    """Return the rows of the equations that jump without an event, which sensitivities miss."""
+    jumping = [
+        b for b in flat.groups if any(_has_jump(b, s, p, flat) for s in free_switches(b.shape))
+    ]
+    return joined([batch.origins for batch in jumping])
 
 
-def _jumps(group: Group, switch: nodes.Node, p: Floats, flat: FlatModel) -> bool:
-    """For the first term, at some point on the switch's boundary."""
-    if switch.op in ("floor", "ceil", "eq", "ne"):
-        return switch.op in ("floor", "ceil")
-    values = {nodes.variable(k): 0.618 + 0.1 * k for k in group.columns} | {nodes.TIME: 0.382}
+def _has_jump(batch: Group, condition: nodes.Node, p: Floats, flat: FlatModel) -> bool:
+    """Return whether the two branches of the first term differ where they change over."""
+    if condition.op in ("floor", "ceil", "eq", "ne"):
+        return condition.op in ("floor", "ceil")
+    values = {nodes.variable(k): 0.618 + 0.1 * k for k in batch.columns} | {nodes.TIME: 0.382}
 
     def read(leaf: nodes.Node) -> Any:
+        if leaf.op == "holdings":
+            return np.ones(flat.events.clock_size)
         if leaf.op == "parameter":
-            return p[group.parameters[0, leaf.value]]
-        return (
-            np.ones(flat.events.clock_size)
-            if leaf.op == "holdings"
-            else np.float64(values.get(leaf, 0))
-        )
+            return p[batch.parameters[0, leaf.value]]
+        return np.float64(values.get(leaf, 0))
 
-    gap = switch.args[0] if switch.op == "sign" else switch.args[0] - switch.args[1]
-    branches = [
-        nodes.substitute(group.shape, {switch: side})
-        for side in (nodes.MINUS_ONE if switch.op == "sign" else nodes.ZERO, nodes.ONE)
-    ]
+    is_sign = condition.op == "sign"
+    gap = condition.args[0] if is_sign else condition.args[0] - condition.args[1]
+    sides = nodes.MINUS_ONE if is_sign else nodes.ZERO, nodes.ONE
+    branches = [nodes.substitute(batch.shape, {condition: side}) for side in sides]
     size = np.nanmax([0, *(abs(evaluate(branch, read)) for branch in branches)])
-    for leaf in [leaf for leaf in values if evaluate(partial(gap, leaf), read) != 0][:1]:
-        with np.errstate(all="ignore"):
-            for _ in range(_ITERATIONS):
-                if (miss := evaluate(gap, read)) != 0:
-                    values[leaf] -= miss / evaluate(partial(gap, leaf), read)
-            low, high = (evaluate(branch, read) for branch in branches)
-            is_on_it = abs(evaluate(gap, read)) < 1e-12
-            return bool(is_on_it and abs(high - low) > _NOTICEABLE * (size + abs(high) + abs(low)))
-    return False
+    moved = next((leaf for leaf in values if evaluate(partial(gap, leaf), read) != 0), None)
+    if moved is None:
+        return False
+    with np.errstate(all="ignore"):
+        for _ in range(_ITERATIONS):  # Newton's method closes the gap
+            if (miss := evaluate(gap, read)) != 0:
+                values[moved] -= miss / evaluate(partial(gap, moved), read)
+        low, high = (evaluate(branch, read) for branch in branches)
+        is_closed = abs(evaluate(gap, read)) < 1e-12
+        return bool(
+            is_closed and abs(high - low) > _NOTICEABLE_JUMP * (size + abs(high) + abs(low))
+        )

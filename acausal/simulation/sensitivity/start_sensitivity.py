@@ -48,7 +48,7 @@ class StartSensitivity:
         self._hard = self._hard.plus(initial.keys, initial.table)
         self._guessed = self._own(flat.guess, settings.guess, settings.restated[1])
 
-    def at(self, problem: Problem, start: Start) -> PointSensitivity:
+    def solve(self, problem: Problem, start: Start) -> PointSensitivity:
         """For the start that `problem` holds."""
         program, settings = self._program, self._settings
         tangent, offered = (

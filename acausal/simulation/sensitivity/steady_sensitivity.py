@@ -112,7 +112,7 @@ def _with_frozen(settled: SteadyPoint, seeds: Seeds) -> StartSensitivity:
         prepare_start_sensitivity(program, p, settings, seeds),
         new_problem(program, p, settings),
     )
-    lines = starts.at(problem, find_start(program, problem, p, settings)).z[places]
+    lines = starts.solve(problem, find_start(program, problem, p, settings)).z[places]
     dp = starts.dp.plus(len(p) + np.arange(len(places)), lines)
     return StartSensitivity(
         settled.program, settled.p, settled.settings, dp, seeds.initial, starts.carried
@@ -123,7 +123,7 @@ def _first(settled: SteadyPoint, starts: StartSensitivity) -> Floats:
     program, p, settings = settled.program, settled.p, settled.settings
     problem = new_problem(program, p, settings)
     with contextlib.suppress(StartError):
-        return starts.at(problem, find_start(program, problem, p, settings)).point
+        return starts.solve(problem, find_start(program, problem, p, settings)).point
     return np.zeros((len(problem.point), starts.dp.width))
 
 
@@ -134,7 +134,7 @@ def _after_transient(settled: SteadyPoint, starts: StartSensitivity) -> Floats:
     kept = np.arange(len(settled.point))
     run = SensitivityIntegration(program, settled.p, settings, kept, starts)
     run.complete()
-    return np.asarray(run.recorded_tangents()[0])
+    return np.asarray(run.read_sensitivities()[0])
 
 
 def _solve_with_drift(

@@ -256,7 +256,7 @@ def transient(program: Program, problem: Problem, p: Floats, settings: Settings)
         return np.empty((0, len(problem.point)))
     with contextlib.suppress(SimulationError):
         integration.complete(_MOST_STEPS)
-    return integration.recorded()[1]
+    return integration.read_outputs()[1]
 
 
 def _unrest(

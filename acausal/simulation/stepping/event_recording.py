@@ -1,4 +1,8 @@
-"""The log of a run's events: the room for it during the run, and what is kept afterwards."""
+"""Makes room for the native log of a run's events, and copies what is kept of it afterwards.
+
+The log has the times of the first and the last events. It has the values before and after them only
+for a window of events, since those take far more memory.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +23,8 @@ _SHOWN_BYTES = 8e6
 
 def new_log(events: Events, kept: Indices, first_shown: int) -> EventRecorder:
     log = EventRecorder()
-    log.half, log.first_shown, log.width, log.kept = (
-        _KEPT_AT_EACH_END,
-        first_shown,
-        len(kept),
-        ints(kept),
-    )
+    log.half, log.first_shown = _KEPT_AT_EACH_END, first_shown
+    log.width, log.kept = len(kept), ints(kept)
     log.max_shown = max(2, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
     log.parts = ints(np.pad(np.repeat(events.origins.part, 2), (FIRST_POSITION, 0)))
     log.allocate(0, "times", "positions", "values")
@@ -34,16 +34,16 @@ def new_log(events: Events, kept: Indices, first_shown: int) -> EventRecorder:
 
 def enlarge_log(log: EventRecorder) -> None:
     log.capacity = min(4 * log.count + 32, 2 * log.half)
-    log.times = _grown(log.times, log.capacity)
-    log.positions = _grown(log.positions, PARTS_PER_EVENT * log.capacity)
+    log.times = _grow(log.times, log.capacity)
+    log.positions = _grow(log.positions, PARTS_PER_EVENT * log.capacity)
     log.shown_capacity = min(4 * max(log.count - log.first_shown, 0) + 32, log.max_shown)
-    log.values = _grown(log.values, 2 * log.width * log.shown_capacity)
+    log.values = _grow(log.values, 2 * log.width * log.shown_capacity)
 
 
 def drain_log(log: EventRecorder) -> tuple[int, Floats]:
     """Empty the window of points before and after events, and move it on to the next event.
 
-    Return the number of the first event that it held, and the points. The window is left one line
+    Return the number of the first event that it held, and the points. The window is left one row
     short of its limit, so that the solver returns when it is full rather than stop filling it.
     """
     first, count = log.first_shown, log.count - log.first_shown
@@ -55,13 +55,13 @@ def drain_log(log: EventRecorder) -> tuple[int, Floats]:
     return first, points
 
 
-def _grown(old: Any, size: int) -> Any:
+def _grow(old: Any, size: int) -> Any:
     return old if len(old) >= size else np.concatenate([old, np.empty(size - len(old), old.dtype)])
 
 
 @dataclass
-class EventLog:
-    """What a run has kept of its events."""
+class RecordedEvents:
+    """The events that a run has kept. `numbers` counts them among all its events."""
 
     count: int
     numbers: Indices
@@ -69,26 +69,20 @@ class EventLog:
     positions: Ints
     first_shown: int
     values: Floats
-    """For a window of events, a line before and a line after each."""
+    """The kept places before and after each event of the window."""
 
     @classmethod
-    def of(cls, log: EventRecorder) -> EventLog:
+    def of(cls, log: EventRecorder) -> RecordedEvents:
         count, half = log.count, log.half
         numbers = np.append(np.arange(min(count, half)), np.arange(max(count - half, half), count))
-        lines = np.where(numbers < half, numbers, half + numbers % half)
+        rows = np.where(numbers < half, numbers, half + numbers % half)
         shown = min(max(count - log.first_shown, 0), log.max_shown)
         values = log.values[: 2 * shown * log.width].reshape(shown, 2, log.width).copy()
-        positions = log.positions.reshape(-1, PARTS_PER_EVENT)[lines]
-        return cls(count, numbers, log.times[lines], positions, log.first_shown, values)
-
-    def shows(self, number: int) -> bool:
-        return 0 <= number - self.first_shown < len(self.values)
-
-    def show(self, other: EventLog) -> None:
-        self.first_shown, self.values = other.first_shown, other.values
+        positions = log.positions.reshape(-1, PARTS_PER_EVENT)[rows]
+        return cls(count, numbers, log.times[rows], positions, log.first_shown, values)
 
 
-def tabulate_events(log: EventLog | None, flat: FlatModel) -> EventTable:
+def tabulate_events(log: RecordedEvents | None, flat: FlatModel) -> EventTable:
     """Name the parts and the condition of each event of a log."""
     if log is None:
         return EventTable.empty()

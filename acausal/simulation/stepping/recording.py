@@ -1,60 +1,154 @@
-"""What a run leaves behind: its stored values, and the counts of its work."""
+"""What a run has stored, and how the run is repeated to find what it has not."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextlib
+import math
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from acausal.core.arrays import Floats, Indices
+import numpy as np
+
+from acausal.core.arrays import Floats, Indices, indices
+from acausal.core.errors import ModelError, SimulationError
+from acausal.ir.names import Names
 from acausal.simulation.delay_history import History
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
-from acausal.simulation.stepping.event_recording import EventLog
+from acausal.simulation.stepping.event_recording import RecordedEvents
+from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.surveyed_runs import (
+    SurveyedIntegration,
+    SurveyStatistics,
+    plan_survey,
+)
+
+_MAX_SURVEYS = 32  # that a recording keeps, beside the first
 
 
-@dataclass(frozen=True)
-class Stats:
-    """The work that a run took.
-
-    Attributes:
-        seconds: The time that solving took, without compiling.
-        steps, rejected_steps: The steps that were taken, and those that were tried in vain.
-        events: The instants at which something switched or fired.
-        residuals, jacobians, factorizations: How often each was computed.
-        state_changes: How often other variables were chosen as the states.
-    """
-
-    solver: str = "bdf"
-    """The method with which the run ended: "bdf" or "radau"."""
-    seconds: float = 0.0
-    steps: int = 0
-    rejected_steps: int = 0
-    events: int = 0
-    residuals: int = 0
-    jacobians: int = 0
-    factorizations: int = 0
-    state_changes: int = 0
-    passes: int = 1
-    """How often the run was made, which is once."""
-    linear_solver: str = "builtin"
-    """What factored the steps' matrices: "builtin", "cholmod", "klu", or "amd" for its order."""
-
-
-@dataclass(frozen=True)
+@dataclass
 class Recording:
-    """What a run stored, and all that it takes to run it again."""
+    """What a run has stored, and all that it takes to repeat it. Each `Result` has one."""
 
     program: Program
     p: Floats
     settings: Settings
     outputs: list[str] | None
+    """The paths that can be read, or None for all."""
     kept: Indices
-    """The places in a point (z, then the clock) that were stored, in rising order."""
+    """The places in the point (z, then the clock) that were stored, in rising order."""
+    t: Floats
     values: Floats
-    """A line for each time."""
+    """The values by time and kept place."""
     reached: float
     last: Floats | None = None
-    """The whole point at the last output time, if the run ended there."""
-    log: EventLog | None = None
+    """The whole point at the last output time, if it is known."""
+    log: RecordedEvents | None = None
     is_complete: bool = False
     history: History | None = None
-    """That of the delays, as far as the run has kept it."""
+    """The history of the delays, as far as the run has kept it."""
+
+    # A copy for other times does not inherit these.
+    warnings: list[str] = field(default_factory=list, init=False)
+    failure: str | None = field(default=None, init=False)
+    """The reason why the run could not go on."""
+    surveys: list[SurveyStatistics] = field(default_factory=list, init=False)
+    trimmed: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
+    """For each path that `trim` has set: the new value, and the value that the model had."""
+
+    @classmethod
+    def of_point(
+        cls, program: Program, p: Floats, settings: Settings, point: Floats, **more: Any
+    ) -> Recording:
+        """Return a recording of all variables at one point, whose time is the start."""
+        kept, t = program.all_places, np.array([settings.start])
+        return cls(program, p, settings, None, kept, t, point[None, kept], settings.start, **more)
+
+    @property
+    def names(self) -> Names:
+        return self.program.flat.names
+
+    @property
+    def last_time(self) -> float:
+        if len(self.t) == 0:
+            raise ModelError("The result is empty: the run ended before its first output time.")
+        return float(self.t[-1])
+
+    @property
+    def end(self) -> float:
+        """The time up to which the run can be repeated."""
+        return self.reached if self.is_complete else self.last_time
+
+    def with_values(self, t: Floats, values: Floats, **changes: Any) -> Recording:
+        """Return a recording of the same run at other times, without its events."""
+        return replace(self, **{"t": t, "values": values, "last": None, "log": None, **changes})
+
+    def repeat_until(self, time: float, kept: Indices, lookback: float = 0.0) -> Recording:
+        """Repeat the run, and record only this time. Delays keep at least `lookback` seconds."""
+        settings = self.settings.replace(times=np.array([time]))
+        integration = Integration(self.program, self.p, settings, kept)
+        if integration.problem.has_delays:
+            delays = integration.problem.delays
+            delays.kept_from = time - max(lookback, delays.seconds.max())
+        integration.complete(is_enough=lambda: integration.run.output.count > 0)
+        history = integration.read_history()
+        return self.with_values(*integration.read_outputs(), kept=kept, history=history)
+
+    def find_last_point(self) -> Floats:
+        """Return the whole point at the last time. If only a part was kept, the run is repeated."""
+        if self.last is None:
+            places, time = self.program.all_places, self.last_time
+            whole = self if len(self.kept) == len(places) else self.repeat_until(time, places)
+            point = np.zeros(places.max(initial=0) + 1)
+            point[places] = whole.values[-1]
+            self.last = point
+        return self.last
+
+    def find_history(self, lookback: float) -> History:
+        """Return a history of the delays that covers the last `lookback` seconds, if any can."""
+        if self.history is None or self.history.known_from > self.last_time - lookback:
+            self.history = self.repeat_until(self.last_time, indices([]), lookback).history
+        assert self.history is not None
+        return self.history
+
+    def find_beside_event(self, row: int, side: int) -> Recording:
+        """Return the values before (side 0) or after (side 1) the event in this row of the log."""
+        log = self.log
+        assert log is not None
+        number = int(log.numbers[row])
+        if not 0 <= number - log.first_shown < len(log.values):
+            replay = Integration(self.program, self.p, self.settings, self.kept, first_shown=number)
+            window = replay.fill_event_window()
+            log.first_shown, log.values = window.first_shown, window.values
+        return self.with_values(log.times[[row]], log.values[number - log.first_shown, side, None])
+
+    def survey(
+        self, roots: Indices, start: float, stop: float, max_seconds: float = math.inf
+    ) -> SurveyStatistics:
+        """Return the extremes and integrals of these roots between two times.
+
+        If they are not known yet, the run is repeated with the same steps. That raises a
+        `TimeoutError` after `max_seconds`.
+        """
+        statistics = next((each for each in self.surveys if each.covers(roots, start, stop)), None)
+        if statistics is None:
+            statistics = self._repeat_with_survey(roots, start, stop, max_seconds)
+            self.surveys = [*self.surveys[:1], *self.surveys[1:][-_MAX_SURVEYS:], statistics]
+        return statistics
+
+    def _repeat_with_survey(
+        self, roots: Indices, start: float, stop: float, max_seconds: float
+    ) -> SurveyStatistics:
+        program, settings = self.program, self.settings.replace(times=np.empty(0))
+        plan = program.remember("survey", lambda: plan_survey(program, roots), roots.tobytes())
+        integration = SurveyedIntegration(program, self.p, settings, indices([]), plan)
+        integration.run.monitor.begins = start
+        if stop < self.reached or not self.is_complete:
+            integration.run.monitor.ends = stop
+        deadline = time.perf_counter() + max_seconds
+        # A run that has failed fails again at the same time.
+        with contextlib.suppress(*() if self.is_complete else (SimulationError,)):
+            if not integration.complete(is_enough=lambda: time.perf_counter() > deadline):
+                raise TimeoutError
+        return integration.read_statistics(start, stop, is_repeated=True)

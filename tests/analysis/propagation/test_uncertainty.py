@@ -16,6 +16,7 @@ from acausal.analysis.propagation.monte_carlo import scores
 from acausal.analysis.propagation.uncertain_inputs import Inputs
 from acausal.analysis.runs import shared_times as store
 from acausal.analysis.wording import format_uncertainty
+from acausal.simulation.model import flat_of
 
 MONTE_CARLO = {"method": "monte-carlo", "samples": 256}
 BRIEF = {"stop": 1, "times": 2}
@@ -182,7 +183,7 @@ def test_quantiles_and_probabilities_of_a_skewed_output(sampling, error):
 
 def test_samples_that_are_not_normal_have_the_correlation_asked_for():
 
-    names = ac.compile(formula(lambda a, b: a + b, a=1, b=1))._flat.names
+    names = flat_of(ac.compile(formula(lambda a, b: a + b, a=1, b=1))).names
     inputs = Inputs(names, {"a": ac.Uniform(0, 1), "b": stats.expon()}, 0.7)
     values = inputs.values(scores("sobol", 2**15, 2, 0))
     assert np.corrcoef(values)[0, 1] == pytest.approx(0.7, abs=2e-3)

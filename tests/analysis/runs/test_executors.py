@@ -14,6 +14,7 @@ from helpers import assert_follows, c_function, dae, message_of, rc
 
 import acausal as ac
 from acausal.compiler.codegen import kernels
+from acausal.simulation.model import programs_of
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # forking is quicker
 
@@ -199,7 +200,7 @@ def test_a_run_keeps_its_code_when_another_thread_replaces_what_the_model_rememb
     model = ac.compile(dae(lambda s: ac.der(s.x) == 1 + ac.tanh(50 * (ac.time - 1)), x=0))
     stepper = ac.Stepper(model)
     stepper.step(0.5)
-    model._default[0]._remembered.clear()
+    programs_of(model).default[0]._remembered.clear()
     kernels._library_of_shapes.cache_clear()
     gc.collect()
     stepper.step(1.5)

@@ -122,7 +122,7 @@ def test_a_study_that_cannot_fit_is_refused_early(monkeypatch):
     made = []
     note = ac.external(lambda f: made.append(f) or f)
     model = dae(lambda s: [s.y == ac.sin(note(s.f) * ac.time)], y=None, f=ac.Parameter(default=1))
-    monkeypatch.setattr(memory, "_limit", lambda: 5e6)
+    monkeypatch.setattr(memory, "_find_limit", lambda: 5e6)
     text = message_of(lambda: ac.sweep(model, 1, {"f": np.linspace(2e3, 3e3, 150)}))
     assert_names(text, "outputs=", "times=")
     assert len(set(made)) < 20

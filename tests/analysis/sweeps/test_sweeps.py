@@ -15,7 +15,7 @@ from acausal.components import electrical as el
 from helpers import assert_follows, assert_names, circuit, dae, message_of, rc
 
 import acausal as ac
-from acausal.simulation import model as compiling
+from acausal.simulation import program_cache as compiling
 
 
 def charge(t, R=1, C=1, v=1, v0=0):

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from scipy.special import lambertw
 
 import acausal as ac
-from acausal.simulation import model as models
+from acausal.simulation import program_cache as models
 
 
 class Diode(el.OnePort):

@@ -1,0 +1,122 @@
+"""The compiled programs of one flat model, and the choice of the one that fits a run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+import numpy as np
+
+from acausal.compiler.flat.mechanism import Redundancy
+from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.structure.closures import without_closures
+from acausal.compiler.structure.diagnostics import cautions
+from acausal.compiler.structure.pieces import jump_alike
+from acausal.compiler.structure.poses import find_redundancy
+from acausal.compiler.structure.reduction import reduce
+from acausal.core.arrays import Floats
+from acausal.core.errors import warn
+from acausal.simulation.diagnostics.equation_errors import SingularError
+from acausal.simulation.diagnostics.validity import check_smoothness
+from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
+
+Value = TypeVar("Value")
+
+_MAX_PROGRAMS = 6
+
+
+class ProgramCache:
+    """The programs that have been compiled for a flat model.
+
+    The structural passes assume things about the parameters, such as R ≠ 0, and they eliminate
+    variables. A run that breaks an assumption, or that sets a condition on an eliminated variable,
+    gets another program. The first program is always kept.
+    """
+
+    def __init__(self, flat: FlatModel, programs: list[Program] | None = None) -> None:
+        self.flat, self.programs = flat, programs or []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ProgramCache, (self.flat, self.programs)
+
+    @functools.cached_property
+    def parameters(self) -> Floats:
+        """The values of the model's own parameters."""
+        return self.flat.values({})
+
+    @functools.cached_property
+    def default(self) -> tuple[Program, Floats]:
+        """The program and the coefficients for the model's own parameters and conditions."""
+        return self._find_checked(self.parameters, [*self.flat.initial, *self.flat.guess])
+
+    def run(
+        self, parameters: Floats, settings: Settings, use: Callable[[Program, Floats], Value]
+    ) -> Value:
+        """Call `use` with a program that fits these values, and with its coefficients.
+
+        Some values make a program singular, as perfect coupling does. They get their own program.
+        """
+        pinned = [*settings.initial, *settings.guess, *settings.wanted]
+        program, p = self._find_checked(parameters, pinned)
+        try:
+            return use(program, p)
+        except SingularError:
+            if p is program.system.recipe.values:
+                raise
+        return use(*self._find_checked(parameters, pinned, exact=True))
+
+    def find(
+        self, parameters: Floats, pinned: Collection[int], exact: bool = False
+    ) -> tuple[Program, Floats]:
+        """Return a program whose structure holds for these values, and its coefficients.
+
+        The `pinned` slots are not eliminated. With `exact`, the program must have been compiled
+        for exactly these values.
+        """
+        pinned = [slot for slot in pinned if not self.flat.events.holds(slot)]
+        redundancy = self._find_redundancy(parameters)
+        for program in self.programs:
+            p = program.system.recipe.apply(parameters)
+            if (
+                p is None
+                or program.flat.mechanism.redundancy != redundancy
+                or not _can_fix(program, pinned)
+            ):
+                continue
+            own = program.system.recipe.values
+            if p is own or (not exact and jump_alike(program.system.table_slopes, p, own)):
+                return program, p
+        flat = without_closures(self.flat, redundancy)
+        program = Program(flat, reduce(flat, parameters, pinned))
+        for caution in cautions(flat, program.system):
+            warn(caution)
+        first, others = self.programs[:1], self.programs[1:]
+        self.programs = [*first, *others[2 - _MAX_PROGRAMS :], program]
+        return program, program.system.recipe.values
+
+    def _find_checked(
+        self, parameters: Floats, pinned: Collection[int], exact: bool = False
+    ) -> tuple[Program, Floats]:
+        program, p = self.find(parameters, pinned, exact)
+        check_smoothness(program, p)
+        return program, p
+
+    def _find_redundancy(self, parameters: Floats) -> Redundancy:
+        if self.programs:
+            first = self.programs[0]
+            compiled = first.system.recipe.values[: len(parameters)]
+            if not len(self.flat.mechanism.rows) or np.array_equal(parameters, compiled):
+                return first.flat.mechanism.redundancy
+        return find_redundancy(self.flat, parameters)
+
+
+def _can_fix(program: Program, pinned: Collection[int]) -> bool:
+    """Return whether each of these slots is an alias of an unknown of the program."""
+
+    def check() -> bool:
+        slots, elimination = program.system.slots.of(list(pinned)), program.system.elimination
+        return bool((slots >= 0).all() and (elimination.place_of(slots) >= 0).all())
+
+    return not pinned or program.remember("can fix", check, *pinned)
