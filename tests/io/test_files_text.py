@@ -193,6 +193,20 @@ def test_names_survive_their_encoding(read, name, encoding):
     assert read(f"t,{name}\n0,1\n".encode(encoding, "replace")).names == [expected]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+def test_a_log_may_end_in_padding(read, encoding):
+    text = "t,Höhe\n" + "".join(f"{k},1.5\n" for k in range(100))
+    data = read(text.encode(encoding) + bytes(4_002))
+    assert (data.names, list(data.t)) == (["Höhe"], list(range(100)))
+
+
+def test_text_that_is_thick_with_padding_needs_its_encoding(read):
+    written = "time,Höhe\0\n0.000,1.000\0\n1.000,2.000\0\n".encode("cp1252")
+    with pytest.raises(ac.DataError, match="give encoding="):
+        read(written)
+    assert list(read(written, encoding="cp1252")["Höhe"]) == [1, 2]
+
+
 def test_cells_that_span_lines_survive_in_a_long_file(read):
     data = read("t,note\n" + "".join(f'{k},"one, two\nthree"\n' for k in range(10_000)))
     assert_array_equal(data.t, np.arange(10_000))

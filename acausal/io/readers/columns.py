@@ -63,7 +63,7 @@ def make_options(given: dict[str, Any]) -> ReadOptions:
     if given.get("separator") is not None and len(given["separator"]) != 1:
         raise DataError(f"separator= is one character, not {given['separator']!r}")
     missing = [str(mark) for mark in to_list(given.get("missing"))]
-    return ReadOptions(**given | {"missing": missing})
+    return replace(ReadOptions(**given), missing=missing)
 
 
 def to_list(value: Any) -> list[Any]:
