@@ -8,11 +8,10 @@ from acausal.analysis.comparing.comparison import ComparedRun, Comparison
 from acausal.analysis.distributions import Normal, Uniform
 from acausal.analysis.dynamics.poles import Mode
 from acausal.analysis.dynamics.transfer_functions import TransferFunction
-from acausal.analysis.fitting.checks import Finding
+from acausal.analysis.experiment import Experiment
+from acausal.analysis.fitting.agreement import Finding
 from acausal.analysis.fitting.excitation import Excitation, excitation
-from acausal.analysis.fitting.experiment import Experiment
-from acausal.analysis.fitting.fit import fit
-from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.fit import Fit, fit
 from acausal.analysis.fitting.ranking import Ranking, rank
 from acausal.analysis.fitting.saving import read_config
 from acausal.analysis.fitting.validation import Validation, Verdict, validate

@@ -17,8 +17,12 @@ import numpy as np
 import acausal as ac
 from acausal import Component, Interrupted, Model, SimulationError
 from acausal.analysis.arguments import Target
-from acausal.analysis.fitting.saving import check_fit_name, check_validation_name, with_origin
-from acausal.analysis.fitting.trial import Options
+from acausal.analysis.fitting.saving import (
+    check_fit_name,
+    check_validation_name,
+    remember_saved_fit,
+)
+from acausal.analysis.fitting.trial import TrialOptions
 from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
 from acausal.core.cards import unit_text
@@ -58,7 +62,7 @@ def _open_request(
         initial=initial,
     )
     arguments = config.arguments(flags)
-    arguments["parameters"] = with_origin(arguments["parameters"], config)
+    remember_saved_fit(config)
     for file in arguments.get("out", []):
         check_writable(file)
     system, namespace = _load_model(options.model)
@@ -282,7 +286,7 @@ def validate(options: Namespace) -> None:
 
 
 def _select_fit_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    selected = {name: arguments[name] for name in Options._fields if name in arguments}
+    selected = {name: arguments[name] for name in TrialOptions._fields if name in arguments}
     return selected | {"initial": [entry for entry in arguments["initial"] if entry]}
 
 

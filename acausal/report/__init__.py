@@ -2,7 +2,7 @@
 
 import os
 
-from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.fitting.validation import Validation
 from acausal.plotting.scales import Units
 from acausal.report.fit_page import build_fit_page, build_validation_page

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.fitting.held_tables import departures
+from acausal.analysis.fitting.validation import find_table_overruns
 from acausal.compiler.structure.diagnostics import cautions
 from acausal.core.arrays import Indices, indices
 from acausal.core.cards import unit_text
@@ -73,7 +73,11 @@ def list_run_warnings(result: Result) -> Iterator[str]:
     """Yield the warnings of a run, and each violation that no warning or failure mentions."""
     yield from recording_of(result).warnings
     reported = [*recording_of(result).warnings, recording_of(result).failure or ""]
-    off_table = departures(result) if recording_of(result).outputs is None and len(result.t) else ()
+    off_table = (
+        find_table_overruns(result)
+        if recording_of(result).outputs is None and len(result.t)
+        else ()
+    )
     for each in [*result.violations, *off_table]:
         message = each.message or "a requirement fails"
         source = re.compile(rf"(?<![\w.]){re.escape(each.source)}[ ,:]" if each.source else "")

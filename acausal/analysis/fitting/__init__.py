@@ -1,1 +1,1 @@
-"""Calibration against measurements, and validation on others."""
+"""Estimation of a model's parameters from measurements, and validation against others."""

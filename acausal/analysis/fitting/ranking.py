@@ -1,4 +1,4 @@
-"""`ac.rank`: which of several models the data favour."""
+"""`ac.rank`: fits several models to the same data, and compares them."""
 
 from __future__ import annotations
 
@@ -10,15 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.arguments import check_option_names, list_options
-from acausal.analysis.fitting.experiment import Experiment, measured_experiments
-from acausal.analysis.fitting.fit import fit
-from acausal.analysis.fitting.fit_report import Fit
-from acausal.analysis.fitting.reuse import FittedData
+from acausal.analysis.experiment import Experiment, list_experiments
+from acausal.analysis.fitting.fit import Fit, fit
+from acausal.analysis.fitting.fit_history import fingerprint_data
 from acausal.analysis.fitting.validation import validate
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.identify import identify
-from acausal.analysis.wording import format_amount, format_table
-from acausal.core.arrays import Floats, floats
+from acausal.analysis.wording import format_amount, format_table, format_title
 from acausal.core.errors import (
     AcausalError,
     ModelError,
@@ -44,54 +42,65 @@ def rank(
     """Fit several structures or fidelity levels to the same data, and rank them.
 
     Args:
-        candidates: For each name `(model, estimate)`, which a dict of its own options such as
-            `variants` may follow; or the order of a linear black box.
-        held_out: Experiments that none is fitted to, and that all have to predict.
-        options: Those of `fit`, for all.
+        candidates: For each name, `(model, estimate)`, `(model, estimate, options)` with a dict of
+            its own options such as `variants`, or the order of a linear black box.
+        held_out: Experiments that no candidate is fitted to, and that all have to predict.
+        options: The options of `fit`, for all candidates.
     """
     check_option_names(options, list_options(fit, rank))
-    experiments = measured_experiments(experiments)
-    others = [] if held_out is None else measured_experiments(held_out, "held_out")
-    _check(candidates, FittedData.of(experiments), others)
-    ranking = Ranking()
+    experiments = list_experiments(experiments)
+    others = [] if held_out is None else list_experiments(held_out, "held_out")
+    _check_candidates(candidates)
+    if any(map(fingerprint_data(experiments).measure_overlap, others)):
+        warn("held_out= has data that the candidates are fitted to, so it favours complex ones.")
+    fits, failures, scores = dict[str, Fit | BlackBox](), {}, {}
     for name, candidate in candidates.items():
         try:
             with collected_warnings() as caught:
-                found = _fitted(candidate, experiments, options)
-                ranking._add(name, found, _predictions(found, others) if others else None)
+                found = _fit_candidate(candidate, experiments, options)
+                if others:
+                    scores[name] = _score_prediction(found, others)
+                fits[name] = found
         except AcausalError as error:
-            ranking.failures[name], caught = error, [f"It is left out. {error}"]
+            failures[name], caught = error, [f"It is left out. {error}"]
         for message in dict.fromkeys(caught):
             warn(f"The candidate {name!r}: {message}")
-    if not ranking.fits:
-        raise next(iter(ranking.failures.values()))
-    return ranking
+    if not fits:
+        raise next(iter(failures.values()))
+    return Ranking(fits, failures, scores)
 
 
 class Ranking:
-    """What `ac.rank` returns. Its dicts are by the candidates' names, and smaller is better.
+    """The result of `ac.rank`. Its dicts have the candidates' names as keys; smaller is better.
 
     Attributes:
         fits: The `Fit` or `BlackBox` of each candidate.
-        aic, bic: Their information criteria.
-        held_out: The RMSE on the held-out data. Of several outputs it is that of the errors as
-            shares of each output's standard deviation.
+        aic: Akaike's information criterion of each.
+        bic: The Bayesian information criterion of each.
+        held_out: The RMSE on the held-out data. With several outputs, each error is first divided
+            by the standard deviation of its output.
         failures: The errors of the candidates that could not be fitted.
     """
 
-    def __init__(self) -> None:
-        self.fits: dict[str, Fit | BlackBox] = {}
-        self.aic, self.bic, self.held_out = (dict[str, float]() for _ in _CRITERIA)
-        self.failures: dict[str, AcausalError] = {}
-        self._unit = ""
+    def __init__(
+        self,
+        fits: dict[str, Fit | BlackBox],
+        failures: dict[str, AcausalError],
+        scores: dict[str, tuple[float, str]],
+    ) -> None:
+        self.fits, self.failures = fits, failures
+        self.aic = {name: found.aic for name, found in fits.items()}
+        self.bic = {name: found.bic for name, found in fits.items()}
+        self.held_out = {name: error for name, (error, _) in scores.items()}
+        self._unit = next((unit for _, unit in scores.values() if unit), "")
 
     @property
     def best(self) -> str:
-        """The name of the best candidate: on the held-out data if there are any, or by BIC."""
+        """The name of the best candidate: on the held-out data if there are any, or else by BIC."""
         return self.order()[0]
 
     def order(self, by: str | None = None) -> list[str]:
-        """The names, best first, by "aic", "bic" or "held_out"."""
+        """Return the names, best first, by "aic", "bic" or "held_out"."""
         by = by or ("held_out" if self.held_out else "bic")
         if by not in _CRITERIA:
             raise ModelError(f"There is no criterion {by!r}.{did_you_mean(by, _CRITERIA)}")
@@ -100,10 +109,19 @@ class Ranking:
         return sorted(scores, key=scores.get)
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
-        """Draw the criteria side by side, and save that if asked."""
-        from acausal.analysis.fitting.fit_plots import plot_ranking
+        """Plot the criteria side by side, and save the plot if a file is given."""
+        from acausal.plotting.plots import create_panels, finish_figure
 
-        return plot_ranking(self, file)
+        names = self.order()[::-1]
+        size = 10, 1.6 + 0.45 * len(names)
+        figure, (panels,) = create_panels(1, 3 if self.held_out else 2, size, sharey=True)
+        for panel, label, scores in zip(panels, ("AIC", "BIC"), (self.aic, self.bic), strict=False):
+            panel.barh(names, [scores[name] - min(scores.values()) for name in names], height=0.6)
+            panel.set_xlabel(f"{label} above the best")
+        if self.held_out:
+            panels[-1].barh(names, [self.held_out[name] for name in names], height=0.6, color="C1")
+            panels[-1].set_xlabel(format_title("held-out error", self._unit))
+        return finish_figure(figure, "Candidates, the best first", file)
 
     def __repr__(self) -> str:
         rows = [["candidate", "unknowns", "ΔAIC", "ΔBIC", "held-out error", "note"]]
@@ -111,36 +129,24 @@ class Ranking:
             found = self.fits[name]
             gaps = [f"{each[name] - min(each.values()):.1f}" for each in (self.aic, self.bic)]
             error = format_amount(self.held_out[name], self._unit, 4) if self.held_out else ""
-            notes = ["not converged"] * (not found.converged)
-            if unseen := getattr(found, "unidentifiable", ()):
-                notes.append(f"does not determine {listing(unseen, 3)}")
+            notes = [] if found.converged else ["not converged"]
+            if isinstance(found, Fit) and found.unidentifiable:
+                notes.append(f"does not determine {listing(found.unidentifiable, 3)}")
             rows.append([name, str(found.parameter_count), *gaps, error, "; ".join(notes)])
-        basis = "on the held-out data" if self.held_out else "by BIC"
+        basis, best = "on the held-out data" if self.held_out else "by BIC", self.fits[self.best]
         lines = [f"The best candidate {basis} is {self.best!r}.", *format_table(rows, "<>>>><")]
         lines += [f"{name} failed: {error}" for name, error in self.failures.items()]
-        if any(
-            each.kind == "autocorrelation" for each in getattr(self.fits[self.best], "findings", ())
-        ):
+        if isinstance(best, Fit) and any(each.kind == "autocorrelation" for each in best.findings):
             lines.append("The residuals are correlated in time, so AIC and BIC overstate the gaps.")
-        if len({getattr(each, "_loss", "linear") for each in self.fits.values()}) > 1:
+        if (
+            len({f._details.loss if isinstance(f, Fit) else "linear" for f in self.fits.values()})
+            > 1
+        ):
             lines.append("The losses differ, so AIC and BIC cannot be compared.")
         return "\n".join(lines)
 
-    def _add(self, name: str, found: Fit | BlackBox, predicted: _Predicted | None) -> None:
-        self.fits[name], self.aic[name], self.bic[name] = found, found.aic, found.bic
-        if predicted is not None:
-            series, unit = predicted
-            errors = floats([np.nanmean(residuals**2) for residuals, _ in series])
-            spreads = floats([np.nanvar(measured) or 1.0 for _, measured in series])
-            self.held_out[name] = math.sqrt(np.mean(errors / spreads if series[1:] else errors))
-            self._unit = self._unit or unit * (len(errors) == 1)
 
-
-_Predicted = tuple[list[tuple[Floats, Floats]], str]
-"""For each output its residuals and its measurements; and the unit of the first."""
-
-
-def _check(candidates: Any, fitted: FittedData, held_out: list[Experiment]) -> None:
+def _check_candidates(candidates: Any) -> None:
     if not isinstance(candidates, Mapping) or not candidates:
         raise ModelError("Give the candidates as a dict, such as {'simple': (model, estimate)}.")
     for name, each in candidates.items():
@@ -150,33 +156,31 @@ def _check(candidates: Any, fitted: FittedData, held_out: list[Experiment]) -> N
                 f"The candidate {name!r} must be (model, estimate), (model, estimate, options), or "
                 "the order of a black box."
             )
-    if any(fitted.share_of(each) for each in held_out):
-        warn("held_out= has data that the candidates are fitted to, so it favours complex ones.")
 
 
-def _fitted(candidate: Any, experiments: list[Experiment], options: Any) -> Fit | BlackBox:
+def _fit_candidate(candidate: Any, experiments: list[Experiment], options: Any) -> Fit | BlackBox:
     if isinstance(candidate, int):
         return identify(experiments, candidate)
     model, estimate, *own = candidate
     return fit(model, experiments, estimate, **{**options, **dict(*own)})
 
 
-def _predictions(found: Fit | BlackBox, experiments: list[Experiment]) -> _Predicted:
-    by_output: dict[Any, list[tuple[Floats, Floats]]] = {}
+def _score_prediction(found: Fit | BlackBox, experiments: list[Experiment]) -> tuple[float, str]:
+    """Return the RMSE on held-out experiments, and its unit if that is known."""
+    by_output: dict[Any, list[Any]] = {}
     if isinstance(found, BlackBox):
         unit = ""
         for experiment in experiments:
             for key, values in found.predict(experiment).items():
-                measured = experiment.measured[key]
-                by_output.setdefault(key, []).append((measured - values, measured))
+                by_output.setdefault(key, []).append((experiment.measured[key], values))
     else:
-        options = found._options._asdict()
-        options["parameters"] = {**(options["parameters"] or {}), **found.parameters}
-        pairs = validate(found._model, experiments, **options)._pairs
-        unit = pairs[0].channel.unit
-        for pair in pairs:
-            by_output.setdefault(pair.channel.path, []).append(
-                (pair.residuals, pair.channel.measured)
-            )
-    joined = [np.concatenate(each, axis=-1) for each in by_output.values()]
-    return [(each[0], each[1]) for each in joined], unit
+        model, linear_solver = found._details.model, found._details.options.linear_solver
+        details = validate(model, experiments, found, linear_solver=linear_solver)._details
+        for _, channel, simulated in details.pairs:
+            by_output.setdefault(channel.path, []).append((channel.measured, simulated))
+        unit = details.pairs[0].channel.unit
+    series = [np.concatenate(each, axis=-1) for each in by_output.values()]
+    errors = [np.nanmean((measured - simulated) ** 2) for measured, simulated in series]
+    if len(series) == 1:
+        return math.sqrt(errors[0]), unit
+    return math.sqrt(np.mean(np.divide(errors, [np.nanvar(each[0]) or 1.0 for each in series]))), ""

@@ -1,220 +1,229 @@
-"""The search for the best values, by SciPy's trust-region least squares."""
+"""Minimises the loss of a fit with SciPy's trust-region least squares, from one or more starts."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.fitting.calibration import Calibration
-from acausal.analysis.fitting.directions import Directions, has_effects
-from acausal.analysis.fitting.noise import Noise
+from acausal.analysis.fitting.objective import FitProblem, NoiseModel
+from acausal.analysis.fitting.precision import JacobianSvd
+from acausal.analysis.fitting.unknowns import make_parameters
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import AcausalError, collected_warnings
+from acausal.core.errors import AcausalError, Interrupted, collected_warnings
+from acausal.simulation.progress import Progress
 
-_MOST_WEIGHINGS = 30
+_MAX_REWEIGHTINGS = 30
 _LOGARITHMIC_FROM = 1e-3  # of the guess, for a value that cannot change its sign
-_SCATTER = np.log(10)  # of other starts, where the bounds leave it open
-_FARTHEST = 200.0
-_RECENT = 5  # iterations
-_AS_GOOD_AS_ZERO = 1e-9  # of the value that would explain the residuals
+_MAX_SINH_ARGUMENT = 200.0
+_RECENT_ITERATIONS = 5
+_NEGLIGIBLE_GUESS = 1e-9  # of the value that would explain the residuals
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Optimum(NamedTuple):
+    """The end of one search. `fault` says why it has not converged, or is empty."""
+
     values: Floats
     residuals: Floats
-    slopes: Floats
+    jacobian: Floats
+    sizes: Floats
     iterations: int
     fault: str
-    """Why it has not converged, if so."""
-    sizes: Floats
 
 
-class Scale:
-    """Values go with the sinh of what the optimiser moves, so that it treats all sizes alike.
+def find_optima(
+    problem: FitProblem, noise: NoiseModel, starts: int, limit: int, seed: Any, progress: Any
+) -> list[Optimum]:
+    """Search from each start for `limit` iterations at most, and return the optima, best first.
 
-    That is a logarithm over many decades, and yet it reaches zero and passes it.
+    A start at which the model fails is skipped.
     """
+    bar, optima, errors = Progress("fit", 0, starts * limit, progress), [], []
+    points = [problem.guesses]
 
-    def __init__(self, first: Floats, sizes: Floats, low: Floats, high: Floats) -> None:
-        keeps_sign = ((low >= 0) | (high <= 0)) & (first != 0)
-        self._unit, self._low, self._high = (
-            sizes * np.where(keeps_sign, _LOGARITHMIC_FROM, 1),
-            low,
-            high,
-        )
-        self._origin = np.arcsinh(first / self._unit) - 1  # SciPy's first step is as long as x
-        self.bounds = self.moved(low), self.moved(high)
+    def show(k: int, iteration: int) -> None:
+        bar.show(k * limit + iteration, f"start {k + 1}, iteration {iteration}")
 
-    def moved(self, values: Floats) -> Floats:
-        return floats(np.arcsinh(values / self._unit) - self._origin)
-
-    def values(self, x: Floats) -> Floats:
-        angle = np.clip(x + self._origin, -_FARTHEST, _FARTHEST)
-        return floats(np.clip(self._unit * np.sinh(angle), self._low, self._high))
-
-    def slopes(self, values: Floats) -> Floats:
-        return floats(np.hypot(self._unit, values))
+    try:
+        for k in range(starts):
+            search = _LocalSearch(problem, noise, limit, functools.partial(show, k))
+            try:
+                optima.append(search.run(points[k]))
+            except AcausalError as error:
+                errors.append(error)
+            if k == 0 and starts > 1:  # only now is there a size for a guess of zero
+                points += list(_sample_starts(problem, starts - 1, seed, search.sizes))
+    except KeyboardInterrupt:
+        best = min(optima, key=lambda each: noise.compute_deviance(each.residuals), default=search)
+        shared = [j for j, unknown in enumerate(problem.unknowns) if unknown.owner is None]
+        so_far = make_parameters([problem.unknowns[j] for j in shared], best.values[shared])
+        raise Interrupted("The fit was stopped; `.result` has the values so far.", so_far) from None
+    finally:
+        bar.close()
+    if not optima:
+        errors[0].args = (f"The fit cannot set out from its guesses. {errors[0]}",)
+        raise errors[0]
+    return sorted(
+        optima, key=lambda each: noise.compute_deviance(each.residuals) + bool(each.fault)
+    )
 
 
 class _Done(Exception):
-    """Ends SciPy's loop."""
+    """Raised in a callback to end SciPy's loop."""
 
 
-class Search:
-    """From one start. `values` is the best so far, also after Ctrl-C."""
+class _LocalSearch:
+    """The search from one start. `values` is the best point so far, also after Ctrl-C.
+
+    SciPy moves x, and the values are `unit·sinh(x + origin)`. That treats all sizes alike: it is
+    a logarithmic scale over many decades, but it also passes through zero.
+    """
 
     def __init__(
-        self, problem: Calibration, noise: Noise, most_iterations: int, tell: Callable[[int], None]
+        self, problem: FitProblem, noise: NoiseModel, limit: int, show: Callable[[int], None]
     ) -> None:
-        self._problem, self._noise, self._most, self._tell = problem, noise, most_iterations, tell
-        self.values, self.sizes, self._iterations = (
-            problem.guesses,
-            np.ones(len(problem.guesses)),
-            0,
-        )
-        self._failure, self._failed_at = "", -np.inf
+        self._problem, self._noise, self._max_iterations, self._show = problem, noise, limit, show
+        self.values, self.sizes = problem.guesses, np.ones(len(problem.guesses))
+        self._iterations, self._failure, self._failed_at = 0, "", -np.inf
 
-    def outcome(self, first: Floats) -> Outcome:
-        """The outputs are weighed anew until their noise and their weights agree."""
+    def run(self, first: Floats) -> Optimum:
+        """Minimise, and reweight the outputs until their weights agree with their noise."""
         problem, noise = self._problem, self._noise
-        self.values, self._residuals = first, problem.measured - problem.simulated(first)
+        self.values, self._residuals = first, problem.measured - problem.simulate(first)
         with collected_warnings():
-            self._slopes = problem.slopes(first)
-        self._sigma = noise.first_sigma(self._residuals)
-        self.sizes = sizes_of(
-            problem, self._slopes / self._sigma[:, None], self._residuals / self._sigma
-        )
-        self._scale = Scale(first, self.sizes, problem.low, problem.high)
-        for _ in range(_MOST_WEIGHINGS):
+            self._jacobian = problem.differentiate(first)
+        self._sigma = noise.guess_sigma(self._residuals)
+        self.sizes = estimate_sizes(problem, self._jacobian, self._residuals, self._sigma)
+        keeps_sign = ((problem.low >= 0) | (problem.high <= 0)) & (first != 0)
+        self._unit = self.sizes * np.where(keeps_sign, _LOGARITHMIC_FROM, 1)
+        self._origin = np.arcsinh(first / self._unit) - 1  # SciPy's first step is as long as x
+        for _ in range(_MAX_REWEIGHTINGS):
             self._minimise()
-            if self._iterations >= self._most or noise.has_settled(
-                self._sigma, noise.sigma(self._residuals)
-            ):
+            sigma = noise.estimate_sigma(self._residuals)
+            if self._iterations >= self._max_iterations or noise.has_converged(self._sigma, sigma):
                 break
-            self._sigma = noise.sigma(self._residuals)
-        if not (fault := self._fault()):
+            self._sigma = sigma
+        if not (fault := self._diagnose()):
             self._polish()
-        return Outcome(
-            self.values, self._residuals, self._slopes, self._iterations, fault, self.sizes
-        )
+        point = self.values, self._residuals, self._jacobian
+        return Optimum(*point, self.sizes, self._iterations, fault)
 
     def _minimise(self) -> None:
         from scipy.optimize import least_squares
 
-        scale, loss = self._scale, self._noise.loss
-        self._is_first = True
-        options: dict[str, Any] = {"loss": loss.name, "f_scale": loss.corner, "gtol": None}
-        options |= {"ftol": 1e-13, "xtol": 1e-9, "max_nfev": 30 * (self._most + 1)}
+        points = floats([self.values, self._problem.low, self._problem.high])
+        x, low, high = np.arcsinh(points / self._unit) - self._origin
+        self._is_first, loss = True, self._noise.loss
+        options: dict[str, Any] = {"loss": loss.name, "f_scale": loss.scale, "gtol": None}
+        options |= {"ftol": 1e-13, "xtol": 1e-9, "max_nfev": 30 * (self._max_iterations + 1)}
         with contextlib.suppress(_Done), collected_warnings(), np.errstate(all="ignore"):
-            least_squares(
-                self._misfit, scale.moved(self.values), self._jacobian, scale.bounds, **options
-            )
+            least_squares(self._try_point, x, self._accept_point, (low, high), **options)
 
-    def _misfit(self, x: Floats) -> Floats:
-        """NaN makes SciPy shorten the step. The last rows belong to the damping."""
-        values = self.values if self._is_first else self._scale.values(x)
-        residuals = self._residuals if self._is_first else self._residuals_at(values)
+    def _try_point(self, x: Floats) -> Floats:
+        """Return the weighted residuals for SciPy, followed by zeros for the damping rows."""
+        values, residuals = self.values, self._residuals
+        if not self._is_first:
+            argument = np.clip(x + self._origin, -_MAX_SINH_ARGUMENT, _MAX_SINH_ARGUMENT)
+            values = np.clip(self._unit * np.sinh(argument), self._problem.low, self._problem.high)
+            residuals = self._compute_residuals(values)
         self._tried, self._is_first = (values, residuals), False
         return np.append(-residuals / self._sigma, np.zeros(len(x)))
 
-    def _residuals_at(self, values: Floats) -> Floats:
+    def _compute_residuals(self, values: Floats) -> Floats:
+        """Return the residuals, or NaN if the run fails. NaN makes SciPy shorten its step."""
         try:
-            return self._problem.measured - self._problem.simulated(values)
+            return self._problem.measured - self._problem.simulate(values)
         except AcausalError as error:
             self._failure, self._failed_at = str(error), self._iterations
             return np.full(len(self._sigma), np.nan)
 
-    def _jacobian(self, x: Floats) -> Floats:
-        """What the data cannot see is taken out and damped, or rounding would steer it."""
+    def _accept_point(self, x: Floats) -> Floats:
+        """Move to the point last tried, and return the Jacobian there for SciPy.
+
+        The null space is removed and damped. Otherwise rounding would steer the search along it.
+        """
         if self._tried[0] is not self.values:
             (self.values, self._residuals), self._iterations = self._tried, self._iterations + 1
-            self._tell(self._iterations)
+            self._show(self._iterations)
             try:
-                self._slopes = self._problem.slopes(self.values)
-            except AcausalError as error:  # the last slopes will have to do
+                self._jacobian = self._problem.differentiate(self.values)
+            except AcausalError as error:  # go on with the previous Jacobian
                 self._failure, self._failed_at = str(error), self._iterations
-        if self._iterations >= self._most or self._is_near(1e-4 + 1e-7 * len(self._sigma)):
+        tolerance = 1e-4 + 1e-7 * len(self._sigma)
+        if self._iterations >= self._max_iterations or self._has_converged(tolerance):
             raise _Done
-        seen, stretch = self._directions(1 / self._sigma), self._scale.slopes(self.values)
-        damping = np.where(seen.has_effect, self._problem.slope_error * seen.lengths * stretch, 1)
-        return np.vstack([seen.left @ seen.square * stretch, np.diag(damping)])
+        svd, stretch = self._decompose(self._sigma), np.hypot(self._unit, self.values)
+        damping = np.where(svd.has_effect, self._problem.jacobian_rtol * svd.lengths * stretch, 1)
+        return np.vstack([svd.left @ svd.reduced * stretch, np.diag(damping)])
 
-    def _directions(self, weights: Floats) -> Directions:
+    def _decompose(self, sigma: Floats) -> JacobianSvd:
         sizes = np.maximum(abs(self.values), self.sizes)
-        return directions_of(self._problem, self._slopes, weights, sizes)
+        return JacobianSvd(self._problem, self._jacobian, sigma, sizes, self._problem.peaks)
 
-    def _newton_step(self) -> tuple[Floats, float, float]:
-        """Within the bounds. Also its gain in χ², and its effect against the solver's error."""
+    def _find_newton_step(self) -> tuple[Floats, float, float]:
+        """Return the bounded Gauss-Newton step, its gain in χ², and its effect on the outputs.
+
+        The effect is a mean square, relative to the solver's error.
+        """
         from scipy.optimize import lsq_linear
 
-        problem, r = self._problem, self._residuals / self._sigma
-        weights = np.sqrt(self._noise.loss.weights(r)) / self._sigma
-        seen, r = self._directions(weights), self._residuals * weights
+        problem, count = self._problem, len(self.values)
+        sigma = self._sigma / np.sqrt(self._noise.loss.evaluate(self._residuals / self._sigma)[1])
+        svd, r = self._decompose(sigma), self._residuals / sigma
         matrix = np.vstack(
-            [seen.square / seen.lengths, 1e-3 * problem.slope_error * np.eye(len(self.values))]
+            [svd.reduced / svd.lengths, 1e-3 * problem.jacobian_rtol * np.eye(count)]
         )
-        wanted = np.append(seen.left.T @ r, 0 * self.values)
+        wanted = np.append(svd.left.T @ r, np.zeros(count))
         size = float(np.linalg.norm(wanted)) or 1.0
-        low, high = (
-            (end - self.values) * seen.lengths / size for end in (problem.low, problem.high)
-        )
+        low, high = (floats([problem.low, problem.high]) - self.values) * svd.lengths / size
         step = lsq_linear(matrix, wanted / size, (low, high), "bvls", 1e-14).x * size
         gain = max(float(wanted @ wanted - ((wanted - matrix @ step) ** 2).sum()), 0.0)
-        step = step / seen.lengths * seen.has_effect
-        effects = np.bincount(problem.groups, (self._slopes @ step / self._noise.floor) ** 2)
+        step = step / svd.lengths * svd.has_effect
+        effects = np.bincount(problem.groups, (self._jacobian @ step / self._noise.floor) ** 2)
         effect = float((effects / np.bincount(problem.groups)).max())
         return step, gain / (float(np.mean(r**2)) or 1.0), effect
 
-    def _is_near(self, allowed_gain: float) -> bool:
-        """Bates and Watts's relative offset: the step that is left, against the uncertainty."""
-        _, gain, effect = self._newton_step()
-        return gain <= allowed_gain or effect <= 1
+    def _has_converged(self, max_gain: float, max_effect: float = 1) -> bool:
+        """Test Bates and Watts's relative offset: the remaining step over the standard errors."""
+        _, gain, effect = self._find_newton_step()
+        return gain <= max_gain or effect <= max_effect
 
-    def _fault(self) -> str:
-        """At a kink the optimiser stalls a little short of where the slopes point."""
-        if self._iterations >= self._most and not self._is_near(0.01):
-            return f"it still moves after {self._most} iterations. Raise max_iterations="
-        _, gain, effect = self._newton_step()
-        if gain <= 1 + 1e-3 * len(self._sigma) or effect <= 1e4:
+    def _diagnose(self) -> str:
+        """Return why the search has not converged, or an empty string if it has."""
+        if self._iterations >= self._max_iterations and not self._has_converged(0.01):
+            return f"it still moves after {self._max_iterations} iterations. Raise max_iterations="
+        if self._has_converged(1 + 1e-3 * len(self._sigma), 1e4):  # a kink stalls it a little short
             return ""
-        if self._iterations - self._failed_at <= _RECENT:
+        if self._iterations - self._failed_at <= _RECENT_ITERATIONS:
             return f"better values make the run fail. {self._failure.rstrip('.')}. Set bounds"
         return "it is stuck where the slopes promise a better fit, as at a jump. Try starts=10"
 
     def _polish(self) -> None:
-        """One more step, which is exact for a model that is linear in its unknowns."""
-        step, cost = self._newton_step()[0], self._noise.loss.cost
+        """Take one last Gauss-Newton step, which is exact for a model linear in its unknowns."""
+        step, cost = self._find_newton_step()[0], self._noise.loss.compute_cost
         values = np.clip(self.values + step, self._problem.low, self._problem.high)
         if (abs(step) <= 0.1 * np.maximum(abs(self.values), self.sizes)).all():
-            residuals = self._residuals_at(values)
+            residuals = self._compute_residuals(values)
             if cost(residuals / self._sigma) <= cost(self._residuals / self._sigma):
                 self.values, self._residuals = values, residuals
 
 
-def sizes_of(problem: Calibration, slopes: Floats, residuals: Floats) -> Floats:
-    """That of the guess; for a guess of about zero, what would explain the residuals."""
-    lengths, misfit = np.linalg.norm(slopes, axis=0), np.linalg.norm(residuals)
-    needed = misfit / np.where(lengths > 0, lengths, np.inf)
+def estimate_sizes(problem: FitProblem, jacobian: Floats, misfit: Floats, sigma: Floats) -> Floats:
+    """Return each guess's size, or for one near zero the value that would explain `misfit`."""
+    jacobian, misfit = jacobian / sigma[:, None], misfit / sigma
+    lengths, distance = np.linalg.norm(jacobian, axis=0), np.linalg.norm(misfit)
+    needed = distance / np.where(lengths > 0, lengths, np.inf)
     needed = np.minimum(np.where(needed > 0, needed, 1.0), problem.high - problem.low)
-    is_no_rounding = abs(residuals @ slopes) > 0.3 * lengths * misfit
-    is_tiny = is_no_rounding & (abs(problem.guesses) < _AS_GOOD_AS_ZERO * needed)
+    is_aligned = abs(misfit @ jacobian) > 0.3 * lengths * distance  # so the column is not rounding
+    is_tiny = is_aligned & (abs(problem.guesses) < _NEGLIGIBLE_GUESS * needed)
     return floats(np.where(is_tiny | (problem.guesses == 0), needed, abs(problem.guesses)))
 
 
-def directions_of(
-    problem: Calibration, slopes: Floats, weights: Floats, sizes: Floats
-) -> Directions:
-    has_effect = has_effects(slopes, problem.peaks, sizes)
-    return Directions(slopes * weights[:, None], has_effect, problem.slope_error)
-
-
-def other_starts(problem: Calibration, count: int, seed: Any, sizes: Floats) -> Floats:
-    """A Latin hypercube: between the bounds, or else within a factor of ten of the guess."""
+def _sample_starts(problem: FitProblem, count: int, seed: Any, sizes: Floats) -> Floats:
+    """Return a Latin hypercube between the bounds, or within a factor of ten of the guesses."""
     from scipy.stats import qmc
 
     guesses, low, high = problem.guesses, problem.low, problem.high
@@ -223,7 +232,7 @@ def other_starts(problem: Calibration, count: int, seed: Any, sizes: Floats) -> 
     with np.errstate(all="ignore"):
         is_wide = is_boxed & (low > 0) & (high > 10 * low)
         boxed = np.where(is_wide, low * (high / low) ** shares, low + shares * (high - low))
-    scattered = np.where(guesses != 0, guesses * np.exp(_SCATTER * around), sizes * around)
+    scattered = np.where(guesses != 0, guesses * np.exp(np.log(10) * around), sizes * around)
     for other in (-scattered, guesses):
         scattered = np.where((low < scattered) & (scattered < high), scattered, other)
     return floats(np.where(is_boxed, boxed, scattered))

@@ -1,4 +1,4 @@
-"""`ac.validate`."""
+"""`ac.validate` and its result."""
 
 from __future__ import annotations
 
@@ -7,31 +7,40 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from acausal.analysis.arguments import find_slots
+from acausal.analysis.experiment import Experiment, list_experiments
 from acausal.analysis.fitting import saving
-from acausal.analysis.fitting.agreement import MEASURES, Agreement, more
-from acausal.analysis.fitting.calibration import Calibration
-from acausal.analysis.fitting.conditions import options_after
-from acausal.analysis.fitting.experiment import Experiment, measured_experiments
-from acausal.analysis.fitting.fit import searched
-from acausal.analysis.fitting.fit_report import Fit
-from acausal.analysis.fitting.held_tables import departures
-from acausal.analysis.fitting.noise import Loss, Noise
-from acausal.analysis.fitting.reuse import origins_of
-from acausal.analysis.fitting.trial import Options, Trial, trials_of
+from acausal.analysis.fitting.agreement import (
+    MAX_LINES,
+    MEASURES,
+    Agreement,
+    AgreementDetails,
+    format_omitted,
+)
+from acausal.analysis.fitting.fit import Fit
+from acausal.analysis.fitting.fit_history import find_fitted_share
+from acausal.analysis.fitting.objective import FitProblem, Loss, NoiseModel
+from acausal.analysis.fitting.search import find_optima
+from acausal.analysis.fitting.trial import Trial, TrialOptions, make_trials
 from acausal.analysis.wording import format_amount, format_table
-from acausal.core.arrays import Floats
+from acausal.compiler.flat.tables import FIXED, Lookup, describe_table
+from acausal.core.arrays import Floats, Indices
 from acausal.core.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page
 from acausal.plotting.scales import Units
 from acausal.results.events import Violation
-from acausal.simulation.model import Model, as_model, flat_of
+from acausal.simulation.model import Model, as_model
+from acausal.simulation.preparation import list_entries
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.run_provenance import to_json_value
-from acausal.tables.table import Table
 
-_MOST_ITERATIONS, _MOST_LINES = 200, 12
+_MAX_ITERATIONS = 200
+_RANGE_MARGIN = 1e-5  # of a table's range
+_MAX_PARTS = 10  # reported for each table
 
 
 def validate(
@@ -53,52 +62,50 @@ def validate(
 ) -> Validation:
     """Compare a model with measurements that it was not fitted to.
 
-    Only what an experiment has in its own `estimate`, such as its initial state, is adjusted.
+    Only the unknowns in an experiment's own `estimate`, such as its initial state, are adjusted.
+    The arguments not listed are those of `simulate`. An experiment's own conditions override them.
 
     Args:
         parameters: A dict; or a fit, which brings its estimates and the options that it was made
-            with. Those given here override them.
-        solver, rtol: By default those of the fit, or else "auto" and 1e-8.
-        limits: For each output the largest RMSE, or a dict with any of "rmse", "mae",
+            with. Options given here override them.
+        limits: For each output, the largest RMSE, or a dict with any of "rmse", "mae",
             "max_abs_error" and "bias". Each experiment has to meet them.
-
-    The other arguments are those of `simulate`. An experiment's own conditions override them.
+        solver: By default that of the fit, or else "auto".
+        rtol: By default that of the fit, or else 1e-8.
     """
-    given: dict[str, Any] = {
-        "inputs": inputs,
-        "initial": initial,
-        "guess": guess,
-        "variants": variants,
-    }
-    given |= {"solver": solver, "rtol": rtol, "atol": atol, "max_step": max_step}
+    given: dict[str, Any] = {"inputs": inputs, "initial": initial, "guess": guess, "solver": solver}
+    given |= {"variants": variants, "rtol": rtol, "atol": atol, "max_step": max_step}
     if isinstance(parameters, Fit):
-        given = options_after(parameters, given)
+        given = parameters._details.merge_options(given)
     else:
         given["parameters"] = parameters
     variants = given.pop("variants")
-    stated = {name: value for name, value in given.items() if value is not None}
-    options = Options(**stated, linear_solver=linear_solver)
+    given = {name: value for name, value in given.items() if value is not None}
+    options, doubts = TrialOptions(**given, linear_solver=linear_solver), []
     with noted_warnings([]) as noted:
-        trials = trials_of(as_model(model, variants), measured_experiments(experiments), options)
-        found = _validated(trials, options.parameters, limits, progress)
-    found._noted = noted
-    return found
-
-
-def _validated(
-    trials: list[Trial], parameters: Any, limits: Any, progress: bool | None
-) -> Validation:
-    stated, problem = _limits(trials, limits), Calibration(trials, None)
-    values, doubts = problem.guesses, [d for trial in trials for d in _reuse(trial, parameters)]
-    if problem.unknowns:
-        noise = Noise(problem, Loss("linear"))
-        (best,) = searched(problem, noise, 1, _MOST_ITERATIONS, 0, progress)
-        values = best.values
-        if best.fault:
-            doubts.append(f"The experiments' own estimates did not converge: {best.fault}.")
-    for doubt in doubts:
-        warn(doubt)
-    return Validation(problem, values, stated, doubts)
+        trials = make_trials(as_model(model, variants), list_experiments(experiments), options)
+        stated, problem = _read_limits(trials, limits), FitProblem(trials, None)
+        for trial in trials:
+            if share := find_fitted_share(
+                trial, [options.parameters, *list_entries(options.initial)]
+            ):
+                part = "" if share > 0.95 else f"{share:.0%} of "
+                doubts.append(
+                    f"The parameters were fitted to {part}the data of {trial.title}, so agreement "
+                    "with it does not validate the model. Use a record that the fit has not seen."
+                )
+        values = problem.guesses
+        if problem.unknowns:
+            noise = NoiseModel(problem, Loss("linear"))
+            (best,) = find_optima(problem, noise, 1, _MAX_ITERATIONS, 0, progress)
+            values = best.values
+            if best.fault:
+                doubts.append(f"The experiments' own estimates did not converge: {best.fault}.")
+        for doubt in doubts:
+            warn(doubt)
+        details = AgreementDetails(problem, values)
+    details.limits, details.doubts, details.warnings = stated, doubts, noted
+    return Validation(details, problem)
 
 
 @dataclass(frozen=True)
@@ -109,7 +116,8 @@ class Verdict:
         output: The path of the measured variable.
         experiment: The number of the experiment, from 0.
         measure: "rmse", "mae", "max_abs_error" or "bias".
-        value, limit: How large that is, and how large it may be, in SI units.
+        value: The size of that measure, in SI units.
+        limit: The largest size that passes.
     """
 
     output: str
@@ -120,119 +128,100 @@ class Verdict:
 
     @property
     def passed(self) -> bool:
-        """Whether the limit is met."""
+        """True if the limit is met."""
         return self.value <= self.limit
 
 
 class Validation(Agreement):
-    """What `ac.validate` returns.
+    """The result of `ac.validate`.
 
     Attributes:
-        passed: Whether all limits are met; None without any.
+        passed: Whether all limits are met; None if there are none.
         verdicts: The outcome of each limit, for each experiment.
-        own_parameters: For each experiment, what was adjusted to it.
-        experiments, runs: Each `Experiment`, and the model's `Result` for it.
+        own_parameters: For each experiment, the values that were adjusted to it.
+        violations: The places where a run left the range of a table, or failed an `ac.require`.
     """
 
-    def __init__(
-        self,
-        problem: Calibration,
-        values: Floats,
-        limits: Mapping[str, Mapping[str, float]],
-        doubts: list[str],
-    ) -> None:
-        super().__init__(problem.trials, problem.runs(values, keeps_all=True))
-        self._limits, self._doubts = limits, doubts
-        self._noted: list[str] = []
-        """The warnings of the call that made it."""
+    def __init__(self, details: AgreementDetails, problem: FitProblem) -> None:
+        super().__init__(details)
         self.verdicts = [
             Verdict(
                 p.channel.path, p.experiment, name, abs(float(MEASURES[name](p.residuals))), most
             )
-            for p in self._pairs
-            for name, most in limits.get(p.channel.path, {}).items()
+            for p in details.pairs
+            for name, most in details.limits.get(p.channel.path, {}).items()
         ]
         self.passed = all(each.passed for each in self.verdicts) if self.verdicts else None
-        self.own_parameters = [problem.estimates(k, values) for k in range(len(self.runs))]
-        self._unknowns, self._values = problem.unknowns, values
-        self._violations = [[*run.violations, *departures(run)] for run in self.runs]
-
-    @property
-    def violations(self) -> list[Violation]:
-        """Where a run left the range of a table, or failed an `ac.require`."""
-        return [each for of_run in self._violations for each in of_run]
+        self.own_parameters = [
+            problem.make_estimates(k, details.values) for k in range(len(self.runs))
+        ]
+        self._violations = [
+            (k, each)
+            for k, run in enumerate(self.runs)
+            for each in (*run.violations, *find_table_overruns(run))
+        ]
+        self.violations = [each for _, each in self._violations]
+        verdict = {True: "PASSED", False: "FAILED", None: "no limits were given"}[self.passed]
+        details.heading = f"Validation of {details.names.title!r}: {verdict}"
 
     @property
     def provenance(self) -> dict[str, Any]:
         """The product's version, the model's hash, the options, the data's hashes, the limits."""
         limits = {
             path: {measure: to_json_value(most) for measure, most in own.items()}
-            for path, own in self._limits.items()
+            for path, own in self._details.limits.items()
         }
-        return saving.provenance_of(self) | {"limits": limits}
+        return saving.describe_provenance(self, self.own_parameters) | {"limits": limits}
 
     def save(self, path: str | os.PathLike[str], *, units: Units = None) -> None:
-        """Write an `.html` report: one page for a browser, which works offline.
-
-        `units` is as for `plot`.
-        """
+        """Write an `.html` report, as one page that works offline. `units` is as for `plot`."""
         saving.check_validation_name(path)
         write_page(self, path, units)
 
     def __repr__(self) -> str:
-        lines = [self._heading(), *self._error_lines(), *self._verdict_lines(), *self._doubts]
-        if adjusted := [unknown.label for unknown in self._unknowns]:
+        details = self._details
+        lines = [details.heading, *self._format_errors(), *self._format_verdicts(), *details.doubts]
+        if adjusted := [unknown.label for unknown in details.unknowns]:
             lines.append(f"Adjusted to these data: {listing(adjusted)}.")
-        return "\n".join([*lines, *self._violation_lines(), *self._finding_lines()])
-
-    def _heading(self) -> str:
-        verdict = {True: "PASSED", False: "FAILED", None: "no limits were given"}[self.passed]
-        return f"Validation of {self._names.title!r}: {verdict}"
-
-    def _limit_of(self, path: str) -> float | None:
-        return self._limits.get(path, {}).get("max_abs_error")
-
-    def _verdict_lines(self) -> list[str]:
-        rows = [["limit on", "measure", "is", "may be", "verdict"]]
-        for each in sorted(self.verdicts, key=lambda each: each.passed)[:_MOST_LINES]:
-            amounts = [
-                format_amount(x, self._units[each.output], 4) for x in (each.value, each.limit)
-            ]
-            verdict = "passed" if each.passed else "FAILED"
-            rows.append(
-                [self._label(each.output, each.experiment), each.measure, *amounts, verdict]
+        if self._violations:
+            lines.append("The model was used outside its range:")
+        for k, each in self._violations[:MAX_LINES]:
+            where = (
+                f"from t = {each.time:.5g} s, {details.format_label(each.source or 'the model', k)}"
             )
-        return format_table(rows, "<<>><") + more(len(self.verdicts)) if self.verdicts else []
+            lines.append(f"  {where}: {each.message or 'a requirement fails'}")
+        return "\n".join(lines + format_omitted(len(self._violations)) + self._format_findings())
 
-    def _violation_lines(self) -> list[str]:
-        lines = [
-            f"  from t = {each.time:.5g} s, {self._label(each.source or 'the model', k)}: "
-            f"{each.message or 'a requirement fails'}"
-            for k, of_run in enumerate(self._violations)
-            for each in of_run
-        ]
-        heading = ["The model was used outside its range:"] * bool(lines)
-        return [*heading, *lines[:_MOST_LINES], *more(len(lines))]
+    def _format_verdicts(self) -> list[str]:
+        details, rows = self._details, [["limit on", "measure", "is", "may be", "verdict"]]
+        for each in sorted(self.verdicts, key=lambda each: each.passed)[:MAX_LINES]:
+            label, unit = (
+                details.format_label(each.output, each.experiment),
+                details.units[each.output],
+            )
+            amounts = [format_amount(x, unit, 4) for x in (each.value, each.limit)]
+            rows.append([label, each.measure, *amounts, "passed" if each.passed else "FAILED"])
+        return format_table(rows, "<<>><") + format_omitted(len(self.verdicts)) if rows[1:] else []
 
 
-def _limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
+def _read_limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
     if not isinstance(given, Mapping | None):
         raise ModelError("limits= takes a dict by output, such as {'case.T': '0.5 K'}.")
-    units, limits = {c.path: c.unit for trial in trials for c in trial.channels}, {}
-    names = flat_of(trials[0].model).names
+    units = {c.path: c.unit for trial in trials for c in trial.channels}
+    names, limits = trials[0].names, {}
     for name, stated in (given or {}).items():
         try:
             by_measure = stated if isinstance(stated, Mapping) else {"rmse": stated}
-            for slot in find_slots(names, [name], "limits"):
-                if (path := names.slot_path(slot)) not in units:
+            for path in map(names.slot_path, find_slots(names, [name], "limits")):
+                if path not in units:
                     raise ModelError(f"{path!r} is not measured.{did_you_mean(path, units)}")
-                limits[path] = {k: _limit(k, each, units[path]) for k, each in by_measure.items()}
+                limits[path] = {k: _read_limit(k, v, units[path]) for k, v in by_measure.items()}
         except ModelError as error:
             raise ModelError(f"In limits=: {str(error).removeprefix('In limits=: ')}") from None
     return limits
 
 
-def _limit(measure: Any, given: Any, unit: str) -> float:
+def _read_limit(measure: Any, given: Any, unit: str) -> float:
     if measure not in MEASURES:
         raise ModelError(f"there is no measure {measure!r}.{did_you_mean(str(measure), MEASURES)}")
     if not (limit := to_si(given, unit or None, is_difference=True)) >= 0:
@@ -240,26 +229,33 @@ def _limit(measure: Any, given: Any, unit: str) -> float:
     return limit
 
 
-def _reuse(trial: Trial, parameters: Any) -> Iterator[str]:
-    """By where the values came from, or by what fits have found on this very experiment."""
-    share = max([0.0, *(origin.share_of(trial.experiment) for origin in origins_of(parameters))])
-    if any(_holds(trial, estimates) for estimates in trial.experiment._fitted):
-        share = 1.0
-    if share:
-        part = "" if share > 0.95 else f"{share:.0%} of "
-        yield (
-            f"The parameters were fitted to {part}the data of {trial.title}, so agreement with it "
-            "does not validate the model. Use a record that the fit has not seen."
-        )
+def find_table_overruns(run: Result) -> Iterator[Violation]:
+    """Yield the first output time at which a table with outside="hold" is read beyond its range.
+
+    The run itself does not report that.
+    """
+    flat, p = recording_of(run).program.flat, recording_of(run).p
+    for lookup in [lookup for lookup in flat.lookups if not lookup.is_input]:
+        for table, members in lookup.by_table(p):
+            for k in [k for k, axis in enumerate(table.axes) if axis.outside == "hold"]:
+                (low, high), x = table.axes[k].points[[0, -1]], _read_axis(run, lookup, k, members)
+                is_outside = abs(x - (low + high) / 2) > (0.5 + _RANGE_MARGIN) * (high - low)
+                for row in np.flatnonzero(is_outside.any(axis=1))[:_MAX_PARTS]:
+                    part, place = lookup.parts[members[row]], lookup.tables[members[row]]
+                    yield Violation(
+                        float(run.t[is_outside[row].argmax()]),
+                        flat.names.paths[part],
+                        f"{describe_table(flat, place, table, part)} is read outside its range, "
+                        f"{low:g} to {high:g}, and holds its end value.",
+                    )
 
 
-def _holds(trial: Trial, estimates: Mapping[Any, Any]) -> bool:
-    numbers = {path: value for path, value in estimates.items() if not isinstance(value, Table)}
-    numbers = {path: value for path, value in numbers.items() if not path.startswith("initial(")}
-    try:
-        return bool(numbers) and all(
-            abs(trial.value_of(path) - value) <= 1e-9 * abs(value)
-            for path, value in numbers.items()
-        )
-    except ModelError:  # those of another model
-        return False
+def _read_axis(run: Result, lookup: Lookup, axis: int, members: Indices) -> Floats:
+    """Return one argument of a table call, with the shape (instances, times)."""
+    record, argument = recording_of(run), lookup.arguments[axis]
+    if argument.kind == FIXED:
+        return record.p[argument.places[members], None]
+    system = record.program.system
+    reader = system.elimination.reader(system.slots.of(argument.places[members]), record.p)
+    kept = record.values[:, record.kept.searchsorted(reader.places)].T
+    return reader.values(record.p, run.t, kept)

@@ -1,1 +1,1 @@
-"""Linear models and frequency responses from measured signals alone."""
+"""Identification of linear models and frequency responses from measured signals alone."""

@@ -1,162 +1,263 @@
-"""`BlackBox`: what `ac.identify` returns."""
+"""`BlackBox`, the result of `ac.identify`, and the block that puts it into a system."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.dynamics.transfer_functions import TransferFunction
-from acausal.analysis.fitting.experiment import Experiment, label
-from acausal.analysis.identification.block import BlackBoxBlock
-from acausal.analysis.identification.noise import Noise
-from acausal.analysis.identification.prediction import simulated
-from acausal.analysis.identification.realisation import integrates, linear_model
-from acausal.analysis.identification.records import Scales
-from acausal.analysis.identification.search import Candidate
-from acausal.analysis.identification.signals import Channels
+from acausal.analysis.experiment import Experiment, format_key, is_planned, make_error
+from acausal.analysis.identification.output_error import ColumnSpace, OutputError
+from acausal.analysis.identification.records import ScaledRecord, SignalScales
+from acausal.analysis.identification.search import CandidateModel, OutputLikelihood
+from acausal.analysis.identification.signals import SampledSignals, SignalSelection
+from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.wording import format_amount, format_roots, format_table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, counted, did_you_mean, warn
 from acausal.frontends.python.component import Component
+from acausal.frontends.python.language.declarations import (
+    Input,
+    Option,
+    Output,
+    Parameter,
+    Variable,
+)
+from acausal.frontends.python.language.functions import der
+from acausal.plotting.scales import Scale
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_ROUNDING = float(np.finfo(float).eps)
+_MIN_DECAY = 0.3  # over a record; a slower mode cannot be told from an integrator
+_MAX_PLOTTED = 4  # records, and outputs
 
 
 class BlackBox:
-    """What `ac.identify` returns: a linear model that was fitted to measurements.
+    """The result of `ac.identify`: a linear model that was fitted to measurements.
 
     Attributes:
-        linear: The `LinearModel`, with the offsets as its `u0` and `y0`.
+        linear: The `LinearModel`. Its `u0` and `y0` are a steady state.
         residuals: For each output, measured minus model over all experiments, with NaN in gaps.
-        rmse: For each output, their root mean square.
-        parameter_count: Coefficients, offsets, initial states, and each σ that was estimated.
-        aic, bic: From the full Gaussian likelihood of the residuals in SI units.
-        converged: Whether the search came to an end.
-        notes: Reasons for doubt, in words.
+        rmse: For each output, the root mean square of its residuals.
+        parameter_count: The number of coefficients, offsets, initial states and estimated sigmas.
+        aic: Akaike's information criterion, from the full Gaussian likelihood in SI units.
+        bic: The Bayesian information criterion.
+        converged: Whether the search has found a minimum.
+        notes: The reasons to doubt the model, in words.
     """
 
     def __init__(
         self,
-        best: Candidate,
-        scales: Scales,
-        channels: Channels,
+        best: CandidateModel,
+        scales: SignalScales,
+        signals: SignalSelection,
         experiments: list[Experiment],
         notes: list[str],
     ) -> None:
-        self._channels, self._experiments, self._spread = channels, experiments, scales.y_size
+        self._signals, self._experiments, self._spread = signals, experiments, scales.y_size
         self.converged, self.notes = best.converged, tuple(notes)
-        self.linear = linear_model(best.fit, scales, channels, channels.signals(experiments[0]))
-        problem, errors = best.fit.problem, best.fit.errors()
-        self._integrates = integrates(best.fit.dynamics.A, problem.duration)
+        problem, errors = best.fit.problem, best.fit.compute_errors()
+        slowest = abs(best.fit.dynamics.compute_poles()).min()
+        self._has_integrator = bool(slowest * problem.duration < _MIN_DECAY)
+        self.linear = self._build_linear_model(best.fit, scales)
         residuals = np.hstack(errors) * scales.y_size[:, None]
-        self.residuals = channels.by_output(residuals)
-        self.rmse = channels.by_output(np.sqrt(np.nanmean(residuals**2, axis=1)).tolist())
-        noise, counts = Noise(problem.records, errors, _ROUNDING), np.isfinite(residuals).sum(1)
-        deviance = noise.deviance + 2 * float(counts @ np.log(scales.y_size))
-        self.parameter_count = problem.unknowns(len(residuals)) + noise.estimated
+        self.residuals = signals.key_by_output(residuals)
+        self.rmse = signals.key_by_output(np.sqrt(np.nanmean(residuals**2, axis=1)).tolist())
+        likelihood = OutputLikelihood(problem.records, errors, float(np.finfo(float).eps))
+        counts = np.isfinite(residuals).sum(axis=1)
+        deviance = likelihood.deviance + 2 * float(counts @ np.log(scales.y_size))
+        self.parameter_count = problem.count_unknowns(len(residuals)) + likelihood.estimated_count
         self.aic = deviance + 2 * self.parameter_count
         self.bic = deviance + self.parameter_count * math.log(counts.sum())
 
     def poles(self) -> Complexes:
-        """The poles in 1/s, slowest first."""
+        """Return the poles in 1/s, slowest first."""
         return self.linear.poles()
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:
-        """The finite transmission zeros in 1/s: of all channels together, or of those named."""
-        return self.linear.zeros(*self._names(input, output))
+        """Return the finite transmission zeros in 1/s, of all channels or of those named."""
+        return self.linear.zeros(*self._get_names(input, output))
 
     def transfer_function(self, input: Any = None, output: Any = None) -> TransferFunction:
-        """The transfer function of one channel. A sole input or output needs no name."""
-        return self.linear.transfer_function(*self._names(input, output))
+        """Return the transfer function of one channel. A sole input or output needs no name."""
+        return self.linear.transfer_function(*self._get_names(input, output))
 
     def block(self, *, u: Any = None, initial: dict[Any, Any] | None = None) -> Component:
-        """A new part with input `u` and output `y`, which are lists if there are several.
+        """Return a new part with input `u` and output `y`, which are lists if there are several.
 
-        It starts at rest at `linear.u0`. With `initial={"der(x)": 0}` it is settled at its input.
+        It starts in the steady state at `linear.u0`; with `initial={"der(x)": 0}`, at its input.
         """
-        part = BlackBoxBlock.of(self.linear)
+        model = self.linear
+        part = BlackBoxBlock(
+            nx=len(model.A),
+            input_units=tuple(map(model.units.get, model.inputs)),
+            output_units=tuple(map(model.units.get, model.outputs)),
+            output_sizes=tuple(abs(model.C).max(axis=1).tolist()),
+        )
+        for name in ("A", "B", "C", "D", "u0", "y0"):
+            setattr(part, name, getattr(model, name).tolist())
         part.initial.update(initial or {})
         if u is not None:
-            part.drive_with(u)
+            if len(model.inputs) > 1:
+                raise ModelError("This block has several inputs. Connect u[0], u[1] and so on.")
+            part.u = u
         return part
 
     def predict(self, experiment: Experiment, *, at_rest: bool = False) -> dict[Any, Floats]:
-        """The simulated outputs, by the experiment's keys. Only the initial state is estimated.
+        """Return the simulated outputs, by the experiment's keys. Only the start is estimated.
 
-        With `at_rest`, and for a test that is only planned, it starts settled at the first inputs.
+        With `at_rest`, or for a planned test, it starts in the steady state of the first inputs.
         """
         if not isinstance(experiment, Experiment):
             raise ModelError("predict takes one ac.Experiment.")
-        keys = {key: row for row, key in enumerate(self._channels.output_keys)}
-        if not (wanted := [key for key in experiment.measured if key in keys]):
-            first = label(next(iter(experiment.measured)))
-            raise DataError(
-                f"{experiment._in}{first} is no output of the black box, or is named in another "
-                f"way.{did_you_mean(first, self.linear.outputs)}"
-            )
-        signals = self._channels.signals(experiment)
-        start = self._settled(signals.u[:, 0]) if at_rest or experiment._is_planned else None
-        noise = np.maximum(list(self.rmse.values()), 1e-9 * self._spread)
-        y = simulated(self.linear, signals, start, noise)
-        return {key: y[keys[key]] for key in wanted}
+        rows = {key: row for row, key in enumerate(self._signals.output_keys)}
+        if not (wanted := [key for key in experiment.measured if key in rows]):
+            first = format_key(next(iter(experiment.measured)))
+            text = f"{first} is no output of the black box, or is named in another way."
+            raise make_error(experiment, text + did_you_mean(first, self.linear.outputs))
+        y = self._simulate(self._signals.read(experiment), at_rest or is_planned(experiment))
+        return {key: y[rows[key]] for key in wanted}
 
     def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
-        """Draw the measurements, the model and the residuals, and save that if asked."""
-        from acausal.analysis.identification.response_plots import plot_black_box
+        """Plot the model over the measurements, with the residuals. Save it if a file is given."""
+        from acausal.plotting.overlays import Overlay, plot_overlays
 
-        return plot_black_box(self, file)
-
-    def _names(self, *keys: Any) -> list[Any]:
-        return [self._channels.names.get(key, key) for key in keys]
-
-    def _settled(self, u: Floats) -> Floats:
-        model = self.linear
-        if not self._integrates:
-            return floats(np.linalg.solve(model.A, model.B @ (model.u0 - u)))
-        warn(
-            "The black box has an integrator, or a pole too slow to tell from one, so the inputs "
-            "do not say where it rests. It starts at linear.y0."
-        )
-        return model.x0
-
-    def _title(self) -> str:
-        return f"Black box of order {len(self.linear.A)}"
+        model, shown, overlays = self.linear, self._experiments[:_MAX_PLOTTED], []
+        ends = np.cumsum([len(each.t) for each in shown])
+        for row, name in enumerate(model.outputs[:_MAX_PLOTTED]):
+            scale = Scale(model.units.get(name, ""))
+            for each, residuals in zip(shown, np.split(self.residuals[name], ends), strict=False):
+                y = self._signals.read(each).y[row]
+                overlays.append(Overlay(each.name, name, scale, each.t, y, y - residuals))
+        title = f"Black box of order {len(model.A)}"
+        if max(len(self._experiments), len(model.outputs)) > _MAX_PLOTTED:
+            title += ": the first records and outputs"
+        return plot_overlays(overlays, len(shown), title, file)
 
     def __repr__(self) -> str:
-        model = self.linear
-        samples = counted(sum(len(each.t) for each in self._experiments), "sample")
-        lines = [f"{self._title()}, from {samples} in {counted(len(self._experiments), 'record')}"]
-        lines += format_table(
-            [["", "", "at rest", "RMSE", "of its spread"], *self._rows()], "<<>>>"
-        )
-        if model.D.size == 1:
-            lines.append(self._transfer_text())
-        else:
-            lines.append(f"Poles [1/s]: {format_roots(self.poles().tolist())}")
-        counts = counted(self.parameter_count, "parameter")
-        return "\n".join([*lines, f"{counts}, AIC {self.aic:.1f}, BIC {self.bic:.1f}", *self.notes])
-
-    def _rows(self) -> list[list[str]]:
-        model, rows = self.linear, []
+        model, rows = self.linear, [["", "", "at rest", "RMSE", "of its spread"]]
         for name, u in zip(model.inputs, model.u0, strict=True):
             rows.append(["input", name, format_amount(u, model.units.get(name, "")), "", ""])
         for name, y, spread in zip(model.outputs, model.y0, self._spread, strict=True):
             unit, error = model.units.get(name, ""), self.rmse[name]
-            share = f"{100 * error / spread:.3g} %"
-            rows.append(
-                ["output", name, format_amount(y, unit), format_amount(error, unit, 4), share]
-            )
-        return rows
+            amounts = format_amount(y, unit), format_amount(error, unit, 4)
+            rows.append(["output", name, *amounts, f"{100 * error / spread:.3g} %"])
+        dynamics = f"Poles [1/s]: {format_roots(self.poles().tolist())}"
+        if model.D.size == 1:
+            with contextlib.suppress(ModelError):  # raised if the zeros are lost in rounding
+                dynamics = repr(self.transfer_function())
+        samples = counted(sum(len(each.t) for each in self._experiments), "sample")
+        data = f"{samples} in {counted(len(self._experiments), 'record')}"
+        scores = (
+            f"{counted(self.parameter_count, 'parameter')}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"
+        )
+        lines = [f"Black box of order {len(model.A)}, from {data}", *format_table(rows, "<<>>>")]
+        return "\n".join([*lines, dynamics, scores, *self.notes])
 
-    def _transfer_text(self) -> str:
-        try:
-            return repr(self.transfer_function())
-        except ModelError:  # its zeros are lost in rounding
-            return f"Poles [1/s]: {format_roots(self.poles().tolist())}"
+    def _get_names(self, *keys: Any) -> list[Any]:
+        return [self._signals.names.get(key, key) for key in keys]
+
+    def _build_linear_model(self, fit: OutputError, scales: SignalScales) -> LinearModel:
+        """Convert the scaled model to SI units, about a steady state.
+
+        The states stay dimensionless and of order 1, which suits the solver's tolerances.
+        """
+        (A, C), (B, D, _, levels), signals = fit.dynamics, fit.terms, self._signals
+        size, y_size = np.linalg.norm(C), scales.y_size[:, None]
+        if fit.problem.at_rest:
+            u0, y = signals.read(self._experiments[0]).u[:, 0], levels[0]
+        else:
+            # The steady state is at the mean inputs, unless an integrator needs other ones.
+            u_size = 1 / size if self._has_integrator else 0.0
+            found = np.linalg.lstsq(np.hstack([A, B[:, :-1] * u_size]), -B[:, -1], rcond=1e-15)[0]
+            x, u = found[: len(A)], found[len(A) :] * u_size
+            u0, y = scales.u_mean + scales.u_size * u, C @ x + D @ np.append(u, 1)
+        return LinearModel(
+            A / scales.step,
+            B[:, :-1] * size / scales.u_size / scales.step,
+            C / size * y_size,
+            D[:, :-1] * y_size / scales.u_size,
+            states=[f"x[{k}]" for k in range(len(A))],
+            inputs=signals.inputs,
+            outputs=signals.outputs,
+            x0=np.zeros(len(A)),
+            u0=u0,
+            y0=scales.y_mean + scales.y_size * y,
+            units=signals.units,
+            title="a black box",
+        )
+
+    def _simulate(self, signals: SampledSignals, at_rest: bool) -> Floats:
+        """Return (outputs, samples). Unless `at_rest`, the initial state is fitted too."""
+        model, step = self.linear, float(np.median(np.diff(signals.t)))
+        start = np.zeros(len(model.A))
+        if at_rest and self._has_integrator:
+            warn(
+                "The black box has an integrator, or a pole too slow to tell from one, so the "
+                "inputs do not say where it rests. It starts at linear.y0."
+            )
+        elif at_rest:
+            start = floats(np.linalg.solve(model.A, model.B @ (model.u0 - signals.u[:, 0])))
+        u_size = 1 / (step * abs(model.B).max(axis=0)).clip(min=np.finfo(float).tiny)
+        y_size = abs(model.C).max(axis=1)
+        record = ScaledRecord(
+            signals, SignalScales(step, model.u0, u_size, model.y0, y_size), False
+        )
+        A, C = model.A * step, model.C / y_size[:, None]
+        x = record.simulate(A, np.column_stack([model.B * step * u_size, np.zeros(len(A))]), start)
+        y = C @ x.T + (model.D * u_size / y_size[:, None]) @ record.u
+        if not at_rest:
+            if (known := record.is_known).sum() <= len(A):
+                raise DataError(
+                    f"The initial state of order {len(A)} cannot be estimated from "
+                    f"{counted(known.sum(), 'measured sample')}. Give at_rest=True."
+                )
+            noise = np.maximum(list(self.rmse.values()), 1e-9 * self._spread) / y_size
+            weights = 1 / np.where(np.isnan(record.sigma), noise[:, None], record.sigma)[known]
+            free, errors = record.compute_responses(A, C, record.drive[:0])[-1], record.y - y
+            y += free @ ColumnSpace(free[known] * weights[:, None]).solve(errors[known] * weights)
+        return floats(model.y0[:, None] + y_size[:, None] * y)
+
+
+class BlackBoxBlock(Component):
+    """A linear model about a steady state: x′ = A·x + B·(u − u0), y = y0 + C·x + D·(u − u0).
+
+    It starts at x = 0. `u` and `y` are single signals, or lists if there are several.
+    """
+
+    nx: Option[int] = Option(doc="number of states")
+    input_units: Option[tuple[str | None, ...]] = Option(doc="the unit of each input, if known")
+    output_units: Option[tuple[str | None, ...]] = Option(doc="the unit of each output, if known")
+    output_sizes: Option[tuple[float, ...]] = Option(doc="the typical size of each output")
+
+    def build(self) -> None:
+        n, m, p = self.nx, len(self.input_units), len(self.output_units)
+        self.A, self.B = Parameter(shape=(n, n)), Parameter(shape=(n, m))
+        self.C, self.D = Parameter(shape=(p, n)), Parameter(shape=(p, m))
+        self.u0, self.y0 = Parameter(shape=m), Parameter(shape=p)
+        self.x = Variable(start=0, nominal=1, shape=n)
+        inputs = [Input(unit) for unit in self.input_units]
+        pairs = zip(self.output_units, self.output_sizes, strict=True)
+        outputs = [Output(unit, nominal=size) for unit, size in pairs]
+        self.u = inputs if m > 1 else inputs[0]
+        self.y: Any = outputs if p > 1 else outputs[0]
+
+    def equations(self) -> Iterator[Any]:
+        own: Any = self
+        u, y = (each if isinstance(each, list) else [each] for each in (own.u, own.y))
+        du = [u[k] - own.u0[k] for k in range(len(u))]
+        for row in range(self.nx):
+            yield der(own.x[row]) == _dot(own.A[row], own.x) + _dot(own.B[row], du)
+        for row, output in enumerate(y):
+            yield output == own.y0[row] + _dot(own.C[row], own.x) + _dot(own.D[row], du)
+
+
+def _dot(row: Any, column: Any) -> Any:
+    return sum(a * b for a, b in zip(row, column, strict=True))

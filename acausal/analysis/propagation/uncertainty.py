@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.fitting.fit_report import Fit
+from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.outputs import ByName, Outputs
 from acausal.analysis.propagation.first_order import FirstOrder
 from acausal.analysis.propagation.monte_carlo import MonteCarlo, scores
@@ -74,7 +74,7 @@ def propagate(
     check_executor(executor)
     if isinstance(uncertain, Fit):
         given = options
-        uncertain, own, options = uncertain._for_propagation(given)
+        uncertain, own, options = uncertain._details.prepare_propagation(given)
         if isinstance(stop, str) and stop == "steady":
             options = _for_steady_state(options, given)
         correlation = own if correlation is None else correlation

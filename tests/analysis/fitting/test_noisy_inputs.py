@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import signal
 
 import acausal as ac
-from acausal.analysis.fitting.roughness import find_roughness
+from acausal.analysis.fitting.input_noise import find_white_noise
 
 T = np.linspace(0, 2400, 241)
 COURSES = {
@@ -69,4 +69,4 @@ def test_what_was_really_applied_widens_nothing(body, course, ripple):
 @pytest.mark.parametrize("step", [1e-9, 0.4])
 def test_the_size_of_the_noise_is_found_also_if_it_is_quantised(course, step):
     noisy = COURSES[course] + np.random.default_rng(0).normal(0, 0.5, 241)
-    assert find_roughness((noisy / step).round() * step).sigma == approx(0.5, rel=0.25)
+    assert find_white_noise((noisy / step).round() * step).sigma == approx(0.5, rel=0.25)
