@@ -23,9 +23,7 @@ from acausal.analysis.linear.frequency_responses import FrequencyResponse
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
 from acausal.analysis.linear.sparse_response import frequency_response
-from acausal.analysis.linear.time_constants import TimeConstants, time_constants
-from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.operating_series import OperatingSeries
+from acausal.analysis.points.operating_point import OperatingPoint, OperatingSeries
 from acausal.analysis.points.steady_states import steady_state, trim
 from acausal.analysis.propagation.uncertainty import Uncertainty, propagate
 from acausal.analysis.scaling.dimensionless import (
@@ -33,8 +31,9 @@ from acausal.analysis.scaling.dimensionless import (
     ParameterProduct,
     dimensionless_groups,
 )
+from acausal.analysis.scaling.time_constants import TimeConstants, time_constants
 from acausal.analysis.sensitivity.sensitivities import sensitivity
-from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
+from acausal.analysis.sensitivity.sensitivity_result import Sensitivity
 from acausal.analysis.sweeps.sweep import Sweep, sweep
 from acausal.analysis.tabulating.tabulate import tabulate
 from acausal.analysis.verifying.verification import Verification, verify

@@ -1,1 +1,1 @@
-"""Studies of a model: its steady states, slopes, uncertainty and fit to measurements."""
+"""Studies of a model: steady states, linear models, sweeps, uncertainty, errors and fits."""

@@ -1,10 +1,11 @@
-"""Finds what the arguments of an analysis name."""
+"""Reading and checking the names and options that analyses take."""
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,16 +32,29 @@ from acausal.tables.piecewise import is_handle
 from acausal.tables.table import Table
 
 
+@contextlib.contextmanager
+def prefix_errors(prefix: str, ending: str = "") -> Iterator[None]:
+    """Put text around the message of a ModelError, to say which argument has caused it."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{prefix}{error}{ending}") from None
+
+
+def is_steady(stop: object) -> bool:
+    return isinstance(stop, str) and stop == "steady"
+
+
 def as_list(given: Any) -> list[Any]:
-    """One name, or several."""
+    """Return a list of names from None, one name, or several."""
     if given is None:
         return []
     is_many = isinstance(given, Iterable) and not isinstance(given, str | Array)
-    return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
+    return list(given) if is_many else [given]
 
 
 def as_name_list(given: Any, which: str) -> list[Any]:
-    """Like `listed`, which would drop the values of a dict without a word."""
+    """Return a list like `as_list`, but refuse a dict, whose values would be lost."""
     if isinstance(given, Mapping):
         home = "initial" if which == "frozen" else "parameters"
         raise ModelError(f"{which}= takes a list of names, not a dict. Give the values in {home}=.")
@@ -48,31 +62,28 @@ def as_name_list(given: Any, which: str) -> list[Any]:
 
 
 def find_slots(names: Names, given: Any, which: str) -> list[int]:
-    """Of the variables and derivatives that these names and patterns stand for."""
-    try:
+    """Return the slots of the variables and time derivatives that the option `which` names."""
+    with prefix_errors(f"In {which}=: "):
         paths = [path for name in as_list(given) for path in paths_of(names, name)[0]]
         return [slot for path in paths for slot in slots_named(names, path)]
-    except ModelError as error:
-        raise ModelError(f"In {which}=: {error}") from None
 
 
 def find_settable(names: Names, given: Any, which: str) -> list[Member]:
-    """The parameters and inputs that these names and patterns stand for."""
-    for inner in [inner for name in as_list(given) if (inner := parse_initial_name(name))]:
-        remedy = {
-            "free": f"Leave it out: a target sets what the equations leave open, {inner} too",
-            "along": "Use ac.sweep with 'steady' for that",
-        }
-        raise ModelError(f"{which}= takes no initial value. {remedy.get(which, 'Name an input')}.")
-    try:
+    """Return the parameters and inputs that the option `which` names."""
+    for name in as_list(given):
+        if inner := parse_initial_name(name):
+            remedy = {
+                "free": f"Leave it out: a target sets what the equations leave open, {inner} too",
+                "along": "Use ac.sweep with 'steady' for that",
+            }.get(which, "Name an input")
+            raise ModelError(f"{which}= takes no initial value. {remedy}.")
+    with prefix_errors(f"In {which}=: "):
         paths = [path for name in as_list(given) for path in paths_of(names, name)[0]]
         members = [member for path in paths for member in members_named(names, path, True)]
-    except ModelError as error:
-        raise ModelError(f"In {which}=: {error}") from None
-    for member in [member for member in members if member.parameter is None]:
-        hint = f' For where it starts, write "initial({member.path})".' * (which == "wrt")
+    if path := next((member.path for member in members if member.parameter is None), None):
+        hint = f' For where it starts, write "initial({path})".' if which == "wrt" else ""
         raise ModelError(
-            f"In {which}=: {member.path} is a variable, which the equations determine. Name an "
+            f"In {which}=: {path} is a variable, which the equations determine. Name an "
             f"input or a parameter.{hint}"
         )
     return members
@@ -84,9 +95,9 @@ def get_parameter_index(member: Member) -> int:
 
 
 def check_no_tables(members: list[Member], values: Floats, which: str) -> None:
-    for member in [member for member in members if is_handle(values[get_parameter_index(member)])]:
+    if tables := [each.path for each in members if is_handle(values[get_parameter_index(each)])]:
         raise ModelError(
-            f"In {which}=: {member.path} holds a table. Name a number, such as a factor on it."
+            f"In {which}=: {tables[0]} holds a table. Name a number, such as a factor on it."
         )
 
 
@@ -97,7 +108,7 @@ def lacks_value(flat: FlatModel, member: Member) -> bool:
 
 
 def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, Any]]:
-    """By entry of a vector, whose guess is a vector too: alone, or in (guess, low, high)."""
+    """Return (path, guess) for each entry of a vector. A guess may be (guess, low, high)."""
     paths, shape = paths_of(names, name)
     if not shape or given is None:
         return [(path, given) for path in paths]
@@ -115,17 +126,15 @@ def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, A
 def read_guess_and_bounds(
     path: str, info: ParameterInfo, given: Any, which: str
 ) -> tuple[Any, float, float]:
-    """From a guess or (guess, low, high), where None leaves the declared bound."""
+    """Read a guess or (guess, low, high). A bound of None means the declared bound."""
     guess, *limits = given if isinstance(given, tuple | list) else (given, None, None)
     if len(limits) != 2:
         raise ModelError(f"In {which}=: give {path} a guess or (guess, low, high), not {given!r}.")
-    try:
+    with prefix_errors(f"In {which}=, a bound of {path}: ", "."):
         low, high = (
             own if limit is None else to_si(limit, info.unit, info.is_difference)
             for own, limit in zip((info.low, info.high), limits, strict=True)
         )
-    except ModelError as error:
-        raise ModelError(f"In {which}=, a bound of {path}: {error}.") from None
     low, high = max(low, info.low), min(high, info.high)
     if not low < high:
         raise ModelError(
@@ -137,7 +146,7 @@ def read_guess_and_bounds(
 def split_settable(
     names: Names, entries: Mapping[Any, Any]
 ) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    """The entries that name parameters and inputs, and the others."""
+    """Split a dict into the entries that name parameters or inputs, and the others."""
     settable, others = dict[Any, Any](), dict[Any, Any]()
     for name, value in entries.items():
         member = None if parse_initial_name(name) else names.member_at(paths_of(names, name)[0][0])
@@ -146,11 +155,11 @@ def split_settable(
 
 
 class UnknownOptionError(ModelError, TypeError):
-    """A misspelt keyword; it is also what Python raises for one."""
+    """A misspelt keyword argument. It is a TypeError too, as Python's own error is."""
 
 
 def list_options(*functions: Callable[..., Any]) -> list[str]:
-    """The names of their arguments that have a default."""
+    """Return the names of the arguments of these functions that have a default."""
     every = [each for f in functions for each in inspect.signature(f).parameters.values()]
     return [each.name for each in every if each.default is not each.empty]
 
@@ -168,26 +177,26 @@ def check_whole_number(given: Any, name: str, least: int) -> int:
 
 
 def drop_signals(given: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Without blocks and expressions. Once a model has them, giving them again compiles it anew."""
+    """Return the dict without blocks and expressions, which would make a model compile again."""
     return {k: value for k, value in given.items() if not isinstance(value, Component | Expression)}
 
 
 @dataclass(frozen=True)
 class Scalar:
-    """One number that `parameters=` can set."""
+    """A number that `parameters=` can set: a parameter, an input or an initial value."""
 
     path: str
     unit: str | None
     is_difference: bool = False
     is_input: bool = False
 
-    def number(self, value: object) -> float:
+    def convert(self, value: object) -> float:
         check_amplitude(self.path, value)
         return float(to_si(value, self.unit, self.is_difference))
 
 
 class Target:
-    """One name as the user gave it. A pattern or a vector stands for several scalars."""
+    """A name that a study varies. A pattern or a vector stands for several `scalars`."""
 
     def __init__(self, names: Names, name: Any) -> None:
         self._names, self.key = names, make_key(names, name)
@@ -196,7 +205,7 @@ class Target:
         self._shape: tuple[int, ...] = ()
         if not isinstance(name, Table):
             paths, self._shape = paths_of(names, self._path)
-            find = _initial_values if parse_initial_name(self.key) else _parameters
+            find = _find_initial_values if parse_initial_name(self.key) else _find_parameters
             self.scalars = [scalar for path in paths for scalar in find(names, path)]
         self._kinds = list({(s.unit, s.is_difference): s for s in self.scalars}.values())
 
@@ -208,13 +217,13 @@ class Target:
     def unit(self) -> str:
         return format_unit(self._kinds[0].unit) if self._kinds else ""
 
-    def checked(self, value: Any) -> Any:
-        """In SI. A value out of range is left to fail its own run; one of a wrong kind is not."""
+    def convert(self, value: Any) -> Any:
+        """Return the value in SI units. Its range is not checked, so that it fails only its run."""
         try:
             if not self._shape:
-                return self._checked_entry(value)
+                return self._convert_entry(value)
             entries = [
-                self._checked_entry(each) for _, each in assignments(self._names, self._path, value)
+                self._convert_entry(each) for _, each in assignments(self._names, self._path, value)
             ]
             return np.array(entries).reshape(self._shape).tolist()
         except ModelError as error:
@@ -222,21 +231,21 @@ class Target:
                 f"Among the values of {self.label}: {error}".rstrip(".") + "."
             ) from None
 
-    def _checked_entry(self, value: Any) -> Any:
+    def _convert_entry(self, value: Any) -> Any:
         if isinstance(value, Table) and not parse_initial_name(self.key):
             return value
         if isinstance(self.key, Table):
             raise ModelError(f"a table takes other tables, not {value!r}")
         if isinstance(value, Component | Expression) and all(s.is_input for s in self.scalars):
             return value
-        numbers = [kind.number(value) for kind in self._kinds]
+        numbers = [kind.convert(value) for kind in self._kinds]
         if len(set(map(repr, numbers))) > 1:
             raise ModelError(f"{value!r} is a difference for some of the matches, and not for all")
         return numbers[0]
 
 
 def make_key(names: Names, name: Any) -> Any:
-    """The text for a name that may be an object. A table stands for all its uses."""
+    """Return a name as text, even if it was given as an object. A table is its own key."""
     if isinstance(name, Table):
         return name
     inner = parse_initial_name(name)
@@ -249,7 +258,7 @@ def make_key(names: Names, name: Any) -> Any:
 
 
 def check_distinct(targets: Sequence[Target]) -> None:
-    """A later name overrides an earlier one, which must keep something to vary."""
+    """Raise a ModelError if later names override everything that an earlier name sets."""
     taken: set[str] = set()
     for target in reversed(targets):
         own = {scalar.path for scalar in target.scalars}
@@ -261,13 +270,13 @@ def check_distinct(targets: Sequence[Target]) -> None:
         taken |= own
 
 
-def _initial_values(names: Names, path: str) -> Iterable[Scalar]:
+def _find_initial_values(names: Names, path: str) -> Iterable[Scalar]:
     for slot in slots_named(names, path):
         path = f"initial({names.slot_path(slot)})"
         yield Scalar(path, slot_unit(names, slot), is_difference_slot(names, slot))
 
 
-def _parameters(names: Names, path: str) -> Iterable[Scalar]:
+def _find_parameters(names: Names, path: str) -> Iterable[Scalar]:
     for member in members_named(names, path, parameters=True):
         if member.parameter is None:
             raise ModelError(

@@ -1,4 +1,4 @@
-"""The distributions of uncertain inputs."""
+"""The probability distributions of uncertain inputs."""
 
 from __future__ import annotations
 
@@ -9,37 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import Scalar
+from acausal.analysis.arguments import Scalar, prefix_errors
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError
 from acausal.core.units.quantities import to_si_unchecked
 
-_LAST_QUANTILE = 1 - 1e-16
+_MAX_QUANTILE = 1 - 1e-16
 
 
-class _Untargeted(Scalar):
-    """Stands for the input while a distribution is made, so that its values can be checked."""
+class _AnyUnit(Scalar):
+    """A placeholder that takes any unit, to check a distribution before its input is known."""
 
-    def number(self, value: object) -> float:
+    def convert(self, value: object) -> float:
         return to_si_unchecked(value, None, self.is_difference)
 
 
 @dataclass(frozen=True)
 class Marginal:
-    """The distribution of one input, in SI."""
+    """The distribution of one input, in SI units."""
 
     mean: float
     std: float
     quantile: Callable[[Floats], Any] | None = None
-    """None if it is normal."""
+    """The inverse of the cumulative distribution function; None for a normal distribution."""
 
     def values(self, scores: Floats) -> Floats:
-        """Those that lie at the same quantiles as these values of a standard normal variable."""
+        """Map values of a standard normal variable to the values at the same quantiles."""
         from scipy.special import ndtr
 
         if self.quantile is None:
             return self.mean + self.std * scores
-        return floats(self.quantile(np.clip(ndtr(scores), 1 - _LAST_QUANTILE, _LAST_QUANTILE)))
+        return floats(self.quantile(np.clip(ndtr(scores), 1 - _MAX_QUANTILE, _MAX_QUANTILE)))
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Normal:
     std: Any
 
     def __post_init__(self) -> None:
-        self._marginal(_Untargeted("", None))
+        self._marginal(_AnyUnit("", None))
 
     def _marginal(self, scalar: Scalar) -> Marginal:
-        mean = _finite(self, scalar, self.mean)
-        std = _finite(self, replace(scalar, is_difference=True), self.std)
+        mean = _convert_finite(self, scalar, self.mean)
+        std = _convert_finite(self, replace(scalar, is_difference=True), self.std)
         if std < 0:
             raise ModelError(f"{self}: a standard deviation cannot be negative.")
         return Marginal(mean, std)
@@ -68,34 +68,34 @@ class Uniform:
     high: Any
 
     def __post_init__(self) -> None:
-        self._marginal(_Untargeted("", None))
+        self._marginal(_AnyUnit("", None))
 
     def _marginal(self, scalar: Scalar) -> Marginal:
-        low, high = _finite(self, scalar, self.low), _finite(self, scalar, self.high)
+        low, high = (
+            _convert_finite(self, scalar, self.low),
+            _convert_finite(self, scalar, self.high),
+        )
         if high < low:
             raise ModelError(f"{self}: give the lower end first, and then the upper end.")
         width = high - low
         return Marginal(low + width / 2, width / math.sqrt(12), lambda share: low + width * share)
 
 
-def marginal_of(given: Any, scalar: Scalar) -> Marginal:
-    try:
-        return given._marginal(scalar) if isinstance(given, Normal | Uniform) else _of_scipy(given)
-    except ModelError as error:
-        raise ModelError(f"For {scalar.path}, {error}") from None
+def make_marginal(given: Any, scalar: Scalar) -> Marginal:
+    with prefix_errors(f"For {scalar.path}, "):
+        is_own = isinstance(given, Normal | Uniform)
+        return given._marginal(scalar) if is_own else _wrap_scipy(given)
 
 
-def _finite(distribution: object, scalar: Scalar, value: object) -> float:
-    try:
-        number = scalar.number(value)
-    except ModelError as error:
-        raise ModelError(f"{distribution}: {error}.") from None
+def _convert_finite(distribution: object, scalar: Scalar, value: object) -> float:
+    with prefix_errors(f"{distribution}: ", "."):
+        number = scalar.convert(value)
     if not math.isfinite(number):
         raise ModelError(f"{distribution}: {value!r} is not a finite number.")
     return number
 
 
-def _of_scipy(given: Any) -> Marginal:
+def _wrap_scipy(given: Any) -> Marginal:
     from scipy import stats
 
     is_family = given is getattr(stats, str(getattr(given, "name", "")), None)

@@ -1,28 +1,28 @@
-"""The outputs that a study keeps, and how a name finds them."""
+"""The outputs that a study keeps, and their selection by name or pattern."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from acausal.analysis.wording import format_title, format_unit
+import numpy as np
+
+from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
 from acausal.core.names import pattern_expression
-from acausal.frontends.python.translation.paths import (
-    is_pattern,
-    members_named,
-    path_of,
-    paths_of,
-)
+from acausal.frontends.python.translation.paths import is_pattern, members_named, path_of, paths_of
+from acausal.ir.names import Names
 from acausal.plotting.scales import UnitSource
+from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.paths import expand_path, find_unit, select_outputs
 from acausal.simulation.program import Program
 
 
 class Outputs:
+    """The paths and units of the named outputs, or of all variables if none are named."""
+
     def __init__(self, program: Program, given: Any) -> None:
-        """Without names it is all variables."""
         self.names = program.flat.names
         self._model = program.flat, program.system.recipe.values
         named = select_outputs(program, given)[0]
@@ -33,37 +33,36 @@ class Outputs:
         self._rows = {path: row for row, path in enumerate(self.paths)}
         states = [] if named else [program.path(place) for place in program.candidates]
         self.foremost = [self._rows[p] for p in states if p in self._rows] or [*self._rows.values()]
-        """The rows for a report or a plot."""
+        """The rows that a report or a plot shows by default."""
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def select(self, name: Any) -> tuple[list[int], tuple[int, ...]]:
-        """The rows that a name stands for, and the shape in which they are stacked."""
-        if isinstance(name, str) and name in self._rows:
-            return [self._rows[name]], ()
-        given, shape = paths_of(self.names, name)
-        rows = [row for path in given for row in self._matches(path)]
-        return rows, (len(rows),) if is_pattern(self.names, given[0]) else shape
+        """Return the rows that a name stands for, and the shape in which they are stacked."""
 
-    def rows(self, names: Any, most: int | None = None) -> list[int]:
-        """For several names; without any, the foremost."""
+        def describe_missing(path: str) -> str:
+            if "*" not in path and not path.startswith("der("):
+                self.names.find(path)  # a misspelt name has a better message
+            return f"{path!r} was not kept: add it to outputs=, which has {listing(self.paths)}."
+
+        return select_rows(self.names, self._rows, name, describe_missing)
+
+    def get_unit(self, name: Any) -> str:
+        return self.units[self.select(name)[0][0]]
+
+    def select_for_plot(self, names: Any) -> list[int]:
+        """Return the rows of these names, or the first few rows if there is no name."""
         given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
         rows = [row for name in given for row in self.select(name)[0]]
-        return list(dict.fromkeys(rows)) or self.foremost[:most]
-
-    def title(self, row: int) -> str:
-        return format_title(self.paths[row], self.units[row])
+        return list(dict.fromkeys(rows)) or self.foremost[:4]
 
     @property
     def unit_source(self) -> UnitSource:
-        return UnitSource(self._unit, self._select, self._is_difference)
+        return UnitSource(self.get_unit, self._select_any, self.is_difference)
 
-    def _unit(self, path: str) -> str:
-        return self.units[self._rows[path]]
-
-    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
-        """For `units=` of a plot, which may also name what was not kept."""
+    def _select_any(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        """Select paths for `units=` of a plot, which may also name variables that were not kept."""
         try:
             rows, shape = self.select(name)
         except ModelError:
@@ -71,23 +70,13 @@ class Outputs:
             return [], ()
         return [self.paths[row] for row in rows], shape
 
-    def _is_difference(self, path: str) -> bool | None:
+    def is_difference(self, path: str) -> bool | None:
         member = self.names.member_at(path)
         return member and Temperatures(*self._model).is_difference(member)
 
-    def _matches(self, path: str) -> list[int]:
-        for pattern in (path, path + "[*]"):
-            if found := list(filter(pattern_expression(pattern).fullmatch, self.paths)):
-                return [self._rows[each] for each in found]
-        if "*" not in path and not path.startswith("der("):
-            self.names.find(path)
-        raise ModelError(
-            f"{path!r} was not kept: add it to outputs=, which has {listing(self.paths)}."
-        )
-
 
 class ByName(Mapping[Any, Any]):
-    """Like a dict by path, which takes objects and patterns too."""
+    """A mapping by path that also takes model objects and patterns as keys."""
 
     def __init__(self, paths: list[str], read: Callable[[Any], Any]) -> None:
         self._paths, self._read = paths, read
@@ -113,3 +102,27 @@ class ByName(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(dict(self)) if len(self) <= 8 else f"<values of {listing(self._paths)}>"
+
+
+def select_rows(
+    names: Names, rows: Mapping[str, int], name: Any, describe_missing: Callable[[str], str]
+) -> tuple[list[int], tuple[int, ...]]:
+    """Return the rows that a path, pattern or object stands for, and the shape of their stack."""
+    if isinstance(name, str) and name in rows:
+        return [rows[name]], ()
+    inner = parse_initial_name(name)
+    paths, shape = paths_of(names, inner or name)
+    paths, found = [f"initial({path})" if inner else path for path in paths], []
+    for path in paths:
+        for pattern in (path, path + "[*]"):
+            if matches := list(filter(pattern_expression(pattern).fullmatch, rows)):
+                found += [rows[each] for each in matches]
+                break
+        else:
+            raise ModelError(describe_missing(path))
+    return found, (len(found),) if is_pattern(names, paths[0]) else shape
+
+
+def unwrap_scalar(values: Any) -> Any:
+    """Return a float in place of an array without axes."""
+    return values if np.ndim(values) else float(values)

@@ -1,4 +1,4 @@
-"""Pieces of the printed reports: tables, amounts with units, and poles."""
+"""Formatting for printed reports: tables, amounts with units, roots and uncertainties."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from acausal.core.errors import listing
 from acausal.core.units.quantities import si_unit
 
-_PLAIN_DIGITS = 5
-_EXACT = 1e-13
+_MAX_PLAIN_ZEROS = 5  # before or after the point; more are written as an exponent
+_ROUNDING = 1e-13  # a smaller relative uncertainty is rounding error
 
 
 def format_table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
-    """`alignment` has a `<` or `>` for each column. Columns with only a heading are left out."""
+    """Return the lines of a table, given a `<` or `>` for each column in `alignment`.
+
+    The first row has the headings. A column that has only a heading is left out.
+    """
     columns = [
         [f"{cell:{side}{max(map(len, column))}}" for cell in column]
         for column, side in zip(zip(*rows, strict=True), alignment, strict=True)
@@ -22,12 +25,17 @@ def format_table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
     return [("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True)]
 
 
+def format_omitted(count: int, template: str = "  ({:,} more)") -> list[str]:
+    """Return a line that says how many items were left out, or no line if none were."""
+    return [template.format(count)] if count > 0 else []
+
+
 def format_amount(value: float, unit: str, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g} {'' if unit == '1' else unit}".rstrip()
 
 
 def format_ratio_unit(above: str, below: str) -> str:
-    """The unit of a gain, as its two ends have it: `(rad/s)/V`."""
+    """Return the unit of a gain without simplifying it, as in `(rad/s)/V`."""
     above, below = above or "1", below or "1"
     if below in ("1", above):
         return "" if above in ("1", below) else above
@@ -35,7 +43,7 @@ def format_ratio_unit(above: str, below: str) -> str:
 
 
 def format_root(root: complex) -> str:
-    """A real root, or a conjugate pair."""
+    """Format a real root or a conjugate pair."""
     real = f"{root.real + 0.0:.5g}"
     return f"{real} ± {abs(root.imag):.5g}j".removeprefix("0 ") if root.imag else real
 
@@ -45,30 +53,30 @@ def format_roots(roots: Sequence[complex]) -> str:
 
 
 def format_uncertainty(value: float, std: float, unit: str) -> str:
-    """As in `24.0 ± 0.9 W`."""
-    if not math.isfinite(value + std) or std <= _EXACT * abs(value):
+    """Format a value with the digits that its uncertainty warrants, as in `24.0 ± 0.9 W`."""
+    if not math.isfinite(value + std) or std <= _ROUNDING * abs(value):
         return f"{value:.7g} ± {0 if math.isfinite(std) else std} {unit}".rstrip()
-    last = _last_place(std)
+    last = _find_last_digit(std)
     value, std = round(value, -last) + 0.0, round(std, -last)
     first = math.floor(math.log10(max(abs(value), std)))
-    if first >= 1 - _PLAIN_DIGITS and last < _PLAIN_DIGITS - 1:
+    if first >= 1 - _MAX_PLAIN_ZEROS and last < _MAX_PLAIN_ZEROS - 1:
         return f"{value:.{max(0, -last)}f} ± {std:.{max(0, -last)}f} {unit}".rstrip()
     value, std, places = value / 10.0**first, std / 10.0**first, first - last
     return f"({value:.{places}f} ± {std:.{places}f})e{first} {unit}".rstrip()
 
 
 def format_rounded(value: float, std: float) -> str:
-    """With the digits that a mean of this std would have."""
-    last = _last_place(max(std, _EXACT * abs(value)))
+    """Format a value to the same last digit as `format_uncertainty` would."""
+    last = _find_last_digit(max(std, _ROUNDING * abs(value)))
     value = round(float(value), -last) + 0.0
-    if abs(last) < _PLAIN_DIGITS or value == 0:
+    if abs(last) < _MAX_PLAIN_ZEROS or value == 0:
         return f"{value:.{max(0, -last)}f}"
     digits = max(1, math.floor(math.log10(abs(value))) - last + 1)
     return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
 
 
-def _last_place(std: float) -> int:
-    """As a power of ten. One digit is kept, or two of a std that begins with less than 3.55."""
+def _find_last_digit(std: float) -> int:
+    """Return the power of ten of the last digit: a std gets one digit, or two below 3.55."""
     leading, _, power = f"{std:.2e}".partition("e")
     return int(power) - (float(leading) < 3.55)
 

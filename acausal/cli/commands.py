@@ -224,7 +224,7 @@ def _parse_range(target: Target, text: str) -> Any:
             f"In --vary {target.label}, write FROM:TO:COUNT with a count from 2, as in 0.4:0.6:5, "
             f"or FROM:TO:COUNT:log; not {text!r}."
         )
-    ends = np.array([target.checked(fields[0]), target.checked(fields[1])])
+    ends = np.array([target.convert(fields[0]), target.convert(fields[1])])
     if not np.isfinite(ends).all() or (is_log and not (ends[0] * ends[1] > 0).all()):
         sign = ", of one sign and not 0" if is_log else ""
         raise ModelError(f"In --vary {target.label}, the ends of {text!r} must be finite{sign}.")

@@ -1,17 +1,17 @@
-"""`ac.compare` and its arguments."""
+"""`ac.compare`: running each choice of fidelity levels, and measuring its error and cost."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acausal.analysis.arguments import check_option_names, list_options
-from acausal.analysis.comparing.comparison import ComparedRun, Comparison, label_of
-from acausal.analysis.comparing.level_choices import Plan
+from acausal.analysis.comparing.comparison import ComparedRun, Comparison, format_levels
+from acausal.analysis.comparing.level_choices import LevelChoices
 from acausal.analysis.runs.traces import (
     ONSET_SHARE,
     Trace,
@@ -21,17 +21,18 @@ from acausal.analysis.runs.traces import (
     measure_difference,
     pair_times,
 )
-from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error
+from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error, run_model
 from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collected_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import path_of
+from acausal.results.series import SeriesAccess
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import EVEN_TIMES, make_output_times
 from acausal.simulation.simulate import simulate
 
-_TIMED_FOR, _MOST_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
+_TIMED_FOR, _MAX_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
 _MAX_SHIFT = 1e-3  # of the run: jumps further apart differ by more than the solver's error
 _TIGHTENING, _MIN_RTOL = 100.0, 1e-13
 _SHIFT_MARGIN = 3.0
@@ -61,16 +62,46 @@ def compare(
     check_option_names(options, list_options(simulate, compare))
     if isinstance(options.get("times"), str):
         raise ModelError("ac.compare needs common output times, so times='steps' will not do.")
-    plan = Plan(model, variants, reference)
-    truth, *others = plan.runs(candidates)
+    truth, *others = LevelChoices(model, variants, reference).list_choices(candidates)
     base = as_model(model, truth)
-    trials = Trials(model, (stop, start), {"outputs": _names(base, outputs), **options})
-    runs = trials.judged([trials.reference(truth, base), *map(trials.candidate, others)])
-    trials.pass_warnings_on()
+    names = _read_outputs(base, outputs)
+    options = {"stop": stop, "start": start, "outputs": names, **options}
+    texts: list[str] = []
+
+    @contextlib.contextmanager
+    def note_warnings(levels: dict[str, str]) -> Iterator[None]:
+        with collected_warnings() as caught:
+            yield
+        # A value for one level has no effect on the others, which is no reason to warn.
+        label = format_levels(levels)
+        texts.extend(f"With {label}: {t}" for t in caught if "an entry has no effect" not in t)
+
+    with note_warnings(truth):
+        solved = [_time_run(base, truth, options)]
+    first, last = SeriesAccess(solved[0].result).span()
+    if first == last:
+        raise ModelError("ac.compare has nothing to judge: the reference ends at its start.")
+    runs = [solved[0].run]
+    for levels in others:
+        with note_warnings(levels):
+            compiled = as_model(model, levels)  # a faulty model is not just a failed run
+        try:
+            with note_warnings(levels):
+                timed = _time_run(compiled, levels, options)
+            for name in names:
+                _find_common_paths(name, [solved[0], timed])
+        except AcausalError as error:
+            runs.append(ComparedRun(levels, getattr(error, "result", None), failure=error))
+        else:
+            solved.append(timed)
+            runs.append(timed.run)
+    _fill_errors(solved, options)
+    for text in dict.fromkeys(texts):
+        warn(text)
     return Comparison(runs)
 
 
-def _names(model: Model, outputs: Any) -> list[str]:
+def _read_outputs(model: Model, outputs: Any) -> list[str]:
     given = list(outputs) if isinstance(outputs, list | tuple) else [outputs]
     if not given:
         raise ModelError("outputs= of ac.compare must name at least one variable.")
@@ -78,92 +109,47 @@ def _names(model: Model, outputs: Any) -> list[str]:
     return [path_of(flat_of(model).names, entry) for entry in entries]
 
 
-class Trials:
-    def __init__(
-        self, model: Component | Model, span: tuple[object, object], options: dict[str, Any]
-    ) -> None:
-        self._model, self._span, self._options = model, span, options
-        self._models: dict[int, Model] = {}
-        """By the identity of their results."""
-        self._warnings: list[tuple[str, str]] = []
-
-    def reference(self, variants: dict[str, str], model: Model) -> ComparedRun:
-        run = self._timed(variants, model)
-        assert run.result is not None
-        self._truth, (start, end) = run.result, run.result._span()
-        if start == end:
-            raise ModelError("ac.compare has nothing to judge: the reference ends at its start.")
-        return run
-
-    def candidate(self, variants: dict[str, str]) -> ComparedRun:
-        with self._noting_warnings(variants):
-            model = as_model(self._model, variants)  # a faulty model is no failed run
-        try:
-            run = self._timed(variants, model)
-            assert run.result is not None
-            for name in self._options["outputs"]:
-                self._shared(name, [run.result])
-        except AcausalError as error:
-            return ComparedRun(variants, getattr(error, "result", None), failure=error)
-        return run
-
-    def judged(self, runs: list[ComparedRun]) -> list[ComparedRun]:
-        """With their errors. A pattern stands for the matches that all of them have."""
-        good = [(run, run.result) for run in runs if run.result is not None and not run.failure]
-        results = [result for _, result in good]
-        named = {name: self._shared(name, results) for name in self._options["outputs"]}
-        paths = list(dict.fromkeys(path for each in named.values() for path in each))
-        solutions = (Solution(self._models[id(r)], self._options, r, paths) for r in results)
-        truth = next(solutions)
-        runs[0].errors.update(dict.fromkeys(named, 0.0))
-        for (run, _), solution in zip(good[1:], solutions, strict=True):
-            errors = dict(zip(paths, measure_errors(truth, solution).tolist(), strict=True))
-            run.errors.update({name: max(errors[p] for p in each) for name, each in named.items()})
-        return runs
-
-    def _shared(self, name: str, results: list[Result]) -> list[str]:
-        paths = self._truth._select(name)[0]
-        common = set(paths).intersection(*(result._select(name)[0] for result in results))
-        if not common or ("*" not in name and len(common) < len(paths)):
-            raise ModelError(f"The levels do not have the variables of {name!r} in common.")
-        return [path for path in paths if path in common]
-
-    def pass_warnings_on(self) -> None:
-        """A value for one level has, of course, no effect on the others."""
-        for label, text in dict.fromkeys(self._warnings):
-            if "an entry has no effect" not in text:
-                warn(f"With {label}: {text}")
-
-    @contextlib.contextmanager
-    def _noting_warnings(self, variants: dict[str, str]) -> Iterator[None]:
-        with collected_warnings() as caught:
-            yield
-        self._warnings += [(label_of(ComparedRun(variants)), text) for text in caught]
-
-    def _timed(self, variants: dict[str, str], model: Model) -> ComparedRun:
-        """Run one choice of levels, and time it.
-
-        The cost leaves out the search for default times, which is no part of solving.
-        """
-        has_times = self._options.get("times") is not None
-        options = self._options if has_times else self._options | {"times": EVEN_TIMES}
-        with self._noting_warnings(variants):
-            result = timed = simulate(model, *self._span, **self._options)
-            times = [result.stats.seconds] if has_times else []
-            while sum(times) < _TIMED_FOR and len(times) < _MOST_TIMINGS:
-                timed = simulate(model, *self._span, **options)
-                times.append(timed.stats.seconds)
-        self._models[id(result)] = model
-        return ComparedRun(variants, result, {}, min(times), None, _work(timed))
+class _TimedRun(NamedTuple):
+    run: ComparedRun
+    model: Model
+    result: Result
 
 
-def _work(result: Result) -> float:
-    """Unlike the time, this is the same in each run."""
-    stats, program = result.stats, recording_of(result).program
-    return (stats.residuals + stats.factorizations) * len(program.kernels.entry_rows)
+def _time_run(model: Model, levels: dict[str, str], options: dict[str, Any]) -> _TimedRun:
+    """Run one choice of levels. The time leaves out the search for default output times."""
+    has_times = options.get("times") is not None
+    result = timed = simulate(model, **options)
+    seconds = [result.stats.seconds] if has_times else []
+    while sum(seconds) < _TIMED_FOR and len(seconds) < _MAX_TIMINGS:
+        timed = simulate(model, **(options if has_times else options | {"times": EVEN_TIMES}))
+        seconds.append(timed.stats.seconds)
+    size = len(recording_of(timed).program.kernels.entry_rows)
+    work = (timed.stats.residuals + timed.stats.factorizations) * size
+    return _TimedRun(ComparedRun(levels, result, {}, min(seconds), None, work), model, result)
 
 
-class Solution:
+def _find_common_paths(name: str, solved: list[_TimedRun]) -> list[str]:
+    """Return the matches of a name that all runs have, in the order of the reference."""
+    paths, *others = (SeriesAccess(each.result).select(name)[0] for each in solved)
+    common = set(paths).intersection(*others)
+    if not common or ("*" not in name and len(common) < len(paths)):
+        raise ModelError(f"The levels do not have the variables of {name!r} in common.")
+    return [path for path in paths if path in common]
+
+
+def _fill_errors(solved: list[_TimedRun], options: dict[str, Any]) -> None:
+    """Fill in the `errors` of each run against the first."""
+    named = {name: _find_common_paths(name, solved) for name in options["outputs"]}
+    paths = list(dict.fromkeys(path for each in named.values() for path in each))
+    truth = _TracedSolution(solved[0].model, options, solved[0].result, paths)
+    solved[0].run.errors.update(dict.fromkeys(named, 0.0))
+    for run, model, result in solved[1:]:
+        solution = _TracedSolution(model, options, result, paths)
+        errors = dict(zip(paths, _measure_errors(truth, solution).tolist(), strict=True))
+        run.errors.update({name: max(errors[p] for p in each) for name, each in named.items()})
+
+
+class _TracedSolution:
     """The outputs of one level over all of its run, whatever the output times of `result` are."""
 
     def __init__(
@@ -196,10 +182,10 @@ class Solution:
         rtol = min(max(own.rtol / tightening, _MIN_RTOL), own.rtol)
         settings = own.replace(rtol=rtol, atol=own.atol and own.atol * rtol / own.rtol)
         with collected_warnings():  # the run that was timed has given them
-            return tracer.read(tracer.run(self._model, settings, self._options))
+            return tracer.read(run_model(self._model, settings, self._options, tracer))
 
 
-def measure_errors(truth: Solution, candidate: Solution) -> Floats:
+def _measure_errors(truth: _TracedSolution, candidate: _TracedSolution) -> Floats:
     """Return the largest deviation of each output, as a share of its range in `truth`.
 
     Where `ac.terminate` ends the two runs at different times, each keeps its last value.
@@ -211,16 +197,16 @@ def measure_errors(truth: Solution, candidate: Solution) -> Floats:
         return np.nan_to_num(np.where(gaps == 0, 0, gaps / spans), nan=np.inf, posinf=np.inf)
 
 
-def _measure_gaps(own: Solution, other: Solution) -> Floats:
+def _measure_gaps(own: _TracedSolution, other: _TracedSolution) -> Floats:
     """Return the largest distance of each output at the times of `own`."""
     difference = measure_difference(own.trace, other.trace, _find_shift_limits(own, other))
     return np.asarray(abs(difference.values).max(axis=1))
 
 
-def _find_shift_limits(own: Solution, other: Solution) -> list[Floats]:
-    """Return by how much rounding and the solver's error may part each jump from the other's.
+def _find_shift_limits(own: _TracedSolution, other: _TracedSolution) -> list[Floats]:
+    """Return how far rounding and integration error can shift each jump from the other's.
 
-    A jump that one level really has later is an error of the size of the jump.
+    A jump that one level really makes later counts as an error of the size of the jump.
     """
     start, stop = own.settings.start, own.settings.stop
     rounding, limits = compute_instant(start, stop) + 0.5 * ONSET_SHARE * own.span, []

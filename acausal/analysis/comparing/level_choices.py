@@ -22,14 +22,14 @@ from acausal.frontends.python.translation.selection import (
 from acausal.ir.levels import without_indices
 from acausal.simulation.model import Model, as_model, family_of
 
-_MOST_COMBINATIONS = 64
+_MAX_COMBINATIONS = 64
 _NOTHING = "There is nothing to compare: no ac.Variants of the model is left to vary."
 
 _Found = dict[str, Finding]
 
 
-class Plan:
-    """Which runs to make. Each names only parts that exist at its levels."""
+class LevelChoices:
+    """The choices of levels to run. Each names only the parts that exist at its levels."""
 
     def __init__(self, model: Component | Model, variants: Any, reference: Any) -> None:
         self._model, self._is_default = model, not reference
@@ -37,22 +37,24 @@ class Plan:
         self._truth = rules_of(reference)
         self._fixed = tuple(r for r in rules_of(variants) if r[0] not in dict(self._truth))
         self._rules = tuple(sorted(self._fixed + self._truth, key=lambda r: not is_pattern(r[0])))
-        self._system, self._own = _source_of(model)
+        self._system, self._own = _find_source(model)
         self._used: set[Rule] = set()
 
-    def runs(self, candidates: Sequence[Mapping[Any, str]] | None) -> list[dict[str, str]]:
-        """The reference comes first."""
+    def list_choices(self, candidates: Sequence[Mapping[Any, str]] | None) -> list[dict[str, str]]:
+        """Return a dict for `variants=` for each distinct choice, with the reference first."""
         found = self._survey(())
-        others = map(self._candidate, candidates) if candidates else self._combinations({})
-        surveys = [(found, self._keys(found)), *others]
-        truth = _shortened(*surveys[0])
+        others = (
+            map(self._survey_candidate, candidates) if candidates else self._survey_combinations({})
+        )
+        surveys = [(found, self._find_keys(found)), *others]
+        truth = _make_variants(*surveys[0])
         self._report_unused(truth, [*self._given, *(candidates or ())])
         if not candidates and not any(map(self._is_varied, found.values())):
             raise ModelError(_NOTHING)
         distinct: dict[object, dict[str, str]] = {}
         for each, keys in surveys:
             active = tuple((path, finding.active) for path, finding in each.items())
-            distinct.setdefault(active, _shortened(each, keys))
+            distinct.setdefault(active, _make_variants(each, keys))
         return list(distinct.values())
 
     def _survey(self, rules: tuple[Rule, ...]) -> _Found:
@@ -65,8 +67,8 @@ class Plan:
     def _is_varied(self, finding: Finding) -> bool:
         return finding.rule is None if self._is_default else finding.rule in self._truth
 
-    def _keys(self, found: _Found) -> dict[str, str]:
-        """For each part whose level a run has to name: the pattern that it may share."""
+    def _find_keys(self, found: _Found) -> dict[str, str]:
+        """Return, for each part whose level must be named, the pattern that may name it."""
         keys = {}
         for path, (_, _, rule) in found.items():
             if rule is None and self._is_default:
@@ -75,22 +77,25 @@ class Plan:
                 keys[path] = rule[0] if isinstance(rule[0], str) else path
         return keys
 
-    def _candidate(self, variants: Mapping[Any, str]) -> tuple[_Found, dict[str, str]]:
-        """It overrides the reference, but its patterns spare the parts that are fixed by path."""
+    def _survey_candidate(self, variants: Mapping[Any, str]) -> tuple[_Found, dict[str, str]]:
+        """Apply a candidate over the reference. Its patterns spare the parts fixed by path."""
         rules = [rule for rule in self._fixed if not is_pattern(rule[0])] + [*rules_of(variants)]
         found = self._survey(tuple(sorted(rules, key=lambda rule: not is_pattern(rule[0]))))
         named = {path: path for path, finding in found.items() if finding.rule in rules}
-        return found, named | self._keys(found)
+        return found, named | self._find_keys(found)
 
-    def _combinations(
+    def _survey_combinations(
         self, chosen: dict[str, tuple[str, str]]
     ) -> list[tuple[_Found, dict[str, str]]]:
-        """`chosen` has a key and a level by path. Like parts under one key change together."""
+        """Combine all levels of the parts not yet in `chosen`, which has (key, level) by path.
+
+        Parts with the same key and levels change together. Nested parts are varied by recursion.
+        """
         found = self._survey(tuple((path, level) for path, (_, level) in chosen.items()))
-        keys = self._keys(found) | {path: key for path, (key, _) in chosen.items()}
+        keys = self._find_keys(found) | {path: key for path, (key, _) in chosen.items()}
         varied = {path for path in found.keys() - chosen.keys() if self._is_varied(found[path])}
         groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-        for path in [p for p in found if p in varied and varied.isdisjoint(_enclosing(p))]:
+        for path in [p for p in found if p in varied and varied.isdisjoint(_list_enclosing(p))]:
             groups.setdefault((keys[path], found[path].levels), []).append(path)
         if not groups:
             return [(found, keys)]
@@ -99,19 +104,19 @@ class Plan:
         for levels in itertools.product(*(levels for _, levels in groups)):
             picks = zip(names, levels, groups.values(), strict=True)
             more = {path: (key, level) for key, level, paths in picks for path in paths}
-            runs += self._combinations(chosen | more)
+            runs += self._survey_combinations(chosen | more)
             _check_count(len(runs), names)
         return runs
 
     def _report_unused(self, truth: dict[str, str], given: list[Mapping[Any, str]]) -> None:
-        """An entry that no run has a use for gets the error or the warning of `variants=`."""
+        """Give the error or warning of `variants=` for each entry that no run uses."""
         for entry in [{key: level} for variants in given for key, level in variants.items()]:
             if rules_of(entry)[0] not in self._used:
                 as_model(self._model, truth | entry)
 
 
-def _source_of(model: Component | Model) -> tuple[Component, tuple[Rule, ...]]:
-    """The system, and the levels that it was compiled with."""
+def _find_source(model: Component | Model) -> tuple[Component, tuple[Rule, ...]]:
+    """Return the system, and the levels that it was compiled with."""
     if isinstance(model, Component):
         return model, ()
     if (family := family_of(as_model(model, None))) is None:
@@ -119,20 +124,20 @@ def _source_of(model: Component | Model) -> tuple[Component, tuple[Rule, ...]]:
     return family.load_system(), family.rules
 
 
-def _enclosing(path: str) -> list[str]:
+def _list_enclosing(path: str) -> list[str]:
     return [path[:k] for k, letter in enumerate(path) if letter == "." or k == 0]
 
 
 def _check_count(count: int, parts: list[str]) -> None:
-    if count > _MOST_COMBINATIONS:
+    if count > _MAX_COMBINATIONS:
         raise ModelError(
             f"The levels of {listing(parts)} make {count:,} or more combinations. Name fewer "
             "parts in reference=, let a pattern change many at once, or give candidates=."
         )
 
 
-def _shortened(found: _Found, keys: dict[str, str]) -> dict[str, str]:
-    """A dict for `variants=`, with a pattern wherever that chooses no other part wrongly."""
+def _make_variants(found: _Found, keys: dict[str, str]) -> dict[str, str]:
+    """Return a dict for `variants=`, with a pattern wherever that matches no part wrongly."""
     groups: dict[tuple[str, str], list[str]] = {}
     for path in filter(keys.__contains__, found):
         groups.setdefault((keys[path], found[path].active), []).append(path)

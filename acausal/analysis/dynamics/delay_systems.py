@@ -10,10 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from acausal.analysis.dynamics.phase import Path, TooManyTurnsError, Transfer, phase_change
-from acausal.analysis.dynamics.poles import Complexes, Stability, sorted_poles
-from acausal.analysis.dynamics.transfer_functions import gains_at
-from acausal.analysis.dynamics.zeros import Matrices
+from acausal.analysis.dynamics.phase import (
+    ContinuousResponse,
+    Contour,
+    TooManyTurnsError,
+    compute_phase_change,
+)
+from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles
+from acausal.analysis.dynamics.transfer_functions import compute_gains
+from acausal.analysis.dynamics.zeros import SystemMatrices
 from acausal.core.arrays import Floats, Indices, Mask, floats
 from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.sensitivity.linearised import Linearised
@@ -24,13 +29,13 @@ _MAX_ORDER, _MAX_ADDED_STATES = 32, 600
 _CONVERGED = 1e-6
 
 
-class Cut(NamedTuple):
-    """Delays whose outputs no longer follow their inputs."""
+class CutDelays(NamedTuple):
+    """Delays whose outputs are held, so that they no longer follow their inputs."""
 
     positions: Indices
-    """Of their outputs, in the clock."""
+    """The positions of their outputs among the discrete states."""
     slots: Indices
-    """Of their inputs, in the flat model."""
+    """The slots of their inputs in the flat model."""
     seconds: Floats
 
 
@@ -39,10 +44,10 @@ def find_delays(at: Linearised) -> Indices:
     return np.flatnonzero(at.p[at.program.flat.events.delays.seconds] > 0)
 
 
-def cut_delays(at: Linearised, chosen: Indices) -> Cut:
+def cut_delays(at: Linearised, chosen: Indices) -> CutDelays:
     """Hold the outputs of these delays at their values. This changes the equations of `at`."""
     delays, problem = at.program.flat.events.delays, at.problem
-    cut = Cut(delays.position[chosen], delays.slot[chosen], at.p[delays.seconds[chosen]])
+    cut = CutDelays(delays.position[chosen], delays.slot[chosen], at.p[delays.seconds[chosen]])
     if len(chosen):
         values = read_slots(
             PointSensitivity(at.program, problem, at.p, SparseRows.none(1)), cut.slots
@@ -66,41 +71,41 @@ def close_delays(gains: Complexes, s: complex, seconds: Floats) -> Complexes:
 class DelaySystem(NamedTuple):
     """State-space matrices whose last inputs are their last outputs, `seconds` earlier."""
 
-    matrices: Matrices
+    matrices: SystemMatrices
     seconds: Floats
 
-    def gains_at(self, points: Complexes) -> Complexes:
+    def compute_gains(self, points: Complexes) -> Complexes:
         """Return the exact gains, with the shape (outputs, inputs, points)."""
-        cut, count = gains_at(self.matrices, points), len(self.seconds)
+        cut, count = compute_gains(self.matrices, points), len(self.seconds)
         if not count:
             return cut
         gains = np.full((len(cut) - count, cut.shape[1] - count, len(points)), np.nan, complex)
         for k, s in enumerate(points):
-            if s == 0:  # there a delay is nothing, and an integrator in its loop is no pole
-                gains[..., k] = gains_at(self.approximate(0), points[[k]])[..., 0]
+            if s == 0:  # a delay has no effect there, and an integrator in its loop is no pole
+                gains[..., k] = compute_gains(self.approximate(0), points[[k]])[..., 0]
                 continue
             with contextlib.suppress(np.linalg.LinAlgError), np.errstate(invalid="ignore"):
                 gains[..., k] = close_delays(cut[..., k], s, self.seconds)
         return gains
 
-    def transfer(self) -> Transfer:
-        poles = functools.cache(lambda: sorted_poles(self.matrices.A))
+    def make_response(self) -> ContinuousResponse:
+        poles = functools.cache(lambda: compute_poles(self.matrices.A))
         delay = float(self.seconds.sum())
-        return Transfer(lambda s: self.gains_at(np.array([s])).ravel(), poles, delay)
+        return ContinuousResponse(lambda s: self.compute_gains(np.array([s])).ravel(), poles, delay)
 
-    def connected(self) -> DelaySystem:
-        return self._replace(matrices=self.matrices.connected())
+    def drop_unconnected(self) -> DelaySystem:
+        return self._replace(matrices=self.matrices.drop_unconnected())
 
     def with_states(self, kept: Mask) -> DelaySystem:
         A, B, C, D = self.matrices
-        return self._replace(matrices=Matrices(A[np.ix_(kept, kept)], B[kept], C[:, kept], D))
+        return self._replace(matrices=SystemMatrices(A[np.ix_(kept, kept)], B[kept], C[:, kept], D))
 
-    def approximate(self, order: int) -> Matrices:
+    def approximate(self, order: int) -> SystemMatrices:
         """Replace each delay by its Padé approximant of this even order. Its states come last."""
         (A, B, C, D), count = self.matrices, len(self.seconds)
         if not count:
             return self.matrices
-        parts = [_pade(order, seconds) for seconds in self.seconds.tolist()]
+        parts = [_build_pade(order, seconds) for seconds in self.seconds.tolist()]
         F, G, H = (linalg.block_diag(*matrices) for matrices in zip(*parts, strict=True))
         # Each approximant gives w = H·q + v and follows q′ = F·q + G·v. Solve for w first.
         rows, width = len(C) - count, B.shape[1] - count
@@ -117,50 +122,52 @@ class DelaySystem(NamedTuple):
         whole[: len(A)] += B[:, width:] @ w
         whole[own] += G @ w
         whole[size:] += D[:rows, width:] @ w
-        return Matrices(
+        return SystemMatrices(
             whole[:size, :size], whole[:size, size:], whole[size:, :size], whole[size:, size:]
         )
 
-    def resolved_poles(self) -> Complexes:
+    def find_resolved_poles(self) -> Complexes:
         """Return those of its infinitely many poles on which two Padé approximations agree."""
         order = min(max(_MAX_ADDED_STATES // len(self.seconds) // 2 * 2, 4), _MAX_ORDER)
-        fine, coarse = (sorted_poles(self.approximate(n).A) for n in (order, order * 3 // 8 * 2))
+        fine, coarse = (compute_poles(self.approximate(n).A) for n in (order, order * 3 // 8 * 2))
         gaps = abs(fine[:, None] - coarse).min(axis=1)
         return np.asarray(fine[gaps <= _CONVERGED * abs(fine)])
 
-    def stability(self, allowed_zeros: int = 0) -> Stability:
-        """Judge all poles, of which this many may lie on the axis without counting."""
-        undelayed = sorted_poles(self.approximate(0).A)
+    def judge_stability(self, allowed_zeros: int = 0) -> Stability:
+        """Return the verdict on all poles. `allowed_zeros` of them may lie on the axis."""
+        undelayed = compute_poles(self.approximate(0).A)
         shift = _ON_AXIS * abs(undelayed[undelayed != 0]).min(initial=1 / self.seconds.max())
         growing = self._count_poles_right_of(shift)
         if growing is None:
-            return "unstable" if (self.resolved_poles().real > shift).any() else "unknown"
+            return "unstable" if (self.find_resolved_poles().real > shift).any() else "unknown"
         if growing > 0:
             return "unstable"
         lasting = self._count_poles_right_of(-shift)
         return "unknown" if lasting is None else "marginal" if lasting > allowed_zeros else "stable"
 
     def _count_poles_right_of(self, shift: float) -> int | None:
-        """Count by Nyquist's criterion, for the loop L(s) through all delays. None if that fails.
+        """Count poles by Nyquist's criterion for the loop L(s) through all delays, or give None.
 
         The poles are those of the cut system, plus one for each half turn that det(I − L) makes
         clockwise along the upper half of the contour.
         """
-        count, poles = len(self.seconds), sorted_poles(self.matrices.A)
+        count, poles = len(self.seconds), compute_poles(self.matrices.A)
         ends = list(range(-count, 0))
-        loop, path = self.matrices.channels(ends, ends).connected(), Path(shift)
-        if (radius := _radius_of_small_gain(loop, abs(shift), self.seconds)) is None:
+        loop, path = self.matrices.select_channels(ends, ends).drop_unconnected(), Contour(shift)
+        if (radius := _find_small_gain_radius(loop, abs(shift), self.seconds)) is None:
             return None
 
         def difference(s: complex) -> Complexes:
-            gains = gains_at(loop, np.array([s]))[..., 0] * np.exp(-s * self.seconds)
+            gains = compute_gains(loop, np.array([s]))[..., 0] * np.exp(-s * self.seconds)
             return np.asarray(np.eye(count) - gains)
 
         def determinant(s: complex) -> Complexes:
             return np.array([np.linalg.det(difference(s))])
 
         try:
-            turned = phase_change(determinant, poles, path, 1e-4 * abs(shift), floats([radius]))
+            turned = compute_phase_change(
+                determinant, poles, path, 1e-4 * abs(shift), floats([radius])
+            )
         except TooManyTurnsError:
             return None
         # On the arc each eigenvalue of I − L stays within 1 of 1, so it returns without a turn.
@@ -172,7 +179,7 @@ class DelaySystem(NamedTuple):
         return total if total >= 0 else None
 
 
-def _radius_of_small_gain(loop: Matrices, margin: float, seconds: Floats) -> float | None:
+def _find_small_gain_radius(loop: SystemMatrices, margin: float, seconds: Floats) -> float | None:
     """Return an |s| beyond which the loop's gain is below 1, as far as `margin` left of the axis.
 
     There is none if the delays feed each other directly with a gain of 1 or more.
@@ -192,7 +199,7 @@ def _radius_of_small_gain(loop: Matrices, margin: float, seconds: Floats) -> flo
     return None
 
 
-def _pade(order: int, seconds: float) -> tuple[Floats, Floats, Floats]:
+def _build_pade(order: int, seconds: float) -> tuple[Floats, Floats, Floats]:
     """Return A, B and C of the all-pass approximant of an even order, whose D is 1.
 
     They come from the continued fraction of tanh(s·seconds/2), which is tridiagonal and so stays
@@ -207,6 +214,6 @@ def _pade(order: int, seconds: float) -> tuple[Floats, Floats, Floats]:
     return -2 / seconds * inverse, 2 / seconds * inverse[:, :1], 2 * inverse[:1]
 
 
-def pade_band(order: int, seconds: float) -> float:
+def estimate_pade_band(order: int, seconds: float) -> float:
     """Return the frequency in Hz up to which an approximant's phase is within a degree or so."""
     return (2 * order - 3.7 * math.cbrt(order) + 1.4) / seconds / math.tau

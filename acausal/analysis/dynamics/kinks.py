@@ -1,4 +1,4 @@
-"""Finds whether a point lies on a kink, where a linear model can show only one side."""
+"""Detecting that a point lies on a kink, where a linear model can show only one side."""
 
 from __future__ import annotations
 
@@ -18,78 +18,81 @@ from acausal.symbolic.nodes import walk
 
 _BESIDE, _FURTHER = 1e-11, 1e-8  # of each unknown's size
 _KINKED = "abs", "min", "max", "lookup", "where", "held"
-_JUMP = 1e-3  # of the slope
+_JUMP = 1e-3  # of an entry of the Jacobian
 
 
 def warn_of_kinks(program: Program, problem: Problem) -> list[str]:
-    """Returns the same as a note for the report."""
+    """Warn if the point lies on a kink, and return a note for the report."""
     if problem.is_linear and not problem.has_modes:
         return []
-    entries = _jumping_entries(program, problem)
+    entries = _find_jumping_entries(program, problem)
     if len(entries) == 0:
         return []
     rows = program.kernels.entry_rows[entries]
-    origins = joined([g.origins[np.isin(g.rows, rows)] for g in _bent(program)])
+    origins = joined([g.origins[np.isin(g.rows, rows)] for g in _find_kinked_batches(program)])
     note = "The point lies on a kink, and the linear model has the slopes of one side only"
     lines = describe_rows(program.flat, origins)[:3]
     warn("\n".join([f"{note}:", *lines, "Choose a point beside it, or smooth the law."]))
     return [f"{note}."]
 
 
-def sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
+def visit_sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
     """Move the problem just to each side of a kink that its point lies on, and then back.
 
     Yields for each side whether the equations jump there, and nothing if there is no kink.
     """
     if problem.is_linear and not (problem.has_modes or len(program.flat.events.switches.slot)):
         return
-    point, balanced = problem.point.copy(), _balanced_switches(program, problem)
-    if not (len(balanced) or len(_jumping_entries(program, problem))):
+    point, relations = problem.point.copy(), _find_relations_at_threshold(program, problem)
+    if not (len(relations) or len(_find_jumping_entries(program, problem))):
         return
     evaluate(problem)
     allowed = _FURTHER * problem.estimate_row_ranges(abs(problem.z[:-1]) + problem.nominal)
     try:
         for shift in (_BESIDE, -_BESIDE):
-            _move_beside(problem, point, balanced, shift)
+            _move_beside(problem, point, relations, shift)
             yield bool((abs(problem.residual) > allowed).any())
     finally:
-        _move_beside(problem, point, balanced, 0)
+        _move_beside(problem, point, relations, 0)
 
 
-def _move_beside(problem: Problem, point: Floats, balanced: Indices, shift: float) -> None:
-    """Shift all unknowns a little. A negative shift also flips the switches that are balanced."""
+def _move_beside(problem: Problem, point: Floats, relations: Indices, shift: float) -> None:
+    """Shift all unknowns a little. A negative shift also flips these relations."""
     size = problem.z_size
     way = (abs(point[:size]) + problem.nominal) * GenericPoint()[np.arange(size)]
     problem.point[:] = point
     problem.z[1:size] += shift * way[1:]
     if shift < 0:
-        problem.clock[balanced] = problem.clock[balanced] == 0
+        problem.clock[relations] = problem.clock[relations] == 0
     problem.has_jacobian = 0
     evaluate(problem)
 
 
-def _bent(program: Program) -> list[Group]:
+def _find_kinked_batches(program: Program) -> list[Group]:
     return [g for g in program.system.groups if any(n.op in _KINKED for n in walk(g.shape))]
 
 
-def _jumping_entries(program: Program, problem: Problem) -> Indices:
-    """A jump in the Jacobian stays as large when the two sides come closer. A curve's does not."""
-    point, balanced = problem.point.copy(), _balanced_switches(program, problem)
+def _find_jumping_entries(program: Program, problem: Problem) -> Indices:
+    """Return the entries of the Jacobian whose change stays as large when the sides close in."""
+    point, relations = problem.point.copy(), _find_relations_at_threshold(program, problem)
 
-    def slopes(shift: float) -> Floats:
-        _move_beside(problem, point, balanced, shift)
+    def evaluate_jacobian(shift: float) -> Floats:
+        _move_beside(problem, point, relations, shift)
         return problem.jacobian[:-1].copy()
 
     with np.errstate(all="ignore"):
-        above, below = slopes(_BESIDE), slopes(-_BESIDE)
-        near, far = abs(above - below), abs(slopes(_FURTHER) - slopes(-_FURTHER))
+        above, below = evaluate_jacobian(_BESIDE), evaluate_jacobian(-_BESIDE)
+        near, far = (
+            abs(above - below),
+            abs(evaluate_jacobian(_FURTHER) - evaluate_jacobian(-_FURTHER)),
+        )
         is_jump = (near > _JUMP * (abs(above) + abs(below))) & (abs(near - far) < 0.1 * far)
-    slopes(0)
+    evaluate_jacobian(0)
     return np.flatnonzero(is_jump)
 
 
-def _balanced_switches(program: Program, problem: Problem) -> Indices:
-    """The positions in the clock of the comparisons whose two sides are equal."""
+def _find_relations_at_threshold(program: Program, problem: Problem) -> Indices:
+    """Return the positions of the discrete states of the relations whose two sides are equal."""
     if problem.iteration is None:
         return indices([])
     table, switches = program.flat.events.switches, problem.iteration.state_events

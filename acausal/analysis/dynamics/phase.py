@@ -1,7 +1,7 @@
 """The continuous phase of a frequency response.
 
 Samples alone cannot tell how often the phase turns between them. So the response is followed from
-near 0 Hz in steps of its own, and the samples only take their whole turns from that.
+near 0 Hz in adaptive steps, and each sample takes its number of whole turns from that.
 """
 
 from __future__ import annotations
@@ -33,21 +33,21 @@ _TILTS = 1e-9, 1e-5, 1e-2
 Gains = Callable[[complex], Complexes]
 
 
-class Transfer(NamedTuple):
+class ContinuousResponse(NamedTuple):
     """A response that can be evaluated anywhere in the complex plane."""
 
     gains: Gains
-    """For a value of s, the gain of each channel."""
+    """Returns the gain of each channel at a value of s."""
     poles: Callable[[], Complexes]
     """Returns the poles, as far as they are known."""
     delay: float = 0.0
     """The sum of its delays, in s."""
 
-    def select(self, channels: Indices) -> Transfer:
+    def select(self, channels: Indices) -> ContinuousResponse:
         return self._replace(gains=lambda s: self.gains(s)[channels])
 
 
-class Path(NamedTuple):
+class Contour(NamedTuple):
     """The line s = shift + (tilt + j)·ω."""
 
     shift: float = 0.0
@@ -56,7 +56,7 @@ class Path(NamedTuple):
     def at(self, omega: float) -> complex:
         return complex(self.shift + self.tilt * omega, omega)
 
-    def clearance(self, roots: Complexes) -> Floats:
+    def measure_clearance(self, roots: Complexes) -> Floats:
         """Return how far right of the path each root lies."""
         return floats(roots.real - self.shift - self.tilt * abs(roots.imag))
 
@@ -65,7 +65,9 @@ class TooManyTurnsError(ModelError):
     """The phase has more features than can be followed."""
 
 
-def continuous_phase(transfer: Transfer, omegas: Floats, values: Complexes) -> Floats:
+def compute_continuous_phase(
+    transfer: ContinuousResponse, omegas: Floats, values: Complexes
+) -> Floats:
     """Return the phases of `values`, which has a row for each channel. `omegas` must rise.
 
     Near zero a response is K·sⁿ, and its phase starts at n·90°. A negative K adds half a turn,
@@ -85,13 +87,13 @@ def continuous_phase(transfer: Transfer, omegas: Floats, values: Complexes) -> F
                 break
             wanted = np.flatnonzero(is_open.any(axis=0))
             gains, cells = transfer.select(channels).gains, np.ix_(channels, wanted)
-            turned = phase_change(gains, poles, Path(tilt=tilt), anchor, omegas[wanted])
+            turned = compute_phase_change(gains, poles, Contour(tilt=tilt), anchor, omegas[wanted])
             known = guide[cells]
             guide[cells] = np.where(np.isnan(known), phases[channels, None] + turned, known)
     return floats(angles + math.tau * np.round((guide - angles) / math.tau))
 
 
-def phase_of_samples(hertz: Floats, values: Complexes, is_precise: Mask) -> Floats:
+def unwrap_samples(hertz: Floats, values: Complexes, is_precise: Mask) -> Floats:
     """Return the phases of one channel that is known only at these rising frequencies.
 
     Each precise sample takes the turn that is nearest to the trend of those before it, so that a
@@ -113,16 +115,16 @@ def phase_of_samples(hertz: Floats, values: Complexes, is_precise: Mask) -> Floa
     return floats(angles + math.tau * np.round((np.interp(hertz, x, guide) - angles) / math.tau))
 
 
-def phase_change(
-    gains: Gains, poles: Complexes, path: Path, first: float, omegas: Floats
+def compute_phase_change(
+    gains: Gains, poles: Complexes, path: Contour, first: float, omegas: Floats
 ) -> Floats:
     """Return how far each channel's phase turns along the path, from `first` to each of `omegas`.
 
     Steps can jump over a sharp pole with a zero beside it, since from afar the two cancel. So those
-    poles are divided out, which lays the zeros bare, and their own phase is added in closed form.
+    poles are divided out, which exposes the zeros, and their own phase is added in closed form.
     """
-    sharp = _visible_sharp_poles(gains, poles[poles.imag < 2 * omegas[-1]], path)
-    is_right = path.clearance(sharp) > 0
+    sharp = _find_visible_sharp_poles(gains, poles[poles.imag < 2 * omegas[-1]], path)
+    is_right = path.measure_clearance(sharp) > 0
 
     def logarithm(omega: float) -> Complexes:
         s = path.at(omega)
@@ -141,17 +143,19 @@ def _log(values: Complexes) -> Complexes:
     return np.where(is_usable, np.log(np.where(is_usable, values, 1) + 0.0j), np.nan)
 
 
-def _wrapped(logarithms: Complexes) -> Complexes:
+def _wrap(logarithms: Complexes) -> Complexes:
     return np.asarray(logarithms - 1j * math.tau * np.round(logarithms.imag / math.tau))
 
 
-def _visible_sharp_poles(gains: Gains, poles: Complexes, path: Path) -> Complexes:
+def _find_visible_sharp_poles(gains: Gains, poles: Complexes, path: Contour) -> Complexes:
     """Return the lightly damped upper poles that show in some channel."""
     sharp = poles[abs(poles.real) < _SHARP * poles.imag]
     is_visible = np.zeros(len(sharp), dtype=bool)
-    for k, (omega, width) in enumerate(zip(sharp.imag, abs(path.clearance(sharp)), strict=True)):
+    for k, (omega, width) in enumerate(
+        zip(sharp.imag, abs(path.measure_clearance(sharp)), strict=True)
+    ):
         change = _log(gains(path.at(omega + width))) - _log(gains(path.at(omega)))
-        is_visible[k] = (abs(_wrapped(change)) > _TOLERANCE).any()
+        is_visible[k] = (abs(_wrap(change)) > _TOLERANCE).any()
     return sharp[is_visible]
 
 
@@ -169,7 +173,7 @@ def _follow(logarithm: Callable[[float], Complexes], first: float, omegas: Float
             return changes
         omega = points[-1] + step
         predicted = _interpolate(points, values, floats([omega]))[:, 0]
-        miss = _wrapped(logarithm(omega) - predicted)
+        miss = _wrap(logarithm(omega) - predicted)
         errors = np.where(np.isnan(predicted), 0, np.nan_to_num(abs(miss), nan=np.inf))
         is_lost = errors > _TOLERANCE
         if is_lost.any() and step > _MIN_STEP * omega:
@@ -200,11 +204,13 @@ def _interpolate(points: list[float], values: list[Complexes], omegas: Floats) -
     return np.asarray(total + values[-1][:, None])
 
 
-def _find_asymptotes(transfer: Transfer, poles: Complexes, lowest: float) -> tuple[Floats, Floats]:
+def _find_asymptotes(
+    transfer: ContinuousResponse, poles: Complexes, lowest: float
+) -> tuple[Floats, Floats]:
     """Return for each channel a frequency at which it is nearly K·sⁿ, and its phase there.
 
-    The search goes down from the slowest pole, and no further than it must: far below, a gain that
-    tends to zero may be all rounding.
+    The search goes down from the slowest pole, and stops early: far below, a gain that tends to
+    zero may be all rounding error.
     """
     omega = abs(poles[poles != 0]).min() / _RUNG if poles.any() else lowest
     omega = min(omega, 0.1 / transfer.delay) if transfer.delay else omega
@@ -214,11 +220,11 @@ def _find_asymptotes(transfer: Transfer, poles: Complexes, lowest: float) -> tup
     for _ in range(_MAX_RUNGS):
         omega /= _RUNG
         before, lower, after = (_log(transfer.gains(1j * omega * 1.001**k)) for k in (-1, 0, 1))
-        is_smooth = abs(_wrapped(before - 2 * lower + after)) < _NOISE
+        is_smooth = abs(_wrap(before - 2 * lower + after)) < _NOISE
         is_done |= ~is_smooth & (least < 1)
         slope = (upper - lower).real / math.log(_RUNG)
         order = np.round(slope)
-        rest = _wrapped(lower - 0.5j * math.pi * order).imag
+        rest = _wrap(lower - 0.5j * math.pi * order).imag
         is_negative = abs(rest) > math.pi / 2
         deviation = abs(slope - order) + np.where(is_negative, math.pi - abs(rest), abs(rest))
         upwards = (order < 0) | ((order == 0) & (rest < 1e-12 - math.pi))

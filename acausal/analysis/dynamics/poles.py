@@ -1,4 +1,4 @@
-"""Eigenvalues of physical state matrices, with what rounding has done to them."""
+"""Eigenvalues of physical state matrices, with estimates of their rounding errors."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
 Complexes: TypeAlias = NDArray[np.complex128]
 Stability: TypeAlias = Literal["stable", "marginal", "unstable", "unknown"]
 
-_MOST_MODES = 10
+_MAX_PRINTED_MODES = 10
 _ENTRY_ERROR = 16 * np.finfo(float).eps
 _RESIDUE = 1e-14  # an entry this far below the largest of its row may be all rounding
 _ROOT_OF_ROUNDING = 1e-7  # how far rounding splits a double eigenvalue
@@ -29,7 +29,7 @@ class Mode:
     """A real pole of a linear model, or a conjugate pair.
 
     Attributes:
-        pole: In 1/s. Of a pair it is the upper one.
+        pole: The pole in 1/s. Of a pair it is the one with a positive imaginary part.
         states: The states that take the largest part in it, with their shares.
     """
 
@@ -48,12 +48,12 @@ class Mode:
 
     @property
     def time_constant(self) -> float:
-        """In s, of the envelope if it swings. Negative if it grows; infinite on the axis."""
+        """The time constant in s. It is negative if the mode grows, and infinite on the axis."""
         return -1 / self.pole.real if self.pole.real else math.inf
 
 
 class Spectrum(NamedTuple):
-    """Slowest first, and the upper member of a pair before the lower."""
+    """Eigenvalues with their errors, slowest first and the upper one of a pair first."""
 
     values: Complexes
     errors: Floats
@@ -61,13 +61,13 @@ class Spectrum(NamedTuple):
     """Participation factors: a row for each value, which sums to one over the states."""
 
 
-def sorted_poles(A: Any) -> Complexes:
-    """All eigenvalues, slowest first. A real or imaginary part that is only rounding is zero."""
-    return spectrum(floats(A)).values
+def compute_poles(A: Any) -> Complexes:
+    """Return all eigenvalues, slowest first. A part that is only rounding error is zero."""
+    return compute_spectrum(floats(A)).values
 
 
-def verdict(poles: Any) -> Stability:
-    """Whether all modes decay, some stay, or some grow. Give it the result of `sorted_poles`.
+def judge_stability(poles: Any) -> Stability:
+    """Return whether all modes decay, some stay, or some grow, given `compute_poles`.
 
     A stiff model's fastest pole says little about the error of its slowest, so the allowance
     for rounding stops growing with it: ±1 beside -1e9 is an inverted pendulum.
@@ -82,46 +82,51 @@ def verdict(poles: Any) -> Stability:
     return "unstable" if (real > 0).any() else "marginal" if (real == 0).any() else "stable"
 
 
-def spectrum(A: Floats) -> Spectrum:
-    """Each irreducible block is solved alone, so that it inherits no other block's rounding."""
+def compute_spectrum(A: Floats) -> Spectrum:
+    """Solve each irreducible block alone, so that it inherits no rounding error from others."""
     count = len(A)
     values, errors, shares = np.zeros(count, complex), np.zeros(count), np.zeros((count, count))
     if count:
-        doubt = _entry_errors(A)
+        doubt = _estimate_entry_errors(A)
         labels = connected_components(sparse.csr_array(A), connection="strong")[1]
         for _, members in equal_rows(labels[:, None]):
             block = np.ix_(members, members)
-            values[members], errors[members], shares[block] = _of_block(A[block], doubt[block])
-    order = slowest_first(values)
+            values[members], errors[members], shares[block] = _solve_block(A[block], doubt[block])
+    order = order_slowest_first(values)
     return Spectrum(values[order], errors[order], shares[order])
 
 
-def slowest_first(values: Complexes) -> Indices:
-    """Sizes that differ only by rounding count as equal, so that the order is repeatable."""
+def order_slowest_first(values: Complexes) -> Indices:
+    """Return the order by size. Sizes within rounding count as equal, so it is repeatable."""
     mantissas, exponents = np.frexp(abs(values))
     sizes = np.ldexp(mantissas.round(10), exponents)
     return indices(np.lexsort((-values.imag, values.real, sizes)))
 
 
-def modes_of(found: Spectrum, states: list[str]) -> list[Mode]:
+def list_modes(found: Spectrum, states: list[str]) -> list[Mode]:
     upper = np.flatnonzero(found.values.imag >= 0)
-    return [Mode(complex(found.values[k]), _leaders(found.shares[k], states)) for k in upper]
+    return [
+        Mode(complex(found.values[k]), _find_main_states(found.shares[k], states)) for k in upper
+    ]
 
 
-def _leaders(shares: Floats, states: list[str]) -> dict[str, float]:
+def _find_main_states(shares: Floats, states: list[str]) -> dict[str, float]:
     order = np.argsort(-shares.round(9), kind="stable")[:3]
     return {states[k]: float(shares[k]) for k in order if shares[k] >= 0.1 * shares[order[0]]}
 
 
-def _entry_errors(A: Floats) -> Floats:
-    """Units alone can spread a row over many decades, so a residue must also be tiny in itself."""
+def _estimate_entry_errors(A: Floats) -> Floats:
+    """Return the rounding error of each entry. One that is tiny in its row may be all error.
+
+    Units alone can spread a row over many decades, so such an entry must also be tiny in itself.
+    """
     sizes = abs(A)
     is_residue = sizes < _RESIDUE * sizes.max(axis=1, keepdims=True).clip(max=100)
     return floats(sizes * np.where(is_residue, 1.0, _ENTRY_ERROR))
 
 
-def _of_block(A: Floats, doubt: Floats) -> Spectrum:
-    """First-order perturbation theory, entry by entry, so that units do not matter.
+def _solve_block(A: Floats, doubt: Floats) -> Spectrum:
+    """Solve one block, and estimate the errors entry by entry so that units do not matter.
 
     A change E moves an eigenvalue by yᴴEx / yᴴx (Wilkinson, The Algebraic Eigenvalue Problem,
     chapter 2). The residual gives the error of the computation in the same way.
@@ -145,28 +150,25 @@ def _of_block(A: Floats, doubt: Floats) -> Spectrum:
 
 
 def format_modes(modes: Sequence[Mode]) -> list[str]:
-    """Of many modes: those that grow fastest, the slowest, and the fastest."""
+    """Return a table of the modes: of many, the fastest growing, the slowest and the fastest."""
     count = len(modes)
     growing = sorted(
         (k for k in range(count) if modes[k].pole.real > 0), key=lambda k: -modes[k].pole.real
     )
     wanted = dict.fromkeys([*growing[:3], *range(count)[-2:], *range(count)])
     rows = [["pole [1/s]", "time constant", "natural frequency", "damping", "mostly"]]
-    shown = sorted(list(wanted)[:_MOST_MODES])
+    shown = sorted(list(wanted)[:_MAX_PRINTED_MODES])
     for before, k in zip([-1, *shown], shown, strict=False):
         if k > before + 1:
             rows.append([f"({k - before - 1:,} more)", "", "", "", ""])
-        rows.append(_mode_row(modes[k]))
+        rows.append(_format_mode(modes[k]))
     return format_table(rows, ">>>><")
 
 
-def _mode_row(mode: Mode) -> list[str]:
+def _format_mode(mode: Mode) -> list[str]:
     lasting, rate = mode.time_constant, mode.natural_frequency
-    time = (
-        "∞"
-        if math.isinf(lasting)
-        else "grows, " * (lasting < 0) + format_amount(abs(lasting), "s", 4)
-    )
+    time = "∞" if math.isinf(lasting) else format_amount(abs(lasting), "s", 4)
+    time = f"grows, {time}" if lasting < 0 else time
     swing = [f"{rate:.4g} rad/s = {rate / math.tau:.4g} Hz", f"{mode.damping:.4g}"]
     states = ", ".join(f"{path} {100 * share:.2g} %" for path, share in mode.states.items())
     states = states.replace("1e+02 %", "100 %")

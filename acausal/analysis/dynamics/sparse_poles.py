@@ -10,7 +10,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
 
-from acausal.analysis.dynamics.poles import Complexes, slowest_first, sorted_poles, verdict
+from acausal.analysis.dynamics.poles import (
+    Complexes,
+    compute_poles,
+    judge_stability,
+    order_slowest_first,
+)
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
 from acausal.simulation.sensitivity.linearised import Pencil
 from acausal.sparse.direct import factor_matrix
@@ -18,7 +23,7 @@ from acausal.sparse.matching import match
 from acausal.sparse.pattern import components
 
 MAX_DENSE = 4_000  # coupled states whose poles are all computed, if nothing quicker decides
-SLOWEST = 8  # poles that stand for a large block
+_SLOWEST_COUNT = 8  # poles that stand for a large block
 _SMALL = 300  # states, for which dense eigenvalues are the quickest way
 _SHIFTS = 1.618 * 10.0 ** np.arange(15)
 _MAX_ELIMINATIONS, _CANCELLED = 4, 1e-14
@@ -27,7 +32,7 @@ _ZERO = 1e-7  # of the largest of the slowest poles
 Operator = Callable[[Any], Any]
 
 
-class Block(NamedTuple):
+class _PencilBlock(NamedTuple):
     """Equations (values + s·rates)·z = 0, in which each row's own unknown is on the diagonal."""
 
     values: Any
@@ -37,10 +42,10 @@ class Block(NamedTuple):
     def is_state(self) -> Any:
         return abs(self.rates).sum(axis=0) > 0
 
-    def take(self, members: Indices) -> Block:
-        return Block(*(matrix[members][:, members] for matrix in self))
+    def take(self, members: Indices) -> _PencilBlock:
+        return _PencilBlock(*(matrix[members][:, members] for matrix in self))
 
-    def state_matrix(self) -> Floats:
+    def build_state_matrix(self) -> Floats:
         is_state = self.is_state
         solved = self.rates + self.values @ sparse.diags_array(1.0 * ~is_state)
         factors, pushes = splu(sparse.csc_array(solved)), sparse.csc_array(self.values)[:, is_state]
@@ -48,88 +53,89 @@ class Block(NamedTuple):
         return floats(np.hstack([-factors.solve(part)[is_state] for part in parts]))
 
 
-def known_poles(pencil: Pencil, most: int) -> Complexes:
+def find_known_poles(pencil: Pencil, most: int) -> Complexes:
     """Return the poles of all blocks that have no more than `most` states."""
     found = [np.zeros(0, dtype=complex)]
     for block, is_small in _split(pencil, most):
         with contextlib.suppress(RuntimeError):  # singular
-            found += [sorted_poles(block.state_matrix())] if is_small else []
+            found += [compute_poles(block.build_state_matrix())] if is_small else []
     return np.concatenate(found)
 
 
-def slowest_poles(pencil: Pencil) -> Complexes:
+def find_slowest_poles(pencil: Pencil) -> Complexes:
     """Return the slowest few poles of the whole model."""
-    return _slowest(Block(pencil.values, pencil.rates))
+    return _find_slowest(_PencilBlock(pencil.values, pencil.rates))
 
 
-def deciding_poles(pencil: Pencil) -> tuple[Complexes, bool]:
+def find_deciding_poles(pencil: Pencil) -> tuple[Complexes, bool]:
     """Return the slowest poles and those that do not decay, and whether the latter are complete."""
     found, is_complete = [np.zeros(0, dtype=complex)], True
     for block, is_small in _split(pencil, _SMALL):
         poles, is_decided = (
-            (sorted_poles(block.state_matrix()), True) if is_small else _judge(block)
+            (compute_poles(block.build_state_matrix()), True) if is_small else _judge(block)
         )
         found.append(poles)
         is_complete &= is_decided
     poles = np.concatenate(found)
-    poles = poles[slowest_first(poles)]
-    return poles[(np.arange(len(poles)) < SLOWEST) | (poles.real >= 0)], is_complete
+    poles = poles[order_slowest_first(poles)]
+    return poles[(np.arange(len(poles)) < _SLOWEST_COUNT) | (poles.real >= 0)], is_complete
 
 
-def _split(pencil: Pencil, most: int) -> Iterator[tuple[Block, bool]]:
+def _split(pencil: Pencil, most: int) -> Iterator[tuple[_PencilBlock, bool]]:
     """Yield the irreducible blocks that have states, and whether each has `most` or fewer.
 
-    Small blocks come side by side in one, which saves time.
+    Small blocks are joined into one block-diagonal matrix, which saves time.
     """
-    whole = Block(pencil.values, pencil.rates)
+    whole = _PencilBlock(pencil.values, pencil.rates)
     is_state = whole.is_state
     solved = sparse.coo_array(abs(whole.rates) + abs(whole.values) * ~is_state)
     solved.eliminate_zeros()
     order = np.argsort(-solved.data, kind="stable")
     rows = match(indices(solved.row[order]), indices(solved.col[order]), solved.shape).row_of
-    whole = Block(whole.values[rows], whole.rates[rows])
+    whole = _PencilBlock(whole.values[rows], whole.rates[rows])
     links = sparse.coo_array(abs(whole.values) + abs(whole.rates))
     links.eliminate_zeros()
     labels = components(links.row, links.col, len(rows), strong=True)
     counts = np.bincount(labels, is_state).astype(int)
-    is_batched = counts <= min(most, _SMALL)
-    batches = np.where(
-        is_batched, -1 - np.cumsum(counts * is_batched) // _SMALL, range(len(counts))
-    )
+    is_joined = counts <= min(most, _SMALL)
+    bundles = np.cumsum(counts * is_joined) // _SMALL
+    keys = np.column_stack([~is_joined, np.where(is_joined, -bundles, range(len(counts)))])
     dynamic = np.flatnonzero(counts[labels] > 0)
-    for _, members in equal_rows(batches[labels[dynamic], None]) if len(dynamic) else ():
+    for _, members in equal_rows(keys[labels[dynamic]]) if len(dynamic) else ():
         own = labels[dynamic[members]]
-        block = Block(*(_within(matrix, own) for matrix in whole.take(dynamic[members])))
+        block = _PencilBlock(
+            *(_drop_links_between(matrix, own) for matrix in whole.take(dynamic[members]))
+        )
         yield block, bool(counts[own].max() <= most)
 
 
-def _within(matrix: Any, labels: Indices) -> Any:
+def _drop_links_between(matrix: Any, labels: Indices) -> Any:
     entries = sparse.coo_array(matrix)
     entries.data[labels[entries.row] != labels[entries.col]] = 0
     entries.eliminate_zeros()
     return entries.tocsr()
 
 
-def _judge(block: Block) -> tuple[Complexes, bool]:
+def _judge(block: _PencilBlock) -> tuple[Complexes, bool]:
     """Return some poles of a large block, and whether they decide its stability."""
     try:
-        poles = _slowest(block)
+        poles = _find_slowest(block)
     except ArpackNoConvergence:
         poles = np.zeros(0, dtype=complex)
     if len(poles):
         size = float(abs(poles).max())
-        if verdict(poles) == "unstable" or _is_dominant(block, _ZERO * size * (0 in poles)):
+        if judge_stability(poles) == "unstable" or _is_dominant(block, _ZERO * size * (0 in poles)):
             return poles, True
         if len(growing := _search_growing(block, size)):
             return np.append(poles, growing), True
     if block.is_state.sum() > MAX_DENSE:
         return poles, False
-    poles = np.linalg.eigvals(block.state_matrix()).astype(complex)
+    poles = np.linalg.eigvals(block.build_state_matrix()).astype(complex)
     poles.real[abs(poles.real) < 1e-13 * abs(poles).max()] = 0
     return poles, True
 
 
-def _is_dominant(block: Block, shift: float) -> bool:
+def _is_dominant(block: _PencilBlock, shift: float) -> bool:
     """Prove that no pole has a real part of `shift` or more, as for any network of heat or RC.
 
     If some scaling makes the matrix diagonally dominant at s = shift, and s enters only on the
@@ -147,8 +153,8 @@ def _is_dominant(block: Block, shift: float) -> bool:
     return bool((scaling > 0).all() and (comparison @ scaling > 0).all())
 
 
-def _separate_rates(block: Block) -> Block:
-    """Combine rows so that each reads no rate but its own, as far as a few eliminations go."""
+def _separate_rates(block: _PencilBlock) -> _PencilBlock:
+    """Combine rows so that each has only its own time derivative, within a few eliminations."""
     for _ in range(_MAX_ELIMINATIONS):
         own = block.rates.diagonal()
         foreign = block.rates - sparse.diags_array(own)
@@ -157,25 +163,29 @@ def _separate_rates(block: Block) -> Block:
         mixing = foreign @ sparse.diags_array(1 / np.where(own != 0, own, np.inf))
         rates = block.rates - mixing @ block.rates
         is_left = abs(rates) > _CANCELLED * abs(block.rates)
-        block = Block(block.values - mixing @ block.values, rates.multiply(is_left))
+        block = _PencilBlock(block.values - mixing @ block.values, rates.multiply(is_left))
     return block
 
 
-def _slowest(block: Block) -> Complexes:
+def _find_slowest(block: _PencilBlock) -> Complexes:
     """Apply Arnoldi's method to the inverse, shifted a little since zero may be a pole."""
     shift = 1e-9
-    poles = shift - 1 / _largest(block, _inverse(block, shift), SLOWEST, tol=1e-10, maxiter=300)
+    poles = shift - 1 / _find_largest(
+        block, _make_inverse(block, shift), _SLOWEST_COUNT, tol=1e-10, maxiter=300
+    )
     poles[abs(poles) < _ZERO * abs(poles).max()] = 0
-    return np.asarray(poles[slowest_first(poles)])
+    return np.asarray(poles[order_slowest_first(poles)])
 
 
-def _search_growing(block: Block, slowest: float) -> Complexes:
-    """Look for growing poles. Cayley's (σ + λ)/(σ − λ) is largest for those, most so near σ."""
+def _search_growing(block: _PencilBlock, slowest: float) -> Complexes:
+    """Look for growing poles λ. Cayley's (σ + λ)/(σ − λ) is above 1 for those, most near σ."""
     probe, is_state = np.cos(np.arange(block.values.shape[0])), block.is_state
     for shift in (slowest or 1) * _SHIFTS:
-        inverse = _inverse(block, shift)
+        inverse = _make_inverse(block, shift)
         try:
-            gains = _largest(block, _cayley(inverse, shift), 1, tol=1e-9, ncv=30, maxiter=2)
+            gains = _find_largest(
+                block, _make_cayley(inverse, shift), 1, tol=1e-9, ncv=30, maxiter=2
+            )
         except ArpackNoConvergence as unfinished:
             gains = np.asarray(unfinished.eigenvalues)
         if len(gains := gains[abs(gains) > 1 + 1e-6]):
@@ -186,7 +196,7 @@ def _search_growing(block: Block, slowest: float) -> Complexes:
     return np.zeros(0, dtype=complex)
 
 
-def _inverse(block: Block, shift: float) -> Operator:
+def _make_inverse(block: _PencilBlock, shift: float) -> Operator:
     """Return the operator whose eigenvalues are 1/(shift − λ)."""
     matrix = sparse.csc_array(block.values + shift * block.rates)
     # SciPy takes a pivot of mere rounding error, which serves well here.
@@ -194,11 +204,11 @@ def _inverse(block: Block, shift: float) -> Operator:
     return lambda x: factors.solve(block.rates @ x)
 
 
-def _cayley(inverse: Operator, shift: float) -> Operator:
+def _make_cayley(inverse: Operator, shift: float) -> Operator:
     return lambda x: 2 * shift * inverse(x) - x
 
 
-def _largest(block: Block, operator: Operator, count: int, **options: Any) -> Any:
+def _find_largest(block: _PencilBlock, operator: Operator, count: int, **options: Any) -> Any:
     size, kind = block.values.shape[0], cast("Any", LinearOperator)
     matrix, first = kind((size, size), operator, dtype=float), np.cos(np.arange(size))
     return eigs(matrix, count, v0=first, return_eigenvectors=False, **options)

@@ -1,4 +1,4 @@
-"""The transfer function of one channel of a linear model."""
+"""Transfer functions, and the gains C·(sI − A)⁻¹·B + D along the frequency axis."""
 
 from __future__ import annotations
 
@@ -10,29 +10,31 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from acausal.analysis.dynamics.poles import Complexes, sorted_poles
-from acausal.analysis.dynamics.zeros import Factors, Matrices, factors_of
+from acausal.analysis.dynamics.poles import Complexes, compute_poles
+from acausal.analysis.dynamics.zeros import SystemMatrices, ZeroPoleGain, factor_channel
 from acausal.analysis.wording import format_amount, format_roots
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError
 
-_HIGHEST_PRINTED_ORDER = 6
+_MAX_PRINTED_ORDER = 6
 _POINTS_IN_A_DECADE = 50
-_MOST_PEAKS = 40
-_MOST_CHANNELS = 10
-_MANY = 300  # states, for which the zeros are not worth their time
+_MAX_PEAKS = 40
+_MAX_CHANNELS = 10
+_MAX_STATES_FOR_ZEROS = 300  # beyond this, zeros cost too much for choosing frequencies
 
 
 class TransferFunction:
     """gain · Π(s − zero) / Π(s − pole), without the modes that cancel. Call it with s in 1/s.
 
     Attributes:
-        zeros, poles: Complex arrays in 1/s, slowest first.
-        input, output: The paths of its two ends.
-        unit: That of its values.
+        zeros: The zeros in 1/s, slowest first.
+        poles: The poles in 1/s, slowest first.
+        input: The path of the input.
+        output: The path of the output.
+        unit: The unit of its values.
     """
 
-    def __init__(self, factors: Factors, input: str, output: str, unit: str) -> None:
+    def __init__(self, factors: ZeroPoleGain, input: str, output: str, unit: str) -> None:
         self.zeros, self.poles = factors.zeros, factors.poles
         self.input, self.output, self.unit = input, output, unit
         self._factors = factors
@@ -42,32 +44,32 @@ class TransferFunction:
         """The factor before the products. The gain at rest is the value at s = 0."""
         with np.errstate(over="ignore", under="ignore"):
             gain = np.prod(self._factors.gains)
-        return float(self._in_range(gain if gain or not self._factors.gains.all() else np.inf))
+        return float(self._check_finite(gain if gain or not self._factors.gains.all() else np.inf))
 
     @property
     def numerator(self) -> Floats:
-        """Coefficients, highest power first."""
-        return self._polynomial(self.zeros, self.gain)
+        """The coefficients of the numerator, highest power first."""
+        return self._expand(self.zeros, self.gain)
 
     @property
     def denominator(self) -> Floats:
-        """Coefficients, highest power first. The first is 1."""
-        return self._polynomial(self.poles, 1.0)
+        """The coefficients of the denominator, highest power first. The first is 1."""
+        return self._expand(self.poles, 1.0)
 
     def __call__(self, s: Any) -> Any:
-        return np.vectorize(self._value, otypes=[complex])(s)[()]
+        return np.vectorize(self._evaluate, otypes=[complex])(s)[()]
 
-    def _value(self, s: complex) -> complex:
+    def _evaluate(self, s: complex) -> complex:
         if (self.poles == s).any():
             return complex(np.inf)
-        value = complex(np.exp(self._factors.logarithm(s)))
+        value = complex(np.exp(self._factors.compute_logarithm(s)))
         return value if s.imag else value.real
 
-    def _polynomial(self, roots: Complexes, factor: float) -> Floats:
+    def _expand(self, roots: Complexes, factor: float) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            return self._in_range(factor * np.atleast_1d(np.poly(roots)).real + 0.0)
+            return self._check_finite(factor * np.atleast_1d(np.poly(roots)).real + 0.0)
 
-    def _in_range(self, numbers: Any) -> Floats:
+    def _check_finite(self, numbers: Any) -> Floats:
         if not np.isfinite(numbers).all():
             raise ModelError(
                 f"The coefficients of a transfer function of order {len(self.poles):,} are beyond "
@@ -77,9 +79,9 @@ class TransferFunction:
 
     def __repr__(self) -> str:
         lines = [f"Transfer function from {self.input} to {self.output}"]
-        lines[0] += f", in {self.unit}" * bool(self.unit)
-        if len(self.poles) <= _HIGHEST_PRINTED_ORDER:
-            above, below = _polynomial_text(self.numerator), _polynomial_text(self.denominator)
+        lines[0] += f", in {self.unit}" if self.unit else ""
+        if len(self.poles) <= _MAX_PRINTED_ORDER:
+            above, below = _format_polynomial(self.numerator), _format_polynomial(self.denominator)
             width = max(len(above), len(below))
             fraction = [above, "-" * width, below] if len(self.poles) else [above]
             lines += ["  " + line.center(width).rstrip() for line in fraction]
@@ -90,7 +92,7 @@ class TransferFunction:
         return "\n".join(lines)
 
 
-def _polynomial_text(coefficients: Floats) -> str:
+def _format_polynomial(coefficients: Floats) -> str:
     terms = []
     for power, value in reversed(list(enumerate(coefficients[::-1]))):
         variable = {0: "", 1: " s"}.get(power, f" s^{power}")
@@ -100,8 +102,8 @@ def _polynomial_text(coefficients: Floats) -> str:
     return text.replace(" 1 s", " s").replace("-1 s", "-s").strip() or "0"
 
 
-def gains_at(system: Matrices, points: Complexes) -> Complexes:
-    """With the shape (outputs, inputs, points); infinite at a pole that the channel shows.
+def compute_gains(system: SystemMatrices, points: Complexes) -> Complexes:
+    """Return the gains by output, input and point. They are infinite at a visible pole.
 
     Each point has its own LU. A shared Hessenberg form is quicker for a dense A, but its
     rotations bury the small gains of a stop band in rounding.
@@ -117,24 +119,27 @@ def gains_at(system: Matrices, points: Complexes) -> Complexes:
             x = splu(shifted).solve(B + 0j) if is_sparse else np.linalg.solve(shifted, B)
             gains[:, :, k] = C @ x + D
     at_pole = ~np.isfinite(gains).all(axis=(0, 1))
-    if not points.all() and not sorted_poles(A).all():  # rounding may hide that A is singular
+    if not points.all() and not compute_poles(A).all():  # rounding may hide that A is singular
         at_pole |= points == 0
     for row, column in np.ndindex(D.shape) if at_pole.any() else ():
-        factors = factors_of(system.channels([row], [column]))
+        factors = factor_channel(system.select_channels([row], [column]))
         gains[row, column, at_pole] = TransferFunction(factors, "", "", "")(points[at_pole])
     return gains
 
 
-def telling_frequencies(system: Matrices) -> Floats:
-    """In Hz: whole decades around the poles and zeros, with more points at peaks and notches."""
-    roots = sorted_poles(system.A)
-    for row, column in list(np.ndindex(system.D.shape))[: _MOST_CHANNELS * (len(roots) < _MANY)]:
+def choose_frequencies(system: SystemMatrices) -> Floats:
+    """Return frequencies in Hz that span the poles and zeros, denser at peaks and notches."""
+    roots = compute_poles(system.A)
+    channels = list(np.ndindex(system.D.shape)) if len(roots) < _MAX_STATES_FOR_ZEROS else []
+    for row, column in channels[:_MAX_CHANNELS]:
         with contextlib.suppress(ModelError):  # the poles alone then set the range
-            roots = np.concatenate([roots, factors_of(system.channels([row], [column])).zeros])
+            roots = np.concatenate(
+                [roots, factor_channel(system.select_channels([row], [column])).zeros]
+            )
     roots = roots[roots != 0] / math.tau
     sizes = np.log10(abs(roots)) if len(roots) else np.zeros(1)
     low, high = math.floor(sizes.min() - 1.5), math.ceil(sizes.max() + 1.5)
-    sharp = roots[roots.imag > 5 * abs(roots.real)][:_MOST_PEAKS, None]
+    sharp = roots[roots.imag > 5 * abs(roots.real)][:_MAX_PEAKS, None]
     widths = np.maximum(abs(sharp.real), 1e-4 * sharp.imag)
     near = sharp.imag + widths * np.sinh(np.linspace(-3.5, 3.5, 30))
     broad = np.logspace(low, high, _POINTS_IN_A_DECADE * (high - low) + 1)

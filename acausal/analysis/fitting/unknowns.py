@@ -99,7 +99,7 @@ def _read_entry(trial: Trial, name: Any, given: Any) -> Iterator[FitUnknown]:
         guess, low, high = arguments.read_guess_and_bounds(path, info, entry, "estimate")
         guess = trial.evaluate(path) if guess is None else guess
         try:
-            guess = scalar.number(guess)
+            guess = scalar.convert(guess)
         except ModelError as error:
             raise ModelError(f"the guess for {path}: {error}") from None
         yield FitUnknown(path, path, format_unit(scalar.unit), guess, low, high)

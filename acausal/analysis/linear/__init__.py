@@ -1,1 +1,1 @@
-"""Linear models: state space, poles and zeros, frequency response, time constants."""
+"""Linear models and frequency responses of a model at one point."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import os
@@ -17,18 +18,23 @@ from acausal.analysis.dynamics.poles import (
     Complexes,
     Mode,
     Stability,
+    compute_poles,
+    compute_spectrum,
     format_modes,
-    modes_of,
-    sorted_poles,
-    spectrum,
-    verdict,
+    judge_stability,
+    list_modes,
 )
-from acausal.analysis.dynamics.transfer_functions import TransferFunction, telling_frequencies
-from acausal.analysis.dynamics.zeros import Matrices, factors_of, transmission_zeros
+from acausal.analysis.dynamics.transfer_functions import TransferFunction, choose_frequencies
+from acausal.analysis.dynamics.zeros import (
+    SystemMatrices,
+    compute_transmission_zeros,
+    factor_channel,
+)
 from acausal.analysis.linear.frequency_responses import (
     FrequencyResponse,
+    collect_bode_curves,
     find_signal,
-    frequencies_of,
+    read_frequencies,
 )
 from acausal.analysis.wording import format_amount, format_ratio_unit, format_table
 from acausal.core.arrays import Floats, floats
@@ -42,19 +48,23 @@ if TYPE_CHECKING:
 
 
 _FORMAT_KEY, _FORMAT_VERSION = "acausal_linear_format", 1
-_MOST_PRINTED = 6  # rows or columns of a matrix
-_MOST_STATES_FOR_REPORT = 1_500  # a report should not take minutes
+_MAX_PRINTED = 6  # rows or columns of a matrix
+_MAX_STATES_FOR_REPORT = 1_500  # a report should not take minutes
 
 File = str | os.PathLike[str]
 
 
 class LinearModel:
-    """What `ac.linearize` returns: dx/dt = A·x + B·u and y = C·x + D·u, in SI units.
+    """The result of `ac.linearize`: dx/dt = A·x + B·u and y = C·x + D·u, in SI units.
 
     Attributes:
-        A, B, C, D: The matrices, for small departures from the point.
-        states, inputs, outputs: The paths, in the order of the matrices.
-        x0, u0, y0, t: The point and its time.
+        A: The state matrix. All four matrices are for small departures from the point.
+        B: The input matrix.
+        C: The output matrix.
+        D: The feedthrough matrix.
+        states: The paths of the states, in the order of the matrices; `inputs` and `outputs` too.
+        x0: The states at the point; `u0` and `y0` are the inputs and outputs.
+        t: The time of the point.
         rates: dx/dt at the point, or None if that is at rest.
         units: The SI unit of each path.
         title: The system's name.
@@ -86,8 +96,14 @@ class LinearModel:
         stability: Stability | None = None,
     ) -> None:
         self.states, self.inputs, self.outputs = list(states), list(inputs), list(outputs)
-        self.A, self.B = _matrix("A", A, states, states), _matrix("B", B, states, inputs)
-        self.C, self.D = _matrix("C", C, outputs, states), _matrix("D", D, outputs, inputs)
+        self.A, self.B = (
+            _check_matrix("A", A, states, states),
+            _check_matrix("B", B, states, inputs),
+        )
+        self.C, self.D = (
+            _check_matrix("C", C, outputs, states),
+            _check_matrix("D", D, outputs, inputs),
+        )
         self.x0, self.u0, self.y0 = floats(x0), floats(u0), floats(y0)
         self.rates = None if rates is None else floats(rates)
         self.units, self.title, self.t, self.notes = dict(units), title, t, tuple(notes)
@@ -98,28 +114,30 @@ class LinearModel:
         """The verdict, if the poles of A do not give it."""
 
     def poles(self) -> Complexes:
-        """All eigenvalues of A in 1/s, slowest first."""
-        return sorted_poles(self.A)
+        """Return all eigenvalues of A in 1/s, slowest first."""
+        return compute_poles(self.A)
 
     def modes(self) -> list[Mode]:
-        """Each real pole or pair, with its natural frequency, damping and time constant."""
-        return modes_of(spectrum(self.A), self.states)
+        """Return each real pole or pair, with its natural frequency, damping and time constant."""
+        return list_modes(compute_spectrum(self.A), self.states)
 
     @property
     def stability(self) -> Stability:
-        """Whether departures die out ("stable"), stay ("marginal") or grow ("unstable").
+        """The fate of small departures: "stable" if they decay, "marginal", or "unstable".
 
         It is "unknown" where that cannot be decided, as for a loop through a sampled part.
         """
-        return self._stability or verdict(self.poles())
+        return self._stability or judge_stability(self.poles())
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:
-        """The finite transmission zeros in 1/s: of all channels together, or of those named."""
-        return transmission_zeros(self._matrices().channels(*self._chosen(input, output)))
+        """Return the finite transmission zeros in 1/s, of all channels or of those named."""
+        return compute_transmission_zeros(
+            self._matrices().select_channels(*self._select(input, output))
+        )
 
     def transfer_function(self, input: Any = None, output: Any = None) -> TransferFunction:
-        """The transfer function of one channel. A sole input or output needs no name."""
-        rows, columns = self._chosen(input, output)
+        """Return the transfer function of one channel. A sole input or output needs no name."""
+        rows, columns = self._select(input, output)
         for kind, chosen, paths in (
             ("input", columns, self.inputs),
             ("output", rows, self.outputs),
@@ -130,45 +148,49 @@ class LinearModel:
                 )
         source, target = self.inputs[columns[0]], self.outputs[rows[0]]
         unit = format_ratio_unit(self.units.get(target, ""), self.units.get(source, ""))
-        factors = factors_of(self._matrices().channels(rows, columns))
+        factors = factor_channel(self._matrices().select_channels(rows, columns))
         return TransferFunction(factors, source, target, unit)
 
     def frequency_response(self, hertz: Any = None) -> FrequencyResponse:
-        """The response at frequencies in Hz. By default they span the poles and zeros."""
-        self._chosen(None, None)
-        system = self._matrices().connected()
-        hertz = telling_frequencies(system) if hertz is None else frequencies_of(hertz)
-        exact = self._delayed.connected() if self._delayed else DelaySystem(system, np.zeros(0))
+        """Return the response at frequencies in Hz. By default they span the poles and zeros."""
+        self._select(None, None)
+        system = self._matrices().drop_unconnected()
+        hertz = choose_frequencies(system) if hertz is None else read_frequencies(hertz)
+        exact = (
+            self._delayed.drop_unconnected() if self._delayed else DelaySystem(system, np.zeros(0))
+        )
         return FrequencyResponse(
             hertz,
-            exact.gains_at(1j * math.tau * hertz),
+            exact.compute_gains(1j * math.tau * hertz),
             inputs=self.inputs,
             outputs=self.outputs,
             units=self.units,
             title=self.title,
             notes=self.notes,
             names=self._names,
-            transfer=exact.transfer(),
+            transfer=exact.make_response(),
         )
 
     def to_scipy(self) -> Any:
-        """The same model as a `scipy.signal.StateSpace`."""
+        """Return the same model as a `scipy.signal.StateSpace`."""
         from scipy import signal
 
-        self._chosen(None, None)
+        self._select(None, None)
         return signal.StateSpace(*(matrix.copy() for matrix in self._matrices()))
 
     def to_control(self) -> Any:
-        """A python-control `StateSpace`. It allows no dots, so `rotor.w` becomes `rotor_w`."""
+        """Return a python-control `StateSpace`. It allows no dots, so `rotor.w` is `rotor_w`."""
         try:
             import control
         except ImportError as error:
             raise AcausalError(
                 "to_control() needs python-control: pip install 'acausal[control]'."
             ) from error
-        self._chosen(None, None)
-        signals = {kind: _labels(getattr(self, kind)) for kind in ("states", "inputs", "outputs")}
-        name = _labels([self.title])[0] or None
+        self._select(None, None)
+        signals = {
+            kind: _make_identifiers(getattr(self, kind)) for kind in ("states", "inputs", "outputs")
+        }
+        name = _make_identifiers([self.title])[0] or None
         return control.ss(
             *self._matrices(), **signals, name=name, dt=0, remove_useless_states=False
         )
@@ -184,7 +206,7 @@ class LinearModel:
         rates = np.zeros(len(self.states)) if self.rates is None else self.rates
         arrays |= {"x0": self.x0, "u0": self.u0, "y0": self.y0, "rates": rates, "t": self.t}
         texts = functools.partial(np.array, dtype=str if suffix == ".npz" else object)
-        for kind, paths in self._signals():
+        for kind, paths in self._list_signals():
             arrays[f"{kind}s"] = texts(paths)
             arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
 
@@ -200,9 +222,9 @@ class LinearModel:
 
     def plot(self, *, file: File | None = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
-        from acausal.analysis.linear.bode_plots import plot_linear_model
-
-        return plot_linear_model(self, file)
+        return self._plot(
+            collect_bode_curves(self.frequency_response()) if self.D.size else None, file
+        )
 
     def plot_bode(self, *, file: File | None = None, hertz: Any = None) -> Figure:
         """Draw the Bode diagram, and save it if asked. `hertz` is as for `frequency_response`."""
@@ -210,18 +232,24 @@ class LinearModel:
 
     def plot_poles(self, *, file: File | None = None) -> Figure:
         """Draw the poles and the transmission zeros in the complex plane."""
-        from acausal.analysis.linear.bode_plots import plot_poles
+        return self._plot(None, file)
 
-        return plot_poles(self, file)
+    def _plot(self, bode: Any, file: File | None) -> Figure:
+        from acausal.analysis.dynamics.linear_plots import plot_linear
 
-    def _matrices(self) -> Matrices:
-        return Matrices(self.A, self.B, self.C, self.D)
+        poles, zeros = self.poles(), None
+        with contextlib.suppress(ModelError):  # rounding may hide the zeros
+            zeros = self.zeros() if self.D.size else poles[:0]
+        return plot_linear((poles, zeros), bode, self.title, file)
 
-    def _signals(self) -> list[tuple[str, list[str]]]:
+    def _matrices(self) -> SystemMatrices:
+        return SystemMatrices(self.A, self.B, self.C, self.D)
+
+    def _list_signals(self) -> list[tuple[str, list[str]]]:
         return [("state", self.states), ("input", self.inputs), ("output", self.outputs)]
 
-    def _chosen(self, input: Any, output: Any) -> tuple[list[int], list[int]]:
-        """The rows and the columns of D."""
+    def _select(self, input: Any, output: Any) -> tuple[list[int], list[int]]:
+        """Return the rows and columns of D for these names. Raise an error if there are none."""
         found = []
         for kind, name, paths in (("input", input, self.inputs), ("output", output, self.outputs)):
             if not paths:
@@ -233,45 +261,47 @@ class LinearModel:
         return found[1], found[0]
 
     def __repr__(self) -> str:
-        sizes = ", ".join(counted(len(paths), kind) for kind, paths in self._signals())
+        sizes = ", ".join(counted(len(paths), kind) for kind, paths in self._list_signals())
         point = "at rest" if self.rates is None else f"at t = {self.t:g} s, not at rest"
-        lines = [f"Linear model{f' of {self.title}' * bool(self.title)} {point}: {sizes}"]
+        title = f" of {self.title}" if self.title else ""
+        lines = [f"Linear model{title} {point}: {sizes}"]
         points = self.x0, self.u0, self.y0
-        for (kind, paths), values in zip(self._signals(), points, strict=True):
-            shown = zip(paths[:_MOST_PRINTED], values, strict=False)
+        for (kind, paths), values in zip(self._list_signals(), points, strict=True):
+            shown = zip(paths[:_MAX_PRINTED], values, strict=False)
             texts = [
                 f"{path} = {format_amount(value, self.units.get(path, ''))}"
                 for path, value in shown
             ]
-            lines += [f"  {kind + 's:':9}{listing(texts, total=len(paths))}"] * bool(paths)
-        return "\n".join([*lines, *self._matrix_lines(), *self._pole_lines(), *self.notes])
+            lines += [f"  {kind + 's:':9}{listing(texts, total=len(paths))}"] if paths else []
+        return "\n".join([*lines, *self._format_matrices(), *self._format_poles(), *self.notes])
 
-    def _matrix_lines(self) -> list[str]:
+    def _format_matrices(self) -> list[str]:
         columns = [*self.states, *self.inputs]
         labels = [*(f"der({path})" for path in self.states), *self.outputs]
-        if not labels or not columns or max(len(labels), len(columns)) > _MOST_PRINTED:
+        if not labels or not columns or max(len(labels), len(columns)) > _MAX_PRINTED:
             return []
         whole = np.block([[self.A, self.B], [self.C, self.D]]) + 0.0
         cells = [[f"{entry:.6g}" for entry in row] for row in whole]
         rows = [[label, *row] for label, row in zip(labels, cells, strict=True)]
         return ["[A B; C D]:", *format_table([["", *columns], *rows], "<" + ">" * len(columns))]
 
-    def _pole_lines(self) -> list[str]:
-        if not 0 < len(self.states) <= _MOST_STATES_FOR_REPORT:
+    def _format_poles(self) -> list[str]:
+        if not 0 < len(self.states) <= _MAX_STATES_FOR_REPORT:
             return []
-        found = spectrum(self.A)
-        stability = self._stability or verdict(found.values)
-        return [f"Poles ({stability}):", *format_modes(modes_of(found, self.states))]
+        found = compute_spectrum(self.A)
+        stability = self._stability or judge_stability(found.values)
+        return [f"Poles ({stability}):", *format_modes(list_modes(found, self.states))]
 
 
-def _matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) -> Floats:
+def _check_matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) -> Floats:
     matrix, shape = floats(given), (len(rows), len(columns))
     if matrix.size != math.prod(shape) or (
         matrix.size and matrix.ndim == 2 and matrix.shape != shape
     ):
         raise ModelError(f"{name} has the shape {matrix.shape}, but the names need {shape}.")
     matrix = matrix.reshape(shape)
-    for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise ModelError(
             f"The slope of {rows[row]} against {columns[column]} in {name} is not finite. "
             "Linearise at another point."
@@ -279,8 +309,8 @@ def _matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) 
     return matrix
 
 
-def _labels(paths: list[str]) -> list[str]:
-    """Distinct names of letters, digits and underscores."""
+def _make_identifiers(paths: list[str]) -> list[str]:
+    """Return distinct names of letters, digits and underscores."""
     labels: dict[str, None] = {}
     for path in paths:
         label = re.sub(r"\W+", "_", path.rstrip(")]"))

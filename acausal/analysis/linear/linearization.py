@@ -9,21 +9,21 @@ import numpy as np
 from scipy import linalg
 
 from acausal.analysis.dynamics.delay_systems import (
-    Cut,
+    CutDelays,
     DelaySystem,
     cut_delays,
+    estimate_pade_band,
     find_delays,
-    pade_band,
 )
 from acausal.analysis.dynamics.kinks import warn_of_kinks
-from acausal.analysis.dynamics.poles import Stability, sorted_poles, verdict
-from acausal.analysis.dynamics.zeros import Matrices
+from acausal.analysis.dynamics.poles import Stability, compute_poles, judge_stability
+from acausal.analysis.dynamics.zeros import SystemMatrices, add_product
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization_point import (
-    Conditions,
-    Located,
-    Opened,
-    Opening,
+    InputCutter,
+    LinearizationPoint,
+    OpenModel,
+    PointOptions,
     read_at,
 )
 from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
@@ -37,8 +37,7 @@ from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.steady.influence_graph import find_part_paths, find_sampled_loops
 from acausal.simulation.steady.steady_equations import find_moving_states
 
-_MOST_STATES = 5_000
-_CANCELLED = 1e-11  # a sum this small against its terms is zero
+_MAX_STATES = 5_000
 _DEPENDENT = 1e-10
 _PADE_ORDERS = 8, 16, 32
 
@@ -58,7 +57,7 @@ def linearize(
     rtol: float = 1e-6,
     atol: float | None = None,
 ) -> LinearModel:
-    """The linear model for small departures from one point, from exact derivatives.
+    """Return the linear model for small departures from one point, from exact derivatives.
 
     Args:
         inputs: Each is cut loose from what drives it, and keeps the value that it has there.
@@ -67,27 +66,28 @@ def linearize(
         at: An operating point, "steady", `result.at(t)`, or a dict with values of some variables
             and inputs. By default it is the model's start.
         states: The variables or formulas that are to be the states, in order; in a dict each has
-            a name. Those of the solver that they do not replace are frozen.
+            a name. The solver's states that they do not replace are frozen.
 
     The other arguments are those of `simulate`.
     """
-    conditions = Conditions(start, parameters, initial, guess, variants, rtol, atol)
-    located = Located(model, inputs, at, conditions)
-    opening = Opening(located)
-    read, chosen = opening.slots(outputs, "outputs"), opening.slots(states, "states")
-    opened = opening.opened(read, chosen)
-    own = _own_states(opened)
+    conditions = PointOptions(start, parameters, initial, guess, variants, rtol, atol)
+    located = LinearizationPoint(model, inputs, at, conditions)
+    opened = InputCutter(located, outputs, states).cut()
+    read, chosen = opened.outputs, opened.states
+    own = _find_solver_states(opened)
     if states is None:
         chosen = [slot for slot in own.tolist() if opened.path(slot)[0] != REPLACED]
     read = chosen if outputs is None else read
     refuse_events_on_the_way(opened, read, over_time=False)
     program, problem = opened.at.program, opened.at.problem
-    remarks = warn_of_kinks(program, problem) + opened.notes()
+    remarks = warn_of_kinks(program, problem) + opened.list_notes()
     cut = cut_delays(opened.at, find_delays(opened.at))
     seen = [*read, *cut.slots.tolist()]
-    form = _in_states(opened, own, chosen, seen, cut)
-    form, notes = _without_input_rates(form, opened, chosen, seen)
-    exact, parts = _keep_active_delays(Matrices(form.A, form.B[0], form.C, form.D[0]), cut, opened)
+    form = _change_states(opened, own, chosen, seen, cut)
+    form, notes = _remove_input_derivatives(form, opened, chosen, seen)
+    exact, parts = _keep_active_delays(
+        SystemMatrices(form.A, form.B[0], form.C, form.D[0]), cut, opened
+    )
     matrices, stability, added = exact.matrices, None, list[str]()
     if parts:
         matrices, stability, added, note = _approximate_delays(exact, parts)
@@ -110,22 +110,22 @@ def linearize(
         inputs=[member.path for member in opened.inputs],
         outputs=list(map(opened.path, read)),
         x0=np.pad(x0, (0, len(added))),
-        u0=opened.input_values(),
+        u0=opened.read_inputs(),
         y0=y0,
         units=opened.units([*chosen, *read]) | dict.fromkeys(added, ""),
         title=program.flat.names.title,
         t=float(problem.clock[0]),
         rates=None if is_at_rest else np.pad(rates, (0, len(added))),
         notes=[*form.notes, *notes, *remarks],
-        names=opening.names,
-        provenance=located.provenance(),
+        names=located.names,
+        provenance=located.describe(),
         delayed=exact if parts else None,
         stability=stability,
     )
 
 
-class _Form(NamedTuple):
-    """B and D have a matrix for the inputs, one for their first derivatives, and so on."""
+class _ImproperSystem(NamedTuple):
+    """State-space matrices with a B and a D for each time derivative of the inputs."""
 
     A: Floats
     B: Floats
@@ -134,21 +134,23 @@ class _Form(NamedTuple):
     notes: list[str]
 
 
-def _own_states(opened: Opened) -> Indices:
-    """As slots of the flat model."""
+def _find_solver_states(opened: OpenModel) -> Indices:
+    """Return the solver's states as slots of the flat model."""
     states, unknowns = opened.at.states, opened.at.program.system.unknowns
-    if len(states) > _MOST_STATES:
+    if len(states) > _MAX_STATES:
         raise ModelError(
             f"The model has {len(states):,} states, and the dense matrices of ac.linearize may "
-            f"have {_MOST_STATES:,}. ac.frequency_response stays sparse at any size."
+            f"have {_MAX_STATES:,}. ac.frequency_response stays sparse at any size."
         )
     return unknowns.variable[states] * ORDERS + unknowns.order[states]
 
 
-def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int], cut: Cut) -> _Form:
-    """With T the slopes of the new states and W those of their rates, A is W·T⁻¹.
+def _change_states(
+    opened: OpenModel, own: Indices, chosen: list[int], read: list[int], cut: CutDelays
+) -> _ImproperSystem:
+    """Return the system in the chosen states. Each cut delay gives one more input.
 
-    What comes out of each delay is one more input.
+    If T and W are the Jacobians of the new states and of their time derivatives, A is W·T⁻¹.
     """
     count, slots = len(chosen), indices([*chosen, *(slot + 1 for slot in chosen), *read])
     rates, by_states = opened.at.differentiate_by_states(slots)
@@ -161,54 +163,44 @@ def _in_states(opened: Opened, own: Indices, chosen: list[int], read: list[int],
             opened.at.differentiate_by_parameters(dp, slots, cut.positions, range(inputs, width))
         )
     if chosen == own.tolist():
-        slopes, pushes = by_states[count:], by_inputs[2 * count :]
-        return _split(
-            opened,
-            np.vstack([rates, slopes[count:]]),
-            np.vstack([by_inputs[:count], pushes[count:]]),
-            count,
-            [],
-        )
-    frozen = _left_over(opened, by_states[:count], chosen)
+        by_x = np.vstack([rates, by_states[2 * count :]])
+        by_u = np.vstack([by_inputs[:count], by_inputs[3 * count :]])
+        return _split(opened, by_x, by_u, count, [])
+    frozen = _find_frozen_states(opened, by_states[:count], chosen)
     inverse = np.linalg.inv(np.vstack([by_states[:count], np.eye(len(own))[frozen]]))
-    slopes = _product(np.vstack([by_states[count:], rates[frozen]]), inverse)
-    own_pushes, shifts, pushes = np.split(by_inputs, [len(own), len(own) + count])
-    pushes = _sum(np.vstack([pushes, own_pushes[frozen]]), -slopes[:, :count], shifts)
-    kept = len(slopes) - len(frozen)
-    felt = own[frozen][_matter(slopes, pushes, count, kept)].tolist()
+    by_x = add_product(0.0, np.vstack([by_states[count:], rates[frozen]]), inverse)
+    own_by_u, shifts, by_u = np.split(by_inputs, [len(own), len(own) + count])
+    by_u = add_product(np.vstack([by_u, own_by_u[frozen]]), -by_x[:, :count], shifts)
+    kept = len(by_x) - len(frozen)
+    felt = own[frozen][_find_influential(by_x, by_u, count, kept)].tolist()
     notes = []
     if paths := [path for path in map(opened.path, felt) if path[0] != REPLACED]:
         verb = "is" if len(paths) == 1 else "are"
         notes.append(f"{listing(paths)} {verb} frozen, which changes the response.")
         warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
-    return _split(opened, slopes[:kept, :count], pushes[:kept], count, notes)
+    return _split(opened, by_x[:kept, :count], by_u[:kept], count, notes)
 
 
-def _split(opened: Opened, slopes: Floats, pushes: Floats, count: int, notes: list[str]) -> _Form:
-    shape = len(pushes), opened.orders, pushes.shape[1] // opened.orders
-    by_order = pushes.reshape(shape).transpose(1, 0, 2).copy()
-    return _Form(slopes[:count], by_order[:, :count], slopes[count:], by_order[:, count:], notes)
+def _split(
+    opened: OpenModel, by_x: Floats, by_u: Floats, count: int, notes: list[str]
+) -> _ImproperSystem:
+    shape = len(by_u), opened.orders, by_u.shape[1] // opened.orders
+    by_order = by_u.reshape(shape).transpose(1, 0, 2).copy()
+    return _ImproperSystem(
+        by_x[:count], by_order[:, :count], by_x[count:], by_order[:, count:], notes
+    )
 
 
-def _product(a: Floats, b: Floats) -> Floats:
-    return _sum(np.zeros((len(a), b.shape[1])), a, b)
-
-
-def _sum(first: Floats, a: Floats, b: Floats) -> Floats:
-    """first + a·b, with what has cancelled made exactly zero."""
-    total = first + a @ b
-    return np.where(abs(total) > _CANCELLED * (abs(first) + abs(a) @ abs(b)), total, 0.0)
-
-
-def _left_over(opened: Opened, slopes: Floats, chosen: list[int]) -> Indices:
-    """The solver's states that the chosen ones do not replace."""
+def _find_frozen_states(opened: OpenModel, by_x: Floats, chosen: list[int]) -> Indices:
+    """Return the solver's states that the chosen ones do not replace."""
     at = opened.at
-    scaled = slopes * (abs(at.problem.z[at.states]) + at.problem.nominal[at.states])
+    scaled = by_x * (abs(at.problem.z[at.states]) + at.problem.nominal[at.states])
     scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True, initial=0), 1e-300)
     sizes = np.zeros(len(chosen))
     diagonal = abs(linalg.qr(scaled.T, mode="r")[0].diagonal()) if scaled.size else sizes[:0]
     sizes[: len(diagonal)] = diagonal
-    for k in np.flatnonzero(sizes < _DEPENDENT)[:1].tolist():
+    if (sizes < _DEPENDENT).any():
+        k = int(np.argmax(sizes < _DEPENDENT))
         others = listing(list(map(opened.path, chosen[:k])))
         reason = (
             f"follows from {others}" if scaled[k].any() else "does not depend on any state there"
@@ -216,20 +208,18 @@ def _left_over(opened: Opened, slopes: Floats, chosen: list[int]) -> Indices:
         own = listing([at.program.path(place) for place in at.states[:8]], 8, len(at.states))
         raise ModelError(
             f"In states=: {opened.path(chosen[k])} cannot be a state, since it {reason}. The model "
-            f"has {counted(len(at.states), 'state')}"
-            + f", such as {own}." * bool(own)
-            + "." * (not own)
+            f"has {counted(len(at.states), 'state')}{own and ', such as ' + own}."
         )
     if not chosen:
         return np.arange(len(at.states))
     return np.sort(indices(linalg.qr(scaled, mode="r", pivoting=True)[1][len(chosen) :]))
 
 
-def _matter(slopes: Floats, pushes: Floats, count: int, kept: int) -> Mask:
-    """The frozen states that would be moved, and would then be seen."""
-    among = slopes[kept:, count:] != 0
-    is_moved = (slopes[kept:, :count] != 0).any(axis=1) | (pushes[kept:] != 0).any(axis=1)
-    is_seen = (slopes[:kept, count:] != 0).any(axis=0)
+def _find_influential(by_x: Floats, by_u: Floats, count: int, kept: int) -> Mask:
+    """Return which frozen states would be moved, and would then affect an output or state."""
+    among = by_x[kept:, count:] != 0
+    is_moved = (by_x[kept:, :count] != 0).any(axis=1) | (by_u[kept:] != 0).any(axis=1)
+    is_seen = (by_x[:kept, count:] != 0).any(axis=0)
     while True:
         moved, seen = (
             is_moved | among[:, is_moved].any(axis=1),
@@ -240,19 +230,20 @@ def _matter(slopes: Floats, pushes: Floats, count: int, kept: int) -> Mask:
         is_moved, is_seen = moved, seen
 
 
-def _without_input_rates(
-    form: _Form, opened: Opened, chosen: list[int], read: list[int]
-) -> tuple[_Form, list[str]]:
-    """The states x − B₁·u no longer feel u′, and so on down from the highest derivative."""
+def _remove_input_derivatives(
+    form: _ImproperSystem, opened: OpenModel, chosen: list[int], read: list[int]
+) -> tuple[_ImproperSystem, list[str]]:
+    """Shift the states to x − B₁·u, which removes u′, from the highest derivative down."""
     A, B, C, D, _ = form
     is_shifted = np.zeros(B.shape[1:], dtype=bool)
     for order in reversed(range(1, len(B))):
         is_shifted |= B[order] != 0
         B[order - 1], D[order - 1] = (
-            _sum(B[order - 1], A, B[order]),
-            _sum(D[order - 1], C, B[order]),
+            add_product(B[order - 1], A, B[order]),
+            add_product(D[order - 1], C, B[order]),
         )
-        for output, k in np.argwhere(D[order] != 0)[:1].tolist():
+        if D[order].any():
+            output, k = np.argwhere(D[order])[0]
             path = opened.inputs[k].path
             raise ModelError(
                 f"{opened.path(read[output])} follows {'der(' * order}{path}{')' * order}, a "
@@ -267,12 +258,14 @@ def _without_input_rates(
     return form, [f"The states leave out what follows {inputs} at once, in {states}; D has it."]
 
 
-def _keep_active_delays(whole: Matrices, cut: Cut, opened: Opened) -> tuple[DelaySystem, list[str]]:
+def _keep_active_delays(
+    whole: SystemMatrices, cut: CutDelays, opened: OpenModel
+) -> tuple[DelaySystem, list[str]]:
     """Return the system without the delays that get no signal or pass none on, and their parts."""
     outputs, inputs = (size - len(cut.slots) for size in whole.D.shape)
     is_driven = np.hstack([whole.C, whole.D])[outputs:].any(axis=1)
     kept = np.flatnonzero(is_driven & np.vstack([whole.B, whole.D])[:, inputs:].any(axis=0))
-    matrices = whole.channels(
+    matrices = whole.select_channels(
         [*range(outputs), *(outputs + kept).tolist()], [*range(inputs), *(inputs + kept).tolist()]
     )
     parts = find_part_paths(opened.at.program.flat, cut.positions[kept])
@@ -281,12 +274,12 @@ def _keep_active_delays(whole: Matrices, cut: Cut, opened: Opened) -> tuple[Dela
 
 def _approximate_delays(
     exact: DelaySystem, parts: list[str]
-) -> tuple[Matrices, Stability, list[str], str]:
+) -> tuple[SystemMatrices, Stability, list[str], str]:
     """Return matrices as stable as the exact system, that verdict, their new states, and a note."""
-    stability, paths = exact.stability(), listing(list(dict.fromkeys(parts)))
+    stability, paths = exact.judge_stability(), listing(list(dict.fromkeys(parts)))
     for order in _PADE_ORDERS:
         matrices = exact.approximate(order)
-        if stability in ("unknown", verdict(sorted_poles(matrices.A))):
+        if stability in ("unknown", judge_stability(compute_poles(matrices.A))):
             break
     else:
         raise ModelError(
@@ -301,7 +294,7 @@ def _approximate_delays(
     ]
     note = (
         f"In the matrices, the delay in {paths} is a Padé approximant of order {order}, which "
-        f"holds up to {pade_band(order, exact.seconds.max()):.2g} Hz."
+        f"holds up to {estimate_pade_band(order, exact.seconds.max()):.2g} Hz."
     )
     warn(f"{note} It has no finite number of states. Frequency response and stability are exact.")
     return matrices, stability, states, note

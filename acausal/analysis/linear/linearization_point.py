@@ -1,4 +1,4 @@
-"""The point that `at=` stands for, with the parameters and inputs that belong to it."""
+"""The point at which a model is linearised, and the model with its inputs cut loose there."""
 
 from __future__ import annotations
 
@@ -14,17 +14,19 @@ from acausal.analysis.arguments import (
     find_settable,
     find_slots,
     get_parameter_index,
+    is_steady,
     lacks_value,
+    prefix_errors,
     split_settable,
 )
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.steady_search import (
     SteadySearch,
-    base_settings,
-    clock_notes,
-    refuse_unsettled_ticks,
+    check_samplers_at_rest,
+    make_point_settings,
+    note_frozen_time,
 )
-from acausal.analysis.points.steady_states import settle
+from acausal.analysis.points.steady_states import solve_steady_state
 from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats, indices
@@ -61,13 +63,13 @@ from acausal.simulation.sensitivity.linearised import Linearised
 from acausal.simulation.settings import Settings
 from acausal.tables.piecewise import is_handle
 
-Found = tuple[Program, Floats, Problem]
-_DERIVATIVES = 7  # of an input, from its value on
-_AGES = 1e9  # seconds
+Start = tuple[Program, Floats, Problem]
+_DERIVATIVES = 7  # of an input, counting its value
+_ENDLESS = 1e9  # seconds
 
 
-class Conditions(NamedTuple):
-    """As for `simulate`."""
+class PointOptions(NamedTuple):
+    """The options of `linearize` that mean the same as for `simulate`."""
 
     start: object
     parameters: Any
@@ -78,48 +80,52 @@ class Conditions(NamedTuple):
     atol: object
 
 
-class Located:
-    """In the model as it is. One of the `inputs` that has no value is zero."""
+class LinearizationPoint:
+    """The point that `at=` stands for, in the uncut model. An input without a value is zero."""
 
-    def __init__(self, model: Component | Model, inputs: Any, at: Any, given: Conditions) -> None:
-        entries = [*list_entries(given.initial), *map(_checked, list_entries(at))]
+    def __init__(self, model: Component | Model, inputs: Any, at: Any, given: PointOptions) -> None:
+        entries = [*list_entries(given.initial), *map(_check_at, list_entries(at))]
         points = [each.final if isinstance(each, Result) else each for each in entries]
         points = [each for each in points if isinstance(each, Snapshot)]
-        model = as_model(model, given.variants or _levels_of(points, model))
+        model = as_model(model, given.variants or _find_levels(points, model))
         self.names = flat_of(model).names
         self.inputs = list(dict.fromkeys(find_settable(self.names, inputs, "inputs")))
-        numbers = {k: v for each in points for k, v in _numbers_of(each, flat_of(model)).items()}
-        values = self._values(flat_of(model), points, numbers) | dict(given.parameters or {})
+        numbers = {
+            k: v for each in points for k, v in _read_parameters(each, flat_of(model)).items()
+        }
+        values = self._find_input_values(flat_of(model), points, numbers) | dict(
+            given.parameters or {}
+        )
         values |= inputs if isinstance(inputs, Mapping) else {}
         for k, entry in enumerate(entries):
             if isinstance(entry, Mapping) and not isinstance(entry, Snapshot):
                 own, entries[k] = self._split(entry)
                 values |= own
         start = points[-1].t if points and given.start is None else given.start or 0.0
-        settings = replace(base_settings(start, given.rtol, given.atol), overrides=numbers)
-        is_steady = bool(entries) and isinstance(entries[-1], str) and entries[-1] == "steady"
-        self.is_still = is_steady or any(isinstance(each, OperatingPoint) for each in entries[-1:])
-        if is_steady:
+        settings = replace(make_point_settings(start, given.rtol, given.atol), overrides=numbers)
+        settles = bool(entries) and is_steady(entries[-1])
+        self.is_still = settles or any(isinstance(each, OperatingPoint) for each in entries[-1:])
+        if settles:
             search = SteadySearch(model, settings, None, values, None, entries[:-1], given.guess)
-            self.run = search.run({})
-            found = settle(search, self.run)
-            refuse_unsettled_ticks(found)
-            self.found: Found = found.program, found.p, found.problem()
+            self.run = search.prepare_run({})
+            found = solve_steady_state(search, self.run)
+            check_samplers_at_rest(found)
+            self.found: Start = found.program, found.p, found.problem()
         else:
             self.run = prepare(model, settings, values, None, entries, given.guess)
-            self.found = self.started(self.run)
+            self.found = self.start(self.run)
         parameters = [member for member in self.inputs if member.variable is None]
         check_no_tables(parameters, self.run.values, "inputs")
 
-    def provenance(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         provenance = describe_provenance(
             flat_of(self.run.model), self.run.values, self.run.settings
         )
         provenance["solver"]["method"] = "steady" if self.is_still else "start"
         return provenance
 
-    def started(self, run: Prepared) -> Found:
-        def start(program: Program, p: Floats) -> Found:
+    def start(self, run: Prepared) -> Start:
+        def start(program: Program, p: Floats) -> Start:
             problem = new_problem(program, p, run.settings)
             problem.clock[STILL] = self.is_still
             find_start(program, problem, p, run.settings)
@@ -127,42 +133,43 @@ class Located:
 
         return run.with_program(start)
 
-    def _values(
+    def _find_input_values(
         self, flat: FlatModel, points: list[Snapshot], numbers: dict[int, float]
     ) -> dict[Any, Any]:
         unset = [m for m in self.inputs if m.variable is not None and m.parameter not in numbers]
         values = {member.path: 0.0 for member in unset if lacks_value(flat, member)}
-        return values | {k: v for each in points for k, v in _inputs_of(each, flat).items()}
+        return values | {
+            k: v for each in points for k, v in _read_rewired_inputs(each, flat).items()
+        }
 
     def _split(self, entry: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        try:
+        with prefix_errors("In at=: "):
             settable, others = split_settable(self.names, entry)
-        except ModelError as error:
-            raise ModelError(f"In at=: {error}") from None
         find_slots(self.names, [parse_initial_name(name) or name for name in others], "at")
         return settable, others
 
 
-def _checked(at: Any) -> Any:
-    if not (isinstance(at, Mapping | Result) or (isinstance(at, str) and at == "steady")):
+def _check_at(at: Any) -> Any:
+    if not (isinstance(at, Mapping | Result) or is_steady(at)):
         raise ModelError(
             f"at= takes an operating point, result.at(t), 'steady' or a dict of values, not {at!r}."
         )
     return at
 
 
-def _levels_of(points: list[Snapshot], model: Component | Model) -> dict[str, str] | None:
-    """Those of the last point, if it is one of this system."""
+def _find_levels(points: list[Snapshot], model: Component | Model) -> dict[str, str] | None:
+    """Return the fidelity levels of the last point, if it belongs to this system."""
     own = getattr(model, "_identity", None)
     own = flat_of(model).names.identities[0] if isinstance(model, Model) else own
-    for names in [recording_of(point).names for point in points[-1:]]:
+    if points:
+        names = recording_of(result_of(points[-1])).names
         if names.levels.choices and names.identities[0] == own:
             return {path: choice.active for path, choice in names.levels.choices.items()}
     return None
 
 
-def _numbers_of(point: Snapshot, flat: FlatModel) -> dict[int, float]:
-    """The parameters that its run has set. An input that is driven in this model stays so."""
+def _read_parameters(point: Snapshot, flat: FlatModel) -> dict[int, float]:
+    """Return the parameters that the point's run has set, except inputs driven in `flat`."""
     result, numbers = result_of(point), {}
     for index, value in recording_of(result).settings.overrides.items():
         member = flat.names.member_at(recording_of(result).names.parameter_path(index))
@@ -173,8 +180,8 @@ def _numbers_of(point: Snapshot, flat: FlatModel) -> dict[int, float]:
     return numbers
 
 
-def _inputs_of(point: Snapshot, flat: FlatModel) -> dict[str, float]:
-    """The values of the inputs that its run has given another driver, or none."""
+def _read_rewired_inputs(point: Snapshot, flat: FlatModel) -> dict[str, float]:
+    """Return the values of the inputs whose driver the point's run has changed or removed."""
     result, record, inputs = result_of(point), recording_of(point), {}
     for variable, was_driven in record.settings.rewired.items():
         member = flat.names.member_at(recording_of(result).names.variable_path(variable))
@@ -190,7 +197,7 @@ def _inputs_of(point: Snapshot, flat: FlatModel) -> dict[str, float]:
 
 
 class _Signal(Component):
-    """A polynomial in time. The slopes by its parameters are those by its value and derivatives."""
+    """A polynomial in time, whose parameters are its value and its time derivatives at `now`."""
 
     y = Output()
     now = Parameter("s")
@@ -206,15 +213,20 @@ class _Signal(Component):
 
 
 class _Formula(Component):
-    """Gives an expression a variable."""
+    """A part that gives an expression a variable of its own."""
 
     u = Input()
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenModel:
+    """A model at one point, with its inputs cut loose from what drives them."""
+
     at: Linearised
     inputs: list[Member]
+    outputs: list[int]
+    states: list[int]
+    """The slots that `outputs=` and `states=` name."""
     dp: SparseRows
     """A direction for each input, then for each first derivative, and so on."""
     is_still: bool
@@ -238,29 +250,29 @@ class Opened:
         own = {m.path: names.parameter(get_parameter_index(m))[1].unit or "" for m in self.inputs}
         return own | {self.path(slot): slot_unit(names, slot) or "" for slot in slots}
 
-    def input_values(self) -> Floats:
+    def read_inputs(self) -> Floats:
         values = self.at.p[[get_parameter_index(member) for member in self.inputs]]
         signals = [k for k, member in enumerate(self.inputs) if member.variable is not None]
         slots = indices([self.inputs[k].variable for k in signals]) * ORDERS
         values[signals] = read_at(self.at, slots)
         return values
 
-    def notes(self) -> list[str]:
-        """Return what `steady_state` would say of the point, if it is a steady state."""
-        return clock_notes(self.original, self.settings.start) if self.is_still else []
+    def list_notes(self) -> list[str]:
+        """Return the remarks that `steady_state` would make, if the point is a steady state."""
+        return note_frozen_time(self.original, self.settings.start) if self.is_still else []
 
-    def continued(self) -> tuple[Floats, Settings]:
+    def prepare_continuation(self) -> tuple[Floats, Settings]:
         """Return the parameters and settings of a run from the point, with the inputs held."""
         (program, p), point = (self.at.program, self.at.p), self.at.problem.point
         if p[self.input_rates].any():
             overrides = {**self.settings.overrides, **dict.fromkeys(self.input_rates, 0.0)}
             held = program.system.recipe.apply(program.flat.values(overrides))
             p = p if held is None else held
-        settings = _from_point(self.settings, program, self.at.p, point, program.flat)
-        return p, replace(settings, stop=settings.start + _AGES, times=None, frozen_at=None)
+        settings = _make_start_settings(self.settings, program, self.at.p, point, program.flat)
+        return p, replace(settings, stop=settings.start + _ENDLESS, times=None, frozen_at=None)
 
 
-def _from_point(
+def _make_start_settings(
     settings: Settings, program: Program, p: Floats, point: Floats, flat: FlatModel
 ) -> Settings:
     """Return the settings with which the model `flat` starts at this point of a program."""
@@ -271,48 +283,55 @@ def _from_point(
     return replace(settings, initial={}, guess={}, steady_point=None, carried=carried, modes=modes)
 
 
-class Opening:
-    def __init__(self, point: Located) -> None:
-        self.names, self.inputs, self.is_still = point.names, point.inputs, point.is_still
+class InputCutter:
+    """Makes an OpenModel. It compiles the model again if that needs new signals or variables."""
+
+    def __init__(self, point: LinearizationPoint, outputs: Any, states: Any = None) -> None:
+        self.inputs, self.is_still = point.inputs, point.is_still
         self.run, self._point = point.run, point
         self._program, self._p, self._problem = point.found
         self._formulas: dict[str, Any] = {}
+        self.outputs, self._states = self._find(outputs, "outputs"), self._find(states, "states")
 
-    def slots(self, given: Any, which: str) -> list[int]:
-        """Formulas get new variables. In a dict each has a name."""
-        slots = []
+    def _find(self, given: Any, which: str) -> list[Any]:
+        """Return the slot of each variable, or the label of a formula, which has no slot yet."""
+        slots: list[Any] = []
         is_dict = isinstance(given, Mapping)
         for label, name in given.items() if is_dict else [(None, n) for n in as_list(given)]:
             if isinstance(name, Expression) and (label or name._node.op not in ("symbol", "der")):
                 label = str(label or repr(name))
                 self._formulas.setdefault(label, name)
-                slots.append(~list(self._formulas).index(label))
+                slots.append(label)
             else:
-                slots += find_slots(self.names, name, which)
+                slots += find_slots(self._point.names, name, which)
         return slots
 
-    def opened(self, read: list[int], differentiated: list[int]) -> Opened:
-        """The slots of formulas in both lists are put right."""
-        needed = [*read, *(slot + 1 for slot in differentiated)]
-        is_complete = not (self._formulas or any(map(self._lacks, needed)))
+    def cut(self) -> OpenModel:
+        read, differentiated = self.outputs, self._states
+        is_complete = not self._formulas and not any(
+            map(self._lacks, [*read, *(slot + 1 for slot in differentiated)])
+        )
         cut = [member for member in self.inputs if self._needs_signal(member, is_complete)]
         (program, p, problem), labels, settings = self._point.found, {}, self.run.settings
         if cut or not is_complete:
-            model, own = self._rewired(cut)
+            model, own = self._rewire(cut)
             labels = dict(zip(own, self._formulas, strict=True))
-            for slots in (read, differentiated):
-                slots[:] = [slot if slot >= 0 else own[~slot] for slot in slots]
+            slots = dict(zip(self._formulas, own, strict=True))
+            read = [slots.get(each, each) for each in read]
+            differentiated = [slots.get(each, each) for each in differentiated]
             wanted = [*(s for s in read if s % ORDERS), *(s + 1 for s in differentiated)]
-            run = self._carried_over(model, cut, wanted)
+            run = self._carry_over(model, cut, wanted)
             with collected_warnings():
-                (program, p, problem), settings = self._point.started(run), run.settings
+                (program, p, problem), settings = self._point.start(run), run.settings
         problem.clock[STILL] = 0  # or else the inputs would have no derivatives
         problem.has_jacobian = 0
-        dp = self._directions(program, p, cut)
+        dp = self._make_directions(program, p, cut)
         rates = [f"{m.path}.derivatives[{k}]" for m in cut for k in range(1, _DERIVATIVES)]
-        return Opened(
+        return OpenModel(
             Linearised(program, problem, p),
             self.inputs,
+            read,
+            differentiated,
             dp,
             self.is_still,
             labels,
@@ -322,7 +341,7 @@ class Opening:
         )
 
     def _needs_signal(self, member: Member, is_complete: bool) -> bool:
-        """Its number serves as the input only if nothing drives it or can need its derivative."""
+        """Return False if the input's own parameter can serve: it is undriven and has no rate."""
         system = self._program.system
         if member.variable is None:
             return False
@@ -331,14 +350,14 @@ class Opening:
         is_driven = member.variable in self._program.flat.driven_inputs
         return is_driven or not self._lacks(member.variable * ORDERS + 1)
 
-    def _rewired(self, cut: list[Member]) -> tuple[Model, list[int]]:
-        """With a signal at each of these inputs; and the slots of the formulas."""
+    def _rewire(self, cut: list[Member]) -> tuple[Model, list[int]]:
+        """Return the model with a signal at each of these inputs, and the slots of the formulas."""
         formulas = enumerate(self._formulas.values())
         parts = {f"{REPLACED}formula{k}": _Formula(u=each) for k, each in formulas}
         if not (cut or parts):
             return self.run.model, []
         with collected_warnings():
-            signals = {member.variable or 0: self._signal(member) for member in cut}
+            signals = {member.variable or 0: self._make_signal(member) for member in cut}
             flat = with_inputs(flat_of(self.run.model), signals, parts)
         own = [flat.names.find(f"{path}.u").variable or 0 for path in parts]
         return Model(flat), [variable * ORDERS for variable in own]
@@ -346,8 +365,8 @@ class Opening:
     def _lacks(self, slot: int) -> bool:
         return bool(self._program.system.slots.of(slot) < 0)
 
-    def _signal(self, member: Member) -> _Signal:
-        """It goes on as the input does at the point."""
+    def _make_signal(self, member: Member) -> _Signal:
+        """Return a signal with the value and the time derivatives that the input has there."""
         slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
         slots, now = slots[self._program.system.slots.of(slots) >= 0], self.run.settings.start
         values = read_values(self._program, self._p, self._problem.point, now, slots)
@@ -355,24 +374,24 @@ class Opening:
             now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist()
         )
 
-    def _carried_over(self, model: Model, cut: list[Member], wanted: list[int]) -> Prepared:
-        """The new model has the variables of the old one, under the same numbers."""
+    def _carry_over(self, model: Model, cut: list[Member], wanted: list[int]) -> Prepared:
+        """Prepare a start of the new model at the point. The old variables keep their indices."""
         old, point = self.run.settings, self._problem.point
         overrides = {
             k: v for k, v in old.overrides.items() if k not in map(get_parameter_index, cut)
         }
-        settings = _from_point(old, self._program, self._p, point, flat_of(model))
+        settings = _make_start_settings(old, self._program, self._p, point, flat_of(model))
         settings = replace(settings, wanted=wanted)
         return Prepared(model, flat_of(model).values(overrides), settings, [])
 
-    def _directions(self, program: Program, p: Floats, cut: list[Member]) -> SparseRows:
+    def _make_directions(self, program: Program, p: Floats, cut: list[Member]) -> SparseRows:
         names, system, count = program.flat.names, program.system, len(self.inputs)
         highest = int(
             system.differentiations.max(initial=0)
             + system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0)
         )
         orders = min(highest + 1 + bool(system.combined_rows), _DERIVATIVES) if cut else 1
-        seeds = {}
+        seeds, identity = {}, np.eye(count * orders)
         for k, member in enumerate(self.inputs):
             if member.variable is None and system.differentiations.any():
                 raise ModelError(
@@ -385,17 +404,15 @@ class Opening:
                 else [member.path]
             )
             for order, path in enumerate(paths):
-                seeds[get_parameter_index(names.find(path))] = np.eye(count * orders)[
-                    order * count + k
-                ]
+                seeds[get_parameter_index(names.find(path))] = identity[order * count + k]
         dp = follow_bindings(
             program, p, SparseRows.of(seeds, count * orders), self.run.settings.overrides
         )
-        for k in find_structural_directions(program, dp)[:1]:
+        if len(structural := find_structural_directions(program, dp)):
             raise ModelError(
                 "In inputs=: the structure of the model rests on the value of "
-                f"{self.inputs[k % count].path}. Give it a value other than zero, or declare it as "
-                "an ac.Input."
+                f"{self.inputs[structural[0] % count].path}. Give it a value other than zero, or "
+                "declare it as an ac.Input."
             )
         return dp
 

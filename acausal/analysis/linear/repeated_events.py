@@ -1,7 +1,7 @@
-"""Refuses a response that passes through samplers or repeated switching.
+"""Refusing a linear response that passes through samplers or repeated switching.
 
-The slopes at one point hold every event fixed. They miss all that an input does by moving events
-in time, as the duty of a converter does, and all that a sampler passes on.
+The Jacobian at one point holds every event fixed. It misses all that an input does by moving events
+in time, as the duty cycle of a converter does, and all that a sampler passes on.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import contextlib
 
 import numpy as np
 
-from acausal.analysis.linear.linearization_point import Opened
+from acausal.analysis.linear.linearization_point import OpenModel
 from acausal.compiler.flat.groups import Group
 from acausal.compiler.structure.diagnostics import describe_held, describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined
@@ -23,7 +23,7 @@ _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; s
 _SUSTAINED = 200  # changes that count as repeated, even if they end
 
 
-def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool) -> None:
+def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: bool) -> None:
     """Raise a `ModelError` if the inputs reach these slots through events that keep happening.
 
     Args:
@@ -55,7 +55,7 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
         f"{listing(list(map(opened.path, read)), 3)}"
     )
     switches = graph.find_switches_between(opened.dp.keys, is_moved, is_seen)
-    if switches:  # the slopes pass rightly through one that only makes a kink
+    if switches:  # the Jacobian is right for a switch that makes only a kink
         jumping = find_unlocated_jumps(program.flat, opened.at.p)
         switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
     if culprits := describe_held(program.flat, sampled):
@@ -74,11 +74,11 @@ def refuse_events_on_the_way(opened: Opened, read: list[int], *, over_time: bool
     raise ModelError("\n".join(lines))
 
 
-def _describe_repeated(opened: Opened, positions: Indices, switches: list[Group]) -> list[str]:
-    """Run on from the point, and describe the held values and the switches that keep changing."""
+def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Group]) -> list[str]:
+    """Run on from the point, and describe the discrete states and switches that keep changing."""
     if not (len(positions) or switches):
         return []
-    at, (p, settings) = opened.at, opened.continued()
+    at, (p, settings) = opened.at, opened.prepare_continuation()
     size, flat = len(at.problem.z), at.program.flat
     most_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
     kept = np.arange(len(at.problem.point)) if switches else size + positions

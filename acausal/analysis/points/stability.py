@@ -10,9 +10,9 @@ import numpy as np
 
 from acausal.analysis.dynamics import sparse_poles
 from acausal.analysis.dynamics.delay_systems import DelaySystem, cut_delays, find_delays
-from acausal.analysis.dynamics.kinks import sides_of_kink
-from acausal.analysis.dynamics.poles import Complexes, Stability, sorted_poles, verdict
-from acausal.analysis.dynamics.zeros import Matrices
+from acausal.analysis.dynamics.kinks import visit_sides_of_kink
+from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles, judge_stability
+from acausal.analysis.dynamics.zeros import SystemMatrices
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import AcausalError, listing
 from acausal.simulation.sensitivity.directions import SparseRows
@@ -21,98 +21,107 @@ from acausal.simulation.steady.influence_graph import InfluenceGraph, find_sampl
 from acausal.simulation.steady.steady_equations import find_moving_states
 from acausal.simulation.steady.steady_point import SteadyPoint
 
-_MAX_WHOLE = 1_200  # states for which the state matrix is formed
+_MAX_DENSE_STATES = 1_200  # states for which the state matrix is formed
 
 
-class Judgement(NamedTuple):
+class StabilityVerdict(NamedTuple):
     poles: Complexes
     stability: Stability
     reason: str = ""
     """Why the stability is unknown."""
 
 
-class Dynamics:
-    """How small departures from a steady state develop."""
+class LocalDynamics:
+    """The linearised behaviour of a model around a steady state."""
 
     def __init__(self, found: SteadyPoint) -> None:
         self._found, at = found, _linearise(found)
-        program, self._is_large = found.program, len(at.states) > _MAX_WHOLE
+        program, self._is_large = found.program, len(at.states) > _MAX_DENSE_STATES
         self._is_varying = not at.problem.is_linear or program.reads_time
         self.moving = [program.path(k) for k in find_moving_states(at.problem, at.states, at.rates)]
         self.ignored: list[str] = []
-        """States that nothing depends on."""
+        """The states that nothing depends on."""
         if self._is_large:
-            poles = sparse_poles.slowest_poles(Pencil(at))
-            felt, self._turning = poles, int(bool(self.moving))
+            poles = sparse_poles.find_slowest_poles(Pencil(at))
+            felt, self._free_rotations = poles, int(bool(self.moving))
         else:
             matrix = at.differentiate_by_states(indices([]))[0]
             is_felt = matrix.any(axis=0) | (not matrix.any())
-            poles = sorted_poles(matrix)
-            felt = poles if is_felt.all() else sorted_poles(matrix[is_felt][:, is_felt])
+            poles = compute_poles(matrix)
+            felt = poles if is_felt.all() else compute_poles(matrix[is_felt][:, is_felt])
             self.ignored = [program.path(k) for k in at.states[~is_felt]]
             # A drive train that turns as a whole has a pole at zero for that.
-            self._turning = int(bool(self.moving) and not self.ignored and len(felt) > 1)
-        self.first_look = Judgement(poles, verdict(felt[self._turning :]))
-        """Without delays and samplers, and of a large model from its slowest poles."""
+            self._free_rotations = int(bool(self.moving) and not self.ignored and len(felt) > 1)
+        self.first_look = StabilityVerdict(poles, judge_stability(felt[self._free_rotations :]))
+        """A quick verdict that ignores delays, samplers and the fast poles of a large model."""
 
     @functools.cached_property
-    def judgement(self) -> Judgement:
+    def judgement(self) -> StabilityVerdict:
+        """The full verdict, which considers samplers, periodic gains, delays and kinks."""
         if not (self._is_large or self._found.program.flat.events or self._is_varying):
             return self.first_look
         at = _linearise(self._found)
         if parts := find_sampled_loops(at.program, at.p, at.states):
             reason = f"a loop passes through sampled parts, in {listing(parts, 4)}"
-            return Judgement(self.first_look.poles, "unknown", reason)
+            return StabilityVerdict(self.first_look.poles, "unknown", reason)
         if _has_periodic_gains(at):
             reason = "periodic sources or switches change how its states act on each other"
-            return Judgement(self.first_look.poles, "unknown", reason)
-        found = self._of_one_side(at)
+            return StabilityVerdict(self.first_look.poles, "unknown", reason)
+        found = self._judge_one_side(at)
         if found.stability in ("stable", "marginal") and self._differs_beside():
-            return Judgement(found.poles, "unknown", "it lies on a kink or a jump of its equations")
+            return StabilityVerdict(
+                found.poles, "unknown", "it lies on a kink or a jump of its equations"
+            )
         return found
 
     def _differs_beside(self) -> bool:
         """Return whether the equations jump at the point, or are unstable on one side of it."""
         at = _linearise(self._found)
-        for jumps in sides_of_kink(at.program, at.problem):
+        for jumps in visit_sides_of_kink(at.program, at.problem):
             if jumps:
                 return True
             with contextlib.suppress(AcausalError):  # a singular mode cannot be entered
                 if self._is_large:
-                    poles = sparse_poles.deciding_poles(Pencil(at))[0]
+                    poles = sparse_poles.find_deciding_poles(Pencil(at))[0]
                 else:
-                    poles = sorted_poles(at.differentiate_by_states(indices([]))[0])
-                if verdict(poles) == "unstable":
+                    poles = compute_poles(at.differentiate_by_states(indices([]))[0])
+                if judge_stability(poles) == "unstable":
                     return True
         return False
 
-    def _of_one_side(self, at: Linearised) -> Judgement:
-        if len(delays := _delays_in_loops(at)):
-            return self._with_delays(at, delays)
+    def _judge_one_side(self, at: Linearised) -> StabilityVerdict:
+        if len(delays := _find_delays_in_loops(at)):
+            return self._judge_with_delays(at, delays)
         if not self._is_large:
             return self.first_look
-        poles, is_complete = sparse_poles.deciding_poles(Pencil(at))
-        found = verdict(poles[self._turning * (poles[0] == 0) :]) if len(poles) else "unknown"
+        poles, is_complete = sparse_poles.find_deciding_poles(Pencil(at))
+        found = (
+            judge_stability(poles[self._free_rotations * (poles[0] == 0) :])
+            if len(poles)
+            else "unknown"
+        )
         if is_complete or found == "unstable":
-            return Judgement(poles, found)
+            return StabilityVerdict(poles, found)
         reason = f"more than {sparse_poles.MAX_DENSE:,} states are coupled, and may swing"
-        return Judgement(poles, "unknown", reason)
+        return StabilityVerdict(poles, "unknown", reason)
 
-    def _with_delays(self, at: Linearised, delays: Indices) -> Judgement:
+    def _judge_with_delays(self, at: Linearised, delays: Indices) -> StabilityVerdict:
         if self._is_large:
-            reason = f"it has delays in a loop, and more than {_MAX_WHOLE:,} states"
-            return Judgement(np.zeros(0, dtype=complex), "unknown", reason)
+            reason = f"it has delays in a loop, and more than {_MAX_DENSE_STATES:,} states"
+            return StabilityVerdict(np.zeros(0, dtype=complex), "unknown", reason)
         cut = cut_delays(at, delays)
         A, C = at.differentiate_by_states(cut.slots)
         B, D = at.differentiate_by_parameters(
             SparseRows.none(len(delays)), cut.slots, cut.positions, range(len(C))
         )
-        system = DelaySystem(Matrices(A, B, C, D), cut.seconds)
-        found = system.with_states(np.asarray(np.vstack([A, C]).any(axis=0))).stability(
-            self._turning
+        system = DelaySystem(SystemMatrices(A, B, C, D), cut.seconds)
+        found = system.with_states(np.asarray(np.vstack([A, C]).any(axis=0))).judge_stability(
+            self._free_rotations
         )
         reason = "its delays pass on too much at high frequencies for the poles to be counted"
-        return Judgement(system.resolved_poles(), found, reason if found == "unknown" else "")
+        return StabilityVerdict(
+            system.find_resolved_poles(), found, reason if found == "unknown" else ""
+        )
 
 
 def _linearise(found: SteadyPoint) -> Linearised:
@@ -131,7 +140,7 @@ def _has_periodic_gains(at: Linearised) -> bool:
     return at.program.remember("periodic gains", find, at.states.tobytes())
 
 
-def _delays_in_loops(at: Linearised) -> Indices:
+def _find_delays_in_loops(at: Linearised) -> Indices:
     if not len(delays := find_delays(at)):
         return delays
     graph = InfluenceGraph(at.program, at.p, at.states)

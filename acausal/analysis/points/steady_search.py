@@ -1,4 +1,4 @@
-"""The options of a search for steady states, ready to be tried with other values."""
+"""The search for a steady state, prepared once so that it can be tried with other values."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from acausal.simulation.steady.steady_point import SteadyPoint, find_search_star
 from acausal.symbolic.nodes import TIME, walk
 
 
-def base_settings(start: object, rtol: object, atol: object) -> Settings:
+def make_point_settings(start: object, rtol: object, atol: object) -> Settings:
     time = check_number(start, "start", "s")
     return with_method(Settings(time, time, np.array([time])), "bdf", rtol, atol, None)
 
 
-def refuse_unsettled_ticks(found: SteadyPoint) -> None:
+def check_samplers_at_rest(found: SteadyPoint) -> None:
     """Raise a `StartError` if the next tick of a sampled part would move the states."""
     if not len(find_sampling_actions(found.program)):
         return
@@ -42,6 +42,8 @@ def refuse_unsettled_ticks(found: SteadyPoint) -> None:
 
 
 class SteadySearch:
+    """The model and the options of a search. A point among the guesses is its first iterate."""
+
     def __init__(
         self,
         model: Model,
@@ -52,7 +54,6 @@ class SteadySearch:
         initial: Any,
         guess: Any,
     ) -> None:
-        """A point among the guesses is where the search sets out."""
         points = [each for each in list_entries(guess) if isinstance(each, Snapshot | Result)]
         self._guess = [
             each for each in list_entries(guess) if not isinstance(each, Snapshot | Result)
@@ -64,8 +65,8 @@ class SteadySearch:
         self.flat, self._settings = flat_of(self.base.model), settings
         self.frozen = find_slots(self.flat.names, as_name_list(frozen, "frozen"), "frozen")
 
-    def run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
-        """With these parameters, from the model's start or else from that point."""
+    def prepare_run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
+        """Prepare a run with these parameter values, from the model's start or from `after`."""
         run, base = self.base, self.base.settings
         if changes or after is not None:
             settings = self._settings.replace(overrides={**base.overrides, **changes})
@@ -75,20 +76,21 @@ class SteadySearch:
         own = run.settings if after is None else run.settings.replace(guess={})
         return run._replace(settings=make_search_settings(own))
 
-    def started(self, run: Prepared, frozen: Sequence[int] = ()) -> SteadyPoint:
+    def start(self, run: Prepared, frozen: Sequence[int] = ()) -> SteadyPoint:
+        """Return the consistent start from which the search sets out."""
         held = [*self.frozen, *frozen]
         return run.with_program(
             lambda program, p: find_search_start(program, p, run.settings, held)
         )
 
-    def settled(self, run: Prepared) -> SteadyPoint:
+    def solve(self, run: Prepared) -> SteadyPoint:
         held = self.frozen
         return run.with_program(
             lambda program, p: find_steady_state(find_search_start(program, p, run.settings, held))
         )
 
 
-def clock_notes(flat: FlatModel, t: float) -> list[str]:
+def note_frozen_time(flat: FlatModel, t: float) -> list[str]:
     """Return a note that the sources stand still, if the model depends on time."""
     events = flat.events
     is_timed = len(events.timers.position) or len(events.schedules.position)

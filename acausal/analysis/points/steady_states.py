@@ -1,9 +1,10 @@
-"""`ac.steady_state`."""
+"""`ac.steady_state` and `ac.trim`, and the reading of their arguments."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, overload
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, overload
 
 import numpy as np
 
@@ -18,18 +19,23 @@ from acausal.analysis.arguments import (
     split_settable,
     split_vector_guess,
 )
-from acausal.analysis.points.balance import Goal, balanced, sizes_of
-from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.operating_series import OperatingSeries, follow
-from acausal.analysis.points.stability import Dynamics
-from acausal.analysis.points.steady_search import SteadySearch, base_settings
+from acausal.analysis.points.balance import NO_GOAL, TrimGoal, compute_sizes, solve_balance
+from acausal.analysis.points.continuation import follow_branch
+from acausal.analysis.points.operating_point import (
+    OperatingPoint,
+    OperatingSeries,
+    check_validity,
+    get_solution,
+)
+from acausal.analysis.points.stability import LocalDynamics
+from acausal.analysis.points.steady_search import SteadySearch, make_point_settings
 from acausal.analysis.points.trimming import Trimming
 from acausal.compiler.flat.model import FlatModel
-from acausal.core.arrays import Floats, Indices, floats, indices
+from acausal.core.arrays import Floats, floats, indices
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import assignments, paths_of, start_value
-from acausal.ir.names import Member, Names
+from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name
 from acausal.simulation.preparation import Prepared, list_entries
@@ -60,7 +66,7 @@ def steady_state(  # type: ignore[misc]
     rtol: float = 1e-6,
     atol: float | None = None,
 ) -> OperatingPoint | OperatingSeries:
-    """The state in which a model comes to rest, or with `guess=` the one nearest to that.
+    """Find the state in which a model comes to rest, or the steady state nearest to `guess=`.
 
     A shaft may keep turning, and what the equations leave open keeps its initial value.
 
@@ -73,35 +79,35 @@ def steady_state(  # type: ignore[misc]
     The other arguments are those of `simulate`.
     """
     model = as_model(model, variants)
-    varied, settings = Along(flat_of(model).names, along), base_settings(start, rtol, atol)
+    varied, settings = _Along(flat_of(model).names, along), make_point_settings(start, rtol, atol)
     parameters = {**(parameters or {}), **varied.first}
     search = SteadySearch(model, settings, frozen, parameters, inputs, initial, guess)
 
-    def solve(line: Floats, after: OperatingPoint | None) -> OperatingPoint:
-        run = search.run(varied.changes(line), after)
+    def solve(row: Floats, after: OperatingPoint | None) -> OperatingPoint:
+        run = search.prepare_run(varied.make_overrides(row), after)
         if after is None:
-            return OperatingPoint(settle(search, run), run.violations)
-        found = search.settled(run.with_settings(is_steered=False))  # its branch has ended
+            return OperatingPoint(solve_steady_state(search, run), run.violations)
+        found = search.solve(run.with_settings(is_steered=False))  # its branch has ended
         return OperatingPoint(found, run.violations)
 
-    def step(line: Floats, after: OperatingPoint) -> OperatingPoint | None:
-        run = search.run(varied.changes(line), after)
-        found = Trimming(search, Goal.none()).near(run)
+    def step(row: Floats, after: OperatingPoint) -> OperatingPoint | None:
+        run = search.prepare_run(varied.make_overrides(row), after)
+        found = Trimming(search, NO_GOAL).solve_nearby(run)
         return OperatingPoint(found, run.violations) if found else None
 
     if not varied.paths:
-        return solve(floats([]), None)._checked()
-    return follow(varied.paths, np.transpose(varied.values), solve, step)
+        return check_validity(solve(floats([]), None))
+    return follow_branch(varied.paths, np.transpose(varied.values), solve, step, varied.paths)
 
 
-def settle(search: SteadySearch, run: Prepared) -> SteadyPoint:
-    """No transient leads to an unstable state, so there a guess has to do on its own."""
+def solve_steady_state(search: SteadySearch, run: Prepared) -> SteadyPoint:
+    """Find the steady state. No transient leads to an unstable one, so try a guess first."""
     if search.is_steered:
-        start = search.started(run)
-        found = balanced(start, Goal.none(), start.point, floats([]))
-        if found and Dynamics(found.state).first_look.stability == "unstable":
+        start = search.start(run)
+        found = solve_balance(start, NO_GOAL, start.point, floats([]))
+        if found and LocalDynamics(found.state).first_look.stability == "unstable":
             return found.state
-    return search.settled(run)
+    return search.solve(run)
 
 
 def trim(
@@ -120,11 +126,11 @@ def trim(
     rtol: float = 1e-6,
     atol: float | None = None,
 ) -> Any:
-    """The `OperatingPoint` that meets the targets, with the inputs or parameters that it takes.
+    """Find the inputs or parameters with which a steady state meets the targets.
 
     Args:
-        targets: Values for variables, or for rates such as "der(x)". With a series of values for
-            one of them, or with `along=`, the result is an `OperatingSeries`.
+        targets: Values for variables, or for time derivatives such as "der(x)". The result is an
+            `OperatingPoint`; with a series of values, or with `along=`, an `OperatingSeries`.
         free: The inputs and parameters to find. In a dict each has a guess, or (guess, low, high).
 
     The other arguments are those of `steady_state`.
@@ -133,59 +139,44 @@ def trim(
         SimulationError: A target cannot be reached. Its `result` is the nearest point.
     """
     model = as_model(model, variants)
-    varied, freed = Along(flat_of(model).names, along), Free.of(flat_of(model), free)
-    firsts, guess = _first_values(flat_of(model).names, freed, parameters, inputs, guess)
+    varied, freed = _Along(flat_of(model).names, along), _FreeValues(flat_of(model), free)
+    firsts, guess = _find_first_values(flat_of(model).names, freed, parameters, inputs, guess)
     parameters = {**(parameters or {}), **varied.first, **firsts}
-    settings = base_settings(start, rtol, atol)
+    settings = make_point_settings(start, rtol, atol)
     search = SteadySearch(model, settings, frozen, parameters, inputs, initial, guess)
     check_no_tables(freed.members, search.base.values, "free")
-    wanted = Targets(search.flat, targets)
-    points = _Points(model, search, varied, freed, wanted)
+    wanted = _Targets(search.flat, targets)
+    sizes = compute_sizes(search.base.values[freed.indices])
+    own = {m.path: float(flat_of(model).parameters.given[m.parameter]) for m in freed.members}
+
+    def find(method: Callable[..., Any], row: Floats, after: OperatingPoint | None) -> Any:
+        """Apply a method of Trimming to a row of the values of `along=` and the targets."""
+        goal = TrimGoal(
+            freed.indices, freed.low, freed.high, sizes, wanted.slots, row[len(varied.paths) :]
+        )
+        first = (search.base.values if after is None else get_solution(after).p)[goal.free]
+        overrides = varied.make_overrides(row) | goal.map_free(np.clip(first, goal.low, goal.high))
+        run = search.prepare_run(overrides, after)
+        if (found := method(Trimming(search, goal), run)) is None:
+            return None
+        pairs = zip(found.p[goal.free].tolist(), own.values(), strict=True)
+        trimmed = dict(zip(own, pairs, strict=True))
+        return OperatingPoint(found, run.violations, [*own, *wanted.paths], trimmed)
+
+    solve = functools.partial(find, Trimming.solve_globally)
+    step = functools.partial(find, Trimming.solve_nearby)
     if not (varied.paths or wanted.varied):
-        return points.solve(floats(wanted.values).ravel(), None)._checked()
-    lines = np.transpose(of_one_length([*varied.values, *wanted.values]))
-    series = follow(varied.paths + wanted.paths, lines, points.solve, points.step)
-    series.varied = varied.paths + wanted.varied
-    return series
+        return check_validity(solve(floats(wanted.values).ravel(), None))
+    rows = np.transpose(_broadcast_series([*varied.values, *wanted.values]))
+    return follow_branch(
+        varied.paths + wanted.paths, rows, solve, step, varied.paths + wanted.varied
+    )
 
 
-class _Points:
-    """A line has the values of `along=` and then those of the targets."""
-
-    def __init__(
-        self, model: Model, search: SteadySearch, along: Along, free: Free, targets: Targets
-    ) -> None:
-        self._search, self._along = search, along
-        sizes = sizes_of(search.base.values[free.indices])
-        self._goal = Goal(free.indices, free.low, free.high, sizes, targets.slots, floats([]))
-        self._own = {m.path: flat_of(model).parameters.given[m.parameter] for m in free.members}
-        self._shown = [*self._own, *targets.paths]
-
-    def solve(self, line: Floats, after: OperatingPoint | None) -> OperatingPoint:
-        trimming, run = self._prepared(line, after)
-        return self._point(trimming.anywhere(run), run)
-
-    def step(self, line: Floats, after: OperatingPoint) -> OperatingPoint | None:
-        trimming, run = self._prepared(line, after)
-        return self._point(found, run) if (found := trimming.near(run)) else None
-
-    def _prepared(self, line: Floats, after: OperatingPoint | None) -> tuple[Trimming, Prepared]:
-        search, goal = self._search, self._goal._replace(targets=line[len(self._along.paths) :])
-        first = (search.base.values if after is None else after._found.p)[goal.free]
-        changes = self._along.changes(line) | goal.with_free(np.clip(first, goal.low, goal.high))
-        return Trimming(search, goal), search.run(changes, after)
-
-    def _point(self, found: SteadyPoint, run: Prepared) -> OperatingPoint:
-        point = OperatingPoint(found, run.violations, self._shown)
-        for (path, own), value in zip(self._own.items(), found.p[self._goal.free], strict=True):
-            recording_of(point).trimmed[path] = float(value), float(own)
-        return point
-
-
-def _first_values(
-    names: Names, free: Free, parameters: Any, inputs: Any, guess: Any
+def _find_first_values(
+    names: Names, free: _FreeValues, parameters: Any, inputs: Any, guess: Any
 ) -> tuple[dict[str, Any], list[Any]]:
-    """Where the free values set out, by path; and what is left of `guess=`."""
+    """Return the first guess of each free value by path, and the rest of `guess=`."""
 
     def among_free(entries: Any, which: str) -> dict[str, Any]:
         return {
@@ -209,8 +200,8 @@ def _first_values(
     return firsts | free.guesses, guesses
 
 
-class Along:
-    """Parameters and inputs, each with a series of values."""
+class _Along:
+    """The parameters and inputs in `along=`, each with a series of values."""
 
     def __init__(self, names: Names, along: Any) -> None:
         if along is not None and not (isinstance(along, Mapping) and along):
@@ -220,76 +211,71 @@ class Along:
         self._indices, self.paths, values = [], [], []
         for name, given in (along or {}).items():
             find_settable(names, name, "along")
-            for path, entries in _by_entry(names, name, given)[0].items():
+            for path, entries in _split_by_entry(names, name, given)[0].items():
                 for member in find_settable(names, path, "along"):
                     self._indices.append(index := get_parameter_index(member))
                     self.paths.append(member.path)
                     values.append(floats([convert_parameter(names, index, v) for v in entries]))
-        self.values = of_one_length(values)
-        self.first = {path: line[0] for path, line in zip(self.paths, values, strict=True)}
+        self.values = _broadcast_series(values)
+        self.first = {path: row[0] for path, row in zip(self.paths, values, strict=True)}
 
-    def changes(self, line: Floats) -> dict[int, float]:
-        """The line begins with a value for each."""
-        return dict(zip(self._indices, line.tolist(), strict=False))
+    def make_overrides(self, row: Floats) -> dict[int, float]:
+        """Return the parameter values at the beginning of a row, by index."""
+        return dict(zip(self._indices, row.tolist(), strict=False))
 
 
-class Targets:
-    """`values` has a line for each slot, and `varied` the paths of those with a series."""
+class _Targets:
+    """The slots in `targets=`, each with its `values`. Those with a series are `varied`."""
 
     def __init__(self, flat: FlatModel, targets: Any) -> None:
         if not isinstance(targets, Mapping | None):
             raise ModelError(f"targets= takes a dict from variables to values, not {targets!r}.")
-        self._flat, self._lines, self.varied = flat, dict[int, Floats](), list[str]()
+        self._flat, self._rows, self.varied = flat, dict[int, Floats](), list[str]()
         for name, given in (targets or {}).items():
             find_slots(flat.names, name, "targets")
-            entries, is_series = _by_entry(flat.names, name, given)
+            entries, is_series = _split_by_entry(flat.names, name, given)
             for path, values in entries.items():
                 if values[0] is not None:
                     self._add(path, values, is_series)
-        self.slots, self.values = indices(list(self._lines)), of_one_length([*self._lines.values()])
-        self.paths = [flat.names.slot_path(slot) for slot in self._lines]
+        self.slots, self.values = (
+            indices(list(self._rows)),
+            _broadcast_series([*self._rows.values()]),
+        )
+        self.paths = [flat.names.slot_path(slot) for slot in self._rows]
 
     def _add(self, path: str, values: list[Any], is_series: bool) -> None:
         names = self._flat.names
         for slot in find_slots(names, path, "targets"):
             if self._flat.events.holds(slot):
                 raise ModelError(f"In targets=: {path} is discrete, and no steady state sets it.")
-            self._lines[slot] = floats([start_value(names, slot, v, "target") for v in values])
-            self.varied += [names.slot_path(slot)] * is_series
+            self._rows[slot] = floats([start_value(names, slot, v, "target") for v in values])
+            self.varied += [names.slot_path(slot)] if is_series else []
 
 
-class Free(NamedTuple):
-    members: list[Member]
-    low: Floats
-    high: Floats
-    fallbacks: dict[str, float]
-    """First values for those that have no number in the model."""
-    guesses: dict[str, Any]
+class _FreeValues:
+    """The parameters and inputs in `free=`, with their bounds and guesses."""
 
-    @property
-    def indices(self) -> Indices:
-        return indices(list(map(get_parameter_index, self.members)))
-
-    @classmethod
-    def of(cls, flat: FlatModel, free: Any) -> Free:
+    def __init__(self, flat: FlatModel, free: Any) -> None:
         is_dict = isinstance(free, Mapping)
-        bounds, fallbacks, guesses = {}, {}, {}
-        entries = free.items() if is_dict else [(name, None) for name in as_list(free)]
-        find_settable(flat.names, [name for name, _ in entries], "free")
-        for path, given in [e for entry in entries for e in split_vector_guess(flat.names, *entry)]:
+        pairs = list(free.items()) if is_dict else [(name, None) for name in as_list(free)]
+        find_settable(flat.names, [name for name, _ in pairs], "free")
+        bounds, self.guesses = {}, {}
+        self.fallbacks: dict[str, float] = {}
+        """The first values of those that have no guess, and no number in the model."""
+        for path, given in [e for pair in pairs for e in split_vector_guess(flat.names, *pair)]:
             for member in find_settable(flat.names, path, "free"):
                 info = flat.names.parameter(get_parameter_index(member))[1]
                 first, low, high = read_guess_and_bounds(member.path, info, given, "free")
                 bounds[member] = low, high
                 if first is not None:
-                    guesses[member.path] = first
+                    self.guesses[member.path] = first
                 elif member.variable in flat.driven_inputs or lacks_value(flat, member):
-                    fallbacks[member.path] = min(max(0.0 if info.is_input else 1.0, low), high)
-        lows, highs = floats(list(bounds.values())).reshape(-1, 2).T
-        return cls(list(bounds), lows, highs, fallbacks, guesses)
+                    self.fallbacks[member.path] = min(max(0.0 if info.is_input else 1.0, low), high)
+        self.members, self.indices = list(bounds), indices(list(map(get_parameter_index, bounds)))
+        self.low, self.high = floats(list(bounds.values())).reshape(-1, 2).T
 
 
-def of_one_length(series: list[Floats]) -> list[Floats]:
+def _broadcast_series(series: list[Floats]) -> list[Floats]:
     lengths = sorted({len(each) for each in series} - {1})
     if len(lengths) > 1:
         raise ModelError(
@@ -299,8 +285,8 @@ def of_one_length(series: list[Floats]) -> list[Floats]:
     return [np.broadcast_to(each, max(lengths, default=1)) for each in series]
 
 
-def _by_entry(names: Names, name: Any, given: Any) -> tuple[dict[str, list[Any]], bool]:
-    """The values for each entry of what is named, and whether they are a series."""
+def _split_by_entry(names: Names, name: Any, given: Any) -> tuple[dict[str, list[Any]], bool]:
+    """Return the values for each entry of a name, and whether they are a series."""
     is_series, entries = _count_axes(given) > len(paths_of(names, name)[1]), dict[str, list[Any]]()
     if is_series and len(given) == 0:
         raise ModelError(f"The series of values for {name} is empty.")

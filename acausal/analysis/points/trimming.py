@@ -1,4 +1,4 @@
-"""Finds the free values that put a steady state on its targets."""
+"""Finding the free values that put a steady state on its targets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from acausal.analysis.points.balance import Balance, Goal, balanced, sizes_of
+from acausal.analysis.points.balance import Balance, TrimGoal, compute_sizes, solve_balance
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.steady_search import SteadySearch
 from acausal.analysis.wording import format_amount
@@ -30,50 +30,54 @@ from acausal.simulation.preparation import Prepared
 from acausal.simulation.steady.steady_point import SteadyPoint, find_search_start
 
 _OTHER_GUESSES = 1.0, -1.0, 30.0, 1e3  # times the size of a free value, added to it
-_SCANNED = np.logspace(-3, 6, 10)  # times the size of a free value
+_SCAN_STEPS = np.logspace(-3, 6, 10)  # times the size of a free value
 _MAX_SEARCH_MISS = 1e-7
 _BLAMED = 0.01  # of the largest miss
 
 
 class Trimming:
-    def __init__(self, search: SteadySearch, goal: Goal) -> None:
+    def __init__(self, search: SteadySearch, goal: TrimGoal) -> None:
         self._search, self._goal = search, goal
 
-    def near(self, run: Prepared) -> SteadyPoint | None:
-        """Only by Newton's method, from the start of this run."""
-        for goal, start in self._starts(run):
-            if found := balanced(start, goal, start.point, start.p[goal.free]):
-                return self._accepted(found, goal)
+    def solve_nearby(self, run: Prepared) -> SteadyPoint | None:
+        """Solve by Newton's method alone, from the start of this run."""
+        for goal, start in self._generate_starts(run):
+            if found := solve_balance(start, goal, start.point, start.p[goal.free]):
+                return self._accept(found, goal)
         return None
 
-    def anywhere(self, run: Prepared) -> SteadyPoint:
-        """Free values that Newton's method leaves open may yet act through what is conserved."""
-        goal, found = self._by_newton(run)
+    def solve_globally(self, run: Prepared) -> SteadyPoint:
+        """Try Newton's method from several guesses, and then search over plain steady states.
+
+        The search also runs if Newton's method leaves free values undetermined, since they may yet
+        act through a conserved quantity.
+        """
+        goal, found = self._try_newton(run)
         if found and (not len(found.open_free) or len(goal.free) > len(goal.slots)):
-            return self._accepted(found, goal)
+            return self._accept(found, goal)
         with collected_warnings():
-            nearest = Nearest(self._search, self._goal, run)
+            nearest = _NearestSearch(self._search, self._goal, run)
         best = nearest.best
         if best and not found:
             goal = self._goal
-            found = balanced(best, goal, best.point, best.p[goal.free])
+            found = solve_balance(best, goal, best.point, best.p[goal.free])
         if best and nearest.is_on_target():
             is_moved = not np.array_equal(best.p[goal.free], run.values[goal.free])
             if not found or (len(found.open_free) and is_moved):
-                surplus = goal.free[: len(goal.free) * (len(goal.free) > len(goal.slots))]
+                surplus = goal.free if len(goal.free) > len(goal.slots) else goal.free[:0]
                 found = Balance(best, surplus)
         if not found:
-            raise nearest.error()
-        return self._accepted(found, goal)
+            raise nearest.build_error()
+        return self._accept(found, goal)
 
-    def _by_newton(self, run: Prepared) -> tuple[Goal, Balance | None]:
-        for goal, start in self._starts(run):
-            for seed, free in _seeds(start, goal):
-                if found := balanced(start, goal, seed, free):
+    def _try_newton(self, run: Prepared) -> tuple[TrimGoal, Balance | None]:
+        for goal, start in self._generate_starts(run):
+            for seed, free in _generate_seeds(start, goal):
+                if found := solve_balance(start, goal, seed, free):
                     return goal, found
         return self._goal, None
 
-    def _accepted(self, found: Balance, goal: Goal) -> SteadyPoint:
+    def _accept(self, found: Balance, goal: TrimGoal) -> SteadyPoint:
         if paths := listing([self._search.flat.names.parameter_path(k) for k in found.open_free]):
             if len(goal.free) > len(goal.slots):
                 raise ModelError(
@@ -87,25 +91,29 @@ class Trimming:
             )
         return found.state
 
-    def _starts(self, run: Prepared) -> Iterator[tuple[Goal, SteadyPoint]]:
-        """A rate that cannot last, such as an acceleration, holds only with its state frozen."""
+    def _generate_starts(self, run: Prepared) -> Iterator[tuple[TrimGoal, SteadyPoint]]:
+        """Yield the goal with its start, and then again with some states frozen.
+
+        A target for a time derivative that cannot last, such as an acceleration, needs its state
+        frozen.
+        """
         goal = self._goal
         run = run.with_settings(wanted=goal.slots.tolist())
-        yield goal, (start := self._search.started(run))
+        yield goal, (start := self._search.start(run))
         system, moving = start.program.system, goal.slots[goal.slots % ORDERS == 1] - 1
         moving = moving[system.unknowns.rate[system.place_of(moving)] >= 0]
         if len(moving):
             is_held = np.isin(goal.slots, moving)
             run = run.with_settings(
-                initial={**run.settings.initial, **goal.only(is_held).by_slot()}
+                initial={**run.settings.initial, **goal.select(is_held).map_targets()}
             )
-            yield goal.only(~is_held), self._search.started(run, moving.tolist())
+            yield goal.select(~is_held), self._search.start(run, moving.tolist())
 
 
-def _seeds(start: SteadyPoint, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
-    """A start that has the targets as its conditions is most often in the right modes."""
+def _generate_seeds(start: SteadyPoint, goal: TrimGoal) -> Iterator[tuple[Floats, Floats]]:
+    """Yield first iterates. One that meets the targets is most often in the right modes."""
     old, free, points = start.settings, start.p[goal.free], [start.point]
-    for hard, guess in (({}, goal.by_slot()), (goal.by_slot(), {})):
+    for hard, guess in (({}, goal.map_targets()), (goal.map_targets(), {})):
         settings = replace(old, initial=hard, guess={**old.initial, **old.guess, **guess})
         with contextlib.suppress(ModelError), collected_warnings():
             points.insert(0, find_search_start(start.program, start.p, settings).point)
@@ -114,8 +122,13 @@ def _seeds(start: SteadyPoint, goal: Goal) -> Iterator[tuple[Floats, Floats]]:
         yield points[0], free + size * goal.scale(free)
 
 
-class Nearest:
-    def __init__(self, search: SteadySearch, goal: Goal, run: Prepared) -> None:
+class _NearestSearch:
+    """A search among the steady states of many free values for the nearest to the targets.
+
+    It is slower than Newton's method on everything at once, but it passes dead zones.
+    """
+
+    def __init__(self, search: SteadySearch, goal: TrimGoal, run: Prepared) -> None:
         self._search, self._goal, self._run, self._names = search, goal, run, search.flat.names
         self._tried: dict[bytes, tuple[Floats, SteadyPoint | None]] = {}
         first = run.values[goal.free]
@@ -127,34 +140,36 @@ class Nearest:
 
     @property
     def best(self) -> SteadyPoint | None:
-        """Among equals the first, which has the values nearest to the guess."""
+        """The nearest steady state. Of equally near ones it is the first, closest to the guess."""
         tried = [(misses @ misses, found) for misses, found in self._tried.values() if found]
         least = min((cost for cost, _ in tried), default=0.0)
         return next((found for cost, found in tried if cost <= least * (1 + 1e-9)), None)
 
     def is_on_target(self) -> bool:
         return (best := self.best) is not None and bool(
-            (abs(self._misses_of(best)) <= _MAX_SEARCH_MISS).all()
+            (abs(self._compute_misses(best)) <= _MAX_SEARCH_MISS).all()
         )
 
-    def error(self) -> StartError:
+    def build_error(self) -> StartError:
         goal, names, time = self._goal, self._names, self._run.settings.start
         if (best := self.best) is None:
             paths = listing([names.parameter_path(index) for index in goal.free])
+            conditions = self._describe_targets(goal) or "these conditions"
             return StartError(
-                f"No steady state of {names.title!r} with {self._said(goal) or 'these conditions'} "
+                f"No steady state of {names.title!r} with {conditions} "
                 f"was found, nor any other for the values of {paths or 'free='} that were tried. "
                 "Check that they can balance the model within their bounds, or steer with guess=.",
                 time=time,
             )
-        misses = abs(self._misses_of(best))
+        misses = abs(self._compute_misses(best))
         is_missed = ~(misses <= _BLAMED * misses.max())
-        reached = goal._replace(targets=self._values(best)).only(is_missed)
-        free = listing([self._setting(best, k) for k in range(len(goal.free))])
+        reached = goal._replace(targets=self._read_targets(best)).select(is_missed)
+        free = listing([self._describe_free(best, k) for k in range(len(goal.free))])
+        missed = self._describe_targets(goal.select(is_missed))
         return StartError(
-            f"In {names.title!r}, the target {self._said(goal.only(is_missed))} cannot be reached. "
-            f"The nearest steady state that was found has {self._said(reached)}"
-            f"{', with ' * bool(free)}{free}. Change the target, or free something that acts on "
+            f"In {names.title!r}, the target {missed} cannot be reached. "
+            f"The nearest steady state that was found has {self._describe_targets(reached)}"
+            f"{free and ', with ' + free}. Change the target, or free something that acts on "
             "it; if you know of a solution, steer with guess=. `.result` holds that state.",
             OperatingPoint(best, shown=[names.slot_path(slot) for slot in goal.slots]),
             time,
@@ -163,9 +178,9 @@ class Nearest:
     def _scan(self, first: Floats) -> None:
         goal, ways = self._goal, np.eye(len(first))
         ways = np.vstack([ways, np.ones(len(first))]) if len(first) > 1 else ways
-        steps = [sign * k * way for k in _SCANNED for way in ways for sign in (1, -1)]
+        steps = [sign * k * way for k in _SCAN_STEPS for way in ways for sign in (1, -1)]
         for step in [0 * first, *steps]:
-            self._misses(np.clip(first + step * goal.scale(first), goal.low, goal.high))
+            self._try_values(np.clip(first + step * goal.scale(first), goal.low, goal.high))
 
     def _bisect(self, first: float) -> None:
         from scipy.optimize import brentq
@@ -174,7 +189,7 @@ class Nearest:
         if spans := [(a, b) for (a, low), (b, high) in pairwise(tried) if low * high < 0]:
             a, b = min(spans, key=lambda span: abs(span[0] + span[1] - 2 * first))
             with contextlib.suppress(ValueError, RuntimeError):
-                brentq(lambda q: self._misses(floats([q]))[0], a, b, xtol=1e-12 * (b - a))
+                brentq(lambda q: self._try_values(floats([q]))[0], a, b, xtol=1e-12 * (b - a))
 
     def _minimise(self, first: Floats) -> None:
         from scipy.optimize import least_squares
@@ -182,7 +197,7 @@ class Nearest:
         sizes = self._goal.scale(first)
 
         def misses(scaled: Floats) -> Floats:
-            return self._misses(scaled * sizes)
+            return self._try_values(scaled * sizes)
 
         with contextlib.suppress(ValueError), warnings.catch_warnings(), np.errstate(all="ignore"):
             least_squares(
@@ -196,34 +211,34 @@ class Nearest:
                 gtol=None,
             )
 
-    def _misses(self, free: Floats) -> Floats:
-        """Against the sizes of the targets. NaN where there is no steady state."""
+    def _try_values(self, free: Floats) -> Floats:
+        """Return the relative misses for these free values; NaN if there is no steady state."""
         if (key := free.tobytes()) not in self._tried:
             self._tried[key] = np.full(len(self._goal.slots), np.nan), None
             with contextlib.suppress(AcausalError):
-                run = self._search.run(
-                    {**self._run.settings.overrides, **self._goal.with_free(free)}
+                run = self._search.prepare_run(
+                    {**self._run.settings.overrides, **self._goal.map_free(free)}
                 )
-                found = self._search.settled(run.with_settings(wanted=self._goal.slots.tolist()))
-                self._tried[key] = self._misses_of(found), found
+                found = self._search.solve(run.with_settings(wanted=self._goal.slots.tolist()))
+                self._tried[key] = self._compute_misses(found), found
         return self._tried[key][0]
 
-    def _misses_of(self, found: SteadyPoint) -> Floats:
-        return (self._values(found) - self._goal.targets) / sizes_of(self._goal.targets)
+    def _compute_misses(self, found: SteadyPoint) -> Floats:
+        return (self._read_targets(found) - self._goal.targets) / compute_sizes(self._goal.targets)
 
-    def _values(self, found: SteadyPoint) -> Floats:
+    def _read_targets(self, found: SteadyPoint) -> Floats:
         places, scales, offsets = found.program.system.aliases_of(self._goal.slots, found.p)
         return floats(scales * found.point[places] + offsets)
 
-    def _setting(self, best: SteadyPoint, k: int) -> str:
+    def _describe_free(self, best: SteadyPoint, k: int) -> str:
         goal, index = self._goal, self._goal.free[k]
         value, unit = best.p[index], self._names.parameter(index)[1].unit or ""
         is_bound = np.isclose(value, [goal.low[k], goal.high[k]], rtol=1e-6, atol=1e-9).any()
         note = " (its bound)" if is_bound else ""
         return f"{self._names.parameter_path(index)} = {format_amount(value, unit)}{note}"
 
-    def _said(self, goal: Goal) -> str:
-        names, targets = self._names, goal.by_slot().items()
+    def _describe_targets(self, goal: TrimGoal) -> str:
+        names, targets = self._names, goal.map_targets().items()
         return listing(
             [
                 f"{names.slot_path(s)} = {format_amount(v, slot_unit(names, s) or '')}"

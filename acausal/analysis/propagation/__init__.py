@@ -1,1 +1,1 @@
-"""The two methods of `ac.propagate`, and what they share."""
+"""`ac.propagate`, with its first-order and Monte Carlo methods."""

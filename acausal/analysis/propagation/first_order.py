@@ -1,4 +1,4 @@
-"""Uncertainty from the slopes at the mean, and a few runs that test whether those suffice."""
+"""First-order uncertainty from sensitivities, with a few probe runs that check the linearity."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.propagation.uncertain_inputs import Inputs, Spread
+from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs.cases import Cases
 from acausal.analysis.runs.dispatch import run_all
-from acausal.analysis.runs.study import Outcome, Study, shared_times
+from acausal.analysis.runs.study import RunOutcome, Study, count_common_times
 from acausal.analysis.runs.traces import find_instants
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, collected_warnings, listing, warn
 
 _REACH = 2.0  # standard deviations, of the probes along single inputs
-_MOST_AXES = 4
-_ALLOWED = 0.3  # a probe's deviation from the tangent in output stds, for each std of its reach
+_MAX_AXES = 4
+_ALLOWED = 0.3  # a probe's misfit in output stds, for each std of its reach
 _NEIGHBOURS = 0.05  # of the times, on either side
 _NEGLIGIBLE = 0.1  # of an output's largest std
 _RUN_ERROR = 30  # times rtol
@@ -26,31 +26,35 @@ _ROUNDING = 1e-13
 _REMEDY = "Use method='monte-carlo'."
 
 
-class FirstOrder(Spread):
-    """The outputs count as normal, around their values at the inputs' means."""
+class FirstOrder:
+    """Normal distributions of the outputs, around their values at the means of the inputs.
+
+    Arrays have a row for each output, with its values at the times and then its final value.
+    `notes` are reasons to doubt the result, and `caveats` are the remarks of the runs themselves.
+    """
 
     method = "first order"
 
-    def __init__(self, study: Study, inputs: Inputs, outputs: Any, executor: Any) -> None:
-        if inputs.boundless:
-            names = listing(inputs.boundless)
+    def __init__(self, study: Study, inputs: UncertainInputs, outputs: Any, executor: Any) -> None:
+        if inputs.without_variance:
+            names = listing(inputs.without_variance)
             raise ModelError(f"The distribution of {names} has no finite variance. {_REMEDY}")
         centre = inputs.cases(inputs.means[:, None])
         study.prepare(centre, outputs)
-        self.t, self.mean, slopes, self.caveats = _slopes(study, inputs, centre)
+        self.t, self.mean, derivatives, self.caveats = _compute_sensitivities(study, inputs, centre)
         is_uncertain = inputs.stds[:, None] > 0
-        effects = np.where(is_uncertain, slopes, 0) * inputs.stds[:, None]
+        effects = np.where(is_uncertain, derivatives, 0) * inputs.stds[:, None]
         parts = effects * (inputs.correlation @ effects)
         variance = parts.sum(axis=1)
-        # What opposite effects leave of each other is rounding.
+        # Where opposite effects cancel, the remainder is rounding error.
         variance[variance < _ROUNDING * (effects**2).sum(axis=1)] = 0
         self.std = np.sqrt(variance)
         self.shares = parts / np.where(variance > 0, variance, np.inf)[:, None]
         """By output, input and time. They sum to 1."""
         probing = study.with_times(self._find_probed_times(study)) if study.adds_times else study
         self.misfit: str | None = None
-        """How the tangent has missed a probe, if it has. Then these numbers are wrong."""
-        self.notes = list(_Check(self, probing, inputs, effects).doubts(executor))
+        """A description of how a probe contradicts the linear prediction, if one does."""
+        self.notes = list(_LinearityCheck(self, probing, inputs, effects).find_doubts(executor))
         for text in dict.fromkeys(study.warnings):
             warn(text)
 
@@ -62,11 +66,14 @@ class FirstOrder(Spread):
         return floats(middles @ np.diff(self.t) / (self.t[-1] - self.t[0]))
 
     def _find_probed_times(self, study: Study) -> Floats:
-        """Return the times of the slopes. If they end early, the even ones follow."""
+        """Return the nominal times, followed by the even times if the run ends early."""
         assert self.t is not None and study.t is not None
         if self.t[-1] == study.t[-1]:
             return self.t
         return np.append(self.t[:-1], study.t[study.t > self.t[-1]])
+
+    def moments(self, row: int, only_final: bool) -> tuple[Floats, Floats]:
+        return self.mean[row], self.std[row]
 
     def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
         from scipy.special import ndtri
@@ -74,7 +81,7 @@ class FirstOrder(Spread):
         scores = np.where(self.std[row] > 0, ndtri(levels)[:, None], 0)
         return floats(self.mean[row] + scores * self.std[row])
 
-    def probability(self, row: int, above: float, below: float) -> Floats:
+    def probability(self, row: int, above: float, below: float, only_final: bool) -> Floats:
         from scipy.special import ndtr
 
         mean, std = self.mean[row], self.std[row]
@@ -84,47 +91,51 @@ class FirstOrder(Spread):
         return floats(np.where(std == 0, (above < mean) & (mean < below), inside))
 
 
-def _slopes(
-    study: Study, inputs: Inputs, centre: Cases
+def _compute_sensitivities(
+    study: Study, inputs: UncertainInputs, centre: Cases
 ) -> tuple[Floats | None, Floats, Floats, list[str]]:
-    paths, arguments = study.outputs.paths, study.arguments(centre[0])
+    paths, arguments = study.outputs.paths, study.build_arguments(centre[0])
     arguments.pop("linear_solver", None)  # it is for the probes, which carry no derivatives
     arguments["progress"] = study.progress
     with collected_warnings() as caught:
         found = sensitivity(study.model, study.stop, wrt=inputs.paths, outputs=paths, **arguments)
     study.warnings += caught
     values = np.array([found.values[path] for path in paths], dtype=float)
-    slopes = np.array([[found[path, name] for name in inputs.paths] for path in paths], dtype=float)
+    derivatives = np.array(
+        [[found[path, name] for name in inputs.paths] for path in paths], dtype=float
+    )
     if found.t is None:
-        return None, values[:, None], slopes[..., None], list(found.notes)
+        return None, values[:, None], derivatives[..., None], list(found.notes)
     columns = [*range(len(found.t)), -1]
-    return found.t, values[:, columns], slopes[..., columns], list(found.notes)
+    return found.t, values[:, columns], derivatives[..., columns], list(found.notes)
 
 
-class _Check:
-    """Holds runs at the edge of the likely values against the tangent."""
+class _LinearityCheck:
+    """Compares runs at the edge of the likely inputs with the linear prediction."""
 
-    def __init__(self, spread: FirstOrder, study: Study, inputs: Inputs, effects: Floats) -> None:
+    def __init__(
+        self, spread: FirstOrder, study: Study, inputs: UncertainInputs, effects: Floats
+    ) -> None:
         self._spread, self._study, self._inputs, self._effects = spread, study, inputs, effects
-        self._scores = _probes(inputs, spread.average(np.nan_to_num(abs(spread.shares))))
+        self._scores = _choose_probes(inputs, spread.average(np.nan_to_num(abs(spread.shares))))
         self._values = inputs.values(self._scores)
         self._cases = inputs.cases(self._values)
 
-    def doubts(self, executor: Any) -> Iterator[str]:
+    def find_doubts(self, executor: Any) -> Iterator[str]:
         if not len(self._scores):
             return
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, RunOutcome] = {}
         run_all(self._study, self._cases, executor, outcomes.__setitem__)
         if failed := [probe for probe in sorted(outcomes) if outcomes[probe].error]:
             yield (
                 "First order may mislead: the model fails for likely values, such as "
                 f"{self._cases.describe(failed[0])}: {outcomes[failed[0]].error}"
             )
-        allowed = self._allowed()
+        allowed = self._compute_allowed_misfit()
         worst, culprits = np.zeros(allowed.shape[1:]), np.zeros(allowed.shape[1:], dtype=int)
         for probe in sorted(outcomes):
-            found = self._aligned(outcomes[probe])
-            excess = abs(found - self._tangent(probe)) / allowed[int(self._is_axis(probe))]
+            found = self._align(outcomes[probe])
+            excess = abs(found - self._predict(probe)) / allowed[int(self._is_axis(probe))]
             culprits[excess > worst], worst = probe, np.fmax(worst, excess)
         if (t := self._spread.t) is not None:
             # A probe may place a jump a rounding error away. Times next to it show a real shift.
@@ -136,9 +147,10 @@ class _Check:
             column = int(np.argmax(worst[row])) if worst[row, -1] <= 1 else -1
             probe = int(culprits[row, column])
             paths = [self._study.outputs.paths[each] for each in rows]
+            when = self._describe_times(worst[row] > 1)
             self._spread.misfit = (
-                f"First order is not good enough for {listing(paths)}{self._when(worst[row] > 1)}. "
-                f"{self._example(row, column, probe, outcomes[probe])}"
+                f"First order is not good enough for {listing(paths)}{when}. "
+                f"{self._describe_example(row, column, probe, outcomes[probe])}"
             )
             yield f"{self._spread.misfit} {_REMEDY}"
         elif early := [k for k in sorted(outcomes) if self._ends_otherwise(outcomes[k])]:
@@ -150,16 +162,17 @@ class _Check:
     def _is_axis(self, probe: int) -> bool:
         return bool(abs(self._scores[probe]).max() == _REACH)
 
-    def _ends_otherwise(self, outcome: Outcome) -> bool:
+    def _ends_otherwise(self, outcome: RunOutcome) -> bool:
         own, wanted = self._spread.t, self._study.t
         if own is None or wanted is None or outcome.terminated is None:
             return False
         return bool(outcome.end < own[-1] == wanted[-1])
 
-    def _allowed(self) -> Floats:
-        """For diagonal probes, and for those along an axis.
+    def _compute_allowed_misfit(self) -> Floats:
+        """Return the allowed misfit of the diagonal probes, and that of the probes along an axis.
 
-        A std that passes through zero, or has died away, is no fair measure at that time.
+        It uses the standard deviation at nearby times too, since that may pass through zero or die
+        away.
         """
         from scipy.ndimage import maximum_filter1d
 
@@ -171,16 +184,16 @@ class _Check:
         noise = error * abs(mean).max(axis=1, keepdims=True) + _ROUNDING
         return np.array([_ALLOWED * reach * measure + noise for reach in (1, _REACH)])
 
-    def _tangent(self, probe: int) -> Floats:
+    def _predict(self, probe: int) -> Floats:
         inputs = self._inputs
         steps = (self._values[:, probe] - inputs.means) / np.where(inputs.stds > 0, inputs.stds, 1)
         return floats(self._spread.mean + steps @ self._effects)
 
-    def _aligned(self, outcome: Outcome) -> Floats:
-        """Like the spread's arrays. The instant of an `ac.terminate` is each run's own."""
+    def _align(self, outcome: RunOutcome) -> Floats:
+        """Return a probe's values at the nominal times. An `ac.terminate` has its own time."""
         values = np.full(self._spread.mean.shape, np.nan)
         own, wanted = self._spread.t, self._study.t
-        count = 0 if own is None or wanted is None else shared_times(own, wanted)
+        count = 0 if own is None or wanted is None else count_common_times(own, wanted)
         if outcome.final is not None:
             values[:, count:] = outcome.final[:, None]
         if outcome.values is not None:
@@ -188,7 +201,7 @@ class _Check:
             values[:, : known.shape[1]] = known
         return values
 
-    def _when(self, is_bad: Any) -> str:
+    def _describe_times(self, is_bad: Any) -> str:
         if (t := self._spread.t) is None:
             return ""
         times = t[is_bad[:-1]] if is_bad[:-1].any() else t[-1:]
@@ -196,11 +209,11 @@ class _Check:
             return f" at t = {times[0]:.6g} s"
         return f" at {len(times):,} of {len(t):,} times, from {times[0]:.6g} to {times[-1]:.6g} s"
 
-    def _example(self, row: int, column: int, probe: int, outcome: Outcome) -> str:
+    def _describe_example(self, row: int, column: int, probe: int, outcome: RunOutcome) -> str:
         outputs, t, mean = self._study.outputs, self._spread.t, self._spread.mean[row, column]
         if not np.isfinite(self._spread.std[row, column]):
             return f"The slope of {outputs.paths[row]} is not finite."
-        found, predicted = (v[row, column] for v in (self._aligned(outcome), self._tangent(probe)))
+        found, predicted = (v[row, column] for v in (self._align(outcome), self._predict(probe)))
         when = "" if t is None else f" at t = {t[min(column, len(t) - 1)]:.6g} s"
         unit = f" {outputs.units[row]}".rstrip()
         return (
@@ -209,17 +222,18 @@ class _Check:
         )
 
 
-def _probes(inputs: Inputs, shares: Floats) -> Floats:
-    """In opposite pairs: along the inputs that matter most, and along diagonals.
+def _choose_probes(inputs: UncertainInputs, shares: Floats) -> Floats:
+    """Return the scores of the probes, in opposite pairs along the main inputs and diagonals.
 
-    The diagonals move all inputs at once, so they show products, and inputs without a slope.
+    The diagonals move all inputs at once, so they reveal products and inputs with a zero
+    derivative.
     """
     uncertain = np.flatnonzero(inputs.stds > 0)
     weights = shares.max(axis=0)[uncertain]
-    chosen = uncertain[np.argsort(-weights, kind="stable")[:_MOST_AXES]]
+    chosen = uncertain[np.argsort(-weights, kind="stable")[:_MAX_AXES]]
     axes = _REACH * np.eye(len(inputs))[chosen]
     # Any two inputs move together on the first diagonal, and most move apart on another.
-    count = min(_MOST_AXES, 1 + (len(uncertain) - 1).bit_length()) if len(uncertain) else 0
+    count = min(_MAX_AXES, 1 + (len(uncertain) - 1).bit_length()) if len(uncertain) else 0
     diagonals = np.zeros((count, len(inputs)))
     diagonals[:, uncertain] = 1 - 2 * (
         2 * np.arange(len(uncertain)) >> np.arange(count)[:, None] & 1

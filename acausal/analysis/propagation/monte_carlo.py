@@ -1,8 +1,7 @@
-"""Uncertainty from many runs."""
+"""Uncertainty from Monte Carlo sampling."""
 
 from __future__ import annotations
 
-import copy
 import functools
 import math
 import numbers
@@ -11,27 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.propagation.uncertain_inputs import Inputs, Spread
+from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs.cases import Case
-from acausal.analysis.runs.dispatch import run_all
-from acausal.analysis.runs.run_set import Record, RunStatistics
-from acausal.analysis.runs.shared_times import Store
-from acausal.analysis.runs.study import Outcome, Study
+from acausal.analysis.runs.run_set import RunSet, RunStatistics
+from acausal.analysis.runs.shared_times import SampleStore
+from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.traces import Trace, find_jumps
-from acausal.core.arrays import Floats, floats, mask_of
-from acausal.core.errors import ModelError, SimulationError, did_you_mean, listing
+from acausal.analysis.runs.tracing import Tracer
+from acausal.core.arrays import Floats, floats
+from acausal.core.errors import ModelError, did_you_mean, listing
+from acausal.results.series import SeriesAccess
+from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.memory import describe_shortage
+from acausal.simulation.settings import make_output_times
 
 _SAMPLINGS = {"sobol": "Sobol", "latin-hypercube": "Latin hypercube", "random": "random"}
 _SOBOL_BITS = 30
 
 
-def scores(sampling: str, count: Any, dimensions: int, seed: Any) -> Floats:
-    """A line of standard normal values for each sample. All are drawn here, before any run."""
+def draw_scores(sampling: str, count: Any, dimensions: int, seed: Any) -> Floats:
+    """Return a row of standard normal values for each sample."""
     from scipy.special import ndtri
     from scipy.stats import qmc
 
-    _check(sampling, count, dimensions)
+    _check_sampling(sampling, count, dimensions)
     try:
         generator: dict[str, Any] = {"seed": np.random.default_rng(seed)}
     except (TypeError, ValueError):
@@ -45,171 +47,154 @@ def scores(sampling: str, count: Any, dimensions: int, seed: Any) -> Floats:
     return floats(ndtri(corners + 0.5 ** (_SOBOL_BITS + 1)))  # a corner may be 0
 
 
-class MonteCarlo(Spread):
-    """At each time, the statistics are of the samples that have a value there."""
+class MonteCarlo:
+    """The statistics of the samples that have a value at each time, laid out as in FirstOrder.
+
+    With `only_final`, a method may leave out all columns but the last, which saves work.
+    """
 
     def __init__(
-        self, study: Study, inputs: Inputs, drawn: Floats, sampling: str, outputs: Any
+        self, study: Study, inputs: UncertainInputs, scores: Floats, sampling: str, outputs: Any
     ) -> None:
-        self.drawn = inputs.values(drawn)
+        self.drawn = inputs.values(scores)
         self._cases = inputs.cases(self.drawn)
         study.prepare(self._cases, outputs)
-        self.t, self._sampling = study.t, _SAMPLINGS[sampling]
-        self.record = Record(study, self._cases, "sample")
-        self._paths, self._boundless = study.outputs.paths, inputs.boundless
+        self.runs, self._sampling = RunSet(study, self._cases, "sample"), _SAMPLINGS[sampling]
+        self._paths, self._without_variance = study.outputs.paths, inputs.without_variance
         self._shape = len(study.outputs), 1 if study.t is None else len(study.t) + 1
-        self._store = Store(len(drawn), math.prod(self._shape))
-        """Like `mean`, `std` and `count`, it is without the times that were added."""
-        self._statistics, self._rtol = RunStatistics(study, self._cases, self.record), study.rtol
-        self._shared = study.share_times(len(drawn))
-        self._filled: tuple[int, Store] | None = None
+        self._store = SampleStore(len(scores), math.prod(self._shape))
+        """The samples without the added times, which `mean` and `std` leave out too."""
+        self._statistics = RunStatistics(self.runs)
+        self._filled: tuple[int, SampleStore] | None = None
         self._moments: dict[int, Floats] = {}
 
-    def run(self, study: Study, executor: Any) -> None:
-        try:
-            run_all(study, self._cases, executor, self._keep)
-        finally:
-            if self._shared is not None:
-                self._shared.finish()
-                self.t = self._shared.t
-                self._shared = self._shared if self._shared.has_added else None
-            self._sum_up()
+    def run(self, executor: Any) -> bool:
+        """Run the samples and compute their moments. Return False if Ctrl-C has cut that short."""
 
-    def check_any_succeeded(self) -> None:
-        if len(failures := self.record.failures) == len(self._cases):
-            error = SimulationError if isinstance(failures[0], SimulationError) else ModelError
-            raise error(f"All samples failed. The first is {self.record.failure(0)}")
+        def store(sample: int, outcome: RunOutcome) -> None:
+            values = np.full(self._shape, np.nan)
+            if outcome.values is not None:
+                values[:, : outcome.values.shape[1]] = outcome.values
+            if outcome.final is not None:
+                values[:, -1] = outcome.final
+            self._store.write(sample, values.ravel())
 
-    def at_end(self) -> MonteCarlo:
-        final = copy.copy(self)
-        final._shared = final._filled = None
-        return final
+        is_complete, self.t = self.runs.run(executor, store), self.runs.t
+        strips = self._read_stored(0, math.prod(self._shape))
+        moments = np.hstack([_compute_moments(strip) for strip in strips])
+        self.count, self.mean, self.std = moments.reshape(3, *self._shape)
+        self.method = f"{self.runs.is_done.sum():,} {self._sampling} samples"
+        self.notes, self.caveats = list(self._list_doubts()), self.runs.notes
+        return is_complete
 
-    def moments(self, row: int) -> tuple[Floats, Floats]:
-        if self._shared is None:
-            return super().moments(row)
+    def moments(self, row: int, only_final: bool) -> tuple[Floats, Floats]:
+        if only_final or self.runs.shared is None:
+            return self.mean[row], self.std[row]
         if row not in self._moments:
-            self._moments[row] = np.hstack([_moments(strip) for strip in self._strips(row)])
+            self._moments[row] = np.hstack([*map(_compute_moments, self._read_strips(row, False))])
         return self._moments[row][1], self._moments[row][2]
 
-    def samples(self, row: int) -> Floats:
-        width = self._shape[1] if self._shared is None else len(self._shared.t) + 1
+    def samples(self, row: int, only_final: bool) -> Floats:
+        width = 1 if only_final or self.t is None else len(self.t) + 1
         if reason := describe_shortage(len(self._cases), width):
             raise ModelError(f"{reason} Use its quantiles or probabilities instead.")
-        values = np.full((len(self._cases), width), np.nan)
-        column = 0
-        for strip in self._strips(row):
-            values[self.record.is_done, column : column + strip.shape[1]] = strip
+        values, column = np.full((len(self._cases), width), np.nan), 0
+        for strip in self._read_strips(row, only_final):
+            values[self.runs.is_done, column : column + strip.shape[1]] = strip
             column += strip.shape[1]
         return values
 
     def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
-        if only_final:
-            strips = self._stored_strips(row, skipped=self._shape[1] - 1)
-        else:
-            strips = self._strips(row)
-        return np.hstack([_find_quantiles(strip, levels) for strip in strips])
+        return np.hstack([_find_quantiles(s, levels) for s in self._read_strips(row, only_final)])
 
-    def probability(self, row: int, above: float, below: float) -> Floats:
+    def probability(self, row: int, above: float, below: float, only_final: bool) -> Floats:
         shares = [
-            _ratio(((strip > above) & (strip < below)).sum(axis=0), (~np.isnan(strip)).sum(axis=0))
-            for strip in self._strips(row)
+            _divide(((strip > above) & (strip < below)).sum(axis=0), (~np.isnan(strip)).sum(axis=0))
+            for strip in self._read_strips(row, only_final)
         ]
         return np.concatenate(shares)
 
     def probability_ever(self, row: int, above: float, below: float) -> float:
-        """A failed sample counts only if it has passed before it failed."""
-        statistics, done = self._statistics, np.flatnonzero(self.record.is_done)
+        """Return the share of samples that are between the limits at some time.
+
+        A failed sample counts only if it was between them before it failed.
+        """
+        statistics, done = self._statistics, np.flatnonzero(self.runs.is_done)
         is_seen = np.zeros(len(self._cases), dtype=bool)
-        for strip in self._stored_strips(row):
+        for strip in self._read_stored(row * self._shape[1], (row + 1) * self._shape[1]):
             is_seen[done] |= ((strip > above) & (strip < below)).any(axis=1)
-        lowest, highest = statistics.measure([row], *statistics._span())[:2, :, 0]
+        lowest, highest = statistics.measure([row], *SeriesAccess(statistics).span())[:2, :, 0]
         # An event is located just past its level. A ball that bounces is not below its floor.
-        slack = np.nan_to_num(self._rtol * (highest - lowest), posinf=0.0)
+        slack = np.nan_to_num(self.runs.study.rtol * (highest - lowest), posinf=0.0)
         has_passed = is_seen | ((highest - slack > above) & (lowest + slack < below))
         may_have_jumped = has_passed & ~is_seen & (lowest <= above) & (highest >= below)
         question = functools.partial(_passes_through, self._paths[row], above, below)
         for sample, answer in statistics.repeat(np.flatnonzero(may_have_jumped), question).items():
             has_passed[sample] = answer
-        has_failed = mask_of(len(self._cases), list(self.record.failures))
-        return float(_ratio(has_passed[done].sum(), (has_passed | ~has_failed)[done].sum()))
+        return float(
+            _divide(has_passed[done].sum(), (has_passed | ~self.runs.has_failed)[done].sum())
+        )
 
-    def _keep(self, sample: int, outcome: Outcome) -> None:
-        line = np.full(self._shape, np.nan)
-        if outcome.values is not None:
-            line[:, : outcome.values.shape[1]] = outcome.values
-            if self._shared is not None and outcome.detail is not None:
-                self._shared.keep(sample, outcome.detail, outcome.values.shape[1])
-                self._statistics.keep(sample, outcome)
-        if outcome.final is not None:
-            line[:, -1] = outcome.final
-        self._store.write(sample, line.ravel())
-        self.record.note(sample, outcome)
-
-    def _strips(self, row: int) -> Iterator[Floats]:
-        """Yield one output of the samples that were done, at all of `t` and then at their end."""
-        if (shared := self._shared) is None:
-            yield from self._stored_strips(row)
-            return
+    def _read_strips(self, row: int, only_final: bool) -> Iterator[Floats]:
+        """Return one output of the samples that were done, at all of `t` and then at their end."""
+        stop = (row + 1) * self._shape[1]
+        strips = self._read_stored(stop - (1 if only_final else self._shape[1]), stop)
+        if only_final or (shared := self.runs.shared) is None:
+            return strips
         if self._filled is None or self._filled[0] != row:
-            store = Store(int(self.record.is_done.sum()), len(shared.t) + 1)
-            stored = np.hstack([*self._stored_strips(row)])
-            for line, sample in enumerate(np.flatnonzero(self.record.is_done).tolist()):
-                filled = shared.fill(sample, [row], stored[None, line, :-1])
-                store.write(line, np.append(filled, stored[line, -1]))
+            stored = np.hstack([*strips])
+            store = SampleStore(len(stored), len(shared.t) + 1)
+            for k, sample in enumerate(np.flatnonzero(self.runs.is_done).tolist()):
+                filled = shared.fill(sample, [row], stored[None, k, :-1])
+                store.write(k, np.append(filled, stored[k, -1]))
             self._filled = row, store
-        yield from self._filled[1].strips(0, len(shared.t) + 1)
+        return self._filled[1].read_strips(0, len(shared.t) + 1)
 
-    def _stored_strips(self, row: int, rows: int = 1, skipped: int = 0) -> Iterator[Floats]:
-        is_done, width = self.record.is_done, self._shape[1]
-        for strip in self._store.strips(row * width + skipped, (row + rows) * width):
+    def _read_stored(self, start: int, stop: int) -> Iterator[Floats]:
+        is_done = self.runs.is_done
+        for strip in self._store.read_strips(start, stop):
             yield strip if is_done.all() else strip[is_done]
 
-    def _sum_up(self) -> None:
-        moments = np.hstack([_moments(strip) for strip in self._stored_strips(0, self._shape[0])])
-        self.count, self.mean, self.std = moments.reshape(3, *self._shape)
-        self.method = f"{self.record.is_done.sum():,} {self._sampling} samples"
-        self.notes, self.caveats = list(self._doubts()), self.record.notes
-
-    def _doubts(self) -> Iterator[str]:
-        record, done = self.record, int(self.record.is_done.sum())
-        failures, terminated = record.failures, record.terminated
+    def _list_doubts(self) -> Iterator[str]:
+        runs, done = self.runs, int(self.runs.is_done.sum())
+        failures, terminated = runs.failures, runs.terminated
         if failures:
             yield (
-                f"{record.share(len(failures))} failed. The statistics leave them out where they "
-                "have no values, and so may be biased, a probability by up to "
-                f"{len(failures) / done:.2g}. The first is {record.failure(min(failures))}"
+                f"{runs.describe_count(len(failures))} failed. The statistics leave them out where "
+                "they have no values, and so may be biased, a probability by up to "
+                f"{len(failures) / done:.2g}. The first is {runs.describe_failure(min(failures))}"
             )
-        if self.t is not None and (early := [k for k in terminated if record.ends[k] < self.t[-1]]):
+        if self.t is not None and (early := [k for k in terminated if runs.ends[k] < self.t[-1]]):
             yield (
-                f"{record.share(len(early))} terminated, the first at t = "
-                f"{record.ends[early].min():.6g} s. From then on the statistics over time are of "
+                f"{runs.describe_count(len(early))} terminated, the first at t = "
+                f"{runs.ends[early].min():.6g} s. From then on the statistics over time are of "
                 "those still running. `.final` has the statistics at each sample's own end."
             )
         if len(gaps := np.flatnonzero(self.count[:, -1] < done - len(failures))):
             paths = listing([self._paths[row] for row in gaps])
             yield f"Some samples give NaN for {paths}. The statistics leave them out."
-        if self._boundless:
+        if self._without_variance:
             yield (
-                f"The distribution of {listing(self._boundless)} has no finite variance, so means "
-                "and standard deviations may not settle. Use quantiles."
+                f"The distribution of {listing(self._without_variance)} has no finite variance, "
+                "so means and standard deviations may not settle. Use quantiles."
             )
 
 
 def _passes_through(path: str, above: float, below: float, study: Study, case: Case) -> bool:
     """Return whether a run has values between the limits, and does not just jump over them."""
-    result = study.solve_as_far_as_possible(case, [path], times=None)
+    even = make_output_times(None, study.start, float(study.stop))
+    result = study.solve_as_far_as_possible(case, [path], even, Tracer([path], LINE_ERROR))
     values = result[path]
     low, high = np.minimum(values[:-1], values[1:]), np.maximum(values[:-1], values[1:])
     is_passed = (high > above) & (low < below)
-    (jumps,) = find_jumps(Trace(result._t, values[None], np.zeros(1)))
+    (jumps,) = find_jumps(Trace(result.t, values[None], np.zeros(1)))
     for before, after in zip(jumps.before, jumps.after, strict=True):
         is_passed[before:after] = False
     return bool(is_passed.any() or ((values > above) & (values < below)).any())
 
 
 def _find_quantiles(strip: Floats, levels: Floats) -> Floats:
-    """Return a line for each level, of the values that each column has."""
+    """Return a row for each level, ignoring NaN. `np.nanquantile` would loop over the columns."""
     counts = (~np.isnan(strip)).sum(axis=0)
     ordered, quantiles = np.sort(strip, axis=0), np.full((len(levels), strip.shape[1]), np.nan)
     for count in np.unique(counts[counts > 0]):  # NaN is sorted last
@@ -218,23 +203,23 @@ def _find_quantiles(strip: Floats, levels: Floats) -> Floats:
     return quantiles
 
 
-def _moments(strip: Floats) -> Floats:
-    """The count, mean and standard deviation of each column."""
+def _compute_moments(strip: Floats) -> Floats:
+    """Return the count, mean and standard deviation of each column, ignoring NaN."""
     is_known = ~np.isnan(strip)
     count = is_known.sum(axis=0)
     with np.errstate(all="ignore"):
         origin = np.fmax.reduce(strip, axis=0, initial=np.nan)  # so that a constant has std 0
         offsets = np.where(is_known, strip - origin, 0)
-        shift = _ratio(offsets.sum(axis=0), count)
+        shift = _divide(offsets.sum(axis=0), count)
         squares = (np.where(is_known, offsets - shift, 0) ** 2).sum(axis=0)
-        return np.array([count, origin + shift, np.sqrt(_ratio(squares, count - 1))])
+        return np.array([count, origin + shift, np.sqrt(_divide(squares, count - 1))])
 
 
-def _ratio(part: Any, whole: Any) -> Floats:
+def _divide(part: Any, whole: Any) -> Floats:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
-def _check(sampling: str, count: Any, dimensions: int) -> None:
+def _check_sampling(sampling: str, count: Any, dimensions: int) -> None:
     if sampling not in list(_SAMPLINGS):
         hint = did_you_mean(str(sampling), _SAMPLINGS)
         raise ModelError(f"There is no sampling={sampling!r}.{hint}")

@@ -1,4 +1,4 @@
-"""The uncertain inputs, and their joint distribution."""
+"""The uncertain inputs of `ac.propagate`: their distributions and correlations."""
 
 from __future__ import annotations
 
@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import Target, check_distinct
-from acausal.analysis.distributions import Marginal, marginal_of
+from acausal.analysis.arguments import Target, check_distinct, prefix_errors
+from acausal.analysis.distributions import Marginal, make_marginal
 from acausal.analysis.runs.cases import Cases
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, listing
 from acausal.ir.names import Names
 
 _ROUNDING = 1e-8
-_NEARLY = 1e-3  # of a correlation that the distributions just cannot reach
+_REACH_SLACK = 1e-3  # a correlation may exceed what the distributions allow by this much
 _NODES = 48
 
 
-class Inputs:
-    """Each match of a pattern, and each entry of a vector, is an input of its own."""
+class UncertainInputs:
+    """The joint distribution. Each match of a pattern or entry of a vector is one input."""
 
     def __init__(self, names: Names, given: Any, correlation: Any) -> None:
         if not isinstance(given, Mapping) or not given:
@@ -32,64 +32,66 @@ class Inputs:
         check_distinct(named)
         by_path: dict[str, Marginal] = {}
         for target, distribution in zip(named, given.values(), strict=True):
-            by_path |= _marginals(target, distribution)
+            by_path |= _make_marginals(target, distribution)
         self.paths, self.marginals = list(by_path), list(by_path.values())
         self.targets = [Target(names, path) for path in self.paths]
         self.means = np.array([each.mean for each in self.marginals])
         self.stds = np.array([each.std for each in self.marginals])
-        self.correlation = correlation_matrix(correlation, self.paths, self._correlated)
+        self.correlation = _read_correlation(correlation, self.paths, self._find_correlated)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     @functools.cached_property
     def mixing(self) -> Floats:
-        return mixing_matrix(self.correlation, self.marginals, self.paths)
+        return _compute_mixing(self.correlation, self.marginals, self.paths)
 
     @property
-    def boundless(self) -> list[str]:
-        """Those without a finite mean and variance."""
+    def without_variance(self) -> list[str]:
+        """The paths of the inputs whose mean or variance is not finite."""
         return [self.paths[k] for k in np.flatnonzero(~np.isfinite(self.means + self.stds))]
 
     def values(self, scores: Floats) -> Floats:
-        """From a line of independent standard normal scores for each run, a line for each input."""
+        """Map rows of independent standard normal scores to a row of values for each input."""
         mixed = (scores @ self.mixing).T
         return np.array([each.values(own) for each, own in zip(self.marginals, mixed, strict=True)])
 
     def cases(self, values: Floats) -> Cases:
         return Cases(self.targets, list(values), is_grid=False)
 
-    def _correlated(self, name: Any) -> list[int]:
-        try:
-            return places_of(self._names, self.paths, name)
-        except ModelError as error:
-            raise ModelError(f"In correlation=: {error}") from None
+    def _find_correlated(self, name: Any) -> list[int]:
+        with prefix_errors("In correlation=: "):
+            return find_inputs(self._names, self.paths, name)
 
 
-def places_of(names: Names, paths: list[str], name: Any) -> list[int]:
-    """Which of the uncertain inputs a name stands for."""
+def find_inputs(names: Names, paths: list[str], name: Any) -> list[int]:
+    """Return the positions of the uncertain inputs that a name stands for."""
     own = {scalar.path for scalar in Target(names, name).scalars}
     if places := [place for place, path in enumerate(paths) if path in own]:
         return places
     raise ModelError(f"{name!r} is not among the uncertain inputs: {listing(paths)}.")
 
 
-def _marginals(target: Target, distribution: Any) -> dict[str, Marginal]:
+def _make_marginals(target: Target, distribution: Any) -> dict[str, Marginal]:
     scalars = target.scalars
     if not scalars:
         raise ModelError("A table cannot be uncertain. Scale it by a parameter, and name that.")
     if isinstance(distribution, list) and len(distribution) == len(scalars) > 1:
-        return {s.path: marginal_of(d, s) for s, d in zip(scalars, distribution, strict=True)}
+        return {s.path: make_marginal(d, s) for s, d in zip(scalars, distribution, strict=True)}
     kinds = {(s.unit, s.is_difference): s for s in reversed(scalars)}
-    by_kind = {kind: marginal_of(distribution, scalar) for kind, scalar in kinds.items()}
+    by_kind = {kind: make_marginal(distribution, scalar) for kind, scalar in kinds.items()}
     return {s.path: by_kind[s.unit, s.is_difference] for s in scalars}
 
 
-def correlation_matrix(given: Any, paths: list[str], find: Callable[[Any], list[int]]) -> Floats:
-    """`find` gives the inputs that a name stands for."""
+def _read_correlation(given: Any, paths: list[str], find: Callable[[Any], list[int]]) -> Floats:
+    """Return the checked correlation matrix. `find` gives the inputs that a name stands for."""
     if given is None:
         return np.eye(len(paths))
-    matrix = _from_pairs(given, paths, find) if isinstance(given, Mapping) else _read(given, paths)
+    matrix = (
+        _read_pairs(given, paths, find)
+        if isinstance(given, Mapping)
+        else _read_matrix(given, paths)
+    )
     if not (abs(matrix) <= 1 + _ROUNDING).all():
         raise ModelError(
             "correlation= takes coefficients from -1 to 1. Divide a covariance by the two standard "
@@ -107,25 +109,23 @@ def correlation_matrix(given: Any, paths: list[str], find: Callable[[Any], list[
     return floats(np.clip((matrix + matrix.T) / 2, -1, 1))
 
 
-def mixing_matrix(correlation: Floats, marginals: Sequence[Marginal], paths: list[str]) -> Floats:
-    """Turns independent normal scores into those that give the inputs this correlation.
+def _compute_mixing(correlation: Floats, marginals: Sequence[Marginal], paths: list[str]) -> Floats:
+    """Return the matrix that mixes independent normal scores to give this correlation.
 
-    A distribution that is not normal weakens a correlation of its scores, so that is raised to
-    make up for it (the Nataf transformation).
+    A distribution that is not normal weakens the correlation of its scores, so that correlation is
+    raised to make up for it (the Nataf transformation).
     """
-    of_scores, solve = correlation.copy(), functools.cache(_score_correlation)
+    of_scores, solve = correlation.copy(), functools.cache(_solve_score_correlation)
     for a, b in np.argwhere(np.triu(correlation, 1)):
-        try:
+        with prefix_errors(f"In correlation=, for {paths[a]} and {paths[b]}: "):
             of_scores[a, b] = of_scores[b, a] = solve(marginals[a], marginals[b], correlation[a, b])
-        except ModelError as error:
-            raise ModelError(f"In correlation=, for {paths[a]} and {paths[b]}: {error}") from None
     values, vectors = np.linalg.eigh(of_scores)
     values[values < _ROUNDING**1.5] = 0
     root = (vectors * np.sqrt(values)) @ vectors.T
     return floats(root / np.linalg.norm(root, axis=0))
 
 
-def _read(given: Any, paths: list[str]) -> Floats:
+def _read_matrix(given: Any, paths: list[str]) -> Floats:
     try:
         matrix = np.array(given, dtype=float)
     except (TypeError, ValueError):
@@ -141,7 +141,7 @@ def _read(given: Any, paths: list[str]) -> Floats:
     return matrix
 
 
-def _from_pairs(
+def _read_pairs(
     given: Mapping[Any, Any], paths: list[str], find: Callable[[Any], list[int]]
 ) -> Floats:
     matrix = np.full((len(paths), len(paths)), np.nan)
@@ -164,7 +164,7 @@ def _from_pairs(
     return floats(np.nan_to_num(matrix))
 
 
-def _score_correlation(first: Marginal, second: Marginal, wanted: float) -> float:
+def _solve_score_correlation(first: Marginal, second: Marginal, wanted: float) -> float:
     from scipy.optimize import brentq
 
     if not (first.quantile or second.quantile) or not 0 < first.std * second.std < np.inf:
@@ -172,49 +172,19 @@ def _score_correlation(first: Marginal, second: Marginal, wanted: float) -> floa
     scores, weights = np.polynomial.hermite_e.hermegauss(_NODES)
     weights = np.outer(weights, weights) / weights.sum() ** 2
 
-    def standardised(values: Floats) -> Floats:
+    def standardise(values: Floats) -> Floats:
         centred = values - (weights * values).sum()
         return floats(centred / (np.sqrt((weights * centred**2).sum()) or 1.0))
 
-    x = standardised(first.values(scores)[:, None])
+    x = standardise(first.values(scores)[:, None])
 
-    def reached(rho: float) -> float:
+    def correlate(rho: float) -> float:
         y = second.values(rho * scores[:, None] + np.sqrt(1 - rho**2) * scores)
-        return float((weights * x * standardised(y)).sum())
+        return float((weights * x * standardise(y)).sum())
 
-    low, high = reached(-1), reached(1)
-    if not low - _NEARLY <= wanted <= high + _NEARLY:
+    low, high = correlate(-1), correlate(1)
+    if not low - _REACH_SLACK <= wanted <= high + _REACH_SLACK:
         raise ModelError(f"their distributions allow only {low:.3f} to {high:.3f}, not {wanted:g}.")
     if not low + _ROUNDING < wanted < high - _ROUNDING:
         return float(np.sign(wanted))
-    return float(brentq(lambda rho: reached(rho) - wanted, -1, 1))
-
-
-class Spread:
-    """Arrays have a line for each output, with its values at the times and then its final one."""
-
-    t: Floats | None
-    mean: Floats
-    std: Floats
-    method: str
-    """As a report says it."""
-    notes: list[str]
-    """Reasons for doubt."""
-    caveats: list[str]
-    """What the reports of its single runs would have pointed out."""
-
-    def at_end(self) -> Spread:
-        """Return a spread of which only the final values will be read."""
-        return self
-
-    def moments(self, row: int) -> tuple[Floats, Floats]:
-        """Return the mean and the standard deviation of one output."""
-        return self.mean[row], self.std[row]
-
-    def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
-        """A line for each level. With `only_final` the other columns may be missing."""
-        raise NotImplementedError
-
-    def probability(self, row: int, above: float, below: float) -> Floats:
-        """Of lying above one limit and below the other."""
-        raise NotImplementedError
+    return float(brentq(lambda rho: correlate(rho) - wanted, -1, 1))

@@ -1,4 +1,4 @@
-"""`ac.propagate`: how uncertain inputs make the outputs uncertain."""
+"""`ac.propagate` and its result: the uncertainty of outputs from that of inputs."""
 
 from __future__ import annotations
 
@@ -9,28 +9,37 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acausal.analysis.arguments import is_steady
 from acausal.analysis.fitting.fit import Fit
-from acausal.analysis.outputs import ByName, Outputs
+from acausal.analysis.outputs import ByName, Outputs, unwrap_scalar
 from acausal.analysis.propagation.first_order import FirstOrder
-from acausal.analysis.propagation.monte_carlo import MonteCarlo, scores
-from acausal.analysis.propagation.uncertain_inputs import Inputs, Spread, places_of
+from acausal.analysis.propagation.monte_carlo import MonteCarlo, draw_scores
+from acausal.analysis.propagation.uncertain_inputs import UncertainInputs, find_inputs
 from acausal.analysis.runs.study import Study
 from acausal.analysis.runs.workers import check_executor
-from acausal.analysis.wording import format_rounded, format_uncertainty
+from acausal.analysis.wording import (
+    format_omitted,
+    format_rounded,
+    format_table,
+    format_uncertainty,
+)
 from acausal.core.arrays import Copied, Floats
-from acausal.core.errors import Interrupted, ModelError, warn
+from acausal.core.errors import Interrupted, ModelError, SimulationError, warn
 from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.simulation.model import Model, flat_of
+from acausal.plotting.scales import Scale, choose_scales
+from acausal.simulation.model import Model
 from acausal.simulation.settings import check_number
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from acausal.plotting.scales import Units
 
-_MOST_LINES, _MOST_SHARES = 20, 4
+_MAX_LINES, _MAX_PRINTED_SHARES, _MAX_DRAWN_SHARES = 20, 4, 8
+_BANDS = {0.95: 0.2, 0.68: 0.35}  # level and opacity
 
 
 def propagate(
@@ -59,7 +68,8 @@ def propagate(
             show that it is good enough, and otherwise Monte Carlo.
         correlation: A matrix in the order of `uncertain`, a dict from pairs of names to numbers, or
             a single number for two inputs.
-        samples, seed: For Monte Carlo. A seed gives the same result on any workers.
+        samples: The number of runs for Monte Carlo.
+        seed: For Monte Carlo. A seed gives the same result on any workers.
         sampling: "sobol", "latin-hypercube" or "random".
         executor: As for `sweep`.
         options: Those of `simulate`, or of `steady_state`.
@@ -74,46 +84,46 @@ def propagate(
     check_executor(executor)
     if isinstance(uncertain, Fit):
         given = options
-        uncertain, own, options = uncertain._details.prepare_propagation(given)
-        if isinstance(stop, str) and stop == "steady":
-            options = _for_steady_state(options, given)
+        uncertain, own, options = uncertain._for_propagation(given)
+        if is_steady(stop):
+            options = _drop_transient_options(options, given)
         correlation = own if correlation is None else correlation
     study = Study(model, stop, options)
-    inputs = Inputs(flat_of(study.model).names, uncertain, correlation)
-    tangent = None if method == "monte-carlo" else FirstOrder(study, inputs, outputs, executor)
-    if tangent is not None and (method == "linear" or tangent.misfit is None):
-        for note in tangent.notes:
+    inputs = UncertainInputs(study.names, uncertain, correlation)
+    linear = None if method == "monte-carlo" else FirstOrder(study, inputs, outputs, executor)
+    if linear is not None and (method == "linear" or linear.misfit is None):
+        for note in linear.notes:
             warn(note)
-        return Uncertainty(tangent, study.outputs, inputs.paths)
+        return Uncertainty(linear, study.outputs, inputs.paths)
     reasons = []
-    if tangent is not None:  # said before the samples are run, since they may take long
-        reasons = [f"{tangent.misfit} So this is the result of method='monte-carlo'."]
+    if linear is not None:  # said before the samples are run, since they may take long
+        reasons = [f"{linear.misfit} So this is the result of method='monte-carlo'."]
         warn(reasons[0])
         study = Study(model, stop, options)
-    drawn = scores(sampling, samples, len(inputs), seed)
-    sampled = MonteCarlo(study, inputs, drawn, sampling, outputs)
-    try:
-        sampled.run(study, executor)
-    except KeyboardInterrupt:
-        so_far = Uncertainty(sampled, study.outputs, inputs.paths)
-        done = sampled.record.share(int(sampled.record.is_done.sum()))
-        raise Interrupted(f"Stopped after {done}; `.result` is of those.", so_far) from None
-    sampled.check_any_succeeded()
-    sampled.record.pass_warnings_on()
+    scores = draw_scores(sampling, samples, len(inputs), seed)
+    sampled = MonteCarlo(study, inputs, scores, sampling, outputs)
+    runs = sampled.runs
+    if not sampled.run(executor):
+        message = f"Stopped after {runs.describe_count(runs.is_done.sum())}; `.result` is of those."
+        raise Interrupted(message, Uncertainty(sampled, study.outputs, inputs.paths))
+    if runs.has_failed.all():
+        error = SimulationError if isinstance(runs.failures[0], SimulationError) else ModelError
+        raise error(f"All samples failed. The first is {runs.describe_failure(0)}")
+    runs.emit_warnings()
     for note in sampled.notes:
         warn(note)
     sampled.caveats += reasons
     return Uncertainty(sampled, study.outputs, inputs.paths)
 
 
-def _for_steady_state(options: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Without what a fit has brought that concerns only a run over time."""
+def _drop_transient_options(options: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options that a fit has brought and that apply only to a run over time."""
     kept = {k: v for k, v in options.items() if k in given or k not in ("solver", "max_step")}
     return kept | {"initial": [e for e in kept["initial"] or () if not isinstance(e, str)] or None}
 
 
 class Uncertainty:
-    """What `ac.propagate` returns. `u.mean["rotor.w"]` and `u.std["rotor.w"]` are in SI units.
+    """The result of `ac.propagate`. `u.mean["rotor.w"]` and `u.std["rotor.w"]` are in SI units.
 
     They are arrays over `t`; for a steady state, and in `u.final`, they are numbers.
 
@@ -124,7 +134,9 @@ class Uncertainty:
 
     t = Copied[Floats | None]()
 
-    def __init__(self, spread: Spread, outputs: Outputs, inputs: list[str]) -> None:
+    def __init__(
+        self, spread: FirstOrder | MonteCarlo, outputs: Outputs, inputs: list[str]
+    ) -> None:
         self.t = spread.t
         self.inputs = inputs
         self._spread, self._outputs = spread, outputs
@@ -137,36 +149,38 @@ class Uncertainty:
     @property
     def units(self) -> Mapping[Any, str]:
         """The SI unit of each output."""
-        return ByName(
-            self.names, lambda name: self._outputs.units[self._outputs.select(name)[0][0]]
-        )
+        return ByName(self.names, self._outputs.get_unit)
 
     @property
     def mean(self) -> Mapping[Any, Any]:
         """The mean of each output. To first order, it is the value at the inputs' means."""
-        return self._by_name(lambda row: self._spread.moments(row)[0])
+        return ByName(
+            self.names, lambda name: self._read(name, lambda *at: self._spread.moments(*at)[0])
+        )
 
     @property
     def std(self) -> Mapping[Any, Any]:
         """The standard deviation of each output."""
-        return self._by_name(lambda row: self._spread.moments(row)[1])
+        return ByName(
+            self.names, lambda name: self._read(name, lambda *at: self._spread.moments(*at)[1])
+        )
 
     @property
     def final(self) -> Uncertainty:
-        """The same for the last values: also at an `ac.terminate`, whenever that comes."""
+        """The uncertainty of the last values, even where `ac.terminate` has ended the runs."""
         final = copy.copy(self)
-        final.t, final._spread = None, self._spread.at_end()
+        final.t = None
         return final
 
     @property
     def shares(self) -> Mapping[Any, Mapping[Any, Any]]:
-        """`u.shares[output][input]` is a share of the variance. Correlated, it may be below 0."""
+        """`u.shares[output][input]` is a share of the variance. Correlated, it may be negative."""
         if not isinstance(spread := self._spread, FirstOrder):
             raise ModelError("The shares of the inputs need method='linear'.")
 
         def share(output: Any, name: Any) -> Any:
-            places = places_of(self._outputs.names, self.inputs, name)
-            return self._read(output, lambda row: spread.shares[row, places].sum(axis=0))
+            places = find_inputs(self._outputs.names, self.inputs, name)
+            return self._read(output, lambda row, _: spread.shares[row, places].sum(axis=0))
 
         def of_output(output: Any) -> Mapping[Any, Any]:
             self._outputs.select(output)
@@ -176,50 +190,50 @@ class Uncertainty:
 
     @property
     def samples(self) -> Mapping[Any, Floats]:
-        """Of Monte Carlo: an input or an output, with the samples along the first axis."""
-        return ByName([*dict.fromkeys([*self.inputs, *self.names])], self._samples_of)
+        """The Monte Carlo samples of each input and output, along the first axis."""
+        return ByName([*dict.fromkeys([*self.inputs, *self.names])], self._read_samples)
 
     @property
     def failures(self) -> dict[int, Exception]:
         """The errors of failed samples, by their number."""
-        return self._spread.record.failures if isinstance(self._spread, MonteCarlo) else {}
+        return dict(self._spread.runs.failures) if isinstance(self._spread, MonteCarlo) else {}
 
     def quantile(self, name: Any, q: Any) -> Any:
-        """The value that a share `q` lies below. Several shares give a line each."""
+        """Return the value that a share `q` lies below. Several shares give a row each."""
         try:
             levels = np.array(q, dtype=float)
         except (TypeError, ValueError):
             levels = np.array(np.nan)
         if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise ModelError(f"A quantile is a share from 0 to 1, such as 0.95, not {q!r}.")
-        only_final = self.t is None
         values = self._read(
-            name, lambda row: self._spread.quantiles(row, levels.ravel(), only_final)
+            name, lambda row, final: self._spread.quantiles(row, levels.ravel(), final)
         )
-        return values if levels.ndim else _plain(values[0])
+        return values if levels.ndim else unwrap_scalar(values[0])
 
     def band(self, name: Any, level: object = 0.95) -> tuple[Any, Any]:
-        """The lower and upper end of the central range that holds this share at each time."""
+        """Return the ends of the central range that holds this share at each time."""
         if not 0 < (share := check_number(level, "level", "1")) <= 1:
             raise ModelError(f"level is a share from 0 to 1, such as 0.95, not {level!r}.")
         low, high = self.quantile(name, [(1 - share) / 2, (1 + share) / 2])
-        return _plain(low), _plain(high)
+        return unwrap_scalar(low), unwrap_scalar(high)
 
     def probability(
         self, name: Any, *, above: object = None, below: object = None, ever: bool = False
     ) -> Any:
-        """That an output is above a limit, below one, or between both, at each time.
+        """Return the probability that an output is above a limit, below one, or between both.
 
-        With `ever`, which needs Monte Carlo: that it is so at some time, also between the output
-        times. With default times that is known; with others the samples are run once more.
+        It is given at each time. With `ever`, which needs Monte Carlo, it is the probability at any
+        time, also between the output times. Unless the times are the default, that runs the samples
+        again.
         """
         if above is None and below is None:
             raise ModelError("Give a limit, as in probability('copper.T', above='80 degC').")
 
-        def limits(row: int) -> tuple[float, float]:
+        def convert_limits(row: int) -> tuple[float, float]:
             unit = self._outputs.units[row] or None
             path = self._outputs.paths[row]
-            is_difference = is_temperature(unit) and bool(self._outputs._is_difference(path))
+            is_difference = is_temperature(unit) and bool(self._outputs.is_difference(path))
             low = -np.inf if above is None else check_number(above, "above", unit, is_difference)
             high = np.inf if below is None else check_number(below, "below", unit, is_difference)
             if low >= high:
@@ -227,82 +241,140 @@ class Uncertainty:
             return low, high
 
         if not ever or self.t is None:
-            return self._read(name, lambda row: self._spread.probability(row, *limits(row)))
-        sampled, (rows, shape) = self._sampled("ever=True"), self._outputs.select(name)
-        return _plain(np.reshape([sampled.probability_ever(r, *limits(r)) for r in rows], shape))
+            return self._read(
+                name, lambda row, final: self._spread.probability(row, *convert_limits(row), final)
+            )
+        sampled, (rows, shape) = self._get_monte_carlo("ever=True"), self._outputs.select(name)
+        return unwrap_scalar(
+            np.reshape([sampled.probability_ever(r, *convert_limits(r)) for r in rows], shape)
+        )
 
     def text(self, name: Any) -> str:
-        """The last value with the digits that its uncertainty warrants, as in `24.0 ± 0.9 W`."""
-        return ", ".join(map(self._text, self._outputs.select(name)[0]))
+        """Return the last value with its uncertainty as text, as in `24.0 ± 0.9 W`."""
+        return ", ".join(map(self._format_final, self._outputs.select(name)[0]))
 
     @explain_misplaced_file
     def plot(
         self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
         """Draw bands over time, or the distribution of numbers, and save that if asked."""
-        from acausal.analysis.propagation.uncertainty_plot import plot_uncertainty
+        from acausal.plotting import plots
 
-        return plot_uncertainty(self, self._outputs.rows(names, 4), file, units)
+        rows, spread = self._outputs.select_for_plot(names), self._spread
+        paths, source = [self.names[row] for row in rows], self._outputs.unit_source
+        time, scales = choose_scales(source, paths, units, lambda k: self.mean[paths[k]])
+        t = None if self.t is None else time.convert(self.t)
+        has_shares = isinstance(spread, FirstOrder) and len(self.inputs) > 1
+        size = 11 if has_shares else 8, max(4, 1.2 + 2.4 * len(rows))
+        figure, axes = plots.create_panels(len(rows), 1 + has_shares, size, sharex=t is not None)
+        for panels, row, path, scale in zip(axes, rows, paths, scales, strict=True):
+            if t is None:
+                self._draw_density(panels[0], path, scale)
+            else:
+                self._draw_bands(panels[0], path, scale, t)
+                plots.style_panel(panels[0], scale.label(path), plots.TIME_MARGIN)
+            if has_shares:
+                self._draw_shares(panels[1], row, t)
+        if t is not None:
+            for panel in axes[-1]:
+                panel.set_xlabel(time.label("time"))
+            axes[0, 0].legend(fontsize="small")
+            if has_shares:
+                axes[0, 1].legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+        doubt = "; see the warnings" if spread.notes else ""
+        title = f"{self._outputs.names.title} ({spread.method}{doubt})"
+        return plots.finish_figure(figure, title, file)
+
+    def _draw_bands(self, panel: Axes, path: str, scale: Scale, t: Floats) -> None:
+        panel.plot(t, scale.convert(self.mean[path]), lw=1, label="mean")
+        for level, opacity in _BANDS.items():
+            low, high = map(scale.convert, self.band(path, level))
+            panel.fill_between(t, low, high, color="C0", alpha=opacity, lw=0, label=f"{level:.0%}")
+
+    def _draw_density(self, panel: Axes, path: str, scale: Scale) -> None:
+        mean, std = float(scale.convert(self.mean[path])), scale.change.convert(self.std[path])
+        if self.std[path] > 1e-12 * abs(self.mean[path]):
+            if isinstance(self._spread, FirstOrder):
+                scores = np.linspace(-4, 4, 201)
+                density = np.exp(-(scores**2) / 2) / (std * np.sqrt(2 * np.pi))
+                panel.fill_between(mean + std * scores, density, alpha=0.5, lw=0)
+            else:
+                values = scale.convert(self.samples[path])
+                bins = int(np.clip(np.sqrt(len(values)), 5, 60))
+                panel.hist(values[np.isfinite(values)], bins, density=True, alpha=0.5)
+            for end, label in zip(map(scale.convert, self.band(path)), ("95%", None), strict=True):
+                panel.axvline(float(end), color="k", lw=0.8, ls="--", label=label)
+        panel.axvline(mean, color="k", lw=1, label=self.text(path))
+        panel.set(xlabel=scale.label(path), ylabel="probability density", ylim=(0, None))
+        panel.ticklabel_format(axis="x", useOffset=False)
+        panel.legend(fontsize="small")
+
+    def _draw_shares(self, panel: Axes, row: int, t: Floats | None) -> None:
+        spread = self._spread
+        assert isinstance(spread, FirstOrder)
+        shares = 100 * np.nan_to_num(spread.shares)
+        if t is None:
+            largest = np.argsort(-abs(shares[row, :, -1]))[:_MAX_DRAWN_SHARES][::-1]
+            panel.barh([self.inputs[k] for k in largest], shares[row, largest, -1], height=0.6)
+            panel.set_xlabel("share of the variance [%]")
+            return
+        is_spread = spread.std[row, :-1] > 0
+        for k in np.sort(np.argsort(-spread.average(abs(shares)).max(axis=0))[:_MAX_DRAWN_SHARES]):
+            panel.plot(t, np.where(is_spread, shares[row, k, :-1], np.nan), label=self.inputs[k])
+        panel.set_ylabel("share of the variance [%]")
+        panel.grid(alpha=0.3)
 
     def __repr__(self) -> str:
         spread, rows = self._spread, self._outputs.foremost
         when = "In the steady state" if spread.t is None else f"At t = {spread.t[-1]:g} s"
-        if isinstance(spread, MonteCarlo) and spread.record.terminated:
+        if isinstance(spread, MonteCarlo) and spread.runs.terminated:
             when = "At the end of each run"
-        table = [
-            (self._outputs.paths[k], self._text(k), self._detail(k)) for k in rows[:_MOST_LINES]
-        ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [("  " + "  ".join(map(str.ljust, line, widths))).rstrip() for line in table]
-        more = [f"  and {len(rows) - _MOST_LINES:,} more"] * (len(rows) > _MOST_LINES)
+        paths, shown = self._outputs.paths, rows[:_MAX_LINES]
+        table = [(paths[k], self._format_final(k), self._format_detail(k)) for k in shown]
+        lines = format_table([("", "", ""), *table], "<<<")[1:]
+        more = format_omitted(len(rows) - _MAX_LINES, "  and {:,} more")
         heading = (
             f"Uncertainty of {self._outputs.names.title!r} ({spread.method}). {when}, mean ± "
             "standard deviation:"
         )
         return "\n".join([heading, *lines, *more, *spread.notes, *spread.caveats])
 
-    def _text(self, row: int) -> str:
+    def _format_final(self, row: int) -> str:
         mean, std = float(self._spread.mean[row, -1]), float(self._spread.std[row, -1])
         return format_uncertainty(mean, std, self._outputs.units[row])
 
-    def _detail(self, row: int) -> str:
+    def _format_detail(self, row: int) -> str:
         spread = self._spread
         if not spread.std[row, -1] > 0:
             return ""
         if isinstance(spread, FirstOrder):
             shares = spread.shares[row, :, -1]
-            largest = np.argsort(-abs(shares), kind="stable")[:_MOST_SHARES]
+            largest = np.argsort(-abs(shares), kind="stable")[:_MAX_PRINTED_SHARES]
             told = [f"{self.inputs[k]} {round(100 * shares[k])} %" for k in largest]
-            return "variance from " + ", ".join(told) + ", ..." * (len(shares) > _MOST_SHARES)
+            more = ", ..." if len(shares) > _MAX_PRINTED_SHARES else ""
+            return f"variance from {', '.join(told)}{more}"
         ends = spread.quantiles(row, np.array([0.025, 0.975]), only_final=True)[:, -1]
         low, high = (format_rounded(end, spread.std[row, -1]) for end in ends)
         return f"95 % within {low} to {high} {self._outputs.units[row]}"
 
-    def _by_name(self, of_row: Callable[[int], Floats]) -> Mapping[Any, Any]:
-        return ByName(self.names, lambda name: self._read(name, of_row))
-
-    def _read(self, name: Any, of_row: Callable[[int], Floats]) -> Any:
-        """The rows of a pattern or vector are stacked just before the times."""
+    def _read(self, name: Any, of_row: Callable[[int, bool], Floats]) -> Any:
+        """Stack `of_row(row, only_final)` for the rows of a name, just before the time axis."""
         rows, shape = self._outputs.select(name)
-        values = np.stack([of_row(row) for row in rows], axis=-2)
+        values = np.stack([of_row(row, self.t is None) for row in rows], axis=-2)
         values = values.reshape(*values.shape[:-2], *shape, values.shape[-1])
-        return _plain(values[..., -1] if self.t is None else values[..., :-1])
+        return unwrap_scalar(values[..., -1] if self.t is None else values[..., :-1])
 
-    def _samples_of(self, name: Any) -> Any:
-        sampled = self._sampled("samples")
+    def _read_samples(self, name: Any) -> Any:
+        sampled = self._get_monte_carlo("samples")
         if name in self.mean:
             return self._read(name, sampled.samples)
         try:
-            values = sampled.drawn[places_of(self._outputs.names, self.inputs, name)]
+            values = sampled.drawn[find_inputs(self._outputs.names, self.inputs, name)]
         except ModelError:
             return self._outputs.select(name)  # for its error
         return values[0] if len(values) == 1 else values.T
 
-    def _sampled(self, wish: str) -> MonteCarlo:
+    def _get_monte_carlo(self, wish: str) -> MonteCarlo:
         if not isinstance(self._spread, MonteCarlo):
             raise ModelError(f"For {wish}, use method='monte-carlo'.")
         return self._spread
-
-
-def _plain(values: Any) -> Any:
-    return values if np.ndim(values) else float(values)

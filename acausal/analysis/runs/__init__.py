@@ -1,1 +1,1 @@
-"""Many runs of one model: their cases, the workers that do them, and what comes back."""
+"""Many runs of one model: their cases, the workers that do them, and their outcomes."""

@@ -1,4 +1,4 @@
-"""How each run ended, and what the runs have warned of."""
+"""The runs of a sweep or a Monte Carlo study: how each ended, and statistics over its time."""
 
 from __future__ import annotations
 
@@ -10,108 +10,135 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.runs.cases import Case, Cases
-from acausal.analysis.runs.dispatch import run_all
-from acausal.analysis.runs.study import Outcome, Study, measure_solution
+from acausal.analysis.runs.dispatch import Keep, run_all
+from acausal.analysis.runs.shared_times import SharedTimes
+from acausal.analysis.runs.study import RunOutcome, Study, measure_solution
 from acausal.analysis.runs.tracing import TooManyTimesError
-from acausal.core.arrays import Floats, Indices, mask_of
+from acausal.core.arrays import Floats, Indices, Mask, floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, warn
 from acausal.results.series import Series
 
-_MOST_PARTIAL_RESULTS = 100
-_MOST_WARNINGS = 10
+_MAX_PARTIAL_RESULTS = 100
+_MAX_WARNINGS = 10
 _NUMBER = re.compile(r"(?<![\w\[:.])[-+]?\d[\d,]*\.?\d*(e[-+]?\d+)?")
-_MAX_WINDOWS = 8  # that are remembered, beside the whole span
+_MAX_WINDOWS = 8  # whose statistics are cached, besides those of the whole span
 
 
-class Record:
+class RunSet:
+    """The record of many runs. The caller stores their values at the even or given times.
+
+    Attributes:
+        t: The output times. After `run` they include the times that were added.
+        shared: The source of the values at the added times; None if there are none.
+        ends: The time of each run's last value, or of its failure.
+        failures: The errors, by run.
+        terminated: The messages of `ac.terminate`, by run.
+    """
+
     def __init__(self, study: Study, cases: Cases, noun: str) -> None:
-        self._cases, self._noun, self._common = cases, noun, study.warnings
+        self.study, self.cases, self._noun, self.t = study, cases, noun, study.t
         self.is_done = np.zeros(len(cases), dtype=bool)
         self.ends = np.full(len(cases), np.nan)
-        self._failures: dict[int, Exception] = {}
-        self._terminated: dict[int, str] = {}
+        self.failures: dict[int, Exception] = {}
+        self.terminated: dict[int, str] = {}
+        self.shared = None
+        if study.adds_times and study.t is not None:
+            self.shared = SharedTimes(study.t, len(cases))
+            self.measures = np.full((len(study.outputs), 4, len(cases)), np.nan)
         self._warnings: dict[str, tuple[int, str, int]] = {}
-        """By kind: the first run that gave it, its text there, and how many runs did."""
+        """For each kind of warning: the first run that gave it, its text, and how many did."""
         self._notes: dict[str, tuple[int, str, int]] = {}
 
     @property
-    def failures(self) -> dict[int, Exception]:
-        return dict(sorted(self._failures.items()))
+    def has_failed(self) -> Mask:
+        return mask_of(len(self.cases), list(self.failures))
 
     @property
-    def terminated(self) -> dict[int, str]:
-        return dict(sorted(self._terminated.items()))
+    def notes(self) -> list[str]:
+        """The remarks of the single runs, for the report of the whole study."""
+        return [
+            text if count == len(self.cases) else self._attribute(run, text, count)
+            for run, text, count in sorted(self._notes.values())
+        ]
 
-    def note(self, run: int, outcome: Outcome) -> None:
+    def run(self, executor: Any, store: Keep) -> bool:
+        """Do all runs and pass each outcome to `store`. Return False if Ctrl-C has ended that."""
+
+        def keep(run: int, outcome: RunOutcome) -> None:
+            store(run, outcome)
+            self._record(run, outcome)
+
+        try:
+            run_all(self.study, self.cases, executor, keep)
+        except KeyboardInterrupt:
+            return False
+        finally:
+            self.failures = dict(sorted(self.failures.items()))
+            self.terminated = dict(sorted(self.terminated.items()))
+            if (shared := self.shared) is not None:
+                shared.finish()
+                self.t, self.shared = shared.t, shared if shared.has_added else None
+        return True
+
+    def describe_count(self, count: int) -> str:
+        return f"{count:,} of {len(self.cases):,} {self._noun}s"
+
+    def describe_failure(self, run: int) -> str:
+        return f"{self._noun} {run} ({self.cases.describe(run)}): {self.failures[run]}"
+
+    def emit_warnings(self) -> None:
+        for text in dict.fromkeys(self.study.warnings):
+            if _mask_numbers(text) not in self._warnings:
+                warn(text)
+        kinds = sorted(self._warnings.values())
+        for run, text, count in kinds[:_MAX_WARNINGS]:
+            warn(self._attribute(run, text, count))
+        if len(kinds) > _MAX_WARNINGS:
+            warn(f"The {self._noun}s gave {len(kinds) - _MAX_WARNINGS:,} more kinds of warning.")
+
+    def _record(self, run: int, outcome: RunOutcome) -> None:
+        if self.shared is not None and outcome.detail is not None and outcome.values is not None:
+            self.shared.keep(run, outcome.detail, outcome.values.shape[1])
+        if outcome.measures is not None:
+            self.measures[:, :, run] = outcome.measures.T
         if (error := outcome.error) is not None:
             if isinstance(error, TooManyTimesError):
                 raise error
-            if isinstance(error, SimulationError) and len(self._failures) >= _MOST_PARTIAL_RESULTS:
+            if isinstance(error, SimulationError) and len(self.failures) >= _MAX_PARTIAL_RESULTS:
                 error.result = None
-            self._failures[run] = error
+            self.failures[run] = error
         if outcome.terminated is not None:
-            self._terminated[run] = outcome.terminated
+            self.terminated[run] = outcome.terminated
         for tally, texts in ((self._warnings, outcome.warnings), (self._notes, outcome.notes)):
-            for kind, text in {_kind(text): text for text in reversed(texts)}.items():
+            for kind, text in {_mask_numbers(text): text for text in reversed(texts)}.items():
                 first, said, count = tally.get(kind, (run, text, 0))
                 tally[kind] = *min((first, said), (run, text)), count + 1
         self.ends[run], self.is_done[run] = outcome.end, True
 
-    @property
-    def notes(self) -> list[str]:
-        """The notes of the single runs, for the report of the whole study."""
-        return [
-            text if count == len(self._cases) else self._attributed(run, text, count)
-            for run, text, count in sorted(self._notes.values())
-        ]
-
-    def share(self, count: int) -> str:
-        return f"{count:,} of {len(self._cases):,} {self._noun}s"
-
-    def failure(self, run: int) -> str:
-        return f"{self._noun} {run} ({self._cases.describe(run)}): {self._failures[run]}"
-
-    def pass_warnings_on(self) -> None:
-        for text in dict.fromkeys(self._common):
-            if _kind(text) not in self._warnings:
-                warn(text)
-        kinds = sorted(self._warnings.values())
-        for run, text, count in kinds[:_MOST_WARNINGS]:
-            warn(self._attributed(run, text, count))
-        if len(kinds) > _MOST_WARNINGS:
-            warn(f"The {self._noun}s gave {len(kinds) - _MOST_WARNINGS:,} more kinds of warning.")
-
-    def _attributed(self, run: int, text: str, count: int) -> str:
-        return f"In {self.share(count)}, first with {self._cases.describe(run)}: {text}"
+    def _attribute(self, run: int, text: str, count: int) -> str:
+        return f"In {self.describe_count(count)}, first with {self.cases.describe(run)}: {text}"
 
 
-def _kind(text: str) -> str:
-    """Warnings that differ only in times and values are one."""
+def _mask_numbers(text: str) -> str:
+    """Replace the numbers in a warning, so that warnings which differ only in them are equal."""
     return _NUMBER.sub("#", text)
 
 
 class RunStatistics(Series):
-    """Has the six statistics of a series, with the runs along the first axis.
+    """The extremes, means and integrals of a Series, with the runs along the first axis.
 
-    Runs with default times bring those of their whole span. For any others they are repeated.
+    Runs with default times have measured their whole span. For anything else they are repeated.
     """
 
-    def __init__(self, study: Study, cases: Cases, record: Record) -> None:
-        self._study, self._cases, self._record = study, cases, record
-        self._title = "the runs"
+    def __init__(self, runs: RunSet) -> None:
+        self._runs, self._study, self._cases, self._title = runs, runs.study, runs.cases, "the runs"
         self._known: dict[tuple[float, float], dict[int, Floats]] = {}
-        """By window and output: the four lines of `measure_solution`, over the runs."""
-        if study.adds_times:
-            self._whole = np.full((len(study.outputs), 4, len(cases)), np.nan)
-
-    def keep(self, run: int, outcome: Outcome) -> None:
-        if outcome.measures is not None:
-            self._whole[:, :, run] = outcome.measures.T
+        """The four rows of `measure_solution` over the runs, by window and output."""
 
     def measure(self, rows: list[int], start: float, stop: float) -> Floats:
-        """Return the lines of `measure_solution` by run and output, as far as each run came."""
+        """Return the four rows of `measure_solution` by run and output, up to each run's end."""
         if self._study.adds_times and (start, stop) == self._span():
-            return self._whole[rows].transpose(1, 2, 0)
+            return self._runs.measures[rows].transpose(1, 2, 0)
         known = self._known.pop((start, stop), {})
         self._known = dict([*self._known.items()][-_MAX_WINDOWS:]) | {(start, stop): known}
         if missing := [row for row in dict.fromkeys(rows) if row not in known]:
@@ -125,10 +152,10 @@ class RunStatistics(Series):
         return np.array([known[row] for row in rows]).transpose(1, 2, 0)
 
     def repeat(self, runs: Indices, question: Callable[[Study, Case], Any]) -> dict[int, Any]:
-        """Return the answer of each of these runs. They are made here: the executor may be gone."""
+        """Call the function for each of these runs, locally since the executor may be gone."""
         answers: dict[int, Any] = {}
 
-        def keep(number: int, outcome: Outcome) -> None:
+        def keep(number: int, outcome: RunOutcome) -> None:
             run = int(runs[number])
             if outcome.error is not None:
                 raise SimulationError(
@@ -139,7 +166,7 @@ class RunStatistics(Series):
 
         if len(runs):
             cases = [self._cases[run] for run in runs.tolist()]
-            run_all(self._study.asking(question), cases, None, keep)
+            run_all(self._study.with_question(question), cases, None, keep)
         return answers
 
     def _span(self) -> tuple[float, float]:
@@ -175,20 +202,19 @@ class RunStatistics(Series):
         return of_value * factors, of_square * factors
 
     def _measure_whole_window(self, paths: Sequence[str], start: float, stop: float) -> Floats:
-        """NaN for a run that failed before `stop`, since the rest might have had any value."""
+        """Measure like `measure`, but give NaN for a run that failed before `stop`."""
         rows = [self._study.outputs.select(path)[0][0] for path in paths]
-        has_failed = mask_of(len(self._cases), list(self._record.failures))
-        is_cut = has_failed & (self._find_ends() < stop)
+        is_cut = self._runs.has_failed & (self._find_ends() < stop)
         return np.where(is_cut[:, None], np.nan, self.measure(rows, start, stop))
 
     def _find_ends(self) -> Floats:
         """Return when each run has failed or terminated; minus infinity if it never started."""
-        record = self._record
+        record = self._runs
         is_early = mask_of(len(self._cases), [*record.failures, *record.terminated])
         ends = np.where(is_early | ~record.is_done, record.ends, np.inf)
         return np.where(np.isnan(ends), -np.inf, ends)
 
 
 def _measure_again(paths: list[str], start: float, stop: float, study: Study, case: Case) -> Floats:
-    result = study.solve_as_far_as_possible(case, paths, times=[study.start])
+    result = study.solve_as_far_as_possible(case, paths, floats([study.start]))
     return measure_solution(result, paths, start, stop)

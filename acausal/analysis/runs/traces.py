@@ -1,4 +1,8 @@
-"""The outputs of one run at so many times that they can be read in between."""
+"""Traces, which sample a run finely enough to be interpolated, and their differences.
+
+Two runs place the same jump at slightly different times. So a difference pairs their jumps, and
+compares each time on the same side of the jump.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +12,8 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, measure_ranges
 
-FINE_LINE_ERROR = 1e-4  # of a range: how far a fine trace is from the samples of its survey
-ONSET_SHARE = 1e-9  # of the run: how closely a survey locates the first move of a constant
+FINE_LINE_ERROR = 1e-4  # of the range: the error of linear interpolation in a fine trace
+ONSET_SHARE = 1e-9  # of the run: the precision of the time at which a constant starts to move
 
 _MAX_BULGE = 7e-4  # of a range; a fine trace bends by at most half of this between two times
 _JUMP_SHARE, _JUMP_ROUNDING = 1e-11, 5e-14  # of the run, and of the time itself
@@ -21,9 +25,9 @@ _MIN_JUMP = 1e-9  # of the range
 class Trace(NamedTuple):
     t: Floats
     values: Floats
-    """A line for each output."""
+    """A row for each output."""
     noise: Floats
-    """For each output, how much the errors of the solver may make it waver."""
+    """The size of the integration error in each output."""
 
 
 def compute_instant(start: float, stop: float) -> float:
@@ -37,10 +41,10 @@ def find_instants(t: Floats) -> Mask:
 
 
 def interpolate(t: Floats, values: Floats, times: Floats) -> Floats:
-    """Return the lines of a fine trace at other times. Beyond its ends they keep their values.
+    """Interpolate the rows of a fine trace. Beyond its ends they keep their values.
 
-    Where a line is smooth this uses the cubic through four samples. Near a corner it uses the
-    flatter of the two parabolas, or the chord, so a flat stretch stays exactly flat.
+    Where a row is smooth, this uses the cubic through four samples. Near a corner it uses the
+    flatter of the two parabolas, or the chord, so that a flat stretch stays exactly flat.
     """
     times = np.clip(times, t[0], t[-1])
     left = t.searchsorted(times, "right") - 1
@@ -77,22 +81,22 @@ def _fit_cubics(t: Floats, values: Floats, pieces: Indices) -> tuple[Floats, Flo
 
 
 class Jumps(NamedTuple):
-    """Those of one output, by the lines of its trace just before and just after each."""
+    """The jumps of one output: the samples just before and after each, and its time."""
 
     before: Indices
     after: Indices
     t: Floats
 
 
-class Difference(NamedTuple):
+class TraceDifference(NamedTuple):
     values: Floats
-    """By output and time of the first trace: that less the second."""
+    """The first trace minus the second, by output and time of the first."""
     is_straddled: Mask
-    """The times at which only one has jumped, and which were compared on the same side."""
+    """True at the times at which only one run had jumped."""
 
 
 def find_jumps(trace: Trace) -> list[Jumps]:
-    """Return the jumps of each output. They need no event."""
+    """Return the jumps of each output, with or without an event."""
     t, values = trace.t, trace.values
     h, is_instant = np.diff(t), find_instants(t)
     brief = np.flatnonzero(is_instant | (h <= ONSET_SHARE * (t[-1] - t[0])))
@@ -127,8 +131,8 @@ def subtract(a: Floats, b: Floats) -> Floats:
 
 
 def pair_times(a: Floats, b: Floats) -> tuple[Indices, Indices]:
-    """Return the places of the times in `a` and in `b` that belong to each other."""
-    if len(a) == len(b):  # a drift may well exceed the gap between two of them
+    """Return the indices into `a` and into `b` of the times that correspond."""
+    if len(a) == len(b):  # pair them in order, since the drift may exceed their spacing
         return np.arange(len(a)), np.arange(len(b))
     return _pair_nearest(a, b)
 
@@ -145,7 +149,7 @@ def find_nearest(times: Floats, among: Floats) -> Indices:
     return np.searchsorted((among[1:] + among[:-1]) / 2, times)
 
 
-def measure_difference(own: Trace, other: Trace, limits: list[Floats] | float) -> Difference:
+def measure_difference(own: Trace, other: Trace, limits: list[Floats] | float) -> TraceDifference:
     """Subtract `other` from `own`, at the times of `own`.
 
     Two jumps count as one if their instants are within a limit. That is one number, or for each
@@ -163,7 +167,7 @@ def measure_difference(own: Trace, other: Trace, limits: list[Floats] | float) -
             is_straddled[lines[1, is_nearer]] = True
             for before, after in np.transpose(ours[:2])[ours.after > ours.before + 1].tolist():
                 values[row, before + 1 : after] = 0  # within a jump any value is right
-    return Difference(values, is_straddled)
+    return TraceDifference(values, is_straddled)
 
 
 def _find_same_sides(
@@ -171,8 +175,8 @@ def _find_same_sides(
 ) -> tuple[Indices, Indices]:
     """Find the times of `t` at which only one run has made a jump that both make.
 
-    Returns two lines of places in `t`, the one to use and the one that it stands for, and the
-    places in `other_t` that are on the same side of the jump.
+    Return two rows of indices into `t`, the sample to use and the sample that it replaces, and the
+    indices into `other_t` that are on the same side of the jump.
     """
     i, j = pair_times(ours.t, theirs.t)
     is_close = abs(ours.t[i] - theirs.t[j]) <= limits[i]
@@ -185,10 +189,10 @@ def _find_same_sides(
     used = np.arange(len(t))
     # A jump at the very end may fall just after it in the other run.
     end = max(t[-1], other_t[-1]) - limits[-1]
-    for lone in np.setdiff1d(np.flatnonzero(theirs.t >= end), j)[:1]:
-        latest[-1] = max(theirs.before[lone], earliest[-1])
-    for lone in np.setdiff1d(np.flatnonzero(ours.t >= end), i)[:1]:
-        used = np.minimum(used, ours.before[lone])
+    if len(lone := np.setdiff1d(np.flatnonzero(theirs.t >= end), j)):
+        latest[-1] = max(theirs.before[lone[0]], earliest[-1])
+    if len(lone := np.setdiff1d(np.flatnonzero(ours.t >= end), i)):
+        used = np.minimum(used, ours.before[lone[0]])
     stretch = ours.after[i].searchsorted(used, "right")
     is_early, is_late = t < other_t[earliest[stretch]], t > other_t[latest[stretch]]
     lines = np.flatnonzero(is_early | is_late | (used < np.arange(len(t))))

@@ -1,7 +1,9 @@
-"""Runs a model like `simulate`, and keeps more of the solution than a result needs."""
+"""Running a model like `simulate`, but so that another thread can stop it, or for a trace."""
 
 from __future__ import annotations
 
+import contextvars
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +31,9 @@ MEMORY_REMEDY = (
 
 _MAX_WHOLE_BYTES = 32e6  # of a trace that keeps every sample
 
+stop_request = contextvars.ContextVar[threading.Event | None]("stop_request", default=None)
+"""Ctrl-C reaches only the main thread, which sets this event to stop the runs of its workers."""
+
 
 class TooManyTimesError(ModelError):
     """The traces of a study do not fit into memory. That ends the study, not just one run."""
@@ -48,42 +53,46 @@ def choose_line_error(like: Result, series_count: int) -> float:
     return 0.0 if size <= _MAX_WHOLE_BYTES else FINE_LINE_ERROR
 
 
+def run_model(
+    model: Model, settings: Settings, options: Mapping[str, Any], tracer: Tracer | None
+) -> Result:
+    """Run the model with the values, conditions and `outputs` in these options of `simulate`."""
+    with noted_warnings([]) as noted:
+        given = map(options.get, ("parameters", "inputs", "initial", "guess"))
+        run = prepare(model, settings, *given)
+        arguments = run.settings, options.get("outputs"), run.violations, noted
+        return run.with_program(
+            lambda program, p: _StudySimulation(tracer, program, p, *arguments).result()
+        )
+
+
 @dataclass
 class Tracer:
-    """Makes one run, with as many times added as it takes to follow `paths` to `line_error`."""
+    """Adds as many times to one run as it takes to follow `paths` to `line_error`."""
 
     paths: list[str]
     line_error: float
     max_count: float = np.inf
-    """Of the times."""
+    """The largest number of times."""
     keeps_jumps: bool = False
-    """Whether it has both sides of every jump, however small."""
+    """True to keep the samples on both sides of every jump, however small."""
     integration: _TracingIntegration | None = None
 
-    def run(self, model: Model, settings: Settings, options: Mapping[str, Any]) -> Result:
-        """Take the values, the conditions and `outputs` from the options of `simulate`."""
-        with noted_warnings([]) as noted:
-            given = map(options.get, ("parameters", "inputs", "initial", "guess"))
-            run = prepare(model, settings, *given)
-            arguments = run.settings, options.get("outputs"), run.violations, noted
-            return run.with_program(
-                lambda program, p: _TracingSimulation(self, program, p, *arguments).result()
-            )
-
     def read(self, result: Result) -> Trace:
-        """Return the trace of the result that `run` gave, or that its error holds."""
+        """Return the trace of the result of its run, which may be the one that an error holds."""
         assert self.integration is not None
         noise = self.integration.estimate_noise(locate_paths(self.integration.program, self.paths))
         return Trace(result._t, result._values(self.paths), noise)
 
 
-class _TracingSimulation(Simulation):
-    def __init__(self, tracer: Tracer, program: Program, p: Floats, *arguments: Any) -> None:
+class _StudySimulation(Simulation):
+    def __init__(self, tracer: Tracer | None, program: Program, p: Floats, *arguments: Any) -> None:
         super().__init__(program, p, *arguments)
-        self._tracer, self.adds_times = tracer, True
+        self._tracer, self.adds_times = tracer, tracer is not None
 
     def _integration(self) -> Integration:
-        tracer = self._tracer
+        if (tracer := self._tracer) is None:
+            return _StoppableIntegration(self.program, self.p, self.settings, self.kept)
         plan = plan_output_survey(self.program, tracer.paths)
         integration = _TracingIntegration(self.program, self.p, self.settings, self.kept, plan)
         integration.follow(tracer)
@@ -91,7 +100,15 @@ class _TracingSimulation(Simulation):
         return integration
 
 
-class _TracingIntegration(ResolvingIntegration):
+class _StoppableIntegration(Integration):
+    def complete(self, most_steps: float = np.inf, is_enough: Any = None) -> bool:
+        stop = stop_request.get()
+        if not super().complete(most_steps, stop.is_set if stop else None):
+            raise KeyboardInterrupt
+        return True
+
+
+class _TracingIntegration(_StoppableIntegration, ResolvingIntegration):
     def follow(self, tracer: Tracer) -> None:
         self._thinning.line_error = tracer.line_error
         if tracer.keeps_jumps:

@@ -1,9 +1,8 @@
-"""Threads, processes and Dask clusters behind one interface."""
+"""The workers that do the runs of a study: threads, processes or a Dask cluster."""
 
 from __future__ import annotations
 
-import collections
-import contextlib
+import contextvars
 import ctypes
 import io
 import multiprocessing
@@ -15,167 +14,148 @@ import threading
 import time
 import warnings
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 import cloudpickle
 
 from acausal.analysis.runs.cases import Case
-from acausal.analysis.runs.study import Outcome, Study
+from acausal.analysis.runs.study import RunOutcome, Study
+from acausal.analysis.runs.tracing import stop_request
 from acausal.core.errors import ModelError, SimulationError
-from acausal.simulation.model import programs_of
 from acausal.symbolic.external import Function
 
-_RECOUNT_AFTER = 2.0  # seconds; a cluster may grow
-Batch = tuple[list[Outcome], float]
-"""With the seconds that the runs took."""
+TimedOutcomes = tuple[list[RunOutcome], float]
+"""The outcomes of some runs, and the seconds that they took."""
 
-_MOST_OPENED = 2
-_opened: collections.OrderedDict[str, Study] = collections.OrderedDict()
-_opening = threading.Lock()
+_RECOUNT_SECONDS = 2.0  # a cluster may grow
+_MAX_CACHED_STUDIES = 2
+_cached_studies: dict[str, Study] = {}  # in a worker process, by token
+_cache_lock = threading.Lock()
 
 
-class Pool:
-    """Any executor. What it is given is packed, since it may leave this process."""
+class Workers:
+    """Any executor. The study and the cases are pickled, since they may leave this process."""
 
-    batch_seconds = 0.25
+    task_seconds = 0.25
+    """How long the runs that are submitted together should take."""
 
-    def __init__(self, executor: Any, study: Study) -> None:
-        self._executor, self._token, self._study = executor, secrets.token_hex(16), packed(study)
+    def __init__(self, executor: Any, study: Study, is_own: bool = False) -> None:
+        self._executor, self._is_own = executor, is_own
+        self._token, self._study = secrets.token_hex(16), _pack(study)
 
-    def workers(self) -> int:
-        return getattr(self._executor, "_max_workers", None) or max(16, count_cores())
+    def count(self) -> int:
+        """Return the number of workers to keep busy. An executor does not tell its own."""
+        is_local = self._is_own or isinstance(self._executor, ProcessPoolExecutor)
+        return count_cores() if is_local else max(16, count_cores())
 
     def submit(self, cases: list[Case]) -> Any:
-        return self._executor.submit(run_packed, self._token, self._study, packed(cases))
+        return self._executor.submit(_run_packed, self._token, self._study, _pack(cases))
 
-    def result(self, future: Any) -> Batch:
-        batch: Batch = pickle.loads(future.result())
-        return batch
-
-    def is_loss(self, error: BaseException) -> bool:
-        """Whether a worker has died, perhaps of one of its runs."""
-        return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
+    def receive(self, future: Any) -> Any:
+        """Return the `TimedOutcomes` of a future that is done."""
+        return pickle.loads(future.result())
 
     def recover(self, error: BaseException) -> bool:
-        """After a loss, with nothing under way: whether the work can go on."""
+        """Return whether the work can go on after a worker has died.
+
+        A process that dies breaks its whole pool, so a new pool takes over. loky's workers do not
+        import the main module, so they also start from a notebook or an unguarded script.
+        """
+        if isinstance(error, BrokenProcessPool):
+            import loky
+
+            self.close()
+            self._executor, self._is_own = loky.ProcessPoolExecutor(count_cores()), True
+            return self._executor.submit(os.getpid).exception() is None
         return not isinstance(error, BrokenExecutor)
 
     def close(self) -> None:
-        """The user's executor stays open."""
+        """Shut the executor down, unless it is the user's."""
+        if self._is_own:
+            self._executor.shutdown()
 
 
-class _Threads(Pool):
-    batch_seconds = 0.05
+class _ThreadWorkers(Workers):
+    task_seconds = 0.05
 
     def __init__(self, executor: ThreadPoolExecutor | None, study: Study) -> None:
-        self._is_own, self._shared = executor is None, study
         self._executor = executor or ThreadPoolExecutor(count_cores(), "acausal")
-        self._busy: set[int] = set()
-        self._lock, self._is_closed = threading.Lock(), False
+        self._is_own, self._shared_study, self._stop = executor is None, study, threading.Event()
+
+    def count(self) -> int:
+        return count_cores()
 
     def submit(self, cases: list[Case]) -> Any:
-        return self._executor.submit(self._run, cases)
+        arguments = self._shared_study, cases, self._stop
+        return self._executor.submit(contextvars.Context().run, _run_timed, *arguments)
 
-    def result(self, future: Any) -> Batch:
-        batch: Batch = future.result()
-        return batch
-
-    def close(self) -> None:
-        """Ctrl-C reaches only the main thread, so pass it on to the runs that are under way."""
-        with self._lock:
-            self._is_closed = True
-            for thread in self._busy:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
-                )
-        if self._is_own:
-            self._executor.shutdown(cancel_futures=True)
-
-    def _run(self, cases: list[Case]) -> Batch:
-        try:
-            with self._lock:
-                if self._is_closed:
-                    return [], 0.0
-                self._busy.add(threading.get_ident())
-            return run_batch(self._shared, cases)
-        finally:
-            with self._lock:
-                self._busy.discard(threading.get_ident())
-
-
-class _Processes(Pool):
-    """A process that dies breaks its whole pool for good, so a like one takes over."""
-
-    _is_own = False
-
-    def recover(self, error: BaseException) -> bool:
-        self.close()
-        old, self._is_own = self._executor, True
-        self._executor = ProcessPoolExecutor(
-            old._max_workers, old._mp_context, old._initializer, old._initargs
-        )
-        with contextlib.suppress(BrokenExecutor):
-            return bool(self._executor.submit(os.getpid).result())
-        return False
+    def receive(self, future: Any) -> Any:
+        return future.result()
 
     def close(self) -> None:
-        if self._is_own:
-            self._executor.shutdown(cancel_futures=True)
+        self._stop.set()  # Ctrl-C reaches only the main thread
+        super().close()
 
 
-class _Cluster(Pool):
+class _DaskWorkers(Workers):
     def __init__(self, client: Any, study: Study) -> None:
         super().__init__(client, study)
         # As the result of a task it is sent once, and unlike scattered data it outlives a worker.
         self._study = client.submit(bytes, self._study, key=f"study-{self._token}")
-        self._count, self._counted_at = 1, -_RECOUNT_AFTER
+        self._count, self._counted_at = 1, -_RECOUNT_SECONDS
 
-    def workers(self) -> int:
-        if time.monotonic() > self._counted_at + _RECOUNT_AFTER:
+    def count(self) -> int:
+        if time.monotonic() > self._counted_at + _RECOUNT_SECONDS:
             self._count = max(1, sum(self._executor.nthreads().values()))
             self._counted_at = time.monotonic()
         return self._count
 
     def submit(self, cases: list[Case]) -> Any:
-        arguments = self._token, self._study, packed(cases)
-        return self._executor.submit(run_packed, *arguments, pure=False)
+        arguments = self._token, self._study, _pack(cases)
+        return self._executor.submit(_run_packed, *arguments, pure=False)
 
 
-def may_fork(study: Study) -> bool:
-    """Only a process without other threads can safely, and a user's function may have a state."""
-    others = [each for each in threading.enumerate() if type(each).__name__ != "TMonitor"]
-    is_alone = len(others) == 1 and not multiprocessing.current_process().daemon
-    has_calls = any(program.has_calls for program in programs_of(study.model).programs)
-    return sys.platform == "linux" and count_cores() > 1 and is_alone and not has_calls
-
-
-def forked_pool(study: Study) -> Pool:
-    """For runs so short that Python's share of them, which holds the GIL, makes threads useless."""
-    executor = ProcessPoolExecutor(count_cores(), multiprocessing.get_context("fork"))
-    try:
-        pool = _Processes(executor, study)
-        with warnings.catch_warnings():  # about the threads of BLAS, which looks after them
-            warnings.simplefilter("ignore", DeprecationWarning)
-            executor.submit(os.getpid).result()
-    except (ModelError, OSError, BrokenExecutor):
-        executor.shutdown(cancel_futures=True)
-        return _Threads(None, study)
-    pool._is_own, pool.batch_seconds = True, _Threads.batch_seconds
-    return pool
-
-
-def pool_for(executor: Any, study: Study) -> Pool:
+def wrap_executor(executor: Any, study: Study) -> Workers:
+    """Return the workers of the user's executor, or a thread for each core if it is None."""
     if executor is None or isinstance(executor, ThreadPoolExecutor):
-        return _Threads(executor, study)
-    if isinstance(executor, ProcessPoolExecutor):
-        return _Processes(executor, study)
+        return _ThreadWorkers(executor, study)
     check_executor(executor)
     try:
-        return (_Cluster if hasattr(executor, "nthreads") else Pool)(executor, study)
+        return (_DaskWorkers if hasattr(executor, "nthreads") else Workers)(executor, study)
     except ModelError:
         raise
     except Exception as error:
-        raise refusal(error) from error
+        raise explain_executor_error(error) from error
+
+
+def can_fork(study: Study) -> bool:
+    """Return whether forking is safe: no other thread runs, and no user function has a state."""
+    others = [each for each in threading.enumerate() if type(each).__name__ != "TMonitor"]
+    is_alone = len(others) == 1 and not multiprocessing.current_process().daemon
+    return sys.platform == "linux" and count_cores() > 1 and is_alone and not study.has_calls
+
+
+def fork_workers(study: Study) -> Workers:
+    """Fork a process for each core, or use threads if that fails.
+
+    This is for runs so short that their Python part, which holds the GIL, makes threads useless.
+    """
+    executor = ProcessPoolExecutor(count_cores(), multiprocessing.get_context("fork"))
+    try:
+        workers = Workers(executor, study, is_own=True)
+        with warnings.catch_warnings():  # Python warns of the threads of BLAS, which are fork-safe
+            warnings.simplefilter("ignore", DeprecationWarning)
+            executor.submit(os.getpid).result()
+    except (ModelError, OSError, BrokenExecutor):
+        executor.shutdown()
+        return _ThreadWorkers(None, study)
+    workers.task_seconds = _ThreadWorkers.task_seconds
+    return workers
+
+
+def is_worker_death(error: BaseException) -> bool:
+    return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
 
 
 def check_executor(executor: Any) -> None:
@@ -186,7 +166,7 @@ def check_executor(executor: Any) -> None:
         )
 
 
-def refusal(error: BaseException) -> ModelError:
+def explain_executor_error(error: BaseException) -> ModelError:
     return ModelError(
         f"The executor cannot do the runs: {error!r}. It must be open, and its workers must be "
         "able to import acausal and the modules of any ac.external function. A script that starts "
@@ -199,17 +179,26 @@ def count_cores() -> int:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A pickler that also sends the external functions of a script, and C functions by name."""
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Function) and value.__module__ in ("__main__", "__mp_main__"):
-            return type(value), (value._function, value._slopes)  # a worker has no such script
+            return type(value), (value._function, value._slopes)
         if isinstance(value, ctypes._CFuncPtr):  # type: ignore[attr-defined]
             library = (value._objects or {}).get("0")
             if isinstance(library, ctypes.CDLL):
-                return _c_function, (library._name, value.__name__, value.argtypes, value.restype)
+                signature = value.argtypes, value.restype
+                return _load_c_function, (library._name, value.__name__, *signature)
         return super().reducer_override(value)
 
 
-def packed(value: object) -> bytes:
+def _load_c_function(library: str, name: str, argtypes: Any, restype: Any) -> Any:
+    function = ctypes.CDLL(library)[name]
+    function.argtypes, function.restype = argtypes, restype
+    return function
+
+
+def _pack(value: object) -> bytes:
     file = io.BytesIO()
     try:
         _Pickler(file).dump(value)
@@ -222,34 +211,28 @@ def packed(value: object) -> bytes:
     return file.getvalue()
 
 
-def run_batch(study: Study, cases: list[Case]) -> Batch:
+def _run_timed(
+    study: Study, cases: list[Case], stop: threading.Event | None = None
+) -> TimedOutcomes:
+    stop_request.set(stop)
     began = time.perf_counter()
-    return [study.run(case) for case in cases], time.perf_counter() - began
+    outcomes = [study.run(case) for case in cases if not (stop and stop.is_set())]
+    return outcomes, time.perf_counter() - began
 
 
-def run_packed(token: str, study: bytes, cases: bytes) -> bytes:
-    """In a worker, which opens each study once."""
-    with _opening:
-        if token not in _opened:
-            _opened[token] = pickle.loads(study)
-            while len(_opened) > _MOST_OPENED:
-                _opened.popitem(last=False)
-        opened = _opened[token]
-    outcomes, seconds = run_batch(opened, pickle.loads(cases))
+def _run_packed(token: str, packed_study: bytes, cases: bytes) -> bytes:
+    """Do some runs in a worker process, which unpickles each study only once."""
+    with _cache_lock:
+        if token not in _cached_studies:
+            _cached_studies[token] = pickle.loads(packed_study)
+            if len(_cached_studies) > _MAX_CACHED_STUDIES:
+                del _cached_studies[next(iter(_cached_studies))]
+        study = _cached_studies[token]
+    outcomes, seconds = _run_timed(study, pickle.loads(cases))
     for outcome in outcomes:
-        outcome.error = outcome.error and _portable(outcome.error)
-    return packed((outcomes, seconds))
-
-
-def _portable(error: Exception) -> Exception:
-    try:
-        pickle.loads(packed(error))
-    except Exception:
-        return SimulationError(f"{type(error).__name__}: {error}")
-    return error
-
-
-def _c_function(library: str, name: str, argtypes: Any, restype: Any) -> Any:
-    function = ctypes.CDLL(library)[name]
-    function.argtypes, function.restype = argtypes, restype
-    return function
+        if (error := outcome.error) is not None:
+            try:
+                pickle.loads(_pack(error))
+            except Exception:  # the error of a user's function need not pickle
+                outcome.error = SimulationError(f"{type(error).__name__}: {error}")
+    return _pack((outcomes, seconds))

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from acausal.analysis.arguments import prefix_errors
 from acausal.analysis.scaling.buckingham import (
     are_independent,
-    independent_parameters,
-    powers_for,
-    simplest_basis,
+    choose_simplest_basis,
+    find_independent_parameters,
+    solve_powers,
 )
-from acausal.analysis.wording import format_amount, format_table
+from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.flat.model import FlatModel
 from acausal.core.arrays import Floats
@@ -57,7 +58,7 @@ _SCALES = {
     "current": "A",
     "temperature": "K",
 }
-_MOST_PRINTED = 20
+_MAX_PRINTED = 20
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class _Quantity(NamedTuple):
 
     @property
     def fault(self) -> str | None:
+        """The reason why it cannot be part of a group, or None."""
         if is_handle(self.value):
             return "is a table"
         if self.value == 0 or math.isinf(self.value):
@@ -104,7 +106,7 @@ class _Quantity(NamedTuple):
 
 
 class DimensionlessGroups(Sequence[ParameterProduct]):
-    """What `ac.dimensionless_groups` returns: a sequence of `ParameterProduct`.
+    """The result of `ac.dimensionless_groups`: a sequence of `ParameterProduct`.
 
     The groups are complete and independent, one for each parameter that does not repeat.
 
@@ -123,8 +125,8 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
         self.repeating = [each.path for each in repeating]
         self.title, self.notes = title, tuple(notes)
         self._basis = [each.dimension for each in repeating]
-        self._groups = list(self._each_group(quantities))
-        scales = {name: self._scale(unit) for name, unit in _SCALES.items()}
+        self._groups = list(self._generate_groups(quantities))
+        scales = {name: self._find_scale(unit) for name, unit in _SCALES.items()}
         self.scales = {name: scale for name, scale in scales.items() if scale}
 
     def __len__(self) -> int:
@@ -134,8 +136,8 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
         return self._groups[index]
 
     def scale(self, unit: str) -> ParameterProduct:
-        """The product of the repeating parameters that has this unit, or that of a named scale."""
-        if scale := self._scale(si_unit(_SCALES.get(unit, unit))):
+        """Return the product of the repeating parameters with this unit, or a named scale."""
+        if scale := self._find_scale(si_unit(_SCALES.get(unit, unit))):
             return scale
         raise ModelError(
             f"No product of {listing(self.repeating) or 'the parameters'} has the unit {unit}. Add "
@@ -146,39 +148,39 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
         """Draw how far each group is from 1, and save that if asked."""
         from acausal.analysis.scaling.scaling_plots import plot_groups
 
-        return plot_groups(self, file)
+        return plot_groups([g.formula for g in self], [g.value for g in self], self.title, file)
 
-    def _each_group(self, quantities: list[_Quantity]) -> Iterator[ParameterProduct]:
-        """The second parameter of a dimension is simply divided by the first."""
+    def _generate_groups(self, quantities: list[_Quantity]) -> Iterator[ParameterProduct]:
+        """Yield the groups. A later parameter of a dimension is simply divided by the first."""
         firsts: dict[object, str] = {}
         for each in [each for each in quantities if each.path not in self.repeating]:
-            first = firsts.setdefault(_key(each), each.path)
+            first = firsts.setdefault(_make_dimension_key(each), each.path)
             if first != each.path and each.dimension and each.dimension not in self._basis:
                 below = {first: Fraction(1)}
             else:
-                below = self._powers(each.dimension) or {}
-            yield self._product({each.path: Fraction(1)} | {k: -n for k, n in below.items()})
+                below = self._solve_powers(each.dimension) or {}
+            yield self._multiply({each.path: Fraction(1)} | {k: -n for k, n in below.items()})
 
-    def _powers(self, dimension: Dimension | None) -> dict[str, Fraction] | None:
-        powers = powers_for(dimension, self._basis) if dimension else None
+    def _solve_powers(self, dimension: Dimension | None) -> dict[str, Fraction] | None:
+        powers = solve_powers(dimension, self._basis) if dimension else None
         return {self.repeating[k]: power for k, power in powers.items()} if powers else None
 
-    def _scale(self, unit: str) -> ParameterProduct | None:
-        powers = self._powers(dimension_of(unit))
-        return self._product(powers, unit) if powers else None
+    def _find_scale(self, unit: str) -> ParameterProduct | None:
+        powers = self._solve_powers(dimension_of(unit))
+        return self._multiply(powers, unit) if powers else None
 
-    def _product(self, exponents: dict[str, Fraction], unit: str = "") -> ParameterProduct:
+    def _multiply(self, exponents: dict[str, Fraction], unit: str = "") -> ParameterProduct:
         values = self.parameters
         value = math.prod(abs(values[path]) ** float(power) for path, power in exponents.items())
         symbols = {f"|{path}|" if values[path] < 0 else path: n for path, n in exponents.items()}
-        return ParameterProduct(exponents, _formula(symbols), value, unit)
+        return ParameterProduct(exponents, _format_product(symbols), value, unit)
 
     def __repr__(self) -> str:
         count = counted(len(self), "dimensionless group")
         heading = f"{self.title}: {counted(len(self.parameters), 'parameter')}, {count}"
-        shown = enumerate(self._groups[:_MOST_PRINTED], 1)
+        shown = enumerate(self._groups[:_MAX_PRINTED], 1)
         lines = [heading, *(f"  Π{number} = {group}" for number, group in shown)]
-        lines += [f"  and {len(self) - _MOST_PRINTED:,} more"] * (len(self) > _MOST_PRINTED)
+        lines += format_omitted(len(self) - _MAX_PRINTED, "  and {:,} more")
         if self.scales:
             rows = [[name, repr(scale)] for name, scale in self.scales.items()]
             lines += [f"Scales, from {listing(self.repeating)}:", *format_table(rows, "<<")]
@@ -193,7 +195,7 @@ def dimensionless_groups(
     inputs: Mapping[Any, Any] | None = None,
     variants: Mapping[Any, str] | None = None,
 ) -> DimensionlessGroups:
-    """The dimensionless groups of a model's parameters, by Buckingham's theorem.
+    """Return the dimensionless groups of a model's parameters, by Buckingham's theorem.
 
     Args:
         parameters: The names or patterns to use, among them inputs and "initial(path)". By default
@@ -204,11 +206,13 @@ def dimensionless_groups(
     entries = list_entries(parameters)
     changes = {k: v for entry in entries if isinstance(entry, Mapping) for k, v in entry.items()}
     wanted = [entry for entry in entries if not isinstance(entry, Mapping)]
-    source = _Source(
+    source = _QuantityFinder(
         *apply_overrides(flat_of(as_model(model, variants)), changes, inputs)[:2], changes
     )
-    quantities, notes = (source.named(wanted, "parameters"), []) if wanted else source.relevant()
-    fixed = source.named(list_entries(repeating), "repeating")
+    quantities, notes = (
+        (source.find_named(wanted, "parameters"), []) if wanted else source.find_relevant()
+    )
+    fixed = source.find_named(list_entries(repeating), "repeating")
     quantities = list(dict.fromkeys([*quantities, *fixed]))
     if not quantities:
         raise ModelError(
@@ -216,17 +220,17 @@ def dimensionless_groups(
             "Declare them as in ac.Parameter('kg')." + "".join(f" {note}" for note in notes)
         )
     title = source.flat.names.title
-    return DimensionlessGroups(quantities, _repeating(quantities, fixed), title, notes)
+    return DimensionlessGroups(quantities, _choose_repeating(quantities, fixed), title, notes)
 
 
-class _Source:
+class _QuantityFinder:
     def __init__(self, flat: FlatModel, overrides: dict[int, float], changes: Any) -> None:
         self.flat, self._overrides, self._changes = flat, overrides, changes
         self._p: Floats = flat.values(overrides)
 
-    def relevant(self) -> tuple[list[_Quantity], list[str]]:
-        read = independent_parameters(self.flat, self._p, self._overrides).tolist()
-        found = [self._parameter(index) for index in read if not self._is_direction(index)]
+    def find_relevant(self) -> tuple[list[_Quantity], list[str]]:
+        read = find_independent_parameters(self.flat, self._p, self._overrides).tolist()
+        found = [self._read_parameter(index) for index in read if not self._is_direction(index)]
         notes = [
             f"Left out, {why}: {listing(paths)}."
             for fault, why in (("has no unit", "for want of a unit"), ("is a table", "as tables"))
@@ -234,21 +238,19 @@ class _Source:
         ]
         return [each for each in found if not each.fault], notes
 
-    def named(self, names: list[Any], option: str) -> list[_Quantity]:
-        try:
-            return list(dict.fromkeys(each for name in names for each in self._usable(name)))
-        except ModelError as error:
-            raise ModelError(f"In {option}=: {error}") from None
+    def find_named(self, names: list[Any], option: str) -> list[_Quantity]:
+        with prefix_errors(f"In {option}=: "):
+            return list(dict.fromkeys(each for name in names for each in self._find_usable(name)))
 
     def _is_direction(self, index: int) -> bool:
         info = self.flat.names.parameter(index)[1]
         return info.is_directed and not dimension_of(info.unit)
 
-    def _usable(self, name: Any) -> list[_Quantity]:
-        """A pattern or a vector stands for those of its entries that can be used."""
+    def _find_usable(self, name: Any) -> list[_Quantity]:
+        """Return the entries of a name, pattern or vector that can be part of a group."""
         inner = parse_initial_name(name)
         paths = paths_of(self.flat.names, name if inner is None else inner)[0]
-        look_up = self._parameters if inner is None else self._initials
+        look_up = self._find_parameters if inner is None else self._find_initial_values
         found = [each for path in paths for each in look_up(path)]
         if usable := [each for each in found if not each.fault]:
             return usable
@@ -258,22 +260,22 @@ class _Source:
             else f"Nothing that matches {name!r} has a fixed value."
         )
 
-    def _parameters(self, path: str) -> Iterator[_Quantity]:
+    def _find_parameters(self, path: str) -> Iterator[_Quantity]:
         for member in members_named(self.flat.names, path, parameters=True):
             if member.parameter is not None and member.variable not in self.flat.driven_inputs:
-                yield self._parameter(member.parameter)
+                yield self._read_parameter(member.parameter)
             elif not is_pattern(self.flat.names, path):
                 raise ModelError(
                     f"{path} varies during a run. Name a parameter that sets it, or its start as "
                     f"'initial({path})'."
                 )
 
-    def _parameter(self, index: int) -> _Quantity:
+    def _read_parameter(self, index: int) -> _Quantity:
         names = self.flat.names
         unit = names.parameter(index)[1].unit
         return _Quantity(names.parameter_path(index), float(self._p[index]), unit)
 
-    def _initials(self, path: str) -> Iterator[_Quantity]:
+    def _find_initial_values(self, path: str) -> Iterator[_Quantity]:
         names = self.flat.names
         own = evaluate_conditions(names, self.flat.initial, self._p)
         starts = merge_conditions(names, own, find_named_initials(self._changes), "parameters")
@@ -286,11 +288,11 @@ class _Source:
                 yield _Quantity(f"initial({label})", starts[slot], slot_unit(names, slot))
 
 
-def _key(quantity: _Quantity) -> object:
+def _make_dimension_key(quantity: _Quantity) -> object:
     return frozenset(quantity.dimension.items())
 
 
-def _repeating(quantities: list[_Quantity], fixed: list[_Quantity]) -> list[_Quantity]:
+def _choose_repeating(quantities: list[_Quantity], fixed: list[_Quantity]) -> list[_Quantity]:
     if not are_independent([each.dimension for each in fixed]):
         raise ModelError(
             f"In repeating=: a dimensionless group can be made of "
@@ -298,26 +300,28 @@ def _repeating(quantities: list[_Quantity], fixed: list[_Quantity]) -> list[_Qua
         )
     kinds: dict[object, _Quantity] = {}
     for each in [*fixed, *quantities]:
-        kinds.setdefault(_key(each), each)
+        kinds.setdefault(_make_dimension_key(each), each)
     firsts = list(kinds.values())
-    return [firsts[k] for k in simplest_basis([each.dimension for each in firsts], len(fixed))]
+    return [
+        firsts[k] for k in choose_simplest_basis([each.dimension for each in firsts], len(fixed))
+    ]
 
 
-def _formula(exponents: dict[str, Fraction]) -> str:
-    """Such as `c/√(k·m)` or `R·√(C/L)`."""
+def _format_product(exponents: dict[str, Fraction]) -> str:
+    """Format a product of powers, such as `c/√(k·m)` or `R·√(C/L)`."""
     roots = {symbol: 2 * power for symbol, power in exponents.items() if power.denominator == 2}
     outside = {symbol: power for symbol, power in exponents.items() if symbol not in roots}
     if roots:
         sign = 1 if max(roots.values()) > 0 else -1
-        inside = _formula({symbol: sign * power for symbol, power in roots.items()})
+        inside = _format_product({symbol: sign * power for symbol, power in roots.items()})
         outside[f"√({inside})"] = Fraction(sign)
-    above = [_power_text(symbol, power) for symbol, power in outside.items() if power > 0]
-    below = [_power_text(symbol, -power) for symbol, power in outside.items() if power < 0]
+    above = [_format_power(symbol, power) for symbol, power in outside.items() if power > 0]
+    below = [_format_power(symbol, -power) for symbol, power in outside.items() if power < 0]
     text = "·".join(above) or "1"
     return f"{text}/({'·'.join(below)})" if len(below) > 1 else "/".join([text, *below])
 
 
-def _power_text(symbol: str, power: Fraction) -> str:
+def _format_power(symbol: str, power: Fraction) -> str:
     if power.denominator > 1:
         return f"{symbol}^({power})"
     return symbol + {1: "", 2: "²", 3: "³"}.get(int(power), f"^{power}")

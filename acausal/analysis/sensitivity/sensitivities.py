@@ -15,11 +15,12 @@ from acausal.analysis.arguments import (
     find_settable,
     find_slots,
     get_parameter_index,
+    is_steady,
 )
-from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.steady_search import SteadySearch, base_settings
-from acausal.analysis.points.steady_states import settle
-from acausal.analysis.sensitivity.sensitivity_report import Sensitivity
+from acausal.analysis.points.operating_point import OperatingPoint, check_validity, list_caveats
+from acausal.analysis.points.steady_search import SteadySearch, make_point_settings
+from acausal.analysis.points.steady_states import solve_steady_state
+from acausal.analysis.sensitivity.sensitivity_result import Sensitivity, compute_effects
 from acausal.core.arrays import Floats, floats, indices, measure_ranges
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
 from acausal.frontends.python.component import Component
@@ -32,7 +33,7 @@ from acausal.simulation.overrides import find_named_initials, parse_initial_name
 from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, recording_of, result_of
+from acausal.simulation.result import Result, recording_of
 from acausal.simulation.sensitivity.directions import Seeds, SparseRows
 from acausal.simulation.sensitivity.point_sensitivity import read_slots
 from acausal.simulation.sensitivity.resolved_sensitivity import ResolvingSensitivitySimulation
@@ -53,8 +54,8 @@ from acausal.simulation.simulate import Simulation
 
 _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 _DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
-_AGREEMENT = 1e-3  # of a peak: tangents this close to differences have missed nothing
-_STEP_BUDGET = 100, 100_000  # of a run for a difference: times the nominal steps, and more
+_AGREEMENT = 1e-3  # of the peak: sensitivities this close to differences have missed no jump
+_STEP_BUDGET = 100, 100_000  # of a perturbed run: a factor on the nominal steps, and a margin
 _EVENT_MARGIN = 1e-10  # of the run; an output time closer before an event is taken after it
 _MIN_STRADDLE = 1e-4  # of a range: a second difference that a smooth output does not have
 
@@ -80,7 +81,7 @@ def sensitivity(
     variants: Mapping[Any, str] | None = None,
     progress: bool | None = None,
 ) -> Sensitivity:
-    """The derivatives of outputs by parameters, integrated beside the run and across its events.
+    """Return the derivatives of outputs by parameters, integrated with the run through its events.
 
     Args:
         stop: A time, or "steady" for the derivatives of the steady state.
@@ -93,10 +94,9 @@ def sensitivity(
     The other arguments are those of `simulate`.
     """
     model, given = as_model(model, variants), (parameters, inputs, initial, guess)
-    if isinstance(stop, str) and stop == "steady":
-        return _Study(
-            _Steady(model, base_settings(start, rtol, atol), frozen, given), wrt, outputs
-        ).report()
+    if is_steady(stop):
+        runner = _SteadyRunner(model, make_point_settings(start, rtol, atol), frozen, given)
+        return _SensitivityStudy(runner, wrt, outputs).report()
     if frozen is not None:
         raise ModelError("frozen= applies only to a steady state; give stop='steady' with it.")
     first, last = check_number(start, "start", "s"), check_number(stop, "stop", "s")
@@ -105,25 +105,27 @@ def sensitivity(
     if with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
         warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
     settings = settings.replace(linear_solver="builtin" if linear_solver == "builtin" else "auto")
-    study = _Study(_Transient(model, settings, given, adds_times=times is None), wrt, outputs)
+    study = _SensitivityStudy(
+        _TransientRunner(model, settings, given, adds_times=times is None), wrt, outputs
+    )
     return study.report(None if times is None else study.find_effects)
 
 
-class _Outcome(NamedTuple):
+class _SensitivityRun(NamedTuple):
     values: Result | OperatingPoint
-    tangents: Floats
+    derivatives: Floats
     """By output and direction, and then by time."""
     has_unlocated_jumps: bool = False
 
 
-class _Side(NamedTuple):
-    """What a run for a difference changes."""
+class _Perturbation(NamedTuple):
+    """The parameters and initial values that a run for a finite difference changes."""
 
     parameters: dict[int, float]
     starts: dict[int, float]
 
 
-class _Transient:
+class _TransientRunner:
     def __init__(
         self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any], adds_times: bool
     ) -> None:
@@ -131,23 +133,25 @@ class _Transient:
         self._named = find_named_initials(given[0]) or None
         self.run = prepare(model, settings, *given)
 
-    def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
-        def simulate(program: Program, p: Floats) -> _Outcome:
-            kind = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
+    def solve(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _SensitivityRun:
+        def simulate(program: Program, p: Floats) -> _SensitivityRun:
+            simulator = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
             start = prepare_start_sensitivity(program, p, run.settings, seeds)
-            simulation = kind(program, p, run.settings, paths, run.violations, start)
-            return _Outcome(*simulation.outcome(), simulation.has_unlocated_jumps)
+            simulation = simulator(program, p, run.settings, paths, run.violations, start)
+            return _SensitivityRun(*simulation.outcome(), simulation.has_unlocated_jumps)
 
         return run.with_program(simulate)
 
-    def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
+    def solve_perturbed(self, sides: list[_Perturbation], paths: list[str], like: Any) -> Floats:
         """Return the outputs of a run for each side, at the times of `like`."""
         results = [self._simulate(side, paths, like, like._t) for side in sides]
-        if (times := avoid_shifted_events(like, results)) is not None:
+        if (times := _avoid_shifted_events(like, results)) is not None:
             results = [self._simulate(side, paths, like, times) for side in sides]
-        return np.array([read_like(like, result, paths) for result in results])
+        return np.array([_read_aligned(like, result, paths) for result in results])
 
-    def _simulate(self, side: _Side, paths: list[str], like: Result, times: Floats) -> Result:
+    def _simulate(
+        self, side: _Perturbation, paths: list[str], like: Result, times: Floats
+    ) -> Result:
         settings = self._settings.replace(
             overrides={**self.run.settings.overrides, **side.parameters},
             times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
@@ -158,7 +162,7 @@ class _Transient:
         run = prepare(
             self.run.model, settings, None, None, [self._named, *list_entries(initial)], guess
         )
-        run = _with_starts(run, side.starts)
+        run = _set_initial_values(run, side.starts)
         try:
             return run.with_program(
                 lambda program, p: Simulation(program, p, run.settings, paths, []).result()
@@ -172,43 +176,42 @@ class _Transient:
             ) from None
 
 
-class _Steady:
+class _SteadyRunner:
     def __init__(
         self, model: Model, settings: Settings, frozen: Any, given: tuple[Any, Any, Any, Any]
     ) -> None:
         self._search = SteadySearch(model, settings, frozen, *given)
-        self.run = self._search.run({})
+        self.run = self._search.prepare_run({})
 
-    def with_tangents(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _Outcome:
-        found = settle(self._search, run)
-        point, tangent = (
-            OperatingPoint(found, run.violations)._checked(),
-            compute_steady_sensitivity(found, seeds),
-        )
+    def solve(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _SensitivityRun:
+        found = solve_steady_state(self._search, run)
+        point = check_validity(OperatingPoint(found, run.violations))
+        solved = compute_steady_sensitivity(found, seeds)
         located = locate_paths(found.program, paths)
-        tangents = located.merge(
-            read_slots(tangent, located.slots)[1], tangent.dp[located.parameters]
-        )
-        return _Outcome(point, tangents)
+        of_variables = read_slots(solved, located.slots)[1]
+        return _SensitivityRun(point, located.merge(of_variables, solved.dp[located.parameters]))
 
-    def beside(self, sides: list[_Side], paths: list[str], like: Any) -> Floats:
-        runs = (self._search.run(side.parameters) for side in sides)
-        points = [OperatingPoint(settle(self._search, run)) for run in runs]
-        return np.array([result_of(point)._values(paths)[:, 0] for point in points])
+    def solve_perturbed(self, sides: list[_Perturbation], paths: list[str], like: Any) -> Floats:
+        runs = (self._search.prepare_run(side.parameters) for side in sides)
+        points = [OperatingPoint(solve_steady_state(self._search, run)) for run in runs]
+        return np.array([[point[path] for path in paths] for point in points])
 
 
-class _Study:
-    """Each direction is as long as its value, so that the tolerances of z suit its tangents."""
+class _SensitivityStudy:
+    """Finds the sensitivities, by finite differences where they cannot be integrated.
 
-    def __init__(self, kind: _Transient | _Steady, wrt: Any, outputs: Any) -> None:
-        self._kind, self._names = kind, flat_of(kind.run.model).names
-        self._wrt, self._is_degenerate = _resolved(self._names, wrt), False
+    Each direction is scaled by its parameter's value, so that the tolerances of z suit it.
+    """
+
+    def __init__(self, runner: _TransientRunner | _SteadyRunner, wrt: Any, outputs: Any) -> None:
+        self._runner, self._names = runner, flat_of(runner.run.model).names
+        self._wrt, self._is_degenerate = _read_wrt(self._names, wrt), False
         members = [each for each in self._wrt.values() if isinstance(each, Member)]
-        _check_settable(kind.run, members)
-        self._run = _holding(
-            kind.run, [each for each in self._wrt.values() if isinstance(each, int)]
+        _check_settable(runner.run, members)
+        self._run = _fix_initial_values(
+            runner.run, [each for each in self._wrt.values() if isinstance(each, int)]
         )
-        self._outputs = self._run.with_program(lambda program, _: _paths(program, outputs))
+        self._outputs = self._run.with_program(lambda program, _: _select_paths(program, outputs))
         values, hard = self._run.values, self._run.settings.initial
         self._nominal = {
             path: float(hard[each] if isinstance(each, int) else values[get_parameter_index(each)])
@@ -219,31 +222,32 @@ class _Study:
         )
 
     def find_effects(self) -> Floats:
-        """Make the run again with default times, for the effects of its whole solution."""
+        """Repeat the run with default times, to find the peak effects over the whole solution."""
         study, settings = copy.copy(self), self._run.settings
         study._run = self._run.with_settings(
             times=make_output_times(None, settings.start, settings.stop)
         )
-        study._kind = kind = copy.copy(self._kind)
-        assert isinstance(kind, _Transient)
-        kind.adds_times = True
+        study._runner = runner = copy.copy(self._runner)
+        assert isinstance(runner, _TransientRunner)
+        runner.adds_times = True
         with collected_warnings():  # the first run has given them
-            return study.report()._effects
+            report = study.report()
+            return compute_effects(report)
 
     def report(self, find_effects: Callable[[], Floats] | None = None) -> Sensitivity:
         structural: set[int] = set()
         while True:
             try:
-                values, tangents, may_miss_jumps = self._kind.with_tangents(
-                    self._run, self._seeds(structural), self._outputs
+                values, derivatives, may_miss_jumps = self._runner.solve(
+                    self._run, self._make_seeds(structural), self._outputs
                 )
                 break
             except StructuralError as error:
                 structural |= set(error.directions)
                 self._is_degenerate |= error.is_degenerate
-        matrix = tangents / self._lengths.reshape(-1, *[1] * (tangents.ndim - 2))
+        matrix = derivatives / self._lengths.reshape(-1, *[1] * (derivatives.ndim - 2))
         for k in sorted(structural):
-            matrix[:, k] = self._by_differences(k, values)
+            matrix[:, k] = self._take_differences(k, values)
         others = [k for k in range(len(self._wrt)) if k not in structural and may_miss_jumps]
         shifting = [list(self._wrt)[k] for k in others if self._correct(matrix[:, k], k, values)]
         paths = listing([list(self._wrt)[k] for k in sorted(structural)])
@@ -253,42 +257,43 @@ class _Study:
                 f"The steady state is not isolated. The derivatives by {paths} are differences."
             ]
             warn(f"{notes[0]} Those of what it leaves open, such as a free heading, mean little.")
-        units = {path: self._unit(each) for path, each in self._wrt.items()}
+        units = {path: self._get_unit(each) for path, each in self._wrt.items()}
         notes = notes if structural else []
         if shifting:
             notes.append(
                 f"A jump without an event shifts with {listing(shifting)}, so these come from "
                 "differences of runs."
             )
-        notes += values._caveats() if isinstance(values, OperatingPoint) else []
+        notes += list_caveats(values) if isinstance(values, OperatingPoint) else []
         return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes, find_effects)
 
     def _correct(self, derivatives: Floats, k: int, like: Result | OperatingPoint) -> bool:
-        """Put differences in place of tangents that have missed a jump. Return whether any had."""
+        """Replace sensitivities that have missed a jump by differences. Return whether any had."""
         assert isinstance(like, Result)
-        differences = self._by_differences(k, like, is_structural=False)
+        differences = self._take_differences(k, like, is_structural=False)
         sizes = abs(like._values(self._outputs)).max(axis=1) / self._lengths[k]
         allowed = _AGREEMENT * abs(differences).max(axis=1) + _DIFFERENCE_NOISE * sizes
         is_off = abs(differences - derivatives).max(axis=1) > allowed
         derivatives[is_off] = differences[is_off]
         return bool(is_off.any())
 
-    def _unit(self, each: Member | int) -> str:
+    def _get_unit(self, each: Member | int) -> str:
         if isinstance(each, int):
             return slot_unit(self._names, each) or ""
         return self._names.parameter(get_parameter_index(each))[1].unit or ""
 
-    def _seeds(self, left_out: set[int]) -> Seeds:
+    def _make_seeds(self, left_out: set[int]) -> Seeds:
         count, parameters, initial = len(self._wrt), {}, {}
         for k, each in enumerate(self._wrt.values()):
-            line = (np.arange(count) == k) * self._lengths[k] * (k not in left_out)
+            line = np.zeros(count)
+            line[k] = 0 if k in left_out else self._lengths[k]
             if isinstance(each, int):
                 initial[each] = line
             else:
                 parameters[get_parameter_index(each)] = line
         return Seeds(SparseRows.of(parameters, count), SparseRows.of(initial, count))
 
-    def _by_differences(
+    def _take_differences(
         self, k: int, like: Result | OperatingPoint, is_structural: bool = True
     ) -> Floats:
         """Return the sensitivities to one parameter by finite differences.
@@ -311,12 +316,13 @@ class _Study:
         def run_sides(*steps: float) -> Floats:
             if isinstance(member, Member):
                 sides = [
-                    _Side({get_parameter_index(member): value + step}, starts) for step in steps
+                    _Perturbation({get_parameter_index(member): value + step}, starts)
+                    for step in steps
                 ]
             else:
-                sides = [_Side({}, starts | {member: value + step}) for step in steps]
+                sides = [_Perturbation({}, starts | {member: value + step}) for step in steps]
             with collected_warnings():
-                return self._kind.beside(sides, self._outputs, like)
+                return self._runner.solve_perturbed(sides, self._outputs, like)
 
         if isinstance(member, Member):
             info = self._names.parameter(get_parameter_index(member))[1]
@@ -325,12 +331,12 @@ class _Study:
                 return floats(np.tensordot([-1.5, 2, -0.5], run_sides(0, h, 2 * h), 1) / h)
         if isinstance(like, Result):
             lower, middle, upper = run_sides(-h, 0, h)
-            return take_central_difference(lower, middle, upper, h)
+            return _take_central_difference(lower, middle, upper, h)
         return floats(np.tensordot([-0.5, 0.5], run_sides(-h, h), 1) / h)
 
 
-def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
-    """By path: a parameter, or the slot of an initial value."""
+def _read_wrt(names: Names, wrt: Any) -> dict[str, Member | int]:
+    """Return, by path, each parameter or the slot of each initial value."""
     found: dict[str, Member | int] = {}
     for name in as_name_list(wrt, "wrt"):
         if inner := parse_initial_name(name):
@@ -344,7 +350,8 @@ def _resolved(names: Names, wrt: Any) -> dict[str, Member | int]:
 
 
 def _check_settable(run: Prepared, members: list[Member]) -> None:
-    for member in [each for each in members if each.variable in flat_of(run.model).driven_inputs]:
+    driven = flat_of(run.model).driven_inputs
+    if member := next((each for each in members if each.variable in driven), None):
         raise ModelError(
             f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, such as "
             f"{member.path + '.amplitude'!r}, or give the input a number in inputs=."
@@ -352,8 +359,8 @@ def _check_settable(run: Prepared, members: list[Member]) -> None:
     check_no_tables(members, run.values, "wrt")
 
 
-def _holding(run: Prepared, slots: list[int]) -> Prepared:
-    """With these initial values as hard conditions, at the values that they have anyway."""
+def _fix_initial_values(run: Prepared, slots: list[int]) -> Prepared:
+    """Make these initial values hard conditions, at the values that they have anyway."""
     settings = run.settings
     if not (new := [slot for slot in slots if slot not in settings.initial]):
         return run
@@ -364,16 +371,16 @@ def _holding(run: Prepared, slots: list[int]) -> Prepared:
         return read_values(program, p, problem.point, settings.start, indices(new))
 
     found = run.with_settings(wanted=new).with_program(values)
-    return _with_starts(run, dict(zip(new, found.tolist(), strict=True)))
+    return _set_initial_values(run, dict(zip(new, found.tolist(), strict=True)))
 
 
-def _with_starts(run: Prepared, starts: dict[int, float]) -> Prepared:
+def _set_initial_values(run: Prepared, starts: dict[int, float]) -> Prepared:
     settings = run.settings
     restated = settings.restated[0] | set(starts), settings.restated[1]
     return run.with_settings(initial={**settings.initial, **starts}, restated=restated)
 
 
-def _paths(program: Program, outputs: Any) -> list[str]:
+def _select_paths(program: Program, outputs: Any) -> list[str]:
     if outputs is None:
         paths = [program.path(place) for place in program.candidates[:12]]
     else:
@@ -383,7 +390,7 @@ def _paths(program: Program, outputs: Any) -> list[str]:
     return paths
 
 
-def avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:
+def _avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:
     """Return the nominal times, moved to where all runs are on the same side of each event.
 
     A difference across a jump is no derivative. None means that no time has to move.
@@ -402,7 +409,7 @@ def avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:
     return None if np.array_equal(moved, t) else moved
 
 
-def read_like(nominal: Result, side: Result, paths: list[str]) -> Floats:
+def _read_aligned(nominal: Result, side: Result, paths: list[str]) -> Floats:
     """Return the values of a run beside the nominal one, and NaN where it has ended sooner."""
     if side.terminated != nominal.terminated:
         raise ModelError("The run ends in another way nearby, so it has no such derivative.")
@@ -415,8 +422,8 @@ def read_like(nominal: Result, side: Result, paths: list[str]) -> Floats:
     return padded
 
 
-def take_central_difference(lower: Floats, middle: Floats, upper: Floats, h: float) -> Floats:
-    """Return the slope from three runs that lie `h` apart.
+def _take_central_difference(lower: Floats, middle: Floats, upper: Floats, h: float) -> Floats:
+    """Return the derivative from three runs that lie `h` apart.
 
     Where one side lies beyond a jump without an event, or beyond its end, use the other.
     """

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from acausal.analysis.arguments import find_slots, make_key
 from acausal.analysis.outputs import ByName
-from acausal.analysis.runs.cases import Case, Cases, cases_from, shown
-from acausal.analysis.runs.dispatch import run_all
-from acausal.analysis.runs.run_set import Record, RunStatistics
-from acausal.analysis.runs.study import Outcome, Study
+from acausal.analysis.runs.cases import Case, Cases, format_value, read_cases
+from acausal.analysis.runs.run_set import RunSet, RunStatistics
+from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.tracing import MEMORY_REMEDY
 from acausal.analysis.wording import format_title
-from acausal.core.arrays import Copied, Floats, Indices, Mask, floats, hand_out, mask_of
+from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out
 from acausal.core.errors import (
     AcausalError,
     Interrupted,
@@ -33,6 +32,7 @@ from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import entry_name
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.scales import choose_scales
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.model import Model, flat_of
 from acausal.simulation.preparation import Prepared, prepare
@@ -53,9 +53,9 @@ if TYPE_CHECKING:
 
     from acausal.plotting.scales import Units
 
-_MOST_LINES, _MOST_COLUMNS, _MOST_FAILURES = 20, 6, 3
-_MAX_FILLED_BYTES = 256e6  # of the outputs that were last read, which are kept over all of `t`
-_MOST_TRIED = 10
+_MAX_LINES, _MAX_COLUMNS, _MAX_FAILURES = 20, 6, 3
+_MAX_FILLED_BYTES = 256e6  # for caching outputs over all of `t`
+_MAX_PREPARED = 10  # runs that are tried for the provenance
 
 
 def sweep(
@@ -83,63 +83,63 @@ def sweep(
         Interrupted: Ctrl-C was pressed. Its `result` is the sweep so far.
     """
     study = Study(model, stop, options)
-    cases = cases_from(flat_of(study.model).names, values)
+    cases = read_cases(study.names, values)
     _check_size(study, cases, 1)
     study.prepare(cases, outputs)
     _check_size(study, cases, len(study.outputs))
-    runs = Sweep(study, cases)
-    record = runs._record
-    try:
-        run_all(study, cases, executor, runs._keep)
-    except KeyboardInterrupt:
-        done = record.share(int(record.is_done.sum()))
-        raise Interrupted(f"Stopped after {done}; `.result` holds them.", runs) from None
-    finally:
-        runs._finish()
-    record.pass_warnings_on()
-    if failures := record.failures:
+    runs = RunSet(study, cases, "run")
+    # By output, run and time. The times that are added for the default are stored by `runs`.
+    stored = np.full(
+        (len(study.outputs), len(cases), 1 if study.t is None else len(study.t)), np.nan
+    )
+    final = np.full(stored.shape[:2], np.nan)
+
+    def store(run: int, outcome: RunOutcome) -> None:
+        if outcome.values is not None:
+            stored[:, run, : outcome.values.shape[1]] = outcome.values
+        if outcome.final is not None:
+            final[:, run] = outcome.final
+
+    if not runs.run(executor, store):
+        message = f"Stopped after {runs.describe_count(runs.is_done.sum())}; `.result` holds them."
+        raise Interrupted(message, Sweep(runs, stored, final))
+    runs.emit_warnings()
+    if failures := runs.failures:
         warn(
-            f"{record.share(len(failures))} failed, and have NaN where they have no values; "
-            f"`.failures` has their errors. The first is {record.failure(min(failures))}"
+            f"{runs.describe_count(len(failures))} failed, and have NaN where they have no values; "
+            f"`.failures` has their errors. The first is {runs.describe_failure(min(failures))}"
         )
-    return runs
+    return Sweep(runs, stored, final)
 
 
 class Sweep:
-    """What `ac.sweep` returns. `runs["rotor.w"][k]` is run k over `t`, in SI units.
+    """The result of `ac.sweep`. `runs["rotor.w"][k]` is run k over `t`, in SI units.
 
-    Of steady states it is a number. It is NaN from where a run failed or terminated.
+    For steady states it is a number. It is NaN from where a run failed or terminated.
 
     Attributes:
         t: The output times; None for steady states.
         cases: A sequence with the dict for `parameters=` of each run.
-        shape: That of the grid: the number of values of each swept name.
+        shape: The number of values of each swept name.
     """
 
     t = Copied[Floats | None]()
 
-    def __init__(self, study: Study, cases: Cases) -> None:
-        self.t = study.t
-        self.cases = cases
-        self.shape = cases.shape
-        self._study, self._outputs = study, study.outputs
-        self._record = Record(study, cases, "run")
-        self._final = np.full((len(study.outputs), len(cases)), np.nan)
-        self._values = np.full((*self._final.shape, 1 if self.t is None else len(self.t)), np.nan)
-        """By output, run and time, without the times that were added."""
-        self._statistics = RunStatistics(study, cases, self._record)
-        self._shared = study.share_times(len(cases))
+    def __init__(self, runs: RunSet, values: Floats, final: Floats) -> None:
+        self.t, self.cases, self.shape = runs.t, runs.cases, runs.cases.shape
+        self._runs, self._study, self._outputs = runs, runs.study, runs.study.outputs
+        self._values, self._final, self._statistics = values, final, RunStatistics(runs)
         self._filled: dict[int, Floats] = {}
 
     def __len__(self) -> int:
         return len(self.cases)
 
     def __getitem__(self, name: Any) -> NDArray[Any]:
-        """An output, with the runs along the first axis; or else a swept value for each run."""
+        """Return an output or a swept value, with the runs along the first axis."""
         if name in self.values and name not in self.final:
             return np.asarray(self.values[name])
         if self._study.is_steady:
-            return self._stacked(self._values[..., 0], name)
+            return self._stack(self._values[..., 0], name)
         rows, shape = self._outputs.select(name)
         if not shape:
             return hand_out(self._read(rows[0]))
@@ -162,43 +162,43 @@ class Sweep:
     @property
     def units(self) -> Mapping[Any, str]:
         """The SI unit of each output and swept name."""
-        return ByName([*dict.fromkeys([*self.values, *self.names])], self._unit)
+        return ByName([*dict.fromkeys([*self.values, *self.names])], self._get_unit)
 
     @property
     def values(self) -> Mapping[Any, NDArray[Any]]:
         """For each swept name, its value in each run."""
         labels = [target.label for target in self.cases.targets]
-        return ByName(labels, lambda name: hand_out(self.cases.values(self._column(name))))
+        return ByName(labels, lambda name: hand_out(self.cases.values(self._find_column(name))))
 
     @property
     def final(self) -> Mapping[Any, Floats]:
-        """For each output, its last value in each run: also at an `ac.terminate`."""
-        return ByName(self.names, lambda name: self._stacked(self._final, name))
+        """For each output, its last value in each run, even if `ac.terminate` has ended it."""
+        return ByName(self.names, lambda name: self._stack(self._final, name))
 
     @property
     def ends(self) -> Floats:
         """The time of each run's last value, or of its failure."""
-        return hand_out(self._record.ends)
+        return hand_out(self._runs.ends)
 
     @property
     def ok(self) -> Mask:
-        """Whether each run was done, and did not fail."""
-        return self._record.is_done & ~mask_of(len(self), list(self.failures))
+        """True for each run that was done and did not fail."""
+        return self._runs.is_done & ~self._runs.has_failed
 
     @property
     def failures(self) -> dict[int, Exception]:
         """The errors, by the number of the run."""
-        return self._record.failures
+        return dict(self._runs.failures)
 
     @property
     def terminated(self) -> dict[int, str]:
         """The messages of `ac.terminate`, by the number of the run."""
-        return self._record.terminated
+        return dict(self._runs.terminated)
 
     @property
     def provenance(self) -> dict[str, Any] | None:
-        """That of the first run that has a start, and under "sweep" the values of all runs."""
-        return sweep_provenance(self._study, self.cases, np.argsort(~self.ok, kind="stable"))
+        """The provenance of the first valid run, with the values of all runs under "sweep"."""
+        return _describe_sweep(self._runs)[0]
 
     def max(self, name: Any, start: object = None, stop: object = None) -> Floats:
         """Return the highest value of each run's solution, whatever the output times are.
@@ -230,12 +230,12 @@ class Sweep:
         return floats(self._statistics.integral(name, start, stop))
 
     def grid(self, name: Any) -> NDArray[Any]:
-        """Like `runs[name]`, with an axis for each swept name in place of the first."""
+        """Return `runs[name]` with an axis for each swept name in place of the first axis."""
         values = self[name]
         return values.reshape(*self.shape, *values.shape[1:])
 
     def result(self, run: int) -> Any:
-        """Repeat one run for its whole `Result`, or its `OperatingPoint`."""
+        """Repeat one run, and return its whole `Result` or its `OperatingPoint`."""
         return self._study.solve(self.cases[run])
 
     @explain_misplaced_file
@@ -245,10 +245,17 @@ class Sweep:
         """Draw a curve for each run, or steady states over a swept name, and save that if asked."""
         from acausal.analysis.sweeps.sweep_plot import plot_sweep
 
-        return plot_sweep(self, self._outputs.rows(names, 4), file, units)
+        outputs, rows = self._outputs, self._outputs.select_for_plot(names)
+        paths = [outputs.paths[row] for row in rows]
+        values = [self._final[row] if self.t is None else self._read(row) for row in rows]
+        time, scales = choose_scales(outputs.unit_source, paths, units, values.__getitem__)
+        title = outputs.names.title
+        if missing := len(self) - int(self.ok.sum()):
+            title += f" ({missing:,} of {len(self):,} runs are incomplete)"
+        return plot_sweep(self.cases, self.t, values, paths, [time, *scales], title, file)
 
     def to_pandas(self) -> pandas.DataFrame:
-        """A line for each run, with its swept values, its final outputs and its error."""
+        """Return a row for each run, with its swept values, its final outputs and its error."""
         try:
             import pandas
         except ImportError as error:
@@ -258,31 +265,38 @@ class Sweep:
         }
         frame = pandas.DataFrame(columns).rename_axis("run")
         errors = {run: str(error) for run, error in self.failures.items()}
-        frame[self._unused("error")] = pandas.Series(errors, dtype=object)
+        frame[self._make_unique("error")] = pandas.Series(errors, dtype=object)
         frame.attrs["units"] = dict(self.units)
         return frame
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.csv`, `.npz` or `.mat` file like that of a result, one run after another."""
         formats.check_writable(path)
-        runs = np.argsort(~self.ok, kind="stable")
-        formats.check_is_no_input(path, find_input_files(self._study, self.cases, runs))
-        per_run = {self._unused("run"): ("", np.arange(len(self))), **self._swept_numbers()}
-        per_run[self._unused("ok")] = "", self.ok
+        provenance, tables = _describe_sweep(self._runs)
+        formats.check_is_no_input(
+            path, [each.facts.file.path for each in tables if each.facts.file]
+        )
+        per_run = {
+            self._make_unique("run"): ("", np.arange(len(self))),
+            **self._list_swept_numbers(),
+        }
+        per_run[self._make_unique("ok")] = "", self.ok
         t = np.array([self._study.start]) if self.t is None else self.t
         stored = self._read_many(list(range(len(self._outputs))))
         repeated = np.repeat([values for _, values in per_run.values()], len(t), axis=1)
         values = np.vstack([repeated, stored.reshape(len(stored), -1)])
         units = [unit for unit, _ in per_run.values()] + self._outputs.units
         names = [*per_run, *self.names]
-        columns = formats.SavedRun(np.tile(t, len(self)), names, units, values, self.provenance)
+        columns = formats.SavedRun(np.tile(t, len(self)), names, units, values, provenance)
         formats.write(path, columns)
 
     def __repr__(self) -> str:
-        record, failures = self._record, self.failures
+        record, failures = self._runs, self.failures
         title = self._outputs.names.title
         when = "In the steady state" if self.t is None else f"At t = {self.t[-1]:g} s"
-        notes = [f"Failed: {record.failure(run)}" for run in list(failures)[:_MOST_FAILURES]]
+        notes = [
+            f"Failed: {record.describe_failure(run)}" for run in list(failures)[:_MAX_FAILURES]
+        ]
         counts = {
             "failed": len(failures),
             "terminated": len(self.terminated),
@@ -290,53 +304,36 @@ class Sweep:
         }
         told = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
         heading = f"Sweep of {title!r}: {counted(len(self), 'run')}{told}. {when}:"
-        return "\n".join([heading, *self._table(), *notes, *record.notes])
+        return "\n".join([heading, *self._format_table(), *notes, *record.notes])
 
-    def _table(self) -> list[str]:
-        rows, targets = self._outputs.foremost[:_MOST_COLUMNS], self.cases.targets
+    def _format_table(self) -> list[str]:
+        rows, targets = self._outputs.foremost[:_MAX_COLUMNS], self.cases.targets
         titles = [format_title(target.label, target.unit) for target in targets]
-        lines = [["run", *titles, *map(self._outputs.title, rows), ""]]
-        half = _MOST_LINES // 2
-        for run in (
-            range(len(self)) if len(self) <= _MOST_LINES else [*range(half), *range(-half, 0)]
-        ):
+        titles += [format_title(self._outputs.paths[k], self._outputs.units[k]) for k in rows]
+        lines = [["run", *titles, ""]]
+        half = _MAX_LINES // 2
+        for run in range(len(self)) if len(self) <= _MAX_LINES else np.r_[:half, -half:0]:
             if run == -half:
                 lines.append(["...", *[""] * (len(lines[0]) - 1)])
             case, number = self.cases[run], run % len(self)
-            given = [shown(case[t.key], "") if t.key in case else "" for t in targets]
+            given = [format_value(case[t.key], "") if t.key in case else "" for t in targets]
             finals = ["" if np.isnan(x) else f"{x:.6g}" for x in self._final[rows, run]]
-            lines.append([str(number), *given, *finals, self._ending(number)])
+            lines.append([str(number), *given, *finals, self._describe_ending(number)])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         widths[-1] = 0  # the endings are flush left
         return [("  " + "  ".join(map(str.rjust, line, widths))).rstrip() for line in lines]
 
-    def _ending(self, run: int) -> str:
+    def _describe_ending(self, run: int) -> str:
         when = "" if np.isnan(self.ends[run]) else f" at t = {self.ends[run]:.6g} s"
         if run in self.failures:
             return "failed" + when
         if run in self.terminated:
             return (self.terminated[run] or "terminated") + when
-        return "" if self._record.is_done[run] else "not done"
-
-    def _keep(self, run: int, outcome: Outcome) -> None:
-        if outcome.values is not None:
-            self._values[:, run, : outcome.values.shape[1]] = outcome.values
-            if self._shared is not None and outcome.detail is not None:
-                self._shared.keep(run, outcome.detail, outcome.values.shape[1])
-                self._statistics.keep(run, outcome)
-        if outcome.final is not None:
-            self._final[:, run] = outcome.final
-        self._record.note(run, outcome)
-
-    def _finish(self) -> None:
-        if self._shared is not None:
-            self._shared.finish()
-            self.t = self._shared.t
-            self._shared = self._shared if self._shared.has_added else None
+        return "" if self._runs.is_done[run] else "not done"
 
     def _read(self, row: int) -> Floats:
         """Return one output by run and time. `runs["x"][k]` in a loop must stay cheap."""
-        if self._shared is None:
+        if self._runs.shared is None:
             return floats(self._values[row])
         if (values := self._filled.get(row)) is None:
             values = self._read_many([row])[0]
@@ -346,8 +343,8 @@ class Sweep:
         return values
 
     def _read_many(self, rows: list[int]) -> Floats:
-        """Return outputs by run and time. Runs with jumps at many times are large only here."""
-        if (shared := self._shared) is None:
+        """Return outputs by run and time. The added times are filled in only here."""
+        if (shared := self._runs.shared) is None:
             return self._values[rows]
         if reason := describe_shortage(len(rows) * len(self), len(shared.t)):
             raise ModelError(f"{reason} {MEMORY_REMEDY}")
@@ -356,38 +353,38 @@ class Sweep:
             values[:, run] = shared.fill(run, rows, self._values[rows, run])
         return values
 
-    def _stacked(self, values: Floats, name: Any) -> Floats:
+    def _stack(self, values: Floats, name: Any) -> Floats:
         rows, shape = self._outputs.select(name)
         if not shape:
             return hand_out(values[rows[0]])
         return values[rows].swapaxes(0, 1).reshape(len(self), *shape, *values.shape[2:])
 
-    def _column(self, name: Any) -> int:
+    def _find_column(self, name: Any) -> int:
         key, targets = make_key(self._outputs.names, name), self.cases.targets
         for column, target in enumerate(targets):
             if key in (target.key, target.label):
                 return column
         raise ModelError(f"{key!r} was not swept; these were: {listing(list(self.values))}.")
 
-    def _unit(self, name: Any) -> str:
+    def _get_unit(self, name: Any) -> str:
         if name in self.values:
-            return self.cases.targets[self._column(name)].unit
-        return self._outputs.units[self._outputs.select(name)[0][0]]
+            return self.cases.targets[self._find_column(name)].unit
+        return self._outputs.get_unit(name)
 
-    def _swept_numbers(self) -> dict[str, tuple[str, Any]]:
-        """With their units. A table or a block is given by its place in the list of values."""
+    def _list_swept_numbers(self) -> dict[str, tuple[str, Any]]:
+        """Return (unit, values) by swept name. A table or block is given by its position."""
         columns: dict[str, tuple[str, Any]] = {}
         for column, target in enumerate(self.cases.targets):
-            values, label = self.cases.values(column), self._unused(target.label)
+            values, label = self.cases.values(column), self._make_unique(target.label)
             if values.dtype == object:
-                columns[label] = "", self.cases.places(np.arange(len(self)))[column]
+                columns[label] = "", self.cases.locate(np.arange(len(self)))[column]
             elif target.label not in self._outputs.paths:
                 for index in np.ndindex(values.shape[1:]):
                     columns[entry_name(label, index)] = target.unit, values[:, *index]
         return columns
 
-    def _unused(self, name: str) -> str:
-        return self._unused(name + "_") if name in self._outputs.paths else name
+    def _make_unique(self, name: str) -> str:
+        return self._make_unique(name + "_") if name in self._outputs.paths else name
 
 
 def _check_size(study: Study, cases: Cases, outputs: int) -> None:
@@ -395,46 +392,32 @@ def _check_size(study: Study, cases: Cases, outputs: int) -> None:
         raise ModelError(f"{reason} Name fewer outputs=, ask for fewer times=, or split the sweep.")
 
 
-def sweep_provenance(study: Study, cases: Cases, runs: Indices) -> dict[str, Any] | None:
-    """From the first of these runs whose values the model takes. It is not run again."""
-    found = _prepare_first(study, cases, runs)
-    return _described(study, cases, *found) if found else None
-
-
-def find_input_files(study: Study, cases: Cases, runs: Indices) -> list[str]:
-    """Return the paths of the files from which the tables of a sweep were read."""
-    found = _prepare_first(study, cases, runs)
-    tables = _collect_tables(cases, found[1]) if found else []
-    return [table.facts.file.path for table in tables if table.facts.file]
-
-
-def _prepare_first(study: Study, cases: Cases, runs: Indices) -> tuple[int, Prepared] | None:
-    for number in runs[:_MOST_TRIED].tolist():
+def _describe_sweep(runs: RunSet) -> tuple[dict[str, Any] | None, list[Piecewise]]:
+    """Return the provenance and the tables of a sweep, from its first run with valid values."""
+    study, cases = runs.study, runs.cases
+    for number in np.argsort(~runs.is_done | runs.has_failed, kind="stable")[:_MAX_PREPARED]:
         with contextlib.suppress(AcausalError), collected_warnings():
-            return number, _prepared(study, cases[number])
-    return None
-
-
-def _collect_tables(cases: Cases, run: Prepared) -> list[Piecewise]:
-    swept = [table._piecewise for column in cases.columns for table in _tables_in(column)]
-    return [*find_tables_read(flat_of(run.model), run.values), *swept]
-
-
-def _described(study: Study, cases: Cases, number: int, run: Prepared) -> dict[str, Any]:
+            run = _prepare_case(study, cases[number])
+            break
+    else:
+        return None, []
     flat = flat_of(run.model)
+    swept = [table._piecewise for column in cases.columns for table in _find_tables(column)]
+    tables = [*find_tables_read(flat, run.values), *swept]
     provenance = describe_provenance(flat, run.values, run.settings)
     if frozen := find_slots(flat.names, study.options.get("frozen"), "frozen"):
         provenance["solver"]["frozen"] = [flat.names.slot_path(slot) for slot in frozen]
-    provenance["files"] = list_file_hashes(_collect_tables(cases, run))
+    provenance["files"] = list_file_hashes(tables)
     values = {
-        target.label: list(map(_plain, column[:MAX_ENTRIES]))
+        target.label: list(map(_to_json, column[:MAX_ENTRIES]))
         for target, column in zip(cases.targets, cases.columns, strict=True)
     }
-    return provenance | {"sweep": {"runs": len(cases), "described": number, "values": values}}
+    provenance["sweep"] = {"runs": len(cases), "described": int(number), "values": values}
+    return provenance, tables
 
 
-def _prepared(study: Study, case: Case) -> Prepared:
-    given = study.arguments(case)
+def _prepare_case(study: Study, case: Case) -> Prepared:
+    given = study.build_arguments(case)
     settings = Settings(study.start, study.start if study.is_steady else float(study.stop), None)
     settings = settings.replace(frozen_at=study.start if study.is_steady else None)
     method = given.get("solver", "auto"), study.rtol, given.get("atol"), given.get("max_step")
@@ -442,18 +425,18 @@ def _prepared(study: Study, case: Case) -> Prepared:
     return prepare(copy.copy(study.model), with_method(settings, *method), *conditions)
 
 
-def _tables_in(value: Any) -> list[Table]:
-    """Also those that a block holds."""
+def _find_tables(value: Any) -> list[Table]:
+    """Return the tables among swept values, including those inside blocks."""
     if isinstance(value, Component):
         value = list(value._settings.values())
     if isinstance(value, list | tuple):
-        return [table for each in value for table in _tables_in(each)]
+        return [table for each in value for table in _find_tables(each)]
     return [value] if isinstance(value, Table) else []
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
-        return list(map(_plain, value))
+        return list(map(_to_json, value))
     if isinstance(value, Table):
         return to_json_value(value._piecewise.handle)
     return (

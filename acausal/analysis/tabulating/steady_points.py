@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from acausal.analysis.arguments import drop_signals
-from acausal.analysis.points.stability import Dynamics
+from acausal.analysis.points.stability import LocalDynamics
 from acausal.compiler.flat.groups import ORDERS, held_in, incidence
 from acausal.compiler.flat.model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
@@ -39,19 +39,19 @@ from acausal.symbolic.nodes import TIME, walk
 
 Point = tuple[float, ...]
 
-_MOST_WARNINGS = 3
-_MOST_SEEDS = 5
+_MAX_WARNINGS = 3
+_MAX_SEEDS = 5
 _INSTANT = 1e-9  # the length of a run that is wanted only for its start
 _NOTICEABLE = 1e-9  # a term against its row
 
 
-class SteadyPoints:
-    """Each point is solved from the model's own start, so none depends on the order of the work."""
+class SteadySamples:
+    """A cache of steady states. Each starts from the model's start, so order does not matter."""
 
     def __init__(
         self, model: Model, over: Point, paths: list[str], outputs: list[str], **options: Any
     ) -> None:
-        """`over` is any point that is wanted, and `paths` name its coordinates."""
+        """Check the model at the point `over`, whose coordinates `paths` names."""
         self.paths, self.outputs = paths, outputs
         self.is_steered = any(options.get(name) is not None for name in ("initial", "guess"))
         self._solved: dict[Point, tuple[Floats, Result]] = {}
@@ -60,14 +60,16 @@ class SteadyPoints:
         self._start = 0.0 if start is None else check_number(start, "start", "s")
         self._initial = list_entries(initial)
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
-        with self._at(over):
-            self._model, values = with_values(model, {**parameters, **self._named(over)}, inputs)
+        with self._attribute_to(over):
+            self._model, values = with_values(
+                model, {**parameters, **self._name_coordinates(over)}, inputs
+            )
         self._parameters = drop_signals(parameters)
         self._options: dict[str, Any] = options | {
             "inputs": drop_signals(inputs),
             "progress": False,
         }
-        if start is None and (timed := timed_parts(flat_of(self._model), values)):
+        if start is None and (timed := _find_timed_parts(flat_of(self._model), values)):
             raise ModelError(
                 f"ac.tabulate needs a model that does not depend on the time, unlike "
                 f"{listing(timed)}. Give numbers in inputs=, or give start= for the time at which "
@@ -75,32 +77,36 @@ class SteadyPoints:
             )
 
     def values(self, points: list[Point]) -> Floats:
-        """A line of outputs for each point."""
+        """Return a row of outputs for each point."""
         wanted = [point for point in points if point not in self._solved]
         if wanted and not self._solved:  # outwards from a first success, so that neighbours help
-            wanted = [wanted[k] for k in np.argsort(_distances(wanted, self._seed(wanted)))]
+            wanted = [
+                wanted[k] for k in np.argsort(_measure_distances(wanted, self._solve_first(wanted)))
+            ]
         for point in wanted:
             self._solve(point)
         return np.array([self._solved[point][0] for point in points])
 
-    def coming_from(self, neighbour: Point, point: Point) -> Floats:
-        """The outputs after a step from one solved point to another."""
+    def solve_from(self, neighbour: Point, point: Point) -> Floats:
+        """Return the outputs after a step from one solved point to another."""
         try:
-            result = self._settled(point, neighbour)
+            result = self._run_to_steady(point, neighbour)
         except ModelError:  # no second steady state shows, as where R = 0 takes a state away
             return self._solved[point][0]
         return result._values(self.outputs)[:, 0]
 
     def describe(self, point: Point) -> str:
-        return ", ".join(f"{path} = {value:.7g}" for path, value in self._named(point).items())
+        return ", ".join(
+            f"{path} = {value:.7g}" for path, value in self._name_coordinates(point).items()
+        )
 
-    def pass_warnings_on(self) -> None:
-        for text, point in list(self._warnings.items())[:_MOST_WARNINGS]:
+    def emit_warnings(self) -> None:
+        for text, point in list(self._warnings.items())[:_MAX_WARNINGS]:
             warn(f"In ac.tabulate, first at {self.describe(point)}: {text}")
 
-    def _seed(self, points: list[Point]) -> Point:
+    def _solve_first(self, points: list[Point]) -> Point:
         faults = []
-        for k in np.unique(np.linspace(0, len(points) - 1, _MOST_SEEDS).round()):
+        for k in np.unique(np.linspace(0, len(points) - 1, _MAX_SEEDS).round()):
             try:
                 self._solve(points[int(k)])
                 return points[int(k)]
@@ -114,37 +120,37 @@ class SteadyPoints:
         except StartError:
             if known := list(self._solved):
                 with contextlib.suppress(ModelError):
-                    self._keep(point, known[np.argmin(_distances(known, point))])
+                    self._keep(point, known[np.argmin(_measure_distances(known, point))])
             if point not in self._solved:
                 raise
 
     def _keep(self, point: Point, neighbour: Point | None) -> None:
         if point not in self._solved:
-            result = self._settled(point, neighbour)
-            with self._at(point):
-                self._solved[point] = self._lasting_values(result), result
+            result = self._run_to_steady(point, neighbour)
+            with self._attribute_to(point):
+                self._solved[point] = self._read_checked(result), result
 
-    def _settled(self, point: Point, neighbour: Point | None) -> Result:
-        initial = self._initial if neighbour is None else _states_of(self._solved[neighbour][1])
+    def _run_to_steady(self, point: Point, neighbour: Point | None) -> Result:
+        initial = self._initial if neighbour is None else _read_states(self._solved[neighbour][1])
         start, options = self._start, self._options
         if neighbour is not None:
-            options = options | _guess_from(self._solved[neighbour][1])
-        with self._at(point):
+            options = options | _make_guess(self._solved[neighbour][1])
+        with self._attribute_to(point):
             return simulate(
                 self._model,
                 start + _INSTANT * max(1, abs(start)),
                 start,
                 times=[start],
-                parameters=self._parameters | self._named(point),
+                parameters=self._parameters | self._name_coordinates(point),
                 initial=[*initial, "steady"],
                 **options,
             )
 
-    def _lasting_values(self, result: Result) -> Floats:
-        equilibrium = Equilibrium(result)
+    def _read_checked(self, result: Result) -> Floats:
+        equilibrium = _DriftCheck(result)
         settled = recording_of(result).settings.steady_point
         assert settled is not None
-        poles, stability, _ = Dynamics(settled).judgement
+        poles, stability, _ = LocalDynamics(settled).judgement
         if stability == "unstable":
             rates = poles.real[poles.real > 0]
             growth = f" (a disturbance grows at {rates.max():.3g} 1/s)" if len(rates) else ""
@@ -152,19 +158,21 @@ class SteadyPoints:
                 f"The steady state is unstable{growth}, so the "
                 "model would run away or oscillate. Narrow the range, or steer with guess=."
             )
-        for k in np.flatnonzero(equilibrium.drifts(self.outputs))[:1]:
-            raise ModelError(f"{self.outputs[k]} never comes to rest. Tabulate its rate instead.")
+        if (drifts := equilibrium.find_drifting(self.outputs)).any():
+            path = self.outputs[drifts.argmax()]
+            raise ModelError(f"{path} never comes to rest. Tabulate its rate instead.")
         values = result._values(self.outputs)[:, 0]
-        for k in np.flatnonzero(~np.isfinite(values))[:1]:
+        if not np.isfinite(values).all():
+            k = int(np.isfinite(values).argmin())
             raise ModelError(f"{self.outputs[k]} is {values[k]}. Narrow the range.")
         return values
 
-    def _named(self, point: Point) -> dict[str, float]:
+    def _name_coordinates(self, point: Point) -> dict[str, float]:
         return dict(zip(self.paths, point, strict=True))
 
     @contextlib.contextmanager
-    def _at(self, point: Point) -> Iterator[None]:
-        """Errors get the name of the point, and warnings are kept to be given once."""
+    def _attribute_to(self, point: Point) -> Iterator[None]:
+        """Add the point to the messages of errors, and collect warnings to give each once."""
         with collected_warnings() as caught:
             try:
                 yield
@@ -177,17 +185,17 @@ class SteadyPoints:
             self._warnings.setdefault(text, point)
 
 
-def _states_of(result: Result) -> list[dict[str, Any]]:
-    """As hard conditions, which leave the other variables free to follow the new point."""
+def _read_states(result: Result) -> list[dict[str, Any]]:
+    """Return the states as initial values, which leave the other variables free."""
     program = recording_of(result).program
     discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
-    paths = [*map(program.path, Equilibrium(result).states), *discretes]
+    paths = [*map(program.path, _DriftCheck(result).states), *discretes]
     paths = [path for path in paths if not path.startswith(REPLACED)]
     return [{"*": None}, {path: float(result[path][0]) for path in paths}]
 
 
-def _guess_from(result: Result) -> dict[str, Any]:
-    """Without states, only the search remembers which of several solutions it was on."""
+def _make_guess(result: Result) -> dict[str, Any]:
+    """Return a guess for a model without states, so that it stays on the same solution."""
     program = recording_of(result).program
     unknowns, names = program.system.unknowns, program.flat.names
     if len(program.candidates):
@@ -197,12 +205,12 @@ def _guess_from(result: Result) -> dict[str, Any]:
     return {"guess": {path: float(result[path][0]) for path in paths}}
 
 
-def _distances(points: list[Point], point: Point) -> Floats:
+def _measure_distances(points: list[Point], point: Point) -> Floats:
     sizes = np.ptp([*points, point], axis=0) + 1e-300
     return floats(abs((np.array(points) - point) / sizes).sum(axis=1))
 
 
-class Equilibrium:
+class _DriftCheck:
     """The equations, linearised at the last time of a result."""
 
     def __init__(self, result: Result) -> None:
@@ -217,8 +225,8 @@ class Equilibrium:
         self._rates = record.program.system.unknowns.rate[self.states]
         evaluate(problem)
 
-    def drifts(self, paths: list[str]) -> Mask:
-        """For each variable, whether it moves with a state that never rests, such as an angle."""
+    def find_drifting(self, paths: list[str]) -> Mask:
+        """Return which variables move with a state that never rests, such as an angle."""
         problem, z = self._problem, self._problem.z[:-1]
         reach = problem.estimate_row_ranges(abs(z) + 1e-3 * problem.nominal)[problem.entry_rows]
         is_felt = abs(problem.jacobian[:-1] * z[problem.entry_places]) > _NOTICEABLE * reach
@@ -227,15 +235,15 @@ class Equilibrium:
         if rates.any():
             haste = abs(rates / (abs(z) + problem.nominal)[self.states]).max()
             later = self._point.copy()
-            later[: len(z)] += self._response(0.618 * rates[:, None] / haste)[:, 0]
+            later[: len(z)] += self._solve_response(0.618 * rates[:, None] / haste)[:, 0]
             is_variable, _, _, reader = locate_paths(self._record.program, paths)
             points = np.column_stack([self._point, later])[reader.places]
             now, then = reader.values(self._record.p, np.repeat(self._time, 2), points).T
             moves[is_variable] = abs(then - now) > 1e-6 * abs(now) + _NOTICEABLE
         return moves
 
-    def _response(self, changes: Floats) -> Floats:
-        """How all of z follows each column of changes in the states."""
+    def _solve_response(self, changes: Floats) -> Floats:
+        """Return the change of all of z for each column of changes in the states."""
         problem, states = self._problem, self.states
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
         jacobian: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.z_size))
@@ -250,7 +258,12 @@ class Equilibrium:
         return floats(np.nan_to_num(response))
 
 
-def timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
+def _find_timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
+    """Return the parts that depend on the time.
+
+    An input that was given another source leaves unread time events and auxiliary variables behind,
+    which do not count.
+    """
     events, names = flat.events, flat.names
     held = held_in([*flat.groups, *events.logic, *events.values], parameters)
     used = joined([held, events.actions.trigger])
@@ -262,7 +275,7 @@ def timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
 
 
 def _find_unread_rows(flat: FlatModel, used: Indices) -> Indices:
-    """Those that define a helper variable which nothing reads."""
+    """Return the rows that define an auxiliary variable which nothing reads."""
     switches, (rows, slots) = flat.events.switches, incidence(flat.groups)
     unread = switches.slot[~np.isin(switches.position, used)]
     watched = np.setdiff1d(flat.events.slots, unread) // ORDERS

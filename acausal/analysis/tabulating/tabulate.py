@@ -1,4 +1,8 @@
-"""`ac.tabulate` and its arguments."""
+"""`ac.tabulate`: reading its arguments, and refining the grid until it meets the tolerance.
+
+`Table.from_function` spends thousands of samples on its checks. Here each sample is a solve, so the
+test points are the breakpoints of the next two halvings, and all outputs share them.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import check_option_names, find_slots, list_options
-from acausal.analysis.tabulating.steady_points import Point, SteadyPoints
+from acausal.analysis.arguments import check_option_names, find_slots, list_options, prefix_errors
+from acausal.analysis.tabulating.steady_points import Point, SteadySamples
 from acausal.core.arrays import Floats, Mask, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, warn
 from acausal.core.units.quantities import si_unit, to_si
@@ -26,12 +30,12 @@ from acausal.tables.table import Choice, Table, annotate_table
 
 _OPTIONS = "parameters", "inputs", "variants", "initial", "guess", "start", "rtol", "atol"
 _DEFAULT_SHARE = 1e-4  # of an output's range
-_NOISE, _LEAST_NOISE = 1e-7, 1e-14  # of an output's size, and in SI
+_NOISE, _MIN_NOISE = 1e-7, 1e-14  # of an output's size, and in SI
 _MARGIN = 0.7  # of the tolerance, since the worst point may lie between two tests
 _SCATTERED = 24  # tests for each axis, off the lines of the grid
-_NARROWEST = 2.0**-32  # of a range
-_MOST_POINTS = 100_000
-_MOST_CHEBYSHEV = 257
+_MIN_WIDTH = 2.0**-32  # of a range
+_MAX_POINTS = 100_000
+_MAX_CHEBYSHEV = 257
 
 
 def tabulate(
@@ -44,7 +48,7 @@ def tabulate(
     outside: Choice = "linear",
     **options: Any,
 ) -> Any:
-    """A `Table` of an output in the steady state, over parameters and inputs.
+    """Return a `Table` of an output in the steady state, over parameters and inputs.
 
     Args:
         over: An entry for each axis: a tuple `(low, high)` to have breakpoints chosen, or a list
@@ -66,33 +70,33 @@ def tabulate(
     names = apply_overrides(flat_of(model), None, options.get("inputs"))[
         0
     ].names  # with its new blocks
-    axes, units = _axes(names, over, method), _output_units(names, outputs)
+    axes, units = _read_axes(names, over, method), _find_output_units(names, outputs)
     _refuse_repeats(names, axes, options)
     corner = tuple(float(axis.given[0]) for axis in axes)
-    points = SteadyPoints(model, corner, [axis.path for axis in axes], list(units), **options)
-    grid = Grid(points, axes, units, _tolerances(names, tol, units), outside)
+    points = SteadySamples(model, corner, [axis.path for axis in axes], list(units), **options)
+    grid = _AdaptiveGrid(points, axes, units, _read_tolerances(names, tol, units), outside)
     grid.refine()
     grid.check_uniqueness()
-    points.pass_warnings_on()
-    tables = dict(zip(units, grid.tables(), strict=True))
+    points.emit_warnings()
+    tables = dict(zip(units, grid.build_tables(), strict=True))
     is_many = isinstance(outputs, list | tuple | np.ndarray)
     return tables if is_many else tables.get(path_of(names, outputs), tables)
 
 
-def _axes(names: Names, over: Any, method: Choice | None) -> list[Axis]:
+def _read_axes(names: Names, over: Any, method: Choice | None) -> list[_GridAxis]:
     if not isinstance(over, Mapping) or not over:
         raise ModelError(f"over= takes a dict such as {{'source.v': (0, 2)}}, not {over!r}.")
     methods = grids.per_axis(method, len(over), "method", () if method is None else METHODS)
-    axes = []
+    axes, count = [], 9 if len(over) < 3 else 5
     for (name, given), own in zip(over.items(), methods, strict=True):
         try:
-            axes.append(_axis(names, path_of(names, name), given, own, 9 if len(over) < 3 else 5))
+            axes.append(_read_axis(names, path_of(names, name), given, own, count))
         except ModelError as error:
             raise ModelError(f"In over=, for {name!r}: {str(error).rstrip('.')}.") from None
     return axes
 
 
-def _axis(names: Names, path: str, given: Any, method: str | None, count: int) -> Axis:
+def _read_axis(names: Names, path: str, given: Any, method: str | None, count: int) -> _GridAxis:
     member = members_named(names, path, parameters=True)[0]
     if member.parameter is None:
         raise ModelError("it is a variable. Drive it with a source, and name that source's input")
@@ -105,10 +109,10 @@ def _axis(names: Names, path: str, given: Any, method: str | None, count: int) -
         raise ModelError("give at least two values, all finite and different")
     unit, shares = info.unit and si_unit(info.unit), np.linspace(0, 1, count) if is_range else None
     method = method or ("spline" if is_range else "linear")
-    return Axis(path, unit, method, np.sort(values), shares)
+    return _GridAxis(path, unit, method, np.sort(values), shares)
 
 
-def _refuse_repeats(names: Names, axes: list[Axis], options: Mapping[str, Any]) -> None:
+def _refuse_repeats(names: Names, axes: list[_GridAxis], options: Mapping[str, Any]) -> None:
     fixed = [
         path
         for which in ("parameters", "inputs")
@@ -122,15 +126,15 @@ def _refuse_repeats(names: Names, axes: list[Axis], options: Mapping[str, Any]) 
         fixed.append(axis.path)
 
 
-def _output_units(names: Names, outputs: Any) -> dict[str, str | None]:
+def _find_output_units(names: Names, outputs: Any) -> dict[str, str | None]:
     if not (slots := find_slots(names, outputs, "outputs")):
         raise ModelError("outputs= of ac.tabulate must name at least one variable.")
     units = {names.slot_path(slot): slot_unit(names, slot) for slot in slots}
     return {path: unit and si_unit(unit) for path, unit in units.items()}
 
 
-def _tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Floats:
-    """NaN where the default holds."""
+def _read_tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Floats:
+    """Return the allowed error of each output, or NaN where the default holds."""
     given = (
         tol if isinstance(tol, Mapping) else dict.fromkeys(units if tol is not None else (), tol)
     )
@@ -138,24 +142,22 @@ def _tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Floats:
     for name, value in given.items():
         if (path := path_of(names, name)) not in units:
             raise ModelError(f"In tol=: {path} is no output.{did_you_mean(path, units)}")
-        try:
+        with prefix_errors(f"In tol=, for {path}: ", "."):
             found[path] = to_si(value, units[path], is_difference=True)
-        except ModelError as error:
-            raise ModelError(f"In tol=, for {path}: {error}.") from None
         if not 0 < found[path] < np.inf:
             raise ModelError(f"tol= must be above 0, not {value!r}.")
     return floats(list(found.values()))
 
 
 @dataclass(frozen=True)
-class Axis:
+class _GridAxis:
     path: str
     unit: str | None
     method: str
     given: Floats
     """The breakpoints, or the ends of a range."""
     shares: Floats | None
-    """Of a range, at which the breakpoints lie. Halving them is exact, so points recur exactly."""
+    """The breakpoints as shares of a range. Halving these is exact, so points recur exactly."""
 
     @property
     def points(self) -> Floats:
@@ -166,7 +168,7 @@ class Axis:
             shares = (1 - np.cos(np.pi * shares)) / 2
         return floats(self.given[0] * (1 - shares) + self.given[-1] * shares)
 
-    def halved(self, pieces: Mask) -> Axis:
+    def halve(self, pieces: Mask) -> _GridAxis:
         if self.shares is None or not pieces.any():
             return self
         middles = (self.shares[:-1] + self.shares[1:]) / 2
@@ -174,11 +176,11 @@ class Axis:
         return replace(self, shares=np.union1d(self.shares, chosen))
 
 
-class Grid:
+class _AdaptiveGrid:
     def __init__(
         self,
-        points: SteadyPoints,
-        axes: list[Axis],
+        points: SteadySamples,
+        axes: list[_GridAxis],
         units: dict[str, str | None],
         tolerances: Floats,
         outside: Choice,
@@ -186,9 +188,9 @@ class Grid:
         self._points, self._axes, self._units = points, axes, units
         self._tolerances, self._outside = tolerances, outside
 
-    def tables(self) -> list[Table]:
+    def build_tables(self) -> list[Table]:
         axes, tables = self._axes, []
-        values = self._values().reshape(*(len(axis.points) for axis in axes), -1)
+        values = self._solve().reshape(*(len(axis.points) for axis in axes), -1)
         for k, (path, unit) in enumerate(self._units.items()):
             table = Table(
                 [axis.points for axis in axes],
@@ -206,31 +208,38 @@ class Grid:
         """Halve pieces of the ranges until no test point is off by the tolerance."""
         ranges = [k for k, axis in enumerate(self._axes) if axis.shares is not None]
         while ranges:
-            tables = self.tables()
-            coarse = {k: self._piece_errors(tables, k) > _MARGIN / len(ranges) for k in ranges}
+            tables = self.build_tables()
+            coarse = {
+                k: self._measure_piece_errors(tables, k) > _MARGIN / len(ranges) for k in ranges
+            }
             if not any(map(np.any, coarse.values())):
                 self._mark_strays(tables, coarse)
             if not any(map(np.any, coarse.values())):
                 return
             for k, pieces in coarse.items():
                 self._check_progress(self._axes[k], pieces)
-                self._axes[k] = self._axes[k].halved(pieces)
+                self._axes[k] = self._axes[k].halve(pieces)
 
     def check_uniqueness(self) -> None:
-        """A step up or down from each neighbour must lead to the same values."""
-        points, shape = self._lattice(), [len(axis.points) for axis in self._axes]
-        values, allowed = self._values(), self._allowed()
+        """Check that a step from each neighbouring grid point leads to the same values."""
+        points, shape = self._list_points(), [len(axis.points) for axis in self._axes]
+        values, allowed = self._solve(), self._compute_allowed()
         places = np.arange(len(points)).reshape(shape)
         for k in range(len(shape)):
             lines = np.moveaxis(places, k, 0)
             lower, upper = lines[:-1].ravel(), lines[1:].ravel()
             for before, here in zip([*lower, *upper], [*upper, *lower], strict=True):
-                other = self._points.coming_from(points[before], points[here])
-                for j in np.flatnonzero(abs(other - values[here]) > allowed)[:1]:
-                    self._tell_of_two(points[before], points[here], j, values[here, j], other[j])
+                other = self._points.solve_from(points[before], points[here])
+                if (differs := abs(other - values[here]) > allowed).any():
+                    j = int(differs.argmax())
+                    self._report_ambiguity(
+                        points[before], points[here], j, values[here, j], other[j]
+                    )
                     return
 
-    def _tell_of_two(self, before: Point, here: Point, k: int, own: float, other: float) -> None:
+    def _report_ambiguity(
+        self, before: Point, here: Point, k: int, own: float, other: float
+    ) -> None:
         points = self._points
         text = (
             f"In ac.tabulate, at {points.describe(here)}: there are several steady states. "
@@ -241,60 +250,65 @@ class Grid:
             raise ModelError(f"{text} Narrow the range, or choose one with initial= or guess=.")
         warn(f"{text} The table holds the first.")
 
-    def _lattice(self, axis: int = -1, instead: Floats | None = None) -> list[Point]:
+    def _list_points(self, axis: int = -1, instead: Floats | None = None) -> list[Point]:
         lines = [instead if k == axis else each.points for k, each in enumerate(self._axes)]
         return list(itertools.product(*(floats(line).tolist() for line in lines)))
 
-    def _values(self) -> Floats:
-        return self._points.values(self._lattice())
+    def _solve(self) -> Floats:
+        return self._points.values(self._list_points())
 
-    def _allowed(self) -> Floats:
-        values = self._values()
-        noise = _NOISE * abs(values).max(axis=0) + _LEAST_NOISE
+    def _compute_allowed(self) -> Floats:
+        values = self._solve()
+        noise = _NOISE * abs(values).max(axis=0) + _MIN_NOISE
         default = np.maximum(_DEFAULT_SHARE * np.ptp(values, axis=0), noise)
         return floats(np.where(np.isnan(self._tolerances), default, self._tolerances))
 
-    def _errors(self, tables: list[Table], points: list[Point]) -> Floats:
-        """At each point, that of the worst output as a share of what is allowed."""
+    def _measure_errors(self, tables: list[Table], points: list[Point]) -> Floats:
+        """Return the error of the worst output at each point, as a share of what is allowed."""
         found = np.column_stack([table(*np.transpose(points)) for table in tables])
-        return floats((abs(found - self._points.values(points)) / self._allowed()).max(axis=1))
+        return floats(
+            (abs(found - self._points.values(points)) / self._compute_allowed()).max(axis=1)
+        )
 
-    def _piece_errors(self, tables: list[Table], k: int) -> Floats:
-        """The largest in each piece of one axis, along the lines of the grid."""
+    def _measure_piece_errors(self, tables: list[Table], k: int) -> Floats:
+        """Return the largest error in each piece of one axis, along the lines of the grid."""
         axis, shape = self._axes[k], [len(each.points) for each in self._axes]
         assert axis.shares is not None
         tests = axis.shares[:-1, None] + np.diff(axis.shares)[:, None] * [0.25, 0.5, 0.75]
         shape[k] = tests.size
-        errors = self._errors(tables, self._lattice(k, axis.at(tests.ravel()))).reshape(shape)
+        errors = self._measure_errors(tables, self._list_points(k, axis.at(tests.ravel()))).reshape(
+            shape
+        )
         return floats(np.moveaxis(errors, k, 0).reshape(len(tests), -1).max(axis=1))
 
     def _mark_strays(self, tables: list[Table], coarse: dict[int, Mask]) -> None:
-        """A feature may lie between all the lines of the grid, or keep step with them."""
+        """Test random points, since a feature may lie between all the lines of the grid."""
         rng, count = np.random.default_rng(0), _SCATTERED * len(self._axes)
         columns = [
             axis.at(rng.random(count)) if k in coarse else rng.choice(axis.given, count)
             for k, axis in enumerate(self._axes)
         ]
-        is_off = self._errors(tables, list(map(tuple, np.transpose(columns).tolist()))) > 1
+        is_off = self._measure_errors(tables, list(map(tuple, np.transpose(columns).tolist()))) > 1
         for k, pieces in coarse.items():
             pieces[self._axes[k].points[1:-1].searchsorted(columns[k][is_off])] = True
 
-    def _check_progress(self, axis: Axis, pieces: Mask) -> None:
+    def _check_progress(self, axis: _GridAxis, pieces: Mask) -> None:
         assert axis.shares is not None
-        is_narrow = np.diff(axis.shares) <= _NARROWEST
+        is_narrow = np.diff(axis.shares) <= _MIN_WIDTH
         is_narrow |= np.diff(axis.points) <= 1e-13 * abs(axis.given).max()
-        for at in axis.points[:-1][pieces & is_narrow][:1]:
+        if (pieces & is_narrow).any():
+            at = axis.points[np.argmax(pieces & is_narrow)]
             raise DataError(
                 f"In ac.tabulate: the steady state jumps near {axis.path} = {at:.6g}, as it does "
                 "at a switch or where there are several. Make a table for each side, give the "
                 "breakpoints yourself, or raise tol=."
             )
-        if axis.method == "chebyshev" and pieces.any() and len(axis.shares) >= _MOST_CHEBYSHEV:
+        if axis.method == "chebyshev" and pieces.any() and len(axis.shares) >= _MAX_CHEBYSHEV:
             raise DataError(
                 f"In ac.tabulate: no polynomial in {axis.path} meets tol=. Use method='spline'."
             )
         size = math.prod(len(each.points) for each in self._axes)
-        if pieces.any() and size * (1 + 3 * len(self._axes)) > _MOST_POINTS:
+        if pieces.any() and size * (1 + 3 * len(self._axes)) > _MAX_POINTS:
             raise DataError(
                 f"In ac.tabulate: {size:,} breakpoints do not meet tol=. Raise it, narrow the "
                 "ranges, or give the breakpoints yourself."

@@ -1,4 +1,4 @@
-"""One case of a model, run at several tolerances."""
+"""One case of a model run at several tolerances, and the deviations between those runs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from acausal.analysis.runs.traces import (
     pair_times,
     subtract,
 )
-from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error
+from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_error, run_model
 from acausal.core.arrays import Floats, Mask, measure_ranges
 from acausal.core.errors import ModelError, collected_warnings
 from acausal.ir.names import REPLACED
@@ -28,10 +28,10 @@ from acausal.simulation.simulate import simulate
 
 _MAX_SHIFT = 1e-3  # of the run
 _NUDGE = 0.02  # of an interval
-_LINE_DOUBT, _NOISE_MARGIN = 2e-3, 8.0  # of the range and the noise: between the times of a trace
+_LINE_MARGIN, _NOISE_MARGIN = 2e-3, 8.0  # of the range and of the noise: interpolation error
 
 
-class Run(NamedTuple):
+class TracedRun(NamedTuple):
     result: Result
     trace: Trace
 
@@ -44,17 +44,17 @@ class Run(NamedTuple):
         return recording_of(self.result).settings.max_step
 
 
-class Runs:
-    """`result` is the run as the user asked for it, and `given` the same at times within each step.
+class ToleranceRuns:
+    """The user's run as `result`, and the same run as `given` with times within each step.
 
-    Those are `t`, at which all runs are judged. So the output times of the user do not matter.
+    All runs are compared at those times `t`, so the user's output times do not matter.
     """
 
     def __init__(self, model: Model, stop: object, start: object, options: dict[str, Any]) -> None:
         self.result = result = simulate(model, stop, start, **options)
         self.settings = settings = recording_of(result).settings
         self.span = settings.stop - settings.start
-        self.paths = _outputs_of(result)
+        self.paths = _choose_outputs(result)
         self.units = list(map(result._unit, self.paths))
         self._model, self._options = model, options
         even = make_output_times(None, settings.start, settings.stop)
@@ -73,21 +73,21 @@ class Runs:
         """The output times of `result`. They may lie a rounding error outside the run."""
         return np.clip(self.result._t, self.settings.start, self.settings.stop)
 
-    def longest_shift(self, run: Run) -> float:
-        """An event of this run that is further off than this has not happened at the same time."""
+    def compute_max_shift(self, run: TracedRun) -> float:
+        """Return the largest shift at which an event of this run still counts as on time."""
         return self.span * max(_MAX_SHIFT, 10 * run.rtol)
 
-    def options_for(self, rtol: float, max_step: float | None) -> dict[str, float]:
-        """An `atol` that the user gave shrinks with `rtol`, as the default one does."""
+    def make_options(self, rtol: float, max_step: float | None) -> dict[str, float]:
+        """Return the options for a tighter run. A given `atol` shrinks with `rtol`."""
         own = self.settings
         atol = own.atol and float(f"{own.atol * rtol / own.rtol:.6g}")
         options = {"rtol": rtol, "atol": atol, "max_step": max_step}
         return {name: value for name, value in options.items() if value is not None}
 
-    def at(self, rtol: float, max_step: float | None) -> Run:
-        return self._trace(self.options_for(rtol, max_step), LINE_ERROR)
+    def run_at(self, rtol: float, max_step: float | None) -> TracedRun:
+        return self._trace(self.make_options(rtol, max_step), LINE_ERROR)
 
-    def cut_to_asked_times(self, run: Run) -> Result:
+    def cut_to_asked_times(self, run: TracedRun) -> Result:
         """Return the result of a run with only the user's times, and its own end."""
         whole, asked = run.result, self.asked_times
         if self.result.terminated is not None and self.settings.times is not None:
@@ -95,7 +95,7 @@ class Runs:
             asked = np.minimum(asked, self.settings.stop)
         t = whole._t
         lines = t.searchsorted(asked[asked <= t[-1]])
-        # An output time just before an event is taken after it. A default time is not meant so.
+        # A given time just before an event is taken after it, but a default time is not.
         gaps = np.diff(asked, append=np.inf)[: len(lines)]
         is_before = (gaps > 0) & (gaps <= compute_instant(t[0], t[-1]))
         lines -= is_before & np.append(False, find_instants(t))[lines]
@@ -107,17 +107,17 @@ class Runs:
         record = replace(record, t=times, values=record.values[lines], last=last)
         return Result(record, whole.stats, whole.violations, whole.terminated)
 
-    def _trace(self, changes: dict[str, float], line_error: float) -> Run:
+    def _trace(self, changes: dict[str, float], line_error: float) -> TracedRun:
         options, tracer = self._options | changes, Tracer(self.paths, line_error, keeps_jumps=True)
         settings = build_settings(self.settings.start, self.settings.stop, options)
         settings = settings.replace(times=self.t, progress=options.get("progress"))
         with collected_warnings():  # the user's own run has given them
-            result = tracer.run(self._model, settings, options)
-        return Run(result, tracer.read(result))
+            result = run_model(self._model, settings, options, tracer)
+        return TracedRun(result, tracer.read(result))
 
 
-def _outputs_of(result: Result) -> list[str]:
-    """Those that were named, or else the states and the discrete variables."""
+def _choose_outputs(result: Result) -> list[str]:
+    """Return the named outputs, or else the states and the discrete variables."""
     program, paths = recording_of(result).program, recording_of(result).outputs
     if paths is None:
         discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
@@ -131,12 +131,12 @@ def _outputs_of(result: Result) -> list[str]:
 
 class Deviation(NamedTuple):
     values: Floats
-    """By output and time of `Runs.t`, and last between the ends of two runs that terminate.
+    """By output and time of `ToleranceRuns.t`, then between the ends of runs that terminate.
 
     It is NaN after either run has terminated.
     """
     is_straddled: Mask
-    """Which of those times lie between the two instants of a jump."""
+    """True at the times that lie between the two instants of a jump."""
     largest: Floats
     when: Floats
     """The time of the largest deviation of each output."""
@@ -149,8 +149,8 @@ class EventShifts(NamedTuple):
     """The first event that only one run has."""
 
 
-def deviation(runs: Runs, coarse: Run, fine: Run) -> Deviation:
-    own, other, limit = coarse.trace, fine.trace, runs.longest_shift(coarse)
+def measure_deviation(runs: ToleranceRuns, coarse: TracedRun, fine: TracedRun) -> Deviation:
+    own, other, limit = coarse.trace, fine.trace, runs.compute_max_shift(coarse)
     forth, is_straddled = measure_difference(own, other, limit)
     end = min(own.t[-1], other.t[-1])
     lines = own.t.searchsorted(runs.t[runs.t <= end])
@@ -170,37 +170,41 @@ def deviation(runs: Runs, coarse: Run, fine: Run) -> Deviation:
     return Deviation(values, is_straddled, sizes.max(axis=1), times[sizes.argmax(axis=1)])
 
 
-def measure_event_shifts(coarse: Run, fine: Run) -> EventShifts:
+def measure_event_shifts(coarse: TracedRun, fine: TracedRun) -> EventShifts:
     ours, theirs = coarse.result.events, fine.result.events
-    pairs, lone = _paired(ours, theirs)
+    pairs, lone = _pair_events(ours, theirs)
     shift = max((abs(own.time - other.time) for own, other in pairs), default=0.0)
     return EventShifts(shift, lone[0] if lone and not (ours.dropped or theirs.dropped) else None)
 
 
 def _estimate_line_error(own: Trace, other: Trace) -> Floats:
     ranges = np.maximum(measure_ranges(own.values), measure_ranges(other.values))
-    return np.asarray(_LINE_DOUBT * ranges + _NOISE_MARGIN * own.noise)
+    return np.asarray(_LINE_MARGIN * ranges + _NOISE_MARGIN * own.noise)
 
 
-def _paired(own: list[Event], other: list[Event]) -> tuple[list[tuple[Event, Event]], list[Event]]:
-    """The events of one cause that are nearest to each other; and the rest, in order of time."""
-    ours, theirs = _by_cause(own), _by_cause(other)
+def _pair_events(
+    own: list[Event], other: list[Event]
+) -> tuple[list[tuple[Event, Event]], list[Event]]:
+    """Pair the nearest events of each cause. Return the pairs, and the rest in order of time."""
+    ours, theirs = _group_by_cause(own), _group_by_cause(other)
     pairs = [
         (ours[cause][i], theirs[cause][j])
         for cause in sorted(ours.keys() & theirs.keys())
-        for i, j in zip(*pair_times(_times(ours[cause]), _times(theirs[cause])), strict=True)
+        for i, j in zip(
+            *pair_times(_list_times(ours[cause]), _list_times(theirs[cause])), strict=True
+        )
     ]
     matched = {event for pair in pairs for event in pair}
     return pairs, sorted((e for e in [*own, *other] if e not in matched), key=lambda e: e.time)
 
 
-def _by_cause(events: list[Event]) -> dict[str, list[Event]]:
-    """By the first of the parts that switched, since which of them is the source may vary."""
+def _group_by_cause(events: list[Event]) -> dict[str, list[Event]]:
+    """Group events by the first of the parts that switched, since their source may vary."""
     alike: dict[str, list[Event]] = {}
     for event in events:
         alike.setdefault(min(event.parts), []).append(event)
     return alike
 
 
-def _times(events: list[Event]) -> Floats:
+def _list_times(events: list[Event]) -> Floats:
     return np.array([event.time for event in events])

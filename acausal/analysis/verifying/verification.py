@@ -1,25 +1,25 @@
-"""`ac.verify` and its options."""
+"""`ac.verify` and its result."""
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acausal.analysis.arguments import check_option_names, list_options
-from acausal.analysis.outputs import ByName
+from acausal.analysis.arguments import check_option_names, is_steady, list_options
+from acausal.analysis.outputs import ByName, select_rows, unwrap_scalar
 from acausal.analysis.runs.traces import ONSET_SHARE, compute_instant
-from acausal.analysis.verifying.error_estimate import Estimate
-from acausal.analysis.verifying.tolerance_runs import Runs, measure_event_shifts
-from acausal.analysis.wording import format_amount, format_table
+from acausal.analysis.verifying.error_estimate import ErrorEstimate
+from acausal.analysis.verifying.tolerance_runs import ToleranceRuns, measure_event_shifts
+from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.results.events import Event
+from acausal.plotting.scales import Scale, choose_scales
+from acausal.results.series import SeriesAccess
 from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result, recording_of
@@ -27,12 +27,13 @@ from acausal.simulation.settings import check_positive
 from acausal.simulation.simulate import simulate
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from acausal.plotting.scales import Units
 
-_TIGHTEST_GIVEN = 1e-12
-_MOST_SHOWN, _MOST_DRAWN = 12, 4
+_MIN_GIVEN_RTOL = 1e-12
+_MAX_SHOWN, _MAX_DRAWN, _MAX_PANELS = 12, 4, 8
 _LARGE_GAIN = 1e4
 
 
@@ -56,26 +57,21 @@ def verify(
         ModelError: The model or an option is wrong.
         SimulationError: The run failed, or else the first at a tighter tolerance did.
     """
-    _check(stop, options)
+    check_option_names(options, list_options(simulate, verify))
+    if is_steady(stop):
+        raise ModelError("ac.verify judges a run over time, so stop='steady' will not do.")
+    if "rtol" in options and check_positive(options["rtol"], "rtol") < _MIN_GIVEN_RTOL:
+        raise ModelError(
+            f"ac.verify needs room for tighter runs, so rtol must be at least {_MIN_GIVEN_RTOL:g}."
+        )
     limit = None if tol is None else check_positive(tol, "tol", "1")
     compiled = as_model(model, options.pop("variants", None))
-    return Verification(
-        Estimate(Runs(compiled, stop, start, options | {"outputs": outputs})), limit
-    )
-
-
-def _check(stop: object, options: dict[str, Any]) -> None:
-    check_option_names(options, list_options(simulate, verify))
-    if isinstance(stop, str) and stop == "steady":
-        raise ModelError("ac.verify judges a run over time, so stop='steady' will not do.")
-    if "rtol" in options and check_positive(options["rtol"], "rtol") < _TIGHTEST_GIVEN:
-        raise ModelError(
-            f"ac.verify needs room for tighter runs, so rtol must be at least {_TIGHTEST_GIVEN:g}."
-        )
+    runs = ToleranceRuns(compiled, stop, start, options | {"outputs": outputs})
+    return Verification(ErrorEstimate(runs), limit)
 
 
 class Verification:
-    """What `ac.verify` returns: the numerical error of a run, in SI units.
+    """The result of `ac.verify`: the numerical error of a run, in SI units.
 
     Each mapping takes a name or a pattern.
 
@@ -84,7 +80,7 @@ class Verification:
         outputs: The paths that were judged.
         tol: The share of each output's range that was allowed, or None.
         result: The run at the given tolerances.
-        reference: The finest run, which has stood for the truth.
+        reference: The finest run, which stands for the exact solution.
         trusted: Whether the finer runs agree, so that the errors are good estimates.
         passed: Whether they are trusted and within `tol`; None without a `tol`.
         suggestion: If the run has not passed, options of `simulate` with which a trial run did.
@@ -95,14 +91,14 @@ class Verification:
 
     t = Copied[Floats]()
 
-    def __init__(self, estimate: Estimate, tol: float | None) -> None:
+    def __init__(self, estimate: ErrorEstimate, tol: float | None) -> None:
         runs = estimate.runs
         self.result, self.reference = runs.result, runs.cut_to_asked_times(estimate.reference)
         self.t, self.outputs, self.tol = self.result.t, runs.paths, tol
         self.trusted = estimate.is_trusted
         self.passed = None if tol is None else self.trusted and estimate.meets(runs.given, tol)
         is_curable = self.trusted and not self.passed
-        self.suggestion = estimate.options_that_meet(tol) if tol and is_curable else None
+        self.suggestion = estimate.suggest_options(tol) if tol and is_curable else None
         self._shifts = measure_event_shifts(runs.given, estimate.reference)
         self.event_shift = self._shifts.largest
         self.energy = _audit(self.result)
@@ -112,98 +108,128 @@ class Verification:
             self._lines[-1] = len(runs.t)
         self._traces = runs.given.trace, estimate.reference.trace
         self._scales, self._is_converged = estimate.scale, estimate.is_converged
-        self._is_constant, self._tightest = estimate.is_constant, estimate.reference.rtol
-        self._has_failure = bool(estimate.failure)
-        failure = [estimate.failure] * self._has_failure
-        self.notes = (*self._cause_notes(estimate), *self._event_notes(estimate), *failure)
+        self._is_constant, self._units = estimate.is_constant, runs.units
+        self._rows = {path: k for k, path in enumerate(self.outputs)}
+        self._has_failure, self._rtols = (
+            bool(estimate.failure),
+            (runs.given.rtol, estimate.reference.rtol),
+        )
+        failure = [estimate.failure] if estimate.failure else []
+        self.notes = (*self._explain_causes(estimate), *self._explain_events(estimate), *failure)
 
     @property
     def error(self) -> Mapping[Any, Any]:
         """For each output, the largest error at any time, also between the output times."""
-        return self._by_name(self._errors)
+        return self._map_by_name(self._errors)
 
     @property
     def relative_error(self) -> Mapping[Any, Any]:
         """For each output, its `error` as a share of its range."""
-        return self._by_name(self._errors / self._scales)
+        return self._map_by_name(self._errors / self._scales)
 
     @property
     def error_over_time(self) -> Mapping[Any, Floats]:
-        """For each output, the run less the reference, over `t`."""
-        return self._by_name(self._deviation.values[:, self._lines])
+        """For each output, the run minus the reference, over `t`."""
+        return self._map_by_name(self._deviation.values[:, self._lines])
 
     @explain_misplaced_file
     def plot(
         self, *outputs: Any, file: str | os.PathLike[str] | None = None, units: Units = None
     ) -> Figure:
         """Draw outputs beside their errors, by default the worst, and save that if asked."""
-        from acausal.analysis.verifying.verification_plot import plot_verification
+        from acausal.plotting import plots
 
-        rows = [k for name in outputs for k in self._rows(name)[0]]
-        return plot_verification(self, rows or self._worst_first()[:_MOST_DRAWN], file, units)
+        rows = [k for name in outputs for k in self._select(name)[0]][:_MAX_PANELS]
+        rows = rows or self._sort_worst_first()[:_MAX_DRAWN]
+        paths, result = [self.outputs[row] for row in rows], SeriesAccess(self.result)
+        time, scales = choose_scales(
+            result.unit_source, paths, units, lambda k: self.result[paths[k]]
+        )
+        figure, panels = plots.create_panels(len(rows), 2, (10, 1.2 + 2.1 * len(rows)), sharex=True)
+        for (left, right), row, scale in zip(panels, rows, scales, strict=True):
+            self._draw_output(left, right, row, time, scale)
+        for panel in panels.flat:
+            panel.margins(x=plots.TIME_MARGIN)
+            panel.grid(alpha=0.3)
+        for panel in panels[-1]:
+            panel.set_xlabel(time.label("time"))
+        entries = [entry for panel in panels[0] for entry in panel.get_legend_handles_labels()[0]]
+        figure.legend(handles=entries, loc="outside lower center", ncols=4, frameon=False)
+        doubt = "" if self.trusted else ", not to be trusted"
+        title = f"{result.title}: the estimated numerical error{doubt}"
+        return plots.finish_figure(figure, title, file)
 
-    def _by_name(self, values: Floats) -> Mapping[Any, Any]:
+    def _draw_output(self, left: Axes, right: Axes, row: int, time: Scale, scale: Scale) -> None:
+        for rtol, trace, style in zip(self._rtols, self._traces, ("C0-", "C1--"), strict=True):
+            t, values = time.convert(trace.t), scale.convert(trace.values[row])
+            left.plot(t, values, style, lw=1.2, label=f"rtol = {rtol:.2g}")
+        left.set_ylabel(scale.label(self.outputs[row]))
+        errors = scale.change.convert(self._deviation.values[row, :-1])
+        right.plot(time.convert(self._judged_times), errors, "C3", lw=1.2, label="error")
+        limit = (self.tol or np.inf) * self._scales[row]
+        if limit < 10 * self._errors[row]:  # a far limit would flatten the curve
+            for level, label in (limit, "tol"), (-limit, None):
+                right.axhline(level / scale.size, color="k", ls=":", lw=1, label=label)
+        right.set_ylabel(scale.label("error"))
+        right.ticklabel_format(axis="y", scilimits=(-2, 3))
+
+    def _map_by_name(self, values: Floats) -> Mapping[Any, Any]:
         def pick(name: Any) -> Any:
-            rows, shape = self._rows(name)
-            chosen = values[rows].reshape((*shape, *values.shape[1:]))
-            return chosen if chosen.ndim else float(chosen)
+            rows, shape = self._select(name)
+            return unwrap_scalar(values[rows].reshape((*shape, *values.shape[1:])))
 
         return ByName(self.outputs, pick)
 
-    def _rows(self, name: Any) -> tuple[list[int], tuple[int, ...]]:
-        paths, shape = self.result._select(name)
-        if isinstance(name, str) and "*" in name:  # the run may keep more than was verified
-            paths = [path for path in paths if path in self._row_of] or paths
-            shape = (len(paths),)
-        for path in [path for path in paths if path not in self._row_of][:1]:
-            raise ModelError(
-                f"{path!r} was not verified; name it in outputs=.{did_you_mean(path, self.outputs)}"
-            )
-        return [self._row_of[path] for path in paths], shape
+    def _select(self, name: Any) -> tuple[list[int], tuple[int, ...]]:
+        def describe_missing(pattern: str) -> str:
+            path = SeriesAccess(self.result).select(pattern)[0][0]  # an unknown name fails here
+            hint = did_you_mean(path, self.outputs)
+            return f"{path!r} was not verified; name it in outputs=.{hint}"
 
-    @functools.cached_property
-    def _row_of(self) -> dict[str, int]:
-        return {path: k for k, path in enumerate(self.outputs)}
+        return select_rows(recording_of(self.result).names, self._rows, name, describe_missing)
 
-    def _worst_first(self) -> list[int]:
+    def _sort_worst_first(self) -> list[int]:
         return list(np.lexsort((-self._errors / self._scales, self._is_converged)).tolist())
 
-    def _named(self, chosen: Mask) -> str:
+    def _list_outputs(self, chosen: Mask) -> str:
         return listing([self.outputs[k] for k in np.flatnonzero(chosen)], 4)
 
-    def _cause_notes(self, estimate: Estimate) -> Iterator[str]:
-        if (overlooked := estimate.overlooked()).any():
+    def _explain_causes(self, estimate: ErrorEstimate) -> Iterator[str]:
+        if (overlooked := estimate.find_overlooked()).any():
             sizes = abs(self._deviation.values[overlooked, :-1]) / self._errors[overlooked, None]
             times = [*self._judged_times[(sizes >= 0.5).any(axis=0)][:1]]
             line = self._judged_times.searchsorted(min([*times, *self._deviation.when[overlooked]]))
             before, after = self._judged_times[[max(line - 1, 0), line]]
             yield (
                 f"The run seems to have stepped over a brief pulse, between t = {before:.6g} and "
-                f"{after:.6g} s, which shows in {self._named(overlooked)}. Give a max_step that is "
-                "shorter than the pulse."
+                f"{after:.6g} s, which shows in {self._list_outputs(overlooked)}. Give a max_step "
+                "that is shorter than the pulse."
             )
         gain = self._errors / self._scales / estimate.runs.given.rtol
         if (amplified := (gain > _LARGE_GAIN) & self._is_converged & ~overlooked).any():
             yield (
-                f"The error in {self._named(amplified)} is up to {gain[amplified].max():.0e} times "
-                "rtol: the model amplifies errors, as in chaos, long ringing or a steep front."
+                f"The error in {self._list_outputs(amplified)} is up to "
+                f"{gain[amplified].max():.0e} times rtol: the model amplifies errors, as in chaos, "
+                "long ringing or a steep front."
             )
 
-    def _event_notes(self, estimate: Estimate) -> Iterator[str]:
+    def _explain_events(self, estimate: ErrorEstimate) -> Iterator[str]:
         own, true, found = self.result, self.reference, self._shifts
         if own.stats.events != true.stats.events:
-            yield (
-                f"The run has {counted(own.stats.events, 'event')}, and the finest has "
-                f"{true.stats.events:,}.{_first_lone(found.lone)}"
-            )
+            note = f"The run has {counted(own.stats.events, 'event')}, and the finest has "
+            note += f"{true.stats.events:,}."
+            if (lone := found.lone) is not None:
+                note += (
+                    f" The first that only one has is at t = {lone.time:.6g} s, in {lone.source}."
+                )
+            yield note
         if not estimate.ends_alike(estimate.runs.given):
-            yield f"The run {_ending(own)}, but the finest {_ending(true)}."
+            yield f"The run {_describe_ending(own)}, but the finest {_describe_ending(true)}."
         if found.largest:
             yield f"Events are off by up to {found.largest:.2g} s."
-        # The two default times of a jump always lie between its instants, which is no news.
-        is_apart = np.diff(self.t) > ONSET_SHARE * estimate.runs.span + compute_instant(
-            *own._span()
-        )
+        # The two default times of a jump always lie between its instants, so they do not count.
+        instant = compute_instant(*SeriesAccess(own).span())
+        is_apart = np.diff(self.t) > ONSET_SHARE * estimate.runs.span + instant
         is_apart = np.append(is_apart, True) & np.append(True, is_apart)
         if straddled := int(self._deviation.is_straddled[self._lines[is_apart]].sum()):
             yield (
@@ -212,23 +238,29 @@ class Verification:
             )
 
     def __repr__(self) -> str:
-        settings = recording_of(self.result).settings
+        result = SeriesAccess(self.result)
+        start, stop = result.span()
         heading = (
-            f"Numerical error of {self.result._title!r} at rtol = {settings.rtol:g}, "
-            f"{settings.start:g} to {self.result._span()[1]:g} s"
+            f"Numerical error of {result.title!r} at rtol = {self._rtols[0]:g}, "
+            f"{start:g} to {stop:g} s"
         )
-        lines = [*self._table(), self._trust(), *self.notes, *self._balance(), *self._verdict()]
+        lines = [
+            *self._format_table(),
+            self._describe_trust(),
+            *self.notes,
+            *self._describe_energy(),
+            *self._describe_verdict(),
+        ]
         return "\n".join([heading, *lines])
 
-    def _table(self) -> list[str]:
-        rows = map(self._table_row, self._worst_first()[:_MOST_SHOWN])
-        hidden = len(self.outputs) - _MOST_SHOWN
+    def _format_table(self) -> list[str]:
+        rows = map(self._format_row, self._sort_worst_first()[:_MAX_SHOWN])
         lines = format_table([["output", "error", "of its range", "at", ""], *rows], "<>>><")
-        return lines + [f"  ({hidden:,} more)"] * (hidden > 0)
+        return lines + format_omitted(len(self.outputs) - _MAX_SHOWN)
 
-    def _table_row(self, k: int) -> list[str]:
+    def _format_row(self, k: int) -> list[str]:
         path, error, scale = self.outputs[k], self._errors[k], self._scales[k]
-        unit, remark = self.result._unit(path), "" if self._is_converged[k] else "not converged"
+        unit, remark = self._units[k], "" if self._is_converged[k] else "not converged"
         if not error:
             return [path, format_amount(0, unit), "0", "", remark]
         if self._is_constant[k] and not remark:
@@ -236,19 +268,19 @@ class Verification:
         when = format_amount(self._deviation.when[k], "s", 4)
         return [path, format_amount(error, unit, 2), f"{error / scale:.1e}", when, remark]
 
-    def _trust(self) -> str:
-        runs = f"the runs down to rtol = {self._tightest:.2g}"
+    def _describe_trust(self) -> str:
+        runs = f"the runs down to rtol = {self._rtols[1]:.2g}"
         if self.trusted:
             return f"The estimate can be trusted: {runs} converge."
         if self._is_converged.all() or self._has_failure:
             return f"The estimate cannot be trusted: {runs} do not all end alike."
         return (
             f"The estimate cannot be trusted: {runs} do not converge in "
-            f"{self._named(~self._is_converged)}. The model may be chaotic, or have a pulse or "
-            "an event that only some runs find. Try a shorter run, or a max_step."
+            f"{self._list_outputs(~self._is_converged)}. The model may be chaotic, or have a "
+            "pulse or an event that only some runs find. Try a shorter run, or a max_step."
         )
 
-    def _balance(self) -> list[str]:
+    def _describe_energy(self) -> list[str]:
         if self.energy is None:
             return ["The model has no energy balance: it has no ports, and declares no energy."]
         first, *others = balance_of(self.energy).list_remarks()
@@ -257,7 +289,7 @@ class Verification:
             *(r for r in others if "kept as heat" not in r),
         ]
 
-    def _verdict(self) -> list[str]:
+    def _describe_verdict(self) -> list[str]:
         if self.tol is None or self.passed:
             return [f"Passed: all errors are within tol = {self.tol:g}."] if self.passed else []
         if self.suggestion:
@@ -266,13 +298,7 @@ class Verification:
         return [f"Failed for tol = {self.tol:g}. No rtol was found that meets it."]
 
 
-def _first_lone(event: Event | None) -> str:
-    if event is None:
-        return ""
-    return f" The first that only one has is at t = {event.time:.6g} s, in {event.source}."
-
-
-def _ending(result: Result) -> str:
+def _describe_ending(result: Result) -> str:
     if result.terminated is None:
         return "goes on to the end"
     return f"terminates at t = {result.t[-1]:.6g} s ({result.terminated})"

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import io, linalg, signal
 
 import acausal as ac
-from acausal.analysis.dynamics.poles import sorted_poles, verdict
+from acausal.analysis.dynamics.poles import compute_poles, judge_stability
 
 
 def linear(A, B, C, D=None, **options):
@@ -82,8 +82,8 @@ def test_free_shafts_are_marginal_and_their_twist_is_of_second_order(seed):
     J1, J2, k, ratio = 10 ** rng.uniform([-5, -3, 1, 0], [0, 2, 8, 2])
     d = seed % 2 * 1e-4 * k
     A, B = geared_shaft(J1, J2, k, d, ratio)
-    assert np.count_nonzero(sorted_poles(A)) == 2
-    assert verdict(sorted_poles(A)) == "marginal"
+    assert np.count_nonzero(compute_poles(A)) == 2
+    assert judge_stability(compute_poles(A)) == "marginal"
     lin = linear(A, B, [[1 / ratio, -1, 0, 0], [0, 0, 0, 1]])
     G, mobility = lin.transfer_function(output=0), 1 / (J1 * ratio**2) + 1 / J2
     assert_allclose(G.numerator, [1 / (J1 * ratio)], rtol=1e-9)
@@ -110,7 +110,7 @@ def test_free_shafts_are_marginal_and_their_twist_is_of_second_order(seed):
     ],
 )
 def test_verdict(A, expected):
-    assert verdict(sorted_poles(A)) == expected
+    assert judge_stability(compute_poles(A)) == expected
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -118,7 +118,7 @@ def test_undamped_chains_lie_on_the_axis(seed):
     rng = np.random.default_rng(seed)
     stretch = np.eye(8) - np.eye(8, k=-1)
     K = stretch.T * 10 ** rng.uniform(0, 7, 8) @ stretch / 10 ** rng.uniform(-3, 2, (8, 1))
-    poles = sorted_poles(np.block([[0 * K, np.eye(8)], [-K, 0 * K]]))
+    poles = compute_poles(np.block([[0 * K, np.eye(8)], [-K, 0 * K]]))
     assert not poles.real.any() and poles.imag.all()
 
 

@@ -12,8 +12,8 @@ from helpers import assert_follows, assert_names, circuit, dae, message_of, rc
 from scipy import stats
 
 import acausal as ac
-from acausal.analysis.propagation.monte_carlo import scores
-from acausal.analysis.propagation.uncertain_inputs import Inputs
+from acausal.analysis.propagation.monte_carlo import draw_scores
+from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs import shared_times as store
 from acausal.analysis.wording import format_uncertainty
 from acausal.simulation.model import flat_of
@@ -184,8 +184,8 @@ def test_quantiles_and_probabilities_of_a_skewed_output(sampling, error):
 def test_samples_that_are_not_normal_have_the_correlation_asked_for():
 
     names = flat_of(ac.compile(formula(lambda a, b: a + b, a=1, b=1))).names
-    inputs = Inputs(names, {"a": ac.Uniform(0, 1), "b": stats.expon()}, 0.7)
-    values = inputs.values(scores("sobol", 2**15, 2, 0))
+    inputs = UncertainInputs(names, {"a": ac.Uniform(0, 1), "b": stats.expon()}, 0.7)
+    values = inputs.values(draw_scores("sobol", 2**15, 2, 0))
     assert np.corrcoef(values)[0, 1] == pytest.approx(0.7, abs=2e-3)
     assert values.std(axis=1) == pytest.approx([12**-0.5, 1], rel=2e-3)
 
@@ -226,9 +226,9 @@ def test_many_samples_go_to_a_file(monkeypatch):
     options = {"outputs": ["c.v", "r.v"], "times": 4001, "method": "monte-carlo", "samples": 200}
     model, uncertain = ac.compile(rc()), {"r.R": ac.Normal(1, 0.1)}
     held = ac.propagate(model, 1, uncertain, **options)
-    monkeypatch.setattr(store, "_MAX_STORE_IN_MEMORY", 0)
-    monkeypatch.setattr(store, "_STRIP", 300_000)
-    monkeypatch.setattr("acausal.analysis.runs.dispatch._LARGEST_BATCH", 1)
+    monkeypatch.setattr(store, "_MAX_IN_MEMORY", 1)
+    monkeypatch.setattr(store, "_STRIP_BYTES", 300_000)
+    monkeypatch.setattr("acausal.analysis.runs.dispatch._MAX_TASK_BYTES", 1)
     with ThreadPoolExecutor(2) as pool:
         tracemalloc.start()
         filed = ac.propagate(model, 1, uncertain, executor=pool, **options)

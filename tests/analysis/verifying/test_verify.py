@@ -236,13 +236,13 @@ def test_it_takes_the_options_of_a_run():
 
 @pytest.mark.parametrize("tightest", [1e-7, 1e-9])
 def test_a_finer_run_that_fails(monkeypatch, tightest):
-    class Failing(runs.Tracer):
-        def run(self, model, settings, options):
-            if settings.rtol < tightest:
-                raise ac.SimulationError("The step is too small.")
-            return super().run(model, settings, options)
+    def run_or_fail(model, settings, *others):
+        if settings.rtol < tightest:
+            raise ac.SimulationError("The step is too small.")
+        return run_model(model, settings, *others)
 
-    monkeypatch.setattr(runs, "Tracer", Failing)
+    run_model = runs.run_model
+    monkeypatch.setattr(runs, "run_model", run_or_fail)
     if tightest == 1e-7:
         text = message_of(lambda: ac.verify(rc(), 1), ac.SimulationError)
     else:

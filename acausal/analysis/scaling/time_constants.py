@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from acausal.analysis.arguments import check_option_names, list_options
-from acausal.analysis.dynamics.poles import Mode, Stability, format_modes, verdict
+from acausal.analysis.dynamics.poles import Mode, Stability, format_modes, judge_stability
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
 from acausal.core.arrays import Floats, floats
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 
 class TimeConstants:
-    """What `ac.time_constants` returns. Its arrays have an entry for each mode.
+    """The result of `ac.time_constants`. Its arrays have an entry for each mode.
 
     Attributes:
-        modes: A `Mode` for each real pole or swinging pair, slowest first.
+        modes: A `Mode` for each real pole or oscillating pair, slowest first.
         stability: "stable", "marginal", "unstable" or "unknown".
         title: The system's name.
         notes: What the linear model leaves out, in words.
@@ -38,7 +38,7 @@ class TimeConstants:
         stability: Stability | None = None,
     ) -> None:
         self.modes, self.title, self.notes = modes, title, tuple(notes)
-        self.stability = stability or verdict([mode.pole for mode in modes])
+        self.stability = stability or judge_stability([mode.pole for mode in modes])
 
     @property
     def values(self) -> Floats:
@@ -65,20 +65,20 @@ class TimeConstants:
         """Draw each mode's time constant and period, and save that if asked."""
         from acausal.analysis.scaling.scaling_plots import plot_time_constants
 
-        return plot_time_constants(self, file)
+        return plot_time_constants(self.modes, self.title, file)
 
     def __repr__(self) -> str:
         if not self.modes:
             return f"{self.title} has no states, and so no time constants."
         heading = f"{self.title}: {counted(len(self.modes), 'mode')}, {self.stability}"
-        heading += f", stiffness ratio {self.stiffness:.3g}" * (self.stiffness > 1)
+        heading += f", stiffness ratio {self.stiffness:.3g}" if self.stiffness > 1 else ""
         return "\n".join([heading, *format_modes(self.modes), *self.notes])
 
 
 def time_constants(
     model: Component | Model | LinearModel, *, at: Any = None, **options: Any
 ) -> TimeConstants:
-    """The modes of a model that is linearised at a point, by default its start.
+    """Return the modes of a model that is linearised at a point, by default its start.
 
     Args:
         at: As for `linearize`: "steady", an operating point, `result.at(t)` or a dict.
@@ -87,7 +87,7 @@ def time_constants(
     """
     if not isinstance(model, LinearModel):
         check_option_names(options, list_options(linearize))
-        if isinstance(options.get("inputs"), Mapping):  # to cut them loose would open their loops
+        if isinstance(options.get("inputs"), Mapping):  # cutting them would open their loops
             options["parameters"] = {**(options.get("parameters") or {}), **options.pop("inputs")}
         model = linearize(model, at=at, **{"inputs": [], "outputs": [], **options})
     elif at is not None or options:

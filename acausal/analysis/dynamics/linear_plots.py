@@ -1,0 +1,110 @@
+"""Bode diagrams and maps of poles and zeros."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from acausal.analysis.dynamics.poles import Complexes
+from acausal.core.arrays import Floats
+from acausal.plotting.plots import (
+    File,
+    create_panels,
+    finish_figure,
+    style_bode,
+    style_complex_plane,
+)
+
+_MAX_LABELLED = 30
+_MAX_LINEAR_RANGE = 30  # of the largest root to the smallest
+
+
+def plot_linear(
+    roots: tuple[Complexes, Complexes | None] | None,
+    bode: tuple[Floats, list[Any], int] | None,
+    title: str,
+    file: File,
+) -> Figure:
+    """Draw the poles and zeros, the Bode diagram, or both. Zeros of None could not be computed."""
+    layout: Any = [["roots", "gain"], ["roots", "phase"]]
+    options: dict[str, Any] = {"figsize": (11.5, 5.2), "width_ratios": (2, 3)}
+    if bode is None:
+        layout, options = [["roots"]], {"figsize": (6.4, 5)}
+    elif roots is None:
+        layout, options = [["gain"], ["phase"]], {"figsize": (8, 5.6)}
+    figure, panels = plt.subplot_mosaic(layout, layout="constrained", **options)
+    if roots is not None:
+        _draw_roots(panels["roots"], *roots)
+    if bode is not None:
+        _draw_bode(panels["gain"], panels["phase"], *bode)
+    return finish_figure(figure, title, file)
+
+
+def plot_point(report: str, poles: Complexes, title: str, file: File) -> Figure:
+    """Draw the report of a steady state beside its poles."""
+    figure, ((words, roots),) = create_panels(1, 2, (10, 4))
+    words.axis("off")
+    words.text(0, 0.5, report, family="monospace", va="center", parse_math=False, wrap=True)
+    colors = np.where(poles.real > 0, "C3", "C0")
+    roots.scatter(poles.real, poles.imag, marker="x", c=colors, zorder=3)
+    sizes = abs(poles[poles != 0])
+    if len(sizes) and sizes.max() > _MAX_LINEAR_RANGE * sizes.min():
+        roots.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(sizes.min())))
+    style_complex_plane(roots, 0.8)
+    roots.set_title("poles")
+    return finish_figure(figure, title, file)
+
+
+def _draw_bode(gain: Axes, phase: Axes, hertz: Floats, curves: list[Any], count: int) -> None:
+    """Draw curves of (label, decibels, degrees), which are the first of `count` channels."""
+    gain.sharex(phase)
+    gain.tick_params(labelbottom=False)
+    order = hertz.argsort()
+    order = order[hertz[order] > 0]
+    marker = "o" if len(order) < 20 else ""
+    for label, decibels, degrees in curves:
+        gain.semilogx(hertz[order], decibels[order], marker=marker, label=label)
+        phase.semilogx(hertz[order], degrees[order], marker=marker)
+    title = f"the first {len(curves)} of {count:,}" if count > len(curves) else None
+    gain.legend(fontsize="small", title=title)
+    style_bode(gain, phase)
+    for panel in (gain, phase):
+        low, high = panel.get_ylim()
+        if high - low < 1:  # show a level line, and not its rounding errors
+            panel.set_ylim(low - 0.5, high + 0.5)
+        panel.margins(x=0.02 if marker else 0)
+
+
+def _draw_roots(panel: Axes, poles: Complexes, zeros: Complexes | None) -> None:
+    panel.plot(poles.real, poles.imag, "x", ms=8, mew=1.5, label="poles")
+    for pole, count in zip(*np.unique(poles, return_counts=True), strict=True):
+        if count > 1 and len(poles) <= _MAX_LABELLED:
+            panel.annotate(f"({count})", (pole.real, pole.imag), (6, 6), textcoords="offset points")
+    if zeros is None:
+        zeros = poles[:0]
+        panel.set_title("The zeros are lost in rounding", fontsize="small")
+    if len(zeros):
+        panel.plot(zeros.real, zeros.imag, "o", ms=8, mfc="none", label="zeros")
+    _set_limits(panel, np.concatenate([poles, zeros]))
+    style_complex_plane(panel, 0.6, zorder=1)
+    panel.legend(fontsize="small")
+
+
+def _set_limits(panel: Axes, roots: Complexes) -> None:
+    """Fit the axes to the roots. For a stiff model they are logarithmic away from zero."""
+    sizes = abs(roots[roots != 0]) if roots.any() else np.ones(1)
+    margin, stretch = 0.15 * sizes.max(), 1.0
+    if sizes.max() > _MAX_LINEAR_RANGE * sizes.min():
+        margin, stretch = 10 ** np.floor(np.log10(sizes.min())), 2.0
+        panel.set_xscale("symlog", linthresh=margin)
+        panel.set_yscale("symlog", linthresh=margin)
+        for axis in (panel.xaxis, panel.yaxis):
+            locator: Any = axis.get_major_locator()
+            locator.set_params(numticks=7)
+    left, right = stretch * roots.real.min(initial=0), stretch * roots.real.max(initial=0)
+    top = stretch * roots.imag.max(initial=0) + margin
+    panel.set(xlim=(left - margin, right + margin), ylim=(-top, top))
