@@ -151,7 +151,7 @@ class FrequencyResponse:
     def _is_precise(self) -> Mask:
         return np.ones(self.values.shape, dtype=bool).reshape(-1, len(self.hertz))
 
-    def _list_channels(self, most: int) -> list[FrequencyResponse]:
+    def _first_channels(self, most: int) -> list[FrequencyResponse]:
         width = len(self.inputs)
         return [self[divmod(k, width)] for k in range(len(self.outputs) * width)[:most]]
 
@@ -165,7 +165,7 @@ class FrequencyResponse:
         span = f"{count:,} frequencies from {low:.4g} to " if count > 1 else ""
         title = f" of {self.title}" if self.title else ""
         rows = [["from", "to", f"at {low:.4g} Hz", "peak", "within 3 dB"]]
-        rows += [channel._row() for channel in self._list_channels(_MAX_PRINTED_CHANNELS)]
+        rows += [channel._row() for channel in self._first_channels(_MAX_PRINTED_CHANNELS)]
         lines = [f"Frequency response{title} at {span}{high:.4g} Hz", *format_table(rows, "<<<<<")]
         hidden = len(self.outputs) * len(self.inputs) - _MAX_PRINTED_CHANNELS
         lines += format_omitted(hidden, "  and {:,} more channels")
@@ -192,7 +192,7 @@ def collect_bode_curves(response: FrequencyResponse) -> tuple[Floats, list[Any],
     if not response.hertz.any():
         raise ModelError("A Bode diagram needs frequencies above 0 Hz.")
     curves = []
-    for each in response._list_channels(_MAX_DRAWN_CHANNELS):
+    for each in response._first_channels(_MAX_DRAWN_CHANNELS):
         label = format_title(f"{each.inputs[0]} → {each.outputs[0]}", each._unit())
         curves.append((label, each.decibels, each.phase_degrees))
     return response.hertz, curves, len(response.inputs) * len(response.outputs)

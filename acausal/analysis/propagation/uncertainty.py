@@ -84,7 +84,7 @@ def propagate(
     check_executor(executor)
     if isinstance(uncertain, Fit):
         given = options
-        uncertain, own, options = uncertain._for_propagation(given)
+        uncertain, own, options = uncertain._details.prepare_propagation(given)
         if is_steady(stop):
             options = _drop_transient_options(options, given)
         correlation = own if correlation is None else correlation
