@@ -38,8 +38,8 @@ def plot_table(table: PlottedTable, name: str, file: File, units: Units) -> Figu
     figure, panels = create_panels(1, count, (1.5 + 5 * count, 4.2))
     middles = [len(axis) // 2 for axis in table.axes[2:]]
     fixed = [float(axis[k]) for axis, k in zip(table.axes[2:], middles, strict=True)]
-    unsmoothed = table.unsmoothed[:, :, *middles] if middles else table.unsmoothed
-    _draw_curves(panels[0, 0], table._replace(unsmoothed=unsmoothed), scales, fixed)
+    plane: Any = (..., *middles)
+    _draw_curves(panels[0, 0], table._replace(unsmoothed=table.unsmoothed[plane]), scales, fixed)
     if count == 2:
         _draw_map(figure, panels[0, 1], table, scales, fixed)
     notes = [f"{table.labels[k]} = {scales[k].convert(x):g}" for k, x in enumerate(fixed, 2)]

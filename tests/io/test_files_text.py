@@ -201,10 +201,11 @@ def test_a_log_may_end_in_padding(read, encoding):
 
 
 def test_text_that_is_thick_with_padding_needs_its_encoding(read):
-    written = "time,Höhe\0\n0.000,1.000\0\n1.000,2.000\0\n".encode("cp1252")
+    rows = "".join(f"{k},{k / 7:.40f}\0\n" for k in range(99))
+    written = f"t,Höhe\n{rows}".encode("cp1252")
     with pytest.raises(ac.DataError, match="give encoding="):
         read(written)
-    assert list(read(written, encoding="cp1252")["Höhe"]) == [1, 2]
+    assert list(read(written, encoding="cp1252").t) == list(range(99))
 
 
 def test_cells_that_span_lines_survive_in_a_long_file(read):
