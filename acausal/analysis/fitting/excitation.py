@@ -109,6 +109,5 @@ class Excitation:
             share = f"{100 * std / abs(each.guess):.2g} %" if each.guess and std < np.inf else ""
             rows.append([each.label, format_uncertainty(each.guess, std, each.unit), share])
         lines = [f"The planned test of {self._title!r} {verdict} of:", *format_table(rows, "<<>")]
-        return "\n".join(
-            lines + format_omitted(len(self._unknowns), MAX_ESTIMATE_LINES) + self._notes
-        )
+        lines += format_omitted(len(self._unknowns), MAX_ESTIMATE_LINES)
+        return "\n".join(lines + self._notes)

@@ -37,6 +37,8 @@ from acausal.simulation.result import recording_of
 from acausal.simulation.settings import check_number
 
 MAX_ESTIMATE_LINES = 30
+_SAVED_ATTRIBUTES = "converged", "aic", "bic", "unidentifiable"
+_SOLVER_OPTIONS = "solver", "rtol", "atol", "max_step"
 
 
 def fit(
@@ -128,7 +130,7 @@ class FitDetails(AgreementDetails):
             else:
                 errors = std.setdefault(unknown.key, np.full(unknown.table.values.shape, np.nan))
                 errors[unknown.position] = error
-        return {key: values[key] for key in std}, std
+        return _Estimates({k: values[k] for k in std}, self.names), _Estimates(std, self.names)
 
     def compute_coverage_factor(self, level: float) -> float:
         """Return the half-width of a confidence interval, in standard errors."""
@@ -142,10 +144,11 @@ class FitDetails(AgreementDetails):
         return bool(min(value - unknown.low, unknown.high - value) <= near < np.inf)
 
     def format_note(self, j: int) -> str:
-        notes = (
-            ["not determined"] if self.unknowns[j].label in self.precision.unidentifiable else []
-        )
-        return ", ".join([*notes, "on its bound"] if self.is_on_bound(j) else notes)
+        notes = {
+            "not determined": self.unknowns[j].label in self.precision.unidentifiable,
+            "on its bound": self.is_on_bound(j),
+        }
+        return ", ".join(note for note, applies in notes.items() if applies)
 
     def list_faults(self) -> list[str]:
         """Return the warnings about convergence, identifiability and bounds."""
@@ -173,20 +176,15 @@ class FitDetails(AgreementDetails):
         names, own = self.names, self.options
         given = {name: value for name, value in given.items() if value is not None}
         parameters = _replace_objects(names, own.parameters) | self.estimates
-        inputs = {
-            k: v for k, v in _replace_objects(names, own.inputs).items() if k not in parameters
-        }
-        options = {
-            name: getattr(own, name) for name in ("solver", "rtol", "atol", "max_step")
-        } | given
+        inputs = _replace_objects(names, own.inputs)
+        inputs = {k: v for k, v in inputs.items() if k not in parameters}
+        options = {name: getattr(own, name) for name in _SOLVER_OPTIONS} | given
         # Estimated starts go into initial=, after the fit's own entries and before the run's.
         starts = find_named_initials(self.estimates) | find_named_initials(given.get("parameters"))
         parameters = {k: v for k, v in parameters.items() if parse_initial_name(k) not in starts}
-        for name, between in (("initial", starts), ("guess", None)):
+        for name, between in (("initial", [starts] if starts else []), ("guess", [])):
             first = [_replace_objects(names, each) for each in list_entries(getattr(own, name))]
-            options[name] = (
-                list_entries([*first, between or None, *list_entries(given.get(name))]) or None
-            )
+            options[name] = [*first, *between, *list_entries(given.get(name))] or None
         taken = _find_paths_set_by(names, given)
         sections: dict[str, dict[Any, Any]] = {
             "variants": {path: choice.active for path, choice in names.levels.choices.items()},
@@ -200,16 +198,11 @@ class FitDetails(AgreementDetails):
 
     def prepare_propagation(self, given: Mapping[str, Any]) -> tuple[Any, Floats, dict[str, Any]]:
         """Return the distributions that `given` leaves open, their correlation, and all options."""
-        names, options, taken = (
-            self.names,
-            self.merge_options(given),
-            _find_paths_set_by(self.names, given),
-        )
-        shared = [self.unknowns[j] for j in self.shared]
-        if tables := {u.path.partition("[")[0]: None for u in shared if u.table is not None}:
-            raise ModelError(
-                f"The values of a table, as in {listing([*tables])}, cannot be uncertain."
-            )
+        names, options = self.names, self.merge_options(given)
+        taken = _find_paths_set_by(names, given)
+        entries = [self.unknowns[j].path for j in self.shared if self.unknowns[j].position]
+        if tables := listing(list({path.partition("[")[0]: None for path in entries})):
+            raise ModelError(f"The values of a table, as in {tables}, cannot be uncertain.")
         if undetermined := [path for path, std in self.std.items() if std == np.inf]:
             raise ModelError(
                 f"The fit does not determine {listing(undetermined)}, so they have no "
@@ -249,14 +242,9 @@ class Fit(Agreement):
 
     def __init__(self, details: FitDetails, problem: FitProblem, noise: NoiseModel) -> None:
         super().__init__(details)
-        names, own = details.names, [details.collect_estimates(k) for k in range(len(self.runs))]
-        self.parameters, self.std = (
-            _Estimates(details.estimates, names),
-            _Estimates(details.std, names),
-        )
-        self.own_parameters = [_Estimates(values, names) for values, _ in own]
-        self.own_std = [_Estimates(std, names) for _, std in own]
-        details.estimates, details.std = self.parameters, self.std  # a user's edits then count
+        self.parameters, self.std = details.estimates, details.std
+        own = [details.collect_estimates(k) for k in range(len(self.runs))]
+        self.own_parameters, self.own_std = [each[0] for each in own], [each[1] for each in own]
         self.converged, self.unidentifiable = not details.fault, details.precision.unidentifiable
         self.combinations = details.precision.combinations
         self.sigma = {
@@ -291,10 +279,8 @@ class Fit(Agreement):
         """Return the confidence interval of an estimate. It assumes that the model is right."""
         if not 0 < (share := check_number(level, "level", "1")) < 1:
             raise ModelError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
-        details = self._details
-        entries = {
-            details.unknowns[j].path: j for j in details.shared if details.unknowns[j].position
-        }
+        details, unknowns = self._details, self._details.unknowns
+        entries = {unknowns[j].path: j for j in details.shared if unknowns[j].position}
         if name in entries:
             value, std = details.values[entries[name]], details.precision.std[entries[name]]
         else:
@@ -333,7 +319,7 @@ class Fit(Agreement):
         flat, options = recording_of(self.runs[0]).program.flat, self._details.options
         convert, provenance = functools.partial(saving.make_section, flat), self.provenance
         parameters = convert(options.parameters) | convert(self.parameters)
-        initial = list_entries(options.initial)
+        initial, guesses = list_entries(options.initial), list_entries(options.guess)
         if initial and (starts := find_named_initials(self.parameters)):
             initial.append(starts)  # or the fit's initial= would override them
         return {
@@ -342,13 +328,9 @@ class Fit(Agreement):
             "parameters": parameters,
             "inputs": {k: v for k, v in convert(options.inputs).items() if k not in parameters},
             "initial": [each if isinstance(each, str) else convert(each) for each in initial],
-            "guess": {
-                k: v for each in list_entries(options.guess) for k, v in convert(each).items()
-            },
+            "guess": {k: v for each in guesses for k, v in convert(each).items()},
             "fit": {
-                **{
-                    key: getattr(self, key) for key in ("converged", "aic", "bic", "unidentifiable")
-                },
+                **{key: getattr(self, key) for key in _SAVED_ATTRIBUTES},
                 "correlation": self.correlation.tolist(),
                 "std": convert(self.std),
                 "rmse": dict(self.rmse),
@@ -389,9 +371,9 @@ def _expand(names: Names, keys: Iterable[Any]) -> set[str]:
 
 def _drop_overridden(names: Names, entries: dict[Any, Any], taken: set[str]) -> dict[Any, Any]:
     """Remove the entries all of whose scalars are in `taken`."""
-    return {
-        k: v for k, v in entries.items() if not (taken and set() < _expand(names, [k]) <= taken)
-    }
+    if not taken:
+        return entries
+    return {k: v for k, v in entries.items() if not set() < _expand(names, [k]) <= taken}
 
 
 def _replace_objects(names: Names, entries: Any) -> Any:

@@ -54,9 +54,8 @@ class FittedData:
 def fingerprint_data(experiments: Sequence[Experiment]) -> FittedData:
     series = [each for experiment in experiments for each in _list_series(experiment)]
     hashes = [each for t, y in series for each in (_hash_rows([t, y]), _hash_windows(y))]
-    return FittedData(
-        frozenset(_digest(y) for _, y in series), np.unique(joined(hashes, np.uint64))
-    )
+    digests = frozenset(_digest(y) for _, y in series)
+    return FittedData(digests, np.unique(joined(hashes, np.uint64)))
 
 
 _history: list[tuple[FittedData, set[Any], dict[str, float]]] = []
@@ -69,9 +68,8 @@ def remember_fit(data: FittedData, shared: Mapping[Any, Any], *own: Mapping[Any,
     for earlier, _, _ in reversed(_history):
         if (total := total + len(earlier.hashes)) > _MAX_HASHES:
             earlier.hashes = ()
-    scalars = {
-        k: v for k, v in shared.items() if isinstance(v, float) and not parse_initial_name(k)
-    }
+    scalars = {path: value for path, value in shared.items() if isinstance(value, float)}
+    scalars = {path: value for path, value in scalars.items() if not parse_initial_name(path)}
     _history.append((data, _make_keys([shared, *own]), scalars))
 
 

@@ -72,10 +72,8 @@ class FitProblem:
         results = []
         for k, trial in enumerate(self.trials):
             with trial.label_errors():
-                limit = self._max_steps[k]
-                results.append(
-                    trial.run(self.make_estimates(k, values), keeps_all, most_steps=limit)
-                )
+                estimates, limit = self.make_estimates(k, values), self._max_steps[k]
+                results.append(trial.run(estimates, keeps_all, most_steps=limit))
             if limit == np.inf:
                 self._max_steps[k] = _MIN_STEP_LIMIT + _STEP_LIMIT_FACTOR * results[-1].stats.steps
         return results
@@ -96,11 +94,10 @@ class FitProblem:
         for k, trial in enumerate(self.trials):
             block = np.zeros((len(trial.paths), len(values), len(trial.experiment.t)))
             with trial.label_errors():
+                estimates = self.make_estimates(k, values)
                 if plain := [j for j in self._columns[k] if self.unknowns[j].table is None]:
                     wrt = [self.unknowns[j].path for j in plain]
-                    block[:, plain] = trial.compute_sensitivities(
-                        self.make_estimates(k, values), wrt
-                    )
+                    block[:, plain] = trial.compute_sensitivities(estimates, wrt)
                 for j in sorted(set(self._columns[k]).difference(plain)):
                     block[:, j] = self._take_difference(k, values, j)
             blocks.append(_drop_gaps(trial, block.transpose(0, 2, 1)))
@@ -146,14 +143,11 @@ def _assign_unknowns(trials: Sequence[Trial], unknowns: list[FitUnknown]) -> lis
     for unknown in unknowns:
         if unknown.owner is not None:
             own[unknown.owner].add(unknown.key)
-    return [
-        [
-            j
-            for j, u in enumerate(unknowns)
-            if u.owner == k or (u.owner is None and u.key not in keys)
-        ]
-        for k, keys in enumerate(own)
-    ]
+    columns = []
+    for k, keys in enumerate(own):
+        applies = [u.key not in keys if u.owner is None else u.owner == k for u in unknowns]
+        columns.append(np.flatnonzero(applies).tolist())
+    return columns
 
 
 class Loss:

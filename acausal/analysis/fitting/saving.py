@@ -89,9 +89,7 @@ def make_section(flat: FlatModel, entries: Any) -> dict[str, Any]:
     if not isinstance(entries, dict | None):
         raise DataError("A file cannot hold a result as a condition. Put it in the experiments.")
     pairs = (entries or {}).items()
-    return {
-        path: _to_toml(path, value) for name, value in pairs for path in _find_paths(flat, name)
-    }
+    return {path: _to_toml(path, v) for name, v in pairs for path in _find_paths(flat, name)}
 
 
 def _find_paths(flat: FlatModel, name: Any) -> list[str]:

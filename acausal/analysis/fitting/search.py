@@ -66,9 +66,7 @@ def find_optima(
     if not optima:
         errors[0].args = (f"The fit cannot set out from its guesses. {errors[0]}",)
         raise errors[0]
-    return sorted(
-        optima, key=lambda each: noise.compute_deviance(each.residuals) + bool(each.fault)
-    )
+    return sorted(optima, key=lambda end: noise.compute_deviance(end.residuals) + bool(end.fault))
 
 
 class _Done(Exception):
@@ -173,9 +171,8 @@ class _LocalSearch:
         problem, count = self._problem, len(self.values)
         sigma = self._sigma / np.sqrt(self._noise.loss.evaluate(self._residuals / self._sigma)[1])
         svd, r = self._decompose(sigma), self._residuals / sigma
-        matrix = np.vstack(
-            [svd.reduced / svd.lengths, 1e-3 * problem.jacobian_rtol * np.eye(count)]
-        )
+        damping = 1e-3 * problem.jacobian_rtol * np.eye(count)
+        matrix = np.vstack([svd.reduced / svd.lengths, damping])
         wanted = np.append(svd.left.T @ r, np.zeros(count))
         size = float(np.linalg.norm(wanted)) or 1.0
         low, high = (floats([problem.low, problem.high]) - self.values) * svd.lengths / size

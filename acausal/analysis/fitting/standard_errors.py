@@ -46,11 +46,10 @@ class StandardErrors:
         residuals = weights * residuals / max(derivatives.mean(), 0.05)
         sample_freedom = 1 - (svd.left**2).sum(axis=1)  # one minus the leverage
         variances = self._pool_variances(residuals, sample_freedom)
+        from_inputs = inputs.covariance if inputs else 0
 
         def make_white_precision(variances: Floats) -> Precision:
-            total = svd.left.T @ (variances[:, None] * svd.left) + (
-                inputs.covariance if inputs else 0
-            )
+            total = svd.left.T @ (variances[:, None] * svd.left) + from_inputs
             return Precision(problem.unknowns, best.values, svd, total)
 
         self.precision = white = make_white_precision(variances)
@@ -87,10 +86,8 @@ class StandardErrors:
             variances[members] = max(square / count, least) if count > 0.01 else 1
             self.freedom = min(self.freedom, max(count, 1))
             if is_given:
-                ratio = f"{np.sqrt(square / count):.3g} times its sigma"
-                self.notes.append(
-                    f"The residuals of {path} are {ratio}, and the errors allow for that."
-                )
+                ratio = f"The residuals of {path} are {np.sqrt(square / count):.3g} times its sigma"
+                self.notes.append(f"{ratio}, and the errors allow for that.")
         return variances
 
     def _find_local_variances(
@@ -158,11 +155,9 @@ def _fit_autoregressions(basis: Floats, residuals: Floats, parts: list[slice]) -
         images = [_multiply(model, basis[part]) for model, part in zip(models, parts, strict=True)]
         along = basis.T @ np.concatenate(images)
         for k, (part, model) in enumerate(zip(parts, models, strict=True)):
-            own, other = basis[part], images[k] - basis[part] @ along / 2
-            n, lags = len(own), np.arange(len(model))
-            lost = [
-                np.vdot(own[j:], other[: n - j]) + np.vdot(other[j:], own[: n - j]) for j in lags
-            ]
+            Q, image = basis[part], images[k] - basis[part] @ along / 2
+            n, lags = len(Q), np.arange(len(model))
+            lost = [np.vdot(Q[j:], image[: n - j]) + np.vdot(image[j:], Q[: n - j]) for j in lags]
             wanted = observed[k] + (lost + lags * model) / n  # lag j also lacks j pairs at the end
             steps = (model + share * (wanted - model) for share in 0.5 ** np.arange(8))
             models[k] = next((s for s in steps if len(_find_innovations(s)) == len(s)), model)

@@ -129,10 +129,9 @@ class Trial:
     def evaluate(self, path: str) -> float:
         """Return a parameter or a start value without any estimates, or NaN if it has none."""
         if inner := parse_initial_name(path):
-            start, stop = self.settings.start, self.settings.stop
-            brief = self.settings.replace(
-                times=np.array([start]), stop=start + 1e-9 * (stop - start)
-            )
+            start = self.settings.start
+            stop = start + 1e-9 * (self.settings.stop - start)
+            brief = self.settings.replace(times=np.array([start]), stop=stop)
             return float(self._simulate(brief, {}, [inner])[inner][0])
         flat, values, _ = apply_overrides(flat_of(self.model), self._parameters, self._inputs)
         member = flat.names.find(path)
@@ -210,10 +209,9 @@ def _list_measurements(experiment: Experiment, names: Names) -> list[Measurement
         sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), rows.shape)
         for slot, row, sigma in zip(slots, rows, sigmas, strict=True):
             path, unit = names.slot_path(slot), slot_unit(names, slot)
+            is_difference = is_difference_slot(names, slot)
             try:
-                row = convert_measurement(
-                    experiment, key, row, unit, is_difference_slot(names, slot)
-                )
+                row = convert_measurement(experiment, key, row, unit, is_difference)
             except ModelError as error:
                 raise ModelError(f"the measurement of {path}: {error}.") from None
             if path in found:

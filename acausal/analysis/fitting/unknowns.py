@@ -78,9 +78,8 @@ def make_parameters(unknowns: Sequence[FitUnknown], values: Any) -> dict[Any, An
 
 def _read_entry(trial: Trial, name: Any, given: Any) -> Iterator[FitUnknown]:
     if isinstance(name, Table):
-        yield from _read_table(
-            name, name.name or "table", ParameterInfo("", name.units[-1]), given, name
-        )
+        info = ParameterInfo("", name.units[-1])
+        yield from _read_table(name, name.name or "table", info, given, name)
         return
     names, target = trial.names, arguments.Target(trial.names, name)
     start = parse_initial_name(target.key)

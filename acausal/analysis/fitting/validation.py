@@ -85,10 +85,9 @@ def validate(
     with noted_warnings([]) as noted:
         trials = make_trials(as_model(model, variants), list_experiments(experiments), options)
         stated, problem = _read_limits(trials, limits), FitProblem(trials, None)
+        values_given = [options.parameters, *list_entries(options.initial)]
         for trial in trials:
-            if share := find_fitted_share(
-                trial, [options.parameters, *list_entries(options.initial)]
-            ):
+            if share := find_fitted_share(trial, values_given):
                 part = "" if share > 0.95 else f"{share:.0%} of "
                 doubts.append(
                     f"The parameters were fitted to {part}the data of {trial.title}, so agreement "
@@ -145,16 +144,13 @@ class Validation(Agreement):
     def __init__(self, details: AgreementDetails, problem: FitProblem) -> None:
         super().__init__(details)
         self.verdicts = [
-            Verdict(
-                p.channel.path, p.experiment, name, abs(float(MEASURES[name](p.residuals))), most
-            )
-            for p in details.pairs
-            for name, most in details.limits.get(p.channel.path, {}).items()
+            Verdict(c.path, k, name, abs(float(MEASURES[name](c.measured - simulated))), limit)
+            for k, c, simulated in details.pairs
+            for name, limit in details.limits.get(c.path, {}).items()
         ]
         self.passed = all(each.passed for each in self.verdicts) if self.verdicts else None
-        self.own_parameters = [
-            problem.make_estimates(k, details.values) for k in range(len(self.runs))
-        ]
+        values, count = details.values, len(self.runs)
+        self.own_parameters = [problem.make_estimates(k, values) for k in range(count)]
         self._violations = [
             (k, each)
             for k, run in enumerate(self.runs)
@@ -186,19 +182,16 @@ class Validation(Agreement):
         if self._violations:
             lines.append("The model was used outside its range:")
         for k, each in self._violations[:MAX_LINES]:
-            where = (
-                f"from t = {each.time:.5g} s, {details.format_label(each.source or 'the model', k)}"
-            )
-            lines.append(f"  {where}: {each.message or 'a requirement fails'}")
+            where = details.format_label(each.source or "the model", k)
+            message = each.message or "a requirement fails"
+            lines.append(f"  from t = {each.time:.5g} s, {where}: {message}")
         return "\n".join(lines + format_omitted(len(self._violations)) + self._format_findings())
 
     def _format_verdicts(self) -> list[str]:
         details, rows = self._details, [["limit on", "measure", "is", "may be", "verdict"]]
         for each in sorted(self.verdicts, key=lambda each: each.passed)[:MAX_LINES]:
-            label, unit = (
-                details.format_label(each.output, each.experiment),
-                details.units[each.output],
-            )
+            label = details.format_label(each.output, each.experiment)
+            unit = details.units[each.output]
             amounts = [format_amount(x, unit, 4) for x in (each.value, each.limit)]
             rows.append([label, each.measure, *amounts, "passed" if each.passed else "FAILED"])
         return format_table(rows, "<<>><") + format_omitted(len(self.verdicts)) if rows[1:] else []

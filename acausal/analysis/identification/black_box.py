@@ -155,9 +155,8 @@ class BlackBox:
                 dynamics = repr(self.transfer_function())
         samples = counted(sum(len(each.t) for each in self._experiments), "sample")
         data = f"{samples} in {counted(len(self._experiments), 'record')}"
-        scores = (
-            f"{counted(self.parameter_count, 'parameter')}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"
-        )
+        count = counted(self.parameter_count, "parameter")
+        scores = f"{count}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"
         lines = [f"Black box of order {len(model.A)}, from {data}", *format_table(rows, "<<>>>")]
         return "\n".join([*lines, dynamics, scores, *self.notes])
 
@@ -207,9 +206,8 @@ class BlackBox:
             start = floats(np.linalg.solve(model.A, model.B @ (model.u0 - signals.u[:, 0])))
         u_size = 1 / (step * abs(model.B).max(axis=0)).clip(min=np.finfo(float).tiny)
         y_size = abs(model.C).max(axis=1)
-        record = ScaledRecord(
-            signals, SignalScales(step, model.u0, u_size, model.y0, y_size), False
-        )
+        scales = SignalScales(step, model.u0, u_size, model.y0, y_size)
+        record = ScaledRecord(signals, scales, at_rest=False)
         A, C = model.A * step, model.C / y_size[:, None]
         x = record.simulate(A, np.column_stack([model.B * step * u_size, np.zeros(len(A))]), start)
         y = C @ x.T + (model.D * u_size / y_size[:, None]) @ record.u

@@ -163,9 +163,8 @@ class _EvenRecords:
         starts = [range(skip * length, count - length + 1, length) for count in self.lengths]
         cuts = [_cut(*pair, length) for pair in zip(self.records, starts, strict=True)]
         whole = [each[np.isfinite(each).all(axis=(1, 2))] for each in cuts]
-        return _Segments(
-            "period", whole, np.ones(length), sum(map(len, cuts)) - sum(map(len, whole))
-        )
+        dropped = sum(map(len, cuts)) - sum(map(len, whole))
+        return _Segments("period", whole, np.ones(length), dropped)
 
     def cut_overlapping(self, length: int, window: Any) -> _Segments:
         """Cut the stretches between gaps into segments that overlap by half."""
@@ -218,7 +217,7 @@ class _EvenRecords:
             U, Y = spectra.remove_input_noise(U, Y, is_excited, list(map(len, cut.records)))
         # Overlapping segments are correlated, which raises the variance (Welch, 1967).
         half = len(window) // 2
-        correlation = window[:half] @ window[-half:] / (window @ window)
+        correlation = float(window[:half] @ window[-half:] / (window @ window))
         factor = 1 + 2 * correlation**2 * cut.overlapping / cut.averages
         gains = spectra.solve_gains(U, Y, is_excited, factor)
         return _Average(cut, 1 + kept, gains, doubts + _check_gains(gains, inputs, cut))
@@ -252,10 +251,8 @@ class _EvenRecords:
 
     def _check_length(self, length: int, name: str) -> None:
         if length > max(self.lengths):
-            wanted, longest = length * self.step, max(self.lengths) * self.step
-            raise DataError(
-                f"{name}= is {wanted:.6g} s, but the longest record has {longest:.6g} s."
-            )
+            wanted, longest = (f"{n * self.step:.6g} s" for n in (length, max(self.lengths)))
+            raise DataError(f"{name}= is {wanted}, but the longest record has {longest}.")
         if length < _MIN_SAMPLES:
             raise DataError(f"A record of {length} samples is too short for a spectrum.")
 

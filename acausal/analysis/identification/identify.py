@@ -94,13 +94,13 @@ def _check_excitation(problem: BlackBoxProblem, inputs: list[str]) -> list[str]:
     Short delays fail for slow signals and long ones for early steps, so either set may pass.
     """
     count = problem.order - problem.zero_rows + int(problem.feedthrough)
-    count += math.ceil(problem.order / max(len(inputs), len(problem.records[0].y)))
-    longest = max(len(record.t) for record in problem.records) / 4
+    records = problem.records
+    count += math.ceil(problem.order / max(len(inputs), len(records[0].y)))
+    longest = max(len(record.t) for record in records) / 4
     for lags in (np.arange(count), (longest * np.linspace(0, 1, count) ** 1.5).astype(int)):
         first = 0 if problem.at_rest else lags.max()
-        parts = [
-            r.u[:, (np.arange(first, len(r.t)) - lags[:, None]).clip(0)] for r in problem.records
-        ]
+        indices = [np.arange(first, len(r.t)) - lags[:, None] for r in records]
+        parts = [r.u[:, each.clip(0)] for r, each in zip(records, indices, strict=True)]
         delayed = np.concatenate(parts, axis=2)
         rows = np.vstack([*delayed, np.ones(delayed.shape[2])])
         if rows.size and np.linalg.matrix_rank(rows.T, rtol=_RANK_TOLERANCE) == len(rows):
@@ -130,9 +130,8 @@ def _check_model(best: CandidateModel, step: float) -> list[str]:
         )
     for note in notes:
         warn(note)
-    is_fast = (abs(poles.imag) * shortest > math.pi) | (
-        -poles.real * shortest > _MAX_DECAY_PER_STEP
-    )
+    per_step = poles * shortest
+    is_fast = (abs(per_step.imag) > math.pi) | (-per_step.real > _MAX_DECAY_PER_STEP)
     if is_fast.any():
         notes.append(
             f"The poles at {format_roots((poles[is_fast] / step).tolist())} 1/s are too fast for "

@@ -95,9 +95,8 @@ class MeasuredResponse(FrequencyResponse):
     def __repr__(self) -> str:
         count, low, high = len(self.hertz), self.hertz[0], self.hertz[-1]
         span = f"{count:,} frequencies from {low:.4g} to " if count > 1 else ""
-        rows = [
-            ["from", "to", "largest gain", "median error", f"coherence above {_HIGH_COHERENCE}"]
-        ]
+        coherent = f"coherence above {_HIGH_COHERENCE}"
+        rows = [["from", "to", "largest gain", "median error", coherent]]
         rows += [channel._row() for channel in self._list_channels()]
         lines = [f"Measured response at {span}{high:.4g} Hz, from {self._basis}"]
         lines += format_table(rows, "<<<><")

@@ -67,8 +67,9 @@ def test_an_estimated_start_lies_between_the_fit_s_initial_and_the_run_s(tmp_pat
         ac.validate(m, tests[1], fit).runs[0]["case.T"][0],
         ac.propagate(m, 1, fit, outputs=["case.T"]).mean["case.T"][0],
         ac.validate(m, tests[1], fit, initial={"case.T": 305}).runs[0]["case.T"][0],
+        ac.validate(m, tests[1], fit, initial="steady").runs[0]["case.T"][0],
     ]
-    assert starts == approx([315, 315, 315, 305], abs=0.03)
+    assert starts == approx([315, 315, 315, 305, 300], abs=0.03)
 
 
 def test_a_parameter_of_an_inactive_level_warns_once(fit):

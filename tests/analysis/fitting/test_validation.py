@@ -1,6 +1,7 @@
 """Validation on synthetic records, saved fits, and their commands."""
 
 import hashlib
+import pickle
 import tomllib
 
 import numpy as np
@@ -14,6 +15,7 @@ from test_fit import BOTH, T, controller, gain, heated, warming
 
 import acausal as ac
 from acausal import der
+from acausal.analysis.fitting import fit_history
 from acausal.cli import main
 
 LIMITS = {"case.T": {"rmse": "0.5 degC", "max_abs_error": 1}}
@@ -57,6 +59,30 @@ def test_data_that_were_fitted_are_recognised(fit, rows):
     )
     with pytest.warns(ac.ModelWarning, match="were fitted to"):
         assert "does not validate" in repr(ac.validate(controller(), again, dict(fit.parameters)))
+
+
+def test_estimates_are_plain_floats_and_are_recognised_by_value(fit):
+    assert {type(value) for value in fit.parameters.values()} == {float}
+    m, retyped = controller(), float(repr(fit.parameters["sink.R"]))
+    with pytest.warns(ac.ModelWarning, match="were fitted to"):
+        ac.validate(m, heated(), {m.sink.R: retyped})
+    assert "were fitted to" not in repr(ac.validate(m, heated(), {m.sink.R: 3.0}))
+
+
+def test_a_pickled_fit_brings_its_data_to_a_new_process(fit, monkeypatch):
+    monkeypatch.setattr(fit_history, "_history", [])
+    copy = pickle.loads(pickle.dumps(fit))
+    with pytest.warns(ac.ModelWarning, match="were fitted to"):
+        ac.validate(controller(), heated(), copy)
+
+
+def test_a_full_history_still_recognises_whole_series(monkeypatch):
+    monkeypatch.setattr(fit_history, "_history", [])
+    monkeypatch.setattr(fit_history, "_MAX_HASHES", 600)
+    first, _ = (ac.fit(controller(), heated(seed=seed), BOTH) for seed in (7, 8))
+    assert sum(len(data.hashes) for data, _, _ in fit_history._history) <= 600
+    with pytest.warns(ac.ModelWarning, match="were fitted to"):
+        ac.validate(controller(), heated(seed=7), first.parameters)
 
 
 @pytest.mark.parametrize("noise", [0.005, 0.02])
