@@ -17,11 +17,7 @@ import numpy as np
 import acausal as ac
 from acausal import Component, Interrupted, Model, SimulationError
 from acausal.analysis.arguments import Target
-from acausal.analysis.fitting.saving import (
-    check_fit_name,
-    check_validation_name,
-    remember_saved_fit,
-)
+from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.trial import TrialOptions
 from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
@@ -62,7 +58,7 @@ def _open_request(
         initial=initial,
     )
     arguments = config.arguments(flags)
-    remember_saved_fit(config)
+    saving.remember_saved_fit(config)
     for file in arguments.get("out", []):
         check_writable(file)
     system, namespace = _load_model(options.model)
@@ -258,7 +254,7 @@ def linearize(options: Namespace) -> None:
 
 def fit(options: Namespace) -> None:
     for file in options.files:
-        check_fit_name(file)
+        saving.check_fit_name(file)
     with _open_request(options, ["experiments", "estimate"]) as (model, arguments):
         experiments = _read_experiments(options, arguments, "experiments")
         files = OutputFiles(options, options.files, options.plot)
@@ -272,7 +268,7 @@ def fit(options: Namespace) -> None:
 
 def validate(options: Namespace) -> None:
     for file in options.files:
-        check_validation_name(file)
+        saving.check_validation_name(file)
     with _open_request(options, ["validation", "limits"]) as (model, arguments):
         experiments = _read_experiments(options, arguments, "validation")
         files = OutputFiles(options, options.files, options.plot)

@@ -50,18 +50,19 @@ def build_fit_page(fit: Fit, units: Units) -> Page:
 
 
 def build_validation_page(check: Validation, units: Units) -> Page:
+    details = check._details
     page, scales = _start_page("Validation", check, units)
     if check.passed is None:
         page.verdict = Message("no limits were given", "doubt")
     elif not check.passed:
         page.verdict = Message("failed", "bad")
-    elif check._details.doubts:
+    elif details.doubts:
         page.verdict = Message("passed, but see the warnings", "doubt")
     else:
         page.verdict = Message("passed", "good")
     page.sections["Limits"] = _show_limits(check, scales)
-    if check._details.unknowns:
-        pairs = zip(check._details.unknowns, check._details.values, strict=True)
+    if details.unknowns:
+        pairs = zip(details.unknowns, details.values, strict=True)
         rows = [Row([unknown.label, f"{value:.7g}", unknown.unit]) for unknown, value in pairs]
         page.sections["Estimates"] = [
             Message("These were adjusted to the very data that the model is held to."),
@@ -72,14 +73,14 @@ def build_validation_page(check: Validation, units: Units) -> Page:
 
 def _start_page(kind: str, found: Fit | Validation, units: Units) -> tuple[Page, dict[str, Scale]]:
     """Return a page with its facts and warnings, and the scale of each measured output."""
-    page = Page(kind, found._details.names.title, found._details.unit_source, units)
-    samples = sum(int(pair.channel.is_valid.sum()) for pair in found._details.pairs)
+    details = found._details
+    page = Page(kind, details.names.title, details.unit_source, units)
+    samples = sum(int(pair.channel.is_valid.sum()) for pair in details.pairs)
     page.facts += [counted(len(found.runs), "experiment"), counted(samples, "sample")]
     warnings = run_sections.show_warnings(_list_warnings(found))
     page.sections["Warnings"] = warnings or [Message("None.")]
-    return page, page.choose_scales(
-        found._details.unit_source, list(found._details.units), found._details.join_simulated
-    )
+    scales = page.choose_scales(details.unit_source, list(details.units), details.join_simulated)
+    return page, scales
 
 
 def _list_warnings(found: Fit | Validation) -> Iterator[str]:
@@ -103,13 +104,10 @@ def _finish_page(page: Page, found: Fit | Validation, scales: dict[str, Scale]) 
 
 
 def _show_estimates(fit: Fit) -> list[Block]:
-    factor, rows = fit._details.compute_coverage_factor(_CONFIDENCE), []
-    for j, unknown in enumerate(fit._details.unknowns):
-        value, std, note = (
-            fit._details.values[j],
-            fit._details.precision.std[j],
-            fit._details.format_note(j),
-        )
+    details = fit._details
+    factor, rows = details.compute_coverage_factor(_CONFIDENCE), []
+    for j, unknown in enumerate(details.unknowns):
+        value, std, note = details.values[j], details.precision.std[j], details.format_note(j)
         error, ends = f"{std:.3g}" if np.isfinite(std) else "∞", []
         if 0 < std < np.inf:
             ends = [format_rounded(value + side * factor * std, std) for side in (-1, 1)]
@@ -117,16 +115,14 @@ def _show_estimates(fit: Fit) -> list[Block]:
         rows.append(Row([*cells, f"{unknown.guess:.7g}", note], "doubt" if note else ""))
     interval = f"{100 * _CONFIDENCE:g} % interval"
     titles = "Estimate", "Value", "Standard error", interval, "Unit", "Guess", "Note"
-    remarks = fit._details.list_remarks()
-    return [PageTable(titles, "pnnntnt", rows, is_searchable=True), *map(Message, remarks)]
+    table = PageTable(titles, "pnnntnt", rows, is_searchable=True)
+    return [table, *map(Message, details.list_remarks())]
 
 
 def _show_correlations(fit: Fit) -> list[Block]:
     """Show the correlation matrix, or its strongest entries if it is large."""
-    labels, matrix = (
-        [unknown.label for unknown in fit._details.unknowns],
-        fit._details.precision.correlation,
-    )
+    labels = [unknown.label for unknown in fit._details.unknowns]
+    matrix = fit._details.precision.correlation
     if len(labels) == 1:
         return [Message("There is only one estimate.")]
     if len(labels) <= _MAX_MATRIX:
@@ -150,10 +146,8 @@ def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
         return [Message("Without a limit nothing can pass. Give ac.validate some, in limits=.")]
     rows = []
     for each in sorted(check.verdicts, key=lambda each: each.passed):
-        scale, label = (
-            scales[each.output].change,
-            check._details.format_label(each.output, each.experiment),
-        )
+        scale = scales[each.output].change
+        label = check._details.format_label(each.output, each.experiment)
         numbers = (f"{scale.convert(number):.4g}" for number in (each.value, each.limit))
         cells = label, _MEASURE_TITLES[each.measure], *numbers, scale.unit
         passed, failed = Row(["passed", *cells], "good"), Row(["failed", *cells], "bad")
@@ -163,31 +157,19 @@ def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
 
 
 def _show_errors(found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
-    rows = []
+    label, rows = found._details.format_label, []
     for pair in found._details.pairs:
         channel, scale = pair.channel, scales[pair.channel.path].change
         errors = [measure(pair.residuals) for measure in MEASURES.values()]
         span = np.nanmax(channel.measured) - np.nanmin(channel.measured)
         share = f"{100 * errors[0] / span:.3g} %" if span else ""
         numbers = (f"{scale.convert(error):.4g}" for error in errors)
-        rows.append(
-            Row(
-                [
-                    found._details.format_label(channel.path, pair.experiment),
-                    *numbers,
-                    scale.unit,
-                    share,
-                ]
-            )
-        )
+        rows.append(Row([label(channel.path, pair.experiment), *numbers, scale.unit, share]))
     titles = ["Output", *(_MEASURE_TITLES[name] for name in MEASURES), "Unit", "RMSE/range"]
     blocks = _truncate(PageTable(titles, "pnnnntn", rows), ".residuals")
     if not found.findings:
         return [*blocks, Message("The residuals show no pattern.")]
-    rows = [
-        Row([found._details.format_label(f.output, f.experiment), f.kind, f.message])
-        for f in found.findings
-    ]
+    rows = [Row([label(f.output, f.experiment), f.kind, f.message]) for f in found.findings]
     patterns = _truncate(PageTable(("Output", "Pattern", "Finding"), "ptt", rows), ".findings")
     return [*blocks, Message("The residuals are not mere noise.", "doubt"), *patterns]
 
@@ -202,9 +184,10 @@ def _truncate(table: PageTable, attribute: str) -> list[Block]:
 
 def _show_overlays(page: Page, found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
     """Plot each measured series with the model's. Those that have failed a limit come first."""
+    details = found._details
     verdicts = found.verdicts if isinstance(found, Validation) else []
     failed = {(each.output, each.experiment) for each in verdicts if not each.passed}
-    pairs = sorted(found._details.pairs, key=lambda p: (p.channel.path, p.experiment) not in failed)
+    pairs = sorted(details.pairs, key=lambda p: (p.channel.path, p.experiment) not in failed)
     shown, blocks = pairs[:_MAX_OVERLAYS], list[Block]()
     if len(shown) < len(pairs):
         text = f"These are {len(shown)} of {len(pairs):,} measured series"
@@ -218,14 +201,11 @@ def _show_overlays(page: Page, found: Fit | Validation, scales: dict[str, Scale]
         misfit = curves.add("measured − model", pair.residuals / scale.size, style="residuals")
         above = {"label": path, "unit": scale.unit, "curves": [measured, model]}
         below = {"label": "residual", "unit": scale.change.unit, "curves": [misfit], "low": True}
-        if (limit := found._details.get_residual_limit(path)) is not None and limit < np.inf:
+        if (limit := details.get_residual_limit(path)) is not None and limit < np.inf:
             below["limit"] = limit / scale.size
         notes = [Message(curves.thinning_note, "doubt")] if curves.thinning_note else []
-        title, figure = (
-            found._details.format_label(path, pair.experiment),
-            Embedded("figure", [above, below]),
-        )
-        blocks.append(Fold(title, [*notes, figure], is_open=k < _OPEN_OVERLAYS))
+        title = details.format_label(path, pair.experiment)
+        blocks.append(Fold(title, [*notes, Embedded("figure", [above, below])], k < _OPEN_OVERLAYS))
     return blocks
 
 

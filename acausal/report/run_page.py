@@ -62,9 +62,9 @@ def _add_outcome(page: Page, result: Result) -> None:
     texts = [*run_sections.list_compiler_warnings(result), *run_sections.list_run_warnings(result)]
     messages, stats = run_sections.show_warnings(texts), result.stats
     warned = f" with {counted(len(set(texts)), 'warning')}" if texts else ""
-    if recording_of(result).failure is not None:
+    if (failure := recording_of(result).failure) is not None:
         page.verdict = Message("stopped early", "bad")
-        messages.insert(0, Message(recording_of(result).failure, "bad"))
+        messages.insert(0, Message(failure, "bad"))
     elif result.terminated is not None:
         page.verdict = Message(f"terminated{warned}", "doubt")
         text = f"The run was terminated at t = {recording_of(result).reached:.7g} s"

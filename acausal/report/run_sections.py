@@ -71,14 +71,11 @@ def list_compiler_warnings(result: Result) -> list[str]:
 
 def list_run_warnings(result: Result) -> Iterator[str]:
     """Yield the warnings of a run, and each violation that no warning or failure mentions."""
-    yield from recording_of(result).warnings
-    reported = [*recording_of(result).warnings, recording_of(result).failure or ""]
-    off_table = (
-        find_table_overruns(result)
-        if recording_of(result).outputs is None and len(result.t)
-        else ()
-    )
-    for each in [*result.violations, *off_table]:
+    record = recording_of(result)
+    yield from record.warnings
+    reported = [*record.warnings, record.failure or ""]
+    overruns = find_table_overruns(result) if record.outputs is None and len(result.t) else ()
+    for each in [*result.violations, *overruns]:
         message = each.message or "a requirement fails"
         source = re.compile(rf"(?<![\w.]){re.escape(each.source)}[ ,:]" if each.source else "")
         if not any(message in text and source.search(text) for text in reported):
@@ -195,9 +192,10 @@ def _show_event_causes(result: Result, time: Scale) -> list[Block]:
 
 def _show_energy(result: Result, page: Page, share: float) -> list[Block]:
     """Show the energy audit if it is quick. `share` is this run's part of the page's budget."""
-    if not any(recording_of(result).program.flat.energy.groups):
+    record = recording_of(result)
+    if not any(record.program.flat.energy.groups):
         return [Message("There is no balance: no part passes a known power or declares energy.")]
-    if len(result.t) == 0 or recording_of(result).end <= recording_of(result).settings.start:
+    if len(result.t) == 0 or record.end <= record.settings.start:
         return [Message("There is no balance: the run has no stretch of time to audit.")]
     try:
         with collected_warnings(), np.errstate(all="ignore"):  # the run has given its warnings
@@ -212,13 +210,13 @@ def _show_energy(result: Result, page: Page, share: float) -> list[Block]:
 def _audit_within_budget(result: Result, share: float) -> EnergyAudit | None:
     """Do what `result.energy()` does, but return None instead of starting a long replay."""
     record, stats = recording_of(result), result.stats
-    flat, span, longest = record.program.flat, (record.settings.start, record.end), np.inf
-    max_panels = share * _MAX_AUDIT_WORK / (len(flat.names.paths) + _PANEL_OVERHEAD)
+    start, longest, parts = record.settings.start, np.inf, len(record.names.paths)
+    max_panels = share * _MAX_AUDIT_WORK / (parts + _PANEL_OVERHEAD)
     panels = stats.steps + stats.events
     if stats.seconds > share * _MAX_AUDITED_SECONDS:
         return None
-    while panels + (span[1] - span[0]) / longest <= max_panels:
-        ledger = Ledger(record, *span, longest)
+    while panels + (record.end - start) / longest <= max_panels:
+        ledger = Ledger(record, start, record.end, longest)
         if (longest := ledger.suggest_max_panel()) == np.inf:
             return EnergyAudit(ledger)
         max_panels -= panels + 1
@@ -232,10 +230,8 @@ def _show_audit(audit: EnergyAudit, page: Page) -> list[Block]:
     time, energy, columns, rows = page.time, page.energy, balance.shown_columns, []
     everything = {"total": indices(np.arange(len(balance.paths)))}
     for members in (balance.choose_rows(_MAX_ROWS), everything):
-        cells = [
-            [balance.format_cell(c, x, energy.size) for x in balance.sum_rows(c, members)]
-            for c in columns
-        ]
+        sums = {name: balance.sum_rows(name, members) for name in columns}
+        cells = [[balance.format_cell(name, x, energy.size) for x in sums[name]] for name in sums]
         lines = zip(members, *cells, strict=True)
         rows += [Row(line, "total" if members is everything else "") for line in lines]
     titles = ["Part", *(name.replace("_", " ").capitalize() for name in columns)]
