@@ -1,1 +1,1 @@
-"""Machine code: making it, caching it on disk, loading it and passing data to it."""
+"""Compiles machine code, caches it on disk, loads it and passes data to it."""

@@ -1,10 +1,8 @@
 """The disk cache of compiled code.
 
-Entries get executed, so a folder is used only if nobody else can write to it. An entry carries a
-checksum and appears by rename, so readers see all of it or none, and need no lock.
+Entries are executed, so a folder is used only if nobody else can write to it. An entry has a
+checksum and is put in place by a rename. Readers thus see all of it or nothing, and need no lock.
 """
-
-from __future__ import annotations
 
 import contextlib
 import hashlib
@@ -17,29 +15,29 @@ from pathlib import Path
 
 import platformdirs
 
-_HEADER = b"acausal cache 1\n"
+_MAGIC = b"acausal cache 1\n"
 
 
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
-    """The bytes stored under `key`; built and stored if they are missing or damaged."""
+    """Return the bytes stored under `key`. Build and store them if they are missing or damaged."""
     name = hashlib.sha256(key.encode()).hexdigest()[:40] + ".bin"
-    for folder in _private_folders():
+    for folder in _find_private_folders():
         content = _read(folder / name)
         if content is not None:
             return content
         if _is_writable(folder):
             break
     content = build()
-    for folder in _private_folders():
+    for folder in _find_private_folders():
         with contextlib.suppress(OSError):
             _write(folder / name, content)
             break
     return content
 
 
-def _private_folders() -> Iterator[Path]:
-    """The usual place, then one among the temporary files for users whose home is read-only."""
-    for locate in (_usual_folder, _temporary_folder):
+def _find_private_folders() -> Iterator[Path]:
+    """Yield the usual cache folder, then a temporary one for users whose home is read-only."""
+    for locate in (_locate_usual_folder, _locate_temporary_folder):
         try:
             folder = locate()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,13 +48,13 @@ def _private_folders() -> Iterator[Path]:
         yield folder
 
 
-def _usual_folder() -> Path:
+def _locate_usual_folder() -> Path:
     chosen = os.environ.get("ACAUSAL_CACHE_DIR")
     folder = Path(chosen or platformdirs.user_cache_dir("acausal", appauthor=False))
     return folder.expanduser() / "kernels"  # the shells of Windows leave a ~ as it is
 
 
-def _temporary_folder() -> Path:
+def _locate_temporary_folder() -> Path:
     user = os.getuid() if hasattr(os, "getuid") else "user"
     return Path(tempfile.gettempdir()) / f"acausal-{user}"
 
@@ -72,8 +70,8 @@ def _is_private(folder: Path) -> bool:
     )
 
 
-def _seal(path: Path, content: bytes) -> bytes:
-    return _HEADER + hashlib.sha256(path.name.encode() + content).digest()
+def _make_header(path: Path, content: bytes) -> bytes:
+    return _MAGIC + hashlib.sha256(path.name.encode() + content).digest()
 
 
 def _read(path: Path) -> bytes | None:
@@ -81,25 +79,25 @@ def _read(path: Path) -> bytes | None:
         stored = path.read_bytes()
     except OSError:
         return None
-    content = stored[len(_HEADER) + hashlib.sha256().digest_size :]
-    return content if stored.startswith(_seal(path, content)) else None
+    content = stored[len(_MAGIC) + hashlib.sha256().digest_size :]
+    return content if stored.startswith(_make_header(path, content)) else None
 
 
 def _write(path: Path, content: bytes) -> None:
-    with _draft(path.parent, _seal(path, content) + content) as draft:
+    with _write_draft(path.parent, _make_header(path, content) + content) as draft:
         os.replace(draft, path)
 
 
 def _is_writable(folder: Path) -> bool:
-    """Only trying tells: `os.access` knows nothing of a full disk, or of permissions on Windows."""
-    with contextlib.suppress(OSError), _draft(folder, _HEADER):
+    """Try to write, since `os.access` ignores a full disk and the permissions of Windows."""
+    with contextlib.suppress(OSError), _write_draft(folder, _MAGIC):
         return True
     return False
 
 
 @contextlib.contextmanager
-def _draft(folder: Path, content: bytes) -> Iterator[Path]:
-    """A closed, private file. On Windows `mkstemp` may retry for hours where it may not write."""
+def _write_draft(folder: Path, content: bytes) -> Iterator[Path]:
+    """Yield a private temporary file. `mkstemp` can retry for hours in a locked Windows folder."""
     path = folder / f"{secrets.token_hex(8)}.tmp"
     try:
         path.touch(mode=0o600, exist_ok=False)

@@ -4,8 +4,6 @@ An exception cannot travel through native code. It is kept here, and raised once
 has returned. Until then the callbacks of that thread do nothing, so that the call ends soon.
 """
 
-from __future__ import annotations
-
 import ctypes
 import threading
 from collections.abc import Callable, Generator
@@ -21,10 +19,10 @@ _thread = _ThreadState()
 
 
 class Callback:
-    """A C function `void f(void *data)` that runs `work(data)`, for as long as this object lives.
+    """A C function `void f(void *data)` that runs `work(data)`. It lives as long as this object.
 
-    `work` may be cut short or skipped, so the caller must be able to see whether it was done.
-    Only one thread may call it at a time.
+    `work` may be interrupted or skipped, so the caller must be able to see whether it was done.
+    Only one thread may call the function at a time.
     """
 
     def __init__(self, work: Callable[[int], object]) -> None:
@@ -35,7 +33,7 @@ class Callback:
 
 
 def raise_pending_error() -> None:
-    """Raise what a callback has raised in this thread, if anything."""
+    """Raise the exception that a callback has raised in this thread, if there is one."""
     if _thread.error is not None:
         error, _thread.error = _thread.error, None
         raise error
@@ -44,8 +42,8 @@ def raise_pending_error() -> None:
 def _serve(work: Callable[[int], object]) -> Generator[None, int, None]:
     """Run `work` for each value that is sent.
 
-    Ctrl-C during native code is raised at the first instruction that Python runs next. In a plain
-    function that lies before any `try`, and ctypes would drop it. A generator resumes inside one.
+    Python raises a Ctrl-C from native code at the next instruction that it runs. In a function that
+    comes before any `try`, and ctypes would drop the exception. A generator resumes inside a `try`.
     """
     while True:
         try:

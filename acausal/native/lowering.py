@@ -1,7 +1,5 @@
 """Teaches numba about records, and turns routines into LLVM IR."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import operator
@@ -10,25 +8,20 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, compiler, registry
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AttributeTemplate, ConcreteTemplate, infer_global
-from numba.extending import (
-    infer_getattr,
-    lower_builtin,
-    lower_getattr_generic,
-    lower_setattr_generic,
-    models,
-    register_model,
-    type_callable,
-)
 
 from acausal.core.arrays import Floats, Ints
 
 Routine = Callable[..., Any]
 
 _BYTES = ir.IntType(8).as_pointer()
+
+
+class _ArrayType(types.CPointer):  # type: ignore[misc]
+    """A pointer type of our own, so that our way of indexing leaves other users of numba alone."""
 
 
 class _RecordType(types.Type):  # type: ignore[misc]
@@ -41,14 +34,14 @@ class _RecordAttributes(AttributeTemplate):  # type: ignore[misc]
     key = _RecordType
 
     def generic_resolve(self, record_type: _RecordType, name: str) -> Any:
-        return _numba_type(record_type.record.fields[name])
+        return _get_numba_type(record_type.record.fields[name])
 
 
 @global_compiler_lock  # type: ignore[untyped-decorator]
-def module_text(
+def translate_routines(
     routines: dict[str, Routine], chosen: dict[str, Routine], call_kernel: Routine, larger: Routine
 ) -> str:
-    """LLVM IR for the chosen routines. Calls to others are left for the linker.
+    """Return the LLVM IR of the chosen routines. Calls to the others are left to the linker.
 
     Numba's own way of calling would link and compile each routine again for each of its callers.
     """
@@ -65,65 +58,62 @@ def module_text(
     flags.nrt, flags.error_model = False, "numpy"
     symbols = {}
     for name, function in chosen.items():
-        given = _signature(function)
+        given = _read_signature(function)
         arguments: Any = function, given.args, given.return_type, flags, {}, library
         compiled = compiler.compile_extra(target.typing_context, context, *arguments)
         symbols[compiled.fndesc.mangled_name] = f"{name}.body"
     library.finalize()
     text: str = library.get_llvm_str()
-    return _defined_once(text, symbols)
-
-
-def _defined_once(text: str, symbols: dict[str, str]) -> str:
-    """Under the names by which they are called."""
+    # Give each definition the name by which it is called, and drop the declaration of that name.
     for called in symbols.values():
         text = re.sub(rf"^declare .*@{re.escape(called)}\(.*$", "", text, flags=re.MULTILINE)
     return re.sub(r"(?<=@)_Z\w+", lambda found: symbols.get(found[0], found[0]), text)
 
 
-def _signature(function: Routine) -> Any:
+def _read_signature(function: Routine) -> Any:
     annotations = inspect.get_annotations(function, eval_str=True)
-    result = _numba_type(annotations.pop("return"))
-    return result(*map(_numba_type, annotations.values()))
+    result = _get_numba_type(annotations.pop("return"))
+    return result(*map(_get_numba_type, annotations.values()))
 
 
 def _register_routine(name: str, function: Routine) -> None:
-    given = _signature(function)
+    given = _read_signature(function)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        convention = context.call_conv
-        prototype = convention.get_function_type(given.return_type, given.args)
+        convention, result = context.call_conv, given.return_type
+        prototype = convention.get_function_type(result, given.args)
         callee = cgutils.get_or_insert_function(builder.module, prototype, f"{name}.body")
-        return convention.call_function(builder, callee, given.return_type, given.args, arguments)[
-            1
-        ]
+        return convention.call_function(builder, callee, result, given.args, arguments)[1]
 
     infer_global(function)(type(name, (ConcreteTemplate,), {"cases": [given]}))
-    lower_builtin(function, *given.args)(lower)
+    extending.lower_builtin(function, *given.args)(lower)
 
 
-def _numba_type(kind: Any) -> Any:
+def _get_numba_type(kind: Any) -> Any:
     plain = {
         None: types.none,
         bool: types.boolean,
         complex: types.complex128,
         int: types.int64,
         float: types.float64,
-        Floats: types.CPointer(types.float64),
-        Ints: types.CPointer(types.int32),
+        Floats: _ArrayType(types.float64),
+        Ints: _ArrayType(types.int32),
     }
     return plain[kind] if kind in plain else _RecordType(kind)
 
 
 @functools.cache
 def _register_records() -> None:
-    register_model(_RecordType)(models.OpaqueModel)
-    infer_getattr(_RecordAttributes)
-    lower_getattr_generic(_RecordType)(_lower_get)
-    lower_setattr_generic(_RecordType)(_lower_set)
-    for array in map(_numba_type, (Floats, Ints)):
-        lower_builtin(operator.getitem, array, types.Integer)(_lower_get_element)
-        lower_builtin(operator.setitem, array, types.Integer, types.Any)(_lower_set_element)
+    extending.register_model(_RecordType)(extending.models.OpaqueModel)
+    extending.register_model(_ArrayType)(extending.models.PointerModel)
+    extending.infer_getattr(_RecordAttributes)
+    extending.lower_getattr_generic(_RecordType)(_lower_get)
+    extending.lower_setattr_generic(_RecordType)(_lower_set)
+    for array in map(_get_numba_type, (Floats, Ints)):
+        extending.lower_builtin(operator.getitem, array, types.Integer)(_lower_get_element)
+        extending.lower_builtin(operator.setitem, array, types.Integer, types.Any)(
+            _lower_set_element
+        )
 
 
 def _tag_access(builder: Any, access: Any, storage: object) -> None:
@@ -149,16 +139,16 @@ def _lower_set_element(context: Any, builder: Any, signature: Any, arguments: An
     _tag_access(builder, builder.store(value, builder.gep(array, [index])), signature.args[0])
 
 
-def _field(context: Any, builder: Any, record_type: Any, record: Any, name: str) -> tuple[Any, Any]:
-    """The address and the numba type of a field."""
+def _locate_field(context: Any, builder: Any, record_type: Any, record: Any, name: str) -> Any:
+    """Return the address and the numba type of a field."""
     fields = record_type.record.fields
-    kind = _numba_type(fields[name])
+    kind = _get_numba_type(fields[name])
     address = builder.gep(record, [ir.IntType(64)(8 * list(fields).index(name))])
     return builder.bitcast(address, context.get_value_type(kind).as_pointer()), kind
 
 
 def _lower_get(context: Any, builder: Any, record_type: Any, record: Any, name: str) -> Any:
-    address, kind = _field(context, builder, record_type, record, name)
+    address, kind = _locate_field(context, builder, record_type, record, name)
     value = builder.load(address)
     if isinstance(kind, types.Number):
         _tag_access(builder, value, f"{record_type}.{name}")
@@ -169,7 +159,7 @@ def _lower_get(context: Any, builder: Any, record_type: Any, record: Any, name: 
 
 
 def _lower_set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    address, kind = _field(context, builder, signature.args[0], arguments[0], name)
+    address, kind = _locate_field(context, builder, signature.args[0], arguments[0], name)
     if not isinstance(kind, types.Number):
         raise TypeError(f"native code cannot replace the pointer {name}")
     value = context.cast(builder, arguments[1], signature.args[1], kind)
@@ -178,8 +168,8 @@ def _lower_set(context: Any, builder: Any, signature: Any, arguments: Any, name:
 
 def _register_builtin(function: Routine, result: Any, lower: Routine) -> None:
     typer = functools.wraps(function)(lambda *arguments: result)
-    type_callable(function)(lambda context: typer)
-    lower_builtin(function, types.VarArg(types.Any))(lower)
+    extending.type_callable(function)(lambda context: typer)
+    extending.lower_builtin(function, types.VarArg(types.Any))(lower)
 
 
 def _lower_kernel_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

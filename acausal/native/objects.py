@@ -1,8 +1,8 @@
-"""LLVM modules compiled to object code, cached, and loaded into this process."""
+"""Compiles LLVM modules to object code, caches that code and loads it into this process."""
 
-from __future__ import annotations
-
+import ctypes
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +10,14 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from acausal.native.c_library import bind_maths
 from acausal.native.cache import cached
+
+MATHS = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "exp"),
+    *("expm1", "hypot", "log", "log10", "log1p", "log2", "pow", "sin", "sinh", "tan", "tanh"),
+    *("ceil", "exp2", "floor", "fmax", "fmin", "ldexp", "sqrt"),  # LLVM itself may call these
+)
+"""The functions of the C library that machine code calls."""
 
 _lock = threading.RLock()
 
@@ -20,8 +26,8 @@ class Library:
     """Loaded machine code. Its addresses are valid for as long as this object lives."""
 
     def __init__(self, object_code: bytes) -> None:
-        bind_maths()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+        _bind_maths()
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _make_target_machine())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         self._engine.finalize_object()
 
@@ -31,9 +37,9 @@ class Library:
 
 
 def load(key: str, make_module: Callable[[], Any], level: int) -> Library:
-    """The code that `key` stands for. `make_module` runs only if the cache lacks it."""
+    """Load the code for `key`. `make_module` is called only if the cache does not have it."""
     with _lock:
-        key = f"{key} {level} {llvmlite.__version__} {_host()}"
+        key = f"{key} {level} {llvmlite.__version__} {_describe_host()}"
         return Library(cached(key, lambda: _compile(make_module(), level)))
 
 
@@ -44,7 +50,7 @@ def parse(text: str) -> Any:
 
 
 def _compile(module: Any, level: int) -> bytes:
-    machine = _target_machine(level)
+    machine = _make_target_machine(level)
     module.triple = machine.triple
     module.data_layout = str(machine.target_data)
     if level > 0:
@@ -56,7 +62,16 @@ def _compile(module: Any, level: int) -> bytes:
 
 
 @functools.cache
-def _host() -> tuple[str, str, str]:
+def _bind_maths() -> None:
+    """Name the C library on Windows, where LLVM would use the last loaded DLL with the symbol."""
+    if sys.platform == "win32":
+        library = ctypes.CDLL("ucrtbase")
+        for name in MATHS:
+            llvm.add_symbol(name, ctypes.cast(library[name], ctypes.c_void_p).value)
+
+
+@functools.cache
+def _describe_host() -> tuple[str, str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     try:
@@ -66,8 +81,8 @@ def _host() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
-def _target_machine(level: int = 2) -> Any:
-    triple, cpu, features = _host()
+def _make_target_machine(level: int = 2) -> Any:
+    triple, cpu, features = _describe_host()
     return llvm.Target.from_triple(triple).create_target_machine(
         cpu=cpu, features=features, opt=level, codemodel="jitdefault", jit=True
     )

@@ -1,8 +1,8 @@
 """Records that Python and native routines share.
 
 A record is a C struct of 8-byte fields, declared by annotations: `int`, `float`, `Floats`, `Ints`
-or another record. Native code sees an array as a bare pointer: it has no length, no bounds check
-and no negative indices, and only Python may allocate it or put another in its place.
+or another record. Native code sees an array as a bare pointer, without a length, bounds checks or
+negative indices. Only Python can allocate or replace an array.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _ELEMENT_TYPES: dict[Any, Any] = {Floats: np.dtype(np.float64), Ints: np.dtype(n
 
 
 def address_of(array: Any) -> int:
-    """Four times as fast as `array.ctypes.data`, which small models feel."""
+    """Return an array's address. `array.ctypes.data` would take four times as long."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
 
 
@@ -37,7 +37,7 @@ class _Number:
 
 
 class _Pointer:
-    """Stores the address, and keeps the target alive."""
+    """A field that stores the address of an array or a record, and keeps that target alive."""
 
     def __init__(self, index: int, name: str, element_type: Any) -> None:
         self.index = index
@@ -46,7 +46,7 @@ class _Pointer:
 
     def __get__(self, record: Record, owner: type | None = None) -> Any:
         target = record._targets[self.name]
-        if type(target) is tuple:  # from `allocate`: Python hardly ever looks at these
+        if type(target) is tuple:  # `allocate` defers making the view, since few are ever read
             block, offset, size = target
             target = record._targets[self.name] = np.ndarray(size, self.element_type, block, offset)
         return target
@@ -60,7 +60,7 @@ class _Pointer:
 
 
 class Record:
-    """Base of shared records. Fields start as zero."""
+    """The base class of shared records. All fields start as zero."""
 
     fields: ClassVar[dict[str, Any]]
     _arrays: ClassVar[dict[str, tuple[int, int]]]

@@ -1,10 +1,8 @@
 """Python functions that run as native code.
 
-Numba compiles all of them, once, into a single object file that goes into the same cache as the
-model kernels. Later processes load that file and never import numba.
+Numba compiles all of them once, into a single object file in the same cache as the model kernels.
+Later processes load that file and never import numba.
 """
-
-from __future__ import annotations
 
 import ctypes
 import functools
@@ -20,128 +18,173 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
+
 from acausal.core.arrays import Floats
-from acausal.native import linking, objects
+from acausal.native import objects
 from acausal.native.callbacks import raise_pending_error
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE_ROOT = str(Path(__file__).parents[2])
+_PACKAGE = Path(__file__).parents[1]
+_MAX_PROCESSES = 4
+_FLUSH_TO_ZERO = 0x8000  # a bit of the MXCSR register
 
-_MOST_PROCESSES = 4
-
-_routines: dict[str, Callable[..., Any]] = {}
+_routines: dict[str, Callable[..., Any]] = {}  # as their callers see them, entries included
 _entries: dict[str, Callable[..., Any]] = {}
 _loading = threading.Lock()
 
 
 def routine(function: Function) -> Function:
-    """Let other routines and entries call `function` natively. It must be fully annotated."""
-    _routines[_name(function)] = function
+    """Compile `function` for calls from other native code. It must be fully annotated."""
+    _routines[_make_symbol(function)] = function
     return function
 
 
 def entry(function: Function) -> Function:
-    """Let routines and Python call `function` natively, with the GIL released.
+    """Make `function` a routine that Python can call too, with the GIL released.
 
-    It takes records, `int` and `float`, as annotated, and returns an `int`. It raises what a
-    callback has raised in the meantime.
+    It takes records, `int` and `float`, and returns an `int`. A call from Python raises the
+    exception of any callback that has failed during it.
     """
-    name = _name(function)
+    name = _make_symbol(function)
     _entries[name] = function
 
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
-        result: int = _bound(name)(*[getattr(each, "address", each) for each in arguments])
+        result: int = _bind(name)(*[getattr(each, "address", each) for each in arguments])
         raise_pending_error()
         return result
 
-    _routines[name] = call
-    return cast(Function, call)
-
-
-def _name(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}.{function.__name__}".replace(".", "_")
-
-
-def argument_types(function: Callable[..., Any]) -> list[Any]:
-    annotations = inspect.get_annotations(function, eval_str=True)
-    return [kind for name, kind in annotations.items() if name != "return"]
+    return cast(Function, routine(call))
 
 
 def call_kernel(address: int, clock: Floats, z: Floats, table: int, out: Floats) -> None:
-    """In a routine: call the model kernel at `address`."""
+    """Call the model kernel at `address`, which adds its results to `out`."""
     raise NotImplementedError("only native code can call this")
 
 
 def larger(a: float, b: float) -> float:
-    """In a routine: the maximum of two numbers that are not NaN, in a form that vectorises."""
+    """Return the maximum of two numbers that are not NaN. Unlike `max`, it can be vectorised."""
     return max(a, b)
 
 
 def prepare() -> None:
-    """Compile or load the routines now, so that later timings leave this out."""
+    """Compile or load the routines now, so that later timings do not include that."""
     with _loading:
-        _library()
+        _load_library()
+
+
+def _make_symbol(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}".replace(".", "_")
+
+
+def _get_argument_types(name: str) -> list[Any]:
+    annotations = inspect.get_annotations(_entries[name], eval_str=True)
+    return [kind for argument, kind in annotations.items() if argument != "return"]
 
 
 @functools.cache
-def _bound(name: str) -> Any:
+def _bind(name: str) -> Any:
     prepare()
     c_types: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
-    arguments = [c_types.get(kind, ctypes.c_void_p) for kind in argument_types(_entries[name])]
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(_library().address(name))
+    arguments = [c_types.get(kind, ctypes.c_void_p) for kind in _get_argument_types(name)]
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(_load_library().address(name))
+
+
+def _list_sources() -> list[Path]:
+    """Return all files of the layers that define routines. Any may hold compiled-in constants."""
+    layers = {"native", *(function.__module__.split(".")[1] for function in _routines.values())}
+    return sorted(file for layer in layers for file in (_PACKAGE / layer).rglob("*.py"))
 
 
 @functools.cache
-def _library() -> objects.Library:
-    # Whole folders, since a file without routines may hold constants that are compiled in.
-    defining = [__file__, *map(inspect.getfile, (_routines | _entries).values())]
-    files = [
-        file for folder in {Path(each).parent for each in defining} for file in folder.glob("*.py")
-    ]
-    sources = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files)))
+def _load_library() -> objects.Library:
+    sources = hashlib.sha256(b"".join(file.read_bytes() for file in _list_sources()))
     key = f"routines {sources.hexdigest()} {importlib.metadata.version('numba')}"
-    return objects.load(key, _translate, level=2)
+    return objects.load(key, _build_module, level=2)
 
 
-def _translate() -> Any:
+def _build_module() -> Any:
+    """Translate all routines and link them into one module, which exports only the entries."""
     print("acausal: compiling the solver; this happens once...", file=sys.stderr, flush=True)
-    texts = _shares_from_processes() or [module_text(0, 1)]
-    return linking.linked(texts, {name: argument_types(f) for name, f in _entries.items()})
+    module, texts = llvm.parse_assembly(""), _translate_in_processes() or [translate_share(0, 1)]
+    for text in texts + [_write_wrapper(name, _get_argument_types(name)) for name in _entries]:
+        module.link_in(llvm.parse_assembly(text))
+    for symbol in [*module.functions, *module.global_variables]:
+        if not symbol.is_declaration and symbol.name not in _entries:
+            symbol.linkage = "internal"
+    module.verify()
+    return module
 
 
-def _shares_from_processes() -> list[str] | None:
-    """None if no Python can be started."""
+def _translate_in_processes() -> list[str] | None:
+    """Return the IR of each share of the routines, or None if no Python can be started."""
     if getattr(sys, "frozen", False) or "python" not in Path(sys.executable or "").name.lower():
         return None  # Python is embedded, and `sys.executable` would start the whole application
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = min(cores or 1, _MOST_PROCESSES)
+    count = min(cores or 1, _MAX_PROCESSES)
     try:
         with ThreadPoolExecutor(count) as pool:
-            return list(pool.map(_share_in_process, range(count), [count] * count))
+            return list(pool.map(_translate_in_process, range(count), [count] * count))
     except (OSError, RuntimeError, TypeError, ValueError, subprocess.CalledProcessError):
         return None
 
 
-def _share_in_process(index: int, count: int) -> str:
-    """There numba keeps its memory, and its optimiser and the garbage collector can be off."""
+def _translate_in_process(index: int, count: int) -> str:
+    """Run numba in a child process, where its optimiser and the garbage collector can be off."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
-    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([_PACKAGE_ROOT, *sys.path])}
+    path = os.pathsep.join([str(_PACKAGE.parent), *sys.path])
+    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": path}
     script = (
         f"import gc, sys; gc.disable(); import {__name__} as r; "
-        f"sys.stdout.buffer.write(r.module_text({index}, {count}).encode())"
+        f"sys.stdout.buffer.write(r.translate_share({index}, {count}).encode())"
     )
     command = [sys.executable, "-P", "-c", script]
     done = subprocess.run(command, input=b"", env=environment, capture_output=True, check=True)
     text = done.stdout.decode()
-    objects.parse(text)
+    objects.parse(text)  # raises if the child has printed anything else
     return text
 
 
-def module_text(index: int, count: int) -> str:
-    """The LLVM IR of one of `count` shares of the routines."""
+def translate_share(index: int, count: int) -> str:
+    """Return the LLVM IR of one of `count` shares of the routines."""
     from acausal.native import lowering
 
     chosen = dict(sorted((_routines | _entries).items())[index::count])
-    return str(lowering.module_text(_routines, chosen, call_kernel, larger))
+    return str(lowering.translate_routines(_routines, chosen, call_kernel, larger))
+
+
+def _write_wrapper(name: str, arguments: list[Any]) -> str:
+    """Return the IR of a C function around numba's, which returns its result through a pointer.
+
+    On x86 it flushes subnormal numbers to zero until it returns. The far end of a long line is
+    full of them, and on some processors each costs a hundred cycles.
+    """
+    kinds = [{int: "i64", float: "double"}.get(kind, "ptr") for kind in arguments]
+    passed = ", ".join(f"{kind} %a{index}" for index, kind in enumerate(kinds))
+    before = after = declarations = ""
+    if llvm.get_process_triple().startswith("x86_64"):
+        declarations = """
+            declare void @llvm.x86.sse.stmxcsr(ptr)
+            declare void @llvm.x86.sse.ldmxcsr(ptr)"""
+        before = f"""
+            %saved = alloca i32
+            %flushing = alloca i32
+            call void @llvm.x86.sse.stmxcsr(ptr %saved)
+            %old = load i32, ptr %saved
+            %new = or i32 %old, {_FLUSH_TO_ZERO}
+            store i32 %new, ptr %flushing
+            call void @llvm.x86.sse.ldmxcsr(ptr %flushing)"""
+        after = "call void @llvm.x86.sse.ldmxcsr(ptr %saved)"
+    return f"""{declarations}
+        declare i32 @{name}.body(ptr, ptr, {", ".join(kinds)})
+        define i64 @{name}({passed}) {{
+            %result = alloca i64
+            %exception = alloca ptr
+            {before}
+            call i32 @{name}.body(ptr %result, ptr %exception, {passed}) noinline
+            {after}
+            %value = load i64, ptr %result
+            ret i64 %value
+        }}"""

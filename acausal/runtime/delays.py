@@ -1,6 +1,4 @@
-"""The past of delayed signals: each step's polynomials, for as long as a delay may need them."""
-
-from __future__ import annotations
+"""The past of delayed signals, as the polynomials of the steps that a delay may still read."""
 
 import math
 
@@ -9,25 +7,25 @@ import numpy as np
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.polynomials import TERMS, stored_slope, stored_value
+from acausal.runtime.polynomials import TERMS, evaluate_polynomial, evaluate_slope
 
-_PIECES_PER_STEP = 8  # more would let a step pass over a narrow pulse
-_SPARE_VALUES = 100_000  # that are kept in any case, for a run that goes on from this one
+_PIECES_PER_STEP = 8  # with more, a step could pass over a narrow pulse
+_MIN_KEPT_VALUES = 100_000  # for a run that continues this one
 _PER_PIECE = ("starts", "lengths", "terms", "jumps", "sens_terms", "shifts")
 
 
 class DelayBuffer(Record):
-    """A delay looks only at the pieces between two jumps. Passing a jump is an event."""
+    """Each step adds a *piece*. A delay reads those between two jumps; a jump is a time event."""
 
     count: int
-    positions: Ints
-    places: Ints
+    positions: Ints  # per delay: of its output
+    places: Ints  # its input is `scale * z[place] + offset`
     scales: Floats
     offsets: Floats
     seconds: Floats
-    first: Ints  # per delay: the pieces that it may look at,
+    first: Ints  # the range of pieces that it may read
     last: Ints
-    cursor: Ints  # and the one that it last did
+    cursor: Ints  # the piece that it read last
 
     size: int
     capacity: int
@@ -36,22 +34,22 @@ class DelayBuffer(Record):
     terms: Floats  # per piece and delay
     jumps: Ints
 
-    width: int  # directions of the tangents
+    width: int  # the number of sensitivity directions
     seconds_sens: Floats
     sens_terms: Floats  # per piece, delay and direction
-    shifts: Floats  # per piece and direction: of the event before it
+    shifts: Floats  # per piece and direction: the time shift of the event before it
 
     # Only Python reads these two, so they have no annotation and are no fields.
-    known_from = -math.inf  # the pieces before this time were forgotten
-    kept_from = math.inf  # those after this time are kept, even if no delay needs them
+    known_from = -math.inf  # the pieces before this time were dropped
+    kept_from = math.inf  # the pieces after this time are kept, even if no delay needs them
 
     def grow(self) -> None:
-        """Forget old pieces that no delay needs, and make as much room again as is then in use."""
+        """Drop old pieces that no delay needs, and reserve twice the memory that is then in use."""
         terms = TERMS * self.count
         widths = 1, 1, terms, self.count, terms * self.width, self.width
         needed = int(self.cursor[self.seconds > 0].min(initial=self.size))
         wanted = int(self.starts[: self.size].searchsorted(self.kept_from))
-        affordable = self.size - _SPARE_VALUES // sum(widths)
+        affordable = self.size - _MIN_KEPT_VALUES // sum(widths)
         dropped = max(min(min(needed, wanted) - 4 * _PIECES_PER_STEP, affordable), 0)
         if dropped:
             self.known_from = float(self.starts[dropped])
@@ -67,43 +65,42 @@ class DelayBuffer(Record):
 
 
 @routine
-def look_back(delays: DelayBuffer, clock: Floats, time: float) -> None:
+def read_delays(delays: DelayBuffer, clock: Floats, time: float) -> None:
+    """Write the output of each delay at `time` into `clock`."""
     for k in range(delays.count):
-        then, piece = time - delays.seconds[k], delays.cursor[k]
-        while piece < delays.last[k] and (
-            piece < delays.first[k] or delays.starts[piece + 1] <= then
-        ):
+        then, piece, first = time - delays.seconds[k], delays.cursor[k], delays.first[k]
+        while piece < delays.last[k] and (piece < first or delays.starts[piece + 1] <= then):
             piece += 1
-        while piece > delays.first[k] and delays.starts[piece] > then:
+        while piece > first and delays.starts[piece] > then:
             piece -= 1
         delays.cursor[k] = piece
-        clock[delays.positions[k]] = past_value(delays, k, piece, then)
+        clock[delays.positions[k]] = interpolate_past(delays, k, piece, then)
 
 
 @routine
-def look_back_tangents(delays: DelayBuffer, point: Floats, clock: int, time: float) -> None:
-    """After `look_back`. The lines of the clock begin at `clock`, with that of the time."""
+def read_delay_sensitivities(delays: DelayBuffer, point: Floats, clock: int, time: float) -> None:
+    """Do the same for the sensitivities, after `read_delays`. Line `clock` is that of the time."""
     width = delays.width
     for j in range(delays.count):
         piece = delays.cursor[j]
         line, length = piece * delays.count + j, delays.lengths[piece]
         u = min(larger((time - delays.seconds[j] - delays.starts[piece]) / length - 1.0, -1.0), 0.0)
-        rate = stored_slope(delays.terms, line * TERMS, u) / length
+        derivative = evaluate_slope(delays.terms, line * TERMS, u) / length
         for k in range(width):
-            later = point[clock * width + k] - delays.seconds_sens[j * width + k]
-            past = stored_value(delays.sens_terms, (line * width + k) * TERMS, u)
-            point[(clock + delays.positions[j]) * width + k] = past + rate * later
+            shift = point[clock * width + k] - delays.seconds_sens[j * width + k]
+            past = evaluate_polynomial(delays.sens_terms, (line * width + k) * TERMS, u)
+            point[(clock + delays.positions[j]) * width + k] = past + derivative * shift
 
 
 @routine
-def past_value(delays: DelayBuffer, k: int, piece: int, time: float) -> float:
+def interpolate_past(delays: DelayBuffer, k: int, piece: int, time: float) -> float:
     u = min(larger((time - delays.starts[piece]) / delays.lengths[piece] - 1.0, -1.0), 0.0)
-    return stored_value(delays.terms, (piece * delays.count + k) * TERMS, u)
+    return evaluate_polynomial(delays.terms, (piece * delays.count + k) * TERMS, u)
 
 
 @routine
-def next_jump(delays: DelayBuffer, now: float) -> float:
-    """Let the delays pass the jumps up to `now`. Returns the time at which the next one arrives."""
+def pass_delay_jumps(delays: DelayBuffer, now: float) -> float:
+    """Let the delays pass the jumps up to `now`. Return the time at which the next one arrives."""
     soonest = math.inf
     for k in range(delays.count):
         while delays.last[k] + 1 < delays.size and delays.seconds[k] > 0:
@@ -119,7 +116,8 @@ def next_jump(delays: DelayBuffer, now: float) -> float:
 
 
 @routine
-def longest_step(delays: DelayBuffer, now: float) -> float:
+def find_delay_step_limit(delays: DelayBuffer, now: float) -> float:
+    """Return the longest step that is shorter than each delay and spans only a few pieces."""
     longest = math.inf
     for k in range(delays.count):
         seconds, piece = delays.seconds[k], delays.cursor[k] + _PIECES_PER_STEP

@@ -1,6 +1,4 @@
-"""Polynomials of the highest degree that a step has, as their coefficients from the constant up."""
-
-from __future__ import annotations
+"""Polynomials of degree 5, the highest of a step. The constant term is at index `first`."""
 
 from acausal.core.arrays import Floats
 from acausal.native.routines import routine
@@ -9,8 +7,7 @@ TERMS = 6
 
 
 @routine
-def stored_value(terms: Floats, first: int, u: float) -> float:
-    """Of the polynomial that begins at `first`."""
+def evaluate_polynomial(terms: Floats, first: int, u: float) -> float:
     total = 0.0
     for power in range(TERMS - 1, -1, -1):
         total = total * u + terms[first + power]
@@ -18,18 +15,8 @@ def stored_value(terms: Floats, first: int, u: float) -> float:
 
 
 @routine
-def value_at(terms: Floats, u: float) -> float:
-    return stored_value(terms, 0, u)
-
-
-@routine
-def stored_slope(terms: Floats, first: int, u: float) -> float:
+def evaluate_slope(terms: Floats, first: int, u: float) -> float:
     total = 0.0
     for power in range(TERMS - 1, 0, -1):
         total = total * u + power * terms[first + power]
     return total
-
-
-@routine
-def slope_at(terms: Floats, u: float) -> float:
-    return stored_slope(terms, 0, u)

@@ -1,7 +1,5 @@
 """The state of a run."""
 
-from __future__ import annotations
-
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
@@ -18,64 +16,65 @@ from acausal.runtime.output.monitor import OutputMonitor
 from acausal.runtime.output.recorder import Quadrature, Recorder
 from acausal.runtime.problem import Problem, set_time
 
-# What is due at the horizon.
+# The kind of event at the horizon. At a CONFLICT, the equations of a singular mode cease to agree.
+# A REQUEST starts an event iteration without a cause, as after a program has set an input.
 NOTHING, TIME_EVENT, STATE_EVENT, CONFLICT, REQUEST = range(5)
 
 
 class RunState(Record):
-    """A step may reach past an event. That is its *horizon*, and nothing beyond it is used."""
+    """A step may reach past an event. It is valid only up to its *horizon*, the first event."""
 
     problem: Problem
     integrator: Integrator
     method: Method
+    method_choice: MethodChoice
     max_step: float
-    max_step_share: float  # of the run so far asked for, that one step may take
-    consistency: SquareSystem  # holds the states, and solves for the rest
-    states_can_change: int  # only then are the next two set
-    constraints: SquareSystem
-    best_pivots: Floats
+    max_step_share: float  # of the time from the start to `end`
+    consistency: SquareSystem  # keeps the states fixed, and solves for all else
+    states_can_change: int
+    constraints: SquareSystem  # gives the other state candidates from the states
+    best_pivots: Floats  # the largest that it has had
     output: Recorder
-    curve: StepCurve  # set if there are requirements, tables or events
-    has_limits: int  # only then is `watch` set
+    curve: StepCurve  # set if there are limits or events
+    has_limits: int
     limits: LimitMonitor
     is_limit_check_due: int
-    has_peaks: int  # only then is `peaks` set
+    has_peaks: int
     peaks: TablePeaks
-    has_quadrature: int  # only then is `samples` set
+    has_quadrature: int
     quadrature: Quadrature
-    has_monitor: int  # only then is `survey` set
+    has_monitor: int
     monitor: OutputMonitor
-    method_choice: MethodChoice
 
     end: float
-    reached: float  # elapsed times of the stepper: all up to this one is done with
-    horizon: float
+    reached: float  # the elapsed time up to which the last step has been processed
+    horizon: float  # an elapsed time too
     now: float  # the time at the horizon
-    is_scanned: int
+    is_scanned: int  # the step has been searched for events
     is_step_unrecorded: int
     must_restart: int
-    is_reviewed: int  # Python has looked at the states after the last step, and kept them
-    has_jumped: int
+    is_reviewed: int  # the choice of states has been checked since the last step
+    has_jumped: int  # an algebraic variable has jumped in the last step
     jumped_at: float
-    close_jumps: int
+    close_jumps: int  # in a row, at almost the same time
 
-    has_events: int  # only then is the rest set
+    has_events: int
     iteration: EventIteration
     crossing: ZeroCrossing
-    sens_jumps: SensitivityJumps  # set if the stepper has tangents
-    due: int
+    sens_jumps: SensitivityJumps  # set if the integrator has sensitivities
+    due: int  # the kind of event at the horizon
     is_in_event: int
-    bounce: float  # how long a state that was reset may take to come back
+    bounce: float  # the time in which a state that was reset may return to its threshold
     crossings_left: int  # in this fixed step, or -1 for no limit
-    refilled_at: float
-    recorded_before: int
-    request_count: int  # inputs that a program sets: their positions and values
+    refilled_at: float  # the time at which that count was reset
+    recorded_before: int  # the count of outputs before this event
+    request_count: int  # inputs that a program has set, with their positions and values
     request_positions: Ints
     requests: Floats
 
 
 @routine
-def restart_now(run: RunState) -> None:
+def request_restart(run: RunState) -> None:
     run.integrator.origin = run.now
     set_time(run.problem, run.now)
     run.integrator.elapsed = run.reached = run.horizon = 0.0

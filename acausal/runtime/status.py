@@ -1,4 +1,4 @@
-"""How a native call ended."""
+"""The codes that native routines return."""
 
 from acausal.sparse import lu
 
@@ -9,46 +9,38 @@ NOT_FINITE = 3
 DIVERGED = 4
 STEP_TOO_SMALL = 5
 
-# The run loop hands over to Python.
-RUNNING = 6  # its share of work is done
+# The run loop returns to Python, which does what is needed and calls it again.
+RUNNING = 6  # the budget of work is used up
 OUTPUT_FULL = 7
 LOG_FULL = 8
-DELAY_BUFFER_FULL = 9  # the memory of the delays
-AT_IMPULSE = 10  # differentiated equations may have jumped
-RESELECT_STATES = 11  # the states may need to be chosen anew
-MINIMUM_NORM_USED = 12  # the mode leaves something open, for the first time
-LIMIT_VIOLATED = 13  # a watched margin has failed
-FINISHED = 14
-CHANGE_METHOD = -1  # it would suit the run better
-AT_REST = -3  # sinking states may need no more following
-NEEDS_POLES = -2  # to decide that
+DELAY_BUFFER_FULL = 9
+AT_IMPULSE = 10  # equations that were differentiated may have jumped
+RESELECT_STATES = 11  # the constraints are ill-conditioned for the present states
+MINIMUM_NORM_USED = 12  # a mode is underdetermined, for the first time in this run
+LIMIT_VIOLATED = 13
+CHANGE_METHOD = 14
+NEEDS_POLES = 15  # to choose the method
+AT_REST = 16  # if the poles are stable, decayed states need no more tracking
+FINISHED = 17
 
-# An event cannot be settled.
-NO_CONSISTENT_MODE = 15  # no setting of the switches agrees with its own solution
-SINGULAR_MODE = 16  # the mode is singular, and no other was found
-CHATTER = 17
-ZENO = 18
-ENDLESS_ITERATION = 19  # one instant's events cause each other for ever
-ASSIGNMENT_CYCLE = 20
-ASSIGNMENT_REFUSED = 21  # the equations have undone an assignment
-UNDEFINED_VALUE = 22  # an assignment or a period has no value
+# An event iteration has failed.
+NO_CONSISTENT_MODE = 18  # every mode that was tried contradicts its own solution
+SINGULAR_MODE = 19  # no regular mode was found
+CHATTER = 20
+ZENO = 21  # events accumulate towards one time
+ENDLESS_ITERATION = 22  # the events at one time cause each other for ever
+ASSIGNMENT_CYCLE = 23
+ASSIGNMENT_REFUSED = 24  # the equations have undone an assignment
+UNDEFINED_VALUE = 25  # of an assignment or a period
+
+# Routines use these among themselves.
+ALGEBRAIC_JUMP = 26  # a step has crossed a jump of an algebraic variable
+REPEAT = 27  # discrete states have changed, so G must be solved again
+RADAU_FAILED = 28  # BDF must take over for some steps
+
+_MODE_FAILURES = {NO_CONSISTENT_MODE, SINGULAR_MODE, CHATTER, ZENO, ENDLESS_ITERATION}
+_ACTION_FAILURES = {ASSIGNMENT_CYCLE, ASSIGNMENT_REFUSED, UNDEFINED_VALUE}
 
 
 def is_event_failure(code: int) -> bool:
-    """Return whether `code` says that an event iteration has failed."""
-    return code in (
-        NO_CONSISTENT_MODE,
-        SINGULAR_MODE,
-        CHATTER,
-        ZENO,
-        ENDLESS_ITERATION,
-        ASSIGNMENT_CYCLE,
-        ASSIGNMENT_REFUSED,
-        UNDEFINED_VALUE,
-    )
-
-
-# Among routines.
-ALGEBRAIC_JUMP = 23  # a step crossed a jump of an algebraic variable
-REPEAT = 24  # switches have changed
-RADAU_FAILED = 25  # Radau's method leaves this stretch to BDF
+    return code in _MODE_FAILURES | _ACTION_FAILURES

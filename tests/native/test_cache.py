@@ -1,6 +1,8 @@
 """The cache of compiled code."""
 
+import inspect
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -97,7 +99,7 @@ def test_concurrent_first_runs_and_a_corrupt_cache(tmp_path, monkeypatch):
 
     entries = {}
     monkeypatch.setattr(objects, "cached", lambda *a: entries.setdefault(a[0], cache.cached(*a)))
-    routines._library.__wrapped__()
+    routines._load_library.__wrapped__()
     monkeypatch.setenv("ACAUSAL_CACHE_DIR", str(tmp_path))
     for key, code in entries.items():
         cache.cached(key, lambda code=code: code)
@@ -116,3 +118,13 @@ def test_a_warm_run_imports_nothing_slow():
     slow = {"numba", "pint", "matplotlib", "pandas", "plotly", "networkx", "jinja2"}
     check = f"import sys, acausal.components; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", RUN + check], text=True) == "0.5\nset()\n"
+
+
+def test_the_key_covers_every_file_that_routines_take_names_from():
+    """Numba compiles in the value of a constant, so a change to its file must renew the code."""
+    sources = routines._list_sources()
+    for module in {sys.modules[each.__module__] for each in routines._routines.values()}:
+        imported = re.findall(r"^from (acausal\S+) import", inspect.getsource(module), re.MULTILINE)
+        for name in {module.__name__, *imported}:
+            if not name.startswith("acausal.core"):  # only types and Python helpers come from there
+                assert Path(sys.modules[name].__file__) in sources, name

@@ -10,7 +10,7 @@ import pytest
 from helpers import dae, message_of, rc
 
 import acausal as ac
-from acausal.native import c_library, routines
+from acausal.native import objects, routines
 from acausal.simulation import memory
 from acausal.symbolic.operations import UFUNCS
 
@@ -35,7 +35,7 @@ def python(*arguments, **variables):
 
 def test_every_function_of_the_c_library_gives_numpys_values():
     functions = {name: f for name, f in UFUNCS.items() if name not in _INLINED}
-    assert set(functions) <= set(c_library.MATHS)
+    assert set(functions) <= set(objects.MATHS)
 
     def value(name, x):
         return functions[name](*[x + (name == "acosh")] * functions[name].nin)
@@ -88,7 +88,7 @@ def test_an_application_that_embeds_python_is_not_started_again(monkeypatch, set
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("a process was started"))
     for name, value in settings.items():
         monkeypatch.setattr(sys, name, value, raising=False)
-    assert routines._shares_from_processes() is None
+    assert routines._translate_in_processes() is None
 
 
 def test_a_result_may_take_half_of_the_memory():

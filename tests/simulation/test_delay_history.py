@@ -32,7 +32,7 @@ def delayed_sine(seconds=0.3):
 
 @pytest.fixture
 def forgetful(monkeypatch):
-    monkeypatch.setattr(delays, "_SPARE_VALUES", 0)
+    monkeypatch.setattr(delays, "_MIN_KEPT_VALUES", 0)
 
 
 @both_solvers

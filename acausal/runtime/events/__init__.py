@@ -1,1 +1,1 @@
-"""The location of events, and the event iteration."""
+"""The location of events, the event iteration, and the jumps of sensitivities at events."""

@@ -1,6 +1,4 @@
-"""What `when` does. Each call runs the actions that can go first; G is solved in between."""
-
-from __future__ import annotations
+"""The actions of `when` clauses. They run in stages, and G is solved between two stages."""
 
 import math
 
@@ -12,76 +10,77 @@ from acausal.runtime.problem import (
     STATE,
     FormulaKernel,
     Problem,
+    compute_tolerance,
     evaluate_formulas,
-    hold,
-    tolerance_at,
+    set_discrete,
 )
 from acausal.runtime.status import ASSIGNMENT_CYCLE, ASSIGNMENT_REFUSED, OK, REPEAT, UNDEFINED_VALUE
 
 NO_TARGET = -1
 
-_LIKELY, _CERTAIN = 1, 2
+_LIKELY, _CERTAIN = 1, 2  # values of `is_pending`
 
 
 class WhenActions(Record):
-    """A *round* is an event with all its actions. What they cause is the next round."""
+    """A *round* runs the actions of all conditions that have turned true. It may cause another."""
 
     count: int
-    triggers: Ints  # positions
+    triggers: Ints  # the positions of their conditions
     is_sampled: Ints
     stages: Ints
     formulas: Ints  # or, without a target, the number of the message that ends the run, or -1
-    targets: Ints  # places in the point: z, then the clock
+    targets: Ints  # places in the point
     scales: Floats  # the variable is `scale * z[target] + offset`
     offsets: Floats
-    pair_count: int
+    pair_count: int  # of the ordering constraints: `earlier` must run before `later`
     earlier: Ints
     later: Ints
-    strengths: Ints  # in a loop, the weakest pairs give way
+    strengths: Ints  # in a cycle, the weakest constraints are ignored
     values: FormulaKernel
 
     was_true: Ints
     is_pending: Ints
     is_blocked: Ints
-    ran_in: Floats  # the round in which each last ran,
-    given: Floats  # and what it left in z
+    ran_in: Floats  # the round in which each action last ran
+    given: Floats  # the value that it assigned then
     round: float
     touched_in: Floats  # per place in the point: the round in which it was last set, or fired
-    has_reset: int  # a state
+    has_reset: int  # a state has been given a new value
     ending: int  # the action that has ended the run, or -1
-    culprit: int
+    culprit: int  # the action to blame for a failure
 
     pre_count: int
-    pre_positions: Ints  # positions
-    sources: Ints  # places in the point
+    pre_positions: Ints
+    sources: Ints  # the places in the point of the arguments of `pre`
     source_scales: Floats
     source_offsets: Floats
 
 
 @routine
-def remember(actions: WhenActions, problem: Problem) -> bool:
-    """Bring the values of `pre` up to date; true if that of a held value has changed."""
+def update_pre_values(actions: WhenActions, problem: Problem) -> bool:
+    """Return whether the `pre` value of some discrete state has changed."""
     has_changed = False
     for k in range(actions.pre_count):
         source = actions.sources[k]
         value = actions.source_scales[k] * problem.z[source] + actions.source_offsets[k]
-        if hold(problem, actions.pre_positions[k], value) and source > problem.z_size:
+        if set_discrete(problem, actions.pre_positions[k], value) and source > problem.z_size:
             has_changed = True
     return has_changed
 
 
 @routine
-def notice_triggers(actions: WhenActions, problem: Problem, is_opening: bool) -> None:
-    """A condition that holds as the round opens has fired, whatever the actions do to it.
+def check_triggers(actions: WhenActions, problem: Problem, is_new_round: bool) -> None:
+    """Mark as pending the actions whose condition has turned true.
 
-    One that turns true halfway, or has a sample, counts as it stands when its actions get their
-    turn. By then all that it reads has had its own.
+    A condition that holds as the round begins has fired, whatever the actions do to it. One that
+    turns true later, or is sampled, is judged when its actions get their turn. All that it reads is
+    then up to date.
     """
     for k in range(actions.count):
         has_begun = actions.touched_in[problem.z_size + 1 + actions.triggers[k]] == actions.round
         if actions.is_pending[k] != _CERTAIN and not has_begun:
             is_new = problem.clock[actions.triggers[k]] != 0 and not actions.was_true[k]
-            is_certain = is_opening and not actions.is_sampled[k]
+            is_certain = is_new_round and not actions.is_sampled[k]
             actions.is_pending[k] = 0 if not is_new else _CERTAIN if is_certain else _LIKELY
 
 
@@ -95,19 +94,25 @@ def close_round(actions: WhenActions, problem: Problem) -> None:
 
 
 @routine
-def run_next(actions: WhenActions, problem: Problem) -> int:
-    """`AGAIN` if any has run. A second assignment to one target waits for the next round."""
-    stage = _first_stage(actions)
+def run_next_stage(actions: WhenActions, problem: Problem) -> int:
+    """Return `REPEAT` if an action has run. A second assignment to a target waits for a round."""
+    stage = -1
+    for k in range(actions.count):
+        if actions.is_pending[k] and (stage < 0 or actions.stages[k] < stage):
+            stage = actions.stages[k]
     if stage < 0:
         return OK
+    for min_strength in range(3):
+        if _block_actions(actions, stage, min_strength):
+            break
     evaluate_formulas(actions.values, problem)
     status = ASSIGNMENT_CYCLE
     for k in range(actions.count):
-        if actions.is_pending[k] and actions.stages[k] == stage and not actions.is_blocked[k]:
+        if _is_ready(actions, k, stage):
             target, actions.culprit = actions.targets[k], k
             if target != NO_TARGET and actions.touched_in[target] == actions.round:
                 status = OK if status == ASSIGNMENT_CYCLE else status
-            elif _run(actions, problem, k):
+            elif _run_action(actions, problem, k):
                 status = REPEAT
             else:
                 return UNDEFINED_VALUE
@@ -115,35 +120,27 @@ def run_next(actions: WhenActions, problem: Problem) -> int:
 
 
 @routine
-def _first_stage(actions: WhenActions) -> int:
-    stage = -1
-    for k in range(actions.count):
-        if actions.is_pending[k] and (stage < 0 or actions.stages[k] < stage):
-            stage = actions.stages[k]
-    for weakest in range(3 if stage >= 0 else 0):
-        if _block(actions, stage, weakest):
-            break
-    return stage
+def _is_ready(actions: WhenActions, k: int, stage: int) -> bool:
+    return bool(actions.is_pending[k] and actions.stages[k] == stage and not actions.is_blocked[k])
 
 
 @routine
-def _block(actions: WhenActions, stage: int, weakest: int) -> bool:
-    """Mark those that must wait; true if any of the stage need not."""
-    is_free = False
+def _block_actions(actions: WhenActions, stage: int, min_strength: int) -> bool:
+    """Mark the actions that must wait for others. Return whether one of this stage is ready."""
     for k in range(actions.count):
         actions.is_blocked[k] = 0
     for pair in range(actions.pair_count):
-        if actions.strengths[pair] >= weakest and actions.is_pending[actions.earlier[pair]]:
+        if actions.strengths[pair] >= min_strength and actions.is_pending[actions.earlier[pair]]:
             actions.is_blocked[actions.later[pair]] = 1
+    has_ready = False
     for k in range(actions.count):
-        is_free |= (
-            actions.is_pending[k] != 0 and actions.stages[k] == stage and actions.is_blocked[k] == 0
-        )
-    return is_free
+        has_ready |= _is_ready(actions, k, stage)
+    return has_ready
 
 
 @routine
-def _run(actions: WhenActions, problem: Problem, k: int) -> bool:
+def _run_action(actions: WhenActions, problem: Problem, k: int) -> bool:
+    """Return false if the value to assign is undefined."""
     target, clock = actions.targets[k], problem.z_size + 1
     actions.is_pending[k] = 0
     actions.ran_in[k] = actions.touched_in[clock + actions.triggers[k]] = actions.round
@@ -156,7 +153,7 @@ def _run(actions: WhenActions, problem: Problem, k: int) -> bool:
     if not (math.isfinite(value) or (target >= clock and value == value)):
         return False
     if target >= clock:
-        hold(problem, target - clock, value)
+        set_discrete(problem, target - clock, value)
     elif problem.z[target] != value:
         problem.z[target] = value
         problem.roles[target] |= JUST_ASSIGNED
@@ -166,13 +163,13 @@ def _run(actions: WhenActions, problem: Problem, k: int) -> bool:
 
 @routine
 def check_targets(actions: WhenActions, problem: Problem) -> int:
-    """A target that the constraints determine keeps its new value only if that meets them."""
+    """Return `ASSIGNMENT_REFUSED` if the constraints have overruled a value of this round."""
     for k in range(actions.count):
         target = actions.targets[k]
         is_new = actions.ran_in[k] == actions.round and 0 <= target < problem.z_size
         if not is_new or problem.roles[target] & STATE:
             continue
-        if abs(problem.z[target] - actions.given[k]) > 10 * tolerance_at(problem, target):
+        if abs(problem.z[target] - actions.given[k]) > 10 * compute_tolerance(problem, target):
             actions.culprit = k
             return ASSIGNMENT_REFUSED
     return OK

@@ -1,28 +1,26 @@
-"""Settles one instant: the switches, impulses and actions, until none has more to do.
+"""The event iteration: it updates modes, applies impulses and runs actions until nothing changes.
 
-It goes by phases, so that it can hand over to Python at any point and be called again.
+It advances by one phase in each call, so that it can return to Python at any point.
 """
-
-from __future__ import annotations
 
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
+from acausal.runtime.events import state_events
 from acausal.runtime.events.actions import (
     WhenActions,
     check_targets,
+    check_triggers,
     close_round,
-    notice_triggers,
-    remember,
-    run_next,
+    run_next_stage,
+    update_pre_values,
 )
-from acausal.runtime.events.logic import DiscreteLogic, blur, update
-from acausal.runtime.events.state_events import StateEventSet, begin_search, revise, wanted_mode
+from acausal.runtime.events.logic import DiscreteLogic, compute_resolution, update_logic
+from acausal.runtime.events.state_events import StateEventSet
 from acausal.runtime.integrators.methods import EVENT_KINDS
 from acausal.runtime.nonlinear.newton import solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem, find_correction
-from acausal.runtime.output import recorder as logs
-from acausal.runtime.output.recorder import EventRecorder
+from acausal.runtime.output.recorder import EventRecorder, log_event, log_part, log_values
 from acausal.runtime.problem import (
     DERIVATIVE,
     FIRST_DISCRETE,
@@ -34,16 +32,20 @@ from acausal.runtime.problem import (
     TIME,
     Problem,
     evaluate_residual,
-    hold,
+    set_discrete,
 )
 from acausal.runtime.status import AT_IMPULSE, ENDLESS_ITERATION, OK, REPEAT, ZENO
+from acausal.sparse.blocks import copy
 
-SETTLED, SEARCHING, STRIKING, JUMPING, ACTING = range(5)
+# The phases: solve G and revise the modes; do the same under an impulse; let the states jump; run
+# the actions of `when` clauses.
+CONVERGED, SEARCHING, UNDER_IMPULSE, JUMPING, ACTING = range(5)
 
-HUGE = 1e9  # an impulse is taken for a force this many times its weight
-_MOST_ROUNDS = 10_000
-_SHRINKING_GAPS, _TINY_GAP = 8, 1e-11
-_MOST_AT_ONE_TIME = 2_000
+HUGE = 1e9  # an impulse is modelled as a force of this many times its size
+
+_MAX_ROUNDS = 10_000
+_MAX_AT_ONE_TIME = 2_000
+_SHRINKING_GAPS, _TINY_GAP = 8, 1e-11  # so many gaps, down to this share of the run, are Zeno's
 
 
 class EventIteration(Record):
@@ -53,144 +55,137 @@ class EventIteration(Record):
     actions: WhenActions
     log: EventRecorder
     phase: int
-    carried_count: int  # the first switches, whose modes come from an earlier run
+    carried_count: int  # the first state events, whose modes come from an earlier run
     cause: int  # a position, or -1
-    before: Floats  # the clock
+    before: Floats  # the clock array before the event
     first_round: float
     has_acted: int  # in this round
     has_solved: int
     reports_minimum_norm: int
-    kind: int  # events that change the Jacobian in the same way have the same
+    kind: int  # a hash that is equal for events that change the Jacobian in the same way
     is_logged: int
 
-    has_impulses: int  # only then are the next three set
+    has_impulses: int  # if not, the next three are not set
     reports_impulses: int
-    saved: Floats  # z
-    impulses: Floats  # per place in z
+    saved: Floats  # z before the impulse
+    impulses: Floats  # per place in z: its integral over the event
 
-    last_time: float
+    last_time: float  # of a logged event
     last_gap: float
     shrinking_gaps: int
-    crowd: int
+    count_at_one_time: int
 
 
 @routine
-def begin(instant: EventIteration, cause: int) -> None:
-    """With z and the clock as they are just before it."""
-    problem, logic, actions = instant.problem, instant.logic, instant.actions
-    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
-        instant.before[position] = problem.clock[position]
-    logs.show(instant.log, problem, 0)
-    remember(actions, problem)
-    begin_search(instant.state_events)
-    logic.now = problem.clock[TIME] + blur(logic, problem.clock[TIME])
+def begin_iteration(event: EventIteration, cause: int) -> None:
+    """Begin an event. z and the discrete states must be as they are just before it."""
+    problem, logic, actions = event.problem, event.logic, event.actions
+    copy(event.before, problem.clock, problem.clock_size)
+    log_values(event.log, problem, 0)
+    update_pre_values(actions, problem)
+    state_events.begin_mode_search(event.state_events)
+    logic.now = problem.clock[TIME] + compute_resolution(logic, problem.clock[TIME])
     actions.round += 1
-    instant.cause, instant.first_round, instant.phase = cause, actions.round, SEARCHING
-    instant.has_acted = instant.has_solved = actions.has_reset = 0
+    event.cause, event.first_round, event.phase = cause, actions.round, SEARCHING
+    event.has_acted = event.has_solved = actions.has_reset = 0
 
 
 @routine
-def settle(instant: EventIteration, closure: SquareSystem) -> int:
-    """Go on by one phase. `closure` holds the states."""
-    if instant.phase == ACTING:
-        return _act(instant)
-    if instant.phase == JUMPING:
-        _jump(instant)
+def iterate_event(event: EventIteration, system: SquareSystem) -> int:
+    """Advance by one phase. `system` keeps the states fixed."""
+    problem = event.problem
+    if event.phase == ACTING:
+        return _act(event)
+    if event.phase == JUMPING:
+        _jump(event)
         return OK
-    status = _search(instant, closure)
+    status = update_logic(event.logic, problem)
+    if status == OK and problem.is_stale:
+        status = solve_with_nudges(problem, system)
+        problem.is_stale, event.has_solved = status != OK, 1
+    if status == OK:
+        system.lu.nullity *= event.has_solved  # otherwise the factors are those of another time
+        status = revise_modes(event, system)
     if status != OK:
         return OK if status == REPEAT else status
-    if instant.phase == STRIKING:
-        _weigh_impulse(instant, closure)
-        return AT_IMPULSE if instant.reports_impulses else OK
-    if instant.has_impulses and _has_jumped(instant.problem):
-        _strike(instant)
-        return OK
-    instant.phase = ACTING
+    if event.phase == UNDER_IMPULSE:
+        _compute_impulses(event, system)
+        return AT_IMPULSE if event.reports_impulses else OK
+    if event.has_impulses and _causes_impulse(problem):
+        # The modes are found under the impulse first, since no friction holds against it.
+        copy(event.saved, problem.z, problem.z_size)
+        set_impulse(problem, HUGE)
+        event.phase = UNDER_IMPULSE
+    else:
+        event.phase = ACTING
     return OK
 
 
-@routine
-def _search(instant: EventIteration, closure: SquareSystem) -> int:
-    problem = instant.problem
-    status = update(instant.logic, problem)
-    if status == OK and problem.is_stale:
-        status = solve_with_nudges(problem, closure)
-        problem.is_stale, instant.has_solved = status != OK, 1
-    if status != OK:
+@entry
+def revise_modes(event: EventIteration, system: SquareSystem) -> int:
+    """Return `OK` if all modes agree with the z that `system` has just given, or else `REPEAT`."""
+    if state_events.is_mode_unsolvable(event.problem, system):
+        status = state_events.leave_singular_mode(event.state_events, event.problem, system)
+    else:
+        status = state_events.flip_wrong_modes(event.state_events, event.logic, event.problem)
+    if status != REPEAT:
         return status
-    closure.lu.nullity *= instant.has_solved  # or else its factors are of another time
-    return revise(instant.state_events, instant.logic, problem, closure)
+    status = update_logic(event.logic, event.problem)
+    return REPEAT if status == OK else status
 
 
 @routine
-def _act(instant: EventIteration) -> int:
-    problem, logic, actions = instant.problem, instant.logic, instant.actions
-    is_ticking = logic.ticked < logic.now
-    if instant.cause < 0:
-        instant.cause = _first_changed_timer(instant)
-    notice_triggers(actions, problem, not instant.has_acted)
-    status = run_next(actions, problem)
+def _act(event: EventIteration) -> int:
+    """Run the next actions. If there are none, begin the next round or end the iteration."""
+    problem, logic, actions = event.problem, event.logic, event.actions
+    if event.cause < 0:
+        event.cause = _find_changed_time_event(event)
+    check_triggers(actions, problem, not event.has_acted)
+    status = run_next_stage(actions, problem)
     if status == REPEAT:
-        instant.has_acted, instant.phase = 1, SEARCHING
-        _forget_cycles(instant.state_events)
+        event.has_acted = 1
+        _search_again(event)
         return OK
     status = check_targets(actions, problem) if status == OK else status
     if status != OK:
         return status
     close_round(actions, problem)
-    logic.ticked = logic.now
-    if not (remember(actions, problem) or instant.has_acted or _is_tick_on(instant, is_ticking)):
-        return _finish(instant)
-    actions.round += 1
-    instant.has_acted, instant.phase = 0, SEARCHING
-    _forget_cycles(instant.state_events)
-    return (
-        ENDLESS_ITERATION
-        if actions.round - instant.first_round > _MOST_ROUNDS + actions.count
-        else OK
-    )
+    # A tick holds for one round, so another round must turn it off.
+    may_tick, logic.ticked = logic.ticked < logic.now, logic.now
+    has_changed = update_pre_values(actions, problem) or event.has_acted
+    if not (has_changed or (may_tick and _find_changed_time_event(event) >= 0)):
+        return _finish(event)
+    actions.round, event.has_acted = actions.round + 1, 0
+    _search_again(event)
+    is_endless = actions.round - event.first_round > _MAX_ROUNDS + actions.count
+    return ENDLESS_ITERATION if is_endless else OK
 
 
 @routine
-def _is_tick_on(instant: EventIteration, is_ticking: bool) -> bool:
-    """Only a timer that has changed can be one that holds for this round alone."""
-    return is_ticking and _first_changed_timer(instant) >= 0
+def _search_again(event: EventIteration) -> None:
+    events, event.phase = event.state_events, SEARCHING
+    for k in range(events.count):
+        # An event that was just located counts as flipped, so it may be off by a step's error.
+        events.flips[k], events.tries[k] = events.first_indicator[k] < 0, 0
 
 
 @routine
-def _forget_cycles(switches: StateEventSet) -> None:
-    for k in range(switches.count):
-        is_located = switches.first_indicator[k] < 0  # then it may be a step's error off its level
-        switches.flips[k], switches.tries[k] = is_located, 0
-
-
-@routine
-def _first_changed_timer(instant: EventIteration) -> int:
-    for k in range(instant.logic.time_event_count):
-        position = instant.logic.time_events[5 * k]
-        if instant.problem.clock[position] != instant.before[position]:
+def _find_changed_time_event(event: EventIteration) -> int:
+    """Return the position of the first time event that has changed in this event, or -1."""
+    for k in range(event.logic.time_event_count):
+        position = event.logic.time_events[5 * k]
+        if event.problem.clock[position] != event.before[position]:
             return int(position)
     return -1
 
 
 @routine
-def _has_jumped(problem: Problem) -> bool:
+def _causes_impulse(problem: Problem) -> bool:
     for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         is_new = problem.clock[position] != problem.clock[position + 1]
         if is_new and problem.effects[position] & IN_IMPULSE:
             return True
     return False
-
-
-@routine
-def _strike(instant: EventIteration) -> None:
-    """Find the modes under the impulse first: no friction holds against it."""
-    problem = instant.problem
-    for place in range(problem.z_size):
-        instant.saved[place] = problem.z[place]
-    set_impulse(problem, HUGE)
-    instant.phase = STRIKING
 
 
 @routine
@@ -200,137 +195,124 @@ def set_impulse(problem: Problem, size: float) -> None:
 
 
 @routine
-def _weigh_impulse(instant: EventIteration, closure: SquareSystem) -> None:
-    """It is weighed again halfway through the jump, which gives a loss f·v its mean speed."""
-    problem = instant.problem
+def _compute_impulses(event: EventIteration, system: SquareSystem) -> None:
+    """Solve at two sizes of the force and subtract, which cancels all terms but the impulses.
+
+    A nonlinear model is solved again halfway through the jump, so a loss f·v gets its mean speed.
+    """
+    problem = event.problem
     for attempt in range(1 if problem.is_linear else 2):
         if attempt:
-            move_states(instant, 0.5)
+            move_states(event, 0.5)
             set_impulse(problem, HUGE)
-            if solve_with_nudges(problem, closure) != OK:
+            if solve_with_nudges(problem, system) != OK:
                 break
-        _weigh(instant, closure)
+        evaluate_residual(problem)
+        find_correction(problem, system)
+        for j in range(system.size):
+            event.impulses[system.unknowns[j]] = system.correction[j] / HUGE
+        set_impulse(problem, 2 * HUGE)
+        evaluate_residual(problem)
+        find_correction(problem, system)
+        for j in range(system.size):
+            event.impulses[system.unknowns[j]] -= system.correction[j] / HUGE
     set_impulse(problem, 0.0)
-    for place in range(problem.z_size):
-        problem.z[place] = instant.saved[place]
-    instant.phase = JUMPING
+    copy(problem.z, event.saved, problem.z_size)
+    event.phase = JUMPING
 
 
 @routine
-def move_states(instant: EventIteration, share: float) -> None:
-    problem = instant.problem
+def move_states(event: EventIteration, share: float) -> None:
+    """Move each state by a share of its jump, which is the impulse of its time derivative."""
+    problem = event.problem
     for place in range(1, problem.z_size):
-        if problem.roles[place] & DERIVATIVE:  # a rate lies right after its variable
-            problem.z[place - 1] += share * instant.impulses[place]
+        if problem.roles[place] & DERIVATIVE:  # a derivative lies right after its variable
+            problem.z[place - 1] += share * event.impulses[place]
 
 
 @routine
-def _weigh(instant: EventIteration, closure: SquareSystem) -> None:
-    """Twice the impulse, less the impulse, leaves out all that is finite."""
-    problem = instant.problem
-    evaluate_residual(problem)
-    find_correction(problem, closure)
-    for j in range(closure.size):
-        instant.impulses[closure.unknowns[j]] = closure.correction[j] / HUGE
-    set_impulse(problem, 2 * HUGE)
-    evaluate_residual(problem)
-    find_correction(problem, closure)
-    for j in range(closure.size):
-        instant.impulses[closure.unknowns[j]] -= closure.correction[j] / HUGE
-
-
-@routine
-def _jump(instant: EventIteration) -> None:
-    problem = instant.problem
-    move_states(instant, 1.0)
+def _jump(event: EventIteration) -> None:
+    problem = event.problem
+    move_states(event, 1.0)
     for place in range(1, problem.z_size):
         if problem.roles[place] & DERIVATIVE:
-            instant.actions.has_reset |= abs(instant.impulses[place]) > problem.atol[place - 1]
-    forget_jumps(problem)
-    _forget_cycles(instant.state_events)
-    instant.phase, problem.has_changed = SEARCHING, 1
+            event.actions.has_reset |= abs(event.impulses[place]) > problem.atol[place - 1]
+    _forget_jumps(problem)
+    _search_again(event)
+    problem.has_changed = 1
 
 
 @routine
-def forget_jumps(problem: Problem) -> None:
+def _forget_jumps(problem: Problem) -> None:
     for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         problem.clock[position + 1] = problem.clock[position]
 
 
 @routine
-def _finish(instant: EventIteration) -> int:
-    problem, log, actions = instant.problem, instant.log, instant.actions
-    instant.phase, instant.is_logged, kind = SETTLED, 0, 0
+def _finish(event: EventIteration) -> int:
+    """End the iteration. Log the event if it has fired an action or changed something visible."""
+    problem, log, actions = event.problem, event.log, event.actions
+    event.phase, event.is_logged, kind = CONVERGED, 0, 0
     for position in range(FIRST_DISCRETE, problem.clock_size, 2):
         value, effects = problem.clock[position], problem.effects[position]
-        is_new = value != instant.before[position]
+        is_new = value != event.before[position]
         if is_new and effects & IN_JACOBIAN:
-            kind = (31 * kind + position + (value > instant.before[position])) % EVENT_KINDS
-        has_fired = actions.touched_in[problem.z_size + 1 + position] >= instant.first_round
+            kind = (31 * kind + position + (value > event.before[position])) % EVENT_KINDS
+        has_fired = actions.touched_in[problem.z_size + 1 + position] >= event.first_round
         if has_fired or (is_new and effects & IN_LOG):
-            if not instant.is_logged:
-                logs.open_entry(log, problem.clock[TIME])
-                logs.name(log, position if instant.cause < 0 else instant.cause)
-            logs.name(log, position)
-            instant.is_logged = 1
-    if instant.is_logged:
-        logs.show(log, problem, 1)
+            if not event.is_logged:
+                log_event(log, problem.clock[TIME], position if event.cause < 0 else event.cause)
+            log_part(log, position)
+            event.is_logged = 1
+    if event.is_logged:
+        log_values(log, problem, 1)
         log.count += 1
-    instant.kind = kind
-    forget_jumps(problem)
-    return _judge_gap(instant)
+    event.kind = kind
+    _forget_jumps(problem)
+    return OK if problem.is_frozen else _check_zeno(event)
 
 
 @routine
-def _judge_gap(instant: EventIteration) -> int:
-    """Events must not close in on one time."""
-    time = instant.problem.clock[TIME]
-    gap, tiny = time - instant.last_time, _TINY_GAP * (time - instant.logic.start)
-    tiny += 100 * blur(instant.logic, time)
-    if instant.problem.is_frozen:
-        return OK
-    instant.crowd = instant.crowd + 1 if gap <= 0.01 * tiny else 0
-    if gap > 0 and instant.is_logged:
-        instant.shrinking_gaps = instant.shrinking_gaps + 1 if gap < 0.99 * instant.last_gap else 0
-        is_tiny = gap < tiny and instant.last_gap < 1e3 * tiny
-        if is_tiny and instant.shrinking_gaps >= _SHRINKING_GAPS:
+def _check_zeno(event: EventIteration) -> int:
+    """Return `ZENO` if the events accumulate towards one time."""
+    time = event.problem.clock[TIME]
+    gap, tiny = time - event.last_time, _TINY_GAP * (time - event.logic.start)
+    tiny += 100 * compute_resolution(event.logic, time)
+    event.count_at_one_time = event.count_at_one_time + 1 if gap <= 0.01 * tiny else 0
+    if gap > 0 and event.is_logged:
+        event.shrinking_gaps = event.shrinking_gaps + 1 if gap < 0.99 * event.last_gap else 0
+        if gap < tiny and event.last_gap < 1e3 * tiny and event.shrinking_gaps >= _SHRINKING_GAPS:
             return ZENO
-        instant.last_time, instant.last_gap = time, gap
-    return ZENO if instant.crowd > _MOST_AT_ONE_TIME + instant.state_events.count else OK
+        event.last_time, event.last_gap = time, gap
+    return ZENO if event.count_at_one_time > _MAX_AT_ONE_TIME + event.state_events.count else OK
 
 
 @entry
-def guess_modes(instant: EventIteration) -> int:
-    """Before the start: set the held values by the time, and by the guess in z."""
-    problem, logic, switches = instant.problem, instant.logic, instant.state_events
-    logic.ticked = logic.now = problem.clock[TIME] + blur(logic, problem.clock[TIME])
-    remember(instant.actions, problem)
-    status = update(logic, problem)
-    begin_search(switches)
-    for k in range(switches.count):
-        if k < instant.carried_count:  # on its level, it stays on the side where it was
-            switches.flips[k] = 1
-            switches.max_indicator[k] = (
-                abs(switches.scales[k]) * problem.nominal[switches.places[k]]
-            )
+def guess_modes(event: EventIteration) -> int:
+    """Before the initialisation, set the discrete states from the time and the guess in z."""
+    problem, logic, events = event.problem, event.logic, event.state_events
+    logic.ticked = logic.now = problem.clock[TIME] + compute_resolution(logic, problem.clock[TIME])
+    update_pre_values(event.actions, problem)
+    status = update_logic(logic, problem)
+    state_events.begin_mode_search(events)
+    for k in range(events.count):
+        if k < event.carried_count:  # on its threshold, it stays on the side where it was
+            events.flips[k] = 1
+            events.max_indicator[k] = abs(events.scales[k]) * problem.nominal[events.places[k]]
         else:
-            hold(problem, switches.positions[k], wanted_mode(switches, logic, problem, k))
-    return update(logic, problem) if status == OK else status
+            mode = state_events.find_mode(events, logic, problem, k)
+            set_discrete(problem, events.positions[k], mode)
+    return update_logic(logic, problem) if status == OK else status
 
 
 @entry
-def revise_modes(instant: EventIteration, closure: SquareSystem) -> int:
-    return revise(instant.state_events, instant.logic, instant.problem, closure)
-
-
-@entry
-def arm_triggers(instant: EventIteration, is_strict: int) -> int:
-    """After the start: a condition that holds at its very instant has not turned true."""
-    problem, logic, actions = instant.problem, instant.logic, instant.actions
+def arm_triggers(event: EventIteration, is_strict: int) -> int:
+    """After the initialisation, note the conditions that hold already, so that they do not fire."""
+    problem, logic = event.problem, event.logic
     logic.is_strict = is_strict
-    update(logic, problem)
-    close_round(actions, problem)
+    update_logic(logic, problem)
+    close_round(event.actions, problem)
     logic.is_strict = 0
-    status = update(logic, problem)
-    forget_jumps(problem)
+    status = update_logic(logic, problem)
+    _forget_jumps(problem)
     return status

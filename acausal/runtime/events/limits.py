@@ -1,25 +1,15 @@
-"""Margins that must stay above zero, checked along each step."""
-
-from __future__ import annotations
+"""Checks along each step that the margins of requirements and table ranges stay above zero."""
 
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.runtime.integrators.curves import (
-    NEVER,
-    StepCurve,
-    crossing,
-    elapsed_at,
-    first_below,
-    load,
-    swing,
-    u_of,
-)
+from acausal.runtime.integrators import curves
+from acausal.runtime.integrators.curves import NEVER, StepCurve
 from acausal.runtime.integrators.integrator import Integrator
 
 
 class LimitMonitor(Record):
-    """A margin is `scale * z[place] + offset`. It fails below `-slack`, and if strict at zero."""
+    """A margin is `scale * z[place] + offset`. It fails below `-allowance`, or if strict at 0."""
 
     count: int
     places: Ints
@@ -27,45 +17,46 @@ class LimitMonitor(Record):
     offsets: Floats
     allowances: Floats
     is_strict: Ints
-    failed: int  # which margin failed first,
-    elapsed: float  # and when
+    failed: int  # the margin that has failed first, or -1
+    elapsed: float  # the time of that failure
 
 
 @routine
-def _is_far_from_level(watch: LimitMonitor, curve: StepCurve, stepper: Integrator, k: int) -> bool:
-    """Return whether a margin is far larger than all its differences. That is quick to tell."""
-    history, column, scale = stepper.history, curve.columns[watch.places[k]], watch.scales[k]
+def _is_clearly_met(limits: LimitMonitor, curve: StepCurve, integrator: Integrator, k: int) -> bool:
+    """Return whether a margin is far larger than all its differences. This test is quick."""
+    history, column, scale = integrator.history, curve.columns[limits.places[k]], limits.scales[k]
     if column < 0:
         return False
     differences = 0.0
     for order in range(1, history.order + 1):
         differences += abs(history.phi[order * history.size + column])
-    reach = 4 * stepper.last_h / history.psi[0] * abs(scale) * differences
-    return bool(scale * history.phi[column] + watch.offsets[k] > reach)
+    reach = 4 * integrator.last_h / history.psi[0] * abs(scale) * differences
+    return bool(scale * history.phi[column] + limits.offsets[k] > reach)
 
 
 @routine
-def finds_failure(
-    watch: LimitMonitor, curve: StepCurve, stepper: Integrator, start: float, end: float
+def find_violation(
+    limits: LimitMonitor, curve: StepCurve, integrator: Integrator, start: float, end: float
 ) -> bool:
-    """Whether a margin fails between these times of the last step; after a restart, in z."""
-    watch.failed, watch.elapsed = -1, end
-    for k in range(watch.count):
-        place, level = watch.places[k], -watch.allowances[k]
-        if place:  # what only touches its limit may seem to pass it by the error of a step
-            level -= abs(watch.scales[k]) * stepper.corrector.problem.atol[place]
-        if stepper.last_h == 0:
-            margin = watch.scales[k] * stepper.corrector.problem.z[place] + watch.offsets[k]
-        elif _is_far_from_level(watch, curve, stepper, k):
+    """Return whether a margin fails between these elapsed times, or after a restart in z."""
+    problem, limits.failed, limits.elapsed = integrator.corrector.problem, -1, end
+    for k in range(limits.count):
+        place, level = limits.places[k], -limits.allowances[k]
+        if place:  # a variable that only touches its limit may pass it by the error of a step
+            level -= abs(limits.scales[k]) * problem.atol[place]
+        if integrator.last_h == 0:
+            margin = limits.scales[k] * problem.z[place] + limits.offsets[k]
+        elif _is_clearly_met(limits, curve, integrator, k):
             continue
         else:
-            load(curve, stepper, place, watch.scales[k], watch.offsets[k])
-            margin = curve.terms[0] if watch.elapsed == stepper.elapsed else 1.0
-            if curve.terms[0] - swing(curve) < level:
-                u = first_below(curve, level, u_of(stepper, start), u_of(stepper, watch.elapsed))
+            curves.load_curve(curve, integrator, place, limits.scales[k], limits.offsets[k])
+            margin = curve.terms[0] if limits.elapsed == integrator.elapsed else 1.0
+            if curves.compute_lower_bound(curve) < level:
+                last = curves.to_u(integrator, limits.elapsed)
+                u = curves.find_first_below(curve, level, curves.to_u(integrator, start), last)
                 if u != NEVER:
-                    u = crossing(curve, level, curve.above, u)
-                    watch.failed, watch.elapsed = k, elapsed_at(stepper, u)
-        if watch.failed < 0 and (margin < level or (margin == 0 and watch.is_strict[k])):
-            watch.failed = k
-    return watch.failed >= 0
+                    u = curves.find_root(curve, level, curve.above, u)
+                    limits.failed, limits.elapsed = k, curves.to_elapsed(integrator, u)
+        if limits.failed < 0 and (margin < level or (margin == 0 and limits.is_strict[k])):
+            limits.failed = k
+    return limits.failed >= 0

@@ -1,35 +1,21 @@
-"""Carries the tangents across an event.
+"""Carries the sensitivities across an event (Galán, Feehery and Barton 1999).
 
-Within the instant they are total changes, which include the shift of its time: dz + z′·dt. Those
-pass through assignments, impulses and G like any others. Afterwards the states give up the shift
-again, at their new rates (Galán, Feehery and Barton 1999).
+During the event they are total derivatives, which include the shift of its time: dz + z′·dt. These
+pass through assignments, impulses and G like any others. Afterwards the shift is taken out of the
+states again, with their new time derivatives.
 """
-
-from __future__ import annotations
 
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
-from acausal.runtime.events import time_shifts as shifting
+from acausal.runtime.events import iteration, time_shifts
 from acausal.runtime.events.actions import NO_TARGET
-from acausal.runtime.events.iteration import (
-    ACTING,
-    HUGE,
-    JUMPING,
-    EventIteration,
-    move_states,
-    set_impulse,
-)
-from acausal.runtime.events.root_finding import ZeroCrossing
-from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts, variable_tangent
-from acausal.runtime.integrators.curves import load_tangent, rate_of, u_of
+from acausal.runtime.events.iteration import ACTING, CONVERGED, HUGE, JUMPING, EventIteration
+from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
+from acausal.runtime.integrators import sensitivity
+from acausal.runtime.integrators.curves import StepCurve, compute_derivative, expand_differences
 from acausal.runtime.integrators.integrator import Integrator
-from acausal.runtime.integrators.sensitivity import (
-    PartialDerivatives,
-    SensitivityState,
-    add_slopes,
-    close_tangents,
-)
+from acausal.runtime.integrators.sensitivity import PartialDerivatives, SensitivityState
 from acausal.runtime.nonlinear.newton import solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.polynomials import TERMS
@@ -51,244 +37,228 @@ class SensitivityJumps(Record):
     shifts: TimeShifts
     logic_partials: PartialDerivatives
     value_partials: PartialDerivatives
-    values: Floats  # the tangents of the actions' formulas
+    values: Floats  # the sensitivities of the actions' formulas
     targets: AliasSensitivities
     sources: AliasSensitivities
     delayed: AliasSensitivities
-    reads_z: int  # some assignment or `pre` does
-    solved_at: int  # the problem's count of residuals when they last solved G, or -1
-    has_remembered: int
-    followed_in: Floats  # per action, the round
-    saved: Floats  # for an impulse: the lines of z,
-    weights: Floats  # its effect on the states,
-    estimate: Floats  # and that of the first attempt
+    reads_z: int  # some assignment or `pre` reads a continuous variable
+    solved_at: int  # the problem's count of residuals when they were last solved, or -1
+    has_pre_values: int
+    followed_in: Floats  # per action: the last round for which its sensitivities were assigned
+    saved: Floats  # for an impulse: the lines of z before it
+    weights: Floats  # the sensitivities of the impulses
+    estimate: Floats  # those of the first attempt
 
 
 @routine
-def begin(
-    events: SensitivityJumps,
-    instant: EventIteration,
-    found: ZeroCrossing,
-    stepper: Integrator,
-    horizon: float,
-    is_corner: bool,
+def add_time_shift(
+    jumps: SensitivityJumps, curve: StepCurve, integrator: Integrator, u: float, is_in_step: bool
 ) -> None:
-    """With z and its tangents as they are just before it. A negative horizon is in no step."""
-    tangents, shifts, problem, logic = (
-        events.sens,
-        events.shifts,
-        instant.problem,
-        instant.logic,
-    )
-    width = tangents.width
-    _update_logic(events, instant)
-    shifting.begin_shifts(shifts, logic, width)
-    if instant.cause >= 0:
-        shifting.shift_by_crossing(shifts, found, stepper)
-    if problem.has_delays:
-        shifting.shift_by_delays(shifts, logic, problem, width)
-    shifting.shift_by_schedules(shifts, logic, problem, width)
-    shifting.shift_by_timers(shifts, logic, problem, width, False)
-    shifting.shift_by_timers(shifts, logic, problem, width, True)
-    if is_corner:
-        shifting.defer_other_crossings(shifts, found, stepper)
-    for place in range(1, problem.z_size if horizon >= 0 and events.reads_z else 0):
-        if (
-            max(found.curve.columns[place], found.curve.state_columns[place]) >= 0
-            and not problem.roles[place] & STATE
-        ):
-            rate = rate_of(found.curve, stepper, place, u_of(stepper, horizon))
-            add_line(tangents.point, place, rate, shifts.shift, 0, width)
-    _shift_states(events, problem, 1.0)
-    events.solved_at, events.has_remembered = problem.residual_count if horizon >= 0 else -1, 0
+    """Turn the sensitivities into total derivatives, for an event at u whose shift is known."""
+    sens, problem = jumps.sens, integrator.corrector.problem
+    for place in range(1, problem.z_size if is_in_step and jumps.reads_z else 0):
+        varies = curve.columns[place] >= 0 or curve.state_columns[place] >= 0
+        if varies and not problem.roles[place] & STATE:
+            derivative = compute_derivative(curve, integrator, place, u)
+            add_line(sens.point, place, derivative, jumps.shifts.shift, 0, sens.width)
+    _shift_states(jumps, problem, 1.0)
+    jumps.solved_at, jumps.has_pre_values = problem.residual_count if is_in_step else -1, 0
 
 
 @routine
-def _shift_states(events: SensitivityJumps, problem: Problem, sign: float) -> None:
-    point, shift, width = events.sens.point, events.shifts.shift, events.sens.width
+def _shift_states(jumps: SensitivityJumps, problem: Problem, sign: float) -> None:
+    point, shift, width = jumps.sens.point, jumps.shifts.shift, jumps.sens.width
     for place in range(1, problem.z_size):
-        if problem.roles[place] & STATE:  # its rate lies right after it
+        if problem.roles[place] & STATE:  # its derivative lies right after it
             add_line(point, place, sign * problem.z[place + 1], shift, 0, width)
     moves = sign > 0 and not problem.is_frozen
     set_line(point, problem.z_size + 1 + TIME, 1.0 if moves else 0.0, shift, 0, width)
 
 
 @routine
-def before_phase(events: SensitivityJumps, instant: EventIteration, closure: SquareSystem) -> int:
-    """Bring up to date what the next phase of the instant reads."""
-    problem, status = instant.problem, OK
-    if not events.has_remembered:
-        status = _solve(events, problem, closure) if events.solved_at < 0 else OK
+def iterate_with_sens(jumps: SensitivityJumps, event: EventIteration, system: SquareSystem) -> int:
+    """Advance the event iteration by one phase, and the sensitivities with it."""
+    status, phase = _prepare_phase(jumps, event, system), event.phase
+    status = iteration.iterate_event(event, system) if status == OK else status
+    if status == OK and phase == ACTING:
+        _follow_actions(jumps, event)
+    if status == OK and event.phase == CONVERGED:
+        update_logic_sens(jumps, event)
+        _forget_jumps(jumps.sens, event.problem)
+        time_shifts.release_deferred(jumps.shifts, event.logic, event.problem)
+        if event.actions.ending < 0:  # at the end of a run they stay total, since that end shifts
+            _shift_states(jumps, event.problem, -1.0)
+    return status
+
+
+@routine
+def _prepare_phase(jumps: SensitivityJumps, event: EventIteration, system: SquareSystem) -> int:
+    """Bring up to date the sensitivities that the next phase needs."""
+    problem, status = event.problem, OK
+    if not jumps.has_pre_values:
+        status = _solve(jumps, problem, system) if jumps.solved_at < 0 else OK
         if status != OK:
             return status
-        _remember(events, instant)
-        events.has_remembered = 1
-    if instant.phase not in (ACTING, JUMPING):
+        _update_pre_sens(jumps, event)
+        jumps.has_pre_values = 1
+    if event.phase not in (ACTING, JUMPING):
         return OK
-    _update_logic(events, instant)
-    if instant.phase == JUMPING or (instant.has_impulses and _jumps_alone(events, instant)):
-        status = _strike(events, instant, closure)
-    if status == OK and instant.phase == ACTING and instant.actions.count + events.reads_z:
-        status = _solve(events, problem, closure)
-        clear(events.values, instant.actions.values.count * events.sens.width)
-        add_slopes(events.value_partials, problem, events.sens, events.values)
+    update_logic_sens(jumps, event)
+    if event.phase == JUMPING:
+        status = _apply_impulse(jumps, event, system)
+    elif event.has_impulses and _has_sens_jumped(jumps.sens, problem):  # although no value has
+        copy(event.saved, problem.z, problem.z_size)
+        clear(event.impulses, problem.z_size)
+        status = _apply_impulse(jumps, event, system)
+    if status == OK and event.phase == ACTING and event.actions.count + jumps.reads_z:
+        status = _solve(jumps, problem, system)
+        clear(jumps.values, event.actions.values.count * jumps.sens.width)
+        sensitivity.add_partials(jumps.value_partials, problem, jumps.sens, jumps.values)
     return status
 
 
 @routine
-def _solve(events: SensitivityJumps, problem: Problem, closure: SquareSystem) -> int:
-    if events.solved_at == problem.residual_count or not events.reads_z:
+def _solve(jumps: SensitivityJumps, problem: Problem, system: SquareSystem) -> int:
+    if jumps.solved_at == problem.residual_count or not jumps.reads_z:
         return OK
-    status = close_tangents(events.sens, problem, closure)
-    events.solved_at = problem.residual_count if status == OK else -1
+    status = sensitivity.make_sens_consistent(jumps.sens, problem, system)
+    jumps.solved_at = problem.residual_count if status == OK else -1
     return status
 
 
 @routine
-def after_acting(events: SensitivityJumps, instant: EventIteration) -> None:
-    """Follow the actions that have just run. If none has, the round is over."""
-    actions, problem, tangents, has_run = instant.actions, instant.problem, events.sens, False
+def _follow_actions(jumps: SensitivityJumps, event: EventIteration) -> None:
+    """Assign the sensitivities of the actions that have just run. If none has, a round is over."""
+    actions, problem, sens, has_run = event.actions, event.problem, jumps.sens, False
     for j in range(actions.count):
-        if actions.ran_in[j] == events.followed_in[j]:
+        if actions.ran_in[j] == jumps.followed_in[j]:
             continue
-        events.followed_in[j], has_run = actions.ran_in[j], True
+        jumps.followed_in[j], has_run = actions.ran_in[j], True
         target, scale = actions.targets[j], actions.scales[j]
-        for k in range(tangents.width if target != NO_TARGET else 0):
-            value = events.values[actions.formulas[j] * tangents.width + k]
+        for k in range(sens.width if target != NO_TARGET else 0):
+            value = jumps.values[actions.formulas[j] * sens.width + k]
             if target < problem.z_size:
-                value -= variable_tangent(tangents, problem, events.targets, j, target, 0.0, k)
-            _set(events, problem, target, k, value / scale)
+                value -= time_shifts.compute_alias_sens(
+                    jumps.targets, j, sens, k, problem.z, target, 0.0
+                )
+            _set(jumps, problem, target, k, value / scale)
     if not has_run:
-        _remember(events, instant)
-
-
-@routine
-def finish(events: SensitivityJumps, instant: EventIteration) -> None:
-    """At the end of a run they stay total, since that end shifts too."""
-    _update_logic(events, instant)
-    _forget_jumps(events.sens, instant.problem)
-    if events.shifts.waiting and events.shifts.has_ticked:
-        shifting.retire_ticks(instant.logic)
-    shifting.finish_shifts(events.shifts, instant.logic, instant.problem)
-    if instant.actions.ending < 0:
-        _shift_states(events, instant.problem, -1.0)
+        _update_pre_sens(jumps, event)
 
 
 @entry
-def start_discrete_sensitivities(events: SensitivityJumps, instant: EventIteration) -> int:
-    """From those of the discrete variables' first values."""
-    _remember(events, instant)
-    _update_logic(events, instant)
-    _forget_jumps(events.sens, instant.problem)
+def start_discrete_sensitivities(jumps: SensitivityJumps, event: EventIteration) -> int:
+    """Compute the sensitivities of all discrete states from those of the discrete variables."""
+    _update_pre_sens(jumps, event)
+    update_logic_sens(jumps, event)
+    _forget_jumps(jumps.sens, event.problem)
     return 0
 
 
 @routine
-def remember_step(events: SensitivityJumps, found: ZeroCrossing, stepper: Integrator) -> None:
-    """For the piece that the delays have just stored."""
-    delays, width, lines = stepper.corrector.problem.delays, events.sens.width, events.delayed
-    piece, curve = delays.size - 1, found.curve
-    set_line(delays.shifts, piece, 1.0, events.shifts.shift, 0, width)
+def store_delay_sens(jumps: SensitivityJumps, curve: StepCurve, integrator: Integrator) -> None:
+    """Add the sensitivities to the piece that the delays have just stored."""
+    delays, width, aliases = integrator.corrector.problem.delays, jumps.sens.width, jumps.delayed
+    piece, phi = delays.size - 1, integrator.history.sens
+    set_line(delays.shifts, piece, 1.0, jumps.shifts.shift, 0, width)
     for j in range(delays.count):
+        place, scale = delays.places[j], delays.scales[j]
         for k in range(width):
             line, own = (piece * delays.count + j) * width + k, j * width + k
-            load_tangent(curve, stepper, delays.places[j], delays.scales[j], k)
+            expand_differences(curve, integrator, phi, place, scale, width, k)
             set_line(delays.sens_terms, line, 1.0, curve.terms, 0, TERMS)
-            ratio = lines.scales[own] / delays.scales[j]
+            ratio = aliases.scales[own] / scale
             add_line(delays.sens_terms, line, ratio, delays.terms, piece * delays.count + j, TERMS)
-            delays.sens_terms[line * TERMS] += lines.offsets[own] - ratio * delays.offsets[j]
+            delays.sens_terms[line * TERMS] += aliases.offsets[own] - ratio * delays.offsets[j]
 
 
 @routine
-def _set(events: SensitivityJumps, problem: Problem, place: int, k: int, value: float) -> bool:
-    """True if that changes it. A new tangent needs a restart, even where the value stays."""
-    i = place * events.sens.width + k
-    if events.sens.point[i] == value or value != value:
+def _set(jumps: SensitivityJumps, problem: Problem, place: int, k: int, value: float) -> bool:
+    """Set a sensitivity and return whether it changes. That needs a restart even if z stays."""
+    i = place * jumps.sens.width + k
+    if jumps.sens.point[i] == value or value != value:
         return False
-    events.sens.point[i] = value
+    jumps.sens.point[i] = value
     if place < problem.z_size or problem.effects[place - problem.z_size - 1] & IN_RESIDUAL:
-        problem.has_changed, events.solved_at = 1, -1
+        problem.has_changed, jumps.solved_at = 1, -1
     return True
 
 
 @routine
-def _remember(events: SensitivityJumps, instant: EventIteration) -> None:
-    actions, problem, tangents = instant.actions, instant.problem, events.sens
+def _update_pre_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
+    actions, problem, sens = event.actions, event.problem, jumps.sens
     for j in range(actions.pre_count):
         source, scale = actions.sources[j], actions.source_scales[j]
-        for k in range(tangents.width):
-            value = variable_tangent(tangents, problem, events.sources, j, source, scale, k)
-            _set(events, problem, problem.z_size + 1 + actions.pre_positions[j], k, value)
+        for k in range(sens.width):
+            value = time_shifts.compute_alias_sens(
+                jumps.sources, j, sens, k, problem.z, source, scale
+            )
+            _set(jumps, problem, problem.z_size + 1 + actions.pre_positions[j], k, value)
 
 
 @routine
-def _update_logic(events: SensitivityJumps, instant: EventIteration) -> None:
-    logic, problem, lines = instant.logic, instant.problem, events.shifts.logic
-    width = events.sens.width
+def update_logic_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
+    """Evaluate the sensitivities of the discrete equations until none changes."""
+    logic, problem, lines, width = event.logic, event.problem, jumps.shifts.logic, jumps.sens.width
     for _ in range(logic.definition_count + 1):
         clear(lines, logic.formulas.count * width)
-        add_slopes(events.logic_partials, problem, events.sens, lines)
+        sensitivity.add_partials(jumps.logic_partials, problem, jumps.sens, lines)
         has_changed = False
         for j in range(0, 2 * logic.definition_count, 2):
             place, formula = problem.z_size + 1 + logic.definitions[j], logic.definitions[j + 1]
             for k in range(width):
-                has_changed |= _set(events, problem, place, k, lines[formula * width + k])
+                has_changed |= _set(jumps, problem, place, k, lines[formula * width + k])
         if not has_changed:
             break
 
 
 @routine
-def _forget_jumps(tangents: SensitivityState, problem: Problem) -> None:
+def _forget_jumps(sens: SensitivityState, problem: Problem) -> None:
     clock = problem.z_size + 1
     for place in range(clock + FIRST_DISCRETE, clock + problem.clock_size, 2):
-        set_line(tangents.point, place + 1, 1.0, tangents.point, place, tangents.width)
+        set_line(sens.point, place + 1, 1.0, sens.point, place, sens.width)
 
 
 @routine
-def _jumps_alone(events: SensitivityJumps, instant: EventIteration) -> bool:
-    """Whether a tangent has jumped where its value has not. The impulse on z is then nil."""
-    problem, point, width = instant.problem, events.sens.point, events.sens.width
+def _has_sens_jumped(sens: SensitivityState, problem: Problem) -> bool:
     for position in range(FIRST_DISCRETE, problem.clock_size, 2):
-        first = (problem.z_size + 1 + position) * width
-        for i in range(first, first + width if problem.effects[position] & IN_IMPULSE else 0):
-            if point[i] != point[i + width]:
-                copy(instant.saved, problem.z, problem.z_size)
-                clear(instant.impulses, problem.z_size)
+        first = (problem.z_size + 1 + position) * sens.width
+        for i in range(first, first + sens.width if problem.effects[position] & IN_IMPULSE else 0):
+            if sens.point[i] != sens.point[i + sens.width]:
                 return True
     return False
 
 
 @routine
-def _strike(events: SensitivityJumps, instant: EventIteration, closure: SquareSystem) -> int:
-    """The tangent of an impulse's weight is found as the weight is: from two huge forces."""
-    problem, tangents, status = instant.problem, events.sens, OK
-    count = problem.z_size * tangents.width
-    copy(events.saved, tangents.point, count)
-    clear(events.weights, count)
+def _apply_impulse(jumps: SensitivityJumps, event: EventIteration, system: SquareSystem) -> int:
+    """Let the sensitivities jump. As with z, their impulses come from two sizes of the force."""
+    problem, sens, status = event.problem, jumps.sens, OK
+    count = problem.z_size * sens.width
+    copy(jumps.saved, sens.point, count)
+    clear(jumps.weights, count)
     for attempt in range(1 if problem.is_linear else 2):
-        copy(events.estimate, events.weights, count)
-        clear(events.weights, count)
+        copy(jumps.estimate, jumps.weights, count)
+        clear(jumps.weights, count)
         for multiple in range(1, 3):
-            move_states(instant, 0.5 * attempt)
-            _move_states(tangents, problem, events.estimate, 0.5)
-            set_impulse(problem, multiple * HUGE)
-            status = solve_with_nudges(problem, closure) if status == OK else status
-            status = close_tangents(tangents, problem, closure) if status == OK else status
-            add_line(events.weights, 0, (2 * multiple - 3) / HUGE, tangents.point, 0, count)
-            copy(problem.z, instant.saved, problem.z_size)
-            copy(tangents.point, events.saved, count)
-    set_impulse(problem, 0.0)
+            iteration.move_states(event, 0.5 * attempt)
+            _move_state_sens(sens, problem, jumps.estimate, 0.5)
+            iteration.set_impulse(problem, multiple * HUGE)
+            status = solve_with_nudges(problem, system) if status == OK else status
+            if status == OK:
+                status = sensitivity.make_sens_consistent(sens, problem, system)
+            add_line(jumps.weights, 0, (2 * multiple - 3) / HUGE, sens.point, 0, count)
+            copy(problem.z, event.saved, problem.z_size)
+            copy(sens.point, jumps.saved, count)
+    iteration.set_impulse(problem, 0.0)
     if status == OK:
-        _move_states(tangents, problem, events.weights, 1.0)
-        _forget_jumps(tangents, problem)
-        problem.has_changed, events.solved_at = 1, -1
+        _move_state_sens(sens, problem, jumps.weights, 1.0)
+        _forget_jumps(sens, problem)
+        problem.has_changed, jumps.solved_at = 1, -1
     return status
 
 
 @routine
-def _move_states(
-    tangents: SensitivityState, problem: Problem, weights: Floats, share: float
-) -> None:
+def _move_state_sens(sens: SensitivityState, problem: Problem, by: Floats, share: float) -> None:
     for place in range(1, problem.z_size):
         if problem.roles[place] & DERIVATIVE:
-            add_line(tangents.point, place - 1, share, weights, place, tangents.width)
+            add_line(sens.point, place - 1, share, by, place, sens.width)

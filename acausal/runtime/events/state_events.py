@@ -1,230 +1,212 @@
-"""Switches, and the search for modes that agree with the solution which they give.
+"""State events, and the search for modes that agree with the solution which they give.
 
-All switches that disagree change together. Once one has gone back and forth, they change one at a
-time, the first one first: for passive networks that rule of Murty's (1974) cannot cycle. For other
-models it can, so they also take turns.
+All modes that disagree are changed together. Once one has gone back and forth, they are changed one
+at a time, lowest index first. For passive networks this rule of Murty's (1974) cannot cycle. For
+other models it can, so the events also take turns.
 """
-
-from __future__ import annotations
 
 import math
 
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.logic import EQUAL, FLOOR, PIECE, DiscreteLogic, mode_of, update
-from acausal.runtime.events.table_points import Breakpoints, breakpoint_at, count_below
-from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem, conflict
-from acausal.runtime.problem import JUST_ASSIGNED, ROUNDING, Problem, hold, tolerance_at
+from acausal.runtime.events.logic import EQUAL, FLOOR, PIECE, DiscreteLogic, compute_mode
+from acausal.runtime.events.table_points import Breakpoints, compute_breakpoint, count_below
+from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem, measure_conflict
+from acausal.runtime.problem import (
+    JUST_ASSIGNED,
+    ROUNDING,
+    Problem,
+    compute_tolerance,
+    set_discrete,
+)
 from acausal.runtime.status import NO_CONSISTENT_MODE, OK, REPEAT, SINGULAR_MODE
 
-RESOLUTION = 1e-12  # of a variable's typical size
+RESOLUTION = 1e-12  # of a variable's magnitude
 
-_TURN = 8  # flips, after which one switch lets the others go first
-_MOST_FLIPS = 200
-_MOST_TRIES = 4
-_LARGEST_CONFLICT = 1e-3
+_TURN = 8  # flips, after which an event lets the others go first
+_MAX_FLIPS = 200
+_MAX_TRIES = 4
+_MAX_CONFLICT = 1e-3
 
 
 class StateEventSet(Record):
-    """Each compares `scale * z[place] + offset` with a level.
+    """Each event compares the value `scale * z[place] + offset` with a threshold.
 
-    Its *room* is how far that value is from changing the mode. A room just below zero, within the
-    *slack*, changes nothing.
+    Its *indicator* is the distance of that value from the threshold, and is positive while the mode
+    is right. The mode changes only if the indicator is below zero by more than the *hysteresis*.
+    A `side` of 1 means the threshold above the present mode, and -1 the one below.
     """
 
     count: int
     positions: Ints
     kinds: Ints
-    thresholds: Ints  # formulas of the logic, or lines of `pieces`
+    thresholds: Ints  # rows of `DiscreteLogic.formulas`, or tables of `pieces`
     pieces: Breakpoints
     places: Ints
     scales: Floats
     offsets: Floats
 
-    max_indicator: Floats  # room so far
-    lag: Floats  # the time by which its events so far have missed its level, in all
+    max_indicator: Floats  # in the run so far
+    lag: Floats  # the summed time by which its crossings were located too late
     noise: Floats
-    hysteresis: Floats  # of the slack, while the switch keeps changing for next to nothing
-    flips: Ints  # in this search,
-    tries: Ints  # and how many of them were only to leave a singular mode
-    culprit: int
-    singular_count: int  # searches in a row that have met a singular mode
+    hysteresis: Floats  # replaces the minimum one while the mode keeps toggling
+    flips: Ints  # in this search
+    tries: Ints  # the flips in it that were made to leave a singular mode
+    culprit: int  # the event to blame for a failure
+    singular_count: int  # of searches in a row that have met a singular mode
     has_met_singular: int
 
-    # Since each was last located; see `crossings`.
-    peak: Floats  # of its room on the side
-    entered_from: Ints  # by which it came in, or on both for 0
-    first_indicator: Floats
-    toggled_at: Floats  # when it last changed without having left its level
-    stalls: Ints
-    toggles: Ints
-    is_rebounding: Ints
+    # These describe the time since the last crossing; see `root_finding`.
+    peak: Floats  # of the indicator, on the side `entered_from`
+    entered_from: Ints  # or 0 for both sides
+    first_indicator: Floats  # right after that event; negative while the event lasts
+    toggled_at: Floats  # the last time at which it changed without having left its threshold
+    toggles: Ints  # the number of such changes in a row
+    stalls: Ints  # those of them in which it was driven straight back
+    is_rebounding: Ints  # a reset at its crossing may have turned the value round
     has_rebounded: Ints
 
 
 @routine
-def bound(
-    switches: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int, side: int
+def get_threshold(
+    events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int, side: int
 ) -> float:
-    """The value at which the mode changes upwards, for `side` 1, or downwards, for -1."""
-    mode, kind = problem.clock[switches.positions[k]], switches.kinds[k]
+    """Return the threshold on one side of the present mode. It is infinite if there is none."""
+    mode, kind, row = problem.clock[events.positions[k]], events.kinds[k], events.thresholds[k]
     if kind == FLOOR:
         return float(mode + 1.0 if side > 0 else mode)
     if kind == PIECE:
-        return breakpoint_at(
-            switches.pieces, switches.thresholds[k], mode if side > 0 else mode - 1.0
-        )
+        return compute_breakpoint(events.pieces, row, mode if side > 0 else mode - 1.0)
     is_last = mode == (0 if side < 0 else 2 if kind == EQUAL else 1)
-    return float(side * math.inf if is_last else logic.formulas.values[switches.thresholds[k]])
+    return float(side * math.inf if is_last else logic.formulas.values[row])
 
 
 @routine
-def value_of(switches: StateEventSet, problem: Problem, k: int) -> float:
-    return float(switches.scales[k] * problem.z[switches.places[k]] + switches.offsets[k])
+def get_value(events: StateEventSet, problem: Problem, k: int) -> float:
+    return float(events.scales[k] * problem.z[events.places[k]] + events.offsets[k])
 
 
 @routine
-def room(
-    switches: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int, side: int
+def compute_min_indicator(
+    events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int
 ) -> float:
-    return side * (bound(switches, logic, problem, k, side) - value_of(switches, problem, k))
+    """Return the smaller of the indicators on both sides."""
+    value, upper = get_value(events, problem, k), get_threshold(events, logic, problem, k, 1)
+    return min(upper - value, -(get_threshold(events, logic, problem, k, -1) - value))
 
 
 @routine
-def least_room(switches: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> float:
-    return min(room(switches, logic, problem, k, 1), room(switches, logic, problem, k, -1))
+def compute_min_hysteresis(events: StateEventSet, problem: Problem, k: int, value: float) -> float:
+    """Return the hysteresis that covers the rounding errors of an event near `value`."""
+    typical = abs(events.scales[k]) * problem.magnitude[events.places[k]]
+    rounding = 8 * ROUNDING * (abs(value) + abs(events.offsets[k])) + events.noise[k]
+    return float(min(RESOLUTION * typical, 1e-4 * events.max_indicator[k]) + rounding)
 
 
 @routine
-def least_slack(switches: StateEventSet, problem: Problem, k: int, value: float) -> float:
-    typical = abs(switches.scales[k]) * problem.magnitude[switches.places[k]]
-    rounding = 8 * ROUNDING * (abs(value) + abs(switches.offsets[k])) + switches.noise[k]
-    return float(min(RESOLUTION * typical, 1e-4 * switches.max_indicator[k]) + rounding)
+def compute_event_tolerance(events: StateEventSet, problem: Problem, k: int) -> float:
+    return float(abs(events.scales[k]) * compute_tolerance(problem, events.places[k]))
 
 
 @routine
-def tolerance_of(switches: StateEventSet, problem: Problem, k: int) -> float:
-    return float(abs(switches.scales[k]) * tolerance_at(problem, switches.places[k]))
+def compute_uncertainty(events: StateEventSet, problem: Problem, k: int) -> float:
+    """Return the distance from the threshold that the error of a step could explain."""
+    return float(min(compute_event_tolerance(events, problem, k), 1e-5 * events.max_indicator[k]))
 
 
 @routine
-def vagueness(switches: StateEventSet, problem: Problem, k: int) -> float:
-    """A room smaller than this may be the error of a step."""
-    return float(min(tolerance_of(switches, problem, k), 1e-5 * switches.max_indicator[k]))
+def find_mode(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> float:
+    """Return the mode that z calls for, without any hysteresis."""
+    value = get_value(events, problem, k)
+    if events.kinds[k] == PIECE:
+        return count_below(events.pieces, events.thresholds[k], value, 0.0, 0.0)
+    return compute_mode(events.kinds[k], value - logic.formulas.values[events.thresholds[k]])
 
 
 @routine
-def wanted_mode(switches: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> float:
-    value = value_of(switches, problem, k)
-    if switches.kinds[k] == PIECE:
-        return count_below(switches.pieces, switches.thresholds[k], value, 0.0, 0.0)
-    return mode_of(switches.kinds[k], value - logic.formulas.values[switches.thresholds[k]])
+def begin_mode_search(events: StateEventSet) -> None:
+    events.singular_count = events.singular_count + 1 if events.has_met_singular else 0
+    events.has_met_singular = 0
+    for k in range(events.count):
+        events.flips[k] = events.tries[k] = 0
 
 
 @routine
-def begin_search(switches: StateEventSet) -> None:
-    switches.singular_count = switches.singular_count + 1 if switches.has_met_singular else 0
-    switches.has_met_singular = 0
-    for k in range(switches.count):
-        switches.flips[k] = switches.tries[k] = 0
-
-
-@routine
-def revise(
-    switches: StateEventSet, logic: DiscreteLogic, problem: Problem, closure: SquareSystem
-) -> int:
-    """For a z that this closure has just given: `OK` if all switches agree, or else `AGAIN`."""
-    if closure.lu.nullity and (
-        closure.null_space.moves_derivatives
-        or conflict(problem, closure.lu, closure.rows) > _LARGEST_CONFLICT
-    ):
-        status = _leave_singular_mode(switches, problem, closure)
-    else:
-        status = _change_those_that_disagree(switches, logic, problem)
-    if status != REPEAT:
-        return status
-    status = update(logic, problem)
-    return REPEAT if status == OK else status
-
-
-@routine
-def _change_those_that_disagree(
-    switches: StateEventSet, logic: DiscreteLogic, problem: Problem
-) -> int:
+def flip_wrong_modes(events: StateEventSet, logic: DiscreteLogic, problem: Problem) -> int:
+    """Return `OK` if all modes agree with z. Otherwise change some, and return `REPEAT`."""
     is_cycling, chosen = False, -1
-    for k in range(switches.count):
-        is_cycling |= switches.flips[k] > 2
-    for k in range(switches.count):
-        if _disagrees(switches, logic, problem, k):
+    for k in range(events.count):
+        is_cycling |= events.flips[k] > 2
+    for k in range(events.count):
+        if _is_mode_wrong(events, logic, problem, k):
             if not is_cycling:
-                _flip(switches, logic, problem, k)
-            if chosen < 0 or switches.flips[k] // _TURN < switches.flips[chosen] // _TURN:
+                _flip(events, logic, problem, k)
+            if chosen < 0 or events.flips[k] // _TURN < events.flips[chosen] // _TURN:
                 chosen = k
     if chosen < 0:
         return OK
     if is_cycling:
-        _flip(switches, logic, problem, chosen)
-    return (
-        NO_CONSISTENT_MODE if switches.flips[chosen] > _MOST_FLIPS + 2 * switches.count else REPEAT
-    )
+        _flip(events, logic, problem, chosen)
+    return NO_CONSISTENT_MODE if events.flips[chosen] > _MAX_FLIPS + 2 * events.count else REPEAT
 
 
 @routine
-def _flip(switches: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> None:
-    mode = wanted_mode(switches, logic, problem, k)
-    switches.entered_from[k] = 1 if mode < problem.clock[switches.positions[k]] else -1
-    hold(problem, switches.positions[k], mode)
-    switches.flips[k] += 1
-    switches.culprit = k
-    if problem.roles[switches.places[k]] & JUST_ASSIGNED:  # the reset itself has taken it back
-        switches.has_rebounded[k], switches.is_rebounding[k] = switches.is_rebounding[k], 0
+def _flip(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> None:
+    mode = find_mode(events, logic, problem, k)
+    events.entered_from[k] = 1 if mode < problem.clock[events.positions[k]] else -1
+    set_discrete(problem, events.positions[k], mode)
+    events.flips[k] += 1
+    events.culprit = k
+    if problem.roles[events.places[k]] & JUST_ASSIGNED:  # the reset itself has taken it back
+        events.has_rebounded[k], events.is_rebounding[k] = events.is_rebounding[k], 0
 
 
 @routine
-def _disagrees(switches: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> bool:
-    left = least_room(switches, logic, problem, k)
-    if left == 0 and (switches.flips[k] > 2 or switches.tries[k]):  # the other mode does not hold
-        switches.hysteresis[k] = larger(switches.hysteresis[k], 1e-300)
-    is_given = problem.roles[switches.places[k]] & JUST_ASSIGNED  # and so without any error
-    if is_given or (left == 0 and switches.hysteresis[k] == 0):
-        return bool(
-            wanted_mode(switches, logic, problem, k) != problem.clock[switches.positions[k]]
-        )
-    slack = least_slack(switches, problem, k, value_of(switches, problem, k))
-    if not left < -larger(slack, switches.hysteresis[k]):
+def _is_mode_wrong(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> bool:
+    """Compare a mode with z. Widen the hysteresis if it is wrong only by the solver's error."""
+    indicator = compute_min_indicator(events, logic, problem, k)
+    if indicator == 0 and (events.flips[k] > 2 or events.tries[k]):  # the other mode has failed
+        events.hysteresis[k] = larger(events.hysteresis[k], 1e-300)
+    is_exact = problem.roles[events.places[k]] & JUST_ASSIGNED
+    if is_exact or (indicator == 0 and events.hysteresis[k] == 0):
+        return bool(find_mode(events, logic, problem, k) != problem.clock[events.positions[k]])
+    least = compute_min_hysteresis(events, problem, k, get_value(events, problem, k))
+    if not indicator < -larger(least, events.hysteresis[k]):
         return False
-    # Next to its level, a switch may find itself on the wrong side in either mode.
-    limit = tolerance_of(switches, problem, k)
-    if switches.flips[k] and -left <= (
-        limit if switches.flips[k] > 2 else vagueness(switches, problem, k)
-    ):
-        switches.hysteresis[k] = -1.5 * left
+    # Next to its threshold, a value may come out on the wrong side in either mode.
+    limit = compute_event_tolerance(events, problem, k)
+    limit = limit if events.flips[k] > 2 else compute_uncertainty(events, problem, k)
+    if events.flips[k] and -indicator <= limit:
+        events.hysteresis[k] = -1.5 * indicator
         return False
     return True
 
 
 @routine
-def _leave_singular_mode(switches: StateEventSet, problem: Problem, closure: SquareSystem) -> int:
-    """Change a switch on something that is left open, the least tried first."""
-    is_open, n = closure.right_side, closure.size
+def is_mode_unsolvable(problem: Problem, system: SquareSystem) -> bool:
+    """Return whether the mode is singular in a way that the minimum-norm solution cannot mend."""
+    if system.lu.nullity == 0:
+        return False
+    moves_derivatives = system.null_space.moves_derivatives != 0
+    return moves_derivatives or measure_conflict(problem, system) > _MAX_CONFLICT
+
+
+@routine
+def leave_singular_mode(events: StateEventSet, problem: Problem, system: SquareSystem) -> int:
+    """Flip the least tried of the events whose value the singular mode leaves undetermined."""
+    best, least, n = -1, 1_000 * _MAX_TRIES, system.size
     for j in range(n):
-        is_open[j] = 0.0
-        for k in range(closure.lu.nullity):
-            is_open[j] += abs(closure.null_space.basis[k * n + j])
-    best, least = -1, 1_000 * _MOST_TRIES
-    for j in range(n):
-        for k in range(switches.count if is_open[j] > NEGLIGIBLE else 0):
-            cost = 1_000 * switches.tries[k] + switches.flips[k]
-            if (
-                switches.places[k] == closure.unknowns[j]
-                and switches.kinds[k] < EQUAL
-                and cost < least
-            ):
+        weight = 0.0
+        for k in range(system.lu.nullity):
+            weight += abs(system.null_space.basis[k * n + j])
+        for k in range(events.count if weight > NEGLIGIBLE else 0):
+            cost = 1_000 * events.tries[k] + events.flips[k]
+            if events.places[k] == system.unknowns[j] and events.kinds[k] < EQUAL and cost < least:
                 best, least = k, cost
     if best < 0:
         return SINGULAR_MODE
-    switches.tries[best] += 1
-    switches.has_met_singular = 1
-    hold(problem, switches.positions[best], 1.0 - problem.clock[switches.positions[best]])
+    events.tries[best] += 1
+    events.has_met_singular = 1
+    set_discrete(problem, events.positions[best], 1.0 - problem.clock[events.positions[best]])
     return REPEAT

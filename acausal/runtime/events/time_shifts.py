@@ -1,10 +1,8 @@
-"""How far the time of an event shifts along each direction of the tangents.
+"""The *shift* of an event: the derivative of its time along each direction of the sensitivities.
 
-Causes that meet at one instant but shift differently are taken in turn, as a slightly different
-run would meet them. Samples go last, so that they still see all else that happens then.
+Causes that meet at one time but have different shifts are handled in turn, as a slightly different
+run would meet them. Samples go last, so that they still see all else that happens at that time.
 """
-
-from __future__ import annotations
 
 import math
 
@@ -13,79 +11,95 @@ import numpy as np
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.logic import EQUAL, FLOOR, TICK, DiscreteLogic, read_timer
-from acausal.runtime.events.root_finding import CROSSED, ZeroCrossing, joins
-from acausal.runtime.events.state_events import least_room
-from acausal.runtime.events.table_points import read_schedule
-from acausal.runtime.integrators.curves import StepCurve, rate_of
+from acausal.runtime.events.logic import EQUAL, FLOOR, TICK, DiscreteLogic, evaluate_time_event
+from acausal.runtime.events.root_finding import CROSSED, ZeroCrossing, can_join
+from acausal.runtime.events.state_events import compute_min_indicator
+from acausal.runtime.events.table_points import evaluate_schedule
+from acausal.runtime.integrators.curves import compute_derivative
 from acausal.runtime.integrators.integrator import Integrator
 from acausal.runtime.integrators.sensitivity import SensitivityState
 from acausal.runtime.problem import TIME, Problem
-from acausal.sparse.blocks import clear, copy, set_line
+from acausal.sparse.blocks import add_line, clear, copy, set_line
 
-FREE, WAITING, DONE = range(3)  # in `Logic.is_deferred`
+FREE, WAITING, DONE = range(3)  # the values of `DiscreteLogic.is_deferred`
 
-_SAME_IF_SCHEDULED, _SAME_IF_LOCATED = 1e-9, 1e-3
+_SAME_IF_SCHEDULED, _SAME_IF_LOCATED = 1e-9, 1e-3  # relative tolerances for equal shifts
 
 
 class AliasSensitivities(Record):
-    """The tangents of the scales and offsets by which events read z."""
+    """The sensitivities of the scales and offsets with which events read z."""
 
     scales: Floats
     offsets: Floats
 
 
 class TimeShifts(Record):
-    logic: Floats  # the tangents of its formulas
+    logic: Floats  # the sensitivities of `DiscreteLogic.formulas`
     state_events: AliasSensitivities
+    width: int
     shift: Floats  # of this event
-    other: Floats  # of the cause that is being looked at
-    is_chosen: int
-    waiting: int  # timers that are left for another event at this time
-    ticked: float  # of the logic, before the first of these events
+    other: Floats  # of the cause that is being examined
+    is_chosen: int  # `shift` is set
+    waiting: int  # the number of time events that are left for another event at this time
+    ticked: float  # `DiscreteLogic.ticked` before the first event at this time
     has_ticked: int
-    ambiguous_at: float  # the first time at which an event had no shift of its own, or NaN
+    ambiguous_at: float  # the first time at which an event had no unique shift, or NaN
 
 
 @routine
-def variable_tangent(
-    tangents: SensitivityState,
-    problem: Problem,
-    lines: AliasSensitivities,
-    line: int,
-    place: int,
-    scale: float,
-    k: int,
+def compute_alias_sens(
+    of: AliasSensitivities, j: int, sens: SensitivityState, k: int, z: Floats, place: int, a: float
 ) -> float:
-    i = line * tangents.width + k
-    own = scale * tangents.point[place * tangents.width + k]
-    return float(own + lines.scales[i] * problem.z[place] + lines.offsets[i])
+    """Return the sensitivity in direction `k` of alias `j`, which is `a * z[place] + offset`."""
+    i = j * sens.width + k
+    return float(a * sens.point[place * sens.width + k] + of.scales[i] * z[place] + of.offsets[i])
 
 
 @routine
-def begin_shifts(shifts: TimeShifts, logic: DiscreteLogic, width: int) -> None:
+def choose_shift(
+    shifts: TimeShifts, found: ZeroCrossing, integrator: Integrator, is_root: bool, is_timed: bool
+) -> None:
+    """Take the shift of the first cause, and defer the causes that have another."""
+    logic, problem, shifts.width = found.logic, integrator.corrector.problem, integrator.sens.width
     if shifts.waiting == 0:
         shifts.ticked, shifts.has_ticked = logic.ticked, 0
     shifts.is_chosen = shifts.waiting = 0
-    clear(shifts.shift, width)
+    clear(shifts.shift, shifts.width)
+    if is_root:
+        if not _find_shift(shifts, found, integrator, found.index):
+            _note_ambiguity(shifts, problem)
+        _join(shifts, problem, 0.0)
+        _defer_other_crossings(shifts, found, integrator)
+    if problem.has_delays:
+        _join_delays(shifts, logic, problem)
+    _join_schedules(shifts, logic, problem)
+    _join_timed(shifts, logic, problem, False)
+    _join_timed(shifts, logic, problem, True)
+    if is_timed:
+        _defer_other_crossings(shifts, found, integrator)
 
 
 @routine
-def finish_shifts(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) -> None:
+def release_deferred(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) -> None:
+    """Free the deferred causes after an event. A tick that is over must not recur at this time."""
+    if shifts.waiting:
+        logic.ticked = shifts.ticked
+        for j in range(0, 5 * logic.time_event_count if shifts.has_ticked else 0, 5):
+            position = logic.time_events[j]
+            if logic.time_events[j + 1] in (EQUAL, TICK) and logic.is_deferred[position] == FREE:
+                logic.is_deferred[position] = DONE
     for position in range(problem.clock_size):
         stays = shifts.waiting > 0 and logic.is_deferred[position] == DONE
         logic.is_deferred[position] = DONE if stays else FREE
-    if shifts.waiting:
-        logic.ticked = shifts.ticked
 
 
 @routine
-def _joins(shifts: TimeShifts, problem: Problem, width: int, tolerance: float) -> bool:
-    """Whether the cause with the shift `other` belongs to this event. The first one does."""
+def _join(shifts: TimeShifts, problem: Problem, tolerance: float) -> bool:
+    """Return whether the cause with the shift `other` belongs to this event. The first one does."""
     if not shifts.is_chosen:
         shifts.is_chosen = 1
-        copy(shifts.shift, shifts.other, width)
-    for k in range(width):
+        copy(shifts.shift, shifts.other, shifts.width)
+    for k in range(shifts.width):
         a, b = shifts.shift[k], shifts.other[k]
         if abs(a - b) > tolerance * (larger(abs(a), abs(b)) + 1e-3 * abs(problem.clock[TIME])):
             return False
@@ -93,130 +107,88 @@ def _joins(shifts: TimeShifts, problem: Problem, width: int, tolerance: float) -
 
 
 @routine
-def _doubt(shifts: TimeShifts, problem: Problem) -> None:
-    if shifts.ambiguous_at != shifts.ambiguous_at:
+def _note_ambiguity(shifts: TimeShifts, problem: Problem) -> None:
+    if math.isnan(shifts.ambiguous_at):
         shifts.ambiguous_at = problem.clock[TIME]
 
 
 @routine
-def shift_by_crossing(shifts: TimeShifts, found: ZeroCrossing, stepper: Integrator) -> None:
-    """Others that cross with it but shift otherwise are found again, right after this event."""
-    problem = stepper.corrector.problem
-    if not _shift_of_switch(shifts, found, stepper, found.curve, found.index):
-        _doubt(shifts, problem)
-    _joins(shifts, problem, stepper.sens.width, 0.0)
-    defer_other_crossings(shifts, found, stepper)
-
-
-@routine
-def defer_other_crossings(shifts: TimeShifts, found: ZeroCrossing, stepper: Integrator) -> None:
-    """Keep out of this event the switches that would change with it, but shift otherwise."""
-    switches, problem, width = found.state_events, stepper.corrector.problem, stepper.sens.width
-    for k in range(switches.count):
+def _defer_other_crossings(shifts: TimeShifts, found: ZeroCrossing, integrator: Integrator) -> None:
+    """Defer the state events that coincide but shift differently. They are found again next."""
+    events, problem = found.state_events, integrator.corrector.problem
+    for k in range(events.count):
         if k == found.index:
             continue
-        is_past = found.index >= 0 and least_room(switches, found.logic, problem, k) < 0
+        is_past = found.index >= 0 and compute_min_indicator(events, found.logic, problem, k) < 0
         is_near = found.cause == CROSSED and (
-            joins(found, stepper, k, -1) or joins(found, stepper, k, 1)
+            can_join(found, integrator, k, -1) or can_join(found, integrator, k, 1)
         )
         if is_past or is_near:
-            _shift_of_switch(shifts, found, stepper, found.curve, k)
-            if not _joins(shifts, problem, width, _SAME_IF_LOCATED):
-                found.logic.is_deferred[switches.positions[k]] = WAITING
+            _find_shift(shifts, found, integrator, k)
+            if not _join(shifts, problem, _SAME_IF_LOCATED):
+                found.logic.is_deferred[events.positions[k]] = WAITING
 
 
 @routine
-def _shift_of_switch(
-    shifts: TimeShifts, found: ZeroCrossing, stepper: Integrator, curve: StepCurve, j: int
-) -> bool:
-    """False if it only grazes its level."""
-    switches, tangents, problem = found.state_events, stepper.sens, stepper.corrector.problem
-    place, scale, is_defined = switches.places[j], switches.scales[j], True
-    rate = scale * rate_of(curve, stepper, place, found.u)
-    for k in range(tangents.width):
-        excess = variable_tangent(tangents, problem, shifts.state_events, j, place, scale, k)
-        if switches.kinds[j] < FLOOR:
-            excess -= shifts.logic[switches.thresholds[j] * tangents.width + k]
-        shifts.other[k] = -excess / rate if excess != 0 else 0.0
+def _find_shift(shifts: TimeShifts, found: ZeroCrossing, integrator: Integrator, j: int) -> bool:
+    """Leave the shift of state event `j` in `other`. Return false if it only grazes."""
+    events, sens, z = found.state_events, integrator.sens, integrator.corrector.problem.z
+    place, scale, is_defined = events.places[j], events.scales[j], True
+    speed = scale * compute_derivative(found.curve, integrator, place, found.u)
+    for k in range(sens.width):
+        excess = compute_alias_sens(shifts.state_events, j, sens, k, z, place, scale)
+        if events.kinds[j] < FLOOR:
+            excess -= shifts.logic[events.thresholds[j] * sens.width + k]
+        shifts.other[k] = -excess / speed if excess != 0 else 0.0
         if not abs(shifts.other[k]) < math.inf:
             shifts.other[k], is_defined = 0.0, False
     return is_defined
 
 
 @routine
-def shift_by_delays(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, width: int) -> None:
-    """A jump arrives as much later as it has set out, and as its delay has grown."""
-    delays = problem.delays
+def _join_delays(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) -> None:
+    """Join the delayed jumps. Each shifts as its source did, plus the change of its delay."""
+    delays, width = problem.delays, shifts.width
     for j in range(delays.count):
-        piece = delays.last[j] + 1
+        piece, seconds = delays.last[j] + 1, delays.seconds[j]
         is_jump = piece < delays.size and delays.jumps[piece * delays.count + j]
-        if (
-            is_jump
-            and delays.seconds[j] > 0
-            and delays.starts[piece] + delays.seconds[j] <= logic.now
-        ):
-            for k in range(width):
-                later = delays.seconds_sens[j * width + k]
-                shifts.other[k] = delays.shifts[piece * width + k] + later
-            if not _joins(shifts, problem, width, _SAME_IF_LOCATED):
-                _doubt(shifts, problem)
+        if is_jump and seconds > 0 and delays.starts[piece] + seconds <= logic.now:
+            set_line(shifts.other, 0, 1.0, delays.shifts, piece, width)
+            add_line(shifts.other, 0, 1.0, delays.seconds_sens, j, width)
+            if not _join(shifts, problem, _SAME_IF_LOCATED):
+                _note_ambiguity(shifts, problem)
 
 
 @routine
-def shift_by_schedules(
-    shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, width: int
-) -> None:
-    schedules, values = logic.schedules, logic.formulas.values
+def _join_schedules(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) -> None:
+    schedules, values, width = logic.schedules, logic.formulas.values, shifts.width
     for j in range(schedules.size):
         position, slope, rest = schedules.positions[j], schedules.slopes[j], schedules.rests[j]
-        if read_schedule(schedules, j, values, logic.now) != problem.clock[position]:
+        if evaluate_schedule(schedules, j, values, logic.now) != problem.clock[position]:
             for k in range(width):
                 ahead = shifts.logic[rest * width + k] + logic.now * shifts.logic[slope * width + k]
                 shifts.other[k] = -ahead / values[slope]
-            if not _joins(shifts, problem, width, _SAME_IF_SCHEDULED):
+            if not _join(shifts, problem, _SAME_IF_SCHEDULED):
                 logic.is_deferred[position], shifts.waiting = WAITING, shifts.waiting + 1
 
 
 @routine
-def shift_by_timers(
-    shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, width: int, ticks: bool
-) -> None:
-    """Either of those that hold only for their instant, or of the others."""
+def _join_timed(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, ticks: bool) -> None:
+    """Join either the time events that hold only for one round, the `ticks`, or the others."""
     must_wait, has_ticked = ticks and shifts.waiting > 0, shifts.has_ticked
+    line, values = logic.time_events, logic.formulas.values
     for j in range(0, 5 * logic.time_event_count, 5):
-        position, kind = logic.time_events[j], logic.time_events[j + 1]
-        is_meant = (kind in (EQUAL, TICK)) == ticks
-        if is_meant and logic.is_deferred[position] != FREE:
+        position, kind, origin, period = line[j], line[j + 1], line[j + 2], line[j + 3]
+        is_meant = (kind in (EQUAL, TICK)) == ticks and logic.is_deferred[position] == FREE
+        if not is_meant or evaluate_time_event(logic, j) == problem.clock[position]:
             continue
-        if not (is_meant and _is_due(shifts, logic, problem, j, width)):
-            continue
-        if must_wait or not _joins(shifts, problem, width, _SAME_IF_SCHEDULED):
+        set_line(shifts.other, 0, 1.0, shifts.logic, origin, shifts.width)
+        if kind in (FLOOR, TICK):
+            count = np.floor((logic.now - values[origin]) / values[period] + 0.5)
+            add_line(shifts.other, 0, count, shifts.logic, period, shifts.width)
+        if must_wait or not _join(shifts, problem, _SAME_IF_SCHEDULED):
             logic.is_deferred[position], shifts.waiting = WAITING, shifts.waiting + 1
         elif ticks:
             shifts.has_ticked = 1
-            if has_ticked:  # samples of one instant may read each other
-                _doubt(shifts, problem)
-
-
-@routine
-def retire_ticks(logic: DiscreteLogic) -> None:
-    """Those that had their turn in this event must not have another at this time."""
-    for j in range(0, 5 * logic.time_event_count, 5):
-        position = logic.time_events[j]
-        if logic.time_events[j + 1] in (EQUAL, TICK) and logic.is_deferred[position] == FREE:
-            logic.is_deferred[position] = DONE
-
-
-@routine
-def _is_due(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, j: int, width: int) -> bool:
-    """If so, its shift is left in `other`."""
-    line, values = logic.time_events, logic.formulas.values
-    kind, origin, period = line[j + 1], values[line[j + 2]], values[line[j + 3]]
-    if read_timer(logic, kind, origin, period, values[line[j + 4]]) == problem.clock[line[j]]:
-        return False
-    set_line(shifts.other, 0, 1.0, shifts.logic, line[j + 2], width)
-    if kind in (FLOOR, TICK):
-        count = np.floor((logic.now - origin) / period + 0.5)
-        for k in range(width):
-            shifts.other[k] += count * shifts.logic[line[j + 3] * width + k]
-    return True
+            if has_ticked:  # samples at one time may read each other
+                _note_ambiguity(shifts, problem)

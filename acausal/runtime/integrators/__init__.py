@@ -1,1 +1,1 @@
-"""The BDF and Radau methods, and their control of errors and step sizes."""
+"""The BDF and Radau methods, with their error control and forward sensitivities."""

@@ -1,6 +1,4 @@
-"""The polynomial of a Radau IIA step: its tables, its matrices, and its way into the history."""
-
-from __future__ import annotations
+"""The collocation polynomial of a Radau IIA step: its coefficients, evaluation and storage."""
 
 import math
 
@@ -9,7 +7,7 @@ import numpy as np
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.runtime.integrators.corrector import renew_factors
+from acausal.runtime.integrators.corrector import Corrector, renew_factors
 from acausal.runtime.integrators.history import StepHistory
 from acausal.runtime.integrators.integrator import Integrator
 from acausal.runtime.nonlinear.square_system import SquareSystem, factor_shifted
@@ -18,20 +16,22 @@ from acausal.runtime.status import OK
 from acausal.sparse.complex_lu import ComplexLU
 
 _C1, _C2 = (4 - math.sqrt(6)) / 10, (4 + math.sqrt(6)) / 10
-POINTS = (_C1, _C2, 1.0, 0.0, 0.86)  # the stages; then where states, and the others, err most
-SHARE_AT_START = 0.4  # the defect there overstates the error by the inverse of this
+# The three stages, then the points at which states and algebraic unknowns have the largest errors.
+POINTS = (_C1, _C2, 1.0, 0.0, 0.86)
+AT_END, AT_START = 2, 3  # indices into `POINTS`
+SHARE_AT_START = 0.4  # the error is this share of the defect at the start
 
-# At the first two stages. It vanishes at both ends of the step, and its slope at all three stages.
+# A quartic at the first two stages. It is zero at both ends, and its slope is zero at all stages.
 _QUARTIC = tuple(c * (c - 1) ** 2 * (c - 0.4) / 4 for c in (_C1, _C2))
 
 
-def _tables() -> tuple[tuple[float, ...], ...]:
+def _compute_tables() -> tuple[tuple[float, ...], ...]:
     powers, points = np.arange(1, 4), np.array(POINTS)[:, None]
     coefficients = np.linalg.inv(points[:3] ** powers)
     values, slopes = points**powers @ coefficients, powers * points ** (powers - 1) @ coefficients
     values[:3] = np.eye(3)
     roots, vectors = np.linalg.eig(slopes[:3])
-    order = np.argsort(roots.imag)[[1, 2, 0]]  # the real one, then the pair
+    order = np.argsort(roots.imag)[[1, 2, 0]]  # the real eigenvalue, then the complex pair
     roots, vectors = roots[order], vectors[:, order]
     inverse = np.linalg.inv(vectors)
     split = [inverse[0].real, inverse[1].real, inverse[1].imag]
@@ -40,31 +40,31 @@ def _tables() -> tuple[tuple[float, ...], ...]:
     return tuple(tuple(np.ravel(table).tolist()) for table in (values, slopes, split, join, shifts))
 
 
-# Three to a line: each point's value and slope from the stages; the stages' residuals into the
-# real and the complex system; and their solutions back into each stage.
-VALUES, SLOPES, SPLIT, JOIN, (GAMMA, _ALPHA, _BETA) = _tables()
+# These matrices have three columns. VALUES and SLOPES give each point from the stages. SPLIT turns
+# the stages' residuals into a real and a complex system, and JOIN turns their solutions back.
+VALUES, SLOPES, SPLIT, JOIN, (GAMMA, _ALPHA, _BETA) = _compute_tables()
 
 
 class Radau(Record):
-    stages: Floats  # each less the value at the start of the step
-    defect: Floats  # at the start of the step, as the correction that it asks for
+    stages: Floats  # as differences from the values at the start of the step
+    defect: Floats  # at the start of the step, as a Newton correction
     right_side: Floats  # of the complex system
     solution: Floats
     factors: ComplexLU
-    factor_count: int  # of the closure, when they were made
-    iterations: int  # at most
-    trouble: float  # recent failures of Newton's method
-    sens_stages: Floats  # these four are set only with tangents
+    factor_count: int  # of the real system, when the complex factors were made
+    max_iterations: int
+    trouble: float  # a fading count of the failures of Newton's method
+    sens_stages: Floats  # these four are set only with sensitivities
     sens_defect: Floats
     sens_right_side: Floats
     sens_solution: Floats
 
-    def __init__(self, closure: SquareSystem) -> None:
+    def __init__(self, system: SquareSystem) -> None:
         super().__init__()
-        self.allocate(3 * closure.size, "stages")
-        self.allocate(closure.size, "defect")
-        self.allocate(2 * closure.size, "right_side", "solution")
-        self.factors, self.factor_count = ComplexLU(closure.lu), -1
+        self.allocate(3 * system.size, "stages")
+        self.allocate(system.size, "defect")
+        self.allocate(2 * system.size, "right_side", "solution")
+        self.factors, self.factor_count = ComplexLU(system.lu), -1
 
     def add_sensitivities(self, count: int) -> None:
         self.allocate(3 * count, "sens_stages")
@@ -73,51 +73,51 @@ class Radau(Record):
 
 
 @routine
-def place(radau: Radau, stepper: Integrator, point: int, h: float) -> None:
-    """Put into z the collocation polynomial at one of the `POINTS`."""
-    problem, closure = stepper.corrector.problem, stepper.corrector.system
-    n, start, k = closure.size, stepper.history.phi, 3 * point
+def move_to_point(radau: Radau, integrator: Integrator, point: int, h: float) -> None:
+    """Write into z the collocation polynomial at one of the `POINTS`, and set the time."""
+    problem, system = integrator.corrector.problem, integrator.corrector.system
+    n, start, k = system.size, integrator.history.phi, 3 * point
     a1, a2, a3 = VALUES[k], VALUES[k + 1], VALUES[k + 2]
     b1, b2, b3 = SLOPES[k] / h, SLOPES[k + 1] / h, SLOPES[k + 2] / h
     for j in range(n):
         z1, z2, z3 = radau.stages[j], radau.stages[n + j], radau.stages[2 * n + j]
-        problem.z[closure.unknowns[j]] = start[j] + (a1 * z1 + a2 * z2 + a3 * z3)
-        problem.z[closure.derivatives[j]] = b1 * z1 + b2 * z2 + b3 * z3
-    set_time(problem, stepper.origin + (stepper.elapsed + POINTS[point] * h))
+        problem.z[system.unknowns[j]] = start[j] + (a1 * z1 + a2 * z2 + a3 * z3)
+        problem.z[system.derivatives[j]] = b1 * z1 + b2 * z2 + b3 * z3
+    set_time(problem, integrator.origin + (integrator.elapsed + POINTS[point] * h))
 
 
 @routine
-def factor_stages(radau: Radau, stepper: Integrator, h: float) -> int:
-    problem, closure = stepper.corrector.problem, stepper.corrector.system
-    status = renew_factors(stepper.corrector, GAMMA / h)
+def factor_stages(radau: Radau, corrector: Corrector, h: float) -> int:
+    """Factor the real and the complex matrix, with the Jacobian at z."""
+    status, system = renew_factors(corrector, GAMMA / h), corrector.system
     if status == OK:
-        status = factor_shifted(radau.factors, problem, closure, _ALPHA / h, _BETA / h)
-    radau.factor_count = closure.factor_count if status == OK else -1
+        status = factor_shifted(radau.factors, corrector.problem, system, _ALPHA / h, _BETA / h)
+    radau.factor_count = system.factor_count if status == OK else -1
     return status
 
 
 @routine
 def store_step(radau: Radau, history: StepHistory, h: float) -> None:
-    """Leave the collocation polynomial in the history, as if each stage had been a step.
+    """Write the collocation polynomial into the history, as if each stage had been a BDF step.
 
-    A quartic is added that gives it the right slope at the start, and so one more order.
+    A quartic is added that corrects its slope at the start, which gains one order.
     """
-    _store(history.phi, history.size, radau.stages, radau.defect)
-    _store(history.sens, history.sens_count, radau.sens_stages, radau.sens_defect)
+    _store_differences(history.phi, history.size, radau.stages, radau.defect)
+    _store_differences(history.sens, history.sens_count, radau.sens_stages, radau.sens_defect)
     history.psi[3], history.order = h, 4
     history.psi[0], history.psi[1], history.psi[2] = (1 - _C2) * h, (1 - _C1) * h, h
 
 
 @routine
-def _store(phi: Floats, n: int, stages: Floats, defect: Floats) -> None:
+def _store_differences(phi: Floats, n: int, stages: Floats, defect: Floats) -> None:
     for j in range(n):
         z1, z2, z3 = stages[j], stages[n + j], stages[2 * n + j]
-        bend = 10 * GAMMA * defect[j]
-        z1, z2 = z1 + bend * _QUARTIC[0], z2 + bend * _QUARTIC[1]
+        quartic = 10 * GAMMA * defect[j]
+        z1, z2 = z1 + quartic * _QUARTIC[0], z2 + quartic * _QUARTIC[1]
         last, middle, first = (z3 - z2) / (1 - _C2), (z2 - z1) / (_C2 - _C1), z1 / _C1
         later, sooner = (last - middle) / (1 - _C1), (middle - first) / _C2
         phi[j] += z3
         phi[n + j] = z3 - z2
         phi[2 * n + j] = later * ((1 - _C2) * (1 - _C1))
         phi[3 * n + j] = (later - sooner) * ((1 - _C2) * (1 - _C1))
-        phi[4 * n + j] = bend * (0.25 * (1 - _C2) * (1 - _C1))
+        phi[4 * n + j] = quartic * (0.25 * (1 - _C2) * (1 - _C1))

@@ -1,82 +1,71 @@
-"""Newton's iteration within a time step, reusing the factors of earlier steps."""
-
-from __future__ import annotations
+"""The simplified Newton iteration of a time step, which reuses the factors of earlier steps."""
 
 import math
 
 from acausal.core.arrays import Floats, Ints, Mask
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.nonlinear.square_system import (
-    SquareSystem,
-    factor_closure,
-    find_correction,
-    has_flattened,
-)
-from acausal.runtime.problem import (
-    ROUNDING,
-    TIME,
-    Problem,
-    add_inner_rounding,
-    estimate_row_noise,
-    evaluate_jacobian,
-    evaluate_residual,
-    measure_row_noise,
-    scatter,
-)
+from acausal.runtime.nonlinear import square_system
+from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.problem import Problem, evaluate_jacobian, evaluate_residual
 from acausal.runtime.status import DIVERGED, NOT_FINITE, OK
-from acausal.sparse.lu import solve
 
-_ITERATIONS = 4
+UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
+REACH = 5.0  # for its tolerance, a value counts as at least this many times its change in a step
+
+_MAX_ITERATIONS = 4
+_MAX_KINKS = 3  # that one solve may pass
+_MAX_RATE = 0.9  # of convergence
 _UNDEFINED = 1e308
-_KINKS = 3  # that one correction may pass
-_SLOWEST_RATE = 0.9
-_UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
 _CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
-_MARGIN_ERROR = 0.01  # of its distance from zero
-_NOISE_MARGIN = 100.0
-_MOST_NOISE = 1e-3  # of its size; an unknown that is vaguer than that is undetermined
-_NOISE_MEMORY = 0.97  # for each step: an estimate must not outlive the values that it was made for
+_MARGIN_ERROR = 0.01  # of a margin's distance from zero
+_NOISE_MEMORY = 0.97  # per step, so that an estimate does not outlive the values it was made for
 
 
 class Corrector(Record):
     problem: Problem
     system: SquareSystem
-    change: Floats  # from the prediction
+    change: Floats  # per column: the distance from the prediction
     predicted: Floats
-    by_place: Floats  # work space, zero but for the rates of the states
-    weights: Floats  # one over the tolerance of each unknown
-    is_controlled: Floats
+    weights: Floats  # one over the tolerance
+    is_controlled: Floats  # it counts in the error test
     rtol: Floats
     atol: Floats
-    noise: Floats  # the rounding error to expect in each unknown
-    rounding: Floats  # the same, for states too, and without a limit
-    rounding_alpha: float  # of the factors that gave it
+    noise: Floats  # the rounding error that is added to the tolerance
+    rounding: Floats  # the estimate from which `noise` is made
+    rounding_alpha: float  # of the factors that gave the estimate
+    by_place: Floats  # work space, which is zero except at the derivatives of the states
 
     margin_count: int
-    margins: Ints  # the columns of which only the sign matters
+    margins: Ints  # the columns of which only the sign matters, such as those of requirements
 
     has_factors: int
     age: int  # steps since the Jacobian was evaluated
     failure_count: int
-    measures_noise: int  # that is worth its cost only where tolerances have been tightened
+    measures_noise: int  # this is worth its cost only if tolerances have been tightened
     estimate_count: int  # of the noise
 
-    def __init__(self, problem: Problem, closure: SquareSystem, is_controlled: Mask) -> None:
+    def __init__(self, problem: Problem, system: SquareSystem, is_controlled: Mask) -> None:
         super().__init__()
-        self.problem, self.system = problem, closure
-        self.allocate(closure.size, "change", "predicted", "weights", "noise", "rounding")
+        self.problem, self.system = problem, system
+        self.allocate(system.size, "change", "predicted", "weights", "noise", "rounding")
         self.allocate(problem.z_size + 1, "by_place")
-        self.is_controlled = is_controlled[closure.unknowns].astype(float)
-        self.rtol, self.atol = problem.rtol[closure.unknowns], problem.atol[closure.unknowns]
+        self.is_controlled = is_controlled[system.unknowns].astype(float)
+        self.rtol, self.atol = problem.rtol[system.unknowns], problem.atol[system.unknowns]
+
+
+@routine
+def has_derivative(corrector: Corrector, j: int) -> bool:
+    """Return whether column `j` is a state."""
+    return bool(corrector.system.derivatives[j] != corrector.problem.z_size)
 
 
 @routine
 def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
-    """`phi` has the values, then their last changes.
+    """Set the error weights from the values in `phi`, and from their changes in the last step.
 
-    A value counts as large if it gets so within `reach` such changes. Otherwise its tolerance would
-    collapse at each zero crossing, and take the step and the order with it.
+    A value counts as at least `reach` times its change. Otherwise its tolerance would collapse at
+    each zero crossing, and the step and the order with it.
     """
     rtol, n = corrector.rtol, corrector.system.size
     for j in range(n):
@@ -96,105 +85,38 @@ def loosen_margin(corrector: Corrector, j: int, value: float, travel: float) -> 
 
 
 @routine
+def is_factoring_cheap(corrector: Corrector, per_entry: int) -> bool:
+    """Return whether a factorisation takes at most this many multiplications for each entry."""
+    lu = corrector.system.lu
+    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
+    return bool(lu.operations <= per_entry * entries)
+
+
+@routine
 def has_usable_factors(corrector: Corrector, alpha: float) -> bool:
-    """Cheap factors are renewed for every new step size. Costly ones are kept while they serve."""
+    """Return whether the factors can serve `alpha`. Cheap ones are renewed for every step size."""
     if not corrector.has_factors:
         return False
-    lu, ratio = corrector.system.lu, alpha / corrector.system.alpha
-    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
-    if lu.operations <= _CHEAP_FACTORISATION * entries:
-        return ratio == 1.0 and (corrector.problem.is_linear != 0 or corrector.age < 10)
-    return 0.6 < ratio < 1.7 and (corrector.problem.is_linear != 0 or corrector.age < 50)
+    ratio, is_linear = alpha / corrector.system.alpha, corrector.problem.is_linear != 0
+    if is_factoring_cheap(corrector, _CHEAP_FACTORISATION):
+        return ratio == 1.0 and (is_linear or corrector.age < 10)
+    return 0.6 < ratio < 1.7 and (is_linear or corrector.age < 50)
 
 
 @routine
 def renew_factors(corrector: Corrector, alpha: float) -> int:
     evaluate_jacobian(corrector.problem)
-    status = factor_closure(corrector.problem, corrector.system, alpha)
+    status = square_system.factor_system(corrector.problem, corrector.system, alpha)
     corrector.has_factors, corrector.age = status == OK, 0
     return status
 
 
 @routine
-def estimate_rounding(corrector: Corrector) -> None:
-    """Find the rounding error to expect in each unknown of a step."""
-    problem, closure = corrector.problem, corrector.system
-    estimate_row_noise(problem)
-    if problem.rounding_kernel:
-        add_inner_rounding(problem)
-    if corrector.measures_noise and not problem.is_linear:
-        evaluate_residual(problem)
-        measure_row_noise(problem, 2, 1.0)
-    if problem.has_modes:
-        _add_noise_of_time(problem, closure)
-    for row in range(closure.size):
-        noise = problem.row_noise[closure.rows[row]]
-        closure.right_side[row] = scatter(row, corrector.estimate_count) * noise
-    corrector.estimate_count += 1
-    corrector.rounding_alpha = closure.alpha
-    solve(closure.lu, closure.right_side, closure.correction)
-    for j in range(closure.size):
-        noise = _NOISE_MARGIN * abs(closure.correction[j])
-        corrector.rounding[j] = noise if noise < math.inf else 0.0
-
-
-@routine
-def estimate_noise(corrector: Corrector) -> None:
-    """No step makes an unknown more exact than rounding lets it be."""
-    problem, closure = corrector.problem, corrector.system
-    estimate_rounding(corrector)
-    for j in range(closure.size):
-        slot, noise = closure.unknowns[j], corrector.rounding[j]
-        # A shorter step does reduce it for a state, so there it counts only if little else is left.
-        if (
-            closure.derivatives[j] != problem.z_size
-            and abs(problem.z[slot]) > _NOISE_MARGIN * noise
-        ):
-            noise = 0.0
-        most = _MOST_NOISE * (abs(problem.z[slot]) + problem.nominal[slot])
-        corrector.noise[j] = min(noise, most) if noise + most < math.inf else 0.0
-
-
-@routine
-def propagate_errors(corrector: Corrector, errors: Floats) -> None:
-    """Leave in the closure's `correction` what errors of the states do to all unknowns in a step.
-
-    `errors` has a value for each column; only those of states are read.
-    """
-    problem, closure, by_place = corrector.problem, corrector.system, corrector.by_place
-    for j in range(closure.size):
-        by_place[closure.derivatives[j]] = closure.alpha * errors[j]
-    for row in range(problem.row_count):
-        problem.row_noise[row] = 0.0
-    for k in range(problem.entry_count):
-        change = problem.jacobian[k] * by_place[problem.entry_places[k]]
-        problem.row_noise[problem.entry_rows[k]] += change
-    for row in range(closure.size):
-        closure.right_side[row] = problem.row_noise[closure.rows[row]]
-    solve(closure.lu, closure.right_side, closure.correction)
-
-
-@routine
-def _add_noise_of_time(problem: Problem, closure: SquareSystem) -> None:
-    """The time is rounded too, and closed switches may magnify that a billion times."""
-    time = problem.clock[TIME]
-    evaluate_residual(problem)
-    for row in range(closure.size):
-        closure.right_side[row] = problem.residual[closure.rows[row]]
-    problem.clock[TIME] = time - 10 * ROUNDING * abs(time)
-    evaluate_residual(problem)
-    problem.clock[TIME] = time
-    for row in range(closure.size):
-        change = abs(problem.residual[closure.rows[row]] - closure.right_side[row])
-        problem.row_noise[closure.rows[row]] += 0.1 * change if change < math.inf else 0.0
-
-
-@routine
-def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool) -> int:
-    """Correct z until what remains is below this share of the tolerances."""
-    for attempt in range(_KINKS):
-        status = _converge(corrector, alpha, tolerance, is_fresh or attempt > 0, attempt)
-        if status != OK or not has_flattened(corrector.problem, corrector.system):
+def correct(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool) -> int:
+    """Correct z until the remaining error is below this share of the tolerances."""
+    for attempt in range(_MAX_KINKS):
+        status = _iterate(corrector, alpha, tolerance, is_fresh or attempt > 0, attempt)
+        if status != OK or not square_system.has_flattened(corrector.problem, corrector.system):
             return status
         status = renew_factors(corrector, alpha)
         if status != OK:
@@ -203,30 +125,28 @@ def iterate(corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool
 
 
 @routine
-def _converge(
-    corrector: Corrector, alpha: float, tolerance: float, is_fresh: bool, attempt: int
-) -> int:
-    problem, closure = corrector.problem, corrector.system
-    # With factors for another alpha, this share is right midway between the stiff and slow parts.
-    share = 2.0 / (1.0 + alpha / closure.alpha)
+def _iterate(corrector: Corrector, alpha: float, goal: float, is_fresh: bool, attempt: int) -> int:
+    problem, system = corrector.problem, corrector.system
+    # With factors for another alpha, this share lies midway between those for stiff and slow parts.
+    share = 2.0 / (1.0 + alpha / system.alpha)
     previous = 0.0
-    for iteration in range(_ITERATIONS + is_fresh):
+    for iteration in range(_MAX_ITERATIONS + is_fresh):
         evaluate_residual(problem)
-        find_correction(problem, closure)
-        if is_fresh and not _is_finite(closure):
+        square_system.find_correction(problem, system)
+        if is_fresh and not _is_correction_finite(system):
             return NOT_FINITE  # z stays at the point where it happened, for the message
-        size = _apply(corrector, share, alpha, 1.0 if iteration + attempt else 0.0)
+        size = _apply_correction(corrector, share, alpha, iteration + attempt > 0)
         if not size < math.inf:
             return NOT_FINITE
-        if size <= 1e-4 * tolerance or (problem.is_linear and share == 1.0):
+        if size <= 1e-4 * goal or (problem.is_linear and share == 1.0):
             return OK
-        if iteration > 0:  # an old rate could hide a Jacobian that has since become far too large
+        if iteration > 0:  # the rate of an earlier step could hide that the factors are outdated
             rate = size / previous
-            if rate <= _SLOWEST_RATE:
-                if rate / (1.0 - rate) * size <= tolerance:
+            if rate <= _MAX_RATE:
+                if rate / (1.0 - rate) * size <= goal:
                     return OK
-            elif is_fresh and max(size, previous) <= tolerance:
-                return OK  # tiny corrections that stall are rounding
+            elif is_fresh and max(size, previous) <= goal:
+                return OK  # tiny corrections that stall are rounding errors
             elif not (is_fresh and iteration == 1):
                 # The first correction may spill into unknowns with a finer tolerance, through a
                 # product or a kink. The second takes that back, so it may be the larger one.
@@ -236,28 +156,28 @@ def _converge(
 
 
 @routine
-def _is_finite(closure: SquareSystem) -> bool:
+def _is_correction_finite(system: SquareSystem) -> bool:
     largest = 0.0
-    for j in range(closure.size):
-        largest = larger(largest, 0.0 if abs(closure.correction[j]) < math.inf else 1.0)
+    for j in range(system.size):  # no early return, so that the loop is vectorised
+        largest = larger(largest, 0.0 if abs(system.correction[j]) < math.inf else 1.0)
     return largest == 0.0
 
 
 @routine
-def _apply(corrector: Corrector, share: float, alpha: float, kept: float) -> float:
-    """Returns the weighted size of the correction, or NaN."""
-    closure, z, spare = corrector.system, corrector.problem.z, corrector.problem.z_size
+def _apply_correction(corrector: Corrector, share: float, alpha: float, adds_up: bool) -> float:
+    """Apply a share of the correction to z and `change`. Return its weighted norm, or NaN."""
+    system, z, dummy = corrector.system, corrector.problem.z, corrector.problem.z_size
     size = 0.0
-    for j in range(closure.size):
-        change = -share * closure.correction[j]
+    for j in range(system.size):
+        change = -share * system.correction[j]
         before = corrector.change[j]
-        corrector.change[j] = before + change if kept else change
-        weight = corrector.weights[j] * larger(corrector.is_controlled[j], _UNCONTROLLED_SHARE)
+        corrector.change[j] = before + change if adds_up else change
+        weight = corrector.weights[j] * larger(corrector.is_controlled[j], UNCONTROLLED_SHARE)
         weighted = abs(change) * weight
         size = larger(size, weighted if weighted < _UNDEFINED else _UNDEFINED)
-    for j in range(closure.size):  # apart, so that the first loop is vectorised
-        change = -share * closure.correction[j]
-        z[closure.unknowns[j]] += change
-        if closure.derivatives[j] != spare:  # or each sum there would wait for the one before
-            z[closure.derivatives[j]] += alpha * change
+    for j in range(system.size):  # a separate loop, so that the first is vectorised
+        change = -share * system.correction[j]
+        z[system.unknowns[j]] += change
+        if system.derivatives[j] != dummy:  # each sum into the dummy would wait for the last one
+            z[system.derivatives[j]] += alpha * change
     return size if size < _UNDEFINED else math.nan

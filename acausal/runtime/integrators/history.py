@@ -1,18 +1,17 @@
-"""The polynomial that a BDF method carries along, as modified divided differences.
+"""The polynomial of the last step, stored as the modified divided differences of a BDF method.
 
 This is the fixed-leading-coefficient form, with the symbols of Brenan, Campbell and Petzold,
 "Numerical Solution of Initial-Value Problems in Differential-Algebraic Equations" (1996), 5.2.
-Its leading coefficient depends on the step and order alone, so factors stay valid for longer than
-with fully variable coefficients.
+Its leading coefficient depends only on the step and the order, so the factors of the matrix stay
+valid for longer than with fully variable coefficients.
 """
-
-from __future__ import annotations
 
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem
+from acausal.sparse.blocks import copy
 
 MAX_ORDER = 5
 _BLOCK = 128  # unknowns
@@ -21,22 +20,21 @@ _BLOCK = 128  # unknowns
 class StepHistory(Record):
     size: int
     order: int  # of the last step
-    phi: Floats  # difference j of unknown i is at j * size + i
-    psi: Floats  # distances back to the earlier steps
+    phi: Floats  # difference j of column i is at j * size + i
+    psi: Floats  # the distances back to the earlier steps
 
-    # For the step being tried.
+    # The coefficients of the step that is being tried.
     next_psi: Floats
     beta: Floats
     sigma: Floats
-    alpha: float  # the derivative changes by this times the value
+    alpha: float  # a derivative changes by this times the change of its state
     error_constant: float
 
-    value_weights: Floats
+    value_weights: Floats  # of the differences, at the time of the last `compute_weights`
     derivative_weights: Floats
-    weighted_order: int
     block: Floats
 
-    sens_count: int  # size times directions; without any, the next two are not set
+    sens_count: int  # the size times the number of sensitivity directions, which may be 0
     sens: Floats  # like `phi`
     sens_change: Floats
 
@@ -44,9 +42,8 @@ class StepHistory(Record):
         super().__init__()
         self.size = size
         self.allocate((MAX_ORDER + 2) * size, "phi")
-        self.allocate(
-            MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma", "value_weights", "derivative_weights"
-        )
+        weights = "value_weights", "derivative_weights"
+        self.allocate(MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma", *weights)
         self.allocate(2 * _BLOCK, "block")
 
     def add_sensitivities(self, change: Floats) -> None:
@@ -55,19 +52,16 @@ class StepHistory(Record):
 
 
 @routine
-def begin(history: StepHistory, problem: Problem, closure: SquareSystem, h: float) -> None:
-    """Start from the values and derivatives in z. Algebraic unknowns start level."""
-    n = history.size
-    for i in range(n):
-        history.phi[i] = problem.z[closure.unknowns[i]]
-        history.phi[n + i] = (
-            h * problem.z[closure.derivatives[i]] * (closure.derivatives[i] != problem.z_size)
-        )
-    history.order, history.psi[0] = 1, h
+def reset_history(history: StepHistory, problem: Problem, system: SquareSystem) -> None:
+    """Start at order 1 from z, for a step of length 1. Algebraic unknowns get a zero slope."""
+    for i in range(history.size):
+        history.phi[i], derivative = problem.z[system.unknowns[i]], system.derivatives[i]
+        history.phi[history.size + i] = problem.z[derivative] * (derivative != problem.z_size)
+    history.order, history.psi[0] = 1, 1.0
 
 
 @routine
-def shorten_first_step(history: StepHistory, h: float) -> None:
+def rescale_first_step(history: StepHistory, h: float) -> None:
     ratio = h / history.psi[0]
     for i in range(history.size, 2 * history.size):
         history.phi[i] *= ratio
@@ -77,7 +71,7 @@ def shorten_first_step(history: StepHistory, h: float) -> None:
 
 
 @routine
-def prepare_step(history: StepHistory, order: int, h: float) -> None:
+def compute_coefficients(history: StepHistory, order: int, h: float) -> None:
     psi, beta = history.next_psi, history.beta
     psi[0], beta[0], history.sigma[0] = h, 1.0, 1.0
     fixed_sum = variable_sum = 0.0
@@ -92,17 +86,8 @@ def prepare_step(history: StepHistory, order: int, h: float) -> None:
 
 
 @routine
-def interpolate(
-    history: StepHistory, problem: Problem, closure: SquareSystem, order: int, ahead: float
-) -> None:
-    """Put into z the polynomial's values and derivatives, at a time `ahead` of the last step."""
-    weigh(history, order, ahead)
-    _combine(history, problem, closure)
-
-
-@routine
-def weigh(history: StepHistory, order: int, ahead: float) -> None:
-    history.weighted_order = order
+def compute_weights(history: StepHistory, order: int, ahead: float) -> None:
+    """Prepare to evaluate the polynomial at the time `ahead` of the last step's end."""
     value, slope = history.value_weights, history.derivative_weights
     value[0], slope[0] = 1.0, 0.0
     for j in range(1, MAX_ORDER + 1):
@@ -114,12 +99,16 @@ def weigh(history: StepHistory, order: int, ahead: float) -> None:
 
 
 @routine
-def _combine(history: StepHistory, problem: Problem, closure: SquareSystem) -> None:
+def interpolate(
+    history: StepHistory, problem: Problem, system: SquareSystem, order: int, ahead: float
+) -> None:
+    """Write into z the polynomial's values and derivatives at the time `ahead` of the last step."""
+    compute_weights(history, order, ahead)
     n, phi, z = history.size, history.phi, problem.z
     a, b = history.value_weights, history.derivative_weights
     a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
     b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
-    block = history.block  # the sums are vectorised only if they go to consecutive places
+    block = history.block  # the sums are vectorised only if they go to consecutive addresses
     for first in range(0, n, _BLOCK):
         count = min(_BLOCK, n - first)
         for k in range(count):
@@ -129,46 +118,39 @@ def _combine(history: StepHistory, problem: Problem, closure: SquareSystem) -> N
             block[k] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
             block[_BLOCK + k] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
         for k in range(count):
-            z[closure.unknowns[first + k]], z[closure.derivatives[first + k]] = (
-                block[k],
-                block[_BLOCK + k],
-            )
+            j = first + k
+            z[system.unknowns[j]], z[system.derivatives[j]] = block[k], block[_BLOCK + k]
 
 
 @routine
-def value_of(history: StepHistory, i: int) -> float:
-    """Of one unknown, at the time that was last weighed."""
-    n, phi, a = history.size, history.phi, history.value_weights
+def sum_differences(history: StepHistory, a: Floats, i: int) -> float:
+    """Return the sum of the differences 1 to 5 of column `i`, with the weights `a`."""
+    n, phi = history.size, history.phi
     d1, d2, d3, d4, d5 = phi[n + i], phi[2 * n + i], phi[3 * n + i], phi[4 * n + i], phi[5 * n + i]
-    return float(phi[i] + (a[1] * d1 + a[2] * d2 + a[3] * d3 + a[4] * d4 + a[5] * d5))
+    return float(a[1] * d1 + a[2] * d2 + a[3] * d3 + a[4] * d4 + a[5] * d5)
 
 
 @routine
-def slope_of(history: StepHistory, i: int) -> float:
-    """Return the time derivative of one unknown, at the time that was last weighed."""
-    n, phi, b = history.size, history.phi, history.derivative_weights
-    d1, d2, d3, d4, d5 = phi[n + i], phi[2 * n + i], phi[3 * n + i], phi[4 * n + i], phi[5 * n + i]
-    return float(b[1] * d1 + b[2] * d2 + b[3] * d3 + b[4] * d4 + b[5] * d5)
+def interpolate_column(history: StepHistory, i: int) -> float:
+    return float(history.phi[i] + sum_differences(history, history.value_weights, i))
 
 
 @routine
-def accept(history: StepHistory, order: int, error: Floats) -> None:
-    """Add the step that ended `error` away from its prediction."""
-    _add_differences(history, order, history.phi, history.size, error)
-    _add_differences(history, order, history.sens, history.sens_count, history.sens_change)
-    for j in range(order + 1):
-        history.psi[j] = history.next_psi[j]
+def append_step(history: StepHistory, order: int, change: Floats) -> None:
+    """Add the step that has ended `change` away from its prediction."""
+    _update_differences(history.beta, order, history.phi, history.size, change)
+    _update_differences(history.beta, order, history.sens, history.sens_count, history.sens_change)
+    copy(history.psi, history.next_psi, order + 1)
     history.order = order
 
 
 @routine
-def _add_differences(history: StepHistory, order: int, phi: Floats, n: int, error: Floats) -> None:
-    """In one pass for all orders: each difference above `order` becomes the error."""
-    beta = history.beta
+def _update_differences(beta: Floats, order: int, phi: Floats, n: int, change: Floats) -> None:
+    """Update all differences in one pass. Each one above `order` becomes the change."""
     b1, b2, b3 = beta[1], beta[2] if order > 1 else 0.0, beta[3] if order > 2 else 0.0
     b4, b5 = beta[4] if order > 3 else 0.0, beta[5] if order > 4 else 0.0
     for i in range(n):
-        d6 = error[i]
+        d6 = change[i]
         d5 = b5 * phi[5 * n + i] + d6
         d4 = b4 * phi[4 * n + i] + d5
         d3 = b3 * phi[3 * n + i] + d4

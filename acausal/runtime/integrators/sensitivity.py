@@ -1,20 +1,25 @@
-"""Tangents: how the point of a run changes along each of several directions in its parameters.
+"""Forward sensitivities: the derivatives of the point along several directions in the parameters.
 
-They solve G_z·dz + G_d·dd + G_p·dp = 0, which is linear and has Newton's own matrix. So every
-closure serves for them too, with all directions as right sides of one solve.
+They solve G_z·dz + G_d·dd + G_p·dp = 0, which is linear and has Newton's matrix. So every square
+system serves for them too, with all directions as the right sides of one solve. In a step they are
+corrected after z has converged: the staggered corrector of Feehery, Tolsma and Barton (1997).
 """
-
-from __future__ import annotations
 
 import math
 
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import entry, larger, routine
-from acausal.runtime.delays import look_back_tangents
-from acausal.runtime.integrators.corrector import Corrector, renew_factors
+from acausal.runtime.delays import read_delay_sensitivities
+from acausal.runtime.integrators.corrector import (
+    REACH,
+    Corrector,
+    has_derivative,
+    is_factoring_cheap,
+    renew_factors,
+)
 from acausal.runtime.integrators.history import StepHistory
-from acausal.runtime.nonlinear.square_system import SquareSystem, factor_closure
+from acausal.runtime.nonlinear.square_system import SquareSystem, factor_system
 from acausal.runtime.problem import (
     TIME,
     FormulaKernel,
@@ -25,9 +30,14 @@ from acausal.runtime.problem import (
 from acausal.runtime.status import NOT_FINITE, OK
 from acausal.sparse.blocks import add_line, clear, set_line, solve_block
 
+SENS_TOLERANCE = 0.02  # of the error tolerance, for Newton's method
+
+_MAX_ITERATIONS = 4
+_MIN_TOLERANCE = 0.1  # of a sensitivity, as a share of the tolerance of its variable
+
 
 class PartialDerivatives(Record):
-    """Partial derivatives: each formula gives that of one row by one line of the tangents."""
+    """Each formula is the partial derivative of one row by the variable of one sensitivity line."""
 
     formulas: FormulaKernel
     rows: Ints
@@ -35,145 +45,131 @@ class PartialDerivatives(Record):
 
 
 class SensitivityState(Record):
-    """Each array has lines of `width` values, one for each direction."""
+    """Each array consists of *lines* of `width` values, one value for each direction."""
 
     width: int
-    point: Floats  # the lines of z, of the clock, and of the parameters that change
+    point: Floats  # the lines of z, of the clock array, and of the parameters that vary
     partials: PartialDerivatives  # of G, by all but z
     residual: Floats
     right_side: Floats
     correction: Floats
 
-    # For a step, by the columns of its closure.
-    change: Floats  # from the prediction
+    change: Floats  # per column of a step: the distance from the prediction
     weights: Floats
-    is_counted: Floats  # in the error of the step
-    has_stepped: int  # `change` belongs to the step that is being judged
+    is_counted: Floats  # in the error test
+    is_tested: int  # `change` belongs to the step whose error is being tested
 
-    def __init__(self, problem: Problem, point: Floats, slopes: PartialDerivatives) -> None:
+    def __init__(self, problem: Problem, point: Floats, partials: PartialDerivatives) -> None:
         super().__init__()
         self.lines, self.width = point, point.shape[1]
-        self.point, self.partials = point.reshape(-1), slopes
+        self.point, self.partials = point.reshape(-1), partials
         arrays = "residual", "right_side", "correction", "change", "weights", "is_counted"
         self.allocate(problem.row_count * self.width, *arrays)
 
 
 @routine
-def add_slopes(
-    slopes: PartialDerivatives, problem: Problem, tangents: SensitivityState, to: Floats
+def add_partials(
+    of: PartialDerivatives, problem: Problem, sens: SensitivityState, to: Floats
 ) -> None:
-    evaluate_formulas(slopes.formulas, problem)
-    for k in range(slopes.formulas.count):
-        slope = slopes.formulas.values[k]
-        if 0 < abs(slope) < 1e300:
-            add_line(to, slopes.rows[k], slope, tangents.point, slopes.sources[k], tangents.width)
+    """Add each partial derivative, times the sensitivities of its source, to its row of `to`."""
+    evaluate_formulas(of.formulas, problem)
+    for k in range(of.formulas.count):
+        partial = of.formulas.values[k]
+        if 0 < abs(partial) < 1e300:
+            add_line(to, of.rows[k], partial, sens.point, of.sources[k], sens.width)
 
 
 @routine
-def evaluate_tangent_residual(tangents: SensitivityState, problem: Problem) -> None:
-    """With the Jacobian that was last evaluated."""
-    width, residual, clock = tangents.width, tangents.residual, problem.z_size + 1
+def evaluate_sens_residual(sens: SensitivityState, problem: Problem) -> None:
+    """Evaluate the sensitivity equations with the Jacobian that was last evaluated."""
+    width, residual, clock = sens.width, sens.residual, problem.z_size + 1
     if problem.has_delays:
-        look_back_tangents(problem.delays, tangents.point, clock, problem.clock[TIME])
+        read_delay_sensitivities(problem.delays, sens.point, clock, problem.clock[TIME])
     clear(residual, problem.row_count * width)
     for k in range(problem.entry_count):
         row, place = problem.entry_rows[k], problem.entry_places[k]
-        add_line(residual, row, problem.jacobian[k], tangents.point, place, width)
-    add_slopes(tangents.partials, problem, tangents, residual)
+        add_line(residual, row, problem.jacobian[k], sens.point, place, width)
+    add_partials(sens.partials, problem, sens, residual)
+
+
+@entry
+def evaluate_sensitivities(sens: SensitivityState, problem: Problem) -> int:
+    evaluate_jacobian(problem)
+    evaluate_sens_residual(sens, problem)
+    return 0
 
 
 @routine
-def find_tangent_correction(
-    tangents: SensitivityState, problem: Problem, closure: SquareSystem
-) -> None:
-    evaluate_tangent_residual(tangents, problem)
-    for row in range(closure.size):
-        set_line(
-            tangents.right_side, row, 1.0, tangents.residual, closure.rows[row], tangents.width
-        )
-    solve_block(closure.lu, tangents.right_side, tangents.correction, tangents.width)
-    keep_least(tangents, closure)
+def find_sens_correction(sens: SensitivityState, problem: Problem, system: SquareSystem) -> None:
+    evaluate_sens_residual(sens, problem)
+    for row in range(system.size):
+        set_line(sens.right_side, row, 1.0, sens.residual, system.rows[row], sens.width)
+    solve_block(system.lu, sens.right_side, sens.correction, sens.width)
+    choose_minimum_norm(sens, system)
 
 
 @routine
-def keep_least(tangents: SensitivityState, closure: SquareSystem) -> None:
-    """In a singular mode, let `correction` lead to the least solution, as that of z does."""
-    basis, n, width = closure.null_space.basis, closure.size, tangents.width
-    for vector in range(closure.lu.nullity):
+def choose_minimum_norm(sens: SensitivityState, system: SquareSystem) -> None:
+    """In a singular mode, let `correction` lead to the minimum-norm solution, as that of z does."""
+    basis, n, width = system.null_space.basis, system.size, sens.width
+    for vector in range(system.lu.nullity):
         for k in range(width):
             share = 0.0
             for j in range(n):
-                value = tangents.point[closure.unknowns[j] * width + k]
-                share += basis[vector * n + j] * (value - tangents.correction[j * width + k])
+                value = sens.point[system.unknowns[j] * width + k]
+                share += basis[vector * n + j] * (value - sens.correction[j * width + k])
             for j in range(n):
-                tangents.correction[j * width + k] += share * basis[vector * n + j]
+                sens.correction[j * width + k] += share * basis[vector * n + j]
 
 
 @routine
-def move_tangents(
-    tangents: SensitivityState, closure: SquareSystem, spare: int, share: float, alpha: float
+def _take_newton_step(
+    sens: SensitivityState, problem: Problem, system: SquareSystem, share: float, alpha: float
 ) -> None:
-    """Subtract a share of `correction`, and let the derivatives follow."""
-    point, correction, width = tangents.point, tangents.correction, tangents.width
-    for j in range(closure.size):
-        add_line(point, closure.unknowns[j], -share, correction, j, width)
-        if closure.derivatives[j] != spare:
-            add_line(point, closure.derivatives[j], -share * alpha, correction, j, width)
+    """Find the correction, subtract a share of it, and move the time derivatives with it."""
+    find_sens_correction(sens, problem, system)
+    point, correction, width = sens.point, sens.correction, sens.width
+    for j in range(system.size):
+        add_line(point, system.unknowns[j], -share, correction, j, width)
+        if system.derivatives[j] != problem.z_size:
+            add_line(point, system.derivatives[j], -share * alpha, correction, j, width)
 
 
 @routine
-def close_tangents(tangents: SensitivityState, problem: Problem, closure: SquareSystem) -> int:
-    """Solve for the unknowns of a closure that holds its states, at a z that solves G."""
-    is_factored = closure.lu.has_pivots and closure.mode_count == problem.mode_count
+def make_sens_consistent(sens: SensitivityState, problem: Problem, system: SquareSystem) -> int:
+    """Solve for the unknowns of a system that keeps the states fixed. z must solve G."""
+    is_factored = system.lu.has_pivots and system.mode_count == problem.mode_count
     if not (is_factored and problem.is_linear and problem.has_jacobian):
         evaluate_jacobian(problem)
-        status = factor_closure(problem, closure, 0.0)
+        status = factor_system(problem, system, 0.0)
         if status != OK:
             return status
-    for _ in range(1 + problem.has_modes):  # ideal switches call for a refinement
-        find_tangent_correction(tangents, problem, closure)
-        move_tangents(tangents, closure, problem.z_size, 1.0, 0.0)
+    for _ in range(1 + problem.has_modes):  # ideal switches need an iterative refinement
+        _take_newton_step(sens, problem, system, 1.0, 0.0)
     return OK
 
 
 @entry
-def solve_sensitivities(tangents: SensitivityState, problem: Problem, closure: SquareSystem) -> int:
-    closure.lu.has_pivots = 0
-    return close_tangents(tangents, problem, closure)
-
-
-@entry
-def evaluate_sensitivities(tangents: SensitivityState, problem: Problem) -> int:
-    evaluate_jacobian(problem)
-    evaluate_tangent_residual(tangents, problem)
-    return 0
-
-
-NEWTON_TOLERANCE = 0.02
-_ITERATIONS = 4
-_REACH = 5.0  # a tangent counts as large if it gets so within this many steps
-_SHARE_OF_TOLERANCE = 0.1  # of z: the tangent's tolerance is never finer
+def solve_sensitivities(sens: SensitivityState, problem: Problem, system: SquareSystem) -> int:
+    system.lu.has_pivots = 0
+    return make_sens_consistent(sens, problem, system)
 
 
 @routine
-def begin_tangents(
-    tangents: SensitivityState, history: StepHistory, closure: SquareSystem, spare: int
-) -> None:
-    """Like `history.begin`, after it."""
-    phi, width, n = history.sens, tangents.width, history.size
+def reset_sens_history(sens: SensitivityState, history: StepHistory, corrector: Corrector) -> None:
+    """Do for the sensitivities what `reset_history` does for z."""
+    system, n = corrector.system, history.size
     for j in range(n):
-        set_line(phi, j, 1.0, tangents.point, closure.unknowns[j], width)
-        h = history.psi[0] * (closure.derivatives[j] != spare)
-        set_line(phi, n + j, h, tangents.point, closure.derivatives[j], width)
+        set_line(history.sens, j, 1.0, sens.point, system.unknowns[j], sens.width)
+        h = history.psi[0] * has_derivative(corrector, j)
+        set_line(history.sens, n + j, h, sens.point, system.derivatives[j], sens.width)
 
 
 @routine
-def interpolate_tangents(
-    tangents: SensitivityState, history: StepHistory, closure: SquareSystem, spare: int
-) -> None:
-    """At the time for which the history last made its weights."""
-    phi, n, width = history.sens, history.sens_count, tangents.width
-    values, slopes = tangents.correction, tangents.right_side  # both are idle here
+def interpolate_sens(sens: SensitivityState, history: StepHistory, corrector: Corrector) -> None:
+    """Evaluate the polynomials of the sensitivities at the time of the last `compute_weights`."""
+    phi, n, width = history.sens, history.sens_count, sens.width
+    values, derivatives = sens.correction, sens.right_side  # both are free here
     a, b = history.value_weights, history.derivative_weights
     a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
     b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
@@ -181,58 +177,57 @@ def interpolate_tangents(
         d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
         d4, d5 = phi[4 * n + i], phi[5 * n + i]
         values[i] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
-        slopes[i] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
+        derivatives[i] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
     for j in range(history.size):
-        set_line(tangents.point, closure.unknowns[j], 1.0, values, j, width)
-        if closure.derivatives[j] != spare:
-            set_line(tangents.point, closure.derivatives[j], 1.0, slopes, j, width)
+        set_line(sens.point, corrector.system.unknowns[j], 1.0, values, j, width)
+        if has_derivative(corrector, j):
+            set_line(sens.point, corrector.system.derivatives[j], 1.0, derivatives, j, width)
 
 
 @routine
-def set_tangent_weights(
-    tangents: SensitivityState, corrector: Corrector, history: StepHistory
-) -> None:
-    """For a step that ends at the tangents' point. They have the tolerances of z."""
-    width, slots = tangents.width, corrector.system.unknowns
+def set_sens_weights(sens: SensitivityState, corrector: Corrector, history: StepHistory) -> None:
+    """Set the error weights for a step that ends at `sens.point`, from the tolerances of z."""
+    width, places = sens.width, corrector.system.unknowns
     rtol, atol = corrector.problem.rtol, corrector.problem.atol
     for j in range(history.size):
-        floor = atol[slots[j]] + corrector.noise[j] + _SHARE_OF_TOLERANCE / corrector.weights[j]
+        floor = atol[places[j]] + corrector.noise[j] + _MIN_TOLERANCE / corrector.weights[j]
         for k in range(width):
-            value = tangents.point[slots[j] * width + k]
-            size = larger(abs(value), _REACH * abs(value - history.sens[j * width + k]))
-            tangents.weights[j * width + k] = 1.0 / (rtol[slots[j]] * size + floor)
+            value = sens.point[places[j] * width + k]
+            size = larger(abs(value), REACH * abs(value - history.sens[j * width + k]))
+            sens.weights[j * width + k] = 1.0 / (rtol[places[j]] * size + floor)
 
 
 @routine
-def size_of_correction(tangents: SensitivityState, corrector: Corrector) -> float:
-    """Weighted, among the unknowns under control; or NaN."""
-    size, check, width = 0.0, 0.0, tangents.width
+def measure_sens_correction(sens: SensitivityState, corrector: Corrector) -> float:
+    """Return the weighted norm of the correction in the controlled unknowns, or NaN."""
+    size, check, width = 0.0, 0.0, sens.width
     for j in range(corrector.system.size):
         for i in range(j * width, (j + 1) * width if corrector.is_controlled[j] else 0):
-            size = larger(size, abs(tangents.correction[i]) * tangents.weights[i])
-            check += tangents.correction[i]
+            size = larger(size, abs(sens.correction[i]) * sens.weights[i])
+            check += sens.correction[i]
     return size if math.isfinite(check) else math.nan
 
 
 @routine
-def has_converged(size: float, previous: float) -> bool:
+def has_sens_converged(size: float, previous: float) -> bool:
     rate = size / previous if previous > 0 else 1.0
-    is_near = rate < 0.9 and rate / (1.0 - rate) * size <= NEWTON_TOLERANCE
-    return is_near or size <= 0.1 * NEWTON_TOLERANCE
+    is_near = rate < 0.9 and rate / (1.0 - rate) * size <= SENS_TOLERANCE
+    return is_near or size <= 0.1 * SENS_TOLERANCE
 
 
 @routine
-def correct_tangents(
-    tangents: SensitivityState, corrector: Corrector, history: StepHistory, alpha: float
+def correct_sens(
+    sens: SensitivityState, corrector: Corrector, past: StepHistory, alpha: float
 ) -> int:
-    """Where z has just been predicted and corrected."""
-    problem, closure, lu = corrector.problem, corrector.system, corrector.system.lu
-    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
-    iterations = 0 if lu.operations <= (4 + 2 * tangents.width) * entries else _ITERATIONS
-    is_exact, previous = problem.is_linear and closure.alpha == alpha, 0.0
-    count = closure.size * tangents.width
-    interpolate_tangents(tangents, history, closure, problem.z_size)
-    clear(tangents.change, count)
+    """Predict and correct the sensitivities at the time at which z has just been corrected.
+
+    With new factors one solve is exact. They are made if that costs less than iterating.
+    """
+    problem, system = corrector.problem, corrector.system
+    iterations = 0 if is_factoring_cheap(corrector, 4 + 2 * sens.width) else _MAX_ITERATIONS
+    is_exact, previous = problem.is_linear and system.alpha == alpha, 0.0
+    interpolate_sens(sens, past, corrector)
+    clear(sens.change, past.sens_count)
     for iteration in range(iterations + 1):
         if iteration == iterations and not is_exact:
             status, is_exact = renew_factors(corrector, alpha), True
@@ -240,16 +235,15 @@ def correct_tangents(
                 return status
         elif iteration == 0:
             evaluate_jacobian(problem)
-        share = 2.0 / (1.0 + alpha / closure.alpha)
-        find_tangent_correction(tangents, problem, closure)
-        move_tangents(tangents, closure, problem.z_size, share, alpha)
-        add_line(tangents.change, 0, -share, tangents.correction, 0, count)
+        share = 2.0 / (1.0 + alpha / system.alpha)
+        _take_newton_step(sens, problem, system, share, alpha)
+        add_line(sens.change, 0, -share, sens.correction, 0, past.sens_count)
         if iteration == 0:
-            set_tangent_weights(tangents, corrector, history)
-        size = size_of_correction(tangents, corrector)
+            set_sens_weights(sens, corrector, past)
+        size = measure_sens_correction(sens, corrector)
         if not size < math.inf:
             return NOT_FINITE
-        if is_exact or (iteration > 0 and has_converged(size, previous)):
+        if is_exact or (iteration > 0 and has_sens_converged(size, previous)):
             break
         previous = size
     return OK

@@ -1,10 +1,13 @@
-"""Singular modes, such as two brakes that hold one shaft: no equation says how they share the load.
+"""Square systems formed from G, and their linear algebra.
 
-The LU passes over the columns and rows at fault, and of all solutions the least is taken. That is
-right if the rows that were passed over hold too, and if no rate is left open.
+A square system names the rows of G and the places in z that are solved for. The other places stay
+fixed. In a time step, the derivative of a state changes by `alpha` times the change of the state,
+so the matrix is G_x + alpha·G_x′.
+
+A mode may be singular, as when two brakes hold one shaft and no equation says how they share the
+load. The LU then drops the dependent rows and columns, and the minimum-norm solution is taken. That
+is valid if the dropped rows hold too, and if no time derivative is left undetermined.
 """
-
-from __future__ import annotations
 
 import math
 from collections.abc import Callable
@@ -12,116 +15,47 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from acausal.core.arrays import Floats, Indices, Ints, ints, positions
+from acausal.core.arrays import Floats, Indices, Ints, Mask, floats, ints, positions
 from acausal.native.records import Record
 from acausal.native.routines import entry, larger, routine
 from acausal.runtime.problem import (
     DERIVATIVE,
     SWITCHED,
     Problem,
+    compute_tolerance,
     evaluate_jacobian,
     evaluate_residual,
-    tolerance_at,
 )
 from acausal.runtime.status import NEEDS_MEMORY, OK, SINGULAR
-from acausal.sparse.blocks import clear, solve_complex_block
+from acausal.sparse.blocks import add_line, clear, copy, solve_complex_block
 from acausal.sparse.complex_lu import ComplexLU, factor_complex
 from acausal.sparse.factors import LU
-from acausal.sparse.lu import FACTORED, factor, null_vector, solve
+from acausal.sparse.lu import factor, null_vector, solve
 from acausal.sparse.ordering import Ordering, pivot_order
 from acausal.sparse.pattern import compress, distinct_entries
 
-NEGLIGIBLE = 1e-9  # in a vector of length 1
+NEGLIGIBLE = 1e-9  # an element of a null vector of length 1
 
-
-class NullSpace(Record):
-    capacity: int
-    count: int  # as last found
-    basis: Floats  # orthonormal vectors, one after the other
-    vector: Floats
-    moves_derivatives: int
-
-    def grow(self, lu: LU) -> None:
-        if self.capacity < lu.nullity:
-            self.capacity = 2 * lu.nullity
-            self.allocate(self.capacity * lu.size, "basis")
-            self.allocate(lu.size, "vector")
-
-
-@routine
-def find_null_space(space: NullSpace, problem: Problem, lu: LU, slots: Ints) -> int:
-    """`SINGULAR` if no switch has a part in it."""
-    if space.capacity < lu.nullity:
-        return NEEDS_MEMORY
-    space.count, space.moves_derivatives, count = lu.nullity, 0, 0
-    for dropped in range(lu.size):
-        if lu.inverse_pivots[dropped] == 0:
-            null_vector(lu, dropped, space.vector)
-            roles = _append(space, problem, slots, lu.size, count)
-            if not roles & SWITCHED:
-                return SINGULAR
-            space.moves_derivatives |= roles & DERIVATIVE
-            count += 1
-    return OK
-
-
-@routine
-def _append(space: NullSpace, problem: Problem, slots: Ints, n: int, count: int) -> int:
-    """Gram and Schmidt's step. Returns the roles of the places that the vector moves."""
-    vector, basis, length, roles = space.vector, space.basis, 0.0, 0
-    for k in range(count):
-        share = 0.0
-        for j in range(n):
-            share += basis[k * n + j] * vector[j]
-        for j in range(n if share != 0 else 0):
-            vector[j] -= share * basis[k * n + j]
-    for j in range(n):
-        length += vector[j] ** 2
-    for j in range(n):
-        basis[count * n + j] = vector[j] / math.sqrt(length)
-        if abs(basis[count * n + j]) > NEGLIGIBLE:
-            roles |= problem.roles[slots[j]]
-    return roles
-
-
-@routine
-def conflict(problem: Problem, lu: LU, rows: Ints) -> float:
-    """How far the rows that were passed over miss, against what the tolerances would explain."""
-    evaluate_residual(problem)
-    allowed, worst = problem.row_noise, 0.0
-    for row in range(problem.row_count):
-        allowed[row] = 1e-300
-    for k in range(problem.entry_count):
-        tolerance = tolerance_at(problem, problem.entry_places[k])
-        allowed[problem.entry_rows[k]] += abs(problem.jacobian[k]) * tolerance
-    for index in range(lu.size):
-        if lu.row_scale[index] == 0:
-            worst = larger(worst, abs(problem.residual[rows[index]]) / allowed[rows[index]])
-    return worst
-
-
-_LARGEST_KEPT = 1_000
-_FLATTER = 30.0
+_MAX_REUSED_SIZE = 1_000
+_FLATTENING = 30.0  # the factor by which an entry must shrink to make the factors useless
 
 
 @dataclass
 class SystemLayout:
-    """The part of a closure that many runs share. Rows and columns are in pivot order."""
+    """The part of a square system that many runs share. Rows and columns are in pivot order."""
 
     rows: Ints
-    unknowns: Ints
-    derivatives: Ints
-    starts: Ints
+    unknowns: Ints  # per column: its place in z
+    derivatives: Ints  # per column: the place of its time derivative, or the dummy place
+    starts: Ints  # the matrix in compressed columns
     matrix_rows: Ints
-    matrix_entries: Ints
-    """Where each entry of the Jacobian of G goes in the matrix."""
-    is_derivative: Ints
-    capacity: int = 0
-    """The room that its LU was last seen to need."""
-    idle: list[SquareSystem] = field(default_factory=list)
-    """Small closures that runs are done with: making one takes as long as a short run."""
+    matrix_entries: Ints  # per entry of the Jacobian of G: where it goes in the matrix
+    is_derivative: Ints  # per entry: it is multiplied by alpha
+    capacity: int = 0  # the memory that its LU needed last
+    idle: list["SquareSystem"] = field(default_factory=list)
 
-    def acquire_system(self) -> SquareSystem:
+    def acquire_system(self) -> "SquareSystem":
+        """Return a released system if there is one. Making one takes as long as a short run."""
         try:
             return self.idle.pop()
         except IndexError:
@@ -131,217 +65,251 @@ class SystemLayout:
 def lay_out(
     problem: Problem,
     rows: Indices,
-    slots: Indices,
+    places: Indices,
     rates: Indices,
     ordering: Ordering | None = None,
 ) -> SystemLayout:
-    """Order a closure, by the Jacobian that `problem` now holds. A rate of -1 means none."""
-    size, spare = len(slots), problem.z_size
-    rates = np.where(rates < 0, spare, rates)
-    rate_column = positions(spare + 1, rates)[problem.entry_places]
+    """Order a square system by the present Jacobian. `rates` places the derivatives, or has -1."""
+    size, dummy = len(places), problem.z_size
+    rates = np.where(rates < 0, dummy, rates)
+    rate_column = positions(dummy + 1, rates)[problem.entry_places]
     row = positions(problem.row_count, rows)[problem.entry_rows]
-    column = np.maximum(positions(spare, slots)[problem.entry_places], rate_column)
+    column = np.maximum(positions(dummy, places)[problem.entry_places], rate_column)
     inside = (row >= 0) & (column >= 0)
-    row, column, is_rate = row[inside], column[inside], rate_column >= 0
+    row, column, is_derivative = row[inside], column[inside], rate_column >= 0
     del rate_column
-    row_order, column_order = pivot_order(
-        row, column, size, _merit(row, problem.jacobian[:-1][inside], is_rate[inside]), ordering
-    )
-    row, column, place = distinct_entries(
+    scores = _score(row, problem.jacobian[:-1][inside], is_derivative[inside])
+    row_order, column_order = pivot_order(row, column, size, scores, ordering)
+    del scores  # a large model has its peak of memory here
+    row, column, target = distinct_entries(
         positions(size, row_order)[row], positions(size, column_order)[column]
     )
-    places = np.full(len(inside), len(row))
-    places[inside] = place
-    ordered = rows[row_order], slots[column_order], rates[column_order]
-    arrays = *ordered, compress(column, size)[0], row, places, is_rate
+    targets = np.full(len(inside), len(row))
+    targets[inside] = target
+    ordered = rows[row_order], places[column_order], rates[column_order]
+    arrays = *ordered, compress(column, size)[0], row, targets, is_derivative
     return SystemLayout(*map(ints, arrays))  # type: ignore[arg-type]
 
 
-def _merit(rows: Indices, values: Floats, is_rate: np.ndarray) -> Floats:
-    """A derivative makes the best pivot, since short steps make it large."""
+def _score(rows: Indices, values: Floats, is_derivative: Mask) -> Floats:
+    """Score entries as pivots. Those of time derivatives are best: short steps make them large."""
     largest = np.full(rows.max(initial=0) + 1, 1e-300)
     np.maximum.at(largest, rows, abs(values))
-    merit: Floats = abs(values) / largest[rows] + 2.0 * (is_rate & (values != 0))
-    return merit
+    return floats(abs(values) / largest[rows] + 2.0 * (is_derivative & (values != 0)))
+
+
+class NullSpace(Record):
+    capacity: int
+    count: int
+    basis: Floats  # orthonormal vectors, one after the other
+    vector: Floats
+    moves_derivatives: int
 
 
 class SquareSystem(Record):
     size: int
-    rows: Ints
+    rows: Ints  # these five are those of the `SystemLayout`
     unknowns: Ints
     derivatives: Ints
     matrix_entries: Ints
     is_derivative: Ints
     lu: LU
     alpha: float  # with which the LU was made
-    factored: Floats  # the Jacobian of G then, if that has kinks
+    factored: Floats  # the Jacobian of G at that time, if G has kinks
     right_side: Floats
-    correction: Floats  # subtract it from z
-    direction: Floats  # of a damped step,
-    anchor: Floats  # and where that step began
+    correction: Floats  # to be subtracted from z
+    direction: Floats  # of a damped step; also work space
+    anchor: Floats  # where that step began
     anchor_derivative: Floats
-    overshoot: float  # the least share of that step which went too far, or 0
+    overshoot: float  # the smallest share of that step that went too far, or 0
     mode_count: int  # of the problem, when the pivots were chosen
     factor_count: int
-    null_space: NullSpace  # what a singular mode leaves open
+    null_space: NullSpace
 
     def __init__(self, layout: SystemLayout) -> None:
         super().__init__()
         self.layout = layout
         self.size = size = len(layout.unknowns)
-        self.rows, self.unknowns, self.derivatives = (
-            layout.rows,
-            layout.unknowns,
-            layout.derivatives,
-        )
+        self.rows, self.unknowns = layout.rows, layout.unknowns
+        self.derivatives, self.null_space = layout.derivatives, NullSpace()
         self.matrix_entries, self.is_derivative = layout.matrix_entries, layout.is_derivative
         self.lu = LU(layout.starts, layout.matrix_rows, layout.capacity)
         self.allocate(size, "right_side", "correction", "direction", "anchor", "anchor_derivative")
         self.allocate(len(layout.matrix_entries), "factored")
-        self.null_space = NullSpace()
 
     def release(self) -> None:
-        """Let another run use it. That run chooses its own pivots."""
-        if self.size <= _LARGEST_KEPT:
+        """Let another run use this system. That run chooses its own pivots."""
+        if self.size <= _MAX_REUSED_SIZE:
             self.lu.has_pivots = self.lu.nullity = 0
             self.layout.idle.append(self)
 
     def call_with_memory(self, call: Callable[[], int]) -> int:
-        """The status of a native call that factors this closure, with the room that it needs."""
+        """Repeat a native call that factors this system until it has enough memory."""
         while (status := call()) == NEEDS_MEMORY:
             self.grow()
         return status
 
     def grow(self) -> None:
-        """If it was this closure that ran out of room, enlarge it."""
-        self.null_space.grow(self.lu)
-        if self.lu.is_full:
-            self.lu.reserve(3 * self.lu.capacity)
-            self.layout.capacity = max(self.layout.capacity, self.lu.capacity)
+        """Enlarge the null space and the LU, if they have run out of memory."""
+        space, lu = self.null_space, self.lu
+        if space.capacity < lu.nullity:
+            space.capacity = 2 * lu.nullity
+            space.allocate(space.capacity * lu.size, "basis")
+            space.allocate(lu.size, "vector")
+        if lu.is_full:
+            lu.reserve(3 * lu.capacity)
+            self.layout.capacity = max(self.layout.capacity, lu.capacity)
+
+
+class ComplexSystem(Record):
+    """A square system with a complex alpha and `width` right sides, for a frequency response."""
+
+    factors: ComplexLU
+    width: int
+    right_side: Floats
+    solution: Floats
+
+    def __init__(self, system: SquareSystem, width: int) -> None:
+        super().__init__()
+        self.factors, self.width = ComplexLU(system.lu), width
+        self.sides, self.solutions = np.zeros((2, system.size, 2, width))
+        self.right_side, self.solution = self.sides.reshape(-1), self.solutions.reshape(-1)
 
 
 @routine
-def factor_closure(problem: Problem, closure: SquareSystem, alpha: float) -> int:
-    """Factor the Jacobian that was last evaluated."""
-    values = closure.lu.values
-    for k in range(closure.lu.starts[closure.size] + 1):
-        values[k] = 0.0
+def factor_system(problem: Problem, system: SquareSystem, alpha: float) -> int:
+    """Assemble and factor the matrix from the Jacobian that was last evaluated."""
+    lu, values = system.lu, system.lu.values
+    clear(values, lu.starts[system.size] + 1)
     for k in range(problem.entry_count):
-        values[closure.matrix_entries[k]] += problem.jacobian[k] * (
-            alpha if closure.is_derivative[k] else 1.0
-        )
-    for k in range(problem.entry_count if problem.has_kinks else 0):
-        closure.factored[k] = problem.jacobian[k]
-    closure.alpha = alpha
+        weight = alpha if system.is_derivative[k] else 1.0
+        values[system.matrix_entries[k]] += problem.jacobian[k] * weight
+    if problem.has_kinks:
+        copy(system.factored, problem.jacobian, problem.entry_count)
+    system.alpha = alpha
     problem.factor_count += 1
-    closure.factor_count += 1
-    lu = closure.lu
-    if closure.mode_count != problem.mode_count:  # an old pivot may now be mere rounding
-        closure.mode_count, lu.has_pivots = problem.mode_count, 0
-    lu.may_drop = problem.has_modes and closure.size == problem.row_count
+    system.factor_count += 1
+    if system.mode_count != problem.mode_count:  # an old pivot may now be mere rounding error
+        system.mode_count, lu.has_pivots = problem.mode_count, 0
+    lu.may_drop = problem.has_modes and system.size == problem.row_count
     status = factor(lu)
-    if status == FACTORED and lu.nullity:
-        return find_null_space(closure.null_space, problem, lu, closure.unknowns)
-    return status
+    return _find_null_space(problem, system) if status == OK and lu.nullity else status
 
 
 @routine
-def has_flattened(problem: Problem, closure: SquareSystem) -> bool:
-    """Whether z has passed a kink to a far smaller slope than the factors have.
+def _find_null_space(problem: Problem, system: SquareSystem) -> int:
+    """Find a basis by Gram-Schmidt. Return `SINGULAR` if no change of mode can remove a vector."""
+    space, lu, n, count = system.null_space, system.lu, system.size, 0
+    if space.capacity < lu.nullity:
+        return NEEDS_MEMORY
+    vector, basis, space.count, space.moves_derivatives = space.vector, space.basis, lu.nullity, 0
+    for dropped in range(n):
+        if lu.inverse_pivots[dropped] != 0:
+            continue
+        null_vector(lu, dropped, vector)
+        for k in range(count):
+            share = 0.0
+            for j in range(n):
+                share += basis[k * n + j] * vector[j]
+            if share != 0:
+                add_line(vector, 0, -share, basis, k, n)
+        length, roles = 0.0, 0
+        for j in range(n):
+            length += vector[j] ** 2
+        for j in range(n):
+            basis[count * n + j] = vector[j] / math.sqrt(length)
+            if abs(basis[count * n + j]) > NEGLIGIBLE:
+                roles |= problem.roles[system.unknowns[j]]
+        if not roles & SWITCHED:
+            return SINGULAR
+        space.moves_derivatives |= roles & DERIVATIVE
+        count += 1
+    return OK
 
-    Their corrections are then too small to show how far off z still is.
+
+@routine
+def measure_conflict(problem: Problem, system: SquareSystem) -> float:
+    """Return the largest residual of a dropped row, relative to what the tolerances can explain."""
+    evaluate_residual(problem)
+    allowed, rows, worst = problem.row_noise, system.rows, 0.0
+    for row in range(problem.row_count):
+        allowed[row] = 1e-300
+    for k in range(problem.entry_count):
+        tolerance = compute_tolerance(problem, problem.entry_places[k])
+        allowed[problem.entry_rows[k]] += abs(problem.jacobian[k]) * tolerance
+    for index in range(system.size):
+        if system.lu.row_scale[index] == 0:
+            worst = larger(worst, abs(problem.residual[rows[index]]) / allowed[rows[index]])
+    return worst
+
+
+@routine
+def has_flattened(problem: Problem, system: SquareSystem) -> bool:
+    """Return whether z has passed a kink into a piece that is far flatter than the factors are.
+
+    Their corrections are then too small to show how far z still is from the solution.
     """
     if not problem.has_kinks:
         return False
     evaluate_jacobian(problem)
     count = 0
     for k in range(problem.entry_count):
-        count += _FLATTER * abs(problem.jacobian[k]) < abs(closure.factored[k])
+        count += _FLATTENING * abs(problem.jacobian[k]) < abs(system.factored[k])
     return count > 0
 
 
 @routine
-def find_correction(problem: Problem, closure: SquareSystem) -> None:
-    """Newton's correction for the residual that was last evaluated."""
-    for row in range(closure.size):
-        closure.right_side[row] = problem.residual[closure.rows[row]]
-    solve(closure.lu, closure.right_side, closure.correction)
-    null_space, n = closure.null_space, closure.size
-    for k in range(closure.lu.nullity):  # of all solutions, the least
+def find_correction(problem: Problem, system: SquareSystem) -> None:
+    """Compute Newton's correction for the residual that was last evaluated."""
+    basis, n, correction = system.null_space.basis, system.size, system.correction
+    for row in range(n):
+        system.right_side[row] = problem.residual[system.rows[row]]
+    solve(system.lu, system.right_side, correction)
+    for k in range(system.lu.nullity):  # choose the minimum-norm solution
         share = 0.0
         for j in range(n):
-            share += null_space.basis[k * n + j] * (
-                problem.z[closure.unknowns[j]] - closure.correction[j]
-            )
-        for j in range(n):
-            closure.correction[j] += share * null_space.basis[k * n + j]
-
-
-@routine
-def move(
-    problem: Problem, closure: SquareSystem, change: Floats, share: float, alpha: float
-) -> None:
-    """Subtract a share of `change` from the unknowns, and let the derivatives follow."""
-    for j in range(closure.size):
-        problem.z[closure.unknowns[j]] -= share * change[j]
-        problem.z[closure.derivatives[j]] -= share * alpha * change[j]
+            share += basis[k * n + j] * (problem.z[system.unknowns[j]] - correction[j])
+        add_line(correction, 0, share, basis, k, n)
 
 
 @entry
-def solve_linearised(problem: Problem, closure: SquareSystem) -> int:
+def solve_linearised(problem: Problem, system: SquareSystem) -> int:
     """Leave in `correction` the solution for the present `residual` and `jacobian`."""
-    status = factor_closure(problem, closure, 0.0)
-    if status == 0:
-        find_correction(problem, closure)
+    status = factor_system(problem, system, 0.0)
+    if status == OK:
+        find_correction(problem, system)
     return status
-
-
-class ComplexSystem(Record):
-    factors: ComplexLU
-    width: int
-    right_side: Floats
-    solution: Floats
-
-    def __init__(self, closure: SquareSystem, width: int) -> None:
-        super().__init__()
-        self.factors, self.width = ComplexLU(closure.lu), width
-        self.sides, self.solutions = np.zeros((2, closure.size, 2, width))
-        self.right_side, self.solution = self.sides.reshape(-1), self.solutions.reshape(-1)
 
 
 @routine
 def factor_shifted(
-    factors: ComplexLU, problem: Problem, closure: SquareSystem, real: float, imaginary: float
+    factors: ComplexLU, problem: Problem, system: SquareSystem, real: float, imaginary: float
 ) -> int:
-    """With the pivots that the closure has just found for a real shift of about that size."""
-    if factors.capacity < closure.lu.capacity:
+    """Factor the matrix for a complex alpha, with the pivots of a real one of about that size."""
+    if factors.capacity < system.lu.capacity:
         return NEEDS_MEMORY
     values = factors.values
-    clear(values, 2 * closure.lu.starts[closure.size] + 2)
+    clear(values, 2 * system.lu.starts[system.size] + 2)
     for k in range(problem.entry_count):
-        place, is_rate = 2 * closure.matrix_entries[k], closure.is_derivative[k]
-        values[place] += problem.jacobian[k] * (real if is_rate else 1.0)
-        values[place + 1] += problem.jacobian[k] * (imaginary if is_rate else 0.0)
-    return factor_complex(factors, closure.lu)
+        target, is_derivative = 2 * system.matrix_entries[k], system.is_derivative[k]
+        values[target] += problem.jacobian[k] * (real if is_derivative else 1.0)
+        values[target + 1] += problem.jacobian[k] * (imaginary if is_derivative else 0.0)
+    return factor_complex(factors, system.lu)
 
 
 @entry
 def solve_shifted(
     work: ComplexSystem,
     problem: Problem,
-    closure: SquareSystem,
+    system: SquareSystem,
     real: float,
-    imaginary: float,
+    imag: float,
     is_new: int,
 ) -> int:
-    status = OK
-    if is_new:
-        status = factor_closure(problem, closure, math.sqrt(real**2 + imaginary**2))
-        status = (
-            factor_shifted(work.factors, problem, closure, real, imaginary)
-            if status == OK
-            else status
-        )
+    """Solve for the right sides of `work`. If the complex alpha `is_new`, factor first."""
+    status = factor_system(problem, system, math.sqrt(real**2 + imag**2)) if is_new else OK
+    if is_new and status == OK:
+        status = factor_shifted(work.factors, problem, system, real, imag)
     if status == OK:
-        solve_complex_block(work.factors, closure.lu, work.right_side, work.solution, work.width)
+        solve_complex_block(work.factors, system.lu, work.right_side, work.solution, work.width)
     return status

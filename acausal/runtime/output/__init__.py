@@ -1,1 +1,1 @@
-"""The recording of values, extremes and integrals during a run."""
+"""The recording of values, events, extremes and integrals during a run."""

@@ -1,11 +1,8 @@
-"""Chooses which of a survey's samples a result keeps beside its even times.
+"""Drops the samples that straight lines between the others do not need.
 
-A sample is dropped if the straight line between the kept ones stays close to it in every variable.
-This is the swinging door method: each sample since the last kept one narrows the range of slopes
-that the line may have.
+This is the swinging door method. Each sample since the last kept one, the *anchor*, narrows the
+range of slopes that the line may have. `Thinning` applies it during a run, and `Chords` to arrays.
 """
-
-from __future__ import annotations
 
 import math
 
@@ -14,7 +11,7 @@ import numpy as np
 from acausal.core.arrays import Floats, Ints, Mask, ints
 from acausal.native.records import Record
 from acausal.native.routines import entry, larger, routine
-from acausal.runtime.output.monitor import SAMPLE_ERROR, OutputMonitor, take_readings
+from acausal.runtime.output.monitor import SAMPLE_ERROR, OutputMonitor, read_variables
 from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.problem import TIME
 
@@ -24,21 +21,20 @@ _NOISE_MARGIN = 4.0
 
 class Thinning(Record):
     monitor: OutputMonitor
-    grid: Recorder
+    grid: Recorder  # the evenly spaced outputs, which are all kept
     line_error: float  # of a variable's range; with 0 even noise is kept
-    min_gap: float  # samples closer in time than this, as at an event, are all kept
+    min_gap: float  # samples that are closer in time, as at an event, are all kept
     follows_close_sample: int
-    z: Floats  # a point of its own; the clock lies right behind z
+    z: Floats  # a point of its own, with the clock array right behind it
     clock: Floats
     kept_count: int  # the first samples, which stay
-    has_previous: int  # the sample after those stays if the next one leaves its door
-    done_count: int  # the samples that have been looked at
+    has_previous: int  # the sample after those is undecided until the next one is known
+    done_count: int  # the samples that have been examined
     done_grid: int
     anchor_time: float
     previous_time: float
 
-    # For each variable that is followed.
-    allowed: Floats
+    allowed: Floats  # per variable: the distance from the line
     anchor: Floats
     previous: Floats
     current: Floats
@@ -48,30 +44,29 @@ class Thinning(Record):
 
 @entry
 def thin_samples(thinning: Thinning, is_last: int) -> int:
-    """Drop the samples that are not needed, judging by the ranges that the run has had so far."""
-    survey, evens, samples = thinning.monitor, thinning.grid, thinning.monitor.samples
-    for k in range(survey.reader.count):
-        extent = survey.highest[k] - survey.lowest[k]
-        noise = _NOISE_MARGIN * survey.noise_sums[k] / (survey.duration + 1e-300)
+    """Drop the monitor's needless samples, judging by the ranges that the run has had so far."""
+    monitor, grid, samples = thinning.monitor, thinning.grid, thinning.monitor.samples
+    for k in range(monitor.reader.count):
+        extent = monitor.highest[k] - monitor.lowest[k]
+        noise = _NOISE_MARGIN * monitor.noise_sums[k] / (monitor.duration + 1e-300)
         noise *= thinning.line_error > 0
         thinning.allowed[k] = larger(thinning.line_error * extent if extent >= 0 else 0.0, noise)
-    end = samples.count if is_last else samples.count - 1  # the survey may still replace the last
+    end = samples.count if is_last else samples.count - 1  # the monitor may still replace the last
     line = thinning.done_count
-    while line < end or (is_last and thinning.done_grid < evens.count):
-        even = thinning.done_grid
-        even_time = evens.times[even] if even < evens.count else math.inf
-        if line < end and samples.times[line] < even_time:
-            if even > 0 and samples.times[line] > thinning.anchor_time:
-                _pass_through_door(thinning, samples, line)
+    while line < end or (is_last and thinning.done_grid < grid.count):
+        grid_time = grid.times[thinning.done_grid] if thinning.done_grid < grid.count else math.inf
+        if line < end and samples.times[line] < grid_time:
+            if thinning.done_grid > 0 and samples.times[line] > thinning.anchor_time:
+                _examine_sample(thinning, samples, line)
                 _move_sample(samples, line, thinning.kept_count)
                 thinning.has_previous = 1
             line += 1
         else:
-            _pass_through_door(thinning, evens, even)
+            _examine_sample(thinning, grid, thinning.done_grid)
             _set_anchor(thinning)
             thinning.done_grid += 1
     thinning.done_count = thinning.kept_count + thinning.has_previous
-    if is_last:  # a run that ends between two even times keeps its last sample
+    if is_last:  # a run that ends between two times of the grid keeps its last sample
         thinning.kept_count, thinning.has_previous = thinning.done_count, 0
     for rest in range(line, samples.count):
         _move_sample(samples, rest, thinning.done_count + rest - line)
@@ -80,26 +75,26 @@ def thin_samples(thinning: Thinning, is_last: int) -> int:
 
 
 @routine
-def _pass_through_door(thinning: Thinning, output: Recorder, line: int) -> None:
-    """Keep the previous sample if no line from the anchor to this one passes all in between."""
-    readings, time = thinning.monitor.reader, output.times[line]
+def _examine_sample(thinning: Thinning, output: Recorder, line: int) -> None:
+    """Keep the previous sample if the line from the anchor to this one misses some in between."""
+    reader, time = thinning.monitor.reader, output.times[line]
     thinning.clock[TIME] = time
     for k in range(output.width):
         thinning.z[output.kept[k]] = output.values[line * output.width + k]
-    take_readings(readings, thinning.clock, thinning.z)
+    read_variables(reader, thinning.clock, thinning.z)
     misses, per_second = 0, 1.0 / (time - thinning.anchor_time)
-    for k in range(readings.count):
-        thinning.current[k] = readings.values[readings.followed[k]]
+    for k in range(reader.count):
+        thinning.current[k] = reader.values[reader.followed[k]]
         slope = (thinning.current[k] - thinning.anchor[k]) * per_second
         misses += (slope < thinning.least_slope[k]) | (slope > thinning.greatest_slope[k])
-    is_instant = time - thinning.previous_time < thinning.min_gap and thinning.done_grid > 0
-    misses += is_instant + thinning.follows_close_sample
-    thinning.follows_close_sample = is_instant
+    is_close = time - thinning.previous_time < thinning.min_gap and thinning.done_grid > 0
+    misses += is_close + thinning.follows_close_sample
+    thinning.follows_close_sample = is_close
     if misses and thinning.has_previous:
         thinning.kept_count += 1
         _set_anchor(thinning)
         per_second = 1.0 / (time - thinning.anchor_time)
-    for k in range(readings.count):
+    for k in range(reader.count):
         rise = thinning.current[k] - thinning.anchor[k]
         least, greatest = rise - thinning.allowed[k], rise + thinning.allowed[k]
         if least * per_second > thinning.least_slope[k]:
@@ -112,7 +107,7 @@ def _pass_through_door(thinning: Thinning, output: Recorder, line: int) -> None:
 
 @routine
 def _set_anchor(thinning: Thinning) -> None:
-    """Begin a new line at the sample that was looked at last."""
+    """Begin a new line at the sample that was examined last."""
     thinning.anchor_time, thinning.has_previous = thinning.previous_time, 0
     for k in range(thinning.monitor.reader.count):
         thinning.anchor[k] = thinning.previous[k]
@@ -131,7 +126,7 @@ class Chords(Record):
     width: int
     times: Floats
     values: Floats  # a line for each time
-    allowed: Floats  # the distance from a chord, for each series
+    allowed: Floats  # per series: the distance from a chord
     is_kept: Ints  # no chord goes past such a sample
     reaches: Floats
     least_slope: Floats
@@ -152,35 +147,35 @@ def find_reaches(times: Floats, values: Floats, allowed: Floats, is_kept: Mask) 
     `values` has a line for each series. Infinity means that the next kept sample is within reach.
     """
     chords = Chords(times, values, allowed, is_kept)
-    swing_all_doors(chords)
+    _find_all_reaches(chords)
     return chords.reaches
 
 
 def select_samples(times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> Mask:
-    """Return which samples it takes, beside the kept ones, for chords to stay within `allowed`."""
+    """Return the kept samples, and as many more as chords need to stay within `allowed`."""
     chords = Chords(times, values, allowed, is_kept)
-    keep_needed_samples(chords)
+    _keep_needed_samples(chords)
     return np.asarray(chords.is_kept != 0)
 
 
 @entry
-def swing_all_doors(chords: Chords) -> int:
+def _find_all_reaches(chords: Chords) -> int:
     for anchor in range(chords.count):
-        _swing_door(chords, anchor)
+        _find_reach(chords, anchor)
     return 0
 
 
 @entry
-def keep_needed_samples(chords: Chords) -> int:
+def _keep_needed_samples(chords: Chords) -> int:
     anchor, chords.is_kept[0] = 0, 1
     while anchor < chords.count - 1:
-        anchor = _swing_door(chords, anchor)
+        anchor = _find_reach(chords, anchor)
         chords.is_kept[anchor] = 1
     return 0
 
 
 @routine
-def _swing_door(chords: Chords, anchor: int) -> int:
+def _find_reach(chords: Chords, anchor: int) -> int:
     """Note the reach of a sample, and return the last sample within it."""
     times, values, width = chords.times, chords.values, chords.width
     chords.reaches[anchor] = math.inf
@@ -189,14 +184,11 @@ def _swing_door(chords: Chords, anchor: int) -> int:
     for line in range(anchor + 1, chords.count):
         before, after, share = times[line - 1] - times[anchor], times[line] - times[anchor], 1.0
         for k in range(width):
-            first, least, greatest = (
-                values[anchor * width + k],
-                chords.least_slope[k],
-                chords.greatest_slope[k],
-            )
+            least, greatest = chords.least_slope[k], chords.greatest_slope[k]
+            first = values[anchor * width + k]
             rise = values[line * width + k] - first
             if rise < least * after or rise > greatest * after:
-                # The series leaves the door somewhere between the last two samples.
+                # The series leaves the range of slopes between the last two samples.
                 edge = least if rise < least * after else greatest
                 inside = abs(values[(line - 1) * width + k] - first - edge * before)
                 crossing = inside / (inside + abs(rise - edge * after))
