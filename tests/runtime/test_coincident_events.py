@@ -86,6 +86,18 @@ def test_a_crossing_at_a_scheduled_time_is_one_event(when):
 
 
 @both_solvers
+@pytest.mark.parametrize("start", [-100, 0, 100])
+def test_a_fixed_atol_joins_crossings_whatever_the_start_time(solver, start):
+    """The errors that may explain a gap are those since the start, not since time zero."""
+
+    def laws(s):
+        return [der(s.a) == TURN * s.b, der(s.b) == -TURN * s.a]
+
+    part = ticking(laws, a=0, b=10)
+    assert ac.simulate(part, start + 0.44, start=start, atol=1e-8, solver=solver).final["n"] == 9
+
+
+@both_solvers
 def test_two_close_levels_of_one_variable_stay_apart(solver):
     part = counting(lambda s: der(s.x) == -s.x, lambda s: [s.x < 0.5, s.x < 0.5 - 1e-8], x=1)
     assert ac.simulate(part, 1, solver=solver).final["n"] == 2
