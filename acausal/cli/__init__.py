@@ -21,8 +21,9 @@ _FAILING_HANDLERS = "strict", "surrogateescape"
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     # A pipe on Windows is not Unicode. Escape a symbol such as Ω there, as stderr does.
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in _FAILING_HANDLERS:
-        sys.stdout.reconfigure(errors="backslashreplace")
+    out = sys.stdout
+    if isinstance(out, io.TextIOWrapper) and not out.closed and out.errors in _FAILING_HANDLERS:
+        out.reconfigure(errors="backslashreplace")
     options = parse_flags(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings(), record_files_read() as options.files_read:
