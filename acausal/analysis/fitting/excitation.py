@@ -77,7 +77,7 @@ class Excitation:
                 sigma[members] = size = _ASSUMED_NOISE * (span if span > 1e-6 * peak else peak or 1)
                 assumed.append(f"{format_amount(size, unit, 3)} in {path}")
         sizes = estimate_sizes(problem, jacobian, simulated, sigma)
-        svd = JacobianSvd(problem, jacobian, sigma, sizes, problem.find_peaks(simulated))
+        svd = JacobianSvd(problem, jacobian, 1 / sigma, sizes, problem.find_peaks(simulated))
         found = Precision(problem.unknowns, problem.guesses, svd, np.eye(svd.rank))
         labels = [unknown.label for unknown in problem.unknowns]
         self.std = dict(zip(labels, found.std.tolist(), strict=True))

@@ -26,10 +26,10 @@ class JacobianSvd:
     """
 
     def __init__(
-        self, problem: FitProblem, jacobian: Floats, sigma: Floats, sizes: Floats, peaks: Floats
+        self, problem: FitProblem, jacobian: Floats, weights: Floats, sizes: Floats, peaks: Floats
     ) -> None:
         self.has_effect: Mask = (abs(jacobian) / peaks[:, None]).max(axis=0) * sizes > 1e-12
-        weighted = jacobian / sigma[:, None]
+        weighted = jacobian * weights[:, None]
         self.lengths = np.where(self.has_effect, np.linalg.norm(weighted, axis=0), 1.0)
         scaled = weighted * (self.has_effect / self.lengths)
         scaled = np.pad(scaled, ((0, max(0, len(sizes) - len(scaled))), (0, 0)))

@@ -153,13 +153,13 @@ class _LocalSearch:
         tolerance = 1e-4 + 1e-7 * len(self._sigma)
         if self._iterations >= self._max_iterations or self._has_converged(tolerance):
             raise _Done
-        svd, stretch = self._decompose(self._sigma), np.hypot(self._unit, self.values)
+        svd, stretch = self._decompose(1 / self._sigma), np.hypot(self._unit, self.values)
         damping = np.where(svd.has_effect, self._problem.jacobian_rtol * svd.lengths * stretch, 1)
         return np.vstack([svd.left @ svd.reduced * stretch, np.diag(damping)])
 
-    def _decompose(self, sigma: Floats) -> JacobianSvd:
+    def _decompose(self, weights: Floats) -> JacobianSvd:
         sizes = np.maximum(abs(self.values), self.sizes)
-        return JacobianSvd(self._problem, self._jacobian, sigma, sizes, self._problem.peaks)
+        return JacobianSvd(self._problem, self._jacobian, weights, sizes, self._problem.peaks)
 
     def _find_newton_step(self) -> tuple[Floats, float, float]:
         """Return the bounded Gauss-Newton step, its gain in χ², and its effect on the outputs.
@@ -169,8 +169,8 @@ class _LocalSearch:
         from scipy.optimize import lsq_linear
 
         problem, count = self._problem, len(self.values)
-        sigma = self._sigma / np.sqrt(self._noise.loss.evaluate(self._residuals / self._sigma)[1])
-        svd, r = self._decompose(sigma), self._residuals / sigma
+        weights = np.sqrt(self._noise.loss.evaluate(self._residuals / self._sigma)[1]) / self._sigma
+        svd, r = self._decompose(weights), self._residuals * weights
         damping = 1e-3 * problem.jacobian_rtol * np.eye(count)
         matrix = np.vstack([svd.reduced / svd.lengths, damping])
         wanted = np.append(svd.left.T @ r, np.zeros(count))

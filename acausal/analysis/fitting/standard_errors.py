@@ -36,7 +36,7 @@ class StandardErrors:
         self._problem, self._noise, self.notes = problem, noise, list[str]()
         self.sigma = sigma = noise.estimate_sigma(best.residuals)
         sizes = np.maximum(abs(best.values), best.sizes)
-        svd = JacobianSvd(problem, best.jacobian, sigma, sizes, problem.peaks)
+        svd = JacobianSvd(problem, best.jacobian, 1 / sigma, sizes, problem.peaks)
         self.rank, self.freedom, self.widening = svd.rank, np.inf, np.ones(len(sizes))
         is_noisy = (abs(best.residuals) > 100 * noise.floor).any() and svd.rank
         inputs = propagate_input_noise(problem, best, sigma, svd) if is_noisy else None
