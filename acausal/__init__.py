@@ -46,9 +46,7 @@ from acausal.core.errors import (
     SimulationError,
 )
 from acausal.core.version import VERSION as _VERSION
-from acausal.frontends.python.component import Component, System
-from acausal.frontends.python.drawing import draws
-from acausal.frontends.python.energy import dissipates, stores, supplies
+from acausal.frontends.python.component import Component, System, Variants
 from acausal.frontends.python.language.declarations import (
     Discrete,
     Input,
@@ -72,7 +70,10 @@ from acausal.frontends.python.language.functions import (
     clip,
     cos,
     cosh,
+    cross,
+    delay,
     der,
+    dot,
     exp,
     expm1,
     floor,
@@ -83,31 +84,37 @@ from acausal.frontends.python.language.functions import (
     log10,
     maximum,
     minimum,
+    no_event,
+    pre,
+    sample,
     sign,
     sin,
     sinh,
     sqrt,
+    started,
     tan,
     tanh,
     time,
+    transpose,
+    vector,
     where,
 )
 from acausal.frontends.python.language.ports import Across, Port, Through
 from acausal.frontends.python.language.statements import (
+    anchor,
     assign,
-    delay,
-    no_event,
-    pre,
-    sample,
-    started,
+    dissipates,
+    draws,
+    leads,
+    link,
+    outer,
+    require,
+    stores,
+    supplies,
     terminate,
     when,
 )
-from acausal.frontends.python.language.vectors import cross, dot, transpose, vector
 from acausal.frontends.python.replacing import replace
-from acausal.frontends.python.requirements import require
-from acausal.frontends.python.surroundings import anchor, leads, link, outer
-from acausal.frontends.python.variants import Variants
 from acausal.io.pages import register_page_writer as _register_page_writer
 from acausal.results.dataset import Dataset, read
 from acausal.results.events import Event, EventList, Violation

@@ -13,8 +13,7 @@ import numpy as np
 import acausal as ac
 from acausal import components
 from acausal.frontends.python.language.class_body import DeclaredList
-from acausal.frontends.python.language.containers import held_items
-from acausal.frontends.python.language.declarations import Declaration, Shaped
+from acausal.frontends.python.language.declarations import Declaration, Shaped, list_items
 
 FOLDER = Path(__file__).with_name("library")
 NOTICE = "<!-- Written by docs/make_library.py. Edit the classes, not this page. -->"
@@ -51,7 +50,7 @@ def _find_instance_members(part):
     members = {}
     for name, value in vars(part).items():
         items = value.ravel().tolist() if isinstance(value, np.ndarray) else value
-        first = next((item for _, item in held_items(name, items)), None)
+        first = next((item for _, item in list_items(name, items)), None)
         is_new = not name.startswith("_") and not hasattr(type(part), name)
         if is_new and isinstance(first, Declaration | ac.Port):
             member = members[name if first is value else f"{name}[k]"] = copy.copy(first)
@@ -68,7 +67,7 @@ def members_of(cls):
             keywords = {k: v for k, v in value._keywords.items() if np.ndim(v) == 0}
             members[name + sizes] = value._kind(*value._arguments, **keywords)
         elif isinstance(value, DeclaredList):
-            entries = dict(held_items(name, value.items))
+            entries = dict(list_items(name, value.items))
             members[f"{name}[{len(entries)}]"] = _merge_defaults(list(entries.values()))
         elif isinstance(value, Declaration | ac.Port | ac.Option) and not name.startswith("_"):
             members[name] = value

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import acausal as ac
 from acausal import components
-from acausal.frontends.python.language.containers import held_items
+from acausal.frontends.python.language.declarations import list_items
 
 FOLDER = Path(__file__).parents[1] / "components"
 HEAD = """\
@@ -77,7 +77,7 @@ def _is_inherited(name, value, cls):
 def _format_type(value, title):
     """Return a member's type. Quantities are `Any`, since they accept many kinds of value."""
     items = getattr(value, "items", value) if type(value).__name__ == "DeclaredList" else value
-    first = next((item for _, item in held_items("", items)), None)
+    first = next((item for _, item in list_items("", items)), None)
     if type(first) not in HOMES or not isinstance(first, ac.Port | ac.Component):
         return "Any"
     name = _qualify(type(first), title)

@@ -12,21 +12,20 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.wording import format_unit
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.expressions import Array, Expression
 from acausal.frontends.python.translation.paths import (
-    assignments,
-    is_difference_slot,
-    members_named,
-    paths_of,
-    slot_unit,
-    slots_named,
+    find_paths,
+    match_members,
+    match_slots,
+    spread_assignment,
 )
-from acausal.ir.names import Member, Names, ParameterInfo
+from acausal.ir.declarations import ParameterInfo
+from acausal.ir.names import Member, Names
 from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.piecewise import is_handle
 from acausal.tables.table import Table
@@ -64,8 +63,8 @@ def as_name_list(given: Any, which: str) -> list[Any]:
 def find_slots(names: Names, given: Any, which: str) -> list[int]:
     """Return the slots of the variables and time derivatives that the option `which` names."""
     with prefix_errors(f"In {which}=: "):
-        paths = [path for name in as_list(given) for path in paths_of(names, name)[0]]
-        return [slot for path in paths for slot in slots_named(names, path)]
+        paths = [path for name in as_list(given) for path in find_paths(names, name)[0]]
+        return [slot for path in paths for slot in match_slots(names, path)]
 
 
 def find_settable(names: Names, given: Any, which: str) -> list[Member]:
@@ -78,8 +77,8 @@ def find_settable(names: Names, given: Any, which: str) -> list[Member]:
             }.get(which, "Name an input")
             raise ModelError(f"{which}= takes no initial value. {remedy}.")
     with prefix_errors(f"In {which}=: "):
-        paths = [path for name in as_list(given) for path in paths_of(names, name)[0]]
-        members = [member for path in paths for member in members_named(names, path, True)]
+        paths = [path for name in as_list(given) for path in find_paths(names, name)[0]]
+        members = [member for path in paths for member in match_members(names, path, True)]
     if path := next((member.path for member in members if member.parameter is None), None):
         hint = f' For where it starts, write "initial({path})".' if which == "wrt" else ""
         raise ModelError(
@@ -109,7 +108,7 @@ def lacks_value(flat: FlatModel, member: Member) -> bool:
 
 def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, Any]]:
     """Return (path, guess) for each entry of a vector. A guess may be (guess, low, high)."""
-    paths, shape = paths_of(names, name)
+    paths, shape = find_paths(names, name)
     if not shape or given is None:
         return [(path, given) for path in paths]
     is_triple = isinstance(given, tuple) and len(given) == 3
@@ -117,7 +116,7 @@ def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, A
     columns = [
         [each] * len(paths)
         if np.isscalar(each) or each is None
-        else [v for _, v in assignments(names, name, each)]
+        else [v for _, v in spread_assignment(names, name, each)]
         for each in (given if is_triple else (given, None, None))
     ]
     return list(zip(paths, zip(*columns, strict=True), strict=True))
@@ -149,7 +148,9 @@ def split_settable(
     """Split a dict into the entries that name parameters or inputs, and the others."""
     settable, others = dict[Any, Any](), dict[Any, Any]()
     for name, value in entries.items():
-        member = None if parse_initial_name(name) else names.member_at(paths_of(names, name)[0][0])
+        member = (
+            None if parse_initial_name(name) else names.member_at(find_paths(names, name)[0][0])
+        )
         (settable if member and member.parameter is not None else others)[name] = value
     return settable, others
 
@@ -204,7 +205,7 @@ class Target:
         self.scalars: list[Scalar] = []
         self._shape: tuple[int, ...] = ()
         if not isinstance(name, Table):
-            paths, self._shape = paths_of(names, self._path)
+            paths, self._shape = find_paths(names, self._path)
             find = _find_initial_values if parse_initial_name(self.key) else _find_parameters
             self.scalars = [scalar for path in paths for scalar in find(names, path)]
         self._kinds = list({(s.unit, s.is_difference): s for s in self.scalars}.values())
@@ -223,7 +224,8 @@ class Target:
             if not self._shape:
                 return self._convert_entry(value)
             entries = [
-                self._convert_entry(each) for _, each in assignments(self._names, self._path, value)
+                self._convert_entry(each)
+                for _, each in spread_assignment(self._names, self._path, value)
             ]
             return np.array(entries).reshape(self._shape).tolist()
         except ModelError as error:
@@ -249,10 +251,10 @@ def make_key(names: Names, name: Any) -> Any:
     if isinstance(name, Table):
         return name
     inner = parse_initial_name(name)
-    paths, shape = paths_of(names, inner or name)
+    paths, shape = find_paths(names, inner or name)
     head, _, tail = paths[0].rpartition("[0]" * len(shape)) if shape else (paths[0], "", "")
     path = head + tail
-    if shape and paths_of(names, path)[0] != paths:
+    if shape and find_paths(names, path)[0] != paths:
         raise ModelError(f"Name a whole vector or single entries, not the part {name!r}.")
     return f"initial({path})" if inner else path
 
@@ -271,13 +273,13 @@ def check_distinct(targets: Sequence[Target]) -> None:
 
 
 def _find_initial_values(names: Names, path: str) -> Iterable[Scalar]:
-    for slot in slots_named(names, path):
+    for slot in match_slots(names, path):
         path = f"initial({names.slot_path(slot)})"
-        yield Scalar(path, slot_unit(names, slot), is_difference_slot(names, slot))
+        yield Scalar(path, names.slot_unit(slot), names.is_difference_slot(slot))
 
 
 def _find_parameters(names: Names, path: str) -> Iterable[Scalar]:
-    for member in members_named(names, path, parameters=True):
+    for member in match_members(names, path, parameters=True):
         if member.parameter is None:
             raise ModelError(
                 f"{member.path} is a variable, which the equations determine. To vary where it "

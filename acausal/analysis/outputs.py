@@ -11,7 +11,12 @@ from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
 from acausal.core.names import pattern_expression
-from acausal.frontends.python.translation.paths import is_pattern, members_named, path_of, paths_of
+from acausal.frontends.python.translation.paths import (
+    find_path,
+    find_paths,
+    is_pattern,
+    match_members,
+)
 from acausal.ir.names import Names
 from acausal.plotting.scales import UnitSource
 from acausal.simulation.overrides import parse_initial_name
@@ -66,7 +71,7 @@ class Outputs:
         try:
             rows, shape = self.select(name)
         except ModelError:
-            members_named(self.names, path_of(self.names, name))
+            match_members(self.names, find_path(self.names, name))
             return [], ()
         return [self.paths[row] for row in rows], shape
 
@@ -111,7 +116,7 @@ def select_rows(
     if isinstance(name, str) and name in rows:
         return [rows[name]], ()
     inner = parse_initial_name(name)
-    paths, shape = paths_of(names, inner or name)
+    paths, shape = find_paths(names, inner or name)
     paths, found = [f"initial({path})" if inner else path for path in paths], []
     for path in paths:
         for pattern in (path, path + "[*]"):

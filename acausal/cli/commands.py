@@ -23,8 +23,8 @@ from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
 from acausal.core.cards import unit_text
 from acausal.core.errors import AcausalError, ModelError, counted, did_you_mean
-from acausal.frontends.python.flatten import topology_alone
-from acausal.frontends.python.translation.selection import rules_of
+from acausal.frontends.python.translation.selection import read_rules
+from acausal.frontends.python.translation.translate import translate_topology
 from acausal.io.pages import is_page
 from acausal.io.result_files import check_writable
 from acausal.ir.schematic import fold_topology
@@ -118,7 +118,9 @@ def _draw(options: Namespace, system: Component | Model, variants: list[Any]) ->
     from acausal.plotting.diagram.drawing import plot_diagram
 
     if isinstance(system, Component):
-        topology, _ = topology_alone(system, [rule for each in variants for rule in rules_of(each)])
+        topology, _ = translate_topology(
+            system, [rule for each in variants for rule in read_rules(each)]
+        )
     else:
         topology = flat_of(functools.reduce(as_model, variants, system)).topology
     default = f"{Path(options.model).stem}_diagram.png"

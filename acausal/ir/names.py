@@ -1,6 +1,6 @@
-"""Paths of parts, variables and parameters.
+"""The table of instances: the path, the declarations and the index ranges of each part.
 
-Parts of one kind share a layout, so a path is made or looked up only on demand.
+Parts of one class share their declarations, so the path of a variable is made only on demand.
 """
 
 from __future__ import annotations
@@ -8,76 +8,42 @@ from __future__ import annotations
 import difflib
 import functools
 import itertools
-import math
 import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from acausal.compiler.flat.groups import ORDERS
-from acausal.core.arrays import Indices
+from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError, did_you_mean, suggest
 from acausal.core.names import find_respellings, pattern_expression
+from acausal.ir.declarations import Declarations, ParameterInfo, VariableInfo
 from acausal.ir.levels import Levels
 
-Role = Literal["variable", "across", "through", "input", "output", "discrete", "helper"]
+ORDERS = 1 << 20
+"""A slot is a variable or one of its derivatives: `variable * ORDERS + order of the derivative`."""
+
+CONSTANTS = (0.0, 1.0, -1.0)
+"""The values of the first three parameters of every model, which belong to no part."""
+ZERO_PARAMETER, ONE_PARAMETER, MINUS_ONE_PARAMETER = range(3)
 
 REPLACED = "~"
-"""Put before the path of a block whose input was given another source for one run."""
+"""Begins the path of a block whose input has another source in this run. That frees the path for
+the new source, and no pattern matches the old block."""
 
-_MOST_COMPLETED_PARTS = 5_000
+_MAX_COMPLETED_PARTS = 5_000
 _LATE_ENTRY = re.compile(r"\[\d\d+\]")
 
 
-def entry_name(name: str, index: tuple[int, ...]) -> str:
+def name_entry(name: str, index: tuple[int, ...]) -> str:
     return name + "".join(f"[{position}]" for position in index)
 
 
-@dataclass(frozen=True)
-class VariableInfo:
-    name: str
-    unit: str | None
-    role: Role
-    nominal: float = math.nan
-    preferred: bool = False
-    is_difference: bool = False
-
-
-@dataclass(frozen=True)
-class ParameterInfo:
-    name: str
-    unit: str | None
-    low: float = -math.inf
-    high: float = math.inf
-    is_input: bool = False
-    is_difference: bool = False
-    is_directed: bool = False
-    doc: str = ""
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """What a part holds itself, in slot order. An input has a variable and a parameter."""
-
-    class_name: str
-    variables: tuple[VariableInfo, ...]
-    parameters: tuple[ParameterInfo, ...]
-    options: tuple[str, ...] = ()
-
-    @functools.cached_property
-    def variable_offsets(self) -> dict[str, int]:
-        return {info.name: offset for offset, info in enumerate(self.variables)}
-
-    @functools.cached_property
-    def parameter_offsets(self) -> dict[str, int]:
-        return {info.name: offset for offset, info in enumerate(self.parameters)}
-
-
 class Member(NamedTuple):
-    """A named quantity of a part. It is a variable, a parameter, or as an input both."""
+    """The path and the indices of a variable, a parameter, or an input, which is both."""
 
     path: str
     variable: int | None
@@ -86,57 +52,67 @@ class Member(NamedTuple):
 
 @dataclass(eq=False)
 class Names:
-    """The parts of a model in slot order: each one's own slots begin at its two bases."""
+    """The parts of a model. The variables and parameters of each begin at its two bases."""
 
-    title: str
-    paths: list[str]
-    layouts: list[Layout]
-    layout_of: Indices
-    variable_base: Indices
-    parameter_base: Indices
-    identities: Indices
-    """The serial number of the object that each part was made from."""
+    title: str = ""
+    paths: list[str] = field(default_factory=list)
+    declarations: list[Declarations] = field(default_factory=list)
+    declarations_of: Indices = field(default_factory=lambda: indices([]))
+    """For each part, a position in `declarations`. Inferred units may differ within a class."""
+    variable_base: Indices = field(default_factory=lambda: indices([]))
+    parameter_base: Indices = field(default_factory=lambda: indices([]))
+    variable_count: int = 0
+    parameter_count: int = len(CONSTANTS)
+    identities: Indices = field(default_factory=lambda: indices([]))
+    """The serial number of the object from which the front end made each part."""
     loose: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """Declarations made in `build`: by serial number, their part and their name in it."""
+    """For the serial number of any other object that users can name: its part and its name."""
     other_paths: dict[str, int] = field(default_factory=dict)
-    """A block that has a name of its own is also found under the input that it drives."""
+    """A block that has a path of its own is also found under the input that it drives."""
     levels: Levels = field(default_factory=Levels)
 
-    @classmethod
-    def empty(cls) -> Names:
-        none = np.empty(0, dtype=np.int64)
-        return cls("", [], [], none, none, none, none)
-
-    def layout(self, part: int) -> Layout:
-        return self.layouts[int(self.layout_of[part])]
+    def get_declarations(self, part: int) -> Declarations:
+        return self.declarations[int(self.declarations_of[part])]
 
     def path(self, part: int, name: str) -> str:
         return ".".join(filter(None, (self.paths[part], name)))
 
     def describe_part(self, part: int) -> str:
-        name, class_name = self.paths[part] or self.title, self.layout(part).class_name
+        """Return the path and the class of a part, for a message."""
+        name, class_name = self.paths[part] or self.title, self.get_declarations(part).class_name
         return name if name == class_name else f"{name} ({class_name})"
 
+    def describe_parameter(self, part: int, name: str) -> str:
+        return f"{self.path(part, name)}, a parameter of {self.describe_part(part)}"
+
     def variable(self, index: int) -> tuple[int, VariableInfo]:
+        """Return the part that a variable belongs to, and its declaration."""
         part = int(np.searchsorted(self.variable_base, index, side="right")) - 1
-        return part, self.layout(part).variables[index - self.variable_base[part]]
+        return part, self.get_declarations(part).variables[index - self.variable_base[part]]
 
     def parameter(self, index: int) -> tuple[int, ParameterInfo]:
+        """Return the part that a parameter belongs to, and its declaration."""
         part = int(np.searchsorted(self.parameter_base, index, side="right")) - 1
-        return part, self.layout(part).parameters[index - self.parameter_base[part]]
+        return part, self.get_declarations(part).parameters[index - self.parameter_base[part]]
 
     def unit(self, part: int, name: str) -> str | None:
-        layout = self.layout(part)
-        if name in layout.variable_offsets:
-            return layout.variables[layout.variable_offsets[name]].unit
-        return layout.parameters[layout.parameter_offsets[name]].unit
+        return self.get_declarations(part).find(name).unit
 
     def is_difference(self, part: int, name: str) -> bool:
-        """Return whether it is declared as a difference, so that 5 degC is 5 K."""
-        layout = self.layout(part)
-        if name in layout.variable_offsets:
-            return layout.variables[layout.variable_offsets[name]].is_difference
-        return layout.parameters[layout.parameter_offsets[name]].is_difference
+        """Return whether a quantity is declared as a difference, so that 5 degC is 5 K."""
+        return self.get_declarations(part).find(name).is_difference
+
+    def slot_unit(self, slot: int) -> str | None:
+        variable, order = divmod(slot, ORDERS)
+        unit = self.variable(variable)[1].unit
+        if not unit or order == 0:
+            return unit
+        # An inferred unit has a type of its own, which its derivative keeps.
+        return type(unit)(f"{unit}/s^{order}" if order > 1 else f"{unit}/s")
+
+    def is_difference_slot(self, slot: int) -> bool:
+        variable, order = divmod(slot, ORDERS)
+        return order > 0 or self.variable(variable)[1].is_difference
 
     def has_part(self, path: str) -> bool:
         return path in self._part_by_path
@@ -152,27 +128,26 @@ class Names:
         part, info = self.parameter(index)
         return self.path(part, info.name)
 
-    def per_variable(self, attribute: str, dtype: Any) -> np.ndarray[Any, Any]:
-        """An attribute of `VariableInfo`, for every variable."""
+    def collect_attribute(self, attribute: str, dtype: Any) -> NDArray[Any]:
+        """Return an attribute of `VariableInfo` for every variable."""
         return self.map_variables(operator.attrgetter(attribute), dtype)
 
-    def map_variables(
-        self, function: Callable[[VariableInfo], Any], dtype: Any
-    ) -> np.ndarray[Any, Any]:
+    def map_variables(self, function: Callable[[VariableInfo], Any], dtype: Any) -> NDArray[Any]:
         """Return a value for every variable. The function is called once for each declaration."""
-        tables = [list(map(function, layout.variables)) for layout in self.layouts]
-        counts = np.array([len(table) for table in tables], dtype=np.int64)
+        tables = [list(map(function, each.variables)) for each in self.declarations]
+        counts = indices([len(table) for table in tables])
         flat = np.array([value for table in tables for value in table], dtype=dtype)
-        shift = (np.cumsum(counts) - counts)[self.layout_of] - self.variable_base
-        shifts = np.repeat(shift, counts[self.layout_of])
+        shift = (np.cumsum(counts) - counts)[self.declarations_of] - self.variable_base
+        shifts = np.repeat(shift, counts[self.declarations_of])
         return np.asarray(flat[np.arange(len(shifts)) + shifts])
 
     def part_with_identity(self, identity: int) -> int | None:
         return self._part_by_identity.get(identity)
 
     def member(self, part: int, name: str) -> Member | None:
-        layout = self.layout(part)
-        offsets = layout.variable_offsets.get(name), layout.parameter_offsets.get(name)
+        """Return the quantity of a part that has this name, if there is one."""
+        own = self.get_declarations(part)
+        offsets = own.variable_offsets.get(name), own.parameter_offsets.get(name)
         if offsets == (None, None):
             return None
         return Member(
@@ -181,62 +156,62 @@ class Names:
             None if offsets[1] is None else int(self.parameter_base[part]) + offsets[1],
         )
 
+    def member_at(self, path: str) -> Member | None:
+        """Return the quantity at a path, if there is one."""
+        members = (self.member(part, name) for part, name in self._split_path(path))
+        return next(filter(None, members), None)
+
     def find(self, path: str) -> Member:
-        """Look a path up, or explain why it names nothing."""
+        """Return the quantity at a path, or raise an error that explains why there is none."""
         if member := self.member_at(path):
             return member
         self.levels.check_active(path)
         raise ModelError(self._explain_unknown(path))
 
-    def shape_of(self, path: str) -> tuple[int, ...]:
-        """The shape of the vector or matrix at a path; empty for anything else."""
+    def find_shape(self, path: str) -> tuple[int, ...]:
+        """Return the shape of the vector or matrix at a path. It is empty for anything else."""
         if self.member_at(path):
             return ()
         depth = next((k for k in range(1, 5) if self.member_at(path + "[0]" * k)), 0)
         shape = [0] * depth
         for axis in range(depth):
-            while self.member_at(
-                path + "[0]" * axis + f"[{shape[axis]}]" + "[0]" * (depth - axis - 1)
-            ):
+            before, after = path + "[0]" * axis, "[0]" * (depth - axis - 1)
+            while self.member_at(f"{before}[{shape[axis]}]{after}"):
                 shape[axis] += 1
         return tuple(shape)
 
-    def member_at(self, path: str) -> Member | None:
-        members = (self.member(part, name) for part, name in self._readings(path))
-        return next(filter(None, members), None)
-
-    def matching(self, pattern: str, parameters: bool = False) -> list[Member]:
-        """The variables, or the parameters, that fit a pattern, in the order of their parts."""
+    def match(self, pattern: str, parameters: bool = False) -> list[Member]:
+        """Return the variables, or the parameters, that fit a pattern, part by part."""
         expression = pattern_expression(pattern)
         tail = pattern.rpartition("*")[2]
-        endings = [
+        candidates = [
             [
                 name
-                for name in (layout.parameter_offsets if parameters else layout.variable_offsets)
+                for name in (own.parameter_offsets if parameters else own.variable_offsets)
                 if name and (name.endswith(tail) or tail.endswith("." + name))
             ]
-            for layout in self.layouts
+            for own in self.declarations
         ]
         members = [
             member
-            for part, layout in enumerate(self.layout_of.tolist())
-            for name in endings[layout]
+            for part, index in enumerate(self.declarations_of.tolist())
+            for name in candidates[index]
             if expression.fullmatch(path := self.path(part, name))
-            and path[0] != REPLACED
+            and not path.startswith(REPLACED)
             and (member := self.member(part, name))
         ]
         if members or pattern.endswith(("*", "[*]")):
             return members
-        return self.matching(pattern + "[*]", parameters)  # the entries of vectors
+        return self.match(pattern + "[*]", parameters)  # the entries of vectors
 
-    def completions(self) -> list[str]:
-        """The paths that Tab offers. In a large model they are of the first entries of arrays."""
+    def list_completions(self) -> list[str]:
+        """Return the paths that Tab offers. A large model gives only the first entries of lists."""
         parts: Iterable[int] = range(len(self.paths))
-        if len(self.paths) > _MOST_COMPLETED_PARTS:
+        if len(self.paths) > _MAX_COMPLETED_PARTS:
             parts = (part for part in parts if not _LATE_ENTRY.search(self.paths[part]))
-        chosen = itertools.islice(parts, _MOST_COMPLETED_PARTS)
-        paths = (path for part in chosen for path in self._own_paths(part))
-        return [path for path in dict.fromkeys(paths) if path[0] != REPLACED]
+        chosen = itertools.islice(parts, _MAX_COMPLETED_PARTS)
+        paths = (path for part in chosen for path in self._list_own_paths(part))
+        return [path for path in dict.fromkeys(paths) if not path.startswith(REPLACED)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -249,42 +224,45 @@ class Names:
     def _part_by_identity(self) -> dict[int, int]:
         return dict(zip(self.identities.tolist(), range(len(self.paths)), strict=True))
 
-    def _readings(self, path: str) -> list[tuple[int, str]]:
-        """The ways to read a path as a part and a rest, longest part first."""
+    def _split_path(self, path: str) -> list[tuple[int, str]]:
+        """Return the ways to read a path as a part and a name in it, the innermost part first."""
         cuts = [(path[:at], path[at + 1 :]) for at, sign in enumerate(path) if sign == "."]
         known = self._part_by_path
-        readings = [(path, ""), *cuts[::-1], ("", path)]
-        return [(known[head], rest) for head, rest in readings if head in known]
+        splits = [(path, ""), *cuts[::-1], ("", path)]
+        return [(known[head], rest) for head, rest in splits if head in known]
 
     def _explain_unknown(self, path: str) -> str:
         if path in self._part_by_path:
-            part = self._part_by_path[path]
-            return f"{path!r} is a part, not a quantity." + did_you_mean("", self._own_paths(part))
-        part, rest = self._readings(path)[0]
-        if rest in self.layout(part).options:
+            own = self._list_own_paths(self._part_by_path[path])
+            return f"{path!r} is a part, not a quantity." + did_you_mean("", own)
+        part, rest = self._split_path(path)[0]
+        if rest in self.get_declarations(part).options:
             return (
                 f"{path!r} is an option of {self.describe_part(part)}: it shapes the model, "
                 "so give it when you create the part."
             )
-        prefix = self.path(part, "") + "." * bool(self.paths[part])
+        prefix = f"{self.paths[part]}." if self.paths[part] else ""
         child, _, below = rest.partition(".")
-        own, choices = self._own_paths(part), []
-        for other in self._similar_children(prefix, child):
-            inner = [self.path(self._part_by_path[other], below)] if below else []
-            exists = below and self.member(self._part_by_path[other], below)
-            choices += inner if exists else self._own_paths(self._part_by_path[other]) or inner
-        # A path that leads into a part may be loosely like it, but a quantity only as it is spelt.
-        close = find_respellings(rest, [c.removeprefix(prefix) for c in own + choices])
-        close = close or difflib.get_close_matches(rest, [c.removeprefix(prefix) for c in choices])
-        hint = suggest([prefix + c for c in close], list(dict.fromkeys(own + choices)))
+        own, inner = self._list_own_paths(part), []
+        for other in self._find_similar_children(prefix, child):
+            same_name = [self.path(other, below)] if below else []
+            exists = below and self.member(other, below)
+            inner += same_name if exists else self._list_own_paths(other) or same_name
+        # The name of a part may be loosely like the given one. That of a quantity must be closer.
+        close = find_respellings(rest, [each.removeprefix(prefix) for each in own + inner])
+        close = close or difflib.get_close_matches(rest, [c.removeprefix(prefix) for c in inner])
+        hint = suggest([prefix + each for each in close], list(dict.fromkeys(own + inner)))
         return f"{path!r} names nothing: {self.describe_part(part)} has no {rest!r}.{hint}"
 
-    def _own_paths(self, part: int) -> list[str]:
-        layout = self.layout(part)
-        names = [*layout.parameter_offsets, *layout.variable_offsets]
-        return [self.path(part, name) for name in names if name]
+    def _list_own_paths(self, part: int) -> list[str]:
+        own = self.get_declarations(part)
+        return [
+            self.path(part, name)
+            for name in [*own.parameter_offsets, *own.variable_offsets]
+            if name
+        ]
 
-    def _similar_children(self, prefix: str, name: str) -> list[str]:
+    def _find_similar_children(self, prefix: str, name: str) -> list[int]:
         children = [
             label
             for path in self.paths
@@ -293,4 +271,4 @@ class Names:
         if len(children) > 2_000:  # difflib is slow; the ends of a long list are the useful hints
             children = children[:1_000] + children[-1_000:]
         close = difflib.get_close_matches(name, children, 3) or children[:4]
-        return [prefix + label for label in close]
+        return [self._part_by_path[prefix + label] for label in close]

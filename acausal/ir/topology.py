@@ -1,4 +1,7 @@
-"""The parts of a model and their connections, as they were written."""
+"""The tree of parts and the connections between them.
+
+This is known before any equation is read, so even a faulty model has a graph and a diagram.
+"""
 
 from __future__ import annotations
 
@@ -12,19 +15,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from acausal.core.arrays import Indices, indices, mask_of
-from acausal.ir.garbage import no_garbage_collection
 from acausal.sparse.pattern import components
 
 if TYPE_CHECKING:
     import networkx as nx
 
-_LARGEST_CLIQUE = 8  # ports; the pairs of a larger connection would grow with their square
+_MAX_CLIQUE = 8  # ports; the pairs of a larger connection would grow with their square
 
 End = tuple[int, str]
 """A part, and the name of a port or variable in it."""
 
 
 class Domain(NamedTuple):
+    """The name and the colour of a physical domain in graphs and diagrams."""
+
     name: str
     color: str | None = None
 
@@ -50,18 +54,19 @@ class PortInfo(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """What a kind of part shows of itself."""
+    """The name and the ports of a class."""
 
     class_name: str
     ports: tuple[PortInfo, ...]
     signals: int
-    """How many inputs and outputs it has."""
+    """The number of its inputs and outputs."""
 
     @property
     def domains(self) -> tuple[Domain, ...]:
-        """Those of its optional ports come last."""
+        """The domains of its ports. Those of optional ports come later, and signals last."""
         ports = sorted(self.ports, key=lambda port: port.is_optional)
-        return (*dict.fromkeys(port.domain for port in ports), *[SIGNAL][: self.signals])
+        physical = tuple(dict.fromkeys(port.domain for port in ports))
+        return (*physical, SIGNAL) if self.signals else physical
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +82,14 @@ class Topology:
     """For each part that is the active level of a `Variants`, the name of that level."""
 
     sizes: Indices
-    """How many ends each connection joins. The ends follow each other in the next three."""
+    """The number of ports that each connection joins. The next three arrays list these ends."""
     end_part: Indices
     end_port: Indices
-    """Counted within its part."""
+    """The position among the ports of its part."""
     end_owner: Indices
     """The part that made the connection."""
     signals: list[tuple[End, End]]
-    """Each source with an input or output that follows it."""
+    """The arrows of a diagram: each source with an input or output that depends on it."""
     places: list[Place]
     """Where each connection was made."""
 
@@ -99,15 +104,18 @@ class Topology:
     def path(self, part: int, name: str) -> str:
         return f"{self.paths[part]}.{name}" if part else name
 
-    def nets(self) -> Indices:
-        """For each end, a number that all ends share which are joined, directly or not."""
+    def label_nets(self) -> Indices:
+        """Return a number for each end. Ends that are joined, directly or not, share it."""
         widest = self.end_port.max(initial=0) + 1
         ports, port_of = np.unique(self.end_part * widest + self.end_port, return_inverse=True)
         firsts = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
         return components(port_of[firsts], port_of, len(ports))[port_of] if len(ports) else ports
 
-    def places_joining(self, parts: Indices) -> list[Place]:
-        """Where these parts, or those around them, are connected: to each other if they are."""
+    def find_connecting_lines(self, parts: Indices) -> list[Place]:
+        """Return the lines that connect these parts, or their parents, to each other.
+
+        If there are none, return the lines that connect them to anything.
+        """
         is_chosen = mask_of(len(self.paths), parts[parts < len(self.paths)])
         while len(parts := np.setdiff1d(self.parents[is_chosen], [-1, *np.flatnonzero(is_chosen)])):
             is_chosen[parts] = True
@@ -116,43 +124,46 @@ class Topology:
         found = np.flatnonzero(counts >= min(2, counts.max(initial=1)))
         return list(dict.fromkeys(self.places[k] for k in found.tolist()))
 
-    def end_ports(self) -> list[PortInfo]:
-        kinds, offsets = self.outline_of[self.end_part].tolist(), self.end_port.tolist()
-        return [self.outlines[kind].ports[k] for kind, k in zip(kinds, offsets, strict=True)]
+    def list_end_ports(self) -> list[PortInfo]:
+        outlines, offsets = self.outline_of[self.end_part].tolist(), self.end_port.tolist()
+        return [self.outlines[n].ports[k] for n, k in zip(outlines, offsets, strict=True)]
 
-    @no_garbage_collection()
-    def graph(self) -> nx.MultiGraph[str]:
+    def build_graph(self) -> nx.MultiGraph[str]:
         import networkx as nx
 
         graph: nx.MultiGraph[str] = nx.MultiGraph(name=self.title)
-        graph.add_nodes_from(self._nodes())
-        for a, b, attributes in itertools.chain(self._port_edges(), self._signal_edges()):
+        graph.add_nodes_from(self._list_nodes())
+        for a, b, attributes in itertools.chain(self._list_port_edges(), self._list_signal_edges()):
             graph.add_edge(self.paths[a], self.paths[b], **attributes)
         if len(graph) > 1 and not graph.degree(""):
             graph.remove_node("")
         return graph
 
-    def _nodes(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _list_nodes(self) -> Iterator[tuple[str, dict[str, Any]]]:
         shared = [
             {"class": outline.class_name, "domains": tuple(d.name for d in outline.domains)}
             for outline in self.outlines
         ]
         parts = zip(self.paths, self.outline_of.tolist(), self.parents.tolist(), strict=True)
-        for part, (path, kind, parent) in enumerate(parts):
+        for part, (path, outline, parent) in enumerate(parts):
             own = {"parent": self.paths[parent] if part else None, "level": self.levels.get(part)}
-            yield path, shared[kind] | own
+            yield path, shared[outline] | own
 
-    def _port_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
-        parts, ports, nets = self.end_part.tolist(), self.end_ports(), self.nets().tolist()
+    def _list_port_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
+        parts, ports, nets = (
+            self.end_part.tolist(),
+            self.list_end_ports(),
+            self.label_nets().tolist(),
+        )
         paths = [self.path(part, port.name) for part, port in zip(parts, ports, strict=True)]
         for first, last in itertools.pairwise([0, *np.cumsum(self.sizes).tolist()]):
             pairs = itertools.combinations(range(first, last), 2)
-            count = None if last - first <= _LARGEST_CLIQUE else last - first - 1
+            count = None if last - first <= _MAX_CLIQUE else last - first - 1
             for a, b in itertools.islice(pairs, count):
                 domain, ends = ports[a].domain.name, (paths[a], paths[b])
                 yield parts[a], parts[b], {"domain": domain, "ports": ends, "net": nets[a]}
 
-    def _signal_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    def _list_signal_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
         for source, sink in self.signals:
             ends = self.path(*source), self.path(*sink)
             yield source[0], sink[0], {"domain": SIGNAL.name, "ports": ends, "net": None}

@@ -125,7 +125,9 @@ def _show_parameters(result: Result) -> list[Block]:
         part, info = names.parameter(k)
         cells = names.path(part, info.name), _format_value(record.p[k]), unit_text(info.unit)
         note = "set for this run" if k in overrides else ""
-        rows.append(Row([*cells, str(info.doc or ""), names.layout(part).class_name, note]))
+        rows.append(
+            Row([*cells, str(info.doc or ""), names.get_declarations(part).class_name, note])
+        )
     titles = "Parameter", "Value", "Unit", "Description", "Class", "Note"
     table = PageTable(titles, "pntttt", rows, is_searchable=True)
     blocks.append(table if rows else Message("The model has no parameters."))
@@ -193,7 +195,7 @@ def _show_event_causes(result: Result, time: Scale) -> list[Block]:
 def _show_energy(result: Result, page: Page, share: float) -> list[Block]:
     """Show the energy audit if it is quick. `share` is this run's part of the page's budget."""
     record = recording_of(result)
-    if not any(record.program.flat.energy.groups):
+    if not any(record.program.flat.energy.batches):
         return [Message("There is no balance: no part passes a known power or declares energy.")]
     if len(result.t) == 0 or record.end <= record.settings.start:
         return [Message("There is no balance: the run has no stretch of time to audit.")]

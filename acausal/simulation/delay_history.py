@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, Ints, floats, ints
 from acausal.core.errors import ModelError
@@ -100,7 +100,7 @@ def _group_by_part(flat: FlatModel) -> dict[str, dict[int, str]]:
     """Return the number and the source line of each delay, by the path of its part."""
     groups: dict[str, dict[int, str]] = {}
     for number, position in enumerate(flat.events.delays.position.tolist()):
-        part, source = flat.events.origin(position)
+        part, source = flat.events.find_origin(position)
         groups.setdefault(flat.names.paths[part], {})[number] = str(flat.sources[source])
     return groups
 

@@ -10,16 +10,16 @@ import pickle
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from acausal.compiler.flat.hashing import model_hash
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.hashing import hash_model
 from acausal.core.cards import Card, Shown
 from acausal.core.errors import ModelError, collected_warnings, counted
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.flatten import flatten
-from acausal.frontends.python.translation.paths import part_paths
-from acausal.frontends.python.translation.selection import Rule, rules_of
+from acausal.frontends.python.translation.paths import find_part_paths
+from acausal.frontends.python.translation.selection import Rule, read_rules
 from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.validity import check_parameters
+from acausal.simulation.flattening import flatten
 from acausal.simulation.initialization.consistent_start import Start, find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model_summary import list_parts, summarise
@@ -64,7 +64,7 @@ class Model(Shown):
     @property
     def hash(self) -> str:
         """A SHA-256 digest of its equations, connections, values, tables and variants, in hex."""
-        return model_hash(flat_of(self), {})
+        return hash_model(flat_of(self), {})
 
     def summary(self) -> str:
         """Return a text on the sizes, the states, the start values, and what the compiler did."""
@@ -72,7 +72,7 @@ class Model(Shown):
 
     def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
         """Return a graph of the parts, with an edge for each connection and each signal."""
-        return flat_of(as_model(self, variants)).topology.graph()
+        return flat_of(as_model(self, variants)).topology.build_graph()
 
     def diagram(
         self,
@@ -89,7 +89,7 @@ class Model(Shown):
         from acausal.plotting.diagram.drawing import plot_diagram
 
         flat = flat_of(as_model(self, variants))
-        return plot_diagram(fold_topology(flat.topology, part_paths(flat.names, expand)), file)
+        return plot_diagram(fold_topology(flat.topology, find_part_paths(flat.names, expand)), file)
 
     def _as_system(self) -> Component:
         """Return the system from which this model was compiled. `ac.replace` calls this hook."""
@@ -179,7 +179,7 @@ def compile(model: Component | Model, variants: Mapping[Any, str] | None = None)
     if isinstance(model, Component):
         compiled._source = model
         if programs.flat.names.levels.choices:
-            compiled._family = Family(copy.deepcopy(model), rules_of(variants))
+            compiled._family = Family(copy.deepcopy(model), read_rules(variants))
     check_parameters(programs.flat, programs.parameters, None)
     programs.default[0].compile()
     return compiled
@@ -187,7 +187,7 @@ def compile(model: Component | Model, variants: Mapping[Any, str] | None = None)
 
 def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:
     """Return the model of a system, or of a model, with these variants. Nothing is compiled yet."""
-    rules = rules_of(variants)
+    rules = read_rules(variants)
     if isinstance(system, Component):
         return Model(flatten(system, rules))
     if isinstance(system, Model):

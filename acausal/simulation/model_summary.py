@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from acausal.compiler.flat.events import Events
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.event_tables import Events
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.closures import describe_redundancy
 from acausal.compiler.structure.diagnostics import describe_islands
 from acausal.core.arrays import positions
@@ -29,7 +29,7 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
     derivatives = int(system.differentiations.sum())
     rows = {
         "parts": _parts(program),
-        "equations": f"{flat.row_count:,} in {counted(len(flat.groups), 'shape')}",
+        "equations": f"{flat.row_count:,} in {counted(len(flat.batches), 'shape')}",
         "parameters": f"{len(flat.parameters.named):,}",
         "index": f"{system.index}",
         "differentiated": _differentiated(program),
@@ -86,9 +86,9 @@ def _overview_row(topology: Topology, name: str, parts: list[int]) -> tuple[str,
 def _parts(program: Program) -> str:
     names = program.flat.names
     classes: Counter[str] = Counter()
-    counts = np.bincount(names.layout_of[1:], minlength=len(names.layouts))
-    for layout, count in zip(names.layouts, counts.tolist(), strict=True):
-        if count and not any(info.role == "helper" for info in layout.variables):
+    counts = np.bincount(names.declarations_of[1:], minlength=len(names.declarations))
+    for layout, count in zip(names.declarations, counts.tolist(), strict=True):
+        if count and not any(info.role == "auxiliary" for info in layout.variables):
             classes[layout.class_name.lstrip("_")] += count
     common = listing([f"{count:,} {name}" for name, count in classes.most_common()], 12)
     return f"{classes.total():,}: {common}" if classes else "none"

@@ -10,24 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.model import FlatModel
-from acausal.compiler.flat.parameters import range_fault, table_fault
-from acausal.compiler.flat.tables import parameter_uses
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.parameter_values import find_parameter_uses
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import check_amplitude, to_si
-from acausal.frontends.python.flatten import with_inputs
-from acausal.frontends.python.language.declarations import signal_value
-from acausal.frontends.python.language.expressions import read_for
+from acausal.frontends.python.language.declarations import accept_signal
+from acausal.frontends.python.language.expressions import reread_value
 from acausal.frontends.python.translation.paths import (
-    assignments,
-    members_named,
-    slots_named,
-    start_value,
+    match_members,
+    match_slots,
+    read_start_value,
+    spread_assignment,
 )
-from acausal.frontends.python.translation.signals import OUTSIDE
+from acausal.ir.declarations import ParameterInfo, find_range_fault, find_table_fault
 from acausal.ir.levels import InactiveError
-from acausal.ir.names import Member, Names, ParameterInfo
+from acausal.ir.names import Member, Names
+from acausal.ir.references import OUTSIDE
+from acausal.simulation.flattening import rewire_inputs
 from acausal.tables.piecewise import is_handle
 from acausal.tables.table import Table, get_piecewise
 
@@ -49,7 +49,7 @@ def apply_overrides(flat: FlatModel, parameters: Any, inputs: Any) -> Overrides:
     for member, value in find_members(flat.names, inputs, "inputs"):
         _set_input(flat, member, value, values, sources)
     if sources:
-        flat, rewired, sources = with_inputs(flat, sources), list(sources), {}
+        flat, rewired, sources = rewire_inputs(flat, sources), list(sources), {}
     if isinstance(parameters, Mapping):
         values |= _exchange_tables(flat, parameters)
         parameters = {
@@ -68,7 +68,7 @@ def apply_overrides(flat: FlatModel, parameters: Any, inputs: Any) -> Overrides:
         else:
             values[member.parameter] = convert_parameter(flat.names, member.parameter, value)
     _warn_of_unread_tables(flat, indices(list(values)))
-    flat = with_inputs(flat, sources) if sources else flat
+    flat = rewire_inputs(flat, sources) if sources else flat
     return Overrides(flat, values, {each: each in driven for each in [*rewired, *sources]})
 
 
@@ -113,7 +113,7 @@ def _exchange_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int
         if not uses or not isinstance(new, Table):
             fault = f"takes another table, not {new!r}" if uses else "is not in the model"
             raise ModelError(f"In parameters=: {old!r} {fault}.")
-        if misfit := table_fault(get_piecewise(new), ParameterInfo("", old.units[-1])):
+        if misfit := find_table_fault(get_piecewise(new), ParameterInfo("", old.units[-1])):
             raise ModelError(f"In parameters=, for {old!r}: {misfit}.")
         values |= dict.fromkeys(uses, get_piecewise(new).handle)
     return values
@@ -121,7 +121,7 @@ def _exchange_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int
 
 def _warn_of_unread_tables(flat: FlatModel, changed: Indices) -> None:
     tables = changed[is_handle(flat.parameters.given[changed])]
-    if len(tables) and len(unread := tables[~parameter_uses(flat)[1][tables]]):
+    if len(tables) and len(unread := tables[~find_parameter_uses(flat)[1][tables]]):
         warn(
             f"Changing {flat.names.parameter_path(unread[0])} has no effect: no equation calls "
             "that table with a variable. Numbers that were taken from it stay as they are."
@@ -149,7 +149,9 @@ def convert_input(names: Names, member: Member, value: Any) -> Any:
         raise ModelError(f"In inputs=: {member.path} is {kind}.")
     try:
         return (
-            value if value is OUTSIDE else signal_value(value, names.parameter(member.parameter)[1])
+            value
+            if value is OUTSIDE
+            else accept_signal(value, names.parameter(member.parameter)[1])
         )
     except ModelError as error:
         raise ModelError(f"{member.path}: {error}.") from None
@@ -161,10 +163,10 @@ def convert_parameter(names: Names, parameter: int, value: Any) -> float:
     try:
         check_amplitude(info.name, value)
         if isinstance(value, Table):
-            number = get_piecewise(read_for(value, info.unit, info.is_difference)).handle
+            number = get_piecewise(reread_value(value, info.unit, info.is_difference)).handle
         else:
             number = to_si(value, info.unit, info.is_difference)
-        if fault := range_fault(number, info):
+        if fault := find_range_fault(number, info):
             raise ModelError(fault)
     except ModelError as error:
         where = f"{names.path(part, info.name)}, a parameter of {names.describe_part(part)}"
@@ -177,7 +179,7 @@ def evaluate_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict
     values = dict(zip(own, p[list(own.values())].tolist(), strict=True))
     for slot, value in values.items():
         if not math.isfinite(value):
-            start_value(names, slot, value)  # this raises the error
+            read_start_value(names, slot, value)  # this raises the error
     return values
 
 
@@ -186,17 +188,17 @@ def merge_conditions(
 ) -> dict[int, float]:
     """Return the earlier conditions, overridden by a user's dict. A value of None removes one."""
     merged = dict(earlier)
-    for slot, value in _look_up(names, given, option, slots_named):
+    for slot, value in _look_up(names, given, option, match_slots):
         if value is None:
             merged.pop(slot, None)
         else:
-            merged[slot] = start_value(names, slot, value)
+            merged[slot] = read_start_value(names, slot, value)
     return merged
 
 
 def find_members(names: Names, given: Any, option: str) -> Iterator[tuple[Member, Any]]:
     """Yield each variable or parameter that a user's dict names, with its value."""
-    return _look_up(names, given, option, functools.partial(members_named, parameters=True))
+    return _look_up(names, given, option, functools.partial(match_members, parameters=True))
 
 
 def _look_up(
@@ -207,7 +209,7 @@ def _look_up(
     entries = []
     for entry in (given or {}).items():
         with _blame_option(option):
-            entries += assignments(names, *entry)
+            entries += spread_assignment(names, *entry)
     for path, value in entries:
         with _blame_option(option):
             yield from ((each, value) for each in find(names, path))

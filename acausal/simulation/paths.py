@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.frontends.python.translation.paths import (
+    find_paths,
     is_pattern,
-    members_named,
-    paths_of,
-    slot_unit,
-    slots_named,
+    match_members,
+    match_slots,
 )
+from acausal.ir.names import ORDERS
 from acausal.simulation.program import Located, Program
 
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
@@ -30,7 +29,7 @@ def locate_path(program: Program, path: str) -> tuple[bool, int]:
         if member.variable is None:
             return False, member.parameter or 0
         return True, member.variable * ORDERS
-    (slot,) = slots_named(names, path)
+    (slot,) = match_slots(names, path)
     if program.system.slots.of(slot) < 0:
         raise ModelError(
             f"The model does not compute {path}. To read it, declare a variable with an equation "
@@ -54,7 +53,7 @@ def locate_paths(program: Program, paths: Sequence[str]) -> Located:
 
 def find_unit(program: Program, path: str) -> str | None:
     names, (is_variable, number) = program.flat.names, locate_path(program, path)
-    return slot_unit(names, number) if is_variable else names.parameter(number)[1].unit
+    return names.slot_unit(number) if is_variable else names.parameter(number)[1].unit
 
 
 def expand_path(program: Program, path: str) -> list[str]:
@@ -64,9 +63,9 @@ def expand_path(program: Program, path: str) -> list[str]:
         locate_path(program, path)
         return [path]
     if path.startswith("der("):
-        return [names.slot_path(slot) for slot in slots_named(names, path)]
-    members = names.matching(path) or names.matching(path, parameters=True)
-    return [member.path for member in members or members_named(names, path)]
+        return [names.slot_path(slot) for slot in match_slots(names, path)]
+    members = names.match(path) or names.match(path, parameters=True)
+    return [member.path for member in members or match_members(names, path)]
 
 
 def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
@@ -75,7 +74,7 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
         return None, program.all_places
 
     def list_patterns(names: list[Any]) -> list[str]:
-        return [path for name in names for path in paths_of(program.flat.names, name)[0]]
+        return [path for name in names for path in find_paths(program.flat.names, name)[0]]
 
     def select() -> tuple[list[str], Indices]:
         expanded = (path for each in list_patterns(given) for path in expand_path(program, each))

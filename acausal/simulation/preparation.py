@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.core.errors import ModelError, listing
-from acausal.ir.names import Names
+from acausal.ir.names import ORDERS, Names
 from acausal.results.events import Violation
 from acausal.runtime.problem import STILL
 from acausal.simulation.delay_history import Past, match_delays
@@ -74,7 +74,7 @@ def with_overrides(
         replaced = {flat.names.find(flat.names.variable_path(each)).parameter for each in rewired}
         overrides = {k: value for k, value in earlier.items() if k not in replaced} | overrides
     model = model if flat is own else Model(flat)
-    values = flat.values(overrides) if overrides else programs_of(model).parameters
+    values = evaluate_parameters(flat, overrides) if overrides else programs_of(model).parameters
     settings = settings.replace(tables=tables_in(values), overrides=overrides, rewired=rewired)
     return model, values, settings
 

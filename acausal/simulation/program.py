@@ -16,8 +16,7 @@ import numpy as np
 
 from acausal.compiler.codegen.calls import Calls
 from acausal.compiler.codegen.kernels import Formulas, Kernels
-from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.equations import GenericPoint
 from acausal.compiler.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
@@ -26,6 +25,7 @@ from acausal.compiler.structure.sequence import Sequence, order_actions
 from acausal.compiler.structure.tables import argument_entries, watched_arguments
 from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
 from acausal.core.errors import listing
+from acausal.ir.names import ORDERS
 from acausal.native.records import address_of
 from acausal.runtime.nonlinear.square_system import SquareSystem, SystemLayout, lay_out
 from acausal.runtime.problem import TIME, Problem, evaluate
@@ -106,7 +106,7 @@ class Program:
     @functools.cached_property
     def differentiated(self) -> Indices:
         """The variables that the modeller wrote under `der`, unless that was multiplied by zero."""
-        read = [group.slots[group.slots % ORDERS > 0] // ORDERS for group in self.flat.groups]
+        read = [group.slots[group.slots % ORDERS > 0] // ORDERS for group in self.flat.batches]
         variables = distinct(joined(read))
         return variables[self.system.slots.highest_order[variables] > 0]
 
@@ -146,13 +146,15 @@ class Program:
 
     @functools.cached_property
     def reads_time(self) -> bool:
-        shapes = [group.shape for group in self.system.groups if group.shape.reads & nodes.CLOCK]
+        shapes = [
+            group.template for group in self.system.groups if group.template.reads & nodes.CLOCK
+        ]
         return any(nodes.TIME in walk(shape) for shape in shapes)
 
     @functools.cached_property
     def has_kinks(self) -> bool:
         kinked = "min", "max", "lookup"
-        return any(n.op in kinked for g in self.system.groups for n in walk(g.shape))
+        return any(n.op in kinked for g in self.system.groups for n in walk(g.template))
 
     @functools.cached_property
     def has_calls(self) -> bool:
@@ -162,7 +164,7 @@ class Program:
 
     @functools.cached_property
     def has_impulses(self) -> bool:
-        return any(is_impulse(group.shape) for group in self.system.groups)
+        return any(is_impulse(group.template) for group in self.system.groups)
 
     @functools.cached_property
     def has_switched_impulses(self) -> bool:
@@ -171,12 +173,14 @@ class Program:
 
     @functools.cached_property
     def has_doublets(self) -> bool:
-        return self.has_impulses and any(nodes.DOUBLET in walk(g.shape) for g in self.system.groups)
+        return self.has_impulses and any(
+            nodes.DOUBLET in walk(g.template) for g in self.system.groups
+        )
 
     @functools.cached_property
     def has_free_switches(self) -> bool:
         """Some equation has a condition that makes no event."""
-        return any(has_free_switch(group.shape) for group in self.system.groups)
+        return any(has_free_switch(group.template) for group in self.system.groups)
 
     def compile(self) -> None:
         """Compile the kernels now, and not in the first run."""

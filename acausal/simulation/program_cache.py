@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from acausal.compiler.flat.mechanism import Redundancy
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel, Redundancy
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.compiler.structure.closures import without_closures
 from acausal.compiler.structure.diagnostics import cautions
 from acausal.compiler.structure.pieces import jump_alike
@@ -44,7 +44,7 @@ class ProgramCache:
     @functools.cached_property
     def parameters(self) -> Floats:
         """The values of the model's own parameters."""
-        return self.flat.values({})
+        return evaluate_parameters(self.flat, {})
 
     @functools.cached_property
     def default(self) -> tuple[Program, Floats]:
@@ -75,7 +75,7 @@ class ProgramCache:
         The `pinned` slots are not eliminated. With `exact`, the program must have been compiled
         for exactly these values.
         """
-        pinned = [slot for slot in pinned if not self.flat.events.holds(slot)]
+        pinned = [slot for slot in pinned if not self.flat.events.is_discrete(slot)]
         redundancy = self._find_redundancy(parameters)
         for program in self.programs:
             p = program.system.recipe.apply(parameters)

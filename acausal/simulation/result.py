@@ -15,7 +15,7 @@ from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.names import pattern_expression
-from acausal.frontends.python.translation.paths import is_pattern, paths_of
+from acausal.frontends.python.translation.paths import find_paths, is_pattern
 from acausal.io.events import SavedEvents
 from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, SeriesAccess, ValuesAtTime
@@ -103,7 +103,7 @@ class Result(Series):
     def names(self) -> list[str]:
         """The paths of the variables that can be read."""
         names, outputs = self._recording.names, self._recording.outputs
-        return [m.path for m in names.matching("*")] if outputs is None else list(outputs)
+        return [m.path for m in names.match("*")] if outputs is None else list(outputs)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -193,7 +193,7 @@ class Result(Series):
     def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
         if isinstance(name, str) and name in self._kept_paths:
             return [name], ()
-        given, shape = paths_of(self._recording.names, name)
+        given, shape = find_paths(self._recording.names, name)
         paths = [path for each in given for path in self._match_kept(each)]
         return paths, (len(paths),) if is_pattern(self._recording.names, given[0]) else shape
 
@@ -301,7 +301,7 @@ class Result(Series):
 
     def _ipython_key_completions_(self) -> list[str]:
         record = self._recording
-        return record.names.completions() if record.outputs is None else self.names
+        return record.names.list_completions() if record.outputs is None else self.names
 
 
 class Snapshot(ValuesAtTime):
@@ -399,5 +399,5 @@ def _count_series(record: Recording) -> int:
     """Return the length of `Result.names` without making that list, which is slow if it is long."""
     if record.outputs is not None:
         return len(record.outputs)
-    named = [sum(bool(v.name) for v in layout.variables) for layout in record.names.layouts]
-    return int(indices(named)[record.names.layout_of].sum())
+    named = [sum(bool(v.name) for v in layout.variables) for layout in record.names.declarations]
+    return int(indices(named)[record.names.declarations_of].sum())

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.hashing import model_hash
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.hashing import hash_model
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.version import VERSION
 from acausal.ir.names import REPLACED, Names
@@ -27,7 +27,7 @@ def describe_provenance(flat: FlatModel, p: Floats, settings: Settings) -> dict[
     choices = flat.names.levels.choices
     return {
         "version": VERSION,
-        "model": {"name": flat.names.title, "hash": model_hash(original, {})},
+        "model": {"name": flat.names.title, "hash": hash_model(original, {})},
         "parameters": _parameters(flat, p, settings.overrides),
         "inputs": _inputs(flat, p, settings.overrides),
         "initial": _initial(flat, settings),
@@ -87,7 +87,9 @@ def _owners(names: Names, parameters: Indices) -> Indices:
 def _own_parameter(names: Names, variable: int) -> int:
     """That of an input."""
     part, info = names.variable(variable)
-    return int(names.parameter_base[part]) + names.layout(part).parameter_offsets[info.name]
+    return (
+        int(names.parameter_base[part]) + names.get_declarations(part).parameter_offsets[info.name]
+    )
 
 
 def find_used_parameters(flat: FlatModel) -> Indices:
@@ -108,7 +110,7 @@ def _parameters(flat: FlatModel, p: Floats, overrides: Mapping[int, float]) -> d
     return {
         "overridden": _by_path(names, p, overridden),
         "values": _by_path(names, p, used),
-        "hash": model_hash(flat, overrides),
+        "hash": hash_model(flat, overrides),
     }
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
 from acausal.core.arrays import Floats, indices
 from acausal.core.errors import (
     Interrupted,
@@ -19,6 +18,7 @@ from acausal.core.errors import (
 )
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import Name
+from acausal.ir.names import ORDERS
 from acausal.native import routines
 from acausal.results.events import Violation
 from acausal.simulation.model import Model, as_model

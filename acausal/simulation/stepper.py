@@ -15,8 +15,8 @@ from acausal.core.errors import ModelError, SimulationError
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.declarations import is_part
 from acausal.frontends.python.language.expressions import is_symbolic
-from acausal.frontends.python.translation.signals import OUTSIDE
 from acausal.ir.names import Member
+from acausal.ir.references import OUTSIDE
 from acausal.native import routines
 from acausal.results.series import SeriesAccess
 from acausal.runtime import status
@@ -157,7 +157,7 @@ class Stepper:
         return value
 
     def _ipython_key_completions_(self) -> list[str]:
-        return flat_of(self._model).names.completions()
+        return flat_of(self._model).names.list_completions()
 
     def __reduce__(self) -> Any:
         raise ModelError("A Stepper cannot be copied or pickled; its model can.")
@@ -310,12 +310,12 @@ def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
     reader = located.reader
     point: Any = problem.point.data
     scale, offset = float(p[reader.aliases.scale[0]]), float(p[reader.aliases.offset[0]])
-    if len(reader.places) == 1 and [step.shape.op for step in reader.steps] in ([], ["held"]):
+    if len(reader.places) == 1 and [step.template.op for step in reader.steps] in ([], ["held"]):
         place = int(reader.places[0])
         return lambda: scale * point[place] + offset
     stored = list(zip(reader.stored.tolist(), reader.places.tolist(), strict=False))
     terms = [
-        (step.shape, *term)
+        (step.template, *term)
         for step in reader.steps
         for term in zip(step.rows, step.slots.tolist(), p[step.parameters].tolist(), strict=True)
     ]

@@ -8,7 +8,6 @@ from typing import Any
 from acausal.core.units.dimensions import unit_text
 from acausal.symbolic.nodes import Node, walk
 
-_LONGEST = 160
 _ATOM = 9
 _INFIX = {
     "lt": (" < ", 0),
@@ -31,7 +30,7 @@ _LITERALS: dict[str, Callable[[Any], str]] = {
 }
 
 
-def render(root: Node, name_of: Callable[[Node], str]) -> str:
+def render(root: Node, name_of: Callable[[Node], str], max_length: int = 160) -> str:
     """Python-like text, cut short if it is long. `name_of` names variables and parameters."""
     done: dict[Node, tuple[str, int]] = {}
 
@@ -64,5 +63,5 @@ def render(root: Node, name_of: Callable[[Node], str]) -> str:
             text, strength = _LITERALS[node.op](node.value), _ATOM
         else:
             text, strength = "time" if node.op == "clock" else name_of(node), _ATOM
-        done[node] = (text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "...", strength)
+        done[node] = (text if len(text) <= max_length else text[: max_length - 3] + "...", strength)
     return done[root][0]

@@ -15,7 +15,7 @@ from helpers import assert_names, circuit, dae, message_of, rc, system
 import acausal as ac
 from acausal import components, der
 from acausal.core.units.dimensions import coherent_dimension, unit_text
-from acausal.frontends.python.flatten import flatten
+from acausal.simulation.flattening import flatten
 
 UNITS = {"x": "m", "v": "m/s", "a": "m/s^2", "V": "m^3", "u": "V", "i": "A", "R": "ohm"}
 UNITS |= {"tau": "s", "f": "Hz", "phi": "rad", "p": "N / m**2", "F": "newton", "y": None, "k": None}

@@ -21,10 +21,8 @@ from helpers import add
 
 import acausal as ac
 from acausal import components
-from acausal.frontends.python.translation.hierarchy import Hierarchy
-from acausal.frontends.python.translation.part_classes import bound_port
-from acausal.frontends.python.translation.selection import Selection
-from acausal.ir.names import Names
+from acausal.frontends.python.translation.selection import LevelSelection
+from acausal.frontends.python.translation.translate import walk_system
 
 
 def drive_pin(m, port, wave):
@@ -83,10 +81,8 @@ def driven(part, with_optional):
 
 
 def ports_of(part):
-    hierarchy = Hierarchy(Names.empty(), Selection(()))
-    hierarchy.add(part, "")
-    kind = hierarchy.kind_of[0]
-    return [(bound_port(part, n), port._unconnected is not None) for n, port in kind.ports.items()]
+    cls = walk_system(part, LevelSelection()).get_class(0)
+    return [(cls.bind_port(n), port._unconnected is not None) for n, port in cls.ports.items()]
 
 
 def rigs():

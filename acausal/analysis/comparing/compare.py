@@ -25,7 +25,7 @@ from acausal.analysis.runs.tracing import Tracer, build_settings, choose_line_er
 from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collected_warnings, warn
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import path_of
+from acausal.frontends.python.translation.paths import find_path
 from acausal.results.series import SeriesAccess
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.result import Result, recording_of
@@ -106,7 +106,7 @@ def _read_outputs(model: Model, outputs: Any) -> list[str]:
     if not given:
         raise ModelError("outputs= of ac.compare must name at least one variable.")
     entries = [entry for name in given for entry in getattr(name, "flat", [name])]
-    return [path_of(flat_of(model).names, entry) for entry in entries]
+    return [find_path(flat_of(model).names, entry) for entry in entries]
 
 
 class _TimedRun(NamedTuple):

@@ -7,25 +7,25 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.errors import ModelError, listing
 from acausal.core.names import pattern_expression
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.selection import (
-    Finding,
+    LevelFinding,
+    LevelSurvey,
     Rule,
-    Survey,
-    is_pattern,
-    rules_of,
+    is_pattern_key,
+    read_rules,
 )
-from acausal.ir.levels import without_indices
+from acausal.ir.levels import mask_indices
 from acausal.simulation.model import Model, as_model, family_of
 
 _MAX_COMBINATIONS = 64
 _NOTHING = "There is nothing to compare: no ac.Variants of the model is left to vary."
 
-_Found = dict[str, Finding]
+_Found = dict[str, LevelFinding]
 
 
 class LevelChoices:
@@ -34,9 +34,11 @@ class LevelChoices:
     def __init__(self, model: Component | Model, variants: Any, reference: Any) -> None:
         self._model, self._is_default = model, not reference
         self._given = [variants or {}, reference or {}]
-        self._truth = rules_of(reference)
-        self._fixed = tuple(r for r in rules_of(variants) if r[0] not in dict(self._truth))
-        self._rules = tuple(sorted(self._fixed + self._truth, key=lambda r: not is_pattern(r[0])))
+        self._truth = read_rules(reference)
+        self._fixed = tuple(r for r in read_rules(variants) if r[0] not in dict(self._truth))
+        self._rules = tuple(
+            sorted(self._fixed + self._truth, key=lambda r: not is_pattern_key(r[0]))
+        )
         self._system, self._own = _find_source(model)
         self._used: set[Rule] = set()
 
@@ -59,12 +61,12 @@ class LevelChoices:
 
     def _survey(self, rules: tuple[Rule, ...]) -> _Found:
         own = () if self._is_default else self._own
-        survey = Survey(own + self._rules + rules, self._is_default)
+        survey = LevelSurvey(own + self._rules + rules, self._is_default)
         Hierarchy(FlatModel.empty().names, survey).add(self._system, "")
         self._used |= survey.used
         return survey.found
 
-    def _is_varied(self, finding: Finding) -> bool:
+    def _is_varied(self, finding: LevelFinding) -> bool:
         return finding.rule is None if self._is_default else finding.rule in self._truth
 
     def _find_keys(self, found: _Found) -> dict[str, str]:
@@ -72,15 +74,17 @@ class LevelChoices:
         keys = {}
         for path, (_, _, rule) in found.items():
             if rule is None and self._is_default:
-                keys[path] = without_indices(path)
+                keys[path] = mask_indices(path)
             elif rule is not None and (rule not in self._own or rule in self._rules):
                 keys[path] = rule[0] if isinstance(rule[0], str) else path
         return keys
 
     def _survey_candidate(self, variants: Mapping[Any, str]) -> tuple[_Found, dict[str, str]]:
         """Apply a candidate over the reference. Its patterns spare the parts fixed by path."""
-        rules = [rule for rule in self._fixed if not is_pattern(rule[0])] + [*rules_of(variants)]
-        found = self._survey(tuple(sorted(rules, key=lambda rule: not is_pattern(rule[0]))))
+        rules = [rule for rule in self._fixed if not is_pattern_key(rule[0])] + [
+            *read_rules(variants)
+        ]
+        found = self._survey(tuple(sorted(rules, key=lambda rule: not is_pattern_key(rule[0]))))
         named = {path: path for path, finding in found.items() if finding.rule in rules}
         return found, named | self._find_keys(found)
 
@@ -111,7 +115,7 @@ class LevelChoices:
     def _report_unused(self, truth: dict[str, str], given: list[Mapping[Any, str]]) -> None:
         """Give the error or warning of `variants=` for each entry that no run uses."""
         for entry in [{key: level} for variants in given for key, level in variants.items()]:
-            if rules_of(entry)[0] not in self._used:
+            if read_rules(entry)[0] not in self._used:
                 as_model(self._model, truth | entry)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.compiler.flat.events import AT_LEAST
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
+from acausal.compiler.flat.event_tables import AT_LEAST
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.compiler.structure.equations import GenericPoint
 from acausal.core.arrays import Floats, Indices, indices, joined
@@ -68,8 +68,8 @@ def _move_beside(problem: Problem, point: Floats, relations: Indices, shift: flo
     evaluate(problem)
 
 
-def _find_kinked_batches(program: Program) -> list[Group]:
-    return [g for g in program.system.groups if any(n.op in _KINKED for n in walk(g.shape))]
+def _find_kinked_batches(program: Program) -> list[Batch]:
+    return [g for g in program.system.groups if any(n.op in _KINKED for n in walk(g.template))]
 
 
 def _find_jumping_entries(program: Program, problem: Problem) -> Indices:

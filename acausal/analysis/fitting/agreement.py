@@ -19,7 +19,7 @@ from acausal.analysis.outputs import ByName
 from acausal.analysis.wording import format_amount, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.frontends.python.translation.paths import paths_of
+from acausal.frontends.python.translation.paths import find_paths
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Units, UnitSource, choose_scales
 from acausal.results.series import SeriesAccess
@@ -160,7 +160,7 @@ class Agreement:
             if abs(residuals).max() <= 100 * rtol * abs(pair.simulated).max():
                 continue  # this is only the solver's error
             inputs = {
-                format_key(paths_of(self._details.names, key)[0][0]): values[valid]
+                format_key(find_paths(self._details.names, key)[0][0]): values[valid]
                 for key, values in self.experiments[k].inputs.items()
                 if is_samples(values)
             }

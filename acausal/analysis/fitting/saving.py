@@ -13,7 +13,7 @@ from acausal.analysis.arguments import make_key
 from acausal.analysis.experiment import get_file_hashes
 from acausal.analysis.fitting.agreement import Agreement
 from acausal.analysis.fitting.fit_history import FittedData, fingerprint_data, remember_fit
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.errors import DataError
 from acausal.core.files import check_folder, write_whole
 from acausal.core.units.quantities import is_quantity, unit_of

@@ -19,9 +19,9 @@ from acausal.analysis.experiment import (
 )
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.analysis.wording import format_unit
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import AcausalError, DataError, ModelError, SimulationError, warn
-from acausal.frontends.python.translation.paths import is_difference_slot, slot_unit
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
 from acausal.simulation import overrides
@@ -140,7 +140,7 @@ class Trial:
         if member.variable in flat.driven_inputs or arguments.lacks_value(flat, member):
             return np.nan
         try:
-            return float(flat.values(values)[index])
+            return float(evaluate_parameters(flat, values)[index])
         except ModelError:  # other parameters have no value yet
             return float(flat.parameters.given[index])
 
@@ -208,8 +208,8 @@ def _list_measurements(experiment: Experiment, names: Names) -> list[Measurement
             raise DataError(f"{meaning}, but has {len(rows):,} rows of samples.")
         sigmas = np.broadcast_to(experiment.sigma.get(key, np.nan), rows.shape)
         for slot, row, sigma in zip(slots, rows, sigmas, strict=True):
-            path, unit = names.slot_path(slot), slot_unit(names, slot)
-            is_difference = is_difference_slot(names, slot)
+            path, unit = names.slot_path(slot), names.slot_unit(slot)
+            is_difference = names.is_difference_slot(slot)
             try:
                 row = convert_measurement(experiment, key, row, unit, is_difference)
             except ModelError as error:

@@ -13,7 +13,8 @@ from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.wording import format_unit
 from acausal.core.arrays import floats
 from acausal.core.errors import ModelError
-from acausal.ir.names import ParameterInfo, entry_name
+from acausal.ir.declarations import ParameterInfo
+from acausal.ir.names import name_entry
 from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.piecewise import is_handle, table_of
 from acausal.tables.table import Table, get_piecewise, rebuild_table, replace_values
@@ -114,7 +115,7 @@ def _read_table(
     unit = format_unit(table.units[-1] or info.unit)
     for position in np.ndindex(*np.subtract(table.values.shape, _find_closed_axes(table))):
         value = float(table.values[position])
-        yield FitUnknown(key, entry_name(path, position), unit, value, low, high, table, position)
+        yield FitUnknown(key, name_entry(path, position), unit, value, low, high, table, position)
 
 
 def _check_guess(unknown: FitUnknown) -> None:

@@ -25,7 +25,8 @@ from acausal.analysis.fitting.objective import FitProblem, Loss, NoiseModel
 from acausal.analysis.fitting.search import find_optima
 from acausal.analysis.fitting.trial import Trial, TrialOptions, make_trials
 from acausal.analysis.wording import format_amount, format_table
-from acausal.compiler.flat.tables import FIXED, Lookup, describe_table
+from acausal.compiler.flat.flat_model import FIXED, Lookup
+from acausal.compiler.flat.parameter_values import describe_table
 from acausal.core.arrays import Floats, Indices
 from acausal.core.errors import ModelError, did_you_mean, listing, noted_warnings, warn
 from acausal.core.units.quantities import to_si
@@ -229,7 +230,7 @@ def find_table_overruns(run: Result) -> Iterator[Violation]:
     """
     flat, p = recording_of(run).program.flat, recording_of(run).p
     for lookup in [lookup for lookup in flat.lookups if not lookup.is_input]:
-        for table, members in lookup.by_table(p):
+        for table, members in lookup.group_by_table(p):
             for k in [k for k, axis in enumerate(table.axes) if axis.outside == "hold"]:
                 (low, high), x = table.axes[k].points[[0, -1]], _read_axis(run, lookup, k, members)
                 is_outside = abs(x - (low + high) / 2) > (0.5 + _RANGE_MARGIN) * (high - low)

@@ -27,7 +27,7 @@ from acausal.analysis.wording import (
 from acausal.core.arrays import Floats, Indices, Mask, floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.units.quantities import is_quantity, to_si, unit_of
-from acausal.frontends.python.translation.paths import path_of
+from acausal.frontends.python.translation.paths import find_path
 from acausal.ir.names import Names
 
 if TYPE_CHECKING:
@@ -233,7 +233,7 @@ def find_signal(name: Any, paths: list[str], kind: str, names: Names | None) -> 
     if not isinstance(name, str):
         if names is None:
             raise ModelError(f"Name the {kind} by its path.{did_you_mean('', paths)}")
-        name = path_of(names, name)
+        name = find_path(names, name)
     if name not in paths:
         raise ModelError(f"{name!r} is not among the {kind}s.{did_you_mean(name, paths)}")
     return paths.index(name)

@@ -27,11 +27,10 @@ from acausal.analysis.linear.linearization_point import (
     read_at,
 )
 from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
-from acausal.compiler.flat.groups import ORDERS
 from acausal.core.arrays import Floats, Indices, Mask, indices
 from acausal.core.errors import ModelError, counted, listing, warn
 from acausal.frontends.python.component import Component
-from acausal.ir.names import REPLACED
+from acausal.ir.names import ORDERS, REPLACED
 from acausal.simulation.model import Model
 from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.steady.influence_graph import find_part_paths, find_sampled_loops

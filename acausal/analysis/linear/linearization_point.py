@@ -27,18 +27,17 @@ from acausal.analysis.points.steady_search import (
     note_frozen_time,
 )
 from acausal.analysis.points.steady_states import solve_steady_state
-from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, indices
 from acausal.core.errors import ModelError, collected_warnings
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.flatten import with_inputs
 from acausal.frontends.python.language.declarations import Input, Output, Parameter
 from acausal.frontends.python.language.expressions import Expression, quantity
 from acausal.frontends.python.language.functions import time
-from acausal.frontends.python.translation.paths import slot_unit
-from acausal.ir.names import REPLACED, Member
+from acausal.ir.names import ORDERS, REPLACED, Member
 from acausal.runtime.problem import STILL, Problem
+from acausal.simulation.flattening import rewire_inputs
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model, flat_of
@@ -248,7 +247,7 @@ class OpenModel:
     def units(self, slots: list[int]) -> dict[str, str]:
         names = self.at.program.flat.names
         own = {m.path: names.parameter(get_parameter_index(m))[1].unit or "" for m in self.inputs}
-        return own | {self.path(slot): slot_unit(names, slot) or "" for slot in slots}
+        return own | {self.path(slot): names.slot_unit(slot) or "" for slot in slots}
 
     def read_inputs(self) -> Floats:
         values = self.at.p[[get_parameter_index(member) for member in self.inputs]]
@@ -266,7 +265,7 @@ class OpenModel:
         (program, p), point = (self.at.program, self.at.p), self.at.problem.point
         if p[self.input_rates].any():
             overrides = {**self.settings.overrides, **dict.fromkeys(self.input_rates, 0.0)}
-            held = program.system.recipe.apply(program.flat.values(overrides))
+            held = program.system.recipe.apply(evaluate_parameters(program.flat, overrides))
             p = p if held is None else held
         settings = _make_start_settings(self.settings, program, self.at.p, point, program.flat)
         return p, replace(settings, stop=settings.start + _ENDLESS, times=None, frozen_at=None)
@@ -358,7 +357,7 @@ class InputCutter:
             return self.run.model, []
         with collected_warnings():
             signals = {member.variable or 0: self._make_signal(member) for member in cut}
-            flat = with_inputs(flat_of(self.run.model), signals, parts)
+            flat = rewire_inputs(flat_of(self.run.model), signals, parts)
         own = [flat.names.find(f"{path}.u").variable or 0 for path in parts]
         return Model(flat), [variable * ORDERS for variable in own]
 
@@ -382,7 +381,7 @@ class InputCutter:
         }
         settings = _make_start_settings(old, self._program, self._p, point, flat_of(model))
         settings = replace(settings, wanted=wanted)
-        return Prepared(model, flat_of(model).values(overrides), settings, [])
+        return Prepared(model, evaluate_parameters(flat_of(model), overrides), settings, [])
 
     def _make_directions(self, program: Program, p: Floats, cut: list[Member]) -> SparseRows:
         names, system, count = program.flat.names, program.system, len(self.inputs)

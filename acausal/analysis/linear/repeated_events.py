@@ -11,7 +11,7 @@ import contextlib
 import numpy as np
 
 from acausal.analysis.linear.linearization_point import OpenModel
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.diagnostics import describe_held, describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing
@@ -74,7 +74,7 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     raise ModelError("\n".join(lines))
 
 
-def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Group]) -> list[str]:
+def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Batch]) -> list[str]:
     """Run on from the point, and describe the discrete states and switches that keep changing."""
     if not (len(positions) or switches):
         return []
@@ -96,5 +96,5 @@ def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Gro
 
     held = values[:, kept.searchsorted(size + positions)]
     z, clock = values.T[:size], values.T[size:]
-    rows = joined([g.origins[is_repeated(g.evaluate(g.shape, p, z, clock).T)] for g in switches])
+    rows = joined([g.origins[is_repeated(g.evaluate(g.template, p, z, clock).T)] for g in switches])
     return describe_held(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.arguments import as_name_list, find_slots
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.errors import StartError
 from acausal.simulation.model import Model, flat_of
@@ -94,6 +94,6 @@ def note_frozen_time(flat: FlatModel, t: float) -> list[str]:
     """Return a note that the sources stand still, if the model depends on time."""
     events = flat.events
     is_timed = len(events.timers.position) or len(events.schedules.position)
-    if is_timed or any(TIME in walk(group.shape) for group in flat.groups):
+    if is_timed or any(TIME in walk(group.template) for group in flat.batches):
         return [f"What depends on time, as an AC source does, stands still at {t:g} s."]
     return []

@@ -30,11 +30,15 @@ from acausal.analysis.points.operating_point import (
 from acausal.analysis.points.stability import LocalDynamics
 from acausal.analysis.points.steady_search import SteadySearch, make_point_settings
 from acausal.analysis.points.trimming import Trimming
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.arrays import Floats, floats, indices
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import assignments, paths_of, start_value
+from acausal.frontends.python.translation.paths import (
+    find_paths,
+    read_start_value,
+    spread_assignment,
+)
 from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name
@@ -246,9 +250,9 @@ class _Targets:
     def _add(self, path: str, values: list[Any], is_series: bool) -> None:
         names = self._flat.names
         for slot in find_slots(names, path, "targets"):
-            if self._flat.events.holds(slot):
+            if self._flat.events.is_discrete(slot):
                 raise ModelError(f"In targets=: {path} is discrete, and no steady state sets it.")
-            self._rows[slot] = floats([start_value(names, slot, v, "target") for v in values])
+            self._rows[slot] = floats([read_start_value(names, slot, v, "target") for v in values])
             self.varied += [names.slot_path(slot)] if is_series else []
 
 
@@ -287,11 +291,14 @@ def _broadcast_series(series: list[Floats]) -> list[Floats]:
 
 def _split_by_entry(names: Names, name: Any, given: Any) -> tuple[dict[str, list[Any]], bool]:
     """Return the values for each entry of a name, and whether they are a series."""
-    is_series, entries = _count_axes(given) > len(paths_of(names, name)[1]), dict[str, list[Any]]()
+    is_series, entries = (
+        _count_axes(given) > len(find_paths(names, name)[1]),
+        dict[str, list[Any]](),
+    )
     if is_series and len(given) == 0:
         raise ModelError(f"The series of values for {name} is empty.")
     for each in given if is_series else [given]:
-        for path, value in assignments(names, name, each):
+        for path, value in spread_assignment(names, name, each):
             entries.setdefault(path, []).append(value)
     return entries, is_series
 

@@ -14,7 +14,6 @@ from acausal.analysis.points.balance import Balance, TrimGoal, compute_sizes, so
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.steady_search import SteadySearch
 from acausal.analysis.wording import format_amount
-from acausal.compiler.flat.groups import ORDERS
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import (
     AcausalError,
@@ -25,7 +24,7 @@ from acausal.core.errors import (
     listing,
     warn,
 )
-from acausal.frontends.python.translation.paths import slot_unit
+from acausal.ir.names import ORDERS
 from acausal.simulation.preparation import Prepared
 from acausal.simulation.steady.steady_point import SteadyPoint, find_search_start
 
@@ -241,7 +240,7 @@ class _NearestSearch:
         names, targets = self._names, goal.map_targets().items()
         return listing(
             [
-                f"{names.slot_path(s)} = {format_amount(v, slot_unit(names, s) or '')}"
+                f"{names.slot_path(s)} = {format_amount(v, names.slot_unit(s) or '')}"
                 for s, v in targets
             ]
         )

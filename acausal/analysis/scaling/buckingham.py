@@ -7,10 +7,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, Group, incidence
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch, find_incidence
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
 from acausal.core.units.dimensions import BASE_UNITS, Dimension
+from acausal.ir.names import ORDERS
 from acausal.symbolic.nodes import ZERO, parameter, substitute, walk
 
 Powers = dict[int, Fraction]
@@ -81,7 +82,7 @@ def find_independent_parameters(flat: FlatModel, p: Floats, overridden: Collecti
     """Return the parameters that the equations read. A derived one gives its sources instead."""
     events, size = flat.events, len(p)
     is_live = ~_find_idle_rows(flat)
-    groups = [group.take(is_live[group.rows]) for group in flat.groups]
+    groups = [group.take(is_live[group.rows]) for group in flat.batches]
     reads = [_find_reads(group, p)[1] for group in [*groups, *events.logic, *events.values]]
     is_read = mask_of(size, joined([*reads, events.delays.seconds]))
     is_cut, is_named = mask_of(size, list(overridden)), mask_of(size, flat.parameters.named)
@@ -101,13 +102,13 @@ def _spread(marks: Mask, tails: Indices, heads: Indices) -> Mask:
     return marks
 
 
-def _find_reads(group: Group, p: Floats) -> tuple[Indices, Indices]:
+def _find_reads(group: Batch, p: Floats) -> tuple[Indices, Indices]:
     """Return pairs of a row and a parameter that it reads, unless a zero multiplies that away."""
     rows, parameters = [], []
     for is_zero, members in equal_rows(p[group.parameters] == 0) if group.parameters.size else ():
         zeros = {parameter(k): ZERO for k in np.flatnonzero(is_zero).tolist()}
         left = [
-            node.value for node in walk(substitute(group.shape, zeros)) if node.op == "parameter"
+            node.value for node in walk(substitute(group.template, zeros)) if node.op == "parameter"
         ]
         columns = [*left, *np.flatnonzero(is_zero)]
         rows.append(np.repeat(group.rows[members], len(columns)))
@@ -117,9 +118,9 @@ def _find_reads(group: Group, p: Floats) -> tuple[Indices, Indices]:
 
 def _find_idle_rows(flat: FlatModel) -> Mask:
     """Return the rows that only set a port which nothing reads, such as an open heat port."""
-    rows, slots = incidence(flat.groups)
+    rows, slots = find_incidence(flat.batches)
     variables = slots // ORDERS
     nodes = flat.node_of[variables]
-    is_across = flat.names.per_variable("role", str)[variables] == "across"
+    is_across = flat.names.collect_attribute("role", str)[variables] == "across"
     is_alone = (np.bincount(rows)[rows] == 1) & (np.bincount(nodes)[nodes] == 1)
     return mask_of(flat.row_count, rows[is_across & is_alone & (slots % ORDERS == 0)])

@@ -17,20 +17,20 @@ from acausal.analysis.scaling.buckingham import (
     solve_powers,
 )
 from acausal.analysis.wording import format_amount, format_omitted, format_table
-from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.dimensions import Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import (
+    find_paths,
     is_pattern,
-    members_named,
-    paths_of,
-    slot_unit,
-    slots_named,
+    match_members,
+    match_slots,
 )
+from acausal.ir.names import ORDERS
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import (
     apply_overrides,
@@ -226,7 +226,7 @@ def dimensionless_groups(
 class _QuantityFinder:
     def __init__(self, flat: FlatModel, overrides: dict[int, float], changes: Any) -> None:
         self.flat, self._overrides, self._changes = flat, overrides, changes
-        self._p: Floats = flat.values(overrides)
+        self._p: Floats = evaluate_parameters(flat, overrides)
 
     def find_relevant(self) -> tuple[list[_Quantity], list[str]]:
         read = find_independent_parameters(self.flat, self._p, self._overrides).tolist()
@@ -249,7 +249,7 @@ class _QuantityFinder:
     def _find_usable(self, name: Any) -> list[_Quantity]:
         """Return the entries of a name, pattern or vector that can be part of a group."""
         inner = parse_initial_name(name)
-        paths = paths_of(self.flat.names, name if inner is None else inner)[0]
+        paths = find_paths(self.flat.names, name if inner is None else inner)[0]
         look_up = self._find_parameters if inner is None else self._find_initial_values
         found = [each for path in paths for each in look_up(path)]
         if usable := [each for each in found if not each.fault]:
@@ -261,7 +261,7 @@ class _QuantityFinder:
         )
 
     def _find_parameters(self, path: str) -> Iterator[_Quantity]:
-        for member in members_named(self.flat.names, path, parameters=True):
+        for member in match_members(self.flat.names, path, parameters=True):
             if member.parameter is not None and member.variable not in self.flat.driven_inputs:
                 yield self._read_parameter(member.parameter)
             elif not is_pattern(self.flat.names, path):
@@ -279,13 +279,13 @@ class _QuantityFinder:
         names = self.flat.names
         own = evaluate_conditions(names, self.flat.initial, self._p)
         starts = merge_conditions(names, own, find_named_initials(self._changes), "parameters")
-        for slot in slots_named(names, path):
+        for slot in match_slots(names, path):
             variable, order = divmod(slot, ORDERS)
             label = names.variable_path(variable, order)
             if slot not in starts and not order and self.flat.start[variable] >= 0:
                 starts[slot] = float(self._p[self.flat.start[variable]])
             if slot in starts:
-                yield _Quantity(f"initial({label})", starts[slot], slot_unit(names, slot))
+                yield _Quantity(f"initial({label})", starts[slot], names.slot_unit(slot))
 
 
 def _make_dimension_key(quantity: _Quantity) -> object:

@@ -24,7 +24,6 @@ from acausal.analysis.sensitivity.sensitivity_result import Sensitivity, compute
 from acausal.core.arrays import Floats, floats, indices, measure_ranges
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import slot_unit
 from acausal.ir.names import Member, Names
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
@@ -279,7 +278,7 @@ class _SensitivityStudy:
 
     def _get_unit(self, each: Member | int) -> str:
         if isinstance(each, int):
-            return slot_unit(self._names, each) or ""
+            return self._names.slot_unit(each) or ""
         return self._names.parameter(get_parameter_index(each))[1].unit or ""
 
     def _make_seeds(self, left_out: set[int]) -> Seeds:

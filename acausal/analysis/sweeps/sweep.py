@@ -30,7 +30,7 @@ from acausal.core.errors import (
 )
 from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
-from acausal.ir.names import entry_name
+from acausal.ir.names import name_entry
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import choose_scales
 from acausal.simulation.memory import describe_shortage
@@ -380,7 +380,7 @@ class Sweep:
                 columns[label] = "", self.cases.locate(np.arange(len(self)))[column]
             elif target.label not in self._outputs.paths:
                 for index in np.ndindex(values.shape[1:]):
-                    columns[entry_name(label, index)] = target.unit, values[:, *index]
+                    columns[name_entry(label, index)] = target.unit, values[:, *index]
         return columns
 
     def _make_unique(self, name: str) -> str:

@@ -12,8 +12,8 @@ from scipy.sparse.linalg import splu
 
 from acausal.analysis.arguments import drop_signals
 from acausal.analysis.points.stability import LocalDynamics
-from acausal.compiler.flat.groups import ORDERS, held_in, incidence
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import find_discrete_states, find_incidence
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
 from acausal.core.arrays import Floats, Indices, Mask, floats, joined, mask_of
 from acausal.core.errors import (
@@ -24,7 +24,7 @@ from acausal.core.errors import (
     listing,
     warn,
 )
-from acausal.ir.names import REPLACED
+from acausal.ir.names import ORDERS, REPLACED
 from acausal.runtime.problem import evaluate
 from acausal.simulation.diagnostics.run_failures import RequirementError
 from acausal.simulation.initialization.nominal_tolerances import new_problem
@@ -200,7 +200,7 @@ def _make_guess(result: Result) -> dict[str, Any]:
     unknowns, names = program.system.unknowns, program.flat.names
     if len(program.candidates):
         return {}
-    variables = [k for k in unknowns.variable[1:] if names.variable(k)[1].role != "helper"]
+    variables = [k for k in unknowns.variable[1:] if names.variable(k)[1].role != "auxiliary"]
     paths = [path for path in map(names.variable_path, variables) if not path.startswith(REPLACED)]
     return {"guess": {path: float(result[path][0]) for path in paths}}
 
@@ -265,21 +265,21 @@ def _find_timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
     which do not count.
     """
     events, names = flat.events, flat.names
-    held = held_in([*flat.groups, *events.logic, *events.values], parameters)
+    held = find_discrete_states([*flat.batches, *events.logic, *events.values], parameters)
     used = joined([held, events.actions.trigger])
     timers = np.intersect1d(joined([events.timers.position, events.schedules.position]), used)
-    rows = joined([group.origins for group in flat.groups if TIME in walk(group.shape)])
+    rows = joined([group.origins for group in flat.batches if TIME in walk(group.template)])
     rows = np.setdiff1d(rows, _find_unread_rows(flat, used))
-    parts = {*flat.row_part[rows].tolist(), *(events.origin(each)[0] for each in timers)}
+    parts = {*flat.row_part[rows].tolist(), *(events.find_origin(each)[0] for each in timers)}
     return [names.describe_part(k) for k in sorted(parts) if names.paths[k][:1] != REPLACED]
 
 
 def _find_unread_rows(flat: FlatModel, used: Indices) -> Indices:
     """Return the rows that define an auxiliary variable which nothing reads."""
-    switches, (rows, slots) = flat.events.switches, incidence(flat.groups)
+    switches, (rows, slots) = flat.events.switches, find_incidence(flat.batches)
     unread = switches.slot[~np.isin(switches.position, used)]
     watched = np.setdiff1d(flat.events.slots, unread) // ORDERS
-    helpers = np.setdiff1d(joined([group.rows for group in flat.helpers]), watched)
+    helpers = np.setdiff1d(joined([group.rows for group in flat.auxiliaries]), watched)
     variables = slots // ORDERS
     is_lone = np.bincount(variables)[variables] == 1
     return joined([rows[is_lone & np.isin(variables, helpers)]])

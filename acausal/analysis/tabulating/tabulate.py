@@ -20,7 +20,7 @@ from acausal.core.arrays import Floats, Mask, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, warn
 from acausal.core.units.quantities import si_unit, to_si
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import members_named, path_of, paths_of, slot_unit
+from acausal.frontends.python.translation.paths import find_path, find_paths, match_members
 from acausal.ir.names import Names
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import apply_overrides
@@ -80,7 +80,7 @@ def tabulate(
     points.emit_warnings()
     tables = dict(zip(units, grid.build_tables(), strict=True))
     is_many = isinstance(outputs, list | tuple | np.ndarray)
-    return tables if is_many else tables.get(path_of(names, outputs), tables)
+    return tables if is_many else tables.get(find_path(names, outputs), tables)
 
 
 def _read_axes(names: Names, over: Any, method: Choice | None) -> list[_GridAxis]:
@@ -90,14 +90,14 @@ def _read_axes(names: Names, over: Any, method: Choice | None) -> list[_GridAxis
     axes, count = [], 9 if len(over) < 3 else 5
     for (name, given), own in zip(over.items(), methods, strict=True):
         try:
-            axes.append(_read_axis(names, path_of(names, name), given, own, count))
+            axes.append(_read_axis(names, find_path(names, name), given, own, count))
         except ModelError as error:
             raise ModelError(f"In over=, for {name!r}: {str(error).rstrip('.')}.") from None
     return axes
 
 
 def _read_axis(names: Names, path: str, given: Any, method: str | None, count: int) -> _GridAxis:
-    member = members_named(names, path, parameters=True)[0]
+    member = match_members(names, path, parameters=True)[0]
     if member.parameter is None:
         raise ModelError("it is a variable. Drive it with a source, and name that source's input")
     info = names.parameter(member.parameter)[1]
@@ -118,7 +118,7 @@ def _refuse_repeats(names: Names, axes: list[_GridAxis], options: Mapping[str, A
         for which in ("parameters", "inputs")
         for name in options.get(which) or ()
         if not isinstance(name, Table)
-        for path in paths_of(names, name)[0]
+        for path in find_paths(names, name)[0]
     ]
     for axis in axes:
         if axis.path in fixed:
@@ -129,7 +129,7 @@ def _refuse_repeats(names: Names, axes: list[_GridAxis], options: Mapping[str, A
 def _find_output_units(names: Names, outputs: Any) -> dict[str, str | None]:
     if not (slots := find_slots(names, outputs, "outputs")):
         raise ModelError("outputs= of ac.tabulate must name at least one variable.")
-    units = {names.slot_path(slot): slot_unit(names, slot) for slot in slots}
+    units = {names.slot_path(slot): names.slot_unit(slot) for slot in slots}
     return {path: unit and si_unit(unit) for path, unit in units.items()}
 
 
@@ -140,7 +140,7 @@ def _read_tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Fl
     )
     found = dict.fromkeys(units, np.nan)
     for name, value in given.items():
-        if (path := path_of(names, name)) not in units:
+        if (path := find_path(names, name)) not in units:
             raise ModelError(f"In tol=: {path} is no output.{did_you_mean(path, units)}")
         with prefix_errors(f"In tol=, for {path}: ", "."):
             found[path] = to_si(value, units[path], is_difference=True)

@@ -307,5 +307,5 @@ def _describe_ending(result: Result) -> str:
 def _audit(result: Result) -> EnergyAudit | None:
     record = recording_of(result)
     terms = record.program.flat.energy
-    has_energy = any(terms.groups) or terms.unknown_ports
+    has_energy = any(terms.batches) or terms.unknown_ports
     return result.energy() if has_energy and record.reached > record.settings.start else None

@@ -24,9 +24,9 @@ from acausal.compiler.codegen.llvm import (
     module_text,
 )
 from acausal.compiler.codegen.lookups import link_tables
-from acausal.compiler.flat.groups import Group, incidence
-from acausal.compiler.flat.parameters import ONE_SLOT
+from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices, ints, joined
+from acausal.ir.names import ONE_PARAMETER
 from acausal.native import objects
 from acausal.native.records import address_of
 from acausal.sparse.pattern import distinct_entries
@@ -63,8 +63,8 @@ class Formulas:
 
     _kernels: tuple[str, ...] = ("residual",)
 
-    def __init__(self, groups: list[Group], shapes: tuple[Node, ...] | None = None) -> None:
-        shapes = shapes or tuple(group.shape for group in groups)
+    def __init__(self, groups: list[Batch], shapes: tuple[Node, ...] | None = None) -> None:
+        shapes = shapes or tuple(group.template for group in groups)
         self._groups, self._library = groups, _compiled(shapes, self._kernels)
         self._calls = [calls_in(shape) for shape in shapes]
         self._hint_counts = [hints_in(shape)[1] for shape in shapes]
@@ -103,12 +103,12 @@ class Kernels(Formulas):
 
     _kernels = ("residual", "jacobian")
 
-    def __init__(self, groups: list[Group]) -> None:
-        shapes = tuple(_with_limited_exponentials(group.shape) for group in groups)
+    def __init__(self, groups: list[Batch]) -> None:
+        shapes = tuple(_with_limited_exponentials(group.template) for group in groups)
         super().__init__(groups, shapes)
         self.has_exponentials = any(EXPONENT_LIMIT in walk(shape) for shape in shapes)
         self.jacobian = self._library.address("jacobian")
-        rows, slots = incidence(groups)
+        rows, slots = find_incidence(groups)
         is_live = slots != 0
         self.entry_rows, self.entry_slots, place = distinct_entries(rows[is_live], slots[is_live])
         places = np.full(
@@ -135,7 +135,7 @@ class Kernels(Formulas):
         lacks = np.zeros(len(self.entry_rows) + 1, dtype=bool)
         for group, places in zip(self._groups, self._places, strict=False):
             for column in group.columns:
-                if coefficient(group.shape, variable(column)) is None:
+                if coefficient(group.template, variable(column)) is None:
                     lacks[places[column :: len(group.columns)]] = True
         return lacks[:-1]
 
@@ -145,18 +145,18 @@ class Kernels(Formulas):
         terms, count = p[parameters] * factors, len(self.entry_rows)
         sums, sizes = (floats(np.bincount(entries, each, count)) for each in (terms, abs(terms)))
         for group in formulas:
-            np.add.at(sums, group.rows, group.evaluate(group.shape, p))
-            np.add.at(sizes, group.rows, group.evaluate(_without_cancellation(group.shape), p))
+            np.add.at(sums, group.rows, group.evaluate(group.template, p))
+            np.add.at(sizes, group.rows, group.evaluate(_without_cancellation(group.template), p))
         return np.flatnonzero((abs(sums) < _CANCELLED * sizes) & (sums != 0))
 
     @functools.cached_property
-    def _cancelling(self) -> tuple[Indices, Indices, Floats, list[Group]]:
+    def _cancelling(self) -> tuple[Indices, Indices, Floats, list[Batch]]:
         """The slopes in the constant entries that are sums: multiples of parameters, and others."""
         slopes = [
             (replace(group, rows=indices(places[column :: len(group.columns)])), slope)
             for group, places in zip(self._groups, self._places, strict=False)
             for column in group.columns
-            if (slope := linear_coefficient(group.shape, variable(column))) is not None
+            if (slope := linear_coefficient(group.template, variable(column))) is not None
         ]
         counts = np.zeros(len(self.entry_rows) + 1)
         for group, slope in slopes:
@@ -171,11 +171,13 @@ class Kernels(Formulas):
                 is_number = leaf.op == "constant"
                 entries.append(group.rows)
                 parameters.append(
-                    np.full(len(group), ONE_SLOT) if is_number else group.parameters[:, leaf.value]
+                    np.full(len(group), ONE_PARAMETER)
+                    if is_number
+                    else group.parameters[:, leaf.value]
                 )
                 factors.append(np.full(len(group), sign * leaf.value if is_number else sign))
             else:
-                formulas.append(replace(group, shape=slope))
+                formulas.append(replace(group, template=slope))
         return joined(entries), joined(parameters), joined(factors, float), formulas
 
 

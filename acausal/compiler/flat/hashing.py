@@ -1,73 +1,80 @@
-"""What goes into the hash of a flat model.
-
-Its title, its classes, its messages and the places of its source lines stay out.
-"""
+"""The hash of a flat model. Titles, class names, messages and source positions stay out of it."""
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.events import TABLES, Events
-from acausal.compiler.flat.groups import Group
-from acausal.core.arrays import Floats
-from acausal.ir.names import Layout, Names
+from acausal.compiler.flat.batches import Batch
+from acausal.compiler.flat.event_tables import TABLES
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.ir.declarations import Declarations
+from acausal.ir.names import Names
 from acausal.symbolic.digests import digest
 from acausal.tables.piecewise import is_handle, table_of
 
-if TYPE_CHECKING:
-    from acausal.compiler.flat.model import FlatModel
+_structure_hashes = weakref.WeakKeyDictionary[FlatModel, str]()
 
 
-def model_hash(flat: FlatModel, overrides: Mapping[int, float]) -> str:
-    """Of the given values and the formulas for the others, which machines may round differently."""
+def hash_model(flat: FlatModel, overrides: Mapping[int, float]) -> str:
+    """Hash the structure and the given values.
+
+    A bound parameter counts by its formula, since machines may round its value differently. For the
+    same reason a table counts by the data that it was made from.
+    """
+    if flat not in _structure_hashes:
+        _structure_hashes[flat] = _hash_structure(flat)
     given = flat.parameters.given.copy()
     given[list(overrides)] = list(overrides.values())
-    return digest(flat.structure_hash, _values(given))
+    places = np.flatnonzero(is_handle(given))
+    tables = "".join(table_of(handle).facts.digest for handle in given[places].tolist())
+    given[places] = 0.0
+    return digest(_structure_hashes[flat], [given, places, tables])
 
 
-def structure_hash(flat: FlatModel) -> str:
+def _hash_structure(flat: FlatModel) -> str:
+    events = flat.events
+    tables = [getattr(events, name) for name in TABLES if name != "origins"]
     return digest(
-        _names(flat.names),
-        [_terms(groups) for groups in (flat.groups, flat.parameters.bindings, *flat.energy.groups)],
-        [flat.node_of, flat.start, _pairs(flat.initial), _pairs(flat.guess)],
+        _list_names(flat.names),
+        list(map(_list_terms, (flat.batches, flat.parameters.bindings, *flat.energy.batches))),
+        [flat.node_of, flat.start, _sort_pairs(flat.initial), _sort_pairs(flat.guess)],
         [(each.is_fatal, each.is_strict, each.margins) for each in flat.requirements],
-        _events(flat.events),
+        [
+            tables,
+            _list_terms(events.logic),
+            _list_terms(events.values),
+            _sort_pairs(events.outside),
+        ],
         [flat.mechanism.rows, flat.mechanism.gaps, flat.mechanism.reactions],
     )
 
 
-def _values(given: Floats) -> list[Any]:
-    """A table counts by its data, since its handle depends on its name and on rounding."""
-    places = np.flatnonzero(is_handle(given))
-    tables = "".join(table_of(handle).facts.digest for handle in given[places].tolist())
-    return [np.where(is_handle(given), 0.0, given), places, tables]
+def _list_terms(batches: Iterable[Batch]) -> list[Any]:
+    return [(batch.template, batch.slots, batch.parameters, batch.rows) for batch in batches]
 
 
-def _terms(groups: Iterable[Group]) -> list[Any]:
-    return [(group.shape, group.slots, group.parameters, group.rows) for group in groups]
-
-
-def _pairs(mapping: Mapping[int, int]) -> Any:
+def _sort_pairs(mapping: Mapping[int, int]) -> Any:
     return np.array(sorted(mapping.items()))
 
 
-def _names(names: Names) -> list[Any]:
-    """The path of a helper is a formula as text, with the names of tables and functions."""
-    is_helper = [any(v.role == "helper" for v in layout.variables) for layout in names.layouts]
-    kinds = zip(names.paths, names.layout_of.tolist(), strict=True)
-    paths = "\n".join(path for path, kind in kinds if not is_helper[kind])
+def _list_names(names: Names) -> list[Any]:
+    """Leave out the paths of auxiliary variables, which hold the names of tables and functions."""
+    is_auxiliary = [any(v.role == "auxiliary" for v in own.variables) for own in names.declarations]
+    parts = zip(names.paths, names.declarations_of.tolist(), strict=True)
+    paths = "\n".join(path for path, index in parts if not is_auxiliary[index])
     levels = "\n".join(f"{path}={choice.active}" for path, choice in names.levels.choices.items())
-    return [paths, levels, names.layout_of, list(map(_declarations, names.layouts))]
+    return [
+        paths,
+        levels,
+        names.declarations_of,
+        list(map(_write_declarations, names.declarations)),
+    ]
 
 
-def _declarations(layout: Layout) -> str:
-    variables = [(v.name, v.unit, v.role, float(v.nominal), v.preferred) for v in layout.variables]
-    return ascii([variables, [(each.name, each.unit) for each in layout.parameters]])
-
-
-def _events(events: Events) -> list[Any]:
-    tables = [getattr(events, name) for name in TABLES if name != "origins"]
-    return [tables, _terms(events.logic), _terms(events.values), _pairs(events.outside)]
+def _write_declarations(own: Declarations) -> str:
+    variables = [(v.name, v.unit, v.role, float(v.nominal), v.preferred) for v in own.variables]
+    return ascii([variables, [(each.name, each.unit) for each in own.parameters]])

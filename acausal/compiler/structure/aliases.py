@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.groups import (
-    Group,
-    fixed_terms,
-    in_rows,
-    incidence,
-    linear_terms,
-    merged,
+from acausal.compiler.flat.batches import (
+    Batch,
+    build_constant_terms,
+    build_linear_terms,
+    find_incidence,
+    merge_batches,
+    select_rows,
 )
-from acausal.compiler.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, ZERO_SLOT
 from acausal.compiler.structure.coefficients import Coefficients, is_usable
 from acausal.compiler.structure.terms import split
 from acausal.core.arrays import Floats, Indices, Mask, best_of_each, joined, mask_of
+from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER, ZERO_PARAMETER
 from acausal.sparse.pattern import components, search
 from acausal.symbolic.nodes import ZERO, substitute, variable
 
@@ -41,7 +41,9 @@ class Aliases:
     @classmethod
     def none(cls, size: int) -> Aliases:
         narrow: Any = np.int32  # several of these are alive where memory peaks
-        return cls(np.arange(size), *(np.full(size, k, narrow) for k in (ONE_SLOT, ZERO_SLOT)))
+        return cls(
+            np.arange(size), *(np.full(size, k, narrow) for k in (ONE_PARAMETER, ZERO_PARAMETER))
+        )
 
     def then(self, other: Aliases, coefficients: Coefficients) -> Aliases:
         """These aliases, with their roots replaced through `other`."""
@@ -69,7 +71,7 @@ class _LinearRows:
 
 
 def find_aliases(
-    groups: list[Group], row_count: int, priority: Floats, coefficients: Coefficients
+    groups: list[Batch], row_count: int, priority: Floats, coefficients: Coefficients
 ) -> tuple[Aliases, Mask]:
     """The aliases, and the rows that they use up. The lowest `priority` in a set is its root."""
     aliases, used = Aliases.none(len(priority)), np.zeros(row_count, dtype=bool)
@@ -98,36 +100,36 @@ def _without_steep(edges: _LinearRows, steepest: float, p: Floats) -> _LinearRow
 
 def _is_accurate(aliases: Aliases, p: Floats) -> bool:
     """A chain of gains could overflow, and a large gain magnifies the rounding of an offset."""
-    scaled = np.flatnonzero((aliases.scale > MINUS_ONE_SLOT) & (aliases.root != GROUND))
-    sizes, has_offset = np.abs(p[aliases.scale[scaled]]), aliases.offset[scaled] != ZERO_SLOT
+    scaled = np.flatnonzero((aliases.scale > MINUS_ONE_PARAMETER) & (aliases.root != GROUND))
+    sizes, has_offset = np.abs(p[aliases.scale[scaled]]), aliases.offset[scaled] != ZERO_PARAMETER
     largest = np.where(has_offset, _LARGEST_SHIFTED_SCALE, _EXTREME_SCALE)
     return bool(((sizes < largest) & (sizes > 1 / _EXTREME_SCALE)).all())
 
 
-def through_aliases(groups: list[Group], aliases: Aliases) -> list[Group]:
+def through_aliases(groups: list[Batch], aliases: Aliases) -> list[Batch]:
     """The terms, reading only roots."""
     parts = []
     for group in groups:
         if len(group.columns) == 1:  # constants part from the others at no cost in shapes
             is_constant = aliases.root[group.slots[:, 0]] == GROUND
-            is_zero = is_constant & (aliases.offset[group.slots[:, 0]] == ZERO_SLOT)
+            is_zero = is_constant & (aliases.offset[group.slots[:, 0]] == ZERO_PARAMETER)
             parts += [group.take(m) for m in (~is_constant, is_zero, is_constant & ~is_zero)]
         else:
             parts.append(group)
-    return merged(_reading_roots(group, aliases) for group in parts if len(group))
+    return merge_batches(_reading_roots(group, aliases) for group in parts if len(group))
 
 
-def alias_rows(aliases: Aliases, slots: Indices, rows: Indices, origins: Indices) -> list[Group]:
+def alias_rows(aliases: Aliases, slots: Indices, rows: Indices, origins: Indices) -> list[Batch]:
     """Rows that tie these slots to their roots, for slots that must stay unknowns."""
     root, offset = aliases.root[slots], aliases.offset[slots]
     return [
-        linear_terms(rows, slots, np.full(len(slots), MINUS_ONE_SLOT), origins),
-        linear_terms(rows, root, aliases.scale[slots], origins).take(root != GROUND),
-        fixed_terms(rows, offset, origins).take(offset != ZERO_SLOT),
+        build_linear_terms(rows, slots, np.full(len(slots), MINUS_ONE_PARAMETER), origins),
+        build_linear_terms(rows, root, aliases.scale[slots], origins).take(root != GROUND),
+        build_constant_terms(rows, offset, origins).take(offset != ZERO_PARAMETER),
     ]
 
 
-def _reading_roots(group: Group, aliases: Aliases) -> Group:
+def _reading_roots(group: Batch, aliases: Aliases) -> Batch:
     old, replacements = group.slots, {}
     group = replace(group, slots=aliases.root[old])
     for column, slots in enumerate(old.T):
@@ -135,20 +137,20 @@ def _reading_roots(group: Group, aliases: Aliases) -> Group:
         is_live = aliases.root[slots] != GROUND
         if not is_live.any():
             value = ZERO
-        elif (scale[is_live] == MINUS_ONE_SLOT).all():
+        elif (scale[is_live] == MINUS_ONE_PARAMETER).all():
             value = -value
-        elif (scale[is_live] != ONE_SLOT).any():
-            group, factor = group.new_parameter(scale)
+        elif (scale[is_live] != ONE_PARAMETER).any():
+            group, factor = group.add_parameter(scale)
             value = factor * value
-        if (aliases.offset[slots] != ZERO_SLOT).any():
-            group, shift = group.new_parameter(aliases.offset[slots])
+        if (aliases.offset[slots] != ZERO_PARAMETER).any():
+            group, shift = group.add_parameter(aliases.offset[slots])
             value = value + shift
         replacements[variable(column)] = value
-    return group.reshaped(substitute(group.shape, replacements))
+    return group.with_template(substitute(group.template, replacements))
 
 
-def _linear_rows(groups: list[Group], row_count: int, coefficients: Coefficients) -> _LinearRows:
-    widths = np.bincount(incidence(groups)[0], minlength=row_count)
+def _linear_rows(groups: list[Batch], row_count: int, coefficients: Coefficients) -> _LinearRows:
+    widths = np.bincount(find_incidence(groups)[0], minlength=row_count)
     is_chosen = (widths > 0) & (widths <= _WIDEST_ROW)
     is_chosen &= np.bincount(joined([g.rows for g in groups]), minlength=row_count) <= widths + 2
     for group in groups:
@@ -156,9 +158,9 @@ def _linear_rows(groups: list[Group], row_count: int, coefficients: Coefficients
             is_chosen[group.rows] = False
     rows, line = np.flatnonzero(is_chosen), np.cumsum(is_chosen) - 1
     slots: Any = np.full((len(rows), _WIDEST_ROW), GROUND, dtype=np.int32)  # memory peaks here
-    factors, constant = np.full_like(slots, ZERO_SLOT), np.full_like(rows, ZERO_SLOT)
+    factors, constant = np.full_like(slots, ZERO_PARAMETER), np.full_like(rows, ZERO_PARAMETER)
     filled = np.zeros_like(rows)
-    for group in in_rows(groups, is_chosen):
+    for group in select_rows(groups, is_chosen):
         slopes, rest = split(group)
         while len(group):  # at most one term of each row at a time
             is_next = mask_of(len(group), np.unique(group.rows, return_index=True)[1])
@@ -186,7 +188,7 @@ def _as_edges(rows: _LinearRows, aliases: Aliases, coefficients: Coefficients) -
     slots, factors = (np.take_along_axis(a, live_first, 1) for a in (rows.slots, rows.factors))
     roots = aliases.root[slots]
     factors = coefficients.times(factors.ravel(), aliases.scale[slots.ravel()]).reshape(-1, 2)
-    factors[roots == GROUND] = ONE_SLOT
+    factors[roots == GROUND] = ONE_PARAMETER
     is_solvable = is_usable(coefficients.values[factors]).all(axis=1)
     is_solvable &= np.isfinite(coefficients.values[constant]) & (roots[:, 0] != roots[:, 1])
     edges = _LinearRows(rows.rows, roots, factors, constant)

@@ -12,14 +12,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.compiler.flat.events import Origins
-from acausal.compiler.flat.groups import ORDERS, Group, in_rows, linear_terms, merged
-from acausal.compiler.flat.mechanism import Redundancy
-from acausal.compiler.flat.model import FlatModel
-from acausal.compiler.flat.parameters import ONE_SLOT
+from acausal.compiler.flat.batches import Batch, build_linear_terms, merge_batches, select_rows
+from acausal.compiler.flat.event_tables import Origins
+from acausal.compiler.flat.flat_model import FlatModel, Redundancy
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import distinct, floats, joined, mask_of
 from acausal.core.errors import counted, listing
+from acausal.ir.names import ONE_PARAMETER, ORDERS
 from acausal.symbolic.nodes import held, parameter, variable
 
 
@@ -29,22 +28,24 @@ def without_closures(flat: FlatModel, redundancy: Redundancy) -> FlatModel:
         return flat
     mechanism, events, idle = flat.mechanism, flat.events, list(redundancy.idle)
     rows, mixed = mechanism.rows[idle], mechanism.rows[list(redundancy.mixed)]
-    zeros = linear_terms(
-        rows, mechanism.reactions[idle] * ORDERS, np.full(len(rows), ONE_SLOT), rows
+    zeros = build_linear_terms(
+        rows, mechanism.reactions[idle] * ORDERS, np.full(len(rows), ONE_PARAMETER), rows
     )
-    groups = merged([*in_rows(flat.groups, ~mask_of(flat.row_count, joined([rows, mixed]))), zeros])
+    groups = merge_batches(
+        [*select_rows(flat.batches, ~mask_of(flat.row_count, joined([rows, mixed]))), zeros]
+    )
     entries = np.repeat(mixed, len(mixed))
     origins = zip(events.origins, (flat.row_part[entries], flat.row_source[entries]), strict=True)
     positions = events.clock_size + 2 * np.arange(len(entries))
     return replace(
         flat,
-        groups=groups,
+        batches=groups,
         events=replace(events, origins=Origins(*map(joined, origins))),
         mechanism=replace(mechanism, redundancy=redundancy, mixing=positions, whole=flat),
     )
 
 
-def mixing_terms(flat: FlatModel, coefficients: Coefficients) -> list[Group]:
+def mixing_terms(flat: FlatModel, coefficients: Coefficients) -> list[Batch]:
     mechanism, mixed = flat.mechanism, list(flat.mechanism.redundancy.mixed)
     if not mixed:
         return []
@@ -52,19 +53,21 @@ def mixing_terms(flat: FlatModel, coefficients: Coefficients) -> list[Group]:
     slots = np.where(is_gap, mechanism.gaps[mixed], mechanism.reactions[mixed]) * ORDERS
     rows, places = np.repeat(mechanism.rows[mixed], len(mixed)), floats(mechanism.mixing)
     columns = slots.reshape(-1, 1), coefficients.literals(places)[:, None]
-    return [Group(held(parameter(0)) * variable(0), *columns, rows, rows)]
+    return [Batch(held(parameter(0)) * variable(0), *columns, rows, rows)]
 
 
 def describe_loop(flat: FlatModel, loop: int) -> str:
     """By its joints: the parts that have a coordinate. A loop without any is named in full."""
     names, parts = flat.names, flat.mechanism.loops[loop]
-    joints = [k for k in parts if any(info.preferred for info in names.layout(k).variables)]
+    joints = [
+        k for k in parts if any(info.preferred for info in names.get_declarations(k).variables)
+    ]
     return f"the loop through {listing([names.paths[k] for k in joints or parts], 12)}"
 
 
 def describe_redundancy(flat: FlatModel) -> str:
     mechanism, redundancy = flat.mechanism, flat.mechanism.redundancy
-    loops = [describe_loop(flat, k) for k in distinct(mechanism.loop_of[redundancy.closures])]
+    loops = [describe_loop(flat, k) for k in distinct(mechanism.loop_of[redundancy.constraints])]
     reactions = [flat.names.variable_path(k) for k in mechanism.reactions[list(redundancy.open)]]
     return (
         f"{counted(redundancy.count, 'redundant constraint')} in {listing(loops, 3)}. The motion "

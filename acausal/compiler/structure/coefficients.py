@@ -7,9 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group
-from acausal.compiler.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT, RESERVED_VALUES, ZERO_SLOT
+from acausal.compiler.flat.batches import Batch
 from acausal.core.arrays import Floats, Indices, Mask, distinct, ints, joined, mask_of
+from acausal.ir.names import CONSTANTS, MINUS_ONE_PARAMETER, ONE_PARAMETER, ZERO_PARAMETER
 from acausal.symbolic.nodes import Node, parameter
 from acausal.tables.piecewise import Piecewise, is_handle, tables_in
 
@@ -23,14 +23,14 @@ class Recipe:
 
     values: Floats
     """The model's parameters as compiled, followed by the coefficients."""
-    bindings: list[Group]
+    bindings: list[Batch]
     nonzero: Indices
     pinned: Indices
     numbers: Indices
     """Parameters that may be tables, and were not."""
     tables: tuple[Piecewise, ...]
     """Those whose handles are among the values."""
-    _reached: dict[bytes, list[Group]] = field(default_factory=dict, init=False, repr=False)
+    _reached: dict[bytes, list[Batch]] = field(default_factory=dict, init=False, repr=False)
 
     def apply(self, parameters: Floats) -> Floats | None:
         """Parameters and coefficients, or None if these values need another structure."""
@@ -42,7 +42,7 @@ class Recipe:
         values = self.values.copy()
         values[: len(parameters)] = parameters
         for group in self._following(changed):
-            values[group.rows] = group.evaluate(group.shape, values)
+            values[group.rows] = group.evaluate(group.template, values)
         unchanged = np.array_equal(values[self.pinned], self.values[self.pinned])
         with np.errstate(all="ignore"):
             factors = abs(values[self.nonzero] / self.values[self.nonzero])
@@ -50,7 +50,7 @@ class Recipe:
         is_defined = not (np.isnan(values) > np.isnan(self.values)).any()
         return values if unchanged and is_defined and is_near.all() else None
 
-    def _following(self, changed: Indices) -> list[Group]:
+    def _following(self, changed: Indices) -> list[Batch]:
         """The bindings that these parameters reach. Run after run it is mostly the same ones."""
         key, known = changed.tobytes(), self._reached
         if (groups := known.get(key)) is None:
@@ -76,8 +76,8 @@ class Coefficients:
     def __init__(self, parameters: Floats) -> None:
         self.values = parameters.copy()
         self._size = len(parameters)
-        self._is_literal = np.arange(self._size) < len(RESERVED_VALUES)
-        self._bindings: list[Group] = []
+        self._is_literal = np.arange(self._size) < len(CONSTANTS)
+        self._bindings: list[Batch] = []
         self._nonzero: list[Indices] = []
         self._pinned: list[Indices] = []
         self._numbers: list[Indices] = []
@@ -98,23 +98,23 @@ class Coefficients:
 
     def literals(self, values: Floats) -> Indices:
         """Slots for numbers that no parameter can change."""
-        if len(values) and values[0] in RESERVED_VALUES and (values == values[0]).all():
-            return np.full(len(values), RESERVED_VALUES.index(values[0]))
+        if len(values) and values[0] in CONSTANTS and (values == values[0]).all():
+            return np.full(len(values), CONSTANTS.index(values[0]))
         slots = np.full(len(values), -1)
-        for slot, value in enumerate(RESERVED_VALUES):
+        for slot, value in enumerate(CONSTANTS):
             slots[values == value] = slot
         numbers, which = np.unique(values[slots < 0], return_inverse=True)
         slots[slots < 0] = self._append(numbers, literal=True)[which]
         return slots
 
-    def derive(self, group: Group, node: Node) -> Indices:
+    def derive(self, group: Batch, node: Node) -> Indices:
         """A slot for each term of the group that holds the value of the fixed expression."""
         if node.op == "parameter":
             return group.parameters[:, node.value].copy()
         if node.op == "constant":
             return self.literals(np.full(len(group), node.value))
-        group = group.reshaped(node)
-        values = group.evaluate(group.shape, self.values)
+        group = group.with_template(node)
+        values = group.evaluate(group.template, self.values)
         is_literal = self._is_literal[group.parameters].all(axis=1)
         slots = np.empty(len(group), dtype=np.int64)
         slots[is_literal] = self.literals(values[is_literal])
@@ -124,30 +124,32 @@ class Coefficients:
             read, written = (
                 cast("Any", ints(a)) for a in (bound.parameters, targets)
             )  # for memory
-            self._bindings.append(Group(bound.shape, bound.slots, read, written, written))
+            self._bindings.append(Batch(bound.template, bound.slots, read, written, written))
         return slots
 
     def plus(self, a: Indices, b: Indices) -> Indices:
-        return self._combine(_A + _B, a, b, np.maximum(a, b), np.minimum(a, b) == ZERO_SLOT)
+        return self._combine(_A + _B, a, b, np.maximum(a, b), np.minimum(a, b) == ZERO_PARAMETER)
 
     def times(self, a: Indices, b: Indices) -> Indices:
         low, high = np.minimum(a, b), np.maximum(a, b)
-        shortcut = np.where(low == ZERO_SLOT, ZERO_SLOT, high)
-        shortcut[low == MINUS_ONE_SLOT] = ONE_SLOT
-        return self._combine(_A * _B, a, b, shortcut, (low <= ONE_SLOT) | (high == MINUS_ONE_SLOT))
+        shortcut = np.where(low == ZERO_PARAMETER, ZERO_PARAMETER, high)
+        shortcut[low == MINUS_ONE_PARAMETER] = ONE_PARAMETER
+        return self._combine(
+            _A * _B, a, b, shortcut, (low <= ONE_PARAMETER) | (high == MINUS_ONE_PARAMETER)
+        )
 
     def minus_ratio(self, a: Indices, b: Indices) -> Indices:
         """-a / b."""
-        flips = (b == ONE_SLOT) & ((a == ONE_SLOT) | (a == MINUS_ONE_SLOT))
-        shortcut = np.where(flips, ONE_SLOT + MINUS_ONE_SLOT - a, a)
-        is_short = flips | (a == ZERO_SLOT) | (b == MINUS_ONE_SLOT)
+        flips = (b == ONE_PARAMETER) & ((a == ONE_PARAMETER) | (a == MINUS_ONE_PARAMETER))
+        shortcut = np.where(flips, ONE_PARAMETER + MINUS_ONE_PARAMETER - a, a)
+        is_short = flips | (a == ZERO_PARAMETER) | (b == MINUS_ONE_PARAMETER)
         return self._combine(-_A / _B, a, b, shortcut, is_short)
 
     def _combine(self, node: Node, a: Indices, b: Indices, slots: Indices, done: Mask) -> Indices:
         if not done.all():
             operands = np.column_stack([a[~done], b[~done]])
             rows = operands[:, 0]
-            slots[~done] = self.derive(Group(node, operands[:, :0], operands, rows, rows), node)
+            slots[~done] = self.derive(Batch(node, operands[:, :0], operands, rows, rows), node)
         return slots
 
     def _append(self, values: Floats, literal: bool) -> Indices:

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, in_rows
-from acausal.compiler.flat.model import BALANCE, FlatModel, Imbalance
+from acausal.compiler.flat.batches import select_rows
+from acausal.compiler.flat.flat_model import BALANCE, FlatModel
 from acausal.compiler.structure.closures import describe_redundancy
 from acausal.compiler.structure.equations import Equations, factors_of
 from acausal.compiler.structure.islands import Island
 from acausal.compiler.structure.nodal import NodalSystem
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
+from acausal.ir.model import Imbalance
+from acausal.ir.names import ORDERS
 from acausal.sparse.matching import match
 from acausal.symbolic.calculus import DELAY
 from acausal.tables.piecewise import is_handle
@@ -57,7 +59,7 @@ def explain_singularity(equations: Equations) -> ModelError:
 
 def describe_connections(flat: FlatModel, parts: Indices) -> list[str]:
     """The laws of library parts are right, so the modeller needs these lines."""
-    places = flat.topology.places_joining(parts)[:3]
+    places = flat.topology.find_connecting_lines(parts)[:3]
     return ["They are connected at:", *(f"  {place}" for place in places)] if places else []
 
 
@@ -79,9 +81,9 @@ def _remedy(flat: FlatModel, surplus: Indices) -> str:
 
 def describe_parameters(flat: FlatModel, p: Floats, rows: Indices, only_zeros: bool = False) -> str:
     """The values of the parameters that the rows read, then of the rest of their parts'."""
-    groups, named = in_rows(flat.groups, mask_of(flat.row_count, rows)), flat.parameters.named
+    groups, named = select_rows(flat.batches, mask_of(flat.row_count, rows)), flat.parameters.named
     if only_zeros:
-        factors = [g.parameters[:, list(factors_of(g.shape))].ravel() for g in groups]
+        factors = [g.parameters[:, list(factors_of(g.template))].ravel() for g in groups]
         chosen = np.intersect1d(joined(factors), named[p[named] == 0])
     else:
         read = np.intersect1d(joined([group.parameters.ravel() for group in groups]), named)
@@ -177,7 +179,7 @@ def describe_rows(flat: FlatModel, rows: Indices, first: Indices | None = None) 
 def describe_held(flat: FlatModel, positions: Indices) -> list[str]:
     """An indented line for each source line that these held values come from, with its parts."""
     parts_of: dict[int, dict[int, None]] = {}
-    for part, source in map(flat.events.origin, positions.tolist()):
+    for part, source in map(flat.events.find_origin, positions.tolist()):
         parts_of.setdefault(source, {})[part] = None
     lines = []
     for source, parts in list(parts_of.items())[:_SHOWN]:
@@ -188,7 +190,7 @@ def describe_held(flat: FlatModel, positions: Indices) -> list[str]:
 
 def describe_variables(flat: FlatModel, variables: Indices) -> str:
     """The paths of variables; those of a part itself come before those of its ports."""
-    is_port = np.isin(flat.names.per_variable("role", "U8")[variables], ("across", "through"))
+    is_port = np.isin(flat.names.collect_attribute("role", "U8")[variables], ("across", "through"))
     shown = variables[np.argsort(is_port, kind="stable")][:_SHOWN]
     return listing([flat.names.variable_path(v) for v in shown], total=len(variables))
 
@@ -216,7 +218,7 @@ def _parts_reading(flat: FlatModel, nodes: Indices) -> Mask:
 def _describe_place(flat: FlatModel, row: int) -> str:
     if flat.row_part[row] >= 0:
         return flat.names.describe_part(flat.row_part[row])
-    flows = joined([group.slots[group.rows == row].ravel() for group in flat.groups]) // ORDERS
+    flows = joined([group.slots[group.rows == row].ravel() for group in flat.batches]) // ORDERS
     ports = [flat.names.variable_path(flow).rpartition(".")[0] for flow in flows[:4]]
     if len(flows) == 1:
         return f"the unconnected port {ports[0]}"
@@ -226,9 +228,10 @@ def _describe_place(flat: FlatModel, row: int) -> str:
 def _describe_imbalance(flat: FlatModel, kind: Imbalance) -> str:
     paths = [flat.names.paths[part] or flat.names.title for part in kind.parts[:4]]
     excess = kind.equations - kind.needed
+    name = flat.names.get_declarations(kind.parts[0]).class_name
     remedy, place = kind.source.text, kind.source.place
     return (
-        f"{listing(paths, total=len(kind.parts))} ({flat.names.layout(kind.parts[0]).class_name}) "
+        f"{listing(paths, total=len(kind.parts))} ({name}) "
         f"has {counted(kind.equations, 'equation')} and needs {kind.needed}, one for each variable "
         f"and each flow of a port: {abs(excess)} too {'many' if excess > 0 else 'few'}. "
         + (f"{remedy}  ({place})" if place else remedy)

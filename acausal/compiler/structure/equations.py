@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, Group, incidence
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch, find_incidence
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.compiler.structure.terms import split
 from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, joined, positions
+from acausal.ir.names import ORDERS
 from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, walk
 
@@ -24,7 +25,7 @@ class Equations:
 
     flat: FlatModel
     coefficients: Coefficients
-    groups: list[Group]
+    groups: list[Batch]
     combined: dict[int, list[int]] = field(default_factory=dict)
     """For a row that was replaced by a combination, the rows that went into it."""
     wanted: Collection[int] = ()
@@ -42,7 +43,7 @@ class Equations:
     @functools.cached_property
     def entries(self) -> tuple[Indices, Indices, Indices]:
         """Row, column and order of derivative of every variable that a term reads."""
-        rows, slots = incidence(self.groups)
+        rows, slots = find_incidence(self.groups)
         columns = positions(self.flat.variable_count, self.unknowns)[slots // ORDERS]
         return rows, columns, (slots % ORDERS).astype(np.int32)
 
@@ -57,7 +58,7 @@ class Equations:
         fixed = [np.tile([s is not None for s in split(g)[0]], len(g)) for g in self.groups]
         return values, joined(fixed, np.bool_)
 
-    def with_groups(self, groups: list[Group]) -> Equations:
+    def with_groups(self, groups: list[Batch]) -> Equations:
         return replace(self, groups=groups)
 
     def written_rows(self, rows: Indices) -> Indices:
@@ -71,11 +72,11 @@ class Equations:
         return np.array(sorted(found), dtype=np.int64)
 
 
-def on_nodes(flat: FlatModel) -> list[Group]:
+def on_nodes(flat: FlatModel) -> list[Batch]:
     """The flat model's terms, reading one variable for each connection set."""
     return [
         replace(group, slots=flat.node_of[group.slots // ORDERS] * ORDERS + group.slots % ORDERS)
-        for group in flat.groups
+        for group in flat.batches
     ]
 
 
@@ -109,15 +110,15 @@ class _GenericClock(GenericPoint):
         return super().__getitem__(positions) if np.ndim(positions) else 0.618 * (positions == 0)
 
 
-def vanishing(group: Group, p: Floats) -> Mask:
+def vanishing(group: Batch, p: Floats) -> Mask:
     """For each term and column, whether parameter values take that variable out."""
     gone = np.zeros(group.slots.shape, dtype=bool)
-    for column, variables in factors_of(group.shape).items():
+    for column, variables in factors_of(group.template).items():
         gone[:, variables] |= p[group.parameters[:, [column]]] == 0
     is_zero = p[group.parameters] == 0
     several = np.flatnonzero(is_zero.sum(axis=1) > 1)  # it may take all of them, as in (a + b*x)*y
     for pattern, members in equal_rows(is_zero[several]):
-        lost = _lost(group.shape, *np.flatnonzero(pattern).tolist())
+        lost = _lost(group.template, *np.flatnonzero(pattern).tolist())
         gone[several[members, None], lost] = True
     for column, slope in enumerate(split(group)[0]):
         if slope is not None and slope.op != "parameter":
@@ -125,8 +126,8 @@ def vanishing(group: Group, p: Floats) -> Mask:
     return gone
 
 
-def _generic_slopes(group: Group, p: Floats) -> Floats:
-    values = group.slopes(p, GenericPoint(), _GenericClock())
+def _generic_slopes(group: Batch, p: Floats) -> Floats:
+    values = group.compute_partials(p, GenericPoint(), _GenericClock())
     varies = np.array([fixed is None for fixed in split(group)[0]], dtype=bool)
     terms, columns = np.nonzero(~np.isfinite(values) | ((values == 0) & varies))  # by accident
     values[terms, columns] = GenericPoint()[group.rows[terms] * 64 + columns]

@@ -13,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group, in_rows, linear_terms, merged
+from acausal.compiler.flat.batches import Batch, build_linear_terms, merge_batches, select_rows
 from acausal.compiler.structure.equations import Equations, vanishing
 from acausal.compiler.structure.pantelides import Offsets
 from acausal.compiler.structure.terms import differentiated, scaled, split
@@ -53,20 +53,20 @@ def dependent_rows(equations: Equations, offsets: Offsets) -> tuple[Mask, Mask]:
 def without_zeros(equations: Equations, rows: Mask) -> Equations | None:
     """Take out of these rows the variables that have a zero factor; None if there are none."""
     coefficients = equations.coefficients
-    groups, changed = in_rows(equations.groups, ~rows), False
-    for group in in_rows(equations.groups, rows):
+    groups, changed = select_rows(equations.groups, ~rows), False
+    for group in select_rows(equations.groups, rows):
         for gone, members in equal_rows(vanishing(group, coefficients.values)):
             part = group.take(members)
             if gone.any():
                 changed = True
                 _assume_still_gone(equations, part, np.flatnonzero(gone))
                 absent = {variable(column): ONE for column in np.flatnonzero(gone).tolist()}
-                part = part.reshaped(substitute(part.shape, absent))
+                part = part.with_template(substitute(part.template, absent))
             groups.append(part)
-    return equations.with_groups(merged(groups)) if changed else None
+    return equations.with_groups(merge_batches(groups)) if changed else None
 
 
-def _assume_still_gone(equations: Equations, group: Group, columns: Indices) -> None:
+def _assume_still_gone(equations: Equations, group: Batch, columns: Indices) -> None:
     coefficients = equations.coefficients
     for column in columns:
         slope = split(group)[0][column]
@@ -89,19 +89,19 @@ def with_combinations(
     targets, sources = indices(pairs).T
     weights = np.array([float(combinations[row][other]) for row, other in pairs])
     lags = offsets.differentiations[sources] - offsets.differentiations[targets]
-    terms: list[tuple[Group, Floats]] = []
-    pool = in_rows(equations.groups, mask_of(len(dependent), sources))
+    terms: list[tuple[Batch, Floats]] = []
+    pool = select_rows(equations.groups, mask_of(len(dependent), sources))
     for lag in range(lags.max() + 1):
         now = lags == lag
         for group in pool:
             term, pair = _pairs_with(group.rows, sources[now], len(dependent))
             terms.append((replace(group.take(term), rows=targets[now][pair]), weights[now][pair]))
         pool = [part for group in pool for part in differentiated(group)]
-    kept = in_rows(equations.groups, ~mask_of(len(dependent), targets))
+    kept = select_rows(equations.groups, ~mask_of(len(dependent), targets))
     combined = {row: [*equations.combined.get(row, []), *w] for row, w in combinations.items()}
     return replace(
         equations,
-        groups=merged(kept + _summed(equations, terms)),
+        groups=merge_batches(kept + _summed(equations, terms)),
         combined=equations.combined | combined,
     )
 
@@ -151,7 +151,7 @@ def _pairs_with(term_rows: Indices, sources: Indices, row_count: int) -> tuple[I
     return term, order[starts[term_rows[term]] + within]
 
 
-def _summed(equations: Equations, terms: list[tuple[Group, Floats]]) -> list[Group]:
+def _summed(equations: Equations, terms: list[tuple[Batch, Floats]]) -> list[Batch]:
     """The weighted terms, with their linear parts added up in numbers."""
     coefficients = equations.coefficients
     groups, rows, slots, amounts = [], [], [], []
@@ -171,4 +171,4 @@ def _summed(equations: Equations, terms: list[tuple[Group, Floats]]) -> list[Gro
     total, size = np.bincount(which.ravel(), amount), np.bincount(which.ravel(), abs(amount))
     left = abs(total) > _CANCELLED * size
     row, slot = distinct[left].T
-    return [*groups, linear_terms(row, slot, coefficients.literals(floats(total[left])), row)]
+    return [*groups, build_linear_terms(row, slot, coefficients.literals(floats(total[left])), row)]

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import ONE, Node, substitute, walk, with_args
 
 
-def hoisted(group: Group, coefficients: Coefficients) -> Group:
-    shape, replacements = _with_factors_gathered(group.shape), {}
+def hoisted(group: Batch, coefficients: Coefficients) -> Batch:
+    shape, replacements = _with_factors_gathered(group.template), {}
     for node in walk(shape, stop=lambda node: node.is_fixed):
         if node.is_fixed and node.args:
-            group, replacements[node] = group.new_parameter(coefficients.derive(group, node))
-    return group.reshaped(substitute(shape, replacements))
+            group, replacements[node] = group.add_parameter(coefficients.derive(group, node))
+    return group.with_template(substitute(shape, replacements))
 
 
 @cached_by_shape(2_000)

@@ -6,11 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, fixed_terms, in_rows, linear_terms, merged
-from acausal.compiler.flat.parameters import MINUS_ONE_SLOT, ZERO_SLOT
+from acausal.compiler.flat.batches import (
+    build_constant_terms,
+    build_linear_terms,
+    merge_batches,
+    select_rows,
+)
 from acausal.compiler.structure.equations import Equations
 from acausal.compiler.structure.terms import split
 from acausal.core.arrays import Indices, Mask, mask_of
+from acausal.ir.names import MINUS_ONE_PARAMETER, ORDERS, ZERO_PARAMETER
 from acausal.sparse.pattern import components
 from acausal.sparse.rank import Dependence, column_dependence
 from acausal.symbolic.nodes import ZERO
@@ -34,14 +39,14 @@ def grounded(equations: Equations) -> tuple[Equations, list[Island]]:
     balances = flat.balance_row[references]
     if not islands or not _are_implied(equations, balances):
         return equations, []
-    values = np.maximum(flat.start[references], ZERO_SLOT)
-    minus = np.full(len(islands), MINUS_ONE_SLOT)
+    values = np.maximum(flat.start[references], ZERO_PARAMETER)
+    minus = np.full(len(islands), MINUS_ONE_PARAMETER)
     holding = [
-        linear_terms(balances, references * ORDERS, minus, balances),
-        fixed_terms(balances, values, balances),
+        build_linear_terms(balances, references * ORDERS, minus, balances),
+        build_constant_terms(balances, values, balances),
     ]
-    kept = in_rows(equations.groups, ~mask_of(flat.row_count, balances))
-    return equations.with_groups(merged(kept + holding)), islands
+    kept = select_rows(equations.groups, ~mask_of(flat.row_count, balances))
+    return equations.with_groups(merge_batches(kept + holding)), islands
 
 
 def _floating(equations: Equations) -> list[Island]:

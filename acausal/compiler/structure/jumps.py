@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import (
     CLOCK,
@@ -33,10 +33,10 @@ def is_impulse(shape: Node) -> bool:
     return bool(shape.reads & CLOCK) and not {IMPULSE, DOUBLET}.isdisjoint(walk(shape))
 
 
-def slopes_of_jump(group: Group) -> list[Node]:
+def slopes_of_jump(group: Batch) -> list[Node]:
     """For the terms of an impulse: how the jump depends on their variables."""
-    columns = group.columns if is_impulse(group.shape) else ()
-    return [slope for k in columns if (slope := partial(group.shape, variable(k))) is not ZERO]
+    columns = group.columns if is_impulse(group.template) else ()
+    return [slope for k in columns if (slope := partial(group.template, variable(k))) is not ZERO]
 
 
 def free_switches(shape: Node) -> list[Node]:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from acausal.compiler.flat.events import Events
-from acausal.compiler.flat.groups import ORDERS, Group, in_rows
+from acausal.compiler.flat.batches import Batch, select_rows
+from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.structure.aliases import GROUND, Aliases
 from acausal.compiler.structure.coefficients import Recipe
 from acausal.compiler.structure.islands import Island
 from acausal.compiler.structure.tables import Slopes
 from acausal.core.arrays import Floats, Indices, Ints, Mask, ints, joined, mask_of
+from acausal.ir.names import ORDERS
 from acausal.symbolic.nodes import IMPULSE, KICK, STILL
 
 _STRIKING = IMPULSE.value, KICK.value
@@ -46,7 +47,7 @@ class Elimination:
     """Computes any slot from z."""
 
     aliases: Aliases
-    definitions: list[Group]
+    definitions: list[Batch]
     """In the order of elimination: a definition reads only what was eliminated after it."""
     place_in_z: Indices
     """Per slot, or -1 if it was eliminated."""
@@ -58,16 +59,18 @@ class Elimination:
     def reader(self, slots: Indices, p: Floats) -> Reader:
         roots = self.aliases.root[slots]
         is_needed = mask_of(len(self.place_in_z), roots)
-        steps: list[Group] = []
+        steps: list[Batch] = []
         if (self.place_in_z[roots] < 0).any():
             for definition in self.definitions:
-                for step in in_rows([definition], is_needed):
+                for step in select_rows([definition], is_needed):
                     is_needed[step.slots] = True
                     steps.append(step)
         needed = np.flatnonzero(is_needed)
         line_of = needed.searchsorted
         stored = np.flatnonzero(self.place_in_z[needed] > GROUND)
-        held = np.unique(joined([step.held_positions(p, step.shape).ravel() for step in steps]))
+        held = np.unique(
+            joined([step.find_discrete_positions(p, step.template).ravel() for step in steps])
+        )
         clock = np.count_nonzero(self.place_in_z >= 0) + 1 if len(held) else 0
         return Reader(
             size=len(needed),
@@ -93,7 +96,7 @@ class Reader:
     """The positions of the clock that it reads."""
     places: Indices
     """The places of both in a point: z, its spare place, and then the clock."""
-    steps: list[Group]
+    steps: list[Batch]
     aliases: Aliases
 
     def values(
@@ -111,7 +114,7 @@ class Reader:
         table[self.stored] = z[: len(self.stored)]
         clock = Clock(t, self.held, z[len(self.stored) :], impulse, is_still)
         for step in self.steps:
-            terms = step.evaluate(step.shape, p, table, clock)
+            terms = step.evaluate(step.template, p, table, clock)
             if len(t) == 1 or terms.size <= _FEW_TERMS:
                 np.add.at(table, step.rows, terms)
                 continue
@@ -163,8 +166,8 @@ class Unknowns:
 class NodalSystem:
     """It has one row fewer than unknowns for each state."""
 
-    groups: list[Group]
-    values: list[Group]
+    groups: list[Batch]
+    values: list[Batch]
     """The events' formulas of that name, reading z."""
     row_count: int
     unknowns: Unknowns

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.structure.equations import Equations
 from acausal.core.arrays import Indices, Mask, indices
+from acausal.ir.names import ORDERS
 from acausal.sparse.matching import Matching, match
 
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.compiler.flat.events import PIECE, Events, Origins, Pieces, Switches
-from acausal.compiler.flat.groups import Group, merged
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch, merge_batches
+from acausal.compiler.flat.event_tables import PIECE, Events, Origins, Pieces, Switches
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.compiler.structure.tables import Slopes, lookups_in
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices, joined
@@ -46,9 +46,9 @@ class PieceHolder:
         self._rows: list[int] = []
         self._jumping: set[int] = set()
 
-    def hold(self, groups: list[Group]) -> list[Group]:
+    def hold(self, groups: list[Batch]) -> list[Batch]:
         held = [part for group in groups for part in self._split(group)]
-        return merged(held) if self._rows else groups
+        return merge_batches(held) if self._rows else groups
 
     def events(self) -> Events:
         """Those of the flat model, with the new switches."""
@@ -66,11 +66,11 @@ class PieceHolder:
             pieces=Pieces(positions, tables, axes, indices(np.isin(lines, list(self._jumping)))),
         )
 
-    def _split(self, group: Group) -> list[Group]:
+    def _split(self, group: Batch) -> list[Batch]:
         """Into terms that hold the same pieces."""
         free = [
             (call, axis)
-            for call in lookups_in(group.shape)
+            for call in lookups_in(group.template)
             for axis in range(len(call.args[0].value.orders))
             if call.args[2 + axis].op == "variable" and axis not in call.args[0].value.held_axes
         ]
@@ -82,20 +82,20 @@ class PieceHolder:
             for own, members in equal_rows(jumps)
         ]
 
-    def _jumps(self, group: Group, call: Node, axis: int) -> np.ndarray:
+    def _jumps(self, group: Batch, call: Node, axis: int) -> np.ndarray:
         handles = self._coefficients.values[group.parameters[:, call.args[1].value]]
         jumps: np.ndarray = call.args[0].value.orders[axis] > continuities(handles, axis)
         return jumps
 
-    def _holding(self, group: Group, chosen: list[tuple[Node, int]]) -> Group:
+    def _holding(self, group: Batch, chosen: list[tuple[Node, int]]) -> Batch:
         replacements: dict[Node, Node] = {}
         for call, axis in chosen:
-            group, position = group.new_parameter(self._positions(group, call, axis))
+            group, position = group.add_parameter(self._positions(group, call, axis))
             so_far = replacements.get(call, call)
             replacements[call] = _with_piece(so_far, axis, nodes.held(position))
-        return group.reshaped(nodes.substitute(group.shape, replacements))
+        return group.with_template(nodes.substitute(group.template, replacements))
 
-    def _positions(self, group: Group, call: Node, axis: int) -> Indices:
+    def _positions(self, group: Batch, call: Node, axis: int) -> Indices:
         """Parameters that give each term its position in the clock."""
         tables = group.parameters[:, call.args[1].value].tolist()
         slots = self._flat_slots[group.slots[:, call.args[2 + axis].value]].tolist()

@@ -13,13 +13,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from acausal.compiler.flat.groups import ORDERS, in_rows, incidence
-from acausal.compiler.flat.mechanism import Redundancy
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import find_incidence, select_rows
+from acausal.compiler.flat.flat_model import FlatModel, Redundancy
 from acausal.compiler.structure.closures import describe_loop
 from acausal.compiler.structure.equations import on_nodes
 from acausal.core.arrays import Floats, Indices, Mask, distinct, floats, joined, mask_of, positions
 from acausal.core.errors import ModelError, listing
+from acausal.ir.names import ORDERS
 from acausal.symbolic.nodes import CLOCK, DISCRETE
 
 # How readily an unknown moves: a hard condition, a guess, a joint's default, anything else.
@@ -43,13 +43,15 @@ class Kinematics:
         is_pose = mask_of(flat.variable_count, flat.node_of[mechanism.poses])
         groups = on_nodes(flat)
         self._is_row = _kinematic_rows(flat, groups, is_pose | (mobility < _FREE))
-        self._groups = [replace(g, slots=g.slots // ORDERS) for g in in_rows(groups, self._is_row)]
-        self._entries = incidence(self._groups)
+        self._groups = [
+            replace(g, slots=g.slots // ORDERS) for g in select_rows(groups, self._is_row)
+        ]
+        self._entries = find_incidence(self._groups)
         self.variables = distinct(self._entries[1])
         self._mobility = mobility[self.variables]
         self._is_joint = ~is_pose[self.variables] & (self._mobility < _FREE)
         self._is_measure = (
-            self._is_joint & ~flat.names.per_variable("preferred", np.bool_)[self.variables]
+            self._is_joint & ~flat.names.collect_attribute("preferred", np.bool_)[self.variables]
         )
         """Those with a condition that are no joint's coordinate, such as the length of a damper."""
         self._is_closure = mask_of(flat.row_count, mechanism.rows)[self._is_row]
@@ -158,8 +160,8 @@ class Kinematics:
         values[self.variables] = x
         residual, slopes = np.zeros(count), []
         for group in self._groups:
-            residual += np.bincount(group.rows, group.evaluate(group.shape, p, values), count)
-            slopes.append(group.slopes(p, values).ravel())
+            residual += np.bincount(group.rows, group.evaluate(group.template, p, values), count)
+            slopes.append(group.compute_partials(p, values).ravel())
         rows = positions(count, np.flatnonzero(self._is_row))[self._entries[0]]
         entries = np.nan_to_num(joined(slopes, np.float64), posinf=0, neginf=0)
         places = rows, self.variables.searchsorted(self._entries[1])
@@ -207,7 +209,7 @@ def _first_guess(
     values, mobility = np.zeros(flat.variable_count), np.full(flat.variable_count, _FREE)
     declared = np.flatnonzero(flat.start >= 0)
     values[flat.node_of[declared]] = p[flat.start[declared]]
-    mobility[declared[flat.names.per_variable("preferred", np.bool_)[declared]]] = _DEFAULT
+    mobility[declared[flat.names.collect_attribute("preferred", np.bool_)[declared]]] = _DEFAULT
     for given, own in ((guess, _GUESSED), (hard, _HARD)):
         for slot, value in given.items():
             if slot % ORDERS == 0:
@@ -218,11 +220,11 @@ def _first_guess(
 
 def _kinematic_rows(flat: FlatModel, groups: list[Any], matters: Mask) -> Mask:
     """Without those that only define a variable which does not matter, such as a spring's force."""
-    rows, slots = incidence(groups)
+    rows, slots = find_incidence(groups)
     variables, is_row = slots // ORDERS, np.isin(flat.row_part, flat.mechanism.parts)
-    is_flow = flat.names.per_variable("role", object) == "through"
+    is_flow = flat.names.collect_attribute("role", object) == "through"
     is_row[rows[(slots % ORDERS > 0) | is_flow[variables]]] = False
-    is_row[joined([g.rows for g in groups if g.shape.reads & (CLOCK | DISCRETE)])] = False
+    is_row[joined([g.rows for g in groups if g.template.reads & (CLOCK | DISCRETE)])] = False
     while True:
         uses = np.bincount(variables[is_row[rows]], minlength=flat.variable_count)
         loose = rows[is_row[rows] & (uses[variables] == 1) & ~matters[variables]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group, merged
+from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.core.arrays import Indices, joined, positions
 from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.calculus import held_coefficient
@@ -23,26 +23,28 @@ _LOGARITHMS = "log", "log2", "log10"
 
 
 class Arguments(NamedTuple):
-    groups: list[Group]
+    groups: list[Batch]
     """Each term is one argument, and its row is its number."""
     kinds: Indices
     rows: Indices
     """The row that has each. They rise."""
 
 
-def collect_arguments(groups: list[Group]) -> Arguments:
-    found = [(g, kind, node) for g in groups for kind, node in _find_features(g.shape)]
+def collect_arguments(groups: list[Batch]) -> Arguments:
+    found = [(g, kind, node) for g in groups for kind, node in _find_features(g.template)]
     rows = joined([group.rows for group, _, _ in found])
     kinds = joined([np.full(len(group), kind) for group, kind, _ in found])
     order = np.argsort(rows, kind="stable")
     numbers, arguments, first = positions(len(rows), order), [], 0
     for group, _, node in found:
-        arguments.append(replace(group, rows=numbers[first : first + len(group)]).reshaped(node))
+        arguments.append(
+            replace(group, rows=numbers[first : first + len(group)]).with_template(node)
+        )
         first += len(group)
-    return Arguments(merged(arguments), kinds[order], rows[order])
+    return Arguments(merge_batches(arguments), kinds[order], rows[order])
 
 
-def find_magnified_slots(groups: list[Group]) -> Indices:
+def find_magnified_slots(groups: list[Batch]) -> Indices:
     """Return the slots of which the equations take the logarithm or the inverse.
 
     A quotient such as atan(x)/x is no inverse: it stays finite.
@@ -51,7 +53,7 @@ def find_magnified_slots(groups: list[Group]) -> Indices:
         [
             group.slots[:, argument.value]
             for group in groups
-            for node in walk(group.shape)
+            for node in walk(group.template)
             for kind, argument in _features_of(node)
             if kind == POLE and argument.op == "variable"
             if node.op != "div" or argument not in walk(node.args[0])

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, Group, in_rows, merged
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch, merge_batches, select_rows
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure import hidden
 from acausal.compiler.structure.aliases import (
     GROUND,
@@ -45,6 +45,7 @@ from acausal.core.arrays import (
     positions,
 )
 from acausal.core.errors import ModelError
+from acausal.ir.names import ORDERS
 from acausal.symbolic.calculus import NotDifferentiable
 
 _REPAIR_ROUNDS = 50
@@ -105,7 +106,7 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
     unknowns = _unknowns(roles, alive, candidates, _followed(stamper), aliases, coefficients.values)
     is_controlled = unknowns.is_controlled | (watched & ~mask_of(len(kept), candidates + 1))[alive]
     return NodalSystem(
-        groups=merged(groups),
+        groups=merge_batches(groups),
         values=values,
         row_count=len(rows),
         unknowns=replace(unknowns, is_controlled=is_controlled),
@@ -126,7 +127,7 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
 class Unreduced:
     """All equations with their derivatives, and nothing eliminated."""
 
-    groups: list[Group]
+    groups: list[Batch]
     row_count: int
     slots: Slots
     unknowns: Indices
@@ -154,20 +155,20 @@ def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ())
     return Unreduced(groups, row_count, slots, equations.unknowns, offsets.differentiations, recipe)
 
 
-def _terms(flat: FlatModel, coefficients: Coefficients) -> list[Group]:
+def _terms(flat: FlatModel, coefficients: Coefficients) -> list[Batch]:
     groups = without_constant_lookups(flat, on_nodes(flat), coefficients)
     return groups + mixing_terms(flat, coefficients)
 
 
-def _assume_factors_stay_nonzero(groups: list[Group], coefficients: Coefficients) -> None:
+def _assume_factors_stay_nonzero(groups: list[Batch], coefficients: Coefficients) -> None:
     for group in groups:
-        factors = group.parameters[:, list(factors_of(group.shape))].ravel()
+        factors = group.parameters[:, list(factors_of(group.template))].ravel()
         values = coefficients.values[factors]
         coefficients.assume_nonzero(factors[(values != 0) & np.isfinite(values)])
 
 
 def _differentiated_switches(equations: Equations, offsets: Offsets) -> Indices:
-    groups = [group for group in equations.groups if has_free_switch(group.shape)]
+    groups = [group for group in equations.groups if has_free_switch(group.template)]
     return joined([group.origins[offsets.differentiations[group.rows] > 0] for group in groups])
 
 
@@ -219,13 +220,13 @@ def _roles(equations: Equations, offsets: Offsets) -> _Roles:
     _, columns, orders = equations.entries
     downstream = offsets.matching.downstream_columns(np.flatnonzero(offsets.differentiations))
     nominal = np.full(size, np.inf)
-    np.fmin.at(nominal, slot_of, flat.names.per_variable("nominal", np.float64))
+    np.fmin.at(nominal, slot_of, flat.names.collect_attribute("nominal", np.float64))
     return _Roles(
         slots=Slots(slot_of, narrowed(offsets.highest_order[column], np.int8)),
         variable=joined([[0], np.repeat(unknowns, counts)]),
         order=narrowed(np.arange(size) - joined([[0], np.repeat(first, counts)]), np.int8),
         is_candidate=mask_of(size, first[columns[orders > 0]]),
-        is_preferred=mask_of(size, slot_of[flat.names.per_variable("preferred", np.bool_)]),
+        is_preferred=mask_of(size, slot_of[flat.names.collect_attribute("preferred", np.bool_)]),
         has_start=mask_of(size, slot_of[flat.start >= 0]),
         is_potential=mask_of(size, slot_of[flat.balance_row >= 0]),
         is_reaction=mask_of(size, first[downstream & (counts == 1)]),
@@ -234,8 +235,8 @@ def _roles(equations: Equations, offsets: Offsets) -> _Roles:
 
 
 def _with_derivatives(
-    written: list[Group], differentiations: Indices, slots: Slots
-) -> tuple[list[Group], int]:
+    written: list[Batch], differentiations: Indices, slots: Slots
+) -> tuple[list[Batch], int]:
     """Every equation with all its derivatives, and their number. The constraints stay in."""
     layer = [
         replace(group, slots=slots.first[group.slots // ORDERS] + group.slots % ORDERS)
@@ -245,18 +246,18 @@ def _with_derivatives(
     row_count = len(remaining)
     while (again := remaining > 0).any():
         number, remaining = np.cumsum(again) - 1, remaining[again] - 1
-        layer = merged(
+        layer = merge_batches(
             replace(part, rows=number[part.rows])
-            for group in in_rows(layer, again)
+            for group in select_rows(layer, again)
             for part in differentiated(group)
         )
         groups += [replace(group, rows=group.rows + row_count) for group in layer]
         row_count += len(remaining)
-    return merged(groups), row_count
+    return merge_batches(groups), row_count
 
 
 def _eliminated(
-    groups: list[Group],
+    groups: list[Batch],
     row_count: int,
     roles: _Roles,
     steered: Indices,
@@ -284,8 +285,8 @@ def _eliminated(
 
 
 def _without_aliases(
-    groups: list[Group], row_count: int, roles: _Roles, coefficients: Coefficients, last: Indices
-) -> tuple[list[Group], Aliases, Indices]:
+    groups: list[Batch], row_count: int, roles: _Roles, coefficients: Coefficients, last: Indices
+) -> tuple[list[Batch], Aliases, Indices]:
     """Also returns the state candidates that are left. Each keeps its own derivative slot.
 
     The slots in `last` are the last to stand for their aliases.
@@ -305,7 +306,11 @@ def _without_aliases(
     for group in groups:
         origin_of[group.slots] = group.origins[:, None]
     ties = alias_rows(aliases, rates, row_count + np.arange(len(rates)), origin_of[rates])
-    return merged(through_aliases(in_rows(groups, ~used), aliases) + ties), aliases, candidates
+    return (
+        merge_batches(through_aliases(select_rows(groups, ~used), aliases) + ties),
+        aliases,
+        candidates,
+    )
 
 
 def _steered(
@@ -327,7 +332,7 @@ def _watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
     """The slots that requirements, switches, delays and tables follow within each step."""
     margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
     arguments = watched_arguments(flat, parameters)
-    gaps = flat.mechanism.gaps[flat.mechanism.redundancy.closures] * ORDERS
+    gaps = flat.mechanism.gaps[flat.mechanism.redundancy.constraints] * ORDERS
     return slots.of(joined([margins * ORDERS, flat.events.watched_slots, arguments, gaps]))
 
 

@@ -6,7 +6,7 @@ it. Before a smooth switch has turned on, that is all that the equation holds.
 
 from __future__ import annotations
 
-from acausal.compiler.flat.groups import Group, merged
+from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.nodes import ZERO, Node, apply, walk
 
@@ -14,10 +14,12 @@ from acausal.symbolic.nodes import ZERO, Node, apply, walk
 _FUNCTIONS = {"tanh", "atan", "sqrt", "hypot", "pow", "exp", "log", "sin", "cos", "cosh"}
 
 
-def collect_rounding_bounds(groups: list[Group]) -> list[Group]:
+def collect_rounding_bounds(groups: list[Batch]) -> list[Batch]:
     """Return terms whose values, times the rounding unit, bound the error within each row."""
-    bounds = [(group, _bound_rounding(group.shape)) for group in groups]
-    return merged([group.reshaped(bound) for group, bound in bounds if bound is not ZERO])
+    bounds = [(group, _bound_rounding(group.template)) for group in groups]
+    return merge_batches(
+        [group.with_template(bound) for group, bound in bounds if bound is not ZERO]
+    )
 
 
 @cached_by_shape(5_000)

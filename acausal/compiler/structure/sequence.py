@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.events import NONE, Events
-from acausal.compiler.flat.groups import Group, held_in, incidence
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch, find_discrete_states, find_incidence
+from acausal.compiler.flat.event_tables import NONE, Events
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.compiler.structure.nodal import NodalSystem
 from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
@@ -64,7 +64,9 @@ class _Graph:
         table, clock, timers = events.actions, self._clock, events.timers
         targets = np.where(table.held != NONE, clock + table.held, system.place_of(table.slot))
         self.writes = self.actions[sets], targets[sets]
-        in_slopes = mask_of(self.size, clock + held_in(system.groups, self._p, slopes=True))
+        in_slopes = mask_of(
+            self.size, clock + find_discrete_states(system.groups, self._p, in_partials=True)
+        )
         self._is_mode = in_slopes & ~mask_of(self.size, targets[sets])
         self.direct = _both(
             [
@@ -112,24 +114,24 @@ class _Graph:
 
     def _through_equations(self, system: NodalSystem, assigned: Indices) -> list[Edges]:
         """Each row determines one unknown, and a state only if there is nothing else."""
-        rows, places = incidence(system.groups)
+        rows, places = find_incidence(system.groups)
         shape = system.row_count, len(system.unknowns)
         is_open = (places != 0) & ~mask_of(shape[1], assigned)[places]
         is_plain = is_open & (system.unknowns.rate[places] < 0)
         plain = match(rows[is_plain], places[is_plain], shape)
         determined = match(rows[is_open], places[is_open], shape, plain).column_of
         groups = [
-            g.reshaped(rewrite(g.shape, _past_only)) if g.shape.reads & CLOCK else g
+            g.with_template(rewrite(g.template, _past_only)) if g.template.reads & CLOCK else g
             for g in system.groups
         ]
         return self._reads(
             groups, np.where(determined < 0, shape[1], determined)
         )  # the spare place
 
-    def _reads(self, groups: list[Group], vertex_of_row: Indices) -> list[Edges]:
+    def _reads(self, groups: list[Batch], vertex_of_row: Indices) -> list[Edges]:
         edges = []
         for group in groups:
-            held = self._clock + group.held_positions(self._p, group.shape)
+            held = self._clock + group.find_discrete_positions(self._p, group.template)
             read = np.hstack([group.slots, held])
             edges.append((read.ravel(), np.repeat(vertex_of_row[group.rows], read.shape[1])))
         return edges
@@ -158,7 +160,7 @@ def _stages(tails: Indices, heads: Indices, actions: Indices, sets: Mask) -> Ind
 
 def refused_target(flat: FlatModel, action: int) -> str:
     actions = flat.events.actions
-    path = flat.target_path(action)
+    path = flat.name_target(action)
     return "\n".join(
         [
             f"ac.assign cannot set {path}: it is no state, since the equations determine it.",
@@ -180,7 +182,7 @@ def _refuse_certain_cycles(flat: FlatModel, sequence: Sequence) -> None:
 
 def cycle(flat: FlatModel, members: Indices) -> str:
     actions = flat.events.actions
-    targets = [flat.target_path(action) for action in members[:8]]
+    targets = [flat.name_target(action) for action in members[:8]]
     return "\n".join(
         [
             f"The assignments to {' and '.join(targets)} form a cycle: each needs the new value "

@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group, in_rows, incidence, merged
-from acausal.compiler.flat.parameters import MINUS_ONE_SLOT, ONE_SLOT
+from acausal.compiler.flat.batches import Batch, find_incidence, merge_batches, select_rows
 from acausal.compiler.structure.coefficients import Coefficients, is_usable
 from acausal.compiler.structure.terms import scaled, split
 from acausal.core.arrays import Floats, Indices, Mask, best_of_each, equal_rows, joined, mask_of
+from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER
 from acausal.symbolic.caching import cached_by_shape
 from acausal.symbolic.calculus import is_partial
 from acausal.symbolic.nodes import CLOCK, ONE, ZERO, Node, parameter, substitute, variable, walk
@@ -33,10 +33,10 @@ class Stamper:
     """Eliminates slots from `groups`, and records their `definitions` in that order."""
 
     def __init__(
-        self, groups: list[Group], kept: Mask, row_part: Indices, coefficients: Coefficients
+        self, groups: list[Batch], kept: Mask, row_part: Indices, coefficients: Coefficients
     ) -> None:
         self.groups = groups
-        self.definitions: list[Group] = []
+        self.definitions: list[Batch] = []
         """A term's row is the slot that it adds to."""
         self._kept = kept
         self._row_part = row_part
@@ -49,9 +49,9 @@ class Stamper:
                 break
 
     def uses(self) -> Indices:
-        return np.bincount(incidence(self.groups)[1], minlength=len(self._kept))
+        return np.bincount(find_incidence(self.groups)[1], minlength=len(self._kept))
 
-    def _solvable(self, group: Group, wanted: Mask) -> Iterator[tuple[int, Indices]]:
+    def _solvable(self, group: Batch, wanted: Mask) -> Iterator[tuple[int, Indices]]:
         """For each column, the terms that can be solved for a wanted slot in it."""
         for column, slope in enumerate(split(group)[0]):
             terms = np.flatnonzero(wanted[group.slots[:, column]])
@@ -61,7 +61,7 @@ class Stamper:
                 is_nonzero = is_usable(part.evaluate(slope, self._coefficients.values))
                 yield column, terms[is_once & is_nonzero]
 
-    def _inverse_slope(self, group: Group, column: int) -> Indices:
+    def _inverse_slope(self, group: Batch, column: int) -> Indices:
         """-1 over the coefficient of the column."""
         slope = self._coefficients.derive(group, split(group)[0][column] or ZERO)
         self._coefficients.assume_nonzero(slope)
@@ -70,9 +70,9 @@ class Stamper:
     def _drop_unused(self) -> bool:
         # A formula that can fail stays in the system, so that a run notices when it does.
         is_taken = mask_of(
-            self._row_count, joined([g.rows for g in self.groups if _can_fail(g.shape)])
+            self._row_count, joined([g.rows for g in self.groups if _can_fail(g.template)])
         )
-        target, factor = np.full(self._row_count, -1), np.full(self._row_count, MINUS_ONE_SLOT)
+        target, factor = np.full(self._row_count, -1), np.full(self._row_count, MINUS_ONE_PARAMETER)
         unused = (self.uses() == 1) & ~self._kept
         for group in self.groups:
             for column, terms in self._solvable(group, unused):
@@ -84,11 +84,13 @@ class Stamper:
         self._define(target, factor)
         return bool((target >= 0).any())
 
-    def _define(self, target: Indices, factor: Indices) -> list[Group]:
+    def _define(self, target: Indices, factor: Indices) -> list[Batch]:
         """Rows with a target leave, and define it. Returns their terms without it."""
-        rests = [part for g in in_rows(self.groups, target >= 0) for part in _without(g, target)]
-        self.definitions += [scaled(g, g.shape, factor[g.rows], target[g.rows]) for g in rests]
-        self.groups = in_rows(self.groups, target < 0)
+        rests = [
+            part for g in select_rows(self.groups, target >= 0) for part in _without(g, target)
+        ]
+        self.definitions += [scaled(g, g.template, factor[g.rows], target[g.rows]) for g in rests]
+        self.groups = select_rows(self.groups, target < 0)
         return rests
 
     def condense(self, is_rate: Mask) -> None:
@@ -97,13 +99,13 @@ class Stamper:
         The node's own linear row is added to that equation.
         """
         count, wanted = self._row_count, (self.uses() == 2) & ~self._kept
-        rows, slots = incidence(self.groups)
+        rows, slots = find_incidence(self.groups)
         has_rate, widths = mask_of(count, rows[is_rate[slots]]), np.bincount(rows, minlength=count)
         bent = joined([g.rows for g in self.groups if not split(g)[1].is_fixed])
         is_own = ~has_rate & ~mask_of(count, bent) & (widths <= _WIDEST_CONDENSED)
         row_of, slope_of = np.full((2, 2, len(wanted)), -1)
         for side, chosen in enumerate((is_own, has_rate)):
-            for group in in_rows(self.groups, chosen):
+            for group in select_rows(self.groups, chosen):
                 for column, terms in self._solvable(group, wanted):
                     part = group.take(terms)
                     slope = self._coefficients.derive(part, split(group)[0][column] or ZERO)
@@ -120,7 +122,7 @@ class Stamper:
         coefficients, (own, other) = self._coefficients, rows
         target, factor, weight, into, read = np.full((5, self._row_count), -1)
         coefficients.assume_nonzero(slopes[0])
-        factor[own] = coefficients.minus_ratio(np.full_like(nodes, ONE_SLOT), slopes[0])
+        factor[own] = coefficients.minus_ratio(np.full_like(nodes, ONE_PARAMETER), slopes[0])
         target[own], weight[own], into[own] = (
             nodes,
             coefficients.times(slopes[1], factor[own]),
@@ -128,11 +130,12 @@ class Stamper:
         )
         read[other] = nodes
         moved = [
-            scaled(g, g.shape, weight[g.rows], into[g.rows]) for g in self._define(target, factor)
+            scaled(g, g.template, weight[g.rows], into[g.rows])
+            for g in self._define(target, factor)
         ]
-        left = [part for g in in_rows(self.groups, read >= 0) for part in _without(g, read)]
-        left = [part.reshaped(part.shape) for part in left]
-        self.groups = merged([*in_rows(self.groups, read < 0), *left, *moved])
+        left = [part for g in select_rows(self.groups, read >= 0) for part in _without(g, read)]
+        left = [part.with_template(part.template) for part in left]
+        self.groups = merge_batches([*select_rows(self.groups, read < 0), *left, *moved])
 
     def _stamp(self) -> bool:
         definitions, rows = self._choose_definitions()
@@ -142,7 +145,7 @@ class Stamper:
         for index, definition in enumerate(definitions):
             which[definition.rows], line[definition.rows] = index, np.arange(len(definition))
         groups = []
-        for group in in_rows(self.groups, ~mask_of(self._row_count, rows)):
+        for group in select_rows(self.groups, ~mask_of(self._row_count, rows)):
             for pattern, terms in equal_rows(which[group.slots]):
                 part = group.take(terms)
                 inserted = {
@@ -151,11 +154,11 @@ class Stamper:
                     if index >= 0
                 }
                 groups.append(_with_inserted(part, inserted) if inserted else part)
-        self.groups = merged(groups)
+        self.groups = merge_batches(groups)
         self.definitions += definitions
         return True
 
-    def _choose_definitions(self) -> tuple[list[Group], Indices]:
+    def _choose_definitions(self) -> tuple[list[Batch], Indices]:
         """Definitions of which none reads another, and the rows that they come from."""
         offers = list(self._offers())
         if not offers:
@@ -175,22 +178,24 @@ class Stamper:
         ends = np.cumsum([len(group) for group, _ in offers])
         for (group, column), taken in zip(offers, np.split(is_chosen, ends[:-1]), strict=True):
             if len(part := group.take(taken)):
-                rest = substitute(part.shape, {variable(column): ZERO})
+                rest = substitute(part.template, {variable(column): ZERO})
                 factor = self._inverse_slope(part, column)
                 definitions.append(scaled(part, rest, factor, part.slots[:, column]))
-        return merged(definitions, keep_zeros=True), rows[is_chosen]
+        return merge_batches(definitions, keep_zeros=True), rows[is_chosen]
 
-    def _offers(self) -> Iterator[tuple[Group, int]]:
+    def _offers(self) -> Iterator[tuple[Batch, int]]:
         """Equations of one term, each with a column that it could define."""
         terms_in_row = np.bincount(joined([g.rows for g in self.groups]), minlength=self._row_count)
         uses, is_local, slopes = self.uses(), self._local_slots(), self._largest_slopes()
-        for group in in_rows(self.groups, terms_in_row == 1):
+        for group in select_rows(self.groups, terms_in_row == 1):
             is_cheap = (uses - 1) * (len(group.columns) - 1) <= _MOST_COPIED
             wanted = is_local & is_cheap & (uses > 1) & ~self._kept
-            if group.shape.reads & CLOCK:  # a signal stays under error control, lest a kink hide it
+            if (
+                group.template.reads & CLOCK
+            ):  # a signal stays under error control, lest a kink hide it
                 wanted &= ~implicit_slots(self.groups, len(wanted))
             for column, terms in self._solvable(group, wanted):
-                rest = substitute(group.shape, {variable(column): ZERO})
+                rest = substitute(group.template, {variable(column): ZERO})
                 if len(terms) and rest is not ZERO:
                     part = group.take(terms)
                     if len(part := part.take(self._is_accurate(part, column, slopes))):
@@ -207,12 +212,12 @@ class Stamper:
                     )
         return largest
 
-    def _is_accurate(self, group: Group, column: int, largest_slopes: Floats) -> Mask:
+    def _is_accurate(self, group: Batch, column: int, largest_slopes: Floats) -> Mask:
         """A difference is not stamped where its rounding would be magnified.
 
         The voltage across a nano-ohm stays an unknown: the two potentials cannot resolve it.
         """
-        rest = substitute(group.shape, {variable(column): ZERO})
+        rest = substitute(group.template, {variable(column): ZERO})
         if not any(node.op in ("add", "sub") and not node.is_fixed for node in walk(rest)):
             return np.ones(len(group), dtype=bool)
         p, slopes = self._coefficients.values, split(group)[0]
@@ -238,7 +243,7 @@ class Stamper:
     ) -> Indices:
         offer_of_row, offer_of_slot = np.full(self._row_count, -1), np.full(len(self._kept), -1)
         offer_of_row[rows[chosen]], offer_of_slot[slots[chosen]] = chosen, chosen
-        entry_rows, entry_slots = incidence(self.groups)
+        entry_rows, entry_slots = find_incidence(self.groups)
         reader, read = offer_of_row[entry_rows], offer_of_slot[entry_slots]
         clash = (reader >= 0) & (read >= 0) & (reader != read)
         reader, read = reader[clash], read[clash]
@@ -249,14 +254,14 @@ class Stamper:
         return np.setdiff1d(chosen, np.where(waits, reader, read))
 
 
-def _without(group: Group, slot_of_row: Indices) -> Iterator[Group]:
+def _without(group: Batch, slot_of_row: Indices) -> Iterator[Batch]:
     """The terms, with zero in place of each row's slot."""
     for is_gone, terms in equal_rows(group.slots == slot_of_row[group.rows, None]):
         zeros = {variable(column): ZERO for column in np.flatnonzero(is_gone).tolist()}
-        yield replace(group.take(terms), shape=substitute(group.shape, zeros))
+        yield replace(group.take(terms), template=substitute(group.template, zeros))
 
 
-def implicit_slots(groups: list[Group], size: int) -> Mask:
+def implicit_slots(groups: list[Batch], size: int) -> Mask:
     """Those that a term reads other than linearly."""
     is_implicit = np.zeros(size, dtype=bool)
     for group in groups:
@@ -264,7 +269,7 @@ def implicit_slots(groups: list[Group], size: int) -> Mask:
     return is_implicit
 
 
-def _with_inserted(group: Group, definitions: dict[int, Group]) -> Group:
+def _with_inserted(group: Batch, definitions: dict[int, Batch]) -> Batch:
     """The terms, with the variable of each given column replaced by its definition."""
     replacements = {}
     is_balance = len(group.columns) == 1
@@ -273,14 +278,14 @@ def _with_inserted(group: Group, definitions: dict[int, Group]) -> Group:
         shifted = {variable(k): variable(first_variable + k) for k in definition.columns}
         for k in range(definition.parameters.shape[1]):
             shifted[parameter(k)] = parameter(first_parameter + k)
-        replacements[variable(column)] = substitute(definition.shape, shifted)
+        replacements[variable(column)] = substitute(definition.template, shifted)
         group = replace(
             group,
             slots=np.hstack([group.slots, definition.slots]),
             parameters=np.hstack([group.parameters, definition.parameters]),
             origins=definition.origins if is_balance else group.origins,
         )
-    return group.reshaped(substitute(group.shape, replacements))
+    return group.with_template(substitute(group.template, replacements))
 
 
 @cached_by_shape(2_000)

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group, merged
-from acausal.compiler.flat.model import FlatModel
-from acausal.compiler.flat.tables import FIXED
+from acausal.compiler.flat.batches import Batch, merge_batches
+from acausal.compiler.flat.flat_model import FIXED, FlatModel
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import Floats, Indices, equal_rows, joined
 from acausal.symbolic.nodes import TABLES, TIME, VARIABLES, ZERO, Node, rewrite, walk
@@ -27,14 +26,14 @@ class Slopes(NamedTuple):
 
 
 def without_constant_lookups(
-    flat: FlatModel, groups: list[Group], coefficients: Coefficients
-) -> list[Group]:
+    flat: FlatModel, groups: list[Batch], coefficients: Coefficients
+) -> list[Batch]:
     """Where a parameter that may be a table is a number, the model can stay linear."""
     if not flat.lookups:
         return groups
     places = joined([lookup.tables for lookup in flat.lookups])
     coefficients.assume_numbers(places[~is_handle(coefficients.values[places])])
-    return merged(part for group in groups for part in _specialised(group, coefficients))
+    return merge_batches(part for group in groups for part in _specialised(group, coefficients))
 
 
 def lookups_in(shape: Node) -> list[Node]:
@@ -42,15 +41,17 @@ def lookups_in(shape: Node) -> list[Node]:
     return [node for node in found if node.op == "lookup" and node.args[1].op == "parameter"]
 
 
-def _specialised(group: Group, coefficients: Coefficients) -> list[Group]:
-    tables = list(dict.fromkeys(call.args[1] for call in lookups_in(group.shape)))
+def _specialised(group: Batch, coefficients: Coefficients) -> list[Batch]:
+    tables = list(dict.fromkeys(call.args[1] for call in lookups_in(group.template)))
     places = group.parameters[:, [table.value for table in tables]]
     is_number = ~is_handle(coefficients.values[places])
     if not is_number.any():
         return [group]
     coefficients.assume_numbers(places[is_number])
     return [
-        group.take(members).reshaped(_as_numbers(group.shape, np.array(tables)[pattern].tolist()))
+        group.take(members).with_template(
+            _as_numbers(group.template, np.array(tables)[pattern].tolist())
+        )
         for pattern, members in equal_rows(is_number)
     ]
 
@@ -76,12 +77,12 @@ def watched_arguments(flat: FlatModel, p: Floats) -> Indices:
     )
 
 
-def argument_entries(groups: list[Group]) -> tuple[Indices, Indices, Indices]:
+def argument_entries(groups: list[Batch]) -> tuple[Indices, Indices, Indices]:
     """The row, the slot and the table's parameter, for each slot in the argument of a lookup."""
     found = [
         (group.rows, group.slots[:, node.value], group.parameters[:, call.args[1].value])
         for group in groups
-        for call in lookups_in(group.shape)
+        for call in lookups_in(group.template)
         for node in walk(*call.args[2:])
         if node.op == "variable"
     ]
@@ -89,9 +90,9 @@ def argument_entries(groups: list[Group]) -> tuple[Indices, Indices, Indices]:
     return rows, slots, tables
 
 
-def needed_slopes(groups: list[Group], differentiations: Indices) -> list[Slopes]:
+def needed_slopes(groups: list[Batch], differentiations: Indices) -> list[Slopes]:
     found = []
-    for group, call in [(each, call) for each in groups for call in lookups_in(each.shape)]:
+    for group, call in [(each, call) for each in groups for call in lookups_in(each.template)]:
         tables = group.parameters[:, call.args[1].value]
         for axis, (order, x) in enumerate(
             zip(call.args[0].value.orders, call.args[2:], strict=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.jumps import impulse_of, is_impulse
 from acausal.core.arrays import Indices, joined
 from acausal.symbolic.caching import cached_by_shape
@@ -27,14 +27,14 @@ def linear_split(shape: Node, columns: int) -> tuple[tuple[Node | None, ...], No
     return slopes, substitute(shape, zeros)
 
 
-def split(group: Group) -> tuple[tuple[Node | None, ...], Node]:
-    return linear_split(group.shape, len(group.columns))
+def split(group: Batch) -> tuple[tuple[Node | None, ...], Node]:
+    return linear_split(group.template, len(group.columns))
 
 
-def nonlinear_slots(groups: list[Group]) -> Indices:
+def nonlinear_slots(groups: list[Batch]) -> Indices:
     """Those by which a slope depends on the slot itself."""
     return joined(
-        [group.slots[:, k] for group in groups for k in group.columns if _bends(group.shape, k)]
+        [group.slots[:, k] for group in groups for k in group.columns if _bends(group.template, k)]
     )
 
 
@@ -43,20 +43,20 @@ def _bends(shape: Node, column: int) -> bool:
     return variable(column) in walk(partial(shape, variable(column)))
 
 
-def differentiated(group: Group) -> list[Group]:
+def differentiated(group: Batch) -> list[Batch]:
     """The time derivative of the terms. The slot after a variable's holds its derivative."""
-    if is_impulse(group.shape):
-        return [replace(group, shape=substitute(group.shape, {IMPULSE: DOUBLET}))]
+    if is_impulse(group.template):
+        return [replace(group, template=substitute(group.template, {IMPULSE: DOUBLET}))]
     wide = replace(group, slots=np.hstack([group.slots, group.slots + 1]))
-    shape = substitute(group.shape, {KICK: ZERO})
+    shape = substitute(group.template, {KICK: ZERO})
     try:
         shapes = time_derivative(shape, len(group.columns)), impulse_of(shape)
     except NotDifferentiable as error:
         raise NotDifferentiable(error.args[0], group.origins) from None
-    return [wide.reshaped(each) for each in shapes if each is not ZERO]
+    return [wide.with_template(each) for each in shapes if each is not ZERO]
 
 
-def scaled(group: Group, shape: Node, factors: Indices, rows: Indices) -> Group:
+def scaled(group: Batch, shape: Node, factors: Indices, rows: Indices) -> Batch:
     """Terms `p[factor] * shape` over the group's columns, in other rows."""
-    group, factor = replace(group, rows=rows).new_parameter(factors)
-    return group.reshaped(factor * shape)
+    group, factor = replace(group, rows=rows).add_parameter(factors)
+    return group.with_template(factor * shape)

@@ -11,17 +11,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats
 from acausal.core.errors import AcausalError, DataError, ModelError, did_you_mean
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.flatten import flatten
 from acausal.frontends.python.translation.paths import (
+    find_paths,
     is_pattern,
-    members_named,
-    paths_of,
-    slots_named,
+    match_members,
+    match_slots,
 )
-from acausal.frontends.python.translation.selection import rules_of
+from acausal.frontends.python.translation.selection import read_rules
+from acausal.simulation.flattening import flatten
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model, flat_of
@@ -123,7 +124,7 @@ class Config:
     def model(self, system: Component | Model, flags: Config) -> Model:
         """With the levels of this file, and then of the flags, whose patterns win too."""
         if isinstance(system, Component):
-            return Model(flatten(system, rules_of(self.variants) + rules_of(flags.variants)))
+            return Model(flatten(system, read_rules(self.variants) + read_rules(flags.variants)))
         return as_model(as_model(system, self.variants), flags.variants)
 
     def arguments(self, flags: Config) -> dict[str, Any]:
@@ -186,18 +187,18 @@ class Config:
 
 def _values(model: Model, parameters: Any, inputs: Any) -> object:
     flat, overrides, _ = apply_overrides(flat_of(model), parameters, inputs)
-    return flat.values(overrides)
+    return evaluate_parameters(flat, overrides)
 
 
 def check_outputs(model: Model, outputs: list[str]) -> None:
     """That each name exists, without compiling."""
     names = flat_of(model).names
     try:
-        for path in [path for name in outputs for path in paths_of(names, name)[0]]:
+        for path in [path for name in outputs for path in find_paths(names, name)[0]]:
             if path.startswith("der("):
-                slots_named(names, path)
-            elif not (is_pattern(names, path) and names.matching(path, parameters=True)):
-                members_named(names, path)
+                match_slots(names, path)
+            elif not (is_pattern(names, path) and names.match(path, parameters=True)):
+                match_members(names, path)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None
 

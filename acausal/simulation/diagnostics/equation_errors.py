@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, in_rows, incidence
+from acausal.compiler.flat.batches import find_incidence, select_rows
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.diagnostics import describe_parameters, describe_rows
 from acausal.compiler.structure.reduction import unreduced
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
 from acausal.core.errors import ModelError, StartError, listing
-from acausal.frontends.python.translation.paths import slot_unit
+from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.program import Program
@@ -44,7 +44,7 @@ def explain_contradiction(
     flat, given = program.flat, list(initial)
     whole = unreduced(flat, p[: len(flat.parameters.given)], given)
     batches, row_count = whole.groups, whole.row_count
-    rows, columns = incidence(batches)
+    rows, columns = find_incidence(batches)
     rows = joined([rows, row_count + np.arange(len(given))])  # each condition is one more row
     columns = joined([columns, whole.slots.of(given)])
     shape = row_count + len(given), int(columns.max()) + 1
@@ -64,7 +64,7 @@ def explain_contradiction(
     ]
     if required:
         lines[0] += f" The model requires {_describe_value(program, *required)}."
-    origins = joined([batch.origins for batch in in_rows(batches, is_involved)])
+    origins = joined([batch.origins for batch in select_rows(batches, is_involved)])
     if len(origins):
         lines += ["The equations that tie them down:", *describe_rows(flat, origins)]
     lines += _list_parameters(program, p, origins)
@@ -119,13 +119,15 @@ def describe_undefined_equations(
     """
     flat, bad_origins, bad_places = program.flat, [], []
     for batch in program.system.groups:
-        is_bad = ~np.isfinite(batch.evaluate(batch.shape, p, problem.z, problem.clock))
+        is_bad = ~np.isfinite(batch.evaluate(batch.template, p, problem.z, problem.clock))
         bad_origins.append(batch.origins[is_bad])
         bad_places.append(batch.slots[is_bad].ravel())
     if len(origins := joined(bad_origins)) == 0:
         return "", None
     lines = ["These equations give NaN or infinity:", *describe_rows(flat, origins)]
-    if fault := fault_in(b.shape for b in in_rows(flat.groups, mask_of(flat.row_count, origins))):
+    if fault := fault_in(
+        b.template for b in select_rows(flat.batches, mask_of(flat.row_count, origins))
+    ):
         lines.append(f"{fault}.")
     if len(read := np.setdiff1d(joined(bad_places), [GROUND])):
         lines.append(f"There, {describe_values(program, problem.z, read)}.")
@@ -137,7 +139,7 @@ def describe_blocking(program: Program, z: Floats, p: Floats, clock: Floats) -> 
     origins = [
         batch.origins[~(batch.evaluate(node.args[0], p, z, clock) > _BLOCKING_EXPONENT)]
         for batch in program.system.groups
-        for node in walk(batch.shape)
+        for node in walk(batch.template)
         if node.op in ("exp", "expm1") and node.reads & VARIABLES
     ]
     if len(np.unique(joined(origins))) < 2:
@@ -171,7 +173,7 @@ def describe_values(program: Program, z: Floats, places: Indices, limit: int = 6
 
 
 def _describe_value(program: Program, slot: int, value: float) -> str:
-    unit = slot_unit(program.flat.names, slot)
+    unit = program.flat.names.slot_unit(slot)
     text = f"{program.flat.names.slot_path(slot)} = {value + 0.0:.7g}"
     return f"{text} {unit}" if unit not in (None, "1") else text
 
@@ -184,7 +186,9 @@ def _list_parameters(program: Program, p: Floats, origins: Indices) -> list[str]
 def _find_origins(program: Program, rows: Indices) -> Indices:
     """Return the rows of the flat model from which these rows of G were made."""
     chosen = mask_of(program.system.row_count, rows)
-    return np.unique(joined([batch.origins for batch in in_rows(program.system.groups, chosen)]))
+    return np.unique(
+        joined([batch.origins for batch in select_rows(program.system.groups, chosen)])
+    )
 
 
 def _find_singular_block(

@@ -98,7 +98,7 @@ def _describe_endless_switching(
 def _describe_undefined_value(program: Program, problem: Problem) -> str:
     flat, actions = program.flat, problem.iteration.actions
     if actions.count and not np.isfinite(actions.given[actions.culprit]):
-        path, fault = flat.target_path(actions.culprit), problem.owner.calls.fault
+        path, fault = flat.name_target(actions.culprit), problem.owner.calls.fault
         lines = [f"ac.assign gives {path} the value {actions.given[actions.culprit]:g}:"]
         lines += describe_held(flat, indices([actions.triggers[actions.culprit]]))
         lines.append(f"{fault}." if fault else "Look for a division by zero or a root.")
@@ -115,6 +115,6 @@ def _describe_null_space(program: Program, system: SquareSystem) -> tuple[str, l
     origins = [
         batch.origins[np.isin(batch.slots, places).any(axis=1)]
         for batch in program.system.groups
-        if batch.shape.reads & DISCRETE
+        if batch.template.reads & DISCRETE
     ]
     return program.list_paths(places, 6), describe_rows(program.flat, joined(origins))

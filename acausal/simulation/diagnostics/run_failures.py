@@ -116,7 +116,9 @@ def judge_impulse(
             "windings, or a spring or a clutch for a gear that shifts."
         )
     jumping = [
-        b.origins[b.evaluate(b.shape, p, z, clock) != 0] for b in batches if is_impulse(b.shape)
+        b.origins[b.evaluate(b.template, p, z, clock) != 0]
+        for b in batches
+        if is_impulse(b.template)
     ]
     sources = "\n".join(describe_rows(program.flat, joined(jumping)))
     where = f"At t = {time:g} s a source jumps, and the model needs its derivative"

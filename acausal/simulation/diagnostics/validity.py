@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.flat.model import FlatModel, Requirement
-from acausal.compiler.flat.tables import FIXED, FREE, Lookup, describe_table, where
+from acausal.compiler.flat.flat_model import FIXED, FREE, FlatModel, Lookup, Requirement
+from acausal.compiler.flat.parameter_values import cite_call, describe_table
 from acausal.compiler.structure.closures import describe_loop
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, ints, joined
 from acausal.core.errors import ModelError, listing, warn
+from acausal.ir.names import ORDERS
 from acausal.results.events import Violation
 from acausal.runtime.events.limits import LimitMonitor
 from acausal.runtime.problem import Problem
@@ -84,7 +84,7 @@ def _limit_requirement(required: Requirement) -> _Limit:
 
 def _limit_loop_gaps(flat: FlatModel, rtol: float) -> list[_Limit]:
     """Return limits that check the loop constraints which were dropped as redundant."""
-    mechanism, chosen = flat.mechanism, flat.mechanism.redundancy.closures
+    mechanism, chosen = flat.mechanism, flat.mechanism.redundancy.constraints
     if not chosen:
         return []
     parts, places = flat.row_part[mechanism.rows[chosen]], mechanism.gaps[chosen] * ORDERS
@@ -114,7 +114,7 @@ def _limit_table_range(
     the argument cannot reach the end of a held or periodic table without an event.
     """
     ends, is_fatal = np.full((2, len(lookup.parts)), np.nan), np.zeros(len(lookup.parts), bool)
-    for table, members in lookup.by_table(p):
+    for table, members in lookup.group_by_table(p):
         own = table.axes[axis]
         if own.outside in ("hold", "periodic"):
             if orders is None:
@@ -129,7 +129,7 @@ def _limit_table_range(
             for sign, levels in (1.0, low), (-1.0, high):
                 text = functools.partial(_describe_excess, flat, p, tables, parts, axis, sign)
                 yield _Limit(
-                    parts, places, sign, levels, allowances, text, where(flat, lookup), fatal
+                    parts, places, sign, levels, allowances, text, cite_call(flat, lookup), fatal
                 )
 
 

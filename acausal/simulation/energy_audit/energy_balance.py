@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.energy import (
+from acausal.compiler.flat.flat_model import (
     DISSIPATED,
     KEPT,
     OUTLET,
@@ -43,7 +43,7 @@ class EnergyBalance:
     def __init__(self, ledger: Ledger) -> None:
         flat, sums = ledger.record.program.flat, ledger.sums
         terms, count = flat.energy, sums.shape[1]
-        rows = [group.rows for groups in terms.groups for group in groups]
+        rows = [group.rows for groups in terms.batches for group in groups]
         self._parts = np.flatnonzero(mask_of(count, joined(rows)) | sums.any(axis=0))
         self._names, self._unknown_ports = flat.names, sorted(terms.unknown_ports)
         self.title = flat.names.title

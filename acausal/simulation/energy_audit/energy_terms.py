@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from acausal.compiler.flat.energy import DISSIPATED, STORED, SUPPLIED
-from acausal.compiler.flat.groups import ORDERS, Group
+from acausal.compiler.flat.batches import Batch
+from acausal.compiler.flat.flat_model import DISSIPATED, STORED, SUPPLIED
 from acausal.core.arrays import Floats, joined
 from acausal.core.errors import ModelError
+from acausal.ir.names import ORDERS
 from acausal.runtime.output.recorder import AFTER_EVENT, BEFORE_EVENT, BEFORE_IMPULSE, IMPULSE_SIZES
 from acausal.simulation.stepping.recording import Recording
 
@@ -37,14 +38,14 @@ class TermEvaluator:
     def __init__(self, record: Recording) -> None:
         flat, system = record.program.flat, record.program.system
         self._p, self.part_count = record.p, len(flat.names.paths)
-        read = joined([group.slots.ravel() for groups in flat.energy.groups for group in groups])
+        read = joined([group.slots.ravel() for groups in flat.energy.batches for group in groups])
         self._slots = slots = np.union1d(read, read - read % ORDERS)
         known = system.slots.of(slots)
         self.derivatives, self.missing = np.flatnonzero(slots % ORDERS), np.flatnonzero(known < 0)
         known[self.missing] = known[self.missing - 1]
         self.reader = system.elimination.reader(known, record.p)
         self.is_clock = self.reader.places > len(system.unknowns)
-        self._batches = [list(map(self._prepare, groups)) for groups in flat.energy.groups]
+        self._batches = [list(map(self._prepare, groups)) for groups in flat.energy.batches]
         for batch, _ in self._batches[STORED]:
             if len(lacking := np.argwhere(np.isin(batch.slots, self.missing))):
                 term, column = lacking[0]
@@ -65,10 +66,10 @@ class TermEvaluator:
         total = np.zeros((self.part_count, len(times)))
         if len(times):
             for batch, summing in self._batches[role]:
-                total += summing @ batch.evaluate(batch.shape, self._p, values, [times])
+                total += summing @ batch.evaluate(batch.template, self._p, values, [times])
         return total
 
-    def _prepare(self, batch: Group) -> tuple[Group, Any]:
+    def _prepare(self, batch: Batch) -> tuple[Batch, Any]:
         """Return the batch made to read the table, and the matrix that sums its terms by part."""
         entries = np.ones(len(batch)), (batch.rows, np.arange(len(batch)))
         summing = csr_array(entries, shape=(self.part_count, len(batch)))

@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acausal.compiler.flat.energy import (
+from acausal.compiler.flat.event_tables import NONE
+from acausal.compiler.flat.flat_model import (
     DISSIPATED,
     KEPT,
     OUTLET,
@@ -20,7 +21,6 @@ from acausal.compiler.flat.energy import (
     SUPPLIED,
     SWINGING,
 )
-from acausal.compiler.flat.events import NONE
 from acausal.core.arrays import Floats, Indices, floats, ints, mask_of
 from acausal.core.errors import warn
 from acausal.plotting.thinning import select_extremes

@@ -93,9 +93,9 @@ def _read(program: Program, settings: Settings) -> Indices:
     def find() -> Indices:
         flat, system = program.flat, program.system
         declared, aliases = np.flatnonzero(flat.start >= 0), system.elimination.aliases
-        variables = joined([declared, *(group.rows for group in flat.helpers)])
+        variables = joined([declared, *(group.rows for group in flat.auxiliaries)])
         slots = joined([system.slots.first[variables], system.slots.of(indices(given))])
-        read = [flat.start[declared], *(group.parameters.ravel() for group in flat.helpers)]
+        read = [flat.start[declared], *(group.parameters.ravel() for group in flat.auxiliaries)]
         return distinct(joined([*read, aliases.scale[slots], aliases.offset[slots]]))
 
     return program.remember("read at the start", find, *given)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
-from acausal.compiler.flat.events import FIRST_POSITION, NONE
-from acausal.compiler.flat.groups import ORDERS, held_in
+from acausal.compiler.flat.batches import find_discrete_states
+from acausal.compiler.flat.event_tables import FIRST_POSITION, NONE
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.core.errors import ModelError, StartError, warn
+from acausal.ir.names import ORDERS
 from acausal.runtime import problem as bits
 from acausal.runtime import status
 from acausal.runtime.delays import DelayBuffer
@@ -51,7 +52,7 @@ def attach_events(program: Program, problem: Problem, p: Floats, settings: Setti
     instant.allocate(problem.z_size * instant.has_impulses, "saved", "impulses")
     instant.first_clock = _first_clock(program, problem, p, settings)  # type: ignore[attr-defined]
     reset_discrete_states(program, problem)
-    hard = {slot: value for slot, value in settings.initial.items() if not events.holds(slot)}
+    hard = {slot: value for slot, value in settings.initial.items() if not events.is_discrete(slot)}
     return settings.replace(initial=hard)
 
 
@@ -110,7 +111,7 @@ def _first_clock(program: Program, problem: Problem, p: Floats, settings: Settin
         dict(zip(*(a.tolist() for a in settings.carried), strict=True)) if settings.carried else {}
     )
     for slot, value in {**settings.guess, **carried, **settings.initial}.items():
-        if events.holds(slot) and slot % ORDERS == 0:
+        if events.is_discrete(slot) and slot % ORDERS == 0:
             clock[events.position_of[slot // ORDERS]] = value
     for name, value in settings.outside.items():
         clock[events.outside[name]] = value
@@ -126,12 +127,14 @@ def _first_clock(program: Program, problem: Problem, p: Floats, settings: Settin
 def _effects(program: Program) -> tuple[Ints, Ints]:
     """What each held value bears on, and the role of each place in z."""
     events, system, p = program.flat.events, program.system, program.system.recipe.values
-    size, read = events.clock_size, held_in(system.groups, p)
-    is_logged = mask_of(size, held_in(program.flat.groups, p))
+    size, read = events.clock_size, find_discrete_states(system.groups, p)
+    is_logged = mask_of(size, find_discrete_states(program.flat.batches, p))
     silent = [events.memories.position, events.schedules.position, *events.delays[:2]]
     is_logged[joined([*silent, [*events.outside.values()]])] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read) + bits.IN_LOG * is_logged
-    effects += bits.IN_JACOBIAN * mask_of(size, held_in(system.groups, p, slopes=True))
+    effects += bits.IN_JACOBIAN * mask_of(
+        size, find_discrete_states(system.groups, p, in_partials=True)
+    )
     effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
     effects += bits.REACHES_EQUATIONS * _add_sources(program, effects & ~bits.IN_LOG != 0)
     count, kernel = len(system.unknowns) + 1, program.kernels
@@ -148,7 +151,7 @@ def _add_sources(program: Program, chosen: Mask) -> Mask:
         rows = mask_of(events.logic_count, definitions.formula[chosen[definitions.position]])
         groups = [group.take(rows[group.rows]) for group in events.logic if rows[group.rows].any()]
         remembered = memories.held[chosen[memories.position] & (memories.held != NONE)]
-        chosen = mask_of(len(found), joined([held_in(groups, p), remembered])) & ~found
+        chosen = mask_of(len(found), joined([find_discrete_states(groups, p), remembered])) & ~found
         found |= chosen
     return found
 

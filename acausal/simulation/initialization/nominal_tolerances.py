@@ -56,7 +56,7 @@ def _find_parts(program: Program) -> Indices:
 def _is_in_vector(program: Program) -> Mask:
     """Return which places in z belong to a mechanism, but for the scalar coordinates of joints."""
     unknowns, is_inside = program.system.unknowns, is_in_mechanism(program)
-    names = program.flat.names.per_variable("name", object)[unknowns.variable]
+    names = program.flat.names.collect_attribute("name", object)[unknowns.variable]
     parts, labels, first = _find_parts(program), np.arange(len(unknowns)), dict[object, int]()
     for k in np.flatnonzero(is_inside & (labels > 0)).tolist():
         vector = names[k].rpartition("[")[0] or k

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.structure.aliases import GROUND
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
+from acausal.ir.names import ORDERS
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.start_values import Defaults, is_guessed
 from acausal.simulation.initialization.state_selection import choose
@@ -137,7 +137,7 @@ def _find_states_by_scope(program: Program, scopes: set[str]) -> dict[str, set[i
     variables = np.union1d(program.differentiated, np.flatnonzero(flat.start >= 0))
     variables = variables[flat.balance_row[variables] < 0]  # a connection belongs to no one part
     owners = np.arange(flat.variable_count)
-    for group in flat.helpers:  # the state of der(m * v) belongs to the part of its factors
+    for group in flat.auxiliaries:  # the state of der(m * v) belongs to the part of its factors
         if group.slots.shape[1]:
             owners[group.rows] = owners[group.slots[:, 0] // ORDERS]
     places = system.place_of(variables * ORDERS)

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
-from acausal.compiler.flat.parameters import MINUS_ONE_SLOT
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.poses import assemble
 from acausal.core.arrays import (
@@ -21,6 +19,7 @@ from acausal.core.arrays import (
     mask_of,
     positions,
 )
+from acausal.ir.names import MINUS_ONE_PARAMETER, ORDERS
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 
@@ -76,7 +75,7 @@ def in_z(program: Program, p: Floats, slots: Indices, values: Floats) -> tuple[I
 
 def defaults(program: Program, p: Floats, settings: Settings, clock: Floats) -> Defaults:
     """From declared start values, then guesses, an earlier state, and hard conditions."""
-    offers = helper_values(program, p, settings, clock)[0] if program.flat.helpers else []
+    offers = helper_values(program, p, settings, clock)[0] if program.flat.auxiliaries else []
     offers += _given(program, settings)
     given = Defaults(*_for_places(program, p, offers), *_for_variables(program, p, offers))
     if program.flat.mechanism and settings.carried is None:
@@ -161,9 +160,9 @@ def _declared(program: Program, p: Floats) -> tuple[Indices, Indices]:
     is_differentiated = mask_of(flat.variable_count, program.differentiated)[variables]
     # The start of an algebraic variable steers the search. It sets a state only if the two are one,
     # if it is itself preferred as a state, or if a state at zero would take it to zero too.
-    is_same = (aliases.scale[slots] <= MINUS_ONE_SLOT) | (p[flat.start[variables]] != 0)
+    is_same = (aliases.scale[slots] <= MINUS_ONE_PARAMETER) | (p[flat.start[variables]] != 0)
     is_same &= p[aliases.offset[slots]] == 0
-    is_same |= flat.names.per_variable("preferred", np.bool_)[variables]
+    is_same |= flat.names.collect_attribute("preferred", np.bool_)[variables]
     counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
     merit = _DECLARED + _NONZERO * (p[flat.start[variables]] != 0)
     merit += _OWN * (flat.balance_row[flat.node_of[variables]] < 0)
@@ -197,8 +196,8 @@ def helper_values(
     merits.values[nodes] = np.repeat([_OWN + _DECLARED, _GUESSED], [len(declared), len(steered)])
     offers: list[Offer] = []
     system, is_differentiated = program.system, mask_of(flat.variable_count, program.differentiated)
-    for group in flat.helpers:
-        values.values[group.rows] = group.evaluate(group.shape, p, values, clock)
+    for group in flat.auxiliaries:
+        values.values[group.rows] = group.evaluate(group.template, p, values, clock)
         merits.values[group.rows] = merits[group.slots].max(axis=1, initial=0)
         slots = program.system.slots.first[group.rows]
         # What is only watched, as `x - y` is in a condition, says nothing of where a state starts.

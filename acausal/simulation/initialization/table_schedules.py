@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.compiler.flat.model import FlatModel
-from acausal.compiler.flat.tables import FIXED, SCHEDULED
+from acausal.compiler.flat.flat_model import FIXED, SCHEDULED, FlatModel
 from acausal.core.arrays import Floats, Indices, floats, ints, joined
 from acausal.runtime.events.table_points import Breakpoints, TablePeaks, TableSchedules
 from acausal.simulation.program import Program
@@ -81,7 +80,7 @@ def new_peaks(program: Program, p: Floats) -> TablePeaks | None:
     """For the arguments that may pass a peak unannounced."""
     pool, lines = _Pool(), []
     for lookup in program.flat.lookups:
-        for table, members in lookup.by_table(p):
+        for table, members in lookup.group_by_table(p):
             for axis, argument in enumerate(lookup.arguments):
                 own, found = table.axes[axis], table.facts.peaks[axis]
                 if argument.kind not in (FIXED, SCHEDULED) and len(found):

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, incidence
+from acausal.compiler.flat.batches import find_incidence
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.reduction import Unreduced, unreduced
 from acausal.core.arrays import Floats, Indices, Mask, joined, mask_of, positions
+from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.start_values import Defaults, in_z, with_released_fixed
@@ -187,7 +188,7 @@ def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, lev
     for _ in range(_ITERATIONS):
         residual = np.zeros(whole.row_count)
         for group in whole.groups:
-            np.add.at(residual, group.rows, group.evaluate(group.shape, p, z, clock))
+            np.add.at(residual, group.rows, group.evaluate(group.template, p, z, clock))
         solver = _system_jacobian(whole, p, z, clock, columns)
         if solver.nullity:
             return False
@@ -202,12 +203,12 @@ def _system_jacobian(
     whole: Unreduced, p: Floats, z: Floats, clock: Floats, columns: Indices
 ) -> BasicSolver:
     slopes = [
-        np.stack([g.evaluate(partial(g.shape, variable(k)), p, z, clock) for k in g.columns], 1)
+        np.stack([g.evaluate(partial(g.template, variable(k)), p, z, clock) for k in g.columns], 1)
         for g in whole.groups
         if g.columns
     ]
     values = joined([table.ravel() for table in slopes], np.float64)
-    rows, slots = incidence(whole.groups)
+    rows, slots = find_incidence(whole.groups)
     row = positions(whole.row_count, whole.rows_at(whole.differentiations))[rows]
     column = positions(len(z), columns)[slots]
     inside = (row >= 0) & (column >= 0)

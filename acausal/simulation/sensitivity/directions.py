@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
 from acausal.core.arrays import Floats, Indices, floats, indices, joined
 from acausal.simulation.program import Program
 from acausal.symbolic.calculus import partial
@@ -72,7 +72,7 @@ class Seeds:
 
 
 def evaluate_partial(
-    group: Group, slope: Node, p: Floats, z: Any = None, clock: Any = None
+    group: Batch, slope: Node, p: Floats, z: Any = None, clock: Any = None
 ) -> Floats:
     """As in Newton's matrix, a slope that has no value counts as zero."""
     values = group.evaluate(slope, p, z, clock)
@@ -80,17 +80,17 @@ def evaluate_partial(
 
 
 def find_parameter_partials(
-    group: Group, dp: SparseRows
+    group: Batch, dp: SparseRows
 ) -> Iterator[tuple[Indices, Node, Indices]]:
     """For each column with parameters that change: its terms, their slope, their lines in dp."""
     lines = dp.find(group.parameters)
     for column in np.flatnonzero((lines >= 0).any(axis=0)).tolist():
-        if (slope := partial(group.shape, parameter(column))) is not ZERO:
+        if (slope := partial(group.template, parameter(column))) is not ZERO:
             terms = np.flatnonzero(lines[:, column] >= 0)
             yield terms, slope, lines[terms, column]
 
 
-def _with_bound(total: SparseRows, group: Group, p: Floats, dp: SparseRows) -> SparseRows:
+def _with_bound(total: SparseRows, group: Batch, p: Floats, dp: SparseRows) -> SparseRows:
     for terms, slope, lines in find_parameter_partials(group, dp):
         part = group.take(terms)
         total = total.plus(part.rows, evaluate_partial(part, slope, p)[:, None] * dp.table[lines])

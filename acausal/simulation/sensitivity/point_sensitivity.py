@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
-from acausal.compiler.flat.events import NONE
-from acausal.compiler.flat.groups import Group, merged
+from acausal.compiler.flat.batches import Batch, merge_batches
+from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.structure.nodal import Reader
 from acausal.core.arrays import Floats, Indices, Ints, indices, ints, joined, mask_of
 from acausal.runtime import status
@@ -103,7 +103,7 @@ class PointSensitivity:
         record.offsets = self.dp[aliases.offset[own]].ravel()
         return record
 
-    def _new_partials(self, topic: str, batches: list[Group]) -> PartialDerivatives:
+    def _new_partials(self, topic: str, batches: list[Batch]) -> PartialDerivatives:
         compile_them = functools.partial(self._compile_partials, batches, topic == "values")
         key, partials = self.dp.keys.tobytes(), PartialDerivatives()
         formulas, partials.rows, partials.sources = self.program.remember(
@@ -114,7 +114,7 @@ class PointSensitivity:
         )
         return partials
 
-    def _compile_partials(self, batches: list[Group], by_z: bool) -> tuple[Formulas, Ints, Ints]:
+    def _compile_partials(self, batches: list[Batch], by_z: bool) -> tuple[Formulas, Ints, Ints]:
         """Return a kernel of partial derivatives, with the row and the source of each."""
         entries, rows, sources, count = [], [], [], 0
         for batch in batches:
@@ -122,36 +122,36 @@ class PointSensitivity:
                 if len(terms) and derivative is not nodes.ZERO:
                     part = batch.take(terms)
                     numbers = count + np.arange(len(part))
-                    entries.append(replace(part, rows=numbers).reshaped(derivative))
+                    entries.append(replace(part, rows=numbers).with_template(derivative))
                     rows.append(part.rows)
                     sources.append(own_sources)
                     count += len(part)
-        return Formulas(merged(entries)), ints(joined(rows)), ints(joined(sources))
+        return Formulas(merge_batches(entries)), ints(joined(rows)), ints(joined(sources))
 
     def _find_partials(
-        self, batch: Group, by_z: bool
+        self, batch: Batch, by_z: bool
     ) -> Iterator[tuple[Indices, nodes.Node, Indices]]:
         """Yield terms, their derivative by a source that may change, and that source's rows."""
         every, clock, events = np.arange(len(batch)), len(self.z), self.program.flat.events
         for terms, derivative, rows in find_parameter_partials(batch, self.dp):
             yield terms, derivative, len(self.point) + rows
         for column in batch.columns if by_z else ():
-            yield every, partial(batch.shape, nodes.variable(column)), batch.slots[:, column]
-        if events and batch.shape.reads & nodes.CLOCK:
-            yield every, partial(batch.shape, nodes.TIME), np.full(len(batch), clock + TIME)
+            yield every, partial(batch.template, nodes.variable(column)), batch.slots[:, column]
+        if events and batch.template.reads & nodes.CLOCK:
+            yield every, partial(batch.template, nodes.TIME), np.full(len(batch), clock + TIME)
         for node, positions in _find_discrete_leaves(batch, self.p):
             live = joined(
                 [events.discretes.position, events.memories.position, events.delays.position]
             )
             terms = np.flatnonzero(mask_of(events.clock_size, joined([live, live + 1]))[positions])
             if len(terms):
-                yield terms, partial(batch.shape, node), clock + positions[terms]
+                yield terms, partial(batch.template, node), clock + positions[terms]
 
 
-def _find_discrete_leaves(batch: Group, p: Floats) -> Iterator[tuple[nodes.Node, Indices]]:
+def _find_discrete_leaves(batch: Batch, p: Floats) -> Iterator[tuple[nodes.Node, Indices]]:
     """Yield each value of the clock that the template reads, with its position for each term."""
-    if batch.shape.reads & nodes.DISCRETE:
-        for node in nodes.walk(batch.shape):
+    if batch.template.reads & nodes.DISCRETE:
+        for node in nodes.walk(batch.template):
             if node.op in ("held", "delayed"):
                 yield node, joined([batch.evaluate(node.args[1], p)])
 
@@ -174,20 +174,22 @@ def read_sensitivities(
     changes = np.zeros((reader.size, *dz.shape[1:]))
     changes[reader.stored] = dz[:stored]
 
-    def add(terms: Group, derivative: nodes.Node, change: Floats) -> None:
+    def add(terms: Batch, derivative: nodes.Node, change: Floats) -> None:
         if derivative is not nodes.ZERO:
             factors = evaluate_partial(terms, derivative, p, table, clock)
             np.add.at(changes, terms.rows, factors[:, :, None] * change)
 
     for step in reader.steps:
         for column in step.columns:
-            add(step, partial(step.shape, nodes.variable(column)), changes[step.slots[:, column]])
+            add(
+                step, partial(step.template, nodes.variable(column)), changes[step.slots[:, column]]
+            )
         for terms, derivative, rows in find_parameter_partials(step, dp):
             add(step.take(terms), derivative, dp.table[rows, None])
         for node, positions in _find_discrete_leaves(step, p):
-            add(step, partial(step.shape, node), dz[stored + clock.held.searchsorted(positions)])
+            add(step, partial(step.template, node), dz[stored + clock.held.searchsorted(positions)])
         if dt is not None:
-            add(step, partial(step.shape, nodes.TIME), dt)
+            add(step, partial(step.template, nodes.TIME), dt)
     by_alias = (
         dp[aliases.scale][:, None] * table[aliases.root, :, None] + dp[aliases.offset][:, None]
     )

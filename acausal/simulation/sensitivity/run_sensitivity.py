@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.compiler.structure.jumps import free_switches
 from acausal.core.arrays import Floats, Indices, floats, joined, mask_of
@@ -183,12 +183,12 @@ class SensitivitySimulation(Simulation):
 def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
     """Return the rows of the equations that jump without an event, which sensitivities miss."""
     jumping = [
-        b for b in flat.groups if any(_has_jump(b, s, p, flat) for s in free_switches(b.shape))
+        b for b in flat.batches if any(_has_jump(b, s, p, flat) for s in free_switches(b.template))
     ]
     return joined([batch.origins for batch in jumping])
 
 
-def _has_jump(batch: Group, condition: nodes.Node, p: Floats, flat: FlatModel) -> bool:
+def _has_jump(batch: Batch, condition: nodes.Node, p: Floats, flat: FlatModel) -> bool:
     """Return whether the two branches of the first term differ where they change over."""
     if condition.op in ("floor", "ceil", "eq", "ne"):
         return condition.op in ("floor", "ceil")
@@ -204,7 +204,7 @@ def _has_jump(batch: Group, condition: nodes.Node, p: Floats, flat: FlatModel) -
     is_sign = condition.op == "sign"
     gap = condition.args[0] if is_sign else condition.args[0] - condition.args[1]
     sides = nodes.MINUS_ONE if is_sign else nodes.ZERO, nodes.ONE
-    branches = [nodes.substitute(batch.shape, {condition: side}) for side in sides]
+    branches = [nodes.substitute(batch.template, {condition: side}) for side in sides]
     size = np.nanmax([0, *(abs(evaluate(branch, read)) for branch in branches)])
     moved = next((leaf for leaf in values if evaluate(partial(gap, leaf), read) != 0), None)
     if moved is None:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS
 from acausal.compiler.structure.aliases import GROUND
 from acausal.core.arrays import Floats, Indices, distinct, floats, indices, joined, mask_of
 from acausal.core.errors import ModelError, listing
+from acausal.ir.names import ORDERS
 from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.consistent_start import Start, find_start
 from acausal.simulation.initialization.start_values import helper_values
@@ -113,17 +113,17 @@ class StartSensitivity:
     def _helpers(self, problem: Problem) -> tuple[Indices, Floats]:
         """The state of `der(m * v)` starts where its factors do."""
         flat, settings, p = self._program.flat, self._settings, self._p
-        if not flat.helpers:
+        if not flat.auxiliaries:
             return indices([]), np.zeros((0, self.dp.width))
         values = helper_values(self._program, p, settings, problem.clock)[1]
         steered = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
         given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, steered])
         lines = np.zeros((flat.variable_count, self.dp.width))
         lines[flat.node_of[given // ORDERS]] = self._by_slot(given, carries=False)
-        for group in flat.helpers:
+        for group in flat.auxiliaries:
             lines[group.rows] = 0
             for column, slots in enumerate(group.slots.T):
-                slope = partial(group.shape, nodes.variable(column))
+                slope = partial(group.template, nodes.variable(column))
                 slopes = evaluate_partial(group, slope, p, values, problem.clock) * (
                     slots % ORDERS == 0
                 )
@@ -131,7 +131,7 @@ class StartSensitivity:
             for terms, slope, own in find_parameter_partials(group, self.dp):
                 slopes = evaluate_partial(group.take(terms), slope, p, values, problem.clock)
                 lines[group.rows[terms]] += slopes[:, None] * self.dp.table[own]
-        helpers = joined([group.rows for group in flat.helpers])
+        helpers = joined([group.rows for group in flat.auxiliaries])
         return helpers * ORDERS, lines[helpers]
 
     def _is_negotiated(self, tangent: PointSensitivity, start: Start, offered: SparseRows) -> bool:
@@ -184,7 +184,7 @@ class StartSensitivity:
     def _check_conditions(self, tangent: PointSensitivity, start: Start) -> None:
         """Conditions that repeat each other must go on agreeing."""
         program, problem, events = self._program, tangent.problem, self._program.flat.events
-        slots = indices([slot for slot in self._settings.initial if not events.holds(slot)])
+        slots = indices([slot for slot in self._settings.initial if not events.is_discrete(slot)])
         places = program.system.place_of(slots)
         surplus = np.flatnonzero(~mask_of(problem.row_count, start.closure.rows))
         if len(surplus) == 0 and len(distinct(places[places > GROUND])) == len(slots):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from acausal.compiler.flat.events import FLOOR, NONE
-from acausal.compiler.flat.groups import Group, in_rows, incidence
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.batches import Batch, find_incidence, select_rows
+from acausal.compiler.flat.event_tables import FLOOR, NONE
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.jumps import free_switches
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
@@ -92,14 +92,14 @@ class InfluenceGraph:
 
     def find_switches_between(
         self, parameters: Indices, is_moved: Mask, is_seen: Mask
-    ) -> list[Group]:
+    ) -> list[Batch]:
         """Return the comparisons without events that read what is moved and bear on what is seen.
 
         Each is the shape of a group, which has the rows and the origins of the terms that hold it.
         """
         found = []
-        for group in in_rows(self._system.groups, is_seen[self._determined]):
-            for own in map(group.reshaped, free_switches(group.shape)):
+        for group in select_rows(self._system.groups, is_seen[self._determined]):
+            for own in map(group.with_template, free_switches(group.template)):
                 reads_moved = is_moved[self._vertex[own.slots]] & (own.slots != GROUND)
                 reads_input = np.isin(own.parameters, parameters)
                 found.append(own.take(reads_moved.any(axis=1) | reads_input.any(axis=1)))
@@ -121,7 +121,7 @@ class InfluenceGraph:
     def find_modulators(self, parameters: Indices, is_moved: Mask, is_seen: Mask) -> Mask:
         """Return the vertices that set the gains between moved and seen ones, from outside."""
         roots = []
-        for group in in_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
+        for group in select_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
             leaves = [
                 (variable(k), is_moved[self._vertex[group.slots[:, k]]]) for k in group.columns
             ]
@@ -130,20 +130,22 @@ class InfluenceGraph:
             ]
             for leaf, is_used in leaves:
                 if is_used.any():
-                    slope = group.take(is_used).reshaped(partial(group.shape, leaf))
+                    slope = group.take(is_used).with_template(partial(group.template, leaf))
                     roots.append(self._vertex[self._reads(slope, self._determined)[0]])
         return self.reaching(joined(roots)[~is_moved[joined(roots)]])
 
     def _match_rows(self) -> Indices:
         """Return the vertex that each row of G determines."""
-        rows, places = incidence(self._system.groups)
+        rows, places = find_incidence(self._system.groups)
         rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
         found = match(rows, places, (self._system.row_count, self._clock)).column_of
         return indices(np.where(found < 0, GROUND, found))
 
-    def _reads(self, group: Group, vertex_of_row: Indices) -> Edges:
-        read = np.hstack([group.slots, self._clock + group.held_positions(self._p, group.shape)])
-        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(group.shape)):
+    def _reads(self, group: Batch, vertex_of_row: Indices) -> Edges:
+        read = np.hstack(
+            [group.slots, self._clock + group.find_discrete_positions(self._p, group.template)]
+        )
+        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(group.template)):
             read = np.column_stack([read, np.full(len(group), self._clock + TIME.value)])
         return read.ravel(), np.repeat(vertex_of_row[group.rows], read.shape[1])
 
@@ -179,5 +181,5 @@ def find_sampled_loops(program: Program, p: Floats, states: Indices) -> list[str
 
 def find_part_paths(flat: FlatModel, positions: Indices) -> list[str]:
     """Return the path of the part that holds each of these positions in the clock."""
-    paths = [flat.names.paths[flat.events.origin(k)[0]] for k in positions.tolist()]
+    paths = [flat.names.paths[flat.events.find_origin(k)[0]] for k in positions.tolist()]
     return [path.lstrip(REPLACED) or flat.names.title for path in paths]

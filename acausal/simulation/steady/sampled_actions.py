@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-from acausal.compiler.flat.events import NONE, TICK
+from acausal.compiler.flat.event_tables import NONE, TICK
 from acausal.core.arrays import Floats, Indices, Mask, floats, joined
 from acausal.core.errors import StartError
 from acausal.runtime import status
@@ -200,6 +200,6 @@ class SampledActions:
         keep_modes(program, problem)  # this also makes `pre` the present value
         values = np.zeros(program.flat.events.value_count)
         for group in program.system.values:
-            terms = group.evaluate(group.shape, self._p, problem.z, problem.clock)
+            terms = group.evaluate(group.template, self._p, problem.z, problem.clock)
             np.add.at(values, group.rows, terms)
         return floats(values[self._formulas] - problem.clock[self._targets])

@@ -23,7 +23,7 @@ from acausal.compiler.structure.equations import GenericPoint
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
 from acausal.core.errors import StartError
 from acausal.core.units.quantities import dimension_of
-from acausal.ir.names import Layout, VariableInfo
+from acausal.ir.declarations import Declarations, VariableInfo
 from acausal.runtime import status
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.event_setup import update_modes
@@ -349,7 +349,7 @@ def refuse_endless_growth(program: Program, drift: Floats) -> None:
         if part in program.flat.mechanism.parts:  # a reaction may grow with its lever
             continue
         if info.role == "through" or (
-            info.role == "across" and not _is_position(names.layout(part), info)
+            info.role == "across" and not _is_position(names.get_declarations(part), info)
         ):
             raise StartError(
                 f"{names.title!r} has no steady state: {names.variable_path(variable)} would "
@@ -358,7 +358,7 @@ def refuse_endless_growth(program: Program, drift: Floats) -> None:
             )
 
 
-def _is_position(layout: Layout, across: VariableInfo) -> bool:
+def _is_position(layout: Declarations, across: VariableInfo) -> bool:
     """Times its flow it is an energy, where a voltage gives a power. Without units it may be."""
     port = across.name.rpartition(".")[0] + "."
     flows = [v.unit for v in layout.variables if v.role == "through" and v.name.startswith(port)]

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import Group, merged
+from acausal.compiler.flat.batches import Batch, merge_batches
+from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.core.errors import ModelError, StartError, listing
 from acausal.runtime.problem import Problem
@@ -51,7 +52,7 @@ class SteadyPoint:
         """None if the model does not take them, or only with another structure."""
         overrides = {**self.settings.overrides, **changes}
         try:
-            p = self.program.system.recipe.apply(self.program.flat.values(overrides))
+            p = self.program.system.recipe.apply(evaluate_parameters(self.program.flat, overrides))
         except ModelError:
             return None
         if p is None:
@@ -122,14 +123,14 @@ def _with_frozen(program: Program, places: Indices) -> Program:
     new, rates = np.arange(count), system.unknowns.rate.copy()
     rates[places] = -1
     coefficients = len(system.recipe.values) + new[:, None]
-    ties = Group(
+    ties = Batch(
         variable(0) - parameter(0), places[:, None], coefficients, system.row_count + new, 0 * new
     )
     return Program(
         program.flat,
         replace(
             system,
-            groups=merged([*system.groups, ties]),
+            groups=merge_batches([*system.groups, ties]),
             row_count=system.row_count + count,
             unknowns=replace(system.unknowns, rate=rates),
             recipe=replace(

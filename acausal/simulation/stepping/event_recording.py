@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.events import FIRST_POSITION, Events
-from acausal.compiler.flat.model import FlatModel
+from acausal.compiler.flat.event_tables import FIRST_POSITION, Events
+from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.arrays import Floats, Indices, Ints, indices, ints
 from acausal.io.events import Cause, EventTable
 from acausal.runtime.output.recorder import PARTS_PER_EVENT, EventRecorder
@@ -90,7 +90,7 @@ def tabulate_events(log: RecordedEvents | None, flat: FlatModel) -> EventTable:
     of_events = [numbers.setdefault(tuple(row), len(numbers)) for row in log.positions.tolist()]
     causes = []
     for positions in numbers:
-        origins = [flat.events.origin(position) for position in positions if position >= 0]
+        origins = [flat.events.find_origin(position) for position in positions if position >= 0]
         parts = [flat.names.paths[part] or flat.names.title for part, _ in origins]
         causes.append(Cause(parts, str(flat.sources[origins[0][1]])))
     return EventTable(log.times, indices(of_events), causes, log.count - len(log.times))

@@ -14,7 +14,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 from numpy.typing import NDArray
 
-from acausal.compiler.flat.events import FLOOR
+from acausal.compiler.flat.event_tables import FLOOR
 from acausal.core.arrays import Floats
 from acausal.runtime.integrators.methods import FIRST_REVIEW, MANY_CYCLES, MethodChoice
 from acausal.runtime.nonlinear.square_system import SquareSystem

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
-from acausal.compiler.flat.groups import Group
+from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.pulses import collect_arguments
 from acausal.core.arrays import Floats, Ints, Mask, ints, joined, mask_of
 from acausal.runtime.integrators.integrator import Integrator
@@ -29,7 +29,7 @@ class PulseArguments(NamedTuple):
     """For each slot of the equations."""
 
 
-def compile_arguments(batches: list[Group], slot_count: int) -> PulseArguments:
+def compile_arguments(batches: list[Batch], slot_count: int) -> PulseArguments:
     found = collect_arguments(batches)
     is_read = mask_of(slot_count, joined([group.slots.ravel() for group in found.groups]))
     formulas = Formulas(found.groups) if found.groups else None

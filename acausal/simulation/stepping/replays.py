@@ -81,7 +81,7 @@ def compute_scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]
             f"No part of {program.flat.names.title!r} draws anything. Those of `planar` and "
             "`multibody` do, and so does any part that yields ac.draws(...)."
         )
-    slots = np.unique(joined([group.slots.ravel() for group in drawings.groups]))
+    slots = np.unique(joined([group.slots.ravel() for group in drawings.batches]))
     reader = program.new_reader(slots, record.p)
     settings = record.settings.replace(stop=times[-1], times=times)
     integration = Integration(program, record.p, settings, reader.places)
@@ -91,8 +91,8 @@ def compute_scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]
     # If an event ends the run, it may come a rounding error sooner this time.
     missing = np.tile(integration.problem.point[reader.places], (len(times) - len(points), 1))
     values = reader.values(record.p, times, np.vstack([points, missing]).T)
-    coordinates = np.zeros((drawings.count, len(times)))
-    for group in drawings.groups:
+    coordinates = np.zeros((drawings.row_count, len(times)))
+    for group in drawings.batches:
         own = replace(group, slots=slots.searchsorted(group.slots))
-        coordinates[group.rows] = own.evaluate(own.shape, record.p, values, [times])
+        coordinates[group.rows] = own.evaluate(own.template, record.p, values, [times])
     return [(style, np.moveaxis(coordinates[rows], -1, 0)) for style, rows in drawings.figures]

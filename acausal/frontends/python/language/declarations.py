@@ -1,4 +1,4 @@
-"""What a component declares: parameters, options, variables, inputs and outputs.
+"""The declarations of a component: parameters, options, variables, inputs and outputs.
 
 In a class body a declaration is a descriptor, and each instance has its own quantity. Made in
 `build`, or assigned to a `System`, the declaration is the quantity itself.
@@ -11,12 +11,12 @@ import itertools
 import math
 import numbers
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from acausal.compiler.flat.parameters import range_fault, table_fault
+from acausal.core.cards import unit_text
 from acausal.core.errors import ModelError
 from acausal.core.units.quantities import (
     check_amplitude,
@@ -26,12 +26,24 @@ from acausal.core.units.quantities import (
     to_si_unchecked,
     unit_of,
 )
-from acausal.frontends.python.language.callsite import call_site
-from acausal.frontends.python.language.expressions import Array, Expression, read_for, spread
-from acausal.ir.names import ParameterInfo, Role, VariableInfo
+from acausal.frontends.python.language.callsite import cite_call_site
+from acausal.frontends.python.language.expressions import (
+    Array,
+    Expression,
+    apply_elementwise,
+    reread_value,
+    spread,
+)
+from acausal.ir.declarations import (
+    ParameterInfo,
+    Role,
+    VariableInfo,
+    find_range_fault,
+    find_table_fault,
+)
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
-from acausal.tables.table import Table
+from acausal.tables.table import Table, get_piecewise
 
 Value = TypeVar("Value")
 Shape = Any
@@ -101,6 +113,9 @@ class Declaration(Expression):
         def __matmul__(self, other: Any) -> Any: ...
         def __rmatmul__(self, other: Any) -> Any: ...
 
+    def _describe_member(self, name: str) -> tuple[str, tuple[str, ...]]:
+        return "", describe_declaration(self._name, self)
+
     @property
     def _si_unit(self) -> str | None:
         return self.unit and si_unit(self.unit)
@@ -111,9 +126,9 @@ class Declaration(Expression):
             return None
         return WrittenUnit(text, conversion(text, self.unit, self.difference)[1] != 0)
 
-    def _fixed(self, value: object, what: str) -> float | Expression:
-        """A number in SI, or an expression of parameters."""
-        value = read_for(value, self.unit, self.difference)
+    def _accept_fixed(self, value: object, what: str) -> float | Expression:
+        """Return a given value as a number in SI, or as an expression of parameters."""
+        value = reread_value(value, self.unit, self.difference)
         if not isinstance(value, Expression):
             return to_si_unchecked(value, self.unit, self.difference)
         if not value._node.is_fixed:
@@ -130,17 +145,19 @@ class Settable(Declaration):
     _default_unit: WrittenUnit | None
 
     def _accept(self, value: object) -> Any:
-        """The value as it is stored, or a `ModelError` that says what is wrong with it."""
+        """Return the value as it is stored, or raise a `ModelError` that says what is wrong."""
         raise NotImplementedError
 
-    def _parameter_info(self, name: str) -> ParameterInfo:
+    def _describe_parameter(self, name: str) -> ParameterInfo:
         raise NotImplementedError
 
-    def _checked(self, value: Any) -> Any:
-        if isinstance(value, float) and (fault := range_fault(value, self._parameter_info(""))):
+    def _check_range(self, value: Any) -> Any:
+        if isinstance(value, float) and (
+            fault := find_range_fault(value, self._describe_parameter(""))
+        ):
             raise ModelError(fault)
         if isinstance(value, Table) and (
-            fault := table_fault(value._piecewise, self._parameter_info(""))
+            fault := find_table_fault(get_piecewise(value), self._describe_parameter(""))
         ):
             raise ModelError(fault)
         return value
@@ -184,13 +201,13 @@ class Parameter(Settable):
         if type(value) is float and self.min <= value <= self.max:
             return value
         if isinstance(value, Table):
-            return self._checked(read_for(value, self._si_unit, self.difference))
+            return self._check_range(reread_value(value, self._si_unit, self.difference))
         check_amplitude(self._name, value)
-        return self._checked(self._fixed(value, "a parameter"))
+        return self._check_range(self._accept_fixed(value, "a parameter"))
 
-    def _parameter_info(self, name: str) -> ParameterInfo:
-        kind = False, self.difference, self._is_directed
-        return ParameterInfo(name, self._si_unit, self.min, self.max, *kind, self.doc)
+    def _describe_parameter(self, name: str) -> ParameterInfo:
+        flags = False, self.difference, self._is_directed
+        return ParameterInfo(name, self._si_unit, self.min, self.max, *flags, self.doc)
 
 
 class Variable(Declaration):
@@ -218,10 +235,10 @@ class Variable(Declaration):
         self.difference = difference
         if state not in (None, "prefer"):
             raise ModelError(f"state= takes 'prefer' or None, not {state!r}.")
-        self.start = None if start is None else self._fixed(start, "a start value")
+        self.start = None if start is None else self._accept_fixed(start, "a start value")
         self._start_unit = self._find_written_unit(start)
         if isinstance(nominal, Expression) and nominal._node.op != "constant":
-            raise ModelError(f"nominal= takes a number, not `{nominal!r}`.{call_site()}")
+            raise ModelError(f"nominal= takes a number, not `{nominal!r}`.{cite_call_site()}")
         nominal = nominal._node.value if isinstance(nominal, Expression) else nominal
         self.nominal = math.nan if nominal is None else to_si(nominal, unit, is_difference=True)
         self.state = state
@@ -230,9 +247,9 @@ class Variable(Declaration):
         if isinstance(self.start, float) and not math.isfinite(self.start):
             raise ModelError(f"start= must be a finite number, not {start!r}.")
 
-    def _variable_info(self, name: str) -> VariableInfo:
-        kind = self.state == "prefer", self.difference
-        return VariableInfo(name, self._si_unit, self._role, self.nominal, *kind)
+    def _describe_variable(self, name: str) -> VariableInfo:
+        flags = self.state == "prefer", self.difference
+        return VariableInfo(name, self._si_unit, self._role, self.nominal, *flags)
 
 
 class Output(Variable):
@@ -291,18 +308,18 @@ class Input(Variable, Settable):
         else:
             object.__setattr__(self, name, value)
 
-    def _blocks_at(self, name: str) -> list[Any]:
+    def _list_blocks_at(self, name: str) -> list[Any]:
         default = vars(self).get("default")
         return [default] if is_part(default) else []
 
     def _accept(self, value: object) -> Any:
         if type(value) is float and math.isfinite(value):
             return value
-        return signal_value(value, self._parameter_info(""))
+        return accept_signal(value, self._describe_parameter(""))
 
-    def _parameter_info(self, name: str) -> ParameterInfo:
-        kind = True, self.difference, self._is_directed
-        return ParameterInfo(name, self._si_unit, -math.inf, math.inf, *kind, self.doc)
+    def _describe_parameter(self, name: str) -> ParameterInfo:
+        flags = True, self.difference, self._is_directed
+        return ParameterInfo(name, self._si_unit, -math.inf, math.inf, *flags, self.doc)
 
 
 class Shaped:
@@ -312,7 +329,7 @@ class Shaped:
     """
 
     def __init__(self, kind: type, arguments: Any, keywords: dict[str, Any], shape: Any) -> None:
-        self._kind, self._arguments, self._keywords = kind, arguments, keywords
+        self.kind, self._arguments, self._keywords = kind, arguments, keywords
         self._sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
         self.reads_options = any(isinstance(size, Option) for size in self._sizes)
 
@@ -321,12 +338,12 @@ class Shaped:
         if not all(isinstance(size, numbers.Integral) and int(size) > 0 for size in shape):
             raise ModelError(
                 f"shape= takes counts above 0 or options, such as 3 or (3, 3), not {shape!r}."
-                + call_site()
+                + cite_call_site()
             )
         entries = {key: self._spread(key, shape) for key in self._keywords}
         array = np.empty(math.prod(shape), dtype=object)
         for k in range(len(array)):
-            array[k] = self._kind(*self._arguments, **{key: entries[key][k][1] for key in entries})
+            array[k] = self.kind(*self._arguments, **{key: entries[key][k][1] for key in entries})
         array.flags.writeable = False
         return array.reshape(shape).view(Array)
 
@@ -334,7 +351,7 @@ class Shaped:
         try:
             return spread("", shape, self._keywords[key])
         except ModelError as error:
-            raise ModelError(f"{key}= of a declaration: {error}.{call_site()}") from None
+            raise ModelError(f"{key}= of a declaration: {error}.{cite_call_site()}") from None
 
 
 def is_declared_array(value: object) -> bool:
@@ -342,17 +359,17 @@ def is_declared_array(value: object) -> bool:
 
 
 def is_part(value: object) -> bool:
-    """Whether it is a `Component`, for the modules on which that class builds."""
+    """Return whether the value is a component. The modules below that class use this test."""
     return hasattr(type(value), "_settings")
 
 
-def signal_value(value: object, info: ParameterInfo) -> Any:
-    """What an input is given: an expression, a block, a table of time, or a number in SI."""
-    value = read_for(value, info.unit, info.is_difference)
+def accept_signal(value: object, info: ParameterInfo) -> Any:
+    """Return the source of an input: an expression, a block, a table of time or an SI number."""
+    value = reread_value(value, info.unit, info.is_difference)
     if isinstance(value, Table):
         if len(value.axes) > 1:
             raise ModelError("a table of time has one axis; call one that has more")
-        if fault := table_fault(value._piecewise, info):
+        if fault := find_table_fault(get_piecewise(value), info):
             raise ModelError(fault)
         return value
     if isinstance(value, Expression) or is_part(value):
@@ -395,3 +412,61 @@ class Option(Generic[Value]):
 
     def _with_default(self, value: Value) -> Option[Value]:
         return Option(default=value, doc=self.doc)
+
+
+def describe_declaration(
+    name: str, declared: Any, settings: Mapping[str, Any] | None = None
+) -> tuple[str, ...]:
+    """Return a row for the table that a notebook shows. `settings` are those of its part."""
+    if not isinstance(declared, Settable | Option):
+        value = "" if declared.start is None else f"start {format_value(declared.start)}"
+    elif settings and name in settings:
+        value = format_value(settings[name])
+    elif declared.default is None or declared.default is _REQUIRED:
+        value = "not given"
+    else:
+        value = format_value(declared.default) + ("" if settings is None else " (default)")
+    unit = "" if isinstance(declared, Option) else unit_text(declared._si_unit)
+    return name, type(declared).__name__.lower(), value, unit, str(declared.doc)
+
+
+def format_value(value: object) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else repr(value)
+
+
+def list_attributes(owner: object) -> list[tuple[str, Any]]:
+    """Return the name and the value of each item that the attributes of an object hold."""
+    return [pair for entry in vars(owner).items() for pair in list_items(*entry)]
+
+
+def list_items(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the name and the value of each item in nested lists, tuples, dicts and arrays."""
+    if isinstance(value, dict):
+        entries: Iterable[tuple[Any, Any]] = value.items()
+    elif isinstance(value, list | tuple) or _is_object_array(value):
+        entries = enumerate(value)
+    else:
+        yield name, value
+        return
+    for key, item in entries:
+        if is_part(item):
+            yield f"{name}[{key}]", item
+        else:
+            yield from list_items(f"{name}[{key}]", item)
+
+
+def map_items(items: Any, function: Callable[[Any], Any]) -> Any:
+    """Return the same nest of lists, dicts and arrays, with `function` applied to each item."""
+    if isinstance(items, dict):
+        return {key: map_items(inner, function) for key, inner in items.items()}
+    if isinstance(items, list | tuple):
+        return [map_items(inner, function) for inner in items]
+    if not _is_object_array(items):
+        return function(items)
+    mapped = apply_elementwise(function, items)
+    mapped.flags.writeable = False
+    return mapped
+
+
+def _is_object_array(value: Any) -> bool:
+    return hasattr(type(value), "__array_interface__") and value.dtype == object

@@ -9,8 +9,8 @@ from typing import Any, NoReturn, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
-from acausal.core.cards import Card, Shown
-from acausal.core.errors import ModelError, UnknownAttributeError, listing, modeller_frame, warn
+from acausal.core.cards import Card, Listing, Shown
+from acausal.core.errors import ModelError, UnknownAttributeError, listing, warn
 from acausal.core.units.quantities import (
     dimension_of,
     is_quantity,
@@ -18,8 +18,8 @@ from acausal.core.units.quantities import (
     split_quantity,
     to_si,
 )
-from acausal.frontends.python.language.callsite import call_site, is_within_chain
-from acausal.ir.names import entry_name
+from acausal.frontends.python.language.callsite import cite_call_site, find_place
+from acausal.ir.names import name_entry
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
@@ -27,11 +27,16 @@ from acausal.symbolic.printing import render
 from acausal.tables.piecewise import Reading
 from acausal.tables.table import Table, reconvert_table
 
+CARD_COLUMNS = "name", "kind", "value", "unit", "meaning"
 _MANY = (np.ndarray, list, tuple)
 CARET = "^ is no power in Python. Write ** for a power, as in x**2."
 _PARENTHESES = (
     "Python applies & and | before it compares. Put parentheses around each comparison, as in "
     "(a > b) & (b > 0)."
+)
+_CHAINS = (
+    " Comparisons cannot be chained. Write (a < x) & (x < b) for a < x < b, and put parentheses "
+    "around a comparison that is one side of an equation, as in y == (x > 0)."
 )
 
 
@@ -42,7 +47,7 @@ class Expression(Shown):
 
     _node: Node
     _written: Node
-    """With its units, and without simplifications."""
+    """The graph with its units and without simplifications, for the unit check."""
 
     def __init__(self, node: Node, written: Node | None = None) -> None:
         _set_node(self, node)
@@ -60,21 +65,27 @@ class Expression(Shown):
         return render(self._node, _describe_symbol)
 
     def __dir__(self) -> list[str]:
-        return [*{*super().__dir__(), *(name for block in self._blocks() for name in dir(block))}]
+        return [
+            *{*super().__dir__(), *(name for block in self._list_blocks() for name in dir(block))}
+        ]
 
     def _card(self) -> Card:
-        from acausal.frontends.python.cards import expression_card
-
-        return expression_card(self)
+        if self._node.op != "symbol":
+            return Card("", repr(self))
+        holder, name = self._node.value
+        owner, row = holder._describe_member(name)
+        return Card(repr(self), owner, [Listing(CARD_COLUMNS[1:], [row[1:]])])
 
     def __bool__(self) -> bool:
-        if is_within_chain():
-            raise ModelError(_explain_chain(self))
+        is_comparison = self._written.op in ("lt", "le", "eq", "ne")
+        if is_comparison and any(side.op in ("and", "or") for side in self._written.args):
+            raise ModelError(_PARENTHESES)
         raise ModelError(
             f"Python cannot decide `{self!r}` while the model is built: variables and parameters "
             "get their values only in a run. For a choice inside an equation use "
             "ac.where(condition, a, b), with &, |, ~, ac.minimum and ac.maximum for and, or, not, "
             "min and max. For a choice that shapes the model declare an ac.Option."
+            + (_CHAINS if is_comparison else "")
         )
 
     def __float__(self) -> float:
@@ -85,53 +96,53 @@ class Expression(Shown):
         )
 
     def __getattr__(self, name: str) -> Any:
-        """An input that was given a block leads on to that block: `m.supply.v.amplitude`."""
+        """Lead from an input to the block that it was given, as in `m.supply.v.amplitude`."""
         if name in _METHODS:
             return functools.partial(_METHODS[name], self)
         if name.startswith("_") or self._node.op != "symbol":
             raise AttributeError(name)
-        if not (blocks := self._blocks()):
+        if not (blocks := self._list_blocks()):
             raise UnknownAttributeError(f"{self!r} is a single quantity, and has no {name!r}.")
         if len(blocks) > 1:  # one in each level of a Variants
             holder, own_name = self._node.value
-            return holder._across(own_name, blocks).__getattr__(name)
+            return holder._view_path(own_name, blocks).__getattr__(name)
         return getattr(blocks[0], name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             return object.__setattr__(self, name, value)
-        if not (blocks := self._blocks()):
+        if not (blocks := self._list_blocks()):
             raise UnknownAttributeError(
                 f"`{self!r}` holds no block of its own, so it has no {name!r} to set. Assign it a "
-                f"value or a block, or set {name!r} in the block that drives it.{call_site()}"
+                f"value or a block, or set {name!r} in the block that drives it.{cite_call_site()}"
             )
         for block in [each for each in blocks if hasattr(each, name)] or blocks:
             setattr(block, name, value)
 
-    def _blocks(self) -> list[Any]:
-        """Those that this input was given."""
+    def _list_blocks(self) -> list[Any]:
+        """Return the blocks that this input was given."""
         if self._node.op != "symbol":
             return []
         holder, name = self._node.value
-        return holder._blocks_at(name) if hasattr(type(holder), "_blocks_at") else []
+        return holder._list_blocks_at(name) if hasattr(type(holder), "_list_blocks_at") else []
 
     def __call__(self, *x: Any) -> Any:
-        """A parameter that holds a table looks it up. A number counts as a constant table."""
+        """Look up the table that this parameter holds. A number counts as a constant table."""
         return self._look_up(Expression(self._as_table(bool(x))), (0,) * len(x), x)
 
     def derivative(self, *x: Any, order: int | tuple[int, ...] = 1) -> Any:
-        """Of the table that a parameter holds, as for `Table`."""
+        """Return a derivative of the table that this parameter holds, as `Table` does."""
         orders = tuple(np.atleast_1d(order).tolist())
         if len(orders) != len(x):
             raise ModelError(f"order= takes a count for each of the {len(x)} axes, not {order!r}.")
         return self._look_up(Expression(self._as_table(bool(x))), orders, x)
 
     def integral(self, low: Any, high: Any) -> Any:
-        """Of the table with one axis that a parameter holds."""
+        """Return the integral of the table with one axis that this parameter holds."""
         return self._integrate(self._as_table(), low, high)
 
     def breakpoint(self, number: int, axis: int = 0) -> Expression:
-        """Of the table that a parameter holds; −1 is the last. For a number it is 0."""
+        """Return a breakpoint of this parameter's table; −1 is the last. For a number it is 0."""
         return Expression(nodes.trait(self._as_table(), "breakpoint", axis, number))
 
     def _as_table(self, has_arguments: bool = True) -> Node:
@@ -150,101 +161,101 @@ class Expression(Shown):
     def _look_up(table: Any, orders: tuple[int, ...], x: Any) -> Any:
         if not isinstance(table, Expression):
             table = Expression(nodes.symbol(table, "", nodes.PARAMETERS))
-        return operation("lookup", Expression(nodes.reading(Reading(orders))), table, *x)
+        return apply_operation("lookup", Expression(nodes.reading(Reading(orders))), table, *x)
 
     def __index__(self) -> int:
         return int(float(self))
 
     def __eq__(self, other: Operand) -> Equation:  # type: ignore[override]
         if isinstance(other, _MANY) and as_array(other).ndim:
-            return cast(Equation, elementwise(Equation, self, other))
+            return cast(Equation, apply_elementwise(Equation, self, other))
         return Equation(self, other) if _is_operand(other) else NotImplemented
 
     def __ne__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return operation("ne", self, other) if _is_operand(other) else NotImplemented
+        return apply_operation("ne", self, other) if _is_operand(other) else NotImplemented
 
     def __lt__(self, other: Operand) -> Expression:
-        return _ordered("lt", self, other)
+        return _compare("lt", self, other)
 
     def __le__(self, other: Operand) -> Expression:
-        return _ordered("le", self, other)
+        return _compare("le", self, other)
 
     def __gt__(self, other: Operand) -> Expression:
-        return _ordered("lt", other, self)
+        return _compare("lt", other, self)
 
     def __ge__(self, other: Operand) -> Expression:
-        return _ordered("le", other, self)
+        return _compare("le", other, self)
 
     def __add__(self, other: Operand) -> Expression:
-        return operation("add", self, other)
+        return apply_operation("add", self, other)
 
     def __radd__(self, other: Operand) -> Expression:
-        return operation("add", other, self)
+        return apply_operation("add", other, self)
 
     def __sub__(self, other: Operand) -> Expression:
-        return operation("sub", self, other)
+        return apply_operation("sub", self, other)
 
     def __rsub__(self, other: Operand) -> Expression:
-        return operation("sub", other, self)
+        return apply_operation("sub", other, self)
 
     def __mul__(self, other: Operand) -> Expression:
-        return operation("mul", self, other)
+        return apply_operation("mul", self, other)
 
     def __rmul__(self, other: Operand) -> Expression:
-        return operation("mul", other, self)
+        return apply_operation("mul", other, self)
 
     def __truediv__(self, other: Operand) -> Expression:
-        return operation("div", self, other)
+        return apply_operation("div", self, other)
 
     def __rtruediv__(self, other: Operand) -> Expression:
-        return operation("div", other, self)
+        return apply_operation("div", other, self)
 
     def __pow__(self, other: Operand) -> Expression:
-        return operation("pow", self, other)
+        return apply_operation("pow", self, other)
 
     def __rpow__(self, other: Operand) -> Expression:
-        return operation("pow", other, self)
+        return apply_operation("pow", other, self)
 
     def __mod__(self, other: Operand) -> Expression:
-        return self - other * operation("floor", self / other)
+        return self - other * apply_operation("floor", self / other)
 
     def __rmod__(self, other: Operand) -> Expression:
         return as_expression(other) % self
 
     def __and__(self, other: Operand) -> Expression:
-        return operation("and", self, other)
+        return apply_operation("and", self, other)
 
     def __or__(self, other: Operand) -> Expression:
-        return operation("or", self, other)
+        return apply_operation("or", self, other)
 
     __rand__, __ror__ = __and__, __or__
 
     def __invert__(self) -> Expression:
-        return operation("not", self)
+        return apply_operation("not", self)
 
     def __neg__(self) -> Expression:
-        return operation("neg", self)
+        return apply_operation("neg", self)
 
     def __pos__(self) -> Expression:
         return self
 
     def __abs__(self) -> Expression:
-        return operation("abs", self)
+        return apply_operation("abs", self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if method != "__call__" or options or ufunc not in _NUMPY_FUNCTIONS:
             raise ModelError(f"np.{ufunc.__name__} cannot be used in an equation.")
         if ufunc is np.equal:
             _check_sides(*args)
-        return elementwise(_NUMPY_FUNCTIONS[ufunc], *args)
+        return apply_elementwise(_NUMPY_FUNCTIONS[ufunc], *args)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where:
-            return operation("where", *args)
+            return apply_operation("where", *args)
         if function is np.polyval:
             return functools.reduce(lambda total, term: total * args[1] + term, args[0], 0)
         if function is np.clip and len(args) == 3:
-            return operation("min", operation("max", *args[:2]), args[2])
+            return apply_operation("min", apply_operation("max", *args[:2]), args[2])
         raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
 
 
@@ -259,7 +270,7 @@ def refuse_operators(cls: type, names: str, explain: Callable[[Any], str]) -> No
 
 
 def refuse_arithmetic(cls: type) -> None:
-    """For ports and parts, which are easily written in place of one of their variables."""
+    """Explain the slip of writing a port or a part in the place of one of its variables."""
     binary = "add sub mul truediv floordiv mod pow matmul and or xor"
     reflected = " ".join("r" + name for name in binary.split())
     refuse_operators(cls, f"{binary} {reflected} neg pos abs invert lt le gt ge", _explain_operand)
@@ -280,7 +291,9 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
             options = {key: value for key, value in options.items() if key == "where"}
             result = Expression.__array_ufunc__(self, ufunc, method, *args, **options)  # type: ignore[arg-type]
         else:
-            result = _on_objects(ufunc, method, [np.asarray(as_array(a)) for a in args], options)
+            result = _apply_to_objects(
+                ufunc, method, [np.asarray(as_array(a)) for a in args], options
+            )
         if out is not None and out.dtype == object and out.flags.writeable:
             out[...] = result  # declared arrays are read-only, so `x += 1` leaves them alone
         return result
@@ -289,7 +302,7 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
         if function in (np.where, np.clip, np.polyval):
             return Expression.__array_function__(self, function, types, args, options)  # type: ignore[arg-type]
         if function is np.linalg.norm and len(args) == 1 and options.keys() <= {"axis", "keepdims"}:
-            return operation("sqrt", (self * self).sum(**options))
+            return apply_operation("sqrt", (self * self).sum(**options))
         try:
             return _as_result(super().__array_function__(function, (Array,), args, options))
         except TypeError:
@@ -319,29 +332,28 @@ Operand: TypeAlias = Expression | float
 class Equation(Expression):
     """`left == right`: an equation when it is yielded, and otherwise a condition."""
 
-    __slots__ = ("_file", "_left", "_line", "_right")
+    __slots__ = ("_left", "_place", "_right")
 
     def __init__(self, left: Operand, right: Operand) -> None:
         sides = as_expression(left), as_expression(right)
         self._left, self._right = sides[0]._node, sides[1]._node
-        condition = operation("eq", *sides)
+        condition = apply_operation("eq", *sides)
         super().__init__(condition._node, condition._written)
-        frame = modeller_frame()[0]
-        self._file, self._line = frame.f_code.co_filename, frame.f_lineno
+        self._place = find_place()
 
     def __bool__(self) -> bool:
-        """True for two handles on one quantity, which is what a dictionary asks."""
+        """Return True if both sides are the same quantity, so that it can be a key of a dict."""
         return self._left is self._right or super().__bool__()
 
     __hash__ = Expression.__hash__
     __setattr__ = object.__setattr__  # type: ignore[assignment]
 
 
-def operation(op: str, *operands: Any) -> Expression:
-    """The expression `op(*operands)`; for arrays, an array of them."""
+def apply_operation(op: str, *operands: Any) -> Expression:
+    """Return the expression `op(*operands)`, or for arrays an array of such expressions."""
     for operand in operands:
         if isinstance(operand, _MANY) and (not isinstance(operand, np.ndarray) or operand.ndim):
-            return cast(Expression, elementwise(_named(op), *operands))
+            return cast(Expression, apply_elementwise(_bind_operation(op), *operands))
     given = [as_expression(operand) for operand in operands]
     args, written = tuple([each._node for each in given]), tuple([each._written for each in given])
     node = nodes.derivative_of(*args) if op == "der" else apply(op, *args)
@@ -349,33 +361,26 @@ def operation(op: str, *operands: Any) -> Expression:
     return Expression(node, node if is_verbatim else nodes.verbatim(op, *written))
 
 
-def _ordered(op: str, low: Operand, high: Operand) -> Expression:
-    """`(a > b) & b > 0` is valid Python, but compares the result of &."""
+def _compare(op: str, low: Operand, high: Operand) -> Expression:
+    """Return a comparison. Warn of `(a > b) & b > 0`, which compares the result of &."""
     for side in (low, high):
         if _is_logic(side) and sum(arg.op in CONDITIONS for arg in side._written.args) == 1:
-            warn(f"A comparison has `{side!r}` as one of its sides. {_PARENTHESES}{call_site()}")
-    return operation(op, low, high)
+            warn(
+                f"A comparison has `{side!r}` as one of its sides. {_PARENTHESES}{cite_call_site()}"
+            )
+    return apply_operation(op, low, high)
 
 
 def _is_logic(value: object) -> TypeGuard[Expression]:
     return type(value) is Expression and value._written.op in ("and", "or")
 
 
-def _explain_chain(first: Expression) -> str:
-    if any(side.op in ("and", "or") for side in first._written.args):
-        return _PARENTHESES
-    return (
-        "Comparisons cannot be chained. Write (a < x) & (x < b) for a < x < b, and put parentheses "
-        "around a comparison that is one side of an equation, as in y == (x > 0)."
-    )
-
-
-def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
+def apply_elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     arrays = [np.asarray(as_array(operand)) for operand in operands]
     try:
         np.broadcast_shapes(*[array.shape for array in arrays])
     except ValueError:
-        raise _shape_error(arrays) from None
+        raise _explain_shapes(arrays) from None
     with np.errstate(all="ignore"):
         return _as_result(np.frompyfunc(function, len(arrays), 1)(*arrays))
 
@@ -383,7 +388,7 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
 def spread(
     name: str, shape: tuple[int, ...], value: Any, is_directed: bool = False
 ) -> list[tuple[str, Any]]:
-    """The name and the value of each entry of a vector or matrix. A single value goes to all."""
+    """Return the name and the value of each entry of an array. A single value goes to all."""
     try:
         given = as_array(value)
     except ValueError:
@@ -396,11 +401,11 @@ def spread(
             f"it has a direction, so give its {shape[0]} entries, not the single value {value!r}"
         )
     values = np.broadcast_to(np.asarray(given), shape)
-    return [(entry_name(name, index), values[index]) for index in np.ndindex(shape)]
+    return [(name_entry(name, index), values[index]) for index in np.ndindex(shape)]
 
 
 def as_array(value: Any) -> Array:
-    """Anything as an array of objects, with nested lists as its axes. Quantities stay whole."""
+    """Return an array of objects, with nested lists as its axes. A quantity keeps its unit."""
     if isinstance(value, list | tuple) and value:
         rows = [np.asarray(as_array(row)) for row in value]
         return np.stack(rows).view(Array)
@@ -413,8 +418,13 @@ def as_array(value: Any) -> Array:
     return single.view(Array)
 
 
+def list_expressions(value: Any) -> list[Expression]:
+    """Return the entries of a vector or matrix, or a single value, as a list of expressions."""
+    return [as_expression(each) for each in np.asarray(as_array(value)).flat]
+
+
 def is_symbolic(value: object) -> bool:
-    """Whether it is an expression, or holds one."""
+    """Return whether the value is an expression, or holds one."""
     if isinstance(value, list | tuple):
         return any(map(is_symbolic, value))
     if isinstance(value, np.ndarray):
@@ -423,7 +433,7 @@ def is_symbolic(value: object) -> bool:
 
 
 def quantity(value: object) -> Expression:
-    """A constant with a unit, such as `quantity("26 mV")`."""
+    """Return a constant with a unit, such as `quantity("26 mV")`."""
     magnitude, unit = split_quantity(value)
     number, dimension = nodes.constant(to_si(value, None)), dimension_of(unit)
     if dimension is None:
@@ -432,8 +442,8 @@ def quantity(value: object) -> Expression:
     return Expression(number, nodes.leaf("quantity", written, 0))
 
 
-def read_for(value: Any, unit: str | None, is_difference: bool) -> Any:
-    """Return a table or a lone `ac.quantity` anew if this declaration changes its meaning.
+def reread_value(value: Any, unit: str | None, is_difference: bool) -> Any:
+    """Convert a table or a lone `ac.quantity` again, if this declaration changes its meaning.
 
     Anything else is returned as it is, and its unit is checked later.
     """
@@ -446,14 +456,14 @@ def read_for(value: Any, unit: str | None, is_difference: bool) -> Any:
     return magnitude * other[0] + other[1] if other else value
 
 
-def _on_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:
-    """Products and reductions, which NumPy can make with Python's operators."""
+def _apply_to_objects(ufunc: Any, method: str, arrays: list[Any], options: dict[str, Any]) -> Any:
+    """Compute a product or a reduction, which NumPy does with Python's operators."""
     if method == "reduce" and ufunc in (np.minimum, np.maximum):
         ufunc = np.frompyfunc(_NUMPY_FUNCTIONS[ufunc], 2, 1, identity=None)
     try:
         return _as_result(getattr(ufunc, method)(*arrays, **options))
     except ValueError:
-        raise _shape_error(arrays) from None
+        raise _explain_shapes(arrays) from None
 
 
 def _as_result(value: Any) -> Any:
@@ -462,13 +472,13 @@ def _as_result(value: Any) -> Any:
 
 
 def _check_sides(*sides: Any) -> None:
-    """Broadcasting a column against a row would quietly multiply the equations."""
+    """Refuse sides of different shapes, since broadcasting would multiply the equations."""
     arrays = [as_array(side) for side in sides]
     if len({array.shape for array in arrays if array.ndim}) > 1:
-        raise _shape_error(arrays)
+        raise _explain_shapes(arrays)
 
 
-def _shape_error(arrays: list[Any]) -> ModelError:
+def _explain_shapes(arrays: list[Any]) -> ModelError:
     return ModelError(f"The shapes {' and '.join(str(each.shape) for each in arrays)} do not fit.")
 
 
@@ -494,7 +504,7 @@ def _explain_operand(value: Any) -> str:
         outputs = [k for k, v in value._declared.items() if getattr(v, "_role", "") == "output"]
         advice = f"its output ({listing(outputs)})" if outputs else "one of its variables"
         return f"{opening} It is a part: use {advice}."
-    if "_measured" in known:
+    if isinstance(value, Table):
         return f"{opening} It is a table: call it, as in table(ac.time)."
     if isinstance(value, str):
         return f"{opening} It is text: write ac.quantity({value!r})."
@@ -511,21 +521,21 @@ def _describe_symbol(leaf: Node) -> str:
     return str(name or getattr(holder, "_name", "") or type(holder).__name__)
 
 
-def _named(op: str) -> Callable[..., Expression]:
-    return lambda *operands: operation(op, *operands)
+def _bind_operation(op: str) -> Callable[..., Expression]:
+    return lambda *operands: apply_operation(op, *operands)
 
 
 _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
-    **{ufunc: _named(op) for op, ufunc in (UFUNCS | CONDITIONS).items()},
+    **{ufunc: _bind_operation(op) for op, ufunc in (UFUNCS | CONDITIONS).items()},
     np.equal: Equation,
-    np.greater: lambda a, b: operation("lt", b, a),
-    np.greater_equal: lambda a, b: operation("le", b, a),
-    np.bitwise_and: _named("and"),
-    np.bitwise_or: _named("or"),
+    np.greater: lambda a, b: apply_operation("lt", b, a),
+    np.greater_equal: lambda a, b: apply_operation("le", b, a),
+    np.bitwise_and: _bind_operation("and"),
+    np.bitwise_or: _bind_operation("or"),
     np.bitwise_xor: lambda a, b: as_expression(a) ^ b,
-    np.invert: _named("not"),
-    np.fabs: _named("abs"),
-    np.float_power: _named("pow"),
+    np.invert: _bind_operation("not"),
+    np.fabs: _bind_operation("abs"),
+    np.float_power: _bind_operation("pow"),
     np.remainder: lambda a, b: as_expression(a) % b,
     np.positive: lambda a: a,
     np.conjugate: lambda a: a,

@@ -10,9 +10,9 @@ from typing import Any
 from acausal.core.errors import ModelError
 from acausal.frontends.python.language.expressions import (
     Expression,
+    apply_operation,
     as_array,
     is_symbolic,
-    operation,
 )
 from acausal.symbolic import nodes
 from acausal.symbolic.external import Function
@@ -21,16 +21,16 @@ Derivative = Callable[..., Any] | Sequence[Callable[..., Any]] | None
 
 
 class External(Function):
-    """What `ac.external` returns. Given plain numbers, it calls the function at once."""
+    """The result of `ac.external`. Given plain numbers, it calls the function at once."""
 
     def __init__(self, function: Callable[..., Any], derivative: Derivative | Any = None) -> None:
         if not callable(function):
             raise ModelError(f"ac.external takes a function, not {function!r}.")
         if isinstance(derivative, Sequence):
-            slopes: Any = [_wrapped(partial) for partial in derivative]
+            slopes: Any = [_wrap(partial) for partial in derivative]
         else:
-            slopes = None if derivative is None else _wrapped(derivative)
-        super().__init__(_with_c_types(function), slopes)
+            slopes = None if derivative is None else _wrap(derivative)
+        super().__init__(_adapt_c_types(function), slopes)
         functools.update_wrapper(self, function, updated=())
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
@@ -46,7 +46,7 @@ class External(Function):
                 f"{self._name} is called with {len(arguments)} arguments, but derivative= has "
                 f"{len(self._slopes)} functions: give one for each argument."
             )
-        return operation("call", Expression(nodes.function(self)), *arguments)
+        return apply_operation("call", Expression(nodes.function(self)), *arguments)
 
     def __repr__(self) -> str:
         return f"<external {self._name}>"
@@ -65,11 +65,11 @@ def external(function: Callable[..., Any] | None = None, derivative: Derivative 
     return External(function, derivative)
 
 
-def _wrapped(function: Any) -> Function:
+def _wrap(function: Any) -> Function:
     return function if isinstance(function, Function) else External(function)
 
 
-def _with_c_types(function: Any) -> Any:
+def _adapt_c_types(function: Any) -> Any:
     if hasattr(function, "restype") and function.argtypes is None:
         raise ModelError(
             f"The C function {getattr(function, '__name__', '')} needs its types, or it would be "

@@ -6,18 +6,25 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
-from acausal.core.cards import Card, Shown
+from acausal.core.cards import Card, Listing, Shown
 from acausal.core.errors import ModelError, UnknownAttributeError, did_you_mean
 from acausal.core.units.quantities import to_si
-from acausal.frontends.python.language.containers import held_items, map_items
 from acausal.frontends.python.language.declarations import (
     Declaration,
     Shaped,
     Variable,
+    describe_declaration,
     is_declared_array,
+    list_items,
+    map_items,
     next_identity,
 )
-from acausal.frontends.python.language.expressions import Expression, refuse_arithmetic, spread
+from acausal.frontends.python.language.expressions import (
+    CARD_COLUMNS,
+    Expression,
+    refuse_arithmetic,
+    spread,
+)
 from acausal.ir.topology import Domain, Place
 from acausal.symbolic import nodes
 
@@ -79,7 +86,7 @@ class Port(Shown):
         own: dict[str, Any] = {}
         for attribute, value in list(vars(cls).items()):
             if isinstance(value, Declaration | Port | Shaped) or is_declared_array(value):
-                own |= held_items(attribute, value)
+                own |= list_items(attribute, value)
             if is_declared_array(value):
                 setattr(cls, attribute, _PortArray(value))
         for name, member in own.items():
@@ -97,7 +104,7 @@ class Port(Shown):
                 f"{cls.__name__} declares no variables, so it is no domain of its own and takes "
                 "no domain= or color=."
             )
-        across, through = (len(cls._names_of(kind)) for kind in (Across, Through))
+        across, through = (len(cls._list_members(kind)) for kind in (Across, Through))
         cls._is_overdetermined = callable(getattr(cls, "residual", None))
         if across != through and across and through and not cls._is_overdetermined:
             raise ModelError(
@@ -109,7 +116,7 @@ class Port(Shown):
         self._part: Any = None
         self._name, self._doc = "", doc
         self._identity = next_identity()
-        self._unconnected = None if unconnected is None else self._open_values(unconnected)
+        self._unconnected = None if unconnected is None else self._read_open_values(unconnected)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = self._name or name
@@ -145,16 +152,22 @@ class Port(Shown):
         return " ".join(filter(None, ("the", type(self).__name__, self._name))) + owner
 
     def _card(self) -> Card:
-        from acausal.frontends.python.cards import port_card
+        rows = [describe_declaration(*member) for member in self._members.items()]
+        return Card(repr(self), self._domain._look.name, [Listing(CARD_COLUMNS, rows)])
 
-        return port_card(self)
+    def _describe_member(self, name: str) -> tuple[str, tuple[str, ...]]:
+        return "", describe_declaration(name, self._members[name])
+
+    def _get_holder(self) -> tuple[Any, str]:
+        """Return its part and its name. A port that was made in `build` stands for itself."""
+        return (self, "") if self._part is None else (self._part, self._name)
 
     @classmethod
-    def _names_of(cls, kind: type) -> list[str]:
+    def _list_members(cls, kind: type) -> list[str]:
         return [name for name, member in cls._members.items() if isinstance(member, kind)]
 
-    def _open_values(self, shaped: Mapping[str, object]) -> dict[str, float | Expression]:
-        across = self._names_of(Across)
+    def _read_open_values(self, shaped: Mapping[str, object]) -> dict[str, float | Expression]:
+        across = self._list_members(Across)
         given: dict[str, Any] = {}
         for name, value in shaped.items():
             given |= spread(name, getattr(getattr(type(self), name, None), "shape", ()), value)
@@ -173,7 +186,7 @@ refuse_arithmetic(Port)
 
 
 def is_loose(item: object) -> bool:
-    """Whether an attribute that holds it declares it, and does not merely refer to it."""
+    """Return whether the item is a declaration or a port that belongs to no part yet."""
     return isinstance(item, Declaration) or (isinstance(item, Port) and item._part is None)
 
 
@@ -188,7 +201,7 @@ class Wiring:
         """The part of each port, or the port itself if it was made in `build`."""
         self.names: list[str] = []
         self.sizes: list[int] = []
-        """How many of the ports each connection joins."""
+        """The number of ports that each connection joins."""
         self.places: list[Place] = []
         self.signals: list[tuple[Expression, ...]] = []
         self.dropped: list[tuple[Any, str]] = []
@@ -205,43 +218,43 @@ class Wiring:
         self.sizes.append(len(ends))
         self.places.append(place)
 
-    def all_holders(self) -> list[Any]:
+    def list_holders(self) -> list[Any]:
         signals = [end._node.value[0] for ends in self.signals for end in ends]
         return [*self.holders, *signals, *(holder for holder, _ in self.dropped)]
 
-    def rewired(self, new_end: Callable[[Any, str, Any], Any]) -> Wiring:
-        """`new_end(holder, name, end)` gives another end, or a holder and a name to drop.
+    def rewire(self, new_end: Callable[[Any, str, Any], Any]) -> Wiring:
+        """Return the connections with other ends. Ends joined through a dropped one stay joined.
 
-        What was joined only through a dropped end stays joined.
+        `new_end(holder, name, end)` returns an end, or a holder and a name to drop.
         """
-        rewired, sets = Wiring(), list[list[Any]]()
+        result, sets = Wiring(), list[list[Any]]()
         set_with: dict[tuple[int, str], list[Any]] = {}
-        rewired.dropped = list(self.dropped)
-        for connection in self._connections():
+        result.dropped = list(self.dropped)
+        for connection in self._list_connections():
             sets.append(own := [])
             for end in [new_end(*each) for each in connection]:
                 if not isinstance(end, tuple):
                     own.append(end)
                 elif (key := (id(end[0]), end[1])) not in set_with:
                     set_with[key] = own
-                    rewired.dropped.append(end)
+                    result.dropped.append(end)
                 else:  # one end of the earlier connection brings the others along
                     own += set_with[key][:1]
                     set_with[key] = set_with[key] or own
         for ends, place in itertools.zip_longest(sets, self.places):  # signals have no places
             if len(ends) > 1:
-                rewired.add(tuple(ends), place)
-        return rewired
+                result.add(tuple(ends), place)
+        return result
 
-    def _connections(self) -> Iterator[list[tuple[Any, str, Any]]]:
+    def _list_connections(self) -> Iterator[list[tuple[Any, str, Any]]]:
         ends = zip(self.holders, self.names, strict=True)
         for size in self.sizes:
-            yield [(*end, _port_at(*end)) for end in itertools.islice(ends, size)]
+            yield [(*end, _make_port(*end)) for end in itertools.islice(ends, size)]
         for signals in self.signals:
             yield [(signal._node.value[0], signal._node.value[1], signal) for signal in signals]
 
 
-def _port_at(holder: Any, name: str) -> Port:
+def _make_port(holder: Any, name: str) -> Port:
     return Port._of(holder, name) if name else holder
 
 

@@ -1,52 +1,56 @@
-"""The event language: `when`, what it does, and the expressions that go with it."""
+"""What `equations()` may yield beside equations: events, assertions, energy, drawings and links."""
 
 from __future__ import annotations
 
-import math
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from acausal.core.errors import ModelError, modeller_frame
-from acausal.core.units.quantities import to_si
+from acausal.core.errors import ModelError, did_you_mean
+from acausal.frontends.python.language.callsite import find_place
+from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.expressions import (
     Equation,
     Expression,
-    Operand,
     as_array,
     as_expression,
-    elementwise,
     is_symbolic,
-    operation,
+    list_expressions,
     spread,
 )
-from acausal.frontends.python.language.functions import time
-from acausal.symbolic.nodes import Node
+from acausal.frontends.python.language.ports import Port
+from acausal.ir.model import DRAWING_STYLES, EnergyRole
+from acausal.symbolic.nodes import Node, walk
+
+Part = TypeVar("Part", bound=ComponentBase)
+
+
+class Tracer(Protocol):
+    """Runs `equations()` of one part, and answers its questions about the model around it."""
+
+    statements: list[Statement]
+    """All that were made, so that one which is not yielded is noticed."""
+
+    def leads(self, port: Port, rank: int) -> bool: ...
+    def find_outer(self, cls: type) -> Any: ...
+
+
+active_tracer: ContextVar[Tracer | None] = ContextVar("active_tracer", default=None)
 
 
 class Statement:
-    """What is yielded beside the equations, or put into something that is."""
+    """The base of all statements. `usage` shows how to write one, for a message."""
 
-    _usage: str
-    """How to write it."""
-
-    def __init__(self) -> None:
-        frame = modeller_frame()[0]
-        self._file, self._line = frame.f_code.co_filename, frame.f_lineno
-        made.get([]).append(self)
-
-    def _parts(self) -> list[Statement]:
-        return [self]
+    def __init__(self, usage: str) -> None:
+        self.usage, self.place = usage, find_place()
+        if tracer := active_tracer.get():
+            tracer.statements.append(self)
 
 
-made: ContextVar[list[Statement]] = ContextVar("made")
-"""While equations are traced: all statements, so that one that is not yielded is noticed."""
+class Update(NamedTuple):
+    """The assignment to one scalar."""
 
-
-@dataclass(frozen=True, eq=False)
-class Assignment:
     target: Expression
     value: Expression
     whole: frozenset[Node]
@@ -54,55 +58,87 @@ class Assignment:
 
 
 class Action(Statement):
-    """What `ac.assign` and `ac.terminate` return. Give it to `ac.when`."""
+    """The result of `ac.assign` or `ac.terminate`. Give it to `ac.when`."""
 
-    def __init__(self, assignments: list[Assignment], message: str | None) -> None:
-        super().__init__()
-        self._assignments, self._message = assignments, message
-        name = "assign" if message is None else "terminate"
-        self._usage = f"yield ac.when(condition, ac.{name}(...))"
+    def __init__(self, function: str, updates: list[Update], message: str | None) -> None:
+        super().__init__(f"yield ac.when(condition, ac.{function}(...))")
+        self.updates, self.message = updates, message
 
 
 class When(Statement):
-    """What `ac.when` returns. Yield it beside the equations."""
-
-    _usage = "yield ac.when(...)"
+    """The result of `ac.when`. Yield it beside the equations."""
 
     def __init__(self, conditions: list[Expression], actions: list[Action]) -> None:
-        super().__init__()
-        self._conditions, self._actions = conditions, actions
+        super().__init__("yield ac.when(...)")
+        self.actions = actions
+        self.messages = tuple(each.message for each in actions if each.message is not None)
+        updates, count = [each for action in actions for each in action.updates], len(conditions)
+        self.clauses = [(each, updates[k::count]) for k, each in enumerate(conditions)]
+        """Each condition with the entries that it sets."""
 
-    def _parts(self) -> list[Statement]:
-        return [self, *self._actions]
 
-    def _clauses(self) -> list[tuple[Expression, list[Assignment], list[str]]]:
-        """Each condition with its assignments and its reasons to stop."""
-        assignments = [each for action in self._actions for each in action._assignments]
-        messages = [action._message for action in self._actions if action._message is not None]
-        count = len(self._conditions)
-        return [(each, assignments[k::count], messages) for k, each in enumerate(self._conditions)]
+class Require(Statement):
+    """The result of `ac.require`. Yield it beside the equations."""
+
+    def __init__(self, conditions: list[Expression], message: str, is_fatal: bool) -> None:
+        super().__init__("yield ac.require(...)")
+        self.conditions, self.message, self.is_fatal = conditions, message, is_fatal
+
+
+class Energy(Statement):
+    """The result of `ac.stores`, `ac.dissipates` or `ac.supplies`. Yield it."""
+
+    def __init__(self, function: str, role: EnergyRole, value: Any) -> None:
+        super().__init__(f"yield ac.{function}(...)")
+        self.role, self.values = role, None if value is None else list_expressions(value)
+        for node in walk(*(each._node for each in self.values or ())):
+            is_nested = node.op == "der" and node.args[0].op != "symbol"
+            if is_nested or node.op in ("pre", "delay", "sample", "started"):
+                raise ModelError(
+                    f"ac.{function} takes variables and their first derivatives. Declare a "
+                    f"variable for `{Expression(node)!r}`."
+                )
+
+
+class Draws(Statement):
+    """The result of `ac.draws`. Yield it beside the equations."""
+
+    def __init__(self, style: str, points: list[list[Expression]]) -> None:
+        super().__init__("yield ac.draws(...)")
+        self.style, self.points = style, points
+
+
+class Link(Statement):
+    """The result of `ac.link` or `ac.anchor`. Yield it beside the equations."""
+
+    def __init__(self, function: str, *ports: Port) -> None:
+        super().__init__(f"yield ac.{function}(...)")
+        self.ports = ports
+        if not all(isinstance(port, Port) and port._is_overdetermined for port in ports):
+            raise ModelError(f"ac.{function} takes ports whose class has a method `residual`.")
 
 
 def when(condition: Any, *actions: Any) -> When:
-    """Do the actions, `ac.assign` and `ac.terminate`, at each instant at which the condition turns
-    true. With none the instant is only recorded in `result.events`.
+    """Carry out the actions at each instant at which the condition becomes true.
 
-    A vector of conditions takes vectors as targets, and acts on each entry by itself.
+    The actions are `ac.assign` and `ac.terminate`. With none, the instant is only recorded in
+    `result.events`. A vector of conditions takes vectors as targets, and acts on each entry alone.
     """
     if isinstance(condition, Statement) or not is_symbolic(condition):
         raise ModelError(
             f"ac.when takes a condition on variables or time, such as `self.h < 0` or "
             f"ac.sample(0.1), and then the actions; it was given {condition!r}."
         )
-    conditions = [as_expression(each) for each in np.asarray(as_array(condition)).flat]
-    listed = [each for given in actions for each in (given if _is_listing(given) else [given])]
+    conditions, listed = list_expressions(condition), list[Any]()
+    for given in actions:
+        is_many = isinstance(given, list | tuple) or hasattr(type(given), "__next__")
+        listed += given if is_many else [given]
     for action in listed:
+        if isinstance(action, Equation):
+            raise ModelError("ac.when takes ac.assign(x, value), not x == value.")
         if not isinstance(action, Action):
-            hint = "ac.assign(x, value), not x == value" if isinstance(action, Equation) else ""
-            raise ModelError(
-                f"ac.when takes {hint or f'ac.assign and ac.terminate, not {action!r}'}."
-            )
-        if len(conditions) > 1 and len(action._assignments) not in (0, len(conditions)):
+            raise ModelError(f"ac.when takes ac.assign and ac.terminate, not {action!r}.")
+        if len(conditions) > 1 and len(action.updates) not in (0, len(conditions)):
             raise ModelError(
                 f"ac.when has {len(conditions)} conditions, so each target needs as many entries. "
                 "For one event on any of them, join the conditions with |."
@@ -110,12 +146,8 @@ def when(condition: Any, *actions: Any) -> When:
     return When(conditions, listed)
 
 
-def _is_listing(value: object) -> bool:
-    return isinstance(value, list | tuple) or hasattr(type(value), "__next__")
-
-
 def assign(target: Any, value: Any) -> Action:
-    """Within `ac.when`: give a discrete variable or a state a new value.
+    """Give a discrete variable or a state a new value, as an action of `ac.when`.
 
     In `value` the target itself, and `ac.pre` of anything, mean the value before the event. Other
     variables have the values that they are given at the same instant.
@@ -135,61 +167,88 @@ def assign(target: Any, value: Any) -> Action:
         raise ModelError(f"The target of ac.assign: {str(error).rstrip('.')}.") from None
     whole = frozenset(each._node for each in targets.flat)
     pairs = zip(targets.flat, map(as_expression, values), strict=True)
-    return Action([Assignment(entry, each, whole) for entry, each in pairs], None)
+    return Action("assign", [Update(entry, each, whole) for entry, each in pairs], None)
 
 
 def terminate(message: str = "") -> Action:
-    """Within `ac.when`: end the run normally, with the message in `result.terminated`."""
-    return Action([], str(message) or "terminated")
+    """End the run normally, as an action of `ac.when`. `result.terminated` holds the message."""
+    return Action("terminate", [], str(message) or "terminated")
 
 
-def pre(expression: Any) -> Any:
-    """The value just before the event."""
-    return _unless_fixed("pre", expression)
+def require(condition: Any, message: str = "", *, level: str = "error") -> Require:
+    """Demand that a condition, or every entry of a vector of them, holds throughout a run.
 
-
-def no_event(expression: Any) -> Any:
-    """The expression, with its conditions taken as they come rather than located."""
-    return _unless_fixed("no_event", expression)
-
-
-def delay(expression: Any, seconds: Operand | str) -> Any:
-    """The value that the expression had this long ago; before the start, its first value."""
-    duration = _duration(seconds, "The time of ac.delay")
-    if not duration._node.is_fixed:
-        raise ModelError(f"The time of ac.delay is a number or a parameter, not `{duration!r}`.")
-    if duration._node.op == "constant" and not duration._node.value >= 0:
-        raise ModelError(f"ac.delay cannot look ahead: its time is {seconds!r}.")
-    return _unless_fixed("delay", expression, duration)
-
-
-def sample(period: Operand | str, offset: Operand | str = 0.0) -> Expression:
-    """A condition that holds at the instants `offset + k * period`, for k = 0, 1, 2 and so on."""
-    times = _duration(period, "The period of ac.sample"), _duration(offset, "Its offset")
-    if times[0]._node.op == "constant" and not 0 < times[0]._node.value < math.inf:
-        raise ModelError(f"The period of ac.sample must be above 0, not {period!r}.")
-    return operation("sample", time, *times)
-
-
-def started() -> Expression:
-    """A condition for `ac.when` that turns true once in each run, as its first event.
-
-    It is false while the start values are found, and in a steady state. A run that goes on from a
-    result has this event too.
+    Where it fails the run stops with the message. With `level="warning"` the run goes on, and
+    `result.violations` records it.
     """
-    return operation("started", time)
+    if level not in ("error", "warning"):
+        raise ModelError(f"level= of ac.require is 'error' or 'warning', not {level!r}.")
+    return Require(list_expressions(condition), str(message), level == "error")
 
 
-def _duration(value: object, what: str) -> Expression:
-    try:
-        return value if isinstance(value, Expression) else as_expression(to_si(value, "s"))
-    except ModelError as error:
-        raise ModelError(f"{what}: {error}.") from None
+def stores(energy: Any = None, *, rate: Any = None) -> Energy:
+    """Declare the energy that a part holds, in J. If that has no formula, give its `rate` in W.
+
+    A part without any store or loss, such as an ideal gear, says `ac.stores(0)`.
+    """
+    if (energy is None) == (rate is None):
+        raise ModelError("ac.stores takes either an energy or rate=.")
+    return Energy("stores", "stored", energy) if rate is None else Energy("stores", "storing", rate)
 
 
-def _unless_fixed(op: str, given: Any, *others: Expression) -> Any:
-    def wrapped(entry: Any) -> Any:
-        is_fixed = not isinstance(entry, Expression) or entry._node.is_fixed
-        return entry if is_fixed else operation(op, entry, *others)
+def dissipates(power: Any) -> Energy:
+    """Declare the power that a part turns into heat. By default its heat ports show that."""
+    return Energy("dissipates", "dissipated", as_array(power))
 
-    return elementwise(wrapped, given) if is_symbolic(given) else given
+
+def supplies(power: Any = None) -> Energy:
+    """Declare the power that a part brings in from outside. By default it is all that it needs."""
+    return Energy("supplies", "supplied", power)
+
+
+def draws(style: str, *points: Any) -> Draws:
+    """Declare how a part looks in `result.animate()`. The points are in the world's axes.
+
+    The styles "rod", "line" and "spring" run through the points. The styles "joint", "mass" and
+    "ground" mark each point.
+    """
+    if style not in DRAWING_STYLES:
+        raise ModelError(f"ac.draws has no style {style!r}.{did_you_mean(style, DRAWING_STYLES)}")
+    if {as_array(point).shape for point in points} not in ({(2,)}, {(3,)}):
+        raise ModelError("ac.draws takes points that all have two coordinates, or all three.")
+    listed = list(map(list_expressions, points))
+    operations = {node.op for node in walk(*(x._node for point in listed for x in point))}
+    if operations & {"der", "pre", "delay", "sample", "started", "no_event"}:
+        raise ModelError("ac.draws takes plain functions of variables and parameters.")
+    return Draws(style, listed)
+
+
+def link(a: Port, b: Port) -> Link:
+    """Declare that the part's equations give all across variables of one port from the other's."""
+    return Link("link", a, b)
+
+
+def anchor(port: Port) -> Link:
+    """Declare that the part's equations fix all across variables of the port."""
+    return Link("anchor", port)
+
+
+def leads(port: Port, *, rank: int = 0) -> bool:
+    """Return whether this port must fix the variables that nothing else fixes at its connection.
+
+    That is so for one port of each connection that no link or anchor reaches: of those that ask,
+    the first of the highest rank. A massless knot gets its orientation in this way.
+    """
+    return _get_tracer("leads").leads(port, rank)
+
+
+def outer(kind: type[Part]) -> Part | None:
+    """Return the part of this class in the nearest subsystem around this one, or the only one."""
+    found: Part | None = _get_tracer("outer").find_outer(kind)
+    return found
+
+
+def _get_tracer(function: str) -> Tracer:
+    if (tracer := active_tracer.get()) is None:
+        raise ModelError(f"ac.{function} can be used only within equations().")
+    return tracer

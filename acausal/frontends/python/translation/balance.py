@@ -1,118 +1,123 @@
-"""What to do about a kind of part that has too few or too many equations."""
+"""Counts the equations of a class against its unknowns, and finds the slip behind a difference."""
 
 from __future__ import annotations
 
 import difflib
-import dis
 import inspect
 import itertools
-from collections.abc import Iterator
+import linecache
+from collections.abc import Container, Iterator
 from types import CodeType
 from typing import Any
 
-from acausal.compiler.flat.model import Source
 from acausal.core.errors import counted, listing
-from acausal.frontends.python.component import Component
-from acausal.frontends.python.language.declarations import Discrete, Output
-from acausal.frontends.python.language.expressions import Equation
-from acausal.frontends.python.language.statements import When
-from acausal.frontends.python.translation.hierarchy import Hierarchy
-from acausal.frontends.python.translation.part_classes import Kind
+from acausal.frontends.python.language.component_base import ComponentBase
+from acausal.frontends.python.translation.part_classes import PartClass
+from acausal.ir.model import Class, Imbalance, Source
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 
 
-def remedy(
-    hierarchy: Hierarchy, kind: Kind, items: list[Any], unwired: list[str], lacking: int
-) -> Source:
-    """With the place to look at. `unwired` are the ports and outputs not connected inside."""
-    definition, count = _definition_of(kind.cls, "equations"), counted(abs(lacking), "equation")
-    causes = [*_Causes(hierarchy, kind, items).all(unwired)] if lacking > 0 else []
+def find_imbalance(written: PartClass, cls: Class, passed_on: Container[str]) -> Imbalance | None:
+    """Return the finding if the class lacks equations or has too many, or else None.
+
+    It needs one for each variable, each output and each flow of a port. `passed_on` are the ports
+    and outputs that it connects to inner parts, which have these equations.
+    """
+    unknowns = [each for each in cls.declarations.variables if each.name not in passed_on]
+    ports = [each for each in cls.connectors if each.name not in passed_on]
+    needed = sum(each.role in ("variable", "output") for each in unknowns)
+    needed += sum(len(port.type.through) for port in ports)
+    # A link gives all across variables of a port, which has more of them than flows.
+    types = {each.name: each.type for each in cls.connectors}
+    surplus = sum(len(types[link[0]].across) - len(types[link[0]].through) for link in cls.links)
+    count = sum(not each.is_discrete for each in cls.equations) - surplus
+    if count == needed:
+        return None
+    python_class, causes = type(written.prototype), list[Source]()
+    if count < needed:
+        unwired = [each.name for each in ports] + [e.name for e in unknowns if e.role == "output"]
+        causes += _find_lost_method(python_class, "equations")
+        causes += _find_lost_method(python_class, "build")
+        causes += [] if causes else _find_dead_ends(written, cls, unwired)
+        causes += _find_missing_discretes(cls)
     if causes:
-        return Source(" ".join(cause.text for cause in causes), causes[0].file, causes[0].line)
-    text = f"{'Add' if lacking > 0 else 'Remove'} {count}: {definition.text}"
-    return Source(text, definition.file, definition.line)
-
-
-class _Causes:
-    """The slips that leave a part short of equations, though its author has written them all."""
-
-    def __init__(self, hierarchy: Hierarchy, kind: Kind, items: list[Any]) -> None:
-        self._hierarchy, self._kind = hierarchy, kind
-        self._equations = [item for item in items if isinstance(item, Equation)]
-        self._whens = [item for item in items if isinstance(item, When)]
-
-    def all(self, unwired: list[str]) -> Iterator[Source]:
-        cls = self._kind.cls
-        lost = [each for name in ("equations", "build") for each in _lost_method(cls, name)]
-        yield from lost or self._dead_ends(unwired)
-        yield from self._set_by_events_alone()
-
-    def _dead_ends(self, unwired: list[str]) -> Iterator[Source]:
-        kind = self._kind
-        used = self._own_names([side for e in self._equations for side in (e._left, e._right)])
-        used |= {name.rpartition(".")[0] for name in used} | self._assigned().keys()
-        if kind.size > 1 and (idle := [name for name in unwired if name not in used]):
-            noun = "port" if idle[0] in kind.ports else "output"
-            subject = f"Its {noun} {idle[0]} is" if len(idle) == 1 else f"Its {listing(idle)} are"
-            place = _definition_of(kind.cls, "build")
-            yield Source(
-                f"{subject} connected to nothing inside. Connect "
-                f"{'it' if len(idle) == 1 else 'each'} to an inner part in build, as in "
-                f"`self.connect(self.{idle[0]}, ...)`.",
-                place.file,
-                place.line,
-            )
-
-    def _set_by_events_alone(self) -> Iterator[Source]:
-        sides = [side for each in self._equations for side in (each._left, each._right)]
-        rates = [node for side in sides for node in nodes.walk(side) if node.op == "der"]
-        defined = [each._left for each in self._equations if each._left.op == "symbol"]
-        has_equation, assigned = self._own_names(rates + defined), self._assigned()
-        variables = self._kind.variables
-        names = [
-            name
-            for name in assigned
-            if name not in has_equation
-            and name in self._kind.declared
-            and not isinstance(variables[name], Discrete)
-        ]
-        if not names:
-            return
-        text = (
-            f"Only ac.when sets {listing(names)}, and nothing gives a value between events. "
-            f"Declare {listing(names)} as ac.Discrete."
+        remedy = Source(" ".join(cause.text for cause in causes), causes[0].file, causes[0].line)
+    else:
+        method, verb = (
+            _find_definition(python_class, "equations"),
+            "Add" if count < needed else "Remove",
         )
-        for output in [name for name in names if isinstance(variables[name], Output)][:1]:
-            text += (
-                " To keep an output that can be connected, assign to an ac.Discrete named held, "
-                f"and yield `self.{output} == self.held`."
-            )
-        yield Source(text, assigned[names[0]]._file, assigned[names[0]]._line)
-
-    def _assigned(self) -> dict[str, When]:
-        return {
-            name: when
-            for when in self._whens
-            for _, assignments, _ in when._clauses()
-            for each in assignments
-            if each.target._node.op == "symbol"
-            for name in self._own_names([each.target._node])
-        }
-
-    def _own_names(self, roots: list[Node]) -> set[str]:
-        """Of the part's variables in these expressions."""
-        leaves = {node for root in roots for node in nodes.walk(root) if node.op == "symbol"}
-        places = [self._hierarchy.locate(*leaf.value) for leaf in leaves if not leaf.is_fixed]
-        return {place[1] for place in places if place and place[0] == self._kind.instances[0]}
+        text = f"{verb} {counted(abs(needed - count), 'equation')}: {method.text}"
+        remedy = Source(text, method.file, method.line)
+    return Imbalance(cls.instances, count, needed, remedy)
 
 
-def _lost_method(cls: type, name: str) -> Iterator[Source]:
-    """One that never runs, since it is misspelt or a subclass does not pass it on."""
-    owners = [base for base in cls.__mro__ if name in vars(base) and base is not Component]
+def _find_dead_ends(written: PartClass, cls: Class, unwired: list[str]) -> Iterator[Source]:
+    """Find the ports and outputs of a subsystem that lead to nothing inside it."""
+    used = _list_own_variables([side for each in cls.equations for side in (each.left, each.right)])
+    used |= {name.rpartition(".")[0] for name in used} | _find_assigned(cls).keys()
+    if written.size > 1 and (idle := [name for name in unwired if name not in used]):
+        noun = "port" if idle[0] in written.ports else "output"
+        subject = f"Its {noun} {idle[0]} is" if len(idle) == 1 else f"Its {listing(idle)} are"
+        place = _find_definition(type(written.prototype), "build")
+        yield Source(
+            f"{subject} connected to nothing inside. Connect "
+            f"{'it' if len(idle) == 1 else 'each'} to an inner part in build, as in "
+            f"`self.connect(self.{idle[0]}, ...)`.",
+            place.file,
+            place.line,
+        )
+
+
+def _find_missing_discretes(cls: Class) -> Iterator[Source]:
+    """Find the variables that only `ac.when` sets, though they are not declared as discrete."""
+    sides = [side for each in cls.equations for side in (each.left, each.right)]
+    derivatives = [node for node in nodes.walk(*sides) if node.op == "der"]
+    defined = [each.left for each in cls.equations if each.left.op == "reference"]
+    has_equation, assigned = _list_own_variables(derivatives + defined), _find_assigned(cls)
+    roles = {each.name: each.role for each in cls.declarations.variables}
+    names = [
+        name
+        for name in assigned
+        if name not in has_equation and roles[name] in ("variable", "input", "output")
+    ]
+    if not names:
+        return
+    text = (
+        f"Only ac.when sets {listing(names)}, and nothing gives a value between events. "
+        f"Declare {listing(names)} as ac.Discrete."
+    )
+    if outputs := [name for name in names if roles[name] == "output"]:
+        text += (
+            " To keep an output that can be connected, assign to an ac.Discrete named held, "
+            f"and yield `self.{outputs[0]} == self.held`."
+        )
+    yield Source(text, assigned[names[0]].file, assigned[names[0]].line)
+
+
+def _find_assigned(cls: Class) -> dict[str, Source]:
+    """Return the class's own variables that a when clause sets, each with that clause's line."""
+    return {
+        name: when.source
+        for when in cls.when_clauses
+        for target, _ in when.assignments
+        if target.op == "reference"
+        for name in _list_own_variables([target])
+    }
+
+
+def _list_own_variables(roots: list[Node]) -> set[str]:
+    found = [n.value for n in nodes.walk(*roots) if n.op == "reference" and not n.is_fixed]
+    return {each.name for each in found if each.is_relative and each.part == 0}
+
+
+def _find_lost_method(cls: type, name: str) -> Iterator[Source]:
+    """Find a method that never runs, since it is misspelt or a subclass does not call it."""
+    owners = [base for base in cls.__mro__ if name in vars(base) and base is not ComponentBase]
     for owner, base in itertools.pairwise(owners):
-        if (code := _code_of(vars(owner)[name])) and not _passes_on(code, name):
-            call = f"{'yield from ' * (name == 'equations')}super().{name}()"
+        if (code := _get_code(vars(owner)[name])) and not _calls_base(code, name):
+            call = "yield from super().equations()" if name == "equations" else "super().build()"
             yield Source(
                 f"{owner.__name__}.{name} leaves out what {base.__name__}.{name} does. Begin it "
                 f"with `{call}`, unless it is meant to replace all of that.",
@@ -121,29 +126,26 @@ def _lost_method(cls: type, name: str) -> Iterator[Source]:
             )
             return
     if not owners:
-        methods = {k.lower(): code for k, v in vars(cls).items() if (code := _code_of(v))}
+        methods = {k.lower(): code for k, v in vars(cls).items() if (code := _get_code(v))}
         for close in difflib.get_close_matches(name, methods, 1, 0.8):
             code = methods[close]
             text = f"Nothing calls {cls.__name__}.{code.co_name}. Name that method {name}."
             yield Source(text, code.co_filename, code.co_firstlineno)
 
 
-def _passes_on(code: CodeType, name: str) -> bool:
-    """Whether it calls a method of this name, and does not drop the equations that it gets."""
-    steps = list(dis.get_instructions(code))
-    for at in [k for k, step in enumerate(steps) if step.argval == name]:
-        after = [k for k in range(at, len(steps) - 1) if steps[k].opname == "CALL"]
-        if name == "build" or not after or steps[after[0] + 1].opname != "POP_TOP":
-            return True
-    return False
+def _calls_base(code: CodeType, name: str) -> bool:
+    """Return whether a method calls one of this name, and does not drop its equations."""
+    lines = {linecache.getline(code.co_filename, k).strip() for _, _, k in code.co_lines() if k}
+    is_dropped = name == "equations" and any(s.startswith("super().equations()") for s in lines)
+    return name in code.co_names and not is_dropped
 
 
-def _code_of(method: Any) -> CodeType | None:
+def _get_code(method: Any) -> CodeType | None:
     return getattr(inspect.unwrap(method), "__code__", None) if inspect.isfunction(method) else None
 
 
-def _definition_of(cls: type, name: str) -> Source:
+def _find_definition(cls: type, name: str) -> Source:
     method = getattr(cls, name)
-    if method is getattr(Component, name) or not (code := _code_of(method)):
+    if method is getattr(ComponentBase, name) or not (code := _get_code(method)):
         return Source(f"{cls.__name__} has no {name}()")
     return Source(method.__qualname__, code.co_filename, code.co_firstlineno)

@@ -17,64 +17,59 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from acausal.core.units.dimensions import BASE_UNITS, Dimension, exact, product, unit_text
+from acausal.ir.references import SUMS, list_terms
 from acausal.symbolic.nodes import ZERO, Node, walk
 from acausal.symbolic.printing import render
 
 _SAME_AS_TERMS = {"add", "sub", "min", "max", "hypot", "neg", "abs", "floor", "ceil"}
 _SAME_AS_FIRST = {"pre", "no_event", "delay"}
-_SUMS = {"add", "sub", "min", "max", "neg", "abs", "where"}
 _DATA = {"quantity", "lookup"}
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
 _SECONDS: Dimension = {"s": 1}
-_MOST_CHOICES = 5
-_LARGEST_REPEATED = 200
+_MAX_CHOICES = 5
+_MAX_REPEATED = 200
 
 
 @dataclass
-class Findings:
-    """Faults are given as the position of the expression and an explanation."""
+class DimensionFindings:
+    """The outcome of a check. A fault is the position of an expression, and an explanation."""
 
     wrong: list[tuple[int, str]] = field(default_factory=list)
     doubtful: list[tuple[int, str]] = field(default_factory=list)
     implied: dict[Node, Dimension] = field(default_factory=dict)
-    """For symbols without a unit."""
+    """The dimensions that follow for symbols without a unit."""
     with_data: list[int] = field(default_factory=list)
     """The expressions that hold a constant with a unit, or call a table."""
 
 
-def check(written: Sequence[Node], declared: Callable[[Node], Dimension | None]) -> Findings:
-    """`declared` gives the dimension of a symbol, if it has a unit."""
-    orders, shared = _orders(written)
+def check_dimensions(
+    written: Sequence[Node], declared: Callable[[Node], Dimension | None]
+) -> DimensionFindings:
+    """Check some expressions together. `declared` gives the dimension of a symbol, if any."""
+    orders, shared = _list_orders(written)
     known = {n: declared(n) for order in orders for n in order if n.op == "symbol"}
-    sequence = _reachable(orders, known)
-    findings, unknown = Findings(), [symbol for symbol, unit in known.items() if unit is None]
+    sequence = _find_reachable(orders, known)
+    findings, unknown = (
+        DimensionFindings(),
+        [symbol for symbol, unit in known.items() if unit is None],
+    )
     findings.with_data = [k for k in sequence if any(n.op in _DATA for n in orders[k])]
-    strict = _Solver(known, shared)
+    strict = _DimensionSolver(known, shared)
     if not unknown and all(strict.read_strictly(orders[k]) is None for k in sequence):
         return findings
-    solver, doubts = _Solver(known, shared), {}
+    solver, doubts = _DimensionSolver(known, shared), {}
     for k in sequence:
-        if fault := solver.read(orders[k], _Reading(lenient=True)):
+        if fault := solver.read(orders[k], _Interpretation(lenient=True)):
             # der(x) == -x, for an x without a unit, counts the time as a plain number.
-            if solver.read(orders[k], _Reading(lenient=True, is_timeless=True)):
+            if solver.read(orders[k], _Interpretation(lenient=True, is_timeless=True)):
                 findings.wrong.append((k, fault))
             doubts[k] = fault
-    forms = {symbol: solver.resolved({symbol: 1}) for symbol in unknown}
+    forms = {symbol: solver.resolve({symbol: 1}) for symbol in unknown}
     findings.implied = {symbol: form for symbol, form in forms.items() if _is_known(form)}
     for k in sequence:
         if fault := doubts.get(k) or solver.read_strictly(orders[k]):
             findings.doubtful.append((k, fault))
     return findings
-
-
-def list_terms(*roots: Node) -> list[Node]:
-    """Return the terms of sums and choices, which are all in the unit of the whole."""
-    found, waiting = dict[Node, None](), list(roots)
-    while waiting:
-        if (node := waiting.pop()) not in found:
-            found[node] = None
-            waiting += node.args[node.op == "where" :] if node.op in _SUMS else ()
-    return [node for node in found if node.op not in _SUMS]
 
 
 def group_terms(root: Node) -> Iterator[list[Node]]:
@@ -83,8 +78,8 @@ def group_terms(root: Node) -> Iterator[list[Node]]:
     for node in walk(root):
         if node.op in ("lt", "le", "eq", "ne"):
             yield list_terms(*node.args)
-        elif node.op not in _SUMS:
-            yield from (list_terms(arg) for arg in node.args if arg.op in _SUMS)
+        elif node.op not in SUMS:
+            yield from (list_terms(arg) for arg in node.args if arg.op in SUMS)
 
 
 def find_table_unit(node: Node) -> str:
@@ -95,22 +90,22 @@ def find_table_unit(node: Node) -> str:
     return table.facts.origins[-1].unit if table else ""
 
 
-def _orders(written: Sequence[Node]) -> tuple[list[list[Node]], set[Node]]:
-    """The nodes of each expression. A large part of an earlier one is not gone through again."""
+def _list_orders(written: Sequence[Node]) -> tuple[list[list[Node]], set[Node]]:
+    """Return the nodes of each expression, and the large shared ones that are read only once."""
     sizes: dict[Node, int] = {}
     orders: list[list[Node]] = []
     shared: set[Node] = set()
     for root in written:
-        order = walk(root, stop=lambda node: sizes.get(node, 0) > _LARGEST_REPEATED)
-        shared.update(node for node in order if sizes.get(node, 0) > _LARGEST_REPEATED)
+        order = walk(root, stop=lambda node: sizes.get(node, 0) > _MAX_REPEATED)
+        shared.update(node for node in order if sizes.get(node, 0) > _MAX_REPEATED)
         for node in order:
-            sizes[node] = min(1 + sum(sizes[arg] for arg in node.args), 2 * _LARGEST_REPEATED)
+            sizes[node] = min(1 + sum(sizes[arg] for arg in node.args), 2 * _MAX_REPEATED)
         orders.append(order)
     return orders, shared
 
 
-def _reachable(orders: list[list[Node]], known: dict[Node, Dimension | None]) -> list[int]:
-    """The expressions that have a unit in them, then those that share a symbol with these."""
+def _find_reachable(orders: list[list[Node]], known: dict[Node, Dimension | None]) -> list[int]:
+    """Return the expressions that have a unit in them, then those that share their symbols."""
     users, found = defaultdict(list), []
     for k, order in enumerate(orders):
         if any(node.op == "quantity" or known.get(node) is not None for node in order):
@@ -134,14 +129,14 @@ class _Conflict(Exception):
     pass
 
 
-class _Value(NamedTuple):
+class _Form(NamedTuple):
     form: Dimension
     is_bare: bool = False
-    """Then `form` is what it has if the time is in seconds."""
+    """If true, `form` is the dimension that it has if the time is in seconds."""
 
 
 @dataclass
-class _Reading:
+class _Interpretation:
     lenient: bool = False
     is_timeless: bool = False
     as_number: tuple[bool, ...] = ()
@@ -149,7 +144,7 @@ class _Reading:
     choices_met: int = 0
 
 
-class _Solver:
+class _DimensionSolver:
     """Gaussian elimination on the unknown dimensions, one expression at a time."""
 
     def __init__(self, known: dict[Node, Dimension | None], shared: set[Node]) -> None:
@@ -158,23 +153,23 @@ class _Solver:
         self._bound: dict[object, Dimension] = {}
         self._fresh: list[object] = []
 
-    def resolved(self, form: Dimension) -> Dimension:
+    def resolve(self, form: Dimension) -> Dimension:
         while keys := [key for key in form if key in self._bound]:
             for key in keys:
                 power = form.get(key, 0)
                 form = product(product(form, {key: 1}, -power), self._bound[key], power)
         return form
 
-    def read(self, order: list[Node], reading: _Reading, keep: bool = True) -> str | None:
-        """Returns the conflict, if any. Otherwise what the expression implies is kept."""
-        values: dict[Node, _Value] = {}
+    def read(self, order: list[Node], reading: _Interpretation, keep: bool = True) -> str | None:
+        """Return the conflict in an expression, if any. Otherwise keep what it implies."""
+        values: dict[Node, _Form] = {}
         self._fresh, fault = [], None
         try:
             for node in order:
                 if not all(arg in values for arg in node.args):
-                    values[node] = _Value({node: 1})  # an unknown, bound where it first stood
+                    values[node] = _Form({node: 1})  # an unknown, bound where it first stood
                     continue
-                values[node] = value = self._value(node, [values[a] for a in node.args], reading)
+                values[node] = value = self._evaluate(node, [values[a] for a in node.args], reading)
                 if node in self._shared and not value.is_bare:
                     self._equate(value.form, {node: 1})
         except _Conflict as conflict:
@@ -184,94 +179,94 @@ class _Solver:
         return fault
 
     def read_strictly(self, order: list[Node]) -> str | None:
-        """Where the time is a factor, either way of counting it may be the intended one."""
-        first = _Reading()
+        """Return the conflict, if there is one however a factor of time is counted."""
+        first = _Interpretation()
         fault = self.read(order, first, keep=False)
         if first.choices_met == 0:
-            return fault or (self.read(order, _Reading()) if self._fresh else None)
-        ways = itertools.product((False, True), repeat=_MOST_CHOICES)
+            return fault or (self.read(order, _Interpretation()) if self._fresh else None)
+        ways = itertools.product((False, True), repeat=_MAX_CHOICES)
         fits = fault is None or any(
-            not self.read(order, _Reading(as_number=w), False) for w in ways
+            not self.read(order, _Interpretation(as_number=w), False) for w in ways
         )
         return None if fits else fault
 
-    def _value(self, node: Node, args: list[_Value], reading: _Reading) -> _Value:
+    def _evaluate(self, node: Node, args: list[_Form], reading: _Interpretation) -> _Form:
         op = node.op
         if not args:
-            return self._leaf(node)
+            return self._evaluate_leaf(node)
         if op in ("delay", "sample"):
             for arg, value in zip(node.args[1:], args[1:], strict=True):
                 if not value.is_bare and not self._equate(value.form, _SECONDS):
-                    raise _Conflict(f"{self._stated(arg, value)}, but ac.{op} takes a time")
+                    raise _Conflict(f"{self._describe(arg, value)}, but ac.{op} takes a time")
         if op == "trait":
-            return _Value({object(): 1})
+            return _Form({object(): 1})
         if op == "lookup":  # its axes are checked against the table that a run has
-            return _Value({object(): 1}) if any(node.args[0].value.orders) else args[1]
+            return _Form({object(): 1}) if any(node.args[0].value.orders) else args[1]
         if op in ("sample", "started"):
-            return _Value({}, is_bare=True)
+            return _Form({}, is_bare=True)
         if op in _SAME_AS_FIRST:
             return args[0]
         if op in _SAME_AS_TERMS or op == "where":
             first = op == "where"
-            return self._common(node.args[first:], args[first:])
+            return self._equate_terms(node.args[first:], args[first:])
         if op in ("lt", "le", "eq", "ne", "atan2"):
-            is_bare = self._common(node.args, args).is_bare
-            return _Value({}, is_bare or op != "atan2")
+            is_bare = self._equate_terms(node.args, args).is_bare
+            return _Form({}, is_bare or op != "atan2")
         if op in ("mul", "div"):
             a, b = args
             if ZERO in node.args:
-                return _Value({}, is_bare=True)
+                return _Form({}, is_bare=True)
             if a.is_bare != b.is_bare:
                 a, b = (self._as_factor(each, reading) for each in args)
-            return _Value(product(a.form, b.form, 1 if op == "mul" else -1), a.is_bare)
+            return _Form(product(a.form, b.form, 1 if op == "mul" else -1), a.is_bare)
         if op in _ROOTS or (op == "pow" and node.args[1].op == "constant"):
             power = _ROOTS.get(op) or exact(node.args[1].value)
-            return _Value(product({}, args[0].form, power), args[0].is_bare)
+            return _Form(product({}, args[0].form, power), args[0].is_bare)
         if op == "der":
             is_timeless = reading.is_timeless and not self._has_unit(node)
-            return _Value(product(args[0].form, _SECONDS, is_timeless - 1), args[0].is_bare)
-        return self._function(node, args)
+            return _Form(product(args[0].form, _SECONDS, is_timeless - 1), args[0].is_bare)
+        return self._evaluate_function(node, args)
 
-    def _function(self, node: Node, args: list[_Value]) -> _Value:
+    def _evaluate_function(self, node: Node, args: list[_Form]) -> _Form:
         is_bare = all(arg.is_bare for arg in args)
         if node.op in ("and", "or", "not", "sign"):
-            return _Value({}, is_bare or node.op != "sign")
+            return _Form({}, is_bare or node.op != "sign")
         if node.op == "call":
-            return _Value({object(): 1})
+            return _Form({object(): 1})
         if not args[-1].is_bare and not self._equate(args[-1].form, {}):
             role = "an exponent" if node.op == "pow" else f"the argument of {node.op}"
-            raise _Conflict(f"{self._stated(node.args[-1], args[-1])}, but {role} has no unit")
-        if node.op == "pow" and not args[0].is_bare and self.resolved(args[0].form):
-            return _Value({object(): 1})  # the power is known only in a run
-        return _Value({}, is_bare)
+            raise _Conflict(f"{self._describe(node.args[-1], args[-1])}, but {role} has no unit")
+        if node.op == "pow" and not args[0].is_bare and self.resolve(args[0].form):
+            return _Form({object(): 1})  # the power is known only in a run
+        return _Form({}, is_bare)
 
-    def _leaf(self, node: Node) -> _Value:
+    def _evaluate_leaf(self, node: Node) -> _Form:
         if node.op == "symbol":
             unit = self._known[node]
-            return _Value({node: 1} if unit is None else unit)
+            return _Form({node: 1} if unit is None else unit)
         if node.op == "quantity":
-            return _Value(dict(node.value[1]))
-        return _Value(_SECONDS if node.op == "clock" else {}, is_bare=True)
+            return _Form(dict(node.value[1]))
+        return _Form(_SECONDS if node.op == "clock" else {}, is_bare=True)
 
-    def _as_factor(self, value: _Value, reading: _Reading) -> _Value:
+    def _as_factor(self, value: _Form, reading: _Interpretation) -> _Form:
         if not value.is_bare:
             return value
         choice = reading.choices_met
         reading.choices_met += bool(value.form)
-        if reading.lenient or (value.form and choice >= _MOST_CHOICES):
-            return _Value({object(): 1})
+        if reading.lenient or (value.form and choice >= _MAX_CHOICES):
+            return _Form({object(): 1})
         is_number = value.form and reading.as_number and reading.as_number[choice]
-        return _Value({} if is_number else value.form)
+        return _Form({} if is_number else value.form)
 
-    def _common(self, nodes: Sequence[Node], terms: list[_Value]) -> _Value:
-        """Terms that must have one dimension."""
+    def _equate_terms(self, nodes: Sequence[Node], terms: list[_Form]) -> _Form:
+        """Demand that the terms have one dimension, and return it."""
         dressed = [k for k, term in enumerate(terms) if not term.is_bare]
         if len(dressed) == 2 and not self._equate(terms[0].form, terms[1].form):
-            raise _Conflict(", but ".join(map(self._stated, nodes, terms)))
+            raise _Conflict(", but ".join(map(self._describe, nodes, terms)))
         return terms[dressed[0]] if dressed else max(terms, key=lambda term: len(term.form))
 
     def _equate(self, a: Dimension, b: Dimension) -> bool:
-        ratio = {} if a == b else self.resolved(product(a, b, -1))
+        ratio = {} if a == b else self.resolve(product(a, b, -1))
         unknowns = [key for key in ratio if not isinstance(key, str)]
         if not unknowns:
             return not ratio
@@ -284,11 +279,11 @@ class _Solver:
     def _has_unit(self, root: Node) -> bool:
         return any(self._known.get(node) is not None for node in walk(root))
 
-    def _stated(self, node: Node, value: _Value) -> str:
-        form = self.resolved(value.form)
+    def _describe(self, node: Node, value: _Form) -> str:
+        form = self.resolve(value.form)
         text = unit_text({key: power for key, power in form.items() if key in BASE_UNITS})
         if not _is_known(form):
-            unit = "is in some unit" + f" times {text}" * (text != "1")
+            unit = "is in some unit" if text == "1" else f"is in some unit times {text}"
         else:
             unit = f"is in {text}" if form else "has no unit"
         return f"`{render(node, lambda leaf: leaf.value[1] or leaf.value[0]._name)}` {unit}"

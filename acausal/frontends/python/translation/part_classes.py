@@ -1,4 +1,4 @@
-"""Kinds of part. Parts of one kind have the same slots and equations, so one is traced for all."""
+"""Sorts parts into classes. Parts with equal declarations and options share their equations."""
 
 from __future__ import annotations
 
@@ -11,24 +11,37 @@ import numpy as np
 
 from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import si_unit
-from acausal.frontends.python.component import Component
-from acausal.frontends.python.language.containers import held_items
-from acausal.frontends.python.language.declarations import Declaration, Option, Settable, Variable
+from acausal.frontends.python.language.component_base import ComponentBase
+from acausal.frontends.python.language.declarations import (
+    Declaration,
+    Input,
+    Option,
+    Settable,
+    Variable,
+    list_items,
+)
 from acausal.frontends.python.language.expressions import Expression
 from acausal.frontends.python.language.ports import Port
-from acausal.ir.names import Layout
+from acausal.ir.declarations import Declarations
+from acausal.tables.table import Table
 
 
 @dataclass(eq=False)
-class Kind:
-    cls: type
+class PartClass:
+    """A Python class with one set of options and attributes."""
+
+    prototype: ComponentBase
+    """The first instance, whose equations stand for those of all."""
     declared: Mapping[str, Any]
-    """The declarations of its first instance, by name."""
+    size: int
+    """The number of parts in an instance, itself included. They are numbered consecutively."""
+    tables: Mapping[str, Table]
+    """The tables in its attributes and options. Each is declared as a parameter of that name."""
     instances: list[int] = field(default_factory=list)
-    size: int = 1
-    """How many parts an instance has, itself included. They are numbered consecutively."""
-    table_names: Mapping[int, str] = field(default_factory=dict)
-    """By `id`, the tables in its attributes and options. Each is declared as a parameter."""
+
+    @property
+    def name(self) -> str:
+        return type(self.prototype).__name__
 
     @functools.cached_property
     def ports(self) -> dict[str, Port]:
@@ -53,45 +66,47 @@ class Kind:
         return {name: value for name, value in self.declared.items() if isinstance(value, Settable)}
 
     @functools.cached_property
-    def default_blocks(self) -> dict[str, Component]:
-        defaults = {name: declared.default for name, declared in self.parameters.items()}
-        return {name: value for name, value in defaults.items() if isinstance(value, Component)}
+    def inputs(self) -> dict[str, Input]:
+        return {name: value for name, value in self.declared.items() if isinstance(value, Input)}
 
     @functools.cached_property
-    def layout(self) -> Layout:
+    def default_blocks(self) -> dict[str, ComponentBase]:
+        defaults = {name: declared.default for name, declared in self.inputs.items()}
+        return {name: value for name, value in defaults.items() if isinstance(value, ComponentBase)}
+
+    @functools.cached_property
+    def declarations(self) -> Declarations:
         for name, declared in (self.variables | self.parameters).items():
-            self._check_unit(name, declared)
-        return Layout(
-            self.cls.__name__,
-            tuple(declared._variable_info(name) for name, declared in self.variables.items()),
-            tuple(declared._parameter_info(name) for name, declared in self.parameters.items()),
+            _check_unit(f"{self.name}.{name}", declared)
+        return Declarations(
+            self.name,
+            tuple(declared._describe_variable(name) for name, declared in self.variables.items()),
+            tuple(declared._describe_parameter(name) for name, declared in self.parameters.items()),
             tuple(name for name, value in self.declared.items() if isinstance(value, Option)),
         )
 
-    def _check_unit(self, name: str, declared: Declaration) -> None:
-        where = f"{self.cls.__name__}.{name}"
-        try:
-            coherent = declared.unit and si_unit(declared.unit)
-        except ModelError as error:
-            raise ModelError(f"{where}: {error}.") from None
-        if coherent != declared.unit:
-            warn(
-                f"{where} is declared in {declared.unit}, but its plain numbers, equations and "
-                f"results are in {coherent}. Declare that, and write '5 {declared.unit}'."
-            )
+    def bind_port(self, name: str) -> Port:
+        """Return a port as the equations of the prototype see it."""
+        if name in self.prototype._declared:
+            return cast(Port, self.prototype._declared[name]).__get__(self.prototype)
+        attribute = name.partition("[")[0]
+        return cast(Port, dict(list_items(attribute, getattr(self.prototype, attribute)))[name])
 
 
-def bound_port(part: Component, name: str) -> Port:
-    """By its name in the part's kind. One that was made in `build` stands for itself."""
-    if name in part._declared:
-        return cast(Port, part._declared[name]).__get__(part)
-    held = dict(held_items(attribute := name.partition("[")[0], getattr(part, attribute)))
-    port: Port = held[name]
-    return port
+def _check_unit(path: str, declared: Declaration) -> None:
+    try:
+        coherent = declared.unit and si_unit(declared.unit)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}.") from None
+    if coherent != declared.unit:
+        warn(
+            f"{path} is declared in {declared.unit}, but its plain numbers, equations and "
+            f"results are in {coherent}. Declare that, and write '5 {declared.unit}'."
+        )
 
 
 def fingerprint(value: Any) -> object:
-    """Equal for two values only if equations traced with one hold for the other."""
+    """Return a key that is equal for two values only if they lead to the same equations."""
     if value is None or isinstance(value, int | float | str | np.generic):
         return type(value), value
     if type(value) in (list, tuple):
@@ -103,7 +118,7 @@ def fingerprint(value: Any) -> object:
     return id(value._node if isinstance(value, Expression) else value)
 
 
-def declaration_fingerprint(declared: Declaration | Port) -> object:
+def fingerprint_declaration(declared: Declaration | Port) -> object:
     if isinstance(declared, Port):
         return type(declared), fingerprint(declared._unconnected)
     public = [value for name, value in vars(declared).items() if not name.startswith("_")]

@@ -9,7 +9,7 @@ from acausal.components import electrical as el
 from acausal.components import translational as tr
 from helpers import assert_follows, assert_names, both_solvers, circuit, dae, message_of, system
 from scipy.interpolate import CubicSpline, PchipInterpolator
-from tables.test_tables import SCIPY, breakpoints, tensor_spline
+from test_tables import SCIPY, breakpoints, tensor_spline
 
 import acausal as ac
 from acausal import der

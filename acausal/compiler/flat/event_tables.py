@@ -1,7 +1,7 @@
-"""The discrete side of a flat model, as tables with a line for each instance.
+"""The events of a flat model, as tables with a line for each instance.
 
-Whatever only events change is *held* at a position of the clock. Two kinds of formula are evaluated
-at events: `logic` reads only held values and parameters, and `values` reads variables too.
+A value that only events change is a discrete state, and has a position. Two sets of formulas are
+evaluated at events: `logic` reads only discrete states and parameters, `values` variables too.
 """
 
 from __future__ import annotations
@@ -12,34 +12,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.compiler.flat.groups import ORDERS, Group
+from acausal.compiler.flat.batches import Batch
 from acausal.core.arrays import Indices, indices, joined
+from acausal.ir.names import ORDERS
 
 FIRST_POSITION = 6
-"""Each held value takes two positions from here on: its own, then its value before a jump."""
+"""Each discrete state takes two positions from here on: its value, and that before a jump."""
 
-# What a switch or a timer holds. EQUAL is 0, 1 or 2 for below, at and above; TICK is for timers.
-# STARTED is a timer that is 0 while the start is searched for, and 1 from then on.
-# PIECE is the number of a table's breakpoints that a switch has passed.
+# The relations that an event can watch. EQUAL gives 0, 1 or 2 for below, at and above the level.
+# TICK is the instant of a sample. PIECE counts the breakpoints of a table that have been passed.
+# STARTED is 0 while the start is searched for, and 1 from then on.
 ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE, STARTED = range(7)
 
 NONE = -1
 
 
 class Origins(NamedTuple):
-    """For each held value, in order: the part and the line that it comes from."""
+    """The part and the source line of each discrete state, in order."""
 
     part: Indices
     source: Indices
 
 
 class Discretes(NamedTuple):
+    """The discrete variables that the model declares."""
+
     position: Indices
     variable: Indices
 
 
 class Switches(NamedTuple):
-    """Comparisons of a slot with a level. The solver locates their changes."""
+    """Comparisons of a slot with a level. The runtime locates their changes."""
 
     position: Indices
     kind: Indices
@@ -49,11 +52,11 @@ class Switches(NamedTuple):
 
 
 class Pieces(NamedTuple):
-    """The tables of the switches of the kind PIECE."""
+    """The tables of the state events of the kind PIECE."""
 
     position: Indices
     table: Indices
-    """A parameter."""
+    """The parameter that holds the table."""
     axis: Indices
     has_jumping_value: Indices
 
@@ -64,33 +67,33 @@ class Timers(NamedTuple):
     position: Indices
     kind: Indices
     origin: Indices
-    """Rows of `logic`."""
+    """This and the next two are rows of `logic`."""
     period: Indices
     rest: Indices
-    """What is compared instead while the period is infinite."""
+    """The value that is compared instead while the period is infinite."""
 
 
 class Schedules(NamedTuple):
-    """The piece of a table in which `rest + slope * time` lies."""
+    """Time events that hold the piece of a table in which `rest + slope * time` lies."""
 
     position: Indices
     table: Indices
-    """A parameter."""
+    """The parameter that holds the table."""
     axis: Indices
     slope: Indices
-    """Rows of `logic`."""
+    """This and the next are rows of `logic`."""
     rest: Indices
 
 
 class Definitions(NamedTuple):
-    """Held values that equal a row of `logic`: discrete variables, and the conditions of `when`."""
+    """Discrete states that equal a row of `logic`: variables, and the conditions of `when`."""
 
     position: Indices
     formula: Indices
 
 
 class Memories(NamedTuple):
-    """The values of `pre`: of a held value, or else of a slot."""
+    """The values of `pre`, each of a discrete state or else of a slot."""
 
     position: Indices
     held: Indices
@@ -98,7 +101,7 @@ class Memories(NamedTuple):
 
 
 class Actions(NamedTuple):
-    """What `when` does: it sets a held value or a slot, or else it ends the run."""
+    """The actions of `when`. Each sets a discrete state or a slot, or else ends the run."""
 
     trigger: Indices
     """The position of its condition."""
@@ -110,12 +113,14 @@ class Actions(NamedTuple):
 
 
 class Delays(NamedTuple):
+    """Discrete states that the runtime fills with the past value of a slot."""
+
     position: Indices
     is_direct: Indices
     """The position of a flag that passes the present value through, as at the start."""
     slot: Indices
     seconds: Indices
-    """A parameter."""
+    """The parameter that holds the delay time."""
 
 
 TABLES: dict[str, Any] = {
@@ -145,16 +150,16 @@ class Events:
     actions: Actions
     delays: Delays
 
-    logic: list[Group]
+    logic: list[Batch]
     logic_count: int
-    values: list[Group]
+    values: list[Batch]
     value_count: int
     messages: list[str]
     outside: dict[int, int]
     """For each input that a program sets between steps, its position."""
 
     @classmethod
-    def none(cls) -> Events:
+    def empty(cls) -> Events:
         nothing = np.empty(0, dtype=np.int64)
         tables = [table(*[nothing] * len(table._fields)) for table in TABLES.values()]
         return cls(*tables, [], 0, [], 0, [], {})  # type: ignore[call-arg]
@@ -172,7 +177,7 @@ class Events:
 
     @functools.cached_property
     def position_of(self) -> dict[int, int]:
-        """For each discrete variable."""
+        """The position of each discrete variable."""
         discretes = self.discretes
         return dict(zip(discretes.variable.tolist(), discretes.position.tolist(), strict=True))
 
@@ -184,15 +189,14 @@ class Events:
     @property
     def slots(self) -> Indices:
         """All slots that events read or set."""
-        read = [group.slots.ravel() for group in self.values]
+        read = [batch.slots.ravel() for batch in self.values]
         slots = joined([self.watched_slots, self.memories.slot, self.actions.slot, *read])
         return indices(slots[slots != NONE])
 
-    def holds(self, slot: int) -> bool:
-        """Whether the slot is that of a discrete variable."""
+    def is_discrete(self, slot: int) -> bool:
         return slot // ORDERS in self.position_of
 
-    def origin(self, position: int) -> tuple[int, int]:
-        """The part and the number of the source line."""
+    def find_origin(self, position: int) -> tuple[int, int]:
+        """Return the part and the number of the source line of a discrete state."""
         index = (position - FIRST_POSITION) // 2
         return int(self.origins.part[index]), int(self.origins.source[index])

@@ -1,4 +1,4 @@
-"""`ac.Variants`: several fidelity levels of a part, behind one set of ports."""
+"""The fidelity levels of `ac.Variants`, and the view of the names that they have in common."""
 
 from __future__ import annotations
 
@@ -7,11 +7,21 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from acausal.core.cards import Card, Listing
 from acausal.core.errors import ModelError, UnknownAttributeError, did_you_mean, listing
-from acausal.frontends.python.component import OFFERED, Component, has_own, is_signal
-from acausal.frontends.python.language.callsite import call_site
-from acausal.frontends.python.language.containers import held_items
-from acausal.frontends.python.language.declarations import Declaration, Input, Output
+from acausal.frontends.python.language.callsite import cite_call_site
+from acausal.frontends.python.language.component_base import (
+    OFFERED,
+    ComponentBase,
+    is_offered,
+    is_signal,
+)
+from acausal.frontends.python.language.declarations import (
+    Declaration,
+    Input,
+    Output,
+    list_attributes,
+)
 from acausal.frontends.python.language.expressions import Array, Expression, as_array
 from acausal.frontends.python.language.ports import Port, is_loose
 from acausal.symbolic import nodes
@@ -19,15 +29,11 @@ from acausal.symbolic import nodes
 _STEP = re.compile(r"\.?([^.\[\]]+)|\[([^\]]*)\]")
 
 
-class Variants(Component):
-    """Levels of fidelity for one part. A run chooses among them with `variants={path: level}`.
-
-    It has the ports and variables of all its levels. A value that is assigned to it goes to each
-    level that has that name, and `variants["name"]` is one level. The default is the first.
-    """
+class VariantsBase(ComponentBase):
+    """All of `ac.Variants` but the methods that it takes from `ac.Component`."""
 
     def __init__(
-        self, levels: Mapping[str, Component], /, default: str | None = None, **values: Any
+        self, levels: Mapping[str, ComponentBase], /, default: str | None = None, **values: Any
     ) -> None:
         _check_levels(levels, default)
         self._settings["_levels"] = dict(levels)
@@ -39,8 +45,8 @@ class Variants(Component):
             setattr(self, name, value)
 
     @property
-    def _levels(self) -> dict[str, Component]:
-        levels: dict[str, Component] = self._settings["_levels"]
+    def _levels(self) -> dict[str, ComponentBase]:
+        levels: dict[str, ComponentBase] = self._settings["_levels"]
         return levels
 
     def __getitem__(self, level: str) -> Any:
@@ -57,15 +63,15 @@ class Variants(Component):
         return iter(self._levels)
 
     def __getattribute__(self, name: str) -> Any:
-        if name in OFFERED and any(has_own(level, name) for level in self._levels.values()):
-            raise AttributeError(name)  # which leads on to the levels
+        if name in OFFERED and any(_has_own(level, name) for level in self._levels.values()):
+            raise AttributeError(name)  # Python then calls __getattr__, which asks the levels
         return super().__getattribute__(name)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *dir(self._all_levels())]
+        return [*super().__dir__(), *dir(self._view_levels())]
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._all_levels(), name) if name[0] != "_" else super().__getattr__(name)
+        return getattr(self._view_levels(), name) if name[0] != "_" else super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("initial", "guess"):
@@ -73,11 +79,11 @@ class Variants(Component):
         elif name.startswith("_"):
             object.__setattr__(self, name, value)
         else:
-            setattr(self._all_levels(), name, value)
+            setattr(self._view_levels(), name, value)
 
     def connect(self, *ports: Any) -> None:
-        """Refused: connect within a level, or in the system around it."""
-        raise ModelError(f"Connect within a level, or in the system around it.{call_site()}")
+        """Raise an error: connect within a level, or in the system around it."""
+        raise ModelError(f"Connect within a level, or in the system around it.{cite_call_site()}")
 
     def __repr__(self) -> str:
         levels = ", ".join(
@@ -85,63 +91,80 @@ class Variants(Component):
         )
         return f"Variants({{{levels}}}, default={self._settings['_default']!r})"
 
-    def _all_levels(self) -> Across:
-        return Across(self, "", self._default_first())
+    def _card(self) -> Card:
+        default = self._settings["_default"]
+        rows = [(k, repr(part), "yes" if k == default else "") for k, part in self._levels.items()]
+        return Card("Variants", "", [Listing(("level", "part", "default"), rows)])
 
-    def _default_first(self) -> list[Component]:
+    def _describe_member(self, name: str) -> tuple[str, tuple[str, ...]]:
+        members = (find_member(level, name) for level in self._list_levels())
+        holder, own_name = next(each for each in members if each is not None)._node.value
+        described: tuple[str, tuple[str, ...]] = holder._describe_member(own_name)
+        return described
+
+    def _view_levels(self) -> LevelView:
+        return LevelView(self, "", self._list_levels())
+
+    def _list_levels(self) -> list[ComponentBase]:
+        """Return the levels, the default one first."""
         default = self._levels[self._settings["_default"]]
         return [default, *(part for part in self._levels.values() if part is not default)]
 
-    def _across(self, path: str, parts: list[Component]) -> Across:
-        return Across(self, path + ".", parts)
+    def _view_path(self, path: str, parts: list[ComponentBase]) -> LevelView:
+        return LevelView(self, path + ".", parts)
 
-    def _blocks_at(self, name: str) -> list[Component]:
-        inputs = [member_at(level, name) for level in self._default_first()]
-        blocks = [b for each in inputs if isinstance(each, Expression) for b in each._blocks()]
+    def _list_blocks_at(self, name: str) -> list[ComponentBase]:
+        inputs = [find_member(level, name) for level in self._list_levels()]
+        blocks = [b for each in inputs if isinstance(each, Expression) for b in each._list_blocks()]
         return list({id(block): block for block in blocks}.values())
 
 
-class Across:
-    """What the levels have at one path. Its handles find the active level when it is known."""
+class LevelView:
+    """The inner parts that the levels have at one path. Its names resolve to the active level."""
 
-    _variants: Variants
+    _variants: VariantsBase
     _prefix: str
     _parts: list[Any]
 
-    def __init__(self, variants: Variants, prefix: str, parts: list[Any]) -> None:
+    def __init__(self, variants: VariantsBase, prefix: str, parts: list[Any]) -> None:
         vars(self).update(_variants=variants, _prefix=prefix, _parts=parts)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        members = [getattr(part, name) for part in self._having(name)]
-        return _joined(self._variants, self._prefix + name, members)
+        members = [getattr(part, name) for part in self._list_owners(name)]
+        return _join_members(self._variants, self._prefix + name, members)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        for part in self._having(name):
+        for part in self._list_owners(name):
             setattr(part, name, value)
 
     def __dir__(self) -> list[str]:
         names = {name for part in self._parts for name in dir(part) if name[0] != "_"}
-        return [name for name in names if any(has_own(part, name) for part in self._parts)]
+        return [name for name in names if any(_has_own(part, name) for part in self._parts)]
 
     def __repr__(self) -> str:
         return f"<{self._prefix[:-1]} of {self._variants!r}>"
 
-    def _having(self, name: str) -> list[Any]:
-        parts = [part for part in self._parts if has_own(part, name)]
+    def _list_owners(self, name: str) -> list[Any]:
+        parts = [part for part in self._parts if _has_own(part, name)]
         if not parts:
             known = [
                 n for part in self._parts for n in (*part._declared, *vars(part)) if n[0] != "_"
             ]
             raise UnknownAttributeError(
                 f"None of the levels {listing(list(self._variants))} has "
-                f"{self._prefix + name!r}.{did_you_mean(name, known)}{call_site()}"
+                f"{self._prefix + name!r}.{did_you_mean(name, known)}{cite_call_site()}"
             )
         return parts
 
 
-def _joined(variants: Variants, path: str, members: list[Any]) -> Any:
+def _has_own(part: object, name: str) -> bool:
+    return hasattr(part, name) and not is_offered(part, name)
+
+
+def _join_members(variants: VariantsBase, path: str, members: list[Any]) -> Any:
+    """Return one object that stands for what the levels have at a path."""
     first = members[0]
     if isinstance(first, Port):
         return type(first)._of(variants, path)
@@ -152,23 +175,27 @@ def _joined(variants: Variants, path: str, members: list[Any]) -> Any:
         varies = any(isinstance(each, Expression) and not each._node.is_fixed for each in members)
         reads = nodes.VARIABLES if varies else nodes.PARAMETERS
         return Expression(nodes.symbol(variants, path, reads))
-    if isinstance(first, Component | Across):
-        parts = [p for m in members for p in (m._parts if isinstance(m, Across) else [m])]
-        return variants._across(path, [part for part in parts if isinstance(part, Component)])
+    if isinstance(first, ComponentBase | LevelView):
+        parts = [p for m in members for p in (m._parts if isinstance(m, LevelView) else [m])]
+        return variants._view_path(
+            path, [part for part in parts if isinstance(part, ComponentBase)]
+        )
     if not isinstance(first, list | tuple | dict | Array):
         return first
     entries: dict[Any, list[Any]] = {}
     for member in [each for each in members if isinstance(each, list | tuple | dict | Array)]:
         for key, item in member.items() if isinstance(member, dict) else enumerate(member):
             entries.setdefault(key, []).append(item)
-    joined = {key: _joined(variants, f"{path}[{key}]", items) for key, items in entries.items()}
+    joined = {
+        key: _join_members(variants, f"{path}[{key}]", items) for key, items in entries.items()
+    }
     if isinstance(first, dict):
         return joined
     return as_array([*joined.values()]) if isinstance(first, Array) else [*joined.values()]
 
 
-def member_at(part: Any, path: str) -> Any:
-    """What is at a path within a part, or None."""
+def find_member(part: Any, path: str) -> Any:
+    """Return the object at a path within a part, or None."""
     for name, key in _STEP.findall(path):
         if name:
             part = getattr(part, name, None)
@@ -180,19 +207,16 @@ def member_at(part: Any, path: str) -> Any:
     return part
 
 
-def ports_of(part: Component) -> dict[str, Port | Input | Output]:
-    """Its ports, inputs and outputs, as they were declared."""
-    if isinstance(part, Variants):
-        return {k: v for level in part._levels.values() for k, v in ports_of(level).items()}
-    made = [
-        pair for entry in vars(part).items() for pair in held_items(*entry) if is_loose(pair[1])
-    ]
+def collect_ports(part: ComponentBase) -> dict[str, Port | Input | Output]:
+    """Return the declarations of the ports, inputs and outputs of a part."""
+    if isinstance(part, VariantsBase):
+        return {k: v for level in part._levels.values() for k, v in collect_ports(level).items()}
+    made = [pair for pair in list_attributes(part) if is_loose(pair[1])]
     members = [*part._declared.items(), *made]
     return {name: each for name, each in members if isinstance(each, Port | Input | Output)}
 
 
-def kind_of_port(port: Port | Declaration) -> str:
-    """Ports of one kind can stand in for each other."""
+def describe_port(port: Port | Declaration) -> str:
     if isinstance(port, Port):
         cls = port._domain
         has_domain = cls._look.name != cls.__name__
@@ -201,20 +225,21 @@ def kind_of_port(port: Port | Declaration) -> str:
 
 
 def are_alike(a: Port | Declaration, b: Port | Declaration) -> bool:
+    """Return whether one port or signal can take the place of the other."""
     if isinstance(a, Port) and isinstance(b, Port):
         return a._domain is b._domain
-    return kind_of_port(a) == kind_of_port(b)
+    return describe_port(a) == describe_port(b)
 
 
 def _check_levels(levels: Any, default: object) -> None:
     fault = None
     if not isinstance(levels, Mapping) or not levels:
         fault = "takes a dict from names to parts, such as {'ideal': IdealMotor()}"
-    elif wrong := [(k, v) for k, v in levels.items() if not isinstance(v, Component)]:
+    elif wrong := [(k, v) for k, v in levels.items() if not isinstance(v, ComponentBase)]:
         name, value = wrong[0]
         hint = f"; create one with {value.__name__}(...)" if isinstance(value, type) else ""
         fault = f"has {value!r} as its level {name!r}, which is no part{hint}"
-    elif nested := [name for name, level in levels.items() if isinstance(level, Variants)]:
+    elif nested := [name for name, level in levels.items() if isinstance(level, VariantsBase)]:
         fault = (
             f"has another Variants as its level {nested[0]!r}. List its levels beside the others, "
             "or wrap it in a Component"
@@ -224,20 +249,20 @@ def _check_levels(levels: Any, default: object) -> None:
     elif default is not None and default not in list(levels):
         fault = f"has no level {default!r} for its default. Its levels are {listing(list(levels))}"
     if fault:
-        raise ModelError(f"Variants {fault}.{call_site()}")
+        raise ModelError(f"Variants {fault}.{cite_call_site()}")
 
 
-def _check_ports(levels: Mapping[str, Component]) -> None:
-    """A level may lack ports of another, but not hold them under other names or domains."""
-    ports = {name: ports_of(level) for name, level in levels.items()}
+def _check_ports(levels: Mapping[str, ComponentBase]) -> None:
+    """Check that no level has a port of another level under another name or domain."""
+    ports = {name: collect_ports(level) for name, level in levels.items()}
     for (a, of_a), (b, of_b) in itertools.combinations(ports.items(), 2):
-        if fault := _mismatch(a, of_a, b, of_b):
-            raise ModelError(f"The levels {a!r} and {b!r} do not fit: {fault}.{call_site()}")
+        if fault := _find_mismatch(a, of_a, b, of_b):
+            raise ModelError(f"The levels {a!r} and {b!r} do not fit: {fault}.{cite_call_site()}")
 
 
-def _mismatch(a: str, of_a: dict[str, Any], b: str, of_b: dict[str, Any]) -> str | None:
+def _find_mismatch(a: str, of_a: dict[str, Any], b: str, of_b: dict[str, Any]) -> str | None:
     for name in [name for name in of_a if name in of_b and not are_alike(of_a[name], of_b[name])]:
-        kinds = kind_of_port(of_a[name]), kind_of_port(of_b[name])
+        kinds = describe_port(of_a[name]), describe_port(of_b[name])
         return f"{name} is {kinds[0]} in {a!r}, and {kinds[1]} in {b!r}. Rename one of them"
     only_a, only_b = (
         [n for n, port in own.items() if n not in other and _is_required(port)]

@@ -1,0 +1,279 @@
+"""The flat model: all equations as batches of terms, and where each of them came from."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from acausal.compiler.flat.batches import Batch
+from acausal.compiler.flat.event_tables import NONE, Events
+from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, indices
+from acausal.ir.model import Imbalance, Source
+from acausal.ir.names import CONSTANTS, Names
+from acausal.ir.topology import Topology
+from acausal.tables.piecewise import Piecewise, is_handle, table_of
+
+# The equations that nobody writes. They are the first entries of `FlatModel.sources`.
+BALANCE, INPUT, HOLD = 0, 1, 2
+IMPLIED_SOURCES = (
+    Source("the flows sum to zero"),
+    Source("its input takes the given value"),
+    Source("a discrete variable keeps its value between events"),
+)
+
+# The argument of a table is constant, linear in time between events, or anything else.
+FIXED, SCHEDULED, FREE = range(3)
+
+# The terms of an energy balance: received + supplied = stored + dissipated − kept as heat.
+# All before STORED are powers. STORING is the rate of a store that has no closed form.
+# OUTLET is the heat that a subsystem passes out of the model. SUPPLIED has it too, as a negative.
+# SWINGING sums the sizes of the forms that a part stores, between which energy may move unseen.
+RECEIVED, SUPPLIED, DISSIPATED, KEPT, OUTLET, STORING, STORED, SWINGING = ROLES = range(8)
+
+_no_indices = functools.partial(indices, ())
+
+
+@dataclass(frozen=True)
+class Parameters:
+    given: Floats
+    """The numbers and tables that are given. An entry is NaN where there is no value yet."""
+    bindings: list[Batch]
+    """Formulas for other parameters. The row of a term is the parameter that it computes."""
+    named: Indices
+    """The parameters that have a path. The others are constants and start values."""
+    low: Floats
+    high: Floats
+    tables: tuple[Piecewise, ...] = ()
+    """The tables in `given`, which this keeps alive."""
+
+
+class Requirement(NamedTuple):
+    """An assertion, for several parts."""
+
+    message: str
+    is_fatal: bool
+    source: Source
+    parts: Indices
+    is_fixed: bool
+    margins: Indices
+    """For each part the variable that must not be negative, or the parameter if it is fixed."""
+    is_strict: bool
+    """If true, a margin of zero fails too."""
+
+
+class Argument(NamedTuple):
+    """One argument in a call of a table."""
+
+    kind: int
+    places: Indices
+    """Slots, or parameters if it is fixed. In a branch that is not taken they stay in range."""
+    unit: str | None
+    is_difference: bool = False
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """One call of a table, for several parts."""
+
+    source: int
+    """The number of its source line, or NONE in the value of a parameter."""
+    parts: Indices
+    tables: Indices
+    """The parameter that holds the table of each part."""
+    arguments: tuple[Argument, ...]
+    driven: int = NONE
+    """The input in whose source the call stands, if any."""
+    is_input: bool = False
+    """If true, the table is that source itself."""
+
+    def take(self, chosen: Mask) -> Lookup:
+        arguments = tuple(each._replace(places=each.places[chosen]) for each in self.arguments)
+        parts, tables = self.parts[chosen], self.tables[chosen]
+        return replace(self, parts=parts, tables=tables, arguments=arguments)
+
+    def group_by_table(self, p: Floats) -> Iterator[tuple[Piecewise, Indices]]:
+        """Yield each table with the positions of the parts that use it. Numbers are left out."""
+        members = np.flatnonzero(is_handle(p[self.tables]))
+        for (handle,), alike in equal_rows(p[self.tables[members], None]):
+            yield table_of(handle), members[alike]
+
+
+@dataclass(frozen=True)
+class EnergyTerms:
+    """The energy balance of each part. A run ignores it, and only the audit evaluates it."""
+
+    batches: tuple[list[Batch], ...] = field(default_factory=lambda: tuple([] for _ in ROLES))
+    """The terms of each role. The row of a term is its part."""
+    declared: Indices = field(default_factory=_no_indices)
+    """The parts that declare what becomes of their energy."""
+    sources: Indices = field(default_factory=_no_indices)
+    """The parts that supply whatever their balance lacks."""
+    heat_stores: Indices = field(default_factory=_no_indices)
+    """The parts that have only heat ports."""
+    unknown_ports: frozenset[str] = frozenset()
+    """The classes of ports whose power is not known."""
+
+
+class Figure(NamedTuple):
+    style: str
+    rows: Indices
+    """The row of each coordinate, by part, point and axis."""
+
+
+class Drawings(NamedTuple):
+    """The figures of an animation, and the formulas for their coordinates."""
+
+    figures: list[Figure]
+    batches: list[Batch]
+    row_count: int
+
+
+@dataclass(frozen=True)
+class Redundancy:
+    """The loop constraints that follow from others, by their positions in `Mechanism.rows`."""
+
+    idle: tuple[int, ...] = ()
+    """These hold whatever the pose is, and are dropped."""
+    mixed: tuple[int, ...] = ()
+    """These are replaced by `mixed_rank` linear combinations of them."""
+    mixed_rank: int = 0
+    open: tuple[int, ...] = field(default=(), compare=False)
+    """The reactions of these are undetermined."""
+
+    @property
+    def count(self) -> int:
+        return len(self.idle) + len(self.mixed) - self.mixed_rank
+
+    @property
+    def constraints(self) -> list[int]:
+        return [*self.idle, *self.mixed]
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """The overconstrained connectors of a model, such as frames, and their loops.
+
+    Each loop is cut at a connector. There one loop constraint for each flow holds a gap at zero.
+    """
+
+    parts: Indices = field(default_factory=_no_indices)
+    """The parts that have such connectors."""
+    poses: Indices = field(default_factory=_no_indices)
+    """The across variables of these connectors."""
+    rows: Indices = field(default_factory=_no_indices)
+    """The row of each loop constraint. The next three arrays have an entry for each too."""
+    gaps: Indices = field(default_factory=_no_indices)
+    reactions: Indices = field(default_factory=_no_indices)
+    """The through variable that holds the gap shut."""
+    loop_of: Indices = field(default_factory=_no_indices)
+    loops: tuple[tuple[int, ...], ...] = ()
+    """The parts along each loop."""
+    redundancy: Redundancy = field(default_factory=Redundancy)
+    mixing: Indices = field(default_factory=_no_indices)
+    """The positions of the discrete states that hold the matrix for the mixed constraints."""
+    whole: FlatModel | None = None
+    """If constraints were taken out, the model that still has them."""
+
+    def __bool__(self) -> bool:
+        return len(self.parts) > 0
+
+
+class Rewiring(NamedTuple):
+    """Records that a model came from another, whose inputs were given other sources."""
+
+    original: FlatModel
+    sources: dict[int, str | None]
+    """For each such input its source in words, or None if its parameter holds that."""
+
+
+@dataclass(frozen=True, eq=False)
+class FlatModel:
+    """The product of lowering, on which the structural passes work."""
+
+    names: Names
+    parameters: Parameters
+    batches: list[Batch]
+    sources: list[Source]
+    row_source: Indices
+    row_part: Indices
+    """The part that wrote each row, or -1 for a balance of flows."""
+    imbalances: list[Imbalance]
+    requirements: list[Requirement]
+    lookups: list[Lookup]
+    events: Events
+    energy: EnergyTerms
+    mechanism: Mechanism
+    drawings: Drawings
+    topology: Topology
+    """The connections as they were written, whatever a run has rewired."""
+    node_of: Indices
+    """The variable that stands for each variable. Connected across variables are one unknown."""
+    balance_row: Indices
+    """For an across variable at a connection, the row that balances its flows; otherwise -1."""
+    input_row: dict[int, int]
+    """The row that drives each input."""
+    driven_inputs: frozenset[int]
+    """The inputs that follow something other than their own parameter."""
+    start: Indices
+    """For each variable the parameter that holds its declared start value, or -1."""
+    auxiliaries: list[Batch]
+    """The formulas of the auxiliary variables, in order. The row of a term is its variable."""
+    initial: dict[int, int]
+    """The hard conditions: for a slot, the parameter that holds its value."""
+    guess: dict[int, int]
+    rewiring: Rewiring | None = None
+    warnings: tuple[str, ...] = ()
+    """The warnings of the front end, which the reports of later runs repeat."""
+
+    @classmethod
+    def empty(cls) -> FlatModel:
+        none = indices([])
+        return cls(
+            names=Names(),
+            parameters=Parameters(floats(CONSTANTS), [], none, floats([]), floats([])),
+            batches=[],
+            sources=list(IMPLIED_SOURCES),
+            row_source=none,
+            row_part=none,
+            imbalances=[],
+            requirements=[],
+            lookups=[],
+            events=Events.empty(),
+            energy=EnergyTerms(),
+            mechanism=Mechanism(),
+            drawings=Drawings([], [], 0),
+            topology=Topology.empty(),
+            node_of=none,
+            balance_row=none,
+            input_row={},
+            driven_inputs=frozenset(),
+            start=none,
+            auxiliaries=[],
+            initial={},
+            guess={},
+        )
+
+    @property
+    def row_count(self) -> int:
+        return len(self.row_part)
+
+    @property
+    def variable_count(self) -> int:
+        return len(self.node_of)
+
+    @functools.cached_property
+    def tabled_inputs(self) -> frozenset[int]:
+        """The parameters of the inputs that follow a table of time."""
+        return frozenset(int(each.tables[0]) for each in self.lookups if each.is_input)
+
+    def name_target(self, action: int) -> str:
+        """Return the path of the variable that an assignment sets."""
+        actions, discretes = self.events.actions, self.events.discretes
+        if actions.slot[action] != NONE:
+            return self.names.slot_path(actions.slot[action])
+        is_target = discretes.position == actions.held[action]
+        return self.names.variable_path(discretes.variable[is_target][0])
