@@ -168,9 +168,11 @@ class Trial:
         return np.array([[found[path, name] for name in wrt] for path in self.paths])
 
     def _make_conditions(self, estimates: Mapping[Any, Any]) -> dict[str, Any]:
+        """Return the arguments of a run. Estimated starts come after all of `initial=`."""
+        values = {k: v for k, v in estimates.items() if not parse_initial_name(k)}
         initial = [*self._initial, overrides.find_named_initials(estimates) or None]
         conditions = {"inputs": self._inputs, "initial": initial, "guess": self._guess}
-        return conditions | {"parameters": _merge(self._parameters, estimates)}
+        return conditions | {"parameters": _merge(self._parameters, values)}
 
     def _simulate(self, settings: Settings, estimates: Mapping[Any, Any], paths: Any) -> Result:
         run = prepare(self.model, settings, **self._make_conditions(estimates))

@@ -37,6 +37,7 @@ from acausal.simulation.overrides import (
     apply_overrides,
     find_named_initials,
     merge_conditions,
+    parse_initial_name,
     with_named_initials,
 )
 from acausal.simulation.preparation import list_entries, with_overrides
@@ -160,7 +161,10 @@ class Study:
         parameters = {key: value for key, value in fixed.items() if key not in case} | case
         arguments = self.options | {"start": self.start, "parameters": parameters}
         if starts := find_named_initials(case):
+            # A varied start comes after `initial=`, and must not act on a steady state there.
             arguments["initial"] = [*list_entries(self.options.get("initial")), starts]
+            kept = (key for key in parameters if parse_initial_name(key) not in starts)
+            arguments["parameters"] = {key: parameters[key] for key in kept}
         return arguments
 
     def solve(self, case: Case) -> Any:

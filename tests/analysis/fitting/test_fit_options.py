@@ -93,3 +93,16 @@ def test_initial_overrides_a_start_in_any_copy_of_the_estimates():
 def test_a_varied_start_overrides_initial(initial):
     runs = ac.sweep(box(), 1, {"initial(case.T)": [310, 320]}, initial=initial)
     assert runs["case.T"][:, 0] == approx([310, 320])
+
+
+def test_a_varied_or_estimated_start_does_not_act_on_the_steady_state_before_it():
+    m = ac.System("closed")
+    m.a, m.b = (th.HeatCapacitor(C=100, initial={"T": kelvin}) for kelvin in (280, 320))
+    m.wall = th.ThermalConductor(G=1)
+    m.connect(m.a.port, m.wall.port_a)
+    m.connect(m.wall.port_b, m.b.port)
+    runs = ac.sweep(m, 1, {"initial(a.T)": [340]}, initial="steady")
+    assert runs["b.T"][0, 0] == approx(300)
+    test = ac.Experiment(T, measured={"a.T": 320 + 20 * np.exp(-T / 50)})
+    fit = ac.fit(m, test, {"initial(a.T)": 310}, initial="steady")
+    assert fit.parameters == approx({"initial(a.T)": 340})
