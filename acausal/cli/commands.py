@@ -22,12 +22,14 @@ from acausal.analysis.fitting.trial import TrialOptions
 from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
 from acausal.core.cards import unit_text
-from acausal.core.errors import AcausalError, ModelError, counted, did_you_mean
+from acausal.core.errors import AcausalError, ModelError, collected_warnings, counted, did_you_mean
 from acausal.frontends.python.translation.selection import read_rules
-from acausal.frontends.python.translation.translate import translate_topology
+from acausal.frontends.python.translation.translate import translate_system, translate_topology
 from acausal.io.pages import is_page
 from acausal.io.result_files import check_writable
+from acausal.ir.dump import dump_model
 from acausal.ir.schematic import fold_topology
+from acausal.ir.validation import validate_model
 from acausal.plotting.scales import Units, check_unit_names
 from acausal.results.series import SeriesAccess
 from acausal.simulation.config.config_file import read_config
@@ -106,21 +108,23 @@ def _collect_pairs(pairs: Iterable[tuple[str, Any]], flag: str) -> dict[str, Any
 
 
 def check(options: Namespace) -> None:
-    with _open_request(options, preview=functools.partial(_draw, options)) as (model, arguments):
+    # The diagram and the dump precede the checks, since they help most when those fail.
+    def preview(system: Component | Model, variants: list[Any]) -> None:
+        if options.diagram or options.expand:
+            _draw(options, system, variants)
+        if options.dump:
+            _dump(system, variants)
+
+    with _open_request(options, preview=preview) as (model, arguments):
         OutputFiles.take_from_run(options, arguments)  # to refuse the files that a run would refuse
         print(check_run(model, arguments, checks_times=options.config is not None))
 
 
 def _draw(options: Namespace, system: Component | Model, variants: list[Any]) -> None:
-    """Write the diagrams. This precedes the checks, since a picture helps most when they fail."""
-    if not options.diagram and not options.expand:
-        return
     from acausal.plotting.diagram.drawing import plot_diagram
 
     if isinstance(system, Component):
-        topology, _ = translate_topology(
-            system, [rule for each in variants for rule in read_rules(each)]
-        )
+        topology, _ = translate_topology(system, sum(map(read_rules, variants), ()))
     else:
         topology = flat_of(functools.reduce(as_model, variants, system)).topology
     default = f"{Path(options.model).stem}_diagram.png"
@@ -128,6 +132,15 @@ def _draw(options: Namespace, system: Component | Model, variants: list[Any]) ->
     for file in OutputFiles(options, [], files).plots:
         plot_diagram(fold_topology(topology, options.expand), file)
         print(f"Wrote {file}")
+
+
+def _dump(system: Component | Model, variants: list[Any]) -> None:
+    if not isinstance(system, Component):
+        raise ModelError("--dump needs the system itself, and this is a compiled model.")
+    with collected_warnings():  # they come again when the model is compiled
+        model = translate_system(system, sum(map(read_rules, variants), ()))
+    validate_model(model)
+    print(*dump_model(model), sep="\n", end="\n\n")
 
 
 def run(options: Namespace) -> None:

@@ -48,6 +48,8 @@ def build_parser() -> ArgumentParser:
     _add_list(check, "--diagram", "FILE", purpose, nargs="?", const="")
     purpose = "open this subsystem or array in the diagram; '*' opens all subsystems"
     _add_list(check, "--expand", "PATH", purpose)
+    purpose = "first print the classes, instances and connections that the compiler reads"
+    check.add_argument("--dump", action="store_true", help=purpose)
 
     sweep = add(commands.sweep, "run a model for many values, on all cores")
     purpose = "a list such as 1,2,5, or FROM:TO:COUNT, or FROM:TO:COUNT:log; several make a grid"

@@ -1,0 +1,233 @@
+"""The IR: models written in it directly, the front end's product, the dump and the validator."""
+
+import gc
+import math
+import runpy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from acausal.components import blocks
+from acausal.components import electrical as el
+from helpers import assert_follows, dae, message_of, rc
+
+import acausal as ac
+from acausal.cli import main
+from acausal.compiler.lowering.lower import lower_model
+from acausal.core.arrays import indices
+from acausal.frontends.python.translation.translate import translate_system
+from acausal.ir import model as ir
+from acausal.ir.declarations import Declarations, ParameterInfo, VariableInfo
+from acausal.ir.dump import dump_model
+from acausal.ir.names import ORDERS, Names
+from acausal.ir.references import (
+    Reference,
+    refer_to,
+    refer_to_own_variable,
+    refer_to_partner,
+    refer_to_table,
+)
+from acausal.ir.topology import Outline, Topology
+from acausal.ir.validation import validate_model
+from acausal.symbolic import nodes
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+LINE = ir.Source("a line of another language", "tank.mo", 7)
+LEVEL, COUNT = refer_to_own_variable("level"), refer_to_own_variable("count")
+RATE = refer_to(Reference(0, "rate", is_parameter=True, is_relative=True))
+
+
+def tanks(rates):
+    """Tanks that drain, and are refilled at half their level. No Python component is involved."""
+    count = len(rates)
+    variables = VariableInfo("level", "m", "variable"), VariableInfo("count", None, "discrete")
+    own = Declarations("Tank", variables, (ParameterInfo("rate", "1/s", low=0),))
+    root = Declarations("Plant", (), ())
+    paths, which = ["", *(f"tank[{k + 1}]" for k in range(count))], indices([0] + [1] * count)
+    starts = indices([0, *range(count)])
+    names = Names("plant", paths, [root, own], which, 2 * starts, 3 + starts, 2 * count, 3 + count)
+    names.identities = np.arange(count + 1)
+    outlines = [Outline("Plant", (), 0), Outline("Tank", (), 0)]
+    topology = replace(Topology.empty(), paths=paths, parents=which - 1)
+    topology = replace(topology, outlines=outlines, outline_of=which)
+    refill = (
+        ir.Assignment(LEVEL, nodes.ONE),
+        ir.Assignment(COUNT, nodes.apply("pre", COUNT) + nodes.ONE),
+    )
+    tank = ir.Class(
+        own,
+        np.arange(1, count + 1),
+        starts={"level": 1.0},
+        equations=[ir.Equation(nodes.derivative_of(LEVEL), -RATE * LEVEL, LINE)],
+        when_clauses=[
+            ir.WhenClause(nodes.apply("lt", LEVEL, nodes.constant(0.5)), refill, (), LINE)
+        ],
+    )
+    return ir.Model(names, topology, [ir.Class(root, indices([0])), tank], np.array(rates, float))
+
+
+def test_a_model_that_is_written_in_the_ir_runs():
+    rates = [1.0, 2.5, 4.0]
+    validate_model(model := tanks(rates))
+    final = ac.simulate(ac.Model(lower_model(model)), 2).final
+    refills, rest = np.divmod(2 * np.array(rates), math.log(2))
+    assert list(final["tank[*].count"]) == list(refills)
+    assert_follows(final["tank[*].level"], np.exp(-rest), 1e-4)
+
+
+def test_bindings_and_initial_values_count_from_their_own_part():
+    model = tanks([0.1, math.nan])
+    first_rate = refer_to(Reference(1, "rate", is_parameter=True, is_relative=False))
+    model.bindings[4] = ir.Binding(2, nodes.TWO * first_rate)
+    model.initial[2 * ORDERS] = ir.Binding(2, nodes.constant(20) * RATE)
+    validate_model(model)
+    final = ac.simulate(ac.Model(lower_model(model)), 1).final
+    assert final["tank[2].level"] == pytest.approx(4 * math.exp(-0.2), rel=1e-5)
+
+
+def test_equations_stand_once_for_each_class():
+    def ladder(count):
+        m = ac.System()
+        m.r = [el.Resistor(R=k + 1) for k in range(count)]
+        return translate_system(m)
+
+    small, large = ladder(2), ladder(300)
+    assert [cls.equations for cls in small.classes] == [cls.equations for cls in large.classes]
+    assert sorted(len(cls.instances) for cls in large.classes) == [1, 300]
+
+
+def test_the_ir_keeps_no_python_part_alive():
+    m = rc(v=blocks.Sine(amplitude=1, f=50))
+    m.r.R = 2 * m.c.C
+    count = sum(isinstance(each, el.Resistor) for each in gc.get_objects())
+    model = translate_system(m)
+    del m
+    gc.collect()
+    assert sum(isinstance(each, el.Resistor) for each in gc.get_objects()) <= count - 1
+    assert lower_model(model).row_count > 0
+
+
+@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.py")), ids=lambda file: file.stem)
+def test_each_example_gives_a_valid_ir(file):
+    found = runpy.run_path(str(file))["model"]
+    validate_model(model := translate_system(found() if callable(found) else found))
+    text = "\n".join(dump_model(model))
+    assert all(f"\n  {path}: " in text for path in model.names.paths[1:])
+
+
+def change_tank(**fields):
+    def change(model):
+        model.classes[1] = replace(model.classes[1], **fields)
+
+    return change
+
+
+def add_equation(left, right=nodes.ZERO, is_discrete=False):
+    return change_tank(equations=[ir.Equation(left, right, LINE, is_discrete)])
+
+
+PIN = ir.ConnectorType("Pin", ("v", "i"), ("v",), ("i",))
+FAULTS = {
+    "exactly one class": change_tank(instances=indices([1])),
+    "after its parent": lambda model: model.topology.parents.fill(2),
+    "without a gap": lambda model: model.names.variable_base.fill(0),
+    "to depth names no variable": add_equation(refer_to_own_variable("depth")),
+    "to rate names no variable": add_equation(refer_to_own_variable("rate")),
+    "to level names no variable": add_equation(refer_to(Reference(1, "level", False, True))),
+    "no table 0": add_equation(refer_to_table(0)),
+    "partner.v means nothing": add_equation(refer_to_partner("v")),
+    "no operation symbol": add_equation(ac.Variable()._node),
+    "no operation sin with 2": add_equation(nodes.verbatim("sin", LEVEL, LEVEL)),
+    "must be a discrete variable": add_equation(LEVEL, is_discrete=True),
+    "level changes during a run": change_tank(starts={"level": COUNT}),
+    "rate has a start value": change_tank(starts={"rate": 1.0}),
+    "target of an assignment": change_tank(
+        when_clauses=[ir.WhenClause(COUNT, (ir.Assignment(RATE, nodes.ONE),), (), LINE)]
+    ),
+    "connector p must be declared": change_tank(connectors=[ir.Connector("p", PIN)]),
+    "overconstrained connectors": change_tank(links=[("p",)]),
+    "must drive an input or an output": lambda model: model.signals.update({0: 2}),
+    "only an input": lambda model: model.inputs.update({0: ir.Binding(1, 1.0)}),
+    "names no parameter": lambda model: model.bindings.update({9: ir.Binding(1, RATE)}),
+    "an initial value, changes": lambda model: model.initial.update({0: ir.Binding(1, COUNT)}),
+}
+
+
+@pytest.mark.parametrize("words", FAULTS)
+def test_the_validator_names_the_broken_rule(words):
+    FAULTS[words](model := tanks([1.0, 2.0]))
+    assert words in message_of(lambda: validate_model(model))
+
+
+def test_the_validator_refuses_a_connection_between_two_domains():
+    model = translate_system(rc())
+    resistor = next(cls for cls in model.classes if cls.declarations.class_name == "Resistor")
+    is_resistor = model.topology.end_part == resistor.instances[0]
+    model.topology.end_port[is_resistor] = [c.name for c in resistor.connectors].index("heat_port")
+    assert "different types" in message_of(lambda: validate_model(model))
+
+
+def test_the_dump_shows_all_of_a_model():
+    assert "\n".join(dump_model(tanks([1.0, 2.5]))).splitlines() == [
+        "model plant",
+        "",
+        "class Plant  // 1 instance",
+        "",
+        "class Tank  // 2 instances",
+        "  parameter rate [1/s], min 0",
+        "  variable level [m], start 1",
+        "  discrete count",
+        "  equation der(level) = -rate * level  // tank.mo:7",
+        "  when level < 0.5  // tank.mo:7",
+        "    level := 1",
+        "    count := pre(count) + 1",
+        "",
+        "instances",
+        "  (model): Plant()  // variables 0:0, parameters 3:3",
+        "  tank[1]: Tank(rate = 1)  // variables 0:2, parameters 3:4",
+        "  tank[2]: Tank(rate = 2.5)  // variables 2:4, parameters 4:5",
+    ]
+
+
+def test_the_command_dumps_a_model_that_does_not_compile(tmp_path, capsys):
+    (file := tmp_path / "broken.py").write_text(
+        "import acausal as ac\n"
+        "class Broken(ac.Component):\n"
+        "    x, y = ac.Variable(), ac.Variable()\n"
+        "    def equations(self):\n"
+        "        yield ac.der(self.x) == self.y\n"
+        "model = Broken()\n"
+    )
+    assert main(["check", str(file), "--dump"]) != 0
+    printed = capsys.readouterr()
+    assert "equation der(x) = y  // broken.py:5" in printed.out
+    assert "1 too few" in printed.err
+
+
+@pytest.mark.parametrize("drag", [0.0, 0.5])
+def test_sign_has_its_event_whatever_else_the_equation_holds(drag):
+    def equations(self):
+        yield ac.der(self.x) == -1
+        yield ac.der(self.y) == ac.sign(self.x) + self.drag * abs(self.x)
+
+    result = ac.simulate(dae(equations, x=1.0, y=0.0, drag=ac.Parameter(default=drag)), 3)
+    assert [event.time for event in result.events] == pytest.approx([1.0], abs=1e-7)
+    assert result.final["y"] == pytest.approx(-1 + 2.5 * drag, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "outflow",
+    [
+        lambda h: ac.sign(h) * ac.sqrt(abs(h)),
+        lambda h: ac.sqrt(4 * abs(h)) * (ac.sign(h) / 2),
+        lambda h: ac.sign(h) * abs(h) ** 0.5,
+    ],
+)
+def test_sign_has_no_event_in_a_product_without_a_jump(outflow):
+    def equations(self):
+        yield ac.der(self.h) == -outflow(self.h)
+
+    result = ac.simulate(dae(equations, h=1.0), 3)
+    assert len(result.events) == 0
+    assert_follows(result["h"], np.maximum(1 - result.t / 2, 0) ** 2)
