@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 import traceback
 import warnings
@@ -34,6 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         where = "" if time is None else f" at t = {time:.7g} s"
         print(f"Interrupted{where}.", file=sys.stderr)
         return _INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough, as in `acausal check --dump | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())  # for Python's last flush
+        return _FAILED
     except Exception as error:
         if options.traceback:
             raise
