@@ -1,45 +1,43 @@
-"""What the inputs of a run's delays have been, and how a later run goes on with that."""
+"""Sets up the delays of a run, and hands their history to a later run that goes on from it."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, Ints, floats, ints
-from acausal.core.errors import ModelError
+from acausal.core.errors import ModelError, warn
 from acausal.runtime.delays import DelayBuffer
 from acausal.runtime.polynomials import TERMS
+from acausal.runtime.problem import TIME, Problem
+from acausal.simulation.program import Program
 
 _SAME_TIME = 1e-14  # of the times that are compared
+_MANY_STEPS = 5e6
 
 
 class History(NamedTuple):
-    """Piecewise polynomials, as `solver.delays` stores them, with a column for each delay."""
+    """The past inputs of the delays, as piecewise polynomials with a column for each delay."""
 
     starts: Floats
     lengths: Floats
     terms: Floats
     jumps: Ints
     known_from: float
-    """Earlier pieces were forgotten. Minus infinity if the first piece is that before the start."""
+    """Earlier pieces were forgotten. It is minus infinity if none were."""
 
     @classmethod
     def of(cls, delays: DelayBuffer) -> History:
-        """Return the pieces that a run has stored so far."""
         size, count = delays.size, delays.count
-        return cls(
-            delays.starts[:size],
-            delays.lengths[:size],
-            delays.terms[: size * count * TERMS].reshape(size, count, TERMS),
-            delays.jumps[: size * count].reshape(size, count),
-            delays.known_from,
-        )
+        terms = delays.terms[: size * count * TERMS].reshape(size, count, TERMS)
+        jumps = delays.jumps[: size * count].reshape(size, count)
+        return cls(delays.starts[:size], delays.lengths[:size], terms, jumps, delays.known_from)
 
     def cut(self, time: float, new_time: float) -> History:
-        """Return the pieces before `time`, on a clock that then shows `new_time`."""
+        """Return the pieces before `time`, shifted so that they end at `new_time`."""
         size, shift = max(int(self.starts.searchsorted(time)), 1), new_time - time
         pieces = self.lengths[:size], self.terms[:size], self.jumps[:size]
         return History(self.starts[:size] + shift, *pieces, self.known_from + shift)
@@ -47,29 +45,26 @@ class History(NamedTuple):
     def evaluate(self, pieces: Indices, columns: Indices, times: Floats) -> Floats:
         """Return the value of each column at its time, on its piece."""
         u = np.clip((times - self.starts[pieces]) / self.lengths[pieces] - 1, -1, 0)
-        terms = self.terms[pieces, columns].T
-        return floats(np.polynomial.polynomial.polyval(u, terms, tensor=False))
+        return floats(
+            np.polynomial.polynomial.polyval(u, self.terms[pieces, columns].T, tensor=False)
+        )
 
 
 class Past(NamedTuple):
-    """The history of the delays of the model `flat`, up to the start of a run that goes on."""
+    """The history of the delays of the model `flat`, and their outputs at its end."""
 
     flat: FlatModel
     history: History
     outputs: Floats
-    """What came out of each delay at that time."""
 
 
 class Continued(NamedTuple):
-    """The delays of a run that have a past."""
+    """The delays that have a past, their columns in it, and the pieces and values they read."""
 
     numbers: Indices
     columns: Indices
-    """In the history."""
     pieces: Indices
-    """Those that they read at the start,"""
     outputs: Floats
-    """and the values there."""
 
 
 def match_delays(old: FlatModel, new: FlatModel) -> Indices:
@@ -84,16 +79,18 @@ def match_delays(old: FlatModel, new: FlatModel) -> Indices:
         others = earlier.get(path, {})
         is_appended = all(a == b for a, b in zip(own.values(), others.values(), strict=False))
         if len(own) != len(others) and not is_appended:
-            lines = [
+            raise ModelError(
                 "The result to go on from has other delays in the same part, so it is not clear "
-                "which past belongs to these:",
-                *describe_held(new, new.events.delays.position[list(own)]),
-                "Give each delay a part of its own, such as blocks.FixedDelay.",
-            ]
-            raise ModelError("\n".join(lines))
+                f"which past belongs to these:\n{describe_delays(new, list(own))}\n"
+                "Give each delay a part of its own, such as blocks.FixedDelay."
+            )
         for number, other in zip(own, others, strict=False):
             matches[number] = other
     return matches
+
+
+def describe_delays(flat: FlatModel, chosen: Any) -> str:
+    return "\n".join(describe_held(flat, flat.events.delays.position[chosen]))
 
 
 def _group_by_part(flat: FlatModel) -> dict[str, dict[int, str]]:
@@ -112,33 +109,57 @@ def continue_delays(flat: FlatModel, p: Floats, past: Past, start: float) -> Con
     columns, seconds = matches[numbers], p[table.seconds[numbers]]
     then, blur = start - seconds, _SAME_TIME * (abs(start) + seconds)
     if (is_unknown := then + blur < history.known_from).any():
-        lines = [
+        raise ModelError(
             f"The result to go on from holds only the last {start - history.known_from:g} s of the "
-            "past, and these delays now look further back:",
-            *describe_held(flat, table.position[numbers[is_unknown]]),
-            "Give them their longest time in the earlier run.",
-        ]
-        raise ModelError("\n".join(lines))
+            "past, and these delays now look further back:\n"
+            f"{describe_delays(flat, numbers[is_unknown])}\n"
+            "Give them their longest time in the earlier run."
+        )
     # A jump may arrive at this very instant. The earlier output shows whether it has passed.
-    before, after = (
-        np.maximum(history.starts.searchsorted(then + side) - 1, 0) for side in (-blur, blur)
-    )
+    before, after = np.maximum(history.starts.searchsorted([then - blur, then + blur]) - 1, 0)
     early, late = (history.evaluate(pieces, columns, then) for pieces in (before, after))
     has_passed = abs(late - past.outputs[columns]) <= abs(early - past.outputs[columns])
     pieces, outputs = np.where(has_passed, after, before), np.where(has_passed, late, early)
     return Continued(numbers, columns, pieces, outputs)
 
 
-def load_history(delays: DelayBuffer, history: History, continued: Continued) -> None:
-    """Put the history in the place of the first piece. Other delays keep that piece's value."""
-    size, (numbers, columns, pieces, _) = len(history.starts), continued
-    terms = np.tile(delays.terms.reshape(1, delays.count, TERMS), (size, 1, 1))
-    jumps = np.zeros((size, delays.count))
-    terms[:, numbers], jumps[:, numbers] = history.terms[:, columns], history.jumps[:, columns]
-    delays.starts, delays.lengths = history.starts.copy(), history.lengths.copy()
-    delays.terms, delays.jumps = terms.ravel(), ints(jumps.ravel())
-    delays.size = delays.capacity = size
-    delays.known_from = history.known_from
-    for read in (delays.first, delays.last, delays.cursor):
-        read[:] = size - 1
-        read[numbers] = pieces
+def attach_delays(
+    program: Program, problem: Problem, p: Floats, span: float, past: Past | None
+) -> None:
+    """Give the problem its delays. Without a past, their inputs were always as they are now."""
+    flat, table, delays = program.flat, program.flat.events.delays, DelayBuffer()
+    delays.count = count = len(table.slot)
+    delays.positions, delays.seconds = ints(table.position), p[table.seconds]
+    if len(wrong := np.flatnonzero(~(delays.seconds >= 0))):
+        opening = f"ac.delay cannot look ahead: its time is {delays.seconds[wrong[0]]:g} s."
+        raise ModelError(f"{opening}\n{describe_delays(flat, wrong)}")
+    steps = (span if np.isfinite(span) else 0.0) / np.where(
+        delays.seconds > 0, delays.seconds, np.inf
+    )
+    if steps.max() > _MANY_STEPS:
+        warn(
+            f"No step is longer than a delay, so this run takes over {steps.max():.0e} steps:\n"
+            f"{describe_delays(flat, steps > _MANY_STEPS)}\n"
+            "Leave so short a delay out, or use a first-order lag."
+        )
+    delays.places, delays.scales, delays.offsets = program.system.aliases_of(table.slot, p)
+    values = delays.scales * problem.z[delays.places] + delays.offsets
+    size = delays.size = delays.capacity = len(past.history.starts) if past else 1
+    terms, jumps = np.zeros((size, count, TERMS)), np.zeros((size, count), dtype=np.int32)
+    terms[:, :, 0], pieces = values, np.full(count, size - 1, dtype=np.int32)
+    delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
+    if past:
+        history, (own, columns, first, outputs) = (
+            past.history,
+            continue_delays(flat, p, past, problem.clock[TIME]),
+        )
+        terms[:, own], jumps[:, own] = history.terms[:, columns], history.jumps[:, columns]
+        delays.starts, delays.lengths = history.starts.copy(), history.lengths.copy()
+        delays.known_from, pieces[own], values[own] = history.known_from, first, outputs
+    delays.terms, delays.jumps = terms.ravel(), jumps.ravel()
+    delays.first, delays.last, delays.cursor = pieces, pieces.copy(), pieces.copy()
+    delays.allocate(0, "sens_terms", "shifts")
+    problem.clock[table.position] = values
+    problem.clock[table.is_direct] = problem.clock[table.is_direct + 1] = delays.seconds == 0
+    problem.move_to(problem.point)
+    problem.delays, problem.has_delays = delays, 1

@@ -17,10 +17,9 @@ from acausal.core.errors import ModelError, collected_warnings, counted
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_part_paths
 from acausal.frontends.python.translation.selection import Rule, read_rules
-from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.validity import check_parameters
 from acausal.simulation.flattening import flatten
-from acausal.simulation.initialization.consistent_start import Start, find_start
+from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model_summary import list_parts, summarise
 from acausal.simulation.overrides import evaluate_conditions
@@ -52,9 +51,7 @@ class Model(Shown):
     @property
     def states(self) -> list[str]:
         """The paths of the states at the start."""
-        program = self._programs.default[0]
-        places = self._start[1].states.free if program.has_constraints else program.candidates
-        return [program.path(place) for place in places]
+        return list(self._states)
 
     @property
     def index(self) -> int:
@@ -68,7 +65,7 @@ class Model(Shown):
 
     def summary(self) -> str:
         """Return a text on the sizes, the states, the start values, and what the compiler did."""
-        return summarise(self._programs.default[0], *self._start)
+        return summarise(*self._programs.default, self._make_default_settings())
 
     def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
         """Return a graph of the parts, with an edge for each connection and each signal."""
@@ -113,13 +110,19 @@ class Model(Shown):
         flat = flat_of(self)
         return Card(flat.names.title, self._describe_size(), [list_parts(flat)])
 
-    @functools.cached_property
-    def _start(self) -> tuple[Problem, Start]:
-        flat, (program, p) = flat_of(self), self._programs.default
+    def _make_default_settings(self) -> Settings:
+        flat, p = flat_of(self), self._programs.default[1]
         initial = evaluate_conditions(flat.names, flat.initial, p)
-        settings = Settings(initial=initial, guess=evaluate_conditions(flat.names, flat.guess, p))
-        problem = new_problem(program, p, settings)
-        return problem, find_start(program, problem, p, settings)
+        return Settings(initial=initial, guess=evaluate_conditions(flat.names, flat.guess, p))
+
+    @functools.cached_property
+    def _states(self) -> list[str]:
+        program, p = self._programs.default
+        places = program.candidates
+        if program.has_constraints:
+            settings = self._make_default_settings()
+            places = find_start(program, new_problem(program, p, settings), p, settings).states.free
+        return [program.path(place) for place in places]
 
 
 # The rest of the engine reaches a model through these functions, so users see no more members.

@@ -1,4 +1,4 @@
-"""What a model says of itself: the text of `Model.summary()`, and its tables in a notebook."""
+"""Describes a model: the text of `Model.summary()`, and its table in a notebook."""
 
 from __future__ import annotations
 
@@ -11,44 +11,46 @@ from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.closures import describe_redundancy
 from acausal.compiler.structure.diagnostics import describe_islands
-from acausal.core.arrays import positions
+from acausal.core.arrays import Floats
 from acausal.core.cards import Listing
 from acausal.core.errors import counted, listing
 from acausal.ir.topology import Topology
 from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.equation_errors import describe_values
-from acausal.simulation.initialization.consistent_start import Start
+from acausal.simulation.initialization.consistent_start import Start, find_start
+from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.program import Program
+from acausal.simulation.settings import Settings
 from acausal.sparse.matching import match
 
 
-def summarise(program: Program, problem: Problem, start: Start) -> str:
-    flat, system = program.flat, program.system
-    states = start.states.free
-    state_paths = listing([program.path(place) for place in states[:8]], total=len(states))
-    derivatives = int(system.differentiations.sum())
+def summarise(program: Program, p: Floats, settings: Settings) -> str:
+    """Find the start for these settings, and return a text on it and on the program."""
+    program.compile()
+    flat, system, problem = program.flat, program.system, new_problem(program, p, settings)
+    start = find_start(program, problem, p, settings)
+    states, derivatives = start.states.free, int(system.differentiations.sum())
     rows = {
-        "parts": _parts(program),
+        "parts": _describe_parts(program),
         "equations": f"{flat.row_count:,} in {counted(len(flat.batches), 'shape')}",
         "parameters": f"{len(flat.parameters.named):,}",
         "index": f"{system.index}",
-        "differentiated": _differentiated(program),
+        "differentiated": _describe_differentiated(program),
         "eliminated": counted(flat.row_count + derivatives - system.row_count, "equation"),
         "solved each step": f"{counted(system.row_count, 'unknown')}, by "
         f"{counted(len(system.groups), 'native loop')}, "
         f"{'linear' if problem.is_linear else 'nonlinear'}",
-        "blocks": _blocks(program, start),
-        "states": f"{len(states):,}: {state_paths}" if len(states) else "none",
+        "blocks": _describe_blocks(problem, start),
+        "states": f"{len(states):,}: {program.list_paths(states)}" if len(states) else "none",
         "default starts": describe_values(program, problem.z, start.defaulted, 8) or "none",
     }
     if (levels := flat.names.levels).choices:
         rows["levels"] = str(levels)
     if levels.dropped:
-        rows["dropped connections"] = (
-            f"to {listing(levels.dropped, 12)}; the active parts lack these"
-        )
+        dropped = listing(levels.dropped, 12)
+        rows["dropped connections"] = f"to {dropped}; the active parts lack these"
     if flat.events:
-        rows["events"] = _events(flat.events)
+        rows["events"] = _describe_events(flat.events)
     if system.combined_rows:
         rows["hidden constraints"] = f"{system.combined_rows:,}, found by exact elimination"
     if flat.mechanism.loops:
@@ -65,25 +67,25 @@ def summarise(program: Program, problem: Problem, start: Start) -> str:
 
 
 def list_parts(flat: FlatModel) -> Listing:
-    """The outermost parts, of which an array takes one row, and the levels in use."""
+    """Return a table of the outermost parts and their levels. An array takes one row."""
     topology, parts = flat.topology, defaultdict[str, list[int]](list)
     for part in np.flatnonzero(topology.parents == 0).tolist():
         name, bracket, _ = topology.paths[part].partition("[")
-        parts[name + "[*]" * bool(bracket)].append(part)
-    rows = (_overview_row(topology, name, own) for name, own in parts.items())
+        parts[f"{name}[*]" if bracket else name].append(part)
+    rows = (_describe_outer_part(topology, name, own) for name, own in parts.items())
     return Listing(("part", "class", "level", "domains"), rows, len(parts))
 
 
-def _overview_row(topology: Topology, name: str, parts: list[int]) -> tuple[str, ...]:
+def _describe_outer_part(topology: Topology, name: str, parts: list[int]) -> tuple[str, ...]:
     outlines = [topology.outlines[k] for k in np.unique(topology.outline_of[parts])]
     classes = ", ".join(dict.fromkeys(outline.class_name for outline in outlines))
     levels = dict.fromkeys(topology.levels[part] for part in parts if part in topology.levels)
     domains = dict.fromkeys(domain.name for outline in outlines for domain in outline.domains)
-    count = f"{len(parts):,} × " * name.endswith("]")
+    count = f"{len(parts):,} × " if name.endswith("]") else ""
     return name, count + classes, ", ".join(levels), ", ".join(domains)
 
 
-def _parts(program: Program) -> str:
+def _describe_parts(program: Program) -> str:
     names = program.flat.names
     classes: Counter[str] = Counter()
     counts = np.bincount(names.declarations_of[1:], minlength=len(names.declarations))
@@ -94,7 +96,7 @@ def _parts(program: Program) -> str:
     return f"{classes.total():,}: {common}" if classes else "none"
 
 
-def _events(events: Events) -> str:
+def _describe_events(events: Events) -> str:
     counts = {
         "located condition": len(events.switches.position),
         "scheduled condition": len(events.timers.position),
@@ -106,7 +108,7 @@ def _events(events: Events) -> str:
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
-def _differentiated(program: Program) -> str:
+def _describe_differentiated(program: Program) -> str:
     flat = program.flat
     rows = np.flatnonzero(program.system.differentiations)
     parts = np.setdiff1d(flat.row_part[rows], [-1])
@@ -115,14 +117,14 @@ def _differentiated(program: Program) -> str:
     return counted(len(rows), "equation") + where
 
 
-def _blocks(program: Program, start: Start) -> str:
-    """The blocks in which everything else follows from the states."""
-    kernels, size = program.kernels, program.system.row_count
-    slots = start.consistency.unknowns.astype(np.int64)
-    columns = positions(len(program.system.unknowns), slots)[kernels.entry_slots]
-    matching = match(kernels.entry_rows[columns >= 0], columns[columns >= 0], (size, size))
+def _describe_blocks(problem: Problem, start: Start) -> str:
+    """Describe the blocks of equations that give all other unknowns from the states."""
+    size = problem.row_count
+    _, rows, columns = problem.select_entries(np.arange(size), start.consistency.unknowns)
+    matching = match(rows, columns, (size, size))
     if size == 0 or not matching.is_perfect:
         return "none"
     sizes = np.bincount(matching.blocks())
     loops = counted(int((sizes > 1).sum()), "algebraic loop")
-    return f"{len(sizes):,}, with {loops}" + f", of at most {sizes.max():,}" * bool(sizes.max() > 1)
+    largest = f", of at most {sizes.max():,}" if sizes.max() > 1 else ""
+    return f"{len(sizes):,}, with {loops}{largest}"

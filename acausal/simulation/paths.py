@@ -15,7 +15,7 @@ from acausal.frontends.python.translation.paths import (
     match_members,
     match_slots,
 )
-from acausal.ir.names import ORDERS
+from acausal.ir.names import ORDERS, Names
 from acausal.simulation.program import Located, Program
 
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
@@ -87,5 +87,17 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
         if not all(isinstance(name, str) for name in given):
             given = list_patterns(given)
         return program.remember("outputs", select, *given)
+    except ModelError as error:
+        raise ModelError(f"In outputs=: {error}") from None
+
+
+def check_output_names(names: Names, outputs: list[str]) -> None:
+    """Raise unless each name in `outputs=` exists. This needs no compiled program."""
+    try:
+        for path in [path for name in outputs for path in find_paths(names, name)[0]]:
+            if path.startswith("der("):
+                match_slots(names, path)
+            elif not (is_pattern(names, path) and names.match(path, parameters=True)):
+                match_members(names, path)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None

@@ -10,13 +10,12 @@ import numpy as np
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
-from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.core.errors import ModelError, listing
 from acausal.ir.names import ORDERS, Names
 from acausal.results.events import Violation
 from acausal.runtime.problem import STILL
-from acausal.simulation.delay_history import Past, match_delays
+from acausal.simulation.delay_history import Past, describe_delays, match_delays
 from acausal.simulation.diagnostics.validity import check_parameters
 from acausal.simulation.model import Model, flat_of, programs_of
 from acausal.simulation.overrides import (
@@ -200,12 +199,10 @@ def _find_past(
     if settings.past:
         is_lost = (match_delays(settings.past.flat, flat) >= 0) & ~is_matched
         if is_lost.any() and is_matched.any():
-            lines = [
-                "Only one result in initial= can give delays their past, and the last lacks these:",
-                *describe_held(flat, delays.position[is_lost]),
-                "Go on from one run that has all the delays.",
-            ]
-            raise ModelError("\n".join(lines))
+            raise ModelError(
+                "Only one result in initial= can give delays their past, and the last lacks these:"
+                f"\n{describe_delays(flat, is_lost)}\nGo on from one run that has all the delays."
+            )
     if not is_matched.any():
         return settings.past
     if record.settings.frozen_at is not None:  # in a steady state, the past is the present

@@ -1,4 +1,4 @@
-"""The progress bar of long runs."""
+"""Shows the progress bar of long runs."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ _PATIENCE = 1.0  # seconds before a bar appears
 
 
 class Progress:
-    """Shows itself only once a run has taken a while, and by default only to a person."""
+    """A bar that appears once a run has taken a while, by default only if a person is watching."""
 
     def __init__(self, title: str, start: float, stop: float, wanted: bool | None) -> None:
-        self._title, self._start, self._stop = title, start, stop
-        self._is_wanted = wanted
+        self._title, self._start, self._stop, self._is_wanted = title, start, stop, wanted
         self._due = time.perf_counter() + _PATIENCE
         self._bar: Any = None
 

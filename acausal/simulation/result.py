@@ -27,8 +27,7 @@ from acausal.simulation.program import Located
 from acausal.simulation.run_provenance import describe_provenance, find_tables_read
 from acausal.simulation.settings import check_number, check_positive
 from acausal.simulation.stepping.event_recording import tabulate_events
-from acausal.simulation.stepping.recording import Recording
-from acausal.simulation.stepping.replays import collect_event_values, compute_scenes
+from acausal.simulation.stepping.recording import Recording, collect_event_values, compute_scenes
 from acausal.simulation.stepping.surveyed_runs import SurveyStatistics, find_roots
 from acausal.tables.piecewise import is_handle
 

@@ -17,6 +17,7 @@ from acausal.simulation.delay_history import Past
 from acausal.sparse import suitesparse
 from acausal.tables.piecewise import Piecewise
 
+SOLVERS = "auto", "bdf", "radau"
 LINEAR_SOLVERS = "auto", "builtin", "cholmod", "klu", "amd"
 EVEN_TIMES = 501  # by default, before more are added
 
@@ -104,7 +105,7 @@ def check_positive(value: object, name: str, unit: str | None = None) -> float:
 def with_method(
     settings: Settings, solver: str, rtol: object, atol: object, max_step: object
 ) -> Settings:
-    if solver not in ("auto", "bdf", "radau"):
+    if solver not in SOLVERS:
         raise ModelError(f"solver={solver!r} is not available; there are 'auto', 'bdf', 'radau'.")
     relative = check_positive(rtol, "rtol")
     if not _MIN_RTOL <= relative < 1:

@@ -33,10 +33,12 @@ from acausal.simulation.settings import (
     with_linear_solver,
     with_method,
 )
-from acausal.simulation.stepping.adaptive_tolerances import compile_rounding_bounds
+from acausal.simulation.stepping.error_control import (
+    compile_rounding_bounds,
+    compile_step_arguments,
+)
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.method_selection import choose_first_method
-from acausal.simulation.stepping.pulse_guard import compile_step_arguments
 from acausal.simulation.stepping.recording import Recording
 from acausal.simulation.stepping.surveyed_runs import (
     ResolvingIntegration,

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import acausal as ac
 from acausal.io import events
 from acausal.simulation.stepping import event_recording as event_log
-from acausal.simulation.stepping import replays as event_values
+from acausal.simulation.stepping import recording as event_values
 
 each_format = pytest.mark.parametrize("name", ["run.csv", "run.npz", "run.mat"])
 

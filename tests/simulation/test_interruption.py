@@ -77,7 +77,9 @@ def test_the_search_for_a_start_stops(polls):
 
 
 def test_the_search_for_the_slowest_poles_stops(cube, polls):
-    polls.when = lambda lu: "slowest_poles" in [each.name for each in traceback.extract_stack()]
+    polls.when = lambda lu: (
+        "find_slowest_poles" in [each.name for each in traceback.extract_stack()]
+    )
     with pytest.raises(KeyboardInterrupt):
         ac.steady_state(cube, parameters={"heater.Q_flow": 0}).poles()
     assert len(polls) == polls.last

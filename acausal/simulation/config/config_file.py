@@ -1,4 +1,4 @@
-"""Reads the file, and refuses what is wrong whatever the model."""
+"""Reads the TOML file of a run, and refuses what is wrong in it whatever the model."""
 
 from __future__ import annotations
 
@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from acausal.core.errors import AcausalError, DataError, did_you_mean
-from acausal.simulation.config.run_config import FILES, OPTIONS, SECTIONS, Config, shown, typed
+from acausal.simulation.config.run_config import FILES, OPTIONS, SECTIONS, Config
+from acausal.simulation.settings import SOLVERS, Settings, check_number, with_method
 from acausal.tables.table import Table
 
 FORMAT = 1
 _GROUPS = "solver", "run", "simulation"
 _SYNONYMS = {"method": "solver", "keep": "outputs"}
+_TYPE_NAMES: dict[type, str] = {str: "a text", int: "a whole number", float: "a number"}
+_TYPE_NAMES |= {bool: "true or false", list: "a list", dict: "a TOML table"}
 
 # The keys of a table, and the types that each takes.
 _TABLE_KEYS: dict[str, tuple[type, ...]] = {
@@ -43,16 +46,20 @@ _FILE_KEYS = _TABLE_KEYS | {
 
 
 def read_config(file: str | Path) -> Config:
-    """Raises a `DataError` that names the file and the key."""
-    reader = _Reader(Path(file))
-    document = _document(Path(file))
-    with reader.at("format"):
-        _check_format(document.pop("format", FORMAT))
+    """Read a configuration. An error in it raises a `DataError` that names the file and the key."""
+    reader, document = _ConfigReader(Path(file)), _load(Path(file))
+    with reader.blame("format"):
+        if type(version := document.pop("format", FORMAT)) is not int or version < 1:
+            raise DataError(f"it takes a whole number such as {FORMAT}, not {_describe(version)}")
+        if version > FORMAT:
+            raise DataError(
+                f"it has format {version}, and this version reads up to {FORMAT}. Upgrade acausal"
+            )
     reader.read(document, "")
     return reader.config
 
 
-def _document(file: Path) -> dict[str, Any]:
+def _load(file: Path) -> dict[str, Any]:
     try:
         data = file.read_bytes()
         is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -66,10 +73,12 @@ def _document(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise DataError(f"{file} is not valid TOML: {error}.{_syntax_hint(text, error)}") from None
+        raise DataError(
+            f"{file} is not valid TOML: {error}.{_suggest_syntax(text, error)}"
+        ) from None
 
 
-def _syntax_hint(text: str, error: Exception) -> str:
+def _suggest_syntax(text: str, error: Exception) -> str:
     found, lines = re.search(r"at line (\d+)", str(error)), text.rstrip().split("\n")
     line = lines[min(int(found[1]), len(lines)) - 1 if found else -1].strip()
     if re.search("overwrite|twice|Duplicate|redefine|mutate", str(error)):
@@ -81,26 +90,52 @@ def _syntax_hint(text: str, error: Exception) -> str:
     return f"\n  {line[:200]}\n{hint}"
 
 
-def _check_format(version: Any) -> None:
-    if type(version) is not int or version < 1:
-        raise DataError(f"it takes a whole number such as {FORMAT}, not {shown(version)}")
-    if version > FORMAT:
+def _describe(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return _TYPE_NAMES[type(value)] if value else "an empty one"
+    return repr(value) if isinstance(value, str) else str(value).lower()
+
+
+def _check_type(value: Any, types: tuple[type, ...], subject: str = "it") -> Any:
+    if type(value) not in types:
+        wanted = [_TYPE_NAMES[each] for each in types if each is not int or float not in types]
+        raise DataError(f"{subject} takes {' or '.join(wanted)}, not {_describe(value)}")
+    return value
+
+
+def _convert_option(name: str, value: Any) -> Any:
+    is_list, quantity = isinstance(value, list) and value, (int, float, str)
+    if name in ("start", "stop"):
+        return check_number(_check_type(value, quantity), name, "s")
+    if name in ("rtol", "atol", "max_step"):
+        given = {"rtol": 1e-6, "atol": None, "max_step": None, name: _check_type(value, quantity)}
+        return getattr(with_method(Settings(), "auto", **given), name)
+    if name == "outputs":
+        return [_check_type(path, (str,), "each entry") for path in (value if is_list else [value])]
+    if name == "times" and is_list:
+        return [check_number(_check_type(each, quantity), name, "s") for each in value]
+    if name == "times" and value != "steps" and not (type(value) is int and value >= 2):
         raise DataError(
-            f"it has format {version}, and this version reads up to {FORMAT}. Upgrade acausal"
+            f'it takes a count from 2, a list of times or "steps", not {_describe(value)}'
         )
+    if name == "solver" and _check_type(value, (str,)).lower() not in SOLVERS:
+        raise DataError(f"there is no solver {value!r}.{did_you_mean(value, SOLVERS)}")
+    if name in FILES and not _check_type(value, (str,)):
+        raise DataError("it takes the name of a file")
+    return value.lower() if name == "solver" else value
 
 
-class _Reader:
+class _ConfigReader:
     def __init__(self, file: Path) -> None:
         self.config, self._folder = Config(file=file), file.parent
         self._places: dict[object, str] = {}
 
     @contextlib.contextmanager
-    def at(self, key: str) -> Iterator[None]:
+    def blame(self, key: str) -> Iterator[None]:
         try:
             yield
         except AcausalError as error:
-            raise DataError(self.config.fault(key, str(error))) from None
+            raise DataError(self.config.describe_fault(key, str(error))) from None
 
     def read(self, entries: dict[str, Any], heading: str) -> None:
         for key, value in entries.items():
@@ -112,11 +147,12 @@ class _Reader:
             elif key == "initial":
                 self._read_initial(value, place)
             elif key in SECTIONS:
-                getattr(self.config, key).update(self._section(key, value, key))
+                getattr(self.config, key).update(self._read_section(key, value, key))
             else:
                 self._read_option(_SYNONYMS.get(key, key), value, place)
 
     def _claim(self, thing: object, place: str) -> None:
+        """Raise if this option or path has already been given."""
         if thing in self._places:
             earlier = self._places[thing]
             also = "" if earlier == place else f", also as {earlier}"
@@ -124,14 +160,14 @@ class _Reader:
         self._places[thing] = place
 
     def _read_option(self, name: str, value: Any, place: str) -> None:
-        with self.at(place):
+        with self.blame(place):
             if name not in (*OPTIONS, "steady"):
-                raise DataError(f"there is no such key.{_suggestion(name, value)}")
+                raise DataError(f"there is no such key.{_suggest_key(name, value)}")
             self._claim(name, place)
             if name != "steady":
-                option = OPTIONS[name](value, name)
+                option = _convert_option(name, value)
                 self.config.options[name] = [self._folder / option] if name in FILES else option
-            elif typed(value, (bool,)):
+            elif _check_type(value, (bool,)):
                 self.config.initial.insert(0, "steady")
 
     def _read_initial(self, value: Any, place: str) -> None:
@@ -140,48 +176,48 @@ class _Reader:
             return
         for k, entry in enumerate(value if isinstance(value, list) else [value]):
             if isinstance(entry, dict):
-                self.config.initial.append(self._section("initial", entry, ("initial", k)))
+                self.config.initial.append(self._read_section("initial", entry, ("initial", k)))
             elif entry == "steady":
                 self.config.initial.append(entry)
             else:
-                with self.at(place):
-                    raise DataError(f'it takes "steady" or conditions, not {shown(entry)}')
+                with self.blame(place):
+                    raise DataError(f'it takes "steady" or conditions, not {_describe(entry)}')
 
-    def _section(self, name: str, entries: Any, scope: object) -> dict[str, Any]:
+    def _read_section(self, name: str, entries: Any, scope: object) -> dict[str, Any]:
         if not isinstance(entries, dict):
-            with self.at(name):
+            with self.blame(name):
                 raise DataError(f"write the heading [{name}], and under it a line for each path")
         holds_tables, values = name in ("parameters", "inputs"), {}
-        for path, value in _flattened(entries, "", holds_tables):
-            with self.at(place := f"[{name}] {path}"):
+        for path, value in _flatten(entries, "", holds_tables):
+            with self.blame(place := f"[{name}] {path}"):
                 # An input may stand in either of two sections.
                 self._claim(("parameters" if holds_tables else scope, path), place)
-                values[path] = self._value(name, value)
+                values[path] = self._read_value(name, value)
         # The keys of TOML have no order, so the more specific wins.
         order = sorted(values, key=lambda path: ("*" not in path, path.endswith("]")))
         return {path: values[path] for path in order}
 
-    def _value(self, section: str, value: Any) -> Any:
+    def _read_value(self, section: str, value: Any) -> Any:
         if section == "variants":
             if not isinstance(value, str):
-                raise DataError(f"it takes the name of a level in quotes, not {shown(value)}")
+                raise DataError(f"it takes the name of a level in quotes, not {_describe(value)}")
             return value
         if isinstance(value, list):
-            return [self._value(section, each) for each in value]
+            return [self._read_value(section, each) for each in value]
         if isinstance(value, dict) and section in ("parameters", "inputs"):
-            return self._table(value)
+            return self._read_table(value)
         is_flag = isinstance(value, bool) and section != "parameters"
         if not is_flag and type(value) not in (int, float, str):
-            raise DataError(f'it takes a number, or a text such as "2 mH", not {shown(value)}')
+            raise DataError(f'it takes a number, or a text such as "2 mH", not {_describe(value)}')
         return value
 
-    def _table(self, given: dict[str, Any]) -> Table:
+    def _read_table(self, given: dict[str, Any]) -> Table:
         is_inline = "file" not in given and isinstance(given.get("y"), list)
         for key, value in given.items():
             known = _TABLE_KEYS if is_inline else _FILE_KEYS
             if key not in known:
                 raise DataError(f"a table has no key {key!r}.{did_you_mean(key, known)}")
-            typed(value, known[key], f"its {key}")
+            _check_type(value, known[key], f"its {key}")
         if "file" not in given and not (is_inline and "x" in given):
             raise DataError('a table needs file = "name.csv", or the lists x and y')
         options = {key: value for key, value in given.items() if key != "file"}
@@ -193,34 +229,34 @@ class _Reader:
             raise DataError(f"a list of this table holds a wrong kind of value ({error})") from None
 
 
-def _flattened(
+def _flatten(
     entries: Mapping[str, Any], prefix: str, holds_tables: bool
 ) -> Iterator[tuple[str, Any]]:
     for key, value in entries.items():
-        path = _joined(prefix, key.strip())
+        path = _join_path(prefix, key.strip())
         if isinstance(value, dict) and value and not (holds_tables and _is_table(value)):
-            yield from _flattened(value, path, holds_tables)
+            yield from _flatten(value, path, holds_tables)
         else:
             yield path, value
 
 
-def _joined(prefix: str, key: str) -> str:
+def _join_path(prefix: str, key: str) -> str:
     if not prefix:
         return key
     if key.startswith("der(") and key.endswith(")"):
-        return f"der({_joined(prefix, key[4:-1])})"
+        return f"der({_join_path(prefix, key[4:-1])})"
     return f"{prefix}[{key}]" if key.isdecimal() else f"{prefix}.{key}"
 
 
 def _is_table(entries: Mapping[str, Any]) -> bool:
-    """A part may have parameters of the same names, but those hold no words."""
+    """Tell a table from a part with parameters of the same names, which hold no words."""
     keys = "file", "x", "y", "method", "outside"
     has_words = any(re.match(r"[^\W\d]", v) for k in keys if isinstance(v := entries.get(k), str))
     has_lists = all(isinstance(entries.get(key), list) for key in "xy")
     return has_words or has_lists or isinstance(entries.get("file"), str)
 
 
-def _suggestion(key: str, value: Any) -> str:
+def _suggest_key(key: str, value: Any) -> str:
     hint = did_you_mean(key, [*OPTIONS, "steady", *SECTIONS, *_GROUPS, "format"])
     if key == "format":
         return " Put it above the first [heading]."

@@ -1,306 +1,233 @@
-"""Finds the consistent values from which a run starts."""
+"""Finds the consistent values from which a run starts.
+
+The hard conditions are fixed first. Default values then fix as many states as are left to choose,
+and Newton's method solves for the rest.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.equations import GenericPoint
 from acausal.compiler.structure.poses import Kinematics
-from acausal.core.arrays import Floats, Indices, distinct, indices, joined, mask_of
+from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError
 from acausal.runtime import status
 from acausal.runtime.nonlinear.square_system import SquareSystem, solve_linearised
 from acausal.runtime.problem import TIME, Problem, evaluate
-from acausal.simulation.diagnostics.equation_errors import (
-    explain_contradiction,
-    explain_failed_start,
-    explain_singularity,
-)
-from acausal.simulation.initialization.event_setup import (
-    attach_events,
-    reset_discrete_states,
-    update_modes,
-)
+from acausal.simulation.diagnostics import equation_errors as errors
+from acausal.simulation.initialization import event_setup, state_selection
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess
 from acausal.simulation.initialization.released_states import Release, plan_release
-from acausal.simulation.initialization.start_values import Defaults, defaults, in_z, is_declared
+from acausal.simulation.initialization.start_values import AGREEMENT, StartValues, find_start_values
 from acausal.simulation.initialization.state_selection import (
     StateChoice,
-    choose,
+    choose_free,
     choose_states,
-    find_constraints,
 )
-from acausal.simulation.initialization.tied_defaults import Ties
+from acausal.simulation.initialization.tied_defaults import TiedDefaults
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 
-_AGREEMENT = 1e-6  # conditions that repeat each other must agree this well
-_DEFAULT_THRESHOLD = 1e-6
-_RELEASE_THRESHOLD = 1e-14  # a part's own state gives way even if its units make its slope small
-_MOST_COMPARED = 5_000  # parameters
+_RELEASE_THRESHOLD = 1e-14  # a part's own state gives way even if its units make its pivot small
+_NOTABLE_TURN = 0.3  # the sine of the angle by which the redundant directions of a loop have turned
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     states: StateChoice
     defaulted: Indices
     """The places in z that took their default values."""
     consistency: SquareSystem
-    """Holds those states, and solves for the rest."""
-    closure: SquareSystem
-    """The one that gave this start, from the hard conditions and these defaults."""
-    given: Defaults
+    """Fixes the states, and solves for the rest."""
+    system: SquareSystem
+    """The system that gave this start, from the hard conditions and those defaults."""
+    given: StartValues
     constraints: Indices
-    """Among the candidates, with those of the hard conditions that have released no default."""
+    """The rows that tie candidates to each other, or to hard conditions that released no state."""
 
 
 def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
-    """Leave a consistent start in `problem.z`."""
+    """Leave a consistent start in `problem.z`, and return how it was found."""
     if program.flat.events:
-        settings = attach_events(program, problem, p, settings)
-    make = functools.partial(_first_guess, program, p, settings, problem.clock)
-    key = *settings.initial.items(), None, *settings.guess.items(), problem.clock.tobytes()
-    if settings.carried:
-        given, fixed = make()
-    elif program.has_calls or program.flat.mechanism or len(p) > _MOST_COMPARED:
-        given, fixed = program.remember_for(p, "start", make, key)
-    else:
-        given, fixed = program.remember("start", make, key, p[_read(program, settings)].tobytes())
-
-    def holding_too(wished: Indices) -> Start | None:
-        with contextlib.suppress(ModelError):
-            start = _start_from(program, problem, p, settings, given, joined([fixed, wished]))
-            return None if _has_displaced_a_start(problem, given, fixed, start) else start
-        return None
-
-    if len(wished := _wished(program, given, fixed)) and (start := holding_too(wished)):
+        settings = event_setup.attach_events(program, problem, p, settings)
+    search = _StartSearch(program, problem, p, settings)
+    if len(preferred := search.find_preferred_algebraics()) and (
+        start := search.try_fixing(preferred)
+    ):
         return start
-    start = _start_from(program, problem, p, settings, given, fixed)
-    if len(emptied := _emptied(program, problem, given, start)):
-        return holding_too(emptied) or _start_from(program, problem, p, settings, given, fixed)
+    start = search.solve(search.given.fixed)
+    if len(zeroed := search.find_zeroed_algebraics(start)):
+        return search.try_fixing(zeroed) or search.solve(search.given.fixed)
     return start
 
 
-def _read(program: Program, settings: Settings) -> Indices:
-    """The parameters on which the first guess depends. Most runs change none of them."""
-    given = *settings.initial, *settings.guess
+class _StartSearch:
+    def __init__(self, program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
+        self.program, self.problem, self.p, self.settings = program, problem, p, settings
+        self.given = find_start_values(program, p, settings, problem.clock)
 
-    def find() -> Indices:
-        flat, system = program.flat, program.system
-        declared, aliases = np.flatnonzero(flat.start >= 0), system.elimination.aliases
-        variables = joined([declared, *(group.rows for group in flat.auxiliaries)])
-        slots = joined([system.slots.first[variables], system.slots.of(indices(given))])
-        read = [flat.start[declared], *(group.parameters.ravel() for group in flat.auxiliaries)]
-        return distinct(joined([*read, aliases.scale[slots], aliases.offset[slots]]))
+    def find_preferred_algebraics(self) -> Indices:
+        """Return the preferred variables that have a start value but cannot be states."""
+        unknowns, fixed = self.program.system.unknowns, self.given.fixed
+        is_found = unknowns.is_preferred & (unknowns.rate < 0) & self.given.is_declared
+        return np.setdiff1d(np.flatnonzero(is_found), fixed) if is_found.any() else fixed[:0]
 
-    return program.remember("read at the start", find, *given)
+    def find_zeroed_algebraics(self, start: Start) -> Indices:
+        """Return algebraic variables with a nonzero start value that were solved to zero.
 
+        That happens if a state has no start value: without gas, a vessel has no pressure.
+        """
+        given, is_algebraic = self.given, self.program.system.unknowns.rate < 0
+        if given.merit[start.defaulted].all():
+            return start.defaulted[:0]
+        is_zero = abs(self.problem.z[:-1]) < 1e-9 * abs(given.z)
+        return np.flatnonzero(is_zero & given.is_declared & is_algebraic)
 
-def _wished(program: Program, given: Defaults, fixed: Indices) -> Indices:
-    """The preferred variables with a start that cannot be states, as a coil's current may be."""
-    unknowns = program.system.unknowns
-    is_wished = unknowns.is_preferred & (unknowns.rate < 0) & is_declared(given.merit)
-    return np.setdiff1d(np.flatnonzero(is_wished), fixed) if is_wished.any() else fixed[:0]
+    def try_fixing(self, more: Indices) -> Start | None:
+        """Solve with these places fixed too. Give up if a state leaves its start value."""
+        given, problem = self.given, self.problem
+        with contextlib.suppress(ModelError):
+            start = self.solve(joined([given.fixed, more]))
+            states = np.setdiff1d(start.states.free, given.fixed)
+            has_moved = abs(problem.z[states] - given.z[states]) > problem.atol[states]
+            return None if (has_moved & (given.merit[states] > 0)).any() else start
+        return None
 
-
-def _emptied(program: Program, problem: Problem, given: Defaults, start: Start) -> Indices:
-    """What has a start, yet is zero beside states that have none, as the pressure of no gas is."""
-    if given.merit[start.defaulted].all():
-        return start.defaulted[:0]
-    is_zero = abs(problem.z[:-1]) < 1e-9 * abs(given.z)
-    return np.flatnonzero(is_zero & is_declared(given.merit) & (program.system.unknowns.rate < 0))
-
-
-def _has_displaced_a_start(problem: Problem, given: Defaults, fixed: Indices, start: Start) -> bool:
-    """Only states without any start of their own give way to those."""
-    states = np.setdiff1d(start.states.free, fixed)
-    has_moved = abs(problem.z[states] - given.z[states]) > problem.atol[states]
-    return bool((has_moved & (given.merit[states] > 0)).any())
-
-
-def _start_from(
-    program: Program,
-    problem: Problem,
-    p: Floats,
-    settings: Settings,
-    given: Defaults,
-    fixed: Indices,
-) -> Start:
-    problem.z[:-1] = given.z
-    if program.flat.events:
-        reset_discrete_states(program, problem)
-    renew_mixing(program, problem, p)
-    unknowns, candidates = program.system.unknowns, program.candidates
-    is_plain = len(candidates) == program.system.state_count and (unknowns.rate[fixed] >= 0).all()
-    if is_plain:
-        free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
-        closure, constraints = program.system_with_fixed(candidates), fixed[:0]
-        _solve(program, problem, p, closure)
-    else:
-        merit = given.merit + 0.5 * unknowns.is_preferred
-        release = plan_release(program, problem, settings, given, fixed, merit, _DEFAULT_THRESHOLD)
-        choice, closure = _solve_with_choice(program, problem, p, given, fixed, merit, release)
-        free, surplus, constraints = choice.free, choice.surplus, choice.constraints
-        if release:
-            met, released, shared = release.find_outcome(choice.dependent)
-            given = given._replace(released=released, shared=shared)
-            constraints = np.flatnonzero(find_constraints(program, np.setdiff1d(fixed, met)))
-    if renew_mixing(program, problem, p):  # a drive has taken it elsewhere
-        _solve(program, problem, p, closure)
-    states = choose_states(program, problem)
-    if program.system.index > 1 or not is_plain:
-        ties = Ties(program, problem, p, given, free)
-        if ties.share(states.constraints, constraints, closure):
-            _solve(program, problem, p, closure)
-            states = choose_states(program, problem)
-    _check_surplus(program, problem, p, settings, surplus)
-    if len(states.free) != program.system.state_count or len(states.surplus):
-        raise explain_singularity(program, problem, p, states.constraints, states.dependent)
-    consistency = closure if is_plain else program.system_with_fixed(states.free)
-    constraints = states.constraints if is_plain else constraints
-    return Start(states, free, consistency, closure, given, constraints)
-
-
-def _solve_with_choice(
-    program: Program,
-    problem: Problem,
-    p: Floats,
-    given: Defaults,
-    fixed: Indices,
-    merit: Floats,
-    release: Release | None,
-) -> tuple[StateChoice, SquareSystem]:
-    """A condition may be one too many only in the modes that were guessed, as at a limit."""
-    surplus = np.inf
-    while True:
-        choice = _choose_defaults(program, problem, fixed, merit, release)
-        if len(choice.surplus) >= surplus:
-            break
-        closure = _closure_for(program, problem, p, joined([fixed, choice.free]), choice.surplus)
-        problem.z[choice.free] = given.z[choice.free]
-        _solve(program, problem, p, closure)
-        best, surplus = (choice, closure), len(choice.surplus)
-        if surplus == 0:
-            break
-    return best
-
-
-def _first_guess(
-    program: Program, p: Floats, settings: Settings, clock: Floats
-) -> tuple[Defaults, Indices]:
-    """Also returns the places in z that hard conditions hold."""
-    given = defaults(program, p, settings, clock)
-    held, values = _hard_values(program, p, settings)
-    given.z[held] = values
-    return given, held
-
-
-def _closure_for(
-    program: Program, problem: Problem, p: Floats, fixed: Indices, surplus: Indices
-) -> SquareSystem:
-    rows = np.flatnonzero(~mask_of(problem.row_count, surplus))
-    slots = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], fixed])))
-    if len(rows) != len(slots):
-        raise explain_singularity(program, problem, p, np.arange(problem.row_count), slots)
-    return program.square_system(rows, slots)
-
-
-def _hard_values(program: Program, p: Floats, settings: Settings) -> tuple[Indices, Floats]:
-    """The places in z that the hard conditions fix, and their values."""
-    if not settings.initial:
-        return indices([]), np.empty(0)
-    given = list(settings.initial)
-    slots = program.system.slots.of(given)
-    wanted = np.array(list(settings.initial.values()))
-    places, values = in_z(program, p, slots, wanted)
-    held, first, which = np.unique(places, return_index=True, return_inverse=True)
-    agreed = np.where(held == GROUND, 0.0, values[first])
-    aliases = program.system.elimination.aliases
-    offsets = p[aliases.offset[slots]]
-    implied = p[aliases.scale[slots]] * agreed[which] + offsets
-    slack = _AGREEMENT * np.maximum(abs(wanted), abs(implied)) + 1e-12 * abs(offsets)
-    for index in np.flatnonzero(~(abs(wanted - implied) <= slack))[:1]:
-        raise explain_contradiction(
-            program, p, settings.initial, required=(given[index], implied[index])
+    def solve(self, fixed: Indices) -> Start:
+        """Find a start in which these places keep their given values."""
+        program, problem, p, given = self.program, self.problem, self.p, self.given
+        problem.z[:-1] = given.z
+        if program.flat.events:
+            event_setup.reset_discrete_states(program, problem)
+        renew_mixing(program, problem, p)
+        unknowns, candidates = program.system.unknowns, program.candidates
+        is_plain = not program.has_constraints and (unknowns.rate[fixed] >= 0).all()
+        if is_plain:
+            free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
+            system, constraints = program.system_with_fixed(candidates), fixed[:0]
+            self._solve_system(system)
+        else:
+            merit = given.merit + 0.5 * unknowns.is_preferred
+            release = plan_release(program, problem, self.settings, given, fixed, merit)
+            choice, system = self._solve_with_choice(fixed, merit, release)
+            free, surplus, constraints = choice.free, choice.surplus, choice.constraints
+            if release:
+                met, released, shared = release.find_outcome(choice.dependent)
+                given = given._replace(released=released, shared=shared)
+                unmet = np.setdiff1d(fixed, met)
+                constraints = np.flatnonzero(state_selection.find_constraints(program, unmet))
+        if renew_mixing(program, problem, p):  # a drive has moved the mechanism elsewhere
+            self._solve_system(system)
+        states = choose_states(program, problem)
+        if program.system.index > 1 or not is_plain:
+            ties = TiedDefaults(program, problem, p, given, free)
+            if ties.share(states.constraints, constraints, system):
+                self._solve_system(system)
+                states = choose_states(program, problem)
+        if len(surplus):
+            self._check_surplus(surplus)
+        if len(states.free) != program.system.state_count or len(states.surplus):
+            raise errors.explain_singularity(
+                program, problem, p, states.constraints, states.dependent
+            )
+        if is_plain:
+            return Start(states, free, system, system, given, states.constraints)
+        return Start(
+            states, free, program.system_with_fixed(states.free), system, given, constraints
         )
-    return held[held != GROUND], agreed[held != GROUND]
 
+    def _solve_with_choice(
+        self, fixed: Indices, merit: Floats, release: Release | None
+    ) -> tuple[StateChoice, SquareSystem]:
+        """Choose the defaults that hold, and solve. Repeat that while surplus conditions get fewer.
 
-def _choose_defaults(
-    program: Program, problem: Problem, held: Indices, merit: Floats, release: Release | None
-) -> StateChoice:
-    merit, threshold = (
-        (release.merit, _RELEASE_THRESHOLD) if release else (merit, _DEFAULT_THRESHOLD)
-    )
+        A condition may be surplus only in the modes that were guessed, as at a limit.
+        """
+        program, problem = self.program, self.problem
+        choice = self._choose_defaults(fixed, merit, release)
+        while True:
+            rows = np.flatnonzero(~mask_of(problem.row_count, choice.surplus))
+            places = program.find_other_places(fixed, choice.free)
+            if len(rows) != len(places):
+                every = np.arange(problem.row_count)
+                raise errors.explain_singularity(program, problem, self.p, every, places)
+            system = program.square_system(rows, places)
+            problem.z[choice.free] = self.given.z[choice.free]
+            self._solve_system(system)
+            better = self._choose_defaults(fixed, merit, release) if len(choice.surplus) else choice
+            if len(better.surplus) >= len(choice.surplus):
+                return choice, system
+            choice = better
 
-    def count_misses(choice: StateChoice) -> tuple[int, int]:
-        kept = np.isin(release.first_choices, choice.free).sum() if release else 0
-        return len(choice.surplus), int(kept)
+    def _choose_defaults(
+        self, fixed: Indices, merit: Floats, release: Release | None
+    ) -> StateChoice:
+        program, problem = self.program, self.problem
+        rule = (
+            (release.merit, _RELEASE_THRESHOLD) if release else (merit, state_selection.MIN_PIVOT)
+        )
 
-    choice = choose(program, problem, held, merit, threshold)
-    if any(count_misses(choice)) and choice.can_change and not program.flat.mechanism:
-        # A slope may be zero only at the guess, as that of y² is at 0: look beside it. Not so for
-        # an assembled pose, whose conditions repeat each other only where its constraints hold.
-        guess = problem.z.copy()
-        moved = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], held])))
+        def count_misses(choice: StateChoice) -> tuple[int, int]:
+            kept = np.isin(release.first_choices, choice.free).sum() if release else 0
+            return len(choice.surplus), int(kept)
+
+        choice = choose_free(program, problem, fixed, *rule)
+        if not any(count_misses(choice)) or not choice.can_change or program.flat.mechanism:
+            return choice
+        # A partial derivative may be zero only at the guess, as that of y² is at 0, so look beside
+        # it. But the conditions of an assembled pose repeat each other only where its loops close.
+        guess, moved = problem.z.copy(), program.find_other_places(fixed)
         problem.z[moved] += 0.1 * problem.nominal[moved] * GenericPoint()[moved]
-        beside = choose(program, problem, held, merit, threshold)
+        beside = choose_free(program, problem, fixed, *rule)
         problem.z[:] = guess
-        if count_misses(beside) < count_misses(choice):
-            return beside
-    return choice
+        return min(choice, beside, key=count_misses)
 
+    def _solve_system(self, system: SquareSystem) -> None:
+        """Solve until the modes agree with the solution. Raise if that fails."""
+        program, problem, p = self.program, self.problem, self.p
+        outcome = solve_from_guess(program, problem, system)
+        while outcome == status.OK and event_setup.update_modes(program, problem, system):
+            outcome = solve_from_guess(program, problem, system)
+        if outcome == status.OK and len(cancelled := program.find_cancelled_entries(p)):
+            evaluate(problem)
+            problem.jacobian[cancelled] = 0.0  # their rounding could hide a singularity
+            outcome = system.call_with_memory(lambda: solve_linearised(problem, system))
+        if outcome == status.SINGULAR:
+            rows, places = indices(system.rows), indices(system.unknowns)
+            raise errors.explain_singularity(program, problem, p, rows, places)
+        if outcome != status.OK:
+            raise errors.explain_failed_start(program, problem, p, system)
 
-def _solve(program: Program, problem: Problem, p: Floats, closure: SquareSystem) -> None:
-    outcome = solve_from_guess(program, problem, closure)
-    while outcome == status.OK and update_modes(program, problem, closure):
-        outcome = solve_from_guess(program, problem, closure)
-    if outcome == status.OK and len(cancelled := program.find_cancelled_entries(p)):
+    def _check_surplus(self, rows: Indices) -> None:
+        """Raise unless the constraints that the conditions repeat are met."""
+        problem = self.problem
         evaluate(problem)
-        problem.jacobian[cancelled] = 0.0
-        outcome = closure.call_with_memory(lambda: solve_linearised(problem, closure))
-    if outcome == status.SINGULAR:
-        raise explain_singularity(
-            program, problem, p, indices(closure.rows), indices(closure.unknowns)
-        )
-    if outcome != status.OK:
-        raise explain_failed_start(program, problem, p, closure)
-
-
-def _check_surplus(
-    program: Program, problem: Problem, p: Floats, settings: Settings, rows: Indices
-) -> None:
-    """Conditions that repeat the constraints are accepted if they agree with them."""
-    if len(rows) == 0:
-        return
-    evaluate(problem)
-    slack = problem.estimate_row_ranges(abs(problem.z[:-1]) + _AGREEMENT * problem.nominal)
-    for row in rows[~(abs(problem.residual[rows]) <= _AGREEMENT * slack[rows])][:1]:
-        raise explain_contradiction(program, p, settings.initial, row=row)
-
-
-_NOTABLE_TURN = 0.3  # the sine of the angle by which the redundant directions have turned
+        ranges = problem.estimate_row_ranges(abs(problem.z[:-1]) + AGREEMENT * problem.nominal)
+        if len(unmet := rows[~(abs(problem.residual[rows]) <= AGREEMENT * ranges[rows])]):
+            raise errors.explain_contradiction(
+                self.program, self.p, self.settings.initial, row=unmet[0]
+            )
 
 
 def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:
-    """For the pose in z. Returns whether the matrix has changed."""
+    """Renew the matrix that combines redundant loop constraints into independent ones.
+
+    The redundant directions turn with the pose in z. Return whether the matrix has changed.
+    """
     mechanism, system = program.flat.mechanism, program.system
-    mixed, rank = list(mechanism.redundancy.mixed), mechanism.redundancy.mixed_rank
-    if mechanism.whole is None or not mixed:
+    whole, mixed = mechanism.whole, list(mechanism.redundancy.mixed)
+    if whole is None or not mixed:
         return False
-    whole = mechanism.whole
     kinematics = program.remember_for(p, "kinematics", lambda: Kinematics(whole, p, {}, {}))
     slots = system.slots.first[kinematics.variables]
     reader = program.remember("pose", lambda: system.elimination.reader(slots, p))
     pose = reader.values(p, problem.clock[[TIME]], problem.point[reader.places, None])[:, 0]
-    slopes = kinematics.closure_slopes(pose)[mixed]
-    new = np.linalg.svd(np.nan_to_num(slopes), full_matrices=len(mixed) > slopes.shape[1])[0].T
-    old = problem.clock[mechanism.mixing].reshape(new.shape)
+    jacobian = np.nan_to_num(kinematics.closure_slopes(pose)[mixed])
+    new = np.linalg.svd(jacobian, full_matrices=len(mixed) > jacobian.shape[1])[0].T
+    old, rank = problem.clock[mechanism.mixing].reshape(new.shape), mechanism.redundancy.mixed_rank
     if old.any() and np.linalg.norm(old[:rank] @ new[rank:].T) < _NOTABLE_TURN:
         return False
     problem.clock[mechanism.mixing] = problem.clock[mechanism.mixing + 1] = new.ravel()

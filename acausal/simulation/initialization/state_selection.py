@@ -1,14 +1,13 @@
-"""Chooses which candidates are free and which follow from the constraints.
+"""Chooses which candidates for states are free, and which follow from the constraints.
 
-This is the choice of dummy derivatives (Mattsson and Söderlind 1993). The same elimination
-decides, at the start, which default values give way to hard conditions.
+This is the choice of dummy derivatives (Mattsson and Söderlind 1993). The same elimination decides,
+at the start, which default values give way to hard conditions.
 """
 
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,122 +16,111 @@ from scipy.sparse.linalg import splu
 from acausal.core.arrays import Floats, Indices, Mask, distinct, indices, joined, mask_of, positions
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.program import Program
-from acausal.sparse.echelon import PivotRule, Row, eliminate
+from acausal.sparse.echelon import Row, eliminate
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import compress
 
-_STATE_THRESHOLD = 0.7  # of the largest entry in its row; above the 0.5 at which the run asks again
+# Both are shares of the largest entry in a pivot's row.
+MIN_PIVOT = 1e-6  # at the start
+_MIN_STATE_PIVOT = 0.7  # in a run; above the 0.5 at which the run asks for another choice
 _LEVEL_RATIO = 1e-6  # a velocity constraint is solved for a velocity, if it can be
-_POSE_NOISE = 1e-12  # of the largest entry that a row had
+_POSE_NOISE, _CANCELLED = 1e-12, 1e-11  # of the largest entry that a row had
+
+_Entries = tuple[Indices, Indices, Floats]
+"""Rows, places in z, and values."""
 
 
-@dataclass(frozen=True)
-class StateChoice:
+class StateChoice(NamedTuple):
     constraints: Indices
     """The rows that only candidates can satisfy."""
     dependent: Indices
     """The places in z that these rows are solved for."""
     surplus: Indices
-    """Constraints for which nothing was left."""
+    """The constraints for which no place was left."""
     free: Indices
-    """The candidates that are neither held nor dependent."""
+    """The candidates that are neither fixed nor dependent."""
     can_change: bool
-    """Whether another point may need another choice."""
+    """Another point may need another choice."""
 
 
 def choose_states(program: Program, problem: Problem) -> StateChoice:
-    """The best states at the point that `problem` holds."""
+    """Return the best states at the point that `problem` holds."""
     none = indices([])
-    if len(program.candidates) == program.system.state_count:
+    if not program.has_constraints:
         return StateChoice(none, none, none, program.candidates, False)
-    return choose(program, problem, none, program.state_merit, _STATE_THRESHOLD)
+    return choose_free(program, problem, none, program.state_merit, _MIN_STATE_PIVOT)
 
 
-def choose(
-    program: Program, problem: Problem, held: Indices, merit: Floats, threshold: float
+def choose_free(
+    program: Program, problem: Problem, fixed: Indices, merit: Floats, threshold: float = MIN_PIVOT
 ) -> StateChoice:
-    """With `held` fixed, leave free the candidates of the highest `merit` that can be."""
+    """With some places fixed, leave free the candidates of the highest merit that can be."""
     kernels, unknowns = program.kernels, program.system.unknowns
-    is_held = mask_of(len(unknowns), held)
-    is_constraint = find_constraints(program, held)
-    entries = np.flatnonzero(is_constraint[kernels.entry_rows] & ~is_held[kernels.entry_slots])
+    is_fixed, is_constraint = mask_of(len(unknowns), fixed), find_constraints(program, fixed)
+    entries = np.flatnonzero(is_constraint[kernels.entry_rows] & ~is_fixed[kernels.entry_slots])
     can_change = bool(kernels.entry_varies[entries].any())
     evaluate(problem)
-    rows, slots = kernels.entry_rows[entries], kernels.entry_slots[entries]
+    rows, places = kernels.entry_rows[entries], kernels.entry_slots[entries]
     values, constraints = problem.jacobian[entries], np.flatnonzero(is_constraint)
     rank = np.where(unknowns.rate >= 0, 1 + merit, 0)
 
     def compute(explicit: tuple[Indices, Indices]) -> StateChoice:
         table: dict[int, Row] = {row: {} for row in np.setdiff1d(constraints, explicit[0]).tolist()}
         may_change = can_change and bool(table)
-        own_rows, own_slots, own_values = without_explicit((rows, slots, values), explicit)
-        weights = _LEVEL_RATIO ** np.minimum(unknowns.level[own_slots], 10)
-        scaled = own_values * weights
-        for row, slot, value in zip(
-            *(a.tolist() for a in (own_rows, own_slots, scaled)), strict=True
-        ):
-            if value != 0:
-                table[row][slot] = value
-        ranks = dict(zip(own_slots.tolist(), rank[own_slots].tolist(), strict=True))
-        # A pose is exact only to rounding: sin φ at φ = π is no slope, even alone in its row.
-        noise = _POSE_NOISE * bool(program.flat.mechanism and can_change) * abs(own_values)
-        floors = np.zeros(problem.row_count)
-        np.maximum.at(floors, own_rows, noise)
-        weight_of = dict(zip(own_slots.tolist(), weights.tolist(), strict=True))
-        rule = _rule(table, ranks, threshold if can_change else 0.0, floors, weight_of)
-        pivots = _pivot_columns(table, ranks, rule)
+        left = _substitute_explicit((rows, places, values), *explicit)
+        # A pose is exact only to rounding: sin φ at φ = π is no pivot, even alone in its row.
+        noise = _POSE_NOISE if program.flat.mechanism and can_change else 0.0
+        weights = _LEVEL_RATIO ** np.minimum(unknowns.level[left[1]], 10)
+        pivots = _eliminate(table, left, weights, rank, threshold if can_change else 0.0, noise)
         dependent = np.sort(joined([explicit[1], pivots]))
-        is_free = ~is_held & ~mask_of(len(unknowns), dependent)
+        is_free = ~is_fixed & ~mask_of(len(unknowns), dependent)
         free = program.candidates[is_free[program.candidates]]
         return StateChoice(constraints, dependent, indices(list(table)), free, may_change)
 
-    key = held.tobytes(), merit.tobytes()
+    key = fixed.tobytes(), merit.tobytes()
     if not can_change:
-        return program.remember("choice", lambda: compute((held[:0],) * 2), *key, values.tobytes())
+        return program.remember("choice", lambda: compute((fixed[:0],) * 2), *key, values.tobytes())
     # Only what has no merit follows explicitly. Candidates are the first to count as given.
-    is_constant, read = ~kernels.entry_varies[entries] & (values != 0), distinct(slots)
+    is_constant, read = ~kernels.entry_varies[entries] & (values != 0), distinct(places)
     lowest = read[rank[read] <= 1]
-    find = functools.partial(
-        find_explicit, rows, slots, is_constant, lowest[np.argsort(-rank[lowest], kind="stable")]
-    )
+    lowest = lowest[np.argsort(-rank[lowest], kind="stable")]
+    find = functools.partial(_find_explicit, rows, places, is_constant, lowest)
     return compute(program.remember("explicit", find, *key, is_constant.tobytes()))
 
 
-def find_constraints(program: Program, held: Indices) -> Mask:
-    """Return for each row whether only candidates can satisfy it, while `held` is fixed."""
-    is_held = mask_of(len(program.system.unknowns), held)
-    return program.remember("constraints", lambda: _find(program, is_held), held.tobytes())
+def find_constraints(program: Program, fixed: Indices) -> Mask:
+    """Return for each row whether only candidates can satisfy it, while some places are fixed."""
+
+    def find() -> Mask:
+        kernels, system, size = program.kernels, program.system, len(program.system.unknowns)
+        is_plain = ((system.unknowns.rate < 0) & ~mask_of(size, fixed))[kernels.entry_slots]
+        rows, places = kernels.entry_rows[is_plain], kernels.entry_slots[is_plain]
+        return match(rows, places, (system.row_count, size)).overdetermined_rows()
+
+    return program.remember("constraints", find, fixed.tobytes())
 
 
-def _find(program: Program, is_held: Mask) -> Mask:
-    """The rows that the unknowns other than candidates cannot satisfy on their own."""
-    kernels, system = program.kernels, program.system
-    is_plain = ((system.unknowns.rate < 0) & ~is_held)[kernels.entry_slots]
-    shape = system.row_count, len(system.unknowns)
-    matching = match(kernels.entry_rows[is_plain], kernels.entry_slots[is_plain], shape)
-    return matching.overdetermined_rows()
-
-
-def _pivot_columns(table: dict[int, Row], ranks: dict[int, float], rule: PivotRule) -> list[int]:
-    """Eliminate, and leave in the table only the rows that found no pivot."""
-    columns: list[int] = []
-    while pivots := eliminate(table, ranks, rule):
-        columns += pivots
-        for row in pivots.values():
-            del table[row]
-    return columns
-
-
-def _rule(
+def _eliminate(
     table: dict[int, Row],
-    ranks: dict[int, float],
+    entries: _Entries,
+    weights: Floats,
+    rank: Floats,
     threshold: float,
-    floors: Floats,
-    weights: dict[int, float],
-) -> PivotRule:
-    def shortest_sound_row(column: int, holders: set[int]) -> int | None:
+    noise: float,
+) -> list[int]:
+    """Fill the table, and return its pivot columns. Only rows without a pivot stay in it."""
+    ranks, weight_of, floors = dict[int, float](), dict[int, float](), dict.fromkeys(table, 0.0)
+    columns = *entries, weights, rank[entries[1]]
+    for row, place, value, weight, own in zip(*(each.tolist() for each in columns), strict=True):
+        ranks[place], weight_of[place] = own, weight
+        floors[row] = max(floors[row], noise * abs(value))
+        if value * weight != 0:
+            table[row][place] = value * weight
+
+    def choose_row(column: int, holders: set[int]) -> int | None:
+        """Return the shortest row whose entry in this column is large enough for a pivot."""
         sizes = {row: abs(table[row][column]) for row in holders}
-        sizes = {row: size for row, size in sizes.items() if size > floors[row] * weights[column]}
+        sizes = {row: size for row, size in sizes.items() if size > floors[row] * weight_of[column]}
         if not sizes:
             return None
         if threshold:
@@ -141,64 +129,61 @@ def _rule(
         sound = [row for row, size in sizes.items() if size >= least]
         return min(sound, key=lambda row: (len(table[row]), row), default=None)
 
-    return shortest_sound_row
+    found: list[int] = []
+    while pivots := eliminate(table, ranks, choose_row):
+        found += pivots
+        for row in pivots.values():
+            del table[row]
+    return found
 
 
-Entries = tuple[Indices, Indices, Floats]
-"""Rows, places in z, and values."""
-
-_CANCELLED = 1e-11
-
-
-def find_explicit(
-    rows: Indices, slots: Indices, is_constant: Mask, open_slots: Indices
+def _find_explicit(
+    rows: Indices, places: Indices, is_constant: Mask, open_places: Indices
 ) -> tuple[Indices, Indices]:
-    """Rows in an order in which each gives one of the open slots by a constant coefficient.
+    """Return rows and places, in an order in which each row gives its place by a constant factor.
 
-    Where none is left, the first slot that is still open counts as given.
+    A joint gives the pose of its second frame in this way. Such a row can always be solved, so the
+    choice need only look at the others. Where none is left, the first open place counts as given.
     """
-    size = int(slots.max(initial=0)) + 1
-    chosen = mask_of(size, open_slots)[slots]
-    rows, slots, is_constant = rows[chosen], slots[chosen], is_constant[chosen]
-    starts, order = (each.tolist() for each in compress(slots, size))
+    size = int(places.max(initial=0)) + 1
+    chosen = mask_of(size, open_places)[places]
+    readers, places, is_constant = rows[chosen].tolist(), places[chosen], is_constant[chosen]
+    starts, order = (each.tolist() for each in compress(places, size))
     unknown: dict[int, dict[int, bool]] = {}
-    for row, slot, own in zip(rows.tolist(), slots.tolist(), is_constant.tolist(), strict=True):
-        unknown.setdefault(row, {})[slot] = own
-    readers, found = rows.tolist(), list[tuple[int, int]]()
-    ready = [row for row, left in unknown.items() if len(left) == 1]
+    for row, place, own in zip(readers, places.tolist(), is_constant.tolist(), strict=True):
+        unknown.setdefault(row, {})[place] = own
+    ready, found = [row for row, left in unknown.items() if len(left) == 1], dict[int, int]()
 
-    def settle(slot: int) -> None:
-        for row in (readers[k] for k in order[starts[slot] : starts[slot + 1]]):
-            if unknown[row].pop(slot, None) is not None and len(unknown[row]) == 1:
+    def mark_known(place: int) -> None:
+        for row in (readers[k] for k in order[starts[place] : starts[place + 1]]):
+            if unknown[row].pop(place, None) is not None and len(unknown[row]) == 1:
                 ready.append(row)
 
-    for given in open_slots.tolist():
+    for given in open_places.tolist():
         while ready:
             row = ready.pop()
-            for slot in [slot for slot, own in unknown[row].items() if own]:
-                found.append((row, slot))
-                settle(slot)
-        settle(given)
-    return indices([row for row, _ in found]), indices([slot for _, slot in found])
+            for place in [place for place, own in unknown[row].items() if own]:
+                found[row] = place
+                mark_known(place)
+        mark_known(given)
+    return indices(list(found)), indices(list(found.values()))
 
 
-def without_explicit(entries: Entries, explicit: tuple[Indices, Indices]) -> Entries:
-    """The other rows, once the explicit ones are put into them."""
-    (rows, slots, values), (own_rows, own_slots) = entries, explicit
-    height, width = int(rows.max(initial=0)) + 1, int(slots.max(initial=0)) + 1
+def _substitute_explicit(entries: _Entries, own_rows: Indices, own_places: Indices) -> _Entries:
+    """Return the other rows, once the explicit ones are substituted into them."""
+    rows, places, values = entries
+    height, width = int(rows.max(initial=0)) + 1, int(places.max(initial=0)) + 1
     is_left = ~mask_of(height, own_rows)[rows]
-    if len(own_rows) == 0 or not mask_of(width, own_slots)[slots[is_left]].any():
-        return rows[is_left], slots[is_left], values[is_left]
+    if len(own_rows) == 0 or not mask_of(width, own_places)[places[is_left]].any():
+        return rows[is_left], places[is_left], values[is_left]
     left, left_row = np.unique(rows[is_left], return_inverse=True)
     rest = np.zeros((width, len(left)))  # all these matrices are transposed
-    rest[slots[is_left], left_row] = values[is_left]
-    own_row = positions(height, own_rows)[rows[~is_left]]
-    own: Any = sparse.csr_array(
-        (values[~is_left], (slots[~is_left], own_row)), shape=(width, len(own_rows))
-    )
-    triangle = splu(own[own_slots].tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
-    shares = triangle.solve(rest[own_slots])
+    rest[places[is_left], left_row] = values[is_left]
+    pattern = places[~is_left], positions(height, own_rows)[rows[~is_left]]
+    own: Any = sparse.csr_array((values[~is_left], pattern), shape=(width, len(own_rows)))
+    triangle = splu(own[own_places].tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
+    shares = triangle.solve(rest[own_places])
     reduced, sizes = rest - own @ shares, abs(rest) + abs(own) @ abs(shares)
-    reduced[own_slots] = sizes[own_slots] = 0
-    row, slot = np.nonzero((abs(reduced) > _CANCELLED * sizes.max(axis=0)).T)
-    return left[row], slot, reduced[slot, row]
+    reduced[own_places] = sizes[own_places] = 0
+    row, place = np.nonzero((abs(reduced) > _CANCELLED * sizes.max(axis=0)).T)
+    return left[row], place, reduced[place, row]

@@ -1,14 +1,13 @@
-"""The tangents of a steady state, by the implicit function theorem on its own conditions."""
+"""The sensitivities of a steady state, by the implicit function theorem on its conditions."""
 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import replace
 
 import numpy as np
 
 from acausal.compiler.structure.equations import GenericPoint
-from acausal.core.arrays import Floats, joined
+from acausal.core.arrays import Floats, Indices, joined
 from acausal.core.errors import ModelError, StartError
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
@@ -25,25 +24,25 @@ from acausal.simulation.sensitivity.run_sensitivity import SensitivityIntegratio
 from acausal.simulation.sensitivity.start_sensitivity import StartSensitivity
 from acausal.simulation.settings import Settings
 from acausal.simulation.steady.sampled_actions import find_sampling_actions
-from acausal.simulation.steady.steady_equations import SteadyEquations, factorize
-from acausal.simulation.steady.steady_point import SteadyPoint
-from acausal.simulation.steady.steady_search import make_frozen_settings
+from acausal.simulation.steady.steady_equations import SteadyEquations
+from acausal.simulation.steady.steady_point import SteadyPoint, make_frozen_settings
+from acausal.sparse.basic import BasicSolver
 
 _BESIDE = 1e-9  # of z
 _IDLE = 1e-7  # of a state
-_MAX_GAIN = 1e8  # of the size of a state, for its tangent
+_MAX_GAIN = 1e8  # of the size of a state, for its sensitivity
 _PROBE = 1e-4  # of the size of z, for the curvature of a nonlinear model
 
 
 class StructuralError(Exception):
-    """The equations do not show the effect of these directions.
+    """The equations do not show the effect of the chosen directions.
 
-    Either they change the structure, or the steady state is one of a continuum.
+    Either these change the structure, or the steady state is degenerate: one of a continuum.
     """
 
-    def __init__(self, directions: list[int], is_degenerate: bool = False) -> None:
+    def __init__(self, chosen: Indices, is_degenerate: bool = False) -> None:
         super().__init__()
-        self.directions, self.is_degenerate = directions, is_degenerate
+        self.directions, self.is_degenerate = chosen.tolist(), is_degenerate
 
 
 def prepare_start_sensitivity(
@@ -51,147 +50,128 @@ def prepare_start_sensitivity(
 ) -> StartSensitivity:
     dp = follow_bindings(program, p, seeds.parameters, settings.overrides)
     if len(structural := find_structural_directions(program, dp)):
-        raise StructuralError(structural.tolist())
-    carried = SparseRows.none(seeds.width)
+        raise StructuralError(structural)
+    carried = SparseRows.none(dp.width)
     if settings.steady_point is not None:
-        tangent = compute_steady_sensitivity(settings.steady_point, replace(seeds, initial=carried))
-        slots = find_carried_slots(tangent.program)
-        carried = SparseRows(slots, read_slots(tangent, slots)[1])
+        point = compute_steady_sensitivity(settings.steady_point, seeds._replace(initial=carried))
+        slots = find_carried_slots(point.program)
+        carried = SparseRows(slots, read_slots(point, slots)[1])
     return StartSensitivity(program, p, settings, dp, seeds.initial, carried)
 
 
-def compute_steady_sensitivity(settled: SteadyPoint, seeds: Seeds) -> PointSensitivity:
-    program, p, problem = settled.program, settled.p, settled.problem()
+def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensitivity:
+    program, p, problem, events = found.program, found.p, found.problem(), found.program.flat.events
     is_used = seeds.parameters.table.any(axis=0) | seeds.initial.table.any(axis=0)
     if is_used.any() and len(find_sampling_actions(program)):  # its conditions hold them fixed
-        raise StructuralError(np.flatnonzero(is_used).tolist())
-    starts = _with_frozen(settled, seeds)
-    tangent, steady = (
-        PointSensitivity(program, problem, p, starts.dp),
+        raise StructuralError(np.flatnonzero(is_used))
+    if found.unfrozen is None:
+        start = prepare_start_sensitivity(program, p, found.settings, seeds)
+    else:  # a frozen state is tied to a coefficient, which follows its start
+        run, places = found.unfrozen[:3], found.unfrozen.places
+        start = prepare_start_sensitivity(*run, seeds)
+        dp = start.dp.plus(
+            len(run[1]) + np.arange(len(places)), _solve_start(*run, start).z[places]
+        )
+        start = StartSensitivity(program, p, found.settings, dp, seeds.initial, start.carried)
+    point, steady = (
+        PointSensitivity(program, problem, p, start.dp),
         SteadyEquations(program, problem, problem.z),
     )
-    is_isolated = (
-        factorize(steady.jacobian()[:, joined([steady.states, steady.others])]).nullity == 0
-    )
-    if not is_isolated or len(program.flat.events.discretes.position):
-        first = _first(settled, starts)
-        is_moved = not is_isolated or len(program.flat.events.actions.trigger)
-        origin = _after_transient(settled, starts) if settled.time and is_moved else first
-        tangent.clock[1:] = origin[len(problem.z) + 1 :]
-    tangent.update_discrete_states()
+    is_isolated = steady.is_isolated()
+    if not is_isolated or len(events.discretes.position):
+        first = origin = np.zeros_like(point.point)
+        with contextlib.suppress(StartError):
+            first = origin = _solve_start(program, p, found.settings, start).point
+        if found.time and (not is_isolated or len(events.actions.trigger)):
+            # What a nonlinear model conserves, and what its events assign, depends on the way.
+            settings = make_frozen_settings(found.settings).replace(
+                stop=found.time, times=np.array([found.time])
+            )
+            transient = SensitivityIntegration(program, p, settings, np.arange(len(first)), start)
+            transient.complete()
+            origin = transient.read_sensitivities()[0]
+        point.clock[1:] = origin[len(problem.z) + 1 :]
+    point.update_discrete_states()
     if is_isolated:
-        _solve_isolated(tangent, steady)
+        _solve_isolated(point, steady)
     else:
-        steady.origin = settled.origin[: len(problem.z)]
-        _solve_with_drift(tangent, steady, first, origin)
-    return tangent
+        steady.origin = found.origin[: len(problem.z)]
+        _solve_with_drift(point, steady, first, origin)
+    return point
 
 
-def _solve_isolated(tangent: PointSensitivity, steady: SteadyEquations) -> None:
-    """On a continuum of steady states only the error of z keeps the matrix from being singular."""
-    problem, closure = tangent.problem, tangent.program.system_with_fixed(steady.rates)
+def _solve_start(
+    program: Program, p: Floats, settings: Settings, start: StartSensitivity
+) -> PointSensitivity:
+    problem = new_problem(program, p, settings)
+    return start.solve(problem, find_start(program, problem, p, settings))
+
+
+def _solve_isolated(point: PointSensitivity, steady: SteadyEquations) -> None:
+    """Solve here and beside z. On a continuum, only the error of z keeps the matrix regular."""
+    problem, system = point.problem, point.program.system_with_fixed(steady.rates)
     z, here, outcomes = problem.z, problem.z.copy(), []
     sizes = abs(here[steady.states]) + problem.nominal[steady.states]
     for shift in (0,) if problem.is_linear else (_BESIDE, 0):
-        z[:] = here * (1 + shift * GenericPoint()[np.arange(len(z))])
-        tangent.z[:] = 0
-        tangent.solve(closure)
-        outcomes.append(tangent.z[steady.states] / sizes[:, None])
+        z[:], point.z[:] = here * (1 + shift * GenericPoint()[np.arange(len(z))]), 0
+        point.solve(system)
+        outcomes.append(point.z[steady.states] / sizes[:, None])
     doubts = abs(outcomes[0] - outcomes[-1]).max(axis=0, initial=0)
-    is_doubtful = doubts > 1e-3 * abs(outcomes[-1]).max(axis=0, initial=0) + 1e-7
-    if is_doubtful.any():
-        raise StructuralError(np.flatnonzero(is_doubtful).tolist(), is_degenerate=True)
-
-
-def _with_frozen(settled: SteadyPoint, seeds: Seeds) -> StartSensitivity:
-    """A frozen state is tied to a coefficient, which follows its start."""
-    if settled.unfrozen is None:
-        return prepare_start_sensitivity(settled.program, settled.p, settled.settings, seeds)
-    program, p, settings, places = settled.unfrozen
-    starts, problem = (
-        prepare_start_sensitivity(program, p, settings, seeds),
-        new_problem(program, p, settings),
-    )
-    lines = starts.solve(problem, find_start(program, problem, p, settings)).z[places]
-    dp = starts.dp.plus(len(p) + np.arange(len(places)), lines)
-    return StartSensitivity(
-        settled.program, settled.p, settled.settings, dp, seeds.initial, starts.carried
-    )
-
-
-def _first(settled: SteadyPoint, starts: StartSensitivity) -> Floats:
-    program, p, settings = settled.program, settled.p, settled.settings
-    problem = new_problem(program, p, settings)
-    with contextlib.suppress(StartError):
-        return starts.solve(problem, find_start(program, problem, p, settings)).point
-    return np.zeros((len(problem.point), starts.dp.width))
-
-
-def _after_transient(settled: SteadyPoint, starts: StartSensitivity) -> Floats:
-    """What a nonlinear model conserves, and what its events assign, depends on the way."""
-    program, time = settled.program, settled.time
-    settings = replace(make_frozen_settings(settled.settings), stop=time, times=np.array([time]))
-    kept = np.arange(len(settled.point))
-    run = SensitivityIntegration(program, settled.p, settings, kept, starts)
-    run.complete()
-    return np.asarray(run.read_sensitivities()[0])
+    if (is_doubtful := doubts > 1e-3 * abs(outcomes[-1]).max(axis=0, initial=0) + 1e-7).any():
+        raise StructuralError(np.flatnonzero(is_doubtful), is_degenerate=True)
 
 
 def _solve_with_drift(
-    tangent: PointSensitivity, steady: SteadyEquations, first: Floats, origin: Floats
+    point: PointSensitivity, steady: SteadyEquations, first: Floats, origin: Floats
 ) -> None:
-    """Differentiates the conditions of `simulation.steady`, and solves them in the same order."""
-    problem, states, rates, others = tangent.problem, steady.states, steady.rates, steady.others
-    jacobian, moved = steady.jacobian(), joined([states, rates, others])
-    solver = factorize(steady.matrix(jacobian, True))
-    sizes = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
-    change, _, _, drift, u, w = np.split(solver.solve(steady.right_side(jacobian, True)), sizes)
-    way, tangent.z[:] = np.zeros(problem.z_size), 0
-    steady.drift[states], steady.drift[others] = problem.z[rates], drift
-    way[states], way[rates], way[others] = u, problem.z[states] + change - steady.origin[states], w
-    by_drift = _curvature(tangent, steady.drift)
-    by_way = _curvature(tangent, way)
-    tangent.z[moved] = origin[moved]  # what the conditions leave open stays there
-    still = by_drift + jacobian[:, states] @ tangent.z[rates]
-    right_side = -np.vstack([tangent.residual(), still, by_way])
-    tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
-    is_returned = steady.find_drifting()  # or idle: then the conditions would have it elsewhere
-    is_returned[states] |= abs(change) > _IDLE * (abs(problem.z[states]) + problem.nominal[states])
-    if len(returned := np.flatnonzero(is_returned)):
-        tangent.z[returned] = first[returned]
-        solver = factorize(steady.matrix(jacobian, False))
-        right_side = -np.vstack(
-            [tangent.residual(), by_drift + jacobian[:, states] @ tangent.z[rates]]
+    """Differentiate the conditions of `SteadyEquations`, and solve them in the same order."""
+    problem, states, rates, others = point.problem, steady.states, steady.rates, steady.others
+    jacobian, moved, z = steady.jacobian(), joined([states, rates, others]), point.problem.z
+    solver = steady.factorize_conditions(jacobian, True)
+    ends = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
+    change, _, _, drift, u, w = np.split(
+        solver.solve(steady.compute_right_side(jacobian, True)), ends
+    )
+    way, point.z[:], sizes = np.zeros(problem.z_size), 0, abs(z[states]) + problem.nominal[states]
+    steady.drift[states], steady.drift[others] = z[rates], drift
+    way[states], way[rates], way[others] = u, z[states] + change - steady.origin[states], w
+    by_drift, by_way = _compute_curvature(point, steady.drift), _compute_curvature(point, way)
+
+    def correct(solver: BasicSolver, *conserved: Floats) -> None:
+        misses = np.vstack(
+            [point.residual(), by_drift + jacobian[:, states] @ point.z[rates], *conserved]
         )
-        tangent.z[moved] += np.column_stack([solver.solve(b) for b in right_side.T])[: len(moved)]
-    scales = abs(problem.z[states]) + problem.nominal[states]
-    is_sound = (abs(tangent.z[states]) <= _MAX_GAIN * scales[:, None]).all(axis=0)
+        point.z[moved] += np.column_stack([solver.solve(-miss) for miss in misses.T])[: len(moved)]
+
+    point.z[moved] = origin[moved]  # what the conditions leave undetermined stays there
+    correct(solver, by_way)
+    # What drifts was taken back to its first value. So was an idle state, which they would move.
+    is_reset = steady.find_drifting()
+    is_reset[states] |= abs(change) > _IDLE * sizes
+    if len(reset := np.flatnonzero(is_reset)):
+        point.z[reset] = first[reset]
+        correct(steady.factorize_conditions(jacobian, False))
+    is_sound = (abs(point.z[states]) <= _MAX_GAIN * sizes[:, None]).all(axis=0)
     if not (problem.is_linear or is_sound.all()):  # only the error of z has given the matrix a rank
-        raise StructuralError(np.flatnonzero(~is_sound).tolist(), is_degenerate=True)
-    reach = problem.estimate_row_ranges(
-        abs(tangent.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-3 * problem.nominal
+        raise StructuralError(np.flatnonzero(~is_sound), is_degenerate=True)
+    terms = problem.estimate_row_ranges(
+        abs(point.z[:-1]).max(axis=1) + abs(z[:-1]) + 1e-3 * problem.nominal
     )
-    if not (abs(tangent.residual()).max(axis=1) <= 1e-6 * reach).all():
-        raise ModelError(_no_derivative(tangent))
+    if not (abs(point.residual()).max(axis=1) <= 1e-6 * terms).all():
+        raise ModelError(
+            f"The steady state of {point.program.flat.names.title!r} has no finite derivative "
+            "here: it is degenerate, as under quadratic drag at rest. Take another operating point."
+        )
 
 
-def _no_derivative(tangent: PointSensitivity) -> str:
-    return (
-        f"The steady state of {tangent.program.flat.names.title!r} has no finite derivative here: "
-        "it is degenerate, as under quadratic drag at rest. Take another operating point."
-    )
-
-
-def _curvature(tangent: PointSensitivity, along: Floats) -> Floats:
-    """How G_p·dp changes as z moves along a vector, while the tangents of z are zero."""
-    problem = tangent.problem
-    z, here = problem.z[:-1], problem.z[:-1].copy()
-    length = abs(along / (abs(z) + problem.nominal)).max()
-    if length == 0:
-        return np.zeros((problem.row_count, tangent.dp.width))
+def _compute_curvature(point: PointSensitivity, along: Floats) -> Floats:
+    """Return how G_p·dp changes as z moves along a vector. The sensitivities of z must be zero."""
+    problem, z, here = point.problem, point.problem.z[:-1], point.problem.z[:-1].copy()
+    if (length := abs(along / (abs(z) + problem.nominal)).max()) == 0:
+        return np.zeros((problem.row_count, point.dp.width))
     h, sides = (1.0 if problem.is_linear else _PROBE) / length, []
     for sign in (1, -1):
         z[:] = here + sign * h * along
-        sides.append(tangent.residual())
+        sides.append(point.residual())
     z[:] = here
     return np.asarray((sides[0] - sides[1]) / (2 * h))

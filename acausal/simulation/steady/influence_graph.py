@@ -1,4 +1,4 @@
-"""What can influence what in a model, through its equations and through its events."""
+"""The graph of what can influence what in a model, through its equations and its events."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ from acausal.sparse.pattern import components, search
 from acausal.symbolic.calculus import partial
 from acausal.symbolic.nodes import TIME, parameter, variable, walk
 
-Edges = tuple[Indices, Indices]
+_Edges = tuple[Indices, Indices]
 
 
 class InfluenceGraph:
     """A directed graph that holds for all modes.
 
     Its vertices are the places of a point (z, then the clock), the formulas of the events, and the
-    actions of `when`. A state and its rate are one vertex.
+    actions of `when`. A state and its derivative are one vertex.
     """
 
     def __init__(self, program: Program, p: Floats, states: Indices) -> None:
-        self._system, self._p, self._events = program.system, p, program.flat.events
-        system, events = self._system, self._events
+        system, events = program.system, program.flat.events
+        self._program, self._system, self._events, self._p = program, system, events, p
         self._clock = clock = len(system.unknowns) + 1
         logic = clock + events.clock_size
         values = logic + events.logic_count
@@ -37,7 +37,10 @@ class InfluenceGraph:
         self._size = values + events.value_count + len(self.actions)
         self._vertex = np.arange(self._size)
         self._vertex[system.unknowns.rate[states]] = states
-        self._determined = self._match_rows()
+        rows, places = find_incidence(system.groups)
+        rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
+        matched = match(rows, places, (system.row_count, clock)).column_of
+        self._determined = indices(np.where(matched < 0, GROUND, matched))  # by each row of G
         self._formulas = [
             (system.groups, self._determined),
             (events.logic, logic + np.arange(events.logic_count)),
@@ -47,9 +50,11 @@ class InfluenceGraph:
             (table.slot[table.slot != NONE], clock + table.position[table.slot != NONE])
             for table in (events.switches, events.memories, events.delays)
         ]
-        edges = [self._reads(group, own) for groups, own in self._formulas for group in groups]
+        edges = [
+            self._list_reads(batch, own) for batches, own in self._formulas for batch in batches
+        ]
         edges += [(system.place_of(slots), heads) for slots, heads in self._watchers]
-        edges += self._event_edges(logic, values)
+        edges += self._list_event_edges(logic, values)
         tails, heads = (self._vertex[joined([edge[end] for edge in edges])] for end in (0, 1))
         is_real = (tails != GROUND) & (heads != GROUND)
         self._tails, self._heads = tails[is_real], heads[is_real]
@@ -64,9 +69,8 @@ class InfluenceGraph:
         An action that only bears on its own condition, as on a first sample, is in no loop.
         """
         labels = components(self._tails, self._heads, self._size, strong=True)
-        is_looped = (np.bincount(labels, minlength=self._size) > 1) & mask_of(
-            self._size, labels[: self._clock]
-        )
+        has_z = mask_of(self._size, labels[: self._clock])
+        is_looped = (np.bincount(labels, minlength=self._size) > 1) & has_z
         is_value = ~np.isin(self._tails, self.find_vertices(self._events.actions.trigger))
         own = components(self._tails[is_value], self._heads[is_value], self._size, strong=True)
         return np.asarray(is_looped[labels] | (np.bincount(own)[own] > 1))
@@ -74,9 +78,9 @@ class InfluenceGraph:
     def find_moved_by(self, parameters: Indices) -> Mask:
         """Return the vertices that a change of these parameters can reach."""
         roots = [
-            own[group.rows[np.isin(group.parameters, parameters).any(axis=1)]]
-            for groups, own in self._formulas
-            for group in groups
+            own[batch.rows[np.isin(batch.parameters, parameters).any(axis=1)]]
+            for batches, own in self._formulas
+            for batch in batches
         ]
         aliases = self._system.elimination.aliases
         for slots, heads in self._watchers:
@@ -87,19 +91,18 @@ class InfluenceGraph:
 
     def find_seen_in(self, slots: Indices) -> Mask:
         """Return the vertices that can influence these slots of the flat model."""
-        reader = self._system.elimination.reader(self._system.slots.of(slots), self._p)
-        return self.reaching(self._vertex[reader.places])
+        return self.find_reaching(self._vertex[self._program.new_reader(slots, self._p).places])
 
     def find_switches_between(
         self, parameters: Indices, is_moved: Mask, is_seen: Mask
     ) -> list[Batch]:
         """Return the comparisons without events that read what is moved and bear on what is seen.
 
-        Each is the shape of a group, which has the rows and the origins of the terms that hold it.
+        Each is a batch of its own, with the rows and origins of the terms that contain it.
         """
         found = []
-        for group in select_rows(self._system.groups, is_seen[self._determined]):
-            for own in map(group.with_template, free_switches(group.template)):
+        for batch in select_rows(self._system.groups, is_seen[self._determined]):
+            for own in map(batch.with_template, free_switches(batch.template)):
                 reads_moved = is_moved[self._vertex[own.slots]] & (own.slots != GROUND)
                 reads_input = np.isin(own.parameters, parameters)
                 found.append(own.take(reads_moved.any(axis=1) | reads_input.any(axis=1)))
@@ -111,45 +114,39 @@ class InfluenceGraph:
         sources = self.find_vertices(joined([[TIME.value], timers.position[timers.kind == FLOOR]]))
         is_moved = search(self._tails, self._heads, self._size, states)[0]
         return bool(
-            self.find_modulators(indices([]), is_moved, self.reaching(states))[sources].any()
+            self.find_modulators(indices([]), is_moved, self.find_reaching(states))[sources].any()
         )
 
-    def reaching(self, vertices: Indices) -> Mask:
+    def find_reaching(self, vertices: Indices) -> Mask:
         """Return the vertices that can influence these."""
         return search(self._heads, self._tails, self._size, vertices)[0]
 
     def find_modulators(self, parameters: Indices, is_moved: Mask, is_seen: Mask) -> Mask:
-        """Return the vertices that set the gains between moved and seen ones, from outside."""
+        """Return the outside vertices that set the gains between the moved and the seen ones."""
         roots = []
-        for group in select_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
+        for batch in select_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
             leaves = [
-                (variable(k), is_moved[self._vertex[group.slots[:, k]]]) for k in group.columns
+                *map(variable, batch.columns),
+                *map(parameter, range(batch.parameters.shape[1])),
             ]
-            leaves += [
-                (parameter(k), np.isin(own, parameters)) for k, own in enumerate(group.parameters.T)
-            ]
-            for leaf, is_used in leaves:
+            uses = np.hstack(
+                [is_moved[self._vertex[batch.slots]], np.isin(batch.parameters, parameters)]
+            )
+            for leaf, is_used in zip(leaves, uses.T, strict=True):
                 if is_used.any():
-                    slope = group.take(is_used).with_template(partial(group.template, leaf))
-                    roots.append(self._vertex[self._reads(slope, self._determined)[0]])
-        return self.reaching(joined(roots)[~is_moved[joined(roots)]])
+                    gain = batch.take(is_used).with_template(partial(batch.template, leaf))
+                    roots.append(self._vertex[self._list_reads(gain, self._determined)[0]])
+        return self.find_reaching(joined(roots)[~is_moved[joined(roots)]])
 
-    def _match_rows(self) -> Indices:
-        """Return the vertex that each row of G determines."""
-        rows, places = find_incidence(self._system.groups)
-        rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
-        found = match(rows, places, (self._system.row_count, self._clock)).column_of
-        return indices(np.where(found < 0, GROUND, found))
-
-    def _reads(self, group: Batch, vertex_of_row: Indices) -> Edges:
+    def _list_reads(self, batch: Batch, vertex_of_row: Indices) -> _Edges:
         read = np.hstack(
-            [group.slots, self._clock + group.find_discrete_positions(self._p, group.template)]
+            [batch.slots, self._clock + batch.find_discrete_positions(self._p, batch.template)]
         )
-        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(group.template)):
-            read = np.column_stack([read, np.full(len(group), self._clock + TIME.value)])
-        return read.ravel(), np.repeat(vertex_of_row[group.rows], read.shape[1])
+        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(batch.template)):
+            read = np.column_stack([read, np.full(len(batch), self._clock + TIME.value)])
+        return read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])
 
-    def _event_edges(self, logic: int, values: int) -> list[Edges]:
+    def _list_event_edges(self, logic: int, values: int) -> list[_Edges]:
         events, clock = self._events, self._clock
         actions, timers, schedules = events.actions, events.timers, events.schedules
         memories, switches = events.memories, events.switches

@@ -1,4 +1,4 @@
-"""Sampled parts in a steady state: a tick must leave every value as it is."""
+"""Finds the steady state of sampled parts, in which a tick leaves every held value as it is."""
 
 from __future__ import annotations
 
@@ -13,22 +13,20 @@ from acausal.compiler.flat.event_tables import NONE, TICK
 from acausal.core.arrays import Floats, Indices, Mask, floats, joined
 from acausal.core.errors import StartError
 from acausal.runtime import status
-from acausal.runtime.nonlinear.newton import solve_damped
-from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.nonlinear.newton import solve_damped, solve_with_nudges
 from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.event_setup import keep_modes, update_modes
-from acausal.simulation.initialization.nonlinear_search import solve_by_newton
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
 from acausal.simulation.steady.influence_graph import InfluenceGraph
 
 _SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
-_MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, _MAX_MODES = 150, 20, 20, 20
+_MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, MAX_MODES = 150, 20, 20, 20
 _WIDE = 0.03  # of the distance that a value has gone
 _MAX_DIFFERENCED = 100  # states
 # In sample periods. After a longer time, a value that grows for ever would be so large that its
 # change at a tick passes for settled.
-_LONGEST_STEP, _LONGEST_TIME = 1e8, 2e9
+_MAX_STEP, _MAX_TIME = 1e8, 2e9
 
 
 def find_sampling_actions(program: Program) -> Indices:
@@ -36,12 +34,11 @@ def find_sampling_actions(program: Program) -> Indices:
 
     The others, such as those of a counter, are sources, and stand still as all sources do.
     """
-    events = program.flat.events
-    actions = events.actions
+    events, actions = program.flat.events, program.flat.events.actions
     is_set = (actions.is_sampled != 0) & (actions.held != NONE)
     if not is_set.any():
         return np.flatnonzero(is_set)
-    reading = joined([group.rows for group in events.values if group.slots.size])
+    reading = joined([batch.rows for batch in events.values if batch.slots.size])
     triggers = actions.trigger[is_set & np.isin(actions.formula, reading)]
     return np.flatnonzero(is_set & np.isin(actions.trigger, triggers))
 
@@ -61,24 +58,25 @@ class SampledActions:
         table, chosen = program.flat.events.actions, find_sampling_actions(program)
         self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]
         self._targets, self._states = table.held[chosen], choose_states(program, problem).free
+        self._rates = program.system.unknowns.rate[self._states]
         graph, timers = InfluenceGraph(program, p, self._states), program.flat.events.timers
-        is_timing = graph.reaching(graph.find_vertices(timers.position))[graph.actions[chosen]]
+        is_timing = graph.find_reaching(graph.find_vertices(timers.position))[graph.actions[chosen]]
         self.is_solvable = ~is_timing & ~np.isin(self.triggers, table.trigger[table.slot != NONE])
-        self.is_essential = graph.reaching(self._states)[graph.actions[chosen]]
+        self.is_essential = graph.find_reaching(self._states)[graph.actions[chosen]]
 
     def find_unsettled(self) -> Mask:
         """Return which actions would change their value at the next tick."""
         held = self._problem.clock[self._targets]
         allowed = _SETTLED * (abs(held) + 1e-3) + 1e-15 * abs(self._problem.z).max()
-        return np.asarray(~self.is_solvable | ~(abs(self._changes()) <= allowed))
+        return np.asarray(~self.is_solvable | ~(abs(self._compute_changes()) <= allowed))
 
     def settle_outputs(self) -> None:
-        """Let the actions that no state feels tick until they are settled, if they get there."""
+        """Let the actions that affect no state tick until they are settled, if they get there."""
         chosen, before = self.is_solvable & ~self.is_essential, self._problem.point.copy()
         for _ in range(_MAX_STEPS):
             if not (self.find_unsettled() & chosen).any():
                 return
-            held = self._problem.clock[self._targets] + self._changes() * chosen
+            held = self._problem.clock[self._targets] + self._compute_changes() * chosen
             if not self._solve_with(self._problem.point.copy(), held, None):
                 break
         self._problem.move_to(before)
@@ -99,12 +97,12 @@ class SampledActions:
                 length /= 5
                 continue
             point, elapsed = self._problem.point.copy(), elapsed + length
-            length = min(3 * length, _LONGEST_STEP)
+            length = min(3 * length, _MAX_STEP)
             path.append(point)
             after = self._problem.clock[self._targets]
             if (abs(after - before) <= _CALM * (abs(after) + 1e-3)).all():
                 yield point
-            if elapsed > _LONGEST_TIME:
+            if elapsed > _MAX_TIME:
                 return
         if len(self._states) <= _MAX_DIFFERENCED and self._solve_for_rest(path, chosen, period):
             yield self._problem.point.copy()
@@ -112,12 +110,11 @@ class SampledActions:
     def _solve_for_rest(self, path: list[Floats], chosen: Mask, period: float) -> bool:
         """Move the states and the held values until nothing changes, by the Gauss-Newton method.
 
-        Its differences are wide, so that they see the trend of a quantizer and not one level stair.
+        Its differences are wide, so that they see the trend of a quantizer and not one flat stair.
         It stays in the plane that the path spans, and so keeps the totals that the path conserves.
         """
         problem, point = self._problem, path[0].copy()
         places = joined([self._states, len(problem.z) + self._targets[chosen]])
-        rates = self._program.system.unknowns.rate[self._states]
         ways = np.array(path)[:, places] - point[places]
         sizes = abs(ways).max(axis=0) + _CALM * (abs(point[places]) + 1e-3)
         plane = linalg.orth((ways / sizes).T, rcond=_CALM)
@@ -126,16 +123,18 @@ class SampledActions:
             point[places] = path[0][places] + shift * sizes
             if not self._solve_with(point, point[len(problem.z) + self._targets], None):
                 return np.full(len(places), np.nan)
-            return floats(np.append(period * problem.z[rates], self._changes()[chosen]) / sizes)
+            return floats(
+                np.append(period * problem.z[self._rates], self._compute_changes()[chosen]) / sizes
+            )
 
         shift, differences = np.zeros(len(places)), _WIDE * np.eye(len(places))
         for _ in range(_MAX_ITERATIONS):
             if abs(left := residual(shift)).max() <= _SETTLED:
                 return True
-            slopes = np.transpose([residual(shift + each) - left for each in differences]) / _WIDE
-            if not np.isfinite(slopes).all():
+            jacobian = np.transpose([residual(shift + each) - left for each in differences]) / _WIDE
+            if not np.isfinite(jacobian).all():
                 break
-            shift = shift - plane @ np.linalg.lstsq(slopes @ plane, left, rcond=_CALM)[0]
+            shift = shift - plane @ np.linalg.lstsq(jacobian @ plane, left, rcond=_CALM)[0]
         return False
 
     def _step(self, point: Floats, chosen: Mask, length: float, period: float) -> bool:
@@ -145,17 +144,17 @@ class SampledActions:
         def residual(held: Floats) -> Floats:
             if not self._solve_with(point, held, 1 / (length * period)):
                 return np.full(chosen.sum(), np.nan)
-            return floats((self._changes() - (held - before) / length)[chosen])
+            return floats((self._compute_changes() - (held - before) / length)[chosen])
 
         held, left = before.copy(), residual(before)
         for _ in range(_MAX_ITERATIONS):
             sizes = abs(held) + 1e-3
             shifts = np.diag(_DIFFERENCE * sizes)[chosen]
-            slopes = np.transpose([residual(held + shift) - left for shift in shifts])
-            if not np.isfinite(slopes).all():
+            jacobian = np.transpose([residual(held + shift) - left for shift in shifts])
+            if not np.isfinite(jacobian).all():
                 return False
-            rows = abs(slopes).max(axis=1).clip(min=1e-300)
-            step = np.linalg.lstsq(slopes / rows[:, None], -left / rows)[0] @ shifts
+            rows = abs(jacobian).max(axis=1).clip(min=1e-300)
+            step = np.linalg.lstsq(jacobian / rows[:, None], -left / rows)[0] @ shifts
             if (abs(step) <= _SETTLED * sizes).all():
                 return bool(np.isfinite(residual(held + step)).all())
             misfit = np.linalg.norm(left / sizes[chosen])
@@ -173,33 +172,28 @@ class SampledActions:
         program, problem, states = self._program, self._problem, self._states
         problem.move_to(point)
         problem.clock[self._targets] = problem.clock[self._targets + 1] = held
-        closure: SquareSystem = (
-            program.step_system if inverse_step else program.system_with_fixed
-        )(states)
+        if inverse_step:
+            system = program.step_system(states)
+            solve = functools.partial(solve_damped, problem, system, inverse_step)
+        else:
+            system = program.system_with_fixed(states)
+            solve = functools.partial(solve_with_nudges, problem, system)
         with contextlib.suppress(StartError):
             keep_modes(program, problem)
-            for _ in range(_MAX_MODES):
-                problem.z[states], problem.z[program.system.unknowns.rate[states]] = (
-                    point[states],
-                    0,
-                )
-                if inverse_step:
-                    solve = functools.partial(solve_damped, problem, closure, inverse_step)
-                    outcome = closure.call_with_memory(solve)
-                else:
-                    outcome = solve_by_newton(problem, closure)
-                if outcome != status.OK:
+            for _ in range(MAX_MODES):
+                problem.z[states], problem.z[self._rates] = point[states], 0
+                if system.call_with_memory(solve) != status.OK:
                     break
                 if not update_modes(program, problem, None):
                     return True
         return False
 
-    def _changes(self) -> Floats:
+    def _compute_changes(self) -> Floats:
         """Return what each action would add to its value, if nothing else changed before it."""
         program, problem = self._program, self._problem
         keep_modes(program, problem)  # this also makes `pre` the present value
         values = np.zeros(program.flat.events.value_count)
-        for group in program.system.values:
-            terms = group.evaluate(group.template, self._p, problem.z, problem.clock)
-            np.add.at(values, group.rows, terms)
+        for batch in program.system.values:
+            terms = batch.evaluate(batch.template, self._p, problem.z, problem.clock)
+            np.add.at(values, batch.rows, terms)
         return floats(values[self._formulas] - problem.clock[self._targets])

@@ -25,22 +25,20 @@ from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.problem import STATE, STILL, TIME
 from acausal.runtime.run import NOTHING, REQUEST, RunState
 from acausal.simulation.delay_history import History
-from acausal.simulation.diagnostics import event_failures, run_failures
+from acausal.simulation.diagnostics import run_failures
 from acausal.simulation.diagnostics.validity import Validity
 from acausal.simulation.initialization.consistent_start import Start, find_start, renew_mixing
-from acausal.simulation.initialization.event_setup import arm_events
+from acausal.simulation.initialization.event_setup import arm_events, new_peaks
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess
 from acausal.simulation.initialization.state_selection import StateChoice, choose_states
-from acausal.simulation.initialization.table_schedules import new_peaks
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping import method_selection
-from acausal.simulation.stepping.adaptive_tolerances import new_tolerances, set_traits
+from acausal.simulation.stepping.error_control import guard_steps, new_tolerances, set_traits
 from acausal.simulation.stepping.event_recording import RecordedEvents, enlarge_log, new_log
-from acausal.simulation.stepping.pulse_guard import guard_steps
 from acausal.sparse.suitesparse import Outside, amd_order, take_over
 
 _SLICE_SECONDS = 0.05
@@ -266,7 +264,7 @@ class Integration:
                     not problem.is_linear or program.has_doublets or program.has_switched_impulses
                 )
         elif outcome == status.MINIMUM_NORM_USED:
-            text = event_failures.describe_minimum_norm(program, problem, run.consistency)
+            text = run_failures.describe_minimum_norm(program, problem, run.consistency)
             self._warnings[outcome] = text
         elif outcome == status.RESELECT_STATES:
             self._reselect_states()

@@ -20,14 +20,14 @@ from acausal.runtime.integrators.methods import FIRST_REVIEW, MANY_CYCLES, Metho
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
 from acausal.runtime.run import RunState
-from acausal.simulation.initialization.table_schedules import has_many_breakpoints
+from acausal.simulation.initialization.event_setup import list_scheduled_tables
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 
 _MAX_SMALL = 2_000  # unknowns; a larger model starts with BDF unless its events are periodic
 _MAX_OPERATIONS = 2e8  # of a factorisation that Ctrl-C cannot stop; only solid meshes have more
 _MAX_DENSE = 300  # unknowns, for all poles
-_KRYLOV_SIZE = 20
+_KRYLOV_SIZE, _MANY_BREAKPOINTS = 20, 20
 
 
 def choose_first_method(program: Program, p: Floats, settings: Settings) -> str:
@@ -39,7 +39,9 @@ def choose_first_method(program: Program, p: Floats, settings: Settings) -> str:
     events = program.flat.events
     if not events or program.flat.mechanism.loops:  # BDF steps across a loop's singular poses
         return "bdf"
-    is_periodic = (events.timers.kind >= FLOOR).any() or has_many_breakpoints(program.flat, p)
+    axes = {table.axes[axis] for _, table, axis in list_scheduled_tables(program.flat, p)}
+    breakpoints = sum(np.inf if axis.period else len(axis.points) for axis in axes)
+    is_periodic = (events.timers.kind >= FLOOR).any() or breakpoints > _MANY_BREAKPOINTS
     is_switched = len(events.switches.slot) or len(events.actions.trigger)
     is_small = program.system.row_count <= _MAX_SMALL
     return "radau" if is_periodic or (is_switched and is_small) else "bdf"

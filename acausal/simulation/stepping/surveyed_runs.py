@@ -24,12 +24,12 @@ from acausal.simulation.initialization.state_selection import StateChoice
 from acausal.simulation.memory import count_lines_that_fit, describe_shortage
 from acausal.simulation.program import Located, Program
 from acausal.simulation.settings import Settings
-from acausal.simulation.stepping.integration import Integration
-from acausal.simulation.stepping.pulse_guard import (
+from acausal.simulation.stepping.error_control import (
     PulseArguments,
     compile_arguments,
     new_pulse_detector,
 )
+from acausal.simulation.stepping.integration import Integration
 
 _PER_VARIABLE = "base", "lowest", "highest", "sums", "squares", "noise", "noise_sums"
 _BATCH_BYTES = 32e6
