@@ -3,8 +3,7 @@
 import os as _os
 import typing as _typing
 
-from acausal.analysis.comparing.compare import compare
-from acausal.analysis.comparing.comparison import ComparedRun, Comparison
+from acausal.analysis.comparing.compare import ComparedRun, Comparison, compare
 from acausal.analysis.distributions import Normal, Uniform
 from acausal.analysis.dynamics.poles import Mode
 from acausal.analysis.dynamics.transfer_functions import TransferFunction
@@ -19,10 +18,9 @@ from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.estimate_response import estimate_response
 from acausal.analysis.identification.identify import identify
 from acausal.analysis.identification.measured_response import MeasuredResponse
-from acausal.analysis.linear.frequency_responses import FrequencyResponse
+from acausal.analysis.linear.frequency_responses import FrequencyResponse, frequency_response
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
-from acausal.analysis.linear.sparse_response import frequency_response
 from acausal.analysis.points.operating_point import OperatingPoint, OperatingSeries
 from acausal.analysis.points.steady_states import steady_state, trim
 from acausal.analysis.propagation.uncertainty import Uncertainty, propagate

@@ -71,10 +71,7 @@ class Uniform:
         self._marginal(_AnyUnit("", None))
 
     def _marginal(self, scalar: Scalar) -> Marginal:
-        low, high = (
-            _convert_finite(self, scalar, self.low),
-            _convert_finite(self, scalar, self.high),
-        )
+        low, high = (_convert_finite(self, scalar, end) for end in (self.low, self.high))
         if high < low:
             raise ModelError(f"{self}: give the lower end first, and then the upper end.")
         width = high - low

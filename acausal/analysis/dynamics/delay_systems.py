@@ -19,7 +19,7 @@ from acausal.analysis.dynamics.phase import (
 from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles
 from acausal.analysis.dynamics.transfer_functions import compute_gains
 from acausal.analysis.dynamics.zeros import SystemMatrices
-from acausal.core.arrays import Floats, Indices, Mask, floats
+from acausal.core.arrays import Floats, Indices, floats
 from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.sensitivity.linearised import Linearised
 from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, read_slots
@@ -49,9 +49,8 @@ def cut_delays(at: Linearised, chosen: Indices) -> CutDelays:
     delays, problem = at.program.flat.events.delays, at.problem
     cut = CutDelays(delays.position[chosen], delays.slot[chosen], at.p[delays.seconds[chosen]])
     if len(chosen):
-        values = read_slots(
-            PointSensitivity(at.program, problem, at.p, SparseRows.none(1)), cut.slots
-        )[0]
+        point = PointSensitivity(at.program, problem, at.p, SparseRows.none(1))
+        values = read_slots(point, cut.slots)[0]
         is_direct = problem.clock[delays.is_direct[chosen]] != 0  # the others have a past
         problem.clock[cut.positions[is_direct]] = values[is_direct]
         problem.clock[delays.is_direct[chosen]] = problem.clock[delays.is_direct[chosen] + 1] = 0
@@ -93,13 +92,6 @@ class DelaySystem(NamedTuple):
         delay = float(self.seconds.sum())
         return ContinuousResponse(lambda s: self.compute_gains(np.array([s])).ravel(), poles, delay)
 
-    def drop_unconnected(self) -> DelaySystem:
-        return self._replace(matrices=self.matrices.drop_unconnected())
-
-    def with_states(self, kept: Mask) -> DelaySystem:
-        A, B, C, D = self.matrices
-        return self._replace(matrices=SystemMatrices(A[np.ix_(kept, kept)], B[kept], C[:, kept], D))
-
     def approximate(self, order: int) -> SystemMatrices:
         """Replace each delay by its Padé approximant of this even order. Its states come last."""
         (A, B, C, D), count = self.matrices, len(self.seconds)
@@ -112,19 +104,12 @@ class DelaySystem(NamedTuple):
         sources = np.hstack([C[rows:], H, D[rows:, :width]])
         w = np.linalg.solve(np.eye(count) - D[rows:, width:], sources)
         size, own = len(A) + len(F), slice(len(A), len(A) + len(F))
-        whole = np.block(
-            [
-                [A, np.zeros((len(A), len(F))), B[:, :width]],
-                [np.zeros((len(F), len(A))), F - G @ H, np.zeros((len(F), width))],
-                [C[:rows], np.zeros((rows, len(F))), D[:rows, :width]],
-            ]
-        )
+        whole = linalg.block_diag(A, F - G @ H, D[:rows, :width])
+        whole[: len(A), size:], whole[size:, : len(A)] = B[:, :width], C[:rows]
         whole[: len(A)] += B[:, width:] @ w
         whole[own] += G @ w
         whole[size:] += D[:rows, width:] @ w
-        return SystemMatrices(
-            whole[:size, :size], whole[:size, size:], whole[size:, :size], whole[size:, size:]
-        )
+        return SystemMatrices.split(whole, size)
 
     def find_resolved_poles(self) -> Complexes:
         """Return those of its infinitely many poles on which two Padé approximations agree."""

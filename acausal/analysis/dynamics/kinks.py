@@ -82,10 +82,8 @@ def _find_jumping_entries(program: Program, problem: Problem) -> Indices:
 
     with np.errstate(all="ignore"):
         above, below = evaluate_jacobian(_BESIDE), evaluate_jacobian(-_BESIDE)
-        near, far = (
-            abs(above - below),
-            abs(evaluate_jacobian(_FURTHER) - evaluate_jacobian(-_FURTHER)),
-        )
+        near = abs(above - below)
+        far = abs(evaluate_jacobian(_FURTHER) - evaluate_jacobian(-_FURTHER))
         is_jump = (near > _JUMP * (abs(above) + abs(below))) & (abs(near - far) < 0.1 * far)
     evaluate_jacobian(0)
     return np.flatnonzero(is_jump)

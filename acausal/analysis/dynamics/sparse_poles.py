@@ -170,9 +170,8 @@ def _separate_rates(block: _PencilBlock) -> _PencilBlock:
 def _find_slowest(block: _PencilBlock) -> Complexes:
     """Apply Arnoldi's method to the inverse, shifted a little since zero may be a pole."""
     shift = 1e-9
-    poles = shift - 1 / _find_largest(
-        block, _make_inverse(block, shift), _SLOWEST_COUNT, tol=1e-10, maxiter=300
-    )
+    inverse = _make_inverse(block, shift)
+    poles = shift - 1 / _find_largest(block, inverse, _SLOWEST_COUNT, tol=1e-10, maxiter=300)
     poles[abs(poles) < _ZERO * abs(poles).max()] = 0
     return np.asarray(poles[order_slowest_first(poles)])
 
@@ -182,10 +181,12 @@ def _search_growing(block: _PencilBlock, slowest: float) -> Complexes:
     probe, is_state = np.cos(np.arange(block.values.shape[0])), block.is_state
     for shift in (slowest or 1) * _SHIFTS:
         inverse = _make_inverse(block, shift)
+
+        def cayley(x: Any, shift: float = shift, inverse: Operator = inverse) -> Any:
+            return 2 * shift * inverse(x) - x
+
         try:
-            gains = _find_largest(
-                block, _make_cayley(inverse, shift), 1, tol=1e-9, ncv=30, maxiter=2
-            )
+            gains = _find_largest(block, cayley, 1, tol=1e-9, ncv=30, maxiter=2)
         except ArpackNoConvergence as unfinished:
             gains = np.asarray(unfinished.eigenvalues)
         if len(gains := gains[abs(gains) > 1 + 1e-6]):
@@ -202,10 +203,6 @@ def _make_inverse(block: _PencilBlock, shift: float) -> Operator:
     # SciPy takes a pivot of mere rounding error, which serves well here.
     factors: Any = factor_matrix(matrix) or splu(matrix)
     return lambda x: factors.solve(block.rates @ x)
-
-
-def _make_cayley(inverse: Operator, shift: float) -> Operator:
-    return lambda x: 2 * shift * inverse(x) - x
 
 
 def _find_largest(block: _PencilBlock, operator: Operator, count: int, **options: Any) -> Any:

@@ -46,11 +46,21 @@ class SystemMatrices(NamedTuple):
     def transpose(self) -> SystemMatrices:
         return SystemMatrices(self.A.T, self.C.T, self.B.T, self.D.T)
 
-    def drop_unconnected(self) -> SystemMatrices:
-        """Return the system without the states that lie on no path from an input to an output."""
-        driven = _count_links(self.A.T, self.B.any(axis=1))
-        kept = np.isfinite(driven + _count_links(self.A, self.C.any(axis=0)))
+    def select_states(self, kept: Any) -> SystemMatrices:
         return SystemMatrices(self.A[np.ix_(kept, kept)], self.B[kept], self.C[:, kept], self.D)
+
+    def find_connected(self) -> Mask:
+        """Return which states lie on a path from an input to an output."""
+        driven = _count_links(self.A.T, self.B.any(axis=1))
+        return np.isfinite(driven + _count_links(self.A, self.C.any(axis=0)))
+
+    def drop_unconnected(self) -> SystemMatrices:
+        return self.select_states(self.find_connected())
+
+    @classmethod
+    def split(cls, whole: Floats, n: int) -> SystemMatrices:
+        """Return the blocks of [A B; C D], where A has n rows."""
+        return cls(whole[:n, :n], whole[:n, n:], whole[n:, :n], whole[n:, n:])
 
 
 class ZeroPoleGain(NamedTuple):
@@ -97,9 +107,8 @@ def compute_transmission_zeros(system: SystemMatrices) -> Complexes:
     zeros, poles = _compute_invariant_zeros(system), compute_spectrum(system.A)
     smaller = system
     for pole in poles.values[_find_coincident(zeros, poles).any(axis=0) & (poles.values.imag >= 0)]:
-        smaller = _remove_unobservable(
-            _remove_unobservable(smaller, pole).transpose(), pole
-        ).transpose()
+        smaller = _remove_unobservable(smaller, pole)
+        smaller = _remove_unobservable(smaller.transpose(), pole).transpose()  # uncontrollable
     return (zeros if len(smaller.A) == len(system.A) else _compute_invariant_zeros(smaller)).values
 
 
@@ -195,8 +204,7 @@ def _hold_at_zero(
     whole = np.block([[A, B], [C, D]])
     whole[len(A) + output] = add_product(0.0, row[:, seen], whole[seen], tolerance)
     whole[:, seen] = add_product(whole[:, seen], -whole[:, [pivot]], row[:, seen], tolerance)
-    whole, n = np.delete(np.delete(whole, pivot, axis=0), pivot, axis=1), len(A) - 1
-    return SystemMatrices(whole[:n, :n], whole[:n, n:], whole[n:, :n], whole[n:, n:])
+    return SystemMatrices.split(np.delete(np.delete(whole, pivot, 0), pivot, 1), len(A) - 1)
 
 
 def _compute_zero_dynamics(system: SystemMatrices, tolerance: float) -> Floats:
@@ -207,9 +215,8 @@ def _compute_zero_dynamics(system: SystemMatrices, tolerance: float) -> Floats:
 def _compute_invariant_zeros(system: SystemMatrices) -> Spectrum:
     tolerance = _TOLERANCES[0]
     wide = _deflate(system, tolerance, _choose_largest)[0]
-    return compute_spectrum(
-        _compute_zero_dynamics(_deflate(wide.transpose(), tolerance, _choose_largest)[0], tolerance)
-    )
+    square = _deflate(wide.transpose(), tolerance, _choose_largest)[0]
+    return compute_spectrum(_compute_zero_dynamics(square, tolerance))
 
 
 def _find_coincident(zeros: Spectrum, poles: Spectrum) -> Mask:

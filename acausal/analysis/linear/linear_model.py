@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -96,14 +96,10 @@ class LinearModel:
         stability: Stability | None = None,
     ) -> None:
         self.states, self.inputs, self.outputs = list(states), list(inputs), list(outputs)
-        self.A, self.B = (
-            _check_matrix("A", A, states, states),
-            _check_matrix("B", B, states, inputs),
-        )
-        self.C, self.D = (
-            _check_matrix("C", C, outputs, states),
-            _check_matrix("D", D, outputs, inputs),
-        )
+        self.A = _check_matrix("A", A, states, states)
+        self.B = _check_matrix("B", B, states, inputs)
+        self.C = _check_matrix("C", C, outputs, states)
+        self.D = _check_matrix("D", D, outputs, inputs)
         self.x0, self.u0, self.y0 = floats(x0), floats(u0), floats(y0)
         self.rates = None if rates is None else floats(rates)
         self.units, self.title, self.t, self.notes = dict(units), title, t, tuple(notes)
@@ -131,21 +127,17 @@ class LinearModel:
 
     def zeros(self, input: Any = None, output: Any = None) -> Complexes:
         """Return the finite transmission zeros in 1/s, of all channels or of those named."""
-        return compute_transmission_zeros(
-            self._matrices().select_channels(*self._select(input, output))
-        )
+        rows, columns = self._select(input, output)
+        return compute_transmission_zeros(self._matrices().select_channels(rows, columns))
 
     def transfer_function(self, input: Any = None, output: Any = None) -> TransferFunction:
         """Return the transfer function of one channel. A sole input or output needs no name."""
         rows, columns = self._select(input, output)
-        for kind, chosen, paths in (
-            ("input", columns, self.inputs),
-            ("output", rows, self.outputs),
-        ):
-            if len(chosen) > 1:
-                raise ModelError(
-                    f"A transfer function has one {kind}. Give {kind}= one of {listing(paths)}."
-                )
+        if len(rows) > 1 or len(columns) > 1:
+            kind, paths = ("input", self.inputs) if len(columns) > 1 else ("output", self.outputs)
+            raise ModelError(
+                f"A transfer function has one {kind}. Give {kind}= one of {listing(paths)}."
+            )
         source, target = self.inputs[columns[0]], self.outputs[rows[0]]
         unit = format_ratio_unit(self.units.get(target, ""), self.units.get(source, ""))
         factors = factor_channel(self._matrices().select_channels(rows, columns))
@@ -156,9 +148,8 @@ class LinearModel:
         self._select(None, None)
         system = self._matrices().drop_unconnected()
         hertz = choose_frequencies(system) if hertz is None else read_frequencies(hertz)
-        exact = (
-            self._delayed.drop_unconnected() if self._delayed else DelaySystem(system, np.zeros(0))
-        )
+        matrices, seconds = self._delayed or (system, np.zeros(0))
+        exact = DelaySystem(matrices.drop_unconnected(), seconds)
         return FrequencyResponse(
             hertz,
             exact.compute_gains(1j * math.tau * hertz),
@@ -187,9 +178,7 @@ class LinearModel:
                 "to_control() needs python-control: pip install 'acausal[control]'."
             ) from error
         self._select(None, None)
-        signals = {
-            kind: _make_identifiers(getattr(self, kind)) for kind in ("states", "inputs", "outputs")
-        }
+        signals = {f"{kind}s": _make_identifiers(paths) for kind, paths in self._list_signals()}
         name = _make_identifiers([self.title])[0] or None
         return control.ss(
             *self._matrices(), **signals, name=name, dt=0, remove_useless_states=False
@@ -211,20 +200,15 @@ class LinearModel:
             arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
 
         arrays |= pack_provenance(self.provenance)
-
-        def fill(file: Any) -> None:
-            if suffix == ".npz":
-                np.savez(file, **arrays)
-            else:
-                savemat(file, arrays, oned_as="column")
-
-        write_whole(path, fill)
+        if suffix == ".npz":
+            write_whole(path, lambda file: np.savez(file, **arrays))
+        else:
+            write_whole(path, lambda file: savemat(cast(Any, file), arrays, oned_as="column"))
 
     def plot(self, *, file: File | None = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
-        return self._plot(
-            collect_bode_curves(self.frequency_response()) if self.D.size else None, file
-        )
+        bode = collect_bode_curves(self.frequency_response()) if self.D.size else None
+        return self._plot(bode, file)
 
     def plot_bode(self, *, file: File | None = None, hertz: Any = None) -> Figure:
         """Draw the Bode diagram, and save it if asked. `hertz` is as for `frequency_response`."""
@@ -268,10 +252,7 @@ class LinearModel:
         points = self.x0, self.u0, self.y0
         for (kind, paths), values in zip(self._list_signals(), points, strict=True):
             shown = zip(paths[:_MAX_PRINTED], values, strict=False)
-            texts = [
-                f"{path} = {format_amount(value, self.units.get(path, ''))}"
-                for path, value in shown
-            ]
+            texts = [f"{path} = {format_amount(x, self.units.get(path, ''))}" for path, x in shown]
             lines += [f"  {kind + 's:':9}{listing(texts, total=len(paths))}"] if paths else []
         return "\n".join([*lines, *self._format_matrices(), *self._format_poles(), *self.notes])
 
@@ -295,9 +276,8 @@ class LinearModel:
 
 def _check_matrix(name: str, given: Any, rows: Sequence[str], columns: Sequence[str]) -> Floats:
     matrix, shape = floats(given), (len(rows), len(columns))
-    if matrix.size != math.prod(shape) or (
-        matrix.size and matrix.ndim == 2 and matrix.shape != shape
-    ):
+    is_misshapen = matrix.size and matrix.ndim == 2 and matrix.shape != shape
+    if is_misshapen or matrix.size != math.prod(shape):
         raise ModelError(f"{name} has the shape {matrix.shape}, but the names need {shape}.")
     matrix = matrix.reshape(shape)
     if not np.isfinite(matrix).all():

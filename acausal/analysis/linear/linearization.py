@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -19,15 +19,9 @@ from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.poles import Stability, compute_poles, judge_stability
 from acausal.analysis.dynamics.zeros import SystemMatrices, add_product
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.linear.linearization_point import (
-    InputCutter,
-    LinearizationPoint,
-    OpenModel,
-    PointOptions,
-    read_at,
-)
+from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
 from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
-from acausal.core.arrays import Floats, Indices, Mask, indices
+from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, counted, listing, warn
 from acausal.frontends.python.component import Component
 from acausal.ir.names import ORDERS, REPLACED
@@ -71,7 +65,7 @@ def linearize(
     """
     conditions = PointOptions(start, parameters, initial, guess, variants, rtol, atol)
     located = LinearizationPoint(model, inputs, at, conditions)
-    opened = InputCutter(located, outputs, states).cut()
+    opened = OpenModel(located, outputs, states)
     read, chosen = opened.outputs, opened.states
     own = _find_solver_states(opened)
     if states is None:
@@ -82,11 +76,9 @@ def linearize(
     remarks = warn_of_kinks(program, problem) + opened.list_notes()
     cut = cut_delays(opened.at, find_delays(opened.at))
     seen = [*read, *cut.slots.tolist()]
-    form = _change_states(opened, own, chosen, seen, cut)
-    form, notes = _remove_input_derivatives(form, opened, chosen, seen)
-    exact, parts = _keep_active_delays(
-        SystemMatrices(form.A, form.B[0], form.C, form.D[0]), cut, opened
-    )
+    by_x, by_u, notes = _change_states(opened, own, chosen, seen, cut)
+    proper = _remove_input_derivatives(by_x, by_u, opened, chosen, seen, notes)
+    exact, parts = _keep_active_delays(proper, cut, opened)
     matrices, stability, added = exact.matrices, None, list[str]()
     if parts:
         matrices, stability, added, note = _approximate_delays(exact, parts)
@@ -98,11 +90,10 @@ def linearize(
             "ticks and do not decide the stability of its loop."
         )
         warn(f"{notes[-1]} For the closed loop, linearise a continuous counterpart.")
-    values = read_at(opened.at, [*chosen, *read, *(slot + 1 for slot in chosen)])
+    values = opened.read([*chosen, *read, *(slot + 1 for slot in chosen)])
     x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
-    is_at_rest = opened.is_still or not len(
-        find_moving_states(problem, opened.at.states, opened.at.rates)
-    )
+    moving = find_moving_states(problem, opened.at.states, opened.at.rates)
+    is_at_rest = opened.is_still or not len(moving)
     return LinearModel(
         *matrices,
         states=[*map(opened.path, chosen), *added],
@@ -115,22 +106,12 @@ def linearize(
         title=program.flat.names.title,
         t=float(problem.clock[0]),
         rates=None if is_at_rest else np.pad(rates, (0, len(added))),
-        notes=[*form.notes, *notes, *remarks],
+        notes=[*notes, *remarks],
         names=located.names,
         provenance=located.describe(),
         delayed=exact if parts else None,
         stability=stability,
     )
-
-
-class _ImproperSystem(NamedTuple):
-    """State-space matrices with a B and a D for each time derivative of the inputs."""
-
-    A: Floats
-    B: Floats
-    C: Floats
-    D: Floats
-    notes: list[str]
 
 
 def _find_solver_states(opened: OpenModel) -> Indices:
@@ -146,10 +127,11 @@ def _find_solver_states(opened: OpenModel) -> Indices:
 
 def _change_states(
     opened: OpenModel, own: Indices, chosen: list[int], read: list[int], cut: CutDelays
-) -> _ImproperSystem:
-    """Return the system in the chosen states. Each cut delay gives one more input.
+) -> tuple[Floats, Floats, list[str]]:
+    """Return [A; C] and [B; D] in the chosen states, and notes.
 
-    If T and W are the Jacobians of the new states and of their time derivatives, A is W·T⁻¹.
+    If T and W are the Jacobians of the new states and of their time derivatives, A is W·T⁻¹. B has
+    columns for each time derivative of the inputs. Each cut delay gives one more input.
     """
     count, slots = len(chosen), indices([*chosen, *(slot + 1 for slot in chosen), *read])
     rates, by_states = opened.at.differentiate_by_states(slots)
@@ -164,30 +146,23 @@ def _change_states(
     if chosen == own.tolist():
         by_x = np.vstack([rates, by_states[2 * count :]])
         by_u = np.vstack([by_inputs[:count], by_inputs[3 * count :]])
-        return _split(opened, by_x, by_u, count, [])
+        return by_x, by_u, []
     frozen = _find_frozen_states(opened, by_states[:count], chosen)
     inverse = np.linalg.inv(np.vstack([by_states[:count], np.eye(len(own))[frozen]]))
     by_x = add_product(0.0, np.vstack([by_states[count:], rates[frozen]]), inverse)
     own_by_u, shifts, by_u = np.split(by_inputs, [len(own), len(own) + count])
     by_u = add_product(np.vstack([by_u, own_by_u[frozen]]), -by_x[:, :count], shifts)
     kept = len(by_x) - len(frozen)
-    felt = own[frozen][_find_influential(by_x, by_u, count, kept)].tolist()
+    # A frozen state matters if it would be moved, and would then affect a state or an output.
+    drives = np.hstack([by_x[kept:, :count], by_u[kept:]])
+    rest = SystemMatrices(by_x[kept:, count:], drives, by_x[:kept, count:], np.empty(0))
+    felt = own[frozen][rest.find_connected()].tolist()
     notes = []
     if paths := [path for path in map(opened.path, felt) if path[0] != REPLACED]:
         verb = "is" if len(paths) == 1 else "are"
         notes.append(f"{listing(paths)} {verb} frozen, which changes the response.")
         warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
-    return _split(opened, by_x[:kept, :count], by_u[:kept], count, notes)
-
-
-def _split(
-    opened: OpenModel, by_x: Floats, by_u: Floats, count: int, notes: list[str]
-) -> _ImproperSystem:
-    shape = len(by_u), opened.orders, by_u.shape[1] // opened.orders
-    by_order = by_u.reshape(shape).transpose(1, 0, 2).copy()
-    return _ImproperSystem(
-        by_x[:count], by_order[:, :count], by_x[count:], by_order[:, count:], notes
-    )
+    return by_x[:kept, :count], by_u[:kept], notes
 
 
 def _find_frozen_states(opened: OpenModel, by_x: Floats, chosen: list[int]) -> Indices:
@@ -214,33 +189,22 @@ def _find_frozen_states(opened: OpenModel, by_x: Floats, chosen: list[int]) -> I
     return np.sort(indices(linalg.qr(scaled, mode="r", pivoting=True)[1][len(chosen) :]))
 
 
-def _find_influential(by_x: Floats, by_u: Floats, count: int, kept: int) -> Mask:
-    """Return which frozen states would be moved, and would then affect an output or state."""
-    among = by_x[kept:, count:] != 0
-    is_moved = (by_x[kept:, :count] != 0).any(axis=1) | (by_u[kept:] != 0).any(axis=1)
-    is_seen = (by_x[:kept, count:] != 0).any(axis=0)
-    while True:
-        moved, seen = (
-            is_moved | among[:, is_moved].any(axis=1),
-            is_seen | among[is_seen].any(axis=0),
-        )
-        if (moved == is_moved).all() and (seen == is_seen).all():
-            return np.asarray(moved & seen)
-        is_moved, is_seen = moved, seen
-
-
 def _remove_input_derivatives(
-    form: _ImproperSystem, opened: OpenModel, chosen: list[int], read: list[int]
-) -> tuple[_ImproperSystem, list[str]]:
+    by_x: Floats,
+    by_u: Floats,
+    opened: OpenModel,
+    chosen: list[int],
+    read: list[int],
+    notes: list[str],
+) -> SystemMatrices:
     """Shift the states to x − B₁·u, which removes u′, from the highest derivative down."""
-    A, B, C, D, _ = form
+    by_order = np.stack(np.split(by_u, opened.orders, axis=1))
+    (A, C), (B, D) = np.split(by_x, [len(chosen)]), np.split(by_order, [len(chosen)], axis=1)
     is_shifted = np.zeros(B.shape[1:], dtype=bool)
     for order in reversed(range(1, len(B))):
         is_shifted |= B[order] != 0
-        B[order - 1], D[order - 1] = (
-            add_product(B[order - 1], A, B[order]),
-            add_product(D[order - 1], C, B[order]),
-        )
+        B[order - 1] = add_product(B[order - 1], A, B[order])
+        D[order - 1] = add_product(D[order - 1], C, B[order])
         if D[order].any():
             output, k = np.argwhere(D[order])[0]
             path = opened.inputs[k].path
@@ -250,11 +214,11 @@ def _remove_input_derivatives(
                 "state-space form. Choose another output, put a lag such as a resistance or a "
                 "spring behind the input, or use ac.frequency_response."
             )
-    if not is_shifted.any():
-        return form, []
-    states = listing([opened.path(chosen[k]) for k in np.flatnonzero(is_shifted.any(axis=1))])
-    inputs = listing([opened.inputs[k].path for k in np.flatnonzero(is_shifted.any(axis=0))])
-    return form, [f"The states leave out what follows {inputs} at once, in {states}; D has it."]
+    if is_shifted.any():
+        states = listing([opened.path(chosen[k]) for k in np.flatnonzero(is_shifted.any(axis=1))])
+        inputs = listing([opened.inputs[k].path for k in np.flatnonzero(is_shifted.any(axis=0))])
+        notes.append(f"The states leave out what follows {inputs} at once, in {states}; D has it.")
+    return SystemMatrices(A, B[0], C, D[0])
 
 
 def _keep_active_delays(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,14 +19,16 @@ from acausal.analysis.arguments import (
     prefix_errors,
     split_settable,
 )
-from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.points.steady_search import (
-    SteadySearch,
+from acausal.analysis.points.operating_point import (
+    OperatingPoint,
     check_samplers_at_rest,
-    make_point_settings,
     note_frozen_time,
 )
-from acausal.analysis.points.steady_states import solve_steady_state
+from acausal.analysis.points.steady_search import (
+    SteadySearch,
+    make_point_settings,
+    solve_steady_state,
+)
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, indices
@@ -51,7 +53,7 @@ from acausal.simulation.preparation import (
     read_values,
 )
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, Snapshot, recording_of, result_of
+from acausal.simulation.result import Result, Snapshot, recording_of
 from acausal.simulation.run_provenance import describe_provenance
 from acausal.simulation.sensitivity.directions import (
     SparseRows,
@@ -87,19 +89,20 @@ class LinearizationPoint:
         points = [each.final if isinstance(each, Result) else each for each in entries]
         points = [each for each in points if isinstance(each, Snapshot)]
         model = as_model(model, given.variants or _find_levels(points, model))
-        self.names = flat_of(model).names
+        flat = flat_of(model)
+        self.names = flat.names
         self.inputs = list(dict.fromkeys(find_settable(self.names, inputs, "inputs")))
-        numbers = {
-            k: v for each in points for k, v in _read_parameters(each, flat_of(model)).items()
-        }
-        values = self._find_input_values(flat_of(model), points, numbers) | dict(
-            given.parameters or {}
-        )
+        numbers, rewired = _read_points(points, flat)
+        unset = [m for m in self.inputs if m.variable is not None and m.parameter not in numbers]
+        values: dict[Any, Any] = {m.path: 0.0 for m in unset if lacks_value(flat, m)}
+        values |= rewired | dict(given.parameters or {})
         values |= inputs if isinstance(inputs, Mapping) else {}
         for k, entry in enumerate(entries):
             if isinstance(entry, Mapping) and not isinstance(entry, Snapshot):
-                own, entries[k] = self._split(entry)
-                values |= own
+                with prefix_errors("In at=: "):
+                    settable, entries[k] = split_settable(self.names, entry)
+                find_slots(self.names, [parse_initial_name(n) or n for n in entries[k]], "at")
+                values |= settable
         start = points[-1].t if points and given.start is None else given.start or 0.0
         settings = replace(make_point_settings(start, given.rtol, given.atol), overrides=numbers)
         settles = bool(entries) and is_steady(entries[-1])
@@ -117,9 +120,8 @@ class LinearizationPoint:
         check_no_tables(parameters, self.run.values, "inputs")
 
     def describe(self) -> dict[str, Any]:
-        provenance = describe_provenance(
-            flat_of(self.run.model), self.run.values, self.run.settings
-        )
+        run = self.run
+        provenance = describe_provenance(flat_of(run.model), run.values, run.settings)
         provenance["solver"]["method"] = "steady" if self.is_still else "start"
         return provenance
 
@@ -131,21 +133,6 @@ class LinearizationPoint:
             return program, p, problem
 
         return run.with_program(start)
-
-    def _find_input_values(
-        self, flat: FlatModel, points: list[Snapshot], numbers: dict[int, float]
-    ) -> dict[Any, Any]:
-        unset = [m for m in self.inputs if m.variable is not None and m.parameter not in numbers]
-        values = {member.path: 0.0 for member in unset if lacks_value(flat, member)}
-        return values | {
-            k: v for each in points for k, v in _read_rewired_inputs(each, flat).items()
-        }
-
-    def _split(self, entry: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        with prefix_errors("In at=: "):
-            settable, others = split_settable(self.names, entry)
-        find_slots(self.names, [parse_initial_name(name) or name for name in others], "at")
-        return settable, others
 
 
 def _check_at(at: Any) -> Any:
@@ -161,38 +148,36 @@ def _find_levels(points: list[Snapshot], model: Component | Model) -> dict[str, 
     own = getattr(model, "_identity", None)
     own = flat_of(model).names.identities[0] if isinstance(model, Model) else own
     if points:
-        names = recording_of(result_of(points[-1])).names
+        names = recording_of(points[-1]).names
         if names.levels.choices and names.identities[0] == own:
             return {path: choice.active for path, choice in names.levels.choices.items()}
     return None
 
 
-def _read_parameters(point: Snapshot, flat: FlatModel) -> dict[int, float]:
-    """Return the parameters that the point's run has set, except inputs driven in `flat`."""
-    result, numbers = result_of(point), {}
-    for index, value in recording_of(result).settings.overrides.items():
-        member = flat.names.member_at(recording_of(result).names.parameter_path(index))
-        if member and member.parameter is not None:
-            is_tabled = is_handle(value) and member.parameter in flat.tabled_inputs
-            if is_tabled or member.variable not in flat.driven_inputs:
-                numbers[member.parameter] = value
-    return numbers
+def _read_points(
+    points: list[Snapshot], flat: FlatModel
+) -> tuple[dict[int, float], dict[str, float]]:
+    """Return the parameters that the runs of these points have set, and their rewired inputs.
 
-
-def _read_rewired_inputs(point: Snapshot, flat: FlatModel) -> dict[str, float]:
-    """Return the values of the inputs whose driver the point's run has changed or removed."""
-    result, record, inputs = result_of(point), recording_of(point), {}
-    for variable, was_driven in record.settings.rewired.items():
-        member = flat.names.member_at(recording_of(result).names.variable_path(variable))
-        if member is None or member.parameter is None:
-            continue
-        if was_driven or member.variable not in flat.driven_inputs:
-            slots = indices([variable * ORDERS])
-            values = read_values(
-                record.program, record.p, recording_of(result).find_last_point(), point.t, slots
-            )
-            inputs[member.path] = float(values[0])
-    return inputs
+    An input that `flat` drives stays driven, unless such a run has given it another driver.
+    """
+    numbers, inputs = {}, {}
+    for point in points:
+        record = recording_of(point)
+        for index, value in record.settings.overrides.items():
+            member = flat.names.member_at(record.names.parameter_path(index))
+            if member and member.parameter is not None:
+                is_tabled = is_handle(value) and member.parameter in flat.tabled_inputs
+                if is_tabled or member.variable not in flat.driven_inputs:
+                    numbers[member.parameter] = value
+        for variable, was_driven in record.settings.rewired.items():
+            member = flat.names.member_at(record.names.variable_path(variable))
+            if member is None or member.parameter is None:
+                continue
+            if was_driven or member.variable not in flat.driven_inputs:
+                at = record.program, record.p, record.find_last_point(), point.t
+                inputs[member.path] = float(read_values(*at, indices([variable * ORDERS]))[0])
+    return numbers, inputs
 
 
 class _Signal(Component):
@@ -205,9 +190,8 @@ class _Signal(Component):
     def equations(self) -> Iterator[Any]:
         value = self.derivatives[_DERIVATIVES - 1]
         for order in reversed(range(1, _DERIVATIVES)):
-            value = self.derivatives[order - 1] + value * (time - self.now) / (
-                order * quantity("1 s")
-            )
+            value = value * (time - self.now) / (order * quantity("1 s"))
+            value = self.derivatives[order - 1] + value
         yield self.y == value
 
 
@@ -217,80 +201,75 @@ class _Formula(Component):
     u = Input()
 
 
-@dataclass(frozen=True)
 class OpenModel:
-    """A model at one point, with its inputs cut loose from what drives them."""
+    """A model at one point, with its inputs cut loose from what drives them.
 
-    at: Linearised
-    inputs: list[Member]
-    outputs: list[int]
-    states: list[int]
-    """The slots that `outputs=` and `states=` name."""
-    dp: SparseRows
-    """A direction for each input, then for each first derivative, and so on."""
-    is_still: bool
-    labels: Mapping[int, str]
-    """The names of the formulas, by slot."""
-    settings: Settings
-    original: FlatModel
-    """The model before its inputs were cut."""
-    input_rates: list[int]
-    """The parameters that hold the derivatives of the inputs."""
+    The model is compiled again if that needs new signals or variables.
 
-    @property
-    def orders(self) -> int:
-        return self.dp.width // len(self.inputs) if self.inputs else 1
+    Attributes:
+        at: The equations, linearised at the point.
+        outputs: The slots that `outputs=` names; `states` likewise.
+        dp: A direction for each input, then for each first time derivative, and so on.
+        orders: The number of directions for each input.
+    """
+
+    def __init__(self, point: LinearizationPoint, outputs: Any, states: Any = None) -> None:
+        self.names, self.inputs, self.is_still = point.names, point.inputs, point.is_still
+        self._program, self._p, self._problem = program, p, problem = point.found
+        self._run, self._settings = point.run, point.run.settings
+        self._formulas: dict[str, Any] = {}
+        self._labels: dict[int, str] = {}
+        self.outputs, self.states = self._find(outputs, "outputs"), self._find(states, "states")
+        is_complete = not self._formulas and not any(map(self._lacks, self._list_needed()))
+        cut = [member for member in self.inputs if self._needs_signal(member, is_complete)]
+        if cut or not is_complete:
+            with collected_warnings():
+                run = self._rewire(cut)
+                (program, p, problem), self._settings = point.start(run), run.settings
+        problem.clock[STILL] = 0  # or else the inputs would have no derivatives
+        problem.has_jacobian = 0
+        self._make_directions(program, p, cut)
+        self.at = Linearised(program, problem, p)
+        rates = [f"{m.path}.derivatives[{k}]" for m in cut for k in range(1, _DERIVATIVES)]
+        self._input_rates = [get_parameter_index(program.flat.names.find(path)) for path in rates]
 
     def path(self, slot: int) -> str:
-        return self.labels.get(slot) or self.at.program.flat.names.slot_path(slot)
+        return self._labels.get(slot) or self.at.program.flat.names.slot_path(slot)
 
     def units(self, slots: list[int]) -> dict[str, str]:
         names = self.at.program.flat.names
         own = {m.path: names.parameter(get_parameter_index(m))[1].unit or "" for m in self.inputs}
         return own | {self.path(slot): names.slot_unit(slot) or "" for slot in slots}
 
+    def read(self, slots: Any) -> Floats:
+        at = self.at
+        return read_values(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)
+
     def read_inputs(self) -> Floats:
         values = self.at.p[[get_parameter_index(member) for member in self.inputs]]
         signals = [k for k, member in enumerate(self.inputs) if member.variable is not None]
-        slots = indices([self.inputs[k].variable for k in signals]) * ORDERS
-        values[signals] = read_at(self.at, slots)
+        values[signals] = self.read(indices([self.inputs[k].variable for k in signals]) * ORDERS)
         return values
 
     def list_notes(self) -> list[str]:
         """Return the remarks that `steady_state` would make, if the point is a steady state."""
-        return note_frozen_time(self.original, self.settings.start) if self.is_still else []
+        return note_frozen_time(self._program.flat, self._settings.start) if self.is_still else []
 
     def prepare_continuation(self) -> tuple[Floats, Settings]:
         """Return the parameters and settings of a run from the point, with the inputs held."""
-        (program, p), point = (self.at.program, self.at.p), self.at.problem.point
-        if p[self.input_rates].any():
-            overrides = {**self.settings.overrides, **dict.fromkeys(self.input_rates, 0.0)}
+        program, p = self.at.program, self.at.p
+        settings = self._start_at(program, p, self.at.problem.point, program.flat)
+        if p[self._input_rates].any():
+            overrides = {**settings.overrides, **dict.fromkeys(self._input_rates, 0.0)}
             held = program.system.recipe.apply(evaluate_parameters(program.flat, overrides))
             p = p if held is None else held
-        settings = _make_start_settings(self.settings, program, self.at.p, point, program.flat)
         return p, replace(settings, stop=settings.start + _ENDLESS, times=None, frozen_at=None)
 
-
-def _make_start_settings(
-    settings: Settings, program: Program, p: Floats, point: Floats, flat: FlatModel
-) -> Settings:
-    """Return the settings with which the model `flat` starts at this point of a program."""
-    carried, modes = (
-        read_carried(program, p, point, settings.start),
-        read_modes(flat, program, point),
-    )
-    return replace(settings, initial={}, guess={}, steady_point=None, carried=carried, modes=modes)
-
-
-class InputCutter:
-    """Makes an OpenModel. It compiles the model again if that needs new signals or variables."""
-
-    def __init__(self, point: LinearizationPoint, outputs: Any, states: Any = None) -> None:
-        self.inputs, self.is_still = point.inputs, point.is_still
-        self.run, self._point = point.run, point
-        self._program, self._p, self._problem = point.found
-        self._formulas: dict[str, Any] = {}
-        self.outputs, self._states = self._find(outputs, "outputs"), self._find(states, "states")
+    def _start_at(self, program: Program, p: Floats, point: Floats, flat: FlatModel) -> Settings:
+        """Return the settings with which the model `flat` starts at this point of a program."""
+        carried = read_carried(program, p, point, self._settings.start)
+        settings = replace(self._settings, initial={}, guess={}, steady_point=None)
+        return replace(settings, carried=carried, modes=read_modes(flat, program, point))
 
     def _find(self, given: Any, which: str) -> list[Any]:
         """Return the slot of each variable, or the label of a formula, which has no slot yet."""
@@ -298,46 +277,17 @@ class InputCutter:
         is_dict = isinstance(given, Mapping)
         for label, name in given.items() if is_dict else [(None, n) for n in as_list(given)]:
             if isinstance(name, Expression) and (label or name._node.op not in ("symbol", "der")):
-                label = str(label or repr(name))
-                self._formulas.setdefault(label, name)
-                slots.append(label)
+                slots.append(str(label or repr(name)))
+                self._formulas.setdefault(slots[-1], name)
             else:
-                slots += find_slots(self._point.names, name, which)
+                slots += find_slots(self.names, name, which)
         return slots
 
-    def cut(self) -> OpenModel:
-        read, differentiated = self.outputs, self._states
-        is_complete = not self._formulas and not any(
-            map(self._lacks, [*read, *(slot + 1 for slot in differentiated)])
-        )
-        cut = [member for member in self.inputs if self._needs_signal(member, is_complete)]
-        (program, p, problem), labels, settings = self._point.found, {}, self.run.settings
-        if cut or not is_complete:
-            model, own = self._rewire(cut)
-            labels = dict(zip(own, self._formulas, strict=True))
-            slots = dict(zip(self._formulas, own, strict=True))
-            read = [slots.get(each, each) for each in read]
-            differentiated = [slots.get(each, each) for each in differentiated]
-            wanted = [*(s for s in read if s % ORDERS), *(s + 1 for s in differentiated)]
-            run = self._carry_over(model, cut, wanted)
-            with collected_warnings():
-                (program, p, problem), settings = self._point.start(run), run.settings
-        problem.clock[STILL] = 0  # or else the inputs would have no derivatives
-        problem.has_jacobian = 0
-        dp = self._make_directions(program, p, cut)
-        rates = [f"{m.path}.derivatives[{k}]" for m in cut for k in range(1, _DERIVATIVES)]
-        return OpenModel(
-            Linearised(program, problem, p),
-            self.inputs,
-            read,
-            differentiated,
-            dp,
-            self.is_still,
-            labels,
-            settings,
-            self._program.flat,
-            [get_parameter_index(program.flat.names.find(path)) for path in rates],
-        )
+    def _list_needed(self) -> list[int]:
+        return [*self.outputs, *(slot + 1 for slot in self.states)]
+
+    def _lacks(self, slot: int) -> bool:
+        return bool(self._program.system.slots.of(slot) < 0)
 
     def _needs_signal(self, member: Member, is_complete: bool) -> bool:
         """Return False if the input's own parameter can serve: it is undriven and has no rate."""
@@ -349,47 +299,41 @@ class InputCutter:
         is_driven = member.variable in self._program.flat.driven_inputs
         return is_driven or not self._lacks(member.variable * ORDERS + 1)
 
-    def _rewire(self, cut: list[Member]) -> tuple[Model, list[int]]:
-        """Return the model with a signal at each of these inputs, and the slots of the formulas."""
-        formulas = enumerate(self._formulas.values())
-        parts = {f"{REPLACED}formula{k}": _Formula(u=each) for k, each in formulas}
-        if not (cut or parts):
-            return self.run.model, []
-        with collected_warnings():
-            signals = {member.variable or 0: self._make_signal(member) for member in cut}
-            flat = rewire_inputs(flat_of(self.run.model), signals, parts)
-        own = [flat.names.find(f"{path}.u").variable or 0 for path in parts]
-        return Model(flat), [variable * ORDERS for variable in own]
+    def _rewire(self, cut: list[Member]) -> Prepared:
+        """Prepare a start with a signal at each of these inputs, and a variable for each formula.
 
-    def _lacks(self, slot: int) -> bool:
-        return bool(self._program.system.slots.of(slot) < 0)
+        The old variables keep their indices in the new model.
+        """
+        model, formulas = self._run.model, enumerate(self._formulas.values())
+        parts = {f"{REPLACED}formula{k}": _Formula(u=each) for k, each in formulas}
+        if cut or parts:
+            signals = {member.variable or 0: self._make_signal(member) for member in cut}
+            model = Model(rewire_inputs(flat_of(model), signals, parts))
+        flat = flat_of(model)
+        own = [(flat.names.find(f"{path}.u").variable or 0) * ORDERS for path in parts]
+        self._labels = dict(zip(own, self._formulas, strict=True))
+        slots = dict(zip(self._formulas, own, strict=True))
+        self.outputs = [slots.get(each, each) for each in self.outputs]
+        self.states = [slots.get(each, each) for each in self.states]
+        settings = self._start_at(self._program, self._p, self._problem.point, flat)
+        settings = replace(settings, wanted=[slot for slot in self._list_needed() if slot % ORDERS])
+        replaced = set(map(get_parameter_index, cut))
+        overrides = {k: v for k, v in settings.overrides.items() if k not in replaced}
+        return Prepared(model, evaluate_parameters(flat, overrides), settings, [])
 
     def _make_signal(self, member: Member) -> _Signal:
         """Return a signal with the value and the time derivatives that the input has there."""
         slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
-        slots, now = slots[self._program.system.slots.of(slots) >= 0], self.run.settings.start
+        slots, now = slots[self._program.system.slots.of(slots) >= 0], self._settings.start
         values = read_values(self._program, self._p, self._problem.point, now, slots)
-        return _Signal(
-            now=now, derivatives=np.pad(values, (0, _DERIVATIVES - len(values))).tolist()
-        )
+        values = np.pad(values, (0, _DERIVATIVES - len(values)))
+        return _Signal(now=now, derivatives=values.tolist())
 
-    def _carry_over(self, model: Model, cut: list[Member], wanted: list[int]) -> Prepared:
-        """Prepare a start of the new model at the point. The old variables keep their indices."""
-        old, point = self.run.settings, self._problem.point
-        overrides = {
-            k: v for k, v in old.overrides.items() if k not in map(get_parameter_index, cut)
-        }
-        settings = _make_start_settings(old, self._program, self._p, point, flat_of(model))
-        settings = replace(settings, wanted=wanted)
-        return Prepared(model, evaluate_parameters(flat_of(model), overrides), settings, [])
-
-    def _make_directions(self, program: Program, p: Floats, cut: list[Member]) -> SparseRows:
+    def _make_directions(self, program: Program, p: Floats, cut: list[Member]) -> None:
         names, system, count = program.flat.names, program.system, len(self.inputs)
-        highest = int(
-            system.differentiations.max(initial=0)
-            + system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0)
-        )
-        orders = min(highest + 1 + bool(system.combined_rows), _DERIVATIVES) if cut else 1
+        highest = system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0)
+        highest += system.differentiations.max(initial=0) + bool(system.combined_rows)
+        self.orders = orders = min(int(highest) + 1, _DERIVATIVES) if cut else 1
         seeds, identity = {}, np.eye(count * orders)
         for k, member in enumerate(self.inputs):
             if member.variable is None and system.differentiations.any():
@@ -397,24 +341,14 @@ class InputCutter:
                     f"In inputs=: {member.path} is a parameter. In a model with constraints its "
                     "rate of change may matter, so it has to be declared as an ac.Input."
                 )
-            paths = (
-                [f"{member.path}.derivatives[{order}]" for order in range(orders)]
-                if member in cut
-                else [member.path]
-            )
-            for order, path in enumerate(paths):
+            paths = [f"{member.path}.derivatives[{order}]" for order in range(orders)]
+            for order, path in enumerate(paths if member in cut else [member.path]):
                 seeds[get_parameter_index(names.find(path))] = identity[order * count + k]
-        dp = follow_bindings(
-            program, p, SparseRows.of(seeds, count * orders), self.run.settings.overrides
-        )
-        if len(structural := find_structural_directions(program, dp)):
+        rows = SparseRows.of(seeds, count * orders)
+        self.dp = follow_bindings(program, p, rows, self._settings.overrides)
+        if len(structural := find_structural_directions(program, self.dp)):
             raise ModelError(
                 "In inputs=: the structure of the model rests on the value of "
                 f"{self.inputs[structural[0] % count].path}. Give it a value other than zero, or "
                 "declare it as an ac.Input."
             )
-        return dp
-
-
-def read_at(at: Linearised, slots: Any) -> Floats:
-    return read_values(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)

@@ -69,9 +69,8 @@ class _BorderedMatrix:
         matrix.resize((self._size, self._size))
         self._solver = factorize(matrix)
         self.is_regular = row_count == column_count and self._solver.nullity == 0
-        self._null_vectors = self._find_null_vectors(
-            matrix.tocsc(), column_count * (form != _Conditions.AT_REST)
-        )
+        open_columns = 0 if form is _Conditions.AT_REST else column_count
+        self._null_vectors = self._find_null_vectors(matrix.tocsc(), open_columns)
         of_free = self._null_vectors[len(self.moved) : len(self.scale)] / freed.scale[:, None]
         self.open_free = np.flatnonzero((abs(of_free) > 1e-9).any(axis=1))
 
@@ -125,9 +124,8 @@ class _BorderedMatrix:
 
     def _find_null_vectors(self, matrix: Any, column_count: int) -> Floats:
         """Return the null vectors that move z or a free value, scaled to their sizes."""
-        dropped = [k for k in self._solver.dropped_columns() if k < column_count][
-            :_MAX_NULL_VECTORS
-        ]
+        dropped = [k for k in self._solver.dropped_columns() if k < column_count]
+        dropped = dropped[:_MAX_NULL_VECTORS]
         directions = np.zeros((self._size, len(dropped)))
         for k, column in enumerate(dropped):
             directions[:, k] = -self._solver.solve(matrix[:, [column]].toarray()[:, 0])
@@ -247,9 +245,8 @@ class _NewtonSearch:
             ticks.settle_outputs()
         steady, point = self._equations(), self._problem.point.copy()
         typical = abs(self._state.p[self._scales]) * self._problem.nominal[self._places]
-        is_met = abs(self._compute_misses()) <= _MAX_MISS * (
-            abs(self._goal.targets) + 1e-3 * typical
-        )
+        allowed = _MAX_MISS * (abs(self._goal.targets) + 1e-3 * typical)
+        is_met = abs(self._compute_misses()) <= allowed
         if not (is_met.all() and steady.lasts_with(matrix.drift)):
             return None
         if steady.find_drifting()[self._places].any():
@@ -276,10 +273,8 @@ class _NewtonSearch:
 
     def _take_damped_step(self, matrix: _BorderedMatrix) -> float | None:
         """Damp by Deuflhard's natural monotonicity test. Return the length of the full step."""
-        anchor, step = (
-            np.append(self._problem.z[matrix.moved], self._free),
-            self._compute_step(matrix),
-        )
+        anchor = np.append(self._problem.z[matrix.moved], self._free)
+        step = self._compute_step(matrix)
         size = abs(anchor) + matrix.scale
         length = float(abs(step / size).max(initial=0))
         for damping in 0.5 ** np.arange(_MAX_HALVINGS):
@@ -314,9 +309,8 @@ class _NewtonSearch:
         state, problem, count = self._state, self._problem, len(self._free)
         scale = self._goal.scale(self._first_free)
         if count == 0:
-            return _FreeDerivatives(
-                np.zeros((problem.row_count, 0)), np.zeros((len(self._places), 0)), scale
-            )
+            in_rows, in_targets = np.zeros((problem.row_count, 0)), np.zeros((len(self._places), 0))
+            return _FreeDerivatives(in_rows, in_targets, scale)
         seeds = SparseRows.none(count).plus(self._goal.free, np.eye(count))
         dp = follow_bindings(self._program, state.p, seeds, state.settings.overrides)
         if len(find_structural_directions(self._program, dp)):

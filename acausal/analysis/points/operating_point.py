@@ -12,8 +12,9 @@ import numpy as np
 
 from acausal.analysis.dynamics.poles import Complexes, Stability
 from acausal.analysis.points.stability import LocalDynamics
-from acausal.analysis.points.steady_search import check_samplers_at_rest, note_frozen_time
 from acausal.analysis.wording import format_amount, format_omitted, format_root, format_table
+from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.structure.diagnostics import describe_held
 from acausal.core.errors import AcausalError, StartError, counted, listing
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Scale, Units, choose_scales
@@ -21,9 +22,10 @@ from acausal.results.events import Violation
 from acausal.results.series import SeriesAccess
 from acausal.simulation.diagnostics.validity import Validity
 from acausal.simulation.result import Result, Snapshot, Stats, recording_of, result_of
-from acausal.simulation.steady.sampled_actions import find_sampling_actions
+from acausal.simulation.steady.sampled_actions import SampledActions, find_sampling_actions
 from acausal.simulation.steady.steady_point import SteadyPoint
 from acausal.simulation.stepping.recording import Recording
+from acausal.symbolic.nodes import TIME, walk
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,18 +41,13 @@ class OperatingPoint(Snapshot):
     """
 
     def __init__(
-        self,
-        found: SteadyPoint,
-        violations: Sequence[Violation] = (),
-        shown: Sequence[str] = (),
-        trimmed: Mapping[str, tuple[float, float]] | None = None,
+        self, found: SteadyPoint, violations: Sequence[Violation] = (), shown: Sequence[str] = ()
     ) -> None:
         program, p = found.unfrozen[:2] if found.unfrozen else (found.program, found.p)
         settings = found.settings.replace(frozen_at=found.settings.start)
         recording = Recording.of_point(program, p, settings, found.point, last=found.point)
         super().__init__(Result(recording, Stats(), violations))
         self._found, self._shown = found, list(shown)
-        recording.trimmed.update(trimmed or {})
 
     @property
     def units(self) -> Mapping[Any, str]:
@@ -99,10 +96,8 @@ class OperatingPoint(Snapshot):
 
     def _format_heading(self) -> str:
         words = {"marginal": "marginally stable", "unknown": "stability unknown"}
-        kind, title = (
-            "Trimmed" if recording_of(self).trimmed else "Steady",
-            self._found.program.flat.names.title,
-        )
+        record = recording_of(self)
+        kind, title = "Trimmed" if record.trimmed else "Steady", record.names.title
         return f"{kind} state of {title!r}: {words.get(self.stability, self.stability)}"
 
     def _format_rows(self) -> list[list[str]]:
@@ -114,9 +109,8 @@ class OperatingPoint(Snapshot):
         notes = dict.fromkeys(self._dynamics.moving, "keeps moving")
         if frozen:
             notes |= dict.fromkeys(map(program.path, frozen.places[:_MAX_SHOWN]), "frozen")
-        notes |= dict.fromkeys(self._shown, "target") | dict.fromkeys(
-            recording_of(self).trimmed, "free"
-        )
+        notes |= dict.fromkeys(self._shown, "target")
+        notes |= dict.fromkeys(recording_of(self).trimmed, "free")
         rows = [[k, format_amount(self[k], units[k], 7), notes.get(k, "")] for k in paths]
         more = format_omitted(len(program.candidates) - len(states), "({:,} more)")
         return rows + [[line, "", ""] for line in more]
@@ -214,9 +208,8 @@ class OperatingSeries:
         chosen = np.unique(np.linspace(0, len(self) - 1, _MAX_SHOWN).round().astype(int))
         rows = [[*paths, "stability"]]
         for point in [self._points[k] for k in chosen]:
-            rows.append(
-                [*(format_amount(point[k], point.units[k]) for k in paths), point.stability]
-            )
+            cells = [format_amount(point[path], point.units[path]) for path in paths]
+            rows.append([*cells, point.stability])
         flat = first._found.program.flat
         some = f", of which {len(chosen)}" if len(chosen) < len(self) else ""
         lines = [f"{counted(len(self), 'operating point')} of {flat.names.title!r}{some}:"]
@@ -226,7 +219,7 @@ class OperatingSeries:
         return "\n".join([*lines, *note_frozen_time(flat, first.t)])
 
 
-# The engine's interface to an OperatingPoint. As methods, users would see these.
+# The following are functions, and not methods, so that users do not see them on their points.
 
 
 def get_solution(point: OperatingPoint) -> SteadyPoint:
@@ -269,3 +262,27 @@ def list_caveats(point: OperatingPoint) -> list[str]:
             if point.stability in ("unstable", "unknown"):
                 notes.append(point._format_heading() + ".")
     return notes
+
+
+def check_samplers_at_rest(found: SteadyPoint) -> None:
+    """Raise a `StartError` if the next tick of a sampled part would move the states."""
+    if not len(find_sampling_actions(found.program)):
+        return
+    ticks, flat = SampledActions(found.program, found.problem(), found.p), found.program.flat
+    if len(triggers := ticks.triggers[ticks.find_unsettled() & ticks.is_essential]):
+        lines = [
+            f"No steady state of {flat.names.title!r} was found in which these sampled parts are "
+            "at rest:",
+            *describe_held(flat, triggers),
+            "Simulate until it settles, or put an averaged or continuous part in their place.",
+        ]
+        raise StartError("\n".join(lines), time=found.settings.start)
+
+
+def note_frozen_time(flat: FlatModel, t: float) -> list[str]:
+    """Return a note that the sources stand still, if the model depends on time."""
+    events = flat.events
+    is_timed = len(events.timers.position) or len(events.schedules.position)
+    if is_timed or any(TIME in walk(batch.template) for batch in flat.batches):
+        return [f"What depends on time, as an AC source does, stands still at {t:g} s."]
+    return []

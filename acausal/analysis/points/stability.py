@@ -95,11 +95,8 @@ class LocalDynamics:
         if not self._is_large:
             return self.first_look
         poles, is_complete = sparse_poles.find_deciding_poles(Pencil(at))
-        found = (
-            judge_stability(poles[self._free_rotations * (poles[0] == 0) :])
-            if len(poles)
-            else "unknown"
-        )
+        first = self._free_rotations if len(poles) and poles[0] == 0 else 0
+        found = judge_stability(poles[first:]) if len(poles) else "unknown"
         if is_complete or found == "unstable":
             return StabilityVerdict(poles, found)
         reason = f"more than {sparse_poles.MAX_DENSE:,} states are coupled, and may swing"
@@ -111,13 +108,11 @@ class LocalDynamics:
             return StabilityVerdict(np.zeros(0, dtype=complex), "unknown", reason)
         cut = cut_delays(at, delays)
         A, C = at.differentiate_by_states(cut.slots)
-        B, D = at.differentiate_by_parameters(
-            SparseRows.none(len(delays)), cut.slots, cut.positions, range(len(C))
-        )
+        dp = SparseRows.none(len(delays))
+        B, D = at.differentiate_by_parameters(dp, cut.slots, cut.positions, range(len(C)))
         system = DelaySystem(SystemMatrices(A, B, C, D), cut.seconds)
-        found = system.with_states(np.asarray(np.vstack([A, C]).any(axis=0))).judge_stability(
-            self._free_rotations
-        )
+        felt = SystemMatrices(A, B, C, D).select_states(np.vstack([A, C]).any(axis=0))
+        found = DelaySystem(felt, cut.seconds).judge_stability(self._free_rotations)
         reason = "its delays pass on too much at high frequencies for the poles to be counted"
         return StabilityVerdict(
             system.find_resolved_poles(), found, reason if found == "unknown" else ""
@@ -144,6 +139,5 @@ def _find_delays_in_loops(at: Linearised) -> Indices:
     if not len(delays := find_delays(at)):
         return delays
     graph = InfluenceGraph(at.program, at.p, at.states)
-    return delays[
-        graph.find_in_loops()[graph.find_vertices(at.program.flat.events.delays.position[delays])]
-    ]
+    vertices = graph.find_vertices(at.program.flat.events.delays.position[delays])
+    return delays[graph.find_in_loops()[vertices]]

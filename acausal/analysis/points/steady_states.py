@@ -1,4 +1,4 @@
-"""`ac.steady_state` and `ac.trim`, and the reading of their arguments."""
+"""`ac.steady_state` and `ac.trim`: reading their arguments, and following a series of points."""
 
 from __future__ import annotations
 
@@ -19,20 +19,30 @@ from acausal.analysis.arguments import (
     split_settable,
     split_vector_guess,
 )
-from acausal.analysis.points.balance import NO_GOAL, TrimGoal, compute_sizes, solve_balance
-from acausal.analysis.points.continuation import follow_branch
+from acausal.analysis.points.balance import NO_GOAL, TrimGoal, compute_sizes
 from acausal.analysis.points.operating_point import (
     OperatingPoint,
     OperatingSeries,
+    can_continue_from,
     check_validity,
     get_solution,
 )
-from acausal.analysis.points.stability import LocalDynamics
-from acausal.analysis.points.steady_search import SteadySearch, make_point_settings
-from acausal.analysis.points.trimming import Trimming
+from acausal.analysis.points.steady_search import (
+    SteadySearch,
+    Trimming,
+    make_point_settings,
+    solve_steady_state,
+)
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.arrays import Floats, floats, indices
-from acausal.core.errors import ModelError, listing
+from acausal.core.errors import (
+    ModelError,
+    SimulationError,
+    StartError,
+    collected_warnings,
+    listing,
+    warn,
+)
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import (
     find_paths,
@@ -40,12 +50,20 @@ from acausal.frontends.python.translation.paths import (
     spread_assignment,
 )
 from acausal.ir.names import Names
+from acausal.simulation.initialization.nominal_tolerances import find_nominal_sizes
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name
-from acausal.simulation.preparation import Prepared, list_entries
+from acausal.simulation.preparation import list_entries
 from acausal.simulation.result import Snapshot, recording_of
-from acausal.simulation.steady.steady_point import SteadyPoint
 from acausal.tables.table import Table
+
+_MIN_STEP = 1e-5  # of the way between two points
+_SMALL_CHANGE = 0.03  # of a state's size
+
+Solve = Callable[[Floats, OperatingPoint | None], OperatingPoint]
+"""Finds the point for some values, from another point or else from the model's start."""
+Step = Callable[[Floats, OperatingPoint], OperatingPoint | None]
+"""Takes one short step by Newton's method, and gives None if that fails."""
 
 
 @overload
@@ -101,17 +119,7 @@ def steady_state(  # type: ignore[misc]
 
     if not varied.paths:
         return check_validity(solve(floats([]), None))
-    return follow_branch(varied.paths, np.transpose(varied.values), solve, step, varied.paths)
-
-
-def solve_steady_state(search: SteadySearch, run: Prepared) -> SteadyPoint:
-    """Find the steady state. No transient leads to an unstable one, so try a guess first."""
-    if search.is_steered:
-        start = search.start(run)
-        found = solve_balance(start, NO_GOAL, start.point, floats([]))
-        if found and LocalDynamics(found.state).first_look.stability == "unstable":
-            return found.state
-    return search.solve(run)
+    return _follow_branch(varied.paths, np.transpose(varied.values), solve, step, varied.paths)
 
 
 def trim(
@@ -155,26 +163,25 @@ def trim(
 
     def find(method: Callable[..., Any], row: Floats, after: OperatingPoint | None) -> Any:
         """Apply a method of Trimming to a row of the values of `along=` and the targets."""
-        goal = TrimGoal(
-            freed.indices, freed.low, freed.high, sizes, wanted.slots, row[len(varied.paths) :]
-        )
+        values = row[len(varied.paths) :]
+        goal = TrimGoal(freed.indices, freed.low, freed.high, sizes, wanted.slots, values)
         first = (search.base.values if after is None else get_solution(after).p)[goal.free]
         overrides = varied.make_overrides(row) | goal.map_free(np.clip(first, goal.low, goal.high))
         run = search.prepare_run(overrides, after)
         if (found := method(Trimming(search, goal), run)) is None:
             return None
-        pairs = zip(found.p[goal.free].tolist(), own.values(), strict=True)
-        trimmed = dict(zip(own, pairs, strict=True))
-        return OperatingPoint(found, run.violations, [*own, *wanted.paths], trimmed)
+        point = OperatingPoint(found, run.violations, [*own, *wanted.paths])
+        for path, value in zip(own, found.p[goal.free].tolist(), strict=True):
+            recording_of(point).trimmed[path] = value, own[path]
+        return point
 
     solve = functools.partial(find, Trimming.solve_globally)
     step = functools.partial(find, Trimming.solve_nearby)
     if not (varied.paths or wanted.varied):
         return check_validity(solve(floats(wanted.values).ravel(), None))
+    shown = varied.paths + wanted.varied
     rows = np.transpose(_broadcast_series([*varied.values, *wanted.values]))
-    return follow_branch(
-        varied.paths + wanted.paths, rows, solve, step, varied.paths + wanted.varied
-    )
+    return _follow_branch([*varied.paths, *wanted.paths], rows, solve, step, shown)
 
 
 def _find_first_values(
@@ -183,9 +190,8 @@ def _find_first_values(
     """Return the first guess of each free value by path, and the rest of `guess=`."""
 
     def among_free(entries: Any, which: str) -> dict[str, Any]:
-        return {
-            m.path: value for m, value in find_members(names, entries, which) if m in free.members
-        }
+        found = find_members(names, entries, which)
+        return {member.path: value for member, value in found if member in free.members}
 
     driven = among_free(inputs, "inputs").items()
     firsts = free.fallbacks | {k: v for k, v in driven if isinstance(v, int | float | str)}
@@ -234,26 +240,22 @@ class _Targets:
     def __init__(self, flat: FlatModel, targets: Any) -> None:
         if not isinstance(targets, Mapping | None):
             raise ModelError(f"targets= takes a dict from variables to values, not {targets!r}.")
-        self._flat, self._rows, self.varied = flat, dict[int, Floats](), list[str]()
+        names, rows, self.varied = flat.names, dict[int, Floats](), list[str]()
         for name, given in (targets or {}).items():
-            find_slots(flat.names, name, "targets")
-            entries, is_series = _split_by_entry(flat.names, name, given)
+            find_slots(names, name, "targets")
+            entries, is_series = _split_by_entry(names, name, given)
             for path, values in entries.items():
-                if values[0] is not None:
-                    self._add(path, values, is_series)
-        self.slots, self.values = (
-            indices(list(self._rows)),
-            _broadcast_series([*self._rows.values()]),
-        )
-        self.paths = [flat.names.slot_path(slot) for slot in self._rows]
-
-    def _add(self, path: str, values: list[Any], is_series: bool) -> None:
-        names = self._flat.names
-        for slot in find_slots(names, path, "targets"):
-            if self._flat.events.is_discrete(slot):
-                raise ModelError(f"In targets=: {path} is discrete, and no steady state sets it.")
-            self._rows[slot] = floats([read_start_value(names, slot, v, "target") for v in values])
-            self.varied += [names.slot_path(slot)] if is_series else []
+                for slot in [] if values[0] is None else find_slots(names, path, "targets"):
+                    if flat.events.is_discrete(slot):
+                        raise ModelError(
+                            f"In targets=: {path} is discrete, and no steady state sets it."
+                        )
+                    rows[slot] = floats(
+                        [read_start_value(names, slot, v, "target") for v in values]
+                    )
+                    self.varied += [names.slot_path(slot)] if is_series else []
+        self.slots, self.values = indices(list(rows)), _broadcast_series([*rows.values()])
+        self.paths = [names.slot_path(slot) for slot in rows]
 
 
 class _FreeValues:
@@ -291,10 +293,8 @@ def _broadcast_series(series: list[Floats]) -> list[Floats]:
 
 def _split_by_entry(names: Names, name: Any, given: Any) -> tuple[dict[str, list[Any]], bool]:
     """Return the values for each entry of a name, and whether they are a series."""
-    is_series, entries = (
-        _count_axes(given) > len(find_paths(names, name)[1]),
-        dict[str, list[Any]](),
-    )
+    is_series = _count_axes(given) > len(find_paths(names, name)[1])
+    entries: dict[str, list[Any]] = {}
     if is_series and len(given) == 0:
         raise ModelError(f"The series of values for {name} is empty.")
     for each in given if is_series else [given]:
@@ -308,3 +308,84 @@ def _count_axes(given: Any) -> int:
     if isinstance(given, list | tuple | range):
         return 1 + (_count_axes(given[0]) if len(given) else 0)
     return len(getattr(given, "shape", ()))
+
+
+def _follow_branch(
+    paths: list[str], values: Floats, solve: Solve, step: Step, varied: list[str]
+) -> OperatingSeries:
+    """Find a point for each row of `values`. Where a branch ends, go on along another.
+
+    Conserved quantities depend on the model's start, and short steps would hold sampled parts
+    fixed. So in such models each point is solved from the model's start.
+    """
+    points: list[OperatingPoint] = []
+    jumps: list[int] = []
+
+    def continue_to(first: Floats, wanted: Floats) -> OperatingPoint:
+        last, share = _walk(points[-1], first, wanted, step)
+        if share == 1:
+            return last
+        # Newton's method may be stuck at a mere kink. Then the way back leads to the same place.
+        point, end = solve(wanted, last), first + share * (wanted - first)
+        back, reached = _walk(point, wanted, end, step)
+        if not (reached > 0.99 and abs(_measure_change(last, back)).max(initial=0) < _SMALL_CHANGE):
+            jumps.append(len(points))
+            warn(
+                f"The branch of steady states ends near {_describe(paths, end)}. The series goes "
+                "on along another."
+            )
+        return point
+
+    for k, wanted in enumerate(values):
+        try:
+            is_continued = k > 0 and can_continue_from(points[-1])
+            point = continue_to(values[k - 1], wanted) if is_continued else solve(wanted, None)
+            points.append(check_validity(point))
+        except SimulationError as error:
+            cause = str(error).removesuffix(" `.result` holds that state.")
+            message = (
+                f"At point {k} of the series, {_describe(paths, wanted)}: {cause} `.result` holds "
+                "the series so far."
+            )
+            raise StartError(message, OperatingSeries(paths, points, jumps), error.time) from None
+    return OperatingSeries(varied, points, jumps)
+
+
+def _describe(varied: list[str], values: Floats) -> str:
+    return listing([f"{path} = {value:.5g}" for path, value in zip(varied, values, strict=True)])
+
+
+def _walk(
+    point: OperatingPoint, first: Floats, last: Floats, step: Step
+) -> tuple[OperatingPoint, float]:
+    """Follow the branch as far as it goes. Return the last point and its share of the way.
+
+    A step stays on the branch if it changes little, or if its two halves change alike.
+    """
+    done, length = 0.0, 1.0
+    while done < 1 and length > _MIN_STEP:
+        share = min(done + length, 1.0)
+        there = last if share == 1 else first + share * (last - first)
+        with collected_warnings():
+            middle = step(first + (done + share) / 2 * (last - first), point)
+            end = None if middle is None else step(there, middle)
+        if middle is not None and end is not None and _is_smooth(point, middle, end):
+            point, done, length = end, share, 2 * length
+        else:
+            length /= 2
+    return point, done
+
+
+def _is_smooth(first: OperatingPoint, middle: OperatingPoint, last: OperatingPoint) -> bool:
+    a, b = _measure_change(first, middle), _measure_change(middle, last)
+    return bool((abs(a - b) <= np.maximum(_SMALL_CHANGE, 0.25 * abs(a + b))).all())
+
+
+def _measure_change(first: OperatingPoint, second: OperatingPoint) -> Floats:
+    """Return the change of each unknown, relative to its size."""
+    old, new = get_solution(first), get_solution(second)
+    if old.program.system.unknowns is not new.program.system.unknowns:
+        return np.zeros(1)
+    count, scale = len(old.program.system.unknowns), find_nominal_sizes(old.program).nominal
+    a, b = old.point[:count], new.point[:count]
+    return np.asarray((b - a) / (np.maximum(abs(a), abs(b)) + 0.01 * scale))

@@ -9,9 +9,9 @@ import numpy as np
 
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs.cases import Cases
-from acausal.analysis.runs.dispatch import run_all
 from acausal.analysis.runs.study import RunOutcome, Study, count_common_times
 from acausal.analysis.runs.traces import find_instants
+from acausal.analysis.runs.workers import run_all
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, collected_warnings, listing, warn
@@ -26,7 +26,7 @@ _ROUNDING = 1e-13
 _REMEDY = "Use method='monte-carlo'."
 
 
-class FirstOrder:
+class FirstOrderSpread:
     """Normal distributions of the outputs, around their values at the means of the inputs.
 
     Arrays have a row for each output, with its values at the times and then its final value.
@@ -72,16 +72,16 @@ class FirstOrder:
             return self.t
         return np.append(self.t[:-1], study.t[study.t > self.t[-1]])
 
-    def moments(self, row: int, only_final: bool) -> tuple[Floats, Floats]:
-        return self.mean[row], self.std[row]
+    def compute_moments(self, row: int, only_final: bool) -> Floats:
+        return np.array([self.mean[row], self.std[row]])
 
-    def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
+    def compute_quantiles(self, row: int, only_final: bool, levels: Floats) -> Floats:
         from scipy.special import ndtri
 
         scores = np.where(self.std[row] > 0, ndtri(levels)[:, None], 0)
         return floats(self.mean[row] + scores * self.std[row])
 
-    def probability(self, row: int, above: float, below: float, only_final: bool) -> Floats:
+    def compute_probability(self, row: int, only_final: bool, above: float, below: float) -> Floats:
         from scipy.special import ndtr
 
         mean, std = self.mean[row], self.std[row]
@@ -101,9 +101,7 @@ def _compute_sensitivities(
         found = sensitivity(study.model, study.stop, wrt=inputs.paths, outputs=paths, **arguments)
     study.warnings += caught
     values = np.array([found.values[path] for path in paths], dtype=float)
-    derivatives = np.array(
-        [[found[path, name] for name in inputs.paths] for path in paths], dtype=float
-    )
+    derivatives = floats([[found[path, name] for name in inputs.paths] for path in paths])
     if found.t is None:
         return None, values[:, None], derivatives[..., None], list(found.notes)
     columns = [*range(len(found.t)), -1]
@@ -114,7 +112,7 @@ class _LinearityCheck:
     """Compares runs at the edge of the likely inputs with the linear prediction."""
 
     def __init__(
-        self, spread: FirstOrder, study: Study, inputs: UncertainInputs, effects: Floats
+        self, spread: FirstOrderSpread, study: Study, inputs: UncertainInputs, effects: Floats
     ) -> None:
         self._spread, self._study, self._inputs, self._effects = spread, study, inputs, effects
         self._scores = _choose_probes(inputs, spread.average(np.nan_to_num(abs(spread.shares))))
@@ -235,7 +233,6 @@ def _choose_probes(inputs: UncertainInputs, shares: Floats) -> Floats:
     # Any two inputs move together on the first diagonal, and most move apart on another.
     count = min(_MAX_AXES, 1 + (len(uncertain) - 1).bit_length()) if len(uncertain) else 0
     diagonals = np.zeros((count, len(inputs)))
-    diagonals[:, uncertain] = 1 - 2 * (
-        2 * np.arange(len(uncertain)) >> np.arange(count)[:, None] & 1
-    )
+    bits = 2 * np.arange(len(uncertain)) >> np.arange(count)[:, None] & 1
+    diagonals[:, uncertain] = 1 - 2 * bits
     return np.vstack([axes, -axes, diagonals, -diagonals])

@@ -47,10 +47,11 @@ def draw_scores(sampling: str, count: Any, dimensions: int, seed: Any) -> Floats
     return floats(ndtri(corners + 0.5 ** (_SOBOL_BITS + 1)))  # a corner may be 0
 
 
-class MonteCarlo:
-    """The statistics of the samples that have a value at each time, laid out as in FirstOrder.
+class MonteCarloSpread:
+    """The statistics of the samples that have a value at each time.
 
-    With `only_final`, a method may leave out all columns but the last, which saves work.
+    The arrays are laid out as in FirstOrderSpread. With `only_final`, a method may leave out all
+    columns but the last.
     """
 
     def __init__(
@@ -87,14 +88,14 @@ class MonteCarlo:
         self.notes, self.caveats = list(self._list_doubts()), self.runs.notes
         return is_complete
 
-    def moments(self, row: int, only_final: bool) -> tuple[Floats, Floats]:
+    def compute_moments(self, row: int, only_final: bool) -> Floats:
         if only_final or self.runs.shared is None:
-            return self.mean[row], self.std[row]
+            return np.array([self.mean[row], self.std[row]])
         if row not in self._moments:
             self._moments[row] = np.hstack([*map(_compute_moments, self._read_strips(row, False))])
-        return self._moments[row][1], self._moments[row][2]
+        return self._moments[row][1:]
 
-    def samples(self, row: int, only_final: bool) -> Floats:
+    def read_samples(self, row: int, only_final: bool) -> Floats:
         width = 1 if only_final or self.t is None else len(self.t) + 1
         if reason := describe_shortage(len(self._cases), width):
             raise ModelError(f"{reason} Use its quantiles or probabilities instead.")
@@ -104,17 +105,17 @@ class MonteCarlo:
             column += strip.shape[1]
         return values
 
-    def quantiles(self, row: int, levels: Floats, only_final: bool) -> Floats:
+    def compute_quantiles(self, row: int, only_final: bool, levels: Floats) -> Floats:
         return np.hstack([_find_quantiles(s, levels) for s in self._read_strips(row, only_final)])
 
-    def probability(self, row: int, above: float, below: float, only_final: bool) -> Floats:
+    def compute_probability(self, row: int, only_final: bool, above: float, below: float) -> Floats:
         shares = [
             _divide(((strip > above) & (strip < below)).sum(axis=0), (~np.isnan(strip)).sum(axis=0))
             for strip in self._read_strips(row, only_final)
         ]
         return np.concatenate(shares)
 
-    def probability_ever(self, row: int, above: float, below: float) -> float:
+    def compute_probability_ever(self, row: int, above: float, below: float) -> float:
         """Return the share of samples that are between the limits at some time.
 
         A failed sample counts only if it was between them before it failed.
@@ -131,9 +132,8 @@ class MonteCarlo:
         question = functools.partial(_passes_through, self._paths[row], above, below)
         for sample, answer in statistics.repeat(np.flatnonzero(may_have_jumped), question).items():
             has_passed[sample] = answer
-        return float(
-            _divide(has_passed[done].sum(), (has_passed | ~self.runs.has_failed)[done].sum())
-        )
+        is_counted = has_passed | ~self.runs.has_failed
+        return float(_divide(has_passed[done].sum(), is_counted[done].sum()))
 
     def _read_strips(self, row: int, only_final: bool) -> Iterator[Floats]:
         """Return one output of the samples that were done, at all of `t` and then at their end."""

@@ -87,11 +87,8 @@ def _read_correlation(given: Any, paths: list[str], find: Callable[[Any], list[i
     """Return the checked correlation matrix. `find` gives the inputs that a name stands for."""
     if given is None:
         return np.eye(len(paths))
-    matrix = (
-        _read_pairs(given, paths, find)
-        if isinstance(given, Mapping)
-        else _read_matrix(given, paths)
-    )
+    is_dict = isinstance(given, Mapping)
+    matrix = _read_pairs(given, paths, find) if is_dict else _read_matrix(given, paths)
     if not (abs(matrix) <= 1 + _ROUNDING).all():
         raise ModelError(
             "correlation= takes coefficients from -1 to 1. Divide a covariance by the two standard "

@@ -12,8 +12,8 @@ import numpy as np
 from acausal.analysis.arguments import is_steady
 from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.outputs import ByName, Outputs, unwrap_scalar
-from acausal.analysis.propagation.first_order import FirstOrder
-from acausal.analysis.propagation.monte_carlo import MonteCarlo, draw_scores
+from acausal.analysis.propagation.first_order import FirstOrderSpread
+from acausal.analysis.propagation.monte_carlo import MonteCarloSpread, draw_scores
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs, find_inputs
 from acausal.analysis.runs.study import Study
 from acausal.analysis.runs.workers import check_executor
@@ -90,7 +90,7 @@ def propagate(
         correlation = own if correlation is None else correlation
     study = Study(model, stop, options)
     inputs = UncertainInputs(study.names, uncertain, correlation)
-    linear = None if method == "monte-carlo" else FirstOrder(study, inputs, outputs, executor)
+    linear = None if method == "monte-carlo" else FirstOrderSpread(study, inputs, outputs, executor)
     if linear is not None and (method == "linear" or linear.misfit is None):
         for note in linear.notes:
             warn(note)
@@ -101,7 +101,7 @@ def propagate(
         warn(reasons[0])
         study = Study(model, stop, options)
     scores = draw_scores(sampling, samples, len(inputs), seed)
-    sampled = MonteCarlo(study, inputs, scores, sampling, outputs)
+    sampled = MonteCarloSpread(study, inputs, scores, sampling, outputs)
     runs = sampled.runs
     if not sampled.run(executor):
         message = f"Stopped after {runs.describe_count(runs.is_done.sum())}; `.result` is of those."
@@ -135,7 +135,7 @@ class Uncertainty:
     t = Copied[Floats | None]()
 
     def __init__(
-        self, spread: FirstOrder | MonteCarlo, outputs: Outputs, inputs: list[str]
+        self, spread: FirstOrderSpread | MonteCarloSpread, outputs: Outputs, inputs: list[str]
     ) -> None:
         self.t = spread.t
         self.inputs = inputs
@@ -154,16 +154,12 @@ class Uncertainty:
     @property
     def mean(self) -> Mapping[Any, Any]:
         """The mean of each output. To first order, it is the value at the inputs' means."""
-        return ByName(
-            self.names, lambda name: self._read(name, lambda *at: self._spread.moments(*at)[0])
-        )
+        return ByName(self.names, lambda name: self._read_moments(name)[0])
 
     @property
     def std(self) -> Mapping[Any, Any]:
         """The standard deviation of each output."""
-        return ByName(
-            self.names, lambda name: self._read(name, lambda *at: self._spread.moments(*at)[1])
-        )
+        return ByName(self.names, lambda name: self._read_moments(name)[1])
 
     @property
     def final(self) -> Uncertainty:
@@ -175,7 +171,7 @@ class Uncertainty:
     @property
     def shares(self) -> Mapping[Any, Mapping[Any, Any]]:
         """`u.shares[output][input]` is a share of the variance. Correlated, it may be negative."""
-        if not isinstance(spread := self._spread, FirstOrder):
+        if not isinstance(spread := self._spread, FirstOrderSpread):
             raise ModelError("The shares of the inputs need method='linear'.")
 
         def share(output: Any, name: Any) -> Any:
@@ -196,7 +192,9 @@ class Uncertainty:
     @property
     def failures(self) -> dict[int, Exception]:
         """The errors of failed samples, by their number."""
-        return dict(self._spread.runs.failures) if isinstance(self._spread, MonteCarlo) else {}
+        return (
+            dict(self._spread.runs.failures) if isinstance(self._spread, MonteCarloSpread) else {}
+        )
 
     def quantile(self, name: Any, q: Any) -> Any:
         """Return the value that a share `q` lies below. Several shares give a row each."""
@@ -206,9 +204,7 @@ class Uncertainty:
             levels = np.array(np.nan)
         if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise ModelError(f"A quantile is a share from 0 to 1, such as 0.95, not {q!r}.")
-        values = self._read(
-            name, lambda row, final: self._spread.quantiles(row, levels.ravel(), final)
-        )
+        values = self._read(name, self._spread.compute_quantiles, levels.ravel())
         return values if levels.ndim else unwrap_scalar(values[0])
 
     def band(self, name: Any, level: object = 0.95) -> tuple[Any, Any]:
@@ -241,13 +237,11 @@ class Uncertainty:
             return low, high
 
         if not ever or self.t is None:
-            return self._read(
-                name, lambda row, final: self._spread.probability(row, *convert_limits(row), final)
-            )
+            compute = self._spread.compute_probability
+            return self._read(name, lambda row, final: compute(row, final, *convert_limits(row)))
         sampled, (rows, shape) = self._get_monte_carlo("ever=True"), self._outputs.select(name)
-        return unwrap_scalar(
-            np.reshape([sampled.probability_ever(r, *convert_limits(r)) for r in rows], shape)
-        )
+        shares = [sampled.compute_probability_ever(row, *convert_limits(row)) for row in rows]
+        return unwrap_scalar(np.reshape(shares, shape))
 
     def text(self, name: Any) -> str:
         """Return the last value with its uncertainty as text, as in `24.0 ± 0.9 W`."""
@@ -264,7 +258,7 @@ class Uncertainty:
         paths, source = [self.names[row] for row in rows], self._outputs.unit_source
         time, scales = choose_scales(source, paths, units, lambda k: self.mean[paths[k]])
         t = None if self.t is None else time.convert(self.t)
-        has_shares = isinstance(spread, FirstOrder) and len(self.inputs) > 1
+        has_shares = isinstance(spread, FirstOrderSpread) and len(self.inputs) > 1
         size = 11 if has_shares else 8, max(4, 1.2 + 2.4 * len(rows))
         figure, axes = plots.create_panels(len(rows), 1 + has_shares, size, sharex=t is not None)
         for panels, row, path, scale in zip(axes, rows, paths, scales, strict=True):
@@ -294,7 +288,7 @@ class Uncertainty:
     def _draw_density(self, panel: Axes, path: str, scale: Scale) -> None:
         mean, std = float(scale.convert(self.mean[path])), scale.change.convert(self.std[path])
         if self.std[path] > 1e-12 * abs(self.mean[path]):
-            if isinstance(self._spread, FirstOrder):
+            if isinstance(self._spread, FirstOrderSpread):
                 scores = np.linspace(-4, 4, 201)
                 density = np.exp(-(scores**2) / 2) / (std * np.sqrt(2 * np.pi))
                 panel.fill_between(mean + std * scores, density, alpha=0.5, lw=0)
@@ -311,7 +305,7 @@ class Uncertainty:
 
     def _draw_shares(self, panel: Axes, row: int, t: Floats | None) -> None:
         spread = self._spread
-        assert isinstance(spread, FirstOrder)
+        assert isinstance(spread, FirstOrderSpread)
         shares = 100 * np.nan_to_num(spread.shares)
         if t is None:
             largest = np.argsort(-abs(shares[row, :, -1]))[:_MAX_DRAWN_SHARES][::-1]
@@ -327,7 +321,7 @@ class Uncertainty:
     def __repr__(self) -> str:
         spread, rows = self._spread, self._outputs.foremost
         when = "In the steady state" if spread.t is None else f"At t = {spread.t[-1]:g} s"
-        if isinstance(spread, MonteCarlo) and spread.runs.terminated:
+        if isinstance(spread, MonteCarloSpread) and spread.runs.terminated:
             when = "At the end of each run"
         paths, shown = self._outputs.paths, rows[:_MAX_LINES]
         table = [(paths[k], self._format_final(k), self._format_detail(k)) for k in shown]
@@ -347,34 +341,39 @@ class Uncertainty:
         spread = self._spread
         if not spread.std[row, -1] > 0:
             return ""
-        if isinstance(spread, FirstOrder):
+        if isinstance(spread, FirstOrderSpread):
             shares = spread.shares[row, :, -1]
             largest = np.argsort(-abs(shares), kind="stable")[:_MAX_PRINTED_SHARES]
             told = [f"{self.inputs[k]} {round(100 * shares[k])} %" for k in largest]
             more = ", ..." if len(shares) > _MAX_PRINTED_SHARES else ""
             return f"variance from {', '.join(told)}{more}"
-        ends = spread.quantiles(row, np.array([0.025, 0.975]), only_final=True)[:, -1]
+        ends = spread.compute_quantiles(row, only_final=True, levels=np.array([0.025, 0.975]))[
+            :, -1
+        ]
         low, high = (format_rounded(end, spread.std[row, -1]) for end in ends)
         return f"95 % within {low} to {high} {self._outputs.units[row]}"
 
-    def _read(self, name: Any, of_row: Callable[[int, bool], Floats]) -> Any:
+    def _read(self, name: Any, of_row: Callable[..., Floats], *arguments: Any) -> Any:
         """Stack `of_row(row, only_final)` for the rows of a name, just before the time axis."""
         rows, shape = self._outputs.select(name)
-        values = np.stack([of_row(row, self.t is None) for row in rows], axis=-2)
+        values = np.stack([of_row(row, self.t is None, *arguments) for row in rows], axis=-2)
         values = values.reshape(*values.shape[:-2], *shape, values.shape[-1])
         return unwrap_scalar(values[..., -1] if self.t is None else values[..., :-1])
+
+    def _read_moments(self, name: Any) -> list[Any]:
+        return list(map(unwrap_scalar, self._read(name, self._spread.compute_moments)))
 
     def _read_samples(self, name: Any) -> Any:
         sampled = self._get_monte_carlo("samples")
         if name in self.mean:
-            return self._read(name, sampled.samples)
+            return self._read(name, sampled.read_samples)
         try:
             values = sampled.drawn[find_inputs(self._outputs.names, self.inputs, name)]
         except ModelError:
             return self._outputs.select(name)  # for its error
         return values[0] if len(values) == 1 else values.T
 
-    def _get_monte_carlo(self, wish: str) -> MonteCarlo:
-        if not isinstance(self._spread, MonteCarlo):
+    def _get_monte_carlo(self, wish: str) -> MonteCarloSpread:
+        if not isinstance(self._spread, MonteCarloSpread):
             raise ModelError(f"For {wish}, use method='monte-carlo'.")
         return self._spread

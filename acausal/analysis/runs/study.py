@@ -31,6 +31,7 @@ from acausal.frontends.python.component import Component
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
 from acausal.native import routines
+from acausal.results.series import SeriesAccess
 from acausal.simulation.memory import count_lines_that_fit
 from acausal.simulation.model import Model, as_model, flat_of, programs_of
 from acausal.simulation.overrides import (
@@ -105,13 +106,10 @@ class Study:
         self.rtol = self._settings.rtol
         given = as_model(model, self.options.pop("variants", None))
         self.model = Model(flat_of(given))
-        programs_of(self.model).programs = programs_of(given).programs[
-            :1
-        ]  # the others depend on what has been run
+        # Only the first program is kept, since the others depend on what has been run.
+        programs_of(self.model).programs = programs_of(given).programs[:1]
         self.warnings: list[str] = []
-        find_slots(
-            flat_of(given).names, as_name_list(self.options.get("frozen"), "frozen"), "frozen"
-        )
+        find_slots(self.names, as_name_list(self.options.get("frozen"), "frozen"), "frozen")
         self._rewire(self.options.get("parameters"), self.options.get("inputs"))
         for name in self.options.keys() & {"parameters", "inputs"}:
             self.options[name] = self._key_by_path(self.options[name])
@@ -214,9 +212,9 @@ class Study:
             final = np.array([result[path] for path in paths], dtype=float)
             return RunOutcome(final[:, None], final, self.start, notes=list_caveats(result))
         if tracer is None:
-            values = result._values(paths)
-            on_grid = values[:, : count_common_times(result._t, self.t)]
-            return RunOutcome(on_grid, values[:, -1], result._t[-1], result.terminated)
+            t, values = result.t, SeriesAccess(result).values(paths)
+            on_grid = values[:, : count_common_times(t, self.t)]
+            return RunOutcome(on_grid, values[:, -1], t[-1], result.terminated)
         trace = tracer.read(result)
         lines = trace.t.searchsorted(self.t[: self.t.searchsorted(trace.t[-1], "right")])
         lines = lines[: count_common_times(trace.t[lines], self.t)]
@@ -234,7 +232,7 @@ class Study:
         while cause is not None and cause.__traceback__:  # frames would keep the solver's arrays
             cause.__traceback__, cause = None, cause.__cause__ or cause.__context__
         result, time = getattr(error, "result", None), getattr(error, "time", None)
-        if self.t is None or self._question or not isinstance(result, Result) or not len(result._t):
+        if self.t is None or self._question or not isinstance(result, Result) or not len(result.t):
             return RunOutcome(error=error)
         outcome = self._read_outcome(result, tracer)
         outcome.final, outcome.end, outcome.error = None, np.nan if time is None else time, error
@@ -252,7 +250,7 @@ class Study:
         plain = {}
         for name, value in drop_signals(given).items():
             with contextlib.suppress(InactiveError):
-                plain[make_key(flat_of(self.model).names, name)] = value
+                plain[make_key(self.names, name)] = value
         return plain
 
     def _find_fixed_slots(self, cases: Cases) -> list[int]:
@@ -293,10 +291,11 @@ def measure_solution(result: Result, paths: list[str], start: float, stop: float
 
     The window ends with the run, if that ends first.
     """
-    stop = min(stop, result._span()[1])
+    series = SeriesAccess(result)
+    stop = min(stop, series.span()[1])
     if start > stop:
         return np.full((4, len(paths)), np.nan)
-    return np.array([*result._extremes(paths, start, stop), *result._integrals(paths, start, stop)])
+    return np.array([*series.extremes(paths, start, stop), *series.integrals(paths, start, stop)])
 
 
 def count_common_times(own: Floats, wanted: Floats) -> int:

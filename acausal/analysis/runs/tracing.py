@@ -12,7 +12,8 @@ import numpy as np
 
 from acausal.analysis.runs.traces import FINE_LINE_ERROR, ONSET_SHARE, Trace, compute_instant
 from acausal.core.arrays import Floats
-from acausal.core.errors import ModelError, SimulationError, noted_warnings
+from acausal.core.errors import ModelError, SimulationError, collected_warnings, noted_warnings
+from acausal.results.series import SeriesAccess
 from acausal.runtime.output.monitor import NODE_COUNT
 from acausal.simulation.model import Model
 from acausal.simulation.paths import locate_paths
@@ -29,6 +30,7 @@ MEMORY_REMEDY = (
     "right with any times."
 )
 
+_MAX_SHIFT = 1e-3
 _MAX_WHOLE_BYTES = 32e6  # of a trace that keeps every sample
 
 stop_request = contextvars.ContextVar[threading.Event | None]("stop_request", default=None)
@@ -66,6 +68,25 @@ def run_model(
         )
 
 
+def trace_again(
+    model: Model,
+    settings: Settings,
+    options: Mapping[str, Any],
+    paths: list[str],
+    line_error: float,
+) -> tuple[Result, Trace]:
+    """Repeat a run whose warnings were already given, and trace it with all its jumps."""
+    tracer = Tracer(paths, line_error, keeps_jumps=True)
+    with collected_warnings():
+        result = run_model(model, settings, options, tracer)
+    return result, tracer.read(result)
+
+
+def compute_max_shift(settings: Settings) -> float:
+    """Return the largest shift of an event that the error of the solver could explain."""
+    return (settings.stop - settings.start) * max(_MAX_SHIFT, 10 * settings.rtol)
+
+
 @dataclass
 class Tracer:
     """Adds as many times to one run as it takes to follow `paths` to `line_error`."""
@@ -82,7 +103,7 @@ class Tracer:
         """Return the trace of the result of its run, which may be the one that an error holds."""
         assert self.integration is not None
         noise = self.integration.estimate_noise(locate_paths(self.integration.program, self.paths))
-        return Trace(result._t, result._values(self.paths), noise)
+        return Trace(result.t, SeriesAccess(result).values(self.paths), noise)
 
 
 class _StudySimulation(Simulation):

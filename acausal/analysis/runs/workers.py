@@ -1,18 +1,23 @@
-"""The workers that do the runs of a study: threads, processes or a Dask cluster."""
+"""Handing out the runs of a study to threads, processes or a Dask cluster."""
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import contextvars
 import ctypes
 import io
+import math
 import multiprocessing
 import os
 import pickle
+import queue
 import secrets
 import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
@@ -23,6 +28,7 @@ from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.tracing import stop_request
 from acausal.core.errors import ModelError, SimulationError
+from acausal.simulation.progress import is_interactive
 from acausal.symbolic.external import Function
 
 TimedOutcomes = tuple[list[RunOutcome], float]
@@ -32,9 +38,15 @@ _RECOUNT_SECONDS = 2.0  # a cluster may grow
 _MAX_CACHED_STUDIES = 2
 _cached_studies: dict[str, Study] = {}  # in a worker process, by token
 _cache_lock = threading.Lock()
+Keep = Callable[[int, RunOutcome], None]
+
+_MAX_TASK_BYTES = 4_000_000
+_MIN_FORKED_RUNS, _SHORT_RUN_SECONDS = 200, 0.008
+_POLL_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
+_DEATH = "The worker process died during this run, also when it was repeated alone"
 
 
-class Workers:
+class _Workers:
     """Any executor. The study and the cases are pickled, since they may leave this process."""
 
     task_seconds = 0.25
@@ -76,7 +88,7 @@ class Workers:
             self._executor.shutdown()
 
 
-class _ThreadWorkers(Workers):
+class _ThreadWorkers(_Workers):
     task_seconds = 0.05
 
     def __init__(self, executor: ThreadPoolExecutor | None, study: Study) -> None:
@@ -98,7 +110,7 @@ class _ThreadWorkers(Workers):
         super().close()
 
 
-class _DaskWorkers(Workers):
+class _DaskWorkers(_Workers):
     def __init__(self, client: Any, study: Study) -> None:
         super().__init__(client, study)
         # As the result of a task it is sent once, and unlike scattered data it outlives a worker.
@@ -116,34 +128,34 @@ class _DaskWorkers(Workers):
         return self._executor.submit(_run_packed, *arguments, pure=False)
 
 
-def wrap_executor(executor: Any, study: Study) -> Workers:
+def _wrap_executor(executor: Any, study: Study) -> _Workers:
     """Return the workers of the user's executor, or a thread for each core if it is None."""
     if executor is None or isinstance(executor, ThreadPoolExecutor):
         return _ThreadWorkers(executor, study)
     check_executor(executor)
     try:
-        return (_DaskWorkers if hasattr(executor, "nthreads") else Workers)(executor, study)
+        return (_DaskWorkers if hasattr(executor, "nthreads") else _Workers)(executor, study)
     except ModelError:
         raise
     except Exception as error:
-        raise explain_executor_error(error) from error
+        raise _explain_executor_error(error) from error
 
 
-def can_fork(study: Study) -> bool:
+def _can_fork(study: Study) -> bool:
     """Return whether forking is safe: no other thread runs, and no user function has a state."""
     others = [each for each in threading.enumerate() if type(each).__name__ != "TMonitor"]
     is_alone = len(others) == 1 and not multiprocessing.current_process().daemon
     return sys.platform == "linux" and count_cores() > 1 and is_alone and not study.has_calls
 
 
-def fork_workers(study: Study) -> Workers:
+def _fork_workers(study: Study) -> _Workers:
     """Fork a process for each core, or use threads if that fails.
 
     This is for runs so short that their Python part, which holds the GIL, makes threads useless.
     """
     executor = ProcessPoolExecutor(count_cores(), multiprocessing.get_context("fork"))
     try:
-        workers = Workers(executor, study, is_own=True)
+        workers = _Workers(executor, study, is_own=True)
         with warnings.catch_warnings():  # Python warns of the threads of BLAS, which are fork-safe
             warnings.simplefilter("ignore", DeprecationWarning)
             executor.submit(os.getpid).result()
@@ -154,7 +166,7 @@ def fork_workers(study: Study) -> Workers:
     return workers
 
 
-def is_worker_death(error: BaseException) -> bool:
+def _is_worker_death(error: BaseException) -> bool:
     return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
 
 
@@ -166,7 +178,7 @@ def check_executor(executor: Any) -> None:
         )
 
 
-def explain_executor_error(error: BaseException) -> ModelError:
+def _explain_executor_error(error: BaseException) -> ModelError:
     return ModelError(
         f"The executor cannot do the runs: {error!r}. It must be open, and its workers must be "
         "able to import acausal and the modules of any ac.external function. A script that starts "
@@ -236,3 +248,125 @@ def _run_packed(token: str, packed_study: bytes, cases: bytes) -> bytes:
             except Exception:  # the error of a user's function need not pickle
                 outcome.error = SimulationError(f"{type(error).__name__}: {error}")
     return _pack((outcomes, seconds))
+
+
+def run_all(study: Study, cases: Sequence[Case], executor: Any, keep: Keep) -> None:
+    """Do the runs, and call `keep` once for each, in this thread and in any order."""
+    done, seconds = 0, math.inf
+    if executor is None and len(cases) >= _MIN_FORKED_RUNS and _can_fork(study):
+        # The second run shows how long a run takes, since the first has more to set up.
+        while done == 0 or (done == 1 and seconds <= 20 * _SHORT_RUN_SECONDS):
+            began = time.perf_counter()
+            keep(done, study.run(cases[done]))
+            done, seconds = done + 1, time.perf_counter() - began
+    is_short = seconds < _SHORT_RUN_SECONDS
+    with contextlib.ExitStack() as stack:
+        workers = _fork_workers(study) if is_short else _wrap_executor(executor, study)
+        stack.callback(workers.close)
+        bar = None
+        if is_interactive() if study.progress is None else study.progress:
+            from tqdm import tqdm
+
+            style: dict[str, Any] = {"desc": study.names.title, "unit": "run", "leave": False}
+            bar = tqdm(total=len(cases), initial=done, delay=0 if study.progress else 1, **style)
+            stack.callback(bar.close)
+        dispatcher = _Dispatcher(workers, study, cases, done)
+        stack.callback(dispatcher.cancel)
+        for run, outcome in dispatcher.gather():
+            keep(run, outcome)
+            if bar is not None:
+                bar.update()
+
+
+class _Dispatcher:
+    """Submits tasks of several runs each, sized so that a task takes `task_seconds`."""
+
+    def __init__(self, workers: _Workers, study: Study, cases: Sequence[Case], first: int) -> None:
+        self._workers, self._cases = workers, cases
+        self._next, self._task_size, self._has_results = first, 1, first > 0
+        run_bytes = 8 * len(study.outputs) * (1 if study.t is None else len(study.t))
+        self._max_task_size = max(1, _MAX_TASK_BYTES // run_bytes)
+        self._pending: dict[Any, range] = {}
+        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._suspects: collections.deque[int] = collections.deque()
+        """The runs that were lost with a worker. Each is repeated alone, to find the cause."""
+        self._is_alone = False
+        self._death: BaseException | None = None
+        self._fatal: BaseException | None = None
+        """The error after which the executor can do no more runs."""
+
+    def gather(self) -> Iterator[tuple[int, RunOutcome]]:
+        while self._fill_queue():
+            with contextlib.suppress(queue.Empty):
+                yield from self._receive(self._done.get(timeout=_POLL_SECONDS))
+        if (fatal := self._fatal) is not None and not self._has_results:
+            raise _explain_executor_error(fatal) from fatal
+        error = SimulationError(f"This run was not done, since the executor failed: {fatal!r}")
+        for run in [*self._suspects, *range(self._next, len(self._cases))]:
+            yield run, RunOutcome(error=error)
+
+    def cancel(self) -> None:
+        for future in self._pending:
+            with contextlib.suppress(Exception):  # its cluster may be gone
+                future.cancel()
+
+    def _fill_queue(self) -> bool:
+        """Submit tasks until the workers are busy. Return whether any task is pending."""
+        while not (self._fatal or (self._pending and (self._death or self._suspects))):
+            if self._death:
+                self._fatal = None if self._workers.recover(self._death) else self._death
+                self._death = None
+            elif not self._submit():
+                break
+        return bool(self._pending)
+
+    def _submit(self) -> bool:
+        runs = range(0)
+        try:
+            runs = self._choose_runs()
+            if runs:
+                future = self._workers.submit([self._cases[run] for run in runs])
+                self._pending[future] = runs
+                future.add_done_callback(self._done.put)
+        except ModelError:
+            raise
+        except Exception as error:
+            self._note_failure(runs, error)
+            return True
+        return bool(runs)
+
+    def _choose_runs(self) -> range:
+        if self._is_alone and self._pending:
+            return range(0)
+        self._is_alone = bool(self._suspects)
+        if self._is_alone:
+            run = self._suspects.popleft()
+            return range(run, run + 1)
+        workers, left = self._workers.count(), len(self._cases) - self._next
+        if len(self._pending) >= 2 * workers:
+            return range(0)
+        first = self._next
+        self._next += min(self._task_size, self._max_task_size, -(-left // (4 * workers)))
+        return range(first, self._next)
+
+    def _receive(self, future: Any) -> Iterator[tuple[int, RunOutcome]]:
+        runs = self._pending.pop(future)
+        try:
+            outcomes, seconds = self._workers.receive(future)
+        except Exception as error:
+            if self._is_alone and _is_worker_death(error):
+                self._death, self._has_results = error, True
+                yield runs[0], RunOutcome(error=SimulationError(f"{_DEATH}: {error}"))
+            else:
+                self._note_failure(runs, error)
+            return
+        fitting = int(len(runs) * self._workers.task_seconds / (seconds + 1e-9))
+        self._task_size, self._has_results = max(1, min(fitting, 4 * self._task_size)), True
+        yield from zip(runs, outcomes, strict=True)
+
+    def _note_failure(self, runs: range, error: BaseException) -> None:
+        self._suspects.extend(runs)
+        if _is_worker_death(error):
+            self._death = error
+        else:
+            self._fatal = self._fatal or error

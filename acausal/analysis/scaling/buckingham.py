@@ -82,12 +82,12 @@ def find_independent_parameters(flat: FlatModel, p: Floats, overridden: Collecti
     """Return the parameters that the equations read. A derived one gives its sources instead."""
     events, size = flat.events, len(p)
     is_live = ~_find_idle_rows(flat)
-    groups = [group.take(is_live[group.rows]) for group in flat.batches]
-    reads = [_find_reads(group, p)[1] for group in [*groups, *events.logic, *events.values]]
+    batches = [batch.take(is_live[batch.rows]) for batch in flat.batches]
+    reads = [_find_reads(batch, p)[1] for batch in [*batches, *events.logic, *events.values]]
     is_read = mask_of(size, joined([*reads, events.delays.seconds]))
     is_cut, is_named = mask_of(size, list(overridden)), mask_of(size, flat.parameters.named)
     bindings = [
-        _find_reads(group.take(~is_cut[group.rows]), p) for group in flat.parameters.bindings
+        _find_reads(batch.take(~is_cut[batch.rows]), p) for batch in flat.parameters.bindings
     ]
     targets, sources = (joined([pair[side] for pair in bindings]) for side in (0, 1))
     is_derived = mask_of(size, targets[_spread(is_named, sources, targets)[sources]])
@@ -102,17 +102,17 @@ def _spread(marks: Mask, tails: Indices, heads: Indices) -> Mask:
     return marks
 
 
-def _find_reads(group: Batch, p: Floats) -> tuple[Indices, Indices]:
+def _find_reads(batch: Batch, p: Floats) -> tuple[Indices, Indices]:
     """Return pairs of a row and a parameter that it reads, unless a zero multiplies that away."""
     rows, parameters = [], []
-    for is_zero, members in equal_rows(p[group.parameters] == 0) if group.parameters.size else ():
+    for is_zero, members in equal_rows(p[batch.parameters] == 0) if batch.parameters.size else ():
         zeros = {parameter(k): ZERO for k in np.flatnonzero(is_zero).tolist()}
         left = [
-            node.value for node in walk(substitute(group.template, zeros)) if node.op == "parameter"
+            node.value for node in walk(substitute(batch.template, zeros)) if node.op == "parameter"
         ]
         columns = [*left, *np.flatnonzero(is_zero)]
-        rows.append(np.repeat(group.rows[members], len(columns)))
-        parameters.append(group.parameters[members][:, columns].ravel())
+        rows.append(np.repeat(batch.rows[members], len(columns)))
+        parameters.append(batch.parameters[members][:, columns].ravel())
     return joined(rows), joined(parameters)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import abc
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,14 +17,18 @@ from acausal.analysis.arguments import (
     get_parameter_index,
     is_steady,
 )
+from acausal.analysis.points.balance import compute_sizes
 from acausal.analysis.points.operating_point import OperatingPoint, check_validity, list_caveats
-from acausal.analysis.points.steady_search import SteadySearch, make_point_settings
-from acausal.analysis.points.steady_states import solve_steady_state
+from acausal.analysis.points.steady_search import (
+    SteadySearch,
+    make_point_settings,
+    solve_steady_state,
+)
 from acausal.analysis.sensitivity.sensitivity_result import Sensitivity, compute_effects
-from acausal.core.arrays import Floats, floats, indices, measure_ranges
+from acausal.core.arrays import Floats, floats, indices, mask_of, measure_ranges
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
 from acausal.frontends.python.component import Component
-from acausal.ir.names import Member, Names
+from acausal.results.series import SeriesAccess
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model, flat_of
@@ -51,6 +55,7 @@ from acausal.simulation.settings import (
 )
 from acausal.simulation.simulate import Simulation
 
+_FROM_DIFFERENCES = "so these come from differences of runs."
 _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
 _DIFFERENCE_NOISE = 30 * _DIFFERENCE_RTOL / _STEP  # of an output
 _AGREEMENT = 1e-3  # of the peak: sensitivities this close to differences have missed no jump
@@ -94,8 +99,8 @@ def sensitivity(
     """
     model, given = as_model(model, variants), (parameters, inputs, initial, guess)
     if is_steady(stop):
-        runner = _SteadyRunner(model, make_point_settings(start, rtol, atol), frozen, given)
-        return _SensitivityStudy(runner, wrt, outputs).report()
+        search = SteadySearch(model, make_point_settings(start, rtol, atol), frozen, *given)
+        return _SteadyStudy(search, wrt, outputs).report()
     if frozen is not None:
         raise ModelError("frozen= applies only to a steady state; give stop='steady' with it.")
     first, last = check_number(start, "start", "s"), check_number(stop, "stop", "s")
@@ -104,258 +109,223 @@ def sensitivity(
     if with_linear_solver(settings, linear_solver).linear_solver not in ("auto", "builtin"):
         warn(f"linear_solver={linear_solver!r} was not used: derivatives need the built-in one.")
     settings = settings.replace(linear_solver="builtin" if linear_solver == "builtin" else "auto")
-    study = _SensitivityStudy(
-        _TransientRunner(model, settings, given, adds_times=times is None), wrt, outputs
-    )
+    study = _TransientStudy(model, settings, given, wrt, outputs)
+    study.adds_times = times is None
     return study.report(None if times is None else study.find_effects)
 
 
-class _SensitivityRun(NamedTuple):
-    values: Result | OperatingPoint
-    derivatives: Floats
-    """By output and direction, and then by time."""
-    has_unlocated_jumps: bool = False
+class _Direction(NamedTuple):
+    """A parameter by its index, or an initial value by its slot."""
+
+    path: str
+    is_initial: bool
+    key: int
+    unit: str
+    low: float = -np.inf
+    high: float = np.inf
 
 
-class _Perturbation(NamedTuple):
-    """The parameters and initial values that a run for a finite difference changes."""
-
-    parameters: dict[int, float]
-    starts: dict[int, float]
-
-
-class _TransientRunner:
-    def __init__(
-        self, model: Model, settings: Settings, given: tuple[Any, Any, Any, Any], adds_times: bool
-    ) -> None:
-        self._settings, self._conditions, self.adds_times = settings, given[2:], adds_times
-        self._named = find_named_initials(given[0]) or None
-        self.run = prepare(model, settings, *given)
-
-    def solve(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _SensitivityRun:
-        def simulate(program: Program, p: Floats) -> _SensitivityRun:
-            simulator = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
-            start = prepare_start_sensitivity(program, p, run.settings, seeds)
-            simulation = simulator(program, p, run.settings, paths, run.violations, start)
-            return _SensitivityRun(*simulation.outcome(), simulation.has_unlocated_jumps)
-
-        return run.with_program(simulate)
-
-    def solve_perturbed(self, sides: list[_Perturbation], paths: list[str], like: Any) -> Floats:
-        """Return the outputs of a run for each side, at the times of `like`."""
-        results = [self._simulate(side, paths, like, like._t) for side in sides]
-        if (times := _avoid_shifted_events(like, results)) is not None:
-            results = [self._simulate(side, paths, like, times) for side in sides]
-        return np.array([_read_aligned(like, result, paths) for result in results])
-
-    def _simulate(
-        self, side: _Perturbation, paths: list[str], like: Result, times: Floats
-    ) -> Result:
-        settings = self._settings.replace(
-            overrides={**self.run.settings.overrides, **side.parameters},
-            times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
-            rtol=min(self._settings.rtol, _DIFFERENCE_RTOL),
-            most_steps=_STEP_BUDGET[0] * like.stats.steps + _STEP_BUDGET[1],
-        )
-        initial, guess = self._conditions
-        run = prepare(
-            self.run.model, settings, None, None, [self._named, *list_entries(initial)], guess
-        )
-        run = _set_initial_values(run, side.starts)
-        try:
-            return run.with_program(
-                lambda program, p: Simulation(program, p, run.settings, paths, []).result()
-            )
-        except SimulationError as error:
-            raise SimulationError(
-                "These derivatives need differences of runs at a tight tolerance, and one has "
-                f"failed. If an equation jumps under ac.no_event, take that away. {error}",
-                like,
-                error.time,
-            ) from None
-
-
-class _SteadyRunner:
-    def __init__(
-        self, model: Model, settings: Settings, frozen: Any, given: tuple[Any, Any, Any, Any]
-    ) -> None:
-        self._search = SteadySearch(model, settings, frozen, *given)
-        self.run = self._search.prepare_run({})
-
-    def solve(self, run: Prepared, seeds: Seeds, paths: list[str]) -> _SensitivityRun:
-        found = solve_steady_state(self._search, run)
-        point = check_validity(OperatingPoint(found, run.violations))
-        solved = compute_steady_sensitivity(found, seeds)
-        located = locate_paths(found.program, paths)
-        of_variables = read_slots(solved, located.slots)[1]
-        return _SensitivityRun(point, located.merge(of_variables, solved.dp[located.parameters]))
-
-    def solve_perturbed(self, sides: list[_Perturbation], paths: list[str], like: Any) -> Floats:
-        runs = (self._search.prepare_run(side.parameters) for side in sides)
-        points = [OperatingPoint(solve_steady_state(self._search, run)) for run in runs]
-        return np.array([[point[path] for path in paths] for point in points])
-
-
-class _SensitivityStudy:
+class _SensitivityStudy(abc.ABC):
     """Finds the sensitivities, by finite differences where they cannot be integrated.
 
     Each direction is scaled by its parameter's value, so that the tolerances of z suit it.
     """
 
-    def __init__(self, runner: _TransientRunner | _SteadyRunner, wrt: Any, outputs: Any) -> None:
-        self._runner, self._names = runner, flat_of(runner.run.model).names
-        self._wrt, self._is_degenerate = _read_wrt(self._names, wrt), False
-        members = [each for each in self._wrt.values() if isinstance(each, Member)]
-        _check_settable(runner.run, members)
-        self._run = _fix_initial_values(
-            runner.run, [each for each in self._wrt.values() if isinstance(each, int)]
+    def __init__(self, run: Prepared, wrt: Any, outputs: Any) -> None:
+        self._wrt, self._is_degenerate = _read_wrt(run, wrt), False
+        self._run = run = _fix_initial_values(run, [d.key for d in self._wrt if d.is_initial])
+        self._paths = run.with_program(lambda program, _: _select_paths(program, outputs))
+        initial = run.settings.initial
+        self._nominal = floats(
+            [(initial if d.is_initial else run.values)[d.key] for d in self._wrt]
         )
-        self._outputs = self._run.with_program(lambda program, _: _select_paths(program, outputs))
-        values, hard = self._run.values, self._run.settings.initial
-        self._nominal = {
-            path: float(hard[each] if isinstance(each, int) else values[get_parameter_index(each)])
-            for path, each in self._wrt.items()
-        }
-        self._lengths = floats(
-            [abs(value) if 0 < abs(value) < np.inf else 1 for value in self._nominal.values()]
-        )
+        self._lengths = compute_sizes(np.nan_to_num(self._nominal, posinf=0, neginf=0))
 
-    def find_effects(self) -> Floats:
-        """Repeat the run with default times, to find the peak effects over the whole solution."""
-        study, settings = copy.copy(self), self._run.settings
-        study._run = self._run.with_settings(
-            times=make_output_times(None, settings.start, settings.stop)
-        )
-        study._runner = runner = copy.copy(self._runner)
-        assert isinstance(runner, _TransientRunner)
-        runner.adds_times = True
-        with collected_warnings():  # the first run has given them
-            report = study.report()
-            return compute_effects(report)
+    @abc.abstractmethod
+    def _solve(self, seeds: Seeds) -> tuple[Any, Floats, bool]:
+        """Return the run, its derivatives by output and direction, and if jumps may be missed."""
+
+    @abc.abstractmethod
+    def _solve_perturbed(self, k: int, values: Floats, like: Any) -> Floats:
+        """Return the outputs of a run for each value of direction k, at the times of `like`."""
 
     def report(self, find_effects: Callable[[], Floats] | None = None) -> Sensitivity:
         structural: set[int] = set()
         while True:
             try:
-                values, derivatives, may_miss_jumps = self._runner.solve(
-                    self._run, self._make_seeds(structural), self._outputs
-                )
+                values, derivatives, may_miss_jumps = self._solve(self._make_seeds(structural))
                 break
             except StructuralError as error:
                 structural |= set(error.directions)
                 self._is_degenerate |= error.is_degenerate
         matrix = derivatives / self._lengths.reshape(-1, *[1] * (derivatives.ndim - 2))
         for k in sorted(structural):
+            if self._wrt[k].is_initial and not isinstance(values, Result):
+                raise ModelError(
+                    f"In wrt=: the steady state has no derivative by {self._wrt[k].path}."
+                )
+            if self._nominal[k] == 0 and not self._is_degenerate:
+                raise ModelError(
+                    f"In wrt=: with {self._wrt[k].path} = 0 the model has another structure than "
+                    "with any other value, such as a state less. Give it a small value in "
+                    "parameters=."
+                )
             matrix[:, k] = self._take_differences(k, values)
         others = [k for k in range(len(self._wrt)) if k not in structural and may_miss_jumps]
-        shifting = [list(self._wrt)[k] for k in others if self._correct(matrix[:, k], k, values)]
-        paths = listing([list(self._wrt)[k] for k in sorted(structural)])
-        notes = [f"The structure depends on {paths}, so these come from differences of runs."]
+        shifting = listing([self._wrt[k].path for k in others if self._correct(matrix, k, values)])
+        paths, notes = listing([self._wrt[k].path for k in sorted(structural)]), []
         if self._is_degenerate:
-            notes = [
-                f"The steady state is not isolated. The derivatives by {paths} are differences."
-            ]
-            warn(f"{notes[0]} Those of what it leaves open, such as a free heading, mean little.")
-        units = {path: self._get_unit(each) for path, each in self._wrt.items()}
-        notes = notes if structural else []
+            note = f"The steady state is not isolated. The derivatives by {paths} are differences."
+            warn(f"{note} Those of what it leaves open, such as a free heading, mean little.")
+            notes.append(note)
+        elif structural:
+            notes.append(f"The structure depends on {paths}, {_FROM_DIFFERENCES}")
         if shifting:
-            notes.append(
-                f"A jump without an event shifts with {listing(shifting)}, so these come from "
-                "differences of runs."
-            )
+            notes.append(f"A jump without an event shifts with {shifting}, {_FROM_DIFFERENCES}")
         notes += list_caveats(values) if isinstance(values, OperatingPoint) else []
-        return Sensitivity(values, self._outputs, self._nominal, units, matrix, notes, find_effects)
+        nominal = {each.path: float(self._nominal[k]) for k, each in enumerate(self._wrt)}
+        units = {each.path: each.unit for each in self._wrt}
+        return Sensitivity(values, self._paths, nominal, units, matrix, notes, find_effects)
 
-    def _correct(self, derivatives: Floats, k: int, like: Result | OperatingPoint) -> bool:
+    def _correct(self, matrix: Floats, k: int, like: Result) -> bool:
         """Replace sensitivities that have missed a jump by differences. Return whether any had."""
-        assert isinstance(like, Result)
-        differences = self._take_differences(k, like, is_structural=False)
-        sizes = abs(like._values(self._outputs)).max(axis=1) / self._lengths[k]
+        differences = self._take_differences(k, like)
+        sizes = abs(SeriesAccess(like).values(self._paths)).max(axis=1) / self._lengths[k]
         allowed = _AGREEMENT * abs(differences).max(axis=1) + _DIFFERENCE_NOISE * sizes
-        is_off = abs(differences - derivatives).max(axis=1) > allowed
-        derivatives[is_off] = differences[is_off]
+        is_off = abs(differences - matrix[:, k]).max(axis=1) > allowed
+        matrix[is_off, k] = differences[is_off]
         return bool(is_off.any())
 
-    def _get_unit(self, each: Member | int) -> str:
-        if isinstance(each, int):
-            return self._names.slot_unit(each) or ""
-        return self._names.parameter(get_parameter_index(each))[1].unit or ""
-
     def _make_seeds(self, left_out: set[int]) -> Seeds:
-        count, parameters, initial = len(self._wrt), {}, {}
-        for k, each in enumerate(self._wrt.values()):
-            line = np.zeros(count)
-            line[k] = 0 if k in left_out else self._lengths[k]
-            if isinstance(each, int):
-                initial[each] = line
-            else:
-                parameters[get_parameter_index(each)] = line
+        count = len(self._wrt)
+        rows = np.diag(np.where(mask_of(count, list(left_out)), 0.0, self._lengths))
+        parameters = {d.key: rows[k] for k, d in enumerate(self._wrt) if not d.is_initial}
+        initial = {d.key: rows[k] for k, d in enumerate(self._wrt) if d.is_initial}
         return Seeds(SparseRows.of(parameters, count), SparseRows.of(initial, count))
 
-    def _take_differences(
-        self, k: int, like: Result | OperatingPoint, is_structural: bool = True
-    ) -> Floats:
-        """Return the sensitivities to one parameter by finite differences.
-
-        A structural value is one that the compiler has used, so each side compiles.
-        """
-        path, member = list(self._wrt.items())[k]
-        value, h = self._nominal[path], _STEP * self._lengths[k]
-        starts = {
-            each: self._nominal[name] for name, each in self._wrt.items() if isinstance(each, int)
-        }
-        if not isinstance(member, Member) and not isinstance(like, Result):
-            raise ModelError(f"In wrt=: the steady state has no derivative by {path}.")
-        if value == 0 and is_structural and not self._is_degenerate:
-            raise ModelError(
-                f"In wrt=: with {path} = 0 the model has another structure than with any other "
-                "value, such as a state less. Give it a small value in parameters=."
-            )
+    def _take_differences(self, k: int, like: Result | OperatingPoint) -> Floats:
+        """Return the sensitivities to one direction by finite differences, one-sided at a bound."""
+        direction, value, h = self._wrt[k], self._nominal[k], _STEP * self._lengths[k]
 
         def run_sides(*steps: float) -> Floats:
-            if isinstance(member, Member):
-                sides = [
-                    _Perturbation({get_parameter_index(member): value + step}, starts)
-                    for step in steps
-                ]
-            else:
-                sides = [_Perturbation({}, starts | {member: value + step}) for step in steps]
             with collected_warnings():
-                return self._runner.solve_perturbed(sides, self._outputs, like)
+                return self._solve_perturbed(k, value + floats(steps), like)
 
-        if isinstance(member, Member):
-            info = self._names.parameter(get_parameter_index(member))[1]
-            if value + h > info.high or value - h < info.low:
-                h = -h if value + h > info.high else h
-                return floats(np.tensordot([-1.5, 2, -0.5], run_sides(0, h, 2 * h), 1) / h)
+        if value + h > direction.high or value - h < direction.low:
+            h = -h if value + h > direction.high else h
+            return floats(np.tensordot([-1.5, 2, -0.5], run_sides(0, h, 2 * h), 1) / h)
         if isinstance(like, Result):
-            lower, middle, upper = run_sides(-h, 0, h)
-            return _take_central_difference(lower, middle, upper, h)
+            return _take_central_difference(run_sides(-h, 0, h), h)
         return floats(np.tensordot([-0.5, 0.5], run_sides(-h, h), 1) / h)
 
 
-def _read_wrt(names: Names, wrt: Any) -> dict[str, Member | int]:
-    """Return, by path, each parameter or the slot of each initial value."""
-    found: dict[str, Member | int] = {}
+class _TransientStudy(_SensitivityStudy):
+    adds_times = False
+
+    def __init__(
+        self, model: Model, settings: Settings, given: Any, wrt: Any, outputs: Any
+    ) -> None:
+        parameters, _, initial, self._guess = given
+        self._initial = [find_named_initials(parameters) or None, *list_entries(initial)]
+        self._settings = settings
+        super().__init__(prepare(model, settings, *given), wrt, outputs)
+
+    def find_effects(self) -> Floats:
+        """Repeat the run with default times, to find the peak effects over the whole solution."""
+        times = make_output_times(None, self._settings.start, self._settings.stop)
+        self._run, self.adds_times = self._run.with_settings(times=times), True
+        with collected_warnings():  # the first run has given them
+            return compute_effects(self.report())
+
+    def _solve(self, seeds: Seeds) -> tuple[Any, Floats, bool]:
+        run = self._run
+
+        def simulate(program: Program, p: Floats) -> tuple[Any, Floats, bool]:
+            simulator = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
+            start = prepare_start_sensitivity(program, p, run.settings, seeds)
+            simulation = simulator(program, p, run.settings, self._paths, run.violations, start)
+            return *simulation.outcome(), simulation.has_unlocated_jumps
+
+        return run.with_program(simulate)
+
+    def _solve_perturbed(self, k: int, values: Floats, like: Any) -> Floats:
+        results = [self._simulate(k, value, like, like.t) for value in values.tolist()]
+        if (times := _avoid_shifted_events(like, results)) is not None:
+            results = [self._simulate(k, value, like, times) for value in values.tolist()]
+        return np.array([_read_aligned(like, result, self._paths) for result in results])
+
+    def _simulate(self, k: int, value: float, like: Result, times: Floats) -> Result:
+        overrides = dict(self._run.settings.overrides)
+        starts = {d.key: float(self._nominal[j]) for j, d in enumerate(self._wrt) if d.is_initial}
+        (starts if self._wrt[k].is_initial else overrides)[self._wrt[k].key] = value
+        settings = self._settings.replace(
+            overrides=overrides,
+            times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
+            rtol=min(self._settings.rtol, _DIFFERENCE_RTOL),
+            most_steps=_STEP_BUDGET[0] * like.stats.steps + _STEP_BUDGET[1],
+        )
+        run = prepare(self._run.model, settings, None, None, self._initial, self._guess)
+        run = _set_initial_values(run, starts)
+        try:
+            return run.with_program(
+                lambda program, p: Simulation(program, p, run.settings, self._paths, []).result()
+            )
+        except SimulationError as error:
+            message = (
+                "These derivatives need differences of runs at a tight tolerance, and one has "
+                f"failed. If an equation jumps under ac.no_event, take that away. {error}"
+            )
+            raise SimulationError(message, like, error.time) from None
+
+
+class _SteadyStudy(_SensitivityStudy):
+    def __init__(self, search: SteadySearch, wrt: Any, outputs: Any) -> None:
+        self._search = search
+        super().__init__(search.prepare_run({}), wrt, outputs)
+
+    def _solve(self, seeds: Seeds) -> tuple[Any, Floats, bool]:
+        found = solve_steady_state(self._search, self._run)
+        point = check_validity(OperatingPoint(found, self._run.violations))
+        solved = compute_steady_sensitivity(found, seeds)
+        located = locate_paths(found.program, self._paths)
+        of_variables = read_slots(solved, located.slots)[1]
+        return point, located.merge(of_variables, solved.dp[located.parameters]), False
+
+    def _solve_perturbed(self, k: int, values: Floats, like: Any) -> Floats:
+        runs = (self._search.prepare_run({self._wrt[k].key: value}) for value in values.tolist())
+        points = [OperatingPoint(solve_steady_state(self._search, run)) for run in runs]
+        return np.array([[point[path] for path in self._paths] for point in points])
+
+
+def _read_wrt(run: Prepared, wrt: Any) -> list[_Direction]:
+    flat, found = flat_of(run.model), []
     for name in as_name_list(wrt, "wrt"):
         if inner := parse_initial_name(name):
-            slots = find_slots(names, inner, "wrt")
-            found |= {f"initial({names.slot_path(slot)})": slot for slot in slots}
-        else:
-            found |= {member.path: member for member in find_settable(names, name, "wrt")}
+            for slot in find_slots(flat.names, inner, "wrt"):
+                path, unit = f"initial({flat.names.slot_path(slot)})", flat.names.slot_unit(slot)
+                found.append(_Direction(path, True, slot, unit or ""))
+            continue
+        for member in find_settable(flat.names, name, "wrt"):
+            if member.variable in flat.driven_inputs:
+                raise ModelError(
+                    f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, "
+                    f"such as {member.path + '.amplitude'!r}, or give the input a number in "
+                    "inputs=."
+                )
+            check_no_tables([member], run.values, "wrt")
+            info = flat.names.parameter(key := get_parameter_index(member))[1]
+            found.append(_Direction(member.path, False, key, info.unit or "", info.low, info.high))
     if not found:
         raise ModelError("wrt= names nothing. Give the parameters to differentiate by.")
-    return found
+    return list(dict.fromkeys(found))
 
 
-def _check_settable(run: Prepared, members: list[Member]) -> None:
-    driven = flat_of(run.model).driven_inputs
-    if member := next((each for each in members if each.variable in driven), None):
-        raise ModelError(
-            f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, such as "
-            f"{member.path + '.amplitude'!r}, or give the input a number in inputs=."
-        )
-    check_no_tables(members, run.values, "wrt")
+def _select_paths(program: Program, outputs: Any) -> list[str]:
+    paths = [program.path(place) for place in program.candidates[:12]]
+    paths = paths if outputs is None else select_outputs(program, as_list(outputs))[0] or []
+    if not paths:
+        raise ModelError("outputs= names nothing. Give the variables to differentiate.")
+    return paths
 
 
 def _fix_initial_values(run: Prepared, slots: list[int]) -> Prepared:
@@ -379,16 +349,6 @@ def _set_initial_values(run: Prepared, starts: dict[int, float]) -> Prepared:
     return run.with_settings(initial={**settings.initial, **starts}, restated=restated)
 
 
-def _select_paths(program: Program, outputs: Any) -> list[str]:
-    if outputs is None:
-        paths = [program.path(place) for place in program.candidates[:12]]
-    else:
-        paths = select_outputs(program, as_list(outputs))[0] or []
-    if not paths:
-        raise ModelError("outputs= names nothing. Give the variables to differentiate.")
-    return paths
-
-
 def _avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:
     """Return the nominal times, moved to where all runs are on the same side of each event.
 
@@ -397,7 +357,7 @@ def _avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None
     instants = [floats([event.time for event in run.events]) for run in (nominal, *sides)]
     if not len(instants[0]) or len(set(map(len, instants))) > 1:
         return None
-    t, settings = nominal._t, recording_of(nominal).settings
+    t, settings = nominal.t, recording_of(nominal).settings
     margin = _EVENT_MARGIN * (settings.stop - settings.start)
     # Of the times that lie at an event, the last has the values after it.
     is_before = np.append(np.diff(t) <= margin, False)
@@ -412,21 +372,21 @@ def _read_aligned(nominal: Result, side: Result, paths: list[str]) -> Floats:
     """Return the values of a run beside the nominal one, and NaN where it has ended sooner."""
     if side.terminated != nominal.terminated:
         raise ModelError("The run ends in another way nearby, so it has no such derivative.")
-    values = side._values(paths)
+    values = SeriesAccess(side).values(paths)
     if nominal.terminated is None:
         return values
-    padded = np.full((len(paths), len(nominal._t)), np.nan)
-    count = min(len(side._t), len(nominal._t)) - 1
+    padded = np.full((len(paths), len(nominal.t)), np.nan)
+    count = min(values.shape[1], padded.shape[1]) - 1
     padded[:, :count], padded[:, -1] = values[:, :count], values[:, -1]
     return padded
 
 
-def _take_central_difference(lower: Floats, middle: Floats, upper: Floats, h: float) -> Floats:
+def _take_central_difference(sides: Floats, h: float) -> Floats:
     """Return the derivative from three runs that lie `h` apart.
 
     Where one side lies beyond a jump without an event, or beyond its end, use the other.
     """
-    forward, backward = upper - middle, middle - lower
+    (backward, forward), middle = np.diff(sides, axis=0), sides[1]
     is_forward = np.isnan(backward) | (abs(forward) < abs(backward))
     least = np.where(is_forward, forward, backward)
     allowed = abs(least) + _MIN_STRADDLE * measure_ranges(middle)[:, None]

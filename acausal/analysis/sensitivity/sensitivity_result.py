@@ -16,7 +16,7 @@ from acausal.core.arrays import Copied, Floats, hand_out
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Scale
-from acausal.simulation.result import Result, recording_of, result_of
+from acausal.simulation.result import Result, recording_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,9 +57,7 @@ class Sensitivity:
         self.outputs, self.wrt, self.nominal = outputs, list(nominal), nominal
         self.units = {path: values.units[path] for path in outputs} | units
         self.notes = tuple(notes)
-        self._names = recording_of(
-            values if isinstance(values, Result) else result_of(values)
-        ).names
+        self._names = recording_of(values).names
 
     @property
     def matrix(self) -> Floats:
@@ -161,12 +159,8 @@ class Sensitivity:
                 f"{slope * self.nominal[path] / value + 0.0:+.4g}" if value else "",
                 "" if self.t is None else f"{effect:.3g}",
             ])  # fmt: skip
-        more = format_omitted(len(ranking) - _MAX_PARAMETERS)
-        return [
-            f"{output} = {format_amount(value, units[output])}",
-            *format_table(rows, "<>>>>"),
-            *more,
-        ]
+        lines = [f"{output} = {format_amount(value, units[output])}", *format_table(rows, "<>>>>")]
+        return lines + format_omitted(len(ranking) - _MAX_PARAMETERS)
 
 
 def compute_effects(found: Sensitivity) -> Floats:

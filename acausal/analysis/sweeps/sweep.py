@@ -45,7 +45,7 @@ from acausal.simulation.run_provenance import (
 )
 from acausal.simulation.settings import Settings, with_method
 from acausal.tables.piecewise import Piecewise
-from acausal.tables.table import Table
+from acausal.tables.table import Table, get_piecewise
 
 if TYPE_CHECKING:
     import pandas
@@ -402,7 +402,7 @@ def _describe_sweep(runs: RunSet) -> tuple[dict[str, Any] | None, list[Piecewise
     else:
         return None, []
     flat = flat_of(run.model)
-    swept = [table._piecewise for column in cases.columns for table in _find_tables(column)]
+    swept = [get_piecewise(table) for column in cases.columns for table in _find_tables(column)]
     tables = [*find_tables_read(flat, run.values), *swept]
     provenance = describe_provenance(flat, run.values, run.settings)
     if frozen := find_slots(flat.names, study.options.get("frozen"), "frozen"):
@@ -438,7 +438,7 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return list(map(_to_json, value))
     if isinstance(value, Table):
-        return to_json_value(value._piecewise.handle)
+        return to_json_value(get_piecewise(value).handle)
     return (
         to_json_value(value) if isinstance(value, float) else None if value is None else str(value)
     )

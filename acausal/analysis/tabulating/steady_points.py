@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from acausal.core.errors import (
     warn,
 )
 from acausal.ir.names import ORDERS, REPLACED
+from acausal.results.series import SeriesAccess
 from acausal.runtime.problem import evaluate
 from acausal.simulation.diagnostics.run_failures import RequirementError
 from acausal.simulation.initialization.nominal_tolerances import new_problem
@@ -61,9 +62,8 @@ class SteadySamples:
         self._initial = list_entries(initial)
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._attribute_to(over):
-            self._model, values = with_values(
-                model, {**parameters, **self._name_coordinates(over)}, inputs
-            )
+            first = dict(zip(paths, over, strict=True))
+            self._model, values = with_values(model, {**parameters, **first}, inputs)
         self._parameters = drop_signals(parameters)
         self._options: dict[str, Any] = options | {
             "inputs": drop_signals(inputs),
@@ -80,9 +80,8 @@ class SteadySamples:
         """Return a row of outputs for each point."""
         wanted = [point for point in points if point not in self._solved]
         if wanted and not self._solved:  # outwards from a first success, so that neighbours help
-            wanted = [
-                wanted[k] for k in np.argsort(_measure_distances(wanted, self._solve_first(wanted)))
-            ]
+            distances = _measure_distances(wanted, self._solve_first(wanted))
+            wanted = [wanted[k] for k in np.argsort(distances)]
         for point in wanted:
             self._solve(point)
         return np.array([self._solved[point][0] for point in points])
@@ -93,12 +92,10 @@ class SteadySamples:
             result = self._run_to_steady(point, neighbour)
         except ModelError:  # no second steady state shows, as where R = 0 takes a state away
             return self._solved[point][0]
-        return result._values(self.outputs)[:, 0]
+        return SeriesAccess(result).values(self.outputs)[:, 0]
 
     def describe(self, point: Point) -> str:
-        return ", ".join(
-            f"{path} = {value:.7g}" for path, value in self._name_coordinates(point).items()
-        )
+        return ", ".join(f"{path} = {x:.7g}" for path, x in zip(self.paths, point, strict=True))
 
     def emit_warnings(self) -> None:
         for text, point in list(self._warnings.items())[:_MAX_WARNINGS]:
@@ -114,37 +111,29 @@ class SteadySamples:
                 faults.append(error)
         raise faults[0]
 
-    def _solve(self, point: Point) -> None:
+    def _solve(self, point: Point, neighbour: Point | None = None) -> None:
+        """Solve from the model's start, and if that fails from the nearest solved point."""
+        if point in self._solved:
+            return
         try:
-            self._keep(point, None)
-        except StartError:
-            if known := list(self._solved):
-                with contextlib.suppress(ModelError):
-                    self._keep(point, known[np.argmin(_measure_distances(known, point))])
-            if point not in self._solved:
-                raise
-
-    def _keep(self, point: Point, neighbour: Point | None) -> None:
-        if point not in self._solved:
             result = self._run_to_steady(point, neighbour)
             with self._attribute_to(point):
                 self._solved[point] = self._read_checked(result), result
+        except StartError:
+            if neighbour is None and (known := list(self._solved)):
+                with contextlib.suppress(ModelError):
+                    self._solve(point, known[np.argmin(_measure_distances(known, point))])
+            if point not in self._solved:
+                raise
 
     def _run_to_steady(self, point: Point, neighbour: Point | None) -> Result:
-        initial = self._initial if neighbour is None else _read_states(self._solved[neighbour][1])
-        start, options = self._start, self._options
+        start, options = self._start, dict(self._options, initial=[*self._initial, "steady"])
         if neighbour is not None:
-            options = options | _make_guess(self._solved[neighbour][1])
+            options |= _make_conditions(self._solved[neighbour][1])
+        options["parameters"] = self._parameters | dict(zip(self.paths, point, strict=True))
+        stop = start + _INSTANT * max(1, abs(start))
         with self._attribute_to(point):
-            return simulate(
-                self._model,
-                start + _INSTANT * max(1, abs(start)),
-                start,
-                times=[start],
-                parameters=self._parameters | self._name_coordinates(point),
-                initial=[*initial, "steady"],
-                **options,
-            )
+            return simulate(self._model, stop, start, times=[start], **options)
 
     def _read_checked(self, result: Result) -> Floats:
         equilibrium = _DriftCheck(result)
@@ -161,14 +150,11 @@ class SteadySamples:
         if (drifts := equilibrium.find_drifting(self.outputs)).any():
             path = self.outputs[drifts.argmax()]
             raise ModelError(f"{path} never comes to rest. Tabulate its rate instead.")
-        values = result._values(self.outputs)[:, 0]
+        values = SeriesAccess(result).values(self.outputs)[:, 0]
         if not np.isfinite(values).all():
             k = int(np.isfinite(values).argmin())
             raise ModelError(f"{self.outputs[k]} is {values[k]}. Narrow the range.")
         return values
-
-    def _name_coordinates(self, point: Point) -> dict[str, float]:
-        return dict(zip(self.paths, point, strict=True))
 
     @contextlib.contextmanager
     def _attribute_to(self, point: Point) -> Iterator[None]:
@@ -185,24 +171,22 @@ class SteadySamples:
             self._warnings.setdefault(text, point)
 
 
-def _read_states(result: Result) -> list[dict[str, Any]]:
-    """Return the states as initial values, which leave the other variables free."""
+def _make_conditions(result: Result) -> dict[str, Any]:
+    """Return the options with which a search sets out from the states of this result."""
     program = recording_of(result).program
-    discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
-    paths = [*map(program.path, _DriftCheck(result).states), *discretes]
-    paths = [path for path in paths if not path.startswith(REPLACED)]
-    return [{"*": None}, {path: float(result[path][0]) for path in paths}]
+    names = program.flat.names
 
+    def read(paths: Iterable[str]) -> dict[str, float]:
+        return {path: float(result[path][0]) for path in paths if not path.startswith(REPLACED)}
 
-def _make_guess(result: Result) -> dict[str, Any]:
-    """Return a guess for a model without states, so that it stays on the same solution."""
-    program = recording_of(result).program
-    unknowns, names = program.system.unknowns, program.flat.names
-    if len(program.candidates):
-        return {}
-    variables = [k for k in unknowns.variable[1:] if names.variable(k)[1].role != "auxiliary"]
-    paths = [path for path in map(names.variable_path, variables) if not path.startswith(REPLACED)]
-    return {"guess": {path: float(result[path][0]) for path in paths}}
+    discretes = map(names.variable_path, program.flat.events.discretes.variable)
+    states = read([*map(program.path, _DriftCheck(result).states), *discretes])
+    options: dict[str, Any] = {"initial": [{"*": None}, states, "steady"]}
+    if not len(program.candidates):  # without states, only a guess keeps it on the same solution
+        variables = program.system.unknowns.variable[1:]
+        own = [k for k in variables if names.variable(k)[1].role != "auxiliary"]
+        options["guess"] = read(map(names.variable_path, own))
+    return options
 
 
 def _measure_distances(points: list[Point], point: Point) -> Floats:
@@ -219,7 +203,7 @@ class _DriftCheck:
         settings = record.settings.replace(start=record.last_time)
         self._problem = problem = new_problem(record.program, record.p, settings)
         self._point = problem.point.copy()
-        self._point[kept] = recording_of(result).find_last_point()[kept]
+        self._point[kept] = record.find_last_point()[kept]
         problem.move_to(self._point)
         self.states = choose_states(record.program, problem).free
         self._rates = record.program.system.unknowns.rate[self.states]
@@ -268,7 +252,7 @@ def _find_timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
     held = find_discrete_states([*flat.batches, *events.logic, *events.values], parameters)
     used = joined([held, events.actions.trigger])
     timers = np.intersect1d(joined([events.timers.position, events.schedules.position]), used)
-    rows = joined([group.origins for group in flat.batches if TIME in walk(group.template)])
+    rows = joined([batch.origins for batch in flat.batches if TIME in walk(batch.template)])
     rows = np.setdiff1d(rows, _find_unread_rows(flat, used))
     parts = {*flat.row_part[rows].tolist(), *(events.find_origin(each)[0] for each in timers)}
     return [names.describe_part(k) for k in sorted(parts) if names.paths[k][:1] != REPLACED]
@@ -279,7 +263,7 @@ def _find_unread_rows(flat: FlatModel, used: Indices) -> Indices:
     switches, (rows, slots) = flat.events.switches, find_incidence(flat.batches)
     unread = switches.slot[~np.isin(switches.position, used)]
     watched = np.setdiff1d(flat.events.slots, unread) // ORDERS
-    helpers = np.setdiff1d(joined([group.rows for group in flat.auxiliaries]), watched)
+    helpers = np.setdiff1d(joined([batch.rows for batch in flat.auxiliaries]), watched)
     variables = slots // ORDERS
     is_lone = np.bincount(variables)[variables] == 1
     return joined([rows[is_lone & np.isin(variables, helpers)]])

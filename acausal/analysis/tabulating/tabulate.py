@@ -67,9 +67,8 @@ def tabulate(
     """
     check_option_names(options, [*_OPTIONS, *list_options(tabulate)])
     model = as_model(model, options.pop("variants", None))
-    names = apply_overrides(flat_of(model), None, options.get("inputs"))[
-        0
-    ].names  # with its new blocks
+    # The blocks in inputs= add names.
+    names = apply_overrides(flat_of(model), None, options.get("inputs"))[0].names
     axes, units = _read_axes(names, over, method), _find_output_units(names, outputs)
     _refuse_repeats(names, axes, options)
     corner = tuple(float(axis.given[0]) for axis in axes)
@@ -135,9 +134,7 @@ def _find_output_units(names: Names, outputs: Any) -> dict[str, str | None]:
 
 def _read_tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Floats:
     """Return the allowed error of each output, or NaN where the default holds."""
-    given = (
-        tol if isinstance(tol, Mapping) else dict.fromkeys(units if tol is not None else (), tol)
-    )
+    given = {} if tol is None else tol if isinstance(tol, Mapping) else dict.fromkeys(units, tol)
     found = dict.fromkeys(units, np.nan)
     for name, value in given.items():
         if (path := find_path(names, name)) not in units:
@@ -176,42 +173,33 @@ class _GridAxis:
         return replace(self, shares=np.union1d(self.shares, chosen))
 
 
+@dataclass
 class _AdaptiveGrid:
-    def __init__(
-        self,
-        points: SteadySamples,
-        axes: list[_GridAxis],
-        units: dict[str, str | None],
-        tolerances: Floats,
-        outside: Choice,
-    ) -> None:
-        self._points, self._axes, self._units = points, axes, units
-        self._tolerances, self._outside = tolerances, outside
+    """The axes of the tables. The units and tolerances are those of the outputs."""
+
+    _points: SteadySamples
+    _axes: list[_GridAxis]
+    _units: dict[str, str | None]
+    _tolerances: Floats
+    _outside: Choice
 
     def build_tables(self) -> list[Table]:
-        axes, tables = self._axes, []
-        values = self._solve().reshape(*(len(axis.points) for axis in axes), -1)
+        points, methods = [a.points for a in self._axes], [a.method for a in self._axes]
+        values, tables = self._solve().reshape(*map(len, points), -1), []
         for k, (path, unit) in enumerate(self._units.items()):
-            table = Table(
-                [axis.points for axis in axes],
-                values[..., k],
-                [axis.method for axis in axes],
-                self._outside,
-                units=[*(axis.unit for axis in axes), unit],
-                name=path,
+            units = [*(axis.unit for axis in self._axes), unit]
+            tables.append(
+                Table(points, values[..., k], methods, self._outside, units=units, name=path)
             )
-            annotate_table(table, [*self._points.paths, path])
-            tables.append(table)
+            annotate_table(tables[-1], [*self._points.paths, path])
         return tables
 
     def refine(self) -> None:
         """Halve pieces of the ranges until no test point is off by the tolerance."""
         ranges = [k for k, axis in enumerate(self._axes) if axis.shares is not None]
         while ranges:
-            tables = self.build_tables()
-            coarse = {
-                k: self._measure_piece_errors(tables, k) > _MARGIN / len(ranges) for k in ranges
-            }
+            tables, limit = self.build_tables(), _MARGIN / len(ranges)
+            coarse = {k: self._measure_piece_errors(tables, k) > limit for k in ranges}
             if not any(map(np.any, coarse.values())):
                 self._mark_strays(tables, coarse)
             if not any(map(np.any, coarse.values())):
@@ -230,25 +218,19 @@ class _AdaptiveGrid:
             lower, upper = lines[:-1].ravel(), lines[1:].ravel()
             for before, here in zip([*lower, *upper], [*upper, *lower], strict=True):
                 other = self._points.solve_from(points[before], points[here])
-                if (differs := abs(other - values[here]) > allowed).any():
-                    j = int(differs.argmax())
-                    self._report_ambiguity(
-                        points[before], points[here], j, values[here, j], other[j]
+                if not (differs := abs(other - values[here]) > allowed).any():
+                    continue
+                j, describe = int(differs.argmax()), self._points.describe
+                text = (
+                    f"In ac.tabulate, at {describe(points[here])}: there are several steady "
+                    f"states. {self._points.outputs[j]} is {values[here, j]:.7g} from the start, "
+                    f"but {other[j]:.7g} when coming from {describe(points[before])}."
+                )
+                if not self._points.is_steered:
+                    raise ModelError(
+                        f"{text} Narrow the range, or choose one with initial= or guess=."
                     )
-                    return
-
-    def _report_ambiguity(
-        self, before: Point, here: Point, k: int, own: float, other: float
-    ) -> None:
-        points = self._points
-        text = (
-            f"In ac.tabulate, at {points.describe(here)}: there are several steady states. "
-            f"{points.outputs[k]} is {own:.7g} from the start, but {other:.7g} when coming from "
-            f"{points.describe(before)}."
-        )
-        if not points.is_steered:
-            raise ModelError(f"{text} Narrow the range, or choose one with initial= or guess=.")
-        warn(f"{text} The table holds the first.")
+                return warn(f"{text} The table holds the first.")
 
     def _list_points(self, axis: int = -1, instead: Floats | None = None) -> list[Point]:
         lines = [instead if k == axis else each.points for k, each in enumerate(self._axes)]
@@ -266,9 +248,8 @@ class _AdaptiveGrid:
     def _measure_errors(self, tables: list[Table], points: list[Point]) -> Floats:
         """Return the error of the worst output at each point, as a share of what is allowed."""
         found = np.column_stack([table(*np.transpose(points)) for table in tables])
-        return floats(
-            (abs(found - self._points.values(points)) / self._compute_allowed()).max(axis=1)
-        )
+        errors = abs(found - self._points.values(points))
+        return floats((errors / self._compute_allowed()).max(axis=1))
 
     def _measure_piece_errors(self, tables: list[Table], k: int) -> Floats:
         """Return the largest error in each piece of one axis, along the lines of the grid."""
@@ -276,10 +257,8 @@ class _AdaptiveGrid:
         assert axis.shares is not None
         tests = axis.shares[:-1, None] + np.diff(axis.shares)[:, None] * [0.25, 0.5, 0.75]
         shape[k] = tests.size
-        errors = self._measure_errors(tables, self._list_points(k, axis.at(tests.ravel()))).reshape(
-            shape
-        )
-        return floats(np.moveaxis(errors, k, 0).reshape(len(tests), -1).max(axis=1))
+        errors = self._measure_errors(tables, self._list_points(k, axis.at(tests.ravel())))
+        return floats(np.moveaxis(errors.reshape(shape), k, 0).reshape(len(tests), -1).max(axis=1))
 
     def _mark_strays(self, tables: list[Table], coarse: dict[int, Mask]) -> None:
         """Test random points, since a feature may lie between all the lines of the grid."""

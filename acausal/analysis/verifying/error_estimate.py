@@ -4,12 +4,35 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.verifying.tolerance_runs import ToleranceRuns, TracedRun, measure_deviation
-from acausal.core.arrays import Floats, Mask, measure_ranges
-from acausal.core.errors import SimulationError
+from acausal.analysis.runs.traces import (
+    Trace,
+    compute_instant,
+    find_instants,
+    measure_difference,
+    pair_times,
+    subtract,
+)
+from acausal.analysis.runs.tracing import (
+    build_settings,
+    choose_line_error,
+    compute_max_shift,
+    trace_again,
+)
+from acausal.core.arrays import Floats, Mask, floats, measure_ranges
+from acausal.core.errors import ModelError, SimulationError
+from acausal.ir.names import REPLACED
+from acausal.results.events import Event
+from acausal.results.series import SeriesAccess
+from acausal.runtime.output.thinning import LINE_ERROR
+from acausal.simulation.model import Model
+from acausal.simulation.result import Result, recording_of
+from acausal.simulation.settings import make_output_times
+from acausal.simulation.simulate import simulate
 
 _MIN_RTOL = 1e-14
 _TIGHTENING = 100.0
@@ -20,6 +43,8 @@ _NEGLIGIBLE = 0.2  # times rtol
 _PILED_UP = 1e-8  # of the range: rounding over very many steps, which no tolerance reduces
 _MAX_TRIALS = 4
 _ROUNDING = 1e-12
+_NUDGE = 0.02  # of an interval
+_LINE_MARGIN, _NOISE_MARGIN = 2e-3, 8.0  # of the range and of the noise: interpolation error
 
 
 class ErrorEstimate:
@@ -53,7 +78,7 @@ class ErrorEstimate:
 
     def ends_alike(self, run: TracedRun) -> bool:
         own, true = run.result, self.reference.result
-        is_on_time = abs(own._t[-1] - true._t[-1]) <= self.runs.compute_max_shift(run)
+        is_on_time = abs(run.trace.t[-1] - self.reference.trace.t[-1]) <= run.max_shift
         return own.terminated == true.terminated and bool(is_on_time)
 
     def meets(self, run: TracedRun, tol: float) -> bool:
@@ -67,10 +92,10 @@ class ErrorEstimate:
         runs, first, errors = self.runs, self.finer[0], abs(self.deviation.values)
         allowed, largest = runs.given.rtol * self.scale, self.deviation.largest
         is_wrong = errors > 10 * allowed[:, None]
-        is_same = abs(measure_deviation(runs, runs.given, first).values) < 0.05 * errors
+        is_same = abs(_measure_deviation(runs, runs.given, first).values) < 0.05 * errors
         durations = np.append(np.gradient(runs.t), 0)
         is_repeated = 2 * ((is_wrong & is_same) @ durations) > is_wrong @ durations
-        is_found = measure_deviation(runs, first, self.reference).largest < 2e-4 * largest
+        is_found = _measure_deviation(runs, first, self.reference).largest < 2e-4 * largest
         return np.asarray(self.is_converged & (is_repeated | is_found & (largest > 1e3 * allowed)))
 
     def suggest_options(self, tol: float) -> dict[str, float] | None:
@@ -99,7 +124,7 @@ class ErrorEstimate:
         """Try a tolerance so tight that it needs a finer reference of its own."""
         finest = self.runs.run_at(max(rtol / _TIGHTENING, _MIN_RTOL), self.reference.max_step)
         for trial in [each for each in (rtol, rtol / 10) if each >= 5 * finest.rtol]:
-            found = measure_deviation(self.runs, self.runs.run_at(trial, max_step), finest)
+            found = _measure_deviation(self.runs, self.runs.run_at(trial, max_step), finest)
             if (found.largest <= tol * self.scale).all():
                 return self.runs.make_options(trial, max_step)
         return None
@@ -110,26 +135,26 @@ class ErrorEstimate:
         return _round_down(max(run.rtol * gain, _MIN_RTOL))
 
     def _measure_worst_share(self, run: TracedRun) -> float:
-        is_given = run is self.runs.given
-        error = (
-            self.deviation if is_given else measure_deviation(self.runs, run, self.reference)
-        ).largest
-        return float(((np.maximum(error, self.doubt) if is_given else error) / self.scale).max())
+        if run is self.runs.given:
+            return float((np.maximum(self.deviation.largest, self.doubt) / self.scale).max())
+        return float(
+            (_measure_deviation(self.runs, run, self.reference).largest / self.scale).max()
+        )
 
     def _judge(self) -> None:
         runs = self.runs
-        self.deviation = measure_deviation(runs, runs.given, self.reference)
+        self.deviation = _measure_deviation(runs, runs.given, self.reference)
         self.doubt = np.full(len(runs.paths), np.inf)
         """How far the two finest runs are apart."""
         if len(self.finer) > 1:
-            self.doubt = measure_deviation(runs, *self.finer[-2:]).largest
+            self.doubt = _measure_deviation(runs, *self.finer[-2:]).largest
         values = self.reference.trace.values
         peaks = np.where(np.isfinite(values), abs(values), 0.0).max(axis=1)
         self._choose_scales(peaks)
         limit = np.minimum(_CONVERGED * self.deviation.largest, _MAX_DOUBT * self.scale)
         limit = np.maximum(limit, _NEGLIGIBLE * runs.given.rtol * self.scale + _ROUNDING * peaks)
         # Where the runs agree only thanks to the allowance for rounding, one more may do better.
-        self._is_vague = self.doubt > limit
+        self._is_vague: Mask = self.doubt > limit
         limit = np.maximum(limit, _PILED_UP * self.scale + _ROUNDING * peaks)
         self.is_converged: Mask = (self.doubt <= limit) & np.isfinite(self.doubt)
 
@@ -168,3 +193,153 @@ def _round_down(value: float) -> float:
     """Round down to 1, 2 or 5 times a power of ten."""
     digits, _, exponent = f"{value:.6e}".partition("e")
     return float(f"{max(k for k in (1, 2, 5) if k <= math.floor(float(digits)))}e{exponent}")
+
+
+class TracedRun(NamedTuple):
+    result: Result
+    trace: Trace
+
+    rtol: float
+    max_step: float | None
+    max_shift: float
+    """An event that is further off than this has not happened at the same time."""
+
+
+class ToleranceRuns:
+    """The user's run as `result`, and the same run as `given` with times within each step.
+
+    All runs are compared at those times `t`, so the user's output times do not matter.
+    """
+
+    def __init__(self, model: Model, stop: object, start: object, options: dict[str, Any]) -> None:
+        self.result = result = simulate(model, stop, start, **options)
+        self.settings = settings = recording_of(result).settings
+        self.span = settings.stop - settings.start
+        self.paths = _choose_outputs(result)
+        self.units = list(map(SeriesAccess(result).unit, self.paths))
+        self._model, self._options = model, options
+        even = make_output_times(None, settings.start, settings.stop)
+        assert even is not None
+        wanted = even if settings.times is None else np.clip(settings.times, even[0], even[-1])
+        self.t = np.unique(np.concatenate([even, wanted, self.asked_times]))
+        # The error of a stiff variable peaks just after a step begins, where no sample lies.
+        t = self._trace({}, choose_line_error(result, len(recording_of(result).kept))).trace.t
+        beside = (t[:-1] + _NUDGE * np.diff(t))[~find_instants(t)]
+        self.t = np.unique(np.concatenate([self.t, t, beside]))
+        self.given = self._trace({}, LINE_ERROR)
+        self.t = np.union1d(self.t, self.given.trace.t)
+
+    @property
+    def asked_times(self) -> Floats:
+        """The output times of `result`. They may lie a rounding error outside the run."""
+        return np.clip(self.result.t, self.settings.start, self.settings.stop)
+
+    def make_options(self, rtol: float, max_step: float | None) -> dict[str, float]:
+        """Return the options for a tighter run. A given `atol` shrinks with `rtol`."""
+        own = self.settings
+        atol = own.atol and float(f"{own.atol * rtol / own.rtol:.6g}")
+        options = {"rtol": rtol, "atol": atol, "max_step": max_step}
+        return {name: value for name, value in options.items() if value is not None}
+
+    def run_at(self, rtol: float, max_step: float | None) -> TracedRun:
+        return self._trace(self.make_options(rtol, max_step), LINE_ERROR)
+
+    def cut_to_asked_times(self, run: TracedRun) -> Result:
+        """Return the result of a run with only the user's times, and its own end."""
+        whole, asked = run.result, self.asked_times
+        if self.result.terminated is not None and self.settings.times is not None:
+            asked = np.append(asked[:-1], self.settings.times[self.settings.times >= asked[-1]])
+            asked = np.minimum(asked, self.settings.stop)
+        t = run.trace.t
+        lines = t.searchsorted(asked[asked <= t[-1]])
+        # A given time just before an event is taken after it, but a default time is not.
+        gaps = np.diff(asked, append=np.inf)[: len(lines)]
+        is_before = (gaps > 0) & (gaps <= compute_instant(t[0], t[-1]))
+        lines -= is_before & np.append(False, find_instants(t))[lines]
+        times = asked[: len(lines)]
+        if whole.terminated is not None and not (len(times) and times[-1] == t[-1]):
+            lines, times = np.append(lines, len(t) - 1), np.append(times, t[-1])
+        record = recording_of(whole)
+        last = record.last if len(lines) and lines[-1] == len(t) - 1 else None
+        record = replace(record, t=times, values=record.values[lines], last=last)
+        return Result(record, whole.stats, whole.violations, whole.terminated)
+
+    def _trace(self, changes: dict[str, float], line_error: float) -> TracedRun:
+        options = self._options | changes
+        settings = build_settings(self.settings.start, self.settings.stop, options)
+        settings = settings.replace(times=self.t, progress=options.get("progress"))
+        result, trace = trace_again(self._model, settings, options, self.paths, line_error)
+        return TracedRun(
+            result, trace, settings.rtol, settings.max_step, compute_max_shift(settings)
+        )
+
+
+def _choose_outputs(result: Result) -> list[str]:
+    """Return the named outputs, or else the states and the discrete variables."""
+    program, paths = recording_of(result).program, recording_of(result).outputs
+    if paths is None:
+        discretes = map(program.flat.names.variable_path, program.flat.events.discretes.variable)
+        own = dict.fromkeys([*map(program.path, program.candidates), *discretes])
+        paths = [path for path in own if not path.startswith(REPLACED)]
+        paths = paths if paths and len(program.candidates) else result.names
+    if not paths:
+        raise ModelError("There is nothing to verify: name at least one variable in outputs=.")
+    return paths
+
+
+class Deviation(NamedTuple):
+    values: Floats
+    """By output and time of `ToleranceRuns.t`, then between the ends of runs that terminate.
+
+    It is NaN after either run has terminated.
+    """
+    is_straddled: Mask
+    """True at the times that lie between the two instants of a jump."""
+    largest: Floats
+    when: Floats
+    """The time of the largest deviation of each output."""
+
+
+def _measure_deviation(runs: ToleranceRuns, coarse: TracedRun, fine: TracedRun) -> Deviation:
+    own, other, limit = coarse.trace, fine.trace, coarse.max_shift
+    forth, is_straddled = measure_difference(own, other, limit)
+    end = min(own.t[-1], other.t[-1])
+    lines = own.t.searchsorted(runs.t[runs.t <= end])
+    values = np.full((len(runs.paths), len(runs.t) + 1), np.nan)
+    values[:, : len(lines)] = forth[:, lines]
+    if coarse.result.terminated is not None and fine.result.terminated is not None:
+        values[:, -1] = subtract(own.values[:, -1], other.values[:, -1])
+    # A pulse that only the finer run has found may lie between all the times of the other.
+    is_added = ~np.isin(other.t, runs.t) & (other.t <= end)
+    back = np.empty((len(runs.paths), 0))
+    if is_added.any():
+        back = abs(measure_difference(other, own, limit).values[:, is_added])
+        ranges = np.maximum(measure_ranges(own.values), measure_ranges(other.values))
+        back[back <= (_LINE_MARGIN * ranges + _NOISE_MARGIN * own.noise)[:, None]] = 0
+    sizes = np.hstack([np.where(np.isnan(values), 0, abs(values)), back])
+    times = np.concatenate([runs.t, own.t[-1:], other.t[is_added]])
+    is_straddled = np.pad(is_straddled[lines], (0, values.shape[1] - len(lines)))
+    return Deviation(values, is_straddled, sizes.max(axis=1), times[sizes.argmax(axis=1)])
+
+
+def measure_event_shift(coarse: Result, fine: Result) -> tuple[float, Event | None]:
+    """Return the largest shift of an event, and the first event that only one run has."""
+    ours, theirs = _group_by_cause(coarse.events), _group_by_cause(fine.events)
+    shift, matched = 0.0, set()
+    for cause in ours.keys() & theirs.keys():
+        own, other = (floats([event.time for event in each[cause]]) for each in (ours, theirs))
+        for i, j in zip(*pair_times(own, other), strict=True):
+            shift = max(shift, float(abs(own[i] - other[j])))
+            matched |= {ours[cause][i], theirs[cause][j]}
+    if coarse.events.dropped or fine.events.dropped:
+        return shift, None
+    lone = [event for event in [*coarse.events, *fine.events] if event not in matched]
+    return shift, min(lone, key=lambda event: event.time, default=None)
+
+
+def _group_by_cause(events: list[Event]) -> dict[str, list[Event]]:
+    """Group events by the first of the parts that switched, since their source may vary."""
+    alike: dict[str, list[Event]] = {}
+    for event in events:
+        alike.setdefault(min(event.parts), []).append(event)
+    return alike

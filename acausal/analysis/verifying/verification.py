@@ -11,14 +11,18 @@ import numpy as np
 from acausal.analysis.arguments import check_option_names, is_steady, list_options
 from acausal.analysis.outputs import ByName, select_rows, unwrap_scalar
 from acausal.analysis.runs.traces import ONSET_SHARE, compute_instant
-from acausal.analysis.verifying.error_estimate import ErrorEstimate
-from acausal.analysis.verifying.tolerance_runs import ToleranceRuns, measure_event_shifts
+from acausal.analysis.verifying.error_estimate import (
+    ErrorEstimate,
+    ToleranceRuns,
+    measure_event_shift,
+)
 from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Scale, choose_scales
+from acausal.results.events import Event
 from acausal.results.series import SeriesAccess
 from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
 from acausal.simulation.model import Model, as_model
@@ -99,8 +103,7 @@ class Verification:
         self.passed = None if tol is None else self.trusted and estimate.meets(runs.given, tol)
         is_curable = self.trusted and not self.passed
         self.suggestion = estimate.suggest_options(tol) if tol and is_curable else None
-        self._shifts = measure_event_shifts(runs.given, estimate.reference)
-        self.event_shift = self._shifts.largest
+        self.event_shift, lone = measure_event_shift(runs.given.result, estimate.reference.result)
         self.energy = _audit(self.result)
         self._deviation, self._errors = estimate.deviation, estimate.deviation.largest
         self._judged_times, self._lines = runs.t, runs.t.searchsorted(runs.asked_times)
@@ -110,12 +113,10 @@ class Verification:
         self._scales, self._is_converged = estimate.scale, estimate.is_converged
         self._is_constant, self._units = estimate.is_constant, runs.units
         self._rows = {path: k for k, path in enumerate(self.outputs)}
-        self._has_failure, self._rtols = (
-            bool(estimate.failure),
-            (runs.given.rtol, estimate.reference.rtol),
-        )
-        failure = [estimate.failure] if estimate.failure else []
-        self.notes = (*self._explain_causes(estimate), *self._explain_events(estimate), *failure)
+        self._has_failure = bool(estimate.failure)
+        self._rtols = runs.given.rtol, estimate.reference.rtol
+        notes = [*self._explain_causes(estimate), *self._explain_events(estimate, lone)]
+        self.notes = (*notes, estimate.failure) if estimate.failure else tuple(notes)
 
     @property
     def error(self) -> Mapping[Any, Any]:
@@ -142,9 +143,8 @@ class Verification:
         rows = [k for name in outputs for k in self._select(name)[0]][:_MAX_PANELS]
         rows = rows or self._sort_worst_first()[:_MAX_DRAWN]
         paths, result = [self.outputs[row] for row in rows], SeriesAccess(self.result)
-        time, scales = choose_scales(
-            result.unit_source, paths, units, lambda k: self.result[paths[k]]
-        )
+        values = result.values(paths)
+        time, scales = choose_scales(result.unit_source, paths, units, values.__getitem__)
         figure, panels = plots.create_panels(len(rows), 2, (10, 1.2 + 2.1 * len(rows)), sharex=True)
         for (left, right), row, scale in zip(panels, rows, scales, strict=True):
             self._draw_output(left, right, row, time, scale)
@@ -213,20 +213,19 @@ class Verification:
                 "long ringing or a steep front."
             )
 
-    def _explain_events(self, estimate: ErrorEstimate) -> Iterator[str]:
-        own, true, found = self.result, self.reference, self._shifts
+    def _explain_events(self, estimate: ErrorEstimate, lone: Event | None) -> Iterator[str]:
+        own, true = self.result, self.reference
         if own.stats.events != true.stats.events:
             note = f"The run has {counted(own.stats.events, 'event')}, and the finest has "
             note += f"{true.stats.events:,}."
-            if (lone := found.lone) is not None:
-                note += (
-                    f" The first that only one has is at t = {lone.time:.6g} s, in {lone.source}."
-                )
+            if lone is not None:
+                place = f"at t = {lone.time:.6g} s, in {lone.source}"
+                note += f" The first that only one has is {place}."
             yield note
         if not estimate.ends_alike(estimate.runs.given):
             yield f"The run {_describe_ending(own)}, but the finest {_describe_ending(true)}."
-        if found.largest:
-            yield f"Events are off by up to {found.largest:.2g} s."
+        if self.event_shift:
+            yield f"Events are off by up to {self.event_shift:.2g} s."
         # The two default times of a jump always lie between its instants, so they do not count.
         instant = compute_instant(*SeriesAccess(own).span())
         is_apart = np.diff(self.t) > ONSET_SHARE * estimate.runs.span + instant
@@ -244,19 +243,11 @@ class Verification:
             f"Numerical error of {result.title!r} at rtol = {self._rtols[0]:g}, "
             f"{start:g} to {stop:g} s"
         )
-        lines = [
-            *self._format_table(),
-            self._describe_trust(),
-            *self.notes,
-            *self._describe_energy(),
-            *self._describe_verdict(),
-        ]
-        return "\n".join([heading, *lines])
-
-    def _format_table(self) -> list[str]:
         rows = map(self._format_row, self._sort_worst_first()[:_MAX_SHOWN])
         lines = format_table([["output", "error", "of its range", "at", ""], *rows], "<>>><")
-        return lines + format_omitted(len(self.outputs) - _MAX_SHOWN)
+        lines += [*format_omitted(len(self.outputs) - _MAX_SHOWN), self._describe_trust()]
+        lines += [*self.notes, *self._describe_energy(), *self._describe_verdict()]
+        return "\n".join([heading, *lines])
 
     def _format_row(self, k: int) -> list[str]:
         path, error, scale = self.outputs[k], self._errors[k], self._scales[k]
@@ -284,10 +275,8 @@ class Verification:
         if self.energy is None:
             return ["The model has no energy balance: it has no ports, and declares no energy."]
         first, *others = balance_of(self.energy).list_remarks()
-        return [
-            first.replace("The balance", "The energy balance"),
-            *(r for r in others if "kept as heat" not in r),
-        ]
+        others = [remark for remark in others if "kept as heat" not in remark]
+        return [first.replace("The balance", "The energy balance"), *others]
 
     def _describe_verdict(self) -> list[str]:
         if self.tol is None or self.passed:

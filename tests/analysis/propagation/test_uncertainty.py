@@ -228,7 +228,7 @@ def test_many_samples_go_to_a_file(monkeypatch):
     held = ac.propagate(model, 1, uncertain, **options)
     monkeypatch.setattr(store, "_MAX_IN_MEMORY", 1)
     monkeypatch.setattr(store, "_STRIP_BYTES", 300_000)
-    monkeypatch.setattr("acausal.analysis.runs.dispatch._MAX_TASK_BYTES", 1)
+    monkeypatch.setattr("acausal.analysis.runs.workers._MAX_TASK_BYTES", 1)
     with ThreadPoolExecutor(2) as pool:
         tracemalloc.start()
         filed = ac.propagate(model, 1, uncertain, executor=pool, **options)

@@ -79,7 +79,7 @@ FORKED = """
 import gc
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
-from acausal.analysis.runs import dispatch, workers
+from acausal.analysis.runs import workers
 
 class Plain(Decay):
     def equations(self):
@@ -87,12 +87,13 @@ class Plain(Decay):
         yield ac.require(self.k < 2.995, "too fast")
 
 made = []
-dispatch._SHORT_RUN_SECONDS, workers.count_cores = np.inf, lambda: 2
-dispatch.fork_workers = lambda study: made.append(workers.fork_workers(study)) or made[-1]
+workers._SHORT_RUN_SECONDS, workers.count_cores = np.inf, lambda: 2
+fork = workers._fork_workers
+workers._fork_workers = lambda study: made.append(fork(study)) or made[-1]
 warnings.simplefilter("ignore", ac.ModelWarning)
 k = np.linspace(1, 3, 200)
 forked = ac.sweep(Plain(), 1, {"k": k}, times=5)
-assert [type(pool) for pool in made] == [workers.Workers]
+assert [type(pool) for pool in made] == [workers._Workers]
 assert not multiprocessing.active_children()
 with ThreadPoolExecutor(2) as threads:
     threaded = ac.sweep(Plain(), 1, {"k": k}, times=5, executor=threads)

@@ -193,7 +193,8 @@ def test_a_warning_of_the_compiler_is_told_once():
     assert len(caught) == 1
 
 
-def test_ctrl_c_keeps_what_is_done_and_stops_the_rest():
+@pytest.mark.parametrize("times", [None, 11])
+def test_ctrl_c_keeps_what_is_done_and_stops_the_rest(times):
     calls = []
 
     @ac.external
@@ -207,7 +208,7 @@ def test_ctrl_c_keeps_what_is_done_and_stops_the_rest():
     m = dae(lambda s: [ac.der(s.x) == rate(s.k, s.x)], x=1, k=ac.Parameter(default=1))
     threads = threading.active_count()
     with pytest.raises(ac.Interrupted, match="2 of 50 runs") as stop:
-        ac.sweep(m, 1, {"k": np.arange(1, 51)}, max_step=1e-3)
+        ac.sweep(m, 1, {"k": np.arange(1, 51)}, max_step=1e-3, times=times)
     runs = stop.value.result
     assert_follows(runs["x"][:2], np.exp(-np.outer([1, 2], runs.t)))
     assert runs.ok.sum() == 2 and "48 not done" in repr(runs)
