@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_held
@@ -45,9 +46,7 @@ class History(NamedTuple):
     def evaluate(self, pieces: Indices, columns: Indices, times: Floats) -> Floats:
         """Return the value of each column at its time, on its piece."""
         u = np.clip((times - self.starts[pieces]) / self.lengths[pieces] - 1, -1, 0)
-        return floats(
-            np.polynomial.polynomial.polyval(u, self.terms[pieces, columns].T, tensor=False)
-        )
+        return floats(polyval(u, self.terms[pieces, columns].T, tensor=False))
 
 
 class Past(NamedTuple):
@@ -133,9 +132,7 @@ def attach_delays(
     if len(wrong := np.flatnonzero(~(delays.seconds >= 0))):
         opening = f"ac.delay cannot look ahead: its time is {delays.seconds[wrong[0]]:g} s."
         raise ModelError(f"{opening}\n{describe_delays(flat, wrong)}")
-    steps = (span if np.isfinite(span) else 0.0) / np.where(
-        delays.seconds > 0, delays.seconds, np.inf
-    )
+    steps = np.nan_to_num(span, posinf=0) / np.where(delays.seconds > 0, delays.seconds, np.inf)
     if steps.max() > _MANY_STEPS:
         warn(
             f"No step is longer than a delay, so this run takes over {steps.max():.0e} steps:\n"
@@ -149,10 +146,8 @@ def attach_delays(
     terms[:, :, 0], pieces = values, np.full(count, size - 1, dtype=np.int32)
     delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
     if past:
-        history, (own, columns, first, outputs) = (
-            past.history,
-            continue_delays(flat, p, past, problem.clock[TIME]),
-        )
+        history = past.history
+        own, columns, first, outputs = continue_delays(flat, p, past, problem.clock[TIME])
         terms[:, own], jumps[:, own] = history.terms[:, columns], history.jumps[:, columns]
         delays.starts, delays.lengths = history.starts.copy(), history.lengths.copy()
         delays.known_from, pieces[own], values[own] = history.known_from, first, outputs

@@ -52,11 +52,8 @@ def apply_overrides(flat: FlatModel, parameters: Any, inputs: Any) -> Overrides:
         flat, rewired, sources = rewire_inputs(flat, sources), list(sources), {}
     if isinstance(parameters, Mapping):
         values |= _exchange_tables(flat, parameters)
-        parameters = {
-            key: each
-            for key, each in parameters.items()
-            if not isinstance(key, Table) and parse_initial_name(key) is None
-        }
+        keys = [k for k in parameters if not isinstance(k, Table) and parse_initial_name(k) is None]
+        parameters = {key: parameters[key] for key in keys}
     for member, value in find_members(flat.names, parameters, "parameters"):
         if member.parameter is None:
             raise ModelError(
@@ -148,11 +145,8 @@ def convert_input(names: Names, member: Member, value: Any) -> Any:
         kind = "a parameter: set it in parameters=" if member.parameter else "no input"
         raise ModelError(f"In inputs=: {member.path} is {kind}.")
     try:
-        return (
-            value
-            if value is OUTSIDE
-            else accept_signal(value, names.parameter(member.parameter)[1])
-        )
+        info = names.parameter(member.parameter)[1]
+        return value if value is OUTSIDE else accept_signal(value, info)
     except ModelError as error:
         raise ModelError(f"{member.path}: {error}.") from None
 

@@ -137,19 +137,14 @@ def _find_restated(own: Mapping[int, float], merged: Mapping[int, float]) -> fro
 
 def make_search_settings(settings: Settings) -> Settings:
     """Return the settings from which a steady state is sought. A guess overrides a condition."""
-    initial = {
-        slot: value for slot, value in settings.initial.items() if slot not in settings.guess
-    }
+    initial = {slot: v for slot, v in settings.initial.items() if slot not in settings.guess}
     return settings.replace(initial=initial, past=None)
 
 
 def _start_from_steady_state(model: Model, parameters: Floats, settings: Settings) -> Settings:
     before = make_search_settings(settings)
-    found = programs_of(model).run(
-        parameters,
-        before,
-        lambda program, p: find_steady_state(find_search_start(program, p, before)),
-    )
+    run = Prepared(model, parameters, before, [])
+    found = run.with_program(lambda *own: find_steady_state(find_search_start(*own, before)))
     carried = read_carried(found.program, found.p, found.point, settings.start)
     return settings.replace(initial={}, carried=carried, modes=[], past=None, steady_point=found)
 
@@ -166,17 +161,13 @@ def _continue_from(
     initial = {}
     if old is not names:
         members = [names.member_at(old.variable_path(variable)) for variable in slots // ORDERS]
-        variables = indices(
-            [-1 if m is None or m.variable is None else m.variable for m in members]
-        )
+        variables = indices([m.variable if m and m.variable is not None else -1 for m in members])
         if not (is_known := variables >= 0).any():
             _check_related(old, names, slots)
         slots, values = (variables * ORDERS + slots % ORDERS)[is_known], values[is_known]
         if settings.carried is not None:
-            slots, values = (
-                joined([settings.carried[0], slots]),
-                np.append(settings.carried[1], values),
-            )
+            slots = joined([settings.carried[0], slots])
+            values = np.append(settings.carried[1], values)
         for slot, value in settings.initial.items():
             if not old.member_at(names.variable_path(slot // ORDERS)):
                 initial[slot] = value
@@ -209,9 +200,8 @@ def _find_past(
         return None
     history = record.find_history(float(parameters[delays.seconds[is_matched]].max()))
     clock = record.find_last_point()[len(record.program.system.unknowns) + 1 :]
-    return Past(
-        old, history.cut(record.last_time, settings.start), clock[old.events.delays.position]
-    )
+    outputs = clock[old.events.delays.position]
+    return Past(old, history.cut(record.last_time, settings.start), outputs)
 
 
 def _check_related(old: Names, new: Names, slots: Indices) -> None:

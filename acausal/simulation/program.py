@@ -138,23 +138,17 @@ class Program:
     @functools.cached_property
     def is_watched(self) -> bool:
         """A run must monitor limits: requirements, ranges of tables or dropped loop constraints."""
-        return (
-            len(watched_arguments(self.flat, self.system.recipe.values)) > 0
-            or bool(self.flat.mechanism.redundancy.count)
-            or not all(each.is_fixed for each in self.flat.requirements)
-        )
+        flat, is_varying = self.flat, not all(each.is_fixed for each in self.flat.requirements)
+        arguments = watched_arguments(flat, self.system.recipe.values)
+        return is_varying or len(arguments) > 0 or bool(flat.mechanism.redundancy.count)
 
     @functools.cached_property
     def reads_time(self) -> bool:
-        shapes = [
-            group.template for group in self.system.groups if group.template.reads & nodes.CLOCK
-        ]
-        return any(nodes.TIME in walk(shape) for shape in shapes)
+        return nodes.TIME in self._nodes
 
     @functools.cached_property
     def has_kinks(self) -> bool:
-        kinked = "min", "max", "lookup"
-        return any(n.op in kinked for g in self.system.groups for n in walk(g.template))
+        return any(node.op in ("min", "max", "lookup") for node in self._nodes)
 
     @functools.cached_property
     def has_calls(self) -> bool:
@@ -173,9 +167,7 @@ class Program:
 
     @functools.cached_property
     def has_doublets(self) -> bool:
-        return self.has_impulses and any(
-            nodes.DOUBLET in walk(g.template) for g in self.system.groups
-        )
+        return self.has_impulses and nodes.DOUBLET in self._nodes
 
     @functools.cached_property
     def has_free_switches(self) -> bool:
@@ -267,6 +259,10 @@ class Program:
     def list_paths(self, places: Indices, limit: int = 8) -> str:
         """Return the paths of the first places in z as a text for a message."""
         return listing([self.path(place) for place in places[:limit]], total=len(places))
+
+    @functools.cached_property
+    def _nodes(self) -> set[nodes.Node]:
+        return {node for batch in self.system.groups for node in walk(batch.template)}
 
     @functools.cached_property
     def _native_entries(self) -> tuple[Ints, Ints]:

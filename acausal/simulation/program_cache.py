@@ -79,11 +79,8 @@ class ProgramCache:
         redundancy = self._find_redundancy(parameters)
         for program in self.programs:
             p = program.system.recipe.apply(parameters)
-            if (
-                p is None
-                or program.flat.mechanism.redundancy != redundancy
-                or not _can_fix(program, pinned)
-            ):
+            has_same_loops = program.flat.mechanism.redundancy == redundancy
+            if p is None or not has_same_loops or not _can_fix(program, pinned):
                 continue
             own = program.system.recipe.values
             if p is own or (not exact and jump_alike(program.system.table_slopes, p, own)):

@@ -133,10 +133,8 @@ class Result(Series):
         row = int(np.searchsorted(self._t, time + slack, side="right")) - 1
         if row >= 0 and abs(self._t[row] - time) <= slack:
             last = record.last if row == len(self._t) - 1 else None
-            own = slice(row, row + 1)
-            return self._new_snapshot(
-                record.with_values(self._t[own], record.values[own], last=last)
-            )
+            t, values = self._t[row : row + 1], record.values[row : row + 1]
+            return self._new_snapshot(record.with_values(t, values, last=last))
         if not start <= time <= record.reached:
             raise ModelError(
                 f"t = {time:g} s is outside the run, {start:g} to {record.reached:g} s."
@@ -241,10 +239,8 @@ class Result(Series):
         record = self._recording
         table = tabulate_events(record.log, record.program.flat)
         outcome = self.terminated, list(map(asdict, self.violations))
-        found = collect_event_values(
-            record, len(paths), functools.partial(_evaluate, record, paths)
-        )
-        return SavedEvents(table, *outcome, *found)
+        evaluate = functools.partial(_evaluate, record, paths)
+        return SavedEvents(table, *outcome, *collect_event_values(record, len(paths), evaluate))
 
     def _input_files(self) -> list[str]:
         tables = find_tables_read(self._recording.program.flat, self._recording.p)
@@ -293,10 +289,9 @@ class Result(Series):
         ]
         header = ("series", "unit", "first", "last", "least", "greatest")[: 2 + len(columns)]
         failed = [(f"{v.time:g} s", str(v.source), v.message) for v in self.violations]
-        series = Listing(header, rows, _count_series(record))
-        return Card(
-            self._title, ", ".join(facts), [series, Listing(("time", "part", "unmet"), failed)]
-        )
+        listings = [Listing(header, rows, _count_series(record))]
+        listings.append(Listing(("time", "part", "unmet"), failed))
+        return Card(self._title, ", ".join(facts), listings)
 
     def _ipython_key_completions_(self) -> list[str]:
         record = self._recording

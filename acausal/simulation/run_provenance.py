@@ -64,9 +64,8 @@ def to_json_value(value: float) -> Any:
 
 def find_tables_read(flat: FlatModel, p: Floats) -> tuple[Piecewise, ...]:
     """Return the tables in use. That leaves out those of an input that has got another source."""
-    return tables_in(
-        p[joined([find_used_parameters(flat), *(each.tables for each in flat.lookups)])]
-    )
+    used = joined([find_used_parameters(flat), *(lookup.tables for lookup in flat.lookups)])
+    return tables_in(p[used])
 
 
 def list_file_hashes(tables: Iterable[Piecewise]) -> dict[str, str]:
@@ -94,9 +93,8 @@ def _find_owners(names: Names, parameters: Indices) -> Indices:
 
 def _find_parameter_of_input(names: Names, variable: int) -> int:
     part, info = names.variable(variable)
-    return (
-        int(names.parameter_base[part]) + names.get_declarations(part).parameter_offsets[info.name]
-    )
+    offset = names.get_declarations(part).parameter_offsets[info.name]
+    return int(names.parameter_base[part]) + offset
 
 
 def _truncate(entries: Iterable[tuple[str, Any]], count: int) -> dict[str, Any]:
@@ -105,10 +103,8 @@ def _truncate(entries: Iterable[tuple[str, Any]], count: int) -> dict[str, Any]:
 
 
 def _describe_slots(names: Names, values: Mapping[int, float | None]) -> dict[str, Any]:
-    entries = (
-        (names.slot_path(k), v if v is None else to_json_value(v)) for k, v in values.items()
-    )
-    return _truncate(entries, len(values))
+    plain = (None if value is None else to_json_value(value) for value in values.values())
+    return _truncate(zip(map(names.slot_path, values), plain, strict=True), len(values))
 
 
 def _find_changed(
@@ -137,6 +133,4 @@ def _describe_solver(flat: FlatModel, settings: Settings) -> dict[str, Any]:
     usual = {name: getattr(settings, name) for name in ("rtol", "atol", "max_step")}
     span = {"start": to_json_value(settings.start), "stop": to_json_value(settings.stop)}
     rare = {"fixed_step": settings.fixed_step, "guess": _describe_slots(flat.names, guess)}
-    return (
-        {"method": method} | usual | span | {name: value for name, value in rare.items() if value}
-    )
+    return {"method": method} | usual | span | {k: value for k, value in rare.items() if value}

@@ -111,12 +111,9 @@ def with_method(
     if not _MIN_RTOL <= relative < 1:
         raise ModelError(f"rtol must lie between {_MIN_RTOL:g} and 1, not at {relative:g}.")
     is_unlimited = max_step is None or max_step == np.inf
-    return settings.replace(
-        solver=solver,
-        rtol=relative,
-        atol=None if atol is None else check_positive(atol, "atol"),
-        max_step=None if is_unlimited else check_positive(max_step, "max_step", "s"),
-    )
+    atol = None if atol is None else check_positive(atol, "atol")
+    max_step = None if is_unlimited else check_positive(max_step, "max_step", "s")
+    return settings.replace(solver=solver, rtol=relative, atol=atol, max_step=max_step)
 
 
 def with_linear_solver(settings: Settings, name: str) -> Settings:

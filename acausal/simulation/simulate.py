@@ -8,31 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from acausal.core import errors
 from acausal.core.arrays import Floats, indices
-from acausal.core.errors import (
-    Interrupted,
-    SimulationError,
-    collected_warnings,
-    noted_warnings,
-    warn,
-)
+from acausal.core.errors import Interrupted, SimulationError, noted_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import Name
 from acausal.ir.names import ORDERS
 from acausal.native import routines
 from acausal.results.events import Violation
+from acausal.simulation import settings as options
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, Stats, recording_of
-from acausal.simulation.settings import (
-    Settings,
-    check_number,
-    make_output_times,
-    with_linear_solver,
-    with_method,
-)
+from acausal.simulation.settings import Settings
+from acausal.simulation.stepping import surveyed_runs
 from acausal.simulation.stepping.error_control import (
     compile_rounding_bounds,
     compile_step_arguments,
@@ -40,12 +31,7 @@ from acausal.simulation.stepping.error_control import (
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.method_selection import choose_first_method
 from acausal.simulation.stepping.recording import Recording
-from acausal.simulation.stepping.surveyed_runs import (
-    ResolvingIntegration,
-    SurveyPlan,
-    find_roots,
-    plan_survey,
-)
+from acausal.simulation.stepping.surveyed_runs import ResolvingIntegration, SurveyPlan, plan_survey
 
 _SAME_TIME = 1e-11  # of the run
 
@@ -96,10 +82,12 @@ def simulate(
         SimulationError: The run could not go on. Its `result` holds the run so far.
         Interrupted: Ctrl-C was pressed. Its `result` holds the run so far.
     """
-    first, last = check_number(start, "start", "s"), check_number(stop, "stop", "s")
-    settings = Settings(first, last, make_output_times(times, first, last), progress=progress)
-    settings = with_method(settings, solver, rtol, atol, max_step)
-    settings = with_linear_solver(settings, linear_solver)
+    first, last = options.check_number(start, "start", "s"), options.check_number(stop, "stop", "s")
+    settings = Settings(
+        first, last, options.make_output_times(times, first, last), progress=progress
+    )
+    settings = options.with_method(settings, solver, rtol, atol, max_step)
+    settings = options.with_linear_solver(settings, linear_solver)
     with noted_warnings([]) as noted:
         run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
         given = run.settings, outputs, run.violations, noted, times is None
@@ -163,10 +151,8 @@ class Simulation:
         try:
             integration.complete(self.settings.most_steps)
         except SimulationError as error:
-            error.result, error.time = (
-                self._collect_so_far(integration, str(error)),
-                integration.now,
-            )
+            error.result = self._collect_so_far(integration, str(error))
+            error.time = integration.now
             raise
         except KeyboardInterrupt:
             stopped = f"Stopped at t = {integration.now:.7g} s"
@@ -186,7 +172,7 @@ class Simulation:
     def _collect_so_far(self, integration: Integration, failure: str) -> Result:
         """Return the result so far, with the warnings that the run would have given at its end."""
         result = self._collect_result(integration, is_complete=False)
-        with collected_warnings() as not_given:
+        with errors.collected_warnings() as not_given:
             integration.warn()
         recording_of(result).failure = failure
         recording_of(result).warnings += not_given
@@ -201,9 +187,8 @@ class Simulation:
         nearly = reached - _SAME_TIME * (reached - settings.start)
         if ending is not None and not (len(t) and t[-1] >= nearly):
             t, values = np.append(t, reached), np.vstack([values, point[self.kept]])
-        record = Recording(
-            self.program, self.p, settings, self.outputs, self.kept, t, values, reached
-        )
+        run = self.program, self.p, settings, self.outputs, self.kept
+        record = Recording(*run, t, values, reached)
         if is_complete and t[-1] == reached:
             point[self.kept] = values[-1]  # a run that goes on from here starts with these values
             record.last = point
@@ -212,9 +197,8 @@ class Simulation:
         if isinstance(integration, ResolvingIntegration) and integration.run.monitor.has_begun:
             record.surveys.append(integration.read_statistics(settings.start, reached))
         seconds, counts = time.perf_counter() - self._began, integration.count_work()
-        stats = Stats(
-            integration.solver, seconds, linear_solver=integration.linear_solver, **counts
-        )
+        solver, linear_solver = integration.solver, integration.linear_solver
+        stats = Stats(solver, seconds, linear_solver=linear_solver, **counts)
         violations = integration.validity.violations if integration.validity else []
         return Result(record, stats, self.violations + violations, ending)
 
@@ -228,7 +212,9 @@ def plan_output_survey(program: Program, outputs: list[str] | None) -> SurveyPla
             is_named = program.flat.names.map_variables(lambda info: bool(info.name), np.bool_)
             slots = system.slots.of(np.flatnonzero(is_named) * ORDERS)
             return plan_survey(program, indices(system.elimination.aliases.root[slots]))
-        located = locate_paths(program, outputs)
-        return plan_survey(program, find_roots(program, system.recipe.values, located)[0])
+        roots = surveyed_runs.find_roots(
+            program, system.recipe.values, locate_paths(program, outputs)
+        )[0]
+        return plan_survey(program, roots)
 
     return program.remember("plan", plan, outputs is None, *(outputs or ()))

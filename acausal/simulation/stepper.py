@@ -22,31 +22,18 @@ from acausal.results.series import SeriesAccess
 from acausal.runtime import status
 from acausal.runtime.loop import advance
 from acausal.runtime.run import REQUEST
+from acausal.simulation import settings as options
 from acausal.simulation.delay_history import Past
-from acausal.simulation.diagnostics.validity import check_parameters
 from acausal.simulation.model import Model, as_model, flat_of, programs_of
-from acausal.simulation.overrides import convert_input, find_members, with_named_initials
+from acausal.simulation.overrides import convert_input, find_members
 from acausal.simulation.paths import locate_paths
-from acausal.simulation.preparation import (
-    read_carried,
-    read_modes,
-    with_conditions,
-    with_overrides,
-    with_values,
-)
+from acausal.simulation.preparation import prepare, read_carried, read_modes, with_values
 from acausal.simulation.result import Result, Stats
-from acausal.simulation.settings import (
-    Settings,
-    check_number,
-    check_positive,
-    with_linear_solver,
-    with_method,
-)
+from acausal.simulation.settings import Settings, check_number, check_positive
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.recording import Recording
 from acausal.symbolic.evaluate import evaluate
 from acausal.symbolic.nodes import Node
-from acausal.tables.piecewise import tables_in
 
 _SPIN = 3e-4  # seconds; a sleep may last this much longer than it was asked to
 
@@ -89,20 +76,17 @@ class Stepper:
         self._failure: SimulationError | None = None
         self._earlier_counts: dict[str, int] = {}
         self._seconds = 0.0
-        model = as_model(model, variants)
+        self._model = model = as_model(model, variants)
         given = list(find_members(flat_of(model).names, inputs, "inputs"))
         numbers = {m: v for m, v in given if not (is_symbolic(v) or is_part(v) or callable(v))}
         sources = {m.path: OUTSIDE if m in numbers else value for m, value in given}
-        self._model, values, _ = with_overrides(model, Settings(), parameters, sources, initial)
-        tables = tables_in(values)
-        settings = Settings(self._t, math.inf, np.empty(0), fixed_step=fixed, tables=tables)
-        settings = with_method(settings, solver, rtol, atol, max_step)
-        settings = with_linear_solver(settings, linear_solver)
+        settings = Settings(self._t, math.inf, np.empty(0), fixed_step=fixed)
+        settings = options.with_method(settings, solver, rtol, atol, max_step)
+        settings = options.with_linear_solver(settings, linear_solver)
         outside = {m.variable: self._convert_input(m, value) for m, value in numbers.items()}
-        settings = settings.replace(outside=outside)
-        check_parameters(flat_of(self._model), values, self._t)
-        initial = with_named_initials(initial, parameters)
-        self._begin(values, with_conditions(self._model, values, settings, initial, guess))
+        run = prepare(model, settings.replace(outside=outside), parameters, sources, initial, guess)
+        self._model = run.model
+        self._begin(run.values, run.settings)
 
     @property
     def t(self) -> float:
@@ -226,9 +210,7 @@ class Stepper:
         """Return the numbers by path, and remember the names so that later steps are quick."""
         flat = flat_of(self._model)
         given = dict(find_members(flat.names, inputs, "inputs"))
-        numbers = {
-            member.path: self._convert_input(member, value) for member, value in given.items()
-        }
+        numbers = {m.path: self._convert_input(m, value) for m, value in given.items()}
         if new := [member for member in given if member.variable not in flat.events.outside]:
             self._recompile_with(new)
             flat = flat_of(self._model)
@@ -300,11 +282,8 @@ class _Pacer:
 
 def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
     """Return a function that reads one path in microseconds. A `Reader` is made for arrays."""
-    p, problem, located = (
-        integration.p,
-        integration.problem,
-        locate_paths(integration.program, [path]),
-    )
+    p = integration.p
+    problem, located = integration.problem, locate_paths(integration.program, [path])
     if len(located.parameters):
         return lambda: float(p[located.parameters[0]])
     reader = located.reader

@@ -101,10 +101,8 @@ class Config:
             yield f"[parameters] {path}", partial(with_values, subject, {path: value}, None)
         for path, value in self.inputs.items():
             yield f"[inputs] {path}", partial(with_values, subject, None, {path: value})
-        names, starts = (
-            flat_of(subject).names,
-            [("initial", e) for e in self.initial if e != "steady"],
-        )
+        names = flat_of(subject).names
+        starts = [("initial", e) for e in self.initial if e != "steady"]
         for option, entries in [*starts, ("guess", self.guess)]:
             for path, value in entries.items():
                 yield (
@@ -119,11 +117,8 @@ def check_run(model: Model, given: Mapping[str, Any], checks_times: bool) -> str
     start = given.get("start", 0.0)
     if checks_times:
         make_output_times(given.get("times", 2), start, check_number(given["stop"], "stop", "s"))
-    settings = with_method(
-        Settings(start, start), "bdf", given.get("rtol", 1e-6), given.get("atol"), None
-    )
-    run = prepare(
-        model, settings, *(given[name] for name in ("parameters", "inputs", "initial", "guess"))
-    )
+    method = "bdf", given.get("rtol", 1e-6), given.get("atol"), None
+    values = map(given.get, ("parameters", "inputs", "initial", "guess"))
+    run = prepare(model, with_method(Settings(start, start), *method), *values)
     check_output_names(flat_of(run.model).names, given.get("outputs", []))
     return run.with_program(lambda program, p: summarise(program, p, run.settings))

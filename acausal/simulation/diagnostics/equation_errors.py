@@ -125,9 +125,8 @@ def describe_undefined_equations(
     if len(origins := joined(bad_origins)) == 0:
         return "", None
     lines = ["These equations give NaN or infinity:", *describe_rows(flat, origins)]
-    if fault := fault_in(
-        b.template for b in select_rows(flat.batches, mask_of(flat.row_count, origins))
-    ):
+    written = select_rows(flat.batches, mask_of(flat.row_count, origins))
+    if fault := fault_in(batch.template for batch in written):
         lines.append(f"{fault}.")
     if len(read := np.setdiff1d(joined(bad_places), [GROUND])):
         lines.append(f"There, {describe_values(program, problem.z, read)}.")
@@ -185,10 +184,8 @@ def _list_parameters(program: Program, p: Floats, origins: Indices) -> list[str]
 
 def _find_origins(program: Program, rows: Indices) -> Indices:
     """Return the rows of the flat model from which these rows of G were made."""
-    chosen = mask_of(program.system.row_count, rows)
-    return np.unique(
-        joined([batch.origins for batch in select_rows(program.system.groups, chosen)])
-    )
+    chosen = select_rows(program.system.groups, mask_of(program.system.row_count, rows))
+    return np.unique(joined([batch.origins for batch in chosen]))
 
 
 def _find_singular_block(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.diagnostics import describe_held, describe_rows
 from acausal.compiler.structure.jumps import is_impulse, slopes_of_jump
 from acausal.compiler.structure.sequence import cycle, refused_target
@@ -15,12 +16,7 @@ from acausal.runtime.integrators.integrator import Integrator
 from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem, solve_linearised
 from acausal.runtime.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
 from acausal.runtime.run import RunState
-from acausal.simulation.diagnostics.equation_errors import (
-    describe_blocking,
-    describe_undefined_equations,
-    describe_unsolved_equations,
-    describe_values,
-)
+from acausal.simulation.diagnostics import equation_errors as errors
 from acausal.simulation.program import Program
 from acausal.symbolic.nodes import DISCRETE
 
@@ -56,7 +52,7 @@ def explain_breakdown(
     """Return the error for a step that has failed. z must still hold its trial point."""
     problem, z = integrator.corrector.problem, integrator.copy_last_z()
     text = describe_stop(program, integrator.origin + integrator.elapsed)
-    undefined, fault = describe_undefined_equations(program, problem, p)
+    undefined, fault = errors.describe_undefined_equations(program, problem, p)
     if undefined:
         text += f", at {_describe_fastest(program, integrator)}. {undefined}"
     elif outcome == status.STEP_TOO_SMALL and integrator.last_failure == status.OK:
@@ -66,11 +62,13 @@ def explain_breakdown(
             "a division by something that reaches zero."
         )
     else:
-        unsolved = describe_unsolved_equations(program, problem, integrator.corrector.system, z)
+        unsolved = errors.describe_unsolved_equations(
+            program, problem, integrator.corrector.system, z
+        )
         text += f": beyond it the equations have no solution nearby. {unsolved}"
     if program.flat.mechanism.loops:
         text += "\nA closed loop may be at a dead centre, or at another singular pose."
-    error = SimulationError(text + describe_blocking(program, z, p, problem.clock))
+    error = SimulationError(text + errors.describe_blocking(program, z, p, problem.clock))
     error.__cause__ = fault and fault.error
     return error
 
@@ -90,7 +88,7 @@ def _describe_fastest(program: Program, integrator: Integrator) -> str:
     speed = abs(changes) * corrector.weights * np.maximum(corrector.is_controlled, 1e-3)
     order = np.argsort(-speed, kind="stable")
     fastest = corrector.system.unknowns[order[speed[order] >= 0.1 * speed.max(initial=0)]]
-    return describe_values(program, integrator.copy_last_z(), indices(fastest))
+    return errors.describe_values(program, integrator.copy_last_z(), indices(fastest))
 
 
 def judge_impulse(
@@ -105,24 +103,20 @@ def judge_impulse(
         return None
     batches, z, time = program.system.groups, problem.z, problem.clock[TIME]
     clock = problem.clock + mask_of(len(problem.clock), [IMPULSE, DOUBLET])
-    switching = [
-        b.origins[b.evaluate(partial, p, z, clock) != 0]
-        for b in batches
-        for partial in slopes_of_jump(b)
-    ]
-    if len(states) and len(joined(switching)):
-        lines = "\n".join(describe_rows(program.flat, joined(switching)))
+
+    def find_active(terms: list[Batch]) -> Indices:
+        return joined([b.origins[b.evaluate(b.template, p, z, clock) != 0] for b in terms])
+
+    switching = find_active([b.with_template(d) for b in batches for d in slopes_of_jump(b)])
+    if len(states) and len(switching):
+        lines = "\n".join(describe_rows(program.flat, switching))
         raise SimulationError(
             f"At t = {time:g} s a constraint between states switches, so what becomes of them is "
             f"undefined:\n{lines}\nAdd a compliance: a leakage inductance for perfectly coupled "
             "windings, or a spring or a clutch for a gear that shifts."
         )
-    jumping = [
-        b.origins[b.evaluate(b.template, p, z, clock) != 0]
-        for b in batches
-        if is_impulse(b.template)
-    ]
-    sources = "\n".join(describe_rows(program.flat, joined(jumping)))
+    jumping = find_active([batch for batch in batches if is_impulse(batch.template)])
+    sources = "\n".join(describe_rows(program.flat, jumping))
     where = f"At t = {time:g} s a source jumps, and the model needs its derivative"
     derivatives = program.system.unknowns.rate[states]
     is_nonlinear = (program.kernels.entry_moves & is_hit[program.kernels.entry_slots]).any()
@@ -169,9 +163,8 @@ def describe_event_failure(
     """Return the cause of this status, and a remedy. `system` is the one that was being solved."""
     flat, iteration, actions = program.flat, problem.iteration, problem.iteration.actions
     is_stuck = outcome in (status.CHATTER, status.NO_CONSISTENT_MODE)
-    is_singular = outcome == status.SINGULAR_MODE or (
-        is_stuck and iteration.state_events.singular_count
-    )
+    is_singular = outcome == status.SINGULAR_MODE
+    is_singular |= is_stuck and iteration.state_events.singular_count > 0
     if is_singular and system is not None:
         paths, lines = _describe_null_space(program, system)
         opening = (
@@ -255,9 +248,6 @@ def _describe_null_space(program: Program, system: SquareSystem) -> tuple[str, l
     size, count = system.size, system.null_space.count
     weight = abs(system.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)
     places = indices(system.unknowns[weight > NEGLIGIBLE])
-    origins = [
-        batch.origins[np.isin(batch.slots, places).any(axis=1)]
-        for batch in program.system.groups
-        if batch.template.reads & DISCRETE
-    ]
+    switched = [batch for batch in program.system.groups if batch.template.reads & DISCRETE]
+    origins = [batch.origins[np.isin(batch.slots, places).any(axis=1)] for batch in switched]
     return program.list_paths(places, 6), describe_rows(program.flat, joined(origins))

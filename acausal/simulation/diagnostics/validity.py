@@ -76,10 +76,8 @@ class _Limit(NamedTuple):
 def _limit_requirement(required: Requirement) -> _Limit:
     places = required.margins * (1 if required.is_fixed else ORDERS)
     zeros, where = np.zeros(len(places)), f"\n  at {required.source}"
-    kind = required.is_fatal, required.is_strict
-    return _Limit(
-        required.parts, places, 1.0, zeros, zeros, lambda _: required.message, where, *kind
-    )
+    kind = where, required.is_fatal, required.is_strict
+    return _Limit(required.parts, places, 1.0, zeros, zeros, lambda _: required.message, *kind)
 
 
 def _limit_loop_gaps(flat: FlatModel, rtol: float) -> list[_Limit]:
@@ -124,13 +122,15 @@ def _limit_table_range(
     for fatal in (True, False):
         if len(chosen := np.flatnonzero((is_fatal == fatal) & ~np.isnan(ends[0]))):
             parts, places = lookup.parts[chosen], lookup.arguments[axis].places[chosen]
-            (low, high), tables = ends[:, chosen], lookup.tables[chosen]
+            (low, high), tables, where = (
+                ends[:, chosen],
+                lookup.tables[chosen],
+                cite_call(flat, lookup),
+            )
             allowances = 1e-9 * (high - low) + (1e-15 + error) * np.maximum(abs(low), abs(high))
             for sign, levels in (1.0, low), (-1.0, high):
                 text = functools.partial(_describe_excess, flat, p, tables, parts, axis, sign)
-                yield _Limit(
-                    parts, places, sign, levels, allowances, text, cite_call(flat, lookup), fatal
-                )
+                yield _Limit(parts, places, sign, levels, allowances, text, where, fatal)
 
 
 def _describe_excess(
@@ -157,10 +157,8 @@ def _describe_excess(
 
 def check_parameters(flat: FlatModel, parameters: Floats, start: float | None) -> list[Violation]:
     """Check the limits that depend on parameters alone. Without a `start`, give no warnings."""
-    violations, limits = (
-        [],
-        [_limit_requirement(each) for each in flat.requirements if each.is_fixed],
-    )
+    violations = []
+    limits = [_limit_requirement(each) for each in flat.requirements if each.is_fixed]
     for lookup in flat.lookups:
         for axis, argument in enumerate(lookup.arguments):
             if argument.kind == FIXED:
@@ -208,9 +206,8 @@ class _Margins:
         self.limit_of = np.repeat(np.arange(len(sizes)), sizes)
         self.members = joined([np.arange(size) for size in sizes])
         signs = np.array([each.sign for each in limits])[self.limit_of]
-        self.places, scales, offsets = program.system.aliases_of(
-            joined([e.places for e in limits]), p
-        )
+        slots = joined([each.places for each in limits])
+        self.places, scales, offsets = program.system.aliases_of(slots, p)
         offsets -= joined([each.levels for each in limits], np.float64)
         # What only touches its limit may seem to pass it by the error of a step.
         noise = 0.01 * rtol * abs(offsets) * (self.places != 0)

@@ -172,10 +172,8 @@ class Ledger:
 
     def _add_history(self, times: Floats, totals: Floats) -> None:
         """Keep the extremes of each interval. One value for each would alias a fast oscillation."""
-        intervals = (_HISTORY_INTERVALS * (times - self.start) / (self.stop - self.start)).astype(
-            int
-        )
-        edges = np.flatnonzero(np.diff(intervals, prepend=-1, append=-1))
+        intervals = _HISTORY_INTERVALS * (times - self.start) / (self.stop - self.start)
+        edges = np.flatnonzero(np.diff(intervals.astype(int), prepend=-1, append=-1))
         kept = np.unique(np.concatenate([select_extremes(total, edges) for total in totals]))
         self.history.append(np.vstack([times[kept], totals[:, kept]]).T)
 
@@ -308,9 +306,8 @@ class JumpEnergies:
         middles[terms.missing] = 0
         for role in filter(terms.has_role, range(STORED)):
             # A central difference keeps only the terms that have an impulse.
-            ahead, behind = (
-                terms.sum_by_part(role, middles + s * impulses, times) for s in (1, -1)
-            )
+            ahead = terms.sum_by_part(role, middles + impulses, times)
+            behind = terms.sum_by_part(role, middles - impulses, times)
             energies[role] = np.nan_to_num(ahead - behind) / 2
         if self._has_resets:
             _add_resets(energies, *(terms.sum_by_part(STORED, v, times) for v in (before, after)))
@@ -328,10 +325,8 @@ class JumpEnergies:
     def _read_impulses(self, times: Floats, middles: Floats, in_z: Floats) -> Floats:
         """Return the impulse in each row of the table. `in_z` has those in z, and the clock."""
         is_clock = self._terms.is_clock[:, None]
-        ahead, behind = (
-            self._terms.read(times, np.where(is_clock, in_z, middles + sign * in_z), sign)
-            for sign in (1.0, -1.0)
-        )
+        ahead = self._terms.read(times, np.where(is_clock, in_z, middles + in_z), 1.0)
+        behind = self._terms.read(times, np.where(is_clock, in_z, middles - in_z), -1.0)
         return np.nan_to_num(ahead - behind) / 2
 
 

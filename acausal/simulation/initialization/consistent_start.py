@@ -18,15 +18,19 @@ from acausal.core.errors import ModelError
 from acausal.runtime import status
 from acausal.runtime.nonlinear.square_system import SquareSystem, solve_linearised
 from acausal.runtime.problem import TIME, Problem, evaluate
-from acausal.simulation.diagnostics import equation_errors as errors
+from acausal.simulation.diagnostics import equation_errors
+from acausal.simulation.diagnostics.equation_errors import (
+    explain_contradiction,
+    explain_singularity,
+)
 from acausal.simulation.initialization import event_setup, state_selection
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess
 from acausal.simulation.initialization.released_states import Release, plan_release
 from acausal.simulation.initialization.start_values import AGREEMENT, StartValues, find_start_values
 from acausal.simulation.initialization.state_selection import (
+    MIN_PIVOT,
     StateChoice,
     choose_free,
-    choose_states,
 )
 from acausal.simulation.initialization.tied_defaults import TiedDefaults
 from acausal.simulation.program import Program
@@ -54,9 +58,8 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
     if program.flat.events:
         settings = event_setup.attach_events(program, problem, p, settings)
     search = _StartSearch(program, problem, p, settings)
-    if len(preferred := search.find_preferred_algebraics()) and (
-        start := search.try_fixing(preferred)
-    ):
+    preferred = search.find_preferred_algebraics()
+    if len(preferred) and (start := search.try_fixing(preferred)):
         return start
     start = search.solve(search.given.fixed)
     if len(zeroed := search.find_zeroed_algebraics(start)):
@@ -121,23 +124,20 @@ class _StartSearch:
                 constraints = np.flatnonzero(state_selection.find_constraints(program, unmet))
         if renew_mixing(program, problem, p):  # a drive has moved the mechanism elsewhere
             self._solve_system(system)
-        states = choose_states(program, problem)
+        states = state_selection.choose_states(program, problem)
         if program.system.index > 1 or not is_plain:
             ties = TiedDefaults(program, problem, p, given, free)
             if ties.share(states.constraints, constraints, system):
                 self._solve_system(system)
-                states = choose_states(program, problem)
+                states = state_selection.choose_states(program, problem)
         if len(surplus):
             self._check_surplus(surplus)
         if len(states.free) != program.system.state_count or len(states.surplus):
-            raise errors.explain_singularity(
-                program, problem, p, states.constraints, states.dependent
-            )
+            raise explain_singularity(program, problem, p, states.constraints, states.dependent)
         if is_plain:
             return Start(states, free, system, system, given, states.constraints)
-        return Start(
-            states, free, program.system_with_fixed(states.free), system, given, constraints
-        )
+        consistency = program.system_with_fixed(states.free)
+        return Start(states, free, consistency, system, given, constraints)
 
     def _solve_with_choice(
         self, fixed: Indices, merit: Floats, release: Release | None
@@ -153,7 +153,7 @@ class _StartSearch:
             places = program.find_other_places(fixed, choice.free)
             if len(rows) != len(places):
                 every = np.arange(problem.row_count)
-                raise errors.explain_singularity(program, problem, self.p, every, places)
+                raise explain_singularity(program, problem, self.p, every, places)
             system = program.square_system(rows, places)
             problem.z[choice.free] = self.given.z[choice.free]
             self._solve_system(system)
@@ -166,9 +166,7 @@ class _StartSearch:
         self, fixed: Indices, merit: Floats, release: Release | None
     ) -> StateChoice:
         program, problem = self.program, self.problem
-        rule = (
-            (release.merit, _RELEASE_THRESHOLD) if release else (merit, state_selection.MIN_PIVOT)
-        )
+        rule = (release.merit, _RELEASE_THRESHOLD) if release else (merit, MIN_PIVOT)
 
         def count_misses(choice: StateChoice) -> tuple[int, int]:
             kept = np.isin(release.first_choices, choice.free).sum() if release else 0
@@ -197,9 +195,9 @@ class _StartSearch:
             outcome = system.call_with_memory(lambda: solve_linearised(problem, system))
         if outcome == status.SINGULAR:
             rows, places = indices(system.rows), indices(system.unknowns)
-            raise errors.explain_singularity(program, problem, p, rows, places)
+            raise explain_singularity(program, problem, p, rows, places)
         if outcome != status.OK:
-            raise errors.explain_failed_start(program, problem, p, system)
+            raise equation_errors.explain_failed_start(program, problem, p, system)
 
     def _check_surplus(self, rows: Indices) -> None:
         """Raise unless the constraints that the conditions repeat are met."""
@@ -207,9 +205,7 @@ class _StartSearch:
         evaluate(problem)
         ranges = problem.estimate_row_ranges(abs(problem.z[:-1]) + AGREEMENT * problem.nominal)
         if len(unmet := rows[~(abs(problem.residual[rows]) <= AGREEMENT * ranges[rows])]):
-            raise errors.explain_contradiction(
-                self.program, self.p, self.settings.initial, row=unmet[0]
-            )
+            raise explain_contradiction(self.program, self.p, self.settings.initial, row=unmet[0])
 
 
 def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:

@@ -37,17 +37,14 @@ def attach_events(program: Program, problem: Problem, p: Floats, settings: Setti
     problem.effects, roles = program.remember("effects", lambda: _find_effects(program))
     # A breakpoint at which a table jumps is an event for the user, and a mere kink is not.
     in_time = events.schedules.position[[k for k, table, axis in scheduled if table.jumps(axis)]]
-    if len(
-        jumping := joined([in_time, events.pieces.position[events.pieces.has_jumping_value > 0]])
-    ):
+    in_pieces = events.pieces.position[events.pieces.has_jumping_value > 0]
+    if len(jumping := joined([in_time, in_pieces])):
         problem.effects = ints(problem.effects | bits.IN_LOG * mask_of(events.clock_size, jumping))
     problem.roles, problem.has_modes = roles.copy(), bool((roles & bits.SWITCHED).any())
     problem.iteration = iteration = EventIteration()
     iteration.problem, iteration.logic = problem, _new_logic(program, problem, p, scheduled)
-    iteration.state_events, iteration.carried_count = (
-        _new_state_events(program, p),
-        len(settings.modes),
-    )
+    iteration.state_events = _new_state_events(program, p)
+    iteration.carried_count = len(settings.modes)
     iteration.actions = _new_actions(program, problem, p)
     iteration.allocate(problem.clock_size, "before")
     iteration.has_impulses = bool((problem.effects & bits.IN_IMPULSE).any())
@@ -67,10 +64,8 @@ def reset_discrete_states(program: Program, problem: Problem) -> None:
 def keep_modes(program: Program, problem: Problem) -> None:
     """Take the clock as it stands, and renew only what follows from it."""
     iteration = problem.iteration
-    iteration.first_clock, iteration.carried_count = (
-        problem.clock.copy(),
-        iteration.state_events.count,
-    )
+    iteration.first_clock = problem.clock.copy()
+    iteration.carried_count = iteration.state_events.count
     reset_discrete_states(program, problem)
     iteration.state_events.flips[:] = 0
 
@@ -80,9 +75,8 @@ def update_modes(program: Program, problem: Problem, system: SquareSystem | None
     if problem.iteration is None:
         return False
     system = system or program.square_system(indices([]), indices([]))
-    return (
-        _check(program, problem, revise_modes(problem.iteration, system), system) == status.REPEAT
-    )
+    outcome = revise_modes(problem.iteration, system)
+    return _check(program, problem, outcome, system) == status.REPEAT
 
 
 def arm_events(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
@@ -102,9 +96,8 @@ def _check(
 ) -> int:
     if outcome in (status.OK, status.REPEAT):
         return outcome
-    raise new_start_error(
-        program, problem, describe_event_failure(program, problem, outcome, system)
-    )
+    cause = describe_event_failure(program, problem, outcome, system)
+    raise new_start_error(program, problem, cause)
 
 
 def _make_first_clock(flat: FlatModel, problem: Problem, p: Floats, settings: Settings) -> Floats:
@@ -134,17 +127,14 @@ def _find_effects(program: Program) -> tuple[Ints, Ints]:
     silent = [events.memories.position, events.schedules.position, *events.delays[:2]]
     is_logged[joined([*silent, [*events.outside.values()]])] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read)
-    effects += bits.IN_JACOBIAN * mask_of(
-        size, find_discrete_states(system.groups, p, in_partials=True)
-    )
+    in_jacobian = find_discrete_states(system.groups, p, in_partials=True)
+    effects += bits.IN_JACOBIAN * mask_of(size, in_jacobian)
     effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
-    effects += (
-        bits.REACHES_EQUATIONS * _add_sources(program, effects != 0) + bits.IN_LOG * is_logged
-    )
+    effects += bits.REACHES_EQUATIONS * _add_sources(program, effects != 0)
     count, kernels = len(system.unknowns) + 1, program.kernels
     roles = bits.SWITCHED * mask_of(count, kernels.entry_slots[kernels.switched_entries()])
     roles += bits.DERIVATIVE * mask_of(count, system.unknowns.rate[program.candidates])
-    return ints(effects), ints(roles)
+    return ints(effects + bits.IN_LOG * is_logged), ints(roles)
 
 
 def _add_sources(program: Program, chosen: Mask) -> Mask:
@@ -197,19 +187,13 @@ def _locate_in_point(
     """Return the place in the point, scale and offset of each slot, or else discrete state."""
     (places, scales, offsets), is_slot = program.system.aliases_of(slots, p), slots != NONE
     in_clock = np.where(held != NONE, len(program.system.unknowns) + 1 + held, NONE)
-    return (
-        ints(np.where(is_slot, places, in_clock)),
-        np.where(is_slot, scales, 1.0),
-        offsets * is_slot,
-    )
+    places = ints(np.where(is_slot, places, in_clock))
+    return places, np.where(is_slot, scales, 1.0), offsets * is_slot
 
 
 def _new_state_events(program: Program, p: Floats) -> StateEventSet:
-    table, pieces, record = (
-        program.flat.events.switches,
-        program.flat.events.pieces,
-        StateEventSet(),
-    )
+    table = program.flat.events.switches
+    pieces, record = program.flat.events.pieces, StateEventSet()
     record.count = count = len(table.position)
     record.positions, record.kinds = ints(table.position), ints(table.kind)
     axes = zip(p[pieces.table].tolist(), pieces.axis.tolist(), strict=True)
@@ -277,9 +261,7 @@ def new_peaks(program: Program, p: Floats) -> TablePeaks | None:
     if not uses:
         return None
     peaks, first_of = TablePeaks(), _find_firsts(tops)
-    rows = [
-        np.broadcast_arrays(own, first_of[axis], count, axis.period) for own, axis, count in uses
-    ]
+    rows = [np.broadcast_arrays(own, first_of[a], count, a.period) for own, a, count in uses]
     slots, firsts, counts, periods = map(np.concatenate, zip(*rows, strict=True))
     peaks.places, peaks.scales, peaks.offsets = program.system.aliases_of(slots, p)
     peaks.size, peaks.firsts, peaks.counts = len(slots), ints(firsts), ints(counts)

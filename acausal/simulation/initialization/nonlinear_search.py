@@ -6,6 +6,7 @@ are solved in their order, each by Newton, homotopy, a pseudo-transient or from 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -30,26 +31,29 @@ _MAX_STEPS, _MAX_CORRECTIONS = 300, 5  # of a continuation
 def solve_from_guess(program: Program, problem: Problem, system: SquareSystem) -> int:
     """Return the status. After a failure, z is left where it best shows the cause."""
     guess = problem.z.copy()
-    outcome = solve_by_newton(problem, system)
+    outcome = _solve_by_newton(problem, system)
     if outcome == status.OK or problem.is_linear:
         return outcome
     stuck = guess if outcome == status.NOT_FINITE else problem.z.copy()
     problem.z[:] = guess
-    if try_with_exponent_limits(
-        program, problem, lambda: solve_by_newton(problem, system) == status.OK
-    ):
+    attempt = functools.partial(try_newton, problem, system)
+    if try_with_exponent_limits(program, problem, attempt):
         return status.OK
     problem.z[:] = guess
     with np.errstate(all="ignore"):
         is_solved = _solve_blocks(program, problem, system)
     if is_solved:
-        stuck, outcome = problem.z.copy(), solve_by_newton(problem, system)
+        stuck, outcome = problem.z.copy(), _solve_by_newton(problem, system)
     if outcome != status.OK:
         problem.z[:] = stuck
     return outcome
 
 
-def solve_by_newton(problem: Problem, system: SquareSystem) -> int:
+def try_newton(problem: Problem, system: SquareSystem) -> bool:
+    return _solve_by_newton(problem, system) == status.OK
+
+
+def _solve_by_newton(problem: Problem, system: SquareSystem) -> int:
     return system.call_with_memory(lambda: solve_with_nudges(problem, system))
 
 
@@ -133,7 +137,7 @@ class _Block:
             return False
         if guess is not None:
             problem.z[self._places] = guess
-        if solve_by_newton(problem, self._system) == status.OK:
+        if try_newton(problem, self._system):
             return True
         problem.z[:] = before
         return False
@@ -176,10 +180,8 @@ class _Block:
 
         point, heading, length = np.append(self._guess, 0.0), np.append(0 * self._guess, 1.0), 0.1
         for _ in range(_MAX_STEPS):
-            size, tangent = (
-                np.append(abs(point[:-1]) + self._nominal, 1.0),
-                find_directions(point)[1],
-            )
+            size = np.append(abs(point[:-1]) + self._nominal, 1.0)
+            tangent = find_directions(point)[1]
             heading = tangent * np.sign(tangent @ (heading / size**2)) / abs(tangent / size).max()
             trial, normal = point + length * heading, heading / size**2
             for _ in range(_MAX_CORRECTIONS):
@@ -190,9 +192,8 @@ class _Block:
                     break
             is_on_path = error <= 1e-3 * length and abs((trial - point) / size).max() < 2 * length
             if is_on_path and trial[-1] >= 1:
-                return floats(point + (trial - point) * (1 - point[-1]) / (trial[-1] - point[-1]))[
-                    :-1
-                ]
+                end = point + (trial - point) * (1 - point[-1]) / (trial[-1] - point[-1])
+                return floats(end[:-1])
             point, length = (trial, min(1.5 * length, 0.5)) if is_on_path else (point, length / 3)
             if length < 1e-7 or point[-1] < -0.5 or self._is_lost(point[:-1]):
                 break

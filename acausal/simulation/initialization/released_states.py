@@ -74,10 +74,8 @@ def plan_release(
 
     def plan() -> Release:
         graph = _Dependencies(program, is_read, free, fixed_states)
-        claims, ranked = (
-            graph.claim_states(scopes, merit, given.merit == GUESSED),
-            np.zeros(len(merit)),
-        )
+        claims = graph.claim_states(scopes, merit, given.merit == GUESSED)
+        ranked = np.zeros(len(merit))
         ranked[free] = _KEPT + merit[free]
         ranked[[state for states, _ in claims.values() for state in states]] = _ALTERNATIVE
         ranked[[states[0] for states, _ in claims.values()]] = _FIRST_CHOICE
@@ -138,11 +136,8 @@ class _Dependencies:
     """The graph of how each unknown is computed from the free states, while others are fixed."""
 
     def __init__(self, program: Program, is_read: Mask, free: Indices, fixed: Indices) -> None:
-        kernels, size, row_count = (
-            program.kernels,
-            len(program.system.unknowns),
-            program.system.row_count,
-        )
+        kernels = program.kernels
+        size, row_count = len(program.system.unknowns), program.system.row_count
         rows, places = kernels.entry_rows[is_read], kernels.entry_slots[is_read]
         is_solved = mask_of(size, program.find_other_places(free, fixed))[places]
         self._row_of = match(rows[is_solved], places[is_solved], (row_count, size)).row_of

@@ -90,13 +90,11 @@ def find_start_values(
 def _compute_start_values(
     program: Program, p: Floats, settings: Settings, clock: Floats
 ) -> StartValues:
-    offers = (
-        evaluate_auxiliaries(program, p, settings, clock)[0] if program.flat.auxiliaries else []
-    )
-    offers += _list_given(program, settings)
-    given = StartValues(
-        *_choose_for_places(program, p, offers), *_choose_for_variables(program, p, offers)
-    )
+    offers = _list_given(program, settings)
+    if program.flat.auxiliaries:
+        offers = evaluate_auxiliaries(program, p, settings, clock)[0] + offers
+    by_place = _choose_for_places(program, p, offers)
+    given = StartValues(*by_place, *_choose_for_variables(program, p, offers))
     if program.flat.mechanism and settings.carried is None:
         given = _assemble(program, p, settings, given)
     if not settings.initial:
@@ -191,9 +189,8 @@ def _list_declared(program: Program, p: Floats) -> _Offer:
     is_differentiated = mask_of(flat.variable_count, program.differentiated)[variables]
     # The start of an algebraic variable steers the search. It sets a state only if the two are one,
     # if it is itself preferred as a state, or if a state at zero would take it to zero too.
-    is_same = ((aliases.scale[slots] <= MINUS_ONE_PARAMETER) | (starts != 0)) & (
-        p[aliases.offset[slots]] == 0
-    )
+    is_same = (aliases.scale[slots] <= MINUS_ONE_PARAMETER) | (starts != 0)
+    is_same &= p[aliases.offset[slots]] == 0
     is_same |= flat.names.collect_attribute("preferred", np.bool_)[variables]
     counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
     merit = _DECLARED + _NONZERO * (starts != 0) + _DIFFERENTIATED * is_differentiated

@@ -17,7 +17,7 @@ from acausal.core.arrays import Floats, Indices, Mask, joined, mask_of, position
 from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
-from acausal.simulation.initialization.start_values import HARD, StartValues, convert_to_z
+from acausal.simulation.initialization.start_values import HARD, StartValues
 from acausal.simulation.program import Program
 from acausal.sparse.basic import BasicSolver
 from acausal.sparse.pattern import components
@@ -35,18 +35,11 @@ class TiedDefaults:
     def __init__(
         self, program: Program, problem: Problem, p: Floats, given: StartValues, free: Indices
     ) -> None:
-        self._program, self._problem, self._p, self._given, self._free = (
-            program,
-            problem,
-            p,
-            given,
-            free,
-        )
-        self._slots = program.system.slots.first[program.differentiated]
-        places, self._scales, offsets = program.system.aliases_of(
-            program.differentiated * ORDERS, p
-        )
-        self._places, self._found = places, self._scales * problem.z[places] + offsets
+        self._program, self._problem = program, problem
+        self._p, self._given, self._free = p, given, free
+        places, scales, offsets = program.system.aliases_of(program.differentiated * ORDERS, p)
+        self._places, self._scales, self._offsets = places, scales, offsets
+        self._found = scales * problem.z[places] + offsets
         # A released variable counts as a hard condition at the value that it took.
         is_released = mask_of(problem.z_size + 1, given.released)[places]
         self._values = np.where(is_released, self._found, given.values)
@@ -96,13 +89,13 @@ class TiedDefaults:
         after = self._compute_after_impulse(is_tied)
         moves_winner = (self._ranks > best_loser[self._places]) & _is_different(after, self._found)
         is_shared = is_tied & ~mask_of(len(label), group[moves_winner | np.isnan(after)])[group]
-        places, values = convert_to_z(
-            self._program, self._p, self._slots[is_shared], after[is_shared]
-        )
-        is_free = mask_of(len(label), free)[places]
-        self._problem.z[places[is_free]] = values[is_free]
+        is_moved = is_shared & mask_of(len(label), free)[self._places]
+        self._problem.z[self._places[is_moved]] = self._convert_to_z(after, is_moved)
         self._has_given_way &= ~is_shared
         return bool(is_shared.any())
+
+    def _convert_to_z(self, values: Floats, chosen: Mask) -> Floats:
+        return (values - self._offsets)[chosen] / self._scales[chosen]
 
     def _compute_after_impulse(self, is_reset: Mask) -> Floats:
         """Reset some variables to their defaults, and return all once they meet the constraints."""
@@ -142,9 +135,7 @@ class TiedDefaults:
     def _minimise_distance(self, system: SquareSystem, moved: Indices, counted: Mask) -> bool:
         """Bring the counted variables nearest to their defaults on G = 0, by Gauss-Newton."""
         problem, unknowns = self._problem, joined([system.unknowns, moved])
-        places, targets = convert_to_z(
-            self._program, self._p, self._slots[counted], self._given.values[counted]
-        )
+        places, targets = self._places[counted], self._convert_to_z(self._given.values, counted)
         count, columns = len(unknowns), positions(problem.z_size, unknowns)[places]
         entries, row, column = problem.select_entries(system.rows, unknowns)
         row += count  # the Lagrange multipliers follow the unknowns
@@ -157,9 +148,8 @@ class TiedDefaults:
             pull = np.bincount(own, weights * (problem.z[places] - targets), count)
             change = solver.solve(np.append(pull, problem.residual[system.rows]))[:count]
             problem.z[unknowns] -= change
-            if not (
-                abs(change) > 1e-10 * (abs(problem.z[unknowns]) + problem.nominal[unknowns])
-            ).any():
+            sizes = abs(problem.z[unknowns]) + problem.nominal[unknowns]
+            if not (abs(change) > 1e-10 * sizes).any():
                 return bool(np.isfinite(change).all())
         return False
 
@@ -182,10 +172,10 @@ def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, lev
         residual = np.zeros(whole.row_count)
         for batch in whole.groups:
             np.add.at(residual, batch.rows, batch.evaluate(batch.template, p, z, clock))
-        entries = joined(
-            [batch.compute_partials(p, z, clock).ravel() for batch in whole.groups], float
+        entries = [batch.compute_partials(p, z, clock).ravel() for batch in whole.groups]
+        solver = BasicSolver(
+            row[inside], column[inside], joined(entries, float)[inside], len(columns)
         )
-        solver = BasicSolver(row[inside], column[inside], entries[inside], len(columns))
         if solver.nullity:
             return False
         change = solver.solve(np.where(is_constraint, residual[constraints], 0))[is_moved]

@@ -90,16 +90,12 @@ def follow_bindings(
 
     def add_bound(total: SparseRows, batch: Batch) -> SparseRows:
         for terms, derivative, rows in find_parameter_partials(batch, dp):
-            part = batch.take(terms)
-            total = total.plus(
-                part.rows, evaluate_partial(part, derivative, p)[:, None] * dp.table[rows]
-            )
+            factors = evaluate_partial(batch.take(terms), derivative, p)
+            total = total.plus(batch.rows[terms], factors[:, None] * dp.table[rows])
         return total
 
     cuts, dp = indices(list(cut)), seeds
-    bindings = [
-        batch.take(~np.isin(batch.rows, cuts)) for batch in program.flat.parameters.bindings
-    ]
+    bindings = [b.take(~np.isin(b.rows, cuts)) for b in program.flat.parameters.bindings]
     while True:  # they come in no order, and have no cycle
         total = functools.reduce(add_bound, bindings, seeds)
         if np.array_equal(total.keys, dp.keys) and np.array_equal(total.table, dp.table):

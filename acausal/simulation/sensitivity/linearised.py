@@ -37,9 +37,8 @@ class Linearised:
         width = max(1, _MAX_AT_ONCE // self.problem.z_size)
         for first in range(0, count, width):
             own = np.arange(first, min(first + width, count))
-            point = PointSensitivity(
-                self.program, self.problem, self.p, SparseRows.none(len(own)), of_z=True
-            )
+            dp = SparseRows.none(len(own))
+            point = PointSensitivity(self.program, self.problem, self.p, dp, of_z=True)
             point.z[self.states[own], own - first] = 1
             point.solve(system)
             rates[:, own], values[:, own] = point.z[self.rates], read_slots(point, slots)[1]
@@ -60,10 +59,8 @@ class Pencil:
     """The Jacobian of G for a solution that goes with e^(s·t), which is `values + s * rates`."""
 
     def __init__(self, at: Linearised) -> None:
-        self._problem, self._system = problem, system = (
-            at.problem,
-            at.program.step_system(at.states),
-        )
+        problem, system = at.problem, at.program.step_system(at.states)
+        self._problem, self._system = problem, system
         evaluate(problem)
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
         whole: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.z_size + 1))
@@ -98,10 +95,8 @@ class Pencil:
             if outcome != status.OK:
                 return None
             solution = solution + (native.solutions[:, 0] + 1j * native.solutions[:, 1])
-            left, size = (
-                right_side - self.values @ solution - s * (self.rates @ solution),
-                abs(solution),
-            )
+            left = right_side - self.values @ solution - s * (self.rates @ solution)
+            size = abs(solution)
             terms = self._sizes[0] @ size + abs(s) * (self._sizes[1] @ size) + abs(right_side)
             if (abs(left) <= _BACKWARD_ERROR * terms + 1e-280).all():
                 return solution

@@ -64,10 +64,8 @@ class PointSensitivity:
 
     def solve(self, system: SquareSystem) -> None:
         """Solve for the sensitivities of this system's unknowns, given all others."""
-        outcome = system.call_with_memory(
-            lambda: solve_sensitivities(self.native, self.problem, system)
-        )
-        if outcome != status.OK:
+        solve = functools.partial(solve_sensitivities, self.native, self.problem, system)
+        if system.call_with_memory(solve) != status.OK:
             rows, places = indices(system.rows), indices(system.unknowns)
             raise explain_singularity(self.program, self.problem, self.p, rows, places)
 
@@ -109,9 +107,8 @@ class PointSensitivity:
         formulas, partials.rows, partials.sources = self.program.remember(
             "partials", compile_them, topic, key
         )
-        partials.formulas = new_formulas(
-            self.program, formulas, len(partials.rows), self.problem, self.p
-        )
+        count = len(partials.rows)
+        partials.formulas = new_formulas(self.program, formulas, count, self.problem, self.p)
         return partials
 
     def _compile_partials(self, batches: list[Batch], by_z: bool) -> tuple[Formulas, Ints, Ints]:
@@ -140,9 +137,7 @@ class PointSensitivity:
         if events and batch.template.reads & nodes.CLOCK:
             yield every, partial(batch.template, nodes.TIME), np.full(len(batch), clock + TIME)
         for node, positions in _find_discrete_leaves(batch, self.p):
-            live = joined(
-                [events.discretes.position, events.memories.position, events.delays.position]
-            )
+            live = joined([t.position for t in (events.discretes, events.memories, events.delays)])
             terms = np.flatnonzero(mask_of(events.clock_size, joined([live, live + 1]))[positions])
             if len(terms):
                 yield terms, partial(batch.template, node), clock + positions[terms]
@@ -180,19 +175,16 @@ def read_sensitivities(
             np.add.at(changes, terms.rows, factors[:, :, None] * change)
 
     for step in reader.steps:
-        for column in step.columns:
-            add(
-                step, partial(step.template, nodes.variable(column)), changes[step.slots[:, column]]
-            )
+        for k in step.columns:
+            add(step, partial(step.template, nodes.variable(k)), changes[step.slots[:, k]])
         for terms, derivative, rows in find_parameter_partials(step, dp):
             add(step.take(terms), derivative, dp.table[rows, None])
         for node, positions in _find_discrete_leaves(step, p):
             add(step, partial(step.template, node), dz[stored + clock.held.searchsorted(positions)])
         if dt is not None:
             add(step, partial(step.template, nodes.TIME), dt)
-    by_alias = (
-        dp[aliases.scale][:, None] * table[aliases.root, :, None] + dp[aliases.offset][:, None]
-    )
+    by_scale = dp[aliases.scale][:, None] * table[aliases.root, :, None]
+    by_alias = by_scale + dp[aliases.offset][:, None]
     return np.asarray(p[aliases.scale, None, None] * changes[aliases.root] + by_alias)
 
 

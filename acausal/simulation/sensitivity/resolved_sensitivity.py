@@ -185,11 +185,9 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
             if len(samples.t):
                 samples = self._thin(samples, self._read_series(samples), LINE_ERROR - _BATCH_ERROR)
             if self.ending is not None:
-                point = (
-                    self.problem.point[None, self._kept],
-                    self.sensitivity.point[None, self._kept],
-                )
-                samples = _join(samples, _Samples(np.array([self.now]), *point))
+                last = self.problem.point[None, self._kept]
+                changes = self.sensitivity.point[None, self._kept]
+                samples = _join(samples, _Samples(np.array([self.now]), last, changes))
             self._final = samples
         return self._final
 

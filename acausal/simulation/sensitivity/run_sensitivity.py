@@ -57,9 +57,8 @@ class SensitivityIntegration(Integration):
     def read_sensitivities(self) -> Floats:
         """Return the sensitivities by output time, kept place and direction."""
         output = self.run.output
-        return output.sens_values.reshape(output.capacity, output.width, self._width)[
-            : output.count
-        ]
+        shape = output.capacity, output.width, self._width
+        return output.sens_values.reshape(shape)[: output.count]
 
     def evaluate_paths(
         self, located: Located, t: Floats, points: Floats, changes: Floats, dt: Floats | None = None
@@ -73,9 +72,8 @@ class SensitivityIntegration(Integration):
         z, dz = points[:, columns].T, changes[:, columns].transpose(1, 0, 2)
         values = located.merge(reader.values(p, t, z), p[located.parameters, None])
         of_variables = read_sensitivities(reader, p, dp, t, z, dz, dt)
-        return values, located.merge(of_variables, dp[located.parameters][:, None]).transpose(
-            0, 2, 1
-        )
+        changes = located.merge(of_variables, dp[located.parameters][:, None])
+        return values, changes.transpose(0, 2, 1)
 
     def _find_start(self) -> Start:
         start = super()._find_start()
@@ -89,9 +87,8 @@ class SensitivityIntegration(Integration):
         delays, sensitivity, width = self.problem.delays, self.sensitivity, self._width
         assert sensitivity.events is not None
         aliases = sensitivity.events.delayed
-        first = delays.scales[:, None] * sensitivity.z[delays.places] + aliases.offsets.reshape(
-            -1, width
-        )
+        first = delays.scales[:, None] * sensitivity.z[delays.places]
+        first += aliases.offsets.reshape(-1, width)
         first += aliases.scales.reshape(-1, width) * self.problem.z[delays.places, None]
         seconds = self.program.flat.events.delays.seconds
         delays.width, delays.seconds_sens = width, sensitivity.dp[seconds].ravel()
@@ -116,9 +113,8 @@ class SensitivityIntegration(Integration):
         integrator, native = self.run.integrator, self.sensitivity.native
         delayed = self.program.system.place_of(self.program.flat.events.delays.slot)
         is_counted = mask_of(self.problem.z_size, joined([choice.free, delayed]))
-        native.is_counted = floats(
-            is_counted[integrator.corrector.system.unknowns].repeat(self._width)
-        )
+        columns = is_counted[integrator.corrector.system.unknowns]
+        native.is_counted = floats(columns.repeat(self._width))
         integrator.has_sens, integrator.sens = 1, native
         integrator.history.add_sensitivities(native.change)
         if self.run.method.uses_radau:
@@ -146,9 +142,8 @@ class SensitivitySimulation(Simulation):
         last, record = self._last, recording_of(result)
         changes, dt = last.read_sensitivities(), None
         if result.terminated is not None:  # its last point moves with the time of its end
-            changes = np.vstack(
-                [changes[: len(record.t) - 1], last.sensitivity.point[None, self.kept]]
-            )
+            at_end = last.sensitivity.point[None, self.kept]
+            changes = np.vstack([changes[: len(record.t) - 1], at_end])
             dt = np.zeros((len(record.t), self._start.dp.width))
             dt[-1] = last.sensitivity.clock[TIME]
         located = locate_paths(self.program, self._paths)
@@ -157,9 +152,8 @@ class SensitivitySimulation(Simulation):
         return result, found
 
     def _integration(self) -> Integration:
-        self._last = SensitivityIntegration(
-            self.program, self.p, self.settings, self.kept, self._start
-        )
+        run = self.program, self.p, self.settings, self.kept
+        self._last = SensitivityIntegration(*run, self._start)
         return self._last
 
     def _warn_of_gaps(self) -> None:
@@ -182,10 +176,11 @@ class SensitivitySimulation(Simulation):
 
 def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
     """Return the rows of the equations that jump without an event, which sensitivities miss."""
-    jumping = [
-        b for b in flat.batches if any(_has_jump(b, s, p, flat) for s in free_switches(b.template))
-    ]
-    return joined([batch.origins for batch in jumping])
+
+    def has_jump(batch: Batch) -> bool:
+        return any(_has_jump(batch, each, p, flat) for each in free_switches(batch.template))
+
+    return joined([batch.origins for batch in filter(has_jump, flat.batches)])
 
 
 def _has_jump(batch: Batch, condition: nodes.Node, p: Floats, flat: FlatModel) -> bool:
@@ -214,7 +209,5 @@ def _has_jump(batch: Batch, condition: nodes.Node, p: Floats, flat: FlatModel) -
             if (miss := evaluate(gap, read)) != 0:
                 values[moved] -= miss / evaluate(partial(gap, moved), read)
         low, high = (evaluate(branch, read) for branch in branches)
-        is_closed = abs(evaluate(gap, read)) < 1e-12
-        return bool(
-            is_closed and abs(high - low) > _NOTICEABLE_JUMP * (size + abs(high) + abs(low))
-        )
+        is_closed, size = abs(evaluate(gap, read)) < 1e-12, size + abs(high) + abs(low)
+        return bool(is_closed and abs(high - low) > _NOTICEABLE_JUMP * size)

@@ -45,17 +45,11 @@ class StartSensitivity:
         ) -> SparseRows:
             """Return the changes of the model's own conditions, which may be formulas."""
             slots = [slot for slot in own if slot in given and slot not in restated]
-            return SparseRows.none(dp.width).plus(
-                indices(slots), dp[indices([own[s] for s in slots])]
-            )
+            changes = dp[indices([own[slot] for slot in slots])]
+            return SparseRows.none(dp.width).plus(indices(slots), changes)
 
-        self._program, self._p, self._settings, self.dp, self.carried = (
-            program,
-            p,
-            settings,
-            dp,
-            carried,
-        )
+        self._program, self._p = program, p
+        self._settings, self.dp, self.carried = settings, dp, carried
         hard = follow(program.flat.initial, settings.initial, settings.restated[0])
         self._hard = hard.plus(initial.keys, initial.table)
         self._guessed = follow(program.flat.guess, settings.guess, settings.restated[1])
@@ -68,13 +62,9 @@ class StartSensitivity:
     def solve(self, problem: Problem, start: Start) -> PointSensitivity:
         """Return the sensitivities of the start that `problem` holds."""
         program, dp, discretes = self._program, self.dp, self._program.flat.events.discretes
-        point, offered = (
-            PointSensitivity(program, problem, self._p, dp),
-            self._find_offered(problem),
-        )
-        point.clock[discretes.position] = self._find_given(
-            discretes.variable * ORDERS, self._layers
-        )
+        point = PointSensitivity(program, problem, self._p, dp)
+        offered = self._find_offered(problem)
+        point.clock[discretes.position] = self._find_given(discretes.variable * ORDERS)
         point.update_discrete_states()
         fixed = program.find_other_places(start.system.unknowns)
         aliases, slots = program.system.elimination.aliases, start.given.slots[fixed]
@@ -91,12 +81,11 @@ class StartSensitivity:
             self._check_conditions(point, start)
         return point
 
-    def _find_given(self, slots: Indices, layers: list[tuple[Indices, SparseRows]]) -> Floats:
+    def _find_given(self, slots: Indices, carries: bool = True) -> Floats:
         """Return the change of the start value of each of these slots of the flat model."""
-        values = self.dp[
-            np.where(slots % ORDERS == 0, self._program.flat.start[slots // ORDERS], -1)
-        ]
-        for given, changes in layers:
+        declared = self._program.flat.start[slots // ORDERS]
+        values = self.dp[np.where(slots % ORDERS == 0, declared, -1)]
+        for given, changes in self._layers if carries else (self._layers[0], self._layers[2]):
             is_given = np.isin(slots, given)
             values[is_given] = changes[slots[is_given]]
         return values
@@ -120,16 +109,13 @@ class StartSensitivity:
         steered = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
         given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, steered])
         changes = np.zeros((flat.variable_count, self.dp.width))
-        changes[flat.node_of[given // ORDERS]] = self._find_given(
-            given, self._layers[::2]
-        )  # not carried
+        changes[flat.node_of[given // ORDERS]] = self._find_given(given, carries=False)
         for batch in flat.auxiliaries:
             changes[batch.rows] = 0
             for column, slots in enumerate(batch.slots.T):
                 derivative = partial(batch.template, nodes.variable(column))
-                factors = evaluate_partial(batch, derivative, p, values, clock) * (
-                    slots % ORDERS == 0
-                )
+                factors = evaluate_partial(batch, derivative, p, values, clock)
+                factors *= slots % ORDERS == 0
                 changes[batch.rows] += factors[:, None] * changes[flat.node_of[slots // ORDERS]]
             for terms, derivative, own in find_parameter_partials(batch, self.dp):
                 factors = evaluate_partial(batch.take(terms), derivative, p, values, clock)
@@ -160,17 +146,15 @@ class StartSensitivity:
 
         p, old = self._p.copy(), self._settings
         p[self.dp.keys] += h * self.dp.table[:, direction]
-        settings = old.replace(
-            initial=move(old.initial, self._hard), guess=move(old.guess, self._guessed)
-        )
-        if old.carried is not None:
-            slots, values = old.carried
-            settings = settings.replace(
-                carried=(slots, values + h * self.carried[slots][:, direction])
-            )
+        initial, guess = move(old.initial, self._hard), move(old.guess, self._guessed)
+        carried = old.carried
+        if carried is not None:
+            carried = carried[0], carried[1] + h * self.carried[carried[0]][:, direction]
         problem = self._program.problem(p, float(like.clock[0]))
         problem.rtol, problem.atol, problem.nominal = like.rtol, like.atol, like.nominal
-        find_start(self._program, problem, p, settings)
+        find_start(
+            self._program, problem, p, old.replace(initial=initial, guess=guess, carried=carried)
+        )
         return problem.z
 
     def _check_conditions(self, point: PointSensitivity, start: Start) -> None:
@@ -184,10 +168,8 @@ class StartSensitivity:
         (values, found), wanted = read_slots(point, slots), self._hard[slots]
         allowed = AGREEMENT * (abs(found) + abs(wanted) + 1e-3 * abs(values)[:, None]) + 1e-14
         disagrees = (abs(found - wanted) > allowed).any(axis=1)
-        terms = problem.estimate_row_ranges(
-            abs(point.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-9
-        )
-        misses = abs(point.residual()).max(axis=1) > AGREEMENT * terms
+        sizes = abs(point.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-9
+        misses = abs(point.residual()).max(axis=1) > AGREEMENT * problem.estimate_row_ranges(sizes)
         disagrees |= misses[surplus].any() | np.isin(places, places[disagrees])
         if disagrees.any():
             paths = [program.flat.names.slot_path(s) for s in slots[disagrees]]

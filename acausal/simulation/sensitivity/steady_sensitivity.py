@@ -69,14 +69,11 @@ def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensiti
     else:  # a frozen state is tied to a coefficient, which follows its start
         run, places = found.unfrozen[:3], found.unfrozen.places
         start = prepare_start_sensitivity(*run, seeds)
-        dp = start.dp.plus(
-            len(run[1]) + np.arange(len(places)), _solve_start(*run, start).z[places]
-        )
+        coefficients = len(run[1]) + np.arange(len(places))
+        dp = start.dp.plus(coefficients, _solve_start(*run, start).z[places])
         start = StartSensitivity(program, p, found.settings, dp, seeds.initial, start.carried)
-    point, steady = (
-        PointSensitivity(program, problem, p, start.dp),
-        SteadyEquations(program, problem, problem.z),
-    )
+    point = PointSensitivity(program, problem, p, start.dp)
+    steady = SteadyEquations(program, problem, problem.z)
     is_isolated = steady.is_isolated()
     if not is_isolated or len(events.discretes.position):
         first = origin = np.zeros_like(point.point)
@@ -84,9 +81,7 @@ def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensiti
             first = origin = _solve_start(program, p, found.settings, start).point
         if found.time and (not is_isolated or len(events.actions.trigger)):
             # What a nonlinear model conserves, and what its events assign, depends on the way.
-            settings = make_frozen_settings(found.settings).replace(
-                stop=found.time, times=np.array([found.time])
-            )
+            settings = make_frozen_settings(found.settings, np.array([found.time]))
             transient = SensitivityIntegration(program, p, settings, np.arange(len(first)), start)
             transient.complete()
             origin = transient.read_sensitivities()[0]
@@ -129,18 +124,16 @@ def _solve_with_drift(
     jacobian, moved, z = steady.jacobian(), joined([states, rates, others]), point.problem.z
     solver = steady.factorize_conditions(jacobian, True)
     ends = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
-    change, _, _, drift, u, w = np.split(
-        solver.solve(steady.compute_right_side(jacobian, True)), ends
-    )
+    step = solver.solve(steady.compute_right_side(jacobian, True))
+    change, _, _, drift, u, w = np.split(step, ends)
     way, point.z[:], sizes = np.zeros(problem.z_size), 0, abs(z[states]) + problem.nominal[states]
     steady.drift[states], steady.drift[others] = z[rates], drift
     way[states], way[rates], way[others] = u, z[states] + change - steady.origin[states], w
     by_drift, by_way = _compute_curvature(point, steady.drift), _compute_curvature(point, way)
 
     def correct(solver: BasicSolver, *conserved: Floats) -> None:
-        misses = np.vstack(
-            [point.residual(), by_drift + jacobian[:, states] @ point.z[rates], *conserved]
-        )
+        constant = by_drift + jacobian[:, states] @ point.z[rates]
+        misses = np.vstack([point.residual(), constant, *conserved])
         point.z[moved] += np.column_stack([solver.solve(-miss) for miss in misses.T])[: len(moved)]
 
     point.z[moved] = origin[moved]  # what the conditions leave undetermined stays there
@@ -154,10 +147,8 @@ def _solve_with_drift(
     is_sound = (abs(point.z[states]) <= _MAX_GAIN * sizes[:, None]).all(axis=0)
     if not (problem.is_linear or is_sound.all()):  # only the error of z has given the matrix a rank
         raise StructuralError(np.flatnonzero(~is_sound), is_degenerate=True)
-    terms = problem.estimate_row_ranges(
-        abs(point.z[:-1]).max(axis=1) + abs(z[:-1]) + 1e-3 * problem.nominal
-    )
-    if not (abs(point.residual()).max(axis=1) <= 1e-6 * terms).all():
+    sizes = abs(point.z[:-1]).max(axis=1) + abs(z[:-1]) + 1e-3 * problem.nominal
+    if not (abs(point.residual()).max(axis=1) <= 1e-6 * problem.estimate_row_ranges(sizes)).all():
         raise ModelError(
             f"The steady state of {point.program.flat.names.title!r} has no finite derivative "
             "here: it is degenerate, as under quadratic drag at rest. Take another operating point."

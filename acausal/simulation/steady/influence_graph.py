@@ -50,9 +50,7 @@ class InfluenceGraph:
             (table.slot[table.slot != NONE], clock + table.position[table.slot != NONE])
             for table in (events.switches, events.memories, events.delays)
         ]
-        edges = [
-            self._list_reads(batch, own) for batches, own in self._formulas for batch in batches
-        ]
+        edges = [self._list_reads(b, own) for batches, own in self._formulas for b in batches]
         edges += [(system.place_of(slots), heads) for slots, heads in self._watchers]
         edges += self._list_event_edges(logic, values)
         tails, heads = (self._vertex[joined([edge[end] for edge in edges])] for end in (0, 1))
@@ -113,9 +111,8 @@ class InfluenceGraph:
         timers = self._events.timers
         sources = self.find_vertices(joined([[TIME.value], timers.position[timers.kind == FLOOR]]))
         is_moved = search(self._tails, self._heads, self._size, states)[0]
-        return bool(
-            self.find_modulators(indices([]), is_moved, self.find_reaching(states))[sources].any()
-        )
+        is_modulating = self.find_modulators(indices([]), is_moved, self.find_reaching(states))
+        return bool(is_modulating[sources].any())
 
     def find_reaching(self, vertices: Indices) -> Mask:
         """Return the vertices that can influence these."""
@@ -127,21 +124,18 @@ class InfluenceGraph:
         for batch in select_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
             leaves = [
                 *map(variable, batch.columns),
-                *map(parameter, range(batch.parameters.shape[1])),
+                *map(parameter, range(len(batch.parameters.T))),
             ]
-            uses = np.hstack(
-                [is_moved[self._vertex[batch.slots]], np.isin(batch.parameters, parameters)]
-            )
-            for leaf, is_used in zip(leaves, uses.T, strict=True):
+            uses = *is_moved[self._vertex[batch.slots]].T, *np.isin(batch.parameters, parameters).T
+            for leaf, is_used in zip(leaves, uses, strict=True):
                 if is_used.any():
                     gain = batch.take(is_used).with_template(partial(batch.template, leaf))
                     roots.append(self._vertex[self._list_reads(gain, self._determined)[0]])
         return self.find_reaching(joined(roots)[~is_moved[joined(roots)]])
 
     def _list_reads(self, batch: Batch, vertex_of_row: Indices) -> _Edges:
-        read = np.hstack(
-            [batch.slots, self._clock + batch.find_discrete_positions(self._p, batch.template)]
-        )
+        positions = batch.find_discrete_positions(self._p, batch.template)
+        read = np.hstack([batch.slots, self._clock + positions])
         if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(batch.template)):
             read = np.column_stack([read, np.full(len(batch), self._clock + TIME.value)])
         return read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])

@@ -123,9 +123,8 @@ class SampledActions:
             point[places] = path[0][places] + shift * sizes
             if not self._solve_with(point, point[len(problem.z) + self._targets], None):
                 return np.full(len(places), np.nan)
-            return floats(
-                np.append(period * problem.z[self._rates], self._compute_changes()[chosen]) / sizes
-            )
+            changes = np.append(period * problem.z[self._rates], self._compute_changes()[chosen])
+            return floats(changes / sizes)
 
         shift, differences = np.zeros(len(places)), _WIDE * np.eye(len(places))
         for _ in range(_MAX_ITERATIONS):

@@ -25,12 +25,9 @@ from acausal.core.units.quantities import dimension_of
 from acausal.ir.declarations import Declarations, VariableInfo
 from acausal.runtime import status
 from acausal.runtime.problem import Problem, evaluate
+from acausal.simulation.initialization import nonlinear_search
 from acausal.simulation.initialization.event_setup import update_modes
-from acausal.simulation.initialization.nonlinear_search import (
-    solve_by_newton,
-    solve_from_guess,
-    try_with_exponent_limits,
-)
+from acausal.simulation.initialization.nonlinear_search import solve_from_guess, try_newton
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
 from acausal.sparse.basic import BasicSolver
@@ -84,12 +81,8 @@ class SteadyEquations:
     def __init__(
         self, program: Program, problem: Problem, first: Floats, states: Indices | None = None
     ) -> None:
-        self.program, self.problem, self.first, self.origin = (
-            program,
-            problem,
-            first,
-            problem.z.copy(),
-        )
+        self.program, self.problem = program, problem
+        self.first, self.origin = first, problem.z.copy()
         self.states = choose_states(program, problem).free if states is None else states
         self.rates = program.system.unknowns.rate[self.states]
         self.others = program.find_other_places(self.states, self.rates)
@@ -103,12 +96,11 @@ class SteadyEquations:
         z[self.rates] = 0
         at_rest, is_isolated = z.copy(), self.is_isolated()
         if is_isolated or (not problem.is_linear and self.is_isolated(1e-3)):
-            solve = (
-                solve_by_newton
-                if must_be_near
-                else functools.partial(solve_from_guess, self.program)
-            )
-            is_solved = solve(problem, self.program.system_with_fixed(self.rates)) == status.OK
+            system = self.program.system_with_fixed(self.rates)
+            if must_be_near:
+                is_solved = try_newton(problem, system)
+            else:
+                is_solved = solve_from_guess(self.program, problem, system) == status.OK
             if is_solved and self._refine() and (not must_be_near or self._is_near(self.states)):
                 return True
             z[:] = at_rest
@@ -117,9 +109,8 @@ class SteadyEquations:
     def is_isolated(self, shift: float = 0.0) -> bool:
         """Return whether zero derivatives determine all of z, here or at a point nearby."""
         z, here, places = self.problem.z, self.problem.z.copy(), self._values
-        z[places] += (
-            shift * (abs(z[places]) + self.problem.nominal[places]) * GenericPoint()[places]
-        )
+        sizes = abs(z[places]) + self.problem.nominal[places]
+        z[places] += shift * sizes * GenericPoint()[places]
         nullity = factorize(self.jacobian()[:, places]).nullity
         z[:] = here
         return nullity == 0
@@ -131,11 +122,8 @@ class SteadyEquations:
             return False
         if not (is_drifting := self.find_drifting()).any():
             return True
-        return (
-            not self._find_growing(is_drifting)
-            and self._is_drift_balanced()
-            and self._is_drift_lasting()
-        )
+        is_harmless = not self._find_growing(is_drifting)
+        return is_harmless and self._is_drift_balanced() and self._is_drift_lasting()
 
     def has_drift_ended(self, last: Floats) -> bool:
         """Return whether what drifts here has stopped by the end of the transient."""
@@ -165,9 +153,8 @@ class SteadyEquations:
         x, rate, y = (jacobian[:, places] for places in (self.states, self.rates, self.others))
         blocks = [[x, rate, y, None, None, None], [None, x, None, y, None, None]]
         blocks.append([rate, None, None, None, x, y])
-        return factorize(
-            sparse.block_array(blocks if conserves else [row[:4] for row in blocks[:2]])
-        )
+        chosen = blocks if conserves else [row[:4] for row in blocks[:2]]
+        return factorize(sparse.block_array(chosen))
 
     def compute_right_side(self, jacobian: Any, conserves: bool) -> Floats:
         z, states, rates = self.problem.z, self.states, self.rates
@@ -185,9 +172,8 @@ class SteadyEquations:
         if len(states) != program.system.state_count or self.is_isolated():
             return
         self.origin, jacobian, found = self.first, self.jacobian(), problem.point.copy()
-        step = self.factorize_conditions(jacobian, True).solve(
-            self.compute_right_side(jacobian, True)
-        )
+        solver = self.factorize_conditions(jacobian, True)
+        step = solver.solve(self.compute_right_side(jacobian, True))
         way = self.first[states] - found[states]
         is_idle = abs(step[: len(states)] - way) < 1e-6 * abs(way)
         if is_idle.any() and self._keeps_totals(way * is_idle):
@@ -209,7 +195,7 @@ class SteadyEquations:
         before = problem.z.copy()
         if not attempt():
             problem.z[:] = before
-            if not try_with_exponent_limits(self.program, problem, attempt):
+            if not nonlinear_search.try_with_exponent_limits(self.program, problem, attempt):
                 return False
         is_drifting = self.find_drifting()
         # The conditions of conservation are linearised, and so hold only nearby.
@@ -240,9 +226,7 @@ class SteadyEquations:
         return self._solve_for_states_fixed() and self._solve_by_newton(conserves=False)
 
     def _solve_for_states_fixed(self) -> bool:
-        return (
-            solve_by_newton(self.problem, self.program.system_with_fixed(self.states)) == status.OK
-        )
+        return try_newton(self.problem, self.program.system_with_fixed(self.states))
 
     def _solve_by_newton(self, conserves: bool) -> bool:
         problem, z = self.problem, self.problem.z[:-1]
@@ -250,11 +234,8 @@ class SteadyEquations:
         for _ in range(_ITERATIONS):
             solver = self.factorize_conditions(jacobian := self.jacobian(), conserves)
             step = solver.solve(self.compute_right_side(jacobian, conserves))
-            change, anchor, size = (
-                step[: len(moved)],
-                z[moved],
-                abs(z[moved]) + problem.nominal[moved],
-            )
+            change = step[: len(moved)]
+            anchor, size = z[moved], abs(z[moved]) + problem.nominal[moved]
             length = abs(change / size).max(initial=0)
             for damping in 0.5 ** np.arange(40):
                 z[moved] = anchor + damping * change
@@ -286,11 +267,8 @@ class SteadyEquations:
 
     def _is_drift_lasting(self) -> bool:
         """Test the drift far away too. A stiffness may be zero only here, as in quadratic drag."""
-        z, here, drift = (
-            self.problem.z[:-1],
-            self.problem.z[:-1].copy(),
-            self.drift * self.find_drifting(),
-        )
+        z = self.problem.z[:-1]
+        here, drift = self.problem.z[:-1].copy(), self.drift * self.find_drifting()
         direction = drift / abs(drift / (abs(z) + self.problem.nominal)).max(initial=1e-300)
         lasts = True
         for distance in (0.618, -618):
@@ -310,12 +288,8 @@ class SteadyEquations:
 
     def _keeps_totals(self, change: Floats) -> bool:
         """Return whether a change is A₁·u₁ + A₂·u₂ at two points, and so keeps all totals."""
-        problem, here, moved, blocks = (
-            self.problem,
-            self.problem.z.copy(),
-            self._values,
-            list[Any](),
-        )
+        problem, here = self.problem, self.problem.z.copy()
+        moved, blocks = self._values, list[Any]()
         sizes = abs(here[moved]) + problem.nominal[moved]
         for shift in (0.03, 0.1):
             problem.z[moved] += shift * sizes * GenericPoint()[moved + len(blocks)]
@@ -338,9 +312,8 @@ class SteadyEquations:
             part, info = flat.names.variable(variable)
             if part in flat.mechanism.parts:  # a reaction may grow with its lever
                 continue
-            is_potential = info.role == "across" and not _is_position(
-                flat.names.get_declarations(part), info
-            )
+            declarations = flat.names.get_declarations(part)
+            is_potential = info.role == "across" and not _is_position(declarations, info)
             if info.role == "through" or is_potential:
                 return flat.names.variable_path(variable)
         return None

@@ -79,9 +79,8 @@ class SteadyPoint:
             count, settings = len(unfrozen.p), unfrozen.settings.replace(overrides=overrides)
             unfrozen = unfrozen._replace(p=p[:count], settings=settings)
             p = np.append(p[:count], self.p[count:])
-        return replace(
-            self, p=p, settings=self.settings.replace(overrides=overrides), unfrozen=unfrozen
-        )
+        settings = self.settings.replace(overrides=overrides)
+        return replace(self, p=p, settings=settings, unfrozen=unfrozen)
 
 
 def find_search_start(
@@ -105,9 +104,8 @@ def find_search_start(
             f"{program.list_paths(program.candidates) or 'none'}."
         )
     places, slots = np.unique(places), indices(list(settings.initial))
-    hard = {
-        s: settings.initial[s] for s in slots[~np.isin(system.place_of(slots), places)].tolist()
-    }
+    is_kept = ~np.isin(system.place_of(slots), places)
+    hard = {slot: settings.initial[slot] for slot in slots[is_kept].tolist()}
     tied = program.remember("frozen", lambda: _freeze(program, places), places.tobytes())
     values, unfrozen = np.append(p, problem.z[places]), Unfrozen(program, p, settings, places)
     return SteadyPoint(tied, values, settings.replace(initial=hard), point, point, 0.0, unfrozen)
@@ -117,16 +115,12 @@ def _freeze(program: Program, places: Indices) -> Program:
     """Tie each of these states to a new coefficient. Its derivative becomes a plain unknown."""
     system, new, rates = program.system, np.arange(len(places)), program.system.unknowns.rate.copy()
     rates[places], coefficients = -1, len(system.recipe.values) + new[:, None]
-    ties = Batch(
-        variable(0) - parameter(0), places[:, None], coefficients, system.row_count + new, 0 * new
-    )
+    rows, count = system.row_count + new, system.row_count + len(new)
+    ties = Batch(variable(0) - parameter(0), places[:, None], coefficients, rows, 0 * new)
     recipe = replace(system.recipe, values=np.append(system.recipe.values, np.ones(len(new))))
-    system = replace(
-        system, groups=merge_batches([*system.groups, ties]), row_count=system.row_count + len(new)
-    )
-    return Program(
-        program.flat, replace(system, unknowns=replace(system.unknowns, rate=rates), recipe=recipe)
-    )
+    system = replace(system, groups=merge_batches([*system.groups, ties]), row_count=count)
+    unknowns = replace(system.unknowns, rate=rates)
+    return Program(program.flat, replace(system, unknowns=unknowns, recipe=recipe))
 
 
 def find_steady_state(start: SteadyPoint) -> SteadyPoint:
@@ -136,12 +130,11 @@ def find_steady_state(start: SteadyPoint) -> SteadyPoint:
     return replace(start, point=search.problem.point, origin=origin, time=time)
 
 
-def make_frozen_settings(settings: Settings) -> Settings:
+def make_frozen_settings(settings: Settings, times: Floats = _TIMES) -> Settings:
     """Return the settings of a transient in which all sources stand still."""
-    frozen = settings.replace(start=0.0, stop=_TIMES[-1], times=_TIMES, frozen_at=settings.start)
-    return frozen.replace(
-        progress=False, max_step=None, solver="bdf", rtol=min(settings.rtol, 1e-7)
-    )
+    rtol = min(settings.rtol, 1e-7)
+    frozen = settings.replace(start=0.0, stop=times[-1], times=times, frozen_at=settings.start)
+    return frozen.replace(progress=False, max_step=None, solver="bdf", rtol=rtol)
 
 
 class _SteadySearch:
@@ -156,19 +149,13 @@ class _SteadySearch:
         self.program, self.p, self.settings = start.program, start.p, start.settings
         self.problem, actions = start.problem(), start.program.flat.events.actions
         self.problem.clock[STILL] = 1
-        self.first, self.triggers = (
-            self.problem.point.copy(),
-            actions.trigger[actions.is_sampled == 0],
-        )
+        self.first = self.problem.point.copy()
+        self.triggers = actions.trigger[actions.is_sampled == 0]
 
     def run(self) -> tuple[Floats, float]:
         """Return the point at which Newton's method began, and the time of the transient there."""
-        program, problem, first, events = (
-            self.program,
-            self.problem,
-            self.first,
-            self.program.flat.events,
-        )
+        program, problem = self.program, self.problem
+        first, events = self.first, self.program.flat.events
         if len(program.candidates) == 0 and len(events.actions.trigger) == 0:
             return self._solve_without_states(), 0.0
         if events.actions.is_sampled.any() and (point := self._settle_sampled()) is not None:
@@ -199,9 +186,8 @@ class _SteadySearch:
         unfired = self.triggers[problem.clock[self.triggers] == 0]
         for _ in range(MAX_MODES):
             equations = self._new_equations()
-            if not equations.solve(must_be_near) or (
-                last is not None and equations.has_drift_ended(last)
-            ):
+            is_solved = equations.solve(must_be_near)
+            if not is_solved or (last is not None and equations.has_drift_ended(last)):
                 return False
             if not update_modes(self.program, problem, None):
                 # A `when` on the way there would have taken the model elsewhere.
@@ -224,13 +210,10 @@ class _SteadySearch:
 
         Return the point from which the steady state was found, or None if no part has settled.
         """
-        sampled, actions = (
-            SampledActions(self.program, self.problem, self.p),
-            self.program.flat.events.actions,
-        )
-        choices = dict.fromkeys(
-            map(tuple, (sampled.is_solvable, sampled.is_solvable & sampled.is_essential))
-        )
+        sampled = SampledActions(self.program, self.problem, self.p)
+        actions = self.program.flat.events.actions
+        masks = sampled.is_solvable, sampled.is_solvable & sampled.is_essential
+        choices = dict.fromkeys(map(tuple, masks))  # all that can settle, then the essential ones
         points = (
             point
             for chosen in map(np.array, filter(any, choices))
@@ -261,11 +244,9 @@ class _SteadySearch:
 
     def _run_transient(self) -> Floats:
         """Return the points at as many of `_TIMES` as a limited number of steps reaches."""
-        kept = np.arange(len(self.first))
+        kept, settings = np.arange(len(self.first)), make_frozen_settings(self.settings)
         try:
-            integration = Integration(
-                self.program, self.p, make_frozen_settings(self.settings), kept
-            )
+            integration = Integration(self.program, self.p, settings, kept)
         except SimulationError:
             return np.empty((0, len(kept)))
         with contextlib.suppress(SimulationError):
@@ -278,10 +259,8 @@ class _SteadySearch:
         The latter is for equilibria so degenerate that Newton's method cannot confirm them.
         """
         problem, candidates = self.problem, self.program.candidates
-        stages, nominal = (
-            list(zip(points, points[1:], _TIMES, strict=False)),
-            problem.nominal[candidates],
-        )
+        stages = list(zip(points, points[1:], _TIMES, strict=False))
+        nominal = problem.nominal[candidates]
         problem.move_to(points[-1])
         # Only the states count, since the axes of a frame may go on turning.
         unrest, states = np.inf, choose_states(self.program, problem).free
@@ -300,10 +279,8 @@ class _SteadySearch:
 
     def _measure_unrest(self, states: Indices, before: Floats, now: Floats, time: float) -> float:
         """Return how far the change of the derivatives would carry the states in this time."""
-        rates, size = (
-            self.program.system.unknowns.rate[states],
-            abs(now[states]) + self.problem.nominal[states],
-        )
+        rates = self.program.system.unknowns.rate[states]
+        size = abs(now[states]) + self.problem.nominal[states]
         return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))
 
     def _damp(self, point: Floats, h: float) -> Iterator[Floats]:
@@ -315,10 +292,8 @@ class _SteadySearch:
             if len(states) != program.system.state_count or not 1e-30 < h < _TIMES[-1]:
                 return
             is_solved = take_euler_step(program, problem, states, 1 / h)
-            if (
-                not is_solved
-                or self._measure_unrest(program.candidates, point, problem.z, h) > _MAX_STRIDE
-            ):
+            stride = self._measure_unrest(program.candidates, point, problem.z, h)
+            if not is_solved or stride > _MAX_STRIDE:
                 h *= 0.3
                 continue
             point, h = problem.point.copy(), 2 * h

@@ -125,9 +125,8 @@ def _group_unknowns(program: Program) -> tuple[Ints, Ints, int]:
     is_signal = program.flat.names.map_variables(lambda v: not (v.unit or "[" in v.name), np.bool_)
     is_alone = (is_nonlinear | np.append(is_signal, False)[unknowns.variable]) & is_candidate
     may_adapt = is_candidate | program.is_sized  # for any choice of states
-    is_alone &= (np.bincount(labels, may_adapt)[labels] <= _MAX_SEPARATE) & ~is_in_mechanism(
-        program
-    )
+    is_alone &= np.bincount(labels, may_adapt)[labels] <= _MAX_SEPARATE
+    is_alone &= ~is_in_mechanism(program)
     labels[is_alone] = count + np.flatnonzero(is_alone)
     groups = np.zeros(count, dtype=np.int32)
     distinct_labels, groups[may_adapt] = np.unique(labels[may_adapt], return_inverse=True)

@@ -26,6 +26,7 @@ from acausal.runtime.problem import STATE, STILL, TIME
 from acausal.runtime.run import NOTHING, REQUEST, RunState
 from acausal.simulation.delay_history import History
 from acausal.simulation.diagnostics import run_failures
+from acausal.simulation.diagnostics.run_failures import judge_impulse
 from acausal.simulation.diagnostics.validity import Validity
 from acausal.simulation.initialization.consistent_start import Start, find_start, renew_mixing
 from acausal.simulation.initialization.event_setup import arm_events, new_peaks
@@ -39,6 +40,7 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.stepping import method_selection
 from acausal.simulation.stepping.error_control import guard_steps, new_tolerances, set_traits
 from acausal.simulation.stepping.event_recording import RecordedEvents, enlarge_log, new_log
+from acausal.simulation.stepping.method_selection import has_lasting_mode, stays_at_rest
 from acausal.sparse.suitesparse import Outside, amd_order, take_over
 
 _SLICE_SECONDS = 0.05
@@ -255,10 +257,8 @@ class Integration:
         """Answer a question of the native loop, or raise the error for its failure."""
         run, program, problem = self.run, self.program, self.problem
         if outcome == status.AT_IMPULSE:
-            states = self._choice.free
-            if text := run_failures.judge_impulse(
-                program, problem, self.p, run.consistency, states
-            ):
+            text = judge_impulse(program, problem, self.p, run.consistency, self._choice.free)
+            if text:
                 self._warnings.setdefault(outcome, text)
                 run.iteration.reports_impulses = (
                     not problem.is_linear or program.has_doublets or program.has_switched_impulses
@@ -272,11 +272,9 @@ class Integration:
             self.solver, run.method.bdf_steps = "bdf" if self.solver == "radau" else "radau", 0
             self._replace_integrator(self._choice)
         elif outcome == status.NEEDS_POLES:
-            run.method_choice.has_lasting_mode = method_selection.has_lasting_mode(
-                run, self.settings
-            )
+            run.method_choice.has_lasting_mode = has_lasting_mode(run, self.settings)
         elif outcome == status.AT_REST:
-            if method_selection.stays_at_rest(program, run, self.settings):
+            if stays_at_rest(program, run, self.settings):
                 self._tolerances.decay.stop_tracking()
         elif outcome == status.LIMIT_VIOLATED:
             self._record_violation()
