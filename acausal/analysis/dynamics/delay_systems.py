@@ -20,9 +20,12 @@ from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles
 from acausal.analysis.dynamics.transfer_functions import compute_gains
 from acausal.analysis.dynamics.zeros import SystemMatrices
 from acausal.core.arrays import Floats, Indices, floats
-from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.sensitivity.linearised import Linearised
-from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, read_slots
+from acausal.simulation.sensitivity.point_sensitivity import (
+    PointSensitivity,
+    SparseRows,
+    read_slots,
+)
 
 _ON_AXIS = 1e-6  # of the slowest rate in the model
 _MAX_ORDER, _MAX_ADDED_STATES = 32, 600

@@ -38,10 +38,10 @@ from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
 from acausal.ir.names import Names
 from acausal.simulation.model import Model
-from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.sensitivity.linearised import Pencil
 from acausal.simulation.sensitivity.point_sensitivity import (
     PointSensitivity,
+    SparseRows,
     read_sensitivities,
     read_slots,
 )

@@ -26,7 +26,7 @@ from acausal.core.errors import ModelError, counted, listing, warn
 from acausal.frontends.python.component import Component
 from acausal.ir.names import ORDERS, REPLACED
 from acausal.simulation.model import Model
-from acausal.simulation.sensitivity.directions import SparseRows
+from acausal.simulation.sensitivity.point_sensitivity import SparseRows
 from acausal.simulation.steady.influence_graph import find_part_paths, find_sampled_loops
 from acausal.simulation.steady.steady_equations import find_moving_states
 

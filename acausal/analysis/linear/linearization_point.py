@@ -55,12 +55,12 @@ from acausal.simulation.preparation import (
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, Snapshot, recording_of
 from acausal.simulation.run_provenance import describe_provenance
-from acausal.simulation.sensitivity.directions import (
+from acausal.simulation.sensitivity.linearised import Linearised
+from acausal.simulation.sensitivity.point_sensitivity import (
     SparseRows,
     find_structural_directions,
     follow_bindings,
 )
-from acausal.simulation.sensitivity.linearised import Linearised
 from acausal.simulation.settings import Settings
 from acausal.tables.piecewise import is_handle
 

@@ -17,12 +17,12 @@ from acausal.core.arrays import Floats, Indices, Mask, floats, indices, joined
 from acausal.core.errors import ModelError
 from acausal.runtime.problem import STILL, evaluate
 from acausal.simulation.initialization.event_setup import update_modes
-from acausal.simulation.sensitivity.directions import (
+from acausal.simulation.sensitivity.point_sensitivity import (
+    PointSensitivity,
     SparseRows,
     find_structural_directions,
     follow_bindings,
 )
-from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity
 from acausal.simulation.steady.sampled_actions import SampledActions, find_sampling_actions
 from acausal.simulation.steady.steady_equations import (
     RelativeResidualTest,

@@ -15,8 +15,8 @@ from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles,
 from acausal.analysis.dynamics.zeros import SystemMatrices
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import AcausalError, listing
-from acausal.simulation.sensitivity.directions import SparseRows
 from acausal.simulation.sensitivity.linearised import Linearised, Pencil
+from acausal.simulation.sensitivity.point_sensitivity import SparseRows
 from acausal.simulation.steady.influence_graph import InfluenceGraph, find_sampled_loops
 from acausal.simulation.steady.steady_equations import find_moving_states
 from acausal.simulation.steady.steady_point import SteadyPoint

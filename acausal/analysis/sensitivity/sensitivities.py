@@ -37,10 +37,11 @@ from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
 from acausal.simulation.result import Result, recording_of
-from acausal.simulation.sensitivity.directions import Seeds, SparseRows
-from acausal.simulation.sensitivity.point_sensitivity import read_slots
-from acausal.simulation.sensitivity.resolved_sensitivity import ResolvingSensitivitySimulation
-from acausal.simulation.sensitivity.run_sensitivity import SensitivitySimulation
+from acausal.simulation.sensitivity.point_sensitivity import Seeds, SparseRows, read_slots
+from acausal.simulation.sensitivity.run_sensitivity import (
+    ResolvingSensitivitySimulation,
+    SensitivitySimulation,
+)
 from acausal.simulation.sensitivity.steady_sensitivity import (
     StructuralError,
     compute_steady_sensitivity,
@@ -243,7 +244,7 @@ class _TransientStudy(_SensitivityStudy):
         def simulate(program: Program, p: Floats) -> tuple[Any, Floats, bool]:
             simulator = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
             start = prepare_start_sensitivity(program, p, run.settings, seeds)
-            simulation = simulator(program, p, run.settings, self._paths, run.violations, start)
+            simulation = simulator(start, self._paths, run.violations)
             return *simulation.outcome(), simulation.has_unlocated_jumps
 
         return run.with_program(simulate)

@@ -14,8 +14,7 @@ from acausal.core.errors import AcausalError, collected_warnings
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.simulation.flattening import flatten
-from acausal.simulation.model import Model, as_model, flat_of
-from acausal.simulation.model_summary import summarise
+from acausal.simulation.model import Model, as_model, flat_of, summarise
 from acausal.simulation.overrides import merge_conditions
 from acausal.simulation.paths import check_output_names
 from acausal.simulation.preparation import prepare, with_values

@@ -1,4 +1,4 @@
-"""Explains why a run cannot go on, and judges whether it can pass an impulse."""
+"""Explains why a run or an event iteration cannot go on, and judges impulses."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ from acausal.runtime.run import RunState
 from acausal.simulation.diagnostics import equation_errors as errors
 from acausal.simulation.program import Program
 from acausal.symbolic.nodes import DISCRETE
+
+_CHATTER_REMEDY = (
+    "Give the condition a hysteresis, or smooth it, with ac.tanh for example. For friction, "
+    "use the library's parts, which stick."
+)
 
 
 class RequirementError(SimulationError):
@@ -149,12 +154,6 @@ def _solve_impulse(problem: Problem, consistency: SquareSystem, order: int) -> F
     # A continuous source still jumps by a rounding error.
     is_real = abs(sizes) > 1e-7 * abs(sizes).max() if (abs(sizes) > problem.atol).any() else 0
     return sizes * is_real
-
-
-_CHATTER_REMEDY = (
-    "Give the condition a hysteresis, or smooth it, with ac.tanh for example. For friction, "
-    "use the library's parts, which stick."
-)
 
 
 def describe_event_failure(

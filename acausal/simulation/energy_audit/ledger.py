@@ -1,45 +1,26 @@
 """Integrates the energy terms of all parts over a repetition of their run.
 
-Each step is cut into panels, and each panel is integrated by Gauss quadrature.
+Each step is cut into panels for Gauss quadrature. The energy of a jump comes from its impulses.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from acausal.compiler.flat import flat_model as roles
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import NONE
-from acausal.compiler.flat.flat_model import (
-    DISSIPATED,
-    KEPT,
-    OUTLET,
-    RECEIVED,
-    ROLES,
-    STORED,
-    STORING,
-    SUPPLIED,
-    SWINGING,
-)
+from acausal.compiler.flat.flat_model import DISSIPATED, KEPT, STORED, STORING, SUPPLIED
 from acausal.core.arrays import Floats, Indices, floats, ints, joined, mask_of
 from acausal.core.errors import ModelError, warn
 from acausal.ir.names import ORDERS
 from acausal.plotting.thinning import select_extremes
-from acausal.runtime.output.recorder import (
-    AFTER_EVENT,
-    BEFORE_EVENT,
-    BEFORE_IMPULSE,
-    FIRST_POINT,
-    GAUSS_COUNT,
-    GAUSS_NODES,
-    IMPULSE_SIZES,
-    Quadrature,
-    Recorder,
-)
+from acausal.runtime.output import recorder
+from acausal.runtime.output.recorder import GAUSS_COUNT, GAUSS_NODES, Quadrature, Recorder
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.recording import Recording
 
@@ -56,6 +37,7 @@ _MAX_PANELS = 5_000_000
 _MIN_POWER = 1e-13  # W; less may be all rounding, which no shorter panel resolves
 _BLOCK_VALUES = 2_000_000  # that are evaluated at once
 _HISTORY_INTERVALS = 1_000
+_MIN_JUMP = 1e-11  # of what a part stores
 
 
 def integrate_energies(record: Recording, start: float, stop: float) -> Ledger:
@@ -86,7 +68,7 @@ class Ledger:
         flat, terms = record.program.flat, TermEvaluator(record)
         has_resets, parts = bool((flat.events.actions.slot != NONE).any()), terms.part_count
         self._terms, self._jumps = terms, JumpEnergies(terms, has_resets)
-        self.sums, self.first_stores = np.zeros((len(ROLES), parts)), np.zeros(parts)
+        self.sums, self.first_stores = np.zeros((len(roles.ROLES), parts)), np.zeros(parts)
         self.turnover, self.swing = np.zeros(parts), 0.0
         self.history: list[Floats] = []
         self._errors, self._error_lengths, self._totals_so_far = np.zeros(parts), 0.0, np.zeros(5)
@@ -95,7 +77,7 @@ class Ledger:
 
         kept = terms.reader.places
         size = int(np.clip(_BLOCK_VALUES // (terms.reader.size + 6 * parts), 24, 30_000))
-        replay = _SampledIntegration(record, stop, kept, size, self._add_samples)
+        replay = _SampledIntegration(self, kept, size)
         replay.run.quadrature.begins, replay.run.quadrature.longest = start, max_panel
         replay.complete()
         replay.hand_over()
@@ -114,8 +96,12 @@ class Ledger:
     def _compute_stores(self, t: Floats, points: Floats) -> Floats:
         return self._terms.sum_by_part(STORED, self._terms.read(t, points.T), t)[:, -1]
 
-    def _add_samples(self, block: SampleBlock) -> None:
-        terms, is_node, is_first = self._terms, block.lengths > 0, block.lengths == FIRST_POINT
+    def add(self, block: SampleBlock) -> None:
+        terms, is_node, is_first = (
+            self._terms,
+            block.lengths > 0,
+            block.lengths == recorder.FIRST_POINT,
+        )
         if is_first.any():
             self.first_stores = self._compute_stores(block.times[is_first], block.values[is_first])
 
@@ -131,8 +117,8 @@ class Ledger:
         self.turnover += abs(jumps).sum(axis=2).max(axis=0)
 
         stores = _split_into_panels(terms.sum_by_part(STORED, values, times)) @ _AT_END
-        if terms.has_role(SWINGING):
-            forms = terms.sum_by_part(SWINGING, values, times)
+        if terms.has_role(roles.SWINGING):
+            forms = terms.sum_by_part(roles.SWINGING, values, times)
             self.swing = max(self.swing, forms[self._may_swing].max(initial=0))
         middles = times[GAUSS_COUNT // 2 :: GAUSS_COUNT]
         totals = self._accumulate(energies, jumps, jump_times.searchsorted(middles))
@@ -166,9 +152,13 @@ class Ledger:
         return floats(totals)
 
     def _sum_parts(self, energies: Floats) -> Floats:
-        needed = energies[STORING] + energies[DISSIPATED] - energies[KEPT] - energies[RECEIVED]
+        needed = (
+            energies[STORING] + energies[DISSIPATED] - energies[KEPT] - energies[roles.RECEIVED]
+        )
         supplied = self._is_source @ needed + ~self._is_source @ energies[SUPPLIED]
-        return np.array([supplied, *energies[[STORING, DISSIPATED, KEPT, OUTLET]].sum(axis=1)])
+        return np.array(
+            [supplied, *energies[[STORING, DISSIPATED, KEPT, roles.OUTLET]].sum(axis=1)]
+        )
 
     def _add_history(self, times: Floats, totals: Floats) -> None:
         """Keep the extremes of each interval. One value for each would alias a fast oscillation."""
@@ -183,19 +173,13 @@ def _split_into_panels(rows: Floats) -> Floats:
 
 
 class _SampledIntegration(Integration):
-    """A repetition of a run that hands its samples to `consume`, in blocks of up to `size`."""
+    """A repetition of a run that adds its samples to a ledger, in blocks of up to `size`."""
 
-    def __init__(
-        self,
-        record: Recording,
-        stop: float,
-        kept: Indices,
-        size: int,
-        consume: Callable[[SampleBlock], None],
-    ) -> None:
-        settings = record.settings.replace(stop=stop, times=np.empty(0))
+    def __init__(self, ledger: Ledger, kept: Indices, size: int) -> None:
+        record = ledger.record
+        settings = record.settings.replace(stop=ledger.stop, times=np.empty(0))
         super().__init__(record.program, record.p, settings, kept[:0])
-        self._consume, self.run.has_quadrature, self.run.has_limits = consume, 1, 0
+        self._ledger, self.run.has_quadrature, self.run.has_limits = ledger, 1, 0
         self.run.quadrature = samples = Quadrature()
         samples.lines = lines = Recorder()
         lines.capacity, lines.width, lines.kept = size, len(kept), ints(kept)
@@ -208,14 +192,11 @@ class _SampledIntegration(Integration):
         lines, count = samples.lines, samples.lines.count
         values = lines.values.reshape(lines.capacity, lines.width)[:count]
         if count:
-            self._consume(SampleBlock(lines.times[:count], samples.lengths[:count], values))
+            self._ledger.add(SampleBlock(lines.times[:count], samples.lengths[:count], values))
         lines.count = 0
 
     def _make_output_room(self) -> None:
         self.hand_over()
-
-
-_MIN_JUMP = 1e-11  # of what a part stores
 
 
 class SampleBlock(NamedTuple):
@@ -291,10 +272,12 @@ class JumpEnergies:
         """Return the times of the finished jumps, and their energies by role and part."""
         terms, (times, marks, points) = self._terms, self._take_whole_events(block)
         # An event has a stretch for each impulse. Each begins where the one before has ended.
-        follows_another = (marks == BEFORE_IMPULSE) & (np.roll(marks, 1) == IMPULSE_SIZES)
-        starts = np.flatnonzero((marks == BEFORE_EVENT) | follows_another)
-        ends = np.flatnonzero((marks == AFTER_EVENT) | follows_another)
-        has_impulse, times = marks[ends - 1] == IMPULSE_SIZES, times[ends]
+        follows_another = (marks == recorder.BEFORE_IMPULSE) & (
+            np.roll(marks, 1) == recorder.IMPULSE_SIZES
+        )
+        starts = np.flatnonzero((marks == recorder.BEFORE_EVENT) | follows_another)
+        ends = np.flatnonzero((marks == recorder.AFTER_EVENT) | follows_another)
+        has_impulse, times = marks[ends - 1] == recorder.IMPULSE_SIZES, times[ends]
         before, after = (terms.read(times, points[each].T) for each in (starts, ends))
         impulses = np.zeros_like(before)
         if has_impulse.any():
@@ -315,10 +298,10 @@ class JumpEnergies:
 
     def _take_whole_events(self, block: SampleBlock) -> SampleBlock:
         """Return the samples of the finished events, and keep the rest for the next block."""
-        chosen = block.lengths <= BEFORE_EVENT
+        chosen = block.lengths <= recorder.BEFORE_EVENT
         pairs = zip(self._unfinished, block, strict=True)
         whole = [np.concatenate([earlier, new[chosen]]) for earlier, new in pairs]
-        count = np.flatnonzero(whole[1] == AFTER_EVENT).max(initial=-1) + 1
+        count = np.flatnonzero(whole[1] == recorder.AFTER_EVENT).max(initial=-1) + 1
         self._unfinished = SampleBlock(*(each[count:] for each in whole))
         return SampleBlock(*(each[:count] for each in whole))
 

@@ -24,15 +24,18 @@ from acausal.simulation.diagnostics.equation_errors import (
     explain_singularity,
 )
 from acausal.simulation.initialization import event_setup, state_selection
+from acausal.simulation.initialization.conflicting_defaults import (
+    Release,
+    TiedDefaults,
+    plan_release,
+)
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess
-from acausal.simulation.initialization.released_states import Release, plan_release
 from acausal.simulation.initialization.start_values import AGREEMENT, StartValues, find_start_values
 from acausal.simulation.initialization.state_selection import (
     MIN_PIVOT,
     StateChoice,
     choose_free,
 )
-from acausal.simulation.initialization.tied_defaults import TiedDefaults
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 

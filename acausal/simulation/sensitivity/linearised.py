@@ -15,8 +15,11 @@ from acausal.runtime.nonlinear.square_system import ComplexSystem, solve_shifted
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
-from acausal.simulation.sensitivity.directions import SparseRows
-from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, read_slots
+from acausal.simulation.sensitivity.point_sensitivity import (
+    PointSensitivity,
+    SparseRows,
+    read_slots,
+)
 
 _MAX_AT_ONCE = 2_000_000  # places times directions
 _BACKWARD_ERROR = 1e-11

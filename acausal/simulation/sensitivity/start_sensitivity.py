@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,16 +12,18 @@ from acausal.core.arrays import Floats, Indices, distinct, floats, indices, join
 from acausal.core.errors import ModelError, listing
 from acausal.ir.names import ORDERS
 from acausal.runtime.problem import Problem
+from acausal.simulation.initialization.conflicting_defaults import TiedDefaults
 from acausal.simulation.initialization.consistent_start import Start, find_start
+from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.initialization.start_values import AGREEMENT, evaluate_auxiliaries
-from acausal.simulation.initialization.tied_defaults import TiedDefaults
 from acausal.simulation.program import Program
-from acausal.simulation.sensitivity.directions import (
+from acausal.simulation.sensitivity.point_sensitivity import (
+    PointSensitivity,
     SparseRows,
     evaluate_partial,
     find_parameter_partials,
+    read_slots,
 )
-from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, read_slots
 from acausal.simulation.settings import Settings
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import partial
@@ -28,48 +31,49 @@ from acausal.symbolic.calculus import partial
 _STEP = 1e-5  # of a direction, which is about as large as its parameter
 
 
+@dataclass
 class StartSensitivity:
     """`initial` and `carried` are the changes of those settings that no parameter causes."""
 
-    def __init__(
-        self,
-        program: Program,
-        p: Floats,
-        settings: Settings,
-        dp: SparseRows,
-        initial: SparseRows,
-        carried: SparseRows,
-    ) -> None:
-        def follow(
-            own: Mapping[int, int], given: Mapping[int, float], restated: frozenset[int]
-        ) -> SparseRows:
-            """Return the changes of the model's own conditions, which may be formulas."""
-            slots = [slot for slot in own if slot in given and slot not in restated]
-            changes = dp[indices([own[slot] for slot in slots])]
-            return SparseRows.none(dp.width).plus(indices(slots), changes)
+    program: Program
+    p: Floats
+    settings: Settings
+    dp: SparseRows
+    initial: SparseRows
+    carried: SparseRows
 
-        self._program, self._p = program, p
-        self._settings, self.dp, self.carried = settings, dp, carried
-        hard = follow(program.flat.initial, settings.initial, settings.restated[0])
-        self._hard = hard.plus(initial.keys, initial.table)
-        self._guessed = follow(program.flat.guess, settings.guess, settings.restated[1])
+    def __post_init__(self) -> None:
+        flat, settings, carried = self.program.flat, self.settings, self.settings.carried
+        hard = self._follow(flat.initial, settings.initial.keys() - settings.restated[0])
+        self._hard = hard.plus(self.initial.keys, self.initial.table)
+        self._guessed = self._follow(flat.guess, settings.guess.keys() - settings.restated[1])
         self._layers = [  # each overrides those before it
             (indices(list(settings.guess)), self._guessed),
-            (settings.carried[0] if settings.carried else indices([]), carried),
+            (carried[0] if carried else indices([]), self.carried),
             (indices(list(settings.initial)), self._hard),
         ]
 
+    def _follow(self, own: Mapping[int, int], kept: set[int]) -> SparseRows:
+        """Return the changes of the model's own conditions, which may be formulas."""
+        slots = [slot for slot in own if slot in kept]
+        changes = self.dp[indices([own[slot] for slot in slots])]
+        return SparseRows.none(self.dp.width).plus(indices(slots), changes)
+
+    def solve_anew(self) -> PointSensitivity:
+        problem = new_problem(self.program, self.p, self.settings)
+        return self.solve(problem, find_start(self.program, problem, self.p, self.settings))
+
     def solve(self, problem: Problem, start: Start) -> PointSensitivity:
         """Return the sensitivities of the start that `problem` holds."""
-        program, dp, discretes = self._program, self.dp, self._program.flat.events.discretes
-        point = PointSensitivity(program, problem, self._p, dp)
+        program, dp, discretes = self.program, self.dp, self.program.flat.events.discretes
+        point = PointSensitivity(program, problem, self.p, dp)
         offered = self._find_offered(problem)
         point.clock[discretes.position] = self._find_given(discretes.variable * ORDERS)
         point.update_discrete_states()
         fixed = program.find_other_places(start.system.unknowns)
         aliases, slots = program.system.elimination.aliases, start.given.slots[fixed]
         moved = dp[aliases.scale[slots]] * problem.z[fixed, None] + dp[aliases.offset[slots]]
-        point.z[fixed] = (offered[slots] - moved) / self._p[aliases.scale[slots], None]
+        point.z[fixed] = (offered[slots] - moved) / self.p[aliases.scale[slots], None]
         point.solve(start.system)
         if self._has_ties(point, start, offered):
             # Such a start is the outcome of a search, so that is repeated on both sides.
@@ -77,13 +81,13 @@ class StartSensitivity:
                 ahead, behind = (self._find_start_beside(problem, k, h) for h in (_STEP, -_STEP))
                 point.z[fixed, k] = (ahead - behind)[fixed] / (2 * _STEP)
             point.solve(start.system)
-        if self._settings.initial:
+        if self.settings.initial:
             self._check_conditions(point, start)
         return point
 
     def _find_given(self, slots: Indices, carries: bool = True) -> Floats:
         """Return the change of the start value of each of these slots of the flat model."""
-        declared = self._program.flat.start[slots // ORDERS]
+        declared = self.program.flat.start[slots // ORDERS]
         values = self.dp[np.where(slots % ORDERS == 0, declared, -1)]
         for given, changes in self._layers if carries else (self._layers[0], self._layers[2]):
             is_given = np.isin(slots, given)
@@ -92,20 +96,20 @@ class StartSensitivity:
 
     def _find_offered(self, problem: Problem) -> SparseRows:
         """Return those changes by slot of the nodal system. Connected variables share a slot."""
-        flat = self._program.flat
+        flat = self.program.flat
         declared = np.flatnonzero(self.dp.find(flat.start) >= 0)
         layers = [(declared * ORDERS, self.dp[flat.start[declared]])]
         if flat.auxiliaries:
             layers.append(self._differentiate_auxiliaries(problem))
         layers += [(given, changes[given]) for given, changes in self._layers]
-        slots = self._program.system.slots.of(joined([slots for slots, _ in layers]))[::-1]
+        slots = self.program.system.slots.of(joined([slots for slots, _ in layers]))[::-1]
         keys, last = np.unique(slots, return_index=True)
         return SparseRows(keys, np.vstack([values for _, values in layers])[::-1][last])
 
     def _differentiate_auxiliaries(self, problem: Problem) -> tuple[Indices, Floats]:
         """Return their slots and changes. The state of `der(m * v)` starts where its factors do."""
-        flat, settings, p, clock = self._program.flat, self._settings, self._p, problem.clock
-        values = evaluate_auxiliaries(self._program, p, settings, clock)[1]
+        flat, settings, p, clock = self.program.flat, self.settings, self.p, problem.clock
+        values = evaluate_auxiliaries(self.program, p, settings, clock)[1]
         steered = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
         given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, steered])
         changes = np.zeros((flat.variable_count, self.dp.width))
@@ -125,7 +129,7 @@ class StartSensitivity:
 
     def _has_ties(self, point: PointSensitivity, start: Start, offered: SparseRows) -> bool:
         """Return whether defaults give way to each other, here or with other parameters."""
-        program, free, given = self._program, start.defaulted, start.given
+        program, free, given = self.program, start.defaulted, start.given
         if len(given.shared):
             return True
         if len(free) == 0 or (program.system.index <= 1 and not len(start.constraints)):
@@ -136,7 +140,7 @@ class StartSensitivity:
         slots = program.differentiated * ORDERS
         found, wanted = read_slots(point, slots)[1], offered[program.system.slots.of(slots)]
         differs = abs(found - wanted) > 1e-9 * (abs(found) + abs(wanted)) + 1e-14
-        ties = TiedDefaults(program, point.problem, self._p, given, free)
+        ties = TiedDefaults(program, point.problem, self.p, given, free)
         return ties.has_ties(start.constraints, np.asarray(differs.any(axis=1)))
 
     def _find_start_beside(self, like: Problem, direction: int, h: float) -> Floats:
@@ -144,23 +148,23 @@ class StartSensitivity:
             moved = floats(list(values.values())) + h * changes[indices(list(values))][:, direction]
             return dict(zip(values, moved.tolist(), strict=True))
 
-        p, old = self._p.copy(), self._settings
+        p, old = self.p.copy(), self.settings
         p[self.dp.keys] += h * self.dp.table[:, direction]
         initial, guess = move(old.initial, self._hard), move(old.guess, self._guessed)
         carried = old.carried
         if carried is not None:
             carried = carried[0], carried[1] + h * self.carried[carried[0]][:, direction]
-        problem = self._program.problem(p, float(like.clock[0]))
+        problem = self.program.problem(p, float(like.clock[0]))
         problem.rtol, problem.atol, problem.nominal = like.rtol, like.atol, like.nominal
         find_start(
-            self._program, problem, p, old.replace(initial=initial, guess=guess, carried=carried)
+            self.program, problem, p, old.replace(initial=initial, guess=guess, carried=carried)
         )
         return problem.z
 
     def _check_conditions(self, point: PointSensitivity, start: Start) -> None:
         """Raise unless the conditions that repeat each other still agree along each direction."""
-        program, problem, events = self._program, point.problem, self._program.flat.events
-        slots = indices([slot for slot in self._settings.initial if not events.is_discrete(slot)])
+        program, problem, events = self.program, point.problem, self.program.flat.events
+        slots = indices([slot for slot in self.settings.initial if not events.is_discrete(slot)])
         places = program.system.place_of(slots)
         surplus = np.flatnonzero(~mask_of(problem.row_count, start.system.rows))
         if len(surplus) == 0 and len(distinct(places[places > GROUND])) == len(slots):

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 
 import numpy as np
 
 from acausal.compiler.structure.equations import GenericPoint
 from acausal.core.arrays import Floats, Indices, joined
 from acausal.core.errors import ModelError, StartError
-from acausal.simulation.initialization.consistent_start import find_start
-from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.preparation import find_carried_slots
 from acausal.simulation.program import Program
-from acausal.simulation.sensitivity.directions import (
+from acausal.simulation.sensitivity.point_sensitivity import (
+    PointSensitivity,
     Seeds,
     SparseRows,
     find_structural_directions,
     follow_bindings,
+    read_slots,
 )
-from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, read_slots
 from acausal.simulation.sensitivity.run_sensitivity import SensitivityIntegration
 from acausal.simulation.sensitivity.start_sensitivity import StartSensitivity
 from acausal.simulation.settings import Settings
@@ -67,22 +67,22 @@ def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensiti
     if found.unfrozen is None:
         start = prepare_start_sensitivity(program, p, found.settings, seeds)
     else:  # a frozen state is tied to a coefficient, which follows its start
-        run, places = found.unfrozen[:3], found.unfrozen.places
-        start = prepare_start_sensitivity(*run, seeds)
-        coefficients = len(run[1]) + np.arange(len(places))
-        dp = start.dp.plus(coefficients, _solve_start(*run, start).z[places])
-        start = StartSensitivity(program, p, found.settings, dp, seeds.initial, start.carried)
+        unfrozen = found.unfrozen
+        start = prepare_start_sensitivity(unfrozen.program, unfrozen.p, unfrozen.settings, seeds)
+        coefficients = len(unfrozen.p) + np.arange(len(unfrozen.places))
+        dp = start.dp.plus(coefficients, start.solve_anew().z[unfrozen.places])
+        start = replace(start, program=program, p=p, settings=found.settings, dp=dp)
     point = PointSensitivity(program, problem, p, start.dp)
     steady = SteadyEquations(program, problem, problem.z)
     is_isolated = steady.is_isolated()
     if not is_isolated or len(events.discretes.position):
         first = origin = np.zeros_like(point.point)
         with contextlib.suppress(StartError):
-            first = origin = _solve_start(program, p, found.settings, start).point
+            first = origin = start.solve_anew().point
         if found.time and (not is_isolated or len(events.actions.trigger)):
             # What a nonlinear model conserves, and what its events assign, depends on the way.
             settings = make_frozen_settings(found.settings, np.array([found.time]))
-            transient = SensitivityIntegration(program, p, settings, np.arange(len(first)), start)
+            transient = SensitivityIntegration(start, settings, np.arange(len(first)))
             transient.complete()
             origin = transient.read_sensitivities()[0]
         point.clock[1:] = origin[len(problem.z) + 1 :]
@@ -93,13 +93,6 @@ def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensiti
         steady.origin = found.origin[: len(problem.z)]
         _solve_with_drift(point, steady, first, origin)
     return point
-
-
-def _solve_start(
-    program: Program, p: Floats, settings: Settings, start: StartSensitivity
-) -> PointSensitivity:
-    problem = new_problem(program, p, settings)
-    return start.solve(problem, find_start(program, problem, p, settings))
 
 
 def _solve_isolated(point: PointSensitivity, steady: SteadyEquations) -> None:

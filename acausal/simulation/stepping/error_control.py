@@ -1,4 +1,7 @@
-"""Tells the native code what it must know of each unknown to adapt its tolerance within a run."""
+"""Sets up the native error control: tolerances that adapt within a run, and a pulse detector.
+
+The detector follows the arguments of functions with a narrow feature, such as `tanh`.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,6 @@ from acausal.runtime.integrators.decay import DecayTracker
 from acausal.runtime.integrators.integrator import Integrator
 from acausal.runtime.integrators.pulses import PERTURBED, PulseDetector
 from acausal.runtime.integrators.tolerances import Tolerances
-from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.nominal_tolerances import is_in_mechanism
 from acausal.simulation.program import Program
@@ -26,6 +28,7 @@ from acausal.sparse.pattern import components
 
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a state that hardly moves
 _MAX_SEPARATE = 16  # states; a larger group is a mesh, and is not split
+_LOOSE_RTOL = 3e-3
 
 
 def new_tolerances(program: Program, problem: Problem, p: Floats, settings: Settings) -> Tolerances:
@@ -54,18 +57,13 @@ def compile_rounding_bounds(program: Program) -> Formulas | None:
     return program.remember("rounding", compute)
 
 
-def set_traits(
-    program: Program,
-    tolerances: Tolerances,
-    system: SquareSystem,
-    states: Indices,
-    is_frozen: bool,
-    awaited: Indices,
-) -> None:
+def set_traits(program: Program, integrator: Integrator, states: Indices, awaited: Indices) -> None:
     """Give the tolerances the traits of each unknown, for these states and their step's system.
 
     `awaited` are the places in z for which a requirement waits at a tiny level.
     """
+    tolerances, system = integrator.tolerances, integrator.corrector.system
+    is_frozen = bool(integrator.corrector.problem.is_frozen)
 
     def compute() -> tuple[Ints, Ints, bool]:
         unknowns, places = program.system.unknowns, system.unknowns
@@ -142,9 +140,6 @@ def _number_units(program: Program) -> Indices:
     )
     of_places = np.append(labels, 0)[unknowns.variable]  # the ground has no variable
     return np.unique(of_places + len(numbers) * indices(unknowns.order), return_inverse=True)[1]
-
-
-_LOOSE_RTOL = 3e-3
 
 
 class PulseArguments(NamedTuple):

@@ -324,7 +324,7 @@ class Integration:
         corrector.margins, corrector.margin_count = columns.of_margins, len(columns.of_margins)
         run.integrator = Integrator(corrector, self._tolerances, settings.start, run.max_step)
         awaited = self.validity.awaited if self.validity else states[:0]
-        set_traits(program, self._tolerances, system, states, problem.is_frozen != 0, awaited)
+        set_traits(program, run.integrator, states, awaited)
         if not (problem.is_frozen or settings.fixed_step):
             guard_steps(program, self.p, run.integrator)
         run.integrator.origin, run.reached, run.horizon = run.now, 0.0, 0.0

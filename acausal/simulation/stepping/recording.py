@@ -27,6 +27,7 @@ from acausal.simulation.stepping.surveyed_runs import (
 )
 
 _MAX_SURVEYS = 32  # that a recording keeps, beside the first
+_BLOCK_VALUES = 1_000_000  # that are evaluated at once
 
 
 @dataclass
@@ -154,9 +155,6 @@ class Recording:
             if not integration.complete(is_enough=lambda: time.perf_counter() > deadline):
                 raise TimeoutError
         return integration.read_statistics(start, stop, is_repeated=True)
-
-
-_BLOCK_VALUES = 1_000_000  # that are evaluated at once
 
 
 def collect_event_values(

@@ -13,7 +13,8 @@ import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.structure.aliases import GROUND
-from acausal.core.arrays import Floats, Indices, Ints, distinct, indices, ints, mask_of, positions
+from acausal.compiler.structure.nodal import Reader
+from acausal.core.arrays import Floats, Indices, distinct, indices, ints, mask_of, positions
 from acausal.core.errors import SimulationError
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import NODE_COUNT, OutputMonitor, VariableReader
@@ -24,11 +25,7 @@ from acausal.simulation.initialization.state_selection import StateChoice
 from acausal.simulation.memory import count_lines_that_fit, describe_shortage
 from acausal.simulation.program import Located, Program
 from acausal.simulation.settings import Settings
-from acausal.simulation.stepping.error_control import (
-    PulseArguments,
-    compile_arguments,
-    new_pulse_detector,
-)
+from acausal.simulation.stepping import error_control
 from acausal.simulation.stepping.integration import Integration
 
 _PER_VARIABLE = "base", "lowest", "highest", "sums", "squares", "noise", "noise_sums"
@@ -44,13 +41,9 @@ class SurveyPlan(NamedTuple):
 
     roots: Indices
     """Their slots, in rising order."""
-    rows: Ints
-    """Their rows in the table of the native reader."""
-    size: int
-    stored: Ints
-    places: Ints
+    reader: Reader
     formulas: Formulas | None
-    arguments: PulseArguments
+    arguments: error_control.PulseArguments
 
 
 def find_roots(program: Program, p: Floats, located: Located) -> tuple[Indices, Floats, Floats]:
@@ -65,10 +58,9 @@ def find_roots(program: Program, p: Floats, located: Located) -> tuple[Indices, 
 def plan_survey(program: Program, roots: Indices) -> SurveyPlan:
     roots = distinct(roots)
     reader = program.system.elimination.reader(roots, program.system.recipe.values)
-    stored, places = ints(reader.stored), ints(reader.places[: len(reader.stored)])
     formulas = Formulas(reader.steps) if reader.steps else None
-    rows, arguments = ints(reader.aliases.root), compile_arguments(reader.steps, reader.size)
-    return SurveyPlan(roots, rows, reader.size, stored, places, formulas, arguments)
+    arguments = error_control.compile_arguments(reader.steps, reader.size)
+    return SurveyPlan(roots, reader, formulas, arguments)
 
 
 @dataclass(frozen=True)
@@ -137,7 +129,7 @@ class SurveyedIntegration(Integration):
 
     def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
-        monitor, places, size = self._monitor, self._plan.places, self.problem.z_size
+        monitor, places, size = self._monitor, self._monitor.reader.places, self.problem.z_size
         unknowns = indices(self.run.integrator.corrector.system.unknowns)
         reads_only_states = mask_of(size, choice.free)[places].all()
         monitor.is_solved = self.run.output.is_solved or not reads_only_states
@@ -148,13 +140,16 @@ def _new_monitor(
     program: Program, plan: SurveyPlan, p: Floats, settings: Settings
 ) -> OutputMonitor:
     monitor, reader = OutputMonitor(), VariableReader()
-    reader.size, reader.count, reader.followed = plan.size, len(plan.rows), plan.rows
-    reader.stored_count, reader.stored, reader.places = len(plan.stored), plan.stored, plan.places
-    reader.allocate(plan.size, "values")
+    own = plan.reader
+    reader.size, reader.count, reader.followed = own.size, len(plan.roots), ints(own.aliases.root)
+    reader.stored_count, reader.stored = len(own.stored), ints(own.stored)
+    reader.places = ints(own.places[: len(own.stored)])
+    reader.allocate(own.size, "values")
     if plan.formulas:
         reader.kernel, reader.table, reader.owner = program.bind_kernel(plan.formulas, p)  # type: ignore[attr-defined]
     if plan.arguments.formulas:
-        monitor.has_pulses, monitor.pulses = 1, new_pulse_detector(program, plan.arguments, p)
+        monitor.has_pulses = 1
+        monitor.pulses = error_control.new_pulse_detector(program, plan.arguments, p)
     monitor.reader, monitor.tolerance = reader, min(max(settings.rtol, 1e-12), 1e-4)
     monitor.begins, monitor.ends = settings.start, math.inf
     monitor.span = monitor.length = settings.stop - settings.start
