@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from acausal.core.arrays import Indices, indices, mask_of
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import label_components
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -109,7 +109,9 @@ class Topology:
         widest = self.end_port.max(initial=0) + 1
         ports, port_of = np.unique(self.end_part * widest + self.end_port, return_inverse=True)
         firsts = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
-        return components(port_of[firsts], port_of, len(ports))[port_of] if len(ports) else ports
+        return (
+            label_components(port_of[firsts], port_of, len(ports))[port_of] if len(ports) else ports
+        )
 
     def find_connecting_lines(self, parts: Indices) -> list[Place]:
         """Return the lines that connect these parts, or their parents, to each other.

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.fitting.validation import find_table_overruns
-from acausal.compiler.structure.diagnostics import cautions
+from acausal.compiler.structure.diagnostics import list_cautions
 from acausal.core.arrays import Indices, indices
 from acausal.core.cards import unit_text
 from acausal.core.errors import collected_warnings, counted
@@ -66,7 +66,7 @@ def add_run_sections(page: Page, runs: Mapping[str, Result]) -> None:
 def list_compiler_warnings(result: Result) -> list[str]:
     """Return the compiler's warnings, which a run of an already compiled model does not repeat."""
     program = recording_of(result).program
-    return [*program.flat.warnings, *cautions(program.flat, program.system)]
+    return [*program.flat.warnings, *list_cautions(program.flat, program.system)]
 
 
 def list_run_warnings(result: Result) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.compiler.structure.diagnostics import describe_held
+from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.arrays import Floats, Indices, Ints, floats, ints
 from acausal.core.errors import ModelError, warn
 from acausal.runtime.delays import DelayBuffer
@@ -89,7 +89,7 @@ def match_delays(old: FlatModel, new: FlatModel) -> Indices:
 
 
 def describe_delays(flat: FlatModel, chosen: Any) -> str:
-    return "\n".join(describe_held(flat, flat.events.delays.position[chosen]))
+    return "\n".join(describe_discrete_states(flat, flat.events.delays.position[chosen]))
 
 
 def _group_by_part(flat: FlatModel) -> dict[str, dict[int, str]]:
@@ -139,7 +139,7 @@ def attach_delays(
             f"{describe_delays(flat, steps > _MANY_STEPS)}\n"
             "Leave so short a delay out, or use a first-order lag."
         )
-    delays.places, delays.scales, delays.offsets = program.system.aliases_of(table.slot, p)
+    delays.places, delays.scales, delays.offsets = program.system.find_aliases(table.slot, p)
     values = delays.scales * problem.z[delays.places] + delays.offsets
     size = delays.size = delays.capacity = len(past.history.starts) if past else 1
     terms, jumps = np.zeros((size, count, TERMS)), np.zeros((size, count), dtype=np.int32)

@@ -17,8 +17,8 @@ import numpy as np
 from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.hashing import hash_model
-from acausal.compiler.structure.closures import describe_redundancy
 from acausal.compiler.structure.diagnostics import describe_islands
+from acausal.compiler.structure.mechanisms import describe_redundancy
 from acausal.core.arrays import Floats
 from acausal.core.cards import Card, Listing, Shown
 from acausal.core.errors import ModelError, collected_warnings, counted, listing
@@ -235,7 +235,7 @@ def summarise(program: Program, p: Floats, settings: Settings) -> str:
         "differentiated": _describe_differentiated(program),
         "eliminated": counted(flat.row_count + derivatives - system.row_count, "equation"),
         "solved each step": f"{counted(system.row_count, 'unknown')}, by "
-        f"{counted(len(system.groups), 'native loop')}, "
+        f"{counted(len(system.batches), 'native loop')}, "
         f"{'linear' if problem.is_linear else 'nonlinear'}",
         "blocks": _describe_blocks(problem, start),
         "states": f"{len(states):,}: {program.list_paths(states)}" if len(states) else "none",
@@ -321,7 +321,7 @@ def _describe_blocks(problem: Problem, start: Start) -> str:
     matching = match(rows, columns, (size, size))
     if size == 0 or not matching.is_perfect:
         return "none"
-    sizes = np.bincount(matching.blocks())
+    sizes = np.bincount(matching.label_blocks())
     loops = counted(int((sizes > 1).sum()), "algebraic loop")
     largest = f", of at most {sizes.max():,}" if sizes.max() > 1 else ""
     return f"{len(sizes):,}, with {loops}{largest}"

@@ -30,7 +30,7 @@ def locate_path(program: Program, path: str) -> tuple[bool, int]:
             return False, member.parameter or 0
         return True, member.variable * ORDERS
     (slot,) = match_slots(names, path)
-    if program.system.slots.of(slot) < 0:
+    if program.system.slots.find(slot) < 0:
         raise ModelError(
             f"The model does not compute {path}. To read it, declare a variable with an equation "
             "such as `self.rate == ac.der(...)`."

@@ -240,4 +240,6 @@ def read_values(program: Program, p: Floats, point: Floats, time: float, slots: 
     """Return the values of these slots of the flat model at a point."""
     reader = program.new_reader(slots, p)
     is_still = bool(point[len(program.system.unknowns) + 1 + STILL :][:1].any())
-    return reader.values(p, np.array([time]), point[reader.places, None], is_still=is_still)[:, 0]
+    return reader.compute_values(
+        p, np.array([time]), point[reader.places, None], is_still=is_still
+    )[:, 0]

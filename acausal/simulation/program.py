@@ -17,12 +17,12 @@ import numpy as np
 from acausal.compiler.codegen.calls import Calls
 from acausal.compiler.codegen.kernels import Formulas, Kernels
 from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.structure.action_order import ActionOrder, order_actions
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.equations import GenericPoint
-from acausal.compiler.structure.jumps import has_free_switch, is_impulse, slopes_of_jump
-from acausal.compiler.structure.nodal import NodalSystem, Reader
-from acausal.compiler.structure.sequence import Sequence, order_actions
-from acausal.compiler.structure.tables import argument_entries, watched_arguments
+from acausal.compiler.structure.nodal import NodalSystem, SlotReader
+from acausal.compiler.structure.table_terms import find_argument_entries, find_watched_arguments
+from acausal.compiler.structure.terms import find_jump_partials, find_unlocated_switches, is_impulse
 from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
 from acausal.core.errors import listing
 from acausal.ir.names import ORDERS
@@ -48,7 +48,7 @@ class Located(NamedTuple):
     """For each variable among the paths, its slot in the flat model."""
     parameters: Indices
     """For each other path, the number of its parameter."""
-    reader: Reader
+    reader: SlotReader
     """Computes the variables."""
 
     def merge(self, of_variables: Floats, of_parameters: Floats) -> Floats:
@@ -71,7 +71,7 @@ class Program:
 
     @functools.cached_property
     def kernels(self) -> Kernels:
-        return Kernels(self.system.groups)
+        return Kernels(self.system.batches)
 
     @functools.cached_property
     def logic(self) -> Formulas:
@@ -84,7 +84,7 @@ class Program:
         return Formulas(self.system.values)
 
     @functools.cached_property
-    def sequence(self) -> Sequence:
+    def sequence(self) -> ActionOrder:
         return order_actions(self.flat, self.system)
 
     @functools.cached_property
@@ -96,7 +96,7 @@ class Program:
     @functools.cached_property
     def candidates(self) -> Indices:
         """The places in z that may be states."""
-        return np.flatnonzero(self.system.unknowns.rate >= 0)
+        return np.flatnonzero(self.system.unknowns.derivative >= 0)
 
     @property
     def has_constraints(self) -> bool:
@@ -114,7 +114,7 @@ class Program:
     def is_sized(self) -> Mask:
         """The places in z whose tolerances adapt to their size even if they are no states."""
         unknowns, watched = self.system.unknowns, self.flat.events.watched_slots
-        return unknowns.is_preferred | mask_of(len(unknowns), self.system.place_of(watched))
+        return unknowns.is_preferred | mask_of(len(unknowns), self.system.find_places(watched))
 
     @functools.cached_property
     def is_margin(self) -> Mask:
@@ -122,8 +122,8 @@ class Program:
         unknowns, required = self.system.unknowns, self.flat.requirements
         margins = joined([each.margins for each in required if not each.is_fixed])
         is_own = mask_of(self.flat.variable_count, margins)[unknowns.variable] & ~self.is_sized
-        arguments = watched_arguments(self.flat, self.system.recipe.values)
-        is_own[self.system.place_of(arguments)] = False
+        arguments = find_watched_arguments(self.flat, self.system.recipe.values)
+        is_own[self.system.find_places(arguments)] = False
         readers = np.bincount(self.kernels.entry_slots, minlength=len(is_own))
         return np.asarray(is_own & (readers == 1))
 
@@ -131,15 +131,15 @@ class Program:
     def state_merit(self) -> Floats:
         """How much each place in z is wanted as a state. Targets of assignments come first."""
         unknowns, targets = self.system.unknowns, self.flat.events.actions.slot
-        is_argument = mask_of(len(unknowns), argument_entries(self.system.groups)[1])
-        is_assigned = mask_of(len(unknowns), self.system.place_of(targets))
+        is_argument = mask_of(len(unknowns), find_argument_entries(self.system.batches)[1])
+        is_assigned = mask_of(len(unknowns), self.system.find_places(targets))
         return np.asarray(unknowns.is_preferred + 0.5 * is_argument + 2.0 * is_assigned)
 
     @functools.cached_property
     def is_watched(self) -> bool:
         """A run must monitor limits: requirements, ranges of tables or dropped loop constraints."""
         flat, is_varying = self.flat, not all(each.is_fixed for each in self.flat.requirements)
-        arguments = watched_arguments(flat, self.system.recipe.values)
+        arguments = find_watched_arguments(flat, self.system.recipe.values)
         return is_varying or len(arguments) > 0 or bool(flat.mechanism.redundancy.count)
 
     @functools.cached_property
@@ -158,12 +158,12 @@ class Program:
 
     @functools.cached_property
     def has_impulses(self) -> bool:
-        return any(is_impulse(group.template) for group in self.system.groups)
+        return any(is_impulse(group.template) for group in self.system.batches)
 
     @functools.cached_property
     def has_switched_impulses(self) -> bool:
         """A jump may change the coefficients of a differentiated equation."""
-        return any(slopes_of_jump(group) for group in self.system.groups)
+        return any(find_jump_partials(group) for group in self.system.batches)
 
     @functools.cached_property
     def has_doublets(self) -> bool:
@@ -172,7 +172,7 @@ class Program:
     @functools.cached_property
     def has_free_switches(self) -> bool:
         """Some equation has a condition that makes no event."""
-        return any(has_free_switch(group.template) for group in self.system.groups)
+        return any(find_unlocated_switches(group.template) for group in self.system.batches)
 
     def compile(self) -> None:
         """Compile the kernels now, and not in the first run."""
@@ -202,9 +202,9 @@ class Program:
         The caller must keep the owner alive. `calls` records the faults of external functions.
         """
         if kernel.has_calls or self.has_calls:  # each run has its own record of faults
-            table = kernel.table(p, calls or Calls())
+            table = kernel.make_table(p, calls or Calls())
         else:
-            table = self.remember_for(p, "table", lambda: kernel.table(p, Calls()), kernel)
+            table = self.remember_for(p, "table", lambda: kernel.make_table(p, Calls()), kernel)
         return kernel.residual, address_of(table.entries), table
 
     def problem(self, p: Floats, time: float) -> Problem:
@@ -224,13 +224,13 @@ class Program:
         problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
         return problem
 
-    def new_reader(self, slots: Any, p: Floats) -> Reader:
+    def new_reader(self, slots: Any, p: Floats) -> SlotReader:
         """Return a reader that computes these slots of the flat model from a point."""
-        return self.system.elimination.reader(self.system.slots.of(slots), p)
+        return self.system.elimination.make_reader(self.system.slots.find(slots), p)
 
     def find_cancelled_entries(self, p: Floats) -> Indices:
         """Return the entries of the Jacobian whose terms cancel exactly for these values."""
-        return self.remember_for(p, "cancelled", lambda: self.kernels.cancelled_entries(p))
+        return self.remember_for(p, "cancelled", lambda: self.kernels.find_cancelled_entries(p))
 
     def find_other_places(self, *excluded: Any) -> Indices:
         """Return all places in z but these and the ground."""
@@ -248,7 +248,7 @@ class Program:
 
     def step_system(self, states: Indices, ordering: Ordering | None = None) -> SquareSystem:
         """Return the system of a step, in which the derivative of each state follows that state."""
-        derivatives = self.system.unknowns.rate[states]
+        derivatives = self.system.unknowns.derivative[states]
         layout = functools.partial(self._lay_out_without, derivatives, states, ordering)
         return self.remember("step", layout, states.tobytes(), ordering).acquire_system()
 
@@ -262,7 +262,7 @@ class Program:
 
     @functools.cached_property
     def _nodes(self) -> set[nodes.Node]:
-        return {node for batch in self.system.groups for node in walk(batch.template)}
+        return {node for batch in self.system.batches for node in walk(batch.template)}
 
     @functools.cached_property
     def _native_entries(self) -> tuple[Ints, Ints]:
@@ -277,7 +277,7 @@ class Program:
     ) -> SystemLayout:
         unknowns, places = self.system.unknowns, self.find_other_places(fixed)
         derivatives = np.full(len(unknowns), -1)
-        derivatives[states] = unknowns.rate[states]
+        derivatives[states] = unknowns.derivative[states]
         rows = np.arange(self.system.row_count)
         return self._lay_out(rows, places, derivatives[places], ordering)
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from acausal.compiler.flat.flat_model import FlatModel, Redundancy
 from acausal.compiler.flat.parameter_values import evaluate_parameters
-from acausal.compiler.structure.closures import without_closures
-from acausal.compiler.structure.diagnostics import cautions
-from acausal.compiler.structure.pieces import jump_alike
-from acausal.compiler.structure.poses import find_redundancy
+from acausal.compiler.structure.diagnostics import list_cautions
+from acausal.compiler.structure.mechanisms import find_redundancy, remove_redundant_constraints
 from acausal.compiler.structure.reduction import reduce
+from acausal.compiler.structure.table_terms import have_same_jumps
 from acausal.core.arrays import Floats
 from acausal.core.errors import warn
 from acausal.simulation.diagnostics.equation_errors import SingularError
@@ -83,11 +82,13 @@ class ProgramCache:
             if p is None or not has_same_loops or not _can_fix(program, pinned):
                 continue
             own = program.system.recipe.values
-            if p is own or (not exact and jump_alike(program.system.table_slopes, p, own)):
+            if p is own or (
+                not exact and have_same_jumps(program.system.table_derivatives, p, own)
+            ):
                 return program, p
-        flat = without_closures(self.flat, redundancy)
+        flat = remove_redundant_constraints(self.flat, redundancy)
         program = Program(flat, reduce(flat, parameters, pinned))
-        for caution in cautions(flat, program.system):
+        for caution in list_cautions(flat, program.system):
             warn(caution)
         first, others = self.programs[:1], self.programs[1:]
         self.programs = [*first, *others[2 - _MAX_PROGRAMS :], program]
@@ -113,7 +114,7 @@ def _can_fix(program: Program, pinned: Collection[int]) -> bool:
     """Return whether each of these slots is an alias of an unknown of the program."""
 
     def check() -> bool:
-        slots, elimination = program.system.slots.of(list(pinned)), program.system.elimination
-        return bool((slots >= 0).all() and (elimination.place_of(slots) >= 0).all())
+        slots, elimination = program.system.slots.find(list(pinned)), program.system.elimination
+        return bool((slots >= 0).all() and (elimination.find_places(slots) >= 0).all())
 
     return not pinned or program.remember("can fix", check, *pinned)

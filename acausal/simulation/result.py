@@ -367,7 +367,7 @@ def _evaluate(record: Recording, paths: Sequence[str], t: Floats, points: Floats
     located = _locate_series(record, paths)
     z = points[:, record.kept.searchsorted(located.reader.places)].T
     is_still = record.settings.frozen_at is not None
-    variables = located.reader.values(record.p, t, z, is_still=is_still)
+    variables = located.reader.compute_values(record.p, t, z, is_still=is_still)
     if len(variables) == len(paths):
         return variables
     return located.merge(variables, record.p[located.parameters, None])

@@ -210,7 +210,7 @@ def plan_output_survey(program: Program, outputs: list[str] | None) -> SurveyPla
         system = program.system
         if outputs is None:
             is_named = program.flat.names.map_variables(lambda info: bool(info.name), np.bool_)
-            slots = system.slots.of(np.flatnonzero(is_named) * ORDERS)
+            slots = system.slots.find(np.flatnonzero(is_named) * ORDERS)
             return plan_survey(program, indices(system.elimination.aliases.root[slots]))
         roots = surveyed_runs.find_roots(
             program, system.recipe.values, locate_paths(program, outputs)

@@ -32,8 +32,7 @@ from acausal.simulation.result import Result, Stats
 from acausal.simulation.settings import Settings, check_number, check_positive
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.recording import Recording
-from acausal.symbolic.evaluate import evaluate
-from acausal.symbolic.nodes import Node
+from acausal.symbolic.nodes import Node, evaluate
 
 _SPIN = 3e-4  # seconds; a sleep may last this much longer than it was asked to
 

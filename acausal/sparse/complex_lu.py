@@ -1,17 +1,17 @@
-"""LU factors of a complex matrix, with the pattern and the pivots of a real one that is like it."""
+"""Complex LU factorisation that reuses the pattern and the pivots of a similar real matrix."""
 
 from __future__ import annotations
 
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import routine
-from acausal.sparse.factors import LU
+from acausal.sparse.blocks import set_line
+from acausal.sparse.factors import LU, count_column_entries, is_interrupted
 from acausal.sparse.lu import FACTORED, NEEDS_ROOM
-from acausal.sparse.polling import column_entries, is_interrupted
 
 
 class ComplexLU(Record):
-    """Each array has real and imaginary parts in turn."""
+    """Complex factors. In each array, real and imaginary parts alternate."""
 
     capacity: int
     values: Floats
@@ -36,11 +36,11 @@ class ComplexLU(Record):
 def factor_complex(factors: ComplexLU, like: LU) -> int:
     """Factor `factors.values`. Ctrl-C gives `NEEDS_ROOM`, as it does in `lu.factor`.
 
-    A poor pivot goes unnoticed here, and shows as an iteration that does not converge.
+    The pivots are not checked. A poor one shows later, as an iteration that does not converge.
     """
     work = factors.work
     for j in range(like.size):
-        if like.poll and is_interrupted(like, column_entries(like, j)):
+        if like.poll and is_interrupted(like, count_column_entries(like, j)):
             return NEEDS_ROOM
         for k in range(like.starts[j], like.starts[j + 1]):
             row = like.rows[k]
@@ -54,7 +54,7 @@ def factor_complex(factors: ComplexLU, like: LU) -> int:
         pivot, inverse = _take(work, j), 0j
         if like.inverse_pivots[j] != 0:
             inverse = pivot.conjugate() * (1.0 / (pivot.real**2 + pivot.imag**2))
-        else:  # a dropped column has no pattern that would clear what is left of it
+        else:  # a dropped column has no pattern by which to clear its remaining entries
             for k in range(2 * like.size):
                 work[k] = 0.0
         _put(factors.inverse_pivots, j, inverse)
@@ -75,6 +75,32 @@ def solve_complex(factors: ComplexLU, like: LU, b: Floats, x: Floats) -> None:
         for k in range(like.upper_starts[j], like.upper_starts[j + 1]):
             row = like.upper_rows[k]
             _put(x, row, _get(x, row) - _get(factors.upper, k) * known)
+
+
+@routine
+def solve_complex_block(factors: ComplexLU, like: LU, b: Floats, x: Floats, width: int) -> None:
+    """Solve for many right-hand sides. Each row has its real parts, then its imaginary parts."""
+    for row in range(like.size):
+        set_line(x, like.step_of_row[row], like.row_scale[row], b, row, 2 * width)
+    for j in range(like.size):
+        for k in range(like.lower_starts[j], like.lower_starts[j + 1]):
+            _subtract_line(x, like.lower_rows[k], factors.lower, k, j, width)
+    for j in range(like.size - 1, -1, -1):
+        real, imaginary = factors.inverse_pivots[2 * j], factors.inverse_pivots[2 * j + 1]
+        for k in range(2 * j * width, (2 * j + 1) * width):
+            a, c = x[k], x[k + width]
+            x[k], x[k + width] = real * a - imaginary * c, real * c + imaginary * a
+        for k in range(like.upper_starts[j], like.upper_starts[j + 1]):
+            _subtract_line(x, like.upper_rows[k], factors.upper, k, j, width)
+
+
+@routine
+def _subtract_line(x: Floats, row: int, pairs: Floats, entry: int, j: int, width: int) -> None:
+    real, imaginary = pairs[2 * entry], pairs[2 * entry + 1]
+    for k in range(width):
+        a, c = x[2 * j * width + k], x[(2 * j + 1) * width + k]
+        x[2 * row * width + k] -= real * a - imaginary * c
+        x[(2 * row + 1) * width + k] -= real * c + imaginary * a
 
 
 @routine

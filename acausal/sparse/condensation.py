@@ -17,7 +17,7 @@ from scipy.sparse.linalg import splu
 
 from acausal.core.arrays import Floats, indices, mask_of
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import label_components
 
 Solve = Callable[[Floats], Any]
 
@@ -44,15 +44,13 @@ class Condensation:
         self._is_coupled = mask_of(size, rows[mask_of(size, self._chain_columns)[columns]])
 
     def factor(self, matrix: Any, factor_mesh: Callable[[Any], Solve | None]) -> Solve | None:
-        """Return a solver for the whole matrix, or None if it or `factor_mesh` cannot be had."""
+        """Return a solver for the whole matrix, or None if a part cannot be factored."""
         if len(self._chain_rows) == 0 or len(self._mesh_rows) == 0:
             return None
         by_rows = matrix.tocsr()
         chain, mesh = by_rows[self._chain_rows], by_rows[self._mesh_rows]
         own, coupling = chain[:, self._chain_columns].tocsc(), mesh[:, self._chain_columns]
-        try:
-            solve_chain = splu(own).solve
-        except RuntimeError:
+        if (solve_chain := factor_with_superlu(own)) is None:
             return None
         response = _solve_by_chains(own, solve_chain, chain[:, self._mesh_columns])
         if response is None:
@@ -85,15 +83,23 @@ class Condensation:
         return order if np.array_equal(node[order], np.arange(len(node))) else None
 
 
+def factor_with_superlu(matrix: Any) -> Solve | None:
+    """Return a solver from SciPy's LU, or None if the matrix is singular."""
+    try:
+        return splu(matrix).solve
+    except RuntimeError:
+        return None
+
+
 def _solve_by_chains(own: Any, solve: Solve, right_sides: Any) -> Any:
     """Return the sparse solution for many sparse right-hand sides, or None if it would be dense.
 
-    Each chain meets only a few of them, and chains are independent. So one solve serves the first
-    right-hand side of every chain, one the second, and so on.
+    The chains are independent, and each has entries in only a few right-hand sides. So one solve
+    serves the first right-hand side of every chain, another solve the second, and so on.
     """
     size, count = right_sides.shape
     links, given = own.tocoo(), right_sides.tocoo()
-    chain_of = components(links.row, links.col, size)
+    chain_of = label_components(links.row, links.col, size)
     pairs, pair_of = np.unique(chain_of[given.row] * count + given.col, return_inverse=True)
     chains, columns = np.divmod(pairs, count)
     slots = np.arange(len(pairs)) - chains.searchsorted(chains)

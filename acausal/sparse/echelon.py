@@ -1,7 +1,7 @@
-"""Gaussian elimination that takes columns by rank, for choosing among variables.
+"""Gaussian elimination that takes columns in a given priority, for choosing among variables.
 
-Within a rank the sparsest column goes first (Markowitz 1957), which keeps chains and trees free of
-fill. Numbers may be exact fractions or floats.
+Among columns of one rank, the sparsest goes first (Markowitz 1957), which keeps chains and trees
+free of fill. The numbers may be exact fractions or floats.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 
 Row = dict[int, Any]
 PivotRule = Callable[[int, set[int]], int | None]
-"""Given a column and the rows that have it: the row to pivot on, or None to put it off."""
+"""Takes a column and the rows that contain it. Returns the pivot row, or None to postpone it."""
 
 _CANCELLED = 1e-11
 
@@ -22,7 +22,7 @@ _CANCELLED = 1e-11
 def eliminate(rows: dict[int, Row], ranks: Mapping[int, float], rule: PivotRule) -> dict[int, int]:
     """Eliminate the ranked columns, lowest rank first, and return the pivot row of each.
 
-    The rows are changed in place. A column that `rule` puts off is offered again after the rest.
+    The rows are changed in place. A column that `rule` postpones is offered again after the rest.
     """
     holders: dict[int, set[int]] = defaultdict(set)
     for index, row in rows.items():
@@ -51,14 +51,14 @@ def eliminate(rows: dict[int, Row], ranks: Mapping[int, float], rule: PivotRule)
 def _clear_column(
     rows: dict[int, Row], holders: dict[int, set[int]], column: int, pivot: int
 ) -> list[int]:
-    """Returns the other columns whose rows have changed."""
+    """Eliminate a column from all rows but the pivot. Return the other columns that changed."""
     source = rows[pivot]
     touched = [other for other in source if other in holders]
     for other in touched:
         holders[other].discard(pivot)
     for index in list(holders[column]):
         row = rows[index]
-        factor = _ratio(row[column], source[column])
+        factor = _divide(row[column], source[column])
         for other, value in source.items():
             old = row.get(other, 0)
             new = old - factor * value
@@ -74,7 +74,7 @@ def _clear_column(
     return [other for other in touched if holders[other]]
 
 
-def _ratio(a: Any, b: Any) -> Any:
+def _divide(a: Any, b: Any) -> Any:
     if b in (1, -1):
         return a * b
     return a / b if type(b) is float else Fraction(a) / b

@@ -1,4 +1,4 @@
-"""The record of a sparse matrix and its LU factors."""
+"""The record of a sparse matrix and its LU factors, and its callbacks into Python."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from collections.abc import Callable
 from acausal.core.arrays import Floats, Ints
 from acausal.native.callbacks import Callback
 from acausal.native.records import Record
+from acausal.native.routines import call_kernel, routine
 
 _MIN_POLLED_SIZE = 1_001  # a smaller matrix is factored in a fraction of a second, even if dense
+_WORK_BETWEEN_POLLS = 50_000_000  # a few hundredths of a second
 
 
 class LU(Record):
@@ -17,21 +19,21 @@ class LU(Record):
     size: int
     starts: Ints
     rows: Ints
-    values: Floats  # one spare place at the end takes entries that belong nowhere
+    values: Floats  # has a spare last place, for entries that lie outside the matrix
     row_scale: Floats
 
-    poll: int  # a callback in which Python can notice Ctrl-C, if any
+    poll: int  # the address of a callback in which Python can notice Ctrl-C, or 0
     work_since_poll: int
-    callback_failed: Floats  # one number: set before each callback, and cleared by it at its end
+    callback_failed: Floats  # one number: set before each callback, and cleared when that succeeds
 
-    outside_factor: int  # callbacks that take the work over, if any: see `suitesparse`
+    outside_factor: int  # the addresses of callbacks that replace this LU, or 0; see `suitesparse`
     outside_solve: int
-    is_outside: int  # they have made the present factors
+    is_outside: int  # true if those callbacks made the present factors
 
     has_pivots: int
     is_full: int
-    may_drop: int  # a column without a pivot is passed over, and so is one row for it
-    nullity: int  # how many were
+    may_drop: int  # if true, a column without a pivot is skipped, together with one row
+    nullity: int  # the number of skipped columns
     operations: int  # multiplications in one factorisation
     capacity: int
     step_of_row: Ints  # the elimination step at which each row is the pivot, or -1
@@ -43,12 +45,12 @@ class LU(Record):
     upper: Floats
     inverse_pivots: Floats
 
-    # Where the factors have much fill.
-    has_supernodes: int  # their rows are sorted, and the next two are set
-    run_length: Ints  # how many columns from each on have the same rows below them all
-    has_mirror: int  # U has the pattern of Lᵀ,
-    mirror: Floats  # and these are its values in the places of L,
-    mirrored: Ints  # from these places
+    # These are used only if the factors have much fill.
+    has_supernodes: int  # if true, the rows of the factors are sorted, and the next two are set
+    run_length: Ints  # per column: how many columns from it on form a supernode
+    has_mirror: int  # true if U has the pattern of Lᵀ
+    mirror: Floats  # the values of U, in the layout of L
+    mirrored: Ints  # the place in U of each of those values
 
     work: Floats
     magnitude: Floats
@@ -72,7 +74,7 @@ class LU(Record):
             self.poll = self._poll.address
 
     def new_callback(self, work: Callable[[int], object]) -> Callback:
-        """Return a callback for `polling.call_back`, which does the work and reports that."""
+        """Return a callback for `call_back` that does the work and then reports success."""
         failed = self.callback_failed  # a reference to `self` would delay freeing the factors
 
         def answer(address: int) -> None:
@@ -88,3 +90,30 @@ class LU(Record):
         self.capacity, self.has_pivots, self.is_full = capacity, 0, 0
         self.has_supernodes = self.has_mirror = 0
         self.allocate(capacity, "lower", "upper", "mirror", "mirrored", "lower_rows", "upper_rows")
+
+
+@routine
+def call_back(lu: LU, callback: int, data: Floats) -> bool:
+    """Call Python with the address of `data`. Return false if it was interrupted or has failed."""
+    lu.callback_failed[0] = 1.0
+    call_kernel(callback, data, data, 0, data)
+    return bool(lu.callback_failed[0] == 0.0)
+
+
+@routine
+def is_interrupted(lu: LU, entries: int) -> bool:
+    """Count the work of a column with this many entries, and check for Ctrl-C at intervals."""
+    if lu.poll == 0:
+        return False
+    lu.work_since_poll += entries * entries
+    if lu.work_since_poll < _WORK_BETWEEN_POLLS:
+        return False
+    lu.work_since_poll = 0
+    return not call_back(lu, lu.poll, lu.work)
+
+
+@routine
+def count_column_entries(lu: LU, j: int) -> int:
+    """Return the number of entries that column j has in both factors."""
+    lower, upper = lu.lower_starts, lu.upper_starts
+    return int(lower[j + 1] - lower[j]) + int(upper[j + 1] - upper[j])

@@ -1,8 +1,8 @@
 """Left-looking sparse LU with threshold pivoting (Gilbert and Peierls 1988).
 
-As in KLU (Davis and Palamadai Natarajan 2010), rows are scaled, the diagonal is preferred as
-pivot, and later matrices reuse the pattern and pivots of the last. Reused pivots are checked, and
-chosen anew when one has become small.
+As in KLU (Davis and Palamadai Natarajan 2010), rows are scaled, the diagonal is preferred as pivot,
+and each matrix reuses the pattern and the pivots of the last. Reused pivots are checked, and are
+chosen again when one has become small.
 """
 
 from __future__ import annotations
@@ -11,25 +11,31 @@ import math
 
 from acausal.core.arrays import Floats
 from acausal.native.routines import larger, routine
-from acausal.sparse.factors import LU
-from acausal.sparse.polling import call_back, column_entries, is_interrupted
-from acausal.sparse.supernodes import eliminate_four, find_supernodes, substitute_by_rows
-from acausal.sparse.symmetric import can_take_half, eliminate_below
+from acausal.sparse.factors import LU, call_back, count_column_entries, is_interrupted
+from acausal.sparse.supernodes import (
+    can_use_symmetry,
+    eliminate_below,
+    eliminate_four,
+    find_supernodes,
+    substitute_by_rows,
+)
 
 FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 
-_DIAGONAL_THRESHOLD = 0.01  # the diagonal is taken if it is this share of the best pivot
-_LARGEST_MULTIPLIER = 1e3  # beyond this a reused pivot is too small
-_CANCELLED = 2e-15  # a sum this small against its terms is rounding error, and no pivot
-_FLUSHED = 4e-15
+_DIAGONAL_THRESHOLD = 0.01  # the diagonal is the pivot if it has this share of the largest entry
+_MAX_MULTIPLIER = 1e3  # a larger one means that a reused pivot is too small
+_CANCELLED = (
+    2e-15  # a sum this small relative to its terms is rounding error, and cannot be a pivot
+)
+_FLUSHED = 4e-15  # the same, for entries that are set to zero in a matrix that may be singular
 _MUCH_FILL = 4  # multiplications for each entry of the factors
 
 
 @routine
 def factor(lu: LU) -> int:
-    """Factor `lu.values`. After `NEEDS_ROOM`, reserve more and call again.
+    """Factor `lu.values`. After `NEEDS_ROOM`, reserve more memory and call again.
 
-    Ctrl-C gives `NEEDS_ROOM` too, since every caller passes that straight on to Python.
+    Ctrl-C gives `NEEDS_ROOM` too, because every caller passes that straight on to Python.
     """
     lu.callback_failed[0] = 0.0
     if lu.outside_factor:
@@ -38,16 +44,17 @@ def factor(lu: LU) -> int:
         if lu.is_outside:
             return FACTORED
     scale_rows(lu)
-    takes_half = lu.has_pivots != 0 and can_take_half(lu)
-    is_done = lu.has_pivots != 0 and _refactor(lu, takes_half)
-    if is_done and takes_half:
+    uses_symmetry = lu.has_pivots != 0 and can_use_symmetry(lu)
+    is_done = lu.has_pivots != 0 and _refactor(lu, uses_symmetry)
+    if is_done and uses_symmetry:
         return FACTORED
     status = FACTORED if is_done or lu.callback_failed[0] else _factor_with_pivoting(lu)
     if lu.callback_failed[0]:
         lu.has_pivots = 0
         return NEEDS_ROOM
-    for k in range(lu.lower_starts[lu.size] * lu.has_mirror):
-        lu.mirror[k] = lu.upper[lu.mirrored[k]]
+    if lu.has_mirror:
+        for k in range(lu.lower_starts[lu.size]):
+            lu.mirror[k] = lu.upper[lu.mirrored[k]]
     return status
 
 
@@ -64,7 +71,7 @@ def solve(lu: LU, b: Floats, x: Floats) -> None:
     for row in range(lu.size):
         x[lu.step_of_row[row]] = b[row] * lu.row_scale[row]
     j = 0
-    while j < lu.size * lu.has_supernodes:
+    while lu.has_supernodes and j < lu.size:
         j += eliminate_four(lu, j, x) if lu.run_length[j] >= 4 else _eliminate(lu, j, x)
     for step in range(j, lu.size):
         _eliminate(lu, step, x)
@@ -148,7 +155,7 @@ def store_column(lu: LU, j: int, first: int, pivot_row: int, inverse_pivot: floa
 
 @routine
 def finish_pivots(lu: LU) -> None:
-    """Give each row without a pivot a step without one. Solving then passes over both."""
+    """Pair each row without a pivot with a step without one, so that solving skips both."""
     j = 0
     for row in range(lu.size):
         if lu.step_of_row[row] < 0:
@@ -162,8 +169,8 @@ def finish_pivots(lu: LU) -> None:
 
 
 @routine
-def null_vector(lu: LU, dropped: int, x: Floats) -> None:
-    """The solution of A·x = 0 that is 1 in this dropped column, and 0 in the others."""
+def compute_null_vector(lu: LU, dropped: int, x: Floats) -> None:
+    """Set x to the solution of A·x = 0 that is 1 in this dropped column and 0 in other such."""
     for j in range(lu.size):
         x[j] = 0.0
     for j in range(dropped, -1, -1):
@@ -215,7 +222,7 @@ def _eliminate_column(lu: LU, j: int, first: int) -> None:
     for place in range(first, lu.size):
         row = lu.reached[place]
         if lu.may_drop and abs(lu.work[row]) <= _FLUSHED * lu.magnitude[row]:
-            lu.work[row] = 0.0  # or it could grow into a pivot of a singular matrix
+            lu.work[row] = 0.0  # otherwise it could grow into a pivot of a singular matrix
         step = lu.step_of_row[row]
         if step >= 0:
             known = lu.work[row]
@@ -241,16 +248,16 @@ def _choose_pivot(lu: LU, j: int, first: int) -> int:
 
 
 @routine
-def _refactor(lu: LU, takes_half: bool) -> bool:
-    """Factor with the old pattern and pivots; false if one has become too small, or at Ctrl-C."""
+def _refactor(lu: LU, uses_symmetry: bool) -> bool:
+    """Factor with the old pattern and pivots. Return false if one is too small, or at Ctrl-C."""
     work = lu.work
     for j in range(lu.size):
-        if lu.poll and is_interrupted(lu, column_entries(lu, j)):
+        if lu.poll and is_interrupted(lu, count_column_entries(lu, j)):
             return False
         for k in range(lu.starts[j], lu.starts[j + 1]):
             work[lu.step_of_row[lu.rows[k]]] = lu.values[k] * lu.row_scale[lu.rows[k]]
         before = abs(work[j])
-        if takes_half:
+        if uses_symmetry:
             eliminate_below(lu, j)
         else:
             _eliminate_again(lu, j)
@@ -260,7 +267,7 @@ def _refactor(lu: LU, takes_half: bool) -> bool:
         lu.inverse_pivots[j], work[j] = inverse, 0.0
         for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
             lu.lower[k], work[lu.lower_rows[k]] = work[lu.lower_rows[k]] * inverse, 0.0
-            if not abs(lu.lower[k]) <= _LARGEST_MULTIPLIER:
+            if not abs(lu.lower[k]) <= _MAX_MULTIPLIER:
                 return False
     return True
 

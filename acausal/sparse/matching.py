@@ -14,7 +14,7 @@ import numpy as np
 from acausal.core.arrays import Indices, Ints, Mask, indices, ints, mask_of
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
-from acausal.sparse.pattern import components, compress, search
+from acausal.sparse.pattern import compress, label_components, search
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,20 @@ class Matching:
     def is_perfect(self) -> bool:
         return bool((self.column_of >= 0).all() and (self.row_of >= 0).all())
 
-    def overdetermined_rows(self) -> Mask:
-        """The rows that, together, have fewer columns than rows."""
-        return _alternating(self.rows, self.row_of[self.columns], self.column_of)
+    def find_overdetermined_rows(self) -> Mask:
+        """Return the rows of the part that has more rows than columns."""
+        return _search_alternating(self.rows, self.row_of[self.columns], self.column_of)
 
-    def underdetermined_columns(self) -> Mask:
-        """The columns that, together, have fewer rows than columns."""
-        return _alternating(self.columns, self.column_of[self.rows], self.row_of)
+    def find_underdetermined_columns(self) -> Mask:
+        """Return the columns of the part that has more columns than rows."""
+        return _search_alternating(self.columns, self.column_of[self.rows], self.row_of)
 
-    def blocks(self) -> Indices:
-        """For a perfect matching, the block of each row in the block triangular form."""
-        return components(self.rows, self.row_of[self.columns], len(self.row_of), strong=True)
+    def label_blocks(self) -> Indices:
+        """Label each row with its block in the triangular form. The matching must be perfect."""
+        return label_components(self.rows, self.row_of[self.columns], len(self.row_of), strong=True)
 
-    def downstream_columns(self, rows: Indices) -> Mask:
-        """For a perfect matching, the columns whose solution depends on the given rows."""
+    def find_downstream_columns(self, rows: Indices) -> Mask:
+        """Return the columns whose solution depends on these rows. The matching must be perfect."""
         size = len(self.row_of)
         if len(rows) == 0:
             return np.zeros(size, dtype=bool)
@@ -54,7 +54,7 @@ def match(
     rows: Indices, columns: Indices, shape: tuple[int, int], earlier: Matching | None = None
 ) -> Matching:
     """Match rows to columns, preferring the pairs of `earlier` and then entries that come first."""
-    work = _Work(rows, columns, shape)
+    work = _MatchingWork(rows, columns, shape)
     if earlier is not None:
         again = earlier.column_of[rows] == columns
         work.column_of[rows[again]], work.row_of[columns[again]] = columns[again], rows[again]
@@ -63,14 +63,15 @@ def match(
     return Matching(work.entry_rows, work.entry_columns, column_of, row_of)
 
 
-def _alternating(tails: Ints, heads: Indices, partner: Indices) -> Mask:
+def _search_alternating(tails: Ints, heads: Indices, partner: Indices) -> Mask:
+    """Return the vertices that alternating paths reach from the unmatched ones."""
     unmatched = np.flatnonzero(partner < 0)
     if len(unmatched) == 0:
         return mask_of(len(partner), unmatched)
     return search(tails[heads >= 0], heads[heads >= 0], len(partner), unmatched)[0]
 
 
-class _Work(Record):
+class _MatchingWork(Record):
     row_count: int
     entry_count: int
     entry_rows: Ints
@@ -97,7 +98,7 @@ class _Work(Record):
 
 
 @entry
-def _match(work: _Work) -> int:
+def _match(work: _MatchingWork) -> int:
     for k in range(work.entry_count):
         row, column = work.entry_rows[k], work.entry_columns[k]
         if work.column_of[row] < 0 and work.row_of[column] < 0:
@@ -114,7 +115,7 @@ def _match(work: _Work) -> int:
 
 
 @routine
-def _augment(work: _Work, root: int, phase: int) -> int:
+def _augment(work: _MatchingWork, root: int, phase: int) -> int:
     """Search depth first from an unmatched row; flip the path if it ends in a free column."""
     depth = 0
     work.path[0], work.tried[0] = root, 0

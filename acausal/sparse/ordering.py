@@ -1,7 +1,8 @@
-"""A fill-reducing order for sparse LU: a strong diagonal, then minimum degree on A + Aᵀ.
+"""Finds a fill-reducing order for sparse LU, and predicts the fill.
 
-That suits pivots that stay on the diagonal. In a lopsided pattern many do not, so as in UMFPACK the
-degrees are then those of AᵀA, which bounds the fill for any pivots.
+Strong entries are put on the diagonal, and then minimum degree orders A + Aᵀ. That suits pivots
+that stay on the diagonal. In an unsymmetric pattern many do not. Then the degrees are those of AᵀA,
+as in UMFPACK, which bounds the fill for any pivots.
 """
 
 from __future__ import annotations
@@ -13,20 +14,23 @@ import numpy as np
 from scipy.sparse import diags_array
 from scipy.sparse.linalg import spilu
 
-from acausal.core.arrays import Floats, Indices, indices
+from acausal.core.arrays import Floats, Indices, Ints, indices
+from acausal.native.records import Record
+from acausal.native.routines import entry
+from acausal.sparse.factors import LU
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import components, graph
+from acausal.sparse.pattern import build_graph, label_components
 
-_LEAST_SYMMETRY = 0.5
-_LEAST_LOPSIDED = 100  # unknowns; fewer cannot fill much
+_MIN_SYMMETRY = 0.5
+_MIN_UNSYMMETRIC_SIZE = 100  # a smaller matrix cannot fill much
 
-Ordering = Callable[[Indices, Indices, int], Indices]  # of a graph's tails, heads and size
+Ordering = Callable[[Indices, Indices, int], Indices]  # takes a graph's tails, heads and size
 
 
-def pivot_order(
+def find_pivot_order(
     rows: Indices, columns: Indices, size: int, merit: Floats, ordering: Ordering | None = None
 ) -> tuple[Indices, Indices]:
-    """The rows and the columns of a square matrix, in the order in which to pivot on them.
+    """Return the rows and the columns of a square matrix in pivot order.
 
     Entries of high `merit` are put on the diagonal where possible.
     """
@@ -35,39 +39,75 @@ def pivot_order(
     row_of, column_of = matching.row_of.copy(), matching.column_of.copy()
     spare_rows, spare_columns = np.flatnonzero(column_of < 0), np.flatnonzero(row_of < 0)
     row_of[spare_columns], column_of[spare_rows] = spare_rows, spare_columns
-    order = (ordering or _minimum_degree)(column_of[rows], columns, size)
+    order = (ordering or _order_by_minimum_degree)(column_of[rows], columns, size)
     return row_of[order], order
 
 
-def _is_lopsided(tails: Indices, heads: Indices, size: int) -> bool:
-    """Whether few entries have a mirror image, as in a mechanism. Networks are near symmetric."""
-    if size < _LEAST_LOPSIDED:
+def _is_unsymmetric(tails: Indices, heads: Indices, size: int) -> bool:
+    """Return whether few entries have a transposed partner, as is typical of mechanisms."""
+    if size < _MIN_UNSYMMETRIC_SIZE:
         return False
-    block = components(tails, heads, size, strong=True)
+    block = label_components(tails, heads, size, strong=True)
     inside = block[tails] == block[heads]  # a triangular part needs no other pivots
-    pattern: Any = graph(tails[inside], heads[inside], size).astype(bool)
-    return bool(pattern.multiply(pattern.T).nnz < _LEAST_SYMMETRY * pattern.nnz)
+    pattern: Any = build_graph(tails[inside], heads[inside], size).astype(bool)
+    return bool(pattern.multiply(pattern.T).nnz < _MIN_SYMMETRY * pattern.nnz)
 
 
-def _minimum_degree(tails: Indices, heads: Indices, size: int) -> Indices:
-    """Liu's multiple minimum degree order. Hubs would make it quadratic, so they just go last."""
+def _order_by_minimum_degree(tails: Indices, heads: Indices, size: int) -> Indices:
+    """Return Liu's multiple minimum degree order. Hubs would make it quadratic, so they go last."""
     degree = np.bincount(tails, minlength=size) + np.bincount(heads, minlength=size)
     is_hub = degree > max(100, 4 * np.sqrt(size))
     keep = (tails != heads) & ~is_hub[tails] & ~is_hub[heads]
     place = np.arange(size)
     if keep.any():
-        is_lopsided = _is_lopsided(tails[keep], heads[keep], size)
+        is_unsymmetric = _is_unsymmetric(tails[keep], heads[keep], size)
         # SciPy gives the order only with a factorisation: ask for one that drops everything.
-        dominant = graph(tails[keep], heads[keep], size) + diags_array(1e6 * (degree + 1.0))
+        dominant = build_graph(tails[keep], heads[keep], size) + diags_array(1e6 * (degree + 1.0))
         factors = spilu(
             dominant.tocsc(),
             drop_tol=0.5,
             fill_factor=1,
-            permc_spec="COLAMD" if is_lopsided else "MMD_AT_PLUS_A",
+            permc_spec="COLAMD" if is_unsymmetric else "MMD_AT_PLUS_A",
             diag_pivot_thresh=0.0,
             relax=1,
             panel_size=1,
-            options={"SymmetricMode": not is_lopsided},
+            options={"SymmetricMode": not is_unsymmetric},
         )
         place = indices(factors.perm_c)
     return np.argsort(place + size * is_hub)
+
+
+class _Tree(Record):
+    """An elimination tree. Row j of L is the union of the paths from column j's entries to j."""
+
+    parent: Ints  # zero for a root
+    seen_in: Ints
+    heights: Ints  # per column: the number of entries below the diagonal
+
+
+def count_column_heights(lu: LU) -> Ints:
+    """Count the entries below the diagonal in each column of a symmetric L (Liu 1990)."""
+    tree = _Tree()
+    tree.allocate(lu.size, "parent", "seen_in", "heights")
+    _count_heights(lu, tree)
+    return tree.heights
+
+
+def predict_work_per_entry(lu: LU) -> float:
+    """Predict the multiplications per entry of the factors, assuming a symmetric pattern."""
+    heights = count_column_heights(lu).astype(np.float64)
+    return float(heights @ heights / (2 * heights.sum() + max(lu.size, 1)))
+
+
+@entry
+def _count_heights(lu: LU, tree: _Tree) -> int:
+    for j in range(lu.size):
+        for k in range(lu.starts[j], lu.starts[j + 1]):
+            node = lu.rows[k]
+            while node < j and tree.seen_in[node] != j:
+                tree.seen_in[node] = j
+                tree.heights[node] += 1
+                if tree.parent[node] == 0:
+                    tree.parent[node] = j
+                node = tree.parent[node]
+    return 0

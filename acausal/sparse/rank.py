@@ -1,8 +1,8 @@
-"""Exact linear dependence among the columns of a sparse matrix.
+"""Finds exact linear dependence among the columns of a sparse matrix.
 
-Every float is a fraction, and so has a residue modulo a prime. Eliminating with residues has no
-rounding and no threshold, whatever the scale of the entries. A dependence is never missed; one is
-invented with a chance of about 1e-9 for each pivot.
+Every float is a fraction, and so has a residue modulo a prime. Elimination on residues needs no
+rounding and no threshold, whatever the scale of the entries. It never misses a dependence. It
+reports a false one with a probability of about 1e-9 for each pivot.
 """
 
 from __future__ import annotations
@@ -13,33 +13,32 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, indices, ints, positions
 from acausal.native.routines import entry, routine
-from acausal.sparse.factors import LU
+from acausal.sparse.factors import LU, is_interrupted
 from acausal.sparse.lu import forget_pivots, has_room, reach, store_column
-from acausal.sparse.ordering import pivot_order
-from acausal.sparse.pattern import compress, distinct_entries
-from acausal.sparse.polling import is_interrupted
+from acausal.sparse.ordering import find_pivot_order
+from acausal.sparse.pattern import compress, find_distinct_entries
 
 _PRIME = 2147483629  # products fit in 63 bits, and residues are exact in the LU's float arrays
-_LOWEST_EXPONENT = -1130
+_MIN_EXPONENT = -1130
 
 
 @dataclass(frozen=True)
 class Dependence:
-    redundant: Mask
-    """Columns without which the rest are independent."""
-    involved: Mask
-    """Columns that take part in some dependence."""
+    redundant: Mask  # without these columns, the others are independent
+    involved: Mask  # these columns take part in some dependence
 
 
-def column_dependence(rows: Indices, columns: Indices, values: Floats, count: int) -> Dependence:
-    """Which of `count` columns depend on each other. Repeated entries add up."""
+def find_column_dependence(
+    rows: Indices, columns: Indices, values: Floats, count: int
+) -> Dependence:
+    """Find which of `count` columns depend on each other. Repeated entries are summed."""
     used, rows = np.unique(rows, return_inverse=True)
     size = max(len(used), count)
-    rows, columns, position = distinct_entries(rows, columns)
+    rows, columns, position = find_distinct_entries(rows, columns)
     residues = np.zeros(len(rows), dtype=np.int64)
-    np.add.at(residues, position, _residues(values))
+    np.add.at(residues, position, _compute_residues(values))
     residues %= _PRIME
-    row_order, column_order = pivot_order(rows, columns, size, 1.0 * (residues != 0))
+    row_order, column_order = find_pivot_order(rows, columns, size, 1.0 * (residues != 0))
     step_of_column = positions(size, column_order)
     starts, order = compress(step_of_column[columns], size)
     lu = LU(starts, ints(positions(size, row_order)[rows[order]]))
@@ -50,10 +49,10 @@ def column_dependence(rows: Indices, columns: Indices, values: Floats, count: in
     return Dependence(lu.inverse_pivots[steps] == 0, lu.work[steps] != 0)
 
 
-def _residues(values: Floats) -> Indices:
+def _compute_residues(values: Floats) -> Indices:
     fractions, exponents = np.frexp(values)
     distinct, which = np.unique(exponents, return_inverse=True)
-    powers = indices([pow(2, int(power) - _LOWEST_EXPONENT, _PRIME) for power in distinct])
+    powers = indices([pow(2, int(power) - _MIN_EXPONENT, _PRIME) for power in distinct])
     return indices(np.ldexp(fractions, 53)) % _PRIME * powers[which] % _PRIME
 
 
@@ -63,8 +62,8 @@ def _subtract_product(total: float, a: float, b: float) -> float:
 
 
 @routine
-def _inverse(residue: int) -> int:
-    """By Fermat's little theorem."""
+def _invert(residue: int) -> int:
+    """Return the modular inverse, by Fermat's little theorem."""
     if residue == 1 or residue == _PRIME - 1:
         return residue
     result, exponent = 1, _PRIME - 2
@@ -78,25 +77,25 @@ def _inverse(residue: int) -> int:
 
 @entry
 def _factor(lu: LU) -> int:
-    """Eliminate, and leave a generic null vector in `work`. Zero if the factors need more room."""
+    """Eliminate, and leave a generic null vector in `work`. Return 0 if more memory is needed."""
     forget_pivots(lu)
     for j in range(lu.size):
         first = reach(lu, j)
         if is_interrupted(lu, lu.size - first) or not has_room(lu, j, first):
             return 0
         pivot_row = _eliminate_column(lu, j, first)
-        inverse = _inverse(int(lu.work[pivot_row])) if pivot_row >= 0 else 0
+        inverse = _invert(int(lu.work[pivot_row])) if pivot_row >= 0 else 0
         store_column(lu, j, first, pivot_row, 1.0)
         lu.inverse_pivots[j] = inverse
         for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
             lu.lower[k] = int(lu.lower[k]) * inverse % _PRIME
-    _null_vector(lu)
+    _compute_null_vector(lu)
     return 1
 
 
 @routine
 def _eliminate_column(lu: LU, j: int, first: int) -> int:
-    """Returns the pivot row, or -1 if nothing is left of the column."""
+    """Eliminate column j. Return the pivot row, or -1 if the column has become zero."""
     for k in range(lu.starts[j], lu.starts[j + 1]):
         lu.work[lu.rows[k]] = lu.values[k]
     pivot_row = -1
@@ -115,7 +114,7 @@ def _eliminate_column(lu: LU, j: int, first: int) -> int:
 
 
 @routine
-def _null_vector(lu: LU) -> None:
+def _compute_null_vector(lu: LU) -> None:
     weight = 1
     for j in range(lu.size - 1, -1, -1):
         if lu.inverse_pivots[j] == 0:

@@ -1,8 +1,8 @@
-"""SuiteSparse's CHOLMOD and KLU in place of the built-in LU, where scikit-sparse is installed.
+"""Uses SuiteSparse's CHOLMOD or KLU instead of the built-in LU, if scikit-sparse is installed.
 
-The native loop calls back for each factorisation and solve. A matrix that the library cannot take,
-such as one that is not positive definite, goes to the built-in LU after all. AMD only gives the
-built-in LU another order.
+The native loop calls back for each factorisation and solve. If the library cannot take a matrix,
+such as one that is not positive definite, the built-in LU takes it. AMD only gives the built-in LU
+another order.
 """
 
 from __future__ import annotations
@@ -17,40 +17,40 @@ import numpy as np
 from scipy import sparse
 
 from acausal.core.arrays import Floats, Indices, indices
-from acausal.sparse.condensation import Condensation, Solve
+from acausal.sparse.condensation import Condensation, Solve, factor_with_superlu
 from acausal.sparse.factors import LU
-from acausal.sparse.fill import work_per_entry
-from acausal.sparse.pattern import components, graph, search
+from acausal.sparse.ordering import predict_work_per_entry
+from acausal.sparse.pattern import build_graph, label_components, search
 
 # CHOLMOD's solves are slower than the built-in ones, so it wins only where factoring dominates.
-_FEWEST_UNKNOWNS = 2000
+_MIN_UNKNOWNS = 2000
 _THIN_FACTORS, _DENSE_FACTORS = 4, 120  # multiplications for each entry
-_COSTLY = 1 << 60  # operations, so that factors are kept while they serve
+_COSTLY = 1 << 60  # an operation count that makes the solver keep its factors as long as it can
 _ASYMMETRY = 1e-12
 
 
 @functools.cache
 def module(name: str) -> Any:
-    """None if this version of scikit-sparse lacks it, or if there is none."""
+    """Return a module of scikit-sparse, or None if it is not installed."""
     try:
         return importlib.import_module(f"sksparse.{name}")
     except ImportError:
         return None
 
 
-def amd_order(tails: Indices, heads: Indices, size: int) -> Indices:
-    """Approximate minimum degree. It fills about as much as our order, so "auto" never takes it."""
-    pattern = sparse.csc_array(graph(tails, heads, size))
+def order_by_amd(tails: Indices, heads: Indices, size: int) -> Indices:
+    """Order by approximate minimum degree. It fills as much as ours, so "auto" never takes it."""
+    pattern = sparse.csc_array(build_graph(tails, heads, size))
     return indices(module("amd").amd(pattern) if size else [])
 
 
-class Outside:
-    """Takes over an LU until it is closed."""
+class SuiteSparseSolver:
+    """Replaces the built-in factorisation and solve of an LU, until it is closed."""
 
     def __init__(self, lu: LU, method: _Cholmod | _Klu, work: float) -> None:
         self._lu, self._method, self._work = lu, method, work
         self.name, self.is_used = method.name, False
-        if lu.size == 0:  # the libraries refuse an empty matrix, and no other solver has any work
+        if lu.size == 0:  # the libraries refuse an empty matrix, and there is nothing to solve
             self.is_used = True
             return
         self._callbacks = [lu.new_callback(each) for each in (self._factor, self._solve)]
@@ -62,7 +62,7 @@ class Outside:
     def _factor(self, _: int) -> None:
         lu = self._lu
         lu.is_outside = 0
-        if (solve := self._method.factored(lu.values[:-1])) is not None:
+        if (solve := self._method.factor(lu.values[:-1])) is not None:
             self._solved, self.is_used = solve, True
             lu.is_outside, lu.nullity, lu.has_pivots = 1, 0, 0
             lu.operations = _COSTLY * (self._work > _THIN_FACTORS)
@@ -76,27 +76,27 @@ class Outside:
         x[:] = self._solved(x)
 
 
-def take_over(lu: LU, choice: str) -> Outside | None:
-    """KLU is no faster than the built-in LU, so "auto" never takes it."""
-    if choice in ("builtin", "amd") or (choice == "auto" and lu.size < _FEWEST_UNKNOWNS):
+def take_over(lu: LU, choice: str) -> SuiteSparseSolver | None:
+    """Hand the LU to the chosen library, if any. KLU is no faster, so "auto" never takes it."""
+    if choice in ("builtin", "amd") or (choice == "auto" and lu.size < _MIN_UNKNOWNS):
         return None
-    work = work_per_entry(lu)
+    work = predict_work_per_entry(lu)
     if choice == "auto" and not (work >= _DENSE_FACTORS and module("cholmod")):
         return None
     numbers = np.arange(1.0, len(lu.rows) + 1)
     pattern = sparse.csc_array((numbers, lu.rows, lu.starts), shape=(lu.size, lu.size))
-    return Outside(lu, _Klu(pattern) if choice == "klu" else _Cholmod(pattern), work)
+    return SuiteSparseSolver(lu, _Klu(pattern) if choice == "klu" else _Cholmod(pattern), work)
 
 
-class _Block:
-    """Some rows and columns of a matrix whose entries are their own numbers, from 1."""
+class _Submatrix:
+    """A submatrix. The values of `pattern` number the entries of the whole matrix from 1."""
 
     def __init__(self, pattern: Any, rows: Indices, columns: Indices) -> None:
         self._pattern = block = sparse.csc_matrix(pattern[rows][:, columns])
         block.sort_indices()
         self.entries = indices(block.data) - 1
 
-    def of(self, values: Floats) -> Any:
+    def extract(self, values: Floats) -> Any:
         own = self._pattern
         return sparse.csc_matrix((values[self.entries], own.indices, own.indptr), shape=own.shape)
 
@@ -106,65 +106,68 @@ class _Klu:
 
     def __init__(self, pattern: Any) -> None:
         every = np.arange(pattern.shape[0])
-        self._whole = _Block(pattern, every, every)
+        self._whole = _Submatrix(pattern, every, every)
 
-    def factored(self, values: Floats) -> Solve | None:
-        """With new pivots each time, since KLU does not check old ones."""
+    def factor(self, values: Floats) -> Solve | None:
+        """Factor with new pivots each time, because KLU does not check old ones."""
         klu = module("klu")
         try:
             with warnings.catch_warnings(action="error", category=klu.KLUWarning):
-                solve: Solve = klu.klu_factor(sparse.csc_array(self._whole.of(values))).solve
+                solve: Solve = klu.klu_factor(sparse.csc_array(self._whole.extract(values))).solve
         except (klu.KLUError, klu.KLUWarning):
             return None
         return solve
 
 
 class _Cholmod:
-    """Only the largest block need be symmetric: not the sources before it, nor sensors after."""
+    """Factors the largest block by Cholesky. Sources and sensors around it may be unsymmetric."""
 
     name = "cholmod"
 
     def __init__(self, pattern: Any) -> None:
         size, entries = pattern.shape[0], pattern.tocoo()
-        labels = components(entries.row, entries.col, size, strong=True)
+        labels = label_components(entries.row, entries.col, size, strong=True)
         is_core, every = labels == np.bincount(labels, minlength=1).argmax(), np.arange(size)
         is_read = search(entries.row, entries.col, size, np.flatnonzero(is_core)[:1])[0]
         self._stages = [
-            (own, _Block(pattern, own, own), _Block(pattern, own, every))
+            (own, _Submatrix(pattern, own, own), _Submatrix(pattern, own, every))
             for own in map(np.flatnonzero, (is_read & ~is_core, is_core, ~is_read))
         ]
         self._factors: Any = None
-        self._analysed: Any = None
-        """The matrix from whose pattern the factors were laid out."""
+        self._analysed: Any = None  # the matrix for whose pattern the factors were laid out
         self._condensation: Condensation | None = None
 
-    def factored(self, values: Floats) -> Solve | None:
+    def factor(self, values: Floats) -> Solve | None:
         solves: list[tuple[Indices, Solve, Any]] = []
         for k, (own, block, rows) in enumerate(self._stages):
             if len(own):
-                solve = (self._factor_core if k == 1 else _superlu)(block.of(values))
+                solve = (self._factor_core if k == 1 else factor_with_superlu)(
+                    block.extract(values)
+                )
                 if solve is None:
                     return None
-                solves.append((own, solve, rows.of(values).tocsr() if solves else None))
+                solves.append((own, solve, rows.extract(values).tocsr() if solves else None))
 
-        def in_turn(b: Floats) -> Floats:
+        def solve_in_turn(b: Floats) -> Floats:
             x = np.zeros(len(b))
             for own, solve, rows in solves:
                 x[own] = solve(b[own] if rows is None else b[own] - rows @ x)
             return x
 
-        return in_turn
+        return solve_in_turn
 
     def _factor_core(self, matrix: Any) -> Solve | None:
         if self._condensation is None:
-            if solve := self._cholesky(matrix.copy()):
+            if solve := self._factor_by_cholesky(matrix.copy()):
                 return solve
             self._condensation = Condensation(matrix)
-        # A matrix that was indefinite only once may have no chains.
-        return self._condensation.factor(matrix, self._cholesky) or self._cholesky(matrix)
+        # The first attempt may have failed because the matrix was indefinite, and not for chains.
+        return self._condensation.factor(
+            matrix, self._factor_by_cholesky
+        ) or self._factor_by_cholesky(matrix)
 
-    def _cholesky(self, matrix: Any) -> Solve | None:
-        """Each balance may have been written with either sign."""
+    def _factor_by_cholesky(self, matrix: Any) -> Solve | None:
+        """Factor after making the diagonal positive, because a balance may have either sign."""
         cholmod, signs = module("cholmod"), np.sign(matrix.diagonal())
         matrix.data *= signs[matrix.indices]
         if not _is_symmetric(matrix):
@@ -178,7 +181,7 @@ class _Cholmod:
                     self._factors = cholmod.CholeskyFactor(
                         matrix, supernodal_mode="supernodal", order="default"
                     )
-                factors = self._factors.copy()  # once factored, it has lost its supernodes
+                factors = self._factors.copy()  # factoring destroys the supernodal layout
                 factors.factorize(matrix)
                 return lambda b: factors.solve(signs * b)
             if self._factors is None:
@@ -194,17 +197,7 @@ def _has_same_pattern(a: Any, b: Any) -> bool:
 
 
 def _is_symmetric(matrix: Any) -> bool:
-    """Differences count against the diagonal, since small entries may come from cancellation."""
+    """Test symmetry relative to the diagonal, because small entries may come from cancellation."""
     difference, sizes = (matrix - matrix.T).tocoo(), np.sqrt(abs(matrix.diagonal()))
     allowed = _ASYMMETRY * sizes[difference.row] * sizes[difference.col]
     return bool((abs(difference.data) <= allowed).all())
-
-
-def _superlu(matrix: Any) -> Solve | None:
-    from scipy.sparse.linalg import splu
-
-    try:
-        solve: Solve = splu(matrix).solve
-    except RuntimeError:
-        return None
-    return solve

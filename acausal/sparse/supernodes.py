@@ -1,20 +1,25 @@
-"""Factors with much fill: four columns with the same rows are applied at once.
+"""Speeds up LU factors that have much fill, by supernodes and by symmetry.
 
-Such columns are a supernode (Demmel and others 1999). Where U has the pattern of Lᵀ, a copy of it
-by rows lets the back substitution use them too.
+A supernode is a run of columns with the same rows (Demmel and others 1999). Four of them are
+applied at once. If U has the pattern of Lᵀ, a copy of U by rows lets back substitution do the same.
+
+If the matrix is symmetric and the pivots are on the diagonal, each column of U is a scaled row of L
+that is already known. Refactoring then eliminates only on and below the diagonal, as a left-looking
+LDLᵀ does, with half the arithmetic.
 """
 
 from __future__ import annotations
 
 from acausal.core.arrays import Floats, Ints
 from acausal.native.routines import routine
-from acausal.sparse.factors import LU
-from acausal.sparse.polling import column_entries, is_interrupted
+from acausal.sparse.factors import LU, count_column_entries, is_interrupted
+
+_MIN_SYMMETRIC_WORK = 24  # multiplications per entry of L; with fewer, the test does not pay
 
 
 @routine
 def eliminate_four(lu: LU, j: int, x: Floats) -> int:
-    """Columns of one supernode, so that each row below them is looked up and written only once."""
+    """Apply four columns of a supernode, so that each row below them is written only once."""
     starts, lower = lu.lower_starts, lu.lower
     a, b, c, d = starts[j] + 3, starts[j + 1] + 2, starts[j + 2] + 1, starts[j + 3]
     x0 = x[j]
@@ -57,7 +62,7 @@ def substitute_by_rows(lu: LU, x: Floats) -> None:
 def find_supernodes(lu: LU) -> None:
     starts, rows = lu.lower_starts, lu.lower_rows
     for j in range(lu.size - 1, -1, -1):
-        if is_interrupted(lu, column_entries(lu, j)):
+        if is_interrupted(lu, count_column_entries(lu, j)):
             return
         _sort(rows, lu.lower, starts[j], starts[j + 1])
         _sort(lu.upper_rows, lu.upper, lu.upper_starts[j], lu.upper_starts[j + 1])
@@ -74,7 +79,7 @@ def find_supernodes(lu: LU) -> None:
 
 @routine
 def _sort(rows: Ints, values: Floats, first: int, end: int) -> None:
-    """Shell's method, which needs no room."""
+    """Sort by row with Shell's method, which needs no extra memory."""
     gap = end - first
     while gap > 1:
         gap = (gap + 1) // 3
@@ -88,7 +93,7 @@ def _sort(rows: Ints, values: Floats, first: int, end: int) -> None:
 
 @routine
 def _find_mirror(lu: LU) -> int:
-    """Returns whether the patterns agree."""
+    """Fill `mirrored`. Return whether U has the pattern of Lᵀ."""
     for j in range(lu.size):
         lu.cursor[j] = lu.lower_starts[j]
         for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
@@ -98,3 +103,62 @@ def _find_mirror(lu: LU) -> int:
                 return 0
             lu.mirrored[place], lu.cursor[step] = k, place + 1
     return 1
+
+
+@routine
+def can_use_symmetry(lu: LU) -> bool:
+    """Return whether the factors are dense enough, and values, pivots and patterns symmetric."""
+    if not lu.has_mirror or lu.operations < _MIN_SYMMETRIC_WORK * lu.lower_starts[lu.size]:
+        return False
+    for j in range(lu.size):
+        lu.cursor[j] = lu.starts[j]
+    for j in range(lu.size):
+        for k in range(lu.starts[j], lu.starts[j + 1]):
+            row = lu.rows[k]
+            image = lu.cursor[row]
+            if image == lu.starts[row + 1] or lu.step_of_row[row] != row:
+                return False
+            if lu.rows[image] != j or lu.values[image] != lu.values[k]:
+                return False
+            lu.cursor[row] = image + 1
+    return True
+
+
+@routine
+def eliminate_below(lu: LU, j: int) -> None:
+    """Eliminate column j in `work`. The `cursor` of each earlier column of L must be at row j."""
+    place, end, unscale = lu.upper_starts[j], lu.upper_starts[j + 1], 1.0 / lu.row_scale[j]
+    while place < end:
+        step = lu.upper_rows[place]
+        if lu.run_length[step] >= 4 and step + 4 <= j:
+            _subtract_four(lu, step, place, unscale)
+            place += 4
+        else:
+            first, known = lu.cursor[step], _take_mirrored(lu, step, place, unscale)
+            for k in range(first, lu.lower_starts[step + 1]):
+                lu.work[lu.lower_rows[k]] -= lu.lower[k] * known
+            place += 1
+    lu.cursor[j], lu.magnitude[j] = lu.lower_starts[j], lu.work[j] * lu.row_scale[j]
+
+
+@routine
+def _take_mirrored(lu: LU, step: int, place: int, unscale: float) -> float:
+    """Store and return one entry of U. `magnitude` has each pivot times its row scale."""
+    image = lu.cursor[step]
+    value = float(lu.lower[image] * lu.magnitude[step] * unscale)
+    lu.upper[place] = lu.mirror[image] = value
+    lu.cursor[step], lu.work[step] = image + 1, 0.0
+    return value
+
+
+@routine
+def _subtract_four(lu: LU, step: int, place: int, unscale: float) -> None:
+    cursor, lower = lu.cursor, lu.lower
+    a, b, c, d = cursor[step], cursor[step + 1], cursor[step + 2], cursor[step + 3]
+    x0 = _take_mirrored(lu, step, place, unscale)
+    x1 = _take_mirrored(lu, step + 1, place + 1, unscale)
+    x2 = _take_mirrored(lu, step + 2, place + 2, unscale)
+    x3 = _take_mirrored(lu, step + 3, place + 3, unscale)
+    for k in range(lu.lower_starts[step + 4] - d):
+        pair = lower[a + k] * x0 + lower[b + k] * x1
+        lu.work[lu.lower_rows[d + k]] -= pair + (lower[c + k] * x2 + lower[d + k] * x3)

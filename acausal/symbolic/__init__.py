@@ -1,1 +1,1 @@
-"""Expressions: building, differentiating and evaluating them; units."""
+"""Builds, differentiates, evaluates and prints expressions."""

@@ -1,31 +1,16 @@
-"""Derivatives of expressions, and the linear structure that they reveal."""
+"""Differentiates expressions, and finds the variables in which they are linear."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 
-from acausal.symbolic.caching import cached_by_shape
-from acausal.symbolic.nodes import (
-    MINUS_ONE,
-    ONE,
-    STILL,
-    TIME,
-    TWO,
-    VARIABLES,
-    ZERO,
-    Node,
-    apply,
-    constant,
-    function,
-    reading,
-    variable,
-    walk,
-)
-from acausal.symbolic.operations import CONDITIONS, PARTIAL
+from acausal.symbolic import nodes
+from acausal.symbolic.nodes import MINUS_ONE, ONE, TIME, TWO, ZERO, Node, apply, constant, walk
+from acausal.symbolic.operations import CONDITIONS, RESTRICTED_DOMAIN
 
-# The slope of each function y = f(x).
-_SLOPES: dict[str, Callable[[Node, Node], Node]] = {
+# The derivative of each function y = f(x).
+_DERIVATIVES: dict[str, Callable[[Node, Node], Node]] = {
     "neg": lambda x, y: MINUS_ONE,
     "abs": lambda x, y: apply("sign", x),
     "sqrt": lambda x, y: ONE / (TWO * y),
@@ -69,89 +54,98 @@ DELAY = "ac.delay"
 
 
 class NotDifferentiable(Exception):
-    """An exact derivative is needed of the external function that this names, or of `DELAY`."""
+    """An exact derivative is missing. The argument names the external function, or is `DELAY`."""
 
 
-@cached_by_shape(20_000)
-def partial(shape: Node, by: Node) -> Node:
-    """The partial derivative with respect to one leaf."""
-    slopes: dict[Node, Node] = {}
-    for node in walk(shape):
-        slopes[node] = ONE if node is by else _chain(node, [slopes[arg] for arg in node.args])
-    return slopes[shape]
+@nodes.cache_by_template(20_000)
+def differentiate(template: Node, by: Node) -> Node:
+    """Return the partial derivative with respect to one leaf."""
+    partials: dict[Node, Node] = {}
+    for node in walk(template):
+        partials[node] = (
+            ONE if node is by else _apply_chain_rule(node, [partials[arg] for arg in node.args])
+        )
+    return partials[template]
 
 
-@cached_by_shape(2_000)
-def time_derivative(shape: Node, columns: int) -> Node:
-    """The total derivative, in which column `k + columns` is the derivative of column `k`."""
-    rates: dict[Node, Node] = {}
-    for node in walk(shape):
+@nodes.cache_by_template(2_000)
+def differentiate_in_time(template: Node, columns: int) -> Node:
+    """Return the time derivative, in which column `k + columns` is the derivative of column `k`."""
+    derivatives: dict[Node, Node] = {}
+    for node in walk(template):
         if node.op == "variable":
-            rates[node] = variable(node.value + columns)
+            derivatives[node] = nodes.variable(node.value + columns)
+        elif node.op == "delayed":
+            raise NotDifferentiable(DELAY)
+        elif node.op == "call" and not node.is_fixed and node.args[0].value.callee.partials is None:
+            raise NotDifferentiable(node.args[0].value.callee.name)
         else:
-            if node.op == "call" and not node.is_fixed and node.args[0].value._slopes is None:
-                raise NotDifferentiable(node.args[0].value._name)
-            if node.op == "delayed":
-                raise NotDifferentiable(DELAY)
-            inner = [rates[arg] for arg in node.args]
-            rates[node] = ONE - STILL if node is TIME else _chain(node, inner)
-    return rates[shape]
+            inner = [derivatives[arg] for arg in node.args]
+            derivatives[node] = (
+                ONE - nodes.STILL if node is TIME else _apply_chain_rule(node, inner)
+            )
+    return derivatives[template]
 
 
-def _chain(node: Node, inner: list[Node]) -> Node:
-    if node.op in _STEPWISE or node.op == "delayed" or all(slope is ZERO for slope in inner):
+def _apply_chain_rule(node: Node, inner: list[Node]) -> Node:
+    """Return the derivative of a node, given those of its arguments."""
+    if node.op in _STEPWISE or node.op == "delayed" or all(partial is ZERO for partial in inner):
         return ZERO
     if node.op == "where":
         return apply("where", node.args[0], inner[1], inner[2])
     if node.op == "call":
-        parts = [
-            _call_slope(node, k) * rate for k, rate in enumerate(inner[1:]) if rate is not ZERO
-        ]
-        return sum(parts, ZERO)
+        varying = [(k, d) for k, d in enumerate(inner[1:]) if d is not ZERO]
+        return sum((_differentiate_call(node, k) * d for k, d in varying), ZERO)
     if node.op == "lookup":
-        what, *args = node.args
-        rates = enumerate(inner[2 : 2 + len(what.value.orders)])
-        return sum((apply("lookup", reading(what.value.by(k)), *args) * d for k, d in rates), ZERO)
-    if node.op in _SLOPES:
-        return _SLOPES[node.op](node.args[0], node) * inner[0]
+        reading, args = node.args[0].value, node.args[1:]
+        axes = enumerate(inner[2 : 2 + len(reading.orders)])
+        return sum(
+            (apply("lookup", nodes.reading(reading.by(k)), *args) * d for k, d in axes), ZERO
+        )
+    if node.op in _DERIVATIVES:
+        return _DERIVATIVES[node.op](node.args[0], node) * inner[0]
     return _DIFFERENTIALS[node.op](node.args[0], node.args[1], node, inner[0], inner[1])
 
 
-def _call_slope(call: Node, index: int) -> Node:
-    """The given derivative, or a difference away from zero, where a domain most often ends."""
-    callee, *args = call.args
-    if slope := callee.value._slope(index, len(args)):
-        return apply("call", function(slope), *args)
+def _differentiate_call(call: Node, index: int) -> Node:
+    """Return the partial derivative that the user gave, or else a finite difference.
+
+    The difference steps away from zero, because a function's domain most often ends there.
+    """
+    function, *args = call.args
+    if given := function.value.callee.find_partial(index, len(args)):
+        return apply("call", nodes.function(given), *args)
     x = args[index]
     size = constant(1.5e-8) * apply("max", apply("abs", x), constant(1e-4))
     args[index] = x + apply("where", apply("lt", x, ZERO), -size, size)
-    return (apply("call", callee, *args) - call) / (args[index] - x)
+    return (apply("call", function, *args) - call) / (args[index] - x)
 
 
-@cached_by_shape(20_000)
-def linear_coefficient(shape: Node, by: Node) -> Node | None:
-    """The fixed `c` for which the shape is `c * by` plus a rest without `by`, if there is one."""
-    slope = held_coefficient(shape, by)
-    return slope if slope is not None and slope.is_fixed else None
+@nodes.cache_by_template(20_000)
+def find_linear_coefficient(template: Node, by: Node) -> Node | None:
+    """Return the constant `c` if the template is `c * by` plus a rest without `by`, else None."""
+    partial = find_held_coefficient(template, by)
+    return partial if partial is not None and partial.is_fixed else None
 
 
-@cached_by_shape(20_000)
-def held_coefficient(shape: Node, by: Node) -> Node | None:
-    """Like `linear_coefficient`, but events may change it."""
-    slope = partial(shape, by)
-    if not slope.is_held and (slope.reads & VARIABLES or TIME in walk(slope)):
+@nodes.cache_by_template(20_000)
+def find_held_coefficient(template: Node, by: Node) -> Node | None:
+    """Return the coefficient as `find_linear_coefficient` does, but let events change it."""
+    partial = differentiate(template, by)
+    if not partial.is_held and (partial.reads & nodes.VARIABLES or TIME in walk(partial)):
         return None
-    for node in walk(shape):  # a step in `by` has no slope, yet is not linear
-        stepped = node.args[:1] if node.op == "where" else node.args * (node.op in _STEPWISE)
-        if by in walk(*stepped):
+    for node in walk(template):  # a step in `by` has a derivative of zero, but is not linear
+        if node.op == "where" and by in walk(node.args[0]):
             return None
-    return slope
+        if node.op in _STEPWISE and by in walk(*node.args):
+            return None
+    return partial
 
 
-def is_partial(node: Node) -> bool:
-    """Whether this operation has no value for some finite values of what it reads."""
+def can_be_undefined(node: Node) -> bool:
+    """Return whether this operation has no value for some finite values of its variables."""
     if node.op == "div":
         return not node.args[1].is_fixed
     if node.op == "pow" and node.args[1].op == "constant":
         return bool(node.args[1].value < 0 or node.args[1].value % 1 != 0)
-    return node.op in PARTIAL
+    return node.op in RESTRICTED_DOMAIN

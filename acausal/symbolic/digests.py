@@ -1,6 +1,6 @@
-"""SHA-256 digests of values, expressions and functions, the same in every process.
+"""Computes SHA-256 digests of values, expressions and functions, equal in every process.
 
-Nothing that depends on an address, a file's place or the order of a set goes into one.
+A digest never depends on an address, the location of a file or the order of a set.
 """
 
 from __future__ import annotations
@@ -16,34 +16,35 @@ from typing import Any
 import numpy as np
 
 from acausal.symbolic.external import Function
-from acausal.symbolic.nodes import Node, listing
+from acausal.symbolic.nodes import Node, list_nodes
 
 _WRAPPED = "py_func", "pyfunc", "__wrapped__"  # by numba, np.vectorize and functools
-_DEEPEST = 40  # of objects that hold objects
+_MAX_DEPTH = 40  # of nested objects
 
 
 def digest(*values: Any) -> str:
-    """In hex. Equal numbers count as equal whatever their types, and so do lists and tuples."""
+    """Return a hex digest. Equal numbers of any type count as equal, as do lists and tuples."""
     total = hashlib.sha256()
-    for piece in _pieces(values, {}):
+    for piece in _serialise(values, {}):
         total.update(b"%d:" % len(piece))
         total.update(piece)
     return total.hexdigest()
 
 
-def _pieces(value: Any, seen: dict[int, tuple[int, Any]], depth: int = 0) -> Iterator[bytes]:
-    if (plain := _plain(value)) is not None:
+def _serialise(value: Any, seen: dict[int, tuple[int, Any]], depth: int = 0) -> Iterator[bytes]:
+    if (plain := _encode_plain(value)) is not None:
         yield plain
     elif isinstance(value, set | frozenset):
         yield repr(sorted(map(digest, value))).encode()
-    elif depth < _DEEPEST:
-        inner = _contents(value, seen)
+    elif depth < _MAX_DEPTH:
+        inner = _list_contents(value, seen)
         yield b"[%d" % len(inner)
         for each in inner:
-            yield from _pieces(each, seen, depth + 1)
+            yield from _serialise(each, seen, depth + 1)
 
 
-def _plain(value: Any) -> bytes | None:
+def _encode_plain(value: Any) -> bytes | None:
+    """Return the bytes of a value that contains no other objects, or else None."""
     if isinstance(value, str):
         return b"s" + value.encode(errors="surrogatepass")
     if isinstance(value, bytes):
@@ -57,89 +58,91 @@ def _plain(value: Any) -> bytes | None:
     return repr(value).encode() if value is None or isinstance(value, complex | range) else None
 
 
-def _contents(value: Any, seen: dict[int, tuple[int, Any]]) -> list[Any]:
+def _list_contents(value: Any, seen: dict[int, tuple[int, Any]]) -> list[Any]:
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, Node):
-        return [(op, own, arguments) for op, own, _, arguments in listing(value)]
+        return [(op, own, arguments) for op, own, _, arguments in list_nodes(value)]
     if isinstance(value, np.ndarray):
         return [value.shape, *value.ravel().tolist()]
     if id(value) in seen:
         return ["again", seen[id(value)][0]]
-    seen[id(value)] = len(seen), value  # which keeps its id from being used again
-    return list(value.items()) if isinstance(value, Mapping) else _behaviour(value)
+    seen[id(value)] = len(seen), value  # keeping the value stops its id from being reused
+    return list(value.items()) if isinstance(value, Mapping) else _list_behaviour(value)
 
 
-def _behaviour(value: Any) -> list[Any]:
-    """What decides the results of an external function, or of an object that it uses."""
+def _list_behaviour(value: Any) -> list[Any]:
+    """Return the parts that decide the results of a function, or of an object that it uses."""
     if isinstance(value, Function):
-        return [value._function]
+        return [value.callee.function]
     if isinstance(value, types.ModuleType):
         return [value.__name__]
     if isinstance(value, types.CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, types.FunctionType):
-        return _function_contents(value)
+        return _list_function_contents(value)
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, type):
-        return _class_contents(value)
+        return _list_class_contents(value)
     if wrapped := [getattr(value, name) for name in _WRAPPED if hasattr(value, name)]:
         return wrapped[:1]
-    if isinstance(name := getattr(value, "__name__", None), str):  # such as one in machine code
+    if isinstance(
+        name := getattr(value, "__name__", None), str
+    ):  # a built-in function, for example
         return [name, {k: v for k, v in getattr(value, "__dict__", {}).items() if k[:2] != "__"}]
-    return [type(value), _state(value)]
+    return [type(value), _get_state(value)]
 
 
-def _function_contents(function: types.FunctionType) -> list[Any]:
-    """Its instructions rather than its source, which may be absent or edited since."""
-    cells = [_held_by(cell) for cell in function.__closure__ or ()]
+def _list_function_contents(function: types.FunctionType) -> list[Any]:
+    """Return the bytecode and all that it uses. The source may be missing, or edited since."""
+    cells = [_read_cell(cell) for cell in function.__closure__ or ()]
     if _is_installed(function):
         return [function.__qualname__, cells]
-    names, known = sorted(_names_in(function.__code__)), function.__globals__
+    names, known = sorted(_collect_names(function.__code__)), function.__globals__
     used = [known[name] for name in names if name in known]
     modules = [m for m in [*used, *cells] if isinstance(m, types.ModuleType) and _is_users(m)]
     used += [vars(module)[name] for module in modules for name in names if name in vars(module)]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, cells, used]
 
 
-def _class_contents(kind: type) -> list[Any]:
-    """Its name, and the methods and constants that the user wrote."""
-    members = [each for base in kind.__mro__ for each in vars(base).items()]
+def _list_class_contents(cls: type) -> list[Any]:
+    """Return the name of a class, and the methods and constants that the user wrote."""
+    members = [each for base in cls.__mro__ for each in vars(base).items()]
     is_users = any(isinstance(m, types.FunctionType) and not _is_installed(m) for _, m in members)
     own = [each for each in members if each[0] == "__call__" or not each[0].startswith("__")]
-    return [kind.__name__, own if is_users else None]
+    return [cls.__name__, own if is_users else None]
 
 
-def _state(value: Any) -> Any:
+def _get_state(value: Any) -> Any:
     try:
         return value.__getstate__()
     except TypeError:  # a lock or an open file
         return None
 
 
-def _held_by(cell: types.CellType) -> Any:
+def _read_cell(cell: types.CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
         return None
 
 
-def _names_in(code: types.CodeType) -> set[str]:
-    nested = [_names_in(each) for each in code.co_consts if isinstance(each, types.CodeType)]
+def _collect_names(code: types.CodeType) -> set[str]:
+    nested = [_collect_names(each) for each in code.co_consts if isinstance(each, types.CodeType)]
     return set(code.co_names).union(*nested)
 
 
 def _is_installed(function: types.FunctionType) -> bool:
-    return function.__code__.co_filename.startswith(_library_folders())
+    return function.__code__.co_filename.startswith(_find_library_folders())
 
 
 def _is_users(module: types.ModuleType) -> bool:
-    return not (getattr(module, "__file__", None) or "<frozen").startswith(_library_folders())
+    return not (getattr(module, "__file__", None) or "<frozen").startswith(_find_library_folders())
 
 
 @functools.cache
-def _library_folders() -> tuple[str, ...]:
+def _find_library_folders() -> tuple[str, ...]:
     return "<frozen", *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))

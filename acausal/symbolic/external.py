@@ -1,4 +1,4 @@
-"""Functions from outside the expression language, as the engine sees them."""
+"""Wraps the Python, numba and C functions that equations call."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from acausal.symbolic.nodes import Node, walk
 
 
 class Fault(NamedTuple):
-    """An exception in an external function."""
+    """An exception that an external function raised, with the arguments of the call."""
 
     name: str
     arguments: tuple[float, ...]
@@ -25,56 +25,60 @@ class Fault(NamedTuple):
 
 
 class Function:
-    """A function of numbers. `slopes` gives its partial derivatives, if they are known."""
+    """The base of `ac.external` objects. Users see these, so all state is in one attribute."""
 
-    def __init__(self, function: Callable[..., Any], slopes: Function | list[Function] | None):
-        self._function = function
-        self._slopes = slopes
-        self._name = str(getattr(function, "__name__", None) or "the external function")
-        self._fault: Fault | None = None
-        """Why it last gave NaN in `_elementwise`, for the message that this leads to."""
+    def __init__(self, function: Callable[..., Any], partials: Function | list[Function] | None):
+        self.callee = Callee(function, partials)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """A decorated function pickles by name, since that name now holds this wrapper."""
+        """Pickle a decorated function by name, because that name now refers to this wrapper."""
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return type(self), (self._function, self._slopes)
+        return type(self), (self.callee.function, self.callee.partials)
 
-    def _slope(self, index: int, count: int) -> Function | None:
-        """The partial derivative by one of `count` arguments."""
-        if not isinstance(self._slopes, Function):
-            return None if self._slopes is None else self._slopes[index]
-        if count == 1:
-            return self._slopes
-        gradient = self._slopes._function
-        self._slopes = [Function(_Element(gradient, k), None) for k in range(count)]
-        return self._slopes[index]
 
-    def _guarded(self, arguments: tuple[float, ...], report: Callable[[Fault], None]) -> float:
-        """An exception becomes NaN, from which the solver retreats as from any other."""
+class Callee:
+    """A function of numbers, with its gradient or its partial derivatives if they are known."""
+
+    def __init__(self, function: Callable[..., Any], partials: Function | list[Function] | None):
+        self.function, self.partials = function, partials
+        self.name = str(getattr(function, "__name__", None) or "the external function")
+        self.fault: Fault | None = None  # the cause of the last NaN from `call_elementwise`
+
+    def find_partial(self, index: int, count: int) -> Function | None:
+        """Return the partial derivative by one of `count` arguments, if it was given."""
+        if isinstance(self.partials, Function):
+            if count == 1:
+                return self.partials
+            gradient = self.partials.callee.function
+            self.partials = [Function(_Element(gradient, k), None) for k in range(count)]
+        return None if self.partials is None else self.partials[index]
+
+    def call(self, arguments: tuple[float, ...], report: Callable[[Fault], None]) -> float:
+        """Call the function. An exception is reported and gives NaN, so the solver backs off."""
         try:
-            value = self._function(*arguments)
+            value = self.function(*arguments)
             if isinstance(value, complex):
                 raise ValueError(f"the result {value} is complex")
             return float(value)
         except Exception as error:
-            report(Fault(self._name, arguments, error))
+            report(Fault(self.name, arguments, error))
             return math.nan
 
-    def _elementwise(self, *arguments: Any) -> Any:
+    def call_elementwise(self, *arguments: Any) -> Any:
         faults: list[Fault] = []
         points = np.broadcast(*arguments)
-        values = [self._guarded(tuple(map(float, point)), faults.append) for point in points]
+        values = [self.call(tuple(map(float, point)), faults.append) for point in points]
         if any(map(math.isnan, values)):
-            self._fault = faults[0] if faults else None
+            self.fault = faults[0] if faults else None
         return np.reshape(values, points.shape)
 
 
-def fault_in(shapes: Iterable[Node]) -> Fault | None:
-    """Why an external function in these shapes last gave NaN to NumPy, if it was an exception."""
-    functions = [node.value for node in walk(*shapes) if node.op == "function"]
-    return next(filter(None, (function._fault for function in functions)), None)
+def find_fault(templates: Iterable[Node]) -> Fault | None:
+    """Return the exception behind the last NaN from a function in these templates, if any."""
+    faults = (node.value.callee.fault for node in walk(*templates) if node.op == "function")
+    return next(filter(None, faults), None)
 
 
 class _Element:

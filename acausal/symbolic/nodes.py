@@ -1,4 +1,4 @@
-"""Immutable expression graphs.
+"""Immutable expression graphs: how they are built, traversed and evaluated.
 
 Nodes are hash-consed: equal expressions are one object, so identity compares them and shared
 subexpressions cost nothing. No function here recurses, since a sum can be 100,000 terms deep.
@@ -6,17 +6,20 @@ subexpressions cost nothing. No function here recurses, since a sum can be 100,0
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from acausal.symbolic.operations import NUMPY_FORMS
 
-# What an expression depends on, as bits of `Node.reads`.
+# The bits of `Node.reads`, which say what an expression depends on.
 VARIABLES, PARAMETERS, CLOCK, DISCRETE, TABLES = 1, 2, 4, 8, 16
+Work = TypeVar("Work", bound=Callable[..., Any])
+_LITERALS = ("constant", "function", "reading")
 
 
 class Node:
@@ -29,7 +32,7 @@ class Node:
         self.args = args
         self.value = value
         self.reads = reads
-        # Only a node that calls an external function has these; see `caching`.
+        # Only a node that calls an external function has its own cache; see `cache_by_template`.
         self.results: dict[Any, Any] | None = {} if op == "function" else None
         for arg in args:
             if arg.results is not None:
@@ -37,16 +40,16 @@ class Node:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether it keeps one value throughout a run."""
+        """True if the value is constant throughout a run."""
         return not self.reads & (VARIABLES | CLOCK | DISCRETE)
 
     @property
     def is_held(self) -> bool:
-        """Whether it keeps its value from one event to the next."""
+        """True if the value is constant between events."""
         return not self.reads & (VARIABLES | CLOCK)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_listing, (listing(self),)
+        return _rebuild_nodes, (list_nodes(self),)
 
     def __add__(self, other: Node) -> Node:
         return apply("add", self, other)
@@ -88,63 +91,64 @@ def constant(value: float) -> Node:
 
 
 def variable(column: int) -> Node:
-    """In a shape: the variable in this column of an instance's slots."""
+    """Return the leaf of a template that reads this column of a batch's slots."""
     return leaf("variable", column, VARIABLES)
 
 
 def parameter(column: int) -> Node:
-    """In a shape: the parameter in this column of an instance's parameters."""
+    """Return the leaf of a template that reads this column of a batch's parameters."""
     return leaf("parameter", column, PARAMETERS)
 
 
 def symbol(holder: object, name: str, reads: int) -> Node:
-    """In a modeller's expression: the quantity `name` of a part, port or declaration."""
+    """Return the leaf by which a modeller's expression reads a quantity of a part or port."""
     return leaf("symbol", (holder, name), reads)
 
 
 def function(external: object) -> Node:
-    """The first argument of a `call`. It counts as a parameter, so no call is folded away."""
+    """Return the first argument of a `call`. It counts as a parameter, so no call is folded."""
     return leaf("function", external, PARAMETERS)
 
 
 def reading(what: object) -> Node:
-    """The first argument of a `lookup` or a `trait`; see `piecewise`."""
+    """Return the first argument of a `lookup` or a `trait`; see `tables.piecewise`."""
     return leaf("reading", what, PARAMETERS | TABLES)
 
 
 def trait(table: Node, name: str, axis: int = 0, number: int = 0) -> Node:
+    """Return the node for a number that follows from a table, such as a breakpoint."""
     return apply("trait", reading((name, axis, number)), table)
 
 
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
-# The clock begins with six numbers. The three after TIME are zero except while a run finds out
-# what a jump does: to the equations that were differentiated once, to those that were so more
-# often, and to `der` of a discrete variable. EXPONENT_LIMIT is infinite except during a hard start.
-# STILL is 1 while the time stands still for a steady state, so that sources have no slope.
+# The clock array begins with six numbers. IMPULSE, DOUBLET and KICK are zero except while a run
+# computes the effect of a jump: on equations that were differentiated once, on those that were
+# differentiated more often, and on `der` of a discrete variable. EXPONENT_LIMIT is infinite except
+# during a difficult start. STILL is 1 in a steady state, where sources have no time derivative.
 TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL = (leaf("clock", k, CLOCK) for k in range(6))
 
-# The rest of the clock is the values that only events change.
+# The rest of the clock array holds the discrete states.
 _HOLDINGS = leaf("holdings", None, DISCRETE)
 
 
 def held(position: Node) -> Node:
-    """The value at a position of the clock. A parameter gives that, so instances share a shape."""
+    """Return the discrete state at a position. That is a parameter, so templates are shared."""
     return apply("held", _HOLDINGS, position)
 
 
 def earlier(value: Node) -> Node:
-    """For `held(position)`: the value that it had before its latest jump."""
+    """Return the value that the discrete state `held(position)` had before its latest jump."""
     return held(value.args[1] + ONE)
 
 
 def delayed(position: Node) -> Node:
-    """Like `held`, for a position that the solver fills from the past at each time."""
+    """Return the delayed signal that the solver writes to this position of the clock array."""
     return apply("delayed", _HOLDINGS, position, TIME)
 
 
 def apply(op: str, *args: Node) -> Node:
-    """The node for `op(*args)`, with constants folded and identities applied."""
+    """Return the node for `op(*args)`, with constants folded and identities applied."""
     reads = 0
     for arg in args:
         reads |= arg.reads
@@ -156,7 +160,7 @@ def apply(op: str, *args: Node) -> Node:
 
 
 def verbatim(op: str, *args: Node) -> Node:
-    """`op(*args)` as written, for the unit check, which must see the 1 in `1 * x`."""
+    """Return `op(*args)` unsimplified, for the unit check, which must see the 1 in `1 * x`."""
     reads = VARIABLES if op == "der" else 0
     for arg in args:
         reads |= arg.reads
@@ -208,14 +212,14 @@ _IDENTITIES: dict[str, Callable[..., Node | None]] = {
 
 
 def derivative_of(argument: Node) -> Node:
-    """`der(argument)` as a modeller wrote it. Flattening gives it a slot."""
+    """Return `der(argument)` as a modeller wrote it. The lowering gives it a slot."""
     if argument.is_fixed:
         return ZERO
     return _intern(("der", id(argument)), (argument,), None, VARIABLES | argument.reads & TABLES)
 
 
 def walk(*roots: Node, stop: Callable[[Node], bool] | None = None) -> list[Node]:
-    """Every node under the roots, arguments first, without looking inside where `stop` holds."""
+    """Return all nodes under the roots, arguments first. Do not enter those where `stop` holds."""
     order: list[Node] = []
     seen: set[Node] = set()
     stack = [(root, False) for root in reversed(roots)]
@@ -254,7 +258,7 @@ def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
 
 
 def summands(root: Node) -> Iterator[Node]:
-    """The terms of a sum, each with its sign."""
+    """Yield the terms of a sum, each with its sign."""
     stack = [(root, False)]
     while stack:
         node, negated = stack.pop()
@@ -269,13 +273,13 @@ def summands(root: Node) -> Iterator[Node]:
 Listing = list[tuple[str, Any, int, tuple[int, ...]]]
 
 
-def listing(root: Node) -> Listing:
-    """The graph as a flat list, for pickles and cache keys."""
+def list_nodes(root: Node) -> Listing:
+    """Return the graph as a flat list, for pickles and cache keys."""
     place = {node: index for index, node in enumerate(walk(root))}
     return [(n.op, n.value, n.reads, tuple([place[arg] for arg in n.args])) for n in place]
 
 
-def _from_listing(entries: Listing) -> Node:
+def _rebuild_nodes(entries: Listing) -> Node:
     nodes: list[Node] = []
     for op, value, reads, places in entries:
         args = tuple(nodes[place] for place in places)
@@ -283,3 +287,49 @@ def _from_listing(entries: Listing) -> Node:
             _intern((op, *map(id, args)), args, None, reads) if args else leaf(op, value, reads)
         )
     return nodes[-1]
+
+
+def cache_by_template(size: int) -> Callable[[Work], Work]:
+    """Cache a function whose first argument is a node, like `functools.lru_cache(size)`.
+
+    An external function may hold any amount of data. So the results for a node that calls one are
+    kept in that node, and are freed with it.
+    """
+
+    def decorate(work: Work) -> Work:
+        shared = functools.lru_cache(size)(work)
+
+        @functools.wraps(work)
+        def cached(template: Node, *others: Any) -> Any:
+            if template.results is None:
+                return shared(template, *others)
+            key = work, others
+            if key not in template.results:
+                template.results[key] = work(template, *others)
+            return template.results[key]
+
+        return cast(Work, cached)
+
+    return decorate
+
+
+def evaluate(root: Node, read: Callable[[Node], Any]) -> Any:
+    """Evaluate an expression with NumPy. `read` gives a number or an array for each leaf."""
+    return evaluate_all([root], read)[0]
+
+
+def evaluate_all(roots: Sequence[Node], read: Callable[[Node], Any]) -> list[Any]:
+    """Evaluate several expressions, and compute their common parts once."""
+    # The cache entry of the first root would keep the external functions of the others alive.
+    can_cache = len(roots) == 1 or (roots and all(root.results is None for root in roots))
+    values: dict[Node, Any] = {}
+    with np.errstate(all="ignore"):
+        for node in _walk_cached(*roots) if can_cache else walk(*roots):
+            if node.args:
+                values[node] = NUMPY_FORMS[node.op](*[values[arg] for arg in node.args])
+            else:
+                values[node] = node.value if node.op in _LITERALS else read(node)
+    return [values[root] for root in roots]
+
+
+_walk_cached = cache_by_template(5_000)(walk)

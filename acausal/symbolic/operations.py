@@ -1,4 +1,4 @@
-"""The operations that an expression may contain, defined by what NumPy makes of them."""
+"""The operations that an expression may contain, and the NumPy function for each."""
 
 from __future__ import annotations
 
@@ -56,11 +56,23 @@ CONDITIONS: dict[str, np.ufunc] = {
     "not": np.logical_not,
 }
 
-PARTIAL = frozenset(
-    {"div", "pow", "sqrt", "log", "log1p", "log10", "log2", "asin", "acos", "acosh", "atanh"}
-    | {"call"}
+# These operations have no value for some finite arguments.
+RESTRICTED_DOMAIN = frozenset(
+    {
+        "call",
+        "div",
+        "pow",
+        "sqrt",
+        "log",
+        "log1p",
+        "log10",
+        "log2",
+        "asin",
+        "acos",
+        "acosh",
+        "atanh",
+    }
 )
-"""Operations that have no value for some finite arguments."""
 
 
 def _as_number(condition: np.ufunc) -> Callable[..., Any]:
@@ -74,7 +86,7 @@ def _held(clock: Any, positions: Any, *_: Any) -> Any:
 NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     **UFUNCS,
     **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
-    "call": lambda function, *args: function._elementwise(*args),
+    "call": lambda function, *args: function.callee.call_elementwise(*args),
     "lookup": piecewise.look_up,
     "trait": piecewise.trait,
     "held": _held,

@@ -38,7 +38,7 @@ def test_trajectories_agree_with_scipy(name, arguments, stop, outputs):
 
 
 def shapes(model):
-    return [group.shape for group in programs_of(ac.compile(model)).default[0].system.groups]
+    return [batch.template for batch in programs_of(ac.compile(model)).default[0].system.batches]
 
 
 @pytest.mark.parametrize("build", [workloads.ladder, workloads.line])
@@ -80,7 +80,7 @@ def test_a_line_is_the_same_without_its_inner_nodes(monkeypatch):
         )
 
     condensed = run()
-    monkeypatch.setattr(stamping, "_FEWEST_CONDENSED", 1000)
+    monkeypatch.setattr(stamping, "_MIN_CONDENSED", 1000)
     whole = run()
     assert (
         recording_of(condensed).program.system.row_count

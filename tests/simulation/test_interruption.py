@@ -14,7 +14,7 @@ from helpers import assert_follows, dae
 
 import acausal as ac
 from acausal.native import callbacks
-from acausal.sparse import factors, polling
+from acausal.sparse import factors
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +33,13 @@ def polls(monkeypatch):
 
     def poll(lu, _):
         found.append(lu)
-        lu.work_since_poll = polling._WORK_BETWEEN_POLLS * 9 // 10  # as in a larger mesh
+        lu.work_since_poll = factors._WORK_BETWEEN_POLLS * 9 // 10  # as in a larger mesh
         if found.when and found.when(lu):
             found.when, found.last = None, len(found)
             signal.raise_signal(signal.SIGINT)
 
     def new_poll(lu, _):
-        lu.work_since_poll = polling._WORK_BETWEEN_POLLS * 9 // 10
+        lu.work_since_poll = factors._WORK_BETWEEN_POLLS * 9 // 10
         return new_callback(lu, functools.partial(poll, lu))
 
     monkeypatch.setattr(factors.LU, "new_callback", new_poll)

@@ -9,9 +9,9 @@ from acausal.runtime import status
 from acausal.runtime.nonlinear.square_system import SquareSystem, lay_out, solve_linearised
 from acausal.runtime.problem import Problem
 from acausal.sparse.factors import LU
-from acausal.sparse.fill import work_per_entry
 from acausal.sparse.matching import match
-from acausal.sparse.rank import column_dependence
+from acausal.sparse.ordering import predict_work_per_entry
+from acausal.sparse.rank import find_column_dependence
 
 
 def entries(matrix):
@@ -73,7 +73,10 @@ def test_matching_and_exact_rank(seed):
     rows, columns, values = entries(matrix)
     matched = (match(rows, columns, shape).column_of >= 0).sum()
     assert matched == structural_rank(sparse.csr_matrix(matrix))
-    dependence, rank = column_dependence(rows, columns, values, shape[1]), np.linalg.matrix_rank
+    dependence, rank = (
+        find_column_dependence(rows, columns, values, shape[1]),
+        np.linalg.matrix_rank,
+    )
     assert (~dependence.redundant).sum() == rank(matrix)
     for column in range(shape[1]):
         without = matrix * (np.arange(shape[1]) != column)
@@ -120,4 +123,4 @@ def test_the_fill_is_that_of_a_dense_cholesky_factor():
     heights = np.count_nonzero(np.linalg.cholesky(matrix), axis=0) - 1
     pattern = sparse.csc_array(matrix)
     expected = heights @ heights / (2 * heights.sum() + 60)
-    assert work_per_entry(LU(pattern.indptr, pattern.indices)) == pytest.approx(expected)
+    assert predict_work_per_entry(LU(pattern.indptr, pattern.indices)) == pytest.approx(expected)

@@ -122,7 +122,7 @@ def test_a_model_without_unknowns_needs_no_library(monkeypatch, name):
 def test_ctrl_c_passes_through_the_library(monkeypatch, method, count):
     model = ac.compile(driven_plate(5))
     whole = ac.simulate(model, 2000, linear_solver="cholmod", times="steps")
-    work, calls = getattr(suitesparse.Outside, method), []
+    work, calls = getattr(suitesparse.SuiteSparseSolver, method), []
 
     def interrupted(*arguments):
         calls.append(None)
@@ -130,7 +130,7 @@ def test_ctrl_c_passes_through_the_library(monkeypatch, method, count):
             raise KeyboardInterrupt
         work(*arguments)
 
-    monkeypatch.setattr(suitesparse.Outside, method, interrupted)
+    monkeypatch.setattr(suitesparse.SuiteSparseSolver, method, interrupted)
     with pytest.raises(ac.Interrupted) as caught:
         ac.simulate(model, 2000, linear_solver="cholmod", times="steps")
     so_far = caught.value.result

@@ -69,7 +69,7 @@ def _move_beside(problem: Problem, point: Floats, relations: Indices, shift: flo
 
 
 def _find_kinked_batches(program: Program) -> list[Batch]:
-    return [g for g in program.system.groups if any(n.op in _KINKED for n in walk(g.template))]
+    return [g for g in program.system.batches if any(n.op in _KINKED for n in walk(g.template))]
 
 
 def _find_jumping_entries(program: Program, problem: Problem) -> Indices:

@@ -20,7 +20,7 @@ from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
 from acausal.simulation.sensitivity.linearised import Pencil
 from acausal.sparse.direct import factor_matrix
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import label_components
 
 MAX_DENSE = 4_000  # coupled states whose poles are all computed, if nothing quicker decides
 _SLOWEST_COUNT = 8  # poles that stand for a large block
@@ -95,7 +95,7 @@ def _split(pencil: Pencil, most: int) -> Iterator[tuple[_PencilBlock, bool]]:
     whole = _PencilBlock(whole.values[rows], whole.rates[rows])
     links = sparse.coo_array(abs(whole.values) + abs(whole.rates))
     links.eliminate_zeros()
-    labels = components(links.row, links.col, len(rows), strong=True)
+    labels = label_components(links.row, links.col, len(rows), strong=True)
     counts = np.bincount(labels, is_state).astype(int)
     is_joined = counts <= min(most, _SMALL)
     bundles = np.cumsum(counts * is_joined) // _SMALL

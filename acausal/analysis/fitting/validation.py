@@ -250,6 +250,6 @@ def _read_axis(run: Result, lookup: Lookup, axis: int, members: Indices) -> Floa
     if argument.kind == FIXED:
         return record.p[argument.places[members], None]
     system = record.program.system
-    reader = system.elimination.reader(system.slots.of(argument.places[members]), record.p)
+    reader = system.elimination.make_reader(system.slots.find(argument.places[members]), record.p)
     kept = record.values[:, record.kept.searchsorted(reader.places)].T
-    return reader.values(record.p, run.t, kept)
+    return reader.compute_values(record.p, run.t, kept)

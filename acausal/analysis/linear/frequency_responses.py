@@ -120,7 +120,7 @@ class _SparseResponse:
         sensitivity.clock[cut.positions, opened.dp.width + np.arange(count)] = 1
         self._forcing, self._direct = sensitivity.residual(), read_slots(sensitivity, slots)[1]
         self._pencil = Pencil(at)
-        reader = program.system.elimination.reader(program.system.slots.of(slots), p)
+        reader = program.system.elimination.make_reader(program.system.slots.find(slots), p)
         self._places = reader.places[: len(reader.stored)]
         self._output_matrix = _differentiate_reader(reader, p, problem.clock[:1], problem.point)
 

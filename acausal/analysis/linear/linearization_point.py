@@ -287,7 +287,7 @@ class OpenModel:
         return [*self.outputs, *(slot + 1 for slot in self.states)]
 
     def _lacks(self, slot: int) -> bool:
-        return bool(self._program.system.slots.of(slot) < 0)
+        return bool(self._program.system.slots.find(slot) < 0)
 
     def _needs_signal(self, member: Member, is_complete: bool) -> bool:
         """Return False if the input's own parameter can serve: it is undriven and has no rate."""
@@ -324,7 +324,7 @@ class OpenModel:
     def _make_signal(self, member: Member) -> _Signal:
         """Return a signal with the value and the time derivatives that the input has there."""
         slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
-        slots, now = slots[self._program.system.slots.of(slots) >= 0], self._settings.start
+        slots, now = slots[self._program.system.slots.find(slots) >= 0], self._settings.start
         values = read_values(self._program, self._p, self._problem.point, now, slots)
         values = np.pad(values, (0, _DERIVATIVES - len(values)))
         return _Signal(now=now, derivatives=values.tolist())

@@ -12,7 +12,7 @@ import numpy as np
 
 from acausal.analysis.linear.linearization_point import OpenModel
 from acausal.compiler.flat.batches import Batch
-from acausal.compiler.structure.diagnostics import describe_held, describe_rows
+from acausal.compiler.structure.diagnostics import describe_discrete_states, describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined
 from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing
 from acausal.simulation.sensitivity.run_sensitivity import find_unlocated_jumps
@@ -38,7 +38,7 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     if is_varied.any() and not opened.is_still:
         lines = [
             "An input sets the time of a delay, and the effect of that depends on the past:",
-            *describe_held(opened.at.program.flat, events.delays.position[is_varied]),
+            *describe_discrete_states(opened.at.program.flat, events.delays.position[is_varied]),
             "Use ac.sensitivity for its effect on a run.",
         ]
         raise ModelError("\n".join(lines))
@@ -58,7 +58,7 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     if switches:  # the Jacobian is right for a switch that makes only a kink
         jumping = find_unlocated_jumps(program.flat, opened.at.p)
         switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
-    if culprits := describe_held(program.flat, sampled):
+    if culprits := describe_discrete_states(program.flat, sampled):
         cause = "a sampled part, which acts only at its ticks"
     elif culprits := _describe_repeated(opened, suspects, switches):
         cause = "switching that keeps repeating, so it depends on the timing of events"
@@ -97,4 +97,4 @@ def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Bat
     held = values[:, kept.searchsorted(size + positions)]
     z, clock = values.T[:size], values.T[size:]
     rows = joined([g.origins[is_repeated(g.evaluate(g.template, p, z, clock).T)] for g in switches])
-    return describe_held(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)
+    return describe_discrete_states(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)

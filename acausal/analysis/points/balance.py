@@ -124,7 +124,7 @@ class _BorderedMatrix:
 
     def _find_null_vectors(self, matrix: Any, column_count: int) -> Floats:
         """Return the null vectors that move z or a free value, scaled to their sizes."""
-        dropped = [k for k in self._solver.dropped_columns() if k < column_count]
+        dropped = [k for k in self._solver.find_dropped_columns() if k < column_count]
         dropped = dropped[:_MAX_NULL_VECTORS]
         directions = np.zeros((self._size, len(dropped)))
         for k, column in enumerate(dropped):
@@ -202,8 +202,8 @@ class _NewtonSearch:
         self._problem.clock[STILL] = 1
         self._free = self._first_free = start.p[goal.free]
         system = self._program.system
-        aliases, own = system.elimination.aliases, system.slots.of(goal.slots)
-        self._places = system.place_of(goal.slots)
+        aliases, own = system.elimination.aliases, system.slots.find(goal.slots)
+        self._places = system.find_places(goal.slots)
         self._scales, self._offsets = aliases.scale[own], aliases.offset[own]
         self.is_isolated = False
         """True if zero time derivatives determine everything, so weaker conditions cannot help."""
@@ -260,7 +260,7 @@ class _NewtonSearch:
 
     def _iterate(self, states: Indices, form: _Conditions) -> _BorderedMatrix | None:
         if form is _Conditions.AT_REST:
-            self._problem.z[self._program.system.unknowns.rate[states]] = 0
+            self._problem.z[self._program.system.unknowns.derivative[states]] = 0
         resolution = RelativeResidualTest()
         for _ in range(_MAX_ITERATIONS):
             if (matrix := self._linearise(states, form)) is None:

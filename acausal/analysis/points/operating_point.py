@@ -14,7 +14,7 @@ from acausal.analysis.dynamics.poles import Complexes, Stability
 from acausal.analysis.points.stability import LocalDynamics
 from acausal.analysis.wording import format_amount, format_omitted, format_root, format_table
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.compiler.structure.diagnostics import describe_held
+from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.errors import AcausalError, StartError, counted, listing
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Scale, Units, choose_scales
@@ -273,7 +273,7 @@ def check_samplers_at_rest(found: SteadyPoint) -> None:
         lines = [
             f"No steady state of {flat.names.title!r} was found in which these sampled parts are "
             "at rest:",
-            *describe_held(flat, triggers),
+            *describe_discrete_states(flat, triggers),
             "Simulate until it settles, or put an averaged or continuous part in their place.",
         ]
         raise StartError("\n".join(lines), time=found.settings.start)

@@ -159,7 +159,7 @@ class Trimming:
         run = run.with_settings(wanted=goal.slots.tolist())
         yield goal, (start := self._search.start(run))
         system, moving = start.program.system, goal.slots[goal.slots % ORDERS == 1] - 1
-        moving = moving[system.unknowns.rate[system.place_of(moving)] >= 0]
+        moving = moving[system.unknowns.derivative[system.find_places(moving)] >= 0]
         if len(moving):
             is_held = np.isin(goal.slots, moving)
             held = goal.select(is_held).map_targets()
@@ -281,7 +281,7 @@ class _NearestSearch:
         return (self._read_targets(found) - self._goal.targets) / compute_sizes(self._goal.targets)
 
     def _read_targets(self, found: SteadyPoint) -> Floats:
-        places, scales, offsets = found.program.system.aliases_of(self._goal.slots, found.p)
+        places, scales, offsets = found.program.system.find_aliases(self._goal.slots, found.p)
         return floats(scales * found.point[places] + offsets)
 
     def _describe_free(self, best: SteadyPoint, k: int) -> str:

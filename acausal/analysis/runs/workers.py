@@ -195,7 +195,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Function) and value.__module__ in ("__main__", "__mp_main__"):
-            return type(value), (value._function, value._slopes)
+            return type(value), (value.callee.function, value.callee.partials)
         if isinstance(value, ctypes._CFuncPtr):  # type: ignore[attr-defined]
             library = (value._objects or {}).get("0")
             if isinstance(library, ctypes.CDLL):

@@ -206,7 +206,7 @@ class _DriftCheck:
         self._point[kept] = record.find_last_point()[kept]
         problem.move_to(self._point)
         self.states = choose_states(record.program, problem).free
-        self._rates = record.program.system.unknowns.rate[self.states]
+        self._rates = record.program.system.unknowns.derivative[self.states]
         evaluate(problem)
 
     def find_drifting(self, paths: list[str]) -> Mask:
@@ -222,7 +222,7 @@ class _DriftCheck:
             later[: len(z)] += self._solve_response(0.618 * rates[:, None] / haste)[:, 0]
             is_variable, _, _, reader = locate_paths(self._record.program, paths)
             points = np.column_stack([self._point, later])[reader.places]
-            now, then = reader.values(self._record.p, np.repeat(self._time, 2), points).T
+            now, then = reader.compute_values(self._record.p, np.repeat(self._time, 2), points).T
             moves[is_variable] = abs(then - now) > 1e-6 * abs(now) + _NOTICEABLE
         return moves
 

@@ -1,8 +1,8 @@
-"""The addresses through which kernels call external functions.
+"""Provides the addresses through which kernels call external functions.
 
 A kernel calls `double f(double, ..., void *extra)`. A C or numba function ignores the last
-argument. For a Python function `f` is an adapter, and `extra` a block of memory that
-holds the address of a callback, the result, and the arguments.
+argument. For a Python function, `f` is an adapter, and `extra` is a block of memory that holds the
+address of a callback, the result, and the arguments.
 """
 
 from __future__ import annotations
@@ -21,34 +21,33 @@ from acausal.native.callbacks import Callback
 from acausal.native.records import address_of
 from acausal.symbolic.external import Fault, Function
 
-Call = tuple[Function, int]
-"""A function and its number of arguments."""
+Call = tuple[Function, int]  # a function and its number of arguments
 
 _CALLBACK, _RESULT, _ARGUMENTS = range(3)  # places in the block
 
 
 class Calls:
-    """The external functions of one run, and what went wrong in them."""
+    """The external functions of one run, and the last exception that one of them raised."""
 
     def __init__(self) -> None:
         self.fault: Fault | None = None
         self._callbacks: dict[Call, tuple[objects.Library, Callback, Floats]] = {}
 
-    def addresses(self, call: Call) -> tuple[int, int]:
+    def find_addresses(self, call: Call) -> tuple[int, int]:
         """Return `f` and `extra`, which are valid while this object and the function live."""
         function, count = call
-        if pointer := _native(function._function, count):
+        if pointer := _find_native_pointer(function.callee.function, count):
             return ctypes.cast(pointer, ctypes.c_void_p).value or 0, 0
         if call not in self._callbacks:
-            self._callbacks[call] = _adapter(count), *self._callback(function, count)
+            self._callbacks[call] = _compile_adapter(count), *self._make_callback(function, count)
         adapter, _, block = self._callbacks[call]
         return adapter.address("adapt"), address_of(block)
 
-    def _callback(self, function: Function, count: int) -> tuple[Callback, Floats]:
+    def _make_callback(self, function: Function, count: int) -> tuple[Callback, Floats]:
         block = np.zeros(_ARGUMENTS + count)
         numbers: Any = memoryview(block.data)
         read_arguments = struct.Struct(f"{count}d").unpack_from
-        guarded, note, offset = function._guarded, self._note, _ARGUMENTS * block.itemsize
+        guarded, note, offset = function.callee.call, self._note, _ARGUMENTS * block.itemsize
 
         def call(_: int) -> None:
             numbers[_RESULT] = guarded(read_arguments(numbers, offset), note)
@@ -62,7 +61,7 @@ class Calls:
 
 
 @functools.cache
-def _adapter(count: int) -> objects.Library:
+def _compile_adapter(count: int) -> objects.Library:
     """Compile a function that puts its arguments into the block, and calls the callback.
 
     The result starts as NaN, which remains if the callback is interrupted.
@@ -79,8 +78,8 @@ def _adapter(count: int) -> objects.Library:
     return objects.load(f"adapter {text}", lambda: objects.parse(text), level=0)
 
 
-def _native(function: Any, count: int) -> Any:
-    """A C pointer that needs no Python, if there is one."""
+def _find_native_pointer(function: Any, count: int) -> Any:
+    """Return a C pointer to the function that needs no Python, or None."""
     if hasattr(function, "restype"):
         types = [function.restype, *function.argtypes]
         return function if types == [ctypes.c_double] * (count + 1) else None
@@ -89,12 +88,14 @@ def _native(function: Any, count: int) -> Any:
     # The wrapper refers to the function, so a cache elsewhere would keep both for ever.
     wrappers = vars(function).setdefault("_acausal_wrappers", {})
     if count not in wrappers:
-        wrappers.setdefault(count, _from_numba(function, count))  # another thread may be first
+        wrappers.setdefault(
+            count, _compile_with_numba(function, count)
+        )  # another thread may be first
     return wrappers[count] and wrappers[count].ctypes
 
 
-def _from_numba(function: Any, count: int) -> Any:
-    """A C function drops an exception and returns 0. This one returns NaN."""
+def _compile_with_numba(function: Any, count: int) -> Any:
+    """Compile a C function that returns NaN on an exception. A plain cfunc would return 0."""
     import numba
 
     names = ", ".join(f"x{index}" for index in range(count))
@@ -103,4 +104,4 @@ def _from_numba(function: Any, count: int) -> Any:
     try:
         return numba.cfunc(numba.float64(*[numba.float64] * count))(namespace["call"])
     except numba.core.errors.NumbaError:
-        return None  # called from Python instead, it raises its own error
+        return None  # it is then called from Python, where it raises its own error

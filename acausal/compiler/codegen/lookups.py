@@ -1,8 +1,8 @@
-"""Tables in kernels: the LLVM IR that evaluates them, and the memory that it reads.
+"""Writes the LLVM IR that evaluates tables in kernels, and lays out the memory that it reads.
 
-This mirrors `symbolic.piecewise`. The code depends only on the number of axes and the order of the
-derivative; method, size and policy are data. In a kernel's coefficients the fraction of a handle is
-replaced by the address of the table's header.
+This mirrors `tables.piecewise`. The code depends only on the number of axes and the order of the
+derivative. The method, the size and the extrapolation are data. In a kernel's coefficients, the
+fraction bits of a handle are replaced by the address of the table's header.
 """
 
 from __future__ import annotations
@@ -13,19 +13,8 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices
 from acausal.native.records import address_of
-from acausal.tables.piecewise import (
-    FIRST,
-    FRACTION_BITS,
-    HANDLE_TAG,
-    ORIGIN,
-    SCALE,
-    SERIES,
-    Axis,
-    Piecewise,
-    Reading,
-    is_handle,
-    table_of,
-)
+from acausal.tables import piecewise
+from acausal.tables.piecewise import FRACTION_BITS, HANDLE_TAG, SCALE, Axis, Piecewise, Reading
 
 # A header is the address of the coefficients, and then these words for each axis.
 _FIELDS = {
@@ -49,23 +38,25 @@ _headers: weakref.WeakKeyDictionary[Piecewise, Indices] = weakref.WeakKeyDiction
 
 def link_tables(coefficients: Floats) -> list[Piecewise]:
     """Put addresses into the handles. They are valid while the returned tables are kept."""
-    found = is_handle(coefficients)
+    found = piecewise.is_handle(coefficients)
     handles, which = np.unique(coefficients[found], return_inverse=True)
-    tables = list(map(table_of, handles.tolist()))
-    addresses = np.array([address_of(_header(table)) for table in tables], dtype=np.int64)
+    tables = list(map(piecewise.table_of, handles.tolist()))
+    addresses = np.array([address_of(_get_header(table)) for table in tables], dtype=np.int64)
     coefficients.view(np.int64)[found] = (HANDLE_TAG << FRACTION_BITS | addresses)[which]
     return tables
 
 
-def _header(table: Piecewise) -> Indices:
+def _get_header(table: Piecewise) -> Indices:
     if table not in _headers:
         strides = [stride // 8 for stride in table.coefficients.strides]
-        words = [word for pair in zip(table.axes, strides, strict=True) for word in _words(*pair)]
+        words = [
+            word for pair in zip(table.axes, strides, strict=True) for word in _pack_axis(*pair)
+        ]
         _headers.setdefault(table, np.array([table.coefficients.ctypes.data, *words]))
     return _headers[table]
 
 
-def _words(axis: Axis, stride: int) -> list[int]:
+def _pack_axis(axis: Axis, stride: int) -> list[int]:
     steps = np.diff(axis.points)
     density = 1 / steps.mean() if np.ptp(steps) <= 1e-6 * steps.mean() else 0.0
     arrays = axis.points.ctypes.data, axis.rows.ctypes.data
@@ -74,15 +65,24 @@ def _words(axis: Axis, stride: int) -> list[int]:
     return [*arrays, *counts, *numbers.view(np.int64).tolist()]
 
 
-def function_for(reading: Reading) -> tuple[str, set[str]]:
-    """The name of `double f(table, x..., pieces..., ptr hints)`, and the definitions it needs."""
+def write_function(reading: Reading) -> tuple[str, set[str]]:
+    """Return the name of `double f(table, x..., pieces..., ptr hints)`, and its IR."""
     count = len(reading.orders)
-    name = "@lookup." + ".".join(
-        f"{n}{'h' * (k in reading.held_axes)}" for k, n in enumerate(reading.orders)
-    )
-    needed = {FLOOR, _SEARCH, _FIND, _HOLD, _lookup(name, reading), *map(_series, reading.orders)}
+    axes = (f"{n}h" if k in reading.held_axes else str(n) for k, n in enumerate(reading.orders))
+    name = "@lookup." + ".".join(axes)
+    needed = {
+        FLOOR,
+        _SEARCH,
+        _FIND,
+        _HOLD,
+        _write_lookup(name, reading),
+        *map(_write_series, reading.orders),
+    }
     if count > 1:
-        needed |= {*map(_weights, reading.orders), *map(_contraction, range(1, count + 1))}
+        needed |= {
+            *map(_write_weights, reading.orders),
+            *map(_write_contraction, range(1, count + 1)),
+        }
     return name, needed
 
 
@@ -94,14 +94,14 @@ def _load(*names: str, axis: str = "%axis", suffix: str = "") -> str:
     )
 
 
-def _entry(name: str, array: str, place: object) -> str:
+def _load_entry(name: str, array: str, place: object) -> str:
     return (
         f"%at.{name} = getelementptr double, ptr {array}, i64 {place}\n"
         f"%{name} = load double, ptr %at.{name}"
     )
 
 
-# The interval of an x between the ends: by direct index or as last time, and else by bisection.
+# Finds the interval of x. It tries a direct index or the last interval first, and then bisects.
 _SEARCH = f"""
 define internal i64 @search(ptr %axis, double %x, ptr %hint) alwaysinline nounwind {{
 {_load("points", "count", "low", "density")}
@@ -121,8 +121,8 @@ test:
 %is_valid = icmp ult i64 %guess, %last
 %start = select i1 %is_valid, i64 %guess, i64 0
 %stop = add i64 %start, 1
-{_entry("left", "%points", "%start")}
-{_entry("right", "%points", "%stop")}
+{_load_entry("left", "%points", "%start")}
+{_load_entry("right", "%points", "%stop")}
 %is_after = fcmp oge double %x, %left
 %is_before = fcmp olt double %x, %right
 %is_hit = and i1 %is_after, %is_before
@@ -134,7 +134,7 @@ halve:
 %above = phi i64 [%last, %test], [%new_above, %halve]
 %sum = add i64 %below, %above
 %middle = lshr i64 %sum, 1
-{_entry("point", "%points", "%middle")}
+{_load_entry("point", "%points", "%middle")}
 %is_higher = fcmp oge double %x, %point
 %new_below = select i1 %is_higher, i64 %middle, i64 %below, !unpredictable !{{}}
 %new_above = select i1 %is_higher, i64 %above, i64 %middle, !unpredictable !{{}}
@@ -146,12 +146,12 @@ store i64 %new_below, ptr %hint
 ret i64 %new_below
 }}"""
 
-# From `%piece` and `%within`, which is x within the period: its row, and u.
+# Returns the row of `%piece`, and the local coordinate u of `%within`, which is x in the period.
 _PLACED = f"""
 %offset = mul i64 %piece, %row_size
 %row = getelementptr double, ptr %rows, i64 %offset
-{_entry("origin", "%row", ORIGIN)}
-{_entry("scale", "%row", SCALE)}
+{_load_entry("origin", "%row", piecewise.ORIGIN)}
+{_load_entry("scale", "%row", SCALE)}
 %ahead = fsub double %within, %origin
 %u = fmul double %ahead, %scale
 %half = insertvalue {{ptr, double}} undef, ptr %row, 0
@@ -212,8 +212,8 @@ define internal {{ptr, double}} @hold(ptr %axis, double %x, double %held) always
 }}"""
 
 
-def _series(order: int) -> str:
-    """One polynomial of a row, or its derivative by x. Clenshaw's recurrence, differentiated."""
+def _write_series(order: int) -> str:
+    """Return IR for one polynomial of a row, or its derivative, by Clenshaw's recurrence."""
     phis, steps, scaling = [], [], []
     for d in range(order + 1):
         phis.append(f"%last{d} = phi double [0.0, %entry], [%new{d}, %loop]")
@@ -225,23 +225,22 @@ def _series(order: int) -> str:
             f"%raised{d} = fmul double %u, %last{d}",
             f"%new{d} = fadd double %rest{d}, %raised{d}",
         ]
-        scaling.append(
-            f"%by{d} = fmul double " + (f"%by{d - 1}, %scale" if d else f"%new{order}, 1.0")
-        )
+        factors = f"%by{d - 1}, %scale" if d else f"%new{order}, 1.0"
+        scaling.append(f"%by{d} = fmul double {factors}")
     lines = [
         f"define internal double @series{order}(ptr %axis, ptr %row, double %u, i64 %which)"
         " alwaysinline nounwind {",
         "entry:",
         _load("terms", "recurrence"),
-        _entry("scale", "%row", SCALE),
+        _load_entry("scale", "%row", SCALE),
         "%skipped = mul i64 %which, %terms",
-        f"%offset = add i64 %skipped, {SERIES}",
+        f"%offset = add i64 %skipped, {piecewise.SERIES}",
         "%series = getelementptr double, ptr %row, i64 %offset",
         "br label %loop\nloop:",
         "%left = phi i64 [%terms, %entry], [%k, %loop]",
         *phis,
         "%k = sub i64 %left, 1",
-        _entry("term", "%series", "%k"),
+        _load_entry("term", "%series", "%k"),
         *steps,
         "%more = icmp sgt i64 %k, 0",
         "br i1 %more, label %loop, label %done\ndone:",
@@ -251,8 +250,8 @@ def _series(order: int) -> str:
     return "\n".join(lines)
 
 
-def _weights(order: int) -> str:
-    """Fills `weights`, and returns how far into the coefficients the first one belongs."""
+def _write_weights(order: int) -> str:
+    """Return IR that fills `weights` and gives the offset of the first one's coefficient."""
     return f"""
 define internal i64 @weights{order}(ptr %axis, ptr %row, double %u, ptr %weights) nounwind {{
 entry:
@@ -267,15 +266,15 @@ store double %weight, ptr %at
 %more = icmp slt i64 %next, %width
 br i1 %more, label %loop, label %done
 done:
-{_entry("first", "%row", FIRST)}
+{_load_entry("first", "%row", piecewise.FIRST)}
 %index = fptosi double %first to i64
 %offset = mul i64 %index, %stride
 ret i64 %offset
 }}"""
 
 
-def _contraction(count: int) -> str:
-    """The weighted sum over the last `count` axes, whose weights follow each other."""
+def _write_contraction(count: int) -> str:
+    """Return IR for the weighted sum over the last `count` axes, whose weights are adjacent."""
     inner = f"call double @sum{count - 1}(ptr %next_axis, ptr %next_weights, ptr %at)"
     return f"""
 define internal double @sum{count}(ptr %axis, ptr %weights, ptr %block) alwaysinline nounwind {{
@@ -290,7 +289,7 @@ loop:
 %offset = mul i64 %k, %stride
 %at = getelementptr double, ptr %block, i64 %offset
 %value = {inner if count > 1 else "load double, ptr %at"}
-{_entry("weight", "%weights", "%k")}
+{_load_entry("weight", "%weights", "%k")}
 %part = fmul double %weight, %value
 %total = fadd double %sum, %part
 %next = add i64 %k, 1
@@ -301,7 +300,7 @@ ret double %total
 }}"""
 
 
-def _lookup(name: str, reading: Reading) -> str:
+def _write_lookup(name: str, reading: Reading) -> str:
     axes = range(len(reading.orders))
     arguments = [*(f"%x{k}" for k in axes), *(f"%held{k}" for k in reading.held_axes)]
     lines = [
@@ -315,15 +314,15 @@ def _lookup(name: str, reading: Reading) -> str:
         f"number:\nret double {'0.0' if any(reading.orders) else '%table'}\nlook:",
         f"%address = and i64 %bits, {(1 << FRACTION_BITS) - 1}",
         "%header = inttoptr i64 %address to ptr",
-        *(_placing(k, k in reading.held_axes) for k in axes),
+        *(_write_placement(k, k in reading.held_axes) for k in axes),
     ]
     if len(axes) > 1:
-        return "\n".join([*lines, *_weighing(reading.orders), "ret double %value\n}"])
+        return "\n".join([*lines, *_write_weighted_sum(reading.orders), "ret double %value\n}"])
     series = f"@series{reading.orders[0]}(ptr %axis0, ptr %row0, double %u0, i64 0)"
     return "\n".join([*lines, f"%value = call double {series}", "ret double %value\n}"])
 
 
-def _placing(k: int, is_held: bool) -> str:
+def _write_placement(k: int, is_held: bool) -> str:
     callee, aid = ("@hold", f"double %held{k}") if is_held else ("@find", f"ptr %hint{k}")
     return f"""%axis{k} = getelementptr i64, ptr %header, i64 {1 + k * len(_FIELDS)}
 %hint{k} = getelementptr i64, ptr %hints, i64 {k}
@@ -332,7 +331,7 @@ def _placing(k: int, is_held: bool) -> str:
 %u{k} = extractvalue {{ptr, double}} %place{k}, 1"""
 
 
-def _weighing(orders: tuple[int, ...]) -> list[str]:
+def _write_weighted_sum(orders: tuple[int, ...]) -> list[str]:
     lines = ["%used0 = add i64 0, 0", "%block0 = load ptr, ptr %header"]
     for k in range(len(orders)):
         lines.append(_load("width", axis=f"%axis{k}", suffix=str(k)))
@@ -346,7 +345,5 @@ def _weighing(orders: tuple[int, ...]) -> list[str]:
             f"%block{k + 1} = getelementptr double, ptr %block{k}, i64 %shift{k}",
         ]
     count = len(orders)
-    return [
-        *lines,
-        f"%value = call double @sum{count}(ptr %axis0, ptr %weights, ptr %block{count})",
-    ]
+    lines.append(f"%value = call double @sum{count}(ptr %axis0, ptr %weights, ptr %block{count})")
+    return lines

@@ -13,10 +13,19 @@ from typing import Any
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, floats, joined
-from acausal.symbolic.caching import cached_by_shape
-from acausal.symbolic.calculus import partial
-from acausal.symbolic.evaluate import evaluate, evaluate_all
-from acausal.symbolic.nodes import DISCRETE, ZERO, Node, parameter, substitute, variable, walk
+from acausal.symbolic.calculus import differentiate
+from acausal.symbolic.nodes import (
+    DISCRETE,
+    ZERO,
+    Node,
+    cache_by_template,
+    evaluate,
+    evaluate_all,
+    parameter,
+    substitute,
+    variable,
+    walk,
+)
 
 LINEAR = parameter(0) * variable(0)
 
@@ -70,7 +79,7 @@ class Batch:
     def compute_partials(self, p: Floats, z: Any, clock: Any = None) -> Floats:
         """Return the partial derivative of each term by each of its slots, at one time."""
         values = np.empty(self.slots.shape)
-        partials = [partial(self.template, variable(k)) for k in self.columns]
+        partials = [differentiate(self.template, variable(k)) for k in self.columns]
         for column, each in enumerate(evaluate_all(partials, self._make_reader(p, z, clock))):
             values[:, column] = each
         return values
@@ -132,7 +141,7 @@ def find_discrete_states(batches: list[Batch], p: Floats, in_partials: bool = Fa
     for batch in [batch for batch in batches if batch.template.reads & DISCRETE]:
         nodes = [batch.template]
         if in_partials:
-            nodes = [partial(batch.template, variable(k)) for k in batch.columns]
+            nodes = [differentiate(batch.template, variable(k)) for k in batch.columns]
         found.append(batch.find_discrete_positions(p, *nodes).ravel())
     return joined(found)
 
@@ -142,7 +151,7 @@ def _concatenate(batches: list[Batch]) -> Batch:
     return Batch(batches[0].template, *map(np.concatenate, arrays))
 
 
-@cached_by_shape(5_000)
+@cache_by_template(5_000)
 def _renumber(template: Node, *repeats: tuple[Node, Node]) -> tuple[Node, list[int], list[int]]:
     """Number the leaves from 0. Also return the old columns of the variables and the parameters."""
     template = substitute(template, dict(repeats)) if repeats else template

@@ -12,9 +12,8 @@ from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.quantities import check_origin, dimension_of
 from acausal.ir.declarations import find_range_fault, find_table_unit_fault
 from acausal.ir.names import Names
-from acausal.symbolic.caching import cached_by_shape
-from acausal.symbolic.external import fault_in
-from acausal.symbolic.nodes import Node, parameter, walk
+from acausal.symbolic.external import find_fault
+from acausal.symbolic.nodes import Node, cache_by_template, parameter, walk
 from acausal.tables.piecewise import Piecewise, is_handle, table_of
 
 
@@ -91,7 +90,7 @@ def _check_ranges(flat: FlatModel, values: Floats) -> None:
     if len(wrong):
         place = parameters.named[wrong[0]]
         part, info = flat.names.parameter(place)
-        fault = fault_in(batch.template for batch in parameters.bindings if place in batch.rows)
+        fault = find_fault(batch.template for batch in parameters.bindings if place in batch.rows)
         raise ModelError(
             f"{flat.names.describe_parameter(part, info.name)}: "
             f"{fault or find_range_fault(values[wrong[0]], info)}."
@@ -145,7 +144,7 @@ def _find_argument_fault(lookup: Lookup, table: Piecewise) -> str | None:
     return None
 
 
-@cached_by_shape(2_000)
+@cache_by_template(2_000)
 def _find_operands(template: Node) -> list[int]:
     """Return the columns of the parameters that a template uses as numbers, not as tables."""
     operands = [template]

@@ -17,7 +17,7 @@ from acausal.core.arrays import Floats, Mask, joined
 from acausal.core.units.display import LOWEST_USUAL, is_temperature
 from acausal.ir.names import ORDERS, Member
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import linear_coefficient
+from acausal.symbolic.calculus import find_linear_coefficient
 
 _MAX_CHAIN = 100  # equations
 
@@ -75,7 +75,7 @@ class Temperatures:
         rows, columns, entries = [], [], []
         for batch in flat.batches:
             coefficients = [
-                linear_coefficient(batch.template, nodes.variable(k)) for k in batch.columns
+                find_linear_coefficient(batch.template, nodes.variable(k)) for k in batch.columns
             ]
             fits = self._find_temperature_terms(batch) & (None not in coefficients)
             offsets[batch.rows[~fits]] = np.nan

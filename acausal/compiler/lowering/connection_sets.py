@@ -15,7 +15,7 @@ from acausal.compiler.lowering.builder import FlatBuilder
 from acausal.core.arrays import Indices, Mask, best_of_each, indices, joined, mask_of
 from acausal.ir.model import Class, ConnectorType
 from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER, ORDERS
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import label_components
 
 
 class ConnectionSets:
@@ -26,7 +26,7 @@ class ConnectionSets:
         self._number_connectors()
         tails, heads = self._pair_connected_ends()
         self._is_joined = mask_of(2 * self._count, heads)
-        self._set_of = components(tails, heads, 2 * self._count)
+        self._set_of = label_components(tails, heads, 2 * self._count)
         self._find_open_connectors()
         self._balance_rows: list[tuple[Indices, Indices]] = []
         self._add_balances()
@@ -82,7 +82,7 @@ class ConnectionSets:
 
     def _label_nodes(self) -> Indices:
         ends, size = np.flatnonzero(~self._is_detached), self._count + len(self._set_of)
-        return components(ends // 2, self._count + self._set_of[ends], size)[: self._count]
+        return label_components(ends // 2, self._count + self._set_of[ends], size)[: self._count]
 
     def _number_connectors(self) -> None:
         model = self._model
@@ -119,7 +119,7 @@ class ConnectionSets:
         inside, outside = self._set_of[0::2], self._set_of[1::2]
         is_loose, is_passed_on = ~self._is_joined[0::2], self._is_joined[1::2]
         optional, size = self._is_optional, len(self._set_of)
-        region_of = components(inside[~optional], outside[~optional], size)
+        region_of = label_components(inside[~optional], outside[~optional], size)
         region = region_of[inside]
         is_determined = mask_of(size, region[~optional & ~is_passed_on])
         is_determined[region_of[outside[optional]]] = True

@@ -18,7 +18,7 @@ from acausal.compiler.lowering.templates import Column
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import held_coefficient, is_partial
+from acausal.symbolic.calculus import can_be_undefined, find_held_coefficient
 from acausal.symbolic.nodes import ONE, TIME, VARIABLES, ZERO, Node, apply, walk
 
 _CONDITION_COUNTS = {"where": 1, "and": 2, "or": 2, "not": 1}  # their first arguments
@@ -272,7 +272,7 @@ class RelationFreezer:
 
 def _find_time_coefficient(value: Node) -> Node | None:
     """Return the slope of a value that is linear in time between events, or else None."""
-    return None if value.reads & VARIABLES else held_coefficient(value, TIME)
+    return None if value.reads & VARIABLES else find_held_coefficient(value, TIME)
 
 
 def _is_boolean(condition: Node) -> bool:
@@ -294,4 +294,6 @@ def _compress(value: Node) -> Node:
 
 def _may_fail(value: Node) -> bool:
     """Return whether a value may have a pole or be NaN, as in a branch that is not taken."""
-    return any((is_partial(n) or n.op == "tan") and varies_between_events(n) for n in walk(value))
+    return any(
+        (can_be_undefined(n) or n.op == "tan") and varies_between_events(n) for n in walk(value)
+    )

@@ -1,9 +1,9 @@
-"""Coefficients that the compiler derives from parameters, and what it assumed about them."""
+"""Derives coefficients from parameters, and records what the compiler assumed about them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from acausal.ir.names import CONSTANTS, MINUS_ONE_PARAMETER, ONE_PARAMETER, ZERO
 from acausal.symbolic.nodes import Node, parameter
 from acausal.tables.piecewise import Piecewise, is_handle, tables_in
 
-_WIDEST_CHANGE = 1e5  # of a coefficient that was divided by; beyond it other pivots may be better
+_MAX_CHANGE = 1e5  # if a divisor changes by a larger factor, other pivots may be better
 _A, _B = parameter(0), parameter(1)
 
 
@@ -24,16 +24,14 @@ class Recipe:
     values: Floats
     """The model's parameters as compiled, followed by the coefficients."""
     bindings: list[Batch]
-    nonzero: Indices
-    pinned: Indices
-    numbers: Indices
-    """Parameters that may be tables, and were not."""
-    tables: tuple[Piecewise, ...]
-    """Those whose handles are among the values."""
+    nonzero: Indices  # the values by which the compiler divided
+    pinned: Indices  # the values that must not change
+    numbers: Indices  # the parameters that may be tables, but were numbers
+    tables: tuple[Piecewise, ...]  # keeps alive the tables whose handles are among the values
     _reached: dict[bytes, list[Batch]] = field(default_factory=dict, init=False, repr=False)
 
     def apply(self, parameters: Floats) -> Floats | None:
-        """Parameters and coefficients, or None if these values need another structure."""
+        """Return the parameters and coefficients, or None if they need another structure."""
         changed = np.flatnonzero(parameters != self.values[: len(parameters)])
         if len(changed) == 0:
             return self.values
@@ -41,37 +39,37 @@ class Recipe:
             return None
         values = self.values.copy()
         values[: len(parameters)] = parameters
-        for group in self._following(changed):
-            values[group.rows] = group.evaluate(group.template, values)
+        for batch in self._find_affected(changed):
+            values[batch.rows] = batch.evaluate(batch.template, values)
         unchanged = np.array_equal(values[self.pinned], self.values[self.pinned])
         with np.errstate(all="ignore"):
             factors = abs(values[self.nonzero] / self.values[self.nonzero])
-        is_near = (factors < _WIDEST_CHANGE) & (factors > 1 / _WIDEST_CHANGE)
+        is_near = (factors < _MAX_CHANGE) & (factors > 1 / _MAX_CHANGE)
         is_defined = not (np.isnan(values) > np.isnan(self.values)).any()
         return values if unchanged and is_defined and is_near.all() else None
 
-    def _following(self, changed: Indices) -> list[Batch]:
-        """The bindings that these parameters reach. Run after run it is mostly the same ones."""
+    def _find_affected(self, changed: Indices) -> list[Batch]:
+        """Return the bindings that depend on these parameters. The last answer is cached."""
         key, known = changed.tobytes(), self._reached
-        if (groups := known.get(key)) is None:
-            is_moved, groups = mask_of(len(self.values), changed), []
-            for group in self.bindings:
-                if len(part := group.take(is_moved[group.parameters].any(axis=1))):
+        if (batches := known.get(key)) is None:
+            is_moved, batches = mask_of(len(self.values), changed), []
+            for batch in self.bindings:
+                if len(part := batch.take(is_moved[batch.parameters].any(axis=1))):
                     is_moved[part.rows] = True
-                    groups.append(part)
+                    batches.append(part)
             known.clear()
-            known[key] = groups
-        return groups
+            known[key] = batches
+        return batches
 
 
 def is_usable(values: Floats) -> Mask:
-    """Whether one may divide by each value."""
+    """Return whether each value can be a divisor."""
     usable: Mask = np.isfinite(values) & (values != 0)
     return usable
 
 
 class Coefficients:
-    """A growing table of values. All arithmetic here is on arrays of slots in that table."""
+    """A growing table of values. The arithmetic methods take and return indices into it."""
 
     def __init__(self, parameters: Floats) -> None:
         self.values = parameters.copy()
@@ -82,7 +80,7 @@ class Coefficients:
         self._pinned: list[Indices] = []
         self._numbers: list[Indices] = []
 
-    def recipe(self) -> Recipe:
+    def make_recipe(self) -> Recipe:
         nonzero, pinned = distinct(joined(self._nonzero)), distinct(joined(self._pinned))
         values, numbers = self.values[: self._size].copy(), joined(self._numbers)
         return Recipe(values, self._bindings, nonzero, pinned, numbers, tables_in(values))
@@ -96,8 +94,8 @@ class Coefficients:
     def assume_numbers(self, slots: Indices) -> None:
         self._numbers.append(slots)
 
-    def literals(self, values: Floats) -> Indices:
-        """Slots for numbers that no parameter can change."""
+    def store_literals(self, values: Floats) -> Indices:
+        """Return indices for numbers that no parameter can change."""
         if len(values) and values[0] in CONSTANTS and (values == values[0]).all():
             return np.full(len(values), CONSTANTS.index(values[0]))
         slots = np.full(len(values), -1)
@@ -107,23 +105,22 @@ class Coefficients:
         slots[slots < 0] = self._append(numbers, literal=True)[which]
         return slots
 
-    def derive(self, group: Batch, node: Node) -> Indices:
-        """A slot for each term of the group that holds the value of the fixed expression."""
+    def derive(self, batch: Batch, node: Node) -> Indices:
+        """Evaluate a constant expression for each term, and return the indices of the values."""
         if node.op == "parameter":
-            return group.parameters[:, node.value].copy()
+            return batch.parameters[:, node.value].copy()
         if node.op == "constant":
-            return self.literals(np.full(len(group), node.value))
-        group = group.with_template(node)
-        values = group.evaluate(group.template, self.values)
-        is_literal = self._is_literal[group.parameters].all(axis=1)
-        slots = np.empty(len(group), dtype=np.int64)
-        slots[is_literal] = self.literals(values[is_literal])
+            return self.store_literals(np.full(len(batch), node.value))
+        batch = batch.with_template(node)
+        values = batch.evaluate(batch.template, self.values)
+        is_literal = self._is_literal[batch.parameters].all(axis=1)
+        slots = np.empty(len(batch), dtype=np.int64)
+        slots[is_literal] = self.store_literals(values[is_literal])
         if not is_literal.all():
             slots[~is_literal] = targets = self._append(values[~is_literal], literal=False)
-            bound = group.take(~is_literal)
-            read, written = (
-                cast("Any", ints(a)) for a in (bound.parameters, targets)
-            )  # for memory
+            bound = batch.take(~is_literal)
+            narrow: Any = ints  # to save memory
+            read, written = narrow(bound.parameters), narrow(targets)
             self._bindings.append(Batch(bound.template, bound.slots, read, written, written))
         return slots
 
@@ -134,18 +131,18 @@ class Coefficients:
         low, high = np.minimum(a, b), np.maximum(a, b)
         shortcut = np.where(low == ZERO_PARAMETER, ZERO_PARAMETER, high)
         shortcut[low == MINUS_ONE_PARAMETER] = ONE_PARAMETER
-        return self._combine(
-            _A * _B, a, b, shortcut, (low <= ONE_PARAMETER) | (high == MINUS_ONE_PARAMETER)
-        )
+        is_short = (low <= ONE_PARAMETER) | (high == MINUS_ONE_PARAMETER)
+        return self._combine(_A * _B, a, b, shortcut, is_short)
 
     def minus_ratio(self, a: Indices, b: Indices) -> Indices:
-        """-a / b."""
+        """Return the indices of -a / b."""
         flips = (b == ONE_PARAMETER) & ((a == ONE_PARAMETER) | (a == MINUS_ONE_PARAMETER))
         shortcut = np.where(flips, ONE_PARAMETER + MINUS_ONE_PARAMETER - a, a)
         is_short = flips | (a == ZERO_PARAMETER) | (b == MINUS_ONE_PARAMETER)
         return self._combine(-_A / _B, a, b, shortcut, is_short)
 
     def _combine(self, node: Node, a: Indices, b: Indices, slots: Indices, done: Mask) -> Indices:
+        """Complete `slots` with `node(a, b)`. Where `done` holds, 0 or ±1 gave the result."""
         if not done.all():
             operands = np.column_stack([a[~done], b[~done]])
             rows = operands[:, 0]

@@ -8,9 +8,9 @@ import numpy as np
 
 from acausal.compiler.flat.batches import select_rows
 from acausal.compiler.flat.flat_model import BALANCE, FlatModel
-from acausal.compiler.structure.closures import describe_redundancy
-from acausal.compiler.structure.equations import Equations, factors_of
+from acausal.compiler.structure.equations import EquationSet, find_factors
 from acausal.compiler.structure.islands import Island
+from acausal.compiler.structure.mechanisms import describe_redundancy
 from acausal.compiler.structure.nodal import NodalSystem
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
@@ -20,50 +20,49 @@ from acausal.sparse.matching import match
 from acausal.symbolic.calculus import DELAY
 from acausal.tables.piecewise import is_handle
 
-_SHOWN, _SHOWN_VALUES = 8, 16
+_MAX_SHOWN, _MAX_SHOWN_VALUES = 8, 16
 
 
-def explain_singularity(equations: Equations) -> ModelError:
+def explain_singularity(equations: EquationSet) -> ModelError:
     """Name the over- and underdetermined parts (Dulmage and Mendelsohn 1958)."""
     flat = equations.flat
     rows, columns, _ = equations.entries
     matching = match(rows, columns, equations.shape)
-    surplus = equations.written_rows(np.flatnonzero(matching.overdetermined_rows()))
-    free = equations.unknowns[matching.underdetermined_columns()]
+    surplus = equations.find_written_rows(np.flatnonzero(matching.find_overdetermined_rows()))
+    free = equations.unknowns[matching.find_underdetermined_columns()]
     row_count, count = equations.shape
-    lines = [
-        f"The model {flat.names.title!r} "
-        + (
-            "is singular: its equations do not determine its variables."
-            if row_count == count
-            else f"is unbalanced: it has {counted(row_count, 'equation')} for "
-            f"{counted(count, 'variable')}."
-        )
-    ]
-    is_involved = _parts_reading(flat, free)
+    problem = "is singular: its equations do not determine its variables"
+    if row_count != count:
+        counts = f"{counted(row_count, 'equation')} for {counted(count, 'variable')}"
+        problem = f"is unbalanced: it has {counts}"
+    lines = [f"The model {flat.names.title!r} {problem}."]
+    is_involved = _find_parts_at(flat, free)
     is_involved[flat.row_part[surplus[flat.row_part[surplus] >= 0]]] = True
-    suspects = [kind for kind in flat.imbalances if is_involved[kind.parts].any()]
+    suspects = [imbalance for imbalance in flat.imbalances if is_involved[imbalance.parts].any()]
     suspects = suspects or (flat.imbalances if row_count != count else [])
-    lines += [_describe_imbalance(flat, kind) for kind in suspects[:3]]
+    lines += [_describe_imbalance(flat, imbalance) for imbalance in suspects[:3]]
     if len(surplus):
         lines += ["These equations repeat or contradict each other:"]
-        lines += describe_rows(flat, surplus, joined([kind.parts for kind in suspects]))
+        lines += describe_rows(flat, surplus, joined([imbalance.parts for imbalance in suspects]))
     if len(free):
         lines += [f"Too few equations are left for: {describe_variables(flat, free)}."]
     if zeros := describe_parameters(flat, equations.coefficients.values, surplus, only_zeros=True):
         lines += [f"Zero values take variables out of them: {zeros}."]
     if not suspects:
-        lines += [_remedy(flat, surplus), *describe_connections(flat, np.flatnonzero(is_involved))]
+        lines += [
+            _suggest_remedy(flat, surplus),
+            *describe_connections(flat, np.flatnonzero(is_involved)),
+        ]
     return ModelError("\n".join(lines))
 
 
 def describe_connections(flat: FlatModel, parts: Indices) -> list[str]:
-    """The laws of library parts are right, so the modeller needs these lines."""
+    """List the lines that connect these parts. With library parts, a mistake is usually there."""
     places = flat.topology.find_connecting_lines(parts)[:3]
     return ["They are connected at:", *(f"  {place}" for place in places)] if places else []
 
 
-def _remedy(flat: FlatModel, surplus: Indices) -> str:
+def _suggest_remedy(flat: FlatModel, surplus: Indices) -> str:
     sources = flat.row_source[surplus]
     if BALANCE in sources:
         return (
@@ -80,25 +79,25 @@ def _remedy(flat: FlatModel, surplus: Indices) -> str:
 
 
 def describe_parameters(flat: FlatModel, p: Floats, rows: Indices, only_zeros: bool = False) -> str:
-    """The values of the parameters that the rows read, then of the rest of their parts'."""
-    groups, named = select_rows(flat.batches, mask_of(flat.row_count, rows)), flat.parameters.named
+    """List the values of the parameters that the rows read, and then the others of their parts."""
+    batches, named = select_rows(flat.batches, mask_of(flat.row_count, rows)), flat.parameters.named
     if only_zeros:
-        factors = [g.parameters[:, list(factors_of(g.template))].ravel() for g in groups]
+        factors = [b.parameters[:, list(find_factors(b.template))].ravel() for b in batches]
         chosen = np.intersect1d(joined(factors), named[p[named] == 0])
     else:
-        read = np.intersect1d(joined([group.parameters.ravel() for group in groups]), named)
+        read = np.intersect1d(joined([batch.parameters.ravel() for batch in batches]), named)
         owners = flat.names.parameter_base.searchsorted(named, side="right") - 1
         others = np.setdiff1d(named[np.isin(owners, flat.row_part[rows])], read)
-        chosen = joined([read, others[~np.isin(others, _input_parameters(flat))]])
+        chosen = joined([read, others[~np.isin(others, _find_input_parameters(flat))]])
     stated = [
         f"{flat.names.parameter_path(k)} = {'a table' if is_handle(p[k]) else format(p[k], 'g')}"
-        for k in chosen[:_SHOWN_VALUES]
+        for k in chosen[:_MAX_SHOWN_VALUES]
     ]
-    return listing(stated, _SHOWN_VALUES, total=len(chosen))
+    return listing(stated, _MAX_SHOWN_VALUES, total=len(chosen))
 
 
-def _input_parameters(flat: FlatModel) -> Indices:
-    """Those of inputs that follow something else, and so have no value of their own."""
+def _find_input_parameters(flat: FlatModel) -> Indices:
+    """Return the parameters of the inputs that are driven, and so have no value of their own."""
     inputs = map(flat.names.variable, flat.driven_inputs)
     members = [flat.names.member(part, info.name) for part, info in inputs]
     return indices([member.parameter for member in members if member])
@@ -106,22 +105,20 @@ def _input_parameters(flat: FlatModel) -> Indices:
 
 def explain_missing_derivative(flat: FlatModel, function: str, rows: Indices) -> ModelError:
     if function == DELAY:
-        lines = ["The model needs the time derivative of a delayed signal:"]
-        lines += describe_rows(flat, rows)
-        lines.append("Delay the derivative instead, or put a lag such as a resistance after it.")
-        return ModelError("\n".join(lines))
-    lines = [
-        f"The model needs the time derivative of an equation that calls {function}, and "
-        f"{function} has no derivative:",
-        *describe_rows(flat, rows),
-        "Give it one, as in @ac.external(derivative=...). For a second derivative, make that "
-        "function an ac.external with a derivative of its own.",
-    ]
-    return ModelError("\n".join(lines))
+        problem = "a delayed signal"
+        remedy = "Delay the derivative instead, or put a lag such as a resistance after it."
+    else:
+        problem = f"an equation that calls {function}, and {function} has no derivative"
+        remedy = (
+            "Give it one, as in @ac.external(derivative=...). For a second derivative, make that "
+            "function an ac.external with a derivative of its own."
+        )
+    heading = f"The model needs the time derivative of {problem}:"
+    return ModelError("\n".join([heading, *describe_rows(flat, rows), remedy]))
 
 
-def cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
-    """What a modeller should know about a model that runs."""
+def list_cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
+    """Yield warnings about a model that can run, but may not do what the modeller expects."""
     if system.islands:
         yield describe_islands(flat, system.islands)
     if flat.mechanism.redundancy.count:
@@ -134,17 +131,17 @@ def cautions(flat: FlatModel, system: NodalSystem) -> Iterator[str]:
             "ac.no_event; for a mere kink use ac.minimum, ac.maximum or abs.",
         ]
         yield "\n".join(lines)
-    if lonely := _uncompensated(flat):
+    if lonely := _find_uncompensated(flat):
         lines = ["The model runs only because its parts make up for each other's equations:"]
-        yield "\n".join(lines + [_describe_imbalance(flat, kind) for kind in lonely[:3]])
+        yield "\n".join(lines + [_describe_imbalance(flat, imbalance) for imbalance in lonely[:3]])
 
 
-def _uncompensated(flat: FlatModel) -> list[Imbalance]:
-    """A part may write the laws of parts inside it. Any other imbalance is suspect."""
+def _find_uncompensated(flat: FlatModel) -> list[Imbalance]:
+    """Return the suspect imbalances. It is fine for a part to write equations for its subparts."""
     excess = {
-        flat.names.paths[part]: kind.equations - kind.needed
-        for kind in flat.imbalances
-        for part in kind.parts
+        flat.names.paths[part]: imbalance.equations - imbalance.needed
+        for imbalance in flat.imbalances
+        for part in imbalance.parts
     }
     nested = set()
     for path in filter(None, excess):
@@ -152,54 +149,58 @@ def _uncompensated(flat: FlatModel) -> list[Imbalance]:
         if found := [each for each in outer if each in excess]:
             nested.update([*found, path])
     paths = flat.names.paths
-    return [kind for kind in flat.imbalances if any(paths[k] not in nested for k in kind.parts)]
+    return [
+        imbalance
+        for imbalance in flat.imbalances
+        if any(paths[k] not in nested for k in imbalance.parts)
+    ]
 
 
 def describe_rows(flat: FlatModel, rows: Indices, first: Indices | None = None) -> list[str]:
-    """An indented line for each source line among the rows, with the parts that it stands for."""
+    """Return an indented line for each source line among the rows, with the parts that use it."""
     rows = np.unique(rows)
     is_suspect = np.isin(flat.row_part[rows], [] if first is None else first)
     rows = rows[np.lexsort((flat.row_source[rows] == BALANCE, ~is_suspect))]
     sources = flat.row_source[rows]
     lines = []
     distinct = list(dict.fromkeys(sources.tolist()))
-    for source in distinct[:_SHOWN]:
+    for source in distinct[:_MAX_SHOWN]:
         members = rows[sources == source]
         places = list(dict.fromkeys(_describe_place(flat, row) for row in members[:4]))
         where = listing(places, total=len(places) + len(members[4:]))
         lines.append(f"  {where}: {flat.sources[source]}")
-    if len(distinct) > _SHOWN:
-        parts = np.unique(flat.row_part[rows[np.isin(sources, distinct[_SHOWN:])]])
-        names = [flat.names.describe_part(part) for part in parts[parts >= 0][:_SHOWN]]
+    if len(distinct) > _MAX_SHOWN:
+        parts = np.unique(flat.row_part[rows[np.isin(sources, distinct[_MAX_SHOWN:])]])
+        names = [flat.names.describe_part(part) for part in parts[parts >= 0][:_MAX_SHOWN]]
         more = listing(names, total=int((parts >= 0).sum()))
         lines.append(f"  and more, in {more or 'connections'}")
     return lines
 
 
-def describe_held(flat: FlatModel, positions: Indices) -> list[str]:
-    """An indented line for each source line that these held values come from, with its parts."""
+def describe_discrete_states(flat: FlatModel, positions: Indices) -> list[str]:
+    """Return an indented line for each source line of these discrete states, with its parts."""
     parts_of: dict[int, dict[int, None]] = {}
     for part, source in map(flat.events.find_origin, positions.tolist()):
         parts_of.setdefault(source, {})[part] = None
     lines = []
-    for source, parts in list(parts_of.items())[:_SHOWN]:
+    for source, parts in list(parts_of.items())[:_MAX_SHOWN]:
         places = [flat.names.describe_part(part) for part in list(parts)[:4]]
         lines.append(f"  {listing(places, total=len(parts))}: {flat.sources[source]}")
     return lines
 
 
 def describe_variables(flat: FlatModel, variables: Indices) -> str:
-    """The paths of variables; those of a part itself come before those of its ports."""
+    """List the paths of variables, with those of ports last."""
     is_port = np.isin(flat.names.collect_attribute("role", "U8")[variables], ("across", "through"))
-    shown = variables[np.argsort(is_port, kind="stable")][:_SHOWN]
+    shown = variables[np.argsort(is_port, kind="stable")][:_MAX_SHOWN]
     return listing([flat.names.variable_path(v) for v in shown], total=len(variables))
 
 
 def describe_islands(flat: FlatModel, islands: list[Island]) -> str:
     lines = []
     for island in islands[:3]:
-        parts = np.flatnonzero(_parts_reading(flat, island.nodes))
-        paths = [flat.names.paths[part] or flat.names.title for part in parts[:_SHOWN]]
+        parts = np.flatnonzero(_find_parts_at(flat, island.nodes))
+        paths = [flat.names.paths[part] or flat.names.title for part in parts[:_MAX_SHOWN]]
         lines.append(
             f"The island of {listing(paths, total=len(parts))} is floating: nothing grounds or "
             f"fixes it. {flat.names.variable_path(island.reference)} is taken as its reference."
@@ -209,7 +210,7 @@ def describe_islands(flat: FlatModel, islands: list[Island]) -> str:
     return " ".join([*lines, "To choose the reference, connect a ground or a fixed point."])
 
 
-def _parts_reading(flat: FlatModel, nodes: Indices) -> Mask:
+def _find_parts_at(flat: FlatModel, nodes: Indices) -> Mask:
     variables = np.flatnonzero(mask_of(flat.variable_count, nodes)[flat.node_of])
     owners = np.searchsorted(flat.names.variable_base, variables, side="right") - 1
     return mask_of(len(flat.names.paths), owners)
@@ -218,21 +219,22 @@ def _parts_reading(flat: FlatModel, nodes: Indices) -> Mask:
 def _describe_place(flat: FlatModel, row: int) -> str:
     if flat.row_part[row] >= 0:
         return flat.names.describe_part(flat.row_part[row])
-    flows = joined([group.slots[group.rows == row].ravel() for group in flat.batches]) // ORDERS
+    flows = joined([batch.slots[batch.rows == row].ravel() for batch in flat.batches]) // ORDERS
     ports = [flat.names.variable_path(flow).rpartition(".")[0] for flow in flows[:4]]
     if len(flows) == 1:
         return f"the unconnected port {ports[0]}"
     return f"the connection of {listing(ports, total=len(flows))}"
 
 
-def _describe_imbalance(flat: FlatModel, kind: Imbalance) -> str:
-    paths = [flat.names.paths[part] or flat.names.title for part in kind.parts[:4]]
-    excess = kind.equations - kind.needed
-    name = flat.names.get_declarations(kind.parts[0]).class_name
-    remedy, place = kind.source.text, kind.source.place
+def _describe_imbalance(flat: FlatModel, imbalance: Imbalance) -> str:
+    paths = [flat.names.paths[part] or flat.names.title for part in imbalance.parts[:4]]
+    excess = imbalance.equations - imbalance.needed
+    name = flat.names.get_declarations(imbalance.parts[0]).class_name
+    remedy, place = imbalance.source.text, imbalance.source.place
     return (
-        f"{listing(paths, total=len(kind.parts))} ({name}) "
-        f"has {counted(kind.equations, 'equation')} and needs {kind.needed}, one for each variable "
-        f"and each flow of a port: {abs(excess)} too {'many' if excess > 0 else 'few'}. "
+        f"{listing(paths, total=len(imbalance.parts))} ({name}) "
+        f"has {counted(imbalance.equations, 'equation')} and needs {imbalance.needed}, "
+        "one for each variable and each flow of a port: "
+        f"{abs(excess)} too {'many' if excess > 0 else 'few'}. "
         + (f"{remedy}  ({place})" if place else remedy)
     )

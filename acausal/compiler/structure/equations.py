@@ -1,4 +1,4 @@
-"""The equations as the structural passes see them, before any is differentiated."""
+"""The equations that the structural passes work on, before any is differentiated."""
 
 from __future__ import annotations
 
@@ -15,17 +15,16 @@ from acausal.compiler.structure.coefficients import Coefficients
 from acausal.compiler.structure.terms import split
 from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, joined, positions
 from acausal.ir.names import ORDERS
-from acausal.symbolic.caching import cached_by_shape
-from acausal.symbolic.nodes import ZERO, Node, parameter, substitute, walk
+from acausal.symbolic.nodes import ZERO, Node, cache_by_template, parameter, substitute, walk
 
 
 @dataclass(frozen=True)
-class Equations:
-    """Rows keep the numbers that they have in the flat model."""
+class EquationSet:
+    """The equations of a flat model during index reduction. Rows keep their numbers."""
 
     flat: FlatModel
     coefficients: Coefficients
-    groups: list[Batch]
+    batches: list[Batch]
     combined: dict[int, list[int]] = field(default_factory=dict)
     """For a row that was replaced by a combination, the rows that went into it."""
     wanted: Collection[int] = ()
@@ -43,26 +42,25 @@ class Equations:
     @functools.cached_property
     def entries(self) -> tuple[Indices, Indices, Indices]:
         """Row, column and order of derivative of every variable that a term reads."""
-        rows, slots = find_incidence(self.groups)
+        rows, slots = find_incidence(self.batches)
         columns = positions(self.flat.variable_count, self.unknowns)[slots // ORDERS]
         return rows, columns, (slots % ORDERS).astype(np.int32)
 
     @property
-    def slopes(self) -> tuple[Floats, Mask]:
-        """Each entry's partial derivative at a generic point, and whether it is constant.
+    def partials(self) -> tuple[Floats, Mask]:
+        """The partial derivative of each entry at a generic point, and whether it is constant.
 
-        A slope is zero only if the present parameter values make it zero everywhere.
+        A partial is zero only if the present parameter values make it zero everywhere.
         """
         p = self.coefficients.values
-        values = joined([_generic_slopes(group, p).ravel() for group in self.groups], np.float64)
-        fixed = [np.tile([s is not None for s in split(g)[0]], len(g)) for g in self.groups]
+        values = joined(
+            [_compute_generic_partials(batch, p).ravel() for batch in self.batches], np.float64
+        )
+        fixed = [np.tile([s is not None for s in split(b)[0]], len(b)) for b in self.batches]
         return values, joined(fixed, np.bool_)
 
-    def with_groups(self, groups: list[Batch]) -> Equations:
-        return replace(self, groups=groups)
-
-    def written_rows(self, rows: Indices) -> Indices:
-        """The rows, with all that were combined into them."""
+    def find_written_rows(self, rows: Indices) -> Indices:
+        """Return these rows together with all rows that were combined into them."""
         found = set(rows.tolist())
         waiting = list(found & self.combined.keys())
         while waiting:
@@ -72,30 +70,30 @@ class Equations:
         return np.array(sorted(found), dtype=np.int64)
 
 
-def on_nodes(flat: FlatModel) -> list[Batch]:
-    """The flat model's terms, reading one variable for each connection set."""
+def merge_connected_variables(flat: FlatModel) -> list[Batch]:
+    """Return the terms of the flat model, with one variable for each connection set."""
     return [
-        replace(group, slots=flat.node_of[group.slots // ORDERS] * ORDERS + group.slots % ORDERS)
-        for group in flat.batches
+        replace(batch, slots=flat.node_of[batch.slots // ORDERS] * ORDERS + batch.slots % ORDERS)
+        for batch in flat.batches
     ]
 
 
-@cached_by_shape(2_000)
-def factors_of(shape: Node) -> dict[int, list[int]]:
-    """The parameter columns that take variables out of the shape when zero, and those variables."""
-    columns = [node.value for node in walk(shape) if node.op == "parameter"]
-    return {column: lost for column in columns if (lost := _lost(shape, column))}
+@cache_by_template(2_000)
+def find_factors(template: Node) -> dict[int, list[int]]:
+    """Map each parameter column that removes variables when it is zero to those variables."""
+    columns = [node.value for node in walk(template) if node.op == "parameter"]
+    return {column: lost for column in columns if (lost := _find_lost(template, column))}
 
 
-@cached_by_shape(20_000)
-def _lost(shape: Node, *zeros: int) -> list[int]:
-    """The variables that the shape no longer reads if these parameter columns are zero."""
-    left = walk(substitute(shape, {parameter(column): ZERO for column in zeros}))
-    return sorted(node.value for node in {*walk(shape)} - {*left} if node.op == "variable")
+@cache_by_template(20_000)
+def _find_lost(template: Node, *zeros: int) -> list[int]:
+    """Return the variables that drop out of the template if these parameter columns are zero."""
+    left = walk(substitute(template, {parameter(column): ZERO for column in zeros}))
+    return sorted(node.value for node in {*walk(template)} - {*left} if node.op == "variable")
 
 
 class GenericPoint:
-    """Reads like z, and gives each slot a value of no significance, between 0.5 and 1.5."""
+    """Stands in for z, and gives each slot a pseudo-random value between 0.5 and 1.5."""
 
     shape = (0,)
 
@@ -110,26 +108,28 @@ class _GenericClock(GenericPoint):
         return super().__getitem__(positions) if np.ndim(positions) else 0.618 * (positions == 0)
 
 
-def vanishing(group: Batch, p: Floats) -> Mask:
-    """For each term and column, whether parameter values take that variable out."""
-    gone = np.zeros(group.slots.shape, dtype=bool)
-    for column, variables in factors_of(group.template).items():
-        gone[:, variables] |= p[group.parameters[:, [column]]] == 0
-    is_zero = p[group.parameters] == 0
-    several = np.flatnonzero(is_zero.sum(axis=1) > 1)  # it may take all of them, as in (a + b*x)*y
+def find_vanishing(batch: Batch, p: Floats) -> Mask:
+    """Return for each term and column whether the parameter values remove that variable."""
+    gone = np.zeros(batch.slots.shape, dtype=bool)
+    for column, variables in find_factors(batch.template).items():
+        gone[:, variables] |= p[batch.parameters[:, [column]]] == 0
+    is_zero = p[batch.parameters] == 0
+    # It may take several zeros to remove a variable, as y in (a + b*x)*y.
+    several = np.flatnonzero(is_zero.sum(axis=1) > 1)
     for pattern, members in equal_rows(is_zero[several]):
-        lost = _lost(group.template, *np.flatnonzero(pattern).tolist())
+        lost = _find_lost(batch.template, *np.flatnonzero(pattern).tolist())
         gone[several[members, None], lost] = True
-    for column, slope in enumerate(split(group)[0]):
-        if slope is not None and slope.op != "parameter":
-            gone[:, column] |= group.evaluate(slope, p) == 0
+    for column, partial in enumerate(split(batch)[0]):
+        if partial is not None and partial.op != "parameter":
+            gone[:, column] |= batch.evaluate(partial, p) == 0
     return gone
 
 
-def _generic_slopes(group: Batch, p: Floats) -> Floats:
-    values = group.compute_partials(p, GenericPoint(), _GenericClock())
-    varies = np.array([fixed is None for fixed in split(group)[0]], dtype=bool)
-    terms, columns = np.nonzero(~np.isfinite(values) | ((values == 0) & varies))  # by accident
-    values[terms, columns] = GenericPoint()[group.rows[terms] * 64 + columns]
-    values[vanishing(group, p)] = 0.0
+def _compute_generic_partials(batch: Batch, p: Floats) -> Floats:
+    values = batch.compute_partials(p, GenericPoint(), _GenericClock())
+    varies = np.array([fixed is None for fixed in split(batch)[0]], dtype=bool)
+    # At this point, a partial may be zero or undefined by accident.
+    terms, columns = np.nonzero(~np.isfinite(values) | ((values == 0) & varies))
+    values[terms, columns] = GenericPoint()[batch.rows[terms] * 64 + columns]
+    values[find_vanishing(batch, p)] = 0.0
     return values

@@ -1,4 +1,4 @@
-"""The product of the structural passes: G(t, z, p) = 0, and the way back to every variable."""
+"""The result of the structural passes: G(t, z, p) = 0, and how to compute every variable."""
 
 from __future__ import annotations
 
@@ -13,50 +13,47 @@ from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.structure.aliases import GROUND, Aliases
 from acausal.compiler.structure.coefficients import Recipe
 from acausal.compiler.structure.islands import Island
-from acausal.compiler.structure.tables import Slopes
+from acausal.compiler.structure.table_terms import TableDerivatives
 from acausal.core.arrays import Floats, Indices, Ints, Mask, ints, joined, mask_of
 from acausal.ir.names import ORDERS
 from acausal.symbolic.nodes import IMPULSE, KICK, STILL
 
-_STRIKING = IMPULSE.value, KICK.value
-_FEW_TERMS = 10_000  # they are added sooner than a sparse matrix is made
+_IMPULSES = IMPULSE.value, KICK.value
+_FEW_TERMS = 10_000  # up to this size, `np.add.at` is faster than building a sparse matrix
 
 
 @dataclass(frozen=True)
 class Slots:
-    """Numbers every variable and derivative after index reduction, eliminated ones too."""
+    """Numbers every variable and derivative after index reduction, including eliminated ones."""
 
-    first: Indices
-    """Per variable. Its derivatives follow."""
+    first: Indices  # per variable; the slots of its derivatives follow
     highest_order: Indices
 
-    def of(self, flat_slots: Any) -> Indices:
-        """The numbers for slots of the flat model; -1 for a derivative that there is not."""
+    def find(self, flat_slots: Any) -> Indices:
+        """Return the numbers for slots of the flat model, or -1 for a missing derivative."""
         variables, orders = np.divmod(np.asarray(flat_slots, dtype=np.int64), ORDERS)
         return np.where(orders <= self.highest_order[variables], self.first[variables] + orders, -1)
 
-    def or_ground(self, flat_slots: Indices) -> Indices:
-        """Like `of`, with the ground for -1."""
+    def find_or_ground(self, flat_slots: Indices) -> Indices:
+        """Return the numbers as `find` does, but take an argument of -1 to mean the ground."""
         numbers = np.full(len(flat_slots), GROUND)
-        numbers[flat_slots >= 0] = self.of(flat_slots[flat_slots >= 0])
+        numbers[flat_slots >= 0] = self.find(flat_slots[flat_slots >= 0])
         return numbers
 
 
 @dataclass(frozen=True)
 class Elimination:
-    """Computes any slot from z."""
+    """The aliases and definitions by which any slot can be computed from z."""
 
     aliases: Aliases
-    definitions: list[Batch]
-    """In the order of elimination: a definition reads only what was eliminated after it."""
-    place_in_z: Indices
-    """Per slot, or -1 if it was eliminated."""
+    definitions: list[Batch]  # in elimination order: each reads only what was eliminated later
+    place_in_z: Indices  # per slot, or -1 if it was eliminated
 
-    def place_of(self, slots: Indices) -> Indices:
-        """The place in z of which each slot is an alias, or -1."""
+    def find_places(self, slots: Indices) -> Indices:
+        """Return the place in z of which each slot is an alias, or -1."""
         return self.place_in_z[self.aliases.root[slots]]
 
-    def reader(self, slots: Indices, p: Floats) -> Reader:
+    def make_reader(self, slots: Indices, p: Floats) -> SlotReader:
         roots = self.aliases.root[slots]
         is_needed = mask_of(len(self.place_in_z), roots)
         steps: list[Batch] = []
@@ -68,11 +65,10 @@ class Elimination:
         needed = np.flatnonzero(is_needed)
         line_of = needed.searchsorted
         stored = np.flatnonzero(self.place_in_z[needed] > GROUND)
-        held = np.unique(
-            joined([step.find_discrete_positions(p, step.template).ravel() for step in steps])
-        )
+        read = [step.find_discrete_positions(p, step.template).ravel() for step in steps]
+        held = np.unique(joined(read))
         clock = np.count_nonzero(self.place_in_z >= 0) + 1 if len(held) else 0
-        return Reader(
+        return SlotReader(
             size=len(needed),
             stored=stored,
             held=held,
@@ -86,33 +82,32 @@ class Elimination:
 
 
 @dataclass(frozen=True)
-class Reader:
-    """Computes some slots, on a table of its own that has a line for each slot on the way."""
+class SlotReader:
+    """Computes some slots from z, in a table that has a line for each slot that they need."""
 
     size: int
-    stored: Indices
-    """The lines that come straight from z."""
-    held: Indices
-    """The positions of the clock that it reads."""
-    places: Indices
-    """The places of both in a point: z, its spare place, and then the clock."""
+    stored: Indices  # the lines that are copied from z
+    held: Indices  # the positions of the discrete states that it reads
+    places: Indices  # where both are in a point, which is z, a spare place and the clock array
     steps: list[Batch]
     aliases: Aliases
 
-    def values(
+    def compute_values(
         self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
     ) -> Floats:
-        """A line for each slot and a column for each time. `z` has a line for each of `places`."""
+        """Return a line for each slot and a column for each time. `z` has the lines of `places`."""
         aliases, is_stored = self.aliases, len(self.stored) == self.size
-        table = z if is_stored and not self.steps else self.table(p, t, z, impulse, is_still)[0]
+        table = (
+            z if is_stored and not self.steps else self.compute_table(p, t, z, impulse, is_still)[0]
+        )
         return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
 
-    def table(
+    def compute_table(
         self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
-    ) -> tuple[Floats, Clock]:
+    ) -> tuple[Floats, ReaderClock]:
         table = np.zeros((self.size, len(t)))
         table[self.stored] = z[: len(self.stored)]
-        clock = Clock(t, self.held, z[len(self.stored) :], impulse, is_still)
+        clock = ReaderClock(t, self.held, z[len(self.stored) :], impulse, is_still)
         for step in self.steps:
             terms = step.evaluate(step.template, p, table, clock)
             if len(t) == 1 or terms.size <= _FEW_TERMS:
@@ -125,8 +120,8 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Clock:
-    """Reads like the clock, at many times."""
+class ReaderClock:
+    """Stands in for the clock array, at many times."""
 
     t: Floats
     held: Indices
@@ -139,24 +134,20 @@ class Clock:
             return self.values[self.held.searchsorted(positions)]
         if positions == STILL.value:
             return float(self.is_still)
-        return self.t if positions == 0 else self.impulse * (positions in _STRIKING)
+        return self.t if positions == 0 else self.impulse * (positions in _IMPULSES)
 
 
 @dataclass(frozen=True)
 class Unknowns:
-    """What is known about each place in z. Place 0 is the ground."""
+    """The properties of each place in z. Place 0 is the ground."""
 
     variable: Indices
     order: Indices
-    level: Indices
-    """How far its order lies below the highest of its variable."""
-    rate: Indices
-    """For a state candidate, the place of its derivative; otherwise -1."""
+    level: Indices  # how far its order lies below the highest order of its variable
+    derivative: Indices  # for a state candidate, the place of its time derivative; otherwise -1
     is_preferred: Mask
-    is_controlled: Mask
-    """Whether the stepper controls its error."""
-    nominal: Floats
-    """The smallest declared size among its aliases, or infinity."""
+    is_controlled: Mask  # true if the integrator controls its error
+    nominal: Floats  # the smallest declared size among its aliases, or infinity
 
     def __len__(self) -> int:
         return len(self.variable)
@@ -164,11 +155,10 @@ class Unknowns:
 
 @dataclass(frozen=True)
 class NodalSystem:
-    """It has one row fewer than unknowns for each state."""
+    """The reduced system. It has as many more unknowns than rows as it has states."""
 
-    groups: list[Batch]
-    values: list[Batch]
-    """The events' formulas of that name, reading z."""
+    batches: list[Batch]
+    values: list[Batch]  # the formulas of `Events.values`, rewritten to read z
     row_count: int
     unknowns: Unknowns
     slots: Slots
@@ -176,24 +166,21 @@ class NodalSystem:
     recipe: Recipe
 
     index: int
-    differentiations: Indices
-    """Per row of the flat model."""
+    differentiations: Indices  # per row of the flat model
     combined_rows: int
     islands: list[Island]
-    differentiated_switches: Indices
-    """Rows that were differentiated although they may jump without an event."""
-    table_slopes: list[Slopes]
-    events: Events
-    """Those of the flat model, and the switches that hold the pieces of tables."""
+    differentiated_switches: Indices  # differentiated rows that may jump without an event
+    table_derivatives: list[TableDerivatives]
+    events: Events  # those of the flat model, and the state events for the pieces of tables
 
-    def place_of(self, flat_slots: Indices) -> Indices:
-        """The place in z of which each slot of the flat model is an alias; for -1, the ground."""
-        return self.elimination.place_of(self.slots.or_ground(flat_slots))
+    def find_places(self, flat_slots: Indices) -> Indices:
+        """Return the place in z of which each flat slot is an alias. -1 is the ground."""
+        return self.elimination.find_places(self.slots.find_or_ground(flat_slots))
 
-    def aliases_of(self, flat_slots: Indices, p: Floats) -> tuple[Ints, Floats, Floats]:
-        """That place for each, and the scale and the offset that make the slot of it."""
-        aliases, own = self.elimination.aliases, self.slots.or_ground(flat_slots)
-        return ints(self.place_of(flat_slots)), p[aliases.scale[own]], p[aliases.offset[own]]
+    def find_aliases(self, flat_slots: Indices, p: Floats) -> tuple[Ints, Floats, Floats]:
+        """Return the place in z, the scale and the offset from which each slot follows."""
+        aliases, own = self.elimination.aliases, self.slots.find_or_ground(flat_slots)
+        return ints(self.find_places(flat_slots)), p[aliases.scale[own]], p[aliases.offset[own]]
 
     @property
     def state_count(self) -> int:

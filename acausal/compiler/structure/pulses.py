@@ -1,6 +1,6 @@
 """Finds the functions in equations that can make a narrow pulse, and collects their arguments.
 
-The solver watches those arguments, so that no step leaps over a pulse; see `solver.pulses`.
+The integrator watches those arguments, so that no step passes over a pulse.
 """
 
 from __future__ import annotations
@@ -12,59 +12,55 @@ import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.core.arrays import Indices, joined, positions
-from acausal.symbolic.caching import cached_by_shape
-from acausal.symbolic.calculus import held_coefficient
-from acausal.symbolic.nodes import TIME, VARIABLES, Node, apply, constant, walk
+from acausal.symbolic.calculus import find_held_coefficient
+from acausal.symbolic.nodes import TIME, VARIABLES, Node, apply, cache_by_template, constant, walk
 
-EDGE, PEAK, POLE, KINK, PHASE = range(5)  # as in `solver.pulses`
+EDGE, PEAK, POLE, KINK, PHASE = range(5)  # as in `runtime.integrators.pulses`
 
 _HIGH_POWER = 6  # a lower one makes no narrow pulse of a smooth base
 _LOGARITHMS = "log", "log2", "log10"
 
 
-class Arguments(NamedTuple):
-    groups: list[Batch]
-    """Each term is one argument, and its row is its number."""
+class PulseArguments(NamedTuple):
+    batches: list[Batch]  # each term is one argument, and its row is its number
     kinds: Indices
-    rows: Indices
-    """The row that has each. They rise."""
+    rows: Indices  # the row of G that contains each argument, in rising order
 
 
-def collect_arguments(groups: list[Batch]) -> Arguments:
-    found = [(g, kind, node) for g in groups for kind, node in _find_features(g.template)]
-    rows = joined([group.rows for group, _, _ in found])
-    kinds = joined([np.full(len(group), kind) for group, kind, _ in found])
+def collect_arguments(batches: list[Batch]) -> PulseArguments:
+    found = [(b, kind, node) for b in batches for kind, node in _find_features(b.template)]
+    rows = joined([batch.rows for batch, _, _ in found])
+    kinds = joined([np.full(len(batch), kind) for batch, kind, _ in found])
     order = np.argsort(rows, kind="stable")
     numbers, arguments, first = positions(len(rows), order), [], 0
-    for group, _, node in found:
-        arguments.append(
-            replace(group, rows=numbers[first : first + len(group)]).with_template(node)
-        )
-        first += len(group)
-    return Arguments(merge_batches(arguments), kinds[order], rows[order])
+    for batch, _, node in found:
+        numbered = replace(batch, rows=numbers[first : first + len(batch)])
+        arguments.append(numbered.with_template(node))
+        first += len(batch)
+    return PulseArguments(merge_batches(arguments), kinds[order], rows[order])
 
 
-def find_magnified_slots(groups: list[Batch]) -> Indices:
+def find_magnified_slots(batches: list[Batch]) -> Indices:
     """Return the slots of which the equations take the logarithm or the inverse.
 
     A quotient such as atan(x)/x is no inverse: it stays finite.
     """
     return joined(
         [
-            group.slots[:, argument.value]
-            for group in groups
-            for node in walk(group.template)
-            for kind, argument in _features_of(node)
+            batch.slots[:, argument.value]
+            for batch in batches
+            for node in walk(batch.template)
+            for kind, argument in _list_features(node)
             if kind == POLE and argument.op == "variable"
             if node.op != "div" or argument not in walk(node.args[0])
         ]
     )
 
 
-@cached_by_shape(5_000)
-def _find_features(shape: Node) -> list[tuple[int, Node]]:
-    """Return the kind and the argument of each function in the shape that has a narrow feature."""
-    found = [feature for node in walk(shape) for feature in _features_of(node)]
+@cache_by_template(5_000)
+def _find_features(template: Node) -> list[tuple[int, Node]]:
+    """Return the kind and the argument of each function in the template with a narrow feature."""
+    found = [feature for node in walk(template) for feature in _list_features(node)]
     for _, argument in list(found):
         for inner in walk(argument):
             if inner.op in ("sin", "cos", "tan"):
@@ -74,7 +70,7 @@ def _find_features(shape: Node) -> list[tuple[int, Node]]:
     return [feature for feature in dict.fromkeys(found) if _may_hide_pulse(*feature)]
 
 
-def _features_of(node: Node) -> list[tuple[int, Node]]:
+def _list_features(node: Node) -> list[tuple[int, Node]]:
     op, args = node.op, node.args
     if op in ("tanh", "atan", "asinh", "cosh"):
         return [(EDGE, args[0])]
@@ -100,9 +96,9 @@ def _features_of(node: Node) -> list[tuple[int, Node]]:
 
 def _may_hide_pulse(kind: int, argument: Node) -> bool:
     nodes = walk(argument)
-    if any(node.op == "call" for node in nodes):  # the user's code is not called more often
+    if any(node.op == "call" for node in nodes):  # watching would call the user's code more often
         return False
     if argument.reads & VARIABLES:
         return not (kind == POLE and argument.op == "variable")  # its own rtol resolves a dip
-    never_turns = held_coefficient(argument, TIME) is not None
+    never_turns = find_held_coefficient(argument, TIME) is not None
     return TIME in nodes and not (never_turns and kind == POLE)

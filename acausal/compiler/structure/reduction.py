@@ -1,4 +1,4 @@
-"""Runs the structural passes: exact elimination, index reduction, aliases, stamping."""
+"""Runs the structural passes: index reduction, alias elimination and stamping."""
 
 from __future__ import annotations
 
@@ -9,31 +9,27 @@ import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches, select_rows
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.compiler.structure import hidden
-from acausal.compiler.structure.aliases import (
-    GROUND,
-    Aliases,
-    alias_rows,
-    find_aliases,
-    through_aliases,
-)
-from acausal.compiler.structure.closures import mixing_terms
+from acausal.compiler.structure import aliases as alias_elimination
+from acausal.compiler.structure import index_reduction, table_terms
+from acausal.compiler.structure.aliases import GROUND, Aliases, substitute_aliases
 from acausal.compiler.structure.coefficients import Coefficients, Recipe
 from acausal.compiler.structure.diagnostics import explain_missing_derivative, explain_singularity
-from acausal.compiler.structure.equations import Equations, factors_of, on_nodes
-from acausal.compiler.structure.hoisting import hoisted
-from acausal.compiler.structure.islands import Island, grounded
-from acausal.compiler.structure.jumps import has_free_switch
-from acausal.compiler.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
-from acausal.compiler.structure.pantelides import Offsets, find_offsets
-from acausal.compiler.structure.pieces import PieceHolder
-from acausal.compiler.structure.stamping import Stamper, implicit_slots
-from acausal.compiler.structure.tables import (
-    needed_slopes,
-    watched_arguments,
-    without_constant_lookups,
+from acausal.compiler.structure.equations import (
+    EquationSet,
+    find_factors,
+    merge_connected_variables,
 )
-from acausal.compiler.structure.terms import differentiated, nonlinear_slots
+from acausal.compiler.structure.index_reduction import Offsets, find_offsets
+from acausal.compiler.structure.islands import Island, ground_islands
+from acausal.compiler.structure.mechanisms import build_mixing_terms
+from acausal.compiler.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
+from acausal.compiler.structure.stamping import Stamper, find_implicit_slots
+from acausal.compiler.structure.terms import (
+    differentiate_terms,
+    find_nonlinear_slots,
+    find_unlocated_switches,
+    hoist_constants,
+)
 from acausal.core.arrays import (
     Floats,
     Indices,
@@ -52,9 +48,9 @@ _REPAIR_ROUNDS = 50
 
 
 def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
-    """The nodal system for these parameter values.
+    """Return the nodal system for these parameter values.
 
-    The `pinned` slots of the flat model stay readable from z, so that a start can fix them.
+    The `pinned` slots of the flat model stay readable from z, so that initialisation can fix them.
     """
     try:
         return _reduce(flat, parameters, pinned)
@@ -64,61 +60,67 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
 
 def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
-    groups, read = _terms(flat, coefficients), flat.events.slots
-    _assume_factors_stay_nonzero(groups, coefficients)
-    equations, offsets, islands = _made_regular(
-        Equations(flat, coefficients, groups, wanted=[*pinned, *read[read % ORDERS > 0]])
+    batches, read = _build_terms(flat, coefficients), flat.events.slots
+    _assume_factors_stay_nonzero(batches, coefficients)
+    equations, offsets, islands = _regularise(
+        EquationSet(flat, coefficients, batches, wanted=[*pinned, *read[read % ORDERS > 0]])
     )
-    switching = _differentiated_switches(equations, offsets)
-    table_slopes = needed_slopes(equations.groups, offsets.differentiations)
-    roles = _roles(equations, offsets)
+    switching = _find_differentiated_switches(equations, offsets)
+    table_derivatives = table_terms.find_table_derivatives(
+        equations.batches, offsets.differentiations
+    )
+    roles = _find_roles(equations, offsets)
     index, differentiations = offsets.index, narrowed(offsets.differentiations, np.int8)
-    groups, combined = equations.groups, equations.combined
+    batches, combined = equations.batches, equations.combined
     del equations, offsets  # their incidence is the largest thing in memory
-    groups, row_count = _with_derivatives(groups, differentiations, roles.slots)
+    batches, row_count = _add_derivatives(batches, differentiations, roles.slots)
 
-    holder = PieceHolder(flat, roles.variable * ORDERS + roles.order, coefficients)
-    groups = holder.hold(groups)
-    flat = replace(flat, events=holder.events())
-    steered = _steered(flat, parameters, pinned, roles)
-    aliases, candidates, kept, stamper = _eliminated(
-        groups, row_count, roles, steered, flat, coefficients
+    holder = table_terms.PieceHolder(flat, roles.variable * ORDERS + roles.order, coefficients)
+    batches = holder.hold(batches)
+    flat = replace(flat, events=holder.build_events())
+    required = _find_required(flat, parameters, pinned, roles)
+    aliases, candidates, kept, stamper = _eliminate(
+        batches, row_count, roles, required, flat, coefficients
     )
-    del groups
+    del batches
     if not (differentiations.any() or flat.events):  # constraints and impulses need their rows
         stamper.condense(mask_of(len(kept), candidates + 1))
 
-    alive = np.flatnonzero(kept | (stamper.uses() > 0))
-    watched = mask_of(len(kept), aliases.root[_watched(flat, parameters, roles.slots)])
+    alive = np.flatnonzero(kept | (stamper.count_uses() > 0))
+    watched = mask_of(len(kept), aliases.root[_find_watched(flat, parameters, roles.slots)])
     place = positions(len(kept), alive)
-    rows = distinct(joined([group.rows for group in stamper.groups]))
+    rows = distinct(joined([batch.rows for batch in stamper.batches]))
     if len(alive) - len(rows) != len(kept) - row_count:  # all the terms of a row have cancelled
         raise ModelError(
             f"The model {flat.names.title!r} is singular: an equation cancels to 0 == 0 once the "
             "others are put into it. Look for two equations that say the same."
         )
-    groups = [
-        hoisted(replace(g, slots=place[g.slots], rows=np.searchsorted(rows, g.rows)), coefficients)
-        for g in stamper.groups
+    batches = [
+        hoist_constants(
+            replace(b, slots=place[b.slots], rows=np.searchsorted(rows, b.rows)), coefficients
+        )
+        for b in stamper.batches
     ]
-    values = [replace(g, slots=roles.slots.of(g.slots)) for g in flat.events.values]
-    values = [replace(g, slots=place[g.slots]) for g in through_aliases(values, aliases)]
-    unknowns = _unknowns(roles, alive, candidates, _followed(stamper), aliases, coefficients.values)
+    values = [replace(b, slots=roles.slots.find(b.slots)) for b in flat.events.values]
+    values = [replace(b, slots=place[b.slots]) for b in substitute_aliases(values, aliases)]
+    unknowns = _describe_unknowns(
+        roles, alive, candidates, _find_followed(stamper), aliases, coefficients.values
+    )
     is_controlled = unknowns.is_controlled | (watched & ~mask_of(len(kept), candidates + 1))[alive]
     return NodalSystem(
-        groups=merge_batches(groups),
+        batches=merge_batches(batches),
         values=values,
         row_count=len(rows),
         unknowns=replace(unknowns, is_controlled=is_controlled),
         slots=roles.slots,
         elimination=Elimination(aliases, stamper.definitions, place),
-        recipe=coefficients.recipe(),
+        recipe=coefficients.make_recipe(),
         index=index,
         differentiations=differentiations,
         combined_rows=len(combined),
         islands=islands,
         differentiated_switches=switching,
-        table_slopes=table_slopes,
+        table_derivatives=table_derivatives,
         events=flat.events,
     )
 
@@ -127,16 +129,15 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
 class Unreduced:
     """All equations with their derivatives, and nothing eliminated."""
 
-    groups: list[Batch]
+    batches: list[Batch]
     row_count: int
     slots: Slots
-    unknowns: Indices
-    """The variables that stand for the others."""
+    unknowns: Indices  # the variables that represent their connection sets
     differentiations: Indices
     recipe: Recipe
 
-    def rows_at(self, orders: Indices) -> Indices:
-        """For each row of the flat model, the row that is its derivative of the given order."""
+    def find_rows(self, orders: Indices) -> Indices:
+        """Return for each flat row the row that is its derivative of the given order."""
         rows, first = np.arange(len(orders)), len(orders)
         for order in range(1, orders.max(initial=0) + 1):
             layer = np.flatnonzero(self.differentiations >= order)
@@ -145,51 +146,54 @@ class Unreduced:
         return rows
 
 
-def unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
+def build_unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
     coefficients = Coefficients(parameters)
-    groups = _terms(flat, coefficients)
-    equations, offsets, _ = _made_regular(Equations(flat, coefficients, groups, wanted=wanted))
-    slots = _roles(equations, offsets).slots
-    groups, row_count = _with_derivatives(equations.groups, offsets.differentiations, slots)
-    recipe = coefficients.recipe()
-    return Unreduced(groups, row_count, slots, equations.unknowns, offsets.differentiations, recipe)
+    batches = _build_terms(flat, coefficients)
+    equations, offsets, _ = _regularise(EquationSet(flat, coefficients, batches, wanted=wanted))
+    slots = _find_roles(equations, offsets).slots
+    batches, row_count = _add_derivatives(equations.batches, offsets.differentiations, slots)
+    recipe = coefficients.make_recipe()
+    return Unreduced(
+        batches, row_count, slots, equations.unknowns, offsets.differentiations, recipe
+    )
 
 
-def _terms(flat: FlatModel, coefficients: Coefficients) -> list[Batch]:
-    groups = without_constant_lookups(flat, on_nodes(flat), coefficients)
-    return groups + mixing_terms(flat, coefficients)
+def _build_terms(flat: FlatModel, coefficients: Coefficients) -> list[Batch]:
+    batches = table_terms.remove_constant_lookups(
+        flat, merge_connected_variables(flat), coefficients
+    )
+    return batches + build_mixing_terms(flat, coefficients)
 
 
-def _assume_factors_stay_nonzero(groups: list[Batch], coefficients: Coefficients) -> None:
-    for group in groups:
-        factors = group.parameters[:, list(factors_of(group.template))].ravel()
+def _assume_factors_stay_nonzero(batches: list[Batch], coefficients: Coefficients) -> None:
+    for batch in batches:
+        factors = batch.parameters[:, list(find_factors(batch.template))].ravel()
         values = coefficients.values[factors]
         coefficients.assume_nonzero(factors[(values != 0) & np.isfinite(values)])
 
 
-def _differentiated_switches(equations: Equations, offsets: Offsets) -> Indices:
-    groups = [group for group in equations.groups if has_free_switch(group.template)]
-    return joined([group.origins[offsets.differentiations[group.rows] > 0] for group in groups])
+def _find_differentiated_switches(equations: EquationSet, offsets: Offsets) -> Indices:
+    batches = [batch for batch in equations.batches if find_unlocated_switches(batch.template)]
+    return joined([batch.origins[offsets.differentiations[batch.rows] > 0] for batch in batches])
 
 
-def _made_regular(equations: Equations) -> tuple[Equations, Offsets, list[Island]]:
-    """Rewrite the equations until their structure tells the truth."""
+def _regularise(equations: EquationSet) -> tuple[EquationSet, Offsets, list[Island]]:
+    """Ground islands and expose hidden constraints, until the system Jacobian is regular."""
     islands: list[Island] | None = None
     for remaining in reversed(range(_REPAIR_ROUNDS)):
-        offsets = find_offsets(equations)
-        dependent, in_block = hidden.dependent_rows(equations, offsets) if offsets else (None, None)
-        if offsets and dependent is not None and not (dependent.any() and remaining):
-            return equations, offsets, islands or []
+        if offsets := find_offsets(equations):
+            dependent, in_block = index_reduction.find_dependent_rows(equations, offsets)
+            if not (dependent.any() and remaining):
+                return equations, offsets, islands or []
         if islands is None:
-            equations, islands = grounded(equations)
+            equations, islands = ground_islands(equations)
             if islands:
                 continue
-        if offsets is None or dependent is None or in_block is None:
+        if offsets is None:
             break
-        repaired = hidden.without_zeros(equations, dependent) or hidden.with_combinations(
-            equations, offsets, dependent, in_block
-        )
-        if repaired is None:  # nonlinear rows: the rank check at the start has the last word
+        repaired = index_reduction.remove_zero_terms(equations, dependent)
+        repaired = repaired or index_reduction.combine_rows(equations, offsets, dependent, in_block)
+        if repaired is None:  # the rows are nonlinear, so the rank check at the start decides
             return equations, offsets, islands
         equations = repaired
     raise explain_singularity(equations)
@@ -197,7 +201,7 @@ def _made_regular(equations: Equations) -> tuple[Equations, Offsets, list[Island
 
 @dataclass(frozen=True)
 class _Roles:
-    """What each slot is, once the index is reduced."""
+    """The properties of each slot after index reduction."""
 
     slots: Slots
     variable: Indices
@@ -206,19 +210,18 @@ class _Roles:
     is_preferred: Mask
     has_start: Mask
     is_potential: Mask
-    is_reaction: Mask
-    """Algebraic, and determined by differentiated equations: a constraint force."""
+    is_reaction: Mask  # a constraint force: algebraic, and determined by differentiated equations
     nominal: Floats
 
 
-def _roles(equations: Equations, offsets: Offsets) -> _Roles:
+def _find_roles(equations: EquationSet, offsets: Offsets) -> _Roles:
     flat, unknowns = equations.flat, equations.unknowns
     column = positions(flat.variable_count, unknowns)[flat.node_of]
     counts = offsets.highest_order + 1
     first = 1 + np.cumsum(counts) - counts
     size, slot_of = 1 + int(counts.sum()), first[column]
     _, columns, orders = equations.entries
-    downstream = offsets.matching.downstream_columns(np.flatnonzero(offsets.differentiations))
+    downstream = offsets.matching.find_downstream_columns(np.flatnonzero(offsets.differentiations))
     nominal = np.full(size, np.inf)
     np.fmin.at(nominal, slot_of, flat.names.collect_attribute("nominal", np.float64))
     return _Roles(
@@ -234,120 +237,123 @@ def _roles(equations: Equations, offsets: Offsets) -> _Roles:
     )
 
 
-def _with_derivatives(
+def _add_derivatives(
     written: list[Batch], differentiations: Indices, slots: Slots
 ) -> tuple[list[Batch], int]:
-    """Every equation with all its derivatives, and their number. The constraints stay in."""
+    """Return all equations and their derivatives, and the row count. The constraints stay in."""
     layer = [
-        replace(group, slots=slots.first[group.slots // ORDERS] + group.slots % ORDERS)
-        for group in written
+        replace(batch, slots=slots.first[batch.slots // ORDERS] + batch.slots % ORDERS)
+        for batch in written
     ]
-    groups, remaining = list(layer), differentiations
+    batches, remaining = list(layer), differentiations
     row_count = len(remaining)
     while (again := remaining > 0).any():
         number, remaining = np.cumsum(again) - 1, remaining[again] - 1
         layer = merge_batches(
             replace(part, rows=number[part.rows])
-            for group in select_rows(layer, again)
-            for part in differentiated(group)
+            for batch in select_rows(layer, again)
+            for part in differentiate_terms(batch)
         )
-        groups += [replace(group, rows=group.rows + row_count) for group in layer]
+        batches += [replace(batch, rows=batch.rows + row_count) for batch in layer]
         row_count += len(remaining)
-    return merge_batches(groups), row_count
+    return merge_batches(batches), row_count
 
 
-def _eliminated(
-    groups: list[Batch],
+def _eliminate(
+    batches: list[Batch],
     row_count: int,
     roles: _Roles,
-    steered: Indices,
+    required: Indices,
     flat: FlatModel,
     coefficients: Coefficients,
 ) -> tuple[Aliases, Indices, Mask, Stamper]:
-    """The aliases, the state candidates, the slots that must stay, and the stamped terms.
+    """Return the aliases, the state candidates, the slots that must stay, and the stamped terms.
 
-    Newton's method judges a rate by its state, which it hardly moves in a short step. So where a
-    rate proves to be read nonlinearly, this is done again with one of its aliases as an unknown.
+    Newton's method judges a time derivative by its state, which hardly moves in a short step. So if
+    a derivative is read nonlinearly, the elimination is repeated with one of its aliases as an
+    unknown.
     """
-    bent = steered[:0]
+    nonlinear = required[:0]
     while True:
-        left, aliases, candidates = _without_aliases(groups, row_count, roles, coefficients, bent)
+        left, aliases, candidates = _remove_aliases(
+            batches, row_count, roles, coefficients, nonlinear
+        )
         kept = mask_of(len(roles.order), joined([[GROUND], candidates, candidates + 1]))
-        kept[aliases.root[joined([steered, bent])]] = True
+        kept[aliases.root[joined([required, nonlinear])]] = True
         stamper = Stamper(left, kept, flat.row_part, coefficients)
         stamper.run()
-        is_rate = mask_of(len(kept), np.flatnonzero(roles.is_candidate) + 1) & ~roles.is_candidate
-        is_bent = mask_of(len(kept), nonlinear_slots(stamper.groups)) & is_rate
-        is_bent &= mask_of(len(kept), aliases.root[roles.order == 0])
-        if len(bent) or not is_bent.any():
+        is_derivative = (
+            mask_of(len(kept), np.flatnonzero(roles.is_candidate) + 1) & ~roles.is_candidate
+        )
+        is_nonlinear = mask_of(len(kept), find_nonlinear_slots(stamper.batches)) & is_derivative
+        is_nonlinear &= mask_of(len(kept), aliases.root[roles.order == 0])
+        if len(nonlinear) or not is_nonlinear.any():
             return aliases, candidates, kept, stamper
-        bent = np.flatnonzero(is_rate & is_bent[aliases.root])
+        nonlinear = np.flatnonzero(is_derivative & is_nonlinear[aliases.root])
 
 
-def _without_aliases(
-    groups: list[Batch], row_count: int, roles: _Roles, coefficients: Coefficients, last: Indices
+def _remove_aliases(
+    batches: list[Batch], row_count: int, roles: _Roles, coefficients: Coefficients, last: Indices
 ) -> tuple[list[Batch], Aliases, Indices]:
-    """Also returns the state candidates that are left. Each keeps its own derivative slot.
+    """Return the terms without aliases, the aliases, and the remaining state candidates.
 
-    The slots in `last` are the last to stand for their aliases.
+    Each candidate keeps its own derivative slot. The slots in `last` are the last choice for a
+    root.
     """
     priority = np.where(roles.is_potential, 7.0, 8.0)
     priority[np.flatnonzero(roles.is_candidate) + 1] = 6
     priority[last] = 9
     priority[roles.is_preferred] = 5
-    priority[roles.is_candidate] = (4 - 2 * roles.is_preferred - roles.has_start)[
-        roles.is_candidate
-    ]
+    candidate_priority = 4 - 2 * roles.is_preferred - roles.has_start
+    priority[roles.is_candidate] = candidate_priority[roles.is_candidate]
     priority[GROUND] = 0
-    aliases, used = find_aliases(groups, row_count, priority, coefficients)
+    aliases, used = alias_elimination.find_aliases(batches, row_count, priority, coefficients)
     candidates = np.flatnonzero(roles.is_candidate & (aliases.root == np.arange(len(priority))))
-    rates = candidates[aliases.root[candidates + 1] != candidates + 1] + 1
+    derivatives = candidates[aliases.root[candidates + 1] != candidates + 1] + 1
     origin_of = np.zeros(len(priority), dtype=np.int64)
-    for group in groups:
-        origin_of[group.slots] = group.origins[:, None]
-    ties = alias_rows(aliases, rates, row_count + np.arange(len(rates)), origin_of[rates])
-    return (
-        merge_batches(through_aliases(select_rows(groups, ~used), aliases) + ties),
-        aliases,
-        candidates,
-    )
+    for batch in batches:
+        origin_of[batch.slots] = batch.origins[:, None]
+    rows = row_count + np.arange(len(derivatives))
+    ties = alias_elimination.build_alias_rows(aliases, derivatives, rows, origin_of[derivatives])
+    left = substitute_aliases(select_rows(batches, ~used), aliases)
+    return merge_batches(left + ties), aliases, candidates
 
 
-def _steered(
+def _find_required(
     flat: FlatModel, parameters: Floats, pinned: Collection[int], roles: _Roles
 ) -> Indices:
-    """The slots of which the modeller has said where they start or that their error matters,
-    and those that events need."""
-    given = roles.slots.of(list(pinned))
+    """Return the slots that must stay in z: pinned, started, preferred or needed by events."""
+    given = roles.slots.find(list(pinned))
     has_start = (flat.start >= 0) & (parameters[flat.start] != 0)
     has_start[flat.events.discretes.variable] = False
-    started, read = roles.slots.first[has_start], roles.slots.of(flat.events.slots)
-    preferred = np.flatnonzero(roles.is_preferred)
-    return joined(
-        [given[given >= 0], started, preferred, read, _watched(flat, parameters, roles.slots)]
+    started, read = roles.slots.first[has_start], roles.slots.find(flat.events.slots)
+    preferred, watched = (
+        np.flatnonzero(roles.is_preferred),
+        _find_watched(flat, parameters, roles.slots),
     )
+    return joined([given[given >= 0], started, preferred, read, watched])
 
 
-def _watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
-    """The slots that requirements, switches, delays and tables follow within each step."""
+def _find_watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
+    """Return the slots that requirements, state events, delays and tables follow within a step."""
     margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
-    arguments = watched_arguments(flat, parameters)
+    arguments = table_terms.find_watched_arguments(flat, parameters)
     gaps = flat.mechanism.gaps[flat.mechanism.redundancy.constraints] * ORDERS
-    return slots.of(joined([margins * ORDERS, flat.events.watched_slots, arguments, gaps]))
+    return slots.find(joined([margins * ORDERS, flat.events.watched_slots, arguments, gaps]))
 
 
-def _followed(stamper: Stamper) -> Mask:
-    """Slots that others depend on, or that could stray to another root."""
-    uses = stamper.uses()
-    return (uses > 1) | implicit_slots(stamper.groups, len(uses))
+def _find_followed(stamper: Stamper) -> Mask:
+    """Return the slots that others depend on, or that could jump to another solution."""
+    uses = stamper.count_uses()
+    return (uses > 1) | find_implicit_slots(stamper.batches, len(uses))
 
 
-def _unknowns(
+def _describe_unknowns(
     roles: _Roles, alive: Indices, candidates: Indices, followed: Mask, aliases: Aliases, p: Floats
 ) -> Unknowns:
     size = len(roles.order)
-    rate = np.full(size, -1)
-    rate[candidates] = np.searchsorted(alive, candidates + 1)
+    derivative = np.full(size, -1)
+    derivative[candidates] = np.searchsorted(alive, candidates + 1)
     is_preferred = mask_of(size, aliases.root[roles.is_preferred])
     is_coupled = (roles.order == 0) & ~roles.is_reaction & followed
     sized = np.flatnonzero(np.isfinite(roles.nominal) & (aliases.root != GROUND))
@@ -358,8 +364,8 @@ def _unknowns(
         variable=variable,
         order=order,
         level=roles.slots.highest_order[variable] - order if len(alive) > 1 else order,
-        rate=rate[alive],
+        derivative=derivative[alive],
         is_preferred=is_preferred[alive],
-        is_controlled=((rate >= 0) | is_preferred | is_coupled)[alive],
+        is_controlled=((derivative >= 0) | is_preferred | is_coupled)[alive],
         nominal=nominal[alive],
     )

@@ -1,4 +1,4 @@
-"""Operations on groups of terms that several passes need."""
+"""Operations on batches that several passes share: splitting, differentiating and scaling."""
 
 from __future__ import annotations
 
@@ -7,56 +7,132 @@ from dataclasses import replace
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch
-from acausal.compiler.structure.jumps import impulse_of, is_impulse
+from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import Indices, joined
-from acausal.symbolic.caching import cached_by_shape
-from acausal.symbolic.calculus import (
-    NotDifferentiable,
-    linear_coefficient,
-    partial,
-    time_derivative,
-)
-from acausal.symbolic.nodes import DOUBLET, IMPULSE, KICK, ZERO, Node, substitute, variable, walk
+from acausal.symbolic import calculus, nodes
+from acausal.symbolic.calculus import NotDifferentiable, differentiate, find_linear_coefficient
+from acausal.symbolic.nodes import IMPULSE, ONE, ZERO, Node, apply, substitute, variable, walk
+
+_JUMPING = ("lt", "le", "eq", "ne", "sign", "floor", "ceil")
 
 
-@cached_by_shape(20_000)
-def linear_split(shape: Node, columns: int) -> tuple[tuple[Node | None, ...], Node]:
-    """Each column's fixed coefficient, or None where it is not linear; and the rest."""
-    slopes = tuple(linear_coefficient(shape, variable(column)) for column in range(columns))
-    zeros = {variable(column): ZERO for column, slope in enumerate(slopes) if slope is not None}
-    return slopes, substitute(shape, zeros)
+@nodes.cache_by_template(20_000)
+def _split_template(template: Node, columns: int) -> tuple[tuple[Node | None, ...], Node]:
+    partials = tuple(
+        find_linear_coefficient(template, variable(column)) for column in range(columns)
+    )
+    zeros = {
+        variable(column): ZERO for column, partial in enumerate(partials) if partial is not None
+    }
+    return partials, substitute(template, zeros)
 
 
-def split(group: Batch) -> tuple[tuple[Node | None, ...], Node]:
-    return linear_split(group.template, len(group.columns))
+def split(batch: Batch) -> tuple[tuple[Node | None, ...], Node]:
+    """Return the constant coefficient of each column (None if it has none), and the rest."""
+    return _split_template(batch.template, len(batch.columns))
 
 
-def nonlinear_slots(groups: list[Batch]) -> Indices:
-    """Those by which a slope depends on the slot itself."""
+def find_nonlinear_slots(batches: list[Batch]) -> Indices:
+    """Return the slots by which a partial derivative depends on the slot itself."""
     return joined(
-        [group.slots[:, k] for group in groups for k in group.columns if _bends(group.template, k)]
+        [
+            batch.slots[:, k]
+            for batch in batches
+            for k in batch.columns
+            if _is_nonlinear(batch.template, k)
+        ]
     )
 
 
-@cached_by_shape(20_000)
-def _bends(shape: Node, column: int) -> bool:
-    return variable(column) in walk(partial(shape, variable(column)))
+@nodes.cache_by_template(20_000)
+def _is_nonlinear(template: Node, column: int) -> bool:
+    return variable(column) in walk(differentiate(template, variable(column)))
 
 
-def differentiated(group: Batch) -> list[Batch]:
-    """The time derivative of the terms. The slot after a variable's holds its derivative."""
-    if is_impulse(group.template):
-        return [replace(group, template=substitute(group.template, {IMPULSE: DOUBLET}))]
-    wide = replace(group, slots=np.hstack([group.slots, group.slots + 1]))
-    shape = substitute(group.template, {KICK: ZERO})
+def differentiate_terms(batch: Batch) -> list[Batch]:
+    """Return the time derivative of the terms. The slot after a variable's holds its derivative."""
+    if is_impulse(batch.template):
+        return [replace(batch, template=substitute(batch.template, {IMPULSE: nodes.DOUBLET}))]
+    wide = replace(batch, slots=np.hstack([batch.slots, batch.slots + 1]))
+    template = substitute(batch.template, {nodes.KICK: ZERO})
     try:
-        shapes = time_derivative(shape, len(group.columns)), impulse_of(shape)
+        templates = (
+            calculus.differentiate_in_time(template, len(batch.columns)),
+            build_impulse(template),
+        )
     except NotDifferentiable as error:
-        raise NotDifferentiable(error.args[0], group.origins) from None
-    return [wide.with_template(each) for each in shapes if each is not ZERO]
+        raise NotDifferentiable(error.args[0], batch.origins) from None
+    return [wide.with_template(each) for each in templates if each is not ZERO]
 
 
-def scaled(group: Batch, shape: Node, factors: Indices, rows: Indices) -> Batch:
-    """Terms `p[factor] * shape` over the group's columns, in other rows."""
-    group, factor = replace(group, rows=rows).add_parameter(factors)
-    return group.with_template(factor * shape)
+def scale_terms(batch: Batch, template: Node, factors: Indices, rows: Indices) -> Batch:
+    """Return the terms `p[factor] * template` over the batch's columns, in other rows."""
+    batch, factor = replace(batch, rows=rows).add_parameter(factors)
+    return batch.with_template(factor * template)
+
+
+def build_impulse(template: Node) -> Node:
+    """Return the impulse in the time derivative when the template's discrete states jump."""
+    if not template.reads & nodes.DISCRETE:
+        return ZERO
+    before = substitute(
+        template, {node: nodes.earlier(node) for node in walk(template) if node.op == "held"}
+    )
+    return apply("where", apply("ne", IMPULSE, ZERO), (template - before) * IMPULSE, ZERO)
+
+
+def is_impulse(template: Node) -> bool:
+    return bool(template.reads & nodes.CLOCK) and not {IMPULSE, nodes.DOUBLET}.isdisjoint(
+        walk(template)
+    )
+
+
+def find_jump_partials(batch: Batch) -> list[Node]:
+    """Return the nonzero partial derivatives of an impulse's terms, and none for other terms."""
+    columns = batch.columns if is_impulse(batch.template) else ()
+    return [
+        partial
+        for k in columns
+        if (partial := differentiate(batch.template, variable(k))) is not ZERO
+    ]
+
+
+def find_unlocated_switches(template: Node) -> list[Node]:
+    """Return the operations that can jump without an event."""
+    return [
+        n for n in walk(template, stop=_is_guard) if n.args and n.op in _JUMPING and not n.is_held
+    ]
+
+
+def _is_guard(node: Node) -> bool:
+    """Return whether this is `where(x == x, x, other)`, which only replaces a NaN."""
+    test = node.args[0] if node.op == "where" else ZERO
+    return test.op == "eq" and test.args[0] is test.args[1]
+
+
+def hoist_constants(batch: Batch, coefficients: Coefficients) -> Batch:
+    """Move the arithmetic on parameters out of the template, so that it is done once per run."""
+    template, replacements = _gather_factors(batch.template), {}
+    for node in walk(template, stop=lambda node: node.is_fixed):
+        if node.is_fixed and node.args:
+            batch, replacements[node] = batch.add_parameter(coefficients.derive(batch, node))
+    return batch.with_template(substitute(template, replacements))
+
+
+@nodes.cache_by_template(2_000)
+def _gather_factors(template: Node) -> Node:
+    """Write each product as one constant factor times the rest. Sums stay, for accuracy."""
+    factor: dict[Node, Node] = {}
+    rest: dict[Node, Node] = {}
+    for node in walk(template, stop=lambda node: node.is_fixed):
+        if node.is_fixed:
+            factor[node], rest[node] = node, ONE
+        elif node.op == "neg":
+            factor[node], rest[node] = -factor[node.args[0]], rest[node.args[0]]
+        elif node.op in ("mul", "div"):
+            factor[node] = nodes.with_args(node, tuple(factor[arg] for arg in node.args))
+            rest[node] = nodes.with_args(node, tuple(rest[arg] for arg in node.args))
+        else:
+            factor[node] = ONE
+            rest[node] = nodes.with_args(node, tuple(factor[arg] * rest[arg] for arg in node.args))
+    return factor[template] * rest[template]

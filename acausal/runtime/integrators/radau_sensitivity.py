@@ -20,7 +20,8 @@ from acausal.runtime.integrators.integrator import Integrator
 from acausal.runtime.integrators.sensitivity import SENS_TOLERANCE
 from acausal.runtime.problem import evaluate_jacobian
 from acausal.runtime.status import DIVERGED, NOT_FINITE, OK
-from acausal.sparse.blocks import add_line, clear, copy, set_line, solve_block, solve_complex_block
+from acausal.sparse.blocks import add_line, clear, copy, set_line, solve_block
+from acausal.sparse.complex_lu import solve_complex_block
 
 _MAX_ITERATIONS = 12
 

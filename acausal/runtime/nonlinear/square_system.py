@@ -27,12 +27,12 @@ from acausal.runtime.problem import (
     evaluate_residual,
 )
 from acausal.runtime.status import NEEDS_MEMORY, OK, SINGULAR
-from acausal.sparse.blocks import add_line, clear, copy, solve_complex_block
-from acausal.sparse.complex_lu import ComplexLU, factor_complex
+from acausal.sparse.blocks import add_line, clear, copy
+from acausal.sparse.complex_lu import ComplexLU, factor_complex, solve_complex_block
 from acausal.sparse.factors import LU
-from acausal.sparse.lu import factor, null_vector, solve
-from acausal.sparse.ordering import Ordering, pivot_order
-from acausal.sparse.pattern import compress, distinct_entries
+from acausal.sparse.lu import compute_null_vector, factor, solve
+from acausal.sparse.ordering import Ordering, find_pivot_order
+from acausal.sparse.pattern import compress, find_distinct_entries
 
 NEGLIGIBLE = 1e-9  # an element of a null vector of length 1
 
@@ -79,9 +79,9 @@ def lay_out(
     row, column, is_derivative = row[inside], column[inside], rate_column >= 0
     del rate_column
     scores = _score(row, problem.jacobian[:-1][inside], is_derivative[inside])
-    row_order, column_order = pivot_order(row, column, size, scores, ordering)
+    row_order, column_order = find_pivot_order(row, column, size, scores, ordering)
     del scores  # a large model has its peak of memory here
-    row, column, target = distinct_entries(
+    row, column, target = find_distinct_entries(
         positions(size, row_order)[row], positions(size, column_order)[column]
     )
     targets = np.full(len(inside), len(row))
@@ -206,7 +206,7 @@ def _find_null_space(problem: Problem, system: SquareSystem) -> int:
     for dropped in range(n):
         if lu.inverse_pivots[dropped] != 0:
             continue
-        null_vector(lu, dropped, vector)
+        compute_null_vector(lu, dropped, vector)
         for k in range(count):
             share = 0.0
             for j in range(n):

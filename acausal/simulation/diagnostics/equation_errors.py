@@ -9,7 +9,7 @@ import numpy as np
 from acausal.compiler.flat.batches import find_incidence, select_rows
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.diagnostics import describe_parameters, describe_rows
-from acausal.compiler.structure.reduction import unreduced
+from acausal.compiler.structure.reduction import build_unreduced
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
 from acausal.core.errors import ModelError, StartError, listing
 from acausal.ir.names import ORDERS
@@ -17,8 +17,8 @@ from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import components
-from acausal.symbolic.external import Fault, fault_in
+from acausal.sparse.pattern import label_components
+from acausal.symbolic.external import Fault, find_fault
 from acausal.symbolic.nodes import VARIABLES, walk
 
 _MAX_DENSE = 400  # rows of a block whose singular values are computed
@@ -42,15 +42,15 @@ def explain_contradiction(
     Give either a slot and the value that the model requires for it, or a row of G that is not met.
     """
     flat, given = program.flat, list(initial)
-    whole = unreduced(flat, p[: len(flat.parameters.given)], given)
-    batches, row_count = whole.groups, whole.row_count
+    whole = build_unreduced(flat, p[: len(flat.parameters.given)], given)
+    batches, row_count = whole.batches, whole.row_count
     rows, columns = find_incidence(batches)
     rows = joined([rows, row_count + np.arange(len(given))])  # each condition is one more row
-    columns = joined([columns, whole.slots.of(given)])
+    columns = joined([columns, whole.slots.find(given)])
     shape = row_count + len(given), int(columns.max()) + 1
-    is_surplus = match(rows, columns, shape).overdetermined_rows()
+    is_surplus = match(rows, columns, shape).find_overdetermined_rows()
     inside = is_surplus[rows]
-    label = components(rows[inside], shape[0] + columns[inside], sum(shape))[: shape[0]]
+    label = label_components(rows[inside], shape[0] + columns[inside], sum(shape))[: shape[0]]
     if required:
         seeds = indices([row_count + given.index(required[0])])
     else:
@@ -118,7 +118,7 @@ def describe_undefined_equations(
     Also return the exception in an external function that has caused that.
     """
     flat, bad_origins, bad_places = program.flat, [], []
-    for batch in program.system.groups:
+    for batch in program.system.batches:
         is_bad = ~np.isfinite(batch.evaluate(batch.template, p, problem.z, problem.clock))
         bad_origins.append(batch.origins[is_bad])
         bad_places.append(batch.slots[is_bad].ravel())
@@ -126,7 +126,7 @@ def describe_undefined_equations(
         return "", None
     lines = ["These equations give NaN or infinity:", *describe_rows(flat, origins)]
     written = select_rows(flat.batches, mask_of(flat.row_count, origins))
-    if fault := fault_in(batch.template for batch in written):
+    if fault := find_fault(batch.template for batch in written):
         lines.append(f"{fault}.")
     if len(read := np.setdiff1d(joined(bad_places), [GROUND])):
         lines.append(f"There, {describe_values(program, problem.z, read)}.")
@@ -137,7 +137,7 @@ def describe_blocking(program: Program, z: Floats, p: Floats, clock: Floats) -> 
     """Return further lines on exponentials that have died away, as in blocking diodes, if any."""
     origins = [
         batch.origins[~(batch.evaluate(node.args[0], p, z, clock) > _BLOCKING_EXPONENT)]
-        for batch in program.system.groups
+        for batch in program.system.batches
         for node in walk(batch.template)
         if node.op in ("exp", "expm1") and node.reads & VARIABLES
     ]
@@ -184,7 +184,7 @@ def _list_parameters(program: Program, p: Floats, origins: Indices) -> list[str]
 
 def _find_origins(program: Program, rows: Indices) -> Indices:
     """Return the rows of the flat model from which these rows of G were made."""
-    chosen = select_rows(program.system.groups, mask_of(program.system.row_count, rows))
+    chosen = select_rows(program.system.batches, mask_of(program.system.row_count, rows))
     return np.unique(joined([batch.origins for batch in chosen]))
 
 
@@ -197,8 +197,10 @@ def _find_singular_block(
     row, column, values = row[values != 0], column[values != 0], values[values != 0]
     matching = match(row, column, (len(rows), len(places)))
     if not matching.is_perfect:
-        return rows[matching.overdetermined_rows()], places[matching.underdetermined_columns()]
-    block = matching.blocks()
+        return rows[matching.find_overdetermined_rows()], places[
+            matching.find_underdetermined_columns()
+        ]
+    block = matching.label_blocks()
     sizes, smallest, worst = np.bincount(block), 1e-8, (rows, places)
     for label in np.flatnonzero((sizes > 1) & (sizes <= _MAX_DENSE))[:1_000]:
         own_rows = np.flatnonzero(block == label)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch
-from acausal.compiler.structure.diagnostics import describe_held, describe_rows
-from acausal.compiler.structure.jumps import is_impulse, slopes_of_jump
-from acausal.compiler.structure.sequence import cycle, refused_target
+from acausal.compiler.structure.action_order import describe_cycle, describe_refused_target
+from acausal.compiler.structure.diagnostics import describe_discrete_states, describe_rows
+from acausal.compiler.structure.terms import find_jump_partials, is_impulse
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, SimulationError
 from acausal.runtime import status
@@ -106,13 +106,13 @@ def judge_impulse(
     impulse, doublet = (_solve_impulse(problem, consistency, order) for order in (IMPULSE, DOUBLET))
     if not (is_hit := (impulse != 0) | (doublet != 0)).any():
         return None
-    batches, z, time = program.system.groups, problem.z, problem.clock[TIME]
+    batches, z, time = program.system.batches, problem.z, problem.clock[TIME]
     clock = problem.clock + mask_of(len(problem.clock), [IMPULSE, DOUBLET])
 
     def find_active(terms: list[Batch]) -> Indices:
         return joined([b.origins[b.evaluate(b.template, p, z, clock) != 0] for b in terms])
 
-    switching = find_active([b.with_template(d) for b in batches for d in slopes_of_jump(b)])
+    switching = find_active([b.with_template(d) for b in batches for d in find_jump_partials(b)])
     if len(states) and len(switching):
         lines = "\n".join(describe_rows(program.flat, switching))
         raise SimulationError(
@@ -123,7 +123,7 @@ def judge_impulse(
     jumping = find_active([batch for batch in batches if is_impulse(batch.template)])
     sources = "\n".join(describe_rows(program.flat, jumping))
     where = f"At t = {time:g} s a source jumps, and the model needs its derivative"
-    derivatives = program.system.unknowns.rate[states]
+    derivatives = program.system.unknowns.derivative[states]
     is_nonlinear = (program.kernels.entry_moves & is_hit[program.kernels.entry_slots]).any()
     if doublet[derivatives].any() or (is_nonlinear and len(states)):
         paths = program.list_paths(states[is_hit[derivatives]][:8])
@@ -177,15 +177,15 @@ def describe_event_failure(
         )
         return "\n".join([opening, *lines, remedy])
     if outcome == status.ASSIGNMENT_REFUSED:
-        return refused_target(flat, actions.culprit)
+        return describe_refused_target(flat, actions.culprit)
     if outcome == status.ASSIGNMENT_CYCLE:
         is_waiting = (actions.is_pending != 0) & (actions.is_blocked != 0)
         awaited = actions.earlier[is_waiting[actions.later]]
-        return cycle(flat, np.intersect1d(np.flatnonzero(is_waiting), awaited))
+        return describe_cycle(flat, np.intersect1d(np.flatnonzero(is_waiting), awaited))
     if outcome == status.UNDEFINED_VALUE:
         return _describe_undefined_value(program, problem)
     opening, positions, remedy = _describe_endless_switching(iteration, outcome)
-    return "\n".join([opening, *describe_held(flat, positions), remedy])
+    return "\n".join([opening, *describe_discrete_states(flat, positions), remedy])
 
 
 def describe_minimum_norm(program: Program, problem: Problem, system: SquareSystem) -> str:
@@ -235,10 +235,10 @@ def _describe_undefined_value(program: Program, problem: Problem) -> str:
     if actions.count and not np.isfinite(actions.given[actions.culprit]):
         path, fault = flat.name_target(actions.culprit), problem.owner.calls.fault
         lines = [f"ac.assign gives {path} the value {actions.given[actions.culprit]:g}:"]
-        lines += describe_held(flat, indices([actions.triggers[actions.culprit]]))
+        lines += describe_discrete_states(flat, indices([actions.triggers[actions.culprit]]))
         lines.append(f"{fault}." if fault else "Look for a division by zero or a root.")
         return "\n".join(lines)
-    lines = describe_held(flat, indices([problem.iteration.logic.culprit]))
+    lines = describe_discrete_states(flat, indices([problem.iteration.logic.culprit]))
     return "\n".join(["A period must be above 0, and long enough for the clock to show:", *lines])
 
 
@@ -247,6 +247,6 @@ def _describe_null_space(program: Program, system: SquareSystem) -> tuple[str, l
     size, count = system.size, system.null_space.count
     weight = abs(system.null_space.basis[: count * size]).reshape(count, size).sum(axis=0)
     places = indices(system.unknowns[weight > NEGLIGIBLE])
-    switched = [batch for batch in program.system.groups if batch.template.reads & DISCRETE]
+    switched = [batch for batch in program.system.batches if batch.template.reads & DISCRETE]
     origins = [batch.origins[np.isin(batch.slots, places).any(axis=1)] for batch in switched]
     return program.list_paths(places, 6), describe_rows(program.flat, joined(origins))

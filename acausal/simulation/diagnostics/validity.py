@@ -10,8 +10,8 @@ import numpy as np
 
 from acausal.compiler.flat.flat_model import FIXED, FREE, FlatModel, Lookup, Requirement
 from acausal.compiler.flat.parameter_values import cite_call, describe_table
-from acausal.compiler.structure.closures import describe_loop
 from acausal.compiler.structure.diagnostics import describe_rows
+from acausal.compiler.structure.mechanisms import describe_loop
 from acausal.core.arrays import Floats, Indices, Mask, indices, ints, joined
 from acausal.core.errors import ModelError, listing, warn
 from acausal.ir.names import ORDERS
@@ -31,7 +31,7 @@ _TINY_LEVEL = 5e-3  # of the nominal size
 def check_smoothness(program: Program, p: Floats) -> None:
     """Raise if the model differentiates a table where it jumps, which would give an impulse."""
     flat = program.flat
-    for used in [each for each in program.system.table_slopes if each.orders.any()]:
+    for used in [each for each in program.system.table_derivatives if each.orders.any()]:
         continuities = _find_continuities(p[used.tables], used.axis)
         if (is_rough := used.orders > 1 + continuities).any():
             k = is_rough.argmax()
@@ -184,7 +184,9 @@ def _find_variable_limits(program: Program, p: Floats, rtol: float) -> Iterator[
         for axis, argument in enumerate(lookup.arguments):
             if argument.kind == FREE:
                 orders = np.zeros(len(p), dtype=np.int64)
-                for used in [each for each in program.system.table_slopes if each.axis == axis]:
+                for used in [
+                    each for each in program.system.table_derivatives if each.axis == axis
+                ]:
                     np.maximum.at(orders, used.tables, used.orders)
                 # An argument that only touches an end may seem to pass it by the error of the run.
                 error = min(3 * rtol, 1e-3)
@@ -207,7 +209,7 @@ class _Margins:
         self.members = joined([np.arange(size) for size in sizes])
         signs = np.array([each.sign for each in limits])[self.limit_of]
         slots = joined([each.places for each in limits])
-        self.places, scales, offsets = program.system.aliases_of(slots, p)
+        self.places, scales, offsets = program.system.find_aliases(slots, p)
         offsets -= joined([each.levels for each in limits], np.float64)
         # What only touches its limit may seem to pass it by the error of a step.
         noise = 0.01 * rtol * abs(offsets) * (self.places != 0)

@@ -220,10 +220,10 @@ class TermEvaluator:
         self._p, self.part_count = record.p, len(flat.names.paths)
         read = joined([group.slots.ravel() for groups in flat.energy.batches for group in groups])
         self._slots = slots = np.union1d(read, read - read % ORDERS)
-        known = system.slots.of(slots)
+        known = system.slots.find(slots)
         self.derivatives, self.missing = np.flatnonzero(slots % ORDERS), np.flatnonzero(known < 0)
         known[self.missing] = known[self.missing - 1]
-        self.reader = system.elimination.reader(known, record.p)
+        self.reader = system.elimination.make_reader(known, record.p)
         self.is_clock = self.reader.places > len(system.unknowns)
         self._batches = [list(map(self._prepare, groups)) for groups in flat.energy.batches]
         for batch, _ in self._batches[STORED]:
@@ -237,7 +237,7 @@ class TermEvaluator:
 
     def read(self, times: Floats, points: Floats, impulse: float = 0.0) -> Floats:
         """Return the table, from `points`, which has a row for each place of the reader."""
-        return self.reader.values(self._p, times, points, impulse)
+        return self.reader.compute_values(self._p, times, points, impulse)
 
     def has_role(self, role: int) -> bool:
         return bool(self._batches[role])

@@ -22,7 +22,7 @@ import numpy as np
 
 from acausal.compiler.flat.batches import find_incidence
 from acausal.compiler.structure.aliases import GROUND
-from acausal.compiler.structure.reduction import Unreduced, unreduced
+from acausal.compiler.structure.reduction import Unreduced, build_unreduced
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of, positions
 from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
@@ -31,9 +31,9 @@ from acausal.simulation.initialization.start_values import GUESSED, HARD, StartV
 from acausal.simulation.initialization.state_selection import choose_free
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
-from acausal.sparse.basic import BasicSolver
+from acausal.sparse.direct import BasicSolver
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import components, compress
+from acausal.sparse.pattern import compress, label_components
 
 # With these merits, `choose_free` solves for the released states before all other free ones.
 _FIRST_CHOICE, _ALTERNATIVE, _KEPT = 1.0, 2.0, 3.0
@@ -79,7 +79,7 @@ def plan_release(
     if not scopes.states:
         return None
     # Constraints among the states are met first, so a released default still counts in them.
-    fixed_states = fixed[program.system.unknowns.rate[fixed] >= 0]
+    fixed_states = fixed[program.system.unknowns.derivative[fixed] >= 0]
     free = choose_free(program, problem, fixed_states, merit + 0.25 * scopes.is_nearby).free
     evaluate(problem)
     is_read = kernels.entry_varies | (problem.jacobian[: len(kernels.entry_rows)] != 0)
@@ -109,8 +109,8 @@ class _Scopes:
     def __init__(self, program: Program, slots: Indices) -> None:
         names, system = program.flat.names, program.system
         self.around: dict[int, list[str]] = {}
-        for slot, place in zip(slots.tolist(), system.place_of(slots).tolist(), strict=True):
-            if place > GROUND and system.unknowns.rate[place] < 0:
+        for slot, place in zip(slots.tolist(), system.find_places(slots).tolist(), strict=True):
+            if place > GROUND and system.unknowns.derivative[place] < 0:
                 path = names.paths[names.variable(slot // ORDERS)[0]]
                 self.around.setdefault(place, list(_list_enclosing(path)))
         self.states: dict[str, set[int]] = {}
@@ -138,8 +138,8 @@ def _list_candidates(program: Program) -> Iterator[tuple[int, int]]:
     for batch in flat.auxiliaries:  # the state of der(m * v) belongs to the part of its factors
         if batch.slots.shape[1]:
             owners[batch.rows] = owners[batch.slots[:, 0] // ORDERS]
-    places = system.place_of(variables * ORDERS)
-    is_candidate = (places > GROUND) & (system.unknowns.rate[places] >= 0)
+    places = system.find_places(variables * ORDERS)
+    is_candidate = (places > GROUND) & (system.unknowns.derivative[places] >= 0)
     parts = np.searchsorted(flat.names.variable_base, owners[variables], side="right") - 1
     return zip(parts[is_candidate].tolist(), places[is_candidate].tolist(), strict=True)
 
@@ -155,7 +155,7 @@ class _Dependencies:
         self._row_of = match(rows[is_solved], places[is_solved], (row_count, size)).row_of
         self._starts, order = compress(rows, row_count)
         self._places, self._free = places[order], set(free.tolist())
-        self._derivative_of = program.system.unknowns.rate
+        self._derivative_of = program.system.unknowns.derivative
 
     def claim_states(
         self, scopes: _Scopes, merit: Floats, has_guess: Mask
@@ -214,7 +214,7 @@ class TiedDefaults:
     ) -> None:
         self._program, self._problem = program, problem
         self._p, self._given, self._free = p, given, free
-        places, scales, offsets = program.system.aliases_of(program.differentiated * ORDERS, p)
+        places, scales, offsets = program.system.find_aliases(program.differentiated * ORDERS, p)
         self._places, self._scales, self._offsets = places, scales, offsets
         self._found = scales * problem.z[places] + offsets
         # A released variable counts as a hard condition at the value that it took.
@@ -251,7 +251,7 @@ class TiedDefaults:
         if len(constraints):
             chosen = mask_of(problem.row_count, constraints)[problem.entry_rows]
             edges = problem.entry_places[chosen], size + problem.entry_rows[chosen]
-            label = components(*edges, size + problem.row_count)
+            label = label_components(*edges, size + problem.row_count)
         best_loser, rank = np.full((2, len(label)), -1)
         np.maximum.at(best_loser, label[self._places[losers]], self._ranks[losers])
         np.maximum.at(rank, self._places, self._ranks)
@@ -278,16 +278,18 @@ class TiedDefaults:
         """Reset some variables to their defaults, and return all once they meet the constraints."""
         program, problem, p, flat = self._program, self._problem, self._p, self._program.flat
         count, compiled = len(flat.parameters.given), program.system.recipe.values
-        whole = program.remember("unreduced", lambda: unreduced(flat, compiled[:count]))
+        whole = program.remember("unreduced", lambda: build_unreduced(flat, compiled[:count]))
         if (coefficients := whole.recipe.apply(p[:count])) is None:
-            whole = unreduced(flat, p[:count])
+            whole = build_unreduced(flat, p[:count])
             coefficients = whole.recipe.values
         # Read every slot of the unreduced model at the present point.
         counts = whole.slots.highest_order[whole.unknowns] + 1
         orders = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        own = program.system.slots.of(np.repeat(whole.unknowns, counts) * ORDERS + orders)
-        reader = program.system.elimination.reader(np.maximum(own, GROUND), p)
-        z = np.append(0.0, reader.values(p, problem.clock[:1], problem.point[reader.places, None]))
+        own = program.system.slots.find(np.repeat(whole.unknowns, counts) * ORDERS + orders)
+        reader = program.system.elimination.make_reader(np.maximum(own, GROUND), p)
+        z = np.append(
+            0.0, reader.compute_values(p, problem.clock[:1], problem.point[reader.places, None])
+        )
         slots = whole.slots.first[program.differentiated]
         z[slots[is_reset]] = self._values[is_reset]
         for level in range(whole.differentiations.max(), 0, -1):
@@ -340,16 +342,16 @@ def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, lev
     highest = whole.slots.highest_order[whole.unknowns]
     columns = whole.slots.first[whole.unknowns] + highest
     is_constraint, is_moved = whole.differentiations >= level, highest >= level
-    constraints = whole.rows_at(np.maximum(whole.differentiations - level, 0))
-    rows, slots = find_incidence(whole.groups)
-    row = positions(whole.row_count, whole.rows_at(whole.differentiations))[rows]
+    constraints = whole.find_rows(np.maximum(whole.differentiations - level, 0))
+    rows, slots = find_incidence(whole.batches)
+    row = positions(whole.row_count, whole.find_rows(whole.differentiations))[rows]
     column = positions(len(z), columns)[slots]
     inside = (row >= 0) & (column >= 0)  # the entries of the system Jacobian
     for _ in range(_ITERATIONS):
         residual = np.zeros(whole.row_count)
-        for batch in whole.groups:
+        for batch in whole.batches:
             np.add.at(residual, batch.rows, batch.evaluate(batch.template, p, z, clock))
-        entries = [batch.compute_partials(p, z, clock).ravel() for batch in whole.groups]
+        entries = [batch.compute_partials(p, z, clock).ravel() for batch in whole.batches]
         solver = BasicSolver(
             row[inside], column[inside], joined(entries, float)[inside], len(columns)
         )

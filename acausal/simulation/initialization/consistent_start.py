@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.compiler.structure.equations import GenericPoint
-from acausal.compiler.structure.poses import Kinematics
+from acausal.compiler.structure.mechanisms import Kinematics
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError
 from acausal.runtime import status
@@ -78,7 +78,7 @@ class _StartSearch:
     def find_preferred_algebraics(self) -> Indices:
         """Return the preferred variables that have a start value but cannot be states."""
         unknowns, fixed = self.program.system.unknowns, self.given.fixed
-        is_found = unknowns.is_preferred & (unknowns.rate < 0) & self.given.is_declared
+        is_found = unknowns.is_preferred & (unknowns.derivative < 0) & self.given.is_declared
         return np.setdiff1d(np.flatnonzero(is_found), fixed) if is_found.any() else fixed[:0]
 
     def find_zeroed_algebraics(self, start: Start) -> Indices:
@@ -86,7 +86,7 @@ class _StartSearch:
 
         That happens if a state has no start value: without gas, a vessel has no pressure.
         """
-        given, is_algebraic = self.given, self.program.system.unknowns.rate < 0
+        given, is_algebraic = self.given, self.program.system.unknowns.derivative < 0
         if given.merit[start.defaulted].all():
             return start.defaulted[:0]
         is_zero = abs(self.problem.z[:-1]) < 1e-9 * abs(given.z)
@@ -110,7 +110,7 @@ class _StartSearch:
             event_setup.reset_discrete_states(program, problem)
         renew_mixing(program, problem, p)
         unknowns, candidates = program.system.unknowns, program.candidates
-        is_plain = not program.has_constraints and (unknowns.rate[fixed] >= 0).all()
+        is_plain = not program.has_constraints and (unknowns.derivative[fixed] >= 0).all()
         if is_plain:
             free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
             system, constraints = program.system_with_fixed(candidates), fixed[:0]
@@ -222,9 +222,9 @@ def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:
         return False
     kinematics = program.remember_for(p, "kinematics", lambda: Kinematics(whole, p, {}, {}))
     slots = system.slots.first[kinematics.variables]
-    reader = program.remember("pose", lambda: system.elimination.reader(slots, p))
-    pose = reader.values(p, problem.clock[[TIME]], problem.point[reader.places, None])[:, 0]
-    jacobian = np.nan_to_num(kinematics.closure_slopes(pose)[mixed])
+    reader = program.remember("pose", lambda: system.elimination.make_reader(slots, p))
+    pose = reader.compute_values(p, problem.clock[[TIME]], problem.point[reader.places, None])[:, 0]
+    jacobian = np.nan_to_num(kinematics.compute_constraint_partials(pose)[mixed])
     new = np.linalg.svd(jacobian, full_matrices=len(mixed) > jacobian.shape[1])[0].T
     old, rank = problem.clock[mechanism.mixing].reshape(new.shape), mechanism.redundancy.mixed_rank
     if old.any() and np.linalg.norm(old[:rank] @ new[rank:].T) < _NOTABLE_TURN:

@@ -122,18 +122,18 @@ def _make_first_clock(flat: FlatModel, problem: Problem, p: Floats, settings: Se
 def _find_effects(program: Program) -> tuple[Ints, Ints]:
     """Return as bits what each discrete state affects, and the roles of each place in z."""
     events, system, p = program.flat.events, program.system, program.system.recipe.values
-    size, read = events.clock_size, find_discrete_states(system.groups, p)
+    size, read = events.clock_size, find_discrete_states(system.batches, p)
     is_logged = mask_of(size, find_discrete_states(program.flat.batches, p))
     silent = [events.memories.position, events.schedules.position, *events.delays[:2]]
     is_logged[joined([*silent, [*events.outside.values()]])] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read)
-    in_jacobian = find_discrete_states(system.groups, p, in_partials=True)
+    in_jacobian = find_discrete_states(system.batches, p, in_partials=True)
     effects += bits.IN_JACOBIAN * mask_of(size, in_jacobian)
     effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
     effects += bits.REACHES_EQUATIONS * _add_sources(program, effects != 0)
     count, kernels = len(system.unknowns) + 1, program.kernels
-    roles = bits.SWITCHED * mask_of(count, kernels.entry_slots[kernels.switched_entries()])
-    roles += bits.DERIVATIVE * mask_of(count, system.unknowns.rate[program.candidates])
+    roles = bits.SWITCHED * mask_of(count, kernels.entry_slots[kernels.find_switched_entries()])
+    roles += bits.DERIVATIVE * mask_of(count, system.unknowns.derivative[program.candidates])
     return ints(effects + bits.IN_LOG * is_logged), ints(roles)
 
 
@@ -185,7 +185,7 @@ def _locate_in_point(
     program: Program, p: Floats, slots: Indices, held: Any = NONE
 ) -> tuple[Ints, Floats, Floats]:
     """Return the place in the point, scale and offset of each slot, or else discrete state."""
-    (places, scales, offsets), is_slot = program.system.aliases_of(slots, p), slots != NONE
+    (places, scales, offsets), is_slot = program.system.find_aliases(slots, p), slots != NONE
     in_clock = np.where(held != NONE, len(program.system.unknowns) + 1 + held, NONE)
     places = ints(np.where(is_slot, places, in_clock))
     return places, np.where(is_slot, scales, 1.0), offsets * is_slot
@@ -263,7 +263,7 @@ def new_peaks(program: Program, p: Floats) -> TablePeaks | None:
     peaks, first_of = TablePeaks(), _find_firsts(tops)
     rows = [np.broadcast_arrays(own, first_of[a], count, a.period) for own, a, count in uses]
     slots, firsts, counts, periods = map(np.concatenate, zip(*rows, strict=True))
-    peaks.places, peaks.scales, peaks.offsets = program.system.aliases_of(slots, p)
+    peaks.places, peaks.scales, peaks.offsets = program.system.find_aliases(slots, p)
     peaks.size, peaks.firsts, peaks.counts = len(slots), ints(firsts), ints(counts)
     peaks.tops, peaks.widths = np.concatenate(list(tops.values())).T.copy()
     peaks.periods, peaks.speeds = floats(periods), np.zeros(len(slots))

@@ -62,7 +62,7 @@ def take_euler_step(
 ) -> bool:
     """Take one implicit Euler step from z, and return whether it has converged."""
     system = program.step_system(states)
-    problem.z[program.system.unknowns.rate[states]] = 0
+    problem.z[program.system.unknowns.derivative[states]] = 0
     return system.call_with_memory(lambda: solve_damped(problem, system, inverse_step)) == status.OK
 
 
@@ -102,7 +102,7 @@ def _sort_into_levels(
     if not matching.is_perfect:
         yield [(rows, places)]
         return
-    block = matching.blocks()
+    block = matching.label_blocks()
     reader, read = block[row], block[matching.row_of[column]]
     is_open = mask_of(len(block), block)
     for level in range(_MAX_LEVELS + 1):

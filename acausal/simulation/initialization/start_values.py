@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.compiler.structure.aliases import GROUND
-from acausal.compiler.structure.poses import assemble
+from acausal.compiler.structure.mechanisms import assemble
 from acausal.core import arrays
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
 from acausal.ir.names import MINUS_ONE_PARAMETER, ORDERS
@@ -58,7 +58,10 @@ def convert_to_z(
     program: Program, p: Floats, slots: Indices, values: Floats
 ) -> tuple[Indices, Floats]:
     """Return the places and values in z that give these slots these values."""
-    aliases, places = program.system.elimination.aliases, program.system.elimination.place_of(slots)
+    aliases, places = (
+        program.system.elimination.aliases,
+        program.system.elimination.find_places(slots),
+    )
     scales = np.where(places > GROUND, p[aliases.scale[slots]], 1.0)
     return places, (values - p[aliases.offset[slots]]) / scales
 
@@ -79,7 +82,7 @@ def find_start_values(
         flat, system = program.flat, program.system
         declared, aliases = np.flatnonzero(flat.start >= 0), system.elimination.aliases
         variables = joined([declared, *(batch.rows for batch in flat.auxiliaries)])
-        slots = joined([system.slots.first[variables], system.slots.of(indices(given))])
+        slots = joined([system.slots.first[variables], system.slots.find(indices(given))])
         read = [flat.start[declared], *(batch.parameters.ravel() for batch in flat.auxiliaries)]
         return arrays.distinct(joined([*read, aliases.scale[slots], aliases.offset[slots]]))
 
@@ -101,7 +104,7 @@ def _compute_start_values(
         return given
     # Hard conditions on aliases of one unknown, or on a constant, must agree.
     conditions, wanted = list(settings.initial), np.array(list(settings.initial.values()))
-    slots, aliases = program.system.slots.of(conditions), program.system.elimination.aliases
+    slots, aliases = program.system.slots.find(conditions), program.system.elimination.aliases
     places, values = convert_to_z(program, p, slots, wanted)
     fixed, first, which = np.unique(places, return_index=True, return_inverse=True)
     agreed, offsets = np.where(fixed == GROUND, 0.0, values[first]), p[aliases.offset[slots]]
@@ -124,10 +127,10 @@ def _assemble(program: Program, p: Floats, settings: Settings, given: StartValue
     places, values = places[places > GROUND], values[places > GROUND]
     has_moved = (abs(values - given.z[places]) > 1e-9)[system.unknowns.is_preferred[places]].any()
     given.z[places] = values
-    frames = system.elimination.place_of(system.slots.first[flat.mechanism.poses])
+    frames = system.elimination.find_places(system.slots.first[flat.mechanism.poses])
     frames = frames[(frames > GROUND) & ~system.unknowns.is_preferred[frames]]
     given.merit[frames] *= ~given.is_declared[frames]
-    own, scales, offsets = system.aliases_of(variables * ORDERS, p)
+    own, scales, offsets = system.find_aliases(variables * ORDERS, p)
     follows = np.isin(own, places)  # as a damper follows the angle of its joint
     given.values[follows] = (scales * given.z[own] + offsets)[follows]
     in_pose = arrays.positions(flat.variable_count, pose[0])[flat.node_of[variables]]
@@ -176,7 +179,7 @@ def _list_given(program: Program, settings: Settings) -> list[_Offer]:
         offers.append((slots[is_state], values[is_state], _CARRIED + _DIFFERENTIATED))
     for given, merit in ((settings.guess, GUESSED), (settings.initial, HARD)):
         offers.append((indices(list(given)), floats(list(given.values())), merit))
-    numbered = [(program.system.slots.of(k), v, merit) for k, v, merit in offers if len(k)]
+    numbered = [(program.system.slots.find(k), v, merit) for k, v, merit in offers if len(k)]
     return [(k[k >= 0], v[k >= 0], np.full((k >= 0).sum(), merit)) for k, v, merit in numbered]
 
 
@@ -185,14 +188,16 @@ def _list_declared(program: Program, p: Floats) -> _Offer:
     flat, system, aliases = program.flat, program.system, program.system.elimination.aliases
     variables = np.flatnonzero(flat.start >= 0)
     slots, starts = system.slots.first[variables], p[flat.start[variables]]
-    places = system.elimination.place_of(slots)
+    places = system.elimination.find_places(slots)
     is_differentiated = mask_of(flat.variable_count, program.differentiated)[variables]
     # The start of an algebraic variable steers the search. It sets a state only if the two are one,
     # if it is itself preferred as a state, or if a state at zero would take it to zero too.
     is_same = (aliases.scale[slots] <= MINUS_ONE_PARAMETER) | (starts != 0)
     is_same &= p[aliases.offset[slots]] == 0
     is_same |= flat.names.collect_attribute("preferred", np.bool_)[variables]
-    counts = (places > GROUND) & (is_differentiated | is_same | (system.unknowns.rate[places] < 0))
+    counts = (places > GROUND) & (
+        is_differentiated | is_same | (system.unknowns.derivative[places] < 0)
+    )
     merit = _DECLARED + _NONZERO * (starts != 0) + _DIFFERENTIATED * is_differentiated
     merit += _OWN * (flat.balance_row[flat.node_of[variables]] < 0)
     best = np.flatnonzero(counts)[arrays.best_of_each(places[counts], -merit[counts])]
@@ -231,7 +236,7 @@ def evaluate_auxiliaries(
         merits.values[batch.rows] = merits[batch.slots].max(axis=1, initial=0)
         # What is only watched, as `x - y` is in a condition, says nothing of where a state starts.
         slots, is_state = system.slots.first[batch.rows], is_differentiated[batch.rows]
-        counts = is_state | (system.unknowns.rate[system.elimination.place_of(slots)] < 0)
+        counts = is_state | (system.unknowns.derivative[system.elimination.find_places(slots)] < 0)
         worth = merits.values[batch.rows] * is_state
         offers.append((slots[counts], values.values[batch.rows][counts], worth[counts]))
     return offers, values

@@ -62,7 +62,7 @@ def choose_free(
     evaluate(problem)
     rows, places = kernels.entry_rows[entries], kernels.entry_slots[entries]
     values, constraints = problem.jacobian[entries], np.flatnonzero(is_constraint)
-    rank = np.where(unknowns.rate >= 0, 1 + merit, 0)
+    rank = np.where(unknowns.derivative >= 0, 1 + merit, 0)
 
     def compute(explicit: tuple[Indices, Indices]) -> StateChoice:
         table: dict[int, Row] = {row: {} for row in np.setdiff1d(constraints, explicit[0]).tolist()}
@@ -93,9 +93,9 @@ def find_constraints(program: Program, fixed: Indices) -> Mask:
 
     def find() -> Mask:
         kernels, system, size = program.kernels, program.system, len(program.system.unknowns)
-        is_plain = ((system.unknowns.rate < 0) & ~mask_of(size, fixed))[kernels.entry_slots]
+        is_plain = ((system.unknowns.derivative < 0) & ~mask_of(size, fixed))[kernels.entry_slots]
         rows, places = kernels.entry_rows[is_plain], kernels.entry_slots[is_plain]
-        return match(rows, places, (system.row_count, size)).overdetermined_rows()
+        return match(rows, places, (system.row_count, size)).find_overdetermined_rows()
 
     return program.remember("constraints", find, fixed.tobytes())
 

@@ -31,7 +31,7 @@ class Linearised:
     def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
         self.program, self.problem, self.p = program, problem, p
         self.states = choose_states(program, problem).free
-        self.rates = program.system.unknowns.rate[self.states]
+        self.rates = program.system.unknowns.derivative[self.states]
 
     def differentiate_by_states(self, slots: Indices) -> tuple[Floats, Floats]:
         """Return the matrices A and C: for the states' time derivatives, and for these slots."""

@@ -15,7 +15,7 @@ import numpy as np
 from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.compiler.flat.event_tables import NONE
-from acausal.compiler.structure.nodal import Reader
+from acausal.compiler.structure.nodal import SlotReader
 from acausal.core.arrays import Floats, Indices, Ints, floats, indices, ints, joined, mask_of
 from acausal.runtime import status
 from acausal.runtime.events.sensitivity_jumps import SensitivityJumps, start_discrete_sensitivities
@@ -32,7 +32,7 @@ from acausal.simulation.diagnostics.equation_errors import explain_singularity
 from acausal.simulation.initialization.event_setup import new_formulas
 from acausal.simulation.program import Program
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import partial
+from acausal.symbolic.calculus import differentiate
 from acausal.symbolic.nodes import ZERO, Node, parameter
 
 
@@ -98,7 +98,7 @@ def find_parameter_partials(
     """Yield for each changing parameter of a template: its terms, its partial, its rows in `dp`."""
     rows = dp.find(batch.parameters)
     for column in np.flatnonzero((rows >= 0).any(axis=0)).tolist():
-        if (derivative := partial(batch.template, parameter(column))) is not ZERO:
+        if (derivative := differentiate(batch.template, parameter(column))) is not ZERO:
             terms = np.flatnonzero(rows[:, column] >= 0)
             yield terms, derivative, rows[terms, column]
 
@@ -148,7 +148,7 @@ class PointSensitivity:
         size, first = len(problem.point), len(problem.z)
         rows = np.vstack([np.zeros((size, dp.width)), dp.table])
         self.point, self.z, self.clock = rows[:size], rows[:first], rows[first:size]
-        topic, batches = ("none", []) if of_z else ("G", program.system.groups)
+        topic, batches = ("none", []) if of_z else ("G", program.system.batches)
         self.native = SensitivityState(problem, rows, self._new_partials(topic, batches))
         self.events = self._new_jumps() if problem.iteration is not None and not of_z else None
 
@@ -191,7 +191,7 @@ class PointSensitivity:
 
     def _new_aliases(self, slots: Indices) -> AliasSensitivities:
         system, record = self.program.system, AliasSensitivities()
-        aliases, own = system.elimination.aliases, system.slots.or_ground(slots)
+        aliases, own = system.elimination.aliases, system.slots.find_or_ground(slots)
         record.scales = self.dp[aliases.scale[own]].ravel()
         record.offsets = self.dp[aliases.offset[own]].ravel()
         return record
@@ -228,14 +228,22 @@ class PointSensitivity:
         for terms, derivative, rows in find_parameter_partials(batch, self.dp):
             yield terms, derivative, len(self.point) + rows
         for column in batch.columns if by_z else ():
-            yield every, partial(batch.template, nodes.variable(column)), batch.slots[:, column]
+            yield (
+                every,
+                differentiate(batch.template, nodes.variable(column)),
+                batch.slots[:, column],
+            )
         if events and batch.template.reads & nodes.CLOCK:
-            yield every, partial(batch.template, nodes.TIME), np.full(len(batch), clock + TIME)
+            yield (
+                every,
+                differentiate(batch.template, nodes.TIME),
+                np.full(len(batch), clock + TIME),
+            )
         for node, positions in _find_discrete_leaves(batch, self.p):
             live = joined([t.position for t in (events.discretes, events.memories, events.delays)])
             terms = np.flatnonzero(mask_of(events.clock_size, joined([live, live + 1]))[positions])
             if len(terms):
-                yield terms, partial(batch.template, node), clock + positions[terms]
+                yield terms, differentiate(batch.template, node), clock + positions[terms]
 
 
 def _find_discrete_leaves(batch: Batch, p: Floats) -> Iterator[tuple[nodes.Node, Indices]]:
@@ -247,7 +255,7 @@ def _find_discrete_leaves(batch: Batch, p: Floats) -> Iterator[tuple[nodes.Node,
 
 
 def read_sensitivities(
-    reader: Reader,
+    reader: SlotReader,
     p: Floats,
     dp: SparseRows,
     t: Floats,
@@ -260,7 +268,7 @@ def read_sensitivities(
     `z` and `dz` have a row for each place of the reader. `dt` is the shift of each time.
     """
     stored, aliases = len(reader.stored), reader.aliases
-    table, clock = reader.table(p, t, z)
+    table, clock = reader.compute_table(p, t, z)
     changes = np.zeros((reader.size, *dz.shape[1:]))
     changes[reader.stored] = dz[:stored]
 
@@ -271,13 +279,17 @@ def read_sensitivities(
 
     for step in reader.steps:
         for k in step.columns:
-            add(step, partial(step.template, nodes.variable(k)), changes[step.slots[:, k]])
+            add(step, differentiate(step.template, nodes.variable(k)), changes[step.slots[:, k]])
         for terms, derivative, rows in find_parameter_partials(step, dp):
             add(step.take(terms), derivative, dp.table[rows, None])
         for node, positions in _find_discrete_leaves(step, p):
-            add(step, partial(step.template, node), dz[stored + clock.held.searchsorted(positions)])
+            add(
+                step,
+                differentiate(step.template, node),
+                dz[stored + clock.held.searchsorted(positions)],
+            )
         if dt is not None:
-            add(step, partial(step.template, nodes.TIME), dt)
+            add(step, differentiate(step.template, nodes.TIME), dt)
     by_scale = dp[aliases.scale][:, None] * table[aliases.root, :, None]
     by_alias = by_scale + dp[aliases.offset][:, None]
     return np.asarray(p[aliases.scale, None, None] * changes[aliases.root] + by_alias)
@@ -289,4 +301,4 @@ def read_slots(sensitivity: PointSensitivity, slots: Indices) -> tuple[Floats, F
     reader, t = sensitivity.program.new_reader(slots, p), problem.clock[[TIME]]
     z, dz = problem.point[reader.places, None], sensitivity.point[reader.places, None]
     changes = read_sensitivities(reader, p, sensitivity.dp, t, z, dz)
-    return reader.values(p, t, z, is_still=problem.is_still)[:, 0], changes[:, 0]
+    return reader.compute_values(p, t, z, is_still=problem.is_still)[:, 0], changes[:, 0]

@@ -10,7 +10,7 @@ import numpy as np
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_rows
-from acausal.compiler.structure.jumps import free_switches
+from acausal.compiler.structure.terms import find_unlocated_switches
 from acausal.core.arrays import (
     Floats,
     Indices,
@@ -44,8 +44,8 @@ from acausal.simulation.simulate import Simulation, plan_output_survey
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.surveyed_runs import SurveyedIntegration
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import partial
-from acausal.symbolic.evaluate import evaluate
+from acausal.symbolic.calculus import differentiate
+from acausal.symbolic.nodes import evaluate
 
 _ITERATIONS = 30
 _NOTICEABLE_JUMP = 1e-6
@@ -88,7 +88,7 @@ class SensitivityIntegration(Integration):
         p, dp, reader = self.p, self._start_sensitivity.dp, located.reader
         columns = self._kept.searchsorted(reader.places)
         z, dz = points[:, columns].T, changes[:, columns].transpose(1, 0, 2)
-        values = located.merge(reader.values(p, t, z), p[located.parameters, None])
+        values = located.merge(reader.compute_values(p, t, z), p[located.parameters, None])
         of_variables = read_sensitivities(reader, p, dp, t, z, dz, dt)
         changes = located.merge(of_variables, dp[located.parameters][:, None])
         return values, changes.transpose(0, 2, 1)
@@ -129,7 +129,7 @@ class SensitivityIntegration(Integration):
     def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
         integrator, native = self.run.integrator, self.sensitivity.native
-        delayed = self.program.system.place_of(self.program.flat.events.delays.slot)
+        delayed = self.program.system.find_places(self.program.flat.events.delays.slot)
         is_counted = mask_of(self.problem.z_size, joined([choice.free, delayed]))
         columns = is_counted[integrator.corrector.system.unknowns]
         native.is_counted = floats(columns.repeat(self._width))
@@ -189,7 +189,9 @@ def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
     """Return the rows of the equations that jump without an event, which sensitivities miss."""
 
     def has_jump(batch: Batch) -> bool:
-        return any(_has_jump(batch, each, p, flat) for each in free_switches(batch.template))
+        return any(
+            _has_jump(batch, each, p, flat) for each in find_unlocated_switches(batch.template)
+        )
 
     return joined([batch.origins for batch in filter(has_jump, flat.batches)])
 
@@ -212,13 +214,13 @@ def _has_jump(batch: Batch, condition: nodes.Node, p: Floats, flat: FlatModel) -
     sides = nodes.MINUS_ONE if is_sign else nodes.ZERO, nodes.ONE
     branches = [nodes.substitute(batch.template, {condition: side}) for side in sides]
     size = np.nanmax([0, *(abs(evaluate(branch, read)) for branch in branches)])
-    moved = next((leaf for leaf in values if evaluate(partial(gap, leaf), read) != 0), None)
+    moved = next((leaf for leaf in values if evaluate(differentiate(gap, leaf), read) != 0), None)
     if moved is None:
         return False
     with np.errstate(all="ignore"):
         for _ in range(_ITERATIONS):  # Newton's method closes the gap
             if (miss := evaluate(gap, read)) != 0:
-                values[moved] -= miss / evaluate(partial(gap, moved), read)
+                values[moved] -= miss / evaluate(differentiate(gap, moved), read)
         low, high = (evaluate(branch, read) for branch in branches)
         is_closed, size = abs(evaluate(gap, read)) < 1e-12, size + abs(high) + abs(low)
         return bool(is_closed and abs(high - low) > _NOTICEABLE_JUMP * size)

@@ -26,7 +26,7 @@ from acausal.simulation.sensitivity.point_sensitivity import (
 )
 from acausal.simulation.settings import Settings
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import partial
+from acausal.symbolic.calculus import differentiate
 
 _STEP = 1e-5  # of a direction, which is about as large as its parameter
 
@@ -102,7 +102,7 @@ class StartSensitivity:
         if flat.auxiliaries:
             layers.append(self._differentiate_auxiliaries(problem))
         layers += [(given, changes[given]) for given, changes in self._layers]
-        slots = self.program.system.slots.of(joined([slots for slots, _ in layers]))[::-1]
+        slots = self.program.system.slots.find(joined([slots for slots, _ in layers]))[::-1]
         keys, last = np.unique(slots, return_index=True)
         return SparseRows(keys, np.vstack([values for _, values in layers])[::-1][last])
 
@@ -117,7 +117,7 @@ class StartSensitivity:
         for batch in flat.auxiliaries:
             changes[batch.rows] = 0
             for column, slots in enumerate(batch.slots.T):
-                derivative = partial(batch.template, nodes.variable(column))
+                derivative = differentiate(batch.template, nodes.variable(column))
                 factors = evaluate_partial(batch, derivative, p, values, clock)
                 factors *= slots % ORDERS == 0
                 changes[batch.rows] += factors[:, None] * changes[flat.node_of[slots // ORDERS]]
@@ -138,7 +138,7 @@ class StartSensitivity:
         if is_assembled and (program.flat.mechanism.loops or given.has_moved_joints):
             return True
         slots = program.differentiated * ORDERS
-        found, wanted = read_slots(point, slots)[1], offered[program.system.slots.of(slots)]
+        found, wanted = read_slots(point, slots)[1], offered[program.system.slots.find(slots)]
         differs = abs(found - wanted) > 1e-9 * (abs(found) + abs(wanted)) + 1e-14
         ties = TiedDefaults(program, point.problem, self.p, given, free)
         return ties.has_ties(start.constraints, np.asarray(differs.any(axis=1)))
@@ -165,7 +165,7 @@ class StartSensitivity:
         """Raise unless the conditions that repeat each other still agree along each direction."""
         program, problem, events = self.program, point.problem, self.program.flat.events
         slots = indices([slot for slot in self.settings.initial if not events.is_discrete(slot)])
-        places = program.system.place_of(slots)
+        places = program.system.find_places(slots)
         surplus = np.flatnonzero(~mask_of(problem.row_count, start.system.rows))
         if len(surplus) == 0 and len(distinct(places[places > GROUND])) == len(slots):
             return

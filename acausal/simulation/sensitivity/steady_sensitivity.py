@@ -26,7 +26,7 @@ from acausal.simulation.settings import Settings
 from acausal.simulation.steady.sampled_actions import find_sampling_actions
 from acausal.simulation.steady.steady_equations import SteadyEquations
 from acausal.simulation.steady.steady_point import SteadyPoint, make_frozen_settings
-from acausal.sparse.basic import BasicSolver
+from acausal.sparse.direct import BasicSolver
 
 _BESIDE = 1e-9  # of z
 _IDLE = 1e-7  # of a state

@@ -8,13 +8,13 @@ from acausal.compiler.flat.batches import Batch, find_incidence, select_rows
 from acausal.compiler.flat.event_tables import FLOOR, NONE
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
-from acausal.compiler.structure.jumps import free_switches
+from acausal.compiler.structure.terms import find_unlocated_switches
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
 from acausal.ir.names import REPLACED
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
-from acausal.sparse.pattern import components, search
-from acausal.symbolic.calculus import partial
+from acausal.sparse.pattern import label_components, search
+from acausal.symbolic.calculus import differentiate
 from acausal.symbolic.nodes import TIME, parameter, variable, walk
 
 _Edges = tuple[Indices, Indices]
@@ -36,13 +36,13 @@ class InfluenceGraph:
         self.actions = values + events.value_count + np.arange(len(events.actions.trigger))
         self._size = values + events.value_count + len(self.actions)
         self._vertex = np.arange(self._size)
-        self._vertex[system.unknowns.rate[states]] = states
-        rows, places = find_incidence(system.groups)
+        self._vertex[system.unknowns.derivative[states]] = states
+        rows, places = find_incidence(system.batches)
         rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
         matched = match(rows, places, (system.row_count, clock)).column_of
         self._determined = indices(np.where(matched < 0, GROUND, matched))  # by each row of G
         self._formulas = [
-            (system.groups, self._determined),
+            (system.batches, self._determined),
             (events.logic, logic + np.arange(events.logic_count)),
             (system.values, values + np.arange(events.value_count)),
         ]
@@ -51,7 +51,7 @@ class InfluenceGraph:
             for table in (events.switches, events.memories, events.delays)
         ]
         edges = [self._list_reads(b, own) for batches, own in self._formulas for b in batches]
-        edges += [(system.place_of(slots), heads) for slots, heads in self._watchers]
+        edges += [(system.find_places(slots), heads) for slots, heads in self._watchers]
         edges += self._list_event_edges(logic, values)
         tails, heads = (self._vertex[joined([edge[end] for edge in edges])] for end in (0, 1))
         is_real = (tails != GROUND) & (heads != GROUND)
@@ -66,11 +66,13 @@ class InfluenceGraph:
 
         An action that only bears on its own condition, as on a first sample, is in no loop.
         """
-        labels = components(self._tails, self._heads, self._size, strong=True)
+        labels = label_components(self._tails, self._heads, self._size, strong=True)
         has_z = mask_of(self._size, labels[: self._clock])
         is_looped = (np.bincount(labels, minlength=self._size) > 1) & has_z
         is_value = ~np.isin(self._tails, self.find_vertices(self._events.actions.trigger))
-        own = components(self._tails[is_value], self._heads[is_value], self._size, strong=True)
+        own = label_components(
+            self._tails[is_value], self._heads[is_value], self._size, strong=True
+        )
         return np.asarray(is_looped[labels] | (np.bincount(own)[own] > 1))
 
     def find_moved_by(self, parameters: Indices) -> Mask:
@@ -82,7 +84,7 @@ class InfluenceGraph:
         ]
         aliases = self._system.elimination.aliases
         for slots, heads in self._watchers:
-            own = self._system.slots.or_ground(slots)
+            own = self._system.slots.find_or_ground(slots)
             is_moved = np.isin([aliases.scale[own], aliases.offset[own]], parameters).any(axis=0)
             roots.append(heads[is_moved])
         return search(self._tails, self._heads, self._size, joined(roots))[0]
@@ -99,8 +101,8 @@ class InfluenceGraph:
         Each is a batch of its own, with the rows and origins of the terms that contain it.
         """
         found = []
-        for batch in select_rows(self._system.groups, is_seen[self._determined]):
-            for own in map(batch.with_template, free_switches(batch.template)):
+        for batch in select_rows(self._system.batches, is_seen[self._determined]):
+            for own in map(batch.with_template, find_unlocated_switches(batch.template)):
                 reads_moved = is_moved[self._vertex[own.slots]] & (own.slots != GROUND)
                 reads_input = np.isin(own.parameters, parameters)
                 found.append(own.take(reads_moved.any(axis=1) | reads_input.any(axis=1)))
@@ -121,7 +123,7 @@ class InfluenceGraph:
     def find_modulators(self, parameters: Indices, is_moved: Mask, is_seen: Mask) -> Mask:
         """Return the outside vertices that set the gains between the moved and the seen ones."""
         roots = []
-        for batch in select_rows(self._system.groups, (is_moved & is_seen)[self._determined]):
+        for batch in select_rows(self._system.batches, (is_moved & is_seen)[self._determined]):
             leaves = [
                 *map(variable, batch.columns),
                 *map(parameter, range(len(batch.parameters.T))),
@@ -129,7 +131,7 @@ class InfluenceGraph:
             uses = *is_moved[self._vertex[batch.slots]].T, *np.isin(batch.parameters, parameters).T
             for leaf, is_used in zip(leaves, uses, strict=True):
                 if is_used.any():
-                    gain = batch.take(is_used).with_template(partial(batch.template, leaf))
+                    gain = batch.take(is_used).with_template(differentiate(batch.template, leaf))
                     roots.append(self._vertex[self._list_reads(gain, self._determined)[0]])
         return self.find_reaching(joined(roots)[~is_moved[joined(roots)]])
 
@@ -146,7 +148,7 @@ class InfluenceGraph:
         memories, switches = events.memories, events.switches
         sets, remembers = (actions.held != NONE) | (actions.slot != NONE), memories.held != NONE
         compares = ~np.isin(switches.position, events.pieces.position)
-        places = self._system.place_of(actions.slot)
+        places = self._system.find_places(actions.slot)
         targets = np.where(actions.held != NONE, clock + actions.held, places)
         return [
             (logic + events.definitions.formula, clock + events.definitions.position),

@@ -58,7 +58,7 @@ class SampledActions:
         table, chosen = program.flat.events.actions, find_sampling_actions(program)
         self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]
         self._targets, self._states = table.held[chosen], choose_states(program, problem).free
-        self._rates = program.system.unknowns.rate[self._states]
+        self._rates = program.system.unknowns.derivative[self._states]
         graph, timers = InfluenceGraph(program, p, self._states), program.flat.events.timers
         is_timing = graph.find_reaching(graph.find_vertices(timers.position))[graph.actions[chosen]]
         self.is_solvable = ~is_timing & ~np.isin(self.triggers, table.trigger[table.slot != NONE])

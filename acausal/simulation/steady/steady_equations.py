@@ -30,7 +30,7 @@ from acausal.simulation.initialization.event_setup import update_modes
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess, try_newton
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
-from acausal.sparse.basic import BasicSolver
+from acausal.sparse.direct import BasicSolver
 
 _ITERATIONS = 60
 _BALANCED, _RESOLVED = 1e-9, 1e-6  # a residual, relative to the terms of its row
@@ -84,7 +84,7 @@ class SteadyEquations:
         self.program, self.problem = program, problem
         self.first, self.origin = first, problem.z.copy()
         self.states = choose_states(program, problem).free if states is None else states
-        self.rates = program.system.unknowns.rate[self.states]
+        self.rates = program.system.unknowns.derivative[self.states]
         self.others = program.find_other_places(self.states, self.rates)
         self.drift, self._values = np.zeros(problem.z_size), joined([self.states, self.others])
 
@@ -307,7 +307,7 @@ class SteadyEquations:
     def _find_growing(self, is_drifting: Mask) -> str | None:
         """Return the path of a port variable that drifts, unless it is only a position."""
         flat, system, drift = self.program.flat, self.program.system, self.drift * is_drifting
-        places = system.elimination.place_of(system.slots.first)
+        places = system.elimination.find_places(system.slots.first)
         for variable in np.flatnonzero((places > GROUND) & (drift[places] != 0)).tolist():
             part, info = flat.names.variable(variable)
             if part in flat.mechanism.parts:  # a reaction may grow with its lever

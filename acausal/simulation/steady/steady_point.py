@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.compiler.flat.parameter_values import evaluate_parameters
-from acausal.compiler.structure.diagnostics import describe_held
+from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import AcausalError, ModelError, SimulationError, StartError, listing, warn
 from acausal.runtime import status
@@ -96,15 +96,15 @@ def find_search_start(
     point = problem.point.copy()
     if not frozen:
         return SteadyPoint(program, p, settings, point, point)
-    places = system.place_of(indices(frozen))
-    if len(wrong := indices(frozen)[(places <= 0) | (system.unknowns.rate[places] < 0)]):
+    places = system.find_places(indices(frozen))
+    if len(wrong := indices(frozen)[(places <= 0) | (system.unknowns.derivative[places] < 0)]):
         raise ModelError(
             f"In frozen=: {listing([program.flat.names.slot_path(slot) for slot in wrong])} can be "
             "no state, since the equations determine it from others. The states are: "
             f"{program.list_paths(program.candidates) or 'none'}."
         )
     places, slots = np.unique(places), indices(list(settings.initial))
-    is_kept = ~np.isin(system.place_of(slots), places)
+    is_kept = ~np.isin(system.find_places(slots), places)
     hard = {slot: settings.initial[slot] for slot in slots[is_kept].tolist()}
     tied = program.remember("frozen", lambda: _freeze(program, places), places.tobytes())
     values, unfrozen = np.append(p, problem.z[places]), Unfrozen(program, p, settings, places)
@@ -113,13 +113,17 @@ def find_search_start(
 
 def _freeze(program: Program, places: Indices) -> Program:
     """Tie each of these states to a new coefficient. Its derivative becomes a plain unknown."""
-    system, new, rates = program.system, np.arange(len(places)), program.system.unknowns.rate.copy()
+    system, new, rates = (
+        program.system,
+        np.arange(len(places)),
+        program.system.unknowns.derivative.copy(),
+    )
     rates[places], coefficients = -1, len(system.recipe.values) + new[:, None]
     rows, count = system.row_count + new, system.row_count + len(new)
     ties = Batch(variable(0) - parameter(0), places[:, None], coefficients, rows, 0 * new)
     recipe = replace(system.recipe, values=np.append(system.recipe.values, np.ones(len(new))))
-    system = replace(system, groups=merge_batches([*system.groups, ties]), row_count=count)
-    unknowns = replace(system.unknowns, rate=rates)
+    system = replace(system, batches=merge_batches([*system.batches, ties]), row_count=count)
+    unknowns = replace(system.unknowns, derivative=rates)
     return Program(program.flat, replace(system, unknowns=unknowns, recipe=recipe))
 
 
@@ -230,7 +234,7 @@ class _SteadySearch:
         if len(left):
             opening = "These sampled parts keep their first values, since they do not come to rest:"
             remedy = "To see what they do, run the model and go on from its result."
-            warn("\n".join([opening, *describe_held(self.program.flat, left), remedy]))
+            warn("\n".join([opening, *describe_discrete_states(self.program.flat, left), remedy]))
         return found
 
     def _finish_sampled(self, point: Floats) -> bool:
@@ -279,7 +283,7 @@ class _SteadySearch:
 
     def _measure_unrest(self, states: Indices, before: Floats, now: Floats, time: float) -> float:
         """Return how far the change of the derivatives would carry the states in this time."""
-        rates = self.program.system.unknowns.rate[states]
+        rates = self.program.system.unknowns.derivative[states]
         size = abs(now[states]) + self.problem.nominal[states]
         return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))
 
@@ -304,13 +308,13 @@ class _SteadySearch:
     def _explain_failure(self) -> StartError:
         program, problem, z = self.program, self.problem, self.first
         states, time = choose_states(program, problem).free, float(problem.clock[TIME])
-        title, rates = program.flat.names.title, program.system.unknowns.rate[states]
+        title, rates = program.flat.names.title, program.system.unknowns.derivative[states]
         text = f"No steady state of {title!r} was found for its inputs at t = {time:g} s. "
         cycling = indices([])
         with contextlib.suppress(AcausalError):
             cycling = self._find_cycling() if len(program.flat.events.switches.slot) else cycling
         if len(cycling):
-            lines = "\n".join(describe_held(program.flat, cycling))
+            lines = "\n".join(describe_discrete_states(program.flat, cycling))
             text += (
                 "It keeps switching: wherever it would come to rest, one of these changes first, "
                 f"as in on/off control:\n{lines}\nStart from initial values and simulate until the "

@@ -24,7 +24,7 @@ from acausal.simulation.initialization.nominal_tolerances import is_in_mechanism
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping.feedback import find_feedback_traits, find_reversible_states
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import label_components
 
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a state that hardly moves
 _MAX_SEPARATE = 16  # states; a larger group is a mesh, and is not split
@@ -51,7 +51,7 @@ def compile_rounding_bounds(program: Program) -> Formulas | None:
     """Return the kernel that bounds the rounding within the equations, if they need one."""
 
     def compute() -> Formulas | None:
-        bounds = collect_rounding_bounds(program.system.groups)
+        bounds = collect_rounding_bounds(program.system.batches)
         return Formulas(bounds) if bounds else None
 
     return program.remember("rounding", compute)
@@ -89,10 +89,10 @@ def set_traits(program: Program, integrator: Integrator, states: Indices, awaite
 
 def _find_transient_traits(program: Program, awaited: Indices) -> Indices:
     system, events = program.system, program.flat.events
-    size, is_candidate = len(system.unknowns), system.unknowns.rate >= 0
-    is_assigned = mask_of(size, system.place_of(events.actions.slot))
-    is_watched = mask_of(size, system.place_of(events.watched_slots))
-    is_magnified = mask_of(size, joined([find_magnified_slots(system.groups), awaited]))
+    size, is_candidate = len(system.unknowns), system.unknowns.derivative >= 0
+    is_assigned = mask_of(size, system.find_places(events.actions.slot))
+    is_watched = mask_of(size, system.find_places(events.watched_slots))
+    is_magnified = mask_of(size, joined([find_magnified_slots(system.batches), awaited]))
     # An event may magnify what it assigns, and a condition may wait for a tiny level.
     return indices(
         bits.ASSIGNED * is_assigned
@@ -109,10 +109,10 @@ def _group_unknowns(program: Program) -> tuple[Ints, Ints, int]:
     Unknowns that are coupled and have one unit form a group, and take their sizes from each other.
     """
     unknowns, kernels, candidates = program.system.unknowns, program.kernels, program.candidates
-    count, is_candidate = len(unknowns), unknowns.rate >= 0
+    count, is_candidate = len(unknowns), unknowns.derivative >= 0
     tails = joined([kernels.entry_slots, candidates])
-    heads = joined([count + kernels.entry_rows, unknowns.rate[candidates]])
-    network = components(tails, heads, count + program.system.row_count)[:count]
+    heads = joined([count + kernels.entry_rows, unknowns.derivative[candidates]])
+    network = label_components(tails, heads, count + program.system.row_count)[:count]
     units = _number_units(program)
     # A preferred variable is often a small difference, such as the twist between two angles.
     labels = 2 * (units * (network.max() + 1) + network) + unknowns.is_preferred
@@ -153,13 +153,13 @@ class PulseArguments(NamedTuple):
 
 def compile_arguments(batches: list[Batch], slot_count: int) -> PulseArguments:
     found = collect_arguments(batches)
-    is_read = mask_of(slot_count, joined([group.slots.ravel() for group in found.groups]))
-    formulas = Formulas(found.groups) if found.groups else None
+    is_read = mask_of(slot_count, joined([group.slots.ravel() for group in found.batches]))
+    formulas = Formulas(found.batches) if found.batches else None
     return PulseArguments(formulas, ints(found.kinds), ints(found.rows), is_read)
 
 
 def compile_step_arguments(program: Program) -> PulseArguments:
-    batches, size = program.system.groups, len(program.system.unknowns)
+    batches, size = program.system.batches, len(program.system.unknowns)
     return program.remember("pulses", lambda: compile_arguments(batches, size))
 
 

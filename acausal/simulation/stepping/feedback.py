@@ -12,7 +12,7 @@ from acausal.runtime.integrators import tolerances as bits
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import evaluate
 from acausal.simulation.program import Program
-from acausal.sparse.pattern import components, search
+from acausal.sparse.pattern import label_components, search
 
 _MODE_SAMPLES = 24  # random settings of the conditions
 
@@ -27,7 +27,7 @@ def find_feedback_traits(program: Program, system: SquareSystem) -> Indices:
     if not kernels.entry_varies.any():
         return np.zeros(size, dtype=np.int64)
     rows, columns = indices(layout.matrix_rows), np.repeat(np.arange(size), np.diff(layout.starts))
-    block = components(rows, columns, size, strong=True)
+    block = label_components(rows, columns, size, strong=True)
 
     def find_blocks(chosen: Mask) -> tuple[Indices, Indices]:
         """Return the blocks of the rows and of the columns of the chosen entries."""
@@ -38,9 +38,9 @@ def find_feedback_traits(program: Program, system: SquareSystem) -> Indices:
     is_varying = mask_of(size, readers[readers == read])
     may_regrow = mask_of(size, read[is_varying[readers]])[block]
     has_outer_gain = mask_of(size, readers[readers != read])  # such as a variable resistance
-    readers, read = find_blocks(kernels.timed_entries())
+    readers, read = find_blocks(kernels.find_timed_entries())
     is_timed = mask_of(size, readers[readers == read])[block]
-    states = np.flatnonzero(program.system.unknowns.rate[system.unknowns] >= 0)
+    states = np.flatnonzero(program.system.unknowns.derivative[system.unknowns] >= 0)
     follows_states = indices(system.unknowns[search(columns, rows, size, states)[0]])
     readers, read = find_blocks(_find_switched_from_outside(program, follows_states))
     is_switched = (has_outer_gain | mask_of(size, readers[readers == read]))[block]
@@ -57,7 +57,7 @@ def find_reversible_states(program: Program) -> Mask:
     unknowns, kernels, size = program.system.unknowns, program.kernels, len(program.system.unknowns)
     if not program.flat.events or program.has_calls:
         return mask_of(size, [])
-    rows, derivatives = kernels.entry_rows * size, unknowns.rate[kernels.entry_slots]
+    rows, derivatives = kernels.entry_rows * size, unknowns.derivative[kernels.entry_slots]
     is_own = (derivatives >= 0) & np.isin(rows + derivatives, rows + kernels.entry_slots)
     if not is_own.any():
         return mask_of(size, [])
@@ -68,10 +68,10 @@ def find_reversible_states(program: Program) -> Mask:
 
 def _find_switched_from_outside(program: Program, follows_states: Indices) -> Mask:
     """Return whether each entry of the Jacobian can switch while these places in z are at rest."""
-    events, is_switched = program.flat.events, program.kernels.switched_entries()
+    events, is_switched = program.flat.events, program.kernels.find_switched_entries()
     if program.has_calls or not is_switched.any():
         return is_switched
-    is_own = np.isin(program.system.place_of(events.switches.slot), follows_states)
+    is_own = np.isin(program.system.find_places(events.switches.slot), follows_states)
     others = np.setdiff1d(events.positions, events.switches.position[is_own])
     return np.asarray(np.ptp(_sample_jacobians(program, others), axis=0) > 0)
 

@@ -41,7 +41,7 @@ from acausal.simulation.stepping import method_selection
 from acausal.simulation.stepping.error_control import guard_steps, new_tolerances, set_traits
 from acausal.simulation.stepping.event_recording import RecordedEvents, enlarge_log, new_log
 from acausal.simulation.stepping.method_selection import has_lasting_mode, stays_at_rest
-from acausal.sparse.suitesparse import Outside, amd_order, take_over
+from acausal.sparse.suitesparse import SuiteSparseSolver, order_by_amd, take_over
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
@@ -93,7 +93,7 @@ class Integration:
             run.curve = StepCurve()
         if program.flat.events:
             self._add_events(kept, first_shown)
-        self._external_lu: Outside | None = None
+        self._external_lu: SuiteSparseSolver | None = None
         self._use_states(start.states, start.consistency)
 
     @property
@@ -193,7 +193,7 @@ class Integration:
         try:
             return find_start(self.program, self.problem, self.p, self.settings)
         except StartError:
-            self._check_requirements(self.program.system.unknowns.rate >= 0)
+            self._check_requirements(self.program.system.unknowns.derivative >= 0)
             raise
 
     def _check_requirements(self, is_trusted: Mask) -> None:
@@ -314,7 +314,7 @@ class Integration:
         program, run, problem, settings = self.program, self.run, self.problem, self.settings
         self._choice, states, kept = choice, choice.free, run.output.kept
         run.method.uses_radau = self.solver == "radau"
-        ordering = amd_order if settings.linear_solver == "amd" else None
+        ordering = order_by_amd if settings.linear_solver == "amd" else None
         system = program.step_system(states, ordering)
         if not (run.method.uses_radau or problem.has_modes):
             self._external_lu = take_over(system.lu, settings.linear_solver)

@@ -229,7 +229,7 @@ def compute_scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]
     points = integration.read_outputs()[1]
     # If an event ends the run, it may come a rounding error sooner this time.
     missing = np.tile(integration.problem.point[reader.places], (len(times) - len(points), 1))
-    values = reader.values(record.p, times, np.vstack([points, missing]).T)
+    values = reader.compute_values(record.p, times, np.vstack([points, missing]).T)
     coordinates = np.zeros((drawings.row_count, len(times)))
     for group in drawings.batches:
         own = replace(group, slots=slots.searchsorted(group.slots))

@@ -13,7 +13,7 @@ import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.structure.aliases import GROUND
-from acausal.compiler.structure.nodal import Reader
+from acausal.compiler.structure.nodal import SlotReader
 from acausal.core.arrays import Floats, Indices, distinct, indices, ints, mask_of, positions
 from acausal.core.errors import SimulationError
 from acausal.runtime.nonlinear.square_system import SquareSystem
@@ -41,7 +41,7 @@ class SurveyPlan(NamedTuple):
 
     roots: Indices
     """Their slots, in rising order."""
-    reader: Reader
+    reader: SlotReader
     formulas: Formulas | None
     arguments: error_control.PulseArguments
 
@@ -49,7 +49,7 @@ class SurveyPlan(NamedTuple):
 def find_roots(program: Program, p: Floats, located: Located) -> tuple[Indices, Floats, Floats]:
     """Write each located path as `scale * root + offset`, and return these three."""
     aliases, slots = program.system.elimination.aliases, np.full(len(located.is_variable), GROUND)
-    slots[located.is_variable] = program.system.slots.of(located.slots)
+    slots[located.is_variable] = program.system.slots.find(located.slots)
     offsets = p[aliases.offset[slots]]
     offsets[~located.is_variable] = p[located.parameters]
     return indices(aliases.root[slots]), p[aliases.scale[slots]], offsets
@@ -57,7 +57,7 @@ def find_roots(program: Program, p: Floats, located: Located) -> tuple[Indices, 
 
 def plan_survey(program: Program, roots: Indices) -> SurveyPlan:
     roots = distinct(roots)
-    reader = program.system.elimination.reader(roots, program.system.recipe.values)
+    reader = program.system.elimination.make_reader(roots, program.system.recipe.values)
     formulas = Formulas(reader.steps) if reader.steps else None
     arguments = error_control.compile_arguments(reader.steps, reader.size)
     return SurveyPlan(roots, reader, formulas, arguments)

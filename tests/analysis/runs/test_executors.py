@@ -202,7 +202,7 @@ def test_a_run_keeps_its_code_when_another_thread_replaces_what_the_model_rememb
     stepper = ac.Stepper(model)
     stepper.step(0.5)
     programs_of(model).default[0]._remembered.clear()
-    kernels._library_of_shapes.cache_clear()
+    kernels._load_templates.cache_clear()
     gc.collect()
     stepper.step(1.5)
     assert stepper["x"] == pytest.approx(2, rel=1e-5)

@@ -27,29 +27,30 @@ class External(Function):
         if not callable(function):
             raise ModelError(f"ac.external takes a function, not {function!r}.")
         if isinstance(derivative, Sequence):
-            slopes: Any = [_wrap(partial) for partial in derivative]
+            partials: Any = [_wrap(partial) for partial in derivative]
         else:
-            slopes = None if derivative is None else _wrap(derivative)
-        super().__init__(_adapt_c_types(function), slopes)
+            partials = None if derivative is None else _wrap(derivative)
+        super().__init__(_adapt_c_types(function), partials)
         functools.update_wrapper(self, function, updated=())
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if not is_symbolic([*arguments, *keywords.values()]):
-            return self._function(*arguments, **keywords)
+            return self.callee.function(*arguments, **keywords)
+        name, partials = self.callee.name, self.callee.partials
         if keywords or any(as_array(argument).ndim for argument in arguments):
             raise ModelError(
-                f"In an equation {self._name} takes single values, by position. Pass the entries "
-                f"of a vector as {self._name}(*vector), or call it for each."
+                f"In an equation {name} takes single values, by position. Pass the entries "
+                f"of a vector as {name}(*vector), or call it for each."
             )
-        if isinstance(self._slopes, list) and len(self._slopes) != len(arguments):
+        if isinstance(partials, list) and len(partials) != len(arguments):
             raise ModelError(
-                f"{self._name} is called with {len(arguments)} arguments, but derivative= has "
-                f"{len(self._slopes)} functions: give one for each argument."
+                f"{name} is called with {len(arguments)} arguments, but derivative= has "
+                f"{len(partials)} functions: give one for each argument."
             )
         return apply_operation("call", Expression(nodes.function(self)), *arguments)
 
     def __repr__(self) -> str:
-        return f"<external {self._name}>"
+        return f"<external {self.callee.name}>"
 
 
 def external(function: Callable[..., Any] | None = None, derivative: Derivative = None) -> Any:

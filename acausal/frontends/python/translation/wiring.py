@@ -17,7 +17,7 @@ from acausal.frontends.python.translation.part_classes import PartClass
 from acausal.frontends.python.translation.resolver import explain_stray
 from acausal.ir.names import Names
 from acausal.ir.topology import SIGNAL, Domain, End, Outline, PortInfo, Topology
-from acausal.sparse.pattern import components
+from acausal.sparse.pattern import label_components
 from acausal.symbolic import nodes
 
 
@@ -52,7 +52,9 @@ def find_signal_sets(hierarchy: Hierarchy, names: Names) -> list[SignalSet]:
         return []
     members: dict[int, list[SignalEnd]] = {}
     tails, heads = indices(edges).T
-    for end, label in zip(numbers, components(tails, heads, len(numbers)).tolist(), strict=True):
+    for end, label in zip(
+        numbers, label_components(tails, heads, len(numbers)).tolist(), strict=True
+    ):
         members.setdefault(label, []).append(end)
     sets = []
     for ends in members.values():
