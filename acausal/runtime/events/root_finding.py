@@ -72,23 +72,25 @@ def find_crossing(found: ZeroCrossing, integrator: Integrator, start: float, end
     """Find the first event between these elapsed times, on the polynomials of the last step."""
     events, corrector = found.state_events, integrator.corrector
     found.index, found.u = NO_STATE_EVENT, curves.to_u(integrator, end)
+    first = curves.to_u(integrator, start)
     for k in range(events.count):
         column = found.curve.columns[events.places[k]]
         if column >= 0:
             events.noise[k] = 0.1 * abs(events.scales[k]) * corrector.noise[column]
         for side in range(-1, 2, 2):
-            if abs(get_threshold(events, found.logic, corrector.problem, k, side)) < 1e300:
-                _search(found, integrator, k, side, start)
+            threshold = get_threshold(events, found.logic, corrector.problem, k, side)
+            if abs(threshold) < 1e300:
+                _search_indicator(found, integrator, k, side, threshold, first)
 
 
 @routine
-def _load_indicator(found: ZeroCrossing, integrator: Integrator, k: int, side: int) -> float:
-    """Make the curve that of an indicator, and return its threshold."""
-    events, problem = found.state_events, integrator.corrector.problem
-    threshold = get_threshold(events, found.logic, problem, k, side)
-    scale, offset = -side * events.scales[k], side * (threshold - events.offsets[k])
+def _load_indicator(
+    found: ZeroCrossing, integrator: Integrator, k: int, side: int, at: float
+) -> None:
+    """Make the curve that of an indicator whose threshold is `at`."""
+    events = found.state_events
+    scale, offset = -side * events.scales[k], side * (at - events.offsets[k])
     curves.load_curve(found.curve, integrator, events.places[k], scale, offset)
-    return threshold
 
 
 @routine
@@ -98,10 +100,12 @@ def _compute_indicator(found: ZeroCrossing, problem: Problem, k: int, side: int)
 
 
 @routine
-def _search(found: ZeroCrossing, integrator: Integrator, k: int, side: int, start: float) -> None:
-    """Search one indicator from `start` on. Note its event if that is the earliest so far."""
+def _search_indicator(
+    found: ZeroCrossing, integrator: Integrator, k: int, side: int, threshold: float, first: float
+) -> None:
+    """Search one indicator from u = `first` on. Note its event if that is the earliest so far."""
     events, curve, problem = found.state_events, found.curve, integrator.corrector.problem
-    threshold, first = _load_indicator(found, integrator, k, side), curves.to_u(integrator, start)
+    _load_indicator(found, integrator, k, side, threshold)
     last, initial = curve.terms[0], curves.value_at(curve, first)
     if events.is_rebounding[k] and initial < _compute_near_zone(events, problem, k):
         if curves.slope_at(curve, first) < 0:
@@ -193,7 +197,8 @@ def _find_earlier_crossing(found: ZeroCrossing, integrator: Integrator) -> bool:
         for side in range(-1, 2, 2):
             indicator = _compute_indicator(found, problem, k, side)
             if indicator < 0 and k != own:
-                threshold = _load_indicator(found, integrator, k, side)
+                threshold = get_threshold(events, found.logic, problem, k, side)
+                _load_indicator(found, integrator, k, side, threshold)
                 least = compute_min_hysteresis(events, problem, k, threshold)
                 slope = curves.slope_at(found.curve, found.u)
                 has_crossed = indicator < -larger(least, events.hysteresis[k]) and slope < 0
@@ -208,7 +213,8 @@ def _refine_root(found: ZeroCrossing, integrator: Integrator, start: float) -> i
     """Use Newton's method with the slope of the polynomial, and then bisection."""
     problem, k, side = integrator.corrector.problem, found.index, found.side
     before, past = curves.to_u(integrator, start), NEVER
-    _load_indicator(found, integrator, k, side)
+    threshold = get_threshold(found.state_events, found.logic, problem, k, side)
+    _load_indicator(found, integrator, k, side, threshold)
     for iteration in range(_MAX_REFINEMENTS if found.cause == CROSSED else 0):
         time = integrator.origin + curves.to_elapsed(integrator, found.u)
         set_time(problem, time)
