@@ -9,7 +9,7 @@ from numpy.polynomial.polynomial import polyval
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_discrete_states
-from acausal.core.arrays import Floats, Indices, Ints, floats, ints
+from acausal.core.arrays import Floats, Indices, Ints, ints
 from acausal.core.errors import ModelError, warn
 from acausal.runtime.delays import DelayBuffer
 from acausal.runtime.polynomials import TERMS
@@ -42,11 +42,6 @@ class History(NamedTuple):
         size, shift = max(int(self.starts.searchsorted(time)), 1), new_time - time
         pieces = self.lengths[:size], self.terms[:size], self.jumps[:size]
         return History(self.starts[:size] + shift, *pieces, self.known_from + shift)
-
-    def evaluate(self, pieces: Indices, columns: Indices, times: Floats) -> Floats:
-        """Return the value of each column at its time, on its piece."""
-        u = np.clip((times - self.starts[pieces]) / self.lengths[pieces] - 1, -1, 0)
-        return floats(polyval(u, self.terms[pieces, columns].T, tensor=False))
 
 
 class Past(NamedTuple):
@@ -115,10 +110,11 @@ def continue_delays(flat: FlatModel, p: Floats, past: Past, start: float) -> Con
             "Give them their longest time in the earlier run."
         )
     # A jump may arrive at this very instant. The earlier output shows whether it has passed.
-    before, after = np.maximum(history.starts.searchsorted([then - blur, then + blur]) - 1, 0)
-    early, late = (history.evaluate(pieces, columns, then) for pieces in (before, after))
+    sides = np.maximum(history.starts.searchsorted([then - blur, then + blur]) - 1, 0)
+    u = np.clip((then - history.starts[sides]) / history.lengths[sides] - 1, -1, 0)
+    early, late = polyval(u, np.moveaxis(history.terms[sides, columns], -1, 0), tensor=False)
     has_passed = abs(late - past.outputs[columns]) <= abs(early - past.outputs[columns])
-    pieces, outputs = np.where(has_passed, after, before), np.where(has_passed, late, early)
+    pieces, outputs = np.where(has_passed, sides[1], sides[0]), np.where(has_passed, late, early)
     return Continued(numbers, columns, pieces, outputs)
 
 

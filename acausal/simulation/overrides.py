@@ -17,12 +17,7 @@ from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.language.declarations import accept_signal
 from acausal.frontends.python.language.expressions import reread_value
-from acausal.frontends.python.translation.paths import (
-    match_members,
-    match_slots,
-    read_start_value,
-    spread_assignment,
-)
+from acausal.frontends.python.translation import paths
 from acausal.ir.declarations import ParameterInfo, find_range_fault, find_table_fault
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names
@@ -173,7 +168,7 @@ def evaluate_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict
     values = dict(zip(own, p[list(own.values())].tolist(), strict=True))
     for slot, value in values.items():
         if not math.isfinite(value):
-            read_start_value(names, slot, value)  # this raises the error
+            paths.read_start_value(names, slot, value)  # this raises the error
     return values
 
 
@@ -182,17 +177,17 @@ def merge_conditions(
 ) -> dict[int, float]:
     """Return the earlier conditions, overridden by a user's dict. A value of None removes one."""
     merged = dict(earlier)
-    for slot, value in _look_up(names, given, option, match_slots):
+    for slot, value in _look_up(names, given, option, paths.match_slots):
         if value is None:
             merged.pop(slot, None)
         else:
-            merged[slot] = read_start_value(names, slot, value)
+            merged[slot] = paths.read_start_value(names, slot, value)
     return merged
 
 
 def find_members(names: Names, given: Any, option: str) -> Iterator[tuple[Member, Any]]:
     """Yield each variable or parameter that a user's dict names, with its value."""
-    return _look_up(names, given, option, functools.partial(match_members, parameters=True))
+    return _look_up(names, given, option, functools.partial(paths.match_members, parameters=True))
 
 
 def _look_up(
@@ -203,7 +198,7 @@ def _look_up(
     entries = []
     for entry in (given or {}).items():
         with _blame_option(option):
-            entries += spread_assignment(names, *entry)
+            entries += paths.spread_assignment(names, *entry)
     for path, value in entries:
         with _blame_option(option):
             yield from ((each, value) for each in find(names, path))

@@ -9,12 +9,7 @@ import numpy as np
 
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
-from acausal.frontends.python.translation.paths import (
-    find_paths,
-    is_pattern,
-    match_members,
-    match_slots,
-)
+from acausal.frontends.python.translation import paths as lookup
 from acausal.ir.names import ORDERS, Names
 from acausal.simulation.program import Located, Program
 
@@ -29,7 +24,7 @@ def locate_path(program: Program, path: str) -> tuple[bool, int]:
         if member.variable is None:
             return False, member.parameter or 0
         return True, member.variable * ORDERS
-    (slot,) = match_slots(names, path)
+    (slot,) = lookup.match_slots(names, path)
     if program.system.slots.find(slot) < 0:
         raise ModelError(
             f"The model does not compute {path}. To read it, declare a variable with an equation "
@@ -59,13 +54,13 @@ def find_unit(program: Program, path: str) -> str | None:
 def expand_path(program: Program, path: str) -> list[str]:
     """Return the paths that a path or a pattern stands for."""
     names = program.flat.names
-    if not is_pattern(names, path):
+    if not lookup.is_pattern(names, path):
         locate_path(program, path)
         return [path]
     if path.startswith("der("):
-        return [names.slot_path(slot) for slot in match_slots(names, path)]
+        return [names.slot_path(slot) for slot in lookup.match_slots(names, path)]
     members = names.match(path) or names.match(path, parameters=True)
-    return [member.path for member in members or match_members(names, path)]
+    return [member.path for member in members or lookup.match_members(names, path)]
 
 
 def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, Indices]:
@@ -74,7 +69,7 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
         return None, program.all_places
 
     def list_patterns(names: list[Any]) -> list[str]:
-        return [path for name in names for path in find_paths(program.flat.names, name)[0]]
+        return [path for name in names for path in lookup.find_paths(program.flat.names, name)[0]]
 
     def select() -> tuple[list[str], Indices]:
         expanded = (path for each in list_patterns(given) for path in expand_path(program, each))
@@ -94,10 +89,10 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
 def check_output_names(names: Names, outputs: list[str]) -> None:
     """Raise unless each name in `outputs=` exists. This needs no compiled program."""
     try:
-        for path in [path for name in outputs for path in find_paths(names, name)[0]]:
+        for path in [path for name in outputs for path in lookup.find_paths(names, name)[0]]:
             if path.startswith("der("):
-                match_slots(names, path)
-            elif not (is_pattern(names, path) and names.match(path, parameters=True)):
-                match_members(names, path)
+                lookup.match_slots(names, path)
+            elif not (lookup.is_pattern(names, path) and names.match(path, parameters=True)):
+                lookup.match_members(names, path)
     except ModelError as error:
         raise ModelError(f"In outputs=: {error}") from None

@@ -144,7 +144,7 @@ def make_search_settings(settings: Settings) -> Settings:
 def _start_from_steady_state(model: Model, parameters: Floats, settings: Settings) -> Settings:
     before = make_search_settings(settings)
     run = Prepared(model, parameters, before, [])
-    found = run.with_program(lambda *own: find_steady_state(find_search_start(*own, before)))
+    found = run.with_program(lambda own, p: find_steady_state(find_search_start(own, p, before)))
     carried = read_carried(found.program, found.p, found.point, settings.start)
     return settings.replace(initial={}, carried=carried, modes=[], past=None, steady_point=found)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.compiler.flat.temperatures import Temperatures
-from acausal.core.arrays import Floats, Indices, indices
+from acausal.core.arrays import Floats, indices
 from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.names import pattern_expression
@@ -28,7 +28,6 @@ from acausal.simulation.run_provenance import describe_provenance, find_tables_r
 from acausal.simulation.settings import check_number, check_positive
 from acausal.simulation.stepping.event_recording import tabulate_events
 from acausal.simulation.stepping.recording import Recording, collect_event_values, compute_scenes
-from acausal.simulation.stepping.surveyed_runs import SurveyStatistics, find_roots
 from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
@@ -254,12 +253,12 @@ class Result(Series):
         if start == stop:
             values = result_of(self.at(start))._values(paths)[:, 0]
             return values, values
-        statistics, roots, scales, offsets = _survey(record, paths, start, stop)
-        lowest, highest = statistics.compute_extremes(roots, scales, offsets)
+        found, is_repeated = record.survey(_locate_series(record, paths), start, stop)
+        lowest, highest = found[:2]
         # A repeated run differs by rounding, and chaos magnifies that. So the samples count too.
         margin = _SAME_TIME * (stop - record.settings.start)
         inside = slice(*self._t.searchsorted([start + margin, stop - margin]))
-        if statistics.is_repeated and len(t := self._t[inside]):
+        if is_repeated and len(t := self._t[inside]):
             values = _evaluate(record, paths, t, record.values[inside])
             return np.minimum(lowest, values.min(axis=1)), np.maximum(highest, values.max(axis=1))
         return lowest, highest
@@ -267,8 +266,8 @@ class Result(Series):
     def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
         if start == stop:
             return np.zeros(len(paths)), np.zeros(len(paths))
-        statistics, roots, scales, offsets = _survey(self._recording, paths, start, stop)
-        return statistics.compute_integrals(roots, scales, offsets)
+        found = self._recording.survey(_locate_series(self._recording, paths), start, stop)[0]
+        return found[2], found[3]
 
     def _card(self) -> Card:
         record, stats, paths = self._recording, self.stats, self._default_paths()[:MOST_ROWS]
@@ -346,7 +345,7 @@ def find_summary_extremes(result: Result, paths: Sequence[str]) -> Floats | None
     max_seconds = _SUMMARY_SECONDS + _SUMMARY_RUNS * result.stats.seconds
     try:
         if start < stop:
-            _survey(record, paths, start, stop, max_seconds)
+            record.survey(_locate_series(record, paths), start, stop, max_seconds)
     except TimeoutError:
         return None
     extremes = np.column_stack(result._extremes(paths, start, stop))
@@ -371,14 +370,6 @@ def _evaluate(record: Recording, paths: Sequence[str], t: Floats, points: Floats
     if len(variables) == len(paths):
         return variables
     return located.merge(variables, record.p[located.parameters, None])
-
-
-def _survey(
-    record: Recording, paths: Sequence[str], start: float, stop: float, max_seconds: float = np.inf
-) -> tuple[SurveyStatistics, Indices, Floats, Floats]:
-    """Return statistics that cover the paths, and for each path its root, scale and offset."""
-    roots, scales, offsets = find_roots(record.program, record.p, _locate_series(record, paths))
-    return record.survey(roots, start, stop, max_seconds), roots, scales, offsets
 
 
 def _locate_series(record: Recording, paths: Sequence[str]) -> Located:

@@ -21,13 +21,9 @@ from acausal.simulation.model import Model, as_model
 from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
-from acausal.simulation.result import Result, Stats, recording_of
+from acausal.simulation.result import Result, Stats
 from acausal.simulation.settings import Settings
-from acausal.simulation.stepping import surveyed_runs
-from acausal.simulation.stepping.error_control import (
-    compile_rounding_bounds,
-    compile_step_arguments,
-)
+from acausal.simulation.stepping import error_control, surveyed_runs
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.method_selection import choose_first_method
 from acausal.simulation.stepping.recording import Recording
@@ -83,9 +79,8 @@ def simulate(
         Interrupted: Ctrl-C was pressed. Its `result` holds the run so far.
     """
     first, last = options.check_number(start, "start", "s"), options.check_number(stop, "stop", "s")
-    settings = Settings(
-        first, last, options.make_output_times(times, first, last), progress=progress
-    )
+    grid = options.make_output_times(times, first, last)
+    settings = Settings(first, last, grid, progress=progress)
     settings = options.with_method(settings, solver, rtol, atol, max_step)
     settings = options.with_linear_solver(settings, linear_solver)
     with noted_warnings([]) as noted:
@@ -117,8 +112,8 @@ class Simulation:
         # All compiling comes first, so that `stats.seconds` leaves it out.
         routines.prepare()
         program.compile()
-        compile_step_arguments(program)
-        compile_rounding_bounds(program)
+        error_control.compile_step_arguments(program)
+        error_control.compile_rounding_bounds(program)
         if adds_times:
             self._plan = plan_output_survey(program, self.outputs)
         self._began = time.perf_counter()
@@ -134,7 +129,7 @@ class Simulation:
                     "model with switches, and CHOLMOD only one that is symmetric, such as a "
                     "thermal mesh."
                 )
-            return self._collect_result(integration, is_complete=True)
+            return self._collect_result(integration)
 
     def _integration(self) -> Integration:
         """Return a new integration, at its start."""
@@ -151,12 +146,12 @@ class Simulation:
         try:
             integration.complete(self.settings.most_steps)
         except SimulationError as error:
-            error.result = self._collect_so_far(integration, str(error))
+            error.result = self._collect_result(integration, str(error))
             error.time = integration.now
             raise
         except KeyboardInterrupt:
             stopped = f"Stopped at t = {integration.now:.7g} s"
-            so_far = self._collect_so_far(integration, f"{stopped} by Ctrl-C.")
+            so_far = self._collect_result(integration, f"{stopped} by Ctrl-C.")
             message = f"{stopped}; `.result` holds the run so far."
             raise Interrupted(message, so_far, integration.now) from None
         return integration
@@ -169,16 +164,7 @@ class Simulation:
         record.failure, record.warnings = failure, list(self.warnings)
         return Result(record, Stats(choose_first_method(program, p, settings)), self.violations)
 
-    def _collect_so_far(self, integration: Integration, failure: str) -> Result:
-        """Return the result so far, with the warnings that the run would have given at its end."""
-        result = self._collect_result(integration, is_complete=False)
-        with errors.collected_warnings() as not_given:
-            integration.warn()
-        recording_of(result).failure = failure
-        recording_of(result).warnings += not_given
-        return result
-
-    def _collect_result(self, integration: Integration, is_complete: bool) -> Result:
+    def _collect_result(self, integration: Integration, failure: str | None = None) -> Result:
         settings = self.settings.replace(solver_used=integration.solver)
         (t, values), point = integration.read_outputs(), integration.problem.point
         reached, ending = integration.now, integration.ending
@@ -189,11 +175,14 @@ class Simulation:
             t, values = np.append(t, reached), np.vstack([values, point[self.kept]])
         run = self.program, self.p, settings, self.outputs, self.kept
         record = Recording(*run, t, values, reached)
-        if is_complete and t[-1] == reached:
+        if failure is None and t[-1] == reached:
             point[self.kept] = values[-1]  # a run that goes on from here starts with these values
             record.last = point
         record.log, record.history = integration.read_events(), integration.read_history()
-        record.is_complete, record.warnings = is_complete, list(self.warnings)
+        record.is_complete, record.failure = failure is None, failure
+        with errors.collected_warnings() as not_given:  # only a complete run has warned yet
+            integration.warn()
+        record.warnings = self.warnings + not_given
         if isinstance(integration, ResolvingIntegration) and integration.run.monitor.has_begun:
             record.surveys.append(integration.read_statistics(settings.start, reached))
         seconds, counts = time.perf_counter() - self._began, integration.count_work()
@@ -212,9 +201,8 @@ def plan_output_survey(program: Program, outputs: list[str] | None) -> SurveyPla
             is_named = program.flat.names.map_variables(lambda info: bool(info.name), np.bool_)
             slots = system.slots.find(np.flatnonzero(is_named) * ORDERS)
             return plan_survey(program, indices(system.elimination.aliases.root[slots]))
-        roots = surveyed_runs.find_roots(
-            program, system.recipe.values, locate_paths(program, outputs)
-        )[0]
+        located = locate_paths(program, outputs)
+        roots = surveyed_runs.find_roots(program, system.recipe.values, located)[0]
         return plan_survey(program, roots)
 
     return program.remember("plan", plan, outputs is None, *(outputs or ()))

@@ -115,7 +115,11 @@ class Stepper:
             if dt < 0:
                 raise ModelError(f"A step cannot go back in time: dt is {given!r}.")
         if self._is_over:
-            raise self._explain_refusal()
+            reason = self._failure or f"ac.terminate has ended it: {self.terminated}"
+            message = f"The run cannot go on from t = {self._t:g} s. {reason}"
+            raise SimulationError(
+                message, self._make_result(self._integration.problem.point), self._t
+            )
         if inputs:
             self._request(inputs)
         if self._pacer:
@@ -186,11 +190,6 @@ class Stepper:
         self._t = run.now
         if run.has_events and run.iteration.actions.ending >= 0:
             self._is_over = True
-
-    def _explain_refusal(self) -> SimulationError:
-        reason = self._failure or f"ac.terminate has ended it: {self.terminated}"
-        message = f"The run cannot go on from t = {self._t:g} s. {reason}"
-        return SimulationError(message, self._make_result(self._integration.problem.point), self._t)
 
     def _request(self, inputs: Mapping[Any, Any]) -> None:
         """Ask the native loop to set these inputs. If one of them is wrong, none is set."""

@@ -67,9 +67,8 @@ def explain_breakdown(
             "a division by something that reaches zero."
         )
     else:
-        unsolved = errors.describe_unsolved_equations(
-            program, problem, integrator.corrector.system, z
-        )
+        system = integrator.corrector.system
+        unsolved = errors.describe_unsolved_equations(program, problem, system, z)
         text += f": beyond it the equations have no solution nearby. {unsolved}"
     if program.flat.mechanism.loops:
         text += "\nA closed loop may be at a dead centre, or at another singular pose."

@@ -122,11 +122,8 @@ def _limit_table_range(
     for fatal in (True, False):
         if len(chosen := np.flatnonzero((is_fatal == fatal) & ~np.isnan(ends[0]))):
             parts, places = lookup.parts[chosen], lookup.arguments[axis].places[chosen]
-            (low, high), tables, where = (
-                ends[:, chosen],
-                lookup.tables[chosen],
-                cite_call(flat, lookup),
-            )
+            (low, high) = ends[:, chosen]
+            tables, where = lookup.tables[chosen], cite_call(flat, lookup)
             allowances = 1e-9 * (high - low) + (1e-15 + error) * np.maximum(abs(low), abs(high))
             for sign, levels in (1.0, low), (-1.0, high):
                 text = functools.partial(_describe_excess, flat, p, tables, parts, axis, sign)

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from acausal.compiler.flat import flat_model as roles
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import NONE
-from acausal.compiler.flat.flat_model import DISSIPATED, KEPT, STORED, STORING, SUPPLIED
+from acausal.compiler.flat.flat_model import DISSIPATED, KEPT, OUTLET, RECEIVED, STORED, STORING
 from acausal.core.arrays import Floats, Indices, floats, ints, joined, mask_of
 from acausal.core.errors import ModelError, warn
 from acausal.ir.names import ORDERS
@@ -80,7 +80,7 @@ class Ledger:
         replay = _SampledIntegration(self, kept, size)
         replay.run.quadrature.begins, replay.run.quadrature.longest = start, max_panel
         replay.complete()
-        replay.hand_over()
+        replay.flush()
         last = self._compute_stores(np.array([replay.now]), replay.problem.point[None, kept])
         self.sums[STORED] = last - self.first_stores
 
@@ -97,11 +97,8 @@ class Ledger:
         return self._terms.sum_by_part(STORED, self._terms.read(t, points.T), t)[:, -1]
 
     def add(self, block: SampleBlock) -> None:
-        terms, is_node, is_first = (
-            self._terms,
-            block.lengths > 0,
-            block.lengths == recorder.FIRST_POINT,
-        )
+        terms = self._terms
+        is_node, is_first = block.lengths > 0, block.lengths == recorder.FIRST_POINT
         if is_first.any():
             self.first_stores = self._compute_stores(block.times[is_first], block.values[is_first])
 
@@ -152,13 +149,9 @@ class Ledger:
         return floats(totals)
 
     def _sum_parts(self, energies: Floats) -> Floats:
-        needed = (
-            energies[STORING] + energies[DISSIPATED] - energies[KEPT] - energies[roles.RECEIVED]
-        )
-        supplied = self._is_source @ needed + ~self._is_source @ energies[SUPPLIED]
-        return np.array(
-            [supplied, *energies[[STORING, DISSIPATED, KEPT, roles.OUTLET]].sum(axis=1)]
-        )
+        needed = energies[STORING] + energies[DISSIPATED] - energies[KEPT] - energies[RECEIVED]
+        supplied = self._is_source @ needed + ~self._is_source @ energies[roles.SUPPLIED]
+        return np.array([supplied, *energies[[STORING, DISSIPATED, KEPT, OUTLET]].sum(axis=1)])
 
     def _add_history(self, times: Floats, totals: Floats) -> None:
         """Keep the extremes of each interval. One value for each would alias a fast oscillation."""
@@ -187,7 +180,7 @@ class _SampledIntegration(Integration):
         lines.allocate(size * len(kept), "values")
         samples.allocate(size, "lengths")
 
-    def hand_over(self) -> None:
+    def flush(self) -> None:
         samples = self.run.quadrature
         lines, count = samples.lines, samples.lines.count
         values = lines.values.reshape(lines.capacity, lines.width)[:count]
@@ -196,7 +189,7 @@ class _SampledIntegration(Integration):
         lines.count = 0
 
     def _make_output_room(self) -> None:
-        self.hand_over()
+        self.flush()
 
 
 class SampleBlock(NamedTuple):
@@ -272,9 +265,8 @@ class JumpEnergies:
         """Return the times of the finished jumps, and their energies by role and part."""
         terms, (times, marks, points) = self._terms, self._take_whole_events(block)
         # An event has a stretch for each impulse. Each begins where the one before has ended.
-        follows_another = (marks == recorder.BEFORE_IMPULSE) & (
-            np.roll(marks, 1) == recorder.IMPULSE_SIZES
-        )
+        is_after_impulse = np.roll(marks, 1) == recorder.IMPULSE_SIZES
+        follows_another = (marks == recorder.BEFORE_IMPULSE) & is_after_impulse
         starts = np.flatnonzero((marks == recorder.BEFORE_EVENT) | follows_another)
         ends = np.flatnonzero((marks == recorder.AFTER_EVENT) | follows_another)
         has_impulse, times = marks[ends - 1] == recorder.IMPULSE_SIZES, times[ends]
@@ -317,5 +309,5 @@ def _add_resets(energies: Floats, before: Floats, after: Floats) -> None:
     """Count a change of a store that has passed no port as supplied or dissipated by its part."""
     gains, passed = after - before, abs(energies).sum(axis=0)
     gains *= (abs(gains) > _MIN_JUMP * abs(after)) & (passed < 1e-6 * abs(gains))
-    energies[SUPPLIED] += np.maximum(gains, 0)
+    energies[roles.SUPPLIED] += np.maximum(gains, 0)
     energies[DISSIPATED] += np.maximum(-gains, 0)

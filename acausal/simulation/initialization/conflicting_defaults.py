@@ -347,14 +347,13 @@ def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, lev
     row = positions(whole.row_count, whole.find_rows(whole.differentiations))[rows]
     column = positions(len(z), columns)[slots]
     inside = (row >= 0) & (column >= 0)  # the entries of the system Jacobian
+    pattern = row[inside], column[inside]
     for _ in range(_ITERATIONS):
         residual = np.zeros(whole.row_count)
         for batch in whole.batches:
             np.add.at(residual, batch.rows, batch.evaluate(batch.template, p, z, clock))
-        entries = [batch.compute_partials(p, z, clock).ravel() for batch in whole.batches]
-        solver = BasicSolver(
-            row[inside], column[inside], joined(entries, float)[inside], len(columns)
-        )
+        partials = [batch.compute_partials(p, z, clock).ravel() for batch in whole.batches]
+        solver = BasicSolver(*pattern, joined(partials, float)[inside], len(columns))
         if solver.nullity:
             return False
         change = solver.solve(np.where(is_constraint, residual[constraints], 0))[is_moved]

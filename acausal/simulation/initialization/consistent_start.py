@@ -19,10 +19,7 @@ from acausal.runtime import status
 from acausal.runtime.nonlinear.square_system import SquareSystem, solve_linearised
 from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.simulation.diagnostics import equation_errors
-from acausal.simulation.diagnostics.equation_errors import (
-    explain_contradiction,
-    explain_singularity,
-)
+from acausal.simulation.diagnostics.equation_errors import explain_singularity
 from acausal.simulation.initialization import event_setup, state_selection
 from acausal.simulation.initialization.conflicting_defaults import (
     Release,
@@ -31,11 +28,7 @@ from acausal.simulation.initialization.conflicting_defaults import (
 )
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess
 from acausal.simulation.initialization.start_values import AGREEMENT, StartValues, find_start_values
-from acausal.simulation.initialization.state_selection import (
-    MIN_PIVOT,
-    StateChoice,
-    choose_free,
-)
+from acausal.simulation.initialization.state_selection import StateChoice, choose_free
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 
@@ -169,7 +162,8 @@ class _StartSearch:
         self, fixed: Indices, merit: Floats, release: Release | None
     ) -> StateChoice:
         program, problem = self.program, self.problem
-        rule = (release.merit, _RELEASE_THRESHOLD) if release else (merit, MIN_PIVOT)
+        threshold = _RELEASE_THRESHOLD if release else state_selection.MIN_PIVOT
+        rule = release.merit if release else merit, threshold
 
         def count_misses(choice: StateChoice) -> tuple[int, int]:
             kept = np.isin(release.first_choices, choice.free).sum() if release else 0
@@ -208,7 +202,9 @@ class _StartSearch:
         evaluate(problem)
         ranges = problem.estimate_row_ranges(abs(problem.z[:-1]) + AGREEMENT * problem.nominal)
         if len(unmet := rows[~(abs(problem.residual[rows]) <= AGREEMENT * ranges[rows])]):
-            raise explain_contradiction(self.program, self.p, self.settings.initial, row=unmet[0])
+            raise equation_errors.explain_contradiction(
+                self.program, self.p, self.settings.initial, row=unmet[0]
+            )
 
 
 def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:

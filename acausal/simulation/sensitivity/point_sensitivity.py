@@ -20,12 +20,8 @@ from acausal.core.arrays import Floats, Indices, Ints, floats, indices, ints, jo
 from acausal.runtime import status
 from acausal.runtime.events.sensitivity_jumps import SensitivityJumps, start_discrete_sensitivities
 from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
-from acausal.runtime.integrators.sensitivity import (
-    PartialDerivatives,
-    SensitivityState,
-    evaluate_sensitivities,
-    solve_sensitivities,
-)
+from acausal.runtime.integrators import sensitivity as native
+from acausal.runtime.integrators.sensitivity import PartialDerivatives, SensitivityState
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import TIME, Problem
 from acausal.simulation.diagnostics.equation_errors import explain_singularity
@@ -159,14 +155,14 @@ class PointSensitivity:
 
     def solve(self, system: SquareSystem) -> None:
         """Solve for the sensitivities of this system's unknowns, given all others."""
-        solve = functools.partial(solve_sensitivities, self.native, self.problem, system)
+        solve = functools.partial(native.solve_sensitivities, self.native, self.problem, system)
         if system.call_with_memory(solve) != status.OK:
             rows, places = indices(system.rows), indices(system.unknowns)
             raise explain_singularity(self.program, self.problem, self.p, rows, places)
 
     def residual(self) -> Floats:
         """Return G_z·dz + G_p·dp, by row of G and direction."""
-        evaluate_sensitivities(self.native, self.problem)
+        native.evaluate_sensitivities(self.native, self.problem)
         return self.native.residual.reshape(-1, self.dp.width).copy()
 
     def _new_jumps(self) -> SensitivityJumps:

@@ -11,17 +11,8 @@ from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.compiler.structure.terms import find_unlocated_switches
-from acausal.core.arrays import (
-    Floats,
-    Indices,
-    Mask,
-    distinct,
-    floats,
-    ints,
-    joined,
-    mask_of,
-    measure_ranges,
-)
+from acausal.core import arrays
+from acausal.core.arrays import Floats, Indices, Mask, floats, ints, joined, mask_of
 from acausal.core.errors import ModelError, warn
 from acausal.results.events import Violation
 from acausal.runtime.nonlinear.square_system import SquareSystem
@@ -293,10 +284,8 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
     def __init__(
         self, start: StartSensitivity, times: Any, kept: Indices, paths: list[str]
     ) -> None:
-        settings, plan = (
-            start.settings.replace(times=times),
-            plan_output_survey(start.program, paths),
-        )
+        settings = start.settings.replace(times=times)
+        plan = plan_output_survey(start.program, paths)
         super().__init__(start, settings, kept, plan=plan)
         self._located = locate_paths(start.program, paths)
         self._fixed_times: Any = start.settings.times
@@ -385,7 +374,7 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
         return _NOISE_MARGIN * np.repeat(self.estimate_noise(self._located), 1 + self._width)
 
     def _thin(self, samples: _Samples, series: Floats, line_error: float) -> _Samples:
-        ranges, noise = measure_ranges(self._extremes), self._estimate_series_noise()
+        ranges, noise = arrays.measure_ranges(self._extremes), self._estimate_series_noise()
         # A small sensitivity is usually far more accurate than its value, unless it is all noise.
         is_sensitivity = np.arange(len(ranges)) % (1 + self._width) > 0
         noise = np.where(is_sensitivity & (ranges > noise), 0.01 * noise, noise)
@@ -399,7 +388,9 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
         The lesser curvature at the two ends counts, since the other end may be an event.
         """
         h, shortest = np.diff(t), _MIN_INTERVAL * self._span
-        allowed = SAMPLE_ERROR * measure_ranges(self._extremes) + self._estimate_series_noise()
+        allowed = (
+            SAMPLE_ERROR * arrays.measure_ranges(self._extremes) + self._estimate_series_noise()
+        )
         with np.errstate(all="ignore"):
             curvatures = abs(np.diff(np.diff(series) / h)) / (h[:-1] + h[1:])
             bulges = np.minimum(curvatures[:, :-1], curvatures[:, 1:]) * h[1:-1] ** 2 / 4
@@ -408,8 +399,8 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
         parts = np.minimum(np.ceil(2 * np.sqrt(excess[rough])), _MAX_PARTS).astype(int)
         # The neighbours are cut too, since a curvature that changes sign looks small.
         cuts = [np.empty(0)]
-        for count in distinct(parts).tolist():
-            k = distinct((rough[parts == count, None] + np.arange(3)).ravel())
+        for count in arrays.distinct(parts).tolist():
+            k = arrays.distinct((rough[parts == count, None] + np.arange(3)).ravel())
             k = k[h[k] > shortest]
             cuts.append((t[k, None] + h[k, None] * np.arange(1, count) / count).ravel())
         return np.concatenate(cuts)

@@ -15,7 +15,7 @@ from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.conflicting_defaults import TiedDefaults
 from acausal.simulation.initialization.consistent_start import Start, find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
-from acausal.simulation.initialization.start_values import AGREEMENT, evaluate_auxiliaries
+from acausal.simulation.initialization.start_values import AGREEMENT, Offers
 from acausal.simulation.program import Program
 from acausal.simulation.sensitivity.point_sensitivity import (
     PointSensitivity,
@@ -109,18 +109,17 @@ class StartSensitivity:
     def _differentiate_auxiliaries(self, problem: Problem) -> tuple[Indices, Floats]:
         """Return their slots and changes. The state of `der(m * v)` starts where its factors do."""
         flat, settings, p, clock = self.program.flat, self.settings, self.p, problem.clock
-        values = evaluate_auxiliaries(self.program, p, settings, clock)[1]
+        _, batches, values = Offers(self.program, p, settings, clock).evaluate_auxiliaries()
         steered = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
         given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, steered])
-        changes = np.zeros((flat.variable_count, self.dp.width))
+        changes = np.zeros((len(values), self.dp.width))
         changes[flat.node_of[given // ORDERS]] = self._find_given(given, carries=False)
-        for batch in flat.auxiliaries:
+        for batch in batches:
             changes[batch.rows] = 0
-            for column, slots in enumerate(batch.slots.T):
+            for column, read in enumerate(batch.slots.T):
                 derivative = differentiate(batch.template, nodes.variable(column))
                 factors = evaluate_partial(batch, derivative, p, values, clock)
-                factors *= slots % ORDERS == 0
-                changes[batch.rows] += factors[:, None] * changes[flat.node_of[slots // ORDERS]]
+                changes[batch.rows] += factors[:, None] * changes[read]
             for terms, derivative, own in find_parameter_partials(batch, self.dp):
                 factors = evaluate_partial(batch.take(terms), derivative, p, values, clock)
                 changes[batch.rows[terms]] += factors[:, None] * self.dp.table[own]
@@ -156,9 +155,8 @@ class StartSensitivity:
             carried = carried[0], carried[1] + h * self.carried[carried[0]][:, direction]
         problem = self.program.problem(p, float(like.clock[0]))
         problem.rtol, problem.atol, problem.nominal = like.rtol, like.atol, like.nominal
-        find_start(
-            self.program, problem, p, old.replace(initial=initial, guess=guess, carried=carried)
-        )
+        settings = old.replace(initial=initial, guess=guess, carried=carried)
+        find_start(self.program, problem, p, settings)
         return problem.z
 
     def _check_conditions(self, point: PointSensitivity, start: Start) -> None:

@@ -1,4 +1,4 @@
-"""Finds the steady state of sampled parts, in which a tick leaves every held value as it is."""
+"""Finds the steady state of sampled parts, in which a tick changes no discrete state."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _MAX_STEP, _MAX_TIME = 1e8, 2e9
 
 
 def find_sampling_actions(program: Program) -> Indices:
-    """Return the actions that set a held value at ticks at which some variable is read.
+    """Return the actions that set a discrete state at ticks at which some variable is read.
 
     The others, such as those of a counter, are sources, and stand still as all sources do.
     """
@@ -84,7 +84,7 @@ class SampledActions:
     def approach(self, first: Floats, chosen: Mask) -> Iterator[Floats]:
         """Yield points at which the chosen actions may have settled.
 
-        Ever longer implicit Euler steps take the states and the held values together. The latter
+        Ever longer implicit Euler steps take continuous and discrete states together. The latter
         move by their change at a tick in each sample period. If that does not end, as when a
         controller hunts against static friction, a point of rest is sought directly.
         """
@@ -108,7 +108,7 @@ class SampledActions:
             yield self._problem.point.copy()
 
     def _solve_for_rest(self, path: list[Floats], chosen: Mask, period: float) -> bool:
-        """Move the states and the held values until nothing changes, by the Gauss-Newton method.
+        """Move continuous and discrete states until nothing changes, by Gauss-Newton steps.
 
         Its differences are wide, so that they see the trend of a quantizer and not one flat stair.
         It stays in the plane that the path spans, and so keeps the totals that the path conserves.
@@ -137,7 +137,7 @@ class SampledActions:
         return False
 
     def _step(self, point: Floats, chosen: Mask, length: float, period: float) -> bool:
-        """Take one step of `length` periods, by Newton's method on the held values."""
+        """Take one step of `length` periods, by Newton's method on the discrete states."""
         before = point[len(self._problem.z) :][self._targets]
 
         def residual(held: Floats) -> Floats:
@@ -167,7 +167,7 @@ class SampledActions:
         return False
 
     def _solve_with(self, point: Floats, held: Floats, inverse_step: float | None) -> bool:
-        """Take a step from this point with these held values. With None, keep the states."""
+        """Take a step from this point with these discrete states. With None, z keeps its states."""
         program, problem, states = self._program, self._problem, self._states
         problem.move_to(point)
         problem.clock[self._targets] = problem.clock[self._targets + 1] = held

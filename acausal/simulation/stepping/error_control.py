@@ -142,7 +142,7 @@ def _number_units(program: Program) -> Indices:
     return np.unique(of_places + len(numbers) * indices(unknowns.order), return_inverse=True)[1]
 
 
-class PulseArguments(NamedTuple):
+class CompiledPulseArguments(NamedTuple):
     formulas: Formulas | None
     """None if there are no arguments."""
     kinds: Ints
@@ -151,19 +151,19 @@ class PulseArguments(NamedTuple):
     """For each slot of the equations."""
 
 
-def compile_arguments(batches: list[Batch], slot_count: int) -> PulseArguments:
+def compile_arguments(batches: list[Batch], slot_count: int) -> CompiledPulseArguments:
     found = collect_arguments(batches)
     is_read = mask_of(slot_count, joined([group.slots.ravel() for group in found.batches]))
     formulas = Formulas(found.batches) if found.batches else None
-    return PulseArguments(formulas, ints(found.kinds), ints(found.rows), is_read)
+    return CompiledPulseArguments(formulas, ints(found.kinds), ints(found.rows), is_read)
 
 
-def compile_step_arguments(program: Program) -> PulseArguments:
+def compile_step_arguments(program: Program) -> CompiledPulseArguments:
     batches, size = program.system.batches, len(program.system.unknowns)
     return program.remember("pulses", lambda: compile_arguments(batches, size))
 
 
-def new_pulse_detector(program: Program, arguments: PulseArguments, p: Floats) -> PulseDetector:
+def new_pulse_detector(program: Program, arguments: CompiledPulseArguments, p: Floats) -> PulseDetector:
     assert arguments.formulas is not None
     pulses, count = PulseDetector(), len(arguments.kinds)
     pulses.kernel, pulses.table, pulses.owner = program.bind_kernel(arguments.formulas, p)  # type: ignore[attr-defined]

@@ -16,15 +16,12 @@ from acausal.core.errors import ModelError, SimulationError, warn
 from acausal.io.events import max_saved_values
 from acausal.ir.names import Names
 from acausal.simulation.delay_history import History
-from acausal.simulation.program import Program
+from acausal.simulation.program import Located, Program
 from acausal.simulation.settings import Settings
+from acausal.simulation.stepping import surveyed_runs
 from acausal.simulation.stepping.event_recording import RecordedEvents, drain_log
 from acausal.simulation.stepping.integration import Integration
-from acausal.simulation.stepping.surveyed_runs import (
-    SurveyedIntegration,
-    SurveyStatistics,
-    plan_survey,
-)
+from acausal.simulation.stepping.surveyed_runs import SurveyedIntegration, SurveyStatistics
 
 _MAX_SURVEYS = 32  # that a recording keeps, beside the first
 _BLOCK_VALUES = 1_000_000  # that are evaluated at once
@@ -127,24 +124,26 @@ class Recording:
         return self.with_values(log.times[[row]], log.values[number - log.first_shown, side, None])
 
     def survey(
-        self, roots: Indices, start: float, stop: float, max_seconds: float = math.inf
-    ) -> SurveyStatistics:
-        """Return the extremes and integrals of these roots between two times.
+        self, located: Located, start: float, stop: float, max_seconds: float = math.inf
+    ) -> tuple[Floats, bool]:
+        """Return `SurveyStatistics.evaluate` for some paths, and whether it is from a repetition.
 
-        If they are not known yet, the run is repeated with the same steps. That raises a
-        `TimeoutError` after `max_seconds`.
+        A repetition has the same steps as the run. It raises `TimeoutError` after `max_seconds`.
         """
+        roots, scales, offsets = surveyed_runs.find_roots(self.program, self.p, located)
         statistics = next((each for each in self.surveys if each.covers(roots, start, stop)), None)
         if statistics is None:
             statistics = self._repeat_with_survey(roots, start, stop, max_seconds)
             self.surveys = [*self.surveys[:1], *self.surveys[1:][-_MAX_SURVEYS:], statistics]
-        return statistics
+        return statistics.evaluate(roots, scales, offsets), statistics.is_repeated
 
     def _repeat_with_survey(
         self, roots: Indices, start: float, stop: float, max_seconds: float
     ) -> SurveyStatistics:
         program, settings = self.program, self.settings.replace(times=np.empty(0))
-        plan = program.remember("survey", lambda: plan_survey(program, roots), roots.tobytes())
+        plan = program.remember(
+            "survey", lambda: surveyed_runs.plan_survey(program, roots), roots.tobytes()
+        )
         integration = SurveyedIntegration(program, self.p, settings, indices([]), plan)
         integration.run.monitor.begins = start
         if stop < self.reached or not self.is_complete:

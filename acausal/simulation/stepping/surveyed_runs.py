@@ -43,7 +43,7 @@ class SurveyPlan(NamedTuple):
     """Their slots, in rising order."""
     reader: SlotReader
     formulas: Formulas | None
-    arguments: error_control.PulseArguments
+    arguments: error_control.CompiledPulseArguments
 
 
 def find_roots(program: Program, p: Floats, located: Located) -> tuple[Indices, Floats, Floats]:
@@ -81,27 +81,21 @@ class SurveyStatistics:
     def covers(self, roots: Indices, start: float, stop: float) -> bool:
         return (start, stop) == (self.start, self.stop) and bool(np.isin(roots, self.roots).all())
 
-    def compute_extremes(
-        self, roots: Indices, scales: Floats, offsets: Floats
-    ) -> tuple[Floats, Floats]:
-        """Return the lowest and the highest value of each `scale * root + offset`."""
-        rows = self.roots.searchsorted(roots)
+    def evaluate(self, roots: Indices, scales: Floats, offsets: Floats) -> Floats:
+        """Return rows of the least, the greatest, the integral and the integral of the square.
+
+        Each column is for one `scale * root + offset`.
+        """
+        rows, duration = self.roots.searchsorted(roots), self.stop - self.start
         lowest, highest = self.lowest[rows], self.highest[rows]
+        is_finite = np.isfinite(lowest) & np.isfinite(highest)
         with np.errstate(all="ignore"):
             ends = scales * np.array([lowest, highest]) + offsets
-        is_finite = np.isfinite(lowest) & np.isfinite(highest)
-        ends[:, np.isnan(self.sums[rows]) & (is_finite | (lowest > highest))] = np.nan
-        return ends.min(axis=0), ends.max(axis=0)
-
-    def compute_integrals(
-        self, roots: Indices, scales: Floats, offsets: Floats
-    ) -> tuple[Floats, Floats]:
-        """Return the integrals of each `scale * root + offset`, and of its square."""
-        rows, duration = self.roots.searchsorted(roots), self.stop - self.start
-        with np.errstate(all="ignore"):
+            ends[:, np.isnan(self.sums[rows]) & (is_finite | (lowest > highest))] = np.nan
             base, sums = scales * self.base[rows] + offsets, scales * self.sums[rows]
             squares = scales**2 * self.squares[rows] + base * (2 * sums + base * duration)
-            return sums + base * duration, np.maximum(squares, 0)
+            integrals = sums + base * duration, np.maximum(squares, 0)
+        return np.array([ends.min(axis=0), ends.max(axis=0), *integrals])
 
 
 class SurveyedIntegration(Integration):
