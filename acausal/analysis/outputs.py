@@ -20,8 +20,8 @@ from acausal.frontends.python.translation.paths import (
 from acausal.ir.names import Names
 from acausal.plotting.scales import UnitSource
 from acausal.simulation.overrides import parse_initial_name
-from acausal.simulation.paths import expand_path, find_unit, select_outputs
 from acausal.simulation.program import Program
+from acausal.simulation.program_paths import expand_path, find_unit, select_outputs
 
 
 class Outputs:

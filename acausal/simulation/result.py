@@ -22,8 +22,8 @@ from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 from acausal.simulation.energy_audit.audit import EnergyAudit
 from acausal.simulation.energy_audit.ledger import integrate_energies
 from acausal.simulation.memory import describe_shortage
-from acausal.simulation.paths import expand_path, find_unit, locate_path, locate_paths
 from acausal.simulation.program import Located
+from acausal.simulation.program_paths import expand_path, find_unit, locate_path, locate_paths
 from acausal.simulation.run_provenance import describe_provenance, find_tables_read
 from acausal.simulation.settings import check_number, check_positive
 from acausal.simulation.stepping.event_recording import tabulate_events

@@ -18,9 +18,9 @@ from acausal.native import routines
 from acausal.results.events import Violation
 from acausal.simulation import settings as options
 from acausal.simulation.model import Model, as_model
-from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
+from acausal.simulation.program_paths import locate_paths, select_outputs
 from acausal.simulation.result import Result, Stats
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping import error_control, surveyed_runs

@@ -26,8 +26,8 @@ from acausal.simulation import settings as options
 from acausal.simulation.delay_history import Past
 from acausal.simulation.model import Model, as_model, flat_of, programs_of
 from acausal.simulation.overrides import convert_input, find_members
-from acausal.simulation.paths import locate_paths
 from acausal.simulation.preparation import prepare, read_carried, read_modes, with_values
+from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result, Stats
 from acausal.simulation.settings import Settings, check_number, check_positive
 from acausal.simulation.stepping.integration import Integration

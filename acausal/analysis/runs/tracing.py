@@ -16,9 +16,9 @@ from acausal.core.errors import ModelError, SimulationError, collected_warnings,
 from acausal.results.series import SeriesAccess
 from acausal.runtime.output.monitor import NODE_COUNT
 from acausal.simulation.model import Model
-from acausal.simulation.paths import locate_paths
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
+from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, with_linear_solver, with_method
 from acausal.simulation.simulate import Simulation, plan_output_survey

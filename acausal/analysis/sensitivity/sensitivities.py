@@ -33,9 +33,9 @@ from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import find_named_initials, parse_initial_name
-from acausal.simulation.paths import locate_paths, select_outputs
 from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
+from acausal.simulation.program_paths import locate_paths, select_outputs
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.sensitivity.point_sensitivity import Seeds, SparseRows, read_slots
 from acausal.simulation.sensitivity.run_sensitivity import (

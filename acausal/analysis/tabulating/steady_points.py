@@ -31,8 +31,8 @@ from acausal.simulation.diagnostics.run_failures import RequirementError
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.model import Model, flat_of
-from acausal.simulation.paths import locate_paths
 from acausal.simulation.preparation import list_entries, with_values
+from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_number
 from acausal.simulation.simulate import simulate

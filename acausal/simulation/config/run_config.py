@@ -16,8 +16,8 @@ from acausal.frontends.python.translation.selection import read_rules
 from acausal.simulation.flattening import flatten
 from acausal.simulation.model import Model, as_model, flat_of, summarise
 from acausal.simulation.overrides import merge_conditions
-from acausal.simulation.paths import check_output_names
 from acausal.simulation.preparation import prepare, with_values
+from acausal.simulation.program_paths import check_output_names
 from acausal.simulation.settings import Settings, check_number, make_output_times, with_method
 
 SECTIONS = "variants", "parameters", "inputs", "initial", "guess"

@@ -25,8 +25,8 @@ from acausal.simulation.delay_history import continue_delays
 from acausal.simulation.initialization.consistent_start import Start
 from acausal.simulation.initialization.state_selection import StateChoice
 from acausal.simulation.memory import describe_shortage
-from acausal.simulation.paths import locate_paths
 from acausal.simulation.program import Located
+from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.sensitivity.point_sensitivity import read_sensitivities
 from acausal.simulation.sensitivity.start_sensitivity import StartSensitivity

@@ -163,7 +163,9 @@ def compile_step_arguments(program: Program) -> CompiledPulseArguments:
     return program.remember("pulses", lambda: compile_arguments(batches, size))
 
 
-def new_pulse_detector(program: Program, arguments: CompiledPulseArguments, p: Floats) -> PulseDetector:
+def new_pulse_detector(
+    program: Program, arguments: CompiledPulseArguments, p: Floats
+) -> PulseDetector:
     assert arguments.formulas is not None
     pulses, count = PulseDetector(), len(arguments.kinds)
     pulses.kernel, pulses.table, pulses.owner = program.bind_kernel(arguments.formulas, p)  # type: ignore[attr-defined]
