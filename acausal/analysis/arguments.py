@@ -49,7 +49,7 @@ def as_list(given: Any) -> list[Any]:
     if given is None:
         return []
     is_many = isinstance(given, Iterable) and not isinstance(given, str | Array)
-    return list(given) if is_many else [given]
+    return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
 
 
 def as_name_list(given: Any, which: str) -> list[Any]:
@@ -102,7 +102,7 @@ def check_no_tables(members: list[Member], values: Floats, which: str) -> None:
 
 def lacks_value(flat: FlatModel, member: Member) -> bool:
     index = get_parameter_index(member)
-    is_bound = any(index in group.rows for group in flat.parameters.bindings)
+    is_bound = any(index in batch.rows for batch in flat.parameters.bindings)
     return bool(np.isnan(flat.parameters.given[index])) and not is_bound
 
 
@@ -223,11 +223,8 @@ class Target:
         try:
             if not self._shape:
                 return self._convert_entry(value)
-            entries = [
-                self._convert_entry(each)
-                for _, each in spread_assignment(self._names, self._path, value)
-            ]
-            return np.array(entries).reshape(self._shape).tolist()
+            pairs = spread_assignment(self._names, self._path, value)
+            return np.reshape([self._convert_entry(x) for _, x in pairs], self._shape).tolist()
         except ModelError as error:
             raise ModelError(
                 f"Among the values of {self.label}: {error}".rstrip(".") + "."

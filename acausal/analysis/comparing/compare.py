@@ -17,16 +17,14 @@ from acausal.analysis.comparing.level_choices import LevelChoices
 from acausal.analysis.runs.traces import (
     ONSET_SHARE,
     Trace,
+    build_settings,
+    choose_line_error,
     compute_instant,
+    compute_max_shift,
     find_jumps,
     find_nearest,
     measure_difference,
     pair_times,
-)
-from acausal.analysis.runs.tracing import (
-    build_settings,
-    choose_line_error,
-    compute_max_shift,
     trace_again,
 )
 from acausal.analysis.wording import format_table

@@ -36,9 +36,7 @@ class LevelChoices:
         self._given = [variants or {}, reference or {}]
         self._truth = read_rules(reference)
         self._fixed = tuple(r for r in read_rules(variants) if r[0] not in dict(self._truth))
-        self._rules = tuple(
-            sorted(self._fixed + self._truth, key=lambda r: not is_pattern_key(r[0]))
-        )
+        self._rules = _sort_rules(self._fixed + self._truth)
         self._system, self._own = _find_source(model)
         self._used: set[Rule] = set()
 
@@ -81,10 +79,9 @@ class LevelChoices:
 
     def _survey_candidate(self, variants: Mapping[Any, str]) -> tuple[_Found, dict[str, str]]:
         """Apply a candidate over the reference. Its patterns spare the parts fixed by path."""
-        rules = [rule for rule in self._fixed if not is_pattern_key(rule[0])] + [
-            *read_rules(variants)
-        ]
-        found = self._survey(tuple(sorted(rules, key=lambda rule: not is_pattern_key(rule[0]))))
+        by_path = [rule for rule in self._fixed if not is_pattern_key(rule[0])]
+        rules = _sort_rules([*by_path, *read_rules(variants)])
+        found = self._survey(rules)
         named = {path: path for path, finding in found.items() if finding.rule in rules}
         return found, named | self._find_keys(found)
 
@@ -117,6 +114,11 @@ class LevelChoices:
         for entry in [{key: level} for variants in given for key, level in variants.items()]:
             if read_rules(entry)[0] not in self._used:
                 as_model(self._model, truth | entry)
+
+
+def _sort_rules(rules: Sequence[Rule]) -> tuple[Rule, ...]:
+    """Put the patterns first, so that paths override them."""
+    return tuple(sorted(rules, key=lambda rule: not is_pattern_key(rule[0])))
 
 
 def _find_source(model: Component | Model) -> tuple[Component, tuple[Rule, ...]]:

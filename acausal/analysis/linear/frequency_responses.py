@@ -22,8 +22,12 @@ from acausal.analysis.dynamics.phase import (
 )
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.dynamics.sparse_poles import find_known_poles
-from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
-from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
+from acausal.analysis.linear.linearization_point import (
+    LinearizationPoint,
+    OpenModel,
+    PointOptions,
+    refuse_events_on_the_way,
+)
 from acausal.analysis.wording import (
     format_amount,
     format_omitted,

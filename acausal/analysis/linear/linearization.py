@@ -19,8 +19,12 @@ from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.poles import Stability, compute_poles, judge_stability
 from acausal.analysis.dynamics.zeros import SystemMatrices, add_product
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
-from acausal.analysis.linear.repeated_events import refuse_events_on_the_way
+from acausal.analysis.linear.linearization_point import (
+    LinearizationPoint,
+    OpenModel,
+    PointOptions,
+    refuse_events_on_the_way,
+)
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, counted, listing, warn
 from acausal.frontends.python.component import Component

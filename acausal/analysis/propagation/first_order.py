@@ -178,7 +178,7 @@ class _LinearityCheck:
         window = 1 + 2 * int(_NEIGHBOURS * std.shape[1])
         nearby = maximum_filter1d(std, window, axis=1, mode="nearest")
         measure = np.maximum(nearby, _NEGLIGIBLE * std.max(axis=1, keepdims=True))
-        error = self._study.rtol * (1 if self._study.is_steady else _RUN_ERROR)
+        error = self._study.settings.rtol * (1 if self._study.is_steady else _RUN_ERROR)
         noise = error * abs(mean).max(axis=1, keepdims=True) + _ROUNDING
         return np.array([_ALLOWED * reach * measure + noise for reach in (1, _REACH)])
 

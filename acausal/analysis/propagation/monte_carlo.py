@@ -15,8 +15,7 @@ from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.run_set import RunSet, RunStatistics
 from acausal.analysis.runs.shared_times import SampleStore
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.traces import Trace, find_jumps
-from acausal.analysis.runs.tracing import Tracer
+from acausal.analysis.runs.traces import Trace, Tracer, find_jumps
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, did_you_mean, listing
 from acausal.results.series import SeriesAccess
@@ -126,7 +125,7 @@ class MonteCarloSpread:
             is_seen[done] |= ((strip > above) & (strip < below)).any(axis=1)
         lowest, highest = statistics.measure([row], *SeriesAccess(statistics).span())[:2, :, 0]
         # An event is located just past its level. A ball that bounces is not below its floor.
-        slack = np.nan_to_num(self.runs.study.rtol * (highest - lowest), posinf=0.0)
+        slack = np.nan_to_num(self.runs.study.settings.rtol * (highest - lowest), posinf=0.0)
         has_passed = is_seen | ((highest - slack > above) & (lowest + slack < below))
         may_have_jumped = has_passed & ~is_seen & (lowest <= above) & (highest >= below)
         question = functools.partial(_passes_through, self._paths[row], above, below)

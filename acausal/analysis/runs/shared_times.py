@@ -15,8 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.runs.traces import FINE_LINE_ERROR, Trace, interpolate
-from acausal.analysis.runs.tracing import MEMORY_REMEDY, TooManyTimesError
+from acausal.analysis.runs.traces import (
+    FINE_LINE_ERROR,
+    MEMORY_REMEDY,
+    TooManyTimesError,
+    Trace,
+    interpolate,
+)
 from acausal.core.arrays import Floats, Mask, measure_ranges
 from acausal.core.errors import DataError
 from acausal.runtime.output.thinning import LINE_ERROR, find_reaches

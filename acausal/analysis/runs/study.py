@@ -23,8 +23,7 @@ from acausal.analysis.points.operating_point import list_caveats
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.shared_times import TraceDetail, find_detail
-from acausal.analysis.runs.traces import FINE_LINE_ERROR
-from acausal.analysis.runs.tracing import Tracer, build_settings, run_model
+from acausal.analysis.runs.traces import FINE_LINE_ERROR, Tracer, build_settings, run_model
 from acausal.core.arrays import Floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, collected_warnings
 from acausal.frontends.python.component import Component
@@ -47,7 +46,8 @@ from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, check_number, make_output_times
 from acausal.simulation.simulate import simulate
 
-_COMMON_OPTIONS = "start parameters inputs initial guess variants rtol atol progress".split()  # noqa: SIM905
+_MODEL_OPTIONS = "parameters", "inputs", "initial", "guess", "variants"
+_COMMON_OPTIONS = "start", *_MODEL_OPTIONS, "rtol", "atol", "progress"
 _TRANSIENT_OPTIONS = "times", "solver", "linear_solver", "max_step"
 _STEADY_OPTIONS = ("frozen",)
 _TRACE_EXCESS = 3  # a fine trace has about this many times for each time that the runs share
@@ -102,8 +102,7 @@ class Study:
         if self.t is not None and not self.adds_times:
             self.options["times"] = self.t = self.t.copy()
         # A wrong option must raise now, and not fail each run.
-        self._settings = build_settings(*span, self.options).replace(times=self.t)
-        self.rtol = self._settings.rtol
+        self.settings = build_settings(*span, self.options).replace(times=self.t)
         given = as_model(model, self.options.pop("variants", None))
         self.model = Model(flat_of(given))
         # Only the first program is kept, since the others depend on what has been run.
@@ -174,7 +173,7 @@ class Study:
 
     def _simulate(self, case: Case, paths: list[str], times: Any, tracer: Tracer | None) -> Result:
         arguments = self.build_arguments(case) | {"outputs": paths}
-        settings = self._settings.replace(times=times)
+        settings = self.settings.replace(times=times)
         return run_model(copy.copy(self.model), settings, arguments, tracer)
 
     def solve_as_far_as_possible(
@@ -182,12 +181,11 @@ class Study:
     ) -> Result:
         """Return the result of a run over time, or the run so far if it fails."""
         try:
-            result = self._simulate(case, paths, times, tracer)
+            return self._simulate(case, paths, times, tracer)
         except SimulationError as error:
-            if error.result is None:
-                raise
-            result = error.result
-        return result
+            if isinstance(error.result, Result):
+                return error.result
+            raise
 
     def run(self, case: Case) -> RunOutcome:
         paths = self.outputs.paths

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from acausal.analysis.arguments import prefix_errors
-from acausal.analysis.scaling.buckingham import (
-    are_independent,
-    choose_simplest_basis,
-    find_independent_parameters,
-    solve_powers,
-)
 from acausal.analysis.wording import format_amount, format_omitted, format_table
+from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
-from acausal.core.arrays import Floats
+from acausal.core.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
-from acausal.core.units.dimensions import Dimension
+from acausal.core.units.dimensions import BASE_UNITS, Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import (
@@ -40,6 +37,7 @@ from acausal.simulation.overrides import (
     parse_initial_name,
 )
 from acausal.simulation.preparation import list_entries
+from acausal.symbolic.nodes import ZERO, parameter, substitute, walk
 from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
@@ -59,6 +57,8 @@ _SCALES = {
     "temperature": "K",
 }
 _MAX_PRINTED = 20
+Powers = dict[int, Fraction]
+_Rows = list[list[Fraction]]
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
         """Yield the groups. A later parameter of a dimension is simply divided by the first."""
         firsts: dict[object, str] = {}
         for each in [each for each in quantities if each.path not in self.repeating]:
-            first = firsts.setdefault(_make_dimension_key(each), each.path)
+            first = firsts.setdefault(frozenset(each.dimension.items()), each.path)
             if first != each.path and each.dimension and each.dimension not in self._basis:
                 below = {first: Fraction(1)}
             else:
@@ -162,7 +162,7 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
             yield self._multiply({each.path: Fraction(1)} | {k: -n for k, n in below.items()})
 
     def _solve_powers(self, dimension: Dimension | None) -> dict[str, Fraction] | None:
-        powers = solve_powers(dimension, self._basis) if dimension else None
+        powers = _solve_exponents(dimension, self._basis) if dimension else None
         return {self.repeating[k]: power for k, power in powers.items()} if powers else None
 
     def _find_scale(self, unit: str) -> ParameterProduct | None:
@@ -206,9 +206,8 @@ def dimensionless_groups(
     entries = list_entries(parameters)
     changes = {k: v for entry in entries if isinstance(entry, Mapping) for k, v in entry.items()}
     wanted = [entry for entry in entries if not isinstance(entry, Mapping)]
-    source = _QuantityFinder(
-        *apply_overrides(flat_of(as_model(model, variants)), changes, inputs)[:2], changes
-    )
+    flat, overrides = apply_overrides(flat_of(as_model(model, variants)), changes, inputs)[:2]
+    source, title = _QuantityFinder(flat, overrides, changes), flat.names.title
     quantities, notes = (
         (source.find_named(wanted, "parameters"), []) if wanted else source.find_relevant()
     )
@@ -216,10 +215,9 @@ def dimensionless_groups(
     quantities = list(dict.fromkeys([*quantities, *fixed]))
     if not quantities:
         raise ModelError(
-            f"{source.flat.names.title} has no parameter with a unit and a value other than zero. "
+            f"{title} has no parameter with a unit and a value other than zero. "
             "Declare them as in ac.Parameter('kg')." + "".join(f" {note}" for note in notes)
         )
-    title = source.flat.names.title
     return DimensionlessGroups(quantities, _choose_repeating(quantities, fixed), title, notes)
 
 
@@ -229,7 +227,7 @@ class _QuantityFinder:
         self._p: Floats = evaluate_parameters(flat, overrides)
 
     def find_relevant(self) -> tuple[list[_Quantity], list[str]]:
-        read = find_independent_parameters(self.flat, self._p, self._overrides).tolist()
+        read = _find_independent_parameters(self.flat, self._p, self._overrides).tolist()
         found = [self._read_parameter(index) for index in read if not self._is_direction(index)]
         notes = [
             f"Left out, {why}: {listing(paths)}."
@@ -288,23 +286,17 @@ class _QuantityFinder:
                 yield _Quantity(f"initial({label})", starts[slot], names.slot_unit(slot))
 
 
-def _make_dimension_key(quantity: _Quantity) -> object:
-    return frozenset(quantity.dimension.items())
-
-
 def _choose_repeating(quantities: list[_Quantity], fixed: list[_Quantity]) -> list[_Quantity]:
-    if not are_independent([each.dimension for each in fixed]):
+    if len(_reduce([each.dimension for each in fixed])[1]) < len(fixed):
         raise ModelError(
             f"In repeating=: a dimensionless group can be made of "
             f"{listing([each.path for each in fixed])} alone. Leave one out."
         )
     kinds: dict[object, _Quantity] = {}
     for each in [*fixed, *quantities]:
-        kinds.setdefault(_make_dimension_key(each), each)
+        kinds.setdefault(frozenset(each.dimension.items()), each)
     firsts = list(kinds.values())
-    return [
-        firsts[k] for k in choose_simplest_basis([each.dimension for each in firsts], len(fixed))
-    ]
+    return [firsts[k] for k in _choose_basis([each.dimension for each in firsts], len(fixed))]
 
 
 def _format_product(exponents: dict[str, Fraction]) -> str:
@@ -325,3 +317,109 @@ def _format_power(symbol: str, power: Fraction) -> str:
     if power.denominator > 1:
         return f"{symbol}^({power})"
     return symbol + {1: "", 2: "²", 3: "³"}.get(int(power), f"^{power}")
+
+
+def _solve_exponents(wanted: Dimension, basis: Sequence[Dimension]) -> Powers | None:
+    """Return the powers of independent dimensions whose product is `wanted`, or None."""
+    rows, pivots = _reduce([*basis, wanted])
+    if len(basis) in pivots:
+        return None
+    return {pivot: row[-1] for pivot, row in zip(pivots, rows, strict=True) if row[-1]}
+
+
+def _choose_basis(dimensions: Sequence[Dimension], fixed: int) -> list[int]:
+    """Choose the repeating dimensions: the first `fixed`, and others for small exponents.
+
+    As in the simplex method, one is exchanged at a time for as long as that helps.
+    """
+    rows, basis = _reduce(dimensions)
+    while True:
+        exchanges = [
+            (_measure_complexity(_pivot(rows, i, j)), j, i)
+            for i, row in enumerate(rows)
+            for j, entry in enumerate(row)
+            if entry and basis[i] >= fixed
+        ]
+        if not exchanges or min(exchanges)[0] >= _measure_complexity(rows):
+            return sorted(basis)
+        _, column, row = min(exchanges)
+        rows, basis[row] = _pivot(rows, row, column), column
+
+
+def _measure_complexity(rows: _Rows) -> Fraction:
+    """Return the sum of the exponents. Roots other than square roots cost extra."""
+    entries = [entry for row in rows for entry in row if entry]
+    return sum((abs(entry) + (entry.denominator > 2) for entry in entries), Fraction())
+
+
+def _reduce(columns: Sequence[Dimension]) -> tuple[_Rows, list[int]]:
+    """Return the reduced row echelon form of the dimensional matrix, and its pivot columns."""
+    rows = [[Fraction(column.get(unit, 0)) for column in columns] for unit in BASE_UNITS]
+    pivots: list[int] = []
+    for j in range(len(columns)):
+        top = len(pivots)
+        if (i := next((i for i in range(top, len(rows)) if rows[i][j]), None)) is not None:
+            rows[top], rows[i] = rows[i], rows[top]
+            rows = _pivot(rows, top, j)
+            pivots.append(j)
+    return rows[: len(pivots)], pivots
+
+
+def _pivot(rows: _Rows, i: int, j: int) -> _Rows:
+    unit_row = [entry / rows[i][j] for entry in rows[i]]
+    cleared = [
+        [a - row[j] * b for a, b in zip(row, unit_row, strict=True)] if row[j] else row
+        for row in rows
+    ]
+    cleared[i] = unit_row
+    return cleared
+
+
+def _find_independent_parameters(
+    flat: FlatModel, p: Floats, overridden: Collection[int]
+) -> Indices:
+    """Return the parameters that the equations read. A derived one gives its sources instead."""
+    events, size = flat.events, len(p)
+    is_live = ~_find_idle_rows(flat)
+    batches = [batch.take(is_live[batch.rows]) for batch in flat.batches]
+    reads = [_find_reads(batch, p)[1] for batch in [*batches, *events.logic, *events.values]]
+    is_read = mask_of(size, joined([*reads, events.delays.seconds]))
+    is_cut, is_named = mask_of(size, list(overridden)), mask_of(size, flat.parameters.named)
+    bindings = [
+        _find_reads(batch.take(~is_cut[batch.rows]), p) for batch in flat.parameters.bindings
+    ]
+    targets, sources = (joined([pair[side] for pair in bindings]) for side in (0, 1))
+    is_derived = mask_of(size, targets[_spread(is_named, sources, targets)[sources]])
+    return np.flatnonzero(_spread(is_read, targets, sources) & is_named & ~is_derived)
+
+
+def _spread(marks: Mask, tails: Indices, heads: Indices) -> Mask:
+    """Mark everything that the edges from `tails` to `heads` reach from the marked vertices."""
+    marks = marks.copy()
+    while not marks[reached := heads[marks[tails]]].all():
+        marks[reached] = True
+    return marks
+
+
+def _find_reads(batch: Batch, p: Floats) -> tuple[Indices, Indices]:
+    """Return pairs of a row and a parameter that it reads, unless a zero multiplies that away."""
+    rows, parameters = [], []
+    for is_zero, members in equal_rows(p[batch.parameters] == 0) if batch.parameters.size else ():
+        zeros = {parameter(k): ZERO for k in np.flatnonzero(is_zero).tolist()}
+        left = [
+            node.value for node in walk(substitute(batch.template, zeros)) if node.op == "parameter"
+        ]
+        columns = [*left, *np.flatnonzero(is_zero)]
+        rows.append(np.repeat(batch.rows[members], len(columns)))
+        parameters.append(batch.parameters[members][:, columns].ravel())
+    return joined(rows), joined(parameters)
+
+
+def _find_idle_rows(flat: FlatModel) -> Mask:
+    """Return the rows that only set a port which nothing reads, such as an open heat port."""
+    rows, slots = find_incidence(flat.batches)
+    variables = slots // ORDERS
+    nodes = flat.node_of[variables]
+    is_across = flat.names.collect_attribute("role", str)[variables] == "across"
+    is_alone = (np.bincount(rows)[rows] == 1) & (np.bincount(nodes)[nodes] == 1)
+    return mask_of(flat.row_count, rows[is_across & is_alone & (slots % ORDERS == 0)])

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from acausal.analysis.arguments import find_slots, make_key
 from acausal.analysis.outputs import ByName
-from acausal.analysis.runs.cases import Case, Cases, format_value, read_cases
+from acausal.analysis.runs.cases import Cases, format_value, read_cases
 from acausal.analysis.runs.run_set import RunSet, RunStatistics
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.tracing import MEMORY_REMEDY
+from acausal.analysis.runs.traces import MEMORY_REMEDY
 from acausal.analysis.wording import format_title
 from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out
 from acausal.core.errors import (
@@ -35,7 +35,7 @@ from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import choose_scales
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.model import Model, flat_of
-from acausal.simulation.preparation import Prepared, prepare
+from acausal.simulation.preparation import prepare
 from acausal.simulation.run_provenance import (
     MAX_ENTRIES,
     describe_provenance,
@@ -43,7 +43,6 @@ from acausal.simulation.run_provenance import (
     list_file_hashes,
     to_json_value,
 )
-from acausal.simulation.settings import Settings, with_method
 from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise
 
@@ -89,10 +88,8 @@ def sweep(
     _check_size(study, cases, len(study.outputs))
     runs = RunSet(study, cases, "run")
     # By output, run and time. The times that are added for the default are stored by `runs`.
-    stored = np.full(
-        (len(study.outputs), len(cases), 1 if study.t is None else len(study.t)), np.nan
-    )
-    final = np.full(stored.shape[:2], np.nan)
+    shape = len(study.outputs), len(cases), 1 if study.t is None else len(study.t)
+    stored, final = np.full(shape, np.nan), np.full(shape[:2], np.nan)
 
     def store(run: int, outcome: RunOutcome) -> None:
         if outcome.values is not None:
@@ -273,13 +270,10 @@ class Sweep:
         """Write a `.csv`, `.npz` or `.mat` file like that of a result, one run after another."""
         formats.check_writable(path)
         provenance, tables = _describe_sweep(self._runs)
-        formats.check_is_no_input(
-            path, [each.facts.file.path for each in tables if each.facts.file]
-        )
-        per_run = {
-            self._make_unique("run"): ("", np.arange(len(self))),
-            **self._list_swept_numbers(),
-        }
+        files = [each.facts.file.path for each in tables if each.facts.file]
+        formats.check_is_no_input(path, files)
+        per_run: dict[str, tuple[str, Any]] = {self._make_unique("run"): ("", np.arange(len(self)))}
+        per_run |= self._list_swept_numbers()
         per_run[self._make_unique("ok")] = "", self.ok
         t = np.array([self._study.start]) if self.t is None else self.t
         stored = self._read_many(list(range(len(self._outputs))))
@@ -294,9 +288,7 @@ class Sweep:
         record, failures = self._runs, self.failures
         title = self._outputs.names.title
         when = "In the steady state" if self.t is None else f"At t = {self.t[-1]:g} s"
-        notes = [
-            f"Failed: {record.describe_failure(run)}" for run in list(failures)[:_MAX_FAILURES]
-        ]
+        notes = [f"Failed: {record.describe_failure(k)}" for k in list(failures)[:_MAX_FAILURES]]
         counts = {
             "failed": len(failures),
             "terminated": len(self.terminated),
@@ -395,9 +387,13 @@ def _check_size(study: Study, cases: Cases, outputs: int) -> None:
 def _describe_sweep(runs: RunSet) -> tuple[dict[str, Any] | None, list[Piecewise]]:
     """Return the provenance and the tables of a sweep, from its first run with valid values."""
     study, cases = runs.study, runs.cases
+    frozen_at = study.start if study.is_steady else None
+    settings = study.settings.replace(times=None, frozen_at=frozen_at, linear_solver="auto")
     for number in np.argsort(~runs.is_done | runs.has_failed, kind="stable")[:_MAX_PREPARED]:
+        given = study.build_arguments(cases[number])
+        conditions = map(given.get, ("parameters", "inputs", "initial", "guess"))
         with contextlib.suppress(AcausalError), collected_warnings():
-            run = _prepare_case(study, cases[number])
+            run = prepare(copy.copy(study.model), settings, *conditions)
             break
     else:
         return None, []
@@ -416,15 +412,6 @@ def _describe_sweep(runs: RunSet) -> tuple[dict[str, Any] | None, list[Piecewise
     return provenance, tables
 
 
-def _prepare_case(study: Study, case: Case) -> Prepared:
-    given = study.build_arguments(case)
-    settings = Settings(study.start, study.start if study.is_steady else float(study.stop), None)
-    settings = settings.replace(frozen_at=study.start if study.is_steady else None)
-    method = given.get("solver", "auto"), study.rtol, given.get("atol"), given.get("max_step")
-    conditions = map(given.get, ("parameters", "inputs", "initial", "guess"))
-    return prepare(copy.copy(study.model), with_method(settings, *method), *conditions)
-
-
 def _find_tables(value: Any) -> list[Table]:
     """Return the tables among swept values, including those inside blocks."""
     if isinstance(value, Component):
@@ -439,6 +426,6 @@ def _to_json(value: Any) -> Any:
         return list(map(_to_json, value))
     if isinstance(value, Table):
         return to_json_value(get_piecewise(value).handle)
-    return (
-        to_json_value(value) if isinstance(value, float) else None if value is None else str(value)
-    )
+    if isinstance(value, float):
+        return to_json_value(value)
+    return None if value is None else str(value)

@@ -127,7 +127,8 @@ class SteadySamples:
                 raise
 
     def _run_to_steady(self, point: Point, neighbour: Point | None) -> Result:
-        start, options = self._start, dict(self._options, initial=[*self._initial, "steady"])
+        start = self._start
+        options: dict[str, Any] = self._options | {"initial": [*self._initial, "steady"]}
         if neighbour is not None:
             options |= _make_conditions(self._solved[neighbour][1])
         options["parameters"] = self._parameters | dict(zip(self.paths, point, strict=True))

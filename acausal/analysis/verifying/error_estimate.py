@@ -11,16 +11,14 @@ import numpy as np
 
 from acausal.analysis.runs.traces import (
     Trace,
+    build_settings,
+    choose_line_error,
     compute_instant,
+    compute_max_shift,
     find_instants,
     measure_difference,
     pair_times,
     subtract,
-)
-from acausal.analysis.runs.tracing import (
-    build_settings,
-    choose_line_error,
-    compute_max_shift,
     trace_again,
 )
 from acausal.core.arrays import Floats, Mask, floats, measure_ranges
