@@ -9,7 +9,7 @@ from acausal.runtime.events.root_finding import ZeroCrossing
 from acausal.runtime.events.sensitivity_jumps import SensitivityJumps
 from acausal.runtime.events.table_points import TablePeaks
 from acausal.runtime.integrators.curves import StepCurve
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.methods import Method, MethodChoice
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import OutputMonitor
@@ -25,7 +25,7 @@ class RunState(Record):
     """A step may reach past an event. It is valid only up to its *horizon*, the first event."""
 
     problem: Problem
-    integrator: Integrator
+    integrator: DaeIntegrator
     method: Method
     method_choice: MethodChoice
     max_step: float

@@ -36,27 +36,27 @@ def test_errors_fall_with_the_tolerance():
 
 
 def error_at_fixed_step(order, h):
-    """Runs the stepper with one order and step, from a history of exact values."""
+    """Run the integrator with one order and step, from a history of exact values."""
     program, p = programs_of(ac.compile(logistic())).default
     settings = Settings(0.0, 100.0, np.array([100.0]), rtol=1e-13, atol=1e-13, max_step=h)
     integration = Integration(program, p, settings, program.candidates)
     advance(integration.run, 1)
-    stepper = integration.run.integrator
+    integrator = integration.run.integrator
     past = logistic_solution(-h * np.arange(order + 1))
-    stepper.history.phi[: order + 1] = [np.diff(past[::-1], k)[-1] for k in range(order + 1)]
-    stepper.history.psi[:] = h * np.arange(1, 7)
-    stepper.steps_since_restart, stepper.step_count, stepper.is_starting = 10, 10, 0
-    stepper.last_h = h
+    integrator.history.phi[: order + 1] = [np.diff(past[::-1], k)[-1] for k in range(order + 1)]
+    integrator.history.psi[:] = h * np.arange(1, 7)
+    integrator.steps_since_restart, integrator.step_count, integrator.is_starting = 10, 10, 0
+    integrator.last_h = h
     for _ in range(round(2 / h)):
-        stepper.order, stepper.h = order, h
-        stepper.corrector.is_controlled[:] = 0  # no error test
-        stepper.corrector.weights[:] = 1e13
-        stepper.corrector.has_factors = 0
-        stepper.last_failure = status.OK
+        integrator.order, integrator.h = order, h
+        integrator.corrector.is_controlled[:] = 0  # no error test
+        integrator.corrector.weights[:] = 1e13
+        integrator.corrector.has_factors = 0
+        integrator.last_failure = status.OK
         advance(integration.run, 1)
-        assert stepper.history.order == order
-    assert stepper.elapsed == pytest.approx(2)
-    return abs(stepper.history.phi[0] - logistic_solution(2))
+        assert integrator.history.order == order
+    assert integrator.elapsed == pytest.approx(2)
+    return abs(integrator.history.phi[0] - logistic_solution(2))
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 4, 5])

@@ -5,7 +5,7 @@ from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.runtime.integrators import curves
 from acausal.runtime.integrators.curves import NEVER, StepCurve
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 
 
 class LimitMonitor(Record):
@@ -22,7 +22,9 @@ class LimitMonitor(Record):
 
 
 @routine
-def _is_clearly_met(limits: LimitMonitor, curve: StepCurve, integrator: Integrator, k: int) -> bool:
+def _is_clearly_met(
+    limits: LimitMonitor, curve: StepCurve, integrator: DaeIntegrator, k: int
+) -> bool:
     """Return whether a margin is far larger than all its differences. This test is quick."""
     history, column, scale = integrator.history, curve.columns[limits.places[k]], limits.scales[k]
     if column < 0:
@@ -36,7 +38,7 @@ def _is_clearly_met(limits: LimitMonitor, curve: StepCurve, integrator: Integrat
 
 @routine
 def find_violation(
-    limits: LimitMonitor, curve: StepCurve, integrator: Integrator, start: float, end: float
+    limits: LimitMonitor, curve: StepCurve, integrator: DaeIntegrator, start: float, end: float
 ) -> bool:
     """Return whether a margin fails between these elapsed times, or after a restart in z."""
     problem, limits.failed, limits.elapsed = integrator.corrector.problem, -1, end

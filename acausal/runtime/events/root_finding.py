@@ -21,7 +21,7 @@ from acausal.runtime.integrators import curves
 from acausal.runtime.integrators.curves import NEVER, StepCurve
 from acausal.runtime.integrators.error_floors import propagate_errors
 from acausal.runtime.integrators.integrator import (
-    Integrator,
+    DaeIntegrator,
     compute_tiny_step,
     get_time,
     solve_at_event,
@@ -68,7 +68,7 @@ class ZeroCrossing(Record):
 
 
 @routine
-def find_crossing(found: ZeroCrossing, integrator: Integrator, start: float, end: float) -> None:
+def find_crossing(found: ZeroCrossing, integrator: DaeIntegrator, start: float, end: float) -> None:
     """Find the first event between these elapsed times, on the polynomials of the last step."""
     events, corrector = found.state_events, integrator.corrector
     found.index, found.u = NO_STATE_EVENT, curves.to_u(integrator, end)
@@ -85,7 +85,7 @@ def find_crossing(found: ZeroCrossing, integrator: Integrator, start: float, end
 
 @routine
 def _load_indicator(
-    found: ZeroCrossing, integrator: Integrator, k: int, side: int, at: float
+    found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int, at: float
 ) -> None:
     """Make the curve that of an indicator whose threshold is `at`."""
     events = found.state_events
@@ -101,7 +101,12 @@ def _compute_indicator(found: ZeroCrossing, problem: Problem, k: int, side: int)
 
 @routine
 def _search_indicator(
-    found: ZeroCrossing, integrator: Integrator, k: int, side: int, threshold: float, first: float
+    found: ZeroCrossing,
+    integrator: DaeIntegrator,
+    k: int,
+    side: int,
+    threshold: float,
+    first: float,
 ) -> None:
     """Search one indicator from u = `first` on. Note its event if that is the earliest so far."""
     events, curve, problem = found.state_events, found.curve, integrator.corrector.problem
@@ -145,7 +150,9 @@ def _compute_near_zone(events: StateEventSet, problem: Problem, k: int) -> float
 
 
 @routine
-def _has_left_threshold(found: ZeroCrossing, integrator: Integrator, k: int, least: float) -> bool:
+def _has_left_threshold(
+    found: ZeroCrossing, integrator: DaeIntegrator, k: int, least: float
+) -> bool:
     """Judge the time since the last change. A brief excursion may be magnified noise."""
     events, now = found.state_events, get_time(integrator)
     is_brief = now - events.toggled_at[k] < _BRIEF * (now - found.logic.start)
@@ -162,7 +169,7 @@ def _is_peak_resolved(events: StateEventSet, problem: Problem, k: int, least: fl
 
 
 @routine
-def _has_arrived(found: ZeroCrossing, integrator: Integrator, k: int, side: int) -> bool:
+def _has_arrived(found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int) -> bool:
     """Return whether the step ends on a threshold that counts as passed, as 1 does for `x >= 1`."""
     events, terms = found.state_events, found.curve.terms
     kind, mode = events.kinds[k], integrator.corrector.problem.clock[events.positions[k]]
@@ -174,7 +181,7 @@ def _has_arrived(found: ZeroCrossing, integrator: Integrator, k: int, side: int)
 
 
 @routine
-def refine_crossing(found: ZeroCrossing, integrator: Integrator, start: float) -> int:
+def refine_crossing(found: ZeroCrossing, integrator: DaeIntegrator, start: float) -> int:
     """Move the crossing from the root of the polynomial to that of the solution of G.
 
     If the solution does not cross, `index` becomes `NO_STATE_EVENT` and `u` lies past the place. If
@@ -190,7 +197,7 @@ def refine_crossing(found: ZeroCrossing, integrator: Integrator, start: float) -
 
 
 @routine
-def _find_earlier_crossing(found: ZeroCrossing, integrator: Integrator) -> bool:
+def _find_earlier_crossing(found: ZeroCrossing, integrator: DaeIntegrator) -> bool:
     events, problem = found.state_events, integrator.corrector.problem
     own, earliest = found.index, 0.0
     for k in range(events.count):
@@ -209,7 +216,7 @@ def _find_earlier_crossing(found: ZeroCrossing, integrator: Integrator) -> bool:
 
 
 @routine
-def _refine_root(found: ZeroCrossing, integrator: Integrator, start: float) -> int:
+def _refine_root(found: ZeroCrossing, integrator: DaeIntegrator, start: float) -> int:
     """Use Newton's method with the slope of the polynomial, and then bisection."""
     problem, k, side = integrator.corrector.problem, found.index, found.side
     before, past = curves.to_u(integrator, start), NEVER
@@ -238,7 +245,7 @@ def _refine_root(found: ZeroCrossing, integrator: Integrator, start: float) -> i
 
 
 @routine
-def apply_crossings(found: ZeroCrossing, integrator: Integrator) -> int:
+def apply_crossings(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
     """Change the mode of the event found, if any, and of all that coincide. z is at the event."""
     events, problem = found.state_events, integrator.corrector.problem
     status = _check_chatter(found, integrator) if found.index >= 0 else OK
@@ -267,7 +274,7 @@ def apply_crossings(found: ZeroCrossing, integrator: Integrator) -> int:
 
 
 @routine
-def _check_chatter(found: ZeroCrossing, integrator: Integrator) -> int:
+def _check_chatter(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
     """Widen the hysteresis of an event that has hardly left its threshold, up to four tolerances.
 
     That ends the toggling which noise causes. Further toggling is reported as chattering.
@@ -293,7 +300,7 @@ def _check_chatter(found: ZeroCrossing, integrator: Integrator) -> int:
 
 
 @routine
-def note_end_of_event(found: ZeroCrossing, integrator: Integrator, has_reset: bool) -> None:
+def note_end_of_event(found: ZeroCrossing, integrator: DaeIntegrator, has_reset: bool) -> None:
     """Note the indicators after an event, and the thresholds down to which decays are tracked."""
     events, problem, tols = found.state_events, integrator.corrector.problem, integrator.tolerances
     for k in range(events.count):
@@ -311,7 +318,7 @@ def note_end_of_event(found: ZeroCrossing, integrator: Integrator, has_reset: bo
 
 
 @routine
-def _compute_speed(found: ZeroCrossing, integrator: Integrator, k: int) -> float:
+def _compute_speed(found: ZeroCrossing, integrator: DaeIntegrator, k: int) -> float:
     """Return the time derivative of the value that event `k` compares."""
     events = found.state_events
     curves.load_curve(found.curve, integrator, events.places[k], events.scales[k], 0.0)
@@ -319,7 +326,7 @@ def _compute_speed(found: ZeroCrossing, integrator: Integrator, k: int) -> float
 
 
 @routine
-def can_join(found: ZeroCrossing, integrator: Integrator, k: int, side: int) -> bool:
+def can_join(found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int) -> bool:
     """Return whether event `k` crosses to this side at the time of the event that is due."""
     indicator = _compute_indicator(found, integrator.corrector.problem, k, side)
     if indicator > _MAX_DRIFT * found.state_events.max_indicator[k]:
@@ -333,7 +340,7 @@ def can_join(found: ZeroCrossing, integrator: Integrator, k: int, side: int) -> 
 
 
 @routine
-def can_join_time_event(found: ZeroCrossing, integrator: Integrator, gap: float) -> bool:
+def can_join_time_event(found: ZeroCrossing, integrator: DaeIntegrator, gap: float) -> bool:
     """Return whether the crossing that was found coincides with a time event `gap` later."""
     speed = _compute_speed(found, integrator, found.index)
     if found.cause != CROSSED or speed == 0:
@@ -343,7 +350,12 @@ def can_join_time_event(found: ZeroCrossing, integrator: Integrator, gap: float)
 
 @routine
 def _coincides(
-    found: ZeroCrossing, integrator: Integrator, k: int, speed: float, distance: float, other: int
+    found: ZeroCrossing,
+    integrator: DaeIntegrator,
+    k: int,
+    speed: float,
+    distance: float,
+    other: int,
 ) -> bool:
     """Return whether event `k`, at this distance from its threshold, coincides with `other`."""
     events, corrector = found.state_events, integrator.corrector

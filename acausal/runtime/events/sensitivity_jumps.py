@@ -14,7 +14,7 @@ from acausal.runtime.events.iteration import ACTING, CONVERGED, HUGE, JUMPING, E
 from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
 from acausal.runtime.integrators import sensitivity
 from acausal.runtime.integrators.curves import StepCurve, compute_derivative, expand_differences
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import PartialDerivatives, SensitivityState
 from acausal.runtime.nonlinear.newton import solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem
@@ -52,7 +52,7 @@ class SensitivityJumps(Record):
 
 @routine
 def add_time_shift(
-    jumps: SensitivityJumps, curve: StepCurve, integrator: Integrator, u: float, is_in_step: bool
+    jumps: SensitivityJumps, curve: StepCurve, integrator: DaeIntegrator, u: float, is_in_step: bool
 ) -> None:
     """Turn the sensitivities into total derivatives, for an event at u whose shift is known."""
     sens, problem = jumps.sens, integrator.corrector.problem
@@ -156,7 +156,7 @@ def start_discrete_sensitivities(jumps: SensitivityJumps, event: EventIteration)
 
 
 @routine
-def store_delay_sens(jumps: SensitivityJumps, curve: StepCurve, integrator: Integrator) -> None:
+def store_delay_sens(jumps: SensitivityJumps, curve: StepCurve, integrator: DaeIntegrator) -> None:
     """Add the sensitivities to the piece that the delays have just stored."""
     delays, width, aliases = integrator.corrector.problem.delays, jumps.sens.width, jumps.delayed
     piece, phi = delays.size - 1, integrator.history.sens

@@ -8,7 +8,7 @@ from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.curves import StepCurve, load_curve
-from acausal.runtime.integrators.integrator import Integrator, compute_tiny_step
+from acausal.runtime.integrators.integrator import DaeIntegrator, compute_tiny_step
 
 _MAX_COUNT = 1e15
 
@@ -85,7 +85,7 @@ def evaluate_schedule(tables: TableSchedules, k: int, values: Floats, now: float
 
 
 @routine
-def find_peak_step_limit(peaks: TablePeaks, curve: StepCurve, integrator: Integrator) -> float:
+def find_peak_step_limit(peaks: TablePeaks, curve: StepCurve, integrator: DaeIntegrator) -> float:
     """Return the longest step that cannot pass over a peak, such as a bump in a level road.
 
     Error control sees only the end of a step. So a step covers at most half of the way to the far

@@ -16,7 +16,7 @@ from acausal.runtime.events.root_finding import CROSSED, ZeroCrossing, can_join
 from acausal.runtime.events.state_events import compute_min_indicator
 from acausal.runtime.events.table_points import evaluate_schedule
 from acausal.runtime.integrators.curves import compute_derivative
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import SensitivityState
 from acausal.runtime.problem import TIME, Problem
 from acausal.sparse.blocks import add_line, clear, copy, set_line
@@ -57,7 +57,11 @@ def compute_alias_sens(
 
 @routine
 def choose_shift(
-    shifts: TimeShifts, found: ZeroCrossing, integrator: Integrator, is_root: bool, is_timed: bool
+    shifts: TimeShifts,
+    found: ZeroCrossing,
+    integrator: DaeIntegrator,
+    is_root: bool,
+    is_timed: bool,
 ) -> None:
     """Take the shift of the first cause, and defer the causes that have another."""
     logic, problem, shifts.width = found.logic, integrator.corrector.problem, integrator.sens.width
@@ -113,7 +117,9 @@ def _note_ambiguity(shifts: TimeShifts, problem: Problem) -> None:
 
 
 @routine
-def _defer_other_crossings(shifts: TimeShifts, found: ZeroCrossing, integrator: Integrator) -> None:
+def _defer_other_crossings(
+    shifts: TimeShifts, found: ZeroCrossing, integrator: DaeIntegrator
+) -> None:
     """Defer the state events that coincide but shift differently. They are found again next."""
     events, problem = found.state_events, integrator.corrector.problem
     for k in range(events.count):
@@ -130,7 +136,7 @@ def _defer_other_crossings(shifts: TimeShifts, found: ZeroCrossing, integrator: 
 
 
 @routine
-def _find_shift(shifts: TimeShifts, found: ZeroCrossing, integrator: Integrator, j: int) -> bool:
+def _find_shift(shifts: TimeShifts, found: ZeroCrossing, integrator: DaeIntegrator, j: int) -> bool:
     """Leave the shift of state event `j` in `other`. Return false if it only grazes."""
     events, sens, z = found.state_events, integrator.sens, integrator.corrector.problem.z
     place, scale, is_defined = events.places[j], events.scales[j], True

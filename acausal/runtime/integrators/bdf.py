@@ -19,7 +19,7 @@ from acausal.runtime.integrators.history import (
     sum_differences,
 )
 from acausal.runtime.integrators.integrator import (
-    Integrator,
+    DaeIntegrator,
     compute_tiny_step,
     follow_with_sens,
     get_time,
@@ -40,7 +40,7 @@ _START_UP = 8  # steps
 
 
 @routine
-def restart_bdf(integrator: Integrator) -> None:
+def restart_bdf(integrator: DaeIntegrator) -> None:
     """Begin at order 1 from the consistent values in z."""
     corrector, history = integrator.corrector, integrator.history
     reset_history(history, corrector.problem, corrector.system)
@@ -61,7 +61,7 @@ def restart_bdf(integrator: Integrator) -> None:
 
 
 @routine
-def limit_first_step(integrator: Integrator, span: float) -> None:
+def limit_first_step(integrator: DaeIntegrator, span: float) -> None:
     """Shorten the first step to a small share of the time that is left, `span`.
 
     A run that a program advances does not know that time at the restart. The share is not round,
@@ -72,7 +72,7 @@ def limit_first_step(integrator: Integrator, span: float) -> None:
 
 
 @routine
-def take_bdf_step(integrator: Integrator, end: float) -> int:
+def take_bdf_step(integrator: DaeIntegrator, end: float) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
     history, corrector = integrator.history, integrator.corrector
     for failures in range(_MAX_FAILURES):
@@ -114,7 +114,7 @@ def take_bdf_step(integrator: Integrator, end: float) -> int:
 
 
 @routine
-def take_euler_step(integrator: Integrator, end: float) -> int:
+def take_euler_step(integrator: DaeIntegrator, end: float) -> int:
     """Make a step of the planned length, whatever its error. Call it right after a restart."""
     history, h = integrator.history, step_control.fit_step(integrator, end)
     rescale_first_step(history, h)
@@ -128,7 +128,7 @@ def take_euler_step(integrator: Integrator, end: float) -> int:
 
 
 @routine
-def _has_skipped_pulse(integrator: Integrator, h: float) -> bool:
+def _has_skipped_pulse(integrator: DaeIntegrator, h: float) -> bool:
     """Return whether the step that z ends has passed over a pulse. z stays as it is."""
     pulses, history, corrector = integrator.pulses, integrator.history, integrator.corrector
     for k in range(pulses.column_count):
@@ -145,7 +145,7 @@ def _has_skipped_pulse(integrator: Integrator, h: float) -> bool:
 
 
 @routine
-def _swap_ends(integrator: Integrator, time: float) -> None:
+def _swap_ends(integrator: DaeIntegrator, time: float) -> None:
     """Exchange z with the history's last values, for the unknowns that the pulse detector reads."""
     z, phi = integrator.corrector.problem.z, integrator.history.phi
     for k in range(integrator.pulses.column_count):
@@ -156,7 +156,7 @@ def _swap_ends(integrator: Integrator, time: float) -> None:
 
 
 @routine
-def _step_sens(integrator: Integrator, h: float) -> int:
+def _step_sens(integrator: DaeIntegrator, h: float) -> int:
     """Correct the sensitivities, unless z has already failed the error test."""
     integrator.sens.is_tested = 0
     error = _estimate_errors(integrator, integrator.corrector.is_controlled, integrator.errors)
@@ -167,7 +167,7 @@ def _step_sens(integrator: Integrator, h: float) -> int:
 
 
 @routine
-def _estimate_errors(integrator: Integrator, counted: Floats, errors: Floats) -> float:
+def _estimate_errors(integrator: DaeIntegrator, counted: Floats, errors: Floats) -> float:
     """Fill `errors` for the `counted` unknowns. Return their error as a share of the tolerance."""
     history, k = integrator.history, integrator.order
     errors[0] = errors[1] = errors[2] = errors[3] = 0.0
@@ -182,7 +182,7 @@ def _estimate_errors(integrator: Integrator, counted: Floats, errors: Floats) ->
 
 
 @routine
-def _raise_norms(norms: Floats, integrator: Integrator, of_sens: bool, counted: Floats) -> None:
+def _raise_norms(norms: Floats, integrator: DaeIntegrator, of_sens: bool, counted: Floats) -> None:
     """Raise `norms` to the largest weighted differences of the orders k - 1 to k + 2."""
     history, k = integrator.history, integrator.order
     phi, n = (history.sens, history.sens_count) if of_sens else (history.phi, history.size)
@@ -201,7 +201,7 @@ def _raise_norms(norms: Floats, integrator: Integrator, of_sens: bool, counted: 
 
 
 @routine
-def _is_algebraic_jump(integrator: Integrator, h: float) -> bool:
+def _is_algebraic_jump(integrator: DaeIntegrator, h: float) -> bool:
     """Return whether a step that is too short to shorten fails only in algebraic unknowns."""
     corrector, nominal = integrator.corrector, integrator.corrector.problem.nominal
     if h > compute_tiny_step(integrator):
@@ -215,7 +215,7 @@ def _is_algebraic_jump(integrator: Integrator, h: float) -> bool:
 
 
 @routine
-def _choose_next_order(integrator: Integrator, may_rise: bool) -> int:
+def _choose_next_order(integrator: DaeIntegrator, may_rise: bool) -> int:
     """Return the order of the next step. Call it before this step is accepted.
 
     An algebraic unknown that is a small difference of states shows their errors as roughness, which
@@ -240,18 +240,18 @@ def _choose_order(errors: Floats, k: int, may_rise: bool) -> int:
 
 
 @routine
-def _compute_error_ratio(integrator: Integrator, order: int) -> float:
+def _compute_error_ratio(integrator: DaeIntegrator, order: int) -> float:
     """Return the error of the last step at this order, over the error that a new step aims at."""
     return float(_SAFETY * integrator.errors[2 + order - integrator.order] / (order + 1) + 1e-10)
 
 
 @routine
-def _compute_step_ratio(integrator: Integrator, order: int) -> float:
+def _compute_step_ratio(integrator: DaeIntegrator, order: int) -> float:
     return float(_compute_error_ratio(integrator, order) ** (-1.0 / (order + 1)))
 
 
 @routine
-def _reject_step(integrator: Integrator, h: float, error: float, failures: int) -> None:
+def _reject_step(integrator: DaeIntegrator, h: float, error: float, failures: int) -> None:
     order, tiny, ratio = _choose_next_order(integrator, False), compute_tiny_step(integrator), 0.25
     if integrator.steps_since_restart == 0:
         ratio = min(larger(0.5 / error, 1e-3), 0.25)
@@ -267,7 +267,7 @@ def _reject_step(integrator: Integrator, h: float, error: float, failures: int) 
 
 
 @routine
-def _accept_step(integrator: Integrator, h: float, end: float) -> None:
+def _accept_step(integrator: DaeIntegrator, h: float, end: float) -> None:
     """Add the step to the history, and choose the order and the length of the next one."""
     history, k = integrator.history, integrator.order
     is_same = h == history.psi[0] and k == history.order

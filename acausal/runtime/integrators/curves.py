@@ -3,7 +3,7 @@
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.polynomials import TERMS, evaluate_polynomial, evaluate_slope
 from acausal.sparse.blocks import clear
 
@@ -26,7 +26,7 @@ class StepCurve(Record):
 
 
 @routine
-def load_curve(curve: StepCurve, integrator: Integrator, place: int, a: float, b: float) -> None:
+def load_curve(curve: StepCurve, integrator: DaeIntegrator, place: int, a: float, b: float) -> None:
     """Make the curve that of `a * z[place] + b`."""
     expand_differences(curve, integrator, integrator.history.phi, place, a, 1, 0)
     curve.terms[0] += b
@@ -34,7 +34,13 @@ def load_curve(curve: StepCurve, integrator: Integrator, place: int, a: float, b
 
 @routine
 def expand_differences(
-    curve: StepCurve, integrator: Integrator, phi: Floats, place: int, a: float, width: int, k: int
+    curve: StepCurve,
+    integrator: DaeIntegrator,
+    phi: Floats,
+    place: int,
+    a: float,
+    width: int,
+    k: int,
 ) -> None:
     """Make the curve `a` times the polynomial of a place, from element `k` of lines in `phi`."""
     history, terms, column = integrator.history, curve.terms, curve.columns[place]
@@ -66,7 +72,7 @@ def slope_at(curve: StepCurve, u: float) -> float:
 
 
 @routine
-def compute_derivative(curve: StepCurve, integrator: Integrator, place: int, u: float) -> float:
+def compute_derivative(curve: StepCurve, integrator: DaeIntegrator, place: int, u: float) -> float:
     """Return the time derivative of a place at u, where z must be. That of a state is in z."""
     problem, column = integrator.corrector.problem, curve.columns[place]
     if column >= 0 and integrator.is_state[column]:
@@ -139,10 +145,10 @@ def find_root(curve: StepCurve, level: float, above: float, below: float) -> flo
 
 
 @routine
-def to_u(integrator: Integrator, elapsed: float) -> float:
+def to_u(integrator: DaeIntegrator, elapsed: float) -> float:
     return larger((elapsed - integrator.elapsed) / integrator.last_h, -1.0)
 
 
 @routine
-def to_elapsed(integrator: Integrator, u: float) -> float:
+def to_elapsed(integrator: DaeIntegrator, u: float) -> float:
     return integrator.elapsed + u * integrator.last_h

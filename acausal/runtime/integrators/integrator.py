@@ -27,7 +27,7 @@ _OUTPUT_TOLERANCE = 0.01  # of the error tolerance, for the corrector at an outp
 _EARLY = 0.1  # of a step
 
 
-class Integrator(Record):
+class DaeIntegrator(Record):
     corrector: Corrector
     history: StepHistory
     tolerances: Tolerances
@@ -88,18 +88,18 @@ class Integrator(Record):
 
 
 @routine
-def get_time(integrator: Integrator) -> float:
+def get_time(integrator: DaeIntegrator) -> float:
     return integrator.origin + integrator.elapsed
 
 
 @routine
-def compute_tiny_step(integrator: Integrator) -> float:
+def compute_tiny_step(integrator: DaeIntegrator) -> float:
     """Return a step so short that the rounding of the time can hardly resolve it."""
     return 1e3 * ROUNDING * (abs(integrator.origin) + integrator.elapsed) + 1e-30
 
 
 @routine
-def interpolate_at(integrator: Integrator, elapsed: float) -> int:
+def interpolate_at(integrator: DaeIntegrator, elapsed: float) -> int:
     """Write into z, and into the sensitivities, the last step's polynomial at an elapsed time."""
     corrector, history = integrator.corrector, integrator.history
     ahead = elapsed - integrator.elapsed
@@ -110,7 +110,7 @@ def interpolate_at(integrator: Integrator, elapsed: float) -> int:
 
 
 @routine
-def compute_solution(integrator: Integrator, elapsed: float, is_solved: bool) -> int:
+def compute_solution(integrator: DaeIntegrator, elapsed: float, is_solved: bool) -> int:
     """Write into z the solution at a time within the last step.
 
     The polynomial is enough for states. With `is_solved` it is corrected like a predicted step, so
@@ -129,7 +129,7 @@ def compute_solution(integrator: Integrator, elapsed: float, is_solved: bool) ->
 
 
 @routine
-def solve_at_event(integrator: Integrator, elapsed: float) -> int:
+def solve_at_event(integrator: DaeIntegrator, elapsed: float) -> int:
     """Solve G within the last step. Near its start a larger alpha joins z to the step before."""
     ahead, order = elapsed - integrator.elapsed, integrator.history.order
     share = min(larger((1.0 + ahead / integrator.last_h) / _EARLY, 1e-9), 1.0)
@@ -137,7 +137,7 @@ def solve_at_event(integrator: Integrator, elapsed: float) -> int:
 
 
 @routine
-def follow_with_sens(integrator: Integrator, status: int, alpha: float) -> int:
+def follow_with_sens(integrator: DaeIntegrator, status: int, alpha: float) -> int:
     """Correct the sensitivities, if there are any and `solve_step` has ended with `OK`."""
     if status != OK or not integrator.has_sens:
         return status
@@ -146,7 +146,12 @@ def follow_with_sens(integrator: Integrator, status: int, alpha: float) -> int:
 
 @routine
 def solve_step(
-    integrator: Integrator, order: int, ahead: float, alpha: float, tolerance: float, may_damp: bool
+    integrator: DaeIntegrator,
+    order: int,
+    ahead: float,
+    alpha: float,
+    tolerance: float,
+    may_damp: bool,
 ) -> int:
     """Predict and correct z: with the old factors, then with new ones, then with damping."""
     corrector, history = integrator.corrector, integrator.history
@@ -167,7 +172,7 @@ def solve_step(
 
 
 @routine
-def _correct_with_damping(integrator: Integrator, alpha: float) -> int:
+def _correct_with_damping(integrator: DaeIntegrator, alpha: float) -> int:
     corrector = integrator.corrector
     problem, system = corrector.problem, corrector.system
     for j in range(system.size):

@@ -11,7 +11,7 @@ from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.bdf import restart_bdf, take_bdf_step, take_euler_step
 from acausal.runtime.integrators.collocation import Radau
 from acausal.runtime.integrators.history import rescale_first_step
-from acausal.runtime.integrators.integrator import Integrator, get_time, interpolate_at
+from acausal.runtime.integrators.integrator import DaeIntegrator, get_time, interpolate_at
 from acausal.runtime.integrators.radau import take_radau_step
 from acausal.runtime.integrators.step_control import adapt_tolerances
 from acausal.runtime.status import CHANGE_METHOD, NEEDS_POLES, OK, RADAU_FAILED
@@ -58,7 +58,7 @@ class MethodChoice(Record):
 
 
 @routine
-def restart_method(method: Method, integrator: Integrator, bounce: float) -> None:
+def restart_method(method: Method, integrator: DaeIntegrator, bounce: float) -> None:
     """Restart from the consistent values in z. A state that was reset may return after `bounce`."""
     planned, was_radau = integrator.h, integrator.step_count > 0 and method.bdf_steps == 0
     restart_bdf(integrator)
@@ -75,7 +75,7 @@ def restart_method(method: Method, integrator: Integrator, bounce: float) -> Non
 
 
 @routine
-def take_step(method: Method, integrator: Integrator, end: float) -> int:
+def take_step(method: Method, integrator: DaeIntegrator, end: float) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
     tols, is_fixed = integrator.tolerances, method.fixed_step > 0
     if is_fixed:
@@ -100,7 +100,7 @@ def take_step(method: Method, integrator: Integrator, end: float) -> int:
 
 
 @routine
-def _fall_back_to_bdf(integrator: Integrator) -> None:
+def _fall_back_to_bdf(integrator: DaeIntegrator) -> None:
     h = integrator.h
     interpolate_at(integrator, integrator.elapsed)
     restart_bdf(integrator)
@@ -109,7 +109,7 @@ def _fall_back_to_bdf(integrator: Integrator) -> None:
 
 
 @routine
-def review_method(choice: MethodChoice, method: Method, integrator: Integrator) -> int:
+def review_method(choice: MethodChoice, method: Method, integrator: DaeIntegrator) -> int:
     """Return `OK` to keep the method, or `CHANGE_METHOD`. Call it again after `NEEDS_POLES`."""
     if choice.step_count < choice.next_review:
         return OK
@@ -155,7 +155,7 @@ def _review_radau_trial(choice: MethodChoice, method: Method, age: float) -> boo
 
 
 @routine
-def _count_cycles(integrator: Integrator) -> float:
+def _count_cycles(integrator: DaeIntegrator) -> float:
     corrector, cycles = integrator.corrector, 0.0
     for j in range(corrector.system.size):
         extent = integrator.highest[j] - integrator.lowest[j]

@@ -28,9 +28,8 @@ from acausal.runtime.integrators.corrector import (
     loosen_margin,
 )
 from acausal.runtime.integrators.history import interpolate
-from acausal.runtime.integrators.integrator import Integrator, compute_tiny_step
+from acausal.runtime.integrators.integrator import DaeIntegrator, compute_tiny_step
 from acausal.runtime.integrators.pulses import END, START, has_step_skipped_pulse, take_readings
-from acausal.runtime.integrators.radau_sensitivity import estimate_sens_error, solve_sens_stages
 from acausal.runtime.nonlinear.square_system import find_correction, has_flattened
 from acausal.runtime.problem import evaluate_residual
 from acausal.runtime.status import DIVERGED, NEEDS_MEMORY, NOT_FINITE, OK, RADAU_FAILED
@@ -46,7 +45,7 @@ _MAX_TROUBLE = 6.0
 
 
 @routine
-def take_radau_step(radau: Radau, integrator: Integrator, end: float, is_fixed: bool) -> int:
+def take_radau_step(radau: Radau, integrator: DaeIntegrator, end: float, is_fixed: bool) -> int:
     """Make one accepted step, to at most the elapsed time `end`."""
     radau.max_iterations = _MAX_ITERATIONS_IF_FIXED if is_fixed else _MAX_ITERATIONS
     for failures in range(_MAX_FAILURES):
@@ -56,9 +55,9 @@ def take_radau_step(radau: Radau, integrator: Integrator, end: float, is_fixed: 
         status = _solve_stages(radau, integrator, h)
         error = 0.0 if is_fixed or status != OK else _estimate_error(radau, integrator, h)
         if integrator.has_sens and status == OK and error <= 1.0:
-            status = solve_sens_stages(radau, integrator, h)
+            status = collocation.solve_sens_stages(radau, integrator, h)
             if status == OK:
-                error = larger(error, estimate_sens_error(radau, integrator, h))
+                error = larger(error, collocation.estimate_sens_error(radau, integrator, h))
         integrator.last_failure = status
         if status == NEEDS_MEMORY:
             return status
@@ -91,7 +90,7 @@ def take_radau_step(radau: Radau, integrator: Integrator, end: float, is_fixed: 
 
 
 @routine
-def _has_skipped_pulse(radau: Radau, integrator: Integrator, h: float) -> bool:
+def _has_skipped_pulse(radau: Radau, integrator: DaeIntegrator, h: float) -> bool:
     """Return whether the step whose stages are solved has passed over a pulse."""
     pulses, n = integrator.pulses, integrator.history.size
     for point in range(AT_END if pulses.has_start else AT_START, AT_END - 1, -1):
@@ -106,7 +105,7 @@ def _has_skipped_pulse(radau: Radau, integrator: Integrator, h: float) -> bool:
 
 
 @routine
-def _solve_stages(radau: Radau, integrator: Integrator, h: float) -> int:
+def _solve_stages(radau: Radau, integrator: DaeIntegrator, h: float) -> int:
     """Iterate from an extrapolation with the old factors, then from constants with new ones."""
     corrector, alpha = integrator.corrector, GAMMA / h
     system, status = corrector.system, OK
@@ -130,7 +129,7 @@ def _solve_stages(radau: Radau, integrator: Integrator, h: float) -> int:
 
 
 @routine
-def _predict_stages(radau: Radau, integrator: Integrator, h: float, extrapolates: bool) -> None:
+def _predict_stages(radau: Radau, integrator: DaeIntegrator, h: float, extrapolates: bool) -> None:
     history, problem = integrator.history, integrator.corrector.problem
     system, n = integrator.corrector.system, history.size
     if problem.is_linear or not extrapolates:
@@ -143,7 +142,7 @@ def _predict_stages(radau: Radau, integrator: Integrator, h: float, extrapolates
 
 
 @routine
-def _iterate(radau: Radau, integrator: Integrator, h: float) -> int:
+def _iterate(radau: Radau, integrator: DaeIntegrator, h: float) -> int:
     previous = 0.0
     for iteration in range(radau.max_iterations):
         size = _correct_stages(radau, integrator, h)
@@ -164,7 +163,7 @@ def _iterate(radau: Radau, integrator: Integrator, h: float) -> int:
 
 
 @routine
-def _correct_stages(radau: Radau, integrator: Integrator, h: float) -> float:
+def _correct_stages(radau: Radau, integrator: DaeIntegrator, h: float) -> float:
     """Apply one Newton correction to the stages. Return its weighted norm, or NaN."""
     corrector = integrator.corrector
     problem, system, n = corrector.problem, corrector.system, integrator.history.size
@@ -211,7 +210,7 @@ def _compute_weight(radau: Radau, corrector: Corrector, j: int) -> float:
 
 
 @routine
-def _estimate_error(radau: Radau, integrator: Integrator, h: float) -> float:
+def _estimate_error(radau: Radau, integrator: DaeIntegrator, h: float) -> float:
     """Return the error as a share of the tolerance. Leave that of each column in `change`."""
     corrector = integrator.corrector
     system, error = corrector.system, 0.0

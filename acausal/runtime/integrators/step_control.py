@@ -15,7 +15,7 @@ from acausal.runtime.integrators.decay import is_decay_review_due
 from acausal.runtime.integrators.excursions import probe_group
 from acausal.runtime.integrators.history import interpolate
 from acausal.runtime.integrators.integrator import (
-    Integrator,
+    DaeIntegrator,
     allow_for_noise,
     compute_tiny_step,
     get_time,
@@ -35,7 +35,7 @@ _TRIAL_ITERATIONS = 4  # each reaches through one more product, as from a curren
 
 
 @routine
-def fit_step(integrator: Integrator, end: float) -> float:
+def fit_step(integrator: DaeIntegrator, end: float) -> float:
     """Return the length of the next step. Near the elapsed time `end`, avoid leaving a sliver."""
     h = min(integrator.h, integrator.max_step, integrator.newton_limit)
     now, remaining = get_time(integrator), end - integrator.elapsed
@@ -47,7 +47,7 @@ def fit_step(integrator: Integrator, end: float) -> float:
 
 
 @routine
-def adapt_tolerances(integrator: Integrator, h: float) -> None:
+def adapt_tolerances(integrator: DaeIntegrator, h: float) -> None:
     """Set the tolerances and the error weights for a step of length `h`."""
     corrector, history, tols = integrator.corrector, integrator.history, integrator.tolerances
     is_first, now = integrator.last_h == 0, get_time(integrator)
@@ -60,7 +60,7 @@ def adapt_tolerances(integrator: Integrator, h: float) -> None:
 
 
 @routine
-def probe_new_motion(integrator: Integrator, h: float) -> bool:
+def probe_new_motion(integrator: DaeIntegrator, h: float) -> bool:
     """Return whether a resting group has begun to move in the step of length `h` that z ends.
 
     A motion that starts without a slope has a relative error of 1 in a first step of any length,
@@ -80,7 +80,7 @@ def probe_new_motion(integrator: Integrator, h: float) -> bool:
 
 
 @routine
-def _take_trial_step(integrator: Integrator, h: float) -> int:
+def _take_trial_step(integrator: DaeIntegrator, h: float) -> int:
     """Write into z a step of the implicit Euler method, with a fixed number of corrections."""
     corrector, alpha = integrator.corrector, 1.0 / h
     set_time(corrector.problem, integrator.origin + (integrator.elapsed + h))
@@ -108,7 +108,7 @@ def _note_first_moves(tols: Tolerances, corrector: Corrector, t: float, is_trial
 
 
 @routine
-def handle_error_failure(integrator: Integrator, failures: int) -> None:
+def handle_error_failure(integrator: DaeIntegrator, failures: int) -> None:
     """Count a failed error test, and loosen tolerances that were too tight. Set `h` before."""
     corrector, tols = integrator.corrector, integrator.tolerances
     integrator.rejected_count += 1
@@ -123,7 +123,7 @@ def handle_error_failure(integrator: Integrator, failures: int) -> None:
 
 
 @routine
-def note_newton_failure(integrator: Integrator, h: float) -> None:
+def note_newton_failure(integrator: DaeIntegrator, h: float) -> None:
     """Count a failure, and limit the step if it recurs. Error control would keep proposing it."""
     is_recent = 0 < integrator.steps_since_failure <= _RECENT or integrator.newton_limit < 2 * h
     if is_recent and 0.4 < h / integrator.failed_h < 2.5:
@@ -133,7 +133,7 @@ def note_newton_failure(integrator: Integrator, h: float) -> None:
 
 
 @routine
-def handle_divergence(integrator: Integrator) -> None:
+def handle_divergence(integrator: DaeIntegrator) -> None:
     """Loosen tolerances that were too tight for Newton's method, at most to the nominal ones."""
     corrector, tols, history = integrator.corrector, integrator.tolerances, integrator.history
     if not tols.is_tight:
@@ -150,7 +150,7 @@ def handle_divergence(integrator: Integrator) -> None:
 
 
 @routine
-def update_statistics(integrator: Integrator, error_constant: float) -> None:
+def update_statistics(integrator: DaeIntegrator, error_constant: float) -> None:
     """Update the extremes, the errors and the total variation of each column."""
     n, phi = integrator.history.size, integrator.history.phi
     reach = integrator.last_h / integrator.history.psi[0]
@@ -165,7 +165,7 @@ def update_statistics(integrator: Integrator, error_constant: float) -> None:
 
 
 @routine
-def complete_step(integrator: Integrator, h: float, end: float, error_constant: float) -> None:
+def complete_step(integrator: DaeIntegrator, h: float, end: float, error_constant: float) -> None:
     """Advance by a step that is in the history. Its error is the constant times `change`."""
     corrector, tols = integrator.corrector, integrator.tolerances
     integrator.elapsed = end if h == end - integrator.elapsed else integrator.elapsed + h

@@ -14,7 +14,7 @@ from acausal.native.routines import call_kernel, larger, routine
 from acausal.runtime.integrators import pulses
 from acausal.runtime.integrators.error_floors import propagate_errors
 from acausal.runtime.integrators.history import compute_weights, interpolate_column
-from acausal.runtime.integrators.integrator import Integrator, compute_solution, interpolate_at
+from acausal.runtime.integrators.integrator import DaeIntegrator, compute_solution, interpolate_at
 from acausal.runtime.integrators.pulses import END, NUDGE, PERTURBED, START, PulseDetector
 from acausal.runtime.output.recorder import Recorder, record_point
 from acausal.runtime.problem import ROUNDING, TIME, scatter, set_time
@@ -100,7 +100,9 @@ def read_variables(reader: VariableReader, clock: Floats, z: Floats) -> None:
 
 
 @routine
-def monitor_point(monitor: OutputMonitor, integrator: Integrator, elapsed: float, t: float) -> int:
+def monitor_point(
+    monitor: OutputMonitor, integrator: DaeIntegrator, elapsed: float, t: float
+) -> int:
     """Add the values at a single time, as after an event."""
     monitor.has_start = 0
     status = _read_node(monitor, integrator, elapsed, t, 0)
@@ -110,7 +112,7 @@ def monitor_point(monitor: OutputMonitor, integrator: Integrator, elapsed: float
 
 
 @routine
-def monitor_panel(monitor: OutputMonitor, integrator: Integrator, end: float) -> int:
+def monitor_panel(monitor: OutputMonitor, integrator: DaeIntegrator, end: float) -> int:
     """Try one more panel of the last step, up to the elapsed time `end`."""
     start, origin, samples = monitor.reached, integrator.origin, monitor.samples
     shortest = larger(_MIN_PANEL * integrator.last_h, 64 * ROUNDING * abs(origin + end))
@@ -160,7 +162,9 @@ def monitor_panel(monitor: OutputMonitor, integrator: Integrator, end: float) ->
 
 
 @routine
-def _move_to(monitor: OutputMonitor, integrator: Integrator, elapsed: float, solves: bool) -> int:
+def _move_to(
+    monitor: OutputMonitor, integrator: DaeIntegrator, elapsed: float, solves: bool
+) -> int:
     """Write into z the places that the reader needs, at an elapsed time."""
     problem, reader, history = integrator.corrector.problem, monitor.reader, integrator.history
     if monitor.is_solved:
@@ -177,7 +181,7 @@ def _move_to(monitor: OutputMonitor, integrator: Integrator, elapsed: float, sol
 
 @routine
 def _read_node(
-    monitor: OutputMonitor, integrator: Integrator, elapsed: float, time: float, node: int
+    monitor: OutputMonitor, integrator: DaeIntegrator, elapsed: float, time: float, node: int
 ) -> int:
     problem, reader = integrator.corrector.problem, monitor.reader
     set_time(problem, time)
@@ -303,7 +307,7 @@ def _add_panel(monitor: OutputMonitor, length: float) -> None:
 
 
 @routine
-def _read_perturbed(monitor: OutputMonitor, integrator: Integrator) -> None:
+def _read_perturbed(monitor: OutputMonitor, integrator: DaeIntegrator) -> None:
     """Read the variables as they would be with the errors of the last step, and of rounding."""
     corrector, reader = integrator.corrector, monitor.reader
     problem, system, time = corrector.problem, corrector.system, corrector.problem.clock[TIME]
@@ -330,14 +334,14 @@ def _read_perturbed(monitor: OutputMonitor, integrator: Integrator) -> None:
 
 
 @routine
-def _estimate_error(integrator: Integrator, j: int) -> float:
+def _estimate_error(integrator: DaeIntegrator, j: int) -> float:
     """Return the error of column `j`. One that has not moved has none, whatever its tolerance."""
     extent = integrator.highest[j] - integrator.lowest[j]
     return float(integrator.local_errors[j] + min(0.1 * integrator.corrector.atol[j], extent))
 
 
 @routine
-def _estimate_noise(monitor: OutputMonitor, integrator: Integrator) -> None:
+def _estimate_noise(monitor: OutputMonitor, integrator: DaeIntegrator) -> None:
     """Estimate the effect of the solver's errors on each variable. z must be at the last node."""
     reader, n, estimated = monitor.reader, monitor.reader.count, monitor.estimated_noise
     _read_perturbed(monitor, integrator)
@@ -368,7 +372,7 @@ def _learn_noise(monitor: OutputMonitor, is_frequent: bool) -> None:
 
 
 @routine
-def _may_hide_pulse(monitor: OutputMonitor, integrator: Integrator, a: float, b: float) -> bool:
+def _may_hide_pulse(monitor: OutputMonitor, integrator: DaeIntegrator, a: float, b: float) -> bool:
     """Return whether an eliminated variable may have a pulse between the elapsed times a and b."""
     problem, reader, nudge = integrator.corrector.problem, monitor.reader, NUDGE * (b - a)
     for elapsed, reading in ((a + nudge, START + 1), (a, START), (b - nudge, END + 1), (b, END)):

@@ -6,7 +6,7 @@ from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.history import compute_weights, interpolate_column
-from acausal.runtime.integrators.integrator import Integrator, compute_solution, interpolate_at
+from acausal.runtime.integrators.integrator import DaeIntegrator, compute_solution, interpolate_at
 from acausal.runtime.problem import Problem, set_time
 from acausal.runtime.status import NEEDS_MEMORY, OK
 from acausal.sparse.blocks import set_line
@@ -84,7 +84,7 @@ def record_point(output: Recorder, problem: Problem) -> None:
 
 
 @routine
-def record_states(output: Recorder, integrator: Integrator, elapsed: float) -> None:
+def record_states(output: Recorder, integrator: DaeIntegrator, elapsed: float) -> None:
     """Record straight from the polynomial, at no cost for the unknowns that are not kept."""
     problem, history = integrator.corrector.problem, integrator.history
     compute_weights(history, history.order, elapsed - integrator.elapsed)
@@ -118,7 +118,9 @@ def record_line(quadrature: Quadrature, problem: Problem, time: float, length: f
 
 
 @routine
-def record_panel(quadrature: Quadrature, integrator: Integrator, start: float, end: float) -> int:
+def record_panel(
+    quadrature: Quadrature, integrator: DaeIntegrator, start: float, end: float
+) -> int:
     """Record the nodes of the next panel between these elapsed times."""
     problem, origin = integrator.corrector.problem, integrator.origin
     start = larger(start, quadrature.begins - origin)

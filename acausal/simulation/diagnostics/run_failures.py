@@ -12,7 +12,7 @@ from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, SimulationError
 from acausal.runtime import status
 from acausal.runtime.events.iteration import EventIteration
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem, solve_linearised
 from acausal.runtime.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
 from acausal.runtime.run import RunState
@@ -52,7 +52,7 @@ def explain_violation(program: Program, time: float, reason: str) -> Requirement
 
 
 def explain_breakdown(
-    program: Program, p: Floats, integrator: Integrator, outcome: int
+    program: Program, p: Floats, integrator: DaeIntegrator, outcome: int
 ) -> SimulationError:
     """Return the error for a step that has failed. z must still hold its trial point."""
     problem, z = integrator.corrector.problem, integrator.copy_last_z()
@@ -77,7 +77,7 @@ def explain_breakdown(
     return error
 
 
-def explain_chattering(program: Program, integrator: Integrator) -> SimulationError:
+def explain_chattering(program: Program, integrator: DaeIntegrator) -> SimulationError:
     return SimulationError(
         f"{describe_stop(program, integrator.origin + integrator.elapsed)}: it makes no headway, "
         "since a condition seems to switch back and forth at "
@@ -85,7 +85,7 @@ def explain_chattering(program: Program, integrator: Integrator) -> SimulationEr
     )
 
 
-def _describe_fastest(program: Program, integrator: Integrator) -> str:
+def _describe_fastest(program: Program, integrator: DaeIntegrator) -> str:
     """Describe the unknowns that changed most in the last step, relative to their tolerances."""
     corrector, size = integrator.corrector, integrator.history.size
     changes = integrator.history.phi[size : 2 * size]

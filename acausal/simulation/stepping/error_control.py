@@ -16,7 +16,7 @@ from acausal.compiler.structure.rounding import collect_rounding_bounds
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.runtime.integrators import tolerances as bits
 from acausal.runtime.integrators.decay import DecayTracker
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.pulses import PERTURBED, PulseDetector
 from acausal.runtime.integrators.tolerances import Tolerances
 from acausal.runtime.problem import Problem
@@ -57,7 +57,9 @@ def compile_rounding_bounds(program: Program) -> Formulas | None:
     return program.remember("rounding", compute)
 
 
-def set_traits(program: Program, integrator: Integrator, states: Indices, awaited: Indices) -> None:
+def set_traits(
+    program: Program, integrator: DaeIntegrator, states: Indices, awaited: Indices
+) -> None:
     """Give the tolerances the traits of each unknown, for these states and their step's system.
 
     `awaited` are the places in z for which a requirement waits at a tiny level.
@@ -174,7 +176,7 @@ def new_pulse_detector(
     return pulses
 
 
-def guard_steps(program: Program, p: Floats, integrator: Integrator) -> None:
+def guard_steps(program: Program, p: Floats, integrator: DaeIntegrator) -> None:
     """Let the integrator reject steps that leap over a pulse in the model's equations."""
     arguments, corrector = compile_step_arguments(program), integrator.corrector
     if arguments.formulas is None:

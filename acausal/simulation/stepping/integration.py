@@ -17,7 +17,7 @@ from acausal.runtime.events.root_finding import ZeroCrossing
 from acausal.runtime.integrators.collocation import Radau
 from acausal.runtime.integrators.corrector import Corrector
 from acausal.runtime.integrators.curves import StepCurve
-from acausal.runtime.integrators.integrator import Integrator
+from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.methods import EVENT_KINDS, Method
 from acausal.runtime.loop import advance
 from acausal.runtime.nonlinear.square_system import SquareSystem
@@ -322,7 +322,7 @@ class Integration:
         find = functools.partial(_find_columns, program, system, states, kept)
         columns = program.remember("columns", find, states.tobytes(), kept.tobytes(), ordering)
         corrector.margins, corrector.margin_count = columns.of_margins, len(columns.of_margins)
-        run.integrator = Integrator(corrector, self._tolerances, settings.start, run.max_step)
+        run.integrator = DaeIntegrator(corrector, self._tolerances, settings.start, run.max_step)
         awaited = self.validity.awaited if self.validity else states[:0]
         set_traits(program, run.integrator, states, awaited)
         if not (problem.is_frozen or settings.fixed_step):
