@@ -32,11 +32,10 @@ from acausal.ir.schematic import fold_topology
 from acausal.ir.validation import validate_model
 from acausal.plotting.scales import Units, check_unit_names
 from acausal.results.series import SeriesAccess
-from acausal.simulation.config.config_file import read_config
-from acausal.simulation.config.run_config import OPTIONS, Config, check_run
 from acausal.simulation.model import as_model, flat_of
 from acausal.simulation.overrides import apply_overrides
 from acausal.simulation.result import find_summary_extremes
+from acausal.simulation.run_config import OPTIONS, Config, check_run, read_config
 
 _MAX_SUMMARY_ROWS = 20
 

@@ -24,7 +24,7 @@ from acausal.simulation.overrides import (
     merge_conditions,
     with_named_initials,
 )
-from acausal.simulation.program import Program
+from acausal.simulation.program import Program, read_point
 from acausal.simulation.result import Result, Snapshot, recording_of
 from acausal.simulation.settings import Settings
 from acausal.simulation.steady.steady_point import find_search_start, find_steady_state
@@ -238,8 +238,5 @@ def read_carried(program: Program, p: Floats, point: Floats, time: float) -> tup
 
 def read_values(program: Program, p: Floats, point: Floats, time: float, slots: Any) -> Floats:
     """Return the values of these slots of the flat model at a point."""
-    reader = program.new_reader(slots, p)
     is_still = bool(point[len(program.system.unknowns) + 1 + STILL :][:1].any())
-    return reader.compute_values(
-        p, np.array([time]), point[reader.places, None], is_still=is_still
-    )[:, 0]
+    return read_point(program.new_reader(slots, p), p, time, point, is_still)

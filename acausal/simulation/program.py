@@ -58,6 +58,13 @@ class Located(NamedTuple):
         return rows
 
 
+def read_point(
+    reader: SlotReader, p: Floats, t: float, point: Floats, is_still: bool = False
+) -> Floats:
+    z = point[reader.places, None]
+    return reader.compute_values(p, np.array([t]), z, is_still=is_still)[:, 0]
+
+
 class Program:
     """A compiled model. All its runs share it, and it remembers work that they can reuse."""
 

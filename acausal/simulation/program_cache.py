@@ -81,10 +81,8 @@ class ProgramCache:
             has_same_loops = program.flat.mechanism.redundancy == redundancy
             if p is None or not has_same_loops or not _can_fix(program, pinned):
                 continue
-            own = program.system.recipe.values
-            if p is own or (
-                not exact and have_same_jumps(program.system.table_derivatives, p, own)
-            ):
+            own, tables = program.system.recipe.values, program.system.table_derivatives
+            if p is own or (not exact and have_same_jumps(tables, p, own)):
                 return program, p
         flat = remove_redundant_constraints(self.flat, redundancy)
         program = Program(flat, reduce(flat, parameters, pinned))

@@ -117,9 +117,8 @@ class Stepper:
         if self._is_over:
             reason = self._failure or f"ac.terminate has ended it: {self.terminated}"
             message = f"The run cannot go on from t = {self._t:g} s. {reason}"
-            raise SimulationError(
-                message, self._make_result(self._integration.problem.point), self._t
-            )
+            result = self._make_result(self._integration.problem.point)
+            raise SimulationError(message, result, self._t)
         if inputs:
             self._request(inputs)
         if self._pacer:
@@ -279,7 +278,7 @@ class _Pacer:
 
 
 def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
-    """Return a function that reads one path in microseconds. A `Reader` is made for arrays."""
+    """Return a function that reads one path in microseconds. A reader is made for arrays."""
     p = integration.p
     problem, located = integration.problem, locate_paths(integration.program, [path])
     if len(located.parameters):

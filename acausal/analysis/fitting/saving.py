@@ -18,8 +18,8 @@ from acausal.core.errors import DataError
 from acausal.core.files import check_folder, write_whole
 from acausal.core.units.quantities import is_quantity, unit_of
 from acausal.io.pages import is_page
-from acausal.simulation.config import config_file
-from acausal.simulation.config.run_config import Config
+from acausal.simulation import run_config as config_file
+from acausal.simulation.run_config import Config
 from acausal.tables.table import Table, get_degrees, get_piecewise
 
 _HEADER = (

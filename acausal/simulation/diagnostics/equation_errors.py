@@ -197,9 +197,8 @@ def _find_singular_block(
     row, column, values = row[values != 0], column[values != 0], values[values != 0]
     matching = match(row, column, (len(rows), len(places)))
     if not matching.is_perfect:
-        return rows[matching.find_overdetermined_rows()], places[
-            matching.find_underdetermined_columns()
-        ]
+        surplus = matching.find_overdetermined_rows()
+        return rows[surplus], places[matching.find_underdetermined_columns()]
     block = matching.label_blocks()
     sizes, smallest, worst = np.bincount(block), 1e-8, (rows, places)
     for label in np.flatnonzero((sizes > 1) & (sizes <= _MAX_DENSE))[:1_000]:

@@ -29,7 +29,7 @@ from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.start_values import GUESSED, HARD, StartValues
 from acausal.simulation.initialization.state_selection import choose_free
-from acausal.simulation.program import Program
+from acausal.simulation.program import Program, read_point
 from acausal.simulation.settings import Settings
 from acausal.sparse.direct import BasicSolver
 from acausal.sparse.matching import match
@@ -287,9 +287,7 @@ class TiedDefaults:
         orders = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         own = program.system.slots.find(np.repeat(whole.unknowns, counts) * ORDERS + orders)
         reader = program.system.elimination.make_reader(np.maximum(own, GROUND), p)
-        z = np.append(
-            0.0, reader.compute_values(p, problem.clock[:1], problem.point[reader.places, None])
-        )
+        z = np.append(0.0, read_point(reader, p, problem.clock[0], problem.point))
         slots = whole.slots.first[program.differentiated]
         z[slots[is_reset]] = self._values[is_reset]
         for level in range(whole.differentiations.max(), 0, -1):

@@ -29,7 +29,7 @@ from acausal.simulation.initialization.conflicting_defaults import (
 from acausal.simulation.initialization.nonlinear_search import solve_from_guess
 from acausal.simulation.initialization.start_values import AGREEMENT, StartValues, find_start_values
 from acausal.simulation.initialization.state_selection import StateChoice, choose_free
-from acausal.simulation.program import Program
+from acausal.simulation.program import Program, read_point
 from acausal.simulation.settings import Settings
 
 _RELEASE_THRESHOLD = 1e-14  # a part's own state gives way even if its units make its pivot small
@@ -202,9 +202,8 @@ class _StartSearch:
         evaluate(problem)
         ranges = problem.estimate_row_ranges(abs(problem.z[:-1]) + AGREEMENT * problem.nominal)
         if len(unmet := rows[~(abs(problem.residual[rows]) <= AGREEMENT * ranges[rows])]):
-            raise equation_errors.explain_contradiction(
-                self.program, self.p, self.settings.initial, row=unmet[0]
-            )
+            initial = self.settings.initial
+            raise equation_errors.explain_contradiction(self.program, self.p, initial, row=unmet[0])
 
 
 def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:
@@ -219,7 +218,7 @@ def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:
     kinematics = program.remember_for(p, "kinematics", lambda: Kinematics(whole, p, {}, {}))
     slots = system.slots.first[kinematics.variables]
     reader = program.remember("pose", lambda: system.elimination.make_reader(slots, p))
-    pose = reader.compute_values(p, problem.clock[[TIME]], problem.point[reader.places, None])[:, 0]
+    pose = read_point(reader, p, problem.clock[TIME], problem.point)
     jacobian = np.nan_to_num(kinematics.compute_constraint_partials(pose)[mixed])
     new = np.linalg.svd(jacobian, full_matrices=len(mixed) > jacobian.shape[1])[0].T
     old, rank = problem.clock[mechanism.mixing].reshape(new.shape), mechanism.redundancy.mixed_rank

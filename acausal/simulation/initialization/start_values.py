@@ -122,9 +122,8 @@ class Offers:
             merits[batch.rows] = merits[read].max(axis=1, initial=0)
             # What is only watched, as `x - y` is in a condition, says nothing about a state.
             slots, is_state = system.slots.first[batch.rows], self._is_differentiated[batch.rows]
-            counts = is_state | (
-                system.unknowns.derivative[system.elimination.find_places(slots)] < 0
-            )
+            places = system.elimination.find_places(slots)
+            counts = is_state | (system.unknowns.derivative[places] < 0)
             worth = merits[batch.rows] * is_state
             offers.append((slots[counts], values[batch.rows][counts], worth[counts]))
         return offers, batches, values
@@ -143,11 +142,8 @@ class Offers:
 
     def _list_declared(self) -> _Offer:
         """Return for each unknown the best of the start values that its aliases declare."""
-        flat, aliases, rates = (
-            self.flat,
-            self.system.elimination.aliases,
-            self.system.unknowns.derivative,
-        )
+        flat = self.flat
+        aliases, rates = self.system.elimination.aliases, self.system.unknowns.derivative
         variables, slots, starts = self._variables, self._slots, self._starts
         places = self.system.elimination.find_places(slots)
         is_state = self._is_differentiated[variables]
@@ -223,9 +219,7 @@ class Offers:
 
     def _convert_to_z(self, slots: Indices, values: Floats) -> tuple[Indices, Floats]:
         """Return the places and values in z that give these slots these values."""
-        aliases, places = (
-            self.system.elimination.aliases,
-            self.system.elimination.find_places(slots),
-        )
+        aliases = self.system.elimination.aliases
+        places = self.system.elimination.find_places(slots)
         scales = np.where(places > GROUND, self.p[aliases.scale[slots]], 1.0)
         return places, (values - self.p[aliases.offset[slots]]) / scales

@@ -223,18 +223,11 @@ class PointSensitivity:
         every, clock, events = np.arange(len(batch)), len(self.z), self.program.flat.events
         for terms, derivative, rows in find_parameter_partials(batch, self.dp):
             yield terms, derivative, len(self.point) + rows
-        for column in batch.columns if by_z else ():
-            yield (
-                every,
-                differentiate(batch.template, nodes.variable(column)),
-                batch.slots[:, column],
-            )
+        for k in batch.columns if by_z else ():
+            yield every, differentiate(batch.template, nodes.variable(k)), batch.slots[:, k]
         if events and batch.template.reads & nodes.CLOCK:
-            yield (
-                every,
-                differentiate(batch.template, nodes.TIME),
-                np.full(len(batch), clock + TIME),
-            )
+            by_time = differentiate(batch.template, nodes.TIME)
+            yield every, by_time, np.full(len(batch), clock + TIME)
         for node, positions in _find_discrete_leaves(batch, self.p):
             live = joined([t.position for t in (events.discretes, events.memories, events.delays)])
             terms = np.flatnonzero(mask_of(events.clock_size, joined([live, live + 1]))[positions])
@@ -279,11 +272,8 @@ def read_sensitivities(
         for terms, derivative, rows in find_parameter_partials(step, dp):
             add(step.take(terms), derivative, dp.table[rows, None])
         for node, positions in _find_discrete_leaves(step, p):
-            add(
-                step,
-                differentiate(step.template, node),
-                dz[stored + clock.held.searchsorted(positions)],
-            )
+            rows = stored + clock.held.searchsorted(positions)
+            add(step, differentiate(step.template, node), dz[rows])
         if dt is not None:
             add(step, differentiate(step.template, nodes.TIME), dt)
     by_scale = dp[aliases.scale][:, None] * table[aliases.root, :, None]

@@ -180,9 +180,8 @@ def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
     """Return the rows of the equations that jump without an event, which sensitivities miss."""
 
     def has_jump(batch: Batch) -> bool:
-        return any(
-            _has_jump(batch, each, p, flat) for each in find_unlocated_switches(batch.template)
-        )
+        conditions = find_unlocated_switches(batch.template)
+        return any(_has_jump(batch, condition, p, flat) for condition in conditions)
 
     return joined([batch.origins for batch in filter(has_jump, flat.batches)])
 
@@ -388,9 +387,8 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
         The lesser curvature at the two ends counts, since the other end may be an event.
         """
         h, shortest = np.diff(t), _MIN_INTERVAL * self._span
-        allowed = (
-            SAMPLE_ERROR * arrays.measure_ranges(self._extremes) + self._estimate_series_noise()
-        )
+        allowed = SAMPLE_ERROR * arrays.measure_ranges(self._extremes)
+        allowed += self._estimate_series_noise()
         with np.errstate(all="ignore"):
             curvatures = abs(np.diff(np.diff(series) / h)) / (h[:-1] + h[1:])
             bulges = np.minimum(curvatures[:, :-1], curvatures[:, 1:]) * h[1:-1] ** 2 / 4

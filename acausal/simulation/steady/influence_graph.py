@@ -70,9 +70,8 @@ class InfluenceGraph:
         has_z = mask_of(self._size, labels[: self._clock])
         is_looped = (np.bincount(labels, minlength=self._size) > 1) & has_z
         is_value = ~np.isin(self._tails, self.find_vertices(self._events.actions.trigger))
-        own = label_components(
-            self._tails[is_value], self._heads[is_value], self._size, strong=True
-        )
+        edges = self._tails[is_value], self._heads[is_value]
+        own = label_components(*edges, self._size, strong=True)
         return np.asarray(is_looped[labels] | (np.bincount(own)[own] > 1))
 
     def find_moved_by(self, parameters: Indices) -> Mask:
@@ -124,10 +123,8 @@ class InfluenceGraph:
         """Return the outside vertices that set the gains between the moved and the seen ones."""
         roots = []
         for batch in select_rows(self._system.batches, (is_moved & is_seen)[self._determined]):
-            leaves = [
-                *map(variable, batch.columns),
-                *map(parameter, range(len(batch.parameters.T))),
-            ]
+            leaves = [variable(k) for k in batch.columns]
+            leaves += map(parameter, range(batch.parameters.shape[1]))
             uses = *is_moved[self._vertex[batch.slots]].T, *np.isin(batch.parameters, parameters).T
             for leaf, is_used in zip(leaves, uses, strict=True):
                 if is_used.any():

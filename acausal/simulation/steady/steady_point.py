@@ -113,11 +113,8 @@ def find_search_start(
 
 def _freeze(program: Program, places: Indices) -> Program:
     """Tie each of these states to a new coefficient. Its derivative becomes a plain unknown."""
-    system, new, rates = (
-        program.system,
-        np.arange(len(places)),
-        program.system.unknowns.derivative.copy(),
-    )
+    system = program.system
+    new, rates = np.arange(len(places)), program.system.unknowns.derivative.copy()
     rates[places], coefficients = -1, len(system.recipe.values) + new[:, None]
     rows, count = system.row_count + new, system.row_count + len(new)
     ties = Batch(variable(0) - parameter(0), places[:, None], coefficients, rows, 0 * new)
