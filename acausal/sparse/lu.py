@@ -24,9 +24,7 @@ FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
 
 _DIAGONAL_THRESHOLD = 0.01  # the diagonal is the pivot if it has this share of the largest entry
 _MAX_MULTIPLIER = 1e3  # a larger one means that a reused pivot is too small
-_CANCELLED = (
-    2e-15  # a sum this small relative to its terms is rounding error, and cannot be a pivot
-)
+_CANCELLED = 2e-15  # a sum this small relative to its terms is rounding error, and no pivot
 _FLUSHED = 4e-15  # the same, for entries that are set to zero in a matrix that may be singular
 _MUCH_FILL = 4  # multiplications for each entry of the factors
 

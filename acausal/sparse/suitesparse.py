@@ -141,10 +141,8 @@ class _Cholmod:
         solves: list[tuple[Indices, Solve, Any]] = []
         for k, (own, block, rows) in enumerate(self._stages):
             if len(own):
-                solve = (self._factor_core if k == 1 else factor_with_superlu)(
-                    block.extract(values)
-                )
-                if solve is None:
+                factor = self._factor_core if k == 1 else factor_with_superlu
+                if (solve := factor(block.extract(values))) is None:
                     return None
                 solves.append((own, solve, rows.extract(values).tocsr() if solves else None))
 
@@ -162,9 +160,8 @@ class _Cholmod:
                 return solve
             self._condensation = Condensation(matrix)
         # The first attempt may have failed because the matrix was indefinite, and not for chains.
-        return self._condensation.factor(
-            matrix, self._factor_by_cholesky
-        ) or self._factor_by_cholesky(matrix)
+        solve = self._condensation.factor(matrix, self._factor_by_cholesky)
+        return solve or self._factor_by_cholesky(matrix)
 
     def _factor_by_cholesky(self, matrix: Any) -> Solve | None:
         """Factor after making the diagonal positive, because a balance may have either sign."""

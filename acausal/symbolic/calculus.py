@@ -62,9 +62,8 @@ def differentiate(template: Node, by: Node) -> Node:
     """Return the partial derivative with respect to one leaf."""
     partials: dict[Node, Node] = {}
     for node in walk(template):
-        partials[node] = (
-            ONE if node is by else _apply_chain_rule(node, [partials[arg] for arg in node.args])
-        )
+        inner = [partials[arg] for arg in node.args]
+        partials[node] = ONE if node is by else _apply_chain_rule(node, inner)
     return partials[template]
 
 
@@ -79,11 +78,10 @@ def differentiate_in_time(template: Node, columns: int) -> Node:
             raise NotDifferentiable(DELAY)
         elif node.op == "call" and not node.is_fixed and node.args[0].value.callee.partials is None:
             raise NotDifferentiable(node.args[0].value.callee.name)
+        elif node is TIME:
+            derivatives[node] = ONE - nodes.STILL
         else:
-            inner = [derivatives[arg] for arg in node.args]
-            derivatives[node] = (
-                ONE - nodes.STILL if node is TIME else _apply_chain_rule(node, inner)
-            )
+            derivatives[node] = _apply_chain_rule(node, [derivatives[arg] for arg in node.args])
     return derivatives[template]
 
 
@@ -98,10 +96,9 @@ def _apply_chain_rule(node: Node, inner: list[Node]) -> Node:
         return sum((_differentiate_call(node, k) * d for k, d in varying), ZERO)
     if node.op == "lookup":
         reading, args = node.args[0].value, node.args[1:]
-        axes = enumerate(inner[2 : 2 + len(reading.orders)])
-        return sum(
-            (apply("lookup", nodes.reading(reading.by(k)), *args) * d for k, d in axes), ZERO
-        )
+        axes = range(len(reading.orders))
+        partials = [apply("lookup", nodes.reading(reading.by(k)), *args) for k in axes]
+        return sum((partial * inner[2 + k] for k, partial in enumerate(partials)), ZERO)
     if node.op in _DERIVATIVES:
         return _DERIVATIVES[node.op](node.args[0], node) * inner[0]
     return _DIFFERENTIALS[node.op](node.args[0], node.args[1], node, inner[0], inner[1])

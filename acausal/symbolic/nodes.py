@@ -283,9 +283,8 @@ def _rebuild_nodes(entries: Listing) -> Node:
     nodes: list[Node] = []
     for op, value, reads, places in entries:
         args = tuple(nodes[place] for place in places)
-        nodes.append(
-            _intern((op, *map(id, args)), args, None, reads) if args else leaf(op, value, reads)
-        )
+        node = _intern((op, *map(id, args)), args, None, reads) if args else leaf(op, value, reads)
+        nodes.append(node)
     return nodes[-1]
 
 

@@ -9,38 +9,23 @@ import numpy as np
 
 from acausal.tables import piecewise
 
+_NAMED_AS_IN_NUMPY = (
+    "add abs sign floor ceil sqrt cbrt hypot exp expm1 log log1p log10 log2 "
+    "sin cos tan sinh cosh tanh"
+)
 UFUNCS: dict[str, np.ufunc] = {
-    "add": np.add,
+    **{op: getattr(np, op) for op in _NAMED_AS_IN_NUMPY.split()},
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
     "neg": np.negative,
     "pow": np.power,
-    "abs": np.absolute,
-    "sign": np.sign,
-    "floor": np.floor,
-    "ceil": np.ceil,
     "min": np.minimum,
     "max": np.maximum,
-    "sqrt": np.sqrt,
-    "cbrt": np.cbrt,
-    "hypot": np.hypot,
-    "exp": np.exp,
-    "expm1": np.expm1,
-    "log": np.log,
-    "log1p": np.log1p,
-    "log10": np.log10,
-    "log2": np.log2,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
     "asin": np.arcsin,
     "acos": np.arccos,
     "atan": np.arctan,
     "atan2": np.arctan2,
-    "sinh": np.sinh,
-    "cosh": np.cosh,
-    "tanh": np.tanh,
     "asinh": np.arcsinh,
     "acosh": np.arccosh,
     "atanh": np.arctanh,
@@ -57,22 +42,8 @@ CONDITIONS: dict[str, np.ufunc] = {
 }
 
 # These operations have no value for some finite arguments.
-RESTRICTED_DOMAIN = frozenset(
-    {
-        "call",
-        "div",
-        "pow",
-        "sqrt",
-        "log",
-        "log1p",
-        "log10",
-        "log2",
-        "asin",
-        "acos",
-        "acosh",
-        "atanh",
-    }
-)
+RESTRICTED_DOMAIN = {"call", "div", "pow", "sqrt", "asin", "acos", "acosh", "atanh"}
+RESTRICTED_DOMAIN |= {"log", "log1p", "log10", "log2"}
 
 
 def _as_number(condition: np.ufunc) -> Callable[..., Any]:

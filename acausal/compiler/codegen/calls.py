@@ -88,9 +88,7 @@ def _find_native_pointer(function: Any, count: int) -> Any:
     # The wrapper refers to the function, so a cache elsewhere would keep both for ever.
     wrappers = vars(function).setdefault("_acausal_wrappers", {})
     if count not in wrappers:
-        wrappers.setdefault(
-            count, _compile_with_numba(function, count)
-        )  # another thread may be first
+        wrappers.setdefault(count, _compile_with_numba(function, count))  # threads may race
     return wrappers[count] and wrappers[count].ctypes
 
 

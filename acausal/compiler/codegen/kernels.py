@@ -89,9 +89,8 @@ class Kernels(Formulas):
         self.jacobian = self._library.address("jacobian")
         rows, slots = find_incidence(batches)
         is_live = slots != 0
-        self.entry_rows, self.entry_slots, place = find_distinct_entries(
-            rows[is_live], slots[is_live]
-        )
+        entries = find_distinct_entries(rows[is_live], slots[is_live])
+        self.entry_rows, self.entry_slots, place = entries
         # Partial derivatives by the ground go to a spare entry after the last.
         places = np.full(len(rows), len(self.entry_rows))
         places[is_live] = place

@@ -56,9 +56,8 @@ def lay_out_hints(template: Node) -> tuple[dict[tuple[Node, ...], int], int]:
     """Return where the hints of each lookup begin, and their total. Each axis has one hint."""
     firsts: dict[tuple[Node, ...], int] = {}
     total = 0
-    for call in [
-        node for node in walk(template) if node.op == "lookup" and template.reads & TABLES
-    ]:
+    nodes = walk(template) if template.reads & TABLES else []
+    for call in [node for node in nodes if node.op == "lookup"]:
         if firsts.setdefault(call.args[1:], total) == total:
             total += len(call.args[0].value.orders)
     return firsts, total
@@ -92,9 +91,8 @@ class _LoopWriter:
                     self._add_to(self._load_index("%places", self._variables, column), partial)
         else:
             self._compute([self._template])
-            self._add_to(
-                self._load_index("%indices", self._variables + 1, self._variables), self._template
-            )
+            row = self._load_index("%indices", self._variables + 1, self._variables)
+            self._add_to(row, self._template)
         header = [f"define internal void {name}{_SIGNATURE} noinline nounwind {{", "entry:"]
         header.append("%count = load i64, ptr %table")
         for offset, array in enumerate(_ARRAYS, 1):
@@ -149,9 +147,8 @@ class _LoopWriter:
             return ""
         if node.op == "clock":
             return self._load("double", "%clock", str(node.value))
-        return self._load(
-            "double", "%z", self._load_index("%indices", self._variables + 1, node.value)
-        )
+        slot = self._load_index("%indices", self._variables + 1, node.value)
+        return self._load("double", "%z", slot)
 
     def _emit_operation(self, node: Node, args: list[str]) -> str:
         op = node.op

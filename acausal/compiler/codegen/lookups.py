@@ -7,6 +7,7 @@ fraction bits of a handle are replaced by the address of the table's header.
 
 from __future__ import annotations
 
+import itertools
 import weakref
 
 import numpy as np
@@ -49,9 +50,7 @@ def link_tables(coefficients: Floats) -> list[Piecewise]:
 def _get_header(table: Piecewise) -> Indices:
     if table not in _headers:
         strides = [stride // 8 for stride in table.coefficients.strides]
-        words = [
-            word for pair in zip(table.axes, strides, strict=True) for word in _pack_axis(*pair)
-        ]
+        words = itertools.chain.from_iterable(map(_pack_axis, table.axes, strides))
         _headers.setdefault(table, np.array([table.coefficients.ctypes.data, *words]))
     return _headers[table]
 
@@ -70,19 +69,11 @@ def write_function(reading: Reading) -> tuple[str, set[str]]:
     count = len(reading.orders)
     axes = (f"{n}h" if k in reading.held_axes else str(n) for k, n in enumerate(reading.orders))
     name = "@lookup." + ".".join(axes)
-    needed = {
-        FLOOR,
-        _SEARCH,
-        _FIND,
-        _HOLD,
-        _write_lookup(name, reading),
-        *map(_write_series, reading.orders),
-    }
+    needed = {FLOOR, _SEARCH, _FIND, _HOLD, _write_lookup(name, reading)}
+    needed.update(map(_write_series, reading.orders))
     if count > 1:
-        needed |= {
-            *map(_write_weights, reading.orders),
-            *map(_write_contraction, range(1, count + 1)),
-        }
+        needed.update(map(_write_weights, reading.orders))
+        needed.update(map(_write_contraction, range(1, count + 1)))
     return name, needed
 
 

@@ -41,7 +41,7 @@ def order_actions(flat: FlatModel, system: NodalSystem) -> ActionOrder:
     if sets.sum() < 2:
         return ActionOrder(indices(~sets), *[indices([])] * 3)
     graph = _ActionGraph(flat.events, system, sets)
-    tails, heads = _join_edges([graph.direct, graph.switched, graph.writes])
+    tails, heads = _join_edges(graph.direct, graph.switched, graph.writes)
     loop = label_components(tails, heads, graph.size, strong=True)
     stage = _compute_stages(loop[tails], loop[heads], loop[graph.actions], sets)
     sequence = ActionOrder(stage, *graph.find_waits(loop))
@@ -65,30 +65,26 @@ class _ActionGraph:
         in_partials = mask_of(self.size, clock + read)
         self._is_mode = in_partials & ~mask_of(self.size, targets[sets])
         self.direct = _join_edges(
-            [
-                *self._trace_equations(system, targets[sets & (table.held == NONE)]),
-                *self._list_reads(events.logic, logic + np.arange(events.logic_count)),
-                *self._list_reads(system.values, values + np.arange(events.value_count)),
-                (logic + events.definitions.formula, clock + events.definitions.position),
-                (values + table.formula[sets], self.actions[sets]),
-            ]
+            *self._trace_equations(system, targets[sets & (table.held == NONE)]),
+            *self._list_reads(events.logic, logic + np.arange(events.logic_count)),
+            *self._list_reads(system.values, values + np.arange(events.value_count)),
+            (logic + events.definitions.formula, clock + events.definitions.position),
+            (values + table.formula[sets], self.actions[sets]),
         )
         self.switched = _join_edges(
-            [
-                (system.find_places(events.switches.slot), clock + events.switches.position),
-                (logic + events.switches.level, clock + events.switches.position),
-                *[(logic + rows, clock + timers.position) for rows in timers[2:]],
-                (clock + table.trigger, self.actions),
-            ]
+            (system.find_places(events.switches.slot), clock + events.switches.position),
+            (logic + events.switches.level, clock + events.switches.position),
+            *[(logic + rows, clock + timers.position) for rows in timers[2:]],
+            (clock + table.trigger, self.actions),
         )
 
     def find_waits(self, loop: Indices) -> tuple[Indices, Indices, Indices]:
         """Return the actions in loops, the actions that read their targets, and how directly."""
-        everything = _join_edges([self.direct, self.switched])
+        everything = _join_edges(self.direct, self.switched)
         is_signal = ~self._is_mode[everything[0]]
         signals = everything[0][is_signal], everything[1][is_signal]
         pairs = [self._find_readers(edges, loop) for edges in (everything, signals, self.direct)]
-        return *_join_edges(pairs), np.repeat(np.arange(3), [len(first) for first, _ in pairs])
+        return *_join_edges(*pairs), np.repeat(np.arange(3), [len(first) for first, _ in pairs])
 
     def _find_readers(self, edges: Edges, loop: Indices) -> Edges:
         """Pair writers with readers. Loops are disjoint, so one search serves an action of each."""
@@ -106,7 +102,7 @@ class _ActionGraph:
             later = later[target_of[later] != target_of[writer[loop[later]]]]
             pairs.append((writer[loop[later]] - self.actions[0], later - self.actions[0]))
             waiting = np.setdiff1d(waiting, firsts)
-        return _join_edges(pairs)
+        return _join_edges(*pairs)
 
     def _trace_equations(self, system: NodalSystem, assigned: Indices) -> list[Edges]:
         """Return the edges of G. A row determines one unknown, and a state only if it must."""
@@ -116,13 +112,7 @@ class _ActionGraph:
         is_plain = is_open & (system.unknowns.derivative[places] < 0)
         plain = match(rows[is_plain], places[is_plain], shape)
         determined = match(rows[is_open], places[is_open], shape, plain).column_of
-        batches = [
-            b.with_template(rewrite(b.template, _drop_present_branch))
-            if b.template.reads & CLOCK
-            else b
-            for b in system.batches
-        ]
-        spare_place = shape[1]
+        batches, spare_place = list(map(_drop_present_reads, system.batches)), shape[1]
         return self._list_reads(batches, np.where(determined < 0, spare_place, determined))
 
     def _list_reads(self, batches: list[Batch], vertex_of_row: Indices) -> list[Edges]:
@@ -134,12 +124,17 @@ class _ActionGraph:
         return edges
 
 
-def _drop_present_branch(node: Node) -> Node:
-    """Drop the branch of a delay that reads the present, which it does only at the start."""
-    return node.args[2] if node.op == "where" and node.args[2].op == "delayed" else node
+def _drop_present_reads(batch: Batch) -> Batch:
+    """Drop the branch of each delay that reads the present, which it does only at the start."""
+
+    def rule(node: Node) -> Node:
+        return node.args[2] if node.op == "where" and node.args[2].op == "delayed" else node
+
+    has_time = batch.template.reads & CLOCK
+    return batch.with_template(rewrite(batch.template, rule)) if has_time else batch
 
 
-def _join_edges(edges: list[Edges]) -> Edges:
+def _join_edges(*edges: Edges) -> Edges:
     return joined([tails for tails, _ in edges]), joined([heads for _, heads in edges])
 
 

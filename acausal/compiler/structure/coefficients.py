@@ -141,6 +141,11 @@ class Coefficients:
         is_short = flips | (a == ZERO_PARAMETER) | (b == MINUS_ONE_PARAMETER)
         return self._combine(-_A / _B, a, b, shortcut, is_short)
 
+    def minus_inverse(self, a: Indices) -> Indices:
+        """Return the indices of -1 / a, and assume that a stays nonzero."""
+        self.assume_nonzero(a)
+        return self.minus_ratio(np.full_like(a, ONE_PARAMETER), a)
+
     def _combine(self, node: Node, a: Indices, b: Indices, slots: Indices, done: Mask) -> Indices:
         """Complete `slots` with `node(a, b)`. Where `done` holds, 0 or ±1 gave the result."""
         if not done.all():

@@ -9,9 +9,8 @@ import numpy as np
 from acausal.compiler.flat.batches import select_rows
 from acausal.compiler.flat.flat_model import BALANCE, FlatModel
 from acausal.compiler.structure.equations import EquationSet, find_factors
-from acausal.compiler.structure.islands import Island
 from acausal.compiler.structure.mechanisms import describe_redundancy
-from acausal.compiler.structure.nodal import NodalSystem
+from acausal.compiler.structure.nodal import Island, NodalSystem
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
 from acausal.ir.model import Imbalance
@@ -49,10 +48,8 @@ def explain_singularity(equations: EquationSet) -> ModelError:
     if zeros := describe_parameters(flat, equations.coefficients.values, surplus, only_zeros=True):
         lines += [f"Zero values take variables out of them: {zeros}."]
     if not suspects:
-        lines += [
-            _suggest_remedy(flat, surplus),
-            *describe_connections(flat, np.flatnonzero(is_involved)),
-        ]
+        lines.append(_suggest_remedy(flat, surplus))
+        lines += describe_connections(flat, np.flatnonzero(is_involved))
     return ModelError("\n".join(lines))
 
 
@@ -149,11 +146,7 @@ def _find_uncompensated(flat: FlatModel) -> list[Imbalance]:
         if found := [each for each in outer if each in excess]:
             nested.update([*found, path])
     paths = flat.names.paths
-    return [
-        imbalance
-        for imbalance in flat.imbalances
-        if any(paths[k] not in nested for k in imbalance.parts)
-    ]
+    return [each for each in flat.imbalances if any(paths[k] not in nested for k in each.parts)]
 
 
 def describe_rows(flat: FlatModel, rows: Indices, first: Indices | None = None) -> list[str]:

@@ -53,11 +53,9 @@ class EquationSet:
         A partial is zero only if the present parameter values make it zero everywhere.
         """
         p = self.coefficients.values
-        values = joined(
-            [_compute_generic_partials(batch, p).ravel() for batch in self.batches], np.float64
-        )
+        values = [_compute_generic_partials(batch, p).ravel() for batch in self.batches]
         fixed = [np.tile([s is not None for s in split(b)[0]], len(b)) for b in self.batches]
-        return values, joined(fixed, np.bool_)
+        return joined(values, np.float64), joined(fixed, np.bool_)
 
     def find_written_rows(self, rows: Indices) -> Indices:
         """Return these rows together with all rows that were combined into them."""
@@ -70,7 +68,7 @@ class EquationSet:
         return np.array(sorted(found), dtype=np.int64)
 
 
-def merge_connected_variables(flat: FlatModel) -> list[Batch]:
+def connect_variables(flat: FlatModel) -> list[Batch]:
     """Return the terms of the flat model, with one variable for each connection set."""
     return [
         replace(batch, slots=flat.node_of[batch.slots // ORDERS] * ORDERS + batch.slots % ORDERS)

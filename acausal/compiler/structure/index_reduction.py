@@ -1,4 +1,4 @@
-"""Finds how often to differentiate each equation, and exposes hidden constraints.
+"""Finds how often to differentiate each equation, exposes hidden constraints, and grounds islands.
 
 The first is Pantelides' algorithm (1988) in the terms of Pryce (2001). Each round differentiates
 the whole overdetermined part, so the number of rounds follows the index and not the size.
@@ -16,18 +16,27 @@ from fractions import Fraction
 
 import numpy as np
 
-from acausal.compiler.flat.batches import Batch, build_linear_terms, merge_batches, select_rows
+from acausal.compiler.flat.batches import (
+    Batch,
+    build_constant_terms,
+    build_linear_terms,
+    merge_batches,
+    select_rows,
+)
+from acausal.compiler.structure.diagnostics import explain_singularity
 from acausal.compiler.structure.equations import EquationSet, find_vanishing
+from acausal.compiler.structure.nodal import Island
 from acausal.compiler.structure.terms import differentiate_terms, scale_terms, split
 from acausal.core.arrays import Floats, Indices, Mask, equal_rows, indices, ints, joined, mask_of
-from acausal.ir.names import ORDERS
+from acausal.ir.names import MINUS_ONE_PARAMETER, ORDERS, ZERO_PARAMETER
 from acausal.sparse.echelon import Row, eliminate
 from acausal.sparse.matching import Matching, match
-from acausal.sparse.pattern import compress
+from acausal.sparse.pattern import compress, label_components
 from acausal.sparse.rank import find_column_dependence
-from acausal.symbolic.nodes import ONE, substitute, variable
+from acausal.symbolic.nodes import ONE, ZERO, substitute, variable
 
 _CANCELLED = 1e-13
+_MAX_REPAIRS = 50
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,29 @@ class Offsets:
         return int(self.differentiations.max(initial=0)) + bool((self.highest_order == 0).any())
 
 
-def find_offsets(equations: EquationSet) -> Offsets | None:
+def regularise(equations: EquationSet) -> tuple[EquationSet, Offsets, list[Island]]:
+    """Ground islands and expose hidden constraints, until the system Jacobian is regular."""
+    islands: list[Island] | None = None
+    for remaining in reversed(range(_MAX_REPAIRS)):
+        if offsets := _find_offsets(equations):
+            dependent, in_block = _find_dependent_rows(equations, offsets)
+            if not (dependent.any() and remaining):
+                return equations, offsets, islands or []
+        if islands is None:
+            equations, islands = _ground_islands(equations)
+            if islands:
+                continue
+        if offsets is None:
+            break
+        repaired = _remove_zero_terms(equations, dependent)
+        repaired = repaired or _combine_rows(equations, offsets, dependent, in_block)
+        if repaired is None:  # the rows are nonlinear, so the rank check at the start decides
+            return equations, offsets, islands
+        equations = repaired
+    raise explain_singularity(equations)
+
+
+def _find_offsets(equations: EquationSet) -> Offsets | None:
     """Run Pantelides' algorithm. Return None if the equations are structurally singular."""
     rows, columns, orders = equations.entries
     differentiations = np.zeros(equations.shape[0], dtype=np.int64)
@@ -67,12 +98,10 @@ def find_offsets(equations: EquationSet) -> Offsets | None:
         differentiations[matching.find_overdetermined_rows()] += 1
 
 
-def find_dependent_rows(equations: EquationSet, offsets: Offsets) -> tuple[Mask, Mask]:
+def _find_dependent_rows(equations: EquationSet, offsets: Offsets) -> tuple[Mask, Mask]:
     """Return the rows that make the system Jacobian singular, and the entries inside its blocks."""
     rows, columns, _ = equations.entries
-    block = ints(
-        offsets.matching.label_blocks()
-    )  # narrow, and before the partials: memory peaks here
+    block = ints(offsets.matching.label_blocks())  # narrow, because memory peaks here
     values = equations.partials[0]
     in_block = offsets.is_highest & (block[rows] == block[offsets.matching.row_of[columns]])
     # A block that is one nonzero entry is regular, and most blocks are.
@@ -83,7 +112,7 @@ def find_dependent_rows(equations: EquationSet, offsets: Offsets) -> tuple[Mask,
     return mask_of(len(block), suspects[dependence.involved]), in_block
 
 
-def remove_zero_terms(equations: EquationSet, rows: Mask) -> EquationSet | None:
+def _remove_zero_terms(equations: EquationSet, rows: Mask) -> EquationSet | None:
     """Remove the variables with a zero factor from these rows. Return None if there are none."""
     coefficients = equations.coefficients
     batches, changed = select_rows(equations.batches, ~rows), False
@@ -110,7 +139,7 @@ def _assume_still_gone(equations: EquationSet, batch: Batch, columns: Indices) -
             coefficients.assume_unchanged(coefficients.derive(batch, partial))
 
 
-def combine_rows(
+def _combine_rows(
     equations: EquationSet, offsets: Offsets, dependent: Mask, in_block: Mask
 ) -> EquationSet | None:
     """Replace dependent rows by combinations in which variables cancel, or return None."""
@@ -202,3 +231,66 @@ def _sum_terms(equations: EquationSet, terms: list[tuple[Batch, Floats]]) -> lis
     row, slot = distinct[left].T
     factors = coefficients.store_literals(total[left].astype(float))
     return [*batches, build_linear_terms(row, slot, factors, row)]
+
+
+def _ground_islands(equations: EquationSet) -> tuple[EquationSet, list[Island]]:
+    """Fix the potential of one node of each island, in place of that node's flow balance.
+
+    This is done only if the other rows imply that balance, so no flow is lost.
+    """
+    flat = equations.flat
+    islands = _find_islands(equations)
+    references = np.array([island.reference for island in islands], dtype=np.int64)
+    balances = flat.balance_row[references]
+    if not islands or not _are_implied(equations, balances):
+        return equations, []
+    values = np.maximum(flat.start[references], ZERO_PARAMETER)
+    minus = np.full(len(islands), MINUS_ONE_PARAMETER)
+    holding = [
+        build_linear_terms(balances, references * ORDERS, minus, balances),
+        build_constant_terms(balances, values, balances),
+    ]
+    kept = select_rows(equations.batches, ~mask_of(flat.row_count, balances))
+    return replace(equations, batches=merge_batches(kept + holding)), islands
+
+
+def _find_islands(equations: EquationSet) -> list[Island]:
+    """Return the sets of potentials that can shift together without changing any equation."""
+    rows, columns, orders = equations.entries
+    row_count = equations.shape[0]
+    is_potential = equations.flat.balance_row[equations.unknowns] >= 0
+    is_potential[columns[orders > 0]] = False
+    potentials = np.flatnonzero(is_potential)
+    chosen = is_potential[columns]
+    rows, columns = rows[chosen], np.searchsorted(potentials, columns[chosen])
+    count, values = len(potentials), equations.partials[0][chosen]
+    dependence = find_column_dependence(rows, columns, values, count)
+    linked = dependence.involved[columns]
+    label = label_components(columns[linked], count + rows[linked], count + row_count)
+    variables = equations.unknowns[potentials]
+    starts = np.flatnonzero(dependence.involved)
+    order = starts[np.argsort(label[starts], kind="stable")]
+    return [
+        Island(int(reference), variables[members])
+        for members in np.split(order, np.flatnonzero(np.diff(label[order])) + 1)
+        for reference in variables[members[dependence.redundant[members]]]
+    ]
+
+
+def _are_implied(equations: EquationSet, balances: Indices) -> bool:
+    is_homogeneous = np.ones(equations.shape[0], dtype=bool)
+    for batch in equations.batches:
+        if split(batch)[1] is not ZERO:
+            is_homogeneous[batch.rows] = False
+    others = is_homogeneous & ~mask_of(len(is_homogeneous), balances)
+    surplus = _count_redundant(equations, is_homogeneous) - _count_redundant(equations, others)
+    return surplus == len(balances)
+
+
+def _count_redundant(equations: EquationSet, chosen_rows: Mask) -> int:
+    rows, columns, orders = equations.entries
+    chosen = chosen_rows[rows]
+    number = np.cumsum(chosen_rows) - 1
+    slots, values = columns[chosen] * ORDERS + orders[chosen], equations.partials[0][chosen]
+    dependence = find_column_dependence(slots, number[rows[chosen]], values, int(chosen_rows.sum()))
+    return int(dependence.redundant.sum())

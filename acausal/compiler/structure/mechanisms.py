@@ -12,17 +12,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from acausal.compiler.flat.batches import (
-    Batch,
-    build_linear_terms,
-    find_incidence,
-    merge_batches,
-    select_rows,
-)
+from acausal.compiler.flat import batches as flat_batches
+from acausal.compiler.flat.batches import Batch, find_incidence, merge_batches, select_rows
 from acausal.compiler.flat.event_tables import Origins
 from acausal.compiler.flat.flat_model import FlatModel, Redundancy
 from acausal.compiler.structure.coefficients import Coefficients
-from acausal.compiler.structure.equations import merge_connected_variables
+from acausal.compiler.structure.equations import connect_variables
 from acausal.core.arrays import Floats, Indices, Mask, distinct, floats, joined, mask_of, positions
 from acausal.core.errors import ModelError, counted, listing
 from acausal.ir.names import ONE_PARAMETER, ORDERS
@@ -48,7 +43,7 @@ class Kinematics:
         self._flat, self._p, mechanism = flat, p, flat.mechanism
         self._values, mobility = _make_first_guess(flat, p, hard, guess)
         is_pose = mask_of(flat.variable_count, flat.node_of[mechanism.poses])
-        batches = merge_connected_variables(flat)
+        batches = connect_variables(flat)
         self._is_row = _find_kinematic_rows(flat, batches, is_pose | (mobility < _FREE))
         kept = select_rows(batches, self._is_row)
         self._batches = [replace(b, slots=b.slots // ORDERS) for b in kept]
@@ -90,10 +85,8 @@ class Kinematics:
         for distance in _ASIDE:
             moved = x + distance * self._is_joint * self._rng.uniform(-1, 1, len(x))
             poses += [pose for pose in [self._solve(moved, mobility)] if pose is not None]
-        partials, loop_of = (
-            list(map(self.compute_constraint_partials, poses)),
-            self._flat.mechanism.loop_of,
-        )
+        partials = list(map(self.compute_constraint_partials, poses))
+        loop_of = self._flat.mechanism.loop_of
         partials = [each for each in partials if _has_clear_rank(each)] or partials
         is_idle = np.linalg.norm(np.hstack(partials), axis=1) < _MIN_SINGULAR_VALUE
         nulls = min((_find_left_null_space(each[~is_idle]) for each in partials), key=len)
@@ -291,7 +284,7 @@ def remove_redundant_constraints(flat: FlatModel, redundancy: Redundancy) -> Fla
     mechanism, events, idle = flat.mechanism, flat.events, list(redundancy.idle)
     rows, mixed = mechanism.rows[idle], mechanism.rows[list(redundancy.mixed)]
     ones = np.full(len(rows), ONE_PARAMETER)
-    zeros = build_linear_terms(rows, mechanism.reactions[idle] * ORDERS, ones, rows)
+    zeros = flat_batches.build_linear_terms(rows, mechanism.reactions[idle] * ORDERS, ones, rows)
     kept = select_rows(flat.batches, ~mask_of(flat.row_count, joined([rows, mixed])))
     entries = np.repeat(mixed, len(mixed))
     origins = zip(events.origins, (flat.row_part[entries], flat.row_source[entries]), strict=True)

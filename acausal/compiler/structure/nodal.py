@@ -12,7 +12,6 @@ from acausal.compiler.flat.batches import Batch, select_rows
 from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.structure.aliases import GROUND, Aliases
 from acausal.compiler.structure.coefficients import Recipe
-from acausal.compiler.structure.islands import Island
 from acausal.compiler.structure.table_terms import TableDerivatives
 from acausal.core.arrays import Floats, Indices, Ints, Mask, ints, joined, mask_of
 from acausal.ir.names import ORDERS
@@ -96,10 +95,9 @@ class SlotReader:
         self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
     ) -> Floats:
         """Return a line for each slot and a column for each time. `z` has the lines of `places`."""
-        aliases, is_stored = self.aliases, len(self.stored) == self.size
-        table = (
-            z if is_stored and not self.steps else self.compute_table(p, t, z, impulse, is_still)[0]
-        )
+        aliases, table = self.aliases, z
+        if self.steps or len(self.stored) < self.size:
+            table = self.compute_table(p, t, z, impulse, is_still)[0]
         return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
 
     def compute_table(
@@ -151,6 +149,14 @@ class Unknowns:
 
     def __len__(self) -> int:
         return len(self.variable)
+
+
+@dataclass(frozen=True)
+class Island:
+    """A network with no ground, whose potentials are known only up to a constant."""
+
+    reference: int  # the across variable that is fixed at its start value
+    nodes: Indices
 
 
 @dataclass(frozen=True)

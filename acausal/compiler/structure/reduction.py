@@ -10,26 +10,15 @@ import numpy as np
 from acausal.compiler.flat.batches import Batch, merge_batches, select_rows
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure import aliases as alias_elimination
-from acausal.compiler.structure import index_reduction, table_terms
+from acausal.compiler.structure import table_terms, terms
 from acausal.compiler.structure.aliases import GROUND, Aliases, substitute_aliases
 from acausal.compiler.structure.coefficients import Coefficients, Recipe
-from acausal.compiler.structure.diagnostics import explain_missing_derivative, explain_singularity
-from acausal.compiler.structure.equations import (
-    EquationSet,
-    find_factors,
-    merge_connected_variables,
-)
-from acausal.compiler.structure.index_reduction import Offsets, find_offsets
-from acausal.compiler.structure.islands import Island, ground_islands
+from acausal.compiler.structure.diagnostics import explain_missing_derivative
+from acausal.compiler.structure.equations import EquationSet, connect_variables, find_factors
+from acausal.compiler.structure.index_reduction import Offsets, regularise
 from acausal.compiler.structure.mechanisms import build_mixing_terms
 from acausal.compiler.structure.nodal import Elimination, NodalSystem, Slots, Unknowns
 from acausal.compiler.structure.stamping import Stamper, find_implicit_slots
-from acausal.compiler.structure.terms import (
-    differentiate_terms,
-    find_nonlinear_slots,
-    find_unlocated_switches,
-    hoist_constants,
-)
 from acausal.core.arrays import (
     Floats,
     Indices,
@@ -43,8 +32,6 @@ from acausal.core.arrays import (
 from acausal.core.errors import ModelError
 from acausal.ir.names import ORDERS
 from acausal.symbolic.calculus import NotDifferentiable
-
-_REPAIR_ROUNDS = 50
 
 
 def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
@@ -60,34 +47,31 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
 
 def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
-    batches, read = _build_terms(flat, coefficients), flat.events.slots
-    _assume_factors_stay_nonzero(batches, coefficients)
-    equations, offsets, islands = _regularise(
-        EquationSet(flat, coefficients, batches, wanted=[*pinned, *read[read % ORDERS > 0]])
-    )
-    switching = _find_differentiated_switches(equations, offsets)
-    table_derivatives = table_terms.find_table_derivatives(
-        equations.batches, offsets.differentiations
-    )
-    roles = _find_roles(equations, offsets)
-    index, differentiations = offsets.index, narrowed(offsets.differentiations, np.int8)
+    equations, read = _build_equations(flat, coefficients), flat.events.slots
+    _assume_factors_stay_nonzero(equations.batches, coefficients)
+    equations = replace(equations, wanted=[*pinned, *read[read % ORDERS > 0]])
+    equations, offsets, islands = regularise(equations)
     batches, combined = equations.batches, equations.combined
+    index, differentiations = offsets.index, narrowed(offsets.differentiations, np.int8)
+    switching = _find_differentiated_switches(batches, differentiations)
+    table_derivatives = table_terms.find_table_derivatives(batches, offsets.differentiations)
+    roles = _find_roles(equations, offsets)
     del equations, offsets  # their incidence is the largest thing in memory
     batches, row_count = _add_derivatives(batches, differentiations, roles.slots)
 
     holder = table_terms.PieceHolder(flat, roles.variable * ORDERS + roles.order, coefficients)
     batches = holder.hold(batches)
     flat = replace(flat, events=holder.build_events())
-    required = _find_required(flat, parameters, pinned, roles)
-    aliases, candidates, kept, stamper = _eliminate(
-        batches, row_count, roles, required, flat, coefficients
-    )
+    watched = _find_watched(flat, parameters, roles.slots)
+    required = joined([_find_required(flat, parameters, pinned, roles), watched])
+    aliases, candidates, stamper = _eliminate(batches, row_count, roles, required, coefficients)
+    kept = stamper.kept
     del batches
     if not (differentiations.any() or flat.events):  # constraints and impulses need their rows
         stamper.condense(mask_of(len(kept), candidates + 1))
 
     alive = np.flatnonzero(kept | (stamper.count_uses() > 0))
-    watched = mask_of(len(kept), aliases.root[_find_watched(flat, parameters, roles.slots)])
+    is_watched = mask_of(len(kept), aliases.root[watched]) & ~mask_of(len(kept), candidates + 1)
     place = positions(len(kept), alive)
     rows = distinct(joined([batch.rows for batch in stamper.batches]))
     if len(alive) - len(rows) != len(kept) - row_count:  # all the terms of a row have cancelled
@@ -96,22 +80,18 @@ def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Nod
             "others are put into it. Look for two equations that say the same."
         )
     batches = [
-        hoist_constants(
-            replace(b, slots=place[b.slots], rows=np.searchsorted(rows, b.rows)), coefficients
-        )
-        for b in stamper.batches
+        replace(b, slots=place[b.slots], rows=rows.searchsorted(b.rows)) for b in stamper.batches
     ]
+    batches = [terms.hoist_constants(batch, coefficients) for batch in batches]
     values = [replace(b, slots=roles.slots.find(b.slots)) for b in flat.events.values]
     values = [replace(b, slots=place[b.slots]) for b in substitute_aliases(values, aliases)]
-    unknowns = _describe_unknowns(
-        roles, alive, candidates, _find_followed(stamper), aliases, coefficients.values
-    )
-    is_controlled = unknowns.is_controlled | (watched & ~mask_of(len(kept), candidates + 1))[alive]
+    followed = _find_followed(stamper)
+    unknowns = _describe_unknowns(roles, alive, candidates, followed, aliases, coefficients.values)
     return NodalSystem(
         batches=merge_batches(batches),
         values=values,
         row_count=len(rows),
-        unknowns=replace(unknowns, is_controlled=is_controlled),
+        unknowns=replace(unknowns, is_controlled=unknowns.is_controlled | is_watched[alive]),
         slots=roles.slots,
         elimination=Elimination(aliases, stamper.definitions, place),
         recipe=coefficients.make_recipe(),
@@ -148,21 +128,16 @@ class Unreduced:
 
 def build_unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
     coefficients = Coefficients(parameters)
-    batches = _build_terms(flat, coefficients)
-    equations, offsets, _ = _regularise(EquationSet(flat, coefficients, batches, wanted=wanted))
-    slots = _find_roles(equations, offsets).slots
-    batches, row_count = _add_derivatives(equations.batches, offsets.differentiations, slots)
+    equations, offsets, _ = regularise(replace(_build_equations(flat, coefficients), wanted=wanted))
+    slots, counts = _find_roles(equations, offsets).slots, offsets.differentiations
+    batches, row_count = _add_derivatives(equations.batches, counts, slots)
     recipe = coefficients.make_recipe()
-    return Unreduced(
-        batches, row_count, slots, equations.unknowns, offsets.differentiations, recipe
-    )
+    return Unreduced(batches, row_count, slots, equations.unknowns, counts, recipe)
 
 
-def _build_terms(flat: FlatModel, coefficients: Coefficients) -> list[Batch]:
-    batches = table_terms.remove_constant_lookups(
-        flat, merge_connected_variables(flat), coefficients
-    )
-    return batches + build_mixing_terms(flat, coefficients)
+def _build_equations(flat: FlatModel, coefficients: Coefficients) -> EquationSet:
+    batches = table_terms.remove_constant_lookups(flat, connect_variables(flat), coefficients)
+    return EquationSet(flat, coefficients, batches + build_mixing_terms(flat, coefficients))
 
 
 def _assume_factors_stay_nonzero(batches: list[Batch], coefficients: Coefficients) -> None:
@@ -172,37 +147,16 @@ def _assume_factors_stay_nonzero(batches: list[Batch], coefficients: Coefficient
         coefficients.assume_nonzero(factors[(values != 0) & np.isfinite(values)])
 
 
-def _find_differentiated_switches(equations: EquationSet, offsets: Offsets) -> Indices:
-    batches = [batch for batch in equations.batches if find_unlocated_switches(batch.template)]
-    return joined([batch.origins[offsets.differentiations[batch.rows] > 0] for batch in batches])
-
-
-def _regularise(equations: EquationSet) -> tuple[EquationSet, Offsets, list[Island]]:
-    """Ground islands and expose hidden constraints, until the system Jacobian is regular."""
-    islands: list[Island] | None = None
-    for remaining in reversed(range(_REPAIR_ROUNDS)):
-        if offsets := find_offsets(equations):
-            dependent, in_block = index_reduction.find_dependent_rows(equations, offsets)
-            if not (dependent.any() and remaining):
-                return equations, offsets, islands or []
-        if islands is None:
-            equations, islands = ground_islands(equations)
-            if islands:
-                continue
-        if offsets is None:
-            break
-        repaired = index_reduction.remove_zero_terms(equations, dependent)
-        repaired = repaired or index_reduction.combine_rows(equations, offsets, dependent, in_block)
-        if repaired is None:  # the rows are nonlinear, so the rank check at the start decides
-            return equations, offsets, islands
-        equations = repaired
-    raise explain_singularity(equations)
+def _find_differentiated_switches(batches: list[Batch], differentiations: Indices) -> Indices:
+    batches = [batch for batch in batches if terms.find_unlocated_switches(batch.template)]
+    return joined([batch.origins[differentiations[batch.rows] > 0] for batch in batches])
 
 
 @dataclass(frozen=True)
 class _Roles:
     """The properties of each slot after index reduction."""
 
+    flat: FlatModel
     slots: Slots
     variable: Indices
     order: Indices
@@ -225,6 +179,7 @@ def _find_roles(equations: EquationSet, offsets: Offsets) -> _Roles:
     nominal = np.full(size, np.inf)
     np.fmin.at(nominal, slot_of, flat.names.collect_attribute("nominal", np.float64))
     return _Roles(
+        flat=flat,
         slots=Slots(slot_of, narrowed(offsets.highest_order[column], np.int8)),
         variable=joined([[0], np.repeat(unknowns, counts)]),
         order=narrowed(np.arange(size) - joined([[0], np.repeat(first, counts)]), np.int8),
@@ -252,7 +207,7 @@ def _add_derivatives(
         layer = merge_batches(
             replace(part, rows=number[part.rows])
             for batch in select_rows(layer, again)
-            for part in differentiate_terms(batch)
+            for part in terms.differentiate_terms(batch)
         )
         batches += [replace(batch, rows=batch.rows + row_count) for batch in layer]
         row_count += len(remaining)
@@ -260,35 +215,25 @@ def _add_derivatives(
 
 
 def _eliminate(
-    batches: list[Batch],
-    row_count: int,
-    roles: _Roles,
-    required: Indices,
-    flat: FlatModel,
-    coefficients: Coefficients,
-) -> tuple[Aliases, Indices, Mask, Stamper]:
-    """Return the aliases, the state candidates, the slots that must stay, and the stamped terms.
+    batches: list[Batch], row_count: int, roles: _Roles, required: Indices, factors: Coefficients
+) -> tuple[Aliases, Indices, Stamper]:
+    """Eliminate aliases and explicit variables. Also return the remaining state candidates.
 
     Newton's method judges a time derivative by its state, which hardly moves in a short step. So if
-    a derivative is read nonlinearly, the elimination is repeated with one of its aliases as an
-    unknown.
+    a derivative is read nonlinearly, this is repeated with one of its aliases as an unknown.
     """
-    nonlinear = required[:0]
+    size, nonlinear = len(roles.order), required[:0]
+    is_derivative = mask_of(size, np.flatnonzero(roles.is_candidate) + 1) & ~roles.is_candidate
     while True:
-        left, aliases, candidates = _remove_aliases(
-            batches, row_count, roles, coefficients, nonlinear
-        )
-        kept = mask_of(len(roles.order), joined([[GROUND], candidates, candidates + 1]))
+        left, aliases, candidates = _remove_aliases(batches, row_count, roles, factors, nonlinear)
+        kept = mask_of(size, joined([[GROUND], candidates, candidates + 1]))
         kept[aliases.root[joined([required, nonlinear])]] = True
-        stamper = Stamper(left, kept, flat.row_part, coefficients)
+        stamper = Stamper(left, kept, roles.flat.row_part, factors)
         stamper.run()
-        is_derivative = (
-            mask_of(len(kept), np.flatnonzero(roles.is_candidate) + 1) & ~roles.is_candidate
-        )
-        is_nonlinear = mask_of(len(kept), find_nonlinear_slots(stamper.batches)) & is_derivative
-        is_nonlinear &= mask_of(len(kept), aliases.root[roles.order == 0])
+        is_nonlinear = mask_of(size, terms.find_nonlinear_slots(stamper.batches)) & is_derivative
+        is_nonlinear &= mask_of(size, aliases.root[roles.order == 0])
         if len(nonlinear) or not is_nonlinear.any():
-            return aliases, candidates, kept, stamper
+            return aliases, candidates, stamper
         nonlinear = np.flatnonzero(is_derivative & is_nonlinear[aliases.root])
 
 
@@ -297,8 +242,7 @@ def _remove_aliases(
 ) -> tuple[list[Batch], Aliases, Indices]:
     """Return the terms without aliases, the aliases, and the remaining state candidates.
 
-    Each candidate keeps its own derivative slot. The slots in `last` are the last choice for a
-    root.
+    Each candidate keeps its own derivative slot. The slots in `last` are the least likely roots.
     """
     priority = np.where(roles.is_potential, 7.0, 8.0)
     priority[np.flatnonzero(roles.is_candidate) + 1] = 6
@@ -327,11 +271,7 @@ def _find_required(
     has_start = (flat.start >= 0) & (parameters[flat.start] != 0)
     has_start[flat.events.discretes.variable] = False
     started, read = roles.slots.first[has_start], roles.slots.find(flat.events.slots)
-    preferred, watched = (
-        np.flatnonzero(roles.is_preferred),
-        _find_watched(flat, parameters, roles.slots),
-    )
-    return joined([given[given >= 0], started, preferred, read, watched])
+    return joined([given[given >= 0], started, np.flatnonzero(roles.is_preferred), read])
 
 
 def _find_watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:

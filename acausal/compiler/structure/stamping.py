@@ -1,9 +1,8 @@
 """Derives modified nodal analysis from the equations.
 
 If a part gives a variable explicitly, its definition is substituted ("stamped") into the part's
-other equations and the flow balances, and the variable is no longer an unknown. A variable that
-nothing uses is removed with its row. Both are computed from their definitions when a result is
-read.
+other equations and the flow balances. A variable that nothing uses is removed with its row.
+Neither is then an unknown: both are computed from their definitions when a result is read.
 """
 
 from __future__ import annotations
@@ -17,19 +16,10 @@ from acausal.compiler.flat.batches import Batch, find_incidence, merge_batches, 
 from acausal.compiler.structure.coefficients import Coefficients, is_usable
 from acausal.compiler.structure.terms import scale_terms, split
 from acausal.core.arrays import Floats, Indices, Mask, best_of_each, equal_rows, joined, mask_of
-from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER
+from acausal.ir.names import MINUS_ONE_PARAMETER
+from acausal.symbolic import nodes as symbolic
 from acausal.symbolic.calculus import can_be_undefined
-from acausal.symbolic.nodes import (
-    CLOCK,
-    ONE,
-    ZERO,
-    Node,
-    cache_by_template,
-    parameter,
-    substitute,
-    variable,
-    walk,
-)
+from acausal.symbolic.nodes import CLOCK, ONE, ZERO, Node, parameter, substitute, variable, walk
 
 _MAX_ROUNDS = 40
 _MAX_GAIN = 2e6  # from a potential to a flow, in SI units
@@ -47,7 +37,7 @@ class Stamper:
     ) -> None:
         self.batches = batches
         self.definitions: list[Batch] = []  # the row of a term is the slot that it adds to
-        self._kept = kept
+        self.kept = kept  # the slots that must not be eliminated
         self._row_part = row_part
         self._coefficients = coefficients
         self._row_count = int(joined([batch.rows for batch in batches]).max(initial=0)) + 1
@@ -58,7 +48,7 @@ class Stamper:
                 break
 
     def count_uses(self) -> Indices:
-        return np.bincount(find_incidence(self.batches)[1], minlength=len(self._kept))
+        return np.bincount(find_incidence(self.batches)[1], minlength=len(self.kept))
 
     def _find_solvable(self, batch: Batch, wanted: Mask) -> Iterator[tuple[int, Indices]]:
         """Yield for each column the terms that can be solved for a wanted slot in it."""
@@ -70,18 +60,18 @@ class Stamper:
                 is_nonzero = is_usable(part.evaluate(partial, self._coefficients.values))
                 yield column, terms[is_once & is_nonzero]
 
+    def _derive_coefficient(self, batch: Batch, column: int) -> Indices:
+        return self._coefficients.derive(batch, split(batch)[0][column] or ZERO)
+
     def _invert_coefficient(self, batch: Batch, column: int) -> Indices:
-        """Return the indices of -1 divided by the coefficient of the column."""
-        partial = self._coefficients.derive(batch, split(batch)[0][column] or ZERO)
-        self._coefficients.assume_nonzero(partial)
-        return self._coefficients.minus_ratio(np.full_like(partial, ONE_PARAMETER), partial)
+        return self._coefficients.minus_inverse(self._derive_coefficient(batch, column))
 
     def _drop_unused(self) -> bool:
         # A formula that can fail stays in the system, so that a run notices when it does.
         can_fail = joined([b.rows for b in self.batches if _can_fail(b.template)])
         is_taken = mask_of(self._row_count, can_fail)
         target, factor = np.full(self._row_count, -1), np.full(self._row_count, MINUS_ONE_PARAMETER)
-        unused = (self.count_uses() == 1) & ~self._kept
+        unused = (self.count_uses() == 1) & ~self.kept
         for batch in self.batches:
             for column, terms in self._find_solvable(batch, unused):
                 terms = terms[~is_taken[batch.rows[terms]]]
@@ -96,9 +86,7 @@ class Stamper:
         """Turn the rows with a target into its definition. Return their terms without it."""
         defining = select_rows(self.batches, target >= 0)
         rests = [part for batch in defining for part in _zero_slots(batch, target)]
-        self.definitions += [
-            scale_terms(b, b.template, factor[b.rows], target[b.rows]) for b in rests
-        ]
+        self.definitions += _move_rows(rests, factor, target)
         self.batches = select_rows(self.batches, target < 0)
         return rests
 
@@ -107,12 +95,10 @@ class Stamper:
 
         The node's own linear row is added to that equation.
         """
-        count, wanted = self._row_count, (self.count_uses() == 2) & ~self._kept
+        count, wanted = self._row_count, (self.count_uses() == 2) & ~self.kept
         rows, slots = find_incidence(self.batches)
-        has_derivative, widths = (
-            mask_of(count, rows[is_derivative[slots]]),
-            np.bincount(rows, minlength=count),
-        )
+        has_derivative = mask_of(count, rows[is_derivative[slots]])
+        widths = np.bincount(rows, minlength=count)
         nonlinear = joined([b.rows for b in self.batches if not split(b)[1].is_fixed])
         is_own = ~has_derivative & ~mask_of(count, nonlinear) & (widths <= _MAX_CONDENSED_WIDTH)
         row_of, partial_of = np.full((2, 2, len(wanted)), -1)
@@ -120,9 +106,8 @@ class Stamper:
             for batch in select_rows(self.batches, chosen):
                 for column, terms in self._find_solvable(batch, wanted):
                     part = batch.take(terms)
-                    partial = self._coefficients.derive(part, split(batch)[0][column] or ZERO)
                     row_of[side, part.slots[:, column]] = part.rows
-                    partial_of[side, part.slots[:, column]] = partial
+                    partial_of[side, part.slots[:, column]] = self._derive_coefficient(part, column)
         nodes = np.flatnonzero((row_of >= 0).all(axis=0))
         for side in (0, 1):
             nodes = nodes[np.unique(row_of[side, nodes], return_index=True)[1]]
@@ -133,12 +118,10 @@ class Stamper:
         """Add each node's own row to its state's row. These are lines 0 and 1 of the arrays."""
         coefficients, (own, other) = self._coefficients, rows
         target, factor, weight, into, read = np.full((5, self._row_count), -1)
-        coefficients.assume_nonzero(partials[0])
-        factor[own] = coefficients.minus_ratio(np.full_like(nodes, ONE_PARAMETER), partials[0])
+        factor[own] = coefficients.minus_inverse(partials[0])
         weight[own] = coefficients.times(partials[1], factor[own])
         target[own], into[own], read[other] = nodes, other, nodes
-        rests = self._define(target, factor)
-        moved = [scale_terms(b, b.template, weight[b.rows], into[b.rows]) for b in rests]
+        moved = _move_rows(self._define(target, factor), weight, into)
         left = [part for b in select_rows(self.batches, read >= 0) for part in _zero_slots(b, read)]
         left = [part.with_template(part.template) for part in left]
         self.batches = merge_batches([*select_rows(self.batches, read < 0), *left, *moved])
@@ -147,7 +130,7 @@ class Stamper:
         definitions, rows = self._choose_definitions()
         if not definitions:
             return False
-        which, line = np.full(len(self._kept), -1), np.zeros(len(self._kept), dtype=np.int64)
+        which, line = np.full(len(self.kept), -1), np.zeros(len(self.kept), dtype=np.int64)
         for index, definition in enumerate(definitions):
             which[definition.rows], line[definition.rows] = index, np.arange(len(definition))
         batches = []
@@ -199,7 +182,7 @@ class Stamper:
         )
         for batch in select_rows(self.batches, terms_in_row == 1):
             is_cheap = (uses - 1) * (len(batch.columns) - 1) <= _MAX_COPIED
-            wanted = is_local & is_cheap & (uses > 1) & ~self._kept
+            wanted = is_local & is_cheap & (uses > 1) & ~self.kept
             # A signal stays under error control, because a kink could otherwise hide it.
             if batch.template.reads & CLOCK:
                 wanted &= ~find_implicit_slots(self.batches, len(wanted))
@@ -212,7 +195,7 @@ class Stamper:
 
     def _find_largest_partials(self) -> Floats:
         """Return for each slot the largest constant coefficient with which it is read."""
-        largest, p = np.zeros(len(self._kept)), self._coefficients.values
+        largest, p = np.zeros(len(self.kept)), self._coefficients.values
         for batch in self.batches:
             for slots, partial in zip(batch.slots.T, split(batch)[0], strict=True):
                 if partial is not None:
@@ -237,8 +220,8 @@ class Stamper:
 
     def _find_local_slots(self) -> Mask:
         """Return the slots that only one part reads, apart from flow balances."""
-        lowest = np.full(len(self._kept), np.iinfo(np.int64).max)
-        highest = np.full(len(self._kept), -1)
+        lowest = np.full(len(self.kept), np.iinfo(np.int64).max)
+        highest = np.full(len(self.kept), -1)
         for batch in self.batches:
             parts = self._row_part[batch.origins]
             for slots in batch.slots[parts >= 0].T:
@@ -249,7 +232,7 @@ class Stamper:
     def _drop_conflicts(
         self, chosen: Indices, rows: Indices, slots: Indices, cost: np.ndarray
     ) -> Indices:
-        offer_of_row, offer_of_slot = np.full(self._row_count, -1), np.full(len(self._kept), -1)
+        offer_of_row, offer_of_slot = np.full(self._row_count, -1), np.full(len(self.kept), -1)
         offer_of_row[rows[chosen]], offer_of_slot[slots[chosen]] = chosen, chosen
         entry_rows, entry_slots = find_incidence(self.batches)
         reader, read = offer_of_row[entry_rows], offer_of_slot[entry_slots]
@@ -259,6 +242,11 @@ class Stamper:
         is_tied = cost[reader] == cost[read]
         waits = np.where(is_tied, scramble[reader] > scramble[read], cost[reader] > cost[read])
         return np.setdiff1d(chosen, np.where(waits, reader, read))
+
+
+def _move_rows(batches: list[Batch], factor: Indices, target: Indices) -> list[Batch]:
+    """Return the terms of each row times its factor, in its target row."""
+    return [scale_terms(b, b.template, factor[b.rows], target[b.rows]) for b in batches]
 
 
 def _zero_slots(batch: Batch, slot_of_row: Indices) -> Iterator[Batch]:
@@ -295,6 +283,6 @@ def _insert_definitions(batch: Batch, definitions: dict[int, Batch]) -> Batch:
     return batch.with_template(substitute(batch.template, replacements))
 
 
-@cache_by_template(2_000)
+@symbolic.cache_by_template(2_000)
 def _can_fail(template: Node) -> bool:
     return any(map(can_be_undefined, walk(template)))

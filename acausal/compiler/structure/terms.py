@@ -18,12 +18,8 @@ _JUMPING = ("lt", "le", "eq", "ne", "sign", "floor", "ceil")
 
 @nodes.cache_by_template(20_000)
 def _split_template(template: Node, columns: int) -> tuple[tuple[Node | None, ...], Node]:
-    partials = tuple(
-        find_linear_coefficient(template, variable(column)) for column in range(columns)
-    )
-    zeros = {
-        variable(column): ZERO for column, partial in enumerate(partials) if partial is not None
-    }
+    partials = tuple(find_linear_coefficient(template, variable(k)) for k in range(columns))
+    zeros = {variable(k): ZERO for k, partial in enumerate(partials) if partial is not None}
     return partials, substitute(template, zeros)
 
 
@@ -35,12 +31,7 @@ def split(batch: Batch) -> tuple[tuple[Node | None, ...], Node]:
 def find_nonlinear_slots(batches: list[Batch]) -> Indices:
     """Return the slots by which a partial derivative depends on the slot itself."""
     return joined(
-        [
-            batch.slots[:, k]
-            for batch in batches
-            for k in batch.columns
-            if _is_nonlinear(batch.template, k)
-        ]
+        [b.slots[:, k] for b in batches for k in b.columns if _is_nonlinear(b.template, k)]
     )
 
 
@@ -56,13 +47,10 @@ def differentiate_terms(batch: Batch) -> list[Batch]:
     wide = replace(batch, slots=np.hstack([batch.slots, batch.slots + 1]))
     template = substitute(batch.template, {nodes.KICK: ZERO})
     try:
-        templates = (
-            calculus.differentiate_in_time(template, len(batch.columns)),
-            build_impulse(template),
-        )
+        derivative = calculus.differentiate_in_time(template, len(batch.columns))
     except NotDifferentiable as error:
         raise NotDifferentiable(error.args[0], batch.origins) from None
-    return [wide.with_template(each) for each in templates if each is not ZERO]
+    return [wide.with_template(t) for t in (derivative, _build_impulse(template)) if t is not ZERO]
 
 
 def scale_terms(batch: Batch, template: Node, factors: Indices, rows: Indices) -> Batch:
@@ -71,37 +59,31 @@ def scale_terms(batch: Batch, template: Node, factors: Indices, rows: Indices) -
     return batch.with_template(factor * template)
 
 
-def build_impulse(template: Node) -> Node:
+def _build_impulse(template: Node) -> Node:
     """Return the impulse in the time derivative when the template's discrete states jump."""
     if not template.reads & nodes.DISCRETE:
         return ZERO
-    before = substitute(
-        template, {node: nodes.earlier(node) for node in walk(template) if node.op == "held"}
-    )
-    return apply("where", apply("ne", IMPULSE, ZERO), (template - before) * IMPULSE, ZERO)
+    earlier = {node: nodes.earlier(node) for node in walk(template) if node.op == "held"}
+    jump = template - substitute(template, earlier)
+    return apply("where", apply("ne", IMPULSE, ZERO), jump * IMPULSE, ZERO)
 
 
 def is_impulse(template: Node) -> bool:
-    return bool(template.reads & nodes.CLOCK) and not {IMPULSE, nodes.DOUBLET}.isdisjoint(
-        walk(template)
-    )
+    reads_clock = bool(template.reads & nodes.CLOCK)
+    return reads_clock and not {IMPULSE, nodes.DOUBLET}.isdisjoint(walk(template))
 
 
 def find_jump_partials(batch: Batch) -> list[Node]:
     """Return the nonzero partial derivatives of an impulse's terms, and none for other terms."""
     columns = batch.columns if is_impulse(batch.template) else ()
-    return [
-        partial
-        for k in columns
-        if (partial := differentiate(batch.template, variable(k))) is not ZERO
-    ]
+    partials = (differentiate(batch.template, variable(k)) for k in columns)
+    return [partial for partial in partials if partial is not ZERO]
 
 
 def find_unlocated_switches(template: Node) -> list[Node]:
     """Return the operations that can jump without an event."""
-    return [
-        n for n in walk(template, stop=_is_guard) if n.args and n.op in _JUMPING and not n.is_held
-    ]
+    found = walk(template, stop=_is_guard)
+    return [node for node in found if node.op in _JUMPING and not node.is_held]
 
 
 def _is_guard(node: Node) -> bool:
