@@ -92,8 +92,8 @@ def test_jacobian_matches_differences(build):
     analytic = np.zeros((problem.row_count, problem.z_size))
     analytic[problem.entry_rows, problem.entry_places] = problem.jacobian[:-1]
     in_numpy = np.zeros(problem.row_count)
-    for group in program.system.batches:
-        np.add.at(in_numpy, group.rows, group.evaluate(group.template, p, z, problem.clock))
+    for batch in program.system.batches:
+        np.add.at(in_numpy, batch.rows, batch.evaluate(batch.template, p, z, problem.clock))
     np.testing.assert_allclose(problem.residual, in_numpy, rtol=1e-12)
     for slot in range(1, problem.z_size):
         sides, middle = [], z[slot]
