@@ -214,7 +214,10 @@ class TiedDefaults:
     ) -> None:
         self._program, self._problem = program, problem
         self._p, self._given, self._free = p, given, free
-        places, scales, offsets = program.system.find_aliases(program.differentiated * ORDERS, p)
+        elimination = program.system.elimination
+        slots = program.system.slots.first[program.differentiated]
+        places, aliases = elimination.find_places(slots), elimination.aliases
+        scales, offsets = p[aliases.scale[slots]], p[aliases.offset[slots]]
         self._places, self._scales, self._offsets = places, scales, offsets
         self._found = scales * problem.z[places] + offsets
         # A released variable counts as a hard condition at the value that it took.
