@@ -38,10 +38,10 @@ class OrderedLU(Record):
     right_side: Floats
     solution: Floats
 
-    def __init__(self, rows: Indices, columns: Indices, values: Floats, size: int) -> None:
-        """Order the matrix. Its entries must be distinct and nonzero."""
+    def __init__(self, rows: Indices, columns: Indices, values: Floats, merit: Floats, size: int):
+        """Take distinct entries. Those of high `merit` are put on the diagonal."""
         super().__init__()
-        self.rows, self.columns = find_pivot_order(rows, columns, size, abs(values))
+        self.rows, self.columns = find_pivot_order(rows, columns, size, merit)
         starts, order = compress(positions(size, self.columns)[columns], size)
         self.lu = LU(starts, ints(positions(size, self.rows)[rows[order]]))
         self.lu.values[:-1] = values[order]
@@ -61,7 +61,8 @@ def factor_matrix(matrix: Any) -> OrderedLU | None:
     entries = sparse.coo_array(matrix)
     entries.sum_duplicates()
     entries.eliminate_zeros()
-    factors = OrderedLU(indices(entries.row), indices(entries.col), entries.data, matrix.shape[0])
+    rows, columns = indices(entries.row), indices(entries.col)
+    factors = OrderedLU(rows, columns, entries.data, abs(entries.data), matrix.shape[0])
     lu = factors.lu
     lu.reserve(lu.capacity + int(count_column_heights(lu).sum()))
     while (outcome := _factor(factors)) == NEEDS_ROOM:
@@ -98,7 +99,7 @@ class BasicSolver(Record):
         rows, columns, place = find_distinct_entries(rows, columns)
         values = floats(np.bincount(place, values, len(rows)))
         rows, columns, values = (array[values != 0] for array in (rows, columns, values))
-        self._ordered = OrderedLU(rows, columns, values, size)
+        self._ordered = OrderedLU(rows, columns, values, abs(values), size)
         self.lu = self._ordered.lu
         self.allocate(self.lu.capacity, "lower_noise")
         while not _factor_with_noise(self):

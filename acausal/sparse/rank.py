@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acausal.core.arrays import Floats, Indices, Mask, indices, ints, positions
+from acausal.core.arrays import Floats, Indices, Mask, floats, indices, positions
 from acausal.native.routines import entry, routine
+from acausal.sparse.direct import OrderedLU
 from acausal.sparse.factors import LU, is_interrupted
 from acausal.sparse.lu import forget_pivots, has_room, reach, store_column
-from acausal.sparse.ordering import find_pivot_order
-from acausal.sparse.pattern import compress, find_distinct_entries
+from acausal.sparse.pattern import find_distinct_entries
 
 _PRIME = 2147483629  # products fit in 63 bits, and residues are exact in the LU's float arrays
 _MIN_EXPONENT = -1130
@@ -38,14 +38,11 @@ def find_column_dependence(
     residues = np.zeros(len(rows), dtype=np.int64)
     np.add.at(residues, position, _compute_residues(values))
     residues %= _PRIME
-    row_order, column_order = find_pivot_order(rows, columns, size, 1.0 * (residues != 0))
-    step_of_column = positions(size, column_order)
-    starts, order = compress(step_of_column[columns], size)
-    lu = LU(starts, ints(positions(size, row_order)[rows[order]]))
-    lu.values[:-1] = residues[order]
+    ordered = OrderedLU(rows, columns, floats(residues), 1.0 * (residues != 0), size)
+    lu = ordered.lu
     while not _factor(lu):
         lu.reserve(3 * lu.capacity)
-    steps = step_of_column[:count]
+    steps = positions(size, ordered.columns)[:count]
     return Dependence(lu.inverse_pivots[steps] == 0, lu.work[steps] != 0)
 
 

@@ -248,8 +248,8 @@ def _remove_aliases(
     priority[np.flatnonzero(roles.is_candidate) + 1] = 6
     priority[last] = 9
     priority[roles.is_preferred] = 5
-    candidate_priority = 4 - 2 * roles.is_preferred - roles.has_start
-    priority[roles.is_candidate] = candidate_priority[roles.is_candidate]
+    states = roles.is_candidate
+    priority[states] = 4 - 2 * roles.is_preferred[states] - roles.has_start[states]
     priority[GROUND] = 0
     aliases, used = alias_elimination.find_aliases(batches, row_count, priority, coefficients)
     candidates = np.flatnonzero(roles.is_candidate & (aliases.root == np.arange(len(priority))))
